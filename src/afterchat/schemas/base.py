@@ -1,0 +1,120 @@
+"""How every operation's arguments are read: leniently in form, strictly in name."""
+
+import re
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from afterchat.errors import Invalid
+from afterchat.schemas.vocabulary import nearest, quoted
+
+# PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+# Names that other tools use, for which the nearest spelling would be a poor hint.
+_OTHER_NAMES = {
+    "id": ("ref", "refs", "key"),
+    "ids": ("refs",),
+    "task": ("ref", "refs"),
+    "task_id": ("ref", "refs"),
+    "note_id": ("ref", "refs"),
+    "name": ("title",),
+    "summary": ("title",),
+    "description": ("context", "body"),
+    "content": ("body", "context"),
+    "text": ("body", "context", "query"),
+    "body": ("context",),
+    "context": ("body",),
+    "note": ("comment", "body"),
+    "append": ("comment",),
+    "comment": ("append",),
+    "labels": ("tags",),
+    "state": ("status",),
+    "type": ("types", "kind", "event"),
+    "kind": ("types", "event"),
+    "category": ("kind",),
+    "criteria": ("acceptance",),
+    "depends_on": ("blocked_by",),
+    "dependencies": ("blocked_by",),
+    "related": ("link",),
+    "replaces": ("supersedes",),
+    "project": ("move_to",),
+    "q": ("query",),
+    "offset": ("cursor",),
+    "page": ("cursor",),
+    "max_results": ("limit",),
+}
+
+
+class Out(BaseModel):
+    """A result. `model_dump_json` is the one serialiser, for every face."""
+
+    # Building a model's validator costs about a millisecond, and a process uses few of them.
+    model_config = ConfigDict(defer_build=True, json_schema_serialization_defaults_required=True)
+
+
+class Args(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True, coerce_numbers_to_str=True)
+
+    may_be_empty: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def parse(cls, raw: object) -> Self:
+        try:
+            return cls.model_validate(raw)
+        except ValidationError as error:
+            raise Invalid(" ".join(dict.fromkeys(_explain(detail) for detail in error.errors()[:5]))) from None
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A place for one operation's own leniency."""
+        return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read(cls, raw: object) -> object:
+        if isinstance(raw, cls):
+            return raw
+        if not isinstance(raw, dict):
+            raise ValueError("The arguments must be one JSON object.")
+        # Clients fill in the optional arguments that a model left out, and that must never wipe a field.
+        given = cls.reread({name: value for name, value in raw.items() if not cls._is_absent(name, value)})
+        for name, value in given.items():
+            if name not in cls.model_fields:
+                raise ValueError(cls._unknown(str(name)))
+            for text in value if isinstance(value, list) else [value]:
+                _require_storable(name, text)
+        return given
+
+    @classmethod
+    def _is_absent(cls, name: str, value: object) -> bool:
+        if isinstance(value, str):
+            return not value.strip() and name not in cls.may_be_empty
+        return value is None or value == []
+
+    @classmethod
+    def _unknown(cls, name: str) -> str:
+        known = list(cls.model_fields)
+        guess = next((other for other in _OTHER_NAMES.get(name, ()) if other in known), None)
+        guess = guess or nearest(name.lower(), known)
+        hint = f" Did you mean {guess}?" if guess else ""
+        return f"Unknown argument {quoted(name)}.{hint} The arguments are: {', '.join(known) or 'none'}."
+
+
+def _require_storable(name: str, value: object) -> None:
+    if isinstance(value, str) and (found := UNSTORABLE.search(value)):
+        what = "a NUL character" if found[0] == "\x00" else "a lone surrogate or a byte that is not UTF-8"
+        raise ValueError(f"{name} holds {what} at position {found.start()}. Remove it and send the text again.")
+
+
+def _explain(detail: ErrorDetails) -> str:
+    name = ".".join(str(part) for part in detail["loc"])
+    if detail["type"] == "missing":
+        return f"{name} is required."
+    if detail["type"] == "value_error":
+        message = str(detail["ctx"]["error"])
+        return f"{name}: {message}" if name else message
+    if detail["type"] == "too_long":
+        return f"{name}: at most {detail['ctx']['max_length']} items fit in one call. Send fewer."
+    return f"{name}: {detail['msg'].removeprefix('Input ')}, not {quoted(detail['input'])}."

@@ -1,0 +1,39 @@
+"""Who is calling, and from where. Faces build this; no argument can set any of it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+OWNER = "owner"
+
+
+@dataclass(frozen=True)
+class GitFacts:
+    branch: str | None
+    head: str | None
+    changed: tuple[str, ...]
+    changed_count: int
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A git repository, as the marks by which it and its clones are recognised.
+
+    A mark is `id:UUID`, `remote:HOST/PATH`, `root:COMMIT`, or a folder's digest as `path:` or `gone:`.
+    """
+
+    own_marks: tuple[str, ...]
+    origin_marks: tuple[str, ...] = ()
+    facts: GitFacts | None = None
+
+
+@dataclass(frozen=True)
+class Caller:
+    actor: str
+    client: str
+    checkout: Checkout | None = None
+    # Set where the name is only claimed, so that naming a person there does not make the caller one.
+    is_agent: bool = False
+    # An agent that is named after its MCP client may write to the project of the folder that it was started in.
+    writes_to_folder: bool = False
+    # How a person showed that they mean what only a person may do.
+    consent: Literal["terminal", "as_owner"] | None = None

@@ -1,0 +1,69 @@
+"""The ledger's closed list of kinds, and the typed facts that each may carry.
+
+No fact is prose. A kind and its facts are never removed or renamed: stored events are checked against them when read.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+
+from afterchat.schemas import refs
+from afterchat.schemas.vocabulary import NOTE_KINDS, RELATIONS, STATUSES
+
+Check = Callable[[object], bool]
+
+
+def _matching(pattern: str) -> Check:
+    return lambda value: isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+def _list_of(check: Check) -> Check:
+    return lambda value: isinstance(value, list) and all(check(item) for item in value)
+
+
+_FACTS: dict[str, Check] = {
+    "revision": lambda value: type(value) is int,
+    "entry": lambda value: type(value) is int,
+    "imported": lambda value: value is True,
+    "reads_all": lambda value: type(value) is bool,
+    "digest": _matching("[0-9a-f]{64}"),
+    "fields": _list_of(_matching("[a-z_]{1,20}")),
+    "status": lambda value: value in STATUSES,
+    "kind": lambda value: value in NOTE_KINDS,
+    "relation": lambda value: value in RELATIONS,
+    "agent": _matching(refs.ACTOR_NAME),
+    "write": _list_of(_matching(refs.KEY)),
+    "read": _list_of(_matching(refs.KEY)),
+}
+
+KINDS: dict[str, tuple[str, ...]] = {
+    "project_created": (),
+    "project_updated": ("fields",),
+    "project_bound": (),
+    "task_created": ("revision", "digest", "status", "imported"),
+    "task_updated": ("revision", "digest", "status", "fields"),
+    "task_reordered": (),
+    "note_created": ("revision", "digest", "kind", "imported"),
+    "note_updated": ("revision", "digest", "kind", "fields"),
+    "commented": ("entry", "digest", "imported"),
+    "linked": ("relation",),
+    "unlinked": ("relation",),
+    "moved": (),
+    "deleted": (),
+    "restored": (),
+    "purged": ("entry",),
+    "agent_added": ("agent", "write", "read", "reads_all"),
+    "agent_granted": ("agent", "write", "read", "reads_all"),
+    "agent_revoked": ("agent", "write", "read"),
+}
+
+
+def fault(kind: str, facts: object) -> str | None:
+    """What keeps this from being an event, if anything does."""
+    if kind not in KINDS:
+        return f"its kind {kind!r} is unknown"
+    if not isinstance(facts, Mapping):
+        return "its facts are not an object"
+    for name, value in facts.items():
+        if name not in KINDS[kind] or not _FACTS[name](value):
+            return f"its fact {name!r} does not fit the kind {kind}"
+    return None

@@ -1,0 +1,53 @@
+import textwrap
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from afterchat.schemas import fields
+from afterchat.schemas.base import Args
+from afterchat.schemas.records import UpdateRecord
+
+CLEARABLE = ("body", "tags", "supersedes", "link")
+
+
+class CreateNote(Args):
+    project: fields.Key | None = Field(None, description="Key. Default: this folder's. GLOBAL shows everywhere.")
+    title: fields.Title = Field(description="The point itself, in one line.")
+    body: fields.Text = Field("", description="Details, reasons, what was rejected (Markdown).")
+    kind: fields.NoteKind = Field("note", description="Rules and constraints lead every briefing.")
+    tags: fields.Tags = []
+    supersedes: fields.Refs = Field([], description="Notes that this one replaces.")
+    link: fields.Refs = Field([], description="Related refs.")
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # A misspelt title must be reported as that, so only a call with nothing unknown gets one made for it.
+        if "title" not in given and isinstance(given.get("body"), str) and set(given) <= set(cls.model_fields):
+            first_line = given["body"].strip().partition("\n")[0].lstrip("# ")[:1000]
+            return {**given, "title": next(iter(textwrap.wrap(first_line, 120)), None)}
+        return given
+
+
+class UpdateNote(UpdateRecord):
+    append: fields.Text | None = Field(None, description="Adds to the body's end.")
+    old_text: fields.Text | None = Field(None, description="An exact passage that occurs once in the body.")
+    new_text: fields.Text | None = Field(None, description="What replaces old_text.")
+    body: fields.Text | None = None
+    kind: fields.NoteKind | None = None
+    supersedes: fields.Refs = []
+    superseded_by: fields.Ref | None = None
+    clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
+        [], description="Names of fields to empty."
+    )
+
+    may_be_empty = ("new_text",)
+
+    @model_validator(mode="after")
+    def _one_way_to_edit(self) -> Self:
+        if self.old_text is not None and self.new_text is None:
+            raise ValueError('old_text needs new_text. To remove the passage, pass new_text="".')
+        if self.old_text is None and (self.new_text or "").strip():
+            raise ValueError("new_text needs old_text, the passage to replace. To add text, use append.")
+        if self.body is not None and self.old_text is not None:
+            raise ValueError("Pass body to replace the whole text, or old_text to replace a passage, but not both.")
+        return self

@@ -1,0 +1,97 @@
+"""Arguments and results of `get`, `list_items` and `briefing`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from afterchat.schemas import fields, limits, vocabulary
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.projects import ProjectOut
+from afterchat.schemas.records import EntryOut, Item, RecordDetail
+
+READ_PROJECT = "Key, or all. Default: this folder's project, else all."
+ItemType = Literal["task", "note", "project"]
+SectionName = Literal["rules", "in_progress", "ready", "decisions", "questions", "latest"]
+
+
+class Get(Args):
+    refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3, SHOP-12.3 or SHOP.")
+    revision: fields.RevisionNumber | None = Field(None, description="Shows that revision, and its diff.")
+    cursor: str | None = Field(None, description="From a long answer's last line.")
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # Every other tool calls it `ref`.
+        if "ref" in given and "refs" not in given:
+            given["refs"] = given.pop("ref")
+        return given
+
+
+class Got(Out):
+    items: list[Annotated[RecordDetail | EntryOut | ProjectOut, Field(discriminator="type")]]
+    missing: list[str] = Field(description="Why each of the other refs could not be read.")
+    cursor: str | None = Field(description="As it was given. It pages the text form only: JSON is always whole.")
+
+
+class ListItems(Args):
+    type: Annotated[ItemType, fields.word(("task", "note", "project"), {"issue": "task"})] = Field(
+        "task", description="Default task."
+    )
+    project: fields.Key | None = Field(None, description=READ_PROJECT)
+    kind: fields.NoteKind | None = None
+    status: fields.StatusFilter = Field(
+        ["open"], description="open (default), all, closed, superseded, deleted, or task statuses."
+    )
+    ready: bool | None = Field(None, description="true: todo with no open blocker. false: the rest, with why.")
+    tags: fields.Tags = Field([], description="Has all of these.")
+    limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
+    cursor: str | None = None
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        named = str(given.get("type", "")).strip().lower().removesuffix("s")
+        if named != "note" and named in vocabulary.NOTE_KINDS:
+            return {"kind": named, **given, "type": "note"}
+        if str(given.get("status")).lower() in ("ready", "blocked"):
+            given["ready"] = given["status"].lower() == "ready"
+            given["status"] = "todo"
+        return {"type": "note", **given} if "kind" in given else given
+
+
+class ListedRecord(Item):
+    cursor: str = Field(description="Goes on after this item.")
+
+
+class ListedProject(ProjectOut):
+    cursor: str
+
+
+class Listing(Out):
+    type: ItemType
+    project: str | None
+    filters: list[str]
+    items: list[Annotated[ListedRecord | ListedProject, Field(discriminator="type")]]
+    total: int = Field(description="All that match, on every page.")
+    remaining: int = Field(description="Those after this page.")
+    next_cursor: str | None
+
+
+class Briefing(Args):
+    project: fields.Key | None = Field(None, description=READ_PROJECT)
+
+
+class BriefedItem(Item):
+    excerpt: str = Field(description="The start of a note's body, or of a started task's last comment.")
+
+
+class Section(Out):
+    name: SectionName
+    items: list[BriefedItem]
+    total: int
+
+
+class BriefingOut(Out):
+    actor: str
+    project: ProjectOut | None
+    projects: list[ProjectOut] = Field(description="Without a project: all that the caller may read.")
+    sections: list[Section]

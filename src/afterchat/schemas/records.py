@@ -1,0 +1,129 @@
+"""What tasks and notes look like to a caller, and the arguments that their updates share."""
+
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from afterchat.schemas import fields
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.vocabulary import NoteKind, Priority, RecordType, Status
+
+LinkName = Literal[
+    "parent", "subtask", "blocked_by", "blocks", "supersedes", "superseded_by", "related", "mentions", "mentioned_by"
+]
+
+
+class Item(Out):
+    """A task or a note in brief, as lists show it."""
+
+    ref: str
+    type: RecordType
+    project: str
+    title: str
+    tags: list[str]
+    revision: int
+    created_at: datetime
+    created_by: str
+    updated_at: datetime
+    updated_by: str
+    deleted: bool
+    purged: bool
+    status: Status | None = None
+    priority: Priority | None = None
+    parent: str | None = None
+    ready: bool = False
+    not_ready: str | None = Field(None, description="Why a task is not ready.")
+    blocked_by: list[str] = Field([], description="The open blockers.")
+    kind: NoteKind | None = None
+    superseded: bool = False
+    superseded_by: list[str] = []
+
+
+class Criterion(Out):
+    number: int
+    text: str
+
+
+class LinkOut(Out):
+    relation: LinkName
+    ref: str
+    title: str
+    state: str = Field(description="A task's status or a note's kind.")
+    superseded: bool
+
+
+class EntryOut(Out):
+    ref: str
+    type: Literal["entry"] = "entry"
+    kind: str
+    text: str
+    created_at: datetime
+    created_by: str
+    source_author: str | None
+    purged: bool
+
+
+class RevisionOut(Out):
+    number: int
+    created_at: datetime
+    created_by: str
+    fields: list[str]
+
+
+class OriginOut(Out):
+    source: str
+    id: str
+    author: str | None
+
+
+class RecordOut(Item):
+    """A whole task or note. The fields of the other type are empty."""
+
+    uuid: UUID
+    context: str
+    direction: str
+    acceptance: list[Criterion]
+    reason: str
+    closed_at: datetime | None
+    body: str
+    links: list[LinkOut]
+
+
+class Saved(RecordOut):
+    """A task or note after a write."""
+
+    outcome: Literal["created", "repeated", "updated", "unchanged"]
+    notices: list[str] = Field(description="What else the write did, or what the caller should know.")
+
+
+class RecordDetail(RecordOut):
+    former_refs: list[str]
+    origin: OriginOut | None
+    entries: list[EntryOut]
+    revisions: list[RevisionOut] = Field(description="The latest ten, up to the one shown.")
+    current_revision: int
+    diff: str | None = Field(description="What the revision that was asked for changed.")
+
+
+class UpdateRecord(Args):
+    ref: fields.Ref
+    if_revision: fields.RevisionNumber | None = Field(None, description="The revision that you read.")
+    title: fields.Title | None = None
+    tags: fields.Tags = Field([], description="Adds.")
+    untag: fields.Tags = []
+    link: fields.Refs = Field([], description="Adds related refs.")
+    unlink: fields.Refs = Field([], description="Removes any link to these refs.")
+    revert_to: fields.RevisionNumber | None = Field(None, description="Go back to this revision.")
+    move_to: fields.Key | None = Field(None, description="Another project's key.")
+    deleted: bool | None = Field(None, description="true hides it, false restores it.")
+
+
+class Purge(Args):
+    ref: fields.Ref = Field(description="A task, a note, or one entry of a task.")
+
+
+class Purged(Out):
+    ref: str
+    out_of_reach: list[str] = Field(description="Where the text may live on.")

@@ -1,0 +1,44 @@
+"""Refs: the short names by which everything is addressed."""
+
+import re
+from dataclasses import dataclass
+
+from afterchat.schemas.vocabulary import RecordType
+
+GLOBAL = "GLOBAL"
+ALL = "ALL"
+RESERVED_KEYS = ("WS", "CRED", "RN", ALL)
+
+KEY = r"[A-Z][A-Z0-9]{1,9}"
+ACTOR_NAME = r"[a-z0-9][a-z0-9._-]{0,63}"
+_NUMBER = r"[1-9][0-9]{0,8}"
+_REF = re.compile(rf"({KEY})-(N?)({_NUMBER})(?:\.({_NUMBER}))?", re.IGNORECASE | re.ASCII)
+# A hyphen on either side makes it part of a longer name, such as a branch's.
+_MENTION = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-){KEY}-N?{_NUMBER}(?!-?[A-Z0-9])", re.IGNORECASE | re.ASCII)
+
+
+@dataclass(frozen=True)
+class Ref:
+    project: str
+    type: RecordType
+    number: int
+    entry: int | None = None
+
+    @property
+    def record(self) -> str:
+        return f"{self.project}-{'N' if self.type == 'note' else ''}{self.number}"
+
+
+def parse(text: str) -> Ref | None:
+    if not (match := _REF.fullmatch(text.strip())):
+        return None
+    key, note, number, entry = match.groups()
+    return Ref(key.upper(), "note" if note else "task", int(number), int(entry) if entry else None)
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch(KEY, text, re.IGNORECASE | re.ASCII) is not None
+
+
+def mentioned(text: str) -> set[str]:
+    return {ref.upper() for ref in _MENTION.findall(text)}

@@ -1,0 +1,49 @@
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from afterchat.schemas import fields, limits, vocabulary
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.reading import READ_PROJECT
+from afterchat.schemas.records import Item
+
+TYPES = ("task", *vocabulary.NOTE_KINDS)
+
+
+def _query(text: str) -> str:
+    if len(text) > limits.QUERY_CHARS:
+        raise ValueError(f"{len(text):,} characters is over the limit of {limits.QUERY_CHARS:,}. Keep the key words.")
+    return text.strip()
+
+
+class Search(Args):
+    query: Annotated[str, AfterValidator(_query)] = Field(description='Words, a ref, a path or a "quoted phrase".')
+    project: fields.Key | None = Field(None, description=READ_PROJECT)
+    types: Annotated[
+        list[Annotated[str, fields.word(TYPES, {"comment": "task", "issue": "task"})]], fields.BY_SPACES
+    ] = Field([], description="task, note, or a note's kind such as decision.")
+    tags: fields.Tags = Field([], description="Has all of these.")
+    status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
+    since: fields.Since | None = Field(None, description="Changed since: 12h, 7d, yesterday, or an ISO date.")
+    limit: Annotated[int, Field(ge=1), fields.up_to(limits.SEARCH_HITS)] = Field(10, description="Default 10.")
+
+
+class Hit(Item):
+    snippet: str = Field(description="The passage that matched.")
+    entry: str | None = Field(description="The entry that holds the passage, when one does.")
+
+
+class Found(Out):
+    query: str
+    project: str | None
+    hits: list[Hit]
+    more: bool = Field(description="Whether more records match than were asked for.")
+    notices: list[str]
+
+
+class Reindex(Args):
+    pass
+
+
+class Reindexed(Out):
+    records: int

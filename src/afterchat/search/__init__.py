@@ -1,0 +1,1 @@
+"""Text analysis and ranking. Nothing here knows about the store."""

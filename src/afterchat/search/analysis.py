@@ -1,0 +1,90 @@
+"""From text to index terms. It is done here, not in the database, so that both databases index the same terms."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from afterchat.search import languages
+
+_LONGEST_WORD = 64
+# Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join their noun.
+_UNSPACED = (
+    "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
+    "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
+)
+# \w leaves out combining marks, and would cut an Indic word at each vowel.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0670\u0900-\u0963\u0971-\u0df3"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th"})
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+_COMPOUND = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+
+
+@dataclass(frozen=True)
+class Analysed:
+    # The words as written, folded and in order, so that a phrase is a run of them. Then their stems and parts.
+    terms: list[str]
+    length: int
+    language: str
+
+
+def normalise(text: str) -> str:
+    return unicodedata.normalize("NFKC", text)
+
+
+def spans(text: str) -> Iterator[tuple[int, str]]:
+    """Each word with its offset. Text without spaces gives overlapping pairs of characters."""
+    for match in _WORD.finditer(text):
+        run = match[0]
+        if match[1] and len(run) > 1:
+            yield from ((match.start() + at, run[at : at + 2]) for at in range(len(run) - 1))
+        elif (word := run.strip("_")[:_LONGEST_WORD]) and fold(word):
+            yield match.start(), word
+
+
+def words(text: str) -> list[str]:
+    return [word for _, word in spans(normalise(text))]
+
+
+@lru_cache(maxsize=50_000)
+def fold(word: str) -> str:
+    """Without case or accents."""
+    if word.isascii():
+        return word.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold()))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN).replace(" ", "")
+
+
+@lru_cache(maxsize=50_000)
+def root(word: str, language: str) -> str:
+    # Stemmers know their language's accents, so folding comes after.
+    return fold(languages.stem(word.lower(), language)) or fold(word)
+
+
+def parts(word: str) -> list[str]:
+    """The words inside snake_case or camelCase, if it is either."""
+    if not _COMPOUND.search(word):
+        return []
+    return _PART.findall(word) if word.isascii() else [part for part in word.split("_") if fold(part)]
+
+
+def forms(word: str, language_of: dict[str, str]) -> list[str]:
+    """The terms that one word is indexed under, the word itself first."""
+    found = [fold(word)]
+    script = languages.script_of(word[0])
+    if script == "CJK" and len(word) == 2:
+        return [*found, *word]  # One Han character is often a word.
+    for part in parts(word) or [word]:
+        found += [fold(part), root(part, language_of.get(languages.script_of(part[0]), ""))]
+    return list(dict.fromkeys(found))
+
+
+def analyse(text: str) -> Analysed:
+    written = words(text)
+    language_of = languages.detect(word.lower() for word in written)
+    forms_of = {word: forms(word, language_of) for word in set(written)}
+    terms = [forms_of[word][0] for word in written] + [form for word in written for form in forms_of[word][1:]]
+    return Analysed(terms, len(written), next(iter(language_of.values()), ""))

@@ -1,0 +1,24 @@
+"""Cutting a text into the passages that are searched."""
+
+from collections.abc import Iterator
+
+SIZE = 800
+# From the best place to cut to the worst.
+_BREAKS = (("\n",), (". ", "? ", "! ", "。", "। "), (" ",))
+
+
+def split(text: str) -> Iterator[str]:
+    """Each cut depends only on what stands before it, so an append leaves the earlier passages as they were."""
+    start = 0
+    while start < len(text):
+        end = len(text) if len(text) - start <= SIZE else _cut(text, start)
+        if passage := text[start:end].strip():
+            yield passage
+        start = end
+
+
+def _cut(text: str, start: int) -> int:
+    for marks in _BREAKS:
+        if (at := max(text.rfind(mark, start + SIZE // 2, start + SIZE) for mark in marks)) > 0:
+            return at + 1
+    return start + SIZE

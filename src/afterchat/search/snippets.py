@@ -1,0 +1,36 @@
+"""Choosing the part of a passage to show."""
+
+from collections.abc import Mapping
+
+from afterchat.search import analysis, languages
+
+WIDTH = 180
+_LEAD = 40
+
+
+def snippet(passage: str, language: str, weights: Mapping[frozenset[str], float]) -> str:
+    """The stretch with the most of the query's weight in it, on one line."""
+    text = " ".join(passage.split())
+    if len(text) <= WIDTH:
+        return text
+    stemmers = {script: language if languages.can_stem(language, script) else default
+                for script, default in languages.DEFAULTS.items()}  # fmt: skip
+    group_of = {term: group for group in weights for term in group}
+    matches = [
+        (at, group_of[form])
+        for at, word in analysis.spans(text)
+        for form in analysis.forms(word, stemmers)
+        if form in group_of
+    ]
+
+    def weight_from(first: int) -> float:
+        return sum(weights[group] for group in {group for at, group in matches if 0 <= at - first < WIDTH - 2 * _LEAD})
+
+    start = max((at for at, _ in matches), key=weight_from, default=0)
+    start = max(0, min(start - _LEAD, len(text) - WIDTH))
+    end = start + WIDTH
+    if start:
+        start = text.find(" ", start, start + _LEAD // 2) + 1 or start
+    if end < len(text):
+        end = max(text.rfind(" ", end - _LEAD // 2, end), 0) or end
+    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"

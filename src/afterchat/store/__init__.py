@@ -1,0 +1,1 @@
+"""The one Django app: models, migrations, the ledger and the indexes."""

@@ -1,0 +1,63 @@
+"""Finding chunks by their terms with a GIN index. PostgreSQL's own parsers and ranks are not used."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+
+from afterchat.search.bm25 import K1, B
+
+
+def add(chunks: Iterable[tuple[int, str]]) -> None:
+    """The indexed column is generated from the terms, so there is nothing to do."""
+
+
+def remove(chunks: Iterable[tuple[int, str]]) -> None:
+    """See `add`."""
+
+
+def rebuild() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("REINDEX INDEX store_chunk_words")
+
+
+def frequencies(terms: Collection[str]) -> dict[str, int]:
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT term, (SELECT count(*) FROM store_chunk WHERE words @@ quoted::tsquery) "
+            "FROM unnest(%s::text[], %s::text[]) AS wanted(term, quoted)",
+            [list(terms), [_quote(term) for term in terms]],
+        )
+        return dict(cursor.fetchall())
+
+
+def with_any(weights: Mapping[frozenset[str], float], average_length: float) -> tuple[str, list[Any]]:
+    """BM25 as if each word stood once, which is close enough to choose the passages to score."""
+    sql = f"""
+        SELECT chunk.id, -sum(wanted.weight) / (1 + {K1} * (1 - {B} + {B} * min(chunk.length) / %s::float8)) AS cost
+        FROM unnest(%s::text[], %s::float8[]) AS wanted(terms, weight),
+        LATERAL (SELECT id, length FROM store_chunk WHERE words @@ wanted.terms::tsquery OFFSET 0) AS chunk
+        GROUP BY chunk.id
+    """
+    return sql, [average_length, [" | ".join(map(_quote, group)) for group in weights], list(weights.values())]
+
+
+def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
+    in_order = " AND ".join(["strpos(' ' || terms || ' ', %s) > 0"] * len(phrases))
+    return (
+        f"SELECT id, length AS cost FROM store_chunk WHERE words @@ %s::tsquery AND {in_order}",
+        [" & ".join(_quote(word) for words in phrases for word in words), *(f" {' '.join(p)} " for p in phrases)],
+    )
+
+
+def _quote(term: str) -> str:
+    return "'" + term.replace("\\", "\\\\").replace("'", "''") + "'"
+
+
+BEST_PER_RECORD = """
+    SELECT id, cost FROM (
+        SELECT DISTINCT ON (chunk.record_id) hit.id, hit.cost FROM ({hits}) AS hit
+        JOIN store_chunk AS chunk ON chunk.id = hit.id
+        WHERE chunk.record_id IN ({records}) ORDER BY chunk.record_id, hit.cost, hit.id
+    ) AS best ORDER BY cost, id DESC LIMIT %s
+"""

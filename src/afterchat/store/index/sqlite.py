@@ -1,0 +1,53 @@
+"""Finding chunks by their terms with FTS5."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from django.db import connection
+
+
+def add(chunks: Iterable[tuple[int, str]]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany("INSERT INTO store_words(rowid, terms) VALUES (%s, %s)", list(chunks))
+
+
+def remove(chunks: Iterable[tuple[int, str]]) -> None:
+    with connection.cursor() as cursor:
+        cursor.executemany("INSERT INTO store_words(store_words, rowid, terms) VALUES ('delete', %s, %s)", list(chunks))
+
+
+def rebuild() -> None:
+    """Start again from the chunks. Until then the index still holds the words of removed ones, marked as gone."""
+    with connection.cursor() as cursor:
+        cursor.execute("INSERT INTO store_words(store_words) VALUES ('rebuild')")
+
+
+def frequencies(terms: Collection[str]) -> dict[str, int]:
+    with connection.cursor() as cursor:
+        places = ", ".join(["%s"] * len(terms))
+        cursor.execute(f"SELECT term, doc FROM store_vocabulary WHERE term IN ({places})", list(terms))
+        return dict(cursor.fetchall())
+
+
+def with_any(weights: Mapping[frozenset[str], float], average_length: float) -> tuple[str, list[Any]]:
+    return _matching(" OR ".join(_quote(term) for term in sorted(set[str]().union(*weights))))
+
+
+def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
+    return _matching(" AND ".join(_quote(" ".join(words)) for words in phrases))
+
+
+def _matching(expression: str) -> tuple[str, list[Any]]:
+    return "SELECT rowid AS id, bm25(store_words) AS cost FROM store_words WHERE store_words MATCH %s", [expression]
+
+
+def _quote(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+# bm25() works only in the query that does the matching. A LIMIT keeps SQLite from merging that into the outer one.
+BEST_PER_RECORD = """
+    SELECT hit.id, min(hit.cost) AS cost FROM ({hits} LIMIT -1) AS hit CROSS JOIN store_chunk AS chunk
+    WHERE chunk.id = hit.id AND chunk.record_id IN ({records})
+    GROUP BY chunk.record_id ORDER BY cost, hit.id DESC LIMIT %s
+"""

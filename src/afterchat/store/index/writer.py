@@ -1,0 +1,93 @@
+"""Keeping the index level with the records. Call all of it inside `writing`."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from afterchat.search import analysis, chunks
+from afterchat.store.index import words
+from afterchat.store.models import Chunk, Entry, IndexState, Origin, Record, Tag
+
+# Raise it whenever analysis or chunking gives other terms. Records in any other version are indexed again.
+VERSION = 1
+_BATCH = 500
+
+
+class _Source(NamedTuple):
+    heading: str
+    text: str
+    entry: int | None
+
+    def digest(self) -> str:
+        return hashlib.blake2b(repr((VERSION, *self)).encode(), digest_size=16).hexdigest()
+
+
+def index_new(record: Record, old_id: str = "") -> None:
+    _change(record, _own_sources(record, old_id), [])
+    _add_tags(record)
+
+
+def index_entry(entry: Entry) -> None:
+    _change(entry.record, _entry_sources(entry.record, entry), [])
+
+
+def index_again(record: Record, *, afresh: bool = False) -> None:
+    """Only the passages that differ are analysed and written, so a small edit of a long text is cheap."""
+    old_id = Origin.objects.filter(record=record).values_list("source_id", flat=True).first() or ""
+    sources = list(_own_sources(record, old_id))
+    for entry in record.entries.all():
+        sources += _entry_sources(record, entry)
+    wanted = {} if record.purged_at else {source.digest(): source for source in sources}
+    stale = [pk for pk, digest in record.chunks.values_list("pk", "digest") if afresh or not wanted.pop(digest, None)]
+    _change(record, wanted.values(), stale)
+    Tag.objects.filter(record=record).delete()
+    _add_tags(record)
+    if record.index_version != VERSION:
+        record.index_version = VERSION
+        record.save(update_fields=["index_version"])
+
+
+def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
+    passages = list(chunks.split("\n".join(record.texts()))) or [""]
+    yield _Source(" ".join([record.title, *record.tags, old_id]).strip(), passages[0], None)
+    yield from (_Source(record.title, passage, None) for passage in passages[1:])
+
+
+def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
+    return (_Source(record.title, passage, entry.number) for passage in chunks.split(entry.text))
+
+
+def _add_tags(record: Record) -> None:
+    Tag.objects.bulk_create(Tag(record=record, name=name) for name in record.tags)
+
+
+def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) -> None:
+    new = [_chunk(record, source) for source in dict.fromkeys(added)]
+    if not new and not removed:
+        return
+    state = IndexState.objects.get()
+    for start in range(0, len(removed), _BATCH):
+        old = Chunk.objects.filter(pk__in=removed[start : start + _BATCH])
+        rows = list(old.values_list("pk", "terms", "length"))
+        words.backend().remove((pk, terms) for pk, terms, _ in rows)
+        state.words -= sum(length for _, _, length in rows)
+        old.delete()
+    Chunk.objects.bulk_create(new, batch_size=_BATCH)
+    words.backend().add((chunk.pk, chunk.terms) for chunk in new)
+    state.chunks += len(new) - len(removed)
+    state.words += sum(chunk.length for chunk in new)
+    state.languages = sorted({*state.languages, *(chunk.language for chunk in new)})
+    state.save()
+
+
+def _chunk(record: Record, source: _Source) -> Chunk:
+    analysed = analysis.analyse(f"{source.heading}\n{source.text}")
+    return Chunk(
+        record=record,
+        entry=source.entry,
+        length=analysed.length,
+        language=analysed.language[:16],
+        digest=source.digest(),
+        terms=" ".join(analysed.terms),
+        text=source.text,
+    )

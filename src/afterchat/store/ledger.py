@@ -1,0 +1,82 @@
+"""The one way to change the store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from afterchat.schemas import events
+from afterchat.schemas.caller import Caller
+from afterchat.store import hashing
+from afterchat.store.models import Event, EventStrings, Head
+from afterchat.store.upgrade import require_current_schema
+
+_enclosing: ContextVar["Write | None"] = ContextVar("write", default=None)
+
+
+@dataclass
+class Write:
+    caller: Caller
+    head: Head
+    now: datetime
+    # What the caller should be told besides the result.
+    notices: list[str] = field(default_factory=list)
+
+    def event(self, kind: str, ref: str = "", /, *, target: str = "", **facts: Any) -> None:
+        """Append to the ledger. `ref` is a record's or a project's, or empty for what concerns the whole store."""
+        if fault := events.fault(kind, facts):
+            raise ValueError(f"Not an event: {fault}.")
+        strings: dict[str, object] = {"client": self.caller.client}
+        git = None
+        if checkout := self.caller.checkout and self.caller.checkout.facts:
+            git = {"head": checkout.head, "changed_count": checkout.changed_count}
+            strings |= {"branch": checkout.branch, "changed": list(checkout.changed)}
+        salted: dict[str, list[Any]] = {name: [hashing.new_salt(), value] for name, value in strings.items()}
+        event = Event(
+            number=self.head.number + 1,
+            encoding=hashing.ENCODING,
+            time=self.now,
+            actor=self.caller.actor,
+            as_owner=self.caller.consent == "as_owner",
+            kind=kind,
+            project=ref.partition("-")[0],
+            ref=ref,
+            target=target,
+            facts=facts,
+            git=git,
+            digests={name: hashing.digest(salt, value) for name, (salt, value) in salted.items()},
+            previous_hash=self.head.hash,
+        )
+        event.hash = hashing.event_hash(event)
+        event.save(force_insert=True)
+        EventStrings.objects.create(event=event, salted=salted)
+        self.head.number, self.head.hash = event.number, event.hash
+
+
+@contextmanager
+def writing(caller: Caller) -> Iterator[Write]:
+    """One durable transaction for a change and its events, with every other writer held off.
+
+    Whatever decides the change must be read inside it. Keep git, files and the network outside. An inner `writing`
+    joins the outer one.
+    """
+    if enclosing := _enclosing.get():
+        yield enclosing
+        return
+    with transaction.atomic():
+        # SQLite has locked the whole store by now. PostgreSQL would lose updates without the lock on this row.
+        head = Head.objects.select_for_update().get()
+        require_current_schema()
+        write, number = Write(caller, head, timezone.now()), head.number
+        token = _enclosing.set(write)
+        try:
+            yield write
+        finally:
+            _enclosing.reset(token)
+        if head.number != number:
+            head.save(update_fields=["number", "hash"])

@@ -1,0 +1,40 @@
+"""Derived tables. All of them can be rebuilt from the records."""
+
+from django.db import models
+
+
+class Tag(models.Model):
+    record = models.ForeignKey("Record", models.CASCADE, related_name="+")
+    name = models.CharField(max_length=100)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "record"], name="one_tag_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Chunk(models.Model):
+    """A passage that is searched as one. A chunk never changes: an edit replaces it."""
+
+    record = models.ForeignKey("Record", models.CASCADE, related_name="chunks")
+    entry = models.PositiveIntegerField(null=True, help_text="The number of the entry that it is part of.")
+    length = models.PositiveIntegerField(help_text="In words.")
+    language = models.CharField(max_length=16)
+    digest = models.CharField(max_length=32)
+    terms = models.TextField()
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"chunk {self.pk}"
+
+
+class IndexState(models.Model):
+    """The index's single row of totals, which would be slow to count for each search."""
+
+    chunks = models.BigIntegerField(default=0)
+    words = models.BigIntegerField(default=0)
+    languages = models.JSONField(default=list, help_text="Those that any chunk was stemmed in.")
+
+    def __str__(self) -> str:
+        return f"{self.chunks} chunks"

@@ -1,0 +1,41 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+from afterchat.schemas.vocabulary import RecordType
+
+
+class Project(models.Model):
+    key = models.CharField(max_length=10, primary_key=True)
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True)
+    name = models.TextField()
+    description = models.TextField(default="")
+    created_at = models.DateTimeField(default=timezone.now)
+    # Counters, not the highest number in use: a ref is never given twice, whatever was moved away.
+    last_task = models.PositiveIntegerField(default=0)
+    last_note = models.PositiveIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return self.key
+
+    def next_number(self, record_type: RecordType) -> int:
+        """Call it inside `writing`, on a project that was read there."""
+        counter = f"last_{record_type}"
+        number: int = getattr(self, counter) + 1
+        setattr(self, counter, number)
+        self.save(update_fields=[counter])
+        return number
+
+
+class Binding(models.Model):
+    """One mark of a git repository that belongs to a project."""
+
+    project = models.ForeignKey(Project, models.PROTECT, related_name="bindings")
+    mark = models.CharField(max_length=500)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["mark", "project"], name="one_binding_per_mark")]
+
+    def __str__(self) -> str:
+        return self.mark

@@ -1,0 +1,189 @@
+import uuid
+from typing import Any, Self
+
+from django.db import models
+from django.db.models import Exists, OuterRef, Q
+
+from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
+
+TEXTS = ("context", "direction", "acceptance", "reason", "body")
+_URGENT_FIRST = PRIORITIES[::-1]
+
+
+def _actor() -> "models.ForeignKey[Any, Any]":
+    return models.ForeignKey("Actor", models.PROTECT, to_field="name", related_name="+", db_index=False)
+
+
+class RecordQuerySet(models.QuerySet["Record"]):
+    def live(self) -> Self:
+        return self.filter(deleted_at=None)
+
+    def brief(self) -> Self:
+        return self.defer(*TEXTS)
+
+
+class Record(models.Model):
+    """A task or a note. They share a table, because links, revisions, refs and search treat them alike."""
+
+    ref = models.CharField(max_length=24, unique=True)
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True)
+    project = models.ForeignKey("Project", models.PROTECT, related_name="records", db_index=False)
+    type = models.CharField(max_length=8)
+    status = models.CharField(max_length=12, default="")
+    kind = models.CharField(max_length=12, default="")
+    rank = models.PositiveSmallIntegerField(default=2, help_text="The priority, as a number that sorts urgent first.")
+    position = models.FloatField(default=0, help_text="The order among tasks of one priority.")
+    revision = models.PositiveIntegerField(default=0)
+    last_criterion = models.PositiveIntegerField(default=0)
+    last_entry = models.PositiveIntegerField(default=0)
+    index_version = models.PositiveSmallIntegerField(default=0, db_index=True)
+    created_at = models.DateTimeField()
+    created_by = _actor()
+    updated_at = models.DateTimeField()
+    updated_by = _actor()
+    closed_at = models.DateTimeField(null=True)
+    deleted_at = models.DateTimeField(null=True)
+    purged_at = models.DateTimeField(null=True)
+    fingerprint = models.CharField(max_length=64, default="", help_text="Of the call that made it, to know a repeat.")
+    # SQLite reads a row from its start, so the long columns stand last.
+    title = models.TextField()
+    tags = models.JSONField(default=list)
+    reason = models.TextField(default="")
+    acceptance = models.JSONField(default=list)
+    direction = models.TextField(default="")
+    context = models.TextField(default="")
+    body = models.TextField(default="")
+
+    objects = RecordQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "type", "deleted_at", "status", "rank", "position"], name="record_queue"),
+            models.Index(fields=["project", "kind", "deleted_at", "updated_at"], name="record_kind"),
+            models.Index(fields=["project", "updated_at"], name="record_recent"),
+            models.Index(fields=["fingerprint"], name="record_fingerprint"),
+        ]
+
+    def __str__(self) -> str:
+        return self.ref
+
+    @property
+    def priority(self) -> Priority:
+        return _URGENT_FIRST[self.rank]
+
+    @priority.setter
+    def priority(self, priority: Priority) -> None:
+        self.rank = _URGENT_FIRST.index(priority)
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_STATUSES
+
+    def all_refs(self) -> list[str]:
+        return [self.ref, *self.former_refs.values_list("ref", flat=True)]
+
+    def texts(self) -> list[str]:
+        """All that is written in it besides its title."""
+        criteria = "\n".join(criterion["text"] for criterion in self.acceptance)
+        return [text for text in (self.body, self.context, self.direction, criteria, self.reason) if text]
+
+    def written(self) -> str:
+        return "\n".join([self.title, *self.texts()])
+
+
+class FormerRef(models.Model):
+    """A ref that a record had before it moved."""
+
+    ref = models.CharField(max_length=24, primary_key=True)
+    record = models.ForeignKey(Record, models.PROTECT, related_name="former_refs")
+
+    def __str__(self) -> str:
+        return self.ref
+
+
+class Revision(models.Model):
+    """What one edit changed. `ops/revisions.py` defines the form of `changes`."""
+
+    record = models.ForeignKey(Record, models.PROTECT, related_name="revisions", db_index=False)
+    number = models.PositiveIntegerField()
+    created_at = models.DateTimeField()
+    created_by = _actor()
+    fields = models.JSONField(default=list)
+    salt = models.CharField(max_length=32, help_text="Of the digest in its event. Empty once purged.")
+    changes = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["record", "number"], name="one_revision_per_number")]
+
+    def __str__(self) -> str:
+        return f"revision {self.number}"
+
+
+class Entry(models.Model):
+    """A line on a task's timeline. It is never edited."""
+
+    record = models.ForeignKey(Record, models.PROTECT, related_name="entries", db_index=False)
+    number = models.PositiveIntegerField()
+    kind = models.CharField(max_length=16, default="comment")
+    created_at = models.DateTimeField()
+    created_by = _actor()
+    source_author = models.TextField(default="")
+    salt = models.CharField(max_length=32, help_text="Of the digest in its event. Empty once purged.")
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["record", "number"], name="one_entry_per_number")]
+
+    def __str__(self) -> str:
+        return f"entry {self.number}"
+
+    @property
+    def ref(self) -> str:
+        return f"{self.record.ref}.{self.number}"
+
+
+class Link(models.Model):
+    """One fact about two records, read from the source: it is blocked by, has as parent or supersedes the target."""
+
+    source = models.ForeignKey(Record, models.PROTECT, related_name="links_out", db_index=False)
+    relation = models.CharField(max_length=12)
+    target = models.ForeignKey(Record, models.PROTECT, related_name="links_in")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["source", "relation", "target"], name="one_link_per_fact"),
+            models.UniqueConstraint(fields=["source"], condition=Q(relation="parent"), name="one_parent"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.relation} {self.target}"
+
+
+class Origin(models.Model):
+    """Where an imported record came from, which is also how a repeated import knows it."""
+
+    record = models.OneToOneField(Record, models.PROTECT, related_name="origin")
+    project = models.ForeignKey("Project", models.PROTECT, related_name="+", db_index=False)
+    source = models.CharField(max_length=30)
+    source_id = models.CharField(max_length=200)
+    author = models.TextField(default="")
+    digest = models.CharField(max_length=64)
+    links = models.JSONField(default=list, help_text="Those made so far; a repeat must not undo a later unlink.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source_id", "source", "project"], name="one_import_per_id")]
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.source_id}"
+
+
+OPEN_BLOCKER = Q(relation="blocked_by", target__status__in=OPEN_STATUSES, target__deleted_at=None)
+LIVE_REPLACEMENT = Q(relation="supersedes", source__deleted_at=None)
+
+
+def is_ready() -> Q:
+    return Q(status="todo") & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
+
+
+def is_superseded() -> Q:
+    return Q(Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))))

@@ -1,0 +1,102 @@
+"""Bringing a store to this version's schema, whoever else is trying the same."""
+
+import pkgutil
+import time
+from datetime import UTC, datetime
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from django.db import OperationalError, connection, transaction
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
+
+from afterchat import __version__, config
+from afterchat.errors import Unavailable
+from afterchat.store import engine
+from afterchat.store.models import Head
+
+APP = "store"
+_PATIENCE_S = 600
+
+
+def backups_folder() -> Path:
+    return config.home() / "backups"
+
+
+@cache
+def _known() -> frozenset[str]:
+    # Listing the files is enough to tell that nothing is due, and far quicker than loading them.
+    package = import_module(MigrationLoader.migrations_module(APP)[0] or "")
+    return frozenset(module.name for module in pkgutil.iter_modules(package.__path__))
+
+
+def _applied() -> set[str]:
+    return set(MigrationRecorder(connection).migration_qs.filter(app=APP).values_list("name", flat=True))
+
+
+def require_current_schema() -> None:
+    if _applied() - _known():
+        raise Unavailable(
+            f"A newer Afterchat has upgraded the store since this process ({__version__}) started. "
+            "Restart it with the newer version. Nothing was written."
+        )
+
+
+def upgrade() -> None:
+    """Create or migrate the store if that is due. One from a newer version is refused, and left as it is."""
+    if not engine.is_sqlite():
+        _migrate_if_due()
+        return
+    file = Path(connection.settings_dict["NAME"])
+    if not file.exists():
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(mode=0o600)
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        try:
+            engine.use_write_ahead_log()
+            _migrate_if_due()
+            return
+        except OperationalError as error:
+            # Another's migration can outlast the usual wait, and a change of journal mode does not wait at all.
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def _due() -> tuple[set[str], bool]:
+    applied = _applied() if MigrationRecorder(connection).has_table() else set()
+    if unknown := applied - _known():
+        raise Unavailable(
+            f"This store was written by a newer Afterchat (it has the migration {max(unknown)}), and this is "
+            f"{__version__}. Upgrade Afterchat to open it. The store was not changed."
+        )
+    return applied, applied != _known()
+
+
+def _migrate_if_due() -> None:
+    if not _due()[1]:
+        return
+    from django.db.migrations.executor import MigrationExecutor
+
+    # Django records a migration after committing it, and a kill between the two leaves a store that no start can
+    # open. One transaction around all of them closes that gap, and is also the lock. SQLite's schema editor needs
+    # foreign keys off, which can only be said outside a transaction.
+    with connection.constraint_checks_disabled(), transaction.atomic():
+        engine.lock_for_migration()
+        applied, due = _due()
+        if not due:
+            return
+        if applied:
+            Head.objects.select_for_update().values("number").get()  # Waits for a write in flight.
+            _back_up(max(applied))
+        # PostgreSQL will not alter a table with deferred checks pending, so they are run after each migration.
+        executor = MigrationExecutor(connection, lambda *_: connection.check_constraints())
+        executor.migrate(executor.loader.graph.leaf_nodes())
+
+
+def _back_up(migration: str) -> None:
+    if engine.is_sqlite():
+        backups_folder().mkdir(mode=0o700, exist_ok=True)
+        engine.copy_sqlite(backups_folder() / f"afterchat-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{migration}.db")
