@@ -1,0 +1,1 @@
+"""What can only be learned or done on the caller's own machine."""

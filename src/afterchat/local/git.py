@@ -1,0 +1,175 @@
+"""The caller's repository: which one it is, and the facts of its checkout."""
+
+import hashlib
+import os
+import re
+import subprocess
+import uuid
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from afterchat.errors import Refused
+from afterchat.schemas.caller import Checkout, GitFacts
+
+MOST_CHANGED_FILES = 100
+_ID_SETTING = "afterchat.repository"
+_TIMEOUT_S = 10
+_MOST_HOPS = 5
+
+
+@dataclass(frozen=True)
+class _Repository:
+    own_marks: tuple[str, ...]
+    origin: str | Path | None
+
+
+def here() -> Path:
+    try:
+        return Path.cwd()
+    except OSError:  # The folder was removed, as a finished worktree is.
+        return Path(os.sep)
+
+
+def checkout(folder: Path, *, with_facts: bool) -> Checkout | None:
+    """None outside a repository, or without git. Facts cost a `git status`, so only writes ask for them."""
+    if not (git_dir := _common_dir(folder)):
+        return None
+    repository = _repository(git_dir)
+    found = Checkout(repository.own_marks, _origin_marks(repository))
+    return replace(found, facts=_facts(folder)) if with_facts else found
+
+
+def top_folder(folder: Path) -> Path | None:
+    """The main worktree's, so that every worktree suggests the same name."""
+    git_dir = _common_dir(folder)
+    return git_dir and (git_dir.parent if git_dir.name == ".git" else git_dir)
+
+
+def give_id(folder: Path) -> None:
+    """Mark the repository in its own config, which its worktrees share and which survives a move."""
+    if not _common_dir(folder) or _git(folder, "config", "--local", _ID_SETTING):
+        return
+    if _git(folder, "config", "--local", _ID_SETTING, str(uuid.uuid4())) is None:
+        raise Refused("git could not write this repository's config. Check that you may write to .git/config.")
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    # In a git hook these name the repository of the hook, whichever folder is asked about.
+    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "-C", folder, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+            timeout=_TIMEOUT_S,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode(errors="surrogateescape").removesuffix("\n") if done.returncode == 0 else None
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
+def _common_dir(folder: Path) -> Path | None:
+    # A long-lived process asks on every call. Starting git each time would cost more than the call itself.
+    for parent in (folder, *folder.parents):
+        if stamp := _stamp(parent / ".git"):
+            return _ask_common_dir(folder, stamp)
+    return None
+
+
+@lru_cache(maxsize=16)
+def _ask_common_dir(folder: Path, stamp: object) -> Path | None:
+    found = _git(folder, "rev-parse", "--git-common-dir")
+    return (folder / found).resolve() if found else None
+
+
+def _repository(git_dir: Path) -> _Repository:
+    return _read_repository(git_dir, _stamp(git_dir / "config"), _stamp(git_dir / "refs" / "heads"))
+
+
+@lru_cache(maxsize=16)
+def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
+    listed = _git(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({_ID_SETTING}|remote\..*\.url)$") or ""
+    settings = dict(item.partition("\n")[::2] for item in listed.split("\0") if item)
+    own_id = settings.pop(_ID_SETTING, None)
+    # Any other remote, such as an upstream or a template, is somebody else's project.
+    url = settings.get("remote.origin.url") or (next(iter(settings.values())) if len(settings) == 1 else None)
+    origin = _address(url, git_dir.parent) if url else None
+    marks = [f"id:{_printable(own_id)[:100]}"] if own_id else []
+    # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
+    if not (own_id and isinstance(origin, str)) and (
+        root := _git(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    ):
+        # With the commit in it, a new repository in an old one's place is not taken for the old one.
+        marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
+    return _Repository(tuple(marks), origin)
+
+
+def _origin_marks(repository: _Repository) -> tuple[str, ...]:
+    """The marks of what it was cloned from, nearest first, following clones of clones on this machine."""
+    marks: list[str] = []
+    for _ in range(_MOST_HOPS):
+        origin = repository.origin
+        if isinstance(origin, str):
+            marks.append(f"remote:{origin}")
+        if not isinstance(origin, Path):
+            break
+        git_dir = _common_dir(origin) if _stamp(origin / ".git") else origin
+        if git_dir is None or not _stamp(git_dir / "HEAD"):
+            marks.append(f"gone:{hashlib.sha256(os.fsencode(origin)).hexdigest()}")  # It still says: this is a clone.
+            break
+        repository = _repository(git_dir)
+        marks += [mark for mark in repository.own_marks if not mark.startswith("root:")]
+    return tuple(dict.fromkeys(marks))
+
+
+def _address(url: str, base: Path) -> str | Path | None:
+    """A folder, or `host/path` without what differs between ssh and https, and without any password."""
+    try:
+        if "://" in url:
+            parts = urlsplit(url)
+            if parts.scheme == "file":
+                return Path(unquote(parts.path)).resolve()
+            host, path = parts.hostname or "", parts.path
+        elif scp := re.fullmatch(r"(?:[^/]*@)?([^/:\\]{2,}):(.*)", url):
+            host, path = scp.groups()
+        else:
+            return (base / url).resolve()
+    except (ValueError, OSError):
+        return None
+    return _printable(f"{host}/{path.strip('/').removesuffix('.git')}".lower())[:400]
+
+
+def _facts(folder: Path) -> GitFacts | None:
+    if (
+        status := _git(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z")
+    ) is None:
+        return None
+    headers: dict[str, str] = {}
+    changed = []
+    for line in status.split("\0"):
+        if line.startswith("# "):
+            headers.update([line[2:].partition(" ")[::2]])
+        elif fields := {"1": 8, "u": 10, "?": 1}.get(line[:1]):
+            changed.append(line.split(" ", fields)[fields])
+    branch, head = headers.get("branch.head", "(detached)"), headers.get("branch.oid", "(initial)")
+    return GitFacts(
+        branch=None if branch == "(detached)" else _printable(branch),
+        head=None if head == "(initial)" else head,
+        changed=tuple(_printable(name) for name in sorted(changed)[:MOST_CHANGED_FILES]),
+        changed_count=len(changed),
+    )
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,0 +1,77 @@
+"""The list of operations. The API and `afterchat call` offer exactly these."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, cast, get_type_hints
+
+from afterchat.errors import Invalid
+from afterchat.ops import (
+    agents,
+    briefing,
+    get,
+    history,
+    imports,
+    listing,
+    notes,
+    projects,
+    purge,
+    reindex,
+    search,
+    tasks,
+)
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.vocabulary import nearest, quoted
+
+
+@dataclass
+class Operation:
+    function: Callable[[Caller, Any], Out]
+    effect: Literal["read", "write", "destructive"]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def args(self) -> type[Args]:
+        return cast(type[Args], get_type_hints(self.function)["args"])
+
+    @cached_property
+    def result(self) -> type[Out]:
+        return cast(type[Out], get_type_hints(self.function)["return"])
+
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (
+        Operation(briefing.briefing, "read"),
+        Operation(search.search, "read"),
+        Operation(get.get, "read"),
+        Operation(listing.list_items, "read"),
+        Operation(history.history, "read"),
+        Operation(history.validate_ledger, "read"),
+        Operation(projects.create_project, "write"),
+        Operation(projects.update_project, "write"),
+        Operation(projects.bind_project, "write"),
+        Operation(tasks.create_task, "write"),
+        Operation(tasks.update_task, "write"),
+        Operation(notes.create_note, "write"),
+        Operation(notes.update_note, "write"),
+        Operation(imports.import_batch, "write"),
+        Operation(agents.add_agent, "write"),
+        Operation(agents.grant_agent, "write"),
+        Operation(agents.revoke_agent, "write"),
+        Operation(agents.list_agents, "read"),
+        Operation(reindex.reindex, "write"),
+        Operation(purge.purge, "destructive"),
+    )
+}
+
+
+def find(name: str) -> Operation:
+    if name not in OPERATIONS:
+        hint = f" Did you mean {guess}?" if (guess := nearest(name, OPERATIONS)) else ""
+        raise Invalid(f"No operation is named {quoted(name)}.{hint} The operations are: {', '.join(OPERATIONS)}.")
+    return OPERATIONS[name]

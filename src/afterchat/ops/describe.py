@@ -1,0 +1,161 @@
+"""From records to what one caller may see of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from afterchat.ops.access import Rights
+from afterchat.schemas.projects import ProjectOut
+from afterchat.schemas.records import EntryOut, LinkName, LinkOut, Saved
+from afterchat.schemas.vocabulary import OPEN_STATUSES
+from afterchat.store.ledger import Write
+from afterchat.store.models import Entry, Link, Project, Record
+from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+
+# What a relation is called at its source and at its target, in the order in which they are shown.
+_NAMES: dict[str, tuple[LinkName, LinkName]] = {
+    "supersedes": ("supersedes", "superseded_by"),
+    "parent": ("parent", "subtask"),
+    "blocked_by": ("blocked_by", "blocks"),
+    "related": ("related", "related"),
+    "mention": ("mentions", "mentioned_by"),
+}
+_ORDER = [name for names in _NAMES.values() for name in names]
+
+
+def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
+    """The fields of `Item` for each record, at the cost of two queries for all."""
+    # Each list has a None for a link whose other end the caller may not read: its effect shows, its name does not.
+    ends: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
+    if tasks := [record.pk for record in records if record.type == "task"]:
+        out = Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None), source__in=tasks)
+        for pk, relation, ref, project in out.order_by("pk").values_list(
+            "source", "relation", "target__ref", "target__project"
+        ):
+            ends[pk, relation].append(ref if may.reads(project) else None)
+    if notes := [record.pk for record in records if record.type == "note"]:
+        replacing = Link.objects.filter(LIVE_REPLACEMENT, target__in=notes).order_by("pk")
+        for pk, ref, project in replacing.values_list("target", "source__ref", "source__project"):
+            ends[pk, "supersedes"].append(ref if may.reads(project) else None)
+    return [
+        _item(record, ends[record.pk, "blocked_by"], ends[record.pk, "parent"], ends[record.pk, "supersedes"])
+        for record in records
+    ]
+
+
+def _item(
+    record: Record, blockers: list[str | None], parents: list[str | None], replacements: list[str | None]
+) -> dict[str, Any]:
+    item = {
+        "ref": record.ref,
+        "type": record.type,
+        "project": record.project_id,
+        "title": record.title,
+        "tags": record.tags,
+        "revision": record.revision,
+        "created_at": record.created_at,
+        "created_by": record.created_by_id,
+        "updated_at": record.updated_at,
+        "updated_by": record.updated_by_id,
+        "deleted": record.deleted_at is not None,
+        "purged": record.purged_at is not None,
+    }
+    if record.type == "note":
+        return item | {
+            "kind": record.kind,
+            "superseded": bool(replacements),
+            "superseded_by": [ref for ref in replacements if ref],
+        }
+    not_ready = _why_not_ready(record, blockers)
+    return item | {
+        "status": record.status,
+        "priority": record.priority,
+        "parent": next(iter(parents), None),
+        "blocked_by": [ref for ref in blockers if ref],
+        "ready": not_ready is None,
+        "not_ready": not_ready,
+    }
+
+
+def _why_not_ready(task: Record, blockers: list[str | None]) -> str | None:
+    if task.deleted_at:
+        return "it is deleted"
+    reasons = [] if task.status == "todo" else [f"its status is {task.status}"]
+    if blockers and task.is_open:
+        named = [ref for ref in blockers if ref]
+        waits = named[:5] + ([f"{len(named) - 5} more"] if len(named) > 5 else [])
+        reasons.append(f"waits on {', '.join(waits) or 'work that you cannot read'}")
+    return "; ".join(reasons) or None
+
+
+def whole(may: Rights, record: Record) -> dict[str, Any]:
+    """The fields of `RecordOut`."""
+    texts = ("uuid", "context", "direction", "acceptance", "reason", "closed_at", "body")
+    links = _links(may, record)
+    # With no link at all there is nothing more to ask, which is the usual case for a new record.
+    item = _item(record, [], [], []) if links is None else items(may, [record])[0]
+    return item | {name: getattr(record, name) for name in texts} | {"links": links or []}
+
+
+def _links(may: Rights, record: Record) -> list[LinkOut] | None:
+    rows = list(
+        Link.objects.filter(Q(source=record) | Q(target=record))
+        .order_by("pk")
+        .values_list("source", "relation", "target")
+    )
+    if not rows:
+        return None
+    others = (
+        Record.objects.live()
+        .filter(may.visible())
+        .filter(Q(pk__in=record.links_out.values("target")) | Q(pk__in=record.links_in.values("source")))
+        .annotate(replaced=Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))))
+    )
+    seen = {row[0]: row[1:] for row in others.values_list("pk", "ref", "title", "status", "kind", "replaced")}
+    joined = {end for source, relation, target in rows if relation != "mention" for end in (source, target)}
+    found = []
+    for source, relation, target in rows:
+        other = target if source == record.pk else source
+        if other in seen and not (relation == "mention" and other in joined):
+            ref, title, status, kind, replaced = seen[other]
+            name = _NAMES[relation][source != record.pk]
+            found.append(LinkOut(relation=name, ref=ref, title=title, state=status or kind, superseded=replaced))
+    return sorted(found, key=lambda link: _ORDER.index(link.relation))
+
+
+def saved(
+    write: Write, may: Rights, record: Record, outcome: Literal["created", "repeated", "updated", "unchanged"]
+) -> Saved:
+    return Saved(**whole(may, record), outcome=outcome, notices=write.notices)
+
+
+def entry(found: Entry) -> EntryOut:
+    return EntryOut(
+        ref=found.ref,
+        kind=found.kind,
+        text=found.text,
+        created_at=found.created_at,
+        created_by=found.created_by_id,
+        source_author=found.source_author or None,
+        purged=not found.salt,
+    )
+
+
+def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[ProjectOut]:
+    live = Record.objects.live().filter(project__in=[project.key for project in found]).values_list("project")
+    tasks = dict(live.filter(type="task", status__in=OPEN_STATUSES).annotate(Count("pk")))
+    notes = dict(live.filter(type="note").annotate(Count("pk")))
+    return [
+        ProjectOut(
+            ref=project.key,
+            name=project.name,
+            description=project.description,
+            created_at=project.created_at,
+            writable=may.writes(project.key),
+            open_tasks=tasks.get(project.key, 0),
+            notes=notes.get(project.key, 0),
+        )
+        for project in found
+    ]

@@ -1,0 +1,37 @@
+"""The filters that lists, search and the briefing share."""
+
+from collections.abc import Iterable
+
+from django.db.models import Exists, OuterRef, Q
+
+from afterchat.ops.access import Rights
+from afterchat.schemas.refs import GLOBAL
+from afterchat.schemas.vocabulary import OPEN_STATUSES
+from afterchat.store.models import Record, Tag
+from afterchat.store.models.records import RecordQuerySet, is_superseded
+
+
+def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
+    scope = Q(project=project) | Q(project=GLOBAL, type="note") if project else may.visible()
+    found = Record.objects.filter(scope, _in_any(set(statuses) or {"all"}))
+    for tag in tags:
+        found = found.filter(Exists(Tag.objects.filter(name=tag, record=OuterRef("pk"))))
+    return found
+
+
+def _in_any(statuses: set[str]) -> Q:
+    deleted = Q(deleted_at__isnull=False, purged_at=None)
+    if statuses == {"deleted"}:
+        return deleted
+    live = Q(deleted_at=None)
+    if "all" not in statuses:
+        live &= Q(*(_in(status) for status in sorted(statuses - {"deleted"})), _connector=Q.OR)
+    return live | deleted if "deleted" in statuses else live
+
+
+def _in(status: str) -> Q:
+    if status == "open":
+        return Q(status__in=OPEN_STATUSES) | (Q(type="note") & ~is_superseded())
+    if status == "closed":
+        return Q(status__in=("done", "dropped")) | is_superseded()
+    return is_superseded() if status == "superseded" else Q(status=status)

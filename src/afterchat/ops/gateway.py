@@ -1,0 +1,117 @@
+"""The faces' way in: open the store, learn who is calling, run an operation.
+
+Nothing here loads Django until it is called, so that a face can answer what needs no store at once.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+
+from afterchat import config
+from afterchat.errors import AfterchatError, Unavailable
+from afterchat.schemas.base import Out
+from afterchat.schemas.caller import Caller
+
+_lock = threading.RLock()
+_opened = False
+
+
+def load() -> None:
+    """Set Django up, without touching the store."""
+    with _lock:
+        import django
+        from django.apps import apps
+        from django.conf import settings
+
+        if apps.ready:
+            return
+        from afterchat import settings as ours
+
+        # DJANGO_SETTINGS_MODULE may be the user's own project's, and loading by it would also overwrite TZ.
+        settings.configure(**{name: value for name, value in vars(ours).items() if name.isupper()})
+        django.setup()
+
+
+def warm_up() -> None:
+    """Load what the first call will need. A fault is left for that call to report."""
+    with suppress(AfterchatError):
+        load()
+        import_module("afterchat.ops.catalog")
+
+
+def open_store() -> None:
+    global _opened
+    with _lock:
+        if not _opened:
+            load()
+            from afterchat.store.upgrade import upgrade
+
+            with _explaining_faults():
+                upgrade()
+            _opened = True
+
+
+def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
+    load()
+    from afterchat.ops import catalog, receipts
+
+    operation = catalog.find(name)
+    args = operation.args.parse(arguments)
+    open_store()
+    with _explaining_faults():
+        if idempotency_key and operation.effect != "read":
+            return receipts.once(caller, idempotency_key, operation, args)
+        return operation.function(caller, args)
+
+
+def writes(name: str) -> bool:
+    load()
+    from afterchat.ops import catalog
+
+    return catalog.find(name).effect != "read"
+
+
+def agent_with_bearer(authorization: str) -> str:
+    """The agent whose token is in this Authorization header."""
+    scheme, _, token = authorization.strip().partition(" ")
+    open_store()
+    from afterchat.ops import identity
+
+    with _explaining_faults():
+        return identity.agent_with_token(token.strip() if scheme.lower() == "bearer" else "")
+
+
+def agent_for_client(client: str) -> str:
+    open_store()
+    from afterchat.ops import identity
+
+    with _explaining_faults():
+        return identity.agent_for_client(client)
+
+
+@contextmanager
+def _explaining_faults() -> Iterator[None]:
+    import sqlite3
+
+    from django.db import DatabaseError, DataError, IntegrityError, InterfaceError, connection
+
+    try:
+        yield
+    except (DataError, IntegrityError):
+        raise  # Our own mistakes, and no state of the machine.
+    except (DatabaseError, InterfaceError, sqlite3.Error, OSError) as error:
+        connection.close()  # So that the next call gets a new connection.
+        raise Unavailable(_explain(" ".join(str(error).split()))) from error
+
+
+def _explain(fault: str) -> str:
+    if "locked" in fault or "lock timeout" in fault:
+        return "The store is busy: another process has held it for too long. Nothing was written; try again."
+    if config.database_url():
+        return f"PostgreSQL cannot be used: {fault}. Check AFTERCHAT_DATABASE_URL and the server, then try again."
+    if "malformed" in fault or "not a database" in fault:
+        advice = "Put a backup in place of afterchat.db, or point AFTERCHAT_HOME at another folder."
+    else:
+        advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
+    return f"The store in {config.home()} cannot be used: {fault}. {advice}"

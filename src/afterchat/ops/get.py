@@ -1,0 +1,56 @@
+from afterchat.errors import Invalid, NotFound
+from afterchat.ops import describe, lookup, revisions
+from afterchat.ops.access import Rights, rights
+from afterchat.schemas import refs
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.projects import ProjectOut
+from afterchat.schemas.reading import Get, Got
+from afterchat.schemas.records import EntryOut, OriginOut, RecordDetail, RevisionOut
+from afterchat.store.models import Origin, Record
+
+
+def get(caller: Caller, args: Get) -> Got:
+    """Read tasks, notes, entries or projects in full. It fails only if none of them can be read."""
+    may = rights(caller)
+    if args.revision and len(args.refs) > 1:
+        raise Invalid("revision goes with one ref. Ask for each record in a call of its own.")
+    items, missing = [], []
+    for ref in dict.fromkeys(args.refs):
+        try:
+            items.append(_one(may, ref, args.revision))
+        except NotFound as error:
+            missing.append(str(error))
+    if not items:
+        raise NotFound(" ".join(missing[:10]))
+    return Got(items=items, missing=missing, cursor=args.cursor)
+
+
+def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut | ProjectOut:
+    if refs.is_key(ref):
+        return describe.projects(may, [lookup.project(may, ref.upper())])[0]
+    record, entry = lookup.record_or_entry(may, ref)
+    return describe.entry(entry) if entry else _detail(may, record, revision)
+
+
+def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
+    current, diff = record.revision, None
+    if revision and not record.purged_at:
+        before, state = revisions.replay(record, revision)
+        diff = revisions.diff(before, state) if before else ""
+        # Only this copy goes back in time; it is never saved.
+        for name, value in (state | {"revision": revision}).items():
+            setattr(record, name, value)
+    latest = record.revisions.filter(number__lte=record.revision).order_by("-number")[:10]
+    shown = [RevisionOut(**row) for row in latest.values("number", "created_at", "created_by", "fields")][::-1]
+    if revision:
+        record.updated_at, record.updated_by_id = shown[-1].created_at, shown[-1].created_by
+    origin = Origin.objects.filter(record=record).first()
+    return RecordDetail(
+        **describe.whole(may, record),
+        former_refs=[ref for ref in record.all_refs()[1:] if may.reads(ref.partition("-")[0])],
+        origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
+        entries=[describe.entry(entry) for entry in record.entries.order_by("number")],
+        revisions=shown,
+        current_revision=current,
+        diff=diff,
+    )

@@ -1,0 +1,140 @@
+"""Links. Each is one row, so both of its ends show the same fact and either can remove it."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
+
+from afterchat.errors import Refused
+from afterchat.ops import lookup
+from afterchat.ops.access import Rights
+from afterchat.schemas import refs
+from afterchat.schemas.vocabulary import RecordType, Relation
+from afterchat.store.ledger import Write
+from afterchat.store.models import FormerRef, Link, Record
+
+# These change what the other end is, so they need write on both projects, and none may go round in a circle.
+_STRUCTURAL: dict[str, tuple[RecordType, str]] = {
+    "blocked_by": ("task", "wait on"),
+    "parent": ("task", "be a subtask of"),
+    "supersedes": ("note", "supersede"),
+}
+_BATCH = 500
+
+
+def add_refs(
+    write: Write,
+    may: Rights,
+    record: Record,
+    relation: Relation,
+    others: Iterable[str | None],
+    *,
+    reverse: bool = False,
+) -> None:
+    of_type = _STRUCTURAL[relation][0] if relation in _STRUCTURAL else None
+    for ref in filter(None, others):
+        other = lookup.live_record(may, ref, of_type, role=relation)
+        source, target = (other, record) if reverse else (record, other)
+        add(write, may, source, relation, target)
+
+
+def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record) -> bool:
+    """False if the link was there already. A refusal comes before anything is written."""
+    if source.pk == target.pk:
+        raise Refused(f"{source.ref} cannot be linked to itself. Pass the other record's ref.")
+    same = _between(source, target) if relation == "related" else Q(source=source, target=target)
+    if Link.objects.filter(same, relation=relation).exists():
+        return False
+    if relation in _STRUCTURAL:
+        may.require_write(source.project_id)
+        may.require_write(target.project_id)
+        _refuse_circle(may, source, relation, target)
+    if relation == "parent":
+        remove(write, may, source.links_out.filter(relation="parent"))
+    Link.objects.create(source=source, relation=relation, target=target)
+    write.event("linked", source.ref, target=target.ref, relation=relation)
+    return True
+
+
+def remove_refs(write: Write, may: Rights, record: Record, others: Iterable[str]) -> None:
+    for ref in others:
+        other = lookup.record(may, ref)
+        between = Link.objects.filter(_between(record, other))
+        removed = remove(write, may, between.exclude(relation="mention"))
+        if between.exists():
+            write.notices.append(f"A mention in the text still links it to {other.ref}; edit the text to remove that.")
+        elif not removed:
+            write.notices.append(f"It had no link to {other.ref}.")
+
+
+def clear(write: Write, may: Rights, record: Record, relation: Relation) -> None:
+    """Links that the caller cannot see are left alone."""
+    ends = Q(source=record) | Q(target=record) if relation == "related" else Q(source=record)
+    seen = may.visible("source__project") & may.visible("target__project")
+    remove(write, may, Link.objects.filter(ends, seen, relation=relation))
+
+
+def remove(write: Write, may: Rights, links: QuerySet[Link]) -> int:
+    rows = list(links.values_list("pk", "relation", "source__ref", "target__ref", "source__project", "target__project"))
+    for pk, relation, source, target, *projects in rows:
+        for project in projects if relation in _STRUCTURAL else ():
+            if not may.reads(project):
+                raise Refused(f"{source} has a parent that you cannot read. Ask your person to change it.")
+            may.require_write(project)
+        Link.objects.filter(pk=pk).delete()
+        write.event("unlinked", source, target=target, relation=relation)
+    return len(rows)
+
+
+def follow_mentions(may: Rights, record: Record, before: str, after: str) -> None:
+    """Link the refs that a text gained, and unlink those that the record has lost. These are derived: no events."""
+    was, now = refs.mentioned(before), refs.mentioned(after)
+    targets = _records_named(now - was, may) - {record.pk}
+    Link.objects.bulk_create(
+        (Link(source=record, relation="mention", target_id=pk) for pk in sorted(targets)), ignore_conflicts=True
+    )
+    if was - now:
+        still = now.union(*map(refs.mentioned, record.entries.values_list("text", flat=True)))
+        gone = _records_named(was - now, None) - _records_named(still, None)
+        for pk in gone:
+            record.links_out.filter(relation="mention", target=pk).delete()
+
+
+def _records_named(names: set[str], may: Rights | None) -> set[int]:
+    found: set[int] = set()
+    ordered = sorted(names)
+    for start in range(0, len(ordered), _BATCH):
+        batch = ordered[start : start + _BATCH]
+        moved = FormerRef.objects.filter(ref__in=batch).values("record")
+        named = Record.objects.filter(Q(ref__in=batch) | Q(pk__in=moved), may.visible() if may else Q())
+        found.update(named.values_list("pk", flat=True))
+    return found
+
+
+def _between(one: Record, other: Record) -> Q:
+    return Q(source=one, target=other) | Q(source=other, target=one)
+
+
+def _refuse_circle(may: Rights, source: Record, relation: Relation, target: Record) -> None:
+    # Deleted records count too, so that restoring one can never close a circle.
+    if not source.links_in.filter(relation=relation).exists():
+        return
+    came_from = {target.pk: source.pk}
+    frontier = [target.pk]
+    while frontier and source.pk not in came_from:
+        batch, frontier = frontier[:_BATCH], frontier[_BATCH:]
+        for here, there in Link.objects.filter(relation=relation, source__in=batch).values_list("source", "target"):
+            if there not in came_from:
+                came_from[there] = here
+                frontier.append(there)
+    if source.pk not in came_from:
+        return
+    path = [source.pk, came_from[source.pk]]
+    while path[-1] != source.pk:
+        path.append(came_from[path[-1]])
+    shown = dict(Record.objects.filter(may.visible(), pk__in=path[:20] + path[-20:]).values_list("pk", "ref"))
+    steps = [shown.get(pk, "…") for pk in reversed(path)]
+    circle = " -> ".join(step for at, step in enumerate(steps) if not at or step != steps[at - 1])
+    raise Refused(
+        f"{source.ref} cannot {_STRUCTURAL[relation][1]} {target.ref}: that would make a circle, {circle}. "
+        "Remove one of those links first, with unlink."
+    )

@@ -1,0 +1,87 @@
+import math
+
+from django.db.models import Q
+
+from afterchat.errors import Invalid
+from afterchat.ops import describe, filters, lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
+from afterchat.schemas.vocabulary import STATUSES, quoted
+from afterchat.store.models import Project, Record
+from afterchat.store.models.records import is_ready
+
+
+def list_items(caller: Caller, args: ListItems) -> Listing:
+    """List tasks in the order of the queue, notes newest first, or projects."""
+    may = rights(caller)
+    if args.type == "project":
+        return _projects(may, args)
+    if args.type == "task" and args.kind:
+        raise Invalid("Only notes have a kind. Pass type=note, or leave kind out.")
+    if args.type == "note" and (args.ready or set(args.status) & set(STATUSES)):
+        raise Invalid(
+            "Only tasks are ready or have such a status. For notes, status is open, superseded, deleted or all."
+        )
+    project = lookup.project_to_read(may, args.project)
+    matching = filters.records(may, project, args.status, args.tags).filter(type=args.type)
+    applied = [f"status {', '.join(args.status)}", *(f"tag {tag}" for tag in args.tags)]
+    if args.kind:
+        matching = matching.filter(kind=args.kind)
+        applied.append(f"kind {args.kind}")
+    if args.ready is not None and args.type == "task":
+        matching = matching.filter(is_ready() if args.ready else ~is_ready())
+        applied.append("ready" if args.ready else "not ready")
+
+    rest = matching.filter(_after(args.cursor, args.type)) if args.cursor else matching
+    page = list(rest.brief().order_by(*(("rank", "position", "pk") if args.type == "task" else ("-pk",)))[: args.limit])
+    remaining = max(rest.count() - len(page), 0) if len(page) == args.limit else 0
+    items = [
+        ListedRecord(**item, cursor=_cursor(record))
+        for record, item in zip(page, describe.items(may, page), strict=True)
+    ]
+    return Listing(
+        type=args.type,
+        project=project,
+        filters=applied,
+        items=list(items),
+        total=matching.count() if args.cursor else len(page) + remaining,
+        remaining=remaining,
+        next_cursor=items[-1].cursor if remaining else None,
+    )
+
+
+# A cursor is a place in the order and not a count, so closing tasks while paging skips none.
+def _cursor(record: Record) -> str:
+    return f"t{record.rank}_{record.position!r}_{record.pk}" if record.type == "task" else f"n{record.pk}"
+
+
+def _after(cursor: str, record_type: str) -> Q:
+    try:
+        if cursor[0] == "n" == record_type[0]:
+            return Q(pk__lt=int(cursor[1:]))
+        rank, position, pk = (read(part) for read, part in zip((int, float, int), cursor[1:].split("_"), strict=True))
+        if cursor[0] == "t" == record_type[0] and math.isfinite(position):
+            return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
+    except ValueError:
+        pass
+    raise Invalid(f"{quoted(cursor)} is not a cursor of this list. Copy it from the last answer, or leave it out.")
+
+
+def _projects(may: Rights, args: ListItems) -> Listing:
+    visible = Project.objects.filter(may.visible("key")).order_by("key")
+    rest = visible.filter(key__gt=args.cursor) if args.cursor else visible
+    items = [
+        ListedProject(**project.model_dump(), cursor=project.ref)
+        for project in describe.projects(may, list(rest[: args.limit]))
+    ]
+    remaining = max(rest.count() - len(items), 0)
+    return Listing(
+        type="project",
+        project=None,
+        filters=[],
+        items=list(items),
+        total=visible.count(),
+        remaining=remaining,
+        next_cursor=items[-1].cursor if remaining and items else None,
+    )

@@ -1,0 +1,99 @@
+"""From a caller's words to a project or a record. What may not be read answers like what does not exist."""
+
+from afterchat.errors import Invalid, NotFound, Refused
+from afterchat.ops.access import Rights
+from afterchat.schemas import refs
+from afterchat.schemas.vocabulary import RecordType, quoted
+from afterchat.store.models import Entry, Project, Record
+
+_MOST_CHOICES = 40
+
+
+def project(may: Rights, key: str) -> Project:
+    if may.reads(key) and (found := Project.objects.filter(key=key).first()):
+        return found
+    choices = _listed(list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True)))
+    raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.")
+
+
+def project_to_read(may: Rights, key: str | None) -> str | None:
+    """None stands for all that the caller may read."""
+    if key is None:
+        return may.folder_project
+    return None if key == refs.ALL else project(may, key).key
+
+
+def project_to_write(may: Rights, key: str | None) -> Project:
+    if key == refs.ALL:
+        raise Invalid("A write goes to one project. Pass its key instead of all.")
+    if not (key := key or may.folder_project):
+        raise Refused(_no_project(may))
+    found = project(may, key)
+    may.require_write(key)
+    return found
+
+
+def _no_project(may: Rights) -> str:
+    keys = list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True))
+    start = "No project for this folder." if may.caller.checkout else "No project was given."
+    otherwise = "run `afterchat init` in the project's git repository"
+    if writable := [key for key in keys if may.writes(key)]:
+        return f"{start} Pass project (one of {_listed(writable)}), or {otherwise}."
+    return (
+        f"{start} {may.caller.actor} reads {_listed(keys)} and writes to none. Make a project with create_project and "
+        f"pass its key, or have your person {otherwise} or `afterchat agent grant {may.caller.actor} --write KEY`."
+    )
+
+
+def _listed(keys: list[str]) -> str:
+    rest = len(keys) - _MOST_CHOICES
+    return ", ".join(keys[:_MOST_CHOICES]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def find(may: Rights, text: str) -> Record | None:
+    """By its ref, a ref that it had before, or the id that it had where it was imported from."""
+    visible = Record.objects.filter(may.visible())
+    if (ref := refs.parse(text)) and (
+        found := visible.filter(ref=ref.record).first() or visible.filter(former_refs__ref=ref.record).first()
+    ):
+        return found
+    imported = list(visible.filter(origin__source_id=text)[:2])
+    return imported[0] if len(imported) == 1 else None
+
+
+def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
+    ref = refs.parse(text)
+    if not (found := find(may, text)):
+        if ref:
+            raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
+        raise NotFound(f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 for a task or SHOP-N3 for a note.")
+    if ref is None or ref.entry is None or ref.record not in found.all_refs():
+        return found, None
+    if not (entry := found.entries.filter(number=ref.entry).first()):
+        raise NotFound(f"{found.ref} has no entry {ref.entry}. Get {found.ref} to see its timeline.")
+    return found, entry
+
+
+def record(may: Rights, text: str, of_type: RecordType | None = None, *, role: str = "ref") -> Record:
+    found, entry = record_or_entry(may, text)
+    if entry and of_type:
+        raise Refused(f"{entry.ref} is an entry, and entries are never edited. Its task is {found.ref}.")
+    if of_type and found.type != of_type:
+        advice = (
+            f"Use update_{found.type} for it." if role == "ref" else f"{role} takes {of_type}s; link takes any ref."
+        )
+        raise Refused(f"{found.ref} is a {found.type}, not a {of_type}. {advice}")
+    return found
+
+
+def live_record(may: Rights, text: str, of_type: RecordType | None = None, *, role: str) -> Record:
+    found = record(may, text, of_type, role=role)
+    require_live(found)
+    return found
+
+
+def require_live(found: Record) -> None:
+    if found.purged_at:
+        raise Refused(f"{found.ref} was purged, and nothing of it is left. Create a new {found.type} instead.")
+    if found.deleted_at:
+        raise Refused(f"{found.ref} is deleted. Restore it first: update it with deleted=false.")

@@ -1,0 +1,70 @@
+from afterchat.errors import Refused
+from afterchat.ops import describe, links, lookup, records
+from afterchat.ops.access import rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.fields import within_text_limit
+from afterchat.schemas.notes import CreateNote, UpdateNote
+from afterchat.schemas.records import Saved
+from afterchat.store.ledger import writing
+from afterchat.store.models import Record
+
+
+def create_note(caller: Caller, args: CreateNote) -> Saved:
+    """Create a note."""
+    with writing(caller) as write:
+        may = rights(caller)
+        project = lookup.project_to_write(may, args.project)
+        mark = records.fingerprint(write, project, args)
+        if first := records.repeat(write, may, project, mark):
+            return first
+        fields = args.model_dump(include={"title", "body", "kind"})
+        note = records.new(write, project, "note", fingerprint=mark, tags=records.with_tags(args.tags), **fields)
+        records.create(write, may, note)
+        links.add_refs(write, may, note, "supersedes", args.supersedes)
+        links.add_refs(write, may, note, "related", args.link)
+        return describe.saved(write, may, note, "created")
+
+
+def update_note(caller: Caller, args: UpdateNote) -> Saved:
+    """Append to, edit, link, move, delete or restore a note."""
+    with writing(caller) as write:
+        may = rights(caller)
+        update = records.Update(write, may, "note", args, args.clear)
+        note = update.record
+        note.body = args.body or note.body
+        note.kind = args.kind or note.kind
+        update.require_read()
+        if args.old_text:
+            _replace_passage(note, args.old_text, args.new_text or "")
+        if args.append:
+            joined = not note.body or note.body.endswith("\n") or args.append.startswith("\n")
+            note.body += args.append if joined else f"\n{args.append}"
+        try:
+            within_text_limit(note.body)
+        except ValueError as error:
+            raise Refused(f"{note.ref} would be too long: {error}") from None
+        update.save()
+
+        if "supersedes" in args.clear:
+            links.clear(write, may, note, "supersedes")
+        links.add_refs(write, may, note, "supersedes", args.supersedes)
+        links.add_refs(write, may, note, "supersedes", [args.superseded_by], reverse=True)
+        return update.finish()
+
+
+def _replace_passage(note: Record, old: str, new: str) -> None:
+    if old not in note.body and "\r\n" in note.body:
+        # A model cannot see carriage returns, so it cannot copy them.
+        old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
+    if (at := note.body.find(old)) < 0:
+        hint = " It stands in the title, which title changes." if old in note.title else ""
+        raise Refused(
+            f"old_text is not in the body of {note.ref} (revision {note.revision}).{hint} "
+            "Read the note again, and copy the passage exactly."
+        )
+    if note.body.find(old, at + 1) >= 0:
+        raise Refused(
+            f"old_text occurs {max(note.body.count(old), 2)} times in {note.ref}. "
+            "Add the words around it, so that it occurs once."
+        )
+    note.body = note.body[:at] + new + note.body[at + len(old) :]

@@ -1,0 +1,84 @@
+from typing import Literal
+
+from afterchat.errors import Conflict, Invalid, Refused
+from afterchat.ops import bindings, describe, lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.projects import BindProject, Bound, CreateProject, ProjectOut, UpdateProject
+from afterchat.schemas.refs import GLOBAL
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Actor, Grant, Project
+
+
+def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
+    """Create a project. An agent that does so may write to it."""
+    with writing(caller) as write:
+        project = create(write, rights(caller), args.key, args.name, args.description)
+        return describe.projects(rights(caller), [project])[0]
+
+
+def create(write: Write, may: Rights, key: str, name: str | None = None, description: str = "") -> Project:
+    """`may` is out of date afterwards."""
+    if Project.objects.filter(key=key).exists():
+        advice = f"Pass project={key} to use it, or choose" if may.reads(key) else "Choose"
+        raise Conflict(f"The key {key} is taken. {advice} another key.")
+    project = Project.objects.create(key=key, name=name or key, description=description, created_at=write.now)
+    write.event("project_created", key)
+    if not may.is_person:
+        Grant.objects.create(actor=Actor.objects.get(name=write.caller.actor), project=project, writes=True)
+    return project
+
+
+def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
+    """Change a project's name or description."""
+    with writing(caller) as write:
+        may = rights(caller)
+        project = lookup.project_to_write(may, args.key)
+        wanted = {"name": args.name, "description": args.description or ("" if args.clear else None)}
+        if changed := [name for name, value in wanted.items() if value not in (None, getattr(project, name))]:
+            for name in changed:
+                setattr(project, name, wanted[name])
+            project.save(update_fields=changed)
+            write.event("project_updated", project.key, fields=changed)
+        return describe.projects(may, [project])[0]
+
+
+def bind_project(caller: Caller, args: BindProject) -> Bound:
+    """Bind the caller's git repository to a project, creating the project if there is none."""
+    if caller.checkout is None:
+        raise Refused(
+            "This folder is not in a git repository, so there is nothing to bind. Run `git init` first, or make a "
+            "project with `afterchat project add KEY` and pass --project KEY."
+        )
+    if args.key == GLOBAL:
+        raise Invalid("GLOBAL is for notes that hold in every project, and has no repository. Choose another key.")
+    with writing(caller) as write:
+        may = rights(caller)
+        current = bindings.project_of(caller.checkout)
+        key = args.key or may.folder_project or _free_key(args.suggested_key)
+        if current not in (None, key):
+            if not args.rebind:
+                raise Conflict(
+                    f"This repository belongs to {may.folder_project or 'another project'}. "
+                    f"To bind it to {key} instead, run `afterchat init {key} --rebind`."
+                )
+            may.require_person("take a repository from its project", consent=False)
+        outcome: Literal["created", "bound", "unchanged"] = "unchanged" if current == key else "bound"
+        if not Project.objects.filter(key=key).exists():
+            create(write, may, key, args.name)
+            may, outcome = rights(caller), "created"
+        project = lookup.project_to_write(may, key)
+        bindings.bind(write, caller.checkout, key, take=args.rebind)
+        return Bound(**describe.projects(may, [project])[0].model_dump(), outcome=outcome)
+
+
+def _free_key(suggested: str | None) -> str:
+    if suggested is None:
+        raise Invalid("No key can be made from this folder's name. Give one: `afterchat init KEY`.")
+    # A folder's name may suggest a new project, but it is no evidence for joining one that exists.
+    if Project.objects.filter(key=suggested).exists():
+        raise Conflict(
+            f"There is a project {suggested} already, and this repository is not bound to it. "
+            f"Run `afterchat init {suggested}` to join it, or `afterchat init KEY` to start another."
+        )
+    return suggested

@@ -1,0 +1,67 @@
+from django.db.models import Q
+
+from afterchat.ops import links, lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.records import Purge, Purged
+from afterchat.store import engine
+from afterchat.store.index import words, writer
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Entry, EventStrings, Link, Origin, Receipt, Record
+from afterchat.store.upgrade import backups_folder
+
+
+def purge(caller: Caller, args: Purge) -> Purged:
+    """Erase a task, a note or an entry for good, leaving a tombstone. Purging it again scrubs the file again."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("purge")
+        record, entry = lookup.record_or_entry(may, args.ref)
+        may.require_write(record.project_id)
+        citing = list(record.links_in.filter(relation="mention").values_list("source__ref", flat=True)[:20])
+        # An answer that is kept for a retry may hold the record's text, or its title as a link.
+        for ref in record.all_refs():
+            Receipt.objects.filter(answer__contains=f'"{ref}"').update(answer="", request_digest="")
+        if entry and entry.salt:
+            _erase_entry(write, may, record, entry)
+        elif not entry and not record.purged_at:
+            _erase_record(write, record)
+        writer.index_again(record)
+        words.backend().rebuild()
+    out_of_reach = _scrub()
+    if citing:
+        out_of_reach.append(f"Records that mention it, and may quote it: {', '.join(citing)}.")
+    return Purged(ref=entry.ref if entry else record.ref, out_of_reach=out_of_reach)
+
+
+def _erase_entry(write: Write, may: Rights, record: Record, entry: Entry) -> None:
+    Entry.objects.filter(pk=entry.pk).update(text="", salt="", source_author="")
+    links.follow_mentions(may, record, "\n".join([entry.text, record.written()]), record.written())
+    write.event("purged", record.ref, entry=entry.number)
+
+
+def _erase_record(write: Write, record: Record) -> None:
+    record.title = record.context = record.direction = record.body = record.reason = record.fingerprint = ""
+    record.tags, record.acceptance = [], []
+    record.deleted_at = record.purged_at = write.now
+    record.save()
+    record.revisions.update(changes={}, salt="")
+    record.entries.update(text="", salt="", source_author="")
+    Link.objects.filter(Q(source=record) | Q(target=record)).delete()
+    # The old id stays, or the next import of the same file would bring the text back.
+    Origin.objects.filter(record=record).update(author="", digest="")
+    for strings in EventStrings.objects.filter(event__ref__in=record.all_refs()):
+        strings.salted = {"client": strings.salted["client"]}
+        strings.save()
+    write.event("purged", record.ref)
+
+
+def _scrub() -> list[str]:
+    places = ["Your own backups and exports, the file that it was imported from, and any chat that read it."]
+    if not engine.is_sqlite():
+        return [*places, "PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas."]
+    if not engine.scrub_sqlite():
+        places.append("SQLite's log, which another process was reading. Run this purge again to empty it.")
+    if backups := list(backups_folder().glob("*.db")):
+        places.append(f"The backups made before upgrades: {len(backups)} in {backups_folder()}.")
+    return places

@@ -1,0 +1,42 @@
+"""Idempotency keys: a write that is sent twice is made once."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from afterchat.errors import Conflict, Invalid
+from afterchat.ops.access import rights
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.caller import Caller
+from afterchat.store import hashing
+from afterchat.store.ledger import writing
+from afterchat.store.models import Receipt
+
+if TYPE_CHECKING:
+    from afterchat.ops.catalog import Operation
+
+KEPT_FOR = timedelta(hours=24)
+
+
+def once(caller: Caller, key: str, operation: "Operation", args: Args) -> Out:
+    if len(key) > 255 or not key.isprintable():
+        raise Invalid("An Idempotency-Key is at most 255 printable characters. Use a UUID.")
+    digest = hashing.digest(key, [operation.name, args.model_dump(mode="json")])
+    # The receipt commits with the write, so that there is never one without the other.
+    with writing(caller) as write:
+        rights(caller)
+        Receipt.objects.filter(created_at__lt=write.now - KEPT_FOR).delete()
+        if not (receipt := Receipt.objects.filter(actor=caller.actor, key=key).first()):
+            result = operation.function(caller, args)
+            Receipt.objects.create(
+                actor=caller.actor,
+                key=key,
+                request_digest=digest,
+                created_at=write.now,
+                answer=result.model_dump_json(),
+            )
+            return result
+    if not receipt.answer:
+        raise Conflict("This Idempotency-Key's request was carried out, and what it wrote has since been purged.")
+    if receipt.request_digest != digest:
+        raise Conflict("This Idempotency-Key was used for a different request. Send a new key for each new request.")
+    return operation.result.model_validate_json(receipt.answer)

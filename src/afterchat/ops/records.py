@@ -1,0 +1,153 @@
+"""The steps that creating and updating share, for tasks and notes alike."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from afterchat.errors import Invalid, Refused
+from afterchat.ops import bindings, describe, links, lookup, revisions
+from afterchat.ops.access import Rights
+from afterchat.schemas import limits
+from afterchat.schemas.base import Args
+from afterchat.schemas.records import Saved, UpdateRecord
+from afterchat.schemas.refs import Ref
+from afterchat.schemas.vocabulary import RecordType
+from afterchat.store import hashing
+from afterchat.store.index import writer
+from afterchat.store.ledger import Write
+from afterchat.store.models import Entry, FormerRef, Project, Record
+
+REPEAT_WINDOW = timedelta(minutes=1)
+_WHOLE_TEXTS = ("body", "context", "direction")
+_NOT_INDEXED = {"status", "priority", "kind"}
+
+
+def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
+    """An unsaved record with its ref."""
+    actor = write.caller.actor
+    record = Record(type=record_type, created_by_id=actor, updated_by_id=actor, index_version=writer.VERSION, **fields)
+    record.created_at = record.updated_at = write.now
+    _place(record, project)
+    return record
+
+
+def _place(record: Record, project: Project) -> None:
+    record_type: RecordType = "note" if record.type == "note" else "task"
+    number = project.next_number(record_type)
+    record.project, record.ref, record.position = project, Ref(project.key, record_type, number).record, number
+
+
+def fingerprint(write: Write, project: Project, args: Args) -> str:
+    return hashing.digest(write.caller.actor, [project.key, type(args).__name__, args.model_dump(exclude={"project"})])
+
+
+def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | None:
+    """A client that lost a reply sends the call again, and must not get a twin."""
+    twins = Record.objects.live().filter(fingerprint=mark, created_at__gt=write.now - REPEAT_WINDOW)
+    if first := next((twin for twin in twins if twin.project_id == project.key), None):
+        write.notices.append(f"You created this same {first.type} within the last minute, so no second one was made.")
+        return describe.saved(write, may, first, "repeated")
+    return None
+
+
+def create(write: Write, may: Rights, record: Record) -> None:
+    if record.project_id == may.folder_project:
+        bindings.keep_up(write, record.project_id)
+    revisions.save(write, record, None)
+    writer.index_new(record)
+    links.follow_mentions(may, record, "", record.written())
+
+
+def add_entry(
+    write: Write, record: Record, text: str, *, at: datetime | None = None, author: str = "", **facts: Any
+) -> Entry:
+    record.last_entry += 1
+    record.save(update_fields=["last_entry"])
+    entry = Entry.objects.create(
+        record=record,
+        number=record.last_entry,
+        created_at=at or write.now,
+        created_by_id=write.caller.actor,
+        source_author=author,
+        salt=hashing.new_salt(),
+        text=text,
+    )
+    write.event("commented", record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts)
+    writer.index_entry(entry)
+    return entry
+
+
+def with_tags(tags: Iterable[str], added: Iterable[str] = (), removed: Iterable[str] = ()) -> list[str]:
+    result = sorted({*tags} - {*removed} | {*added})
+    if len(result) > limits.TAGS:
+        raise Refused(f"That would make {len(result)} tags, and the limit is {limits.TAGS}. Remove some with untag.")
+    return result
+
+
+class Update:
+    """One update of a record: open it, set the record's fields, `save` them, edit its links, and `finish`."""
+
+    def __init__(
+        self, write: Write, may: Rights, record_type: RecordType, args: UpdateRecord, clear: list[str]
+    ) -> None:
+        self.write, self.may, self.args, self.clear = write, may, args, clear
+        self.first_event = write.head.number
+        self.record = record = lookup.record(may, args.ref, record_type)
+        may.require_write(record.project_id)
+        if record.deleted_at and not record.purged_at and args.deleted is False:
+            self._set_deleted(False)
+        if record.purged_at or not (args.deleted and args.model_fields_set == {"ref", "deleted"}):
+            lookup.require_live(record)
+        self.before, self.written_before = revisions.state_of(record), record.written()
+
+        if args.revert_to:
+            for name, value in revisions.replay(record, args.revert_to)[1].items():
+                setattr(record, name, value)
+        for name in set(clear) & set(self.before):
+            if name != "tags" and getattr(args, name):
+                raise Invalid(f"{name} is both given and named in clear. Pass one of the two.")
+            setattr(record, name, type(self.before[name])())
+        record.title = args.title or record.title
+        record.tags = with_tags(record.tags, args.tags, args.untag)
+
+    def require_read(self) -> None:
+        """Call it once whole texts are set. Filling an empty one, or adding criteria, overwrites nobody's words."""
+        after = revisions.state_of(self.record)
+        replaced = [name for name in _WHOLE_TEXTS if self.before.get(name) and after[name] != self.before[name]]
+        if any(criterion not in after["acceptance"] for criterion in self.before.get("acceptance", ())):
+            replaced.append("acceptance")
+        revisions.require_read(self.record, self.args.if_revision, [n for n in replaced if n not in self.clear])
+
+    def save(self) -> None:
+        write, may, record = self.write, self.may, self.record
+        if set(revisions.save(write, record, self.before)) - _NOT_INDEXED:
+            writer.index_again(record)
+            links.follow_mentions(may, record, self.written_before, record.written())
+        if "link" in self.clear:
+            links.clear(write, may, record, "related")
+        links.remove_refs(write, may, record, self.args.unlink)
+        links.add_refs(write, may, record, "related", self.args.link)
+
+    def finish(self) -> Saved:
+        write, record = self.write, self.record
+        if self.args.move_to and self.args.move_to != record.project_id:
+            self._move(lookup.project_to_write(self.may, self.args.move_to))
+        if self.args.deleted and not record.deleted_at:
+            self._set_deleted(True)
+        if write.head.number == self.first_event:
+            return describe.saved(write, self.may, record, "unchanged")
+        record.updated_at, record.updated_by_id = write.now, write.caller.actor
+        record.save(update_fields=["updated_at", "updated_by"])
+        return describe.saved(write, self.may, record, "updated")
+
+    def _set_deleted(self, deleted: bool) -> None:
+        self.record.deleted_at = self.write.now if deleted else None
+        self.record.save(update_fields=["deleted_at"])
+        self.write.event("deleted" if deleted else "restored", self.record.ref)
+
+    def _move(self, project: Project) -> None:
+        former = FormerRef.objects.create(ref=self.record.ref, record=self.record)
+        _place(self.record, project)
+        self.record.save(update_fields=["project", "ref", "position"])
+        self.write.event("moved", self.record.ref, target=former.ref)
+        self.write.notices.append(f"Moved from {former.ref}, which still resolves to it.")

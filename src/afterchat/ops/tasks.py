@@ -1,0 +1,130 @@
+import re
+
+from django.db.models import F, Q
+
+from afterchat.errors import Invalid, Refused
+from afterchat.ops import describe, links, lookup, records
+from afterchat.ops.access import Rights, rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.records import Saved
+from afterchat.schemas.tasks import CreateTask, UpdateTask
+from afterchat.schemas.vocabulary import OPEN_STATUSES
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Record
+from afterchat.store.models.records import is_ready
+
+_MOST_NAMED = 10
+
+
+def create_task(caller: Caller, args: CreateTask) -> Saved:
+    """Create a task."""
+    if args.status == "dropped":
+        raise Invalid("A dropped task needs a reason. Create it, then update it with status=dropped and a reason.")
+    with writing(caller) as write:
+        may = rights(caller)
+        project = lookup.project_to_write(may, args.project)
+        mark = records.fingerprint(write, project, args)
+        if first := records.repeat(write, may, project, mark):
+            return first
+        fields = args.model_dump(include={"title", "context", "direction", "status", "priority"})
+        task = records.new(write, project, "task", fingerprint=mark, tags=records.with_tags(args.tags), **fields)
+        task.closed_at = None if task.is_open else write.now
+        set_criteria(task, args.acceptance)
+        records.create(write, may, task)
+        links.add_refs(write, may, task, "parent", [args.parent])
+        links.add_refs(write, may, task, "blocked_by", args.blocked_by)
+        links.add_refs(write, may, task, "related", args.link)
+        return describe.saved(write, may, task, "created")
+
+
+def update_task(caller: Caller, args: UpdateTask) -> Saved:
+    """Change, comment on, link, reorder, move, delete or restore a task."""
+    if args.before and args.after:
+        raise Invalid("Pass before or after, but not both.")
+    with writing(caller) as write:
+        may = rights(caller)
+        update = records.Update(write, may, "task", args, args.clear)
+        task, was_open = update.record, update.before["status"] in OPEN_STATUSES
+        task.context = args.context or task.context
+        task.direction = args.direction or task.direction
+        task.priority = args.priority or task.priority
+        if args.acceptance:
+            set_criteria(task, args.acceptance)
+        update.require_read()
+        _set_status(task, args)
+        task.closed_at = None if task.is_open else task.closed_at or write.now
+        if neighbour := args.before or args.after:
+            _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), ahead=bool(args.before))
+        update.save()
+
+        if "parent" in args.clear:
+            links.clear(write, may, task, "parent")
+        if "blocked_by" in args.clear:
+            links.clear(write, may, task, "blocked_by")
+        links.add_refs(write, may, task, "parent", [args.parent])
+        links.add_refs(write, may, task, "blocked_by", args.blocked_by)
+        links.add_refs(write, may, task, "blocked_by", args.blocks, reverse=True)
+        if args.comment:
+            entry = records.add_entry(write, task, args.comment)
+            links.follow_mentions(may, task, "", entry.text)
+            write.notices.append(f"Comment {entry.ref} added.")
+        if was_open and not task.is_open:
+            _tell_what_follows(write, may, task)
+        return update.finish()
+
+
+def set_criteria(task: Record, texts: list[str]) -> None:
+    """A criterion keeps its number while its words stand. A number is never given to other words."""
+    numbers = {criterion["text"]: criterion["number"] for criterion in task.acceptance}
+    criteria = {}
+    for text in texts:
+        if text not in numbers:
+            # A list that was read and sent back has the numbers in it.
+            text = re.sub(r"^\d+[.)] ", "", text)
+        if text not in numbers:
+            task.last_criterion += 1
+            numbers[text] = task.last_criterion
+        criteria[text] = {"number": numbers[text], "text": text}
+    task.acceptance = list(criteria.values())
+
+
+def _set_status(task: Record, args: UpdateTask) -> None:
+    if args.status and args.status != task.status:
+        task.status, task.reason = args.status, ""
+    task.reason = args.reason or task.reason
+    if task.status == "dropped" and not task.reason:
+        if not args.comment:
+            raise Refused(f"Dropping {task.ref} needs a reason. Pass reason, so that nobody takes it up again unaware.")
+        task.reason = args.comment
+
+
+def _reorder(write: Write, task: Record, neighbour: Record, *, ahead: bool) -> None:
+    if neighbour.project_id != task.project_id or neighbour.pk == task.pk:
+        raise Refused(f"{task.ref} can only be queued beside another task of {task.project_id}.")
+    if task.rank != neighbour.rank:
+        task.rank = neighbour.rank
+        write.notices.append(f"The queue goes by priority first, so it is now {task.priority} like {neighbour.ref}.")
+    others = Record.objects.filter(project=task.project_id, type="task").exclude(pk=task.pk)
+    beyond = Q(position__lt=neighbour.position) if ahead else Q(position__gt=neighbour.position)
+    nearest = others.filter(beyond).order_by("-position" if ahead else "position").values_list("position", flat=True)
+    step = -1 if ahead else 1
+    # A new task takes its number for a position, so the last one may go only half a step further.
+    edge = next(iter(nearest[:1]), neighbour.position + step)
+    if abs(edge - neighbour.position) < 1e-6:
+        # Halving has used the gap up. Everything ahead of it moves away, which keeps the order and the far end.
+        others.filter(position__lte=min(edge, neighbour.position)).update(position=F("position") - 1)
+        task.position = max(edge, neighbour.position) - 0.5
+    else:
+        task.position = (edge + neighbour.position) / 2
+    task.save(update_fields=["position"])
+    write.event("task_reordered", task.ref, target=neighbour.ref)
+
+
+def _tell_what_follows(write: Write, may: Rights, task: Record) -> None:
+    seen = Record.objects.live().filter(may.visible()).order_by("pk")
+    freed = seen.filter(is_ready(), links_out__relation="blocked_by", links_out__target=task)
+    unfinished = seen.filter(links_out__relation="parent", links_out__target=task, status__in=OPEN_STATUSES)
+    for label, tasks in (("Now ready", freed), ("Its subtasks that are still open", unfinished)):
+        if named := list(tasks.values_list("ref", flat=True)):
+            rest = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
+            write.notices.append(f"{label}: {', '.join(named[:_MOST_NAMED])}{rest}.")
