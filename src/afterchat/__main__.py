@@ -1,0 +1,3 @@
+from afterchat.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The JSON API: `POST /api/OPERATION` for each operation in the catalog."""

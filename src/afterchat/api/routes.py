@@ -1,0 +1,105 @@
+import json
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI
+from ninja.openapi.schema import OpenAPISchema
+from ninja.security import HttpBearer
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from afterchat import __version__
+from afterchat.errors import AfterchatError, Invalid, TooLarge
+from afterchat.ops import gateway
+from afterchat.ops.catalog import OPERATIONS, Operation
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.limits import REQUEST_BYTES
+
+_SCHEMAS = "#/components/schemas/"
+
+
+class Failure(BaseModel):
+    code: str
+    message: str
+
+
+class Error(BaseModel):
+    error: Failure
+
+
+class Token(HttpBearer):
+    def __call__(self, request: HttpRequest) -> str:
+        return self.authenticate(request, request.headers.get("Authorization", ""))
+
+    def authenticate(self, request: HttpRequest, token: str) -> str:
+        return gateway.agent_with_bearer(token)
+
+
+class API(NinjaAPI):
+    def get_openapi_schema(self, *args: Any, **kwargs: Any) -> OpenAPISchema:
+        # The operations read their own arguments, so that every face forgives and refuses alike. Ninja therefore
+        # does not know their models, which are added here.
+        schema = super().get_openapi_schema(*args, **kwargs)
+        _, models = models_json_schema(
+            [
+                *((operation.args, "validation") for operation in OPERATIONS.values()),
+                *((operation.result, "serialization") for operation in OPERATIONS.values()),
+                (Error, "serialization"),
+            ],
+            ref_template=_SCHEMAS + "{model}",
+        )
+        schema["components"]["schemas"] = models["$defs"]
+        return schema
+
+
+# No docs page: ninja's loads from a CDN.
+api = API(title="Afterchat", version=__version__, auth=Token(), docs_url=None, urls_namespace="api")
+
+
+@api.exception_handler(AfterchatError)
+def failure(request: HttpRequest, error: AfterchatError) -> HttpResponse:
+    return JsonResponse(error.as_json(), status=error.http_status, headers=error.http_headers)
+
+
+def _arguments(request: HttpRequest) -> object:
+    try:
+        return json.loads(request.body or "{}")
+    except RequestDataTooBig:
+        raise TooLarge(f"The body is over the limit of {REQUEST_BYTES // 2**20} MB.") from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"The body must be a JSON object in UTF-8, and is not: {error}.") from None
+
+
+def _content(model: type[BaseModel]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": {"$ref": _SCHEMAS + model.__name__}}}}
+
+
+def _add_route(operation: Operation) -> None:
+    def view(request: HttpRequest) -> HttpResponse:
+        caller = Caller(request.auth, request.headers.get("User-Agent", "api")[:100])  # type: ignore[attr-defined]
+        key = request.headers.get("Idempotency-Key")
+        result = gateway.call(caller, operation.name, _arguments(request), idempotency_key=key)
+        return HttpResponse(result.model_dump_json(), content_type="application/json")
+
+    key_header = {
+        "name": "Idempotency-Key",
+        "in": "header",
+        "schema": {"type": "string", "maxLength": 255},
+        "description": "A request that is sent again with the same key within 24 hours gets the first answer.",
+    }
+    api.post(
+        f"/{operation.name}",
+        operation_id=operation.name,
+        url_name=operation.name,
+        summary=operation.function.__doc__,
+        openapi_extra={
+            "parameters": [] if operation.effect == "read" else [key_header],
+            "requestBody": _content(operation.args),
+            "responses": {200: _content(operation.result), "default": {"description": "Failure", **_content(Error)}},
+        },
+    )(view)
+
+
+for _operation in OPERATIONS.values():
+    _add_route(_operation)

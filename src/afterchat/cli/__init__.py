@@ -1,0 +1,48 @@
+"""The command line. Its modules import nothing heavier than click until a command runs."""
+
+import logging
+import os
+import sys
+
+import click
+
+from afterchat import __version__
+from afterchat.cli import agent, maintenance, note, project, reading, serving, task
+from afterchat.cli.base import Group
+
+
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="afterchat")
+def afterchat() -> None:
+    """Work that outlives the chat: tasks, notes, search and history, shared by people and models.
+
+    Begin with `afterchat init` in a git repository.
+    """
+
+
+for _command in (
+    *(project.init, serving.serve, serving.mcp),
+    *(reading.briefing, reading.search, reading.show, reading.history),
+    *(task.task, note.note, project.project, agent.agent),
+    *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
+):
+    afterchat.add_command(_command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # A refused request is the caller's business, and Django would log each one.
+    logging.getLogger("django.request").setLevel(logging.ERROR)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            # A script must get the text whole, whatever the locale. A terminal gets what it can show.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    afterchat([_as_utf8(argument) for argument in sys.argv[1:]], prog_name="afterchat")
+
+
+def _as_utf8(argument: str) -> str:
+    """Under the C locale, Python hands over each byte above ASCII as a lone surrogate."""
+    try:
+        return os.fsencode(argument).decode() if sys.getfilesystemencoding() == "ascii" else argument
+    except UnicodeError:
+        return argument

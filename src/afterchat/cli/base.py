@@ -1,0 +1,107 @@
+"""What every command shares: who is acting, how failures end, and how an operation is run."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from afterchat import config
+from afterchat.errors import AfterchatError
+
+if TYPE_CHECKING:
+    from afterchat.schemas.base import Out
+    from afterchat.schemas.caller import Caller
+
+_ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value:
+        context.meta[f"afterchat.{parameter.name}"] = value
+
+
+def shared(name: Literal["agent", "as_owner", "json"]) -> Any:
+    return click.get_current_context().meta.get(f"afterchat.{name}")
+
+
+class Command(click.Command):
+    """Takes the options that may stand before or after any command."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        remembered: dict[str, Any] = {"expose_value": False, "callback": _remember}
+        self.params += [
+            click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **remembered),
+            click.Option(["--agent"], metavar="NAME", help="Act as this agent.", **remembered),
+            click.Option(["--as-owner"], is_flag=True, help="Act as the owner, unasked. It is logged.", **remembered),
+        ]
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except AfterchatError as error:
+            from afterchat.cli import output
+
+            if shared("json"):
+                click.echo(json.dumps(error.as_json()))
+            output.echo(str(error), err=True)
+            context.exit(error.exit_code)
+
+
+class Group(Command, click.Group):
+    command_class = Command
+    group_class = type
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return self.commands.get(name) or self.commands.get(_ALIASES.get(name, ""))
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def agent_name() -> str | None:
+    return (shared("agent") or config.agent()).strip().lower() or None
+
+
+def caller(*, writes: bool, question: str | None = None) -> "Caller":
+    """`question` is asked of a person at a terminal, before what only a person may do."""
+    from afterchat.local import git
+    from afterchat.schemas.base import UNSTORABLE
+    from afterchat.schemas.caller import OWNER, Caller
+
+    checkout = git.checkout(git.here(), with_facts=writes)
+    if shared("as_owner"):
+        return Caller(OWNER, "cli", checkout, consent="as_owner")
+    if agent := agent_name():
+        return Caller(UNSTORABLE.sub("?", agent), "cli", checkout, is_agent=True)
+    if question and sys.stdin.isatty():
+        click.confirm(question, abort=True, err=True)
+        return Caller(OWNER, "cli", checkout, consent="terminal")
+    return Caller(OWNER, "cli", checkout)
+
+
+def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None) -> "Out":
+    from afterchat.ops import gateway
+
+    given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
+    return gateway.call(caller(writes=gateway.writes(operation), question=question), operation, given)
+
+
+def run(operation: str, arguments: dict[str, Any], *, question: str | None = None) -> "Out":
+    """Run an operation and print its result."""
+    from afterchat.cli import output
+
+    result = ask(operation, arguments, question=question)
+    output.show(result)
+    return result

@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import click
+from click.shell_completion import get_completion_class
+
+from afterchat.cli import options
+from afterchat.cli.base import Command, ask, caller, run
+from afterchat.errors import Invalid
+from afterchat.schemas import limits
+
+
+@click.command("import", cls=Command)
+@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.option("-p", "--project", metavar="KEY", help="Created if there is none. Default: this repository's project.")
+def import_(path: Path, project: str | None) -> None:
+    """Import a beads issues.jsonl.
+
+    Importing again changes nothing, and completes an import that was cut short.
+    """
+    from afterchat import formats
+    from afterchat.cli import output
+    from afterchat.local import files
+    from afterchat.ops import gateway
+    from afterchat.schemas.imports import ImportReport
+
+    backlog = formats.read(files.read_import(path), str(path))
+    who = caller(writes=True)
+    total = ImportReport(project="", skipped=backlog.skipped, adjusted=backlog.adjusted)
+    with output.progress("Importing", len(backlog.records) + len(backlog.links)) as advance:
+        for records, links in backlog.batches():
+            batch = {"project": project, "source": backlog.source, "records": records, "links": links}
+            report = gateway.call(who, "import_batch", batch)
+            assert isinstance(report, ImportReport)
+            total.absorb(report)
+            advance(len(records) + len(links))
+    for remarks in (total.skipped, total.adjusted):
+        remarks.sort(key=lambda remark: remark.line)
+    output.show(total)
+
+
+@click.command(cls=Command)
+@click.argument("ref")
+def purge(ref: str) -> None:
+    """Erase a task, a note or a comment for good. Only a person may."""
+    run("purge", {"ref": ref}, question=f"Erase {ref} and all its earlier texts? This cannot be undone.")
+
+
+@click.command(cls=Command)
+def reindex() -> None:
+    """Rebuild the search index from the records."""
+    run("reindex", {})
+
+
+@click.command(cls=Command)
+@click.argument("operation")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+def call(operation: str, arguments: str) -> None:
+    """Run any operation of the JSON API, and print its result as JSON.
+
+    A JSON of - reads standard input.
+    """
+    click.get_current_context().meta["afterchat.json"] = True
+    try:
+        given = json.loads(options.read_stdin(limits.REQUEST_BYTES) if arguments == "-" else arguments)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"""The arguments are not JSON: {error}. Write them like '{{"query": "port"}}'.""") from None
+    if not isinstance(given, dict):
+        raise Invalid("The arguments must be one JSON object.")
+    click.echo(ask(operation, given).model_dump_json())
+
+
+@click.command(cls=Command)
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that completes commands and refs.
+
+    For bash, put this in ~/.bashrc: eval "$(afterchat completion bash)"
+    """
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(
+        completer(click.get_current_context().find_root().command, {}, "afterchat", "_AFTERCHAT_COMPLETE").source()
+    )

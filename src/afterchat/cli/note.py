@@ -1,0 +1,64 @@
+from typing import Any
+
+import click
+
+from afterchat.cli import base, editor, options, records
+from afterchat.cli.base import Group, run
+from afterchat.schemas import vocabulary
+
+_ref = click.argument("ref", shell_complete=options.completing("note"))
+_kind = options.word("-k", "--kind", among=vocabulary.NOTE_KINDS)
+_fields = base.options(
+    options.text("-b", "--body", help="The text."),
+    _kind,
+    options.several("--supersedes", metavar="REF", help="A note that this one replaces."),
+)
+
+
+@click.group(cls=Group)
+def note() -> None:
+    """Notes: what stays true."""
+
+
+@note.command()
+@click.argument("title")
+@base.options(options.project, _fields, options.tags, options.link, options.edit)
+def add(edit: bool, **arguments: Any) -> None:
+    """Create a note. With --project GLOBAL it shows in every project."""
+    if edit:
+        editor.create("create_note", arguments, "body")
+    else:
+        run("create_note", arguments)
+
+
+@note.command("list")
+@base.options(options.project, _kind, options.tags, options.limit, options.cursor)
+@options.word("-s", "--status", among=("open", "superseded", "deleted", "all"))
+def list_(**arguments: Any) -> None:
+    """List current notes, newest first."""
+    run("list_items", {"type": "note", **arguments})
+
+
+@note.command()
+@base.options(_ref, _fields, options.editing)
+@options.text("--append", help="Text to add at the end.")
+@click.option("--old-text", help="An exact passage that occurs once.")
+@click.option("--new-text", help="What replaces it.")
+@click.option("--superseded-by", metavar="REF", help="The note that replaces this one.")
+def edit(edit: bool, **arguments: Any) -> None:
+    """Change a note. With --edit, its body opens in $EDITOR."""
+    if edit:
+        editor.update("update_note", arguments, "body")
+    else:
+        run("update_note", arguments)
+
+
+@note.command()
+@_ref
+@click.argument("text", callback=options.text_or_stdin)
+def append(ref: str, text: str) -> None:
+    """Add to a note's end. A TEXT of - reads standard input."""
+    run("update_note", {"ref": ref, "append": text})
+
+
+records.add_shared_commands(note, "note")

@@ -1,0 +1,91 @@
+"""Options that several commands take."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from afterchat.cli.base import options
+from afterchat.errors import AfterchatError
+from afterchat.schemas import limits, vocabulary
+
+
+def read_stdin(most: int) -> str:
+    from afterchat.formats.text import decode
+
+    context = click.get_current_context()
+    if context.meta.get("afterchat.stdin_read"):
+        raise click.UsageError("Only one value can come from standard input.")
+    context.meta["afterchat.stdin_read"] = True
+    content = sys.stdin.buffer.read(most + 1)
+    if len(content) > most:
+        raise click.UsageError(f"Standard input is over the limit. A text holds 1 MB ({limits.TEXT_BYTES:,} bytes).")
+    return decode(content)
+
+
+def text_or_stdin(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    # UTF-32 takes four bytes for a character; the operation enforces the exact limit.
+    return read_stdin(4 * limits.TEXT_BYTES + 4) if value == "-" and not context.resilient_parsing else value
+
+
+def text(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, callback=text_or_stdin, help=f"{help} - reads standard input.")
+
+
+def several(*names: str, metavar: str, help: str, **more: Any) -> Callable[[Any], Any]:
+    def split(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+        return [part for value in values for part in value.split(",")]
+
+    return click.option(*names, multiple=True, metavar=metavar, callback=split, help=f"{help} Repeatable.", **more)
+
+
+def word(*names: str, among: tuple[str, ...], help: str = "") -> Callable[[Any], Any]:
+    """Not a click.Choice, because the operations also take synonyms."""
+    return click.option(
+        *names,
+        metavar="WORD",
+        shell_complete=lambda _, __, start: [choice for choice in among if choice.startswith(start)],
+        help=f"{help} One of {', '.join(among)}.".strip(),
+    )
+
+
+def completing(*types: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
+    def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+        from afterchat.cli.base import ask
+
+        found = []
+        with context.scope(cleanup=False), suppress(AfterchatError):
+            for item_type in types:
+                for item in ask("list_items", {"type": item_type, "limit": limits.PAGE_ITEMS}).model_dump()["items"]:
+                    if item["ref"].startswith(start.upper()):
+                        label = item.get("title") or item.get("name", "")
+                        found.append(CompletionItem(item["ref"], help="".join(filter(str.isprintable, label))))
+        return found
+
+    return complete
+
+
+project = click.option(
+    "-p", "--project", metavar="KEY", shell_complete=completing("project"), help="Default: this repository's project."
+)
+tags = several("-t", "--tag", "--tags", "tags", metavar="TAG", help="A tag.")
+link = several("--link", metavar="REF", help="A related task or note.")
+since = click.option("--since", metavar="TIME", help="12h, 7d, yesterday, or an ISO date or time.")
+limit = click.option("-n", "--limit", type=int, help="How many to show.")
+cursor = click.option("--cursor", help="From the last line of the page before.")
+status_filter = word("-s", "--status", among=vocabulary.STATUS_FILTERS, help="Several may be joined by commas.")
+edit = click.option("-e", "--edit", is_flag=True, help="Write the text in $EDITOR.")
+
+editing = options(
+    click.option("--title"),
+    tags,
+    several("--untag", metavar="TAG", help="A tag to remove."),
+    link,
+    several("--unlink", metavar="REF", help="Remove any link to this ref."),
+    several("--clear", metavar="FIELD", help="A field to empty."),
+    click.option("--if-revision", type=int, metavar="N", help="The revision that you read; needed to replace a text."),
+    edit,
+)

@@ -1,0 +1,72 @@
+import re
+import unicodedata
+from typing import Any
+
+import click
+
+from afterchat.cli import options, reading
+from afterchat.cli.base import Command, Group, run
+
+_name = click.option("--name", help="A longer name.")
+_description = options.text("--description", help="What the project is.")
+
+
+@click.command(cls=Command)
+@click.argument("key", required=False)
+@_name
+@click.option("--rebind", is_flag=True, help="Take this repository from the project that has it.")
+def init(key: str | None, name: str | None, rebind: bool) -> None:
+    """Bind this git repository to a project, creating it if need be.
+
+    KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
+    """
+    from afterchat.local import git
+
+    git.give_id(git.here())
+    top = git.top_folder(git.here())
+    folder = top.name.encode(errors="replace").decode() if top else ""
+    run("bind_project", {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind})
+
+
+def _key_from(folder: str) -> str | None:
+    from afterchat.schemas import refs
+
+    plain = unicodedata.normalize("NFKD", folder).encode("ascii", "ignore").decode().upper()
+    words = re.findall("[A-Z][A-Z0-9]*", plain)
+    candidates = ["".join(words), *words, "".join(words)[:10]]
+    return next((key for key in candidates if refs.is_key(key) and key not in (*refs.RESERVED_KEYS, refs.GLOBAL)), None)
+
+
+@click.group(cls=Group)
+def project() -> None:
+    """Projects: where tasks and notes live."""
+
+
+@project.command()
+@click.argument("key")
+@_name
+@_description
+def add(**arguments: Any) -> None:
+    """Create a project that is bound to no repository."""
+    run("create_project", arguments)
+
+
+@project.command("list")
+@options.limit
+@options.cursor
+def list_(**arguments: Any) -> None:
+    """List projects."""
+    run("list_items", {"type": "project", **arguments})
+
+
+@project.command("set")
+@click.argument("key", shell_complete=options.completing("project"))
+@_name
+@_description
+@options.several("--clear", metavar="FIELD", help="A field to empty.")
+def set_(**arguments: Any) -> None:
+    """Change a project's name or description."""
+    run("update_project", arguments)
+
+
+project.add_command(reading.show)

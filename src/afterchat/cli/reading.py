@@ -1,0 +1,45 @@
+from typing import Any
+
+import click
+
+from afterchat.cli import base, options
+from afterchat.cli.base import Command, run
+
+
+@click.command(cls=Command)
+@options.project
+def briefing(**arguments: Any) -> None:
+    """Show what a new chat is told: rules, work in progress, what is ready."""
+    run("briefing", arguments)
+
+
+@click.command(cls=Command)
+@click.argument("query", nargs=-1, required=True)
+@options.several("--type", "--types", "types", metavar="TYPE", help="task, note, or a note's kind.")
+@base.options(options.project, options.tags, options.status_filter, options.since, options.limit)
+def search(query: tuple[str, ...], **arguments: Any) -> None:
+    """Search tasks, comments and notes, open and closed."""
+    run("search", {"query": " ".join(query), **arguments})
+
+
+@click.command(cls=Command)
+@click.argument("refs", metavar="REF...", nargs=-1, required=True, shell_complete=options.completing("task", "note"))
+@click.option("-r", "--revision", type=int, metavar="N", help="An earlier revision, with what it changed.")
+def show(**arguments: Any) -> None:
+    """Show tasks, notes, entries or projects in full."""
+    if run("get", arguments).model_dump(include={"missing"})["missing"]:
+        click.get_current_context().exit(1)
+
+
+@click.command(cls=Command)
+@click.option("--task", "--ref", "ref", metavar="REF", help="One task's or note's events.")
+@options.several("--event", metavar="KIND", help="A kind of event.")
+@click.option("--actor", metavar="NAME", help="A person or an agent.")
+@base.options(options.project, options.since, options.limit, options.cursor)
+@click.option("--validate", is_flag=True, help="Check the whole ledger instead, and every text against it.")
+def history(validate: bool, **arguments: Any) -> None:
+    """Show who did what: the latest events, oldest first."""
+    if not validate:
+        run("history", arguments)
+    elif not run("validate_ledger", {}).model_dump()["valid"]:
+        click.get_current_context().exit(1)

@@ -1,0 +1,95 @@
+from typing import Any
+
+import click
+
+from afterchat.cli import base, editor, options, records
+from afterchat.cli.base import Group, run
+from afterchat.schemas import vocabulary
+
+_ref = click.argument("ref", shell_complete=options.completing("task"))
+_fields = base.options(
+    options.text("-c", "--context", help="Why it matters and what is known."),
+    options.text("-d", "--direction", help="The intended approach."),
+    click.option(
+        "-a", "--acceptance", multiple=True, metavar="TEXT", help="A criterion. Repeat it for the whole list."
+    ),
+    options.word("-s", "--status", among=vocabulary.STATUSES),
+    options.word("--priority", among=vocabulary.PRIORITIES),
+    click.option("--parent", metavar="REF", help="Make it a subtask of this one."),
+    options.several("--blocked-by", metavar="REF", help="A task that must close first."),
+)
+_filters = base.options(options.project, options.tags, options.limit, options.cursor)
+
+
+@click.group(cls=Group)
+def task() -> None:
+    """Tasks: what must become true."""
+
+
+@task.command()
+@click.argument("title")
+@base.options(options.project, _fields, options.tags, options.link, options.edit)
+def add(edit: bool, **arguments: Any) -> None:
+    """Create a task."""
+    if edit:
+        editor.create("create_task", arguments, "context")
+    else:
+        run("create_task", arguments)
+
+
+@task.command("list")
+@base.options(_filters, options.status_filter)
+@click.option("--ready/--not-ready", default=None, help="Only what can be started, or only the rest.")
+def list_(**arguments: Any) -> None:
+    """List open tasks in the order of the queue."""
+    run("list_items", {"type": "task", **arguments})
+
+
+@task.command()
+@_filters
+def ready(**arguments: Any) -> None:
+    """List the tasks that can be started now."""
+    run("list_items", {"type": "task", "ready": True, **arguments})
+
+
+@task.command()
+@base.options(_ref, _fields, options.editing)
+@options.several("--blocks", metavar="REF", help="A task that must wait for this one.")
+@click.option("--before", metavar="REF", help="Queue it just ahead of this task.")
+@click.option("--after", metavar="REF", help="Queue it just behind this task.")
+@options.text("--reason", help="Why the status changed.")
+@options.text("-m", "--comment", help="A comment to add.")
+def edit(edit: bool, **arguments: Any) -> None:
+    """Change a task. With --edit, its context opens in $EDITOR."""
+    if edit:
+        editor.update("update_task", arguments, "context")
+    else:
+        run("update_task", arguments)
+
+
+@task.command()
+@_ref
+@click.argument("text", callback=options.text_or_stdin)
+def comment(ref: str, text: str) -> None:
+    """Add a comment. A TEXT of - reads standard input."""
+    run("update_task", {"ref": ref, "comment": text})
+
+
+@task.command()
+@_ref
+@options.text("-m", "--comment", help="A closing comment.")
+def done(**arguments: Any) -> None:
+    """Close a task as done."""
+    run("update_task", {"status": "done", **arguments})
+
+
+@task.command()
+@_ref
+@click.argument("why", metavar="[REASON]", required=False)
+@options.text("--reason", help="The same as REASON.")
+def drop(ref: str, why: str | None, reason: str | None) -> None:
+    """Close a task without doing it, and say why."""
+    run("update_task", {"ref": ref, "status": "dropped", "reason": reason or why})
+
+
+records.add_shared_commands(task, "task")

@@ -1,0 +1,95 @@
+"""Results for a person at a terminal. Users' text goes in as `Text`, which rich never reads as markup."""
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from afterchat import render
+from afterchat.cli.output import harmless
+from afterchat.render import history, lines, lists
+from afterchat.schemas.base import Out
+from afterchat.schemas.history import Events
+from afterchat.schemas.reading import ListedProject, ListedRecord, Listing
+from afterchat.schemas.refs import KEY
+from afterchat.schemas.times import age
+
+_COLOURS = {
+    "doing": "yellow",
+    "review": "magenta",
+    "done": "green",
+    "dropped": "dim",
+    "backlog": "dim",
+    "urgent": "bold red",
+    "high": "red",
+    "low": "dim",
+    "decision": "blue",
+    "rule": "magenta",
+    "constraint": "magenta",
+    "question": "yellow",
+}
+_REF = rf"\b{KEY}-N?\d+(\.\d+)?\b"
+
+
+def show(result: Out) -> None:
+    console = Console(highlight=False)
+    if isinstance(result, Listing) and result.items:
+        console.print(_listing(result))
+        more = f"; {result.remaining:,} more. {lists.go_on(result.next_cursor, None)}" if result.next_cursor else ""
+        console.print(_text(lists.listing_heading(result) + more, "dim"))
+    elif isinstance(result, Events) and result.events:
+        console.print(_events(result))
+        more = f"; {result.earlier:,} earlier. {lists.go_on(result.next_cursor, None)}" if result.next_cursor else ""
+        console.print(_text(f"{lines.count(len(result.events), 'event')} ({history.zone(result)}){more}", "dim"))
+    else:
+        text = _text(render.text(result))
+        for pattern, style in ((r"(?m)^##? .*", "bold"), (r"(?m)^(  > |… ).*", "dim"), (_REF, "cyan")):
+            text.highlight_regex(pattern, style)
+        for word, colour in _COLOURS.items():
+            text.highlight_regex(rf"(?<=\d \[){word}\b|(?<=, ){word}(?=\])", colour)
+        console.print(text, soft_wrap=True)
+
+
+def _text(words: str, style: str = "") -> Text:
+    return Text(harmless(words), style)
+
+
+def _table(*headers: str) -> Table:
+    """The last column takes what room is left, and the others are never cut."""
+    columns = [Column(header, no_wrap=True) for header in headers[:-1]] + [Column(headers[-1], overflow="fold")]
+    return Table(*columns, box=None, pad_edge=False, header_style="bold dim")
+
+
+def _listing(result: Listing) -> Table:
+    headers = {
+        "task": ("Ref", "Status", "Priority", "Title"),
+        "note": ("Ref", "Kind", "Changed", "Title"),
+        "project": ("Key", "Open tasks", "Notes", "Name"),
+    }
+    table = _table(*headers[result.type])
+    for item in result.items:
+        if isinstance(item, ListedProject):
+            table.add_row(_text(item.ref, "cyan"), str(item.open_tasks), str(item.notes), _text(item.name))
+        else:
+            words = (item.status or item.kind or "", item.priority or age(item.updated_at))
+            table.add_row(
+                _text(item.ref, "cyan"), *(_text(word, _COLOURS.get(word, "")) for word in words), _title(item)
+            )
+    return table
+
+
+def _title(item: ListedRecord) -> Text:
+    marks = [mark for mark in lines.state(item).split(", ", 1)[1:] if item.superseded or item.deleted]
+    aside = "; ".join([*marks, *lines.remarks(item)])
+    tags = "".join(f" #{tag}" for tag in item.tags)
+    return Text.assemble(_text(item.title), _text(tags, "dim"), _text(f" ({aside})" if aside else "", "yellow"))
+
+
+def _events(result: Events) -> Table:
+    table = _table("Time", "Actor", "Event", "Ref", "What")
+    for event in result.events:
+        details = history.details(event)
+        what = Text.assemble(_text(lines.clip(event.words, 80)), _text(f" ({details})" if details else "", "dim"))
+        table.add_row(
+            _text(lines.when(event.time), "dim"), event.actor, event.kind, _text(history.subject(event), "cyan"), what
+        )
+    return table

@@ -1,0 +1,1 @@
+"""The MCP face, over stdio and Streamable HTTP."""

@@ -1,0 +1,36 @@
+"""MCP over Streamable HTTP. It is stateless: each request carries its token, and any process can answer it."""
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+
+from afterchat.errors import AfterchatError
+from afterchat.mcp import server
+from afterchat.ops import gateway
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.limits import REQUEST_BYTES
+
+_ACTOR = "afterchat.actor"
+
+
+class Endpoint:
+    def __init__(self) -> None:
+        self.manager = StreamableHTTPSessionManager(
+            server.build(_identify), stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            actor = await server.in_worker(gateway.agent_with_bearer, Headers(scope=scope).get("authorization", ""))
+        except AfterchatError as error:
+            await JSONResponse(error.as_json(), error.http_status, error.http_headers)(scope, receive, send)
+        else:
+            await self.manager.handle_request({**scope, _ACTOR: actor}, receive, send)
+
+
+def _identify(context: server.Context, writes: bool) -> Caller:
+    assert context.request is not None
+    # The older protocols name the client only in the handshake, which a stateless server does not remember.
+    client = server.client_name(context) or context.request.headers.get("user-agent", "mcp-client")[:100]
+    return Caller(context.request.scope[_ACTOR], client, is_agent=True)

@@ -1,0 +1,84 @@
+"""The protocol's handlers, the same for both transports."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+from mcp import types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from afterchat import __version__
+from afterchat.errors import AfterchatError, Invalid
+from afterchat.mcp.tools import INSTRUCTIONS, TOOLS, input_schema
+from afterchat.ops import gateway
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.limits import RESULT_CHARS
+from afterchat.schemas.vocabulary import nearest, quoted
+
+Context = ServerRequestContext[Any, Any]
+# Told the call's context and whether it writes. It runs in a worker, so it may use the store and git.
+Identify = Callable[[Context, bool], Caller]
+
+logger = logging.getLogger(__name__)
+# These threads last, and so do their database connections.
+_workers = ThreadPoolExecutor(8, thread_name_prefix="afterchat")
+
+
+def in_worker(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
+    return asyncio.get_running_loop().run_in_executor(_workers, function, *arguments)
+
+
+def client_name(context: Context) -> str | None:
+    params = context.session.client_params
+    return UNSTORABLE.sub("", params.client_info.name)[:100] if params else None
+
+
+@cache
+def tool_list() -> list[types.Tool]:
+    return [
+        types.Tool(
+            name=name,
+            description=tool.description,
+            input_schema=input_schema(tool.args),
+            # No tool destroys anything: each edit is a revision, and a delete can be undone.
+            annotations=types.ToolAnnotations(
+                read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=False
+            ),
+        )
+        for name, tool in TOOLS.items()
+    ]
+
+
+def build(identify: Identify, after_listing: Callable[[], object] = lambda: None) -> Server[Any]:
+    async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        after_listing()
+        return types.ListToolsResult(tools=tool_list())
+
+    async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        text, failed = await in_worker(_answer, identify, context, params.name, params.arguments or {})
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+
+    return Server(
+        "afterchat", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+
+def _answer(identify: Identify, context: Context, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+    from afterchat import render
+
+    try:
+        if name not in TOOLS:
+            hint = f" Did you mean {guess}?" if (guess := nearest(name, TOOLS)) else ""
+            raise Invalid(f"No tool is named {quoted(name)}.{hint} The tools are: {', '.join(TOOLS)}.")
+        result = gateway.call(identify(context, TOOLS[name].writes), name, arguments)
+        return render.text(result, RESULT_CHARS), False
+    except AfterchatError as error:
+        return str(error), True
+    except Exception:
+        logger.exception("%s failed", name)
+        return f"{name} failed through a fault in Afterchat; its log has the details. Tell your user.", True

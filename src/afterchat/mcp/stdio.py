@@ -1,0 +1,36 @@
+"""MCP for a client on this machine, in the folder that the client started it in."""
+
+import asyncio
+from functools import cache
+
+from mcp.server.stdio import stdio_server
+
+from afterchat.mcp import server
+from afterchat.ops import gateway
+from afterchat.schemas.caller import Caller
+
+# Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
+_WARM_UP_DELAY_S = 0.05
+
+
+def serve(agent: str | None) -> None:
+    asyncio.run(_serve(agent))
+
+
+async def _serve(agent: str | None) -> None:
+    agent_for_client = cache(gateway.agent_for_client)
+
+    def identify(context: server.Context, writes: bool) -> Caller:
+        from afterchat.local import git
+
+        client = server.client_name(context) or "mcp-client"
+        checkout = git.checkout(git.here(), with_facts=writes)
+        return Caller(agent or agent_for_client(client), client, checkout, is_agent=True, writes_to_folder=not agent)
+
+    @cache
+    def warm_up_soon() -> None:
+        asyncio.get_running_loop().call_later(_WARM_UP_DELAY_S, server.in_worker, gateway.warm_up)
+
+    app = server.build(identify, warm_up_soon)
+    async with stdio_server() as (read, write):
+        await app.run(read, write, app.create_initialization_options())

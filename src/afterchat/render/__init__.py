@@ -1,0 +1,43 @@
+"""Results as compact text, for models and for the command line."""
+
+from afterchat.render import briefing, history, lists, records, reports
+from afterchat.schemas.agents import AgentOut, Agents
+from afterchat.schemas.base import Out
+from afterchat.schemas.history import Events, Validation
+from afterchat.schemas.imports import ImportReport
+from afterchat.schemas.projects import ProjectOut
+from afterchat.schemas.reading import BriefingOut, Got, Listing
+from afterchat.schemas.records import Purged, Saved
+from afterchat.schemas.search import Found, Reindexed
+
+
+def text(result: Out, room: int | None = None) -> str:
+    """With `room`, at most so many characters, ending with what was left out and how to get it."""
+    match result:
+        case BriefingOut():
+            return briefing.briefing(result)
+        case Got():
+            return records.got(result, room)
+        case Saved():
+            return records.saved(result)
+        case Listing():
+            return lists.listing(result, room)
+        case Found():
+            return lists.found(result, room)
+        case Events():
+            return history.events(result, room)
+        case Validation():
+            return history.validation(result)
+        case ProjectOut():
+            return reports.project_saved(result)
+        case AgentOut():
+            return reports.agent(result)
+        case Agents():
+            return "\n".join(map(reports.agent, result.agents)) or "No agents yet. `afterchat agent add` adds one."
+        case ImportReport():
+            return reports.imported(result)
+        case Purged():
+            return reports.purged(result)
+        case Reindexed():
+            return reports.reindexed(result)
+    raise TypeError(f"No text form for {type(result).__name__}.")

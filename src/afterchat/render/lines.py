@@ -1,0 +1,70 @@
+"""The one-line forms that every view shares."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from afterchat.schemas.projects import ProjectOut
+from afterchat.schemas.records import Item
+
+TITLE_WIDTH = 160
+# Kept free for a heading and a last line.
+FRAME = 1200
+
+
+def clip(text: str, width: int) -> str:
+    """On one line, so that a user's text can never pass for an item of a list."""
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1].rstrip() + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def when(time: datetime) -> str:
+    """In this machine's time zone, which is also how a time without an offset is read."""
+    try:
+        return f"{time.astimezone():%Y-%m-%d %H:%M}"
+    except (OverflowError, ValueError, OSError):
+        return time.isoformat()
+
+
+def state(item: Item) -> str:
+    if item.purged:
+        return "purged"
+    words: list[str | None] = [item.status or item.kind, item.priority if item.priority != "normal" else None]
+    if item.superseded:
+        words.append(f"replaced by {', '.join(item.superseded_by[:5])}" if item.superseded_by else "replaced")
+    return ", ".join(filter(None, [*words, "deleted" if item.deleted else None]))
+
+
+def remarks(item: Item) -> list[str]:
+    waiting = [reason for reason in (item.not_ready or "").split("; ") if reason.startswith("waits")]
+    return [*waiting, *([f"subtask of {item.parent}"] if item.parent else [])]
+
+
+def item(record: Item, *extra: str, width: int = TITLE_WIDTH, tags: bool = True) -> str:
+    shown_tags = clip(" ".join(f"#{tag}" for tag in record.tags), 80) if tags else ""
+    aside = "; ".join([*remarks(record), *extra])
+    parts = [record.ref, f"[{state(record)}]", clip(record.title, width), shown_tags, f"({aside})" if aside else ""]
+    return " ".join(filter(None, parts))
+
+
+def project(found: ProjectOut) -> str:
+    name = "" if found.name == found.ref else f" {clip(found.name, TITLE_WIDTH)}"
+    access = "" if found.writable else "; read only"
+    return f"{found.ref}{name} ({count(found.open_tasks, 'open task')}, {count(found.notes, 'note')}{access})"
+
+
+def scope(key: str | None) -> str:
+    return f"in {key}" if key else "in all projects"
+
+
+def fitting(blocks: Sequence[str], room: int | None) -> int:
+    """How many of the first blocks fit beside the frame."""
+    used = FRAME
+    for number, block in enumerate(blocks):
+        used += len(block) + 1
+        if room is not None and used > room:
+            return number
+    return len(blocks)

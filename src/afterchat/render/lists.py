@@ -1,0 +1,54 @@
+"""Lists and search results. Each item begins a line with its ref, and no other line does."""
+
+from afterchat.render import lines
+from afterchat.schemas.reading import ListedProject, Listing
+from afterchat.schemas.search import Found, Hit
+from afterchat.schemas.times import age
+
+
+def listing_heading(result: Listing) -> str:
+    where = "" if result.type == "project" else f" {lines.scope(result.project)}"
+    filters = f" ({lines.clip('; '.join(result.filters), 300)})" if result.filters else ""
+    return f"{lines.count(result.total, result.type)}{where}{filters}"
+
+
+def listing(result: Listing, room: int | None) -> str:
+    rows = [lines.project(item) if isinstance(item, ListedProject) else lines.item(item) for item in result.items]
+    shown = lines.fitting(rows, room)
+    text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]
+    if left := result.remaining + len(rows) - shown:
+        text.append(f"Showing {shown}; {left:,} more. {go_on(result.items[shown - 1].cursor, room)}")
+    elif not result.total and "status open" in result.filters:
+        text.append("Closed ones are listed with status all.")
+    return "\n".join(text)
+
+
+def go_on(cursor: str, room: int | None) -> str:
+    return f'Repeat the call with cursor="{cursor}".' if room else f"Go on with --cursor {cursor}"
+
+
+def found(result: Found, room: int | None) -> str:
+    blocks = [hit(one) for one in result.hits]
+    shown = lines.fitting(blocks, room)
+    if not blocks:
+        wider = ", or project all" if result.project else ""
+        return "\n".join(
+            [f"No match {lines.scope(result.project)}. Try other words, fewer filters{wider}.", *result.notices]
+        )
+    text = [
+        f"{shown} best {lines.scope(result.project)}:"
+        if result.more
+        else f"{len(blocks)} found {lines.scope(result.project)}:"
+    ]
+    text += [*blocks[:shown], *result.notices]
+    if shown < len(blocks):
+        text.append(f"{len(blocks) - shown} more did not fit. Narrow the search with filters or other words.")
+    elif result.more:
+        text.append("More match: raise limit, or narrow the search.")
+    return "\n".join(text)
+
+
+def hit(one: Hit) -> str:
+    line = lines.item(one, age(one.updated_at), width=100, tags=False)
+    where = f"in {one.entry}: " if one.entry else ""
+    return f"{line}\n  > {where}{one.snippet}" if one.snippet else line

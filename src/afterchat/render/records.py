@@ -1,0 +1,126 @@
+"""Whole records, and the answer to a write."""
+
+import hashlib
+import re
+
+from afterchat.errors import Conflict, Invalid
+from afterchat.render import lines
+from afterchat.schemas.projects import ProjectOut
+from afterchat.schemas.reading import Got
+from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved
+
+_MOST_LINKS_IN_REPLY = 12
+_MOST_NOTICES = 20
+
+
+def saved(result: Saved) -> str:
+    outcome = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
+    text = [
+        f"{result.ref} {outcome.get(result.outcome, result.outcome)}, revision {result.revision}: "
+        + lines.item(result).partition(" ")[2]
+    ]
+    if result.links:
+        named = [f"{_relation(link.relation)} {link.ref}" for link in result.links[:_MOST_LINKS_IN_REPLY]]
+        rest = len(result.links) - len(named)
+        text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
+    text += result.notices[:_MOST_NOTICES]
+    if len(result.notices) > _MOST_NOTICES:
+        text.append(f"And {len(result.notices) - _MOST_NOTICES} more such notices.")
+    return "\n".join(text)
+
+
+def got(result: Got, room: int | None) -> str:
+    whole = "\n\n---\n\n".join([*result.missing, *map(_item, result.items)])
+    return whole if room is None else _page(whole, result, room)
+
+
+def _page(whole: str, result: Got, room: int) -> str:
+    # The text is made anew for each page, so the cursor says which text it counts in.
+    version = hashlib.sha256(whole.encode()).hexdigest()[:6]
+    start = 0
+    if result.cursor:
+        if not (cursor := re.fullmatch(r"([0-9]{1,12})-([0-9a-f]{6})", result.cursor.strip())):
+            raise Invalid("That is not a cursor of get. Copy it from the last answer's last line, or leave it out.")
+        if cursor[2] != version:
+            raise Conflict("That cursor is for other refs, or they have changed since. Get them again without it.")
+        start = int(cursor[1])
+    if len(whole) - start <= room:
+        return whole[start:]
+    end = start + room - 200
+    end = whole.rfind("\n", end - 1000, end) + 1 or end
+    return f'{whole[start:end]}\n[{len(whole) - end:,} more characters. Repeat the call with cursor="{end}-{version}".]'
+
+
+def _item(item: RecordDetail | EntryOut | ProjectOut) -> str:
+    if isinstance(item, ProjectOut):
+        return f"{lines.project(item)}\n\n{item.description}".strip()
+    return _entry(item) if isinstance(item, EntryOut) else _record(item)
+
+
+def _entry(entry: EntryOut) -> str:
+    author = entry.source_author or entry.created_by
+    text = "(purged)" if entry.purged else entry.text
+    return f"{entry.ref} {entry.kind} by {author}, {lines.when(entry.created_at)}:\n{text}"
+
+
+def _record(record: RecordDetail) -> str:
+    if record.purged:
+        return f"{record.ref} [purged] A person erased this {record.type}. Nothing of it can be read or restored."
+    sections = {
+        "": record.body,
+        "Context": record.context,
+        "Direction": record.direction,
+        "Acceptance": "\n".join(f"{criterion.number}. {criterion.text}" for criterion in record.acceptance),
+        f"Why {record.status}": record.reason,
+        f"Changed in revision {record.revision}": record.diff,
+        "Links": _links(record.links),
+        "Timeline": "\n\n".join(map(_entry, record.entries)),
+        "Revisions": _revisions(record) if record.current_revision > 1 else "",
+    }
+    body = (f"## {heading}\n{text}" if heading else text for heading, text in sections.items() if text)
+    return "\n\n".join(["\n".join(_heading(record)), *body])
+
+
+def _heading(record: RecordDetail) -> list[str]:
+    revision = f"Revision {record.revision}"
+    if record.revision != record.current_revision:
+        revision += f" (an earlier one; the current is {record.current_revision})"
+    facts = [revision, f"created {lines.when(record.created_at)} by {record.created_by}"]
+    if record.updated_at != record.created_at:
+        facts.append(f"updated {lines.when(record.updated_at)} by {record.updated_by}")
+    if record.closed_at:
+        facts.append(f"closed {lines.when(record.closed_at)}")
+    heading = [f"{record.ref} [{lines.state(record)}] {record.title}", "; ".join(facts) + "."]
+    if record.deleted:
+        heading.append("It is deleted. Updating it with deleted=false restores it.")
+    elif record.status in ("backlog", "todo") or record.blocked_by:
+        heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
+    if record.tags:
+        heading.append(f"Tags: {', '.join(record.tags)}")
+    if record.former_refs:
+        heading.append(f"Formerly: {', '.join(record.former_refs)}")
+    if origin := record.origin:
+        heading.append(f"Imported from {origin.source}: {origin.id}{f', by {origin.author}' if origin.author else ''}")
+    return heading
+
+
+def _relation(name: str) -> str:
+    return name.replace("superseded", "replaced").replace("supersedes", "replaces").replace("_", " ")
+
+
+def _links(links: list[LinkOut]) -> str:
+    return "\n".join(
+        f"{_relation(link.relation)}: {link.ref} [{link.state}{', replaced' * link.superseded}] "
+        + lines.clip(link.title, 100)
+        for link in links
+    )
+
+
+def _revisions(record: RecordDetail) -> str:
+    rows = [
+        f"{revision.number}: {', '.join(revision.fields) or 'created'} "
+        f"({revision.created_by}, {lines.when(revision.created_at)})"
+        for revision in record.revisions
+    ]
+    earlier = record.revisions[0].number - 1
+    return "\n".join([f"{earlier} earlier ones can be read by their numbers."] * bool(earlier) + rows)

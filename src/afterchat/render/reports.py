@@ -1,0 +1,49 @@
+"""The answers of the operations that manage a store."""
+
+from afterchat.render import lines
+from afterchat.schemas.agents import AgentOut, NewAgent
+from afterchat.schemas.imports import ImportReport, Remark
+from afterchat.schemas.projects import Bound, ProjectOut
+from afterchat.schemas.records import Purged
+from afterchat.schemas.search import Reindexed
+
+
+def project_saved(project: ProjectOut) -> str:
+    if not isinstance(project, Bound):
+        return f"{project.ref} saved: {project.name}. Name it as the project when you write to it."
+    start = {"created": "is created, and bound", "bound": "is bound", "unchanged": "was bound already"}[project.outcome]
+    return f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
+
+
+def agent(found: AgentOut) -> str:
+    if found.revoked:
+        return f"{found.name}: revoked"
+    reads = "everything" if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
+    line = f"{found.name}: writes to {', '.join(found.write) or 'no project by name'}; reads {reads}"
+    if isinstance(found, NewAgent):
+        return f"{line}\nIts token, shown only this once:\n{found.token}"
+    return line if found.has_token else f"{line}; no token"
+
+
+def imported(report: ImportReport) -> str:
+    counts = {"task": report.tasks, "note": report.notes, "comment": report.comments, "link": report.links}
+    brought = ", ".join(lines.count(number, noun) for noun, number in counts.items() if number) or "nothing new"
+    text = [f"Imported {brought} into {'the new project ' * report.project_created}{report.project}."]
+    if report.unchanged:
+        text.append(f"{lines.count(report.unchanged, 'record')} had been imported before.")
+    for heading, remarks in (("Skipped", report.skipped), ("Adjusted", report.adjusted)):
+        if remarks:
+            text += [f"{heading} ({len(remarks):,}):", *map(_remark, remarks)]
+    return "\n".join(text)
+
+
+def _remark(remark: Remark) -> str:
+    return f"  line {remark.line}{f' ({remark.id})' if remark.id else ''}: {remark.reason}"
+
+
+def purged(result: Purged) -> str:
+    return "\n".join([f"{result.ref} is purged. Out of reach:", *(f"- {place}" for place in result.out_of_reach)])
+
+
+def reindexed(result: Reindexed) -> str:
+    return f"The index is complete: {lines.count(result.records, 'record')}."
