@@ -22,7 +22,8 @@ def init(key: str | None, name: str | None, rebind: bool) -> None:
     """
     from afterchat.local import git
 
-    git.give_id(git.here())
+    # A copied folder has the original's id, and rebinding the copy must leave the original where it is.
+    git.give_id(git.here(), afresh=rebind)
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
     run("bind_project", {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind})

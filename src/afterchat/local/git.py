@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from afterchat.errors import Refused
-from afterchat.schemas.caller import Checkout, GitFacts
+from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 
 MOST_CHANGED_FILES = 100
 _ID_SETTING = "afterchat.repository"
@@ -47,9 +47,9 @@ def top_folder(folder: Path) -> Path | None:
     return git_dir and (git_dir.parent if git_dir.name == ".git" else git_dir)
 
 
-def give_id(folder: Path) -> None:
+def give_id(folder: Path, *, afresh: bool = False) -> None:
     """Mark the repository in its own config, which its worktrees share and which survives a move."""
-    if not _common_dir(folder) or _git(folder, "config", "--local", _ID_SETTING):
+    if not _common_dir(folder) or (_git(folder, "config", "--local", _ID_SETTING) and not afresh):
         return
     if _git(folder, "config", "--local", _ID_SETTING, str(uuid.uuid4())) is None:
         raise Refused("git could not write this repository's config. Check that you may write to .git/config.")
@@ -121,12 +121,13 @@ def _origin_marks(repository: _Repository) -> tuple[str, ...]:
     for _ in range(_MOST_HOPS):
         origin = repository.origin
         if isinstance(origin, str):
-            marks.append(f"remote:{origin}")
+            marks += [f"remote:{origin}", UNSEEN_ORIGIN]
         if not isinstance(origin, Path):
             break
         git_dir = _common_dir(origin) if _stamp(origin / ".git") else origin
+        if git_dir is None or git_dir == origin:
+            marks.append(UNSEEN_ORIGIN)  # It is gone, or it is bare and anyone may have pushed to it.
         if git_dir is None or not _stamp(git_dir / "HEAD"):
-            marks.append(f"gone:{hashlib.sha256(os.fsencode(origin)).hexdigest()}")  # It still says: this is a clone.
             break
         repository = _repository(git_dir)
         marks += [mark for mark in repository.own_marks if not mark.startswith("root:")]

@@ -1,12 +1,13 @@
 """MCP over Streamable HTTP. It is stateless: each request carries its token, and any process can answer it."""
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from afterchat.errors import AfterchatError
-from afterchat.mcp import server
+from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import REQUEST_BYTES
@@ -26,7 +27,15 @@ class Endpoint:
         except AfterchatError as error:
             await JSONResponse(error.as_json(), error.http_status, error.http_headers)(scope, receive, send)
         else:
-            await self.manager.handle_request({**scope, _ACTOR: actor}, receive, send)
+            # The limit also gathers the body into one message.
+            await RequestBodyLimitMiddleware(self._handle, REQUEST_BYTES)({**scope, _ACTOR: actor}, receive, send)
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def mended() -> Message:
+            message = await receive()
+            return {**message, "body": surrogates.as_nuls(message["body"])} if "body" in message else message
+
+        await self.manager.handle_request(scope, mended, send)
 
 
 def _identify(context: server.Context, writes: bool) -> Caller:

@@ -1,16 +1,24 @@
 """MCP for a client on this machine, in the folder that the client started it in."""
 
 import asyncio
+import io
+import sys
 from functools import cache
 
+import anyio
 from mcp.server.stdio import stdio_server
 
-from afterchat.mcp import server
+from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Caller
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
 _WARM_UP_DELAY_S = 0.05
+
+
+class _Input(io.StringIO):
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return surrogates.as_nuls(sys.stdin.buffer.readline()).decode(errors="replace")
 
 
 def serve(agent: str | None) -> None:
@@ -32,5 +40,5 @@ async def _serve(agent: str | None) -> None:
         asyncio.get_running_loop().call_later(_WARM_UP_DELAY_S, server.in_worker, gateway.warm_up)
 
     app = server.build(identify, warm_up_soon)
-    async with stdio_server() as (read, write):
+    async with stdio_server(stdin=anyio.wrap_file(_Input())) as (read, write):
         await app.run(read, write, app.create_initialization_options())

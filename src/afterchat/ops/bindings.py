@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from afterchat.schemas.caller import Checkout
+from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout
 from afterchat.store.ledger import Write
 from afterchat.store.models import Binding
 
@@ -18,10 +18,10 @@ def project_of(checkout: Checkout | None) -> str | None:
     for mark in marks:
         if projects[mark] and not mark.startswith("root:"):
             return projects[mark].pop()
-    # Every copy of a template has the template's first commit. So that counts only for a clone, and only towards a
-    # project that is not known to live at some other address.
+    # Every copy of a template has the template's first commit. So that counts only when there is nothing else to go
+    # by, and only towards a project that is not known to live at some other address.
     sharing = set[str]().union(*projects.values())
-    if len(sharing) == 1 and checkout.origin_marks:
+    if len(sharing) == 1 and UNSEEN_ORIGIN in checkout.origin_marks:
         project = sharing.pop()
         if not Binding.objects.filter(project=project, mark__startswith="remote:").exists():
             return project

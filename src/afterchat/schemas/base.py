@@ -104,8 +104,10 @@ class Args(BaseModel):
 
 def _require_storable(name: str, value: object) -> None:
     if isinstance(value, str) and (found := UNSTORABLE.search(value)):
-        what = "a NUL character" if found[0] == "\x00" else "a lone surrogate or a byte that is not UTF-8"
-        raise ValueError(f"{name} holds {what} at position {found.start()}. Remove it and send the text again.")
+        raise ValueError(
+            f"{name} holds a NUL, a lone surrogate or a byte that is not UTF-8, at position {found.start()}. "
+            "Remove it and send the text again."
+        )
 
 
 def _explain(detail: ErrorDetails) -> str:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 OWNER = "owner"
+# Stands among a clone's marks when the repository that its history began in cannot be looked at.
+UNSEEN_ORIGIN = "origin:unseen"
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class GitFacts:
 class Checkout:
     """A git repository, as the marks by which it and its clones are recognised.
 
-    A mark is `id:UUID`, `remote:HOST/PATH`, `root:COMMIT`, or a folder's digest as `path:` or `gone:`.
+    A mark is `id:UUID`, `remote:HOST/PATH`, `root:COMMIT`, or `path:DIGEST`.
     """
 
     own_marks: tuple[str, ...]

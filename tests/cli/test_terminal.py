@@ -1,0 +1,51 @@
+import os
+import re
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.support.processes import COMMAND
+
+pty = pytest.importorskip("pty")
+pytestmark = pytest.mark.sqlite
+
+
+def at_terminal(*arguments, typed=b""):
+    ours, theirs = pty.openpty()
+    env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {
+        "TERM": "xterm",
+        "COLUMNS": "100",
+    }
+    with subprocess.Popen([*COMMAND, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env):
+        os.close(theirs)
+        os.write(ours, typed)
+        screen = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+    os.close(ours)
+    return screen.decode()
+
+
+def test_a_terminal_gets_a_coloured_table_in_which_text_stays_text(owner):
+    owner.task("[red]Plain[/red] \x1b]0;owned\x07", priority="urgent")
+    for command in (["task", "list"], ["show", "SHOP-1"], ["search", "plain"], ["history"], ["briefing"]):
+        screen = at_terminal(*command)
+        assert "\x1b[36mSHOP-1" in screen
+        assert "[red]Plain[/red]" in screen
+        assert "\x1b]" not in screen
+    assert re.search("Ref.*Status.*Priority.*Title", at_terminal("task", "list"))
+
+
+def test_a_person_is_asked_before_a_purge(owner):
+    ref = owner.task()
+    assert "cannot be undone" in at_terminal("purge", ref, typed=b"n\n")
+    assert not owner.read(ref).purged
+    at_terminal("purge", ref, typed=b"y\n")
+    assert owner.read(ref).purged
+
+
+def test_an_import_shows_its_progress(owner, tmp_path):
+    (tmp_path / "backlog").write_text('{"id": "a-1", "title": "One", "status": "open"}\n')
+    assert "100%" in at_terminal("import", str(tmp_path / "backlog"), "-p", "SHOP")

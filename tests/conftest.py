@@ -1,0 +1,98 @@
+"""Each test gets a store of its own, on SQLite or, with --postgres, on PostgreSQL."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import databases, processes
+from tests.support.cast import Actor
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
+    parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sqlite: needs SQLite, or no database at all, so it runs only once")
+    config.addinivalue_line("markers", "postgres: needs PostgreSQL")
+    for name in ("HOME", "DATABASE_URL", "AGENT"):
+        os.environ.pop(f"AFTERCHAT_{name}", None)
+    scratch = Path(tempfile.mkdtemp(prefix="afterchat-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(scratch))
+    os.environ.update(AFTERCHAT_HOME=str(scratch), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    if url := config.getoption("--postgres"):
+        os.environ["AFTERCHAT_DATABASE_URL"] = url
+    if command := config.getoption("--installed"):
+        processes.COMMAND[:] = [command]
+
+    from afterchat.ops import gateway
+
+    gateway.load()
+
+
+def pytest_collection_modifyitems(config, items):
+    other = "sqlite" if config.getoption("--postgres") else "postgres"
+    items[:] = [item for item in items if not item.get_closest_marker(other)]
+
+
+@pytest.fixture(scope="session")
+def stores(request, tmp_path_factory):
+    url = request.config.getoption("--postgres")
+    with databases.Stores(tmp_path_factory.mktemp("stores"), url) as made:
+        yield made
+
+
+@pytest.fixture
+def unmade_store(stores, tmp_path, monkeypatch):
+    """Where a store would be. Processes that the test starts use it too."""
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+    with stores.use(tmp_path / "home", monkeypatch, migrated=False):
+        yield tmp_path / "home"
+
+
+@pytest.fixture
+def store(stores, tmp_path, monkeypatch):
+    """The data folder of a new store."""
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+    with stores.use(tmp_path / "home", monkeypatch, migrated=True):
+        yield tmp_path / "home"
+
+
+@pytest.fixture
+def owner(store):
+    """The owner, with the projects SHOP and FARM. Whatever the test does, the ledger must be valid after it."""
+    person = Actor("owner", consent="terminal")
+    person.create_project(key="SHOP")
+    person.create_project(key="FARM")
+    yield person
+    if not person.damages_the_ledger:
+        assert person.validate_ledger().fault is None
+
+
+@pytest.fixture
+def codex(owner):
+    """Reads everything, and writes to SHOP."""
+    return owner.new_agent("codex", write="SHOP")
+
+
+@pytest.fixture
+def outsider(owner):
+    """Reads and writes FARM, and must never learn anything of SHOP."""
+    return owner.new_agent("outsider", write="FARM", read="FARM", home="FARM")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

@@ -1,0 +1,41 @@
+import os
+
+import pytest
+
+from afterchat.local.git import checkout
+from afterchat.schemas.caller import GitFacts
+from tests.support.processes import git, repository
+
+pytestmark = pytest.mark.sqlite
+
+
+def facts(folder):
+    return checkout(folder, with_facts=True).facts
+
+
+def test_the_facts_come_from_git(tmp_path):
+    shop = repository(tmp_path / "shop")
+    assert facts(shop) == GitFacts("main", git(shop, "rev-parse", "HEAD"), (), 0)
+    for name in ("with space.txt", "new\nline", "Řím"):
+        (shop / name).touch()
+    git(shop, "add", "with space.txt")
+    git(shop, "checkout", "--detach")
+    assert (facts(shop).branch, facts(shop).changed) == (None, ("new\nline", "with space.txt", "Řím"))
+
+
+def test_an_empty_repository_has_no_head_and_a_plain_folder_no_checkout(tmp_path):
+    assert facts(repository(tmp_path / "empty", commit=False)) == GitFacts("main", None, (), 0)
+    assert checkout(tmp_path, with_facts=True) is None
+
+
+def test_many_changed_files_are_counted_and_the_first_are_named(tmp_path):
+    shop = repository(tmp_path / "shop")
+    for number in range(120):
+        (shop / f"{number:03}").touch()
+    assert (len(facts(shop).changed), facts(shop).changed_count) == (100, 120)
+
+
+def test_the_variables_of_a_git_hook_do_not_name_another_repository(tmp_path, monkeypatch):
+    shop, other = repository(tmp_path / "shop"), repository(tmp_path / "other", commit=False)
+    monkeypatch.setitem(os.environ, "GIT_DIR", str(other / ".git"))
+    assert facts(shop).head is not None

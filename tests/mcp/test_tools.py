@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from afterchat.mcp.server import tool_list
+from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
+from afterchat.ops.catalog import OPERATIONS
+
+pytestmark = pytest.mark.sqlite
+
+
+def test_the_tools_keep_to_their_budgets():
+    listed = [{"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tool_list()]
+    assert len(json.dumps(listed, separators=(",", ":"))) <= 14_000
+    assert len(INSTRUCTIONS) <= 1500
+
+
+def test_schemas_are_flat():
+    for tool in tool_list():
+        for field in tool.input_schema["properties"].values():
+            assert set(field) <= {"type", "enum", "description", "items"}
+            assert field["type"] in ("string", "integer", "boolean", "array")
+            assert (field["type"] == "array") == ("items" in field)
+        assert tool.output_schema is None
+
+
+def test_each_tool_is_an_operation_and_is_annotated_as_what_it_does():
+    for tool in tool_list():
+        operation = OPERATIONS[tool.name]
+        assert TOOLS[tool.name].args is operation.args
+        assert tool.annotations.read_only_hint == (operation.effect == "read")
+        assert tool.annotations.destructive_hint == (operation.effect == "destructive")

@@ -1,0 +1,47 @@
+import pytest
+
+from afterchat.errors import Unauthorized
+from afterchat.ops import gateway
+from afterchat.store.models import Token
+
+
+def test_a_token_is_shown_once_and_only_its_hash_is_kept(codex, owner):
+    assert gateway.agent_with_bearer(f"bearer {codex.token}") == "codex"
+    assert codex.token not in str(list(Token.objects.values())) + owner.history().model_dump_json()
+    assert owner.history(event="agent_added").events[0].facts == {
+        "agent": "codex",
+        "write": ["SHOP"],
+        "read": [],
+        "reads_all": True,
+    }
+    for header in ("", codex.token, f"Basic {codex.token}", f"Bearer {Token.objects.get().digest}"):
+        with pytest.raises(Unauthorized):
+            gateway.agent_with_bearer(header)
+
+
+def test_grants_name_projects_that_exist(owner):
+    for key in ("SHOPS", "*", "all"):
+        assert "No project" in owner.refused("add_agent", name="codex", write=key)
+    assert owner.list_agents().agents == []
+
+
+def test_a_change_of_grants_holds_from_the_next_call(codex, owner):
+    assert owner.grant_agent(name="codex", write="farm").write == ["FARM", "SHOP"]
+    assert codex.task(project="FARM") == "FARM-1"
+    owner.revoke_agent(name="codex", write="SHOP")
+    assert "may not write to SHOP" in codex.refused("create_task", project="SHOP", title="x")
+
+
+def test_a_revoked_agent_comes_back_with_a_new_token_and_no_old_grant(codex, owner):
+    assert "exists" in owner.refused("add_agent", name="codex")
+    owner.revoke_agent(name="codex")
+    again = owner.add_agent(name="codex", write="FARM")
+    assert (again.write, gateway.agent_with_bearer(f"Bearer {again.token}")) == (["FARM"], "codex")
+    with pytest.raises(Unauthorized):
+        gateway.agent_with_bearer(f"Bearer {codex.token}")
+
+
+def test_an_agent_that_named_itself_can_be_given_a_token(owner):
+    assert gateway.agent_for_client("Claude Code") == gateway.agent_for_client("claude-code") == "claude-code"
+    assert owner.add_agent(name="claude-code", write="SHOP").has_token
+    assert "a person's name" in owner.refused("add_agent", name="owner")

@@ -1,0 +1,60 @@
+def record(source_id, **fields):
+    return {"id": source_id, "line": 1, "title": f"Title of {source_id}", **fields}
+
+
+def link(source_id, relation, target):
+    return {"id": source_id, "line": 7, "relation": relation, "target": target}
+
+
+def bring(actor, records=(), links=(), project="SHOP"):
+    return actor.import_batch(project=project, source="beads", records=list(records), links=list(links))
+
+
+def test_the_sources_dates_and_authors_are_data_and_the_events_are_of_now(codex):
+    comment = {"text": "Old words", "author": "ann", "created_at": "2020-01-02T00:00:00Z"}
+    bring(codex, [record("bd-1x", author="bob", created_at="2020-01-01T00:00:00Z", status="done", comments=[comment])])
+    task = codex.read("bd-1x")
+    assert (task.ref, task.created_at.year, task.closed_at.year, task.origin.author) == ("SHOP-1", 2020, 2020, "bob")
+    assert (task.entries[0].source_author, task.entries[0].created_at.day) == ("ann", 2)
+    assert codex.kinds(ref="SHOP-1", since="1h", actor="codex") == ["task_created", "commented"]
+    assert codex.found("bd-1x") == codex.found("what of bd-1x now") == ["SHOP-1"]
+
+
+def test_a_repeat_changes_nothing_and_undoes_no_later_edit(owner):
+    records, links = [record("a-1"), record("a-2"), record("a-3")], [link("a-1", "blocked_by", "a-2")]
+    bring(owner, records, links)
+    owner.update_task(ref="SHOP-1", title="Edited", unlink="SHOP-2")
+    owner.update_task(ref="SHOP-2", move_to="FARM")
+    owner.purge(ref="SHOP-3")
+    head = owner.validate_ledger().head
+    report = bring(owner, records, links)
+    assert (report.tasks, report.links, report.unchanged, report.skipped) == (0, 0, 3, [])
+    assert owner.validate_ledger().head == head
+
+
+def test_a_record_that_changed_in_the_source_is_reported_and_kept(codex):
+    bring(codex, [record("a-1")])
+    [skipped] = bring(codex, [record("a-1", status="done")]).skipped
+    assert "imported before as SHOP-1" in skipped.reason
+    assert codex.read("SHOP-1").status == "todo"
+
+
+def test_a_link_that_cannot_be_made_is_reported_and_the_rest_are_made(codex):
+    links = [
+        link("a-1", "blocked_by", "a-2"),
+        link("a-2", "blocked_by", "a-1"),
+        link("a-1", "parent", "a-2"),
+        link("a-1", "parent", "a-3"),
+        link("a-3", "related", "a-4"),
+    ]
+    report = bring(codex, [record("a-1"), record("a-2"), record("a-3")], links)
+    assert report.links == 2
+    for remark, words in zip(report.skipped, ["circle", "another parent", "a-4 is not among"], strict=True):
+        assert (remark.line, words in remark.reason) == (7, True)
+    assert bring(codex, [record("a-4")], links[-1:]).links == 1
+
+
+def test_a_project_that_is_named_is_created(codex):
+    assert bring(codex, [record("a-1")], project="NEW").project_created
+    assert bring(codex, [record("a-1")]).tasks == 1
+    assert "No project was given" in codex.refused("import_batch", source="beads")

@@ -1,0 +1,120 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.store.models import Record
+
+
+def test_a_word_only_in_a_closed_tasks_comment_is_found_with_its_entry(codex):
+    ref = codex.task()
+    codex.update_task(ref=ref, status="done", comment="The culprit was a flamingo.")
+    [hit] = codex.search(query="flamingo").hits
+    assert (hit.ref, hit.status, hit.entry, hit.snippet) == (ref, "done", "SHOP-1.1", "The culprit was a flamingo.")
+
+
+def test_every_field_is_searched(codex):
+    ref = codex.task("alpha", context="bravo", direction="charlie", acceptance="delta", tags="echo")
+    codex.update_task(ref=ref, status="dropped", reason="foxtrot")
+    for word in ("alpha", "bravo", "charlie", "delta", "echo", "foxtrot"):
+        assert codex.found(word) == [ref]
+
+
+def test_it_is_current_the_moment_a_write_returns(codex):
+    ref = codex.note("Heron", body="walrus")
+    codex.update_note(ref=ref, title="Stork", old_text="walrus", new_text="otter")
+    assert [codex.found(word) for word in ("heron", "walrus", "stork", "otter")] == [[], [], [ref], [ref]]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [("can't", 1), ("src/app.py", 2), ("C++", 3), ("a AND (", 4), ('"', None), ("*", None), ("NEAR(x, -y:^z)", None)],
+)
+def test_punctuation_is_never_a_syntax_error(codex, query, expected):
+    for title in ("We can't deploy", "Look in src/app.py", "Written in C++", "A and b", "The app has a py src in C"):
+        codex.note(title)
+    assert codex.found(query)[:1] == ([f"SHOP-N{expected}"] if expected else [])
+
+
+@given(st.text(max_size=30).filter(lambda text: text.strip() and not UNSTORABLE.search(text)))
+def test_any_text_can_be_stored_and_searched_for(codex, text):
+    from afterchat.search.analysis import words
+
+    ref = codex.note("x", body=text)
+    assert ref in codex.found(text, limit=100) or not words(text)
+
+
+@pytest.mark.parametrize(
+    ("stored", "query"),
+    [
+        ("Отложили миграцию", "МИГРАЦИЯ"),
+        ("明天迁移数据库", "迁移"),
+        ("我们买了书", "书"),
+        ("Ёж, Řím 🙂", "еж rim"),
+        ("Přesunuli jsme objednávky do fronty", "objednavka"),
+        ("Wir haben die Rechnungen nicht geprüft", "Rechnung"),
+        ("The migrations were postponed", "postponing migration"),
+        ("Call getUserName here", "user"),
+        ("See stg_offer", "offers"),
+        ("हमने किताबें खरीदीं", "किताब"),
+    ],
+)
+def test_a_word_is_found_in_another_form(codex, stored, query):
+    codex.note("Unrelated")
+    assert [codex.note(stored)] == codex.found(query)
+
+
+def test_filters_apply_before_the_best_are_chosen(codex):
+    codex.import_batch(
+        project="SHOP",
+        source="tests",
+        records=[{"id": f"old{n}", "line": n, "title": "Cache cache", "text": "cache " * 5} for n in range(200)],
+    )
+    Record.objects.update(updated_at=timezone.now() - timedelta(days=30))
+    recent = codex.note("Lunch", body="A long story that names the cache once. " + "More words. " * 40, tags="food")
+    for only in ({"since": "a week"}, {"tags": "food"}, {"types": "note"}):
+        assert codex.found("cache", **only) == [recent]
+    result = codex.search(query="cache", limit="3")
+    assert (len(result.hits), result.more) == (3, True)
+
+
+def test_types_and_status_filter(codex):
+    task, done = codex.task("Kiwi"), codex.task("Kiwi too", status="done")
+    note, decision = codex.note("Kiwi"), codex.note("Kiwi too", kind="decision")
+    assert set(codex.found("kiwi", types="notes")) == {note, decision}
+    assert set(codex.found("kiwi", types=["decision", "task"], status="open")) == {task, decision}
+    assert codex.found("kiwi", status="done") == [done]
+
+
+def test_one_long_record_does_not_crowd_out_the_others(codex):
+    long = codex.note(
+        "Long",
+        body="The pelican, the pelican and the pelican.\n" * 3 + "".join(f"pelican {n}\n" for n in range(12_000)),
+    )
+    short = codex.note("Short", body="One pelican among other words. " + "Filler. " * 50)
+    assert codex.found("pelican") == [long, short]
+
+
+def test_a_ref_or_a_phrase_finds_exactly_that(codex):
+    task = codex.task("Shop 1 opens: the red big fox")
+    mention = codex.note("The big red fox", body=f"About {task}")
+    assert codex.found(task.lower()) == [task, mention]
+    assert codex.found('"big red fox"') == [mention]
+    assert codex.search(query='"fox red big"').notices == ["Nothing has that exact phrase."]
+
+
+def test_the_snippet_is_the_passage_that_matched(codex):
+    codex.note(body="Nothing here. " * 500 + "The boiler leaks in winter. " + "Nor here. " * 500)
+    [hit] = codex.search(query="leaking boilers").hits
+    assert "The boiler leaks in winter." in hit.snippet
+    assert len(hit.snippet) < 200
+
+
+def test_the_end_of_a_chain_of_replacements_leads(codex):
+    first = codex.note("Use Redis")
+    third = codex.note("Use files", supersedes=codex.note("Use SQL", supersedes=first))
+    assert codex.found("redis") == [third, first]
+    assert codex.found(first)[0] == first

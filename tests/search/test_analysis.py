@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterchat.search import analysis, chunks
+
+pytestmark = pytest.mark.sqlite
+
+
+def test_the_words_come_first_in_order_and_then_their_other_forms():
+    assert analysis.analyse("Running parseHTTPHeaders in C++").terms == [
+        *["running", "parsehttpheaders", "in", "c++"],
+        *["run", "parse", "pars", "http", "headers", "header"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("Why did the worker die", "english"),
+        ("Ask José de Souza", "english"),
+        ("Kódování je teď napevno v souboru", "czech"),
+        ("Отложили миграцию API", "russian"),
+        ("Nous avons choisi une autre base", "french"),
+        ("明天迁移数据库", "cjk"),
+    ],
+)
+def test_the_language_is_told(text, language):
+    assert analysis.analyse(text).language == language
+
+
+@given(st.lists(st.sampled_from(["word ", "x" * 300, "\n", "End. ", "語"]), max_size=60).map("".join))
+def test_chunks_are_bounded_and_lose_nothing(text):
+    passages = list(chunks.split(text))
+    assert all(0 < len(passage) <= chunks.SIZE for passage in passages)
+    assert "".join("".join(passages).split()) == "".join(text.split())
