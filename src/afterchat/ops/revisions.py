@@ -75,7 +75,8 @@ def replay(record: Record, number: int) -> tuple[State, State]:
             if isinstance(value, dict):
                 value = before[name][: value["at"]] + value["put"] + before[name][value["at"] + value["cut"] :]
             state[name] = value
-    return before, state
+    # PostgreSQL does not keep the order of an object's keys.
+    return before, {name: state[name] for name in FIELDS[record.type] if name in state}
 
 
 def require_read(record: Record, if_revision: int | None, replaced: list[str]) -> None:
