@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from afterchat.config import VARIABLES
 from tests.support import databases, processes
 from tests.support.cast import Actor
 
@@ -25,8 +26,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite: needs SQLite, or no database at all, so it runs only once")
     config.addinivalue_line("markers", "postgres: needs PostgreSQL")
-    for name in ("HOME", "DATABASE_URL", "AGENT"):
-        os.environ.pop(f"AFTERCHAT_{name}", None)
+    for name in VARIABLES:
+        os.environ.pop(name, None)
     scratch = Path(tempfile.mkdtemp(prefix="afterchat-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(scratch))
     os.environ.update(AFTERCHAT_HOME=str(scratch), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+VARIABLES = ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_AGENT")
+
 
 def home() -> Path:
     if folder := os.environ.get("AFTERCHAT_HOME", "").strip():

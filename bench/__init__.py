@@ -1,0 +1,1 @@
+"""Measurements. docs/measurements.md has the commands and the current figures."""

@@ -1,0 +1,63 @@
+"""What scripts/generate writes. The tests fail while any of it is stale."""
+
+from pathlib import Path
+
+import click
+
+from afterchat.ops import gateway
+from tests.promises import surface
+
+DOCS = Path(__file__).parents[2] / "docs"
+NOTICE = "<!-- scripts/generate writes this page from the code. -->"
+
+
+def pages():
+    return {DOCS / "tools.md": tools(), DOCS / "commands.md": commands()}
+
+
+def tools():
+    from afterchat.mcp.server import tool_list
+    from afterchat.mcp.tools import INSTRUCTIONS
+
+    parts = [NOTICE, "# MCP tools", "This is all that a model is told. The server's instructions are:"]
+    parts.append("\n".join(f"> {line}" for line in INSTRUCTIONS.splitlines()))
+    for tool in tool_list():
+        rows = ["| Argument | Type | |", "|---|---|---|"]
+        for name, field in tool.input_schema["properties"].items():
+            kind = ", ".join(field.get("enum", ())) or {"array": "list of strings"}.get(field["type"], field["type"])
+            required = "Required. " * (name in tool.input_schema.get("required", ()))
+            rows.append(f"| `{name}` | {kind} | {(required + field.get('description', '')).strip()} |")
+        parts += [f"## {tool.name}", tool.description, "\n".join(rows)]
+    return "\n\n".join(parts) + "\n"
+
+
+def commands():
+    from afterchat.cli import afterchat
+
+    parts = [
+        NOTICE,
+        "# Commands",
+        "`--json`, `--agent NAME` and `--as-owner` may stand before or after any command, and are listed once. "
+        "Exit codes: 0 fine, 1 refused or a check failed, 2 wrong usage. With `--json`, a failure is "
+        '`{"error": {"code": ..., "message": ...}}`. `create` and `new` also mean `add`; `update` means `edit`.',
+    ]
+
+    def describe(command, name, parent):
+        context = command.context_class(command, info_name=name, parent=parent, terminal_width=110)
+        if parent is None or not isinstance(command, click.Group):
+            shared = ("  --json ", "  --agent ", "  --as-owner ", "  --help ") if parent else ()
+            text = "\n".join(line for line in command.get_help(context).splitlines() if not line.startswith(shared))
+            parts.extend([f"## {context.command_path}", f"```\n{text.removesuffix('Options:').strip()}\n```"])
+        for child, inner in getattr(command, "commands", {}).items():
+            if parent is None or inner is not afterchat.commands.get(child):
+                describe(inner, child, context)
+
+    describe(afterchat, "afterchat", None)
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    gateway.load()
+    for path, text in pages().items():
+        path.write_text(text)
+    surface.SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(surface.recorded() | surface.current())))

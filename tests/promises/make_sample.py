@@ -1,0 +1,75 @@
+"""Writes a small store in today's format, with what it answers: `python -m tests.promises.make_sample`.
+
+Run it when a change adds a migration, after teaching `fill` the new feature. Samples are never edited or removed.
+"""
+
+import gzip
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from afterchat.ops import gateway
+from afterchat.schemas.caller import Checkout, GitFacts
+from tests.support.cast import Actor
+
+SAMPLES = Path(__file__).with_name("samples")
+CHECKOUT = Checkout(("id:sample",), ("remote:example.com/shop",), GitFacts("main", "a" * 40, ("Řím.txt",), 1))
+
+
+def fill():
+    owner = Actor("owner", checkout=CHECKOUT, consent="as_owner")
+    owner.bind_project(key="SHOP", name="Web shop")
+    owner.create_project(key="FARM", description="Fields")
+    codex = owner.new_agent("codex", write="SHOP", read="FARM")
+    owner.new_agent("gone")
+    owner.revoke_agent(name="gone")
+    owner.note("Write plainly", kind="rule", project="GLOBAL")
+    old = codex.note("Port 8000", kind="decision", body="Ёж, Řím 🙂\r\n")
+    new = codex.note("Port 9000", kind="decision", body=f"Unlike {old}", supersedes=old, tags="net")
+    codex.update_note(ref=new, old_text="Unlike", new_text="Not", append="明天迁移数据库")
+    parent = codex.task("Checkout", context="Why", direction="How", acceptance=["One", "Two"], priority="high")
+    child = codex.task("Cards", parent=parent, link=new)
+    codex.update_task(ref=parent, blocked_by=child, acceptance=["Two", "Three"], if_revision=1, comment="A flamingo")
+    codex.update_task(ref=child, before=parent, status="doing")
+    codex.update_task(ref=codex.task("Cheques"), status="dropped", reason="Nobody asks")
+    codex.update_task(ref=codex.task("Mistake"), deleted=True)
+    owner.update_task(ref=owner.task("Plough"), move_to="FARM")
+    owner.purge(ref=owner.note("Secret"))
+    comment = {"text": "Old words", "author": "import", "created_at": "2020-01-02T00:00:00Z"}
+    imported = {"id": "bd-1", "line": 1, "title": "Old", "created_at": "2020-01-01T00:00:00Z", "comments": [comment]}
+    owner.import_batch(source="beads", records=[imported])
+    return owner, codex.token
+
+
+def answers(owner):
+    calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
+    calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
+    for ref in {event.ref: None for event in owner.history(project="all", limit=1000).events if "-" in event.ref}:
+        calls.append(("get", {"refs": [ref]}))
+        calls += [("get", {"refs": [ref], "revision": number}) for number in range(1, owner.read(ref).revision + 1)]
+    return [
+        {"operation": name, "arguments": arguments, "result": getattr(owner, name)(**arguments).model_dump(mode="json")}
+        for name, arguments in calls
+    ]
+
+
+def main():
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.pop("AFTERCHAT_DATABASE_URL", None)
+        os.environ["AFTERCHAT_HOME"] = home
+        gateway.open_store()
+        from afterchat.store import engine
+        from tests.support.databases import sql
+
+        owner, token = fill()
+        [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
+        recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner)}
+        engine.scrub_sqlite()
+        with (SAMPLES / f"{name}.db.gz").open("xb") as sample:
+            sample.write(gzip.compress(Path(home, "afterchat.db").read_bytes(), mtime=0))
+        (SAMPLES / f"{name}.json.gz").write_bytes(gzip.compress(json.dumps(recorded).encode(), mtime=0))
+
+
+if __name__ == "__main__":
+    main()

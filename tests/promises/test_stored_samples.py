@@ -1,0 +1,69 @@
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from django.core.management.color import no_style
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from afterchat.ops import gateway
+from afterchat.store import migrations
+from afterchat.store.upgrade import upgrade
+from tests.promises.make_sample import CHECKOUT, SAMPLES
+from tests.support.cast import Actor
+from tests.support.databases import sql
+
+NAMES = sorted(file.name.removesuffix(".db.gz") for file in SAMPLES.glob("*.db.gz"))
+
+
+def cut_to(actual, recorded):
+    """Later versions may add fields, and nothing else."""
+    if isinstance(recorded, dict) and isinstance(actual, dict):
+        return {name: cut_to(actual[name], value) for name, value in recorded.items() if name in actual}
+    if isinstance(recorded, list) and isinstance(actual, list) and len(recorded) == len(actual):
+        return list(map(cut_to, actual, recorded))
+    return actual
+
+
+def copy_into_postgres(file, migration):
+    """The same rows, in the schema that this migration made."""
+    models = list(MigrationExecutor(connection).migrate([("store", migration)]).apps.get_models())
+    with closing(sqlite3.connect(file)) as sample, transaction.atomic():
+        for table in (model._meta.db_table for model in models):
+            if table != "store_event":
+                sql(f"DELETE FROM {table}")
+            rows = sample.execute(f"SELECT * FROM {table}")
+            columns = [f'"{column[0]}"' for column in rows.description]
+            insert = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(columns))})"
+            for row in rows:
+                sql(insert, *(str(value) if isinstance(value, int) else value for value in row))
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            sql(statement)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
+    unmade_store.mkdir()
+    file = unmade_store / "afterchat.db"
+    file.write_bytes(gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes()))
+    recorded = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes()))
+    if connection.vendor == "postgresql":
+        copy_into_postgres(file, name)
+    upgrade()
+
+    owner = Actor("owner", checkout=CHECKOUT)
+    for call in recorded["calls"]:
+        result = gateway.call(owner.caller, call["operation"], call["arguments"]).model_dump(mode="json")
+        assert cut_to(result, call["result"]) == call["result"]
+    assert owner.listed() == recorded["queue"]
+    assert (owner.found("flamingo"), owner.found("迁移"), owner.found("bd-1")) == (["SHOP-1"], ["SHOP-N2"], ["SHOP-6"])
+    codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}"))
+    assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
+    assert owner.validate_ledger().valid
+
+
+def test_there_is_a_sample_of_todays_format():
+    assert max(file.stem for file in Path(migrations.__file__).parent.glob("0*.py")) in NAMES
