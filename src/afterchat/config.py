@@ -8,7 +8,7 @@ VARIABLES = ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_AGENT")
 
 def home() -> Path:
     if folder := os.environ.get("AFTERCHAT_HOME", "").strip():
-        return Path(folder).expanduser().absolute()
+        return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111  Path's own raises for an unknown user.
     from platformdirs import user_data_path
 
     return user_data_path("afterchat", appauthor=False)

@@ -65,7 +65,7 @@ def test_text_comes_exactly_from_standard_input_and_arguments_in_the_c_locale(ow
 
 
 def test_standard_input_that_is_no_text_is_refused(owner):
-    for content, message in [(b"caf\xe9 au lait", "not UTF-8"), (b"x" * 5_000_000, "1 MB")]:
+    for content, message in [(b"caf\xe9 au lait", "not UTF-8"), (b"a\0bcdefg", "NUL"), (b"x" * 5_000_000, "1 MB")]:
         assert message in afterchat("note", "add", "x", "-p", "SHOP", "-b", "-", stdin=content, exits=2).stderr
 
 

@@ -31,7 +31,7 @@ def edge(kind, target):
 
 
 def test_each_field_finds_its_home_and_the_rest_is_kept_in_the_text():
-    [record] = read(
+    backlog = read(
         issue(
             status="closed",
             priority=0,
@@ -48,7 +48,8 @@ def test_each_field_finds_its_home_and_the_rest_is_kept_in_the_text():
             closed_at="0001-01-01T00:00:00Z",
             comments=[{"author": "cy", "text": "Me too", "created_at": "2025-10-02T00:00:00Z"}],
         )
-    ).records
+    )
+    [record], [comment] = backlog.records, backlog.comments
     assert (record.status, record.priority, record.tags, record.reason) == (
         "done",
         "urgent",
@@ -58,7 +59,7 @@ def test_each_field_finds_its_home_and_the_rest_is_kept_in_the_text():
     assert (record.direction, record.acceptance, record.author) == ("Mend it.", ["Works", "Tested"], "bob")
     assert record.text == "Broken.\n\nNotes:\nSeen twice.\n\nFrom beads:\n- assignee: ann"
     assert (record.created_at.isoformat(), record.closed_at) == ("2025-10-01T19:00:00.123456+00:00", None)
-    assert (record.comments[0].author, record.comments[0].text) == ("cy", "Me too")
+    assert (comment.author, comment.text) == ("cy", "Me too")
 
 
 @pytest.mark.parametrize(
@@ -177,5 +178,5 @@ def test_the_real_backlog_is_read_whole():
     assert Counter(record.status for record in backlog.records) == {"done": 360, "todo": 121, "doing": 4}
     assert Counter(record.priority for record in backlog.records) == {"urgent": 5, "high": 89, "normal": 295, "low": 96}
     assert Counter(link.relation for link in backlog.links) == {"parent": 102, "blocked_by": 73, "related": 9}
-    assert sum(len(record.comments) for record in backlog.records) == 10
+    assert len(backlog.comments) == 10
     assert backlog.skipped == backlog.adjusted == []

@@ -2,6 +2,7 @@ import pytest
 
 from afterchat.errors import Unauthorized
 from afterchat.ops import catalog, gateway
+from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 
 
@@ -74,8 +75,6 @@ def test_nothing_of_another_project_shows_in_any_read(outsider, owner):
 
 @pytest.mark.parametrize("operation", catalog.OPERATIONS.values(), ids=list(catalog.OPERATIONS))
 def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
-    from afterchat.schemas.caller import Checkout
-
     owner.revoke_agent(name="codex")
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
     arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}
@@ -98,3 +97,10 @@ def test_claiming_a_persons_name_as_an_agent_gives_nothing(owner):
     assert "a person, not an agent" in Actor("owner", is_agent=True).refused("briefing")
     assert gateway.agent_for_client("Owner") == "owner-agent"
     assert "agent add" in Actor("nobody").refused("briefing")
+
+
+def test_a_checkouts_facts_show_only_to_readers_of_its_project(outsider, owner):
+    in_shop = Actor("owner", checkout=Checkout(("id:shop",), facts=GitFacts("secret-branch", None, ("secret.md",), 1)))
+    in_shop.bind_project(key="SHOP")
+    ref = in_shop.task(project="FARM")
+    assert (owner.history(ref=ref).events[0].git.project, outsider.history(ref=ref).events[0].git) == ("SHOP", None)

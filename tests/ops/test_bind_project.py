@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from afterchat.errors import Invalid
 from afterchat.local import git as local_git
 from tests.support.cast import Actor
 from tests.support.processes import git, repository
@@ -14,8 +15,8 @@ def inside(folder, name="owner", **caller):
 
 
 def init(folder, **arguments):
-    local_git.give_id(folder)
-    return inside(folder).bind_project(**arguments)
+    with local_git.identified(folder, afresh=arguments.get("rebind", False)) as checkout:
+        return Actor("owner", checkout=checkout).bind_project(**arguments)
 
 
 def project_of(folder):
@@ -118,3 +119,14 @@ def test_a_read_covers_the_folders_project_unless_it_says_all(tmp_path, owner):
     refs = [owner.task(), owner.task(project="FARM")]
     assert (inside(shop).listed(), inside(shop).listed(project="all"), owner.listed()) == (refs[:1], refs, refs)
     assert inside(shop).found("FARM-1") == ["FARM-1"]
+
+
+def test_a_refused_rebind_changes_nothing_and_a_copy_can_part_from_its_original(tmp_path):
+    shop = repository(tmp_path / "shop", commit=False)
+    init(shop, key="SHOP")
+    with pytest.raises(Invalid):
+        init(shop, key="bad-key", rebind=True)
+    copy = shutil.copytree(shop, tmp_path / "copy")
+    assert project_of(copy) == "SHOP"
+    init(copy, key="FARM", rebind=True)
+    assert (project_of(shop), project_of(copy)) == ("SHOP", "FARM")

@@ -6,13 +6,22 @@ def link(source_id, relation, target):
     return {"id": source_id, "line": 7, "relation": relation, "target": target}
 
 
-def bring(actor, records=(), links=(), project="SHOP"):
-    return actor.import_batch(project=project, source="beads", records=list(records), links=list(links))
+def bring(actor, records=(), links=(), project="SHOP", **more):
+    return actor.import_batch(project=project, source="beads", records=list(records), links=list(links), **more)
 
 
 def test_the_sources_dates_and_authors_are_data_and_the_events_are_of_now(codex):
-    comment = {"text": "Old words", "author": "ann", "created_at": "2020-01-02T00:00:00Z"}
-    bring(codex, [record("bd-1x", author="bob", created_at="2020-01-01T00:00:00Z", status="done", comments=[comment])])
+    comment = {
+        "id": "bd-1x",
+        "line": 1,
+        "number": 1,
+        "text": "Old words",
+        "author": "ann",
+        "created_at": "2020-01-02T00:00:00Z",
+    }
+    bring(
+        codex, [record("bd-1x", author="bob", created_at="2020-01-01T00:00:00Z", status="done")], comments=[comment] * 2
+    )
     task = codex.read("bd-1x")
     assert (task.ref, task.created_at.year, task.closed_at.year, task.origin.author) == ("SHOP-1", 2020, 2020, "bob")
     assert (task.entries[0].source_author, task.entries[0].created_at.day) == ("ann", 2)
@@ -33,8 +42,8 @@ def test_a_repeat_changes_nothing_and_undoes_no_later_edit(owner):
 
 
 def test_a_record_that_changed_in_the_source_is_reported_and_kept(codex):
-    bring(codex, [record("a-1")])
-    [skipped] = bring(codex, [record("a-1", status="done")]).skipped
+    bring(codex, [record("a-1", version="1")])
+    [skipped] = bring(codex, [record("a-1", status="done", version="2")]).skipped
     assert "imported before as SHOP-1" in skipped.reason
     assert codex.read("SHOP-1").status == "todo"
 
@@ -58,3 +67,15 @@ def test_a_project_that_is_named_is_created(codex):
     assert bring(codex, [record("a-1")], project="NEW").project_created
     assert bring(codex, [record("a-1")]).tasks == 1
     assert "No project was given" in codex.refused("import_batch", source="beads")
+
+
+def test_an_old_id_is_for_reading_and_never_takes_a_write(codex):
+    report = bring(codex, [record("shop-2"), record("shop-1"), record("12")])
+    assert [remark.id for remark in report.adjusted] == ["shop-2", "shop-1"]
+    assert codex.found("shop-1") == ["SHOP-1", "SHOP-2"]
+    assert "was imported as SHOP-3" in codex.refused("update_task", ref="12", status="done")
+
+
+def test_a_date_that_could_not_be_read_back_is_refused(codex):
+    records = [record("a-1", created_at="0001-01-01T00:00:00+10:00")]
+    assert "between 1900 and 2999" in codex.refused("import_batch", project="SHOP", source="x", records=records)

@@ -27,7 +27,7 @@ def test_closing_tasks_while_paging_skips_none(codex):
 
 def test_it_lists_what_is_open_unless_status_says_otherwise(codex):
     refs = {status: codex.task(status, status=status) for status in ("backlog", "todo", "doing", "review", "done")}
-    assert codex.listed() == codex.listed(status="open") == list(refs.values())[:4]
+    assert codex.listed() == codex.listed(status="open") == codex.listed(status="[]") == list(refs.values())[:4]
     assert codex.listed(status="all") == list(refs.values())
     assert codex.listed(status="In Progress, closed") == [refs["doing"], refs["done"]]
 
@@ -35,7 +35,7 @@ def test_it_lists_what_is_open_unless_status_says_otherwise(codex):
 def test_the_ready_queue_says_why_the_rest_is_not_ready(codex):
     ready, started = codex.task("Ready"), codex.task("Started", status="doing")
     waiting = codex.task("Waiting", blocked_by=[ready, started, codex.task("Done", status="done")])
-    assert codex.listed(ready="true") == codex.listed(status="ready") == [ready]
+    assert codex.listed(ready="true") == codex.listed(status=["ready"]) == [ready]
     assert {item.ref: item.not_ready for item in codex.list_items(ready=False).items} == {
         started: "its status is doing",
         waiting: f"waits on {ready}, {started}",

@@ -13,8 +13,9 @@ def test_a_key_that_is_malformed_reserved_or_taken_is_refused(owner, key):
     assert "key" in owner.refused("create_project", key=key)
 
 
-def test_a_project_can_be_renamed_and_described(codex):
-    assert codex.update_project(key="SHOP", name="Web shop", description="Sells parts").name == "Web shop"
+def test_a_project_can_be_renamed_and_described_by_a_person(codex, owner):
+    assert "Only a person" in codex.refused("update_project", key="SHOP", description="Overwritten for good")
+    assert owner.update_project(key="SHOP", name="Web shop", description="Sells parts").name == "Web shop"
     assert "Sells parts" in codex.text("briefing", project="SHOP")
-    assert codex.update_project(key="SHOP", clear="description").description == ""
+    assert owner.update_project(key="SHOP", clear="description").description == ""
     assert codex.history(event="project_updated").events[0].facts == {"fields": ["name", "description"]}

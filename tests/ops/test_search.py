@@ -118,3 +118,15 @@ def test_the_end_of_a_chain_of_replacements_leads(codex):
     third = codex.note("Use files", supersedes=codex.note("Use SQL", supersedes=first))
     assert codex.found("redis") == [third, first]
     assert codex.found(first)[0] == first
+
+
+def test_no_word_is_lost_where_a_text_without_spaces_is_cut(codex):
+    hosts = [f"host{number:05}x" for number in range(150)]
+    ref = codex.note(body=",".join(hosts))
+    assert all(codex.found(host) == [ref] for host in hosts)
+
+
+def test_it_filters_by_as_many_tags_as_a_record_can_have(codex):
+    tags = [f"t{number}" for number in range(100)]
+    full, _ = codex.note("Kiwi", tags=tags), codex.note("Kiwi", tags=tags[1:])
+    assert codex.found("kiwi", tags=tags) == [full]

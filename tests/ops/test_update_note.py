@@ -6,6 +6,7 @@ def test_two_appends_survive_a_replacement_from_an_older_read(codex, owner):
         "SHOP-N1 is at revision 3 (owner, just now), not 1. Read it again, or use append or old_text."
     )
     assert "needs if_revision" in codex.refused("update_note", ref=ref, body="Mine")
+    assert "needs if_revision" in codex.refused("update_note", ref=ref, clear="body", append="Mine")
     assert codex.read(ref).body == "Start\nFrom codex\nFrom the owner"
 
 

@@ -24,6 +24,23 @@ def test_dropping_needs_a_reason_which_goes_when_it_is_reopened(codex):
     assert "needs a reason" in codex.refused("update_task", ref=ref, clear="reason")
     assert codex.update_task(ref=ref, status="todo").reason == ""
     assert codex.update_task(ref=ref, status="dropped", comment="Still too costly").reason == "Still too costly"
+    assert codex.read(ref).entries == []
+
+
+def test_going_back_leaves_the_status_alone(codex):
+    ref = codex.task("Right")
+    codex.update_task(ref=ref, title="Wrong", status="done")
+    task = codex.update_task(ref=ref, revert_to=1)
+    assert (task.title, task.status, codex.read(ref, revision=1).closed_at) == ("Right", "done", None)
+
+
+def test_a_new_task_comes_last_however_many_were_moved_to_the_end(codex):
+    a, b, c = (codex.task(name) for name in "abc")
+    for ref, last in [(a, c), (b, a), (c, b)]:
+        codex.update_task(ref=ref, after=last)
+    d = codex.task("d")
+    assert codex.listed() == [a, b, c, d]
+    assert "Leave one of them out" in codex.refused("update_task", ref=d, priority="urgent", before=a)
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,16 @@ def fill():
     codex.update_task(ref=codex.task("Mistake"), deleted=True)
     owner.update_task(ref=owner.task("Plough"), move_to="FARM")
     owner.purge(ref=owner.note("Secret"))
-    comment = {"text": "Old words", "author": "import", "created_at": "2020-01-02T00:00:00Z"}
-    imported = {"id": "bd-1", "line": 1, "title": "Old", "created_at": "2020-01-01T00:00:00Z", "comments": [comment]}
-    owner.import_batch(source="beads", records=[imported])
+    comment = {
+        "id": "bd-1",
+        "line": 1,
+        "number": 1,
+        "text": "Old words",
+        "author": "import",
+        "created_at": "2020-01-02T00:00:00Z",
+    }
+    imported = {"id": "bd-1", "line": 1, "title": "Old", "created_at": "2020-01-01T00:00:00Z"}
+    owner.import_batch(source="beads", records=[imported], comments=[comment])
     return owner, codex.token
 
 

@@ -7,7 +7,7 @@ from django.db import DatabaseError
 from afterchat.errors import Unavailable
 from afterchat.store import hashing
 from afterchat.store.ledger import writing
-from afterchat.store.models import Entry, Event, EventStrings, Head, Project, Revision
+from afterchat.store.models import Actor, Entry, Event, EventStrings, Head, Project, Record, Revision
 from tests.support.databases import drop_ledger_guards, sql
 
 
@@ -73,6 +73,8 @@ def remove(number):
         (lambda: Head.objects.update(hash="f" * 64), "Event 4 is not the one"),
         (lambda: EventStrings.objects.filter(event=3).update(salted={}), "Event 3 is damaged: its client"),
         (lambda: Revision.objects.update(changes={"title": "Forged"}), "revision 1 of SHOP-1 is not the text"),
+        (lambda: Record.objects.update(context="Forged"), "SHOP-1 is not what its revisions say"),
+        (lambda: Entry.objects.update(created_by=Actor.objects.create(name="other")), "names another author"),
         (lambda: Entry.objects.update(text="", salt=""), "SHOP-1.1 is not the text"),
     ],
 )

@@ -25,15 +25,16 @@ def import_(path: Path, project: str | None) -> None:
     from afterchat.schemas.imports import ImportReport
 
     backlog = formats.read(files.read_import(path), str(path))
-    who = caller(writes=True)
+    # The state of this checkout says nothing about another tool's history, and would be stored with each event.
+    who = caller(writes=False)
     total = ImportReport(project="", skipped=backlog.skipped, adjusted=backlog.adjusted)
-    with output.progress("Importing", len(backlog.records) + len(backlog.links)) as advance:
-        for records, links in backlog.batches():
-            batch = {"project": project, "source": backlog.source, "records": records, "links": links}
+    with output.progress("Importing", len(backlog)) as advance:
+        for name, items in backlog.batches():
+            batch = {"project": project, "source": backlog.source, name: items}
             report = gateway.call(who, "import_batch", batch)
             assert isinstance(report, ImportReport)
             total.absorb(report)
-            advance(len(records) + len(links))
+            advance(len(items))
     for remarks in (total.skipped, total.adjusted):
         remarks.sort(key=lambda remark: remark.line)
     output.show(total)

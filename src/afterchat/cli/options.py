@@ -23,7 +23,7 @@ def read_stdin(most: int) -> str:
     content = sys.stdin.buffer.read(most + 1)
     if len(content) > most:
         raise click.UsageError(f"Standard input is over the limit. A text holds 1 MB ({limits.TEXT_BYTES:,} bytes).")
-    return decode(content)
+    return decode(content, is_json=False)
 
 
 def text_or_stdin(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:

@@ -1,11 +1,12 @@
 import re
 import unicodedata
+from dataclasses import replace
 from typing import Any
 
 import click
 
-from afterchat.cli import options, reading
-from afterchat.cli.base import Command, Group, run
+from afterchat.cli import options, output, reading
+from afterchat.cli.base import Command, Group, caller, run
 
 _name = click.option("--name", help="A longer name.")
 _description = options.text("--description", help="What the project is.")
@@ -21,12 +22,14 @@ def init(key: str | None, name: str | None, rebind: bool) -> None:
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
     """
     from afterchat.local import git
+    from afterchat.ops import gateway
 
-    # A copied folder has the original's id, and rebinding the copy must leave the original where it is.
-    git.give_id(git.here(), afresh=rebind)
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
-    run("bind_project", {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind})
+    arguments = {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind}
+    with git.identified(git.here(), afresh=rebind) as checkout:
+        result = gateway.call(replace(caller(writes=False), checkout=checkout), "bind_project", arguments)
+    output.show(result)
 
 
 def _key_from(folder: str) -> str | None:

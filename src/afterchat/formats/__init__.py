@@ -9,7 +9,7 @@ from afterchat.formats.text import decode
 
 def read(content: bytes, name: str) -> Backlog:
     """The format is recognised by content; `name` is only for messages."""
-    text = decode(content)
+    text = decode(content, is_json=True)
     if not text.strip():
         raise Refused(f"{name} is empty. Give the path of a beads issues.jsonl; `bd export` writes one.")
     if beads.recognises(values(text)):

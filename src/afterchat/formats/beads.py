@@ -1,5 +1,6 @@
 """The issues.jsonl of beads (https://github.com/steveyegge/beads)."""
 
+import hashlib
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from afterchat.formats.json_values import Unreadable
 from afterchat.schemas import limits, vocabulary
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import bullet_lines, one_line
-from afterchat.schemas.imports import ImportedComment, ImportedLink, ImportedRecord, Remark
+from afterchat.schemas.imports import YEARS, ImportedComment, ImportedLink, ImportedRecord, Remark
 
 _STATUSES = vocabulary.STATUS_SYNONYMS | {"hooked": "doing", "pinned": "backlog"}
 # Every other type of edge becomes a plain link.
@@ -20,6 +21,7 @@ _RELATIONS = {"parent-child": "parent", "blocks": "blocked_by", "blocked-by": "b
 _OWN_FIELDS = {"issue_type", "priority", "dependencies", "close_reason", "created_at", "acceptance_criteria", "status"}
 # Bookkeeping that says nothing once the issue has left beads.
 _DISCARDED = {"_type", "content_hash", "source_repo", "dependency_count", "dependent_count", "comment_count"}
+_APART = {*_DISCARDED, "comments", "dependencies", "updated_at"}
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
@@ -54,10 +56,15 @@ def read(values: Iterable[tuple[int, object]]) -> Backlog:
             kept[line.id] = line
     for line in sorted(kept.values(), key=lambda one: one.record.created_at or _EARLIEST):
         backlog.records.append(line.record)
+        backlog.comments += line.comments
         backlog.links += line.links
         backlog.skipped += line.skipped
         backlog.adjusted += line.adjusted
     return backlog
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 class _Line:
@@ -69,11 +76,13 @@ class _Line:
         self.number = number
         self.skipped: list[Remark] = []
         self.adjusted: list[Remark] = []
+        self.comments: list[ImportedComment] = []
         self.links: list[ImportedLink] = []
         self.rest = {name.lower(): item for name, item in value.items() if item not in (None, "", [], {})}
         self.id = ""
         is_memory = self.rest.get("_type") == "memory"
-        self.id = f"memory:{self._text(self.rest.get('key'))}" if is_memory else self._take("id").strip()
+        # An id outlives a purge, and a memory's key is its title.
+        self.id = f"memory-{_digest(self.rest.get('key'))[:16]}" if is_memory else self._take("id").strip()
 
     def remark(self, reason: str) -> Remark:
         return Remark(line=self.number, id=self.id[:200] or None, reason=reason)
@@ -86,24 +95,26 @@ class _Line:
             raise Invalid("it is a tombstone: the issue was deleted in beads")
         if self.rest.get("ephemeral") is True:
             raise Invalid("it is ephemeral: beads itself does not keep it")
+        # Of the source and not of what we make of it, which a later version may make differently.
+        version = _digest({name: item for name, item in self.rest.items() if name not in _APART})
         fields = self._memory() if kind == "memory" else self._issue()
-        self.record = ImportedRecord.parse({"id": self.id, "line": self.number, **fields})
+        self.record = ImportedRecord.parse({"id": self.id, "line": self.number, "version": version, **fields})
 
     def _memory(self) -> dict[str, Any]:
         return {"type": "note", "title": self._take("key"), "text": self._take("value")}
 
     def _issue(self) -> dict[str, Any]:
         self._edges()
+        self._comments()
         fields = {
             "title": self._title(),
             "status": self._status(),
             "priority": self._priority(),
             "tags": self._tags(),
             "direction": self._take("design"),
-            "acceptance": bullet_lines(self._take("acceptance_criteria")),
+            "acceptance": self._criteria(),
             "reason": self._take("close_reason"),
             "author": self._take("created_by"),
-            "comments": self._comments(),
             **{name: self._time(self.rest, name) for name in ("created_at", "updated_at", "closed_at")},
         }
         description, notes = self._take("description"), self._take("notes")
@@ -166,15 +177,24 @@ class _Line:
         self.adjusted.append(self.remark(f"its {name} are not a list of objects; they are kept in the context"))
         return []
 
-    def _comments(self) -> list[ImportedComment]:
-        comments = []
-        for place, comment in enumerate(self._objects("comments"), 1):
+    def _criteria(self) -> list[str]:
+        criteria = bullet_lines(self._text(self.rest.get("acceptance_criteria")))
+        if len(criteria) > limits.CRITERIA:
+            self.adjusted.append(self.remark("it has too many criteria; they are kept in the context"))
+            return []
+        self.rest.pop("acceptance_criteria", None)
+        return criteria
+
+    def _comments(self) -> None:
+        for number, comment in enumerate(self._objects("comments"), 1):
+            place = {"id": self.id, "line": self.number, "number": number}
             fields = {name: self._text(comment.get(name)) for name in ("text", "author")}
             try:
-                comments.append(ImportedComment.parse({**fields, "created_at": self._time(comment, "created_at")}))
+                self.comments.append(
+                    ImportedComment.parse(place | fields | {"created_at": self._time(comment, "created_at")})
+                )
             except Invalid as error:
-                self.skipped.append(self.remark(f"its comment {place} is left out: {error}"))
-        return comments
+                self.skipped.append(self.remark(f"its comment {number} is left out: {error}"))
 
     def _edges(self) -> None:
         others = []
@@ -201,8 +221,9 @@ class _Line:
             reason = f"{name} {vocabulary.quoted(given)} is not an ISO 8601 time, so it is not used as one"
             self.adjusted.append(self.remark(reason))
             return None
-        del fields[name]
-        return time if time.year > 1 else None  # Go writes the year 1 for a time that was never set.
+        if time.year in YEARS or time.year == 1:  # Go writes the year 1 for a time that was never set.
+            del fields[name]
+        return time if time.year in YEARS else None
 
     def _take(self, name: str) -> str:
         return self._text(self.rest.pop(name, None))

@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -47,12 +49,24 @@ def top_folder(folder: Path) -> Path | None:
     return git_dir and (git_dir.parent if git_dir.name == ".git" else git_dir)
 
 
-def give_id(folder: Path, *, afresh: bool = False) -> None:
-    """Mark the repository in its own config, which its worktrees share and which survives a move."""
-    if not _common_dir(folder) or (_git(folder, "config", "--local", _ID_SETTING) and not afresh):
+@contextmanager
+def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | None]:
+    """The checkout with an id, which is written to its git config only if the block succeeds.
+
+    The config is shared by its worktrees, and survives a move. A copied folder has the original's id, so it needs one
+    `afresh` to part from it.
+    """
+    found = checkout(folder, with_facts=True)
+    old = tuple(mark for mark in (found.own_marks if found else ()) if mark.startswith("id:"))
+    if found is None or (old and not afresh):
+        yield found
         return
-    if _git(folder, "config", "--local", _ID_SETTING, str(uuid.uuid4())) is None:
-        raise Refused("git could not write this repository's config. Check that you may write to .git/config.")
+    new_id = uuid.uuid4()
+    yield replace(
+        found, own_marks=(f"id:{new_id}", *found.own_marks[len(old) :]), origin_marks=old + found.origin_marks
+    )
+    if _git(folder, "config", "--local", _ID_SETTING, str(new_id)) is None:
+        raise Refused("git could not write this repository's config. Make .git/config writable, and run this again.")
 
 
 def _git(folder: Path, *arguments: str) -> str | None:

@@ -18,7 +18,7 @@ from afterchat.ops import gateway
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import RESULT_CHARS
-from afterchat.schemas.vocabulary import nearest, quoted
+from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 Context = ServerRequestContext[Any, Any]
 # Told the call's context and whether it writes. It runs in a worker, so it may use the store and git.
@@ -26,11 +26,13 @@ Identify = Callable[[Context, bool], Caller]
 
 logger = logging.getLogger(__name__)
 # These threads last, and so do their database connections.
-_workers = ThreadPoolExecutor(8, thread_name_prefix="afterchat")
+_readers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-read")
+# Apart, so that writes that wait for the lock never hold up a read.
+_writers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-write")
 
 
-def in_worker(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
-    return asyncio.get_running_loop().run_in_executor(_workers, function, *arguments)
+def in_worker(function: Callable[..., Any], *arguments: Any, writes: bool = False) -> "asyncio.Future[Any]":
+    return asyncio.get_running_loop().run_in_executor(_writers if writes else _readers, function, *arguments)
 
 
 def client_name(context: Context) -> str | None:
@@ -60,7 +62,8 @@ def build(identify: Identify, after_listing: Callable[[], object] = lambda: None
         return types.ListToolsResult(tools=tool_list())
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        text, failed = await in_worker(_answer, identify, context, params.name, params.arguments or {})
+        writes = params.name in TOOLS and TOOLS[params.name].writes
+        text, failed = await in_worker(_answer, identify, context, params.name, params.arguments or {}, writes=writes)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     return Server(
@@ -73,7 +76,7 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
 
     try:
         if name not in TOOLS:
-            hint = f" Did you mean {guess}?" if (guess := nearest(name, TOOLS)) else ""
+            hint = did_you_mean(name, TOOLS)
             raise Invalid(f"No tool is named {quoted(name)}.{hint} The tools are: {', '.join(TOOLS)}.")
         result = gateway.call(identify(context, TOOLS[name].writes), name, arguments)
         return render.text(result, RESULT_CHARS), False

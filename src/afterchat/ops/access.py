@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from afterchat.errors import Forbidden, Unauthorized
-from afterchat.ops import bindings
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.vocabulary import quoted
+from afterchat.store import bindings
 from afterchat.store.models import Actor
 
 

@@ -22,7 +22,7 @@ from afterchat.ops import (
 )
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.vocabulary import nearest, quoted
+from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 
 @dataclass
@@ -72,6 +72,6 @@ OPERATIONS = {
 
 def find(name: str) -> Operation:
     if name not in OPERATIONS:
-        hint = f" Did you mean {guess}?" if (guess := nearest(name, OPERATIONS)) else ""
+        hint = did_you_mean(name, OPERATIONS)
         raise Invalid(f"No operation is named {quoted(name)}.{hint} The operations are: {', '.join(OPERATIONS)}.")
     return OPERATIONS[name]

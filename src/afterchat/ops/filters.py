@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Count, Q
 
 from afterchat.ops.access import Rights
 from afterchat.schemas.refs import GLOBAL
-from afterchat.schemas.vocabulary import OPEN_STATUSES
+from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES
 from afterchat.store.models import Record, Tag
 from afterchat.store.models.records import RecordQuerySet, is_superseded
 
@@ -14,8 +14,10 @@ from afterchat.store.models.records import RecordQuerySet, is_superseded
 def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
     scope = Q(project=project) | Q(project=GLOBAL, type="note") if project else may.visible()
     found = Record.objects.filter(scope, _in_any(set(statuses) or {"all"}))
-    for tag in tags:
-        found = found.filter(Exists(Tag.objects.filter(name=tag, record=OuterRef("pk"))))
+    if wanted := set(tags):
+        # One subquery, since PostgreSQL takes minutes to plan a join for each of a hundred tags.
+        having = Tag.objects.filter(name__in=wanted).values("record").annotate(held=Count("pk"))
+        found = found.filter(pk__in=having.filter(held=len(wanted)).values("record"))
     return found
 
 
@@ -33,5 +35,5 @@ def _in(status: str) -> Q:
     if status == "open":
         return Q(status__in=OPEN_STATUSES) | (Q(type="note") & ~is_superseded())
     if status == "closed":
-        return Q(status__in=("done", "dropped")) | is_superseded()
+        return Q(status__in=CLOSED_STATUSES) | is_superseded()
     return is_superseded() if status == "superseded" else Q(status=status)

@@ -28,7 +28,12 @@ def get(caller: Caller, args: Get) -> Got:
 def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut | ProjectOut:
     if refs.is_key(ref):
         return describe.projects(may, [lookup.project(may, ref.upper())])[0]
-    record, entry = lookup.record_or_entry(may, ref)
+    try:
+        record, entry = lookup.record_or_entry(may, ref)
+    except NotFound:
+        if len(imported := lookup.imported_as(may, ref)) != 1:
+            raise
+        record, entry = imported[0], None
     return describe.entry(entry) if entry else _detail(may, record, revision)
 
 
@@ -40,6 +45,7 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
         # Only this copy goes back in time; it is never saved.
         for name, value in (state | {"revision": revision}).items():
             setattr(record, name, value)
+        record.closed_at = None if record.is_open else record.closed_at
     latest = record.revisions.filter(number__lte=record.revision).order_by("-number")[:10]
     shown = [RevisionOut(**row) for row in latest.values("number", "created_at", "created_by", "fields")][::-1]
     if revision:

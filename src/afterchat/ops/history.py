@@ -43,7 +43,7 @@ def history(caller: Caller, args: History) -> Events:
     titles = _titles(page)
     return Events(
         project=project,
-        events=[_describe(event, titles) for event in page],
+        events=[_describe(may, event, titles) for event in page],
         earlier=earlier,
         next_cursor=str(page[0].number) if earlier else None,
     )
@@ -79,7 +79,7 @@ def _titles(page: Sequence[Event]) -> dict[str, tuple[int | None, str]]:
     return {ref: (pk, title) for ref, pk, title in rows}
 
 
-def _describe(event: Event, titles: dict[str, tuple[int | None, str]]) -> EventOut:
+def _describe(may: Rights, event: Event, titles: dict[str, tuple[int | None, str]]) -> EventOut:
     if fault := events.fault(event.kind, event.facts):
         raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
     record, words = titles.get(event.ref, (None, ""))
@@ -88,7 +88,9 @@ def _describe(event: Event, titles: dict[str, tuple[int | None, str]]) -> EventO
         words = (entry.values_list("start", flat=True).first() or "").strip().partition("\n")[0]
     salted = event.strings.salted if hasattr(event, "strings") else {}
     strings: dict[str, Any] = {name: value for name, (_, value) in salted.items()}
-    git = event.git and GitOut(
+    # A branch's or a file's name tells of the repository's project, which need not be the event's.
+    seen = event.git if event.git and may.reads(event.git["project"] or event.project) else None
+    git = seen and GitOut(
         **event.git,
         branch=strings.get("branch"),
         dirty=event.git["changed_count"] > 0,

@@ -1,9 +1,9 @@
 from afterchat.errors import Forbidden, Refused
 from afterchat.ops import links, lookup, projects, records, revisions, tasks
 from afterchat.ops.access import Rights, rights
+from afterchat.schemas import refs
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.imports import ImportBatch, ImportedLink, ImportedRecord, ImportReport, Remark
-from afterchat.store import hashing
+from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport, Remark
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Origin, Project
@@ -19,19 +19,23 @@ def import_batch(caller: Caller, args: ImportBatch) -> ImportReport:
             may = rights(caller)
         project = lookup.project_to_write(may, args.project)
         report = ImportReport(project=project.key, project_created=is_new)
-        ids = {item.id for item in args.records} | {end for link in args.links for end in (link.id, link.target)}
+        ids = {item.id for items in (args.records, args.comments, args.links) for item in items}
+        ids |= {link.target for link in args.links}
         earlier = Origin.objects.filter(project=project, source=args.source, source_id__in=ids)
         origins = {origin.source_id: origin for origin in earlier}
         for item in args.records:
-            digest = hashing.digest("", item.model_dump(mode="json", exclude={"line"}, exclude_defaults=True))
             if not (origin := origins.get(item.id)):
-                origins[item.id] = _add_record(write, project, args.source, item, digest, report)
-            elif origin.digest in (digest, ""):
+                origins[item.id] = _add_record(write, project, args.source, item, report)
+            elif origin.version in (item.version, ""):
                 report.unchanged += 1
             else:
                 ref = origin.record.ref if may.reads(origin.record.project_id) else "another record"
                 reason = f"it was imported before as {ref} and has changed in the source since; that one is kept"
                 report.skipped.append(Remark(line=item.line, id=item.id, reason=reason))
+        for comment in args.comments:
+            if why_not := _add_comment(write, may, origins.get(comment.id), comment, report):
+                reason = f"its comment {comment.number} is left out: {why_not}"
+                report.skipped.append(Remark(line=comment.line, id=comment.id, reason=reason))
         for link in args.links:
             if why_not := _add_link(write, may, origins, link, report):
                 reason = f"its link ({link.relation} {link.target}) is left out: {why_not}"
@@ -39,9 +43,7 @@ def import_batch(caller: Caller, args: ImportBatch) -> ImportReport:
         return report
 
 
-def _add_record(
-    write: Write, project: Project, source: str, item: ImportedRecord, digest: str, report: ImportReport
-) -> Origin:
+def _add_record(write: Write, project: Project, source: str, item: ImportedRecord, report: ImportReport) -> Origin:
     record = records.new(write, project, item.type, title=item.title, tags=records.with_tags(item.tags))
     record.created_at = item.created_at or item.updated_at or write.now
     record.updated_at = item.updated_at or item.closed_at or record.created_at
@@ -52,19 +54,39 @@ def _add_record(
         record.context, record.direction, record.priority = item.text, item.direction, item.priority
         record.status = item.status
         record.reason = item.reason or (f"Dropped in {source}." if item.status == "dropped" else "")
-        record.closed_at = None if record.is_open else item.closed_at or record.updated_at
+        record.closed_at = item.closed_at
         tasks.set_criteria(record, item.acceptance)
         report.tasks += 1
     # Its text is not read for refs: whatever looks like one there belongs to the other tool.
     revisions.save(write, record, None, imported=True)
     writer.index_new(record, item.id)
-    for comment in item.comments:
-        at = comment.created_at or record.updated_at
-        records.add_entry(write, record, comment.text, at=at, author=comment.author, imported=True)
-        report.comments += 1
+    if (ref := refs.parse(item.id)) and ref.project == project.key and ref.record != record.ref:
+        reason = f"it is now {record.ref}. Its old id reads like one of this project's refs, and as a ref means another"
+        report.adjusted.append(Remark(line=item.line, id=item.id, reason=reason))
     return Origin.objects.create(
-        record=record, project=project, source=source, source_id=item.id, author=item.author, digest=digest
+        record=record, project=project, source=source, source_id=item.id, author=item.author, version=item.version
     )
+
+
+def _add_comment(
+    write: Write, may: Rights, origin: Origin | None, comment: ImportedComment, report: ImportReport
+) -> str | None:
+    """Returns why it cannot be added, if it cannot."""
+    if origin and comment.number <= origin.comments:
+        return None
+    if (
+        not origin
+        or origin.record.type != "task"
+        or origin.record.deleted_at
+        or not may.writes(origin.record.project_id)
+    ):
+        return "it has no imported task that can be written to"
+    at = comment.created_at or origin.record.updated_at
+    records.add_entry(write, origin.record, comment.text, at=at, author=comment.author, imported=True)
+    origin.comments = comment.number
+    origin.save(update_fields=["comments"])
+    report.comments += 1
+    return None
 
 
 def _add_link(

@@ -1,5 +1,6 @@
 """Links. Each is one row, so both of its ends show the same fact and either can remove it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
@@ -9,6 +10,7 @@ from afterchat.ops import lookup
 from afterchat.ops.access import Rights
 from afterchat.schemas import refs
 from afterchat.schemas.vocabulary import RecordType, Relation
+from afterchat.store import engine
 from afterchat.store.ledger import Write
 from afterchat.store.models import FormerRef, Link, Record
 
@@ -118,14 +120,14 @@ def _refuse_circle(may: Rights, source: Record, relation: Relation, target: Reco
     # Deleted records count too, so that restoring one can never close a circle.
     if not source.links_in.filter(relation=relation).exists():
         return
-    came_from = {target.pk: source.pk}
-    frontier = [target.pk]
-    while frontier and source.pk not in came_from:
-        batch, frontier = frontier[:_BATCH], frontier[_BATCH:]
-        for here, there in Link.objects.filter(relation=relation, source__in=batch).values_list("source", "target"):
-            if there not in came_from:
-                came_from[there] = here
-                frontier.append(there)
+    onward = defaultdict(list)
+    for here, there in engine.links_from(target.pk, relation):
+        onward[here].append(there)
+    came_from, reached = {target.pk: source.pk}, [target.pk]
+    for here in reached:
+        new = [there for there in onward[here] if there not in came_from]
+        came_from.update(dict.fromkeys(new, here))
+        reached += new
     if source.pk not in came_from:
         return
     path = [source.pk, came_from[source.pk]]

@@ -51,27 +51,31 @@ def _listed(keys: list[str]) -> str:
 
 
 def find(may: Rights, text: str) -> Record | None:
-    """By its ref, a ref that it had before, or the id that it had where it was imported from."""
+    """By its ref, or a ref that it had before."""
+    if not (ref := refs.parse(text)):
+        return None
     visible = Record.objects.filter(may.visible())
-    if (ref := refs.parse(text)) and (
-        found := visible.filter(ref=ref.record).first() or visible.filter(former_refs__ref=ref.record).first()
-    ):
-        return found
-    imported = list(visible.filter(origin__source_id=text)[:2])
-    return imported[0] if len(imported) == 1 else None
+    return visible.filter(ref=ref.record).first() or visible.filter(former_refs__ref=ref.record).first()
+
+
+def imported_as(may: Rights, old_id: str) -> list[Record]:
+    """For reads only. Another tool's id can look like one of our refs, or like a fragment of one."""
+    return list(Record.objects.filter(may.visible(), origin__source_id=old_id).order_by("pk")[:10])
 
 
 def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
-    ref = refs.parse(text)
-    if not (found := find(may, text)):
-        if ref:
-            raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
-        raise NotFound(f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 for a task or SHOP-N3 for a note.")
-    if ref is None or ref.entry is None or ref.record not in found.all_refs():
+    ref, found = refs.parse(text), find(may, text)
+    if ref and found and ref.entry is None:
         return found, None
-    if not (entry := found.entries.filter(number=ref.entry).first()):
+    if ref and ref.entry and found and (entry := found.entries.filter(number=ref.entry).first()):
+        return found, entry
+    if imported := imported_as(may, text):
+        raise NotFound(f"{quoted(text)} was imported as {' and '.join(map(str, imported))}. Use that ref.")
+    if ref and found:
         raise NotFound(f"{found.ref} has no entry {ref.entry}. Get {found.ref} to see its timeline.")
-    return found, entry
+    if ref:
+        raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
+    raise NotFound(f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 for a task or SHOP-N3 for a note.")
 
 
 def record(may: Rights, text: str, of_type: RecordType | None = None, *, role: str = "ref") -> Record:

@@ -1,11 +1,12 @@
 from typing import Literal
 
 from afterchat.errors import Conflict, Invalid, Refused
-from afterchat.ops import bindings, describe, lookup
+from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.projects import BindProject, Bound, CreateProject, ProjectOut, UpdateProject
 from afterchat.schemas.refs import GLOBAL
+from afterchat.store import bindings
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Grant, Project
 
@@ -34,6 +35,7 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.key)
+        may.require_person("change a project's name or description, which have no revisions", consent=False)
         wanted = {"name": args.name, "description": args.description or ("" if args.clear else None)}
         if changed := [name for name, value in wanted.items() if value not in (None, getattr(project, name))]:
             for name in changed:

@@ -19,6 +19,8 @@ def purge(caller: Caller, args: Purge) -> Purged:
         record, entry = lookup.record_or_entry(may, args.ref)
         may.require_write(record.project_id)
         citing = list(record.links_in.filter(relation="mention").values_list("source__ref", flat=True)[:20])
+        revived = [] if entry else record.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)
+        notices = [f"It had replaced {', '.join(revived)}, and that link is gone with it."] if revived else []
         # An answer that is kept for a retry may hold the record's text, or its title as a link.
         for ref in record.all_refs():
             Receipt.objects.filter(answer__contains=f'"{ref}"').update(answer="", request_digest="")
@@ -31,7 +33,7 @@ def purge(caller: Caller, args: Purge) -> Purged:
     out_of_reach = _scrub()
     if citing:
         out_of_reach.append(f"Records that mention it, and may quote it: {', '.join(citing)}.")
-    return Purged(ref=entry.ref if entry else record.ref, out_of_reach=out_of_reach)
+    return Purged(ref=entry.ref if entry else record.ref, out_of_reach=out_of_reach, notices=notices)
 
 
 def _erase_entry(write: Write, may: Rights, record: Record, entry: Entry) -> None:
@@ -49,7 +51,7 @@ def _erase_record(write: Write, record: Record) -> None:
     record.entries.update(text="", salt="", source_author="")
     Link.objects.filter(Q(source=record) | Q(target=record)).delete()
     # The old id stays, or the next import of the same file would bring the text back.
-    Origin.objects.filter(record=record).update(author="", digest="")
+    Origin.objects.filter(record=record).update(author="", version="")
     for strings in EventStrings.objects.filter(event__ref__in=record.all_refs()):
         strings.salted = {"client": strings.salted["client"]}
         strings.save()
@@ -61,7 +63,7 @@ def _scrub() -> list[str]:
     if not engine.is_sqlite():
         return [*places, "PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas."]
     if not engine.scrub_sqlite():
-        places.append("SQLite's log, which another process was reading. Run this purge again to empty it.")
+        places.append("SQLite's free pages and log: the store was busy, or its disk full. Run this purge again.")
     if backups := list(backups_folder().glob("*.db")):
         places.append(f"The backups made before upgrades: {len(backups)} in {backups_folder()}.")
     return places

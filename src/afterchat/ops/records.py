@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from afterchat.errors import Invalid, Refused
-from afterchat.ops import bindings, describe, links, lookup, revisions
+from afterchat.ops import describe, links, lookup, revisions
 from afterchat.ops.access import Rights
 from afterchat.schemas import limits
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import Saved, UpdateRecord
 from afterchat.schemas.refs import Ref
 from afterchat.schemas.vocabulary import RecordType
-from afterchat.store import hashing
+from afterchat.store import bindings, hashing, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, FormerRef, Project, Record
@@ -98,11 +98,13 @@ class Update:
             self._set_deleted(False)
         if record.purged_at or not (args.deleted and args.model_fields_set == {"ref", "deleted"}):
             lookup.require_live(record)
-        self.before, self.written_before = revisions.state_of(record), record.written()
+        self.before, self.written_before = splices.state_of(record), record.written()
 
         if args.revert_to:
             for name, value in revisions.replay(record, args.revert_to)[1].items():
-                setattr(record, name, value)
+                # Undoing an edit must not reopen a task that has been closed since.
+                if name not in ("status", "reason"):
+                    setattr(record, name, value)
         for name in set(clear) & set(self.before):
             if name != "tags" and getattr(args, name):
                 raise Invalid(f"{name} is both given and named in clear. Pass one of the two.")
@@ -112,11 +114,13 @@ class Update:
 
     def require_read(self) -> None:
         """Call it once whole texts are set. Filling an empty one, or adding criteria, overwrites nobody's words."""
-        after = revisions.state_of(self.record)
+        after = splices.state_of(self.record)
         replaced = [name for name in _WHOLE_TEXTS if self.before.get(name) and after[name] != self.before[name]]
         if any(criterion not in after["acceptance"] for criterion in self.before.get("acceptance", ())):
             replaced.append("acceptance")
-        revisions.require_read(self.record, self.args.if_revision, [n for n in replaced if n not in self.clear])
+        # Emptying is asked for by name. Emptying and appending in one call is a replacement like any other.
+        emptied = () if getattr(self.args, "append", None) else self.clear
+        revisions.require_read(self.record, self.args.if_revision, [name for name in replaced if name not in emptied])
 
     def save(self) -> None:
         write, may, record = self.write, self.may, self.record

@@ -26,12 +26,13 @@ def search(caller: Caller, args: Search) -> Found:
     def ranked(passages: list[Passage]) -> list[Passage]:
         return sorted(passages, key=lambda passage: (-scorer.score(passage.terms, passage.length), -passage.record))
 
-    named = lookup.find(may, args.query) if len(args.query.split()) == 1 else None
+    named = [*filter(None, [lookup.find(may, args.query)]), *lookup.imported_as(may, args.query)]
     best: dict[int, Passage | None] = {}
     if named:
         # A ref names its project, so only the other filters apply to it.
         within_any = _within(may, project if args.project else None, args)
-        best = dict.fromkeys(within_any.filter(pk=named.pk).values_list("pk", flat=True))
+        best = dict.fromkeys(record.pk for record in named if within_any.filter(pk=record.pk).exists())
+    exact = len(best)
     passages = ranked(words.with_phrases(query.phrases, within, args.limit + 1))
     notices = ["Nothing has that exact phrase."] if query.quoted and not passages else []
     if not (best or (query.quoted and passages)):
@@ -40,7 +41,7 @@ def search(caller: Caller, args: Search) -> Found:
         best.setdefault(passage.record, passage)
 
     order = list(best)
-    order = order[:1] + _replacements_first(order[1:], within) if named else _replacements_first(order, within)
+    order = list(dict.fromkeys(order[:exact] + _replacements_first(order[exact:], within)))
     hits = _hits(may, order[: args.limit], best, scorer)
     return Found(query=args.query, project=project, hits=hits, more=len(order) > args.limit, notices=notices)
 

@@ -28,7 +28,6 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
             return first
         fields = args.model_dump(include={"title", "context", "direction", "status", "priority"})
         task = records.new(write, project, "task", fingerprint=mark, tags=records.with_tags(args.tags), **fields)
-        task.closed_at = None if task.is_open else write.now
         set_criteria(task, args.acceptance)
         records.create(write, may, task)
         links.add_refs(write, may, task, "parent", [args.parent])
@@ -52,9 +51,8 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
             set_criteria(task, args.acceptance)
         update.require_read()
         _set_status(task, args)
-        task.closed_at = None if task.is_open else task.closed_at or write.now
         if neighbour := args.before or args.after:
-            _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), ahead=bool(args.before))
+            _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
         update.save()
 
         if "parent" in args.clear:
@@ -95,21 +93,26 @@ def _set_status(task: Record, args: UpdateTask) -> None:
     if task.status == "dropped" and not task.reason:
         if not args.comment:
             raise Refused(f"Dropping {task.ref} needs a reason. Pass reason, so that nobody takes it up again unaware.")
-        task.reason = args.comment
+        # It is stored once, as the reason: a copy would outlive a purge of the comment.
+        task.reason, args.comment = args.comment, None
 
 
-def _reorder(write: Write, task: Record, neighbour: Record, *, ahead: bool) -> None:
+def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) -> None:
+    ahead = bool(args.before)
     if neighbour.project_id != task.project_id or neighbour.pk == task.pk:
         raise Refused(f"{task.ref} can only be queued beside another task of {task.project_id}.")
     if task.rank != neighbour.rank:
+        if args.priority:
+            raise Refused(
+                f"The queue goes by priority, and {neighbour.ref} is {neighbour.priority}. Leave one of them out."
+            )
         task.rank = neighbour.rank
         write.notices.append(f"The queue goes by priority first, so it is now {task.priority} like {neighbour.ref}.")
     others = Record.objects.filter(project=task.project_id, type="task").exclude(pk=task.pk)
     beyond = Q(position__lt=neighbour.position) if ahead else Q(position__gt=neighbour.position)
     nearest = others.filter(beyond).order_by("-position" if ahead else "position").values_list("position", flat=True)
-    step = -1 if ahead else 1
-    # A new task takes its number for a position, so the last one may go only half a step further.
-    edge = next(iter(nearest[:1]), neighbour.position + step)
+    # A new task takes its number for a position, and must come last.
+    edge = next(iter(nearest[:1]), neighbour.position - 1 if ahead else task.project.last_task + 1)
     if abs(edge - neighbour.position) < 1e-6:
         # Halving has used the gap up. Everything ahead of it moves away, which keeps the order and the far end.
         others.filter(position__lte=min(edge, neighbour.position)).update(position=F("position") - 1)

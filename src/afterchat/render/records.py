@@ -11,6 +11,7 @@ from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved
 
 _MOST_LINKS_IN_REPLY = 12
 _MOST_NOTICES = 20
+_LONG_TIMELINE = 20
 
 
 def saved(result: Saved) -> str:
@@ -95,6 +96,10 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append("It is deleted. Updating it with deleted=false restores it.")
     elif record.status in ("backlog", "todo") or record.blocked_by:
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
+    if len(record.entries) > _LONG_TIMELINE:
+        heading.append(
+            f"Its timeline is long. The latest entry is {record.entries[-1].ref}, and can be read by that ref."
+        )
     if record.tags:
         heading.append(f"Tags: {', '.join(record.tags)}")
     if record.former_refs:

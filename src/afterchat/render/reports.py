@@ -42,7 +42,8 @@ def _remark(remark: Remark) -> str:
 
 
 def purged(result: Purged) -> str:
-    return "\n".join([f"{result.ref} is purged. Out of reach:", *(f"- {place}" for place in result.out_of_reach)])
+    places = (f"- {place}" for place in result.out_of_reach)
+    return "\n".join([f"{result.ref} is purged.", *result.notices, "Out of reach:", *places])
 
 
 def reindexed(result: Reindexed) -> str:

@@ -1,13 +1,13 @@
 """How every operation's arguments are read: leniently in form, strictly in name."""
 
 import re
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from afterchat.errors import Invalid
-from afterchat.schemas.vocabulary import nearest, quoted
+from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 # PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -90,15 +90,17 @@ class Args(BaseModel):
     @classmethod
     def _is_absent(cls, name: str, value: object) -> bool:
         if isinstance(value, str):
-            return not value.strip() and name not in cls.may_be_empty
+            return value.strip() in ("", "[]" if cls._is_list(name) else "") and name not in cls.may_be_empty
         return value is None or value == []
+
+    @classmethod
+    def _is_list(cls, name: str) -> bool:
+        return name in cls.model_fields and get_origin(cls.model_fields[name].annotation) is list
 
     @classmethod
     def _unknown(cls, name: str) -> str:
         known = list(cls.model_fields)
-        guess = next((other for other in _OTHER_NAMES.get(name, ()) if other in known), None)
-        guess = guess or nearest(name.lower(), known)
-        hint = f" Did you mean {guess}?" if guess else ""
+        hint = did_you_mean(next((ours for ours in _OTHER_NAMES.get(name, ()) if ours in known), name.lower()), known)
         return f"Unknown argument {quoted(name)}.{hint} The arguments are: {', '.join(known) or 'none'}."
 
 

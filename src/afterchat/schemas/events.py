@@ -52,7 +52,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "restored": (),
     "purged": ("entry",),
     "agent_added": ("agent", "write", "read", "reads_all"),
-    "agent_granted": ("agent", "write", "read", "reads_all"),
+    "agent_granted": ("agent", "write", "read"),
     "agent_revoked": ("agent", "write", "read"),
 }
 

@@ -24,6 +24,7 @@ class History(Args):
 
 
 class GitOut(Out):
+    project: str | None = Field(description="The project that the checkout was bound to.")
     branch: str | None
     head: str | None
     dirty: bool

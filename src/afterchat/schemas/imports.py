@@ -1,21 +1,36 @@
 """The one shape into which every importer turns its source."""
 
-from typing import Annotated, Literal
+from datetime import datetime
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from afterchat.schemas import fields, limits
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.vocabulary import RecordType
 
+YEARS = range(1900, 3000)
 Source = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,29}$", description="The format's name, such as beads.")]
 SourceId = Annotated[str, Field(max_length=200)]
 
 
+def _plausible(time: datetime) -> datetime:
+    # At the ends of the calendar, a change of time zone leaves the years that Python can read back.
+    if time.year not in YEARS:
+        raise ValueError(f"the year {time.year} is not between 1900 and 2999.")
+    return time
+
+
+Time = Annotated[AwareDatetime, AfterValidator(_plausible)]
+
+
 class ImportedComment(Args):
+    id: SourceId
+    line: int
+    number: int = Field(ge=1, le=10**9, description="Its place among the record's comments. Send them in order.")
     text: fields.Text
     author: fields.Title = ""
-    created_at: AwareDatetime | None = None
+    created_at: Time | None = None
 
 
 class ImportedRecord(Args):
@@ -31,10 +46,16 @@ class ImportedRecord(Args):
     priority: fields.Priority = "normal"
     tags: fields.Tags = []
     author: fields.Title = ""
-    created_at: AwareDatetime | None = None
-    updated_at: AwareDatetime | None = None
-    closed_at: AwareDatetime | None = None
-    comments: list[ImportedComment] = []
+    created_at: Time | None = None
+    updated_at: Time | None = None
+    closed_at: Time | None = None
+    version: str = Field("", max_length=64, description="Differs once the record has changed in the source.")
+
+    @model_validator(mode="after")
+    def _fits_its_type(self) -> Self:
+        if self.type == "note" and (self.direction or self.acceptance or self.reason):
+            raise ValueError("Only a task has a direction, acceptance or a reason. Put them in the note's text.")
+        return self
 
 
 class ImportedLink(Args):
@@ -48,6 +69,7 @@ class ImportBatch(Args):
     project: fields.NewKey | None = Field(None, description="Created if there is none.")
     source: Source
     records: list[ImportedRecord] = Field([], max_length=limits.IMPORT_BATCH)
+    comments: list[ImportedComment] = Field([], max_length=limits.IMPORT_BATCH)
     links: list[ImportedLink] = Field(
         [], max_length=limits.IMPORT_BATCH, description="Between records imported so far."
     )

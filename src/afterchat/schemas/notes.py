@@ -24,7 +24,8 @@ class CreateNote(Args):
         # A misspelt title must be reported as that, so only a call with nothing unknown gets one made for it.
         if "title" not in given and isinstance(given.get("body"), str) and set(given) <= set(cls.model_fields):
             first_line = given["body"].strip().partition("\n")[0].lstrip("# ")[:1000]
-            return {**given, "title": next(iter(textwrap.wrap(first_line, 120)), None)}
+            if wrapped := textwrap.wrap(first_line, 120):
+                return given | {"title": wrapped[0]}
         return given
 
 

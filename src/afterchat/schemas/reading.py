@@ -52,9 +52,8 @@ class ListItems(Args):
         named = str(given.get("type", "")).strip().lower().removesuffix("s")
         if named != "note" and named in vocabulary.NOTE_KINDS:
             return {"kind": named, **given, "type": "note"}
-        if str(given.get("status")).lower() in ("ready", "blocked"):
-            given["ready"] = given["status"].lower() == "ready"
-            given["status"] = "todo"
+        if (status := str(given.get("status")).lower().strip("[]'\" ")) in ("ready", "blocked"):
+            given |= {"ready": status == "ready", "status": "todo"}
         return {"type": "note", **given} if "kind" in given else given
 
 

@@ -127,3 +127,4 @@ class Purge(Args):
 class Purged(Out):
     ref: str
     out_of_reach: list[str] = Field(description="Where the text may live on.")
+    notices: list[str]

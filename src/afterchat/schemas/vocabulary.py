@@ -13,6 +13,7 @@ Relation = Literal["related", "mention", "blocked_by", "parent", "supersedes"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 OPEN_STATUSES: tuple[Status, ...] = ("backlog", "todo", "doing", "review")
+CLOSED_STATUSES: tuple[Status, ...] = ("done", "dropped")
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 NOTE_KINDS: tuple[NoteKind, ...] = get_args(NoteKind)
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
@@ -51,8 +52,8 @@ KIND_SYNONYMS = synonyms(
 )
 
 
-def nearest(word: str, choices: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word[:100], list(choices), n=1, cutoff=0.6)), None)
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    return "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(word[:100], list(choices), n=1))
 
 
 def quoted(value: object) -> str:
@@ -73,6 +74,4 @@ def choose(value: object, choices: tuple[str, ...], others: Mapping[str, str]) -
         raise ValueError(
             "'blocked' is not a status: a task waits on the tasks in its blocked_by, and is then not ready."
         )
-    guess = nearest(word, choices)
-    hint = f" Did you mean {guess}?" if guess else ""
-    raise ValueError(f"{quoted(value)} is not one of {', '.join(choices)}.{hint}")
+    raise ValueError(f"{quoted(value)} is not one of {', '.join(choices)}.{did_you_mean(word, choices)}")

@@ -9,6 +9,8 @@ from functools import lru_cache
 from afterchat.search import languages
 
 _LONGEST_WORD = 64
+# No word is this, so no phrase runs on from the words into their other forms.
+_GAP = "_"
 # Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join their noun.
 _UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
@@ -86,5 +88,5 @@ def analyse(text: str) -> Analysed:
     written = words(text)
     language_of = languages.detect(word.lower() for word in written)
     forms_of = {word: forms(word, language_of) for word in set(written)}
-    terms = [forms_of[word][0] for word in written] + [form for word in written for form in forms_of[word][1:]]
+    terms = [forms_of[word][0] for word in written] + [_GAP] + [form for word in written for form in forms_of[word][1:]]
     return Analysed(terms, len(written), next(iter(language_of.values()), ""))

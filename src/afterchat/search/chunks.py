@@ -1,10 +1,12 @@
 """Cutting a text into the passages that are searched."""
 
+import re
 from collections.abc import Iterator
 
 SIZE = 800
 # From the best place to cut to the worst.
 _BREAKS = (("\n",), (". ", "? ", "! ", "。", "। "), (" ",))
+_LAST_NON_WORD = re.compile(r".*\W", re.DOTALL)
 
 
 def split(text: str) -> Iterator[str]:
@@ -21,4 +23,6 @@ def _cut(text: str, start: int) -> int:
     for marks in _BREAKS:
         if (at := max(text.rfind(mark, start + SIZE // 2, start + SIZE) for mark in marks)) > 0:
             return at + 1
-    return start + SIZE
+    # Lists, paths and minified data have no spaces, but they do have places between words.
+    between = _LAST_NON_WORD.match(text, start + SIZE // 2, start + SIZE)
+    return between.end() if between else start + SIZE

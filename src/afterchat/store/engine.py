@@ -1,9 +1,10 @@
-"""The few statements about a database as a whole, for which the ORM has no words."""
+"""The few statements for which the ORM has no words."""
 
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from django.db import OperationalError
 from django.db import connection as default
 from django.db.backends.base.base import BaseDatabaseWrapper
 
@@ -21,10 +22,11 @@ def prepare_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
         with connection.cursor() as cursor:
             # With synchronous_commit off a commit is acknowledged before it is durable. Stricter values are kept.
             cursor.execute(
-                "SELECT set_config('lock_timeout', %s, false), set_config('jit', 'off', false), "
+                "SELECT set_config('lock_timeout', %s, false), set_config('statement_timeout', %s, false), "
+                "set_config('jit', 'off', false), "
                 "CASE current_setting('synchronous_commit') "
                 "WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END",
-                [f"{LOCK_WAIT_S}s"],
+                [f"{LOCK_WAIT_S}s", f"{LOCK_WAIT_S + 10}s"],
             )
 
 
@@ -36,10 +38,31 @@ def use_write_ahead_log() -> None:
 
 def lock_for_migration() -> None:
     """Hold off other migrators until this transaction ends. On SQLite, beginning it has done that already."""
+    take_any_time()
     if not is_sqlite():
         with default.cursor() as cursor:
             cursor.execute("SET LOCAL lock_timeout = 0")
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
+
+
+def take_any_time() -> None:
+    """For the rest of this transaction, whose work is as large as the store."""
+    if not is_sqlite():
+        with default.cursor() as cursor:
+            cursor.execute("SET LOCAL statement_timeout = 0")
+
+
+def links_from(record: int, relation: str) -> list[tuple[int, int]]:
+    """Every link of one relation that can be reached from a record, in one query however long the chain."""
+    with default.cursor() as cursor:
+        cursor.execute(
+            "WITH RECURSIVE reached(source, target) AS ("
+            " SELECT source_id, target_id FROM store_link WHERE source_id = %s AND relation = %s UNION"
+            " SELECT source_id, target_id FROM reached JOIN store_link ON source_id = target AND relation = %s"
+            ") SELECT source, target FROM reached",
+            [record, relation, relation],
+        )
+        return list(cursor.fetchall())
 
 
 def copy_sqlite(destination: Path) -> None:
@@ -53,8 +76,11 @@ def copy_sqlite(destination: Path) -> None:
 
 
 def scrub_sqlite() -> bool:
-    """Rewrite the file without its free pages, and empty the log. False if a reader kept the log in use."""
+    """Rewrite the file without its free pages, and empty the log. False if it was busy, or the disk full."""
     with default.cursor() as cursor:
-        cursor.execute("VACUUM")
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        try:
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except OperationalError:
+            return False
         return not cursor.fetchone()[0]

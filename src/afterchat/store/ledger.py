@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -12,7 +13,7 @@ from django.utils import timezone
 
 from afterchat.schemas import events
 from afterchat.schemas.caller import Caller
-from afterchat.store import hashing
+from afterchat.store import bindings, hashing
 from afterchat.store.models import Event, EventStrings, Head
 from afterchat.store.upgrade import require_current_schema
 
@@ -27,6 +28,10 @@ class Write:
     # What the caller should be told besides the result.
     notices: list[str] = field(default_factory=list)
 
+    @cached_property
+    def _checkout_project(self) -> str | None:
+        return bindings.project_of(self.caller.checkout)
+
     def event(self, kind: str, ref: str = "", /, *, target: str = "", **facts: Any) -> None:
         """Append to the ledger. `ref` is a record's or a project's, or empty for what concerns the whole store."""
         if fault := events.fault(kind, facts):
@@ -34,7 +39,7 @@ class Write:
         strings: dict[str, object] = {"client": self.caller.client}
         git = None
         if checkout := self.caller.checkout and self.caller.checkout.facts:
-            git = {"head": checkout.head, "changed_count": checkout.changed_count}
+            git = {"project": self._checkout_project, "head": checkout.head, "changed_count": checkout.changed_count}
             strings |= {"branch": checkout.branch, "changed": list(checkout.changed)}
         salted: dict[str, list[Any]] = {name: [hashing.new_salt(), value] for name, value in strings.items()}
         event = Event(

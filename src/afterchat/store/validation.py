@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from afterchat.schemas import events
-from afterchat.store import hashing
+from afterchat.store import hashing, splices
 from afterchat.store.models import Entry, Event, EventStrings, FormerRef, Head, Record, Revision
 
 _BATCH = 200
@@ -27,6 +27,17 @@ def first_fault(head: Head) -> str | None:
         return f"Event {number + 1} is missing."
     if previous != head.hash:
         return f"Event {number} is not the one that the ledger's head names."
+    return _record_fault()
+
+
+def _record_fault() -> str | None:
+    """The revisions are as they were recorded. What people read must be what they add up to."""
+    after = 0
+    while batch := list(Record.objects.filter(pk__gt=after, purged_at=None).order_by("pk")[:20]):
+        for record in batch:
+            if splices.replay(record, record.revision)[1] != splices.state_of(record):
+                return f"{record.ref} is not what its revisions say."
+        after = batch[-1].pk
     return None
 
 
@@ -69,17 +80,21 @@ def _strings_fault(event: Event, salted: object, record: int | None) -> str | No
 def _text_fault(event: Event, record: int | None) -> str | None:
     if "digest" not in event.facts:
         return None
-    stored: tuple[str, object] | None
+    stored: tuple[object, str, object] | None
     if number := event.facts.get("entry"):
         what = f"{event.ref}.{number}"
-        stored = Entry.objects.filter(record=record, number=number).values_list("salt", "text").first()
+        stored = Entry.objects.filter(record=record, number=number).values_list("created_by", "salt", "text").first()
     else:
         number = event.facts["revision"]
         what = f"revision {number} of {event.ref}"
-        stored = Revision.objects.filter(record=record, number=number).values_list("salt", "changes").first()
-    if stored and hashing.digest(*stored) == event.facts["digest"]:
+        stored = (
+            Revision.objects.filter(record=record, number=number).values_list("created_by", "salt", "changes").first()
+        )
+    if stored and stored[0] != event.actor:
+        return f"{what} names another author"
+    if stored and hashing.digest(*stored[1:]) == event.facts["digest"]:
         return None
-    if stored and not any(stored) and _was_purged(event, record):
+    if stored and not any(stored[1:]) and _was_purged(event, record):
         return None
     return f"{what} is not the text that was recorded"
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.db import connection
 
 from afterchat.search.bm25 import K1, B
+from afterchat.store import engine
 
 
 def add(chunks: Iterable[tuple[int, str]]) -> None:
@@ -17,6 +18,7 @@ def remove(chunks: Iterable[tuple[int, str]]) -> None:
 
 
 def rebuild() -> None:
+    engine.take_any_time()
     with connection.cursor() as cursor:
         cursor.execute("REINDEX INDEX store_chunk_words")
 

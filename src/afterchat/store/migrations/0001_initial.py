@@ -127,7 +127,11 @@ class Migration(migrations.Migration):
                 ("source", models.CharField(max_length=30)),
                 ("source_id", models.CharField(max_length=200)),
                 ("author", models.TextField(default="")),
-                ("digest", models.CharField(max_length=64)),
+                ("version", models.CharField(max_length=64)),
+                (
+                    "comments",
+                    models.PositiveIntegerField(default=0, help_text="The source's number of the last one brought in."),
+                ),
                 (
                     "links",
                     models.JSONField(

@@ -1,10 +1,13 @@
 """Which project a git repository belongs to."""
 
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout
-from afterchat.store.ledger import Write
 from afterchat.store.models import Binding
+
+if TYPE_CHECKING:
+    from afterchat.store.ledger import Write
 
 
 def project_of(checkout: Checkout | None) -> str | None:
@@ -28,7 +31,7 @@ def project_of(checkout: Checkout | None) -> str | None:
     return None
 
 
-def bind(write: Write, checkout: Checkout, project: str, *, take: bool = False) -> bool:
+def bind(write: "Write", checkout: Checkout, project: str, *, take: bool = False) -> bool:
     """Record the marks that are new. Those of another project stay with it, unless `take` says otherwise."""
     marks = {*checkout.own_marks, *(mark for mark in checkout.origin_marks if mark.startswith(("remote:", "path:")))}
     known = Binding.objects.filter(mark__in=marks)
@@ -43,7 +46,7 @@ def bind(write: Write, checkout: Checkout, project: str, *, take: bool = False) 
     return bool(marks)
 
 
-def keep_up(write: Write, project: str) -> None:
+def keep_up(write: "Write", project: str) -> None:
     """A repository is often bound before it has a commit or a remote, which are what its clones are known by."""
     checkout = write.caller.checkout
     if checkout and checkout.own_marks and checkout.own_marks[0].startswith("id:"):

@@ -1,0 +1,62 @@
+"""The stored form of a revision.
+
+It holds only the fields that changed, as {field: value}. A changed text is the splice {"at", "cut", "put"}, counted in
+characters, so that a thousand appends do not store the text a thousand times.
+"""
+
+from typing import Any
+
+from afterchat.store.models import Record
+
+State = dict[str, Any]
+
+FIELDS = {
+    "task": ("title", "status", "reason", "priority", "tags", "context", "direction", "acceptance"),
+    "note": ("title", "kind", "tags", "body"),
+}
+_SPLICED = ("context", "direction", "body")
+
+
+def state_of(record: Record) -> State:
+    return {name: getattr(record, name) for name in FIELDS[record.type]}
+
+
+def changes(before: State | None, after: State) -> State:
+    return {
+        name: _splice(before[name], value) if before and name in _SPLICED else value
+        for name, value in after.items()
+        if before is None or before[name] != value
+    }
+
+
+def replay(record: Record, number: int) -> tuple[State, State]:
+    """The record's fields just before that revision, and at it."""
+    before: State = {}
+    state: State = {}
+    for changed in record.revisions.filter(number__lte=number).order_by("number").values_list("changes", flat=True):
+        before, state = state, dict(state)
+        for name, value in changed.items():
+            if isinstance(value, dict):
+                value = before[name][: value["at"]] + value["put"] + before[name][value["at"] + value["cut"] :]
+            state[name] = value
+    # PostgreSQL does not keep the order of an object's keys.
+    return before, {name: state[name] for name in FIELDS[record.type] if name in state}
+
+
+def _splice(old: str, new: str) -> dict[str, Any]:
+    head, tail = shared_ends(old, new)
+    return {"at": head, "cut": len(old) - head - tail, "put": new[head : len(new) - tail]}
+
+
+def shared_ends(old: Any, new: Any) -> tuple[int, int]:
+    head = _shared_start(old, new)
+    return head, _shared_start(old[head:][::-1], new[head:][::-1])
+
+
+def _shared_start(one: Any, other: Any) -> int:
+    # Halving compares slices in C; a loop over a million characters would hold the write lock for long.
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+    return low
