@@ -15,7 +15,7 @@ def test_a_days_work_by_hand(store, tmp_path, monkeypatch):
     for command in [
         ["task", "add", "One", "-a", "Fast, and safe", "-t", "a,b"],
         ["task", "create", "Two", "--blocked-by", "webshop-1"],
-        ["task", "comment", "WEBSHOP-1", "Hello"],
+        ["task", "comment", "WEBSHOP-1", "- Hello"],
         ["task", "edit", "WEBSHOP-1", "--title", "Uno"],
         ["task", "revert", "WEBSHOP-1", "1"],
         ["task", "done", "WEBSHOP-1"],
@@ -38,6 +38,8 @@ def test_a_days_work_by_hand(store, tmp_path, monkeypatch):
 def test_exit_codes_tell_refusal_from_wrong_usage(owner):
     refused = afterchat("task", "done", "SHOP-9", "--json", exits=1)
     assert json.loads(refused.stdout)["error"] == {"code": "not_found", "message": refused.stderr.strip()}
+    assert afterchat_json("task", "add", exits=2)["error"]["code"] == "invalid"
+    assert "Pass --project" in afterchat("task", "add", "Lost", exits=1).stderr
     afterchat("show", owner.task(), "SHOP-9", exits=1)
     for usage in (["task", "add"], ["task", "list", "--status", "dong"], ["call", "nope"], ["call", "search", "{"]):
         assert afterchat(*usage, exits=2).stderr

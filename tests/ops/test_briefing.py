@@ -47,3 +47,10 @@ def test_it_keeps_to_its_budget_and_counts_what_it_leaves_out(codex, word):
         shown = len(re.findall(r"(?m)^SHOP-", section))
         assert shown >= 1
         assert shown + int(re.search(r"… (\d+) more", section)[1]) == 15
+
+
+def test_the_next_step_of_started_work_leads_what_is_ready(codex):
+    urgent, started = codex.task("Urgent", priority="urgent"), codex.task("Started", status="doing")
+    step = codex.task("Step", parent=started)
+    assert sections(codex)["ready"] == [step, urgent]
+    assert codex.listed(parent=started) == [step]

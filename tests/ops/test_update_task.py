@@ -155,3 +155,15 @@ def test_a_moved_task_takes_everything_along_and_its_old_ref_resolves(owner):
     assert owner.links(note) == [("related", "FARM-2")]
     assert (owner.found("muddy", project="FARM"), owner.found("muddy", project="SHOP")) == (["FARM-2"], [])
     assert owner.kinds(ref="FARM-2") == ["task_created", "linked", "commented", "moved"]
+
+
+def test_the_reply_says_what_changed_and_what_did_not(codex, owner):
+    parent = codex.task("Parent")
+    child = codex.task("Child", parent=parent, status="doing")
+    assert "started already: codex" in owner.update_task(ref=child, status="doing").notices[0]
+    assert codex.text("update_task", ref=child, blocks=parent, tags="x").startswith(f"{child} updated (tags, links)")
+    assert "leaves status, links" in codex.update_task(ref=child, revert_to=1).notices[0]
+    assert "(blocked_by, parent); all are removed" in codex.update_task(ref=child, unlink=parent).notices[0]
+    codex.update_task(ref=child, status="dropped", reason="Too costly")
+    assert "back to revision 1" in codex.text("history", ref=child)
+    assert "'Child: Too costly'" in codex.text("history", ref=child)

@@ -8,13 +8,23 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from afterchat import config
-from afterchat.errors import AfterchatError
+from afterchat.errors import AfterchatError, Invalid
 
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
     from afterchat.schemas.caller import Caller
 
 _ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
+_WORDS = {
+    "Pass project (": "Pass --project (",
+    "Use update_task": "Use `afterchat task`",
+    "Use update_note": "Use `afterchat note`",
+    "update it with deleted=false": "see the restore command",
+    " if_revision": " --if-revision",
+    " old_text": " --old-text",
+    " new_text": " --new-text",
+    " blocked_by": " --blocked-by",
+}
 
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
@@ -46,8 +56,27 @@ class Command(click.Command):
 
             if shared("json"):
                 click.echo(json.dumps(error.as_json()))
-            output.echo(str(error), err=True)
+            output.echo(_in_our_words(str(error)), err=True)
             context.exit(error.exit_code)
+
+    def main(self, args: Any = None, *rest: Any, **more: Any) -> Any:
+        if "--json" not in (args or ()):
+            return super().main(args, *rest, **more)
+        try:
+            sys.exit(super().main(args, *rest, **more, standalone_mode=False))
+        except click.ClickException as error:
+            click.echo(json.dumps(Invalid(error.format_message()).as_json()))
+            error.show()
+            sys.exit(error.exit_code)
+        except click.Abort:
+            sys.exit(1)
+
+
+def _in_our_words(message: str) -> str:
+    """The operations name their arguments as the tools do."""
+    for theirs, ours in _WORDS.items():
+        message = message.replace(theirs, ours)
+    return message
 
 
 class Group(Command, click.Group):

@@ -44,7 +44,9 @@ def import_(path: Path, project: str | None) -> None:
 @click.argument("ref")
 def purge(ref: str) -> None:
     """Erase a task, a note or a comment for good. Only a person may."""
-    run("purge", {"ref": ref}, question=f"Erase {ref} and all its earlier texts? This cannot be undone.")
+    doomed = ask("get", {"refs": [ref]}).model_dump()["items"][0]
+    words = (doomed.get("title") or doomed.get("text", ""))[:80]
+    run("purge", {"ref": ref}, question=f"Erase {doomed['ref']} {words!r} and its past? This cannot be undone.")
 
 
 @click.command(cls=Command)

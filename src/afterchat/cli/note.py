@@ -53,9 +53,9 @@ def edit(edit: bool, **arguments: Any) -> None:
         run("update_note", arguments)
 
 
-@note.command()
+@note.command(context_settings=options.ANY_TEXT)
 @_ref
-@click.argument("text", callback=options.text_or_stdin)
+@options.text_argument
 def append(ref: str, text: str) -> None:
     """Add to a note's end. A TEXT of - reads standard input."""
     run("update_note", {"ref": ref, "append": text})

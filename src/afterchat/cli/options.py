@@ -12,6 +12,9 @@ from afterchat.cli.base import options
 from afterchat.errors import AfterchatError
 from afterchat.schemas import limits, vocabulary
 
+# For a command whose text may begin with a dash, as a list does.
+ANY_TEXT = {"ignore_unknown_options": True}
+
 
 def read_stdin(most: int) -> str:
     from afterchat.formats.text import decode
@@ -29,6 +32,15 @@ def read_stdin(most: int) -> str:
 def text_or_stdin(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     # UTF-32 takes four bytes for a character; the operation enforces the exact limit.
     return read_stdin(4 * limits.TEXT_BYTES + 4) if value == "-" and not context.resilient_parsing else value
+
+
+def text_argument(command: Callable[..., Any]) -> Callable[..., Any]:
+    def read(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+        if not ((value := text_or_stdin(context, parameter, value)) or "").strip() and not context.resilient_parsing:
+            raise click.BadParameter("it is empty.")
+        return value
+
+    return click.argument("text", callback=read)(command)
 
 
 def text(*names: str, help: str) -> Callable[[Any], Any]:

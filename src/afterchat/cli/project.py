@@ -37,7 +37,7 @@ def _key_from(folder: str) -> str | None:
 
     plain = unicodedata.normalize("NFKD", folder).encode("ascii", "ignore").decode().upper()
     words = re.findall("[A-Z][A-Z0-9]*", plain)
-    candidates = ["".join(words), *words, "".join(words)[:10]]
+    candidates = ["".join(words), *(word for word in words if len(word) > 2), "".join(words)[:10]]
     return next((key for key in candidates if refs.is_key(key) and key not in (*refs.RESERVED_KEYS, refs.GLOBAL)), None)
 
 

@@ -24,7 +24,9 @@ def search(query: tuple[str, ...], **arguments: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("refs", metavar="REF...", nargs=-1, required=True, shell_complete=options.completing("task", "note"))
-@click.option("-r", "--revision", type=int, metavar="N", help="An earlier revision, with what it changed.")
+@click.option(
+    "-r", "--revision", type=click.IntRange(min=1), metavar="N", help="An earlier revision, with what it changed."
+)
 def show(**arguments: Any) -> None:
     """Show tasks, notes, entries or projects in full."""
     if run("get", arguments).model_dump(include={"missing"})["missing"]:

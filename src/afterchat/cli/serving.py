@@ -63,7 +63,8 @@ Next, in another terminal:
 2. Attach a client there. Any MCP client takes the command `{command} mcp`:
      claude mcp add afterchat -- {command} mcp
      codex mcp add afterchat -- {command} mcp
-   Or over HTTP at {url}/mcp, with the header `Authorization: Bearer TOKEN`. This prints a token:
+   Or over HTTP at {url}/mcp, with the header `Authorization: Bearer TOKEN`. This prints a token
+   (in a script, add --as-owner):
      {command} agent add NAME --write KEY
 
 3. Say to the model: "Get the Afterchat briefing, then save what we decide today as notes and tasks."

@@ -18,7 +18,13 @@ _fields = base.options(
     click.option("--parent", metavar="REF", help="Make it a subtask of this one."),
     options.several("--blocked-by", metavar="REF", help="A task that must close first."),
 )
-_filters = base.options(options.project, options.tags, options.limit, options.cursor)
+_filters = base.options(
+    options.project,
+    options.tags,
+    click.option("--parent", metavar="REF", help="Its subtasks."),
+    options.limit,
+    options.cursor,
+)
 
 
 @click.group(cls=Group)
@@ -67,9 +73,9 @@ def edit(edit: bool, **arguments: Any) -> None:
         run("update_task", arguments)
 
 
-@task.command()
+@task.command(context_settings=options.ANY_TEXT)
 @_ref
-@click.argument("text", callback=options.text_or_stdin)
+@options.text_argument
 def comment(ref: str, text: str) -> None:
     """Add a comment. A TEXT of - reads standard input."""
     run("update_task", {"ref": ref, "comment": text})

@@ -1,15 +1,19 @@
-from django.db.models import OuterRef, Subquery, TextField
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef, Subquery, TextField
 from django.db.models.functions import Coalesce, Substr
+from django.utils import timezone
 
 from afterchat.ops import describe, filters, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, Section, SectionName
-from afterchat.store.models import Entry, Project
+from afterchat.store.models import Entry, Link, Project
 from afterchat.store.models.records import RecordQuerySet, is_ready
 
 RULE_KINDS = ("rule", "constraint")
 STARTED = ("doing", "review")
+_LATELY = timedelta(days=30)
 _EXCERPT_CHARS = 1000
 
 
@@ -22,14 +26,17 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     # What no other section shows by recency. A task made last night must not be lost behind a long queue.
     others = (
         filters.records(may, key, ["open", "done", "dropped"])
+        .filter(updated_at__gte=timezone.now() - _LATELY)
         .exclude(status__in=STARTED)
         .exclude(kind__in=(*RULE_KINDS, "decision", "question"))
     )
+    # The next step of work in progress goes before new work.
+    next_step = Exists(Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED))
     newest = ("-updated_at", "-pk")
     sections = [
         _section(may, "rules", notes.filter(kind__in=RULE_KINDS).order_by("-kind", *newest), 40),
         _section(may, "in_progress", tasks.filter(status__in=STARTED).order_by(*newest), 12),
-        _section(may, "ready", tasks.filter(is_ready()).order_by("rank", "position", "pk"), 10),
+        _section(may, "ready", tasks.filter(is_ready()).order_by(next_step.desc(), "rank", "position", "pk"), 10),
         _section(may, "decisions", notes.filter(kind="decision").order_by(*newest), 8),
         _section(may, "questions", notes.filter(kind="question").order_by(*newest), 5),
         _section(may, "latest", others.order_by(*newest), 8),

@@ -126,9 +126,13 @@ def _links(may: Rights, record: Record) -> list[LinkOut] | None:
 
 
 def saved(
-    write: Write, may: Rights, record: Record, outcome: Literal["created", "repeated", "updated", "unchanged"]
+    write: Write,
+    may: Rights,
+    record: Record,
+    outcome: Literal["created", "repeated", "updated", "unchanged"],
+    changed: Sequence[str] = (),
 ) -> Saved:
-    return Saved(**whole(may, record), outcome=outcome, notices=write.notices)
+    return Saved(**whole(may, record), outcome=outcome, changed=list(changed), notices=write.notices)
 
 
 def entry(found: Entry) -> EntryOut:

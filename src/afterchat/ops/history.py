@@ -12,7 +12,7 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.history import EventOut, Events, GitOut, History, ValidateLedger, Validation
 from afterchat.schemas.vocabulary import quoted
 from afterchat.store import validation
-from afterchat.store.models import Actor, Entry, Event, FormerRef, Head, Project, Record
+from afterchat.store.models import Actor, Entry, Event, FormerRef, Head, Project, Record, Revision
 
 
 def history(caller: Caller, args: History) -> Events:
@@ -86,6 +86,12 @@ def _describe(may: Rights, event: Event, titles: dict[str, tuple[int | None, str
     if event.kind == "commented":
         entry = Entry.objects.filter(record=record, number=event.facts["entry"]).annotate(start=Substr("text", 1, 500))
         words = (entry.values_list("start", flat=True).first() or "").strip().partition("\n")[0]
+    elif "reason" in event.facts.get("fields", ()):
+        changes = Revision.objects.filter(record=record, number=event.facts["revision"]).values_list(
+            "changes", flat=True
+        )
+        if reason := (changes.first() or {}).get("reason"):
+            words = f"{words[:50]}: {reason[:500]}"
     salted = event.strings.salted if hasattr(event, "strings") else {}
     strings: dict[str, Any] = {name: value for name, (_, value) in salted.items()}
     # A branch's or a file's name tells of the repository's project, which need not be the event's.

@@ -62,6 +62,8 @@ def remove_refs(write: Write, may: Rights, record: Record, others: Iterable[str]
         other = lookup.record(may, ref)
         between = Link.objects.filter(_between(record, other))
         removed = remove(write, may, between.exclude(relation="mention"))
+        if len(removed) > 1:
+            write.notices.append(f"It had {len(removed)} links to {other.ref} ({', '.join(removed)}); all are removed.")
         if between.exists():
             write.notices.append(f"A mention in the text still links it to {other.ref}; edit the text to remove that.")
         elif not removed:
@@ -75,7 +77,7 @@ def clear(write: Write, may: Rights, record: Record, relation: Relation) -> None
     remove(write, may, Link.objects.filter(ends, seen, relation=relation))
 
 
-def remove(write: Write, may: Rights, links: QuerySet[Link]) -> int:
+def remove(write: Write, may: Rights, links: QuerySet[Link]) -> list[str]:
     rows = list(links.values_list("pk", "relation", "source__ref", "target__ref", "source__project", "target__project"))
     for pk, relation, source, target, *projects in rows:
         for project in projects if relation in _STRUCTURAL else ():
@@ -84,7 +86,7 @@ def remove(write: Write, may: Rights, links: QuerySet[Link]) -> int:
             may.require_write(project)
         Link.objects.filter(pk=pk).delete()
         write.event("unlinked", source, target=target, relation=relation)
-    return len(rows)
+    return sorted(row[1] for row in rows)
 
 
 def follow_mentions(may: Rights, record: Record, before: str, after: str) -> None:

@@ -29,6 +29,10 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     if args.kind:
         matching = matching.filter(kind=args.kind)
         applied.append(f"kind {args.kind}")
+    if args.parent:
+        parent = lookup.record(may, args.parent, "task", role="parent")
+        matching = matching.filter(links_out__relation="parent", links_out__target=parent)
+        applied.append(f"subtasks of {parent.ref}")
     if args.ready is not None and args.type == "task":
         matching = matching.filter(is_ready() if args.ready else ~is_ready())
         applied.append("ready" if args.ready else "not ready")

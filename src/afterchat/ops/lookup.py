@@ -38,7 +38,10 @@ def _no_project(may: Rights) -> str:
     start = "No project for this folder." if may.caller.checkout else "No project was given."
     otherwise = "run `afterchat init` in the project's git repository"
     if writable := [key for key in keys if may.writes(key)]:
-        return f"{start} Pass project (one of {_listed(writable)}), or {otherwise}."
+        hint = (
+            f", or {otherwise}." if may.caller.checkout else ". It has a default only after `afterchat init`, locally."
+        )
+        return f"{start} Pass project (one of {_listed(writable)}){hint}"
     return (
         f"{start} {may.caller.actor} reads {_listed(keys)} and writes to none. Make a project with create_project and "
         f"pass its key, or have your person {otherwise} or `afterchat agent grant {may.caller.actor} --write KEY`."

@@ -91,7 +91,6 @@ class Update:
         self, write: Write, may: Rights, record_type: RecordType, args: UpdateRecord, clear: list[str]
     ) -> None:
         self.write, self.may, self.args, self.clear = write, may, args, clear
-        self.first_event = write.head.number
         self.record = record = lookup.record(may, args.ref, record_type)
         may.require_write(record.project_id)
         if record.deleted_at and not record.purged_at and args.deleted is False:
@@ -101,6 +100,7 @@ class Update:
         self.before, self.written_before = splices.state_of(record), record.written()
 
         if args.revert_to:
+            write.notices.append("Going back leaves status, links and comments as they are.")
             for name, value in revisions.replay(record, args.revert_to)[1].items():
                 # Undoing an edit must not reopen a task that has been closed since.
                 if name not in ("status", "reason"):
@@ -124,7 +124,9 @@ class Update:
 
     def save(self) -> None:
         write, may, record = self.write, self.may, self.record
-        if set(revisions.save(write, record, self.before)) - _NOT_INDEXED:
+        facts = {"reverted_to": self.args.revert_to} if self.args.revert_to else {}
+        self.changed = revisions.save(write, record, self.before, **facts)
+        if set(self.changed) - _NOT_INDEXED:
             writer.index_again(record)
             links.follow_mentions(may, record, self.written_before, record.written())
         if "link" in self.clear:
@@ -138,11 +140,12 @@ class Update:
             self._move(lookup.project_to_write(self.may, self.args.move_to))
         if self.args.deleted and not record.deleted_at:
             self._set_deleted(True)
-        if write.head.number == self.first_event:
+        if not write.kinds:
             return describe.saved(write, self.may, record, "unchanged")
+        relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         record.save(update_fields=["updated_at", "updated_by"])
-        return describe.saved(write, self.may, record, "updated")
+        return describe.saved(write, self.may, record, "updated", self.changed + ["links"] * relinked)
 
     def _set_deleted(self, deleted: bool) -> None:
         self.record.deleted_at = self.write.now if deleted else None

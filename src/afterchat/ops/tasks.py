@@ -8,6 +8,7 @@ from afterchat.ops.access import Rights, rights
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved
 from afterchat.schemas.tasks import CreateTask, UpdateTask
+from afterchat.schemas.times import age
 from afterchat.schemas.vocabulary import OPEN_STATUSES
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record
@@ -50,6 +51,8 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         if args.acceptance:
             set_criteria(task, args.acceptance)
         update.require_read()
+        if args.status == "doing" == task.status and task.updated_by_id != caller.actor:
+            write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
         _set_status(task, args)
         if neighbour := args.before or args.after:
             _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
@@ -120,6 +123,7 @@ def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) ->
     else:
         task.position = (edge + neighbour.position) / 2
     task.save(update_fields=["position"])
+    write.notices.append(f"It is queued just {'before' if ahead else 'after'} {neighbour.ref}.")
     write.event("task_reordered", task.ref, target=neighbour.ref)
 
 

@@ -36,6 +36,7 @@ def details(event: EventOut) -> str:
         f"status {facts['status']}" if "status" in facts else facts.get("kind"),
         f"changed {', '.join(changed)}" if changed else None,
         f"revision {facts['revision']}" if facts.get("revision", 1) > 1 else None,
+        f"back to revision {facts['reverted_to']}" if "reverted_to" in facts else None,
         event.target and f"{facts.get('relation', 'from' if event.kind == 'moved' else 'beside')} {event.target}",
         *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in ("write", "read") if facts.get(right)),
         "imported" if facts.get("imported") else None,

@@ -16,11 +16,12 @@ _LONG_TIMELINE = 20
 
 def saved(result: Saved) -> str:
     outcome = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
+    changed = f" ({', '.join(result.changed)})" if result.changed else ""
     text = [
-        f"{result.ref} {outcome.get(result.outcome, result.outcome)}, revision {result.revision}: "
+        f"{result.ref} {outcome.get(result.outcome, result.outcome)}{changed}, revision {result.revision}: "
         + lines.item(result).partition(" ")[2]
     ]
-    if result.links:
+    if result.links and (result.outcome == "created" or "links" in result.changed):
         named = [f"{_relation(link.relation)} {link.ref}" for link in result.links[:_MOST_LINKS_IN_REPLY]]
         rest = len(result.links) - len(named)
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
@@ -67,6 +68,7 @@ def _entry(entry: EntryOut) -> str:
 def _record(record: RecordDetail) -> str:
     if record.purged:
         return f"{record.ref} [purged] A person erased this {record.type}. Nothing of it can be read or restored."
+    is_current = record.revision == record.current_revision
     sections = {
         "": record.body,
         "Context": record.context,
@@ -74,8 +76,9 @@ def _record(record: RecordDetail) -> str:
         "Acceptance": "\n".join(f"{criterion.number}. {criterion.text}" for criterion in record.acceptance),
         f"Why {record.status}": record.reason,
         f"Changed in revision {record.revision}": record.diff,
-        "Links": _links(record.links),
-        "Timeline": "\n\n".join(map(_entry, record.entries)),
+        # These are of today, and would pass for part of an earlier revision.
+        "Links": _links(record.links) if is_current else "",
+        "Timeline": "\n\n".join(map(_entry, record.entries)) if is_current else "",
         "Revisions": _revisions(record) if record.current_revision > 1 else "",
     }
     body = (f"## {heading}\n{text}" if heading else text for heading, text in sections.items() if text)
@@ -94,7 +97,7 @@ def _heading(record: RecordDetail) -> list[str]:
     heading = [f"{record.ref} [{lines.state(record)}] {record.title}", "; ".join(facts) + "."]
     if record.deleted:
         heading.append("It is deleted. Updating it with deleted=false restores it.")
-    elif record.status in ("backlog", "todo") or record.blocked_by:
+    elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or record.blocked_by):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
     if len(record.entries) > _LONG_TIMELINE:
         heading.append(
@@ -123,7 +126,7 @@ def _links(links: list[LinkOut]) -> str:
 
 def _revisions(record: RecordDetail) -> str:
     rows = [
-        f"{revision.number}: {', '.join(revision.fields) or 'created'} "
+        f"{revision.number}: {', '.join(revision.fields) or ('imported' if record.origin else 'created')} "
         f"({revision.created_by}, {lines.when(revision.created_at)})"
         for revision in record.revisions
     ]

@@ -10,7 +10,7 @@ from afterchat.schemas.search import Reindexed
 
 def project_saved(project: ProjectOut) -> str:
     if not isinstance(project, Bound):
-        return f"{project.ref} saved: {project.name}. Name it as the project when you write to it."
+        return f"{project.ref} is saved. To write to it, pass it as the project."
     start = {"created": "is created, and bound", "bound": "is bound", "unchanged": "was bound already"}[project.outcome]
     return f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
 
@@ -22,7 +22,7 @@ def agent(found: AgentOut) -> str:
     line = f"{found.name}: writes to {', '.join(found.write) or 'no project by name'}; reads {reads}"
     if isinstance(found, NewAgent):
         return f"{line}\nIts token, shown only this once:\n{found.token}"
-    return line if found.has_token else f"{line}; no token"
+    return line if found.has_token else f"{line}. As a local client, it also writes to its folder's project."
 
 
 def imported(report: ImportReport) -> str:

@@ -113,7 +113,7 @@ def _require_storable(name: str, value: object) -> None:
 
 
 def _explain(detail: ErrorDetails) -> str:
-    name = ".".join(str(part) for part in detail["loc"])
+    name = ".".join(str(part) for part in detail["loc"] if isinstance(part, str))
     if detail["type"] == "missing":
         return f"{name} is required."
     if detail["type"] == "value_error":

@@ -22,6 +22,7 @@ def _list_of(check: Check) -> Check:
 
 _FACTS: dict[str, Check] = {
     "revision": lambda value: type(value) is int,
+    "reverted_to": lambda value: type(value) is int,
     "entry": lambda value: type(value) is int,
     "imported": lambda value: value is True,
     "reads_all": lambda value: type(value) is bool,
@@ -40,10 +41,10 @@ KINDS: dict[str, tuple[str, ...]] = {
     "project_updated": ("fields",),
     "project_bound": (),
     "task_created": ("revision", "digest", "status", "imported"),
-    "task_updated": ("revision", "digest", "status", "fields"),
+    "task_updated": ("revision", "digest", "status", "fields", "reverted_to"),
     "task_reordered": (),
     "note_created": ("revision", "digest", "kind", "imported"),
-    "note_updated": ("revision", "digest", "kind", "fields"),
+    "note_updated": ("revision", "digest", "kind", "fields", "reverted_to"),
     "commented": ("entry", "digest", "imported"),
     "linked": ("relation",),
     "unlinked": ("relation",),

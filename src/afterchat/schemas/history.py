@@ -8,7 +8,14 @@ from afterchat.schemas.base import Args, Out
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.vocabulary import synonyms
 
-_KIND_SYNONYMS = synonyms(commented="comment", linked="link", moved="move", deleted="delete", purged="purge")
+_KIND_SYNONYMS = synonyms(
+    task_updated="task_closed task_done status_changed",
+    commented="comment",
+    linked="link",
+    moved="move",
+    deleted="delete",
+    purged="purge",
+)
 
 
 class History(Args):
@@ -45,7 +52,7 @@ class EventOut(Out):
     git: GitOut | None
     hash: str
     previous_hash: str
-    words: str = Field(description="The record's title or the entry's first line, as they are now.")
+    words: str = Field(description="The record's title with any reason given, or the entry's first line.")
 
 
 class Events(Out):

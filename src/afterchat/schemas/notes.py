@@ -11,7 +11,7 @@ CLEARABLE = ("body", "tags", "supersedes", "link")
 
 
 class CreateNote(Args):
-    project: fields.Key | None = Field(None, description="Key. Default: this folder's. GLOBAL shows everywhere.")
+    project: fields.Key | None = Field(None, description="As in create_task. GLOBAL shows everywhere.")
     title: fields.Title = Field(description="The point itself, in one line.")
     body: fields.Text = Field("", description="Details, reasons, what was rejected (Markdown).")
     kind: fields.NoteKind = Field("note", description="Rules and constraints lead every briefing.")

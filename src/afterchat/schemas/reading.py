@@ -43,6 +43,7 @@ class ListItems(Args):
         ["open"], description="open (default), all, closed, superseded, deleted, or task statuses."
     )
     ready: bool | None = Field(None, description="true: todo with no open blocker. false: the rest, with why.")
+    parent: fields.Ref | None = Field(None, description="Its subtasks.")
     tags: fields.Tags = Field([], description="Has all of these.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
     cursor: str | None = None

@@ -95,6 +95,7 @@ class Saved(RecordOut):
     """A task or note after a write."""
 
     outcome: Literal["created", "repeated", "updated", "unchanged"]
+    changed: list[str] = Field(description="The fields that an update changed, and `links` if it changed any.")
     notices: list[str] = Field(description="What else the write did, or what the caller should know.")
 
 
@@ -115,7 +116,9 @@ class UpdateRecord(Args):
     untag: fields.Tags = []
     link: fields.Refs = Field([], description="Adds related refs.")
     unlink: fields.Refs = Field([], description="Removes any link to these refs.")
-    revert_to: fields.RevisionNumber | None = Field(None, description="Go back to this revision.")
+    revert_to: fields.RevisionNumber | None = Field(
+        None, description="Restores that revision's fields, not status or links."
+    )
     move_to: fields.Key | None = Field(None, description="Another project's key.")
     deleted: bool | None = Field(None, description="true hides it, false restores it.")
 

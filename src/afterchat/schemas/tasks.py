@@ -10,7 +10,7 @@ CLEARABLE = ("context", "direction", "acceptance", "tags", "parent", "blocked_by
 
 
 class CreateTask(Args):
-    project: fields.Key | None = Field(None, description="Key. Default: this folder's project.")
+    project: fields.Key | None = Field(None, description="Key. Optional where briefing names one project.")
     title: fields.Title = Field(description="The outcome, in one line.")
     context: fields.Text = Field("", description="Why it matters and what is known (Markdown).")
     direction: fields.Text = Field("", description="The intended approach, and what to avoid.")

@@ -27,6 +27,7 @@ class Write:
     now: datetime
     # What the caller should be told besides the result.
     notices: list[str] = field(default_factory=list)
+    kinds: set[str] = field(default_factory=set)
 
     @cached_property
     def _checkout_project(self) -> str | None:
@@ -60,6 +61,7 @@ class Write:
         event.hash = hashing.event_hash(event)
         event.save(force_insert=True)
         EventStrings.objects.create(event=event, salted=salted)
+        self.kinds.add(kind)
         self.head.number, self.head.hash = event.number, event.hash
 
 
@@ -77,11 +79,11 @@ def writing(caller: Caller) -> Iterator[Write]:
         # SQLite has locked the whole store by now. PostgreSQL would lose updates without the lock on this row.
         head = Head.objects.select_for_update().get()
         require_current_schema()
-        write, number = Write(caller, head, timezone.now()), head.number
+        write = Write(caller, head, timezone.now())
         token = _enclosing.set(write)
         try:
             yield write
         finally:
             _enclosing.reset(token)
-        if head.number != number:
+        if write.kinds:
             head.save(update_fields=["number", "hash"])

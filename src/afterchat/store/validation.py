@@ -90,7 +90,7 @@ def _text_fault(event: Event, record: int | None) -> str | None:
         stored = (
             Revision.objects.filter(record=record, number=number).values_list("created_by", "salt", "changes").first()
         )
-    if stored and stored[0] != event.actor:
+    if stored and str(stored[0]) != event.actor:
         return f"{what} names another author"
     if stored and hashing.digest(*stored[1:]) == event.facts["digest"]:
         return None

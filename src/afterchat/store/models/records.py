@@ -85,7 +85,7 @@ class Record(models.Model):
     def texts(self) -> list[str]:
         """All that is written in it besides its title."""
         criteria = "\n".join(criterion["text"] for criterion in self.acceptance)
-        return [text for text in (self.body, self.context, self.direction, criteria, self.reason) if text]
+        return [text for text in (self.reason, self.body, self.context, self.direction, criteria) if text]
 
     def written(self) -> str:
         return "\n".join([self.title, *self.texts()])
