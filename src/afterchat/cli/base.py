@@ -63,7 +63,8 @@ class Command(click.Command):
         if "--json" not in (args or ()):
             return super().main(args, *rest, **more)
         try:
-            sys.exit(super().main(args, *rest, **more | {"standalone_mode": False}))
+            more["standalone_mode"] = False
+            sys.exit(super().main(args, *rest, **more))
         except click.ClickException as error:
             click.echo(json.dumps(Invalid(error.format_message()).as_json()))
             error.show()
