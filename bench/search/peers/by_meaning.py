@@ -75,7 +75,7 @@ class BasicMemory(PythonPeer):
             "BASIC_MEMORY_SEMANTIC_SEARCH_ENABLED": "true",
             "BASIC_MEMORY_SEMANTIC_EMBEDDING_MODEL": "sentence-transformers/all-MiniLM-L6-v2",
             "BASIC_MEMORY_SEMANTIC_EMBEDDING_CACHE_DIR": str(self.model_cache("fastembed")),
-            # The default, 0.55, goes with its own model, bge-small. MiniLM scores most right answers below that.
+            # The default, 0.55, goes with its own model, bge-small. With MiniLM it drops right answers.
             "BASIC_MEMORY_SEMANTIC_MIN_SIMILARITY": "0",
             "BASIC_MEMORY_AUTO_UPDATE": "false",
             "BASIC_MEMORY_FORCE_LOCAL": "true",
