@@ -30,7 +30,9 @@ def pytest_configure(config):
         os.environ.pop(name, None)
     scratch = Path(tempfile.mkdtemp(prefix="afterchat-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(scratch))
-    os.environ.update(AFTERCHAT_HOME=str(scratch), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    os.environ.update(
+        AFTERCHAT_EMBEDDINGS="off", AFTERCHAT_HOME=str(scratch), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
+    )
     if url := config.getoption("--postgres"):
         os.environ["AFTERCHAT_DATABASE_URL"] = url
     if command := config.getoption("--installed"):

@@ -16,6 +16,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from afterchat import background
 from afterchat.errors import Forbidden, Refused
 from afterchat.mcp.http import Endpoint
 from afterchat.schemas.limits import REQUEST_BYTES
@@ -49,8 +50,9 @@ def application(*, loopback_only: bool) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        async with mcp.manager.run():
-            yield
+        with background.running():
+            async with mcp.manager.run():
+                yield
 
     app = Starlette(routes=[Route("/mcp", mcp), Route("/mcp/", mcp), Mount("", django)], lifespan=lifespan)
 

@@ -31,6 +31,6 @@ def test_the_language_is_told(text, language):
 
 @given(st.lists(st.sampled_from(["word ", "x" * 300, "\n", "End. ", "語"]), max_size=60).map("".join))
 def test_chunks_are_bounded_and_lose_nothing(text):
-    passages = list(chunks.split(text))
+    passages = [passage.text for passage in chunks.split(text)]
     assert all(0 < len(passage) <= chunks.SIZE for passage in passages)
     assert "".join("".join(passages).split()) == "".join(text.split())

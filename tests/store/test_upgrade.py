@@ -15,8 +15,8 @@ NEXT_MIGRATION = """
 import os, signal
 from django.db import migrations, models
 
-def retitle(apps, editor):
-    apps.get_model("store", "Record").objects.update(title=models.functions.Upper("title"))
+def paint(apps, editor):
+    apps.get_model("store", "Record").objects.update(colour=7)
     if os.environ.get("DIE") == "within":
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -24,7 +24,7 @@ class Migration(migrations.Migration):
     dependencies = [("store", "{latest}")]
     operations = [
         migrations.AddField("record", "colour", models.IntegerField(null=True, db_index=True)),
-        migrations.RunPython(retitle),
+        migrations.RunPython(paint),
     ]
 """
 NEXT_VERSION = """
@@ -62,7 +62,7 @@ def test_several_processes_may_make_a_new_store_at_once(unmade_store):
 def test_several_processes_may_upgrade_at_once(owner, next_version):
     owner.task("kept")
     assert [process.wait() for process in [next_version() for _ in range(4)]] == [0] * 4
-    assert sql("SELECT title, colour FROM store_record") == [("KEPT", None)]
+    assert sql("SELECT title, colour FROM store_record") == [("kept", 7)]
 
 
 @pytest.mark.sqlite
@@ -82,7 +82,7 @@ def test_an_upgrade_that_is_killed_leaves_the_data_whole_for_either_version(owne
     assert next_version(DIE=moment).wait() == -9
     assert afterchat_json("show", "SHOP-1")["items"][0]["title"] == "kept"
     assert next_version().wait() == 0
-    assert sql("SELECT title FROM store_record") == [("KEPT",)]
+    assert sql("SELECT title, colour FROM store_record") == [("kept", 7)]
 
 
 def test_a_store_from_a_newer_version_is_refused(owner, next_version):

@@ -31,6 +31,7 @@ for _command in (
 
 def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("afterchat").setLevel(logging.INFO)
     # A refused request is the caller's business, and Django would log each one.
     logging.getLogger("django.request").setLevel(logging.ERROR)
     for stream in (sys.stdout, sys.stderr):

@@ -28,13 +28,14 @@ def import_(path: Path, project: str | None) -> None:
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
     who = caller(writes=False)
     total = ImportReport(project="", skipped=backlog.skipped, adjusted=backlog.adjusted)
-    with output.progress("Importing", len(backlog)) as advance:
+    done = 0
+    with output.progress() as show_progress:
         for name, items in backlog.batches():
             batch = {"project": project, "source": backlog.source, name: items}
             report = gateway.call(who, "import_batch", batch)
             assert isinstance(report, ImportReport)
             total.absorb(report)
-            advance(len(items))
+            show_progress("Importing", done := done + len(items), len(backlog))
     for remarks in (total.skipped, total.adjusted):
         remarks.sort(key=lambda remark: remark.line)
     output.show(total)
@@ -50,9 +51,18 @@ def purge(ref: str) -> None:
 
 
 @click.command(cls=Command)
-def reindex() -> None:
-    """Rebuild the search index from the records."""
-    run("reindex", {})
+@click.option("--afresh", is_flag=True, help="Embed every passage again, even those that have a vector.")
+def reindex(afresh: bool) -> None:
+    """Complete the search indexes, fetching the model if need be.
+
+    It checks them against the records, makes what is wrong or missing again, and drops other models' vectors.
+    """
+    from afterchat.cli import output
+    from afterchat.ops.progress import reported_to
+
+    with output.progress() as show_progress, reported_to(show_progress):
+        result = ask("reindex", {"afresh": afresh})
+    output.show(result)
 
 
 @click.command(cls=Command)

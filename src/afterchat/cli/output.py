@@ -2,6 +2,7 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from afterchat.cli.base import shared
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
 
+_QUIET_S = 3
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -40,14 +42,31 @@ def show(result: "Out") -> None:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on standard error, if that is a terminal."""
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """On standard error: a bar for each stage at a terminal, and elsewhere a line now and then."""
     if not sys.stderr.isatty():
-        yield lambda steps: None
+        yield _Lines()
         return
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
 
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda steps: bar.advance(task, steps)
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bars:
+        stages: dict[str, TaskID] = {}
+
+        def show_stage(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage)
+            bars.update(stages[stage], completed=done, total=total)
+
+        yield show_stage
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self.last: dict[str, tuple[float, int]] = {}
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        then, before = self.last.setdefault(stage, (time.monotonic(), -1))
+        if done != before and (done == total or time.monotonic() - then > _QUIET_S):
+            self.last[stage] = time.monotonic(), done
+            click.echo(f"{stage}: {done:,}/{total:,}", err=True)

@@ -8,6 +8,7 @@ from functools import cache
 import anyio
 from mcp.server.stdio import stdio_server
 
+from afterchat import background
 from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Caller
@@ -22,7 +23,8 @@ class _Input(io.StringIO):
 
 
 def serve(agent: str | None) -> None:
-    asyncio.run(_serve(agent))
+    with background.running():
+        asyncio.run(_serve(agent))
 
 
 async def _serve(agent: str | None) -> None:

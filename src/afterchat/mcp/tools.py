@@ -39,8 +39,8 @@ TOOLS = {
     "search": Tool(
         Search,
         False,
-        "Find tasks, comments and notes, open or closed, best first, with the passage that matched. Use it to recall a "
-        "past decision or attempt, and before saving something that may exist.",
+        "Find tasks, comments and notes, open or closed, by meaning and by words, with the passage that matched. "
+        "Use it to recall a past decision or attempt, and before saving something that may exist.",
     ),
     "get": Tool(
         Get,

@@ -16,10 +16,10 @@ from afterchat.ops import (
     notes,
     projects,
     purge,
-    reindex,
     search,
     tasks,
 )
+from afterchat.ops.indexing import reindex
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.vocabulary import did_you_mean, quoted

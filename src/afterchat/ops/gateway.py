@@ -14,7 +14,7 @@ from afterchat.schemas.base import Out
 from afterchat.schemas.caller import Caller
 
 _lock = threading.RLock()
-_opened = False
+opened = threading.Event()
 
 
 def load() -> None:
@@ -41,28 +41,32 @@ def warm_up() -> None:
 
 
 def open_store() -> None:
-    global _opened
     with _lock:
-        if not _opened:
+        if not opened.is_set():
             load()
             from afterchat.store.upgrade import upgrade
 
             with _explaining_faults():
                 upgrade()
-            _opened = True
+            opened.set()
 
 
 def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
     load()
     from afterchat.ops import catalog, receipts
+    from afterchat.ops.indexing import repair
 
     operation = catalog.find(name)
     args = operation.args.parse(arguments)
     open_store()
-    with _explaining_faults():
+
+    def attempt() -> Out:
         if idempotency_key and operation.effect != "read":
             return receipts.once(caller, idempotency_key, operation, args)
-        return operation.function(caller, args)
+        return operation.function(caller, args.model_copy())
+
+    with _explaining_faults():
+        return repair.mending(attempt)
 
 
 def writes(name: str) -> bool:

@@ -1,5 +1,5 @@
 from afterchat.errors import Refused
-from afterchat.ops import describe, links, lookup, records
+from afterchat.ops import describe, links, lookup, records, similar
 from afterchat.ops.access import rights
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.fields import within_text_limit
@@ -22,7 +22,8 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
         records.create(write, may, note)
         links.add_refs(write, may, note, "supersedes", args.supersedes)
         links.add_refs(write, may, note, "related", args.link)
-        return describe.saved(write, may, note, "created")
+        saved = describe.saved(write, may, note, "created")
+    return similar.added_to(saved, may, note)
 
 
 def update_note(caller: Caller, args: UpdateNote) -> Saved:

@@ -1,49 +1,77 @@
 from django.db.models import Q
 
-from afterchat.ops import describe, filters, lookup
+from afterchat.ops import describe, filters, lookup, ranking
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.indexing import repair
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.schemas.vocabulary import NOTE_KINDS
 from afterchat.search import query as queries
 from afterchat.search.bm25 import Scorer
+from afterchat.search.query import Query
 from afterchat.search.snippets import snippet
-from afterchat.store.index import words
-from afterchat.store.index.words import Passage
+from afterchat.store.index import candidates, words
+from afterchat.store.index.candidates import Passage
 from afterchat.store.models import Chunk, IndexState, Link, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
 
 
 def search(caller: Caller, args: Search) -> Found:
-    """Search tasks, comments and notes, open and closed."""
+    """Search tasks, comments and notes, open and closed, by words and by meaning."""
     may = rights(caller)
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)
-    state = IndexState.objects.get()
+    notices = ["Some records are in an older index, which is being rebuilt."] if repair.renew_some() else []
+    state = IndexState.current()
     query = queries.parse(args.query, state.languages)
-    scorer = Scorer(query, words.backend().frequencies(query.terms) if query.groups else {}, state.chunks, state.words)
+    scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
+    # An index that has lost its rows raises no error. It only knows no words.
+    if query.groups and not scorer.weights and repair.check():
+        return search(caller, args)
 
-    def ranked(passages: list[Passage]) -> list[Passage]:
-        return sorted(passages, key=lambda passage: (-scorer.score(passage.terms, passage.length), -passage.record))
-
-    named = [*filter(None, [lookup.find(may, args.query)]), *lookup.imported_as(may, args.query)]
-    best: dict[int, Passage | None] = {}
-    if named:
-        # A ref names its project, so only the other filters apply to it.
-        within_any = _within(may, project if args.project else None, args)
-        best = dict.fromkeys(record.pk for record in named if within_any.filter(pk=record.pk).exists())
-    exact = len(best)
-    passages = ranked(words.with_phrases(query.phrases, within, args.limit + 1))
-    notices = ["Nothing has that exact phrase."] if query.quoted and not passages else []
-    if not (best or (query.quoted and passages)):
-        passages += ranked(words.with_any_word(scorer, within, args.limit + 1))
-    for passage in passages:
+    named = _named(may, project, args)
+    exact = _exact(query, scorer, within, args.limit + 1)
+    if query.quoted and not exact:
+        notices.append("Nothing has that exact phrase.")
+    ranked = ranking.Ranking()
+    if query.groups and not (named or (query.quoted and exact)):
+        ranked = ranking.rank(query, scorer, state, within, args.limit + 1)
+    best: dict[int, Passage] = {}
+    for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
+    order = list(dict.fromkeys(named + _replacements_first(list(best)[: args.limit + 1], within)))
+    return Found(
+        query=args.query,
+        project=project,
+        hits=_hits(may, order[: args.limit], best, scorer),
+        more=len(order) > args.limit,
+        weak=ranked.is_weak and not exact,
+        by_meaning=ranked.by_meaning,
+        notices=notices + ranked.notices,
+    )
 
-    order = list(best)
-    order = list(dict.fromkeys(order[:exact] + _replacements_first(order[exact:], within)))
-    hits = _hits(may, order[: args.limit], best, scorer)
-    return Found(query=args.query, project=project, hits=hits, more=len(order) > args.limit, notices=notices)
+
+def _named(may: Rights, project: str | None, args: Search) -> list[int]:
+    """The record whose ref the query is, and any that had it for an id elsewhere."""
+    if len(args.query.split()) > 1:
+        return []
+    named = [*filter(None, [lookup.find(may, args.query)]), *lookup.imported_as(may, args.query)]
+    # A ref names its project, so the folder's does not apply to it.
+    within = _within(may, project if args.project else None, args)
+    return [record.pk for record in named if within.filter(pk=record.pk).exists()]
+
+
+def _exact(query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int) -> list[Passage]:
+    """Passages with the same words in the same order; first, those that have the same punctuation too."""
+    if not (ids := words.with_phrases(query.phrases, within, wanted)):
+        return []
+    titles = dict(Chunk.objects.filter(pk__in=ids).values_list("pk", "record__title"))
+
+    def merit(passage: Passage) -> tuple[bool, float, int]:
+        text = " ".join(f"{titles.get(passage.id)} {passage.text}".casefold().split())
+        return all(part in text for part in query.literals), scorer.share(passage.terms, passage.length), passage.record
+
+    return sorted(candidates.passages(ids), key=merit, reverse=True)
 
 
 def _within(may: Rights, project: str | None, args: Search) -> RecordQuerySet:
@@ -76,7 +104,7 @@ def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     return list(result)
 
 
-def _hits(may: Rights, order: list[int], best: dict[int, Passage | None], scorer: Scorer) -> list[Hit]:
+def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
     found = Record.objects.brief().in_bulk(order)
     records = [found[pk] for pk in order]
     hits = []

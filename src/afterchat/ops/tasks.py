@@ -3,7 +3,7 @@ import re
 from django.db.models import F, Q
 
 from afterchat.errors import Invalid, Refused
-from afterchat.ops import describe, links, lookup, records
+from afterchat.ops import describe, links, lookup, records, similar
 from afterchat.ops.access import Rights, rights
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved
@@ -34,7 +34,8 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         links.add_refs(write, may, task, "parent", [args.parent])
         links.add_refs(write, may, task, "blocked_by", args.blocked_by)
         links.add_refs(write, may, task, "related", args.link)
-        return describe.saved(write, may, task, "created")
+        saved = describe.saved(write, may, task, "created")
+    return similar.added_to(saved, may, task)
 
 
 def update_task(caller: Caller, args: UpdateTask) -> Saved:

@@ -5,6 +5,9 @@ from afterchat.schemas.reading import ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
 from afterchat.schemas.times import age
 
+# Ten hits, with a heading and notices, fit in 3,500 characters.
+_HIT_CHARS = 310
+
 
 def listing_heading(result: Listing) -> str:
     where = "" if result.type == "project" else f" {lines.scope(result.project)}"
@@ -35,15 +38,12 @@ def found(result: Found, room: int | None) -> str:
         return "\n".join(
             [f"No match {lines.scope(result.project)}. Try other words, fewer filters{wider}.", *result.notices]
         )
-    text = [
-        f"{shown} best {lines.scope(result.project)}:"
-        if result.more
-        else f"{len(blocks)} found {lines.scope(result.project)}:"
-    ]
+    heading = f"{shown} {'best' if result.more else 'found'} {lines.scope(result.project)}:"
+    text = [f"Nothing matches well {lines.scope(result.project)}. The closest:" if result.weak else heading]
     text += [*blocks[:shown], *result.notices]
     if shown < len(blocks):
         text.append(f"{len(blocks) - shown} more did not fit. Narrow the search with filters or other words.")
-    elif result.more:
+    elif result.more and not result.weak:
         text.append("More match: raise limit, or narrow the search.")
     return "\n".join(text)
 
@@ -51,4 +51,5 @@ def found(result: Found, room: int | None) -> str:
 def hit(one: Hit) -> str:
     line = lines.item(one, age(one.updated_at), width=100, tags=False)
     where = f"in {one.entry}: " if one.entry else ""
-    return f"{line}\n  > {where}{one.snippet}" if one.snippet else line
+    room = _HIT_CHARS - len(line) - len("\n  > ")
+    return f"{line}\n  > {lines.clip(where + one.snippet, room)}" if one.snippet and room > 20 else line

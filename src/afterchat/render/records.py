@@ -7,7 +7,8 @@ from afterchat.errors import Conflict, Invalid
 from afterchat.render import lines
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import Got
-from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved
+from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved, Similar
+from afterchat.schemas.times import age
 
 _MOST_LINKS_IN_REPLY = 12
 _MOST_NOTICES = 20
@@ -25,10 +26,16 @@ def saved(result: Saved) -> str:
         named = [f"{_relation(link.relation)} {link.ref}" for link in result.links[:_MOST_LINKS_IN_REPLY]]
         rest = len(result.links) - len(named)
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
+    text += map(_similar, result.similar)
     text += result.notices[:_MOST_NOTICES]
     if len(result.notices) > _MOST_NOTICES:
         text.append(f"And {len(result.notices) - _MOST_NOTICES} more such notices.")
     return "\n".join(text)
+
+
+def _similar(other: Similar) -> str:
+    why = f" Why {other.status}: {lines.clip(other.reason, 300)}" if other.reason else ""
+    return f"Similar: {lines.item(other, age(other.updated_at), tags=False)}{why}"
 
 
 def got(result: Got, room: int | None) -> str:

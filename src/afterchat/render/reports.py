@@ -47,4 +47,5 @@ def purged(result: Purged) -> str:
 
 
 def reindexed(result: Reindexed) -> str:
-    return f"The index is complete: {lines.count(result.records, 'record')}."
+    meaning = f"{lines.count(result.embedded, 'passage')} newly embedded" if result.meaning else "meaning is off"
+    return f"The indexes are complete: {lines.count(result.records, 'record')}; {meaning}."

@@ -91,11 +91,16 @@ class RecordOut(Item):
     links: list[LinkOut]
 
 
+class Similar(Item):
+    reason: str = Field(description="Why it was dropped or closed, if that was said.")
+
+
 class Saved(RecordOut):
     """A task or note after a write."""
 
     outcome: Literal["created", "repeated", "updated", "unchanged"]
     changed: list[str] = Field(description="The fields that an update changed, and `links` if it changed any.")
+    similar: list[Similar] = Field([], description="On a create: other records that say nearly the same.")
     notices: list[str] = Field(description="What else the write did, or what the caller should know.")
 
 

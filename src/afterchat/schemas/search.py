@@ -17,7 +17,9 @@ def _query(text: str) -> str:
 
 
 class Search(Args):
-    query: Annotated[str, AfterValidator(_query)] = Field(description='Words, a ref, a path or a "quoted phrase".')
+    query: Annotated[str, AfterValidator(_query)] = Field(
+        description='A question or words in any language, a path, or a "quoted phrase".'
+    )
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     types: Annotated[
         list[Annotated[str, fields.word(TYPES, {"comment": "task", "issue": "task"})]], fields.BY_SPACES
@@ -38,12 +40,16 @@ class Found(Out):
     project: str | None
     hits: list[Hit]
     more: bool = Field(description="Whether more records match than were asked for.")
+    weak: bool = Field(description="Whether even the best hit matches poorly.")
+    by_meaning: bool
     notices: list[str]
 
 
 class Reindex(Args):
-    pass
+    afresh: bool = Field(False, description="Embed every passage again, even those that have a vector.")
 
 
 class Reindexed(Out):
     records: int
+    embedded: int = Field(description="The passages that this call gave a vector.")
+    meaning: bool = Field(description="False where search by meaning is off.")

@@ -1,19 +1,20 @@
 """Scoring by words. A database only proposes passages; scoring them here makes both rank alike."""
 
+import copy
 import math
 from collections.abc import Mapping
 
 from afterchat.search.query import Query
 
-K1 = 1.2
-B = 0.75
+# Anserini's defaults. Passages are of much the same length, so length says little about them.
+K1 = 0.9
+B = 0.4
 
 
 class Scorer:
     def __init__(self, query: Query, frequencies: Mapping[str, int], chunks: int, words: int) -> None:
         self.average_length = max(words, 1) / max(chunks, 1)
         self.weights: dict[frozenset[str], float] = {}
-        # The most that a passage of average length scores by having each word once.
         self.full_score = 0.0
         for group in query.groups:
             holders = min(max(frequencies.get(term, 0) for term in group), chunks)
@@ -24,7 +25,19 @@ class Scorer:
                 self.weights[frozenset(term for term in group if frequencies.get(term))] = weight
         self._terms = set[str]().union(*self.weights)
 
-    def score(self, terms: str, length: int) -> float:
+    def rarest(self, frequencies: Mapping[str, int], occurrences: int) -> "Scorer":
+        """A copy with only the rarest words, as many as are in so many passages between them."""
+        narrowed = copy.copy(self)
+        narrowed.weights = {}
+        for group in sorted(self.weights, key=self.weights.__getitem__, reverse=True):
+            term = max(sorted(group), key=frequencies.__getitem__)
+            if (occurrences := occurrences - frequencies[term]) < 0:
+                break
+            narrowed.weights[frozenset([term])] = self.weights[group]
+        return narrowed
+
+    def share(self, terms: str, length: int) -> float:
+        """The BM25 score, over what a passage of average length gets for having each word once."""
         found = [term for term in terms.split() if term in self._terms]
         damping = K1 * (1 - B + B * length / self.average_length)
         total = 0.0
@@ -32,4 +45,4 @@ class Scorer:
             if not group.isdisjoint(found):
                 count = max(map(found.count, group))
                 total += weight * count * (K1 + 1) / (count + damping)
-        return total
+        return total / (self.full_score or 1)

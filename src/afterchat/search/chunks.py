@@ -2,20 +2,30 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 SIZE = 800
 # From the best place to cut to the worst.
 _BREAKS = (("\n",), (". ", "? ", "! ", "。", "। "), (" ",))
 _LAST_NON_WORD = re.compile(r".*\W", re.DOTALL)
+_LEAD = 60
+_PART_OF_A_WORD = re.compile(r"^\w*\W")
 
 
-def split(text: str) -> Iterator[str]:
+class Passage(NamedTuple):
+    text: str
+    # With the last few words of the passage before, so that a phrase that lies across the cut is still found.
+    indexed: str
+
+
+def split(text: str) -> Iterator[Passage]:
     """Each cut depends only on what stands before it, so an append leaves the earlier passages as they were."""
     start = 0
     while start < len(text):
         end = len(text) if len(text) - start <= SIZE else _cut(text, start)
         if passage := text[start:end].strip():
-            yield passage
+            lead = _PART_OF_A_WORD.sub("", text[max(start - _LEAD, 0) : start])
+            yield Passage(passage, lead + text[start:end])
         start = end
 
 

@@ -1,7 +1,8 @@
 """The few statements for which the ORM has no words."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from django.db import OperationalError
@@ -50,6 +51,28 @@ def take_any_time() -> None:
     if not is_sqlite():
         with default.cursor() as cursor:
             cursor.execute("SET LOCAL statement_timeout = 0")
+
+
+@contextmanager
+def lock_if_free(name: str) -> Iterator[bool]:
+    """A lock among all who use the store, which is not waited for and goes with its holder's process."""
+    if is_sqlite():
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(Path(default.settings_dict["NAME"]).with_name(f"{name}.lock"), mode=0o600, blocking=False)
+        with ExitStack() as held:
+            with suppress(Timeout):
+                held.enter_context(lock)
+            yield lock.is_locked
+        return
+    with default.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_lock(hashtext(%s))", [name])
+        taken = cursor.fetchone()[0]
+        try:
+            yield taken
+        finally:
+            if taken:
+                cursor.execute("SELECT pg_advisory_unlock(hashtext(%s))", [name])
 
 
 def links_from(record: int, relation: str) -> list[tuple[int, int]]:

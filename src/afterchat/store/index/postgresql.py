@@ -20,7 +20,15 @@ def remove(chunks: Iterable[tuple[int, str]]) -> None:
 def rebuild() -> None:
     engine.take_any_time()
     with connection.cursor() as cursor:
-        cursor.execute("REINDEX INDEX store_chunk_words")
+        cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")  # An index cannot be made while checks are pending.
+        cursor.execute("DROP INDEX IF EXISTS store_chunk_words")
+        cursor.execute("CREATE INDEX store_chunk_words ON store_chunk USING gin (words) WITH (fastupdate = off)")
+
+
+def size() -> int:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT count(*) FROM store_chunk WHERE to_regclass('store_chunk_words') IS NOT NULL")
+        return int(cursor.fetchone()[0])
 
 
 def frequencies(terms: Collection[str]) -> dict[str, int]:

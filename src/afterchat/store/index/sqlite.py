@@ -19,7 +19,25 @@ def remove(chunks: Iterable[tuple[int, str]]) -> None:
 def rebuild() -> None:
     """Start again from the chunks. Until then the index still holds the words of removed ones, marked as gone."""
     with connection.cursor() as cursor:
+        # FTS5 cannot drop a table whose own parts are damaged, so its entry is struck out and the parts are dropped.
+        cursor.execute("PRAGMA writable_schema = ON")
+        cursor.execute("DELETE FROM sqlite_master WHERE name IN ('store_words', 'store_vocabulary')")
+        cursor.execute("PRAGMA writable_schema = RESET")
+        for part in ("data", "idx", "docsize", "config"):
+            cursor.execute(f"DROP TABLE IF EXISTS store_words_{part}")
+        # The terms come analysed, so the tokenizer only has to split them at spaces.
+        cursor.execute(
+            "CREATE VIRTUAL TABLE store_words USING fts5("
+            "terms, content='store_chunk', content_rowid='id', tokenize=\"ascii tokenchars '_+#'\")"
+        )
+        cursor.execute("CREATE VIRTUAL TABLE store_vocabulary USING fts5vocab(store_words, 'row')")
         cursor.execute("INSERT INTO store_words(store_words) VALUES ('rebuild')")
+
+
+def size() -> int:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT count(*) FROM store_words_docsize")
+        return int(cursor.fetchone()[0])
 
 
 def frequencies(terms: Collection[str]) -> dict[str, int]:

@@ -1,17 +1,21 @@
 """Proposing the chunks that have a query's words, on either database."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from django.db import connection
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from afterchat.search.bm25 import Scorer
+from afterchat.search.fusion import POOL
 from afterchat.store import engine
-from afterchat.store.index import postgresql, sqlite
-from afterchat.store.models import Chunk, Record
+from afterchat.store.index import candidates, postgresql, sqlite
+from afterchat.store.index.memory import memory
+from afterchat.store.models import IndexState, Record
 
-POOL = 100
+# Counting a term's chunks takes as long as it has chunks. The counts of common terms change slowly, and are kept.
+_COMMON = 50
+_DRIFT = 1.1
 
 
 class Backend(Protocol):
@@ -22,51 +26,47 @@ class Backend(Protocol):
     def add(self, chunks: Iterable[tuple[int, str]]) -> None: ...
     def remove(self, chunks: Iterable[tuple[int, str]]) -> None: ...
     def rebuild(self) -> None: ...
+    def size(self) -> int: ...
     def frequencies(self, terms: Collection[str]) -> dict[str, int]: ...
     def with_any(self, weights: Mapping[frozenset[str], float], average_length: float) -> tuple[str, list[Any]]: ...
     def with_phrases(self, phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]: ...
-
-
-class Passage(NamedTuple):
-    id: int
-    record: int
-    entry: int | None
-    length: int
-    language: str
-    terms: str
-    text: str
 
 
 def backend() -> Backend:
     return sqlite if engine.is_sqlite() else postgresql
 
 
-def with_any_word(scorer: Scorer, within: QuerySet[Record], records: int) -> list[Passage]:
+def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
+    kept, counts = memory().common_terms, {}
+    for term in terms:
+        count, chunks = kept.get(term, (0, 0))
+        if count and chunks / _DRIFT <= state.chunks <= chunks * _DRIFT:
+            counts[term] = round(count * state.chunks / chunks)
+    if unknown := [term for term in terms if term not in counts]:
+        counted = backend().frequencies(unknown)
+        kept.update(
+            (term, (count, state.chunks)) for term, count in counted.items() if count >= _COMMON <= state.chunks
+        )
+        counts |= counted
+    return counts
+
+
+def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
     if not scorer.weights:
         return []
-    return _best(*backend().with_any(scorer.weights, scorer.average_length), within, records)
+    return _best(*backend().with_any(scorer.weights, scorer.average_length), within, records, pool)
 
 
-def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int) -> list[Passage]:
-    return _best(*backend().with_phrases(phrases), within, records) if phrases else []
+def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int) -> list[int]:
+    return _best(*backend().with_phrases(phrases), within, records, POOL) if phrases else []
 
 
-def passages(ids: Collection[int], within: QuerySet[Record]) -> list[Passage]:
-    # Asking of each chunk's record costs little; listing all that pass the filters costs as much as the store is big.
-    chunks = Chunk.objects.filter(Exists(within.filter(pk=OuterRef("record"))), pk__in=ids)
-    return [Passage(*row) for row in chunks.values_list(*Passage._fields)]
-
-
-def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int) -> list[Passage]:
-    """The best passages among `within`, from at least so many records if there are that many."""
-    pool = max(POOL, 2 * records)
+def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int, pool: int) -> list[int]:
     with connection.cursor() as cursor:
-        # What passes the filters among the best of all is the start of the filtered ranking, and mostly enough.
-        cursor.execute(f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit", [*params, pool])
-        ids = [row[0] for row in cursor.fetchall()]
-        found = passages(ids, within)
-        if len(ids) < pool or len({passage.record for passage in found}) >= 2 * records:
-            return found
+        cursor.execute(f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit", [*params, candidates.DEPTH])
+        if (best := candidates.passing([row[0] for row in cursor.fetchall()], within, records, pool)) is not None:
+            return best
         allowed, filters = within.values("pk").query.sql_with_params()
-        cursor.execute(backend().BEST_PER_RECORD.format(hits=hits, records=allowed), [*params, *filters, pool])
-        return found + passages({row[0] for row in cursor.fetchall()} - set(ids), within)
+        sql = backend().BEST_PER_RECORD.format(hits=hits, records=allowed)
+        cursor.execute(sql, [*params, *filters, max(pool, records)])
+        return [row[0] for row in cursor.fetchall()]

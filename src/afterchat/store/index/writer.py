@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 from afterchat.search import analysis, chunks
 from afterchat.store.index import words
+from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, Entry, IndexState, Origin, Record, Tag
 
-# Raise it whenever analysis or chunking gives other terms. Records in any other version are indexed again.
+# Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 1
 _BATCH = 500
 
 
 class _Source(NamedTuple):
     heading: str
-    text: str
+    passage: chunks.Passage
     entry: int | None
 
     def digest(self) -> str:
-        return hashlib.blake2b(repr((VERSION, *self)).encode(), digest_size=16).hexdigest()
+        return hashlib.blake2b(repr((self.heading, *self.passage, self.entry)).encode(), digest_size=16).hexdigest()
 
 
 def index_new(record: Record, old_id: str = "") -> None:
@@ -31,24 +32,32 @@ def index_entry(entry: Entry) -> None:
     _change(entry.record, _entry_sources(entry.record, entry), [])
 
 
-def index_again(record: Record, *, afresh: bool = False) -> None:
-    """Only the passages that differ are analysed and written, so a small edit of a long text is cheap."""
+def index_again(record: Record, *, checking: bool = False) -> None:
+    """Only the passages that differ are analysed and written, so a small edit of a long text is cheap.
+
+    With `checking`, the others are analysed too, and mended in place, which keeps their vectors.
+    """
     old_id = Origin.objects.filter(record=record).values_list("source_id", flat=True).first() or ""
     sources = list(_own_sources(record, old_id))
     for entry in record.entries.all():
         sources += _entry_sources(record, entry)
     wanted = {} if record.purged_at else {source.digest(): source for source in sources}
-    stale = [pk for pk, digest in record.chunks.values_list("pk", "digest") if afresh or not wanted.pop(digest, None)]
+    stale, checking = [], checking or record.index_version < VERSION
+    for chunk in record.chunks.all() if checking else record.chunks.only("digest", "record"):
+        if not (source := wanted.pop(chunk.digest, None)):
+            stale.append(chunk.pk)
+        elif checking:
+            _mend(chunk, _chunk(record, source))
     _change(record, wanted.values(), stale)
     Tag.objects.filter(record=record).delete()
     _add_tags(record)
-    if record.index_version != VERSION:
+    if record.index_version < VERSION:
         record.index_version = VERSION
         record.save(update_fields=["index_version"])
 
 
 def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
-    passages = list(chunks.split("\n".join(record.texts()))) or [""]
+    passages = list(chunks.split("\n".join(record.texts()))) or [chunks.Passage("", "")]
     yield _Source(" ".join([record.title, *record.tags, old_id]).strip(), passages[0], None)
     yield from (_Source(record.title, passage, None) for passage in passages[1:])
 
@@ -65,23 +74,38 @@ def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) ->
     new = [_chunk(record, source) for source in dict.fromkeys(added)]
     if not new and not removed:
         return
-    state = IndexState.objects.get()
+    more_words = sum(chunk.length for chunk in new)
     for start in range(0, len(removed), _BATCH):
         old = Chunk.objects.filter(pk__in=removed[start : start + _BATCH])
         rows = list(old.values_list("pk", "terms", "length"))
         words.backend().remove((pk, terms) for pk, terms, _ in rows)
-        state.words -= sum(length for _, _, length in rows)
+        more_words -= sum(length for _, _, length in rows)
         old.delete()
     Chunk.objects.bulk_create(new, batch_size=_BATCH)
     words.backend().add((chunk.pk, chunk.terms) for chunk in new)
-    state.chunks += len(new) - len(removed)
-    state.words += sum(chunk.length for chunk in new)
-    state.languages = sorted({*state.languages, *(chunk.language for chunk in new)})
+    _count(len(new) - len(removed), more_words, new)
+    memory().wrote.set()
+
+
+def _mend(chunk: Chunk, right: Chunk) -> None:
+    fields = {name: getattr(right, name) for name in ("terms", "length", "language", "text")}
+    if any(getattr(chunk, name) != value for name, value in fields.items()):
+        words.backend().remove([(chunk.pk, chunk.terms)])
+        Chunk.objects.filter(pk=chunk.pk).update(**fields)
+        words.backend().add([(chunk.pk, right.terms)])
+        _count(0, right.length - chunk.length, [right])
+
+
+def _count(more_chunks: int, more_words: int, written: Iterable[Chunk]) -> None:
+    state = IndexState.current()
+    state.chunks += more_chunks
+    state.words += more_words
+    state.languages = sorted({*state.languages, *(chunk.language for chunk in written)})
     state.save()
 
 
 def _chunk(record: Record, source: _Source) -> Chunk:
-    analysed = analysis.analyse(f"{source.heading}\n{source.text}")
+    analysed = analysis.analyse(f"{source.heading}\n{source.passage.indexed}")
     return Chunk(
         record=record,
         entry=source.entry,
@@ -89,5 +113,5 @@ def _chunk(record: Record, source: _Source) -> Chunk:
         language=analysed.language[:16],
         digest=source.digest(),
         terms=" ".join(analysed.terms),
-        text=source.text,
+        text=source.passage.text,
     )

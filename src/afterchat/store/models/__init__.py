@@ -1,6 +1,6 @@
 from afterchat.store.models.actors import Actor, Grant, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
-from afterchat.store.models.index import Chunk, IndexState, Tag
+from afterchat.store.models.index import Chunk, IndexState, Space, Tag, Vector
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 
@@ -21,6 +21,8 @@ __all__ = [
     "Receipt",
     "Record",
     "Revision",
+    "Space",
     "Tag",
     "Token",
+    "Vector",
 ]

@@ -15,7 +15,7 @@ class Tag(models.Model):
 
 
 class Chunk(models.Model):
-    """A passage that is searched as one. A chunk never changes: an edit replaces it."""
+    """A passage that is searched as one. Its text never changes: an edit replaces it."""
 
     record = models.ForeignKey("Record", models.CASCADE, related_name="chunks")
     entry = models.PositiveIntegerField(null=True, help_text="The number of the entry that it is part of.")
@@ -38,3 +38,35 @@ class IndexState(models.Model):
 
     def __str__(self) -> str:
         return f"{self.chunks} chunks"
+
+    @classmethod
+    def current(cls) -> "IndexState":
+        """If the row is lost, this counts from nothing, and the next check of the index finds that out."""
+        return next(iter(cls.objects.all()), cls(pk=1))
+
+
+class Space(models.Model):
+    """One model's vectors."""
+
+    key = models.CharField(max_length=64, unique=True)
+    dimensions = models.PositiveIntegerField()
+    complete_to = models.BigIntegerField(default=0, help_text="Every chunk up to this id has a vector.")
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 + self.dimensions
+
+
+class Vector(models.Model):
+    space = models.ForeignKey(Space, models.CASCADE, related_name="+", db_index=False)
+    chunk = models.ForeignKey(Chunk, models.CASCADE, related_name="+", db_index=False)
+    packed = models.BinaryField(help_text="A little-endian float32 scale, and an int8 for each dimension.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["chunk", "space"], name="one_vector_per_model")]
+
+    def __str__(self) -> str:
+        return f"vector {self.pk}"

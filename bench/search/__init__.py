@@ -1,0 +1,1 @@
+"""Search quality and speed, through MCP, for Afterchat and its peers."""

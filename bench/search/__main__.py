@@ -1,0 +1,67 @@
+"""Search quality and speed through MCP: python -m bench.search DATA [--peers FOLDER]"""
+
+import argparse
+import asyncio
+import json
+import statistics
+from dataclasses import asdict
+from pathlib import Path
+
+from bench.search import quality, sets, speed
+from bench.search.ours import Afterchat
+from bench.search.system import System
+
+WORDS_ONLY = {"AFTERCHAT_EMBEDDINGS": "off"}
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder of retrieval sets in BEIR's layout")
+    parser.add_argument("--sets", nargs="+", default=[], help="only these sets")
+    parser.add_argument("--only", nargs="+", default=[], metavar="SYSTEM", help="only these systems")
+    parser.add_argument("--skip", choices=["quality", "speed"])
+    parser.add_argument("--postgres", metavar="URL", help="also on this server, in scratch databases")
+    parser.add_argument("--rrf", action="store_true", help="also with reciprocal rank fusion")
+    parser.add_argument("--peers", type=Path, metavar="FOLDER", help="also the peers that are installed here")
+    parser.add_argument("--install-with", metavar="PYTHON3.12", help="install the peers first")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write the figures here, for bench.search.chart")
+    return parser.parse_args()
+
+
+def systems(given: argparse.Namespace) -> list[System]:
+    found: list[System] = [Afterchat(), Afterchat("Afterchat, words only", WORDS_ONLY)]
+    if given.rrf:
+        found.append(Afterchat("Afterchat, RRF", {"AFTERCHAT_FUSION": "rrf"}))
+    if given.postgres:
+        found.append(Afterchat("Afterchat, PostgreSQL", postgres=given.postgres))
+    if given.peers:
+        from bench.search import peers
+
+        if given.install_with:
+            peers.install(given.peers, given.install_with)
+        found += peers.peers(given.peers)
+    return [system for system in found if not given.only or system.name in given.only]
+
+
+async def main(given: argparse.Namespace) -> None:
+    results = {}
+    for system in systems(given):
+        result = results[system.name] = {"version": system.version(), "sets": {}}
+        print(f"{system.name} {result['version']}", flush=True)
+        if given.skip != "quality":
+            for name, groups in sets.load_all(given.data, given.sets).items():
+                one = await quality.measure(system, groups)
+                result["sets"][name] = asdict(one)
+                ours = f"  longest answer {one.longest}, called weak {one.weak:.0f}%" * isinstance(system, Afterchat)
+                print(f"  {name:18} nDCG@10 {one.ndcg:5.1f}  recall@5 {one.recall:5.1f}{ours}", flush=True)
+            ndcg, recall = (statistics.mean(one[key] for one in result["sets"].values()) for key in ("ndcg", "recall"))
+            print(f"  {'mean':18} nDCG@10 {ndcg:5.2f} recall@5 {recall:5.2f}", flush=True)
+        if given.skip != "speed":
+            times = await speed.measure(system, *speed.workload(sets.load_all(given.data)))
+            result |= asdict(times)
+            print(f"  with 1,000 notes   create {times.create_ms:.1f} ms  search {times.search_ms:.1f} ms", flush=True)
+        if given.json:
+            given.json.write_text(json.dumps(results, indent=1))
+
+
+asyncio.run(main(arguments()))

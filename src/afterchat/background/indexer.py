@@ -1,0 +1,78 @@
+"""Keeps the indexes complete: renews outdated records, fetches the model, and embeds what has no vector."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+
+from django.db import connection
+
+from afterchat.errors import AfterchatError
+from afterchat.ops.indexing import embedding, repair
+from afterchat.search.meaning import provider
+from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.store.index import vectors
+from afterchat.store.index.memory import memory
+
+logger = logging.getLogger(__name__)
+
+_POLL_S = 0.5
+# A process that has neither written nor loaded the model leaves the work to others for so long, and stays small.
+_BYSTANDER_WAIT_S = 3
+_AFTER_A_FAULT_S = 30
+
+
+class Indexer:
+    def __init__(self, stopping: threading.Event) -> None:
+        self.stopping = stopping
+        self.source = provider.current()
+        self.checked = False
+        self.unattended_since: float | None = None
+        self.told = -1
+
+    def run(self) -> None:
+        pause = _POLL_S
+        while not self.stopping.wait(pause):
+            try:
+                self._step()
+                pause = _POLL_S
+            except Exception as error:
+                # Calls report the same fault to someone who can act on it. This only has to outlast it.
+                logger.warning("Indexing is paused: %s", error, exc_info=not isinstance(error, AfterchatError))
+                connection.close()
+                pause = _AFTER_A_FAULT_S
+        connection.close()
+
+    def _step(self) -> None:
+        if not self.checked:
+            repair.mending(repair.check)
+            if self.source and (space := embedding.stored_space(self.source.key())):
+                repair.check_vectors(space)
+            self.checked = True
+        while repair.mending(repair.renew_some) and not self.stopping.wait(0.01):
+            pass
+        if self.source and not self.source.is_resting():
+            with suppress(NoMeaning):
+                self._embed(self.source)
+
+    def _embed(self, source: provider.Provider) -> None:
+        if not vectors.missing(embedding.stored_space(source.key())).exists():
+            self.unattended_since = None
+            return
+        source.fetch(self._tell)
+        with embedding.turn(source.key() or "") as ours:
+            if not ours:
+                self.unattended_since = None
+            elif source.model or memory().wrote.is_set() or self._has_waited():
+                with source.using() as model:
+                    while not self.stopping.is_set() and embedding.embed_some(model, embedding.space_for(model)):
+                        pass
+
+    def _has_waited(self) -> bool:
+        self.unattended_since = self.unattended_since or time.monotonic()
+        return time.monotonic() - self.unattended_since > _BYSTANDER_WAIT_S
+
+    def _tell(self, percent: int) -> None:
+        if percent // 10 != self.told:
+            self.told = percent // 10
+            logger.info("Downloading the model for search by meaning: %d%%", percent)

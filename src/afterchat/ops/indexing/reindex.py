@@ -1,0 +1,61 @@
+import time
+
+from afterchat.errors import Unavailable
+from afterchat.ops.access import rights
+from afterchat.ops.indexing import embedding, repair
+from afterchat.ops.progress import report
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.search import Reindex, Reindexed
+from afterchat.search.meaning import provider
+from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.store.index import vectors, writer
+from afterchat.store.ledger import writing
+from afterchat.store.models import Chunk, Record, Space
+
+
+def reindex(caller: Caller, args: Reindex) -> Reindexed:
+    """Check every index against the records, make what is wrong or missing again, and return when all are complete."""
+    rights(caller).require_person("rebuild the indexes", consent=False)
+    records = _words()
+    if not (source := provider.current()):
+        return Reindexed(records=records, embedded=0, meaning=False)
+    try:
+        source.fetch(lambda percent: report("Downloading the model", percent, 100))
+        return Reindexed(records=records, embedded=_meaning(source, args.afresh), meaning=True)
+    except NoMeaning as error:
+        raise Unavailable(
+            f"The index of words is complete, but that of meaning is not: {error}. Run this again once that is mended, "
+            "or set AFTERCHAT_EMBEDDINGS=off."
+        ) from None
+
+
+def _words() -> int:
+    repair.rebuild_words()
+    total, done, after = Record.objects.count(), 0, 0
+    while True:
+        report("Words", done, total)
+        with writing(repair.UPKEEP):
+            batch = list(Record.objects.filter(pk__gt=after).order_by("pk")[: repair.BATCH])
+            for record in batch:
+                writer.index_again(record, checking=True)
+        if not batch:
+            return done
+        done, after = done + len(batch), batch[-1].pk
+
+
+def _meaning(source: provider.Provider, afresh: bool) -> int:
+    with source.using() as model:
+        with writing(repair.UPKEEP):
+            (Space.objects.all() if afresh else Space.objects.exclude(key=model.key)).delete()
+        space = embedding.space_for(model)
+        repair.check_vectors(space)
+        total, embedded = Chunk.objects.count(), 0
+        while left := vectors.missing(space).count():
+            report("Meaning", total - left, total)
+            with embedding.turn(model.key) as ours:
+                if ours:
+                    embedded += embedding.embed_some(model, space := embedding.space_for(model))
+            if not ours:
+                time.sleep(0.2)  # Another process is at it, and this one shows its progress.
+        report("Meaning", total, total)
+        return embedded

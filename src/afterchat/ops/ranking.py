@@ -1,0 +1,111 @@
+"""The best records for a query, by words and by meaning."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from afterchat import config
+from afterchat.errors import Unavailable
+from afterchat.ops.indexing import embedding
+from afterchat.search import fusion
+from afterchat.search.bm25 import Scorer
+from afterchat.search.meaning import provider
+from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.search.query import Query
+from afterchat.store.index import candidates, vectors, words
+from afterchat.store.index.candidates import Passage
+from afterchat.store.models import IndexState
+from afterchat.store.models.records import RecordQuerySet
+
+if TYPE_CHECKING:
+    from afterchat.search.meaning.model import Model
+
+# Below both of these, nothing matches well.
+GOOD_CLOSENESS = 0.35
+GOOD_SHARE_OF_WORDS = 0.5
+# For a note of the kind that the query asks for, as in "what did we decide about…".
+_ASKED_FOR = 1.5
+_MOST_COUNTED = 1000
+
+
+@dataclass
+class Ranking:
+    # The best passage of each record, best first.
+    passages: list[Passage] = field(default_factory=list)
+    is_weak: bool = False
+    by_meaning: bool = False
+    notices: list[str] = field(default_factory=list)
+
+
+def rank(query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet, wanted: int) -> Ranking:
+    ranking = Ranking()
+    model, scan = _meaning(query, state, within, ranking.notices)
+    ranking.by_meaning = scan is not None
+
+    def proposed(records: RecordQuerySet) -> set[int]:
+        return {*words.with_any(scorer, records, wanted), *(scan.nearest(records, wanted) if scan else ())}
+
+    asked_for = proposed(within.filter(kind__in=query.kinds)) if query.kinds else set()
+    passages = {passage.id: passage for passage in candidates.passages(proposed(within) | asked_for)}
+    meaning: dict[int, float] = {}
+    closeness: dict[int, float] = {}
+    if model and scan:
+        chunks, scores, cosines = scan.judge(list(passages))
+        meaning = dict(zip(chunks, scores.tolist(), strict=True))
+        closeness = dict(zip(chunks, model.closeness(scan.vector, cosines).tolist(), strict=True))
+    judged = [
+        fusion.Candidate(
+            p.id, p.record, scorer.share(p.terms, p.length), meaning.get(p.id), p.language == query.language
+        )
+        for p in passages.values()
+    ]
+    fused = _fusion()(judged)
+    closest = max(closeness.values(), default=0)
+    # Something is always nearest. With no word in common, it must be at least half as close as the best.
+    matches = [one for one in judged if one.words or closeness.get(one.chunk, 0) > max(closest, 0) / 2]
+    matches.sort(
+        key=lambda one: (
+            fused[one.chunk] * _ASKED_FOR ** (one.chunk in asked_for),
+            one.words,
+            one.meaning or 0,
+            one.record,
+        ),
+        reverse=True,
+    )
+    best: dict[int, Passage] = {}
+    for one in matches:
+        best.setdefault(one.record, passages[one.chunk])
+    ranking.passages = list(best.values())
+    ranking.is_weak = closest < GOOD_CLOSENESS and all(one.words < GOOD_SHARE_OF_WORDS for one in judged)
+    return ranking
+
+
+def _fusion() -> fusion.Method:
+    if (name := config.fusion()) not in fusion.METHODS:
+        raise Unavailable(f"AFTERCHAT_FUSION is {name!r}. Set it to {' or '.join(fusion.METHODS)}, or unset it.")
+    return fusion.METHODS[name]
+
+
+def _meaning(
+    query: Query, state: IndexState, within: RecordQuerySet, notices: list[str]
+) -> "tuple[Model, vectors.Scan] | tuple[None, None]":
+    if not (source := provider.current()):
+        notices.append("By words only: search by meaning is off.")
+        return None, None
+    if not state.chunks:
+        return None, None
+    try:
+        with source.using() as model:
+            vector, space = model.query(query.text), embedding.space_for(model)
+            if behind := vectors.missing(space).values("pk")[: model.embedder.batch_size + 1].count():
+                # A few are quicker done than explained, and a command has no background to do them in.
+                with embedding.turn(model.key) as ours:
+                    if ours and (behind <= model.embedder.batch_size or not source.is_tended):
+                        embedding.embed_some(model, space, urgent=True)
+    except NoMeaning as error:
+        notices.append(f"By words only: {error}.")
+        return None, None
+    if behind and (left := vectors.missing(space).filter(record__in=within.values("pk"))[:_MOST_COUNTED].count()):
+        passages = f"{left:,}{' or more' * (left == _MOST_COUNTED)} of the passages"
+        remedy = "that is being caught up" if source.is_tended else "`afterchat reindex` catches up"
+        notices.append(f"Search by meaning is behind: {passages} can only be found by words; {remedy}.")
+    return model, vectors.Scan(vectors.loaded(space, state), vector, centred=True)

@@ -1,0 +1,61 @@
+"""One ranking from two: by words and by meaning. docs/search.md gives the reasons for its constants."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+POOL = 100
+MOST_BY_WORDS = 2 / 3
+# Words begin to count where the best passage has this share of the query, and count in full at twice that.
+GATE = 0.25
+_RRF_K = 60
+
+
+@dataclass
+class Candidate:
+    """A passage that either side proposed, with both sides' opinions of it."""
+
+    chunk: int
+    record: int
+    # Its BM25 score as a share of the query's weight.
+    words: float
+    # None while it has no vector.
+    meaning: float | None
+    same_language: bool
+
+
+def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
+    """Each chunk's score. With a fixed weight, a few chance words would sink the answer to a paraphrased question."""
+    words = _spread({one.chunk: one.words for one in candidates})
+    meaning = _spread({one.chunk: one.meaning for one in candidates if one.meaning is not None})
+    coverage = max((one.words for one in candidates), default=0)
+    weight = MOST_BY_WORDS * min(max(coverage / GATE - 1, 0), 1)
+    scores = {}
+    for one in candidates:
+        # A side that cannot judge a passage, which has no vector yet or is in another language, follows the other.
+        by_meaning = meaning.get(one.chunk, words[one.chunk])
+        by_words = words[one.chunk] if one.same_language else max(words[one.chunk], by_meaning)
+        scores[one.chunk] = (1 - weight) * by_meaning + weight * by_words
+    return scores
+
+
+def reciprocal_ranks(candidates: Sequence[Candidate]) -> dict[int, float]:
+    by_words = {one.chunk: one.words for one in candidates if one.words}
+    by_meaning = {one.chunk: one.meaning for one in candidates if one.meaning is not None}
+    scores = {one.chunk: 0.0 for one in candidates}
+    for side in (by_words, by_meaning):
+        for rank, chunk in enumerate(sorted(side, key=side.__getitem__, reverse=True)[:POOL], 1):
+            scores[chunk] += 1 / (_RRF_K + rank)
+    return scores
+
+
+def _spread(scores: Mapping[int, float]) -> dict[int, float]:
+    """From 1 for the best down to 0 for the last of the pool."""
+    pool = sorted(scores.values(), reverse=True)[:POOL] or [0]
+    high, low = pool[0], pool[-1]
+    if high == low:
+        return {chunk: float(score == high and high > 0) for chunk, score in scores.items()}
+    return {chunk: max(score - low, 0) / (high - low) for chunk, score in scores.items()}
+
+
+Method = Callable[[Sequence[Candidate]], dict[int, float]]
+METHODS: dict[str, Method] = {"gated": gated, "rrf": reciprocal_ranks}

@@ -1,0 +1,41 @@
+"""Whether two records say nearly the same. docs/search.md has what these thresholds find, and their false alarms."""
+
+import math
+from collections.abc import Callable, Mapping
+
+from afterchat.search import query
+
+ALIKE_BY_WORDS = 0.45
+ALIKE_BY_TITLE = 0.8
+ALIKE_BY_MEANING = 0.8
+# How much shared words add to closeness of meaning.
+_HELP = 0.3
+
+
+def by_words(weights: Mapping[frozenset[str], float], terms: set[str], length: int, other_length: int) -> float:
+    """The share of one text's weight that another has. A longer text has many words by chance, and counts for less."""
+    shared = sum(weight for group, weight in weights.items() if not group.isdisjoint(terms))
+    return shared / (sum(weights.values()) or 1) * min(math.sqrt(length / max(other_length, 1)), 1)
+
+
+def title_judge(title: str, languages: list[str]) -> Callable[[str, set[str]], float]:
+    """How much of its words another title shares with this one. It is given with the terms of a passage under it."""
+    ours = query.parse(title, languages).groups
+
+    def judge(other: str, terms: set[str]) -> float:
+        # The passage has its title's terms, so this rules most out without analysing the title.
+        if sum(not group.isdisjoint(terms) for group in ours) < ALIKE_BY_TITLE**2 * len(ours):
+            return 0
+        theirs = query.parse(other, languages).groups
+        shared = sum(any(not group.isdisjoint(candidate) for candidate in theirs) for group in ours)
+        return min(shared, len(theirs)) / math.sqrt(len(ours) * len(theirs) or 1)
+
+    return judge
+
+
+def degree(words: float, title: float, closeness: float | None, same_language: bool) -> float:
+    """From 1 up, they are alike."""
+    degrees = [words / ALIKE_BY_WORDS, title / ALIKE_BY_TITLE]
+    if closeness is not None:
+        degrees.append((closeness + _HELP * (words if same_language else closeness)) / ALIKE_BY_MEANING)
+    return max(degrees)

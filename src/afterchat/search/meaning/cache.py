@@ -1,0 +1,80 @@
+"""The user's cache of models that are ready to run. All of the user's stores share it."""
+
+import hashlib
+import json
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypedDict, cast
+
+from afterchat import config
+from afterchat.search.meaning.embedder import NoMeaning
+
+# Raise it whenever preparing a model gives other files or other vectors.
+FORMAT = 1
+MANIFEST = "afterchat.json"
+_running: set["subprocess.Popen[str]"] = set()
+
+
+class Manifest(TypedDict):
+    key: str
+    pooling: str
+    max_tokens: int
+    prefixes: list[str]
+
+
+def source_folder(name: str) -> Path | None:
+    path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises for an unknown user.
+    return path.absolute() if path.is_dir() else None
+
+
+def folder_for(name: str) -> Path:
+    """A model in a folder is prepared again when its files change."""
+    state: list[object] = [FORMAT, name]
+    if source := source_folder(name):
+        files = sorted(file for pattern in ("*", "onnx/*", "1_Pooling/*") for file in source.glob(pattern))
+        state = [
+            FORMAT,
+            source,
+            *((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file()),
+        ]
+    label = re.sub(r"[^\w.-]+", "-", Path(name).name)[:60]
+    return config.models_folder() / f"{label}-{hashlib.sha256(repr(state).encode()).hexdigest()[:12]}"
+
+
+def manifest(folder: Path) -> Manifest | None:
+    try:
+        return cast(Manifest, json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
+    except (OSError, ValueError):
+        return None
+
+
+def prepare(name: str, progress: Callable[[int], None]) -> None:
+    """In a child process, whose imports and memory this one is spared. `progress` is told the download's percentage."""
+    command = [sys.executable, "-P", "-m", "afterchat.search.meaning.prepare", name]
+    environment = {"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    last = "it was stopped"
+    with subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **pipes) as child:  # type: ignore[call-overload]
+        _running.add(child)
+        try:
+            for line in map(str.strip, child.stdout):
+                if line.isdecimal():
+                    progress(int(line))
+                else:
+                    last = line or last
+        except BaseException:
+            child.terminate()
+            raise
+        finally:
+            _running.discard(child)
+    if child.returncode:
+        raise NoMeaning(f"the model {Path(name).name} is not available: {last[:300]}")
+
+
+def stop_preparing() -> None:
+    for child in list(_running):
+        child.terminate()

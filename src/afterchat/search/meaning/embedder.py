@@ -1,0 +1,31 @@
+"""What every embedding model offers."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+from afterchat.errors import Unavailable
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# Families that were trained with a prefix before a query and before a passage, and do not say so in their files.
+_PREFIXES = {"nomic-embed": ("search_query: ", "search_document: "), "e5-": ("query: ", "passage: ")}
+
+
+class NoMeaning(Unavailable):
+    """The model cannot be used just now. The message says why, as a clause."""
+
+
+class Embedder(Protocol):
+    prefixes: tuple[str, str]
+    batch_size: int
+
+    def close(self) -> None: ...
+
+    def embed(self, texts: Sequence[str], *, urgent: bool) -> "NDArray[np.float32]":
+        """One row for each text. Somebody is waiting for an `urgent` one."""
+
+
+def prefixes_for(name: str) -> tuple[str, str]:
+    return next((pair for family, pair in _PREFIXES.items() if family in name.lower()), ("", ""))

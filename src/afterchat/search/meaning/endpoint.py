@@ -1,0 +1,78 @@
+"""Embeddings from any server that speaks OpenAI's API."""
+
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+import httpx2
+import numpy as np
+from numpy.typing import NDArray
+
+from afterchat.search.meaning.embedder import NoMeaning, prefixes_for
+
+URGENT_TIMEOUT_S = 5.0
+TIMEOUT_S = 60.0
+_TOO_MUCH = (400, 413, 422)
+_SHORTEST = 50
+
+
+class _Rejected(NoMeaning):
+    pass
+
+
+class Endpoint:
+    batch_size = 32
+
+    def __init__(self, url: str, model: str, key: str) -> None:
+        parts = urlsplit(url)
+        path = parts.path.rstrip("/") or "/v1"
+        self.url = parts._replace(path=path.removesuffix("/embeddings") + "/embeddings").geturl()
+        # Messages reach every caller, and a URL may hold a password or a key.
+        self.name = parts.netloc.rpartition("@")[2]
+        self.model, self.key = model, key
+        self.prefixes = prefixes_for(model)
+        self.dimensions = 0
+        local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        self.client = httpx2.Client(headers={"Authorization": f"Bearer {key}"} if key else {}, trust_env=not local)
+
+    def close(self) -> None:
+        self.client.close()
+
+    def embed(self, texts: Sequence[str], *, urgent: bool) -> NDArray[np.float32]:
+        try:
+            return self._request(texts, URGENT_TIMEOUT_S if urgent else TIMEOUT_S)
+        except _Rejected:
+            # Servers differ in how many texts, and how long, they take. One bad text must not hold up the others.
+            if len(texts) > 1:
+                half = len(texts) // 2
+                return np.vstack([self.embed(part, urgent=urgent) for part in (texts[:half], texts[half:])])
+            if len(texts[0]) > _SHORTEST:
+                return self.embed([texts[0][: len(texts[0]) // 2]], urgent=urgent)
+            self._request(["hello"], URGENT_TIMEOUT_S)  # If this is rejected too, the text was not at fault.
+            return np.zeros((1, self.dimensions), np.float32)
+
+    def _request(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
+        body = {"input": list(texts), **({"model": self.model} if self.model else {})}
+        try:
+            answer = self.client.post(self.url, json=body, timeout=timeout)
+        except httpx2.TimeoutException:
+            raise NoMeaning(f"{self.name} did not answer within {timeout:g} s") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise NoMeaning(f"{self.name} cannot be reached ({type(error).__name__}); is it running?") from None
+        if answer.status_code != 200:
+            # Its own words are left out, since they may repeat another caller's text, or the key.
+            setting = {401: "KEY", 403: "KEY", 400: "MODEL", 404: "MODEL", 422: "MODEL"}.get(answer.status_code)
+            advice = f"; check AFTERCHAT_EMBEDDINGS_{setting}" if setting else ""
+            failure = _Rejected if answer.status_code in _TOO_MUCH else NoMeaning
+            raise failure(f"{self.name} answered with HTTP {answer.status_code}{advice}")
+        try:
+            rows = sorted(answer.json()["data"], key=lambda row: row.get("index", 0))
+            vectors = np.array([row["embedding"] for row in rows], np.float32)
+            usable = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size and np.isfinite(vectors).all()
+        except (ValueError, KeyError, TypeError, AttributeError):
+            usable = False
+        if not usable:
+            raise NoMeaning(f"{self.name} did not answer with one vector for each text; is it an OpenAI-style API?")
+        if vectors.shape[1] != (self.dimensions or vectors.shape[1]):
+            raise NoMeaning(f"{self.name} has changed the size of its vectors")
+        self.dimensions = vectors.shape[1]
+        return vectors

@@ -1,0 +1,58 @@
+"""A prepared model, run on this machine's CPU."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import tokenizers
+from numpy.typing import NDArray
+
+from afterchat.search.meaning.cache import Manifest
+
+# Half of the machine, so that catching up is not felt.
+_THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
+
+
+class Local:
+    batch_size = 16 * _THREADS
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        # Texts are short. Threads do more for running several at once than for sharing one.
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        self.session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self.inputs = [node.name for node in self.session.get_inputs()]
+        self.tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        self.words = np.asarray(np.load(folder / "words.npy", mmap_mode="r")) if "word_vectors" in self.inputs else None
+        self.truncation = tokenizers.Truncation(manifest["max_tokens"])
+        self.pooling = manifest["pooling"]
+        self.prefixes = manifest["prefixes"][0], manifest["prefixes"][1]
+
+    def close(self) -> None:
+        """Its memory goes when it does."""
+
+    def embed(self, texts: Sequence[str], *, urgent: bool) -> NDArray[np.float32]:
+        if len(texts) == 1 or _THREADS == 1:
+            return np.array([self._one(text) for text in texts])
+        with ThreadPoolExecutor(_THREADS) as threads:
+            return np.array(list(threads.map(self._one, texts)))
+
+    def _one(self, text: str) -> NDArray[np.float32]:
+        ids = np.array([self.tokenizer.encode(text, padding=None, truncation=self.truncation).ids], np.int64)
+        if self.words is not None:
+            rows = self.words[ids]
+            feed = {"word_vectors": rows["values"] * rows["scale"][..., None]}
+        else:
+            known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": np.arange(ids.size)[None]}
+            feed = {name: known.get(name, np.zeros_like(ids)) for name in self.inputs}
+        states: NDArray[np.float32] = self.session.run(None, feed)[0][0]
+        if states.ndim == 1:  # The graph pools by itself.
+            return states
+        return np.asarray(
+            states.mean(axis=0) if self.pooling == "mean" else states[0 if self.pooling == "first" else -1]
+        )

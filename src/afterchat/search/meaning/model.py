@@ -1,0 +1,62 @@
+"""An open model: unit vectors for queries and passages, and a scale on which to judge their closeness."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterchat.search.meaning.embedder import Embedder, NoMeaning
+
+Vector = NDArray[np.float32]
+
+# Cosines are on another scale in each model: unrelated texts get 0.05 in one and 0.75 in another. How close a text is
+# to these, which are about nothing that anyone works on, shows where the scale begins.
+_UNRELATED = (
+    "The tide went out before dawn.",
+    "Knead the dough and let it rise overnight.",
+    "A violin has four strings.",
+    "The train to the coast was late again.",
+    "Glaciers carve deep valleys.",
+    "He lost his umbrella on Tuesday.",
+    "Bees find their way by the sun.",
+    "The museum closes early in winter.",
+)
+_REMEMBERED = 256
+
+
+class Model:
+    def __init__(self, key: str, embedder: Embedder) -> None:
+        self.key, self.embedder = key, embedder
+        self._recent: dict[str, Vector] = {}
+        self._unrelated: Vector = self.passages(_UNRELATED, urgent=True).mean(axis=0)
+        self.dimensions = len(self._unrelated)
+
+    def query(self, text: str) -> Vector:
+        return np.asarray(self._embed([self.embedder.prefixes[0] + text], urgent=True)[0])
+
+    def passage(self, text: str) -> Vector:
+        """It is remembered, since a record that is compared as it is created is indexed a moment later."""
+        if len(self._recent) >= _REMEMBERED:
+            self._recent.clear()
+        vector = self._recent[text] = self.passages([text], urgent=True)[0]
+        return np.asarray(vector)
+
+    def passages(self, texts: Sequence[str], *, urgent: bool) -> Vector:
+        known = {text: vector for text in texts if (vector := self._recent.pop(text, None)) is not None}
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, self._embed([self.embedder.prefixes[1] + text for text in new], urgent), strict=True))
+        return np.array([known[text] for text in texts])
+
+    def closeness(self, vector: Vector, cosines: Vector) -> Vector:
+        """0 is as close as unrelated text, and 1 is the same."""
+        start = min(float(vector @ self._unrelated), 0.99)
+        return (cosines - start) / (1 - start)
+
+    def _embed(self, texts: Sequence[str], urgent: bool) -> Vector:
+        try:
+            vectors = np.nan_to_num(self.embedder.embed(texts, urgent=urgent).astype(np.float32))
+        except NoMeaning:
+            raise
+        except Exception as error:  # onnxruntime's errors have no common base.
+            raise NoMeaning(f"the model failed ({type(error).__name__})") from error
+        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

@@ -1,0 +1,30 @@
+"""What a process keeps of the index between calls. Any of it can be thrown away."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from django.db import connection
+
+if TYPE_CHECKING:
+    from afterchat.search.meaning.matrix import Matrix
+
+
+@dataclass
+class Memory:
+    # For each term, how many chunks had it, of how many.
+    common_terms: dict[str, tuple[int, int]] = field(default_factory=dict)
+    matrix: "Matrix | None" = None
+    space: int = 0
+    last_vector: int = 0
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    # Set when this process has written chunks, so that it is the one to embed them.
+    wrote: threading.Event = field(default_factory=threading.Event)
+
+
+_memories: dict[str, Memory] = {}
+
+
+def memory() -> Memory:
+    name = connection.settings_dict["NAME"]
+    return _memories.get(name) or _memories.setdefault(name, Memory())
