@@ -30,6 +30,8 @@ class Project:
     # The same note, made twice within a minute, is one note.
     ids: dict[str, list[str]] = field(default_factory=dict)
     last_reply: str = ""
+    modes = ("",)
+    mode = ""
 
     async def call(self, tool: str, **arguments: object) -> str:
         result = await self.client.call_tool(tool, arguments)

@@ -2,6 +2,8 @@
 
 import statistics
 import tempfile
+from collections import defaultdict
+from itertools import product
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,15 +22,16 @@ class Quality:
     weak: float
 
 
-async def measure(system: System, groups: list[Group]) -> Quality:
-    ndcg, recall, replies = [], [], []
+async def measure(system: System, groups: list[Group]) -> dict[str, Quality]:
+    """For each of the system's modes."""
+    scores: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    replies = []
 
     async def ask(store: Store, group: Group) -> None:
-        for question in group.questions:
+        for store.mode, question in product(store.modes, group.questions):
             found = await store.search(question.text, 10 + bool(question.exclude))
             found = [name for name in found if name != question.exclude]
-            ndcg.append(question.ndcg(found))
-            recall.append(question.recall(found))
+            scores[store.mode].append((question.ndcg(found), question.recall(found)))
             replies.append(store.last_reply if isinstance(store, Project) else "")
 
     async with AsyncExitStack() as stack:
@@ -49,9 +52,9 @@ async def measure(system: System, groups: list[Group]) -> Quality:
             await projects[0][0].settle()
         for project, group in projects:
             await ask(project, group)
-    return Quality(
-        ndcg=100 * statistics.mean(ndcg),
-        recall=100 * statistics.mean(recall),
-        longest=max((len(reply) for reply in replies if reply.count("\nP") <= 10), default=0),
-        weak=100 * statistics.mean(reply.startswith(("Nothing matches", "No match")) for reply in replies),
-    )
+    longest = max((len(reply) for reply in replies if reply.count("\nP") <= 10), default=0)
+    weak = 100 * statistics.mean(reply.startswith(("Nothing matches", "No match")) for reply in replies)
+    return {
+        mode: Quality(*(100 * statistics.mean(column) for column in zip(*pairs, strict=True)), longest, weak)
+        for mode, pairs in scores.items()
+    }

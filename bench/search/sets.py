@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -60,3 +61,9 @@ def load(folder: Path) -> list[Group]:
 def load_all(data: Path, names: Sequence[str] = ()) -> dict[str, list[Group]]:
     found = sorted(file.parent for file in data.glob("*/corpus.jsonl"))
     return {folder.name: load(folder) for folder in found if not names or folder.name in names}
+
+
+def sample(groups: list[Group], questions: int) -> list[Group]:
+    """The first group with all its documents, and a seeded draw of its questions."""
+    first = groups[0]
+    return [Group(first.documents, random.Random(0).sample(first.questions, min(questions, len(first.questions))))]

@@ -18,7 +18,7 @@ TIMED = 100
 @dataclass(frozen=True)
 class Speed:
     create_ms: float
-    search_ms: float
+    search_ms: dict[str, float]
 
 
 def workload(sets: dict[str, list[Group]]) -> tuple[list[Document], list[str]]:
@@ -45,7 +45,8 @@ async def measure(system: System, documents: list[Document], questions: list[str
             for document in documents[:NOTES]:
                 await store.create(document)
             await store.settle()
-            for question in questions[TIMED:]:
-                await store.search(question, 10)
-            search = await median_ms(store.search(question, 10) for question in questions[:TIMED])
+            search = {}
+            for store.mode in store.modes:
+                await median_ms(store.search(question, 10) for question in questions[TIMED:])
+                search[store.mode] = await median_ms(store.search(question, 10) for question in questions[:TIMED])
             return Speed(await median_ms(store.create(document) for document in documents[NOTES:]), search)

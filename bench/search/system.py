@@ -17,6 +17,10 @@ class Document:
 class Store(Protocol):
     """One empty store, behind a real MCP client."""
 
+    # Its ways to search, the default first, and the one to use now. Each is measured.
+    modes: tuple[str, ...]
+    mode: str
+
     async def create(self, document: Document) -> None:
         """Save it as one note, with the one tool call that a model would make."""
 

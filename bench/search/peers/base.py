@@ -60,6 +60,9 @@ class NodePeer(Peer):
 
 
 class PeerStore:
+    modes: tuple[str, ...] = ("",)
+    mode = ""
+
     def __init__(self, client: Client) -> None:
         self.client = client
         self.ids: dict[str, str] = {}

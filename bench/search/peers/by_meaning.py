@@ -17,6 +17,7 @@ from .base import PeerError, PeerStore, PythonPeer, connect, home
 
 
 class BasicMemoryStore(PeerStore):
+    modes = ("hybrid", "vector")
     EMBEDDED = """
         SELECT count(*) FROM (
             SELECT 1 FROM search_vector_chunks GROUP BY entity_id HAVING min(embedding_status = 'ready')
@@ -58,7 +59,7 @@ class BasicMemoryStore(PeerStore):
 
     async def search(self, query: str, limit: int) -> list[str]:
         answer = await self.call(
-            "search_notes", query=query, search_type="hybrid", page_size=limit, output_format="json"
+            "search_notes", query=query, search_type=self.mode, page_size=limit, output_format="json"
         )
         # It explains a failed search in Markdown, without marking it as an error.
         if not answer.startswith("{"):
@@ -88,7 +89,7 @@ class BasicMemory(PythonPeer):
 
 
 class MemoryServiceStore(PeerStore):
-    mode = "hybrid"  # Its default is "semantic", which does better on paraphrases, so a report should give both.
+    modes = ("semantic", "hybrid")
 
     async def create(self, document: Document) -> None:
         try:
@@ -125,6 +126,7 @@ class MemoryService(PythonPeer):
 
 
 class MemPalaceStore(PeerStore):
+    modes = ("vector", "union")
     LONGEST_QUERY = 250
     split = False
 
@@ -141,7 +143,7 @@ class MemPalaceStore(PeerStore):
         # Its limit counts chunks, and several may come from one document.
         chunks = min(limit * 3 if self.split else limit, 100)
         text = await self.call(
-            "mempalace_search", query=query[: self.LONGEST_QUERY], limit=chunks, candidate_strategy="union"
+            "mempalace_search", query=query[: self.LONGEST_QUERY], limit=chunks, candidate_strategy=self.mode
         )
         answer = json.loads(text)
         if "error" in answer or answer.get("vector_disabled"):

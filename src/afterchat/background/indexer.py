@@ -56,7 +56,7 @@ class Indexer:
                 self._embed(self.source)
 
     def _embed(self, source: provider.Provider) -> None:
-        if not vectors.missing(embedding.stored_space(source.key())).exists():
+        if not vectors.may_be_behind(embedding.stored_space(source.key())):
             self.unattended_since = None
             return
         source.fetch(self._tell)

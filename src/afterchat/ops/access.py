@@ -10,6 +10,13 @@ from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.vocabulary import quoted
 from afterchat.store import bindings
 from afterchat.store.models import Actor
+from afterchat.store.prepared import Prepared, Slot
+
+_GRANTS = Prepared(
+    Actor.objects.filter(name=Slot("name")).values_list(
+        "is_active", "is_owner", "person", "reads_all", "grants__project", "grants__writes"
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -48,12 +55,7 @@ class Rights:
 
 def rights(caller: Caller) -> Rights:
     """Read afresh for each operation, so that a change of grants holds from the next call on."""
-    rows = list(
-        Actor.objects.filter(name=caller.actor).values_list(
-            "is_active", "is_owner", "person", "reads_all", "grants__project", "grants__writes"
-        )
-    )
-    if not rows:
+    if not (rows := _GRANTS.rows(name=caller.actor)):
         raise Unauthorized(f"No agent is named {quoted(caller.actor)}. Add it: `afterchat agent add NAME --write KEY`.")
     is_active, is_owner, person, reads_all = rows[0][:4]
     if caller.is_agent and person is None:

@@ -13,6 +13,7 @@ from afterchat.schemas.vocabulary import OPEN_STATUSES
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, Link, Project, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+from afterchat.store.prepared import Ids, Prepared, Slot
 
 # What a relation is called at its source and at its target, in the order in which they are shown.
 _NAMES: dict[str, tuple[LinkName, LinkName]] = {
@@ -24,21 +25,37 @@ _NAMES: dict[str, tuple[LinkName, LinkName]] = {
 }
 _ORDER = [name for names in _NAMES.values() for name in names]
 
+_IN_BRIEF = Prepared(Record.objects.brief().filter(pk__in=Ids("ids")))
+_HOLDING_UP = Prepared(
+    Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None), source__in=Ids("ids"))
+    .order_by("pk")
+    .values_list("source", "relation", "target__ref", "target__project")
+)
+_REPLACING = Prepared(
+    Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids"))
+    .order_by("pk")
+    .values_list("target", "relation", "source__ref", "source__project")
+)
+_LINKS = Prepared(
+    Link.objects.filter(Q(source=Slot("pk")) | Q(target=Slot("pk")))
+    .order_by("pk")
+    .values_list("source", "relation", "target")
+)
+
+
+def in_brief(order: Sequence[int]) -> list[Record]:
+    found = {record.pk: record for record in _IN_BRIEF.objects(ids=order)}
+    return [found[pk] for pk in order]
+
 
 def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
     """The fields of `Item` for each record, at the cost of two queries for all."""
     # Each list has a None for a link whose other end the caller may not read: its effect shows, its name does not.
     ends: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
-    if tasks := [record.pk for record in records if record.type == "task"]:
-        out = Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None), source__in=tasks)
-        for pk, relation, ref, project in out.order_by("pk").values_list(
-            "source", "relation", "target__ref", "target__project"
-        ):
+    for query, of_type in ((_HOLDING_UP, "task"), (_REPLACING, "note")):
+        ids = [record.pk for record in records if record.type == of_type]
+        for pk, relation, ref, project in query.rows(ids=ids) if ids else ():
             ends[pk, relation].append(ref if may.reads(project) else None)
-    if notes := [record.pk for record in records if record.type == "note"]:
-        replacing = Link.objects.filter(LIVE_REPLACEMENT, target__in=notes).order_by("pk")
-        for pk, ref, project in replacing.values_list("target", "source__ref", "source__project"):
-            ends[pk, "supersedes"].append(ref if may.reads(project) else None)
     return [
         _item(record, ends[record.pk, "blocked_by"], ends[record.pk, "parent"], ends[record.pk, "supersedes"])
         for record in records
@@ -100,12 +117,7 @@ def whole(may: Rights, record: Record) -> dict[str, Any]:
 
 
 def _links(may: Rights, record: Record) -> list[LinkOut] | None:
-    rows = list(
-        Link.objects.filter(Q(source=record) | Q(target=record))
-        .order_by("pk")
-        .values_list("source", "relation", "target")
-    )
-    if not rows:
+    if not (rows := _LINKS.rows(pk=record.pk)):
         return None
     others = (
         Record.objects.live()

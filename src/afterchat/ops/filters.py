@@ -1,6 +1,8 @@
 """The filters that lists, search and the briefing share."""
 
 from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
 
 from django.db.models import Count, Q
 
@@ -12,7 +14,38 @@ from afterchat.store.models.records import RecordQuerySet, is_superseded
 
 
 def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
-    scope = Q(project=project) | Q(project=GLOBAL, type="note") if project else may.visible()
+    return _records(may.visible(), project, statuses, tags)
+
+
+def searched(
+    may: Rights,
+    project: str | None,
+    statuses: Iterable[str] = (),
+    tags: Iterable[str] = (),
+    types: Iterable[str] = (),
+    since: datetime | None = None,
+) -> RecordQuerySet:
+    """The same filters give the same object, so that what is compiled from it can be kept. Never iterate it."""
+    return _searched(may.readable, project, tuple(statuses), tuple(tags), tuple(types), since)
+
+
+@lru_cache(maxsize=64)
+def _searched(
+    readable: frozenset[str] | None,
+    project: str | None,
+    statuses: tuple[str, ...],
+    tags: tuple[str, ...],
+    types: tuple[str, ...],
+    since: datetime | None,
+) -> RecordQuerySet:
+    found = _records(Q() if readable is None else Q(project__in=readable), project, statuses, tags)
+    if types:
+        found = found.filter(Q(type__in=types) | Q(kind__in=types))
+    return found.filter(updated_at__gte=since) if since else found
+
+
+def _records(visible: Q, project: str | None, statuses: Iterable[str], tags: Iterable[str]) -> RecordQuerySet:
+    scope = Q(project=project) | Q(project=GLOBAL, type="note") if project else visible
     found = Record.objects.filter(scope, _in_any(set(statuses) or {"all"}))
     if wanted := set(tags):
         # One subquery, since PostgreSQL takes minutes to plan a join for each of a hundred tags.

@@ -1,17 +1,21 @@
 """From a caller's words to a project or a record. What may not be read answers like what does not exist."""
 
+from typing import cast
+
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.ops.access import Rights
 from afterchat.schemas import refs
 from afterchat.schemas.vocabulary import RecordType, quoted
 from afterchat.store.models import Entry, Project, Record
+from afterchat.store.prepared import Prepared, Slot
 
 _MOST_CHOICES = 40
+_PROJECT = Prepared(Project.objects.filter(key=Slot("key")))
 
 
 def project(may: Rights, key: str) -> Project:
-    if may.reads(key) and (found := Project.objects.filter(key=key).first()):
-        return found
+    if may.reads(key) and (found := _PROJECT.objects(key=key)):
+        return cast(Project, found[0])
     choices = _listed(list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True)))
     raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.")
 

@@ -62,15 +62,9 @@ def rank(query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet
     closest = max(closeness.values(), default=0)
     # Something is always nearest. With no word in common, it must be at least half as close as the best.
     matches = [one for one in judged if one.words or closeness.get(one.chunk, 0) > max(closest, 0) / 2]
-    matches.sort(
-        key=lambda one: (
-            fused[one.chunk] * _ASKED_FOR ** (one.chunk in asked_for),
-            one.words,
-            one.meaning or 0,
-            one.record,
-        ),
-        reverse=True,
-    )
+    for record in {passages[chunk].record for chunk in asked_for & passages.keys()}:
+        fused[record] *= _ASKED_FOR
+    matches.sort(key=lambda one: (fused[one.record], one.words + closeness.get(one.chunk, 0), one.record), reverse=True)
     best: dict[int, Passage] = {}
     for one in matches:
         best.setdefault(one.record, passages[one.chunk])
@@ -96,10 +90,10 @@ def _meaning(
     try:
         with source.using() as model:
             vector, space = model.query(query.text), embedding.space_for(model)
-            if behind := vectors.missing(space).values("pk")[: model.embedder.batch_size + 1].count():
+            if behind := vectors.may_be_behind(space):
                 # A few are quicker done than explained, and a command has no background to do them in.
                 with embedding.turn(model.key) as ours:
-                    if ours and (behind <= model.embedder.batch_size or not source.is_tended):
+                    if ours and not (source.is_tended and vectors.missing(space)[model.embedder.batch_size :].exists()):
                         embedding.embed_some(model, space, urgent=True)
     except NoMeaning as error:
         notices.append(f"By words only: {error}.")

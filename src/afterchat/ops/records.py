@@ -16,9 +16,11 @@ from afterchat.store import bindings, hashing, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, FormerRef, Project, Record
+from afterchat.store.prepared import Prepared, Slot
 
 REPEAT_WINDOW = timedelta(minutes=1)
 _WHOLE_TEXTS = ("body", "context", "direction")
+_TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
 _NOT_INDEXED = {"status", "priority", "kind"}
 
 
@@ -43,8 +45,9 @@ def fingerprint(write: Write, project: Project, args: Args) -> str:
 
 def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | None:
     """A client that lost a reply sends the call again, and must not get a twin."""
-    twins = Record.objects.live().filter(fingerprint=mark, created_at__gt=write.now - REPEAT_WINDOW)
-    if first := next((twin for twin in twins if twin.project_id == project.key), None):
+    for first in _TWINS.objects(mark=mark):
+        if first.deleted_at or first.project_id != project.key or first.created_at <= write.now - REPEAT_WINDOW:
+            break
         write.notices.append(f"You created this same {first.type} within the last minute, so no second one was made.")
         return describe.saved(write, may, first, "repeated")
     return None

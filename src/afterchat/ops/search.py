@@ -1,19 +1,19 @@
-from django.db.models import Q
-
 from afterchat.ops import describe, filters, lookup, ranking
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.indexing import repair
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
-from afterchat.schemas.vocabulary import NOTE_KINDS
 from afterchat.search import query as queries
 from afterchat.search.bm25 import Scorer
 from afterchat.search.query import Query
 from afterchat.search.snippets import snippet
 from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
-from afterchat.store.models import Chunk, IndexState, Link, Record
+from afterchat.store.models import Link
 from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
+from afterchat.store.prepared import Ids, Prepared
+
+_REPLACEMENTS = Prepared(Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids")).values_list("target", "source"))
 
 
 def search(caller: Caller, args: Search) -> Found:
@@ -22,7 +22,7 @@ def search(caller: Caller, args: Search) -> Found:
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)
     notices = ["Some records are in an older index, which is being rebuilt."] if repair.renew_some() else []
-    state = IndexState.current()
+    state = words.state()
     query = queries.parse(args.query, state.languages)
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
     # An index that has lost its rows raises no error. It only knows no words.
@@ -65,28 +65,23 @@ def _exact(query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int) ->
     """Passages with the same words in the same order; first, those that have the same punctuation too."""
     if not (ids := words.with_phrases(query.phrases, within, wanted)):
         return []
-    titles = dict(Chunk.objects.filter(pk__in=ids).values_list("pk", "record__title"))
 
     def merit(passage: Passage) -> tuple[bool, float, int]:
-        text = " ".join(f"{titles.get(passage.id)} {passage.text}".casefold().split())
+        text = " ".join(f"{passage.title} {passage.text}".casefold().split())
         return all(part in text for part in query.literals), scorer.share(passage.terms, passage.length), passage.record
 
     return sorted(candidates.passages(ids), key=merit, reverse=True)
 
 
 def _within(may: Rights, project: str | None, args: Search) -> RecordQuerySet:
-    within = filters.records(may, project, args.status, args.tags)
-    if args.types:
-        kinds = [name for name in args.types if name in NOTE_KINDS]
-        within = within.filter(Q(type__in=args.types) | Q(kind__in=kinds))
-    return within.filter(updated_at__gte=args.since) if args.since else within
+    return filters.searched(may, project, args.status, args.tags, args.types, args.since)
 
 
 def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     """Put what replaced a note just ahead of it, whether or not that has the query's words."""
     replaced_by: dict[int, list[int]] = {}
     frontier = set(order)
-    while pairs := list(Link.objects.filter(LIVE_REPLACEMENT, target__in=frontier).values_list("target", "source")):
+    while pairs := _REPLACEMENTS.rows(ids=frontier):
         for old, new in pairs:
             replaced_by.setdefault(old, []).append(new)
         frontier = {new for _, new in pairs} - set(replaced_by)
@@ -105,13 +100,10 @@ def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
 
 
 def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
-    found = Record.objects.brief().in_bulk(order)
-    records = [found[pk] for pk in order]
+    records = describe.in_brief(order)
     hits = []
     for record, item in zip(records, describe.items(may, records), strict=True):
-        if not (passage := best.get(record.pk)):
-            first = Chunk.objects.filter(record=record, entry=None).order_by("pk").values_list(*Passage._fields)[:1]
-            passage = next((Passage(*row) for row in first), None)
+        passage = best.get(record.pk) or candidates.first_passage(record)
         text = snippet(passage.text, passage.language, scorer.weights) if passage else ""
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None
         hits.append(Hit(**item, snippet=text, entry=entry))

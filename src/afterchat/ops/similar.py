@@ -15,7 +15,7 @@ from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
 from afterchat.store.index import candidates, vectors, words
-from afterchat.store.models import IndexState, Record
+from afterchat.store.models import Record
 
 logger = logging.getLogger(__name__)
 
@@ -37,13 +37,13 @@ def added_to(saved: Saved, may: Rights, record: Record) -> Saved:
 
 
 def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
-    state = IndexState.current()
+    state = words.state()
     text = embedding.text_of(record.title, next((first.text for first in chunks.split("\n".join(record.texts()))), ""))
     query = queries.parse(text, state.languages)
     frequencies = words.frequencies(query.terms, state)
     scorer = Scorer(query, frequencies, state.chunks, state.words)
-    others = filters.records(may, record.project_id, ["all"]).exclude(ref__in=[record.ref, *known])
-    proposed = words.with_any(scorer.rarest(frequencies, _OCCURRENCES), others, 1, _POOL)
+    others = filters.searched(may, record.project_id)
+    proposed = words.with_any(scorer.rarest(frequencies, _OCCURRENCES), others, MOST + 1, _POOL)
 
     closeness: dict[int, float] = {}
     # Never loaded for this, and never waited for within a transaction.
@@ -51,28 +51,22 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
         with suppress(NoMeaning), source.using() as model:
             matrix = vectors.loaded(embedding.space_for(model), state)
             scan = vectors.Scan(matrix, model.passage(text), centred=False)
-            proposed += scan.nearest(others, 1, _POOL)
+            proposed += scan.nearest(others, MOST + 1, _POOL)
             judged, _, cosines = scan.judge(proposed)
             closeness = dict(zip(judged, model.closeness(scan.vector, cosines).tolist(), strict=True))
-    if not proposed:
-        return []
-
-    passages = candidates.passages(proposed)
-    titles = dict(Record.objects.filter(pk__in={passage.record for passage in passages}).values_list("pk", "title"))
+    passages = [passage for passage in candidates.passages(proposed) if passage.record != record.pk]
     by_title = likeness.title_judge(record.title, state.languages)
     degrees: dict[int, float] = {}
     for passage in passages:
         terms = set(passage.terms.split())
         shared = likeness.by_words(scorer.weights, terms, query.length, passage.length)
-        title = by_title(titles[passage.record], terms)
+        title = by_title(passage.title, terms)
         degree = likeness.degree(shared, title, closeness.get(passage.id), passage.language == query.language)
         if degree >= max(1, degrees.get(passage.record, 0)):
             degrees[passage.record] = degree
-    return _describe(may, sorted(degrees, key=lambda pk: (degrees[pk], pk), reverse=True)[:MOST])
-
-
-def _describe(may: Rights, order: list[int]) -> list[Similar]:
-    found = Record.objects.defer("context", "direction", "body", "acceptance").in_bulk(order)
-    records = [found[pk] for pk in order]
-    items = describe.items(may, records)
-    return [Similar(**item, reason=one.reason[:500]) for one, item in zip(records, items, strict=True)]
+    alike = describe.in_brief(sorted(degrees, key=lambda pk: (degrees[pk], pk), reverse=True)) if degrees else []
+    alike = [other for other in alike if other.ref not in known][:MOST]
+    return [
+        Similar(**item, reason=other.reason[:500] if other.closed_at else "")
+        for other, item in zip(alike, describe.items(may, alike), strict=True)
+    ]

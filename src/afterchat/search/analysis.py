@@ -84,9 +84,12 @@ def forms(word: str, language_of: dict[str, str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def analyse(text: str) -> Analysed:
-    written = words(text)
+def analyse(text: str, title: str = "") -> Analysed:
+    """The title stands before the text, and its words count twice."""
+    heading = words(title)
+    written = heading + words(text)
     language_of = languages.detect(word.lower() for word in written)
     forms_of = {word: forms(word, language_of) for word in set(written)}
     terms = [forms_of[word][0] for word in written] + [_GAP] + [form for word in written for form in forms_of[word][1:]]
+    terms += [form for word in heading for form in forms_of[word]]
     return Analysed(terms, len(written), next(iter(language_of.values()), ""))

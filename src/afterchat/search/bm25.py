@@ -38,7 +38,7 @@ class Scorer:
 
     def share(self, terms: str, length: int) -> float:
         """The BM25 score, over what a passage of average length gets for having each word once."""
-        found = [term for term in terms.split() if term in self._terms]
+        found = list(filter(self._terms.__contains__, terms.split()))
         damping = K1 * (1 - B + B * length / self.average_length)
         total = 0.0
         for group, weight in self.weights.items():

@@ -24,27 +24,30 @@ class Candidate:
 
 
 def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
-    """Each chunk's score. With a fixed weight, a few chance words would sink the answer to a paraphrased question."""
+    """Each record's score. With a fixed weight, a few chance words would sink the answer to a paraphrased question."""
     words = _spread({one.chunk: one.words for one in candidates})
     meaning = _spread({one.chunk: one.meaning for one in candidates if one.meaning is not None})
     coverage = max((one.words for one in candidates), default=0)
     weight = MOST_BY_WORDS * min(max(coverage / GATE - 1, 0), 1)
-    scores = {}
+    best: dict[int, tuple[float, float]] = {}
     for one in candidates:
         # A side that cannot judge a passage, which has no vector yet or is in another language, follows the other.
         by_meaning = meaning.get(one.chunk, words[one.chunk])
         by_words = words[one.chunk] if one.same_language else max(words[one.chunk], by_meaning)
-        scores[one.chunk] = (1 - weight) * by_meaning + weight * by_words
-    return scores
+        # Each side takes the record's best passage, and they need not agree on which that is.
+        so_far = best.get(one.record, (0, 0))
+        best[one.record] = max(so_far[0], by_meaning), max(so_far[1], by_words)
+    return {record: (1 - weight) * by_meaning + weight * by_words for record, (by_meaning, by_words) in best.items()}
 
 
 def reciprocal_ranks(candidates: Sequence[Candidate]) -> dict[int, float]:
     by_words = {one.chunk: one.words for one in candidates if one.words}
     by_meaning = {one.chunk: one.meaning for one in candidates if one.meaning is not None}
-    scores = {one.chunk: 0.0 for one in candidates}
+    scores, record_of = {one.record: 0.0 for one in candidates}, {one.chunk: one.record for one in candidates}
     for side in (by_words, by_meaning):
-        for rank, chunk in enumerate(sorted(side, key=side.__getitem__, reverse=True)[:POOL], 1):
-            scores[chunk] += 1 / (_RRF_K + rank)
+        records = dict.fromkeys(record_of[chunk] for chunk in sorted(side, key=side.__getitem__, reverse=True)[:POOL])
+        for rank, record in enumerate(records, 1):
+            scores[record] += 1 / (_RRF_K + rank)
     return scores
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from afterchat.schemas.vocabulary import synonyms
 from afterchat.search import analysis, languages
@@ -46,7 +47,7 @@ def parse(text: str, indexed_languages: Collection[str]) -> Query:
     # "US" and "IT" are names, unless the whole query is shouted.
     telling = [word for word in written if word.lower() not in stop_words or _is_acronym(word, text)] or written
     telling += [part for word in telling for part in analysis.parts(word)]
-    stemmers = {*indexed_languages, *language_of.values(), *languages.DEFAULTS.values()}
+    stemmers = frozenset([*indexed_languages, *language_of.values(), *languages.DEFAULTS.values()])
     groups = list(dict.fromkeys(_group(word, stemmers) for word in telling))[:_MOST_WORDS]
 
     literals = [double or back for double, back in _QUOTED.findall(text)]
@@ -70,7 +71,8 @@ def _is_acronym(word: str, text: str) -> bool:
     return len(word) > 1 and word.isupper() and not text.isupper() and word not in ("AND", "OR", "NOT")
 
 
-def _group(word: str, stemmers: set[str]) -> frozenset[str]:
+@lru_cache(maxsize=20_000)
+def _group(word: str, stemmers: frozenset[str]) -> frozenset[str]:
     if analysis.parts(word):
         return frozenset([analysis.fold(word)])
     script = languages.script_of(word[0])

@@ -1,6 +1,7 @@
 """Choosing the part of a passage to show."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from afterchat.search import analysis, languages
 
@@ -13,15 +14,12 @@ def snippet(passage: str, language: str, weights: Mapping[frozenset[str], float]
     text = " ".join(passage.split())
     if len(text) <= WIDTH:
         return text
-    stemmers = {script: language if languages.can_stem(language, script) else default
-                for script, default in languages.DEFAULTS.items()}  # fmt: skip
     group_of = {term: group for group in weights for term in group}
-    matches = [
-        (at, group_of[form])
-        for at, word in analysis.spans(text)
-        for form in analysis.forms(word, stemmers)
-        if form in group_of
-    ]
+    matches, offset = [], 0
+    for run in text.split(" "):
+        if not group_of.keys().isdisjoint(forms := _forms(run, language)):
+            matches += [(offset + at, group_of[form]) for form, at in forms.items() if form in group_of]
+        offset += len(run) + 1
 
     def weight_from(first: int) -> float:
         return sum(weights[group] for group in {group for at, group in matches if 0 <= at - first < WIDTH - 2 * _LEAD})
@@ -34,3 +32,13 @@ def snippet(passage: str, language: str, weights: Mapping[frozenset[str], float]
     if end < len(text):
         end = max(text.rfind(" ", end - _LEAD // 2, end), 0) or end
     return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"
+
+
+@lru_cache(maxsize=20_000)
+def _forms(run: str, language: str) -> dict[str, int]:
+    """The terms in a run of text without spaces, each with where it stands."""
+    stemmers = {
+        script: language if languages.can_stem(language, script) else default
+        for script, default in languages.DEFAULTS.items()
+    }
+    return {form: at for at, word in analysis.spans(run) for form in analysis.forms(word, stemmers)}

@@ -15,9 +15,11 @@ from afterchat import __version__, config
 from afterchat.errors import Unavailable
 from afterchat.store import engine
 from afterchat.store.models import Head
+from afterchat.store.prepared import Prepared
 
 APP = "store"
 _PATIENCE_S = 600
+_APPLIED = Prepared(MigrationRecorder.Migration.objects.filter(app=APP).values_list("name"))
 
 
 def backups_folder() -> Path:
@@ -32,7 +34,7 @@ def _known() -> frozenset[str]:
 
 
 def _applied() -> set[str]:
-    return set(MigrationRecorder(connection).migration_qs.filter(app=APP).values_list("name", flat=True))
+    return {name for (name,) in _APPLIED.rows()}
 
 
 def require_current_schema() -> None:

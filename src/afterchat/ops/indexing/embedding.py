@@ -9,9 +9,12 @@ from afterchat.store import engine
 from afterchat.store.index import vectors
 from afterchat.store.ledger import writing
 from afterchat.store.models import Space
+from afterchat.store.prepared import Prepared, Slot
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
+
+_SPACE = Prepared(Space.objects.filter(key=Slot("key")))
 
 
 def text_of(title: str, passage: str) -> str:
@@ -19,7 +22,7 @@ def text_of(title: str, passage: str) -> str:
 
 
 def stored_space(key: str | None) -> Space | None:
-    return Space.objects.filter(key=key).first() if key else None
+    return next(iter(_SPACE.objects(key=key)), None) if key else None
 
 
 def space_for(model: "Model") -> Space:
@@ -43,9 +46,11 @@ def embed_some(model: "Model", space: Space, *, urgent: bool = False) -> int:
     from afterchat.search.meaning.matrix import pack
 
     newest = vectors.missing(space).order_by("-pk").values_list("pk", "record__title", "text")
-    if not (batch := list(newest[: model.embedder.batch_size])):
+    if not vectors.may_be_behind(space):
         return 0
-    packed = pack(model.passages([text_of(title, text) for _, title, text in batch], urgent=urgent))
+    # With nothing to embed, saving still records that the space is complete.
+    batch = list(newest[: model.embedder.batch_size])
+    packed = pack(model.passages([text_of(title, text) for _, title, text in batch], urgent=urgent)) if batch else []
     with writing(UPKEEP):
         if Space.objects.filter(pk=space.pk).exists():
             vectors.save(space, {row[0]: one for row, one in zip(batch, packed, strict=True)})

@@ -11,24 +11,22 @@ from afterchat.schemas.caller import OWNER, Caller
 from afterchat.store.index import words, writer
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, IndexState, Record, Space, Tag, Vector
+from afterchat.store.prepared import Prepared, Slot
 
 UPKEEP = Caller(OWNER, "upkeep")
 BATCH = 25
 T = TypeVar("T")
-
-
-def outdated() -> QuerySet[Record]:
-    return Record.objects.filter(index_version__lt=writer.VERSION)
+_OUTDATED = Prepared(Record.objects.filter(index_version__lt=Slot("version")).values_list("pk")[:BATCH])
 
 
 def renew_some() -> bool:
     """Index a few outdated records again. Returns whether there are more."""
-    if not outdated().exists():
+    if not (outdated := _OUTDATED.rows(version=writer.VERSION)):
         return False
     with writing(UPKEEP):
-        for record in outdated()[:BATCH]:
+        for record in Record.objects.filter(pk__in=[pk for (pk,) in outdated]):
             writer.index_again(record, checking=True)
-    return outdated().exists()
+    return bool(_OUTDATED.rows(version=writer.VERSION))
 
 
 def is_damage(error: Exception) -> bool:
@@ -73,7 +71,7 @@ def check() -> bool:
 
 
 def _is_level() -> bool:
-    counted = IndexState.current().chunks
+    counted = words.state().chunks
     return counted == Chunk.objects.count() == words.backend().size()
 
 

@@ -1,12 +1,14 @@
 """From a ranking of all chunks to the best that pass a caller's filters."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from afterchat.search.fusion import POOL
 from afterchat.store.models import Chunk, Record
+from afterchat.store.prepared import Ids, Prepared
 
 # How far down a ranking of all chunks to look, before ranking only those that pass.
 DEPTH = 1200
@@ -20,10 +22,26 @@ class Passage(NamedTuple):
     language: str
     terms: str
     text: str
+    title: str
+
+
+_COLUMNS = (*Passage._fields[:-1], "record__title")
+_PASSAGES = Prepared(Chunk.objects.filter(pk__in=Ids("ids")).values_list(*_COLUMNS))
 
 
 def passages(ids: Collection[int]) -> list[Passage]:
-    return [Passage(*row) for row in Chunk.objects.filter(pk__in=ids).values_list(*Passage._fields)]
+    return [Passage(*row) for row in _PASSAGES.rows(ids=ids)]
+
+
+def first_passage(record: Record) -> Passage | None:
+    row = record.chunks.filter(entry=None).order_by("pk").values_list(*_COLUMNS).first()
+    return Passage(*row) if row else None
+
+
+@lru_cache(maxsize=64)
+def _passing(within: QuerySet[Record]) -> Prepared:
+    chunks = Chunk.objects.filter(Exists(within.filter(pk=OuterRef("record"))), pk__in=Ids("ids"))
+    return Prepared(chunks.values_list("pk", "record"))
 
 
 def passing(ranked: Sequence[int], within: QuerySet[Record], records: int, pool: int = POOL) -> list[int] | None:
@@ -31,11 +49,10 @@ def passing(ranked: Sequence[int], within: QuerySet[Record], records: int, pool:
 
     Asking of each chunk's record costs little, while listing all that pass costs as much as the store is big.
     """
-    chunks = Chunk.objects.filter(Exists(within.filter(pk=OuterRef("record"))))
     kept: list[int] = []
     seen: set[int] = set()
     for part in (ranked[:pool], ranked[pool:]):
-        record_of = dict(chunks.filter(pk__in=part).values_list("pk", "record")) if part else {}
+        record_of = dict(_passing(within).rows(ids=part)) if part else {}
         for chunk in part:
             if chunk in record_of and (len(kept) < pool or (record_of[chunk] not in seen and len(seen) < records)):
                 kept.append(chunk)

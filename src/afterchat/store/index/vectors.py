@@ -1,7 +1,6 @@
 """The chunks' vectors: which are missing, storing them, and proposing the nearest."""
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
@@ -10,6 +9,7 @@ from afterchat.search.fusion import POOL
 from afterchat.store.index import candidates
 from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
+from afterchat.store.prepared import Prepared, Slot
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.matrix import Matrix
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 _BATCH = 5000
 # Some passages are close to everything. Taking a little of the store's average out of the query makes up for that.
 _CENTRING = 0.25
+_LATER_CHUNK = Prepared(Chunk.objects.filter(pk__gt=Slot("after")).values_list("pk")[:1])
+# No filter on the space, which would draw SQLite to that index and make it read every row each time.
+_NEWER = Prepared(
+    Vector.objects.filter(pk__gt=Slot("after")).order_by("pk").values_list("pk", "space", "chunk", "packed")[:_BATCH]
+)
+
+
+def may_be_behind(space: Space | None) -> bool:
+    return bool(_LATER_CHUNK.rows(after=space.complete_to if space else 0))
 
 
 def missing(space: Space | None) -> QuerySet[Chunk]:
@@ -46,10 +55,7 @@ def loaded(space: Space, state: IndexState) -> "Matrix":
         # The rows of replaced chunks stay until they are a good part of the whole.
         if kept.matrix is None or kept.space != space.pk or kept.matrix.size > 1.5 * state.chunks + POOL:
             kept.matrix, kept.space, kept.last_vector = Matrix(space.dimensions), space.pk, 0
-        # No filter on the space, which would draw SQLite to that index and make it read every row each time.
-        newer = Vector.objects.filter(pk__gt=kept.last_vector).order_by("pk")
-        rows = newer.values_list("pk", "space", "chunk", "packed").iterator(_BATCH)
-        while batch := list(islice(rows, _BATCH)):
+        while batch := _NEWER.rows(after=kept.last_vector):
             sound = [row for row in batch if row[1] == space.pk and len(row[3]) == kept.matrix.row_type.itemsize]
             kept.matrix.extend([row[2] for row in sound], [bytes(row[3]) for row in sound])
             kept.last_vector = batch[-1][0]

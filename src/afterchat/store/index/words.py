@@ -12,10 +12,12 @@ from afterchat.store import engine
 from afterchat.store.index import candidates, postgresql, sqlite
 from afterchat.store.index.memory import memory
 from afterchat.store.models import IndexState, Record
+from afterchat.store.prepared import Prepared
 
 # Counting a term's chunks takes as long as it has chunks. The counts of common terms change slowly, and are kept.
 _COMMON = 50
 _DRIFT = 1.1
+_STATE = Prepared(IndexState.objects.all())
 
 
 class Backend(Protocol):
@@ -34,6 +36,11 @@ class Backend(Protocol):
 
 def backend() -> Backend:
     return sqlite if engine.is_sqlite() else postgresql
+
+
+def state() -> IndexState:
+    """If the row is lost, this counts from nothing, and the next check of the index finds that out."""
+    return next(iter(_STATE.objects()), None) or IndexState(pk=1)
 
 
 def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from afterchat.search import analysis, chunks
 from afterchat.store.index import words
 from afterchat.store.index.memory import memory
-from afterchat.store.models import Chunk, Entry, IndexState, Origin, Record, Tag
+from afterchat.store.models import Chunk, Entry, Origin, Record, Tag
 
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
-VERSION = 1
+VERSION = 2
 _BATCH = 500
 
 
@@ -97,7 +97,7 @@ def _mend(chunk: Chunk, right: Chunk) -> None:
 
 
 def _count(more_chunks: int, more_words: int, written: Iterable[Chunk]) -> None:
-    state = IndexState.current()
+    state = words.state()
     state.chunks += more_chunks
     state.words += more_words
     state.languages = sorted({*state.languages, *(chunk.language for chunk in written)})
@@ -105,7 +105,7 @@ def _count(more_chunks: int, more_words: int, written: Iterable[Chunk]) -> None:
 
 
 def _chunk(record: Record, source: _Source) -> Chunk:
-    analysed = analysis.analyse(f"{source.heading}\n{source.passage.indexed}")
+    analysed = analysis.analyse(source.passage.indexed, source.heading)
     return Chunk(
         record=record,
         entry=source.entry,

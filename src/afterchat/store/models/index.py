@@ -39,11 +39,6 @@ class IndexState(models.Model):
     def __str__(self) -> str:
         return f"{self.chunks} chunks"
 
-    @classmethod
-    def current(cls) -> "IndexState":
-        """If the row is lost, this counts from nothing, and the next check of the index finds that out."""
-        return next(iter(cls.objects.all()), cls(pk=1))
-
 
 class Space(models.Model):
     """One model's vectors."""
