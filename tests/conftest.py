@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from afterchat.config import VARIABLES
 from tests.support import databases, processes
 from tests.support.cast import Actor
+from tests.support.embeddings import embedding_server
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -99,3 +100,20 @@ def outsider(owner):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def use_model(monkeypatch):
+    """Sets AFTERCHAT_EMBEDDINGS, for this process and those that it starts. Tests begin with it off."""
+    from afterchat.search.meaning import provider
+
+    monkeypatch.setattr(provider, "FIRST_RETRY_S", 0)
+    yield lambda source: monkeypatch.setenv("AFTERCHAT_EMBEDDINGS", str(source))
+    provider.close_all()
+
+
+@pytest.fixture
+def endpoint(use_model):
+    with embedding_server() as server:
+        use_model(server.url)
+        yield server

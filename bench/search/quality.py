@@ -3,9 +3,9 @@
 import statistics
 import tempfile
 from collections import defaultdict
-from itertools import product
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from bench.search.ours import Project
@@ -28,7 +28,8 @@ async def measure(system: System, groups: list[Group]) -> dict[str, Quality]:
     replies = []
 
     async def ask(store: Store, group: Group) -> None:
-        for store.mode, question in product(store.modes, group.questions):
+        for mode, question in product(store.modes, group.questions):
+            store.mode = mode
             found = await store.search(question.text, 10 + bool(question.exclude))
             found = [name for name in found if name != question.exclude]
             scores[store.mode].append((question.ndcg(found), question.recall(found)))

@@ -81,7 +81,7 @@ def build(data: Path, folder: Path, size: int) -> None:
         bare.execute("CREATE VIRTUAL TABLE bare USING fts5(text, tokenize='porter unicode61')")
         bare.executemany(
             "INSERT INTO bare VALUES (?)",
-            map(lambda row: [" ".join(row)], Chunk.objects.values_list("record__title", "text")),
+            ([" ".join(row)] for row in Chunk.objects.values_list("record__title", "text")),
         )
 
 

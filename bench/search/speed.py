@@ -46,7 +46,8 @@ async def measure(system: System, documents: list[Document], questions: list[str
                 await store.create(document)
             await store.settle()
             search = {}
-            for store.mode in store.modes:
+            for mode in store.modes:
+                store.mode = mode
                 await median_ms(store.search(question, 10) for question in questions[TIMED:])
                 search[store.mode] = await median_ms(store.search(question, 10) for question in questions[:TIMED])
             return Speed(await median_ms(store.create(document) for document in documents[NOTES:]), search)

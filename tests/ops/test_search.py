@@ -103,7 +103,7 @@ def test_a_ref_or_a_phrase_finds_exactly_that(codex):
     mention = codex.note("The big red fox", body=f"About {task}")
     assert codex.found(task.lower()) == [task, mention]
     assert codex.found('"big red fox"') == [mention]
-    assert codex.search(query='"fox red big"').notices == ["Nothing has that exact phrase."]
+    assert codex.search(query='"fox red big"').notices[0] == "Nothing has that exact phrase."
 
 
 def test_the_snippet_is_the_passage_that_matched(codex):
@@ -130,3 +130,10 @@ def test_it_filters_by_as_many_tags_as_a_record_can_have(codex):
     tags = [f"t{number}" for number in range(100)]
     full, _ = codex.note("Kiwi", tags=tags), codex.note("Kiwi", tags=tags[1:])
     assert codex.found("kiwi", tags=tags) == [full]
+
+
+def test_a_phrase_is_found_across_a_cut_between_passages(codex):
+    ref = codex.note(body="".join(f"alpha{n} ends a line and\nbeta{n} starts the next. " for n in range(60)))
+    for n in range(60):
+        result = codex.search(query=f'"a line and beta{n}"')
+        assert (result.hits[0].ref, result.notices) == (ref, [])

@@ -12,6 +12,7 @@ from pathlib import Path
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
+from tests.support.embeddings import embedding_server
 
 SAMPLES = Path(__file__).with_name("samples")
 CHECKOUT = Checkout(("id:sample",), ("remote:example.com/shop",), GitFacts("main", "a" * 40, ("Řím.txt",), 1))
@@ -46,6 +47,7 @@ def fill():
     }
     imported = {"id": "bd-1", "line": 1, "title": "Old", "created_at": "2020-01-01T00:00:00Z"}
     owner.import_batch(source="beads", records=[imported], comments=[comment])
+    owner.reindex()
     return owner, codex.token
 
 
@@ -62,9 +64,10 @@ def answers(owner):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, embedding_server() as endpoint:
         os.environ.pop("AFTERCHAT_DATABASE_URL", None)
         os.environ["AFTERCHAT_HOME"] = home
+        os.environ["AFTERCHAT_EMBEDDINGS"] = endpoint.url
         gateway.open_store()
         from afterchat.store import engine
         from tests.support.databases import sql

@@ -1,8 +1,10 @@
 import pytest
+import Stemmer
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afterchat.search import analysis, chunks
+from afterchat.search.stopwords import LANGUAGES
 
 pytestmark = pytest.mark.sqlite
 
@@ -34,3 +36,12 @@ def test_chunks_are_bounded_and_lose_nothing(text):
     passages = [passage.text for passage in chunks.split(text)]
     assert all(0 < len(passage) <= chunks.SIZE for passage in passages)
     assert "".join("".join(passages).split()) == "".join(text.split())
+
+
+def test_every_language_that_snowball_stems_is_known():
+    assert set(LANGUAGES) == set(Stemmer.algorithms()) - {"porter", "dutch_porter"}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_language_is_told_by_its_function_words(language):
+    assert analysis.analyse(LANGUAGES[language][2]).language == language

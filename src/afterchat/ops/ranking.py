@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 # Below both of these, nothing matches well.
 GOOD_CLOSENESS = 0.35
 GOOD_SHARE_OF_WORDS = 0.5
-# For a note of the kind that the query asks for, as in "what did we decide about…".
-_ASKED_FOR = 1.5
 _MOST_COUNTED = 1000
 
 
@@ -40,12 +38,8 @@ def rank(query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet
     ranking = Ranking()
     model, scan = _meaning(query, state, within, ranking.notices)
     ranking.by_meaning = scan is not None
-
-    def proposed(records: RecordQuerySet) -> set[int]:
-        return {*words.with_any(scorer, records, wanted), *(scan.nearest(records, wanted) if scan else ())}
-
-    asked_for = proposed(within.filter(kind__in=query.kinds)) if query.kinds else set()
-    passages = {passage.id: passage for passage in candidates.passages(proposed(within) | asked_for)}
+    proposed = {*words.with_any(scorer, within, wanted), *(scan.nearest(within, wanted) if scan else ())}
+    passages = {passage.id: passage for passage in candidates.passages(proposed)}
     meaning: dict[int, float] = {}
     closeness: dict[int, float] = {}
     if model and scan:
@@ -62,8 +56,6 @@ def rank(query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet
     closest = max(closeness.values(), default=0)
     # Something is always nearest. With no word in common, it must be at least half as close as the best.
     matches = [one for one in judged if one.words or closeness.get(one.chunk, 0) > max(closest, 0) / 2]
-    for record in {passages[chunk].record for chunk in asked_for & passages.keys()}:
-        fused[record] *= _ASKED_FOR
     matches.sort(key=lambda one: (fused[one.record], one.words + closeness.get(one.chunk, 0), one.record), reverse=True)
     best: dict[int, Passage] = {}
     for one in matches:

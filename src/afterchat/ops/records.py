@@ -21,7 +21,7 @@ from afterchat.store.prepared import Prepared, Slot
 REPEAT_WINDOW = timedelta(minutes=1)
 _WHOLE_TEXTS = ("body", "context", "direction")
 _TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
-_NOT_INDEXED = {"status", "priority", "kind"}
+_NOT_INDEXED = {"status", "priority"}
 
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:

@@ -25,10 +25,6 @@ def search(caller: Caller, args: Search) -> Found:
     state = words.state()
     query = queries.parse(args.query, state.languages)
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
-    # An index that has lost its rows raises no error. It only knows no words.
-    if query.groups and not scorer.weights and repair.check():
-        return search(caller, args)
-
     named = _named(may, project, args)
     exact = _exact(query, scorer, within, args.limit + 1)
     if query.quoted and not exact:
@@ -40,6 +36,9 @@ def search(caller: Caller, args: Search) -> Found:
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
     order = list(dict.fromkeys(named + _replacements_first(list(best)[: args.limit + 1], within)))
+    # An index that has lost its rows raises no error. It only knows no words, or finds nothing with them.
+    if query.groups and not (scorer.weights and order) and repair.check():
+        return search(caller, args)
     return Found(
         query=args.query,
         project=project,

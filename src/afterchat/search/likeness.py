@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from afterchat.search import query
 
-ALIKE_BY_WORDS = 0.45
+ALIKE_BY_WORDS = 0.4
 ALIKE_BY_TITLE = 0.8
 ALIKE_BY_MEANING = 0.8
 # How much shared words add to closeness of meaning.
@@ -15,7 +15,12 @@ _HELP = 0.3
 def by_words(weights: Mapping[frozenset[str], float], terms: set[str], length: int, other_length: int) -> float:
     """The share of one text's weight that another has. A longer text has many words by chance, and counts for less."""
     shared = sum(weight for group, weight in weights.items() if not group.isdisjoint(terms))
-    return shared / (sum(weights.values()) or 1) * min(math.sqrt(length / max(other_length, 1)), 1)
+    # As if it had one more word, which is not shared: two of three words are no evidence, but twenty of thirty are.
+    return (
+        shared
+        / (sum(weights.values()) + max(weights.values(), default=1))
+        * min(math.sqrt(length / max(other_length, 1)), 1)
+    )
 
 
 def title_judge(title: str, languages: list[str]) -> Callable[[str, set[str]], float]:

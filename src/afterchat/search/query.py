@@ -5,20 +5,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from afterchat.schemas.vocabulary import synonyms
 from afterchat.search import analysis, languages
 
 _MOST_WORDS = 64
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]|`([^`]+)`')
 # A path, an identifier, a version or an id: one run with a joiner, a digit or a capital inside it.
 _TECHNICAL = re.compile(r"\w[^\w\s]+\w|_|\d|[a-z][A-Z]|\w[+#]")
-_KIND_WORDS = synonyms(
-    decision="decision decisions decide decided",
-    rule="rule rules",
-    constraint="constraint constraints",
-    finding="findings",
-    hypothesis="hypothesis hypotheses",
-)
 
 
 @dataclass(frozen=True)
@@ -26,8 +18,6 @@ class Query:
     text: str
     language: str
     length: int
-    # The kinds of note that it asks for by name.
-    kinds: frozenset[str]
     # For each word that counts, the terms that any language in the index may have made of it.
     groups: list[frozenset[str]]
     # Runs of folded words. A record with all of them, word for word, is an exact match.
@@ -59,7 +49,6 @@ def parse(text: str, indexed_languages: Collection[str]) -> Query:
         text=text,
         language=next(iter(language_of.values()), ""),
         length=len(written),
-        kinds=frozenset(_KIND_WORDS[word] for word in map(analysis.fold, written) if word in _KIND_WORDS),
         groups=groups,
         phrases=[words for words in phrases if words],
         literals=[" ".join(literal.casefold().split()) for literal in literals],

@@ -12,6 +12,8 @@ from afterchat.store.models import Chunk, Entry, Origin, Record, Tag
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 2
 _BATCH = 500
+# A note's kind is among its words, so that "what did we decide" leans towards decisions.
+_KIND_WORDS = {"note": "", "decision": "decision decided"}
 
 
 class _Source(NamedTuple):
@@ -58,7 +60,8 @@ def index_again(record: Record, *, checking: bool = False) -> None:
 
 def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
     passages = list(chunks.split("\n".join(record.texts()))) or [chunks.Passage("", "")]
-    yield _Source(" ".join([record.title, *record.tags, old_id]).strip(), passages[0], None)
+    labels = [*record.tags, old_id, _KIND_WORDS.get(record.kind, record.kind)]
+    yield _Source(" ".join(filter(None, [record.title, *labels])), passages[0], None)
     yield from (_Source(record.title, passage, None) for passage in passages[1:])
 
 
