@@ -31,7 +31,8 @@ def test_links_lead_to_files():
 
 def test_the_readmes_session_prints_what_it_shows(unmade_store, tmp_path):
     shop = repository(tmp_path / "shop")
+    newcomer = {"AFTERCHAT_EMBEDDINGS": "", "HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     [session] = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     for step in session.split("$ afterchat ")[1:]:
         command, _, shown = step.partition("\n")
-        assert afterchat(*shlex.split(command), cwd=shop).stdout == shown
+        assert afterchat(*shlex.split(command), cwd=shop, env=newcomer).stdout == shown
