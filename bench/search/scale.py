@@ -23,7 +23,7 @@ import numpy as np
 
 from afterchat.search.languages import STOP_WORDS
 from bench.search import sets, speed
-from bench.search.ours import Afterchat, serving
+from bench.search.ours import COMMAND, Afterchat, serving
 
 SIZES = (1000, 100_000)
 DIMENSIONS = 384
@@ -116,6 +116,8 @@ async def measure(built: Path, size: int, documents: list, questions: list[str])
             async with serving(environment) as store:
                 project = replace(store, key="P1")
                 await project.call("briefing")
+                grant = [COMMAND, "agent", "grant", "mcp", "--write", "P1", "--as-owner"]
+                subprocess.run(grant, env=environment, check=True, capture_output=True)
                 await asyncio.sleep(5)  # Long enough for the background to have looked the store over.
                 if label == "meaning":
                     figures["memory before the model is needed, MB"] = peak_mb()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterchat.schemas.base import UNSTORABLE
+from afterchat.search import bm25
 from afterchat.store.models import Record
 
 
@@ -137,3 +138,22 @@ def test_a_phrase_is_found_across_a_cut_between_passages(codex):
     for n in range(60):
         result = codex.search(query=f'"a line and beta{n}"')
         assert (result.hits[0].ref, result.notices) == (ref, [])
+
+
+def test_leaving_the_commonest_words_out_of_the_candidates_changes_no_result(codex, monkeypatch):
+    records = [
+        {
+            "id": f"x{n}",
+            "line": n,
+            "title": "x",
+            "text": "common " * (n % 4) + "rare " * (n % 3 == 0) + "filler " * (n % 7),
+        }
+        for n in range(400)
+    ]
+    for start in (0, 200):
+        codex.import_batch(project="SHOP", source="x", records=records[start : start + 200])
+    only_common = codex.note("common")
+    exact = codex.found("rare common")
+    monkeypatch.setattr(bm25, "_FEW", 10)
+    assert codex.found("rare common") == exact
+    assert codex.found("rare common", types="note") == [only_common]

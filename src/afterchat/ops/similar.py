@@ -40,10 +40,9 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     state = words.state()
     text = embedding.text_of(record.title, next((first.text for first in chunks.split("\n".join(record.texts()))), ""))
     query = queries.parse(text, state.languages)
-    frequencies = words.frequencies(query.terms, state)
-    scorer = Scorer(query, frequencies, state.chunks, state.words)
+    scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
     others = filters.searched(may, record.project_id)
-    proposed = words.with_any(scorer.rarest(frequencies, _OCCURRENCES), others, MOST + 1, _POOL)
+    proposed = words.with_any(scorer.rarest(_OCCURRENCES), others, MOST + 1, _POOL)
 
     closeness: dict[int, float] = {}
     # Never loaded for this, and never waited for within a transaction.

@@ -9,10 +9,14 @@ from afterchat.search.query import Query
 # Anserini's defaults. Passages are of much the same length, so length says little about them.
 K1 = 0.9
 B = 0.4
+# Past so many matches, the commonest words, up to this share of the query's weight, no longer bring in passages alone.
+_FEW = 3000
+_DISPENSABLE = 1 / 3
 
 
 class Scorer:
     def __init__(self, query: Query, frequencies: Mapping[str, int], chunks: int, words: int) -> None:
+        self.frequencies = frequencies
         self.average_length = max(words, 1) / max(chunks, 1)
         self.weights: dict[frozenset[str], float] = {}
         self.full_score = 0.0
@@ -25,16 +29,28 @@ class Scorer:
                 self.weights[frozenset(term for term in group if frequencies.get(term))] = weight
         self._terms = set[str]().union(*self.weights)
 
-    def rarest(self, frequencies: Mapping[str, int], occurrences: int) -> "Scorer":
+    def rarest(self, occurrences: int) -> "Scorer":
         """A copy with only the rarest words, as many as are in so many passages between them."""
         narrowed = copy.copy(self)
         narrowed.weights = {}
         for group in sorted(self.weights, key=self.weights.__getitem__, reverse=True):
-            term = max(sorted(group), key=frequencies.__getitem__)
-            if (occurrences := occurrences - frequencies[term]) < 0:
+            term = max(sorted(group), key=self.frequencies.__getitem__)
+            if (occurrences := occurrences - self.frequencies[term]) < 0:
                 break
             narrowed.weights[frozenset([term])] = self.weights[group]
         return narrowed
+
+    def essential(self) -> set[str]:
+        """The terms of which a good passage has at least one, or none if all may as well be scored.
+
+        Most of a large query's time goes on passages that have only its commonest words, and so cannot be the best.
+        """
+        kept = sorted(self.weights, key=self.weights.__getitem__, reverse=True)
+        sizes = [max(self.frequencies[term] for term in group) for group in kept]
+        spare = _DISPENSABLE * sum(self.weights.values())
+        while sum(sizes[: len(kept)]) > _FEW and (spare := spare - self.weights[kept[-1]]) > 0:
+            kept.pop()
+        return set[str]().union(*kept) if len(kept) < len(self.weights) else set()
 
     def share(self, terms: str, length: int) -> float:
         """The BM25 score, over what a passage of average length gets for having each word once."""

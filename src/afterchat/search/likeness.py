@@ -1,4 +1,4 @@
-"""Whether two records say nearly the same. docs/measurements.md has what these thresholds find, and their false alarms."""
+"""Whether two records say nearly the same. docs/measurements.md has the hits and false alarms."""
 
 import math
 from collections.abc import Callable, Mapping

@@ -1,5 +1,6 @@
 """Choosing the part of a passage to show."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -15,10 +16,12 @@ def snippet(passage: str, language: str, weights: Mapping[frozenset[str], float]
     if len(text) <= WIDTH:
         return text
     group_of = {term: group for group in weights for term in group}
+    # A word has the beginning of its stem in it, which spares analysing most words.
+    likely = re.compile("|".join(re.escape(term[:3]) for term in group_of) or "$^")
     matches, offset = [], 0
     for run in text.split(" "):
-        if not group_of.keys().isdisjoint(forms := _forms(run, language)):
-            matches += [(offset + at, group_of[form]) for form, at in forms.items() if form in group_of]
+        if likely.search(analysis.fold(run)):
+            matches += [(offset + at, group_of[form]) for form, at in _forms(run, language).items() if form in group_of]
         offset += len(run) + 1
 
     def weight_from(first: int) -> float:

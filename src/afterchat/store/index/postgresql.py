@@ -1,11 +1,11 @@
 """Finding chunks by their terms with a GIN index. PostgreSQL's own parsers and ranks are not used."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db import connection
 
-from afterchat.search.bm25 import K1, B
+from afterchat.search.bm25 import K1, B, Scorer
 from afterchat.store import engine
 
 
@@ -41,15 +41,16 @@ def frequencies(terms: Collection[str]) -> dict[str, int]:
         return dict(cursor.fetchall())
 
 
-def with_any(weights: Mapping[frozenset[str], float], average_length: float) -> tuple[str, list[Any]]:
+def with_any(scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]:
     """BM25 as if each word stood once, which is close enough to choose the passages to score."""
+    weights = scorer.weights
     sql = f"""
         SELECT chunk.id, -sum(wanted.weight) / (1 + {K1} * (1 - {B} + {B} * min(chunk.length) / %s::float8)) AS cost
         FROM unnest(%s::text[], %s::float8[]) AS wanted(terms, weight),
         LATERAL (SELECT id, length FROM store_chunk WHERE words @@ wanted.terms::tsquery OFFSET 0) AS chunk
         GROUP BY chunk.id
     """
-    return sql, [average_length, [" | ".join(map(_quote, group)) for group in weights], list(weights.values())]
+    return sql, [scorer.average_length, [" | ".join(map(_quote, group)) for group in weights], list(weights.values())]
 
 
 def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:

@@ -1,9 +1,11 @@
 """Finding chunks by their terms with FTS5."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.db import connection
+
+from afterchat.search.bm25 import Scorer
 
 
 def add(chunks: Iterable[tuple[int, str]]) -> None:
@@ -47,8 +49,17 @@ def frequencies(terms: Collection[str]) -> dict[str, int]:
         return dict(cursor.fetchall())
 
 
-def with_any(weights: Mapping[frozenset[str], float], average_length: float) -> tuple[str, list[Any]]:
-    return _matching(" OR ".join(_quote(term) for term in sorted(set[str]().union(*weights))))
+def with_any(scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]:
+    terms = sorted(set[str]().union(*scorer.weights))
+    if not essential:
+        return _matching(_any_of(terms))
+    # bm25() counts a term each time that it is named. The essential ones are named twice, so the others must be too.
+    others = [term for term in terms if term not in essential]
+    return _matching(f"{_any_of(sorted(essential))} AND {_any_of(terms + others)}")
+
+
+def _any_of(terms: Iterable[str]) -> str:
+    return f"({' OR '.join(map(_quote, terms))})"
 
 
 def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:

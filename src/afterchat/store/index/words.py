@@ -1,6 +1,6 @@
 """Proposing the chunks that have a query's words, on either database."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Protocol
 
 from django.db import connection
@@ -21,7 +21,10 @@ _STATE = Prepared(IndexState.objects.all())
 
 
 class Backend(Protocol):
-    """`with_any` and `with_phrases` give a query for rows of a chunk's id and a cost, the best being lowest."""
+    """`with_any` and `with_phrases` give a query for rows of a chunk's id and a cost, the best being lowest.
+
+    `with_any` may leave out the chunks that have none of the `essential` terms, if it is given any.
+    """
 
     BEST_PER_RECORD: str
 
@@ -30,7 +33,7 @@ class Backend(Protocol):
     def rebuild(self) -> None: ...
     def size(self) -> int: ...
     def frequencies(self, terms: Collection[str]) -> dict[str, int]: ...
-    def with_any(self, weights: Mapping[frozenset[str], float], average_length: float) -> tuple[str, list[Any]]: ...
+    def with_any(self, scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]: ...
     def with_phrases(self, phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]: ...
 
 
@@ -61,7 +64,11 @@ def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
 def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
     if not scorer.weights:
         return []
-    return _best(*backend().with_any(scorer.weights, scorer.average_length), within, records, pool)
+    if essential := scorer.essential():
+        best = candidates.passing(_ranked(*backend().with_any(scorer, essential)), within, records, pool)
+        if best and len(best) >= pool:
+            return best
+    return _best(*backend().with_any(scorer, ()), within, records, pool)
 
 
 def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int) -> list[int]:
@@ -69,11 +76,16 @@ def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], rec
 
 
 def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int, pool: int) -> list[int]:
+    if (best := candidates.passing(_ranked(hits, params), within, records, pool)) is not None:
+        return best
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit", [*params, candidates.DEPTH])
-        if (best := candidates.passing([row[0] for row in cursor.fetchall()], within, records, pool)) is not None:
-            return best
         allowed, filters = within.values("pk").query.sql_with_params()
         sql = backend().BEST_PER_RECORD.format(hits=hits, records=allowed)
         cursor.execute(sql, [*params, *filters, max(pool, records)])
+        return [row[0] for row in cursor.fetchall()]
+
+
+def _ranked(hits: str, params: list[Any]) -> list[int]:
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit", [*params, candidates.DEPTH])
         return [row[0] for row in cursor.fetchall()]
