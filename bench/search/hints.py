@@ -18,7 +18,7 @@ from bench.search.ours import Afterchat
 def families(group: sets.Group) -> defaultdict[str, set[str]]:
     family: defaultdict[str, set[str]] = defaultdict(set)
     for question in group.questions:
-        members = {question.exclude, *question.answers}
+        members = {question.exclude, *question.answers} if question.exclude else set()
         members = members.union(*(family[member] for member in members))
         family.update(dict.fromkeys(members, members))
     return family
@@ -29,7 +29,7 @@ async def measure(system: Afterchat, group: sets.Group) -> str:
     hits, alarms = [], []
     with tempfile.TemporaryDirectory() as folder:
         async with system.open(Path(folder)) as project:
-            for report in sorted(group.documents, key=lambda one: int(one.id)):
+            for report in sorted(group.documents, key=lambda one: (len(one.id), one.id)):
                 await project.create(report)
                 refs = re.findall(r"(?m)^(?:Similar: |(?=\S+ exists already))(\S+)", project.last_reply)
                 named = {name for ref in refs for name in project.ids[ref]} - {report.id}
@@ -41,7 +41,7 @@ async def measure(system: Afterchat, group: sets.Group) -> str:
                 # A search first embeds what is waiting, as the seconds between real creates would.
                 await project.search("any words", 1)
     return "; ".join(
-        f"{name} {sum(of)} of {len(of)} ({sum(of) / len(of):.1%})"
+        f"{name} {sum(of)} of {len(of)} ({sum(of) / (len(of) or 1):.1%})"
         for name, of in [("hits", hits), ("false alarms", alarms)]
     )
 

@@ -157,3 +157,36 @@ def test_leaving_the_commonest_words_out_of_the_candidates_changes_no_result(cod
     monkeypatch.setattr(bm25, "_FEW", 10)
     assert codex.found("rare common") == exact
     assert codex.found("rare common", types="note") == [only_common]
+
+
+def test_refs_come_first_wherever_they_stand_and_a_missing_one_is_named(codex):
+    one, two = codex.task("Alpha"), codex.task("Beta", context="Context")
+    codex.update_task(ref=two, comment="A remark")
+    other = codex.note("Why it was dropped", body="We closed the shop 1 day early, in utf-8.")
+    assert codex.found(f"why was {one} dropped?") == [one, other]
+    assert (codex.found(f"{two}, {one}"), codex.found(one), codex.found("utf-8")) == ([two, one], [one], [other])
+    assert codex.search(query=f"{two}.1").hits[0].snippet == "A remark"
+    missing = codex.search(query="SHOP-99")
+    assert (missing.hits, missing.notices) == ([], ["There is no task SHOP-99."])
+
+
+@pytest.mark.parametrize("phrase", ["run dog", "delete backups", "decided"])
+def test_only_what_was_written_makes_a_phrase(codex, phrase):
+    codex.note("Never delete", body="Backups of running dogs", kind="decision")
+    assert "Nothing has that exact phrase." in codex.search(query=f'"{phrase}"').notices
+
+
+@pytest.mark.parametrize("literal", [".env", "--force", "__init__"])
+def test_a_literal_leads_however_many_have_its_bare_word(codex, literal):
+    records = [{"id": n, "line": n, "title": "env force init"} for n in range(130)]
+    codex.import_batch(project="SHOP", source="x", records=records)
+    ref = codex.note("Setup", body=f"Among a good many other things, mind {literal} here.")
+    assert codex.found(literal)[0] == ref
+
+
+def test_an_answer_does_not_tell_which_words_other_projects_have(owner, outsider):
+    for number in range(8):
+        owner.note(f"zorblax {number}")
+    outsider.note("alpha")
+    known, unknown = (outsider.search(query=f"alpha {word} beta") for word in ("zorblax", "qwertyx"))
+    assert known.model_dump(exclude={"query"}) == unknown.model_dump(exclude={"query"})

@@ -1,8 +1,24 @@
+import subprocess
+
 import pytest
 
 from afterchat import config
 from afterchat.search.meaning import provider
 from tests.support.embeddings import real_model
+from tests.support.processes import python
+
+HOLDER = """
+import sys
+from afterchat.ops import gateway
+from tests.support.cast import Actor
+
+gateway.open_store()
+from afterchat.store.ledger import writing
+
+with writing(Actor("owner").caller):
+    print(flush=True)
+    sys.stdin.read()
+"""
 
 
 def fill(actor, count, **fields):
@@ -68,9 +84,7 @@ def test_a_question_about_a_decision_prefers_decisions(codex, endpoint):
 def test_it_says_when_nothing_matches_well(codex, endpoint):
     codex.note("Buy a car")
     assert codex.text("search", query="giraffe").startswith(("Nothing matches well", "No match"))
-    assert codex.text("search", query="giraffe zebra okapi antelope meerkat warthog hyena jackal buy").startswith(
-        "Nothing"
-    )
+    assert codex.text("search", query=" ".join(f"beast{n}" for n in range(400))[:1900] + " buy").startswith("Nothing")
     assert codex.text("search", query="purchase automobile").startswith("1 found")
 
 
@@ -81,7 +95,7 @@ def test_it_says_when_meaning_is_off_or_behind_and_words_find_the_rest(owner, ou
     request.getfixturevalue("endpoint")
     result = owner.search(query="walrus")
     assert result.hits[0].ref == first
-    assert "behind: 49 of the passages" in result.notices[0]
+    assert "behind: 65 of the passages" in result.notices[0]
     assert outsider.search(query="walrus").notices == []
 
 
@@ -128,3 +142,14 @@ def test_a_real_model_finds_what_was_meant(codex, use_model, model):
     if model == config.DEFAULT_MODEL:
         for question in ("когда покупателю вернут деньги", "kdy zákazník dostane peníze zpět", "退款需要多久"):
             assert codex.found(question)[0] == refunds
+
+
+def test_a_search_does_not_wait_for_another_writer(codex, endpoint):
+    ref = codex.note("car")
+    codex.search(query="car")
+    codex.note("Waiting for its vector")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with python(HOLDER, **pipes) as holder:
+        holder.stdout.readline()
+        result = codex.search(query="automobile")
+    assert (result.hits[0].ref, "behind: 1 of" in result.notices[0]) == (ref, True)

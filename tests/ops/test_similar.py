@@ -65,3 +65,10 @@ def test_the_real_model_knows_a_paraphrase_and_a_translation(codex, use_model):
     assert like(codex, "Show delivery prices on the product page") == []
     assert like(codex, "Move the shopping baskets from the DB to Redis") == [tried]
     assert tried in like(codex, "Хранить корзины покупок в Redis вместо базы данных")
+
+
+def test_a_create_does_not_wait_long_for_an_endpoint_that_hangs(codex, endpoint):
+    first = codex.task("Buy the car")
+    codex.search(query="anything")
+    endpoint.behave = lambda texts: endpoint.released.wait() and None
+    assert like(codex, "Buy a car") == [first]

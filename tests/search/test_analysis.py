@@ -11,7 +11,7 @@ pytestmark = pytest.mark.sqlite
 
 def test_the_words_come_first_in_order_and_then_their_other_forms():
     assert analysis.analyse("Running parseHTTPHeaders in C++").terms == [
-        *["running", "parsehttpheaders", "in", "c++", "_"],
+        *["_", "running", "parsehttpheaders", "in", "c++", "_"],
         *["run", "parse", "pars", "http", "headers", "header"],
     ]
 

@@ -20,7 +20,11 @@ def test_words_lead_when_they_cover_the_query():
 
 
 def test_a_passage_in_another_language_is_not_marked_down_for_its_words():
-    assert best((0.9, 0.5, True), (0, 0.6, False)) == 1
+    assert best((0.6, 0.5, True), (0, 0.6, False)) == 1
+
+
+def test_it_does_not_pass_one_that_has_the_whole_query():
+    assert best((1.2, 0.3, True), (0, 0.6, False)) == 0
 
 
 def test_a_passage_without_a_vector_goes_by_its_words():

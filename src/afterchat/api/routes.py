@@ -94,7 +94,7 @@ def _add_route(operation: Operation) -> None:
         url_name=operation.name,
         summary=operation.function.__doc__,
         openapi_extra={
-            "parameters": [] if operation.effect == "read" else [key_header],
+            "parameters": [key_header] if operation.effect == "write" else [],
             "requestBody": _content(operation.args),
             "responses": {200: _content(operation.result), "default": {"description": "Failure", **_content(Error)}},
         },

@@ -44,8 +44,9 @@ class Indexer:
         connection.close()
 
     def _step(self) -> None:
-        if not self.checked:
+        if repair.is_check_due():
             repair.mending(repair.check)
+        if not self.checked:
             if self.source and (space := embedding.stored_space(self.source.key())):
                 repair.check_vectors(space)
             self.checked = True
@@ -63,7 +64,7 @@ class Indexer:
         with embedding.turn(source.key() or "") as ours:
             if not ours:
                 self.unattended_since = None
-            elif source.model or memory().wrote.is_set() or self._has_waited():
+            elif source.model or memory().wrote or self._has_waited():
                 with source.using() as model:
                     while not self.stopping.is_set() and embedding.embed_some(model, embedding.space_for(model)):
                         pass

@@ -61,7 +61,7 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
     open_store()
 
     def attempt() -> Out:
-        if idempotency_key and operation.effect != "read":
+        if idempotency_key and operation.effect == "write":
             return receipts.once(caller, idempotency_key, operation, args)
         return operation.function(caller, args.model_copy())
 
@@ -106,11 +106,14 @@ def _explaining_faults() -> Iterator[None]:
         raise  # Our own mistakes, and no state of the machine.
     except (DatabaseError, InterfaceError, sqlite3.Error, OSError) as error:
         connection.close()  # So that the next call gets a new connection.
-        raise Unavailable(_explain(" ".join(str(error).split()))) from error
+        raise Unavailable(_explain(error)) from error
 
 
-def _explain(fault: str) -> str:
-    if "locked" in fault or "lock timeout" in fault:
+def _explain(error: Exception) -> str:
+    from afterchat.store import engine
+
+    fault = " ".join(str(error).split())
+    if engine.is_busy(error):
         return "The store is busy: another process has held it for too long. Nothing was written; try again."
     if config.database_url():
         return f"PostgreSQL cannot be used: {fault}. Check AFTERCHAT_DATABASE_URL and the server, then try again."

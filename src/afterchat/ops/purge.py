@@ -29,7 +29,8 @@ def purge(caller: Caller, args: Purge) -> Purged:
         elif not entry and not record.purged_at:
             _erase_record(write, record)
         writer.index_again(record)
-        words.backend().rebuild()
+        if engine.is_sqlite():
+            words.backend().rebuild()  # FTS5 keeps the words of what was removed, marked as gone.
     out_of_reach = _scrub()
     if citing:
         out_of_reach.append(f"Records that mention it, and may quote it: {', '.join(citing)}.")

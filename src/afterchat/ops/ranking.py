@@ -1,27 +1,31 @@
 """The best records for a query, by words and by meaning."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from afterchat import config
 from afterchat.errors import Unavailable
+from afterchat.ops.access import Rights
 from afterchat.ops.indexing import embedding
 from afterchat.search import fusion
 from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
 from afterchat.search.query import Query
+from afterchat.store import engine
 from afterchat.store.index import candidates, vectors, words
 from afterchat.store.index.candidates import Passage
-from afterchat.store.models import IndexState
+from afterchat.store.models import IndexState, Space
 from afterchat.store.models.records import RecordQuerySet
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
 
-# Below both of these, nothing matches well.
-GOOD_CLOSENESS = 0.35
-GOOD_SHARE_OF_WORDS = 0.5
+# Below this, and below `_good_closeness`, nothing matches well.
+_GOOD_SHARE_OF_WORDS = 0.4
+_CAUGHT_UP_IN_A_SEARCH = 16
 _MOST_COUNTED = 1000
 
 
@@ -34,12 +38,15 @@ class Ranking:
     notices: list[str] = field(default_factory=list)
 
 
-def rank(query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet, wanted: int) -> Ranking:
+def rank(may: Rights, query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet, wanted: int) -> Ranking:
     ranking = Ranking()
     model, scan = _meaning(query, state, within, ranking.notices)
     ranking.by_meaning = scan is not None
     proposed = {*words.with_any(scorer, within, wanted), *(scan.nearest(within, wanted) if scan else ())}
     passages = {passage.id: passage for passage in candidates.passages(proposed)}
+    if may.readable is not None:
+        # Otherwise the answer would tell which of the query's words stand in projects that the caller may not read.
+        scorer.forget_all_but({term for passage in passages.values() for term in passage.terms.split()})
     meaning: dict[int, float] = {}
     closeness: dict[int, float] = {}
     if model and scan:
@@ -61,8 +68,13 @@ def rank(query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet
     for one in matches:
         best.setdefault(one.record, passages[one.chunk])
     ranking.passages = list(best.values())
-    ranking.is_weak = closest < GOOD_CLOSENESS and all(one.words < GOOD_SHARE_OF_WORDS for one in judged)
+    ranking.is_weak = closest < _good_closeness(state) and all(one.words < _GOOD_SHARE_OF_WORDS for one in judged)
     return ranking
+
+
+def _good_closeness(state: IndexState) -> float:
+    """The more passages there are, the closer the nearest is by chance."""
+    return min(0.15 + 0.065 * math.log10(max(state.chunks, 1)), 0.38)
 
 
 def _fusion() -> fusion.Method:
@@ -81,17 +93,29 @@ def _meaning(
         return None, None
     try:
         with source.using() as model:
-            vector, space = model.query(query.text), embedding.space_for(model)
-            if behind := vectors.may_be_behind(space):
-                # A few are quicker done than explained, and a command has no background to do them in.
-                with embedding.turn(model.key) as ours:
-                    if ours and not (source.is_tended and vectors.missing(space)[model.embedder.batch_size :].exists()):
-                        embedding.embed_some(model, space, urgent=True)
+            vector = model.query(query.text)
     except NoMeaning as error:
         notices.append(f"By words only: {error}.")
         return None, None
-    if behind and (left := vectors.missing(space).filter(record__in=within.values("pk"))[:_MOST_COUNTED].count()):
+    if not (space := _caught_up(source, model)):
+        notices.append("By words only: the store is too busy to begin the index of meaning.")
+        return None, None
+    waiting = vectors.missing(space).filter(record__in=within.values("pk")) if vectors.may_be_behind(space) else None
+    if waiting is not None and (left := waiting[:_MOST_COUNTED].count()):
         passages = f"{left:,}{' or more' * (left == _MOST_COUNTED)} of the passages"
         remedy = "that is being caught up" if source.is_tended else "`afterchat reindex` catches up"
         notices.append(f"Search by meaning is behind: {passages} can only be found by words; {remedy}.")
-    return model, vectors.Scan(vectors.loaded(space, state), vector, centred=True)
+    return model, vectors.Scan(vectors.loaded(space, state), vector, model.bias(query.length))
+
+
+def _caught_up(source: provider.Provider, model: "Model") -> Space | None:
+    """A few waiting passages are quicker embedded than explained, and a command has no background to do it in."""
+    space = embedding.stored_space(model.key)
+    if space and space.dimensions != model.dimensions:
+        space = None
+    if vectors.may_be_behind(space):
+        with engine.unless_busy(), suppress(NoMeaning), embedding.turn(model.key) as ours:
+            space = embedding.space_for(model)
+            if ours and not (source.is_tended and vectors.missing(space)[_CAUGHT_UP_IN_A_SEARCH:].exists()):
+                embedding.embed_some(model, space, _CAUGHT_UP_IN_A_SEARCH)
+    return space

@@ -1,18 +1,23 @@
 from afterchat.ops import describe, filters, lookup, ranking
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.indexing import repair
+from afterchat.schemas import refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.search import query as queries
+from afterchat.search.analysis import has_phrase
 from afterchat.search.bm25 import Scorer
+from afterchat.search.fusion import POOL
 from afterchat.search.query import Query
 from afterchat.search.snippets import snippet
+from afterchat.store import engine
 from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
-from afterchat.store.models import Link
+from afterchat.store.models import Link, Project, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
 from afterchat.store.prepared import Ids, Prepared
 
+_MOST_REFS = 50
 _REPLACEMENTS = Prepared(Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids")).values_list("target", "source"))
 
 
@@ -21,55 +26,85 @@ def search(caller: Caller, args: Search) -> Found:
     may = rights(caller)
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)
-    notices = ["Some records are in an older index, which is being rebuilt."] if repair.renew_some() else []
+    notices = _upkeep()
     state = words.state()
     query = queries.parse(args.query, state.languages)
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
-    named = _named(may, project, args)
-    exact = _exact(query, scorer, within, args.limit + 1)
-    if query.quoted and not exact:
+    named, only_refs = _named(may, project, args, notices)
+    exact = _exact(query, scorer, within, args.limit + 1, literally=only_refs)
+    if query.has_quotes and not exact:
         notices.append("Nothing has that exact phrase.")
     ranked = ranking.Ranking()
-    if query.groups and not (named or (query.quoted and exact)):
-        ranked = ranking.rank(query, scorer, state, within, args.limit + 1)
-    best: dict[int, Passage] = {}
+    if query.groups and not (only_refs or (query.quoted and exact)):
+        ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1)
+    best = {record: passage for record, passage in named.items() if passage}
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
-    order = list(dict.fromkeys(named + _replacements_first(list(best)[: args.limit + 1], within)))
+    rest = [record for record in best if record not in named][: args.limit + 1]
+    order = list(dict.fromkeys([*named, *_replacements_first([*named, *rest], within)]))
     # An index that has lost its rows raises no error. It only knows no words, or finds nothing with them.
-    if query.groups and not (scorer.weights and order) and repair.check():
-        return search(caller, args)
+    if query.groups and not (scorer.weights and order):
+        with engine.unless_busy():
+            if repair.check():
+                return search(caller, args)
     return Found(
         query=args.query,
         project=project,
         hits=_hits(may, order[: args.limit], best, scorer),
         more=len(order) > args.limit,
-        weak=ranked.is_weak and not exact,
+        weak=not order or (ranked.is_weak and not exact and not named),
         by_meaning=ranked.by_meaning,
         notices=notices + ranked.notices,
     )
 
 
-def _named(may: Rights, project: str | None, args: Search) -> list[int]:
-    """The record whose ref the query is, and any that had it for an id elsewhere."""
-    if len(args.query.split()) > 1:
-        return []
-    named = [*filter(None, [lookup.find(may, args.query)]), *lookup.imported_as(may, args.query)]
+def _upkeep() -> list[str]:
+    if repair.is_check_due() or repair.is_outdated():
+        with engine.unless_busy():
+            repair.check()
+            repair.renew_some()
+        if repair.is_outdated():
+            return ["Some records are in an older index, which is being rebuilt."]
+    return []
+
+
+def _named(
+    may: Rights, project: str | None, args: Search, notices: list[str]
+) -> tuple[dict[int, Passage | None], bool]:
+    """The records that the query names by ref or by an imported id, and whether it says nothing else."""
+    tokens = [token.strip("\"'`()[],.:;?!") for token in args.query.split()]
+    found = lookup.imported_as(may, args.query) if len(tokens) == 1 else []
+    named: dict[Record, Passage | None] = {}
+    others = len(tokens) - bool(found)
+    for token in tokens[:_MOST_REFS]:
+        if (ref := refs.parse(token)) and (record := lookup.find(may, token)):
+            named[record], others = candidates.first_passage(record, ref.entry), others - 1
+        # "utf-8" has the form of a ref, so only one in a project that exists counts as missing.
+        elif ref and not found and may.reads(ref.project) and Project.objects.filter(key=ref.project).exists():
+            notices.append(f"There is no {ref.type} {ref.record}.")
+            others -= 1
+    named |= {record: None for record in found if record not in named}
     # A ref names its project, so the folder's does not apply to it.
     within = _within(may, project if args.project else None, args)
-    return [record.pk for record in named if within.filter(pk=record.pk).exists()]
+    return {one.pk: passage for one, passage in named.items() if within.filter(pk=one.pk).exists()}, others <= 0
 
 
-def _exact(query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int) -> list[Passage]:
-    """Passages with the same words in the same order; first, those that have the same punctuation too."""
-    if not (ids := words.with_phrases(query.phrases, within, wanted)):
-        return []
+def _exact(query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int, *, literally: bool) -> list[Passage]:
+    """Passages with the same words in the same order; first, or only, those that have the same punctuation too."""
 
-    def merit(passage: Passage) -> tuple[bool, float, int]:
+    def is_literal(passage: Passage) -> bool:
         text = " ".join(f"{passage.title} {passage.text}".casefold().split())
-        return all(part in text for part in query.literals), scorer.share(passage.terms, passage.length), passage.record
+        return all(part in text for part in query.literals)
 
-    return sorted(candidates.passages(ids), key=merit, reverse=True)
+    found: list[Passage] = []
+    for pool in (POOL, candidates.DEPTH) if query.phrases else ():
+        ids = words.with_phrases(query.phrases, within, wanted, pool)
+        found = [one for one in candidates.passages(ids) if all(has_phrase(one.terms, run) for run in query.phrases)]
+        # One `__init__` may stand behind a hundred notes that say init.
+        if len(ids) < pool // 2 or any(map(is_literal, found)):
+            break
+    found.sort(key=lambda one: (is_literal(one), scorer.share(one.terms, one.length), one.record), reverse=True)
+    return [one for one in found if is_literal(one)] if literally else found
 
 
 def _within(may: Rights, project: str | None, args: Search) -> RecordQuerySet:

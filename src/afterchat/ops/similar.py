@@ -45,22 +45,23 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     proposed = words.with_any(scorer.rarest(_OCCURRENCES), others, MOST + 1, _POOL)
 
     closeness: dict[int, float] = {}
-    # Never loaded for this, and never waited for within a transaction.
-    if (source := provider.current()) and source.ready() and not connection.in_atomic_block:
-        with suppress(NoMeaning), source.using() as model:
-            matrix = vectors.loaded(embedding.space_for(model), state)
-            scan = vectors.Scan(matrix, model.passage(text), centred=False)
+    # The model is never loaded for this, and never waited for within a transaction.
+    model = None if connection.in_atomic_block or not (source := provider.current()) else source.ready()
+    if model and (space := embedding.stored_space(model.key)) and space.dimensions == model.dimensions:
+        with suppress(NoMeaning):
+            scan = vectors.Scan(vectors.loaded(space, state), model.passage(text))
             proposed += scan.nearest(others, MOST + 1, _POOL)
             judged, _, cosines = scan.judge(proposed)
             closeness = dict(zip(judged, model.closeness(scan.vector, cosines).tolist(), strict=True))
     passages = [passage for passage in candidates.passages(proposed) if passage.record != record.pk]
     by_title = likeness.title_judge(record.title, state.languages)
+    bar = likeness.bar(closeness.get(passage.id, 0) for passage in passages)
     degrees: dict[int, float] = {}
     for passage in passages:
         terms = set(passage.terms.split())
         shared = likeness.by_words(scorer.weights, terms, query.length, passage.length)
         title = by_title(passage.title, terms)
-        degree = likeness.degree(shared, title, closeness.get(passage.id), passage.language == query.language)
+        degree = likeness.degree(shared, title, closeness.get(passage.id, 0), bar, passage.language == query.language)
         if degree >= max(1, degrees.get(passage.record, 0)):
             degrees[passage.record] = degree
     alike = describe.in_brief(sorted(degrees, key=lambda pk: (degrees[pk], pk), reverse=True)) if degrees else []

@@ -39,7 +39,11 @@ def found(result: Found, room: int | None) -> str:
             [f"No match {lines.scope(result.project)}. Try other words, fewer filters{wider}.", *result.notices]
         )
     heading = f"{shown} {'best' if result.more else 'found'} {lines.scope(result.project)}:"
-    text = [f"Nothing matches well {lines.scope(result.project)}. The closest:" if result.weak else heading]
+    text = [
+        f"Nothing matches well {lines.scope(result.project)}. The closest, which may still help:"
+        if result.weak
+        else heading
+    ]
     text += [*blocks[:shown], *result.notices]
     if shown < len(blocks):
         text.append(f"{len(blocks) - shown} more did not fit. Narrow the search with filters or other words.")

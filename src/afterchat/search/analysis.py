@@ -9,7 +9,7 @@ from functools import lru_cache
 from afterchat.search import languages
 
 _LONGEST_WORD = 64
-# No word is this, so no phrase runs on from the words into their other forms.
+# No word is this, so no phrase runs on from one part into the next.
 _GAP = "_"
 # Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han, and Hangul, whose particles join their noun.
 _UNSPACED = (
@@ -27,7 +27,7 @@ _COMPOUND = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 @dataclass(frozen=True)
 class Analysed:
-    # The words as written, folded and in order, so that a phrase is a run of them. Then their stems and parts.
+    # The title's words and the text's, folded and in order, so that a phrase is a run of them. Then all other forms.
     terms: list[str]
     length: int
     language: str
@@ -84,12 +84,19 @@ def forms(word: str, language_of: dict[str, str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def analyse(text: str, title: str = "") -> Analysed:
-    """The title stands before the text, and its words count twice."""
-    heading = words(title)
-    written = heading + words(text)
+def analyse(text: str, title: str = "", labels: str = "") -> Analysed:
+    """The words of the title and of the labels count twice."""
+    heading, body, marks = words(title), words(text), words(labels)
+    written = heading + body + marks
     language_of = languages.detect(word.lower() for word in written)
     forms_of = {word: forms(word, language_of) for word in set(written)}
-    terms = [forms_of[word][0] for word in written] + [_GAP] + [form for word in written for form in forms_of[word][1:]]
-    terms += [form for word in heading for form in forms_of[word]]
+    terms = [*map(fold, heading), _GAP, *map(fold, body), _GAP, *map(fold, marks)]
+    terms += [form for word in written for form in forms_of[word][1:]]
+    terms += [form for word in heading + marks for form in forms_of[word]]
     return Analysed(terms, len(written), next(iter(language_of.values()), ""))
+
+
+def has_phrase(terms: str, phrase: list[str]) -> bool:
+    """In the title or the text as they were written. The index cannot tell those from a run of stems."""
+    written = re.split(rf"(?<!\S){_GAP}(?!\S)", terms, maxsplit=2)[:2]
+    return any(f" {' '.join(phrase)} " in f" {part} " for part in written)

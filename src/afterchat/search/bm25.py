@@ -20,6 +20,7 @@ class Scorer:
         self.average_length = max(words, 1) / max(chunks, 1)
         self.weights: dict[frozenset[str], float] = {}
         self.full_score = 0.0
+        self.unseen = math.log(1 + (chunks + 0.5) / 0.5)
         for group in query.groups:
             holders = min(max(frequencies.get(term, 0) for term in group), chunks)
             # Lucene's form stays positive for a word that most passages have, as in a store of three notes.
@@ -39,6 +40,11 @@ class Scorer:
                 break
             narrowed.weights[frozenset([term])] = self.weights[group]
         return narrowed
+
+    def forget_all_but(self, terms: set[str]) -> None:
+        """Count the words that are not among these as if no passage had them."""
+        for group in [group for group in self.weights if group.isdisjoint(terms)]:
+            self.full_score += self.unseen - self.weights.pop(group)
 
     def essential(self) -> set[str]:
         """The terms of which a good passage has at least one, or none if all may as well be scored.

@@ -7,6 +7,8 @@ POOL = 100
 MOST_BY_WORDS = 2 / 3
 # Words begin to count where the best passage has this share of the query, and count in full at twice that.
 GATE = 0.25
+# The most of a query that a passage in another language is supposed to have, had it been in the same.
+SUPPOSED = 2 / 3
 _RRF_K = 60
 
 
@@ -33,7 +35,11 @@ def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
     for one in candidates:
         # A side that cannot judge a passage, which has no vector yet or is in another language, follows the other.
         by_meaning = meaning.get(one.chunk, words[one.chunk])
-        by_words = words[one.chunk] if one.same_language else max(words[one.chunk], by_meaning)
+        by_words = (
+            words[one.chunk]
+            if one.same_language
+            else max(words[one.chunk], by_meaning * SUPPOSED / max(coverage, SUPPOSED))
+        )
         # Each side takes the record's best passage, and they need not agree on which that is.
         so_far = best.get(one.record, (0, 0))
         best[one.record] = max(so_far[0], by_meaning), max(so_far[1], by_words)

@@ -1,13 +1,15 @@
 """Whether two records say nearly the same. docs/measurements.md has the hits and false alarms."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from afterchat.search import query
 
 ALIKE_BY_WORDS = 0.4
 ALIKE_BY_TITLE = 0.8
-ALIKE_BY_MEANING = 0.8
+ALIKE_BY_MEANING = 0.55
+# Where many records are about one thing, all of them are close. A twin stands this far out from the tenth nearest.
+_STANDING_OUT = 0.28
 # How much shared words add to closeness of meaning.
 _HELP = 0.3
 
@@ -38,9 +40,14 @@ def title_judge(title: str, languages: list[str]) -> Callable[[str, set[str]], f
     return judge
 
 
-def degree(words: float, title: float, closeness: float | None, same_language: bool) -> float:
+def bar(closenesses: Iterable[float]) -> float:
+    """How close in meaning a record must be, given the nearest ones."""
+    return max(
+        [ALIKE_BY_MEANING, *(min(tenth + _STANDING_OUT, 0.9) for tenth in sorted(closenesses, reverse=True)[9:10])]
+    )
+
+
+def degree(words: float, title: float, closeness: float, bar: float, same_language: bool) -> float:
     """From 1 up, they are alike."""
-    degrees = [words / ALIKE_BY_WORDS, title / ALIKE_BY_TITLE]
-    if closeness is not None:
-        degrees.append((closeness + _HELP * (words if same_language else closeness)) / ALIKE_BY_MEANING)
-    return max(degrees)
+    meaning = closeness + _HELP * (words if same_language else max(words, closeness / 2))
+    return max(words / ALIKE_BY_WORDS, title / ALIKE_BY_TITLE, meaning / bar)

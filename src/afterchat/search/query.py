@@ -10,7 +10,7 @@ from afterchat.search import analysis, languages
 _MOST_WORDS = 64
 _QUOTED = re.compile(r'["“„«]([^"“”„«»]+)["”“»]|`([^`]+)`')
 # A path, an identifier, a version or an id: one run with a joiner, a digit or a capital inside it.
-_TECHNICAL = re.compile(r"\w[^\w\s]+\w|_|\d|[a-z][A-Z]|\w[+#]")
+_TECHNICAL = re.compile(r"[^\w\s¿¡(]\w|_|\d|[a-z][A-Z]|\w[+#]")
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Query:
     # Runs of folded words. A record with all of them, word for word, is an exact match.
     phrases: list[list[str]]
     literals: list[str]
+    has_quotes: bool
+    # Whether there is nothing outside the quotes.
     quoted: bool
 
     @property
@@ -52,6 +54,7 @@ def parse(text: str, indexed_languages: Collection[str]) -> Query:
         groups=groups,
         phrases=[words for words in phrases if words],
         literals=[" ".join(literal.casefold().split()) for literal in literals],
+        has_quotes=bool(_QUOTED.search(text)),
         quoted=quoted,
     )
 

@@ -20,8 +20,10 @@ def snippet(passage: str, language: str, weights: Mapping[frozenset[str], float]
     likely = re.compile("|".join(re.escape(term[:3]) for term in group_of) or "$^")
     matches, offset = [], 0
     for run in text.split(" "):
-        if likely.search(analysis.fold(run)):
-            matches += [(offset + at, group_of[form]) for form, at in _forms(run, language).items() if form in group_of]
+        if len(run) >= _LEAD or likely.search(analysis.fold(run)):
+            # A passage of Chinese is one run, and would be kept for nothing.
+            forms = (_forms if len(run) < _LEAD else _forms.__wrapped__)(run, language)
+            matches += [(offset + at, group_of[form]) for form, at in forms.items() if form in group_of]
         offset += len(run) + 1
 
     def weight_from(first: int) -> float:

@@ -11,6 +11,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from afterchat.schemas.limits import LOCK_WAIT_S
 
+_A_MOMENT_S = 0.3
 _MIGRATION_LOCK = int.from_bytes(b"afterch")
 
 
@@ -51,6 +52,28 @@ def take_any_time() -> None:
     if not is_sqlite():
         with default.cursor() as cursor:
             cursor.execute("SET LOCAL statement_timeout = 0")
+
+
+def is_busy(error: Exception) -> bool:
+    return "locked" in str(error) or "lock timeout" in str(error)
+
+
+@contextmanager
+def unless_busy() -> Iterator[None]:
+    """For upkeep in the course of a read. If another writer has the store, the rest of the block is skipped."""
+    _wait_for_locks(_A_MOMENT_S)
+    try:
+        yield
+    except OperationalError as error:
+        if not is_busy(error):
+            raise
+    finally:
+        _wait_for_locks(LOCK_WAIT_S)
+
+
+def _wait_for_locks(seconds: float) -> None:
+    with default.cursor() as cursor:
+        cursor.execute(f"{'PRAGMA busy_timeout' if is_sqlite() else 'SET lock_timeout'} = {int(seconds * 1000)}")
 
 
 @contextmanager
@@ -96,6 +119,12 @@ def copy_sqlite(destination: Path) -> None:
     with closing(sqlite3.connect(default.settings_dict["NAME"])) as source, closing(sqlite3.connect(partial)) as copy:
         source.backup(copy)
     partial.replace(destination)
+
+
+def is_sound_but_for_words() -> bool:
+    with default.cursor() as cursor:
+        cursor.execute("PRAGMA quick_check")
+        return all(line == "ok" or "fts5" in line.lower() for (line,) in cursor.fetchall())
 
 
 def scrub_sqlite() -> bool:

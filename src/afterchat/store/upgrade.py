@@ -62,7 +62,7 @@ def upgrade() -> None:
             return
         except OperationalError as error:
             # Another's migration can outlast the usual wait, and a change of journal mode does not wait at all.
-            if "locked" not in str(error) or time.monotonic() > deadline:
+            if not engine.is_busy(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.05)
 

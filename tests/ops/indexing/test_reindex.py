@@ -14,7 +14,9 @@ def test_a_lost_index_is_rebuilt_from_the_records(owner):
 
 
 def test_it_returns_when_every_passage_has_a_vector_and_embeds_none_twice(owner, endpoint):
-    owner.import_batch(project="SHOP", source="x", records=[{"id": n, "line": n, "title": f"T{n}"} for n in range(70)])
+    owner.import_batch(
+        project="SHOP", source="x", records=[{"id": n, "line": n, "title": f"Title {n}"} for n in range(70)]
+    )
     done = afterchat("reindex")
     assert {"Words: 70/70", "Meaning: 70/70"} <= set(done.stderr.splitlines())
     assert (Vector.objects.count(), owner.reindex().embedded, owner.reindex(afresh=True).embedded) == (70, 0, 70)

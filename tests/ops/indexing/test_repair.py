@@ -3,7 +3,7 @@ import pytest
 from afterchat.ops.indexing import repair
 from afterchat.store.models import Chunk, Record, Vector
 from tests.support.databases import sql
-from tests.support.processes import afterchat
+from tests.support.processes import afterchat, afterchat_json
 
 
 def test_a_record_in_an_old_index_format_is_indexed_again_and_keeps_its_vector(owner, endpoint):
@@ -36,7 +36,7 @@ DAMAGE = [
             "INSERT INTO store_words(store_words) VALUES ('delete-all')",
         )
     ),
-    pytest.param("DROP INDEX store_chunk_words", marks=pytest.mark.postgres),
+    pytest.param("DROP INDEX IF EXISTS store_chunk_words", marks=pytest.mark.postgres),
     "DELETE FROM store_chunk",
     "DELETE FROM store_indexstate",
 ]
@@ -50,3 +50,10 @@ def test_a_damaged_index_stops_neither_a_search_nor_a_write(owner, damage):
     sql(damage)
     assert afterchat("note", "append", ref, "Otter").stdout.startswith(f"{ref} updated")
     assert owner.found("otter") == owner.found("walrus") == [ref]
+
+
+def test_one_lost_passage_is_noticed_though_other_records_match(owner):
+    ref, other = owner.task(), owner.note("Otter")
+    owner.update_task(ref=ref, comment="Otter")
+    Chunk.objects.filter(entry=1).delete()
+    assert {hit["ref"] for hit in afterchat_json("search", "otter")["hits"]} == {ref, other}

@@ -1,7 +1,6 @@
 import pytest
 
-from afterchat.search.meaning import endpoint as module
-from afterchat.search.meaning import provider
+from afterchat.search.meaning import model, provider
 
 
 def test_it_sends_the_model_the_key_and_nomics_prefixes(codex, endpoint, use_model, monkeypatch):
@@ -43,7 +42,7 @@ def test_after_a_failure_search_goes_by_words_says_why_and_recovers(codex, endpo
 
 
 def test_a_server_that_hangs_is_given_up_on_and_then_left_alone(codex, endpoint, monkeypatch):
-    monkeypatch.setattr(module, "URGENT_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(model, "QUERY_TIMEOUT_S", 0.2)
     monkeypatch.setattr(provider, "FIRST_RETRY_S", 100)
     ref = codex.note("car")
     endpoint.behave = lambda texts: endpoint.released.wait() and None
@@ -62,15 +61,18 @@ def test_a_server_that_is_down_is_named_without_its_password(codex, endpoint, us
     assert ("cannot be reached" in notice, "secret" in notice) == (True, False)
 
 
-def test_batches_and_texts_shrink_to_what_the_server_takes_and_one_bad_text_holds_up_no_other(owner, endpoint):
+@pytest.mark.parametrize("status", [400, 500])
+def test_batches_and_texts_shrink_to_what_the_server_takes_and_a_bad_text_holds_up_no_other(owner, endpoint, status):
     def strict(texts):
-        return (400, "") if len(texts) > 3 or any(len(text) > 300 or "poison" in text for text in texts) else None
+        return (status, "") if len(texts) > 3 or any(len(text) > 300 or "poison" in text for text in texts) else None
 
     endpoint.behave = strict
     long, _ = owner.note("car", body="car " * 150), owner.note("poison")
     others = [owner.note(f"doctor {number}") for number in range(5)]
     assert owner.reindex().embedded == 7
     assert (owner.found("automobile"), sorted(owner.found("physician"))) == ([long], others)
+    endpoint.behave = lambda texts: None
+    assert owner.reindex().embedded == 1
 
 
 def test_another_model_behind_the_same_name_is_noticed_by_its_size(codex, endpoint):

@@ -41,16 +41,21 @@ def turn(key: str) -> Iterator[bool]:
         yield taken
 
 
-def embed_some(model: "Model", space: Space, *, urgent: bool = False) -> int:
-    """One batch, newest first, so that a fresh record does not wait behind an import. Returns how many it held."""
+def embed_some(model: "Model", space: Space, most: int | None = None) -> int:
+    """One batch, newest first, so that a fresh record does not wait behind an import. Returns how many it held.
+
+    Somebody is waiting for one that is limited to the `most`.
+    """
     from afterchat.search.meaning.matrix import pack
+    from afterchat.search.meaning.model import BATCH_TIMEOUT_S, QUERY_TIMEOUT_S
 
     newest = vectors.missing(space).order_by("-pk").values_list("pk", "record__title", "text")
     if not vectors.may_be_behind(space):
         return 0
     # With nothing to embed, saving still records that the space is complete.
-    batch = list(newest[: model.embedder.batch_size])
-    packed = pack(model.passages([text_of(title, text) for _, title, text in batch], urgent=urgent)) if batch else []
+    batch = list(newest[: most or model.embedder.batch_size])
+    timeout = QUERY_TIMEOUT_S if most else BATCH_TIMEOUT_S
+    packed = pack(model.passages([text_of(title, text) for _, title, text in batch], timeout)) if batch else []
     with writing(UPKEEP):
         if Space.objects.filter(pk=space.pk).exists():
             vectors.save(space, {row[0]: one for row, one in zip(batch, packed, strict=True)})

@@ -48,6 +48,7 @@ def _meaning(source: provider.Provider, afresh: bool) -> int:
         with writing(repair.UPKEEP):
             (Space.objects.all() if afresh else Space.objects.exclude(key=model.key)).delete()
         space = embedding.space_for(model)
+        repair.drop_empty_vectors(space)
         repair.check_vectors(space)
         total, embedded = Chunk.objects.count(), 0
         while left := vectors.missing(space).count():

@@ -1,20 +1,24 @@
 """Finding and mending what is wrong with the index of words."""
 
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from django.db import DatabaseError
-from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
+from django.db.models import Count, Sum
 from django.db.models.functions import Length
 
 from afterchat.schemas.caller import OWNER, Caller
+from afterchat.store import engine
 from afterchat.store.index import words, writer
+from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
-from afterchat.store.models import Chunk, IndexState, Record, Space, Tag, Vector
+from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
 from afterchat.store.prepared import Prepared, Slot
 
 UPKEEP = Caller(OWNER, "upkeep")
 BATCH = 25
+_CHECK_EVERY_S = 60
 T = TypeVar("T")
 _OUTDATED = Prepared(Record.objects.filter(index_version__lt=Slot("version")).values_list("pk")[:BATCH])
 
@@ -25,14 +29,20 @@ def renew_some() -> bool:
         return False
     with writing(UPKEEP):
         for record in Record.objects.filter(pk__in=[pk for (pk,) in outdated]):
-            writer.index_again(record, checking=True)
-    return bool(_OUTDATED.rows(version=writer.VERSION))
+            writer.index_again(record)
+    return is_outdated()
 
 
 def is_damage(error: Exception) -> bool:
     """Whether a database's error may come from the index of words, and so be mended by making that again."""
-    signs = ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words", "malformed", "constraint failed")
-    return isinstance(error, DatabaseError) and any(sign in str(error) for sign in signs) and "UNIQUE" not in str(error)
+    code = getattr(error.__cause__, "sqlite_errorname", "")
+    if code in ("SQLITE_CORRUPT_VTAB", "SQLITE_CONSTRAINT"):
+        return True
+    if code == "SQLITE_CORRUPT":
+        return engine.is_sound_but_for_words()  # A file that is itself damaged must be left as it is.
+    return any(
+        sign in str(error) for sign in ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words")
+    )
 
 
 def mending(attempt: Callable[[], T]) -> T:
@@ -54,19 +64,26 @@ def rebuild_words() -> None:
         IndexState.objects.update_or_create(pk=1, defaults=totals)
 
 
+def is_outdated() -> bool:
+    return bool(_OUTDATED.rows(version=writer.VERSION))
+
+
+def is_check_due() -> bool:
+    return (last := memory().checked_at) is None or time.monotonic() - last > _CHECK_EVERY_S
+
+
 def check() -> bool:
     """Look for rows that have gone without an error, and start to make them again. Returns whether any had."""
+    memory().checked_at = time.monotonic()
     if _is_level():
         return False
     with writing(UPKEEP):
         # Another process may only have been in the middle of a write.
         if _is_level():
             return False
+        if words.state().chunks != Chunk.objects.count():
+            Record.objects.update(index_version=0)  # Nothing tells whose the lost chunks were.
         rebuild_words()
-        _unindexed().update(index_version=0)
-        Record.objects.exclude(tags=[]).exclude(Exists(Tag.objects.filter(record=OuterRef("pk")))).update(
-            index_version=0
-        )
     return True
 
 
@@ -75,15 +92,22 @@ def _is_level() -> bool:
     return counted == Chunk.objects.count() == words.backend().size()
 
 
-def _unindexed() -> QuerySet[Record]:
-    return Record.objects.filter(~Exists(Chunk.objects.filter(record=OuterRef("pk"))), purged_at=None)
-
-
 def check_vectors(space: Space) -> None:
     """Have vectors that are lost or malformed made again."""
     sized = Vector.objects.filter(space=space).annotate(size=Length("packed"))
-    if sized.filter(size=space.row_bytes).count() < Chunk.objects.filter(pk__lte=space.complete_to).count():
+    due = Chunk.objects.filter(pk__lte=space.complete_to).count()
+    if sized.exclude(size=space.row_bytes).exists() or sized.filter(chunk__lte=space.complete_to).count() < due:
         with writing(UPKEEP):
             sized.exclude(size=space.row_bytes).delete()
             Space.objects.filter(pk=space.pk).update(complete_to=0)
         space.complete_to = 0
+
+
+def drop_empty_vectors(space: Space) -> None:
+    """Those of texts that an endpoint rejected, which it may take now."""
+    from afterchat.search.meaning.matrix import says_nothing
+
+    rows = Vector.objects.filter(space=space).values_list("pk", "packed").iterator()
+    for pk in [pk for pk, packed in rows if says_nothing(bytes(packed))]:
+        with writing(UPKEEP):
+            Vector.objects.filter(pk=pk).delete()

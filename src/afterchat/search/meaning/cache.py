@@ -31,6 +31,11 @@ def source_folder(name: str) -> Path | None:
     return path.absolute() if path.is_dir() else None
 
 
+def require_name(name: str) -> None:
+    if not source_folder(name) and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
+        raise NoMeaning("AFTERCHAT_EMBEDDINGS takes OWNER/MODEL, a folder that exists, a URL, or off")
+
+
 def folder_for(name: str) -> Path:
     """A model in a folder is prepared again when its files change."""
     state: list[object] = [FORMAT, name]
@@ -54,6 +59,7 @@ def manifest(folder: Path) -> Manifest | None:
 
 def prepare(name: str, progress: Callable[[int], None]) -> None:
     """In a child process, whose imports and memory this one is spared. `progress` is told the download's percentage."""
+    require_name(name)
     command = [sys.executable, "-P", "-m", "afterchat.search.meaning.prepare", name]
     environment = {"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}

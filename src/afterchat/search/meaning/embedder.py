@@ -23,8 +23,8 @@ class Embedder(Protocol):
 
     def close(self) -> None: ...
 
-    def embed(self, texts: Sequence[str], *, urgent: bool) -> "NDArray[np.float32]":
-        """One row for each text. Somebody is waiting for an `urgent` one."""
+    def embed(self, texts: Sequence[str], timeout: float) -> "NDArray[np.float32]":
+        """One row for each text. The timeout is for a server's answer."""
 
 
 def prefixes_for(name: str) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Embeddings from any server that speaks OpenAI's API."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httpx2
@@ -9,9 +10,8 @@ from numpy.typing import NDArray
 
 from afterchat.search.meaning.embedder import NoMeaning, prefixes_for
 
-URGENT_TIMEOUT_S = 5.0
-TIMEOUT_S = 60.0
-_TOO_MUCH = (400, 413, 422)
+# Some servers answer 500 to a text that is too long.
+_PERHAPS_THE_TEXT = (400, 413, 422, 500)
 _SHORTEST = 50
 
 
@@ -37,18 +37,23 @@ class Endpoint:
     def close(self) -> None:
         self.client.close()
 
-    def embed(self, texts: Sequence[str], *, urgent: bool) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
         try:
-            return self._request(texts, URGENT_TIMEOUT_S if urgent else TIMEOUT_S)
+            return self._request(texts, timeout)
         except _Rejected:
-            # Servers differ in how many texts, and how long, they take. One bad text must not hold up the others.
-            if len(texts) > 1:
-                half = len(texts) // 2
-                return np.vstack([self.embed(part, urgent=urgent) for part in (texts[:half], texts[half:])])
-            if len(texts[0]) > _SHORTEST:
-                return self.embed([texts[0][: len(texts[0]) // 2]], urgent=urgent)
-            self._request(["hello"], URGENT_TIMEOUT_S)  # If this is rejected too, the text was not at fault.
-            return np.zeros((1, self.dimensions), np.float32)
+            self._request(["hello"], timeout)  # If this is rejected too, the texts were not at fault.
+        # Servers differ in how many texts, and how long, they take. One bad text must not hold up the others.
+        if len(texts) > 1:
+            return np.vstack(
+                [self.embed(part, timeout) for part in (texts[: len(texts) // 2], texts[len(texts) // 2 :])]
+            )
+        text = texts[0]
+        while True:
+            with suppress(_Rejected):
+                return self._request([text], timeout)
+            if len(text) <= _SHORTEST:
+                return np.zeros((1, self.dimensions), np.float32)
+            text = text[: len(text) // 2]
 
     def _request(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
         body = {"input": list(texts), **({"model": self.model} if self.model else {})}
@@ -62,7 +67,7 @@ class Endpoint:
             # Its own words are left out, since they may repeat another caller's text, or the key.
             setting = {401: "KEY", 403: "KEY", 400: "MODEL", 404: "MODEL", 422: "MODEL"}.get(answer.status_code)
             advice = f"; check AFTERCHAT_EMBEDDINGS_{setting}" if setting else ""
-            failure = _Rejected if answer.status_code in _TOO_MUCH else NoMeaning
+            failure = _Rejected if answer.status_code in _PERHAPS_THE_TEXT else NoMeaning
             raise failure(f"{self.name} answered with HTTP {answer.status_code}{advice}")
         try:
             rows = sorted(answer.json()["data"], key=lambda row: row.get("index", 0))

@@ -36,7 +36,7 @@ class Local:
     def close(self) -> None:
         """Its memory goes when it does."""
 
-    def embed(self, texts: Sequence[str], *, urgent: bool) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
         if len(texts) == 1 or _THREADS == 1:
             return np.array([self._one(text) for text in texts])
         with ThreadPoolExecutor(_THREADS) as threads:

@@ -35,6 +35,9 @@ class Matrix:
 
     def extend(self, chunks: Sequence[int], packed: Iterable[bytes]) -> None:
         new = np.frombuffer(b"".join(packed), self.row_type)
+        if not np.isfinite(new["scale"]).all():  # One such would spoil the mean, and with it every score.
+            new = new.copy()
+            new["scale"][~np.isfinite(new["scale"])] = 0
         start, end = self.size, self.size + len(new)
         if end > len(self._rows):
             room = end + end // 4
@@ -67,3 +70,7 @@ class Matrix:
 def best_first(scores: Vector, most: int) -> NDArray[np.int64]:
     best = np.argpartition(-scores, most)[:most] if len(scores) > most else np.arange(len(scores))
     return np.asarray(best[np.argsort(-scores[best], kind="stable")])
+
+
+def says_nothing(packed: bytes) -> bool:
+    return not (len(packed) > 4 and any(packed[4:]) and np.isfinite(np.frombuffer(packed[:4], "<f4")).all())

@@ -21,40 +21,53 @@ _UNRELATED = (
     "Bees find their way by the sun.",
     "The museum closes early in winter.",
 )
+_UNRELATED_WORDS = ("tide", "dough", "violin", "train", "glacier", "umbrella", "bees", "museum")
 _REMEMBERED = 256
+# How long to wait for an endpoint: for a hint, for a search, and with nobody waiting.
+HINT_TIMEOUT_S = 0.5
+QUERY_TIMEOUT_S = 5.0
+BATCH_TIMEOUT_S = 60.0
 
 
 class Model:
     def __init__(self, key: str, embedder: Embedder) -> None:
         self.key, self.embedder = key, embedder
         self._recent: dict[str, Vector] = {}
-        self._unrelated: Vector = self.passages(_UNRELATED, urgent=True).mean(axis=0)
+        samples = self.passages([*_UNRELATED, *_UNRELATED_WORDS], QUERY_TIMEOUT_S)
+        self._unrelated: Vector = samples[: len(_UNRELATED)].mean(axis=0)
+        self._shortness: Vector = samples[len(_UNRELATED) :].mean(axis=0)
         self.dimensions = len(self._unrelated)
 
     def query(self, text: str) -> Vector:
-        return np.asarray(self._embed([self.embedder.prefixes[0] + text], urgent=True)[0])
+        return np.asarray(self._embed([self.embedder.prefixes[0] + text], QUERY_TIMEOUT_S)[0])
 
     def passage(self, text: str) -> Vector:
         """It is remembered, since a record that is compared as it is created is indexed a moment later."""
         if len(self._recent) >= _REMEMBERED:
             self._recent.clear()
-        vector = self._recent[text] = self.passages([text], urgent=True)[0]
+        vector = self._recent[text] = self.passages([text], HINT_TIMEOUT_S)[0]
         return np.asarray(vector)
 
-    def passages(self, texts: Sequence[str], *, urgent: bool) -> Vector:
+    def passages(self, texts: Sequence[str], timeout: float) -> Vector:
         known = {text: vector for text in texts if (vector := self._recent.pop(text, None)) is not None}
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(zip(new, self._embed([self.embedder.prefixes[1] + text for text in new], urgent), strict=True))
+            known.update(
+                zip(new, self._embed([self.embedder.prefixes[1] + text for text in new], timeout), strict=True)
+            )
         return np.array([known[text] for text in texts])
+
+    def bias(self, words: int) -> Vector:
+        """A query of a few words is close to any short text, whatever that says. This is the part to take out of it."""
+        return self._shortness * min(max(6 - words, 0) / 8, 0.5)
 
     def closeness(self, vector: Vector, cosines: Vector) -> Vector:
         """0 is as close as unrelated text, and 1 is the same."""
         start = min(float(vector @ self._unrelated), 0.99)
         return (cosines - start) / (1 - start)
 
-    def _embed(self, texts: Sequence[str], urgent: bool) -> Vector:
+    def _embed(self, texts: Sequence[str], timeout: float) -> Vector:
         try:
-            vectors = np.nan_to_num(self.embedder.embed(texts, urgent=urgent).astype(np.float32))
+            vectors = np.nan_to_num(self.embedder.embed(texts, timeout).astype(np.float32))
         except NoMeaning:
             raise
         except Exception as error:  # onnxruntime's errors have no common base.

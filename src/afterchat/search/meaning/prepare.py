@@ -54,8 +54,6 @@ def prepare(name: str) -> None:
 
 
 def _download(name: str) -> Path:
-    if name.count("/") != 1 or name.startswith(("/", ".", "~")):
-        raise NoMeaning("AFTERCHAT_EMBEDDINGS takes OWNER/MODEL, a folder that exists, a URL, or off")
     try:
         files = {file.rfilename for file in HfApi().model_info(name, timeout=30).siblings or ()}
         source = Path(hf_hub_download(name, "config.json")).parent

@@ -89,6 +89,7 @@ class Provider:
         if self.is_resting():
             raise NoMeaning(self._failure)
         if not self.key():
+            cache.require_name(self.setting.source)
             if self._failure:
                 raise NoMeaning(self._failure)
             if self.is_tended:
@@ -120,7 +121,7 @@ class Provider:
             if self.is_endpoint:
                 self.model = None  # It may come back with another model behind the same name.
             raise
-        self._failure, self._pause = "", 0.0
+        self._failure, self._retry_at, self._pause = "", 0.0, 0.0
 
     def _open(self) -> "Model":
         from afterchat.search.meaning.model import Model
@@ -140,7 +141,7 @@ class Provider:
         except ImportError as error:
             raise NoMeaning(f"{error.name} cannot be imported; install Afterchat again") from error
         except Exception as error:  # Neither onnxruntime nor tokenizers has an error class for a damaged file.
-            if manifest:
+            if manifest and not isinstance(error, MemoryError):
                 shutil.rmtree(self._folder, ignore_errors=True)  # It is derived, and the next fetch makes it again.
             raise NoMeaning(
                 f"the model could not be opened ({type(error).__name__}); check AFTERCHAT_EMBEDDINGS"

@@ -33,8 +33,8 @@ def passages(ids: Collection[int]) -> list[Passage]:
     return [Passage(*row) for row in _PASSAGES.rows(ids=ids)]
 
 
-def first_passage(record: Record) -> Passage | None:
-    row = record.chunks.filter(entry=None).order_by("pk").values_list(*_COLUMNS).first()
+def first_passage(record: Record, entry: int | None = None) -> Passage | None:
+    row = record.chunks.filter(entry=entry).order_by("pk").values_list(*_COLUMNS).first()
     return Passage(*row) if row else None
 
 

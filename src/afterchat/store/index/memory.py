@@ -19,7 +19,8 @@ class Memory:
     last_vector: int = 0
     lock: threading.Lock = field(default_factory=threading.Lock)
     # Set when this process has written chunks, so that it is the one to embed them.
-    wrote: threading.Event = field(default_factory=threading.Event)
+    wrote: bool = False
+    checked_at: float | None = None
 
 
 _memories: dict[str, Memory] = {}

@@ -19,7 +19,7 @@ def remove(chunks: Iterable[tuple[int, str]]) -> None:
 
 
 def rebuild() -> None:
-    """Start again from the chunks. Until then the index still holds the words of removed ones, marked as gone."""
+    """Start again from the chunks."""
     with connection.cursor() as cursor:
         # FTS5 cannot drop a table whose own parts are damaged, so its entry is struck out and the parts are dropped.
         cursor.execute("PRAGMA writable_schema = ON")

@@ -68,11 +68,12 @@ def loaded(space: Space, state: IndexState) -> "Matrix":
 class Scan:
     """One vector against all that are stored."""
 
-    def __init__(self, matrix: "Matrix", vector: "Array", *, centred: bool) -> None:
+    def __init__(self, matrix: "Matrix", vector: "Array", bias: "Array | None" = None) -> None:
+        """A query comes with a `bias`, which is taken out of it. A passage is compared as it is."""
         self.matrix, self.vector = matrix, vector
         # The average of a handful of passages says more about them than about what is usual.
-        centring = _CENTRING * min(matrix.size / POOL, 1) * centred
-        scan = partial(matrix.scan, vector - centring * matrix.mean())
+        centring = _CENTRING * min(matrix.size / POOL, 1)
+        scan = partial(matrix.scan, vector if bias is None else vector - bias - centring * matrix.mean())
         # A long scan runs while the caller asks the database for words.
         self._scores = _scanners.submit(scan).result if matrix.size > _BATCH else scan
 

@@ -50,13 +50,11 @@ def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
     kept, counts = memory().common_terms, {}
     for term in terms:
         count, chunks = kept.get(term, (0, 0))
-        if count and chunks / _DRIFT <= state.chunks <= chunks * _DRIFT:
+        if count and chunks and chunks / _DRIFT <= state.chunks <= chunks * _DRIFT:
             counts[term] = round(count * state.chunks / chunks)
     if unknown := [term for term in terms if term not in counts]:
         counted = backend().frequencies(unknown)
-        kept.update(
-            (term, (count, state.chunks)) for term, count in counted.items() if count >= _COMMON <= state.chunks
-        )
+        kept.update((term, (count, state.chunks)) for term, count in counted.items() if count >= _COMMON)
         counts |= counted
     return counts
 
@@ -71,8 +69,8 @@ def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int =
     return _best(*backend().with_any(scorer, ()), within, records, pool)
 
 
-def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int) -> list[int]:
-    return _best(*backend().with_phrases(phrases), within, records, POOL) if phrases else []
+def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int, pool: int) -> list[int]:
+    return _best(*backend().with_phrases(phrases), within, records, pool) if phrases else []
 
 
 def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int, pool: int) -> list[int]:

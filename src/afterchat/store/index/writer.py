@@ -17,12 +17,15 @@ _KIND_WORDS = {"note": "", "decision": "decision decided"}
 
 
 class _Source(NamedTuple):
-    heading: str
+    title: str
+    labels: str
     passage: chunks.Passage
     entry: int | None
 
     def digest(self) -> str:
-        return hashlib.blake2b(repr((self.heading, *self.passage, self.entry)).encode(), digest_size=16).hexdigest()
+        return hashlib.blake2b(
+            repr((self.title, self.labels, *self.passage, self.entry)).encode(), digest_size=16
+        ).hexdigest()
 
 
 def index_new(record: Record, old_id: str = "") -> None:
@@ -61,12 +64,12 @@ def index_again(record: Record, *, checking: bool = False) -> None:
 def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
     passages = list(chunks.split("\n".join(record.texts()))) or [chunks.Passage("", "")]
     labels = [*record.tags, old_id, _KIND_WORDS.get(record.kind, record.kind)]
-    yield _Source(" ".join(filter(None, [record.title, *labels])), passages[0], None)
-    yield from (_Source(record.title, passage, None) for passage in passages[1:])
+    yield _Source(record.title, " ".join(labels), passages[0], None)
+    yield from (_Source(record.title, "", passage, None) for passage in passages[1:])
 
 
 def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
-    return (_Source(record.title, passage, entry.number) for passage in chunks.split(entry.text))
+    return (_Source(record.title, "", passage, entry.number) for passage in chunks.split(entry.text))
 
 
 def _add_tags(record: Record) -> None:
@@ -87,7 +90,7 @@ def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) ->
     Chunk.objects.bulk_create(new, batch_size=_BATCH)
     words.backend().add((chunk.pk, chunk.terms) for chunk in new)
     _count(len(new) - len(removed), more_words, new)
-    memory().wrote.set()
+    memory().wrote = True
 
 
 def _mend(chunk: Chunk, right: Chunk) -> None:
@@ -108,7 +111,7 @@ def _count(more_chunks: int, more_words: int, written: Iterable[Chunk]) -> None:
 
 
 def _chunk(record: Record, source: _Source) -> Chunk:
-    analysed = analysis.analyse(source.passage.indexed, source.heading)
+    analysed = analysis.analyse(source.passage.indexed, source.title, source.labels)
     return Chunk(
         record=record,
         entry=source.entry,
