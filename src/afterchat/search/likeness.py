@@ -9,7 +9,7 @@ ALIKE_BY_WORDS = 0.4
 ALIKE_BY_TITLE = 0.8
 ALIKE_BY_MEANING = 0.55
 # Where many records are about one thing, all of them are close. A twin stands this far out from the tenth nearest.
-_STANDING_OUT = 0.28
+_STANDING_OUT = 0.3
 # How much shared words add to closeness of meaning.
 _HELP = 0.3
 
