@@ -1,6 +1,7 @@
 """The best records for a query, by words and by meaning."""
 
 import math
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 _GOOD_SHARE_OF_WORDS = 0.4
 _CAUGHT_UP_IN_A_SEARCH = 16
 _MOST_COUNTED = 1000
+# The model and the scan let go of the interpreter, so they run while the words are looked up and scored.
+_scanners = ThreadPoolExecutor(4, thread_name_prefix="afterchat-scan")
 
 
 @dataclass
@@ -40,23 +43,26 @@ class Ranking:
 
 def rank(may: Rights, query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet, wanted: int) -> Ranking:
     ranking = Ranking()
-    model, scan = _meaning(query, state, within, ranking.notices)
-    ranking.by_meaning = scan is not None
-    proposed = {*words.with_any(scorer, within, wanted), *(scan.nearest(within, wanted) if scan else ())}
-    passages = {passage.id: passage for passage in candidates.passages(proposed)}
+    scanning = _begin_meaning(query, state, within, ranking.notices)
+    passages = {one.id: one for one in candidates.passages(words.with_any(scorer, within, wanted))}
     if may.readable is not None:
         # Otherwise the answer would tell which of the query's words stand in projects that the caller may not read.
         scorer.forget_all_but({term for passage in passages.values() for term in passage.terms.split()})
+    shares = {one.id: scorer.share(one.terms, one.length) for one in passages.values()}
+
     meaning: dict[int, float] = {}
     closeness: dict[int, float] = {}
-    if model and scan:
+    if scanning and isinstance(failure := scanning.exception(), NoMeaning):
+        ranking.notices.append(f"By words only: {failure}.")
+    elif scanning:
+        (model, scan), ranking.by_meaning = scanning.result(), True
+        for near in candidates.passages(set(scan.nearest(within, wanted)) - set(passages)):
+            passages[near.id], shares[near.id] = near, scorer.share(near.terms, near.length)
         chunks, scores, cosines = scan.judge(list(passages))
         meaning = dict(zip(chunks, scores.tolist(), strict=True))
         closeness = dict(zip(chunks, model.closeness(scan.vector, cosines).tolist(), strict=True))
     judged = [
-        fusion.Candidate(
-            p.id, p.record, scorer.share(p.terms, p.length), meaning.get(p.id), p.language == query.language
-        )
+        fusion.Candidate(p.id, p.record, shares[p.id], meaning.get(p.id), p.language == query.language)
         for p in passages.values()
     ]
     fused = _fusion()(judged)
@@ -83,29 +89,37 @@ def _fusion() -> fusion.Method:
     return fusion.METHODS[name]
 
 
-def _meaning(
+def _begin_meaning(
     query: Query, state: IndexState, within: RecordQuerySet, notices: list[str]
-) -> "tuple[Model, vectors.Scan] | tuple[None, None]":
+) -> "Future[tuple[Model, vectors.Scan]] | None":
     if not (source := provider.current()):
         notices.append("By words only: search by meaning is off.")
-        return None, None
+        return None
     if not state.chunks:
-        return None, None
+        return None
     try:
         with source.using() as model:
-            vector = model.query(query.text)
+            # An endpoint is asked at once, so that one that is down is waited for only once.
+            vector = model.query(query.text) if source.is_endpoint else None
     except NoMeaning as error:
         notices.append(f"By words only: {error}.")
-        return None, None
+        return None
     if not (space := _caught_up(source, model)):
         notices.append("By words only: the store is too busy to begin the index of meaning.")
-        return None, None
+        return None
     waiting = vectors.missing(space).filter(record__in=within.values("pk")) if vectors.may_be_behind(space) else None
     if waiting is not None and (left := waiting[:_MOST_COUNTED].count()):
         passages = f"{left:,}{' or more' * (left == _MOST_COUNTED)} of the passages"
         remedy = "that is being caught up" if source.is_tended else "`afterchat reindex` catches up"
         notices.append(f"Search by meaning is behind: {passages} can only be found by words; {remedy}.")
-    return model, vectors.Scan(vectors.loaded(space, state), vector, model.bias(query.length))
+    matrix = vectors.loaded(space, state)
+
+    def scan() -> "tuple[Model, vectors.Scan]":
+        return model, vectors.Scan(
+            matrix, model.query(query.text) if vector is None else vector, model.bias(query.length)
+        )
+
+    return _scanners.submit(scan)
 
 
 def _caught_up(source: provider.Provider, model: "Model") -> Space | None:

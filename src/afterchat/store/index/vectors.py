@@ -1,8 +1,6 @@
 """The chunks' vectors: which are missing, storing them, and proposing the nearest."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
 _BATCH = 5000
 # Some passages are close to everything. Taking a little of the store's average out of the query makes up for that.
 _CENTRING = 0.25
-_scanners = ThreadPoolExecutor(4, thread_name_prefix="afterchat-scan")
 _LATER_CHUNK = Prepared(Chunk.objects.filter(pk__gt=Slot("after")).values_list("pk")[:1])
 # No filter on the space, which would draw SQLite to that index and make it read every row each time.
 _NEWER = Prepared(
@@ -73,13 +70,7 @@ class Scan:
         self.matrix, self.vector = matrix, vector
         # The average of a handful of passages says more about them than about what is usual.
         centring = _CENTRING * min(matrix.size / POOL, 1)
-        scan = partial(matrix.scan, vector if bias is None else vector - bias - centring * matrix.mean())
-        # A long scan runs while the caller asks the database for words.
-        self._scores = _scanners.submit(scan).result if matrix.size > _BATCH else scan
-
-    @cached_property
-    def scores(self) -> "Array":
-        return self._scores()
+        self.scores = matrix.scan(vector if bias is None else vector - bias - centring * matrix.mean())
 
     def nearest(self, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
         from afterchat.search.meaning.matrix import best_first
