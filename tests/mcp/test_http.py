@@ -49,7 +49,7 @@ async def test_since_means_the_same_through_every_face_on_a_host_east_of_greenwi
             for since in ("6h", moment.isoformat(), local.isoformat(), f"{local:%Y-%m-%d %H:%M}"):
                 for chat in (stdio, remote):
                     lines = (await chat.search(query="needle", since=since)).splitlines()
-                    assert {line.split()[0] for line in lines[1:]} == {"SHOP-1", "SHOP-2"}
+                    assert {line.split()[0] for line in lines if line.startswith("SHOP")} == {"SHOP-1", "SHOP-2"}
                 for found in (
                     api.post("/api/search", json={"query": "needle", "since": since}).json(),
                     afterchat_json("search", "needle", "--since", since, env=east),

@@ -42,4 +42,4 @@ async def test_four_servers_saving_25_notes_each_keep_all_100(codex):
     replies = [reply for batch in await asyncio.gather(*map(save, range(4))) for reply in batch]
     kept = {item.ref: item.title for item in codex.list_items(type="note", limit=200).items}
     assert len(kept) == 100
-    assert kept == {reply.split()[0]: reply.split()[-1] for reply in replies}
+    assert kept == {reply.split()[0]: reply.splitlines()[0].split()[-1] for reply in replies}
