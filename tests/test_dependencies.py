@@ -17,7 +17,7 @@ def name_of(requirement):
 def test_no_dependency_can_resolve_to_a_new_major_version():
     pinned = {name_of(line) for line in (ROOT / "constraints.txt").read_text().splitlines() if "==" in line}
     for requirement in PROJECT["dependencies"] + PROJECT["optional-dependencies"]["dev"]:
-        assert re.search(r",<[\d.]+$", requirement)
+        assert re.search(r",<[\d.]+(;|$)", requirement)
         assert name_of(requirement) in pinned
 
 

@@ -11,6 +11,7 @@ VARIABLES = (
     "AFTERCHAT_EMBEDDINGS",
     "AFTERCHAT_EMBEDDINGS_MODEL",
     "AFTERCHAT_EMBEDDINGS_KEY",
+    "AFTERCHAT_FETCH_HOSTS",
     "AFTERCHAT_FUSION",
 )
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
@@ -61,3 +62,7 @@ def models_folder() -> Path:
 
 def fusion() -> str:
     return os.environ.get("AFTERCHAT_FUSION", "").strip().lower() or "gated"
+
+
+def fetch_hosts() -> list[str]:
+    return os.environ.get("AFTERCHAT_FETCH_HOSTS", "").replace(",", " ").split()

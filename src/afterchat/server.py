@@ -17,6 +17,7 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterchat import background
+from afterchat.api import files
 from afterchat.errors import Forbidden, Refused
 from afterchat.mcp.http import Endpoint
 from afterchat.schemas.limits import REQUEST_BYTES
@@ -54,7 +55,8 @@ def application(*, loopback_only: bool) -> ASGIApp:
             async with mcp.manager.run():
                 yield
 
-    app = Starlette(routes=[Route("/mcp", mcp), Route("/mcp/", mcp), Mount("", django)], lifespan=lifespan)
+    routes = [Route("/mcp", mcp), Route("/mcp/", mcp), *files.ROUTES, Mount("", django)]
+    app = Starlette(routes=routes, lifespan=lifespan)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (reason := _foreign(Headers(scope=scope), loopback_only)):

@@ -10,11 +10,13 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from afterchat import __version__
+from afterchat.api import files
 from afterchat.errors import AfterchatError, Invalid, TooLarge
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS, Operation
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import REQUEST_BYTES
+from afterchat.schemas.records import Saved
 
 _SCHEMAS = "#/components/schemas/"
 
@@ -50,6 +52,8 @@ class API(NinjaAPI):
             ref_template=_SCHEMAS + "{model}",
         )
         schema["components"]["schemas"] = models["$defs"]
+        failure = {"description": "Failure", **_content(Error)}
+        schema["paths"].update(files.openapi_paths(_content(Saved), failure, [{"Token": []}]))
         return schema
 
 
@@ -77,7 +81,8 @@ def _content(model: type[BaseModel]) -> dict[str, Any]:
 
 def _add_route(operation: Operation) -> None:
     def view(request: HttpRequest) -> HttpResponse:
-        caller = Caller(request.auth, request.headers.get("User-Agent", "api")[:100])  # type: ignore[attr-defined]
+        client, server = request.headers.get("User-Agent", "api")[:100], request.build_absolute_uri("/").rstrip("/")
+        caller = Caller(request.auth, client, server=server)  # type: ignore[attr-defined]
         key = request.headers.get("Idempotency-Key")
         result = gateway.call(caller, operation.name, _arguments(request), idempotency_key=key)
         return HttpResponse(result.model_dump_json(), content_type="application/json")

@@ -1,7 +1,7 @@
-"""The one thread that a long-lived process runs beside its calls. It ends with the process."""
+"""The threads that a long-lived process runs beside its calls. They end with the process."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from afterchat.ops import gateway
@@ -9,29 +9,45 @@ from afterchat.ops import gateway
 _EXIT_WAIT_S = 5
 
 
+def _keep_indexes(stopping: threading.Event) -> None:
+    from afterchat.background.indexer import Indexer
+
+    Indexer(stopping).run()
+
+
+def _finish_files(stopping: threading.Event) -> None:
+    from afterchat.background.files import FileWorker
+
+    FileWorker(stopping).run()
+
+
 @contextmanager
 def running() -> Iterator[None]:
-    """It does nothing until a call has opened the store, so it never delays a handshake."""
+    """They do nothing until a call has opened the store, so they never delay a handshake."""
     stopping = threading.Event()
 
-    def work() -> None:
-        while not gateway.opened.wait(0.2):
-            if stopping.is_set():
-                return
-        from afterchat.background.indexer import Indexer
+    def start(name: str, work: Callable[[threading.Event], None]) -> threading.Thread:
+        def once_open() -> None:
+            while not gateway.opened.wait(0.2):
+                if stopping.is_set():
+                    return
+            gateway.warm_up()
+            work(stopping)
 
-        Indexer(stopping).run()
+        thread = threading.Thread(target=once_open, name=f"afterchat-{name}", daemon=True)
+        thread.start()
+        return thread
 
     from afterchat.search.meaning import provider
 
     if source := provider.current():
         source.is_tended = True
-    thread = threading.Thread(target=work, name="afterchat-indexer", daemon=True)
-    thread.start()
+    # Apart, so that a long PDF never keeps a new note from being embedded.
+    indexer, _ = start("indexer", _keep_indexes), start("files", _finish_files)
     try:
         yield
     finally:
         stopping.set()
         provider.close_all()
         # A thread that is inside the model when Python shuts down aborts the process.
-        thread.join(_EXIT_WAIT_S)
+        indexer.join(_EXIT_WAIT_S)

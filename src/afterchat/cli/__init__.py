@@ -7,14 +7,14 @@ import sys
 import click
 
 from afterchat import __version__
-from afterchat.cli import agent, maintenance, note, project, reading, serving, task
+from afterchat.cli import agent, file, maintenance, note, project, reading, serving, task
 from afterchat.cli.base import Group
 
 
 @click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="afterchat")
 def afterchat() -> None:
-    """Work that outlives the chat: tasks, notes, search and history, shared by people and models.
+    """Work that outlives the chat: tasks, notes, files, search and history, shared by people and models.
 
     Begin with `afterchat init` in a git repository.
     """
@@ -23,7 +23,7 @@ def afterchat() -> None:
 for _command in (
     *(project.init, serving.serve, serving.mcp),
     *(reading.briefing, reading.search, reading.show, reading.history),
-    *(task.task, note.note, project.project, agent.agent),
+    *(task.task, note.note, file.file, project.project, agent.agent),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)

@@ -19,6 +19,8 @@ _WORDS = {
     "Pass project (": "Pass --project (",
     "Use update_task": "Use `afterchat task`",
     "Use update_note": "Use `afterchat note`",
+    "Use update_file": "Use `afterchat file`",
+    "Read it with get": "Read it with `afterchat show`",
     "update it with deleted=false": "see the restore command",
     " if_revision": " --if-revision",
     " old_text": " --old-text",

@@ -44,14 +44,14 @@ def import_(path: Path, project: str | None) -> None:
 @click.command(cls=Command)
 @click.argument("ref")
 def purge(ref: str) -> None:
-    """Erase a task, a note or a comment for good. Only a person may."""
+    """Erase a task, a note, a file or a comment for good. Only a person may."""
     doomed = ask("get", {"refs": [ref]}).model_dump()["items"][0]
     words = (doomed.get("title") or doomed.get("text", ""))[:80]
     run("purge", {"ref": ref}, question=f"Erase {doomed['ref']} {words!r} and its past? This cannot be undone.")
 
 
 @click.command(cls=Command)
-@click.option("--afresh", is_flag=True, help="Embed every passage again, even those that have a vector.")
+@click.option("--afresh", is_flag=True, help="Extract each uncited file's text, and embed every passage, again.")
 def reindex(afresh: bool) -> None:
     """Complete the search indexes, fetching the model if need be.
 

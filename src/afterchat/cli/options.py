@@ -84,7 +84,9 @@ project = click.option(
     "-p", "--project", metavar="KEY", shell_complete=completing("project"), help="Default: this repository's project."
 )
 tags = several("-t", "--tag", "--tags", "tags", metavar="TAG", help="A tag.")
-link = several("--link", metavar="REF", help="A related task or note.")
+link = several("--link", metavar="REF", help="A related record, or a citation.")
+untag = several("--untag", metavar="TAG", help="A tag to remove.")
+unlink = several("--unlink", metavar="REF", help="Remove any link to this ref.")
 since = click.option("--since", metavar="TIME", help="12h, 7d, yesterday, or an ISO date or time.")
 limit = click.option("-n", "--limit", type=int, help="How many to show.")
 cursor = click.option("--cursor", help="From the last line of the page before.")
@@ -94,9 +96,9 @@ edit = click.option("-e", "--edit", is_flag=True, help="Write the text in $EDITO
 editing = options(
     click.option("--title"),
     tags,
-    several("--untag", metavar="TAG", help="A tag to remove."),
+    untag,
     link,
-    several("--unlink", metavar="REF", help="Remove any link to this ref."),
+    unlink,
     several("--clear", metavar="FIELD", help="A field to empty."),
     click.option("--if-revision", type=int, metavar="N", help="The revision that you read; needed to replace a text."),
     edit,

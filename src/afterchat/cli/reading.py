@@ -15,26 +15,28 @@ def briefing(**arguments: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("query", nargs=-1, required=True)
-@options.several("--type", "--types", "types", metavar="TYPE", help="task, note, or a note's kind.")
+@options.several("--type", "--types", "types", metavar="TYPE", help="task, note, file, or a note's kind.")
 @base.options(options.project, options.tags, options.status_filter, options.since, options.limit)
 def search(query: tuple[str, ...], **arguments: Any) -> None:
-    """Search tasks, comments and notes, open and closed."""
+    """Search tasks, comments, notes and files, open and closed."""
     run("search", {"query": " ".join(query), **arguments})
 
 
 @click.command(cls=Command)
-@click.argument("refs", metavar="REF...", nargs=-1, required=True, shell_complete=options.completing("task", "note"))
+@click.argument(
+    "refs", metavar="REF...", nargs=-1, required=True, shell_complete=options.completing("task", "note", "file")
+)
 @click.option(
     "-r", "--revision", type=click.IntRange(min=1), metavar="N", help="An earlier revision, with what it changed."
 )
 def show(**arguments: Any) -> None:
-    """Show tasks, notes, entries or projects in full."""
+    """Show tasks, notes, files, citations, entries or projects in full."""
     if run("get", arguments).model_dump(include={"missing"})["missing"]:
         click.get_current_context().exit(1)
 
 
 @click.command(cls=Command)
-@click.option("--task", "--ref", "ref", metavar="REF", help="One task's or note's events.")
+@click.option("--task", "--ref", "ref", metavar="REF", help="One record's events.")
 @options.several("--event", metavar="KIND", help="A kind of event.")
 @click.option("--actor", metavar="NAME", help="A person or an agent.")
 @base.options(options.project, options.since, options.limit, options.cursor)

@@ -1,4 +1,4 @@
-"""The commands that tasks and notes both have."""
+"""The commands that several types of record have."""
 
 import click
 
@@ -9,7 +9,6 @@ from afterchat.cli.base import ask, run
 def add_shared_commands(group: click.Group, noun: str) -> None:
     operation = f"update_{noun}"
     ref = click.argument("ref", shell_complete=options.completing(noun))
-    group.add_command(reading.show)
 
     @group.command(help=f"Move a {noun} to another project. Its old ref still resolves.")
     @ref
@@ -23,6 +22,14 @@ def add_shared_commands(group: click.Group, noun: str) -> None:
     def revert(ref: str, revision: int) -> None:
         current = ask("get", {"refs": [ref]}).model_dump()["items"][0].get("revision")
         run(operation, {"ref": ref, "revert_to": revision, "if_revision": current})
+
+    add_deleting(group, noun)
+
+
+def add_deleting(group: click.Group, noun: str) -> None:
+    operation = f"update_{noun}"
+    ref = click.argument("ref", shell_complete=options.completing(noun))
+    group.add_command(reading.show)
 
     @group.command(help=f"Hide a {noun}. `restore` undoes it.")
     @ref

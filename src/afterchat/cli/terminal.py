@@ -9,6 +9,7 @@ from afterchat.cli.output import harmless
 from afterchat.render import history, lines, lists
 from afterchat.schemas.base import Out
 from afterchat.schemas.history import Events
+from afterchat.schemas.limits import in_words
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing
 from afterchat.schemas.refs import KEY
 from afterchat.schemas.times import age
@@ -27,7 +28,7 @@ _COLOURS = {
     "constraint": "magenta",
     "question": "yellow",
 }
-_REF = rf"\b{KEY}-N?\d+(\.\d+)?\b"
+_REF = rf"\b{KEY}-[NF]?\d+(\.\d+)?\b"
 
 
 def show(result: Out) -> None:
@@ -63,6 +64,7 @@ def _listing(result: Listing) -> Table:
     headers = {
         "task": ("Ref", "Status", "Priority", "Title"),
         "note": ("Ref", "Kind", "Changed", "Title"),
+        "file": ("Ref", "Size", "Changed", "Name"),
         "project": ("Key", "Open tasks", "Notes", "Name"),
     }
     table = _table(*headers[result.type])
@@ -70,7 +72,7 @@ def _listing(result: Listing) -> Table:
         if isinstance(item, ListedProject):
             table.add_row(_text(item.ref, "cyan"), str(item.open_tasks), str(item.notes), _text(item.name))
         else:
-            words = (item.status or item.kind or "", item.priority or age(item.updated_at))
+            words = (item.status or item.kind or in_words(item.size or 0), item.priority or age(item.updated_at))
             table.add_row(
                 _text(item.ref, "cyan"), *(_text(word, _COLOURS.get(word, "")) for word in words), _title(item)
             )

@@ -1,8 +1,21 @@
-"""Reading the files that a caller names."""
+"""The files that a caller names."""
 
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
+from afterchat import config
 from afterchat.errors import Refused
+from afterchat.local import git
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.schemas.uploads import Upload
+from afterchat.schemas.vocabulary import quoted
 
 IMPORT_BYTES = 256 * 1024 * 1024
 _USUAL_PLACES = ("issues.jsonl", ".beads/issues.jsonl")
@@ -23,3 +36,78 @@ def read_import(path: Path) -> bytes:
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     raise Refused(f"{path} is over the limit of 256 MB for an import. Split it by lines, and import each part.")
+
+
+def exists(path: str) -> bool:
+    return os.path.lexists(path)
+
+
+@contextmanager
+def streaming(stream: IO[bytes]) -> Iterator[Upload]:
+    def pieces() -> Iterator[bytes]:
+        try:
+            yield from iter(lambda: stream.read(1024 * 1024), b"")
+        except OSError as error:
+            raise Refused(f"It cannot be read to its end: {error.strerror}. Nothing was stored.") from None
+
+    status = os.fstat(stream.fileno())
+    yield Upload(pieces(), status.st_size if stat.S_ISREG(status.st_mode) else None)
+
+
+@contextmanager
+def any_file(given: str) -> Iterator[Upload]:
+    """For the command line, whose user could read it anyway."""
+    path, top = _resolved(given), git.worktree(git.here())
+    with _opened(given, Path(given), path.relative_to(top) if top and path.is_relative_to(top) else path) as upload:
+        yield upload
+
+
+@contextmanager
+def in_checkout(given: str) -> Iterator[Upload]:
+    """For a model, which could otherwise be talked into publishing any of its user's files."""
+    instead = "Pass its content as text or base64, or ask your person to run `afterchat file add PATH`."
+    if not (top := git.worktree(git.here())):
+        raise Refused(f"path takes only files in the project's git checkout, and this folder is none. {instead}")
+    path = _resolved(given.removeprefix("file://"))
+    if not exists(str(path)) and exists(str(top / given)):
+        path = _resolved(str(top / given))
+    is_ours = path.is_relative_to(top) and not path.is_relative_to(config.home().resolve())
+    if not is_ours or ".git" in (step.lower() for step in path.relative_to(top).parts):
+        raise Refused(f"{quoted(given)} is outside the files of this checkout, {top}, or links out of them. {instead}")
+    if exists(str(path)) and not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  These never raise.
+        raise Refused(f"{quoted(given)} is a pipe, a device or a broken link. Give the path of an ordinary file.")
+    with _opened(given, path, path.relative_to(top)) as upload:
+        yield replace(upload, from_checkout=True)
+
+
+def _resolved(given: str) -> Path:
+    return Path(os.path.realpath(git.here() / os.path.expanduser(given)))  # noqa: PTH111  Path's own may raise.
+
+
+@contextmanager
+def _opened(given: str, path: Path, recorded: Path) -> Iterator[Upload]:
+    try:
+        stream = path.open("rb")
+    except IsADirectoryError:
+        raise Refused(f"{quoted(given)} is a folder. Store one file, or a zip or tar of the folder.") from None
+    except OSError as error:
+        raise Refused(f"{quoted(given)} cannot be read: {error.strerror}. Check the path.") from None
+    with stream, streaming(stream) as upload:
+        yield replace(upload, name=Path(given).name, path=UNSTORABLE.sub("\ufffd", recorded.as_posix()))
+
+
+def write_copy(source: Path, target: Path, name: str, *, overwrite: bool) -> Path:
+    """The target is whole, or as it was."""
+    try:
+        target = target / name if target.is_dir() else target
+        if exists(str(target)) and not overwrite:
+            raise Refused(f"{target} exists. Name another target, or pass --force.")
+        if target.exists() and not target.is_file():
+            with source.open("rb") as stream, target.open("wb") as device:
+                shutil.copyfileobj(stream, device)
+            return target
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            shutil.copyfile(source, Path(folder, "copy")).replace(target)
+    except OSError as error:
+        raise Refused(f"{target} cannot be written: {error.strerror}. Name another target.") from None
+    return target

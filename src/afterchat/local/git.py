@@ -49,6 +49,11 @@ def top_folder(folder: Path) -> Path | None:
     return git_dir and (git_dir.parent if git_dir.name == ".git" else git_dir)
 
 
+def worktree(folder: Path) -> Path | None:
+    top = _git(folder, "rev-parse", "--show-toplevel")
+    return Path(top).resolve() if top else None
+
+
 @contextmanager
 def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | None]:
     """The checkout with an id, which is written to its git config only if the block succeeds.

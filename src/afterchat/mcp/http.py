@@ -42,4 +42,6 @@ def _identify(context: server.Context, writes: bool) -> Caller:
     assert context.request is not None
     # The older protocols name the client only in the handshake, which a stateless server does not remember.
     client = server.client_name(context) or context.request.headers.get("user-agent", "mcp-client")[:100]
-    return Caller(context.request.scope[_ACTOR], client, is_agent=True)
+    return Caller(
+        context.request.scope[_ACTOR], client, is_agent=True, server=str(context.request.base_url).rstrip("/")
+    )

@@ -15,8 +15,9 @@ from afterchat import __version__
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.mcp.tools import INSTRUCTIONS, TOOLS, input_schema
 from afterchat.ops import gateway
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.schemas.base import UNSTORABLE, Out
 from afterchat.schemas.caller import Caller
+from afterchat.schemas.files import CreateFile, Excerpt, NewFile
 from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.vocabulary import did_you_mean, quoted
 
@@ -29,10 +30,11 @@ logger = logging.getLogger(__name__)
 _readers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-read")
 # Apart, so that writes that wait for the lock never hold up a read.
 _writers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-write")
+_file_workers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-file")
 
 
-def in_worker(function: Callable[..., Any], *arguments: Any, writes: bool = False) -> "asyncio.Future[Any]":
-    return asyncio.get_running_loop().run_in_executor(_writers if writes else _readers, function, *arguments)
+def in_worker(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
+    return asyncio.get_running_loop().run_in_executor(_readers, function, *arguments)
 
 
 def client_name(context: Context) -> str | None:
@@ -49,8 +51,9 @@ def tool_list() -> list[types.Tool]:
             input_schema=input_schema(tool.args),
             # No tool destroys anything: each edit is a revision, and a delete can be undone.
             annotations=types.ToolAnnotations(
-                read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=False
+                read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=name == "create_file"
             ),
+            _meta=tool.meta,
         )
         for name, tool in TOOLS.items()
     ]
@@ -62,26 +65,41 @@ def build(identify: Identify, after_listing: Callable[[], object] = lambda: None
         return types.ListToolsResult(tools=tool_list())
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        writes = params.name in TOOLS and TOOLS[params.name].writes
-        text, failed = await in_worker(_answer, identify, context, params.name, params.arguments or {}, writes=writes)
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        tool = TOOLS.get(params.name)
+        workers = _file_workers if tool and tool.takes_long else _writers if tool and tool.writes else _readers
+        return await asyncio.wrap_future(
+            workers.submit(_answer, identify, context, params.name, params.arguments or {})
+        )
 
     return Server(
         "afterchat", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
 
 
-def _answer(identify: Identify, context: Context, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
+def _answer(identify: Identify, context: Context, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     from afterchat import render
 
     try:
         if name not in TOOLS:
             hint = did_you_mean(name, TOOLS)
             raise Invalid(f"No tool is named {quoted(name)}.{hint} The tools are: {', '.join(TOOLS)}.")
-        result = gateway.call(identify(context, TOOLS[name].writes), name, arguments)
-        return render.text(result, RESULT_CHARS), False
+        result = _run(identify(context, TOOLS[name].writes), name, arguments)
+        content: list[types.ContentBlock] = [types.TextContent(text=render.text(result, RESULT_CHARS))]
+        if isinstance(result, Excerpt) and result.picture:
+            content.append(types.ImageContent(data=result.picture.base64, mime_type=result.picture.media_type))
+        return types.CallToolResult(content=content, is_error=False)
     except AfterchatError as error:
-        return str(error), True
+        message = str(error)
     except Exception:
         logger.exception("%s failed", name)
-        return f"{name} failed through a fault in Afterchat; its log has the details. Tell your user.", True
+        message = f"{name} failed through a fault in Afterchat; its log has the details. Tell your user."
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _run(caller: Caller, name: str, arguments: dict[str, Any]) -> Out:
+    if name == "create_file" and not caller.server and (args := CreateFile.parse(arguments)).path:
+        from afterchat.local import files
+
+        with files.in_checkout(args.path) as upload:
+            return gateway.upload(caller, args.model_dump(include=set(NewFile.model_fields)), upload)
+    return gateway.call(caller, name, arguments)

@@ -19,6 +19,7 @@ from afterchat.ops import (
     search,
     tasks,
 )
+from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.indexing import reindex
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
@@ -59,6 +60,11 @@ OPERATIONS = {
         Operation(tasks.update_task, "write"),
         Operation(notes.create_note, "write"),
         Operation(notes.update_note, "write"),
+        Operation(create.create_file, "write"),
+        Operation(update.update_file, "write"),
+        Operation(read.read_file, "read"),
+        Operation(transfer.sign_download, "read"),
+        Operation(transfer.sign_upload, "read"),
         Operation(imports.import_batch, "write"),
         Operation(agents.add_agent, "write"),
         Operation(agents.grant_agent, "write"),

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, Literal
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
+from afterchat.ops import citations
 from afterchat.ops.access import Rights
 from afterchat.schemas.projects import ProjectOut
-from afterchat.schemas.records import EntryOut, LinkName, LinkOut, Saved
+from afterchat.schemas.records import EntryOut, FileOut, LinkName, LinkOut, Saved
 from afterchat.schemas.vocabulary import OPEN_STATUSES
 from afterchat.store.ledger import Write
-from afterchat.store.models import Entry, Link, Project, Record
+from afterchat.store.models import Entry, File, Link, Project, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
 from afterchat.store.prepared import Ids, Prepared, Slot
 
@@ -20,6 +22,7 @@ _NAMES: dict[str, tuple[LinkName, LinkName]] = {
     "supersedes": ("supersedes", "superseded_by"),
     "parent": ("parent", "subtask"),
     "blocked_by": ("blocked_by", "blocks"),
+    "cites": ("cites", "cited_by"),
     "related": ("related", "related"),
     "mention": ("mentions", "mentioned_by"),
 }
@@ -39,8 +42,10 @@ _REPLACING = Prepared(
 _LINKS = Prepared(
     Link.objects.filter(Q(source=Slot("pk")) | Q(target=Slot("pk")))
     .order_by("pk")
-    .values_list("source", "relation", "target")
+    .values_list("source", "relation", "target", "place")
 )
+_FILES = Prepared(File.objects.filter(pk__in=Ids("ids")).values_list("pk", "media_type", "size"))
+_MOST_PASSAGES = 200
 
 
 def in_brief(order: Sequence[int]) -> list[Record]:
@@ -49,15 +54,20 @@ def in_brief(order: Sequence[int]) -> list[Record]:
 
 
 def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
-    """The fields of `Item` for each record, at the cost of two queries for all."""
+    """The fields of `Item` for each record, at the cost of a query for each type."""
     # Each list has a None for a link whose other end the caller may not read: its effect shows, its name does not.
     ends: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
     for query, of_type in ((_HOLDING_UP, "task"), (_REPLACING, "note")):
         ids = [record.pk for record in records if record.type == of_type]
         for pk, relation, ref, project in query.rows(ids=ids) if ids else ():
             ends[pk, relation].append(ref if may.reads(project) else None)
+    ids = [record.pk for record in records if record.type == "file"]
+    files = {
+        pk: {"media_type": media_type, "size": size} for pk, media_type, size in (_FILES.rows(ids=ids) if ids else ())
+    }
     return [
         _item(record, ends[record.pk, "blocked_by"], ends[record.pk, "parent"], ends[record.pk, "supersedes"])
+        | files.get(record.pk, {})
         for record in records
     ]
 
@@ -79,6 +89,8 @@ def _item(
         "deleted": record.deleted_at is not None,
         "purged": record.purged_at is not None,
     }
+    if record.type == "file":
+        return item
     if record.type == "note":
         return item | {
             "kind": record.kind,
@@ -112,29 +124,59 @@ def whole(may: Rights, record: Record) -> dict[str, Any]:
     texts = ("uuid", "context", "direction", "acceptance", "reason", "closed_at", "body")
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
-    item = _item(record, [], [], []) if links is None else items(may, [record])[0]
-    return item | {name: getattr(record, name) for name in texts} | {"links": links or []}
+    item = _item(record, [], [], []) if links is None and record.type != "file" else items(may, [record])[0]
+    file = _file(record.file) if record.type == "file" and not record.purged_at else None
+    return item | {name: getattr(record, name) for name in texts} | {"links": links or [], "file": file}
+
+
+def _file(file: File) -> FileOut:
+    part = None if file.members else file.parts.first()
+    why = file.why_no_text or (part and not part.lines and (part.why_no_text or "it is empty")) or None
+    plain = ("sha256", "source", "source_detail", "members", "cited", "text_size", "meaning_size")
+    return FileOut(
+        **{name: getattr(file, name) for name in plain},
+        text="pending" if not file.extractor else "ready" if file.text_size else "none",
+        why_no_text=why,
+        encoding=(part.encoding or None) if part else None,
+        lines=part.lines if part else 0,
+        pages=len(part.pages) if part else 0,
+        indexed_size=file.text_size if file.next_part is None else file.indexed_to,
+    )
 
 
 def _links(may: Rights, record: Record) -> list[LinkOut] | None:
     if not (rows := _LINKS.rows(pk=record.pk)):
         return None
+    # A file that was deleted while this record was is still what it cites.
     others = (
-        Record.objects.live()
-        .filter(may.visible())
+        Record.objects.filter(
+            may.visible(), Q(deleted_at=None) | Q(pk__in=record.links_out.exclude(place="").values("target"))
+        )
         .filter(Q(pk__in=record.links_out.values("target")) | Q(pk__in=record.links_in.values("source")))
         .annotate(replaced=Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))))
     )
     seen = {row[0]: row[1:] for row in others.values_list("pk", "ref", "title", "status", "kind", "replaced")}
-    joined = {end for source, relation, target in rows if relation != "mention" for end in (source, target)}
-    found = []
-    for source, relation, target in rows:
+    joined = {
+        end for source, relation, target, place in rows if place or relation != "mention" for end in (source, target)
+    }
+    found = {}
+    for source, relation, target, place in rows:
         other = target if source == record.pk else source
-        if other in seen and not (relation == "mention" and other in joined):
+        if other in seen and (place or not (relation == "mention" and other in joined)):
             ref, title, status, kind, replaced = seen[other]
-            name = _NAMES[relation][source != record.pk]
-            found.append(LinkOut(relation=name, ref=ref, title=title, state=status or kind, superseded=replaced))
-    return sorted(found, key=lambda link: _ORDER.index(link.relation))
+            name = _NAMES["cites" if place else relation][source != record.pk]
+            link = LinkOut(relation=name, ref=ref, title=title, state=status or kind or "file", superseded=replaced)
+            link.citation = (ref if name == "cites" else record.ref) + place if place else None
+            found[name, other, place] = link
+    _add_passages({key: link for key, link in found.items() if link.relation == "cites"})
+    return sorted(found.values(), key=lambda link: _ORDER.index(link.relation))
+
+
+def _add_passages(cited: dict[tuple[LinkName, int, str], LinkOut]) -> None:
+    files: dict[int, Record] = {}
+    for (_, pk, _), link in islice(cited.items(), _MOST_PASSAGES):
+        files[pk] = files.get(pk) or Record.objects.brief().get(pk=pk)
+        link.passage, link.passage_is_whole = citations.passage(link.citation or "", files[pk])
 
 
 def saved(
@@ -163,6 +205,7 @@ def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[
     live = Record.objects.live().filter(project__in=[project.key for project in found]).values_list("project")
     tasks = dict(live.filter(type="task", status__in=OPEN_STATUSES).annotate(Count("pk")))
     notes = dict(live.filter(type="note").annotate(Count("pk")))
+    files = dict(live.filter(type="file").annotate(Count("pk")))
     return [
         ProjectOut(
             ref=project.key,
@@ -172,6 +215,7 @@ def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[
             writable=may.writes(project.key),
             open_tasks=tasks.get(project.key, 0),
             notes=notes.get(project.key, 0),
+            files=files.get(project.key, 0),
         )
         for project in found
     ]

@@ -45,7 +45,7 @@ def _searched(
 
 
 def _records(visible: Q, project: str | None, statuses: Iterable[str], tags: Iterable[str]) -> RecordQuerySet:
-    scope = Q(project=project) | Q(project=GLOBAL, type="note") if project else visible
+    scope = Q(project=project) | Q(project=GLOBAL, type__in=("note", "file")) if project else visible
     found = Record.objects.filter(scope, _in_any(set(statuses) or {"all"}))
     if wanted := set(tags):
         # One subquery, since PostgreSQL takes minutes to plan a join for each of a hundred tags.
@@ -66,7 +66,7 @@ def _in_any(statuses: set[str]) -> Q:
 
 def _in(status: str) -> Q:
     if status == "open":
-        return Q(status__in=OPEN_STATUSES) | (Q(type="note") & ~is_superseded())
+        return Q(status__in=OPEN_STATUSES) | Q(type="file") | (Q(type="note") & ~is_superseded())
     if status == "closed":
         return Q(status__in=CLOSED_STATUSES) | is_superseded()
     return is_superseded() if status == "superseded" else Q(status=status)

@@ -5,16 +5,24 @@ Nothing here loads Django until it is called, so that a face can answer what nee
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from afterchat import config
 from afterchat.errors import AfterchatError, Unavailable
 from afterchat.schemas.base import Out
 from afterchat.schemas.caller import Caller
 
+if TYPE_CHECKING:
+    from afterchat.ops.files.transfer import Download
+    from afterchat.schemas.records import Saved
+    from afterchat.schemas.uploads import Upload
+
 _lock = threading.RLock()
 opened = threading.Event()
+_calls: set[object] = set()
+_call_ended = threading.Condition()
 
 
 def load() -> None:
@@ -65,8 +73,57 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
             return receipts.once(caller, idempotency_key, operation, args)
         return operation.function(caller, args.model_copy())
 
-    with _explaining_faults():
+    with _in_a_call(), _explaining_faults():
         return repair.mending(attempt)
+
+
+def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
+    """`create_file`, with the bytes as a stream."""
+    load()
+    from afterchat.ops.files import create
+    from afterchat.schemas.files import NewFile
+
+    args = NewFile.parse(arguments)
+    open_store()
+    with _explaining_faults():
+        return create.upload_file(caller, args, upload)
+
+
+@contextmanager
+def download(caller: Caller, ref: str) -> Iterator["Download"]:
+    open_store()
+    from afterchat.ops.files import transfer
+    from afterchat.schemas.files import SignDownload
+
+    with ExitStack() as stack:
+        with _explaining_faults():
+            found = stack.enter_context(transfer.download(caller, SignDownload.parse({"ref": ref}).ref))
+        yield found
+
+
+def signed_for(purpose: str, signed: str) -> tuple[str, dict[str, Any]]:
+    open_store()
+    from afterchat.ops.files import transfer
+
+    with _explaining_faults():
+        return transfer.signed_for(purpose, signed)
+
+
+@contextmanager
+def _in_a_call() -> Iterator[None]:
+    _calls.add(mark := object())
+    try:
+        yield
+    finally:
+        with _call_ended:
+            _calls.remove(mark)
+            _call_ended.notify_all()
+
+
+def wait_for_calls(seconds: float) -> None:
+    """For background work, which should let those of this process go first."""
+    with _call_ended:
+        _call_ended.wait_for(lambda: not _calls, seconds)
 
 
 def writes(name: str) -> bool:

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 from afterchat.errors import Invalid, NotFound
 from afterchat.ops import describe, lookup, revisions
 from afterchat.ops.access import Rights, rights
-from afterchat.schemas import refs
+from afterchat.ops.files import read
+from afterchat.schemas import citations, refs
 from afterchat.schemas.caller import Caller
+from afterchat.schemas.files import Excerpt, ReadFile
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import Get, Got
 from afterchat.schemas.records import EntryOut, OriginOut, RecordDetail, RevisionOut
@@ -10,7 +14,7 @@ from afterchat.store.models import Origin, Record
 
 
 def get(caller: Caller, args: Get) -> Got:
-    """Read tasks, notes, entries or projects in full. It fails only if none of them can be read."""
+    """Read tasks, notes, files, citations, entries or projects in full. It fails only if none of them can be read."""
     may = rights(caller)
     if args.revision and len(args.refs) > 1:
         raise Invalid("revision goes with one ref. Ask for each record in a call of its own.")
@@ -25,7 +29,10 @@ def get(caller: Caller, args: Get) -> Got:
     return Got(items=items, missing=missing, cursor=args.cursor)
 
 
-def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut | ProjectOut:
+def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut | ProjectOut | Excerpt:
+    if (citation := citations.parse(ref)) and citation.has_place:
+        # With no signed link, which would differ from one page of the answer to the next.
+        return read.read(replace(may, caller=replace(may.caller, server=None)), ReadFile(ref=ref))
     if refs.is_key(ref):
         return describe.projects(may, [lookup.project(may, ref.upper())])[0]
     try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 
 from afterchat.errors import Refused
-from afterchat.ops import lookup
+from afterchat.ops import citations, lookup
 from afterchat.ops.access import Rights
 from afterchat.schemas import refs
 from afterchat.schemas.vocabulary import RecordType, Relation
@@ -34,9 +34,20 @@ def add_refs(
 ) -> None:
     of_type = _STRUCTURAL[relation][0] if relation in _STRUCTURAL else None
     for ref in filter(None, others):
+        if relation == "related" and (cited := citations.target(may, ref)).part:
+            _cite(write, record, cited)
+            continue
         other = lookup.live_record(may, ref, of_type, role=relation)
         source, target = (other, record) if reverse else (record, other)
         add(write, may, source, relation, target)
+
+
+def _cite(write: Write, source: Record, cited: citations.Target) -> None:
+    if source.pk == cited.record.pk:
+        raise Refused(f"{source.ref} cannot cite itself. Pass the ref of the task or note that cites it.")
+    if Link.objects.get_or_create(source=source, relation="cites", target=cited.record, place=cited.place)[1]:
+        citations.fix_text(cited.record)
+        write.event("linked", source.ref, target=cited.record.ref, relation="cites", **cited.facts())
 
 
 def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record) -> bool:
@@ -59,38 +70,43 @@ def add(write: Write, may: Rights, source: Record, relation: Relation, target: R
 
 def remove_refs(write: Write, may: Rights, record: Record, others: Iterable[str]) -> None:
     for ref in others:
-        other = lookup.record(may, ref)
-        between = Link.objects.filter(_between(record, other))
+        named = citations.target(may, ref, live=False)
+        other = named.record
+        between = Link.objects.filter(_between(record, other), Q(place=named.place) if named.part else Q())
         removed = remove(write, may, between.exclude(relation="mention"))
         if len(removed) > 1:
             write.notices.append(f"It had {len(removed)} links to {other.ref} ({', '.join(removed)}); all are removed.")
         if between.exists():
             write.notices.append(f"A mention in the text still links it to {other.ref}; edit the text to remove that.")
         elif not removed:
-            write.notices.append(f"It had no link to {other.ref}.")
+            write.notices.append(f"It had no link to {other.ref}{named.place}.")
 
 
 def clear(write: Write, may: Rights, record: Record, relation: Relation) -> None:
     """Links that the caller cannot see are left alone."""
     ends = Q(source=record) | Q(target=record) if relation == "related" else Q(source=record)
     seen = may.visible("source__project") & may.visible("target__project")
-    remove(write, may, Link.objects.filter(ends, seen, relation=relation))
+    relations = [relation, "cites"] if relation == "related" else [relation]
+    remove(write, may, Link.objects.filter(ends, seen, relation__in=relations))
 
 
 def remove(write: Write, may: Rights, links: QuerySet[Link]) -> list[str]:
-    rows = list(links.values_list("pk", "relation", "source__ref", "target__ref", "source__project", "target__project"))
-    for pk, relation, source, target, *projects in rows:
+    ends = ("source__ref", "target__ref", "source__project", "target__project")
+    rows = list(links.values_list("pk", "relation", "place", *ends))
+    for pk, relation, place, source, target, *projects in rows:
         for project in projects if relation in _STRUCTURAL else ():
             if not may.reads(project):
                 raise Refused(f"{source} has a parent that you cannot read. Ask your person to change it.")
             may.require_write(project)
         Link.objects.filter(pk=pk).delete()
-        write.event("unlinked", source, target=target, relation=relation)
+        cited = {"range": place.rpartition("#")[2]} if "#" in place else {}
+        write.event("unlinked", source, target=target, relation=relation, **cited)
     return sorted(row[1] for row in rows)
 
 
-def follow_mentions(may: Rights, record: Record, before: str, after: str) -> None:
+def follow_mentions(may: Rights, record: Record, before: str, after: str, *, checked: bool = False) -> None:
     """Link the refs that a text gained, and unlink those that the record has lost. These are derived: no events."""
+    citations.follow(may, record, before, after, checked=checked)
     was, now = refs.mentioned(before), refs.mentioned(after)
     targets = _records_named(now - was, may) - {record.pk}
     Link.objects.bulk_create(

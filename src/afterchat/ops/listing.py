@@ -13,15 +13,15 @@ from afterchat.store.models.records import is_ready
 
 
 def list_items(caller: Caller, args: ListItems) -> Listing:
-    """List tasks in the order of the queue, notes newest first, or projects."""
+    """List tasks in the order of the queue, notes or files newest first, or projects."""
     may = rights(caller)
     if args.type == "project":
         return _projects(may, args)
-    if args.type == "task" and args.kind:
+    if args.type != "note" and args.kind:
         raise Invalid("Only notes have a kind. Pass type=note, or leave kind out.")
-    if args.type == "note" and (args.ready or set(args.status) & set(STATUSES)):
+    if args.type != "task" and (args.ready or set(args.status) & set(STATUSES)):
         raise Invalid(
-            "Only tasks are ready or have such a status. For notes, status is open, superseded, deleted or all."
+            "Only tasks are ready or have such a status. For the others, status is open, superseded, deleted or all."
         )
     project = lookup.project_to_read(may, args.project)
     matching = filters.records(may, project, args.status, args.tags).filter(type=args.type)
@@ -62,7 +62,7 @@ def _cursor(record: Record) -> str:
 
 def _after(cursor: str, record_type: str) -> Q:
     try:
-        if cursor[0] == "n" == record_type[0]:
+        if cursor[0] == "n" and record_type != "task":
             return Q(pk__lt=int(cursor[1:]))
         rank, position, pk = (read(part) for read, part in zip((int, float, int), cursor[1:].split("_"), strict=True))
         if cursor[0] == "t" == record_type[0] and math.isfinite(position):

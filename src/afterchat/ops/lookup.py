@@ -82,7 +82,9 @@ def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
         raise NotFound(f"{found.ref} has no entry {ref.entry}. Get {found.ref} to see its timeline.")
     if ref:
         raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
-    raise NotFound(f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 for a task or SHOP-N3 for a note.")
+    raise NotFound(
+        f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 (a task), SHOP-N3 (a note) or SHOP-F4 (a file)."
+    )
 
 
 def record(may: Rights, text: str, of_type: RecordType | None = None, *, role: str = "ref") -> Record:

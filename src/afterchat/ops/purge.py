@@ -4,23 +4,33 @@ from afterchat.ops import links, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Purge, Purged
-from afterchat.store import engine
-from afterchat.store.index import words, writer
+from afterchat.store import blobs, engine
+from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Entry, EventStrings, Link, Origin, Receipt, Record
+from afterchat.store.models import Block, Entry, EventStrings, File, Link, Origin, Receipt, Record
 from afterchat.store.upgrade import backups_folder
 
 
 def purge(caller: Caller, args: Purge) -> Purged:
-    """Erase a task, a note or an entry for good, leaving a tombstone. Purging it again scrubs the file again."""
+    """Erase a record or an entry for good, leaving a tombstone. Purging it again scrubs the database again."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("purge")
         record, entry = lookup.record_or_entry(may, args.ref)
         may.require_write(record.project_id)
-        citing = list(record.links_in.filter(relation="mention").values_list("source__ref", flat=True)[:20])
+        citing = list(
+            record.links_in.filter(relation__in=("mention", "cites"))
+            .values_list("source__ref", flat=True)
+            .distinct()[:20]
+        )
+        digests = [
+            one for row in File.objects.filter(record=record).values_list("sha256", "text_sha256") for one in row
+        ]
         revived = [] if entry else record.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)
         notices = [f"It had replaced {', '.join(revived)}, and that link is gone with it."] if revived else []
+        saved_from = File.objects.filter(Q(source_detail__startswith=f"{record.ref}:"), source="member")
+        if named := ", ".join(saved_from.values_list("record__ref", flat=True)[:20]):
+            notices.append(f"Members that were saved from it stay, as files of their own: {named}.")
         # An answer that is kept for a retry may hold the record's text, or its title as a link.
         for ref in record.all_refs():
             Receipt.objects.filter(answer__contains=f'"{ref}"').update(answer="", request_digest="")
@@ -31,9 +41,9 @@ def purge(caller: Caller, args: Purge) -> Purged:
         writer.index_again(record)
         if engine.is_sqlite():
             words.backend().rebuild()  # FTS5 keeps the words of what was removed, marked as gone.
-    out_of_reach = _scrub()
+    out_of_reach = _drop_bytes(caller, digests) + _scrub()
     if citing:
-        out_of_reach.append(f"Records that mention it, and may quote it: {', '.join(citing)}.")
+        out_of_reach.append(f"Records that mention or cite it, and may quote it: {', '.join(citing)}.")
     return Purged(ref=entry.ref if entry else record.ref, out_of_reach=out_of_reach, notices=notices)
 
 
@@ -48,6 +58,8 @@ def _erase_record(write: Write, record: Record) -> None:
     record.tags, record.acceptance = [], []
     record.deleted_at = record.purged_at = write.now
     record.save()
+    if record.type == "file":
+        _erase_file(record)
     record.revisions.update(changes={}, salt="")
     record.entries.update(text="", salt="", source_author="")
     Link.objects.filter(Q(source=record) | Q(target=record)).delete()
@@ -57,6 +69,25 @@ def _erase_record(write: Write, record: Record) -> None:
         strings.salted = {"client": strings.salted["client"]}
         strings.save()
     write.event("purged", record.ref)
+
+
+def _erase_file(record: Record) -> None:
+    # The file's row goes first, which waits for a batch of its index that is being written.
+    File.objects.filter(record=record).delete()
+    writer.start_text_again(record)
+    if Block.objects.filter(record=record).delete()[0] and engine.is_sqlite():
+        blocks.rebuild()
+
+
+def _drop_bytes(caller: Caller, digests: list[str]) -> list[str]:
+    """Only after the commit, or a purge that failed would leave a file without its bytes."""
+    if not digests:
+        return []
+    with writing(caller):
+        blobs.drop_unused(*digests)
+        sharing = File.objects.filter(Q(sha256__in=digests) | Q(text_sha256__in=filter(None, digests)))
+        named = ", ".join(sharing.values_list("record__ref", flat=True)[:20])
+    return [f"Other files with the same bytes or text: {named}."] * bool(named)
 
 
 def _scrub() -> list[str]:

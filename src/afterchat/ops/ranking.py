@@ -41,10 +41,18 @@ class Ranking:
     notices: list[str] = field(default_factory=list)
 
 
-def rank(may: Rights, query: Query, scorer: Scorer, state: IndexState, within: RecordQuerySet, wanted: int) -> Ranking:
+def rank(
+    may: Rights,
+    query: Query,
+    scorer: Scorer,
+    state: IndexState,
+    within: RecordQuerySet,
+    wanted: int,
+    in_blocks: list[Passage],
+) -> Ranking:
     ranking = Ranking()
     scanning = _begin_meaning(query, state, within, ranking.notices)
-    passages = {one.id: one for one in candidates.passages(words.with_any(scorer, within, wanted))}
+    passages = {one.id: one for one in candidates.passages(words.with_any(scorer, within, wanted)) + in_blocks}
     if may.readable is not None:
         # Otherwise the answer would tell which of the query's words stand in projects that the caller may not read.
         scorer.forget_all_but({term for passage in passages.values() for term in passage.terms.split()})

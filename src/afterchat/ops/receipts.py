@@ -3,6 +3,8 @@
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from django.utils import timezone
+
 from afterchat.errors import Conflict, Invalid
 from afterchat.ops.access import rights
 from afterchat.schemas.base import Args, Out
@@ -21,12 +23,18 @@ def once(caller: Caller, key: str, operation: "Operation", args: Args) -> Out:
     if len(key) > 255 or not key.isprintable():
         raise Invalid("An Idempotency-Key is at most 255 printable characters. Use a UUID.")
     digest = hashing.digest(key, [operation.name, args.model_dump(mode="json")])
-    # The receipt commits with the write, so that there is never one without the other.
+    early = None
+    if args.takes_long and not Receipt.objects.filter(
+        actor=caller.actor, key=key, created_at__gte=timezone.now() - KEPT_FOR
+    ):
+        # If this process dies before the receipt, the retry finds the same bytes under the same name, and adds nothing.
+        early = operation.function(caller, args)
+    # Any other receipt commits with the write, so that there is never one without the other.
     with writing(caller) as write:
         rights(caller)
         Receipt.objects.filter(created_at__lt=write.now - KEPT_FOR).delete()
         if not (receipt := Receipt.objects.filter(actor=caller.actor, key=key).first()):
-            result = operation.function(caller, args)
+            result = early or operation.function(caller, args)
             Receipt.objects.create(
                 actor=caller.actor,
                 key=key,

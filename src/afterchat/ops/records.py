@@ -1,9 +1,10 @@
-"""The steps that creating and updating share, for tasks and notes alike."""
+"""The steps that creating and updating share, for every type of record."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, cast
 
+from afterchat.content import leaks
 from afterchat.errors import Invalid, Refused
 from afterchat.ops import describe, links, lookup, revisions
 from afterchat.ops.access import Rights
@@ -15,7 +16,7 @@ from afterchat.schemas.vocabulary import RecordType
 from afterchat.store import bindings, hashing, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
-from afterchat.store.models import Entry, FormerRef, Project, Record
+from afterchat.store.models import Entry, File, FormerRef, Project, Record
 from afterchat.store.prepared import Prepared, Slot
 
 REPEAT_WINDOW = timedelta(minutes=1)
@@ -34,7 +35,7 @@ def new(write: Write, project: Project, record_type: RecordType, **fields: Any) 
 
 
 def _place(record: Record, project: Project) -> None:
-    record_type: RecordType = "note" if record.type == "note" else "task"
+    record_type = cast(RecordType, record.type)
     number = project.next_number(record_type)
     record.project, record.ref, record.position = project, Ref(project.key, record_type, number).record, number
 
@@ -53,12 +54,26 @@ def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | No
     return None
 
 
-def create(write: Write, may: Rights, record: Record) -> None:
+def create(write: Write, may: Rights, record: Record, file: File | None = None) -> None:
     if record.project_id == may.folder_project:
         bindings.keep_up(write, record.project_id)
-    revisions.save(write, record, None)
+    revisions.save(write, record, None, file)
     writer.index_new(record)
-    links.follow_mentions(may, record, "", record.written())
+    if not file:
+        written(write, may, record, "", record.written())
+
+
+def written(write: Write, may: Rights, record: Record, before: str, after: str, *, is_new: bool = True) -> None:
+    """What follows from a change of its words. Those that come back with an old revision are not held to the checks."""
+    links.follow_mentions(may, record, before, after, checked=is_new)
+    for kind in leaks.find(after.encode()).keys() - leaks.find(before.encode()).keys():
+        write.notices.append(leaks.warning(f"it has what looks like {kind}", record.ref))
+
+
+def add_tags(write: Write, record: Record, tags: Iterable[str]) -> None:
+    before, record.tags = splices.state_of(record), with_tags(record.tags, tags)
+    if revisions.save(write, record, before):
+        writer.index_again(record)
 
 
 def add_entry(
@@ -128,10 +143,11 @@ class Update:
     def save(self) -> None:
         write, may, record = self.write, self.may, self.record
         facts = {"reverted_to": self.args.revert_to} if self.args.revert_to else {}
-        self.changed = revisions.save(write, record, self.before, **facts)
+        self.changed = revisions.save(write, record, self.before, None, **facts)
         if set(self.changed) - _NOT_INDEXED:
             writer.index_again(record)
-            links.follow_mentions(may, record, self.written_before, record.written())
+            if record.type != "file":
+                written(write, may, record, self.written_before, record.written(), is_new=not self.args.revert_to)
         if "link" in self.clear:
             links.clear(write, may, record, "related")
         links.remove_refs(write, may, record, self.args.unlink)

@@ -8,14 +8,14 @@ from afterchat.schemas.times import age
 from afterchat.schemas.vocabulary import CLOSED_STATUSES
 from afterchat.store import hashing, splices
 from afterchat.store.ledger import Write
-from afterchat.store.models import Record, Revision
+from afterchat.store.models import File, Record, Revision
 from afterchat.store.splices import State
 
 # difflib takes quadratic time at worst. A larger change is shown as all of it removed and all of it added.
 _MOST_DIFFED_LINES = 2000
 
 
-def save(write: Write, record: Record, before: State | None, **facts: Any) -> list[str]:
+def save(write: Write, record: Record, before: State | None, file: File | None = None, **facts: Any) -> list[str]:
     """Save the record with a revision and its event, if any field differs from `before`. Returns those that do."""
     if not (changes := splices.changes(before, splices.state_of(record))):
         return []
@@ -26,6 +26,11 @@ def save(write: Write, record: Record, before: State | None, **facts: Any) -> li
         facts["fields"] = list(changes)
     record.closed_at = (record.closed_at or record.updated_at) if record.status in CLOSED_STATUSES else None
     record.save()
+    if file:
+        file.record = record
+        file.save(force_insert=True)
+        changes |= {name: getattr(file, name) for name in splices.FILE_FACTS}
+        facts |= {"size": file.size, "source": file.source}
     revision = Revision.objects.create(
         record=record,
         number=record.revision,

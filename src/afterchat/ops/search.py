@@ -1,7 +1,12 @@
+from urllib.parse import unquote
+
+from django.db.models import Q
+
 from afterchat.ops import describe, filters, lookup, ranking
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.in_blocks import InBlocks
 from afterchat.ops.indexing import repair
-from afterchat.schemas import refs
+from afterchat.schemas import citations, refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.search import query as queries
@@ -13,30 +18,36 @@ from afterchat.search.snippets import snippet
 from afterchat.store import engine
 from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
-from afterchat.store.models import Link, Project, Record
+from afterchat.store.models import File, Link, Project, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
 from afterchat.store.prepared import Ids, Prepared
 
 _MOST_REFS = 50
+_FILES_BEHIND = Prepared(File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0)).values_list("pk")[:500])
 _REPLACEMENTS = Prepared(Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids")).values_list("target", "source"))
 
 
 def search(caller: Caller, args: Search) -> Found:
-    """Search tasks, comments and notes, open and closed, by words and by meaning."""
+    """Search tasks, comments, notes and files, open and closed, by words and by meaning."""
     may = rights(caller)
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)
     notices = _upkeep()
     state = words.state()
     query = queries.parse(args.query, state.languages)
-    scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
+    deep = InBlocks(query, within)
+    # A log's blocks must not make a word common for the notes. One that only they have counts as rare.
+    frequencies = dict.fromkeys(deep.terms, 1) | {
+        term: n for term, n in words.frequencies(query.terms, state).items() if n
+    }
+    scorer = Scorer(query, frequencies, state.chunks, state.words)
     named, only_refs = _named(may, project, args, notices)
-    exact = _exact(query, scorer, within, args.limit + 1, literally=only_refs)
+    exact = _exact(query, scorer, within, args.limit + 1, deep.passages, literally=only_refs)
     if query.has_quotes and not exact:
         notices.append("Nothing has that exact phrase.")
     ranked = ranking.Ranking()
     if query.groups and not (only_refs or (query.quoted and exact)):
-        ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1)
+        ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1, deep.passages)
     best = {record: passage for record, passage in named.items() if passage}
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
@@ -54,7 +65,7 @@ def search(caller: Caller, args: Search) -> Found:
         more=len(order) > args.limit,
         weak=not order or (ranked.is_weak and not exact and not named),
         by_meaning=ranked.by_meaning,
-        notices=notices + ranked.notices,
+        notices=notices + deep.notices + _files_behind(within) + ranked.notices,
     )
 
 
@@ -68,6 +79,15 @@ def _upkeep() -> list[str]:
     return []
 
 
+def _files_behind(within: RecordQuerySet) -> list[str]:
+    waiting = [pk for (pk,) in _FILES_BEHIND.rows()]
+    if waiting and (named := list(within.filter(pk__in=waiting).values_list("ref", flat=True)[:5])):
+        return [
+            f"Still being indexed, so only partly searched: {', '.join(named)}. `afterchat reindex` completes that."
+        ]
+    return []
+
+
 def _named(
     may: Rights, project: str | None, args: Search, notices: list[str]
 ) -> tuple[dict[int, Passage | None], bool]:
@@ -77,6 +97,7 @@ def _named(
     named: dict[Record, Passage | None] = {}
     others = len(tokens) - bool(found)
     for token in tokens[:_MOST_REFS]:
+        token = citation.file if (citation := citations.parse(token)) else token
         if (ref := refs.parse(token)) and (record := lookup.find(may, token)):
             named[record], others = candidates.first_passage(record, ref.entry), others - 1
         # "utf-8" has the form of a ref, so only one in a project that exists counts as missing.
@@ -89,17 +110,23 @@ def _named(
     return {one.pk: passage for one, passage in named.items() if within.filter(pk=one.pk).exists()}, others <= 0
 
 
-def _exact(query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int, *, literally: bool) -> list[Passage]:
+def _exact(
+    query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int, in_blocks: list[Passage], *, literally: bool
+) -> list[Passage]:
     """Passages with the same words in the same order; first, or only, those that have the same punctuation too."""
 
     def is_literal(passage: Passage) -> bool:
-        text = " ".join(f"{passage.title} {passage.text}".casefold().split())
+        text = " ".join(f"{passage.title} {unquote(passage.place or '')} {passage.text}".casefold().split())
         return all(part in text for part in query.literals)
 
     found: list[Passage] = []
     for pool in (POOL, candidates.DEPTH) if query.phrases else ():
         ids = words.with_phrases(query.phrases, within, wanted, pool)
-        found = [one for one in candidates.passages(ids) if all(has_phrase(one.terms, run) for run in query.phrases)]
+        found = [
+            one
+            for one in candidates.passages(ids) + in_blocks
+            if all(has_phrase(one.terms, run) for run in query.phrases)
+        ]
         # One `__init__` may stand behind a hundred notes that say init.
         if len(ids) < pool // 2 or any(map(is_literal, found)):
             break
@@ -140,5 +167,6 @@ def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Score
         passage = best.get(record.pk) or candidates.first_passage(record)
         text = snippet(passage.text, passage.language, scorer.weights) if passage else ""
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None
-        hits.append(Hit(**item, snippet=text, entry=entry))
+        citation = record.ref + passage.place if passage and passage.place else None
+        hits.append(Hit(**item, snippet=text, entry=entry, citation=citation))
     return hits

@@ -41,7 +41,7 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     text = embedding.text_of(record.title, next((first.text for first in chunks.split("\n".join(record.texts()))), ""))
     query = queries.parse(text, state.languages)
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
-    others = filters.searched(may, record.project_id)
+    others = filters.searched(may, record.project_id, types=("task", "note"))
     proposed = words.with_any(scorer.rarest(_OCCURRENCES), others, MOST + 1, _POOL)
 
     closeness: dict[int, float] = {}

@@ -68,7 +68,7 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         links.add_refs(write, may, task, "blocked_by", args.blocks, reverse=True)
         if args.comment:
             entry = records.add_entry(write, task, args.comment)
-            links.follow_mentions(may, task, "", entry.text)
+            records.written(write, may, task, "", entry.text)
             write.notices.append(f"Comment {entry.ref} added.")
         if was_open and not task.is_open:
             _tell_what_follows(write, may, task)

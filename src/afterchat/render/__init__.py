@@ -1,8 +1,9 @@
 """Results as compact text, for models and for the command line."""
 
-from afterchat.render import briefing, history, lists, records, reports
+from afterchat.render import briefing, files, history, lists, records, reports
 from afterchat.schemas.agents import AgentOut, Agents
 from afterchat.schemas.base import Out
+from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.history import Events, Validation
 from afterchat.schemas.imports import ImportReport
 from afterchat.schemas.projects import ProjectOut
@@ -20,6 +21,10 @@ def text(result: Out, room: int | None = None) -> str:
             return records.got(result, room)
         case Saved():
             return records.saved(result)
+        case Excerpt():
+            return files.excerpt(result, room)
+        case SignedLink():
+            return result.url
         case Listing():
             return lists.listing(result, room)
         case Found():

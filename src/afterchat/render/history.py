@@ -1,6 +1,7 @@
 from afterchat.render import lines
 from afterchat.render.lists import go_on
 from afterchat.schemas.history import EventOut, Events, Validation
+from afterchat.schemas.limits import in_words
 
 
 def events(result: Events, room: int | None) -> str:
@@ -38,6 +39,9 @@ def details(event: EventOut) -> str:
         f"revision {facts['revision']}" if facts.get("revision", 1) > 1 else None,
         f"back to revision {facts['reverted_to']}" if "reverted_to" in facts else None,
         event.target and f"{facts.get('relation', 'from' if event.kind == 'moved' else 'beside')} {event.target}",
+        f"member {facts['member']}" if "member" in facts else None,
+        facts.get("range"),
+        f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,
         *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in ("write", "read") if facts.get(right)),
         "imported" if facts.get("imported") else None,
         "as owner" if event.as_owner else None,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from afterchat.schemas.limits import in_words
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import Item
 
@@ -32,7 +33,12 @@ def when(time: datetime) -> str:
 def state(item: Item) -> str:
     if item.purged:
         return "purged"
-    words: list[str | None] = [item.status or item.kind, item.priority if item.priority != "normal" else None]
+    size = None if item.size is None else in_words(item.size)
+    words: list[str | None] = [
+        item.status or item.kind or "file",
+        size,
+        item.priority if item.priority != "normal" else None,
+    ]
     if item.superseded:
         words.append(f"replaced by {', '.join(item.superseded_by[:5])}" if item.superseded_by else "replaced")
     return ", ".join(filter(None, [*words, "deleted" if item.deleted else None]))
@@ -53,7 +59,8 @@ def item(record: Item, *extra: str, width: int = TITLE_WIDTH, tags: bool = True)
 def project(found: ProjectOut) -> str:
     name = "" if found.name == found.ref else f" {clip(found.name, TITLE_WIDTH)}"
     access = "" if found.writable else "; read only"
-    return f"{found.ref}{name} ({count(found.open_tasks, 'open task')}, {count(found.notes, 'note')}{access})"
+    files = f", {count(found.files, 'file')}" if found.files else ""
+    return f"{found.ref}{name} ({count(found.open_tasks, 'open task')}, {count(found.notes, 'note')}{files}{access})"
 
 
 def scope(key: str | None) -> str:

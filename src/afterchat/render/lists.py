@@ -21,7 +21,7 @@ def listing(result: Listing, room: int | None) -> str:
     text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]
     if left := result.remaining + len(rows) - shown:
         text.append(f"Showing {shown}; {left:,} more. {go_on(result.items[shown - 1].cursor, room)}")
-    elif not result.total and "status open" in result.filters:
+    elif not result.total and "status open" in result.filters and result.type != "file":
         text.append("Closed ones are listed with status all.")
     return "\n".join(text)
 
@@ -54,6 +54,8 @@ def found(result: Found, room: int | None) -> str:
 
 def hit(one: Hit) -> str:
     line = lines.item(one, age(one.updated_at), width=100, tags=False)
+    line += f" at {one.citation}" if one.citation else ""
     where = f"in {one.entry}: " if one.entry else ""
-    room = _HIT_CHARS - len(line) - len("\n  > ")
+    # A member's name can be long, and a citation cannot be cut.
+    room = max(_HIT_CHARS - len(line) - len("\n  > "), 100 if one.citation else 0)
     return f"{line}\n  > {lines.clip(where + one.snippet, room)}" if one.snippet and room > 20 else line

@@ -4,7 +4,9 @@ import hashlib
 import re
 
 from afterchat.errors import Conflict, Invalid
-from afterchat.render import lines
+from afterchat.render import files, lines
+from afterchat.schemas.files import Excerpt
+from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import Got
 from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved, Similar
@@ -22,8 +24,10 @@ def saved(result: Saved) -> str:
         f"{result.ref} {outcome.get(result.outcome, result.outcome)}{changed}, revision {result.revision}: "
         + lines.item(result).partition(" ")[2]
     ]
-    if result.links and (result.outcome == "created" or "links" in result.changed):
-        named = [f"{_relation(link.relation)} {link.ref}" for link in result.links[:_MOST_LINKS_IN_REPLY]]
+    if result.file and result.outcome in ("created", "repeated"):
+        text += files.facts(result.file, result.media_type or "")
+    if result.links and (result.outcome in ("created", "repeated") or "links" in result.changed):
+        named = [_in_brief(link) for link in result.links[:_MOST_LINKS_IN_REPLY]]
         rest = len(result.links) - len(named)
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
     text += map(_similar, result.similar)
@@ -31,6 +35,14 @@ def saved(result: Saved) -> str:
     if len(result.notices) > _MOST_NOTICES:
         text.append(f"And {len(result.notices) - _MOST_NOTICES} more such notices.")
     return "\n".join(text)
+
+
+def _in_brief(link: LinkOut) -> str:
+    """With a citation's first words, by which its writer can tell that it has the right lines."""
+    if link.relation != "cites":
+        return f"{_relation(link.relation)} {link.ref}"
+    words = f' ("{lines.clip(link.passage, 80)}")' if link.passage else ""
+    return f"cites {lines.clip(link.citation or '', 600)}{words}"
 
 
 def _similar(other: Similar) -> str:
@@ -60,7 +72,9 @@ def _page(whole: str, result: Got, room: int) -> str:
     return f'{whole[start:end]}\n[{len(whole) - end:,} more characters. Repeat the call with cursor="{end}-{version}".]'
 
 
-def _item(item: RecordDetail | EntryOut | ProjectOut) -> str:
+def _item(item: RecordDetail | EntryOut | ProjectOut | Excerpt) -> str:
+    if isinstance(item, Excerpt):
+        return files.excerpt(item, RESULT_CHARS).replace("Repeat the call with", "Go on with read_file and")
     if isinstance(item, ProjectOut):
         return f"{lines.project(item)}\n\n{item.description}".strip()
     return _entry(item) if isinstance(item, EntryOut) else _record(item)
@@ -106,6 +120,9 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append("It is deleted. Updating it with deleted=false restores it.")
     elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or record.blocked_by):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
+    if record.file:
+        heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]
+        heading.append("Its content is read with read_file.")
     if len(record.entries) > _LONG_TIMELINE:
         heading.append(
             f"Its timeline is long. The latest entry is {record.entries[-1].ref}, and can be read by that ref."
@@ -124,11 +141,17 @@ def _relation(name: str) -> str:
 
 
 def _links(links: list[LinkOut]) -> str:
-    return "\n".join(
-        f"{_relation(link.relation)}: {link.ref} [{link.state}{', replaced' * link.superseded}] "
-        + lines.clip(link.title, 100)
-        for link in links
-    )
+    return "\n".join(map(_link, links))
+
+
+def _link(link: LinkOut) -> str:
+    cites = link.relation == "cites"
+    other = f"{link.citation if cites else link.ref} [{link.state}{', replaced' * link.superseded}]"
+    line = f"{_relation(link.relation)}: {other} {lines.clip(link.title, 100)}"
+    if not cites:
+        return f"{line} (at {link.citation})" if link.citation else line
+    rest = [] if link.passage_is_whole else ["  … read_file with that citation gives all of it."]
+    return "\n".join([line, *(f"  > {words}" for words in (link.passage or "").splitlines()), *rest])
 
 
 def _revisions(record: RecordDetail) -> str:

@@ -15,6 +15,17 @@ UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Names that other tools use, for which the nearest spelling would be a poor hint.
 _OTHER_NAMES = {
     "id": ("ref", "refs", "key"),
+    "file": ("ref", "path"),
+    "file_path": ("path",),
+    "filename": ("name",),
+    "title": ("name",),
+    "data": ("base64",),
+    "member": ("source", "ref"),
+    "range": ("lines",),
+    "start_line": ("lines",),
+    "end_line": ("lines",),
+    "query": ("find",),
+    "grep": ("find",),
     "ids": ("refs",),
     "task": ("ref", "refs"),
     "task_id": ("ref", "refs"),
@@ -22,7 +33,7 @@ _OTHER_NAMES = {
     "name": ("title",),
     "summary": ("title",),
     "description": ("context", "body"),
-    "content": ("body", "context"),
+    "content": ("body", "context", "text"),
     "text": ("body", "context", "query"),
     "body": ("context",),
     "context": ("body",),
@@ -42,7 +53,7 @@ _OTHER_NAMES = {
     "project": ("move_to",),
     "q": ("query",),
     "offset": ("cursor",),
-    "page": ("cursor",),
+    "page": ("pages", "cursor"),
     "max_results": ("limit",),
 }
 
@@ -58,6 +69,8 @@ class Args(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
     may_be_empty: ClassVar[tuple[str, ...]] = ()
+    # Whether its operation waits for the network or a child process, and so must never run within a transaction.
+    takes_long: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, raw: object) -> Self:
@@ -91,7 +104,7 @@ class Args(BaseModel):
     def _is_absent(cls, name: str, value: object) -> bool:
         if isinstance(value, str):
             return value.strip() in ("", "[]" if cls._is_list(name) else "") and name not in cls.may_be_empty
-        return value is None or value == []
+        return value is None or value in ([], {})
 
     @classmethod
     def _is_list(cls, name: str) -> bool:

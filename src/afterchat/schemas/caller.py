@@ -39,3 +39,5 @@ class Caller:
     writes_to_folder: bool = False
     # How a person showed that they mean what only a person may do.
     consent: Literal["terminal", "as_owner"] | None = None
+    # Over HTTP, the address at which the caller reached this server.
+    server: str | None = None

@@ -6,8 +6,8 @@ No fact is prose. A kind and its facts are never removed or renamed: stored even
 import re
 from collections.abc import Callable, Mapping
 
-from afterchat.schemas import refs
-from afterchat.schemas.vocabulary import NOTE_KINDS, RELATIONS, STATUSES
+from afterchat.schemas import citations, refs
+from afterchat.schemas.vocabulary import NOTE_KINDS, RELATIONS, SOURCES, STATUSES
 
 Check = Callable[[object], bool]
 
@@ -31,6 +31,10 @@ _FACTS: dict[str, Check] = {
     "status": lambda value: value in STATUSES,
     "kind": lambda value: value in NOTE_KINDS,
     "relation": lambda value: value in RELATIONS,
+    "range": _matching(citations.RANGE),
+    "member": lambda value: type(value) is int,
+    "size": lambda value: type(value) is int,
+    "source": lambda value: value in SOURCES,
     "agent": _matching(refs.ACTOR_NAME),
     "write": _list_of(_matching(refs.KEY)),
     "read": _list_of(_matching(refs.KEY)),
@@ -45,9 +49,11 @@ KINDS: dict[str, tuple[str, ...]] = {
     "task_reordered": (),
     "note_created": ("revision", "digest", "kind", "imported"),
     "note_updated": ("revision", "digest", "kind", "fields", "reverted_to"),
+    "file_created": ("revision", "digest", "size", "source"),
+    "file_updated": ("revision", "digest", "fields"),
     "commented": ("entry", "digest", "imported"),
-    "linked": ("relation",),
-    "unlinked": ("relation",),
+    "linked": ("relation", "member", "range"),
+    "unlinked": ("relation", "range"),
     "moved": (),
     "deleted": (),
     "restored": (),

@@ -70,7 +70,7 @@ def _criteria(texts: list[str]) -> list[str]:
 
 
 def _short(text: str) -> str:
-    if len(text) > limits.TITLE_CHARS:
+    if len(text) > limits.REF_CHARS:
         raise ValueError(f"{quoted(text)} is too long to be a ref or a key.")
     return text.strip()
 
@@ -107,6 +107,8 @@ def word(choices: tuple[str, ...], others: Mapping[str, str] | None = None) -> B
 
 BY_COMMAS = listing(lambda text: re.split(r"[,;\n]", text))
 BY_SPACES = listing(lambda text: re.split(r"[,;\s]+", text))
+# A member's name may have spaces in it.
+_BY_REFS = listing(lambda text: re.findall(r"\w{2,10}-[Ff]\d+:[^,;\n#]{1,1000}#[^,;\s]+|[^,;\s]+", text))
 _AS_STRING = WithJsonSchema({"type": "string"})
 
 Title = Annotated[str, AfterValidator(_title)]
@@ -115,7 +117,7 @@ Criteria = Annotated[list[str], Field(max_length=limits.CRITERIA), listing(bulle
 Tags = Annotated[list[Annotated[str, AfterValidator(_tag)]], Field(max_length=limits.TAGS), BY_COMMAS]
 
 Ref = Annotated[str, AfterValidator(_short)]
-Refs = Annotated[list[Ref], Field(max_length=limits.REFS), BY_SPACES]
+Refs = Annotated[list[Ref], Field(max_length=limits.REFS), _BY_REFS]
 Key = Annotated[Ref, AfterValidator(str.upper)]
 Keys = Annotated[list[Key], Field(max_length=limits.REFS), BY_SPACES]
 NewKey = Annotated[Key, AfterValidator(_new_key)]

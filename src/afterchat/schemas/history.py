@@ -20,7 +20,7 @@ _KIND_SYNONYMS = synonyms(
 
 class History(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
-    ref: fields.Ref | None = Field(None, description="One task's or note's story.")
+    ref: fields.Ref | None = Field(None, description="One record's story.")
     event: Annotated[list[Annotated[str, fields.word(tuple(events.KINDS), _KIND_SYNONYMS)]], fields.BY_SPACES] = Field(
         [], description="Kinds, such as task_created, task_updated, note_created, commented."
     )

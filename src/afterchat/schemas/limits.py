@@ -11,6 +11,23 @@ PAGE_ITEMS = 1000
 SEARCH_HITS = 100
 IMPORT_BATCH = 200
 
+NAME_CHARS = 255
+REF_CHARS = 4000
+FILE_BYTES = 1024**3
+URL_BYTES = 100 * 1024**2
+INLINE_BYTES = 20 * 1024**2
+MEMBERS = 10_000
+UNPACKED_BYTES = 2 * 1024**3
+# Of one file's text. Embedding it takes about a minute.
+MEANING_BYTES = 2 * 1024**2
+PICTURE_PIXELS = 1568
+# In base64 this stays under the megabyte at which some clients refuse a result.
+PICTURE_BYTES = 700_000
+EXTRACTION_MEMORY = 2 * 1024**3
+EXTRACTION_S = 300
+FETCH_S = 40
+SIGNED_LINK_S = 15 * 60
+
 RESULT_CHARS = 20_000
 BRIEFING_BYTES = 8000
 
@@ -18,3 +35,11 @@ BRIEFING_BYTES = 8000
 REQUEST_BYTES = 32 * 1024 * 1024
 # Well inside the minute after which MCP clients give up on a call.
 LOCK_WAIT_S = 30
+CALL_S = 45
+
+
+def in_words(size: int) -> str:
+    for unit, name in ((1024**3, "GB"), (1024**2, "MB"), (1024, "KB")):
+        if size >= unit:
+            return f"{size / unit:.1f}".removesuffix(".0") + f" {name}"
+    return f"{size} byte{'s' * (size != 1)}"

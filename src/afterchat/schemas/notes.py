@@ -17,7 +17,7 @@ class CreateNote(Args):
     kind: fields.NoteKind = Field("note", description="Rules and constraints lead every briefing.")
     tags: fields.Tags = []
     supersedes: fields.Refs = Field([], description="Notes that this one replaces.")
-    link: fields.Refs = Field([], description="Related refs.")
+    link: fields.Refs = Field([], description="Related refs, or citations: SHOP-F4#L10-20.")
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -36,6 +36,7 @@ class ProjectOut(Out):
     writable: bool
     open_tasks: int
     notes: int
+    files: int = 0
 
 
 class Bound(ProjectOut):

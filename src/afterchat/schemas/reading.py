@@ -6,16 +6,17 @@ from pydantic import Field
 
 from afterchat.schemas import fields, limits, vocabulary
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import EntryOut, Item, RecordDetail
 
 READ_PROJECT = "Key, or all. Default: this folder's project, else all."
-ItemType = Literal["task", "note", "project"]
+ItemType = Literal["task", "note", "file", "project"]
 SectionName = Literal["rules", "in_progress", "ready", "decisions", "questions", "latest"]
 
 
 class Get(Args):
-    refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3, SHOP-12.3 or SHOP.")
+    refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3, SHOP-F4, SHOP-12.3 or SHOP.")
     revision: fields.RevisionNumber | None = Field(None, description="Shows that revision, and its diff.")
     cursor: str | None = Field(None, description="From a long answer's last line.")
 
@@ -28,13 +29,13 @@ class Get(Args):
 
 
 class Got(Out):
-    items: list[Annotated[RecordDetail | EntryOut | ProjectOut, Field(discriminator="type")]]
+    items: list[Annotated[RecordDetail | EntryOut | ProjectOut | Excerpt, Field(discriminator="type")]]
     missing: list[str] = Field(description="Why each of the other refs could not be read.")
     cursor: str | None = Field(description="As it was given. It pages the text form only: JSON is always whole.")
 
 
 class ListItems(Args):
-    type: Annotated[ItemType, fields.word(("task", "note", "project"), {"issue": "task"})] = Field(
+    type: Annotated[ItemType, fields.word(("task", "note", "file", "project"), {"issue": "task"})] = Field(
         "task", description="Default task."
     )
     project: fields.Key | None = Field(None, description=READ_PROJECT)

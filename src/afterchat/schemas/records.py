@@ -1,4 +1,4 @@
-"""What tasks and notes look like to a caller, and the arguments that their updates share."""
+"""What records look like to a caller, and the arguments that their updates share."""
 
 from datetime import datetime
 from typing import Literal
@@ -8,15 +8,25 @@ from pydantic import Field
 
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.vocabulary import NoteKind, Priority, RecordType, Status
+from afterchat.schemas.vocabulary import NoteKind, Priority, RecordType, Source, Status
 
 LinkName = Literal[
-    "parent", "subtask", "blocked_by", "blocks", "supersedes", "superseded_by", "related", "mentions", "mentioned_by"
+    "parent",
+    "subtask",
+    "blocked_by",
+    "blocks",
+    "supersedes",
+    "superseded_by",
+    "cites",
+    "cited_by",
+    "related",
+    "mentions",
+    "mentioned_by",
 ]
 
 
 class Item(Out):
-    """A task or a note in brief, as lists show it."""
+    """A task, a note or a file in brief, as lists show it. A file's title is its name."""
 
     ref: str
     type: RecordType
@@ -39,6 +49,8 @@ class Item(Out):
     kind: NoteKind | None = None
     superseded: bool = False
     superseded_by: list[str] = []
+    media_type: str | None = None
+    size: int | None = None
 
 
 class Criterion(Out):
@@ -50,8 +62,27 @@ class LinkOut(Out):
     relation: LinkName
     ref: str
     title: str
-    state: str = Field(description="A task's status or a note's kind.")
+    state: str = Field(description="A task's status, a note's kind, or `file`.")
     superseded: bool
+    citation: str | None = None
+    passage: str | None = Field(None, description="The start of the words that it cites.")
+    passage_is_whole: bool = False
+
+
+class FileOut(Out):
+    sha256: str
+    source: Source
+    source_detail: str = Field(description="The URL, the path, the member or the attachment's id.")
+    text: Literal["ready", "pending", "none"]
+    why_no_text: str | None
+    encoding: str | None
+    lines: int
+    pages: int
+    members: int
+    cited: bool = Field(description="Whether it has ever been, which fixes its text for good.")
+    text_size: int
+    indexed_size: int = Field(description="How much of the text search finds by words so far.")
+    meaning_size: int = Field(description="How much of it search is to find by meaning too.")
 
 
 class EntryOut(Out):
@@ -79,7 +110,7 @@ class OriginOut(Out):
 
 
 class RecordOut(Item):
-    """A whole task or note. The fields of the other type are empty."""
+    """A whole record. The fields of the other types are empty."""
 
     uuid: UUID
     context: str
@@ -88,6 +119,7 @@ class RecordOut(Item):
     reason: str
     closed_at: datetime | None
     body: str
+    file: FileOut | None = None
     links: list[LinkOut]
 
 
@@ -96,7 +128,7 @@ class Similar(Item):
 
 
 class Saved(RecordOut):
-    """A task or note after a write."""
+    """A record after a write."""
 
     outcome: Literal["created", "repeated", "updated", "unchanged"]
     changed: list[str] = Field(description="The fields that an update changed, and `links` if it changed any.")
@@ -119,7 +151,7 @@ class UpdateRecord(Args):
     title: fields.Title | None = None
     tags: fields.Tags = Field([], description="Adds.")
     untag: fields.Tags = []
-    link: fields.Refs = Field([], description="Adds related refs.")
+    link: fields.Refs = Field([], description="Adds related refs or citations.")
     unlink: fields.Refs = Field([], description="Removes any link to these refs.")
     revert_to: fields.RevisionNumber | None = Field(
         None, description="Restores that revision's fields, not status or links."
@@ -129,7 +161,7 @@ class UpdateRecord(Args):
 
 
 class Purge(Args):
-    ref: fields.Ref = Field(description="A task, a note, or one entry of a task.")
+    ref: fields.Ref = Field(description="A task, a note, a file, or one entry of a task.")
 
 
 class Purged(Out):

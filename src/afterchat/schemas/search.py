@@ -7,7 +7,7 @@ from afterchat.schemas.base import Args, Out
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
 
-TYPES = ("task", *vocabulary.NOTE_KINDS)
+TYPES = ("task", "file", *vocabulary.NOTE_KINDS)
 
 
 def _query(text: str) -> str:
@@ -23,7 +23,7 @@ class Search(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     types: Annotated[
         list[Annotated[str, fields.word(TYPES, {"comment": "task", "issue": "task"})]], fields.BY_SPACES
-    ] = Field([], description="task, note, or a note's kind such as decision.")
+    ] = Field([], description="task, note, file, or a note's kind such as decision.")
     tags: fields.Tags = Field([], description="Has all of these.")
     status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
     since: fields.Since | None = Field(None, description="Changed since: 12h, 7d, yesterday, or an ISO date.")
@@ -33,6 +33,7 @@ class Search(Args):
 class Hit(Item):
     snippet: str = Field(description="The passage that matched.")
     entry: str | None = Field(description="The entry that holds the passage, when one does.")
+    citation: str | None = Field(None, description="Where in a file the passage stands.")
 
 
 class Found(Out):
@@ -46,7 +47,8 @@ class Found(Out):
 
 
 class Reindex(Args):
-    afresh: bool = Field(False, description="Embed every passage again, even those that have a vector.")
+    afresh: bool = Field(False, description="Extract each uncited file's text, and embed every passage, again.")
+    file: fields.Ref | None = Field(None, description="Only complete this file's text and its index of words.")
 
 
 class Reindexed(Out):

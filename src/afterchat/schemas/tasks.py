@@ -20,7 +20,7 @@ class CreateTask(Args):
     tags: fields.Tags = []
     parent: fields.Ref | None = Field(None, description="Makes it a subtask of this ref.")
     blocked_by: fields.Refs = Field([], description="Tasks that must close first.")
-    link: fields.Refs = Field([], description="Related refs.")
+    link: fields.Refs = Field([], description="Related refs or citations.")
 
 
 class UpdateTask(UpdateRecord):

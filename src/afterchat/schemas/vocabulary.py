@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
-RecordType = Literal["task", "note"]
+RecordType = Literal["task", "note", "file"]
+Source = Literal["text", "base64", "url", "path", "attachment", "member", "copy", "upload"]
 Status = Literal["backlog", "todo", "doing", "review", "done", "dropped"]
 Priority = Literal["low", "normal", "high", "urgent"]
 NoteKind = Literal["note", "decision", "constraint", "finding", "hypothesis", "question", "rule"]
-Relation = Literal["related", "mention", "blocked_by", "parent", "supersedes"]
+Relation = Literal["related", "mention", "blocked_by", "parent", "supersedes", "cites"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 OPEN_STATUSES: tuple[Status, ...] = ("backlog", "todo", "doing", "review")
@@ -17,6 +18,7 @@ CLOSED_STATUSES: tuple[Status, ...] = ("done", "dropped")
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 NOTE_KINDS: tuple[NoteKind, ...] = get_args(NoteKind)
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
+SOURCES: tuple[Source, ...] = get_args(Source)
 STATUS_FILTERS = (*STATUSES, "open", "closed", "superseded", "deleted", "all")
 
 

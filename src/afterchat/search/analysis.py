@@ -19,6 +19,7 @@ _UNSPACED = (
 # \w leaves out combining marks, and would cut an Indic word at each vowel.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0670\u0900-\u0963\u0971-\u0df3"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?")
+_ASCII_WORD = re.compile(r"\w+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?", re.ASCII)
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th"})
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -48,6 +49,9 @@ def spans(text: str) -> Iterator[tuple[int, str]]:
 
 
 def words(text: str) -> list[str]:
+    if text.isascii():
+        # The same words, ten times sooner.
+        return [word for run in _ASCII_WORD.findall(text) if (word := run.strip("_")[:_LONGEST_WORD])]
     return [word for _, word in spans(normalise(text))]
 
 

@@ -19,13 +19,21 @@ class Passage(NamedTuple):
 
 
 def split(text: str) -> Iterator[Passage]:
+    return (passage(text, start, end) for start, end in spans(text))
+
+
+def passage(text: str, start: int, end: int) -> Passage:
+    lead = _PART_OF_A_WORD.sub("", text[max(start - _LEAD, 0) : start])
+    return Passage(text[start:end].strip(), lead + text[start:end])
+
+
+def spans(text: str) -> Iterator[tuple[int, int]]:
     """Each cut depends only on what stands before it, so an append leaves the earlier passages as they were."""
     start = 0
     while start < len(text):
         end = len(text) if len(text) - start <= SIZE else _cut(text, start)
-        if passage := text[start:end].strip():
-            lead = _PART_OF_A_WORD.sub("", text[max(start - _LEAD, 0) : start])
-            yield Passage(passage, lead + text[start:end])
+        if not text[start:end].isspace():
+            yield start, end
         start = end
 
 

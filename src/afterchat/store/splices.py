@@ -13,7 +13,10 @@ State = dict[str, Any]
 FIELDS = {
     "task": ("title", "status", "reason", "priority", "tags", "context", "direction", "acceptance"),
     "note": ("title", "kind", "tags", "body"),
+    "file": ("title", "tags"),
 }
+# A file's first revision holds these too, which puts them under the ledger's hash in a way that a purge can erase.
+FILE_FACTS = ("sha256", "size", "source", "source_detail")
 _SPLICED = ("context", "direction", "body")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from afterchat.schemas import events
 from afterchat.store import hashing, splices
-from afterchat.store.models import Entry, Event, EventStrings, FormerRef, Head, Record, Revision
+from afterchat.store.models import Entry, Event, EventStrings, File, FormerRef, Head, Record, Revision
 
 _BATCH = 200
 
@@ -37,6 +37,11 @@ def _record_fault() -> str | None:
         for record in batch:
             if splices.replay(record, record.revision)[1] != splices.state_of(record):
                 return f"{record.ref} is not what its revisions say."
+            if record.type == "file":
+                recorded = record.revisions.get(number=1).changes
+                stored = File.objects.filter(record=record).values(*splices.FILE_FACTS).first()
+                if stored != {name: recorded.get(name) for name in splices.FILE_FACTS}:
+                    return f"{record.ref} is not the file that was recorded."
         after = batch[-1].pk
     return None
 

@@ -1,27 +1,65 @@
 import time
 
 from afterchat.errors import Unavailable
+from afterchat.ops import lookup
 from afterchat.ops.access import rights
-from afterchat.ops.indexing import embedding, repair
+from afterchat.ops.files import extraction
+from afterchat.ops.indexing import embedding, files, repair
 from afterchat.ops.progress import report
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Reindex, Reindexed
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.store import blobs
 from afterchat.store.index import vectors, writer
 from afterchat.store.ledger import writing
-from afterchat.store.models import Chunk, Record, Space
+from afterchat.store.models import Chunk, File, Record, Space
 
 
 def reindex(caller: Caller, args: Reindex) -> Reindexed:
     """Check every index against the records, make what is wrong or missing again, and return when all are complete."""
-    rights(caller).require_person("rebuild the indexes", consent=False)
+    may = rights(caller)
+    if args.file:
+        record = lookup.live_record(may, args.file, "file", role="file")
+        may.require_write(record.project_id)
+        _complete(record.file, afresh=False)
+        return Reindexed(records=1, embedded=0, meaning=provider.current() is not None)
+    may.require_person("rebuild the indexes", consent=False)
     records = _words()
+    faults = _files(args.afresh)
+    result = _embedded(records, args.afresh)
+    if faults:
+        raise Unavailable(" ".join(["The indexes are complete, but for some files.", *faults[:10]]))
+    return result
+
+
+def _files(afresh: bool) -> list[str]:
+    blobs.clear_abandoned()
+    faults = []
+    for pk in list(File.objects.values_list("pk", flat=True)):
+        try:
+            for file in File.objects.select_related("record").filter(pk=pk):
+                _complete(file, afresh)
+        except Unavailable as error:
+            faults.append(str(error))
+    return faults
+
+
+def _complete(file: File, afresh: bool) -> None:
+    ref = file.record.ref
+    blobs.path(file.sha256, file.size, ref)
+    while not extraction.again(file.pk, if_due=not (afresh or extraction.is_lost(file))):
+        time.sleep(0.2)  # Another process is at it.
+    if not files.index(file.pk, time.monotonic() + 1):
+        files.index(file.pk, between=lambda now: report(f"{ref}, KB", now.indexed_to // 1024, now.text_size // 1024))
+
+
+def _embedded(records: int, afresh: bool) -> Reindexed:
     if not (source := provider.current()):
         return Reindexed(records=records, embedded=0, meaning=False)
     try:
         source.fetch(lambda percent: report("Downloading the model", percent, 100))
-        return Reindexed(records=records, embedded=_meaning(source, args.afresh), meaning=True)
+        return Reindexed(records=records, embedded=_meaning(source, afresh), meaning=True)
     except NoMeaning as error:
         raise Unavailable(
             f"The index of words is complete, but that of meaning is not: {error}. Run this again once that is mended, "

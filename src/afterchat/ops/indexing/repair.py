@@ -10,7 +10,7 @@ from django.db.models.functions import Length
 
 from afterchat.schemas.caller import OWNER, Caller
 from afterchat.store import engine
-from afterchat.store.index import words, writer
+from afterchat.store.index import blocks, words, writer
 from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
@@ -41,7 +41,8 @@ def is_damage(error: Exception) -> bool:
     if code == "SQLITE_CORRUPT":
         return engine.is_sound_but_for_words()  # A file that is itself damaged must be left as it is.
     return any(
-        sign in str(error) for sign in ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words")
+        sign in str(error)
+        for sign in ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words", blocks.TABLE)
     )
 
 
@@ -59,8 +60,12 @@ def mending(attempt: Callable[[], T]) -> T:
 def rebuild_words() -> None:
     with writing(UPKEEP):
         words.backend().rebuild()
+        if not blocks.is_sound():
+            blocks.rebuild()
         totals = Chunk.objects.aggregate(chunks=Count("pk"), words=Sum("length", default=0))
-        totals["languages"] = sorted(set(Chunk.objects.values_list("language", flat=True).distinct()))
+        # A block does not say which language it is in.
+        of_blocks = words.state().languages if blocks.exist() else []
+        totals["languages"] = sorted({*Chunk.objects.values_list("language", flat=True).distinct(), *of_blocks})
         IndexState.objects.update_or_create(pk=1, defaults=totals)
 
 
@@ -89,7 +94,7 @@ def check() -> bool:
 
 def _is_level() -> bool:
     counted = words.state().chunks
-    return counted == Chunk.objects.count() == words.backend().size()
+    return counted == Chunk.objects.count() == words.backend().size() and blocks.is_level()
 
 
 def check_vectors(space: Space) -> None:

@@ -22,6 +22,7 @@ class Passage(NamedTuple):
     language: str
     terms: str
     text: str
+    place: str | None
     title: str
 
 
@@ -34,7 +35,7 @@ def passages(ids: Collection[int]) -> list[Passage]:
 
 
 def first_passage(record: Record, entry: int | None = None) -> Passage | None:
-    row = record.chunks.filter(entry=entry).order_by("pk").values_list(*_COLUMNS).first()
+    row = record.chunks.filter(entry=entry, place=None).order_by("pk").values_list(*_COLUMNS).first()
     return Passage(*row) if row else None
 
 

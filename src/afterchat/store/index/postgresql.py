@@ -18,11 +18,15 @@ def remove(chunks: Iterable[tuple[int, str]]) -> None:
 
 
 def rebuild() -> None:
+    make_again("store_chunk")
+
+
+def make_again(table: str) -> None:
     engine.take_any_time()
     with connection.cursor() as cursor:
         cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")  # An index cannot be made while checks are pending.
-        cursor.execute("DROP INDEX IF EXISTS store_chunk_words")
-        cursor.execute("CREATE INDEX store_chunk_words ON store_chunk USING gin (words) WITH (fastupdate = off)")
+        cursor.execute(f"DROP INDEX IF EXISTS {table}_words")
+        cursor.execute(f"CREATE INDEX {table}_words ON {table} USING gin (words) WITH (fastupdate = off)")
 
 
 def size() -> int:
@@ -50,7 +54,7 @@ def with_any(scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]
         LATERAL (SELECT id, length FROM store_chunk WHERE words @@ wanted.terms::tsquery OFFSET 0) AS chunk
         GROUP BY chunk.id
     """
-    return sql, [scorer.average_length, [" | ".join(map(_quote, group)) for group in weights], list(weights.values())]
+    return sql, [scorer.average_length, list(map(any_of, weights)), list(weights.values())]
 
 
 def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
@@ -59,6 +63,10 @@ def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
         f"SELECT id, length AS cost FROM store_chunk WHERE words @@ %s::tsquery AND {in_order}",
         [" & ".join(_quote(word) for words in phrases for word in words), *(f" {' '.join(p)} " for p in phrases)],
     )
+
+
+def any_of(terms: Iterable[str]) -> str:
+    return " | ".join(map(_quote, terms))
 
 
 def _quote(term: str) -> str:

@@ -8,32 +8,37 @@ from django.db import connection
 from afterchat.search.bm25 import Scorer
 
 
-def add(chunks: Iterable[tuple[int, str]]) -> None:
+def add(chunks: Iterable[tuple[int, str]], table: str = "store_words") -> None:
     with connection.cursor() as cursor:
-        cursor.executemany("INSERT INTO store_words(rowid, terms) VALUES (%s, %s)", list(chunks))
+        cursor.executemany(f"INSERT INTO {table}(rowid, terms) VALUES (%s, %s)", list(chunks))
 
 
-def remove(chunks: Iterable[tuple[int, str]]) -> None:
+def remove(chunks: Iterable[tuple[int, str]], table: str = "store_words") -> None:
     with connection.cursor() as cursor:
-        cursor.executemany("INSERT INTO store_words(store_words, rowid, terms) VALUES ('delete', %s, %s)", list(chunks))
+        cursor.executemany(f"INSERT INTO {table}({table}, rowid, terms) VALUES ('delete', %s, %s)", list(chunks))
 
 
 def rebuild() -> None:
     """Start again from the chunks."""
+    make_again("store_words", "store_chunk", "detail=full", "store_vocabulary")
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE VIRTUAL TABLE store_vocabulary USING fts5vocab(store_words, 'row')")
+
+
+def make_again(table: str, content: str, detail: str, companion: str = "") -> None:
     with connection.cursor() as cursor:
         # FTS5 cannot drop a table whose own parts are damaged, so its entry is struck out and the parts are dropped.
         cursor.execute("PRAGMA writable_schema = ON")
-        cursor.execute("DELETE FROM sqlite_master WHERE name IN ('store_words', 'store_vocabulary')")
+        cursor.execute("DELETE FROM sqlite_master WHERE name IN (%s, %s)", [table, companion])
         cursor.execute("PRAGMA writable_schema = RESET")
         for part in ("data", "idx", "docsize", "config"):
-            cursor.execute(f"DROP TABLE IF EXISTS store_words_{part}")
+            cursor.execute(f"DROP TABLE IF EXISTS {table}_{part}")
         # The terms come analysed, so the tokenizer only has to split them at spaces.
         cursor.execute(
-            "CREATE VIRTUAL TABLE store_words USING fts5("
-            "terms, content='store_chunk', content_rowid='id', tokenize=\"ascii tokenchars '_+#'\")"
+            f"CREATE VIRTUAL TABLE {table} USING fts5("
+            f"terms, content='{content}', content_rowid='id', {detail}, tokenize=\"ascii tokenchars '_+#'\")"
         )
-        cursor.execute("CREATE VIRTUAL TABLE store_vocabulary USING fts5vocab(store_words, 'row')")
-        cursor.execute("INSERT INTO store_words(store_words) VALUES ('rebuild')")
+        cursor.execute(f"INSERT INTO {table}({table}) VALUES ('rebuild')")
 
 
 def size() -> int:
@@ -52,13 +57,13 @@ def frequencies(terms: Collection[str]) -> dict[str, int]:
 def with_any(scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]:
     terms = sorted(set[str]().union(*scorer.weights))
     if not essential:
-        return _matching(_any_of(terms))
+        return _matching(any_of(terms))
     # bm25() counts a term each time that it is named. The essential ones are named twice, so the others must be too.
     others = [term for term in terms if term not in essential]
-    return _matching(f"{_any_of(sorted(essential))} AND {_any_of(terms + others)}")
+    return _matching(f"{any_of(sorted(essential))} AND {any_of(terms + others)}")
 
 
-def _any_of(terms: Iterable[str]) -> str:
+def any_of(terms: Iterable[str]) -> str:
     return f"({' OR '.join(map(_quote, terms))})"
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from afterchat.search import analysis, chunks
 from afterchat.store.index import words
 from afterchat.store.index.memory import memory
-from afterchat.store.models import Chunk, Entry, Origin, Record, Tag
+from afterchat.store.models import Chunk, Entry, File, Origin, Record, Tag
 
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 2
@@ -21,6 +21,7 @@ class _Source(NamedTuple):
     labels: str
     passage: chunks.Passage
     entry: int | None
+    place: str | None = None
 
     def digest(self) -> str:
         return hashlib.blake2b(
@@ -48,7 +49,8 @@ def index_again(record: Record, *, checking: bool = False) -> None:
         sources += _entry_sources(record, entry)
     wanted = {} if record.purged_at else {source.digest(): source for source in sources}
     stale, checking = [], checking or record.index_version < VERSION
-    for chunk in record.chunks.all() if checking else record.chunks.only("digest", "record"):
+    own = record.chunks.filter(place=None)
+    for chunk in own if checking else own.only("digest", "record"):
         if not (source := wanted.pop(chunk.digest, None)):
             stale.append(chunk.pk)
         elif checking:
@@ -56,9 +58,27 @@ def index_again(record: Record, *, checking: bool = False) -> None:
     _change(record, wanted.values(), stale)
     Tag.objects.filter(record=record).delete()
     _add_tags(record)
+    if record.type == "file" and checking and (record.index_version < VERSION or _has_lost_rows(record)):
+        start_text_again(record)
     if record.index_version < VERSION:
         record.index_version = VERSION
         record.save(update_fields=["index_version"])
+
+
+def _has_lost_rows(record: Record) -> bool:
+    rows = record.chunks.exclude(place=None).count() + record.blocks.count()
+    return File.objects.filter(record=record).exclude(index_rows=rows).exists()
+
+
+def start_text_again(record: Record) -> None:
+    """Drop a file's passages, and leave its text to be indexed in batches. Its old blocks go in batches too."""
+    write_chunks([], list(record.chunks.exclude(place=None).values_list("pk", flat=True)))
+    File.objects.filter(record=record).update(next_part=-1 if record.blocks.exists() else 0, indexed_to=0, index_rows=0)
+
+
+def text_chunk(record: Record, member: str, passage: chunks.Passage, place: str) -> Chunk:
+    """Unsaved, and it needs no lock. The file's name is left out, so that a rename need not touch these."""
+    return _chunk(record, _Source(member, "", passage, None, place))
 
 
 def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
@@ -77,7 +97,10 @@ def _add_tags(record: Record) -> None:
 
 
 def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) -> None:
-    new = [_chunk(record, source) for source in dict.fromkeys(added)]
+    write_chunks([_chunk(record, source) for source in dict.fromkeys(added)], removed)
+
+
+def write_chunks(new: Sequence[Chunk], removed: Sequence[int] = ()) -> None:
     if not new and not removed:
         return
     more_words = sum(chunk.length for chunk in new)
@@ -89,7 +112,7 @@ def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) ->
         old.delete()
     Chunk.objects.bulk_create(new, batch_size=_BATCH)
     words.backend().add((chunk.pk, chunk.terms) for chunk in new)
-    _count(len(new) - len(removed), more_words, new)
+    count(len(new) - len(removed), more_words, (chunk.language for chunk in new))
     memory().wrote = True
 
 
@@ -99,14 +122,14 @@ def _mend(chunk: Chunk, right: Chunk) -> None:
         words.backend().remove([(chunk.pk, chunk.terms)])
         Chunk.objects.filter(pk=chunk.pk).update(**fields)
         words.backend().add([(chunk.pk, right.terms)])
-        _count(0, right.length - chunk.length, [right])
+        count(0, right.length - chunk.length, [right.language])
 
 
-def _count(more_chunks: int, more_words: int, written: Iterable[Chunk]) -> None:
+def count(more_chunks: int, more_words: int, languages: Iterable[str]) -> None:
     state = words.state()
     state.chunks += more_chunks
     state.words += more_words
-    state.languages = sorted({*state.languages, *(chunk.language for chunk in written)})
+    state.languages = sorted({*state.languages, *languages})
     state.save()
 
 
@@ -120,4 +143,5 @@ def _chunk(record: Record, source: _Source) -> Chunk:
         digest=source.digest(),
         terms=" ".join(analysed.terms),
         text=source.passage.text,
+        place=source.place,
     )

@@ -1,26 +1,31 @@
 from afterchat.store.models.actors import Actor, Grant, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
-from afterchat.store.models.index import Chunk, IndexState, Space, Tag, Vector
+from afterchat.store.models.files import File, Part, SigningKey
+from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 
 __all__ = [
     "Actor",
     "Binding",
+    "Block",
     "Chunk",
     "Entry",
     "Event",
     "EventStrings",
+    "File",
     "FormerRef",
     "Grant",
     "Head",
     "IndexState",
     "Link",
     "Origin",
+    "Part",
     "Project",
     "Receipt",
     "Record",
     "Revision",
+    "SigningKey",
     "Space",
     "Tag",
     "Token",

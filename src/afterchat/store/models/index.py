@@ -24,9 +24,24 @@ class Chunk(models.Model):
     digest = models.CharField(max_length=32)
     terms = models.TextField()
     text = models.TextField()
+    # It is nullable so that SQLite can add it without copying the table.
+    place = models.TextField(null=True, help_text="In a file's text: what follows the ref in its citation.")  # noqa: DJ001
 
     def __str__(self) -> str:
         return f"chunk {self.pk}"
+
+
+class Block(models.Model):
+    """A long stretch of a file's text that is searched by words alone. `search/blocks.py` says how."""
+
+    record = models.ForeignKey("Record", models.CASCADE, related_name="blocks")
+    part = models.PositiveIntegerField()
+    start = models.BigIntegerField()
+    end = models.BigIntegerField()
+    terms = models.TextField()
+
+    def __str__(self) -> str:
+        return f"block {self.pk}"
 
 
 class IndexState(models.Model):

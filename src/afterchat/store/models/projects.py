@@ -15,6 +15,7 @@ class Project(models.Model):
     # Counters, not the highest number in use: a ref is never given twice, whatever was moved away.
     last_task = models.PositiveIntegerField(default=0)
     last_note = models.PositiveIntegerField(default=0)
+    last_file = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return self.key

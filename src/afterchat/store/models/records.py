@@ -23,7 +23,7 @@ class RecordQuerySet(models.QuerySet["Record"]):
 
 
 class Record(models.Model):
-    """A task or a note. They share a table, because links, revisions, refs and search treat them alike."""
+    """A task, a note or a file. They share a table, because links, revisions, refs and search treat them alike."""
 
     ref = models.CharField(max_length=24, unique=True)
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
@@ -148,10 +148,11 @@ class Link(models.Model):
     source = models.ForeignKey(Record, models.PROTECT, related_name="links_out", db_index=False)
     relation = models.CharField(max_length=12)
     target = models.ForeignKey(Record, models.PROTECT, related_name="links_in")
+    place = models.TextField(default="", help_text="Of a citation, given or written in a text: what follows the ref.")
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["source", "relation", "target"], name="one_link_per_fact"),
+            models.UniqueConstraint(fields=["source", "relation", "target", "place"], name="one_link_per_fact"),
             models.UniqueConstraint(fields=["source"], condition=Q(relation="parent"), name="one_parent"),
         ]
 

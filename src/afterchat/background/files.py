@@ -1,0 +1,59 @@
+"""Goes on with the files that a call left unfinished: extracts their text, and indexes it."""
+
+import logging
+import threading
+import time
+from functools import partial
+
+from django.db import connection
+from django.db.models import F
+
+from afterchat.errors import AfterchatError
+from afterchat.ops import gateway
+from afterchat.ops.files import extraction
+from afterchat.ops.indexing import files, repair
+from afterchat.store import blobs, engine
+
+logger = logging.getLogger(__name__)
+
+_POLL_S = 1
+_TURN_S = 1
+_AFTER_A_FAULT_S = 60
+# Calls go first, since they share the interpreter with this thread. Under constant calls it still gets on.
+_GIVING_WAY_S = 0.05
+
+
+class FileWorker:
+    def __init__(self, stopping: threading.Event) -> None:
+        self.stopping = stopping
+        # When a file that failed may be tried again. It must not hold up the others.
+        self.resting: dict[int | None, float] = {}
+        self.current: int | None = None
+
+    def run(self) -> None:
+        blobs.clear_abandoned()
+        is_busy = False
+        while not self.stopping.wait(0 if is_busy else _POLL_S):
+            self.current, is_busy = None, False
+            self.resting = {pk: until for pk, until in self.resting.items() if until > time.monotonic()}
+            try:
+                is_busy = None not in self.resting and self._step()
+            except Exception as error:
+                logger.warning("Indexing a file is paused: %s", error, exc_info=not isinstance(error, AfterchatError))
+                connection.close()
+                self.resting[self.current] = time.monotonic() + _AFTER_A_FAULT_S
+        connection.close()
+
+    def _step(self) -> bool:
+        # What has least left goes first, so that a new small file does not wait behind a huge one.
+        behind = files.behind().exclude(pk__in=self.resting).order_by(F("text_size") - F("indexed_to"))
+        if pk := behind.values_list("pk", flat=True).first():
+            with engine.lock_if_free("indexing-files") as ours:
+                if ours:
+                    self.current = pk
+                    give_way = partial(gateway.wait_for_calls, _GIVING_WAY_S)
+                    repair.mending(partial(files.index, pk, time.monotonic() + _TURN_S, lambda _: give_way()))
+                    return True
+        due = extraction.due().exclude(pk__in=self.resting).order_by("extractor", "pk")
+        self.current = due.values_list("pk", flat=True).first()
+        return self.current is not None and extraction.again(self.current)

@@ -1,0 +1,127 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from afterchat.cli import base, options, records
+from afterchat.cli.base import Group, ask, caller, run
+from afterchat.cli.serving import DEFAULT_PORT
+
+if TYPE_CHECKING:
+    from afterchat.schemas.base import Out
+
+_ref = click.argument("ref", shell_complete=options.completing("file"))
+
+
+@click.group(cls=Group)
+def file() -> None:
+    """Files: evidence that never changes."""
+
+
+@file.command()
+@click.argument("source", type=click.Path(readable=False, allow_dash=True))
+@click.option("--name", help="Default: the source's.")
+@base.options(options.project, options.tags, options.link)
+@click.option("--encoding", help="For a text whose encoding is guessed wrong.")
+@click.option("--no-wait", is_flag=True, help="Leave a large file's indexing to a running server, or to `reindex`.")
+def add(source: str, no_wait: bool, **arguments: Any) -> None:
+    """Store a file. SOURCE is a path, a URL, an archive's member (SHOP-F4:logs/a.log), or - for standard input."""
+    from afterchat.cli import output
+    from afterchat.schemas.records import Saved
+
+    saved = _store(source, arguments)
+    assert isinstance(saved, Saved) and saved.file
+    if not no_wait and (saved.file.text == "pending" or saved.file.indexed_size < saved.file.text_size):
+        from afterchat.ops.progress import reported_to
+
+        output.echo(f"{saved.ref} is stored. Stopping now only leaves it to be indexed later.", err=True)
+        with output.progress() as show_progress, reported_to(show_progress):
+            ask("reindex", {"file": saved.ref})
+        now = ask("get", {"refs": [saved.ref]}).model_dump()["items"][0]
+        saved = Saved(**saved.model_dump() | {name: now[name] for name in ("file", "media_type")})
+    output.show(saved)
+
+
+def _store(source: str, arguments: dict[str, Any]) -> "Out":
+    from afterchat.local import files
+    from afterchat.ops import gateway
+    from afterchat.schemas import citations
+
+    if source.lower().startswith(("http://", "https://")):
+        return ask("create_file", {"url": source, **arguments})
+    if citations.parse(source) and not files.exists(source):
+        return ask("create_file", {"source": source, **arguments})
+    with files.streaming(sys.stdin.buffer) if source == "-" else files.any_file(source) as upload:
+        return gateway.upload(caller(writes=True), arguments, upload)
+
+
+@file.command("list")
+@base.options(options.project, options.tags, options.limit, options.cursor)
+@options.word("-s", "--status", among=("open", "deleted", "all"))
+def list_(**arguments: Any) -> None:
+    """List files, newest first."""
+    run("list_items", {"type": "file", **arguments})
+
+
+@file.command()
+@_ref
+@click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
+@click.option("--pages", metavar="RANGE", help="The same for pages, slides or sheets.")
+@click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this, in any letter case.")
+@options.cursor
+def read(**arguments: Any) -> None:
+    """Read a file, a member or a citation, or list an archive."""
+    run("read_file", arguments)
+
+
+@file.command()
+@_ref
+@click.argument("target", required=False, type=click.Path(readable=False, allow_dash=True))
+@click.option("--force", is_flag=True, help="Overwrite the target.")
+def download(ref: str, target: str | None, force: bool) -> None:
+    """Write the bytes of a file or a member to TARGET: a path, a folder, or - for standard output.
+
+    The default is this folder.
+    """
+    import json
+    import shutil
+
+    from afterchat.cli import output
+    from afterchat.local import files
+    from afterchat.ops import gateway
+
+    with gateway.download(caller(writes=False), ref) as found:
+        if target != "-":
+            path = files.write_copy(found.path, Path(target or "."), found.name, overwrite=force)
+            output.echo(json.dumps({"path": str(path)}) if base.shared("json") else str(path))
+            return
+        stream = found.path.open("rb")
+    with stream:
+        shutil.copyfileobj(stream, sys.stdout.buffer)
+
+
+@file.command()
+@_ref
+@click.option("--server", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", show_default=True)
+def url(ref: str, server: str) -> None:
+    """Print a link that downloads a file from `afterchat serve` without a token, for 15 minutes."""
+    from afterchat.cli import output
+    from afterchat.schemas.files import SignedLink
+
+    link = ask("sign_download", {"ref": ref})
+    assert isinstance(link, SignedLink)
+    link.url = server.rstrip("/") + link.url
+    output.show(link)
+
+
+@file.command()
+@_ref
+@click.option("--name")
+@base.options(options.tags, options.untag, options.link, options.unlink)
+def edit(**arguments: Any) -> None:
+    """Rename, tag or link a file. With a citation as REF, what --link names cites it."""
+    run("update_file", arguments)
+
+
+records.add_deleting(file, "file")

@@ -1,0 +1,122 @@
+"""Citations: links to an exact range. Each is checked when it is written, and fixes its file's text for good."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from afterchat.content.text import shown, whole_characters
+from afterchat.errors import AfterchatError, NotFound, Refused, Unavailable
+from afterchat.ops import lookup
+from afterchat.ops.access import Rights
+from afterchat.ops.files import members
+from afterchat.schemas import citations, limits
+from afterchat.schemas.citations import Citation, Range
+from afterchat.store import texts
+from afterchat.store.models import File, Link, Part, Project, Record
+
+_PASSAGE_BYTES = 2000
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a link leads to: a record, or a place in a file."""
+
+    record: Record
+    part: Part | None = None
+    range: Range | None = None
+
+    @property
+    def place(self) -> str:
+        return citations.place(self.part.name, self.range) if self.part else ""
+
+    def facts(self) -> dict[str, Any]:
+        """For the ledger, which holds no names."""
+        member = {"member": self.part.number + 1} if self.part and self.part.name else {}
+        return member | ({"range": str(self.range)} if self.range else {})
+
+
+def target(may: Rights, text: str, *, live: bool = True) -> Target:
+    if not citations.parse(text.partition("#")[0]):
+        record, citation = lookup.record(may, text), None
+    else:
+        record, citation = members.file(may, text)
+    if live:
+        lookup.require_live(record)
+    return _placed(record, citation) if citation and citation.has_place else Target(record)
+
+
+def _placed(record: Record, citation: Citation) -> Target:
+    part = members.part(record, citation)
+    if not citation.range:
+        return Target(record, part)
+    with texts.opened(record.file) as text:
+        where = texts.Lines(text, part).fitted(citation.range, members.ref_of(record, part), exactly=True)
+    return Target(record, part, where)
+
+
+def fix_text(record: Record) -> None:
+    File.objects.filter(record=record, cited=False).update(cited=True)
+
+
+def follow(may: Rights, record: Record, before: str, after: str, *, checked: bool) -> None:
+    """Link the citations that a text gained, and unlink those that the record has lost."""
+    was, now = citations.in_text(before), citations.in_text(after)
+    if checked and len(now - was) > limits.REFS:
+        raise Refused(f"That text has {len(now - was):,} new citations, and one write takes {limits.REFS}. Split it.")
+    for citation in sorted(now - was, key=str)[: limits.REFS]:
+        try:
+            cited = target(may, str(citation))
+        except AfterchatError as error:
+            # With no such project in sight, it only looks like one of ours.
+            key = citation.file.partition("-")[0]
+            if checked and may.reads(key) and Project.objects.filter(key=key).exists():
+                raise type(error)(f"Nothing was saved, because the text cites {str(citation)[:200]}. {error}") from None
+        else:
+            Link.objects.get_or_create(source=record, relation="mention", target=cited.record, place=cited.place)
+            fix_text(cited.record)
+    if was - now:
+        _unlink_lost(record, now.union(*map(citations.in_text, record.entries.values_list("text", flat=True))))
+
+
+def _unlink_lost(record: Record, written: Iterable[Citation]) -> None:
+    by_range: dict[str, list[Citation]] = {}
+    for citation in written:
+        by_range.setdefault(str(citation.range), []).append(citation)
+    for link in record.links_out.filter(relation="mention").exclude(place="").select_related("target"):
+        still = [one for one in by_range.get(link.place.rpartition("#")[2], ()) if one.file in link.target.all_refs()]
+        if not any(_place_if_any(link.target, one) == link.place for one in still):
+            link.delete()
+
+
+def _place_if_any(record: Record, citation: Citation) -> str | None:
+    with suppress(NotFound, Refused):
+        return citations.place(members.part(record, citation).name, citation.range)
+    return None
+
+
+def passage(citation: str, record: Record) -> tuple[str, bool]:
+    """The start of the words that a stored citation points at, and whether that is all of them."""
+    parsed = citations.parse(citation)
+    assert parsed is not None
+    try:
+        part = members.part(record, parsed)
+        with texts.opened(record.file) as text:
+            start, end = texts.Lines(text, part).span(parsed.range)
+            data = text.stretch(start, end, _PASSAGE_BYTES)
+    except Unavailable:
+        return "", False  # Reading the citation makes the text again, or says why it cannot.
+    return shown(whole_characters(data)).rstrip("\n"), start + len(data) >= end
+
+
+def require_uncited(may: Rights, record: Record) -> None:
+    citing = Record.objects.live().filter(pk__in=record.links_in.exclude(place="").values("source")).order_by("pk")
+    if citing.exists():
+        named = list(citing.filter(may.visible()).values_list("ref", flat=True))
+        rest = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
+        by = ", ".join(named[:_MOST_NAMED]) or "work that you cannot read"
+        raise Refused(
+            f"{record.ref} cannot be deleted: it is cited by {by}{rest}. "
+            "Remove those citations first, with unlink or by editing their text. Only a person's purge overrides this."
+        )

@@ -1,0 +1,1 @@
+"""Files. Bytes, child processes and the network are all dealt with before `writing`, or after it."""

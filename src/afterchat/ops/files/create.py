@@ -1,0 +1,174 @@
+import base64
+import binascii
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterchat import config
+from afterchat.content import encodings, isolated, media
+from afterchat.content.survey import Extracted
+from afterchat.errors import AfterchatError, Invalid, Refused, TooLarge
+from afterchat.ops import citations, describe, links, lookup, records
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.files import extraction, members, transfer
+from afterchat.ops.indexing import files as indexing
+from afterchat.schemas import limits
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.files import CreateFile, NewFile, file_name
+from afterchat.schemas.records import Saved
+from afterchat.schemas.uploads import Upload
+from afterchat.schemas.vocabulary import Source, quoted
+from afterchat.store import blobs
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import File, Project, Record
+
+# What is left after so long is done in the background.
+_INDEXING_S = 3
+_DATA_URL = re.compile(r"\s*data:([\w.+/-]*)[^,]{0,200};base64,")
+
+
+@dataclass
+class _Arrival:
+    """What a source says of the bytes that it gave."""
+
+    source: Source
+    detail: str = ""
+    name: str = ""
+    media_type: str = ""
+    encoding: str = ""
+
+
+def create_file(caller: Caller, args: CreateFile) -> Saved:
+    """Store a file from text, base64, a URL, a chat's attachment, or another file or its member."""
+    deadline = time.monotonic() + limits.CALL_S
+    may = _checked(caller, args)
+    if args.path is not None:
+        raise Refused(transfer.instead_of_a_path(may, args, args.path))
+    with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
+        arrival = _receive(may, args, receiver, folder)
+        return _store(caller, args, receiver.staged(), arrival, deadline)
+
+
+def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
+    """The same for bytes that a face streams in."""
+    may = _checked(caller, args)
+    if upload.from_checkout and (key := lookup.project_to_write(may, args.project).key) != may.folder_project:
+        raise Refused(
+            f"path takes only files in the checkout of {key}, and this folder is not that. Pass text or base64, or "
+            f"have your person run `afterchat init {key}` here, or `afterchat file add PATH --project {key}`."
+        )
+    with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
+        blobs.require_room(folder, upload.size or 0)
+        _write_all(receiver, upload.pieces)
+        arrival = _Arrival("path" if upload.path else "upload", upload.path, upload.name, upload.media_type)
+        return _store(caller, args, receiver.staged(), arrival, time.monotonic() + limits.CALL_S)
+
+
+def _checked(caller: Caller, args: NewFile) -> Rights:
+    """All that can be refused before a byte is read. `writing` asks again."""
+    may = rights(caller)
+    lookup.project_to_write(may, args.project)
+    if args.encoding and not encodings.known(args.encoding):
+        raise Invalid(f"{quoted(args.encoding)} is not an encoding. Use one such as windows-1251, or leave it out.")
+    for ref in args.link:
+        citations.target(may, ref)
+    return may
+
+
+def _write_all(receiver: blobs.Receiver, pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        receiver.write(piece)
+
+
+def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Path) -> _Arrival:
+    if args.source:
+        record, part = members.whole(may, args.source)
+        with members.bytes_of(record, part, folder).open("rb") as stream:
+            _write_all(receiver, encodings.pieces(stream))
+        if part:
+            return _Arrival("member", members.ref_of(record, part), part.name, encoding=record.file.stated_encoding)
+        return _Arrival("copy", record.ref, record.title, record.file.media_type, record.file.stated_encoding)
+    if args.url or args.attachment:
+        return _fetch(args, receiver)
+    content, declared = (args.text.encode(), "") if args.text is not None else _decoded(args.base64 or "")
+    if len(content) > limits.INLINE_BYTES:
+        raise TooLarge(
+            f"{limits.in_words(len(content))} is over the limit of {limits.in_words(limits.INLINE_BYTES)} for text and "
+            "base64. Pass path or url instead."
+        )
+    receiver.write(content)
+    return _Arrival("base64" if args.text is None else "text", media_type=declared)
+
+
+def _decoded(text: str) -> tuple[bytes, str]:
+    prefix = _DATA_URL.match(text)
+    letters = "".join(text[prefix.end() if prefix else 0 :].split()).rstrip("=")
+    try:
+        content = base64.b64decode(letters + "=" * (-len(letters) % 4), altchars=b"-_", validate=True)
+    except (binascii.Error, ValueError):
+        raise Invalid("base64 is not valid base64, or is cut short. Plain text goes in text.") from None
+    return content, prefix[1] if prefix else ""
+
+
+def _fetch(args: CreateFile, receiver: blobs.Receiver) -> _Arrival:
+    from afterchat.content import fetch
+
+    attached = args.attachment
+    url = attached.download_url if attached else args.url or ""
+    got = fetch.fetch(url, receiver.write, config.fetch_hosts())
+    if attached:
+        # Its address is a signed one, which is a secret now and useless in an hour.
+        said = (attached.file_name or got.name, attached.mime_type or got.media_type)
+        return _Arrival("attachment", attached.file_id[:200], *said, got.encoding)
+    return _Arrival("url", fetch.without_secrets(url), got.name, got.media_type, got.encoding)
+
+
+def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arrival, deadline: float) -> Saved:
+    name = args.name or file_name(arrival.name)
+    file = File(sha256=staged.sha256, size=staged.size, source=arrival.source, source_detail=arrival.detail)
+    file.stated_encoding = encodings.known(args.encoding or arrival.encoding) or ""
+    seconds = min(extraction.IN_A_CALL_S, max(deadline - time.monotonic() - _INDEXING_S, 1))
+    target = staged.path.with_name("text")
+    found = isolated.extract(staged.path, target, name, arrival.media_type, file.stated_encoding, seconds)
+    waiting_type = isolated.signed_type(staged.path) or media.by_name(name) or arrival.media_type[:100]
+    file.media_type = found.media_type if found else waiting_type or media.BINARY
+    needed = [staged, *extraction.staged_text(found, target)]
+    try:
+        for one in needed:
+            blobs.keep(one)
+        with writing(caller) as write:
+            extraction.keep_if_dropped(needed)
+            may = rights(caller)
+            project = lookup.project_to_write(may, args.project)
+            name = name or f"file{media.extension(file.media_type)}"
+            record, is_new = _record(write, may, project, name, args, file, found)
+            links.add_refs(write, may, record, "related", args.link)
+    except BaseException:
+        extraction.drop_unused(caller, *(one.sha256 for one in needed))
+        raise
+    if not is_new:
+        extraction.drop_unused(caller, *(one.sha256 for one in needed))
+    try:
+        indexing.index(record.pk, min(time.monotonic() + _INDEXING_S, deadline))
+    except AfterchatError as error:
+        write.notices.append(f"It is stored, but not yet searchable: {error}")
+    return describe.saved(write, may, Record.objects.get(pk=record.pk), "created" if is_new else "repeated")
+
+
+def _record(
+    write: Write, may: Rights, project: Project, name: str, args: NewFile, file: File, found: Extracted | None
+) -> tuple[Record, bool]:
+    same = Record.objects.live().filter(project=project, title=name, file__sha256=file.sha256)
+    if record := same.filter(file__stated_encoding=file.stated_encoding).order_by("pk").first():
+        write.notices.append("The same bytes are stored under this name already, so no second file was made.")
+        records.add_tags(write, record, args.tags)
+    else:
+        record = records.new(write, project, "file", title=name, tags=records.with_tags(args.tags))
+        records.create(write, may, record, file)
+        if found:
+            extraction.apply(file, found)
+    if found:
+        write.notices += extraction.notices(record, found)
+    return record, record.file is file

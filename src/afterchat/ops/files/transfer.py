@@ -1,0 +1,96 @@
+"""Downloads, and the signed links that let a browser or curl move bytes without a token."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from django.core import signing
+from django.utils import timezone
+
+from afterchat.errors import Unauthorized
+from afterchat.ops import lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.files import members
+from afterchat.schemas import limits
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.files import NewFile, SignDownload, SignedLink, file_name
+from afterchat.store import blobs
+from afterchat.store.models import SigningKey
+
+_MINUTES = limits.SIGNED_LINK_S // 60
+
+
+@dataclass(frozen=True)
+class Download:
+    path: Path
+    name: str
+    media_type: str
+    # The same for the same bytes, and for no others.
+    version: str
+
+
+@contextmanager
+def download(caller: Caller, ref: str) -> Iterator[Download]:
+    """The path lasts as long as the block."""
+    record, part = members.whole(rights(caller), ref)
+    if not part:
+        yield Download(members.bytes_of(record, None, Path()), record.title, record.file.media_type, record.file.sha256)
+        return
+    with blobs.scratch() as folder:
+        version = f"{record.file.sha256}-{part.entry}"
+        yield Download(members.bytes_of(record, part, folder), file_name(part.name), part.media_type, version)
+
+
+def sign_download(caller: Caller, args: SignDownload) -> SignedLink:
+    """Make a link that downloads a file or a member without a token, for 15 minutes."""
+    record, part = members.whole(rights(caller), args.ref)
+    return download_link(caller, members.ref_of(record, part) if part else record.ref)
+
+
+def sign_upload(caller: Caller, args: NewFile) -> SignedLink:
+    """Make a link that stores what is PUT to it as this file, without a token, for 15 minutes."""
+    project = lookup.project_to_write(rights(caller), args.project)
+    return _link(caller, "upload", args.model_dump(include=set(NewFile.model_fields)) | {"project": project.key})
+
+
+def download_link(caller: Caller, ref: str) -> SignedLink:
+    return _link(caller, "download", {"ref": ref})
+
+
+def instead_of_a_path(may: Rights, args: NewFile, path: str) -> str:
+    if not may.caller.server:
+        return "path is read by `afterchat file add` and by `afterchat mcp`. Use one of those, or pass text or base64."
+    link = sign_upload(may.caller, args.model_copy(update={"name": args.name or file_name(path) or None}))
+    return (
+        "This server is reached over HTTP, and cannot see your files. Pass text, base64 or url. Or, with a shell, run "
+        f"this within {_MINUTES} minutes; it answers with the new file's ref:\n"
+        f"curl -sS -T {shlex.quote(path if path[0] != '-' else f'./{path}')} {shlex.quote(link.url)}"
+    )
+
+
+def _signer(purpose: str) -> signing.TimestampSigner:
+    return signing.TimestampSigner(key=SigningKey.objects.get().secret, salt=purpose, sep=".", fallback_keys=[])
+
+
+def _link(caller: Caller, purpose: str, arguments: dict[str, Any]) -> SignedLink:
+    signed = _signer(purpose).sign_object([caller.actor, {name: one for name, one in arguments.items() if one}])
+    return SignedLink(
+        url=f"{caller.server or ''}/api/{purpose}s/{quote(signed)}",
+        expires_at=timezone.now() + timedelta(seconds=limits.SIGNED_LINK_S),
+    )
+
+
+def signed_for(purpose: str, signed: str) -> tuple[str, dict[str, Any]]:
+    """Who made a link, and its arguments. That actor's rights are asked again at each use."""
+    try:
+        actor, arguments = _signer(purpose).unsign_object(signed, max_age=limits.SIGNED_LINK_S)
+    except signing.SignatureExpired:
+        raise Unauthorized(f"This link has expired: one lasts {_MINUTES} minutes. Ask for a new one.") from None
+    except signing.BadSignature:
+        raise Unauthorized("This link is not valid. Copy it whole, or ask for a new one.") from None
+    return actor, arguments

@@ -1,0 +1,30 @@
+from afterchat.errors import Refused
+from afterchat.ops import citations, links, lookup, records
+from afterchat.ops.access import rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.citations import parse
+from afterchat.schemas.files import UpdateFile
+from afterchat.schemas.records import Saved, UpdateRecord
+from afterchat.store.ledger import writing
+
+
+def update_file(caller: Caller, args: UpdateFile) -> Saved:
+    """Rename, tag, link, delete or restore a file. Its bytes never change."""
+    citation = parse(args.ref)
+    given = {"title" if name == "name" else name: getattr(args, name) for name in args.model_fields_set}
+    if cited := citation if citation and citation.has_place else None:
+        if set(given) - {"ref", "link", "unlink"}:
+            raise Refused(f"With a citation as ref, pass only link or unlink. For the rest, use {cited.file}.")
+        given = {"ref": cited.file}
+    with writing(caller) as write:
+        may = rights(caller)
+        update = records.Update(write, may, "file", UpdateRecord(**given), [])
+        update.save()
+        if cited:
+            for ref in args.unlink:
+                links.remove_refs(write, may, lookup.record(may, ref), [args.ref])
+            for ref in args.link:
+                links.add_refs(write, may, lookup.live_record(may, ref, role="link"), "related", [args.ref])
+        if args.deleted:
+            citations.require_uncited(may, update.record)
+        return update.finish()

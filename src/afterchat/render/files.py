@@ -1,0 +1,102 @@
+"""A file's facts, and what was read of it."""
+
+from afterchat.render import lines
+from afterchat.render.lists import go_on
+from afterchat.schemas.files import Excerpt, Line, MemberOut
+from afterchat.schemas.limits import SIGNED_LINK_S, in_words
+from afterchat.schemas.records import FileOut
+
+_FROM = {
+    "text": "text that was passed in",
+    "base64": "base64 that was passed in",
+    "upload": "an upload",
+    "attachment": "a chat's attachment",
+    "path": "the path",
+    "member": "the member",
+}
+
+
+def _extent(pages: int, own_lines: int, members: int = 0) -> list[str]:
+    counts = {"member": members} if members else {"page": pages, "line": own_lines}
+    return [lines.count(number, noun) for noun, number in counts.items() if number]
+
+
+def facts(file: FileOut, media_type: str) -> list[str]:
+    told = [media_type, *_extent(file.pages, file.lines, file.members)]
+    if file.encoding and not file.encoding.startswith("utf-8"):
+        told.append(f"read as {file.encoding}")
+    text = [f"It is {', '.join(told)}."]
+    if file.text == "pending":
+        text.append("Its text is still being extracted. It can be read, searched and cited once that is done.")
+    elif file.why_no_text:
+        text.append(f"It is kept, but has no text: {file.why_no_text}.")
+    if file.indexed_size < file.text_size:
+        done = 100 * file.indexed_size // file.text_size
+        text.append(f"Search covers {done}% of it so far, and is catching up. All of it can be read and cited now.")
+    if file.meaning_size < file.text_size:
+        which = "its smallest members, up to" if file.members else "its first"
+        text.append(
+            f"Search by meaning covers only {which} {in_words(file.meaning_size)} of {in_words(file.text_size)} of "
+            "text; the rest is searched by words."
+        )
+    return text
+
+
+def provenance(file: FileOut) -> str:
+    source = " ".join(filter(None, [_FROM.get(file.source), lines.clip(file.source_detail, 2000)]))
+    return f"From {source}. SHA-256 {file.sha256}."
+
+
+def excerpt(result: Excerpt, room: int | None) -> str:
+    extent = _extent(result.total_pages, result.total_lines, result.total_members)
+    about = ", ".join([result.media_type, in_words(result.size), *extent])
+    name = "" if ":" in result.ref else f" {lines.clip(result.name, 100)}"
+    text = [f"{result.citation or result.ref}{name} ({about})"]
+    if result.find is not None and not result.why_no_text:
+        text += _found(result, room)
+    else:
+        text += [*_numbered(result.lines), *map(_member, result.members), *_ending(result, room)]
+    if result.download_url:
+        text.append(f"Its bytes, for {SIGNED_LINK_S // 60} minutes: {result.download_url}")
+    return "\n".join([*text, *result.notices])
+
+
+def _words(line: Line) -> str:
+    return f"{'…' * line.starts_earlier}{line.text}{'…' * line.goes_on}"
+
+
+def _numbered(shown: list[Line]) -> list[str]:
+    rows, page = [], None
+    for line in shown:
+        if line.page != page:
+            rows.append(f"[page {(page := line.page)}]")
+        rows.append(f"{line.number}| {_words(line)}")
+    return rows
+
+
+def _member(member: MemberOut) -> str:
+    about = [in_words(member.size), *_extent(member.pages, member.lines)]
+    return f"{member.ref} ({', '.join(about)}{f'; {member.why_no_text}' if member.why_no_text else ''})"
+
+
+def _ending(result: Excerpt, room: int | None) -> list[str]:
+    if picture := result.picture:
+        full, shown = f"{picture.full_width}x{picture.full_height}", f"{picture.width}x{picture.height}"
+        if result.total_pages:
+            return ["That page has no text, so it is given as an image." if room else "That page has no text."]
+        return [f"An image of {full} pixels" + (f", scaled to {shown}." if shown != full and room else ".")]
+    if result.why_no_text:
+        return [f"It has no text: {result.why_no_text}."]
+    if result.next_cursor:
+        left = lines.count(result.remaining, "more member" if result.members else "more line")
+        return [f"[{left}. {go_on(result.next_cursor, room)}]"]
+    return []
+
+
+def _found(result: Excerpt, room: int | None) -> list[str]:
+    file = result.ref.partition(":")[0]
+    rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
+    wanted = repr(lines.clip(result.find or "", 100))
+    if result.next_cursor:
+        return [*rows, f"[{lines.count(len(rows), 'line')} with {wanted} so far. {go_on(result.next_cursor, room)}]"]
+    return [*rows, f"[{lines.count(len(rows), 'line')} with {wanted}.]" if rows else f"No line has {wanted}."]

@@ -1,0 +1,177 @@
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from afterchat.schemas import citations, fields, limits
+from afterchat.schemas.base import Args, Out
+
+SOURCES = ("text", "base64", "url", "path", "source", "attachment")
+_UNFIT_IN_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def file_name(text: str) -> str:
+    """The last step of a path, on one line. Empty if that leaves nothing."""
+    name = fields.one_line(_UNFIT_IN_A_NAME.sub(" ", re.split(r"[/\\]", text.rstrip("/\\"))[-1]))
+    if len(name) > limits.NAME_CHARS:
+        ending = name[-20:]
+        name = name[: limits.NAME_CHARS - len(ending) - 1] + "…" + ending
+    return "" if name in (".", "..") else name
+
+
+def _name(text: str) -> str:
+    if len(text) > limits.NAME_CHARS:
+        raise ValueError(f"{len(text):,} characters is over the limit of {limits.NAME_CHARS} for a name. Shorten it.")
+    if not (name := file_name(text)):
+        raise ValueError("that cannot be a file's name. Use one such as build.log.")
+    return name
+
+
+def _range(unit: citations.Unit) -> BeforeValidator:
+    def read(value: object) -> str:
+        text = "-".join(map(str, value)) if isinstance(value, list) else str(value)
+        citations.asked(unit, text)
+        return text
+
+    return BeforeValidator(read)
+
+
+Name = Annotated[str, AfterValidator(_name)]
+
+
+class Attachment(Args):
+    """A file of the chat, as ChatGPT hands it over."""
+
+    download_url: str
+    file_id: str = ""
+    mime_type: str = ""
+    file_name: str = ""
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # The client writes this object, and may add to it.
+        return {name: value for name, value in given.items() if name in cls.model_fields}
+
+
+_ATTACHMENT = {
+    "type": "object",
+    "properties": {name: {"type": "string"} for name in Attachment.model_fields},
+    "required": ["download_url", "file_id"],
+}
+
+
+class NewFile(Args):
+    """All that is said of a file besides its bytes."""
+
+    project: fields.Key | None = Field(None, description="As in create_task.")
+    name: Name | None = Field(None, description="Such as build.log. Default: the source's.")
+    tags: fields.Tags = []
+    link: fields.Refs = Field([], description="Related refs.")
+    encoding: fields.Title = Field("", description="Only if it was guessed wrong.")
+
+
+class CreateFile(NewFile):
+    text: str | None = None
+    base64: str | None = None
+    url: str | None = Field(None, description="Public http(s), fetched once.")
+    path: str | None = Field(None, description="A file in the project's checkout.")
+    source: fields.Ref | None = Field(None, description="An archive's member: SHOP-F4:logs/a.log.")
+    attachment: Annotated[Attachment | None, WithJsonSchema(_ATTACHMENT)] = Field(None, description="ChatGPT only.")
+
+    takes_long = True
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if len(given := [name for name in SOURCES if getattr(self, name) is not None]) != 1:
+            said = f"You passed {' and '.join(given)}. " if given else ""
+            raise ValueError(f"{said}Pass exactly one of text, base64, url, path and source.")
+        return self
+
+
+class UpdateFile(Args):
+    ref: fields.Ref
+    name: Name | None = None
+    tags: fields.Tags = Field([], description="Adds.")
+    untag: fields.Tags = []
+    link: fields.Refs = Field([], description="Adds. With a citation as ref, these cite it.")
+    unlink: fields.Refs = []
+    deleted: bool | None = None
+
+
+class ReadFile(Args):
+    ref: fields.Ref = Field(description="A file or a citation: SHOP-F4, SHOP-F4#p3, SHOP-F4:logs/a.log#L1-9.")
+    lines: Annotated[str, _range("L")] | None = Field(None, description="10-20, or -50 for the last 50.")
+    pages: Annotated[str, _range("p")] | None = Field(None, description="3, or 3-5.")
+    find: fields.Title | None = Field(None, description="Shows only the lines with this text.")
+    cursor: str | None = None
+
+    takes_long = True
+
+    @model_validator(mode="after")
+    def _one_range(self) -> Self:
+        if self.lines and self.pages:
+            raise ValueError("Pass lines or pages, but not both. Lines are numbered through all the pages.")
+        return self
+
+
+class Line(Out):
+    number: int
+    page: int | None
+    text: str
+    starts_earlier: bool = Field(False, description="Whether this is not the line's start.")
+    goes_on: bool = Field(False, description="Whether this is not the line's end.")
+    place: str | None = Field(
+        None, description="Of a line that was found: what follows the file's ref in its citation."
+    )
+
+
+class MemberOut(Out):
+    ref: str
+    name: str
+    size: int
+    media_type: str
+    lines: int
+    pages: int
+    why_no_text: str | None
+
+
+class Picture(Out):
+    media_type: str
+    base64: str
+    width: int
+    height: int
+    full_width: int
+    full_height: int
+
+
+class Excerpt(Out):
+    """What one read gives: lines, an archive's members, a picture, or why there is none of these."""
+
+    ref: str = Field(description="The file or the member.")
+    type: Literal["excerpt"] = "excerpt"
+    name: str
+    media_type: str
+    size: int
+    total_lines: int = 0
+    total_pages: int = 0
+    total_members: int = 0
+    citation: str | None = Field(None, description="Of just what is shown.")
+    find: str | None = None
+    lines: list[Line] = []
+    members: list[MemberOut] = []
+    picture: Picture | None = None
+    why_no_text: str | None = None
+    remaining: int = Field(0, description="The lines or members of what was asked for that lie after these.")
+    next_cursor: str | None = None
+    download_url: str | None = Field(None, description="Over HTTP, with the start of a file: a signed link to it.")
+    notices: list[str] = []
+
+
+class SignDownload(Args):
+    ref: fields.Ref = Field(description="A file, or an archive's member.")
+
+
+class SignedLink(Out):
+    url: str = Field(description="It needs no token. Where the server's address is not known, it begins with /.")
+    expires_at: datetime
