@@ -17,7 +17,12 @@ def test_the_tools_keep_to_their_budgets():
 
 def test_schemas_are_flat():
     for tool in tool_list():
-        for field in tool.input_schema["properties"].values():
+        files = (tool.meta or {}).get("openai/fileParams", [])
+        for name, field in tool.input_schema["properties"].items():
+            if name in files:
+                assert (field["type"], field["required"]) == ("object", ["download_url", "file_id"])
+                assert set(field["properties"]) == {"download_url", "file_id", "mime_type", "file_name"}
+                continue
             assert set(field) <= {"type", "enum", "description", "items"}
             assert field["type"] in ("string", "integer", "boolean", "array")
             assert (field["type"] == "array") == ("items" in field)

@@ -3,6 +3,7 @@
 Run it when a change adds a migration, after teaching `fill` the new feature. Samples are never edited or removed.
 """
 
+import base64
 import gzip
 import json
 import os
@@ -13,6 +14,7 @@ from afterchat.ops import gateway
 from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
+from tests.support.files import log, sample, zipped
 
 SAMPLES = Path(__file__).with_name("samples")
 CHECKOUT = Checkout(("id:sample",), ("remote:example.com/shop",), GitFacts("main", "a" * 40, ("Řím.txt",), 1))
@@ -47,6 +49,11 @@ def fill():
     }
     imported = {"id": "bd-1", "line": 1, "title": "Old", "created_at": "2020-01-01T00:00:00Z"}
     owner.import_batch(source="beads", records=[imported], comments=[comment])
+    archive = codex.file(zipped({"logs/my app.log": log(40, L7="A pangolin"), "../x": "out"}), "logs.zip", tags="ci")
+    report = codex.file(sample("report.pdf"), "Отчёт.pdf", link=parent)
+    codex.update_file(ref=codex.file("Ёж\r\n".encode("utf-16"), "draft.txt"), name="final.txt")
+    codex.update_note(ref=new, append=f"See {report}#p2.", link=f"{archive}:my%20app.log#L6-8")
+    owner.purge(ref=owner.file("Secret"))
     owner.reindex()
     return owner, codex.token
 
@@ -57,6 +64,9 @@ def answers(owner):
     for ref in {event.ref: None for event in owner.history(project="all", limit=1000).events if "-" in event.ref}:
         calls.append(("get", {"refs": [ref]}))
         calls += [("get", {"refs": [ref], "revision": number}) for number in range(1, owner.read(ref).revision + 1)]
+    for file in owner.list_items(type="file").items:
+        members = [member.ref for member in owner.read_file(ref=file.ref).members]
+        calls += [("read_file", {"ref": ref}) for ref in (file.ref, *members)]
     return [
         {"operation": name, "arguments": arguments, "result": getattr(owner, name)(**arguments).model_dump(mode="json")}
         for name, arguments in calls
@@ -75,9 +85,13 @@ def main():
         owner, token = fill()
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner)}
+        recorded["files"] = {
+            path.relative_to(home).as_posix(): base64.b64encode(path.read_bytes()).decode()
+            for path in Path(home).glob("files/*/*")
+        }
         engine.scrub_sqlite()
-        with (SAMPLES / f"{name}.db.gz").open("xb") as sample:
-            sample.write(gzip.compress(Path(home, "afterchat.db").read_bytes(), mtime=0))
+        with (SAMPLES / f"{name}.db.gz").open("xb") as stored:
+            stored.write(gzip.compress(Path(home, "afterchat.db").read_bytes(), mtime=0))
         (SAMPLES / f"{name}.json.gz").write_bytes(gzip.compress(json.dumps(recorded).encode(), mtime=0))
 
 

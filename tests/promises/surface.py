@@ -22,6 +22,10 @@ def current():
     spec = api.get_openapi_schema(path_prefix="/api/")
     models = spec["components"]["schemas"]
     for path, route in spec["paths"].items():
+        if "post" not in route:
+            [(method, streaming)] = route.items()
+            lines |= {f"route {path} {method} takes {parameter['name']}" for parameter in streaming["parameters"]}
+            continue
         takes, gives = (
             part["content"]["application/json"]["schema"]
             for part in (route["post"]["requestBody"], route["post"]["responses"][200])

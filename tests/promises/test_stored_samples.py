@@ -1,3 +1,4 @@
+import base64
 import gzip
 import json
 import sqlite3
@@ -50,6 +51,9 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
     file = unmade_store / "afterchat.db"
     file.write_bytes(gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes()))
     recorded = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes()))
+    for path, content in recorded.get("files", {}).items():
+        (unmade_store / path).parent.mkdir(parents=True, exist_ok=True)
+        (unmade_store / path).write_bytes(base64.b64decode(content))
     if connection.vendor == "postgresql":
         copy_into_postgres(file, name)
     upgrade()
@@ -60,6 +64,7 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
         assert cut_to(result, call["result"]) == call["result"]
     assert owner.listed() == recorded["queue"]
     assert (owner.found("flamingo"), owner.found("迁移"), owner.found("bd-1")) == (["SHOP-1"], ["SHOP-N2"], ["SHOP-6"])
+    assert owner.found("pangolin") == ["SHOP-F1"] * ("files" in recorded)
     codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}"))
     assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
     assert owner.validate_ledger().valid

@@ -45,3 +45,8 @@ def test_every_language_that_snowball_stems_is_known():
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_each_language_is_told_by_its_function_words(language):
     assert analysis.analyse(LANGUAGES[language][2]).language == language
+
+
+@given(st.text(st.characters(max_codepoint=0x2FF) | st.sampled_from("C+#_ я明ـ́")))
+def test_the_quick_way_to_words_gives_the_same(text):
+    assert analysis.words(text) == [word for _, word in analysis.spans(analysis.normalise(text))]

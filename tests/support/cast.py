@@ -10,6 +10,7 @@ from afterchat.errors import AfterchatError
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import RESULT_CHARS
+from afterchat.schemas.uploads import Upload
 
 
 def off_the_loop(function, *arguments):
@@ -50,6 +51,16 @@ class Actor:
 
     def note(self, title="A note", **arguments):
         return self.create_note(**{"project": self.home, "title": title, **arguments}).ref
+
+    def upload(self, content, name="a.log", **arguments):
+        upload = Upload([content.encode() if isinstance(content, str) else content])
+        return off_the_loop(gateway.upload, self.caller, {"project": self.home, "name": name, **arguments}, upload)
+
+    def file(self, content, name="a.log", **arguments):
+        return self.upload(content, name, **arguments).ref
+
+    def lines(self, ref, **arguments):
+        return [line.text for line in self.read_file(ref=ref, **arguments).lines]
 
     def read(self, ref, **arguments):
         return self.get(refs=ref, **arguments).items[0]

@@ -3,7 +3,7 @@
 import sys
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import IO
 
 # A text's marks are the number of newlines before each multiple of this. It is part of the stored format.
@@ -60,8 +60,3 @@ class Text:
             return data
         cut = data.rfind(b"\n") + 1 or data.rfind(b" ", most // 2) + 1
         return data[:cut] if cut else whole_characters(data)
-
-    def stretches(self, start: int, end: int, most: int) -> Iterator[tuple[int, bytes]]:
-        while data := self.stretch(start, end, most):
-            yield start, data
-            start += len(data)

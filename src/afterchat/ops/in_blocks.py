@@ -50,7 +50,7 @@ class InBlocks:
         for group, weight in weights.items():
             for block in holders[group]:
                 scores[block] += weight  # type: ignore[assignment]
-        self.weights = {group: weights[group] for group in query.groups if group in weights}
+        self.weights = weights
         self.patterns = [block_terms.pattern(literal) for literal in query.literals or [query.text]]
         chosen = self._word_for_word()
         taken: Counter[int] = Counter()

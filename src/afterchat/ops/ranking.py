@@ -10,7 +10,7 @@ from afterchat import config
 from afterchat.errors import Unavailable
 from afterchat.ops.access import Rights
 from afterchat.ops.indexing import embedding
-from afterchat.search import fusion
+from afterchat.search import analysis, blocks, fusion
 from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
@@ -77,7 +77,14 @@ def rank(
     closest = max(closeness.values(), default=0)
     # Something is always nearest. With no word in common, it must be at least half as close as the best.
     matches = [one for one in judged if one.words or closeness.get(one.chunk, 0) > max(closest, 0) / 2]
-    matches.sort(key=lambda one: (fused[one.record], one.words + closeness.get(one.chunk, 0), one.record), reverse=True)
+    pairs = blocks.pairs(analysis.words(query.text)) if any(one.place for one in passages.values()) else set()
+
+    def fit(one: fusion.Candidate) -> float:
+        # Any stretch of a log may have all the words. Their order tells which one is meant.
+        order = blocks.share_of_pairs(pairs, passages[one.chunk].terms) if passages[one.chunk].place else 0
+        return one.words + closeness.get(one.chunk, 0) + order
+
+    matches.sort(key=lambda one: (fused[one.record], fit(one), one.record), reverse=True)
     best: dict[int, Passage] = {}
     for one in matches:
         best.setdefault(one.record, passages[one.chunk])

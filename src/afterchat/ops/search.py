@@ -1,3 +1,4 @@
+from dataclasses import replace
 from urllib.parse import unquote
 
 from django.db.models import Q
@@ -9,8 +10,8 @@ from afterchat.ops.indexing import repair
 from afterchat.schemas import citations, refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
+from afterchat.search import analysis
 from afterchat.search import query as queries
-from afterchat.search.analysis import has_phrase
 from afterchat.search.bm25 import Scorer
 from afterchat.search.fusion import POOL
 from afterchat.search.query import Query
@@ -23,6 +24,8 @@ from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
 from afterchat.store.prepared import Ids, Prepared
 
 _MOST_REFS = 50
+_SENTENCE_WORDS = 4
+_MOST_SENTENCES = 10
 _FILES_BEHIND = Prepared(File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0)).values_list("pk")[:500])
 _REPLACEMENTS = Prepared(Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids")).values_list("target", "source"))
 
@@ -48,6 +51,7 @@ def search(caller: Caller, args: Search) -> Found:
     ranked = ranking.Ranking()
     if query.groups and not (only_refs or (query.quoted and exact)):
         ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1, deep.passages)
+        exact = exact or _sentence_in_files(query, scorer, within, ranked, deep.passages)
     best = {record: passage for record, passage in named.items() if passage}
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
@@ -125,13 +129,25 @@ def _exact(
         found = [
             one
             for one in candidates.passages(ids) + in_blocks
-            if all(has_phrase(one.terms, run) for run in query.phrases)
+            if all(analysis.has_phrase(one.terms, run) for run in query.phrases)
         ]
         # One `__init__` may stand behind a hundred notes that say init.
         if len(ids) < pool // 2 or any(map(is_literal, found)):
             break
     found.sort(key=lambda one: (is_literal(one), scorer.share(one.terms, one.length), one.record), reverse=True)
     return [one for one in found if is_literal(one)] if literally else found
+
+
+def _sentence_in_files(
+    query: Query, scorer: Scorer, within: RecordQuerySet, ranked: ranking.Ranking, in_blocks: list[Passage]
+) -> list[Passage]:
+    """A sentence that a file has word for word needs no quotes. A note that has it too stays ahead."""
+    if query.literals or query.length < _SENTENCE_WORDS or not any(one.place for one in ranked.passages):
+        return []
+    phrase = [analysis.fold(word) for word in analysis.words(query.text)]
+    as_quoted = replace(query, phrases=[phrase])
+    in_files = _exact(as_quoted, scorer, within.filter(type="file"), _MOST_SENTENCES, in_blocks, literally=False)
+    return in_files and [one for one in ranked.passages if analysis.has_phrase(one.terms, phrase)] + in_files
 
 
 def _within(may: Rights, project: str | None, args: Search) -> RecordQuerySet:

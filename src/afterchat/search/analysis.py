@@ -19,7 +19,8 @@ _UNSPACED = (
 # \w leaves out combining marks, and would cut an Indic word at each vowel.
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0670\u0900-\u0963\u0971-\u0df3"
 _WORD = re.compile(rf"([{_UNSPACED}]+)|(?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?")
-_ASCII_WORD = re.compile(r"\w+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?", re.ASCII)
+_PLAIN_WORD = re.compile(r"\w+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?")
+_NEEDS_CARE = re.compile(f"[{_UNSPACED}{_MARKS}\u0640]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th"})
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -49,10 +50,11 @@ def spans(text: str) -> Iterator[tuple[int, str]]:
 
 
 def words(text: str) -> list[str]:
-    if text.isascii():
-        # The same words, ten times sooner.
-        return [word for run in _ASCII_WORD.findall(text) if (word := run.strip("_")[:_LONGEST_WORD])]
-    return [word for _, word in spans(normalise(text))]
+    text = normalise(text)
+    if text.isascii() or not _NEEDS_CARE.search(text):
+        # The same words, several times sooner.
+        return [word for run in _PLAIN_WORD.findall(text) if (word := run.strip("_")[:_LONGEST_WORD])]
+    return [word for _, word in spans(text)]
 
 
 @lru_cache(maxsize=50_000)
@@ -100,7 +102,15 @@ def analyse(text: str, title: str = "", labels: str = "") -> Analysed:
     return Analysed(terms, len(written), next(iter(language_of.values()), ""))
 
 
+def in_order(terms: str) -> list[str]:
+    """The folded words of the title and the text, in order."""
+    return " ".join(_title_and_text(terms)).split()
+
+
+def _title_and_text(terms: str) -> list[str]:
+    return re.split(rf"(?<!\S){_GAP}(?!\S)", terms, maxsplit=2)[:2]
+
+
 def has_phrase(terms: str, phrase: list[str]) -> bool:
     """In the title or the text as they were written. The index cannot tell those from a run of stems."""
-    written = re.split(rf"(?<!\S){_GAP}(?!\S)", terms, maxsplit=2)[:2]
-    return any(f" {' '.join(phrase)} " in f" {part} " for part in written)
+    return any(f" {' '.join(phrase)} " in f" {part} " for part in _title_and_text(terms))

@@ -22,6 +22,11 @@ def pairs(words: list[str]) -> set[str]:
     return {f"{analysis.fold(one)}#{analysis.fold(other)}" for one, other in set(pairwise(filter(str.isalpha, words)))}
 
 
+def share_of_pairs(wanted: set[str], terms: str) -> float:
+    """How many of a query's pairs a passage has, by its terms."""
+    return len(wanted & pairs(analysis.in_order(terms))) / len(wanted) if wanted else 0
+
+
 def analyse(text: str) -> tuple[set[str], str]:
     """Its terms, and its language."""
     written = analysis.words(text)
@@ -57,6 +62,8 @@ def likeliest(
 
 
 def _probe(term: str) -> str:
+    if "#" in term[:-1]:
+        return r"\W+(?:\w*\d\w*\W+){0,3}".join(map(re.escape, term.split("#")))
     if term.isdigit():
         return rf"{term}(?<!\d{term})(?!\d)"
     return re.escape(term[:-1] if len(term) > 4 and term.isalpha() else term)

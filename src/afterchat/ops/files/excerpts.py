@@ -62,21 +62,27 @@ def find(text: Text, parts: list[Part], start: int, end: int, wanted: str) -> tu
 
 def _matches(text: Text, start: int, end: int, wanted: str) -> Iterator[tuple[int, bool]]:
     """Where it stands, at most once in what `_around` shows. Now and then, also how far the search has come."""
-    needle, size = wanted.lower(), len(wanted.encode())
+    needle, size = _lower(wanted), len(wanted.encode())
     while start < end:
         yield start, False
         data = text.stretch(start, end, _SCANNED_AT_ONCE)
-        # The one letter whose lower case is longer would shift every offset after it.
-        letters = data.decode(errors="surrogateescape")
-        lowered = letters.replace("İ", "i").lower()
+        # Latin-1 is far quicker, and leaves ASCII as it is.
+        encoding = "latin-1" if needle.isascii() else "utf-8"
+        letters = data.decode(encoding, "surrogateescape")
+        lowered = _lower(letters)
         at = counted = offset = 0
         while (at := lowered.find(needle, at)) >= 0:
-            offset, counted = offset + len(letters[counted:at].encode(errors="surrogateescape")), at
+            offset, counted = offset + len(letters[counted:at].encode(encoding, "surrogateescape")), at
             yield start + offset, True
             at = lowered.find("\n", at, at + _AROUND) + 1 or at + _AROUND // 4
         # In a line that is longer than a stretch, it may lie across the cut.
         is_cut = start + len(data) < end and not data.endswith(b"\n")
         start += len(whole_characters(data[: 1 - size or None])) if is_cut else len(data)
+
+
+def _lower(text: str) -> str:
+    """Of the same length, which one letter's lower case would change, and with one form of sigma."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
 def _around(lines: Lines, offset: int) -> Line:
