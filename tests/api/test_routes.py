@@ -17,7 +17,7 @@ def api(codex):
 
 def test_answers_are_as_openapi_says_and_as_the_command_line_prints_them(api):
     spec = api.get("/openapi.json").json()
-    assert set(spec["paths"]) == {f"/api/{name}" for name in OPERATIONS}
+    assert set(spec["paths"]) == {f"/api/{name}" for name in (*OPERATIONS, "files", "files/{ref}")}
     assert set(re.findall(r'#/components/schemas/(\w+)"', json.dumps(spec))) <= set(spec["components"]["schemas"])
     for name, arguments in [
         ("create_task", {"project": "SHOP", "title": "Ёж", "acceptance": ["One"]}),

@@ -78,8 +78,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     owner.revoke_agent(name="codex")
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
     arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}
-    if operation.name == "grant_agent":
-        arguments["write"] = "SHOP"
+    arguments |= {"grant_agent": {"write": "SHOP"}, "create_file": {"text": "x"}}.get(operation.name, {})
     with pytest.raises(Unauthorized, match="revoked"):
         gateway.call(Actor("codex", checkout=Checkout(("id:x",))).caller, operation.name, arguments)
 
