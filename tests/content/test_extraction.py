@@ -60,7 +60,7 @@ def test_one_russian_line_at_the_end_of_a_long_log_decides_its_encoding(extract,
 
 def test_a_stray_byte_or_a_run_of_nuls_does_not_spoil_a_log(extract):
     found = extract(f"{RUSSIAN}\n".encode() + b"\xff\n\x1b[31mred\rbar\n" + b"\0" * 3 + log(5).encode())
-    assert found.text.split("\n")[:4] == [RUSSIAN, "�", "\x1b[31mred\rbar", "���" + log(1).strip()]
+    assert found.text.split("\n")[:4] == [RUSSIAN, "�", "red\rbar", "���" + log(1).strip()]
     assert found.sha256 is None
 
 
@@ -81,8 +81,8 @@ def test_html_reads_as_what_a_browser_shows(extract):
 
 
 def test_json_keeps_its_lines_and_loses_its_escapes(extract):
-    written = json.dumps({"why": RUSSIAN + "🙂", "path": "C:\\u0416", "odd": "\ud800\n"}, indent=1)
-    assert extract(written, "a.json").text == written.replace(json.dumps(RUSSIAN + "🙂"), f'"{RUSSIAN}🙂"')
+    written = json.dumps({"why": (why := RUSSIAN + "\xa0👨\u200d🔧"), "path": "C:\\u0416", "odd": "\ud800\n"}, indent=1)
+    assert extract(written, "a.json").text == written.replace(json.dumps(why), f'"{why}"')
 
 
 def test_minified_json_gets_lines_and_keeps_every_token(extract):

@@ -32,7 +32,10 @@ def test_a_hit_cites_its_page_or_its_lines(owner, either_index):
     pdf = owner.file(sample("report.pdf"), "report.pdf")
     assert owner.search(query="отложенная миграция").hits[0].citation.startswith(f"{pdf}#p")
     assert "Миграцию базы отложили" in at_hit(owner, "отложенная миграция")
-    members = {"logs/my app.log": log(2000, L1500="Кассы остановились 明天迁移数据库"), "b.png": image((1, 1))}
+    members = {
+        "logs/my app.log": log(2000, L1500="\x1b[1;31mКассы\x1b[0m остановились 明天迁移数据库"),
+        "b.png": image((1, 1)),
+    }
     archive = owner.file(zipped(members), "logs.zip")
     for query in ("касса", "迁移", '"Кассы остановились"'):
         assert "Кассы остановились" in (words := at_hit(owner, query))

@@ -15,6 +15,7 @@ _MOST_REWRITTEN = 20 * 1024 * 1024
 _MINIFIED_LINE = 2000
 _DEEPEST_INDENT = 20
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+")
+_UNFIT = re.compile("[\u2028\u2029\ud800-\udfff]")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s"\[\]{},:]+')
 
 
@@ -89,7 +90,7 @@ def _json(source: str) -> str:
 
 def _unescaped(found: re.Match[str]) -> str:
     letters: str = json.loads(f'"{found[0]}"')
-    return letters if found[0][1] == "u" and letters.isprintable() else found[0]
+    return letters if found[0][1] == "u" and not _UNFIT.search(letters) else found[0]
 
 
 def _indented(source: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Finding lines in a stored text, at the same cost anywhere in it."""
 
+import re
 import sys
 from array import array
 from bisect import bisect_left
@@ -8,6 +9,8 @@ from typing import IO
 
 # A text's marks are the number of newlines before each multiple of this. It is part of the stored format.
 STRIDE = 64 * 1024
+# A CI log's colour codes end in a letter, which would join the word after it.
+_COLOURS = re.compile(rb"\x1b\[[0-9;:]{0,60}[mK]")
 
 
 def packed(marks: Iterable[int]) -> bytes:
@@ -16,7 +19,7 @@ def packed(marks: Iterable[int]) -> bytes:
 
 def shown(data: bytes) -> str:
     """As it is read and searched. A text that was UTF-8 already is stored as it came, faults and all."""
-    return data.decode(errors="replace").replace("\r\n", "\n").replace("\0", "\ufffd")
+    return _COLOURS.sub(b"", data).decode(errors="replace").replace("\r\n", "\n").replace("\0", "\ufffd")
 
 
 def whole_characters(data: bytes) -> bytes:
