@@ -148,7 +148,7 @@ async def run(given: argparse.Namespace, folder: Path, environment: dict[str, st
                     await write_in_turns(writers, busy)
                 storing.result()
                 stored = time.monotonic() - start
-                while "catching up" in await store.call("get", refs=["SHOP-F1"]) or "extracted" in store.last_reply:
+                while "catches up" in await store.call("get", refs=["SHOP-F1"]) or "extracted" in store.last_reply:
                     for _ in range(5):
                         await write_in_turns(writers, busy)
             print(store.last_reply)

@@ -1,14 +1,16 @@
 """From a file to a note that cites it, as a model does it."""
 
+import asyncio
 import base64
 import os
 import re
 import subprocess
+import threading
 from shutil import which
 
 import pytest
 
-from tests.support.files import image, log, sample, zipped
+from tests.support.files import image, log, sample, site, zipped
 from tests.support.processes import afterchat, http, http_chat, needs, repository, serving, stdio_chat
 
 pytestmark = pytest.mark.anyio
@@ -59,9 +61,10 @@ async def test_a_path_must_be_an_ordinary_file_of_the_projects_checkout(shop, tm
     (shop / "a.txt").write_text("words")
     os.mkfifo(shop / "pipe")
     async with stdio_chat(cwd=shop / "sub") as chat:
-        for path in (outside, "../../outside.txt", "../link", "../up/outside.txt", "../.git/config", "../../missing"):
+        for path in (outside, "../../outside.txt", "../link", "../up/outside.txt", "../../missing"):
             assert "outside the files of this checkout" in await chat.refused("create_file", path=str(path))
         for path, words in [
+            ("../.git/config", "git's own"),
             ("../pipe", "a pipe"),
             (".", "is a folder"),
             ("missing", "No such file"),
@@ -89,3 +92,15 @@ async def test_over_http_a_path_gets_a_command_that_uploads_it(codex, tmp_path):
             assert sent.stdout.startswith(b"SHOP-F1 created, revision 1: [file, 5 bytes] it's.log")
             link = re.search(r"http://\S+", await chat.read_file(ref="SHOP-F1"))[0]
         assert stranger.get(link).content == b"words"
+
+
+async def test_slow_fetches_hold_up_no_read(codex):
+    ref, go_on = codex.file("words"), threading.Event()
+    with site({"/": (200, {}, iter(go_on.wait, True))}) as web:
+        async with stdio_chat("--agent", "codex", env={"AFTERCHAT_FETCH_HOSTS": web.host}) as chat:
+            fetches = asyncio.gather(*(chat.create_file(project="SHOP", url=web.url) for _ in range(6)))
+            async with asyncio.timeout(30):
+                while len(web.requests) < 6:
+                    assert "1| words" in await chat.read_file(ref=ref)
+            go_on.set()
+            await fetches

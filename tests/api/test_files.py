@@ -49,6 +49,10 @@ def test_a_member_downloads_as_its_own_bytes(api, codex, store):
     assert (got.content, got.headers["content-type"]) == (sample("report.pdf"), "application/pdf")
 
 
+def test_the_name_may_end_the_address_as_curl_puts_it(api):
+    assert api.put("/api/files/db.log?project=SHOP", content=b"x").json()["title"] == "db.log"
+
+
 def test_refusals_are_json_and_leave_nothing(api, stranger, store):
     for response, status, words in [
         (stranger.put("/api/files?project=SHOP", content=b"x"), 401, "valid token"),

@@ -7,6 +7,7 @@ import json
 import lzma
 import struct
 import zipfile
+import zlib
 
 import docx
 import openpyxl
@@ -40,6 +41,9 @@ def extract(tmp_path):
     [
         *((RUSSIAN, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
         *((RUSSIAN, name) for name in ("cp1251", "koi8-r", "cp866")),
+        *(("ПОСТАВЩИК ОТЛОЖИЛ ОТГРУЗКУ ТОВАРА", name) for name in ("cp1251", "koi8-r")),
+        *(("отложили миграцию базы", name) for name in ("cp1251", "koi8-r")),
+        ("GIF89a is how one begins", "utf-8"),
         (CZECH, "cp1250"),
         ("Le café est fermé", "cp1252"),
         ("It’s 5 € – “ok”", "cp1252"),
@@ -67,6 +71,9 @@ def test_a_stray_byte_or_a_run_of_nuls_does_not_spoil_a_log(extract):
 def test_a_stated_encoding_settles_a_guess_and_never_overrules_utf8(extract):
     assert extract("да".encode("koi8-r"), encoding="koi8-r").text == "да"
     assert extract("да", encoding="koi8-r").text == "да"
+    assert extract(RUSSIAN.encode("cp1251"), encoding="utf-8").text == RUSSIAN
+    assert extract(RUSSIAN.encode("utf-16-be"), encoding="utf-16").text == RUSSIAN
+    assert extract("8=FIX\x019=5\x0135=A\x01", encoding="utf-8").text == "8=FIX\x019=5\x0135=A\x01"
     assert extract('<meta charset="koi8-r"><p>да'.encode("koi8-r"), "a.html").text == "да"
 
 
@@ -104,28 +111,34 @@ def test_office_files_are_read_with_their_tables_notes_and_results(extract):
         *extract(sample("report.docx")).text.split("\n")
     }
     assert extract(sample("stock.xlsx")).text.split("\n")[2:] == [
-        *("Чайник\t3\t0.1\t0.3\t2026-03-04", "Kettle lid\t\t12.5", "# Notes", "Counted twice"),
+        *("row 2\tЧайник\t3\t0.1\t0.3\t2026-03-04", "row 4\tKettle lid\t\t12.5", "# Notes", "row 1\tCounted twice"),
     ]
     deck = extract(sample("plan.pptx"))
     assert deck.text.endswith("Риски\nПростой\t40 минут\nGrouped remark\n[notes]\nSay it slowly")
     assert (deck.media_type, len(deck.parts[0].pages)) == (media.PPTX, 2)
 
 
-def test_tracked_changes_read_as_accepted(extract):
+def test_tracked_changes_read_as_accepted_and_form_fields_as_filled(extract):
     document = docx.Document()
     names = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
     paragraph = document.add_paragraph("Port ")._p
     paragraph.append(parse_xml(f"<w:del {names}><w:r><w:delText>8000</w:delText></w:r></w:del>"))
     paragraph.append(parse_xml(f"<w:ins {names}><w:r><w:t>9000</w:t></w:r></w:ins>"))
+    cells = document.add_table(1, 2).rows[0].cells
+    cells[0].text, cells[1].text = "Amount", "12"
+    cells[1]._tc.addprevious(control := parse_xml(f"<w:sdt {names}><w:sdtContent/></w:sdt>"))
+    control[0].append(cells[1]._tc)
     document.save(saved := io.BytesIO())
-    assert extract(saved.getvalue()).text == "Port 9000"
+    assert extract(saved.getvalue()).text == "Port 9000\nAmount\t12"
 
 
 def test_a_formula_that_was_never_worked_out_reads_as_itself(extract):
     book = openpyxl.Workbook()
-    book.active.append([2, "=A1*2"])
+    book.active.append([2, "=A1*2", 0.15])
+    book.active["C1"].number_format = "0%"
+    book.create_sheet("Old").sheet_state = "hidden"
     book.save(saved := io.BytesIO())
-    assert extract(saved.getvalue()).text == "# Sheet\n2\t=A1*2"
+    assert extract(saved.getvalue()).text == "# Sheet\nrow 1\t2\t=A1*2\t15%\n# Old (hidden)"
 
 
 @pytest.mark.parametrize(
@@ -210,6 +223,14 @@ def test_names_in_a_zip_without_the_unicode_flag_are_read(extract, encoding):
     assert list(extract(zipped({"x" * len(name): "1"}).replace(b"x" * len(name), name)).texts) == [
         name.decode(encoding)
     ]
+
+
+def test_a_name_with_a_unicode_extra_field_is_read(extract):
+    name = "Отчёты/миграция базы.txt"
+    entry = zipfile.ZipInfo("x" * len(name))
+    field = struct.pack("<BI", 1, zlib.crc32(name.encode("cp866"))) + name.encode()
+    entry.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    assert list(extract(zipped([(entry, "1")]).replace(b"x" * len(name), name.encode("cp866"))).texts) == [name]
 
 
 def test_ten_thousand_members_are_read_and_one_more_is_not(extract):

@@ -74,6 +74,26 @@ def test_what_only_looks_like_one_is_just_text(codex):
     assert codex.links(codex.note(body="The key CTRL-F4#L1 closes it")) == []
 
 
+def test_a_member_with_a_space_is_cited_in_a_text_and_prose_is_not_taken_for_one(codex):
+    ref = codex.file(zipped({"Отчёт за май.txt": "a\nb", "x.txt": "c"}), "a.zip")
+    note = codex.note(body=f"{ref}:Отчёт за май.txt#L1..2, [{ref}:x.txt]({ref}:x.txt#L1). {ref}: see the wiki#L7")
+    assert sorted(words for _, words in cited(codex, note)) == ["a\nb", "c"]
+
+
+def test_only_who_may_write_to_a_record_changes_what_it_cites(owner, codex, ref):
+    theirs = owner.note(project="FARM", link=f"{ref}#L10")
+    assert "may not write to FARM" in codex.refused("update_file", ref=f"{ref}#L11", link=theirs)
+    assert "may not write to FARM" in codex.refused("update_file", ref=ref, unlink=theirs)
+
+
+def test_one_that_comes_back_with_a_revision_holds_again(codex, ref):
+    codex.update_note(ref=(note := codex.note(body=f"{ref}#L10")), clear="body")
+    codex.update_file(ref=ref, deleted=True)
+    codex.update_note(ref=note, revert_to=1)
+    assert cited(codex, note) == [(f"{ref}#L10", "disk is full")]
+    assert len(codex.get(refs=[ref, f"{ref}#L99"]).missing) == 1
+
+
 def test_a_long_passage_is_cut_and_says_so(codex):
     ref = codex.file(log(500))
     shown = codex.text("get", refs=codex.note(link=f"{ref}#L1-500"))
@@ -83,7 +103,7 @@ def test_a_long_passage_is_cut_and_says_so(codex):
 
 def test_a_cited_file_cannot_be_deleted(owner, codex, outsider, ref):
     note = codex.note(body=f"{ref}#L10", link=ref)
-    assert f"cited by {note}" in codex.refused("update_file", ref=ref, deleted=True)
+    assert f"cited by {note} (edit the citation out" in codex.refused("update_file", ref=ref, deleted=True)
     codex.update_note(ref=note, deleted=True)
     codex.update_file(ref=ref, deleted=True)
     codex.update_note(ref=note, deleted=False)

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from afterchat.ops.files import create
@@ -39,9 +41,19 @@ def test_a_hit_cites_its_page_or_its_lines(owner, either_index):
     archive = owner.file(zipped(members), "logs.zip")
     for query in ("касса", "迁移", '"Кассы остановились"'):
         assert "Кассы остановились" in (words := at_hit(owner, query))
-        assert len(words) <= 800
+        assert len(words) <= 1000
     assert f" at {archive}:logs/my%20app.log#L14" in owner.text("search", query="касса")
     assert owner.search(query="b.png").hits[0].citation == f"{archive}:b.png"
+
+
+def test_whatever_word_finds_a_passage_is_in_what_it_cites(owner, either_index):
+    owner.file(sample("report.pdf"), "report.pdf")
+    for word in ("память", "Сервер", "шлюза"):
+        assert word in at_hit(owner, word)
+    chance = random.Random(0)
+    owner.file("".join(f"{'я ' * chance.choice([1, 9, 40, 9000])}word{n}x\n" for n in range(80)))
+    for number in range(80):
+        assert f"word{number}x" in at_hit(owner, f"word{number}x")
 
 
 def test_a_sentence_of_common_words_is_found_by_their_order(owner, either_index):
@@ -57,7 +69,7 @@ def test_a_sentence_of_common_words_is_found_by_their_order(owner, either_index)
 def test_a_hit_in_a_very_long_line_cites_its_bytes(owner, either_index):
     owner.file("слово " * 20_000 + "flamingo " + "word " * 20_000)
     assert "flamingo" in (words := at_hit(owner, "flamingo"))
-    assert len(words) <= 800
+    assert len(words) <= 1000
 
 
 def test_a_phrase_is_found_across_every_cut(owner, either_index):
@@ -81,7 +93,7 @@ def test_a_file_is_no_hint_for_a_note(owner):
 
 
 def test_only_the_start_of_a_huge_file_is_embedded_and_it_says_so(owner, huge, endpoint):
-    assert "Search by meaning covers only its first 7.8 KB of 3" in owner.text("get", refs=huge)
+    assert "Search by meaning, if it is on, covers only its first 7.8 KB of 3" in owner.text("get", refs=huge)
     assert owner.reindex().embedded < 25
     assert "flamingo" in at_hit(owner, "flamingo")
     assert "pangolin" in at_hit(owner, "pangolin")

@@ -21,6 +21,7 @@ KEY = "-----BEGIN RSA " + "PRIVATE KEY-----"
     "text",
     [
         f"token={GITHUB}",
+        f'"line\\n{GITHUB}"',
         f"{KEY}\r\n{made_up(64)}",
         f"{KEY}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n{made_up(64)}",
         f'"private_key": "{KEY}\\n{made_up(64)}"',
@@ -29,7 +30,7 @@ KEY = "-----BEGIN RSA " + "PRIVATE KEY-----"
         "sk-" + made_up(48),
         f"eyJ{made_up(20)}.eyJ{made_up(50)}.{made_up(43)}",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_looks_live(text):
     assert len(leaks.find(text.encode())) == 1

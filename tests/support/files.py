@@ -79,6 +79,7 @@ def site(pages, tls=None):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket.listen(64)
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.requests, server.host = [], f"127.0.0.1:{server.server_port}"

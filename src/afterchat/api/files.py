@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import anyio
-from django.db import connections
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -33,7 +32,7 @@ async def _in_thread(function: Any, *arguments: Any) -> Any:
         try:
             return function(*arguments)
         finally:
-            connections.close_all()
+            gateway.let_go()
 
     return await anyio.to_thread.run_sync(run)
 
@@ -44,7 +43,8 @@ def _asked(request: Request, purpose: str) -> tuple[Caller, dict[str, Any]]:
         actor, arguments = gateway.signed_for(purpose, signed)
     else:
         actor, query = gateway.agent_with_bearer(request.headers.get("authorization", "")), request.query_params
-        arguments = {name: ",".join(query.getlist(name)) for name in query} | request.path_params
+        arguments = {name: ",".join(query.getlist(name)) for name in query}
+        arguments = request.path_params | arguments if purpose == "upload" else request.path_params
     return Caller(actor, request.headers.get("user-agent", "api")[:100]), arguments
 
 
@@ -109,6 +109,8 @@ class Download:
 
 ROUTES = [
     Route("/api/files", upload, methods=["PUT", "POST"]),
+    # Given an address that ends in a slash, curl adds the file's name to it.
+    Route("/api/files/{name}", upload, methods=["PUT"]),
     Route("/api/files/{ref:path}", Download(), methods=["GET"]),
     Route("/api/uploads/{signed}", upload, methods=["PUT", "POST"]),
     Route("/api/downloads/{signed}", Download(), methods=["GET"]),

@@ -12,7 +12,7 @@ from afterchat.errors import AfterchatError
 from afterchat.ops import gateway
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files, repair
-from afterchat.store import blobs, engine
+from afterchat.store import engine
 
 logger = logging.getLogger(__name__)
 
@@ -29,9 +29,9 @@ class FileWorker:
         # When a file that failed may be tried again. It must not hold up the others.
         self.resting: dict[int | None, float] = {}
         self.current: int | None = None
+        self.has_tidied = False
 
     def run(self) -> None:
-        blobs.clear_abandoned()
         is_busy = False
         while not self.stopping.wait(0 if is_busy else _POLL_S):
             self.current, is_busy = None, False
@@ -45,6 +45,9 @@ class FileWorker:
         connection.close()
 
     def _step(self) -> bool:
+        if not self.has_tidied:
+            extraction.clear_abandoned()
+            self.has_tidied = True
         # What has least left goes first, so that a new small file does not wait behind a huge one.
         behind = files.behind().exclude(pk__in=self.resting).order_by(F("text_size") - F("indexed_to"))
         if pk := behind.values_list("pk", flat=True).first():

@@ -68,7 +68,7 @@ def list_(**arguments: Any) -> None:
 @_ref
 @click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
 @click.option("--pages", metavar="RANGE", help="The same for pages, slides or sheets.")
-@click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this, in any letter case.")
+@click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this. Capitals match only capitals.")
 @options.cursor
 def read(**arguments: Any) -> None:
     """Read a file, a member or a citation, or list an archive."""

@@ -97,11 +97,16 @@ def _zip(stream: IO[bytes], allowance: Allowance) -> Iterator[Member]:
     # zipfile never gives more of a member than its stated size.
     allowance.spend(sum(entry.file_size for entry in entries))
     # Without the flag, a name is in the code page of the machine that made it.
-    unflagged = {entry: entry.filename.encode("cp437") for entry in entries if not entry.flag_bits & _UTF8_NAME}
+    unflagged = {entry: entry.filename.encode("cp437") for entry in entries if _is_in_a_code_page(entry)}
     encoding = encodings.detect(io.BytesIO(b"\n".join(unflagged.values()))) or "cp437"
     for entry in entries:
         name = unflagged[entry].decode(encoding, "replace") if entry in unflagged else entry.filename
         yield Member(name, entry.file_size, partial(archive.open, entry), _zip_refusal(entry))
+
+
+def _is_in_a_code_page(entry: ZipInfo) -> bool:
+    # From Python 3.12 on, zipfile takes the name from a Unicode extra field where there is one.
+    return not entry.flag_bits & _UTF8_NAME and entry.filename == ZipInfo(entry.orig_filename).filename
 
 
 def _zip_refusal(entry: ZipInfo) -> str:

@@ -24,6 +24,7 @@ _CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\x00+")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]+(?:[^\x80-\xff\n]{0,40}[\x80-\xff]+)*")
 _WESTERN_MARKS = re.compile(rb"[\x80\x85\x91-\x97\xa0\xa3\xa9\xab\xae\xb0\xbb]")
 _META_CHARSET = re.compile(rb"<(?:meta[^>]{0,200}charset|\?xml[^>]{0,200}encoding)\s*=\s*[\"']?([\w-]{3,20})", re.I)
+_RUSSIAN_CAPITALS, _RUSSIAN_SMALL = re.compile("[А-Я]{4}"), re.compile("[а-я]")
 _SAMPLE_BYTES = 50_000
 
 
@@ -47,17 +48,38 @@ def detect(stream: IO[bytes], stated: str = "") -> str | None:
     head = stream.read(8192)
     if marked := next((name for mark, name in _MARKS if head.startswith(mark)), None):
         return marked
+    if stated in ("utf-16", "utf-32"):
+        stated = _guess(head, _WIDE) or f"{stated}-le"
     # A run of NULs counts once, since a crash leaves one in many a log.
     if len(_CONTROLS.findall(head)) > len(head.replace(b"\0", b"")) / 50 + (len(head) < 200 and b"\n" in head):
-        return stated if stated.startswith(("utf-16", "utf-32")) else _guess(head, _WIDE)
+        if stated.startswith(("utf-16", "utf-32")):
+            return stated
+        if not stated or b"\0" in head:
+            return _guess(head, _WIDE)
     if not (sample := _unlike_utf8(stream)):
         return "utf-8"
     if not stated and (declared := _META_CHARSET.search(head)):
         stated = name if not (name := known(declared[1].decode()) or "").startswith("utf") else ""
-    if stated:
+    if stated and stated != "utf-8":
         return "cp1252" if stated in ("iso8859-1", "ascii") else stated
     # Curly quotes and the euro sign stand at the same places in most code pages, and would make the guess a toss-up.
-    return "cp1252" if _WESTERN_MARKS.sub(b"", sample).isascii() else _guess(sample, _LEGACY) or "cp1252"
+    return "cp1252" if _WESTERN_MARKS.sub(b"", sample).isascii() else _legacy(sample)
+
+
+def _legacy(sample: bytes) -> str:
+    import chardet
+
+    def confidence(data: bytes, name: str) -> float:
+        return chardet.detect(data, include_encodings=(name, "cp1252", "utf-8"))["confidence"]
+
+    found = _guess(sample, _LEGACY) or "cp1252"
+    # chardet has seen few texts in capitals, and Russian's are small letters in other code pages.
+    for other in ("cp1251", "koi8-r"):
+        words = sample.decode(other, "ignore")
+        if other != found and _RUSSIAN_CAPITALS.search(words) and not _RUSSIAN_SMALL.search(words):
+            is_likelier = confidence(words.lower().encode(other, "ignore"), other) > confidence(sample, found)
+            return other if is_likelier else found
+    return found
 
 
 def _unlike_utf8(stream: IO[bytes]) -> bytes:

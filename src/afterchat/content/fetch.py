@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from urllib.parse import unquote
@@ -11,7 +12,7 @@ import anyio
 import httpx2
 
 from afterchat import __version__
-from afterchat.content import addresses
+from afterchat.content import addresses, media
 from afterchat.errors import Forbidden, Invalid, Refused, TooLarge
 from afterchat.schemas import limits
 from afterchat.schemas.vocabulary import quoted
@@ -19,7 +20,9 @@ from afterchat.schemas.vocabulary import quoted
 _MOST_REDIRECTS = 10
 _CONNECT_S = 8
 _PORTS = {"http": 80, "https": 443}
-_SECRET_PARAMETER = re.compile(r"(?i)((?:^|&)[^=&]*(?:token|sig|key|secret|credential|auth|passw|code)[^=&]*=)[^&]*")
+_SECRET_PARAMETER = re.compile(
+    r"(?i)((?:^|&)[^=&]*(?:token|sig|key|secret|credential|auth|pass|pwd|jwt|session|code)[^=&]*=)[^&]*"
+)
 _INSTEAD = "Check the address, or download it yourself and store the file."
 
 
@@ -43,7 +46,7 @@ def parse(text: str) -> httpx2.URL:
 def without_secrets(text: str) -> str:
     url = parse(text)
     query = _SECRET_PARAMETER.sub(r"\1REDACTED", url.query.decode())
-    return str(url.copy_with(userinfo=b"", query=query.encode() or None))
+    return str(url.copy_with(userinfo=b"", fragment=None, query=query.encode() or None))
 
 
 def fetch(text: str, write: Callable[[bytes], object], allowed: Sequence[str]) -> Fetched:
@@ -126,15 +129,25 @@ async def _receive(response: httpx2.Response, url: httpx2.URL, write: Callable[[
     )
     if int(response.headers.get("content-length", 0)) > limits.URL_BYTES:
         raise too_large
+    said = _said(response, url)
+    # Some servers call a .gz file's own compression an encoding, and undoing that would store other bytes.
+    is_packed = media.by_name(said.name) in media.COMPRESSED
     size = 0
-    async for piece in response.aiter_bytes():
+    async for piece in response.aiter_raw() if is_packed else response.aiter_bytes():
         if (size := size + len(piece)) > limits.URL_BYTES:
             raise too_large
         write(piece)
+    return said
+
+
+def _said(response: httpx2.Response, url: httpx2.URL) -> Fetched:
     said = Message()
     for header in ("content-type", "content-disposition"):
         said[header] = response.headers.get(header, "")
-    name = said.get_filename() or unquote(url.path.rstrip("/").rpartition("/")[2]) or url.host
-    # Many servers say Latin-1 of whatever they send.
-    encoding = said.get_content_charset("").replace("iso-8859-1", "")
-    return Fetched(name, said.get_content_type() if said["content-type"] else "", encoding)
+    media_type = said.get_content_type() if said["content-type"] else ""
+    name, encoding = unquote(url.path.rstrip("/").rpartition("/")[2]), ""
+    with suppress(TypeError, ValueError, LookupError):  # As `email` takes a malformed parameter.
+        # Many servers say Latin-1 of whatever they send.
+        encoding = said.get_content_charset("").replace("iso-8859-1", "")
+        name = said.get_filename() or name
+    return Fetched(name or url.host + media.extension(media_type or media.HTML), media_type, encoding)

@@ -4,6 +4,7 @@ import errno
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,10 @@ class TimedOut(Unreadable):
     pass
 
 
+class Stopped(Unreadable):
+    """From outside, as at a shutdown, and so through no fault of the file's."""
+
+
 class Scaled(NamedTuple):
     media_type: str
     size: tuple[int, int]
@@ -29,7 +34,7 @@ class Scaled(NamedTuple):
 
 
 def extract(source: Path, target: Path, name: str, declared: str, encoding: str, seconds: float) -> Extracted | None:
-    """None if it needs more time than was given, and may have more."""
+    """None if it is worth another try: it was stopped, or needs more time and may have it."""
     told = {"name": name, "declared": declared, "encoding": encoding}
     signed = signed_type(source)
     why = ""
@@ -38,7 +43,7 @@ def extract(source: Path, target: Path, name: str, declared: str, encoding: str,
         try:
             result = _run("extract", source, target, seconds, documents=documents, **told)
         except Unreadable as error:
-            if isinstance(error, TimedOut) and seconds < limits.EXTRACTION_S:
+            if isinstance(error, Stopped) or (isinstance(error, TimedOut) and seconds < limits.EXTRACTION_S):
                 return None
             why = why or str(error)
         else:
@@ -76,6 +81,8 @@ def _run(job: str, source: Path, target: Path, seconds: float, **arguments: Any)
     except subprocess.TimeoutExpired:
         raise TimedOut(f"reading it takes more than the {seconds:.0f} seconds that are allowed") from None
     except (IndexError, ValueError):
+        if -done.returncode in (signal.SIGTERM, signal.SIGINT):
+            raise Stopped("its reader was stopped; try again") from None
         raise Unreadable("its reader crashed, or ran out of the memory that is allowed") from None
     if "disk_full" in answer:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -30,7 +30,8 @@ def find(text: bytes) -> dict[str, int]:
     for kind, pattern in _PATTERNS.items():
         for match in pattern.finditer(text):
             # "task-" ends in "sk-", and base64 holds every run of letters sooner or later.
-            in_a_word = text[max(match.start() - 1, 0) : match.start()].isalnum()
+            before = text[max(match.start() - 2, 0) : match.start()]
+            in_a_word = before[-1:].isalnum() and before not in (b"\\n", b"\\r", b"\\t")
             if not in_a_word and len(set(match[1])) >= _FEWEST_DIFFERENT and not _PLACEHOLDER.search(match[1]):
                 found[kind] = match.start()
                 break

@@ -37,7 +37,7 @@ _SIGNATURES = {
     "application/vnd.rar": rb"Rar!\x1a\x07",
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
+    "image/gif": rb"GIF8[79]a.{0,800}?\x00",
     "image/webp": rb"RIFF.{4}WEBP",
     "image/tiff": rb"II\*\x00|MM\x00\*",
     "image/bmp": rb"BM.{4}\x00{4}",

@@ -42,7 +42,7 @@ def _blocks(element: Any, levels: dict[str, int]) -> Iterator[str]:
     """python-docx's own `text` leaves out tracked insertions, content controls and text boxes."""
     for child in element:
         if child.tag == f"{_W}tr":
-            yield _row(" ".join(_blocks(cell, {})) for cell in child.iterfind(f"{_W}tc"))
+            yield _row(" ".join(_blocks(cell, {})) for cell in _cells(child))
         elif child.tag != f"{_W}p":
             yield from _blocks(child, levels)
         elif text := "".join(_inline(child)).strip():
@@ -50,6 +50,12 @@ def _blocks(element: Any, levels: dict[str, int]) -> Iterator[str]:
             level = 0 if style is None else levels.get(style.get(f"{_W}val"), 0)
             is_item = child.find(f"{_W}pPr/{_W}numPr") is not None
             yield f"{'#' * level} {text}" if level else f"- {text}" if is_item else text
+
+
+def _cells(element: Any) -> Iterator[Any]:
+    """A content control may stand around a cell."""
+    for child in element:
+        yield from [child] if child.tag == f"{_W}tc" else _cells(child)
 
 
 def _inline(element: Any) -> Iterator[str]:
@@ -78,18 +84,20 @@ def sheets(stream: IO[bytes]) -> Iterator[Iterator[str]]:
 
 
 def _rows(sheet: Any, as_written: Any) -> Iterator[str]:
-    yield f"# {sheet.title}"
+    yield f"# {sheet.title}{' (hidden)' * (sheet.sheet_state != 'visible')}"
     # The size that a sheet claims is often wrong.
     sheet.reset_dimensions()
     as_written.reset_dimensions()
-    for values, formulas in zip(sheet.values, as_written.values, strict=True):
-        # A file that no spreadsheet has opened has its formulas, and no results.
-        row = _row(_cell(formula if value is None else value) for value, formula in zip(values, formulas, strict=True))
-        if row.strip():
-            yield row
+    for number, (cells, formulas) in enumerate(zip(sheet.rows, as_written.values, strict=True), 1):
+        if (row := _row(_cell(cell, formula) for cell, formula in zip(cells, formulas, strict=True))).strip():
+            yield f"row {number}\t{row}"
 
 
-def _cell(value: object) -> str:
+def _cell(cell: Any, formula: object) -> str:
+    # A file that no spreadsheet has opened has its formulas, and no results.
+    value = formula if cell.value is None else cell.value
+    if isinstance(value, int | float) and cell.number_format.endswith("%"):
+        return f"{100 * value:.13g}%"
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     if isinstance(value, float):

@@ -10,7 +10,8 @@ from typing import IO
 # A text's marks are the number of newlines before each multiple of this. It is part of the stored format.
 STRIDE = 64 * 1024
 # A CI log's colour codes end in a letter, which would join the word after it.
-_COLOURS = re.compile(rb"\x1b\[[0-9;:]{0,60}[mK]")
+COLOUR = r"\x1b\[[0-9;:]{0,60}[mK]"
+_COLOURS = re.compile(COLOUR.encode())
 
 
 def packed(marks: Iterable[int]) -> bytes:

@@ -72,7 +72,9 @@ def in_checkout(given: str) -> Iterator[Upload]:
     if not exists(str(path)) and exists(str(top / given)):
         path = _resolved(str(top / given))
     is_ours = path.is_relative_to(top) and not path.is_relative_to(config.home().resolve())
-    if not is_ours or ".git" in (step.lower() for step in path.relative_to(top).parts):
+    if is_ours and ".git" in (step.lower() for step in path.relative_to(top).parts):
+        raise Refused(f"{quoted(given)} is git's own, and may hold passwords. {instead}")
+    if not is_ours:
         raise Refused(f"{quoted(given)} is outside the files of this checkout, {top}, or links out of them. {instead}")
     if exists(str(path)) and not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  These never raise.
         raise Refused(f"{quoted(given)} is a pipe, a device or a broken link. Give the path of an ordinary file.")

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from mcp import types
@@ -30,7 +31,10 @@ logger = logging.getLogger(__name__)
 _readers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-read")
 # Apart, so that writes that wait for the lock never hold up a read.
 _writers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-write")
-_file_workers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-file")
+# A call that takes long has a deadline of its own, so it must not spend that time in a queue.
+_MOST_SLOW_CALLS = 32
+_slow = ThreadPoolExecutor(_MOST_SLOW_CALLS, thread_name_prefix="afterchat-slow")
+_slow_places = threading.Semaphore(_MOST_SLOW_CALLS)
 
 
 def in_worker(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
@@ -66,10 +70,13 @@ def build(identify: Identify, after_listing: Callable[[], object] = lambda: None
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool = TOOLS.get(params.name)
-        workers = _file_workers if tool and tool.takes_long else _writers if tool and tool.writes else _readers
-        return await asyncio.wrap_future(
-            workers.submit(_answer, identify, context, params.name, params.arguments or {})
-        )
+        answer = partial(_answer, identify, context, params.name, params.arguments or {})
+        if not (tool and tool.takes_long):
+            return await asyncio.wrap_future((_writers if tool and tool.writes else _readers).submit(answer))
+        if not _slow_places.acquire(blocking=False):
+            return _failure(f"{_MOST_SLOW_CALLS} long calls are running already. Nothing was done; try again shortly.")
+        (answered := _slow.submit(_letting_go, answer)).add_done_callback(lambda _: _slow_places.release())
+        return await asyncio.wrap_future(answered)
 
     return Server(
         "afterchat", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
@@ -93,7 +100,19 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
     except Exception:
         logger.exception("%s failed", name)
         message = f"{name} failed through a fault in Afterchat; its log has the details. Tell your user."
+    return _failure(message)
+
+
+def _failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _letting_go(answer: Callable[[], types.CallToolResult]) -> types.CallToolResult:
+    """So many threads must not each keep a connection."""
+    try:
+        return answer()
+    finally:
+        gateway.let_go()
 
 
 def _run(caller: Caller, name: str, arguments: dict[str, Any]) -> Out:

@@ -67,11 +67,11 @@ def follow(may: Rights, record: Record, before: str, after: str, *, checked: boo
         raise Refused(f"That text has {len(now - was):,} new citations, and one write takes {limits.REFS}. Split it.")
     for citation in sorted(now - was, key=str)[: limits.REFS]:
         try:
-            cited = target(may, str(citation))
+            cited = target(may, str(citation), live=checked)
         except AfterchatError as error:
             # With no such project in sight, it only looks like one of ours.
             key = citation.file.partition("-")[0]
-            if checked and may.reads(key) and Project.objects.filter(key=key).exists():
+            if checked and not citation.may_be_prose and may.reads(key) and Project.objects.filter(key=key).exists():
                 raise type(error)(f"Nothing was saved, because the text cites {str(citation)[:200]}. {error}") from None
         else:
             Link.objects.get_or_create(source=record, relation="mention", target=cited.record, place=cited.place)
@@ -111,12 +111,19 @@ def passage(citation: str, record: Record) -> tuple[str, bool]:
 
 
 def require_uncited(may: Rights, record: Record) -> None:
-    citing = Record.objects.live().filter(pk__in=record.links_in.exclude(place="").values("source")).order_by("pk")
-    if citing.exists():
-        named = list(citing.filter(may.visible()).values_list("ref", flat=True))
-        rest = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-        by = ", ".join(named[:_MOST_NAMED]) or "work that you cannot read"
-        raise Refused(
-            f"{record.ref} cannot be deleted: it is cited by {by}{rest}. "
-            "Remove those citations first, with unlink or by editing their text. Only a person's purge overrides this."
-        )
+    links = record.links_in.exclude(place="").filter(source__deleted_at=None)
+    if not links.exists():
+        return
+    seen = links.filter(may.visible("source__project")).select_related("source").order_by("source")
+    ways = list(dict.fromkeys(_way_out(link, record) for link in seen[: 10 * _MOST_NAMED]))
+    by = "; ".join(ways[:_MOST_NAMED]) + " and more" * (len(ways) > _MOST_NAMED) or "work that you cannot read"
+    raise Refused(f"{record.ref} cannot be deleted: it is cited by {by}. A person's purge overrides this.")
+
+
+def _way_out(link: Link, file: Record) -> str:
+    source = link.source
+    if link.relation == "cites":
+        return f"{source.ref} (unlink it)"
+    if any(citation.file == file.ref for citation in citations.in_text(source.written())):
+        return f"{source.ref} (edit the citation out of its text)"
+    return f"{source.ref} (in an entry, which is never edited, so for as long as that task is not deleted)"

@@ -125,17 +125,19 @@ def whole(may: Rights, record: Record) -> dict[str, Any]:
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
     item = _item(record, [], [], []) if links is None and record.type != "file" else items(may, [record])[0]
-    file = _file(record.file) if record.type == "file" and not record.purged_at else None
+    file = _file(may, record.file) if record.type == "file" and not record.purged_at else None
     return item | {name: getattr(record, name) for name in texts} | {"links": links or [], "file": file}
 
 
-def _file(file: File) -> FileOut:
+def _file(may: Rights, file: File) -> FileOut:
+    is_hidden = file.source in ("member", "copy") and not may.reads(file.source_detail.partition("-")[0])
     part = None if file.members else file.parts.first()
     why = file.why_no_text or (part and not part.lines and (part.why_no_text or "it is empty")) or None
-    plain = ("sha256", "source", "source_detail", "members", "cited", "text_size", "meaning_size")
+    plain = ("sha256", "source", "members", "cited", "text_size", "meaning_size")
     return FileOut(
         **{name: getattr(file, name) for name in plain},
         text="pending" if not file.extractor else "ready" if file.text_size else "none",
+        source_detail="" if is_hidden else file.source_detail,
         why_no_text=why,
         encoding=(part.encoding or None) if part else None,
         lines=part.lines if part else 0,

@@ -126,6 +126,14 @@ def wait_for_calls(seconds: float) -> None:
         _call_ended.wait_for(lambda: not _calls, seconds)
 
 
+def let_go() -> None:
+    """Close this thread's connection."""
+    if opened.is_set():
+        from django.db import connections
+
+        connections.close_all()
+
+
 def writes(name: str) -> bool:
     load()
     from afterchat.ops import catalog

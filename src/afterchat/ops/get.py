@@ -1,6 +1,4 @@
-from dataclasses import replace
-
-from afterchat.errors import Invalid, NotFound
+from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.ops import describe, lookup, revisions
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import read
@@ -31,8 +29,10 @@ def get(caller: Caller, args: Get) -> Got:
 
 def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut | ProjectOut | Excerpt:
     if (citation := citations.parse(ref)) and citation.has_place:
-        # With no signed link, which would differ from one page of the answer to the next.
-        return read.read(replace(may, caller=replace(may.caller, server=None)), ReadFile(ref=ref))
+        try:
+            return read.read(may, ReadFile(ref=ref))
+        except Refused as error:
+            raise NotFound(str(error)) from None
     if refs.is_key(ref):
         return describe.projects(may, [lookup.project(may, ref.upper())])[0]
     try:

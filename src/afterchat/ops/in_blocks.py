@@ -107,18 +107,8 @@ class InBlocks:
         name = lines.part.name
         letters = with_overlap(lines.text, lines.part, block.start, block.end).decode(errors="surrogateescape")
         spans = block_terms.likeliest(letters, self.weights, self.patterns, 2)
-        for first, last, passage in (located(letters, *span) for span in spans or [(0, 0)]):
-            analysed = analysis.analyse(passage.indexed, name)
-            place = lines.place_of(block.start + first, block.start + last)
-            terms = " ".join(analysed.terms)
-            yield Passage(
-                next(self._ids),
-                block.record_id,
-                None,
-                analysed.length,
-                analysed.language,
-                terms,
-                passage.text,
-                place,
-                name,
-            )
+        for span in spans or [(0, 0)]:
+            place, text = located(lines, block.start, letters, *span)
+            analysed = analysis.analyse(text, name)
+            about = (analysed.length, analysed.language, " ".join(analysed.terms))
+            yield Passage(next(self._ids), block.record_id, None, *about, text, place, name)

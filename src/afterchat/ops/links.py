@@ -35,6 +35,8 @@ def add_refs(
     of_type = _STRUCTURAL[relation][0] if relation in _STRUCTURAL else None
     for ref in filter(None, others):
         if relation == "related" and (cited := citations.target(may, ref)).part:
+            # It is the citing record's evidence, and shows in it, whichever side asks.
+            may.require_write(record.project_id)
             _cite(write, record, cited)
             continue
         other = lookup.live_record(may, ref, of_type, role=relation)
@@ -98,6 +100,8 @@ def remove(write: Write, may: Rights, links: QuerySet[Link]) -> list[str]:
             if not may.reads(project):
                 raise Refused(f"{source} has a parent that you cannot read. Ask your person to change it.")
             may.require_write(project)
+        if relation == "cites":
+            may.require_write(projects[0])
         Link.objects.filter(pk=pk).delete()
         cited = {"range": place.rpartition("#")[2]} if "#" in place else {}
         write.event("unlinked", source, target=target, relation=relation, **cited)

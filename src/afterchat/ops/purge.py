@@ -2,6 +2,7 @@ from django.db.models import Q
 
 from afterchat.ops import links, lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.files import extraction
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Purge, Purged
 from afterchat.store import blobs, engine
@@ -38,10 +39,12 @@ def purge(caller: Caller, args: Purge) -> Purged:
             _erase_entry(write, may, record, entry)
         elif not entry and not record.purged_at:
             _erase_record(write, record)
+        if digests:
+            blobs.doom(digests)
         writer.index_again(record)
         if engine.is_sqlite():
             words.backend().rebuild()  # FTS5 keeps the words of what was removed, marked as gone.
-    out_of_reach = _drop_bytes(caller, digests) + _scrub()
+    out_of_reach = _drop_bytes(digests) + _scrub()
     if citing:
         out_of_reach.append(f"Records that mention or cite it, and may quote it: {', '.join(citing)}.")
     return Purged(ref=entry.ref if entry else record.ref, out_of_reach=out_of_reach, notices=notices)
@@ -79,14 +82,11 @@ def _erase_file(record: Record) -> None:
         blocks.rebuild()
 
 
-def _drop_bytes(caller: Caller, digests: list[str]) -> list[str]:
+def _drop_bytes(digests: list[str]) -> list[str]:
     """Only after the commit, or a purge that failed would leave a file without its bytes."""
-    if not digests:
-        return []
-    with writing(caller):
-        blobs.drop_unused(*digests)
-        sharing = File.objects.filter(Q(sha256__in=digests) | Q(text_sha256__in=filter(None, digests)))
-        named = ", ".join(sharing.values_list("record__ref", flat=True)[:20])
+    extraction.clear_abandoned()
+    sharing = File.objects.filter(Q(sha256__in=digests) | Q(text_sha256__in=[one for one in digests if one]))
+    named = ", ".join(sharing.values_list("record__ref", flat=True)[:20])
     return [f"Other files with the same bytes or text: {named}."] * bool(named)
 
 

@@ -86,9 +86,7 @@ def _upkeep() -> list[str]:
 def _files_behind(within: RecordQuerySet) -> list[str]:
     waiting = [pk for (pk,) in _FILES_BEHIND.rows()]
     if waiting and (named := list(within.filter(pk__in=waiting).values_list("ref", flat=True)[:5])):
-        return [
-            f"Still being indexed, so only partly searched: {', '.join(named)}. `afterchat reindex` completes that."
-        ]
+        return [f"Still being indexed, so only partly searched: {', '.join(named)}. read_file with find covers it all."]
     return []
 
 

@@ -12,7 +12,8 @@ _FROM = {
     "upload": "an upload",
     "attachment": "a chat's attachment",
     "path": "the path",
-    "member": "the member",
+    "member": "an archive's member",
+    "copy": "the file",
 }
 
 
@@ -32,12 +33,15 @@ def facts(file: FileOut, media_type: str) -> list[str]:
         text.append(f"It is kept, but has no text: {file.why_no_text}.")
     if file.indexed_size < file.text_size:
         done = 100 * file.indexed_size // file.text_size
-        text.append(f"Search covers {done}% of it so far, and is catching up. All of it can be read and cited now.")
+        text.append(
+            f"Search covers {done}% of it so far, and catches up while Afterchat runs. "
+            "read_file with find covers all of it now."
+        )
     if file.meaning_size < file.text_size:
         which = "its smallest members, up to" if file.members else "its first"
         text.append(
-            f"Search by meaning covers only {which} {in_words(file.meaning_size)} of {in_words(file.text_size)} of "
-            "text; the rest is searched by words."
+            f"Search by meaning, if it is on, covers only {which} {in_words(file.meaning_size)} of "
+            f"{in_words(file.text_size)} of text; the rest is searched by words."
         )
     return text
 
@@ -96,7 +100,12 @@ def _ending(result: Excerpt, room: int | None) -> list[str]:
 def _found(result: Excerpt, room: int | None) -> list[str]:
     file = result.ref.partition(":")[0]
     rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
-    wanted = repr(lines.clip(result.find or "", 100))
+    wanted = repr((result.find or "")[:100])
     if result.next_cursor:
-        return [*rows, f"[{lines.count(len(rows), 'line')} with {wanted} so far. {go_on(result.next_cursor, room)}]"]
-    return [*rows, f"[{lines.count(len(rows), 'line')} with {wanted}.]" if rows else f"No line has {wanted}."]
+        return [*rows, f"[More may have {wanted}. {go_on(result.next_cursor, room)}]"]
+    if rows:
+        return [*rows, f"[No more have {wanted}.]"]
+    case = "and capitals match only capitals" if wanted.isupper() else "in any letter case"
+    return [
+        f"No line has {wanted}. It is looked for as it is written, with no regex, {case}. Try fewer words, or search."
+    ]

@@ -20,6 +20,7 @@ _LONG_TIMELINE = 20
 def saved(result: Saved) -> str:
     outcome = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
     changed = f" ({', '.join(result.changed)})" if result.changed else ""
+    changed = changed.replace("title", "name") if result.file else changed
     text = [
         f"{result.ref} {outcome.get(result.outcome, result.outcome)}{changed}, revision {result.revision}: "
         + lines.item(result).partition(" ")[2]

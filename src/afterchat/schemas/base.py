@@ -26,6 +26,8 @@ _OTHER_NAMES = {
     "end_line": ("lines",),
     "query": ("find",),
     "grep": ("find",),
+    "sheet": ("pages",),
+    "slide": ("pages",),
     "ids": ("refs",),
     "task": ("ref", "refs"),
     "task_id": ("ref", "refs"),

@@ -15,10 +15,11 @@ RANGE = r"[Lp][0-9]+(?:-[0-9]+)?|L[0-9]+B[0-9]+-[0-9]+"
 
 _FILE = rf"{KEY}-F[1-9][0-9]{{0,8}}"
 _N = r"([0-9]{1,12})"
-_RANGE = rf"(L|p|page=?){_N}(?:B{_N}-{_N}|[-–][Lp]?{_N})?"
+_RANGE = rf"(L|p|page=?){_N}(?:B{_N}-{_N}|(?:[-–—]|\.\.)[Lp]?{_N})?"
 _FLAGS = re.IGNORECASE | re.ASCII
 _WHOLE = re.compile(rf"({_FILE})(?::(.+?))?(?:#{_RANGE})?", _FLAGS)
-_IN_TEXT = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-)({_FILE})(?::([^\s#]{{1,3000}}))?#{_RANGE}(?![A-Z0-9])", _FLAGS)
+_MEMBER = rf"(?:(?!{_FILE}[:#])[^#\n]){{1,1500}}+"
+_IN_TEXT = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-)({_FILE})(?::({_MEMBER}))?#{_RANGE}(?![A-Z0-9])", _FLAGS)
 _ASKED = re.compile(rf"#?[Lp]?{_N}?\s*(?:(-|–|\.\.|:|,|to)\s*[Lp]?(?:{_N}|end|\$)?)?", _FLAGS)
 # What would end a citation in a sentence, a list or a Markdown link.
 _ESCAPED = re.compile(r"""[\s#%,;"'`<>()\[\]]""")
@@ -31,12 +32,12 @@ class Range:
     first: int
     # None for all the rest.
     last: int | None
-    # The first and last byte within one line that is too long to read whole.
+    # The first and last byte counted from the start of a line that is too long to read whole.
     bytes: tuple[int, int] | None = None
 
     def __str__(self) -> str:
         if self.bytes:
-            return f"L{self.first}B{self.bytes[0]}-{self.bytes[1]}"
+            return f"{self.unit}{self.first}B{self.bytes[0]}-{self.bytes[1]}"
         return f"{self.unit}{self.first}" + ("" if self.last == self.first else f"-{self.last}")
 
 
@@ -53,6 +54,11 @@ class Citation:
     @property
     def has_place(self) -> bool:
         return bool(self.member or self.range)
+
+    @property
+    def may_be_prose(self) -> bool:
+        """With a space or a bracket in its member, it is a citation only if there is such a member."""
+        return bool(_ESCAPED.search(self.member.replace("%", "")))
 
     @property
     def members(self) -> list[str]:

@@ -31,7 +31,8 @@ def _name(text: str) -> str:
 def _range(unit: citations.Unit) -> BeforeValidator:
     def read(value: object) -> str:
         text = "-".join(map(str, value)) if isinstance(value, list) else str(value)
-        citations.asked(unit, text)
+        if unit == "L":  # A page may be named.
+            citations.asked(unit, text)
         return text
 
     return BeforeValidator(read)
@@ -102,8 +103,10 @@ class UpdateFile(Args):
 class ReadFile(Args):
     ref: fields.Ref = Field(description="A file or a citation: SHOP-F4, SHOP-F4#p3, SHOP-F4:logs/a.log#L1-9.")
     lines: Annotated[str, _range("L")] | None = Field(None, description="10-20, or -50 for the last 50.")
-    pages: Annotated[str, _range("p")] | None = Field(None, description="3, or 3-5.")
-    find: fields.Title | None = Field(None, description="Shows only the lines with this text.")
+    pages: Annotated[str, _range("p")] | None = Field(None, description="3 or 3-5. Also slides, or a sheet's name.")
+    find: Annotated[str, Field(max_length=limits.TITLE_CHARS)] | None = Field(
+        None, description="Shows only the lines with this text; no regex."
+    )
     cursor: str | None = None
 
     takes_long = True

@@ -5,10 +5,9 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -16,6 +15,7 @@ from typing import IO, Any
 from django.core.files import File as Content
 from django.core.files.storage import FileSystemStorage
 from django.db.models import Q
+from filelock import FileLock, Timeout
 
 from afterchat import config
 from afterchat.content.unreadable import is_disk_full
@@ -23,7 +23,8 @@ from afterchat.errors import TooLarge, Unavailable
 from afterchat.schemas import limits
 from afterchat.store.models import File
 
-_ABANDONED_AFTER_S = 6 * 3600
+# In a scratch folder, it names stored bytes that no record may have come to use.
+_IN_DOUBT = ".in-doubt"
 # Left free, so that a file never takes the room that the database needs to go on.
 _SPARE_BYTES = 16 * 1024 * 1024
 
@@ -83,6 +84,7 @@ def _name(sha256: str) -> str:
 
 def keep(staged: Staged) -> None:
     """They are durable when this returns. Bytes that are there already are replaced, which mends damaged ones."""
+    (staged.path.parent / f"{staged.sha256}{_IN_DOUBT}").touch()
     with staged.path.open("rb") as file:
         _storage().save(_name(staged.sha256), Content(file))
 
@@ -111,22 +113,54 @@ def drop_unused(*digests: str) -> None:
 def scratch() -> Iterator[Path]:
     """A folder on the same disk as the stored bytes, which goes with all that is in it."""
     try:
-        config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        (parent := config.home() / "incoming").mkdir(mode=0o700, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+        with ExitStack() as stack:
+            with _incoming() as parent:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True)))
+                stack.enter_context(FileLock(folder / "in-use"))
+            yield folder
     except OSError as error:
         if is_disk_full(error):
             raise _disk_full() from None
         raise Unavailable(f"The data folder cannot be used: {error.strerror}. Check AFTERCHAT_HOME.") from None
 
 
-def clear_abandoned() -> None:
-    """The scratch folders of processes that were killed."""
-    for folder in (config.home() / "incoming").glob("*"):
-        with suppress(OSError):
-            if time.time() - max(one.stat().st_mtime for one in (folder, *folder.iterdir())) > _ABANDONED_AFTER_S:
-                shutil.rmtree(folder)
+@contextmanager
+def _incoming() -> Iterator[Path]:
+    """Locked, so that a new scratch folder is never taken for an abandoned one."""
+    config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    (parent := config.home() / "incoming").mkdir(mode=0o700, exist_ok=True)
+    with FileLock(config.home() / "incoming.lock", mode=0o600):
+        yield parent
+
+
+def doom(digests: Iterable[str]) -> None:
+    """Leave these bytes to `clear`, which whoever comes next will do if this process dies first."""
+    with _incoming() as parent:
+        folder = Path(tempfile.mkdtemp(dir=parent))
+        for sha256 in filter(None, digests):
+            (folder / f"{sha256}{_IN_DOUBT}").touch()
+
+
+def abandoned() -> list[Path]:
+    """The scratch folders of processes that were killed.
+
+    Only bytes that these name are ever swept. A sweep of all unused ones would, after a database was put back from a
+    backup or swapped for another, destroy files that somebody still wants.
+    """
+    found = []
+    if any((config.home() / "incoming").glob("*")):
+        with _incoming() as parent:
+            for folder in parent.iterdir():
+                with suppress(Timeout, OSError), FileLock(folder / "in-use", blocking=False):
+                    found.append(folder)
+    return found
+
+
+def clear(folders: Iterable[Path]) -> None:
+    """Call it inside `writing`."""
+    for folder in folders:
+        drop_unused(*(marker.stem for marker in folder.glob(f"*{_IN_DOUBT}")))
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _disk_full() -> Unavailable:
@@ -152,6 +186,8 @@ class Receiver:
     def write(self, data: bytes) -> None:
         if self.size + len(data) > limits.FILE_BYTES:
             require_room(Path(self.file.name), self.size + len(data))
+        if (self.size + len(data)) // _SPARE_BYTES > self.size // _SPARE_BYTES:
+            require_room(Path(self.file.name), _SPARE_BYTES)
         self.digest.update(data)
         self.size += self.file.write(data)
 

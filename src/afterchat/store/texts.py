@@ -13,7 +13,7 @@ from afterchat.schemas.citations import NOUNS, Range
 from afterchat.store import blobs
 from afterchat.store.models import File, Part
 
-# A passage in a line that is longer than this is cited by its bytes.
+# A passage whose lines have this much besides it is cited by its bytes.
 _LONG_LINE = 4000
 
 
@@ -51,7 +51,7 @@ class Lines:
         if where is None:
             return self.part.start, self.part.end
         start, end = self.start_of(where.unit, where.first), self.start_of(where.unit, (where.last or 0) + 1)
-        return (min(start + where.bytes[0] - 1, end), min(start + where.bytes[1], end)) if where.bytes else (start, end)
+        return (start + where.bytes[0] - 1, start + where.bytes[1]) if where.bytes else (start, end)
 
     def fitted(self, where: Range, ref: str, *, exactly: bool) -> Range:
         """A read may ask for more than there is. A citation must be `exactly` right."""
@@ -69,17 +69,21 @@ class Lines:
             raise Refused(f"{ref} has {noun}s 1 to {total}, and no {noun} {wrong}. Read it, and use a range in that.")
         if where.bytes:
             start, end = self.span(Range(where.unit, first, first))
-            if where.unit != "L" or not 1 <= where.bytes[0] <= where.bytes[1] <= end - start:
+            first_byte, last_byte = where.bytes
+            if (
+                where.unit != "L"
+                or not 1 <= first_byte <= min(last_byte, end - start)
+                or last_byte > self.part.end - start
+            ):
                 raise Refused(f"{ref} has no range {where}. Copy a citation of bytes as it was given.")
         return fitted
 
     def range_of(self, start: int, end: int) -> Range:
         """The lines that hold these bytes."""
         first, last = self.line_at(start), self.line_at(end - 1)
-        if first == last:
-            line_start, line_end = self.span(Range("L", first, first))
-            if line_end - line_start > _LONG_LINE and (start > line_start or end < line_end - 2):
-                return Range("L", first, first, (start - line_start + 1, end - line_start))
+        line_start, line_end = self.span(Range("L", first, last))
+        if start - line_start + line_end - end > _LONG_LINE:
+            return Range("L", first, first, (start - line_start + 1, end - line_start))
         return Range("L", first, last)
 
     def place_of(self, start: int, end: int) -> str:

@@ -15,7 +15,7 @@ from afterchat.schemas import limits
 from afterchat.schemas.uploads import Upload
 from afterchat.store.models import File
 from tests.support.files import log, sample, stored, zipped
-from tests.support.processes import COMMAND, afterchat
+from tests.support.processes import COMMAND, afterchat, python
 
 
 def test_a_file_is_stored_under_its_digest_with_its_event(codex, store):
@@ -183,3 +183,40 @@ def test_the_ledger_notices_other_bytes_under_a_files_ref(owner):
     owner.damages_the_ledger = True
     File.objects.update(sha256="0" * 64)
     assert owner.validate_ledger().fault == "SHOP-F1 is not the file that was recorded."
+
+
+def test_where_a_file_came_from_shows_only_to_those_who_read_that(owner, outsider):
+    ref = owner.create_file(project="FARM", source=f"{owner.file(zipped({'a': 'words'}))}:a").ref
+    assert (owner.read(ref).file.source_detail, outsider.read(ref).file.source_detail) == ("SHOP-F1:a", "")
+
+
+def test_storing_it_again_with_an_encoding_mends_a_text_that_nothing_cites(owner, store):
+    ref = owner.file("да".encode("koi8-r"), encoding="cp1251")
+    assert (owner.file("да".encode("koi8-r"), encoding="koi8-r"), owner.lines(ref)) == (ref, ["да"])
+    assert len(stored(store)) == 2
+    owner.note(link=f"{ref}#L1")
+    assert owner.file("да".encode("koi8-r"), encoding="cp866") != ref
+    assert owner.lines(ref) == ["да"]
+    assert "read as utf-8, since its bytes cannot be cp1251" in owner.upload("да", encoding="cp1251").notices[0]
+
+
+KILLED_BEFORE_THE_RECORD = """
+import os
+from afterchat.ops import gateway
+gateway.load()
+from afterchat.ops.files import create
+from tests.support.cast import Actor
+
+create._record = lambda *_: os._exit(1)
+Actor("owner").file("words")
+"""
+
+
+def test_what_a_killed_process_left_is_cleared_and_bytes_of_unknown_use_are_not(owner, store):
+    with python(KILLED_BEFORE_THE_RECORD) as process:
+        assert process.wait() == 1
+    assert hashlib.sha256(b"words").hexdigest() in stored(store)
+    (store / "files" / "00").mkdir()
+    (store / "files" / "00" / ("0" * 64)).touch()
+    owner.reindex()
+    assert (stored(store), owner.listed(type="file")) == (["0" * 64], [])

@@ -42,6 +42,15 @@ def test_what_the_server_says_of_name_type_and_encoding_is_used(codex, allow):
     assert (saved.title, saved.media_type, codex.lines(saved.ref)) == ("Řím", "text/csv", ["да"])
 
 
+def test_odd_headers_change_no_bytes(codex, allow):
+    packed = gzip.compress(b"words")
+    headers = {"Content-Encoding": "gzip", "Content-Disposition": "attachment; filename*=a; filename*0=b"}
+    with site({"/a.gz": (200, headers, packed)}) as web:
+        allow(web.host)
+        saved = codex.create_file(project="SHOP", url=f"{web.url}/a.gz#access_token=abc")
+    assert (saved.title, saved.size, saved.file.source_detail) == ("a.gz", len(packed), f"{web.url}/a.gz")
+
+
 def test_an_attachment_keeps_its_name_and_id_and_not_its_address(codex, allow):
     with site({"/blob": b"a,b"}) as web:
         attachment = {"download_url": f"{web.url}/blob?s=1", "file_id": "file-7", "file_name": "a.csv", "new": 1}

@@ -1,7 +1,11 @@
 import base64
+import gzip
 import io
+import json
 import shutil
+from contextlib import closing
 
+import pypdfium2
 import pytest
 from PIL import Image
 
@@ -122,9 +126,48 @@ def test_find_gives_every_line_with_a_citation_that_reads(owner):
     found = owner.read_file(ref=ref, find="Ошибка").lines
     assert [line.place.partition("B")[0] for line in found] == [":a.log#L7", ":b.json#L1"]
     assert [owner.lines(ref + line.place) for line in found] == [[line.text] for line in found]
-    served = [line.number for page in pages_of(owner, ref=f"{ref}:a.log", find="SERVED") for line in page.lines]
+    served = [line.number for page in pages_of(owner, ref=f"{ref}:a.log", find="Served") for line in page.lines]
     assert served == [n for n in range(1, 401) if n != 7]
     assert "No line has 'one'" in owner.text("read_file", ref=f"{ref}:a.log", lines="8-", find="one")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "places"),
+    [
+        ("ERROR", ["#L1", "#L3"]),
+        ("error", ["#L1", "#L2", "#L3"]),
+        (" error ", ["#L1", "#L3"]),
+        ("error  two", ["#L1"]),
+        ("ERROR: failed", ["#L3"]),
+        ("a\tb", ["#L4"]),
+        ("по счету за май", ["#L5-6"]),
+        ("xxxx", ["#L7"]),
+        ("error|two", []),
+    ],
+)
+def test_find_matches_what_a_reader_sees(owner, wanted, places):
+    rows = ["ERROR  two", "errors=0", "\x1b[31mERROR\x1b[0m: failed", "a\xa0b", "По\xa0счёту", "за май", "x" * 500]
+    assert [line.place for line in owner.read_file(ref=owner.file("\n".join(rows)), find=wanted).lines] == places
+
+
+def test_a_sheet_is_read_by_its_name(owner):
+    ref = owner.file(sample("stock.xlsx"), "stock.xlsx")
+    assert owner.lines(ref, pages="notes") == ["# Notes", "row 1\tCounted twice"]
+    assert "Its sheets are pages: 1 Склад, 2 Notes." in owner.refused("read_file", ref=ref, pages="Costs")
+
+
+def test_a_page_without_text_is_not_passed_over_in_silence(owner):
+    with closing(pypdfium2.PdfDocument(sample("report.pdf"))) as document:
+        document.new_page(100, 100, index=1).close()
+        document.save(saved := io.BytesIO())
+    assert "Pages without text: 2." in owner.text("read_file", ref=owner.file(saved.getvalue()), pages="1-3")
+
+
+def test_a_renamed_file_is_read_again_as_it_was_at_first(owner):
+    ref = owner.file(gzip.compress(json.dumps(["Ёж"] * 900).encode()), "a.json.gz")
+    owner.update_file(ref=ref, name="other")
+    owner.reindex(afresh=True)
+    assert owner.lines(ref, lines=2) == [' "Ёж",']
 
 
 def test_lost_text_is_made_again_and_lost_bytes_are_named(owner, store):

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.files import log, stored, zipped
 
 
@@ -43,3 +45,12 @@ def test_a_purge_erases_bytes_text_names_and_index_but_not_what_another_file_sha
     assert (stored(store), owner.links(note), owner.found("pangolin")) == ([], [], [])
     left = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     assert [word for word in (b"flamingo", b"pangolin", b"quokka", b"okapi") if word in left] == []
+
+
+def test_a_purge_that_was_cut_short_is_completed_by_the_next(owner, store, monkeypatch):
+    ref = owner.file("flamingo")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("afterchat.ops.purge._drop_bytes", lambda _: 1 / 0)
+        owner.purge(ref=ref)
+    owner.purge(ref=ref)
+    assert stored(store) == []

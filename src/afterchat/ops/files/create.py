@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from django.db.models import Q
+
 from afterchat import config
 from afterchat.content import encodings, isolated, media
 from afterchat.content.survey import Extracted
@@ -25,7 +27,7 @@ from afterchat.store.ledger import Write, writing
 from afterchat.store.models import File, Project, Record
 
 # What is left after so long is done in the background.
-_INDEXING_S = 3
+_INDEXING_S = 8
 _DATA_URL = re.compile(r"\s*data:([\w.+/-]*)[^,]{0,200};base64,")
 
 
@@ -129,7 +131,7 @@ def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arriva
     name = args.name or file_name(arrival.name)
     file = File(sha256=staged.sha256, size=staged.size, source=arrival.source, source_detail=arrival.detail)
     file.stated_encoding = encodings.known(args.encoding or arrival.encoding) or ""
-    seconds = min(extraction.IN_A_CALL_S, max(deadline - time.monotonic() - _INDEXING_S, 1))
+    seconds = min(extraction.IN_A_CALL_S, max(deadline - time.monotonic(), 1))
     target = staged.path.with_name("text")
     found = isolated.extract(staged.path, target, name, arrival.media_type, file.stated_encoding, seconds)
     waiting_type = isolated.signed_type(staged.path) or media.by_name(name) or arrival.media_type[:100]
@@ -149,6 +151,7 @@ def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arriva
         extraction.drop_unused(caller, *(one.sha256 for one in needed))
         raise
     if not is_new:
+        extraction.clear_abandoned()
         extraction.drop_unused(caller, *(one.sha256 for one in needed))
     try:
         indexing.index(record.pk, min(time.monotonic() + _INDEXING_S, deadline))
@@ -161,14 +164,22 @@ def _record(
     write: Write, may: Rights, project: Project, name: str, args: NewFile, file: File, found: Extracted | None
 ) -> tuple[Record, bool]:
     same = Record.objects.live().filter(project=project, title=name, file__sha256=file.sha256)
-    if record := same.filter(file__stated_encoding=file.stated_encoding).order_by("pk").first():
+    if args.encoding:
+        same = same.filter(Q(file__stated_encoding=file.stated_encoding) | Q(file__cited=False))
+    if record := same.order_by("-pk").first():
         write.notices.append("The same bytes are stored under this name already, so no second file was made.")
         records.add_tags(write, record, args.tags)
+        is_mended = args.encoding and record.file.stated_encoding != file.stated_encoding
+        if found and found.parts and not record.file.cited and (is_mended or not record.file.parts.exists()):
+            write.notices.append("Its text is made again.")
+            blobs.doom([record.file.text_sha256])
+            record.file.stated_encoding = file.stated_encoding
+            extraction.apply(record.file, found)
     else:
         record = records.new(write, project, "file", title=name, tags=records.with_tags(args.tags))
         records.create(write, may, record, file)
         if found:
             extraction.apply(file, found)
     if found:
-        write.notices += extraction.notices(record, found)
+        write.notices += extraction.notices(record, found, file.stated_encoding if args.encoding else "")
     return record, record.file is file

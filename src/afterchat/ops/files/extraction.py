@@ -39,6 +39,12 @@ def drop_unused(caller: Caller, *digests: str) -> None:
         blobs.drop_unused(*digests)
 
 
+def clear_abandoned() -> None:
+    if folders := blobs.abandoned():
+        with writing(UPKEEP):
+            blobs.clear(folders)
+
+
 def apply(file: File, found: Extracted) -> None:
     """Call it inside `writing`, once the text's bytes are kept."""
     # The smallest members come first, so that one huge log does not take meaning from the README beside it.
@@ -59,8 +65,12 @@ def apply(file: File, found: Extracted) -> None:
     writer.start_text_again(file.record)
 
 
-def notices(record: Record, found: Extracted) -> list[str]:
-    said = [mislabel] if (mislabel := media.mislabel(record.title, found.media_type)) else []
+def notices(record: Record, found: Extracted, stated: str) -> list[str]:
+    # An Office file that is cut short is still a zip at its start.
+    is_cut = bool(found.why_no_text) and found.media_type == media.ZIP and media.by_name(record.title) in media.OFFICE
+    said = [mislabel] if not is_cut and (mislabel := media.mislabel(record.title, found.media_type)) else []
+    if stated and len(found.parts) == 1 and (used := found.parts[0].encoding) and not used.startswith(stated):
+        said.append(f"It is read as {used}, since its bytes cannot be {stated}.")
     unread = [part for part in found.parts if part.name and part.why_no_text]
     # Those that are refused matter more than the pictures.
     for part in sorted(unread, key=lambda part: (part.entry is not None, part.media_type in media.PICTURES))[
@@ -88,8 +98,9 @@ def again(pk: int, seconds: float = limits.EXTRACTION_S, *, if_due: bool = True)
             return True
         with blobs.scratch() as folder:
             source = blobs.path(file.sha256, file.size, file.record.ref)
-            # No name, so that a rename never changes how it is read.
-            found = isolated.extract(source, folder / "text", "", file.media_type, file.stated_encoding, seconds)
+            # By its first name, so that a rename never changes how it is read.
+            name = file.record.revisions.get(number=1).changes.get("title", "")
+            found = isolated.extract(source, folder / "text", name, file.media_type, file.stated_encoding, seconds)
             if found:
                 _replace(pk, found, staged_text(found, folder / "text"))
         return found is not None

@@ -1,8 +1,11 @@
 import base64
 import re
-from dataclasses import replace
+
+from django.db.models.functions import Substr
+from django.db.models.lookups import Exact
 
 from afterchat.content import isolated, media
+from afterchat.content.text import shown
 from afterchat.content.unreadable import Unreadable
 from afterchat.errors import Conflict, Invalid
 from afterchat.ops.access import Rights, rights
@@ -15,31 +18,39 @@ from afterchat.store import blobs, texts
 from afterchat.store.models import Part, Record
 
 _SCALE_S = 20
+# A link is several times as long as its ref, and shares the answer with the lines.
+_LONGEST_LINKED = 200
+_MOST_NAMED = 30
 
 
 def read_file(caller: Caller, args: ReadFile) -> Excerpt:
     """Read a range of a file or of an archive's member, find lines in it, list an archive, or see an image."""
-    return read(rights(caller), args, with_picture=True)
+    return read(rights(caller), args, alone=True)
 
 
-def read(may: Rights, args: ReadFile, *, with_picture: bool = False) -> Excerpt:
+def read(may: Rights, args: ReadFile, *, alone: bool = False) -> Excerpt:
+    """What takes long is only done for a read that is `alone` in its call."""
     record, citation = members.file(may, args.ref)
-    if asked := args.lines or args.pages:
-        citation = replace(citation, range=citations.asked("L" if args.lines else "p", asked))
-    file = extraction.with_text(record)
+    file = extraction.with_text(record) if alone else record.file
     result = Excerpt(ref=record.ref, name=record.title, media_type=file.media_type, size=file.size, find=args.find)
     if not file.extractor or file.why_no_text:
         result.why_no_text = file.why_no_text or "it is still being extracted; try again in a minute"
-    elif file.members and (folder := _folder(record, citation)) is not None:
+    elif file.members and not (args.lines or args.pages) and (folder := _folder(record, citation)) is not None:
         _list_members(record, folder, args, result)
     else:
         part = members.part(record, citation)
         where = _read_part(record, part, citation.range, args, result)
-        if with_picture and not (result.lines or args.find):
+        if alone and not (result.lines or args.find):
             _add_picture(record, part, where, result)
     if record.deleted_at:
         result.notices.append("It is deleted. Updating it with deleted=false restores it.")
-    elif may.caller.server and not (citation.range or args.cursor or args.find):
+    elif (
+        alone
+        and may.caller.server
+        and len(result.ref) < _LONGEST_LINKED
+        and args.model_fields_set == {"ref"}
+        and not citation.range
+    ):
         result.download_url = transfer.download_link(may.caller, result.ref).url
     return result
 
@@ -50,14 +61,21 @@ def _folder(record: Record, citation: Citation) -> str | None:
         return None
     if not (folder := citation.members[0].strip("/")):
         return ""
-    return f"{folder}/" if record.file.parts.filter(name__startswith=f"{folder}/").exists() else None
+    return f"{folder}/" if record.file.parts.filter(_within(f"{folder}/")).exists() else None
+
+
+def _within(folder: str) -> Exact:
+    # SQLite's `startswith` ignores case.
+    return Exact(Substr("name", 1, len(folder)), folder)
 
 
 def _list_members(record: Record, folder: str, args: ReadFile, result: Excerpt) -> None:
-    parts = record.file.parts.filter(name__startswith=folder).order_by("number")
+    parts = record.file.parts.filter(_within(folder)).order_by("number")
     result.total_members = parts.count()
     if args.find:
         _find(record, list(parts), (0, record.file.text_size), args, result)
+        if unread := parts.exclude(why_no_text="").count():
+            result.notices.append(f"{unread:,} of its members have no text, and were not looked through.")
         return
     if args.cursor and not re.fullmatch(r"m[0-9]{1,6}", args.cursor.strip()):
         raise Invalid("That is not a cursor of this list. Copy it from the last answer, or leave it out.")
@@ -75,11 +93,18 @@ def _read_part(record: Record, part: Part, where: Range | None, args: ReadFile, 
     result.ref, result.name = members.ref_of(record, part), part.name or record.title
     result.media_type, result.size = part.media_type, part.size
     result.total_lines, result.total_pages = part.lines, len(part.pages)
-    if not part.lines and not (where and where.unit == "p" and part.pages):
+    if not part.lines and not part.pages:
         result.why_no_text = part.why_no_text or "it is empty"
         return None
     with texts.opened(record.file) as text:
         lines = texts.Lines(text, part)
+        if where and (args.lines or args.pages):
+            result.notices.append(f"The range that you passed is read in place of #{where}.")
+        if args.lines or args.pages:
+            where = citations.asked("L", args.lines) if args.lines else _pages(lines, args.pages or "")
+        if not part.lines and not (where and where.unit == "p"):
+            result.why_no_text = part.why_no_text or "it is empty"
+            return None
         where = where and lines.fitted(where, result.ref, exactly=False)
         span = lines.span(where)
         if args.find:
@@ -92,9 +117,42 @@ def _read_part(record: Record, part: Part, where: Range | None, args: ReadFile, 
             result.next_cursor = _cursor(record, reached, end)
         if not result.lines:
             result.why_no_text = "there is none on that page"
-        shown = where if (start, reached) == span and where else lines.range_of(start, reached)
-        result.citation = record.ref + citations.place(part.name, shown)
+        elif not args.cursor:
+            result.notices += _about_pages(lines, where, result)
+        given = where if (start, reached) == span and where else lines.range_of(start, reached)
+        result.citation = record.ref + citations.place(part.name, given)
     return where
+
+
+def _sheets(lines: texts.Lines) -> list[str]:
+    starts = lines.part.pages if lines.part.media_type == media.XLSX else []
+    return [shown(lines.text.read(start, start + 300)).partition("\n")[0].removeprefix("# ") for start in starts]
+
+
+def _pages(lines: texts.Lines, asked: str) -> Range:
+    sheets = [name.casefold().removesuffix(" (hidden)") for name in _sheets(lines)]
+    if (name := asked.strip().casefold()) in sheets and not (name.isdecimal() and int(name) <= len(sheets)):
+        return Range("p", sheets.index(name) + 1, sheets.index(name) + 1)
+    try:
+        return citations.asked("p", asked)
+    except ValueError as error:
+        raise Invalid(f"pages: {error} {_named_sheets(lines)}".strip()) from None
+
+
+def _named_sheets(lines: texts.Lines) -> str:
+    named = ", ".join(f"{number} {name}" for number, name in enumerate(_sheets(lines)[:_MOST_NAMED], 1))
+    return named and f"Its sheets are pages: {named}{', …' * (len(lines.part.pages) > _MOST_NAMED)}."
+
+
+def _about_pages(lines: texts.Lines, where: Range | None, result: Excerpt) -> list[str]:
+    if lines.part.media_type == media.XLSX:
+        return [_named_sheets(lines)] if not where and result.total_pages > 1 else []
+    if lines.part.media_type != media.PDF or (where and where.unit == "L"):
+        return []
+    pages = range(where.first, (where.last or 0) + 1) if where else range(1, result.total_pages + 1)
+    blank = [str(page) for page in pages if lines.start_of("p", page) == lines.start_of("p", page + 1)]
+    named = ", ".join(blank[:_MOST_NAMED]) + ", …" * (len(blank) > _MOST_NAMED)
+    return [f"Pages without text: {named}. Read one alone to see it as an image."] * bool(blank)
 
 
 def _find(record: Record, parts: list[Part], span: tuple[int, int], args: ReadFile, result: Excerpt) -> None:

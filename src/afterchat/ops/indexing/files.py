@@ -10,6 +10,7 @@ from django.db.models import F, QuerySet
 
 from afterchat.content.text import Text, shown, whole_characters
 from afterchat.ops.indexing.repair import UPKEEP
+from afterchat.schemas.citations import Range
 from afterchat.search import blocks as block_terms
 from afterchat.search import chunks
 from afterchat.store import texts
@@ -21,6 +22,7 @@ from afterchat.store.upgrade import require_current_schema
 _CHUNKED_AT_ONCE = 8 * 1024
 # Writing so many terms holds the lock for about as long as an ordinary write does.
 _BATCH_CHARS = 60_000
+_LEAD_BYTES = 256
 _BATCH_PARTS = 200
 _REMOVED_AT_ONCE = 4
 
@@ -85,34 +87,34 @@ def _filling(batch: _Batch, file: File, text: Text) -> Iterator[None]:
 def _add_chunks(batch: _Batch, file: File, lines: texts.Lines) -> None:
     part, start = lines.part, batch.indexed_to
     page = lines.page_at(start)
-    end = lines.start_of("p", page + 1) if page else part.end
+    page_start, end = lines.span(Range("p", page, page) if page else None)
+    before = lines.text.read(max(start - _LEAD_BYTES, page_start), start)
     data = lines.text.stretch(start, end, _CHUNKED_AT_ONCE)
-    before = shown(lines.text.read(max(start - 60, part.start), start))
-    passages = list(passages_in(data, before))
+    lead, letters = (one.decode(errors="surrogateescape") for one in (before, data))
+    spans = list(chunks.spans(letters))
     # The last was cut where the stretch ends, and not where it would be best. It begins the next stretch.
-    is_cut = start + len(data) < end and len(passages) > 1
-    for first, last, passage in passages[: -1 if is_cut else None]:
-        chunk = writer.text_chunk(file.record, part.name, passage, lines.place_of(start + first, start + last))
+    is_cut = start + len(data) < end and len(spans) > 1
+    for first, last in spans[: -1 if is_cut else None]:
+        place, passage = located(lines, start - len(before), lead + letters, len(lead) + first, len(lead) + last)
+        chunk = writer.text_chunk(file.record, part.name, chunks.Passage(passage, passage), place)
         batch.chunks.append(chunk)
         batch.size += len(chunk.terms) + len(chunk.text)
-    batch.indexed_to += passages[-1][0] if is_cut else len(data)
+    batch.indexed_to += len(_raw(letters[: spans[-1][0]])) if is_cut else len(data)
 
 
-def passages_in(data: bytes, before: str = "") -> Iterator[tuple[int, int, chunks.Passage]]:
-    """Each with where it starts and ends in `data`."""
-    letters = data.decode(errors="surrogateescape")
-    for start, end in chunks.spans(letters):
-        yield located(letters, start, end, before)
+def _raw(letters: str) -> bytes:
+    return letters.encode(errors="surrogateescape")
 
 
-def located(letters: str, start: int, end: int, before: str = "") -> tuple[int, int, chunks.Passage]:
-    def raw(text: str) -> bytes:
-        return text.encode(errors="surrogateescape")
+def located(lines: texts.Lines, offset: int, letters: str, start: int, end: int) -> tuple[str, str]:
+    """The place and the words of a passage in `letters`, which stand at `offset`.
 
-    lead, own = before + shown(raw(letters[max(start - 100, 0) : start])), letters[start:end]
-    first = len(raw(letters[: start + len(own) - len(own.lstrip("\r\n"))]))
-    whole = lead + shown(raw(own))
-    return first, len(raw(letters[:start] + own.rstrip())), chunks.passage(whole, len(lead), len(whole))
+    It takes in the few words before it that it is indexed with, so that whatever finds it is in what it cites.
+    """
+    words = chunks.passage(letters, start, end).indexed.lstrip("\r\n")
+    first = offset + len(_raw(letters[: end - len(words)]))
+    data = _raw(words.rstrip())
+    return lines.place_of(first, first + len(data)), shown(data).strip()
 
 
 def _add_block(batch: _Batch, file: File, lines: texts.Lines) -> None:

@@ -34,7 +34,7 @@ def reindex(caller: Caller, args: Reindex) -> Reindexed:
 
 
 def _files(afresh: bool) -> list[str]:
-    blobs.clear_abandoned()
+    extraction.clear_abandoned()
     faults = []
     for pk in list(File.objects.values_list("pk", flat=True)):
         try:

@@ -1,0 +1,53 @@
+"""Finding a literal in a stored text, as a reader sees it: across line ends, odd spaces and colour codes."""
+
+import re
+from collections.abc import Iterator
+
+from afterchat.content.text import COLOUR, Text, whole_characters
+
+_AT_ONCE = 1024 * 1024
+_OVERLAP = 4096
+# As letters, and as their UTF-8 bytes read one by one, before folding and after.
+_SPACE = "[ \t\r\n\f\v\xa0\u2009\u202f]|[\xc2\xe2]\xa0|\xe2\x80[\x89\xaf]"
+
+
+def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = False) -> Iterator[tuple[int, int]]:
+    """The span of each in bytes. Now and then also an empty one, which says how far the search has come.
+
+    Case counts only where `wanted` is all capitals, so that ERROR does not find "errors=0".
+    """
+    fold = str if wanted.isupper() and not any_case else _lower
+    pattern = _pattern(fold(wanted))
+    # Latin-1 is far quicker to decode and fold, and leaves ASCII as it is.
+    encoding = "latin-1" if wanted.isascii() else "utf-8"
+    while start < end:
+        yield start, start
+        size = len(text.stretch(start, end, _AT_ONCE))
+        letters = whole_characters(text.read(start, min(start + size + _OVERLAP, end))).decode(
+            encoding, "surrogateescape"
+        )
+        counted, offset = 0, start
+        for match in pattern.finditer(fold(letters)):
+            offset += len(letters[counted : match.start(1)].encode(encoding, "surrogateescape"))
+            if offset >= start + size:
+                break
+            counted = match.start(1)
+            yield offset, offset + len(letters[counted : match.end(1)].encode(encoding, "surrogateescape"))
+        if not size:
+            return
+        start += size
+
+
+def _pattern(wanted: str) -> re.Pattern[str]:
+    colours, gap = f"(?i:{COLOUR}){{0,4}}", f"(?:{_SPACE}|(?i:{COLOUR})){{1,500}}+"
+    words = (colours.join(map(re.escape, re.findall(r"\w+|\W", word))) for word in wanted.split())
+    # A space at either end asks for a whole word there.
+    before, after = (
+        edge * end.isspace() for edge, end in ((r"(?:(?<!\w)|(?<=\dm))", wanted[0]), (r"(?!\w)", wanted[-1]))
+    )
+    return re.compile(f"{before}({gap.join(words)}){after}")
+
+
+def _lower(text: str) -> str:
+    """Of the same length, which one letter's lower case would change."""
+    return text.replace("İ", "i").lower().replace("ς", "σ").replace("ё", "е")
