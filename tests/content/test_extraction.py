@@ -45,6 +45,7 @@ def extract(tmp_path):
         *(("отложили миграцию базы", name) for name in ("cp1251", "koi8-r")),
         ("GIF89a is how one begins", "utf-8"),
         (CZECH, "cp1250"),
+        ("PŘESUNULI JSME DATABÁZI NA NOVÝ SERVER", "cp1250"),
         ("Le café est fermé", "cp1252"),
         ("It’s 5 € – “ok”", "cp1252"),
         ("明天迁移数据库", "gbk"),

@@ -24,7 +24,6 @@ _CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\x00+")
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]+(?:[^\x80-\xff\n]{0,40}[\x80-\xff]+)*")
 _WESTERN_MARKS = re.compile(rb"[\x80\x85\x91-\x97\xa0\xa3\xa9\xab\xae\xb0\xbb]")
 _META_CHARSET = re.compile(rb"<(?:meta[^>]{0,200}charset|\?xml[^>]{0,200}encoding)\s*=\s*[\"']?([\w-]{3,20})", re.I)
-_RUSSIAN_CAPITALS, _RUSSIAN_SMALL = re.compile("[А-Я]{4}"), re.compile("[а-я]")
 _SAMPLE_BYTES = 50_000
 
 
@@ -73,13 +72,12 @@ def _legacy(sample: bytes) -> str:
         return chardet.detect(data, include_encodings=(name, "cp1252", "utf-8"))["confidence"]
 
     found = _guess(sample, _LEGACY) or "cp1252"
-    # chardet has seen few texts in capitals, and Russian's are small letters in other code pages.
-    for other in ("cp1251", "koi8-r"):
-        words = sample.decode(other, "ignore")
-        if other != found and _RUSSIAN_CAPITALS.search(words) and not _RUSSIAN_SMALL.search(words):
-            is_likelier = confidence(words.lower().encode(other, "ignore"), other) > confidence(sample, found)
-            return other if is_likelier else found
-    return found
+    # chardet has seen few texts in capitals, so those are also judged in small letters.
+    judged = {}
+    for name in ("cp1250", "cp1251", "cp1252", "koi8-r"):
+        if sample.translate(None, bytes(range(128))).decode(name, "ignore").isupper():
+            judged[name] = confidence(sample.decode(name, "ignore").lower().encode(name, "ignore"), name)
+    return max(judged, key=judged.__getitem__) if judged and max(judged.values()) > confidence(sample, found) else found
 
 
 def _unlike_utf8(stream: IO[bytes]) -> bytes:
