@@ -138,9 +138,11 @@ async def run(given: argparse.Namespace, folder: Path, environment: dict[str, st
         async with chat(environment | {"AFTERCHAT_EMBEDDINGS": "off"}, folder, over_http=False) as other:
             writers = {"the same process": store, "another process": other}
             idle, busy = ({name: [] for name in writers} for _ in range(2))
-            for _ in range(50):
-                await write_in_turns(writers, idle)
+            # The first calls load Django and the model.
+            await write_in_turns(writers, {name: [] for name in writers})
             await store.call("search", query="remark")
+            for _ in range(100):
+                await write_in_turns(writers, idle)
             with watching(pid) as memory:
                 start = time.monotonic()
                 storing = asyncio.create_task(store_log(store, log))

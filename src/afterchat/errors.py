@@ -33,6 +33,14 @@ class Forbidden(AfterchatError):
     http_status = 403
 
 
+class NeedsConsent(Forbidden):
+    """A person may do it, once they have shown that they mean it."""
+
+    def __init__(self, deed: str) -> None:
+        super().__init__(f"Only a person may {deed}. Run it at a terminal, or pass --as-owner, which is logged.")
+        self.deed = deed
+
+
 class NotFound(AfterchatError):
     """Also the answer for what exists but may not be read."""
 

@@ -54,6 +54,17 @@ def fill():
     codex.update_file(ref=codex.file("Ёж\r\n".encode("utf-16"), "draft.txt"), name="final.txt")
     codex.update_note(ref=new, append=f"See {report}#p2.", link=f"{archive}:my%20app.log#L6-8")
     owner.purge(ref=owner.file("Secret"))
+    owner.update_project(key="FARM", require_review=True, idle_hours=3)
+    farmer = owner.new_agent("farmer", write="FARM", home="FARM")
+    owner.log_work(task=(sowing := farmer.task("Sow", acceptance=["Deep", "Loud"])), kind="instructions", text="Gently")
+    farmer.start_work(task=sowing, scope="fields", profile="debugging")
+    farmer.log_work(kind="decision", text="Barley", why="It is hardy")
+    farmer.log_work(kind="handover", text="Half", next_action="The rest")
+    farmer.start_work(task=sowing, scope="fields")
+    farmer.log_work(kind="checkpoint", text="All of it")
+    farmer.finish_work(outcome="completed", summary="Sown", loose_ends="Reap")
+    judged = [{"criterion": n, "result": result, "evidence": "Seen"} for n, result in ((1, "pass"), (2, "unobserved"))]
+    owner.review_work(task=sowing, verdicts=judged)
     owner.reindex()
     return owner, codex.token
 
@@ -61,7 +72,8 @@ def fill():
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
-    for ref in {event.ref: None for event in owner.history(project="all", limit=1000).events if "-" in event.ref}:
+    events = owner.history(project="all", limit=1000).events
+    for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:
         calls.append(("get", {"refs": [ref]}))
         calls += [("get", {"refs": [ref], "revision": number}) for number in range(1, owner.read(ref).revision + 1)]
     for file in owner.list_items(type="file").items:

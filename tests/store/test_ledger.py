@@ -73,7 +73,7 @@ def remove(number):
         (lambda: Head.objects.update(hash="f" * 64), "Event 4 is not the one"),
         (lambda: EventStrings.objects.filter(event=3).update(salted={}), "Event 3 is damaged: its client"),
         (lambda: Revision.objects.update(changes={"title": "Forged"}), "revision 1 of SHOP-1 is not the text"),
-        (lambda: Record.objects.update(context="Forged"), "SHOP-1 is not what its revisions say"),
+        (lambda: Record.objects.update(context="Forged"), "SHOP-1, which it made, is not what its revisions say"),
         (lambda: Entry.objects.update(created_by=Actor.objects.create(name="other")), "names another author"),
         (lambda: Entry.objects.update(text="", salt=""), "SHOP-1.1 is not the text"),
     ],

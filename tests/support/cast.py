@@ -39,7 +39,10 @@ class Actor:
         self.caller, self.home = Caller(name, "tests", **caller), home
 
     def __getattr__(self, operation):
-        return lambda **arguments: off_the_loop(gateway.call, self.caller, operation, arguments)
+        return lambda **arguments: self.call(operation, arguments)
+
+    def call(self, operation, arguments):
+        return off_the_loop(gateway.call, self.caller, operation, arguments)
 
     def new_agent(self, name, home="SHOP", **rights):
         agent = Actor(name, home, is_agent=True)
@@ -79,7 +82,7 @@ class Actor:
 
     def text(self, operation, **arguments):
         """What a model would be shown."""
-        return render.text(gateway.call(self.caller, operation, arguments), RESULT_CHARS)
+        return render.text(self.call(operation, arguments), RESULT_CHARS)
 
     def refused(self, operation, **arguments):
         """The message with which it fails, having written nothing."""
@@ -87,6 +90,6 @@ class Actor:
 
         before = Head.objects.get().number
         with pytest.raises(AfterchatError) as failure:
-            gateway.call(self.caller, operation, arguments)
+            self.call(operation, arguments)
         assert Head.objects.get().number == before
         return str(failure.value)

@@ -14,6 +14,7 @@ from afterchat.api import files
 from afterchat.errors import AfterchatError, Invalid, TooLarge
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS, Operation
+from afterchat.schemas import reported
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import REQUEST_BYTES
 from afterchat.schemas.records import Saved
@@ -82,7 +83,8 @@ def _content(model: type[BaseModel]) -> dict[str, Any]:
 def _add_route(operation: Operation) -> None:
     def view(request: HttpRequest) -> HttpResponse:
         client, server = request.headers.get("User-Agent", "api")[:100], request.build_absolute_uri("/").rstrip("/")
-        caller = Caller(request.auth, client, server=server)  # type: ignore[attr-defined]
+        checkout = reported.checkout(request.headers.get(reported.HEADER))
+        caller = Caller(request.auth, client, checkout, server=server)  # type: ignore[attr-defined]
         key = request.headers.get("Idempotency-Key")
         result = gateway.call(caller, operation.name, _arguments(request), idempotency_key=key)
         return HttpResponse(result.model_dump_json(), content_type="application/json")

@@ -7,7 +7,7 @@ import sys
 import click
 
 from afterchat import __version__
-from afterchat.cli import agent, file, maintenance, note, project, reading, serving, task
+from afterchat.cli import agent, file, ledger, maintenance, note, project, reading, serving, task, work
 from afterchat.cli.base import Group
 
 
@@ -23,6 +23,7 @@ def afterchat() -> None:
 for _command in (
     *(project.init, serving.serve, serving.mcp),
     *(reading.briefing, reading.search, reading.show, reading.history),
+    *(*work.COMMANDS, ledger.watch, ledger.doctor),
     *(task.task, note.note, file.file, project.project, agent.agent),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):

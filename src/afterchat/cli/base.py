@@ -2,13 +2,13 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from afterchat import config
-from afterchat.errors import AfterchatError, Invalid
+from afterchat.errors import AfterchatError, Invalid, NeedsConsent, Refused
 
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
@@ -22,6 +22,17 @@ _WORDS = {
     "Use update_file": "Use `afterchat file`",
     "Read it with get": "Read it with `afterchat show`",
     "update it with deleted=false": "see the restore command",
+    "Pass task, to": "Pass --task, to",
+    "Pass task, or": "Pass --task, or",
+    "start_work and takeover=true": "`afterchat start --takeover`",
+    "takeover=true": "--takeover",
+    "start_work": "`afterchat start`",
+    "finish_work": "`afterchat finish`",
+    "review_work": "`afterchat review`",
+    "needs why": "needs --why",
+    "needs next_action": "needs --next",
+    "and next_action": "and --next",
+    "needs a summary": "needs --summary",
     " if_revision": " --if-revision",
     " old_text": " --old-text",
     " new_text": " --new-text",
@@ -123,17 +134,33 @@ def caller(*, writes: bool, question: str | None = None) -> "Caller":
     return Caller(OWNER, "cli", checkout)
 
 
-def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None) -> "Out":
+def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> "Out":
+    from afterchat.local.calls import Calls
     from afterchat.ops import gateway
 
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
-    return gateway.call(caller(writes=gateway.writes(operation), question=question), operation, given)
+    who = caller(writes=gateway.writes(operation) or operation == "get_runbook", question=question)
+    if verify and not who.checkout:
+        raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
+    try:
+        return Calls(gateway, who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
+    except NeedsConsent as error:
+        # Only the store knows whether this call overrides a check.
+        if question or not sys.stdin.isatty():
+            raise
+        return ask(operation, arguments, question=f"That is to {error.deed}, and is logged. Go on?")
 
 
-def run(operation: str, arguments: dict[str, Any], *, question: str | None = None) -> "Out":
+def _say_verifying(commands: Sequence[str]) -> None:
+    from afterchat.cli import output
+
+    output.echo(f"Running: {' && '.join(commands)}", err=True)
+
+
+def run(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> "Out":
     """Run an operation and print its result."""
     from afterchat.cli import output
 
-    result = ask(operation, arguments, question=question)
+    result = ask(operation, arguments, question=question, verify=verify)
     output.show(result)
     return result

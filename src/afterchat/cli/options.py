@@ -30,8 +30,12 @@ def read_stdin(most: int) -> str:
 
 
 def text_or_stdin(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    return read_text(value) if value and not context.resilient_parsing else value
+
+
+def read_text(value: str) -> str:
     # UTF-32 takes four bytes for a character; the operation enforces the exact limit.
-    return read_stdin(4 * limits.TEXT_BYTES + 4) if value == "-" and not context.resilient_parsing else value
+    return read_stdin(4 * limits.TEXT_BYTES + 4) if value == "-" else value
 
 
 def text_argument(command: Callable[..., Any]) -> Callable[..., Any]:

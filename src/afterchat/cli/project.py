@@ -67,9 +67,14 @@ def list_(**arguments: Any) -> None:
 @click.argument("key", shell_complete=options.completing("project"))
 @_name
 @_description
+@click.option("--verify", metavar="CMD", help="The shell command that must pass before a task is completed.")
+@click.option("--verify-minutes", type=float, metavar="N", help="When it is stopped. At first 60.")
+@click.option("--require-proof/--no-require-proof", default=None, help="Never close a task unverified.")
+@click.option("--require-review/--no-require-review", default=None, help="Have every finished task reviewed.")
+@click.option("--idle-hours", type=float, metavar="N", help="When a silent claim lapses. At first 2.")
 @options.several("--clear", metavar="FIELD", help="A field to empty.")
 def set_(**arguments: Any) -> None:
-    """Change a project's name or description."""
+    """Change a project's name or description, or what it demands of work."""
     run("update_project", arguments)
 
 

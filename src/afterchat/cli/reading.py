@@ -17,6 +17,7 @@ def briefing(**arguments: Any) -> None:
 @click.argument("query", nargs=-1, required=True)
 @options.several("--type", "--types", "types", metavar="TYPE", help="task, note, file, or a note's kind.")
 @base.options(options.project, options.tags, options.status_filter, options.since, options.limit)
+@click.option("--exact", is_flag=True, help="Literal and unranked: handovers first, and the ledger last.")
 def search(query: tuple[str, ...], **arguments: Any) -> None:
     """Search tasks, comments, notes and files, open and closed."""
     run("search", {"query": " ".join(query), **arguments})
@@ -40,10 +41,14 @@ def show(**arguments: Any) -> None:
 @options.several("--event", metavar="KIND", help="A kind of event.")
 @click.option("--actor", metavar="NAME", help="A person or an agent.")
 @base.options(options.project, options.since, options.limit, options.cursor)
+@click.option("--summary", is_flag=True, help="One story per task, in all projects. By default, of the last 24 hours.")
+@click.option(
+    "--head", metavar="NUMBER:HASH", help="Validate, and check that this earlier head is still in the ledger."
+)
 @click.option("--validate", is_flag=True, help="Check the whole ledger instead, and every text against it.")
-def history(validate: bool, **arguments: Any) -> None:
+def history(validate: bool, head: str | None, **arguments: Any) -> None:
     """Show who did what: the latest events, oldest first."""
-    if not validate:
+    if not (validate or head):
         run("history", arguments)
-    elif not run("validate_ledger", {}).model_dump()["valid"]:
+    elif not run("validate_ledger", {"head": head}).model_dump()["valid"]:
         click.get_current_context().exit(1)

@@ -17,6 +17,7 @@ _fields = base.options(
     options.word("--priority", among=vocabulary.PRIORITIES),
     click.option("--parent", metavar="REF", help="Make it a subtask of this one."),
     options.several("--blocked-by", metavar="REF", help="A task that must close first."),
+    click.option("--needs-review/--no-needs-review", default=None, help="Have it reviewed before it is done."),
 )
 _filters = base.options(
     options.project,
@@ -84,6 +85,7 @@ def comment(ref: str, text: str) -> None:
 @task.command()
 @_ref
 @options.text("-m", "--comment", help="A closing comment.")
+@options.text("--reason", help="Why a person closes it without the project's checks.")
 def done(**arguments: Any) -> None:
     """Close a task as done."""
     run("update_task", {"status": "done", **arguments})

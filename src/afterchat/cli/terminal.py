@@ -35,11 +35,11 @@ def show(result: Out) -> None:
     console = Console(highlight=False)
     if isinstance(result, Listing) and result.items:
         console.print(_listing(result))
-        more = f"; {result.remaining:,} more. {lists.go_on(result.next_cursor, None)}" if result.next_cursor else ""
+        more = f"; {result.remaining:,} more. {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
         console.print(_text(lists.listing_heading(result) + more, "dim"))
     elif isinstance(result, Events) and result.events:
-        console.print(_events(result))
-        more = f"; {result.earlier:,} earlier. {lists.go_on(result.next_cursor, None)}" if result.next_cursor else ""
+        console.print(_events(result), *(_text(row, "yellow") for row in history.unfinished(result)), sep="\n")
+        more = f"; {history.earlier(result)} {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
         console.print(_text(f"{lines.count(len(result.events), 'event')} ({history.zone(result)}){more}", "dim"))
     else:
         text = _text(render.text(result))
@@ -80,7 +80,8 @@ def _listing(result: Listing) -> Table:
 
 
 def _title(item: ListedRecord) -> Text:
-    marks = [mark for mark in lines.state(item).split(", ", 1)[1:] if item.superseded or item.deleted]
+    is_marked = item.superseded or item.deleted or (item.run and item.run.proof)
+    marks = [mark for mark in lines.state(item).split(", ", 1)[1:] if is_marked]
     aside = "; ".join([*marks, *lines.remarks(item)])
     tags = "".join(f" #{tag}" for tag in item.tags)
     return Text.assemble(_text(item.title), _text(tags, "dim"), _text(f" ({aside})" if aside else "", "yellow"))

@@ -57,7 +57,7 @@ def streaming(stream: IO[bytes]) -> Iterator[Upload]:
 @contextmanager
 def any_file(given: str) -> Iterator[Upload]:
     """For the command line, whose user could read it anyway."""
-    path, top = _resolved(given), git.worktree(git.here())
+    path, top = resolved(given), git.worktree(git.here())
     with _opened(given, Path(given), path.relative_to(top) if top and path.is_relative_to(top) else path) as upload:
         yield upload
 
@@ -68,9 +68,9 @@ def in_checkout(given: str) -> Iterator[Upload]:
     instead = "Pass its content as text or base64, or ask your person to run `afterchat file add PATH`."
     if not (top := git.worktree(git.here())):
         raise Refused(f"path takes only files in the project's git checkout, and this folder is none. {instead}")
-    path = _resolved(given.removeprefix("file://"))
+    path = resolved(given.removeprefix("file://"))
     if not exists(str(path)) and exists(str(top / given)):
-        path = _resolved(str(top / given))
+        path = resolved(str(top / given))
     is_ours = path.is_relative_to(top) and not path.is_relative_to(config.home().resolve())
     if is_ours and ".git" in (step.lower() for step in path.relative_to(top).parts):
         raise Refused(f"{quoted(given)} is git's own, and may hold passwords. {instead}")
@@ -82,7 +82,7 @@ def in_checkout(given: str) -> Iterator[Upload]:
         yield replace(upload, from_checkout=True)
 
 
-def _resolved(given: str) -> Path:
+def resolved(given: str) -> Path:
     return Path(os.path.realpath(git.here() / os.path.expanduser(given)))  # noqa: PTH111  Path's own may raise.
 
 

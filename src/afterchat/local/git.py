@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import socket
 import subprocess
 import uuid
 from collections.abc import Iterator
@@ -39,8 +40,17 @@ def checkout(folder: Path, *, with_facts: bool) -> Checkout | None:
     if not (git_dir := _common_dir(folder)):
         return None
     repository = _repository(git_dir)
-    found = Checkout(repository.own_marks, _origin_marks(repository))
-    return replace(found, facts=_facts(folder)) if with_facts else found
+    found = Checkout(repository.own_marks, _origin_marks(repository), machine=machine(), worktree=_top(folder))
+    return replace(found, facts=facts(folder)) if with_facts else found
+
+
+def machine() -> str:
+    return printable(socket.gethostname())
+
+
+def _top(folder: Path) -> str:
+    """Without asking git, since every call needs it."""
+    return printable(str(next((one for one in (folder, *folder.parents) if _stamp(one / ".git")), folder).resolve()))
 
 
 def top_folder(folder: Path) -> Path | None:
@@ -50,7 +60,7 @@ def top_folder(folder: Path) -> Path | None:
 
 
 def worktree(folder: Path) -> Path | None:
-    top = _git(folder, "rev-parse", "--show-toplevel")
+    top = run(folder, "rev-parse", "--show-toplevel")
     return Path(top).resolve() if top else None
 
 
@@ -70,20 +80,27 @@ def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | Non
     yield replace(
         found, own_marks=(f"id:{new_id}", *found.own_marks[len(old) :]), origin_marks=old + found.origin_marks
     )
-    if _git(folder, "config", "--local", _ID_SETTING, str(new_id)) is None:
+    if run(folder, "config", "--local", _ID_SETTING, str(new_id)) is None:
         raise Refused("git could not write this repository's config. Make .git/config writable, and run this again.")
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
+def run(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    timeout: float = _TIMEOUT_S,
+    environment: dict[str, str] | None = None,
+) -> str | None:
+    """None if it fails."""
     # In a git hook these name the repository of the hook, whichever folder is asked about.
-    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "-C", folder, *arguments],
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
-            env=environment,
-            timeout=_TIMEOUT_S,
+            env=inherited | (environment or {}),
+            timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
@@ -108,7 +125,7 @@ def _common_dir(folder: Path) -> Path | None:
 
 @lru_cache(maxsize=16)
 def _ask_common_dir(folder: Path, stamp: object) -> Path | None:
-    found = _git(folder, "rev-parse", "--git-common-dir")
+    found = run(folder, "rev-parse", "--git-common-dir")
     return (folder / found).resolve() if found else None
 
 
@@ -118,16 +135,16 @@ def _repository(git_dir: Path) -> _Repository:
 
 @lru_cache(maxsize=16)
 def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
-    listed = _git(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({_ID_SETTING}|remote\..*\.url)$") or ""
+    listed = run(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({_ID_SETTING}|remote\..*\.url)$") or ""
     settings = dict(item.partition("\n")[::2] for item in listed.split("\0") if item)
     own_id = settings.pop(_ID_SETTING, None)
     # Any other remote, such as an upstream or a template, is somebody else's project.
     url = settings.get("remote.origin.url") or (next(iter(settings.values())) if len(settings) == 1 else None)
     origin = _address(url, git_dir.parent) if url else None
-    marks = [f"id:{_printable(own_id)[:100]}"] if own_id else []
+    marks = [f"id:{printable(own_id)[:100]}"] if own_id else []
     # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
     if not (own_id and isinstance(origin, str)) and (
-        root := _git(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+        root := run(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
     ):
         # With the commit in it, a new repository in an old one's place is not taken for the old one.
         marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
@@ -167,29 +184,35 @@ def _address(url: str, base: Path) -> str | Path | None:
             return (base / url).resolve()
     except (ValueError, OSError):
         return None
-    return _printable(f"{host}/{path.strip('/').removesuffix('.git')}".lower())[:400]
+    return printable(f"{host}/{path.strip('/').removesuffix('.git')}".lower())[:400]
 
 
-def _facts(folder: Path) -> GitFacts | None:
+def facts(folder: Path) -> GitFacts | None:
     if (
-        status := _git(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z")
+        status := run(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z")
     ) is None:
         return None
-    headers: dict[str, str] = {}
-    changed = []
-    for line in status.split("\0"):
-        if line.startswith("# "):
-            headers.update([line[2:].partition(" ")[::2]])
-        elif fields := {"1": 8, "u": 10, "?": 1}.get(line[:1]):
-            changed.append(line.split(" ", fields)[fields])
+    headers, changed = read_status(status)
     branch, head = headers.get("branch.head", "(detached)"), headers.get("branch.oid", "(initial)")
     return GitFacts(
-        branch=None if branch == "(detached)" else _printable(branch),
+        branch=None if branch == "(detached)" else printable(branch),
         head=None if head == "(initial)" else head,
-        changed=tuple(_printable(name) for name in sorted(changed)[:MOST_CHANGED_FILES]),
+        changed=tuple(printable(name) for name in sorted(changed)[:MOST_CHANGED_FILES]),
         changed_count=len(changed),
     )
 
 
-def _printable(name: str) -> str:
+def read_status(status: str) -> tuple[dict[str, str], dict[str, str]]:
+    """Porcelain 2, without renames: its headers, and the first letter of each path's line."""
+    headers: dict[str, str] = {}
+    changed = {}
+    for line in status.split("\0"):
+        if line.startswith("# "):
+            headers.update([line[2:].partition(" ")[::2]])
+        elif fields := {"1": 8, "u": 10, "?": 1}.get(line[:1]):
+            changed[line.split(" ", fields)[fields]] = line[0]
+    return headers, changed
+
+
+def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

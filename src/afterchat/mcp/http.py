@@ -9,6 +9,7 @@ from starlette.types import Message, Receive, Scope, Send
 from afterchat.errors import AfterchatError
 from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
+from afterchat.schemas import reported
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import REQUEST_BYTES
 
@@ -42,6 +43,7 @@ def _identify(context: server.Context, writes: bool) -> Caller:
     assert context.request is not None
     # The older protocols name the client only in the handshake, which a stateless server does not remember.
     client = server.client_name(context) or context.request.headers.get("user-agent", "mcp-client")[:100]
+    checkout = reported.checkout(context.request.headers.get(reported.HEADER))
     return Caller(
-        context.request.scope[_ACTOR], client, is_agent=True, server=str(context.request.base_url).rstrip("/")
+        context.request.scope[_ACTOR], client, checkout, is_agent=True, server=str(context.request.base_url).rstrip("/")
     )

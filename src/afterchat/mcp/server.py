@@ -19,7 +19,7 @@ from afterchat.ops import gateway
 from afterchat.schemas.base import UNSTORABLE, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import CreateFile, Excerpt, NewFile
-from afterchat.schemas.limits import RESULT_CHARS
+from afterchat.schemas.limits import RESULT_CHARS, VERIFY_WAIT_S
 from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 Context = ServerRequestContext[Any, Any]
@@ -52,7 +52,7 @@ def tool_list() -> list[types.Tool]:
         types.Tool(
             name=name,
             description=tool.description,
-            input_schema=input_schema(tool.args),
+            input_schema=input_schema(tool.args, tool.unlisted),
             # No tool destroys anything: each edit is a revision, and a delete can be undone.
             annotations=types.ToolAnnotations(
                 read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=name == "create_file"
@@ -121,4 +121,8 @@ def _run(caller: Caller, name: str, arguments: dict[str, Any]) -> Out:
 
         with files.in_checkout(args.path) as upload:
             return gateway.upload(caller, args.model_dump(include=set(NewFile.model_fields)), upload)
-    return gateway.call(caller, name, arguments)
+    if caller.server:
+        return gateway.call(caller, name, arguments)
+    from afterchat.local.calls import Calls
+
+    return Calls(gateway, caller, patience_s=VERIFY_WAIT_S).call(name, arguments)

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 import sys
 from functools import cache
 
@@ -35,7 +36,8 @@ async def _serve(agent: str | None) -> None:
 
         client = server.client_name(context) or "mcp-client"
         checkout = git.checkout(git.here(), with_facts=writes)
-        return Caller(agent or agent_for_client(client), client, checkout, is_agent=True, writes_to_folder=not agent)
+        actor = agent or agent_for_client(client)
+        return Caller(actor, client, checkout, is_agent=True, writes_to_folder=not agent, pid=os.getpid())
 
     @cache
     def warm_up_soon() -> None:

@@ -11,13 +11,15 @@ from afterchat.schemas.projects import CreateProject
 from afterchat.schemas.reading import Briefing, Get, ListItems
 from afterchat.schemas.search import Search
 from afterchat.schemas.tasks import CreateTask, UpdateTask
+from afterchat.schemas.work import FinishWork, LogWork, ReviewWork, StartWork
 
 INSTRUCTIONS = """\
 Afterchat is this project's shared memory: tasks, notes, files and history that outlive the chat. Other models and \
 people read what you save, and will not see this conversation.
 - Call briefing first. Call search before you decide something, or ask the user about the past.
 - Save as you go: what must become true is a task (create_task); what stays true, such as a decision with its \
-reasons, is a note (create_note). Keep a task's status current, and comment where you stop (update_task).
+reasons, is a note (create_note).
+- To do a task, call start_work, follow its runbook, and end with finish_work, or with a handover (log_work).
 - Keep evidence (a log, a PDF) as a file, and cite its exact lines from the note that draws on it: SHOP-F4#L10-20.
 - Write for a stranger. Save conclusions, never transcripts or secrets.
 - Refs: SHOP is a project, SHOP-12 a task, SHOP-N3 a note, SHOP-F4 a file. A ref written in any text links by itself.
@@ -29,6 +31,8 @@ class Tool:
     args: type[Args]
     writes: bool
     description: str
+    # Arguments that work, but are too seldom wanted to be worth their characters in every chat.
+    unlisted: tuple[str, ...] = ()
     meta: dict[str, Any] | None = None
 
     @property
@@ -40,8 +44,7 @@ TOOLS = {
     "briefing": Tool(
         Briefing,
         False,
-        "Call this first in a chat, or to resume work. Gives the project's rules, work in progress, tasks ready to "
-        "start, recent decisions and what changed lately.",
+        "Call this first in a chat. Gives the project's rules, work in progress, ready tasks and recent decisions.",
     ),
     "search": Tool(
         Search,
@@ -59,14 +62,15 @@ TOOLS = {
         ListItems,
         False,
         "List tasks (in queue order), notes or files (newest first) or projects. ready=true answers what to work on "
-        "next. To find by words, use search.",
+        "next.",
     ),
-    "history": Tool(History, False, "Who did what and when, from the event ledger: the latest events, oldest first."),
+    "history": Tool(
+        History, False, "Who did what, when and at which commit: the latest events, oldest first.", unlisted=("after",)
+    ),
     "create_project": Tool(
         CreateProject,
         True,
-        "Start a project for a separate body of work, which you may then write to. First check that briefing or "
-        "list_items shows none that fits.",
+        "Start a project, which you may then write to. First check that briefing shows none that fits.",
     ),
     "create_task": Tool(
         CreateTask,
@@ -77,8 +81,9 @@ TOOLS = {
     "update_task": Tool(
         UpdateTask,
         True,
-        "Start (status=doing), close (done or dropped), comment on, edit, link, move or delete a task. Pass only what "
+        "Edit, comment on, close, link, move or delete a task. To work on one, use start_work. Pass only what "
         "changes. Replacing context, direction or acceptance needs if_revision.",
+        unlisted=("after",),
     ),
     "create_note": Tool(
         CreateNote,
@@ -91,12 +96,14 @@ TOOLS = {
         True,
         "Add to (append), correct (old_text, new_text), link, move or delete a note. Replacing the whole body needs "
         "if_revision. For a changed decision or an answered question, create a note that supersedes it.",
+        unlisted=("superseded_by",),
     ),
     "create_file": Tool(
         CreateFile,
         True,
         "Store evidence that never changes: a log, document, image or archive. Pass one of text, base64, url, path or "
-        "source. It becomes searchable and citable. Put the conclusion in a note that cites it.",
+        "source. Put the conclusion in a note that cites it.",
+        unlisted=("encoding",),
         meta={"openai/fileParams": ["attachment"]},
     ),
     "update_file": Tool(UpdateFile, True, "Rename, tag, link or delete a file. A cited one cannot be deleted."),
@@ -106,18 +113,40 @@ TOOLS = {
         "Read a stored file's numbered lines, see an image, or list an archive. For a large one, search or find first. "
         "To cite lines, put SHOP-F4#L10-20 in a note's or task's text or link.",
     ),
+    "start_work": Tool(
+        StartWork, True, "Claim a task before working on it. Returns its runbook: all that you need to do it."
+    ),
+    "log_work": Tool(
+        LogWork,
+        True,
+        "Record work on a task: a checkpoint (600 characters), decision, question, answer, or a handover, which "
+        "releases it. instructions (Steps:, Checks:, Stop:) are for whoever starts it next.",
+    ),
+    "finish_work": Tool(
+        FinishWork,
+        True,
+        "End the work that you started. For completed, Afterchat runs the project's checks, and refuses if one fails.",
+    ),
+    "review_work": Tool(
+        ReviewWork,
+        True,
+        "Judge a task in review that another did: one verdict per acceptance criterion, with what you saw.",
+    ),
 }
 
 
-def input_schema(args: type[Args]) -> dict[str, Any]:
+def input_schema(args: type[Args], unlisted: tuple[str, ...] = ()) -> dict[str, Any]:
     """The flat subset of JSON Schema that every client passes on to its model whole."""
     full = args.model_json_schema()
-    schema = {"type": "object", "properties": {name: _flat(field) for name, field in full["properties"].items()}}
+    schema = {
+        "type": "object",
+        "properties": {name: _flat(field) for name, field in full["properties"].items() if name not in unlisted},
+    }
     return schema | {"required": full["required"]} if "required" in full else schema
 
 
 def _flat(field: dict[str, Any]) -> dict[str, Any]:
     field = field | field.get("anyOf", [{}])[0]  # The other choice is always null.
-    # Only ChatGPT's attachment has properties, in the shape that it asks for.
+    # Only a verdict has properties, and ChatGPT's attachment, in the shape that it asks for.
     flat = {key: field[key] for key in ("type", "enum", "description", "properties", "required") if key in field}
     return flat | {"items": _flat(field["items"])} if "items" in field else flat

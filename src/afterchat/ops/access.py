@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from afterchat.errors import Forbidden, Unauthorized
+from afterchat.errors import Forbidden, NeedsConsent, Unauthorized
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.vocabulary import quoted
@@ -50,7 +50,7 @@ class Rights:
         if not self.is_person:
             raise Forbidden(f"Only a person may {deed}, and {self.caller.actor} is an agent. Ask your person to do it.")
         if consent and not self.caller.consent:
-            raise Forbidden(f"Only a person may {deed}. Run it at a terminal, or pass --as-owner, which is logged.")
+            raise NeedsConsent(deed)
 
 
 def rights(caller: Caller) -> Rights:

@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from django.db.models import Exists, OuterRef, Subquery, TextField
+from django.db.models import Exists, Max, OuterRef, Subquery, TextField
 from django.db.models.functions import Coalesce, Substr
 from django.utils import timezone
 
@@ -36,7 +36,12 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     sections = [
         _section(may, "rules", notes.filter(kind__in=RULE_KINDS).order_by("-kind", *newest), 40),
         _section(may, "in_progress", tasks.filter(status__in=STARTED).order_by(*newest), 12),
-        _section(may, "ready", tasks.filter(is_ready()).order_by(next_step.desc(), "rank", "position", "pk"), 10),
+        _section(
+            may,
+            "ready",
+            tasks.filter(is_ready(), status="todo").order_by(next_step.desc(), "rank", "position", "pk"),
+            10,
+        ),
         _section(may, "decisions", notes.filter(kind="decision").order_by(*newest), 8),
         _section(may, "questions", notes.filter(kind="question").order_by(*newest), 5),
         _section(may, "latest", others.order_by(*newest), 8),
@@ -49,12 +54,18 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
 
 
 def _section(may: Rights, name: SectionName, records: RecordQuerySet, most: int) -> Section:
-    last_comment = Entry.objects.filter(record=OuterRef("pk")).order_by("-number").values("text")[:1]
+    last_comment = (
+        Entry.objects.filter(record=OuterRef("pk")).exclude(kind="instructions").order_by("-number").values("text")[:1]
+    )
     start = Substr(Coalesce(Subquery(last_comment), "body", output_field=TextField()), 1, _EXCERPT_CHARS)
     page = list(records.brief()[:most])
     excerpts = dict(records.filter(pk__in=[r.pk for r in page]).annotate(start=start).values_list("pk", "start"))
+    started = [record.pk for record in page if record.status in STARTED]
+    handovers = Entry.objects.filter(record__in=started, kind="handover").values_list("record").annotate(Max("event"))
+    handover_of = dict(handovers) if started else {}
+    marks = describe.marks(may, list(handover_of.values()))
     items = [
-        BriefedItem(**item, excerpt=excerpts.get(record.pk, ""))
+        BriefedItem(**item, excerpt=excerpts.get(record.pk, ""), handover=marks.get(handover_of.get(record.pk, 0)))
         for record, item in zip(page, describe.items(may, page), strict=True)
     ]
     return Section(name=name, items=items, total=records.count() if len(page) == most else len(page))

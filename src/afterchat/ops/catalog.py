@@ -9,6 +9,7 @@ from afterchat.errors import Invalid
 from afterchat.ops import (
     agents,
     briefing,
+    doctor,
     get,
     history,
     imports,
@@ -21,6 +22,7 @@ from afterchat.ops import (
 )
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.indexing import reindex
+from afterchat.ops.work import contract, finish, log, review, runbook, start
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.vocabulary import did_you_mean, quoted
@@ -65,6 +67,14 @@ OPERATIONS = {
         Operation(read.read_file, "read"),
         Operation(transfer.sign_download, "read"),
         Operation(transfer.sign_upload, "read"),
+        Operation(start.start_work, "write"),
+        Operation(log.log_work, "write"),
+        Operation(finish.finish_work, "write"),
+        Operation(review.review_work, "write"),
+        Operation(runbook.get_runbook, "read"),
+        Operation(contract.get_contract, "read"),
+        Operation(contract.check_work, "read"),
+        Operation(doctor.diagnose, "read"),
         Operation(imports.import_batch, "write"),
         Operation(agents.add_agent, "write"),
         Operation(agents.grant_agent, "write"),

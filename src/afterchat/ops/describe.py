@@ -7,14 +7,17 @@ from typing import Any, Literal
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
-from afterchat.ops import citations
+from afterchat.ops import citations, event_lines
 from afterchat.ops.access import Rights
-from afterchat.schemas.projects import ProjectOut
+from afterchat.ops.work import claims
+from afterchat.schemas.projects import Policy, ProjectOut
 from afterchat.schemas.records import EntryOut, FileOut, LinkName, LinkOut, Saved
+from afterchat.schemas.runs import Mark, RunOut
 from afterchat.schemas.vocabulary import OPEN_STATUSES
 from afterchat.store.ledger import Write
-from afterchat.store.models import Entry, File, Link, Project, Record
+from afterchat.store.models import Entry, Event, File, Link, Project, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+from afterchat.store.models.work import HANDED_OVER
 from afterchat.store.prepared import Ids, Prepared, Slot
 
 # What a relation is called at its source and at its target, in the order in which they are shown.
@@ -45,6 +48,7 @@ _LINKS = Prepared(
     .values_list("source", "relation", "target", "place")
 )
 _FILES = Prepared(File.objects.filter(pk__in=Ids("ids")).values_list("pk", "media_type", "size"))
+_LAST_RUNS = Prepared(Run.objects.filter(task__in=Ids("ids"), is_last=True).defer("base"))
 _MOST_PASSAGES = 200
 
 
@@ -65,15 +69,27 @@ def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
     files = {
         pk: {"media_type": media_type, "size": size} for pk, media_type, size in (_FILES.rows(ids=ids) if ids else ())
     }
+    ids = [record.pk for record in records if record.type == "task"]
+    runs = {run.task_id: run for run in (_LAST_RUNS.objects(ids=ids) if ids else ())}
     return [
-        _item(record, ends[record.pk, "blocked_by"], ends[record.pk, "parent"], ends[record.pk, "supersedes"])
+        _item(
+            record,
+            ends[record.pk, "blocked_by"],
+            ends[record.pk, "parent"],
+            ends[record.pk, "supersedes"],
+            runs.get(record.pk),
+        )
         | files.get(record.pk, {})
         for record in records
     ]
 
 
 def _item(
-    record: Record, blockers: list[str | None], parents: list[str | None], replacements: list[str | None]
+    record: Record,
+    blockers: list[str | None],
+    parents: list[str | None],
+    replacements: list[str | None],
+    run: Run | None = None,
 ) -> dict[str, Any]:
     item = {
         "ref": record.ref,
@@ -97,7 +113,8 @@ def _item(
             "superseded": bool(replacements),
             "superseded_by": [ref for ref in replacements if ref],
         }
-    not_ready = _why_not_ready(record, blockers)
+    claim = claims.described(run, record.ref) if run else None
+    not_ready = _why_not_ready(record, blockers, claim)
     return item | {
         "status": record.status,
         "priority": record.priority,
@@ -105,13 +122,17 @@ def _item(
         "blocked_by": [ref for ref in blockers if ref],
         "ready": not_ready is None,
         "not_ready": not_ready,
+        "run": claim,
     }
 
 
-def _why_not_ready(task: Record, blockers: list[str | None]) -> str | None:
+def _why_not_ready(task: Record, blockers: list[str | None], run: RunOut | None) -> str | None:
     if task.deleted_at:
         return "it is deleted"
-    reasons = [] if task.status == "todo" else [f"its status is {task.status}"]
+    is_resumable = task.status == "doing" and run and (run.state == "silent" or run.ending in HANDED_OVER)
+    reasons = [] if task.status == "todo" or is_resumable else [f"its status is {task.status}"]
+    if run and run.state == "live":
+        reasons = [f"{run.actor} holds it"]
     if blockers and task.is_open:
         named = [ref for ref in blockers if ref]
         waits = named[:5] + ([f"{len(named) - 5} more"] if len(named) > 5 else [])
@@ -124,9 +145,13 @@ def whole(may: Rights, record: Record) -> dict[str, Any]:
     texts = ("uuid", "context", "direction", "acceptance", "reason", "closed_at", "body")
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
-    item = _item(record, [], [], []) if links is None and record.type != "file" else items(may, [record])[0]
+    item = _item(record, [], [], []) if links is None and record.type == "note" else items(may, [record])[0]
     file = _file(may, record.file) if record.type == "file" and not record.purged_at else None
-    return item | {name: getattr(record, name) for name in texts} | {"links": links or [], "file": file}
+    return (
+        item
+        | {name: getattr(record, name) for name in texts}
+        | {"links": links or [], "file": file, "needs_review": bool(record.needs_review)}
+    )
 
 
 def _file(may: Rights, file: File) -> FileOut:
@@ -191,7 +216,36 @@ def saved(
     return Saved(**whole(may, record), outcome=outcome, changed=list(changed), notices=write.notices)
 
 
-def entry(found: Entry) -> EntryOut:
+def entries(may: Rights, found: Sequence[Entry]) -> list[EntryOut]:
+    marked = marks(may, [entry.event for entry in found if entry.kind == "handover" and entry.event])
+    return [_entry(entry, marked.get(entry.event or 0)) for entry in found]
+
+
+def marks(may: Rights, events: Sequence[int]) -> dict[int, Mark]:
+    found = {}
+    for event in Event.objects.filter(number__in=events).select_related("strings") if events else ():
+        found[event.number] = Mark(time=event.time, source="absent")
+        if git := event_lines.git_of(may, event):
+            found[event.number] = Mark(
+                time=event.time,
+                source="reported" if git.reported else "computed",
+                is_this_repository=bool(may.caller.checkout) and may.folder_project in (git.project, event.project),
+                **git.model_dump(include={"branch", "head", "changed", "changed_count"}),
+            )
+    return found
+
+
+def policy(project: Project, task: Record | None = None) -> Policy:
+    return Policy(
+        verify=project.verify or None,
+        verify_minutes=project.verify_minutes,
+        require_proof=project.require_proof,
+        require_review=project.require_review or bool(task and task.needs_review),
+        idle_hours=project.idle_hours,
+    )
+
+
+def _entry(found: Entry, git: Mark | None) -> EntryOut:
     return EntryOut(
         ref=found.ref,
         kind=found.kind,
@@ -200,6 +254,7 @@ def entry(found: Entry) -> EntryOut:
         created_by=found.created_by_id,
         source_author=found.source_author or None,
         purged=not found.salt,
+        git=git,
     )
 
 
@@ -218,6 +273,7 @@ def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[
             open_tasks=tasks.get(project.key, 0),
             notes=notes.get(project.key, 0),
             files=files.get(project.key, 0),
+            policy=policy(project),
         )
         for project in found
     ]

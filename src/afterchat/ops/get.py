@@ -41,7 +41,7 @@ def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut
         if len(imported := lookup.imported_as(may, ref)) != 1:
             raise
         record, entry = imported[0], None
-    return describe.entry(entry) if entry else _detail(may, record, revision)
+    return describe.entries(may, [entry])[0] if entry else _detail(may, record, revision)
 
 
 def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
@@ -62,7 +62,7 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
         **describe.whole(may, record),
         former_refs=[ref for ref in record.all_refs()[1:] if may.reads(ref.partition("-")[0])],
         origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
-        entries=[describe.entry(entry) for entry in record.entries.order_by("number")],
+        entries=describe.entries(may, list(record.entries.order_by("number"))),
         revisions=shown,
         current_revision=current,
         diff=diff,

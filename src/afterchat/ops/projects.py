@@ -3,12 +3,15 @@ from typing import Literal
 from afterchat.errors import Conflict, Invalid, Refused
 from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.work import claims
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.projects import BindProject, Bound, CreateProject, ProjectOut, UpdateProject
 from afterchat.schemas.refs import GLOBAL
 from afterchat.store import bindings
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Actor, Grant, Project
+from afterchat.store.models import Actor, Grant, Project, Run
+
+_CHECKS = ("verify", "require_proof", "require_review")
 
 
 def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
@@ -31,23 +34,29 @@ def create(write: Write, may: Rights, key: str, name: str | None = None, descrip
 
 
 def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
-    """Change a project's name or description."""
+    """Change a project's name or description, or what it demands of work."""
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.key)
-        may.require_person("change a project's name or description, which have no revisions", consent=False)
-        wanted = {"name": args.name, "description": args.description or ("" if args.clear else None)}
-        if changed := [name for name, value in wanted.items() if value not in (None, getattr(project, name))]:
+        wanted = dict.fromkeys(args.clear, "") | args.model_dump(exclude={"key", "clear"}, exclude_none=True)
+        changed = [name for name, value in wanted.items() if value != getattr(project, name)]
+        # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
+        is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
+        may.require_person("replace or lift a project's checks" if is_laxer else "change a project", consent=is_laxer)
+        if changed:
             for name in changed:
                 setattr(project, name, wanted[name])
             project.save(update_fields=changed)
-            write.event("project_updated", project.key, fields=changed)
+            strings: dict[str, object] = {"verify": project.verify} if "verify" in changed else {}
+            write.event("project_updated", project.key, strings=strings, fields=changed)
+        for run in Run.objects.filter(task__project=project, ending="") if "idle_hours" in changed else ():
+            claims.heard_from(run, project, run.seen_at)
         return describe.projects(may, [project])[0]
 
 
 def bind_project(caller: Caller, args: BindProject) -> Bound:
     """Bind the caller's git repository to a project, creating the project if there is none."""
-    if caller.checkout is None:
+    if caller.checkout is None or caller.checkout.is_reported:
         raise Refused(
             "This folder is not in a git repository, so there is nothing to bind. Run `git init` first, or make a "
             "project with `afterchat project add KEY` and pass --project KEY."

@@ -66,6 +66,8 @@ def _erase_record(write: Write, record: Record) -> None:
     record.revisions.update(changes={}, salt="")
     record.entries.update(text="", salt="", source_author="")
     Link.objects.filter(Q(source=record) | Q(target=record)).delete()
+    record.verdicts.all().delete()
+    record.runs.all().delete()
     # The old id stays, or the next import of the same file would bring the text back.
     Origin.objects.filter(record=record).update(author="", version="")
     for strings in EventStrings.objects.filter(event__ref__in=record.all_refs()):

@@ -22,6 +22,7 @@ from afterchat.store.prepared import Prepared, Slot
 REPEAT_WINDOW = timedelta(minutes=1)
 _WHOLE_TEXTS = ("body", "context", "direction")
 _TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
+_ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"}
 _NOT_INDEXED = {"status", "priority"}
 
 
@@ -77,20 +78,31 @@ def add_tags(write: Write, record: Record, tags: Iterable[str]) -> None:
 
 
 def add_entry(
-    write: Write, record: Record, text: str, *, at: datetime | None = None, author: str = "", **facts: Any
+    write: Write,
+    record: Record,
+    text: str,
+    *,
+    kind: str = "comment",
+    at: datetime | None = None,
+    author: str = "",
+    **facts: Any,
 ) -> Entry:
     record.last_entry += 1
     record.save(update_fields=["last_entry"])
     entry = Entry.objects.create(
         record=record,
         number=record.last_entry,
+        kind=kind,
+        event=write.head.number + 1,
         created_at=at or write.now,
         created_by_id=write.caller.actor,
         source_author=author,
         salt=hashing.new_salt(),
         text=text,
     )
-    write.event("commented", record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts)
+    write.event(
+        _ENTRY_EVENTS.get(kind, kind), record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts
+    )
     writer.index_entry(entry)
     return entry
 

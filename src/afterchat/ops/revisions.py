@@ -17,10 +17,17 @@ _MOST_DIFFED_LINES = 2000
 
 def save(write: Write, record: Record, before: State | None, file: File | None = None, **facts: Any) -> list[str]:
     """Save the record with a revision and its event, if any field differs from `before`. Returns those that do."""
+    if stored := store(write, record, before, file):
+        write.event(f"{record.type}_{'updated' if before else 'created'}", record.ref, **stored, **facts)
+    return list(stored.get("fields", ()))
+
+
+def store(write: Write, record: Record, before: State | None, file: File | None = None) -> dict[str, Any]:
+    """The same without the event. Returns the facts that one must record."""
     if not (changes := splices.changes(before, splices.state_of(record))):
-        return []
+        return {}
     record.revision += 1
-    facts |= {name: value for name, value in changes.items() if name in ("status", "kind")}
+    facts = {name: value for name, value in changes.items() if name in ("status", "kind")}
     if before:
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         facts["fields"] = list(changes)
@@ -36,18 +43,11 @@ def save(write: Write, record: Record, before: State | None, file: File | None =
         number=record.revision,
         created_at=write.now,
         created_by_id=write.caller.actor,
-        fields=list(changes) if before else [],
+        fields=facts.get("fields", []),
         salt=hashing.new_salt(),
         changes=changes,
     )
-    write.event(
-        f"{record.type}_{'updated' if before else 'created'}",
-        record.ref,
-        revision=revision.number,
-        digest=hashing.digest(revision.salt, changes),
-        **facts,
-    )
-    return list(changes)
+    return {"revision": revision.number, "digest": hashing.digest(revision.salt, changes), **facts}
 
 
 def replay(record: Record, number: int) -> tuple[State, State]:

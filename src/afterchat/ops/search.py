@@ -4,6 +4,7 @@ from urllib.parse import unquote
 from django.db.models import Q
 
 from afterchat.ops import describe, filters, lookup, ranking
+from afterchat.ops import exact as literal
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.in_blocks import InBlocks
 from afterchat.ops.indexing import repair
@@ -35,6 +36,8 @@ def search(caller: Caller, args: Search) -> Found:
     may = rights(caller)
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)
+    if args.exact:
+        return literal.search(may, project, within, args)
     notices = _upkeep()
     state = words.state()
     query = queries.parse(args.query, state.languages)

@@ -5,6 +5,7 @@ from django.db.models import F, Q
 from afterchat.errors import Invalid, Refused
 from afterchat.ops import describe, links, lookup, records, similar
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.work import guard
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved
 from afterchat.schemas.tasks import CreateTask, UpdateTask
@@ -30,7 +31,11 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         fields = args.model_dump(include={"title", "context", "direction", "status", "priority"})
         task = records.new(write, project, "task", fingerprint=mark, tags=records.with_tags(args.tags), **fields)
         set_criteria(task, args.acceptance)
+        task.needs_review = args.needs_review
+        guard.require_no_shortcut(may, task, None, None)
         records.create(write, may, task)
+        if task.needs_review:
+            write.event("review_required", task.ref, required=True)
         links.add_refs(write, may, task, "parent", [args.parent])
         links.add_refs(write, may, task, "blocked_by", args.blocked_by)
         links.add_refs(write, may, task, "related", args.link)
@@ -55,9 +60,17 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         if args.status == "doing" == task.status and task.updated_by_id != caller.actor:
             write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
         _set_status(task, args)
+        if args.needs_review is not None:
+            guard.set_review(write, may, task, args.needs_review)
+        is_override = guard.require_no_shortcut(may, task, update.before, args.reason)
+        if args.move_to and args.move_to != task.project_id:
+            guard.require_fit_to_move(may, task, lookup.project_to_write(may, args.move_to))
         if neighbour := args.before or args.after:
             _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
         update.save()
+        if is_override:
+            write.event("check_overridden", task.ref, status=task.status)
+        guard.follow(write, task, update.before, is_deleted=bool(args.deleted))
 
         if "parent" in args.clear:
             links.clear(write, may, task, "parent")
@@ -71,7 +84,7 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
             records.written(write, may, task, "", entry.text)
             write.notices.append(f"Comment {entry.ref} added.")
         if was_open and not task.is_open:
-            _tell_what_follows(write, may, task)
+            tell_what_follows(write, may, task)
         return update.finish()
 
 
@@ -128,7 +141,7 @@ def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) ->
     write.event("task_reordered", task.ref, target=neighbour.ref)
 
 
-def _tell_what_follows(write: Write, may: Rights, task: Record) -> None:
+def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
     seen = Record.objects.live().filter(may.visible()).order_by("pk")
     freed = seen.filter(is_ready(), links_out__relation="blocked_by", links_out__target=task)
     unfinished = seen.filter(links_out__relation="parent", links_out__target=task, status__in=OPEN_STATUSES)

@@ -1,15 +1,17 @@
 """Results as compact text, for models and for the command line."""
 
-from afterchat.render import briefing, files, history, lists, records, reports
+from afterchat.render import briefing, files, history, lists, records, reports, runbook, work
 from afterchat.schemas.agents import AgentOut, Agents
 from afterchat.schemas.base import Out
 from afterchat.schemas.files import Excerpt, SignedLink
+from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
 from afterchat.schemas.imports import ImportReport
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefingOut, Got, Listing
 from afterchat.schemas.records import Purged, Saved
 from afterchat.schemas.search import Found, Reindexed
+from afterchat.schemas.work import Checked, Contract, Finished, Logged, Runbook, Verifying
 
 
 def text(result: Out, room: int | None = None) -> str:
@@ -25,6 +27,20 @@ def text(result: Out, room: int | None = None) -> str:
             return files.excerpt(result, room)
         case SignedLink():
             return result.url
+        case Runbook():
+            return runbook.runbook(result, room)
+        case Logged():
+            return work.logged(result)
+        case Finished():
+            return work.finished(result)
+        case Checked():
+            return work.checked(result)
+        case Verifying():
+            return work.verifying(result)
+        case Contract():
+            return f"{result.task}: {work.policy(result.policy)}"
+        case Diagnosis():
+            return work.diagnosis(result)
         case Listing():
             return lists.listing(result, room)
         case Found():

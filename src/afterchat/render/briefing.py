@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from afterchat.render import lines
+from afterchat.render import lines, work
 from afterchat.schemas.limits import BRIEFING_BYTES
 from afterchat.schemas.reading import BriefedItem, BriefingOut, Section, SectionName
 from afterchat.schemas.times import age
@@ -17,7 +17,7 @@ _SECTIONS: dict[SectionName, tuple[str, int, str]] = {
     "latest": ("Recently changed", 0, "history, or search"),
 }
 _RULES_FIRST_BYTES = 3000
-_CLOSING = "Read any ref in full with get. Use search before deciding something that may be decided already."
+_CLOSING = "Read any ref in full with get, and claim a task with start_work. Search before deciding something anew."
 
 
 @dataclass
@@ -85,5 +85,6 @@ def _part(section: Section) -> _Part:
 def _item(item: BriefedItem, section: SectionName, width: int) -> str:
     who = [] if section in ("rules", "ready") else [f"{item.updated_by}, {age(item.updated_at)}"]
     line = lines.item(item, *who, width=500 if section == "rules" else 120, tags=False)
+    line += f"\n  handover {lines.clip(work.mark(item.handover), 240)}" if item.handover else ""
     excerpt = lines.clip(item.excerpt, width) if width else ""
     return f"{line}\n  > {excerpt}" if excerpt and excerpt != item.title else line

@@ -1,7 +1,6 @@
 """A file's facts, and what was read of it."""
 
 from afterchat.render import lines
-from afterchat.render.lists import go_on
 from afterchat.schemas.files import Excerpt, Line, MemberOut
 from afterchat.schemas.limits import SIGNED_LINK_S, in_words
 from afterchat.schemas.records import FileOut
@@ -13,6 +12,7 @@ _FROM = {
     "attachment": "a chat's attachment",
     "path": "the path",
     "member": "an archive's member",
+    "command": "the output of",
     "copy": "the file",
 }
 
@@ -25,7 +25,7 @@ def _extent(pages: int, own_lines: int, members: int = 0) -> list[str]:
 def facts(file: FileOut, media_type: str) -> list[str]:
     told = [media_type, *_extent(file.pages, file.lines, file.members)]
     if file.encoding and not file.encoding.startswith("utf-8"):
-        told.append(f"read as {file.encoding}")
+        told.append(f"read as {file.encoding} (if that is wrong, store it again with encoding)")
     text = [f"It is {', '.join(told)}."]
     if file.text == "pending":
         text.append("Its text is still being extracted. It can be read, searched and cited once that is done.")
@@ -93,7 +93,7 @@ def _ending(result: Excerpt, room: int | None) -> list[str]:
         return [f"It has no text: {result.why_no_text}."]
     if result.next_cursor:
         left = lines.count(result.remaining, "more member" if result.members else "more line")
-        return [f"[{left}. {go_on(result.next_cursor, room)}]"]
+        return [f"[{left}. {lines.go_on(result.next_cursor, room)}]"]
     return []
 
 
@@ -102,7 +102,7 @@ def _found(result: Excerpt, room: int | None) -> list[str]:
     rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
     wanted = repr((result.find or "")[:100])
     if result.next_cursor:
-        return [*rows, f"[More may have {wanted}. {go_on(result.next_cursor, room)}]"]
+        return [*rows, f"[More may have {wanted}. {lines.go_on(result.next_cursor, room)}]"]
     if rows:
         return [*rows, f"[No more have {wanted}.]"]
     case = "and capitals match only capitals" if wanted.isupper() else "in any letter case"

@@ -1,18 +1,34 @@
-from afterchat.render import lines
-from afterchat.render.lists import go_on
-from afterchat.schemas.history import EventOut, Events, Validation
+from afterchat.render import lines, work
+from afterchat.schemas.events import WORK_KINDS
+from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, Story, Validation
 from afterchat.schemas.limits import in_words
+from afterchat.schemas.times import age
+
+_MOST_UNFINISHED = 10
+_COUNTED = {"checkpoint": "checkpoint", "decision": "decision", "finish_refused": "refused finish"}
 
 
 def events(result: Events, room: int | None) -> str:
+    if result.stories is not None:
+        return _summary(result, result.stories, room)
     if not result.events:
         return "No events match."
-    rows = [line(event) for event in result.events]
-    first = len(rows) - lines.fitting(rows[::-1], room)
-    text = [f"{lines.count(len(rows) - first, 'event')}, oldest first ({zone(result)}):", *rows[first:]]
-    if earlier := result.earlier + first:
-        text.append(f"{earlier:,} earlier. {go_on(str(result.events[first].number), room)}")
+    rows, footer = [line(event) for event in result.events], unfinished(result)
+    first = len(rows) - lines.fitting(rows[::-1], room and room - len("\n".join(footer)))
+    text = [f"{lines.count(len(rows) - first, 'event')}, oldest first ({zone(result)}):", *rows[first:], *footer]
+    if result.earlier + first:
+        text.append(f"{earlier(result, first)} {lines.go_on(str(result.events[first].number), room)}")
     return "\n".join(text)
+
+
+def earlier(result: Events, more: int = 0) -> str:
+    return f"{result.earlier + more:,}{' or more' * (result.earlier == MOST_COUNTED)} earlier."
+
+
+def unfinished(result: Events) -> list[str]:
+    rows = [f"Unfinished: {run.task}: {work.whereabouts(run)}" for run in result.unfinished[:_MOST_UNFINISHED]]
+    left = len(result.unfinished) - len(rows)
+    return rows + [f"And {left} more unfinished, which the summary lists."] * bool(left)
 
 
 def zone(result: Events) -> str:
@@ -20,9 +36,12 @@ def zone(result: Events) -> str:
 
 
 def line(event: EventOut) -> str:
+    return f"#{event.number} {lines.when(event.time)} {event.actor} {event.kind} {subject(event)}{_told(event)}"
+
+
+def _told(event: EventOut) -> str:
     words = f" {lines.clip(event.words, 100)!r}" if event.words and event.words != event.ref else ""
-    aside = f" ({detail})" if (detail := details(event)) else ""
-    return f"#{event.number} {lines.when(event.time)} {event.actor} {event.kind} {subject(event)}{words}{aside}"
+    return words + (f" ({detail})" if (detail := details(event)) else "")
 
 
 def subject(event: EventOut) -> str:
@@ -31,9 +50,16 @@ def subject(event: EventOut) -> str:
 
 
 def details(event: EventOut) -> str:
+    parts = _of_work(event) if event.kind in (*WORK_KINDS, "instructions") else _of_a_record(event)
+    parts.append("as owner" if event.as_owner else None)
+    return "; ".join(filter(None, parts))
+
+
+def _of_a_record(event: EventOut) -> list[str | None]:
     facts = event.facts
     changed = [name for name in facts.get("fields", ()) if name not in facts]
-    parts = [
+    git = event.git if event.git and event.git.head and not facts.get("imported") else None
+    return [
         f"status {facts['status']}" if "status" in facts else facts.get("kind"),
         f"changed {', '.join(changed)}" if changed else None,
         f"revision {facts['revision']}" if facts.get("revision", 1) > 1 else None,
@@ -42,16 +68,77 @@ def details(event: EventOut) -> str:
         f"member {facts['member']}" if "member" in facts else None,
         facts.get("range"),
         f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,
+        "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in ("write", "read") if facts.get(right)),
         "imported" if facts.get("imported") else None,
-        "as owner" if event.as_owner else None,
+        f"at {(git.head or '')[:7]}{' dirty' * git.dirty}{', client-reported' * git.reported}" if git else None,
     ]
-    if event.git and event.git.head and not facts.get("imported"):
-        parts.append(f"at {event.git.head[:7]}{' dirty' if event.git.dirty else ''}")
-    return "; ".join(filter(None, parts))
+
+
+def _of_work(event: EventOut) -> list[str | None]:
+    facts, git = event.facts, event.git
+    verdicts = [
+        f"{facts[name]} {word}" for name, word in (("unmet", "failed"), ("unobserved", "unobserved")) if facts.get(name)
+    ]
+    return [
+        facts.get("outcome") or facts.get("result"),
+        f"failed: {', '.join(facts['failed'])}" if "failed" in facts else None,
+        ", ".join(verdicts),
+        f"judged revision {facts['judged_revision']}" + (f" at {facts['commit'][:7]}" if "commit" in facts else "")
+        if "judged_revision" in facts
+        else None,
+        f"taken from {facts['takeover']}" if "takeover" in facts else None,
+        f"resumed after {facts['resumed_from']}" if "resumed_from" in facts else None,
+        facts.get("profile", "routine").replace("routine", ""),
+        f"scope {lines.clip(', '.join(event.scope), 60)}" if event.scope else None,
+        f"answers {facts['question']}" if "question" in facts else event.target,
+        f"next: {lines.clip(event.next_action, 80)}" if event.next_action else None,
+        f"verify exit {facts['exit_code']} in {facts['duration_ms'] / 1000:.1f} s" if "exit_code" in facts else None,
+        "unverified" if facts.get("proof") == "unverified" else None,
+        f"uncommitted, tree {facts['tree'][:7]}" if facts.get("uncommitted") and "tree" in facts else None,
+        "to review" if event.kind == "task_finished" and facts.get("status") == "review" else None,
+        f"at {work.commit(git.branch, git.head)}{' dirty' * git.dirty}{', client-reported' * git.reported}"
+        if git
+        else "no git facts",
+    ]
+
+
+def _summary(result: Events, stories: list[Story], room: int | None) -> str:
+    since = f" since {lines.when(result.since)}" if result.since else ""
+    if not stories:
+        return f"No work was recorded {lines.scope(result.project)}{since}."
+    blocks = list(map(_story, stories))
+    shown = lines.fitting(blocks, room)
+    text = [
+        f"Work on {lines.count(len(stories) + result.earlier, 'task')} {lines.scope(result.project)}{since}:",
+        *blocks[:shown],
+    ]
+    if left := result.earlier + len(stories) - shown:
+        text.append(f"{left:,} more. Narrow it with project, actor or since, or raise limit.")
+    return "\n".join(text)
+
+
+def _story(story: Story) -> str:
+    task, events = story.task, story.events
+    rows = []
+    for at, event in enumerate(events):
+        # A checkpoint or a refusal matters only as the last that was heard.
+        if event.kind not in ("checkpoint", "finish_refused") or at == len(events) - 1:
+            told = f" ({details(event)})" if event.kind == "task_started" else _told(event)
+            rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{told}")
+    if task.run and task.run.state != "ended":
+        rows.append(work.whereabouts(task.run))
+    counted = [
+        lines.count(story.counts[kind], noun).replace("finishs", "finishes")
+        for kind, noun in _COUNTED.items()
+        if story.counts.get(kind)
+    ]
+    counted += [f"open questions: {', '.join(story.open_questions[:10])}"] * bool(story.open_questions)
+    rows += ["; ".join(counted)] * bool(counted)
+    return "\n  ".join([f"{task.ref} [{lines.state(task)}] {lines.clip(task.title, 100)}", *rows])
 
 
 def validation(result: Validation) -> str:
     if result.fault:
         return f"The ledger is not valid. {result.fault} Compare the store with a backup."
-    return f"The ledger is valid: {lines.count(result.events, 'event')}, head {result.head}."
+    return f"The ledger is valid: {lines.count(result.events, 'event')}, head {result.events}:{result.head}"

@@ -39,6 +39,8 @@ def state(item: Item) -> str:
         size,
         item.priority if item.priority != "normal" else None,
     ]
+    if item.run and item.status in ("done", "review"):
+        words.append("verified, uncommitted" if item.run.proof == "uncommitted" else item.run.proof)
     if item.superseded:
         words.append(f"replaced by {', '.join(item.superseded_by[:5])}" if item.superseded_by else "replaced")
     return ", ".join(filter(None, [*words, "deleted" if item.deleted else None]))
@@ -46,7 +48,22 @@ def state(item: Item) -> str:
 
 def remarks(item: Item) -> list[str]:
     waiting = [reason for reason in (item.not_ready or "").split("; ") if reason.startswith("waits")]
-    return [*waiting, *([f"subtask of {item.parent}"] if item.parent else [])]
+    return [*waiting, *_claim(item), *([f"subtask of {item.parent}"] if item.parent else [])]
+
+
+def _claim(item: Item) -> list[str]:
+    if not (run := item.run) or item.status != "doing" or run.ending == "closed":
+        return []
+    if run.state == "live":
+        return [f"held by {run.actor}"]
+    how = (
+        "went silent"
+        if run.state == "silent"
+        else "handed over"
+        if run.ending == "handover"
+        else f"left it {run.ending}"
+    )
+    return [f"{run.actor} {how}{', ready to resume' * item.ready}"]
 
 
 def item(record: Item, *extra: str, width: int = TITLE_WIDTH, tags: bool = True) -> str:
@@ -75,3 +92,7 @@ def fitting(blocks: Sequence[str], room: int | None) -> int:
         if room is not None and used > room:
             return number
     return len(blocks)
+
+
+def go_on(cursor: str, room: int | None) -> str:
+    return f'Repeat the call with cursor="{cursor}".' if room else f"Go on with --cursor {cursor}"

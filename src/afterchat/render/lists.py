@@ -1,6 +1,6 @@
 """Lists and search results. Each item begins a line with its ref, and no other line does."""
 
-from afterchat.render import lines
+from afterchat.render import history, lines
 from afterchat.schemas.reading import ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
 from afterchat.schemas.times import age
@@ -20,25 +20,21 @@ def listing(result: Listing, room: int | None) -> str:
     shown = lines.fitting(rows, room)
     text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]
     if left := result.remaining + len(rows) - shown:
-        text.append(f"Showing {shown}; {left:,} more. {go_on(result.items[shown - 1].cursor, room)}")
+        text.append(f"Showing {shown}; {left:,} more. {lines.go_on(result.items[shown - 1].cursor, room)}")
     elif not result.total and "status open" in result.filters and result.type != "file":
         text.append("Closed ones are listed with status all.")
     return "\n".join(text)
 
 
-def go_on(cursor: str, room: int | None) -> str:
-    return f'Repeat the call with cursor="{cursor}".' if room else f"Go on with --cursor {cursor}"
-
-
 def found(result: Found, room: int | None) -> str:
-    blocks = [hit(one) for one in result.hits]
+    blocks = [hit(one) for one in result.hits] + [history.line(event) for event in result.events]
     shown = lines.fitting(blocks, room)
     if not blocks:
         wider = ", or project all" if result.project else ""
         return "\n".join(
             [f"No match {lines.scope(result.project)}. Try other words, fewer filters{wider}.", *result.notices]
         )
-    heading = f"{shown} {'best' if result.more else 'found'} {lines.scope(result.project)}:"
+    heading = f"{shown} {'best' if result.more and not result.exact else 'found'} {lines.scope(result.project)}:"
     text = [
         f"Nothing matches well {lines.scope(result.project)}. The closest, which may still help:"
         if result.weak
@@ -55,7 +51,8 @@ def found(result: Found, room: int | None) -> str:
 def hit(one: Hit) -> str:
     line = lines.item(one, age(one.updated_at), width=100, tags=False)
     line += f" at {one.citation}" if one.citation else ""
-    where = f"in {one.entry}: " if one.entry else ""
+    kind = f"{one.source} " if one.source in ("handover", "checkpoint") else ""
+    where = f"in {kind}{one.entry}: " if one.entry else ""
     # A member's name can be long, and a citation cannot be cut.
     room = max(_HIT_CHARS - len(line) - len("\n  > "), 100 if one.citation else 0)
     return f"{line}\n  > {lines.clip(where + one.snippet, room)}" if one.snippet and room > 20 else line

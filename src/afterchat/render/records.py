@@ -4,7 +4,7 @@ import hashlib
 import re
 
 from afterchat.errors import Conflict, Invalid
-from afterchat.render import files, lines
+from afterchat.render import files, lines, work
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.projects import ProjectOut
@@ -77,14 +77,18 @@ def _item(item: RecordDetail | EntryOut | ProjectOut | Excerpt) -> str:
     if isinstance(item, Excerpt):
         return files.excerpt(item, RESULT_CHARS).replace("Repeat the call with", "Go on with read_file and")
     if isinstance(item, ProjectOut):
-        return f"{lines.project(item)}\n\n{item.description}".strip()
+        return "\n\n".join(
+            filter(None, [lines.project(item), item.description, work.policy(item.policy) if item.policy else ""])
+        )
     return _entry(item) if isinstance(item, EntryOut) else _record(item)
 
 
 def _entry(entry: EntryOut) -> str:
     author = entry.source_author or entry.created_by
     text = "(purged)" if entry.purged else entry.text
-    return f"{entry.ref} {entry.kind} by {author}, {lines.when(entry.created_at)}:\n{text}"
+    moved = f" ({work.mark(entry.git)})" if entry.git else ""
+    kind = "instructions for one run" if entry.kind == "instructions" else entry.kind
+    return f"{entry.ref} {kind} by {author}, {lines.when(entry.created_at)}{moved}:\n{text}"
 
 
 def _record(record: RecordDetail) -> str:
@@ -121,6 +125,12 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append("It is deleted. Updating it with deleted=false restores it.")
     elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or record.blocked_by):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
+    if record.run and record.run.state != "ended":
+        heading.append(work.whereabouts(record.run))
+    if record.status == "doing" and record.ready:
+        heading.append("Ready to resume, with start_work.")
+    if record.needs_review:
+        heading.append("It needs an independent review before it is done.")
     if record.file:
         heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]
         heading.append("Its content is read with read_file.")

@@ -1,6 +1,6 @@
 """The answers of the operations that manage a store."""
 
-from afterchat.render import lines
+from afterchat.render import lines, work
 from afterchat.schemas.agents import AgentOut, NewAgent
 from afterchat.schemas.imports import ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
@@ -10,7 +10,10 @@ from afterchat.schemas.search import Reindexed
 
 def project_saved(project: ProjectOut) -> str:
     if not isinstance(project, Bound):
-        return f"{project.ref} is saved. To write to it, pass it as the project."
+        policy = project.policy
+        is_strict = policy and (policy.verify or policy.require_proof or policy.require_review)
+        advice = work.policy(policy) if policy and is_strict else "To write to it, pass it as the project."
+        return f"{project.ref} is saved. {advice}"
     start = {"created": "is created, and bound", "bound": "is bound", "unchanged": "was bound already"}[project.outcome]
     return f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from afterchat.schemas.evidence import Evidence
+
 OWNER = "owner"
 # Stands among a clone's marks when the repository that its history began in cannot be looked at.
 UNSEEN_ORIGIN = "origin:unseen"
@@ -26,6 +28,10 @@ class Checkout:
     own_marks: tuple[str, ...]
     origin_marks: tuple[str, ...] = ()
     facts: GitFacts | None = None
+    machine: str = ""
+    worktree: str = ""
+    # Whether a client has only said these facts, over HTTP.
+    is_reported: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,3 +47,6 @@ class Caller:
     consent: Literal["terminal", "as_owner"] | None = None
     # Over HTTP, the address at which the caller reached this server.
     server: str | None = None
+    # Of a process that lasts as long as its chat does.
+    pid: int | None = None
+    evidence: Evidence | None = None

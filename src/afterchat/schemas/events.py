@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from afterchat.schemas import citations, refs
-from afterchat.schemas.vocabulary import NOTE_KINDS, RELATIONS, SOURCES, STATUSES
+from afterchat.schemas.profiles import PROFILES
+from afterchat.schemas.vocabulary import NOTE_KINDS, OUTCOMES, RELATIONS, SOURCES, STATUSES
 
 Check = Callable[[object], bool]
 
@@ -35,9 +36,39 @@ _FACTS: dict[str, Check] = {
     "member": lambda value: type(value) is int,
     "size": lambda value: type(value) is int,
     "source": lambda value: value in SOURCES,
+    "profile": lambda value: value in tuple(PROFILES),
+    "outcome": lambda value: value in OUTCOMES,
+    "proof": lambda value: value in ("verified", "uncommitted", "unverified"),
+    "result": lambda value: value in ("pass", "fail", "unobserved"),
+    "ran_in": lambda value: value == "checkout",
+    "failed": _list_of(_matching("[a-z_]{1,20}")),
+    **dict.fromkeys(("takeover", "resumed_from"), _matching(refs.ACTOR_NAME)),
+    **dict.fromkeys(("revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
+    **dict.fromkeys(("commit", "tree"), _matching(refs.OBJECT_ID)),
+    **dict.fromkeys(("output", "question"), _matching(rf"{refs.KEY}-[NF][0-9]+")),
+    **dict.fromkeys(("uncommitted", "required"), lambda value: type(value) is bool),
+    **dict.fromkeys(
+        ("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"),
+        lambda value: type(value) is int,
+    ),
     "agent": _matching(refs.ACTOR_NAME),
     "write": _list_of(_matching(refs.KEY)),
     "read": _list_of(_matching(refs.KEY)),
+}
+
+# An event of work stands for all that was written with it: its entry, its note, and the task's new status.
+_ENTRY, _MOVED = ("entry", "digest"), ("status", "revision", "revision_digest")
+_PROVED = ("outcome", "uncommitted", "tree", "exit_code", "duration_ms", "ran_in", "output")
+WORK_KINDS: dict[str, tuple[str, ...]] = {
+    "task_started": (*_MOVED, "profile", "takeover", "resumed_from"),
+    "checkpoint": _ENTRY,
+    "decision": ("note_digest",),
+    "question_opened": ("note_digest",),
+    "question_resolved": ("note_digest", "question"),
+    "handover": _ENTRY,
+    "task_finished": (*_ENTRY, *_MOVED, *_PROVED, "proof"),
+    "finish_refused": (*_PROVED, "failed"),
+    "review": (*_ENTRY, *_MOVED, "result", "judged_revision", "commit", "tree", "passed", "unmet", "unobserved"),
 }
 
 KINDS: dict[str, tuple[str, ...]] = {
@@ -58,6 +89,10 @@ KINDS: dict[str, tuple[str, ...]] = {
     "deleted": (),
     "restored": (),
     "purged": ("entry",),
+    **WORK_KINDS,
+    "instructions": _ENTRY,
+    "review_required": ("required",),
+    "check_overridden": ("status",),
     "agent_added": ("agent", "write", "read", "reads_all"),
     "agent_granted": ("agent", "write", "read"),
     "agent_revoked": ("agent", "write", "read"),

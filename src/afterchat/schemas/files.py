@@ -68,7 +68,7 @@ class NewFile(Args):
     project: fields.Key | None = Field(None, description="As in create_task.")
     name: Name | None = Field(None, description="Such as build.log. Default: the source's.")
     tags: fields.Tags = []
-    link: fields.Refs = Field([], description="Related refs.")
+    link: fields.Refs = []
     encoding: fields.Title = Field("", description="Only if it was guessed wrong.")
 
 

@@ -1,16 +1,26 @@
+import re
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from afterchat.schemas import events, fields, limits
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.reading import READ_PROJECT
+from afterchat.schemas.records import Item
+from afterchat.schemas.runs import RunOut
 from afterchat.schemas.vocabulary import synonyms
 
+MOST_COUNTED = 1000
+_Number = Annotated[int, Field(ge=0, le=2**62)]
 _KIND_SYNONYMS = synonyms(
     task_updated="task_closed task_done status_changed",
     commented="comment",
+    task_started="start started",
+    task_finished="finish finished",
+    finish_refused="refused refusal",
+    question_opened="question",
+    question_resolved="answer",
     linked="link",
     moved="move",
     deleted="delete",
@@ -22,12 +32,20 @@ class History(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     ref: fields.Ref | None = Field(None, description="One record's story.")
     event: Annotated[list[Annotated[str, fields.word(tuple(events.KINDS), _KIND_SYNONYMS)]], fields.BY_SPACES] = Field(
-        [], description="Kinds, such as task_created, task_updated, note_created, commented."
+        [], description="Kinds, such as task_finished, handover, decision."
     )
     actor: fields.ActorName | None = Field(None, description="A person's or agent's name.")
     since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO date or time.")
+    summary: bool = Field(False, description="One story per task: what came of it, at which commit.")
+    after: _Number = Field(0, description="Only the events after this number.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
     cursor: str | None = None
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "task" in given and "ref" not in given:
+            given["ref"] = given.pop("task")
+        return given
 
 
 class GitOut(Out):
@@ -37,6 +55,7 @@ class GitOut(Out):
     dirty: bool
     changed: list[str]
     changed_count: int
+    reported: bool = Field(False, description="Whether a client only said so. Otherwise Afterchat ran git itself.")
 
 
 class EventOut(Out):
@@ -53,17 +72,38 @@ class EventOut(Out):
     hash: str
     previous_hash: str
     words: str = Field(description="The record's title with any reason given, or the entry's first line.")
+    next_action: str | None = None
+    scope: list[str] = []
+    worktree: str | None = None
+
+
+class Story(Out):
+    task: Item
+    events: list[EventOut] = Field(description="The last of each kind that tells how the work went.")
+    counts: dict[str, int]
+    open_questions: list[str]
 
 
 class Events(Out):
     project: str | None
     events: list[EventOut] = Field(description="The latest that match, oldest first.")
-    earlier: int
+    earlier: int = Field(description=f"Counted up to {MOST_COUNTED:,}. With summary, the tasks that are left out.")
     next_cursor: str | None = Field(description="Goes on with the earlier ones.")
+    unfinished: list[RunOut] = Field([], description="The claims on these events' tasks that have not ended.")
+    stories: list[Story] | None = Field(None, description="With summary, in place of the events.")
+    since: datetime | None = None
+
+
+def _kept_head(text: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,18}:[0-9a-f]{16,64}", head := text.strip().lower()):
+        raise ValueError("give it as it was printed, NUMBER:HASH.")
+    return head
 
 
 class ValidateLedger(Args):
-    pass
+    head: Annotated[str, AfterValidator(_kept_head)] | None = Field(None, description="One that was kept: NUMBER:HASH.")
+    after: _Number = Field(0, description="Check only the events after this number.")
+    through: _Number | None = None
 
 
 class Validation(Out):

@@ -11,6 +11,10 @@ PAGE_ITEMS = 1000
 SEARCH_HITS = 100
 IMPORT_BATCH = 200
 
+CHECKPOINT_CHARS = 600
+LOOSE_ENDS = 50
+VERIFY_OUTPUT_BYTES = 8 * 1024**2
+
 NAME_CHARS = 255
 REF_CHARS = 4000
 FILE_BYTES = 1024**3
@@ -36,6 +40,8 @@ REQUEST_BYTES = 32 * 1024 * 1024
 # Well inside the minute after which MCP clients give up on a call.
 LOCK_WAIT_S = 30
 CALL_S = 45
+# It leaves time to store the output and finish.
+VERIFY_WAIT_S = 30
 
 
 def in_words(size: int) -> str:

@@ -17,7 +17,12 @@ class UpdateProject(Args):
     key: fields.Key
     name: fields.Title | None = None
     description: fields.Text | None = None
-    clear: Annotated[list[Annotated[str, fields.word(("description",))]], fields.BY_SPACES] = []
+    verify: Annotated[str, Field(max_length=10_000)] | None = Field(None, description="A shell command.")
+    verify_minutes: Annotated[float, Field(gt=0, le=24 * 60)] | None = None
+    require_proof: bool | None = None
+    require_review: bool | None = None
+    idle_hours: Annotated[float, Field(gt=0, le=24 * 365)] | None = None
+    clear: Annotated[list[Annotated[str, fields.word(("description", "verify"))]], fields.BY_SPACES] = []
 
 
 class BindProject(Args):
@@ -25,6 +30,16 @@ class BindProject(Args):
     name: fields.Title | None = None
     suggested_key: fields.NewKey | None = Field(None, description="Without `key`: the key for a new project.")
     rebind: bool = Field(False, description="Take the repository from the project that has it.")
+
+
+class Policy(Out):
+    """What a project demands of work."""
+
+    verify: str | None
+    verify_minutes: float
+    require_proof: bool
+    require_review: bool
+    idle_hours: float
 
 
 class ProjectOut(Out):
@@ -37,6 +52,7 @@ class ProjectOut(Out):
     open_tasks: int
     notes: int
     files: int = 0
+    policy: Policy | None = None
 
 
 class Bound(ProjectOut):

@@ -9,8 +9,9 @@ from afterchat.schemas.base import Args, Out
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import EntryOut, Item, RecordDetail
+from afterchat.schemas.runs import Mark
 
-READ_PROJECT = "Key, or all. Default: this folder's project, else all."
+READ_PROJECT = "Key, or all. Default: this folder's."
 ItemType = Literal["task", "note", "file", "project"]
 SectionName = Literal["rules", "in_progress", "ready", "decisions", "questions", "latest"]
 
@@ -43,7 +44,7 @@ class ListItems(Args):
     status: fields.StatusFilter = Field(
         ["open"], description="open (default), all, closed, superseded, deleted, or task statuses."
     )
-    ready: bool | None = Field(None, description="true: todo with no open blocker. false: the rest, with why.")
+    ready: bool | None = Field(None, description="true: unblocked and unclaimed. false: the rest, with why.")
     parent: fields.Ref | None = Field(None, description="Its subtasks.")
     tags: fields.Tags = Field([], description="Has all of these.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
@@ -82,7 +83,8 @@ class Briefing(Args):
 
 
 class BriefedItem(Item):
-    excerpt: str = Field(description="The start of a note's body, or of a started task's last comment.")
+    excerpt: str = Field(description="The start of a note's body, or of a started task's last entry.")
+    handover: Mark | None = Field(None, description="Of a started task's last handover.")
 
 
 class Section(Out):

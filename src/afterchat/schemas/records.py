@@ -8,6 +8,7 @@ from pydantic import Field
 
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.runs import NEXT, Mark, RunOut
 from afterchat.schemas.vocabulary import NoteKind, Priority, RecordType, Source, Status
 
 LinkName = Literal[
@@ -46,6 +47,7 @@ class Item(Out):
     ready: bool = False
     not_ready: str | None = Field(None, description="Why a task is not ready.")
     blocked_by: list[str] = Field([], description="The open blockers.")
+    run: RunOut | None = Field(None, description="The latest claim on a task.")
     kind: NoteKind | None = None
     superseded: bool = False
     superseded_by: list[str] = []
@@ -94,6 +96,11 @@ class EntryOut(Out):
     created_by: str
     source_author: str | None
     purged: bool
+    git: Mark | None = Field(None, description="Of a handover.")
+
+    def state_and_next(self) -> tuple[str, str]:
+        state, _, next_action = self.text.rpartition(NEXT)
+        return state, next_action
 
 
 class RevisionOut(Out):
@@ -118,6 +125,7 @@ class RecordOut(Item):
     acceptance: list[Criterion]
     reason: str
     closed_at: datetime | None
+    needs_review: bool = Field(False, description="Whether the task itself asks for one, whatever its project does.")
     body: str
     file: FileOut | None = None
     links: list[LinkOut]
@@ -153,9 +161,7 @@ class UpdateRecord(Args):
     untag: fields.Tags = []
     link: fields.Refs = Field([], description="Adds related refs or citations.")
     unlink: fields.Refs = Field([], description="Removes any link to these refs.")
-    revert_to: fields.RevisionNumber | None = Field(
-        None, description="Restores that revision's fields, not status or links."
-    )
+    revert_to: fields.RevisionNumber | None = Field(None, description="Restores that revision's text.")
     move_to: fields.Key | None = Field(None, description="Another project's key.")
     deleted: bool | None = Field(None, description="true hides it, false restores it.")
 

@@ -10,6 +10,7 @@ ALL = "ALL"
 RESERVED_KEYS = ("WS", "CRED", "RN", ALL)
 
 KEY = r"[A-Z][A-Z0-9]{1,9}"
+OBJECT_ID = r"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 ACTOR_NAME = r"[a-z0-9][a-z0-9._-]{0,63}"
 _LETTERS: dict[RecordType, str] = {"task": "", "note": "N", "file": "F"}
 _TYPES = {letter: record_type for record_type, letter in _LETTERS.items()}

@@ -4,6 +4,7 @@ from pydantic import AfterValidator, Field
 
 from afterchat.schemas import fields, limits, vocabulary
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.history import EventOut
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
 
@@ -27,6 +28,7 @@ class Search(Args):
     tags: fields.Tags = Field([], description="Has all of these.")
     status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
     since: fields.Since | None = Field(None, description="Changed since: 12h, 7d, yesterday, or an ISO date.")
+    exact: bool = Field(False, description="Literal and unranked, with the ledger.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.SEARCH_HITS)] = Field(10, description="Default 10.")
 
 
@@ -34,12 +36,15 @@ class Hit(Item):
     snippet: str = Field(description="The passage that matched.")
     entry: str | None = Field(description="The entry that holds the passage, when one does.")
     citation: str | None = Field(None, description="Where in a file the passage stands.")
+    source: str | None = Field(None, description="With exact: handover, checkpoint, decision, question or record.")
 
 
 class Found(Out):
     query: str
     project: str | None
     hits: list[Hit]
+    events: list[EventOut] = Field([], description="With exact: those of the ledger that match, after the hits.")
+    exact: bool = False
     more: bool = Field(description="Whether more records match than were asked for.")
     weak: bool = Field(description="Whether even the best hit matches poorly.")
     by_meaning: bool

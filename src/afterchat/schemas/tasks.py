@@ -21,6 +21,7 @@ class CreateTask(Args):
     parent: fields.Ref | None = Field(None, description="Makes it a subtask of this ref.")
     blocked_by: fields.Refs = Field([], description="Tasks that must close first.")
     link: fields.Refs = Field([], description="Related refs or citations.")
+    needs_review: bool = False
 
 
 class UpdateTask(UpdateRecord):
@@ -35,6 +36,7 @@ class UpdateTask(UpdateRecord):
     after: fields.Ref | None = None
     parent: fields.Ref | None = None
     blocked_by: fields.Refs = Field([], description="Adds.")
+    needs_review: bool | None = None
     blocks: fields.Refs = Field([], description="Adds.")
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
         [], description="Names of fields to empty."

@@ -12,5 +12,7 @@ class Upload:
     media_type: str = ""
     # Where it was on the caller's machine.
     path: str = ""
+    # The command whose output it is.
+    command: str = ""
     # A model may only take what is in the checkout of the project that it stores to.
     from_checkout: bool = False

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 RecordType = Literal["task", "note", "file"]
-Source = Literal["text", "base64", "url", "path", "attachment", "member", "copy", "upload"]
+Source = Literal["text", "base64", "url", "path", "attachment", "member", "copy", "upload", "command"]
+Outcome = Literal["completed", "partial", "blocked", "no_change", "failed"]
 Status = Literal["backlog", "todo", "doing", "review", "done", "dropped"]
 Priority = Literal["low", "normal", "high", "urgent"]
 NoteKind = Literal["note", "decision", "constraint", "finding", "hypothesis", "question", "rule"]
@@ -19,6 +20,7 @@ PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 NOTE_KINDS: tuple[NoteKind, ...] = get_args(NoteKind)
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
 SOURCES: tuple[Source, ...] = get_args(Source)
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 STATUS_FILTERS = (*STATUSES, "open", "closed", "superseded", "deleted", "all")
 
 

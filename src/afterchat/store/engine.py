@@ -121,6 +121,15 @@ def copy_sqlite(destination: Path) -> None:
     partial.replace(destination)
 
 
+def guards_the_ledger() -> bool:
+    with default.cursor() as cursor:
+        if is_sqlite():
+            cursor.execute("SELECT count(*) = 3 FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'ledger_no_*'")
+        else:
+            cursor.execute("SELECT count(*) = 1 FROM pg_trigger WHERE tgname = 'ledger_no_change' AND tgenabled != 'D'")
+        return bool(cursor.fetchone()[0])
+
+
 def is_sound_but_for_words() -> bool:
     with default.cursor() as cursor:
         cursor.execute("PRAGMA quick_check")

@@ -33,14 +33,17 @@ class Write:
     def _checkout_project(self) -> str | None:
         return bindings.project_of(self.caller.checkout)
 
-    def event(self, kind: str, ref: str = "", /, *, target: str = "", **facts: Any) -> None:
+    def event(
+        self, kind: str, ref: str = "", /, *, target: str = "", strings: dict[str, object] | None = None, **facts: Any
+    ) -> None:
         """Append to the ledger. `ref` is a record's or a project's, or empty for what concerns the whole store."""
         if fault := events.fault(kind, facts):
             raise ValueError(f"Not an event: {fault}.")
-        strings: dict[str, object] = {"client": self.caller.client}
+        strings = {"client": self.caller.client, **(strings or {})}
         git = None
         if checkout := self.caller.checkout and self.caller.checkout.facts:
             git = {"project": self._checkout_project, "head": checkout.head, "changed_count": checkout.changed_count}
+            git |= {"reported": True} if self.caller.checkout and self.caller.checkout.is_reported else {}
             strings |= {"branch": checkout.branch, "changed": list(checkout.changed)}
         salted: dict[str, list[Any]] = {name: [hashing.new_salt(), value] for name, value in strings.items()}
         event = Event(

@@ -1,61 +1,111 @@
-"""Checking the ledger against itself, and the stored texts against the ledger."""
+"""Checking the ledger against itself, and the stored texts against the ledger. It holds one batch at a time."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import DatabaseError
 
 from afterchat.schemas import events
 from afterchat.store import hashing, splices
 from afterchat.store.models import Entry, Event, EventStrings, File, FormerRef, Head, Record, Revision
+from afterchat.store.prepared import Prepared, Slot
 
-_BATCH = 200
+FIRST_HASH = "0" * 64
+_BATCH = 500
+_TEXT = {
+    "entry": Prepared(
+        Entry.objects.filter(record=Slot("record"), number=Slot("number")).values_list("created_by", "salt", "text")
+    ),
+    "revision": Prepared(
+        Revision.objects.filter(record=Slot("record"), number=Slot("number")).values_list(
+            "created_by", "salt", "changes"
+        )
+    ),
+}
+_REVISION = Prepared(Record.objects.filter(pk=Slot("pk")).values_list("revision"))
+_RECORD = Prepared(Record.objects.filter(pk=Slot("pk"), purged_at=None))
+# What a row that was written by hand can raise when it is read or hashed.
+UNPARSABLE = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError, UnicodeError)
 
 
-def first_fault(head: Head) -> str | None:
-    """What is wrong with the earliest damaged event up to `head`, if there is one."""
-    number, previous = 0, "0" * 64
-    for event, salted, record in _events(head.number):
-        number += 1
-        if event.number != number:
-            return f"Event {number} is missing."
-        if (
-            fault := _chain_fault(event, previous)
-            or _strings_fault(event, salted, record)
-            or _text_fault(event, record)
-        ):
+@dataclass
+class _Row:
+    event: Event
+    salted: object
+    # Each ref that it names, as a record's id.
+    records: dict[str, int]
+
+
+def first_fault(head: Head, after: int = 0, last: int | None = None) -> str | None:
+    """What is wrong with the earliest damaged event among these, if there is one. The default is all up to `head`."""
+    last = head.number if last is None else min(last, head.number)
+    previous = Event.objects.filter(number=after).values_list("hash", flat=True).first() if after else FIRST_HASH
+    if previous is None:
+        return f"Event {after} is missing."
+    for number, row in _rows(after, last):
+        if isinstance(row, str):
+            return f"Event {number} is {row}."
+        # Asked twice, since a purge may have come between two of the reads.
+        if _fault(row, previous) and (fault := _fault(_read_again(row), previous)):
             return f"Event {number} is damaged: {fault}."
-        previous = event.hash
-    if number < head.number:
-        return f"Event {number + 1} is missing."
-    if previous != head.hash:
-        return f"Event {number} is not the one that the ledger's head names."
-    return _record_fault()
+        previous = row.event.hash
+    return _end_fault(head, previous) if last == head.number else None
 
 
-def _record_fault() -> str | None:
-    """The revisions are as they were recorded. What people read must be what they add up to."""
-    after = 0
-    while batch := list(Record.objects.filter(pk__gt=after, purged_at=None).order_by("pk")[:20]):
-        for record in batch:
-            if splices.replay(record, record.revision)[1] != splices.state_of(record):
-                return f"{record.ref} is not what its revisions say."
-            if record.type == "file":
-                recorded = record.revisions.get(number=1).changes
-                stored = File.objects.filter(record=record).values(*splices.FILE_FACTS).first()
-                if stored != {name: recorded.get(name) for name in splices.FILE_FACTS}:
-                    return f"{record.ref} is not the file that was recorded."
-        after = batch[-1].pk
+def _end_fault(head: Head, last_hash: str) -> str | None:
+    if last_hash != head.hash:
+        return f"Event {head.number} is not the one that the ledger's head names."
+    beyond = Event.objects.order_by("-number").values_list("number", flat=True).first() or 0
+    if beyond > Head.objects.get().number:
+        return f"Event {beyond} lies past the ledger's head, so Afterchat did not write it."
+    if Event.objects.filter(number=0).exists():
+        return "Event 0 lies before the ledger's start, so Afterchat did not write it."
     return None
 
 
-def _events(last: int) -> Iterator[tuple[Event, object, int | None]]:
-    after = 0
-    while batch := list(Event.objects.filter(number__gt=after, number__lte=last).order_by("number")[:_BATCH]):
-        refs = {event.ref for event in batch}
-        records = dict(Record.objects.filter(ref__in=refs).values_list("ref", "pk"))
-        records.update(FormerRef.objects.filter(ref__in=refs).values_list("ref", "record"))
-        strings = dict(EventStrings.objects.filter(event__in=batch).values_list("event", "salted"))
-        for event in batch:
-            yield event, strings.get(event.number), records.get(event.ref)
-        after = batch[-1].number
+def _rows(after: int, last: int) -> Iterator[tuple[int, _Row | str]]:
+    for start in range(after + 1, last + 1, _BATCH):
+        numbers = range(start, min(start + _BATCH, last + 1))
+        batch = _batch(numbers)
+        for number in numbers:
+            found = _batch(range(number, number + 1)) if batch is None else batch
+            yield number, "damaged: it cannot be parsed" if found is None else found.get(number, "missing")
+
+
+def _batch(numbers: range) -> dict[int, _Row] | None:
+    """None if a row cannot even be read."""
+    try:
+        batch = list(Event.objects.filter(number__gte=numbers.start, number__lt=numbers.stop))
+        among = EventStrings.objects.filter(event__gte=numbers.start, event__lt=numbers.stop)
+        strings = dict(among.values_list("event", "salted"))
+    except (*UNPARSABLE, DatabaseError) as error:
+        if isinstance(error, DatabaseError) and not is_unparsable(error):
+            raise
+        return None
+    refs = {ref for event in batch for ref in (event.ref, event.target) if isinstance(ref, str) and ref.isprintable()}
+    records = dict(Record.objects.filter(ref__in=refs).values_list("ref", "pk"))
+    records.update(FormerRef.objects.filter(ref__in=refs).values_list("ref", "record"))
+    return {event.number: _Row(event, strings.get(event.number), records) for event in batch}
+
+
+def is_unparsable(error: DatabaseError) -> bool:
+    """SQLite's word for bytes that are not UTF-8, and psycopg's for a time that Python has no form for."""
+    return "Could not decode" in str(error) or "timestamp too" in str(error)
+
+
+def _read_again(row: _Row) -> _Row:
+    number = row.event.number
+    return (_batch(range(number, number + 1)) or {}).get(number, row)
+
+
+def _fault(row: _Row, previous: str) -> str | None:
+    try:
+        return _chain_fault(row.event, previous) or _strings_fault(row) or next(_text_faults(row), None)
+    except (*UNPARSABLE, DatabaseError) as error:
+        if isinstance(error, DatabaseError) and not is_unparsable(error):
+            raise
+        return "it, or a text that it records, cannot be parsed"
 
 
 def _chain_fault(event: Event, previous: str) -> str | None:
@@ -68,46 +118,69 @@ def _chain_fault(event: Event, previous: str) -> str | None:
     return None
 
 
-def _strings_fault(event: Event, salted: object, record: int | None) -> str | None:
+def _strings_fault(row: _Row) -> str | None:
+    event, salted = row.event, row.salted
     if not isinstance(salted, dict) or set(salted) - set(event.digests):
         return "its strings are missing or unreadable"
     for name, digest in event.digests.items():
         match salted.get(name):
             case [str(salt), value] if hashing.digest(salt, value) == digest:
                 pass
-            case None if _was_purged(event, record):
+            case None if _was_purged(event, row.records.get(event.ref), None):
                 pass
             case _:
                 return f"its {name} does not match its digest"
     return None
 
 
-def _text_fault(event: Event, record: int | None) -> str | None:
-    if "digest" not in event.facts:
-        return None
-    stored: tuple[object, str, object] | None
-    if number := event.facts.get("entry"):
-        what = f"{event.ref}.{number}"
-        stored = Entry.objects.filter(record=record, number=number).values_list("created_by", "salt", "text").first()
-    else:
-        number = event.facts["revision"]
-        what = f"revision {number} of {event.ref}"
-        stored = (
-            Revision.objects.filter(record=record, number=number).values_list("created_by", "salt", "changes").first()
-        )
-    if stored and str(stored[0]) != event.actor:
-        return f"{what} names another author"
-    if stored and hashing.digest(*stored[1:]) == event.facts["digest"]:
-        return None
-    if stored and not any(stored[1:]) and _was_purged(event, record):
-        return None
-    return f"{what} is not the text that was recorded"
+def _recorded(event: Event) -> Iterator[tuple[str, str, int, str]]:
+    """The texts that it vouches for: of which record, an entry or a revision, its number, and its digest."""
+    facts = event.facts
+    if "digest" in facts:
+        what = "entry" if "entry" in facts else "revision"
+        yield event.ref, what, facts[what], facts["digest"]
+    if "revision_digest" in facts:
+        yield event.ref, "revision", facts["revision"], facts["revision_digest"]
+    if "note_digest" in facts:
+        yield event.target, "revision", 1, facts["note_digest"]
 
 
-def _was_purged(event: Event, record: int | None) -> bool:
+def _text_faults(row: _Row) -> Iterator[str]:
+    event = row.event
+    for ref, what, number, digest in _recorded(event):
+        record, entry = row.records.get(ref), number if what == "entry" else None
+        named = f"{ref}.{number}" if entry else f"revision {number} of {ref}"
+        author, salt, text = next(iter(_TEXT[what].rows(record=record or 0, number=number)), (event.actor, "?", None))
+        if author != event.actor:
+            yield f"{named} names another author"
+        elif hashing.digest(salt, text) != digest and (salt or text or not _was_purged(event, record, entry)):
+            yield f"{named} is not the text that was recorded"
+        elif (what, number) == ("revision", 1):
+            yield from _record_faults(record or 0, text or {})
+        elif not entry and any(revision < number for (revision,) in _REVISION.rows(pk=record)):
+            yield f"{ref} has been put back to before {named}"
+
+
+def _record_faults(pk: int, first_revision: dict[str, Any]) -> Iterator[str]:
+    """What people read must be what the revisions add up to."""
+    for record in _RECORD.objects(pk=pk):
+        state = splices.state_of(record)
+        if record.revision == 1:
+            recorded = {name: first_revision.get(name) for name in state}
+        else:
+            recorded = splices.replay(record, record.revision)[1]
+        if recorded != state:
+            yield f"{record.ref}, which it made, is not what its revisions say"
+        if record.type == "file":
+            stored = File.objects.filter(record=record).values(*splices.FILE_FACTS).first()
+            if stored != {name: first_revision.get(name) for name in splices.FILE_FACTS}:
+                yield f"{record.ref} is not the file that was recorded"
+
+
+def _was_purged(event: Event, record: int | None, entry: int | None) -> bool:
     """Only a purge that is itself in the ledger excuses what is gone."""
     if record is None:
         return False
     refs = Record.objects.brief().get(pk=record).all_refs()
     purges = Event.objects.filter(kind="purged", ref__in=refs, number__gt=event.number).values_list("facts", flat=True)
-    return any(facts in ({}, {"entry": event.facts.get("entry")}) for facts in purges)
+    return any(facts in ({}, {"entry": entry}) for facts in purges)

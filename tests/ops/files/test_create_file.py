@@ -182,7 +182,7 @@ def test_the_ledger_notices_other_bytes_under_a_files_ref(owner):
     owner.file("words")
     owner.damages_the_ledger = True
     File.objects.update(sha256="0" * 64)
-    assert owner.validate_ledger().fault == "SHOP-F1 is not the file that was recorded."
+    assert "SHOP-F1 is not the file that was recorded" in owner.validate_ledger().fault
 
 
 def test_where_a_file_came_from_shows_only_to_those_who_read_that(owner, outsider):

@@ -64,7 +64,8 @@ def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
         blobs.require_room(folder, upload.size or 0)
         _write_all(receiver, upload.pieces)
-        arrival = _Arrival("path" if upload.path else "upload", upload.path, upload.name, upload.media_type)
+        source: Source = "command" if upload.command else "path" if upload.path else "upload"
+        arrival = _Arrival(source, upload.command or upload.path, upload.name, upload.media_type)
         return _store(caller, args, receiver.staged(), arrival, time.monotonic() + limits.CALL_S)
 
 

@@ -92,6 +92,13 @@ def check() -> bool:
     return True
 
 
+def is_sound() -> bool:
+    try:
+        return _is_level()
+    except DatabaseError:
+        return False
+
+
 def _is_level() -> bool:
     counted = words.state().chunks
     return counted == Chunk.objects.count() == words.backend().size() and blocks.is_level()

@@ -89,7 +89,9 @@ def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
 
 
 def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
-    return (_Source(record.title, "", passage, entry.number) for passage in chunks.split(entry.text))
+    # Instructions are for one run. Found later, they would pass for what still holds.
+    text = "" if entry.kind == "instructions" else entry.text
+    return (_Source(record.title, "", passage, entry.number) for passage in chunks.split(text))
 
 
 def _add_tags(record: Record) -> None:

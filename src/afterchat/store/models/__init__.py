@@ -4,6 +4,7 @@ from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
+from afterchat.store.models.work import Run, Verdict
 
 __all__ = [
     "Actor",
@@ -25,9 +26,11 @@ __all__ = [
     "Receipt",
     "Record",
     "Revision",
+    "Run",
     "SigningKey",
     "Space",
     "Tag",
     "Token",
     "Vector",
+    "Verdict",
 ]

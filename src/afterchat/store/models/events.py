@@ -40,8 +40,8 @@ class Event(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=[name, "number"], name=f"event_{name}")
-            for name in ("project", "ref", "target", "actor", "kind")
+            models.Index(fields=[*names.split("_"), "number"], name=f"event_{names}")
+            for names in ("project", "ref", "target", "actor", "kind", "project_kind", "project_actor", "actor_kind")
         ]
 
     def __str__(self) -> str:

@@ -12,6 +12,11 @@ class Project(models.Model):
     name = models.TextField()
     description = models.TextField(default="")
     created_at = models.DateTimeField(default=timezone.now)
+    verify = models.TextField(default="")
+    verify_minutes = models.FloatField(default=60)
+    require_proof = models.BooleanField(default=False)
+    require_review = models.BooleanField(default=False)
+    idle_hours = models.FloatField(default=2)
     # Counters, not the highest number in use: a ref is never given twice, whatever was moved away.
     last_task = models.PositiveIntegerField(default=0)
     last_note = models.PositiveIntegerField(default=0)

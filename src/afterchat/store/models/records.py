@@ -3,8 +3,10 @@ from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
 
 from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
+from afterchat.store.models.work import HANDED_OVER, Run
 
 TEXTS = ("context", "direction", "acceptance", "reason", "body")
 _URGENT_FIRST = PRIORITIES[::-1]
@@ -19,7 +21,7 @@ class RecordQuerySet(models.QuerySet["Record"]):
         return self.filter(deleted_at=None)
 
     def brief(self) -> Self:
-        return self.defer(*TEXTS)
+        return self.defer(*TEXTS, "needs_review")
 
 
 class Record(models.Model):
@@ -53,6 +55,8 @@ class Record(models.Model):
     direction = models.TextField(default="")
     context = models.TextField(default="")
     body = models.TextField(default="")
+    # It is nullable so that SQLite can add it without copying the table.
+    needs_review = models.BooleanField(null=True)
 
     objects = RecordQuerySet.as_manager()
 
@@ -130,6 +134,7 @@ class Entry(models.Model):
     source_author = models.TextField(default="")
     salt = models.CharField(max_length=32, help_text="Of the digest in its event. Empty once purged.")
     text = models.TextField()
+    event = models.BigIntegerField(null=True, help_text="The number of the one that records it, with git's facts.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["record", "number"], name="one_entry_per_number")]
@@ -184,7 +189,10 @@ LIVE_REPLACEMENT = Q(relation="supersedes", source__deleted_at=None)
 
 
 def is_ready() -> Q:
-    return Q(status="todo") & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
+    """To start, or to resume. `ops/describe.py` says the same of one task, with the reasons."""
+    lapsed = Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=timezone.now())
+    resumable = Q(Exists(Run.objects.filter(lapsed, task=OuterRef("pk"), is_last=True)), status="doing")
+    return (Q(status="todo") | resumable) & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
 
 
 def is_superseded() -> Q:

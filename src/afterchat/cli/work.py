@@ -1,0 +1,151 @@
+"""Doing work. In a checkout, each of these finds the active task by itself."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from afterchat.cli import base, options
+from afterchat.cli.base import Command, ask, run
+from afterchat.schemas import refs, vocabulary
+from afterchat.schemas.profiles import PROFILES
+
+_task = click.option(
+    "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the active one."
+)
+_task_argument = click.argument("task", metavar="[REF]", required=False, shell_complete=options.completing("task"))
+_next = options.text("--next", "--next-action", "next_action", help="The first thing to do next.")
+_verify = click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable.")
+
+
+@click.command(cls=Command)
+@click.argument("task", metavar="REF_OR_TITLE", shell_complete=options.completing("task"))
+@options.several("--scope", metavar="PATH", help="A file, folder or glob that the work may change.")
+@options.word("--profile", among=tuple(PROFILES))
+@click.option("--takeover", is_flag=True, help="Take it from whoever holds it. It is logged.")
+@options.project
+def start(task: str, project: str | None, **arguments: Any) -> None:
+    """Claim a task and print its runbook. A title makes a new task."""
+    if not refs.parse(task):
+        from afterchat.local import work
+        from afterchat.schemas.work import StartWork
+
+        # A wrong option must not leave a task behind.
+        StartWork.parse(work.with_scope_from_top({"task": "X", **arguments}))
+        task = ask("create_task", {"project": project, "title": task}).model_dump()["ref"]
+    run("start_work", {"task": task, **arguments})
+
+
+@click.command(cls=Command, context_settings=options.ANY_TEXT)
+@base.options(options.text_argument, _next, _task)
+def checkpoint(**arguments: Any) -> None:
+    """Say briefly what is done, and what is next."""
+    run("log_work", {"kind": "checkpoint", **arguments})
+
+
+@click.command(cls=Command, context_settings=options.ANY_TEXT)
+@base.options(options.text_argument, options.text("--why", help="The reason, and what was rejected."), _task)
+def decision(**arguments: Any) -> None:
+    """Record a decision, as a note on the task."""
+    run("log_work", {"kind": "decision", **arguments})
+
+
+@click.command(cls=Command, context_settings=options.ANY_TEXT)
+@base.options(options.text_argument, _task)
+def question(**arguments: Any) -> None:
+    """Open a question. The task cannot be completed until it is answered."""
+    run("log_work", {"kind": "question", **arguments})
+
+
+@click.command(cls=Command, context_settings=options.ANY_TEXT)
+@click.argument("words", metavar="[QUESTION] TEXT", nargs=-1, required=True)
+@click.option("--question", "question_ref", metavar="REF", help="The same as QUESTION.")
+@_task
+def answer(words: tuple[str, ...], question_ref: str | None, task: str | None) -> None:
+    """Answer a question, by its ref. The default is the active task's only open one."""
+    if len(words) > 1 and refs.parse(words[0]):
+        question_ref, words = words[0], words[1:]
+    text = options.read_text(" ".join(words))
+    run("log_work", {"kind": "answer", "text": text, "question_ref": question_ref, "task": task})
+
+
+@click.command(cls=Command, context_settings=options.ANY_TEXT)
+@base.options(options.text_argument, _next, _task)
+def handover(**arguments: Any) -> None:
+    """Say how things stand and what is next, and release the claim."""
+    run("log_work", {"kind": "handover", **arguments})
+
+
+@click.command(cls=Command, context_settings=options.ANY_TEXT)
+@click.argument("task", metavar="REF", shell_complete=options.completing("task"))
+@options.text_argument
+def instructions(**arguments: Any) -> None:
+    """Leave steps, checks and stop conditions for a task's next run, without claiming it."""
+    run("log_work", {"kind": "instructions", **arguments})
+
+
+@click.command(cls=Command)
+@click.argument("words", metavar="[OUTCOME] [REF]", nargs=-1)
+@options.word("--outcome", among=vocabulary.OUTCOMES, help="The same as OUTCOME, whose default is completed.")
+@options.text("-m", "--summary", help="What was done, and what was not.")
+@click.option("--loose-end", "loose_ends", multiple=True, metavar="TITLE", help="Becomes a linked task. Repeatable.")
+@base.options(_next, _verify, _task)
+def finish(
+    words: tuple[str, ...], outcome: str | None, task: str | None, verify: tuple[str, ...], **arguments: Any
+) -> None:
+    """End the work. To complete it, Afterchat runs the verify command and checks the contract.
+
+    The command goes on if this is interrupted, and the next finish gets its result.
+    """
+    outcomes = [word for word in (*words, outcome) if word and not refs.parse(word)]
+    tasks = [word for word in (*words, task) if word and (word is task or refs.parse(word))]
+    if len(outcomes) > 1 or len(tasks) > 1:
+        raise click.UsageError("Give one outcome and one task at the most. The summary goes in --summary.")
+    given = {"outcome": next(iter(outcomes), "completed"), "task": next(iter(tasks), None)}
+    run("finish_work", given | arguments, verify=verify)
+
+
+@click.command(cls=Command)
+@_task_argument
+@_verify
+def check(task: str | None, verify: tuple[str, ...]) -> None:
+    """Check the ledger, and the active task's contract, without finishing."""
+    from afterchat.cli import ledger
+
+    ledger.require_valid()
+    if not run("check_work", {"task": task}, verify=verify).model_dump()["passes"]:
+        click.get_current_context().exit(1)
+
+
+def _verdicts(result: str, help: str) -> Callable[[Any], Any]:
+    return click.option(f"--{result}", f"{result}_", type=(int, str), multiple=True, metavar="N EVIDENCE", help=help)
+
+
+@click.command(cls=Command)
+@click.argument("task", metavar="REF", shell_complete=options.completing("task"))
+@_verdicts("pass", "Criterion N holds. Give one of these three for each criterion; N is 1 where there are none.")
+@_verdicts("fail", "It does not.")
+@_verdicts("unobserved", "You could not tell. That becomes a question for a person.")
+@options.text("-m", "--summary", help="Your findings as a whole.")
+def review(task: str, summary: str | None, **given: tuple[tuple[int, str], ...]) -> None:
+    """Judge a task that someone else has finished."""
+    verdicts = [
+        {"criterion": number, "result": result.rstrip("_"), "evidence": evidence}
+        for result, pairs in given.items()
+        for number, evidence in pairs
+    ]
+    if not verdicts:
+        raise click.UsageError(
+            f'Give a verdict for each criterion that `afterchat show {task}` lists: --pass 1 "what you saw".'
+        )
+    run("review_work", {"task": task, "verdicts": verdicts, "summary": summary})
+
+
+@click.command(cls=Command)
+@_task_argument
+def runbook(**arguments: Any) -> None:
+    """Print a task's runbook, without claiming it."""
+    run("get_runbook", arguments)
+
+
+COMMANDS = (start, checkpoint, decision, question, answer, handover, instructions, finish, check, review, runbook)

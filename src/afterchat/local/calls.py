@@ -1,0 +1,43 @@
+"""An operation as a caller with a machine of its own calls it: with the evidence, and with git's answers added."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from afterchat.local import git
+from afterchat.schemas.base import Out
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.uploads import Upload
+
+# The operations whose results may tell of handovers, and of those the ones that tell of unfinished runs.
+_ANNOTATED = {"briefing": False, "get": True, "history": True, "start_work": False, "get_runbook": False}
+
+
+class Store(Protocol):
+    def call(self, caller: Caller, name: str, arguments: object) -> Out: ...
+    def upload(self, caller: Caller, arguments: object, upload: Upload) -> Out: ...
+
+
+@dataclass
+class Calls:
+    store: Store
+    caller: Caller
+    # How long to wait for the verify command, and those that a command line adds to the project's.
+    patience_s: float = math.inf
+    more_verify: Sequence[str] = ()
+    on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Out:
+        has_checkout = bool(self.caller.checkout and self.caller.checkout.worktree)
+        if has_checkout and name in ("start_work", "finish_work", "check_work"):
+            from afterchat.local import work
+
+            result = work.call(self, name, arguments)
+        else:
+            result = self.store.call(self.caller, name, arguments)
+        if name in _ANNOTATED:
+            from afterchat.local import movement
+
+            movement.annotate(result, git.here(), worktrees=_ANNOTATED[name])
+        return result

@@ -1,0 +1,37 @@
+"""How a run that has not ended strays from its contract, as far as this machine can see."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from afterchat.errors import Refused
+from afterchat.local import snapshot, verify
+from afterchat.schemas import scopes
+from afterchat.schemas.runs import RunOut
+from afterchat.schemas.times import age
+from afterchat.schemas.work import Base
+
+_MOST_NAMED = 20
+
+
+def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
+    """Each with a key that stays the same while it lasts."""
+    if run.state == "silent" or (run.now and run.now.process_is_gone):
+        why = "its process is gone" if run.state == "live" else "anyone may resume it"
+        yield "silent", f"{run.actor} went silent, last heard {age(run.seen_at)}; {why}."
+    elif run.checkpoint_due_at < datetime.now(UTC):
+        yield "checkpoint", f"{run.actor}'s checkpoint is overdue, last heard {age(run.seen_at)}."
+    if run.now and not run.now.exists:
+        yield "worktree", f"its worktree {run.worktree} is gone."
+    elif run.now and run.worktree and base:
+        with suppress(Refused):  # Git may be in the middle of something. The next look will tell.
+            top = Path(run.worktree)
+            found = snapshot.evidence(top, snapshot.take(top, set(verify.leftovers(top))), 0, base)
+            if not found.descends:
+                yield "diverged", f"git has diverged from {(base.head or '')[:7]}, where the work began."
+            outside = [path for path in found.changed if not scopes.covers(run.scope, path)]
+            for path in outside[:_MOST_NAMED]:
+                yield f"scope {path}", f"{path!r} has changed, outside the scope."
+            if len(outside) > _MOST_NAMED:
+                yield "scope", f"{len(outside) - _MOST_NAMED:,} more have changed outside the scope."

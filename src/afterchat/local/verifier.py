@@ -1,0 +1,109 @@
+"""The process that runs the verify command. It outlives the call that started it, and leaves its result in a folder."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock
+
+from afterchat.local import snapshot
+from afterchat.schemas import limits
+
+_PIECE = 64 * 1024
+
+
+class _Output:
+    """Its start goes to the file at once, and only the end of the rest is kept."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.room = file, limits.VERIFY_OUTPUT_BYTES // 2
+        self.tail: deque[bytes] = deque()
+        self.held = self.dropped = 0
+
+    def write(self, data: bytes) -> None:
+        if self.room > 0:
+            self.room -= self.file.write(data)
+            self.file.flush()
+            return
+        self.tail.append(data)
+        self.held += len(data)
+        while self.held > limits.VERIFY_OUTPUT_BYTES // 2:
+            self.held -= (size := len(self.tail.popleft()))
+            self.dropped += size
+
+    def copy(self, stream: IO[bytes]) -> None:
+        with suppress(OSError, ValueError):
+            while data := stream.read(_PIECE):
+                self.write(data)
+
+    def end(self) -> None:
+        if self.dropped:
+            self.file.write(f"\n[{self.dropped:,} bytes are left out here]\n".encode())
+        self.file.writelines(list(self.tail))
+
+
+def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int, bool]:
+    output.write(f"$ {command}\n".encode())
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    process = subprocess.Popen(command, shell=True, cwd=top, bufsize=0, start_new_session=True, **pipes)  # type: ignore[call-overload]
+    reader = threading.Thread(target=output.copy, args=[process.stdout], daemon=True)
+    reader.start()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(max(deadline - time.monotonic(), 0))
+    timed_out = process.poll() is None
+    # Also after a success: a server that it left running would hold the pipe open.
+    with suppress(OSError):
+        process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    reader.join(2)
+    return process.returncode, timed_out
+
+
+def verify(job: Path, top: Path, commands: list[str], minutes: float, ignoring: list[str]) -> dict[str, object]:
+    before, start = snapshot.take(top, ignoring), time.monotonic()
+    with (job / "output").open("wb") as file:
+        output = _Output(file)
+        for command in commands:
+            exit_code, timed_out = _run(command, top, output, start + 60 * minutes)
+            if exit_code:
+                break
+        duration_ms = round(1000 * (time.monotonic() - start))
+        output.end()
+    after = snapshot.take(top, ignoring)
+    made = sorted(after.untracked - before.files.keys())
+    was, now = (
+        {path: blob for path, blob in one.files.items() if path not in after.untracked} for one in (before, after)
+    )
+    changed = sorted(path for path in was.keys() | now.keys() if was.get(path) != now.get(path))
+    return {
+        "commands": commands,
+        "last_command": command,
+        "exit_code": exit_code,
+        "timed_out": timed_out,
+        "duration_ms": duration_ms,
+        "changed": ["HEAD"] * (before.head != after.head) + changed,
+        "made": made,
+        "state": [after.head, snapshot.take(top, [*ignoring, *made]).tree],
+    }
+
+
+def main() -> None:
+    job = Path(sys.argv[1])
+    with FileLock(job / "running"):
+        (job / "started").touch()
+        asked = json.loads((job / "asked").read_text())
+        result = verify(job, Path(asked.pop("top")), **asked)
+        (job / "partial").write_text(json.dumps(result))
+        (job / "partial").replace(job / "result")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""Starting the verify command in the caller's checkout, and picking up its result, in this call or a later one."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from afterchat.content.text import shown
+from afterchat.errors import Refused
+from afterchat.local import git, snapshot
+from afterchat.schemas.evidence import Verification
+
+_POLL_S = 0.05
+_KEPT_S = 7 * 86_400
+_LAST_LINES, _LAST_BYTES = 20, 3000
+# In a git hook the first three name the hook's repository. The command has no business with the others.
+_WITHHELD = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "AFTERCHAT_TOKEN", "AFTERCHAT_EMBEDDINGS_KEY")
+
+
+def _folder(top: Path) -> Path:
+    """In the worktree's own part of `.git`, so that git never sees it, and it goes when the worktree does."""
+    return top / (git.run(top, "rev-parse", "--git-path", "afterchat-verify") or ".git/afterchat-verify")
+
+
+def leftovers(top: Path) -> list[str]:
+    """The untracked files that earlier runs of the command made. They are nobody's work."""
+    with suppress(OSError, ValueError):
+        return list(json.loads((_folder(top) / "made").read_text()))
+    return []
+
+
+class Job:
+    def __init__(self, top: Path, commands: list[str], minutes: float, purpose: object) -> None:
+        self.top, self.commands, self.minutes = top, commands, minutes
+        self.path = _folder(top) / hashlib.sha256(repr((commands, purpose)).encode()).hexdigest()[:16]
+        self.output = self.path / "output"
+        self.is_ours = False
+
+    def result(self, deadline: float) -> Verification | None:
+        """None if it is still running then. A result counts only for the files that it was about."""
+        try:
+            self.path.parent.mkdir(exist_ok=True)
+            while True:
+                with FileLock(self.path.parent / "lock"):
+                    if not self._is_running():
+                        if (found := self._read()) and self._is_current(found):
+                            return self._verification(found)
+                        if self.is_ours and not found:
+                            raise Refused(f"The verify command's runner ended without a result: {self._fault()}")
+                        if time.monotonic() < deadline or not self.is_ours:
+                            self._start()
+                if time.monotonic() > deadline:
+                    return None
+                time.sleep(_POLL_S)
+        except OSError as error:
+            raise Refused(f"The verify command cannot be run: {error}. {self.path.parent} must be writable.") from None
+
+    def seconds(self) -> int:
+        with suppress(OSError):
+            return round(time.time() - (self.path / "started").stat().st_mtime)
+        return 0
+
+    def last_lines(self) -> str:
+        with suppress(OSError), self.output.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
+            return "\n".join(shown(file.read()).splitlines()[-_LAST_LINES:])
+        return ""
+
+    def discard(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _is_running(self) -> bool:
+        try:
+            if self.path.exists():
+                with FileLock(self.path / "running", blocking=False):
+                    pass
+        except Timeout:
+            return True
+        return False
+
+    def _read(self) -> dict[str, Any] | None:
+        with suppress(FileNotFoundError):
+            return dict(json.loads((self.path / "result").read_text()))
+        return None
+
+    def _is_current(self, found: dict[str, Any]) -> bool:
+        made = [path for path in {*leftovers(self.top), *found["made"]} if os.path.lexists(self.top / path)]
+        (self.path.parent / "made").write_text(json.dumps(made))
+        now = snapshot.take(self.top, set(made))
+        # A failure that this call has waited for is told at once, whatever has changed since.
+        return (self.is_ours and bool(found["exit_code"] or found["changed"])) or [now.head, now.tree] == found["state"]
+
+    def _verification(self, found: dict[str, Any]) -> Verification:
+        plain = {name: found[name] for name in ("last_command", "exit_code", "timed_out", "duration_ms")}
+        return Verification(
+            tuple(self.commands), changed=tuple(found["changed"]), last_lines=self.last_lines(), **plain
+        )
+
+    def _fault(self) -> str:
+        said = (self.path / "errors").read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"{said or 'it was killed'}. Try again."
+
+    def _start(self) -> None:
+        for old in self.path.parent.iterdir():
+            if old.is_dir() and (old == self.path or time.time() - old.stat().st_mtime > _KEPT_S):
+                shutil.rmtree(old, ignore_errors=True)
+        self.path.mkdir()
+        asked = {
+            "top": str(self.top),
+            "commands": self.commands,
+            "minutes": self.minutes,
+            "ignoring": leftovers(self.top),
+        }
+        (self.path / "asked").write_text(json.dumps(asked))
+        with (self.path / "errors").open("wb") as errors:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "afterchat.local.verifier", str(self.path)],
+                env={name: value for name, value in os.environ.items() if name not in _WITHHELD},
+                stdin=subprocess.DEVNULL,
+                stdout=errors,
+                stderr=errors,
+                start_new_session=True,
+            )
+        threading.Thread(target=process.wait, daemon=True).start()
+        while process.returncode is None and not (self.path / "started").exists():
+            time.sleep(_POLL_S / 5)
+        self.is_ours = True

@@ -1,0 +1,95 @@
+"""Gathering the evidence for a start, a check or a finish, in the caller's checkout."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from afterchat.local import files, git, snapshot, verify
+from afterchat.schemas.base import Out
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.evidence import Verification
+from afterchat.schemas.records import Saved
+from afterchat.schemas.work import Contract, FinishWork, OnTask, StartWork, Verifying
+
+if TYPE_CHECKING:
+    from afterchat.local.calls import Calls
+
+_HEARTBEAT_S = 60
+_ARGS: dict[str, type[OnTask]] = {"start_work": StartWork, "finish_work": FinishWork, "check_work": OnTask}
+
+
+def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
+    deadline, top = time.monotonic() + calls.patience_s, git.worktree(git.here()) or git.here()
+    if name == "start_work":
+        arguments = with_scope_from_top(arguments)
+    args = _ARGS[name].parse(arguments)
+    if isinstance(args, FinishWork) and args.outcome not in ("completed", "no_change"):
+        return calls.store.call(calls.caller, name, arguments)
+
+    def ask_contract(task: str | None) -> Contract:
+        return cast(
+            Contract, calls.store.call(calls.caller, "get_contract", {"task": task, "finishing": name == "finish_work"})
+        )
+
+    contract = ask_contract(args.task)
+    arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}
+    commands = _commands(calls, contract) if name != "start_work" else []
+    if not commands:
+        return calls.store.call(_with_evidence(calls.caller, top, contract, None), name, arguments)
+
+    job = verify.Job(top, commands, contract.policy.verify_minutes, (contract.task, contract.run_id, name))
+    calls.on_verifying(commands)
+    while not (ran := job.result(min(deadline, time.monotonic() + _HEARTBEAT_S))):
+        if time.monotonic() >= deadline:
+            return Verifying(task=contract.task, seconds=job.seconds(), last_lines=job.last_lines())
+        ask_contract(contract.task)
+    caller = _with_evidence(calls.caller, top, contract, ran)
+    if name == "finish_work" and caller.evidence:
+        ran = replace(ran, output=_store_output(calls, caller, contract, job))
+        caller = replace(caller, evidence=replace(caller.evidence, verification=ran))
+    try:
+        return calls.store.call(caller, name, arguments)
+    finally:
+        job.discard()
+
+
+def _commands(calls: "Calls", contract: Contract) -> list[str]:
+    """The project's command proves nothing in another repository, and could do harm there."""
+    own = contract.policy.verify
+    if (own and not contract.is_projects_checkout) or not contract.run or contract.run.ending:
+        return []
+    return list(dict.fromkeys(filter(None, [own, *calls.more_verify])))
+
+
+def _with_evidence(caller: Caller, top: Path, contract: Contract, ran: Verification | None) -> Caller:
+    now = snapshot.take(top, set(verify.leftovers(top)))
+    evidence = replace(snapshot.evidence(top, now, contract.run_id, contract.base), verification=ran)
+    # The facts were taken before a command that may have run for an hour.
+    return replace(caller, evidence=evidence, checkout=git.checkout(top, with_facts=True))
+
+
+def _store_output(calls: "Calls", caller: Caller, contract: Contract, job: verify.Job) -> str:
+    project = contract.task.partition("-")[0]
+    arguments = {"project": project, "name": f"{contract.task}-verify.log", "tags": ["verify"]}
+    with job.output.open("rb") as stream, files.streaming(stream) as upload:
+        return cast(
+            Saved, calls.store.upload(caller, arguments, replace(upload, command=" && ".join(job.commands)))
+        ).ref
+
+
+def with_scope_from_top(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A path may be absolute, or from the current folder where that is not the top."""
+    top = git.worktree(git.here()) or git.here()
+
+    def from_top(path: str) -> str:
+        here = git.here().resolve()
+        is_from_here = here != top and (path.startswith(".") or not files.exists(str(top / path.partition("/")[0])))
+        full = files.resolved(path) if is_from_here or Path(path).is_absolute() else None
+        return full.relative_to(top).as_posix() if full and full.is_relative_to(top) else path
+
+    scope = arguments.get("scope")
+    paths = [scope] if isinstance(scope, str) and "," not in scope and not scope.startswith("[") else scope
+    if not isinstance(paths, list) or not all(isinstance(path, str) and path.isprintable() for path in paths):
+        return arguments
+    return arguments | {"scope": [from_top(path.strip()) for path in paths if path.strip()]}

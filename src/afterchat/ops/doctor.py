@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+from afterchat.errors import Forbidden
+from afterchat.ops import history
+from afterchat.ops.access import rights
+from afterchat.ops.files import extraction
+from afterchat.ops.indexing import files, repair
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.health import Diagnose, Diagnosis, Finding
+from afterchat.schemas.history import ValidateLedger
+from afterchat.store import blobs, engine
+from afterchat.store.models import File
+
+_MOST_NAMED = 10
+
+
+def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
+    """Check the ledger, its guards, the files' bytes and the indexes. It changes nothing."""
+    if rights(caller).readable is not None:
+        raise Forbidden("Checking the store takes the right to read every project. Ask your person to run it.")
+    findings = list(_findings())
+    return Diagnosis(healthy=all(finding.result != "fail" for finding in findings), findings=findings)
+
+
+def _findings() -> Iterator[Finding]:
+    ledger = history.validated(ValidateLedger())
+    if ledger.fault:
+        yield Finding(name="ledger", result="fail", detail=ledger.fault, fix="Compare the store with a backup.")
+    else:
+        yield Finding(name="ledger", result="pass", detail=f"{ledger.events:,} events are valid")
+
+    if engine.guards_the_ledger():
+        yield Finding(name="guards", result="pass", detail="the database refuses to change an event")
+    else:
+        fix = "Find out who removed its triggers, and put a backup in place."
+        yield Finding(name="guards", result="fail", detail="the database no longer refuses to change an event", fix=fix)
+
+    stored = File.objects.select_related("record").only("sha256", "size", "text_sha256", "text_size", "record__ref")
+    if lost := [
+        one.record.ref for one in stored.iterator() if not blobs.has(one.sha256, one.size) or extraction.is_lost(one)
+    ]:
+        detail = f"bytes or text are missing for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
+        fix = "Run `afterchat reindex`, which makes text again and names the bytes to put back."
+        yield Finding(name="files", result="fail", detail=detail, fix=fix)
+    else:
+        yield Finding(name="files", result="pass", detail="all their bytes are there")
+
+    if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
+        yield Finding(name="index", result="pass", detail="the index of words is complete")
+    else:
+        yield Finding(
+            name="index", result="warn", detail="the index of words is behind", fix="Run `afterchat reindex`."
+        )

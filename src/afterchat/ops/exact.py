@@ -1,0 +1,155 @@
+"""`search` with `exact`: literal, blind to case, and in the order of how far each source can be trusted."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from afterchat.content.matching import matches
+from afterchat.content.text import shown, whole_characters
+from afterchat.errors import Unavailable
+from afterchat.ops import describe, event_lines, history
+from afterchat.ops.access import Rights
+from afterchat.schemas import citations
+from afterchat.schemas.search import Found, Hit, Search
+from afterchat.store import texts
+from afterchat.store.models import Entry, File, FormerRef
+from afterchat.store.models.records import TEXTS, RecordQuerySet
+
+_BATCH = 200
+_SECONDS = 20
+_BEFORE, _AFTER = 60, 120
+_EVENT_COLUMNS = ("actor", "kind", "ref", "target", "facts", "git", "strings__salted")
+
+
+class _Match(NamedTuple):
+    record: int
+    source: str
+    snippet: str
+    entry: int | None = None
+    place: str | None = None
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def search(may: Rights, project: str | None, within: RecordQuerySet, args: Search) -> Found:
+    scan = _Scan(args.query, within)
+    records = chain(
+        scan.entries("handover", lambda entries: entries.filter(kind="handover")),
+        scan.entries("checkpoint", lambda entries: entries.filter(kind="checkpoint")),
+        scan.records("decision", within.filter(kind="decision")),
+        scan.records("question", within.filter(kind="question")),
+        scan.records("record", within.exclude(kind__in=("decision", "question"))),
+        scan.entries("record", lambda entries: entries.exclude(kind__in=("handover", "checkpoint", "instructions"))),
+        scan.files(),
+    )
+    found: list[_Match | int] = []
+    notices = []
+    try:
+        found.extend(islice(chain(records, scan.ledger(may, project, args)), args.limit + 1))
+    except _OutOfTime:
+        notices.append(
+            f"It stopped after {_SECONDS} seconds, in the {scan.stage}. Narrow it with project, types or since."
+        )
+    hits = [one for one in found[: args.limit] if isinstance(one, _Match)]
+    items = describe.items(may, describe.in_brief([hit.record for hit in hits]))
+    return Found(
+        query=args.query,
+        project=project,
+        hits=[
+            Hit(
+                **item,
+                snippet=hit.snippet,
+                source=hit.source,
+                entry=f"{item['ref']}.{hit.entry}" if hit.entry else None,
+                citation=item["ref"] + hit.place if hit.place else None,
+            )
+            for hit, item in zip(hits, items, strict=True)
+        ],
+        events=event_lines.described(may, [one for one in found[: args.limit] if isinstance(one, int)]),
+        exact=True,
+        more=len(found) > args.limit,
+        weak=not found,
+        by_meaning=False,
+        notices=notices,
+    )
+
+
+class _Scan:
+    """It reads the texts themselves, newest first. No database folds case alike for every script."""
+
+    def __init__(self, query: str, within: RecordQuerySet) -> None:
+        self.query, self.needle, self.within = query, query.casefold(), within
+        self.deadline, self.stage = time.monotonic() + _SECONDS, ""
+
+    def _rows(self, stage: str, rows: QuerySet[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
+        self.stage, rest = stage, rows
+        while batch := list(rest.order_by("-pk").values_list("pk", *columns)[:_BATCH]):
+            self._keep_time()
+            yield from batch
+            rest = rows.filter(pk__lt=batch[-1][0])
+
+    def _keep_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise _OutOfTime
+
+    def _snippet(self, text: str) -> str | None:
+        if (at := text.casefold().find(self.needle)) < 0:
+            return None
+        # Folding may have made the text before it longer.
+        at = max(at - (len(text[:at].casefold()) - at), 0)
+        start, end = max(at - _BEFORE, 0), at + len(self.query) + _AFTER
+        return f"{'…' * bool(start)}{' '.join(text[start:end].split())}{'…' * (end < len(text))}"
+
+    def entries(self, source: str, narrow: Callable[[QuerySet[Entry]], QuerySet[Entry]]) -> Iterator[_Match]:
+        entries = narrow(Entry.objects.filter(record__in=self.within.values("pk")))
+        for _, record, number, text in self._rows("entries", entries, "record", "number", "text"):
+            if snippet := self._snippet(text):
+                yield _Match(record, source, snippet, number)
+
+    def records(self, source: str, records: RecordQuerySet) -> Iterator[_Match]:
+        prose = [name for name in TEXTS if name != "acceptance"]
+        for pk, acceptance, tags, *written in self._rows("records", records, "acceptance", "tags", "title", *prose):
+            if snippet := self._snippet("\n".join([*written, *(one["text"] for one in acceptance), *tags])):
+                yield _Match(pk, source, snippet)
+
+    def files(self) -> Iterator[_Match]:
+        for (pk,) in self._rows("files", File.objects.filter(record__in=self.within.values("pk"), text_size__gt=0)):
+            with suppress(Unavailable, File.DoesNotExist):
+                yield from islice(self._in_file(File.objects.get(pk=pk)), 1)
+
+    def _in_file(self, file: File) -> Iterator[_Match]:
+        with texts.opened(file) as text:
+            for first, last in matches(text, 0, file.text_size, self.query, any_case=True):
+                self._keep_time()
+                if first < last and (part := file.parts.filter(start__lte=first, end__gte=last).first()):
+                    around = whole_characters(text.read(max(first - _BEFORE, part.start), min(last + _AFTER, part.end)))
+                    place = citations.place(part.name, texts.Lines(text, part).range_of(first, last))
+                    yield _Match(file.pk, "record", " ".join(shown(around).lstrip("\ufffd").split()), None, place)
+
+    def ledger(self, may: Rights, project: str | None, args: Search) -> Iterator[int]:
+        events = history.visible(may).filter(project=project) if project else history.visible(may)
+        events = history.from_time(events, args.since) if args.since else events
+        if args.types or args.tags or args.status != ["all"]:
+            former = FormerRef.objects.filter(record__in=self.within.values("pk")).values("ref")
+            events = events.filter(ref__in=self.within.values("ref")) | events.filter(ref__in=former)
+        for number, *named, facts, git, salted in self._rows("ledger", events, *_EVENT_COLUMNS):
+            sees_git = bool(git) and may.reads(git["project"] or named[2].partition("-")[0])
+            strings = [
+                value for name, (_, value) in (salted or {}).items() if sees_git or name not in ("branch", "changed")
+            ]
+            # A digest has any short run of digits sooner or later.
+            values = [
+                *named,
+                *(one for name, one in facts.items() if "digest" not in name),
+                *strings,
+                sees_git and git["head"],
+            ]
+            flat = (item for value in values for item in (value if isinstance(value, list) else [value]))
+            if self.needle in "\n".join(item for item in flat if isinstance(item, str)).casefold():
+                yield number

@@ -1,0 +1,1 @@
+"""Doing work: claims, the log, the contract of a finish, and review."""

@@ -1,0 +1,182 @@
+"""What must hold for work to count as completed. The caller's machine gathers the evidence; this judges it."""
+
+from collections.abc import Iterator, Sequence
+
+from django.db.models import Q
+from django.utils import timezone
+
+from afterchat.ops import describe
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.work import claims
+from afterchat.schemas import scopes
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.evidence import Evidence, Verification
+from afterchat.schemas.profiles import DEMANDS, PROFILES, Demand
+from afterchat.schemas.times import age
+from afterchat.schemas.work import Check, Checked, Contract, GetContract, OnTask
+from afterchat.store import engine
+from afterchat.store.models import Record, Run
+
+_MOST_NAMED = 10
+
+
+def get_contract(caller: Caller, args: GetContract) -> Contract:
+    """What a caller's machine needs to know to gather the evidence for a task."""
+    may = rights(caller)
+    task = claims.task_meant(may, args.task)
+    run = claims.held(may, task) if args.finishing else claims.last_run(task)
+    if run and args.finishing:
+        with engine.unless_busy():
+            claims.heard_from(run, task.project, timezone.now())
+    return Contract(
+        task=task.ref,
+        run=claims.described(run, task.ref) if run else None,
+        run_id=run.pk if run else 0,
+        base=run.base if run else None,
+        policy=describe.policy(task.project, task),
+        is_projects_checkout=may.folder_project == task.project_id,
+    )
+
+
+def check_work(caller: Caller, args: OnTask) -> Checked:
+    """Judge a task's contract as a finish would, and change nothing."""
+    may = rights(caller)
+    task = claims.task_meant(may, args.task)
+    if not (run := claims.last_run(task)) or run.ending:
+        run = claims.held(may, task)
+    found = checks(may, task, run, "completed")
+    return Checked(task=task.ref, checks=found, passes=not failed(found), notices=list(drift(run)))
+
+
+def drift(run: Run) -> Iterator[str]:
+    if not claims.is_live(run):
+        yield f"It has been silent: last heard {age(run.seen_at)}. Anyone may resume it."
+    elif claims.described(run, "").checkpoint_due_at < timezone.now():
+        minutes = PROFILES[run.profile].checkpoint_minutes
+        yield f"A checkpoint is due: the {run.profile} profile asks for one every {minutes} minutes."
+
+
+def failed(found: Sequence[Check]) -> list[str]:
+    return [check.name for check in found if check.result == "fail"]
+
+
+def evidence_for(caller: Caller, run: Run) -> Evidence | None:
+    """None too if the task was claimed again while the evidence was gathered."""
+    return caller.evidence if caller.evidence and caller.evidence.run_id == run.pk else None
+
+
+def checks(may: Rights, task: Record, run: Run, outcome: str) -> list[Check]:
+    evidence = evidence_for(may.caller, run)
+    found = [*_verify(may, task, evidence), _scope(run, evidence), _questions(may, task), _git(run, evidence)]
+    if outcome == "no_change":
+        return [*found, _unchanged(run, evidence)]
+    return found + [_demand(demand, task, run, evidence) for demand in PROFILES[run.profile].demands]
+
+
+def _line(name: str, holds: bool, detail: str) -> Check:
+    return Check(name=name, result="pass" if holds else "fail", detail=detail)
+
+
+def _unchecked(name: str, detail: str) -> Check:
+    return Check(name=name, result="unchecked", detail=detail)
+
+
+def _named(paths: Sequence[str]) -> str:
+    rest = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
+    return ", ".join(ascii(path) if not path.isprintable() else path[:200] for path in paths[:_MOST_NAMED]) + rest
+
+
+def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Check]:
+    project, ran = task.project, evidence and evidence.verification
+    if project.verify and not (ran and project.verify in ran.commands):
+        how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
+        yield _line("verify", False, f"`{project.verify}` was not run here. {how}, or finish with outcome partial.")
+    # A command that an agent chose for itself may add to the proof, but cannot be it.
+    elif project.require_proof and not project.verify and not (ran and may.is_person):
+        fix = f"`afterchat project set {project.key} --verify CMD`"
+        yield _line(
+            "verify", False, f"{project.key} demands proof, and has no verify command. A person sets one: {fix}."
+        )
+    elif evidence and ran:
+        yield _exit(ran, may.caller)
+        touched = f"it changed {_named(ran.changed)}. Keep or undo that, and finish again."
+        yield _line("verify_clean", not ran.changed, touched if ran.changed else "it changed no tracked file")
+    else:
+        yield _unchecked("verify", "there is no verify command, so the work is unverified")
+
+
+def _exit(ran: Verification, caller: Caller) -> Check:
+    took, output = f"{ran.duration_ms / 1000:.1f} s", f" The output is {ran.output}." if ran.output else ""
+    if ran.exit_code == 0:
+        return _line("verify", True, f"{' and '.join(f'`{one}`' for one in ran.commands)} exited 0 in {took}.{output}")
+    ended = f"was stopped at its time limit, after {took}" if ran.timed_out else f"exited {ran.exit_code} in {took}"
+    again = f"To reproduce, run it in {claims.place_of(caller)[1]}."
+    ending = "".join(f"\n  > {line}" for line in ran.last_lines.splitlines())
+    return _line("verify", False, f"`{ran.last_command}` {ended}. {again}{output}{ending}")
+
+
+def _without_git(name: str, run: Run) -> Check:
+    if run.base:
+        return _line(name, False, f"it was started in {run.worktree}, and there is no checkout here. Finish it there.")
+    return _unchecked(name, "it was not started in a checkout, so git's facts are absent")
+
+
+def _scope(run: Run, evidence: Evidence | None) -> Check:
+    if not run.scope:
+        return _unchecked("scope", "no scope was set")
+    if not (evidence and run.base):
+        return _without_git("scope", run)
+    if outside := [path for path in evidence.changed if not scopes.covers(run.scope, path)]:
+        since = f" `git diff --stat {run.base['head'][:12]}` and `git status` show it." if run.base["head"] else ""
+        fix = "Undo that, or start again with takeover=true and a wider scope, which is logged."
+        return _line("scope", False, f"changed outside {_named(run.scope)}: {_named(outside)}.{since} {fix}")
+    return _line("scope", True, f"{len(evidence.changed):,} changed, all within {_named(run.scope)}")
+
+
+def _questions(may: Rights, task: Record) -> Check:
+    # A reviewer's questions for a person hold up the review, and not the work.
+    waiting = claims.open_questions(task).exclude(pk__in=task.verdicts.exclude(question=None).values("question"))
+    if not waiting.exists():
+        return _line("questions", True, "none is open")
+    named = _named(list(waiting.filter(may.visible()).values_list("ref", flat=True))) or "one that you cannot read"
+    return _line("questions", False, f"open: {named}. Log the answer (kind=answer), or finish with outcome blocked.")
+
+
+def _git(run: Run, evidence: Evidence | None) -> Check:
+    if not (evidence and run.base):
+        return _without_git("git", run) if run.scope else _unchecked("git", "git's facts are absent")
+    began = (run.base["head"] or "")[:12]
+    if evidence.descends:
+        return _line("git", True, f"the head follows from {began or 'the empty repository'}, where the work began")
+    return _line(
+        "git",
+        False,
+        f"it has diverged: `git merge-base --is-ancestor {began} HEAD` fails, and the work began there. Go back to "
+        "that line of history, or after a rebase start again with takeover=true, which is logged.",
+    )
+
+
+def _unchanged(run: Run, evidence: Evidence | None) -> Check:
+    if not (evidence and run.base):
+        return _without_git("no_change", run)
+    changed = f"these have changed: {_named(evidence.changed)}. Undo that, or finish with outcome completed."
+    return _line("no_change", not evidence.changed, changed if evidence.changed else "no file has changed")
+
+
+def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -> Check:
+    if demand == "cause":
+        recorded = claims.linked_notes(task).filter(
+            Q(kind="decision") | Q(kind="finding"), created_at__gte=run.began_at
+        )
+        holds, fix = recorded.exists(), "Log it with kind=decision."
+    elif demand == "checkpoint":
+        holds, fix = task.entries.filter(kind="checkpoint", number__gte=run.first_entry).exists(), "Log one."
+    elif not (evidence and run.base):
+        return _without_git(demand, run)
+    elif demand == "changes":
+        # Work that is resumed elsewhere has its changes behind it.
+        holds, fix = bool(evidence.changed) or run.began_at < run.started_at, "If none had to, finish with no_change."
+    else:
+        left = [path for path in evidence.changed if path in evidence.files]
+        holds, fix = not left, f"Commit {_named(left)}."
+    return _line(demand, holds, DEMANDS[demand] if holds else f"{run.profile} demands that {DEMANDS[demand]}. {fix}")

@@ -1,0 +1,94 @@
+from typing import Any
+
+from afterchat.errors import Refused
+from afterchat.ops import describe, links, records, tasks
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.work import claims, contract, log
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.evidence import Evidence
+from afterchat.schemas.records import Item
+from afterchat.schemas.runs import NEXT
+from afterchat.schemas.work import Check, Finished, FinishWork, check_lines
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Entry, Record, Run
+
+CLOSING = ("completed", "no_change")
+
+
+def finish_work(caller: Caller, args: FinishWork) -> Finished:
+    """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
+    with writing(caller) as write:
+        may = rights(caller)
+        task = claims.task_meant(may, args.task)
+        run = claims.held(may, task)
+        checks = contract.checks(may, task, run, args.outcome) if args.outcome in CLOSING else []
+        facts: dict[str, Any] = {"outcome": args.outcome} | _facts(
+            contract.evidence_for(caller, run) if checks else None
+        )
+        if not (failed := contract.failed(checks)):
+            entry = _end(write, may, task, run, args, checks, facts)
+            loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
+            item = Item(**describe.items(may, [task])[0])
+            return Finished(
+                task=item,
+                outcome=args.outcome,
+                entry=entry.ref,
+                checks=checks,
+                loose_ends=loose_ends,
+                notices=write.notices,
+            )
+        claims.heard_from(run, task.project, write.now)
+        write.event("finish_refused", task.ref, failed=failed, **facts)
+    raise Refused(
+        f"{task.ref} is not finished: the refusal is logged, and you still hold it.\n{check_lines(checks)}\n"
+        "Mend what failed and finish again, or finish with outcome partial or blocked and a next_action."
+    )
+
+
+def _facts(evidence: Evidence | None) -> dict[str, Any]:
+    if not evidence:
+        return {}
+    facts: dict[str, Any] = {"uncommitted": bool(evidence.files)} | ({"tree": evidence.tree} if evidence.tree else {})
+    if ran := evidence.verification:
+        facts |= {"exit_code": ran.exit_code, "duration_ms": ran.duration_ms, "ran_in": "checkout"}
+        facts |= {"output": ran.output} if ran.output else {}
+    return facts
+
+
+def _end(
+    write: Write, may: Rights, task: Record, run: Run, args: FinishWork, checks: list[Check], facts: dict[str, Any]
+) -> Entry:
+    text = args.summary + (NEXT + args.next_action if args.next_action else "")
+    if args.outcome in ("partial", "blocked"):
+        write.event("task_finished", task.ref, **facts)
+        return log.hand_over(write, may, task, run, text, args.outcome)
+    status, proof = "todo", ""
+    if checks:
+        status = "review" if describe.policy(task.project, task).require_review else "done"
+        proof = "unverified" if "exit_code" not in facts else "uncommitted" if facts["uncommitted"] else "verified"
+        facts["proof"] = proof
+        task.verdicts.update(passed=False)
+    log.release(write, run, args.outcome, proof)
+    report = f"{args.outcome}: {text}" if text else args.outcome
+    entry = log.entry(
+        write,
+        may,
+        task,
+        "finish",
+        report,
+        appendix=check_lines(checks),
+        **facts,
+        **claims.moved_to(write, task, status),
+    )
+    if status == "review":
+        write.notices.append("It waits for someone who did none of the work to judge it with review_work.")
+    elif status == "done":
+        tasks.tell_what_follows(write, may, task)
+    return entry
+
+
+def _loose_end(write: Write, may: Rights, task: Record, title: str) -> str:
+    made = records.new(write, task.project, "task", title=title, status="todo", context=f"Left over from {task.ref}.")
+    records.create(write, may, made)
+    links.add(write, may, made, "related", task)
+    return made.ref

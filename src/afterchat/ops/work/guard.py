@@ -1,0 +1,77 @@
+"""What an ordinary update of a task means for the work on it. It is no way round a project's checks."""
+
+from afterchat.errors import Forbidden, Refused
+from afterchat.ops import describe
+from afterchat.ops.access import Rights
+from afterchat.ops.work import claims
+from afterchat.schemas.projects import Policy
+from afterchat.store.ledger import Write
+from afterchat.store.models import Project, Record
+from afterchat.store.splices import State
+
+
+def _demands(policy: Policy) -> str:
+    named = {"the verify command": policy.verify, "proof": policy.require_proof, "a review": policy.require_review}
+    return " and ".join(name for name, is_set in named.items() if is_set)
+
+
+def _skips(policy: Policy, status: str) -> bool:
+    return bool(
+        _demands(policy) if status == "done" else status == "review" and (policy.verify or policy.require_proof)
+    )
+
+
+def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
+    """Call it before the task is saved. Returns whether a person has overridden a check."""
+    policy = describe.policy(task.project, task)
+    if before and before["status"] == task.status:
+        if (
+            task.status == "review"
+            and not may.is_person
+            and any(one not in task.acceptance for one in before["acceptance"])
+        ):
+            raise Forbidden(
+                f"{task.ref} is in review, so only a person may remove or reword its criteria. Add a comment."
+            )
+        return False
+    if not _skips(policy, task.status):
+        return False
+    what = f"{task.ref if before else f'A task of {task.project_id}'} needs {_demands(policy)}"
+    way = "review_work" if before and before["status"] == "review" else "start_work and then finish_work"
+    if not (may.is_person and before):
+        raise Forbidden(f"{what} before it is {task.status}. Use {way}. Only a person may override that.")
+    if not reason:
+        raise Refused(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
+    may.require_person("override a check")
+    return True
+
+
+def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
+    """Or a task could be closed in a laxer project, and brought back."""
+    ours, theirs = describe.policy(task.project, task), describe.policy(target, task)
+    is_closed = task.status in ("done", "review")
+    if not may.is_person and ours != theirs and _demands(theirs if is_closed else ours):
+        strict = target.key if is_closed else task.project_id
+        raise Forbidden(f"{strict} has checks of its own, so only a person may move {task.ref}. Ask your person.")
+
+
+def set_review(write: Write, may: Rights, task: Record, wanted: bool) -> None:
+    if wanted != bool(task.needs_review):
+        if not wanted:
+            may.require_person("spare a task its review")
+        task.needs_review = wanted
+        task.save(update_fields=["needs_review"])
+        write.event("review_required", task.ref, required=wanted)
+
+
+def follow(write: Write, task: Record, before: State, *, is_deleted: bool) -> None:
+    """A task that is no longer being done is nobody's, and its last proof is not about its new status."""
+    if task.status == before["status"] and not is_deleted:
+        claims.touch(write, task)
+        return
+    task.verdicts.update(passed=False)
+    if run := claims.last_run(task):
+        if not run.ending and run.actor_id != write.caller.actor:
+            write.notices.append(f"That ends the claim of {claims.holder(run)}.")
+        if not run.ending or task.status != before["status"]:
+            claims.end(run, "closed")

@@ -1,0 +1,130 @@
+import textwrap
+from typing import Any
+
+from afterchat.errors import Refused
+from afterchat.ops import describe, links, lookup, records, revisions
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.work import claims
+from afterchat.schemas import limits
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.fields import one_line
+from afterchat.schemas.records import Item
+from afterchat.schemas.runs import NEXT
+from afterchat.schemas.work import Logged, LogWork
+from afterchat.store.index import writer
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Entry, Link, Record, Run, Verdict
+
+_TITLE_WIDTH = 160
+
+
+def log_work(caller: Caller, args: LogWork) -> Logged:
+    """Record a checkpoint, a decision, a question, an answer, a handover, or instructions for the next run."""
+    with writing(caller) as write:
+        may = rights(caller)
+        task = claims.task_meant(may, args.task or _task_of(may, args.question_ref))
+        may.require_write(task.project_id)
+        text = (
+            args.text
+            + (f"\n\nWhy: {args.why}" if args.why else "")
+            + (NEXT + args.next_action) * bool(args.next_action)
+        )
+        if args.kind == "checkpoint":
+            run = claims.held(may, task)
+            Run.objects.filter(pk=run.pk).update(checkpoint_at=write.now)
+            ref = entry(write, may, task, "checkpoint", text).ref
+        elif args.kind == "handover":
+            ref = hand_over(write, may, task, claims.held(may, task), text, "handover").ref
+        elif args.kind == "instructions":
+            ref = _instruct(write, may, task, text).ref
+        elif args.kind == "answer":
+            ref = answer(write, may, task, _question(may, task, args.question_ref), text).ref
+        else:
+            ref = note(write, may, task, args.kind, text).ref
+        claims.touch(write, task)
+        claims.moved_to(write, task, task.status)
+        return Logged(ref=ref, kind=args.kind, task=Item(**describe.items(may, [task])[0]), notices=write.notices)
+
+
+def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendix: str = "", **facts: Any) -> Entry:
+    """The `appendix` may quote a command's output, and so is not read for citations."""
+    added = records.add_entry(write, task, f"{text}\n\n{appendix}" if appendix else text, kind=kind, **facts)
+    links.follow_mentions(may, task, "", facts.get("output", ""))
+    records.written(write, may, task, "", text)
+    return added
+
+
+def hand_over(write: Write, may: Rights, task: Record, run: Run, text: str, ending: str) -> Entry:
+    release(write, run, ending)
+    write.notices.append("The claim is released, and the task is ready to resume.")
+    return entry(write, may, task, "handover", text)
+
+
+def release(write: Write, run: Run, ending: str, proof: str = "") -> None:
+    if run.base and (facts := write.caller.checkout and write.caller.checkout.facts):
+        # Whoever resumes at this very commit is carrying on the same changes.
+        run.base["ended_at"] = facts.head
+        run.save(update_fields=["base"])
+    claims.end(run, ending, proof)
+
+
+def _instruct(write: Write, may: Rights, task: Record, text: str) -> Entry:
+    if not task.is_open:
+        raise Refused(f"{task.ref} is {task.status}, so it has no next run. Reopen it first, or create a new task.")
+    if (run := claims.last_run(task)) and claims.is_live(run):
+        write.notices.append(
+            f"{run.actor_id} is working on it now, and has not seen them. They are for the next start."
+        )
+    else:
+        write.notices.append(f'They join the next runbook, so "do {task.ref}" is all that an agent needs to hear.')
+    return entry(write, may, task, "instructions", text)
+
+
+def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts: Any) -> Record:
+    """One event says all of it: that the note was made, and for which task."""
+    first, _, rest = text.strip().partition("\n")
+    is_whole = len(first) <= limits.TITLE_CHARS
+    title = one_line(first) if is_whole else textwrap.wrap(one_line(first[:2000]) or "…", _TITLE_WIDTH)[0] + "…"
+    note_kind = "finding" if kind == "answer" else kind
+    made = records.new(
+        write, task.project, "note", kind=note_kind, title=title, body=rest.strip() if is_whole else text
+    )
+    digest = revisions.store(write, made, None)["digest"]
+    writer.index_new(made)
+    Link.objects.create(source=made, relation="related", target=task)
+    records.written(write, may, made, "", made.written())
+    event = {"decision": "decision", "question": "question_opened", "answer": "question_resolved"}[kind]
+    write.event(event, task.ref, target=made.ref, note_digest=digest, **facts)
+    return made
+
+
+def answer(write: Write, may: Rights, task: Record, question: Record, text: str) -> Record:
+    if Verdict.objects.filter(question=question).exists():
+        may.require_person(f"answer {question.ref}, which is about what a review could not observe")
+    may.require_write(question.project_id)
+    made = note(write, may, task, "answer", text, question=question.ref)
+    Link.objects.create(source=made, relation="supersedes", target=question)
+    write.notices.append(f"{question.ref} is answered.")
+    if task.status == "review":
+        write.notices.append(f"{task.ref} is still waiting for a verdict, which review_work gives.")
+    return made
+
+
+def _task_of(may: Rights, question_ref: str | None) -> str | None:
+    if not question_ref:
+        return None
+    ends = describe.whole(may, lookup.live_record(may, question_ref, "note", role="question_ref"))["links"]
+    tasks = [link.ref for link in ends if link.relation == "related" and "-N" not in link.ref and "-F" not in link.ref]
+    return tasks[0] if len(tasks) == 1 else None
+
+
+def _question(may: Rights, task: Record, ref: str | None) -> Record:
+    waiting = list(claims.open_questions(task).filter(may.visible()))
+    named = lookup.live_record(may, ref, "note", role="question_ref") if ref else None
+    if named in waiting or (len(waiting) == 1 and not named):
+        return named or waiting[0]
+    if not waiting:
+        raise Refused(f"{task.ref} has no open question. Save what you learned as a note, or as a decision.")
+    start = f"{named.ref} is not an open question of {task.ref}. " if named else ""
+    listed = "; ".join(f"{one.ref} ({one.title[:60]})" for one in waiting[:10])
+    raise Refused(f"{start}Pass question_ref, one of: {listed}.")

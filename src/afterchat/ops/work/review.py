@@ -1,0 +1,122 @@
+from collections import Counter
+from typing import Any
+
+from afterchat.errors import Forbidden, Invalid, Refused
+from afterchat.ops import describe, lookup, tasks
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.work import claims, log
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.fields import one_line
+from afterchat.schemas.records import Item
+from afterchat.schemas.work import Logged, ReviewWork
+from afterchat.schemas.work import Verdict as Given
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Event, Link, Record, Verdict
+from afterchat.store.models.records import LIVE_REPLACEMENT
+
+_AFTER = {"fail": "todo", "unobserved": "review", "pass": "done"}
+
+
+def review_work(caller: Caller, args: ReviewWork) -> Logged:
+    """Judge each acceptance criterion of a task that is in review."""
+    with writing(caller) as write:
+        may = rights(caller)
+        task = lookup.live_record(may, args.task, "task", role="task")
+        may.require_write(task.project_id)
+        _require_independent(caller, task)
+        criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}
+        given = _by_criterion(task, criteria, args.verdicts)
+        counts = Counter[str](verdict.result for verdict in given.values())
+        result = next(one for one in _AFTER if counts[one])
+        rows = [
+            f"{f'{n}. ' * bool(n)}{one.result}: {criteria[n]}\n   Evidence: {one.evidence}" for n, one in given.items()
+        ]
+        facts: dict[str, Any] = {"passed": counts["pass"], "unmet": counts["fail"], "unobserved": counts["unobserved"]}
+        facts |= {"judged_revision": task.revision} | _work_judged(write, task)
+        text = "\n".join([f"{result}: {args.summary}" if args.summary else result, *rows])
+        entry = log.entry(
+            write, may, task, "review", text, result=result, **facts, **claims.moved_to(write, task, _AFTER[result])
+        )
+        for number, verdict in given.items():
+            _keep(write, may, task, number, criteria[number], verdict)
+        if result == "fail":
+            task.verdicts.update(passed=False)
+            write.notices.append("It goes back to be worked on, with your findings in its runbook.")
+        elif result == "pass":
+            task.verdicts.all().delete()
+            tasks.tell_what_follows(write, may, task)
+        return Logged(ref=entry.ref, kind="review", task=Item(**describe.items(may, [task])[0]), notices=write.notices)
+
+
+def _require_independent(caller: Caller, task: Record) -> None:
+    if task.status != "review":
+        raise Refused(f"{task.ref} is {task.status}, and only a task in review is judged. Add a comment instead.")
+    own = Event.objects.filter(ref__in=task.all_refs(), actor=caller.actor).values_list("kind", "facts")
+    if any(
+        kind in ("task_started", "task_finished") or (kind != "review" and facts.get("status") in ("doing", "review"))
+        for kind, facts in own
+    ):
+        raise Forbidden(
+            f"{caller.actor} worked on {task.ref}, so it cannot be the judge. Ask another agent, or a person."
+        )
+
+
+def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given]) -> dict[int, Given]:
+    given: dict[int, Given] = {}
+    for verdict in verdicts:
+        # With one criterion or none, there is no doubt which is meant.
+        is_plain = len(criteria) == 1 and (not verdict.criterion or (verdict.criterion == 1 and 0 in criteria))
+        number = next(iter(criteria)) if is_plain else verdict.criterion
+        if number not in criteria or number in given:
+            fault = "is judged twice" if number in given else "is not one of its criteria"
+            numbers = ", ".join(map(str, criteria))
+            wanted = "one verdict, for the whole task" if 0 in criteria else f"one verdict for each of {numbers}"
+            raise Invalid(f"Criterion {verdict.criterion} {fault}. {task.ref} takes {wanted}.")
+        given[number] = verdict
+    settled = set(task.verdicts.filter(passed=True).values_list("criterion", flat=True))
+    if missing := [number for number in criteria if number not in {*given, *settled}]:
+        named = "; ".join(f"{number} ({criteria[number][:60]})" for number in missing[:20])
+        raise Invalid(
+            f"Nothing was saved: a verdict is missing for {named}. Use unobserved for what you could not check."
+        )
+    return dict(sorted(given.items()))
+
+
+def _work_judged(write: Write, task: Record) -> dict[str, str]:
+    """The commit, and the tree if it was not all committed, at which the work was finished."""
+    finished = Event.objects.filter(ref__in=task.all_refs(), kind="task_finished").order_by("-number").first()
+    if not (finished and finished.git and finished.git["head"]):
+        return {}
+    head, here = finished.git["head"], write.caller.checkout and write.caller.checkout.facts
+    if here and here.head != head:
+        write.notices.append(
+            f"The work was finished at {head[:7]}, and your checkout is at another commit. Both are recorded."
+        )
+    return {"commit": head} | (
+        {"tree": finished.facts["tree"]} if finished.facts.get("uncommitted") and "tree" in finished.facts else {}
+    )
+
+
+def _keep(write: Write, may: Rights, task: Record, number: int, criterion: str, given: Given) -> None:
+    standing = Verdict.objects.get_or_create(task=task, criterion=number, defaults={"passed": False})[0]
+    if (asked := standing.question) and not asked.purged_at and not _person_has_answered(asked):
+        if given.result != "unobserved" and may.is_person:
+            log.answer(write, may, task, asked, f"{given.result}: {given.evidence}")
+            standing.question = None
+        elif given.result == "pass":
+            raise Refused(
+                f"Nothing was saved: criterion {number} waits for a person to answer {asked.ref}. "
+                "Judge it unobserved until then."
+            )
+    elif given.result == "unobserved":
+        text = f"Does this hold? {one_line(criterion)[:450]}\nA review could not observe it: {given.evidence}"
+        standing.question = log.note(write, may, task, "question", text)
+        write.notices.append(
+            f"{standing.question.ref} asks a person about it, who settles it with `afterchat review {task.ref}`."
+        )
+    standing.passed = given.result == "pass"
+    standing.save()
+
+
+def _person_has_answered(question: Record) -> bool:
+    return Link.objects.filter(LIVE_REPLACEMENT, target=question, source__created_by__person=None).exists()

@@ -1,0 +1,103 @@
+"""All that a run needs to know, gathered from where it already stands."""
+
+from django.db.models import Q
+from django.db.models.functions import Substr
+from django.utils import timezone
+
+from afterchat.ops import describe, filters
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.briefing import RULE_KINDS
+from afterchat.ops.work import claims
+from afterchat.schemas import scopes
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.records import RecordOut
+from afterchat.schemas.work import Here, NoteInFull, OnTask, Overlap, Runbook
+from afterchat.store.models import Link, Record, Run
+from afterchat.store.models.records import LIVE_REPLACEMENT
+
+_MOST_NOTES = 60
+_MOST_ENTRIES = 8
+_BODY_CHARS = 4000
+
+
+def get_runbook(caller: Caller, args: OnTask) -> Runbook:
+    """Build a task's runbook, without claiming it."""
+    may = rights(caller)
+    return build(may, claims.task_meant(may, args.task), started=False, notices=[])
+
+
+def instructions_after(before: Run | None) -> int:
+    """Instructions lapse with the run that followed them. One that was cut off never got to its end."""
+    if not before:
+        return 0
+    return before.instructions_to if before.ending else before.instructions_after
+
+
+def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Runbook:
+    whole, run = RecordOut(**describe.whole(may, task)), claims.last_run(task)
+    entries = task.entries.exclude(salt="").order_by("-number")
+    handover = entries.filter(kind="handover").first()
+    later = entries.filter(number__gt=handover.number if handover else 0).exclude(kind="instructions")
+    # The last review's findings must not be pushed out by the comments after it.
+    shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
+    instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
+    notes, left_out = _notes(may, task)
+    return Runbook(
+        task=whole,
+        started=started,
+        policy=describe.policy(task.project, task),
+        profile=run.profile if run else "routine",
+        scope=run.scope if run else [],
+        handover=describe.entries(may, [handover])[0] if handover else None,
+        since_then=describe.entries(may, sorted(shown, key=lambda entry: entry.number)),
+        instructions=describe.entries(may, list(instructions)[::-1]),
+        facts=[note for note in notes if note.kind not in (*RULE_KINDS, "question")],
+        constraints=[note for note in notes if note.kind in RULE_KINDS],
+        questions=[note for note in notes if note.kind == "question"],
+        notes_left_out=left_out,
+        others=[link for link in whole.links if "-N" not in link.ref],
+        overlaps=_overlaps(may, task, run.scope if run else []),
+        here=_here(may.caller),
+        notices=notices,
+        built_at=timezone.now(),
+    )
+
+
+def _notes(may: Rights, task: Record) -> tuple[list[NoteInFull], int]:
+    """Those linked to it or to its parent, each as it now stands, and then the project's rules."""
+    family = [task.pk, *task.links_out.filter(relation="parent").values_list("target", flat=True)]
+    linked = {
+        *Link.objects.filter(source__in=family, target__type="note").values_list("target", flat=True),
+        *Link.objects.filter(target__in=family, source__type="note").values_list("source", flat=True),
+    }
+    newer = linked
+    while (
+        newer := set(Link.objects.filter(LIVE_REPLACEMENT, target__in=newer).values_list("source", flat=True)) - linked
+    ):
+        linked = linked | newer
+    current = filters.records(may, None, ["open"])
+    rules = filters.records(may, task.project_id, ["open"]).filter(kind__in=RULE_KINDS).exclude(pk__in=linked)
+    found, total = [], 0
+    for notes in (current.filter(Q(pk__in=linked)), rules):
+        total += notes.count()
+        found += list(notes.brief().annotate(start=Substr("body", 1, _BODY_CHARS)).order_by("-pk")[:_MOST_NOTES])
+    items = describe.items(may, found)
+    return [NoteInFull(**item, body=vars(note)["start"]) for note, item in zip(found, items, strict=True)], total - len(
+        found
+    )
+
+
+def _overlaps(may: Rights, task: Record, scope: list[str]) -> list[Overlap]:
+    """With no scope on either side, any path may be shared."""
+    found = []
+    for other in claims.unended(may).filter(task__project=task.project_id).exclude(task=task):
+        paths, is_here = scopes.overlap(scope, other.scope), claims.is_here(other, may.caller)
+        if claims.is_live(other) and (paths or is_here or not (scope and other.scope)):
+            found.append(Overlap(run=claims.described(other, other.task.ref), paths=paths, same_worktree=is_here))
+    return sorted(found, key=lambda one: not (one.paths or one.same_worktree))
+
+
+def _here(caller: Caller) -> Here | None:
+    if not (caller.checkout and (facts := caller.checkout.facts) and caller.checkout.worktree):
+        return None
+    return Here(worktree=caller.checkout.worktree, **vars(facts) | {"changed": list(facts.changed)})

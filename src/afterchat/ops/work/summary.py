@@ -1,0 +1,69 @@
+"""The morning's question, task by task: what was started, what came of it, and at which commit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from afterchat.ops import describe, event_lines
+from afterchat.ops.access import Rights
+from afterchat.ops.work import claims
+from afterchat.schemas.events import WORK_KINDS
+from afterchat.schemas.history import Events, Story
+from afterchat.schemas.records import Item
+from afterchat.schemas.vocabulary import CLOSED_STATUSES
+from afterchat.store.models import Event, FormerRef, Record, Run
+
+_MOST_EVENTS = 20_000
+# Of these a story tells the last. A task_updated is among its events only if it closed the task.
+_TOLD = (
+    "task_started",
+    "checkpoint",
+    "handover",
+    "task_finished",
+    "finish_refused",
+    "review",
+    "task_updated",
+    "check_overridden",
+)
+
+
+def default_since() -> datetime:
+    return timezone.now() - timedelta(hours=24)
+
+
+def summary(
+    may: Rights,
+    matching: QuerySet[Event],
+    unended: Sequence[Run],
+    project: str | None,
+    since: datetime | None,
+    limit: int,
+) -> Events:
+    """Work that has not ended is in it however long ago it was last heard of."""
+    closing = Q(kind="task_updated", facts__status__in=CLOSED_STATUSES)
+    chosen = matching.filter(Q(kind__in=(*WORK_KINDS, "check_overridden")) | closing).order_by("-number")
+    rows = list(chosen.values_list("number", "ref", "kind")[:_MOST_EVENTS])
+    named = {ref for _, ref, _ in rows}
+    task_of = dict(Record.objects.filter(ref__in=named).values_list("ref", "pk"))
+    task_of.update(FormerRef.objects.filter(ref__in=named).values_list("ref", "record"))
+    told: defaultdict[int, dict[str, int]] = defaultdict(dict, {run.task_id: {} for run in unended})
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for number, ref, kind in rows:
+        counts[task_of[ref]][kind] += 1
+        told[task_of[ref]].setdefault(kind, number)
+    tasks = describe.in_brief(list(told)[:limit])
+    stories = []
+    for task, item in zip(tasks, describe.items(may, tasks), strict=True):
+        stories.append(
+            Story(
+                task=Item(**item),
+                events=event_lines.described(may, [number for kind, number in told[task.pk].items() if kind in _TOLD]),
+                counts=counts[task.pk],
+                open_questions=list(claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)),
+            )
+        )
+    left_out = len(told) - len(stories)
+    return Events(project=project, events=[], earlier=left_out, next_cursor=None, stories=stories, since=since)

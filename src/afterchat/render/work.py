@@ -1,0 +1,98 @@
+"""Claims, git's movement, and the answers of the work tools."""
+
+from afterchat.render import lines
+from afterchat.schemas.health import Diagnosis
+from afterchat.schemas.projects import Policy
+from afterchat.schemas.runs import Mark, RunOut
+from afterchat.schemas.times import age
+from afterchat.schemas.work import Checked, Finished, Logged, Verifying, check_lines
+
+
+def commit(branch: str | None, head: str | None) -> str:
+    if not head:
+        return f"{lines.clip(branch or 'a branch', 60)}, before its first commit"
+    return f"{lines.clip(branch, 60)}@{head[:7]}" if branch else f"detached {head[:7]}"
+
+
+def dirty(changed: list[str], count: int, most: int = 5) -> str:
+    rest = f" and {count - most:,} more" if count > most else ""
+    return f"dirty: {', '.join(lines.clip(path, 80) for path in changed[:most])}{rest}" if count else "clean"
+
+
+def mark(found: Mark) -> str:
+    """When and where a handover was written, and how git has moved since."""
+    if found.source == "absent":
+        return f"{age(found.time)}; git's facts are absent"
+    told = f"{age(found.time)} at {commit(found.branch, found.head)}"
+    told += f", {dirty(found.changed, found.changed_count)}" * bool(found.changed_count)
+    told += " (client-reported)" * (found.source == "reported")
+    if not (moved := found.movement):
+        return f"{told}; no checkout of it is here to compare"
+    ahead, behind = lines.count(moved.ahead, "commit"), lines.count(moved.behind, "commit")
+    apart = f"{ahead} ahead of it and {moved.behind} behind" if moved.ahead or moved.behind else "at the same commit"
+    since = {
+        "exact": "exact, the same commit",
+        "advanced": f"advanced by {ahead}",
+        "diverged": f"diverged, {ahead} ahead of it and {behind} behind",
+        "other_branch": f"another branch, {commit(moved.branch, moved.head)}, {apart}",
+        "unknown": "diverged or not fetched, as this checkout lacks that commit",
+    }
+    return f"{told}; git since: {since[moved.state]}"
+
+
+def whereabouts(run: RunOut) -> str:
+    """Of a run that has not ended."""
+    is_gone = bool(run.now and run.now.process_is_gone)
+    state = "went silent" if run.state == "silent" or is_gone else "still holds it"
+    told = f"{run.actor} {state}, last heard {age(run.seen_at)}{', and its process is gone' * is_gone}"
+    if not run.worktree:
+        return f"{told}. It had no checkout."
+    where = lines.clip(run.worktree, 300)
+    if not run.now:
+        return f"{told}. Worktree {where}, on {lines.clip(run.machine or '', 60)}."
+    if not run.now.exists:
+        return f"{told}. Its worktree {where} is gone."
+    now = f"{commit(run.now.branch, run.now.head)}, {dirty(run.now.changed, run.now.changed_count)}"
+    return f"{told}. Worktree {where} is now at {now}."
+
+
+def policy(found: Policy) -> str:
+    demands = [f"verify command `{found.verify}` (up to {found.verify_minutes:g} min)"] * bool(found.verify)
+    demands += ["proof"] * found.require_proof + ["independent review"] * found.require_review
+    takes = "; ".join(demands) or "no proof or review"
+    return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours."
+
+
+def logged(result: Logged) -> str:
+    task = result.task
+    return "\n".join(
+        [f"{result.ref} logged: {result.kind}, on {task.ref} [{lines.state(task)}].", *result.notices[:20]]
+    )
+
+
+def finished(result: Finished) -> str:
+    task = result.task
+    text = [f"{task.ref} finished as {result.outcome}, and is now [{lines.state(task)}]. The report is {result.entry}."]
+    text += [check_lines(result.checks)] * bool(result.checks)
+    text += [f"Loose ends, now tasks: {', '.join(result.loose_ends)}."] * bool(result.loose_ends)
+    return "\n".join([*text, *result.notices[:20]])
+
+
+def checked(result: Checked) -> str:
+    verdict = "would be accepted" if result.passes else "would be refused"
+    return "\n".join([f"{result.task} {verdict} as completed.", check_lines(result.checks), *result.notices])
+
+
+def verifying(result: Verifying) -> str:
+    ending = "".join(f"\n  > {line}" for line in result.last_lines.splitlines()[-5:])
+    return (
+        f"{result.task} is not finished yet: the verify command has run for {result.seconds} s, and goes on. "
+        f"Change no file, and repeat this call to get its result.{ending}"
+    )
+
+
+def diagnosis(result: Diagnosis) -> str:
+    return "\n".join(
+        f"[{one.result.replace('fail', 'FAIL')}] {one.name}: {one.detail.rstrip('.')}. {one.fix or ''}".rstrip()
+        for one in result.findings
+    )

@@ -1,0 +1,63 @@
+"""What a caller sees of work: claims, and the places in git's history at which things were said."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from afterchat.schemas.base import Out
+
+# In a handover's text, it parts the state from the next action.
+NEXT = "\n\nNext action: "
+Proof = Literal["verified", "uncommitted", "unverified"]
+
+
+class Movement(Out):
+    """How the reader's checkout stands to an earlier head."""
+
+    state: Literal["exact", "advanced", "diverged", "other_branch", "unknown"]
+    branch: str | None
+    head: str | None
+    ahead: int = 0
+    behind: int = 0
+
+
+class Mark(Out):
+    """Where git stood when a handover was written."""
+
+    time: datetime
+    source: Literal["computed", "reported", "absent"]
+    branch: str | None = None
+    head: str | None = None
+    changed: list[str] = []
+    changed_count: int = 0
+    is_this_repository: bool = False
+    movement: Movement | None = Field(None, description="Filled in where the reader has a checkout.")
+
+
+class WorktreeNow(Out):
+    exists: bool
+    branch: str | None = None
+    head: str | None = None
+    changed: list[str] = []
+    changed_count: int = 0
+    process_is_gone: bool = Field(False, description="Whether the MCP client that claimed it has ended.")
+
+
+class RunOut(Out):
+    """One claim on a task, from its start to its end."""
+
+    task: str
+    actor: str
+    profile: str
+    scope: list[str]
+    state: Literal["live", "silent", "ended"]
+    ending: str | None = Field(description="handover, an outcome, or closed.")
+    proof: Proof | None
+    started_at: datetime
+    seen_at: datetime
+    checkpoint_due_at: datetime
+    machine: str | None
+    worktree: str | None
+    pid: int | None
+    now: WorktreeNow | None = Field(None, description="Filled in for a run that has not ended, on its own machine.")

@@ -1,0 +1,250 @@
+"""Arguments and results of doing work."""
+
+import json
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from afterchat.schemas import fields, limits, scopes
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.profiles import PROFILES, ProfileName
+from afterchat.schemas.projects import Policy
+from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
+from afterchat.schemas.runs import RunOut
+from afterchat.schemas.vocabulary import OUTCOMES, Outcome, choose, synonyms
+
+LogKind = Literal["checkpoint", "decision", "question", "answer", "handover", "instructions"]
+Result = Literal["pass", "fail", "unobserved"]
+
+_KIND_SYNONYMS = synonyms(checkpoint="progress update status", handover="handoff hand_over", instructions="instruction")
+_OUTCOME_SYNONYMS = synonyms(
+    completed="complete done success succeeded finished",
+    partial="incomplete unfinished",
+    no_change="no_changes nochange noop unchanged",
+    failed="fail failure",
+)
+_RESULT_SYNONYMS = synonyms(
+    **{"pass": "passed ok met true"}, fail="failed unmet false", unobserved="unknown unverified skipped not_observed"
+)
+_PROFILE_SYNONYMS = {"deep_work": "deep-work", "deep": "deep-work", "debug": "debugging", "implement": "implementation"}
+
+
+def _profile(value: object) -> str:
+    return choose(value, tuple(PROFILES), _PROFILE_SYNONYMS)
+
+
+def _verdicts(value: object) -> object:
+    if isinstance(value, str):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            raise ValueError('write a list such as [{"criterion": 1, "result": "pass", "evidence": "..."}].') from None
+    return [value] if isinstance(value, dict) else value
+
+
+Scope = Annotated[
+    list[Annotated[str, AfterValidator(scopes.normalised)]], Field(max_length=limits.REFS), fields.BY_COMMAS
+]
+
+
+class OnTask(Args):
+    task: fields.Ref | None = Field(None, description="Default: the one that you started.")
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        # The other tools call it `ref`.
+        if "ref" in given and "task" not in given:
+            given["task"] = given.pop("ref")
+        return given
+
+
+class StartWork(OnTask):
+    task: fields.Ref
+    scope: Scope = Field([], description="Paths or globs that you will change.")
+    profile: Annotated[ProfileName, BeforeValidator(_profile)] | None = None
+    takeover: bool = Field(False, description="Take a live claim, even your own.")
+
+
+class LogWork(OnTask):
+    kind: Annotated[LogKind, fields.word(get_args(LogKind), _KIND_SYNONYMS)]
+    text: fields.Text
+    why: fields.Text = Field("", description="Needed for a decision.")
+    next_action: fields.Text = Field("", description="Needed for a handover.")
+    question_ref: fields.Ref | None = Field(None, description="For an answer.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.kind == "decision" and not self.why:
+            raise ValueError("A decision needs why: the reason, and what was rejected.")
+        if self.kind == "handover" and not self.next_action:
+            raise ValueError("A handover needs the state in text, and next_action: the first thing to do next.")
+        if self.question_ref and self.kind != "answer":
+            raise ValueError("question_ref goes with kind=answer. To point at a question, write its ref in the text.")
+        whole = self.text + self.why + self.next_action
+        if self.kind == "checkpoint" and len(whole) > limits.CHECKPOINT_CHARS:
+            raise ValueError(
+                f"A checkpoint holds {limits.CHECKPOINT_CHARS} characters, and this has {len(whole):,}. Nothing was "
+                "saved. Say only what is done and what is next; keep the rest in a decision, a note or a file."
+            )
+        fields.within_text_limit(whole)
+        return self
+
+
+class FinishWork(OnTask):
+    outcome: Annotated[Outcome, fields.word(OUTCOMES, _OUTCOME_SYNONYMS)]
+    summary: fields.Text = Field("", description="What was done, and what was not.")
+    next_action: fields.Text = Field("", description="Needed for partial and blocked.")
+    loose_ends: Annotated[
+        list[fields.Title], Field(max_length=limits.LOOSE_ENDS), fields.listing(fields.bullet_lines)
+    ] = Field([], description="Titles of follow-up tasks.")
+
+    # A refusal is logged, so it must not be undone together with a receipt's transaction.
+    takes_long = True
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.outcome in ("partial", "blocked") and not self.next_action:
+            raise ValueError(f"{self.outcome} needs next_action: the first thing that whoever goes on should do.")
+        if self.outcome != "completed" and not self.summary:
+            raise ValueError(f"{self.outcome} needs a summary: how things stand, and why.")
+        fields.within_text_limit(self.summary + self.next_action)
+        return self
+
+
+class Verdict(Args):
+    criterion: Annotated[int, Field(ge=0, le=2**31 - 1)] = Field(0, description="Left out where a task has none.")
+    result: Annotated[Result, fields.word(get_args(Result), _RESULT_SYNONYMS)]
+    evidence: fields.Text
+
+
+_VERDICTS = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "properties": {
+            "criterion": {"type": "integer"},
+            "result": {"type": "string", "enum": list(get_args(Result))},
+            "evidence": {"type": "string"},
+        },
+    },
+}
+
+
+class ReviewWork(OnTask):
+    task: fields.Ref
+    verdicts: Annotated[
+        list[Verdict], Field(max_length=limits.CRITERIA), BeforeValidator(_verdicts), WithJsonSchema(_VERDICTS)
+    ]
+    summary: fields.Text = ""
+
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        fields.within_text_limit(self.summary + "".join(verdict.evidence for verdict in self.verdicts))
+        return self
+
+
+class GetContract(OnTask):
+    finishing: bool = Field(False, description="Refuse it unless the caller may finish, and keep the claim alive.")
+
+
+class Base(Out):
+    """The checkout as it was when the work began."""
+
+    head: str | None
+    files: dict[str, str] = Field(description="The uncommitted ones, with their blobs' hashes.")
+
+
+class Contract(Out):
+    """What a caller's machine must know to gather the evidence for a task."""
+
+    task: str
+    run: RunOut | None
+    run_id: int
+    base: Base | None
+    policy: Policy
+    is_projects_checkout: bool
+
+
+class Check(Out):
+    name: str
+    result: Literal["pass", "fail", "unchecked"]
+    detail: str
+
+
+def check_lines(checks: list[Check]) -> str:
+    return "\n".join(f"[{one.result.replace('fail', 'FAIL')}] {one.name}: {one.detail}" for one in checks)
+
+
+class Checked(Out):
+    task: str
+    checks: list[Check]
+    passes: bool
+    notices: list[str]
+
+
+class Logged(Out):
+    ref: str = Field(description="The new entry or note.")
+    kind: str
+    task: Item
+    notices: list[str]
+
+
+class Finished(Out):
+    task: Item
+    outcome: Outcome
+    entry: str
+    checks: list[Check]
+    loose_ends: list[str]
+    notices: list[str]
+
+
+class Verifying(Out):
+    """Not an operation's result: a local face gives it while the verify command outlasts a call."""
+
+    task: str
+    seconds: int
+    last_lines: str
+
+
+class NoteInFull(Item):
+    body: str
+
+
+class Overlap(Out):
+    run: RunOut
+    paths: list[str]
+    same_worktree: bool
+
+
+class Here(Out):
+    """The reader's checkout."""
+
+    worktree: str
+    branch: str | None
+    head: str | None
+    changed: list[str]
+    changed_count: int
+    guide: str | None = Field(None, description="AGENTS.md or its like, if the checkout has one.")
+
+
+class Runbook(Out):
+    """It is built for each reading, and never stored."""
+
+    task: RecordOut
+    started: bool
+    policy: Policy
+    profile: str
+    scope: list[str]
+    handover: EntryOut | None
+    since_then: list[EntryOut] = Field(description="The latest entries after the handover, or of all if there is none.")
+    instructions: list[EntryOut]
+    facts: list[NoteInFull]
+    constraints: list[NoteInFull]
+    questions: list[NoteInFull]
+    notes_left_out: int
+    others: list[LinkOut] = Field(description="Its links to tasks and files.")
+    overlaps: list[Overlap]
+    here: Here | None
+    notices: list[str]
+    built_at: datetime

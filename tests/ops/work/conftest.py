@@ -1,0 +1,25 @@
+import pytest
+
+from afterchat.local import git as local_git
+from tests.support.cast import Actor
+from tests.support.processes import repository
+from tests.support.work import InCheckout, commit
+
+
+@pytest.fixture
+def shop(owner, tmp_path):
+    folder = repository(tmp_path / "shop")
+    commit(folder, "src/cart.py")
+    with local_git.identified(folder) as checkout:
+        Actor("owner", checkout=checkout).bind_project(key="SHOP")
+    return folder
+
+
+@pytest.fixture
+def builder(codex, shop):
+    return InCheckout(codex, shop)
+
+
+@pytest.fixture
+def claude(owner):
+    return owner.new_agent("claude", write="SHOP")
