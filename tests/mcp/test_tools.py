@@ -35,3 +35,15 @@ def test_each_tool_is_an_operation_and_is_annotated_as_what_it_does():
         assert TOOLS[tool.name].args is operation.args
         assert tool.annotations.read_only_hint == (operation.effect == "read")
         assert tool.annotations.destructive_hint == (operation.effect == "destructive")
+
+
+def test_each_schema_says_what_pydantic_would():
+    def flat(field):
+        field = field | field.get("anyOf", [{}])[0]
+        kept = {key: field[key] for key in ("type", "enum", "description", "properties", "required") if key in field}
+        return kept | {"items": flat(field["items"])} if "items" in field else kept
+
+    for tool in tool_list():
+        full, unlisted = TOOLS[tool.name].args.model_json_schema(), TOOLS[tool.name].unlisted
+        expected = {name: flat(field) for name, field in full["properties"].items() if name not in unlisted}
+        assert (tool.input_schema["properties"], tool.input_schema.get("required")) == (expected, full.get("required"))

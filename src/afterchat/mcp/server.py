@@ -14,7 +14,8 @@ from mcp.server.lowlevel import Server
 
 from afterchat import __version__
 from afterchat.errors import AfterchatError, Invalid
-from afterchat.mcp.tools import INSTRUCTIONS, TOOLS, input_schema
+from afterchat.mcp.schema import input_schema
+from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
 from afterchat.ops import gateway
 from afterchat.schemas.base import UNSTORABLE, Out
 from afterchat.schemas.caller import Caller

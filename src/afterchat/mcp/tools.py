@@ -133,20 +133,3 @@ TOOLS = {
         "Judge a task in review that another did: one verdict per acceptance criterion, with what you saw.",
     ),
 }
-
-
-def input_schema(args: type[Args], unlisted: tuple[str, ...] = ()) -> dict[str, Any]:
-    """The flat subset of JSON Schema that every client passes on to its model whole."""
-    full = args.model_json_schema()
-    schema = {
-        "type": "object",
-        "properties": {name: _flat(field) for name, field in full["properties"].items() if name not in unlisted},
-    }
-    return schema | {"required": full["required"]} if "required" in full else schema
-
-
-def _flat(field: dict[str, Any]) -> dict[str, Any]:
-    field = field | field.get("anyOf", [{}])[0]  # The other choice is always null.
-    # Only a verdict has properties, and ChatGPT's attachment, in the shape that it asks for.
-    flat = {key: field[key] for key in ("type", "enum", "description", "properties", "required") if key in field}
-    return flat | {"items": _flat(field["items"])} if "items" in field else flat
