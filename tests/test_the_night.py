@@ -51,7 +51,7 @@ async def test_the_morning_after_fits_one_screen(store, tmp_path):
     for more in ((), ("--summary",)):
         screen = afterchat("history", "--since", "12h", *more, cwd=shop).stdout
         assert len(screen.splitlines()) <= 24
-        assert len(re.findall(r"started", screen)) == 3
+        assert screen.count("started") == 3
         assert re.search(rf"'Carts survive a restart' \(completed; verify exit 0 in [\d.]+ s; at ada@{ada}\)", screen)
         assert f"'The form is done' (next: Wire up the webhook; at bo@{bo})" in screen
         assert "'Profiled the slow query'" in screen

@@ -43,9 +43,10 @@ def commands():
     ]
 
     def describe(command, name, parent):
-        context = command.context_class(command, info_name=name, parent=parent, terminal_width=110)
+        settings = command.context_settings | {"terminal_width": 110}
+        context = command.context_class(command, info_name=name, parent=parent, **settings)
         if parent is None or not isinstance(command, click.Group):
-            shared = ("  --json ", "  --agent ", "  --as-owner ", "  --help ") if parent else ()
+            shared = ("  --json ", "  --agent ", "  --as-owner ", "  -h, --help ") if parent else ()
             text = "\n".join(line for line in command.get_help(context).splitlines() if not line.startswith(shared))
             parts.extend([f"## {context.command_path}", f"```\n{text.removesuffix('Options:').strip()}\n```"])
         for child, inner in getattr(command, "commands", {}).items():

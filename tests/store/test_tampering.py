@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from afterchat.cli import afterchat
 from afterchat.store import engine
-from afterchat.store.models import Event
+from afterchat.store.models import Entry, Event
 from tests.support.databases import drop_ledger_guards, sql
 
 COMMANDS = (["history", "--validate"], ["doctor"], ["check", "SHOP-2"], ["watch", "--once"])
@@ -126,3 +126,19 @@ def test_a_task_that_was_put_back_to_an_earlier_revision_is_named(owner, events)
     owner.damages_the_ledger = True
     sql("UPDATE store_record SET revision = 1, status = 'todo' WHERE ref = 'SHOP-1'")
     assert "SHOP-1 has been put back to before revision 2" in owner.validate_ledger().fault
+
+
+def test_an_entry_that_was_added_by_hand_or_given_another_kind_is_named(owner, events):
+    owner.damages_the_ledger = True
+    forged = Entry.objects.get(kind="checkpoint")
+    forged.pk, forged.number = None, 9
+    forged.save()
+    assert "No event records SHOP-1.9" in owner.validate_ledger().fault
+    Entry.objects.filter(kind="checkpoint").update(kind="handover")
+    assert "SHOP-1.1 is not of the kind" in owner.validate_ledger().fault
+
+
+def test_doctor_finds_a_file_whose_bytes_were_changed(owner, store):
+    owner.file("exit 1")
+    next((store / "files").glob("*/*")).write_text("exit 0")
+    assert "[FAIL] files: bytes or text are missing or changed for 1: SHOP-F1" in owner.text("diagnose")

@@ -29,6 +29,8 @@ _WORDS = {
     "start_work": "`afterchat start`",
     "finish_work": "`afterchat finish`",
     "review_work": "`afterchat review`",
+    "Pass question_ref, one of": "Put its ref first, one of",
+    "and a next_action": "and --next",
     "needs why": "needs --why",
     "needs next_action": "needs --next",
     "and next_action": "and --next",

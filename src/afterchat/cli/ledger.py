@@ -44,7 +44,7 @@ def doctor() -> None:
 @click.command(cls=Command)
 @click.option("-p", "--project", metavar="KEY", shell_complete=options.completing("project"), help="Default: all.")
 @click.option("--interval", default=2.0, show_default=True, type=click.FloatRange(0.05, 3600), metavar="SECONDS")
-@click.option("--once", is_flag=True, help="Check once, report any drift, and end.")
+@click.option("--once", is_flag=True, help="Check once and end, with status 1 if there is drift.")
 def watch(project: str | None, interval: float, once: bool) -> None:
     """Follow events as they come, and report work that drifts.
 
@@ -57,6 +57,8 @@ def watch(project: str | None, interval: float, once: bool) -> None:
         while not once:
             time.sleep(interval)
             watcher.turn()
+    if once and watcher.drift:
+        click.get_current_context().exit(1)
 
 
 class _Watcher:

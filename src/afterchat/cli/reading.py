@@ -37,6 +37,7 @@ def show(**arguments: Any) -> None:
 
 
 @click.command(cls=Command)
+@click.argument("record", metavar="[REF]", required=False)
 @click.option("--task", "--ref", "ref", metavar="REF", help="One record's events.")
 @options.several("--event", metavar="KIND", help="A kind of event.")
 @click.option("--actor", metavar="NAME", help="A person or an agent.")
@@ -46,9 +47,9 @@ def show(**arguments: Any) -> None:
     "--head", metavar="NUMBER:HASH", help="Validate, and check that this earlier head is still in the ledger."
 )
 @click.option("--validate", is_flag=True, help="Check the whole ledger instead, and every text against it.")
-def history(validate: bool, head: str | None, **arguments: Any) -> None:
+def history(record: str | None, validate: bool, head: str | None, **arguments: Any) -> None:
     """Show who did what: the latest events, oldest first."""
     if not (validate or head):
-        run("history", arguments)
+        run("history", arguments | {"ref": arguments["ref"] or record})
     elif not run("validate_ledger", {"head": head}).model_dump()["valid"]:
         click.get_current_context().exit(1)

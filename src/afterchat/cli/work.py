@@ -13,7 +13,10 @@ from afterchat.schemas.profiles import PROFILES
 _task = click.option(
     "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the active one."
 )
-_task_argument = click.argument("task", metavar="[REF]", required=False, shell_complete=options.completing("task"))
+_task_argument = base.options(
+    click.argument("task", metavar="[REF]", required=False, shell_complete=options.completing("task")),
+    click.option("--task", "named", metavar="REF", help="The same as REF."),
+)
 _next = options.text("--next", "--next-action", "next_action", help="The first thing to do next.")
 _verify = click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable.")
 
@@ -108,12 +111,12 @@ def finish(
 @click.command(cls=Command)
 @_task_argument
 @_verify
-def check(task: str | None, verify: tuple[str, ...]) -> None:
+def check(task: str | None, named: str | None, verify: tuple[str, ...]) -> None:
     """Check the ledger, and the active task's contract, without finishing."""
     from afterchat.cli import ledger
 
     ledger.require_valid()
-    if not run("check_work", {"task": task}, verify=verify).model_dump()["passes"]:
+    if not run("check_work", {"task": task or named}, verify=verify).model_dump()["passes"]:
         click.get_current_context().exit(1)
 
 
@@ -143,9 +146,9 @@ def review(task: str, summary: str | None, **given: tuple[tuple[int, str], ...])
 
 @click.command(cls=Command)
 @_task_argument
-def runbook(**arguments: Any) -> None:
+def runbook(task: str | None, named: str | None) -> None:
     """Print a task's runbook, without claiming it."""
-    run("get_runbook", arguments)
+    run("get_runbook", {"task": task or named})
 
 
 COMMANDS = (start, checkpoint, decision, question, answer, handover, instructions, finish, check, review, runbook)

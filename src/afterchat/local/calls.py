@@ -30,7 +30,7 @@ class Calls:
 
     def call(self, name: str, arguments: dict[str, Any]) -> Out:
         has_checkout = bool(self.caller.checkout and self.caller.checkout.worktree)
-        if has_checkout and name in ("start_work", "finish_work", "check_work"):
+        if has_checkout and name in ("start_work", "log_work", "finish_work", "check_work"):
             from afterchat.local import work
 
             result = work.call(self, name, arguments)

@@ -17,7 +17,7 @@ _MOST_NAMED = 20
 
 def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
     """Each with a key that stays the same while it lasts."""
-    if run.state == "silent" or (run.now and run.now.process_is_gone):
+    if run.state == "silent" or run.process_is_gone:
         why = "its process is gone" if run.state == "live" else "anyone may resume it"
         yield "silent", f"{run.actor} went silent, last heard {age(run.seen_at)}; {why}."
     elif run.checkpoint_due_at < datetime.now(UTC):
@@ -27,7 +27,7 @@ def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
     elif run.now and run.worktree and base:
         with suppress(Refused):  # Git may be in the middle of something. The next look will tell.
             top = Path(run.worktree)
-            found = snapshot.evidence(top, snapshot.take(top, set(verify.leftovers(top))), 0, base)
+            found = snapshot.evidence(top, snapshot.take(top, verify.leftovers(top)), 0, base)
             if not found.descends:
                 yield "diverged", f"git has diverged from {(base.head or '')[:7]}, where the work began."
             outside = [path for path in found.changed if not scopes.covers(run.scope, path)]

@@ -189,7 +189,9 @@ def _address(url: str, base: Path) -> str | Path | None:
 
 def facts(folder: Path) -> GitFacts | None:
     if (
-        status := run(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z")
+        status := run(
+            folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z"
+        )
     ) is None:
         return None
     headers, changed = read_status(status)

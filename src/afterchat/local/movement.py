@@ -26,10 +26,11 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
         if now := facts(folder):
             mark.movement = _movement(folder, mark, now)
     runs = [one for one in parts if isinstance(one, RunOut) and one.state != "ended" and one.machine == git.machine()]
+    for run in runs:
+        run.process_is_gone = has_lost_its_process(run)
     for run in runs[:_MOST_LOOKED_AT] if worktrees else ():
         there = facts(Path(run.worktree)) if run.worktree and Path(run.worktree, ".git").exists() else None
-        found = vars(there) | {"changed": list(there.changed)} if there else {}
-        run.now = WorktreeNow(exists=bool(there), process_is_gone=bool(run.pid and _is_gone(run.pid)), **found)
+        run.now = WorktreeNow(exists=bool(there), **(vars(there) | {"changed": list(there.changed)} if there else {}))
     for here in (one for one in parts if isinstance(one, Here)):
         here.guide = next((name for name in _GUIDES if Path(here.worktree, name).is_file()), None)
 
@@ -56,14 +57,16 @@ def _movement(folder: Path, mark: Mark, now: GitFacts) -> Movement:
         moved.state = "diverged" if moved.behind else "advanced"
     if mark.branch and now.branch and mark.branch != now.branch:
         moved.state = "other_branch"
+        further = git.run(folder, "rev-list", "--count", f"{mark.head}..refs/heads/{mark.branch}", "--")
+        moved.its_branch_ahead = int(further or 0)
     return moved
 
 
-def _is_gone(pid: int) -> bool:
-    if sys.platform == "win32":
-        return False  # There, asking would end it.
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
+def has_lost_its_process(run: RunOut) -> bool:
+    # On Windows, asking would end it.
+    if sys.platform != "win32" and run.pid and run.state != "ended" and run.machine == git.machine():
+        try:
+            os.kill(run.pid, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
     return False

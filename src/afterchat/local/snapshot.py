@@ -1,9 +1,10 @@
 """A checkout's files now, and how they differ from an earlier time. Nothing is written to the repository."""
 
+import hashlib
 import os
 import tempfile
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from afterchat.errors import Refused
@@ -20,24 +21,35 @@ class Snapshot:
     head: str | None
     tree: str | None
     # Those that differ from the head, with their blobs' hashes.
-    files: dict[str, str]
-    untracked: frozenset[str]
+    files: dict[str, str] = field(default_factory=dict)
+    untracked: frozenset[str] = frozenset()
+    unmerged: tuple[str, ...] = ()
 
 
 def _ask(top: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None) -> str:
-    if (answer := git.run(top, *arguments, stdin=stdin, timeout=_SLOW_S, environment=environment)) is None:
-        raise Refused(f"`git {arguments[0]}` failed in {top}, or took too long. Check that `git status` works there.")
+    # The index is a scratch one, which none of these is meant for.
+    settings = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
+    command = settings * bool(environment) + arguments
+    if (answer := git.run(top, *command, stdin=stdin, timeout=_SLOW_S, environment=environment)) is None:
+        raise Refused(f"`git {arguments[0]}` failed in {top}, or took too long. Can all its changed files be read?")
     return answer
 
 
-def take(top: Path, ignoring: Collection[str] = ()) -> Snapshot:
-    """`ignoring` applies to untracked files."""
-    facts = _ask(top, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "-z")
-    headers, states = git.read_status(facts)
+def take(top: Path, leftovers: Mapping[str, str] | None = None) -> Snapshot:
+    """Untracked files that are among the `leftovers`, and still have those hashes, are left out."""
+    listed = _ask(top, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "-z")
+    headers, states = git.read_status(listed)
     head = None if (oid := headers["branch.oid"]) == "(initial)" else oid
-    states = {path: state for path, state in states.items() if not (state == "?" and git.printable(path) in ignoring)}
+    whole = _snapshot(top, head, states)
+    spared = {path for path in whole.untracked if (leftovers or {}).get(path) == whole.files[path]}
+    rest = {path: state for path, state in states.items() if git.printable(path) not in spared}
+    return _snapshot(top, head, rest) if spared else whole
+
+
+def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
     if not states:
-        return Snapshot(head, head and _ask(top, "rev-parse", f"{head}^{{tree}}"), {}, frozenset())
+        return Snapshot(head, head and _ask(top, "rev-parse", f"{head}^{{tree}}"))
+    gone = {path for path in states if not os.path.lexists(top / path) or _is_behind_a_link(top, path)}
     with tempfile.TemporaryDirectory() as scratch:
         objects = (top / _ask(top, "rev-parse", "--git-path", "objects")).resolve()
         apart = {
@@ -45,16 +57,29 @@ def take(top: Path, ignoring: Collection[str] = ()) -> Snapshot:
             "GIT_OBJECT_DIRECTORY": scratch,
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"' + str(objects).replace("\\", "\\\\").replace('"', '\\"') + '"',
         }
-        own_index = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
-        _ask(top, *own_index, "read-tree", head or "--empty", environment=apart)
-        # A repository that lies inside is shown as a folder, and has no blob.
-        paths = b"".join(os.fsencode(path) + b"\0" for path in states if not path.endswith("/"))
-        update = ("update-index", "--add", "--remove", "--replace", "--info-only", "-z", "--stdin")
-        _ask(top, *own_index, *update, stdin=paths, environment=apart)
+        _ask(top, "read-tree", head or "--empty", environment=apart)
+        # An untracked repository that lies inside is shown as a folder, and has no blob.
+        there = [path for path in states if path not in gone and not path.endswith("/")]
+        for paths, how in ((gone, ["--force-remove"]), (there, ["--add", "--remove", "--replace", "--info-only"])):
+            named = b"".join(os.fsencode(path) + b"\0" for path in paths)
+            _ask(top, "update-index", *how, "-z", "--stdin", stdin=named, environment=apart)
         blobs = _blobs(_ask(top, "ls-files", "--stage", "-z", environment=apart), 1)
         tree = _ask(top, "write-tree", "--missing-ok", environment=apart)
     files = {git.printable(path): blobs.get(git.printable(path), _GONE) for path in sorted(states)}
-    return Snapshot(head, tree, files, frozenset(git.printable(path) for path, state in states.items() if state == "?"))
+    for path in states.keys() - gone:
+        # A submodule's own hash says nothing of what is uncommitted in it.
+        if not (top / path).is_symlink() and os.path.lexists(top / path / ".git") and (inner := take(top / path)).files:
+            files[git.printable(path)] += " " + hashlib.sha256(repr((inner.head, inner.files)).encode()).hexdigest()
+    marked = {mark: [git.printable(path) for path, state in states.items() if state == mark] for mark in "?u"}
+    return Snapshot(head, tree, files, frozenset(marked["?"]), tuple(marked["u"]))
+
+
+def _is_behind_a_link(top: Path, path: str) -> bool:
+    return any((top / folder).is_symlink() for folder in Path(path).parents[:-1])
+
+
+def differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
+    return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
 
 
 def _blobs(listing: str, column: int) -> dict[str, str]:
@@ -64,13 +89,18 @@ def _blobs(listing: str, column: int) -> dict[str, str]:
 
 
 def evidence(top: Path, now: Snapshot, run_id: int, base: Base | None) -> Evidence:
+    found = Evidence(run_id, now.head, now.tree, now.files, unmerged=now.unmerged)
     if not base:
-        return Evidence(run_id, now.head, now.tree, now.files)
-    descends = not base.head or git.run(top, "merge-base", "--is-ancestor", base.head, "HEAD") is not None
+        return found
     # What was uncommitted at the start and is still the same, even if it is committed now, is not this run's doing.
     then, today = _at(top, base.head) | base.files, _at(top, now.head) | now.files
-    changed = sorted(path for path in then.keys() | today.keys() if then.get(path, _GONE) != today.get(path, _GONE))
-    return Evidence(run_id, now.head, now.tree, now.files, tuple(changed), descends)
+    paths = sorted(then.keys() | today.keys())
+    changed = {path: then.get(path, _GONE) for path in paths if then.get(path, _GONE) != today.get(path, _GONE)}
+    return replace(found, changed=changed, descends=_has(top, base.head), has_earlier_work=_has(top, base.follows))
+
+
+def _has(top: Path, commit: str | None) -> bool:
+    return not commit or git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
 def _at(top: Path, commit: str | None) -> dict[str, str]:

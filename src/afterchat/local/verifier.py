@@ -10,7 +10,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from filelock import FileLock
 
@@ -67,8 +67,19 @@ def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int
     return process.returncode, timed_out
 
 
-def verify(job: Path, top: Path, commands: list[str], minutes: float, ignoring: list[str]) -> dict[str, object]:
-    before, start = snapshot.take(top, ignoring), time.monotonic()
+def verify(job: Path, top: Path, commands: list[str], minutes: float, leftovers: dict[str, str]) -> dict[str, Any]:
+    result = _attempt(job, top, commands, minutes, leftovers, set())
+    if result["rewritten"] and result["rewritten"] == result["changed"] and not result["exit_code"]:
+        # Untracked files have changed: a report that the command writes, or work that was edited meanwhile. A second
+        # run tells which, and is proof of the edit too.
+        result = _attempt(job, top, commands, minutes, leftovers | result["made"], set(result["rewritten"]))
+    return result
+
+
+def _attempt(
+    job: Path, top: Path, commands: list[str], minutes: float, leftovers: dict[str, str], suspects: set[str]
+) -> dict[str, Any]:
+    before, start = snapshot.take(top, leftovers), time.monotonic()
     with (job / "output").open("wb") as file:
         output = _Output(file)
         for command in commands:
@@ -77,21 +88,20 @@ def verify(job: Path, top: Path, commands: list[str], minutes: float, ignoring: 
                 break
         duration_ms = round(1000 * (time.monotonic() - start))
         output.end()
-    after = snapshot.take(top, ignoring)
-    made = sorted(after.untracked - before.files.keys())
-    was, now = (
-        {path: blob for path, blob in one.files.items() if path not in after.untracked} for one in (before, after)
-    )
-    changed = sorted(path for path in was.keys() | now.keys() if was.get(path) != now.get(path))
+    after = snapshot.take(top)
+    differing = snapshot.differing(before.files, after.files)
+    made = {path for path in differing if path in after.untracked and (path in suspects or path not in before.files)}
+    changed = [path for path in differing if path not in made]
     return {
-        "commands": commands,
         "last_command": command,
         "exit_code": exit_code,
         "timed_out": timed_out,
         "duration_ms": duration_ms,
         "changed": ["HEAD"] * (before.head != after.head) + changed,
-        "made": made,
-        "state": [after.head, snapshot.take(top, [*ignoring, *made]).tree],
+        "rewritten": [path for path in changed if path in before.untracked],
+        "made": {path: after.files[path] for path in made},
+        "head": after.head,
+        "files": {path: blob for path, blob in after.files.items() if path not in made},
     }
 
 

@@ -31,11 +31,11 @@ def _folder(top: Path) -> Path:
     return top / (git.run(top, "rev-parse", "--git-path", "afterchat-verify") or ".git/afterchat-verify")
 
 
-def leftovers(top: Path) -> list[str]:
-    """The untracked files that earlier runs of the command made. They are nobody's work."""
+def leftovers(top: Path) -> dict[str, str]:
+    """The untracked files that the command last made, with their hashes. Until they change, they are nobody's work."""
     with suppress(OSError, ValueError):
-        return list(json.loads((_folder(top) / "made").read_text()))
-    return []
+        return dict(json.loads((_folder(top) / "made").read_text()))
+    return {}
 
 
 class Job:
@@ -44,6 +44,7 @@ class Job:
         self.path = _folder(top) / hashlib.sha256(repr((commands, purpose)).encode()).hexdigest()[:16]
         self.output = self.path / "output"
         self.is_ours = False
+        self.restarted_for: list[str] = []
 
     def result(self, deadline: float) -> Verification | None:
         """None if it is still running then. A result counts only for the files that it was about."""
@@ -93,11 +94,11 @@ class Job:
         return None
 
     def _is_current(self, found: dict[str, Any]) -> bool:
-        made = [path for path in {*leftovers(self.top), *found["made"]} if os.path.lexists(self.top / path)]
-        (self.path.parent / "made").write_text(json.dumps(made))
-        now = snapshot.take(self.top, set(made))
+        (self.path.parent / "made").write_text(json.dumps(found["made"]))
+        now = snapshot.take(self.top, found["made"])
+        self.restarted_for = ["HEAD"] * (now.head != found["head"]) + snapshot.differing(now.files, found["files"])
         # A failure that this call has waited for is told at once, whatever has changed since.
-        return (self.is_ours and bool(found["exit_code"] or found["changed"])) or [now.head, now.tree] == found["state"]
+        return (self.is_ours and bool(found["exit_code"] or found["changed"])) or not self.restarted_for
 
     def _verification(self, found: dict[str, Any]) -> Verification:
         plain = {name: found[name] for name in ("last_command", "exit_code", "timed_out", "duration_ms")}
@@ -118,7 +119,7 @@ class Job:
             "top": str(self.top),
             "commands": self.commands,
             "minutes": self.minutes,
-            "ignoring": leftovers(self.top),
+            "leftovers": leftovers(self.top),
         }
         (self.path / "asked").write_text(json.dumps(asked))
         with (self.path / "errors").open("wb") as errors:

@@ -1,22 +1,28 @@
-"""Gathering the evidence for a start, a check or a finish, in the caller's checkout."""
+"""Gathering the evidence for a start, a handover, a check or a finish, in the caller's checkout."""
 
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from afterchat.local import files, git, snapshot, verify
+from afterchat.errors import Conflict, Refused
+from afterchat.local import files, git, movement, snapshot, verify
 from afterchat.schemas.base import Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.evidence import Verification
 from afterchat.schemas.records import Saved
-from afterchat.schemas.work import Contract, FinishWork, OnTask, StartWork, Verifying
+from afterchat.schemas.work import Contract, FinishWork, LogWork, OnTask, StartWork, Verifying
 
 if TYPE_CHECKING:
     from afterchat.local.calls import Calls
 
 _HEARTBEAT_S = 60
-_ARGS: dict[str, type[OnTask]] = {"start_work": StartWork, "finish_work": FinishWork, "check_work": OnTask}
+_ARGS: dict[str, type[OnTask]] = {
+    "start_work": StartWork,
+    "finish_work": FinishWork,
+    "check_work": OnTask,
+    "log_work": LogWork,
+}
 
 
 def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
@@ -24,8 +30,9 @@ def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
     if name == "start_work":
         arguments = with_scope_from_top(arguments)
     args = _ARGS[name].parse(arguments)
-    if isinstance(args, FinishWork) and args.outcome not in ("completed", "no_change"):
+    if isinstance(args, LogWork) and args.kind != "handover":
         return calls.store.call(calls.caller, name, arguments)
+    is_judged = name == "check_work" or (isinstance(args, FinishWork) and args.outcome in ("completed", "no_change"))
 
     def ask_contract(task: str | None) -> Contract:
         return cast(
@@ -34,15 +41,24 @@ def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
 
     contract = ask_contract(args.task)
     arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}
-    commands = _commands(calls, contract) if name != "start_work" else []
-    if not commands:
-        return calls.store.call(_with_evidence(calls.caller, top, contract, None), name, arguments)
+    if not (commands := _commands(calls, contract) if is_judged else []):
+        try:
+            return calls.store.call(_with_evidence(calls.caller, top, contract, None), name, arguments)
+        except Conflict as error:
+            if contract.run and movement.has_lost_its_process(contract.run):
+                raise Conflict(f"{error} The process that claimed it is gone.") from None
+            raise
 
     job = verify.Job(top, commands, contract.policy.verify_minutes, (contract.task, contract.run_id, name))
     calls.on_verifying(commands)
     while not (ran := job.result(min(deadline, time.monotonic() + _HEARTBEAT_S))):
         if time.monotonic() >= deadline:
-            return Verifying(task=contract.task, seconds=job.seconds(), last_lines=job.last_lines())
+            return Verifying(
+                task=contract.task,
+                seconds=job.seconds(),
+                last_lines=job.last_lines(),
+                restarted_for=job.restarted_for[:10],
+            )
         ask_contract(contract.task)
     caller = _with_evidence(calls.caller, top, contract, ran)
     if name == "finish_work" and caller.evidence:
@@ -59,11 +75,13 @@ def _commands(calls: "Calls", contract: Contract) -> list[str]:
     own = contract.policy.verify
     if (own and not contract.is_projects_checkout) or not contract.run or contract.run.ending:
         return []
+    if calls.caller.checkout and contract.run.worktree not in (None, calls.caller.checkout.worktree):
+        return []
     return list(dict.fromkeys(filter(None, [own, *calls.more_verify])))
 
 
 def _with_evidence(caller: Caller, top: Path, contract: Contract, ran: Verification | None) -> Caller:
-    now = snapshot.take(top, set(verify.leftovers(top)))
+    now = snapshot.take(top, verify.leftovers(top))
     evidence = replace(snapshot.evidence(top, now, contract.run_id, contract.base), verification=ran)
     # The facts were taken before a command that may have run for an hour.
     return replace(caller, evidence=evidence, checkout=git.checkout(top, with_facts=True))
@@ -72,7 +90,11 @@ def _with_evidence(caller: Caller, top: Path, contract: Contract, ran: Verificat
 def _store_output(calls: "Calls", caller: Caller, contract: Contract, job: verify.Job) -> str:
     project = contract.task.partition("-")[0]
     arguments = {"project": project, "name": f"{contract.task}-verify.log", "tags": ["verify"]}
-    with job.output.open("rb") as stream, files.streaming(stream) as upload:
+    try:
+        stream = job.output.open("rb")
+    except FileNotFoundError:
+        raise Refused(f"Another call has just taken this result. Get {contract.task} to see how it stands.") from None
+    with stream, files.streaming(stream) as upload:
         return cast(
             Saved, calls.store.upload(caller, arguments, replace(upload, command=" && ".join(job.commands)))
         ).ref

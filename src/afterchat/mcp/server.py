@@ -105,7 +105,7 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
 
 
 def _failure(message: str) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+    return types.CallToolResult(content=[types.TextContent(text=message[:RESULT_CHARS])], is_error=True)
 
 
 def _letting_go(answer: Callable[[], types.CallToolResult]) -> types.CallToolResult:

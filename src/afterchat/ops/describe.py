@@ -217,7 +217,7 @@ def saved(
 
 
 def entries(may: Rights, found: Sequence[Entry]) -> list[EntryOut]:
-    marked = marks(may, [entry.event for entry in found if entry.kind == "handover" and entry.event])
+    marked = marks(may, [entry.event for entry in found if entry.kind in ("handover", "finish") and entry.event])
     return [_entry(entry, marked.get(entry.event or 0)) for entry in found]
 
 
@@ -228,6 +228,8 @@ def marks(may: Rights, events: Sequence[int]) -> dict[int, Mark]:
         if git := event_lines.git_of(may, event):
             found[event.number] = Mark(
                 time=event.time,
+                worktree=event_lines.strings_of(event).get("worktree") or None,
+                worked_on=event_lines.strings_of(event).get("worked_on", []),
                 source="reported" if git.reported else "computed",
                 is_this_repository=bool(may.caller.checkout) and may.folder_project in (git.project, event.project),
                 **git.model_dump(include={"branch", "head", "changed", "changed_count"}),

@@ -35,15 +35,13 @@ def _findings() -> Iterator[Finding]:
         fix = "Find out who removed its triggers, and put a backup in place."
         yield Finding(name="guards", result="fail", detail="the database no longer refuses to change an event", fix=fix)
 
-    stored = File.objects.select_related("record").only("sha256", "size", "text_sha256", "text_size", "record__ref")
-    if lost := [
-        one.record.ref for one in stored.iterator() if not blobs.has(one.sha256, one.size) or extraction.is_lost(one)
-    ]:
-        detail = f"bytes or text are missing for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
-        fix = "Run `afterchat reindex`, which makes text again and names the bytes to put back."
+    stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
+    if lost := [one.record.ref for one in stored.iterator() if not _is_intact(one)]:
+        detail = f"bytes or text are missing or changed for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
+        fix = "Put files/ back from a backup, or store the same files again. `afterchat reindex` makes lost text again."
         yield Finding(name="files", result="fail", detail=detail, fix=fix)
     else:
-        yield Finding(name="files", result="pass", detail="all their bytes are there")
+        yield Finding(name="files", result="pass", detail="their bytes match their hashes")
 
     if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
         yield Finding(name="index", result="pass", detail="the index of words is complete")
@@ -51,3 +49,7 @@ def _findings() -> Iterator[Finding]:
         yield Finding(
             name="index", result="warn", detail="the index of words is behind", fix="Run `afterchat reindex`."
         )
+
+
+def _is_intact(file: File) -> bool:
+    return all(blobs.is_intact(sha256) for sha256 in {file.sha256, file.text_sha256} - {""})

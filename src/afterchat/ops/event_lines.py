@@ -1,5 +1,6 @@
 """Events as a caller sees them. They hold no prose, so the words that matter are joined from the records."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ def _words(event: Event, titles: _Titles) -> tuple[str, str | None]:
             entry.annotate(start=Substr("text", 1, _WORDS_CHARS)).values_list("start", flat=True).first()
         )
         # A report begins with its outcome, which the facts have too.
-        return (start.partition(": ")[2] or words if event.kind in ("task_finished", "review") else start), None
+        return (start.partition(": ")[2] if event.kind in ("task_finished", "review") else start), None
     if "reason" in event.facts.get("fields", ()):
         changes = Revision.objects.filter(record=record, number=event.facts["revision"]).values_list(
             "changes", flat=True
@@ -62,7 +63,8 @@ def _words(event: Event, titles: _Titles) -> tuple[str, str | None]:
 
 
 def _first_line(text: str | None) -> str:
-    return (text or "").strip().partition("\n")[0][:_WORDS_CHARS]
+    """With the next, if it is only a heading."""
+    return re.sub(r"^(\W*\w+:)\s+", r"\1 ", (text or "").strip()[:_WORDS_CHARS]).partition("\n")[0]
 
 
 def strings_of(event: Event) -> dict[str, Any]:

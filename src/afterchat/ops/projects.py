@@ -42,6 +42,7 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
         changed = [name for name, value in wanted.items() if value != getattr(project, name)]
         # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
         is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
+        is_laxer |= project.require_proof and "verify" in changed
         may.require_person("replace or lift a project's checks" if is_laxer else "change a project", consent=is_laxer)
         if changed:
             for name in changed:

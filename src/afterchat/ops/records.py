@@ -10,6 +10,7 @@ from afterchat.ops import describe, links, lookup, revisions
 from afterchat.ops.access import Rights
 from afterchat.schemas import limits
 from afterchat.schemas.base import Args
+from afterchat.schemas.events import ENTRY_EVENTS
 from afterchat.schemas.records import Saved, UpdateRecord
 from afterchat.schemas.refs import Ref
 from afterchat.schemas.vocabulary import RecordType
@@ -22,7 +23,6 @@ from afterchat.store.prepared import Prepared, Slot
 REPEAT_WINDOW = timedelta(minutes=1)
 _WHOLE_TEXTS = ("body", "context", "direction")
 _TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
-_ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"}
 _NOT_INDEXED = {"status", "priority"}
 
 
@@ -100,9 +100,7 @@ def add_entry(
         salt=hashing.new_salt(),
         text=text,
     )
-    write.event(
-        _ENTRY_EVENTS.get(kind, kind), record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts
-    )
+    write.event(ENTRY_EVENTS[kind], record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts)
     writer.index_entry(entry)
     return entry
 

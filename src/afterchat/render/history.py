@@ -5,7 +5,7 @@ from afterchat.schemas.limits import in_words
 from afterchat.schemas.times import age
 
 _MOST_UNFINISHED = 10
-_COUNTED = {"checkpoint": "checkpoint", "decision": "decision", "finish_refused": "refused finish"}
+_COUNTED = {"checkpoint": "checkpoint", "finish_refused": "refused finish"}
 
 
 def events(result: Events, room: int | None) -> str:
@@ -121,11 +121,10 @@ def _summary(result: Events, stories: list[Story], room: int | None) -> str:
 def _story(story: Story) -> str:
     task, events = story.task, story.events
     rows = []
-    for at, event in enumerate(events):
-        # A checkpoint or a refusal matters only as the last that was heard.
-        if event.kind not in ("checkpoint", "finish_refused") or at == len(events) - 1:
-            told = f" ({details(event)})" if event.kind == "task_started" else _told(event)
-            rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{told}")
+    for event in events:
+        is_plain = event.kind == "task_started" or (event.kind == "task_finished" and "entry" not in event.facts)
+        told = f" ({details(event)})" if is_plain else _told(event)
+        rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{told}")
     if task.run and task.run.state != "ended":
         rows.append(work.whereabouts(task.run))
     counted = [
@@ -135,7 +134,7 @@ def _story(story: Story) -> str:
     ]
     counted += [f"open questions: {', '.join(story.open_questions[:10])}"] * bool(story.open_questions)
     rows += ["; ".join(counted)] * bool(counted)
-    return "\n  ".join([f"{task.ref} [{lines.state(task)}] {lines.clip(task.title, 100)}", *rows])
+    return "\n  ".join([lines.item(task, width=100, tags=False), *rows])
 
 
 def validation(result: Validation) -> str:

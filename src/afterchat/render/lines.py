@@ -52,10 +52,10 @@ def remarks(item: Item) -> list[str]:
 
 
 def _claim(item: Item) -> list[str]:
-    if not (run := item.run) or item.status != "doing" or run.ending == "closed":
+    if not (run := item.run) or item.status != "doing" or run.ending in ("closed", "reopened"):
         return []
     if run.state == "live":
-        return [f"held by {run.actor}"]
+        return [f"held by {run.actor}{', whose process is gone' * run.process_is_gone}"]
     how = (
         "went silent"
         if run.state == "silent"
@@ -63,7 +63,7 @@ def _claim(item: Item) -> list[str]:
         if run.ending == "handover"
         else f"left it {run.ending}"
     )
-    return [f"{run.actor} {how}{', ready to resume' * item.ready}"]
+    return [f"{run.actor} {how}{', ready to resume' * (item.ready and run.ending != 'blocked')}"]
 
 
 def item(record: Item, *extra: str, width: int = TITLE_WIDTH, tags: bool = True) -> str:

@@ -44,7 +44,7 @@ def runbook(book: Runbook, room: int | None) -> str:
         "Report": [_Block(_REPORT.format(ref=task.ref, minutes=PROFILES[book.profile].checkpoint_minutes))],
     }
     opening = f"{task.ref} is yours: started, with the {book.profile} profile." if book.started else ""
-    opening = opening or f"{task.ref} [{lines.state(task)}] is not claimed by reading this. Claim it with start_work."
+    opening = opening or f"{task.ref} [{lines.state(task)}]. Reading this claims nothing."
     warnings = [*book.notices, *map(_overlap, book.overlaps[:_MOST_OVERLAPS])]
     warnings += [f"And {len(book.overlaps) - _MOST_OVERLAPS} more live claims."] * (len(book.overlaps) > _MOST_OVERLAPS)
 
@@ -122,13 +122,13 @@ def _state(book: Runbook) -> list[_Block]:
         said = f"Last handover, {handover.ref} by {handover.created_by}, {work.mark(handover.git)}:"
         state, next_action = handover.state_and_next()
         blocks += [_Block(said), _Block(state, handover.ref), _Block(f"Next action: {next_action}", handover.ref)]
-    for entry in book.since_then:
+    for entry in book.entries:
         blocks.append(
             _Block(
                 f"- {entry.kind} {entry.ref} by {entry.created_by}, {age(entry.created_at)}: {entry.text}", entry.ref
             )
         )
-    if not (book.handover or book.since_then):
+    if not (book.handover or book.entries):
         blocks.append(_Block("No earlier work is recorded."))
     blocks += [_Block(f"- Open question {note.ref}: {note.title}", note.ref) for note in book.questions]
     return blocks + [_link(one) for one in book.others if one.relation == "subtask"]
@@ -166,7 +166,10 @@ def _constraints(book: Runbook) -> list[_Block]:
 def _validation(book: Runbook, checks: list[_Block]) -> list[_Block]:
     policy, task = book.policy, book.task
     demands = [f"`{lines.clip(policy.verify, 500)}` exits 0 and changes no tracked file"] if policy.verify else []
-    demands += ["changes stay in scope"] * bool(book.scope) + ["no question is open", "git has not diverged"]
+    demands += ["changes stay in scope"] * bool(book.scope) + [
+        "no question is open (a reviewer's to a person aside)",
+        "git has not diverged",
+    ]
     demands += [DEMANDS[demand] for demand in PROFILES[book.profile].demands]
     told = f"For completed, Afterchat itself checks that: {'; '.join(demands)}."
     if not policy.verify:

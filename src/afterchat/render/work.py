@@ -30,11 +30,13 @@ def mark(found: Mark) -> str:
         return f"{told}; no checkout of it is here to compare"
     ahead, behind = lines.count(moved.ahead, "commit"), lines.count(moved.behind, "commit")
     apart = f"{ahead} ahead of it and {moved.behind} behind" if moved.ahead or moved.behind else "at the same commit"
+    further = f"; its own has advanced by {moved.its_branch_ahead}" * bool(moved.its_branch_ahead)
+    there = f"; the work was in {lines.clip(found.worktree or '', 200)}" * bool(found.worktree)
     since = {
         "exact": "exact, the same commit",
         "advanced": f"advanced by {ahead}",
         "diverged": f"diverged, {ahead} ahead of it and {behind} behind",
-        "other_branch": f"another branch, {commit(moved.branch, moved.head)}, {apart}",
+        "other_branch": f"another branch, {commit(moved.branch, moved.head)}, {apart}{further}{there}",
         "unknown": "diverged or not fetched, as this checkout lacks that commit",
     }
     return f"{told}; git since: {since[moved.state]}"
@@ -42,8 +44,8 @@ def mark(found: Mark) -> str:
 
 def whereabouts(run: RunOut) -> str:
     """Of a run that has not ended."""
-    is_gone = bool(run.now and run.now.process_is_gone)
-    state = "went silent" if run.state == "silent" or is_gone else "still holds it"
+    is_gone = run.process_is_gone
+    state = "went silent" if run.state == "silent" else "stopped" if is_gone else "still holds it"
     told = f"{run.actor} {state}, last heard {age(run.seen_at)}{', and its process is gone' * is_gone}"
     if not run.worktree:
         return f"{told}. It had no checkout."
@@ -85,9 +87,11 @@ def checked(result: Checked) -> str:
 
 def verifying(result: Verifying) -> str:
     ending = "".join(f"\n  > {line}" for line in result.last_lines.splitlines()[-5:])
+    stale = ", ".join(lines.clip(path, 100) for path in result.restarted_for)
+    why = f" It was started again, as these changed after it ran: {stale}. Have git ignore any that are not work."
     return (
         f"{result.task} is not finished yet: the verify command has run for {result.seconds} s, and goes on. "
-        f"Change no file, and repeat this call to get its result.{ending}"
+        f"Change no file, and repeat this call to get its result.{why * bool(stale)}{ending}"
     )
 
 

@@ -98,6 +98,11 @@ KINDS: dict[str, tuple[str, ...]] = {
     "agent_revoked": ("agent", "write", "read"),
 }
 
+# The event that records each kind of entry.
+ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"} | {
+    kind: kind for kind in ("checkpoint", "handover", "review", "instructions")
+}
+
 
 def fault(kind: str, facts: object) -> str | None:
     """What keeps this from being an event, if anything does."""

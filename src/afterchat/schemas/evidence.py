@@ -1,6 +1,6 @@
 """What the caller's machine has found out about a run. `local/` builds it; no argument can set any of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -11,7 +11,7 @@ class Verification:
     exit_code: int
     timed_out: bool
     duration_ms: int
-    # The tracked files that it changed.
+    # The files that changed while it ran, but for those that it makes.
     changed: tuple[str, ...]
     last_lines: str
     # The ref of the file that holds its output.
@@ -26,7 +26,10 @@ class Evidence:
     tree: str | None
     # The uncommitted ones, with their blobs' hashes.
     files: dict[str, str]
-    # Since the run's base, and whether the head follows from that.
-    changed: tuple[str, ...] = ()
+    unmerged: tuple[str, ...] = ()
+    # Those that differ from the run's base, with the hashes that they had there.
+    changed: dict[str, str] = field(default_factory=dict)
+    # Whether the head follows from the base's, and from the commit at which an earlier run left off.
     descends: bool = True
+    has_earlier_work: bool = True
     verification: Verification | None = None

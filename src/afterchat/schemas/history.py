@@ -79,7 +79,7 @@ class EventOut(Out):
 
 class Story(Out):
     task: Item
-    events: list[EventOut] = Field(description="The last of each kind that tells how the work went.")
+    events: list[EventOut] = Field(description="The latest twelve that tell how the work went.")
     counts: dict[str, int]
     open_questions: list[str]
 

@@ -96,7 +96,7 @@ class EntryOut(Out):
     created_by: str
     source_author: str | None
     purged: bool
-    git: Mark | None = Field(None, description="Of a handover.")
+    git: Mark | None = Field(None, description="Of a handover or a finish's report.")
 
     def state_and_next(self) -> tuple[str, str]:
         state, _, next_action = self.text.rpartition(NEXT)

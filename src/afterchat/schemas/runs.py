@@ -20,10 +20,11 @@ class Movement(Out):
     head: str | None
     ahead: int = 0
     behind: int = 0
+    its_branch_ahead: int = Field(0, description="On another branch: how far the earlier head's own has gone on.")
 
 
 class Mark(Out):
-    """Where git stood when a handover was written."""
+    """Where git stood when a handover or a report was written."""
 
     time: datetime
     source: Literal["computed", "reported", "absent"]
@@ -31,6 +32,8 @@ class Mark(Out):
     head: str | None = None
     changed: list[str] = []
     changed_count: int = 0
+    worktree: str | None = None
+    worked_on: list[str] = Field([], description="The first of the files that the run had changed.")
     is_this_repository: bool = False
     movement: Movement | None = Field(None, description="Filled in where the reader has a checkout.")
 
@@ -41,7 +44,6 @@ class WorktreeNow(Out):
     head: str | None = None
     changed: list[str] = []
     changed_count: int = 0
-    process_is_gone: bool = Field(False, description="Whether the MCP client that claimed it has ended.")
 
 
 class RunOut(Out):
@@ -52,7 +54,7 @@ class RunOut(Out):
     profile: str
     scope: list[str]
     state: Literal["live", "silent", "ended"]
-    ending: str | None = Field(description="handover, an outcome, or closed.")
+    ending: str | None = Field(description="handover, an outcome, or closed or reopened by an update.")
     proof: Proof | None
     started_at: datetime
     seen_at: datetime
@@ -60,4 +62,5 @@ class RunOut(Out):
     machine: str | None
     worktree: str | None
     pid: int | None
+    process_is_gone: bool = Field(False, description="Whether the MCP client that claimed it here has ended.")
     now: WorktreeNow | None = Field(None, description="Filled in for a run that has not ended, on its own machine.")

@@ -152,7 +152,8 @@ class Base(Out):
     """The checkout as it was when the work began."""
 
     head: str | None
-    files: dict[str, str] = Field(description="The uncommitted ones, with their blobs' hashes.")
+    files: dict[str, str] = Field(description="Those that differed from the head, with their blobs' hashes.")
+    follows: str | None = Field(None, description="The commit at which an earlier run left off.")
 
 
 class Contract(Out):
@@ -204,6 +205,7 @@ class Verifying(Out):
 
     task: str
     seconds: int
+    restarted_for: list[str] = Field(description="The files whose change made an earlier result useless.")
     last_lines: str
 
 
@@ -237,7 +239,7 @@ class Runbook(Out):
     profile: str
     scope: list[str]
     handover: EntryOut | None
-    since_then: list[EntryOut] = Field(description="The latest entries after the handover, or of all if there is none.")
+    entries: list[EntryOut] = Field(description="The latest entries besides that one, and the last review.")
     instructions: list[EntryOut]
     facts: list[NoteInFull]
     constraints: list[NoteInFull]

@@ -93,6 +93,17 @@ def has(sha256: str, size: int) -> bool:
     return _storage().exists(_name(sha256)) and _storage().size(_name(sha256)) == size
 
 
+def is_intact(sha256: str) -> bool:
+    try:
+        with _storage().open(_name(sha256)) as content:
+            digest = hashlib.sha256()
+            for piece in content.chunks():
+                digest.update(piece)
+    except FileNotFoundError:
+        return False
+    return digest.hexdigest() == sha256
+
+
 def path(sha256: str, size: int, ref: str) -> Path:
     if not has(sha256, size):
         raise Unavailable(

@@ -15,11 +15,13 @@ FIRST_HASH = "0" * 64
 _BATCH = 500
 _TEXT = {
     "entry": Prepared(
-        Entry.objects.filter(record=Slot("record"), number=Slot("number")).values_list("created_by", "salt", "text")
+        Entry.objects.filter(record=Slot("record"), number=Slot("number")).values_list(
+            "created_by", "salt", "text", "kind"
+        )
     ),
     "revision": Prepared(
         Revision.objects.filter(record=Slot("record"), number=Slot("number")).values_list(
-            "created_by", "salt", "changes"
+            "created_by", "salt", "changes", "number"
         )
     ),
 }
@@ -50,7 +52,20 @@ def first_fault(head: Head, after: int = 0, last: int | None = None) -> str | No
         if _fault(row, previous) and (fault := _fault(_read_again(row), previous)):
             return f"Event {number} is damaged: {fault}."
         previous = row.event.hash
-    return _end_fault(head, previous) if last == head.number else None
+    if last < head.number:
+        return None
+    return _end_fault(head, previous) or (None if after else _unrecorded_entry())
+
+
+def _unrecorded_entry() -> str | None:
+    """Entries are counted first, so that one that is written meanwhile has its event counted too."""
+    recording = Event.objects.filter(kind__in=events.ENTRY_EVENTS.values(), facts__has_key="entry")
+    if Entry.objects.count() <= recording.count():
+        return None
+    for entry in Entry.objects.select_related("record").order_by("-pk").iterator():
+        if not recording.filter(ref__in=entry.record.all_refs(), facts__entry=entry.number).exists():
+            return f"No event records {entry.ref}, so Afterchat did not write it."
+    return None
 
 
 def _end_fault(head: Head, last_hash: str) -> str | None:
@@ -150,11 +165,15 @@ def _text_faults(row: _Row) -> Iterator[str]:
     for ref, what, number, digest in _recorded(event):
         record, entry = row.records.get(ref), number if what == "entry" else None
         named = f"{ref}.{number}" if entry else f"revision {number} of {ref}"
-        author, salt, text = next(iter(_TEXT[what].rows(record=record or 0, number=number)), (event.actor, "?", None))
+        author, salt, text, kind = next(
+            iter(_TEXT[what].rows(record=record or 0, number=number)), (event.actor, "?", None, None)
+        )
         if author != event.actor:
             yield f"{named} names another author"
         elif hashing.digest(salt, text) != digest and (salt or text or not _was_purged(event, record, entry)):
             yield f"{named} is not the text that was recorded"
+        elif entry and events.ENTRY_EVENTS.get(kind or "") != event.kind:
+            yield f"{named} is not of the kind that was recorded"
         elif (what, number) == ("revision", 1):
             yield from _record_faults(record or 0, text or {})
         elif not entry and any(revision < number for (revision,) in _REVISION.rows(pk=record)):

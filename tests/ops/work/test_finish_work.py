@@ -6,6 +6,7 @@ import pytest
 
 from afterchat.errors import Refused
 from afterchat.schemas.work import Verifying
+from tests.support.cast import Actor
 from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit, script, write
 
@@ -112,6 +113,70 @@ def test_only_this_runs_changes_count_against_its_scope(builder, shop):
     assert builder.finish_work(outcome="completed").task.status == "done"
 
 
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda builder: builder.log_work(kind="handover", text="x", next_action="y"),
+        lambda builder: builder.finish_work(outcome="failed", summary="x"),
+        lambda builder: (refusal(builder), builder.update_task(ref="SHOP-1", status="todo")),
+    ],
+    ids=["handover", "failed", "update"],
+)
+def test_starting_again_forgets_none_of_the_tasks_changes_and_adds_nobody_elses(builder, shop, leave):
+    ref = builder.started(scope="src")
+    write(shop, "out.py")
+    leave(builder)
+    commit(shop, "theirs.py")
+    builder.start_work(task=ref)
+    assert "changed outside src: out.py." in refusal(builder)[0]
+    (shop / "out.py").unlink()
+    builder.finish_work(outcome="completed")
+    builder.update_task(ref=ref, status="todo")
+    commit(shop, "out.py", "Later, and somebody else's")
+    builder.start_work(task=ref)
+    assert builder.checks()["scope"] == "pass"
+
+
+def test_an_untracked_file_that_changes_under_the_command_is_verified_again(owner, builder, shop, tmp_path):
+    once = f"test -e {tmp_path}/edited || (touch {tmp_path}/edited; echo BROKEN >src/new.py)"
+    owner.update_project(key="SHOP", verify=f"grep -q good src/new.py && ({once})")
+    builder.started()
+    write(shop, "src/new.py", "good")
+    assert refusal(builder)[1]["exit_code"] == 1
+    owner.update_project(key="SHOP", verify="date +%N >report.xml")
+    write(shop, "report.xml", "from a run by hand")
+    builder.finish_work(outcome="completed")
+    builder.started("Another")
+    write(shop, "report.xml", "now it is work")
+    owner.update_project(key="SHOP", clear="verify")
+    assert refusal(builder, "no_change")[1]["failed"] == ["no_change"]
+
+
+def test_changes_in_a_submodule_and_behind_a_link_are_seen(builder, shop, tmp_path):
+    commit(vendor := repository(tmp_path / "vendor"), "a.py")
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "add", vendor, "vendor")
+    git(shop, "commit", "-m", "Vendor")
+    write(shop, "vendor/a.py", "dirty already")
+    builder.started(scope="docs")
+    assert builder.checks()["scope"] == "pass"
+    write(shop, "vendor/a.py", "changed")
+    (shop / "src").rename(shop / "lib")
+    (shop / "src").symlink_to("lib")
+    assert "outside docs: lib/cart.py, src, src/cart.py, vendor." in refusal(builder)[0]
+
+
+def test_a_merge_with_conflicts_or_a_finish_away_from_the_checkout_is_refused(builder, codex, shop):
+    builder.started()
+    assert refusal(codex)[1]["failed"] == ["git"]
+    git(shop, "checkout", "-b", "side")
+    commit(shop, "a", "theirs")
+    git(shop, "checkout", "main")
+    commit(shop, "a", "ours")
+    with pytest.raises(subprocess.CalledProcessError):
+        git(shop, "merge", "side")
+    assert "conflicts in a" in refusal(builder)[0]
+
+
 def test_an_open_question_or_diverged_git_is_refused(builder, shop):
     ref = builder.started()
     question = builder.note("Which port?", kind="question", link=ref)
@@ -133,10 +198,14 @@ def test_with_no_command_it_closes_unverified_unless_proof_is_demanded(owner, bu
     ref = builder.started()
     assert "[done, unverified]" in builder.text("finish_work", outcome="completed")
     assert "unverified" in builder.text("history", ref=ref)
+    builder.started("Its own command")
+    assert InCheckout(codex, shop, more_verify=["true"]).finish_work(outcome="completed").task.run.proof == "unverified"
     owner.update_project(key="SHOP", require_proof=True)
     builder.started("Another")
     assert "demands proof" in refusal(builder)[0]
     assert "demands proof" in refusal(InCheckout(codex, shop, more_verify=["true"]))[0]
+    assert "demands proof" in refusal(InCheckout(Actor("owner"), shop, more_verify=["true"]))[0]
+    assert "--as-owner" in Actor("owner").refused("update_project", key="SHOP", verify="true")
     assert InCheckout(owner, shop, more_verify=["true"]).finish_work(outcome="completed").task.run.proof == "verified"
 
 

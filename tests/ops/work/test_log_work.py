@@ -91,6 +91,35 @@ def test_a_clone_that_lacks_the_commit_says_so(builder, claude, shop, tmp_path):
     assert "lacks that commit" in InCheckout(claude, tmp_path / "clone").text("get", refs=ref)
 
 
+def test_work_that_is_resumed_elsewhere_says_where_it_is_and_cannot_be_finished_without_it(
+    builder, claude, shop, tmp_path
+):
+    git(shop, "worktree", "add", tmp_path / "two")
+    other = InCheckout(claude, tmp_path / "two")
+    ref = other.started(profile="implementation")
+    commit(other.folder, "wrap.py")
+    other.log_work(kind="handover", text="Half", next_action="The rest")
+    commit(other.folder, "more.py")
+    assert f"its own has advanced by 1; the work was in {other.folder}" in builder.text("start_work", task=ref)
+    assert "Changed by then: wrap.py" in builder.text("get", refs=ref)
+    assert (builder.checks()["git"], builder.checks()["changes"]) == ("fail", "fail")
+    assert "held by codex" in other.refused("check_work", task=ref)
+    git(shop, "merge", "two")
+    assert builder.check_work().passes
+
+
+def test_another_projects_checkout_stays_out_of_a_run(owner, outsider, shop):
+    write(shop, "secret-plan.md")
+    InCheckout(owner, shop).start_work(task=(ref := owner.task(project="FARM")))
+    there = InCheckout(outsider, shop)
+    shown = (
+        there.get_contract(task=ref).model_dump_json()
+        + there.text("history", summary=True)
+        + there.text("get", refs=ref)
+    )
+    assert ("secret-plan" in shown, "main@" in shown) == (False, False)
+
+
 def test_work_in_an_empty_repository(codex, tmp_path):
     empty = InCheckout(codex, repository(tmp_path / "empty", commit=False))
     ref = empty.started(scope="src")
@@ -115,7 +144,9 @@ def test_each_checkout_has_its_own_active_task(owner, builder, codex, shop, tmp_
     assert [
         one.log_work(kind="checkpoint", text="x").task.ref for one in (builder, other, InCheckout(owner, shop))
     ] == [here, there, here]
-    assert f"held by codex in {shop}" in other.refused("log_work", task=here, kind="checkpoint", text="x")
+    assert f"You hold {here} in another worktree, {shop}" in other.refused(
+        "log_work", task=here, kind="checkpoint", text="x"
+    )
     assert f"{here}, {there}" in codex.refused("log_work", kind="checkpoint", text="x")
 
 

@@ -15,7 +15,7 @@ def test_the_summary_covers_every_project_and_old_silent_work(owner, builder, sh
     owner.finish_work(task=farm, outcome="completed", summary="Ploughed")
     owner.task("Untouched")
     text, head = builder.text("history", summary=True, since=moment), git(shop, "rev-parse", "--short=7", "HEAD")
-    assert [line.split()[0] for line in text.split("\n")[1:] if line[0] != " "] == [silent, farm]
+    assert [line.split()[0] for line in text.split("\n")[1:] if line[0] != " "] == [farm, silent]
     assert f"codex went silent, last heard 3 d ago. Worktree {shop} is now at main@{head}, dirty: half.py." in text
     assert "finished by owner, just now 'Ploughed' (completed; unverified; no git facts)" in text
     assert "1 more" in builder.text("history", summary=True, limit=1)

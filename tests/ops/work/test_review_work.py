@@ -25,6 +25,16 @@ def test_a_pass_closes_it_and_records_the_commit_and_the_revision_judged(builder
     assert "only a task in review" in claude.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
 
 
+def test_the_commit_judged_is_the_last_that_was_put_up_and_the_criteria_then_stand(builder, claude, ref, shop):
+    claude.review_work(task=ref, verdicts=verdicts("pass", "fail"))
+    head = commit(shop, "b")
+    builder.update_task(ref=ref, status="review")
+    claude.review_work(task=ref, verdicts=verdicts("pass", "pass"))
+    assert claude.history(ref=ref).events[-1].facts["commit"] == head
+    assert "Reopen it first" in builder.refused("update_task", ref=ref, acceptance=["It saves", "It chimes", "More"])
+    assert "(fail; 1 failed;" in claude.text("history", summary=True)
+
+
 def test_nobody_who_worked_on_it_may_judge(builder, claude, ref):
     assert "cannot be the judge" in builder.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
     claude.start_work(task=ref, takeover=True)
@@ -60,7 +70,8 @@ def test_unobserved_is_never_a_pass_and_only_a_person_settles_it(owner, builder,
     [question] = owner.listed(kind="question")
     assert "It chimes" in owner.read(question).title
     assert "Only a person" in builder.refused("log_work", kind="answer", question_ref=question, text="Yes")
-    builder.update_note(ref=builder.note("It does", supersedes=question), tags="x")
+    builder.update_note(ref=owner.note("An old note"), supersedes=question)
+    assert "only a person may remove" in builder.refused("update_task", ref=ref, status="doing", clear="acceptance")
     assert "waits for a person" in claude.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
     assert owner.review_work(task=ref, verdicts=verdicts(None, "pass")).task.status == "done"
     assert owner.kinds(ref=ref)[-2:] == ["review", "question_resolved"]

@@ -20,6 +20,7 @@ from afterchat.store.models import Project, Record, Run
 from afterchat.store.models.records import is_superseded
 
 _MOST_NAMED = 10
+_MOST_RECORDED = 100
 
 
 def last_run(task: Record) -> Run | None:
@@ -68,8 +69,8 @@ def task_meant(may: Rights, ref: str | None) -> Record:
     caller, runs = may.caller, list(unended(may))
     # A command in an agent's shell acts as the person, unless it is told otherwise.
     here = [run for run in runs if is_here(run, caller) and (may.is_person or run.actor_id == caller.actor)]
-    own = [run for run in runs if run.actor_id == caller.actor and not (run.worktree and caller.checkout)]
-    own = [run for run in own if may.folder_project in (None, run.task.project_id)]
+    own = [run for run in runs if run.actor_id == caller.actor]
+    own = [run for run in own if may.folder_project == run.task.project_id] or own
     found = [run for run in here or own if is_live(run)] or here or own
     if len(found) == 1:
         return found[0].task
@@ -87,6 +88,11 @@ def held(may: Rights, task: Record) -> Run:
         state = f"is {task.status}" if task.status not in ("backlog", "todo", "doing") else "is not claimed"
         raise Refused(f"{task.ref} {state}. Claim it first with start_work, or just add a comment to it.")
     is_elsewhere = run.worktree and caller.checkout and not is_here(run, caller)
+    if is_elsewhere and run.actor_id == caller.actor:
+        raise Conflict(
+            f"You hold {task.ref} in another worktree, {run.worktree}. Go on there, or move the claim here with "
+            "start_work and takeover=true."
+        )
     if is_elsewhere or not (run.actor_id == caller.actor or may.is_person):
         raise Conflict(
             f"{task.ref} is held by {holder(run)}. Add a comment instead, or take it with start_work and takeover=true."
@@ -112,6 +118,19 @@ def touch(write: Write, task: Record) -> None:
 def end(run: Run, ending: str, proof: str = "") -> None:
     run.ending, run.proof = ending, proof
     run.save(update_fields=["ending", "proof"])
+
+
+def remember_changes(write: Write, run: Run) -> dict[str, object]:
+    """Keep what the run has changed, for whoever carries it on. Returns the strings for its event."""
+    evidence = write.caller.evidence
+    if not (run.base and evidence and evidence.run_id == run.pk):
+        return {}
+    if evidence.descends:
+        run.base["changed"] = evidence.changed
+        if evidence.head != run.base["head"]:
+            run.base["left_at"] = evidence.head
+        run.save(update_fields=["base"])
+    return {"worktree": run.worktree, "worked_on": list(evidence.changed)[:_MOST_RECORDED]}
 
 
 def moved_to(write: Write, task: Record, status: str) -> dict[str, Any]:

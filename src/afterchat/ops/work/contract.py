@@ -42,7 +42,8 @@ def check_work(caller: Caller, args: OnTask) -> Checked:
     """Judge a task's contract as a finish would, and change nothing."""
     may = rights(caller)
     task = claims.task_meant(may, args.task)
-    if not (run := claims.last_run(task)) or run.ending:
+    # Anyone may look, but only at the files that the work is in.
+    if not (run := claims.last_run(task)) or run.ending or (run.worktree and not claims.is_here(run, caller)):
         run = claims.held(may, task)
     found = checks(may, task, run, "completed")
     return Checked(task=task.ref, checks=found, passes=not failed(found), notices=list(drift(run)))
@@ -83,7 +84,7 @@ def _unchecked(name: str, detail: str) -> Check:
 
 def _named(paths: Sequence[str]) -> str:
     rest = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join(ascii(path) if not path.isprintable() else path[:200] for path in paths[:_MOST_NAMED]) + rest
+    return ", ".join((path if path.isprintable() else ascii(path))[:150] for path in paths[:_MOST_NAMED]) + rest
 
 
 def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Check]:
@@ -92,14 +93,16 @@ def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Ch
         how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
         yield _line("verify", False, f"`{project.verify}` was not run here. {how}, or finish with outcome partial.")
     # A command that an agent chose for itself may add to the proof, but cannot be it.
-    elif project.require_proof and not project.verify and not (ran and may.is_person):
+    elif project.require_proof and not project.verify and not (ran and may.is_person and may.caller.consent):
         fix = f"`afterchat project set {project.key} --verify CMD`"
         yield _line(
             "verify", False, f"{project.key} demands proof, and has no verify command. A person sets one: {fix}."
         )
     elif evidence and ran:
         yield _exit(ran, may.caller)
-        touched = f"it changed {_named(ran.changed)}. Keep or undo that, and finish again."
+        touched = (
+            f"it changed {_named(ran.changed)}, or they were edited while it ran. Keep or undo that, and finish again."
+        )
         yield _line("verify_clean", not ran.changed, touched if ran.changed else "it changed no tracked file")
     else:
         yield _unchecked("verify", "there is no verify command, so the work is unverified")
@@ -137,15 +140,28 @@ def _questions(may: Rights, task: Record) -> Check:
     # A reviewer's questions for a person hold up the review, and not the work.
     waiting = claims.open_questions(task).exclude(pk__in=task.verdicts.exclude(question=None).values("question"))
     if not waiting.exists():
-        return _line("questions", True, "none is open")
+        return _line(
+            "questions",
+            True,
+            "none is open" + ", but for a reviewer's to a person" * claims.open_questions(task).exists(),
+        )
     named = _named(list(waiting.filter(may.visible()).values_list("ref", flat=True))) or "one that you cannot read"
-    return _line("questions", False, f"open: {named}. Log the answer (kind=answer), or finish with outcome blocked.")
+    return _line("questions", False, f"open: {named}. Log the answer, or finish with outcome blocked.")
 
 
 def _git(run: Run, evidence: Evidence | None) -> Check:
     if not (evidence and run.base):
-        return _without_git("git", run) if run.scope else _unchecked("git", "git's facts are absent")
+        return _without_git("git", run)
     began = (run.base["head"] or "")[:12]
+    if evidence.unmerged:
+        return _line("git", False, f"a merge has conflicts in {_named(evidence.unmerged)}. Resolve them first.")
+    if evidence.descends and not evidence.has_earlier_work:
+        return _line(
+            "git",
+            False,
+            f"it lacks {run.base['follows'][:12]}, where the last run left off. Merge that, or go on in its worktree. "
+            "If it is not wanted, or was squashed, start again with takeover=true, which is logged.",
+        )
     if evidence.descends:
         return _line("git", True, f"the head follows from {began or 'the empty repository'}, where the work began")
     return _line(
@@ -159,7 +175,7 @@ def _git(run: Run, evidence: Evidence | None) -> Check:
 def _unchanged(run: Run, evidence: Evidence | None) -> Check:
     if not (evidence and run.base):
         return _without_git("no_change", run)
-    changed = f"these have changed: {_named(evidence.changed)}. Undo that, or finish with outcome completed."
+    changed = f"these have changed: {_named(list(evidence.changed))}. Undo that, or finish with outcome completed."
     return _line("no_change", not evidence.changed, changed if evidence.changed else "no file has changed")
 
 
@@ -174,8 +190,7 @@ def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -
     elif not (evidence and run.base):
         return _without_git(demand, run)
     elif demand == "changes":
-        # Work that is resumed elsewhere has its changes behind it.
-        holds, fix = bool(evidence.changed) or run.began_at < run.started_at, "If none had to, finish with no_change."
+        holds, fix = bool(evidence.changed), "If none had to, finish with no_change."
     else:
         left = [path for path in evidence.changed if path in evidence.files]
         holds, fix = not left, f"Commit {_named(left)}."

@@ -38,7 +38,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
                 notices=write.notices,
             )
         claims.heard_from(run, task.project, write.now)
-        write.event("finish_refused", task.ref, failed=failed, **facts)
+        write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
     raise Refused(
         f"{task.ref} is not finished: the refusal is logged, and you still hold it.\n{check_lines(checks)}\n"
         "Mend what failed and finish again, or finish with outcome partial or blocked and a next_action."
@@ -55,6 +55,11 @@ def _facts(evidence: Evidence | None) -> dict[str, Any]:
     return facts
 
 
+def _strings(write: Write, run: Run) -> dict[str, object]:
+    ran = write.caller.evidence and write.caller.evidence.verification
+    return claims.remember_changes(write, run) | ({"verify": list(ran.commands)} if ran else {})
+
+
 def _end(
     write: Write, may: Rights, task: Record, run: Run, args: FinishWork, checks: list[Check], facts: dict[str, Any]
 ) -> Entry:
@@ -65,10 +70,13 @@ def _end(
     status, proof = "todo", ""
     if checks:
         status = "review" if describe.policy(task.project, task).require_review else "done"
-        proof = "unverified" if "exit_code" not in facts else "uncommitted" if facts["uncommitted"] else "verified"
+        # A command that an agent chose for itself is recorded, and is no proof.
+        is_proved = "exit_code" in facts and bool(task.project.verify or may.is_person)
+        proof = "unverified" if not is_proved else "uncommitted" if facts["uncommitted"] else "verified"
         facts["proof"] = proof
         task.verdicts.update(passed=False)
-    log.release(write, run, args.outcome, proof)
+    claims.end(run, args.outcome, proof)
+    facts["strings"] = _strings(write, run)
     report = f"{args.outcome}: {text}" if text else args.outcome
     entry = log.entry(
         write,

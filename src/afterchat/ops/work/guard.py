@@ -5,8 +5,9 @@ from afterchat.ops import describe
 from afterchat.ops.access import Rights
 from afterchat.ops.work import claims
 from afterchat.schemas.projects import Policy
+from afterchat.schemas.vocabulary import OPEN_STATUSES
 from afterchat.store.ledger import Write
-from afterchat.store.models import Project, Record
+from afterchat.store.models import Event, Project, Record
 from afterchat.store.splices import State
 
 
@@ -24,15 +25,9 @@ def _skips(policy: Policy, status: str) -> bool:
 def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
     """Call it before the task is saved. Returns whether a person has overridden a check."""
     policy = describe.policy(task.project, task)
+    if before and not may.is_person:
+        _require_criteria_kept(task, before, policy)
     if before and before["status"] == task.status:
-        if (
-            task.status == "review"
-            and not may.is_person
-            and any(one not in task.acceptance for one in before["acceptance"])
-        ):
-            raise Forbidden(
-                f"{task.ref} is in review, so only a person may remove or reword its criteria. Add a comment."
-            )
         return False
     if not _skips(policy, task.status):
         return False
@@ -44,6 +39,17 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
         raise Refused(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
     may.require_person("override a check")
     return True
+
+
+def _require_criteria_kept(task: Record, before: State, policy: Policy) -> None:
+    if task.status == "done" == before["status"] and _demands(policy) and task.acceptance != before["acceptance"]:
+        raise Forbidden(f"{task.ref} was accepted on the criteria that it has. Reopen it first, or create a new task.")
+    if any(one not in task.acceptance for one in before["acceptance"]) and (
+        before["status"] == "review" or Event.objects.filter(ref__in=task.all_refs(), facts__status="review").exists()
+    ):
+        raise Forbidden(
+            f"{task.ref} has been in review, so only a person may remove or reword its criteria. Add a comment."
+        )
 
 
 def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
@@ -74,4 +80,5 @@ def follow(write: Write, task: Record, before: State, *, is_deleted: bool) -> No
         if not run.ending and run.actor_id != write.caller.actor:
             write.notices.append(f"That ends the claim of {claims.holder(run)}.")
         if not run.ending or task.status != before["status"]:
-            claims.end(run, "closed")
+            was_closed = before["status"] not in OPEN_STATUSES or run.ending == "reopened"
+            claims.end(run, "reopened" if was_closed and task.is_open else "closed")

@@ -39,6 +39,8 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
             ref = _instruct(write, may, task, text).ref
         elif args.kind == "answer":
             ref = answer(write, may, task, _question(may, task, args.question_ref), text).ref
+            if task.status == "review":
+                write.notices.append(f"{task.ref} is still waiting for a verdict, which review_work gives.")
         else:
             ref = note(write, may, task, args.kind, text).ref
         claims.touch(write, task)
@@ -55,17 +57,9 @@ def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendi
 
 
 def hand_over(write: Write, may: Rights, task: Record, run: Run, text: str, ending: str) -> Entry:
-    release(write, run, ending)
+    claims.end(run, ending)
     write.notices.append("The claim is released, and the task is ready to resume.")
-    return entry(write, may, task, "handover", text)
-
-
-def release(write: Write, run: Run, ending: str, proof: str = "") -> None:
-    if run.base and (facts := write.caller.checkout and write.caller.checkout.facts):
-        # Whoever resumes at this very commit is carrying on the same changes.
-        run.base["ended_at"] = facts.head
-        run.save(update_fields=["base"])
-    claims.end(run, ending, proof)
+    return entry(write, may, task, "handover", text, strings=claims.remember_changes(write, run))
 
 
 def _instruct(write: Write, may: Rights, task: Record, text: str) -> Entry:
@@ -99,14 +93,12 @@ def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts:
 
 
 def answer(write: Write, may: Rights, task: Record, question: Record, text: str) -> Record:
-    if Verdict.objects.filter(question=question).exists():
+    if Verdict.objects.filter(question=question).update(question=None):
         may.require_person(f"answer {question.ref}, which is about what a review could not observe")
     may.require_write(question.project_id)
     made = note(write, may, task, "answer", text, question=question.ref)
     Link.objects.create(source=made, relation="supersedes", target=question)
     write.notices.append(f"{question.ref} is answered.")
-    if task.status == "review":
-        write.notices.append(f"{task.ref} is still waiting for a verdict, which review_work gives.")
     return made
 
 
@@ -119,7 +111,9 @@ def _task_of(may: Rights, question_ref: str | None) -> str | None:
 
 
 def _question(may: Rights, task: Record, ref: str | None) -> Record:
-    waiting = list(claims.open_questions(task).filter(may.visible()))
+    # One that a review put to a person stays open for them, whatever an agent has done to the note.
+    for_a_person = Record.objects.filter(pk__in=task.verdicts.values("question"), purged_at=None)
+    waiting = list((claims.open_questions(task) | for_a_person).filter(may.visible()))
     named = lookup.live_record(may, ref, "note", role="question_ref") if ref else None
     if named in waiting or (len(waiting) == 1 and not named):
         return named or waiting[0]

@@ -11,8 +11,7 @@ from afterchat.schemas.records import Item
 from afterchat.schemas.work import Logged, ReviewWork
 from afterchat.schemas.work import Verdict as Given
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Event, Link, Record, Verdict
-from afterchat.store.models.records import LIVE_REPLACEMENT
+from afterchat.store.models import Event, Record, Verdict
 
 _AFTER = {"fail": "todo", "unobserved": "review", "pass": "done"}
 
@@ -84,7 +83,8 @@ def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given])
 
 def _work_judged(write: Write, task: Record) -> dict[str, str]:
     """The commit, and the tree if it was not all committed, at which the work was finished."""
-    finished = Event.objects.filter(ref__in=task.all_refs(), kind="task_finished").order_by("-number").first()
+    into_review = Event.objects.filter(ref__in=task.all_refs(), facts__status="review").exclude(kind="review")
+    finished = into_review.order_by("-number").first()
     if not (finished and finished.git and finished.git["head"]):
         return {}
     head, here = finished.git["head"], write.caller.checkout and write.caller.checkout.facts
@@ -99,7 +99,7 @@ def _work_judged(write: Write, task: Record) -> dict[str, str]:
 
 def _keep(write: Write, may: Rights, task: Record, number: int, criterion: str, given: Given) -> None:
     standing = Verdict.objects.get_or_create(task=task, criterion=number, defaults={"passed": False})[0]
-    if (asked := standing.question) and not asked.purged_at and not _person_has_answered(asked):
+    if (asked := standing.question) and not asked.purged_at:
         if given.result != "unobserved" and may.is_person:
             log.answer(write, may, task, asked, f"{given.result}: {given.evidence}")
             standing.question = None
@@ -108,6 +108,8 @@ def _keep(write: Write, may: Rights, task: Record, number: int, criterion: str, 
                 f"Nothing was saved: criterion {number} waits for a person to answer {asked.ref}. "
                 "Judge it unobserved until then."
             )
+        else:
+            write.notices.append(f"Criterion {number} still waits for a person to answer {asked.ref}.")
     elif given.result == "unobserved":
         text = f"Does this hold? {one_line(criterion)[:450]}\nA review could not observe it: {given.evidence}"
         standing.question = log.note(write, may, task, "question", text)
@@ -116,7 +118,3 @@ def _keep(write: Write, may: Rights, task: Record, number: int, criterion: str, 
         )
     standing.passed = given.result == "pass"
     standing.save()
-
-
-def _person_has_answered(question: Record) -> bool:
-    return Link.objects.filter(LIVE_REPLACEMENT, target=question, source__created_by__person=None).exists()

@@ -37,7 +37,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     whole, run = RecordOut(**describe.whole(may, task)), claims.last_run(task)
     entries = task.entries.exclude(salt="").order_by("-number")
     handover = entries.filter(kind="handover").first()
-    later = entries.filter(number__gt=handover.number if handover else 0).exclude(kind="instructions")
+    later = entries.exclude(kind__in=("instructions", "handover"))
     # The last review's findings must not be pushed out by the comments after it.
     shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
     instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
@@ -49,7 +49,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         profile=run.profile if run else "routine",
         scope=run.scope if run else [],
         handover=describe.entries(may, [handover])[0] if handover else None,
-        since_then=describe.entries(may, sorted(shown, key=lambda entry: entry.number)),
+        entries=describe.entries(may, sorted(shown, key=lambda entry: entry.number)),
         instructions=describe.entries(may, list(instructions)[::-1]),
         facts=[note for note in notes if note.kind not in (*RULE_KINDS, "question")],
         constraints=[note for note in notes if note.kind in RULE_KINDS],

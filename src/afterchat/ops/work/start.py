@@ -1,13 +1,15 @@
+from typing import Any
+
 from afterchat.errors import Conflict, Refused
 from afterchat.ops import lookup
-from afterchat.ops.access import rights
+from afterchat.ops.access import Rights, rights
 from afterchat.ops.work import claims, runbook
 from afterchat.schemas.caller import Caller
+from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.times import age
 from afterchat.schemas.work import Runbook, StartWork
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record, Run
-from afterchat.store.models.work import HANDED_OVER
 
 
 def start_work(caller: Caller, args: StartWork) -> Runbook:
@@ -18,7 +20,7 @@ def start_work(caller: Caller, args: StartWork) -> Runbook:
         may.require_write(task.project_id)
         before = claims.last_run(task)
         _require_free(task, before, args)
-        run = _next_run(write, task, before, args)
+        run = _next_run(write, may, task, before, args)
         facts = claims.moved_to(write, task, "doing") | {"profile": run.profile}
         if before and not before.ending:
             facts["takeover" if claims.is_live(before) else "resumed_from"] = before.actor_id
@@ -49,21 +51,35 @@ def _require_free(task: Record, before: Run | None, args: StartWork) -> None:
         )
 
 
-def _next_run(write: Write, task: Record, before: Run | None, args: StartWork) -> Run:
-    caller, evidence = write.caller, write.caller.evidence
-    machine, worktree = claims.place_of(caller)
-    run = Run(task=task, actor_id=caller.actor, machine=machine, worktree=worktree, pid=caller.pid)
+def _next_run(write: Write, may: Rights, task: Record, before: Run | None, args: StartWork) -> Run:
+    caller = write.caller
+    run = Run(task=task, actor_id=caller.actor, pid=caller.pid)
     run.started_at = run.began_at = run.checkpoint_at = run.seen_at = run.live_until = write.now
     run.first_entry, run.instructions_to = task.last_entry + 1, task.last_entry
     run.instructions_after = runbook.instructions_after(before)
-    run.base = evidence and {"head": evidence.head, "files": evidence.files}
     run.scope = args.scope or (before.scope if before else [])
     run.profile = args.profile or (before.profile if before else "routine")
-    # A completed run comes before another only if a review has sent the work back.
-    if before and before.ending in ("", *HANDED_OVER, "completed", "no_change"):
-        run.first_entry, run.began_at = before.first_entry, before.began_at
-        # Or starting again would wipe the slate of what has changed. After a rebase there is no such slate.
-        if before.base and claims.is_here(before, caller) and evidence and evidence.descends:
-            is_untouched = not before.ending or before.base.get("ended_at") == evidence.head
-            run.base = {name: before.base[name] for name in ("head", "files")} if is_untouched else run.base
+    # Work on a task that was reopened begins afresh. Any other carries on what went before.
+    carried = before if before and before.ending != "reopened" else None
+    if carried:
+        run.first_entry, run.began_at = carried.first_entry, carried.began_at
+    # All who read the task see its run, so another project's checkout is kept out of it.
+    if (evidence := caller.evidence) and may.folder_project in (None, task.project_id):
+        run.machine, run.worktree = claims.place_of(caller)
+        run.base = {"head": evidence.head, "files": evidence.files}
+        if carried and carried.base:
+            _carry(run.base, carried, evidence, is_here=claims.is_here(carried, caller), is_takeover=args.takeover)
     return run
+
+
+def _carry(base: dict[str, Any], before: Run, evidence: Evidence, *, is_here: bool, is_takeover: bool) -> None:
+    """The files that earlier runs changed count from what they were before those, or starting again would hide them."""
+    earlier: dict[str, Any] = before.base or {}
+    changed = earlier.get("changed", {})
+    if is_here and evidence.descends:
+        # Once a run has ended, new commits may be anyone's.
+        since = {path: was for path, was in evidence.changed.items() if not before.ending or path in evidence.files}
+        changed = since | changed
+    base["files"], base["changed"] = base["files"] | changed, changed
+    if not is_takeover and before.ending not in ("", "failed", "closed"):
+        base["follows"] = earlier.get("left_at") or earlier.get("follows")

@@ -17,17 +17,9 @@ from afterchat.schemas.vocabulary import CLOSED_STATUSES
 from afterchat.store.models import Event, FormerRef, Record, Run
 
 _MOST_EVENTS = 20_000
-# Of these a story tells the last. A task_updated is among its events only if it closed the task.
-_TOLD = (
-    "task_started",
-    "checkpoint",
-    "handover",
-    "task_finished",
-    "finish_refused",
-    "review",
-    "task_updated",
-    "check_overridden",
-)
+_MOST_TOLD = 12
+# These matter only as the last that was heard.
+_PASSING = ("checkpoint", "finish_refused")
 
 
 def default_since() -> datetime:
@@ -49,18 +41,19 @@ def summary(
     named = {ref for _, ref, _ in rows}
     task_of = dict(Record.objects.filter(ref__in=named).values_list("ref", "pk"))
     task_of.update(FormerRef.objects.filter(ref__in=named).values_list("ref", "record"))
-    told: defaultdict[int, dict[str, int]] = defaultdict(dict, {run.task_id: {} for run in unended})
+    told: defaultdict[int, list[int]] = defaultdict(list, {run.task_id: [] for run in unended})
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for number, ref, kind in rows:
         counts[task_of[ref]][kind] += 1
-        told[task_of[ref]].setdefault(kind, number)
-    tasks = describe.in_brief(list(told)[:limit])
+        if not (numbers := told[task_of[ref]]) or (kind not in _PASSING and len(numbers) < _MOST_TOLD):
+            numbers.append(number)
+    tasks = sorted(describe.in_brief(list(told)[:limit]), key=lambda task: (task.project_id, task.pk))
     stories = []
     for task, item in zip(tasks, describe.items(may, tasks), strict=True):
         stories.append(
             Story(
                 task=Item(**item),
-                events=event_lines.described(may, [number for kind, number in told[task.pk].items() if kind in _TOLD]),
+                events=event_lines.described(may, told[task.pk]),
                 counts=counts[task.pk],
                 open_questions=list(claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)),
             )

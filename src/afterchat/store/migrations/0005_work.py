@@ -165,7 +165,7 @@ class Migration(migrations.Migration):
             model_name="verdict",
             name="question",
             field=models.ForeignKey(
-                help_text="For a person.",
+                help_text="A person's, until answered.",
                 null=True,
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="+",

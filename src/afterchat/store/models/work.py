@@ -40,7 +40,9 @@ class Verdict(models.Model):
     task = models.ForeignKey("Record", models.PROTECT, related_name="verdicts", db_index=False)
     criterion = models.PositiveIntegerField(help_text="0 for a task that has none.")
     passed = models.BooleanField()
-    question = models.ForeignKey("Record", models.PROTECT, null=True, related_name="+", help_text="For a person.")
+    question = models.ForeignKey(
+        "Record", models.PROTECT, null=True, related_name="+", help_text="A person's, until answered."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task", "criterion"], name="one_verdict_per_criterion")]
