@@ -27,8 +27,10 @@ class _Output:
         self.file, self.room = file, limits.VERIFY_OUTPUT_BYTES // 2
         self.tail: deque[bytes] = deque()
         self.held = self.dropped = 0
+        self.is_in_a_line = False
 
     def write(self, data: bytes) -> None:
+        self.is_in_a_line = not data.endswith(b"\n")
         if self.room > 0:
             self.room -= self.file.write(data)
             self.file.flush()
@@ -64,6 +66,7 @@ def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int
         process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     reader.join(2)
+    output.write(f"{chr(10) * output.is_in_a_line}[exit {process.returncode}]\n".encode())
     return process.returncode, timed_out
 
 

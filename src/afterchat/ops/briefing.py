@@ -28,6 +28,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
         filters.records(may, key, ["open", "done", "dropped"])
         .filter(updated_at__gte=timezone.now() - _LATELY)
         .exclude(status__in=STARTED)
+        .exclude(file__source="command")
         .exclude(kind__in=(*RULE_KINDS, "decision", "question"))
     )
     # The next step of work in progress goes before new work.

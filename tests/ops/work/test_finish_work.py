@@ -43,7 +43,8 @@ def test_completed_is_proved_by_the_verify_command_at_a_commit(owner, builder, s
         "proof": "verified",
         "uncommitted": False,
     }.items() < event.facts.items()
-    assert builder.lines(event.facts["output"]) == ["$ cat src/cart.py", "3 passed"]
+    assert builder.lines(event.facts["output"]) == ["$ cat src/cart.py", "3 passed", "[exit 0]"]
+    assert event.facts["output"] not in builder.text("briefing")
     assert builder.links(ref)[-2:] == [("related", "SHOP-3"), ("mentions", event.facts["output"])]
     assert builder.read("SHOP-3").title == "Drop Redis"
 
@@ -261,7 +262,7 @@ def test_of_endless_output_the_start_and_the_end_are_kept(owner, builder):
     builder.started()
     builder.finish_work(outcome="completed")
     assert builder.read("SHOP-F1").size < 8.2 * 2**20
-    assert builder.lines("SHOP-F1", lines=-1) == ["the end"]
+    assert builder.lines("SHOP-F1", lines=-2) == ["the end", "[exit 0]"]
     assert len(builder.lines("SHOP-F1", find="bytes are left out here")) == 1
 
 
