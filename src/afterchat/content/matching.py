@@ -18,8 +18,8 @@ def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = F
     """
     fold = str if wanted.isupper() and not any_case else _lower
     pattern = _pattern(fold(wanted))
-    # Latin-1 is far quicker to decode and fold, and leaves ASCII as it is.
-    encoding = "latin-1" if wanted.isascii() else "utf-8"
+    # Latin-1 is far quicker to decode and fold, and leaves ASCII as it is. But it cannot tell where a word ends.
+    encoding = "latin-1" if wanted.isascii() and wanted == wanted.strip() else "utf-8"
     while start < end:
         yield start, start
         size = len(text.stretch(start, end, _AT_ONCE))

@@ -28,6 +28,7 @@ def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
         with suppress(Refused):  # Git may be in the middle of something. The next look will tell.
             top = Path(run.worktree)
             found = snapshot.evidence(top, snapshot.take(top, verify.leftovers(top)), 0, base)
+            found = verify.without_leftovers(top, found, run)
             if not found.descends:
                 yield "diverged", f"git has diverged from {(base.head or '')[:7]}, where the work began."
             outside = [path for path in found.changed if not scopes.covers(run.scope, path)]

@@ -66,10 +66,14 @@ def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
         blobs = _blobs(_ask(top, "ls-files", "--stage", "-z", environment=apart), 1)
         tree = _ask(top, "write-tree", "--missing-ok", environment=apart)
     files = {git.printable(path): blobs.get(git.printable(path), _GONE) for path in sorted(states)}
-    for path in states.keys() - gone:
+    for path in there:
         # A submodule's own hash says nothing of what is uncommitted in it.
-        if not (top / path).is_symlink() and os.path.lexists(top / path / ".git") and (inner := take(top / path)).files:
-            files[git.printable(path)] += " " + hashlib.sha256(repr((inner.head, inner.files)).encode()).hexdigest()
+        if not (top / path).is_symlink() and os.path.lexists(top / path / ".git"):
+            inner = take(top / path)
+            if tracked := [item for item in inner.files.items() if item[0] not in inner.untracked]:
+                files[git.printable(path)] += " " + hashlib.sha256(repr(tracked).encode()).hexdigest()
+            elif states[path] != "?" and inner.head == git.run(top, "rev-parse", "--quiet", f"HEAD:{path}"):
+                del files[git.printable(path)]
     marked = {mark: [git.printable(path) for path, state in states.items() if state == mark] for mark in "?u"}
     return Snapshot(head, tree, files, frozenset(marked["?"]), tuple(marked["u"]))
 
@@ -96,7 +100,18 @@ def evidence(top: Path, now: Snapshot, run_id: int, base: Base | None) -> Eviden
     then, today = _at(top, base.head) | base.files, _at(top, now.head) | now.files
     paths = sorted(then.keys() | today.keys())
     changed = {path: then.get(path, _GONE) for path in paths if then.get(path, _GONE) != today.get(path, _GONE)}
-    return replace(found, changed=changed, descends=_has(top, base.head), has_earlier_work=_has(top, base.follows))
+    trunk = _at(top, _trunk(top)) if changed and now.head != base.head else None
+    same = [path for path in changed if trunk and path not in now.files and trunk.get(path) == today.get(path)]
+    found = replace(found, changed=changed, as_on_trunk=frozenset(same))
+    return replace(found, descends=_has(top, base.head), has_earlier_work=_has(top, base.follows))
+
+
+def _trunk(top: Path) -> str | None:
+    """The latest commit that the head shares with the main branch, or on that branch with its remote."""
+    own = git.run(top, "symbolic-ref", "--quiet", "HEAD")
+    names = ("refs/heads/main", "refs/heads/master", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
+    there = [name for name in names if name != own and git.run(top, "rev-parse", "--verify", "--quiet", name)]
+    return git.run(top, "merge-base", "HEAD", *there) if there else None
 
 
 def _has(top: Path, commit: str | None) -> bool:

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from filelock import FileLock, Timeout
 from afterchat.content.text import shown
 from afterchat.errors import Refused
 from afterchat.local import git, snapshot
-from afterchat.schemas.evidence import Verification
+from afterchat.schemas import scopes
+from afterchat.schemas.evidence import Evidence, Verification
+from afterchat.schemas.runs import RunOut
 
 _POLL_S = 0.05
 _KEPT_S = 7 * 86_400
@@ -38,11 +41,21 @@ def leftovers(top: Path) -> dict[str, str]:
     return {}
 
 
+def without_leftovers(top: Path, found: Evidence, run: RunOut) -> Evidence:
+    """Running tests by hand rewrites their caches. What the command made for this task is never out of its scope."""
+    with suppress(OSError, ValueError):
+        made = set(json.loads((_folder(top) / f"made-for-{run.task}").read_text())) & found.files.keys()
+        kept = {path: was for path, was in found.changed.items() if path not in made or scopes.covers(run.scope, path)}
+        return replace(found, changed=kept)
+    return found
+
+
 class Job:
-    def __init__(self, top: Path, commands: list[str], minutes: float, purpose: object) -> None:
+    def __init__(self, top: Path, commands: list[str], minutes: float, task: str, purpose: object) -> None:
         self.top, self.commands, self.minutes = top, commands, minutes
-        self.path = _folder(top) / hashlib.sha256(repr((commands, purpose)).encode()).hexdigest()[:16]
+        self.path = _folder(top) / hashlib.sha256(repr((commands, task, purpose)).encode()).hexdigest()[:16]
         self.output = self.path / "output"
+        self.made_for_task = self.path.parent / f"made-for-{task}"
         self.is_ours = False
         self.restarted_for: list[str] = []
 
@@ -95,6 +108,8 @@ class Job:
 
     def _is_current(self, found: dict[str, Any]) -> bool:
         (self.path.parent / "made").write_text(json.dumps(found["made"]))
+        earlier = json.loads(self.made_for_task.read_text()) if self.made_for_task.exists() else []
+        self.made_for_task.write_text(json.dumps(sorted({*earlier, *found["made"]})))
         now = snapshot.take(self.top, found["made"])
         self.restarted_for = ["HEAD"] * (now.head != found["head"]) + snapshot.differing(now.files, found["files"])
         # A failure that this call has waited for is told at once, whatever has changed since.
@@ -112,8 +127,11 @@ class Job:
 
     def _start(self) -> None:
         for old in self.path.parent.iterdir():
-            if old.is_dir() and (old == self.path or time.time() - old.stat().st_mtime > _KEPT_S):
+            is_stale = time.time() - old.stat().st_mtime > _KEPT_S
+            if old.is_dir() and (old == self.path or is_stale):
                 shutil.rmtree(old, ignore_errors=True)
+            elif is_stale and old.name.startswith("made-for-"):
+                old.unlink()
         self.path.mkdir()
         asked = {
             "top": str(self.top),

@@ -42,14 +42,21 @@ def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
     contract = ask_contract(args.task)
     arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}
     if not (commands := _commands(calls, contract) if is_judged else []):
+        caller = calls.caller
         try:
-            return calls.store.call(_with_evidence(calls.caller, top, contract, None), name, arguments)
+            caller = _with_evidence(caller, top, contract, None)
+        except Refused:
+            # Whatever state git is in, it must be possible to say so and stop.
+            if is_judged or name == "start_work":
+                raise
+        try:
+            return calls.store.call(caller, name, arguments)
         except Conflict as error:
             if contract.run and movement.has_lost_its_process(contract.run):
                 raise Conflict(f"{error} The process that claimed it is gone.") from None
             raise
 
-    job = verify.Job(top, commands, contract.policy.verify_minutes, (contract.task, contract.run_id, name))
+    job = verify.Job(top, commands, contract.policy.verify_minutes, contract.task, (contract.run_id, name))
     calls.on_verifying(commands)
     while not (ran := job.result(min(deadline, time.monotonic() + _HEARTBEAT_S))):
         if time.monotonic() >= deadline:
@@ -83,6 +90,7 @@ def _commands(calls: "Calls", contract: Contract) -> list[str]:
 def _with_evidence(caller: Caller, top: Path, contract: Contract, ran: Verification | None) -> Caller:
     now = snapshot.take(top, verify.leftovers(top))
     evidence = replace(snapshot.evidence(top, now, contract.run_id, contract.base), verification=ran)
+    evidence = verify.without_leftovers(top, evidence, contract.run) if contract.run else evidence
     # The facts were taken before a command that may have run for an hour.
     return replace(caller, evidence=evidence, checkout=git.checkout(top, with_facts=True))
 

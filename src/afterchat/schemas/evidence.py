@@ -29,6 +29,8 @@ class Evidence:
     unmerged: tuple[str, ...] = ()
     # Those that differ from the run's base, with the hashes that they had there.
     changed: dict[str, str] = field(default_factory=dict)
+    # Those of them that are the same on the main branch, as is what a merge or a rebase has brought in.
+    as_on_trunk: frozenset[str] = frozenset()
     # Whether the head follows from the base's, and from the commit at which an earlier run left off.
     descends: bool = True
     has_earlier_work: bool = True

@@ -143,10 +143,21 @@ def test_find_gives_every_line_with_a_citation_that_reads(owner):
         ("по счету за май", ["#L5-6"]),
         ("xxxx", ["#L7"]),
         ("error|two", []),
+        (" stop ", ["#L8"]),
     ],
 )
 def test_find_matches_what_a_reader_sees(owner, wanted, places):
-    rows = ["ERROR  two", "errors=0", "\x1b[31mERROR\x1b[0m: failed", "a\xa0b", "По\xa0счёту", "за май", "x" * 500]
+    rows = [
+        "ERROR  two",
+        "errors=0",
+        "\x1b[31mERROR\x1b[0m: failed",
+        "a\xa0b",
+        "По\xa0счёту",
+        "за май",
+        "x" * 500,
+        "“stop”",
+        "Éstop",
+    ]
     assert [line.place for line in owner.read_file(ref=owner.file("\n".join(rows)), find=wanted).lines] == places
 
 

@@ -138,6 +138,58 @@ def test_starting_again_forgets_none_of_the_tasks_changes_and_adds_nobody_elses(
     assert builder.checks()["scope"] == "pass"
 
 
+def test_what_another_task_changes_during_a_pause_is_not_this_ones(builder, shop):
+    ref = builder.started(scope="src")
+    builder.log_work(kind="handover", text="x", next_action="y")
+    write(shop, "docs/b.md")
+    builder.start_work(task=ref)
+    assert builder.check_work().passes
+
+
+@pytest.mark.parametrize("is_ahead", [False, True])
+def test_after_a_rebase_a_takeover_is_all_that_is_needed(builder, shop, is_ahead):
+    git(shop, "checkout", "-b", "side")
+    if is_ahead:
+        commit(shop, "src/earlier.py")
+    ref = builder.started(scope="src", profile="implementation")
+    commit(shop, "src/mine.py")
+    git(shop, "checkout", "main")
+    commit(shop, "theirs.py")
+    git(shop, "rebase", "main", "side")
+    assert "takeover=true" in refusal(builder)[0]
+    builder.start_work(task=ref, takeover=True)
+    assert builder.check_work().passes
+
+
+def test_a_commit_that_was_undone_is_not_demanded_back(builder, shop):
+    ref = builder.started(scope="src")
+    commit(shop, "out.py")
+    refusal(builder)
+    git(shop, "reset", "--hard", "HEAD~")
+    builder.log_work(kind="handover", text="x", next_action="y")
+    builder.start_work(task=ref)
+    assert builder.check_work().passes
+
+
+def test_running_the_command_by_hand_puts_no_cache_out_of_scope(owner, builder, shop):
+    owner.update_project(key="SHOP", verify="cp src/cart.py cache; grep -q good cache")
+    builder.started(scope="src")
+    refusal(builder)
+    write(shop, "src/cart.py", "good")
+    write(shop, "cache", "good")
+    assert builder.finish_work(outcome="completed").task.status == "done"
+
+
+def test_a_worktree_inside_and_a_report_in_a_submodule_are_not_this_runs_work(owner, builder, shop, tmp_path):
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "add", repository(tmp_path / "vendor"), "vendor")
+    git(shop, "commit", "-m", "Vendor")
+    git(shop, "worktree", "add", ".worktrees/other")
+    owner.update_project(key="SHOP", verify="date +%N >vendor/report.xml")
+    builder.started(scope="src")
+    write(shop, ".worktrees/other/src/cart.py", "another agent's")
+    assert builder.check_work().passes
+
+
 def test_an_untracked_file_that_changes_under_the_command_is_verified_again(owner, builder, shop, tmp_path):
     once = f"test -e {tmp_path}/edited || (touch {tmp_path}/edited; echo BROKEN >src/new.py)"
     owner.update_project(key="SHOP", verify=f"grep -q good src/new.py && ({once})")

@@ -127,8 +127,7 @@ def remember_changes(write: Write, run: Run) -> dict[str, object]:
         return {}
     if evidence.descends:
         run.base["changed"] = evidence.changed
-        if evidence.head != run.base["head"]:
-            run.base["left_at"] = evidence.head
+        run.base["left_at"] = evidence.head if evidence.head != run.base["head"] else None
         run.save(update_fields=["base"])
     return {"worktree": run.worktree, "worked_on": list(evidence.changed)[:_MOST_RECORDED]}
 

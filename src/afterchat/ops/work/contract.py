@@ -131,7 +131,10 @@ def _scope(run: Run, evidence: Evidence | None) -> Check:
         return _without_git("scope", run)
     if outside := [path for path in evidence.changed if not scopes.covers(run.scope, path)]:
         since = f" `git diff --stat {run.base['head'][:12]}` and `git status` show it." if run.base["head"] else ""
-        fix = "Undo that, or start again with takeover=true and a wider scope, which is logged."
+        fix = (
+            "If that is yours, undo it, or have git ignore what is generated. If it came with a merge or a rebase, or "
+            "the scope must be wider, start again with takeover=true, which is logged."
+        )
         return _line("scope", False, f"changed outside {_named(run.scope)}: {_named(outside)}.{since} {fix}")
     return _line("scope", True, f"{len(evidence.changed):,} changed, all within {_named(run.scope)}")
 
@@ -190,7 +193,10 @@ def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -
     elif not (evidence and run.base):
         return _without_git(demand, run)
     elif demand == "changes":
-        holds, fix = bool(evidence.changed), "If none had to, finish with no_change."
+        holds, fix = (
+            bool(evidence.changed or run.base.get("may_have_changed")),
+            "If none had to, finish with no_change.",
+        )
     else:
         left = [path for path in evidence.changed if path in evidence.files]
         holds, fix = not left, f"Commit {_named(left)}."

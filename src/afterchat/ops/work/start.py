@@ -76,10 +76,14 @@ def _carry(base: dict[str, Any], before: Run, evidence: Evidence, *, is_here: bo
     """The files that earlier runs changed count from what they were before those, or starting again would hide them."""
     earlier: dict[str, Any] = before.base or {}
     changed = earlier.get("changed", {})
-    if is_here and evidence.descends:
-        # Once a run has ended, new commits may be anyone's.
-        since = {path: was for path, was in evidence.changed.items() if not before.ending or path in evidence.files}
-        changed = since | changed
+    # Once a run has ended, what changes may be anyone's.
+    if is_here and evidence.descends and not before.ending:
+        changed = evidence.changed | changed
+    if is_takeover:
+        changed = {path: was for path, was in changed.items() if path not in evidence.as_on_trunk}
     base["files"], base["changed"] = base["files"] | changed, changed
+    # Then work may have been done that nothing here shows.
+    has_moved = not is_here or evidence.head != earlier["head"]
+    base["may_have_changed"] = not changed and (has_moved or earlier.get("may_have_changed", False))
     if not is_takeover and before.ending not in ("", "failed", "closed"):
         base["follows"] = earlier.get("left_at") or earlier.get("follows")
