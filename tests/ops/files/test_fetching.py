@@ -44,9 +44,10 @@ def test_what_the_server_says_of_name_type_and_encoding_is_used(codex, allow):
 
 def test_odd_headers_change_no_bytes(codex, allow):
     packed = gzip.compress(b"words")
-    headers = {"Content-Encoding": "gzip", "Content-Disposition": "attachment; filename*=a; filename*0=b"}
-    with site({"/a.gz": (200, headers, packed)}) as web:
+    malformed = {"Content-Disposition": "attachment; filename*=a; filename*0=b"}
+    with site({"/a.gz": (200, {"Content-Encoding": "gzip"}, packed), "/b": (200, malformed, b"words")}) as web:
         allow(web.host)
+        assert codex.create_file(project="SHOP", url=f"{web.url}/b").size == 5
         saved = codex.create_file(project="SHOP", url=f"{web.url}/a.gz#access_token=abc")
     assert (saved.title, saved.size, saved.file.source_detail) == ("a.gz", len(packed), f"{web.url}/a.gz")
 
