@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
     parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
+    parser.addoption("--fuzz", metavar="N", default="15", help="How many requests Schemathesis makes of each route.")
 
 
 def pytest_configure(config):
@@ -41,7 +42,7 @@ def pytest_configure(config):
 
     from afterchat.ops import gateway
 
-    gateway.load()
+    gateway.load(web=True)
 
 
 def pytest_collection_modifyitems(config, items):

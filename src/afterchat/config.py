@@ -1,13 +1,23 @@
 """The settings that users give, all from the environment."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from afterchat.errors import Invalid
 
 VARIABLES = (
     "AFTERCHAT_HOME",
     "AFTERCHAT_DATABASE_URL",
     "AFTERCHAT_AGENT",
+    "AFTERCHAT_URL",
+    "AFTERCHAT_TOKEN",
+    "AFTERCHAT_PUBLIC_URL",
+    "AFTERCHAT_PROXIES",
+    "AFTERCHAT_RATE_LIMIT",
     "AFTERCHAT_EMBEDDINGS",
     "AFTERCHAT_EMBEDDINGS_MODEL",
     "AFTERCHAT_EMBEDDINGS_KEY",
@@ -38,6 +48,43 @@ def database_url() -> str:
 
 def agent() -> str:
     return os.environ.get("AFTERCHAT_AGENT", "").strip()
+
+
+def server_url() -> str:
+    """Of the server to use in place of a local store."""
+    return _origin("AFTERCHAT_URL")
+
+
+def token() -> str:
+    return os.environ.get("AFTERCHAT_TOKEN", "").strip()
+
+
+def public_url() -> str:
+    return _origin("AFTERCHAT_PUBLIC_URL")
+
+
+def _origin(name: str) -> str:
+    """In the one spelling that browsers and clients send. It is never repeated, as it might hold a password."""
+    if not (text := os.environ.get(name, "").strip()):
+        return ""
+    with suppress(ValueError):
+        url = urlsplit(text)
+        host = f"[{url.hostname}]" if ":" in (url.hostname or "") else (url.hostname or "").encode("idna").decode()
+        # MCP's address is the one that people have at hand.
+        is_bare = url.path.rstrip("/") in ("", "/mcp") and not (url.query or url.fragment or "@" in url.netloc)
+        if (usual := {"http": 80, "https": 443}.get(url.scheme)) and is_bare and re.fullmatch(r"[\w.:\[\]-]+", host):
+            return f"{url.scheme}://{host}" + ("" if url.port in (None, usual) else f":{url.port}")
+    raise Invalid(f"{name} must be an address such as https://memory.example.com, with no path and no password.")
+
+
+def proxies() -> list[str]:
+    return os.environ.get("AFTERCHAT_PROXIES", "").replace(",", " ").split() or ["127.0.0.1", "::1"]
+
+
+def rate_limit() -> int:
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text := os.environ.get("AFTERCHAT_RATE_LIMIT", "").strip() or "6000"):
+        raise Invalid("AFTERCHAT_RATE_LIMIT must be a number of requests a minute, such as 6000.")
+    return int(text)
 
 
 def store_variables() -> list[str]:

@@ -40,6 +40,9 @@ class NeedsConsent(Forbidden):
         super().__init__(f"Only a person may {deed}. Run it at a terminal, or pass --as-owner, which is logged.")
         self.deed = deed
 
+    def as_json(self) -> dict[str, dict[str, str]]:
+        return {"error": super().as_json()["error"] | {"deed": self.deed}}
+
 
 class NotFound(AfterchatError):
     """Also the answer for what exists but may not be read."""
@@ -58,8 +61,37 @@ class TooLarge(AfterchatError):
     http_status = 413
 
 
+class TooMany(AfterchatError):
+    code = "too_many"
+    http_status = 429
+
+    def __init__(self, what: str, seconds: int) -> None:
+        wait = f"{-(-seconds // 60)} minutes" if seconds > 90 else f"{seconds} seconds"
+        super().__init__(f"Too many {what}. Try again in {wait}.")
+        self.http_headers = {"Retry-After": str(seconds)}
+
+
 class Unavailable(AfterchatError):
     """The store cannot be used just now, through no fault of the request."""
 
     code = "unavailable"
     http_status = 503
+
+
+class Fault(AfterchatError):
+    code = "fault"
+    http_status = 500
+
+    def __init__(self) -> None:
+        super().__init__("The request failed through a fault in Afterchat. The server's log has the details.")
+
+
+def from_json(answer: dict[str, dict[str, str]]) -> AfterchatError:
+    """The error that a server has told of."""
+    told = answer["error"]
+    if "deed" in told:
+        return NeedsConsent(told["deed"])
+    kind = next((one for one in AfterchatError.__subclasses__() if one.code == told["code"]), Refused)
+    error = kind.__new__(kind)
+    error.args = (told["message"],)
+    return error

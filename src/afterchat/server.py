@@ -1,26 +1,25 @@
-"""The HTTP server: MCP and Django in one ASGI app, behind one guard."""
+"""The HTTP server: MCP and Django in one ASGI app, behind one guard. The store must be open, for the web."""
 
-import ipaddress
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import cast
-from urllib.parse import urlsplit
 
 import uvicorn
 from django.core.handlers.asgi import ASGIHandler
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from afterchat import background
-from afterchat.api import files
-from afterchat.errors import Forbidden, Refused
-from afterchat.mcp.http import Endpoint
-from afterchat.schemas.limits import REQUEST_BYTES
+from afterchat import background, config
+from afterchat.api import files, remote
+from afterchat.content.addresses import is_loopback
+from afterchat.errors import Refused
+from afterchat.guard import Guard
+from afterchat.mcp import http
+from afterchat.schemas.caller import HOLDER
+from afterchat.schemas.limits import FORM_BYTES, REQUEST_BYTES
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -38,51 +37,37 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def serve(listener: socket.socket) -> None:
-    """The store must be open."""
-    app = application(loopback_only=is_loopback(listener.getsockname()[0]))
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=10, ws="none")
-    uvicorn.Server(config).run([listener])
+    settings = uvicorn.Config(
+        application(loopback_only=is_loopback(listener.getsockname()[0])),
+        log_config=None,
+        # An address can hold a secret.
+        access_log=False,
+        server_header=False,
+        forwarded_allow_ips=config.proxies(),
+        timeout_graceful_shutdown=10,
+        ws="none",
+    )
+    uvicorn.Server(settings).run([listener])
 
 
 def application(*, loopback_only: bool) -> ASGIApp:
-    mcp = Endpoint()
-    # Django spools a body of any size to disk before it looks at it.
-    django = RequestBodyLimitMiddleware(cast(ASGIApp, ASGIHandler()), REQUEST_BYTES)
+    endpoints = http.endpoints()
+    handler = cast(ASGIApp, ASGIHandler())
+
+    async def django(scope: Scope, receive: Receive, send: Send) -> None:
+        # Django spools a body of any size to disk before it looks at it. Only a token's holder may send a large one.
+        await RequestBodyLimitMiddleware(handler, REQUEST_BYTES if HOLDER in scope else FORM_BYTES)(
+            scope, receive, send
+        )
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         with background.running():
-            async with mcp.manager.run():
+            async with AsyncExitStack() as stack:
+                for endpoint in set(endpoints.values()):
+                    await stack.enter_async_context(endpoint.manager.run())
                 yield
 
-    routes = [Route("/mcp", mcp), Route("/mcp/", mcp), *files.ROUTES, Mount("", django)]
-    app = Starlette(routes=routes, lifespan=lifespan)
-
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (reason := _foreign(Headers(scope=scope), loopback_only)):
-            await JSONResponse(Forbidden(reason).as_json(), Forbidden.http_status)(scope, receive, send)
-        else:
-            await app(scope, receive, send)
-
-    return guarded
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
-def _foreign(headers: Headers, loopback_only: bool) -> str | None:
-    """Why this looks like a web page reaching in through the user's browser, as in DNS rebinding."""
-    try:
-        host = urlsplit(f"//{headers.get('host', '')}").hostname
-        origin = urlsplit(headers["origin"]).hostname if "origin" in headers else host
-    except ValueError:
-        return "The Host or Origin header is malformed."
-    if loopback_only and not is_loopback(host):
-        return "This server answers only as localhost. To reach it by another name, start it with --host."
-    if origin != host and not (loopback_only and is_loopback(origin)):
-        return "Requests from another site's pages are refused."
-    return None
+    mcp = [Route(path, endpoint) for path, endpoint in endpoints.items()]
+    routes = [*mcp, *files.ROUTES, *remote.ROUTES, Mount("", django)]
+    return Guard(Starlette(routes=routes, lifespan=lifespan), loopback_only=loopback_only)

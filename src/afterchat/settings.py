@@ -1,5 +1,6 @@
 """Django's settings."""
 
+from pathlib import Path
 from typing import Any
 
 from afterchat import config
@@ -42,14 +43,84 @@ def _postgresql(url: str) -> dict[str, Any]:
 
 
 DATABASES = {"default": database()}
-INSTALLED_APPS = ["afterchat.store"]
-AUTH_USER_MODEL = "store.Actor"
+STORE_APP = "afterchat.store"
+INSTALLED_APPS = [
+    STORE_APP,
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "oauth2_provider",
+]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-ROOT_URLCONF = "afterchat.api.urls"
-MIDDLEWARE = ["django.middleware.security.SecurityMiddleware"]
-ALLOWED_HOSTS = ["*"]  # server.py checks the host, for Django and MCP alike.
+ROOT_URLCONF = "afterchat.urls"
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "afterchat.web.middleware.protect_pages",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "afterchat.web.middleware.ExplainErrors",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [Path(__file__).parent / face / "templates" for face in ("web", "oauth")],
+        "OPTIONS": {"context_processors": ["django.template.context_processors.request"]},
+    }
+]
+ALLOWED_HOSTS = ["*"]  # guard.py checks the host, for Django and MCP alike.
 DATA_UPLOAD_MAX_MEMORY_SIZE = REQUEST_BYTES
+
+# A server takes SECRET_KEY from the store.
+AUTH_USER_MODEL = "store.Actor"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}", "OPTIONS": options}
+    for name, options in (
+        ("UserAttributeSimilarityValidator", {"user_attributes": ["name"]}),
+        ("MinimumLengthValidator", {"min_length": 10}),
+        ("CommonPasswordValidator", {}),
+        ("NumericPasswordValidator", {}),
+    )
+]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher", "afterchat.oauth.hashers.RandomSecretHasher"]
+LOGIN_URL = "/sign-in"
+LOGIN_REDIRECT_URL = "/account"
+# Cookies take no notice of ports, and other Django sites on localhost use the usual names.
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "afterchat_session", "afterchat_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "afterchat.web.pages.stale_form"
+SECURE_HSTS_SECONDS = 30 * 86_400
+
+OAUTH2_PROVIDER = {
+    "OAUTH2_SERVER_CLASS": "oauthlib.oauth2.WebApplicationServer",
+    "OAUTH2_VALIDATOR_CLASS": "afterchat.oauth.validator.Validator",
+    "ACCESS_TOKEN_GENERATOR": "afterchat.oauth.validator.new_token",
+    "CLIENT_SECRET_HASHER": "random_secret",
+    # Rights are the agent's grants, which can change without a new sign-in.
+    "SCOPES": {"mcp": "Use Afterchat as an agent"},
+    "ACCESS_TOKEN_EXPIRE_SECONDS": 3600,
+    "REFRESH_TOKEN_EXPIRE_SECONDS": 90 * 86_400,
+    "REFRESH_TOKEN_REUSE_PROTECTION": True,
+    "ALLOWED_REDIRECT_URI_SCHEMES": ["https", "http", "cursor", "vscode", "vscode-insiders"],
+    "ALLOW_LOCALHOST_LOOPBACK": True,
+    "OAUTH2_RESPONSE_TYPES_SUPPORTED": ["code"],
+    "OAUTH2_GRANT_TYPES_SUPPORTED": ["authorization_code", "refresh_token"],
+    "OAUTH2_TOKEN_ENDPOINT_AUTH_METHODS_SUPPORTED": ["none", "client_secret_basic", "client_secret_post"],
+    "OAUTH2_PROTECTED_RESOURCE_NAME": "Afterchat",
+    "DCR_ENABLED": True,
+    "CIMD_ENABLED": True,
+    "CIMD_METADATA_FETCHER": "afterchat.oauth.clients.Fetcher",
+    "CIMD_REGISTRATION_PERMISSION_CLASSES": ["afterchat.oauth.clients.AskedForByAPerson"],
+    "CIMD_FAILURE_BACKOFF_SECONDS": 5,
+    **{
+        f"COMPLIANT_BCP_RFC9700_{name}": True
+        for name in (
+            *("IMPLICIT_GRANT", "PASSWORD_GRANT", "PKCE_METHOD"),
+            *("ACCESS_TOKEN_TRANSPORT", "AUTHZ_RESPONSE_ISS", "TOKEN_STORAGE"),
+        )
+    },
+}
 
 USE_I18N = False
 USE_TZ = True

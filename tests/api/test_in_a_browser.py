@@ -5,13 +5,9 @@ from shutil import which
 import pytest
 
 from tests.support.files import site
-from tests.support.processes import needs, serving
+from tests.support.processes import QUIET_BROWSER, needs, serving
 
 pytestmark = pytest.mark.sqlite
-QUIET = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
-    *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-)
 
 
 def test_a_stored_page_or_drawing_never_runs(owner, tmp_path):
@@ -31,7 +27,12 @@ def test_a_stored_page_or_drawing_never_runs(owner, tmp_path):
         frames = "".join(f'<iframe src="{link}"></iframe><embed src="{link}">' for link in [*links, "/control"])
         for path, page in (("/", frames), ("/control", script("control"))):
             pages[path] = (200, {"Content-Type": "text/html"}, page.encode())
-        options = [*QUIET, f"--user-data-dir={tmp_path / 'profile'}", "--virtual-time-budget=3000", "--dump-dom"]
+        options = [
+            *QUIET_BROWSER,
+            f"--user-data-dir={tmp_path / 'profile'}",
+            "--virtual-time-budget=3000",
+            "--dump-dom",
+        ]
         options += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
         environment = os.environ | {"HOME": str(tmp_path)}
         subprocess.run([browser, *options, web.url], env=environment, capture_output=True, check=True, timeout=90)

@@ -120,6 +120,7 @@ def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instea
     first, command = printed(), Path(sys.executable).with_name("afterchat")
     for step in (f"{command} init", f"claude mcp add afterchat -- {command} mcp", "Say to the model"):
         assert step in first
+    owner.set_password(password="a long enough kettle")
     assert printed() == ""
 
 

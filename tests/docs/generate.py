@@ -58,7 +58,7 @@ def commands():
 
 
 if __name__ == "__main__":
-    gateway.load()
+    gateway.load(web=True)
     for path, text in pages().items():
         path.write_text(text)
     surface.SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(surface.recorded() | surface.current())))

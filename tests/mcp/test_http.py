@@ -25,7 +25,7 @@ def test_it_needs_a_live_token_and_a_local_host_and_origin(codex, owner):
         assert server.url.startswith("http://127.0.0.1:")
         for path in ("/mcp", "/api/briefing"):
             refusal = stranger.post(path, **PING)
-            assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, "Bearer")
+            assert (refusal.status_code, refusal.headers["WWW-Authenticate"].split()[0]) == (401, "Bearer")
             assert "afterchat agent add" in refusal.json()["error"]["message"]
             for foreign in ({"Host": "other.example"}, {"Origin": "https://other.example"}, {"Origin": "null"}):
                 assert client.post(path, headers=foreign, **PING).status_code == 403

@@ -30,7 +30,7 @@ def test_it_shows_rules_work_in_progress_what_is_ready_and_recent_decisions(code
 def test_without_a_project_it_names_each_and_says_to_choose(codex):
     text = codex.text("briefing")
     assert "pass one when you write" in text
-    assert re.findall(r"(?m)^[A-Z]{4,}", text) == ["FARM", "GLOBAL", "SHOP"]
+    assert re.findall(r"(?m)^[A-Z]{4,}", text) == ["SHOP", "FARM", "GLOBAL"]
 
 
 @pytest.mark.parametrize("word", ["word ", "слово ", "🙂"])
@@ -54,3 +54,15 @@ def test_the_next_step_of_started_work_leads_what_is_ready(codex):
     step = codex.task("Step", parent=started)
     assert sections(codex)["ready"] == [step, urgent]
     assert codex.listed(parent=started) == [step]
+
+
+def test_without_a_project_each_has_a_line_however_full_the_rest_is(owner, codex):
+    keys = [f"P{n}" for n in range(40)]
+    for key in keys:
+        owner.create_project(key=key, name=f"Проект {key}")
+        owner.note(f"Правило {key} " * 20, project=key, kind="rule")
+        owner.task(f"Задача {key} " * 10, project=key)
+    text = codex.text("briefing")
+    listed = [line.split()[0] for line in text.split("\n\n")[1].splitlines()[1:]]
+    assert (listed[0], set(listed)) == ("SHOP", {*keys, "SHOP", "FARM", "GLOBAL"})
+    assert len(text.encode()) < 8000 and "Правило" in text

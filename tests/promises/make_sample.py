@@ -17,6 +17,7 @@ from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped
 
 SAMPLES = Path(__file__).with_name("samples")
+PASSWORD = "barley and clay"
 CHECKOUT = Checkout(("id:sample",), ("remote:example.com/shop",), GitFacts("main", "a" * 40, ("Řím.txt",), 1))
 
 
@@ -65,12 +66,20 @@ def fill():
     farmer.finish_work(outcome="completed", summary="Sown", loose_ends="Reap")
     judged = [{"criterion": n, "result": result, "evidence": "Seen"} for n, result in ((1, "pass"), (2, "unobserved"))]
     owner.review_work(task=sowing, verdicts=judged)
+    owner.add_user(name="keeper", admin="FARM", reader="SHOP", exec=True)
+    keeper = Actor("keeper", consent="page")
+    keeper.set_password(password=PASSWORD)
+    keeper.issue_token(expires="2126-01-01")
+    keeper.connect_app(name="hosted", write="FARM", read_all=True, client_id="https://example.com/app.json")
+    Actor("hosted").update_note(ref=keeper.note("Soil", project="FARM", body="Clay"), clear="body")
+    keeper.undo_agent(name="hosted", since="1h", apply=True)
     owner.reindex()
     return owner, codex.token
 
 
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
+    calls += [("list_users", {})]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
     events = owner.history(project="all", limit=1000).events
     for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:

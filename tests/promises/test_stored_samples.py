@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from django.contrib.auth import authenticate
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -13,7 +14,7 @@ from django.db.migrations.executor import MigrationExecutor
 from afterchat.ops import gateway
 from afterchat.store import migrations
 from afterchat.store.upgrade import upgrade
-from tests.promises.make_sample import CHECKOUT, SAMPLES
+from tests.promises.make_sample import CHECKOUT, PASSWORD, SAMPLES
 from tests.support.cast import Actor
 from tests.support.databases import sql
 
@@ -68,6 +69,7 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
     codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}"))
     assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
     assert owner.validate_ledger().valid
+    assert bool(authenticate(name="keeper", password=PASSWORD)) == (name >= "0006")
 
 
 def test_there_is_a_sample_of_todays_format():

@@ -49,6 +49,12 @@ class Actor:
         agent.token = self.add_agent(name=name, **rights).token
         return agent
 
+    def new_person(self, name, home="SHOP", **roles):
+        self.add_user(name=name, **roles)
+        person = Actor(name, home, consent="terminal")
+        person.token = person.issue_token().token
+        return person
+
     def task(self, title="A task", **arguments):
         return self.create_task(**{"project": self.home, "title": title, **arguments}).ref
 

@@ -1,14 +1,17 @@
 """Files to store, and a loopback server to fetch them from."""
 
 import io
+import ssl
+import subprocess
 import tarfile
 import threading
 import warnings
 import zipfile
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from shutil import which
 
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, needs
 
 
 def sample(name):
@@ -56,6 +59,16 @@ def stored(home):
     return sorted(
         path.name for folder in ("files", "incoming") for path in (home / folder).rglob("*") if path.is_file()
     )
+
+
+def certified(folder):
+    """A server's TLS context for localhost, and the file that makes a client trust it."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    made = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, "-subj", "/CN=test"]
+    command = [needs(which("openssl"), "openssl"), *made, "-addext", "subjectAltName=DNS:localhost"]
+    subprocess.run(command, check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    return tls, certificate
 
 
 @contextmanager

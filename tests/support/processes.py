@@ -13,6 +13,10 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
+QUIET_BROWSER = (
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+    *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+)
 
 
 def needs(present, what):
@@ -69,9 +73,11 @@ def repository(folder, *, commit=True):
 
 
 @contextmanager
-def serving(*arguments, env=None):
+def serving(*arguments, env=None, **options):
     command = [*COMMAND, "serve", "--port", "0", *arguments]
-    with subprocess.Popen(command, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True) as server:
+    with subprocess.Popen(
+        command, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, **options
+    ) as server:
         try:
             server.url = re.search(r"http://\S+", server.stdout.readline())[0]
             yield server
@@ -79,8 +85,8 @@ def serving(*arguments, env=None):
             server.terminate()
 
 
-def http(url, token=None, **options):
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+def http(url, token=None, headers=None, **options):
+    headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
     return httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=60, **options)
 
 
@@ -114,13 +120,15 @@ async def stdio_chat(*arguments, name="test-client", cwd=None, env=None, mode="a
 
 
 @asynccontextmanager
-async def http_chat(url, token, *, name="test-client", mode="auto"):
+async def http_chat(url, token, *, name="test-client", mode="auto", path="/mcp", auth=None):
     from mcp import Client, types
     from mcp.client.streamable_http import streamable_http_client
 
     info = types.Implementation(name=name, version="1")
     async with (
-        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60) as session,
-        Client(streamable_http_client(f"{url}/mcp", http_client=session), client_info=info, mode=mode) as client,
+        httpx2.AsyncClient(
+            headers={"Authorization": f"Bearer {token}"} if token else {}, auth=auth, trust_env=False, timeout=60
+        ) as session,
+        Client(streamable_http_client(url + path, http_client=session), client_info=info, mode=mode) as client,
     ):
         yield Chat(client)

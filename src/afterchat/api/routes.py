@@ -1,7 +1,8 @@
 import json
-from typing import Any
+from typing import Any, cast
 
 from django.core.exceptions import RequestDataTooBig
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
 from ninja.openapi.schema import OpenAPISchema
@@ -15,7 +16,7 @@ from afterchat.errors import AfterchatError, Invalid, TooLarge
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS, Operation
 from afterchat.schemas import reported
-from afterchat.schemas.caller import Caller
+from afterchat.schemas.caller import HOLDER, Caller, Holder
 from afterchat.schemas.limits import REQUEST_BYTES
 from afterchat.schemas.records import Saved
 
@@ -32,11 +33,13 @@ class Error(BaseModel):
 
 
 class Token(HttpBearer):
-    def __call__(self, request: HttpRequest) -> str:
-        return self.authenticate(request, request.headers.get("Authorization", ""))
+    """The server's guard has checked it, before the body was read."""
 
-    def authenticate(self, request: HttpRequest, token: str) -> str:
-        return gateway.agent_with_bearer(token)
+    def __call__(self, request: HttpRequest) -> Holder:
+        return self.authenticate(request, "")
+
+    def authenticate(self, request: HttpRequest, token: str) -> Holder:
+        return cast(Holder, cast(ASGIRequest, request).scope[HOLDER])
 
 
 class API(NinjaAPI):
@@ -84,7 +87,8 @@ def _add_route(operation: Operation) -> None:
     def view(request: HttpRequest) -> HttpResponse:
         client, server = request.headers.get("User-Agent", "api")[:100], request.build_absolute_uri("/").rstrip("/")
         checkout = reported.checkout(request.headers.get(reported.HEADER))
-        caller = Caller(request.auth, client, checkout, server=server)  # type: ignore[attr-defined]
+        holder: Holder = request.auth  # type: ignore[attr-defined]
+        caller = Caller(holder.name, client, checkout, consent=None if holder.is_agent else "api", server=server)
         key = request.headers.get("Idempotency-Key")
         result = gateway.call(caller, operation.name, _arguments(request), idempotency_key=key)
         return HttpResponse(result.model_dump_json(), content_type="application/json")

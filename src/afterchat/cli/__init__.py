@@ -7,7 +7,7 @@ import sys
 import click
 
 from afterchat import __version__
-from afterchat.cli import agent, file, ledger, maintenance, note, project, reading, serving, task, work
+from afterchat.cli import agent, file, ledger, logs, maintenance, note, project, reading, serving, task, user, work
 from afterchat.cli.base import Group
 
 
@@ -24,17 +24,20 @@ for _command in (
     *(project.init, serving.serve, serving.mcp),
     *(reading.briefing, reading.search, reading.show, reading.history),
     *(*work.COMMANDS, ledger.watch, ledger.doctor),
-    *(task.task, note.note, file.file, project.project, agent.agent),
+    *(task.task, note.note, file.file, project.project, agent.agent, user.user),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logs.Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("afterchat").setLevel(logging.INFO)
     # A refused request is the caller's business, and Django would log each one.
-    logging.getLogger("django.request").setLevel(logging.ERROR)
+    for name in ("django.request", "django.security.csrf"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # A script must get the text whole, whatever the locale. A terminal gets what it can show.

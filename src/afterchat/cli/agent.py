@@ -1,9 +1,10 @@
+import sys
 from typing import Any
 
 import click
 
-from afterchat.cli import base, options
-from afterchat.cli.base import Group, run
+from afterchat.cli import base, options, output
+from afterchat.cli.base import Group, ask, run, shared
 
 _rights = base.options(
     click.argument("name"),
@@ -11,6 +12,8 @@ _rights = base.options(
         "--write", metavar="KEY", help="A project to write to.", shell_complete=options.completing("project")
     ),
     options.several("--read", metavar="KEY", help="A project to read.", shell_complete=options.completing("project")),
+    click.option("--read-all", is_flag=True, help="Reading all that its person reads."),
+    options.executes,
 )
 
 
@@ -21,34 +24,67 @@ def agent() -> None:
 
 @agent.command()
 @_rights
+@options.expires
+@click.option("--person", metavar="NAME", help="Whose it is. Default: yours.")
 def add(**arguments: Any) -> None:
     """Add an agent, and print its token once.
 
-    It reads every project, unless --read lists those that it reads.
+    It reads all that its person reads, unless --read lists what it reads.
     """
-    run("add_agent", arguments, question=f"Add the agent {_summary(arguments)}?")
+    run("add_agent", arguments, question=f"Add the agent {options.rights_in_words(arguments)}?")
 
 
 @agent.command("list")
 def list_() -> None:
-    """List agents and their rights."""
+    """List agents, their rights, and when each was last used."""
     run("list_agents", {})
 
 
 @agent.command()
 @_rights
 def grant(**arguments: Any) -> None:
-    """Let an agent write to, or read, more projects."""
-    run("grant_agent", arguments, question=f"Grant {_summary(arguments)}?")
+    """Give an agent more rights. They hold from its next call."""
+    run("grant_agent", arguments, question=f"Grant {options.rights_in_words(arguments)}?")
 
 
 @agent.command()
 @_rights
 def revoke(**arguments: Any) -> None:
     """Take the named rights away; with none named, all of them and the token."""
-    run("revoke_agent", arguments, question=f"Revoke {_summary(arguments)}?")
+    run("revoke_agent", arguments, question=f"Revoke {options.rights_in_words(arguments)}?")
 
 
-def _summary(arguments: dict[str, Any]) -> str:
-    rights = [f"{right} {', '.join(arguments[right]).upper()}" for right in ("write", "read") if arguments[right]]
-    return f"{arguments['name']} ({'; '.join(rights)})" if rights else str(arguments["name"])
+@agent.command()
+@click.argument("name")
+@options.token_changes
+def token(name: str, expires: str | None, revoke: bool) -> None:
+    """Print a new token for an agent, once. The earlier one stops working, and its rights stay."""
+    change_token(name, expires, revoke)
+
+
+def change_token(name: str | None, expires: str | None, revoke: bool) -> None:
+    whose = f"{name}'s" if name else "your"
+    if revoke:
+        run("revoke_token", {"name": name}, question=f"Revoke {whose} token?")
+    else:
+        run("issue_token", {"name": name, "expires": expires}, question=f"Replace {whose} token, if there is one?")
+
+
+@agent.command()
+@click.argument("name")
+@click.option("--since", required=True, metavar="TIME", help="12h, 7d, yesterday, or an ISO date or time.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be reversed.")
+def undo(name: str, since: str, dry_run: bool) -> None:
+    """Show what an agent changed, ask, and reverse it with new revisions. Others' later edits are left alone."""
+    from afterchat import render
+    from afterchat.schemas.undo import Undone
+
+    preview = ask("undo_agent", {"name": name, "since": since})
+    assert isinstance(preview, Undone)
+    if dry_run or not any(record.reversed for record in preview.records):
+        output.show(preview)
+        return
+    if not shared("as_owner"):
+        output.echo(render.text(preview), err=bool(shared("json")) or (sys.stdin.isatty() and not sys.stdout.isatty()))
+    previewed = {"name": name, "since": preview.since, "through": preview.through, "apply": True}
+    output.show(ask("undo_agent", previewed, question="Reverse these?"))

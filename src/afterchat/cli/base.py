@@ -11,6 +11,7 @@ from afterchat import config
 from afterchat.errors import AfterchatError, Invalid, NeedsConsent, Refused
 
 if TYPE_CHECKING:
+    from afterchat.local.calls import Store
     from afterchat.schemas.base import Out
     from afterchat.schemas.caller import Caller
 
@@ -120,7 +121,10 @@ def agent_name() -> str | None:
 
 
 def caller(*, writes: bool, question: str | None = None) -> "Caller":
-    """`question` is asked of a person at a terminal, before what only a person may do."""
+    """`question` is asked of a person at a terminal, before what only a person may do.
+
+    To a server, the owner stands for whoever holds the token.
+    """
     from afterchat.local import git
     from afterchat.schemas.base import UNSTORABLE
     from afterchat.schemas.caller import OWNER, Caller
@@ -136,6 +140,13 @@ def caller(*, writes: bool, question: str | None = None) -> "Caller":
     return Caller(OWNER, "cli", checkout)
 
 
+def store() -> "Store":
+    from afterchat.local import calls
+    from afterchat.ops import gateway
+
+    return calls.chosen(gateway)
+
+
 def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> "Out":
     from afterchat.local.calls import Calls
     from afterchat.ops import gateway
@@ -145,7 +156,7 @@ def ask(operation: str, arguments: dict[str, Any], *, question: str | None = Non
     if verify and not who.checkout:
         raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
     try:
-        return Calls(gateway, who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
+        return Calls(store(), who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
     except NeedsConsent as error:
         # Only the store knows whether this call overrides a check.
         if question or not sys.stdin.isatty():

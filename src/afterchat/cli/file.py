@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterchat.cli import base, options, records
-from afterchat.cli.base import Group, ask, caller, run
-from afterchat.cli.serving import DEFAULT_PORT
+from afterchat.cli.base import Group, ask, caller, run, store
+from afterchat.cli.serving import at_the_server
 
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
@@ -45,7 +45,6 @@ def add(source: str, no_wait: bool, **arguments: Any) -> None:
 
 def _store(source: str, arguments: dict[str, Any]) -> "Out":
     from afterchat.local import files
-    from afterchat.ops import gateway
     from afterchat.schemas import citations
 
     if source.lower().startswith(("http://", "https://")):
@@ -53,7 +52,7 @@ def _store(source: str, arguments: dict[str, Any]) -> "Out":
     if citations.parse(source) and not files.exists(source):
         return ask("create_file", {"source": source, **arguments})
     with files.streaming(sys.stdin.buffer) if source == "-" else files.any_file(source) as upload:
-        return gateway.upload(caller(writes=True), arguments, upload)
+        return store().upload(caller(writes=True), arguments, upload)
 
 
 @file.command("list")
@@ -89,9 +88,8 @@ def download(ref: str, target: str | None, force: bool) -> None:
 
     from afterchat.cli import output
     from afterchat.local import files
-    from afterchat.ops import gateway
 
-    with gateway.download(caller(writes=False), ref) as found:
+    with store().download(caller(writes=False), ref) as found:
         if target != "-":
             path = files.write_copy(found.path, Path(target or "."), found.name, overwrite=force)
             output.echo(json.dumps({"path": str(path)}) if base.shared("json") else str(path))
@@ -103,15 +101,15 @@ def download(ref: str, target: str | None, force: bool) -> None:
 
 @file.command()
 @_ref
-@click.option("--server", metavar="URL", default=f"http://127.0.0.1:{DEFAULT_PORT}", show_default=True)
-def url(ref: str, server: str) -> None:
+@click.option("--server", metavar="URL", help="Default: where it was last served.")
+def url(ref: str, server: str | None) -> None:
     """Print a link that downloads a file from `afterchat serve` without a token, for 15 minutes."""
     from afterchat.cli import output
     from afterchat.schemas.files import SignedLink
 
     link = ask("sign_download", {"ref": ref})
     assert isinstance(link, SignedLink)
-    link.url = server.rstrip("/") + link.url
+    link.url = at_the_server(link.url, server)
     output.show(link)
 
 

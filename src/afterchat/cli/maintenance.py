@@ -5,7 +5,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from afterchat.cli import options
-from afterchat.cli.base import Command, ask, caller, run
+from afterchat.cli.base import Command, ask, caller, run, store
 from afterchat.errors import Invalid
 from afterchat.schemas import limits
 
@@ -21,7 +21,6 @@ def import_(path: Path, project: str | None) -> None:
     from afterchat import formats
     from afterchat.cli import output
     from afterchat.local import files
-    from afterchat.ops import gateway
     from afterchat.schemas.imports import ImportReport
 
     backlog = formats.read(files.read_import(path), str(path))
@@ -32,7 +31,7 @@ def import_(path: Path, project: str | None) -> None:
     with output.progress() as show_progress:
         for name, items in backlog.batches():
             batch = {"project": project, "source": backlog.source, name: items}
-            report = gateway.call(who, "import_batch", batch)
+            report = store().call(who, "import_batch", batch)
             assert isinstance(report, ImportReport)
             total.absorb(report)
             show_progress("Importing", done := done + len(items), len(backlog))

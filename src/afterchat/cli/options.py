@@ -107,3 +107,17 @@ editing = options(
     click.option("--if-revision", type=int, metavar="N", help="The revision that you read; needed to replace a text."),
     edit,
 )
+
+executes = click.option("--exec", is_flag=True, help="Running commands in workspaces.")
+expires = click.option(
+    "--expires", metavar="TIME", help="When the token stops working: 30d, or a date. Default: never."
+)
+token_changes = options(expires, click.option("--revoke", is_flag=True, help="Only stop the earlier one."))
+
+
+def rights_in_words(arguments: dict[str, Any]) -> str:
+    rights = [
+        f"{name} {', '.join(keys).upper()}" for name, keys in arguments.items() if keys and isinstance(keys, list)
+    ]
+    rights += [name.replace("_", " ") for name, value in arguments.items() if value is True]
+    return f"{arguments['name']} ({'; '.join(rights)})" if rights else str(arguments["name"])

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from afterchat.cli import options, output, reading
-from afterchat.cli.base import Command, Group, caller, run
+from afterchat.cli.base import Command, Group, caller, run, store
 
 _name = click.option("--name", help="A longer name.")
 _description = options.text("--description", help="What the project is.")
@@ -22,13 +22,12 @@ def init(key: str | None, name: str | None, rebind: bool) -> None:
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
     """
     from afterchat.local import git
-    from afterchat.ops import gateway
 
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
     arguments = {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind}
     with git.identified(git.here(), afresh=rebind) as checkout:
-        result = gateway.call(replace(caller(writes=False), checkout=checkout), "bind_project", arguments)
+        result = store().call(replace(caller(writes=False), checkout=checkout), "bind_project", arguments)
     output.show(result)
 
 

@@ -1,7 +1,9 @@
+import os
 import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
@@ -16,37 +18,61 @@ DEFAULT_PORT = 8740
 @click.option(
     "--port", default=DEFAULT_PORT, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one."
 )
-def serve(host: str, port: int) -> None:
-    """Serve MCP and the JSON API over HTTP. Every call needs a token."""
-    from afterchat import server
+@click.option("--public-url", metavar="URL", help="The address at which others reach it, through a proxy or a tunnel.")
+def serve(host: str, port: int, public_url: str | None) -> None:
+    """Serve MCP, the JSON API and sign-in over HTTP. Every call needs a token."""
+    from afterchat.content.addresses import is_loopback
     from afterchat.ops import gateway
 
-    gateway.open_store()
+    if public_url:
+        os.environ["AFTERCHAT_PUBLIC_URL"] = public_url
+    public = config.public_url()
+    config.rate_limit()
+    gateway.open_for_the_web()
+    from afterchat import server
+
     with server.listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         store = "PostgreSQL" if config.database_url() else config.home()
         click.echo(f"Afterchat is serving at {url} (store: {store}). Ctrl+C stops it.")
-        if not server.is_loopback(address):
+        if public:
+            click.echo(f"Its public address is {public}, and MCP's {public}/mcp.")
+        if not (public.startswith("https:") or is_loopback(urlsplit(public).hostname if public else address)):
             click.echo("Other machines can reach it. It speaks plain HTTP, so put HTTPS in front to protect tokens.")
-        if _is_first_start():
-            click.echo(_first_steps(url))
+        _welcome(public or url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]"))
         with suppress(KeyboardInterrupt):
             server.serve(listener)
 
 
-def _is_first_start() -> bool:
-    """Until a project exists, every start is a first one."""
+def _welcome(url: str) -> None:
     from afterchat.ops import gateway
+    from afterchat.ops.actors import identity
     from afterchat.schemas.caller import OWNER, Caller
 
-    marker = config.home() / "served"
+    with gateway.using_store():
+        if path := identity.first_sign_in_path():
+            click.echo(f"Sign in as the owner, within an hour. The link works once:\n  {url}{path}")
     projects = gateway.call(Caller(OWNER, "cli"), "list_items", {"type": "project", "limit": 1}).model_dump()["total"]
-    first = projects == 1 or not marker.exists()
+    # Until a project exists, every start is a first one.
+    if projects == 1 or not _last_address().exists():
+        click.echo(_first_steps(url))
     with suppress(OSError):  # With PostgreSQL, nothing else needs the folder.
         config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        marker.touch()
-    return first
+        _last_address().write_text(url)
+
+
+def _last_address() -> Path:
+    return config.home() / "served"
+
+
+def at_the_server(link: str, server: str | None = None) -> str:
+    """A local store gives only a link's path."""
+    if not (server or link.startswith("/")):
+        return link
+    with suppress(OSError, ValueError):
+        server = server or config.public_url() or _last_address().read_text()
+    return (server or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/") + urlsplit(link).path
 
 
 def _first_steps(url: str) -> str:
@@ -63,8 +89,8 @@ Next, in another terminal:
 2. Attach a client there. Any MCP client takes the command `{command} mcp`:
      claude mcp add afterchat -- {command} mcp
      codex mcp add afterchat -- {command} mcp
-   Or over HTTP at {url}/mcp, with the header `Authorization: Bearer TOKEN`. This prints a token
-   (in a script, add --as-owner):
+   Or over HTTP at {url}/mcp. A client with OAuth sends you to a page to choose its
+   projects. For any other, this prints a token (in a script, add --as-owner):
      {command} agent add NAME --write KEY
 
 3. Say to the model: "Get the Afterchat briefing, then save what we decide today as notes and tasks."
@@ -76,7 +102,7 @@ def mcp() -> None:
     """Serve MCP on standard input and output, for a client that starts it.
 
     Without --agent it acts as an agent named after the client, which reads everything, and writes to this
-    repository's project and to those that it creates.
+    repository's project and to those that it creates. With AFTERCHAT_URL it uses that server, as the token's agent.
     """
     if shared("as_owner"):
         raise click.UsageError("An MCP caller is always an agent. Leave --as-owner out.")

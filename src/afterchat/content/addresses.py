@@ -41,3 +41,10 @@ def is_allowed(host: str, port: int, allowed: Iterable[str]) -> bool:
         except ValueError:
             continue
     return False
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False

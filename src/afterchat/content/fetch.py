@@ -49,20 +49,29 @@ def without_secrets(text: str) -> str:
     return str(url.copy_with(userinfo=b"", fragment=None, query=query.encode() or None))
 
 
-def fetch(text: str, write: Callable[[bytes], object], allowed: Sequence[str]) -> Fetched:
-    url = parse(text)
+def fetch(
+    text: str,
+    write: Callable[[bytes], object],
+    allowed: Sequence[str],
+    *,
+    seconds: float | None = None,
+    redirects: int = _MOST_REDIRECTS,
+) -> Fetched:
+    url, seconds = parse(text), seconds or limits.FETCH_S
     try:
-        return anyio.run(_follow, url, write, allowed)
+        return anyio.run(_follow, url, write, allowed, seconds, redirects)
     except TimeoutError:
-        raise Refused(f"{url.host} did not send it all within {limits.FETCH_S} seconds. {_INSTEAD}") from None
+        raise Refused(f"{url.host} did not send it all within {seconds} seconds. {_INSTEAD}") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         fault = str(error)[:200] or type(error).__name__
         raise Refused(f"It could not be fetched from {url.host} ({fault}). Nothing was stored. {_INSTEAD}") from None
 
 
-async def _follow(url: httpx2.URL, write: Callable[[bytes], object], allowed: Sequence[str]) -> Fetched:
-    with anyio.fail_after(limits.FETCH_S):
-        for _ in range(_MOST_REDIRECTS + 1):
+async def _follow(
+    url: httpx2.URL, write: Callable[[bytes], object], allowed: Sequence[str], seconds: float, redirects: int
+) -> Fetched:
+    with anyio.fail_after(seconds):
+        for _ in range(redirects + 1):
             # A transport of its own each time: no proxy, no cookies, and no connection shared between two names.
             async with httpx2.AsyncHTTPTransport() as transport:
                 response = await _get(transport, url, await _addresses(url, allowed))
@@ -74,7 +83,7 @@ async def _follow(url: httpx2.URL, write: Callable[[bytes], object], allowed: Se
             url = url.join(response.headers["location"])
             if url.scheme not in _PORTS or not url.host or not 0 < _port(url) < 65536:
                 raise Refused(f"It redirects to something that is not an http or https address. {_INSTEAD}")
-    raise Refused(f"It redirects more than {_MOST_REDIRECTS} times. {_INSTEAD}")
+    raise Refused(f"It redirects more than {redirects} times. {_INSTEAD}")
 
 
 def _port(url: httpx2.URL) -> int:

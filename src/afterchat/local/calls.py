@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol
 
+from afterchat import config
 from afterchat.local import git
 from afterchat.schemas.base import Out
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.uploads import Upload
+from afterchat.schemas.uploads import Download, Upload
 
 # The operations whose results may tell of handovers, and of those the ones that tell of unfinished runs.
 _ANNOTATED = {"briefing": False, "get": True, "history": True, "start_work": False, "get_runbook": False}
@@ -17,6 +20,20 @@ _ANNOTATED = {"briefing": False, "get": True, "history": True, "start_work": Fal
 class Store(Protocol):
     def call(self, caller: Caller, name: str, arguments: object) -> Out: ...
     def upload(self, caller: Caller, arguments: object, upload: Upload) -> Out: ...
+    def download(self, caller: Caller, ref: str) -> AbstractContextManager[Download]: ...
+    def result_of(self, name: str, /) -> type[Out]: ...
+
+
+def chosen(local: Store) -> Store:
+    """The server that AFTERCHAT_URL names, if it names one."""
+    return _remote(url, local.result_of) if (url := config.server_url()) else local
+
+
+@cache
+def _remote(url: str, result_of: Callable[[str], type[Out]]) -> Store:
+    from afterchat.local.remote import Remote
+
+    return Remote(url, result_of)
 
 
 @dataclass

@@ -1,35 +1,34 @@
 """MCP over Streamable HTTP. It is stateless: each request carries its token, and any process can answer it."""
 
+from typing import Any
+
+from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.types import Message, Receive, Scope, Send
 
-from afterchat.errors import AfterchatError
-from afterchat.mcp import server, surrogates
-from afterchat.ops import gateway
+from afterchat.mcp import research, server, surrogates
 from afterchat.schemas import reported
-from afterchat.schemas.caller import Caller
+from afterchat.schemas.caller import HOLDER, Caller
 from afterchat.schemas.limits import REQUEST_BYTES
 
-_ACTOR = "afterchat.actor"
+PATHS = ("/mcp", "/mcp/", "/mcp/research", "/mcp/research/")
+
+
+def endpoints() -> dict[str, "Endpoint"]:
+    whole, reading = Endpoint(server.build(_identify)), Endpoint(research.build(_identify))
+    return {path: reading if "research" in path else whole for path in PATHS}
 
 
 class Endpoint:
-    def __init__(self) -> None:
+    def __init__(self, app: Server[Any]) -> None:
         self.manager = StreamableHTTPSessionManager(
-            server.build(_identify), stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
+            app, stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            actor = await server.in_worker(gateway.agent_with_bearer, Headers(scope=scope).get("authorization", ""))
-        except AfterchatError as error:
-            await JSONResponse(error.as_json(), error.http_status, error.http_headers)(scope, receive, send)
-        else:
-            # The limit also gathers the body into one message.
-            await RequestBodyLimitMiddleware(self._handle, REQUEST_BYTES)({**scope, _ACTOR: actor}, receive, send)
+        # The limit also gathers the body into one message.
+        await RequestBodyLimitMiddleware(self._handle, REQUEST_BYTES)(scope, receive, send)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def mended() -> Message:
@@ -44,6 +43,5 @@ def _identify(context: server.Context, writes: bool) -> Caller:
     # The older protocols name the client only in the handshake, which a stateless server does not remember.
     client = server.client_name(context) or context.request.headers.get("user-agent", "mcp-client")[:100]
     checkout = reported.checkout(context.request.headers.get(reported.HEADER))
-    return Caller(
-        context.request.scope[_ACTOR], client, checkout, is_agent=True, server=str(context.request.base_url).rstrip("/")
-    )
+    server_url = str(context.request.base_url).rstrip("/")
+    return Caller(context.request.scope[HOLDER].name, client, checkout, is_agent=True, server=server_url)

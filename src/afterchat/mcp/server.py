@@ -72,36 +72,47 @@ def build(identify: Identify, after_listing: Callable[[], object] = lambda: None
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool = TOOLS.get(params.name)
         answer = partial(_answer, identify, context, params.name, params.arguments or {})
-        if not (tool and tool.takes_long):
-            return await asyncio.wrap_future((_writers if tool and tool.writes else _readers).submit(answer))
-        if not _slow_places.acquire(blocking=False):
-            return _failure(f"{_MOST_SLOW_CALLS} long calls are running already. Nothing was done; try again shortly.")
-        (answered := _slow.submit(_letting_go, answer)).add_done_callback(lambda _: _slow_places.release())
-        return await asyncio.wrap_future(answered)
+        return await answered(
+            params.name, answer, writes=bool(tool and tool.writes), takes_long=bool(tool and tool.takes_long)
+        )
 
     return Server(
         "afterchat", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
     )
 
 
+async def answered(
+    name: str, answer: Callable[[], types.CallToolResult], *, writes: bool = False, takes_long: bool = False
+) -> types.CallToolResult:
+    """Run it in a worker, and turn whatever it raises into a failure that a model can read."""
+
+    def caught() -> types.CallToolResult:
+        try:
+            return answer()
+        except AfterchatError as error:
+            return _failure(str(error))
+        except Exception:
+            logger.exception("%s failed", name)
+            return _failure(f"{name} failed through a fault in Afterchat; its log has the details. Tell your user.")
+
+    if not takes_long:
+        return await asyncio.wrap_future((_writers if writes else _readers).submit(caught))
+    if not _slow_places.acquire(blocking=False):
+        return _failure(f"{_MOST_SLOW_CALLS} long calls are running already. Nothing was done; try again shortly.")
+    (running := _slow.submit(_letting_go, caught)).add_done_callback(lambda _: _slow_places.release())
+    return await asyncio.wrap_future(running)
+
+
 def _answer(identify: Identify, context: Context, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     from afterchat import render
 
-    try:
-        if name not in TOOLS:
-            hint = did_you_mean(name, TOOLS)
-            raise Invalid(f"No tool is named {quoted(name)}.{hint} The tools are: {', '.join(TOOLS)}.")
-        result = _run(identify(context, TOOLS[name].writes), name, arguments)
-        content: list[types.ContentBlock] = [types.TextContent(text=render.text(result, RESULT_CHARS))]
-        if isinstance(result, Excerpt) and result.picture:
-            content.append(types.ImageContent(data=result.picture.base64, mime_type=result.picture.media_type))
-        return types.CallToolResult(content=content, is_error=False)
-    except AfterchatError as error:
-        message = str(error)
-    except Exception:
-        logger.exception("%s failed", name)
-        message = f"{name} failed through a fault in Afterchat; its log has the details. Tell your user."
-    return _failure(message)
+    if name not in TOOLS:
+        raise Invalid(f"No tool is named {quoted(name)}.{did_you_mean(name, TOOLS)} The tools are: {', '.join(TOOLS)}.")
+    result = _run(identify(context, TOOLS[name].writes), name, arguments)
+    content: list[types.ContentBlock] = [types.TextContent(text=render.text(result, RESULT_CHARS))]
+    if isinstance(result, Excerpt) and result.picture:
+        content.append(types.ImageContent(data=result.picture.base64, mime_type=result.picture.media_type))
+    return types.CallToolResult(content=content, is_error=False)
 
 
 def _failure(message: str) -> types.CallToolResult:
@@ -117,13 +128,12 @@ def _letting_go(answer: Callable[[], types.CallToolResult]) -> types.CallToolRes
 
 
 def _run(caller: Caller, name: str, arguments: dict[str, Any]) -> Out:
-    if name == "create_file" and not caller.server and (args := CreateFile.parse(arguments)).path:
-        from afterchat.local import files
-
-        with files.in_checkout(args.path) as upload:
-            return gateway.upload(caller, args.model_dump(include=set(NewFile.model_fields)), upload)
     if caller.server:
         return gateway.call(caller, name, arguments)
-    from afterchat.local.calls import Calls
+    from afterchat.local import calls, files
 
-    return Calls(gateway, caller, patience_s=VERIFY_WAIT_S).call(name, arguments)
+    store = calls.chosen(gateway)
+    if name == "create_file" and (args := CreateFile.parse(arguments)).path:
+        with files.in_checkout(args.path) as upload:
+            return store.upload(caller, args.model_dump(include=set(NewFile.model_fields)), upload)
+    return calls.Calls(store, caller, patience_s=VERIFY_WAIT_S).call(name, arguments)

@@ -9,7 +9,7 @@ from functools import cache
 import anyio
 from mcp.server.stdio import stdio_server
 
-from afterchat import background
+from afterchat import background, config
 from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Caller
@@ -36,7 +36,8 @@ async def _serve(agent: str | None) -> None:
 
         client = server.client_name(context) or "mcp-client"
         checkout = git.checkout(git.here(), with_facts=writes)
-        actor = agent or agent_for_client(client)
+        # A server knows the agent by the token, or names it after the client itself.
+        actor = agent or ("" if config.server_url() else agent_for_client(client))
         return Caller(actor, client, checkout, is_agent=True, writes_to_folder=not agent, pid=os.getpid())
 
     @cache

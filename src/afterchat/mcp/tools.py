@@ -16,7 +16,8 @@ from afterchat.schemas.work import FinishWork, LogWork, ReviewWork, StartWork
 INSTRUCTIONS = """\
 Afterchat is this project's shared memory: tasks, notes, files and history that outlive the chat. Other models and \
 people read what you save, and will not see this conversation.
-- Call briefing first. Call search before you decide something, or ask the user about the past.
+- Call briefing first. With no folder, as in a hosted chat, it lists the projects: pass one as project from then on.
+- Call search before you decide something, or ask the user about the past.
 - Save as you go: what must become true is a task (create_task); what stays true, such as a decision with its \
 reasons, is a note (create_note).
 - To do a task, call start_work, follow its runbook, and end with finish_work, or with a handover (log_work).

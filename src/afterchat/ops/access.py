@@ -1,11 +1,11 @@
 """Who may do what. `rights` answers, and every operation asks it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Q
 
 from afterchat.errors import Forbidden, NeedsConsent, Unauthorized
-from afterchat.schemas.caller import Caller
+from afterchat.schemas.caller import OWNER, Caller
 from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.vocabulary import quoted
 from afterchat.store import bindings
@@ -14,20 +14,33 @@ from afterchat.store.prepared import Prepared, Slot
 
 _GRANTS = Prepared(
     Actor.objects.filter(name=Slot("name")).values_list(
-        "is_active", "is_owner", "person", "reads_all", "grants__project", "grants__writes"
+        *("is_active", "is_owner", "person", "reads_all", "executes"),
+        *("grants__project", "grants__writes", "grants__administers"),
     )
 )
+# Projects' keys. None stands for every project.
+Keys = frozenset[str] | None
 
 
 @dataclass(frozen=True)
 class Rights:
     caller: Caller
-    is_person: bool
-    # Projects' keys. None stands for every project.
-    readable: frozenset[str] | None
-    writable: frozenset[str] | None
+    # The caller, or the person whose agent it is.
+    person: str
+    readable: Keys
+    writable: Keys
+    administered: Keys
+    executes: bool
     # The project of the caller's repository, if it has one that the caller may read.
-    folder_project: str | None
+    folder_project: str | None = None
+
+    @property
+    def is_person(self) -> bool:
+        return self.person == self.caller.actor
+
+    @property
+    def is_owner(self) -> bool:
+        return self.administered is None
 
     def reads(self, project: str) -> bool:
         return self.readable is None or project in self.readable
@@ -35,16 +48,29 @@ class Rights:
     def writes(self, project: str) -> bool:
         return self.writable is None or project in self.writable
 
+    def administers(self, project: str) -> bool:
+        return self.administered is None or project in self.administered
+
     def visible(self, project_field: str = "project") -> Q:
         return Q() if self.readable is None else Q(**{f"{project_field}__in": self.readable})
 
     def require_write(self, project: str) -> None:
-        if not self.writes(project):
-            name, granted = self.caller.actor, ", ".join(sorted(self.writable or ())) or "no project"
+        if self.writes(project):
+            return
+        name, granted = self.caller.actor, ", ".join(sorted(self.writable or ())) or "no project"
+        role = f"An admin of {project} can allow it with `afterchat user grant {self.person} --writer {project}`"
+        grant = f"`afterchat agent grant {name} --write {project}`"
+        if self.is_person:
+            raise Forbidden(f"{name} may only read {project}. {role}.")
+        if rights(Caller(self.person, "")).writes(project):
             raise Forbidden(
                 f"The agent {name} may not write to {project}; it writes to {granted}. "
-                f"Its person can allow it with `afterchat agent grant {name} --write {project}`."
+                f"Its person can allow it with {grant}."
             )
+        raise Forbidden(
+            f"The agent {name} may not write to {project}, and neither may its person, {self.person}. "
+            f"{role}, and then {self.person} with {grant}."
+        )
 
     def require_person(self, deed: str, *, consent: bool = True) -> None:
         if not self.is_person:
@@ -52,24 +78,60 @@ class Rights:
         if consent and not self.caller.consent:
             raise NeedsConsent(deed)
 
+    def require_admin(self, project: str, deed: str, *, consent: bool = True) -> None:
+        """Of a project that the caller may read."""
+        if self.is_person and not self.administers(project):
+            raise Forbidden(
+                f"Only an admin of {project} may {deed}. One of them can do it, or allow it with "
+                f"`afterchat user grant {self.person} --admin {project}`."
+            )
+        self.require_person(deed, consent=consent)
+
+    def require_owner(self, deed: str, *, consent: bool = True) -> None:
+        if self.is_person and not self.is_owner:
+            raise Forbidden(f"Only the owner of this Afterchat may {deed}. Ask them to do it.")
+        self.require_person(deed, consent=consent)
+
 
 def rights(caller: Caller) -> Rights:
     """Read afresh for each operation, so that a change of grants holds from the next call on."""
     if not (rows := _GRANTS.rows(name=caller.actor)):
         raise Unauthorized(f"No agent is named {quoted(caller.actor)}. Add it: `afterchat agent add NAME --write KEY`.")
-    is_active, is_owner, person, reads_all = rows[0][:4]
+    is_active, is_owner, person, reads_all, executes = rows[0][:5]
     if caller.is_agent and person is None:
         raise Unauthorized(f"{caller.actor} is a person, not an agent. `afterchat agent list` shows the agents.")
     if not is_active:
-        raise Unauthorized(f"The agent {caller.actor} is revoked. `afterchat agent add {caller.actor}` brings it back.")
+        noun, command = ("agent", "agent") if person else ("person", "user")
+        raise Unauthorized(
+            f"The {noun} {caller.actor} is revoked. `afterchat {command} add {caller.actor}` brings it back."
+        )
     folder_project = bindings.project_of(caller.checkout)
     if is_owner:
-        return Rights(caller, True, None, None, folder_project)
+        return Rights(caller, caller.actor, None, None, None, True, folder_project)
 
-    grants = {project: writes for *_, project, writes in rows if project}
+    grants = {project: writes for *_, project, writes, _ in rows if project}
     if caller.writes_to_folder and folder_project:
         grants[folder_project] = True
-    readable = None if reads_all else frozenset([GLOBAL, *grants])
-    writable = frozenset(project for project, writes in grants.items() if writes)
-    folder_project = folder_project if readable is None or folder_project in readable else None
-    return Rights(caller, person is None, readable, writable, folder_project)
+    may = Rights(
+        caller,
+        person or caller.actor,
+        readable=None if reads_all and person else frozenset([GLOBAL, *grants]),
+        writable=frozenset(project for project, writes in grants.items() if writes),
+        administered=frozenset(project for *_, project, _, administers in rows if administers and not person),
+        executes=executes,
+    )
+    if person not in (None, OWNER):
+        may = _capped(may, rights(Caller(person, "")))
+    return replace(may, folder_project=folder_project) if folder_project and may.reads(folder_project) else may
+
+
+def _capped(agent: Rights, person: Rights) -> Rights:
+    def both(one: Keys, other: Keys) -> Keys:
+        return other if one is None else one if other is None else one & other
+
+    return replace(
+        agent,
+        readable=both(agent.readable, person.readable),
+        writable=both(agent.writable, person.writable),
+        executes=agent.executes and person.executes,
+    )

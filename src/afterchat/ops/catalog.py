@@ -7,7 +7,6 @@ from typing import Any, Literal, cast, get_type_hints
 
 from afterchat.errors import Invalid
 from afterchat.ops import (
-    agents,
     briefing,
     doctor,
     get,
@@ -20,8 +19,10 @@ from afterchat.ops import (
     search,
     tasks,
 )
+from afterchat.ops.actors import agents, people, tokens
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.indexing import reindex
+from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
@@ -80,6 +81,16 @@ OPERATIONS = {
         Operation(agents.grant_agent, "write"),
         Operation(agents.revoke_agent, "write"),
         Operation(agents.list_agents, "read"),
+        Operation(agents.connect_app, "write"),
+        Operation(undo.undo_agent, "write"),
+        Operation(tokens.issue_token, "write"),
+        Operation(tokens.revoke_token, "write"),
+        Operation(people.add_user, "write"),
+        Operation(people.grant_user, "write"),
+        Operation(people.revoke_user, "write"),
+        Operation(people.list_users, "read"),
+        Operation(people.sign_in_link, "write"),
+        Operation(people.set_password, "write"),
         Operation(reindex.reindex, "write"),
         Operation(purge.purge, "destructive"),
     )

@@ -10,14 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from afterchat import config
-from afterchat.errors import AfterchatError, Unavailable
+from afterchat.errors import AfterchatError, Forbidden, Unavailable
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import Caller
+from afterchat.schemas.caller import OWNER, Caller, Holder
 
 if TYPE_CHECKING:
-    from afterchat.ops.files.transfer import Download
     from afterchat.schemas.records import Saved
-    from afterchat.schemas.uploads import Upload
+    from afterchat.schemas.uploads import Download, Upload
 
 _lock = threading.RLock()
 opened = threading.Event()
@@ -25,8 +24,8 @@ _calls: set[object] = set()
 _call_ended = threading.Condition()
 
 
-def load() -> None:
-    """Set Django up, without touching the store."""
+def load(*, web: bool = False) -> None:
+    """Set Django up, without touching the store. Sign-in and OAuth would add a third to every command's start."""
     with _lock:
         import django
         from django.apps import apps
@@ -37,7 +36,8 @@ def load() -> None:
         from afterchat import settings as ours
 
         # DJANGO_SETTINGS_MODULE may be the user's own project's, and loading by it would also overwrite TZ.
-        settings.configure(**{name: value for name, value in vars(ours).items() if name.isupper()})
+        given = {name: value for name, value in vars(ours).items() if name.isupper()}
+        settings.configure(**given | ({} if web else {"INSTALLED_APPS": [ours.STORE_APP]}))
         django.setup()
 
 
@@ -57,6 +57,16 @@ def open_store() -> None:
             with _explaining_faults():
                 upgrade()
             opened.set()
+
+
+def open_for_the_web() -> None:
+    load(web=True)
+    from django.conf import settings
+
+    from afterchat.ops.actors import identity
+
+    with using_store():
+        settings.SECRET_KEY = identity.session_key()
 
 
 def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
@@ -90,7 +100,7 @@ def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
 
 
 @contextmanager
-def download(caller: Caller, ref: str) -> Iterator["Download"]:
+def download(caller: Caller, ref: object) -> Iterator["Download"]:
     open_store()
     from afterchat.ops.files import transfer
     from afterchat.schemas.files import SignDownload
@@ -141,22 +151,42 @@ def writes(name: str) -> bool:
     return catalog.find(name).effect != "read"
 
 
+def result_of(name: str) -> type[Out]:
+    load()
+    from afterchat.ops import catalog
+
+    return catalog.find(name).result
+
+
+def holder_with_bearer(authorization: str) -> Holder:
+    """Whose token is in this Authorization header."""
+    with using_store():
+        from afterchat.ops.actors import identity
+
+        return identity.holder_of(identity.token_in(authorization))
+
+
 def agent_with_bearer(authorization: str) -> str:
-    """The agent whose token is in this Authorization header."""
-    scheme, _, token = authorization.strip().partition(" ")
+    if not (holder := holder_with_bearer(authorization)).is_agent:
+        raise Forbidden(
+            "An MCP caller is always an agent, and this token is a person's. `afterchat agent add` gives one."
+        )
+    return holder.name
+
+
+def agent_for_client(client: str, person: str = OWNER) -> str:
+    with using_store():
+        from afterchat.ops.actors import identity
+
+        return identity.agent_for_client(client, person)
+
+
+@contextmanager
+def using_store() -> Iterator[None]:
+    """For what a face asks outside any operation, which is who is calling."""
     open_store()
-    from afterchat.ops import identity
-
     with _explaining_faults():
-        return identity.agent_with_token(token.strip() if scheme.lower() == "bearer" else "")
-
-
-def agent_for_client(client: str) -> str:
-    open_store()
-    from afterchat.ops import identity
-
-    with _explaining_faults():
-        return identity.agent_for_client(client)
+        yield
 
 
 @contextmanager

@@ -37,14 +37,14 @@ def add_refs(
         if relation == "related" and (cited := citations.target(may, ref)).part:
             # It is the citing record's evidence, and shows in it, whichever side asks.
             may.require_write(record.project_id)
-            _cite(write, record, cited)
+            cite(write, record, cited)
             continue
         other = lookup.live_record(may, ref, of_type, role=relation)
         source, target = (other, record) if reverse else (record, other)
         add(write, may, source, relation, target)
 
 
-def _cite(write: Write, source: Record, cited: citations.Target) -> None:
+def cite(write: Write, source: Record, cited: citations.Target) -> None:
     if source.pk == cited.record.pk:
         raise Refused(f"{source.ref} cannot cite itself. Pass the ref of the task or note that cites it.")
     if Link.objects.get_or_create(source=source, relation="cites", target=cited.record, place=cited.place)[1]:

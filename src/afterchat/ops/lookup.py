@@ -17,7 +17,18 @@ def project(may: Rights, key: str) -> Project:
     if may.reads(key) and (found := _PROJECT.objects(key=key)):
         return cast(Project, found[0])
     choices = _listed(list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True)))
-    raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.")
+    raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.{_if_hidden(may, key)}")
+
+
+def _if_hidden(may: Rights, key: str) -> str:
+    """The same words whether there is one or not."""
+    if may.readable is None or not refs.is_key(key):
+        return ""
+    if may.is_person:
+        how = f"its admin can let you in with `afterchat user grant {may.person} --reader {key}`, or --writer"
+    else:
+        how = f"your person can allow it with `afterchat agent grant {may.caller.actor} --write {key}`, or --read"
+    return f" If there is one that you may not read, {how}."
 
 
 def project_to_read(may: Rights, key: str | None) -> str | None:
@@ -46,6 +57,8 @@ def _no_project(may: Rights) -> str:
             f", or {otherwise}." if may.caller.checkout else ". It has a default only after `afterchat init`, locally."
         )
         return f"{start} Pass project (one of {_listed(writable)}){hint}"
+    if may.is_person:
+        return f"{start} You read {_listed(keys)}, and write to none. `afterchat project add KEY` makes a project."
     return (
         f"{start} {may.caller.actor} reads {_listed(keys)} and writes to none. Make a project with create_project and "
         f"pass its key, or have your person {otherwise} or `afterchat agent grant {may.caller.actor} --write KEY`."

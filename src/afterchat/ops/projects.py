@@ -1,6 +1,6 @@
 from typing import Literal
 
-from afterchat.errors import Conflict, Invalid, Refused
+from afterchat.errors import Conflict, Forbidden, Invalid, Refused
 from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.work import claims
@@ -15,7 +15,7 @@ _CHECKS = ("verify", "require_proof", "require_review")
 
 
 def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
-    """Create a project. An agent that does so may write to it."""
+    """Create a project. An agent that does so may write to it, and its person is its admin."""
     with writing(caller) as write:
         project = create(write, rights(caller), args.key, args.name, args.description)
         return describe.projects(rights(caller), [project])[0]
@@ -28,8 +28,9 @@ def create(write: Write, may: Rights, key: str, name: str | None = None, descrip
         raise Conflict(f"The key {key} is taken. {advice} another key.")
     project = Project.objects.create(key=key, name=name or key, description=description, created_at=write.now)
     write.event("project_created", key)
-    if not may.is_person:
-        Grant.objects.create(actor=Actor.objects.get(name=write.caller.actor), project=project, writes=True)
+    # An agent never exceeds its person, so they get the project too.
+    for actor in Actor.objects.filter(name__in=(write.caller.actor, may.person), is_owner=False):
+        Grant.objects.create(actor=actor, project=project, writes=True, administers=actor.name == may.person)
     return project
 
 
@@ -43,7 +44,8 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
         # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
         is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
         is_laxer |= project.require_proof and "verify" in changed
-        may.require_person("replace or lift a project's checks" if is_laxer else "change a project", consent=is_laxer)
+        deed = "replace or lift a project's checks" if is_laxer else "change a project"
+        may.require_admin(project.key, deed, consent=is_laxer)
         if changed:
             for name in changed:
                 setattr(project, name, wanted[name])
@@ -57,7 +59,7 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
 
 def bind_project(caller: Caller, args: BindProject) -> Bound:
     """Bind the caller's git repository to a project, creating the project if there is none."""
-    if caller.checkout is None or caller.checkout.is_reported:
+    if caller.checkout is None or not caller.checkout.own_marks:
         raise Refused(
             "This folder is not in a git repository, so there is nothing to bind. Run `git init` first, or make a "
             "project with `afterchat project add KEY` and pass --project KEY."
@@ -68,13 +70,15 @@ def bind_project(caller: Caller, args: BindProject) -> Bound:
         may = rights(caller)
         current = bindings.project_of(caller.checkout)
         key = args.key or may.folder_project or _free_key(args.suggested_key)
-        if current not in (None, key):
-            if not args.rebind:
-                raise Conflict(
-                    f"This repository belongs to {may.folder_project or 'another project'}. "
-                    f"To bind it to {key} instead, run `afterchat init {key} --rebind`."
-                )
-            may.require_person("take a repository from its project", consent=False)
+        if current not in (None, key) and not args.rebind:
+            raise Conflict(
+                f"This repository belongs to {may.folder_project or 'another project'}. "
+                f"To bind it to {key} instead, run `afterchat init {key} --rebind`."
+            )
+        for other in bindings.holders(caller.checkout) - {key} if args.rebind else ():
+            if not may.reads(other):
+                raise Forbidden("This repository belongs to another project, and only its admin may take it away.")
+            may.require_admin(other, "take a repository from its project", consent=False)
         outcome: Literal["created", "bound", "unchanged"] = "unchanged" if current == key else "bound"
         if not Project.objects.filter(key=key).exists():
             create(write, may, key, args.name)

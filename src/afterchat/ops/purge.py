@@ -1,4 +1,4 @@
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from afterchat.ops import links, lookup
 from afterchat.ops.access import Rights, rights
@@ -18,18 +18,19 @@ def purge(caller: Caller, args: Purge) -> Purged:
         may = rights(caller)
         may.require_person("purge")
         record, entry = lookup.record_or_entry(may, args.ref)
-        may.require_write(record.project_id)
+        may.require_admin(record.project_id, "purge")
         citing = list(
-            record.links_in.filter(relation__in=("mention", "cites"))
+            record.links_in.filter(may.visible("source__project"), relation__in=("mention", "cites"))
             .values_list("source__ref", flat=True)
             .distinct()[:20]
         )
         digests = [
             one for row in File.objects.filter(record=record).values_list("sha256", "text_sha256") for one in row
         ]
-        revived = [] if entry else record.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)
+        replaced = record.links_out.filter(may.visible("target__project"), relation="supersedes")
+        revived = [] if entry else replaced.values_list("target__ref", flat=True)
         notices = [f"It had replaced {', '.join(revived)}, and that link is gone with it."] if revived else []
-        saved_from = File.objects.filter(Q(source_detail__startswith=f"{record.ref}:"), source="member")
+        saved_from = _files(may).filter(source_detail__startswith=f"{record.ref}:", source="member")
         if named := ", ".join(saved_from.values_list("record__ref", flat=True)[:20]):
             notices.append(f"Members that were saved from it stay, as files of their own: {named}.")
         # An answer that is kept for a retry may hold the record's text, or its title as a link.
@@ -44,7 +45,7 @@ def purge(caller: Caller, args: Purge) -> Purged:
         writer.index_again(record)
         if engine.is_sqlite():
             words.backend().rebuild()  # FTS5 keeps the words of what was removed, marked as gone.
-    out_of_reach = _drop_bytes(digests) + _scrub()
+    out_of_reach = _drop_bytes(may, digests) + _scrub(may)
     if citing:
         out_of_reach.append(f"Records that mention or cite it, and may quote it: {', '.join(citing)}.")
     return Purged(ref=entry.ref if entry else record.ref, out_of_reach=out_of_reach, notices=notices)
@@ -84,20 +85,25 @@ def _erase_file(record: Record) -> None:
         blocks.rebuild()
 
 
-def _drop_bytes(digests: list[str]) -> list[str]:
+def _files(may: Rights) -> QuerySet[File]:
+    return File.objects.filter(may.visible("record__project"))
+
+
+def _drop_bytes(may: Rights, digests: list[str]) -> list[str]:
     """Only after the commit, or a purge that failed would leave a file without its bytes."""
     extraction.clear_abandoned()
-    sharing = File.objects.filter(Q(sha256__in=digests) | Q(text_sha256__in=[one for one in digests if one]))
+    sharing = _files(may).filter(Q(sha256__in=digests) | Q(text_sha256__in=[one for one in digests if one]))
     named = ", ".join(sharing.values_list("record__ref", flat=True)[:20])
     return [f"Other files with the same bytes or text: {named}."] * bool(named)
 
 
-def _scrub() -> list[str]:
+def _scrub(may: Rights) -> list[str]:
     places = ["Your own backups and exports, the file that it was imported from, and any chat that read it."]
     if not engine.is_sqlite():
         return [*places, "PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas."]
     if not engine.scrub_sqlite():
         places.append("SQLite's free pages and log: the store was busy, or its disk full. Run this purge again.")
     if backups := list(backups_folder().glob("*.db")):
-        places.append(f"The backups made before upgrades: {len(backups)} in {backups_folder()}.")
+        folder = backups_folder() if may.is_owner else "the server's data folder"
+        places.append(f"The backups made before upgrades: {len(backups)} in {folder}.")
     return places

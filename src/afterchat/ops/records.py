@@ -105,6 +105,20 @@ def add_entry(
     return entry
 
 
+def set_deleted(write: Write, record: Record, deleted: bool) -> None:
+    record.deleted_at = write.now if deleted else None
+    record.save(update_fields=["deleted_at"])
+    write.event("deleted" if deleted else "restored", record.ref)
+
+
+def move(write: Write, record: Record, project: Project) -> None:
+    former = FormerRef.objects.create(ref=record.ref, record=record)
+    _place(record, project)
+    record.save(update_fields=["project", "ref", "position"])
+    write.event("moved", record.ref, target=former.ref)
+    write.notices.append(f"Moved from {former.ref}, which still resolves to it.")
+
+
 def with_tags(tags: Iterable[str], added: Iterable[str] = (), removed: Iterable[str] = ()) -> list[str]:
     result = sorted({*tags} - {*removed} | {*added})
     if len(result) > limits.TAGS:
@@ -122,7 +136,7 @@ class Update:
         self.record = record = lookup.record(may, args.ref, record_type)
         may.require_write(record.project_id)
         if record.deleted_at and not record.purged_at and args.deleted is False:
-            self._set_deleted(False)
+            set_deleted(write, record, False)
         if record.purged_at or not (args.deleted and args.model_fields_set == {"ref", "deleted"}):
             lookup.require_live(record)
         self.before, self.written_before = splices.state_of(record), record.written()
@@ -166,24 +180,12 @@ class Update:
     def finish(self) -> Saved:
         write, record = self.write, self.record
         if self.args.move_to and self.args.move_to != record.project_id:
-            self._move(lookup.project_to_write(self.may, self.args.move_to))
+            move(write, record, lookup.project_to_write(self.may, self.args.move_to))
         if self.args.deleted and not record.deleted_at:
-            self._set_deleted(True)
+            set_deleted(write, record, True)
         if not write.kinds:
             return describe.saved(write, self.may, record, "unchanged")
         relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         record.save(update_fields=["updated_at", "updated_by"])
         return describe.saved(write, self.may, record, "updated", self.changed + ["links"] * relinked)
-
-    def _set_deleted(self, deleted: bool) -> None:
-        self.record.deleted_at = self.write.now if deleted else None
-        self.record.save(update_fields=["deleted_at"])
-        self.write.event("deleted" if deleted else "restored", self.record.ref)
-
-    def _move(self, project: Project) -> None:
-        former = FormerRef.objects.create(ref=self.record.ref, record=self.record)
-        _place(self.record, project)
-        self.record.save(update_fields=["project", "ref", "position"])
-        self.write.event("moved", self.record.ref, target=former.ref)
-        self.write.notices.append(f"Moved from {former.ref}, which still resolves to it.")

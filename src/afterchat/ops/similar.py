@@ -1,9 +1,9 @@
 """We already tried that: the records that say nearly what a new one says."""
 
 import logging
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from afterchat.ops import describe, filters
 from afterchat.ops.access import Rights
@@ -26,13 +26,15 @@ _OCCURRENCES = 600
 
 
 def added_to(saved: Saved, may: Rights, record: Record) -> Saved:
-    """Call it after `writing`: the record is safe by then, and no writer waits for this."""
-    try:
-        # Under an Idempotency-Key the transaction is still open, and must outlive a failure here.
-        with transaction.atomic() if connection.in_atomic_block else nullcontext():
+    """They are looked for once the record is committed, so that no writer waits for this."""
+
+    def add() -> None:
+        try:
             saved.similar = _find(may, record, {link.ref for link in saved.links if link.relation != "mentions"})
-    except Exception:
-        logger.exception("Looking for records like %s failed", record.ref)
+        except Exception:
+            logger.exception("Looking for records like %s failed", record.ref)
+
+    transaction.on_commit(add)
     return saved
 
 
@@ -45,8 +47,8 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     proposed = words.with_any(scorer.rarest(_OCCURRENCES), others, MOST + 1, _POOL)
 
     closeness: dict[int, float] = {}
-    # The model is never loaded for this, and never waited for within a transaction.
-    model = None if connection.in_atomic_block or not (source := provider.current()) else source.ready()
+    # The model is never loaded for this.
+    model = source.ready() if (source := provider.current()) else None
     if model and (space := embedding.stored_space(model.key)) and space.dimensions == model.dimensions:
         with suppress(NoMeaning):
             scan = vectors.Scan(vectors.loaded(space, state), model.passage(text))
@@ -54,6 +56,9 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
             judged, _, cosines = scan.judge(proposed)
             closeness = dict(zip(judged, model.closeness(scan.vector, cosines).tolist(), strict=True))
     passages = [passage for passage in candidates.passages(proposed) if passage.record != record.pk]
+    if may.readable is not None:
+        # Otherwise a hint would tell which of its words stand in projects that the caller may not read.
+        scorer.take_for_rare_all_but({term for passage in passages for term in passage.terms.split()})
     by_title = likeness.title_judge(record.title, state.languages)
     bar = likeness.bar(closeness.get(passage.id, 0) for passage in passages)
     degrees: dict[int, float] = {}

@@ -1,16 +1,18 @@
 """Results as compact text, for models and for the command line."""
 
-from afterchat.render import briefing, files, history, lists, records, reports, runbook, work
-from afterchat.schemas.agents import AgentOut, Agents
+from afterchat.render import actors, briefing, files, history, lists, records, reports, runbook, work
+from afterchat.schemas.agents import AgentOut, Agents, Issued
 from afterchat.schemas.base import Out
 from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
 from afterchat.schemas.imports import ImportReport
+from afterchat.schemas.people import UserOut, Users
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefingOut, Got, Listing
 from afterchat.schemas.records import Purged, Saved
 from afterchat.schemas.search import Found, Reindexed
+from afterchat.schemas.undo import Undone
 from afterchat.schemas.work import Checked, Contract, Finished, Logged, Runbook, Verifying
 
 
@@ -52,9 +54,17 @@ def text(result: Out, room: int | None = None) -> str:
         case ProjectOut():
             return reports.project_saved(result)
         case AgentOut():
-            return reports.agent(result)
+            return actors.agent(result)
         case Agents():
-            return "\n".join(map(reports.agent, result.agents)) or "No agents yet. `afterchat agent add` adds one."
+            return "\n".join(map(actors.agent, result.agents)) or "No agents yet. `afterchat agent add` adds one."
+        case Issued():
+            return actors.issued(result)
+        case UserOut():
+            return actors.user(result)
+        case Users():
+            return "\n".join(map(actors.user, result.users))
+        case Undone():
+            return actors.undone(result)
         case ImportReport():
             return reports.imported(result)
         case Purged():

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from afterchat.render import lines, work
 from afterchat.schemas.limits import BRIEFING_BYTES
+from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefedItem, BriefingOut, Section, SectionName
 from afterchat.schemas.times import age
 
@@ -17,6 +18,7 @@ _SECTIONS: dict[SectionName, tuple[str, int, str]] = {
     "latest": ("Recently changed", 0, "history, or search"),
 }
 _RULES_FIRST_BYTES = 3000
+_PROJECTS_FIRST_BYTES = 4500
 _CLOSING = "Read any ref in full with get, and claim a task with start_work. Search before deciding something anew."
 
 
@@ -35,9 +37,7 @@ class _Part:
 
 def briefing(result: BriefingOut) -> str:
     parts = {section.name: _part(section) for section in result.sections if section.total}
-    projects = _Part(
-        "Projects", len(result.projects), "list_items type=project", [*map(lines.project, result.projects)]
-    )
+    projects = _Part("Projects", len(result.projects), "list_items type=project", _project_lines(result.projects))
     everything = [projects] * bool(result.projects) + list(parts.values())
     opening = _opening(result)
     closing = _CLOSING if parts else "Nothing is saved here yet. Save work with create_task and create_note."
@@ -47,6 +47,10 @@ def briefing(result: BriefingOut) -> str:
 
     # One byte is left for the newline that the command line adds.
     room = BRIEFING_BYTES - 1 - _size(whole())
+    # A chat with no checkout learns here which projects there are.
+    floor = room - _PROJECTS_FIRST_BYTES
+    while projects.waiting and room - _size(projects.waiting[0]) > floor:
+        room = _show_next(projects, room)
     if rules := parts.get("rules"):
         floor = room - _RULES_FIRST_BYTES
         while rules.waiting and room - _size(rules.waiting[0]) > floor:
@@ -56,6 +60,13 @@ def briefing(result: BriefingOut) -> str:
         for part in everything:
             room = _show_next(part, room)
     return whole()
+
+
+def _project_lines(projects: list[ProjectOut]) -> list[str]:
+    """The writable ones first, and with their descriptions if there is room for all."""
+    ordered = sorted(projects, key=lambda one: not one.writable)
+    told = [lines.project(one) + f": {lines.clip(one.description, 100)}" * bool(one.description) for one in ordered]
+    return told if _size("\n".join(told)) < _PROJECTS_FIRST_BYTES // 2 else [*map(lines.project, ordered)]
 
 
 def _show_next(part: _Part, room: int) -> int:
@@ -72,7 +83,8 @@ def _size(text: str) -> int:
 
 def _opening(result: BriefingOut) -> str:
     if not (project := result.project):
-        return f"# Briefing on all projects\nYou are {result.actor}. No project is chosen: pass one when you write."
+        advice = "No project is chosen: pass one when you write, and to briefing for more on it."
+        return f"# Briefing on all projects\nYou are {result.actor}. {advice}"
     description = f"\n{lines.clip(project.description, 300)}" if project.description else ""
     return f"# Briefing on {lines.project(project)}\nYou are {result.actor}.{description}"
 

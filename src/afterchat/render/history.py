@@ -1,10 +1,12 @@
 from afterchat.render import lines, work
+from afterchat.schemas.caller import OWNER
 from afterchat.schemas.events import WORK_KINDS
 from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, Story, Validation
 from afterchat.schemas.limits import in_words
 from afterchat.schemas.times import age
 
 _MOST_UNFINISHED = 10
+_RIGHTS = ("write", "read", "admin", "writer", "reader")
 _COUNTED = {"checkpoint": "checkpoint", "finish_refused": "refused finish"}
 
 
@@ -46,12 +48,14 @@ def _told(event: EventOut) -> str:
 
 def subject(event: EventOut) -> str:
     entry = f".{event.facts['entry']}" if "entry" in event.facts else ""
-    return str(event.facts.get("agent") or event.ref + entry)
+    return event.ref + entry or next(
+        (event.facts[name] for name in ("agent", "user", "holder") if name in event.facts), ""
+    )
 
 
 def details(event: EventOut) -> str:
     parts = _of_work(event) if event.kind in (*WORK_KINDS, "instructions") else _of_a_record(event)
-    parts.append("as owner" if event.as_owner else None)
+    parts.append(("as owner" if event.actor == OWNER else "unasked") if event.as_owner else None)
     return "; ".join(filter(None, parts))
 
 
@@ -69,7 +73,9 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         facts.get("range"),
         f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,
         "no longer" if facts.get("required") is False else None,
-        *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in ("write", "read") if facts.get(right)),
+        *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in _RIGHTS if facts.get(right)),
+        "exec" if facts.get("exec") else None,
+        f"{facts['agent']}'s changes" if event.kind == "undone" else None,
         "imported" if facts.get("imported") else None,
         f"at {(git.head or '')[:7]}{' dirty' * git.dirty}{', client-reported' * git.reported}" if git else None,
     ]

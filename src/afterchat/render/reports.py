@@ -1,7 +1,6 @@
 """The answers of the operations that manage a store."""
 
 from afterchat.render import lines, work
-from afterchat.schemas.agents import AgentOut, NewAgent
 from afterchat.schemas.imports import ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
@@ -16,16 +15,6 @@ def project_saved(project: ProjectOut) -> str:
         return f"{project.ref} is saved. {advice}"
     start = {"created": "is created, and bound", "bound": "is bound", "unchanged": "was bound already"}[project.outcome]
     return f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
-
-
-def agent(found: AgentOut) -> str:
-    if found.revoked:
-        return f"{found.name}: revoked"
-    reads = "everything" if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
-    line = f"{found.name}: writes to {', '.join(found.write) or 'no project by name'}; reads {reads}"
-    if isinstance(found, NewAgent):
-        return f"{line}\nIts token, shown only this once:\n{found.token}"
-    return line if found.has_token else f"{line}. As a local client, it also writes to its folder's project."
 
 
 def imported(report: ImportReport) -> str:

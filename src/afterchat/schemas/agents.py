@@ -1,19 +1,54 @@
 from datetime import datetime
+from typing import Annotated
 
 from pydantic import Field
 
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
+_EXPIRES = "When the token stops working: 30d, 12h, or an ISO date. Default: never."
 
-class AgentRights(Args):
+
+class Granted(Args):
     name: fields.ActorName
     write: fields.Keys = Field([], description="Projects to write to, each by its key.")
     read: fields.Keys = Field([], description="Projects to read, each by its key.")
+    exec: bool = Field(False, description="The right to run commands in workspaces.")
+    read_all: bool = Field(False, description="The right to read all that its person reads, now and later.")
+
+
+class AgentRights(Granted):
+    person: fields.ActorName | None = Field(
+        None, description="When adding: whose it is. Only the owner may name another."
+    )
+    expires: fields.Until | None = Field(None, description=f"When adding. {_EXPIRES}")
+
+
+class Connect(Granted):
+    """What a person has allowed an app on the consent page."""
+
+    client_id: Annotated[str, Field(max_length=255)]
+    client_name: Annotated[str, Field(max_length=255)] = ""
+
+
+class TokenOf(Args):
+    name: fields.ActorName | None = Field(None, description="An agent or a person. Default: the caller.")
+
+
+class IssueToken(TokenOf):
+    expires: fields.Until | None = Field(None, description=_EXPIRES)
 
 
 class ListAgents(Args):
     pass
+
+
+class TokenOut(Out):
+    app: str | None = Field(description="The name that an app gave itself, if it signed in over OAuth.")
+    client_id: str | None
+    created_at: datetime
+    expires_at: datetime | None
+    last_used_at: datetime | None = Field(description="To the minute.")
 
 
 class AgentOut(Out):
@@ -22,7 +57,9 @@ class AgentOut(Out):
     write: list[str]
     read: list[str]
     reads_all: bool
+    exec: bool = False
     has_token: bool
+    key: TokenOut | None = Field(None, description="Its token, or its app's consent.")
     revoked: bool
     created_at: datetime
 
@@ -30,6 +67,17 @@ class AgentOut(Out):
 class NewAgent(AgentOut):
     token: str = Field(description="Shown this once; only its hash is kept.")
 
+    is_secret = True
+
 
 class Agents(Out):
     agents: list[AgentOut]
+
+
+class Issued(Out):
+    name: str
+    token: str | None = Field(description="Shown this once; only its hash is kept. None where one was only revoked.")
+    expires_at: datetime | None
+    replaced: bool = Field(description="Whether an earlier one has stopped working.")
+
+    is_secret = True

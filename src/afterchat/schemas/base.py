@@ -66,6 +66,9 @@ class Out(BaseModel):
     # Building a model's validator costs about a millisecond, and a process uses few of them.
     model_config = ConfigDict(defer_build=True, json_schema_serialization_defaults_required=True)
 
+    # Whether it holds a token or a sign-in link, and so may not be kept for a retry.
+    is_secret: ClassVar[bool] = False
+
 
 class Args(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, coerce_numbers_to_str=True)
@@ -73,6 +76,8 @@ class Args(BaseModel):
     may_be_empty: ClassVar[tuple[str, ...]] = ()
     # Whether its operation waits for the network or a child process, and so must never run within a transaction.
     takes_long: ClassVar[bool] = False
+    # Whether it holds a password, of which not even a digest may be kept for a retry.
+    is_secret: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, raw: object) -> Self:
@@ -136,4 +141,6 @@ def _explain(detail: ErrorDetails) -> str:
         return f"{name}: {message}" if name else message
     if detail["type"] == "too_long":
         return f"{name}: at most {detail['ctx']['max_length']} items fit in one call. Send fewer."
+    if name == "password":
+        return f"{name}: {detail['msg']}."
     return f"{name}: {detail['msg'].removeprefix('Input ')}, not {quoted(detail['input'])}."

@@ -1,13 +1,25 @@
 """Who is calling, and from where. Faces build this; no argument can set any of it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from afterchat.schemas.evidence import Evidence
 
 OWNER = "owner"
 # Stands among a clone's marks when the repository that its history began in cannot be looked at.
 UNSEEN_ORIGIN = "origin:unseen"
+
+
+APP_TOKEN_PREFIX = "afo_"
+# Where the server's guard leaves the `Holder` in a request's ASGI scope.
+HOLDER = "afterchat.holder"
+
+
+class Holder(NamedTuple):
+    """Whose token a request came with."""
+
+    name: str
+    is_agent: bool
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,7 @@ class Checkout:
     facts: GitFacts | None = None
     machine: str = ""
     worktree: str = ""
-    # Whether a client has only said these facts, over HTTP.
+    # Whether these facts came over HTTP, where the server has only the client's word for them.
     is_reported: bool = False
 
 
@@ -44,7 +56,7 @@ class Caller:
     # An agent that is named after its MCP client may write to the project of the folder that it was started in.
     writes_to_folder: bool = False
     # How a person showed that they mean what only a person may do.
-    consent: Literal["terminal", "as_owner"] | None = None
+    consent: Literal["terminal", "as_owner", "page", "api"] | None = None
     # Over HTTP, the address at which the caller reached this server.
     server: str | None = None
     # Of a process that lasts as long as its chat does.

@@ -51,9 +51,10 @@ _FACTS: dict[str, Check] = {
         ("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"),
         lambda value: type(value) is int,
     ),
-    "agent": _matching(refs.ACTOR_NAME),
-    "write": _list_of(_matching(refs.KEY)),
-    "read": _list_of(_matching(refs.KEY)),
+    **dict.fromkeys(("agent", "user", "holder"), _matching(refs.ACTOR_NAME)),
+    **dict.fromkeys(("write", "read", "admin", "writer", "reader"), _list_of(_matching(refs.KEY))),
+    "exec": lambda value: value is True,
+    **dict.fromkeys(("first", "last", "steps_from"), lambda value: type(value) is int),
 }
 
 # An event of work stands for all that was written with it: its entry, its note, and the task's new status.
@@ -93,9 +94,12 @@ KINDS: dict[str, tuple[str, ...]] = {
     "instructions": _ENTRY,
     "review_required": ("required",),
     "check_overridden": ("status",),
-    "agent_added": ("agent", "write", "read", "reads_all"),
-    "agent_granted": ("agent", "write", "read"),
-    "agent_revoked": ("agent", "write", "read"),
+    **dict.fromkeys(("agent_added", "agent_granted", "agent_revoked"), ("agent", "write", "read", "reads_all", "exec")),
+    **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
+    **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
+    **dict.fromkeys(("sign_in_link_issued", "password_set"), ("user",)),
+    # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.
+    "undone": ("agent", "first", "last", "steps_from"),
 }
 
 # The event that records each kind of entry.

@@ -131,6 +131,7 @@ StatusFilter = Annotated[
     list[Annotated[str, word(vocabulary.STATUS_FILTERS, vocabulary.STATUS_FILTER_SYNONYMS)]], BY_COMMAS, _AS_STRING
 ]
 Since = Annotated[datetime, BeforeValidator(times.moment), _AS_STRING]
+Until = Annotated[datetime, BeforeValidator(times.deadline), _AS_STRING]
 
 
 def up_to(most: int) -> AfterValidator:

@@ -1,6 +1,7 @@
 """Reading the moments that callers name, and saying how long ago one was."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 
 from afterchat.schemas.vocabulary import quoted
@@ -37,6 +38,16 @@ def moment(value: object) -> datetime:
             f"{quoted(value)} is not a time. Use a span (30m, 12h, 7d), today, yesterday, a date (2026-03-01) "
             "or an ISO time (2026-03-01T09:00Z)."
         ) from None
+
+
+def deadline(value: object) -> datetime:
+    """A span ahead of now, or an ISO 8601 date or time that is still to come."""
+    text, now = " ".join(str(value).lower().split()).removeprefix("in "), datetime.now(UTC)
+    with suppress(ValueError, OverflowError):
+        span = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+?)s?", text)
+        if (end := now + float(span[1]) * _UNITS[span[2]] if span and span[2] in _UNITS else moment(text)) > now:
+            return end
+    raise ValueError(f"{quoted(value)} is not a time to come. Use a span (12h, 30d, 1y), or a date or an ISO time.")
 
 
 def age(then: datetime) -> str:

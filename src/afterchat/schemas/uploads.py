@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -16,3 +17,12 @@ class Upload:
     command: str = ""
     # A model may only take what is in the checkout of the project that it stores to.
     from_checkout: bool = False
+
+
+@dataclass(frozen=True)
+class Download:
+    path: Path
+    name: str
+    media_type: str
+    # The same for the same bytes, and for no others.
+    version: str

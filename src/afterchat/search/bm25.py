@@ -21,6 +21,7 @@ class Scorer:
         self.weights: dict[frozenset[str], float] = {}
         self.full_score = 0.0
         self.unseen = math.log(1 + (chunks + 0.5) / 0.5)
+        self.rare = math.log(1 + (chunks - 0.5) / 1.5)
         for group in query.groups:
             holders = min(max(frequencies.get(term, 0) for term in group), chunks)
             # Lucene's form stays positive for a word that most passages have, as in a store of three notes.
@@ -45,6 +46,10 @@ class Scorer:
         """Count the words that are not among these as if no passage had them."""
         for group in [group for group in self.weights if group.isdisjoint(terms)]:
             self.full_score += self.unseen - self.weights.pop(group)
+
+    def take_for_rare_all_but(self, terms: set[str]) -> None:
+        """Weigh the words that are not among these as if only one passage had them."""
+        self.weights = {group: self.rare if group.isdisjoint(terms) else one for group, one in self.weights.items()}
 
     def essential(self) -> set[str]:
         """The terms of which a good passage has at least one, or none if all may as well be scored.

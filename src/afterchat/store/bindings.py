@@ -31,9 +31,19 @@ def project_of(checkout: Checkout | None) -> str | None:
     return None
 
 
+def holders(checkout: Checkout) -> set[str]:
+    """The projects that would lose it to another."""
+    known = Binding.objects.filter(mark__in=_bound_by(checkout)).exclude(mark__startswith="root:")
+    return {*known.values_list("project", flat=True), *filter(None, [project_of(checkout)])}
+
+
+def _bound_by(checkout: Checkout) -> set[str]:
+    return {*checkout.own_marks, *(mark for mark in checkout.origin_marks if mark.startswith(("remote:", "path:")))}
+
+
 def bind(write: "Write", checkout: Checkout, project: str, *, take: bool = False) -> bool:
     """Record the marks that are new. Those of another project stay with it, unless `take` says otherwise."""
-    marks = {*checkout.own_marks, *(mark for mark in checkout.origin_marks if mark.startswith(("remote:", "path:")))}
+    marks = _bound_by(checkout)
     known = Binding.objects.filter(mark__in=marks)
     if take:
         known.exclude(project=project).exclude(mark__startswith="root:").delete()

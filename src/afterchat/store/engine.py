@@ -59,9 +59,9 @@ def is_busy(error: Exception) -> bool:
 
 
 @contextmanager
-def unless_busy() -> Iterator[None]:
+def unless_busy(patience_s: float = _A_MOMENT_S) -> Iterator[None]:
     """For upkeep in the course of a read. If another writer has the store, the rest of the block is skipped."""
-    _wait_for_locks(_A_MOMENT_S)
+    _wait_for_locks(patience_s)
     try:
         yield
     except OperationalError as error:

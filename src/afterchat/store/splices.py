@@ -4,6 +4,7 @@ It holds only the fields that changed, as {field: value}. A changed text is the 
 characters, so that a thousand appends do not store the text a thousand times.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from afterchat.store.models import Record
@@ -36,14 +37,22 @@ def replay(record: Record, number: int) -> tuple[State, State]:
     """The record's fields just before that revision, and at it."""
     before: State = {}
     state: State = {}
-    for changed in record.revisions.filter(number__lte=number).order_by("number").values_list("changes", flat=True):
-        before, state = state, dict(state)
-        for name, value in changed.items():
-            if isinstance(value, dict):
-                value = before[name][: value["at"]] + value["put"] + before[name][value["at"] + value["cut"] :]
-            state[name] = value
+    for following in states(record, number):
+        before, state = state, following
     # PostgreSQL does not keep the order of an object's keys.
     return before, {name: state[name] for name in FIELDS[record.type] if name in state}
+
+
+def states(record: Record, last: int) -> Iterator[State]:
+    """Its fields at each revision, from the first."""
+    state: State = {}
+    for changed in record.revisions.filter(number__lte=last).order_by("number").values_list("changes", flat=True):
+        state = dict(state)
+        for name, value in changed.items():
+            if isinstance(value, dict):
+                value = state[name][: value["at"]] + value["put"] + state[name][value["at"] + value["cut"] :]
+            state[name] = value
+        yield state
 
 
 def _splice(old: str, new: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from django.apps import apps
 from django.db import OperationalError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
@@ -27,9 +28,9 @@ def backups_folder() -> Path:
 
 
 @cache
-def _known() -> frozenset[str]:
+def _known(app: str = APP) -> frozenset[str]:
     # Listing the files is enough to tell that nothing is due, and far quicker than loading them.
-    package = import_module(MigrationLoader.migrations_module(APP)[0] or "")
+    package = import_module(MigrationLoader.migrations_module(app)[0] or "")
     return frozenset(module.name for module in pkgutil.iter_modules(package.__path__))
 
 
@@ -74,7 +75,15 @@ def _due() -> tuple[set[str], bool]:
             f"This store was written by a newer Afterchat (it has the migration {max(unknown)}), and this is "
             f"{__version__}. Upgrade Afterchat to open it. The store was not changed."
         )
-    return applied, applied != _known()
+    return applied, applied != _known() or _are_others_due()
+
+
+def _are_others_due() -> bool:
+    """Only a server has the apps of sign-in and OAuth, so the first one to start makes their tables."""
+    recorded = MigrationRecorder.Migration.objects.values_list("name", flat=True)
+    return any(
+        _known(one.label) - set(recorded.filter(app=one.label)) for one in apps.get_app_configs() if one.label != APP
+    )
 
 
 def _migrate_if_due() -> None:
@@ -92,6 +101,7 @@ def _migrate_if_due() -> None:
             return
         if applied:
             Head.objects.select_for_update().values("number").get()  # Waits for a write in flight.
+        if applied and applied != _known():
             _back_up(max(applied))
         # PostgreSQL will not alter a table with deferred checks pending, so they are run after each migration.
         executor = MigrationExecutor(connection, lambda *_: connection.check_constraints())

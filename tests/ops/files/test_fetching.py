@@ -2,17 +2,13 @@
 
 import gzip
 import socket
-import ssl
-import subprocess
 import threading
 from itertools import repeat
-from shutil import which
 
 import pytest
 
 from afterchat.schemas import limits
-from tests.support.files import sample, site, stored
-from tests.support.processes import needs
+from tests.support.files import certified, sample, site, stored
 
 
 @pytest.fixture
@@ -97,11 +93,7 @@ def test_a_name_is_looked_up_once_and_no_proxy_is_used(codex, allow, monkeypatch
 
 
 def test_a_certificate_is_checked_against_the_name(codex, allow, monkeypatch, tmp_path):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    made = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate, "-subj", "/CN=test"]
-    command = [needs(which("openssl"), "openssl"), *made, "-addext", "subjectAltName=DNS:localhost"]
-    subprocess.run(command, check=True, capture_output=True)
-    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    tls, certificate = certified(tmp_path)
     with site({"/": b"words"}, tls) as web:
         allow(web.host, named := f"localhost:{web.server_port}")
         assert "CERTIFICATE" in codex.refused("create_file", project="SHOP", url=f"https://{named}/")

@@ -50,7 +50,7 @@ def test_a_purge_erases_bytes_text_names_and_index_but_not_what_another_file_sha
 def test_a_purge_that_was_cut_short_is_completed_by_the_next(owner, store, monkeypatch):
     ref = owner.file("flamingo")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("afterchat.ops.purge._drop_bytes", lambda _: 1 / 0)
+        patch.setattr("afterchat.ops.purge._drop_bytes", lambda *_: 1 / 0)
         owner.purge(ref=ref)
     owner.purge(ref=ref)
     assert stored(store) == []

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -19,19 +18,11 @@ from afterchat.ops.files import members
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import NewFile, SignDownload, SignedLink, file_name
+from afterchat.schemas.uploads import Download
 from afterchat.store import blobs
 from afterchat.store.models import SigningKey
 
 _MINUTES = limits.SIGNED_LINK_S // 60
-
-
-@dataclass(frozen=True)
-class Download:
-    path: Path
-    name: str
-    media_type: str
-    # The same for the same bytes, and for no others.
-    version: str
 
 
 @contextmanager

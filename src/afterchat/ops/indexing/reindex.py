@@ -24,7 +24,7 @@ def reindex(caller: Caller, args: Reindex) -> Reindexed:
         may.require_write(record.project_id)
         _complete(record.file, afresh=False)
         return Reindexed(records=1, embedded=0, meaning=provider.current() is not None)
-    may.require_person("rebuild the indexes", consent=False)
+    may.require_owner("rebuild the indexes", consent=False)
     records = _words()
     faults = _files(args.afresh)
     result = _embedded(records, args.afresh)

@@ -93,7 +93,9 @@ def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Ch
         how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
         yield _line("verify", False, f"`{project.verify}` was not run here. {how}, or finish with outcome partial.")
     # A command that an agent chose for itself may add to the proof, but cannot be it.
-    elif project.require_proof and not project.verify and not (ran and may.is_person and may.caller.consent):
+    elif project.require_proof and not (
+        project.verify or (ran and may.administers(project.key) and may.caller.consent)
+    ):
         fix = f"`afterchat project set {project.key} --verify CMD`"
         yield _line(
             "verify", False, f"{project.key} demands proof, and has no verify command. A person sets one: {fix}."

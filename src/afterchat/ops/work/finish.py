@@ -71,7 +71,7 @@ def _end(
     if checks:
         status = "review" if describe.policy(task.project, task).require_review else "done"
         # A command that an agent chose for itself is recorded, and is no proof.
-        is_proved = "exit_code" in facts and bool(task.project.verify or may.is_person)
+        is_proved = "exit_code" in facts and bool(task.project.verify or may.administers(task.project_id))
         proof = "unverified" if not is_proved else "uncommitted" if facts["uncommitted"] else "verified"
         facts["proof"] = proof
         task.verdicts.update(passed=False)

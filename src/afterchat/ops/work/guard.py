@@ -25,7 +25,7 @@ def _skips(policy: Policy, status: str) -> bool:
 def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
     """Call it before the task is saved. Returns whether a person has overridden a check."""
     policy = describe.policy(task.project, task)
-    if before and not may.is_person:
+    if before and not may.administers(task.project_id):
         _require_criteria_kept(task, before, policy)
     if before and before["status"] == task.status:
         return False
@@ -37,7 +37,7 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
         raise Forbidden(f"{what} before it is {task.status}. Use {way}. Only a person may override that.")
     if not reason:
         raise Refused(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
-    may.require_person("override a check")
+    may.require_admin(task.project_id, "override a check")
     return True
 
 
@@ -48,7 +48,8 @@ def _require_criteria_kept(task: Record, before: State, policy: Policy) -> None:
         before["status"] == "review" or Event.objects.filter(ref__in=task.all_refs(), facts__status="review").exists()
     ):
         raise Forbidden(
-            f"{task.ref} has been in review, so only a person may remove or reword its criteria. Add a comment."
+            f"{task.ref} has been in review, so only a person may remove or reword its criteria, as an admin of "
+            f"{task.project_id}. Add a comment."
         )
 
 
@@ -56,15 +57,15 @@ def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
     """Or a task could be closed in a laxer project, and brought back."""
     ours, theirs = describe.policy(task.project, task), describe.policy(target, task)
     is_closed = task.status in ("done", "review")
-    if not may.is_person and ours != theirs and _demands(theirs if is_closed else ours):
-        strict = target.key if is_closed else task.project_id
-        raise Forbidden(f"{strict} has checks of its own, so only a person may move {task.ref}. Ask your person.")
+    strict = target.key if is_closed else task.project_id
+    if not may.administers(strict) and ours != theirs and _demands(theirs if is_closed else ours):
+        raise Forbidden(f"{strict} has checks of its own, so only a person may move {task.ref}, as its admin.")
 
 
 def set_review(write: Write, may: Rights, task: Record, wanted: bool) -> None:
     if wanted != bool(task.needs_review):
         if not wanted:
-            may.require_person("spare a task its review")
+            may.require_admin(task.project_id, "spare a task its review")
         task.needs_review = wanted
         task.save(update_fields=["needs_review"])
         write.event("review_required", task.ref, required=wanted)

@@ -1,9 +1,12 @@
 import hashlib
 import secrets
+from datetime import datetime
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
+
+from afterchat.schemas.people import Role
 
 
 class Actor(AbstractBaseUser):
@@ -14,29 +17,57 @@ class Actor(AbstractBaseUser):
     is_owner = models.BooleanField(default=False)
     is_active = models.BooleanField(default=True)
     reads_all = models.BooleanField(default=True)
+    executes = models.BooleanField(default=False, db_default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = BaseUserManager()
 
     USERNAME_FIELD = "name"
 
+    def shut_out(self) -> None:
+        """Nothing that it held opens anything again, even if its name is brought back."""
+        self.is_active = self.executes = False
+        # Sessions are tied to the password's hash, and an unusable one is random.
+        self.set_unusable_password()
+        self.save()
+        self.grants.all().delete()
+        self.tokens.all().delete()
+
 
 class Grant(models.Model):
+    """An agent's right in one project, or a person's role there."""
+
     actor = models.ForeignKey(Actor, models.CASCADE, related_name="grants")
     project = models.ForeignKey("Project", models.PROTECT, related_name="+")
     writes = models.BooleanField()
+    administers = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["actor", "project"], name="one_grant_per_project")]
 
     def __str__(self) -> str:
-        return f"{'write' if self.writes else 'read'} {self.project_id}"
+        return f"{self.role} of {self.project_id}"
+
+    @property
+    def role(self) -> Role:
+        return "admin" if self.administers else "writer" if self.writes else "reader"
 
 
 class Token(models.Model):
+    class Purpose(models.TextChoices):
+        BEARER = "bearer"
+        SIGN_IN = "sign_in"
+        # It stands for an app's consent. The app's own tokens are the OAuth toolkit's, and count only while it exists.
+        APP = "app"
+
     actor = models.ForeignKey(Actor, models.CASCADE, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True)
+    purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.BEARER, db_default="bearer")
+    client_id = models.CharField(max_length=255, default="", db_default="")
+    client_name = models.CharField(max_length=255, default="", db_default="")
     created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"token {self.pk}"
@@ -47,7 +78,7 @@ class Token(models.Model):
         return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
     @classmethod
-    def issue(cls, actor: Actor) -> str:
+    def issue(cls, actor: Actor, purpose: Purpose, expires_at: datetime | None = None, **app: str) -> str:
         secret = f"afc_{secrets.token_urlsafe(32)}"
-        cls.objects.create(actor=actor, digest=cls.digest_of(secret))
+        cls.objects.create(actor=actor, digest=cls.digest_of(secret), purpose=purpose, expires_at=expires_at, **app)
         return secret

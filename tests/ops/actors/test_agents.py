@@ -1,7 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from django.utils import timezone
 
 from afterchat.errors import Unauthorized
 from afterchat.ops import gateway
+from afterchat.store.ledger import writing
 from afterchat.store.models import Token
 
 
@@ -45,3 +49,35 @@ def test_an_agent_that_named_itself_can_be_given_a_token(owner):
     assert gateway.agent_for_client("Claude Code") == gateway.agent_for_client("claude-code") == "claude-code"
     assert owner.add_agent(name="claude-code", write="SHOP").has_token
     assert "a person's name" in owner.refused("add_agent", name="owner")
+
+
+def test_a_token_shows_its_last_use_expires_and_is_replaced_with_its_rights_kept(owner):
+    token = owner.add_agent(name="codex", write="SHOP", exec=True, expires="2h").token
+    assert owner.list_agents().agents[0].key.last_used_at is None
+    events = owner.validate_ledger().events
+    gateway.agent_with_bearer(f"Bearer {token}")
+    assert "token last used just now, expires" in owner.text("list_agents")
+    assert owner.validate_ledger().events == events
+    Token.objects.update(expires_at=timezone.now())
+    with pytest.raises(Unauthorized, match=r"expired .* `afterchat agent token codex`"):
+        gateway.agent_with_bearer(f"Bearer {token}")
+    assert "not a time to come" in owner.refused("issue_token", name="codex", expires="2020-01-01")
+    assert gateway.agent_with_bearer(f"Bearer {owner.issue_token(name='codex').token}") == "codex"
+    [agent] = owner.list_agents().agents
+    assert (agent.write, agent.exec, Token.objects.count()) == (["SHOP"], True, 1)
+
+
+def test_noting_a_last_use_does_not_wait_for_a_writer(codex, owner):
+    with writing(owner.caller), ThreadPoolExecutor(1) as other:
+        assert other.submit(gateway.agent_with_bearer, f"Bearer {codex.token}").result(timeout=20) == "codex"
+        other.submit(gateway.let_go)
+
+
+def test_reading_is_narrowed_and_widened_without_a_new_token(codex, owner):
+    assert "--read-all" in owner.refused("revoke_agent", name="codex", read="FARM")
+    owner.revoke_agent(name="codex", read_all=True)
+    assert codex.listed(type="project") == ["GLOBAL", "SHOP"]
+    assert "`afterchat agent grant codex --write FARM`" in codex.refused("create_task", project="FARM", title="x")
+    assert "--write GLOBAL" in codex.refused("create_note", project="GLOBAL", title="x")
+    owner.grant_agent(name="codex", read_all=True)
+    assert codex.listed(type="project") == ["FARM", "GLOBAL", "SHOP"]

@@ -1,0 +1,83 @@
+"""The routes of our own client. A body is one line of JSON, `schemas/remote.py`, and for an upload then the bytes."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain
+from urllib.parse import quote
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from afterchat.api import streams
+from afterchat.errors import Forbidden, Invalid, TooLarge
+from afterchat.ops import gateway
+from afterchat.ops.actors import identity
+from afterchat.schemas.base import Out
+from afterchat.schemas.caller import HOLDER, Caller
+from afterchat.schemas.limits import REQUEST_BYTES, in_words
+from afterchat.schemas.remote import PATH, Envelope, Source
+from afterchat.schemas.uploads import Upload
+
+
+def _answer(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Response:
+    said, rest = _envelope(pieces)
+    caller, name = _caller(request, said), request.path_params["name"]
+    if name == "download":
+        found = stack.enter_context(
+            gateway.download(caller, isinstance(said.arguments, dict) and said.arguments.get("ref"))
+        )
+        response = streams.attachment(found)
+        response.headers["Afterchat-Name"] = quote(found.name)
+        return response
+    if name == "upload":
+        upload = Upload(chain([rest], pieces), **(said.source or Source()).model_dump())
+        result: Out = gateway.upload(caller, said.arguments, upload)
+    else:
+        result = gateway.call(caller, name, said.arguments, idempotency_key=request.headers.get("idempotency-key"))
+    return Response(result.model_dump_json(), media_type="application/json")
+
+
+def _envelope(pieces: Iterator[bytes]) -> tuple[Envelope, bytes]:
+    """And the bytes that came with its end."""
+    line, rest = bytearray(), b""
+    for piece in pieces:
+        start, end, rest = piece.partition(b"\n")
+        line += start
+        if len(line) > REQUEST_BYTES:
+            raise TooLarge(f"The request is over the limit of {in_words(REQUEST_BYTES)}.")
+        if end:
+            break
+    try:
+        raw = json.loads(line)
+    except (ValueError, RecursionError):
+        raise Invalid("The body must begin with one line of JSON.") from None
+    return Envelope.parse(raw), rest
+
+
+def _caller(request: Request, said: Envelope) -> Caller:
+    holder = request.scope[HOLDER]
+    if said.agent:
+        with gateway.using_store():
+            identity.require_agent_of(holder, said.agent)
+    if holder.is_agent and said.consent == "as_owner":
+        raise Forbidden(f"--as-owner takes a person's token, and this one is the agent {holder.name}'s.")
+    # A person's token gives each MCP client an agent of its own, as their own machine would.
+    names_itself = said.named_after_client and not (holder.is_agent or said.agent)
+    actor = gateway.agent_for_client(said.client, holder.name) if names_itself else said.agent or holder.name
+    is_agent = holder.is_agent or actor != holder.name
+    return Caller(
+        actor,
+        said.client,
+        said.checkout,
+        is_agent=is_agent,
+        writes_to_folder=names_itself,
+        consent=None if is_agent else said.consent,
+        server=streams.server_of(request),
+        pid=said.pid,
+        evidence=said.evidence,
+    )
+
+
+ROUTES = [Route(PATH + "{name}", streams.Streaming(_answer), methods=["POST"])]

@@ -1,0 +1,89 @@
+import sys
+from typing import Any
+
+import click
+
+from afterchat.cli import agent, base, options, output
+from afterchat.cli.base import Group, ask, run
+from afterchat.cli.serving import at_the_server
+
+
+def _role(*names: str, help: str) -> Any:
+    return options.several(*names, metavar="KEY", help=help, shell_complete=options.completing("project"))
+
+
+_roles = base.options(
+    click.argument("name"),
+    _role("--admin", help="A project to administer."),
+    _role("--writer", "--write", help="A project to write to."),
+    _role("--reader", "--read", help="A project to read."),
+    options.executes,
+)
+_who = click.argument("name", required=False)
+
+
+@click.group(cls=Group)
+def user() -> None:
+    """People: their roles, and how they sign in. Where NAME may be left out, it is you."""
+
+
+@user.command()
+@_roles
+def add(**arguments: Any) -> None:
+    """Add a person, and print the link that signs them in."""
+    _show_link("add_user", arguments, f"Add the person {options.rights_in_words(arguments)}?")
+
+
+@user.command("list")
+def list_() -> None:
+    """List people and their roles."""
+    run("list_users", {})
+
+
+@user.command()
+@_roles
+def grant(**arguments: Any) -> None:
+    """Give a person a role in a project, in place of the one that they have there."""
+    run("grant_user", arguments, question=f"Grant {options.rights_in_words(arguments)}?")
+
+
+@user.command()
+@_roles
+def revoke(**arguments: Any) -> None:
+    """Take a role away, which leaves the one below it; with none named, revoke the person and their agents."""
+    run("revoke_user", arguments, question=f"Revoke {options.rights_in_words(arguments)}?")
+
+
+@user.command()
+@_who
+def link(name: str | None) -> None:
+    """Print a link that signs a person in once, and lets them set a new password."""
+    _show_link("sign_in_link", {"name": name}, f"Make a link that signs in as {name or 'you'}?")
+
+
+@user.command()
+@_who
+def password(name: str | None) -> None:
+    """Set a password, asked for at the terminal or read from standard input. It signs them out of every browser."""
+    if sys.stdin.isatty():
+        given = click.prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
+    else:
+        given = options.read_stdin(4096).rstrip("\r\n")
+    run("set_password", {"name": name, "password": given})
+
+
+@user.command()
+@_who
+@options.token_changes
+def token(name: str | None, expires: str | None, revoke: bool) -> None:
+    """Print a person's new token for AFTERCHAT_TOKEN, once. The earlier one stops working."""
+    agent.change_token(name, expires, revoke)
+
+
+def _show_link(operation: str, arguments: dict[str, Any], question: str) -> None:
+    from afterchat.schemas.people import Invited
+
+    invited = ask(operation, arguments, question=question)
+    assert isinstance(invited, Invited)
+    invited.link = at_the_server(invited.link)
+    output.show(invited)

@@ -1,0 +1,28 @@
+"""An app's access token at an MCP address."""
+
+import hashlib
+
+from oauth2_provider.models import AccessToken
+
+from afterchat.errors import Unauthorized
+from afterchat.ops.actors import identity
+from afterchat.schemas.caller import APP_TOKEN_PREFIX, Holder
+
+
+def holder_of(token: str, url: str) -> Holder | None:
+    """None if it is not an app's kind of token."""
+    if not token.startswith(APP_TOKEN_PREFIX):
+        return None
+    checksum = hashlib.sha256(token.encode()).hexdigest()
+    found = AccessToken.objects.select_related("application").filter(token_checksum=checksum).first()
+    if not found or found.is_expired():
+        raise Unauthorized("This access token has expired or is revoked. Refresh it, or connect the app again.")
+    if not (found.resource and found.allows_audience(url)):
+        raise Unauthorized(f"This access token is for another address. Connect the app to {url}.")
+    return identity.agent_of_app(found.user_id, found.application.client_id, found.created)
+
+
+def challenge(server: str, endpoint: str, *, had_token: bool) -> dict[str, str]:
+    fault = ', error="invalid_token"' * had_token
+    metadata = f"{server}/.well-known/oauth-protected-resource{endpoint}"
+    return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"{fault}'}

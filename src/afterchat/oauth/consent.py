@@ -1,0 +1,153 @@
+"""The page on which a person allows an app, and so makes it an agent."""
+
+import copy
+import re
+from dataclasses import dataclass
+from typing import Any, cast
+from urllib.parse import urlencode, urlsplit
+
+from django.contrib.auth import get_user_model
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods
+from oauth2_provider.exceptions import FatalClientError, OAuthToolkitError
+from oauth2_provider.http import OAuth2ResponseRedirect
+from oauth2_provider.oauth2_backends import get_oauthlib_core
+from oauth2_provider.settings import oauth2_settings
+from oauthlib.common import add_params_to_uri
+from oauthlib.oauth2 import InvalidClientIdError
+
+from afterchat.content.addresses import is_loopback
+from afterchat.errors import AfterchatError, Invalid
+from afterchat.oauth import clients
+from afterchat.ops import gateway
+from afterchat.ops.actors import identity
+from afterchat.schemas import limits
+from afterchat.schemas.agents import Agents
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.reading import Listing
+
+_PARAMETERS = ("client_id", "redirect_uri", "response_type", "state", "code_challenge", "code_challenge_method")
+_START_AGAIN = "Go back to the app, and connect it again."
+
+
+class _TellTheApp(Exception):
+    def __init__(self, redirect_uri: str, error: str, description: str) -> None:
+        self.redirect_uri, self.told = redirect_uri, {"error": error, "error_description": description}
+
+
+@dataclass
+class _Asked:
+    # With only the parameters that the toolkit is to see.
+    request: HttpRequest
+    app: Any
+    redirect_uri: str
+    audience: list[str]
+
+    @property
+    def only_reads(self) -> bool:
+        return self.audience[0].endswith("/research")
+
+
+@require_http_methods(["GET", "POST"])
+@login_required
+def authorize(request: HttpRequest) -> HttpResponse:
+    caller = Caller(request.user.get_username(), "web", consent="page")
+    try:
+        asked = _asked(request)
+        if request.method == "GET":
+            return _page(request, caller, asked, _suggested(caller, asked))
+        if "allow" not in request.POST:
+            raise _TellTheApp(asked.redirect_uri, "access_denied", "The person said no.")
+    except _TellTheApp as failure:
+        told = failure.told | {"iss": request.build_absolute_uri("/").rstrip("/")}
+        told |= {"state": state} if (state := request.GET.get("state")) else {}
+        back = add_params_to_uri(failure.redirect_uri, list(told.items()))
+        if "access_denied" in told.values():
+            return _redirect(back)
+        # Anyone can register an address, so a faulty request is never sent on to it unasked.
+        return render(request, "faulty.html", {"why": told["error_description"], "back": back}, status=400)
+    chosen = {
+        "name": request.POST.get("name", ""),
+        "read_all": "read_all" in request.POST,
+        "read": request.POST.getlist("read"),
+        "write": [] if asked.only_reads else request.POST.getlist("write"),
+    }
+    try:
+        app = {"client_id": asked.app.client_id, "client_name": asked.app.name}
+        name = gateway.call(caller, "connect_app", chosen | app).model_dump()["name"]
+    except AfterchatError as error:
+        return _page(request, caller, asked, chosen, str(error))
+    asked.request.user = get_user_model().objects.get_by_natural_key(name)
+    credentials = {"redirect_uri": asked.redirect_uri, "resource": asked.audience}
+    return _redirect(get_oauthlib_core().create_authorization_response(asked.request, ["mcp"], credentials, True)[0])
+
+
+def _redirect(url: str) -> HttpResponse:
+    return cast(HttpResponse, OAuth2ResponseRedirect(url, oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES))
+
+
+def _asked(request: HttpRequest) -> _Asked:
+    plain, query = copy.copy(request), [(name, one) for name in _PARAMETERS for one in request.GET.getlist(name)]
+    plain.META, plain.POST = request.META | {"QUERY_STRING": urlencode(query)}, QueryDict()
+    clients.last_fault.set("")
+    try:
+        credentials = get_oauthlib_core().validate_authorization_request(plain)[1]
+    except FatalClientError as error:
+        raise Invalid(_why_not(error.oauthlib_error)) from None
+    except OAuthToolkitError as error:
+        fault = error.oauthlib_error
+        raise _TellTheApp(fault.redirect_uri, fault.error, fault.description or fault.error) from None
+    except ValueError:
+        raise Invalid(f"The address to send you back to is malformed. {_START_AGAIN}") from None
+    redirect_uri = credentials["redirect_uri"]
+    if credentials["code_challenge_method"] != "S256" or not re.fullmatch(
+        r"[\w-]{43}", credentials["code_challenge"], re.ASCII
+    ):
+        raise _TellTheApp(redirect_uri, "invalid_request", "PKCE must use S256.")
+    if not (audience := _audience(request)):
+        raise _TellTheApp(redirect_uri, "invalid_target", f"The resource must be {request.build_absolute_uri('/mcp')}.")
+    return _Asked(plain, credentials["request"].client, redirect_uri, audience)
+
+
+def _why_not(error: Any) -> str:
+    if why := clients.last_fault.get():
+        return f"The app's metadata document cannot be used. {why}"
+    if isinstance(error, InvalidClientIdError):
+        return "This app is not registered here, or its metadata cannot be had. Remove it there, and add it again."
+    return f"The app's request is not valid, so you are not sent back to it: {error.description} {_START_AGAIN}"
+
+
+def _audience(request: HttpRequest) -> list[str]:
+    """Ours first, and then as the client spells it, which it will do again for its tokens."""
+    server = request.build_absolute_uri("/").rstrip("/")
+    given = request.GET.getlist("resource")
+    ours = {server: "/mcp", f"{server}/mcp": "/mcp", f"{server}/mcp/research": "/mcp/research"}
+    meant = {ours.get(one.rstrip("/").lower()) for one in given} or {"/mcp"}
+    return [] if len(meant) > 1 or None in meant else list(dict.fromkeys([f"{server}{meant.pop()}", *given]))
+
+
+def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
+    app = (asked.app.name or urlsplit(asked.redirect_uri).hostname or "app")[:30] + " research" * asked.only_reads
+    name = identity.name_for_app(caller.actor, app, asked.app.client_id)
+    for agent in cast(Agents, gateway.call(caller, "list_agents", {})).agents:
+        if agent.name == name:
+            return {"name": name, "read_all": agent.reads_all, "read": agent.read, "write": agent.write, "again": True}
+    return {"name": name, "read_all": True}
+
+
+def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str, Any], error: str = "") -> HttpResponse:
+    projects = cast(Listing, gateway.call(caller, "list_items", {"type": "project", "limit": limits.PAGE_ITEMS}))
+    back, client_id = urlsplit(asked.redirect_uri), asked.app.client_id
+    context = {
+        "app": asked.app.name or "An app with no name",
+        "publisher": urlsplit(client_id).netloc if client_id.lower().startswith("https://") else None,
+        "redirect_uri": asked.redirect_uri,
+        "redirect_host": back.hostname if back.scheme == "https" and not is_loopback(back.hostname) else None,
+        "only_reads": asked.only_reads,
+        "projects": projects.items,
+        "chosen": chosen,
+        "error": error,
+    }
+    return render(request, "consent.html", context, status=400 if error else 200)

@@ -1,0 +1,1 @@
+"""People and agents: who they are, what they are granted, and the keys by which they are known."""

@@ -1,0 +1,167 @@
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
+from afterchat.ops import lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.actors import tokens
+from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, Granted, ListAgents, NewAgent
+from afterchat.schemas.caller import Caller
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Actor, Token
+
+
+def add_agent(caller: Caller, args: AgentRights) -> NewAgent:
+    """Add an agent and give it a token. It reads all that its person reads, unless `read` lists what it reads."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("add an agent")
+        agent = _named(tokens.person_meant(may, args.person).name, args.name)
+        # One that is revoked, or that only named itself after its MCP client, has no token, and can be given one.
+        if agent.tokens.exists():
+            raise Conflict(
+                f"The agent {args.name} exists. Widen its rights with `afterchat agent grant {args.name}`, or "
+                f"replace its token with `afterchat agent token {args.name}`."
+            )
+        _admit(write, agent, args, reads_all=args.read_all or not args.read)
+        token = Token.issue(agent, Token.Purpose.BEARER, args.expires)
+        return NewAgent(**_describe(may, agent).model_dump(), token=token)
+
+
+def connect_app(caller: Caller, args: Connect) -> AgentOut:
+    """Make an agent for an app that signs in over OAuth, with exactly these rights. The consent page calls it."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("connect an app")
+        agent = _named(caller.actor, args.name, is_active=False)
+        consent = agent.tokens.filter(purpose=Token.Purpose.APP, client_id=args.client_id)
+        if agent.is_active and not consent.exists():
+            raise Conflict(f"You have an agent named {args.name}. Choose another name, or revoke that one first.")
+        agent.grants.all().delete()
+        agent.executes = False
+        _admit(write, agent, args, reads_all=args.read_all, strings={"app": args.client_id})
+        if not consent.exists():
+            Token.issue(agent, Token.Purpose.APP, client_id=args.client_id, client_name=args.client_name)
+        return _describe(may, agent)
+
+
+def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
+    """Give an agent more rights, within those of its person."""
+    if not _names_rights(args):
+        raise Invalid("Name what to grant: --write KEY, --read KEY, --read-all or --exec.")
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("change an agent's rights")
+        agent = managed(may, args.name)
+        if not agent.is_active:
+            raise Conflict(f"The agent {agent.name} is revoked. `afterchat agent add {agent.name}` brings it back.")
+        agent.reads_all |= args.read_all
+        _grant(agent, args)
+        write.event("agent_granted", agent=agent.name, **_facts(args))
+        return _describe(may, agent)
+
+
+def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
+    """Take the named rights from an agent. With none named, revoke the agent and its token."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("change an agent's rights")
+        agent = managed(may, args.name)
+        # A grant can be taken back in a project that its person has since lost.
+        for key in {*args.write, *args.read} - set(agent.grants.values_list("project", flat=True)):
+            lookup.project(may, key)
+        if args.read and agent.reads_all and not args.read_all:
+            raise Conflict(
+                f"{agent.name} reads all that its person reads. Take that with `afterchat agent revoke {agent.name} "
+                "--read-all`, and then grant what it should read."
+            )
+        agent.grants.filter(project__in=args.write).update(writes=False)
+        agent.grants.filter(project__in=args.read).delete()
+        agent.reads_all &= not args.read_all
+        agent.executes &= not args.exec
+        agent.save()
+        if not _names_rights(args):
+            agent.shut_out()
+        write.event("agent_revoked", agent=agent.name, **_facts(args))
+        return _describe(may, agent)
+
+
+def list_agents(caller: Caller, args: ListAgents) -> Agents:
+    """List a person's agents. The owner sees everyone's, and an agent itself."""
+    may = rights(caller)
+    agents = _managed(may) if may.is_person else Actor.objects.filter(name=caller.actor)
+    return Agents(agents=[_describe(may, one) for one in agents.order_by("name").prefetch_related("grants", "tokens")])
+
+
+def managed(may: Rights, name: str) -> Actor:
+    if not (agent := _managed(may).filter(name=name).first()):
+        raise NotFound(f"You have no agent named {name}. `afterchat agent list` shows them, and `agent add` adds one.")
+    return agent
+
+
+def _managed(may: Rights) -> QuerySet[Actor]:
+    return Actor.objects.filter(~Q(person=None) if may.is_owner else Q(person=may.caller.actor))
+
+
+def _named(person: str, name: str, **new: bool) -> Actor:
+    agent, _ = Actor.objects.get_or_create(name=name, defaults={"person_id": person, "password": "!", **new})
+    if agent.person_id is None:
+        raise Conflict(f"{name} is a person's name. Choose another for the agent.")
+    if agent.person_id != person:
+        raise Conflict(f"The name {name} is taken by another person's agent. Choose another, such as {person}-{name}.")
+    return agent
+
+
+def _admit(
+    write: Write, agent: Actor, args: Granted, *, reads_all: bool, strings: dict[str, object] | None = None
+) -> None:
+    agent.is_active, agent.reads_all = True, reads_all
+    _grant(agent, args)
+    facts: dict[str, Any] = _facts(args) | {"reads_all": reads_all}
+    write.event("agent_added", agent=agent.name, strings=strings, **facts)
+
+
+def _grant(agent: Actor, args: Granted) -> None:
+    its_person = rights(Caller(agent.person_id or "", ""))
+    for key in args.read:
+        agent.grants.get_or_create(project=lookup.project(its_person, key), defaults={"writes": False})
+    for key in args.write:
+        project = lookup.project(its_person, key)
+        its_person.require_write(key)
+        agent.grants.update_or_create(project=project, defaults={"writes": True})
+    if args.exec and not its_person.executes:
+        raise Forbidden(
+            f"{agent.person_id} may not run commands, so neither may an agent of theirs. The owner can allow it with "
+            f"`afterchat user grant {agent.person_id} --exec`."
+        )
+    agent.executes |= args.exec
+    agent.save()
+
+
+def _names_rights(args: AgentRights) -> bool:
+    if args.person or args.expires:
+        raise Invalid("person and expires go with add_agent. issue_token gives an agent a token with another end.")
+    return bool(args.write or args.read or args.exec or args.read_all)
+
+
+def _facts(args: Granted) -> dict[str, Any]:
+    flags = {"exec": args.exec, "reads_all": args.read_all}
+    return {"write": args.write, "read": args.read} | {name: True for name, is_set in flags.items() if is_set}
+
+
+def _describe(may: Rights, agent: Actor) -> AgentOut:
+    grants = sorted((grant.project_id, grant.writes) for grant in agent.grants.all() if may.reads(grant.project_id))
+    key = tokens.describe(agent)
+    return AgentOut(
+        name=agent.name,
+        person=agent.person_id or "",
+        write=[project for project, writes in grants if writes],
+        read=[] if agent.reads_all else [project for project, _ in grants],
+        reads_all=agent.reads_all,
+        exec=agent.executes,
+        has_token=bool(key),
+        key=key,
+        revoked=not agent.is_active,
+        created_at=agent.created_at,
+    )

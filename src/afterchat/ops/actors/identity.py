@@ -1,0 +1,121 @@
+"""From what a face knows of a caller to an actor's name."""
+
+import re
+from datetime import datetime, timedelta
+from itertools import chain, count
+
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from afterchat.errors import Forbidden, Unauthorized
+from afterchat.schemas import limits
+from afterchat.schemas.caller import APP_TOKEN_PREFIX, OWNER, Caller, Holder
+from afterchat.store import engine
+from afterchat.store.ledger import writing
+from afterchat.store.models import Actor, SigningKey, Token
+from afterchat.store.prepared import Prepared, Slot
+
+_LAST_USE_STEP = timedelta(minutes=1)
+_LIVE = Token.objects.filter(actor__is_active=True).values_list(
+    "pk", "actor__name", "actor__person", "expires_at", "last_used_at"
+)
+_BY_DIGEST = Prepared(_LIVE.filter(digest=Slot("digest"), purpose=Token.Purpose.BEARER))
+
+
+def token_in(authorization: str) -> str:
+    scheme, _, token = authorization.strip().partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def holder_of(token: str) -> Holder:
+    for row in _BY_DIGEST.rows(digest=Token.digest_of(token)):
+        return _used(*row)
+    if token.startswith(APP_TOKEN_PREFIX):
+        raise Unauthorized("An app's token is good only for MCP. For the API, `afterchat agent add` prints one.")
+    raise Unauthorized(
+        "This needs a valid token, sent as `Authorization: Bearer TOKEN`. "
+        "On the server's machine, `afterchat agent add NAME --write KEY` prints one."
+    )
+
+
+def agent_of_app(actor: int, client_id: str, issued_at: datetime) -> Holder:
+    """A token from before the present consent belongs to one that was revoked."""
+    for row in _LIVE.filter(actor=actor, client_id=client_id, purpose=Token.Purpose.APP, created_at__lte=issued_at):
+        return _used(*row)
+    raise Unauthorized("This app's access is revoked. Connect it again.")
+
+
+def _used(pk: int, name: str, person: object, expires_at: datetime | None, last_used_at: datetime | None) -> Holder:
+    now = timezone.now()
+    if expires_at and expires_at <= now:
+        raise Unauthorized(
+            f"This token expired on {expires_at:%Y-%m-%d at %H:%M} UTC. "
+            f"`afterchat {'agent' if person else 'user'} token {name}` prints a new one."
+        )
+    if not last_used_at or abs(now - last_used_at) > _LAST_USE_STEP:
+        with engine.unless_busy(patience_s=0.005):
+            Token.objects.filter(pk=pk).update(last_used_at=now)
+    return Holder(name, is_agent=person is not None)
+
+
+def agent_for_client(client: str, person: str = OWNER) -> str:
+    """The person's agent that is named after their MCP client. It is made on first use, with no token and no grant."""
+    name = name_from(client if person == OWNER else f"{person}-{client}")
+    for candidate in chain([name, f"{name}-agent"], (f"{name}-{n}" for n in count(2))):
+        if not Actor.objects.filter(name=candidate).exists():
+            with writing(Caller(candidate, client)) as write:
+                if Actor.objects.get_or_create(name=candidate, defaults={"person_id": person, "password": "!"})[1]:
+                    write.event("agent_added", agent=candidate, reads_all=True)
+        if Actor.objects.filter(name=candidate, person__name=person).exists():
+            break
+    return candidate
+
+
+def name_for_app(person: str, app: str, client_id: str) -> str:
+    """The one that it had, or a free one."""
+    name = name_from(app if person == OWNER else f"{person}-{app}")
+    for candidate in chain([name], (f"{name}-{n}" for n in count(2))):
+        actor = Actor.objects.filter(name=candidate).first()
+        if not actor or (actor.person_id == person and actor.tokens.filter(client_id=client_id).exists()):
+            break
+    return candidate
+
+
+def name_from(words: str) -> str:
+    return re.sub(r"[^a-z0-9._]+", "-", words.lower()).strip("-._")[:50] or "mcp-client"
+
+
+def require_agent_of(holder: Holder, agent: str) -> None:
+    if holder.is_agent and agent != holder.name:
+        raise Forbidden(f"This token is {holder.name}'s, and cannot act as {agent}. Leave the agent's name out.")
+    if not holder.is_agent and not Actor.objects.filter(name=agent, person__name=holder.name).exists():
+        raise Forbidden(f"{holder.name} has no agent named {agent}. `afterchat agent list` shows them.")
+
+
+def sign_in_path(person: Actor, expires_at: datetime) -> str:
+    return f"/sign-in/{Token.issue(person, Token.Purpose.SIGN_IN, expires_at)}"
+
+
+def first_sign_in_path() -> str | None:
+    """For the owner, until they have signed in."""
+    now, owner = timezone.now(), Actor.objects.get(is_owner=True)
+    if owner.last_login or owner.has_usable_password():
+        return None
+    owner.tokens.filter(purpose=Token.Purpose.SIGN_IN, expires_at__lt=now).delete()
+    return sign_in_path(owner, now + timedelta(seconds=limits.FIRST_LINK_S))
+
+
+def redeem(secret: str) -> Actor | None:
+    """The person whose sign-in link this is. It uses up all their links."""
+    links = Token.objects.filter(purpose=Token.Purpose.SIGN_IN)
+    live = links.filter(digest=Token.digest_of(secret), expires_at__gt=timezone.now(), actor__is_active=True)
+    # Of two who open it at once, only one deletes the row.
+    if not ((link := live.first()) and links.filter(pk=link.pk).delete()[0]):
+        return None
+    links.filter(actor=link.actor).delete()
+    return link.actor
+
+
+def session_key() -> str:
+    """Kept in the store, so that a session outlives a restart and is good at every process."""
+    return salted_hmac("sessions", "", SigningKey.objects.get().secret, algorithm="sha256").hexdigest()

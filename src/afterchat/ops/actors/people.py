@@ -1,0 +1,157 @@
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+
+from afterchat.errors import Conflict, Invalid, NotFound, Refused
+from afterchat.ops import lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.actors import identity, tokens
+from afterchat.schemas import limits
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.people import ROLES, Invited, ListUsers, Roles, SetPassword, SignInLink, UserOut, Users
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Actor, Token
+
+
+def add_user(caller: Caller, args: Roles) -> Invited:
+    """Add a person with roles, and make the link that signs them in."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_owner("add a person")
+        new = {"password": make_password(None), "is_active": False, "reads_all": False}
+        person, _ = Actor.objects.get_or_create(name=args.name, defaults=new)
+        if person.person_id:
+            raise Conflict(f"{args.name} is an agent's name. Choose another for the person.")
+        if person.is_active:
+            raise Conflict(
+                f"{args.name} exists. `afterchat user grant` gives roles, and `afterchat user link {args.name}` a "
+                "new link to sign in with."
+            )
+        person.is_active = True
+        _grant(may, person, args)
+        write.event("user_added", user=person.name, **_facts(args))
+        return _invited(write, may, person)
+
+
+def grant_user(caller: Caller, args: Roles) -> UserOut:
+    """Give a person a role in each named project, in place of the one that they have there."""
+    if not (args.by_project() or args.exec):
+        raise Invalid("Name what to grant: --admin KEY, --writer KEY, --reader KEY or --exec.")
+    with writing(caller) as write:
+        may = rights(caller)
+        person = _member(may, args)
+        _grant(may, person, args)
+        write.event("user_granted", user=person.name, **_facts(args))
+        return _describe(may, person)
+
+
+def revoke_user(caller: Caller, args: Roles) -> UserOut:
+    """Take a role, which leaves the one below it. With none named, revoke the person and all their agents."""
+    with writing(caller) as write:
+        may = rights(caller)
+        if is_whole := not (args.by_project() or args.exec):
+            may.require_owner("revoke a person")
+        person = _member(may, args)
+        person.grants.filter(project__in=args.admin).update(administers=False)
+        person.grants.filter(project__in=args.writer).update(administers=False, writes=False)
+        person.grants.filter(project__in=args.reader).delete()
+        person.executes &= not args.exec
+        person.save()
+        write.event("user_revoked", user=person.name, **_facts(args))
+        if is_whole:
+            person.shut_out()
+            for agent in person.agents.filter(is_active=True):
+                agent.shut_out()
+                write.event("agent_revoked", agent=agent.name, write=[], read=[])
+        return _describe(may, person)
+
+
+def list_users(caller: Caller, args: ListUsers) -> Users:
+    """List people: for the owner all, and for others themselves and the members of projects that they administer."""
+    may = rights(caller)
+    may.require_person("list people", consent=False)
+    known = Q() if may.is_owner else Q(name=may.person) | Q(grants__project__in=may.administered)
+    people = Actor.objects.filter(known, person=None).distinct().order_by("name").prefetch_related("grants", "tokens")
+    return Users(users=[_describe(may, person) for person in people])
+
+
+def sign_in_link(caller: Caller, args: SignInLink) -> Invited:
+    """Make a link that signs a person in once, and lets them set a new password."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("make a sign-in link")
+        person = tokens.person_meant(may, args.name)
+        write.event("sign_in_link_issued", user=person.name)
+        return _invited(write, may, person)
+
+
+def set_password(caller: Caller, args: SetPassword) -> UserOut:
+    """Set a person's password, which signs them out of every browser."""
+
+    def checked() -> tuple[Rights, Actor]:
+        (may := rights(caller)).require_person("set a password")
+        return may, tokens.person_meant(may, args.name)
+
+    try:
+        validate_password(args.password, checked()[1])
+    except ValidationError as error:
+        raise Invalid(" ".join([*error.messages, "Choose another."])) from None
+    hashed = make_password(args.password)
+    with writing(caller) as write:
+        may, person = checked()
+        person.password = hashed
+        person.save(update_fields=["password"])
+        person.tokens.filter(purpose=Token.Purpose.SIGN_IN).delete()
+        write.event("password_set", user=person.name)
+        return _describe(may, person)
+
+
+def _member(may: Rights, args: Roles) -> Actor:
+    may.require_person("change a person's roles")
+    for key in args.by_project():
+        may.require_admin(lookup.project(may, key).key, "change its roles")
+    if args.exec:
+        may.require_owner("say who runs commands")
+    if not (person := Actor.objects.filter(name=args.name, person=None, is_active=True).first()):
+        raise NotFound(f"No person is named {args.name}. The owner adds one with `afterchat user add {args.name}`.")
+    if person.is_owner:
+        raise Refused("The owner has every right, and keeps it.")
+    return person
+
+
+def _grant(may: Rights, person: Actor, args: Roles) -> None:
+    for key, role in args.by_project().items():
+        as_grant = {"writes": role != "reader", "administers": role == "admin"}
+        person.grants.update_or_create(project=lookup.project(may, key), defaults=as_grant)
+    person.executes |= args.exec
+    person.save()
+
+
+def _facts(args: Roles) -> dict[str, Any]:
+    return {name: value for name in (*ROLES, "exec") if (value := getattr(args, name))}
+
+
+def _invited(write: Write, may: Rights, person: Actor) -> Invited:
+    expires_at = write.now + timedelta(seconds=limits.SIGN_IN_LINK_S)
+    person.tokens.filter(purpose=Token.Purpose.SIGN_IN).delete()
+    link = (may.caller.server or "") + identity.sign_in_path(person, expires_at)
+    return Invited(**_describe(may, person).model_dump(), link=link, expires_at=expires_at)
+
+
+def _describe(may: Rights, person: Actor) -> UserOut:
+    grants = sorted(person.grants.all(), key=lambda grant: grant.project_id)
+    return UserOut(
+        name=person.name,
+        is_owner=person.is_owner,
+        roles={grant.project_id: grant.role for grant in grants if may.reads(grant.project_id)},
+        exec=person.executes or person.is_owner,
+        has_password=person.has_usable_password(),
+        last_signed_in_at=person.last_login,
+        key=tokens.describe(person),
+        revoked=not person.is_active,
+        created_at=person.created_at,
+    )

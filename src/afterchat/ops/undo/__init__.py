@@ -1,0 +1,1 @@
+"""Reversing what one agent changed."""

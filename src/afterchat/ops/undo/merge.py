@@ -1,0 +1,57 @@
+"""Taking one edit out of a text that others have edited since."""
+
+import re
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from afterchat.store import splices
+
+# difflib takes quadratic time at worst. Past this it skips the commonest pieces, and then gives up on detail.
+_EXACT_PIECES, _MOST_PIECES = 1000, 20_000
+
+
+class _Hunk(NamedTuple):
+    start: int
+    end: int
+    put: list[str]
+
+
+def without_edit(before: str, after: str, now: str) -> tuple[str, bool]:
+    """`now` less the edit from `before` to `after`, and whether all of it came out. Where the two clash, `now` wins."""
+    if now in (after, before):
+        return before, True
+    lines, is_whole = _merged([text.split("\n") if text else [] for text in (before, after, now)], margin=0)
+    if not is_whole:
+        # Words that touch belong to one thought, which lines seldom do.
+        words, is_clean = _merged([re.findall(r"\s+|\S+", text) for text in (before, after, now)], margin=2)
+        if is_clean:
+            return "".join(words), True
+    return "\n".join(lines), is_whole
+
+
+def _merged(versions: list[list[str]], margin: int) -> tuple[list[str], bool]:
+    before, after, now = versions
+    theirs = _hunks(after, now)
+    wanted = [hunk for hunk in _hunks(after, before) if hunk not in theirs]
+    free = [
+        hunk
+        for hunk in wanted
+        if not any(hunk.start - margin < other.end and other.start - margin < hunk.end for other in theirs)
+    ]
+    merged, at = list[str](), 0
+    # Where both insert at one place, the older words come first.
+    for hunk in sorted(free + theirs, key=lambda one: (one.start, one.end)):
+        merged += after[at : hunk.start] + hunk.put
+        at = hunk.end
+    return merged + after[at:], len(free) == len(wanted)
+
+
+def _hunks(base: list[str], other: list[str]) -> list[_Hunk]:
+    head, tail = splices.shared_ends(base, other)
+    old, new = base[head : len(base) - tail], other[head : len(other) - tail]
+    if (size := max(len(old), len(new))) > _MOST_PIECES:
+        return [_Hunk(head, head + len(old), new)]
+    steps = SequenceMatcher(None, old, new, autojunk=size > _EXACT_PIECES).get_opcodes()
+    return [
+        _Hunk(head + start, head + end, new[first:last]) for tag, start, end, first, last in steps if tag != "equal"
+    ]

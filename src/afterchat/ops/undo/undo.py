@@ -1,0 +1,64 @@
+from afterchat.errors import Forbidden, NotFound, Refused
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.actors import agents
+from afterchat.ops.undo import steps
+from afterchat.ops.undo.past import Window
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.undo import UndoAgent, Undone, UndoneRecord
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Head, Record
+
+
+def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
+    """Preview or reverse what an agent changed, with new revisions and events. Others' later edits are left alone."""
+    may = rights(caller)
+    may.require_person("undo an agent's changes", consent=args.apply)
+    agent = agents.managed(may, args.name)
+    through = Head.objects.get().number if args.through is None else args.through
+    window = Window(agent.name, args.since, through)
+    # A file can only go once what cites it has gone.
+    files = {pk for ref, pk in window.record_of.items() if ref.partition("-")[2].startswith("F")}
+    order, found = sorted(window.records(), key=files.__contains__), []
+    for pk in order:
+        if args.apply:
+            # A transaction for each, so that other writers go on and a repeat goes on where this one stopped.
+            with writing(caller) as write:
+                found.append(_record(rights(caller), window, pk, write))
+        else:
+            found.append(_record(may, window, pk, None))
+    made = [event.ref for event in window.events if event.kind == "project_created" and may.reads(event.ref)]
+    notices = [f"The projects that it made stay: {', '.join(made)}."] if made else []
+    if agent.is_active and any(found):
+        notices.append(f"{agent.name} still has its rights. `afterchat agent revoke {agent.name}` stops it.")
+    records = [one for one in found if one]
+    return Undone(
+        agent=agent.name, since=args.since, through=through, applied=args.apply, records=records, notices=notices
+    )
+
+
+def _record(may: Rights, window: Window, pk: int, write: Write | None) -> UndoneRecord | None:
+    record = Record.objects.filter(may.visible(), pk=pk, purged_at=None).first()
+    if not (record and (past := window.past(record)).mine):
+        return None
+    result = UndoneRecord(ref=record.ref, title=record.title, reversed=[], kept=[])
+    if not may.writes(record.project_id):
+        result.kept.append(f"all of it, as you may not write to {record.project_id}")
+        return result
+    first_step = write.head.number + 1 if write else 0
+    for step in list(steps.of(may, window, record, past)):
+        try:
+            if write and step.take:
+                step.take(write)
+        except (Refused, Forbidden, NotFound) as error:  # Each comes before its step writes anything.
+            result.kept.append(f"could not {step.words}: {error}")
+        else:
+            (result.reversed if step.take else result.kept).append(step.words)
+    if write and result.reversed:
+        Record.objects.filter(pk=pk).update(updated_at=write.now, updated_by=write.caller.actor)
+        first, last = past.mine[0], past.mine[-1]
+        write.event(
+            "undone", record.ref, agent=first.actor, first=first.number, last=last.number, steps_from=first_step
+        )
+        window.steps.update(range(first_step, write.head.number + 1))
+    result.ref, result.title = record.ref, record.title
+    return result if result.reversed or result.kept else None

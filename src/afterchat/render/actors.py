@@ -1,0 +1,80 @@
+"""People, agents and their tokens, and what an undo does."""
+
+from datetime import UTC, datetime
+
+from afterchat.render import lines
+from afterchat.schemas.agents import AgentOut, Issued, NewAgent, TokenOut
+from afterchat.schemas.caller import OWNER
+from afterchat.schemas.people import ROLES, Invited, UserOut
+from afterchat.schemas.times import age
+from afterchat.schemas.undo import Undone
+
+
+def agent(found: AgentOut) -> str:
+    name = found.name if found.person == OWNER else f"{found.name} (of {found.person})"
+    if found.revoked:
+        return f"{name}: revoked"
+    line = f"{name}: {rights(found)}"
+    if isinstance(found, NewAgent):
+        until = _until(found.key.expires_at if found.key else None)
+        return f"{line}\nIts token, shown only this once{until}:\n{found.token}"
+    if found.key:
+        return f"{line}; {key(found.key)}"
+    return f"{line}; no token. As a local client, it also writes to its folder's project."
+
+
+def rights(found: AgentOut) -> str:
+    everything = "everything" if found.person == OWNER else f"all that {found.person} reads"
+    reads = everything if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
+    return f"writes to {', '.join(found.write) or 'no project by name'}; reads {reads}{'; runs commands' * found.exec}"
+
+
+def key(found: TokenOut) -> str:
+    what = f"the app {lines.clip(found.app, 80)!r}" if found.app else "token"
+    used = f"last used {age(found.last_used_at)}" if found.last_used_at else "never used"
+    if not found.expires_at:
+        return f"{what} {used}"
+    ends = "expired" if found.expires_at < datetime.now(UTC) else "expires"
+    return f"{what} {used}, {ends} {lines.when(found.expires_at)}"
+
+
+def _until(expires_at: datetime | None) -> str:
+    return f", and good until {lines.when(expires_at)}" if expires_at else ""
+
+
+def issued(result: Issued) -> str:
+    if not result.token:
+        return f"{result.name}'s token no longer works." if result.replaced else f"{result.name} has no token."
+    earlier = "The earlier one no longer works. " * result.replaced
+    return f"{earlier}{result.name}'s token, shown only this once{_until(result.expires_at)}:\n{result.token}"
+
+
+def user(found: UserOut) -> str:
+    if found.revoked:
+        return f"{found.name}: revoked"
+    seen = f"signed in {age(found.last_signed_in_at)}" if found.last_signed_in_at else "never signed in"
+    line = f"{found.name}: {'; '.join([roles(found), seen, *([key(found.key)] if found.key else [])])}"
+    if isinstance(found, Invited):
+        return f"{line}\nThis link signs {found.name} in once, until {lines.when(found.expires_at)}:\n{found.link}"
+    return line
+
+
+def roles(found: UserOut) -> str:
+    if found.is_owner:
+        return "every right in every project"
+    held = {role: [project for project, its in found.roles.items() if its == role] for role in reversed(ROLES)}
+    named = "; ".join(f"{role} of {', '.join(projects)}" for role, projects in held.items() if projects)
+    return (named or "no role yet") + "; runs commands" * found.exec
+
+
+def undone(result: Undone) -> str:
+    whose = f"{result.agent}'s changes since {lines.when(result.since)}"
+    count = lines.count(sum(bool(record.reversed) for record in result.records), "record")
+    if not any(record.reversed for record in result.records):
+        text = [f"Nothing of {whose} is left to reverse."]
+    else:
+        text = [f"Reversed {whose} in {count}:" if result.applied else f"This would reverse {whose} in {count}:"]
+    for record in result.records:
+        text.append(f"{record.ref} {lines.clip(record.title, 80)}")
+        text += [*(f"  - {words}" for words in record.reversed), *(f"  stays: {words}" for words in record.kept)]
+    return "\n".join([*text, *result.notices])

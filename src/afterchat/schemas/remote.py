@@ -1,0 +1,107 @@
+"""What our own client sends a server beside an operation's arguments: all that `local/` found out for the call.
+
+The server has only the client's word for it, so it is checked for form, and marked as reported. Commits are handed to
+git on other people's machines, and so must be nothing but commits.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from afterchat.errors import Invalid
+from afterchat.schemas import fields, refs
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.schemas.caller import Checkout
+from afterchat.schemas.evidence import Evidence
+
+PATH = "/api/remote/"
+_MOST_MARKS, _MARK_CHARS, _MOST_CHANGED, _NAME_CHARS = 50, 500, 100, 20_000
+_LARGEST = 2**31 - 1
+
+
+class Source(BaseModel):
+    """Of an upload, whose bytes follow the line that holds this."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    size: Annotated[int, Field(ge=0)] | None = None
+    name: Annotated[str, Field(max_length=_NAME_CHARS)] = ""
+    path: Annotated[str, Field(max_length=_NAME_CHARS)] = ""
+    command: fields.Text = ""
+    from_checkout: bool = False
+
+
+class Envelope(BaseModel):
+    """A newer client may add to it."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    arguments: Any = None
+    client: Annotated[str, Field(max_length=100)] = "cli"
+    # With a person's token: the agent to act as, or that it is the one named after the client.
+    agent: fields.ActorName | None = None
+    named_after_client: bool = False
+    consent: Literal["terminal", "as_owner"] | None = None
+    pid: Annotated[int, Field(gt=0, le=_LARGEST)] | None = None
+    checkout: Checkout | None = None
+    evidence: Evidence | None = None
+    source: Source | None = None
+
+    @classmethod
+    def parse(cls, raw: object) -> "Envelope":
+        try:
+            said = cls.model_validate(raw)
+        except ValidationError as error:
+            raise _malformed(".".join(map(str, error.errors()[0]["loc"][:2]))) from None
+        if any(map(UNSTORABLE.search, _texts(said.model_dump(exclude={"arguments"})))):
+            raise _malformed("a text")
+        if said.checkout and not _fits_checkout(said.checkout):
+            raise _malformed("checkout")
+        if said.evidence and not _fits_evidence(said.evidence):
+            raise _malformed("evidence")
+        said.checkout = said.checkout and replace(said.checkout, is_reported=True)
+        return said
+
+
+def _malformed(where: str) -> Invalid:
+    where = UNSTORABLE.sub("", where)[:60] or "its body"
+    return Invalid(
+        f"The request is malformed in {where}. This route is for Afterchat's own client; use /api/OPERATION."
+    )
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple | set | frozenset):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _is_object(name: str | None) -> bool:
+    return name is None or bool(re.fullmatch(refs.OBJECT_ID, name))
+
+
+def _fits_checkout(checkout: Checkout) -> bool:
+    marks, names = [*checkout.own_marks, *checkout.origin_marks], [checkout.machine, checkout.worktree]
+    if facts := checkout.facts:
+        if not (
+            _is_object(facts.head) and len(facts.changed) <= _MOST_CHANGED and 0 <= facts.changed_count <= _LARGEST
+        ):
+            return False
+        names += [facts.branch or "", *facts.changed]
+    fit_marks = len(marks) <= _MOST_MARKS and all(len(mark) <= _MARK_CHARS for mark in marks)
+    return fit_marks and all(len(name) <= _NAME_CHARS for name in names)
+
+
+def _fits_evidence(evidence: Evidence) -> bool:
+    if (ran := evidence.verification) and not (
+        re.fullmatch(rf"({refs.KEY}-F[0-9]{{1,9}})?", ran.output)
+        and abs(ran.exit_code) <= 2**32
+        and 0 <= ran.duration_ms <= _LARGEST
+    ):
+        return False
+    return _is_object(evidence.head) and _is_object(evidence.tree)

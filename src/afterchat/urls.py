@@ -1,0 +1,29 @@
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path
+
+from afterchat.api.routes import api, failure
+from afterchat.errors import AfterchatError, Fault, NotFound
+from afterchat.ops import catalog
+from afterchat.web import pages
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        try:
+            catalog.find(request.path.removeprefix("/api/"))
+        except AfterchatError as error:
+            return failure(request, NotFound(str(error)))
+    return failure(request, NotFound(f"There is nothing at this address. {pages.WAYS_IN}"))
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return failure(request, Fault())
+
+
+urlpatterns = [
+    path("api/", api.urls),
+    path("", include("afterchat.web.urls")),
+    path("", include("afterchat.oauth.urls")),
+]
+handler404 = not_found
+handler500 = server_error

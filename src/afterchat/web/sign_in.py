@@ -1,0 +1,77 @@
+import time
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_GET, require_http_methods
+
+from afterchat.errors import NotFound
+from afterchat.ops.actors import identity
+from afterchat.schemas import limits
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.throttle import Throttle, network_of
+
+_WHAT = "attempts to sign in"
+_FROM_AN_ADDRESS = Throttle(limits.SIGN_INS_FROM_AN_ADDRESS, f"{_WHAT} from this address")
+_OF_A_NAME_THERE = Throttle(limits.SIGN_INS_OF_A_NAME_FROM_AN_ADDRESS, _WHAT)
+_OF_A_NAME = Throttle(limits.SIGN_INS_OF_A_NAME, f"{_WHAT} under this name")
+_NEXT_COOKIE, _NEXT_S = "afterchat_next", 15 * 60
+_BY_LINK, _BY_LINK_S = "by_link", 3600
+
+
+def checked(request: HttpRequest, name: str, password: str) -> AbstractBaseUser | None:
+    """An attempt counts before it is judged, so that many at once do not all get through."""
+    name, address = name.strip().lower()[:100], network_of(request.META.get("REMOTE_ADDR", ""))
+    _FROM_AN_ADDRESS.count(address)
+    _OF_A_NAME_THERE.count(address, name)
+    _OF_A_NAME.count(name)
+    if UNSTORABLE.search(name) or not (person := auth.authenticate(request, name=name, password=password)):
+        return None
+    _OF_A_NAME_THERE.forget(address, name)
+    return person
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def with_password(request: HttpRequest) -> HttpResponse:
+    name, onward = request.POST.get("username", ""), request.GET.get("next", "")
+    if request.method == "POST" and (person := checked(request, name, request.POST.get("password", ""))):
+        return _signed_in(request, person, onward)
+    is_wrong = request.method == "POST"
+    response = render(request, "sign_in.html", {"name": name, "is_wrong": is_wrong}, status=400 if is_wrong else 200)
+    if onward and onward.isascii() and len(onward) < 3000:
+        # One who has no password signs in by a link, and should still arrive where they were going.
+        response.set_cookie(_NEXT_COOKIE, onward, max_age=_NEXT_S, httponly=True, samesite="Lax")
+    return response
+
+
+@require_GET
+def with_link(request: HttpRequest, secret: str) -> HttpResponse:
+    if not (person := identity.redeem(secret)):
+        raise NotFound(
+            "This link has been used, or has expired. On the server's machine, `afterchat user link NAME` prints "
+            "a new one."
+        )
+    response = _signed_in(request, person, request.COOKIES.get(_NEXT_COOKIE, ""))
+    request.session[_BY_LINK] = time.time()
+    return response
+
+
+def came_by_link(request: HttpRequest) -> bool:
+    """Lately, which is how one who has forgotten their password gets to set another."""
+    return bool(time.time() - request.session.get(_BY_LINK, 0) < _BY_LINK_S)
+
+
+def forget_link(request: HttpRequest) -> None:
+    request.session.pop(_BY_LINK, None)
+
+
+def _signed_in(request: HttpRequest, person: AbstractBaseUser, onward: str) -> HttpResponse:
+    request.session.clear_expired()
+    auth.login(request, person)  # type: ignore[arg-type]
+    is_ours = onward.startswith("/") and onward.isprintable() and url_has_allowed_host_and_scheme(onward, None)
+    response = redirect(onward if is_ours else settings.LOGIN_REDIRECT_URL)
+    response.delete_cookie(_NEXT_COOKIE)
+    return response

@@ -1,0 +1,56 @@
+"""Schemathesis sends what the OpenAPI description allows, and what it does not."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from afterchat.ops.catalog import OPERATIONS
+from tests.support.processes import serving
+
+# Most calls would stop at a lookup if they never named what exists. No address is ever made up, or it would be fetched.
+HOOKS = """
+import random, zlib
+import schemathesis
+from afterchat.ops import gateway
+
+gateway.load()
+from afterchat.ops.catalog import OPERATIONS
+
+REAL = {
+    "project": ["SHOP"], "key": ["SHOP"], "move_to": ["FARM"], "task": ["SHOP-1", "SHOP-2"], "file": ["SHOP-F1"],
+    "ref": ["SHOP-1", "SHOP-N1", "SHOP-F1"], "refs": [["SHOP-1"], ["SHOP-F1#L1"]], "name": ["codex", "ada"],
+    "since": ["1h"], "expires": ["1h"], "write": [["SHOP"]], "read": [[]], "admin": [["SHOP"]], "link": [["SHOP-N1"]],
+}
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    if isinstance(case.body, dict) and "/files" not in case.path:
+        dice = zlib.crc32(ascii(case.body).encode())
+        if dice % 4:
+            model = OPERATIONS[case.path.removeprefix("/api/")].args.model_fields
+            wild = random.Random(dice).sample(sorted(case.body), min(len(case.body), 2))
+            case.body = {n: one for n, one in case.body.items() if n in wild or (n in model and model[n].is_required())}
+            for name in model.keys() & REAL.keys() & {*case.body, "project"}:
+                case.body[name] = REAL[name][dice // 4 % len(REAL[name])]
+        for name in ("url", "attachment"):
+            case.body.pop(name, None)
+        if case.path.endswith("_token"):
+            case.body["name"] = "codex"
+"""
+
+
+def test_no_request_gets_a_500(owner, codex, tmp_path, request):
+    owner.task(), owner.start_work(task=owner.task("Two")), owner.note(), owner.file("words"), owner.new_person("ada")
+    (tmp_path / "hooks.py").write_text(HOOKS)
+    with serving(env={"AFTERCHAT_RATE_LIMIT": "1000000"}) as server:
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/openapi.json"]
+        command += ["--checks", "not_a_server_error", "--phases", "fuzzing", "--mode", "all", "--seed", "1"]
+        command += ["--max-examples", request.config.getoption("--fuzz"), "--generation-database", "none"]
+        command += ["--header", f"Authorization: Bearer {owner.issue_token().token}", "--suppress-health-check", "all"]
+        environment = {"SCHEMATHESIS_HOOKS": "hooks", "PYTHONPATH": str(tmp_path), "AFTERCHAT_HOME": str(tmp_path)}
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"Tested: {len(OPERATIONS) + 2}" in done.stdout
+    written = {event.kind for event in owner.history(limit=1000).events if event.client.startswith("schemathesis")}
+    print(done.stdout, written)
+    assert len(written) >= 8

@@ -1,0 +1,344 @@
+"""Every operation, through every face, as each who has no business writing to VAULT. Nothing is written or leaked."""
+
+import json
+import re
+from contextlib import asynccontextmanager
+from functools import partial
+from types import SimpleNamespace
+from typing import get_args
+
+import pytest
+from click.testing import CliRunner
+from django.apps import apps
+from django.db import transaction
+
+from afterchat import cli
+from afterchat.errors import AfterchatError
+from afterchat.local import calls as local_calls
+from afterchat.mcp.tools import TOOLS
+from afterchat.ops import gateway
+from afterchat.ops.catalog import OPERATIONS
+from afterchat.schemas import fields
+from afterchat.schemas.caller import Checkout, GitFacts
+from tests.support.cast import Actor, off_the_loop
+from tests.support.files import zipped
+from tests.support.processes import http, http_chat, serving, stdio_chat
+from tests.support.signing_in import App, browser
+
+pytestmark = pytest.mark.anyio
+# Every text, name and fact of VAULT has SECRET in it, and of FARM, which VAULT's readers may not read, PRIVATE.
+SECRET, PRIVATE = "zanzibar", "quince"
+TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1", "VAULT-2", "VAULT-3", "VAULT-N2"
+CITED = f"{FILE}:a.log#L1"
+ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
+RIGHTS = {"write": "VAULT", "read": "VAULT"}
+
+
+def each(usual, **changes):
+    return [usual | {name: value} for name, value in changes.items()]
+
+
+# A new operation goes here, with a call that aims each of its refs and keys at VAULT.
+AIMED = {
+    "briefing": [{}, {"project": "all"}, {"project": "VAULT"}],
+    "search": [
+        *each({"query": "plan"}, project="VAULT", exact=True, since="1h", tags="plan"),
+        *(
+            {"query": query, "exact": exact}
+            for query in ("plan", TASK, "zanz", "main", "old-1")
+            for exact in (True, False)
+        ),
+    ],
+    "get": [
+        {"refs": ref}
+        for ref in ("VAULT", TASK, f"{HELD}.1", NOTE, FILE, CITED, "old-1", "FARM-1 FARM-N1 FARM-F1 FARM-2 FARM-3")
+    ],
+    "list_items": [
+        *({"type": kind, "status": "all"} for kind in ("task", "note", "file", "project")),
+        *each({}, project="VAULT", parent=TASK, ready=False),
+    ],
+    "history": [
+        {},
+        *each({}, project="VAULT", ref=TASK, summary=True, actor="builder"),
+        {"ref": "FARM-1"},
+        {"ref": "FARM-3"},
+    ],
+    "validate_ledger": [{}],
+    "diagnose": [{}],
+    "create_project": [{"key": "VAULT"}],
+    "update_project": [{"key": "VAULT", "verify": "true"}],
+    "bind_project": [{"key": "VAULT", "suggested_key": "VAULT", "rebind": True}],
+    "create_task": each({"project": "FARM", "title": "x"}, project="VAULT", parent=TASK, blocked_by=TASK, link=CITED),
+    "update_task": [
+        *each({"ref": TASK}, comment="x", status="done", deleted=True, move_to="FARM", link="FARM-1", unlink="FARM-1"),
+        *each({"ref": "FARM-2"}, move_to="VAULT", before=TASK, after=TASK, blocks=TASK, parent=TASK, blocked_by=TASK),
+        *each({"ref": "FARM-1"}, unlink=TASK, link=NOTE, parent="FARM-2"),
+    ],
+    "create_note": each({"project": "FARM", "title": "x"}, project="VAULT", supersedes=NOTE, link=TASK),
+    "update_note": [
+        *each({"ref": NOTE}, append="x", clear="body", deleted=True),
+        *each({"ref": "FARM-N1"}, supersedes=NOTE, superseded_by=QUESTION, move_to="VAULT", link=CITED, unlink=NOTE),
+    ],
+    "create_file": [
+        *each({"project": "FARM", "text": "x"}, project="VAULT", link=TASK),
+        *({"project": "FARM", "source": ref} for ref in (FILE, f"{FILE}:a.log")),
+    ],
+    "update_file": [
+        *each({"ref": FILE}, name="x", deleted=True),
+        *each({"ref": "FARM-F1"}, link=TASK, unlink=TASK, deleted=True),
+    ],
+    "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}],
+    "sign_download": [{"ref": FILE}],
+    "sign_upload": [{"project": "VAULT", "link": TASK}],
+    "start_work": [{"task": HELD, "takeover": True}],
+    "log_work": [
+        {"task": TASK, "kind": "instructions", "text": "x"},
+        {"kind": "answer", "question_ref": QUESTION, "text": "x"},
+        {"kind": "checkpoint", "text": "x"},
+    ],
+    "finish_work": [{"task": HELD, "outcome": "failed", "summary": "x"}],
+    "review_work": [{"task": IN_REVIEW, "verdicts": [{"result": "pass", "evidence": "x"}]}],
+    "get_runbook": [{}, {"task": HELD}, {"task": "FARM-1"}],
+    "get_contract": [{"task": HELD}, {"task": HELD, "finishing": True}],
+    "check_work": [{"task": HELD}],
+    "import_batch": [{"project": "VAULT", "source": "x", "records": [{"id": "1", "line": 1, "title": "x"}]}],
+    "add_agent": [{"name": "new", **RIGHTS}, {"name": "new", "person": "owner"}, {"name": "builder"}],
+    "grant_agent": [{"name": "builder", **RIGHTS}, {"name": "outsider", **RIGHTS}],
+    "revoke_agent": [{"name": "builder"}, {"name": "builder", **RIGHTS}],
+    "list_agents": [{}],
+    "connect_app": [{"name": "new", "client_id": "x", **RIGHTS}],
+    "undo_agent": [{"name": "builder", "since": "1h", "apply": True}],
+    "issue_token": [{"name": "builder"}, {"name": "owner"}],
+    "revoke_token": [{"name": "builder"}],
+    "add_user": [{"name": "new", **ROLES}],
+    "grant_user": [{"name": "farmer", **ROLES}, {"name": "farmer", "exec": True}],
+    "revoke_user": [{"name": "keeper", **ROLES}, {"name": "keeper"}],
+    "list_users": [{}],
+    "sign_in_link": [{"name": "owner"}],
+    "set_password": [{"name": "owner", "password": "a long enough kettle"}],
+    "reindex": [{}, {"file": FILE}],
+    "purge": [{"ref": TASK}],
+}
+CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
+# They tell that a key is taken, which cannot be helped.
+NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch")
+
+
+@pytest.fixture
+def cast(owner):
+    """By name: the actor, and what it must never see. None of them may write to VAULT."""
+    in_vault = Checkout(("id:vault",), facts=GitFacts(f"{SECRET}-main", "a" * 40, (f"{SECRET}.md",), 1))
+    Actor("owner", checkout=in_vault).bind_project(key="VAULT", name=SECRET)
+    owner.update_project(key="VAULT", description=SECRET, require_review=True)
+    owner.new_person("keeper", admin="VAULT")
+    owner.add_agent(name="builder", write=["VAULT", "FARM"])
+    builder, words = Actor("builder", "VAULT", checkout=in_vault), f"The plan for {SECRET}"
+    farm = Actor("owner", "FARM")
+    farm.task(f"A plan for {PRIVATE}"), farm.task(PRIVATE), farm.note(f"A plan for {PRIVATE}"), farm.file(PRIVATE)
+    builder.task(words, context="About FARM-1 and FARM-F1#L1", tags=["plan", SECRET], link="FARM-N1")
+    builder.note(words, kind="rule", supersedes="FARM-N1")
+    builder.file(zipped({"a.log": words, SECRET: words}), f"{SECRET}.zip", link="FARM-1")
+    builder.start_work(task=builder.task(f"{words} 2"), scope=SECRET)
+    builder.log_work(kind="checkpoint", text=words)
+    builder.log_work(kind="question", text=words)
+    builder.start_work(task=builder.task(f"{words} 3"))
+    builder.finish_work(task=IN_REVIEW, outcome="completed", summary=words)
+    builder.update_task(ref="FARM-1", blocked_by=TASK, parent=TASK, link=CITED)
+    owner.update_task(ref=builder.task("An arrival"), move_to="FARM")
+    builder.create_file(project="FARM", source=builder.file("Shared", "shared.txt"))
+    builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
+
+    farmer = owner.new_person("farmer", admin="FARM", writer="VAULT")
+    outsider = farmer.new_agent("outsider", write=["FARM", "VAULT"])
+    owner.revoke_user(name="farmer", reader="VAULT")
+    revoked, stranger = owner.new_agent("revoked", write="VAULT"), Actor("stranger", is_agent=True)
+    owner.revoke_agent(name="revoked")
+    stranger.token = "afc_" + "x" * 43
+    of_vault, of_farm = ("VAULT", SECRET), ("FARM", PRIVATE)
+    return {
+        "stranger": (stranger, of_vault + of_farm),
+        "revoked": (revoked, of_vault + of_farm),
+        "reader": (owner.new_agent("reader", read="VAULT"), (PRIVATE,)),
+        "visitor": (owner.new_person("visitor", reader="VAULT"), (PRIVATE,)),
+        "writer": (owner.new_agent("writer", write="FARM", read="FARM"), of_vault),
+        "farmer": (farmer, of_vault),
+        "outsider": (outsider, of_vault),
+    }
+
+
+def stored():
+    """All but the use of tokens, the links of a server's start, and what a search repairs."""
+    tables = {}
+    for model in apps.get_app_config("store").get_models():
+        rows = model.objects.order_by("pk")
+        tables[model.__name__] = list(
+            rows.exclude(purpose="sign_in").values("digest") if model.__name__ == "Token" else rows.values()
+        )
+    return tables
+
+
+def leaks(answer, hidden, arguments):
+    """An answer may repeat what was asked, but no other ref, and no key that was not."""
+    asked = json.dumps(arguments)
+    found = {one for word in hidden for one in re.findall(rf"{word}(?:-[NF]?\d+)?", answer)}
+    return {one for one in found if one not in asked}
+
+
+@asynccontextmanager
+async def by_api(server, actor, patch):
+    with http(server.url, actor.token) as client:
+        yield lambda name, arguments: client.post(f"/api/{name}", json=arguments).text
+
+
+@asynccontextmanager
+async def by_command(server, actor, patch, remote):
+    if remote:
+        patch.setenv("AFTERCHAT_URL", server.url)
+        patch.setenv("AFTERCHAT_TOKEN", actor.token)
+    who = ["--agent", actor.caller.actor] if actor.caller.is_agent else ["--as-owner"]
+
+    def run(name, arguments):
+        done = CliRunner().invoke(cli.afterchat, [*who, "call", name, json.dumps(arguments)], catch_exceptions=False)
+        return done.output
+
+    yield partial(off_the_loop, run)
+    if remote:
+        local_calls.chosen(gateway).http.close()
+        local_calls._remote.cache_clear()
+
+
+@asynccontextmanager
+async def by_mcp(server, actor, patch, transport):
+    if transport == "http" and actor.caller.actor in ("stranger", "revoked"):
+        # No client gets as far as a call.
+        with http(server.url, actor.token) as client:
+            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+            yield (
+                lambda name, arguments: (
+                    client.post("/mcp", json=call | {"params": {"name": name, "arguments": arguments}}).text
+                )
+            )
+        return
+    chats = {
+        "http": partial(http_chat, server.url, actor.token),
+        "stdio": partial(stdio_chat, "--agent", actor.caller.actor),
+        "relayed": partial(stdio_chat, env={"AFTERCHAT_URL": server.url, "AFTERCHAT_TOKEN": actor.token}),
+    }
+    async with chats[transport]() as chat:
+        yield chat.client.call_tool
+
+
+# Each with the operations that it has, and whether a person other than the owner can use it.
+FACES = {
+    "API": (by_api, OPERATIONS, True),
+    "command": (partial(by_command, remote=False), OPERATIONS, False),
+    "remote command": (partial(by_command, remote=True), OPERATIONS, True),
+    "MCP over HTTP": (partial(by_mcp, transport="http"), TOOLS, False),
+    "MCP over stdio": (partial(by_mcp, transport="stdio"), TOOLS, False),
+    "remote MCP over stdio": (partial(by_mcp, transport="relayed"), TOOLS, False),
+}
+
+
+@pytest.fixture
+def server(cast):
+    with serving(env={"AFTERCHAT_RATE_LIMIT": "100000"}) as server:
+        yield server
+
+
+@pytest.mark.parametrize("face", FACES)
+async def test_nothing_is_written_and_nothing_leaks(cast, server, face, monkeypatch):
+    connect, offered, takes_people = FACES[face]
+    before = off_the_loop(stored)
+    for who, (actor, hidden) in cast.items():
+        if actor.caller.is_agent or takes_people:
+            async with connect(server, actor, monkeypatch) as call:
+                answers = []
+                for name, arguments in (one for one in CALLS if one[0] in offered):
+                    answer = call(name, arguments)
+                    answers.append(answer if isinstance(answer, str) else (await answer).content[0].text)
+                    assert not leaks(answers[-1], hidden, arguments), (who, name, arguments, answers[-1])
+                    assert "a fault in Afterchat" not in answers[-1], (who, name, arguments)
+            # The face did work: each saw what it may.
+            assert [word in "".join(answers) for word in (SECRET, PRIVATE)] == [
+                word not in hidden for word in (SECRET, PRIVATE)
+            ]
+            assert off_the_loop(stored) == before, who
+
+
+async def test_nor_through_bytes_research_pages_or_an_apps_token(cast, server):
+    before, asked = None, [TASK, NOTE, FILE, CITED.replace("#", "%23"), "FARM-1", "FARM-F1"]
+    with browser(server, cast["farmer"][0]) as person:
+        app = SimpleNamespace(token=App(server).connect(person, {"write": "FARM"})["access_token"])
+        before = off_the_loop(stored)
+        for path in (*(f"/r/{ref}" for ref in asked), "/account", App(server).consent_page()):
+            assert not leaks(person.get(path).text, cast["farmer"][1], path)
+    for who, (actor, hidden) in cast.items():
+        with http(server.url, actor.token) as client:
+            assert client.put("/api/files?project=VAULT", content=b"x").status_code in (401, 403, 404)
+            sent = b'{"arguments": {"project": "VAULT"}}\nx'
+            assert client.post("/api/remote/upload", content=sent).status_code in (401, 403, 404)
+            for ref in (FILE, f"{FILE}:a.log", "FARM-F1"):
+                for answer in (
+                    client.get(f"/api/files/{ref}"),
+                    client.post("/api/remote/download", json={"arguments": {"ref": ref}}),
+                ):
+                    assert not leaks(f"{answer.headers.items()} {answer.text}", hidden, ref), who
+    for actor, hidden in (cast["reader"], cast["writer"], (app, cast["outsider"][1])):
+        async with http_chat(server.url, actor.token, path="/mcp/research") as chat:
+            for name, arguments in [("search", {"query": "plan"}), *(("fetch", {"id": ref}) for ref in asked)]:
+                assert not leaks((await chat.client.call_tool(name, arguments)).content[0].text, hidden, arguments)
+    async with http_chat(server.url, app.token) as chat:
+        for name, arguments in (one for one in CALLS if one[0] in TOOLS):
+            assert not leaks(
+                (await chat.client.call_tool(name, arguments)).content[0].text, cast["outsider"][1], arguments
+            )
+    assert off_the_loop(stored) == before
+
+
+def outcome(actor, name, arguments):
+    """Of a call that is then rolled back."""
+    with transaction.atomic():
+        try:
+            return re.sub(r'"(built_at|since)":"[^"]*"', "", actor.call(name, arguments).model_dump_json())
+        except AfterchatError as error:
+            return error
+        finally:
+            transaction.set_rollback(True)
+
+
+def test_what_is_hidden_answers_exactly_like_what_never_was(cast):
+    for who in ("writer", "farmer", "outsider"):
+        for name, arguments in (one for one in CALLS if one[0] not in NAMING_A_PROJECT):
+            ghost = json.loads(json.dumps(arguments).replace("VAULT", "GHOST"))
+            real, unreal = (repr(outcome(cast[who][0], name, one)) for one in (arguments, ghost))
+            assert real == unreal.replace("GHOST", "VAULT"), (who, name, arguments)
+
+
+def test_writing_in_ones_own_project_brings_no_hint_link_or_mention_of_another(cast):
+    writer, hidden = cast["writer"]
+    for operation, text in (("create_task", "context"), ("create_note", "body")):
+        arguments = {"project": "FARM", "title": f"The plan for {SECRET}", text: f"As in {TASK}, {NOTE} and {CITED}9"}
+        saved = writer.call(operation, arguments)
+        assert (saved.links, [one.ref for one in saved.similar if one.project != "FARM"]) == ([], [])
+    assert not leaks(writer.start_work(task="FARM-1").model_dump_json(), hidden, {})
+    assert not leaks(cast["farmer"][0].purge(ref="FARM-F1").model_dump_json(), hidden, {})
+    assert not leaks(cast["farmer"][0].purge(ref="FARM-F2").model_dump_json(), hidden, {})
+
+
+def names_a_ref(annotation, metadata=()):
+    marks = (*metadata, *getattr(annotation, "__metadata__", ()))
+    return fields.Ref.__metadata__[0] in marks or any(map(names_a_ref, get_args(annotation)))
+
+
+def test_no_operation_ref_or_key_is_left_out_and_the_calls_are_real_ones(cast, owner):
+    assert set(AIMED) == set(OPERATIONS)
+    for name, operation in OPERATIONS.items():
+        aimed = {field for call in AIMED[name] for field, value in call.items() if "VAULT" in str(value)}
+        named = {
+            field for field, info in operation.args.model_fields.items() if names_a_ref(info.annotation, info.metadata)
+        }
+        assert named <= aimed, name
+        for arguments in AIMED[name]:
+            operation.args.parse(arguments)
+        if name not in ("create_project", "bind_project", "purge", "reindex"):
+            assert any(isinstance(outcome(owner, name, arguments), str) for arguments in AIMED[name]), name
