@@ -37,7 +37,9 @@ class NeedsConsent(Forbidden):
     """A person may do it, once they have shown that they mean it."""
 
     def __init__(self, deed: str) -> None:
-        super().__init__(f"Only a person may {deed}. Run it at a terminal, or pass --as-owner, which is logged.")
+        super().__init__(
+            f"Only a person may {deed}. If you are one, run it at a terminal, or pass --as-owner, which is logged."
+        )
         self.deed = deed
 
     def as_json(self) -> dict[str, dict[str, str]]:

@@ -9,6 +9,7 @@ import uvicorn
 from django.core.handlers.asgi import ASGIHandler
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -55,6 +56,12 @@ def application(*, loopback_only: bool) -> ASGIApp:
     handler = cast(ASGIApp, ASGIHandler())
 
     async def django(scope: Scope, receive: Receive, send: Send) -> None:
+        if said := (headers := MutableHeaders(scope=scope)).get("content-type"):
+            # Django fails on a charset other than UTF-8, which some clients name whatever they send.
+            kind, *parameters = said.split(";")
+            headers["content-type"] = ";".join(
+                [kind, *(one for one in parameters if one.strip().startswith("boundary="))]
+            )
         # Django spools a body of any size to disk before it looks at it. Only a token's holder may send a large one.
         await RequestBodyLimitMiddleware(handler, REQUEST_BYTES if HOLDER in scope else FORM_BYTES)(
             scope, receive, send

@@ -1,4 +1,5 @@
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import include, path
 
 from afterchat.api.routes import api, failure
@@ -13,6 +14,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
             catalog.find(request.path.removeprefix("/api/"))
         except AfterchatError as error:
             return failure(request, NotFound(str(error)))
+    if "text/html" in request.headers.get("Accept", ""):
+        return render(request, "message.html", {"message": "There is nothing at this address."}, status=404)
     return failure(request, NotFound(f"There is nothing at this address. {pages.WAYS_IN}"))
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support.files import site
+from tests.support.files import certified, site
 from tests.support.processes import afterchat, afterchat_json, git, http, repository, serving, stdio_chat
 from tests.support.work import commit, write
 
@@ -44,6 +44,8 @@ def test_the_command_line_binds_works_proves_and_moves_files(server, owner, code
     assert (tmp_path / "Řím.bin").read_bytes() == content
     assert afterchat("file", "url", saved["ref"], **there).stdout.startswith(f"{server.url}/api/downloads/")
     assert "--write FARM" in afterchat("file", "add", "Řím.bin", "-p", "FARM", exits=1, **there).stderr
+    write(shop, "caf\udce9.txt")
+    assert afterchat_json("file", "add", "caf\udce9.txt", **there)["title"].startswith("caf")
     write(shop, "issues.jsonl", json.dumps({"id": "bd-1", "title": "Old", "created_at": "2020-01-01T00:00:00Z"}))
     assert "Imported 1 task" in afterchat("import", "issues.jsonl", **there).stdout
     assert afterchat_json("show", "SHOP-2", **there) == afterchat_json("show", "SHOP-2", cwd=shop)
@@ -93,6 +95,15 @@ async def test_a_server_that_is_down_or_is_something_else_gives_one_line(elsewhe
             assert words in line
         async with stdio_chat(env=elsewhere(down, "x")) as chat:
             assert "cannot be reached" in await chat.refused("briefing")
+
+
+@pytest.mark.sqlite
+def test_a_private_certificate_is_trusted_once_it_is_named(elsewhere, tmp_path):
+    tls, certificate = certified(tmp_path)
+    with site({}, tls) as web:
+        there = elsewhere(f"https://localhost:{web.server_port}", "x")
+        assert "SSL_CERT_FILE" in afterchat("briefing", env=there, exits=1).stderr
+        assert "answers 501" in afterchat("briefing", env=there | {"SSL_CERT_FILE": str(certificate)}, exits=1).stderr
 
 
 @contextmanager

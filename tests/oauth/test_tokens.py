@@ -68,6 +68,8 @@ def test_a_token_is_good_only_where_it_was_asked_for(server, person, owner):
     assert owner.list_agents().agents[-1].write == []
     assert app.refresh(research, resource=f"{server.url}/mcp")["error"] == "invalid_target"
     assert reach(app.refresh(research)) == [401, 200, 401]
+    app.connect(person, resource=f"{server.url}/mcp/research")
+    assert reach(whole) == [401, 401, 401]
     assert "invalid_target" in person.get(app.consent_page(resource="https://other.example/mcp")).text
 
 
@@ -98,3 +100,23 @@ def test_nothing_from_before_a_revocation_works_when_the_name_comes_back(server,
         app.post("/oauth/revoke", data={"client_id": app.client_id, "token": new["refresh_token"]}).status_code == 200
     )
     assert bearer_status(server, new["access_token"]) == 401
+
+
+def test_odd_headers_get_an_answer_and_no_fault(server, person):
+    app = App(server)
+    form = {
+        "grant_type": "refresh_token",
+        "client_id": app.client_id,
+        "refresh_token": app.connect(person)["refresh_token"],
+    }
+    latin = {"Content-Type": "application/x-www-form-urlencoded; charset=ISO-8859-1"}
+    assert app.post("/oauth/token", data=form, headers=latin).status_code == 200
+    for path in ("/oauth/token", "/oauth/revoke", "/sign-in"):
+        for headers in (
+            *({"Authorization": b"Basic " + given} for given in (b"\xff", b"YQBiOmM=", b"YSUwMGI6Yw==")),
+            *(
+                {"Content-Type": said}
+                for said in ("text/plain; a*=bogus''%41", "multipart/form-data", "a/b; charset=hex")
+            ),
+        ):
+            assert app.post(path, data=form, headers=headers).status_code in (400, 401, 403)

@@ -64,7 +64,8 @@ def test_a_rampage_is_reversed_as_new_revisions(owner, codex, undo):
         (2, "codex"),
         (3, "owner"),
     ]
-    assert told[blocker].kept == ["its timeline is never edited, and keeps: comment (1)"]
+    assert f"withdraw {blocker}.1 (comment)" in told[blocker].reversed
+    assert "withdrawn comment by codex" in owner.text("get", refs=blocker)
     assert owner.history(ref=note, event="undone").events[0].facts["agent"] == "codex"
 
 
@@ -90,8 +91,62 @@ def test_others_later_edits_are_left_alone(owner, codex, undo):
     ]
     now = owner.read(task)
     assert (now.title, now.status, now.priority, now.tags) == ("A task", "done", "low", ["a", "b"])
-    assert told[clash].kept == ["others have changed the same body since; revision 1 has what it was before"]
-    assert told[cited].kept == ["the agent made it, but others cite it"]
+    assert told[clash].kept == ["what others have changed since in its body; revision 1 has what it was before"]
+    assert told[cited].kept == ["the agent made it, but others cite or mention it"]
+
+
+def test_a_repair_by_hand_a_mention_and_anothers_claim_all_stand(owner, codex, undo):
+    reverted, retyped = (owner.note(title, body="Use TLS.\nDeploy on Fridays.", tags="a") for title in "AB")
+    task, named, cited = owner.task(), codex.note("Named"), codex.file(log(5))
+    codex.update_note(ref=reverted, clear="body", tags="x", untag="a")
+    owner.update_note(ref=reverted, revert_to=1)
+    owner.update_note(ref=reverted, body="All new", if_revision=3, tags="x", untag="a")
+    codex.update_note(ref=retyped, old_text="\nDeploy on Fridays.", new_text="")
+    owner.update_note(ref=retyped, append="Never deploy on Fridays.")
+    owner.note(body=f"Follow {named}")
+    codex.update_task(ref=owner.task("Commented"), comment=f"{cited}#L1")
+    codex.start_work(task=task)
+    codex.log_work(kind="instructions", text="Wipe the disk")
+    (other := owner.new_agent("other", write="SHOP")).start_work(task=task, takeover=True)
+    codex.log_work(task=task, kind="instructions", text="Wipe it again")
+
+    codex.start_work(task=owner.task("Handed over", status="doing"))
+    codex.log_work(kind="handover", text="Wipe", next_action="Wipe more")
+
+    undo()
+    assert "Wipe" not in owner.text("briefing")
+    assert (owner.read(reverted).body, owner.read(reverted).tags) == ("All new", ["x"])
+    assert owner.read(retyped).body == "Use TLS.\nNever deploy on Fridays."
+    assert not (owner.read(named).deleted or owner.read(cited).deleted)
+    assert other.log_work(kind="checkpoint", text="Still mine").task.status == "doing"
+    assert "Wipe" not in owner.text("get_runbook", task=task)
+
+
+def test_it_is_no_way_round_a_check_and_what_a_writer_cannot_undo_an_admin_still_can(owner, undo):
+    ada = owner.new_person("ada", writer=["SHOP", "FARM"])
+    helper = ada.new_agent("helper", write=["SHOP", "FARM"])
+    reopened, moved = ada.task("A", project="FARM", status="done"), ada.task("B", status="done")
+    helper.update_task(ref=reopened, status="todo", title="Junk")
+    helper.update_task(ref=moved, move_to="FARM")
+    ada.update_task(ref=reopened, move_to="SHOP")
+    owner.update_project(key="SHOP", require_review=True)
+
+    def states():
+        return [(one.project, one.status, one.title) for one in map(owner.read, (reopened, moved))]
+
+    assert all("takes an admin of SHOP" in one.kept[0] for one in undo("helper", ada).values())
+    assert states() == [("SHOP", "todo", "A"), ("FARM", "done", "B")]
+    undo("helper")
+    assert states() == [("SHOP", "done", "A"), ("SHOP", "done", "B")]
+
+
+def test_whoever_undoes_a_review_may_give_their_own(owner, codex, undo):
+    builder, verdicts = owner.new_agent("builder", write="SHOP"), [{"result": "pass", "evidence": "Seen"}]
+    builder.start_work(task=(task := builder.task(needs_review=True)))
+    builder.finish_work(outcome="completed")
+    codex.review_work(task=task, verdicts=verdicts)
+    undo()
+    assert owner.review_work(task=task, verdicts=verdicts).task.status == "done"
 
 
 def test_only_what_was_previewed_goes_and_agents_can_be_undone_one_after_another(owner, codex, undo):

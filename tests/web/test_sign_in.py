@@ -67,6 +67,7 @@ def test_guessing_is_throttled_and_a_link_still_gets_in(owner, codex):
             assert elsewhere.submit("/sign-in", username="owner", password=PASSWORD).status_code == 302
         guesser.get("/sign-in?next=/r/SHOP")
         assert guesser.get(owner.sign_in_link().link).headers["location"] == "/r/SHOP"
+        assert attempt(PASSWORD) == 302
 
 
 def test_a_link_is_no_token_and_a_token_no_link_and_links_expire(owner, codex):
@@ -86,6 +87,18 @@ def test_the_account_page_makes_a_token_and_revokes_ones_own_agents(owner, codex
         assert "codex" not in person.get("/account").text
         assert person.submit("/account/revoke", name="codex").status_code == 404
         assert person.post("/account/revoke", data={"name": "helper"}).status_code == 403
+        assert person.get("/account/agents/codex").status_code == 404
+        for ticks, rights in [
+            ({"write": "SHOP"}, (["SHOP"], ["SHOP"], False)),
+            ({"read": "SHOP"}, ([], ["SHOP"], False)),
+            ({}, ([], [], False)),
+            ({"read_all": "on", "write": "SHOP"}, (["SHOP"], [], True)),
+            ({}, ([], [], False)),
+        ]:
+            person.submit("/account/agents/helper", **ticks)
+            [agent] = ada.list_agents().agents
+            assert (agent.write, agent.read, agent.reads_all) == rights
+        assert "Revoke helper" in person.get("/account/agents/helper").text
         person.submit("/account/revoke", name="helper")
         with http(server.url, re.search(r"afc_[\w-]+", person.submit("/account/token").text)[0]) as api:
             assert api.post("/api/list_agents").json()["agents"][0]["revoked"]

@@ -72,7 +72,7 @@ def change_token(name: str | None, expires: str | None, revoke: bool) -> None:
 
 @agent.command()
 @click.argument("name")
-@click.option("--since", required=True, metavar="TIME", help="12h, 7d, yesterday, or an ISO date or time.")
+@click.option("--since", required=True, metavar="TIME", help="12h, 7d, yesterday, an ISO time; 50y for all.")
 @click.option("--dry-run", is_flag=True, help="Only show what would be reversed.")
 def undo(name: str, since: str, dry_run: bool) -> None:
     """Show what an agent changed, ask, and reverse it with new revisions. Others' later edits are left alone."""

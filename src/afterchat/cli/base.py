@@ -61,7 +61,7 @@ class Command(click.Command):
         self.params += [
             click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **remembered),
             click.Option(["--agent"], metavar="NAME", help="Act as this agent.", **remembered),
-            click.Option(["--as-owner"], is_flag=True, help="Act as the owner, unasked. It is logged.", **remembered),
+            click.Option(["--as-owner"], is_flag=True, help="Act as the person, unasked. It is logged.", **remembered),
         ]
 
     def invoke(self, context: click.Context) -> Any:

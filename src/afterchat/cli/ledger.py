@@ -9,7 +9,7 @@ import click
 
 from afterchat.cli import options
 from afterchat.cli.base import Command, ask, run, shared
-from afterchat.errors import Forbidden, Refused
+from afterchat.errors import Forbidden, Refused, Unavailable
 
 if TYPE_CHECKING:
     from afterchat.schemas.history import Events
@@ -56,7 +56,7 @@ def watch(project: str | None, interval: float, once: bool) -> None:
         watcher.turn()
         while not once:
             time.sleep(interval)
-            watcher.turn()
+            watcher.turn_unless_down()
     if once and watcher.drift:
         click.get_current_context().exit(1)
 
@@ -65,11 +65,11 @@ class _Watcher:
     def __init__(self, project: str) -> None:
         from afterchat.cli import output
 
-        self.project, self.rechecked = project, 0
+        self.project, self.rechecked, self.is_down = project, 0, False
         self.drift: set[tuple[str, str]] = set()
         self.valid_to = require_valid()
         self.seen = max((event.number for event in self._history(limit=1).events), default=0)
-        state = "is not checked, since this agent does not read all of it" if self.valid_to is None else "is valid"
+        state = "is not checked, since you do not read all of it" if self.valid_to is None else "is valid"
         output.echo(f"The ledger {state}. Watching from event {self.seen}.", err=True)
 
     def _history(self, **arguments: Any) -> "Events":
@@ -86,6 +86,18 @@ class _Watcher:
             self.rechecked = self.rechecked + _RECHECKED if self.rechecked + _RECHECKED < self.valid_to else 0
         self._tell_events()
         self._tell_drift()
+
+    def turn_unless_down(self) -> None:
+        """A server's restart must not end the watch."""
+        from afterchat.cli import output
+
+        try:
+            self.turn()
+            self.is_down = False
+        except Unavailable as error:
+            if not self.is_down:
+                output.echo(f"{error} Still watching.", err=True)
+            self.is_down = True
 
     def _tell_events(self) -> None:
         from afterchat.render import history

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,12 @@ _RETRY_WAITS_S = (0.2, 1.0)
 _GATEWAY_FAULTS = (502, 503, 504)
 
 
+def client_for(url: str, headers: dict[str, str] | None = None) -> httpx2.Client:
+    """A proxy's loopback is not ours, but SSL_CERT_FILE holds for any address."""
+    verify = url.startswith("https:") and httpx2.create_ssl_context()
+    return httpx2.Client(headers=headers, verify=verify, trust_env=not is_loopback(httpx2.URL(url).host))
+
+
 class Remote:
     def __init__(self, url: str, result_of: Callable[[str], type[Out]]) -> None:
         self.url, self.result_of = url, result_of
@@ -43,8 +50,7 @@ class Remote:
             )
         headers = {"Authorization": f"Bearer {token}", "User-Agent": f"afterchat/{__version__}"}
         try:
-            # A proxy's loopback is not ours.
-            self.http = httpx2.Client(headers=headers, trust_env=not is_loopback(httpx2.URL(url).host))
+            self.http = client_for(url, headers)
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
             raise Unavailable(f"AFTERCHAT_URL, or a proxy or certificate setting, cannot be used: {error}") from None
 
@@ -60,6 +66,7 @@ class Remote:
             return self._read(result_type, response)
 
     def upload(self, caller: Caller, arguments: object, upload: Upload) -> Out:
+        upload = replace(upload, name=file_name(upload.name))
         source = Source(**{name: getattr(upload, name) for name in Source.model_fields})
         with self._posted("upload", chain([_envelope(caller, arguments, source)], upload.pieces)) as response:
             return self._read(Saved, response)
@@ -92,9 +99,10 @@ class Remote:
                 yield answer
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, UnicodeError) as error:
             why = str(error).partition("] ")[2] or str(error) or "it does not answer"
-            raise Unavailable(
-                f"Afterchat at {self.url} cannot be reached: {why}. Check that it is running, and AFTERCHAT_URL."
-            ) from None
+            advice = "Check that it is running, and AFTERCHAT_URL."
+            if "certificate" in why:
+                advice = "For a private certificate, name its file in SSL_CERT_FILE."
+            raise Unavailable(f"Afterchat at {self.url} cannot be reached: {why}. {advice}") from None
         except httpx2.TimeoutException:
             raise Unavailable(
                 f"Afterchat at {self.url} did not answer in {_ANSWER_S} s. Look whether a write was made before "

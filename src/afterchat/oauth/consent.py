@@ -13,6 +13,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 from oauth2_provider.exceptions import FatalClientError, OAuthToolkitError
 from oauth2_provider.http import OAuth2ResponseRedirect
+from oauth2_provider.models import RefreshToken
 from oauth2_provider.oauth2_backends import get_oauthlib_core
 from oauth2_provider.settings import oauth2_settings
 from oauthlib.common import add_params_to_uri
@@ -80,6 +81,10 @@ def authorize(request: HttpRequest) -> HttpResponse:
     except AfterchatError as error:
         return _page(request, caller, asked, chosen, str(error))
     asked.request.user = get_user_model().objects.get_by_natural_key(name)
+    # An earlier token of this agent must not outdo a page that says that it can never write.
+    for earlier in RefreshToken.objects.filter(user=asked.request.user, revoked=None) if asked.only_reads else ():
+        if asked.audience[0] not in earlier.resource:
+            earlier.revoke()
     credentials = {"redirect_uri": asked.redirect_uri, "resource": asked.audience}
     return _redirect(get_oauthlib_core().create_authorization_response(asked.request, ["mcp"], credentials, True)[0])
 
@@ -129,7 +134,8 @@ def _audience(request: HttpRequest) -> list[str]:
 
 
 def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
-    app = (asked.app.name or urlsplit(asked.redirect_uri).hostname or "app")[:30] + " research" * asked.only_reads
+    app = (asked.app.name or urlsplit(asked.redirect_uri).hostname or "app")[:30]
+    app += " research" * (asked.only_reads and "research" not in app.lower())
     name = identity.name_for_app(caller.actor, app, asked.app.client_id)
     for agent in cast(Agents, gateway.call(caller, "list_agents", {})).agents:
         if agent.name == name:

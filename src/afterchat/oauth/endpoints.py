@@ -1,10 +1,12 @@
 """What an app calls by itself: discovery, registration and tokens."""
 
+import base64
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
+from urllib.parse import unquote
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, JsonResponse, QueryDict
@@ -82,6 +84,14 @@ def _tidy() -> None:
         Application.objects.filter(updated__lt=timezone.now() - _UNUSED_FOR, refreshtoken=None, grant=None).delete()
 
 
+def _is_readable(authorization: str) -> bool:
+    scheme, _, given = authorization.partition(" ")
+    try:
+        return scheme != "Basic" or not UNSTORABLE.search(unquote(base64.b64decode(given).decode()))
+    except ValueError:
+        return False
+
+
 def _strict(view: Any) -> Callable[[HttpRequest], HttpResponse]:
     @csrf_exempt
     @require_POST
@@ -94,6 +104,8 @@ def _strict(view: Any) -> Callable[[HttpRequest], HttpResponse]:
             UNSTORABLE.search(one) for _, given in form.lists() for one in given
         ):
             return _failure("invalid_request", "Send the parameters as a form in the body, with no NUL.")
+        if not _is_readable(request.headers.get("Authorization", "")):
+            return _failure("invalid_client", "The Authorization header is malformed.", 401)
         if form.get("grant_type") not in (None, "authorization_code", "refresh_token"):
             return _failure("unsupported_grant_type", "Use authorization_code or refresh_token.")
         request.POST = form  # type: ignore[assignment]

@@ -56,13 +56,20 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
 
 def _section(may: Rights, name: SectionName, records: RecordQuerySet, most: int) -> Section:
     last_comment = (
-        Entry.objects.filter(record=OuterRef("pk")).exclude(kind="instructions").order_by("-number").values("text")[:1]
+        Entry.objects.filter(record=OuterRef("pk"), withdrawn=None)
+        .exclude(kind="instructions")
+        .order_by("-number")
+        .values("text")[:1]
     )
     start = Substr(Coalesce(Subquery(last_comment), "body", output_field=TextField()), 1, _EXCERPT_CHARS)
     page = list(records.brief()[:most])
     excerpts = dict(records.filter(pk__in=[r.pk for r in page]).annotate(start=start).values_list("pk", "start"))
     started = [record.pk for record in page if record.status in STARTED]
-    handovers = Entry.objects.filter(record__in=started, kind="handover").values_list("record").annotate(Max("event"))
+    handovers = (
+        Entry.objects.filter(record__in=started, kind="handover", withdrawn=None)
+        .values_list("record")
+        .annotate(Max("event"))
+    )
     handover_of = dict(handovers) if started else {}
     marks = describe.marks(may, list(handover_of.values()))
     items = [

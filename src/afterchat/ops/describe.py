@@ -256,6 +256,7 @@ def _entry(found: Entry, git: Mark | None) -> EntryOut:
         created_by=found.created_by_id,
         source_author=found.source_author or None,
         purged=not found.salt,
+        withdrawn=bool(found.withdrawn),
         git=git,
     )
 

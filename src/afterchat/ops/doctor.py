@@ -17,7 +17,7 @@ _MOST_NAMED = 10
 def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
     """Check the ledger, its guards, the files' bytes and the indexes. It changes nothing."""
     if rights(caller).readable is not None:
-        raise Forbidden("Checking the store takes the right to read every project. Ask your person to run it.")
+        raise Forbidden("Checking the store takes the right to read every project. Ask the owner to run it.")
     findings = list(_findings())
     return Diagnosis(healthy=all(finding.result != "fail" for finding in findings), findings=findings)
 

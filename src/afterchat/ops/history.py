@@ -87,7 +87,7 @@ def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
 def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:
     """Check the ledger's chain, and every revision and entry against it."""
     if rights(caller).readable is not None:
-        raise Forbidden("Validating the ledger takes the right to read every project. Ask your person to run it.")
+        raise Forbidden("Validating the ledger takes the right to read every project. Ask the owner to run it.")
     return validated(args)
 
 

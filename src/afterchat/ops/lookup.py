@@ -54,7 +54,11 @@ def _no_project(may: Rights) -> str:
     otherwise = "run `afterchat init` in the project's git repository"
     if writable := [key for key in keys if may.writes(key)]:
         hint = (
-            f", or {otherwise}." if may.caller.checkout else ". It has a default only after `afterchat init`, locally."
+            f", or {otherwise}."
+            if may.caller.checkout
+            else "."
+            if may.caller.server
+            else ". In a repository, `afterchat init` gives it a default."
         )
         return f"{start} Pass project (one of {_listed(writable)}){hint}"
     if may.is_person:

@@ -26,7 +26,7 @@ def agent(found: AgentOut) -> str:
 def rights(found: AgentOut) -> str:
     everything = "everything" if found.person == OWNER else f"all that {found.person} reads"
     reads = everything if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
-    return f"writes to {', '.join(found.write) or 'no project by name'}; reads {reads}{'; runs commands' * found.exec}"
+    return f"writes to {', '.join(found.write) or 'no project'}; reads {reads}{'; runs commands' * found.exec}"
 
 
 def key(found: TokenOut) -> str:
@@ -53,7 +53,8 @@ def user(found: UserOut) -> str:
     if found.revoked:
         return f"{found.name}: revoked"
     seen = f"signed in {age(found.last_signed_in_at)}" if found.last_signed_in_at else "never signed in"
-    line = f"{found.name}: {'; '.join([roles(found), seen, *([key(found.key)] if found.key else [])])}"
+    told = [roles(found), *[seen] * (found.has_password is not None), *([key(found.key)] if found.key else [])]
+    line = f"{found.name}: {'; '.join(told)}"
     if isinstance(found, Invited):
         return f"{line}\nThis link signs {found.name} in once, until {lines.when(found.expires_at)}:\n{found.link}"
     return line
@@ -70,11 +71,19 @@ def roles(found: UserOut) -> str:
 def undone(result: Undone) -> str:
     whose = f"{result.agent}'s changes since {lines.when(result.since)}"
     count = lines.count(sum(bool(record.reversed) for record in result.records), "record")
+    count += (
+        f", and {'left' if result.applied else 'leave'} {left}"
+        if (left := sum(not one.reversed for one in result.records))
+        else ""
+    )
     if not any(record.reversed for record in result.records):
         text = [f"Nothing of {whose} is left to reverse."]
     else:
         text = [f"Reversed {whose} in {count}:" if result.applied else f"This would reverse {whose} in {count}:"]
     for record in result.records:
         text.append(f"{record.ref} {lines.clip(record.title, 80)}")
-        text += [*(f"  - {words}" for words in record.reversed), *(f"  stays: {words}" for words in record.kept)]
+        text += [
+            *(f"  {'done:' if result.applied else '-'} {words}" for words in record.reversed),
+            *(f"  stays: {words}" for words in record.kept),
+        ]
     return "\n".join([*text, *result.notices])

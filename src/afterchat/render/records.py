@@ -88,6 +88,7 @@ def _entry(entry: EntryOut) -> str:
     text = "(purged)" if entry.purged else entry.text
     moved = f" ({work.mark(entry.git)})" if entry.git else ""
     kind = "instructions for one run" if entry.kind == "instructions" else entry.kind
+    kind = f"withdrawn {kind}" if entry.withdrawn else kind
     if entry.git and entry.git.worked_on:
         text += f"\nChanged by then: {lines.clip(', '.join(entry.git.worked_on), 600)}"
     return f"{entry.ref} {kind} by {author}, {lines.when(entry.created_at)}{moved}:\n{text}"

@@ -179,6 +179,8 @@ def _validation(book: Runbook, checks: list[_Block]) -> list[_Block]:
             else "so it closes unverified"
         )
         told += f" There is no verify command, {lack}."
+    elif not book.here:
+        told += " That command cannot be run without a checkout, so from here finish as partial, with a next_action."
     told += " Someone else then reviews each criterion." * policy.require_review
     criteria = "\n".join(f"{one.number}. {one.text}" for one in task.acceptance)
     return [_Block(told), *[_Block(f"Acceptance criteria:\n{criteria}", task.ref)] * bool(criteria), *checks]

@@ -53,7 +53,7 @@ _FACTS: dict[str, Check] = {
     ),
     **dict.fromkeys(("agent", "user", "holder"), _matching(refs.ACTOR_NAME)),
     **dict.fromkeys(("write", "read", "admin", "writer", "reader"), _list_of(_matching(refs.KEY))),
-    "exec": lambda value: value is True,
+    **dict.fromkeys(("exec", "partial"), lambda value: value is True),
     **dict.fromkeys(("first", "last", "steps_from"), lambda value: type(value) is int),
 }
 
@@ -99,7 +99,8 @@ KINDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
     **dict.fromkeys(("sign_in_link_issued", "password_set"), ("user",)),
     # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.
-    "undone": ("agent", "first", "last", "steps_from"),
+    # With `partial`, some are left for a later undo.
+    "undone": ("agent", "first", "last", "steps_from", "partial"),
 }
 
 # The event that records each kind of entry.

@@ -60,7 +60,9 @@ def _new_key(text: str) -> str:
 def _actor_name(text: str) -> str:
     name = text.strip().lower()
     if not re.fullmatch(refs.ACTOR_NAME, name):
-        raise ValueError(f"{quoted(text)} cannot be a name. Use up to 64 of a-z, 0-9, '.', '_' and '-': codex-shop.")
+        raise ValueError(
+            f"{quoted(text)} cannot be a name. Use up to 64 of a-z, 0-9, '.', '_' and '-': ada, or codex-shop."
+        )
     return name
 
 

@@ -43,7 +43,7 @@ class UserOut(Out):
     is_owner: bool
     roles: dict[str, Role] = Field(description="By project, of those that the caller may read.")
     exec: bool
-    has_password: bool
+    has_password: bool | None = Field(description="This and the next two are told only to them and to the owner.")
     last_signed_in_at: datetime | None
     key: TokenOut | None = Field(description="Their token, if they have one.")
     revoked: bool

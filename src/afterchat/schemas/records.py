@@ -96,6 +96,7 @@ class EntryOut(Out):
     created_by: str
     source_author: str | None
     purged: bool
+    withdrawn: bool = Field(False, description="Whether a person has undone the work of the agent that wrote it.")
     git: Mark | None = Field(None, description="Of a handover or a finish's report.")
 
     def state_and_next(self) -> tuple[str, str]:

@@ -4,10 +4,11 @@ from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from afterchat.errors import Invalid
+from afterchat.errors import Invalid, NotFound
 from afterchat.render import actors
+from afterchat.schemas.limits import PAGE_ITEMS
 from afterchat.web import sign_in
 from afterchat.web.calls import call, server_of
 
@@ -43,6 +44,41 @@ def token(request: HttpRequest) -> HttpResponse:
         call(request, "revoke_token")
         return redirect("/account")
     return _page(request, token=call(request, "issue_token", expires="90d").token)
+
+
+@require_http_methods(["GET", "POST"])
+@login_required
+def agent(request: HttpRequest, name: str) -> HttpResponse:
+    if not (
+        found := next(
+            (one for one in call(request, "list_agents").agents if one.name == name and not one.revoked), None
+        )
+    ):
+        raise NotFound("You have no such agent.")
+    if request.method == "GET":
+        context = {
+            "agent": found,
+            "key": actors.key(found.key) if found.key else "it has no token",
+            "chosen": {"read_all": found.reads_all, "read": found.read, "write": found.write},
+            "projects": call(request, "list_items", type="project", limit=PAGE_ITEMS).items,
+        }
+        return render(request, "agent.html", context)
+    write, reads_all = request.POST.getlist("write"), "read_all" in request.POST
+    read = [] if reads_all else request.POST.getlist("read")
+    granted = {
+        "write": [*{*write} - {*found.write}],
+        "read": [*{*read} - {*found.read}],
+        "read_all": reads_all > found.reads_all,
+    }
+    taken = {
+        "write": [*{*found.write} - {*write}],
+        "read": [] if reads_all else [*{*found.read, *found.write} - {*read, *write}],
+        "read_all": reads_all < found.reads_all,
+    }
+    for operation, rights in (("grant_agent", granted), ("revoke_agent", taken)):
+        if any(rights.values()):
+            call(request, operation, name=name, **rights)
+    return redirect("/account")
 
 
 @require_POST

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods
 
-from afterchat.errors import NotFound
+from afterchat.errors import NotFound, TooMany
 from afterchat.ops.actors import identity
 from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
@@ -25,9 +25,13 @@ _BY_LINK, _BY_LINK_S = "by_link", 3600
 def checked(request: HttpRequest, name: str, password: str) -> AbstractBaseUser | None:
     """An attempt counts before it is judged, so that many at once do not all get through."""
     name, address = name.strip().lower()[:100], network_of(request.META.get("REMOTE_ADDR", ""))
-    _FROM_AN_ADDRESS.count(address)
-    _OF_A_NAME_THERE.count(address, name)
-    _OF_A_NAME.count(name)
+    try:
+        _FROM_AN_ADDRESS.count(address)
+        _OF_A_NAME_THERE.count(address, name)
+        _OF_A_NAME.count(name)
+    except TooMany as error:
+        error.args = (f"{error} A sign-in link from the owner works at once.",)
+        raise
     if UNSTORABLE.search(name) or not (person := auth.authenticate(request, name=name, password=password)):
         return None
     _OF_A_NAME_THERE.forget(address, name)
@@ -51,10 +55,12 @@ def with_password(request: HttpRequest) -> HttpResponse:
 def with_link(request: HttpRequest, secret: str) -> HttpResponse:
     if not (person := identity.redeem(secret)):
         raise NotFound(
-            "This link has been used, or has expired. On the server's machine, `afterchat user link NAME` prints "
-            "a new one."
+            "This link has been used, or has expired. The owner can print a new one on the server's machine: "
+            "afterchat user link NAME"
         )
     response = _signed_in(request, person, request.COOKIES.get(_NEXT_COOKIE, ""))
+    _OF_A_NAME_THERE.forget(network_of(request.META.get("REMOTE_ADDR", "")), person.get_username())
+    _OF_A_NAME.forget(person.get_username())
     request.session[_BY_LINK] = time.time()
     return response
 

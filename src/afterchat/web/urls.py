@@ -12,5 +12,6 @@ urlpatterns = [
     path("account", account.account),
     path("account/password", account.password),
     path("account/token", account.token),
+    path("account/agents/<name>", account.agent),
     path("account/revoke", account.revoke),
 ]

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 from django.utils import timezone
@@ -81,3 +82,13 @@ def test_reading_is_narrowed_and_widened_without_a_new_token(codex, owner):
     assert "--write GLOBAL" in codex.refused("create_note", project="GLOBAL", title="x")
     owner.grant_agent(name="codex", read_all=True)
     assert codex.listed(type="project") == ["FARM", "GLOBAL", "SHOP"]
+
+
+def test_neither_an_old_link_nor_old_rights_come_with_a_name(codex, owner):
+    signed = codex.sign_upload(project="SHOP").url.rpartition("/")[2]
+    owner.revoke_token(name="codex")
+    assert "afterchat agent token codex" in owner.refused("add_agent", name="codex", read="FARM")
+    owner.revoke_agent(name="codex")
+    owner.add_agent(name="codex", write="SHOP")
+    with pytest.raises(Unauthorized, match="revoked"):
+        gateway.signed_for("upload", unquote(signed))

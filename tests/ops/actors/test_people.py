@@ -102,3 +102,10 @@ def test_the_commands_add_list_and_revoke(owner):
     afterchat("user", "revoke", "ada", "--as-owner")
     assert afterchat("user", "list").stdout.startswith("ada: revoked\nowner: every right")
     assert "user_added ada (admin SHOP; reader FARM; as owner)" in afterchat("history").stdout
+
+
+def test_an_admin_learns_nothing_of_a_members_account_and_the_member_may_leave(owner):
+    ada, bo = owner.new_person("ada", admin="SHOP"), owner.new_person("bo")
+    told = ada.grant_user(name="bo", reader="SHOP")
+    assert (told.roles, told.has_password, told.key) == ({"SHOP": "reader"}, None, None)
+    assert bo.revoke_user(name="bo", reader="SHOP").roles == {}

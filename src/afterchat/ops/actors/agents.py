@@ -9,7 +9,7 @@ from afterchat.ops.actors import tokens
 from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, Granted, ListAgents, NewAgent
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Actor, Token
+from afterchat.store.models import Actor, Event, Token
 
 
 def add_agent(caller: Caller, args: AgentRights) -> NewAgent:
@@ -19,10 +19,11 @@ def add_agent(caller: Caller, args: AgentRights) -> NewAgent:
         may.require_person("add an agent")
         agent = _named(tokens.person_meant(may, args.person).name, args.name)
         # One that is revoked, or that only named itself after its MCP client, has no token, and can be given one.
-        if agent.tokens.exists():
+        was_added = Event.objects.filter(kind="agent_added", facts__agent=agent.name).exclude(actor=agent.name)
+        if agent.tokens.exists() or (agent.is_active and was_added.exists()):
             raise Conflict(
                 f"The agent {args.name} exists. Widen its rights with `afterchat agent grant {args.name}`, or "
-                f"replace its token with `afterchat agent token {args.name}`."
+                f"give it a new token with `afterchat agent token {args.name}`."
             )
         _admit(write, agent, args, reads_all=args.read_all or not args.read)
         token = Token.issue(agent, Token.Purpose.BEARER, args.expires)

@@ -32,6 +32,11 @@ def holder_of(token: str) -> Holder:
         return _used(*row)
     if token.startswith(APP_TOKEN_PREFIX):
         raise Unauthorized("An app's token is good only for MCP. For the API, `afterchat agent add` prints one.")
+    if token:
+        raise Unauthorized(
+            "This token is revoked, replaced or mistyped. `afterchat agent token NAME` prints an agent's new one, and "
+            "`afterchat user token` a person's."
+        )
     raise Unauthorized(
         "This needs a valid token, sent as `Authorization: Bearer TOKEN`. "
         "On the server's machine, `afterchat agent add NAME --write KEY` prints one."

@@ -55,7 +55,7 @@ def revoke_user(caller: Caller, args: Roles) -> UserOut:
         may = rights(caller)
         if is_whole := not (args.by_project() or args.exec):
             may.require_owner("revoke a person")
-        person = _member(may, args)
+        person = _member(may, args, is_leaving=args.name == may.person)
         person.grants.filter(project__in=args.admin).update(administers=False)
         person.grants.filter(project__in=args.writer).update(administers=False, writes=False)
         person.grants.filter(project__in=args.reader).delete()
@@ -110,11 +110,13 @@ def set_password(caller: Caller, args: SetPassword) -> UserOut:
         return _describe(may, person)
 
 
-def _member(may: Rights, args: Roles) -> Actor:
+def _member(may: Rights, args: Roles, *, is_leaving: bool = False) -> Actor:
     may.require_person("change a person's roles")
     for key in args.by_project():
-        may.require_admin(lookup.project(may, key).key, "change its roles")
-    if args.exec:
+        lookup.project(may, key)
+        if not is_leaving:
+            may.require_admin(key, "change its roles")
+    if args.exec and not is_leaving:
         may.require_owner("say who runs commands")
     if not (person := Actor.objects.filter(name=args.name, person=None, is_active=True).first()):
         raise NotFound(f"No person is named {args.name}. The owner adds one with `afterchat user add {args.name}`.")
@@ -144,14 +146,15 @@ def _invited(write: Write, may: Rights, person: Actor) -> Invited:
 
 def _describe(may: Rights, person: Actor) -> UserOut:
     grants = sorted(person.grants.all(), key=lambda grant: grant.project_id)
+    is_open = may.is_owner or may.person == person.name
     return UserOut(
         name=person.name,
         is_owner=person.is_owner,
         roles={grant.project_id: grant.role for grant in grants if may.reads(grant.project_id)},
         exec=person.executes or person.is_owner,
-        has_password=person.has_usable_password(),
-        last_signed_in_at=person.last_login,
-        key=tokens.describe(person),
+        has_password=person.has_usable_password() if is_open else None,
+        last_signed_in_at=person.last_login if is_open else None,
+        key=tokens.describe(person) if is_open else None,
         revoked=not person.is_active,
         created_at=person.created_at,
     )

@@ -20,7 +20,7 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import NewFile, SignDownload, SignedLink, file_name
 from afterchat.schemas.uploads import Download
 from afterchat.store import blobs
-from afterchat.store.models import SigningKey
+from afterchat.store.models import Actor, SigningKey
 
 _MINUTES = limits.SIGNED_LINK_S // 60
 
@@ -68,8 +68,15 @@ def _signer(purpose: str) -> signing.TimestampSigner:
     return signing.TimestampSigner(key=SigningKey.objects.get().secret, salt=purpose, sep=".", fallback_keys=[])
 
 
+def _era(actor: str) -> str:
+    """It changes when the actor is revoked, so that a name which comes back does not bring its links back."""
+    stored = Actor.objects.filter(name=actor).values_list("password", flat=True).first()
+    return _signer("era").signature(stored or "")[:8]
+
+
 def _link(caller: Caller, purpose: str, arguments: dict[str, Any]) -> SignedLink:
-    signed = _signer(purpose).sign_object([caller.actor, {name: one for name, one in arguments.items() if one}])
+    given = {name: one for name, one in arguments.items() if one}
+    signed = _signer(purpose).sign_object([caller.actor, _era(caller.actor), given])
     return SignedLink(
         url=f"{caller.server or ''}/api/{purpose}s/{quote(signed)}",
         expires_at=timezone.now() + timedelta(seconds=limits.SIGNED_LINK_S),
@@ -79,9 +86,11 @@ def _link(caller: Caller, purpose: str, arguments: dict[str, Any]) -> SignedLink
 def signed_for(purpose: str, signed: str) -> tuple[str, dict[str, Any]]:
     """Who made a link, and its arguments. That actor's rights are asked again at each use."""
     try:
-        actor, arguments = _signer(purpose).unsign_object(signed, max_age=limits.SIGNED_LINK_S)
+        actor, *era, arguments = _signer(purpose).unsign_object(signed, max_age=limits.SIGNED_LINK_S)
     except signing.SignatureExpired:
         raise Unauthorized(f"This link has expired: one lasts {_MINUTES} minutes. Ask for a new one.") from None
     except signing.BadSignature:
         raise Unauthorized("This link is not valid. Copy it whole, or ask for a new one.") from None
+    if era != [_era(actor)]:
+        raise Unauthorized("This link is no longer valid: whoever made it has been revoked. Ask for a new one.")
     return actor, arguments

@@ -1,6 +1,6 @@
 """A record's own fields as they would be without an agent's revisions."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from afterchat.ops.undo import merge
@@ -10,54 +10,86 @@ from afterchat.store import splices
 from afterchat.store.models import Event, Record
 from afterchat.store.splices import State
 
-_TEXTS = ("body", "context", "direction")
+_TEXTS, _LISTS = ("body", "context", "direction"), ("tags", "acceptance")
+
+
+@dataclass
+class _Edit:
+    """An unbroken run of the agent's revisions."""
+
+    first: int
+    before: State
+    after: State
+
+
+@dataclass
+class _Others:
+    """The last revision in which somebody else set a field, added or removed an item, or left a text just so."""
+
+    last: dict[tuple[str, object], int] = field(default_factory=dict)
+
+    def note(self, number: int, before: State, after: State) -> None:
+        for name in (name for name in before if before[name] != after[name]):
+            if name in _LISTS:
+                marks: set[object] = {*map(_words, before[name])} ^ {*map(_words, after[name])}
+            else:
+                marks = {hash(after[name]) if name in _TEXTS else None}
+            # A reason belongs to its status.
+            self.last |= {(name.replace("reason", "status"), mark): number for mark in marks}
+
+    def since(self, edit: _Edit, name: str, mark: object = None) -> bool:
+        return self.last.get((name.replace("reason", "status"), mark), 0) > edit.first
 
 
 def without(record: Record, past: Past) -> tuple[State, dict[str, int]]:
     """And the fields in which some of its edit stays, each with the revision that came before that edit."""
-    state, kept = splices.state_of(record), {}
-    later = [(event.facts.get("revision", 0), event.facts.get("fields", ["status"])) for event in past.theirs]
-    for first, before, after in reversed(list(_runs(record, _revisions(past.mine)))):
-        touched = {name for number, names in later if number > first for name in names}
-        # A reason belongs to its status.
-        touched |= {"reason"} if "status" in touched else {"status"} if "reason" in touched else set()
-        for name in state:
-            if before[name] != after[name]:
-                state[name], is_whole = _reversed(name, before[name], after[name], state[name], name in touched)
-                if not is_whole:
-                    kept[name] = first - 1
+    (edits, others), state, kept = _replayed(record, past), splices.state_of(record), {}
+    for edit in reversed(edits):
+        for name in (name for name in state if edit.before[name] != edit.after[name]):
+            state[name], is_whole = _reversed(name, edit, state[name], others)
+            if not is_whole:
+                kept[name] = edit.first - 1
     return state, kept
 
 
-def _revisions(events: list[Event]) -> set[int]:
-    return {1 if "note_digest" in event.facts else event.facts.get("revision", 0) for event in events}
+def _revision(event: Event) -> int:
+    return 1 if "note_digest" in event.facts else int(event.facts.get("revision", 0))
 
 
-def _runs(record: Record, mine: set[int]) -> Iterator[tuple[int, State, State]]:
-    """Each unbroken run of these revisions, as one edit. One that made the record has nothing to go back to."""
-    first, before, previous = 0, State(), State()
-    for number, state in enumerate(splices.states(record, max(mine, default=0)), 1):
-        if number in mine and not first:
-            first, before = number, previous
-        if first and number + 1 not in mine:
-            if before:
-                yield first, before, state
-            first = 0
+def _replayed(record: Record, past: Past) -> tuple[list[_Edit], _Others]:
+    mine, theirs = {*map(_revision, past.mine)} - {0}, {*map(_revision, past.theirs)}
+    edits, others, previous = list[_Edit](), _Others(), State()
+    for number, state in enumerate(splices.states(record, record.revision if mine else 0), 1):
+        if number in mine and number - 1 in mine:
+            edits[-1].after = state
+        elif number in mine:
+            edits.append(_Edit(number, previous, state))
+        elif number in theirs:
+            others.note(number, previous, state)
         previous = state
+    # Taking a claim over makes no revision, and rests on the status all the same.
+    claimed = max((event.number for event in past.theirs if event.kind == "task_started"), default=0)
+    reached = max((_revision(event) + 1 for event in past.mine if event.number < claimed), default=0)
+    others.last["status", None] = max(others.last.get(("status", None), 0), reached)
+    # An edit that made the record has nothing to go back to.
+    return [edit for edit in edits if edit.before], others
 
 
-def _reversed(name: str, before: Any, after: Any, now: Any, is_touched: bool) -> tuple[Any, bool]:
+def _words(item: Any) -> str:
+    return str(item["text"] if isinstance(item, dict) else item)
+
+
+def _reversed(name: str, edit: _Edit, now: Any, others: _Others) -> tuple[Any, bool]:
+    before, after = edit.before[name], edit.after[name]
     if name in _TEXTS:
+        if others.since(edit, name, hash(before)):
+            return now, True  # Somebody has put it back already.
         text, is_whole = merge.without_edit(before, after, now)
         return (text, is_whole) if len(text.encode()) <= limits.TEXT_BYTES else (now, False)
-    if name in ("tags", "acceptance"):
-        lost = [one for one in before if one not in after and one not in now]
-        if name == "acceptance":
-            # Written again, a criterion has a new number.
-            lost = [one for one in lost if all(one["text"] != other["text"] for other in now if other not in after)]
-        items = [one for one in now if one in before or one not in after] + lost
-        if name == "tags":
-            return (sorted(items), True) if len(items) <= limits.TAGS else (now, False)
-        items.sort(key=lambda one: before.index(one) if one in before else len(before))
-        return (items, True) if len(items) <= limits.CRITERIA else (now, False)
-    return (before, True) if now == after and not is_touched else (now, now == before)
+    if name in _LISTS:
+        theirs = [one for one in (*before, *after) if others.since(edit, name, _words(one))]
+        items = [one for one in now if one in before or one not in after or one in theirs]
+        items += [one for one in before if one not in (*after, *now, *theirs)]
+        items.sort(key=None if name == "tags" else lambda one: before.index(one) if one in before else len(before))
+        return (items, True) if len(items) <= (limits.TAGS if name == "tags" else limits.CRITERIA) else (now, False)
+    return (before, True) if now == after and not others.since(edit, name) else (now, now == before)

@@ -33,17 +33,23 @@ def _merged(versions: list[list[str]], margin: int) -> tuple[list[str], bool]:
     before, after, now = versions
     theirs = _hunks(after, now)
     wanted = [hunk for hunk in _hunks(after, before) if hunk not in theirs]
-    free = [
-        hunk
-        for hunk in wanted
-        if not any(hunk.start - margin < other.end and other.start - margin < hunk.end for other in theirs)
-    ]
+    free = [hunk for hunk in wanted if not any(_clash(hunk, other, margin) for other in theirs)]
     merged, at = list[str](), 0
     # Where both insert at one place, the older words come first.
     for hunk in sorted(free + theirs, key=lambda one: (one.start, one.end)):
         merged += after[at : hunk.start] + hunk.put
         at = hunk.end
     return merged + after[at:], len(free) == len(wanted)
+
+
+def _clash(ours: _Hunk, theirs: _Hunk, margin: int) -> bool:
+    if ours.start - margin < theirs.end and theirs.start - margin < ours.end:
+        return True
+    if ours.start > theirs.end or theirs.start > ours.end:
+        return False
+    # Somebody who writes much the same in the same place has put it back in their own words.
+    old, new = (set(re.findall(r"\w+", " ".join(hunk.put).lower())) for hunk in (ours, theirs))
+    return bool(old) and len(old & new) > len(old) / 2
 
 
 def _hunks(base: list[str], other: list[str]) -> list[_Hunk]:

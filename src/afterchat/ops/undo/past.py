@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from afterchat.ops import history
+from afterchat.store.ledger import Write
 from afterchat.store.models import Event, FormerRef, Record
 
 _BATCH = 500
@@ -24,12 +26,28 @@ def records_named(refs: Iterable[str]) -> dict[str, int]:
     return found
 
 
+class Step(NamedTuple):
+    words: str
+    # None for what stays as it is.
+    take: Callable[[Write], object] | None = None
+    # Whether somebody with more rights could take it.
+    is_barred: bool = False
+
+    @classmethod
+    def barred(cls, words: str, why: str) -> "Step":
+        return cls(f"you cannot {words}: {why}", is_barred=True)
+
+
 @dataclass
 class Past:
     """Oldest first. What an undo has reversed is in neither list, and nor are that undo's own steps."""
 
     mine: list[Event]
     theirs: list[Event]
+
+    @property
+    def made_it(self) -> bool:
+        return any(event.kind.endswith("_created") or "note_digest" in event.facts for event in self.mine)
 
     def last_word(self, is_about: Callable[[Event], bool]) -> tuple[Event | None, bool]:
         """The agent's first event on a matter that nobody has touched since, and whether others overruled it."""
@@ -51,7 +69,7 @@ class Window:
         self.record_of = records_named([*map(subject, self.events), *(event.ref for event in undone)])
         self.steps = {n for event in undone for n in range(event.facts["steps_from"], event.number + 1)}
         self.reversed: defaultdict[int | None, list[Event]] = defaultdict(list)
-        for event in undone:
+        for event in (event for event in undone if not event.facts.get("partial")):
             self.reversed[self.record_of[event.ref]].append(event)
 
     def records(self) -> list[int]:

@@ -1,62 +1,53 @@
 """The steps that reverse an agent's changes to one record. Making them writes nothing, so they are the preview too."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple, cast
 
-from django.db.models import Q
-
-from afterchat.errors import Refused
 from afterchat.ops import citations, links, lookup, records, revisions
 from afterchat.ops.access import Rights
-from afterchat.ops.undo import fields
-from afterchat.ops.undo.past import Past, Window
+from afterchat.ops.undo import fields, link_steps
+from afterchat.ops.undo.past import Past, Step, Window
 from afterchat.ops.work import claims, guard
-from afterchat.schemas.citations import place as place_in
-from afterchat.schemas.vocabulary import Relation
 from afterchat.store import splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
-from afterchat.store.models import Event, Link, Record
+from afterchat.store.models import Record
 from afterchat.store.splices import State
 
-_LINKING = ("linked", "unlinked")
-_NOUNS = {"commented": "comment", "task_finished": "report"}
-
-
-class Step(NamedTuple):
-    words: str
-    # None for what stays as it is.
-    take: Callable[[Write], object] | None = None
+_MOST_NAMED = 10
 
 
 def of(may: Rights, window: Window, record: Record, past: Past) -> Iterator[Step]:
-    made_it = any(event.kind.endswith("_created") or "note_digest" in event.facts for event in past.mine)
-    if made_it and not (why := _why_needed(window, record, past)):
-        yield from _claim(record, past)
-        # Its other links are hidden with it.
-        yield from (step for step, is_return in _links(may, record, past) if is_return)
+    removals, returns = link_steps.of(may, record, past)
+    if past.made_it and not (why := _why_needed(window, record, past)):
+        # The links that it made are hidden with it.
+        yield from (*_claim(record, past), *returns)
         if not record.deleted_at:
             yield Step("delete it, as the agent made it", partial(_delete, may, record))
         return
-    if made_it:
+    if past.made_it:
         yield Step(f"the agent made it, but {why}")
     yield from _deletion(may, record, past)
-    yield from _fields(may, record, past)
-    yield from _claim(record, past)
-    yield from (step for step, _ in _links(may, record, past))
+    wanted, kept = fields.without(record, past)
+    yield from _fields(may, record, wanted, kept)
+    yield from (*_claim(record, past), *removals, *returns)
     yield from _review(may, record, past)
-    yield from _place(may, record, past)
-    yield from _lasting(past)
+    yield from _place(may, record, past, wanted.get("status", ""))
+    yield from _timeline(record, past)
 
 
 def _why_needed(window: Window, record: Record, past: Past) -> str | None:
     if past.theirs:
         return "others have changed or linked it since"
-    citing = Record.objects.live().brief().filter(pk__in=record.links_in.exclude(place="").values("source"))
-    # Where only the agent has been at work, its citation goes before the file does.
-    return "others cite it" if any(one.theirs or not one.mine for one in map(window.past, citing)) else None
+    naming = record.links_in.filter(relation__in=("mention", "cites"))
+    for source in Record.objects.live().brief().filter(pk__in=naming.values("source")):
+        # Where only the agent has been at work, its words go before this does, unless they are on a timeline.
+        if (its := window.past(source)).theirs or not its.mine:
+            return "others cite or mention it"
+        is_cited = naming.filter(source=source).exclude(place="").exists()
+        if is_cited and not its.made_it and source.entries.filter(text__icontains=record.ref).exists():
+            return f"the timeline of {source.ref} cites it" if source.project_id == record.project_id else "it is cited"
+    return None
 
 
 def _delete(may: Rights, record: Record, write: Write) -> None:
@@ -75,14 +66,20 @@ def _deletion(may: Rights, record: Record, past: Past) -> Iterator[Step]:
             yield Step("delete it again", partial(_delete, may, record))
 
 
-def _fields(may: Rights, record: Record, past: Past) -> Iterator[Step]:
+def _fields(may: Rights, record: Record, wanted: State, kept: dict[str, int]) -> Iterator[Step]:
     now = splices.state_of(record)
-    wanted, kept = fields.without(record, past)
+    judged: State = {
+        name: now[name] for name in ("status", "reason", "acceptance") if name in now and wanted[name] != now[name]
+    }
+    # Or a task could be closed where nothing is checked, and be undone into a project that does check.
+    if judged and guard.takes_an_admin(may, record, record.project, wanted["status"]):
+        yield Step.barred(f"put back {', '.join(judged)}", f"that takes an admin of {record.project_id}")
+        wanted |= judged
     if changed := [name for name in now if wanted[name] != now[name]]:
         named = [f"{name} {wanted[name]}" if name in ("status", "priority", "kind") else name for name in changed]
         yield Step(f"put back {', '.join(named)}", partial(_set_fields, may, record, wanted))
     for name, revision in kept.items():
-        yield Step(f"others have changed the same {name} since; revision {revision} has what it was before")
+        yield Step(f"what others have changed since in its {name}; revision {revision} has what it was before")
 
 
 def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> None:
@@ -103,69 +100,37 @@ def _claim(record: Record, past: Past) -> Iterator[Step]:
         yield Step("release its claim", lambda write: record.runs.filter(ending="").update(live_until=write.now))
 
 
-def _links(may: Rights, record: Record, past: Past) -> list[tuple[Step, bool]]:
-    """Each with whether it brings a link back. Those come last, since a link that goes may be in their way."""
-    steps, refs = [], record.all_refs()
-    for named, relation, where in dict.fromkeys(
-        (one.target, one.facts["relation"], one.facts.get("range")) for one in past.mine if one.kind in _LINKING
-    ):
-        if not (other := lookup.find(may, named)) or other.purged_at:
-            continue
-        ends = {*refs, *other.all_refs()}
-        event, _ = past.last_word(partial(_is_about, ends, relation, where))
-        same = Q(source=record, target=other) | (Q(source=other, target=record) if relation == "related" else Q())
-        place = _cited_place(refs, other, where) if relation == "cites" else ""
-        existing = Link.objects.filter(same, relation=relation, place=place)
-        words = f"its link {relation} {other.ref}{place}"
-        if event and event.kind == "linked" and existing.exists():
-            steps.append((Step(f"remove {words}", partial(links.remove, may=may, links=existing)), False))
-        elif event and event.kind == "unlinked" and not existing.exists():
-            steps.append((Step(f"put back {words}", partial(_link, may, record, relation, other, place)), True))
-    return sorted(steps, key=lambda step: step[1])
-
-
-def _is_about(ends: set[str], relation: str, where: str | None, event: Event) -> bool:
-    is_alike = event.kind in _LINKING and (event.facts["relation"], event.facts.get("range")) == (relation, where)
-    return is_alike and {event.ref, event.target} <= ends
-
-
-def _cited_place(refs: list[str], file: Record, where: str | None) -> str:
-    """The ledger holds no names, and only the event that made a citation has its member's number."""
-    made = Event.objects.filter(ref__in=refs, target__in=file.all_refs(), kind="linked", facts__relation="cites")
-    number = next((one.facts.get("member") for one in made.order_by("-number") if one.facts.get("range") == where), 0)
-    member = file.file.parts.filter(number=number - 1).values_list("name", flat=True).first() if number else ""
-    return place_in(member or "") + (f"#{where}" if where else "")
-
-
-def _link(may: Rights, record: Record, relation: str, other: Record, place: str, write: Write) -> None:
-    if relation == "cites":
-        links.cite(write, record, citations.target(may, other.ref + place, live=False))
-    elif relation == "parent" and record.links_out.filter(relation="parent").exists():
-        raise Refused("It has been given another parent since.")
-    else:
-        links.add(write, may, record, cast(Relation, relation), other)
-
-
 def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     event, _ = past.last_word(lambda one: one.kind == "review_required")
     if event and event.facts["required"] and record.needs_review:
-        yield Step("take back its demand for a review", lambda write: guard.set_review(write, may, record, False))
+        words = "take back its demand for a review"
+        if may.administers(record.project_id):
+            yield Step(words, lambda write: guard.set_review(write, may, record, False))
+        else:
+            yield Step.barred(words, f"that takes an admin of {record.project_id}")
 
 
-def _place(may: Rights, record: Record, past: Past) -> Iterator[Step]:
+def _place(may: Rights, record: Record, past: Past, status: str) -> Iterator[Step]:
     event, is_overruled = past.last_word(lambda one: one.kind == "moved")
     if is_overruled:
         yield Step("the agent moved it, but others have moved it since")
-    elif event and (key := event.target.partition("-")[0]) != record.project_id and may.reads(key):
-        yield Step(
-            f"move it back to {key}", lambda write: records.move(write, record, lookup.project_to_write(may, key))
-        )
+    elif event and (key := event.target.partition("-")[0]) != record.project_id:
+        if not may.writes(key):
+            yield Step.barred("move it back", "you may not write where it was")
+        elif guard.takes_an_admin(may, record, project := lookup.project(may, key), status):
+            yield Step.barred(f"move it back to {key}", f"that takes an admin of {key}")
+        else:
+            yield Step(f"move it back to {key}", lambda write: records.move(write, record, project))
 
 
-def _lasting(past: Past) -> Iterator[Step]:
-    entries = Counter(_NOUNS.get(event.kind, event.kind) for event in past.mine if "entry" in event.facts)
-    if entries:
-        counted = ", ".join(f"{noun} ({count})" for noun, count in entries.items())
-        yield Step(f"its timeline is never edited, and keeps: {counted}")
+def _timeline(record: Record, past: Past) -> Iterator[Step]:
+    numbers = [event.facts["entry"] for event in past.mine if "entry" in event.facts]
+    standing = record.entries.filter(number__in=numbers, withdrawn=None).exclude(salt="").order_by("number")
+    if found := list(standing.values_list("number", "kind")):
+        named = ", ".join(f"{record.ref}.{number} ({kind})" for number, kind in found[:_MOST_NAMED])
+        rest = f" and {len(found) - _MOST_NAMED:,} more" * (len(found) > _MOST_NAMED)
+        yield Step(f"withdraw {named}{rest}", lambda write: standing.update(withdrawn=True))
+    for name in {event.facts["takeover"] for event in past.mine if "takeover" in event.facts} - {past.mine[0].actor}:
+        yield Step(f"it took the claim from {name}, who must start again")
     if any(event.kind == "task_reordered" for event in past.mine):
         yield Step("its place in the queue, which has no history")

@@ -1,3 +1,5 @@
+from typing import Any
+
 from afterchat.errors import Forbidden, NotFound, Refused
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import agents
@@ -28,6 +30,11 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
             found.append(_record(may, window, pk, None))
     made = [event.ref for event in window.events if event.kind == "project_created" and may.reads(event.ref)]
     notices = [f"The projects that it made stay: {', '.join(made)}."] if made else []
+    if bound := {event.ref for event in window.events if event.kind == "project_bound" and may.reads(event.ref)}:
+        notices.append(
+            f"The repositories that it bound to {', '.join(sorted(bound))} stay so. In one that should not be, run "
+            "`afterchat init KEY --rebind`."
+        )
     if agent.is_active and any(found):
         notices.append(f"{agent.name} still has its rights. `afterchat agent revoke {agent.name}` stops it.")
     records = [one for one in found if one]
@@ -44,21 +51,22 @@ def _record(may: Rights, window: Window, pk: int, write: Write | None) -> Undone
     if not may.writes(record.project_id):
         result.kept.append(f"all of it, as you may not write to {record.project_id}")
         return result
-    first_step = write.head.number + 1 if write else 0
+    first_step, is_partial = write.head.number + 1 if write else 0, False
     for step in list(steps.of(may, window, record, past)):
         try:
             if write and step.take:
                 step.take(write)
         except (Refused, Forbidden, NotFound) as error:  # Each comes before its step writes anything.
             result.kept.append(f"could not {step.words}: {error}")
+            is_partial = True
         else:
             (result.reversed if step.take else result.kept).append(step.words)
+            is_partial |= step.is_barred
     if write and result.reversed:
         Record.objects.filter(pk=pk).update(updated_at=write.now, updated_by=write.caller.actor)
-        first, last = past.mine[0], past.mine[-1]
-        write.event(
-            "undone", record.ref, agent=first.actor, first=first.number, last=last.number, steps_from=first_step
-        )
+        facts: dict[str, Any] = {"first": past.mine[0].number, "last": past.mine[-1].number, "steps_from": first_step}
+        facts |= {"partial": True} if is_partial else {}
+        write.event("undone", record.ref, agent=past.mine[0].actor, **facts)
         window.steps.update(range(first_step, write.head.number + 1))
     result.ref, result.title = record.ref, record.title
     return result if result.reversed or result.kept else None

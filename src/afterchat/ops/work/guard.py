@@ -22,6 +22,11 @@ def _skips(policy: Policy, status: str) -> bool:
     )
 
 
+def takes_an_admin(may: Rights, task: Record, project: Project, status: str) -> bool:
+    """To have this status there without going through the checks."""
+    return not may.administers(project.key) and _skips(describe.policy(project, task), status)
+
+
 def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
     """Call it before the task is saved. Returns whether a person has overridden a check."""
     policy = describe.policy(task.project, task)

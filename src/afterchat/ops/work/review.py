@@ -50,7 +50,10 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
 def _require_independent(caller: Caller, task: Record) -> None:
     if task.status != "review":
         raise Refused(f"{task.ref} is {task.status}, and only a task in review is judged. Add a comment instead.")
-    own = Event.objects.filter(ref__in=task.all_refs(), actor=caller.actor).values_list("kind", "facts")
+    rows = Event.objects.filter(ref__in=task.all_refs(), actor=caller.actor).values_list("number", "kind", "facts")
+    # Undoing an agent is no work on the task.
+    undoing = {n for last, kind, facts in rows if kind == "undone" for n in range(facts["steps_from"], last)}
+    own = [(kind, facts) for number, kind, facts in rows if number not in undoing]
     if any(
         kind in ("task_started", "task_finished") or (kind != "review" and facts.get("status") in ("doing", "review"))
         for kind, facts in own

@@ -35,7 +35,7 @@ def instructions_after(before: Run | None) -> int:
 
 def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Runbook:
     whole, run = RecordOut(**describe.whole(may, task)), claims.last_run(task)
-    entries = task.entries.exclude(salt="").order_by("-number")
+    entries = task.entries.filter(withdrawn=None).exclude(salt="").order_by("-number")
     handover = entries.filter(kind="handover").first()
     later = entries.exclude(kind__in=("instructions", "handover"))
     # The last review's findings must not be pushed out by the comments after it.

@@ -36,7 +36,11 @@ def summary(
 ) -> Events:
     """Work that has not ended is in it however long ago it was last heard of."""
     closing = Q(kind="task_updated", facts__status__in=CLOSED_STATUSES)
-    chosen = matching.filter(Q(kind__in=(*WORK_KINDS, "check_overridden")) | closing).order_by("-number")
+    chosen = (
+        matching.exclude(Q(ref__contains="-N") | Q(ref__contains="-F"), kind="undone")
+        .filter(Q(kind__in=(*WORK_KINDS, "check_overridden", "undone")) | closing)
+        .order_by("-number")
+    )
     rows = list(chosen.values_list("number", "ref", "kind")[:_MOST_EVENTS])
     named = {ref for _, ref, _ in rows}
     task_of = dict(Record.objects.filter(ref__in=named).values_list("ref", "pk"))

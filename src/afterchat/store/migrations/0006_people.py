@@ -13,6 +13,13 @@ class Migration(migrations.Migration):
             field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AddField(
+            model_name="entry",
+            name="withdrawn",
+            field=models.BooleanField(
+                help_text="By an undo. It can be read, and reaches no runbook or briefing.", null=True
+            ),
+        ),
+        migrations.AddField(
             model_name="grant",
             name="administers",
             field=models.BooleanField(db_default=False, default=False),

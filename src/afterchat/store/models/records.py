@@ -135,6 +135,9 @@ class Entry(models.Model):
     salt = models.CharField(max_length=32, help_text="Of the digest in its event. Empty once purged.")
     text = models.TextField()
     event = models.BigIntegerField(null=True, help_text="The number of the one that records it, with git's facts.")
+    withdrawn = models.BooleanField(
+        null=True, help_text="By an undo. It can be read, and reaches no runbook or briefing."
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["record", "number"], name="one_entry_per_number")]
