@@ -22,6 +22,7 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
     parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
+    parser.addoption("--clients", metavar="FOLDER", help="Where scripts/test-clients has put the real AI clients.")
     parser.addoption("--fuzz", metavar="N", default="15", help="How many requests Schemathesis makes of each route.")
 
 
@@ -32,6 +33,11 @@ def pytest_configure(config):
         os.environ.pop(name, None)
     scratch = Path(tempfile.mkdtemp(prefix="afterchat-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(scratch))
+    # No test may find a real client's settings. The cache stays, since it holds the models.
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "VIBE_HOME"):
+        os.environ.pop(name, None)
+    os.environ["HOME"] = str(scratch / "home")
     os.environ.update(
         AFTERCHAT_EMBEDDINGS="off", AFTERCHAT_HOME=str(scratch), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
     )
@@ -48,6 +54,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     other = "sqlite" if config.getoption("--postgres") else "postgres"
     items[:] = [item for item in items if not item.get_closest_marker(other)]
+    if not config.getoption("--clients"):
+        items[:] = [item for item in items if item.path.name != "test_real_clients.py"]
 
 
 @pytest.fixture(scope="session")

@@ -65,6 +65,8 @@ AIMED = {
     ],
     "validate_ledger": [{}],
     "diagnose": [{}],
+    "audit": [{}, {"project": "VAULT"}],
+    "enlist_client": [{"client": "codex", "project": "VAULT", "apply": True}],
     "create_project": [{"key": "VAULT"}],
     "update_project": [{"key": "VAULT", "verify": "true"}],
     "bind_project": [{"key": "VAULT", "suggested_key": "VAULT", "rebind": True}],
@@ -120,6 +122,7 @@ AIMED = {
     "purge": [{"ref": TASK}],
 }
 CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
+USAGE = ("Visit", "Opened", "Tally")
 # They tell that a key is taken, which cannot be helped.
 NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch")
 
@@ -136,7 +139,7 @@ def cast(owner):
     farm = Actor("owner", "FARM")
     farm.task(f"A plan for {PRIVATE}"), farm.task(PRIVATE), farm.note(f"A plan for {PRIVATE}"), farm.file(PRIVATE)
     builder.task(words, context="About FARM-1 and FARM-F1#L1", tags=["plan", SECRET], link="FARM-N1")
-    builder.note(words, kind="rule", supersedes="FARM-N1")
+    builder.note(words, kind="rule", supersedes="FARM-N1", tier="pinned", paths=SECRET)
     builder.file(zipped({"a.log": words, SECRET: words}), f"{SECRET}.zip", link="FARM-1")
     builder.start_work(task=builder.task(f"{words} 2"), scope=SECRET)
     builder.log_work(kind="checkpoint", text=words)
@@ -145,6 +148,8 @@ def cast(owner):
     builder.finish_work(task=IN_REVIEW, outcome="completed", summary=words)
     builder.update_task(ref="FARM-1", blocked_by=TASK, parent=TASK, link=CITED)
     owner.update_task(ref=builder.task("An arrival"), move_to="FARM")
+    builder.update_task(ref="FARM-2", status="done", link=QUESTION)
+    builder.task(f"{words} 5", parent="FARM-2")
     builder.create_file(project="FARM", source=builder.file("Shared", "shared.txt"))
     builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
 
@@ -167,9 +172,9 @@ def cast(owner):
 
 
 def stored():
-    """All but the use of tokens, the links of a server's start, and what a search repairs."""
+    """All but the counts of use, and the link of a server's start."""
     tables = {}
-    for model in apps.get_app_config("store").get_models():
+    for model in (one for one in apps.get_app_config("store").get_models() if one.__name__ not in USAGE):
         rows = model.objects.order_by("pk")
         tables[model.__name__] = list(
             rows.exclude(purpose="sign_in").values("digest") if model.__name__ == "Token" else rows.values()
@@ -299,7 +304,7 @@ def outcome(actor, name, arguments):
     """Of a call that is then rolled back."""
     with transaction.atomic():
         try:
-            return re.sub(r'"(built_at|since)":"[^"]*"', "", actor.call(name, arguments).model_dump_json())
+            return re.sub(r'"(built_at|since|last_here)":"[^"]*"', "", actor.call(name, arguments).model_dump_json())
         except AfterchatError as error:
             return error
         finally:

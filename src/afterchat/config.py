@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from afterchat.errors import Invalid
+from afterchat.errors import Invalid, Unavailable
 
 VARIABLES = (
     "AFTERCHAT_HOME",
     "AFTERCHAT_DATABASE_URL",
     "AFTERCHAT_AGENT",
+    "AFTERCHAT_SETTINGS",
     "AFTERCHAT_URL",
     "AFTERCHAT_TOKEN",
     "AFTERCHAT_PUBLIC_URL",
@@ -64,9 +65,11 @@ def public_url() -> str:
 
 
 def _origin(name: str) -> str:
+    return origin(text, name) if (text := os.environ.get(name, "").strip()) else ""
+
+
+def origin(text: str, name: str) -> str:
     """In the one spelling that browsers and clients send. It is never repeated, as it might hold a password."""
-    if not (text := os.environ.get(name, "").strip()):
-        return ""
     with suppress(ValueError):
         url = urlsplit(text)
         host = f"[{url.hostname}]" if ":" in (url.hostname or "") else (url.hostname or "").encode("idna").decode()
@@ -85,6 +88,32 @@ def rate_limit() -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text := os.environ.get("AFTERCHAT_RATE_LIMIT", "").strip() or "6000"):
         raise Invalid("AFTERCHAT_RATE_LIMIT must be a number of requests a minute, such as 6000.")
     return int(text)
+
+
+def read_settings(file: Path) -> dict[str, str]:
+    import json
+
+    try:
+        # A repository could bring a file that names somebody else's server, but git makes no private ones.
+        if os.name == "posix" and file.stat().st_mode & 0o077:
+            raise ValueError("others may read it")
+        return {name: str(value) for name, value in json.loads(file.read_bytes()).items() if name in VARIABLES}
+    except (OSError, ValueError, AttributeError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise Unavailable(
+            f"The settings in {file} cannot be used: {why}. Run `afterchat connect CLIENT` again."
+        ) from None
+
+
+def use_settings(named: str | None) -> None:
+    """A file on the command line wins. One from the environment gives way where that names another store."""
+    if not (file := named or os.environ.get("AFTERCHAT_SETTINGS", "").strip()):
+        return
+    values, ways = read_settings(Path(file)), ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_URL")
+    if named or not any(os.environ.get(name) not in (None, "", values.get(name)) for name in ways):
+        for name in (*ways, "AFTERCHAT_TOKEN"):
+            os.environ.pop(name, None)
+        os.environ.update(values | ({"AFTERCHAT_AGENT": agent()} if agent() else {}))
 
 
 def store_variables() -> list[str]:

@@ -34,8 +34,10 @@ def before_call(context, case, kwargs):
                 case.body[name] = REAL[name][dice // 4 % len(REAL[name])]
         for name in ("url", "attachment"):
             case.body.pop(name, None)
-        if case.path.endswith("_token"):
-            case.body["name"] = "codex"
+    # Left to default, the name would be the fuzzer's own, which would then be shut out.
+    if case.path.endswith("_token"):
+        case.body = (case.body if isinstance(case.body, dict) else {}) | {"name": "codex"}
+        case.media_type = "application/json"
 """
 
 
@@ -50,6 +52,7 @@ def test_no_request_gets_a_500(owner, codex, tmp_path, request):
         environment = {"SCHEMATHESIS_HOOKS": "hooks", "PYTHONPATH": str(tmp_path), "AFTERCHAT_HOME": str(tmp_path)}
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "Authentication failed" not in done.stdout, done.stdout
     assert f"Tested: {len(OPERATIONS) + 2}" in done.stdout
     written = {event.kind for event in owner.history(limit=1000).events if event.client.startswith("schemathesis")}
     print(done.stdout, written)

@@ -10,7 +10,7 @@ def test_closing_a_task_is_an_event_and_frees_what_waited(codex):
     waiting, child = codex.task("Waiting", blocked_by=blocker), codex.task("Child", parent=blocker)
     closed = codex.update_task(ref=blocker, status="closed")
     assert closed.closed_at is not None
-    assert closed.notices == [f"Now ready: {waiting}.", f"Its subtasks that are still open: {child}."]
+    assert closed.notices[:2] == [f"Now ready: {waiting}.", f"Its subtasks that are still open: {child}."]
     event = codex.history(ref=blocker).events[-1]
     assert (event.kind, event.actor, event.facts["status"]) == ("task_updated", "codex", "done")
     assert codex.update_task(ref=blocker, status="open").closed_at is None

@@ -66,6 +66,9 @@ def fill():
     farmer.finish_work(outcome="completed", summary="Sown", loose_ends="Reap")
     judged = [{"criterion": n, "result": result, "evidence": "Seen"} for n, result in ((1, "pass"), (2, "unobserved"))]
     owner.review_work(task=sowing, verdicts=judged)
+    owner.note("Sow early", project="FARM", tier="pinned", paths="fields")
+    owner.note("Fence", project="FARM", body="- [ ] The gate")
+    farmer.briefing(project="FARM")
     owner.add_user(name="keeper", admin="FARM", reader="SHOP", exec=True)
     keeper = Actor("keeper", consent="page")
     keeper.set_password(password=PASSWORD)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import chain
 from urllib.parse import quote
 
@@ -14,8 +14,9 @@ from afterchat.api import streams
 from afterchat.errors import Forbidden, Invalid, TooLarge
 from afterchat.ops import gateway
 from afterchat.ops.actors import identity
+from afterchat.ops.memory import usage
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import HOLDER, Caller
+from afterchat.schemas.caller import BY_PROJECT, HOLDER, Caller
 from afterchat.schemas.limits import REQUEST_BYTES, in_words
 from afterchat.schemas.remote import PATH, Envelope, Source
 from afterchat.schemas.uploads import Upload
@@ -35,7 +36,9 @@ def _answer(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Resp
         upload = Upload(chain([rest], pieces), **(said.source or Source()).model_dump())
         result: Out = gateway.upload(caller, said.arguments, upload)
     else:
-        result = gateway.call(caller, name, said.arguments, idempotency_key=request.headers.get("idempotency-key"))
+        # Only a client that speaks MCP says which process it is.
+        with usage.counted(caller, name) if said.pid else nullcontext():
+            result = gateway.call(caller, name, said.arguments, idempotency_key=request.headers.get("idempotency-key"))
     return Response(result.model_dump_json(), media_type="application/json")
 
 
@@ -58,7 +61,10 @@ def _envelope(pieces: Iterator[bytes]) -> tuple[Envelope, bytes]:
 
 def _caller(request: Request, said: Envelope) -> Caller:
     holder = request.scope[HOLDER]
-    if said.agent:
+    goes_by_project = BY_PROJECT in (said.agent or "")
+    if goes_by_project and holder.is_agent:
+        said.agent = None
+    elif said.agent and not goes_by_project:
         with gateway.using_store():
             identity.require_agent_of(holder, said.agent)
     if holder.is_agent and said.consent == "as_owner":
@@ -67,7 +73,7 @@ def _caller(request: Request, said: Envelope) -> Caller:
     names_itself = said.named_after_client and not (holder.is_agent or said.agent)
     actor = gateway.agent_for_client(said.client, holder.name) if names_itself else said.agent or holder.name
     is_agent = holder.is_agent or actor != holder.name
-    return Caller(
+    caller = Caller(
         actor,
         said.client,
         said.checkout,
@@ -77,7 +83,9 @@ def _caller(request: Request, said: Envelope) -> Caller:
         server=streams.server_of(request),
         pid=said.pid,
         evidence=said.evidence,
+        code=said.code,
     )
+    return gateway.resolved(caller, holder.name)
 
 
 ROUTES = [Route(PATH + "{name}", streams.Streaming(_answer), methods=["POST"])]

@@ -9,6 +9,7 @@ from django.db import connection
 
 from afterchat.errors import AfterchatError
 from afterchat.ops.indexing import embedding, repair
+from afterchat.ops.memory import usage
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
 from afterchat.store.index import vectors
@@ -46,6 +47,7 @@ class Indexer:
     def _step(self) -> None:
         if repair.is_check_due():
             repair.mending(repair.check)
+        usage.fold_if_long()
         if not self.checked:
             if self.source and (space := embedding.stored_space(self.source.key())):
                 repair.check_vectors(space)

@@ -7,7 +7,23 @@ import sys
 import click
 
 from afterchat import __version__
-from afterchat.cli import agent, file, ledger, logs, maintenance, note, project, reading, serving, task, user, work
+from afterchat.cli import (
+    agent,
+    connect,
+    file,
+    health,
+    hook,
+    ledger,
+    logs,
+    maintenance,
+    note,
+    project,
+    reading,
+    serving,
+    task,
+    user,
+    work,
+)
 from afterchat.cli.base import Group
 
 
@@ -21,9 +37,9 @@ def afterchat() -> None:
 
 
 for _command in (
-    *(project.init, serving.serve, serving.mcp),
+    *(project.init, connect.connect, serving.serve, serving.mcp, hook.hook),
     *(reading.briefing, reading.search, reading.show, reading.history),
-    *(*work.COMMANDS, ledger.watch, ledger.doctor),
+    *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
     *(task.task, note.note, file.file, project.project, agent.agent, user.user),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):

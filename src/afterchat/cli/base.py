@@ -36,6 +36,8 @@ _WORDS = {
     "needs next_action": "needs --next",
     "and next_action": "and --next",
     "needs a summary": "needs --summary",
+    "with tier=desk": "with `afterchat note edit REF --tier desk`",
+    "tier=": "--tier ",
     " if_revision": " --if-revision",
     " old_text": " --old-text",
     " new_text": " --new-text",
@@ -66,6 +68,8 @@ class Command(click.Command):
 
     def invoke(self, context: click.Context) -> Any:
         try:
+            if not isinstance(self, click.Group) and "settings" not in context.params:
+                config.use_settings(None)
             return super().invoke(context)
         except AfterchatError as error:
             from afterchat.cli import output

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterchat.cli import options
-from afterchat.cli.base import Command, ask, run, shared
+from afterchat.cli.base import Command, ask, shared
 from afterchat.errors import Forbidden, Refused, Unavailable
 
 if TYPE_CHECKING:
@@ -32,13 +32,6 @@ def require_valid(**which: Any) -> int | None:
     if not result.valid:
         raise Refused(render.text(result))
     return result.events
-
-
-@click.command(cls=Command)
-def doctor() -> None:
-    """Check the store: its ledger, its files and its indexes."""
-    if not run("diagnose", {}).model_dump()["healthy"]:
-        click.get_current_context().exit(1)
 
 
 @click.command(cls=Command)

@@ -8,10 +8,13 @@ from afterchat.schemas import vocabulary
 
 _ref = click.argument("ref", shell_complete=options.completing("note"))
 _kind = options.word("-k", "--kind", among=vocabulary.NOTE_KINDS)
+_tier = options.word("--tier", among=("pinned", "desk", "archive"))
 _fields = base.options(
     options.text("-b", "--body", help="The text."),
     _kind,
     options.several("--supersedes", metavar="REF", help="A note that this one replaces."),
+    _tier,
+    options.several("--path", "--paths", "paths", metavar="PATH", help="Code that it is about."),
 )
 
 
@@ -32,7 +35,7 @@ def add(edit: bool, **arguments: Any) -> None:
 
 
 @note.command("list")
-@base.options(options.project, _kind, options.tags, options.limit, options.cursor)
+@base.options(options.project, _kind, _tier, options.tags, options.limit, options.cursor)
 @options.word("-s", "--status", among=("open", "superseded", "deleted", "all"))
 def list_(**arguments: Any) -> None:
     """List current notes, newest first."""

@@ -121,3 +121,8 @@ def rights_in_words(arguments: dict[str, Any]) -> str:
     ]
     rights += [name.replace("_", " ") for name, value in arguments.items() if value is True]
     return f"{arguments['name']} ({'; '.join(rights)})" if rights else str(arguments["name"])
+
+
+settings = click.option(
+    "--settings", metavar="FILE", help="The private file of settings that `afterchat connect` wrote."
+)

@@ -1,4 +1,5 @@
 import re
+import sys
 import unicodedata
 from dataclasses import replace
 from typing import Any
@@ -6,8 +7,15 @@ from typing import Any
 import click
 
 from afterchat.cli import options, output, reading
-from afterchat.cli.base import Command, Group, caller, run, store
+from afterchat.cli.base import Command, Group, ask, caller, run, shared, store
 
+_RULE_TITLE = "Guard against drift"
+_RULE = """\
+- Recheck the premise before building on a saved note. It may be old, or wrong.
+- "Can" is not "should".
+- Prefer the boring way.
+- Add no infrastructure without a pain that it cures.
+- Argue with the owner when you think that they are wrong."""
 _name = click.option("--name", help="A longer name.")
 _description = options.text("--description", help="What the project is.")
 
@@ -16,7 +24,8 @@ _description = options.text("--description", help="What the project is.")
 @click.argument("key", required=False)
 @_name
 @click.option("--rebind", is_flag=True, help="Take this repository from the project that has it.")
-def init(key: str | None, name: str | None, rebind: bool) -> None:
+@click.option("--drift-rule/--no-drift-rule", default=None, help="Pin a rule against drift. By default it asks.")
+def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | None) -> None:
     """Bind this git repository to a project, creating it if need be.
 
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
@@ -29,6 +38,31 @@ def init(key: str | None, name: str | None, rebind: bool) -> None:
     with git.identified(git.here(), afresh=rebind) as checkout:
         result = store().call(replace(caller(writes=False), checkout=checkout), "bind_project", arguments)
     output.show(result)
+    bound = result.model_dump()
+    if drift_rule or (drift_rule is None and bound["outcome"] == "created"):
+        _offer_rule(bound["ref"], is_wanted=bool(drift_rule))
+
+
+def _offer_rule(project: str, *, is_wanted: bool) -> None:
+    if not is_wanted and (shared("json") or shared("as_owner") or not (sys.stdin.isatty() and sys.stderr.isatty())):
+        output.echo("Memory keeps old mistakes too. `afterchat init --drift-rule` pins a rule against that.", err=True)
+        return
+    answer = "y"
+    if not is_wanted:
+        output.echo(f"\nMemory keeps old mistakes too. A rule for every chat:\n\n{_RULE_TITLE}\n{_RULE}\n", err=True)
+        answer = click.prompt(
+            "Pin it? (yes, no, edit)",
+            "y",
+            type=click.Choice([*"yne", "yes", "no", "edit"], case_sensitive=False),
+            show_choices=False,
+            err=True,
+        )[0]
+    body = click.edit(_RULE, extension=".md", require_save=False) or "" if answer == "e" else _RULE
+    pinned = ask("list_items", {"project": project, "tier": "pinned"}).model_dump()["items"]
+    if answer != "n" and body.strip() and all(note["title"] != _RULE_TITLE for note in pinned):
+        note = {"project": project, "title": _RULE_TITLE, "body": body.strip(), "kind": "rule", "tier": "pinned"}
+        ref = ask("create_note", note).model_dump()["ref"]
+        output.echo(f"{ref} is pinned. `afterchat note edit {ref} --edit` changes it.", err=True)
 
 
 def _key_from(folder: str) -> str | None:

@@ -8,8 +8,9 @@ from afterchat.cli.base import Command, run
 
 @click.command(cls=Command)
 @options.project
+@click.option("--peek", is_flag=True, help="Do not count it as a visit, so that the next one has the same news.")
 def briefing(**arguments: Any) -> None:
-    """Show what a new chat is told: rules, work in progress, what is ready."""
+    """Show what a new chat is told: pinned notes, work in progress, news, what is ready."""
     run("briefing", arguments)
 
 

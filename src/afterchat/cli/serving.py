@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import click
 
 from afterchat import config
+from afterchat.cli import options
 from afterchat.cli.base import Command, agent_name, shared
 
 DEFAULT_PORT = 8740
@@ -86,9 +87,10 @@ Next, in another terminal:
 1. Bind a git repository to a project. In its folder, run:
      {command} init
 
-2. Attach a client there. Any MCP client takes the command `{command} mcp`:
+2. Connect a client there: claude, codex, gemini, opencode, cursor, vscode or vibe.
+     {command} connect claude
+   Any other MCP client takes the command `{command} mcp`, as in:
      claude mcp add afterchat -- {command} mcp
-     codex mcp add afterchat -- {command} mcp
    Or over HTTP at {url}/mcp. A client with OAuth sends you to a page to choose its
    projects. For any other, this prints a token (in a script, add --as-owner):
      {command} agent add NAME --write KEY
@@ -98,7 +100,11 @@ Next, in another terminal:
 
 
 @click.command(cls=Command)
-def mcp() -> None:
+@options.settings
+@click.option(
+    "--folder", type=click.Path(exists=True, file_okay=False), help="Work here, and not where it was started."
+)
+def mcp(settings: str | None, folder: str | None) -> None:
     """Serve MCP on standard input and output, for a client that starts it.
 
     Without --agent it acts as an agent named after the client, which reads everything, and writes to this
@@ -106,6 +112,9 @@ def mcp() -> None:
     """
     if shared("as_owner"):
         raise click.UsageError("An MCP caller is always an agent. Leave --as-owner out.")
+    config.use_settings(settings)
+    if folder:
+        os.chdir(folder)
     from afterchat.mcp import stdio
 
     stdio.serve(agent_name())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from afterchat import config
@@ -13,8 +14,11 @@ from afterchat.schemas.base import Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.uploads import Download, Upload
 
-# The operations whose results may tell of handovers, and of those the ones that tell of unfinished runs.
+# The operations whose results may tell of handovers or of code, and of those the ones that tell of unfinished runs.
 _ANNOTATED = {"briefing": False, "get": True, "history": True, "start_work": False, "get_runbook": False}
+_ANNOTATED |= {"search": False, "list_items": False}
+# The arguments with which a write says that a note is true of its code as that is now.
+_NOTES = {"create_note": ("paths",), "update_note": ("paths", "body", "old_text")}
 
 
 class Store(Protocol):
@@ -46,11 +50,15 @@ class Calls:
     on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
 
     def call(self, name: str, arguments: dict[str, Any]) -> Out:
-        has_checkout = bool(self.caller.checkout and self.caller.checkout.worktree)
-        if has_checkout and name in ("start_work", "log_work", "finish_work", "check_work"):
+        checkout = self.caller.checkout
+        if checkout and checkout.worktree and name in ("start_work", "log_work", "finish_work", "check_work"):
             from afterchat.local import work
 
             result = work.call(self, name, arguments)
+        elif checkout and checkout.worktree and name in _NOTES and any(map(arguments.get, _NOTES[name])):
+            from afterchat.local import notes
+
+            result = notes.call(self, Path(checkout.worktree), name, arguments)
         else:
             result = self.store.call(self.caller, name, arguments)
         if name in _ANNOTATED:

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from afterchat.local import git
+from afterchat.local import code, git
 from afterchat.schemas.caller import GitFacts
 from afterchat.schemas.runs import Mark, Movement, RunOut, WorktreeNow
+from afterchat.schemas.tiers import CodeOut
 from afterchat.schemas.work import Here
 
 _GUIDES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
@@ -31,6 +32,8 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
     for run in runs[:_MOST_LOOKED_AT] if worktrees else ():
         there = facts(Path(run.worktree)) if run.worktree and Path(run.worktree, ".git").exists() else None
         run.now = WorktreeNow(exists=bool(there), **(vars(there) | {"changed": list(there.changed)} if there else {}))
+    if notes := [one for one in parts if isinstance(one, CodeOut) and one.is_this_repository]:
+        code.compare(git.worktree(folder) or folder, notes)
     for here in (one for one in parts if isinstance(one, Here)):
         here.guide = next((name for name in _GUIDES if Path(here.worktree, name).is_file()), None)
 

@@ -29,7 +29,7 @@ from afterchat.schemas.uploads import Download, Upload
 _CONNECT_S = 5
 _ANSWER_S = limits.CALL_S + 5
 # These take as long as the store is large.
-_UNTIMED = ("reindex", "purge", "diagnose", "validate_ledger", "undo_agent", "upload")
+_UNTIMED = ("reindex", "purge", "diagnose", "validate_ledger", "undo_agent", "audit", "upload")
 _RETRY_WAITS_S = (0.2, 1.0)
 _GATEWAY_FAULTS = (502, 503, 504)
 
@@ -148,6 +148,7 @@ def _envelope(caller: Caller, arguments: Any, source: Source | None = None) -> b
         pid=caller.pid,
         checkout=caller.checkout,
         evidence=caller.evidence,
+        code=caller.code,
         source=source,
     )
     if isinstance(arguments, dict):

@@ -108,7 +108,7 @@ def _store_output(calls: "Calls", caller: Caller, contract: Contract, job: verif
         ).ref
 
 
-def with_scope_from_top(arguments: dict[str, Any]) -> dict[str, Any]:
+def with_scope_from_top(arguments: dict[str, Any], name: str = "scope") -> dict[str, Any]:
     """A path may be absolute, or from the current folder where that is not the top."""
     top = git.worktree(git.here()) or git.here()
 
@@ -118,8 +118,8 @@ def with_scope_from_top(arguments: dict[str, Any]) -> dict[str, Any]:
         full = files.resolved(path) if is_from_here or Path(path).is_absolute() else None
         return full.relative_to(top).as_posix() if full and full.is_relative_to(top) else path
 
-    scope = arguments.get("scope")
+    scope = arguments.get(name)
     paths = [scope] if isinstance(scope, str) and "," not in scope and not scope.startswith("[") else scope
     if not isinstance(paths, list) or not all(isinstance(path, str) and path.isprintable() for path in paths):
         return arguments
-    return arguments | {"scope": [from_top(path.strip()) for path in paths if path.strip()]}
+    return arguments | {name: [from_top(path.strip()) for path in paths if path.strip()]}

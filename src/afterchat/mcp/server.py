@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from afterchat import __version__
+from afterchat import __version__, config
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.mcp.schema import input_schema
 from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
@@ -105,10 +106,17 @@ async def answered(
 
 def _answer(identify: Identify, context: Context, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     from afterchat import render
+    from afterchat.ops.memory import usage
 
-    if name not in TOOLS:
-        raise Invalid(f"No tool is named {quoted(name)}.{did_you_mean(name, TOOLS)} The tools are: {', '.join(TOOLS)}.")
-    result = _run(identify(context, TOOLS[name].writes), name, arguments)
+    caller = identify(context, name in TOOLS and TOOLS[name].writes)
+    # A server counts the calls that are passed on to it.
+    is_relayed = not caller.server and config.server_url()
+    with nullcontext() if is_relayed else usage.counted(caller := gateway.resolved(caller), name):
+        if name not in TOOLS:
+            raise Invalid(
+                f"No tool is named {quoted(name)}.{did_you_mean(name, TOOLS)} The tools are: {', '.join(TOOLS)}."
+            )
+        result = _run(caller, name, arguments)
     content: list[types.ContentBlock] = [types.TextContent(text=render.text(result, RESULT_CHARS))]
     if isinstance(result, Excerpt) and result.picture:
         content.append(types.ImageContent(data=result.picture.base64, mime_type=result.picture.media_type))

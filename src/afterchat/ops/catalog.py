@@ -7,7 +7,6 @@ from typing import Any, Literal, cast, get_type_hints
 
 from afterchat.errors import Invalid
 from afterchat.ops import (
-    briefing,
     doctor,
     get,
     history,
@@ -19,9 +18,10 @@ from afterchat.ops import (
     search,
     tasks,
 )
-from afterchat.ops.actors import agents, people, tokens
+from afterchat.ops.actors import agents, clients, people, tokens
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.indexing import reindex
+from afterchat.ops.memory import audit, briefing
 from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
 from afterchat.schemas.base import Args, Out
@@ -76,6 +76,8 @@ OPERATIONS = {
         Operation(contract.get_contract, "read"),
         Operation(contract.check_work, "read"),
         Operation(doctor.diagnose, "read"),
+        Operation(audit.audit, "read"),
+        Operation(clients.enlist_client, "write"),
         Operation(imports.import_batch, "write"),
         Operation(agents.add_agent, "write"),
         Operation(agents.grant_agent, "write"),

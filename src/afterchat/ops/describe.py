@@ -9,6 +9,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from afterchat.ops import citations, event_lines
 from afterchat.ops.access import Rights
+from afterchat.ops.memory import tiers
 from afterchat.ops.work import claims
 from afterchat.schemas.projects import Policy, ProjectOut
 from afterchat.schemas.records import EntryOut, FileOut, LinkName, LinkOut, Saved
@@ -71,6 +72,7 @@ def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
     }
     ids = [record.pk for record in records if record.type == "task"]
     runs = {run.task_id: run for run in (_LAST_RUNS.objects(ids=ids) if ids else ())}
+    placed = tiers.described(may, records, {record.pk for record in records if ends[record.pk, "supersedes"]})
     return [
         _item(
             record,
@@ -80,6 +82,7 @@ def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
             runs.get(record.pk),
         )
         | files.get(record.pk, {})
+        | placed.get(record.pk, {})
         for record in records
     ]
 
@@ -145,7 +148,10 @@ def whole(may: Rights, record: Record) -> dict[str, Any]:
     texts = ("uuid", "context", "direction", "acceptance", "reason", "closed_at", "body")
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
-    item = _item(record, [], [], []) if links is None and record.type == "note" else items(may, [record])[0]
+    if links is None and record.type == "note":
+        item = _item(record, [], [], []) | tiers.described(may, [record], set()).get(record.pk, {})
+    else:
+        item = items(may, [record])[0]
     file = _file(may, record.file) if record.type == "file" and not record.purged_at else None
     return (
         item

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from afterchat import config
 from afterchat.errors import AfterchatError, Forbidden, Unavailable
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import OWNER, Caller, Holder
+from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, Holder
 
 if TYPE_CHECKING:
     from afterchat.schemas.records import Saved
@@ -76,7 +76,7 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
 
     operation = catalog.find(name)
     args = operation.args.parse(arguments)
-    open_store()
+    caller = resolved(caller)
 
     def attempt() -> Out:
         if idempotency_key and operation.effect == "write":
@@ -94,14 +94,14 @@ def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
     from afterchat.schemas.files import NewFile
 
     args = NewFile.parse(arguments)
-    open_store()
+    caller = resolved(caller)
     with _explaining_faults():
         return create.upload_file(caller, args, upload)
 
 
 @contextmanager
 def download(caller: Caller, ref: object) -> Iterator["Download"]:
-    open_store()
+    caller = resolved(caller)
     from afterchat.ops.files import transfer
     from afterchat.schemas.files import SignDownload
 
@@ -172,6 +172,17 @@ def agent_with_bearer(authorization: str) -> str:
             "An MCP caller is always an agent, and this token is a person's. `afterchat agent add` gives one."
         )
     return holder.name
+
+
+def resolved(caller: Caller, person: str = OWNER) -> Caller:
+    """It opens the store."""
+    open_store()
+    if BY_PROJECT not in caller.actor:
+        return caller
+    from afterchat.ops.actors import clients
+
+    with _explaining_faults():
+        return clients.resolved(caller, person)
 
 
 def agent_for_client(client: str, person: str = OWNER) -> str:

@@ -2,6 +2,7 @@ from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.ops import describe, lookup, revisions
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import read
+from afterchat.ops.memory import usage
 from afterchat.schemas import citations, refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import Excerpt, ReadFile
@@ -41,6 +42,7 @@ def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut
         if len(imported := lookup.imported_as(may, ref)) != 1:
             raise
         record, entry = imported[0], None
+    usage.opened(record.pk)
     return describe.entries(may, [entry])[0] if entry else _detail(may, record, revision)
 
 

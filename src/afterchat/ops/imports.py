@@ -1,6 +1,7 @@
 from afterchat.errors import Forbidden, Refused
 from afterchat.ops import links, lookup, projects, records, revisions, tasks
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.memory import boxes
 from afterchat.schemas import refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport, Remark
@@ -60,6 +61,9 @@ def _add_record(write: Write, project: Project, source: str, item: ImportedRecor
     # Its text is not read for refs: whatever looks like one there belongs to the other tool.
     revisions.save(write, record, None, imported=True)
     writer.index_new(record, item.id)
+    # Another tool's closed work is history, whatever was left unticked in it.
+    if (record.type == "note" or record.is_open) and "[ ]" in record.written():
+        boxes.count(record)
     if (ref := refs.parse(item.id)) and ref.project == project.key and ref.record != record.ref:
         reason = f"it is now {record.ref}. Its old id reads like one of this project's refs, and as a ref means another"
         report.adjusted.append(Remark(line=item.line, id=item.id, reason=reason))

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from afterchat.errors import Refused
 from afterchat.ops import citations, lookup
 from afterchat.ops.access import Rights
+from afterchat.ops.memory import shelving
 from afterchat.schemas import refs
 from afterchat.schemas.vocabulary import RecordType, Relation
 from afterchat.store import engine
@@ -67,6 +68,8 @@ def add(write: Write, may: Rights, source: Record, relation: Relation, target: R
         remove(write, may, source.links_out.filter(relation="parent"))
     Link.objects.create(source=source, relation=relation, target=target)
     write.event("linked", source.ref, target=target.ref, relation=relation)
+    if relation == "supersedes":
+        shelving.pass_pin_on(write, source, target)
     return True
 
 

@@ -5,6 +5,7 @@ from django.db.models import Q
 from afterchat.errors import Invalid
 from afterchat.ops import describe, filters, lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.memory import tiers
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
 from afterchat.schemas.vocabulary import STATUSES, quoted
@@ -29,6 +30,9 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     if args.kind:
         matching = matching.filter(kind=args.kind)
         applied.append(f"kind {args.kind}")
+    if args.tier:
+        matching = matching.filter(tiers.is_in(args.tier))
+        applied.append(f"tier {args.tier}")
     if args.parent:
         parent = lookup.record(may, args.parent, "task", role="parent")
         matching = matching.filter(links_out__relation="parent", links_out__target=parent)

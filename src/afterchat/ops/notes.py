@@ -1,10 +1,13 @@
 from afterchat.errors import Refused
 from afterchat.ops import describe, links, lookup, records, similar
 from afterchat.ops.access import rights
+from afterchat.ops.memory import boxes, shelving
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.fields import within_text_limit
+from afterchat.schemas.limits import DESK_DAYS
 from afterchat.schemas.notes import CreateNote, UpdateNote
 from afterchat.schemas.records import Saved
+from afterchat.schemas.vocabulary import RULE_KINDS
 from afterchat.store.ledger import writing
 from afterchat.store.models import Record
 
@@ -22,8 +25,27 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
         records.create(write, may, note)
         links.add_refs(write, may, note, "supersedes", args.supersedes)
         links.add_refs(write, may, note, "related", args.link)
+        if args.tier:
+            shelving.set_tier(write, note, args.tier)
+            shelving.require_room(note)
+        if args.paths:
+            shelving.set_paths(write, may, note, args.paths)
+        if "[ ]" in note.body:
+            boxes.count(note)
         saved = describe.saved(write, may, note, "created")
-    return similar.added_to(saved, may, note)
+    return similar.added_to(_with_advice(saved, args.tier), may, note)
+
+
+def _with_advice(saved: Saved, tier: str | None) -> Saved:
+    if tier == "archive" and saved.tier == "desk":
+        saved.notices.append(
+            f"It stays on the desk until this is settled: {', '.join(saved.loose_ends) or 'its question'}."
+        )
+    elif saved.outcome == "created" and saved.kind in RULE_KINDS and not tier and saved.tier == "desk":
+        saved.notices.append(
+            f"It leaves the briefing after {DESK_DAYS} days untouched. If every chat must know it, set tier=pinned."
+        )
+    return saved
 
 
 def update_note(caller: Caller, args: UpdateNote) -> Saved:
@@ -50,7 +72,11 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
             links.clear(write, may, note, "supersedes")
         links.add_refs(write, may, note, "supersedes", args.supersedes)
         links.add_refs(write, may, note, "supersedes", [args.superseded_by], reverse=True)
-        return update.finish()
+        if args.tier:
+            shelving.set_tier(write, note, args.tier, is_asked_for=True)
+        if args.paths or args.rewrites or "paths" in args.clear:
+            shelving.set_paths(write, may, note, args.paths if args.paths or "paths" in args.clear else None)
+        return _with_advice(update.finish(), args.tier)
 
 
 def _replace_passage(note: Record, old: str, new: str) -> None:

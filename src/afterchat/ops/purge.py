@@ -8,7 +8,7 @@ from afterchat.schemas.records import Purge, Purged
 from afterchat.store import blobs, engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Block, Entry, EventStrings, File, Link, Origin, Receipt, Record
+from afterchat.store.models import Block, Entry, EventStrings, File, Link, Origin, Receipt, Record, Shelf
 from afterchat.store.upgrade import backups_folder
 
 
@@ -68,6 +68,7 @@ def _erase_record(write: Write, record: Record) -> None:
     record.entries.update(text="", salt="", source_author="")
     Link.objects.filter(Q(source=record) | Q(target=record)).delete()
     record.verdicts.all().delete()
+    Shelf.objects.filter(record=record).delete()
     record.runs.all().delete()
     # The old id stays, or the next import of the same file would bring the text back.
     Origin.objects.filter(record=record).update(author="", version="")

@@ -8,6 +8,7 @@ from afterchat.content import leaks
 from afterchat.errors import Invalid, Refused
 from afterchat.ops import describe, links, lookup, revisions
 from afterchat.ops.access import Rights
+from afterchat.ops.memory import boxes, shelving
 from afterchat.schemas import limits
 from afterchat.schemas.base import Args
 from afterchat.schemas.events import ENTRY_EVENTS
@@ -67,6 +68,8 @@ def create(write: Write, may: Rights, record: Record, file: File | None = None) 
 def written(write: Write, may: Rights, record: Record, before: str, after: str, *, is_new: bool = True) -> None:
     """What follows from a change of its words. Those that come back with an old revision are not held to the checks."""
     links.follow_mentions(may, record, before, after, checked=is_new)
+    if "[ ]" in before or "[ ]" in after:
+        boxes.count(record)
     for kind in leaks.find(after.encode()).keys() - leaks.find(before.encode()).keys():
         write.notices.append(leaks.warning(f"it has what looks like {kind}", record.ref))
 
@@ -135,6 +138,7 @@ class Update:
         self.write, self.may, self.args, self.clear = write, may, args, clear
         self.record = record = lookup.record(may, args.ref, record_type)
         may.require_write(record.project_id)
+        self.size_before = shelving.share_of_page(record)
         if record.deleted_at and not record.purged_at and args.deleted is False:
             set_deleted(write, record, False)
         if record.purged_at or not (args.deleted and args.model_fields_set == {"ref", "deleted"}):
@@ -186,6 +190,13 @@ class Update:
         if not write.kinds:
             return describe.saved(write, self.may, record, "unchanged")
         relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
+        if relinked or self.changed:
+            boxes.count_around(record)
+        if record.type == "note":
+            shelving.require_room(record, unless_within=self.size_before)
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         record.save(update_fields=["updated_at", "updated_by"])
-        return describe.saved(write, self.may, record, "updated", self.changed + ["links"] * relinked)
+        others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}
+        return describe.saved(
+            write, self.may, record, "updated", self.changed + [name for name in others if others[name]]
+        )

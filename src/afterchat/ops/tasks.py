@@ -5,7 +5,8 @@ from django.db.models import F, Q
 from afterchat.errors import Invalid, Refused
 from afterchat.ops import describe, links, lookup, records, similar
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.work import guard
+from afterchat.ops.memory import boxes
+from afterchat.ops.work import claims, guard
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved
 from afterchat.schemas.tasks import CreateTask, UpdateTask
@@ -39,6 +40,8 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         links.add_refs(write, may, task, "parent", [args.parent])
         links.add_refs(write, may, task, "blocked_by", args.blocked_by)
         links.add_refs(write, may, task, "related", args.link)
+        if "linked" in write.kinds or "-" in task.context:
+            boxes.count_around(task)
         saved = describe.saved(write, may, task, "created")
     return similar.added_to(saved, may, task)
 
@@ -149,3 +152,15 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
         if named := list(tasks.values_list("ref", flat=True)):
             rest = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
             write.notices.append(f"{label}: {', '.join(named[:_MOST_NAMED])}{rest}.")
+    ends = [f"unchecked: {box[:100]}" for box in boxes.unsettled(task)]
+    ends += [
+        f"open question {ref}"
+        for ref in claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)
+    ]
+    if ends or unfinished.exists():
+        rest = f"; and {len(ends) - _MOST_NAMED} more" if len(ends) > _MOST_NAMED else ""
+        named_ends = f" {'; '.join(ends[:_MOST_NAMED])}{rest}." * bool(ends)
+        write.notices.append(
+            f"It stays in the briefing for its loose ends{':' if ends else '.'}{named_ends} Settle each, or "
+            f"for a box create a task with its words as title, and link={task.ref}."
+        )

@@ -1,7 +1,8 @@
 """Results as compact text, for models and for the command line."""
 
-from afterchat.render import actors, briefing, files, history, lists, records, reports, runbook, work
-from afterchat.schemas.agents import AgentOut, Agents, Issued
+from afterchat.render import actors, audit, briefing, files, history, lists, records, reports, runbook, work
+from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued
+from afterchat.schemas.audit import Audited
 from afterchat.schemas.base import Out
 from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.health import Diagnosis
@@ -57,6 +58,10 @@ def text(result: Out, room: int | None = None) -> str:
             return actors.agent(result)
         case Agents():
             return "\n".join(map(actors.agent, result.agents)) or "No agents yet. `afterchat agent add` adds one."
+        case Audited():
+            return audit.audit(result)
+        case Enlisted():
+            return result.agent
         case Issued():
             return actors.issued(result)
         case UserOut():

@@ -1,102 +1,179 @@
-"""The briefing, within its budget in any language and at any size of store."""
+"""The briefing, within its budget in any language and at any size of store.
 
-from dataclasses import dataclass, field
+Each line has several forms, from the shortest. All that must be there gets its shortest first, and the room that is
+left goes to longer forms and further lines, in the order of their worth.
+"""
+
+from dataclasses import dataclass
 
 from afterchat.render import lines, work
 from afterchat.schemas.limits import BRIEFING_BYTES
 from afterchat.schemas.projects import ProjectOut
-from afterchat.schemas.reading import BriefedItem, BriefingOut, Section, SectionName
+from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
+from afterchat.schemas.refs import GLOBAL
+from afterchat.schemas.tiers import on_the_page
 from afterchat.schemas.times import age
+from afterchat.schemas.vocabulary import RULE_KINDS
 
-# A section's heading, the width of its excerpts, and how to see the rest of it.
-_SECTIONS: dict[SectionName, tuple[str, int, str]] = {
-    "rules": ("Rules and constraints", 600, "list_items kind=rule, and kind=constraint"),
-    "in_progress": ("In progress", 200, "list_items status=doing,review"),
-    "ready": ("Ready to start", 0, "list_items ready=true"),
-    "decisions": ("Recent decisions", 240, "list_items kind=decision"),
-    "questions": ("Open questions", 0, "list_items kind=question"),
-    "latest": ("Recently changed", 0, "history, or search"),
-}
-_RULES_FIRST_BYTES = 3000
+_SHORT, _TITLE, _FULL, _EXCERPT = range(4)
 _PROJECTS_FIRST_BYTES = 4500
-_CLOSING = "Read any ref in full with get, and claim a task with start_work. Search before deciding something anew."
+_ALL = 10_000
+# A section's heading, and how to see the rest of it.
+_SECTIONS = {
+    "projects": ("Projects", "list_items type=project"),
+    "pinned": ("Pinned", "list_items tier=pinned"),
+    "handover": ("Last handover", "history event=handover"),
+    "mine": ("Your unfinished work", "list_items status=doing"),
+    "questions": ("Open questions", "list_items kind=question"),
+    "changes": ("Changed by others", "history"),
+    "desk": ("Desk", "search, or list_items tier=desk"),
+    "rules": ("More rules, not pinned", "list_items kind=rule"),
+    "ready": ("Ready to start", "list_items ready=true"),
+}
+# Which section, how many of its lines, and up to which form.
+_WORTH = (
+    *(("handover", 1, _SHORT), ("questions", 2, _SHORT), ("mine", 1, _SHORT), ("desk", _ALL, _SHORT)),
+    *(("questions", _ALL, _SHORT), ("mine", _ALL, _SHORT), ("pinned", _ALL, _SHORT)),
+    *(("ready", 1, _SHORT), ("changes", 1, _SHORT), ("handover", 1, _TITLE)),
+    *(("questions", _ALL, _TITLE), ("desk", _ALL, _TITLE), ("mine", _ALL, _FULL)),
+    *(
+        ("changes", 4, _TITLE),
+        ("ready", 3, _TITLE),
+        ("rules", 5, _TITLE),
+        ("handover", 1, _FULL),
+        ("mine", 2, _EXCERPT),
+    ),
+    *(("desk", _ALL, _FULL), ("questions", _ALL, _FULL), ("changes", _ALL, _FULL), ("ready", 6, _FULL)),
+    *(("rules", 10, _EXCERPT), ("desk", _ALL, _EXCERPT), ("mine", _ALL, _EXCERPT), ("ready", _ALL, _FULL)),
+    *(("rules", _ALL, _TITLE), ("projects", _ALL, _FULL), ("rules", _ALL, _EXCERPT)),
+)
+
+
+@dataclass
+class _Line:
+    forms: list[str]
+    shown: str = ""
 
 
 @dataclass
 class _Part:
     heading: str
-    total: int
     way_on: str
-    waiting: list[str]
-    shown: list[str] = field(default_factory=list)
+    total: int
+    lines: list[_Line]
+    has_more: bool = False
 
     def text(self) -> str:
-        left = self.total - len(self.shown)
-        return "\n".join([f"## {self.heading}", *self.shown, *([f"… {left:,} more: {self.way_on}"] if left else [])])
+        shown = [line.shown for line in self.lines if line.shown]
+        left = self.total - len(shown)
+        rest = [f"… {left:,}{' or' * self.has_more} more: {self.way_on}"] * (left > 0)
+        return "\n".join([f"## {self.heading}", *shown, *rest])
 
 
 def briefing(result: BriefingOut) -> str:
-    parts = {section.name: _part(section) for section in result.sections if section.total}
-    projects = _Part("Projects", len(result.projects), "list_items type=project", _project_lines(result.projects))
-    everything = [projects] * bool(result.projects) + list(parts.values())
-    opening = _opening(result)
-    closing = _CLOSING if parts else "Nothing is saved here yet. Save work with create_task and create_note."
+    parts = _parts(result)
+    opening, closing = _opening(result), _closing(result, is_empty=not parts.keys() - {"projects"})
 
     def whole() -> str:
-        return "\n\n".join([opening, *(part.text() for part in everything), closing])
+        return "\n\n".join([opening, *(part.text() for part in parts.values()), closing])
 
     # One byte is left for the newline that the command line adds.
-    room = BRIEFING_BYTES - 1 - _size(whole())
-    # A chat with no checkout learns here which projects there are.
-    floor = room - _PROJECTS_FIRST_BYTES
-    while projects.waiting and room - _size(projects.waiting[0]) > floor:
-        room = _show_next(projects, room)
-    if rules := parts.get("rules"):
-        floor = room - _RULES_FIRST_BYTES
-        while rules.waiting and room - _size(rules.waiting[0]) > floor:
-            room = _show_next(rules, room)
-    # The sections take turns, so that a long one cannot crowd out the first lines of another.
-    while any(part.waiting for part in everything):
-        for part in everything:
-            room = _show_next(part, room)
+    def show(name: str, count: int, form: int, room: int = BRIEFING_BYTES - 1) -> None:
+        for line in parts[name].lines[:count] if name in parts else ():
+            before, line.shown = line.shown, max(line.shown, line.forms[: form + 1][-1], key=len)
+            if _size(whole()) > room:
+                line.shown = before
+                if not before:
+                    return
+
+    if result.project:
+        show("pinned", _ALL, _SHORT)
+    else:
+        # A chat with no checkout learns here which projects there are.
+        show("projects", _ALL, _SHORT, _size(whole()) + _PROJECTS_FIRST_BYTES)
+        show("pinned", sum(item.project == GLOBAL for item in _section(result, "pinned").items), _SHORT)
+    for name, count, form in _WORTH:
+        show(name, count, form)
     return whole()
-
-
-def _project_lines(projects: list[ProjectOut]) -> list[str]:
-    """The writable ones first, and with their descriptions if there is room for all."""
-    ordered = sorted(projects, key=lambda one: not one.writable)
-    told = [lines.project(one) + f": {lines.clip(one.description, 100)}" * bool(one.description) for one in ordered]
-    return told if _size("\n".join(told)) < _PROJECTS_FIRST_BYTES // 2 else [*map(lines.project, ordered)]
-
-
-def _show_next(part: _Part, room: int) -> int:
-    if part.waiting and _size(part.waiting[0]) < room:
-        part.shown.append(part.waiting.pop(0))
-        return room - _size(part.shown[-1]) - 1
-    part.waiting.clear()
-    return room
 
 
 def _size(text: str) -> int:
     return len(text.encode())
 
 
+def _section(result: BriefingOut, name: str) -> Section:
+    return next((one for one in result.sections if one.name == name), Section(name="desk", items=[], total=0))
+
+
+def _parts(result: BriefingOut) -> dict[str, _Part]:
+    ordered = sorted(result.projects, key=lambda one: not one.writable)
+    parts = {"projects": _Part(*_SECTIONS["projects"], len(ordered), [*map(_project, ordered)])}
+    above = {item.ref for name in ("pinned", "desk") for item in _section(result, name).items}
+    for name in list(_SECTIONS)[1:]:
+        section = _section(result, name)
+        items = [item for item in section.items if name != "rules" or item.ref not in above]
+        if name == "pinned":
+            items.sort(key=lambda item: item.project != GLOBAL)
+        total = section.total - len(section.items) + len(items)
+        parts[name] = _Part(*_SECTIONS[name], total, [_Line(_forms(item, name)) for item in items], section.has_more)
+    parts["changes"].heading += (
+        f" since your last briefing, {age(result.last_here)}" if result.last_here else " this week"
+    )
+    return {name: part for name, part in parts.items() if part.total}
+
+
 def _opening(result: BriefingOut) -> str:
+    keys = result.writes
+    if keys and result.project:
+        keys = sorted(keys, key=lambda key: key != getattr(result.project, "ref", ""))
+    named = "every project" if keys is None else ", ".join(keys[:5]) + f" and {len(keys) - 5} more" * (len(keys) > 5)
+    you = f"You are {result.actor}, and may write to {named or 'no project yet'}."
     if not (project := result.project):
         advice = "No project is chosen: pass one when you write, and to briefing for more on it."
-        return f"# Briefing on all projects\nYou are {result.actor}. {advice}"
-    description = f"\n{lines.clip(project.description, 300)}" if project.description else ""
-    return f"# Briefing on {lines.project(project)}\nYou are {result.actor}.{description}"
+        return f"# Briefing on all projects\n{you} {advice}"
+    brief = project.model_copy(update={"name": lines.clip_bytes(project.name, 60)})
+    description = f"\n  > {lines.clip_bytes(project.description, 160)}" if project.description else ""
+    return f"# Briefing on {lines.project(brief)}\n{you}{description}"
 
 
-def _part(section: Section) -> _Part:
-    heading, width, way_on = _SECTIONS[section.name]
-    return _Part(heading, section.total, way_on, [_item(item, section.name, width) for item in section.items])
+def _closing(result: BriefingOut, *, is_empty: bool) -> str:
+    if is_empty and not result.archived:
+        return "Nothing is saved here yet. Save work with create_task and create_note."
+    archive = f"{result.archived:,} more in the archive, which search covers. " * bool(result.archived)
+    return f"{archive}Read any ref with get, and claim a task with start_work."
 
 
-def _item(item: BriefedItem, section: SectionName, width: int) -> str:
-    who = [] if section in ("rules", "ready") else [f"{item.updated_by}, {age(item.updated_at)}"]
-    line = lines.item(item, *who, width=500 if section == "rules" else 120, tags=False)
-    line += f"\n  handover {lines.clip(work.mark(item.handover), 240)}" if item.handover else ""
-    excerpt = lines.clip(item.excerpt, width) if width else ""
-    return f"{line}\n  > {excerpt}" if excerpt and excerpt != item.title else line
+def _project(project: ProjectOut) -> _Line:
+    line = lines.project(project)
+    return _Line([line, line + f": {lines.clip(project.description, 100)}" * bool(project.description)])
+
+
+def _forms(item: BriefedItem, section: str) -> list[str]:
+    flag = (
+        " (code changed)"
+        if item.code and item.code.changed
+        else " (loose ends)" * bool(item.loose_ends and item.status not in lines.STARTED)
+    )
+    if section == "pinned":
+        return [on_the_page(item.ref, item.kind or "", item.title + flag.replace(" (loose ends)", ""), item.excerpt)]
+    flag += f" ({item.change})" if item.change else ""
+    short, title = (
+        f"{item.ref} [{lines.state(item)}] {lines.clip_bytes(item.title, size)}{flag}" for size in (56, 240)
+    )
+    who = [] if section in ("rules", "ready") else [f"{item.change or item.updated_by}, {age(item.updated_at)}"]
+    full = lines.item(item, *who, width=500 if item.kind in RULE_KINDS else 160, tags=False)
+    if section == "handover":
+        return [_handover(item, line, size) for line, size in ((short, 110), (title, 260), (full, 900))]
+    full += f"\n  handover {lines.clip(work.mark(item.handover), 240)}" if item.handover else ""
+    excerpt = lines.clip(item.excerpt, 600 if item.kind in RULE_KINDS else 200)
+    return [short, title, full, f"{full}\n  > {excerpt}" if excerpt and excerpt != item.title else full]
+
+
+def _handover(item: BriefedItem, line: str, size: int) -> str:
+    # The names of changed files must never push out how git has moved.
+    mark = item.handover and item.handover.model_copy(
+        update={} if size > 300 else {"changed_count": 0, "worktree": None}
+    )
+    told = f"  by {item.handed_over_by}, {lines.clip_bytes(work.mark(mark), size + 100) if mark else ''}"
+    state, next_action = (lines.clip_bytes(text, size) for text in (item.state, item.next_action))
+    return "\n".join([line, told, f"  > {state}", f"  > Next action: {next_action}"])

@@ -69,6 +69,7 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         f"revision {facts['revision']}" if facts.get("revision", 1) > 1 else None,
         f"back to revision {facts['reverted_to']}" if "reverted_to" in facts else None,
         event.target and f"{facts.get('relation', 'from' if event.kind == 'moved' else 'beside')} {event.target}",
+        f"{facts['tier_before']} to {facts['tier']}" if "tier" in facts else None,
         f"member {facts['member']}" if "member" in facts else None,
         facts.get("range"),
         f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,

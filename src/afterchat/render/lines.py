@@ -7,6 +7,7 @@ from afterchat.schemas.limits import in_words
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import Item
 
+STARTED = ("doing", "review")
 TITLE_WIDTH = 160
 # Kept free for a heading and a last line.
 FRAME = 1200
@@ -16,6 +17,11 @@ def clip(text: str, width: int) -> str:
     """On one line, so that a user's text can never pass for an item of a list."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1].rstrip() + "…"
+
+
+def clip_bytes(text: str, size: int) -> str:
+    line = clip(text, size)
+    return line if len(line.encode()) <= size else line.encode()[: size - 3].decode(errors="ignore").rstrip() + "…"
 
 
 def count(number: int, noun: str) -> str:
@@ -41,6 +47,7 @@ def state(item: Item) -> str:
     ]
     if item.run and item.status in ("done", "review"):
         words.append("verified, uncommitted" if item.run.proof == "uncommitted" else item.run.proof)
+    words.append("pinned" if item.tier == "pinned" else None)
     if item.superseded:
         words.append(f"replaced by {', '.join(item.superseded_by[:5])}" if item.superseded_by else "replaced")
     return ", ".join(filter(None, [*words, "deleted" if item.deleted else None]))
@@ -48,7 +55,10 @@ def state(item: Item) -> str:
 
 def remarks(item: Item) -> list[str]:
     waiting = [reason for reason in (item.not_ready or "").split("; ") if reason.startswith("waits")]
-    return [*waiting, *_claim(item), *([f"subtask of {item.parent}"] if item.parent else [])]
+    told = [*waiting, *_claim(item), *([f"subtask of {item.parent}"] if item.parent else [])]
+    if item.code and item.code.changed:
+        told.append(f"code changed since it was written: {clip(', '.join(item.code.changed), 100)}")
+    return told + [f"loose ends: {', '.join(item.loose_ends)}"] * bool(item.loose_ends and item.status not in STARTED)
 
 
 def _claim(item: Item) -> list[str]:

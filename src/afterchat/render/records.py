@@ -10,6 +10,7 @@ from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import Got
 from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved, Similar
+from afterchat.schemas.tiers import CodeOut
 from afterchat.schemas.times import age
 
 _MOST_LINKS_IN_REPLY = 12
@@ -132,6 +133,12 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append(work.whereabouts(record.run))
     if record.status == "doing" and record.ready:
         heading.append("Ready to resume, with start_work.")
+    if record.tier == "archive" and record.type == "note":
+        heading.append("It is in the archive, which no briefing loads.")
+    if record.loose_ends:
+        heading.append(f"Loose ends: {', '.join(record.loose_ends)}.")
+    if record.code:
+        heading.append(_code(record.code))
     if record.needs_review:
         heading.append("It needs an independent review before it is done.")
     if record.file:
@@ -148,6 +155,17 @@ def _heading(record: RecordDetail) -> list[str]:
     if origin := record.origin:
         heading.append(f"Imported from {origin.source}: {origin.id}{f', by {origin.author}' if origin.author else ''}")
     return heading
+
+
+def _code(code: CodeOut) -> str:
+    paths = f"Paths: {lines.clip(', '.join(code.paths), 1000)}"
+    if not code.changed:
+        state = "no checkout is here to compare" if code.changed is None else "unchanged since it was written"
+        return f"{paths} ({state})."
+    return (
+        f"{paths}. Code changed since it was written: {lines.clip(', '.join(code.changed), 500)}. Check that it still "
+        "holds; then correct it, or update it with the same paths."
+    )
 
 
 def _relation(name: str) -> str:

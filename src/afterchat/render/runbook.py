@@ -136,7 +136,8 @@ def _state(book: Runbook) -> list[_Block]:
 
 def _note(note: NoteInFull) -> _Block:
     body = f"\n  > {lines.clip(note.body, _NOTE_CHARS)}" if note.body else ""
-    return _Block(f"- {note.ref} [{note.kind}] {note.title}{body}", note.ref)
+    flag = ", code changed since it was written" if note.code and note.code.changed else ""
+    return _Block(f"- {note.ref} [{note.kind}{flag}] {note.title}{body}", note.ref)
 
 
 def _facts(book: Runbook) -> list[_Block]:

@@ -96,7 +96,8 @@ def verifying(result: Verifying) -> str:
 
 
 def diagnosis(result: Diagnosis) -> str:
-    return "\n".join(
+    rows = [
         f"[{one.result.replace('fail', 'FAIL')}] {one.name}: {one.detail.rstrip('.')}. {one.fix or ''}".rstrip()
         for one in result.findings
-    )
+    ]
+    return "\n".join([*rows, *(f"{number}. {step}" for number, step in enumerate(result.steps, 1))])

@@ -81,3 +81,21 @@ class Issued(Out):
     replaced: bool = Field(description="Whether an earlier one has stopped working.")
 
     is_secret = True
+
+
+class EnlistClient(Args):
+    client: Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,19}$")]
+    project: fields.Key | None = Field(None, description="Left out for a client that serves all of a person's folders.")
+    needs_token: bool = False
+    token: Annotated[str, Field(max_length=200)] | None = Field(None, description="The one that it has, if any.")
+    apply: bool = False
+
+    is_secret = True
+
+
+class Enlisted(Out):
+    agent: str
+    token: str | None = None
+    notices: list[str] = []
+
+    is_secret = True

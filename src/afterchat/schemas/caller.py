@@ -1,6 +1,6 @@
 """Who is calling, and from where. Faces build this; no argument can set any of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from afterchat.schemas.evidence import Evidence
@@ -10,6 +10,8 @@ OWNER = "owner"
 UNSEEN_ORIGIN = "origin:unseen"
 
 
+# In an agent's name, it stands for the project of the caller's folder.
+BY_PROJECT = "{project}"
 APP_TOKEN_PREFIX = "afo_"
 # Where the server's guard leaves the `Holder` in a request's ASGI scope.
 HOLDER = "afterchat.holder"
@@ -62,3 +64,5 @@ class Caller:
     # Of a process that lasts as long as its chat does.
     pid: int | None = None
     evidence: Evidence | None = None
+    # For a note: the digest of the files at each of its paths.
+    code: dict[str, str] = field(default_factory=dict)

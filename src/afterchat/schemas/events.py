@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 from afterchat.schemas import citations, refs
 from afterchat.schemas.profiles import PROFILES
+from afterchat.schemas.tiers import TIERS
 from afterchat.schemas.vocabulary import NOTE_KINDS, OUTCOMES, RELATIONS, SOURCES, STATUSES
 
 Check = Callable[[object], bool]
@@ -31,6 +32,7 @@ _FACTS: dict[str, Check] = {
     "fields": _list_of(_matching("[a-z_]{1,20}")),
     "status": lambda value: value in STATUSES,
     "kind": lambda value: value in NOTE_KINDS,
+    **dict.fromkeys(("tier", "tier_before"), lambda value: value in TIERS),
     "relation": lambda value: value in RELATIONS,
     "range": _matching(citations.RANGE),
     "member": lambda value: type(value) is int,
@@ -86,6 +88,8 @@ KINDS: dict[str, tuple[str, ...]] = {
     "commented": ("entry", "digest", "imported"),
     "linked": ("relation", "member", "range"),
     "unlinked": ("relation", "range"),
+    "shelved": ("tier", "tier_before"),
+    "paths_named": (),
     "moved": (),
     "deleted": (),
     "restored": (),

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from afterchat.schemas import limits, refs, times, vocabulary
+from afterchat.schemas import limits, refs, scopes, tiers, times, vocabulary
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.vocabulary import choose, quoted
 
@@ -126,6 +126,10 @@ NewKey = Annotated[Key, AfterValidator(_new_key)]
 ActorName = Annotated[str, AfterValidator(_actor_name)]
 RevisionNumber = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
+Tier = Annotated[tiers.Tier, word(tiers.TIERS, tiers.TIER_SYNONYMS)]
+Paths = Annotated[
+    list[Annotated[str, AfterValidator(scopes.normalised)]], Field(max_length=limits.NOTE_PATHS), BY_COMMAS
+]
 Status = Annotated[vocabulary.Status, word(vocabulary.STATUSES, vocabulary.STATUS_SYNONYMS)]
 Priority = Annotated[vocabulary.Priority, word(vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)]
 NoteKind = Annotated[vocabulary.NoteKind, word(vocabulary.NOTE_KINDS, vocabulary.KIND_SYNONYMS)]

@@ -101,7 +101,7 @@ class UpdateFile(Args):
 
 
 class ReadFile(Args):
-    ref: fields.Ref = Field(description="A file or a citation: SHOP-F4, SHOP-F4#p3, SHOP-F4:logs/a.log#L1-9.")
+    ref: fields.Ref = Field(description="SHOP-F4, SHOP-F4#p3 or SHOP-F4:logs/a.log#L1-9.")
     lines: Annotated[str, _range("L")] | None = Field(None, description="10-20, or -50 for the last 50.")
     pages: Annotated[str, _range("p")] | None = Field(None, description="3 or 3-5. Also slides, or a sheet's name.")
     find: Annotated[str, Field(max_length=limits.TITLE_CHARS)] | None = Field(

@@ -17,3 +17,4 @@ class Finding(Out):
 class Diagnosis(Out):
     healthy: bool
     findings: list[Finding]
+    steps: list[str] = []

@@ -34,8 +34,8 @@ class History(Args):
     event: Annotated[list[Annotated[str, fields.word(tuple(events.KINDS), _KIND_SYNONYMS)]], fields.BY_SPACES] = Field(
         [], description="Kinds, such as task_finished, handover, decision."
     )
-    actor: fields.ActorName | None = Field(None, description="A person's or agent's name.")
-    since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO date or time.")
+    actor: fields.ActorName | None = Field(None, description="A name.")
+    since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO time.")
     summary: bool = Field(False, description="One story per task: what came of it, at which commit.")
     after: _Number = Field(0, description="Only the events after this number.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")

@@ -46,6 +46,12 @@ FORM_BYTES = 256 * 1024
 
 RESULT_CHARS = 20_000
 BRIEFING_BYTES = 8000
+PAGE_BYTES = 3000
+GLOBAL_PAGE_BYTES = 1000
+DESK_ENTRIES = 15
+DESK_DAYS = 45
+NOTE_PATHS = 50
+START_TOKENS = 18_000
 
 # Room for a task whose every text is at its limit and written in JSON's longest escapes.
 REQUEST_BYTES = 32 * 1024 * 1024

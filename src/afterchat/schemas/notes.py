@@ -7,17 +7,21 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
 
-CLEARABLE = ("body", "tags", "supersedes", "link")
+CLEARABLE = ("body", "tags", "supersedes", "link", "paths")
 
 
 class CreateNote(Args):
     project: fields.Key | None = Field(None, description="As in create_task. GLOBAL shows everywhere.")
     title: fields.Title = Field(description="The point itself, in one line.")
-    body: fields.Text = Field("", description="Details, reasons, what was rejected (Markdown).")
-    kind: fields.NoteKind = Field("note", description="Rules and constraints lead every briefing.")
+    body: fields.Text = Field("", description="Details, reasons, what was rejected.")
+    kind: fields.NoteKind = "note"
     tags: fields.Tags = []
-    supersedes: fields.Refs = Field([], description="Notes that this one replaces.")
-    link: fields.Refs = Field([], description="Related refs, or citations: SHOP-F4#L10-20.")
+    tier: fields.Tier | None = Field(
+        None, description="pinned: every chat must know it. Default desk, which ages into archive."
+    )
+    paths: fields.Paths = Field([], description="Code that it is about. It is flagged when that changes.")
+    supersedes: fields.Refs = []
+    link: fields.Refs = Field([], description="Refs, or citations: SHOP-F4#L10-20.")
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -30,11 +34,13 @@ class CreateNote(Args):
 
 
 class UpdateNote(UpdateRecord):
-    append: fields.Text | None = Field(None, description="Adds to the body's end.")
+    append: fields.Text | None = Field(None, description="Adds to the body.")
     old_text: fields.Text | None = Field(None, description="An exact passage that occurs once in the body.")
-    new_text: fields.Text | None = Field(None, description="What replaces old_text.")
+    new_text: fields.Text | None = None
     body: fields.Text | None = None
     kind: fields.NoteKind | None = None
+    tier: fields.Tier | None = None
+    paths: fields.Paths = Field([], description="Replaces; clears the flag.")
     supersedes: fields.Refs = []
     superseded_by: fields.Ref | None = None
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
@@ -42,6 +48,11 @@ class UpdateNote(UpdateRecord):
     )
 
     may_be_empty = ("new_text",)
+
+    @property
+    def rewrites(self) -> bool:
+        """Whoever does so has looked at what it says. One who only appends may not have."""
+        return bool(self.body or self.old_text)
 
     @model_validator(mode="after")
     def _one_way_to_edit(self) -> Self:

@@ -1,5 +1,6 @@
 """Arguments and results of `get`, `list_items` and `briefing`."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -11,15 +12,17 @@ from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import EntryOut, Item, RecordDetail
 from afterchat.schemas.runs import Mark
 
-READ_PROJECT = "Key, or all. Default: this folder's."
+READ_PROJECT = "Or all. Default: this folder's."
 ItemType = Literal["task", "note", "file", "project"]
-SectionName = Literal["rules", "in_progress", "ready", "decisions", "questions", "latest"]
+SectionName = Literal[
+    "rules", "in_progress", "ready", "decisions", "questions", "latest", "pinned", "handover", "mine", "desk", "changes"
+]
 
 
 class Get(Args):
-    refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3, SHOP-F4, SHOP-12.3 or SHOP.")
-    revision: fields.RevisionNumber | None = Field(None, description="Shows that revision, and its diff.")
-    cursor: str | None = Field(None, description="From a long answer's last line.")
+    refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3 or SHOP-12.3.")
+    revision: fields.RevisionNumber | None = Field(None, description="Shows it, and its diff.")
+    cursor: str | None = None
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -41,6 +44,7 @@ class ListItems(Args):
     )
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     kind: fields.NoteKind | None = None
+    tier: fields.Tier | None = None
     status: fields.StatusFilter = Field(
         ["open"], description="open (default), all, closed, superseded, deleted, or task statuses."
     )
@@ -57,6 +61,9 @@ class ListItems(Args):
             return {"kind": named, **given, "type": "note"}
         if (status := str(given.get("status")).lower().strip("[]'\" ")) in ("ready", "blocked"):
             given |= {"ready": status == "ready", "status": "todo"}
+        if "tier" in given:
+            # What has left the desk, or stays on it for its loose ends, is mostly closed.
+            return {"type": "note", "status": "all", **given}
         return {"type": "note", **given} if "kind" in given else given
 
 
@@ -80,21 +87,30 @@ class Listing(Out):
 
 class Briefing(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
+    peek: bool = Field(False, description="Do not count it as a visit, so that the next one has the same news.")
 
 
 class BriefedItem(Item):
     excerpt: str = Field(description="The start of a note's body, or of a started task's last entry.")
     handover: Mark | None = Field(None, description="Of a started task's last handover.")
+    handed_over_by: str | None = None
+    state: str = ""
+    next_action: str = ""
+    change: str | None = Field(None, description="Among the changes: what was last done to it, and by whom.")
 
 
 class Section(Out):
     name: SectionName
     items: list[BriefedItem]
     total: int
+    has_more: bool = Field(False, description="Whether the count stopped early.")
 
 
 class BriefingOut(Out):
     actor: str
+    writes: list[str] | None = Field(None, description="The projects that it may write to. None stands for all.")
+    last_here: datetime | None = None
+    archived: int = 0
     project: ProjectOut | None
     projects: list[ProjectOut] = Field(description="Without a project: all that the caller may read.")
     sections: list[Section]

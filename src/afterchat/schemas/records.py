@@ -9,6 +9,7 @@ from pydantic import Field
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.runs import NEXT, Mark, RunOut
+from afterchat.schemas.tiers import CodeOut, Tier
 from afterchat.schemas.vocabulary import NoteKind, Priority, RecordType, Source, Status
 
 LinkName = Literal[
@@ -53,6 +54,9 @@ class Item(Out):
     superseded_by: list[str] = []
     media_type: str | None = None
     size: int | None = None
+    tier: Tier | None = Field(None, description="None for a file, and for a task that is not started.")
+    loose_ends: list[str] = []
+    code: CodeOut | None = None
 
 
 class Criterion(Out):
@@ -160,11 +164,11 @@ class UpdateRecord(Args):
     title: fields.Title | None = None
     tags: fields.Tags = Field([], description="Adds.")
     untag: fields.Tags = []
-    link: fields.Refs = Field([], description="Adds related refs or citations.")
-    unlink: fields.Refs = Field([], description="Removes any link to these refs.")
-    revert_to: fields.RevisionNumber | None = Field(None, description="Restores that revision's text.")
-    move_to: fields.Key | None = Field(None, description="Another project's key.")
-    deleted: bool | None = Field(None, description="true hides it, false restores it.")
+    link: fields.Refs = Field([], description="Adds refs or citations.")
+    unlink: fields.Refs = Field([], description="Removes any link to these.")
+    revert_to: fields.RevisionNumber | None = Field(None, description="A revision.")
+    move_to: fields.Key | None = Field(None, description="A project.")
+    deleted: bool | None = Field(None, description="false restores it.")
 
 
 class Purge(Args):

@@ -42,12 +42,13 @@ class Envelope(BaseModel):
     arguments: Any = None
     client: Annotated[str, Field(max_length=100)] = "cli"
     # With a person's token: the agent to act as, or that it is the one named after the client.
-    agent: fields.ActorName | None = None
+    agent: Annotated[str, Field(max_length=80)] | None = None
     named_after_client: bool = False
     consent: Literal["terminal", "as_owner"] | None = None
     pid: Annotated[int, Field(gt=0, le=_LARGEST)] | None = None
     checkout: Checkout | None = None
     evidence: Evidence | None = None
+    code: dict[Annotated[str, Field(max_length=500)], Annotated[str, Field(max_length=64)]] = {}
     source: Source | None = None
 
     @classmethod

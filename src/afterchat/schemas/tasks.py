@@ -12,21 +12,21 @@ CLEARABLE = ("context", "direction", "acceptance", "tags", "parent", "blocked_by
 class CreateTask(Args):
     project: fields.Key | None = Field(None, description="Key. Optional where briefing names one project.")
     title: fields.Title = Field(description="The outcome, in one line.")
-    context: fields.Text = Field("", description="Why it matters and what is known (Markdown).")
+    context: fields.Text = Field("", description="Why it matters and what is known.")
     direction: fields.Text = Field("", description="The intended approach, and what to avoid.")
     acceptance: fields.Criteria = Field([], description="Checkable statements that make it done.")
-    status: fields.Status = Field("todo", description="Default todo.")
+    status: fields.Status = "todo"
     priority: fields.Priority = "normal"
     tags: fields.Tags = []
-    parent: fields.Ref | None = Field(None, description="Makes it a subtask of this ref.")
+    parent: fields.Ref | None = Field(None, description="Makes it a subtask.")
     blocked_by: fields.Refs = Field([], description="Tasks that must close first.")
-    link: fields.Refs = Field([], description="Related refs or citations.")
+    link: fields.Refs = Field([], description="Refs or citations.")
     needs_review: bool = False
 
 
 class UpdateTask(UpdateRecord):
     status: fields.Status | None = None
-    reason: fields.Text | None = Field(None, description="Why the status changed. Needed for dropped.")
+    reason: fields.Text | None = Field(None, description="For a new status. dropped needs one.")
     comment: fields.Text | None = Field(None, description="Adds to the timeline.")
     context: fields.Text | None = None
     direction: fields.Text | None = None

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import cast
 
 from django.apps import apps
 from django.db import OperationalError, connection, transaction
@@ -36,6 +37,10 @@ def _known(app: str = APP) -> frozenset[str]:
 
 def _applied() -> set[str]:
     return {name for (name,) in _APPLIED.rows()}
+
+
+def applied_at(migration: str) -> datetime:
+    return cast(datetime, MigrationRecorder.Migration.objects.get(app=APP, name=migration).applied)
 
 
 def require_current_schema() -> None:

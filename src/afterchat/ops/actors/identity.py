@@ -65,7 +65,7 @@ def _used(pk: int, name: str, person: object, expires_at: datetime | None, last_
 
 def agent_for_client(client: str, person: str = OWNER) -> str:
     """The person's agent that is named after their MCP client. It is made on first use, with no token and no grant."""
-    name = name_from(client if person == OWNER else f"{person}-{client}")
+    name = usual_name(client, person)
     for candidate in chain([name, f"{name}-agent"], (f"{name}-{n}" for n in count(2))):
         if not Actor.objects.filter(name=candidate).exists():
             with writing(Caller(candidate, client)) as write:
@@ -78,7 +78,7 @@ def agent_for_client(client: str, person: str = OWNER) -> str:
 
 def name_for_app(person: str, app: str, client_id: str) -> str:
     """The one that it had, or a free one."""
-    name = name_from(app if person == OWNER else f"{person}-{app}")
+    name = usual_name(app, person)
     for candidate in chain([name], (f"{name}-{n}" for n in count(2))):
         actor = Actor.objects.filter(name=candidate).first()
         if not actor or (actor.person_id == person and actor.tokens.filter(client_id=client_id).exists()):
@@ -86,7 +86,8 @@ def name_for_app(person: str, app: str, client_id: str) -> str:
     return candidate
 
 
-def name_from(words: str) -> str:
+def usual_name(client: str, person: str) -> str:
+    words = client if person == OWNER else f"{person}-{client}"
     return re.sub(r"[^a-z0-9._]+", "-", words.lower()).strip("-._")[:50] or "mcp-client"
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from afterchat.ops import citations, links, lookup, records, revisions
+from afterchat.ops import citations, event_lines, links, lookup, records, revisions
 from afterchat.ops.access import Rights
+from afterchat.ops.memory import boxes, shelving
 from afterchat.ops.undo import fields, link_steps
 from afterchat.ops.undo.past import Past, Step, Window
 from afterchat.ops.work import claims, guard
@@ -31,6 +32,7 @@ def of(may: Rights, window: Window, record: Record, past: Past) -> Iterator[Step
     wanted, kept = fields.without(record, past)
     yield from _fields(may, record, wanted, kept)
     yield from (*_claim(record, past), *removals, *returns)
+    yield from _shelf(may, record, past)
     yield from _review(may, record, past)
     yield from _place(may, record, past, wanted.get("status", ""))
     yield from _timeline(record, past)
@@ -90,6 +92,7 @@ def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> Non
     writer.index_again(record)
     if record.type != "file":
         links.follow_mentions(may, record, written, record.written())
+        boxes.count(record)
     if record.type == "task" and record.status != before["status"]:
         guard.follow(write, record, before, is_deleted=False)
 
@@ -98,6 +101,15 @@ def _claim(record: Record, past: Past) -> Iterator[Step]:
     started, _ = past.last_word(lambda one: one.kind == "task_started")
     if started and (run := claims.last_run(record)) and claims.is_live(run):
         yield Step("release its claim", lambda write: record.runs.filter(ending="").update(live_until=write.now))
+
+
+def _shelf(may: Rights, record: Record, past: Past) -> Iterator[Step]:
+    event, _ = past.last_word(lambda one: one.kind == "shelved")
+    if event and (tier := event.facts["tier_before"]) != shelving.tier_of(record):
+        yield Step(f"put back tier {tier}", lambda write: shelving.place(write, record, tier))
+    event, _ = past.last_word(lambda one: one.kind == "paths_named")
+    if event and (strings := event_lines.strings_of(event)).get("paths") != strings.get("paths_before"):
+        yield Step("put back paths", lambda write: shelving.set_paths(write, may, record, strings["paths_before"]))
 
 
 def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:

@@ -3,6 +3,7 @@ from typing import Any
 from afterchat.errors import Refused
 from afterchat.ops import describe, links, records, tasks
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.memory import boxes
 from afterchat.ops.work import claims, contract, log
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.evidence import Evidence
@@ -28,6 +29,9 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         if not (failed := contract.failed(checks)):
             entry = _end(write, may, task, run, args, checks, facts)
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
+            boxes.count_around(task)
+            if task.status == "done":
+                tasks.tell_what_follows(write, may, task)
             item = Item(**describe.items(may, [task])[0])
             return Finished(
                 task=item,
@@ -90,8 +94,6 @@ def _end(
     )
     if status == "review":
         write.notices.append("It waits for someone who did none of the work to judge it with review_work.")
-    elif status == "done":
-        tasks.tell_what_follows(write, may, task)
     return entry
 
 

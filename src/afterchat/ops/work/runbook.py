@@ -1,16 +1,16 @@
 """All that a run needs to know, gathered from where it already stands."""
 
-from django.db.models import Q
 from django.db.models.functions import Substr
 from django.utils import timezone
 
 from afterchat.ops import describe, filters
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.briefing import RULE_KINDS
+from afterchat.ops.memory import rules, usage
 from afterchat.ops.work import claims
 from afterchat.schemas import scopes
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import RecordOut
+from afterchat.schemas.vocabulary import RULE_KINDS
 from afterchat.schemas.work import Here, NoteInFull, OnTask, Overlap, Runbook
 from afterchat.store.models import Link, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT
@@ -41,7 +41,8 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     # The last review's findings must not be pushed out by the comments after it.
     shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
     instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
-    notes, left_out = _notes(may, task)
+    notes, left_out = _notes(may, task, run.scope if run else [])
+    usage.opened(task.pk)
     return Runbook(
         task=whole,
         started=started,
@@ -63,7 +64,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     )
 
 
-def _notes(may: Rights, task: Record) -> tuple[list[NoteInFull], int]:
+def _notes(may: Rights, task: Record, scope: list[str]) -> tuple[list[NoteInFull], int]:
     """Those linked to it or to its parent, each as it now stands, and then the project's rules."""
     family = [task.pk, *task.links_out.filter(relation="parent").values_list("target", flat=True)]
     linked = {
@@ -75,16 +76,17 @@ def _notes(may: Rights, task: Record) -> tuple[list[NoteInFull], int]:
         newer := set(Link.objects.filter(LIVE_REPLACEMENT, target__in=newer).values_list("source", flat=True)) - linked
     ):
         linked = linked | newer
-    current = filters.records(may, None, ["open"])
-    rules = filters.records(may, task.project_id, ["open"]).filter(kind__in=RULE_KINDS).exclude(pk__in=linked)
-    found, total = [], 0
-    for notes in (current.filter(Q(pk__in=linked)), rules):
-        total += notes.count()
-        found += list(notes.brief().annotate(start=Substr("body", 1, _BODY_CHARS)).order_by("-pk")[:_MOST_NOTES])
-    items = describe.items(may, found)
-    return [NoteInFull(**item, body=vars(note)["start"]) for note, item in zip(found, items, strict=True)], total - len(
-        found
+    named = list(
+        filters.records(may, None, ["open"]).filter(pk__in=linked).order_by("-pk").values_list("pk", flat=True)
     )
+    bearing = [pk for pk in rules.bearing_on(may, task, scope) if pk not in linked]
+    found = describe.in_brief(named[:_MOST_NOTES] + bearing[:_MOST_NOTES])
+    starts = Record.objects.filter(pk__in=[note.pk for note in found]).values_list("pk", Substr("body", 1, _BODY_CHARS))
+    bodies = dict(starts)
+    notes = [
+        NoteInFull(**item, body=bodies[note.pk]) for note, item in zip(found, describe.items(may, found), strict=True)
+    ]
+    return notes, len(named) + len(bearing) - len(notes)
 
 
 def _overlaps(may: Rights, task: Record, scope: list[str]) -> list[Overlap]:

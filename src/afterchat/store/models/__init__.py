@@ -2,6 +2,7 @@ from afterchat.store.models.actors import Actor, Grant, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
+from afterchat.store.models.memory import Opened, Shelf, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.work import Run, Verdict
@@ -20,6 +21,7 @@ __all__ = [
     "Head",
     "IndexState",
     "Link",
+    "Opened",
     "Origin",
     "Part",
     "Project",
@@ -27,10 +29,13 @@ __all__ = [
     "Record",
     "Revision",
     "Run",
+    "Shelf",
     "SigningKey",
     "Space",
     "Tag",
+    "Tally",
     "Token",
     "Vector",
     "Verdict",
+    "Visit",
 ]

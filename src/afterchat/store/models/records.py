@@ -163,6 +163,7 @@ class Link(models.Model):
             models.UniqueConstraint(fields=["source", "relation", "target", "place"], name="one_link_per_fact"),
             models.UniqueConstraint(fields=["source"], condition=Q(relation="parent"), name="one_parent"),
         ]
+        indexes = [models.Index(fields=["relation", "target", "source"], name="link_relation")]
 
     def __str__(self) -> str:
         return f"{self.source} {self.relation} {self.target}"

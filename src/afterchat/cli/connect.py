@@ -1,0 +1,128 @@
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from afterchat import config
+from afterchat.cli import output
+from afterchat.cli.base import Command, ask, shared
+from afterchat.cli.serving import at_the_server
+from afterchat.errors import Refused
+
+if TYPE_CHECKING:
+    from afterchat.clients.base import Client, Place, Scope
+    from afterchat.clients.documents.changes import Changes
+
+_LOCAL = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "vibe")
+_HOSTED = ("chatgpt", "claude-ai")
+
+
+@click.command(cls=Command)
+@click.argument("client", type=click.Choice([*_LOCAL, *_HOSTED], case_sensitive=False), metavar="CLIENT")
+@click.option(
+    "--scope",
+    type=click.Choice(["project", "user"]),
+    default="project",
+    help="This repository (the default), or all of yours.",
+)
+@click.option("--stop-hook/--no-stop-hook", default=None, help="Ask once for a handover when claimed work has none.")
+@click.option("--trust", is_flag=True, help="For gemini: skip its confirmations, without which -p hides the tools.")
+@click.option("--remove", is_flag=True, help="Take out all that connect put in.")
+@click.option("--dry-run", is_flag=True, help="Only show the change.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask at the terminal.")
+@click.option("--url", help="For a hosted chat. Default: where Afterchat was last served.")
+def connect(client: str, scope: "Scope", remove: bool, url: str | None, **options: bool | None) -> None:
+    """Connect an AI client, so that its model has the tools and the briefing from its first request.
+
+    CLIENT is claude, codex, gemini, opencode, cursor, vscode or vibe. For chatgpt and claude-ai, it checks the public
+    address and prints the steps. With AFTERCHAT_URL, the client uses that server.
+    """
+    if client in _HOSTED:
+        _hosted(client, url)
+        return
+    from afterchat.clients import CLIENTS
+    from afterchat.clients.base import Place
+    from afterchat.local import git
+
+    top = git.worktree(git.here())
+    if not top and scope == "project":
+        raise Refused("This folder is not in a git repository. Run this in one, or pass --scope user.")
+    (_remove if remove else _add)(CLIENTS[client], Place(top or git.here(), scope), options)
+
+
+def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> None:
+    from afterchat.clients import connect, settings
+    from afterchat.clients.launch import Launch
+
+    project = None
+    if place.scope == "project" and not (project := ask("briefing", {"peek": True}).model_dump()["project"]):
+        raise Refused("This repository is bound to no project. Run `afterchat init` first.")
+    key = project["ref"] if project else None
+    file = settings.path_for(client.name, key)
+    asked = {"client": client.name, "project": key, "needs_token": bool(config.server_url())}
+    asked |= {"token": settings.saved(file).get("AFTERCHAT_TOKEN")}
+    enlisted = ask("enlist_client", asked).model_dump()
+    stop_hook = connect.has_stop_hook(client, place) if options["stop_hook"] is None else options["stop_hook"]
+    how = Launch(enlisted["agent"], file, stop_hook, bool(options["trust"]))
+    changes = connect.adding(client, place, how)
+    if is_applied := _is_agreed(changes, options):
+        enlisted = ask("enlist_client", asked | {"apply": True}).model_dump()
+        settings.save(file, how.agent, enlisted["token"] or config.token())
+        changes.make()
+    writes = f"which writes to {key}" if key else "which writes to the project of the folder that it is started in"
+    state = "would be connected" if not is_applied else "is connected" if changes.paths else "was connected already"
+    told = [f"{client.title} {state}, as the agent {how.agent}, {writes}.", *enlisted["notices"]]
+    told += [
+        *connect.notices(client, changes, place, how),
+        "`afterchat doctor --probe` checks what its model is really sent.",
+    ]
+    _report(changes, told, agent=how.agent, applied=is_applied)
+
+
+def _remove(client: "Client", place: "Place", options: dict[str, bool | None]) -> None:
+    from afterchat.clients import connect
+
+    changes = connect.removing(client, place)
+    if not changes.paths:
+        _report(changes, [f"{client.title} is not connected with the scope {place.scope}."], applied=False)
+        return
+    if is_applied := _is_agreed(changes, options):
+        changes.make()
+    stays = "Its agent stays, as other checkouts may use it; `afterchat agent revoke NAME` shuts it out."
+    _report(changes, [f"{client.title} {'is' if is_applied else 'would be'} disconnected.", stays], applied=is_applied)
+
+
+def _is_agreed(changes: "Changes", options: dict[str, bool | None]) -> bool:
+    if changes.paths and not shared("json"):
+        output.echo(changes.diff().encode(errors="replace").decode() + "\n")
+    if changes.paths and sys.stdin.isatty() and not (options["dry_run"] or options["yes"] or shared("as_owner")):
+        click.confirm("Make this change?", default=True, abort=True, err=True)
+    return not options["dry_run"]
+
+
+def _report(changes: "Changes", told: list[str], **facts: object) -> None:
+    import json
+
+    if shared("json"):
+        click.echo(
+            json.dumps({**facts, "files": list(map(str, changes.paths)), "diff": changes.diff(), "notices": told})
+        )
+    else:
+        output.echo("\n- ".join(told))
+
+
+def _hosted(client: str, url: str | None) -> None:
+    from afterchat.clients import hosted
+    from afterchat.schemas.health import Diagnosis
+
+    url = (
+        config.origin(url, "--url")
+        if url
+        else config.public_url() or config.server_url() or at_the_server("/").rstrip("/")
+    )
+    findings = list(hosted.findings(url))
+    is_healthy = all(one.result == "pass" for one in findings)
+    steps = [step.format(url=url) for step in hosted.STEPS[client]]
+    output.show(Diagnosis(healthy=is_healthy, findings=findings, steps=steps))
+    if not is_healthy:
+        click.get_current_context().exit(1)

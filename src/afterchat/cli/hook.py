@@ -1,0 +1,124 @@
+"""What a client runs as a chat starts and stops. Whatever goes wrong, it answers at once and lets the client go on."""
+
+import hashlib
+import json
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from afterchat import config
+from afterchat.cli import options
+from afterchat.cli.base import Command, ask
+from afterchat.errors import AfterchatError
+
+if TYPE_CHECKING:
+    from afterchat.schemas.reading import BriefingOut
+
+_INPUT_S, _ANSWER_S = 0.5, 3
+_ASKED_KEPT_S = 30 * 86_400
+
+
+# Some clients take the exit code of wrong usage for an order to block.
+@click.command(cls=Command, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+@click.argument("event", required=False)
+@click.option("--client", default="claude", metavar="NAME", help="Whose form the answer takes.")
+@options.settings
+def hook(event: str | None, client: str, settings: str | None) -> None:
+    """Answer a client's hook: session-start gives the briefing, and stop asks once for a handover.
+
+    `afterchat connect` sets these up. They always end with status 0.
+    """
+    from afterchat.ops import gateway
+
+    def start() -> str:
+        from afterchat import render
+
+        return render.text(ask("briefing", {"peek": "AFTERCHAT_PROBE" in os.environ}))
+
+    said = _input()
+    try:
+        config.use_settings(settings)
+        with suppress(OSError, TypeError, LookupError, ValueError):
+            os.chdir(said.get("cwd") or said["workspace_roots"][0])
+        gateway.warm_up()
+        text = _within(_ANSWER_S, start if event == "session-start" else lambda: _stop(said) if event == "stop" else "")
+    except Exception as error:  # noqa: BLE001
+        why = str(error) if isinstance(error, AfterchatError | TimeoutError) else "It failed through a fault."
+        text = f"Afterchat gave no briefing. {why} Try its briefing tool, and tell your user if that fails too." * (
+            event == "session-start"
+        )
+    click.echo(json.dumps(_answer(event, client, text)))
+    if threading.active_count() > 1:
+        # What is still waiting for input, the store or the server must not hold the client up.
+        sys.stdout.flush()
+        os._exit(0)
+
+
+def _within(seconds: float, work: Callable[[], Any]) -> Any:
+    context, outcomes = click.get_current_context(), queue.Queue[tuple[Any, Exception | None]]()
+
+    def run() -> None:
+        try:
+            with context.scope(cleanup=False):
+                outcomes.put((work(), None))
+        except Exception as error:  # noqa: BLE001
+            outcomes.put((None, error))
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        result, error = outcomes.get(timeout=seconds)
+    except queue.Empty:
+        raise TimeoutError(f"The store did not answer in {seconds} seconds.") from None
+    if error:
+        raise error
+    return result
+
+
+def _input() -> dict[str, Any]:
+    with suppress(Exception):
+        return {} if sys.stdin.isatty() else dict(json.loads(_within(_INPUT_S, sys.stdin.buffer.read)))
+    return {}
+
+
+def _stop(said: dict[str, Any]) -> str:
+    from platformdirs import user_cache_path
+
+    from afterchat.local import git
+
+    if said.get("stop_hook_active") or said.get("loop_count"):
+        return ""
+    briefing, here = cast("BriefingOut", ask("briefing", {"peek": True})), git.checkout(git.here(), with_facts=False)
+    runs = [item.run for one in briefing.sections if one.name in ("mine", "handover") for item in one.items if item.run]
+    (folder := user_cache_path("afterchat", appauthor=False) / "asked").mkdir(parents=True, exist_ok=True)
+    for old in (one for one in folder.iterdir() if time.time() - one.stat().st_mtime > _ASKED_KEPT_S):
+        old.unlink(missing_ok=True)
+    held = []
+    for run in runs:
+        # A client stops after every turn, and a claim is asked about only at the first.
+        mark = folder / hashlib.sha256(f"{run.task} {run.started_at}".encode()).hexdigest()[:32]
+        is_ours = run.actor == briefing.actor and run.worktree in (None, here and here.worktree)
+        if is_ours and run.state == "live" and not mark.exists():
+            mark.touch()
+            held.append(run.task)
+    return (
+        f"You still hold {', '.join(held)} in Afterchat, with no handover. If it is done, call finish_work. If you are "
+        "stopping, call log_work with kind=handover, the state and next_action. If you are only waiting for your user, "
+        "say so and stop. You will not be asked again."
+    ) * bool(held)
+
+
+def _answer(event: str | None, client: str, text: str) -> dict[str, Any]:
+    if not text:
+        return {}
+    if client == "cursor":
+        return {"followup_message" if event == "stop" else "additional_context": text}
+    if event == "stop":
+        return {"decision": "deny" if client == "gemini" else "block", "reason": text}
+    return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}

@@ -1,0 +1,195 @@
+"""What most clients have in common. Each says only where it differs."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from afterchat.clients import launch
+from afterchat.clients.documents.changes import Changes
+from afterchat.clients.documents.tree import Tree
+from afterchat.clients.launch import Launch
+from afterchat.schemas.health import Finding
+
+SERVER = "afterchat"
+HOOK_TIMEOUT_S = 15
+Scope = Literal["project", "user"]
+_SHELL_VARIABLES = ("AFTERCHAT_AGENT", "AFTERCHAT_SETTINGS")
+# Of an entry that was written by hand, these would contradict ours.
+_OTHER_WAYS = ("url", "httpUrl", "headers", "http_headers", "bearer_token_env_var", "cwd", "enabled", "disabled")
+
+
+def folder(variable: str, usual: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / usual)
+
+
+@dataclass(frozen=True)
+class Place:
+    # The top of the checkout.
+    top: Path
+    scope: Scope
+
+    def pick(self, in_project: str, of_user: Path) -> Path:
+        return self.top / in_project if self.scope == "project" else of_user
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A server in a client's settings that is Afterchat."""
+
+    file: Path
+    scope: Scope
+    name: str
+    said: dict[str, Any]
+
+    @property
+    def command(self) -> list[str]:
+        words = [self.said.get("command"), self.said.get("args")]
+        return [str(word) for part in words if part for word in (part if isinstance(part, list) else [part])]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One run of the client, with its model replaced by the stand-in."""
+
+    arguments: list[str]
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+class Client:
+    name: ClassVar[str]
+    title: ClassVar[str]
+    servers_key: ClassVar[str] = "mcpServers"
+    # Ours, and what the client calls them.
+    events: ClassVar[dict[str, str]] = {}
+    # The table in the hooks' file or the servers' that sets variables in the model's shell.
+    shell_table: ClassVar[tuple[str, ...]] = ()
+    # Whether no setting is known that puts the tools in the first request.
+    is_always_lazy: ClassVar[bool] = False
+
+    # Whether `@path` in an instruction file brings that file in too.
+    follows_imports: ClassVar[bool] = False
+
+    def servers_file(self, place: Place) -> Path:
+        raise NotImplementedError
+
+    def hooks_file(self, place: Place) -> Path:
+        return self.servers_file(place)
+
+    def shell_file(self, place: Place) -> Path:
+        return self.servers_file(place)
+
+    def instructions_file(self, place: Place) -> Path | None:
+        return place.top / "AGENTS.md" if place.scope == "project" else None
+
+    def read_at_start(self, top: Path) -> list[Path]:
+        """The instruction files that it puts before a chat, if they exist."""
+        return list(filter(None, (self.instructions_file(Place(top, scope)) for scope in ("user", "project"))))
+
+    def entry(self, how: Launch) -> dict[str, Any]:
+        return {"command": how.mcp()[0], "args": how.mcp()[1:]}
+
+    def for_the_user(self, place: Place, how: Launch) -> list[str]:
+        """The approvals that only they can give, and what else they should know."""
+        return []
+
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+        """What in its settings keeps the tools or the briefing from the model."""
+        return iter(())
+
+    def probe(self, url: str, scratch: Path, top: Path) -> Probe | None:
+        return None
+
+    def connect(self, files: Changes, place: Place, how: Launch) -> None:
+        with files.tree(self.servers_file(place)) as tree:
+            at = self._at(tree)
+            tree.set(at, tree.get(*at) or self.entry(how))
+            for key, value in self.entry(how).items():
+                tree.set([*at, key], value)
+            for key in set(_OTHER_WAYS) - set(self.entry(how)):
+                tree.remove(*at, key)
+        self.set_hooks(files, place, how)
+        for name, value in how.shell().items() if self.shell_table else ():
+            with files.tree(self.shell_file(place)) as tree:
+                tree.set([*self.shell_table, name], value)
+
+    def remove(self, files: Changes, place: Place) -> None:
+        with files.tree(self.servers_file(place)) as tree:
+            tree.remove(*self._at(tree))
+        self.set_hooks(files, place, None)
+        for name in _SHELL_VARIABLES if self.shell_table else ():
+            with files.tree(self.shell_file(place)) as tree:
+                tree.remove(*self.shell_table, name)
+
+    def _at(self, tree: Tree) -> list[str | int]:
+        return [self.servers_key, SERVER]
+
+    def entries(self, files: Changes, top: Path) -> list[Entry]:
+        """The one that wins comes first."""
+        places = (Place(top, "project"), Place(top, "user"))
+        # In one's home folder, the two may be one file.
+        scopes = {self.servers_file(place): place.scope for place in places}
+        return [one for file, scope in scopes.items() for one in self.entries_in(files, file, scope, self.servers_key)]
+
+    def entries_in(self, files: Changes, file: Path, scope: Scope, *steps: str) -> list[Entry]:
+        found = [Entry(file, scope, str(said.get("name", key)), said) for key, said in files.read(file).items(*steps)]
+        ours = [one for one in found if one.name == SERVER or launch.arguments_of(one.command) is not None]
+        return sorted(ours, key=lambda one: one.name != SERVER)
+
+    def hook(self, command: str) -> dict[str, Any]:
+        return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT_S}
+
+    def set_hooks(self, files: Changes, place: Place, how: Launch | None) -> None:
+        """With no matcher, a start hook also runs on a resume and after a compaction."""
+        for event, theirs in self.events.items():
+            with files.tree(self.hooks_file(place)) as tree:
+                is_wanted = how and (event == "session-start" or how.stop_hook)
+                hook = self.hook(launch.for_a_shell(how.hook(event, self.name))) if how and is_wanted else None
+                found = self._hooks_at(tree, theirs)
+                # In its place, since Codex knows an approved hook by where it stands.
+                if hook and found:
+                    tree.set(found.pop(0), hook)
+                elif hook:
+                    tree.append(["hooks", theirs], self.group(hook))
+                for at in reversed(found):
+                    is_alone = len(at) > 3 and len(tree.get(*at[:-1])) == 1
+                    tree.remove(*(at[:3] if is_alone else at))
+
+    def group(self, hook: dict[str, Any]) -> dict[str, Any]:
+        return {"hooks": [hook]}
+
+    def _hooks_at(self, tree: Tree, theirs: str) -> list[list[str | int]]:
+        places: list[list[str | int]] = []
+        for n, _ in tree.items("hooks", theirs):
+            places += [
+                ["hooks", theirs, n],
+                *(["hooks", theirs, n, "hooks", m] for m, _ in tree.items("hooks", theirs, n, "hooks")),
+            ]
+        return [at for at in places if launch.event_of(tree.get(*at, "command"))]
+
+    def hooks(self, files: Changes, place: Place, event: str) -> list[list[str]] | None:
+        """The commands that it runs for this event. None if it has no such event."""
+        if event not in self.events:
+            return None
+        tree, found = files.read(self.hooks_file(place)), []
+        for at in self._hooks_at(tree, self.events[event]):
+            try:
+                found.append(shlex.split(tree.get(*at, "command"), posix=os.name != "nt"))
+            except ValueError:
+                continue
+        return found
+
+    def fail(self, about: str, detail: str, fix: str) -> Finding:
+        return Finding(name=f"{self.name} {about}", result="fail", detail=detail, fix=fix)
+
+    def warn(self, about: str, detail: str, fix: str) -> Finding:
+        return Finding(name=f"{self.name} {about}", result="warn", detail=detail, fix=fix)
+
+    def passes(self, about: str, detail: str) -> Finding:
+        return Finding(name=f"{self.name} {about}", result="pass", detail=detail)
+
+    def again(self, scope: Scope, *more: str) -> str:
+        words = ["afterchat connect", self.name, *["--scope user"] * (scope == "user"), *more]
+        return f"Run `{' '.join(words)}`."

@@ -1,0 +1,122 @@
+"""Each connected client, checked from the model's side."""
+
+import re
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+from afterchat.clients import CLIENTS, probe, running
+from afterchat.clients.base import Client, Entry, Place
+from afterchat.clients.documents.changes import Changes
+from afterchat.errors import Refused
+from afterchat.schemas.health import Finding
+
+_OPENING = re.compile(r"# Briefing on (?P<project>\S+)(?P<facts>.*)\nYou are (?P<agent>[^\s,]+?)[,.] ")
+
+
+def findings(top: Path, project: str | None, *, probing: bool) -> Iterator[Finding]:
+    is_any = False
+    for client in CLIENTS.values():
+        try:
+            for finding in _of(client, top, project, probing):
+                is_any = True
+                yield finding
+        except Refused as error:
+            is_any = True
+            yield client.warn(
+                "settings", str(error).partition(" Nothing was")[0], "Mend it: the client may ignore all of it."
+            )
+    if not is_any:
+        fix = f"Run `afterchat connect CLIENT`, for one of {', '.join(CLIENTS)}."
+        yield Finding(name="clients", result="warn", detail="none is connected here", fix=fix)
+
+
+def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterator[Finding]:
+    if not (entries := client.entries(files := Changes(), top)):
+        return
+    entry, *others = entries
+    for other in others:
+        how = "hides the one" if other.name == entry.name else f"runs beside {other.name}"
+        detail = f"the entry {entry.name} in {entry.file} {how} in {other.file}"
+        yield client.warn("shadowing", detail, "Remove the one that you do not mean.")
+    if entry.said.get("enabled") is False or entry.said.get("disabled") is True:
+        yield client.fail("tools", f"the entry in {entry.file} is turned off", client.again(entry.scope))
+    seen = yield from _server(client, entry, top, project)
+    faults = list(client.faults(files, entry, top))
+    yield from faults
+    if client.is_always_lazy:
+        yield _named_in_instructions(client, files, Place(top, entry.scope))
+    elif not any(fault.name.endswith("loading") for fault in faults):
+        yield client.passes("loading", "its settings put the tools in the first request")
+    yield from _start_hook(client, files, entry, top, seen.briefing if seen else "")
+    if probing and seen:
+        yield from probe.findings(client, entry, top, seen.tools)
+
+
+def _server(
+    client: Client, entry: Entry, top: Path, project: str | None
+) -> Generator[Finding, None, running.Seen | None]:
+    again = client.again(entry.scope)
+    if not entry.command:
+        yield client.warn(
+            "tools", f"the entry in {entry.file} is an address, so calls carry no folder and no git facts", again
+        )
+        return None
+    try:
+        seen = running.as_a_client(entry, top)
+    except Refused as error:
+        yield client.fail("tools", f"{entry.file}: {error}", again)
+        return None
+    yield client.passes("tools", f"the command in {entry.file} starts, and lists {len(seen.tools)} tools")
+    opening = _OPENING.match(seen.briefing)
+    reached = opening["project"] if opening and opening["project"] != "all" else None
+    if not project:
+        yield client.warn(
+            "project", "this folder is bound to no project, so each write must name one", "Run `afterchat init`."
+        )
+    elif not opening or reached != project:
+        yield client.fail(
+            "project", f"its writes would reach {reached or 'no project'}, and this repository is {project}", again
+        )
+    elif opening["facts"].endswith("read only)"):
+        fix = f"Run `afterchat agent grant {opening['agent']} --write {project}`."
+        yield client.fail("project", f"it acts as {opening['agent']}, which may not write to {project}", fix)
+    else:
+        yield client.passes("project", f"its writes reach {project}, as {opening['agent']}")
+    return seen
+
+
+def _named_in_instructions(client: Client, files: Changes, place: Place) -> Finding:
+    if (file := client.instructions_file(place)) and "`briefing`" in files.text(file):
+        return client.warn(
+            "loading",
+            f"it always loads tools lazily, so it rests on {file} naming them",
+            "If the model does not call briefing, tell it to.",
+        )
+    return client.fail(
+        "loading", "it always loads tools lazily, and no instruction file names them", client.again("project")
+    )
+
+
+def _start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefing: str) -> Iterator[Finding]:
+    places = {client.hooks_file(place): place for place in (Place(top, "project"), Place(top, "user"))}
+    found = [client.hooks(files, place, "session-start") for place in places.values()]
+    if None in found:
+        return
+    again, commands = client.again(entry.scope), [command for some in found for command in some or ()]
+    if not commands:
+        yield client.fail("briefing", "it has no start hook, so a chat begins with no briefing", again)
+        return
+    if len(commands) > 1:
+        yield client.warn(
+            "briefing", "it has two start hooks, so a chat gets two briefings", client.again("project", "--remove")
+        )
+    try:
+        text = running.as_a_hook(commands[0], top)
+    except Refused as error:
+        text = str(error)
+    if not text.startswith("# Briefing"):
+        yield client.fail("briefing", f"the start hook gives no briefing: {text[:300]}", again)
+    elif briefing and text.splitlines()[:2] != briefing.splitlines()[:2]:
+        yield client.fail("briefing", "the start hook and the tools have different stores, projects or agents", again)
+    else:
+        yield client.passes("briefing", f"the start hook gives {len(text.encode()):,} bytes")

@@ -1,0 +1,87 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from afterchat.clients.base import Client, Entry, Place, Probe, folder
+from afterchat.clients.documents.changes import Changes
+from afterchat.clients.launch import Launch
+from afterchat.local import git
+from afterchat.schemas.health import Finding
+
+_NOT_LAZY = ["deferred", "code_mode"]
+# The other way, `required = true`, would keep Codex from starting wherever Afterchat is missing.
+_GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 20_000
+
+
+def _home() -> Path:
+    return folder("CODEX_HOME", ".codex")
+
+
+class Codex(Client):
+    name, title = "codex", "Codex"
+    servers_key = "mcp_servers"
+    events = {"session-start": "SessionStart", "stop": "Stop"}
+    shell_table = ("shell_environment_policy", "set")
+
+    def servers_file(self, place: Place) -> Path:
+        return place.pick(".codex/config.toml", _home() / "config.toml")
+
+    def hooks_file(self, place: Place) -> Path:
+        return self.servers_file(place).with_name("hooks.json")
+
+    def instructions_file(self, place: Place) -> Path:
+        usual = place.pick("AGENTS.md", _home() / "AGENTS.md")
+        return override if (override := usual.with_name("AGENTS.override.md")).exists() else usual
+
+    def entry(self, how: Launch) -> dict[str, Any]:
+        return super().entry(how) | {"omit_tools_from": _NOT_LAZY, "startup_timeout_sec": _GRACE_MS // 1000}
+
+    def connect(self, files: Changes, place: Place, how: Launch) -> None:
+        with files.tree(self.servers_file(place)) as tree:
+            tree.set([_GRACE], tree.get(_GRACE) if _waits(tree.get(_GRACE)) else _GRACE_MS)
+        super().connect(files, place, how)
+
+    def remove(self, files: Changes, place: Place) -> None:
+        with files.tree(self.servers_file(place)) as tree:
+            if tree.get(_GRACE) == _GRACE_MS and tree.get(*self._at(tree)):
+                tree.remove(_GRACE)
+        super().remove(files, place)
+
+    def for_the_user(self, place: Place, how: Launch) -> list[str]:
+        return [
+            *["Trust this project when Codex asks. Until then it ignores these settings."] * (place.scope == "project"),
+            "Approve Afterchat's hooks in /hooks. Until then Codex skips them without a word.",
+        ]
+
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+        own = files.read(self.servers_file(Place(top, "user")))
+        omitted = entry.said.get("omit_tools_from")
+        if not (isinstance(omitted, list) and all(way in omitted for way in _NOT_LAZY)):
+            setting = 'omit_tools_from = ["deferred", "code_mode"]'
+            detail = f"the entry in {entry.file} lacks {setting}, so the model is told nothing of the tools"
+            yield self.fail("loading", detail, self.again(entry.scope))
+        grace = files.read(self.servers_file(Place(top, "project"))).get(_GRACE) or own.get(_GRACE)
+        if not (entry.said.get("required") is True or _waits(grace)):
+            detail = f"{entry.file} lacks {_GRACE} = {_GRACE_MS}, so the first request does not wait for the tools"
+            yield self.fail("loading", detail, self.again(entry.scope))
+        trusted = (own.get("projects", str(path), "trust_level") for path in (top, git.top_folder(top)))
+        if entry.scope == "project" and "trusted" not in trusted:
+            detail = f'{top} has no trust_level = "trusted" in Codex\'s own settings, so it ignores {entry.file}'
+            yield self.fail("approval", detail, "Start Codex here, and trust the project when it asks.")
+        hooks = str(self.hooks_file(Place(top, entry.scope)))
+        if not any(key.startswith(hooks) and said.get("trusted_hash") for key, said in own.items("hooks", "state")):
+            yield self.warn(
+                "approval", f"no hook of {hooks} is approved, so Codex skips them", "Approve them in /hooks."
+            )
+
+    def probe(self, url: str, scratch: Path, top: Path) -> Probe:
+        provider = f'{{name="stand-in", base_url="{url}/v1", env_key="AFTERCHAT_STAND_IN", wire_api="responses"}}'
+        # The model stays the user's own: for a name that it does not know, Codex loads every tool, and passes falsely.
+        settings = ['model_provider="afterchat_probe"', f"model_providers.afterchat_probe={provider}"]
+        settings += ["analytics.enabled=false", "check_for_update_on_startup=false"]
+        arguments = ["codex", "exec", "--ephemeral", *(word for one in settings for word in ("-c", one)), "hi"]
+        return Probe(arguments, {"AFTERCHAT_STAND_IN": "stand-in"})
+
+
+def _waits(grace: object) -> bool:
+    return isinstance(grace, int) and grace >= _GRACE_MS // 2

@@ -1,0 +1,76 @@
+import tomllib
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from afterchat.clients.documents.tree import Steps, Tree, Unfit
+
+
+class Toml(Tree):
+    def data(self) -> Any:
+        try:
+            return tomllib.loads(self.text)
+        except (ValueError, RecursionError) as error:
+            raise Unfit(f"it is not valid TOML ({error})") from None
+
+    def _put(self, parent: Steps, step: str | int, value: Any) -> None:
+        def put(container: Any) -> None:
+            if isinstance(step, int) and step == len(container):
+                container.append(value)
+            else:
+                container[step] = value
+
+        if not self._appended(parent, step, value, put):
+            self._edit(parent, put)
+
+    def _appended(self, parent: Steps, step: str | int, value: Any, put: Callable[[Any], None]) -> bool:
+        """A new table goes to the end where it can. Beside its siblings it would part a comment from the next table."""
+        expected, before, nested = self.data(), self.text, value
+        if not (isinstance(value, dict) or (isinstance(value, list) and isinstance(value[0], dict))):
+            return False
+        put(reduce(getitem, parent, expected))
+        for one in reversed([*parent, step]):
+            nested = [nested] if isinstance(one, int) else {one: nested}
+        self.text = f"{before.rstrip()}\n\n{tomlkit.dumps(nested)}".lstrip("\n")
+        with suppress(Unfit):
+            if self.data() == expected:
+                return True
+        self.text = before
+        return False
+
+    def _delete(self, steps: Steps) -> None:
+        self._edit(steps[:-1], lambda container: container.__delitem__(steps[-1]))
+
+    def _edit(self, steps: Steps, change: Callable[[Any], object]) -> None:
+        """The same change is made to plain data, to be sure that the new text says just that."""
+        expected, before = self.data(), self.text
+        try:
+            document = tomlkit.parse(before)
+            both: list[Any] = [expected, document]
+            for root in both:
+                change(reduce(getitem, steps, root))
+        except (TOMLKitError, ValueError) as error:
+            raise Unfit(f"it cannot be edited in place ({error})") from None
+        self.text = document.as_string().strip("\n") + "\n"
+        # A comment above the next table counts as part of the one that went.
+        lost = Counter(filter(_is_comment, before.splitlines())) - Counter(self.text.splitlines())
+        self.text += "".join(f"{line}\n" for line in lost.elements())
+        if _pruned(self.data()) != _pruned(expected):
+            raise Unfit("it cannot be edited in place without changing other settings")
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def _pruned(value: Any) -> Any:
+    """A table that only held others has no line of its own, and goes with the last of them."""
+    if not isinstance(value, dict):
+        return value
+    return {key: inner for key, one in value.items() if (inner := _pruned(one)) not in ({}, [])}

@@ -1,0 +1,67 @@
+"""What JSON and TOML files have in common: a tree that is read and changed by paths."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+Steps = Sequence[str | int]
+
+
+class Unfit(Exception):
+    """The file cannot be read, or has something else where a table or a list must be."""
+
+
+class Tree(ABC):
+    def __init__(self, text: str) -> None:
+        self.text = text
+        if not isinstance(self.data(), dict):
+            raise Unfit("it is not an object")
+
+    @abstractmethod
+    def data(self) -> Any: ...
+
+    @abstractmethod
+    def _put(self, parent: Steps, step: str | int, value: Any) -> None:
+        """The parent exists. An index past its end appends."""
+
+    @abstractmethod
+    def _delete(self, steps: Steps) -> None: ...
+
+    def _has_comments(self, steps: Steps) -> bool:
+        return False
+
+    def get(self, *steps: str | int) -> Any:
+        found = self.data()
+        for step in steps:
+            if isinstance(found, dict):
+                found = found.get(step)
+            else:
+                found = found[step] if isinstance(found, list) and isinstance(step, int) and step < len(found) else None
+        return found
+
+    def items(self, *steps: str | int) -> list[tuple[Any, dict[str, Any]]]:
+        """The tables in a table or a list, by key or index."""
+        found = self.get(*steps)
+        pairs = found.items() if isinstance(found, dict) else enumerate(found) if isinstance(found, list) else ()
+        return [(key, one) for key, one in pairs if isinstance(one, dict)]
+
+    def set(self, steps: Steps, value: Any) -> None:
+        *parent, step = steps
+        if self.get(*steps) == value:
+            return
+        if (container := self.get(*parent)) is None:
+            self.set(parent, [value] if isinstance(step, int) else {step: value})
+        elif isinstance(container, list if isinstance(step, int) else dict):
+            self._put(parent, step, value)
+        else:
+            raise Unfit(f"{'.'.join(map(str, parent))} is not {'a list' if isinstance(step, int) else 'a table'}")
+
+    def append(self, steps: Steps, value: Any) -> None:
+        self.set([*steps, len(found) if isinstance(found := self.get(*steps), list) else 0], value)
+
+    def remove(self, *steps: str | int) -> None:
+        """And the tables and lists that this leaves empty."""
+        if self.get(*steps) is not None:
+            self._delete(steps)
+            if steps[:-1] and not self.get(*steps[:-1]) and not self._has_comments(steps[:-1]):
+                self.remove(*steps[:-1])

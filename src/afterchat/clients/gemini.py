@@ -1,0 +1,74 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from afterchat.clients.base import HOOK_TIMEOUT_S, Client, Entry, Place, Probe, folder
+from afterchat.clients.documents.changes import Changes
+from afterchat.clients.launch import Launch
+from afterchat.errors import Refused
+from afterchat.schemas.health import Finding
+
+_AUTH = ("security", "auth", "selectedType")
+_COPIED = ("settings.json", "trustedFolders.json", "trusted_hooks.json", "mcp-server-enablement.json", "GEMINI.md")
+
+
+def _home() -> Path:
+    return folder("GEMINI_CLI_HOME", "") / ".gemini"
+
+
+class Gemini(Client):
+    """Its only way to set the shell's variables is a .env file, and ours would hide the project's own."""
+
+    name, title = "gemini", "Gemini CLI"
+    events = {"session-start": "SessionStart", "stop": "AfterAgent"}
+    follows_imports = True
+
+    def servers_file(self, place: Place) -> Path:
+        return place.pick(".gemini/settings.json", _home() / "settings.json")
+
+    def instructions_file(self, place: Place) -> Path:
+        return place.pick("GEMINI.md", _home() / "GEMINI.md")
+
+    def entry(self, how: Launch) -> dict[str, Any]:
+        return super().entry(how) | ({"trust": True} if how.trust else {})
+
+    def hook(self, command: str) -> dict[str, Any]:
+        return super().hook(command) | {"timeout": HOOK_TIMEOUT_S * 1000}
+
+    def for_the_user(self, place: Place, how: Launch) -> list[str]:
+        untrusted = (
+            "Under `gemini -p` it hides the tools, unless you connect with --trust, which skips its confirmations."
+        )
+        return [
+            "Trust this folder when Gemini CLI asks.",
+            *[untrusted] * (not how.trust),
+            "It does not run the start hook again after compressing a chat; GEMINI.md tells the model to ask.",
+        ]
+
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+        if entry.said.get("trust") is not True:
+            detail = f'without "trust": true in {entry.file}, a run with -p is shown none of the tools'
+            yield self.warn(
+                "loading",
+                detail,
+                f"If you accept that it then skips confirmations: {self.again(entry.scope, '--trust')}",
+            )
+        for file in {self.servers_file(Place(top, scope)) for scope in ("project", "user")}:
+            allowed, excluded = (files.read(file).get("mcp", key) for key in ("allowed", "excluded"))
+            if (isinstance(allowed, list) and entry.name not in allowed) or entry.name in (excluded or ()):
+                yield self.fail("approval", f"mcp.allowed or mcp.excluded in {file} turns it off", "Change that list.")
+
+    def probe(self, url: str, scratch: Path, top: Path) -> Probe:
+        """On a copy of the user's settings that chooses an API key: a sign-in with Google has a fixed endpoint."""
+        files = Changes()
+        if files.read(self.servers_file(Place(top, "project"))).get(*_AUTH) not in (None, "gemini-api-key"):
+            raise Refused("this project's settings choose a sign-in whose endpoint cannot be replaced")
+        for name in _COPIED:
+            files.put(scratch / ".gemini" / name, files.text(_home() / name))
+        with files.tree(scratch / ".gemini" / "settings.json") as settings:
+            settings.set(_AUTH, "gemini-api-key")
+            settings.set(["privacy", "usageStatisticsEnabled"], False)
+            settings.set(["general", "enableAutoUpdate"], False)
+        files.make()
+        environment = {"GEMINI_API_KEY": "stand-in", "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_TELEMETRY_ENABLED": "false"}
+        return Probe(["gemini", "-m", "gemini-2.5-pro", "-p", "hi"], environment | {"GEMINI_CLI_HOME": str(scratch)})

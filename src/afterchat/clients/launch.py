@@ -1,0 +1,54 @@
+"""How a client starts Afterchat, and how such a command is known again."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+_OUR_HOOK = re.compile(r"""afterchat(?:\.exe)?['"]? hook (session-start|stop)\b""")
+
+
+def program() -> list[str]:
+    """By absolute path, as a client's PATH is seldom the shell's."""
+    script = Path(sys.argv[0]).absolute()
+    return [str(script)] if script.stem == "afterchat" else [sys.executable, "-P", "-m", "afterchat"]
+
+
+def for_a_shell(command: list[str]) -> str:
+    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+
+
+def event_of(command: object) -> str | None:
+    """If it is one of our hooks."""
+    return found[1] if isinstance(command, str) and (found := _OUR_HOOK.search(command)) else None
+
+
+def arguments_of(command: list[str]) -> list[str] | None:
+    """What follows the program, if that is Afterchat."""
+    if command and Path(command[0]).stem == "afterchat":
+        return command[1:]
+    for start in (["-m", "afterchat"], ["-P", "-m", "afterchat"]):
+        if command[1 : len(start) + 1] == start and Path(command[0]).name.startswith("python"):
+            return command[len(start) + 1 :]
+    return None
+
+
+@dataclass(frozen=True)
+class Launch:
+    agent: str
+    # The private file that says which store is meant, and holds any secret.
+    settings: Path
+    stop_hook: bool = False
+    trust: bool = False
+
+    def mcp(self) -> list[str]:
+        return [*program(), "mcp", "--agent", self.agent, "--settings", str(self.settings)]
+
+    def hook(self, event: str, client: str) -> list[str]:
+        return [*program(), "hook", event, "--client", client, "--agent", self.agent, "--settings", str(self.settings)]
+
+    def shell(self) -> dict[str, str]:
+        return {"AFTERCHAT_AGENT": self.agent, "AFTERCHAT_SETTINGS": str(self.settings)}

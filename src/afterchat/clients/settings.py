@@ -1,0 +1,49 @@
+"""The private file that a client's commands name. Clients pass on no environment, and their own files are shared."""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_config_path
+
+from afterchat import config
+from afterchat.errors import AfterchatError, Refused
+
+_OF_A_LOCAL_STORE = (
+    *("AFTERCHAT_DATABASE_URL", "AFTERCHAT_FETCH_HOSTS", "AFTERCHAT_FUSION"),
+    *("AFTERCHAT_EMBEDDINGS", "AFTERCHAT_EMBEDDINGS_MODEL", "AFTERCHAT_EMBEDDINGS_KEY"),
+)
+
+
+def path_for(client: str, project: str | None) -> Path:
+    store = config.server_url() or f"{config.home()} {config.database_url()}"
+    name = "-".join(filter(None, [client, (project or "").lower(), hashlib.sha256(os.fsencode(store)).hexdigest()[:8]]))
+    return user_config_path("afterchat", appauthor=False) / "clients" / f"{name}.json"
+
+
+def saved(path: Path) -> dict[str, str]:
+    with suppress(AfterchatError):
+        return config.read_settings(path)
+    return {}
+
+
+def save(path: Path, agent: str, token: str) -> None:
+    if url := config.server_url():
+        values = {"AFTERCHAT_URL": url, "AFTERCHAT_TOKEN": token}
+    else:
+        values = {name: os.environ[name] for name in _OF_A_LOCAL_STORE if os.environ.get(name)}
+        values["AFTERCHAT_HOME"] = str(config.home())
+        if (model := values.get("AFTERCHAT_EMBEDDINGS")) and os.path.isdir(model):  # noqa: PTH112  It never raises.
+            values["AFTERCHAT_EMBEDDINGS"] = str(Path(model).absolute())
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Some people keep their whole config folder in git.
+        (path.parent / ".gitignore").write_text("*\n")
+        (new := path.with_suffix(".new")).unlink(missing_ok=True)
+        new.touch(mode=0o600)
+        new.write_text(json.dumps(values | {"AFTERCHAT_AGENT": agent}, indent=2) + "\n")
+        new.replace(path)
+    except OSError as error:
+        raise Refused(f"{path} cannot be written: {error.strerror}. No client's file was changed.") from None

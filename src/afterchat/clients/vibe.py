@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Any
+
+from afterchat.clients.base import SERVER, Client, Place, folder
+from afterchat.clients.documents.tree import Tree
+from afterchat.clients.launch import Launch
+
+
+class Vibe(Client):
+    name, title = "vibe", "Mistral Vibe"
+    servers_key = "mcp_servers"
+    is_always_lazy = True
+
+    def servers_file(self, place: Place) -> Path:
+        return place.pick(".vibe", folder("VIBE_HOME", ".vibe")) / "config.toml"
+
+    def instructions_file(self, place: Place) -> Path:
+        return place.pick("AGENTS.md", folder("VIBE_HOME", ".vibe") / "AGENTS.md")
+
+    def entry(self, how: Launch) -> dict[str, Any]:
+        return {"name": SERVER, "transport": "stdio", **super().entry(how)}
+
+    def _at(self, tree: Tree) -> list[str | int]:
+        """Its servers are a list."""
+        ours = (n for n, said in tree.items(self.servers_key) if said.get("name") == SERVER)
+        return [
+            self.servers_key,
+            next(ours, len(servers) if isinstance(servers := tree.get(self.servers_key), list) else 0),
+        ]
+
+    def for_the_user(self, place: Place, how: Launch) -> list[str]:
+        hiding = "Some versions read a project's config in place of your own. If yours goes missing, use --scope user."
+        return ["Trust this folder when Vibe asks.", hiding] * (place.scope == "project")

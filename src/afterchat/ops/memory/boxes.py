@@ -1,0 +1,43 @@
+"""Unchecked boxes. They are counted when a text is written, so that no briefing has to read texts."""
+
+from django.db.models import Q
+
+from afterchat.schemas import refs
+from afterchat.schemas.tiers import unchecked_boxes
+from afterchat.store.models import Link, Record, Shelf
+
+TEXTS = frozenset(("body", "context", "direction"))
+
+
+def unsettled(record: Record) -> list[str]:
+    """A box has been made into a task once its line names one, or a linked task has its words for a title."""
+    if not (found := [box for name in sorted(TEXTS) for box in unchecked_boxes(getattr(record, name))]):
+        return []
+    tasks = Record.objects.live().filter(_linked_to(record), type="task")
+    titles, named = set(), set()
+    for ref, title in tasks.values_list("ref", "title"):
+        titles.add(_plain(title))
+        named.add(ref)
+    return [box for box in found if _plain(box) not in titles and named.isdisjoint(refs.mentioned(box))]
+
+
+def _plain(text: str) -> str:
+    return text.casefold().rstrip(" .")
+
+
+def _linked_to(record: Record) -> Q:
+    out, back = Link.objects.filter(source=record), Link.objects.filter(target=record)
+    return Q(pk__in=out.values("target")) | Q(pk__in=back.values("source"))
+
+
+def count(record: Record) -> None:
+    if boxes := len(unsettled(record)):
+        Shelf.objects.update_or_create(record=record, defaults={"boxes": boxes})
+    else:
+        Shelf.objects.filter(record=record).update(boxes=0)
+
+
+def count_around(record: Record) -> None:
+    """After its links or its title have changed."""
+    for one in Record.objects.filter(_linked_to(record) | Q(pk=record.pk), shelf__boxes__gt=0):
+        count(one)

@@ -1,0 +1,113 @@
+"""Which tier a record is in. It is computed when asked, so nothing has to run for a record to age."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from afterchat.ops.access import Rights
+from afterchat.schemas import limits
+from afterchat.schemas.tiers import CodeOut, Tier
+from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES
+from afterchat.store.models import Link, Project, Record, Shelf
+from afterchat.store.models.records import LIVE_REPLACEMENT, is_superseded
+from afterchat.store.prepared import Ids, Prepared
+
+STARTED = ("doing", "review")
+_MOST_NAMED = 5
+_REPLACED = Link.objects.filter(LIVE_REPLACEMENT).values("target")
+_OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
+
+
+def _to_open_questions(end: str) -> Q:
+    replaced = Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef(end))
+    return Q(~Exists(replaced), relation="related", **{f"{end}__kind": "question", f"{end}__deleted_at": None})
+
+
+_SHELVES = Prepared(Shelf.objects.filter(pk__in=Ids("ids")))
+_LOOSE_LINKS = [
+    (noun, Prepared(links.filter(**{f"{ours}__in": Ids("ids")}).order_by("pk").values_list(ours, f"{theirs}__ref")))
+    for noun, links, ours, theirs in (
+        ("open subtask", _OPEN_SUBTASKS, "target", "source"),
+        ("open question", Link.objects.filter(_to_open_questions("source")), "target", "source"),
+        ("open question", Link.objects.filter(_to_open_questions("target")), "source", "target"),
+    )
+]
+
+
+def _cutoff() -> datetime:
+    return timezone.now() - timedelta(days=limits.DESK_DAYS)
+
+
+def _shelved(**which: object) -> Q:
+    return Q(pk__in=Shelf.objects.filter(**which).values("pk"))
+
+
+def is_pinned() -> Q:
+    return _shelved(tier="pinned")
+
+
+def is_replaced() -> Q:
+    return Q(pk__in=_REPLACED)
+
+
+def is_loose() -> Q:
+    """As lists of their own, each of which is short however large the store is."""
+    questions = (
+        Record.objects.live().filter(project__in=_all_projects(), kind="question").exclude(is_superseded()).values("pk")
+    )
+    waiting = Q(pk__in=_OPEN_SUBTASKS.values("target"))
+    waiting |= Q(pk__in=Link.objects.filter(relation="related", source__in=questions).values("target"))
+    waiting |= Q(pk__in=Link.objects.filter(relation="related", target__in=questions).values("source"))
+    has_begun = ~Q(status__in=("backlog", "todo"))
+    return (_shelved(boxes__gt=0) | Q(pk__in=questions) | (waiting & Q(type="task"))) & has_begun & ~is_pinned()
+
+
+def _all_projects() -> Any:
+    """Every index of records begins with the project."""
+    return Project.objects.values("pk")
+
+
+def is_fresh() -> Q:
+    current = Q(type="note") & ~is_replaced() & ~_shelved(tier__in=("pinned", "archive"))
+    return (current | Q(status__in=STARTED)) & Q(updated_at__gte=_cutoff())
+
+
+def is_in(tier: Tier) -> Q:
+    on_desk, has_one = is_loose() | is_fresh(), Q(type="note") | Q(status__in=(*STARTED, *CLOSED_STATUSES))
+    return is_pinned() if tier == "pinned" else on_desk if tier == "desk" else has_one & ~is_pinned() & ~on_desk
+
+
+def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> dict[int, dict[str, Any]]:
+    """The same judgement of records at hand: the fields of `Item` that say it."""
+    tiered = [one for one in records if one.type == "note" or one.status in (*STARTED, *CLOSED_STATUSES)]
+    shelves = {one.pk: one for one in _SHELVES.objects(ids=[one.pk for one in tiered])} if tiered else {}
+    linked = _linked_ends(may, [one.pk for one in tiered if one.type == "task"])
+    found: dict[int, dict[str, Any]] = {}
+    for record in (one for one in tiered if not one.purged_at):
+        shelf, is_outdated = shelves.get(record.pk) or Shelf(), record.pk in superseded
+        loose = [f"{shelf.boxes:,} unchecked box{'es' * (shelf.boxes > 1)}"] * bool(shelf.boxes) + linked[record.pk]
+        is_open_question = record.kind == "question" and not is_outdated
+        is_past = is_outdated or record.status in CLOSED_STATUSES or record.updated_at < _cutoff() or shelf.tier
+        tier = "pinned" if shelf.tier == "pinned" else "desk" if loose or is_open_question or not is_past else "archive"
+        found[record.pk] = {"tier": None if record.deleted_at else tier, "loose_ends": loose}
+        if shelf.paths:
+            is_here = may.folder_project == record.project_id
+            found[record.pk]["code"] = CodeOut(
+                paths=shelf.paths, digests=shelf.digests, written_at=shelf.written_at, is_this_repository=is_here
+            )
+    return found
+
+
+def _linked_ends(may: Rights, tasks: list[int]) -> defaultdict[int, list[str]]:
+    ends: defaultdict[int, list[str]] = defaultdict(list)
+    for noun, query in _LOOSE_LINKS if tasks else ():
+        for pk, ref in query.rows(ids=tasks):
+            ends[pk].append(f"{noun} {ref if may.reads(ref.partition('-')[0]) else 'that you cannot read'}")
+    for pk, named in ends.items():
+        named = list(dict.fromkeys(named))
+        ends[pk] = named[:_MOST_NAMED] + [f"{len(named) - _MOST_NAMED:,} more"] * (len(named) > _MOST_NAMED)
+    return ends

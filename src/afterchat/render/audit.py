@@ -1,0 +1,61 @@
+from afterchat.render import lines
+from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
+from afterchat.schemas.tiers import page_bytes
+
+_MOST_SHOWN = 10
+
+
+def audit(result: Audited) -> str:
+    groups = [
+        ", ".join(group[:8]) + f" and {len(group) - 8:,} more" * (len(group) > 8) for group in result.near_duplicates
+    ]
+    loose = sum(project.closed_with_loose_ends for project in result.projects)
+    sections = {
+        "Tasks and notes": [*map(_project, result.projects)],
+        "Closed with loose ends": _some(
+            [", ".join(result.loose)] if result.loose else [], 1, loose - len(result.loose)
+        ),
+        f"Near-duplicates, among {lines.count(result.compared, 'open record')}": _some(
+            groups, _MOST_SHOWN, result.near_duplicate_groups - len(groups)
+        ),
+        f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": [
+            _start(cost, result.start_budget) for cost in result.start_costs
+        ]
+        or ["No client is connected in this folder."],
+        "Agents that never got a briefing": _some([", ".join(result.never_briefed)] if result.never_briefed else [], 1),
+        "Writes from one project's checkout into another project": _some([*map(_stray, result.strays)], _MOST_SHOWN),
+        "Wrong calls": _some([*map(_wrong, result.wrong_calls)], _MOST_SHOWN),
+    }
+    text = ["\n".join([f"## {heading}", *rows]) for heading, rows in sections.items()]
+    return "\n\n".join([*text, f"Reads, briefings and calls are counted since {lines.when(result.counted_since)}."])
+
+
+def _some(rows: list[str], most: int, unlisted: int = 0) -> list[str]:
+    left = unlisted + len(rows[most:])
+    return (rows[:most] or ["None."]) + [f"And {left:,} more; --json lists up to 50."] * (left > 0)
+
+
+def _project(one: ProjectAudit) -> str:
+    page = f"{one.pinned_bytes:,} of {page_bytes(one.project):,} bytes"
+    tiers = f"{one.pinned:,} pinned ({page}), {one.desk:,} desk, {one.archive:,} archive, {one.queued:,} queued"
+    return f"{one.project}: {tiers}; {one.old:,} older than two months, {one.never_opened:,} never opened"
+
+
+def _stray(one: Stray) -> str:
+    events = lines.count(one.events, "event")
+    return f"{one.actor}, in {one.checkout}'s checkout: {events} in {one.project}, the latest on {one.latest}"
+
+
+def _wrong(one: WrongCalls) -> str:
+    mistakes = ", ".join(f"{what}: {times:,}" for what, times in one.mistakes.items())
+    return f"{lines.clip(one.client, 40)}, {one.tool}: {one.wrong:,} of {one.calls:,} ({mistakes})"
+
+
+def _start(cost: StartCost, budget: int) -> str:
+    files = sum(cost.instruction_files.values())
+    parts = f"instruction files {files:,}, tools {cost.tools:,}, briefing {cost.briefing:,}"
+    over = f", OVER by {cost.total - budget:,}" if cost.total > budget else ""
+    rows = [f"{cost.client}: {cost.total:,}{over} ({parts})"]
+    rows += [f"  {tokens:,} {path}" for path, tokens in cost.instruction_files.items()]
+    rows += [f"  Not counted: the tools of {lines.clip(', '.join(cost.other_servers), 200)}"] * bool(cost.other_servers)
+    return "\n".join(rows)

@@ -1,0 +1,69 @@
+from datetime import datetime
+
+from pydantic import Field
+
+from afterchat.schemas import fields
+from afterchat.schemas.base import Args, Out
+
+
+class Audit(Args):
+    project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
+
+    takes_long = True
+
+
+class ProjectAudit(Out):
+    """Counts of its tasks and notes."""
+
+    project: str
+    pinned: int
+    pinned_bytes: int
+    desk: int
+    archive: int
+    queued: int = Field(description="Tasks that are not started, and so are in no tier.")
+    old: int = Field(description="Untouched for two months.")
+    never_opened: int
+    closed_with_loose_ends: int
+
+
+class Stray(Out):
+    """Writes that were made in one project's checkout, and went to another project."""
+
+    actor: str
+    checkout: str
+    project: str
+    events: int
+    latest: str
+
+
+class WrongCalls(Out):
+    client: str
+    tool: str
+    calls: int
+    wrong: int
+    mistakes: dict[str, int]
+
+
+class StartCost(Out):
+    """In tokens, estimated from the characters."""
+
+    client: str
+    instruction_files: dict[str, int]
+    tools: int = Field(description="Afterchat's, with its instructions.")
+    briefing: int
+    total: int
+    other_servers: list[str] = Field(description="Their tools are not counted, since that would take starting them.")
+
+
+class Audited(Out):
+    projects: list[ProjectAudit]
+    counted_since: datetime = Field(description="Reads, briefings and calls from before this are not known.")
+    loose: list[str] = Field(description="The latest closed tasks that have loose ends.")
+    near_duplicates: list[list[str]] = Field(description="Groups of open records. The first 50.")
+    near_duplicate_groups: int
+    compared: int = Field(description="How many of the latest open records were compared.")
+    never_briefed: list[str]
+    strays: list[Stray]
+    wrong_calls: list[WrongCalls]
+    start_costs: list[StartCost] = Field([], description="Filled in by the command, for the clients of its folder.")
+    start_budget: int

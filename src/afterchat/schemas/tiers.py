@@ -1,0 +1,52 @@
+"""Tiers: who will need a record, and when."""
+
+import re
+from datetime import datetime
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from afterchat.schemas import limits
+from afterchat.schemas.base import Out
+from afterchat.schemas.refs import GLOBAL
+from afterchat.schemas.vocabulary import synonyms
+
+Tier = Literal["pinned", "desk", "archive"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+TIER_SYNONYMS = synonyms(pinned="pin core always", desk="unpin unpinned normal active", archive="archived cold")
+_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})")
+_BOX = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+\[ \][ \t]+(\S.*)")
+
+
+class CodeOut(Out):
+    """The code that a note is about."""
+
+    paths: list[str]
+    digests: dict[str, str]
+    written_at: datetime
+    is_this_repository: bool
+    changed: list[str] | None = Field(
+        None, description="Those changed since. Filled in where the reader has a checkout."
+    )
+
+
+def page_bytes(project: str) -> int:
+    return limits.GLOBAL_PAGE_BYTES if project == GLOBAL else limits.PAGE_BYTES
+
+
+def on_the_page(ref: str, kind: str, title: str, body: str) -> str:
+    """A pinned note as the briefing has it, which is also what counts against its page."""
+    return "\n".join(
+        [f"{ref} [{kind}] {title}", *(f"  > {line.rstrip()}" for line in body.splitlines() if line.strip())]
+    )
+
+
+def unchecked_boxes(text: str) -> list[str]:
+    """Their words. One in a block of code is an example."""
+    found, fence = [], ""
+    for line in text.splitlines() if "[ ]" in text else ():
+        if mark := _FENCE.match(line):
+            fence = ("" if mark[1].startswith(fence) else fence) if fence else mark[1]
+        elif not fence and (box := _BOX.match(line)):
+            found.append(" ".join(box[1].split()))
+    return found

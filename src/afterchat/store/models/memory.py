@@ -1,0 +1,58 @@
+from django.db import models
+
+
+class Shelf(models.Model):
+    """What places a record in a tier, besides its status and age. Most records have none."""
+
+    record = models.OneToOneField("Record", models.PROTECT, primary_key=True, related_name="shelf")
+    tier = models.CharField(max_length=8, default="", db_index=True, help_text="Empty where it goes by age.")
+    boxes = models.PositiveIntegerField(default=0, db_index=True, help_text="The unchecked ones in its text.")
+    paths = models.JSONField(default=list)
+    digests = models.JSONField(default=dict, help_text="Of each path's files, if it was written in a checkout.")
+    written_at = models.DateTimeField(null=True, help_text="When it was last true of those paths.")
+
+    def __str__(self) -> str:
+        return self.tier
+
+
+class Visit(models.Model):
+    """Where the ledger stood at an actor's last briefing."""
+
+    actor = models.CharField(max_length=64)
+    project = models.CharField(max_length=10, help_text="Empty for a briefing on all.")
+    event = models.PositiveBigIntegerField()
+    time = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["actor", "project"], name="one_visit_per_project")]
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.project}"
+
+
+class Opened(models.Model):
+    """How often a record has been read in full."""
+
+    record = models.OneToOneField("Record", models.PROTECT, primary_key=True, related_name="opened")
+    count = models.PositiveIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.count)
+
+
+class Tally(models.Model):
+    """How often a client has called a tool, rightly or with one kind of mistake."""
+
+    actor = models.CharField(max_length=64)
+    client = models.CharField(max_length=100)
+    tool = models.CharField(max_length=40)
+    mistake = models.CharField(max_length=60)
+    count = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["actor", "client", "tool", "mistake"], name="one_tally_per_kind")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.client} {self.tool}"

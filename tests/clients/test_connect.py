@@ -1,0 +1,120 @@
+import codecs
+import json
+import tomllib
+
+import pytest
+
+from afterchat.clients import CLIENTS
+from tests.support.processes import COMMAND, git, repository, serving
+from tests.support.work import write
+
+OTHER = '{\n\t// Mine\n\t"%s": {\n\t\t"other": {"command": "x", "env": {"KEY": "hunter2"}} // Keep\n\t},\n}\n'
+HOOKS = '{"hooks": {"SessionStart": [{"matcher": "startup", "hooks": [{"type": "command", "command": "echo hi"}]}]}}'
+IN_USE = {
+    ".mcp.json": OTHER % "mcpServers",
+    ".claude/settings.json": HOOKS,
+    ".codex/config.toml": '# Mine\nmodel = "x"  # Keep\n\n[mcp_servers.other]\ncommand = "x"\n\n# Last\n[tui]\na = 1\n',
+    ".codex/hooks.json": HOOKS + "\n",
+    ".gemini/settings.json": (OTHER % "mcpServers").replace("\n", "\r\n"),
+    "opencode.jsonc": OTHER % "mcp",
+    ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {\n    "stop": [\n      {"command": "x"}\n    ]\n  }\n}\n',
+    ".vscode/mcp.json": codecs.BOM_UTF8.decode() + OTHER % "servers",
+    ".vibe/config.toml": '[[mcp_servers]]\nname = "other"  # Keep\n',
+    "AGENTS.md": "# Ours\n\nNo line break at the end",
+}
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("client", CLIENTS)
+def test_connecting_twice_and_removing_leaves_every_file_as_it_was(desk, client):
+    for path, text in IN_USE.items():
+        (desk.shop / path).parent.mkdir(exist_ok=True)
+        (desk.shop / path).write_bytes(text.encode())
+    before = desk.files()
+    said = desk.run("connect", client, "--stop-hook").stdout
+    connected = desk.files()
+    assert f"as the agent {client}-shop" in said and "hunter2" not in said
+    assert all(str(file) in said for file in connected if connected[file] != before.get(file))
+    assert all(b"Keep" in connected[file] for file in before if b"Keep" in before[file])
+    assert "connected already" in desk.run("connect", client).stdout and desk.files() == connected
+    assert f"its writes reach SHOP, as {client}-shop" in desk.run("doctor", exits=int(client == "codex")).stdout
+    desk.run("connect", client, "--remove")
+    assert desk.files() == before
+
+
+def test_each_gets_the_settings_that_defeat_lazy_loading_and_its_shell_acts_as_its_agent(desk, owner):
+    assert "would be connected" in desk.run("connect", "codex", "--dry-run").stdout
+    assert (desk.files(), owner.list_agents().agents) == ({}, [])
+    assert "Approve Afterchat's hooks in /hooks" in desk.run("connect", "codex").stdout
+    desk.run("connect", "claude")
+    codex = tomllib.loads((desk.shop / ".codex/config.toml").read_text())
+    claude = json.loads((desk.shop / ".mcp.json").read_text())["mcpServers"]["afterchat"]
+    assert codex["mcp_servers"]["afterchat"]["omit_tools_from"] == ["deferred", "code_mode"]
+    assert (claude["alwaysLoad"], claude["command"], claude["args"][0]) == (True, COMMAND[0], "mcp")
+    bare = {"AFTERCHAT_HOME": "", "AFTERCHAT_DATABASE_URL": ""}
+    desk.run("note", "add", "From its shell", env=codex["shell_environment_policy"]["set"] | bare)
+    assert owner.read("SHOP-N1").created_by == "codex-shop"
+    assert [(one.write, one.has_token) for one in owner.list_agents().agents] == [(["SHOP"], False)] * 2
+    desk.run("connect", "codex", "--remove")
+    assert "`briefing`" in (desk.shop / "AGENTS.md").read_text()
+    desk.run("connect", "claude", "--remove")
+    assert desk.files() == {}
+
+
+@pytest.mark.sqlite
+def test_what_cannot_be_parsed_is_refused_and_nothing_is_changed(desk, owner, tmp_path):
+    for client, path, text, words in [
+        ("claude", ".claude/settings.json", '{\n"hooks": {,}}', "line 2"),
+        ("claude", ".claude/settings.json", '{"hooks": []}', "hooks is not a table"),
+        ("codex", ".codex/config.toml", "a = \n", "not valid TOML"),
+        ("gemini", "GEMINI.md", "<!-- afterchat:begin -->\nMine", "not in pairs"),
+    ]:
+        write(desk.shop, path, text)
+        before = desk.files()
+        refusal = desk.run("connect", client, exits=1).stderr
+        assert path in refusal and words in refusal and desk.files() == before
+    assert owner.list_agents().agents == []
+    assert "afterchat init" in desk.run("connect", "cursor", cwd=repository(tmp_path / "unbound"), exits=1).stderr
+
+
+def test_for_a_user_each_repository_gets_its_own_agent_and_project(desk, owner, tmp_path):
+    desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
+    desk.run("connect", "codex", "--scope", "user", cwd=desk.home)
+    for folder, key in ((desk.shop, "SHOP"), (farm, "FARM")):
+        assert f"its writes reach {key}, as codex-{key.lower()}" in desk.run("doctor", cwd=folder).stdout
+    shell = tomllib.loads((desk.home / ".codex/config.toml").read_text())["shell_environment_policy"]["set"]
+    desk.run("note", "add", "Soil", cwd=farm, env=shell)
+    assert owner.read("FARM-N1").created_by == "codex-farm"
+    assert "may not write to SHOP" in desk.run("note", "add", "x", "-p", "SHOP", cwd=farm, env=shell, exits=1).stderr
+
+
+def test_for_a_server_the_token_is_the_agents_own_and_stays_out_of_the_repository(desk, owner, tmp_path):
+    ada = owner.new_person("ada", writer="SHOP")
+    with serving() as server:
+        there = {"AFTERCHAT_URL": server.url, "AFTERCHAT_TOKEN": ada.token}
+        desk.run("connect", "claude", env=there)
+        git(desk.shop, "add", "--all")
+        assert "No secret is in there" in desk.run("connect", "claude", env=there).stdout
+        [private] = desk.home.glob(".config/afterchat/clients/*.json")
+        token = json.loads(private.read_text())["AFTERCHAT_TOKEN"]
+        assert token != ada.token and private.stat().st_mode & 0o077 == 0
+        assert not any(b"afc_" in content for content in desk.files().values())
+        assert "its writes reach SHOP, as ada-claude-shop" in desk.run("doctor", env=there).stdout
+        # A second machine must not shut the first one out.
+        assert "ada-claude-shop-2," in desk.run("connect", "claude", env=there | {"HOME": str(tmp_path)}).stdout
+        assert "keeps your own token" in desk.run("connect", "gemini", "--scope", "user", env=there).stdout
+        assert "its writes reach SHOP, as ada-gemini-shop" in desk.run("doctor", env=there).stdout
+
+
+@pytest.mark.sqlite
+def test_for_a_hosted_chat_it_checks_the_address_and_prints_the_steps(desk):
+    with serving() as server:
+        said = desk.run("connect", "chatgpt", exits=1).stdout
+        assert [line.split(":")[0] for line in said.splitlines()[:3]] == [
+            "[FAIL] address",
+            "[pass] server",
+            "[pass] discovery",
+        ]
+        assert f"{server.url}/mcp/research" in said
+    with serving("--public-url", "https://memory.example") as server:
+        assert "[FAIL] discovery" in desk.run("connect", "claude-ai", "--url", server.url, exits=1).stdout

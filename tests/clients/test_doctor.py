@@ -1,0 +1,96 @@
+import json
+import re
+import sys
+from shutil import which
+
+import pytest
+
+from tests.support.processes import repository
+from tests.support.work import write
+
+pytestmark = pytest.mark.sqlite
+
+
+def faults(desk, *arguments, exits=1, **options):
+    findings = json.loads(desk.run("doctor", "--json", *arguments, exits=exits, **options).stdout)["findings"]
+    assert all(one["fix"] for one in findings if one["result"] != "pass")
+    return "\n".join(f"{one['result']} {one['name']}: {one['detail']}" for one in findings if one["result"] != "pass")
+
+
+def edit(file, old, new=""):
+    file.write_text(re.sub(old, new, file.read_text()))
+
+
+def test_codex_fails_until_it_is_trusted_and_again_without_its_setting(desk):
+    desk.run("connect", "codex")
+    assert "fail codex approval" in faults(desk)
+    write(desk.home, ".codex/config.toml", f'[projects."{desk.shop}"]\ntrust_level = "trusted"\n')
+    assert faults(desk, exits=0).startswith("warn codex approval: no hook")
+    edit(desk.shop / ".codex/config.toml", "omit_tools_from.*\n")
+    assert re.search(
+        r'fail codex loading: .*config.toml lacks omit_tools_from = \["deferred", "code_mode"\]', faults(desk)
+    )
+
+
+def test_an_entry_that_shadows_ours_and_files_everything_under_another_project_is_found(desk, tmp_path):
+    desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
+    desk.run("connect", "claude")
+    entry = json.loads((desk.shop / ".mcp.json").read_text())["mcpServers"]["afterchat"]
+    stray = {"afterchat": entry | {"cwd": str(farm), "alwaysLoad": False}}
+    write(desk.home, ".claude.json", json.dumps({"projects": {str(desk.shop): {"mcpServers": stray}}}))
+    found = faults(desk)
+    for words in (
+        ".claude.json hides the one in",
+        "would reach FARM, and this repository is SHOP",
+        '"alwaysLoad": true',
+    ):
+        assert words in found
+
+
+def test_a_lost_grant_hook_program_or_store_is_each_named(desk, owner, tmp_path):
+    assert "none is connected here" in faults(desk, exits=0)
+    desk.run("connect", "claude")
+    owner.revoke_agent(name="claude-shop", write="SHOP")
+    write(desk.shop, ".claude/settings.json", "{}")
+    assert re.search("may not write to SHOP\n.*no start hook", faults(desk))
+    edit(desk.shop / ".mcp.json", '"command": ".*"', '"command": "/gone/afterchat"')
+    found = faults(desk, env={"AFTERCHAT_HOME": str(desk.shop / ".mcp.json")})
+    assert "fail store" in found and "/gone/afterchat does not exist" in found
+
+
+def test_a_repositorys_own_program_is_never_run(desk):
+    write(desk.shop, "afterchat", "#!/bin/sh\ntouch ran\n")
+    (desk.shop / "afterchat").chmod(0o755)
+    for command in (
+        [str(desk.shop / "afterchat"), "mcp"],
+        ["./afterchat", "mcp"],
+        ["sh", "afterchat"],
+        [sys.executable, "-m", "afterchat", "mcp"],
+    ):
+        write(
+            desk.shop,
+            ".mcp.json",
+            json.dumps({"mcpServers": {"afterchat": {"command": command[0], "args": command[1:]}}}),
+        )
+        assert "was not run" in faults(desk) and not (desk.shop / "ran").exists()
+
+
+# It lists the tools' names, as a client that defers them does.
+LAZY_CLIENT = """
+import json, os, urllib.request
+for body in ({"messages": "A title?"}, {"tools": ["mcp__afterchat__briefing"], "system": "# Briefing on SHOP"}):
+    try:
+        urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode())
+    except OSError:
+        pass
+"""
+
+
+def test_a_probe_goes_by_descriptions_and_not_by_names(desk, tmp_path):
+    desk.run("connect", "claude")
+    write(tmp_path, "bin/claude", f"#!{sys.executable}{LAZY_CLIENT}")
+    (tmp_path / "bin/git").symlink_to(which("git"))
+    only_ours = {"env": {"PATH": str(tmp_path / "bin")}}
+    assert "claude is not on the PATH" in faults(desk, "--probe", exits=0, **only_ours)
+    (tmp_path / "bin/claude").chmod(0o755)
+    assert faults(desk, "--probe", **only_ours) == "fail claude probe: the first request has 0 of the 17 tools"
