@@ -128,7 +128,7 @@ def main() -> None:
         pairs = [(hook_s(empty, shop), hook_s(large, shop)) for _ in range(options.runs)]
         bare, full = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
         print(f"start hook: empty {bare:.0f} ms, large {full:.0f} ms, ratio {full / bare:.2f} (target 1.3)")
-        tokenizer, most = Tokenizer.from_file(hf_hub_download(options.tokenizer, "tokenizer.json")), 0
+        tokenizer, most = Tokenizer.from_file(hf_hub_download(options.tokenizer, "tokenizer.json")).compile(), 0
         for language in WORDS:
             text = added_to_a_chat(store(Path(scratch, language), shop, 200, language), shop)
             most = max(most, counted := len(tokenizer.encode(text).ids))

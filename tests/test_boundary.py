@@ -18,6 +18,7 @@ from afterchat.local import calls as local_calls
 from afterchat.mcp.tools import TOOLS
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS
+from afterchat.ops.memory import usage
 from afterchat.schemas import fields
 from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor, off_the_loop
@@ -302,6 +303,7 @@ async def test_nor_through_bytes_research_pages_or_an_apps_token(cast, server):
 
 def outcome(actor, name, arguments):
     """Of a call that is then rolled back."""
+    usage.fold()  # Or an audit would do it, and the counts would be rolled back.
     with transaction.atomic():
         try:
             return re.sub(r'"(built_at|since|last_here)":"[^"]*"', "", actor.call(name, arguments).model_dump_json())

@@ -78,7 +78,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     owner.revoke_agent(name="codex")
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
     required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
-    required |= {"since": "1h", "client_id": "x", "password": "x"}
+    required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex"}
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}
     arguments |= {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}.get(

@@ -1,29 +1,20 @@
 from collections.abc import Sequence
-from datetime import timedelta
-from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, Subquery, TextField
+from django.db.models import OuterRef, Subquery, TextField
 from django.db.models.functions import Coalesce, Substr
-from django.utils import timezone
 
-from afterchat.ops import describe, filters, lookup
+from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import tiers, usage, visits
 from afterchat.ops.memory.tiers import STARTED
-from afterchat.schemas import limits
+from afterchat.ops.memory.view import View
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, Section, SectionName
+from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, Section
 from afterchat.schemas.runs import NEXT
-from afterchat.schemas.vocabulary import CLOSED_STATUSES, RULE_KINDS
 from afterchat.store import engine
-from afterchat.store.models import Entry, Head, Link, Project, Record, Run
-from afterchat.store.models.records import RecordQuerySet, is_ready
+from afterchat.store.models import Entry, Head, Project, Record
 
-_LATELY = timedelta(days=30)
 _EXCERPT_CHARS = 1000
-_NEWEST = ("-updated_at", "-pk")
-# The records of a section that are shown, and how many it has in all.
-_Chosen = tuple[list[int], int]
 
 
 def briefing(caller: Caller, args: Briefing) -> BriefingOut:
@@ -33,8 +24,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     # Read first, so that what is written meanwhile is news the next time too.
     head, visit = Head.objects.get().number, visits.last(caller.actor, key)
     news, has_more_news = visits.changes(may, key, visit)
-    live = filters.records(may, key, ["all"])
-    chosen = _chosen(may, live)
+    view = View(may, key)
+    chosen = view.sections()
     # A first briefing has nothing to go by, and must not fill up with the archive. Later, a closed task is news.
     stale = Record.objects.filter(tiers.is_in("archive"), pk__in=news) if news else Record.objects.none()
     for pk in (stale.filter(type="note") if visit else stale).values_list("pk", flat=True):
@@ -54,10 +45,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
         usage.called(caller, usage.BRIEFED)
         with engine.unless_busy(patience_s=0.02):
             usage.fold_if_long()
-    in_tiers = (
-        live.filter(type="note").count() + live.filter(type="task", status__in=(*STARTED, *CLOSED_STATUSES)).count()
-    )
-    in_view = {*chosen["mine"][0], *chosen["handover"][0]}
+    in_view = len({*chosen["mine"][0], *chosen["handover"][0]})
+    in_view += sum(chosen[name][1] for name in ("pinned", "desk", "questions"))
     return BriefingOut(
         actor=caller.actor,
         writes=None if may.writable is None else sorted(may.writable),
@@ -65,47 +54,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
         projects=[] if key else projects,
         sections=sections,
         last_here=visit.time if visit else None,
-        archived=max(in_tiers - len(in_view) - sum(chosen[name][1] for name in ("pinned", "desk", "questions")), 0),
+        archived=max(view.in_tiers() - in_view, 0),
     )
-
-
-def _first(records: RecordQuerySet, most: int, *order: Any) -> _Chosen:
-    shown = list(records.order_by(*order or _NEWEST).values_list("pk", flat=True)[:most])
-    return shown, records.count() if len(shown) == most else len(shown)
-
-
-def _chosen(may: Rights, live: RecordQuerySet) -> dict[SectionName, _Chosen]:
-    tasks, loose, fresh = live.filter(type="task"), tiers.is_loose(), tiers.is_fresh()
-    doing, in_view = tasks.filter(status="doing"), loose | fresh | tiers.is_pinned()
-    last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)
-    is_mine = Exists(last_run.filter(actor__name=may.caller.actor)) | Q(~Exists(last_run), updated_by=may.caller.actor)
-    handovers = Entry.objects.filter(record__in=doing.filter(in_view), kind="handover", withdrawn=None).exclude(salt="")
-    handover = list(handovers.order_by("-event").values_list("record", flat=True)[:1])
-    mine = _first(doing.filter(is_mine, in_view).exclude(pk__in=handover), 5)
-    questions = live.filter(loose, kind="question").exclude(tiers.is_replaced())
-    rest = live.exclude(pk__in=[*handover, *mine[0]])
-    ends = _first(rest.filter(loose).exclude(pk__in=questions), limits.DESK_ENTRIES)
-    touched = _first(rest.filter(fresh).exclude(loose), limits.DESK_ENTRIES)
-    # The next step of work in progress goes before new work.
-    next_step = Exists(Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED))
-    others = (
-        live.filter(updated_at__gte=timezone.now() - _LATELY)
-        .exclude(tiers.is_replaced())
-        .exclude(file__source="command")
-    )
-    return {
-        "pinned": _first(live.filter(tiers.is_pinned()), 300, "pk"),
-        "handover": (handover, len(handover)),
-        "mine": mine,
-        "questions": _first(questions, 5),
-        "desk": ((ends[0] + touched[0])[: limits.DESK_ENTRIES], ends[1] + touched[1]),
-        "ready": _first(tasks.filter(is_ready(), status="todo"), 10, next_step.desc(), "rank", "position", "pk"),
-        "rules": _first(live.filter(in_view, kind__in=RULE_KINDS).exclude(tiers.is_replaced()), 40, "-kind", *_NEWEST),
-        # The text has these on the desk and among the changes. Programs read them.
-        "in_progress": _first(tasks.filter(in_view, status__in=STARTED), 12),
-        "decisions": _first(live.filter(in_view, kind="decision").exclude(tiers.is_replaced()), 8),
-        "latest": _first(others.exclude(status__in=STARTED).exclude(kind__in=(*RULE_KINDS, "decision", "question")), 8),
-    }
 
 
 def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[int, BriefedItem]:

@@ -38,7 +38,7 @@ _LOOSE_LINKS = [
 ]
 
 
-def _cutoff() -> datetime:
+def cutoff() -> datetime:
     return timezone.now() - timedelta(days=limits.DESK_DAYS)
 
 
@@ -48,6 +48,14 @@ def _shelved(**which: object) -> Q:
 
 def is_pinned() -> Q:
     return _shelved(tier="pinned")
+
+
+def is_put_away() -> Q:
+    return _shelved(tier__in=("pinned", "archive"))
+
+
+def has_boxes() -> Q:
+    return _shelved(boxes__gt=0)
 
 
 def is_replaced() -> Q:
@@ -63,7 +71,7 @@ def is_loose() -> Q:
     waiting |= Q(pk__in=Link.objects.filter(relation="related", source__in=questions).values("target"))
     waiting |= Q(pk__in=Link.objects.filter(relation="related", target__in=questions).values("source"))
     has_begun = ~Q(status__in=("backlog", "todo"))
-    return (_shelved(boxes__gt=0) | Q(pk__in=questions) | (waiting & Q(type="task"))) & has_begun & ~is_pinned()
+    return (has_boxes() | Q(pk__in=questions) | (waiting & Q(type="task"))) & has_begun & ~is_pinned()
 
 
 def _all_projects() -> Any:
@@ -72,8 +80,8 @@ def _all_projects() -> Any:
 
 
 def is_fresh() -> Q:
-    current = Q(type="note") & ~is_replaced() & ~_shelved(tier__in=("pinned", "archive"))
-    return (current | Q(status__in=STARTED)) & Q(updated_at__gte=_cutoff())
+    current = Q(type="note") & ~is_replaced() & ~is_put_away()
+    return (current | Q(status__in=STARTED)) & Q(updated_at__gte=cutoff())
 
 
 def is_in(tier: Tier) -> Q:
@@ -91,7 +99,7 @@ def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> d
         shelf, is_outdated = shelves.get(record.pk) or Shelf(), record.pk in superseded
         loose = [f"{shelf.boxes:,} unchecked box{'es' * (shelf.boxes > 1)}"] * bool(shelf.boxes) + linked[record.pk]
         is_open_question = record.kind == "question" and not is_outdated
-        is_past = is_outdated or record.status in CLOSED_STATUSES or record.updated_at < _cutoff() or shelf.tier
+        is_past = is_outdated or record.status in CLOSED_STATUSES or record.updated_at < cutoff() or shelf.tier
         tier = "pinned" if shelf.tier == "pinned" else "desk" if loose or is_open_question or not is_past else "archive"
         found[record.pk] = {"tier": None if record.deleted_at else tier, "loose_ends": loose}
         if shelf.paths:
