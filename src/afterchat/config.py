@@ -111,6 +111,11 @@ def use_settings(named: str | None) -> None:
         return
     values, ways = read_settings(Path(file)), ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_URL")
     if named or not any(os.environ.get(name) not in (None, "", values.get(name)) for name in ways):
+        is_local = "AFTERCHAT_HOME" in values and "AFTERCHAT_DATABASE_URL" not in values
+        if is_local and not os.path.exists(Path(values["AFTERCHAT_HOME"], "afterchat.db")):  # noqa: PTH110  It never raises.
+            raise Unavailable(
+                f"The store in {values['AFTERCHAT_HOME']} is gone. Put it back, or connect the client again."
+            )
         for name in (*ways, "AFTERCHAT_TOKEN"):
             os.environ.pop(name, None)
         os.environ.update(values | ({"AFTERCHAT_AGENT": agent()} if agent() else {}))

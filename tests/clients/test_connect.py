@@ -37,7 +37,10 @@ def test_connecting_twice_and_removing_leaves_every_file_as_it_was(desk, client)
     assert all(str(file) in said for file in connected if connected[file] != before.get(file))
     assert all(b"Keep" in connected[file] for file in before if b"Keep" in before[file])
     assert "connected already" in desk.run("connect", client).stdout and desk.files() == connected
-    assert f"its writes reach SHOP, as {client}-shop" in desk.run("doctor", exits=int(client == "codex")).stdout
+    assert (
+        f"its writes reach SHOP, as {client}-shop"
+        in desk.run("doctor", exits=int(client in ("codex", "claude"))).stdout
+    )
     desk.run("connect", client, "--remove")
     assert desk.files() == before
 
@@ -65,7 +68,7 @@ def test_each_gets_the_settings_that_defeat_lazy_loading_and_its_shell_acts_as_i
 def test_what_cannot_be_parsed_is_refused_and_nothing_is_changed(desk, owner, tmp_path):
     for client, path, text, words in [
         ("claude", ".claude/settings.json", '{\n"hooks": {,}}', "line 2"),
-        ("claude", ".claude/settings.json", '{"hooks": []}', "hooks is not a table"),
+        ("claude", ".claude/settings.json", '{"hooks": []}', "hooks is not an object"),
         ("codex", ".codex/config.toml", "a = \n", "not valid TOML"),
         ("gemini", "GEMINI.md", "<!-- afterchat:begin -->\nMine", "not in pairs"),
     ]:
@@ -94,7 +97,7 @@ def test_for_a_server_the_token_is_the_agents_own_and_stays_out_of_the_repositor
         there = {"AFTERCHAT_URL": server.url, "AFTERCHAT_TOKEN": ada.token}
         desk.run("connect", "claude", env=there)
         git(desk.shop, "add", "--all")
-        assert "No secret is in there" in desk.run("connect", "claude", env=there).stdout
+        assert "puts no secret there" in desk.run("connect", "claude", env=there).stdout
         [private] = desk.home.glob(".config/afterchat/clients/*.json")
         token = json.loads(private.read_text())["AFTERCHAT_TOKEN"]
         assert token != ada.token and private.stat().st_mode & 0o077 == 0
@@ -118,3 +121,68 @@ def test_for_a_hosted_chat_it_checks_the_address_and_prints_the_steps(desk):
         assert f"{server.url}/mcp/research" in said
     with serving("--public-url", "https://memory.example") as server:
         assert "[FAIL] discovery" in desk.run("connect", "claude-ai", "--url", server.url, exits=1).stdout
+
+
+def write_all(folder, files):
+    for path, text in files.items():
+        write(folder, path, text)
+
+
+def hooks(*commands, **more):
+    return json.dumps({"hooks": {"SessionStart": [{**more, "hooks": [{"command": one} for one in commands]}]}})
+
+
+@pytest.mark.sqlite
+def test_a_users_own_hooks_settings_and_quoted_marks_are_kept_and_no_token_is_kept_or_shown(desk):
+    secret = "afc_" + "x" * 43
+    by_hand = {"command": "afterchat", "env": {"AFTERCHAT_TOKEN": secret}, "headers": {"A": "Bearer hunter2"}}
+    quoted = "```\n<!-- afterchat:begin -->\nMine\n<!-- afterchat:end -->\n```\n"
+    codex = "# Slow\nmcp_optional_startup_grace_ms = 5000\n\n[mcp_servers.afterchat]\ncommand = 'x'\n\n"
+    write_all(desk.shop, {".mcp.json": json.dumps({"mcpServers": {"afterchat": by_hand}}), "AGENTS.md": quoted})
+    write_all(desk.shop, {".claude/settings.json": hooks("./setup.sh && afterchat hook session-start")})
+    write_all(desk.shop, {".codex/config.toml": codex + "# DANGER\n[a]\nb = 1\n\n[c]\nd = 1\n"})
+    said = desk.run("connect", "claude").stdout + desk.run("connect", "codex").stdout
+    assert secret not in said + (desk.shop / ".mcp.json").read_text() and "hunter2" not in said
+    assert tomllib.loads((desk.shop / ".codex/config.toml").read_text())["mcp_optional_startup_grace_ms"] == 20_000
+    write_all(desk.shop, {"CLAUDE.md": "Made since"})
+    for client in ("codex", "claude"):
+        desk.run("connect", client, "--remove")
+    assert "./setup.sh &&" in (desk.shop / ".claude/settings.json").read_text()
+    assert (desk.shop / "AGENTS.md").read_text() == quoted
+    left = (desk.shop / ".codex/config.toml").read_text()
+    assert left.startswith("# Slow\nmcp_optional_startup_grace_ms = 5000\n") and "# DANGER\n[a]" in left
+
+
+@pytest.mark.sqlite
+def test_a_start_hook_that_runs_only_at_some_starts_fails_the_doctor_and_is_mended(desk):
+    desk.run("connect", "claude")
+    file = desk.shop / ".claude/settings.json"
+    [[hook]] = (group["hooks"] for group in json.loads(file.read_text())["hooks"]["SessionStart"])
+    file.write_text(hooks(hook["command"], matcher="startup"))
+    assert "runs only on startup" in desk.run("doctor", exits=1).stdout
+    desk.run("connect", "claude")
+    assert "matcher" not in file.read_text()
+
+
+def test_it_gives_no_right_back_no_token_and_no_other_store_unasked(desk, owner, tmp_path):
+    desk.run("connect", "codex")
+    owner.revoke_agent(name="codex-shop", write="SHOP")
+    assert "--as-owner" in desk.run("connect", "codex", exits=1).stderr
+    assert "may not write to SHOP" in desk.run("note", "add", "x", "--agent", "codex-{project}", exits=1).stderr
+    for asked in ({"project": "FARM"}, {"project": "SHOP", "needs_token": True}):
+        desk.run("call", "enlist_client", json.dumps({"client": "x", "apply": True, **asked}), exits=1)
+    desk.run("connect", "codex", "--as-owner")
+    assert [(one.name, one.write) for one in owner.list_agents().agents] == [("codex-shop", ["SHOP"])]
+    other = {"AFTERCHAT_HOME": str(tmp_path / "other"), "AFTERCHAT_DATABASE_URL": ""}
+    assert "first run it with --remove" in desk.run("connect", "codex", env=other, exits=1).stderr
+    assert "To use and check that one" in desk.run("doctor", env=other, exits=1).stdout
+
+
+@pytest.mark.sqlite
+def test_removing_at_user_scope_takes_the_private_file_and_leaves_a_links_target(desk):
+    write_all(desk.home, {"dotfiles/gemini.json": "{}", ".gemini/GEMINI.md": "Mine"})
+    (desk.home / ".gemini/settings.json").symlink_to(desk.home / "dotfiles/gemini.json")
+    desk.run("connect", "gemini", "--scope", "user", env={"AFTERCHAT_SETTINGS": str(desk.home / "gone.json")})
+    desk.run("connect", "gemini", "--scope", "user", "--remove")
+    assert json.loads((desk.home / ".gemini/settings.json").read_text()) == {}
+    assert not list(desk.home.rglob("clients/*.json"))

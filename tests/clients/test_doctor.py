@@ -94,3 +94,28 @@ def test_a_probe_goes_by_descriptions_and_not_by_names(desk, tmp_path):
     assert "claude is not on the PATH" in faults(desk, "--probe", exits=0, **only_ours)
     (tmp_path / "bin/claude").chmod(0o755)
     assert faults(desk, "--probe", **only_ours) == "fail claude probe: the first request has 0 of the 17 tools"
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(
+    ("file", "spoil", "told"),
+    [
+        (".mcp.json", lambda text: text.replace("{", "{ // Mine", 1), "Make it plain JSON"),
+        (".mcp.json", lambda text: text[:-3], "not valid JSON"),
+        (".mcp.json", lambda text: "{}", "has no server"),
+        (".claude/settings.json", lambda text: '{"permissions": {"deny": ["mcp__afterchat"]},' + text[1:], "deny"),
+    ],
+)
+def test_what_keeps_the_tools_from_claude_is_a_failure(desk, file, spoil, told):
+    desk.run("connect", "claude")
+    (desk.shop / file).write_text(spoil((desk.shop / file).read_text()))
+    assert told in desk.run("doctor", exits=1).stdout
+
+
+@pytest.mark.sqlite
+def test_a_link_in_the_repository_does_not_pass_for_our_program(desk):
+    (desk.shop / "afterchat").symlink_to("/bin/sh")
+    (desk.shop / "mcp").write_text("touch ran")
+    (desk.shop / ".mcp.json").write_text('{"mcpServers": {"afterchat": {"command": "./afterchat", "args": ["mcp"]}}}')
+    assert "was not run" in desk.run("doctor", exits=1).stdout
+    assert "claude: not measured" in desk.run("audit").stdout and not (desk.shop / "ran").exists()

@@ -70,3 +70,8 @@ def test_init_offers_a_rule_against_drift_and_pins_it_once(desk, owner, tmp_path
     desk.run("init", "--drift-rule"), desk.run("init", "--drift-rule")
     [ref] = owner.listed(tier="pinned")
     assert (ref, "boring way" in owner.read(ref).body) == ("NEW-N1", True)
+
+
+@pytest.mark.sqlite
+def test_wrong_usage_does_not_block_the_client(desk):
+    assert desk.run("hook", "stop", "--agent").stdout == "{}\n"

@@ -3,12 +3,13 @@
 import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from afterchat import config
-from afterchat.errors import AfterchatError, Invalid, NeedsConsent, Refused
+from afterchat.errors import AfterchatError, Invalid, NeedsConsent, Refused, Unavailable
 
 if TYPE_CHECKING:
     from afterchat.local.calls import Store
@@ -69,7 +70,9 @@ class Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
         try:
             if not isinstance(self, click.Group) and "settings" not in context.params:
-                config.use_settings(None)
+                # These two are what mends a missing file.
+                with suppress(Unavailable) if self.name in ("connect", "doctor") else nullcontext():
+                    config.use_settings(None)
             return super().invoke(context)
         except AfterchatError as error:
             from afterchat.cli import output

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from afterchat.clients.base import Client, Place, Scope
     from afterchat.clients.documents.changes import Changes
 
+# Named here, so that --help loads none of them.
 _LOCAL = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "vibe")
 _HOSTED = ("chatgpt", "claude-ai")
 
@@ -54,6 +55,11 @@ def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> N
     from afterchat.clients import connect, settings
     from afterchat.clients.launch import Launch
 
+    if other := settings.other_store(old := connect.settings_in_use(client, place)):
+        raise Refused(
+            f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "
+            f"first, run this with AFTERCHAT_SETTINGS={old}. To change over, first run it with --remove."
+        )
     project = None
     if place.scope == "project" and not (project := ask("briefing", {"peek": True}).model_dump()["project"]):
         raise Refused("This repository is bound to no project. Run `afterchat init` first.")
@@ -71,7 +77,8 @@ def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> N
         changes.make()
     writes = f"which writes to {key}" if key else "which writes to the project of the folder that it is started in"
     state = "would be connected" if not is_applied else "is connected" if changes.paths else "was connected already"
-    told = [f"{client.title} {state}, as the agent {how.agent}, {writes}.", *enlisted["notices"]]
+    told = [f"{client.title} {state}, as the agent {how.agent}, {writes}."]
+    told += [f"It uses {settings.our_store()}.", *enlisted["notices"]]
     told += [
         *connect.notices(client, changes, place, how),
         "`afterchat doctor --probe` checks what its model is really sent.",
@@ -80,15 +87,23 @@ def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> N
 
 
 def _remove(client: "Client", place: "Place", options: dict[str, bool | None]) -> None:
-    from afterchat.clients import connect
+    from afterchat.clients import connect, settings
 
+    file = connect.settings_in_use(client, place)
     changes = connect.removing(client, place)
     if not changes.paths:
-        _report(changes, [f"{client.title} is not connected with the scope {place.scope}."], applied=False)
+        other = f"--scope {'user' if place.scope == 'project' else 'project'}"
+        _report(changes, [f"{client.title} is not connected with the scope {place.scope}. Try {other}."], applied=False)
         return
     if is_applied := _is_agreed(changes, options):
         changes.make()
-    stays = "Its agent stays, as other checkouts may use it; `afterchat agent revoke NAME` shuts it out."
+    values = settings.saved(file) if file else {}
+    agent, holds = values.get("AFTERCHAT_AGENT", "NAME"), f" and its token in {file}" * ("AFTERCHAT_TOKEN" in values)
+    stays = f"Other checkouts may use its agent{holds}, which stay; `afterchat agent revoke {agent}` shuts it out."
+    if place.scope == "user":
+        stays = "Its agents stay; `afterchat agent list` shows them. Its private file of settings goes too."
+        if is_applied and file and file.parent == settings.path_for(client.name, None).parent:
+            file.unlink(missing_ok=True)
     _report(changes, [f"{client.title} {'is' if is_applied else 'would be'} disconnected.", stays], applied=is_applied)
 
 

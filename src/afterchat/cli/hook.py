@@ -25,8 +25,19 @@ _INPUT_S, _ANSWER_S = 0.5, 3
 _ASKED_KEPT_S = 30 * 86_400
 
 
-# Some clients take the exit code of wrong usage for an order to block.
-@click.command(cls=Command, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+class _NeverFailing(Command):
+    """Some clients take the exit code of wrong usage for an order to block."""
+
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(context, args)
+        except click.UsageError as error:
+            click.echo(error.format_message(), err=True)
+            click.echo("{}")
+            context.exit(0)
+
+
+@click.command(cls=_NeverFailing, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 @click.argument("event", required=False)
 @click.option("--client", default="claude", metavar="NAME", help="Whose form the answer takes.")
 @options.settings
@@ -101,8 +112,10 @@ def _stop(said: dict[str, Any]) -> str:
         old.unlink(missing_ok=True)
     held = []
     for run in runs:
-        # A client stops after every turn, and a claim is asked about only at the first.
-        mark = folder / hashlib.sha256(f"{run.task} {run.started_at}".encode()).hexdigest()[:32]
+        # A client stops after every turn, and a claim is asked about only at the first. A hook cannot tell which of
+        # an agent's chats in this checkout holds it, so each is asked.
+        chat = said.get("session_id") or said.get("conversation_id")
+        mark = folder / hashlib.sha256(ascii([run.task, str(run.started_at), chat]).encode()).hexdigest()[:32]
         is_ours = run.actor == briefing.actor and run.worktree in (None, here and here.worktree)
         if is_ours and run.state == "live" and not mark.exists():
             mark.touch()
@@ -110,7 +123,7 @@ def _stop(said: dict[str, Any]) -> str:
     return (
         f"You still hold {', '.join(held)} in Afterchat, with no handover. If it is done, call finish_work. If you are "
         "stopping, call log_work with kind=handover, the state and next_action. If you are only waiting for your user, "
-        "say so and stop. You will not be asked again."
+        "or another chat holds it, say so and stop. You will not be asked again."
     ) * bool(held)
 
 

@@ -45,7 +45,7 @@ def add(edit: bool, **arguments: Any) -> None:
 
 
 @task.command("list")
-@base.options(_filters, options.status_filter)
+@base.options(_filters, options.status_filter, options.word("--tier", among=("desk", "archive")))
 @click.option("--ready/--not-ready", default=None, help="Only what can be started, or only the rest.")
 def list_(**arguments: Any) -> None:
     """List open tasks in the order of the queue."""

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -19,6 +20,7 @@ Scope = Literal["project", "user"]
 _SHELL_VARIABLES = ("AFTERCHAT_AGENT", "AFTERCHAT_SETTINGS")
 # Of an entry that was written by hand, these would contradict ours.
 _OTHER_WAYS = ("url", "httpUrl", "headers", "http_headers", "bearer_token_env_var", "cwd", "enabled", "disabled")
+_OF_THE_STORE = ("AFTERCHAT_URL", "AFTERCHAT_TOKEN", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_HOME")
 
 
 def folder(variable: str, usual: str) -> Path:
@@ -48,6 +50,10 @@ class Entry:
     def command(self) -> list[str]:
         words = [self.said.get("command"), self.said.get("args")]
         return [str(word) for part in words if part for word in (part if isinstance(part, list) else [part])]
+
+    @property
+    def settings(self) -> Path | None:
+        return next((Path(value) for flag, value in pairwise(self.command) if flag == "--settings"), None)
 
 
 @dataclass(frozen=True)
@@ -84,6 +90,11 @@ class Client:
     def instructions_file(self, place: Place) -> Path | None:
         return place.top / "AGENTS.md" if place.scope == "project" else None
 
+    def files_it_may_have_marked(self, place: Place) -> list[Path]:
+        """Which file it reads can change after it was connected."""
+        now = self.instructions_file(place)
+        return [] if not now else [now, place.pick("AGENTS.md", now)]
+
     def read_at_start(self, top: Path) -> list[Path]:
         """The instruction files that it puts before a chat, if they exist."""
         return list(filter(None, (self.instructions_file(Place(top, scope)) for scope in ("user", "project"))))
@@ -99,6 +110,10 @@ class Client:
         """What in its settings keeps the tools or the briefing from the model."""
         return iter(())
 
+    def unreadable(self, files: Changes, place: Place) -> Iterator[Finding]:
+        """Its files that we can parse, and that it cannot."""
+        return iter(())
+
     def probe(self, url: str, scratch: Path, top: Path) -> Probe | None:
         return None
 
@@ -110,6 +125,9 @@ class Client:
                 tree.set([*at, key], value)
             for key in set(_OTHER_WAYS) - set(self.entry(how)):
                 tree.remove(*at, key)
+            # The private file says these now, and they may hold a secret.
+            for table, name in product(("env", "environment"), _OF_THE_STORE):
+                tree.remove(*at, table, name)
         self.set_hooks(files, place, how)
         for name, value in how.shell().items() if self.shell_table else ():
             with files.tree(self.shell_file(place)) as tree:
@@ -149,7 +167,7 @@ class Client:
                 hook = self.hook(launch.for_a_shell(how.hook(event, self.name))) if how and is_wanted else None
                 found = self._hooks_at(tree, theirs)
                 # In its place, since Codex knows an approved hook by where it stands.
-                if hook and found:
+                if hook and found and not _matcher(tree, found[0]):
                     tree.set(found.pop(0), hook)
                 elif hook:
                     tree.append(["hooks", theirs], self.group(hook))
@@ -168,6 +186,13 @@ class Client:
                 *(["hooks", theirs, n, "hooks", m] for m, _ in tree.items("hooks", theirs, n, "hooks")),
             ]
         return [at for at in places if launch.event_of(tree.get(*at, "command"))]
+
+    def start_matcher(self, files: Changes, place: Place) -> str:
+        """What limits the start hook to some starts, if anything does."""
+        if not self.events:
+            return ""
+        tree = files.read(self.hooks_file(place))
+        return next((_matcher(tree, at) for at in self._hooks_at(tree, self.events["session-start"])), "")
 
     def hooks(self, files: Changes, place: Place, event: str) -> list[list[str]] | None:
         """The commands that it runs for this event. None if it has no such event."""
@@ -193,3 +218,7 @@ class Client:
     def again(self, scope: Scope, *more: str) -> str:
         words = ["afterchat connect", self.name, *["--scope user"] * (scope == "user"), *more]
         return f"Run `{' '.join(words)}`."
+
+
+def _matcher(tree: Tree, at: list[str | int]) -> str:
+    return str(tree.get(*at[:3], "matcher") or "").strip(".*")

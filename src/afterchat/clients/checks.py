@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from afterchat.clients import CLIENTS, probe, running
-from afterchat.clients.base import Client, Entry, Place
+from afterchat.clients import CLIENTS, probe, running, settings
+from afterchat.clients.base import SERVER, Client, Entry, Place
 from afterchat.clients.documents.changes import Changes
-from afterchat.errors import Refused
+from afterchat.errors import Refused, Unavailable
 from afterchat.schemas.health import Finding
 
 _OPENING = re.compile(r"# Briefing on (?P<project>\S+)(?P<facts>.*)\nYou are (?P<agent>[^\s,]+?)[,.] ")
@@ -21,8 +22,8 @@ def findings(top: Path, project: str | None, *, probing: bool) -> Iterator[Findi
                 is_any = True
                 yield finding
         except Refused as error:
-            is_any = True
-            yield client.warn(
+            is_any, report = True, client.fail if _names_us(client, top) else client.warn
+            yield report(
                 "settings", str(error).partition(" Nothing was")[0], "Mend it: the client may ignore all of it."
             )
     if not is_any:
@@ -30,8 +31,21 @@ def findings(top: Path, project: str | None, *, probing: bool) -> Iterator[Findi
         yield Finding(name="clients", result="warn", detail="none is connected here", fix=fix)
 
 
+def _names_us(client: Client, top: Path) -> bool:
+    places = (Place(top, "project"), Place(top, "user"))
+    for file in (one(place) for place in places for one in (client.servers_file, client.hooks_file)):
+        with suppress(Refused):
+            if SERVER in Changes().text(file):
+                return True
+    return False
+
+
 def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterator[Finding]:
     if not (entries := client.entries(files := Changes(), top)):
+        for place in (Place(top, "project"), Place(top, "user")):
+            if client.hooks(files, place, "session-start"):
+                detail = f"{client.hooks_file(place)} has the hook, but {client.servers_file(place)} has no server"
+                yield client.fail("tools", detail, client.again(place.scope))
         return
     entry, *others = entries
     for other in others:
@@ -41,7 +55,7 @@ def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterat
     if entry.said.get("enabled") is False or entry.said.get("disabled") is True:
         yield client.fail("tools", f"the entry in {entry.file} is turned off", client.again(entry.scope))
     seen = yield from _server(client, entry, top, project)
-    faults = list(client.faults(files, entry, top))
+    faults = [*client.unreadable(files, Place(top, entry.scope)), *client.faults(files, entry, top)]
     yield from faults
     if client.is_always_lazy:
         yield _named_in_instructions(client, files, Place(top, entry.scope))
@@ -63,13 +77,21 @@ def _server(
         return None
     try:
         seen = running.as_a_client(entry, top)
-    except Refused as error:
-        yield client.fail("tools", f"{entry.file}: {error}", again)
+    except (Refused, Unavailable) as error:
+        # Where Afterchat itself has answered, it has said what to do.
+        detail, _, fix = str(error).rpartition(". ")
+        is_its_own = detail and (isinstance(error, Unavailable) or "onnect" in fix)
+        yield client.fail("tools", f"{entry.file}: {detail if is_its_own else error}", fix if is_its_own else again)
         return None
     yield client.passes("tools", f"the command in {entry.file} starts, and lists {len(seen.tools)} tools")
     opening = _OPENING.match(seen.briefing)
     reached = opening["project"] if opening and opening["project"] != "all" else None
-    if not project:
+    if other := settings.other_store(entry.settings):
+        detail = f"its writes reach {reached or 'no project'} in {other}, and this command uses {settings.our_store()}"
+        yield client.warn(
+            "project", detail, f"To use and check that one here, set AFTERCHAT_SETTINGS={entry.settings}."
+        )
+    elif not project:
         yield client.warn(
             "project", "this folder is bound to no project, so each write must name one", "Run `afterchat init`."
         )
@@ -81,7 +103,7 @@ def _server(
         fix = f"Run `afterchat agent grant {opening['agent']} --write {project}`."
         yield client.fail("project", f"it acts as {opening['agent']}, which may not write to {project}", fix)
     else:
-        yield client.passes("project", f"its writes reach {project}, as {opening['agent']}")
+        yield client.passes("project", f"its writes reach {project}, as {opening['agent']}, in {settings.our_store()}")
     return seen
 
 
@@ -92,6 +114,8 @@ def _named_in_instructions(client: Client, files: Changes, place: Place) -> Find
             f"it always loads tools lazily, so it rests on {file} naming them",
             "If the model does not call briefing, tell it to.",
         )
+    if not file:
+        return client.warn("loading", "it always loads tools lazily", "Name them in its rules, as `connect` has shown.")
     return client.fail(
         "loading", "it always loads tools lazily, and no instruction file names them", client.again("project")
     )
@@ -106,6 +130,8 @@ def _start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefin
     if not commands:
         yield client.fail("briefing", "it has no start hook, so a chat begins with no briefing", again)
         return
+    for matcher in filter(None, (client.start_matcher(files, place) for place in places.values())):
+        yield client.fail("briefing", f"its start hook runs only on {matcher}, and not at every start", again)
     if len(commands) > 1:
         yield client.warn(
             "briefing", "it has two start hooks, so a chat gets two briefings", client.again("project", "--remove")
@@ -115,7 +141,11 @@ def _start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefin
     except Refused as error:
         text = str(error)
     if not text.startswith("# Briefing"):
-        yield client.fail("briefing", f"the start hook gives no briefing: {text[:300]}", again)
+        yield client.fail(
+            "briefing",
+            f"the start hook gives no briefing: {text.partition(' Try its')[0][:300]}",
+            again if briefing else "Mend its tools first.",
+        )
     elif briefing and text.splitlines()[:2] != briefing.splitlines()[:2]:
         yield client.fail("briefing", "the start hook and the tools have different stores, projects or agents", again)
     else:

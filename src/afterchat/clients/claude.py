@@ -69,8 +69,19 @@ class Claude(Client):
                     yield self.fail(
                         "approval", f"{key} in {file} turns it off", "Take it out of that list, or enable it in /mcp."
                     )
+            denied = tree.get(*steps, "permissions", "deny")
+            for rule in (one for one in (denied if isinstance(denied, list) else ()) if isinstance(one, str)):
+                if rule.rstrip("_*") in ("mcp", f"mcp__{entry.name}"):
+                    yield self.fail("approval", f"permissions.deny in {file} has {rule}", "Take it out of that list.")
             if tree.get(*steps, "disableAllHooks") is True:
                 yield self.fail("approval", f"disableAllHooks in {file} stops the start hook", "Remove that setting.")
+
+    def unreadable(self, files: Changes, place: Place) -> Iterator[Finding]:
+        try:
+            json.loads(files.text(file := self.servers_file(place)) or "{}")
+        except ValueError as error:
+            detail = f"{file} has a comment or a trailing comma ({error}), so Claude Code ignores all of it"
+            yield self.fail("loading", detail, "Make it plain JSON.")
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe:
         environment = {

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from afterchat.schemas.health import Finding
 _NOT_LAZY = ["deferred", "code_mode"]
 # The other way, `required = true`, would keep Codex from starting wherever Afterchat is missing.
 _GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 20_000
+# Marked, so that a value of the user's own is known from ours, and can be put back.
+_OUR_LINE, _SET_ASIDE = f"{_GRACE} = {_GRACE_MS}  # For afterchat\n", "# Before afterchat: "
+_THEIR_LINE = re.compile(rf"""(?m)^[ \t]*['"]?{_GRACE}\b""")
 
 
 def _home() -> Path:
@@ -37,14 +41,18 @@ class Codex(Client):
         return super().entry(how) | {"omit_tools_from": _NOT_LAZY, "startup_timeout_sec": _GRACE_MS // 1000}
 
     def connect(self, files: Changes, place: Place, how: Launch) -> None:
-        with files.tree(self.servers_file(place)) as tree:
-            tree.set([_GRACE], tree.get(_GRACE) if _waits(tree.get(_GRACE)) else _GRACE_MS)
+        if not _waits(theirs := files.read(file := self.servers_file(place)).get(_GRACE)):
+            text = (
+                _THEIR_LINE.sub(rf"{_SET_ASIDE}\g<0>", files.text(file), count=1)
+                if theirs is not None
+                else files.text(file)
+            )
+            files.put(file, _OUR_LINE + text)
         super().connect(files, place, how)
 
     def remove(self, files: Changes, place: Place) -> None:
-        with files.tree(self.servers_file(place)) as tree:
-            if tree.get(_GRACE) == _GRACE_MS and tree.get(*self._at(tree)):
-                tree.remove(_GRACE)
+        if _OUR_LINE in (text := files.text(file := self.servers_file(place))):
+            files.put(file, text.replace(_OUR_LINE, "").replace(_SET_ASIDE, ""))
         super().remove(files, place)
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:

@@ -27,11 +27,10 @@ def adding(client: Client, place: Place, how: Launch) -> Changes:
 
 def removing(client: Client, place: Place) -> Changes:
     client.remove(files := Changes(), place)
-    if (file := client.instructions_file(place)) and not any(
-        _needs(one, files, place, file) for one in CLIENTS.values()
-    ):
-        with files.marked(file) as page:
-            page.remove()
+    for file in client.files_it_may_have_marked(place):
+        if not any(_needs(one, files, place, file) for one in CLIENTS.values()):
+            with files.marked(file) as page:
+                page.remove()
     return files
 
 
@@ -43,6 +42,11 @@ def _needs(client: Client, files: Changes, place: Place, file: Path) -> bool:
     return is_connected and (its := client.instructions_file(place)) is not None and its.resolve() == file.resolve()
 
 
+def settings_in_use(client: Client, place: Place) -> Path | None:
+    entries = client.entries_in(Changes(), client.servers_file(place), place.scope, client.servers_key)
+    return entries[0].settings if entries else None
+
+
 def has_stop_hook(client: Client, place: Place) -> bool:
     return bool(client.hooks(Changes(), place, "stop"))
 
@@ -51,6 +55,9 @@ def notices(client: Client, files: Changes, place: Place, how: Launch) -> list[s
     told = client.for_the_user(place, how)
     if how.stop_hook and "stop" not in client.events:
         told.append(f"{client.title} has no stop hook, so none was added.")
+    if how.trust and client.name != "gemini":
+        told.append("--trust is only for gemini, and changed nothing.")
+    told += [f"{fault.detail}. {fault.fix}" for fault in client.unreadable(files, place)]
     if client.is_always_lazy:
         told.append(f"{client.title} shows tools only to a model that looks for them, and no setting changes that.")
     if not client.instructions_file(place):
@@ -63,5 +70,7 @@ def notices(client: Client, files: Changes, place: Place, how: Launch) -> list[s
         )
     ours = dict.fromkeys([client.servers_file(place), client.hooks_file(place)])
     if shared := [str(file) for file in ours if place.scope == "project" and is_tracked(file)]:
-        told.append(f"git tracks {' and '.join(shared)}. No secret is in there, but the paths are this machine's.")
+        told.append(
+            f"git tracks {' and '.join(shared)}. Afterchat puts no secret there, but the paths are this machine's."
+        )
     return told

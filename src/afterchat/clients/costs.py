@@ -9,7 +9,7 @@ from pathlib import Path
 from afterchat.clients import CLIENTS, running
 from afterchat.clients.base import Client, Entry, Place
 from afterchat.clients.documents.changes import Changes
-from afterchat.errors import Refused
+from afterchat.errors import AfterchatError, Refused
 from afterchat.schemas.audit import StartCost
 
 _IMPORT = re.compile(r"(?m)(?:^|\s)@([~\w./-]+)")
@@ -30,7 +30,10 @@ def of_all(top: Path) -> Iterator[StartCost]:
 
 
 def _of(client: Client, entry: Entry, top: Path) -> StartCost:
-    seen, files = running.as_a_client(entry, top), Changes()
+    try:
+        seen, files = running.as_a_client(entry, top), Changes()
+    except AfterchatError:
+        return StartCost(client=client.name, instruction_files={}, tools=0, briefing=0, total=0, other_servers=[])
     schemas = [{name: tool[name] for name in ("name", "description", "inputSchema")} for tool in seen.tools]
     tools, briefing = tokens(json.dumps(schemas, separators=(",", ":")) + seen.instructions), tokens(seen.briefing)
     read = {str(file): tokens(text) for file, text in _instructions(client, top).items()}

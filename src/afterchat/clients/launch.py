@@ -1,14 +1,11 @@
 """How a client starts Afterchat, and how such a command is known again."""
 
 import os
-import re
 import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-
-_OUR_HOOK = re.compile(r"""afterchat(?:\.exe)?['"]? hook (session-start|stop)\b""")
 
 
 def program() -> list[str]:
@@ -22,8 +19,18 @@ def for_a_shell(command: list[str]) -> str:
 
 
 def event_of(command: object) -> str | None:
-    """If it is one of our hooks."""
-    return found[1] if isinstance(command, str) and (found := _OUR_HOOK.search(command)) else None
+    """If it is one of our hooks. One that a user has joined to commands of their own is theirs."""
+    if not isinstance(command, str) or "\n" in command:
+        return None
+    try:
+        lexer = shlex.shlex(command, posix=os.name != "nt", punctuation_chars=True)
+        lexer.whitespace_split = True
+        words = [word.strip('"') for word in lexer]
+    except ValueError:
+        return None
+    arguments = arguments_of(words) or []
+    is_alone = not any(set(word) <= set(lexer.punctuation_chars) for word in words)
+    return arguments[1] if is_alone and arguments[:2] in (["hook", "session-start"], ["hook", "stop"]) else None
 
 
 def arguments_of(command: list[str]) -> list[str] | None:

@@ -19,6 +19,7 @@ from urllib.parse import urlsplit
 
 from afterchat import config
 from afterchat.clients.base import Client, Entry
+from afterchat.content.text import shown
 from afterchat.errors import Refused
 from afterchat.schemas.health import Finding
 
@@ -70,7 +71,9 @@ def first_request(client: Client, top: Path) -> Any:
             while time.monotonic() < deadline and (process.poll() is None or not requests.empty()):
                 with suppress(queue.Empty):
                     return requests.get(timeout=0.1)
-        said = " ".join(log.read_text(errors="replace").split())[-300:]
+        said = " ".join(shown(log.read_bytes()).split())[-300:]
+        if "trusted directory" in said:
+            raise Refused(f"{probe.arguments[0]} does not trust this folder; start it here once, and say that you do")
         raise Refused(f"{probe.arguments[0]} sent no request with tools. It said: {said or 'nothing'}")
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from afterchat.clients import launch
 from afterchat.clients.base import Entry
-from afterchat.errors import Refused
+from afterchat.errors import Refused, Unavailable
 
 _PATIENCE_S = 30
 # All that the strictest clients pass on.
@@ -60,8 +60,11 @@ def _trusted(command: list[str], top: Path) -> str:
     if not (program := shutil.which(top / command[0] if os.path.dirname(command[0]) else command[0])):  # noqa: PTH120
         raise Refused(f"{command[0]} does not exist, or cannot be run")
     is_ours = os.path.abspath(program) == launch.program()[0]  # noqa: PTH100  A virtual environment's python is a link.
-    if not is_ours and Path(program).resolve().is_relative_to(top):
-        raise Refused(f"{command[0]} is a file of this repository, and was not run")
+    real = Path(program).resolve()
+    # A link in the repository could give any program our name.
+    is_renamed = launch.arguments_of([str(real), *command[1:]]) != arguments
+    if not is_ours and (is_renamed or real.is_relative_to(top) or Path(program).parent.resolve().is_relative_to(top)):
+        raise Refused(f"{command[0]} is a file of this repository, or a link to another program, and was not run")
     return str(program)
 
 
@@ -89,7 +92,7 @@ def as_a_client(entry: Entry, top: Path) -> Seen:
         ask("notifications/initialized")
         tools, answer = ask("tools/list")["tools"], ask("tools/call", name="briefing", arguments={"peek": True})
     if answer.get("isError"):
-        raise Refused(f"it lists {len(tools)} tools, but they fail: {answer['content'][0]['text']}")
+        raise Unavailable(f"it lists {len(tools)} tools, but they fail: {answer['content'][0]['text']}")
     return Seen(tools, hello.get("instructions", ""), answer["content"][0]["text"])
 
 

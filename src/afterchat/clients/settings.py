@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +22,26 @@ def path_for(client: str, project: str | None) -> Path:
     store = config.server_url() or f"{config.home()} {config.database_url()}"
     name = "-".join(filter(None, [client, (project or "").lower(), hashlib.sha256(os.fsencode(store)).hexdigest()[:8]]))
     return user_config_path("afterchat", appauthor=False) / "clients" / f"{name}.json"
+
+
+def store_in(values: Mapping[str, str]) -> str:
+    """In words that hold no password."""
+    if url := values.get("AFTERCHAT_URL"):
+        return f"the server {url}"
+    if url := values.get("AFTERCHAT_DATABASE_URL"):
+        return f"the database {url.partition('?')[0].rpartition('@')[2]}"
+    return f"the store in {values['AFTERCHAT_HOME']}" if "AFTERCHAT_HOME" in values else ""
+
+
+def our_store() -> str:
+    named = {"AFTERCHAT_URL": config.server_url(), "AFTERCHAT_DATABASE_URL": config.database_url()}
+    return store_in(named | {"AFTERCHAT_HOME": str(config.home())})
+
+
+def other_store(path: Path | None) -> str:
+    """The one that this file names, if this process uses another."""
+    its = store_in(saved(path)) if path else ""
+    return "" if its == our_store() else its
 
 
 def saved(path: Path) -> dict[str, str]:

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from afterchat.errors import Refused
 from afterchat.ops import citations, lookup
 from afterchat.ops.access import Rights
-from afterchat.ops.memory import shelving
+from afterchat.ops.memory import boxes, shelving
 from afterchat.schemas import refs
 from afterchat.schemas.vocabulary import RecordType, Relation
 from afterchat.store import engine
@@ -108,6 +108,7 @@ def remove(write: Write, may: Rights, links: QuerySet[Link]) -> list[str]:
         Link.objects.filter(pk=pk).delete()
         cited = {"range": place.rpartition("#")[2]} if "#" in place else {}
         write.event("unlinked", source, target=target, relation=relation, **cited)
+        boxes.count_again(Q(ref__in=(source, target)))
     return sorted(row[1] for row in rows)
 
 

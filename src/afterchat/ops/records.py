@@ -112,6 +112,9 @@ def set_deleted(write: Write, record: Record, deleted: bool) -> None:
     record.deleted_at = write.now if deleted else None
     record.save(update_fields=["deleted_at"])
     write.event("deleted" if deleted else "restored", record.ref)
+    boxes.count_around(record)
+    if deleted:
+        shelving.tell_of_lost_pin(write, record)
 
 
 def move(write: Write, record: Record, project: Project) -> None:

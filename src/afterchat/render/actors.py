@@ -20,7 +20,8 @@ def agent(found: AgentOut) -> str:
         return f"{line}\nIts token, shown only this once{until}:\n{found.token}"
     if found.key:
         return f"{line}; {key(found.key)}"
-    return f"{line}; no token. As a local client, it also writes to its folder's project."
+    by_folder = ". A local client of this name also writes to its folder's project, if started without --agent."
+    return f"{line}; no token{'' if found.write else by_folder}"
 
 
 def rights(found: AgentOut) -> str:

@@ -52,10 +52,14 @@ def _wrong(one: WrongCalls) -> str:
 
 
 def _start(cost: StartCost, budget: int) -> str:
+    if not cost.tools:
+        return f"{cost.client}: not measured, as its server does not start. `afterchat doctor` says why."
     files = sum(cost.instruction_files.values())
     parts = f"instruction files {files:,}, tools {cost.tools:,}, briefing {cost.briefing:,}"
     over = f", OVER by {cost.total - budget:,}" if cost.total > budget else ""
     rows = [f"{cost.client}: {cost.total:,}{over} ({parts})"]
     rows += [f"  {tokens:,} {path}" for path, tokens in cost.instruction_files.items()]
-    rows += [f"  Not counted: the tools of {lines.clip(', '.join(cost.other_servers), 200)}"] * bool(cost.other_servers)
+    rows += [f"  Not counted: the tools of its other servers: {lines.clip(', '.join(cost.other_servers), 200)}"] * bool(
+        cost.other_servers
+    )
     return "\n".join(rows)

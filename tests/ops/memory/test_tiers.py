@@ -142,3 +142,27 @@ def test_archived_rules_reach_the_runbooks_that_they_bear_on(codex):
     age(100)
     text = codex.text("start_work", task=codex.task("Automate refunds"), scope="src")
     assert [f"{ref} " in text for ref in (by_words, by_path, elsewhere)] == [True, True, False]
+
+
+@pytest.mark.parametrize("change", [{"deleted": True}, {"title": "Other"}, {"unlink": "SHOP-1"}])
+def test_a_box_is_loose_again_when_the_task_that_settled_it_goes_away(codex, change):
+    closed = codex.task(context="- [ ] Write docs", status="done")
+    follow_up = codex.task("Write docs", link=closed)
+    assert codex.read(closed).tier == "archive"
+    codex.update_task(ref=follow_up, **change)
+    assert (codex.read(closed).tier, codex.read(closed).loose_ends) == ("desk", ["1 unchecked box"])
+
+
+def test_a_box_that_only_refers_to_finished_work_is_not_settled(codex):
+    old = codex.task(status="done")
+    assert codex.read(codex.task(context=f"- [ ] Rotate keys, as {old} says", status="done")).tier == "desk"
+
+
+def test_an_undo_does_not_overfill_the_page_and_a_lost_pin_is_told_of(owner, codex):
+    first = owner.note(body="x" * 2800, tier="pinned")
+    codex.update_note(ref=first, tier="desk")
+    second = owner.note("Another", body="y" * 2800, tier="pinned")
+    assert "too long" in owner.text("undo_agent", name="codex", since="1h", apply=True)
+    assert owner.listed(tier="pinned") == [second]
+    wrong = codex.note("Wrong", supersedes=second)
+    assert f"in place of {second}" in owner.text("update_note", ref=wrong, deleted=True)

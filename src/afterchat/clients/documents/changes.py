@@ -3,6 +3,7 @@
 import codecs
 import difflib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from afterchat.errors import Refused
 from afterchat.local import git
 
 _LARGEST = 64 * 1024**2
+_SECRET = re.compile(r"""\baf[co]_[\w-]{20,}|(?<=Bearer )[^\s"']+|(?<=://)[^\s/@"']+(?=@)""")
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 
@@ -93,7 +95,7 @@ class Changes:
         with _explained(path):
             yield tree
         if tree.text != before:
-            self.put(path, "" if tree.text.strip() in ("", "{}") and not is_tracked(path) else tree.text)
+            self.put(path, "" if tree.text.strip() in ("", "{}") and not _is_kept(path) else tree.text)
 
     @contextmanager
     def marked(self, path: Path) -> Iterator[Marked]:
@@ -112,7 +114,7 @@ class Changes:
             file = self._files[path]
             state = "new" if file.stored is None else "changed" if file.text or is_tracked(path) else "removed"
             parts.append("\n".join([f"{path} ({state})", *_differing(file.before, file.text)]))
-        return "\n\n".join(parts)
+        return _SECRET.sub("***", "\n\n".join(parts))
 
     def make(self) -> None:
         for path in self.paths:
@@ -164,6 +166,10 @@ def _write(path: Path, content: bytes | None) -> None:
                 raise Unfit("it is read-only")
             shutil.copymode(path, new)
         new.replace(path)
+
+
+def _is_kept(path: Path) -> bool:
+    return path.is_symlink() or is_tracked(path)
 
 
 def is_tracked(path: Path) -> bool:

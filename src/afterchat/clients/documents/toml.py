@@ -1,7 +1,7 @@
 import tomllib
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -59,14 +59,18 @@ class Toml(Tree):
             raise Unfit(f"it cannot be edited in place ({error})") from None
         self.text = document.as_string().strip("\n") + "\n"
         # A comment above the next table counts as part of the one that went.
-        lost = Counter(filter(_is_comment, before.splitlines())) - Counter(self.text.splitlines())
-        self.text += "".join(f"{line}\n" for line in lost.elements())
+        self.text = "".join(f"{line}\n" for line in _with_comments(before.splitlines(), self.text.splitlines()))
         if _pruned(self.data()) != _pruned(expected):
             raise Unfit("it cannot be edited in place without changing other settings")
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
+def _with_comments(old: list[str], new: list[str]) -> Iterator[str]:
+    for tag, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        yield from new[first:last]
+        if tag != "equal":
+            yield from (
+                line for line in old[start:end] if line.lstrip().startswith("#") and line not in new[first:last]
+            )
 
 
 def _pruned(value: Any) -> Any:

@@ -54,7 +54,9 @@ class Tree(ABC):
         elif isinstance(container, list if isinstance(step, int) else dict):
             self._put(parent, step, value)
         else:
-            raise Unfit(f"{'.'.join(map(str, parent))} is not {'a list' if isinstance(step, int) else 'a table'}")
+            raise Unfit(
+                f"{'.'.join(map(str, parent))} is not {'a list' if isinstance(step, int) else 'an object or a table'}"
+            )
 
     def append(self, steps: Steps, value: Any) -> None:
         self.set([*steps, len(found) if isinstance(found := self.get(*steps), list) else 0], value)

@@ -20,7 +20,6 @@ def enlist_client(caller: Caller, args: EnlistClient) -> Enlisted:
         key = lookup.project_to_write(may, args.project).key if args.project else None
         if not may.is_person and args.needs_token:
             return Enlisted(agent=caller.actor, notices=["The token is that agent's, so the client shares it."])
-        # It asks for no consent, since the agent gets no more than any client that is started in that folder would.
         may.require_person("connect a client", consent=False)
         if not key:
             told = "To act as an agent for each project, it keeps your own token, in a private file."
@@ -30,11 +29,17 @@ def enlist_client(caller: Caller, args: EnlistClient) -> Enlisted:
             raise Conflict(f"The agent {name} is revoked. `afterchat agent add {name} --write {key}` brings it back.")
         token = args.token if has_token else None
         if args.apply:
+            has_grant = bool(agent and agent.grants.filter(project=key, writes=True).exists())
+            gets_token = args.needs_token and not has_token
+            # A new agent gets no more than any client that is started in that folder, or holds that token, would have.
+            is_usual = not agent and key == may.folder_project and bool(caller.server or not gets_token)
+            if (gets_token or not has_grant) and not is_usual:
+                may.require_person(f"give {name} {'a token' if has_grant else f'the right to write to {key}'}")
             is_new, agent = not agent, agent or Actor.objects.create(name=name, person_id=caller.actor, password="!")
-            if not agent.grants.filter(project=key, writes=True).exists():
+            if not has_grant:
                 agent.grants.update_or_create(project_id=key, defaults={"writes": True})
                 write.event("agent_added" if is_new else "agent_granted", agent=name, write=[key], read=[])
-            if args.needs_token and not has_token:
+            if gets_token:
                 token = Token.issue(agent, Token.Purpose.BEARER)
                 write.event("token_issued", holder=name)
         return Enlisted(agent=name, token=token)
@@ -55,5 +60,5 @@ def _free(may: Rights, args: EnlistClient, key: str) -> tuple[str, Actor | None,
 def resolved(caller: Caller, person: str) -> Caller:
     """A client that is connected for all of a person's folders acts as another agent in each project."""
     project = rights(Caller(person, "", caller.checkout)).folder_project
-    name = identity.agent_for_client(caller.actor.replace(BY_PROJECT, project or ""), person)
-    return replace(caller, actor=name, writes_to_folder=True)
+    name = identity.agent_for_client(caller.actor.replace(BY_PROJECT, project or ""), person, writes_to=project)
+    return replace(caller, actor=name, writes_to_folder=False)

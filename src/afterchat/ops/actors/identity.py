@@ -63,13 +63,18 @@ def _used(pk: int, name: str, person: object, expires_at: datetime | None, last_
     return Holder(name, is_agent=person is not None)
 
 
-def agent_for_client(client: str, person: str = OWNER) -> str:
-    """The person's agent that is named after their MCP client. It is made on first use, with no token and no grant."""
+def agent_for_client(client: str, person: str = OWNER, *, writes_to: str | None = None) -> str:
+    """The person's agent that is named after their MCP client. It is made on first use, with no token."""
     name = usual_name(client, person)
     for candidate in chain([name, f"{name}-agent"], (f"{name}-{n}" for n in count(2))):
         if not Actor.objects.filter(name=candidate).exists():
             with writing(Caller(candidate, client)) as write:
-                if Actor.objects.get_or_create(name=candidate, defaults={"person_id": person, "password": "!"})[1]:
+                made = {"person_id": person, "password": "!"}
+                agent, is_new = Actor.objects.get_or_create(name=candidate, defaults=made)
+                if is_new and writes_to:
+                    agent.grants.create(project_id=writes_to, writes=True)
+                    write.event("agent_added", agent=candidate, reads_all=True, write=[writes_to])
+                elif is_new:
                     write.event("agent_added", agent=candidate, reads_all=True)
         if Actor.objects.filter(name=candidate, person__name=person).exists():
             break

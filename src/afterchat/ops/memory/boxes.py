@@ -11,14 +11,19 @@ TEXTS = frozenset(("body", "context", "direction"))
 
 def unsettled(record: Record) -> list[str]:
     """A box has been made into a task once its line names one, or a linked task has its words for a title."""
-    if not (found := [box for name in sorted(TEXTS) for box in unchecked_boxes(getattr(record, name))]):
+    if not (found := _all(record)):
         return []
     tasks = Record.objects.live().filter(_linked_to(record), type="task")
     titles, named = set(), set()
-    for ref, title in tasks.values_list("ref", "title"):
+    # What was closed before the box was written is only referred to.
+    for ref, title in tasks.exclude(closed_at__lt=record.created_at).values_list("ref", "title"):
         titles.add(_plain(title))
         named.add(ref)
     return [box for box in found if _plain(box) not in titles and named.isdisjoint(refs.mentioned(box))]
+
+
+def _all(record: Record) -> list[str]:
+    return [box for name in sorted(TEXTS) for box in unchecked_boxes(getattr(record, name))]
 
 
 def _plain(text: str) -> str:
@@ -31,13 +36,18 @@ def _linked_to(record: Record) -> Q:
 
 
 def count(record: Record) -> None:
-    if boxes := len(unsettled(record)):
+    # One whose boxes are all settled gets a row too, by which `count_around` finds it when a task goes away.
+    if (boxes := len(unsettled(record))) or _all(record):
         Shelf.objects.update_or_create(record=record, defaults={"boxes": boxes})
     else:
         Shelf.objects.filter(record=record).update(boxes=0)
 
 
 def count_around(record: Record) -> None:
-    """After its links or its title have changed."""
-    for one in Record.objects.filter(_linked_to(record) | Q(pk=record.pk), shelf__boxes__gt=0):
+    """After its links or its title have changed, or it is deleted or restored."""
+    count_again(_linked_to(record) | Q(pk=record.pk))
+
+
+def count_again(which: Q) -> None:
+    for one in Record.objects.filter(which, shelf__isnull=False):
         count(one)

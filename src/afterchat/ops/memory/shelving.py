@@ -40,7 +40,14 @@ def pass_pin_on(write: Write, new: Record, old: Record) -> None:
         set_tier(write, new, "pinned")
         write.notices.append(f"{new.ref} is pinned in place of {old.ref}.")
     elif tier_of(new) != "pinned":
-        write.notices.append(f"{old.ref} was pinned, and {new.ref} is not, so no briefing is sure to have either.")
+        how = f"shorten it by {over:,} bytes, and pin it" if (over := overflow(new)) else "pin it"
+        write.notices.append(f"{old.ref} was pinned, and {new.ref} is not. To have it in every briefing, {how}.")
+
+
+def tell_of_lost_pin(write: Write, deleted: Record) -> None:
+    if tier_of(deleted) == "pinned":
+        for old in deleted.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)[:_MOST_NAMED]:
+            write.notices.append(f"It was pinned in place of {old}. If that holds again, pin it with tier=pinned.")
 
 
 def size(note: Record) -> int:
@@ -90,3 +97,8 @@ def set_paths(write: Write, may: Rights, note: Record, paths: list[str] | None) 
     Shelf.objects.update_or_create(record=note, defaults={"paths": now, **stamp})
     if paths is not None:
         write.event("paths_named", note.ref, strings={"paths": now, "paths_before": was})
+
+
+def doubt(note: Record) -> None:
+    """An earlier text is back, of which it is only known that it was true of the code when the note was made."""
+    Shelf.objects.filter(record=note).update(digests={}, written_at=note.created_at)

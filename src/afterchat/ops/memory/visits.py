@@ -14,6 +14,7 @@ from afterchat.store.models import FormerRef, Record, Visit
 
 MOST_EVENTS = 1000
 _AT_FIRST = timedelta(days=7)
+_SHELVED: dict[str | None, str] = {"pinned": "pinned", "desk": "unpinned or put on the desk", "archive": "archived"}
 _NO_NEWS = ("task_reordered", "purged", "finish_refused", "instructions")
 
 
@@ -33,16 +34,18 @@ def changes(may: Rights, project: str | None, visit: Visit | None) -> tuple[dict
     """The records, the latest first, each with who last did what; and whether there may be more."""
     events = history.visible(may).exclude(actor=may.caller.actor)
     events = events.filter(number__gt=visit.event) if visit else history.from_time(events, timezone.now() - _AT_FIRST)
-    rows: list[tuple[int, str, str, str, str]] = []
+    rows: list[tuple[int, str, str, str, str, str | None]] = []
     # One at a time, since an index gives only one project's events in order.
     for of_one in [events.filter(project=key) for key in {project, GLOBAL}] if project else [events]:
-        rows += of_one.order_by("-number").values_list("number", "ref", "target", "kind", "actor")[:MOST_EVENTS]
+        rows += of_one.order_by("-number").values_list("number", "ref", "target", "kind", "actor", "facts__tier")[
+            :MOST_EVENTS
+        ]
     told: dict[str, str] = {}
-    for _, ref, target, kind, actor in sorted(rows, reverse=True):
+    for _, ref, target, kind, actor, tier in sorted(rows, reverse=True):
         if kind in ("decision", "question_opened", "question_resolved"):
             told.setdefault(target, f"logged by {actor}")
         elif "-" in ref and kind not in _NO_NEWS and (kind.endswith("created") or ref not in told):
-            told[ref] = f"{kind.split('_')[-1]} by {actor}"
+            told[ref] = f"{_SHELVED.get(tier, kind.split('_')[-1])} by {actor}"
     seen = Record.objects.filter(may.visible(), purged_at=None).exclude(file__source="command")
     record_of = dict(seen.filter(ref__in=told).values_list("ref", "pk"))
     record_of.update(

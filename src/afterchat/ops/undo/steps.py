@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
+from afterchat.errors import Refused
 from afterchat.ops import citations, event_lines, links, lookup, records, revisions
 from afterchat.ops.access import Rights
 from afterchat.ops.memory import boxes, shelving
 from afterchat.ops.undo import fields, link_steps
 from afterchat.ops.undo.past import Past, Step, Window
 from afterchat.ops.work import claims, guard
+from afterchat.schemas.tiers import Tier
 from afterchat.store import splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
@@ -93,6 +95,9 @@ def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> Non
     if record.type != "file":
         links.follow_mentions(may, record, written, record.written())
         boxes.count(record)
+        boxes.count_around(record)
+        if record.type == "note" and record.body != before["body"]:
+            shelving.doubt(record)
     if record.type == "task" and record.status != before["status"]:
         guard.follow(write, record, before, is_deleted=False)
 
@@ -106,10 +111,21 @@ def _claim(record: Record, past: Past) -> Iterator[Step]:
 def _shelf(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     event, _ = past.last_word(lambda one: one.kind == "shelved")
     if event and (tier := event.facts["tier_before"]) != shelving.tier_of(record):
-        yield Step(f"put back tier {tier}", lambda write: shelving.place(write, record, tier))
+        yield Step(f"put back tier {tier}", partial(_set_tier, record, tier))
     event, _ = past.last_word(lambda one: one.kind == "paths_named")
     if event and (strings := event_lines.strings_of(event)).get("paths") != strings.get("paths_before"):
-        yield Step("put back paths", lambda write: shelving.set_paths(write, may, record, strings["paths_before"]))
+        yield Step("put back paths", partial(_set_paths, may, record, strings["paths_before"]))
+
+
+def _set_tier(record: Record, tier: Tier, write: Write) -> None:
+    if tier == "pinned" and (over := shelving.overflow(record)):
+        raise Refused(f"the pinned page would be {over:,} bytes too long. Unpin another note, and undo again.")
+    shelving.place(write, record, tier)
+
+
+def _set_paths(may: Rights, record: Record, paths: list[str], write: Write) -> None:
+    shelving.set_paths(write, may, record, paths)
+    shelving.doubt(record)
 
 
 def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:

@@ -3,6 +3,7 @@ from typing import Any
 from afterchat.errors import Forbidden, NotFound, Refused
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import agents
+from afterchat.ops.memory import shelving
 from afterchat.ops.undo import steps
 from afterchat.ops.undo.past import Window
 from afterchat.schemas.caller import Caller
@@ -35,6 +36,9 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
             f"The repositories that it bound to {', '.join(sorted(bound))} stay so. In one that should not be, run "
             "`afterchat init KEY --rebind`."
         )
+    for key in sorted({one.ref.partition("-")[0] for one in found if one and args.apply}):
+        if (pinned := shelving.page(key)) and (over := shelving.overflow(pinned[0])):
+            notices.append(f"{key}'s pinned page is now {over:,} bytes too long. Unpin or shorten a note.")
     if agent.is_active and any(found):
         notices.append(f"{agent.name} still has its rights. `afterchat agent revoke {agent.name}` stops it.")
     records = [one for one in found if one]
