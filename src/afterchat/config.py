@@ -24,6 +24,9 @@ VARIABLES = (
     "AFTERCHAT_EMBEDDINGS_KEY",
     "AFTERCHAT_FETCH_HOSTS",
     "AFTERCHAT_FUSION",
+    "AFTERCHAT_KEY_FILE",
+    "AFTERCHAT_CONTAINER_ENGINE",
+    "AFTERCHAT_CONTAINER_OPTIONS",
 )
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
@@ -41,6 +44,11 @@ def home() -> Path:
     from platformdirs import user_data_path
 
     return user_data_path("afterchat", appauthor=False)
+
+
+def key_file() -> Path:
+    named = os.environ.get("AFTERCHAT_KEY_FILE", "").strip()
+    return Path(os.path.expanduser(named)).absolute() if named else home() / "credentials.key"  # noqa: PTH111
 
 
 def database_url() -> str:

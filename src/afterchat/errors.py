@@ -58,6 +58,13 @@ class Conflict(AfterchatError):
     http_status = 409
 
 
+class Pending(AfterchatError):
+    """Its work outlasts one call, and goes on. The same call again gets the result."""
+
+    code = "pending"
+    http_status = 409
+
+
 class TooLarge(AfterchatError):
     code = "too_large"
     http_status = 413

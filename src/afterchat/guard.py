@@ -16,6 +16,8 @@ from afterchat.mcp.http import PATHS as MCP_PATHS
 from afterchat.oauth import bearer
 from afterchat.ops import gateway
 from afterchat.ops.actors import identity
+from afterchat.ops.workspaces import dispatch
+from afterchat.schemas import runners
 from afterchat.schemas.caller import HOLDER, Holder
 from afterchat.throttle import Throttle, network_of
 
@@ -72,6 +74,14 @@ class Guard:
         path, address = scope["path"], network_of((scope.get("client") or [""])[0])
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Invalid("The address holds a NUL. Remove it.")
+        if path.startswith(runners.PATH):
+            asked_for = _checkers.submit(_runner, Headers(scope=scope).get("authorization", ""))
+            try:
+                scope[runners.RUNNER] = await asyncio.wrap_future(asked_for)
+            except Unauthorized:
+                self.strangers.count(address)
+                raise
+            return
         if not (path in MCP_PATHS or (path.startswith("/api/") and not _WITHOUT_A_TOKEN.fullmatch(path))):
             self.strangers.count(address)
             return
@@ -88,6 +98,11 @@ class Guard:
                 error.http_headers = bearer.challenge(server, endpoint, had_token="authorization" in headers)
             raise
         self.holders.count(scope[HOLDER].name)
+
+
+def _runner(authorization: str) -> int:
+    with gateway.using_store():
+        return dispatch.runner_with(identity.token_in(authorization))
 
 
 def _holder(authorization: str, mcp_url: str | None) -> Holder:

@@ -1,5 +1,6 @@
 """The HTTP server: MCP and Django in one ASGI app, behind one guard. The store must be open, for the web."""
 
+import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -14,11 +15,13 @@ from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterchat import background, config
-from afterchat.api import files, remote
+from afterchat.api import files, remote, runner
+from afterchat.background.own_runner import OwnRunner
 from afterchat.content.addresses import is_loopback
 from afterchat.errors import Refused
 from afterchat.guard import Guard
 from afterchat.mcp import http
+from afterchat.ops.workspaces import dispatch
 from afterchat.schemas.caller import HOLDER
 from afterchat.schemas.limits import FORM_BYTES, REQUEST_BYTES
 
@@ -37,7 +40,19 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(listener: socket.socket) -> None:
+class _Server(uvicorn.Server):
+    runner: OwnRunner | None = None
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # While requests are still taken, so that the runner can say what became of its commands.
+        if self.runner:
+            await asyncio.to_thread(self.runner.stop)
+        dispatch.close()
+        await super().shutdown(sockets)
+
+
+def serve(listener: socket.socket, *, runner_calls: str | None) -> None:
+    """`runner_calls` is the address at which its own runner reaches it, if it is to have one."""
     settings = uvicorn.Config(
         application(loopback_only=is_loopback(listener.getsockname()[0])),
         log_config=None,
@@ -48,7 +63,11 @@ def serve(listener: socket.socket) -> None:
         timeout_graceful_shutdown=10,
         ws="none",
     )
-    uvicorn.Server(settings).run([listener])
+    server = _Server(settings)
+    if runner_calls:
+        server.runner = OwnRunner(runner_calls)
+        server.runner.start()
+    server.run([listener])
 
 
 def application(*, loopback_only: bool) -> ASGIApp:
@@ -76,5 +95,5 @@ def application(*, loopback_only: bool) -> ASGIApp:
                 yield
 
     mcp = [Route(path, endpoint) for path, endpoint in endpoints.items()]
-    routes = [*mcp, *files.ROUTES, *remote.ROUTES, Mount("", django)]
+    routes = [*mcp, *files.ROUTES, *remote.ROUTES, *runner.ROUTES, Mount("", django)]
     return Guard(Starlette(routes=routes, lifespan=lifespan), loopback_only=loopback_only)

@@ -105,7 +105,7 @@ def _add_route(operation: Operation) -> None:
         url_name=operation.name,
         summary=operation.function.__doc__,
         openapi_extra={
-            "parameters": [key_header] if operation.effect == "write" else [],
+            "parameters": [key_header] if operation.effect == "write" or operation.args.knows_a_repeat else [],
             "requestBody": _content(operation.args),
             "responses": {200: _content(operation.result), "default": {"description": "Failure", **_content(Error)}},
         },

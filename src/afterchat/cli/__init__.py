@@ -10,6 +10,7 @@ from afterchat import __version__
 from afterchat.cli import (
     agent,
     connect,
+    credential,
     file,
     health,
     hook,
@@ -23,6 +24,7 @@ from afterchat.cli import (
     task,
     user,
     work,
+    workspace,
 )
 from afterchat.cli.base import Group
 
@@ -41,6 +43,7 @@ for _command in (
     *(reading.briefing, reading.search, reading.show, reading.history),
     *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
     *(task.task, note.note, file.file, project.project, agent.agent, user.user),
+    *(workspace.workspace, credential.credential, workspace.runner),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)

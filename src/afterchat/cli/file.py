@@ -26,7 +26,10 @@ def file() -> None:
 @click.option("--encoding", help="For a text whose encoding is guessed wrong.")
 @click.option("--no-wait", is_flag=True, help="Leave a large file's indexing to a running server, or to `reindex`.")
 def add(source: str, no_wait: bool, **arguments: Any) -> None:
-    """Store a file. SOURCE is a path, a URL, an archive's member (SHOP-F4:logs/a.log), or - for standard input."""
+    """Store a file. SOURCE is a path, a URL, an archive's member (SHOP-F4:logs/a.log), or - for standard input.
+
+    Of a workspace, it is a file (WS-2:a.py), a command's output (WS-2.5) or the transcript (WS-2).
+    """
     from afterchat.cli import output
     from afterchat.schemas.records import Saved
 
@@ -45,11 +48,11 @@ def add(source: str, no_wait: bool, **arguments: Any) -> None:
 
 def _store(source: str, arguments: dict[str, Any]) -> "Out":
     from afterchat.local import files
-    from afterchat.schemas import citations
+    from afterchat.schemas import citations, places
 
     if source.lower().startswith(("http://", "https://")):
         return ask("create_file", {"url": source, **arguments})
-    if citations.parse(source) and not files.exists(source):
+    if (citations.parse(source) or places.parse(source)) and not files.exists(source):
         return ask("create_file", {"source": source, **arguments})
     with files.streaming(sys.stdin.buffer) if source == "-" else files.any_file(source) as upload:
         return store().upload(caller(writes=True), arguments, upload)

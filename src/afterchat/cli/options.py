@@ -117,7 +117,9 @@ token_changes = options(expires, click.option("--revoke", is_flag=True, help="On
 
 def rights_in_words(arguments: dict[str, Any]) -> str:
     rights = [
-        f"{name} {', '.join(keys).upper()}" for name, keys in arguments.items() if keys and isinstance(keys, list)
+        f"{name} {', '.join(keys) if name == 'credentials' else ', '.join(keys).upper()}"
+        for name, keys in arguments.items()
+        if keys and isinstance(keys, list)
     ]
     rights += [name.replace("_", " ") for name, value in arguments.items() if value is True]
     return f"{arguments['name']} ({'; '.join(rights)})" if rights else str(arguments["name"])

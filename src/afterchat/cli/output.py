@@ -23,9 +23,9 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text.replace("\r\n", "\n"))
 
 
-def echo(text: str, *, err: bool = False) -> None:
+def echo(text: str, *, err: bool = False, nl: bool = True) -> None:
     # Without color=True, click would drop whatever looks like a colour code from a pipe.
-    click.echo(harmless(text) if (sys.stderr if err else sys.stdout).isatty() else text, err=err, color=True)
+    click.echo(harmless(text) if (sys.stderr if err else sys.stdout).isatty() else text, err=err, nl=nl, color=True)
 
 
 def show(result: "Out") -> None:

@@ -20,8 +20,9 @@ DEFAULT_PORT = 8740
     "--port", default=DEFAULT_PORT, show_default=True, type=click.IntRange(0, 65535), help="0 takes a free one."
 )
 @click.option("--public-url", metavar="URL", help="The address at which others reach it, through a proxy or a tunnel.")
-def serve(host: str, port: int, public_url: str | None) -> None:
-    """Serve MCP, the JSON API and sign-in over HTTP. Every call needs a token."""
+@click.option("--no-runner", is_flag=True, help="Host no workspaces on this machine.")
+def serve(host: str, port: int, public_url: str | None, no_runner: bool) -> None:
+    """Serve MCP, the JSON API and sign-in over HTTP, and host workspaces. Every call needs a token."""
     from afterchat.content.addresses import is_loopback
     from afterchat.ops import gateway
 
@@ -41,9 +42,10 @@ def serve(host: str, port: int, public_url: str | None) -> None:
             click.echo(f"Its public address is {public}, and MCP's {public}/mcp.")
         if not (public.startswith("https:") or is_loopback(urlsplit(public).hostname if public else address)):
             click.echo("Other machines can reach it. It speaks plain HTTP, so put HTTPS in front to protect tokens.")
-        _welcome(public or url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]"))
+        here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
+        _welcome(public or here)
         with suppress(KeyboardInterrupt):
-            server.serve(listener)
+            server.serve(listener, runner_calls=None if no_runner else here)
 
 
 def _welcome(url: str) -> None:

@@ -28,12 +28,18 @@ _COLOURS = {
     "constraint": "magenta",
     "question": "yellow",
 }
+_HEADERS = {
+    "task": ("Ref", "Status", "Priority", "Title"),
+    "note": ("Ref", "Kind", "Changed", "Title"),
+    "file": ("Ref", "Size", "Changed", "Name"),
+    "project": ("Key", "Open tasks", "Notes", "Name"),
+}
 _REF = rf"\b{KEY}-[NF]?\d+(\.\d+)?\b"
 
 
 def show(result: Out) -> None:
     console = Console(highlight=False)
-    if isinstance(result, Listing) and result.items:
+    if isinstance(result, Listing) and result.items and result.type in _HEADERS:
         console.print(_listing(result))
         more = f"; {result.remaining:,} more. {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
         console.print(_text(lists.listing_heading(result) + more, "dim"))
@@ -61,17 +67,11 @@ def _table(*headers: str) -> Table:
 
 
 def _listing(result: Listing) -> Table:
-    headers = {
-        "task": ("Ref", "Status", "Priority", "Title"),
-        "note": ("Ref", "Kind", "Changed", "Title"),
-        "file": ("Ref", "Size", "Changed", "Name"),
-        "project": ("Key", "Open tasks", "Notes", "Name"),
-    }
-    table = _table(*headers[result.type])
+    table = _table(*_HEADERS[result.type])
     for item in result.items:
         if isinstance(item, ListedProject):
             table.add_row(_text(item.ref, "cyan"), str(item.open_tasks), str(item.notes), _text(item.name))
-        else:
+        elif isinstance(item, ListedRecord):
             words = (item.status or item.kind or in_words(item.size or 0), item.priority or age(item.updated_at))
             table.add_row(
                 _text(item.ref, "cyan"), *(_text(word, _COLOURS.get(word, "")) for word in words), _title(item)

@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, options
+from afterchat.cli import base, options, output
 from afterchat.cli.base import Command, ask, run
+from afterchat.errors import Pending
 from afterchat.schemas import refs, vocabulary
 from afterchat.schemas.profiles import PROFILES
 
@@ -92,6 +93,7 @@ def instructions(**arguments: Any) -> None:
 @options.word("--outcome", among=vocabulary.OUTCOMES, help="The same as OUTCOME, whose default is completed.")
 @options.text("-m", "--summary", help="What was done, and what was not.")
 @click.option("--loose-end", "loose_ends", multiple=True, metavar="TITLE", help="Becomes a linked task. Repeatable.")
+@click.option("--workspace", metavar="REF", help="Verify there, and take git's facts from there.")
 @base.options(_next, _verify, _task)
 def finish(
     words: tuple[str, ...], outcome: str | None, task: str | None, verify: tuple[str, ...], **arguments: Any
@@ -105,7 +107,14 @@ def finish(
     if len(outcomes) > 1 or len(tasks) > 1:
         raise click.UsageError("Give one outcome and one task at the most. The summary goes in --summary.")
     given = {"outcome": next(iter(outcomes), "completed"), "task": next(iter(tasks), None)}
-    run("finish_work", given | arguments, verify=verify)
+    if verify and arguments["workspace"]:
+        raise click.UsageError("--verify runs here, so it does not go with --workspace.")
+    while True:
+        try:
+            run("finish_work", given | arguments, verify=verify)
+            return
+        except Pending as news:
+            output.echo(str(news).partition(", and goes on")[0] + ".", err=True)
 
 
 @click.command(cls=Command)

@@ -50,7 +50,8 @@ class Calls:
     on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
 
     def call(self, name: str, arguments: dict[str, Any]) -> Out:
-        checkout = self.caller.checkout
+        # The evidence for work in a workspace is gathered there.
+        checkout = None if str(arguments.get("workspace") or "").strip() else self.caller.checkout
         if checkout and checkout.worktree and name in ("start_work", "log_work", "finish_work", "check_work"):
             from afterchat.local import work
 

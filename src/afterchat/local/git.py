@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import socket
 import subprocess
 import uuid
@@ -13,10 +12,11 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from afterchat.content.git import MOST_CHANGED_FILES, address
+from afterchat.content.git import printable as printable
 from afterchat.errors import Refused
 from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 
-MOST_CHANGED_FILES = 100
 _ID_SETTING = "afterchat.repository"
 _TIMEOUT_S = 10
 _MOST_HOPS = 5
@@ -171,20 +171,14 @@ def _origin_marks(repository: _Repository) -> tuple[str, ...]:
 
 
 def _address(url: str, base: Path) -> str | Path | None:
-    """A folder, or `host/path` without what differs between ssh and https, and without any password."""
+    if remote := address(url):
+        return remote
     try:
-        if "://" in url:
-            parts = urlsplit(url)
-            if parts.scheme == "file":
-                return Path(unquote(parts.path)).resolve()
-            host, path = parts.hostname or "", parts.path
-        elif scp := re.fullmatch(r"(?:[^/]*@)?([^/:\\]{2,}):(.*)", url):
-            host, path = scp.groups()
-        else:
+        if "://" not in url:
             return (base / url).resolve()
+        return Path(unquote(urlsplit(url).path)).resolve()
     except (ValueError, OSError):
         return None
-    return printable(f"{host}/{path.strip('/').removesuffix('.git')}".lower())[:400]
 
 
 def facts(folder: Path) -> GitFacts | None:
@@ -214,7 +208,3 @@ def read_status(status: str) -> tuple[dict[str, str], dict[str, str]]:
         elif fields := {"1": 8, "u": 10, "?": 1}.get(line[:1]):
             changed[line.split(" ", fields)[fields]] = line[0]
     return headers, changed
-
-
-def printable(name: str) -> str:
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from afterchat.content.git import GONE
 from afterchat.errors import Refused
 from afterchat.local import git
 from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.work import Base
 
 _SLOW_S = 30
-_GONE = "gone"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
             _ask(top, "update-index", *how, "-z", "--stdin", stdin=named, environment=apart)
         blobs = _blobs(_ask(top, "ls-files", "--stage", "-z", environment=apart), 1)
         tree = _ask(top, "write-tree", "--missing-ok", environment=apart)
-    files = {git.printable(path): blobs.get(git.printable(path), _GONE) for path in sorted(states)}
+    files = {git.printable(path): blobs.get(git.printable(path), GONE) for path in sorted(states)}
     for path in there:
         # A submodule's own hash says nothing of what is uncommitted in it.
         if not (top / path).is_symlink() and os.path.lexists(top / path / ".git"):
@@ -99,7 +99,7 @@ def evidence(top: Path, now: Snapshot, run_id: int, base: Base | None) -> Eviden
     # What was uncommitted at the start and is still the same, even if it is committed now, is not this run's doing.
     then, today = _at(top, base.head) | base.files, _at(top, now.head) | now.files
     paths = sorted(then.keys() | today.keys())
-    changed = {path: then.get(path, _GONE) for path in paths if then.get(path, _GONE) != today.get(path, _GONE)}
+    changed = {path: then.get(path, GONE) for path in paths if then.get(path, GONE) != today.get(path, GONE)}
     trunk = _at(top, _trunk(top)) if changed and now.head != base.head else None
     same = [path for path in changed if trunk and path not in now.files and trunk.get(path) == today.get(path)]
     found = replace(found, changed=changed, as_on_trunk=frozenset(same))

@@ -8,6 +8,7 @@ from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.types import Message, Receive, Scope, Send
 
 from afterchat.mcp import research, server, surrogates
+from afterchat.ops import gateway
 from afterchat.schemas import reported
 from afterchat.schemas.caller import HOLDER, Caller
 from afterchat.schemas.limits import REQUEST_BYTES
@@ -16,7 +17,7 @@ PATHS = ("/mcp", "/mcp/", "/mcp/research", "/mcp/research/")
 
 
 def endpoints() -> dict[str, "Endpoint"]:
-    whole, reading = Endpoint(server.build(_identify)), Endpoint(research.build(_identify))
+    whole, reading = Endpoint(server.build(_identify, _executes)), Endpoint(research.build(_identify))
     return {path: reading if "research" in path else whole for path in PATHS}
 
 
@@ -36,6 +37,10 @@ class Endpoint:
             return {**message, "body": surrogates.as_nuls(message["body"])} if "body" in message else message
 
         await self.manager.handle_request(scope, mended, send)
+
+
+def _executes(context: server.Context) -> bool:
+    return gateway.executes(_identify(context, False))
 
 
 def _identify(context: server.Context, writes: bool) -> Caller:

@@ -10,7 +10,7 @@ from pydantic import WithJsonSchema
 
 from afterchat.schemas.base import Args
 
-_TYPES = {str: "string", int: "integer", bool: "boolean"}
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 def input_schema(args: type[Args], unlisted: tuple[str, ...] = ()) -> dict[str, Any]:

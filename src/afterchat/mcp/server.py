@@ -14,7 +14,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from afterchat import __version__, config
-from afterchat.errors import AfterchatError, Invalid
+from afterchat.errors import AfterchatError, Invalid, Pending
 from afterchat.mcp.schema import input_schema
 from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
 from afterchat.ops import gateway
@@ -25,7 +25,7 @@ from afterchat.schemas.limits import RESULT_CHARS, VERIFY_WAIT_S
 from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 Context = ServerRequestContext[Any, Any]
-# Told the call's context and whether it writes. It runs in a worker, so it may use the store and git.
+# Told the call's context, and whether git's facts are wanted. It runs in a worker, so it may use the store and git.
 Identify = Callable[[Context, bool], Caller]
 
 logger = logging.getLogger(__name__)
@@ -49,26 +49,35 @@ def client_name(context: Context) -> str | None:
 
 
 @cache
-def tool_list() -> list[types.Tool]:
+def tool_list(*, executes: bool = True) -> list[types.Tool]:
     return [
         types.Tool(
             name=name,
             description=tool.description,
             input_schema=input_schema(tool.args, tool.unlisted),
-            # No tool destroys anything: each edit is a revision, and a delete can be undone.
             annotations=types.ToolAnnotations(
-                read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=name == "create_file"
+                read_only_hint=not tool.writes, destructive_hint=tool.destroys, open_world_hint=tool.reaches_out
             ),
             _meta=tool.meta,
         )
         for name, tool in TOOLS.items()
+        if executes or not tool.needs_exec
     ]
 
 
-def build(identify: Identify, after_listing: Callable[[], object] = lambda: None) -> Server[Any]:
+def build(
+    identify: Identify, executes: Callable[[Context], bool], after_listing: Callable[[], object] = lambda: None
+) -> Server[Any]:
+    def may_execute(context: Context) -> bool:
+        try:
+            return executes(context)
+        except AfterchatError:  # The first call says what is wrong.
+            return False
+
     async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+        tools = tool_list(executes=await in_worker(may_execute, context))
         after_listing()
-        return types.ListToolsResult(tools=tool_list())
+        return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         tool = TOOLS.get(params.name)
@@ -90,6 +99,8 @@ async def answered(
     def caught() -> types.CallToolResult:
         try:
             return answer()
+        except Pending as news:
+            return types.CallToolResult(content=[types.TextContent(text=str(news))], is_error=False)
         except AfterchatError as error:
             return _failure(str(error))
         except Exception:
@@ -108,7 +119,7 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
     from afterchat import render
     from afterchat.ops.memory import usage
 
-    caller = identify(context, name in TOOLS and TOOLS[name].writes)
+    caller = identify(context, name in TOOLS and TOOLS[name].writes and not TOOLS[name].needs_exec)
     # A server counts the calls that are passed on to it.
     is_relayed = not caller.server and config.server_url()
     with nullcontext() if is_relayed else usage.counted(caller := gateway.resolved(caller), name):

@@ -4,6 +4,7 @@ import asyncio
 import io
 import os
 import sys
+from dataclasses import replace
 from functools import cache
 
 import anyio
@@ -12,7 +13,7 @@ from mcp.server.stdio import stdio_server
 from afterchat import background, config
 from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
-from afterchat.schemas.caller import Caller
+from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, usual_name
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
 _WARM_UP_DELAY_S = 0.05
@@ -40,10 +41,24 @@ async def _serve(agent: str | None) -> None:
         actor = agent or ("" if config.server_url() else agent_for_client(client))
         return Caller(actor, client, checkout, is_agent=True, writes_to_folder=not agent, pid=os.getpid())
 
+    def executes(context: server.Context) -> bool:
+        if config.server_url():
+            from afterchat.local import calls
+
+            told = calls.chosen(gateway).call(replace(identify(context, False), pid=None), "list_agents", {})
+            return any(one["exec"] for one in told.model_dump()["agents"])
+        name = agent or usual_name(server.client_name(context) or "mcp-client", OWNER)
+        # Only the store can say which agent a name with a project in it, or a name that was taken, stands for.
+        if (names := gateway.executing_agents()) is None or (
+            name not in names and any(one.startswith(name.partition(BY_PROJECT)[0]) for one in names)
+        ):
+            return gateway.executes(identify(context, False))
+        return name in names
+
     @cache
     def warm_up_soon() -> None:
         asyncio.get_running_loop().call_later(_WARM_UP_DELAY_S, server.in_worker, gateway.warm_up)
 
-    app = server.build(identify, warm_up_soon)
+    app = server.build(identify, executes, warm_up_soon)
     async with stdio_server(stdin=anyio.wrap_file(_Input())) as (read, write):
         await app.run(read, write, app.create_initialization_options())

@@ -12,6 +12,7 @@ from afterchat.schemas.reading import Briefing, Get, ListItems
 from afterchat.schemas.search import Search
 from afterchat.schemas.tasks import CreateTask, UpdateTask
 from afterchat.schemas.work import FinishWork, LogWork, ReviewWork, StartWork
+from afterchat.schemas.workspaces import CreateWorkspace, DestroyWorkspace, Exec, ExecControl, WriteWorkspaceFile
 
 INSTRUCTIONS = """\
 Afterchat is this project's shared memory: tasks, notes, files and history that outlive the chat. Other models and \
@@ -37,6 +38,11 @@ class Tool:
     # Arguments that work, but are too seldom wanted to be worth their characters in every chat.
     unlisted: tuple[str, ...] = ()
     meta: dict[str, Any] | None = None
+    # Whether it is listed only to those who may use workspaces.
+    needs_exec: bool = False
+    # No other destroys anything: each edit is a revision, and a delete can be undone.
+    destroys: bool = False
+    reaches_out: bool = False
 
     @property
     def takes_long(self) -> bool:
@@ -65,8 +71,7 @@ TOOLS = {
     "list_items": Tool(
         ListItems,
         False,
-        "List tasks (in queue order), notes or files (newest first) or projects. ready=true answers what to work on "
-        "next.",
+        "List tasks (in queue order), notes or files (newest first) and more. ready=true answers what to work on next.",
     ),
     "history": Tool(
         History, False, "Who did what, when and at which commit: the latest events, oldest first.", unlisted=("after",)
@@ -109,6 +114,7 @@ TOOLS = {
         "source. Put the conclusion in a note that cites it.",
         unlisted=("encoding",),
         meta={"openai/fileParams": ["attachment"]},
+        reaches_out=True,
     ),
     "update_file": Tool(UpdateFile, True, "Rename, tag, link or delete a file. A cited one cannot be deleted."),
     "read_file": Tool(
@@ -135,5 +141,46 @@ TOOLS = {
         ReviewWork,
         True,
         "Judge a task in review that another did: one verdict per acceptance criterion, with what you saw.",
+    ),
+    "create_workspace": Tool(
+        CreateWorkspace,
+        True,
+        "Get a temporary Linux shell with an empty /workspace, to clone, install, build and test in with exec. "
+        "When the work is in it, pass it to finish_work.",
+        needs_exec=True,
+    ),
+    "exec": Tool(
+        Exec,
+        True,
+        "Run a bash command in a workspace. Gives the exit code and output, or a ref to follow if it outlasts wait_s. "
+        "Files and background processes (cmd >log 2>&1 &) last between commands; variables do not. "
+        "read_file reads WS-2:path.",
+        unlisted=("close_stdin",),
+        needs_exec=True,
+        destroys=True,
+        reaches_out=True,
+    ),
+    "exec_control": Tool(
+        ExecControl,
+        True,
+        "Follow a command that is still running or was cut short: wait for it, read its output by offset, send it "
+        "input, or cancel it.",
+        needs_exec=True,
+        destroys=True,
+        reaches_out=True,
+    ),
+    "write_workspace_file": Tool(
+        WriteWorkspaceFile,
+        True,
+        "Create or replace a whole file in a workspace, from text or a stored file. It makes the folders.",
+        needs_exec=True,
+        destroys=True,
+    ),
+    "destroy_workspace": Tool(
+        DestroyWorkspace,
+        True,
+        "End a workspace, with its processes and files. First push, and save what matters with create_file.",
+        needs_exec=True,
+        destroys=True,
     ),
 }

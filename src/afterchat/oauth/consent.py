@@ -74,6 +74,8 @@ def authorize(request: HttpRequest) -> HttpResponse:
         "read_all": "read_all" in request.POST,
         "read": request.POST.getlist("read"),
         "write": [] if asked.only_reads else request.POST.getlist("write"),
+        "exec": "exec" in request.POST and not asked.only_reads,
+        "credentials": [] if asked.only_reads else request.POST.getlist("credentials"),
     }
     try:
         app = {"client_id": asked.app.client_id, "client_name": asked.app.name}
@@ -139,12 +141,15 @@ def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
     name = identity.name_for_app(caller.actor, app, asked.app.client_id)
     for agent in cast(Agents, gateway.call(caller, "list_agents", {})).agents:
         if agent.name == name:
-            return {"name": name, "read_all": agent.reads_all, "read": agent.read, "write": agent.write, "again": True}
+            return agent.model_dump() | {"read_all": agent.reads_all, "again": True}
     return {"name": name, "read_all": True}
 
 
 def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str, Any], error: str = "") -> HttpResponse:
-    projects = cast(Listing, gateway.call(caller, "list_items", {"type": "project", "limit": limits.PAGE_ITEMS}))
+    projects, credentials = (
+        cast(Listing, gateway.call(caller, "list_items", {"type": kind, "limit": limits.PAGE_ITEMS}))
+        for kind in ("project", "credential")
+    )
     back, client_id = urlsplit(asked.redirect_uri), asked.app.client_id
     context = {
         "app": asked.app.name or "An app with no name",
@@ -153,6 +158,8 @@ def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str,
         "redirect_host": back.hostname if back.scheme == "https" and not is_loopback(back.hostname) else None,
         "only_reads": asked.only_reads,
         "projects": projects.items,
+        "may_exec": gateway.executes(caller),
+        "credentials": credentials.items,
         "chosen": chosen,
         "error": error,
     }

@@ -72,6 +72,20 @@ class Rights:
             f"{role}, and then {self.person} with {grant}."
         )
 
+    def require_exec(self) -> None:
+        if self.executes:
+            return
+        name, role = self.caller.actor, f"`afterchat user grant {self.person} --exec`"
+        grant = f"`afterchat agent grant {name} --exec`"
+        if self.is_person:
+            raise Forbidden(f"{name} may not use workspaces. The owner can allow it with {role}.")
+        if rights(Caller(self.person, "")).executes:
+            raise Forbidden(f"The agent {name} may not use workspaces. Its person can allow it with {grant}.")
+        raise Forbidden(
+            f"The agent {name} may not use workspaces, and neither may its person, {self.person}. "
+            f"The owner can allow it with {role}, and then {self.person} with {grant}."
+        )
+
     def require_person(self, deed: str, *, consent: bool = True) -> None:
         if not self.is_person:
             raise Forbidden(f"Only a person may {deed}, and {self.caller.actor} is an agent. Ask your person to do it.")

@@ -7,6 +7,7 @@ from typing import Any, Literal, cast, get_type_hints
 
 from afterchat.errors import Invalid
 from afterchat.ops import (
+    credentials,
     doctor,
     get,
     history,
@@ -24,6 +25,7 @@ from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
 from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
+from afterchat.ops.workspaces import commands, files, lifecycle, settings
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.vocabulary import did_you_mean, quoted
@@ -75,6 +77,18 @@ OPERATIONS = {
         Operation(runbook.get_runbook, "read"),
         Operation(contract.get_contract, "read"),
         Operation(contract.check_work, "read"),
+        Operation(lifecycle.create_workspace, "write"),
+        Operation(commands.exec, "destructive"),
+        Operation(commands.exec_control, "destructive"),
+        Operation(files.write_workspace_file, "destructive"),
+        Operation(lifecycle.destroy_workspace, "destructive"),
+        Operation(commands.list_held, "read"),
+        Operation(commands.decide_command, "write"),
+        Operation(settings.configure_workspaces, "write"),
+        Operation(credentials.add_credential, "write"),
+        Operation(credentials.update_credential, "write"),
+        Operation(credentials.remove_credential, "write"),
+        Operation(credentials.rotate_key, "write"),
         Operation(doctor.diagnose, "read"),
         Operation(audit.audit, "read"),
         Operation(clients.enlist_client, "write"),

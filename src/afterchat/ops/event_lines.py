@@ -85,6 +85,10 @@ def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
     if fault := events.fault(event.kind, event.facts):
         raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
     strings, (words, next_action) = strings_of(event), _words(event, titles)
+    if "command" in event.facts and (may.is_owner or may.caller.actor in (event.actor, event.facts["user"])):
+        words = ": ".join(filter(None, [strings.get("why"), strings.get("command")]))
+    elif "command" in event.facts or event.kind.startswith("workspace_"):
+        words = ""
     plain = ("number", "time", "actor", "as_owner", "kind", "ref", "facts", "hash", "previous_hash")
     return EventOut(
         **{name: getattr(event, name) for name in plain},

@@ -140,7 +140,9 @@ class _Scan:
             events = events.filter(ref__in=self.within.values("ref")) | events.filter(ref__in=former)
         for number, *named, facts, git, salted in self._rows("ledger", events, *_EVENT_COLUMNS):
             sees_git = bool(git) and may.reads(git["project"] or named[2].partition("-")[0])
-            strings = [value for name, (_, value) in (salted or {}).items() if sees_git or name in ("client", "scope")]
+            # A held command is only for those whose workspace it is in.
+            texts = {} if "command" in facts else salted or {}
+            strings = [value for name, (_, value) in texts.items() if sees_git or name in ("client", "scope")]
             # A digest has any short run of digits sooner or later.
             values = [
                 *named,

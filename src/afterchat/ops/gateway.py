@@ -6,6 +6,7 @@ Nothing here loads Django until it is called, so that a face can answer what nee
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -79,6 +80,8 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
     caller = resolved(caller)
 
     def attempt() -> Out:
+        if args.knows_a_repeat:
+            return operation.function(replace(caller, request_key=idempotency_key), args.model_copy())
         if idempotency_key and operation.effect == "write":
             return receipts.once(caller, idempotency_key, operation, args)
         return operation.function(caller, args.model_copy())
@@ -172,6 +175,21 @@ def agent_with_bearer(authorization: str) -> str:
             "An MCP caller is always an agent, and this token is a person's. `afterchat agent add` gives one."
         )
     return holder.name
+
+
+def executes(caller: Caller) -> bool:
+    caller = resolved(caller)
+    from afterchat.ops.access import rights
+
+    with _explaining_faults():
+        return rights(caller).executes
+
+
+def executing_agents() -> set[str] | None:
+    """Without loading Django. None if it cannot be told so."""
+    from afterchat.store import peek
+
+    return peek.executing_agents()
 
 
 def resolved(caller: Caller, person: str = OWNER) -> Caller:

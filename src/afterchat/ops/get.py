@@ -3,12 +3,12 @@ from afterchat.ops import describe, lookup, revisions
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import read
 from afterchat.ops.memory import usage
+from afterchat.ops.workspaces import listing
 from afterchat.schemas import citations, refs
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.files import Excerpt, ReadFile
-from afterchat.schemas.projects import ProjectOut
-from afterchat.schemas.reading import Get, Got
-from afterchat.schemas.records import EntryOut, OriginOut, RecordDetail, RevisionOut
+from afterchat.schemas.files import ReadFile
+from afterchat.schemas.reading import Get, Got, Readable
+from afterchat.schemas.records import OriginOut, RecordDetail, RevisionOut
 from afterchat.store.models import Origin, Record
 
 
@@ -28,7 +28,9 @@ def get(caller: Caller, args: Get) -> Got:
     return Got(items=items, missing=missing, cursor=args.cursor)
 
 
-def _one(may: Rights, ref: str, revision: int | None) -> RecordDetail | EntryOut | ProjectOut | Excerpt:
+def _one(may: Rights, ref: str, revision: int | None) -> Readable:
+    if found := listing.one(may, ref):
+        return found
     if (citation := citations.parse(ref)) and citation.has_place:
         try:
             return read.read(may, ReadFile(ref=ref))

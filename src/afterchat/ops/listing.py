@@ -6,6 +6,7 @@ from afterchat.errors import Invalid
 from afterchat.ops import describe, filters, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import tiers
+from afterchat.ops.workspaces import listing as workspaces
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
 from afterchat.schemas.vocabulary import STATUSES, quoted
@@ -14,10 +15,12 @@ from afterchat.store.models.records import is_ready
 
 
 def list_items(caller: Caller, args: ListItems) -> Listing:
-    """List tasks in the order of the queue, notes or files newest first, or projects."""
+    """List tasks in the order of the queue, notes or files newest first, or what else has a ref."""
     may = rights(caller)
     if args.type == "project":
         return _projects(may, args)
+    if args.type in workspaces.TYPES:
+        return workspaces.listing(may, args)
     if args.type != "note" and args.kind:
         raise Invalid("Only notes have a kind. Pass type=note, or leave kind out.")
     if args.type != "task" and (args.ready or set(args.status) & set(STATUSES)):

@@ -1,9 +1,10 @@
 """Results as compact text, for models and for the command line."""
 
-from afterchat.render import actors, audit, briefing, files, history, lists, records, reports, runbook, work
+from afterchat.render import actors, audit, briefing, files, history, lists, records, reports, runbook, work, workspaces
 from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued
 from afterchat.schemas.audit import Audited
 from afterchat.schemas.base import Out
+from afterchat.schemas.credentials import CredentialOut, Rotated
 from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
@@ -15,6 +16,8 @@ from afterchat.schemas.records import Purged, Saved
 from afterchat.schemas.search import Found, Reindexed
 from afterchat.schemas.undo import Undone
 from afterchat.schemas.work import Checked, Contract, Finished, Logged, Runbook, Verifying
+from afterchat.schemas.workspace_settings import WorkspaceSettings
+from afterchat.schemas.workspaces import CommandOut, HeldCommands, WorkspaceOut, Written
 
 
 def text(result: Out, room: int | None = None) -> str:
@@ -44,6 +47,20 @@ def text(result: Out, room: int | None = None) -> str:
             return f"{result.task}: {work.policy(result.policy)}"
         case Diagnosis():
             return work.diagnosis(result)
+        case CommandOut():
+            return workspaces.command(result)
+        case WorkspaceOut():
+            return workspaces.workspace(result)
+        case Written():
+            return workspaces.written(result)
+        case HeldCommands():
+            return workspaces.held(result)
+        case WorkspaceSettings():
+            return workspaces.settings(result)
+        case CredentialOut():
+            return workspaces.credential(result)
+        case Rotated():
+            return workspaces.rotated(result)
         case Listing():
             return lists.listing(result, room)
         case Found():

@@ -27,7 +27,8 @@ def agent(found: AgentOut) -> str:
 def rights(found: AgentOut) -> str:
     everything = "everything" if found.person == OWNER else f"all that {found.person} reads"
     reads = everything if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
-    return f"writes to {', '.join(found.write) or 'no project'}; reads {reads}{'; runs commands' * found.exec}"
+    more = "; runs commands" * found.exec + f"; may bind {', '.join(found.credentials)}" * bool(found.credentials)
+    return f"writes to {', '.join(found.write) or 'no project'}; reads {reads}{more}"
 
 
 def key(found: TokenOut) -> str:

@@ -1,6 +1,7 @@
 """A file's facts, and what was read of it."""
 
 from afterchat.render import lines
+from afterchat.schemas import places
 from afterchat.schemas.files import Excerpt, Line, MemberOut
 from afterchat.schemas.limits import SIGNED_LINK_S, in_words
 from afterchat.schemas.records import FileOut
@@ -14,6 +15,9 @@ _FROM = {
     "member": "an archive's member",
     "command": "the output of",
     "copy": "the file",
+    "workspace": "the workspace's file",
+    "output": "the output of",
+    "transcript": "the transcript of",
 }
 
 
@@ -54,7 +58,7 @@ def provenance(file: FileOut) -> str:
 def excerpt(result: Excerpt, room: int | None) -> str:
     extent = _extent(result.total_pages, result.total_lines, result.total_members)
     about = ", ".join([result.media_type, in_words(result.size), *extent])
-    name = "" if ":" in result.ref else f" {lines.clip(result.name, 100)}"
+    name = "" if ":" in result.ref or not result.name else f" {lines.clip(result.name, 100)}"
     text = [f"{result.citation or result.ref}{name} ({about})"]
     if result.find is not None and not result.why_no_text:
         text += _found(result, room)
@@ -98,7 +102,7 @@ def _ending(result: Excerpt, room: int | None) -> list[str]:
 
 
 def _found(result: Excerpt, room: int | None) -> list[str]:
-    file = result.ref.partition(":")[0]
+    file = result.ref if places.parse(result.ref) else result.ref.partition(":")[0]
     rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
     wanted = repr((result.find or "")[:100])
     if result.next_cursor:

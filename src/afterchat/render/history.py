@@ -6,7 +6,7 @@ from afterchat.schemas.limits import in_words
 from afterchat.schemas.times import age
 
 _MOST_UNFINISHED = 10
-_RIGHTS = ("write", "read", "admin", "writer", "reader")
+_RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "allowed", "disallowed")
 _COUNTED = {"checkpoint": "checkpoint", "finish_refused": "refused finish"}
 
 
@@ -47,6 +47,8 @@ def _told(event: EventOut) -> str:
 
 
 def subject(event: EventOut) -> str:
+    if event.kind.startswith(("workspace_", "command_", "credential_")):
+        return str(event.facts[event.kind.partition("_")[0]])
     entry = f".{event.facts['entry']}" if "entry" in event.facts else ""
     return event.ref + entry or next(
         (event.facts[name] for name in ("agent", "user", "holder") if name in event.facts), ""
@@ -76,6 +78,9 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in _RIGHTS if facts.get(right)),
         "exec" if facts.get("exec") else None,
+        facts.get("executor") or facts.get("why"),
+        f"by a {facts['decided_by']}" if "decided_by" in facts else None,
+        f"native is {'on' if facts['native'] else 'off'}" if "native" in facts.get("fields", ()) else None,
         f"{facts['agent']}'s changes" if event.kind == "undone" else None,
         "imported" if facts.get("imported") else None,
         f"at {(git.head or '')[:7]}{' dirty' * git.dirty}{', client-reported' * git.reported}" if git else None,
@@ -101,6 +106,7 @@ def _of_work(event: EventOut) -> list[str | None]:
         f"answers {facts['question']}" if "question" in facts else event.target,
         f"next: {lines.clip(event.next_action, 80)}" if event.next_action else None,
         f"verify exit {facts['exit_code']} in {facts['duration_ms'] / 1000:.1f} s" if "exit_code" in facts else None,
+        f"in {facts['workspace']}" if "workspace" in facts else None,
         "unverified" if facts.get("proof") == "unverified" else None,
         f"uncommitted, tree {facts['tree'][:7]}" if facts.get("uncommitted") and "tree" in facts else None,
         "to review" if event.kind == "task_finished" and facts.get("status") == "review" else None,

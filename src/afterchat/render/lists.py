@@ -1,28 +1,49 @@
 """Lists and search results. Each item begins a line with its ref, and no other line does."""
 
-from afterchat.render import history, lines
-from afterchat.schemas.reading import ListedProject, Listing
+from afterchat.render import history, lines, workspaces
+from afterchat.schemas.credentials import CredentialOut
+from afterchat.schemas.reading import Listed, ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
 from afterchat.schemas.times import age
+from afterchat.schemas.workspaces import RunnerOut, WorkspaceOut
 
 # Ten hits, with a heading and notices, fit in 3,500 characters.
 _HIT_CHARS = 310
+_HOW_TO_GET_ONE = {
+    "credential": "A person adds one, and allows it to an agent, with `afterchat credential add`.",
+    "runner": "`afterchat serve` starts one for its machine.",
+}
 
 
 def listing_heading(result: Listing) -> str:
-    where = "" if result.type == "project" else f" {lines.scope(result.project)}"
+    where = "" if result.type in ("project", "credential", "runner") else f" {lines.scope(result.project)}"
     filters = f" ({lines.clip('; '.join(result.filters), 300)})" if result.filters else ""
     return f"{lines.count(result.total, result.type)}{where}{filters}"
 
 
+def row(item: Listed) -> str:
+    match item:
+        case ListedProject():
+            return lines.project(item)
+        case WorkspaceOut():
+            return workspaces.workspace_line(item)
+        case CredentialOut():
+            return workspaces.credential_line(item)
+        case RunnerOut():
+            return workspaces.runner(item)
+    return lines.item(item)
+
+
 def listing(result: Listing, room: int | None) -> str:
-    rows = [lines.project(item) if isinstance(item, ListedProject) else lines.item(item) for item in result.items]
+    rows = list(map(row, result.items))
     shown = lines.fitting(rows, room)
     text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]
     if left := result.remaining + len(rows) - shown:
         text.append(f"Showing {shown}; {left:,} more. {lines.go_on(result.items[shown - 1].cursor, room)}")
     elif not result.total and "status open" in result.filters and result.type != "file":
         text.append("Closed ones are listed with status all.")
+    elif not result.total and result.type in _HOW_TO_GET_ONE:
+        text.append(_HOW_TO_GET_ONE[result.type])
     return "\n".join(text)
 
 

@@ -4,14 +4,16 @@ import hashlib
 import re
 
 from afterchat.errors import Conflict, Invalid
-from afterchat.render import files, lines, work
+from afterchat.render import files, lines, lists, work, workspaces
+from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.projects import ProjectOut
-from afterchat.schemas.reading import Got
+from afterchat.schemas.reading import Got, Readable
 from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved, Similar
 from afterchat.schemas.tiers import CodeOut
 from afterchat.schemas.times import age
+from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
 _MOST_LINKS_IN_REPLY = 12
 _MOST_NOTICES = 20
@@ -74,7 +76,13 @@ def _page(whole: str, result: Got, room: int) -> str:
     return f'{whole[start:end]}\n[{len(whole) - end:,} more characters. Repeat the call with cursor="{end}-{version}".]'
 
 
-def _item(item: RecordDetail | EntryOut | ProjectOut | Excerpt) -> str:
+def _item(item: Readable) -> str:
+    if isinstance(item, WorkspaceOut):
+        return workspaces.workspace(item)
+    if isinstance(item, CommandOut):
+        return f"$ {item.command}\n{workspaces.command(item)}"
+    if isinstance(item, CredentialOut | RunnerOut):
+        return lists.row(item)
     if isinstance(item, Excerpt):
         return files.excerpt(item, RESULT_CHARS).replace("Repeat the call with", "Go on with read_file and")
     if isinstance(item, ProjectOut):

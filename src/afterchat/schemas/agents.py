@@ -14,6 +14,7 @@ class Granted(Args):
     write: fields.Keys = Field([], description="Projects to write to, each by its key.")
     read: fields.Keys = Field([], description="Projects to read, each by its key.")
     exec: bool = Field(False, description="The right to run commands in workspaces.")
+    credentials: fields.Refs = Field([], description="Its person's credentials that it may bind, by name.")
     read_all: bool = Field(False, description="The right to read all that its person reads, now and later.")
 
 
@@ -58,6 +59,7 @@ class AgentOut(Out):
     read: list[str]
     reads_all: bool
     exec: bool = False
+    credentials: list[str] = []
     has_token: bool
     key: TokenOut | None = Field(None, description="Its token, or its app's consent.")
     revoked: bool

@@ -76,15 +76,18 @@ class Args(BaseModel):
     may_be_empty: ClassVar[tuple[str, ...]] = ()
     # Whether its operation waits for the network or a child process, and so must never run within a transaction.
     takes_long: ClassVar[bool] = False
-    # Whether it holds a password, of which not even a digest may be kept for a retry.
+    # Whether it may hold a secret, which no message may quote, and of which not even a digest may be kept for a retry.
     is_secret: ClassVar[bool] = False
+    # Whether its operation tells by the caller's request key that it has been asked before, and so needs no receipt.
+    knows_a_repeat: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, raw: object) -> Self:
         try:
             return cls.model_validate(raw)
         except ValidationError as error:
-            raise Invalid(" ".join(dict.fromkeys(_explain(detail) for detail in error.errors()[:5]))) from None
+            faults = (_explain(detail, quotes=not cls.is_secret) for detail in error.errors()[:5])
+            raise Invalid(" ".join(dict.fromkeys(faults))) from None
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -132,7 +135,7 @@ def _require_storable(name: str, value: object) -> None:
         )
 
 
-def _explain(detail: ErrorDetails) -> str:
+def _explain(detail: ErrorDetails, *, quotes: bool) -> str:
     name = ".".join(str(part) for part in detail["loc"] if isinstance(part, str))
     if detail["type"] == "missing":
         return f"{name} is required."
@@ -141,6 +144,6 @@ def _explain(detail: ErrorDetails) -> str:
         return f"{name}: {message}" if name else message
     if detail["type"] == "too_long":
         return f"{name}: at most {detail['ctx']['max_length']} items fit in one call. Send fewer."
-    if name == "password":
+    if not quotes:
         return f"{name}: {detail['msg']}."
     return f"{name}: {detail['msg'].removeprefix('Input ')}, not {quoted(detail['input'])}."

@@ -1,5 +1,6 @@
 """Who is calling, and from where. Faces build this; no argument can set any of it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -46,6 +47,8 @@ class Checkout:
     worktree: str = ""
     # Whether these facts came over HTTP, where the server has only the client's word for them.
     is_reported: bool = False
+    # The one that it lies in, if the server has had these facts from its runner.
+    workspace: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,3 +69,11 @@ class Caller:
     evidence: Evidence | None = None
     # For a note: the digest of the files at each of its paths.
     code: dict[str, str] = field(default_factory=dict)
+    # The Idempotency-Key, for an operation that knows a repeat by itself.
+    request_key: str | None = None
+
+
+def usual_name(client: str, person: str) -> str:
+    """Of a person's agent that is named after its client."""
+    words = client if person == OWNER else f"{person}-{client}"
+    return re.sub(r"[^a-z0-9._]+", "-", words.lower()).strip("-._")[:50] or "mcp-client"

@@ -6,7 +6,7 @@ No fact is prose. A kind and its facts are never removed or renamed: stored even
 import re
 from collections.abc import Callable, Mapping
 
-from afterchat.schemas import citations, refs
+from afterchat.schemas import citations, places, refs
 from afterchat.schemas.profiles import PROFILES
 from afterchat.schemas.tiers import TIERS
 from afterchat.schemas.vocabulary import NOTE_KINDS, OUTCOMES, RELATIONS, SOURCES, STATUSES
@@ -42,7 +42,7 @@ _FACTS: dict[str, Check] = {
     "outcome": lambda value: value in OUTCOMES,
     "proof": lambda value: value in ("verified", "uncommitted", "unverified"),
     "result": lambda value: value in ("pass", "fail", "unobserved"),
-    "ran_in": lambda value: value == "checkout",
+    "ran_in": lambda value: value in ("checkout", "workspace"),
     "failed": _list_of(_matching("[a-z_]{1,20}")),
     **dict.fromkeys(("takeover", "resumed_from"), _matching(refs.ACTOR_NAME)),
     **dict.fromkeys(("revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
@@ -57,11 +57,20 @@ _FACTS: dict[str, Check] = {
     **dict.fromkeys(("write", "read", "admin", "writer", "reader"), _list_of(_matching(refs.KEY))),
     **dict.fromkeys(("exec", "partial"), lambda value: value is True),
     **dict.fromkeys(("first", "last", "steps_from"), lambda value: type(value) is int),
+    "workspace": _matching(places.WORKSPACE),
+    "executor": lambda value: value in ("sandbox", "container", "native"),
+    "native": lambda value: type(value) is bool,
+    "why": lambda value: value in ("destroyed", "expired", "revoked", "failed"),
+    "command": _matching(places.COMMAND),
+    "decided_by": lambda value: value in ("rule", "classifier", "person"),
+    "credential": _matching(places.CREDENTIAL),
+    "credentials": _list_of(_matching(places.CREDENTIAL)),
+    **dict.fromkeys(("allowed", "disallowed"), _list_of(_matching(refs.ACTOR_NAME))),
 }
 
 # An event of work stands for all that was written with it: its entry, its note, and the task's new status.
 _ENTRY, _MOVED = ("entry", "digest"), ("status", "revision", "revision_digest")
-_PROVED = ("outcome", "uncommitted", "tree", "exit_code", "duration_ms", "ran_in", "output")
+_PROVED = ("outcome", "uncommitted", "tree", "exit_code", "duration_ms", "ran_in", "output", "workspace")
 WORK_KINDS: dict[str, tuple[str, ...]] = {
     "task_started": (*_MOVED, "profile", "takeover", "resumed_from"),
     "checkpoint": _ENTRY,
@@ -98,13 +107,24 @@ KINDS: dict[str, tuple[str, ...]] = {
     "instructions": _ENTRY,
     "review_required": ("required",),
     "check_overridden": ("status",),
-    **dict.fromkeys(("agent_added", "agent_granted", "agent_revoked"), ("agent", "write", "read", "reads_all", "exec")),
+    **dict.fromkeys(
+        ("agent_added", "agent_granted", "agent_revoked"),
+        ("agent", "write", "read", "reads_all", "exec", "credentials"),
+    ),
     **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
     **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
     **dict.fromkeys(("sign_in_link_issued", "password_set"), ("user",)),
     # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.
     # With `partial`, some are left for a later undo.
     "undone": ("agent", "first", "last", "steps_from", "partial"),
+    "workspace_created": ("workspace", "executor", "credentials"),
+    "workspace_ended": ("workspace", "why"),
+    "workspaces_configured": ("fields", "native"),
+    # `user` is the person whose workspace it is.
+    **dict.fromkeys(("command_held", "command_refused", "command_approved"), ("command", "decided_by", "user")),
+    **dict.fromkeys(("credential_added", "credential_updated"), ("credential", "fields", "allowed", "disallowed")),
+    "credential_removed": ("credential",),
+    "key_rotated": (),
 }
 
 # The event that records each kind of entry.

@@ -77,7 +77,9 @@ class CreateFile(NewFile):
     base64: str | None = None
     url: str | None = Field(None, description="Public http(s), fetched once.")
     path: str | None = Field(None, description="A file in the project's checkout.")
-    source: fields.Ref | None = Field(None, description="An archive's member: SHOP-F4:logs/a.log.")
+    source: fields.Ref | None = Field(
+        None, description="SHOP-F4:logs/a.log, WS-2:a.py, WS-2.5 (its output), WS-2 (transcript)."
+    )
     attachment: Annotated[Attachment | None, WithJsonSchema(_ATTACHMENT)] = Field(None, description="ChatGPT only.")
 
     takes_long = True
@@ -101,7 +103,7 @@ class UpdateFile(Args):
 
 
 class ReadFile(Args):
-    ref: fields.Ref = Field(description="SHOP-F4, SHOP-F4#p3 or SHOP-F4:logs/a.log#L1-9.")
+    ref: fields.Ref = Field(description="SHOP-F4, SHOP-F4#p3, SHOP-F4:logs/a.log#L1-9, WS-2:a.py.")
     lines: Annotated[str, _range("L")] | None = Field(None, description="10-20, or -50 for the last 50.")
     pages: Annotated[str, _range("p")] | None = Field(None, description="3 or 3-5. Also slides, or a sheet's name.")
     find: Annotated[str, Field(max_length=limits.TITLE_CHARS)] | None = Field(

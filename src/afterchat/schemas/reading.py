@@ -1,19 +1,21 @@
 """Arguments and results of `get`, `list_items` and `briefing`."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
 from afterchat.schemas import fields, limits, vocabulary
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import EntryOut, Item, RecordDetail
 from afterchat.schemas.runs import Mark
+from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
 READ_PROJECT = "Or all. Default: this folder's."
-ItemType = Literal["task", "note", "file", "project"]
+ItemType = Literal["task", "note", "file", "project", "workspace", "credential", "runner"]
 SectionName = Literal[
     "rules", "in_progress", "ready", "decisions", "questions", "latest", "pinned", "handover", "mine", "desk", "changes"
 ]
@@ -32,14 +34,17 @@ class Get(Args):
         return given
 
 
+Readable = RecordDetail | EntryOut | ProjectOut | Excerpt | WorkspaceOut | CommandOut | CredentialOut | RunnerOut
+
+
 class Got(Out):
-    items: list[Annotated[RecordDetail | EntryOut | ProjectOut | Excerpt, Field(discriminator="type")]]
+    items: list[Annotated[Readable, Field(discriminator="type")]]
     missing: list[str] = Field(description="Why each of the other refs could not be read.")
     cursor: str | None = Field(description="As it was given. It pages the text form only: JSON is always whole.")
 
 
 class ListItems(Args):
-    type: Annotated[ItemType, fields.word(("task", "note", "file", "project"), {"issue": "task"})] = Field(
+    type: Annotated[ItemType, fields.word(get_args(ItemType), {"issue": "task", "secret": "credential"})] = Field(
         "task", description="Default task."
     )
     project: fields.Key | None = Field(None, description=READ_PROJECT)
@@ -75,11 +80,14 @@ class ListedProject(ProjectOut):
     cursor: str
 
 
+Listed = ListedRecord | ListedProject | WorkspaceOut | CredentialOut | RunnerOut
+
+
 class Listing(Out):
     type: ItemType
     project: str | None
     filters: list[str]
-    items: list[Annotated[ListedRecord | ListedProject, Field(discriminator="type")]]
+    items: list[Annotated[Listed, Field(discriminator="type")]]
     total: int = Field(description="All that match, on every page.")
     remaining: int = Field(description="Those after this page.")
     next_cursor: str | None

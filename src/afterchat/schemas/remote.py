@@ -63,7 +63,7 @@ class Envelope(BaseModel):
             raise _malformed("checkout")
         if said.evidence and not _fits_evidence(said.evidence):
             raise _malformed("evidence")
-        said.checkout = said.checkout and replace(said.checkout, is_reported=True)
+        said.checkout = said.checkout and replace(said.checkout, is_reported=True, workspace="")
         return said
 
 

@@ -6,7 +6,20 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, get_args
 
 RecordType = Literal["task", "note", "file"]
-Source = Literal["text", "base64", "url", "path", "attachment", "member", "copy", "upload", "command"]
+Source = Literal[
+    "text",
+    "base64",
+    "url",
+    "path",
+    "attachment",
+    "member",
+    "copy",
+    "upload",
+    "command",
+    "workspace",
+    "output",
+    "transcript",
+]
 Outcome = Literal["completed", "partial", "blocked", "no_change", "failed"]
 Status = Literal["backlog", "todo", "doing", "review", "done", "dropped"]
 Priority = Literal["low", "normal", "high", "urgent"]

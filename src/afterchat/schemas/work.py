@@ -98,6 +98,7 @@ class FinishWork(OnTask):
     loose_ends: Annotated[
         list[fields.Title], Field(max_length=limits.LOOSE_ENDS), fields.listing(fields.bullet_lines)
     ] = Field([], description="Titles of follow-up tasks.")
+    workspace: fields.Ref | None = Field(None, description="If the work is in one: WS-2.")
 
     # A refusal is logged, so it must not be undone together with a receipt's transaction.
     takes_long = True

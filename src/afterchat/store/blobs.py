@@ -54,14 +54,14 @@ class DurableStorage(FileSystemStorage):
             twin.hardlink_to(staged)
         except OSError:
             shutil.copyfile(staged, twin)
-        _flush(twin)
+        flush(twin)
         twin.replace(final)
         for folder in final.parents[:3] if sys.platform != "win32" else ():
-            _flush(folder)
+            flush(folder)
         return name
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
     try:
         if sys.platform == "darwin":

@@ -7,7 +7,9 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from afterchat.errors import Invalid, NotFound
+from afterchat.ops import gateway
 from afterchat.render import actors
+from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import PAGE_ITEMS
 from afterchat.web import sign_in
 from afterchat.web.calls import call, server_of
@@ -55,22 +57,31 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
         )
     ):
         raise NotFound("You have no such agent.")
+    is_mine = found.person == request.user.get_username()
+    offered = call(request, "list_items", type="credential", limit=PAGE_ITEMS).items if is_mine else []
     if request.method == "GET":
         context = {
             "agent": found,
             "key": actors.key(found.key) if found.key else "it has no token",
-            "chosen": {"read_all": found.reads_all, "read": found.read, "write": found.write},
+            "chosen": found.model_dump() | {"read_all": found.reads_all},
+            "may_exec": gateway.executes(Caller(found.person, "web")),
+            "credentials": offered,
             "projects": call(request, "list_items", type="project", limit=PAGE_ITEMS).items,
         }
         return render(request, "agent.html", context)
     write, reads_all = request.POST.getlist("write"), "read_all" in request.POST
     read = [] if reads_all else request.POST.getlist("read")
+    executes, ticked = "exec" in request.POST, {*request.POST.getlist("credentials")}
     granted = {
+        "exec": executes > found.exec,
+        "credentials": [*ticked - {*found.credentials}],
         "write": [*{*write} - {*found.write}],
         "read": [*{*read} - {*found.read}],
         "read_all": reads_all > found.reads_all,
     }
     taken = {
+        "exec": executes < found.exec,
+        "credentials": [*{*found.credentials} & {one.name for one in offered} - ticked],
         "write": [*{*found.write} - {*write}],
         "read": [] if reads_all else [*{*found.read, *found.write} - {*read, *write}],
         "read_all": reads_all < found.reads_all,

@@ -3,13 +3,13 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
-from afterchat.ops import lookup
+from afterchat.ops import credentials, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import tokens
 from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, Granted, ListAgents, NewAgent
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Actor, Event, Token
+from afterchat.store.models import Actor, Credential, Event, Token
 
 
 def add_agent(caller: Caller, args: AgentRights) -> NewAgent:
@@ -25,7 +25,7 @@ def add_agent(caller: Caller, args: AgentRights) -> NewAgent:
                 f"The agent {args.name} exists. Widen its rights with `afterchat agent grant {args.name}`, or "
                 f"give it a new token with `afterchat agent token {args.name}`."
             )
-        _admit(write, agent, args, reads_all=args.read_all or not args.read)
+        _admit(write, may, agent, args, reads_all=args.read_all or not args.read)
         token = Token.issue(agent, Token.Purpose.BEARER, args.expires)
         return NewAgent(**_describe(may, agent).model_dump(), token=token)
 
@@ -40,8 +40,9 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
         if agent.is_active and not consent.exists():
             raise Conflict(f"You have an agent named {args.name}. Choose another name, or revoke that one first.")
         agent.grants.all().delete()
+        agent.credentials.clear()
         agent.executes = False
-        _admit(write, agent, args, reads_all=args.read_all, strings={"app": args.client_id})
+        _admit(write, may, agent, args, reads_all=args.read_all, strings={"app": args.client_id})
         if not consent.exists():
             Token.issue(agent, Token.Purpose.APP, client_id=args.client_id, client_name=args.client_name)
         return _describe(may, agent)
@@ -50,7 +51,7 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
 def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
     """Give an agent more rights, within those of its person."""
     if not _names_rights(args):
-        raise Invalid("Name what to grant: --write KEY, --read KEY, --read-all or --exec.")
+        raise Invalid("Name what to grant: --write KEY, --read KEY, --read-all, --exec or --credential NAME.")
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("change an agent's rights")
@@ -58,8 +59,7 @@ def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
         if not agent.is_active:
             raise Conflict(f"The agent {agent.name} is revoked. `afterchat agent add {agent.name}` brings it back.")
         agent.reads_all |= args.read_all
-        _grant(agent, args)
-        write.event("agent_granted", agent=agent.name, **_facts(args))
+        write.event("agent_granted", agent=agent.name, **_grant(may, agent, args))
         return _describe(may, agent)
 
 
@@ -82,9 +82,10 @@ def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
         agent.reads_all &= not args.read_all
         agent.executes &= not args.exec
         agent.save()
+        agent.credentials.remove(*(taken := credentials.granted(may, agent, args.credentials)))
         if not _names_rights(args):
             agent.shut_out()
-        write.event("agent_revoked", agent=agent.name, **_facts(args))
+        write.event("agent_revoked", agent=agent.name, **_facts(args, taken))
         return _describe(may, agent)
 
 
@@ -92,7 +93,11 @@ def list_agents(caller: Caller, args: ListAgents) -> Agents:
     """List a person's agents. The owner sees everyone's, and an agent itself."""
     may = rights(caller)
     agents = _managed(may) if may.is_person else Actor.objects.filter(name=caller.actor)
-    return Agents(agents=[_describe(may, one) for one in agents.order_by("name").prefetch_related("grants", "tokens")])
+    return Agents(
+        agents=[
+            _describe(may, one) for one in agents.order_by("name").prefetch_related("grants", "tokens", "credentials")
+        ]
+    )
 
 
 def managed(may: Rights, name: str) -> Actor:
@@ -115,15 +120,15 @@ def _named(person: str, name: str, **new: bool) -> Actor:
 
 
 def _admit(
-    write: Write, agent: Actor, args: Granted, *, reads_all: bool, strings: dict[str, object] | None = None
+    write: Write, may: Rights, agent: Actor, args: Granted, *, reads_all: bool, strings: dict[str, object] | None = None
 ) -> None:
     agent.is_active, agent.reads_all = True, reads_all
-    _grant(agent, args)
-    facts: dict[str, Any] = _facts(args) | {"reads_all": reads_all}
+    facts: dict[str, Any] = _grant(may, agent, args) | {"reads_all": reads_all}
     write.event("agent_added", agent=agent.name, strings=strings, **facts)
 
 
-def _grant(agent: Actor, args: Granted) -> None:
+def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
+    """It gives the facts for its event."""
     its_person = rights(Caller(agent.person_id or "", ""))
     for key in args.read:
         agent.grants.get_or_create(project=lookup.project(its_person, key), defaults={"writes": False})
@@ -138,17 +143,19 @@ def _grant(agent: Actor, args: Granted) -> None:
         )
     agent.executes |= args.exec
     agent.save()
+    agent.credentials.add(*(given := credentials.granted(may, agent, args.credentials)))
+    return _facts(args, given)
 
 
 def _names_rights(args: AgentRights) -> bool:
     if args.person or args.expires:
         raise Invalid("person and expires go with add_agent. issue_token gives an agent a token with another end.")
-    return bool(args.write or args.read or args.exec or args.read_all)
+    return bool(args.write or args.read or args.exec or args.read_all or args.credentials)
 
 
-def _facts(args: Granted) -> dict[str, Any]:
-    flags = {"exec": args.exec, "reads_all": args.read_all}
-    return {"write": args.write, "read": args.read} | {name: True for name, is_set in flags.items() if is_set}
+def _facts(args: Granted, named: list[Credential]) -> dict[str, Any]:
+    more = {"exec": args.exec, "reads_all": args.read_all, "credentials": [one.ref for one in named]}
+    return {"write": args.write, "read": args.read} | {name: value for name, value in more.items() if value}
 
 
 def _describe(may: Rights, agent: Actor) -> AgentOut:
@@ -161,6 +168,7 @@ def _describe(may: Rights, agent: Actor) -> AgentOut:
         read=[] if agent.reads_all else [project for project, _ in grants],
         reads_all=agent.reads_all,
         exec=agent.executes,
+        credentials=sorted(one.name for one in agent.credentials.all()),
         has_token=bool(key),
         key=key,
         revoked=not agent.is_active,

@@ -8,7 +8,7 @@ from afterchat.ops import lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import identity
 from afterchat.schemas.agents import EnlistClient, Enlisted
-from afterchat.schemas.caller import BY_PROJECT, Caller
+from afterchat.schemas.caller import BY_PROJECT, Caller, usual_name
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, Token
 
@@ -47,7 +47,7 @@ def enlist_client(caller: Caller, args: EnlistClient) -> Enlisted:
 
 def _free(may: Rights, args: EnlistClient, key: str) -> tuple[str, Actor | None, bool]:
     """And whether the token that was given is its own. A new one for it would shut another machine out."""
-    usual = identity.usual_name(f"{args.client}-{key}", may.person)
+    usual = usual_name(f"{args.client}-{key}", may.person)
     for name in chain([usual], (f"{usual}-{n}" for n in count(2))):
         if not (agent := Actor.objects.filter(name=name).first()):
             break

@@ -1,6 +1,5 @@
 """From what a face knows of a caller to an actor's name."""
 
-import re
 from datetime import datetime, timedelta
 from itertools import chain, count
 
@@ -9,7 +8,7 @@ from django.utils.crypto import salted_hmac
 
 from afterchat.errors import Forbidden, Unauthorized
 from afterchat.schemas import limits
-from afterchat.schemas.caller import APP_TOKEN_PREFIX, OWNER, Caller, Holder
+from afterchat.schemas.caller import APP_TOKEN_PREFIX, OWNER, Caller, Holder, usual_name
 from afterchat.store import engine
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, SigningKey, Token
@@ -89,11 +88,6 @@ def name_for_app(person: str, app: str, client_id: str) -> str:
         if not actor or (actor.person_id == person and actor.tokens.filter(client_id=client_id).exists()):
             break
     return candidate
-
-
-def usual_name(client: str, person: str) -> str:
-    words = client if person == OWNER else f"{person}-{client}"
-    return re.sub(r"[^a-z0-9._]+", "-", words.lower()).strip("-._")[:50] or "mcp-client"
 
 
 def require_agent_of(holder: Holder, agent: str) -> None:

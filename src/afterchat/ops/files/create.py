@@ -2,7 +2,7 @@ import base64
 import binascii
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from afterchat.ops import citations, describe, links, lookup, records
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import extraction, members, transfer
 from afterchat.ops.indexing import files as indexing
-from afterchat.schemas import limits
+from afterchat.ops.workspaces import files as workspace_files
+from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import CreateFile, NewFile, file_name
 from afterchat.schemas.records import Saved
@@ -40,10 +41,11 @@ class _Arrival:
     name: str = ""
     media_type: str = ""
     encoding: str = ""
+    notices: Sequence[str] = ()
 
 
 def create_file(caller: Caller, args: CreateFile) -> Saved:
-    """Store a file from text, base64, a URL, a chat's attachment, or another file or its member."""
+    """Store a file from text, base64, a URL, a chat's attachment, another file or its member, or a workspace."""
     deadline = time.monotonic() + limits.CALL_S
     may = _checked(caller, args)
     if args.path is not None:
@@ -86,6 +88,12 @@ def _write_all(receiver: blobs.Receiver, pieces: Iterable[bytes]) -> None:
 
 
 def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Path) -> _Arrival:
+    if args.source and places.parse(args.source):
+        with workspace_files.taken(may, args.source) as taken:
+            if taken.is_folder:
+                raise Refused(f"{taken.ref} is a folder. Name a file, or pack it first with exec, as by tar.")
+            _write_all(receiver, taken.pieces)
+        return _Arrival(taken.source, taken.origin, taken.name, notices=taken.notices)
     if args.source:
         record, part = members.whole(may, args.source)
         with members.bytes_of(record, part, folder).open("rb") as stream:
@@ -148,6 +156,7 @@ def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arriva
             name = name or f"file{media.extension(file.media_type)}"
             record, is_new = _record(write, may, project, name, args, file, found)
             links.add_refs(write, may, record, "related", args.link)
+            write.notices += arrival.notices
     except BaseException:
         extraction.drop_unused(caller, *(one.sha256 for one in needed))
         raise

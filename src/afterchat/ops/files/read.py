@@ -1,23 +1,21 @@
-import base64
 import re
 
 from django.db.models.functions import Substr
 from django.db.models.lookups import Exact
 
-from afterchat.content import isolated, media
+from afterchat.content import media
 from afterchat.content.text import shown
-from afterchat.content.unreadable import Unreadable
 from afterchat.errors import Conflict, Invalid
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.files import excerpts, extraction, members, transfer
-from afterchat.schemas import citations
+from afterchat.ops.files import excerpts, extraction, members, pictures, transfer
+from afterchat.ops.workspaces import reading
+from afterchat.schemas import citations, places
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.citations import Citation, Range
-from afterchat.schemas.files import Excerpt, MemberOut, Picture, ReadFile
+from afterchat.schemas.files import Excerpt, MemberOut, ReadFile
 from afterchat.store import blobs, texts
 from afterchat.store.models import Part, Record
 
-_SCALE_S = 20
 # A link is several times as long as its ref, and shares the answer with the lines.
 _LONGEST_LINKED = 200
 _MOST_NAMED = 30
@@ -25,6 +23,8 @@ _MOST_NAMED = 30
 
 def read_file(caller: Caller, args: ReadFile) -> Excerpt:
     """Read a range of a file or of an archive's member, find lines in it, list an archive, or see an image."""
+    if places.parse(args.ref.partition("#")[0]):
+        return reading.read(rights(caller), args)
     return read(rights(caller), args, alone=True)
 
 
@@ -184,20 +184,6 @@ def _add_picture(record: Record, part: Part, where: Range | None, result: Excerp
         return
     page = (where.first if where else 1) if is_pdf else None
     with blobs.scratch() as folder:
-        try:
-            scaled = isolated.scale(members.bytes_of(record, part, folder), folder / "picture", page, _SCALE_S)
-        except Unreadable as error:
-            result.notices.append(f"It cannot be shown as an image: {error}.")
-            return
-        encoded = base64.b64encode((folder / "picture").read_bytes()).decode()
-    (width, height), (full_width, full_height) = scaled.size, scaled.full_size
-    result.picture = Picture(
-        media_type=scaled.media_type,
-        base64=encoded,
-        width=width,
-        height=height,
-        full_width=full_width,
-        full_height=full_height,
-    )
-    if page:
+        pictures.add(result, members.bytes_of(record, part, folder), folder, page)
+    if page and result.picture:
         result.citation = record.ref + citations.place(part.name, Range("p", page, page))

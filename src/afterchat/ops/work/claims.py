@@ -87,7 +87,7 @@ def held(may: Rights, task: Record) -> Run:
     if not run or run.ending:
         state = f"is {task.status}" if task.status not in ("backlog", "todo", "doing") else "is not claimed"
         raise Refused(f"{task.ref} {state}. Claim it first with start_work, or just add a comment to it.")
-    is_elsewhere = run.worktree and caller.checkout and not is_here(run, caller)
+    is_elsewhere = run.worktree and caller.checkout and not caller.checkout.workspace and not is_here(run, caller)
     if is_elsewhere and run.actor_id == caller.actor:
         raise Conflict(
             f"You hold {task.ref} in another worktree, {run.worktree}. Go on there, or move the claim here with "
@@ -125,11 +125,12 @@ def remember_changes(write: Write, run: Run) -> dict[str, object]:
     evidence = write.caller.evidence
     if not (run.base and evidence and evidence.run_id == run.pk):
         return {}
-    if evidence.descends:
+    # A workspace will be gone when the next run starts, so that is not held to what was done in it.
+    if evidence.descends and not (write.caller.checkout and write.caller.checkout.workspace):
         run.base["changed"] = evidence.changed
         run.base["left_at"] = evidence.head if evidence.head != run.base["head"] else None
         run.save(update_fields=["base"])
-    return {"worktree": run.worktree, "worked_on": list(evidence.changed)[:_MOST_RECORDED]}
+    return {"worktree": run.worktree or place_of(write.caller)[1], "worked_on": list(evidence.changed)[:_MOST_RECORDED]}
 
 
 def moved_to(write: Write, task: Record, status: str) -> dict[str, Any]:

@@ -91,6 +91,7 @@ def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Ch
     project, ran = task.project, evidence and evidence.verification
     if project.verify and not (ran and project.verify in ran.commands):
         how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
+        how = f"If the work is in a workspace, pass workspace. {how}" if may.executes else how
         yield _line("verify", False, f"`{project.verify}` was not run here. {how}, or finish with outcome partial.")
     # A command that an agent chose for itself may add to the proof, but cannot be it.
     elif project.require_proof and not (

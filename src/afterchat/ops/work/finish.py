@@ -5,6 +5,7 @@ from afterchat.ops import describe, links, records, tasks
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import boxes
 from afterchat.ops.work import claims, contract, log
+from afterchat.ops.workspaces import proof as workspace_proof
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.records import Item
@@ -18,14 +19,21 @@ CLOSING = ("completed", "no_change")
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
+    base = None
+    if args.workspace:
+        task = claims.task_meant(may := rights(caller), args.task)
+        found = workspace_proof.gather(
+            may, args.workspace, task, claims.held(may, task), is_judged=args.outcome in CLOSING
+        )
+        caller, base, args.task = found.caller, found.base, task.ref
     with writing(caller) as write:
         may = rights(caller)
         task = claims.task_meant(may, args.task)
         run = claims.held(may, task)
+        run.base = base or run.base
         checks = contract.checks(may, task, run, args.outcome) if args.outcome in CLOSING else []
-        facts: dict[str, Any] = {"outcome": args.outcome} | _facts(
-            contract.evidence_for(caller, run) if checks else None
-        )
+        evidence = contract.evidence_for(caller, run) if checks else None
+        facts = {"outcome": args.outcome} | _facts(evidence, caller.checkout.workspace if caller.checkout else "")
         if not (failed := contract.failed(checks)):
             entry = _end(write, may, task, run, args, checks, facts)
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
@@ -49,12 +57,17 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
     )
 
 
-def _facts(evidence: Evidence | None) -> dict[str, Any]:
+def _facts(evidence: Evidence | None, workspace: str) -> dict[str, Any]:
+    facts: dict[str, Any] = {"workspace": workspace} if workspace else {}
     if not evidence:
-        return {}
-    facts: dict[str, Any] = {"uncommitted": bool(evidence.files)} | ({"tree": evidence.tree} if evidence.tree else {})
+        return facts
+    facts |= {"uncommitted": bool(evidence.files)} | ({"tree": evidence.tree} if evidence.tree else {})
     if ran := evidence.verification:
-        facts |= {"exit_code": ran.exit_code, "duration_ms": ran.duration_ms, "ran_in": "checkout"}
+        facts |= {
+            "exit_code": ran.exit_code,
+            "duration_ms": ran.duration_ms,
+            "ran_in": "workspace" if workspace else "checkout",
+        }
         facts |= {"output": ran.output} if ran.output else {}
     return facts
 

@@ -6,12 +6,14 @@ from afterchat.store.models.memory import Opened, Shelf, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.work import Run, Verdict
+from afterchat.store.models.workspaces import Credential, Job, Output, Runner, Setting, Workspace
 
 __all__ = [
     "Actor",
     "Binding",
     "Block",
     "Chunk",
+    "Credential",
     "Entry",
     "Event",
     "EventStrings",
@@ -20,15 +22,19 @@ __all__ = [
     "Grant",
     "Head",
     "IndexState",
+    "Job",
     "Link",
     "Opened",
     "Origin",
+    "Output",
     "Part",
     "Project",
     "Receipt",
     "Record",
     "Revision",
     "Run",
+    "Runner",
+    "Setting",
     "Shelf",
     "SigningKey",
     "Space",
@@ -38,4 +44,5 @@ __all__ = [
     "Vector",
     "Verdict",
     "Visit",
+    "Workspace",
 ]

@@ -31,6 +31,7 @@ class Actor(AbstractBaseUser):
         self.set_unusable_password()
         self.save()
         self.grants.all().delete()
+        self.credentials.clear()
         self.tokens.all().delete()
 
 

@@ -1,0 +1,69 @@
+"""The routes of runners, `schemas/runners.py`. The guard has checked the runner's token."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
+
+from mcp.server.transport_security import RequestBodyLimitMiddleware
+from pydantic import ValidationError
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from afterchat.api import streams
+from afterchat.errors import AfterchatError, Fault, Invalid
+from afterchat.ops import gateway
+from afterchat.ops.workspaces import dispatch
+from afterchat.schemas.limits import OUTPUT_HEAD_BYTES
+from afterchat.schemas.runners import PATH, RUNNER, Goodbye, Hello, Message, Poll, Report
+
+logger = logging.getLogger(__name__)
+# These threads last, and so do their database connections. A poll holds one for as long as it waits.
+_polls = ThreadPoolExecutor(64, thread_name_prefix="afterchat-poll")
+_others = ThreadPoolExecutor(4, thread_name_prefix="afterchat-report")
+
+
+def _route(takes: type[Message], operation: Callable[[int, Any], Message]) -> Route:
+    def answer(runner: int, body: bytes) -> Response:
+        try:
+            said = takes.model_validate_json(body)
+            with gateway.using_store():
+                return Response(operation(runner, said).model_dump_json(), media_type="application/json")
+        except ValidationError:
+            failure: AfterchatError = Invalid("That is not what a runner of this version sends.")
+        except AfterchatError as error:
+            failure = error
+        except Exception:
+            logger.exception("A runner's %s failed", operation.__name__)
+            failure = Fault()
+        return JSONResponse(failure.as_json(), failure.http_status)
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            body = await request.body()
+        except ClientDisconnect:
+            return Response(status_code=400)
+        threads = _polls if takes is Poll else _others
+        return await asyncio.wrap_future(threads.submit(answer, request.scope[RUNNER], body))
+
+    limit = Middleware(RequestBodyLimitMiddleware, 2 * OUTPUT_HEAD_BYTES)
+    return Route(PATH + operation.__name__, endpoint, methods=["POST"], middleware=[limit])
+
+
+def _bytes(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Response:
+    with gateway.using_store():
+        caller, ref = dispatch.source_of(request.scope[RUNNER], request.path_params["job"])
+    return streams.attachment(stack.enter_context(gateway.download(caller, ref)))
+
+
+ROUTES = [
+    _route(Hello, dispatch.hello),
+    _route(Poll, dispatch.poll),
+    _route(Report, dispatch.report),
+    _route(Goodbye, dispatch.goodbye),
+    Route(PATH + "bytes/{job:int}", streams.Streaming(_bytes), methods=["POST"]),
+]

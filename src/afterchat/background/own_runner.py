@@ -1,0 +1,72 @@
+"""The runner of the server's own machine. It is a thread that calls the server as any other runner would."""
+
+import logging
+import threading
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from afterchat import config
+from afterchat.errors import AfterchatError
+from afterchat.ops import gateway
+from afterchat.ops.workspaces import dispatch
+from afterchat.runner.link import Link
+from afterchat.runner.main import Runner
+
+logger = logging.getLogger(__name__)
+_RETRY_S = 2
+
+
+class OwnRunner:
+    """Of several servers on one data folder, one has it. Another takes over when that one ends."""
+
+    def __init__(self, url: str) -> None:
+        self.url, self.folder = url, config.home().resolve() / "workspaces"
+        self.claim = FileLock(self.folder / "runner.lock", mode=0o600, blocking=False, thread_local=False)
+        self.stopping, self.lock = threading.Event(), threading.Lock()
+        self.runner: Runner | None = None
+
+    def start(self) -> None:
+        # The first try is made before any call is taken, so that none hears that there is no runner.
+        try:
+            self._enrol()
+        except (OSError, AfterchatError) as error:
+            logger.warning("There are no workspaces, since their runner cannot start: %s", error)
+        else:
+            threading.Thread(target=self._run, name="afterchat-runner", daemon=True).start()
+
+    def _enrol(self) -> None:
+        config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with self.lock, suppress(Timeout):
+            if not self.stopping.is_set():
+                self.claim.acquire()
+                try:
+                    with gateway.using_store():
+                        token = dispatch.enrol_own(_identity(self.folder / "runner.id"))
+                finally:
+                    gateway.let_go()
+                link = Link(self.url, {"Authorization": f"Bearer {token}", "Host": "localhost"})
+                self.runner = Runner(link, self.folder)
+
+    def _run(self) -> None:
+        while not self.runner and not self.stopping.wait(_RETRY_S):
+            with suppress(OSError, AfterchatError):
+                self._enrol()
+        if self.runner:
+            self.runner.run()
+
+    def stop(self) -> None:
+        with self.lock:
+            self.stopping.set()
+        if self.runner:
+            self.runner.stop()
+
+
+def _identity(file: Path) -> uuid.UUID:
+    with suppress(FileNotFoundError, ValueError):
+        return uuid.UUID(file.read_text().strip())
+    file.write_text(f"{(new := uuid.uuid4())}\n")
+    return new

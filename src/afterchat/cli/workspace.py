@@ -1,0 +1,232 @@
+import shlex
+import sys
+from typing import TYPE_CHECKING, Any, cast
+
+import click
+
+from afterchat.cli import base, options, output
+from afterchat.cli.base import Group, ask, run, shared
+
+if TYPE_CHECKING:
+    from afterchat.schemas.workspaces import CommandOut
+
+_EXECUTORS = ("sandbox", "container", "native")
+_INTERRUPTED = 130
+_ref = click.argument("ref")
+
+
+@click.group(cls=Group)
+def workspace() -> None:
+    """Workspaces: temporary shells, on the runner that `afterchat serve` starts."""
+
+
+@workspace.command()
+@options.project
+@click.option("--runner", metavar="NAME", help="Default: the server's own.")
+@options.word("--executor", among=_EXECUTORS, help="native is no sandbox.")
+@options.several("--credential", "credentials", metavar="NAME", help="A credential to bind.")
+@options.several("--file", "files", metavar="REF", help="A stored file to copy in.")
+@click.option("--ttl-minutes", metavar="N", help="Default 1440, at most 10080.")
+@click.option("--network/--no-network", default=None, help="Default: as the settings say.")
+def add(**arguments: Any) -> None:
+    """Make a workspace. `create` means the same."""
+    run("create_workspace", arguments)
+
+
+@workspace.command("list")
+@base.options(options.project, options.limit, options.cursor)
+@options.word("-s", "--status", among=("open", "closed", "all"))
+def list_(**arguments: Any) -> None:
+    """List your workspaces, and those of your agents."""
+    run("list_items", {"type": "workspace", **arguments})
+
+
+@workspace.command()
+@_ref
+def show(ref: str) -> None:
+    """Show a workspace with its latest commands, or one command with its output."""
+    run("get", {"refs": [ref]})
+
+
+@workspace.command("exec", context_settings={"ignore_unknown_options": True})
+@click.argument("workspace", metavar="REF")
+@click.argument("command", nargs=-1, required=True)
+@click.option("--cwd", metavar="FOLDER", help="Default /workspace.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="For this command. Repeatable.")
+@click.option("--secret-env", multiple=True, metavar="NAME", help="A variable of yours to pass on, masked. Repeatable.")
+@click.option("--stdin", is_flag=True, help="Give it this standard input, read to its end first.")
+@click.option("--timeout", "timeout_s", metavar="SECONDS", help="When to kill it. Default 1800.")
+@click.option("--detach", is_flag=True, help="Only print its ref.")
+def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, detach: bool, **arguments: Any) -> None:
+    """Run a command, print its output as it comes, and exit as it does. Ctrl+C cancels it.
+
+    One word is a line for bash. Several, after --, are a program and its arguments.
+    """
+    import os
+
+    if any(name not in os.environ for name in secret_env):
+        raise click.UsageError("--secret-env takes the name of a variable that is set here, and never its value.")
+    arguments["command"] = command[0] if len(command) == 1 else shlex.join(command)
+    arguments["secret_env"] = {name: os.environ[name] for name in secret_env}
+    arguments["stdin"] = options.read_text("-") if stdin else None
+    started = ask("exec", arguments | {"wait_s": 0, "close_stdin": not detach})
+    if detach:
+        click.echo(started.model_dump_json() if shared("json") else cast("CommandOut", started).ref)
+        return
+    try:
+        _follow(cast("CommandOut", started).ref, 0)
+    except KeyboardInterrupt:
+        ask("exec_control", {"ref": cast("CommandOut", started).ref, "cancel": True})
+        sys.exit(_INTERRUPTED)
+
+
+@workspace.command()
+@_ref
+@click.option("--offset", default=0, type=click.IntRange(0), help="The byte to start from.")
+def follow(ref: str, offset: int) -> None:
+    """Print a command's output until it ends, and exit as it does. Ctrl+C leaves it running."""
+    _follow(ref, offset)
+
+
+def _follow(ref: str, offset: int) -> None:
+    from afterchat.render import workspaces
+
+    state = ""
+    while True:
+        now = cast("CommandOut", ask("exec_control", {"ref": ref, "offset": offset, "wait_s": 0.5}))
+        ref, offset, was, state = now.ref, now.next_offset, state, now.state
+        if not shared("json"):
+            output.echo(now.output, nl=False)
+            held = [f"{ref} waits for `afterchat workspace approve {ref}`: {now.detail}."] * (was != state == "held")
+            for notice in now.notices + held:
+                output.echo(notice, err=True)
+        if state not in ("held", "queued", "running") and (offset >= now.size or not now.output or shared("json")):
+            break
+    if shared("json"):
+        run("exec_control", {"ref": ref})
+    elif state != "exited":
+        output.echo(f"{ref} [{workspaces.state(now)}] {now.detail}".rstrip(), err=True)
+    sys.exit(now.exit_code if state == "exited" else 1)
+
+
+@workspace.command(context_settings=options.ANY_TEXT)
+@_ref
+@click.argument("text", default="", callback=options.text_or_stdin)
+@click.option("--close", "close_stdin", is_flag=True, help="End its input.")
+def send(ref: str, text: str, close_stdin: bool) -> None:
+    """Send a line, or with - standard input, to a command that is running."""
+    line = text + "\n" * bool(text and not text.endswith("\n"))
+    run("exec_control", {"ref": ref, "stdin": line, "close_stdin": close_stdin, "wait_s": 2})
+
+
+@workspace.command()
+@_ref
+def cancel(ref: str) -> None:
+    """Kill a command, or what it has left running."""
+    run("exec_control", {"ref": ref, "cancel": True})
+
+
+@workspace.command()
+@click.argument("target", metavar="REF:PATH")
+@click.argument("source", default="-")
+def write(target: str, source: str) -> None:
+    """Write a file, such as WS-2:src/a.py. SOURCE is a stored file's ref, a text file here, or - for standard input."""
+    from pathlib import Path
+
+    from afterchat.errors import Refused
+    from afterchat.local import files
+    from afterchat.schemas import citations, limits
+
+    if citations.parse(source) and not files.exists(source):
+        run("write_workspace_file", {"workspace": target, "source": source})
+        return
+    try:
+        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as stream:
+            content = stream.read(limits.INLINE_BYTES + 1)
+        if len(content) > limits.INLINE_BYTES or b"\0" in content:
+            raise UnicodeError
+        text = content.decode()
+    except OSError as error:
+        raise Refused(f"{source} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise Refused(
+            f"That is not text in UTF-8 of up to {limits.in_words(limits.INLINE_BYTES)}. Store it with "
+            "`afterchat file add`, and give its ref as SOURCE."
+        ) from None
+    run("write_workspace_file", {"workspace": target, "text": text})
+
+
+@workspace.command()
+@click.argument("ref", metavar="REF[:PATH]")
+@click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
+@click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this.")
+@options.cursor
+def read(**arguments: Any) -> None:
+    """Read a file or list a folder in a workspace, or read its transcript. `afterchat file add REF` keeps any."""
+    run("read_file", arguments)
+
+
+@workspace.command()
+@_ref
+def destroy(ref: str) -> None:
+    """End a workspace: its processes, files, secrets and output."""
+    run("destroy_workspace", {"ref": ref})
+
+
+@workspace.command()
+def approvals() -> None:
+    """List the commands that wait for a person."""
+    run("list_held", {})
+
+
+@workspace.command()
+@_ref
+def approve(ref: str) -> None:
+    """Let a held command run. It is shown first."""
+    from afterchat.render import workspaces
+    from afterchat.schemas.workspaces import HeldCommands
+
+    held = [one for one in cast(HeldCommands, ask("list_held", {})).commands if one.ref == ref.strip().upper()]
+    shown = output.harmless(workspaces.held(HeldCommands(commands=held))) + "\n" if held else ""
+    run("decide_command", {"ref": ref, "approve": True}, question=f"{shown}Run {ref}?")
+
+
+@workspace.command()
+@_ref
+@click.option("-m", "--reason", help="What the model is told.")
+def deny(**arguments: Any) -> None:
+    """Refuse a held command."""
+    run("decide_command", {"approve": False, **arguments}, question=f"Refuse {arguments['ref']}?")
+
+
+@workspace.command()
+@click.option("--native/--no-native", default=None, help="Whether commands may run with no sandbox on this server.")
+@options.word("--executor", among=_EXECUTORS, help="The default.")
+@click.option("--network/--no-network", default=None, help="Whether new workspaces may have a network.")
+@click.option("--quota", metavar="N", help="Workspaces at a time, for each actor.")
+@click.option("--image", help="For containers. It needs python3.")
+@click.option("--memory-mb", metavar="N", help="For each container.")
+@click.option("--cpus", metavar="N", help="For each container.")
+@click.option("--pids", metavar="N", help="Processes and threads, for each container.")
+@click.option("--ask", multiple=True, metavar="REGEX", help="A command that has it waits for a person. Repeatable.")
+@click.option("--refuse", multiple=True, metavar="REGEX", help="A command that has it is refused. Repeatable.")
+@click.option("--drop-rule", multiple=True, metavar="REGEX", help="Repeatable.")
+@click.option("--classifier", metavar="COMMAND", help="Prints allow, ask or refuse for each command. Or off.")
+def settings(**arguments: Any) -> None:
+    """Show or change the executors, limits and risk rules. For the owner."""
+    question = "Change the settings of workspaces?"
+    if arguments["native"]:
+        question = "native is no sandbox: its commands can read and change all that the server can. Turn it on?"
+    changes = any(value not in (None, ()) for value in arguments.values())
+    run("configure_workspaces", arguments, question=question if changes else None)
+
+
+@click.group(cls=Group)
+def runner() -> None:
+    """Runners: the machines that host workspaces."""
+
+
+@runner.command("list")
+def list_runners() -> None:
+    """List runners, with the executors that each has, and why it lacks the others."""
+    run("list_items", {"type": "runner"})

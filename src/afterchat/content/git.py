@@ -1,0 +1,44 @@
+"""Reading what git prints, wherever it was run."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from afterchat.schemas.refs import OBJECT_ID
+
+MOST_CHANGED_FILES = 100
+GONE = "gone"
+_SCP = re.compile(r"(?:[^/]*@)?([^/:\\]{2,}):(.*)")
+
+
+def is_object(name: str) -> bool:
+    return bool(re.fullmatch(OBJECT_ID, name))
+
+
+def address(url: str) -> str | None:
+    """`host/path`, without what differs between ssh and https, and without any password. A folder has none."""
+    if "://" in url:
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            return None
+        if parts.scheme == "file":
+            return None
+        host, path = parts.hostname or "", parts.path
+    elif scp := _SCP.fullmatch(url):
+        host, path = scp.groups()
+    else:
+        return None
+    return printable(f"{host}/{path.strip('/').removesuffix('.git')}".lower())[:400]
+
+
+def printable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def read_diff(raw: str) -> Iterator[tuple[str, str, str]]:
+    """Of `diff-tree -r -z --no-renames`: each path, with its mode and blob before and after."""
+    words = raw.split("\0")[:-1]
+    for about, path in zip(words[::2], words[1::2], strict=True):
+        old_mode, new_mode, old, new, status = about.removeprefix(":").split()
+        yield path, GONE if status == "A" else f"{old_mode} {old}", GONE if status == "D" else f"{new_mode} {new}"

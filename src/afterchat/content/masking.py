@@ -1,0 +1,72 @@
+"""Replacing known secrets in a stream. It stops accidents: what was given a secret can always disguise it."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+MASK = b"***"
+# Anything shorter is found in ordinary text all the time.
+SHORTEST = 4
+_SHORTEST_PART = 8
+_TOKEN = re.compile(rb"(?=[\w+/=.-]*\d)[\w+/=.-]{16,200}")
+_VALUE = re.compile(rb"(?i)(?:password|token|secret|key)\w*[\"']?[ \t=:]+[\"']?([^\s\"',]+)|://[^/:@\s]*:([^@\s]+)@")
+
+
+def _forms(secret: bytes) -> set[bytes]:
+    """Also as it is commonly encoded, and the parts of a file that may be printed by themselves."""
+    values = [value for found in _VALUE.findall(secret) for value in found]
+    wholes = {secret.strip(), *(one for one in values if len(one) >= _SHORTEST_PART)}
+    parts = {*(line.strip() for line in secret.splitlines()), *_TOKEN.findall(secret)}
+    for whole in wholes:
+        parts |= {quote(whole, safe="").encode(), json.dumps(whole.decode(errors="replace")).encode()[1:-1]}
+        for before in range(3):  # Where it stands in what is encoded, as after `user:` in a header.
+            encoded = base64.b64encode(bytes(before) + whole)
+            parts.add(encoded[-(-4 * before // 3) : 4 * (before + len(whole)) // 3])
+    return {one for one in wholes if len(one) >= SHORTEST} | {one for one in parts if len(one) >= _SHORTEST_PART}
+
+
+class Masker:
+    def __init__(self, secrets: Iterable[bytes]) -> None:
+        self.forms = set[bytes]().union(*map(_forms, secrets))
+        self.held, self.has_masked = b"", False
+        # So many of the held bytes belong to a secret whose mask has been given.
+        self.covered = 0
+
+    def feed(self, data: bytes) -> bytes:
+        """What may be the start of a secret is held back, until what follows tells."""
+        data = self.held + data
+        return self._release(data, min((_start_of(form, data) for form in self.forms), default=len(data)))
+
+    def rest(self) -> bytes:
+        return self._release(self.held, len(self.held))
+
+    def _release(self, data: bytes, end: int) -> bytes:
+        pieces, at = [], self.covered
+        for start, stop in sorted(span for form in self.forms for span in _spans(form, data) if span[0] < end):
+            if start >= at:
+                pieces += [data[at:start], MASK]
+            at, self.has_masked = max(at, stop), True
+        self.held, self.covered = data[end:], max(at - end, 0)
+        return b"".join([*pieces, data[at:end]])
+
+
+def _spans(form: bytes, data: bytes) -> Iterable[tuple[int, int]]:
+    at = -1
+    while (at := data.find(form, at + 1)) >= 0:
+        yield at, at + len(form)
+
+
+def _start_of(form: bytes, data: bytes) -> int:
+    """Where the data ends in the form's beginning, or else its end."""
+    at = max(len(data) - len(form), -1)
+    while (at := data.find(form[:1], at + 1)) >= 0:
+        if form.startswith(memoryview(data)[at:]):
+            return at
+    return len(data)
+
+
+def masked(text: str, secrets: Iterable[bytes]) -> str:
+    masker = Masker(secrets)
+    return (masker.feed(text.encode(errors="replace")) + masker.rest()).decode(errors="replace").replace("\0", "")

@@ -1,0 +1,211 @@
+"""Running a command, following it, and deciding on one that is held."""
+
+import time
+from contextlib import nullcontext
+from typing import Any
+
+from django.db.models import QuerySet
+
+from afterchat.content import masking
+from afterchat.errors import Conflict, Forbidden, NotFound, Refused
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings, waiting
+from afterchat.schemas import limits, places
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.runners import Asked
+from afterchat.schemas.times import age
+from afterchat.schemas.workspaces import (
+    OPEN_STATES,
+    CommandOut,
+    DecideCommand,
+    Exec,
+    ExecControl,
+    HeldCommands,
+    ListHeld,
+)
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Job, Workspace
+
+# After input, output that has paused for so long is taken for the answer to it.
+_QUIET_S = 0.3
+_CANCEL_S = 5
+_LOGGED_CHARS = 500
+
+
+def exec(caller: Caller, args: Exec) -> CommandOut:
+    """Run a shell command in a workspace, and wait a little for it."""
+    deadline, workspace = time.monotonic() + args.wait_s, finding.workspace(rights(caller), args.workspace)
+    if not (job := jobs.repeated(caller, workspace, "run")):
+        secrets = _secrets(workspace, *args.secret_env.values())
+        command, stdin = (masking.masked(text, secrets) for text in (args.command, args.stdin or ""))
+        asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
+        asked.cwd, asked.close_stdin = path_in(workspace, args.cwd), args.close_stdin or args.stdin is not None
+        asked.timeout_s = args.timeout_s or limits.EXEC_TIMEOUT_S
+        judged = risk.judge(settings.current(), workspace, caller.actor, command, stdin)
+        if judged.verdict != "allow":  # Whoever decides must see all that the rule saw.
+            command += f"\n[stdin]\n{stdin}" * bool(stdin)
+        job = start(caller, workspace, asked, judged, command=command, cwd=masking.masked(asked.cwd, secrets))
+    waiting.until(lambda: jobs.has_ended(job), deadline - time.monotonic())
+    result = _shown(job, None)
+    if any(0 < len(value.strip().encode()) < masking.SHORTEST for value in args.secret_env.values()):
+        result.notices.append(f"A secret of fewer than {masking.SHORTEST} bytes is not masked.")
+    return result
+
+
+def path_in(workspace: Workspace, text: str) -> str:
+    """A path may come with its workspace's ref."""
+    if (place := places.parse(text)) and place.path and place.number != workspace.pk:
+        raise Refused(f"That path is in {place.workspace}, and not in {workspace.ref}.")
+    return place.path if place and place.path else text
+
+
+def _secrets(workspace: Workspace, *more: str) -> list[bytes]:
+    return [*(bytes.fromhex(one.hex) for one in jobs.bindings(workspace)), *(one.encode() for one in more)]
+
+
+def require_executor(workspace: Workspace) -> None:
+    if workspace.spec["executor"] == "native" and not settings.current().native:
+        raise Forbidden(f"{workspace.ref} is native: {runners.NATIVE_IS_OFF}. Make another workspace.")
+
+
+def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judgement, **shown: Any) -> Job:
+    require_executor(workspace)
+    runners.require_online(workspace.runner)
+    with nullcontext() if judged.verdict == "allow" else writing(caller) as write, jobs.changing(workspace):
+        if job := jobs.repeated(caller, workspace, "run"):
+            return job
+        workspace.refresh_from_db(fields=["last_command", "changes"])
+        _require_room(workspace)
+        workspace.last_command += 1
+        workspace.save(update_fields=["last_command"])
+        asked.name = f"{workspace.ref}.{workspace.last_command}"
+        shown["facts"] = shown.get("facts", {}) | {"has_no_input": asked.close_stdin, "changes": workspace.changes}
+        shown |= {"number": workspace.last_command, "request_key": jobs.request_key(caller), "detail": judged.why}
+        state = {"allow": "queued", "ask": "held", "refuse": "refused"}[judged.verdict]
+        job = jobs.add(caller, workspace, "run", asked, state=state, **shown)
+        if write:
+            _log(write, job, f"command_{state}", judged.by, judged.why)
+    return job
+
+
+def _require_room(workspace: Workspace) -> None:
+    if workspace.last_command >= limits.COMMANDS:
+        raise Refused(f"{workspace.ref} has run the {limits.COMMANDS:,} commands that one may. Make another workspace.")
+    if (
+        unended := Job.objects.filter(state__in=OPEN_STATES, workspace=workspace, kind="run")
+    ).count() >= limits.RUNNING_COMMANDS:
+        named = ", ".join(one.ref for one in unended.exclude(number=None).order_by("number")[:10])
+        raise Refused(
+            f"{workspace.ref} has {limits.RUNNING_COMMANDS} commands open. Wait for one, or cancel it: {named}."
+        )
+
+
+def _log(write: Write, job: Job, kind: str, by: str, why: str, text: str = "") -> None:
+    strings: dict[str, object] = {"command": (text or job.command)[:_LOGGED_CHARS], "why": why}
+    person = job.workspace.creator.person_id or job.workspace.creator_id
+    write.event(kind, job.workspace.project_id, strings=strings, command=job.ref, decided_by=by, user=person)
+
+
+def _shown(job: Job, offset: int | None) -> CommandOut:
+    if (job := jobs.reloaded(job)).state == "refused":
+        raise Forbidden(f"{job.ref} was refused, and did not run: {job.detail}. Do not work around it; tell your user.")
+    if job.state == "failed" and job.exit_code is None:
+        jobs.require_success(job, f"{job.ref} failed")
+    return as_it_stands(job, offset)
+
+
+def as_it_stands(job: Job, offset: int | None) -> CommandOut:
+    result = output.with_output(job, offset)
+    if job.state in ("queued", "running") and not runners.is_online(runner := job.workspace.runner):
+        result.state, result.takes_input = "lost", False
+        result.detail = f"Its runner {runner.ref} was last seen {age(runner.seen_at)}. Is `afterchat serve` running?"
+    return result
+
+
+def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
+    """Follow a command's output, send it input, or cancel it."""
+    deadline, workspace = time.monotonic() + args.wait_s, finding.workspace(rights(caller), args.ref)
+    job, notices = finding.command(workspace, args.ref), []
+    if args.cancel:
+        notices, deadline = _cancel(caller, job), time.monotonic() + _CANCEL_S
+    elif args.stdin or args.close_stdin:
+        _send(caller, job, args)
+    seen = [job.size, time.monotonic()]
+
+    def has_enough() -> bool:
+        state, size = jobs.progress(job)
+        if size != seen[0]:
+            seen[:] = size, time.monotonic()
+        has_answered = args.stdin and not args.close_stdin and size > job.size and time.monotonic() - seen[1] > _QUIET_S
+        has_a_page = args.offset is not None and size - args.offset >= output.PAGE_BYTES and not args.cancel
+        return state not in OPEN_STATES or bool(has_answered) or has_a_page
+
+    if runners.is_online(workspace.runner):
+        waiting.until(has_enough, deadline - time.monotonic())
+    result = _shown(job, args.offset)
+    result.notices += notices
+    return result
+
+
+def _cancel(caller: Caller, job: Job) -> list[str]:
+    if Job.objects.filter(pk=job.pk, state="held").update(state="cancelled", sealed="", detail="It never ran."):
+        return []
+    with jobs.done(
+        caller, job.workspace, "control", Asked(name=job.ref, cancel=True), f"{job.ref} was not cancelled"
+    ) as sent:
+        left = "What it had left running is killed." if sent.facts["had_processes"] else "It had left nothing running."
+    return [] if job.state in OPEN_STATES else [left]
+
+
+def _send(caller: Caller, job: Job, args: ExecControl) -> None:
+    if job.state not in ("queued", "running"):
+        raise Conflict(f"{job.ref} is {job.state.replace('_', ' ')}, and takes no input.")
+    require_executor(job.workspace)
+    stdin = masking.masked(args.stdin, _secrets(job.workspace))
+    if stdin and (judged := risk.judge(settings.current(), job.workspace, caller.actor, "", stdin)).verdict != "allow":
+        with writing(caller) as write:
+            # Input may answer a prompt for a password, so it is never kept.
+            _log(write, job, "command_refused", judged.by, judged.why, f"input to: {job.command}")
+        ask = " Run it as a command of its own, which a person can approve." * (judged.verdict == "ask")
+        raise Forbidden(f"That input was not sent: {judged.why}.{ask}")
+    asked = Asked(name=job.ref, text=args.stdin, close_stdin=args.close_stdin)
+    with jobs.done(caller, job.workspace, "control", asked, f"Nothing was sent to {job.ref}"):
+        if args.close_stdin:
+            Job.objects.filter(pk=job.pk, state="running").update(facts=job.facts | {"has_no_input": True})
+
+
+def _held(may: Rights) -> QuerySet[Job]:
+    """The owner, whose rules these are, may decide on anyone's."""
+    held = Job.objects.filter(state="held").select_related("workspace").order_by("pk")
+    return held if may.is_owner else held.filter(workspace__in=finding.visible(may))
+
+
+def list_held(caller: Caller, args: ListHeld) -> HeldCommands:
+    """List the commands that wait for a person's approval."""
+    return HeldCommands(commands=[output.described(job) for job in _held(rights(caller))])
+
+
+def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
+    """Approve a command that is held, which then runs as it was given, or refuse it."""
+    (may := rights(caller)).require_person("approve or refuse a command")
+    place = places.parse(args.ref)
+    if not (job := _held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
+        raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
+    finding.require_live(job.workspace)
+    if args.approve:
+        rights(Caller(job.actor, "")).require_exec()
+        require_executor(job.workspace)
+        runners.require_online(job.workspace.runner)
+    refusal = {
+        "state": "refused",
+        "sealed": "",
+        "detail": f"{caller.actor} said no{': ' * bool(args.reason)}{args.reason}",
+    }
+    with writing(caller) as write, jobs.changing(job.workspace):
+        if not Job.objects.filter(pk=job.pk, state="held").update(
+            **{"state": "queued", "detail": ""} if args.approve else refusal
+        ):
+            raise Conflict(f"{job.ref} has just been decided on, or cancelled.")
+        _log(write, job, "command_approved" if args.approve else "command_refused", "person", args.reason)
+        waiting.changed()
+    return output.described(jobs.reloaded(job))

@@ -1,0 +1,122 @@
+"""Files into and out of a workspace, and its commands' output as files."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+
+from afterchat.errors import Refused, TooLarge
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.files import members
+from afterchat.ops.workspaces import commands, finding, jobs, output
+from afterchat.schemas import limits, places
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.files import file_name
+from afterchat.schemas.runners import Asked
+from afterchat.schemas.vocabulary import Source
+from afterchat.schemas.workspaces import OPEN_STATES, Seed, WriteWorkspaceFile, Written
+from afterchat.store.models import Job, Workspace
+
+_READ_S = 30
+
+
+def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
+    """Write a text, or a stored file, to a path in a workspace."""
+    workspace = finding.workspace(may := rights(caller), args.workspace)
+    commands.require_executor(workspace)
+    asked = to_write(may, args)
+    asked.path = commands.path_in(workspace, asked.path)
+    with jobs.done(caller, workspace, "write", asked, f"{workspace.ref}:{asked.path} was not written") as job:
+        return Written(
+            ref=f"{workspace.ref}:{job.facts['path']}", size=job.facts["size"], replaced=job.facts["replaced"]
+        )
+
+
+def to_write(may: Rights, seed: Seed) -> Asked:
+    if not seed.source:
+        if len((text := seed.text or "").encode()) > limits.INLINE_BYTES:
+            raise TooLarge(f"That is over the limit of {limits.in_words(limits.INLINE_BYTES)} for text. Pass source.")
+        if (seed.path or "").endswith("/"):
+            raise Refused(f"{seed.path} is a folder. Name a file in it.")
+        return Asked(path=seed.path or "", text=text)
+    if places.parse(seed.source):
+        raise Refused(
+            "source takes a stored file. Copy within a workspace with exec; from another, save it with create_file."
+        )
+    record, part = members.whole(may, seed.source)
+    name, path = file_name(part.name) if part else record.title, seed.path or "./"
+    return Asked(path=posixpath.join(path, name) if path.endswith("/") or path == "." else path, source=seed.source)
+
+
+@dataclass
+class Taken:
+    ref: str
+    name: str
+    source: Source
+    # Where it came from, in words that outlast the workspace.
+    origin: str
+    pieces: Iterator[bytes]
+    is_folder: bool = False
+    notices: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def taken(may: Rights, text: str, most_bytes: int = limits.WORKSPACE_FILE_BYTES) -> Iterator[Taken]:
+    """A file, a command's output, or the whole transcript."""
+    workspace, place = finding.workspace(may, text), places.parse(text)
+    where = f"{workspace.spec['executor']} on {workspace.runner.ref}"
+    if place and place.path:
+        commands.require_executor(workspace)
+        asked, failure = Asked(path=place.path, most_bytes=most_bytes), f"{workspace.ref}:{place.path} cannot be read"
+        with jobs.done(may.caller, workspace, "read", asked, failure, _READ_S) as job:
+            ref, notices = (
+                f"{workspace.ref}:{job.facts['path']}",
+                ["A secret in it is masked as ***."] * job.facts["is_masked"],
+            )
+            pieces = _all_of(job)
+            yield Taken(
+                ref,
+                file_name(job.facts["path"]),
+                "workspace",
+                f"{ref} ({where})",
+                pieces,
+                job.facts["is_folder"],
+                notices,
+            )
+    elif place and place.command:
+        job = finding.command(workspace, text)
+        origin = f"{job.command[:1500]} ({job.ref}, {where}, {_ending(job)})"
+        notices = ["It has not ended, so this is its output so far."] * (job.state in OPEN_STATES)
+        yield Taken(job.ref, f"{job.ref}.log", "output", origin, output.whole(job), notices=notices)
+    else:
+        origin = f"{workspace.ref} ({where}), to its command {workspace.last_command}"
+        yield Taken(workspace.ref, f"{workspace.ref}-transcript.log", "transcript", origin, _transcript(workspace))
+
+
+def _all_of(job: Job) -> Iterator[bytes]:
+    size = 0
+    for _, data in output.pieces(job):
+        size += len(data)
+        yield data
+    if size != job.size:
+        raise Refused(f"{job.workspace.ref} ended while that was read, so nothing was taken.")
+
+
+def _ending(job: Job) -> str:
+    return f"exit {job.exit_code}" if job.state == "exited" else job.state.replace("_", " ")
+
+
+def record_of(job: Job) -> Iterator[bytes]:
+    last = b"\n"
+    heading = f"[{job.ref} by {job.actor}, {job.created_at:%Y-%m-%d %H:%M:%S} UTC, in {job.cwd}]\n$ {job.command}\n"
+    for piece in filter(None, chain([heading.encode()], output.whole(job))):
+        yield (last := piece)
+    detail = f": {job.detail}" * bool(job.detail)
+    yield b"\n" * (not last.endswith(b"\n")) + f"[{_ending(job)}, {job.duration_ms / 1000:.1f} s{detail}]\n\n".encode()
+
+
+def _transcript(workspace: Workspace) -> Iterator[bytes]:
+    for first in range(1, workspace.last_command + 1, 100):
+        for job in workspace.jobs.filter(number__range=(first, first + 99)).defer("sealed").order_by("number"):
+            yield from record_of(job)

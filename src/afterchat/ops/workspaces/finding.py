@@ -1,0 +1,61 @@
+"""From a ref to a workspace or a command. Another's answers like one that does not exist."""
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from afterchat.errors import NotFound, Refused
+from afterchat.ops.access import Rights
+from afterchat.ops.workspaces import ending
+from afterchat.schemas import places
+from afterchat.schemas.vocabulary import quoted
+from afterchat.store.models import Job, Workspace
+
+_ENDED = {"destroyed": "was destroyed", "expired": "has expired", "revoked": "ended with its creator's rights"}
+
+
+def visible(may: Rights) -> QuerySet[Workspace]:
+    name = may.caller.actor
+    return Workspace.objects.filter(may.visible(), Q(creator=name) | Q(creator__person=name))
+
+
+def state_of(workspace: Workspace) -> str:
+    """It has expired at its time, whether or not a runner has been there to clear it away."""
+    return "expired" if workspace.state in ending.LIVE and workspace.expires_at <= timezone.now() else workspace.state
+
+
+def any_workspace(may: Rights, text: str) -> Workspace:
+    place = places.parse(text)
+    if place and (found := visible(may).select_related("runner").filter(pk=place.number).first()):
+        return found
+    live = visible(may).filter(state__in=ending.LIVE, expires_at__gt=timezone.now()).order_by("pk")
+    yours = ", ".join(one.ref for one in live[:20])
+    how = f"Yours are: {yours}." if yours else "Make one with create_workspace."
+    raise NotFound(f"You have no workspace {place.workspace if place else quoted(text)}. {how}")
+
+
+def workspace(may: Rights, text: str) -> Workspace:
+    """One that the caller may use now."""
+    may.require_exec()
+    may.require_write((found := any_workspace(may, text)).project_id)
+    require_live(found)
+    return found
+
+
+def require_live(found: Workspace) -> None:
+    if (state := state_of(found)) == "failed":
+        raise Refused(f"{found.ref} could not be made: {found.facts.get('detail')}.")
+    if state not in ending.LIVE:
+        raise Refused(
+            f"{found.ref} {_ENDED[state]}, and its files and output are gone. Make another with create_workspace."
+        )
+
+
+def command(found: Workspace, text: str) -> Job:
+    """A workspace's ref stands for its last command."""
+    place = places.parse(text)
+    number = place and (place.command or found.last_command)
+    if not (job := found.jobs.filter(number=number or 0).defer("sealed").first()):
+        latest = f"The latest is {found.ref}.{found.last_command}." if found.last_command else "Run one with exec."
+        raise NotFound(f"{found.ref} has no such command. {latest}")
+    job.workspace = found
+    return job

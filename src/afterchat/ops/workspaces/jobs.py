@@ -1,0 +1,105 @@
+"""Leaving a job for a runner, and waiting for it. None of this takes the ledger's lock."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+
+from afterchat.errors import NotFound, Refused, Unavailable
+from afterchat.ops.workspaces import ending, finding, runners, waiting
+from afterchat.schemas import limits
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.runners import Asked, Binding, Kind
+from afterchat.schemas.workspaces import OPEN_STATES
+from afterchat.store import hashing, sealing
+from afterchat.store.models import Job, Workspace
+from afterchat.store.prepared import Prepared, Slot
+
+_PROGRESS = Prepared(Job.objects.filter(pk=Slot("pk")).values_list("state", "size"))
+
+
+def bindings(workspace: Workspace) -> list[Binding]:
+    return [Binding(**one) for one in json.loads(sealing.unseal(workspace.sealed))] if workspace.sealed else []
+
+
+def request_key(caller: Caller) -> str:
+    return hashing.digest(caller.actor, caller.request_key) if caller.request_key else ""
+
+
+def repeated(caller: Caller, workspace: Workspace, kind: Kind) -> Job | None:
+    """What the same request has left before. A command must not run again because its answer was lost."""
+    return workspace.jobs.filter(request_key=key, kind=kind).first() if (key := request_key(caller)) else None
+
+
+@contextmanager
+def changing(workspace: Workspace, *, files: bool = True) -> Iterator[None]:
+    """With the workspace's row locked, so that it cannot end meanwhile."""
+    with transaction.atomic():
+        if not ending.live().filter(pk=workspace.pk).update(changes=F("changes") + int(files)):
+            workspace.refresh_from_db()
+            finding.require_live(workspace)
+        yield
+
+
+def add(caller: Caller, workspace: Workspace, kind: Kind, asked: Asked, **more: Any) -> Job:
+    """Call it while `changing`."""
+    sealed = (
+        "" if more.get("state") == "refused" else sealing.seal(asked.model_dump_json(exclude_defaults=True).encode())
+    )
+    waiting.changed()
+    return Job.objects.create(workspace=workspace, kind=kind, actor=caller.actor, sealed=sealed, **more)
+
+
+def progress(job: Job) -> tuple[str, int]:
+    """Its state, and the size of its output. A job goes with its workspace."""
+    return next(iter(_PROGRESS.rows(pk=job.pk)), ("gone", 0))
+
+
+def has_ended(job: Job) -> bool:
+    return progress(job)[0] not in OPEN_STATES
+
+
+def reloaded(job: Job) -> Job:
+    if not (now := Job.objects.select_related("workspace__runner").defer("sealed").filter(pk=job.pk).first()):
+        job.workspace.refresh_from_db()
+        finding.require_live(job.workspace)
+        raise Refused("Another call has just taken this result. Try again.")
+    return now
+
+
+@contextmanager
+def done(
+    caller: Caller,
+    workspace: Workspace,
+    kind: Kind,
+    asked: Asked,
+    failure: str,
+    seconds: float = limits.MOST_EXEC_WAIT_S,
+) -> Iterator[Job]:
+    """A job that its caller needs the end of, and that is gone after the block."""
+    runners.require_online(workspace.runner)
+    with changing(workspace, files=kind in ("write", "control")):
+        key = request_key(caller) if kind == "control" else ""
+        job = (repeated(caller, workspace, kind) if key else None) or add(
+            caller, workspace, kind, asked, request_key=key
+        )
+    try:
+        if not waiting.until(lambda: has_ended(job), seconds):
+            raise Unavailable(
+                f"{failure}: its runner did not finish in {seconds:.0f} s. Look whether it was done all the same."
+            )
+        require_success(job := reloaded(job), failure)
+        yield job
+    finally:
+        if not key:
+            Job.objects.filter(pk=job.pk).only("pk").delete()
+
+
+def require_success(job: Job, failure: str) -> None:
+    if job.state != "exited":
+        raise (NotFound if job.facts.get("is_missing") else Refused)(
+            f"{failure}: {job.detail.rstrip('.') or job.state}."
+        )

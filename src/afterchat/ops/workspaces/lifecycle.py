@@ -1,0 +1,127 @@
+import json
+import time
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from afterchat.errors import Forbidden, Refused
+from afterchat.ops import credentials, lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.workspaces import ending, files, finding, jobs, output, runners, settings, waiting
+from afterchat.schemas import limits
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.runners import Asked, Binding, Executor
+from afterchat.schemas.workspaces import CreateWorkspace, DestroyWorkspace, WorkspaceOut
+from afterchat.store import sealing
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Credential, Job, Runner, Workspace
+
+_LATEST_COMMANDS = 20
+
+
+def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
+    """Make a temporary workspace on a runner, with credentials and files."""
+    deadline, may = time.monotonic() + limits.MOST_EXEC_WAIT_S, rights(caller)
+    may.require_exec()
+    lookup.project_to_write(may, args.project)
+    seeds = [files.to_write(may, seed) for seed in args.files]
+    runner = runners.chosen(args.runner)
+    executor = runners.executor(runner, args.executor)
+    with writing(caller) as write:
+        (may := rights(caller)).require_exec()
+        key = jobs.request_key(caller)
+        if not (workspace := finding.visible(may).filter(request_key=key).first() if key else None):
+            workspace = _new(write, may, args, runner, executor)
+            jobs.add(caller, workspace, "open", Asked())
+            for seed in seeds:
+                jobs.add(caller, workspace, "write", seed, cwd=seed.path)
+    unended = workspace.jobs.filter(state="queued", kind__in=("open", "write")) | workspace.jobs.filter(
+        state="running", kind="write"
+    )
+    is_done = waiting.until(lambda: not unended.exists(), deadline - time.monotonic())
+    workspace.refresh_from_db()
+    finding.require_live(workspace)
+    result = described(workspace)
+    for job in workspace.jobs.filter(kind="write").exclude(cwd=""):
+        copied = f"{workspace.ref}:{job.facts.get('path', job.cwd)}"
+        how = {"exited": "is copied in", "queued": "is still to be copied in", "running": "is being copied in"}
+        result.notices.append(f"{copied} {how.get(job.state, f'was not copied in: {job.detail}')}.")
+    if not is_done:
+        result.notices.append("It may be fetching its image. Commands that you run now wait for it.")
+    return result
+
+
+def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, executor: Executor) -> Workspace:
+    ours, name = settings.current(), may.caller.actor
+    if len(held := ending.live().filter(creator__name=name, expires_at__gt=write.now).order_by("pk")) >= ours.quota:
+        named = ", ".join(one.ref for one in held[:20]) or "none"
+        raise Refused(f"You may have {ours.quota} workspaces at a time. Use or destroy one of yours: {named}.")
+    if args.network and not ours.network:
+        raise Forbidden("The owner has turned the network off for workspaces. Leave network out.")
+    network = ours.network and args.network is not False
+    if executor == "native" and not network:
+        raise Refused("native is no sandbox, so its network cannot be turned off. Use sandbox or container.")
+    chosen = list(dict.fromkeys(credentials.find(may, text) for text in args.credentials))
+    sealing.require_key()
+    workspace = Workspace.objects.create(
+        project=lookup.project_to_write(may, args.project),
+        creator_id=name,
+        runner=runner,
+        spec=ours.model_dump(include={"image", "memory_mb", "cpus", "pids"})
+        | {"executor": executor, "network": network},
+        bound=[credentials.bound(one).model_dump() for one in chosen],
+        sealed=_snapshot(chosen),
+        request_key=jobs.request_key(may.caller),
+        created_at=write.now,
+        expires_at=write.now + timedelta(minutes=args.ttl_minutes or limits.WORKSPACE_MINUTES),
+    )
+    facts: dict[str, Any] = {
+        "workspace": workspace.ref,
+        "executor": executor,
+        "credentials": [one.ref for one in chosen],
+    }
+    write.event("workspace_created", workspace.project_id, **facts)
+    return workspace
+
+
+def _snapshot(chosen: list[Credential]) -> str:
+    for place, times in Counter(one.env or one.path for one in chosen).items():
+        if times > 1:
+            raise Refused(f"Two of those credentials go to {place}. Leave one of them out.")
+    bindings = [
+        Binding(env=one.env, path=one.path, mode=int(one.mode, 8), hex=sealing.unseal(one.sealed).hex()).model_dump()
+        for one in chosen
+    ]
+    return sealing.seal(json.dumps(bindings).encode()) if bindings else ""
+
+
+def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
+    """End a workspace: its processes, files, secrets and output. What was saved with create_file stays."""
+    with writing(caller) as write:
+        if (workspace := finding.any_workspace(rights(caller), args.ref)).ref != args.ref.upper():
+            raise Refused(f"That is a part of {workspace.ref}. To end it all, pass {workspace.ref}.")
+        if workspace.state in ending.LIVE:
+            ending.end(write, workspace, "expired" if finding.state_of(workspace) == "expired" else "destroyed")
+    closing = Job.objects.filter(workspace=workspace, kind="close")
+    if runners.is_online(workspace.runner):
+        waiting.until(lambda: not closing.filter(state="queued").exists(), limits.MOST_EXEC_WAIT_S)
+    result = described(workspace)
+    if left := closing.first():
+        later = "its runner removes them as soon as it can, or when `afterchat serve` next starts"
+        result.notices = [f"Its files are still on {workspace.runner.ref}: {left.detail or later}."]
+    return result
+
+
+def described(workspace: Workspace, *, with_commands: bool = False) -> WorkspaceOut:
+    state, spec = finding.state_of(workspace), workspace.spec
+    latest = workspace.jobs.exclude(number=None).defer("sealed").order_by("-number")[:_LATEST_COMMANDS]
+    is_live = state in ending.LIVE
+    return WorkspaceOut.model_validate(
+        {name: getattr(workspace, name) for name in ("ref", "created_at", "expires_at")}
+        | {"project": workspace.project_id, "creator": workspace.creator_id, "runner": f"RN-{workspace.runner_id}"}
+        | {"executor": spec["executor"], "network": spec["network"], "state": state, "credentials": workspace.bound}
+        | {"image": spec["image"] if spec["executor"] == "container" else None}
+        | {"folder": workspace.facts.get("folder") if is_live else None}
+        | {"notices": list(workspace.facts.get("notices", [])) if is_live else []}
+        | {"commands": [output.described(job) for job in latest][::-1] if with_commands and is_live else []}
+    )

@@ -1,0 +1,70 @@
+"""Workspaces, commands, credentials and runners, for `list_items` and `get`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from afterchat.errors import Forbidden, Invalid, NotFound, Refused
+from afterchat.ops import credentials, lookup
+from afterchat.ops.access import Rights
+from afterchat.ops.workspaces import commands, ending, finding, lifecycle, runners
+from afterchat.schemas import places
+from afterchat.schemas.credentials import CredentialOut
+from afterchat.schemas.reading import Listing, ListItems
+from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
+from afterchat.store.models import Runner
+
+TYPES = ("workspace", "credential", "runner")
+
+
+def listing(may: Rights, args: ListItems) -> Listing:
+    matching: QuerySet[Any]
+    describe: Callable[[Any], Any]
+    project, filters = None, []
+    if args.type == "workspace":
+        # They are few, and one that is in another project counts against the quota all the same.
+        project, filters = lookup.project_to_read(may, args.project or "ALL"), [f"status {', '.join(args.status)}"]
+        matching, describe = finding.visible(may).filter(Q(project=project) if project else Q()), lifecycle.described
+        is_live = Q(state__in=ending.LIVE, expires_at__gt=timezone.now())
+        if "all" not in args.status and len(args.status) == 1:
+            matching = matching.filter(is_live if args.status == ["open"] else ~is_live)
+    elif args.type == "credential":
+        matching, describe = credentials.usable(may), partial(credentials.described, may)
+    else:
+        may.require_exec()
+        matching, describe = Runner.objects.all(), runners.described
+    if args.cursor and not (args.cursor.isascii() and args.cursor.isdigit() and len(args.cursor) < 10):
+        raise Invalid("That is not a cursor of this list. Copy it from the last answer, or leave it out.")
+    rest = matching.filter(pk__gt=int(args.cursor or 0)).order_by("pk")
+    page: list[Any] = list(rest[: args.limit])
+    items = [describe(one).model_copy(update={"cursor": str(one.pk)}) for one in page]
+    remaining = max(rest.count() - len(items), 0)
+    cursor = items[-1].cursor if remaining and items else None
+    counts = {"total": matching.count(), "remaining": remaining}
+    return Listing(type=args.type, project=project, filters=filters, items=items, next_cursor=cursor, **counts)
+
+
+def one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | RunnerOut | None:
+    """None if the ref is of none of these kinds."""
+    try:
+        return _one(may, ref)
+    except (Refused, Forbidden) as error:  # The other refs of the call are still read.
+        raise NotFound(str(error)) from None
+
+
+def _one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | RunnerOut | None:
+    if places.number_in("CRED", ref):
+        return credentials.described(may, credentials.find(may, ref))
+    if places.number_in("RN", ref):
+        may.require_exec()
+        return runners.described(runners.find(ref))
+    if not (place := places.parse(ref)):
+        return None
+    if place.path:
+        raise NotFound(f"That is a path in {place.workspace}. Read it with read_file.")
+    if not place.command:
+        return lifecycle.described(finding.any_workspace(may, ref), with_commands=True)
+    return commands.as_it_stands(finding.command(finding.workspace(may, ref), ref), None)

@@ -1,0 +1,105 @@
+"""The evidence for a finish, gathered in a workspace: git's facts there, and the verify command's result."""
+
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from afterchat.errors import Pending, Refused
+from afterchat.ops.access import Rights
+from afterchat.ops.files import create
+from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, snapshot, waiting
+from afterchat.ops.workspaces.snapshot import Snapshot
+from afterchat.schemas import limits, places
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.evidence import Verification
+from afterchat.schemas.files import NewFile
+from afterchat.schemas.runners import Asked
+from afterchat.schemas.uploads import Upload
+from afterchat.store import bindings
+from afterchat.store.models import Binding, Job, Record, Run, Workspace
+
+
+class Gathered(NamedTuple):
+    caller: Caller
+    base: dict[str, Any]
+
+
+def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -> Gathered:
+    deadline, place = time.monotonic() + limits.VERIFY_WAIT_S, places.parse(text)
+    commands.require_executor(workspace := finding.workspace(may, text))
+    caller = may.caller
+    now = snapshot.take(caller, workspace, (place and place.path) or ".", run)
+    known = Binding.objects.filter(project=task.project_id).exists()
+    if workspace.project_id != task.project_id or (known and bindings.project_of(now.checkout) != task.project_id):
+        raise Refused(
+            f"{now.checkout.worktree} is not {task.project_id}'s repository, by its project, origin and first commit, "
+            f"so it proves nothing of {task.ref}. Clone that one, in a workspace of {task.project_id}."
+        )
+    ran = None
+    if is_judged and task.project.verify:
+        job = _verifying(caller, workspace, task, run, now)
+        if not waiting.until(lambda: jobs.has_ended(job), deadline - time.monotonic()):
+            raise _still_running(task, jobs.reloaded(job))
+        now, ran = _proved(caller, job := jobs.reloaded(job), task, run)
+        workspace = job.workspace
+    blobs = now.evidence.files
+    if spared := [
+        path for path, blob in workspace.leftovers.items() if path in now.untracked and blobs.get(path) == blob
+    ]:
+        now = snapshot.take(caller, workspace, now.top, run, spared)
+    return Gathered(replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran)), now.base)
+
+
+def _still_running(task: Record, job: Job) -> Pending:
+    ending = "".join(f"\n  > {line}" for line in output.last_lines(job).splitlines()[-5:])
+    return Pending(
+        f"{task.ref} is not finished yet: the verify command, {job.ref}, has run for "
+        f"{time.time() - job.created_at.timestamp():.0f} s, and goes on. Run and write nothing in {job.workspace.ref}, "
+        f"and repeat this call to get its result.{ending}"
+    )
+
+
+def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:
+    """An earlier call's counts only if nothing has been run or written since."""
+    project, purpose = task.project, [run.pk, now.top, task.project.verify]
+    last = workspace.jobs.filter(number=workspace.last_command).first()
+    if last and last.facts.get("verifies") == purpose and last.facts["changes"] == workspace.changes:
+        return last
+    asked = Asked(command=project.verify, cwd=now.top, timeout_s=60 * project.verify_minutes, close_stdin=True)
+    before = {"head": now.evidence.head, "files": now.evidence.files, "top": now.top}
+    shown = {"command": project.verify, "cwd": now.top, "facts": {"verifies": purpose, "before": before}}
+    return commands.start(caller, workspace, asked, risk.Judgement("allow"), **shown)
+
+
+def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot, Verification]:
+    workspace, before = job.workspace, job.facts.get("before")
+    Job.objects.filter(pk=job.pk).update(facts={"has_no_input": True})  # A result is used once.
+    if not before:
+        raise Refused(f"Another call has just taken this result. Get {task.ref} to see how it stands.")
+    if job.state not in ("exited", "timed_out"):
+        why = job.detail.rstrip(".") or f"it was {job.state}"
+        raise Refused(f"The verify command, {job.ref}, gave no result: {why}. Finish again.")
+    after = snapshot.take(caller, workspace, before["top"], run)
+    workspace.refresh_from_db()
+    if workspace.changes != job.facts["changes"]:
+        raise Refused(f"Something else was run or written in {workspace.ref} while it was verified. Finish again.")
+    now, then = after.evidence.files, before["files"]
+    differing = {path for path in now.keys() | then.keys() if now.get(path) != then.get(path)}
+    # An untracked file that it has made is nobody's work, until somebody changes it.
+    earlier = {path for path, blob in workspace.leftovers.items() if then.get(path) == blob}
+    made = {path for path in after.untracked & now.keys() if path not in then or path in earlier}
+    workspace.leftovers = {path: now[path] for path in made}
+    workspace.save(update_fields=["leftovers"])
+    named = NewFile(project=task.project_id, name=f"{task.ref}-verify.log", tags=["verify"])
+    log = Upload(files.record_of(job), command=f"{job.command} ({job.ref})")
+    saved = create.upload_file(replace(caller, checkout=after.checkout), named, log)
+    return after, Verification(
+        commands=(job.command,),
+        last_command=job.command,
+        exit_code=job.exit_code or int(job.state == "timed_out"),
+        timed_out=job.state == "timed_out",
+        duration_ms=job.duration_ms,
+        changed=(*["HEAD"] * (before["head"] != after.evidence.head), *sorted(differing - made - earlier)),
+        last_lines=output.last_lines(job),
+        output=saved.ref,
+    )

@@ -1,0 +1,83 @@
+"""`read_file` of what is in a workspace. It is fetched afresh each time, and nothing is kept."""
+
+import re
+from pathlib import Path
+
+from afterchat.content import isolated, media, pack, survey
+from afterchat.content.text import Text, packed
+from afterchat.errors import Conflict, Refused
+from afterchat.ops.access import Rights
+from afterchat.ops.files import excerpts, pictures
+from afterchat.ops.workspaces import files
+from afterchat.schemas import citations, limits
+from afterchat.schemas.files import Excerpt, ReadFile
+from afterchat.store import blobs, texts
+from afterchat.store.models import Part
+
+_EXTRACT_S = 10
+
+
+def read(may: Rights, args: ReadFile) -> Excerpt:
+    ref, lines = (
+        found.groups() if (found := re.fullmatch(r"(.*)#L([0-9]+(?:-L?[0-9]*)?)", args.ref)) else (args.ref, None)
+    )
+    with blobs.scratch() as folder:
+        with blobs.receiving(folder) as receiver, files.taken(may, ref, limits.INLINE_BYTES) as taken:
+            for piece in taken.pieces:
+                receiver.write(piece)
+            staged = receiver.staged()
+        result = Excerpt(
+            ref=taken.ref, name="", media_type="folder", size=staged.size, find=args.find, notices=taken.notices
+        )
+        path, extracted = _text(staged.path, taken)
+        result.media_type = "folder" if taken.is_folder else extracted.media_type
+        if extracted.media_type in media.PICTURES:
+            pictures.add(result, staged.path, folder)
+        elif len(extracted.parts) != 1 or extracted.parts[0].name:
+            result.why_no_text = extracted.why_no_text or "it is an archive; unpack it with exec"
+        elif not extracted.size:
+            result.why_no_text = extracted.parts[0].why_no_text or "it is empty"
+        else:
+            with path.open("rb") as stream:
+                part = Part(name="", start=0, end=extracted.size, lines_before=0, lines=extracted.lines[0][1])
+                part.pages, part.media_type = extracted.parts[0].pages, extracted.media_type
+                shown = texts.Lines(Text(stream, packed(extracted.marks)), part)
+                _excerpt(shown, args.model_copy(update={"lines": args.lines or lines}), result)
+    if taken.source == "transcript":
+        result.notices.append(f"That is its transcript. Reading {taken.ref}:. lists its files.")
+    return result
+
+
+def _text(source: Path, taken: files.Taken) -> tuple[Path, survey.Extracted]:
+    """Source code is shown as it is, and without the wait for a child process."""
+    with source.open("rb") as file:
+        head = file.read(64 * 1024)
+    is_plain = b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1] and not media.by_signature(head)
+    if is_plain or taken.is_folder or taken.source != "workspace":
+        size = source.stat().st_size
+        return source, survey.of(source, "text/plain", [pack.Part(size=size, end=size)], is_source=True)
+    if not (found := isolated.extract(source, target := source.with_name("text"), taken.name, "", "", _EXTRACT_S)):
+        raise Refused(f"{taken.ref} takes long to read. Save it with create_file, and read that.")
+    return target if found.sha256 else source, found
+
+
+def _excerpt(lines: texts.Lines, args: ReadFile, result: Excerpt) -> None:
+    result.total_lines, result.total_pages = lines.part.lines, len(lines.part.pages)
+    try:
+        where = (
+            citations.asked("L", args.lines) if args.lines else citations.asked("p", args.pages) if args.pages else None
+        )
+    except ValueError as error:
+        raise Refused(str(error)) from None
+    start, end = lines.span(where and lines.fitted(where, result.ref, exactly=False))
+    if args.cursor:
+        found = re.fullmatch(r"([0-9]{1,12})-([0-9]{1,12})", args.cursor.strip())
+        if not (found and int(found[1]) < int(found[2]) <= lines.part.end):
+            raise Conflict("That cursor is for another file, or this one has changed. Read it again without it.")
+        start, end = int(found[1]), int(found[2])
+    if args.find:
+        result.lines, reached = excerpts.find(lines.text, [lines.part], start, end, args.find)
+    else:
+        result.lines, reached = excerpts.read(lines, start, end)
+    if reached < end:
+        result.remaining, result.next_cursor = lines.line_at(end - 1) - lines.line_at(reached) + 1, f"{reached}-{end}"

@@ -1,0 +1,37 @@
+"""Waiting for a change in the store. One by this process is known at once, and any other by looking again."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.db import transaction
+
+T = TypeVar("T")
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.004, 0.2
+_changed = threading.Condition()
+_changes = 0
+
+
+def tell() -> None:
+    global _changes
+    with _changed:
+        _changes += 1
+        _changed.notify_all()
+
+
+def changed() -> None:
+    transaction.on_commit(tell)
+
+
+def until(look: Callable[[], T], seconds: float, pause_s: float | None = None) -> T:
+    """What `look` gives once that is true, or at the end. Unless told, it looks less often the longer it waits."""
+    start = time.monotonic()
+    while True:
+        seen = _changes
+        if (found := look()) or (waited := time.monotonic() - start) >= seconds:
+            return found
+        pause = pause_s or min(max(waited / 10, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
+        with _changed:
+            if seen == _changes:
+                _changed.wait(min(pause, seconds - waited))

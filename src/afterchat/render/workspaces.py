@@ -1,0 +1,120 @@
+"""Workspaces and their commands, runners and credentials."""
+
+import shlex
+
+from afterchat.render import lines
+from afterchat.schemas.credentials import Bound, CredentialOut, Rotated
+from afterchat.schemas.limits import in_words
+from afterchat.schemas.times import age
+from afterchat.schemas.workspace_settings import WorkspaceSettings
+from afterchat.schemas.workspaces import NO_SANDBOX, CommandOut, HeldCommands, RunnerOut, WorkspaceOut, Written
+
+_LIVE = ("starting", "ready")
+_HOW_IT_IS = {
+    "sandbox": "The system is the host's, read-only and without root, so install into the home or a venv.",
+    "container": "You are root, and can install packages; only /workspace and the home outlast a server restart.",
+    "native": "Write $WORKSPACE, or a relative path, in commands: /workspace does not exist there.",
+}
+
+
+def _executor(name: str) -> str:
+    return f"native ({NO_SANDBOX})" if name == "native" else name
+
+
+def _binding(one: Bound) -> str:
+    return f"${one.env}" if one.env else f"the file {one.file}"
+
+
+def workspace_line(found: WorkspaceOut) -> str:
+    about = [f"{found.project}, by {found.creator}", f"{found.image or _executor(found.executor)} on {found.runner}"]
+    if found.state in _LIVE:
+        about += [*["no network"] * (not found.network), f"until {lines.when(found.expires_at)}"]
+    return f"{found.ref} [{found.state}] {'; '.join(about)}"
+
+
+def workspace(found: WorkspaceOut) -> str:
+    text = [workspace_line(found)]
+    if found.state in _LIVE:
+        text.append(f"Commands start in {found.folder or '/workspace'}. {_HOW_IT_IS[found.executor]}")
+        text += [f"{one.name} is in {_binding(one)}; output shows it as ***." for one in found.credentials]
+    text += [f"{one.ref} [{state(one)}] {lines.clip(one.command, 200)}" for one in found.commands]
+    return "\n".join([*text, *(lines.clip(notice, 300) for notice in found.notices)])
+
+
+def state(found: CommandOut) -> str:
+    took = f" in {found.duration_ms / 1000:.1f} s"
+    if found.state == "exited":
+        return f"exit {found.exit_code}{took}"
+    return f"timed out, and was killed{took.replace(' in ', ' after ')}" if found.state == "timed_out" else found.state
+
+
+def command(found: CommandOut) -> str:
+    text = [f"{found.ref} [{state(found)}]" + (f" {found.detail}" if found.detail and found.state != "held" else "")]
+    if found.state == "held":
+        text.append(
+            f"It has not run, because {found.detail}. It waits for a person: ask your user to run `afterchat workspace "
+            f"approve {found.ref}` (or deny), and follow it with exec_control."
+        )
+    elif not found.output and not found.size and found.state == "exited":
+        text.append("It printed nothing.")
+    text += [found.output.removesuffix("\n")] * bool(found.output)
+    if found.omitted:
+        start, end = found.omitted
+        text += [f"[{end - start:,} bytes are left out. exec_control with offset={start} reads on from here.]"]
+        text += [found.tail.removesuffix("\n")]
+    if left := max(found.size - found.next_offset, 0) if found.output else 0:
+        text.append(f"[{left:,} more bytes. Go on with exec_control: ref={found.ref}, offset={found.next_offset}.]")
+    elif found.state in ("queued", "running"):
+        more = ", send it stdin, or cancel it" if found.takes_input else ", or cancel it"
+        text.append(f"[It goes on. With exec_control, follow it (ref={found.ref}, offset={found.next_offset}){more}.]")
+    return "\n".join([*text, *found.notices])
+
+
+def held(result: HeldCommands) -> str:
+    blocks = [
+        f"{one.ref} by {one.actor}, {age(one.created_at)}, in {one.cwd}; {one.detail}:\n  $ "
+        + one.command.replace("\n", "\n    ")
+        for one in result.commands
+    ]
+    return "\n".join(blocks) or "No command waits for approval."
+
+
+def written(result: Written) -> str:
+    return f"{result.ref} {'replaced' if result.replaced else 'written'} ({in_words(result.size)})"
+
+
+def runner(found: RunnerOut) -> str:
+    seen = "online" if found.online else f"offline, last seen {age(found.seen_at)}" if found.seen_at else "offline"
+    offered = ", ".join(map(_executor, found.executors)) or "no executor"
+    lacking = "".join(f"\n  not {name}: {lines.clip(why, 500)}" for name, why in found.unavailable.items())
+    return f"{found.ref} [{seen}] {found.name} ({found.os} {found.architecture}): {offered}{lacking}"
+
+
+def credential_line(found: CredentialOut) -> str:
+    if found.removed:
+        return f"{found.ref} [removed] {found.name}"
+    what = f": {lines.clip(found.description, 200)}" if found.description else ""
+    return f"{found.ref} {found.name}{what} (in {_binding(found)}; for {', '.join(found.allowed) or 'no agent yet'})"
+
+
+def credential(found: CredentialOut) -> str:
+    return "\n".join([credential_line(found), *found.notices])
+
+
+def rotated(result: Rotated) -> str:
+    counts = f"{lines.count(result.credentials, 'credential')} and {lines.count(result.workspaces, 'workspace')}"
+    if result.lost:
+        return f"A new key is in {result.key_file}. Removed with the old one: {counts}."
+    return f"A new key is in {result.key_file}, and holds for {counts}. Replace any copy of that file."
+
+
+def settings(found: WorkspaceSettings) -> str:
+    text = [
+        f"default executor: {found.executor or 'sandbox, or container where there is none'}",
+        f"native: {f'on ({NO_SANDBOX})' if found.native else 'off'}",
+        f"network: {'on' if found.network else 'off'}",
+        f"quota: {lines.count(found.quota, 'workspace')} for each actor",
+        f"containers: {found.image}, {found.memory_mb:,} MB, {found.cpus:g} CPUs, {found.pids:,} processes",
+        f"classifier: {found.classifier or 'off'}",
+    ]
+    return "\n".join(text + [f"{verdict}: {shlex.quote(pattern)}" for pattern, verdict in found.rules.items()])

@@ -1,0 +1,190 @@
+"""How a workspace's helper is started under each executor, and how all that it has left is ended."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from afterchat import config
+from afterchat.errors import Refused
+from afterchat.schemas.runners import Spec
+
+MARK = "AFTERCHAT_WORKSPACE_ID"
+_HOME = "/home/agent"
+_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# By name, since a sandbox that root has started could read all of /etc, private keys too.
+_OF_ETC = (
+    *("alternatives", "fonts", "hosts", "java*", "ld.so.*", "localtime", "maven", "mime.types", "nsswitch.conf"),
+    *("os-release", "perl", "protocols", "python3*", "resolv.conf", "services", "ca-certificates", "crypto-policies"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
+)
+_ISOLATION = ("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--as-pid-1")
+_ENGINE_S = 30
+# Nobody is at a terminal, and nothing that is installed here can harm the system.
+_UNATTENDED = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "LANG": "C.UTF-8",
+}
+
+
+@dataclass(frozen=True)
+class Start:
+    # All but the arguments to Python.
+    command: list[str]
+    environment: dict[str, str]
+    # As the helper sees them.
+    top: str = "/workspace"
+    home: str = _HOME
+
+    def variables(self) -> dict[str, str]:
+        own = {"HOME": self.home, "WORKSPACE": self.top, "NPM_CONFIG_PREFIX": f"{self.home}/.local"}
+        return _UNATTENDED | own | ({"PIP_BREAK_SYSTEM_PACKAGES": "1"} if self.home == _HOME else {})
+
+
+def faults() -> dict[str, str]:
+    """Why each executor cannot be used here, or nothing where it can."""
+    native = "" if os.name == "posix" else "it needs Linux or macOS"
+    return {"sandbox": _sandbox_fault(), "container": "" if _engine() else "install podman or docker", "native": native}
+
+
+def _sandbox_fault() -> str:
+    if not (program := shutil.which("bwrap")):
+        return "install bubblewrap, which needs Linux"
+    try:
+        trial = [program, *_ISOLATION, *_system(), "--proc", "/proc", "--dev", "/dev", "true"]
+        done = subprocess.run(trial, env={"PATH": _PATH}, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bubblewrap cannot be run: {error}"
+    said = done.stderr.decode(errors="replace").strip()[-300:]
+    fix = "It needs user namespaces. On Ubuntu, give /usr/bin/bwrap an AppArmor profile that allows `userns`"
+    return f"{said}. {fix}" if done.returncode else ""
+
+
+def start(spec: Spec, folder: Path, *, is_new: bool) -> Start:
+    # Only then: once a command has run, anything in these may be a link to the host's files.
+    if is_new:
+        for name in ("files", "home/.config/git", "tmp"):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        author = f"[user]\n\tname = {spec.creator}\n\temail = {spec.creator}@afterchat.invalid\n"
+        (folder / "home/.config/git/config").write_text(author)
+    if spec.executor == "native":
+        environment = {"PATH": os.environ.get("PATH", _PATH), "TMPDIR": str(folder / "tmp"), MARK: spec.id}
+        return Start([sys.executable], environment, str(folder / "files"), str(folder / "home"))
+    return (_sandbox if spec.executor == "sandbox" else _container)(spec, folder)
+
+
+def _system() -> list[str]:
+    words: list[str] = []
+    for path in (Path(name) for name in _SYSTEM):
+        words += ["--symlink", str(path.readlink())] if path.is_symlink() else ["--ro-bind-try", str(path)]
+        words.append(str(path))
+    return words
+
+
+def _sandbox(spec: Spec, folder: Path) -> Start:
+    (folder / "passwd").write_text(f"agent:x:1000:1000::{_HOME}:/bin/bash\n")
+    (folder / "group").write_text("agent:x:1000:\n")
+    shown = [str(path) for pattern in _OF_ETC for path in Path("/etc").glob(pattern)]
+    if not (python := shutil.which("python3", path=_PATH)):
+        shown, python = [*shown, sys.base_prefix], os.path.realpath(sys.executable)
+    words = [shutil.which("bwrap") or "bwrap", *_ISOLATION, *["--share-net"] * spec.network, *_system()]
+    words += ["--new-session", "--hostname", "workspace", "--proc", "/proc", "--dev", "/dev"]
+    for path in shown:
+        words += ["--ro-bind-try", path, path]
+    # They may lie in what is shown, as /usr/local/var does.
+    for private in {config.home().resolve(), config.key_file().resolve(), folder.parent.resolve()}:
+        if private.exists() and any(private.is_relative_to(one) for one in (*_SYSTEM, *shown)):
+            words += ["--tmpfs", str(private)] if private.is_dir() else ["--ro-bind", os.devnull, str(private)]
+    for name in ("passwd", "group"):
+        words += ["--ro-bind", str(folder / name), f"/etc/{name}"]
+    for name, inside in (("files", "/workspace"), ("home", _HOME), ("tmp", "/tmp")):
+        words += ["--bind", str(folder / name), inside]
+    return Start([*words, "--remount-ro", "/", "--chdir", "/", python], {"PATH": _PATH, "USER": "agent", MARK: spec.id})
+
+
+def _engine() -> list[str]:
+    named = shlex.split(os.environ.get("AFTERCHAT_CONTAINER_ENGINE", ""))
+    return next(([*one] for one in ([named] if named else [["podman"], ["docker"]]) if shutil.which(one[0])), [])
+
+
+def _for_the_engine() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("AFTERCHAT_")}
+
+
+def _run_in_a_container(*, network: bool) -> list[str]:
+    if not (engine := _engine()):
+        raise Refused("neither podman nor docker is installed")
+    # podman would pass on the server's proxy settings, which may hold a password.
+    words = [*engine, "run", "--rm", "--log-driver", "none", *["--http-proxy=false"] * ("podman" in engine[0])]
+    options = shlex.split(os.environ.get("AFTERCHAT_CONTAINER_OPTIONS", ""))
+    if network:
+        return words + options
+    # A network that the options name would be joined all the same.
+    naming = {at for at, word in enumerate(options) if word.partition("=")[0] in ("--network", "--net")}
+    naming |= {at + 1 for at in naming if "=" not in options[at]}
+    return [*words, *(word for at, word in enumerate(options) if at not in naming), "--network", "none"]
+
+
+def _container(spec: Spec, folder: Path) -> Start:
+    words = [
+        *_run_in_a_container(network=spec.network),
+        "-i",
+        "--name",
+        _name(spec),
+        "--security-opt",
+        "no-new-privileges",
+    ]
+    words += ["--memory", f"{spec.memory_mb}m", "--memory-swap", f"{spec.memory_mb}m", "--pids-limit", str(spec.pids)]
+    words += ["--cpus", str(min(spec.cpus, os.cpu_count() or 1))]
+    words += ["-v", f"{folder / 'files'}:/workspace:Z", "-v", f"{folder / 'home'}:{_HOME}:Z"]
+    return Start([*words, "--user", "0", "--entrypoint", "python3", spec.image], _for_the_engine())
+
+
+def _name(spec: Spec) -> str:
+    return f"afterchat-{spec.id}"
+
+
+def _quietly(command: list[str]) -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, env=_for_the_engine(), stdin=subprocess.DEVNULL, capture_output=True, timeout=_ENGINE_S)
+
+
+def end_processes(spec: Spec) -> None:
+    """For when the helper has not ended them itself."""
+    if spec.executor == "container":
+        if engine := _engine():
+            _quietly([*engine, "rm", "--force", *["--time", "0"] * ("podman" in engine[0]), _name(spec)])
+        return
+    for _ in range(100):  # They may fork while they are killed.
+        marked = [one for one in psutil.process_iter(["environ"]) if (one.info["environ"] or {}).get(MARK) == spec.id]
+        if not marked:
+            return
+        for process in marked:
+            with suppress(psutil.Error):
+                for one in (*process.children(recursive=True), process):
+                    one.kill()
+
+
+def remove(spec: Spec | None, folder: Path) -> None:
+    """`shutil.rmtree` stops at a folder that a command made unreadable, or nested past Python's stack."""
+    for _ in range(2):
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, "--", str(folder)], capture_output=True)
+        if not (folder.exists() and spec and spec.executor == "container"):
+            break
+        # What root has made in a container, only root in one can remove.
+        inside = ["-v", f"{folder}:/gone:Z", "--user", "0", "--entrypoint", "rm", spec.image, "-rf"]
+        _quietly([*_run_in_a_container(network=False), *inside, "/gone/files", "/gone/home"])
+    if folder.exists():
+        raise Refused(f"{folder} could not be removed. Remove it by hand")

@@ -1,0 +1,331 @@
+"""The one process that stays inside a workspace. It gets commands and secrets over a pipe, which leaves no trace.
+
+Its source is sent down that pipe to whichever Python 3.8 or later is there, so it may use only the standard library.
+It has one thread, so that it still answers when no further process or thread may be made.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import selectors
+import signal
+import stat
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+HEADER = struct.Struct(">II")
+PIECE = 1024 * 1024
+_GRACE_S = 2
+_SLOWED_FROM = 8 * 1024**2
+_MOST_LISTED = 10_000
+_SET_CHILD_SUBREAPER = 36
+# The command is in no argument, so no other user can read it, and `pkill -f` does not hit the shell that runs it.
+_SHELL = 'eval "unset AFTERCHAT_COMMAND; $AFTERCHAT_COMMAND"'
+
+TYPE_CHECKING = False  # Importing typing would add a sixth to a sandbox's start.
+if TYPE_CHECKING:
+    from typing import Any
+
+    Said = dict[str, Any]
+
+
+class Unfit(Exception):
+    pass
+
+
+def frame(said: Said, data: bytes = b"") -> bytes:
+    encoded = json.dumps(said).encode()
+    return HEADER.pack(len(encoded), len(data)) + encoded + data
+
+
+def _send(said: Said, data: bytes = b"") -> None:
+    sys.stdout.buffer.write(frame(said, data))
+    sys.stdout.buffer.flush()
+
+
+def _exactly(size: int) -> bytes:
+    """Unbuffered, or a request could wait in a buffer that the selector knows nothing of."""
+    data = bytearray()
+    while len(data) < size:
+        if not (piece := os.read(0, size - len(data))):
+            raise EOFError
+        data += piece
+    return bytes(data)
+
+
+def _within(top: str, given: str) -> str:
+    is_named = (given + "/").startswith("/workspace/") and not (given + "/").startswith(top + "/")
+    real = os.path.realpath(os.path.join(top, given[len("/workspace/") :].lstrip("/") if is_named else given))
+    if given.startswith("~") or not (real + "/").startswith(top + "/"):
+        raise Unfit("it is outside the workspace, or a link leads out of it. Use a path under /workspace")
+    return real
+
+
+class Command:
+    def __init__(self, name: str, process: subprocess.Popen[bytes], asked: Said) -> None:
+        assert process.stdin and process.stdout
+        self.name, self.process, self.stdin, self.stdout = name, process, process.stdin, process.stdout
+        self.deadline: float = time.monotonic() + asked["timeout_s"]
+        self.most: int = asked["most_output"]
+        self.printed, self.unsent, self.closes_stdin = 0, b"", False
+        self.why = ""
+
+    @property
+    def is_running(self) -> bool:
+        return self.process.returncode is None
+
+    def signal(self, number: int) -> bool:
+        try:
+            os.killpg(self.process.pid, number)
+        except OSError:
+            return False
+        return True
+
+    def stop(self, why: str) -> None:
+        self.signal(signal.SIGKILL if self.why else signal.SIGTERM)
+        self.why, self.deadline = self.why or why, time.monotonic() + _GRACE_S
+
+
+class Helper:
+    def __init__(self) -> None:
+        self.selector = selectors.DefaultSelector()
+        # Those that run, or that have left processes in their group.
+        self.commands: dict[str, Command] = {}
+        self.secret_files: list[str] = []
+        self.top = self.partial = ""
+        self.environment = dict(os.environ)
+
+    def serve(self) -> None:
+        woken, waker = os.pipe()
+        os.set_blocking(waker, False)
+        signal.set_wakeup_fd(waker)
+        for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)
+        self.selector.register(woken, selectors.EVENT_READ, partial(self.reap, woken))
+        self.selector.register(0, selectors.EVENT_READ, self.answer)
+        _send({"ready": True})
+        while True:
+            running = [one for one in self.commands.values() if one.is_running]
+            for command in (one for one in running if one.deadline <= time.monotonic()):
+                command.stop("timed_out")
+            wait = min((one.deadline for one in running), default=time.monotonic() + 3600) - time.monotonic()
+            for key, _ in self.selector.select(max(wait, 0)):
+                if self.selector.get_map().get(key.fd) is key:
+                    key.data()
+
+    def answer(self) -> None:
+        sizes = HEADER.unpack(_exactly(HEADER.size))
+        asked, data = json.loads(_exactly(sizes[0])), _exactly(sizes[1])
+        action: Callable[[Said, bytes], tuple[Said, bytes]] = getattr(self, "do_" + asked["do"])
+        try:
+            answer, data = action(asked, data)
+        except (OSError, ValueError, Unfit) as error:
+            why = getattr(error, "strerror", None) or str(error)
+            answer, data = {"error": why, "is_missing": isinstance(error, FileNotFoundError)}, b""
+        _send({"answer": answer}, data)
+
+    def do_start(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
+        self.top, home = os.path.realpath(asked["top"]), os.path.realpath(asked["home"])
+        self.environment["PATH"] = f"{home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
+        self.environment.update(asked["env"])
+        if os.getpid() != 1:
+            _adopt_orphans()
+        for file in asked["files"]:
+            given = file["path"]
+            path = _within(home, given[2:]) if given.startswith("~/") else _within(self.top, given)
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+            self.secret_files.append(path)
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+                stream.write(bytes.fromhex(file["hex"]))
+            os.chmod(path, file["mode"])
+        return {"is_limited": _has_limits()}, b""
+
+    def do_run(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
+        if not os.path.isdir(folder := _within(self.top, asked["cwd"])):
+            raise Unfit("it is not a folder")
+        bash = next((one for one in ("/bin/bash", "/usr/bin/bash") if os.path.exists(one)), "/bin/sh")
+        try:
+            process = subprocess.Popen(
+                [bash, "-c", _SHELL, os.path.basename(bash)],
+                cwd=folder,
+                env={**self.environment, "PWD": folder, **asked["env"], "AFTERCHAT_COMMAND": asked["command"]},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except BlockingIOError:
+            return {"crowded_by": list(self.commands)}, b""
+        except OSError as error:
+            return {"unstarted": error.strerror}, b""
+        self.commands[asked["name"]] = command = Command(asked["name"], process, asked)
+        for pipe in (command.stdin, command.stdout):
+            os.set_blocking(pipe.fileno(), False)
+        self.selector.register(command.stdout, selectors.EVENT_READ, partial(self.pass_on, command))
+        self.give(command, data, asked["close_stdin"])
+        return {}, b""
+
+    def do_control(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
+        command = self.commands.get(asked["name"])
+        if command and asked["cancel"]:
+            command.stop("cancelled") if command.is_running else command.signal(signal.SIGKILL)
+        elif not asked["cancel"]:
+            if not command or command.stdin.closed or command.closes_stdin:
+                raise Unfit("its input is closed")
+            if len(command.unsent) > 4 * PIECE:
+                raise Unfit("it has not read what was sent before")
+            self.give(command, data, asked["close_stdin"])
+        return {"had_processes": bool(command)}, b""
+
+    def do_read(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
+        about = os.stat(path := _within(self.top, asked["path"]))
+        answer = {"path": os.path.relpath(path, self.top), "size": about.st_size}
+        if stat.S_ISDIR(about.st_mode):
+            names = sorted(one.name + "/" * one.is_dir() for one in os.scandir(path))
+            names[_MOST_LISTED:] = [f"[and {len(names) - _MOST_LISTED} more]"] * (len(names) > _MOST_LISTED)
+            listed = os.fsencode("".join(name.replace("\n", "\\n") + "\n" for name in names))
+            return {**answer, "size": len(listed), "is_folder": True}, listed[asked["offset"] :][:PIECE]
+        if not stat.S_ISREG(about.st_mode):
+            raise Unfit("it is not an ordinary file")
+        with open(path, "rb") as file:
+            file.seek(asked["offset"])
+            return answer, file.read(PIECE)
+
+    def do_write(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
+        """In pieces, beside the file, which is replaced only by a whole one."""
+        if os.path.isdir(path := _within(self.top, asked["path"])):
+            raise Unfit("it is a folder. Name a file in it")
+        if asked["is_first"]:
+            self.drop_partial()
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self.partial = os.path.join(os.path.dirname(path), f".afterchat-{os.urandom(8).hex()}")
+        try:
+            with open(self.partial, "ab") as file:
+                file.write(data)
+            if was_there := os.path.exists(path):
+                os.chmod(self.partial, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IWUSR)
+            size = os.path.getsize(self.partial)
+            if asked["is_last"]:
+                os.replace(self.partial, path)
+        except OSError:
+            self.drop_partial()
+            raise
+        return {"path": os.path.relpath(path, self.top), "size": size, "replaced": was_there}, b""
+
+    def drop_partial(self) -> None:
+        with suppress(OSError):
+            os.unlink(self.partial)
+
+    def give(self, command: Command, data: bytes = b"", closes: bool = False) -> None:
+        command.unsent, command.closes_stdin = command.unsent + data, command.closes_stdin or closes
+        with suppress(KeyError):
+            self.selector.unregister(command.stdin)
+        try:
+            command.unsent = command.unsent[os.write(command.stdin.fileno(), command.unsent) :]
+        except BlockingIOError:
+            pass
+        except OSError:
+            command.unsent, command.closes_stdin = b"", True
+        if command.unsent:
+            self.selector.register(command.stdin, selectors.EVENT_WRITE, partial(self.give, command))
+        elif command.closes_stdin:
+            command.stdin.close()
+
+    def pass_on(self, command: Command) -> None:
+        """What a background process prints after its command has ended is read and dropped, or it would block."""
+        if (data := command.stdout.read(PIECE)) == b"":
+            self.selector.unregister(command.stdout)
+            command.stdout.close()
+        elif data:
+            command.printed += len(data)
+            if command.is_running:
+                _send({"output": command.name}, data)
+                if command.printed > command.most and not command.why:
+                    command.stop("too_much")
+            if command.printed > _SLOWED_FROM:
+                time.sleep(0.001)
+
+    def reap(self, woken: int) -> None:
+        os.read(woken, 4096)
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                for command in (one for one in self.commands.values() if one.process.pid == ended[0]):
+                    status = ended[1]
+                    self.end(command, os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status))
+        self.commands = {name: one for name, one in self.commands.items() if one.is_running or one.signal(0)}
+
+    def end(self, command: Command, exit_code: int) -> None:
+        """At its exit and not at the end of its output, which a server that it has left running holds open."""
+        if not command.is_running:
+            return
+        if command.why:
+            command.signal(signal.SIGKILL)
+        if not command.stdout.closed:
+            self.pass_on(command)
+        if not command.stdin.closed:
+            command.unsent = b""
+            self.give(command, closes=True)
+        command.process.returncode = exit_code
+        _send({"ended": command.name, "exit_code": exit_code, "why": command.why})
+
+    def leave_nothing(self) -> None:
+        for command in self.commands.values():
+            command.signal(signal.SIGKILL)
+        self.drop_partial()
+        for path in self.secret_files:
+            with suppress(OSError):
+                os.unlink(path)
+        # Where this is not the first process of a namespace, whose end is the end of all. Orphans keep coming to it.
+        with suppress(OSError):
+            while os.getpid() != 1 and (children := _children()):
+                for pid in children:
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            found += [int(name)] * (int(file.read().rpartition(b")")[2].split()[1]) == os.getpid())
+    return found
+
+
+def _adopt_orphans() -> None:
+    with suppress(ImportError, AttributeError, OSError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _has_limits() -> bool:
+    for path in ("/sys/fs/cgroup/pids.max", "/sys/fs/cgroup/pids/pids.max"):
+        with suppress(OSError), open(path) as file:
+            return file.read().strip().isdigit()
+    return False
+
+
+def main() -> None:
+    # So that `pkill python` in a workspace spares it.
+    with suppress(OSError), open("/proc/self/comm", "w") as name:
+        name.write("afterchat")
+    helper = Helper()
+    try:
+        with suppress(EOFError, BrokenPipeError):
+            helper.serve()
+    finally:
+        helper.leave_nothing()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,194 @@
+"""One workspace on the runner's machine. Its jobs are done in the order in which they came."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from afterchat.content.masking import Masker, masked
+from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
+from afterchat.runner import executors, helper
+from afterchat.runner.link import Link
+from afterchat.runner.pipe import Pipe, Said
+from afterchat.runner.spool import Spool
+from afterchat.schemas import limits
+from afterchat.schemas.runners import Ending, Order, Report, Spec
+
+logger = logging.getLogger(__name__)
+_OVERDUE_S = 15
+_HELPER_ENDED = "The workspace's helper process was killed, and every process with it. The files are kept."
+_UNLIMITED = (
+    "The container engine ignores the limits on memory, CPU and processes here, as rootless ones do on cgroup v1."
+)
+
+
+def recorded(folder: Path) -> Spec | None:
+    with suppress(OSError, ValueError):
+        return Spec.model_validate_json((folder / "spec.json").read_bytes())
+    return None
+
+
+class Workspace:
+    def __init__(self, spec: Spec, folder: Path, link: Link, on_done: Callable[[int], None]) -> None:
+        self.spec, self.folder, self.link, self.on_done = spec, folder, link, on_done
+        self.secrets = [bytes.fromhex(one.hex) for one in spec.bindings]
+        self.worker = ThreadPoolExecutor(1, thread_name_prefix=f"afterchat-{spec.ref}")
+        self.lock = threading.RLock()
+        self.pipe: Pipe | None = None
+        self.spools: dict[str, Spool] = {}
+        self.is_closed = False
+        self.notices: list[str] = []
+
+    def take(self, order: Order) -> None:
+        if order.kind == "close":  # It must not wait behind a start or a transfer.
+            threading.Thread(target=self._do, args=[order], daemon=True).start()
+        else:
+            self.worker.submit(self._do, order)
+
+    def _do(self, order: Order) -> None:
+        secrets = [*self.secrets, *(value.encode() for value in order.secret_env.values())]
+        try:
+            ending = getattr(self, f"_{order.kind}")(order, secrets)
+        except (AfterchatError, OSError) as error:
+            said = masked(str(error), secrets)
+            ending = Ending(state="failed", detail=said, facts={"is_missing": isinstance(error, NotFound)})
+        except Exception as error:  # noqa: BLE001  Its message might quote a secret.
+            logger.error("A job of %s failed with %s", self.spec.ref, type(error).__name__)
+            ending = Ending(state="failed", detail="the runner failed through a fault in Afterchat")
+        if ending:
+            self.link.report(Report(job=order.job, ending=ending))
+            self.on_done(order.job)
+
+    def _helper(self, *, is_new: bool = False) -> Pipe:
+        """One that has ended, as at a restart, is started again on the same files."""
+        with self.lock:
+            if self.is_closed:
+                raise Refused("the workspace has ended")
+            if self.pipe and not self.pipe.ended.is_set():
+                return self.pipe
+            self._stop_helper(self.pipe, _HELPER_ENDED)
+            if not (is_new or self.folder.exists()):
+                raise Refused("its files are gone from the runner's machine. Destroy it, and create another")
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            (self.folder / "spec.json").write_text(self.spec.model_dump_json(exclude={"bindings"}))
+            start = executors.start(self.spec, self.folder, is_new=is_new)
+            self.pipe = pipe = Pipe(start, self._on_event, lambda: self._stop_helper(pipe, _HELPER_ENDED))
+        try:
+            pipe.load()
+            variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
+            files = [one.model_dump() for one in self.spec.bindings if one.path]
+            answer, _ = pipe.ask(
+                "start", top=start.top, home=start.home, env=start.variables() | variables, files=files
+            )
+        except AfterchatError as error:
+            self._stop_helper(pipe, _HELPER_ENDED)
+            raise Refused(f"the {self.spec.executor} did not start: {error}") from None
+        self.notices = [_UNLIMITED] * (self.spec.executor == "container" and not answer.get("is_limited"))
+        return pipe
+
+    def _stop_helper(self, pipe: Pipe | None = None, why: str = "") -> None:
+        with self.lock:
+            if not self.pipe or pipe not in (None, self.pipe):
+                return
+            pipe, self.pipe = self.pipe, None
+            spools, self.spools = self.spools, {}
+            if not pipe.close():
+                executors.end_processes(self.spec)
+            for spool in spools.values():
+                spool.end(Ending(state="lost", detail=why))
+
+    def stop(self, why: str) -> None:
+        self.is_closed = True
+        self._stop_helper(why=why)
+        self.worker.shutdown(wait=False, cancel_futures=True)
+
+    def _on_event(self, said: Said, data: bytes) -> None:
+        if "output" in said and (spool := self.spools.get(said["output"])):
+            spool.write(data)
+        elif "ended" in said and (spool := self.spools.pop(said["ended"], None)):
+            ending = Ending(state=said["why"].replace("too_much", "failed") or "exited", exit_code=said["exit_code"])
+            if said["why"] == "too_much":
+                most = limits.in_words(limits.PRINTED_BYTES)
+                ending.detail = f"it was killed for printing more than {most}. Send such output to a file"
+            spool.end(ending)
+
+    def _open(self, order: Order, secrets: list[bytes]) -> Ending:
+        self._helper(is_new=True)
+        folder = {"folder": str(self.folder / "files")} if self.spec.executor == "native" else {}
+        return Ending(facts={"notices": self.notices, **folder})
+
+    def _close(self, order: Order, secrets: list[bytes]) -> Ending:
+        self.stop("The workspace has ended.")
+        if self.spec.executor == "native":  # Only there can a process outlast a helper that ends in good order.
+            executors.end_processes(self.spec)
+        executors.remove(self.spec, self.folder)
+        return Ending()
+
+    def _run(self, order: Order, secrets: list[bytes]) -> None:
+        pipe, spool = self._helper(), Spool(order.job, Masker(secrets))
+        self.spools[order.name] = spool
+        asked = order.model_dump(include={"name", "command", "cwd", "timeout_s", "close_stdin"})
+        asked |= {"env": order.env | order.secret_env, "most_output": limits.PRINTED_BYTES}
+        try:
+            answer, _ = pipe.ask("run", order.text.encode(), **asked)
+        except Unavailable:
+            spool.end(Ending(state="lost", detail=_HELPER_ENDED))
+        except AfterchatError as error:
+            spool.end(Ending(state="failed", detail=masked(f"it did not start in cwd {order.cwd!r}: {error}", secrets)))
+        else:
+            if answer:
+                spool.end(Ending(state="failed", detail=_why_unstarted(answer)))
+        if spool.ending:
+            self.spools.pop(order.name, None)
+        on_overdue = partial(self._stop_helper, pipe, _HELPER_ENDED)
+        threading.Thread(target=self._follow, args=(spool, on_overdue, order.timeout_s), daemon=True).start()
+
+    def _follow(self, spool: Spool, on_overdue: Callable[[], None], timeout_s: float) -> None:
+        spool.send(self.link.report, on_overdue, timeout_s + _OVERDUE_S)
+        self.on_done(spool.job)
+
+    def _control(self, order: Order, secrets: list[bytes]) -> Ending:
+        asked = order.model_dump(include={"name", "cancel", "close_stdin"})
+        answer, _ = self._helper().ask("control", order.text.encode(), **asked)
+        return Ending(facts={"had_processes": bool(answer["had_processes"])})
+
+    def _read(self, order: Order, secrets: list[bytes]) -> Ending:
+        pipe, masker, offset, sent = self._helper(), Masker(secrets), 0, 0
+        while True:
+            answer, piece = pipe.ask("read", path=order.path, offset=offset)
+            if max(offset := offset + len(piece), answer["size"]) > order.most_bytes:
+                raise TooLarge(
+                    f"it is over the limit of {limits.in_words(order.most_bytes)}. Take a part of it with exec"
+                )
+            is_last = len(piece) < helper.PIECE
+            if data := masker.feed(piece) + (masker.rest() if is_last else b""):
+                if not self.link.report(Report(job=order.job, offset=sent, data=data)):
+                    raise Refused("nobody waits for it")
+                sent += len(data)
+            if is_last:
+                facts = {"is_folder": "is_folder" in answer, "is_masked": masker.has_masked}
+                return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
+
+    def _write(self, order: Order, secrets: list[bytes]) -> Ending:
+        write, is_first = partial(self._helper().ask, "write", path=order.path), True
+        for piece in self.link.bytes_for(order.job, helper.PIECE) if order.source else ():
+            write(piece, is_first=is_first, is_last=False)
+            is_first = False
+        answer, _ = write(order.text.encode(), is_first=is_first, is_last=True)
+        facts = {"size": int(answer["size"]), "replaced": bool(answer["replaced"])}
+        return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
+
+
+def _plain(path: object, secrets: list[bytes]) -> str:
+    return masked(str(path)[: limits.REF_CHARS], secrets)
+
+
+def _why_unstarted(answer: Said) -> str:
+    if "crowded_by" not in answer:
+        return f"it did not start: {str(answer.get('unstarted'))[:200]}"
+    earlier = ", ".join(str(name)[:30] for name in answer["crowded_by"][-10:])
+    fix = f"Cancel what left them, with exec_control ({earlier}), or destroy it" if earlier else "Destroy it"
+    return f"it did not start, as the workspace has as many processes as it may. {fix}"

@@ -1,0 +1,115 @@
+"""Arguments and results of the operations on credentials. No result has a field for a secret."""
+
+import posixpath
+import re
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from afterchat.schemas import fields, limits, places, refs
+from afterchat.schemas.base import Args, Out
+
+VARIABLE = r"[A-Za-z_][A-Za-z0-9_]{0,199}"
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(refs.ACTOR_NAME, name := text.strip().lower()) or places.number_in("CRED", name):
+        raise ValueError("use up to 64 of a-z, 0-9, '.', '_' and '-', as in github, and no ref.")
+    return name
+
+
+def _variable(text: str) -> str:
+    if not re.fullmatch(VARIABLE, text) or text.startswith("AFTERCHAT_COMMAND"):
+        raise ValueError("give only a variable's name, such as GITHUB_TOKEN. The secret itself goes apart.")
+    return text
+
+
+def _path(text: str) -> str:
+    path = posixpath.normpath(text.removeprefix("/workspace/"))
+    if path.startswith(("/", "../")) or path in (".", "..", "~") or ".." in text.split("/") or text.endswith("/"):
+        raise ValueError("name a file in the workspace, such as .env, or in its home, such as '~/.netrc' (in quotes).")
+    return path
+
+
+def _mode(value: object) -> str:
+    if not re.fullmatch(r"(0o?)?[0-7]{3}", text := str(value).strip()):
+        raise ValueError("write three octal digits, such as 600.")
+    return text[-3:]
+
+
+_Names = Annotated[list[fields.ActorName], Field(max_length=limits.REFS), fields.BY_SPACES]
+
+
+class WithASecret(Args):
+    secret: Annotated[str, Field(max_length=limits.SECRET_BYTES, repr=False)] | None = None
+    secret_base64: Annotated[str, Field(max_length=2 * limits.SECRET_BYTES, repr=False)] | None = Field(
+        None, description="In place of secret, for a file that is not text."
+    )
+    env: Annotated[str, AfterValidator(_variable)] | None = Field(None, description="The variable that holds it.")
+    file: Annotated[fields.Title, AfterValidator(_path)] | None = Field(None, description="Such as ~/.netrc or .env.")
+    mode: Annotated[str, BeforeValidator(_mode)] | None = Field(None, description="The file's. Default 600.")
+    description: fields.Title | None = Field(None, description="What models are told that it is for.")
+    allow: _Names = Field([], description="The agents that may bind it.")
+
+    is_secret = True
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.env and (self.file or self.mode):
+            raise ValueError("Pass env or file, but not both. mode goes with file.")
+        return self
+
+
+class AddCredential(WithASecret):
+    name: Annotated[str, AfterValidator(_name)]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not (self.env or self.file):
+            raise ValueError("Say how commands get it: env, such as GITHUB_TOKEN, or file, such as '~/.netrc'.")
+        if not (self.secret or self.secret_base64):
+            raise ValueError("The secret is empty.")
+        return self
+
+
+class UpdateCredential(WithASecret):
+    name: fields.Ref = Field(description="Or its ref.")
+    disallow: _Names = []
+
+
+class RemoveCredential(Args):
+    name: fields.Ref = Field(description="Or its ref.")
+
+
+class RotateKey(Args):
+    lost: bool = Field(False, description="The old key is gone: remove every credential, and end every workspace.")
+
+    # The key's file is changed between two transactions.
+    takes_long = True
+
+
+class Bound(Out):
+    ref: str
+    name: str
+    env: str | None
+    file: str | None
+    mode: str | None
+
+
+class CredentialOut(Bound):
+    type: Literal["credential"] = "credential"
+    person: str
+    description: str
+    allowed: list[str]
+    updated_at: datetime
+    removed: bool = False
+    notices: list[str] = []
+    cursor: str = ""
+
+
+class Rotated(Out):
+    key_file: str
+    credentials: int
+    workspaces: int
+    lost: bool

@@ -1,0 +1,107 @@
+"""What a runner and its server say to one another. The runner always calls, and may call again."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+PATH = "/runner/"
+POLL_S = 5
+# Where the server's guard leaves the runner's number in a request's ASGI scope.
+RUNNER = "afterchat.runner"
+Executor = Literal["sandbox", "container", "native"]
+Kind = Literal["open", "run", "control", "read", "write", "close"]
+_Short = Annotated[str, Field(max_length=2000)]
+_Number = Annotated[int, Field(ge=0, le=2**53)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(
+        defer_build=True, ser_json_bytes="base64", val_json_bytes="base64", hide_input_in_errors=True
+    )
+
+
+class Hello(Message):
+    os: _Short
+    architecture: _Short
+    version: _Short
+    faults: dict[Executor, _Short] = Field(description="Why each cannot be used. Empty where it can.")
+
+
+class Welcome(Message):
+    live: list[str] = Field(description="The ids of its workspaces. It removes all others.")
+
+
+class Goodbye(Message):
+    pass
+
+
+class Poll(Message):
+    in_hand: list[_Number]
+
+
+class Binding(Message):
+    env: str = ""
+    path: str = ""
+    mode: int = 0o600
+    hex: str = Field(repr=False)
+
+
+class Spec(Message):
+    id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    ref: str
+    creator: str
+    executor: Executor
+    network: bool
+    image: str
+    memory_mb: int
+    cpus: float
+    pids: int
+    bindings: list[Binding] = []
+
+
+class Asked(Message):
+    """What waits, encrypted, for a runner. Each kind of job uses a few of these."""
+
+    name: str = Field("", description="Of the command to run or to control.")
+    command: str = Field("", repr=False)
+    cwd: str = "."
+    env: dict[str, str] = Field({}, repr=False)
+    secret_env: dict[str, str] = Field({}, repr=False)
+    timeout_s: float = 0
+    text: str = Field("", repr=False, description="For a command's input, or for a file.")
+    close_stdin: bool = False
+    cancel: bool = False
+    path: str = ""
+    source: str = Field("", description="The stored file to write, whose bytes are asked for by the job's number.")
+    most_bytes: int = 0
+
+
+class Order(Asked):
+    job: int
+    kind: Kind
+    workspace: Spec
+
+
+class Orders(Message):
+    orders: list[Order]
+
+
+class Ending(Message):
+    state: Literal["exited", "timed_out", "cancelled", "lost", "failed"] = "exited"
+    exit_code: Annotated[int, Field(ge=0, le=255)] | None = None
+    duration_ms: _Number = 0
+    detail: str = ""
+    facts: dict[str, Any] = {}
+
+
+class Report(Message):
+    """Output is appended at its offset, so one that is sent twice is kept once."""
+
+    job: _Number
+    offset: _Number = 0
+    data: bytes = b""
+    ending: Ending | None = None
+
+
+class Taken(Message):
+    is_wanted: bool

@@ -1,0 +1,60 @@
+"""What the owner decides for all workspaces."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from afterchat.schemas import fields
+from afterchat.schemas.base import Args, Out
+from afterchat.schemas.runners import Executor
+from afterchat.schemas.workspaces import ExecutorName
+
+MOST_RULES = 200
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(
+            f"that is not a regular expression: {error}. Put \\ before a sign that stands for itself."
+        ) from None
+    return text
+
+
+_Patterns = Annotated[
+    list[Annotated[str, Field(max_length=500), AfterValidator(_pattern)]],
+    Field(max_length=MOST_RULES),
+    fields.listing(lambda text: [text]),
+]
+
+
+class WorkspaceSettings(Out):
+    native: bool = Field(False, description="Whether commands may run with no sandbox on the server's own machine.")
+    executor: Executor | None = Field(None, description="The default. None: sandbox, or where that fails, container.")
+    network: bool = True
+    quota: int = Field(5, description="Live workspaces for each actor.")
+    image: str = "python:3.13-bookworm"
+    memory_mb: int = 4096
+    cpus: float = 2
+    pids: int = 1024
+    rules: dict[str, Literal["ask", "refuse"]] = {}
+    classifier: str = ""
+
+
+class ConfigureWorkspaces(Args):
+    """With no argument, it only shows the settings."""
+
+    native: bool | None = None
+    executor: ExecutorName | None = None
+    network: bool | None = None
+    quota: Annotated[int, Field(ge=0, le=1000)] | None = None
+    image: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_./:@-]{0,300}$")] | None = None
+    memory_mb: Annotated[int, Field(ge=32, le=2**24)] | None = None
+    cpus: Annotated[float, Field(ge=0.05, le=4096)] | None = None
+    pids: Annotated[int, Field(ge=8, le=2**22)] | None = None
+    ask: _Patterns = Field([], description="Regular expressions. A command that has one waits for a person.")
+    refuse: _Patterns = []
+    drop_rule: _Patterns = []
+    classifier: Annotated[str, Field(max_length=2000)] | None = Field(None, description="A command, or off.")

@@ -1,0 +1,248 @@
+"""Arguments and results of the operations on workspaces."""
+
+import json
+import re
+import shlex
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from afterchat.schemas import fields, limits
+from afterchat.schemas.base import UNSTORABLE, Args, Out
+from afterchat.schemas.credentials import VARIABLE, Bound
+from afterchat.schemas.runners import Executor
+from afterchat.schemas.vocabulary import synonyms
+
+CommandState = Literal["held", "queued", "running", "exited", "timed_out", "cancelled", "lost", "failed", "refused"]
+OPEN_STATES = ("held", "queued", "running")
+NO_SANDBOX = "no sandbox: commands have all the rights of the runner's account"
+_EXECUTORS = synonyms(sandbox="bwrap bubblewrap", container="docker podman", native="host local")
+_OTHER_NAMES = {"cmd": "command", "timeout": "timeout_s", "wait": "wait_s", "workdir": "cwd", "content": "text"}
+
+
+def _variables(value: object) -> dict[str, str]:
+    """No message repeats what was given, which may be a secret."""
+    if isinstance(value, str):
+        try:
+            value = json.loads(value) if value.lstrip()[:1] in "{[" else shlex.split(value)
+        except (ValueError, RecursionError):
+            value = None
+    if isinstance(value, list) and all(isinstance(one, str) and "=" in one for one in value):
+        value = dict(one.split("=", 1) for one in value)
+    if not isinstance(value, dict) or not all(isinstance(one, str | int | float) for one in value.values()):
+        raise ValueError('write a list such as ["NAME=value"], or an object.')
+    found = {str(name): one if isinstance(one, str) else json.dumps(one) for name, one in value.items()}
+    if not all(re.fullmatch(VARIABLE, name) for name in found) or any(map(UNSTORABLE.search, found.values())):
+        raise ValueError("a name may have letters, digits and _, and a value no NUL.")
+    if len(found) > limits.VARIABLES or len("".join(found.values()).encode()) > limits.COMMAND_BYTES:
+        raise ValueError(
+            f"at most {limits.VARIABLES} variables of {limits.COMMAND_BYTES:,} bytes in all fit. Use a file."
+        )
+    return found
+
+
+def _command(value: object) -> object:
+    text = shlex.join(map(str, value)) if isinstance(value, list) else value
+    if isinstance(text, str) and len(text.encode()) > limits.COMMAND_BYTES:
+        raise ValueError(f"it is over {limits.COMMAND_BYTES:,} bytes. Put it in a file with write_workspace_file.")
+    return text
+
+
+def _ttl(minutes: float) -> float:
+    if minutes > limits.MOST_WORKSPACE_MINUTES:
+        raise ValueError(f"a workspace lasts at most 7 days, or {limits.MOST_WORKSPACE_MINUTES}. Save what must last.")
+    return minutes
+
+
+class Seed(Args):
+    path: fields.Ref | None = Field(None, description="Such as src/a.py. Default: the source's name.")
+    text: Annotated[str, Field(max_length=limits.INLINE_BYTES)] | None = None
+    source: fields.Ref | None = Field(None, description="A stored file, such as SHOP-F4.")
+
+    may_be_empty = ("text",)
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = _renamed(cls, given)
+        return {name: one for name, one in given.items() if not (name == "text" and one == "" and "source" in given)}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.text is None) == (self.source is None):
+            raise ValueError("Pass exactly one of text and source.")
+        if not (self.path or self.source):
+            raise ValueError("path is required: where to write it, such as src/a.py.")
+        return self
+
+
+def _renamed(args: type[Args], given: dict[str, Any]) -> dict[str, Any]:
+    """Models bring the names of other shells' tools, and each of ours takes `ref` for its workspace, or the reverse."""
+    others = _OTHER_NAMES | {"ref": "workspace", "workspace": "ref"}
+    for theirs, ours in others.items():
+        if theirs in given and theirs not in args.model_fields and ours in args.model_fields and ours not in given:
+            given[ours] = given.pop(theirs)
+    return given
+
+
+def _seeds(value: object) -> object:
+    if isinstance(value, str):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            value = [one.strip() for one in value.split(",") if one.strip()]
+    if isinstance(value, dict):
+        is_one = "source" in value or {"path", "text"} <= value.keys()
+        value = [value] if is_one else [{"path": path, "text": text} for path, text in value.items()]
+    return [{"source": one} if isinstance(one, str) else one for one in value] if isinstance(value, list) else value
+
+
+_STRINGS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
+_Variables = Annotated[dict[str, str], BeforeValidator(_variables), _STRINGS]
+_Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Wait = Annotated[_Seconds, fields.up_to(limits.MOST_EXEC_WAIT_S)]
+ExecutorName = Annotated[Executor, fields.word(get_args(Executor), _EXECUTORS)]
+
+
+class InAWorkspace(Args):
+    takes_long = True
+    knows_a_repeat = True
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _renamed(cls, given)
+
+
+class CreateWorkspace(InAWorkspace):
+    project: fields.Key | None = Field(None, description="As in create_task.")
+    runner: fields.Ref | None = Field(None, description="Default: the server's own.")
+    executor: ExecutorName | None = Field(None, description="Default: the runner's. native is no sandbox.")
+    credentials: Annotated[list[fields.Ref], Field(max_length=limits.BOUND_CREDENTIALS), fields.BY_SPACES] = Field(
+        [], description="Names from list_items type=credential. Commands get them; you never see them."
+    )
+    files: Annotated[list[Seed], Field(max_length=limits.LOOSE_ENDS), BeforeValidator(_seeds), _STRINGS] = Field(
+        [], description="Stored files to copy in, such as SHOP-F4."
+    )
+    ttl_minutes: Annotated[_Seconds, AfterValidator(_ttl)] = Field(0, description="Default 1440, at most 10080.")
+    network: bool | None = Field(None, description="false turns it off.")
+
+
+class Exec(InAWorkspace):
+    workspace: fields.Ref = Field(description="Such as WS-2.")
+    command: Annotated[str, BeforeValidator(_command)]
+    cwd: fields.Ref = Field(".", description="Default /workspace; a cd does not last.")
+    env: _Variables = Field({}, description="NAME=value, for this command.")
+    secret_env: _Variables = Field({}, description="The same, masked in output and never kept.")
+    stdin: fields.Text | None = Field(None, description="Its whole input.")
+    close_stdin: bool = Field(False, description="With no stdin: give it no input, instead of waiting for some.")
+    wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="How long to wait for it: default 15, at most 40.")
+    timeout_s: Annotated[_Seconds, fields.up_to(60 * limits.MOST_WORKSPACE_MINUTES)] = Field(
+        0, description="When to kill it: default 1800."
+    )
+
+    is_secret = True
+
+
+class ExecControl(InAWorkspace):
+    ref: fields.Ref = Field(description="A command, such as WS-2.5.")
+    offset: Annotated[int, Field(ge=0, le=2**53)] | None = Field(None, description="Read output from this byte.")
+    wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="As in exec.")
+    stdin: fields.Text = Field("", description="Input to send; end a line with \\n.")
+    close_stdin: bool = False
+    cancel: bool = Field(False, description="Kill it, or what it left running.")
+
+    may_be_empty = ("stdin",)
+    is_secret = True
+
+
+class WriteWorkspaceFile(Seed):
+    workspace: fields.Ref
+
+    takes_long = True
+    knows_a_repeat = True
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = super().reread(given)
+        if "workspace" not in given and re.match(r"(?i)WS-\d+:", str(given.get("path"))):
+            given["workspace"] = given["path"].partition(":")[0]
+        if "path" not in given and ":" in str(given.get("workspace")):
+            given["path"] = str(given["workspace"]).partition(":")[2]
+        return given
+
+
+class DestroyWorkspace(InAWorkspace):
+    ref: fields.Ref
+
+
+class DecideCommand(InAWorkspace):
+    ref: fields.Ref = Field(description="A command that is held, such as WS-2.5.")
+    approve: bool
+    reason: fields.Title = Field("", description="What the model is told.")
+
+
+class ListHeld(Args):
+    pass
+
+
+class CommandOut(Out):
+    ref: str
+    type: Literal["command"] = "command"
+    actor: str
+    command: str
+    cwd: str
+    state: CommandState
+    exit_code: int | None
+    detail: str = Field(description="Why it is held, refused, lost or failed.")
+    created_at: datetime
+    duration_ms: int
+    size: int = Field(description="The bytes of output so far, stdout and stderr together.")
+    offset: int = Field(0, description="Where `output` starts.")
+    output: str = ""
+    tail: str = Field("", description="The end of a long output.")
+    omitted: tuple[int, int] | None = Field(None, description="The offsets between `output` and `tail`.")
+    next_offset: int = 0
+    takes_input: bool = False
+    notices: list[str] = []
+
+
+class HeldCommands(Out):
+    commands: list[CommandOut]
+
+
+class WorkspaceOut(Out):
+    ref: str
+    type: Literal["workspace"] = "workspace"
+    project: str
+    creator: str
+    runner: str
+    executor: Executor
+    image: str | None
+    network: bool
+    state: Literal["starting", "ready", "destroyed", "expired", "revoked", "failed"]
+    created_at: datetime
+    expires_at: datetime
+    credentials: list[Bound]
+    folder: str | None = Field(description="Where a native workspace's files really are.")
+    commands: list[CommandOut] = Field([], description="When it is read alone: the latest, without their output.")
+    notices: list[str] = []
+    cursor: str = ""
+
+
+class Written(Out):
+    ref: str
+    size: int
+    replaced: bool
+
+
+class RunnerOut(Out):
+    ref: str
+    type: Literal["runner"] = "runner"
+    name: str
+    os: str
+    architecture: str
+    online: bool
+    seen_at: datetime | None
+    executors: list[Executor] = Field(description="Those that may be used. The first is the default, unless native.")
+    unavailable: dict[str, str] = Field(description="Why each of the others may not.")
+    cursor: str = ""

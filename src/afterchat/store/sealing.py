@@ -1,0 +1,98 @@
+"""Encrypting what the database must hold and must not give away. The key is in a file, and never in the database."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from afterchat import config
+from afterchat.errors import Unavailable
+from afterchat.store.blobs import flush
+from afterchat.store.models import Setting
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+# Something that is sealed with the store's key, by which a process knows whether it has that one.
+_PROOF = "key_proof"
+
+
+def _wrong_key() -> Unavailable:
+    return Unavailable(
+        f"This store's secrets are encrypted with a key that is not in {config.key_file()}. Put that file back, or "
+        "name it in AFTERCHAT_KEY_FILE. If it is lost, `afterchat credential rotate-key --lost` starts afresh."
+    )
+
+
+def _keys() -> list[bytes]:
+    """The newest first."""
+    try:
+        lines = config.key_file().read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+    except FileNotFoundError:
+        return []
+    return [line.strip() for line in lines if line.strip() and not line.startswith(b"#")]
+
+
+def _cipher() -> "MultiFernet":
+    from cryptography.fernet import Fernet, MultiFernet
+
+    try:
+        return MultiFernet([Fernet(key) for key in _keys()])
+    except ValueError:
+        raise _wrong_key() from None
+
+
+def require_key() -> None:
+    """Call it while writing, before anything is first sealed. It makes the key if the store has had none."""
+    if proof := Setting.objects.filter(name=_PROOF).first():
+        unseal(proof.value)
+        return
+    if not _keys():
+        add_key()
+    prove_key()
+
+
+def prove_key() -> None:
+    Setting.objects.update_or_create(name=_PROOF, defaults={"value": seal(b"")})
+
+
+def has_key() -> bool:
+    with suppress(Unavailable):
+        return not (proof := Setting.objects.filter(name=_PROOF).first()) or unseal(proof.value) == b""
+    return False
+
+
+def seal(plain: bytes) -> str:
+    return _cipher().encrypt(plain).decode()
+
+
+def unseal(sealed: str) -> bytes:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _cipher().decrypt(sealed)
+    except InvalidToken:
+        raise _wrong_key() from None
+
+
+def add_key(*, afresh: bool = False) -> None:
+    """The old ones stay until all is sealed again, so that a crash between the two loses nothing."""
+    from cryptography.fernet import Fernet
+
+    _write([Fernet.generate_key(), *([] if afresh else _keys())])
+
+
+def drop_old_keys() -> None:
+    """The one before stays, for a command that was sealed just then and is on its way into the database."""
+    _write(_keys()[:2])
+
+
+def _write(keys: list[bytes]) -> None:
+    (file := config.key_file().resolve()).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}", delete=False) as new:
+        new.write(b"# Afterchat's keys for credentials, the newest first.\n" + b"".join(key + b"\n" for key in keys))
+        new.flush()
+        os.fsync(new.fileno())
+    Path(new.name).replace(file)
+    flush(file.parent)

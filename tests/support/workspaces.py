@@ -1,0 +1,116 @@
+"""A server with its runner, and the executors that this machine has."""
+
+import os
+import time
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from afterchat.runner import executors
+from tests.support.processes import needs, serving
+
+EXECUTORS = ("sandbox", "container", "native")
+IMAGE = "localhost/afterchat-test"
+# The host's network, since podman's own bridge would change the host's firewall.
+CONTAINER_OPTIONS = "--ulimit nofile=4096:4096 --ulimit nproc=4096:4096 --network host"
+SECRET = "pl4nted-Secret-9f27c1d0e5"
+faults = cache(executors.faults)
+
+
+def podman():
+    """The one that scripts/test-image has made. No test uses any other engine."""
+    folder = os.environ.get("AFTERCHAT_TEST_PODMAN")
+    return str(Path(folder, "podman")) if folder else None
+
+
+def require(executor):
+    if executor == "container":
+        needs(podman(), "a podman from scripts/test-image in AFTERCHAT_TEST_PODMAN")
+    else:
+        needs(not faults()[executor], f"the executor {executor}")
+    return executor
+
+
+@contextmanager
+def hosting(*arguments, env=None, **options):
+    engine = {"AFTERCHAT_CONTAINER_ENGINE": podman() or "no-engine", "AFTERCHAT_CONTAINER_OPTIONS": CONTAINER_OPTIONS}
+    with serving(*arguments, env=engine | (env or {}), **options) as server:
+        from afterchat.store.models import Runner
+        from tests.support.cast import off_the_loop
+
+        started = time.time()
+        soon(
+            lambda: off_the_loop(
+                lambda: any(one.seen_at.timestamp() > started for one in Runner.objects.filter(state="up"))
+            )
+        )
+        yield server
+
+
+def soon(look, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "It never came to be."
+        time.sleep(0.02)
+    return found
+
+
+class Shell:
+    """One workspace. Calling it runs a command that must succeed, and gives its output."""
+
+    def __init__(self, actor, **arguments):
+        self.actor, self.made = actor, actor.create_workspace(**{"project": actor.home, **arguments})
+        self.ref = self.made.ref
+
+    def __call__(self, command, **arguments):
+        done = self.run(command, **arguments)
+        assert (done.state, done.exit_code) == ("exited", 0), done
+        return done.output.strip()
+
+    def run(self, command, **arguments):
+        return self.actor.exec(**{"workspace": self.ref, "command": command, "wait_s": 40, **arguments})
+
+    def start(self, command, **arguments):
+        ref = self.run(command, wait_s=0, **arguments).ref
+        soon(lambda: self.actor.exec_control(ref=ref, wait_s=0).state != "queued")
+        return ref
+
+    def write(self, path, text):
+        return self.actor.write_workspace_file(workspace=self.ref, path=path, text=text)
+
+    def lines(self, path, **arguments):
+        return self.actor.lines(f"{self.ref}:{path}", **arguments)
+
+
+def sleeper():
+    """A command that lasts, and that no other test runs."""
+    return f"sleep 9{int.from_bytes(os.urandom(3))}"
+
+
+def processes_with(text):
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            found += [process] * (text in " ".join(process.cmdline()))
+    return found
+
+
+def files_with(text, *folders):
+    files = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file() and not path.is_symlink()]
+    return [path for path in files if text.encode() in path.read_bytes()]
+
+
+def rows_with(text):
+    from django.apps import apps
+
+    def plain(row):
+        return repr([bytes(one) if isinstance(one, memoryview) else one for one in row])
+
+    models = apps.get_app_config("store").get_models()
+    return [model.__name__ for model in models if any(text in plain(row) for row in model.objects.values_list())]
+
+
+def folders_in(store):
+    return [one for one in (store / "workspaces").iterdir() if one.is_dir()]
