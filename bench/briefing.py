@@ -101,7 +101,7 @@ def added_to_a_chat(environment: dict[str, str], shop: Path) -> str:
     assert len(briefing.encode()) > 7500
     tools = [
         {"name": f"mcp__afterchat__{one.name}", "description": one.description, "input_schema": one.input_schema}
-        for one in tool_list()
+        for one in tool_list(executes=False)
     ]
     return "\n".join([json.dumps(tools, separators=(",", ":")), INSTRUCTIONS, LINES, briefing])
 

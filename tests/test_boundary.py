@@ -25,6 +25,7 @@ from tests.support.cast import Actor, off_the_loop
 from tests.support.files import zipped
 from tests.support.processes import http, http_chat, serving, stdio_chat
 from tests.support.signing_in import App, browser
+from tests.support.workspaces import pretended_runner
 
 pytestmark = pytest.mark.anyio
 # Every text, name and fact of VAULT has SECRET in it, and of FARM, which VAULT's readers may not read, PRIVATE.
@@ -33,6 +34,7 @@ TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1",
 CITED = f"{FILE}:a.log#L1"
 ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
 RIGHTS = {"write": "VAULT", "read": "VAULT"}
+OF_VAULT = ("VAULT", "WS-1", "CRED-1")
 
 
 def each(usual, **changes):
@@ -52,10 +54,21 @@ AIMED = {
     ],
     "get": [
         {"refs": ref}
-        for ref in ("VAULT", TASK, f"{HELD}.1", NOTE, FILE, CITED, "old-1", "FARM-1 FARM-N1 FARM-F1 FARM-2 FARM-3")
+        for ref in (
+            "VAULT",
+            TASK,
+            f"{HELD}.1",
+            NOTE,
+            FILE,
+            CITED,
+            "old-1",
+            "WS-1 WS-1.1 CRED-1",
+            "FARM-1 FARM-N1 FARM-F1 FARM-2 FARM-3",
+        )
     ],
     "list_items": [
         *({"type": kind, "status": "all"} for kind in ("task", "note", "file", "project")),
+        *({"type": kind, "status": "all"} for kind in ("workspace", "credential")),
         *each({}, project="VAULT", parent=TASK, ready=False),
     ],
     "history": [
@@ -84,13 +97,13 @@ AIMED = {
     ],
     "create_file": [
         *each({"project": "FARM", "text": "x"}, project="VAULT", link=TASK),
-        *({"project": "FARM", "source": ref} for ref in (FILE, f"{FILE}:a.log")),
+        *({"project": "FARM", "source": ref} for ref in (FILE, f"{FILE}:a.log", "WS-1", "WS-1.1")),
     ],
     "update_file": [
         *each({"ref": FILE}, name="x", deleted=True),
         *each({"ref": "FARM-F1"}, link=TASK, unlink=TASK, deleted=True),
     ],
-    "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}],
+    "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}, {"ref": "WS-1"}],
     "sign_download": [{"ref": FILE}],
     "sign_upload": [{"project": "VAULT", "link": TASK}],
     "start_work": [{"task": HELD, "takeover": True}],
@@ -99,17 +112,26 @@ AIMED = {
         {"kind": "answer", "question_ref": QUESTION, "text": "x"},
         {"kind": "checkpoint", "text": "x"},
     ],
-    "finish_work": [{"task": HELD, "outcome": "failed", "summary": "x"}],
+    "finish_work": [{"task": HELD, "outcome": "failed", "summary": "x", "workspace": ref} for ref in (None, "WS-1")],
     "review_work": [{"task": IN_REVIEW, "verdicts": [{"result": "pass", "evidence": "x"}]}],
     "get_runbook": [{}, {"task": HELD}, {"task": "FARM-1"}],
     "get_contract": [{"task": HELD}, {"task": HELD, "finishing": True}],
     "check_work": [{"task": HELD}],
     "import_batch": [{"project": "VAULT", "source": "x", "records": [{"id": "1", "line": 1, "title": "x"}]}],
-    "add_agent": [{"name": "new", **RIGHTS}, {"name": "new", "person": "owner"}, {"name": "builder"}],
-    "grant_agent": [{"name": "builder", **RIGHTS}, {"name": "outsider", **RIGHTS}],
-    "revoke_agent": [{"name": "builder"}, {"name": "builder", **RIGHTS}],
+    "add_agent": [
+        {"name": "new", **RIGHTS},
+        {"name": "new", "credentials": "CRED-1"},
+        {"name": "new", "person": "owner"},
+        {"name": "builder"},
+    ],
+    "grant_agent": [
+        {"name": "outsider", "credentials": "CRED-1"},
+        {"name": "builder", **RIGHTS},
+        {"name": "outsider", **RIGHTS},
+    ],
+    "revoke_agent": [{"name": "builder"}, {"name": "builder", "credentials": "CRED-1"}, {"name": "builder", **RIGHTS}],
     "list_agents": [{}],
-    "connect_app": [{"name": "new", "client_id": "x", **RIGHTS}],
+    "connect_app": [{"name": "new", "client_id": "x", **more} for more in (RIGHTS, {"credentials": "CRED-1"})],
     "undo_agent": [{"name": "builder", "since": "1h", "apply": True}],
     "issue_token": [{"name": "builder"}, {"name": "owner"}],
     "revoke_token": [{"name": "builder"}],
@@ -121,9 +143,23 @@ AIMED = {
     "set_password": [{"name": "owner", "password": "a long enough kettle"}],
     "reindex": [{}, {"file": FILE}],
     "purge": [{"ref": TASK}],
+    "create_workspace": each({"project": "FARM"}, project="VAULT", runner="VAULT", credentials="VAULT", files=FILE),
+    "exec": each({"workspace": "WS-1", "command": "true", "wait_s": 0}, workspace="WS-1", cwd="VAULT"),
+    "exec_control": [{"ref": "WS-1.1", "wait_s": 0}, {"ref": "WS-1.1", "cancel": True}],
+    "write_workspace_file": [{"workspace": "WS-1", "path": "VAULT", "source": FILE}],
+    "destroy_workspace": [{"ref": "WS-1"}],
+    "list_held": [{}],
+    "decide_command": [{"ref": "WS-1.1", "approve": False}],
+    "configure_workspaces": [{}, {"native": True}],
+    "add_credential": [{"name": "new", "env": "A", "secret": "a secret", "allow": "builder"}],
+    "update_credential": [{"name": "CRED-1", "secret": "another"}],
+    "remove_credential": [{"name": "CRED-1"}],
+    "rotate_key": [{}],
 }
 CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
 USAGE = ("Visit", "Opened", "Tally")
+# Or, for the last, a file, which is not rolled back.
+NEEDING_A_RUNNER = ("create_workspace", "exec", "write_workspace_file", "rotate_key")
 # They tell that a key is taken, which cannot be helped.
 NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch")
 
@@ -154,8 +190,15 @@ def cast(owner):
     builder.create_file(project="FARM", source=builder.file("Shared", "shared.txt"))
     builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
 
-    farmer = owner.new_person("farmer", admin="FARM", writer="VAULT")
-    outsider = farmer.new_agent("outsider", write=["FARM", "VAULT"])
+    owner.add_credential(name="of-the-vault", env="A", secret="a secret", description=SECRET, allow="builder")
+    owner.grant_agent(name="builder", exec=True), owner.configure_workspaces(ask="plan")
+    with pretended_runner():
+        builder.exec(
+            workspace=builder.create_workspace(project="VAULT", credentials="CRED-1").ref, command=words, wait_s=0
+        )
+
+    farmer = owner.new_person("farmer", admin="FARM", writer="VAULT", exec=True)
+    outsider = farmer.new_agent("outsider", write=["FARM", "VAULT"], exec=True)
     owner.revoke_user(name="farmer", reader="VAULT")
     revoked, stranger = owner.new_agent("revoked", write="VAULT"), Actor("stranger", is_agent=True)
     owner.revoke_agent(name="revoked")
@@ -166,7 +209,7 @@ def cast(owner):
         "revoked": (revoked, of_vault + of_farm),
         "reader": (owner.new_agent("reader", read="VAULT"), (PRIVATE,)),
         "visitor": (owner.new_person("visitor", reader="VAULT"), (PRIVATE,)),
-        "writer": (owner.new_agent("writer", write="FARM", read="FARM"), of_vault),
+        "writer": (owner.new_agent("writer", write="FARM", read="FARM", exec=True), of_vault),
         "farmer": (farmer, of_vault),
         "outsider": (outsider, of_vault),
     }
@@ -247,7 +290,7 @@ FACES = {
 
 @pytest.fixture
 def server(cast):
-    with serving(env={"AFTERCHAT_RATE_LIMIT": "100000"}) as server:
+    with serving("--no-runner", env={"AFTERCHAT_RATE_LIMIT": "100000"}) as server:
         yield server
 
 
@@ -340,12 +383,17 @@ def names_a_ref(annotation, metadata=()):
 def test_no_operation_ref_or_key_is_left_out_and_the_calls_are_real_ones(cast, owner):
     assert set(AIMED) == set(OPERATIONS)
     for name, operation in OPERATIONS.items():
-        aimed = {field for call in AIMED[name] for field, value in call.items() if "VAULT" in str(value)}
+        aimed = {
+            field
+            for call in AIMED[name]
+            for field, value in call.items()
+            if str(value).startswith(OF_VAULT) or "VAULT" in str(value)
+        }
         named = {
             field for field, info in operation.args.model_fields.items() if names_a_ref(info.annotation, info.metadata)
         }
         assert named <= aimed, name
         for arguments in AIMED[name]:
             operation.args.parse(arguments)
-        if name not in ("create_project", "bind_project", "purge", "reindex"):
+        if name not in ("create_project", "bind_project", "purge", "reindex", *NEEDING_A_RUNNER):
             assert any(isinstance(outcome(owner, name, arguments), str) for arguments in AIMED[name]), name

@@ -11,7 +11,8 @@ pytestmark = pytest.mark.sqlite
 
 def test_the_tools_keep_to_their_budgets():
     listed = [{"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tool_list()]
-    assert len(json.dumps(listed, separators=(",", ":"))) <= 14_000
+    assert len(json.dumps(listed[:17], separators=(",", ":"))) <= 14_000
+    assert len(json.dumps(listed, separators=(",", ":"))) <= 18_000
     assert len(INSTRUCTIONS) <= 1500
 
 
@@ -24,7 +25,7 @@ def test_schemas_are_flat():
                 assert set(field["properties"]) == {"download_url", "file_id", "mime_type", "file_name"}
                 continue
             assert set(field) <= {"type", "enum", "description", "items"}
-            assert field["type"] in ("string", "integer", "boolean", "array")
+            assert field["type"] in ("string", "integer", "number", "boolean", "array")
             assert (field["type"] == "array") == ("items" in field)
         assert tool.output_schema is None
 

@@ -15,6 +15,7 @@ from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped
+from tests.support.workspaces import pretended_runner
 
 SAMPLES = Path(__file__).with_name("samples")
 PASSWORD = "barley and clay"
@@ -76,13 +77,19 @@ def fill():
     keeper.connect_app(name="hosted", write="FARM", read_all=True, client_id="https://example.com/app.json")
     Actor("hosted").update_note(ref=keeper.note("Soil", project="FARM", body="Clay"), clear="body")
     keeper.undo_agent(name="hosted", since="1h", apply=True)
+    owner.add_credential(name="sample", env="TOKEN", secret=PASSWORD, allow="codex", description="Opens nothing")
+    owner.configure_workspaces(ask="deploy", quota=3)
+    with pretended_runner():
+        ended, held = (owner.create_workspace(project="FARM", credentials="sample").ref for _ in range(2))
+        owner.exec(workspace=held, command="deploy", wait_s=0)
+        owner.destroy_workspace(ref=ended)
     owner.reindex()
     return owner, codex.token
 
 
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
-    calls += [("list_users", {})]
+    calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1"]}), ("configure_workspaces", {})]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
     events = owner.history(project="all", limit=1000).events
     for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:
@@ -111,7 +118,7 @@ def main():
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner)}
         recorded["files"] = {
             path.relative_to(home).as_posix(): base64.b64encode(path.read_bytes()).decode()
-            for path in Path(home).glob("files/*/*")
+            for path in (*Path(home).glob("files/*/*"), Path(home, "credentials.key"))
         }
         engine.scrub_sqlite()
         with (SAMPLES / f"{name}.db.gz").open("xb") as stored:

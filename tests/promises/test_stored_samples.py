@@ -12,7 +12,8 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from afterchat.ops import gateway
-from afterchat.store import migrations
+from afterchat.store import migrations, sealing
+from afterchat.store.models import Credential
 from afterchat.store.upgrade import upgrade
 from tests.promises.make_sample import CHECKOUT, PASSWORD, SAMPLES
 from tests.support.cast import Actor
@@ -35,7 +36,9 @@ def cut_to(actual, recorded):
 
 def copy_into_postgres(file, migration):
     """The same rows, in the schema that this migration made."""
-    models = list(MigrationExecutor(connection).migrate([("store", migration)]).apps.get_models())
+    models = list(
+        MigrationExecutor(connection).migrate([("store", migration)]).apps.get_models(include_auto_created=True)
+    )
     with closing(sqlite3.connect(file)) as sample, transaction.atomic():
         for table in (model._meta.db_table for model in models):
             if table != "store_event":
@@ -73,6 +76,8 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
     assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
     assert owner.validate_ledger().valid
     assert bool(authenticate(name="keeper", password=PASSWORD)) == (name >= "0006")
+    if name >= "0008":
+        assert sealing.unseal(Credential.objects.get().sealed) == PASSWORD.encode()
 
 
 def test_there_is_a_sample_of_todays_format():

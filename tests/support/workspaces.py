@@ -1,14 +1,19 @@
 """A server with its runner, and the executors that this machine has."""
 
 import os
+import subprocess
 import time
+import uuid
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
 from afterchat.runner import executors
+from afterchat.schemas import limits
+from tests.support.embeddings import eventually
 from tests.support.processes import needs, serving
 
 EXECUTORS = ("sandbox", "container", "native")
@@ -41,20 +46,12 @@ def hosting(*arguments, env=None, **options):
         from tests.support.cast import off_the_loop
 
         started = time.time()
-        soon(
+        eventually(
             lambda: off_the_loop(
                 lambda: any(one.seen_at.timestamp() > started for one in Runner.objects.filter(state="up"))
             )
         )
         yield server
-
-
-def soon(look, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (found := look()):
-        assert time.monotonic() < deadline, "It never came to be."
-        time.sleep(0.02)
-    return found
 
 
 class Shell:
@@ -74,7 +71,7 @@ class Shell:
 
     def start(self, command, **arguments):
         ref = self.run(command, wait_s=0, **arguments).ref
-        soon(lambda: self.actor.exec_control(ref=ref, wait_s=0).state != "queued")
+        eventually(lambda: self.actor.exec_control(ref=ref, wait_s=0).state != "queued")
         return ref
 
     def write(self, path, text):
@@ -98,8 +95,9 @@ def processes_with(text):
 
 
 def files_with(text, *folders):
-    files = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file() and not path.is_symlink()]
-    return [path for path in files if text.encode() in path.read_bytes()]
+    """In another process, since closing a database's file would drop the locks that this one holds on it."""
+    found = subprocess.run(["grep", "-rlsF", "-f", "-", *folders], input=text, capture_output=True, text=True)
+    return found.stdout.splitlines()
 
 
 def rows_with(text):
@@ -114,3 +112,16 @@ def rows_with(text):
 
 def folders_in(store):
     return [one for one in (store / "workspaces").iterdir() if one.is_dir()]
+
+
+@contextmanager
+def pretended_runner():
+    """For what needs only a workspace's rows. It is up, and takes no job."""
+    from afterchat.ops.workspaces import dispatch
+    from afterchat.schemas.runners import Goodbye, Hello
+
+    runner = dispatch.runner_with(dispatch.enrol_own(uuid.uuid4()))
+    dispatch.hello(runner, Hello(os="Linux", architecture="x86_64", version="0", faults={"sandbox": ""}))
+    with patch.object(limits, "MOST_EXEC_WAIT_S", 0):
+        yield
+    dispatch.goodbye(runner, Goodbye())

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import click
@@ -22,7 +23,8 @@ def doctor(probe: bool) -> None:
 
     project, findings = None, []
     try:
-        project = (ask("briefing", {"peek": True}).model_dump()["project"] or {}).get("ref")
+        with suppress(AfterchatError):  # What is damaged is for the diagnosis to name.
+            project = (ask("briefing", {"peek": True}).model_dump()["project"] or {}).get("ref")
         findings = cast(Diagnosis, ask("diagnose", {})).findings
     except Forbidden:
         findings = [Finding(name="store", result="warn", detail="it was not checked", fix="The owner can check it.")]

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from afterchat import config
 from afterchat.errors import Forbidden
 from afterchat.ops import history
 from afterchat.ops.access import rights
@@ -8,7 +9,7 @@ from afterchat.ops.indexing import files, repair
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger
-from afterchat.store import blobs, engine
+from afterchat.store import blobs, engine, sealing
 from afterchat.store.models import File
 
 _MOST_NAMED = 10
@@ -42,6 +43,12 @@ def _findings() -> Iterator[Finding]:
         yield Finding(name="files", result="fail", detail=detail, fix=fix)
     else:
         yield Finding(name="files", result="pass", detail="their bytes match their hashes")
+
+    if not sealing.has_key():
+        fix = "Put it back, or name it in AFTERCHAT_KEY_FILE. If it is lost: `afterchat credential rotate-key --lost`."
+        yield Finding(
+            name="key", result="fail", detail=f"the key for credentials is not in {config.key_file()}", fix=fix
+        )
 
     if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
         yield Finding(name="index", result="pass", detail="the index of words is complete")

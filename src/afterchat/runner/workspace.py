@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -35,6 +36,8 @@ class Workspace:
     def __init__(self, spec: Spec, folder: Path, link: Link, on_done: Callable[[int], None]) -> None:
         self.spec, self.folder, self.link, self.on_done = spec, folder, link, on_done
         self.secrets = [bytes.fromhex(one.hex) for one in spec.bindings]
+        # A command may have left one in a file, as a clone's address is, which a later command prints.
+        self.passed: deque[bytes] = deque(maxlen=limits.VARIABLES)
         self.worker = ThreadPoolExecutor(1, thread_name_prefix=f"afterchat-{spec.ref}")
         self.lock = threading.RLock()
         self.pipe: Pipe | None = None
@@ -49,7 +52,8 @@ class Workspace:
             self.worker.submit(self._do, order)
 
     def _do(self, order: Order) -> None:
-        secrets = [*self.secrets, *(value.encode() for value in order.secret_env.values())]
+        self.passed.extend({value.encode() for value in order.secret_env.values()} - set(self.passed))
+        secrets = [*self.secrets, *self.passed]
         try:
             ending = getattr(self, f"_{order.kind}")(order, secrets)
         except (AfterchatError, OSError) as error:

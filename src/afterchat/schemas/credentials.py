@@ -42,9 +42,9 @@ _Names = Annotated[list[fields.ActorName], Field(max_length=limits.REFS), fields
 
 
 class WithASecret(Args):
-    secret: Annotated[str, Field(max_length=limits.SECRET_BYTES, repr=False)] | None = None
-    secret_base64: Annotated[str, Field(max_length=2 * limits.SECRET_BYTES, repr=False)] | None = Field(
-        None, description="In place of secret, for a file that is not text."
+    secret: Annotated[str, Field(max_length=limits.SECRET_BYTES)] | None = Field(None, repr=False)
+    secret_base64: Annotated[str, Field(max_length=2 * limits.SECRET_BYTES)] | None = Field(
+        None, repr=False, description="In place of secret, for a file that is not text."
     )
     env: Annotated[str, AfterValidator(_variable)] | None = Field(None, description="The variable that holds it.")
     file: Annotated[fields.Title, AfterValidator(_path)] | None = Field(None, description="Such as ~/.netrc or .env.")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from afterchat.schemas import limits
+from tests.support.embeddings import eventually
 from tests.support.processes import needs
 from tests.support.workspaces import (
     EXECUTORS,
@@ -22,7 +23,6 @@ from tests.support.workspaces import (
     require,
     rows_with,
     sleeper,
-    soon,
 )
 
 
@@ -74,20 +74,20 @@ def test_processes_last_until_a_timeout_a_cancel_or_the_end(shell, builder, stor
     timed, cancelled, left, escaped = (sleeper() for _ in range(4))
     done = shell.run(f"trap '' TERM; echo begun; {timed} & {timed}", timeout_s=0.5)
     assert (done.state, done.output) == ("timed_out", "begun\n")
-    soon(lambda: not processes_with(timed))
+    eventually(lambda: not processes_with(timed))
 
     running = shell.start(f"{cancelled} | {cancelled}")
-    soon(lambda: processes_with(cancelled))
+    eventually(lambda: processes_with(cancelled))
     assert builder.exec_control(ref=running, cancel=True).state == "cancelled"
-    soon(lambda: not processes_with(cancelled))
+    eventually(lambda: not processes_with(cancelled))
 
     started = shell.run(f"{left} & mkfifo pipe; (while :; do echo served >pipe; done) &")
     assert started.state == "exited" and shell("head -1 pipe") == "served"
     assert "is killed" in builder.exec_control(ref=started.ref, cancel=True).notices[0]
-    soon(lambda: not processes_with(left))
+    eventually(lambda: not processes_with(left))
 
     shell(f"(env -i setsid {escaped} >/dev/null 2>&1 &); mkdir -p a/b; touch a/b/c; chmod 0 a/b a")
-    soon(lambda: processes_with(escaped))
+    eventually(lambda: processes_with(escaped))
     assert builder.destroy_workspace(ref="ws-1").notices == []
     assert not processes_with(escaped) and not folders_in(store)
     assert executor != "container" or not containers(store)
@@ -162,14 +162,14 @@ def test_an_endless_or_binary_output_and_a_killed_helper(shell, builder, store, 
     assert builder.create_file(project="SHOP", source=binary.ref).file.sha256 == shell("sha256sum <random").split()[0]
 
     other = shell.start(lasting := sleeper())
-    helper = soon(lambda: processes_with(lasting))[0]
+    helper = eventually(lambda: processes_with(lasting))[0]
     while helper.name() != "afterchat":
         helper = helper.parent()
     # Within a namespace its first process cannot be killed, so there that is done from outside.
     shell.run("kill -9 $PPID") if executor == "native" else helper.kill()
     lost = builder.exec_control(ref=other)
     assert lost.state == "lost" and "helper process was killed" in lost.detail
-    soon(lambda: not processes_with(lasting))
+    eventually(lambda: not processes_with(lasting))
     assert shell("ls") == "random"
 
 
@@ -180,11 +180,12 @@ def test_a_crash_leaves_no_process_and_the_next_start_clears_up(executor, owner,
     with hosting() as server:
         kept, expiring = (Shell(builder, executor=executor, credentials="key") for _ in range(2))
         kept("echo work >file")
+        assert len(files_with(SECRET, store)) == 2
         running = kept.start(f"echo begun >>runs; echo begun; {(lasting := sleeper())}")
         expiring(f"setsid {lasting} &")
-        soon(lambda: builder.exec_control(ref=running, wait_s=0).output)
+        eventually(lambda: builder.exec_control(ref=running, wait_s=0).output)
         server.send_signal(signal.SIGKILL)
-        soon(lambda: not processes_with(lasting) and not files_with(SECRET, store))
+        eventually(lambda: not processes_with(lasting) and not files_with(SECRET, store))
     Workspace.objects.filter(pk=2).update(expires_at=expiring.made.created_at)
     with hosting():
         lost = builder.exec_control(ref=running)

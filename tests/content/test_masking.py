@@ -1,0 +1,45 @@
+import base64
+import json
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterchat.content.masking import Masker, masked
+
+pytestmark = pytest.mark.sqlite
+SECRET = 'p@ss/w"ord+123456'
+
+
+def streamed(secrets, pieces):
+    masker = Masker(secrets)
+    return b"".join(map(masker.feed, pieces)) + masker.rest()
+
+
+@given(
+    st.lists(st.text("ab", min_size=4, max_size=7).map(str.encode), min_size=1, max_size=3),
+    st.lists(st.text("abc", max_size=9).map(str.encode), max_size=8),
+)
+def test_where_the_output_is_cut_makes_no_difference_and_no_secret_is_left(secrets, pieces):
+    result = streamed(secrets, pieces)
+    assert result == streamed(secrets, [b"".join(pieces)])
+    assert not any(secret in result for secret in secrets)
+    assert result == b"".join(pieces) or any(secret in b"".join(pieces) for secret in secrets)
+
+
+def test_only_what_may_begin_a_secret_is_held_back():
+    masker = Masker([b"hunter22"])
+    assert [masker.feed(b"Name? "), masker.feed(b"a hunt"), masker.feed(b"ing")] == [b"Name? ", b"a ", b"hunting"]
+
+
+def test_the_usual_encodings_are_masked():
+    assert masked(f"{quote(SECRET, safe='')} {json.dumps(SECRET)}", [SECRET.encode()]) == '*** "***"'
+    for user in ("", "a:", "ab:", "abc:"):
+        header = masked(base64.b64encode(f"{user}{SECRET}".encode()).decode(), [SECRET.encode()])
+        assert "***" in header and len(header) < 14
+
+
+def test_so_are_the_values_in_a_file_but_not_its_ordinary_words():
+    file = b"[default]\r\nmachine example.com login git password correct-horse\r\nurl=https://me:swordfish@host\r\n"
+    assert masked("correct-horse, swordfish at example.com by git", [file]) == "***, *** at example.com by git"

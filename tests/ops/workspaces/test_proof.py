@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+
+from afterchat.errors import Pending, Refused
+from afterchat.schemas import limits
+from tests.support.processes import git, repository
+from tests.support.work import InCheckout, commit
+
+VERIFY = "echo cached >junk; grep fixed app.txt"
+
+
+@pytest.fixture
+def origin(owner, tmp_path):
+    commit(folder := repository(tmp_path / "shop"), "app.txt", "broken\n")
+    InCheckout(owner, folder).bind_project(key="SHOP")
+    owner.update_project(key="SHOP", verify=VERIFY)
+    return folder
+
+
+def finish(actor, **arguments):
+    return actor.finish_work(**{"outcome": "completed", "workspace": "WS-1", **arguments})
+
+
+def test_the_command_runs_there_and_the_facts_come_from_there(builder, shell, origin):
+    builder.start_work(task=builder.task(), scope="app.txt")
+    with pytest.raises(Refused, match="pass workspace"):
+        finish(builder, workspace=None)
+    assert "it has no git repository" in builder.refused("finish_work", outcome="completed", workspace="WS-1")
+    shell(f"git clone -q {origin} shop")
+    with pytest.raises(Refused, match=r"exited 1 .* run it in WS-1:shop\."):
+        finish(builder)
+    shell("echo fixed >app.txt; echo stray >other.txt", cwd="shop")
+    with pytest.raises(Refused, match=r"changed outside app.txt: other.txt\."):
+        finish(builder)
+    head = shell("rm other.txt; git checkout -qb fix; git commit -qam Fix; git rev-parse HEAD", cwd="shop")
+
+    done, event = finish(builder), builder.history(event="task_finished").events[0]
+    assert (done.task.status, done.task.run.proof) == ("done", "verified")
+    assert (event.git.branch, event.git.head, event.git.dirty, event.git.reported) == ("fix", head, False, False)
+    assert (event.facts["ran_in"], event.facts["workspace"], event.facts["exit_code"]) == ("workspace", "WS-1", 0)
+    assert event.facts["tree"] == shell("git rev-parse HEAD^{tree}", cwd="shop")
+    assert "fixed" in builder.lines(event.facts["output"])
+    assert shell("git status --porcelain", cwd="shop") == "?? junk"
+
+
+def test_another_repository_proves_nothing_and_nor_does_a_command_that_edits(owner, builder, shell, origin):
+    builder.start_work(task=builder.task())
+    shell(f"git clone -q {origin} shop; git init -q fake; cd fake; echo fixed >app.txt; git add .; git commit -qm A")
+    assert "several repositories" in builder.refused("finish_work", outcome="completed", workspace="WS-1")
+    assert "is not SHOP's repository" in builder.refused("finish_work", outcome="completed", workspace="WS-1:fake")
+    owner.update_project(key="SHOP", verify="echo fixed >app.txt")
+    with pytest.raises(Refused, match=r"verify_clean: it changed app\.txt"):
+        finish(builder, workspace="WS-1:shop")
+    assert finish(builder, workspace="WS-1:shop").task.run.proof == "uncommitted"
+
+
+def test_work_begun_in_a_checkout_is_finished_in_a_workspace(builder, shell, origin):
+    local = InCheckout(builder, origin)
+    task = local.started()
+    commit(origin, "app.txt", "fixed\n")
+    shell(f"git clone -q {origin} .")
+    with pytest.raises(Refused, match=r"these have changed: app\.txt"):
+        finish(local, outcome="no_change", summary="Nothing to do")
+    assert finish(local).task.status == "done"
+    assert builder.history(ref=task).events[-1].git.head == git(origin, "rev-parse", "HEAD")
+
+
+def test_a_long_command_outlasts_the_call_and_its_result_holds_only_while_nothing_changes(
+    owner, builder, shell, origin, monkeypatch
+):
+    owner.update_project(key="SHOP", verify="echo run >>~/runs; until [ -e ~/go ]; do sleep 0.05; done")
+    builder.start_work(task=builder.task())
+    home = shell(f"git clone -q {origin} .; echo fixed >app.txt; echo ~")
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "VERIFY_WAIT_S", 0)
+        for change in (False, True, False):
+            with pytest.raises(Pending, match="repeat this call"):
+                finish(builder)
+            if change:
+                shell.write("app.txt", "fixed again")
+    Path(home, "go").touch()
+    assert finish(builder).task.status == "done" and shell("wc -l <~/runs") == "2"
