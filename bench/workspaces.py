@@ -1,4 +1,4 @@
-"""A trivial command and a new sandbox through MCP, against podman on the same machine.
+"""A trivial command and a new workspace through MCP, in turns with podman on the same machine.
 
 Run: python -m bench.workspaces FOLDER, where FOLDER is one that scripts/test-image has made.
 """
@@ -11,88 +11,78 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from tests.support.processes import afterchat, http_chat, serving, stdio_chat
-from tests.support.workspaces import CONTAINER_OPTIONS, IMAGE
+from tests.support.workspaces import CONTAINER_OPTIONS, EXECUTORS, IMAGE
+
+_COMMANDS = 5
+times: dict[str, list[float]] = defaultdict(list)
 
 
-async def median_ms(
-    runs: int, step: Callable[[], Awaitable[Any]], after: Callable[[Any], Awaitable[Any]] | None = None
-) -> float:
-    times = []
-    for _ in range(runs + 2):
-        start = time.perf_counter()
-        result = await step()
-        times.append(1000 * (time.perf_counter() - start))
-        if after:
-            await after(result)
-    return round(statistics.median(times[2:]), 1)
+@contextmanager
+def timed(name: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    times[name].append(1000 * (time.perf_counter() - start))
 
 
-async def of_podman(podman: str, runs: int) -> dict[str, float]:
-    async def call(*words: str) -> str:
+def round_of_podman(podman: str) -> None:
+    def call(*words: str) -> str:
         return subprocess.run([podman, *words], check=True, capture_output=True, text=True).stdout.strip()
 
-    options = CONTAINER_OPTIONS.split()
-    lasting = await call("run", "-d", *options, IMAGE, "sleep", "infinity")
+    with timed("podman run --rm true"):
+        call("run", "--rm", *CONTAINER_OPTIONS.split(), IMAGE, "true")
+    with timed("podman run -d"):
+        name = call("run", "-d", *CONTAINER_OPTIONS.split(), IMAGE, "sleep", "infinity")
     try:
-        return {
-            "podman exec": await median_ms(runs, lambda: call("exec", lasting, "true")),
-            # Only until it is up, as for ours. With --rm, its removal would count too.
-            "podman run -d": await median_ms(
-                runs,
-                lambda: call("run", "-d", *options, IMAGE, "sleep", "infinity"),
-                lambda name: call("rm", "--force", "--time", "0", name),
-            ),
-        }
+        for _ in range(_COMMANDS):
+            with timed("podman exec"):
+                call("exec", name, "true")
     finally:
-        await call("rm", "--force", "--time", "0", lasting)
+        call("rm", "--force", "--time", "0", name)
 
 
-async def of_ours(chat: Any, executor: str, runs: int) -> dict[str, float]:
-    async def create() -> str:
-        made: str = await chat.create_workspace(project="SHOP", executor=executor)
-        assert "[ready]" in made
-        return made.split()[0]
-
-    async def true() -> None:
-        assert "[exit 0" in await chat.exec(workspace=ref, command="true")
-
-    ready = await median_ms(runs, create, lambda made: chat.destroy_workspace(ref=made))
-    ref = await create()
-    figures = {"ready": ready, "exec": await median_ms(5 * runs, true)}
-    await chat.destroy_workspace(ref=ref)
-    return figures
+async def round_of_ours(chat: Any, transport: str, executor: str) -> None:
+    with timed(f"{executor} ready, {transport}"):
+        made = await chat.create_workspace(project="SHOP", executor=executor)
+    assert "[ready]" in made
+    for _ in range(_COMMANDS):
+        with timed(f"{executor} exec, {transport}"):
+            assert "[exit 0" in await chat.exec(workspace=made.split()[0], command="true")
+    await chat.destroy_workspace(ref=made.split()[0])
 
 
-async def measure(podman: str, runs: int) -> dict[str, object]:
+async def measure(podman: str, rounds: int) -> None:
     afterchat("project", "add", "SHOP")
     afterchat("workspace", "settings", "--native", "--image", IMAGE, "--as-owner")
     token = afterchat("agent", "add", "bench", "--write", "SHOP", "--exec", "--as-owner").stdout.split()[-1]
-    figures: dict[str, object] = dict(await of_podman(podman, runs))
     with serving(
         env={"AFTERCHAT_CONTAINER_ENGINE": podman, "AFTERCHAT_CONTAINER_OPTIONS": CONTAINER_OPTIONS}
     ) as server:
-        for transport, opened in (("HTTP", http_chat(server.url, token)), ("stdio", stdio_chat("--agent", "bench"))):
-            async with opened as chat:
-                for executor in ("sandbox", "container", "native"):
-                    figures[f"{executor} over {transport}"] = await of_ours(chat, executor, runs)
-    return figures
+        async with http_chat(server.url, token) as http, stdio_chat("--agent", "bench") as stdio:
+            for _ in range(rounds):
+                round_of_podman(podman)
+                for executor in EXECUTORS:
+                    await round_of_ours(http, "HTTP", executor)
+                    await round_of_ours(stdio, "stdio", executor)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=15)
     given = parser.parse_args()
+    podman = str(given.folder.resolve() / "podman")
     with tempfile.TemporaryDirectory() as home:
-        os.environ.update(AFTERCHAT_HOME=home, AFTERCHAT_EMBEDDINGS="off", AFTERCHAT_RATE_LIMIT="100000")
-        podman = str(given.folder.resolve() / "podman")
+        os.environ.update(AFTERCHAT_HOME=home, AFTERCHAT_EMBEDDINGS="off")
         os.chdir(home)
-        print(json.dumps(asyncio.run(measure(podman, given.runs)), indent=2))
+        asyncio.run(measure(podman, given.rounds))
+    print(json.dumps({name: round(statistics.median(ms), 1) for name, ms in times.items()}, indent=2))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ _readers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-read")
 # Apart, so that writes that wait for the lock never hold up a read.
 _writers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-write")
 # A call that takes long has a deadline of its own, so it must not spend that time in a queue.
-_MOST_SLOW_CALLS = 32
+_MOST_SLOW_CALLS, _LASTING_SLOW_THREADS = 32, 4
 _slow = ThreadPoolExecutor(_MOST_SLOW_CALLS, thread_name_prefix="afterchat-slow")
 _slow_places = threading.Semaphore(_MOST_SLOW_CALLS)
 
@@ -139,11 +139,12 @@ def _failure(message: str) -> types.CallToolResult:
 
 
 def _letting_go(answer: Callable[[], types.CallToolResult]) -> types.CallToolResult:
-    """So many threads must not each keep a connection."""
+    """So many threads must not each keep a connection. The first few do, since opening one is a tenth of an `exec`."""
     try:
         return answer()
     finally:
-        gateway.let_go()
+        if int(threading.current_thread().name.rpartition("_")[2]) >= _LASTING_SLOW_THREADS:
+            gateway.let_go()
 
 
 def _run(caller: Caller, name: str, arguments: dict[str, Any]) -> Out:

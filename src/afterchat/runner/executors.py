@@ -1,5 +1,6 @@
 """How a workspace's helper is started under each executor, and how all that it has left is ended."""
 
+import glob
 import os
 import shlex
 import shutil
@@ -95,7 +96,7 @@ def _system() -> list[str]:
 def _sandbox(spec: Spec, folder: Path) -> Start:
     (folder / "passwd").write_text(f"agent:x:1000:1000::{_HOME}:/bin/bash\n")
     (folder / "group").write_text("agent:x:1000:\n")
-    shown = [str(path) for pattern in _OF_ETC for path in Path("/etc").glob(pattern)]
+    shown = [path for pattern in _OF_ETC for path in glob.glob(f"/etc/{pattern}")]  # noqa: PTH207  It is faster.
     if not (python := shutil.which("python3", path=_PATH)):
         shown, python = [*shown, sys.base_prefix], os.path.realpath(sys.executable)
     words = [shutil.which("bwrap") or "bwrap", *_ISOLATION, *["--share-net"] * spec.network, *_system()]

@@ -12,7 +12,6 @@ import selectors
 import signal
 import stat
 import struct
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -28,8 +27,9 @@ _SET_CHILD_SUBREAPER = 36
 # The command is in no argument, so no other user can read it, and `pkill -f` does not hit the shell that runs it.
 _SHELL = 'eval "unset AFTERCHAT_COMMAND; $AFTERCHAT_COMMAND"'
 
-TYPE_CHECKING = False  # Importing typing would add a sixth to a sandbox's start.
+TYPE_CHECKING = False  # Importing these would add a third to a sandbox's start.
 if TYPE_CHECKING:
+    import subprocess
     from typing import Any
 
     Said = dict[str, Any]
@@ -149,6 +149,8 @@ class Helper:
         return {"is_limited": _has_limits()}, b""
 
     def do_run(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
+        import subprocess
+
         if not os.path.isdir(folder := _within(self.top, asked["cwd"])):
             raise Unfit("it is not a folder")
         bash = next((one for one in ("/bin/bash", "/usr/bin/bash") if os.path.exists(one)), "/bin/sh")

@@ -1,7 +1,7 @@
 """Queries that are compiled once and run many times.
 
 Building and compiling a queryset takes ten times as long as SQLite takes to answer it. That matters only for the reads
-that every create and search makes, so all else uses the ORM as usual.
+that every create, search and `exec` makes, so all else uses the ORM as usual.
 """
 
 import json

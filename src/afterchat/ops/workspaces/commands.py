@@ -25,11 +25,14 @@ from afterchat.schemas.workspaces import (
 )
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Job, Workspace
+from afterchat.store.prepared import Prepared, Slot
 
 # After input, output that has paused for so long is taken for the answer to it.
 _QUIET_S = 0.3
 _CANCEL_S = 5
 _LOGGED_CHARS = 500
+_COUNTS = Prepared(Workspace.objects.filter(pk=Slot("pk")).values_list("last_command", "changes"))
+_OPEN = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk")).values_list("number"))
 
 
 def exec(caller: Caller, args: Exec) -> CommandOut:
@@ -74,7 +77,7 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
     with nullcontext() if judged.verdict == "allow" else writing(caller) as write, jobs.changing(workspace):
         if job := jobs.repeated(caller, workspace, "run"):
             return job
-        workspace.refresh_from_db(fields=["last_command", "changes"])
+        [(workspace.last_command, workspace.changes)] = _COUNTS.rows(pk=workspace.pk)
         _require_room(workspace)
         workspace.last_command += 1
         workspace.save(update_fields=["last_command"])
@@ -91,10 +94,8 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
 def _require_room(workspace: Workspace) -> None:
     if workspace.last_command >= limits.COMMANDS:
         raise Refused(f"{workspace.ref} has run the {limits.COMMANDS:,} commands that one may. Make another workspace.")
-    if (
-        unended := Job.objects.filter(state__in=OPEN_STATES, workspace=workspace, kind="run")
-    ).count() >= limits.RUNNING_COMMANDS:
-        named = ", ".join(one.ref for one in unended.exclude(number=None).order_by("number")[:10])
+    if len(unended := sorted(number for (number,) in _OPEN.rows(pk=workspace.pk) if number)) >= limits.RUNNING_COMMANDS:
+        named = ", ".join(f"{workspace.ref}.{number}" for number in unended[:10])
         raise Refused(
             f"{workspace.ref} has {limits.RUNNING_COMMANDS} commands open. Wait for one, or cancel it: {named}."
         )

@@ -36,6 +36,7 @@ from afterchat.store.prepared import Prepared, Slot
 _QUEUED = Prepared(
     Job.objects.filter(state="queued", workspace__runner=Slot("runner")).order_by("pk").values_list("pk")
 )
+_WORKSPACE = Prepared(Workspace.objects.filter(pk=Slot("pk")))
 _BY_DIGEST = Prepared(Runner.objects.filter(digest=Slot("digest")).values_list("pk"))
 _MOST_ORDERS = 8
 # Another process's job is seen only by looking. While there is work, that is done often.
@@ -104,7 +105,7 @@ def poll(runner: int, said: Poll) -> Orders:
     if not isinstance(due := waiting.until(look, POLL_S, _BUSY_PAUSE_S if is_busy else _IDLE_PAUSE_S), list) or not due:
         return Orders(orders=[])
     _last_order[runner] = time.monotonic()
-    found = Job.objects.filter(pk__in=due, state="queued").select_related("workspace").order_by("pk")
+    found = (job for job in map(jobs.by_number, due) if job and job.state == "queued")
     return Orders(orders=[order for job in found if (order := _order(job))])
 
 
@@ -121,7 +122,7 @@ def _beat(runner: int) -> None:
 
 
 def _order(job: Job) -> Order | None:
-    workspace = job.workspace
+    [workspace] = _WORKSPACE.objects(pk=job.workspace_id)
     try:
         asked, bindings = _asked(job), jobs.bindings(workspace)
     except Unavailable as error:

@@ -1,15 +1,21 @@
 """From a ref to a workspace or a command. Another's answers like one that does not exist."""
 
+from typing import cast
+
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from afterchat.errors import NotFound, Refused
 from afterchat.ops.access import Rights
-from afterchat.ops.workspaces import ending
+from afterchat.ops.workspaces import ending, runners
 from afterchat.schemas import places
 from afterchat.schemas.vocabulary import quoted
 from afterchat.store.models import Job, Workspace
+from afterchat.store.prepared import Prepared, Slot
 
+_OF_AN_ACTOR = Prepared(
+    Workspace.objects.filter(Q(creator=Slot("name")) | Q(creator__person=Slot("name")), pk=Slot("pk"))
+)
 _ENDED = {"destroyed": "was destroyed", "expired": "has expired", "revoked": "ended with its creator's rights"}
 
 
@@ -25,8 +31,10 @@ def state_of(workspace: Workspace) -> str:
 
 def any_workspace(may: Rights, text: str) -> Workspace:
     place = places.parse(text)
-    if place and (found := visible(may).select_related("runner").filter(pk=place.number).first()):
-        return found
+    for found in _OF_AN_ACTOR.objects(pk=place.number, name=may.caller.actor) if place else ():
+        if may.reads(found.project_id):
+            found.runner = runners.by_number(found.runner_id)
+            return cast(Workspace, found)
     live = visible(may).filter(state__in=ending.LIVE, expires_at__gt=timezone.now()).order_by("pk")
     yours = ", ".join(one.ref for one in live[:20])
     how = f"Yours are: {yours}." if yours else "Make one with create_workspace."

@@ -18,6 +18,8 @@ from afterchat.store import hashing, sealing
 from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared, Slot
 
+_BY_NUMBER = Prepared(Job.objects.filter(pk=Slot("pk")))
+_OPEN_KINDS = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk")).values_list("kind"))
 _PROGRESS = Prepared(Job.objects.filter(pk=Slot("pk")).values_list("state", "size"))
 
 
@@ -58,16 +60,26 @@ def progress(job: Job) -> tuple[str, int]:
     return next(iter(_PROGRESS.rows(pk=job.pk)), ("gone", 0))
 
 
+def open_kinds(workspace: Workspace) -> set[str]:
+    return {kind for (kind,) in _OPEN_KINDS.rows(pk=workspace.pk)}
+
+
 def has_ended(job: Job) -> bool:
     return progress(job)[0] not in OPEN_STATES
 
 
 def reloaded(job: Job) -> Job:
-    if not (now := Job.objects.select_related("workspace__runner").defer("sealed").filter(pk=job.pk).first()):
+    if not (now := by_number(job.pk)):
         job.workspace.refresh_from_db()
         finding.require_live(job.workspace)
         raise Refused("Another call has just taken this result. Try again.")
+    now.workspace = job.workspace
+    now.workspace.runner = runners.by_number(job.workspace.runner_id)
     return now
+
+
+def by_number(pk: int) -> Job | None:
+    return next(iter(_BY_NUMBER.objects(pk=pk)), None)
 
 
 @contextmanager

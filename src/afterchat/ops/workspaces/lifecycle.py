@@ -14,7 +14,7 @@ from afterchat.schemas.runners import Asked, Binding, Executor
 from afterchat.schemas.workspaces import CreateWorkspace, DestroyWorkspace, WorkspaceOut
 from afterchat.store import sealing
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Credential, Job, Runner, Workspace
+from afterchat.store.models import Credential, Runner, Workspace
 
 _LATEST_COMMANDS = 20
 
@@ -35,14 +35,11 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
             jobs.add(caller, workspace, "open", Asked())
             for seed in seeds:
                 jobs.add(caller, workspace, "write", seed, cwd=seed.path)
-    unended = workspace.jobs.filter(state="queued", kind__in=("open", "write")) | workspace.jobs.filter(
-        state="running", kind="write"
-    )
-    is_done = waiting.until(lambda: not unended.exists(), deadline - time.monotonic())
+    is_done = waiting.until(lambda: not {"open", "write"} & jobs.open_kinds(workspace), deadline - time.monotonic())
     workspace.refresh_from_db()
     finding.require_live(workspace)
     result = described(workspace)
-    for job in workspace.jobs.filter(kind="write").exclude(cwd=""):
+    for job in workspace.jobs.filter(kind="write").exclude(cwd="") if seeds else ():
         copied = f"{workspace.ref}:{job.facts.get('path', job.cwd)}"
         how = {"exited": "is copied in", "queued": "is still to be copied in", "running": "is being copied in"}
         result.notices.append(f"{copied} {how.get(job.state, f'was not copied in: {job.detail}')}.")
@@ -102,11 +99,10 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
             raise Refused(f"That is a part of {workspace.ref}. To end it all, pass {workspace.ref}.")
         if workspace.state in ending.LIVE:
             ending.end(write, workspace, "expired" if finding.state_of(workspace) == "expired" else "destroyed")
-    closing = Job.objects.filter(workspace=workspace, kind="close")
     if runners.is_online(workspace.runner):
-        waiting.until(lambda: not closing.filter(state="queued").exists(), limits.MOST_EXEC_WAIT_S)
+        waiting.until(lambda: not jobs.open_kinds(workspace), limits.MOST_EXEC_WAIT_S)
     result = described(workspace)
-    if left := closing.first():
+    if left := workspace.jobs.filter(kind="close").first():
         later = "its runner removes them as soon as it can, or when `afterchat serve` next starts"
         result.notices = [f"Its files are still on {workspace.runner.ref}: {left.detail or later}."]
     return result

@@ -1,7 +1,7 @@
 """Runners, as those who need one see them."""
 
 from datetime import timedelta
-from typing import get_args
+from typing import cast, get_args
 
 from django.db.models import Q
 from django.utils import timezone
@@ -14,7 +14,9 @@ from afterchat.schemas.times import age
 from afterchat.schemas.vocabulary import quoted
 from afterchat.schemas.workspaces import RunnerOut
 from afterchat.store.models import Runner
+from afterchat.store.prepared import Prepared, Slot
 
+_BY_NUMBER = Prepared(Runner.objects.filter(pk=Slot("pk")))
 _SILENCE = timedelta(seconds=4 * POLL_S)
 _START_ONE = "Have your user start `afterchat serve` on this store, which starts one for its machine."
 NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
@@ -33,6 +35,10 @@ def require_online(runner: Runner) -> None:
         waiting.until(has_started, _SILENCE.seconds)
     if not is_online(runner):
         raise Unavailable(f"The runner {runner.ref} is not up: it was last seen {age(runner.seen_at)}. {_START_ONE}")
+
+
+def by_number(pk: int) -> Runner:
+    return cast(Runner, _BY_NUMBER.objects(pk=pk)[0])
 
 
 def find(text: str) -> Runner:
