@@ -1,4 +1,3 @@
-from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import click
@@ -23,14 +22,14 @@ def doctor(probe: bool) -> None:
 
     project, findings = None, []
     try:
-        with suppress(AfterchatError):  # What is damaged is for the diagnosis to name.
-            project = (ask("briefing", {"peek": True}).model_dump()["project"] or {}).get("ref")
         findings = cast(Diagnosis, ask("diagnose", {})).findings
     except Forbidden:
         findings = [Finding(name="store", result="warn", detail="it was not checked", fix="The owner can check it.")]
     except AfterchatError as error:
         detail, _, fix = str(error).rpartition(". ")
         findings = [Finding(name="store", result="fail", detail=detail or "it cannot be used", fix=fix)]
+    if not any(one.result == "fail" and one.name in ("store", "ledger") for one in findings):
+        project = (ask("briefing", {"peek": True}).model_dump()["project"] or {}).get("ref")
     findings += checks.findings(git.worktree(git.here()) or git.here(), project, probing=probe)
     output.show(result := Diagnosis(healthy=all(one.result != "fail" for one in findings), findings=findings))
     if not result.healthy:
