@@ -34,7 +34,7 @@ TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1",
 CITED = f"{FILE}:a.log#L1"
 ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
 RIGHTS = {"write": "VAULT", "read": "VAULT"}
-OF_VAULT = ("VAULT", "WS-1", "CRED-1")
+OF_VAULT = ("VAULT", "WS-1", "CRED-1", "RN-2")
 
 
 def each(usual, **changes):
@@ -62,13 +62,13 @@ AIMED = {
             FILE,
             CITED,
             "old-1",
-            "WS-1 WS-1.1 CRED-1",
+            "WS-1 WS-1.1 CRED-1 RN-2",
             "FARM-1 FARM-N1 FARM-F1 FARM-2 FARM-3",
         )
     ],
     "list_items": [
         *({"type": kind, "status": "all"} for kind in ("task", "note", "file", "project")),
-        *({"type": kind, "status": "all"} for kind in ("workspace", "credential")),
+        *({"type": kind, "status": "all"} for kind in ("workspace", "credential", "runner")),
         *each({}, project="VAULT", parent=TASK, ready=False),
     ],
     "history": [
@@ -120,18 +120,24 @@ AIMED = {
     "import_batch": [{"project": "VAULT", "source": "x", "records": [{"id": "1", "line": 1, "title": "x"}]}],
     "add_agent": [
         {"name": "new", **RIGHTS},
-        {"name": "new", "credentials": "CRED-1"},
+        {"name": "new", "credentials": "CRED-1", "runners": "RN-2"},
         {"name": "new", "person": "owner"},
         {"name": "builder"},
     ],
     "grant_agent": [
-        {"name": "outsider", "credentials": "CRED-1"},
+        {"name": "outsider", "credentials": "CRED-1", "runners": "RN-2"},
         {"name": "builder", **RIGHTS},
         {"name": "outsider", **RIGHTS},
     ],
-    "revoke_agent": [{"name": "builder"}, {"name": "builder", "credentials": "CRED-1"}, {"name": "builder", **RIGHTS}],
+    "revoke_agent": [
+        {"name": "builder"},
+        {"name": "builder", "credentials": "CRED-1", "runners": "RN-2"},
+        {"name": "builder", **RIGHTS},
+    ],
     "list_agents": [{}],
-    "connect_app": [{"name": "new", "client_id": "x", **more} for more in (RIGHTS, {"credentials": "CRED-1"})],
+    "connect_app": [
+        {"name": "new", "client_id": "x", **more} for more in (RIGHTS, {"credentials": "CRED-1", "runners": "RN-2"})
+    ],
     "undo_agent": [{"name": "builder", "since": "1h", "apply": True}],
     "issue_token": [{"name": "builder"}, {"name": "owner"}],
     "revoke_token": [{"name": "builder"}],
@@ -143,7 +149,7 @@ AIMED = {
     "set_password": [{"name": "owner", "password": "a long enough kettle"}],
     "reindex": [{}, {"file": FILE}],
     "purge": [{"ref": TASK}],
-    "create_workspace": each({"project": "FARM"}, project="VAULT", runner="VAULT", credentials="VAULT", files=FILE),
+    "create_workspace": each({"project": "FARM"}, project="VAULT", runner="RN-2", credentials="VAULT", files=FILE),
     "exec": each({"workspace": "WS-1", "command": "true", "wait_s": 0}, workspace="WS-1", cwd="VAULT"),
     "exec_control": [{"ref": "WS-1.1", "wait_s": 0}, {"ref": "WS-1.1", "cancel": True}],
     "write_workspace_file": [{"workspace": "WS-1", "path": "VAULT", "source": FILE}],
@@ -155,11 +161,14 @@ AIMED = {
     "update_credential": [{"name": "CRED-1", "secret": "another"}],
     "remove_credential": [{"name": "CRED-1"}],
     "rotate_key": [{}],
+    "enroll_runner": [],  # It names nothing of anybody else.
+    "rename_runner": [{"name": "RN-2", "new_name": "mine"}],
+    "revoke_runner": [{"name": "RN-2"}],
 }
 CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
 USAGE = ("Visit", "Opened", "Tally")
-# Or, for the last, a file, which is not rolled back.
-NEEDING_A_RUNNER = ("create_workspace", "exec", "write_workspace_file", "rotate_key")
+# They need a runner, change a file that is not rolled back, or have no call here.
+UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "enroll_runner")
 # They tell that a key is taken, which cannot be helped.
 NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch")
 
@@ -196,6 +205,8 @@ def cast(owner):
         builder.exec(
             workspace=builder.create_workspace(project="VAULT", credentials="CRED-1").ref, command=words, wait_s=0
         )
+
+    owner.enroll_runner(name=SECRET)
 
     farmer = owner.new_person("farmer", admin="FARM", writer="VAULT", exec=True)
     outsider = farmer.new_agent("outsider", write=["FARM", "VAULT"], exec=True)
@@ -395,5 +406,5 @@ def test_no_operation_ref_or_key_is_left_out_and_the_calls_are_real_ones(cast, o
         assert named <= aimed, name
         for arguments in AIMED[name]:
             operation.args.parse(arguments)
-        if name not in ("create_project", "bind_project", "purge", "reindex", *NEEDING_A_RUNNER):
+        if name not in ("create_project", "bind_project", "purge", "reindex", *UNTRIED):
             assert any(isinstance(outcome(owner, name, arguments), str) for arguments in AIMED[name]), name

@@ -65,6 +65,20 @@ class Pending(AfterchatError):
     http_status = 409
 
 
+class Dismissed(AfterchatError):
+    """A runner is to stop: it is `revoked`, `replaced` by another process, or of another `version`."""
+
+    code = "dismissed"
+    http_status = 409
+
+    def __init__(self, why: str, message: str) -> None:
+        super().__init__(message)
+        self.why = why
+
+    def as_json(self) -> dict[str, dict[str, str]]:
+        return {"error": super().as_json()["error"] | {"why": self.why}}
+
+
 class TooLarge(AfterchatError):
     code = "too_large"
     http_status = 413
@@ -100,6 +114,8 @@ def from_json(answer: dict[str, dict[str, str]]) -> AfterchatError:
     told = answer["error"]
     if "deed" in told:
         return NeedsConsent(told["deed"])
+    if told["code"] == Dismissed.code:
+        return Dismissed(told["why"], told["message"])
     kind = next((one for one in AfterchatError.__subclasses__() if one.code == told["code"]), Refused)
     error = kind.__new__(kind)
     error.args = (told["message"],)

@@ -16,7 +16,7 @@ from afterchat.mcp.http import PATHS as MCP_PATHS
 from afterchat.oauth import bearer
 from afterchat.ops import gateway
 from afterchat.ops.actors import identity
-from afterchat.ops.workspaces import dispatch
+from afterchat.ops.workspaces import presence
 from afterchat.schemas import runners
 from afterchat.schemas.caller import HOLDER, Holder
 from afterchat.throttle import Throttle, network_of
@@ -75,12 +75,7 @@ class Guard:
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Invalid("The address holds a NUL. Remove it.")
         if path.startswith(runners.PATH):
-            asked_for = _checkers.submit(_runner, Headers(scope=scope).get("authorization", ""))
-            try:
-                scope[runners.RUNNER] = await asyncio.wrap_future(asked_for)
-            except Unauthorized:
-                self.strangers.count(address)
-                raise
+            await self._admit_runner(scope, address)
             return
         if not (path in MCP_PATHS or (path.startswith("/api/") and not _WITHOUT_A_TOKEN.fullmatch(path))):
             self.strangers.count(address)
@@ -99,10 +94,23 @@ class Guard:
             raise
         self.holders.count(scope[HOLDER].name)
 
+    async def _admit_runner(self, scope: Scope, address: str) -> None:
+        headers = Headers(scope=scope)
+        try:
+            if scope["path"] != runners.ENROL:
+                scope[runners.RUNNER] = await asyncio.wrap_future(_checkers.submit(_calling, headers, scope["path"]))
+        finally:
+            if runners.RUNNER not in scope:
+                self.strangers.count(address)
+        presence.require_protocol(headers.get(runners.PROTOCOL_HEADER, ""))
 
-def _runner(authorization: str) -> int:
+
+def _calling(headers: Headers, path: str) -> runners.Calling:
     with gateway.using_store():
-        return dispatch.runner_with(identity.token_in(authorization))
+        runner = presence.runner_with(identity.token_in(headers.get("authorization", "")))
+        calling = runners.Calling(runner, headers.get(runners.PROCESS_HEADER, "")[:64] or "unnamed")
+        presence.require_latest(calling, is_new=path == runners.PATH + "hello")
+    return calling
 
 
 def _holder(authorization: str, mcp_url: str | None) -> Holder:

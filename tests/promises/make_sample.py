@@ -83,13 +83,14 @@ def fill():
         ended, held = (owner.create_workspace(project="FARM", credentials="sample").ref for _ in range(2))
         owner.exec(workspace=held, command="deploy", wait_s=0)
         owner.destroy_workspace(ref=ended)
+    owner.grant_agent(name="codex", runners=owner.enroll_runner(name="laptop").ref)
     owner.reindex()
     return owner, codex.token
 
 
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
-    calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1"]}), ("configure_workspaces", {})]
+    calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
     events = owner.history(project="all", limit=1000).events
     for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:

@@ -38,17 +38,20 @@ def require(executor):
     return executor
 
 
+def engine_variables():
+    return {"AFTERCHAT_CONTAINER_ENGINE": podman() or "no-engine", "AFTERCHAT_CONTAINER_OPTIONS": CONTAINER_OPTIONS}
+
+
 @contextmanager
 def hosting(*arguments, env=None, **options):
-    engine = {"AFTERCHAT_CONTAINER_ENGINE": podman() or "no-engine", "AFTERCHAT_CONTAINER_OPTIONS": CONTAINER_OPTIONS}
-    with serving(*arguments, env=engine | (env or {}), **options) as server:
+    with serving(*arguments, env=engine_variables() | (env or {}), **options) as server:
         from afterchat.store.models import Runner
         from tests.support.cast import off_the_loop
 
         started = time.time()
         eventually(
             lambda: off_the_loop(
-                lambda: any(one.seen_at.timestamp() > started for one in Runner.objects.filter(state="up"))
+                lambda: any(one.seen_at.timestamp() > started for one in Runner.objects.filter(state="up", person=None))
             )
         )
         yield server
@@ -111,17 +114,18 @@ def rows_with(text):
 
 
 def folders_in(store):
-    return [one for one in (store / "workspaces").iterdir() if one.is_dir()]
+    folders = (store / "workspaces", store / "laptop/afterchat/runner/workspaces")
+    return [one for folder in folders for one in folder.glob("*") if one.is_dir()]
 
 
 @contextmanager
 def pretended_runner():
     """For what needs only a workspace's rows. It is up, and takes no job."""
-    from afterchat.ops.workspaces import dispatch
-    from afterchat.schemas.runners import Goodbye, Hello
+    from afterchat.ops.workspaces import enrolment, presence
+    from afterchat.schemas.runners import Calling, Goodbye, Hello
 
-    runner = dispatch.runner_with(dispatch.enrol_own(uuid.uuid4()))
-    dispatch.hello(runner, Hello(os="Linux", architecture="x86_64", version="0", faults={"sandbox": ""}))
+    runner = Calling(presence.runner_with(enrolment.enrol_own(uuid.uuid4())), "pretended")
+    presence.hello(runner, Hello(os="Linux", architecture="x86_64", version="0", faults={"sandbox": ""}))
     with patch.object(limits, "MOST_EXEC_WAIT_S", 0):
         yield
-    dispatch.goodbye(runner, Goodbye())
+    presence.goodbye(runner, Goodbye())

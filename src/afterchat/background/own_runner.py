@@ -6,13 +6,15 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import httpx2
 from filelock import FileLock, Timeout
 
 from afterchat import config
 from afterchat.errors import AfterchatError
 from afterchat.ops import gateway
-from afterchat.ops.workspaces import dispatch
+from afterchat.ops.workspaces import enrolment
 from afterchat.runner.link import Link
+from afterchat.runner.machine import Machine
 from afterchat.runner.main import Runner
 
 logger = logging.getLogger(__name__)
@@ -45,11 +47,11 @@ class OwnRunner:
                 self.claim.acquire()
                 try:
                     with gateway.using_store():
-                        token = dispatch.enrol_own(_identity(self.folder / "runner.id"))
+                        token = enrolment.enrol_own(_identity(self.folder / "runner.id"))
                 finally:
                     gateway.let_go()
-                link = Link(self.url, {"Authorization": f"Bearer {token}", "Host": "localhost"})
-                self.runner = Runner(link, self.folder)
+                http = httpx2.Client(headers={"Host": "localhost"}, verify=False, trust_env=False)
+                self.runner = Runner(Link(http, self.url, token), Machine(self.folder))
 
     def _run(self) -> None:
         while not self.runner and not self.stopping.wait(_RETRY_S):
@@ -57,6 +59,11 @@ class OwnRunner:
                 self._enrol()
         if self.runner:
             self.runner.run()
+            if self.runner.link.dismissal:
+                logger.warning(
+                    "There are no workspaces, since their runner has stopped: %s", self.runner.link.dismissal
+                )
+                self.runner.stop()
 
     def stop(self) -> None:
         with self.lock:

@@ -20,6 +20,7 @@ from afterchat.cli import (
     note,
     project,
     reading,
+    runner,
     serving,
     task,
     user,
@@ -43,7 +44,7 @@ for _command in (
     *(reading.briefing, reading.search, reading.show, reading.history),
     *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
     *(task.task, note.note, file.file, project.project, agent.agent, user.user),
-    *(workspace.workspace, credential.credential, workspace.runner),
+    *(workspace.workspace, credential.credential, runner.runner),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)

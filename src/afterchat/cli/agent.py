@@ -14,6 +14,7 @@ _rights = base.options(
     options.several("--read", metavar="KEY", help="A project to read.", shell_complete=options.completing("project")),
     click.option("--read-all", is_flag=True, help="Reading all that its person reads."),
     options.executes,
+    options.several("--runner", "runners", metavar="NAME", help="A machine of yours that it may run commands on."),
     options.several("--credential", "credentials", metavar="NAME", help="A credential that it may bind."),
 )
 

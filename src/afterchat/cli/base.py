@@ -29,6 +29,8 @@ _WORDS = {
     "with exec": "with `afterchat workspace exec`",
     "with create_file": "with `afterchat file add`",
     "Have your user start": "Start",
+    "Have your user wake": "Wake",
+    "ass runner,": "ass --runner,",
     "Pass task, to": "Pass --task, to",
     "Pass task, or": "Pass --task, or",
     "start_work and takeover=true": "`afterchat start --takeover`",

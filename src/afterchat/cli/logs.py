@@ -2,7 +2,7 @@ import logging
 import re
 
 # Tokens, and the addresses that are as good as one.
-_SECRET = re.compile(r"(af[cor]_|/api/(?:up|down)loads/|\bcode=)[^\s'\"&]{20,}")
+_SECRET = re.compile(r"(af[ceor]_|/api/(?:up|down)loads/|\bcode=)[^\s'\"&]{20,}")
 
 
 class Redacting(logging.Formatter):

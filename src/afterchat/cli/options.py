@@ -108,6 +108,7 @@ editing = options(
     edit,
 )
 
+EXECUTORS = ("sandbox", "container", "native")
 executes = click.option("--exec", is_flag=True, help="Running commands in workspaces.")
 expires = click.option(
     "--expires", metavar="TIME", help="When the token stops working: 30d, or a date. Default: never."
@@ -117,7 +118,7 @@ token_changes = options(expires, click.option("--revoke", is_flag=True, help="On
 
 def rights_in_words(arguments: dict[str, Any]) -> str:
     rights = [
-        f"{name} {', '.join(keys) if name == 'credentials' else ', '.join(keys).upper()}"
+        f"{name} {', '.join(keys) if name in ('credentials', 'runners') else ', '.join(keys).upper()}"
         for name, keys in arguments.items()
         if keys and isinstance(keys, list)
     ]

@@ -10,20 +10,20 @@ from afterchat.cli.base import Group, ask, run, shared
 if TYPE_CHECKING:
     from afterchat.schemas.workspaces import CommandOut
 
-_EXECUTORS = ("sandbox", "container", "native")
 _INTERRUPTED = 130
 _ref = click.argument("ref")
 
 
 @click.group(cls=Group)
 def workspace() -> None:
-    """Workspaces: temporary shells, on the runner that `afterchat serve` starts."""
+    """Workspaces: temporary shells, on the runner that `afterchat serve` starts or on your own machine."""
 
 
 @workspace.command()
 @options.project
 @click.option("--runner", metavar="NAME", help="Default: the server's own.")
-@options.word("--executor", among=_EXECUTORS, help="native is no sandbox.")
+@options.word("--executor", among=options.EXECUTORS, help="native is no sandbox.")
+@click.option("--directory", metavar="FOLDER", help="An existing one, within that runner's roots.")
 @options.several("--credential", "credentials", metavar="NAME", help="A credential to bind.")
 @options.several("--file", "files", metavar="REF", help="A stored file to copy in.")
 @click.option("--ttl-minutes", metavar="N", help="Default 1440, at most 10080.")
@@ -201,7 +201,7 @@ def deny(**arguments: Any) -> None:
 
 @workspace.command()
 @click.option("--native/--no-native", default=None, help="Whether commands may run with no sandbox on this server.")
-@options.word("--executor", among=_EXECUTORS, help="The default.")
+@options.word("--executor", among=options.EXECUTORS, help="The default.")
 @click.option("--network/--no-network", default=None, help="Whether new workspaces may have a network.")
 @click.option("--quota", metavar="N", help="Workspaces at a time, for each actor.")
 @click.option("--image", help="For containers. It needs python3.")
@@ -219,14 +219,3 @@ def settings(**arguments: Any) -> None:
         question = "native is no sandbox: its commands can read and change all that the server can. Turn it on?"
     changes = any(value not in (None, ()) for value in arguments.values())
     run("configure_workspaces", arguments, question=question if changes else None)
-
-
-@click.group(cls=Group)
-def runner() -> None:
-    """Runners: the machines that host workspaces."""
-
-
-@runner.command("list")
-def list_runners() -> None:
-    """List runners, with the executors that each has, and why it lacks the others."""
-    run("list_items", {"type": "runner"})

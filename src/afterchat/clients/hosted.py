@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from afterchat.content import addresses
-from afterchat.local.remote import client_for
+from afterchat.content.web_client import client_for
 from afterchat.schemas.health import Finding
 
 _CONSENT = "Sign in to Afterchat when asked, tick the chat's projects, and allow it."

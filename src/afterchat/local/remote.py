@@ -16,7 +16,7 @@ import httpx2
 from pydantic import ValidationError
 
 from afterchat import __version__, config, errors
-from afterchat.content.addresses import is_loopback
+from afterchat.content.web_client import client_for
 from afterchat.errors import AfterchatError, Refused, Unauthorized, Unavailable
 from afterchat.schemas import limits, times
 from afterchat.schemas.base import Out
@@ -32,12 +32,6 @@ _ANSWER_S = limits.CALL_S + 5
 _UNTIMED = ("reindex", "purge", "diagnose", "validate_ledger", "undo_agent", "audit", "upload")
 _RETRY_WAITS_S = (0.2, 1.0)
 _GATEWAY_FAULTS = (502, 503, 504)
-
-
-def client_for(url: str, headers: dict[str, str] | None = None) -> httpx2.Client:
-    """A proxy's loopback is not ours, but SSL_CERT_FILE holds for any address."""
-    verify = url.startswith("https:") and httpx2.create_ssl_context()
-    return httpx2.Client(headers=headers, verify=verify, trust_env=not is_loopback(httpx2.URL(url).host))
 
 
 class Remote:

@@ -75,7 +75,7 @@ def authorize(request: HttpRequest) -> HttpResponse:
         "read": request.POST.getlist("read"),
         "write": [] if asked.only_reads else request.POST.getlist("write"),
         "exec": "exec" in request.POST and not asked.only_reads,
-        "credentials": [] if asked.only_reads else request.POST.getlist("credentials"),
+        **{kind: [] if asked.only_reads else request.POST.getlist(kind) for kind in ("credentials", "runners")},
     }
     try:
         app = {"client_id": asked.app.client_id, "client_name": asked.app.name}
@@ -146,10 +146,11 @@ def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
 
 
 def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str, Any], error: str = "") -> HttpResponse:
-    projects, credentials = (
-        cast(Listing, gateway.call(caller, "list_items", {"type": kind, "limit": limits.PAGE_ITEMS}))
-        for kind in ("project", "credential")
-    )
+    may_exec = gateway.executes(caller)
+    listed = {
+        f"{kind}s": cast(Listing, gateway.call(caller, "list_items", {"type": kind, "limit": limits.PAGE_ITEMS})).items
+        for kind in ("project", *("credential", "runner") * may_exec)
+    }
     back, client_id = urlsplit(asked.redirect_uri), asked.app.client_id
     context = {
         "app": asked.app.name or "An app with no name",
@@ -157,9 +158,8 @@ def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str,
         "redirect_uri": asked.redirect_uri,
         "redirect_host": back.hostname if back.scheme == "https" and not is_loopback(back.hostname) else None,
         "only_reads": asked.only_reads,
-        "projects": projects.items,
-        "may_exec": gateway.executes(caller),
-        "credentials": credentials.items,
+        **listed,
+        "may_exec": may_exec,
         "chosen": chosen,
         "error": error,
     }

@@ -25,7 +25,7 @@ from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
 from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
-from afterchat.ops.workspaces import commands, files, lifecycle, settings
+from afterchat.ops.workspaces import commands, enrolment, files, lifecycle, settings
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.vocabulary import did_you_mean, quoted
@@ -85,6 +85,9 @@ OPERATIONS = {
         Operation(commands.list_held, "read"),
         Operation(commands.decide_command, "write"),
         Operation(settings.configure_workspaces, "write"),
+        Operation(enrolment.enroll_runner, "write"),
+        Operation(enrolment.rename_runner, "write"),
+        Operation(enrolment.revoke_runner, "write"),
         Operation(credentials.add_credential, "write"),
         Operation(credentials.update_credential, "write"),
         Operation(credentials.remove_credential, "write"),

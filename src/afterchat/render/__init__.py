@@ -17,7 +17,7 @@ from afterchat.schemas.search import Found, Reindexed
 from afterchat.schemas.undo import Undone
 from afterchat.schemas.work import Checked, Contract, Finished, Logged, Runbook, Verifying
 from afterchat.schemas.workspace_settings import WorkspaceSettings
-from afterchat.schemas.workspaces import CommandOut, HeldCommands, WorkspaceOut, Written
+from afterchat.schemas.workspaces import CommandOut, HeldCommands, Invitation, RunnerOut, WorkspaceOut, Written
 
 
 def text(result: Out, room: int | None = None) -> str:
@@ -51,6 +51,10 @@ def text(result: Out, room: int | None = None) -> str:
             return workspaces.command(result)
         case WorkspaceOut():
             return workspaces.workspace(result)
+        case RunnerOut():
+            return workspaces.runner(result)
+        case Invitation():
+            return workspaces.invitation(result)
         case Written():
             return workspaces.written(result)
         case HeldCommands():

@@ -28,6 +28,8 @@ def rights(found: AgentOut) -> str:
     everything = "everything" if found.person == OWNER else f"all that {found.person} reads"
     reads = everything if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
     more = "; runs commands" * found.exec + f"; may bind {', '.join(found.credentials)}" * bool(found.credentials)
+    more += f"; may use the runners {', '.join(found.runners)}" * bool(found.runners)
+    more += " (once it is granted --exec)" * bool((found.runners or found.credentials) and not found.exec)
     return f"writes to {', '.join(found.write) or 'no project'}; reads {reads}{more}"
 
 

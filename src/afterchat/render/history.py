@@ -6,7 +6,7 @@ from afterchat.schemas.limits import in_words
 from afterchat.schemas.times import age
 
 _MOST_UNFINISHED = 10
-_RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "allowed", "disallowed")
+_RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners", "allowed", "disallowed")
 _COUNTED = {"checkpoint": "checkpoint", "finish_refused": "refused finish"}
 
 
@@ -47,7 +47,7 @@ def _told(event: EventOut) -> str:
 
 
 def subject(event: EventOut) -> str:
-    if event.kind.startswith(("workspace_", "command_", "credential_")):
+    if event.kind.startswith(("workspace_", "command_", "credential_", "runner_")):
         return str(event.facts[event.kind.partition("_")[0]])
     entry = f".{event.facts['entry']}" if "entry" in event.facts else ""
     return event.ref + entry or next(
@@ -78,7 +78,7 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in _RIGHTS if facts.get(right)),
         "exec" if facts.get("exec") else None,
-        facts.get("executor") or facts.get("why"),
+        f"{facts['executor']} on {facts['runner']}" if "executor" in facts else facts.get("why"),
         f"by a {facts['decided_by']}" if "decided_by" in facts else None,
         f"native is {'on' if facts['native'] else 'off'}" if "native" in facts.get("fields", ()) else None,
         f"{facts['agent']}'s changes" if event.kind == "undone" else None,

@@ -7,12 +7,20 @@ from afterchat.schemas.credentials import Bound, CredentialOut, Rotated
 from afterchat.schemas.limits import in_words
 from afterchat.schemas.times import age
 from afterchat.schemas.workspace_settings import WorkspaceSettings
-from afterchat.schemas.workspaces import NO_SANDBOX, CommandOut, HeldCommands, RunnerOut, WorkspaceOut, Written
+from afterchat.schemas.workspaces import (
+    NO_SANDBOX,
+    CommandOut,
+    HeldCommands,
+    Invitation,
+    RunnerOut,
+    WorkspaceOut,
+    Written,
+)
 
 _LIVE = ("starting", "ready")
 _HOW_IT_IS = {
     "sandbox": "The system is the host's, read-only and without root, so install into the home or a venv.",
-    "container": "You are root, and can install packages; only /workspace and the home outlast a server restart.",
+    "container": "You are root, and can install packages; only /workspace and the home outlast a restart.",
     "native": "Write $WORKSPACE, or a relative path, in commands: /workspace does not exist there.",
 }
 
@@ -36,7 +44,13 @@ def workspace(found: WorkspaceOut) -> str:
     text = [workspace_line(found)]
     if found.state in _LIVE:
         text.append(f"Commands start in {found.folder or '/workspace'}. {_HOW_IT_IS[found.executor]}")
+        text += ["The home and the tools are the user's own."] * (found.is_remote and found.executor == "native")
         text += [f"{one.name} is in {_binding(one)}; output shows it as ***." for one in found.credentials]
+    if found.directory:
+        kept = "Changes there are real, and stay when it ends." if found.state in _LIVE else "It is kept."
+        text.append(
+            f"It {'is' if found.state in _LIVE else 'was'} opened in the user's folder {found.directory}. {kept}"
+        )
     text += [f"{one.ref} [{state(one)}] {lines.clip(one.command, 200)}" for one in found.commands]
     return "\n".join([*text, *(lines.clip(notice, 300) for notice in found.notices)])
 
@@ -84,10 +98,30 @@ def written(result: Written) -> str:
 
 
 def runner(found: RunnerOut) -> str:
-    seen = "online" if found.online else f"offline, last seen {age(found.seen_at)}" if found.seen_at else "offline"
-    offered = ", ".join(map(_executor, found.executors)) or "no executor"
-    lacking = "".join(f"\n  not {name}: {lines.clip(why, 500)}" for name, why in found.unavailable.items())
-    return f"{found.ref} [{seen}] {found.name} ({found.os} {found.architecture}): {offered}{lacking}"
+    if found.revoked:
+        return f"{found.ref} [revoked] {found.name}. It removes its workspaces, and stops, when it next calls."
+    if not found.seen_at:
+        return f"{found.ref} [{'never seen' if found.is_enrolled else 'not enrolled yet'}] {found.name}"
+    seen = "online" if found.online else f"offline, last seen {age(found.seen_at)}"
+    about = lines.clip(f"{found.os} {found.architecture}, Afterchat {found.version}", 100)
+    text = [
+        f"{found.ref} [{seen}] {found.name} ({about}): {', '.join(map(_executor, found.executors)) or 'no executor'}"
+    ]
+    text += [f"not {name}: {lines.clip(why, 500)}" for name, why in found.unavailable.items()]
+    if found.person:
+        text.append(f"{found.person}'s machine, for {', '.join(found.allowed) or 'no agent yet'}")
+        text.append(f"roots, for directory: {lines.clip(', '.join(found.roots), 1000) or 'none'}")
+    return "\n  ".join(text)
+
+
+def invitation(result: Invitation) -> str:
+    replacing = f"\nThe machine that is {result.name} now stops working once the token is used." * result.replaces
+    return f"""{result.ref} {result.name} can be enrolled once, within ten minutes. On that machine, run:
+  afterchat runner start --url {result.url or "URL"} --token {result.token}
+Add --root FOLDER to let workspaces open in your own folders there. Then allow an agent:
+  afterchat agent grant NAME --exec --runner {result.name}
+Its native commands have no sandbox: they have the full rights of the account that starts the runner, on all its \
+files, and --root does not confine them. Whoever controls this server can run them too.{replacing}"""
 
 
 def credential_line(found: CredentialOut) -> str:

@@ -14,7 +14,7 @@ import psutil
 
 from afterchat import config
 from afterchat.errors import Refused
-from afterchat.schemas.runners import Spec
+from afterchat.schemas.runners import Executor, Spec
 
 MARK = "AFTERCHAT_WORKSPACE_ID"
 _HOME = "/home/agent"
@@ -47,13 +47,16 @@ class Start:
     # As the helper sees them.
     top: str = "/workspace"
     home: str = _HOME
+    is_users_home: bool = False
 
     def variables(self) -> dict[str, str]:
+        if self.is_users_home:
+            return _UNATTENDED | {"WORKSPACE": self.top, "LANG": self.environment.get("LANG", _UNATTENDED["LANG"])}
         own = {"HOME": self.home, "WORKSPACE": self.top, "NPM_CONFIG_PREFIX": f"{self.home}/.local"}
         return _UNATTENDED | own | ({"PIP_BREAK_SYSTEM_PACKAGES": "1"} if self.home == _HOME else {})
 
 
-def faults() -> dict[str, str]:
+def faults() -> dict[Executor, str]:
     """Why each executor cannot be used here, or nothing where it can."""
     native = "" if os.name == "posix" else "it needs Linux or macOS"
     return {"sandbox": _sandbox_fault(), "container": "" if _engine() else "install podman or docker", "native": native}
@@ -72,17 +75,21 @@ def _sandbox_fault() -> str:
     return f"{said}. {fix}" if done.returncode else ""
 
 
-def start(spec: Spec, folder: Path, *, is_new: bool) -> Start:
+def start(spec: Spec, folder: Path, files: Path, login: dict[str, str] | None, *, is_new: bool) -> Start:
+    """`files` is in the workspace's own `folder`, unless it is the user's."""
     # Only then: once a command has run, anything in these may be a link to the host's files.
     if is_new:
         for name in ("files", "home/.config/git", "tmp"):
             (folder / name).mkdir(parents=True, exist_ok=True)
         author = f"[user]\n\tname = {spec.creator}\n\temail = {spec.creator}@afterchat.invalid\n"
         (folder / "home/.config/git/config").write_text(author)
+    if spec.executor == "native" and login:
+        home = login.get("HOME") or str(Path.home())
+        return Start([sys.executable], login | {MARK: spec.id}, str(files), home, is_users_home=True)
     if spec.executor == "native":
         environment = {"PATH": os.environ.get("PATH", _PATH), "TMPDIR": str(folder / "tmp"), MARK: spec.id}
-        return Start([sys.executable], environment, str(folder / "files"), str(folder / "home"))
-    return (_sandbox if spec.executor == "sandbox" else _container)(spec, folder)
+        return Start([sys.executable], environment, str(files), str(folder / "home"))
+    return (_sandbox if spec.executor == "sandbox" else _container)(spec, folder, files)
 
 
 def _system() -> list[str]:
@@ -93,7 +100,7 @@ def _system() -> list[str]:
     return words
 
 
-def _sandbox(spec: Spec, folder: Path) -> Start:
+def _sandbox(spec: Spec, folder: Path, files: Path) -> Start:
     (folder / "passwd").write_text(f"agent:x:1000:1000::{_HOME}:/bin/bash\n")
     (folder / "group").write_text("agent:x:1000:\n")
     shown = [path for pattern in _OF_ETC for path in glob.glob(f"/etc/{pattern}")]  # noqa: PTH207  It is faster.
@@ -109,8 +116,8 @@ def _sandbox(spec: Spec, folder: Path) -> Start:
             words += ["--tmpfs", str(private)] if private.is_dir() else ["--ro-bind", os.devnull, str(private)]
     for name in ("passwd", "group"):
         words += ["--ro-bind", str(folder / name), f"/etc/{name}"]
-    for name, inside in (("files", "/workspace"), ("home", _HOME), ("tmp", "/tmp")):
-        words += ["--bind", str(folder / name), inside]
+    for outside, inside in ((files, "/workspace"), (folder / "home", _HOME), (folder / "tmp", "/tmp")):
+        words += ["--bind", str(outside), inside]
     return Start([*words, "--remount-ro", "/", "--chdir", "/", python], {"PATH": _PATH, "USER": "agent", MARK: spec.id})
 
 
@@ -137,7 +144,7 @@ def _run_in_a_container(*, network: bool) -> list[str]:
     return [*words, *(word for at, word in enumerate(options) if at not in naming), "--network", "none"]
 
 
-def _container(spec: Spec, folder: Path) -> Start:
+def _container(spec: Spec, folder: Path, files: Path) -> Start:
     words = [
         *_run_in_a_container(network=spec.network),
         "-i",
@@ -148,7 +155,10 @@ def _container(spec: Spec, folder: Path) -> Start:
     ]
     words += ["--memory", f"{spec.memory_mb}m", "--memory-swap", f"{spec.memory_mb}m", "--pids-limit", str(spec.pids)]
     words += ["--cpus", str(min(spec.cpus, os.cpu_count() or 1))]
-    words += ["-v", f"{folder / 'files'}:/workspace:Z", "-v", f"{folder / 'home'}:{_HOME}:Z"]
+    if ":" in str(files):
+        raise Refused(f"a container cannot be given {files}, since it has a colon in it")
+    # A user's folder must keep its SELinux labels.
+    words += ["-v", f"{files}:/workspace{'' if spec.directory else ':Z'}", "-v", f"{folder / 'home'}:{_HOME}:Z"]
     return Start([*words, "--user", "0", "--entrypoint", "python3", spec.image], _for_the_engine())
 
 

@@ -97,7 +97,8 @@ class Helper:
         self.selector = selectors.DefaultSelector()
         # Those that run, or that have left processes in their group.
         self.commands: dict[str, Command] = {}
-        self.secret_files: list[str] = []
+        # With the secret, where the file lies among the user's own.
+        self.secret_files: dict[str, bytes] = {}
         self.top = self.partial = ""
         self.environment = dict(os.environ)
 
@@ -132,7 +133,8 @@ class Helper:
 
     def do_start(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         self.top, home = os.path.realpath(asked["top"]), os.path.realpath(asked["home"])
-        self.environment["PATH"] = f"{home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
+        if not asked["is_users_home"]:
+            self.environment["PATH"] = f"{home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
         self.environment.update(asked["env"])
         if os.getpid() != 1:
             _adopt_orphans()
@@ -141,9 +143,10 @@ class Helper:
             path = _within(home, given[2:]) if given.startswith("~/") else _within(self.top, given)
             os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
             with suppress(FileNotFoundError):
-                os.unlink(path)
-            self.secret_files.append(path)
+                if not file["is_among_users"]:
+                    os.unlink(path)
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+                self.secret_files[path] = bytes.fromhex(file["hex"]) * file["is_among_users"]
                 stream.write(bytes.fromhex(file["hex"]))
             os.chmod(path, file["mode"])
         return {"is_limited": _has_limits()}, b""
@@ -283,15 +286,30 @@ class Helper:
         for command in self.commands.values():
             command.signal(signal.SIGKILL)
         self.drop_partial()
-        for path in self.secret_files:
+        for path, secret in self.secret_files.items():
             with suppress(OSError):
-                os.unlink(path)
+                _take_back(path, secret)
         # Where this is not the first process of a namespace, whose end is the end of all. Orphans keep coming to it.
         with suppress(OSError):
             while os.getpid() != 1 and (children := _children()):
                 for pid in children:
                     os.kill(pid, signal.SIGKILL)
                     os.waitpid(pid, 0)
+
+
+def _take_back(path: str, secret: bytes) -> None:
+    """What the user has written into it since, or in its place, is theirs."""
+    if secret and not os.path.isfile(path):
+        return
+    if secret:
+        with open(path, "rb") as file:
+            rest = file.read().replace(secret, b"", 1)
+        if rest:
+            if len(rest) < os.path.getsize(path):
+                with open(path, "wb") as rewritten:
+                    rewritten.write(rest)
+            return
+    os.unlink(path)
 
 
 def _children() -> list[int]:

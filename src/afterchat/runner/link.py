@@ -1,56 +1,97 @@
 """The runner's calls to its server. Each may be made again, so a broken one simply is."""
 
 import logging
+import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 import httpx2
-from pydantic import BaseModel
+from pydantic import ValidationError
 
 from afterchat import errors
-from afterchat.errors import Unavailable
-from afterchat.schemas.runners import PATH, POLL_S, Report, Taken
+from afterchat.errors import AfterchatError, Dismissed, Forbidden, Unauthorized, Unavailable
+from afterchat.schemas import runners
+from afterchat.schemas.runners import PATH, POLL_S, REPORT_BYTES, Message, Report, Taken
 
+T = TypeVar("T", bound=Message)
 logger = logging.getLogger(__name__)
-_LONGEST_WAIT_S = 5
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.05, 3
+# A poll that a sleep has cut off must be given up before the server takes the runner for offline.
+_PATIENCE_S = {"poll": 2 * POLL_S, "goodbye": 3}
+_USUAL_PATIENCE_S, _CONNECT_S = 45, 5
 
 
 class Link:
-    def __init__(self, url: str, headers: dict[str, str]) -> None:
+    def __init__(self, http: httpx2.Client, url: str, token: str) -> None:
+        self.http, self.url = http, url
+        http.headers.update({"Authorization": f"Bearer {token}", runners.PROTOCOL_HEADER: runners.PROTOCOL})
+        http.headers[runners.PROCESS_HEADER] = secrets.token_hex(16)
         self.stopping = threading.Event()
-        self.http = httpx2.Client(
-            base_url=url + PATH,
-            headers=headers,
-            timeout=POLL_S + 40,
-            verify=url.startswith("https:"),
-            trust_env=False,
-            limits=httpx2.Limits(max_connections=None),
-        )
+        # Why the server has told it to stop.
+        self.dismissal: AfterchatError | None = None
+        self.is_down = False
 
-    def call(self, name: str, said: BaseModel) -> bytes | None:
+    def once(self, name: str, said: Message, gives: type[T]) -> T:
+        timeout = httpx2.Timeout(_PATIENCE_S.get(name, _USUAL_PATIENCE_S), connect=_CONNECT_S)
+        try:
+            answer = self.http.post(self.url + PATH + name, content=said.model_dump_json(), timeout=timeout)
+        except httpx2.HTTPError as error:
+            why = (str(error).partition("] ")[2] or str(error) or "it does not answer").rstrip(".")
+            advice = " For a private certificate, name its file in SSL_CERT_FILE." * ("certificate" in why)
+            raise Unavailable(f"{self.url} cannot be reached: {why}.{advice}") from None
+        with suppress(ValidationError):
+            if answer.is_success:
+                return gives.model_validate_json(answer.content)
+        raise self._failure(answer)
+
+    def _failure(self, answer: httpx2.Response) -> AfterchatError:
+        with suppress(ValueError, KeyError, TypeError):
+            told = errors.from_json(answer.json())
+            if not (isinstance(told, errors.NotFound) and "bytes" not in answer.url.path):
+                return told
+            return Dismissed("version", f"The Afterchat at {self.url} is too old for runners. Upgrade it.")
+        return Unavailable(f"{self.url} answers {answer.status_code}, and not as Afterchat does.")
+
+    def call(self, name: str, said: Message, gives: type[T]) -> T | None:
         """None only if the runner stops first."""
-        wait, body = 0.05, said.model_dump_json()
+        wait = _FIRST_WAIT_S
         while True:
-            with suppress(httpx2.HTTPError):
-                if (answer := self.http.post(name, content=body)).is_success:
-                    return answer.content
-                if wait >= _LONGEST_WAIT_S:
-                    logger.warning("The server answers the runner's %s with %s", name, answer.status_code)
+            try:
+                answer = self.once(name, said, gives)
+            except (Dismissed, Unauthorized, Forbidden) as error:
+                self.dismissal = self.dismissal or error
+                self.stopping.set()
+            except AfterchatError as error:
+                if wait > 1 and not self.is_down:
+                    self.is_down = True
+                    logger.warning("%s Commands go on, and the runner keeps trying.", error)
+            else:
+                if self.is_down and name != "report":
+                    self.is_down = False
+                    logger.info("The server is reached again.")
+                return answer
             if self.stopping.wait(wait):
                 return None
             wait = min(2 * wait, _LONGEST_WAIT_S)
 
     def report(self, said: Report) -> bool:
         """Whether the server wants more of this job."""
-        return bool((answer := self.call("report", said)) and Taken.model_validate_json(answer).is_wanted)
+        starts = range(0, len(said.data) or 1, REPORT_BYTES)
+        for at in starts:
+            piece = Report(job=said.job, offset=said.offset + at, data=said.data[at : at + REPORT_BYTES])
+            piece.ending = said.ending if at == starts[-1] else None
+            if not ((taken := self.call("report", piece, Taken)) and taken.is_wanted):
+                return False
+        return True
 
     def bytes_for(self, job: int, size: int) -> Iterator[bytes]:
         try:
-            with self.http.stream("POST", f"bytes/{job}") as answer:
+            with self.http.stream("POST", f"{self.url}{PATH}bytes/{job}", timeout=_USUAL_PATIENCE_S) as answer:
                 if not answer.is_success:
                     answer.read()
-                    raise errors.from_json(answer.json())
+                    raise self._failure(answer)
                 yield from answer.iter_bytes(size)
-        except (httpx2.HTTPError, ValueError):
+        except httpx2.HTTPError:
             raise Unavailable("the connection to the server broke. Try again") from None

@@ -3,49 +3,78 @@
 import logging
 import platform
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 
 from afterchat import __version__
-from afterchat.errors import Refused
-from afterchat.runner import executors
+from afterchat.errors import AfterchatError, Fault, Refused
+from afterchat.runner import executors, placed
 from afterchat.runner.link import Link
+from afterchat.runner.machine import Machine
 from afterchat.runner.workspace import Workspace, recorded
-from afterchat.schemas.runners import Goodbye, Hello, Orders, Poll, Welcome
+from afterchat.schemas.runners import Goodbye, Hello, Order, Orders, Poll, Welcome
 
 logger = logging.getLogger(__name__)
 _STOPPED = "Its runner was stopped. The workspace's files are kept, and its processes are not."
 
 
 class Runner:
-    def __init__(self, link: Link, folder: Path) -> None:
-        self.link, self.folder = link, folder
+    def __init__(self, link: Link, machine: Machine) -> None:
+        self.link, self.machine = link, machine
         self.workspaces: dict[str, Workspace] = {}
         # The server offers a job until it hears of it, so it must be told which are in hand.
         self.in_hand: set[int] = set()
         self.lock = threading.Lock()
 
-    def run(self) -> None:
-        about = {"os": platform.system(), "architecture": platform.machine(), "version": __version__}
-        if not (welcome := self.link.call("hello", Hello(**about, faults=executors.faults()))):
-            return
-        self._clear_up(Welcome.model_validate_json(welcome).live)
-        while not self.link.stopping.is_set() and (answer := self.link.call("poll", Poll(in_hand=list(self.in_hand)))):
-            with self.lock:
-                for order in () if self.link.stopping.is_set() else Orders.model_validate_json(answer).orders:
-                    self.in_hand.add(order.job)
-                    if (spec := order.workspace).id not in self.workspaces:
-                        self.workspaces[spec.id] = Workspace(
-                            spec, self.folder / spec.id, self.link, self.in_hand.discard
-                        )
-                    (self.workspaces.pop if order.kind == "close" else self.workspaces.__getitem__)(spec.id).take(order)
+    def run(self, once_welcome: Callable[[], object] | None = None) -> None:
+        try:
+            if welcome := self.link.call("hello", self._hello(), Welcome):
+                if once_welcome:
+                    once_welcome()
+                    _announce(welcome, self.link.url)
+                self.clear_up(welcome.live)
+                self._poll()
+        except Exception:
+            logger.exception("The runner failed")
+            self.link.dismissal = Fault()
+            self.link.stopping.set()
 
-    def _clear_up(self, live: list[str]) -> None:
+    def _hello(self) -> Hello:
+        faults = executors.faults()
+        return Hello(
+            os=platform.system().replace("Darwin", "macOS"),
+            architecture=platform.machine(),
+            version=__version__,
+            faults={
+                one: faults[one] if one in self.machine.offered else "its owner does not offer it" for one in faults
+            },
+            roots=list(map(str, self.machine.roots)),
+        )
+
+    def _poll(self) -> None:
+        while not self.link.stopping.is_set() and (
+            got := self.link.call("poll", Poll(in_hand=[*self.in_hand]), Orders)
+        ):
+            with self.lock:
+                for order in () if self.link.stopping.is_set() else got.orders:
+                    self._take(order)
+
+    def _take(self, order: Order) -> None:
+        self.in_hand.add(order.job)
+        if not (workspace := self.workspaces.get(order.workspace.id)):
+            workspace = Workspace(order.workspace, self.machine, self.link, self.in_hand.discard)
+            self.workspaces[order.workspace.id] = workspace
+        if order.kind == "close":
+            del self.workspaces[order.workspace.id]
+        workspace.take(order)
+
+    def clear_up(self, live: list[str]) -> None:
         """After a crash, and of what has ended while the runner was away."""
-        for folder in (one for one in self.folder.iterdir() if one.is_dir()):
+        for folder in (one for one in self.machine.folder.iterdir() if one.is_dir()):
             if spec := recorded(folder):
                 executors.end_processes(spec)
+            placed.clear(folder)
             try:
                 if folder.name not in live:
                     executors.remove(spec, folder)
@@ -57,5 +86,11 @@ class Runner:
             self.link.stopping.set()
             for workspace in self.workspaces.values():
                 threads.submit(workspace.stop, _STOPPED)
-        with suppress(RuntimeError):
-            self.link.call("goodbye", Goodbye())
+        with suppress(AfterchatError):
+            self.link.once("goodbye", Goodbye(), Goodbye)
+
+
+def _announce(welcome: Welcome, url: str) -> None:
+    logger.info("This is the runner %s (%s) of %s. Ctrl+C stops it.", welcome.name, welcome.ref, url)
+    if welcome.version != __version__:
+        logger.warning("The server is Afterchat %s, and this is %s. They work together.", welcome.version, __version__)

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from afterchat.content.masking import Masker, masked
 from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
-from afterchat.runner import executors, helper
+from afterchat.runner import executors, helper, placed
 from afterchat.runner.link import Link
+from afterchat.runner.machine import Machine
 from afterchat.runner.pipe import Pipe, Said
 from afterchat.runner.spool import Spool
 from afterchat.schemas import limits
-from afterchat.schemas.runners import Ending, Order, Report, Spec
+from afterchat.schemas.runners import Binding, Ending, Order, Report, Spec
 
 logger = logging.getLogger(__name__)
 _OVERDUE_S = 15
@@ -33,8 +34,9 @@ def recorded(folder: Path) -> Spec | None:
 
 
 class Workspace:
-    def __init__(self, spec: Spec, folder: Path, link: Link, on_done: Callable[[int], None]) -> None:
-        self.spec, self.folder, self.link, self.on_done = spec, folder, link, on_done
+    def __init__(self, spec: Spec, machine: Machine, link: Link, on_done: Callable[[int], None]) -> None:
+        self.spec, self.machine, self.link, self.on_done = spec, machine, link, on_done
+        self.folder = self.files = machine.folder / spec.id
         self.secrets = [bytes.fromhex(one.hex) for one in spec.bindings]
         # A command may have left one in a file, as a clone's address is, which a later command prints.
         self.passed: deque[bytes] = deque(maxlen=limits.VARIABLES)
@@ -44,9 +46,13 @@ class Workspace:
         self.spools: dict[str, Spool] = {}
         self.is_closed = False
         self.notices: list[str] = []
+        # The server ends it on time. This is for when that cannot be reached.
+        self.expiry = threading.Timer(spec.seconds_left + _OVERDUE_S, self._expire)
+        self.expiry.daemon = True
+        self.expiry.start()
 
     def take(self, order: Order) -> None:
-        if order.kind == "close":  # It must not wait behind a start or a transfer.
+        if order.kind == "close" or self.is_closed:  # An end must not wait behind a start or a transfer.
             threading.Thread(target=self._do, args=[order], daemon=True).start()
         else:
             self.worker.submit(self._do, order)
@@ -76,22 +82,30 @@ class Workspace:
             self._stop_helper(self.pipe, _HELPER_ENDED)
             if not (is_new or self.folder.exists()):
                 raise Refused("its files are gone from the runner's machine. Destroy it, and create another")
+            self.files = self.machine.directory(self.spec) or self.folder / "files"
             self.folder.mkdir(mode=0o700, exist_ok=True)
             (self.folder / "spec.json").write_text(self.spec.model_dump_json(exclude={"bindings"}))
-            start = executors.start(self.spec, self.folder, is_new=is_new)
+            start = executors.start(self.spec, self.folder, self.files, self.machine.login, is_new=is_new)
+            among_users = self._among_users(start)
+            placed.announce(self.folder, among_users)
             self.pipe = pipe = Pipe(start, self._on_event, lambda: self._stop_helper(pipe, _HELPER_ENDED))
         try:
             pipe.load()
             variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
-            files = [one.model_dump() for one in self.spec.bindings if one.path]
-            answer, _ = pipe.ask(
-                "start", top=start.top, home=start.home, env=start.variables() | variables, files=files
-            )
+            files = [dict(one, is_among_users=one in among_users.values()) for one in self.spec.bindings if one.path]
+            places: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home}
+            answer, _ = pipe.ask("start", env=start.variables() | variables, files=files, **places)
         except AfterchatError as error:
             self._stop_helper(pipe, _HELPER_ENDED)
             raise Refused(f"the {self.spec.executor} did not start: {error}") from None
         self.notices = [_UNLIMITED] * (self.spec.executor == "container" and not answer.get("is_limited"))
         return pipe
+
+    def _among_users(self, start: executors.Start) -> dict[Path, Binding]:
+        files = [one for one in self.spec.bindings if one.path]
+        at_home = {Path(start.home, one.path[2:]): one for one in files if one.path.startswith("~/")}
+        here = {self.files / one.path: one for one in files if not one.path.startswith("~/")}
+        return (at_home if start.is_users_home else {}) | (here if self.spec.directory else {})
 
     def _stop_helper(self, pipe: Pipe | None = None, why: str = "") -> None:
         with self.lock:
@@ -101,11 +115,13 @@ class Workspace:
             spools, self.spools = self.spools, {}
             if not pipe.close():
                 executors.end_processes(self.spec)
+            placed.clear(self.folder)
             for spool in spools.values():
                 spool.end(Ending(state="lost", detail=why))
 
     def stop(self, why: str) -> None:
         self.is_closed = True
+        self.expiry.cancel()
         self._stop_helper(why=why)
         self.worker.shutdown(wait=False, cancel_futures=True)
 
@@ -121,10 +137,14 @@ class Workspace:
 
     def _open(self, order: Order, secrets: list[bytes]) -> Ending:
         self._helper(is_new=True)
-        folder = {"folder": str(self.folder / "files")} if self.spec.executor == "native" else {}
-        return Ending(facts={"notices": self.notices, **folder})
+        facts = {"folder": self.spec.executor == "native", "directory": self.spec.directory}
+        return Ending(facts={"notices": self.notices} | {name: str(self.files) for name in facts if facts[name]})
 
-    def _close(self, order: Order, secrets: list[bytes]) -> Ending:
+    def _expire(self) -> None:
+        with suppress(AfterchatError):
+            self._close()
+
+    def _close(self, *_: object) -> Ending:
         self.stop("The workspace has ended.")
         if self.spec.executor == "native":  # Only there can a process outlast a helper that ends in good order.
             executors.end_processes(self.spec)

@@ -15,6 +15,7 @@ class Granted(Args):
     read: fields.Keys = Field([], description="Projects to read, each by its key.")
     exec: bool = Field(False, description="The right to run commands in workspaces.")
     credentials: fields.Refs = Field([], description="Its person's credentials that it may bind, by name.")
+    runners: fields.Refs = Field([], description="Its person's machines that it may run commands on, by name.")
     read_all: bool = Field(False, description="The right to read all that its person reads, now and later.")
 
 
@@ -60,6 +61,7 @@ class AgentOut(Out):
     reads_all: bool
     exec: bool = False
     credentials: list[str] = []
+    runners: list[str] = []
     has_token: bool
     key: TokenOut | None = Field(None, description="Its token, or its app's consent.")
     revoked: bool

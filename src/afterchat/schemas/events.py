@@ -63,6 +63,8 @@ _FACTS: dict[str, Check] = {
     "why": lambda value: value in ("destroyed", "expired", "revoked", "failed"),
     "command": _matching(places.COMMAND),
     "decided_by": lambda value: value in ("rule", "classifier", "person"),
+    "runner": _matching(places.RUNNER),
+    "runners": _list_of(_matching(places.RUNNER)),
     "credential": _matching(places.CREDENTIAL),
     "credentials": _list_of(_matching(places.CREDENTIAL)),
     **dict.fromkeys(("allowed", "disallowed"), _list_of(_matching(refs.ACTOR_NAME))),
@@ -109,7 +111,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "check_overridden": ("status",),
     **dict.fromkeys(
         ("agent_added", "agent_granted", "agent_revoked"),
-        ("agent", "write", "read", "reads_all", "exec", "credentials"),
+        ("agent", "write", "read", "reads_all", "exec", "credentials", "runners"),
     ),
     **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
     **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
@@ -117,7 +119,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.
     # With `partial`, some are left for a later undo.
     "undone": ("agent", "first", "last", "steps_from", "partial"),
-    "workspace_created": ("workspace", "executor", "credentials"),
+    "workspace_created": ("workspace", "executor", "credentials", "runner"),
     "workspace_ended": ("workspace", "why"),
     "workspaces_configured": ("fields", "native"),
     # `user` is the person whose workspace it is.
@@ -125,6 +127,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("credential_added", "credential_updated"), ("credential", "fields", "allowed", "disallowed")),
     "credential_removed": ("credential",),
     "key_rotated": (),
+    **dict.fromkeys(("runner_invited", "runner_enrolled", "runner_renamed", "runner_revoked"), ("runner",)),
 }
 
 # The event that records each kind of entry.

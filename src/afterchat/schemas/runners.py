@@ -1,17 +1,29 @@
 """What a runner and its server say to one another. The runner always calls, and may call again."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
 PATH = "/runner/"
+ENROL = PATH + "enroll"
 POLL_S = 5
-# Where the server's guard leaves the runner's number in a request's ASGI scope.
+# In base64 it is still under the 1 MB that proxies usually take.
+REPORT_BYTES = 512 * 1024
+# Raise it only for a change that an older runner cannot ignore.
+PROTOCOL = "1"
+# Each request says which protocol, and which of a runner's processes, it is from.
+PROTOCOL_HEADER, PROCESS_HEADER = "Afterchat-Protocol", "Afterchat-Process"
+# Where the server's guard leaves the `Calling` in a request's ASGI scope.
 RUNNER = "afterchat.runner"
 Executor = Literal["sandbox", "container", "native"]
 Kind = Literal["open", "run", "control", "read", "write", "close"]
-_Short = Annotated[str, Field(max_length=2000)]
+_Short = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 _Number = Annotated[int, Field(ge=0, le=2**53)]
+
+
+class Calling(NamedTuple):
+    runner: int
+    process: str
 
 
 class Message(BaseModel):
@@ -20,14 +32,26 @@ class Message(BaseModel):
     )
 
 
+class Enrol(Message):
+    token: _Short = Field(repr=False)
+    digest: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] = Field(description="SHA-256 of the identity it has made.")
+
+
+class Enrolled(Message):
+    ref: str
+    name: str
+
+
 class Hello(Message):
     os: _Short
     architecture: _Short
     version: _Short
     faults: dict[Executor, _Short] = Field(description="Why each cannot be used. Empty where it can.")
+    roots: Annotated[list[_Short], Field(max_length=100)] = []
 
 
-class Welcome(Message):
+class Welcome(Enrolled):
+    version: str
     live: list[str] = Field(description="The ids of its workspaces. It removes all others.")
 
 
@@ -56,6 +80,8 @@ class Spec(Message):
     memory_mb: int
     cpus: float
     pids: int
+    directory: str = ""
+    seconds_left: float = 0
     bindings: list[Binding] = []
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.schemas import fields, limits
+from afterchat.schemas import fields, limits, refs
 from afterchat.schemas.base import UNSTORABLE, Args, Out
 from afterchat.schemas.credentials import VARIABLE, Bound
 from afterchat.schemas.runners import Executor
@@ -115,8 +115,9 @@ class InAWorkspace(Args):
 
 class CreateWorkspace(InAWorkspace):
     project: fields.Key | None = Field(None, description="As in create_task.")
-    runner: fields.Ref | None = Field(None, description="Default: the server's own.")
+    runner: fields.Ref | None = Field(None, description="From list_items type=runner. Default: the server's.")
     executor: ExecutorName | None = Field(None, description="Default: the runner's. native is no sandbox.")
+    directory: fields.Title | None = Field(None, description="An existing folder within that runner's roots.")
     credentials: Annotated[list[fields.Ref], Field(max_length=limits.BOUND_CREDENTIALS), fields.BY_SPACES] = Field(
         [], description="Names from list_items type=credential. Commands get them; you never see them."
     )
@@ -181,6 +182,25 @@ class DecideCommand(InAWorkspace):
     reason: fields.Title = Field("", description="What the model is told.")
 
 
+def _runner_name(text: str) -> str:
+    name = text.strip().lower()
+    if not re.fullmatch(refs.ACTOR_NAME, name) or re.fullmatch(r"server(-[0-9]+)?|rn-[0-9]+", name):
+        raise ValueError("use up to 64 of a-z, 0-9, '.', '_' and '-', as in laptop, and neither a ref nor server.")
+    return name
+
+
+class EnrollRunner(Args):
+    name: Annotated[str, AfterValidator(_runner_name)]
+
+
+class RevokeRunner(Args):
+    name: fields.Ref = Field(description="Or its ref.")
+
+
+class RenameRunner(RevokeRunner):
+    new_name: Annotated[str, AfterValidator(_runner_name)]
+
+
 class ListHeld(Args):
     pass
 
@@ -224,6 +244,8 @@ class WorkspaceOut(Out):
     expires_at: datetime
     credentials: list[Bound]
     folder: str | None = Field(description="Where a native workspace's files really are.")
+    directory: str | None = Field(None, description="The user's own folder that it is opened in, and that outlasts it.")
+    is_remote: bool = False
     commands: list[CommandOut] = Field([], description="When it is read alone: the latest, without their output.")
     notices: list[str] = []
     cursor: str = ""
@@ -243,6 +265,25 @@ class RunnerOut(Out):
     architecture: str
     online: bool
     seen_at: datetime | None
-    executors: list[Executor] = Field(description="Those that may be used. The first is the default, unless native.")
+    executors: list[Executor] = Field(
+        description="Those that may be used. The first is the default, unless it is a server's native."
+    )
+    person: str | None = Field(None, description="Whose machine it is. None for a server's own.")
+    allowed: list[str] = []
+    roots: list[str] = Field([], description="The folders within which a workspace may be opened.")
+    version: str = ""
+    is_enrolled: bool = True
+    revoked: bool = False
     unavailable: dict[str, str] = Field(description="Why each of the others may not.")
     cursor: str = ""
+
+
+class Invitation(Out):
+    ref: str
+    name: str
+    token: str = Field(description="It works once.")
+    expires_at: datetime
+    replaces: bool = Field(description="Whether a machine has this name, and stops working when the token is used.")
+    url: str | None = Field(None, description="The server's address, as far as it is known.")
+
+    is_secret = True

@@ -1,5 +1,7 @@
 """A person's own page: their agents, their password and their token."""
 
+from typing import Any
+
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
@@ -58,34 +60,39 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
     ):
         raise NotFound("You have no such agent.")
     is_mine = found.person == request.user.get_username()
-    offered = call(request, "list_items", type="credential", limit=PAGE_ITEMS).items if is_mine else []
+    may_exec = gateway.executes(Caller(found.person, "web"))
+    offered: dict[str, list[Any]] = {
+        f"{kind}s": call(request, "list_items", type=kind, limit=PAGE_ITEMS).items if is_mine and may_exec else []
+        for kind in ("credential", "runner")
+    }
     if request.method == "GET":
         context = {
             "agent": found,
             "key": actors.key(found.key) if found.key else "it has no token",
             "chosen": found.model_dump() | {"read_all": found.reads_all},
-            "may_exec": gateway.executes(Caller(found.person, "web")),
-            "credentials": offered,
+            "may_exec": may_exec,
+            **offered,
             "projects": call(request, "list_items", type="project", limit=PAGE_ITEMS).items,
         }
         return render(request, "agent.html", context)
     write, reads_all = request.POST.getlist("write"), "read_all" in request.POST
     read = [] if reads_all else request.POST.getlist("read")
-    executes, ticked = "exec" in request.POST, {*request.POST.getlist("credentials")}
+    executes = "exec" in request.POST
     granted = {
         "exec": executes > found.exec,
-        "credentials": [*ticked - {*found.credentials}],
         "write": [*{*write} - {*found.write}],
         "read": [*{*read} - {*found.read}],
         "read_all": reads_all > found.reads_all,
     }
     taken = {
         "exec": executes < found.exec,
-        "credentials": [*{*found.credentials} & {one.name for one in offered} - ticked],
         "write": [*{*found.write} - {*write}],
         "read": [] if reads_all else [*{*found.read, *found.write} - {*read, *write}],
         "read_all": reads_all < found.reads_all,
     }
+    for kind, shown in offered.items():
+        had, ticked = {*getattr(found, kind)}, {*request.POST.getlist(kind)}
+        granted[kind], taken[kind] = [*ticked - had], [*had & {one.name for one in shown} - ticked]
     for operation, rights in (("grant_agent", granted), ("revoke_agent", taken)):
         if any(rights.values()):
             call(request, operation, name=name, **rights)

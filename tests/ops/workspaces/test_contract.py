@@ -1,16 +1,19 @@
-"""What every executor does alike. A server is slow to start, so each test tells a whole story."""
+"""What every executor does alike, on the server's machine and on another. A server is slow to start, so each test tells a whole story."""
 
 import os
 import signal
 import socket
 import subprocess
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from afterchat.schemas import limits
 from tests.support.embeddings import eventually
 from tests.support.processes import needs
+from tests.support.runners import Laptop, hosting_remotely, other_network
 from tests.support.workspaces import (
     EXECUTORS,
     SECRET,
@@ -25,15 +28,42 @@ from tests.support.workspaces import (
     sleeper,
 )
 
+PLACES = [(runner, executor) for runner in ("server", "laptop") for executor in EXECUTORS]
+ON_BOTH_DATABASES = (("server", "sandbox"), ("laptop", "native"))
 
-@pytest.fixture(params=[one if one == "sandbox" else pytest.param(one, marks=pytest.mark.sqlite) for one in EXECUTORS])
-def executor(request):
-    return require(request.param)
+
+@pytest.fixture(scope="module")
+def network():
+    with other_network() as made:
+        yield made
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(one, id="-".join(one), marks=() if one in ON_BOTH_DATABASES else pytest.mark.sqlite)
+        for one in PLACES
+    ]
+)
+def place(request, owner, builder, store):
+    runner, executor = request.param
+    found = SimpleNamespace(executor=require(executor), hosting=hosting, host="127.0.0.1")
+    found.arguments = {"project": "SHOP", "runner": runner, "executor": executor}
+    if runner == "laptop":
+        laptop = Laptop(store / "laptop", request.getfixturevalue("network"))
+        found.hosting, found.host = partial(hosting_remotely, owner, laptop), laptop.network.host
+    found.shell = partial(Shell, builder, **found.arguments)
+    return found
 
 
 @pytest.fixture
-def shell(executor, builder, server):
-    return Shell(builder, executor=executor)
+def executor(place):
+    return place.executor
+
+
+@pytest.fixture
+def shell(place):
+    with place.hosting():
+        yield place.shell()
 
 
 def containers(store):
@@ -116,12 +146,12 @@ def test_a_path_means_the_same_everywhere_and_never_leaves(shell, builder, tmp_p
     assert [(one.name, one.read_text()) for one in outside.iterdir()] == [("host.txt", "the host's")]
 
 
-def test_secrets_reach_commands_and_nothing_else(executor, owner, builder, store, tmp_path):
+def test_secrets_reach_commands_and_nothing_else(place, executor, owner, builder, store, tmp_path):
     once, in_a_file = SECRET.replace("pl4nted", "once"), SECRET.replace("pl4nted", "filed")
     owner.add_credential(name="token", env="TOKEN", secret=SECRET, allow="builder")
     owner.add_credential(name="netrc", file="~/.netrc", mode="400", secret=f"password {in_a_file}\n", allow="builder")
-    with (tmp_path / "log").open("w") as log, hosting(stderr=log):
-        shell = Shell(builder, executor=executor, credentials="token netrc")
+    with (tmp_path / "log").open("w") as log, place.hosting(stderr=log):
+        shell = place.shell(credentials="token netrc")
         owner.update_credential(name="token", secret="a later secret")
         owner.remove_credential(name="netrc")
         assert (
@@ -173,12 +203,12 @@ def test_an_endless_or_binary_output_and_a_killed_helper(shell, builder, store, 
     assert shell("ls") == "random"
 
 
-def test_a_crash_leaves_no_process_and_the_next_start_clears_up(executor, owner, builder, store):
+def test_a_crash_leaves_no_process_and_the_next_start_clears_up(place, executor, owner, builder, store):
     from afterchat.store.models import Workspace
 
     owner.add_credential(name="key", file="~/key", secret=SECRET, allow="builder")
-    with hosting() as server:
-        kept, expiring = (Shell(builder, executor=executor, credentials="key") for _ in range(2))
+    with place.hosting() as server:
+        kept, expiring = (place.shell(credentials="key") for _ in range(2))
         kept("echo work >file")
         assert len(files_with(SECRET, store)) == 2
         running = kept.start(f"echo begun >>runs; echo begun; {(lasting := sleeper())}")
@@ -187,7 +217,7 @@ def test_a_crash_leaves_no_process_and_the_next_start_clears_up(executor, owner,
         server.send_signal(signal.SIGKILL)
         eventually(lambda: not processes_with(lasting) and not files_with(SECRET, store))
     Workspace.objects.filter(pk=2).update(expires_at=expiring.made.created_at)
-    with hosting():
+    with place.hosting():
         lost = builder.exec_control(ref=running)
         assert (lost.state, lost.output) == ("lost", "begun\n") and "restarted" in lost.detail
         assert kept("cat file runs ~/key") == "work\nbegun\n***"
@@ -199,16 +229,14 @@ def test_a_crash_leaves_no_process_and_the_next_start_clears_up(executor, owner,
     assert executor != "container" or not containers(store)
 
 
-def test_an_isolated_one_sees_nothing_of_the_server_or_of_another(executor, builder, store):
+def test_an_isolated_one_sees_nothing_of_the_server_or_of_another(place, executor, builder, store):
     if executor == "native":
-        with hosting():
-            assert "no sandbox" in builder.text("create_workspace", project="SHOP", executor="native")
-            assert "cannot be turned off" in builder.refused(
-                "create_workspace", project="SHOP", executor="native", network=False
-            )
+        with place.hosting():
+            assert "no sandbox" in builder.text("create_workspace", **place.arguments)
+            assert "cannot be turned off" in builder.refused("create_workspace", **place.arguments, network=False)
         return
-    with hosting(env={"OF_THE_SERVER": "private", "https_proxy": "http://private.invalid"}) as server:
-        one, other = Shell(builder, executor=executor), Shell(builder, executor=executor, network=False)
+    with place.hosting(env={"OF_THE_SERVER": "private", "https_proxy": "http://private.invalid"}) as server:
+        one, other = place.shell(), place.shell(network=False)
         other(f"touch theirs ~/theirs /tmp/theirs; {(lasting := sleeper())} &")
         assert one.run(f"ls {store}").exit_code
         assert (
@@ -219,8 +247,8 @@ def test_an_isolated_one_sees_nothing_of_the_server_or_of_another(executor, buil
         assert "private" not in seen and lasting not in seen and "AFTERCHAT_HOME" not in seen
         assert executor == "container" or one.run("touch /usr/bin/mine || touch /mine").exit_code
 
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            connect = f"echo >/dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
+        with socket.create_server((place.host, 0)) as listener:
+            connect = f"echo >/dev/tcp/{place.host}/{listener.getsockname()[1]}"
             assert (one.run(connect).exit_code, other.run(connect).exit_code) == (0, 1)
         asking = f"import urllib.request as r; r.urlopen('{server.url}/runner/poll', b'')"
         assert "401" in one.run(f'python3 -c "{asking}"').output

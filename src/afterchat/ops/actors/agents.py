@@ -6,10 +6,11 @@ from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
 from afterchat.ops import credentials, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import tokens
+from afterchat.ops.workspaces import runners
 from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, Granted, ListAgents, NewAgent
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Actor, Credential, Event, Token
+from afterchat.store.models import Actor, Credential, Event, Runner, Token
 
 
 def add_agent(caller: Caller, args: AgentRights) -> NewAgent:
@@ -41,6 +42,7 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
             raise Conflict(f"You have an agent named {args.name}. Choose another name, or revoke that one first.")
         agent.grants.all().delete()
         agent.credentials.clear()
+        agent.runners.clear()
         agent.executes = False
         _admit(write, may, agent, args, reads_all=args.read_all, strings={"app": args.client_id})
         if not consent.exists():
@@ -51,7 +53,9 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
 def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
     """Give an agent more rights, within those of its person."""
     if not _names_rights(args):
-        raise Invalid("Name what to grant: --write KEY, --read KEY, --read-all, --exec or --credential NAME.")
+        raise Invalid(
+            "Name what to grant: --write KEY, --read KEY, --read-all, --exec, --runner NAME or --credential NAME."
+        )
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("change an agent's rights")
@@ -82,10 +86,11 @@ def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
         agent.reads_all &= not args.read_all
         agent.executes &= not args.exec
         agent.save()
-        agent.credentials.remove(*(taken := credentials.granted(may, agent, args.credentials)))
+        agent.credentials.remove(*(secrets := credentials.granted(may, agent, args.credentials)))
+        agent.runners.remove(*(machines := runners.granted(may, agent, args.runners)))
         if not _names_rights(args):
             agent.shut_out()
-        write.event("agent_revoked", agent=agent.name, **_facts(args, taken))
+        write.event("agent_revoked", agent=agent.name, **_facts(args, secrets, machines))
         return _describe(may, agent)
 
 
@@ -95,7 +100,8 @@ def list_agents(caller: Caller, args: ListAgents) -> Agents:
     agents = _managed(may) if may.is_person else Actor.objects.filter(name=caller.actor)
     return Agents(
         agents=[
-            _describe(may, one) for one in agents.order_by("name").prefetch_related("grants", "tokens", "credentials")
+            _describe(may, one)
+            for one in agents.order_by("name").prefetch_related("grants", "tokens", "credentials", "runners")
         ]
     )
 
@@ -143,18 +149,20 @@ def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
         )
     agent.executes |= args.exec
     agent.save()
-    agent.credentials.add(*(given := credentials.granted(may, agent, args.credentials)))
-    return _facts(args, given)
+    agent.credentials.add(*(secrets := credentials.granted(may, agent, args.credentials)))
+    agent.runners.add(*(machines := runners.granted(may, agent, args.runners)))
+    return _facts(args, secrets, machines)
 
 
 def _names_rights(args: AgentRights) -> bool:
     if args.person or args.expires:
         raise Invalid("person and expires go with add_agent. issue_token gives an agent a token with another end.")
-    return bool(args.write or args.read or args.exec or args.read_all or args.credentials)
+    return bool(args.write or args.read or args.exec or args.read_all or args.credentials or args.runners)
 
 
-def _facts(args: Granted, named: list[Credential]) -> dict[str, Any]:
-    more = {"exec": args.exec, "reads_all": args.read_all, "credentials": [one.ref for one in named]}
+def _facts(args: Granted, secrets: list[Credential], machines: list[Runner]) -> dict[str, Any]:
+    more = {"exec": args.exec, "reads_all": args.read_all, "credentials": [one.ref for one in secrets]}
+    more["runners"] = [one.ref for one in machines]
     return {"write": args.write, "read": args.read} | {name: value for name, value in more.items() if value}
 
 
@@ -169,6 +177,7 @@ def _describe(may: Rights, agent: Actor) -> AgentOut:
         reads_all=agent.reads_all,
         exec=agent.executes,
         credentials=sorted(one.name for one in agent.credentials.all()),
+        runners=sorted(one.name for one in agent.runners.all()),
         has_token=bool(key),
         key=key,
         revoked=not agent.is_active,

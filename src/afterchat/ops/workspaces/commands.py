@@ -13,7 +13,6 @@ from afterchat.ops.workspaces import finding, jobs, output, risk, runners, setti
 from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import Asked
-from afterchat.schemas.times import age
 from afterchat.schemas.workspaces import (
     OPEN_STATES,
     CommandOut,
@@ -67,7 +66,7 @@ def _secrets(workspace: Workspace, *more: str) -> list[bytes]:
 
 
 def require_executor(workspace: Workspace) -> None:
-    if workspace.spec["executor"] == "native" and not settings.current().native:
+    if workspace.spec["executor"] == "native" and not (workspace.runner.person_id or settings.current().native):
         raise Forbidden(f"{workspace.ref} is native: {runners.NATIVE_IS_OFF}. Make another workspace.")
 
 
@@ -118,8 +117,10 @@ def _shown(job: Job, offset: int | None) -> CommandOut:
 def as_it_stands(job: Job, offset: int | None) -> CommandOut:
     result = output.with_output(job, offset)
     if job.state in ("queued", "running") and not runners.is_online(runner := job.workspace.runner):
-        result.state, result.takes_input = "lost", False
-        result.detail = f"Its runner {runner.ref} was last seen {age(runner.seen_at)}. Is `afterchat serve` running?"
+        if runner.person_id:
+            result.notices.append(f"{runners.why_offline(runner)} If only its link is down, the command goes on.")
+        else:  # Its commands end with it.
+            result.state, result.takes_input, result.detail = "lost", False, runners.why_offline(runner)
     return result
 
 
@@ -194,7 +195,7 @@ def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
         raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
     finding.require_live(job.workspace)
     if args.approve:
-        rights(Caller(job.actor, "")).require_exec()
+        finding.workspace(rights(Caller(job.actor, "")), job.workspace.ref)
         require_executor(job.workspace)
         runners.require_online(job.workspace.runner)
     refusal = {
@@ -204,7 +205,7 @@ def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
     }
     with writing(caller) as write, jobs.changing(job.workspace):
         if not Job.objects.filter(pk=job.pk, state="held").update(
-            **{"state": "queued", "detail": ""} if args.approve else refusal
+            **{"state": "queued", "detail": "", "queued_at": write.now} if args.approve else refusal
         ):
             raise Conflict(f"{job.ref} has just been decided on, or cancelled.")
         _log(write, job, "command_approved" if args.approve else "command_refused", "person", args.reason)

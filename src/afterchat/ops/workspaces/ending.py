@@ -1,12 +1,12 @@
 """How a workspace ends: its secrets and output leave the store at once, and its runner is told to clear it away."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from afterchat.ops.workspaces import waiting
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Job, Output, Workspace
+from afterchat.store.models import Job, Output, Runner, Workspace
 
 LIVE = ("starting", "ready")
 
@@ -27,12 +27,21 @@ def end(write: Write, workspace: Workspace, state: str) -> Job:
     return Job.objects.create(workspace=workspace, kind="close", actor=write.caller.actor)
 
 
+def fail(workspace: Workspace, why: str) -> None:
+    with writing(Caller(workspace.creator_id, "afterchat")) as write:
+        if live().filter(pk=workspace.pk).exists():
+            workspace.facts = {"detail": why.rstrip(".")}
+            end(write, workspace, "failed")
+
+
 def end_what_is_due() -> None:
     """The event is put down to the workspace's creator, since nobody else has acted."""
     is_person = Q(creator__person=None)
     may_run = Q(creator__is_owner=True) | Q(creator__executes=True) & (
         is_person | Q(creator__person__is_owner=True) | Q(creator__person__executes=True)
     )
+    granted = Runner.objects.filter(pk=OuterRef("runner"), allowed__name=OuterRef("creator"))
+    may_run &= is_person | Q(runner__person=None) | Q(Exists(granted))
     for state, due in (("expired", Q(expires_at__lte=timezone.now())), ("revoked", ~may_run)):
         for workspace in live().filter(due):
             with writing(Caller(workspace.creator_id, "afterchat")) as write:

@@ -16,7 +16,11 @@ from afterchat.store.prepared import Prepared, Slot
 _OF_AN_ACTOR = Prepared(
     Workspace.objects.filter(Q(creator=Slot("name")) | Q(creator__person=Slot("name")), pk=Slot("pk"))
 )
-_ENDED = {"destroyed": "was destroyed", "expired": "has expired", "revoked": "ended with its creator's rights"}
+_ENDED = {
+    "destroyed": "was destroyed",
+    "expired": "has expired",
+    "revoked": "ended with its runner, or with its creator's rights",
+}
 
 
 def visible(may: Rights) -> QuerySet[Workspace]:
@@ -46,6 +50,7 @@ def workspace(may: Rights, text: str) -> Workspace:
     may.require_exec()
     may.require_write((found := any_workspace(may, text)).project_id)
     require_live(found)
+    runners.require_use(may, found.runner)
     return found
 
 
@@ -53,9 +58,8 @@ def require_live(found: Workspace) -> None:
     if (state := state_of(found)) == "failed":
         raise Refused(f"{found.ref} could not be made: {found.facts.get('detail')}.")
     if state not in ending.LIVE:
-        raise Refused(
-            f"{found.ref} {_ENDED[state]}, and its files and output are gone. Make another with create_workspace."
-        )
+        gone = "output is" if found.spec.get("directory") else "files and output are"
+        raise Refused(f"{found.ref} {_ENDED[state]}, and its {gone} gone. Make another with create_workspace.")
 
 
 def command(found: Workspace, text: str) -> Job:

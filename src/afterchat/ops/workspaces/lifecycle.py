@@ -25,7 +25,7 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
     may.require_exec()
     lookup.project_to_write(may, args.project)
     seeds = [files.to_write(may, seed) for seed in args.files]
-    runner = runners.chosen(args.runner)
+    runner = runners.chosen(may, args.runner, args.directory)
     executor = runners.executor(runner, args.executor)
     with writing(caller) as write:
         (may := rights(caller)).require_exec()
@@ -53,6 +53,9 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
     if len(held := ending.live().filter(creator__name=name, expires_at__gt=write.now).order_by("pk")) >= ours.quota:
         named = ", ".join(one.ref for one in held[:20]) or "none"
         raise Refused(f"You may have {ours.quota} workspaces at a time. Use or destroy one of yours: {named}.")
+    runners.require_use(may, runner := runners.find(may, runner.ref))
+    # The server's owner has no say over what a person's own account may reach.
+    ours.network |= bool(runner.person_id) and executor == "native"
     if args.network and not ours.network:
         raise Forbidden("The owner has turned the network off for workspaces. Leave network out.")
     network = ours.network and args.network is not False
@@ -65,7 +68,7 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         creator_id=name,
         runner=runner,
         spec=ours.model_dump(include={"image", "memory_mb", "cpus", "pids"})
-        | {"executor": executor, "network": network},
+        | {"executor": executor, "network": network, "directory": args.directory or ""},
         bound=[credentials.bound(one).model_dump() for one in chosen],
         sealed=_snapshot(chosen),
         request_key=jobs.request_key(may.caller),
@@ -75,6 +78,7 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
     facts: dict[str, Any] = {
         "workspace": workspace.ref,
         "executor": executor,
+        "runner": runner.ref,
         "credentials": [one.ref for one in chosen],
     }
     write.event("workspace_created", workspace.project_id, **facts)
@@ -103,8 +107,11 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
         waiting.until(lambda: not jobs.open_kinds(workspace), limits.MOST_EXEC_WAIT_S)
     result = described(workspace)
     if left := workspace.jobs.filter(kind="close").first():
-        later = "its runner removes them as soon as it can, or when `afterchat serve` next starts"
-        result.notices = [f"Its files are still on {workspace.runner.ref}: {left.detail or later}."]
+        when = "is back" if workspace.runner.person_id else "can, or when `afterchat serve` next starts"
+        later = f"its runner removes them as soon as it {when}"
+        result.notices = [
+            f"Its processes and own files may still be on {workspace.runner.ref}: {left.detail or later}."
+        ]
     return result
 
 
@@ -118,6 +125,7 @@ def described(workspace: Workspace, *, with_commands: bool = False) -> Workspace
         | {"executor": spec["executor"], "network": spec["network"], "state": state, "credentials": workspace.bound}
         | {"image": spec["image"] if spec["executor"] == "container" else None}
         | {"folder": workspace.facts.get("folder") if is_live else None}
+        | {"directory": workspace.facts.get("directory"), "is_remote": bool(workspace.runner.person_id)}
         | {"notices": list(workspace.facts.get("notices", [])) if is_live else []}
         | {"commands": [output.described(job) for job in latest][::-1] if with_commands and is_live else []}
     )

@@ -15,7 +15,6 @@ from afterchat.schemas import places
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listing, ListItems
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
-from afterchat.store.models import Runner
 
 TYPES = ("workspace", "credential", "runner")
 
@@ -35,7 +34,7 @@ def listing(may: Rights, args: ListItems) -> Listing:
         matching, describe = credentials.usable(may), partial(credentials.described, may)
     else:
         may.require_exec()
-        matching, describe = Runner.objects.all(), runners.described
+        matching, describe = runners.visible(may), runners.described
     if args.cursor and not (args.cursor.isascii() and args.cursor.isdigit() and len(args.cursor) < 10):
         raise Invalid("That is not a cursor of this list. Copy it from the last answer, or leave it out.")
     rest = matching.filter(pk__gt=int(args.cursor or 0)).order_by("pk")
@@ -60,7 +59,7 @@ def _one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | R
         return credentials.described(may, credentials.find(may, ref))
     if places.number_in("RN", ref):
         may.require_exec()
-        return runners.described(runners.find(ref))
+        return runners.described(runners.find(may, ref))
     if not (place := places.parse(ref)):
         return None
     if place.path:

@@ -1,5 +1,6 @@
 """The evidence for a finish, gathered in a workspace: git's facts there, and the verify command's result."""
 
+import posixpath
 import time
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -43,9 +44,10 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
         now, ran = _proved(caller, job := jobs.reloaded(job), task, run)
         workspace = job.workspace
     blobs = now.evidence.files
-    if spared := [
-        path for path, blob in workspace.leftovers.items() if path in now.untracked and blobs.get(path) == blob
-    ]:
+    spared = {path for path, blob in workspace.leftovers.items() if blobs.get(path) == blob}
+    folder = now.checkout.worktree.partition(":")[2] or "."
+    spared |= {posixpath.relpath(one["file"], folder) for one in workspace.bound if one["file"]}
+    if spared := spared & now.untracked:
         now = snapshot.take(caller, workspace, now.top, run, spared)
     return Gathered(replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran)), now.base)
 

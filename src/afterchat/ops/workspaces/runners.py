@@ -1,29 +1,42 @@
 """Runners, as those who need one see them."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import cast, get_args
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from afterchat.errors import NotFound, Refused, Unavailable
+from afterchat.errors import Forbidden, NotFound, Refused, Unavailable
+from afterchat.ops.access import Rights
 from afterchat.ops.workspaces import settings, waiting
 from afterchat.schemas import places
 from afterchat.schemas.runners import POLL_S, Executor
 from afterchat.schemas.times import age
 from afterchat.schemas.vocabulary import quoted
 from afterchat.schemas.workspaces import RunnerOut
-from afterchat.store.models import Runner
+from afterchat.store.models import Actor, Runner
 from afterchat.store.prepared import Prepared, Slot
 
 _BY_NUMBER = Prepared(Runner.objects.filter(pk=Slot("pk")))
+_ALLOWED = Prepared(Runner.objects.filter(pk=Slot("pk"), allowed__name=Slot("name")).values_list("pk"))
 _SILENCE = timedelta(seconds=4 * POLL_S)
 _START_ONE = "Have your user start `afterchat serve` on this store, which starts one for its machine."
+_WAKE_IT = "Have your user wake that machine, or run `afterchat runner start` on it."
 NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
 
 
 def is_online(runner: Runner, state: str = "up") -> bool:
-    return runner.state == state and timezone.now() - runner.seen_at < _SILENCE
+    return runner.state == state and runner.seen_at is not None and timezone.now() - runner.seen_at < _SILENCE
+
+
+def why_offline(runner: Runner) -> str:
+    seen = "it has never been seen"
+    if runner.seen_at:
+        seen = f"it was last seen {age(runner.seen_at)}, at {runner.seen_at:%Y-%m-%d %H:%M:%S} UTC"
+    if runner.person_id:
+        return f"The runner {runner.ref} ({runner.name}) is offline: {seen}. {_WAKE_IT}"
+    return f"The runner {runner.ref} is not up: {seen}. {_START_ONE}"
 
 
 def require_online(runner: Runner) -> None:
@@ -34,52 +47,106 @@ def require_online(runner: Runner) -> None:
     if is_online(runner, "starting"):
         waiting.until(has_started, _SILENCE.seconds)
     if not is_online(runner):
-        raise Unavailable(f"The runner {runner.ref} is not up: it was last seen {age(runner.seen_at)}. {_START_ONE}")
+        raise Unavailable(why_offline(runner))
 
 
 def by_number(pk: int) -> Runner:
     return cast(Runner, _BY_NUMBER.objects(pk=pk)[0])
 
 
-def find(text: str) -> Runner:
+def unrevoked() -> QuerySet[Runner]:
+    return Runner.objects.exclude(state="revoked").order_by("pk")
+
+
+def visible(may: Rights) -> QuerySet[Runner]:
+    """An agent sees those that it may use. The owner sees everyone's, so as to be able to revoke them."""
+    if may.is_person:
+        return unrevoked().filter(Q() if may.is_owner else Q(person=None) | Q(person__name=may.person))
+    return unrevoked().filter(Q(person=None) | Q(pk__in=Runner.objects.filter(allowed__name=may.caller.actor)))
+
+
+def find(may: Rights, text: str) -> Runner:
+    """An agent that names one of its person's is told which grant it lacks."""
     named = Q(pk=number) if (number := places.number_in("RN", text)) else Q(name=text.strip().lower())
-    if not (runner := Runner.objects.filter(named).first()):
-        raise NotFound(f"No runner {quoted(text)}. List the runners, or leave it out for the server's own.")
-    return runner
+    if own := unrevoked().filter(named, Q(person=None) | Q(person__name=may.person)).first():
+        require_use(may, own)
+        return own
+    if number and (others := visible(may).filter(named).first()):
+        return others
+    choices = ", ".join(visible(may).values_list("name", flat=True)[:40]) or "none"
+    raise NotFound(f"You have no runner {quoted(text)}. You have: {choices}. `afterchat runner enroll` adds a machine.")
 
 
-def chosen(text: str | None) -> Runner:
-    def any_up() -> list[Runner]:
-        return [one for one in Runner.objects.order_by("pk") if is_online(one) or is_online(one, "starting")]
+def require_use(may: Rights, runner: Runner) -> None:
+    if runner.person_id not in (None, may.person):
+        raise Forbidden(f"{runner.ref} is {runner.person_id}'s machine, and only they and their agents may use it.")
+    if runner.person_id and not (may.is_person or _ALLOWED.rows(pk=runner.pk, name=may.caller.actor)):
+        raise Forbidden(
+            f"The agent {may.caller.actor} may not use the runner {runner.name}. Its person can allow it with "
+            f"`afterchat agent grant {may.caller.actor} --runner {runner.name}`."
+        )
+
+
+def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Runner]:
+    """Those that a person names in an agent's rights."""
+    found = [find(may, name) for name in names]
+    for runner in found:
+        if not runner.person_id:
+            raise Refused(f"{runner.name} is the server's own, which every agent with --exec may use. Leave it out.")
+        if not may.person == runner.person_id == agent.person_id:
+            raise Forbidden(f"Only {runner.person_id} can allow {runner.ref}, and only to their own agents.")
+    return found
+
+
+def chosen(may: Rights, text: str | None, directory: str | None) -> Runner:
+    """Somebody's machine is used only when it is named."""
+
+    def own_ones() -> list[Runner]:
+        return [one for one in unrevoked().filter(person=None) if is_online(one) or is_online(one, "starting")]
+
+    def others() -> str:
+        usable = visible(may).filter(person__name=may.person)
+        return ", ".join(usable.values_list("name", flat=True)[:20])
 
     # A server that has just said that it is serving needs a moment more.
-    if not (found := [find(text)] if text else waiting.until(any_up, 1.5)):
-        raise Unavailable(f"No runner is up, so no workspace can be made. {_START_ONE}")
+    found = [find(may, text)] if text else [] if directory else waiting.until(own_ones, 1.5)
+    if directory and not (found and found[0].person_id):
+        how = f"Pass runner, one of: {names}." if (names := others()) else "You may use none; leave directory out."
+        raise Refused(f"directory is a folder on a remote runner. {how}")
+    if not found:
+        instead = f" Or pass runner, one of: {names}." if (names := others()) else ""
+        raise Unavailable(f"No runner is up on the server's machine. {_START_ONE}{instead}")
+    require_use(may, found[0])
     require_online(found[0])
     return found[0]
 
 
 def executor(runner: Runner, asked: Executor | None) -> Executor:
     """One that cannot be had is never replaced by another."""
-    about, default = described(runner), settings.current().executor
-    isolated = [one for one in about.executors if one != "native"]
-    if (wanted := asked or default or (isolated or ["sandbox"])[0]) not in about.executors:
-        others = f"It offers: {', '.join(about.executors)}." if about.executors else "It offers no other."
-        raise Refused(f"{runner.ref} cannot use the executor {wanted}: {about.unavailable[wanted]}. {others}")
-    return wanted
+    about = described(runner)
+    usual = [one for one in about.executors if runner.person_id or one != "native"] or ["sandbox"]
+    if (wanted := asked or (None if runner.person_id else settings.current().executor) or usual[0]) in about.executors:
+        return wanted
+    others = f"It offers: {', '.join(about.executors)}." if about.executors else "It offers no other."
+    raise Refused(f"{runner.ref} cannot use the executor {wanted}: {about.unavailable[wanted]}. {others}")
 
 
 def described(runner: Runner) -> RunnerOut:
     ours = settings.current()
     faults = dict.fromkeys(get_args(Executor), "it has not started") | runner.about.get("faults", {})
-    faults["native"] = faults["native"] if ours.native else NATIVE_IS_OFF
+    faults["native"] = faults["native"] if ours.native or runner.person_id else NATIVE_IS_OFF
+    default = "native" if runner.person_id else ours.executor
     return RunnerOut(
+        **{name: runner.about.get(name, "") for name in ("os", "architecture", "version")},
         ref=runner.ref,
         name=runner.name,
-        os=runner.about.get("os", ""),
-        architecture=runner.about.get("architecture", ""),
         online=is_online(runner),
         seen_at=runner.seen_at,
-        executors=sorted((one for one in faults if not faults[one]), key=lambda one: one != ours.executor),
+        executors=sorted((one for one in faults if not faults[one]), key=lambda one: one != default),
         unavailable={one: why for one, why in faults.items() if why},
+        person=runner.person_id,
+        allowed=sorted(runner.allowed.values_list("name", flat=True)) if runner.person_id else [],
+        roots=runner.about.get("roots", []),
+        is_enrolled=bool(runner.digest),
+        revoked=runner.state == "revoked",
     )

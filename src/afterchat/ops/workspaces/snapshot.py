@@ -38,7 +38,7 @@ if [ -n "$BEGAN" ] && has "$BEGAN"; then base=$BEGAN; else
 fi
 printf '%s\n' "$head" "$base" "$(git symbolic-ref -q --short HEAD)" "$(git config remote.origin.url)" \
   "$(git rev-list --max-parents=0 --first-parent HEAD --)" "$(git log -1 --format=%ct "$base" --)" \
-  "$([ -z "$FOLLOWS" ] || has "$FOLLOWS" || echo lacks)" "$top"
+  "$([ -z "$FOLLOWS" ] || has "$FOLLOWS" || echo lacks)" "$(git config --local afterchat.repository)" "$top"
 part; git ls-files -z --others --exclude-standard
 part; git diff -z --name-only --diff-filter=U
 objects=$(cd "$(git rev-parse --git-path objects)"; pwd)
@@ -88,14 +88,14 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
 
 def _read(said: str, workspace: Workspace, run: Run) -> Snapshot:
     about, untracked, unmerged, uncommitted, worked_on, tree, _ = said.split(_PART)
-    head, base, branch, origin, root, base_time, lacks, top = about.removesuffix("\n").split("\n", 7)
+    head, base, branch, origin, root, base_time, lacks, own_id, top = about.removesuffix("\n").split("\n", 8)
     if "\0" in about or not all(git.is_object(name) for name in (tree, *filter(None, (head, base, root)))):
         raise ValueError
     blobs = {path: now for path, _, now in git.read_diff(uncommitted)}
     changed = {path: then for path, then, _ in git.read_diff(worked_on)}
     folder = top.removeprefix(workspace.facts.get("folder", "/workspace")).strip("/")
     checkout = Checkout(
-        (f"root:{root}",) if root else (),
+        tuple(f"{kind}:{mark[:100]}" for kind, mark in (("id", own_id), ("root", root)) if mark),
         (*([f"remote:{address}"] if (address := git.address(origin)) else []), UNSEEN_ORIGIN),
         GitFacts(branch or None, head or None, tuple(blobs)[: git.MOST_CHANGED_FILES], len(blobs)),
         machine=workspace.runner.ref,

@@ -13,23 +13,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Runner",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("uuid", models.UUIDField(unique=True)),
-                ("name", models.CharField(max_length=64, unique=True)),
-                ("digest", models.CharField(help_text="Of its token.", max_length=64, unique=True)),
-                (
-                    "state",
-                    models.CharField(
-                        help_text="starting, up or stopped. One that has crashed stays up.", max_length=10
-                    ),
-                ),
-                ("seen_at", models.DateTimeField()),
-                ("about", models.JSONField(default=dict, help_text="What it said of itself when it started.")),
-            ],
-        ),
-        migrations.CreateModel(
             name="Setting",
             fields=[
                 ("name", models.CharField(max_length=40, primary_key=True, serialize=False)),
@@ -93,9 +76,53 @@ class Migration(migrations.Migration):
                     ("credential_updated", "credential_updated"),
                     ("credential_removed", "credential_removed"),
                     ("key_rotated", "key_rotated"),
+                    ("runner_invited", "runner_invited"),
+                    ("runner_enrolled", "runner_enrolled"),
+                    ("runner_renamed", "runner_renamed"),
+                    ("runner_revoked", "runner_revoked"),
                 ],
                 max_length=32,
             ),
+        ),
+        migrations.CreateModel(
+            name="Runner",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("uuid", models.UUIDField(default=uuid.uuid4, unique=True)),
+                ("name", models.CharField(max_length=64)),
+                (
+                    "digest",
+                    models.CharField(
+                        db_index=True, help_text="Of its token. Empty until it is enrolled.", max_length=64
+                    ),
+                ),
+                (
+                    "invitation",
+                    models.CharField(default="", help_text="The digest of the token that enrols it.", max_length=64),
+                ),
+                ("invited_at", models.DateTimeField(null=True)),
+                ("process", models.CharField(default="", help_text="The latest to have said hello.", max_length=64)),
+                (
+                    "state",
+                    models.CharField(
+                        help_text="starting, up, stopped or revoked. One that crashed stays up.", max_length=10
+                    ),
+                ),
+                ("seen_at", models.DateTimeField(null=True)),
+                ("about", models.JSONField(default=dict, help_text="What it said of itself when it started.")),
+                ("allowed", models.ManyToManyField(related_name="runners", to=settings.AUTH_USER_MODEL)),
+                (
+                    "person",
+                    models.ForeignKey(
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="machines",
+                        to=settings.AUTH_USER_MODEL,
+                        to_field="name",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Workspace",
@@ -170,6 +197,12 @@ class Migration(migrations.Migration):
                 ("exit_code", models.IntegerField(null=True)),
                 ("size", models.BigIntegerField(default=0, help_text="Of its output, with what is no longer kept.")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "queued_at",
+                    models.DateTimeField(
+                        default=django.utils.timezone.now, help_text="Later, if it had to be approved."
+                    ),
+                ),
                 ("duration_ms", models.BigIntegerField(default=0)),
                 ("detail", models.TextField(default="")),
                 ("facts", models.JSONField(default=dict)),
@@ -240,6 +273,14 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [models.UniqueConstraint(fields=("job", "end"), name="one_piece_per_offset")],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="runner",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("state", "revoked"), _negated=True),
+                fields=("person", "name"),
+                name="one_runner_per_name",
+            ),
         ),
         migrations.AddConstraint(
             model_name="job",

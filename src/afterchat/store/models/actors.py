@@ -32,6 +32,8 @@ class Actor(AbstractBaseUser):
         self.save()
         self.grants.all().delete()
         self.credentials.clear()
+        self.runners.clear()
+        self.machines.update(state="revoked")
         self.tokens.all().delete()
 
 

@@ -42,12 +42,28 @@ class Credential(models.Model):
 
 
 class Runner(models.Model):
-    uuid = models.UUIDField(unique=True)
-    name = models.CharField(max_length=64, unique=True)
-    digest = models.CharField(max_length=64, unique=True, help_text="Of its token.")
-    state = models.CharField(max_length=10, help_text="starting, up or stopped. One that has crashed stays up.")
-    seen_at = models.DateTimeField()
+    """One with no person is a server's own. A revoked one keeps its row, so that it can be told."""
+
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True)
+    name = models.CharField(max_length=64)
+    person = models.ForeignKey(
+        Actor, models.PROTECT, to_field="name", null=True, related_name="machines", db_index=False
+    )
+    allowed = models.ManyToManyField(Actor, related_name="runners")
+    digest = models.CharField(max_length=64, db_index=True, help_text="Of its token. Empty until it is enrolled.")
+    invitation = models.CharField(max_length=64, default="", help_text="The digest of the token that enrols it.")
+    invited_at = models.DateTimeField(null=True)
+    process = models.CharField(max_length=64, default="", help_text="The latest to have said hello.")
+    state = models.CharField(max_length=10, help_text="starting, up, stopped or revoked. One that crashed stays up.")
+    seen_at = models.DateTimeField(null=True)
     about = models.JSONField(default=dict, help_text="What it said of itself when it started.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["person", "name"], condition=~Q(state="revoked"), name="one_runner_per_name"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.ref
@@ -94,6 +110,7 @@ class Job(models.Model):
     exit_code = models.IntegerField(null=True)
     size = models.BigIntegerField(default=0, help_text="Of its output, with what is no longer kept.")
     created_at = models.DateTimeField(default=timezone.now)
+    queued_at = models.DateTimeField(default=timezone.now, help_text="Later, if it had to be approved.")
     duration_ms = models.BigIntegerField(default=0)
     detail = models.TextField(default="")
     facts = models.JSONField(default=dict)

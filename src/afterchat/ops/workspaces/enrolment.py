@@ -1,0 +1,100 @@
+"""How a machine becomes a runner, and stops being one."""
+
+import secrets
+from datetime import timedelta
+from itertools import chain, count
+from uuid import UUID
+
+from django.utils import timezone
+
+from afterchat.errors import Conflict, Refused, Unauthorized
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.workspaces import ending, runners, waiting
+from afterchat.schemas import limits
+from afterchat.schemas.caller import OWNER, Caller
+from afterchat.schemas.runners import Enrol, Enrolled
+from afterchat.schemas.workspaces import EnrollRunner, Invitation, RenameRunner, RevokeRunner, RunnerOut
+from afterchat.store.ledger import writing
+from afterchat.store.models import Job, Runner, Token
+
+_INVITED_FOR = timedelta(seconds=limits.ENROLMENT_S)
+
+
+def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
+    """Get a token with which a machine of yours becomes a runner. It works once, for ten minutes."""
+    token = f"afe_{secrets.token_urlsafe(24)}"
+    with writing(caller) as write:
+        (may := rights(caller)).require_person("enrol a runner")
+        may.require_exec()
+        runner = runners.unrevoked().filter(person__name=may.person, name=args.name).first()
+        runner = runner or Runner(name=args.name, person_id=may.person, state="stopped")
+        runner.invitation, runner.invited_at = Token.digest_of(token), write.now
+        runner.save(update_fields=["invitation", "invited_at"] if runner.pk else None)
+        write.event("runner_invited", runner=runner.ref)
+    return Invitation(
+        ref=runner.ref,
+        name=runner.name,
+        token=token,
+        expires_at=write.now + _INVITED_FOR,
+        replaces=bool(runner.digest),
+        url=caller.server,
+    )
+
+
+def enroll(said: Enrol) -> Enrolled:
+    """The machine has made its identity itself, so a reply that is lost loses nothing, and it can ask again."""
+    invited = runners.unrevoked().filter(invitation=Token.digest_of(said.token))
+    fresh = invited.filter(invited_at__gt=timezone.now() - _INVITED_FOR)
+    if runner := fresh.first():
+        with writing(Caller(runner.person_id or "", "runner")) as write:
+            if fresh.update(digest=said.digest, invited_at=None, process="", state="stopped"):
+                write.event("runner_enrolled", runner=runner.ref)
+                waiting.changed()
+    if not (runner := invited.filter(digest=said.digest, invited_at=None).first()):
+        raise Unauthorized("That token is used, expired or mistyped. `afterchat runner enroll NAME` prints a new one.")
+    return Enrolled(ref=runner.ref, name=runner.name)
+
+
+def enrol_own(uuid: UUID) -> str:
+    """For the runner of a server's own machine, at each start. Its token lives only in that process."""
+    token = f"afr_{secrets.token_urlsafe(32)}"
+    with writing(Caller(OWNER, "afterchat")):
+        taken = set(Runner.objects.filter(person=None).values_list("name", flat=True))
+        name = next(one for one in chain(["server"], (f"server-{n}" for n in count(2))) if one not in taken)
+        now = {"digest": Token.digest_of(token), "state": "starting", "seen_at": timezone.now()}
+        Runner.objects.update_or_create(uuid=uuid, defaults=now, create_defaults=now | {"name": name})
+    return token
+
+
+def rename_runner(caller: Caller, args: RenameRunner) -> RunnerOut:
+    """Give a runner another name. Its grants and workspaces stay."""
+    with writing(caller) as write:
+        runner = _managed(rights(caller), args.name, "rename a runner")
+        if runners.unrevoked().filter(person=runner.person, name=args.new_name).exclude(pk=runner.pk).exists():
+            raise Conflict(f"Another runner is named {args.new_name}. Choose another name, or revoke that one.")
+        runner.name = args.new_name
+        runner.save(update_fields=["name"])
+        write.event("runner_renamed", runner=runner.ref)
+        return runners.described(runner)
+
+
+def revoke_runner(caller: Caller, args: RevokeRunner) -> RunnerOut:
+    """Shut a runner out, and end its workspaces. It removes them and stops when it next calls."""
+    with writing(caller) as write:
+        runner = _managed(rights(caller), args.name, "revoke a runner")
+        runner.state = "revoked"
+        runner.save(update_fields=["state"])
+        runner.allowed.clear()
+        write.event("runner_revoked", runner=runner.ref)
+        for workspace in ending.live().filter(runner=runner):
+            ending.end(write, workspace, "revoked")
+        Job.objects.filter(workspace__runner=runner).delete()
+        waiting.changed()
+        return runners.described(runner)
+
+
+def _managed(may: Rights, name: str, deed: str) -> Runner:
+    may.require_person(deed)
+    if not (runner := runners.find(may, name)).person_id:
+        raise Refused(f"{runner.name} is the server's own. `afterchat serve --no-runner` goes without it.")
+    return runner

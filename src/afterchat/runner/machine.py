@@ -1,0 +1,69 @@
+"""What the machine's owner lets its runner do. The runner holds to it, whatever the server asks."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import join
+
+from afterchat.errors import NotFound, Refused
+from afterchat.schemas.runners import Spec
+
+logger = logging.getLogger(__name__)
+_LOGIN_S = 15
+_DUMP = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+
+
+@dataclass(frozen=True)
+class Machine:
+    # It has a folder for each workspace.
+    folder: Path
+    roots: tuple[Path, ...] = ()
+    offered: tuple[str, ...] = ("sandbox", "container", "native")
+    # For native commands on a person's machine. On a server's, they get a home of their own and few variables.
+    login: dict[str, str] | None = None
+
+    def directory(self, spec: Spec) -> Path | None:
+        """The user's folder that the workspace is opened in."""
+        if spec.executor not in self.offered:
+            raise Refused(f"the machine's owner does not offer {spec.executor}")
+        if not spec.directory:
+            return None
+        if not self.roots:
+            raise Refused("this runner has no roots. Its owner can start it with `--root FOLDER`")
+        given, roots = os.path.expanduser(spec.directory), ", ".join(map(str, self.roots))  # noqa: PTH111
+        tried = [Path(os.path.realpath(root / given)) for root in self.roots]
+        if not (within := [one for one in tried if any(map(one.is_relative_to, self.roots))]):
+            raise Refused(f"{spec.directory} is outside this runner's roots, which are: {roots}")
+        if not (found := next(filter(os.path.isdir, within), None)):
+            raise NotFound(f"{spec.directory} is not a folder on that machine. Its roots are: {roots}")
+        own = self.folder.parent
+        if found.is_relative_to(own) or (spec.executor != "native" and own.is_relative_to(found)):
+            raise Refused(f"{found} would show it the runner's own files. Name a project's folder")
+        return found
+
+
+def login_environment() -> dict[str, str]:
+    """As in the user's terminal. A service manager starts the runner with hardly a PATH."""
+    import pwd
+
+    shell = os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"
+    # Into a file, since a profile may print anything, and may leave a process that holds a pipe open.
+    with tempfile.NamedTemporaryFile() as file:
+        dump = join([sys.executable, "-I", "-S", "-c", _DUMP, file.name])
+        quiet = subprocess.DEVNULL
+        with suppress(OSError, subprocess.TimeoutExpired):
+            command = [shell, "-l", "-i", "-c", dump]
+            subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True, timeout=_LOGIN_S)
+        try:
+            found: dict[str, str] = json.loads(file.read())
+        except ValueError:
+            logger.warning("%s did not give its environment, so commands get that of the runner.", shell)
+            found = dict(os.environ)
+    # The user's own token must not turn up in a model's `env`.
+    return {name: value for name, value in found.items() if not name.startswith("AFTERCHAT_")}

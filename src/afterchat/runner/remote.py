@@ -1,0 +1,134 @@
+"""A runner on a person's own machine: its identity on disk, and its life as a process."""
+
+import hashlib
+import logging
+import os
+import secrets
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import httpx2
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field
+
+from afterchat import config
+from afterchat.content.addresses import is_loopback
+from afterchat.content.web_client import client_for
+from afterchat.errors import Dismissed, Invalid, Refused, Unauthorized, Unavailable
+from afterchat.runner.link import Link
+from afterchat.runner.machine import Machine, login_environment
+from afterchat.runner.main import Runner
+from afterchat.schemas.runners import Enrol, Enrolled
+
+logger = logging.getLogger(__name__)
+_ENROL_WAITS_S = (0.5, 2)
+_HANDOVER_S = 15
+_ENROL = "Run `afterchat runner enroll NAME` on the server, and then here the command that it prints."
+
+
+class Identity(BaseModel):
+    url: str
+    token: str = Field(repr=False)
+    allows_http: bool = False
+    # Of the token that it was enrolled with, which a service's command line may go on passing.
+    enrolled_with: str = ""
+
+
+def start(url: str | None, token: str | None, allow_http: bool, roots: Sequence[Path], offered: Sequence[str]) -> None:
+    config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in (own := config.home().resolve() / "runner", own / "workspaces"):
+        folder.mkdir(mode=0o700, exist_ok=True)
+    claim = FileLock(own / "runner.lock", mode=0o600, thread_local=False)
+    identity = _identity(own / "identity.json", claim, url and config.origin(url, "--url"), token, allow_http)
+    login = login_environment() if "native" in offered else None
+    runner = Runner(_link(identity), Machine(own / "workspaces", tuple(roots), tuple(offered), login))
+
+    def take_over() -> None:
+        """The process before is told by the server, and its workspaces are not touched until it has left them."""
+        _save(own / "identity.json", identity)
+        with suppress(Timeout):
+            claim.acquire(timeout=_HANDOVER_S)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: runner.link.stopping.set())
+    # In a thread, so that a signal never has to wait for a poll, or land in the middle of an order.
+    threading.Thread(target=runner.run, args=[take_over], daemon=True).start()
+    runner.link.stopping.wait()
+    runner.stop()
+    if isinstance(dismissal := runner.link.dismissal, Dismissed) and dismissal.why == "revoked":
+        runner.clear_up([])
+        (own / "identity.json").unlink(missing_ok=True)
+    if isinstance(dismissal, Dismissed) and dismissal.why == "replaced":
+        logger.info("%s", dismissal)  # No failure, or a service manager would start it again.
+    elif dismissal:
+        raise dismissal
+
+
+def _identity(file: Path, claim: FileLock, url: str | None, token: str | None, allow_http: bool) -> Identity:
+    try:
+        saved = Identity.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        saved = None
+    except ValueError:
+        if not token:
+            raise Refused(f"{file} is damaged. {_ENROL}") from None
+        saved = None
+    if not (saved or (url and token)):
+        raise Invalid(f"This machine is not enrolled, so it needs --url and --token. {_ENROL}")
+    url = url or (saved.url if saved else "")
+    allow_http |= bool(saved and saved.allows_http and saved.url == url)
+    if url.startswith("http:") and not (allow_http or is_loopback(httpx2.URL(url).host)):
+        raise Refused(
+            f"{url} is plain HTTP, so anyone on the way could read your secrets and run commands here. Use https, or "
+            "pass --allow-http for a network that you trust, such as a VPN."
+        )
+    if saved and (not token or _digest(token) == saved.enrolled_with):
+        return saved.model_copy(update={"url": url, "allows_http": allow_http})
+    try:
+        claim.acquire(timeout=0)
+    except Timeout:
+        raise Refused(
+            "A runner is running from this folder. Stop it, or give this one its own AFTERCHAT_HOME."
+        ) from None
+    new = Identity(url=url, token=f"afr_{secrets.token_urlsafe(32)}", allows_http=allow_http)
+    _enrol(new, token or "")
+    _save(file, new)
+    return new
+
+
+def _enrol(identity: Identity, token: str) -> None:
+    if not token.isprintable() or len(token) > 200:
+        raise Unauthorized(f"That is no token. {_ENROL}")
+    link, said = _link(identity), Enrol(token=token.strip(), digest=_digest(identity.token))
+    identity.enrolled_with = _digest(token)
+    with link.http:
+        for wait in _ENROL_WAITS_S:
+            with suppress(Unavailable):
+                link.once("enroll", said, Enrolled)
+                return
+            time.sleep(wait)
+        link.once("enroll", said, Enrolled)
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.strip().encode(errors="replace")).hexdigest()
+
+
+def _link(identity: Identity) -> Link:
+    try:
+        return Link(client_for(identity.url), identity.url, identity.token)
+    except (OSError, ValueError, ImportError) as error:
+        raise Unavailable(f"A proxy or certificate setting cannot be used: {error}") from None
+
+
+def _save(file: Path, identity: Identity) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as private:
+        private.write(identity.model_dump_json())
+        private.flush()
+        os.fsync(private.fileno())
+    Path(private.name).replace(file)

@@ -1,0 +1,112 @@
+import os
+import signal
+
+import pytest
+
+from tests.support.embeddings import eventually
+from tests.support.processes import git, repository
+from tests.support.runners import hosting_remotely
+from tests.support.work import InCheckout, commit
+from tests.support.workspaces import (
+    EXECUTORS,
+    IMAGE,
+    SECRET,
+    Shell,
+    files_with,
+    folders_in,
+    processes_with,
+    require,
+    sleeper,
+)
+
+pytestmark = pytest.mark.sqlite
+ON_IT = {"project": "SHOP", "runner": "laptop"}
+
+
+@pytest.fixture
+def shop(laptop):
+    commit(folder := repository(laptop.home / "code/shop"), "app.txt", "broken\n")
+    return folder
+
+
+def hosting(owner, laptop, **options):
+    return hosting_remotely(owner, laptop, "--root", laptop.home / "code", **options)
+
+
+def test_native_commands_have_the_login_shells_environment(owner, builder, laptop):
+    (laptop.home / ".bash_profile").write_text(
+        "echo Welcome\nexport TOOLS=mine AFTERCHAT_TOKEN=private\nPATH=~/bin:$PATH\n"
+    )
+    with hosting_remotely(owner, laptop):
+        said = Shell(builder, runner="laptop")('echo "$TOOLS [$AFTERCHAT_TOKEN] $HOME ${PATH%%:*}"')
+        assert said == f"mine [] {laptop.home} {laptop.home}/bin"
+        with pytest.raises(Exception, match="has no roots"):
+            builder.create_workspace(**ON_IT, directory=str(laptop.home))
+
+
+def test_only_a_folder_within_the_roots_is_opened(owner, builder, laptop, shop):
+    (laptop.home / "code/out").symlink_to(laptop.home)
+    (laptop.home / "code-other").mkdir()
+    with hosting(owner, laptop):
+        assert "Pass runner, one of: laptop" in builder.refused("create_workspace", project="SHOP", directory="shop")
+        for spelling in ("shop", "~/code/shop", f"{shop}/"):
+            made = builder.create_workspace(**ON_IT, directory=spelling)
+            assert builder.destroy_workspace(ref=made.ref).directory == str(shop)
+        for path, said in {
+            "..": "outside",
+            "out": "outside",
+            "~/code-other": "outside",
+            "shop/app.txt": "not a folder",
+        }.items():
+            with pytest.raises(Exception, match=said):
+                builder.create_workspace(**ON_IT, directory=path)
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_work_is_proved_in_the_users_folder_and_their_files_outlast_it(executor, owner, builder, laptop, shop, store):
+    InCheckout(owner, shop).bind_project(key="SHOP")
+    owner.update_project(key="SHOP", verify="grep fixed app.txt"), owner.configure_workspaces(image=IMAGE)
+    owner.add_credential(name="env", file=".env", secret=SECRET, allow="builder")
+    builder.start_work(task=builder.task(), scope="app.txt")
+    with hosting(owner, laptop):
+        shell = Shell(builder, runner="laptop", executor=require(executor), directory="shop", credentials="env")
+        shell.write("/workspace/app.txt", "fixed\n")
+        assert shell("git commit -qam Fix; cat .env") == "***"
+        assert builder.finish_work(outcome="completed", workspace="WS-1").task.run.proof == "verified"
+        assert "It is kept." in builder.text("destroy_workspace", ref="WS-1")
+    assert git(shop, "status", "--porcelain") == "" and (shop / "app.txt").read_text() == "fixed\n"
+    assert not folders_in(store) and not files_with(SECRET, store)
+
+
+def test_a_file_credential_never_costs_the_user_a_file(owner, builder, laptop, shop, store):
+    files = {
+        "env": shop / ".env",
+        "netrc": laptop.home / ".netrc",
+        "edited": shop / "edited",
+        "replaced": shop / "replaced",
+    }
+    for name, path in files.items():
+        owner.add_credential(
+            name=name, file="~/.netrc" if name == "netrc" else path.name, secret=SECRET, allow="builder"
+        )
+    arguments = {"runner": "laptop", "directory": "shop", "credentials": list(files)}
+    with hosting(owner, laptop) as runner:
+        for name in ("env", "netrc"):
+            files[name].write_text("the user's")
+            with pytest.raises(Exception, match="never overwrites"):
+                Shell(builder, **arguments)
+            assert files[name].read_text() == "the user's"
+            files[name].unlink()
+        (shell := Shell(builder, **arguments))("echo -n added >>edited; echo -n other >replaced")
+        builder.destroy_workspace(ref=shell.ref)
+        assert [path.read_text() for path in files.values() if path.exists()] == ["added", "other"]
+
+        # As when the power fails: neither the helper nor the runner can clear up.
+        shell = Shell(builder, **arguments | {"credentials": "env netrc"})
+        helper = int(shell(f"{(lasting := sleeper())} & echo $PPID"))
+        runner.send_signal(signal.SIGSTOP), os.kill(helper, signal.SIGKILL), runner.kill()
+    assert len(files_with(SECRET, store)) == 2
+    builder.destroy_workspace(ref=shell.ref)
+    with hosting(owner, laptop):
+        eventually(lambda: not folders_in(store))
+    assert not files_with(SECRET, store) and not processes_with(lasting) and (shop / "app.txt").exists()
