@@ -51,6 +51,10 @@ def key_file() -> Path:
     return Path(os.path.expanduser(named)).absolute() if named else home() / "credentials.key"  # noqa: PTH111
 
 
+def workspaces_folder() -> Path:
+    return home().resolve() / "workspaces"
+
+
 def database_url() -> str:
     return os.environ.get("AFTERCHAT_DATABASE_URL", "").strip()
 

@@ -19,7 +19,8 @@ def database() -> dict[str, Any]:
             "transaction_mode": "IMMEDIATE",
             "timeout": LOCK_WAIT_S,
             # FULL flushes the log on every commit. macOS needs fullfsync for a flush to reach the disk itself.
-            "init_command": "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON",
+            # What is deleted, as a workspace's output is, must not stay in free pages.
+            "init_command": "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=ON",
         },
     }
 

@@ -43,3 +43,11 @@ def test_the_usual_encodings_are_masked():
 def test_so_are_the_values_in_a_file_but_not_its_ordinary_words():
     file = b"[default]\r\nmachine example.com login git password correct-horse\r\nurl=https://me:swordfish@host\r\n"
     assert masked("correct-horse, swordfish at example.com by git", [file]) == "***, *** at example.com by git"
+
+
+def test_and_those_of_an_env_file_and_a_long_token_in_wrapped_base64():
+    values = ["Tr0ub4dor&3xyz", "correct horse battery", "abcdefghijklmnopqrstuvwx"]
+    file = "DB_PASS={}\nPASSWORD='{}'\nSERVICE={}\nMODE=production\n".format(*values).encode()
+    assert masked("\n".join([*values, "production"]), [file]).split() == ["***", "***", "***", "production"]
+    token = base64.b32encode(bytes(range(58)))
+    assert len(masked(base64.encodebytes(b"user:" + token).decode(), [token]).replace("*", "")) < 40

@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from afterchat.store.models import Runner
 from tests.support.embeddings import eventually
 from tests.support.processes import git, repository
 from tests.support.runners import hosting_remotely
@@ -106,7 +107,8 @@ def test_a_file_credential_never_costs_the_user_a_file(owner, builder, laptop, s
         helper = int(shell(f"{(lasting := sleeper())} & echo $PPID"))
         runner.send_signal(signal.SIGSTOP), os.kill(helper, signal.SIGKILL), runner.kill()
     assert len(files_with(SECRET, store)) == 2
-    builder.destroy_workspace(ref=shell.ref)
+    Runner.objects.update(state="stopped")
+    assert "may still be on RN-1" in builder.text("destroy_workspace", ref=shell.ref)
     with hosting(owner, laptop):
         eventually(lambda: not folders_in(store))
     assert not files_with(SECRET, store) and not processes_with(lasting) and (shop / "app.txt").exists()

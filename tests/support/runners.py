@@ -29,7 +29,8 @@ def other_network():
         for where, steps in (
             (
                 [],
-                f"link add {cable} type veth peer name eth0 netns {holder.pid}\naddr add {ours}/30 dev {cable}\nlink set {cable} up",
+                f"link add {cable} type veth peer name eth0 netns {holder.pid}\n"
+                f"addr add {ours}/30 dev {cable}\nlink set {cable} up",
             ),
             (enter, f"addr add {theirs}/30 dev eth0\nlink set eth0 up\nlink set lo up"),
         ):

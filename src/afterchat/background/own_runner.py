@@ -19,14 +19,16 @@ from afterchat.runner.main import Runner
 
 logger = logging.getLogger(__name__)
 _RETRY_S = 2
+# Others take the lock for an instant, to see whether anybody holds it.
+_A_LOOK_S = 0.2
 
 
 class OwnRunner:
     """Of several servers on one data folder, one has it. Another takes over when that one ends."""
 
     def __init__(self, url: str) -> None:
-        self.url, self.folder = url, config.home().resolve() / "workspaces"
-        self.claim = FileLock(self.folder / "runner.lock", mode=0o600, blocking=False, thread_local=False)
+        self.url, self.folder = url, config.workspaces_folder()
+        self.claim = FileLock(self.folder / "runner.lock", mode=0o600, timeout=_A_LOOK_S, thread_local=False)
         self.stopping, self.lock = threading.Event(), threading.Lock()
         self.runner: Runner | None = None
 

@@ -26,6 +26,10 @@ _WORDS = {
     "update it with deleted=false": "see the restore command",
     "with create_workspace": "with `afterchat workspace add`",
     "with exec_control": "with `afterchat workspace cancel`",
+    "With exec_control, follow it (ref=": "Follow it with `afterchat workspace follow` (",
+    "ask your user to run": "run",
+    "create_file with source=": "afterchat file add ",
+    "pass workspace=": "pass --workspace ",
     "with exec": "with `afterchat workspace exec`",
     "with create_file": "with `afterchat file add`",
     "Have your user start": "Start",
@@ -86,7 +90,7 @@ class Command(click.Command):
 
             if shared("json"):
                 click.echo(json.dumps(error.as_json()))
-            output.echo(_in_our_words(str(error)), err=True)
+            output.echo(in_our_words(str(error)), err=True)
             context.exit(error.exit_code)
 
     def main(self, args: Any = None, *rest: Any, **more: Any) -> Any:
@@ -103,7 +107,7 @@ class Command(click.Command):
             sys.exit(1)
 
 
-def _in_our_words(message: str) -> str:
+def in_our_words(message: str) -> str:
     """The operations name their arguments as the tools do."""
     for theirs, ours in _WORDS.items():
         message = message.replace(theirs, ours)

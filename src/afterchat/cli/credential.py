@@ -25,10 +25,16 @@ def credential() -> None:
     """Credentials: secrets that commands in a workspace get, and that nobody can read back."""
 
 
-def _secret() -> str:
+def _secret(*, is_a_file: bool) -> str:
     """Never from an argument, which other users and the shell's history can see."""
     if sys.stdin.isatty():
+        # A prompt takes one line, and nobody could see that the rest of a paste was lost.
+        from_a_file = click.UsageError("A file's secret, or one of several lines, is read from a file: add <FILE.")
+        if is_a_file:
+            raise from_a_file
         secret = str(click.prompt("The secret (it is not shown)", hide_input=True, err=True)).encode(errors="replace")
+        if secret.startswith((b"-----BEGIN", b"{")) and not secret.rstrip().endswith(b"}"):
+            raise from_a_file
     else:
         secret = sys.stdin.buffer.read(limits.SECRET_BYTES + 1)
     if not secret.strip():
@@ -40,7 +46,7 @@ def _save(operation: str, arguments: dict[str, Any], question: str, *, has_secre
     # The shell has put this machine's home in place of a ~ without quotes.
     if arguments["file"] and (path := Path(arguments["file"])).is_relative_to(Path.home()):
         arguments["file"] = f"~/{path.relative_to(Path.home()).as_posix()}"
-    arguments["secret_base64"] = _secret() if has_secret else None
+    arguments["secret_base64"] = _secret(is_a_file=bool(arguments["file"])) if has_secret else None
     if not sys.stdin.isatty():
         # The secret came down a pipe, but a person may be there to ask all the same.
         with suppress(OSError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from afterchat.cli.base import shared
+from afterchat.cli.base import in_our_words, shared
 
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
@@ -33,6 +33,8 @@ def show(result: "Out") -> None:
 
     if shared("json"):
         click.echo(result.model_dump_json())
+    elif getattr(result, "type", "") in ("workspace", "command") and not getattr(result, "output", ""):
+        echo(in_our_words(render.text(result)))
     elif sys.stdout.isatty():
         from afterchat.cli import terminal
 

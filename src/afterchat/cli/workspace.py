@@ -1,5 +1,9 @@
+import os
+import select
 import shlex
+import stat
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 import click
@@ -62,13 +66,14 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
 
     One word is a line for bash. Several, after --, are a program and its arguments.
     """
-    import os
-
     if any(name not in os.environ for name in secret_env):
         raise click.UsageError("--secret-env takes the name of a variable that is set here, and never its value.")
     arguments["command"] = command[0] if len(command) == 1 else shlex.join(command)
     arguments["secret_env"] = {name: os.environ[name] for name in secret_env}
     arguments["stdin"] = options.read_text("-") if stdin else None
+    with suppress(OSError, ValueError):
+        if not stdin and select.select([sys.stdin], [], [], 0)[0] and stat.S_ISFIFO(os.fstat(0).st_mode):
+            output.echo("Standard input is not passed on without --stdin.", err=True)
     started = ask("exec", arguments | {"wait_s": 0, "close_stdin": not detach})
     if detach:
         click.echo(started.model_dump_json() if shared("json") else cast("CommandOut", started).ref)
@@ -99,7 +104,7 @@ def _follow(ref: str, offset: int) -> None:
             output.echo(now.output, nl=False)
             held = [f"{ref} waits for `afterchat workspace approve {ref}`: {now.detail}."] * (was != state == "held")
             for notice in now.notices + held:
-                output.echo(notice, err=True)
+                output.echo(base.in_our_words(notice), err=True)
         if state not in ("held", "queued", "running") and (offset >= now.size or not now.output or shared("json")):
             break
     if shared("json"):
@@ -208,6 +213,9 @@ def deny(**arguments: Any) -> None:
 @click.option("--memory-mb", metavar="N", help="For each container.")
 @click.option("--cpus", metavar="N", help="For each container.")
 @click.option("--pids", metavar="N", help="Processes and threads, for each container.")
+@click.option(
+    "--env", multiple=True, metavar="NAME=VALUE", help="For new workspaces here; no secret. NAME= removes it."
+)
 @click.option("--ask", multiple=True, metavar="REGEX", help="A command that has it waits for a person. Repeatable.")
 @click.option("--refuse", multiple=True, metavar="REGEX", help="A command that has it is refused. Repeatable.")
 @click.option("--drop-rule", multiple=True, metavar="REGEX", help="Repeatable.")

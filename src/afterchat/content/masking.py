@@ -10,20 +10,35 @@ MASK = b"***"
 # Anything shorter is found in ordinary text all the time.
 SHORTEST = 4
 _SHORTEST_PART = 8
-_TOKEN = re.compile(rb"(?=[\w+/=.-]*\d)[\w+/=.-]{16,200}")
-_VALUE = re.compile(rb"(?i)(?:password|token|secret|key)\w*[\"']?[ \t=:]+[\"']?([^\s\"',]+)|://[^/:@\s]*:([^@\s]+)@")
+# Each is bounded, so that no secret takes long to look through.
+_TOKEN = re.compile(rb"[\w+/=.-]{16,200}")
+_NAMED = rb"(?i)(?:pass|pwd|token|secret|key|auth)\w{0,40}[\"']?"
+_VALUES = tuple(
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        _NAMED + rb"[ \t=:]{1,20}[\"']?([^\s\"',]{1,500})",
+        _NAMED + rb" ?[=:] ?[\"']?([^\r\n\"']{1,500})",
+        rb"^[\w .-]{1,80}= ?[\"']?([^\r\n\"']{16,500})",
+        rb"://[^/:@\s]{0,200}:([^@\s]{1,500})@",
+    )
+)
+# `base64` breaks its lines, so a long secret is also known by its pieces.
+_PIECE, _MOST_IN_PIECES = 12, 600
 
 
 def _forms(secret: bytes) -> set[bytes]:
     """Also as it is commonly encoded, and the parts of a file that may be printed by themselves."""
-    values = [value for found in _VALUE.findall(secret) for value in found]
+    values = [value.strip() for pattern in _VALUES for value in pattern.findall(secret)]
     wholes = {secret.strip(), *(one for one in values if len(one) >= _SHORTEST_PART)}
-    parts = {*(line.strip() for line in secret.splitlines()), *_TOKEN.findall(secret)}
+    parts = {line.strip() for line in secret.splitlines()}
+    parts |= {token for token in _TOKEN.findall(secret) if re.search(rb"\d", token)}
     for whole in wholes:
         parts |= {quote(whole, safe="").encode(), json.dumps(whole.decode(errors="replace")).encode()[1:-1]}
         for before in range(3):  # Where it stands in what is encoded, as after `user:` in a header.
-            encoded = base64.b64encode(bytes(before) + whole)
-            parts.add(encoded[-(-4 * before // 3) : 4 * (before + len(whole)) // 3])
+            encoded = base64.b64encode(bytes(before) + whole)[-(-4 * before // 3) : 4 * (before + len(whole)) // 3]
+            parts.add(encoded)
+            if len(secret) <= _MOST_IN_PIECES:
+                parts |= {encoded[at : at + _PIECE] for at in range(0, len(encoded) - _PIECE + 1, _PIECE)}
     return {one for one in wholes if len(one) >= SHORTEST} | {one for one in parts if len(one) >= _SHORTEST_PART}
 
 

@@ -75,6 +75,9 @@ def in_checkout(given: str) -> Iterator[Upload]:
     if is_ours and ".git" in (step.lower() for step in path.relative_to(top).parts):
         raise Refused(f"{quoted(given)} is git's own, and may hold passwords. {instead}")
     if not is_ours:
+        instead = (
+            "For a workspace's file, pass source, as in WS-2:a.log." if given.startswith("/workspace/") else instead
+        )
         raise Refused(f"{quoted(given)} is outside the files of this checkout, {top}, or links out of them. {instead}")
     if exists(str(path)) and not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  These never raise.
         raise Refused(f"{quoted(given)} is a pipe, a device or a broken link. Give the path of an ordinary file.")

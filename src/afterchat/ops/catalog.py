@@ -25,7 +25,7 @@ from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
 from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
-from afterchat.ops.workspaces import commands, enrolment, files, lifecycle, settings
+from afterchat.ops.workspaces import approvals, commands, enrolment, files, lifecycle, settings
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.vocabulary import did_you_mean, quoted
@@ -82,8 +82,8 @@ OPERATIONS = {
         Operation(commands.exec_control, "destructive"),
         Operation(files.write_workspace_file, "destructive"),
         Operation(lifecycle.destroy_workspace, "destructive"),
-        Operation(commands.list_held, "read"),
-        Operation(commands.decide_command, "write"),
+        Operation(approvals.list_held, "read"),
+        Operation(approvals.decide_command, "write"),
         Operation(settings.configure_workspaces, "write"),
         Operation(enrolment.enroll_runner, "write"),
         Operation(enrolment.rename_runner, "write"),

@@ -29,8 +29,6 @@ from afterchat.store import sealing
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Credential, Job, Workspace
 
-_SNAPSHOT = "Workspaces that were made with it keep it as it was, until they end."
-
 
 def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
     """Keep a secret for workspaces, as a variable or as a file."""
@@ -52,7 +50,7 @@ def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
     with writing(caller) as write:
         (may := rights(caller)).require_person("change a credential")
         _save(write, may, credential := find(may, args.name), args, "credential_updated", args.disallow)
-        return described(may, credential, [*write.notices, _SNAPSHOT])
+        return described(may, credential, write.notices + _kept_by(credential))
 
 
 def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
@@ -60,7 +58,7 @@ def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
     with writing(caller) as write:
         (may := rights(caller)).require_person("remove a credential")
         _remove(write, credential := find(may, args.name))
-        return described(may, credential, [_SNAPSHOT])
+        return described(may, credential, _kept_by(credential))
 
 
 def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
@@ -89,6 +87,11 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
     return Rotated(key_file=str(config.key_file()), lost=args.lost, **counts)
 
 
+def _kept_by(credential: Credential) -> list[str]:
+    refs = [one.ref for one in ending.live().order_by("pk") if any(its["ref"] == credential.ref for its in one.bound)]
+    return [f"These keep it as it was, until they end: {', '.join(refs[:50])}."] * bool(refs)
+
+
 def _live() -> QuerySet[Credential]:
     return Credential.objects.exclude(sealed="")
 
@@ -103,6 +106,8 @@ def find(may: Rights, text: str) -> Credential:
     named = Q(pk=number) if (number := places.number_in("CRED", text)) else Q(name=text.strip().lower())
     if found := usable(may).filter(named).first():
         return found
+    if len(by_variable := usable(may).filter(env=text.strip().removeprefix("$")).exclude(env="")[:2]) == 1:
+        return by_variable[0]
     choices = ", ".join(usable(may).values_list("name", flat=True)[:40]) or "none"
     allow = f"Your person can allow one with `afterchat credential set NAME --allow {may.caller.actor}`"
     how = "`afterchat credential add` adds one" if may.is_person else allow

@@ -4,7 +4,7 @@ from typing import cast
 
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.ops.access import Rights
-from afterchat.schemas import refs
+from afterchat.schemas import places, refs
 from afterchat.schemas.vocabulary import RecordType, quoted
 from afterchat.store.models import Entry, Project, Record
 from afterchat.store.prepared import Prepared, Slot
@@ -97,6 +97,10 @@ def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
         raise NotFound(f"{quoted(text)} was imported as {' and '.join(map(str, imported))}. Use that ref.")
     if ref and found:
         raise NotFound(f"{found.ref} has no entry {ref.entry}. Get {found.ref} to see its timeline.")
+    if places.parse(text):
+        raise NotFound(
+            f"{quoted(text)} will not last. Keep it with create_file, as its source, and use that file's ref."
+        )
     if ref:
         raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
     raise NotFound(

@@ -51,6 +51,8 @@ def workspace(found: WorkspaceOut) -> str:
         text.append(
             f"It {'is' if found.state in _LIVE else 'was'} opened in the user's folder {found.directory}. {kept}"
         )
+    if found.state in _LIVE and not found.commands:
+        text.append(f"If a task's work is done here, pass workspace={found.ref} to finish_work.")
     text += [f"{one.ref} [{state(one)}] {lines.clip(one.command, 200)}" for one in found.commands]
     return "\n".join([*text, *(lines.clip(notice, 300) for notice in found.notices)])
 
@@ -86,8 +88,13 @@ def command(found: CommandOut) -> str:
 
 def held(result: HeldCommands) -> str:
     blocks = [
-        f"{one.ref} by {one.actor}, {age(one.created_at)}, in {one.cwd}; {one.detail}:\n  $ "
-        + one.command.replace("\n", "\n    ")
+        f"{one.ref} by {one.actor}, {age(one.created_at)}, on {one.runner} in {one.cwd}; {one.detail}:"
+        + "".join(f"\n  with {name}={shlex.quote(value)}" for name, value in one.env.items())
+        + "".join(
+            f"\n  {mark} " + text.replace("\n", "\n    ")
+            for mark, text in (("$", one.command), ("input:", one.stdin))
+            if text
+        )
         for one in result.commands
     ]
     return "\n".join(blocks) or "No command waits for approval."
@@ -150,5 +157,6 @@ def settings(found: WorkspaceSettings) -> str:
         f"quota: {lines.count(found.quota, 'workspace')} for each actor",
         f"containers: {found.image}, {found.memory_mb:,} MB, {found.cpus:g} CPUs, {found.pids:,} processes",
         f"classifier: {found.classifier or 'off'}",
+        *(f"env: {name}={shlex.quote(value)}" for name, value in found.env.items()),
     ]
     return "\n".join(text + [f"{verdict}: {shlex.quote(pattern)}" for pattern, verdict in found.rules.items()])

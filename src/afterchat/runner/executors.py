@@ -27,6 +27,7 @@ _OF_ETC = (
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
 )
 _ISOLATION = ("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--as-pid-1")
+_AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 _ENGINE_S = 30
 # Nobody is at a terminal, and nothing that is installed here can harm the system.
 _UNATTENDED = {
@@ -118,7 +119,10 @@ def _sandbox(spec: Spec, folder: Path, files: Path) -> Start:
         words += ["--ro-bind", str(folder / name), f"/etc/{name}"]
     for outside, inside in ((files, "/workspace"), (folder / "home", _HOME), (folder / "tmp", "/tmp")):
         words += ["--bind", str(outside), inside]
-    return Start([*words, "--remount-ro", "/", "--chdir", "/", python], {"PATH": _PATH, "USER": "agent", MARK: spec.id})
+    environment = {"PATH": _PATH, "USER": "agent", MARK: spec.id}
+    if Path(_AUTHORITIES).exists():  # Node and requests would not trust what the host has added to them.
+        environment |= dict.fromkeys(("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"), _AUTHORITIES)
+    return Start([*words, "--remount-ro", "/", "--chdir", "/", python], environment)
 
 
 def _engine() -> list[str]:

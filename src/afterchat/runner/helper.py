@@ -63,7 +63,7 @@ def _within(top: str, given: str) -> str:
     is_named = (given + "/").startswith("/workspace/") and not (given + "/").startswith(top + "/")
     real = os.path.realpath(os.path.join(top, given[len("/workspace/") :].lstrip("/") if is_named else given))
     if given.startswith("~") or not (real + "/").startswith(top + "/"):
-        raise Unfit("it is outside the workspace, or a link leads out of it. Use a path under /workspace")
+        raise Unfit("it is outside the workspace's folder, or a link leads out. Use /workspace, or a command in exec")
     return real
 
 
@@ -139,17 +139,22 @@ class Helper:
         if os.getpid() != 1:
             _adopt_orphans()
         for file in asked["files"]:
-            given = file["path"]
-            path = _within(home, given[2:]) if given.startswith("~/") else _within(self.top, given)
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            with suppress(FileNotFoundError):
-                if not file["is_among_users"]:
-                    os.unlink(path)
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
-                self.secret_files[path] = bytes.fromhex(file["hex"]) * file["is_among_users"]
-                stream.write(bytes.fromhex(file["hex"]))
-            os.chmod(path, file["mode"])
+            # A command may have put a folder in its place, which must not lock the work away.
+            with suppress(*(() if asked["is_new"] else (OSError, Unfit))):
+                self.place(file, home)
         return {"is_limited": _has_limits()}, b""
+
+    def place(self, file: Said, home: str) -> None:
+        given = file["path"]
+        path = _within(home, given[2:]) if given.startswith("~/") else _within(self.top, given)
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        with suppress(FileNotFoundError):
+            if not file["is_among_users"]:
+                os.unlink(path)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+            self.secret_files[path] = bytes.fromhex(file["hex"]) * file["is_among_users"]
+            stream.write(bytes.fromhex(file["hex"]))
+        os.chmod(path, file["mode"])
 
     def do_run(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         import subprocess

@@ -58,7 +58,8 @@ def start(url: str | None, token: str | None, allow_http: bool, roots: Sequence[
         signal.signal(number, lambda *_: runner.link.stopping.set())
     # In a thread, so that a signal never has to wait for a poll, or land in the middle of an order.
     threading.Thread(target=runner.run, args=[take_over], daemon=True).start()
-    runner.link.stopping.wait()
+    while not runner.link.stopping.wait(1):  # A signal that another thread has caught does not end a wait.
+        pass
     runner.stop()
     if isinstance(dismissal := runner.link.dismissal, Dismissed) and dismissal.why == "revoked":
         runner.clear_up([])

@@ -1,6 +1,7 @@
 """One workspace on the runner's machine. Its jobs are done in the order in which they came."""
 
 import logging
+import os
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from afterchat.content.masking import Masker, masked
+from afterchat.content.masking import MASK, Masker, masked
 from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
 from afterchat.runner import executors, helper, placed
 from afterchat.runner.link import Link
@@ -21,6 +22,8 @@ from afterchat.schemas.runners import Binding, Ending, Order, Report, Spec
 
 logger = logging.getLogger(__name__)
 _OVERDUE_S = 15
+# A shorter one, such as `test`, would be found in all that is printed from then on.
+_SHORTEST_REMEMBERED = 12
 _HELPER_ENDED = "The workspace's helper process was killed, and every process with it. The files are kept."
 _UNLIMITED = (
     "The container engine ignores the limits on memory, CPU and processes here, as rootless ones do on cgroup v1."
@@ -44,6 +47,7 @@ class Workspace:
         self.lock = threading.RLock()
         self.pipe: Pipe | None = None
         self.spools: dict[str, Spool] = {}
+        self.cancelled: set[str] = set()
         self.is_closed = False
         self.notices: list[str] = []
         # The server ends it on time. This is for when that cannot be reached.
@@ -52,14 +56,17 @@ class Workspace:
         self.expiry.start()
 
     def take(self, order: Order) -> None:
+        if order.cancel:
+            self.cancelled.add(order.name)
         if order.kind == "close" or self.is_closed:  # An end must not wait behind a start or a transfer.
             threading.Thread(target=self._do, args=[order], daemon=True).start()
         else:
             self.worker.submit(self._do, order)
 
     def _do(self, order: Order) -> None:
-        self.passed.extend({value.encode() for value in order.secret_env.values()} - set(self.passed))
-        secrets = [*self.secrets, *self.passed]
+        given = {value.encode() for value in order.secret_env.values()}
+        self.passed.extend(one for one in given - set(self.passed) if len(one) >= _SHORTEST_REMEMBERED)
+        secrets = [*self.secrets, *self.passed, *given] if order.is_masked else []
         try:
             ending = getattr(self, f"_{order.kind}")(order, secrets)
         except (AfterchatError, OSError) as error:
@@ -86,26 +93,36 @@ class Workspace:
             self.folder.mkdir(mode=0o700, exist_ok=True)
             (self.folder / "spec.json").write_text(self.spec.model_dump_json(exclude={"bindings"}))
             start = executors.start(self.spec, self.folder, self.files, self.machine.login, is_new=is_new)
-            among_users = self._among_users(start)
-            placed.announce(self.folder, among_users)
+            placed.clear(self.folder)
+            placed.note(self.folder, bound := self._files_to_place(start, is_new=is_new))
             self.pipe = pipe = Pipe(start, self._on_event, lambda: self._stop_helper(pipe, _HELPER_ENDED))
         try:
             pipe.load()
             variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
-            files = [dict(one, is_among_users=one in among_users.values()) for one in self.spec.bindings if one.path]
-            places: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home}
-            answer, _ = pipe.ask("start", env=start.variables() | variables, files=files, **places)
+            files = [dict(one, is_among_users=not path.is_relative_to(self.folder)) for path, one in bound.items()]
+            about: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home, "is_new": is_new}
+            answer, _ = pipe.ask("start", env=start.variables() | self.spec.env | variables, files=files, **about)
         except AfterchatError as error:
             self._stop_helper(pipe, _HELPER_ENDED)
             raise Refused(f"the {self.spec.executor} did not start: {error}") from None
+        if bound:
+            placed.note(self.folder, bound)
         self.notices = [_UNLIMITED] * (self.spec.executor == "container" and not answer.get("is_limited"))
         return pipe
 
-    def _among_users(self, start: executors.Start) -> dict[Path, Binding]:
-        files = [one for one in self.spec.bindings if one.path]
-        at_home = {Path(start.home, one.path[2:]): one for one in files if one.path.startswith("~/")}
-        here = {self.files / one.path: one for one in files if not one.path.startswith("~/")}
-        return (at_home if start.is_users_home else {}) | (here if self.spec.directory else {})
+    def _files_to_place(self, start: executors.Start, *, is_new: bool) -> dict[Path, Binding]:
+        """At a later start, one whose place the user has taken is left out, so that the work can still be reached."""
+        home, found = Path(start.home) if start.is_users_home else self.folder / "home", {}
+        for one in (one for one in self.spec.bindings if one.path):
+            path = home / one.path[2:] if one.path.startswith("~/") else self.files / one.path
+            if path.is_relative_to(self.folder) or not os.path.lexists(path):
+                found[path] = one
+            elif is_new:
+                raise Refused(
+                    f"{one.path} exists there, as the user's or another workspace's, and a credential never overwrites "
+                    "a file. Leave that credential out"
+                )
+        return found
 
     def _stop_helper(self, pipe: Pipe | None = None, why: str = "") -> None:
         with self.lock:
@@ -151,8 +168,10 @@ class Workspace:
         executors.remove(self.spec, self.folder)
         return Ending()
 
-    def _run(self, order: Order, secrets: list[bytes]) -> None:
+    def _run(self, order: Order, secrets: list[bytes]) -> Ending | None:
         pipe, spool = self._helper(), Spool(order.job, Masker(secrets))
+        if order.name in self.cancelled:
+            return Ending(state="cancelled", detail="It never ran.")
         self.spools[order.name] = spool
         asked = order.model_dump(include={"name", "command", "cwd", "timeout_s", "close_stdin"})
         asked |= {"env": order.env | order.secret_env, "most_output": limits.PRINTED_BYTES}
@@ -169,6 +188,7 @@ class Workspace:
             self.spools.pop(order.name, None)
         on_overdue = partial(self._stop_helper, pipe, _HELPER_ENDED)
         threading.Thread(target=self._follow, args=(spool, on_overdue, order.timeout_s), daemon=True).start()
+        return None
 
     def _follow(self, spool: Spool, on_overdue: Callable[[], None], timeout_s: float) -> None:
         spool.send(self.link.report, on_overdue, timeout_s + _OVERDUE_S)
@@ -197,6 +217,8 @@ class Workspace:
                 return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
 
     def _write(self, order: Order, secrets: list[bytes]) -> Ending:
+        if MASK.decode() in order.text and self._holds_a_secret(order.path, secrets):
+            raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with exec, as by sed")
         write, is_first = partial(self._helper().ask, "write", path=order.path), True
         for piece in self.link.bytes_for(order.job, helper.PIECE) if order.source else ():
             write(piece, is_first=is_first, is_last=False)
@@ -204,6 +226,12 @@ class Workspace:
         answer, _ = write(order.text.encode(), is_first=is_first, is_last=True)
         facts = {"size": int(answer["size"]), "replaced": bool(answer["replaced"])}
         return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
+
+    def _holds_a_secret(self, path: str, secrets: list[bytes]) -> bool:
+        with suppress(NotFound, Refused):
+            content, masker = self._helper().ask("read", path=path, offset=0)[1], Masker(secrets)
+            return masker.feed(content) + masker.rest() != content
+        return False
 
 
 def _plain(path: object, secrets: list[bytes]) -> str:

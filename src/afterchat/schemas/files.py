@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.schemas import citations, fields, limits
+from afterchat.schemas import citations, fields, limits, places
 from afterchat.schemas.base import Args, Out
 
 SOURCES = ("text", "base64", "url", "path", "source", "attachment")
@@ -83,6 +83,12 @@ class CreateFile(NewFile):
     attachment: Annotated[Attachment | None, WithJsonSchema(_ATTACHMENT)] = Field(None, description="ChatGPT only.")
 
     takes_long = True
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "source" not in given and (place := places.parse(str(given.get("path")))) and place.path:
+            given["source"] = given.pop("path")
+        return super().reread(given)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

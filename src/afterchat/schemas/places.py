@@ -7,7 +7,7 @@ WORKSPACE = r"WS-[1-9][0-9]{0,8}"
 COMMAND = rf"{WORKSPACE}\.[1-9][0-9]{{0,8}}"
 RUNNER = r"RN-[1-9][0-9]{0,8}"
 CREDENTIAL = r"CRED-[1-9][0-9]{0,8}"
-_PLACE = re.compile(r"WS-([1-9][0-9]{0,8})(?:\.([1-9][0-9]{0,8})|:(.*))?", re.IGNORECASE | re.ASCII | re.DOTALL)
+_PLACE = re.compile(r"WS-([1-9][0-9]{0,8})(?:\.([1-9][0-9]{0,8})|[:/](.*))?", re.IGNORECASE | re.ASCII | re.DOTALL)
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,7 @@ class Spec(Message):
     cpus: float
     pids: int
     directory: str = ""
+    env: dict[str, str] = {}
     seconds_left: float = 0
     bindings: list[Binding] = []
 
@@ -100,6 +101,7 @@ class Asked(Message):
     path: str = ""
     source: str = Field("", description="The stored file to write, whose bytes are asked for by the job's number.")
     most_bytes: int = 0
+    is_masked: bool = Field(True, description="False for the server's own commands, which print no secret.")
 
 
 class Order(Asked):

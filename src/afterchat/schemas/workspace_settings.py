@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.runners import Executor
-from afterchat.schemas.workspaces import ExecutorName
+from afterchat.schemas.workspaces import ExecutorName, Variables
 
 MOST_RULES = 200
 
@@ -41,6 +41,7 @@ class WorkspaceSettings(Out):
     pids: int = 1024
     rules: dict[str, Literal["ask", "refuse"]] = {}
     classifier: str = ""
+    env: dict[str, str] = {}
 
 
 class ConfigureWorkspaces(Args):
@@ -56,5 +57,6 @@ class ConfigureWorkspaces(Args):
     pids: Annotated[int, Field(ge=8, le=2**22)] | None = None
     ask: _Patterns = Field([], description="Regular expressions. A command that has one waits for a person.")
     refuse: _Patterns = []
+    env: Variables = Field({}, description="For every new workspace on the server's machine. NAME= removes one.")
     drop_rule: _Patterns = []
     classifier: Annotated[str, Field(max_length=2000)] | None = Field(None, description="A command, or off.")

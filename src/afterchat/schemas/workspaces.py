@@ -98,7 +98,7 @@ def _seeds(value: object) -> object:
 
 
 _STRINGS = WithJsonSchema({"type": "array", "items": {"type": "string"}})
-_Variables = Annotated[dict[str, str], BeforeValidator(_variables), _STRINGS]
+Variables = Annotated[dict[str, str], BeforeValidator(_variables), _STRINGS]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Wait = Annotated[_Seconds, fields.up_to(limits.MOST_EXEC_WAIT_S)]
 ExecutorName = Annotated[Executor, fields.word(get_args(Executor), _EXECUTORS)]
@@ -132,8 +132,8 @@ class Exec(InAWorkspace):
     workspace: fields.Ref = Field(description="Such as WS-2.")
     command: Annotated[str, BeforeValidator(_command)]
     cwd: fields.Ref = Field(".", description="Default /workspace; a cd does not last.")
-    env: _Variables = Field({}, description="NAME=value, for this command.")
-    secret_env: _Variables = Field({}, description="The same, masked in output and never kept.")
+    env: Variables = Field({}, description="NAME=value, for this command.")
+    secret_env: Variables = Field({}, description="The same, masked in output and never kept.")
     stdin: fields.Text | None = Field(None, description="Its whole input.")
     close_stdin: bool = Field(False, description="With no stdin: give it no input, instead of waiting for some.")
     wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="How long to wait for it: default 15, at most 40.")
@@ -142,6 +142,12 @@ class Exec(InAWorkspace):
     )
 
     is_secret = True
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if given.pop("background", False) or given.pop("run_in_background", False):
+            given.setdefault("wait_s", 0)
+        return super().reread(given)
 
 
 class ExecControl(InAWorkspace):
@@ -226,8 +232,14 @@ class CommandOut(Out):
     notices: list[str] = []
 
 
+class HeldCommand(CommandOut):
+    env: dict[str, str]
+    stdin: str
+    runner: str
+
+
 class HeldCommands(Out):
-    commands: list[CommandOut]
+    commands: list[HeldCommand]
 
 
 class WorkspaceOut(Out):

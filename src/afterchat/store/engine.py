@@ -136,6 +136,13 @@ def is_sound_but_for_words() -> bool:
         return all(line == "ok" or "fts5" in line.lower() for (line,) in cursor.fetchall())
 
 
+def forget_deleted() -> None:
+    """SQLite's log has the pages as they were. If others are reading it, a later call empties it."""
+    if is_sqlite():
+        with unless_busy(), default.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def scrub_sqlite() -> bool:
     """Rewrite the file without its free pages, and empty the log. False if it was busy, or the disk full."""
     with default.cursor() as cursor:

@@ -1,4 +1,4 @@
-"""What every executor does alike, on the server's machine and on another. A server is slow to start, so each test tells a whole story."""
+"""What every executor does alike, here and on another machine. A server is slow to start, so each test is a story."""
 
 import os
 import signal
@@ -206,7 +206,7 @@ def test_an_endless_or_binary_output_and_a_killed_helper(shell, builder, store, 
 def test_a_crash_leaves_no_process_and_the_next_start_clears_up(place, executor, owner, builder, store):
     from afterchat.store.models import Workspace
 
-    owner.add_credential(name="key", file="~/key", secret=SECRET, allow="builder")
+    owner.add_credential(name="key", file="key", secret=SECRET, allow="builder")
     with place.hosting() as server:
         kept, expiring = (place.shell(credentials="key") for _ in range(2))
         kept("echo work >file")
@@ -220,7 +220,7 @@ def test_a_crash_leaves_no_process_and_the_next_start_clears_up(place, executor,
     with place.hosting():
         lost = builder.exec_control(ref=running)
         assert (lost.state, lost.output) == ("lost", "begun\n") and "restarted" in lost.detail
-        assert kept("cat file runs ~/key") == "work\nbegun\n***"
+        assert kept("cat file runs key") == "work\nbegun\n***"
         assert "has expired" in builder.refused("exec", workspace="WS-2", command="true")
         assert len(folders_in(store)) == 1
         running = kept.start(lasting)

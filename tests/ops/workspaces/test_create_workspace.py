@@ -1,10 +1,23 @@
+import signal
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 
+from afterchat.ops.workspaces import runners
 from tests.support.embeddings import eventually
 from tests.support.files import zipped
-from tests.support.workspaces import SECRET, Shell, files_with, folders_in, hosting, processes_with, require, sleeper
+from tests.support.workspaces import (
+    SECRET,
+    Shell,
+    files_with,
+    folders_in,
+    hosting,
+    pretended_runner,
+    processes_with,
+    require,
+    sleeper,
+)
 
 NATIVE = {"project": "SHOP", "executor": "native"}
 
@@ -126,3 +139,22 @@ def test_of_two_servers_on_a_folder_one_runs_commands_and_the_other_takes_over(b
         first.wait()
         eventually(lambda: builder.read("RN-1").online)
         assert shell("cat file") == "kept" and builder.listed(type="runner") == ["RN-1"]
+
+
+def test_a_name_that_is_brought_back_inherits_no_workspace(owner, builder):
+    with pretended_runner():
+        builder.create_workspace(project="SHOP")
+    owner.revoke_agent(name="builder")
+    assert owner.new_agent("builder", write="SHOP", exec=True).read("WS-1").state == "revoked"
+
+
+@pytest.mark.sqlite
+def test_a_command_is_lost_when_its_server_is_dead_and_not_when_it_is_silent(builder, server):
+    running = Shell(builder, executor="native").start("cat")
+    server.send_signal(signal.SIGSTOP)
+    try:
+        with patch.object(runners, "_SILENCE", timedelta(0)):
+            assert builder.exec_control(ref=running).state == "running"
+    finally:
+        server.kill(), server.wait()
+    assert builder.exec_control(ref=running).state == "lost" and not builder.read("RN-1").online

@@ -2,6 +2,8 @@ import hashlib
 from pathlib import Path
 
 from afterchat.schemas import limits
+from tests.support.embeddings import eventually
+from tests.support.workspaces import SECRET, Shell, files_with
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 
@@ -48,3 +50,24 @@ def test_read_file_reads_them_as_it_does_stored_ones(builder, shell):
     stored = builder.file((SAMPLES / "report.pdf").read_bytes(), "report.pdf")
     builder.write_workspace_file(workspace="WS-1", source=stored)
     assert shell.lines("report.pdf", pages="1") == builder.lines(stored, pages="1")
+
+
+def test_a_model_that_names_a_file_otherwise_is_understood_or_told(builder, shell):
+    shell("echo one >a.log")
+    assert builder.lines("/workspace/a.log") == builder.lines("WS-1/a.log") == ["one"]
+    assert builder.create_file(project="SHOP", path="WS-1:a.log").ref == "SHOP-F1"
+    assert "pass source" in builder.refused("create_file", project="SHOP", path="/workspace/a.log")
+    assert "Keep it with create_file" in builder.refused("create_note", project="SHOP", title="A", link="WS-1.1")
+
+
+def test_a_secret_is_not_lost_to_its_mask_nor_the_work_to_a_secrets_file(owner, builder, server, store):
+    owner.add_credential(name="env", file=".env", secret=f"TOKEN={SECRET}\nMODE=a\n", allow="builder")
+    owner.add_credential(name="key", file="~/key", secret=SECRET, allow="builder")
+    owner.configure_workspaces(env=["MIRROR=local", "GONE=1"]), owner.configure_workspaces(env="GONE=")
+    shell = Shell(builder, executor="native", credentials="env key")
+    assert "would lose it" in builder.refused("write_workspace_file", workspace="WS-1", path=".env", text="***\nMODE=b")
+    assert shell.write("a.md", "***").size == 3 and shell("echo $MIRROR$GONE") == "local"
+    assert shell.run("rm .env; mkdir .env; echo only-in-the-output; kill -9 $PPID; sleep 9").state == "lost"
+    assert not files_with(SECRET, store) and shell("ls -A") == ".env\na.md"
+    builder.destroy_workspace(ref="WS-1")
+    eventually(lambda: not files_with("only-in-the-output", store))

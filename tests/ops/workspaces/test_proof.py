@@ -24,10 +24,10 @@ def finish(actor, **arguments):
 
 def test_the_command_runs_there_and_the_facts_come_from_there(builder, shell, origin):
     builder.start_work(task=builder.task(), scope="app.txt")
-    with pytest.raises(Refused, match="pass workspace"):
-        finish(builder, workspace=None)
     assert "it has no git repository" in builder.refused("finish_work", outcome="completed", workspace="WS-1")
     shell(f"git clone -q {origin} shop")
+    with pytest.raises(Refused, match="pass workspace=WS-1"):
+        finish(builder, workspace=None)
     with pytest.raises(Refused, match=r"exited 1 .* run it in WS-1:shop\."):
         finish(builder)
     shell("echo fixed >app.txt; echo stray >other.txt", cwd="shop")
@@ -37,6 +37,7 @@ def test_the_command_runs_there_and_the_facts_come_from_there(builder, shell, or
 
     done, event = finish(builder), builder.history(event="task_finished").events[0]
     assert (done.task.status, done.task.run.proof) == ("done", "verified")
+    assert "only in WS-1" in done.notices[0]
     assert (event.git.branch, event.git.head, event.git.dirty, event.git.reported) == ("fix", head, False, False)
     assert (event.facts["ran_in"], event.facts["workspace"], event.facts["exit_code"]) == ("workspace", "WS-1", 0)
     assert event.facts["tree"] == shell("git rev-parse HEAD^{tree}", cwd="shop")
@@ -81,3 +82,53 @@ def test_a_long_command_outlasts_the_call_and_its_result_holds_only_while_nothin
                 shell.write("app.txt", "fixed again")
     Path(home, "go").touch()
     assert finish(builder).task.status == "done" and shell("wc -l <~/runs") == "2"
+
+
+def test_an_untouched_checkout_is_not_verified_in_place_of_the_work_nor_a_clone_that_lacks_its_start(
+    builder, shell, origin
+):
+    shell(f"git clone -q {origin} .")
+    commit(origin, "app.txt", "fixed\n")
+    (local := InCheckout(builder, origin)).started()
+    shell("echo fixed >app.txt")
+    with pytest.raises(Refused, match="nothing has changed here, and you have run commands in WS-1"):
+        finish(local, workspace=None)
+    with pytest.raises(Refused, match="it has diverged"):
+        finish(local)
+
+
+def test_neither_starting_again_nor_another_clone_hides_what_was_changed(builder, shell, origin):
+    def refused_for_scope(**arguments):
+        with pytest.raises(Refused, match=r"changed outside app\.txt: test\.txt\."):
+            finish(builder, **arguments)
+
+    git(origin, "config", "receive.denyCurrentBranch", "ignore")
+    builder.start_work(task=(task := builder.task()), scope="app.txt")
+    later = {"GIT_COMMITTER_DATE": "2099-01-01T00:00:00Z"}
+    work = "echo fixed | tee app.txt >test.txt; git add .; git commit -qm A; git push -q"
+    shell(
+        f"git clone -q {origin} one; cd one; {work}; cd ..; git clone -q {origin} two",
+        env=later,
+        secret_env={"A": "test"},
+    )
+    refused_for_scope(workspace="WS-1:two")
+    finish(builder, workspace="WS-1:one", outcome="partial", summary="Half", next_action="More")
+    shell(
+        "git commit -q --amend --no-edit; rm -r .git/logs",
+        cwd="one",
+        env={"GIT_COMMITTER_DATE": "2026-02-02T00:00:00Z"},
+    )
+    builder.start_work(task=task)
+    refused_for_scope(workspace="WS-1:one")
+    shell("git rm -q test.txt", cwd="one")
+    assert finish(builder, workspace="WS-1:one").task.status == "done"
+
+
+def test_an_edit_within_a_submodule_is_seen(builder, shell, origin, tmp_path):
+    commit(library := repository(tmp_path / "library"), "l.txt")
+    git(origin, "-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
+    commit(origin, "app.txt", "fixed\n")
+    builder.start_work(task=builder.task(), scope="app.txt")
+    shell(f"git -c protocol.file.allow=always clone -q --recursive {origin} .; echo more >>lib/l.txt")
+    with pytest.raises(Refused, match=r"changed outside app\.txt: lib\."):
+        finish(builder)

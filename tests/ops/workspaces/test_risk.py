@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from afterchat.errors import Forbidden
+from afterchat.ops.workspaces import risk
 from tests.support.processes import http
 from tests.support.workspaces import SECRET, rows_with
 
@@ -49,6 +50,24 @@ def test_a_refusing_rule_wins_and_covers_input(owner, builder, shell):
     assert "Only a person" in builder.refused("configure_workspaces", drop_rule="deploy prod")
 
 
+def test_all_that_decides_is_judged_and_shown_but_only_the_command_is_kept(owner, builder, shell):
+    owner.configure_workspaces(ask=["push.*--force", "=prod"], refuse="deploy .*prod")
+    assert "matches" in refusal(
+        builder, "exec", workspace="WS-1", command="echo deploy to prod", secret_env={"A": "prod"}
+    )
+    shell.run("push $TO", env={"TO": "prod"}, secret_env={"KEY": SECRET}, stdin="a typed password", wait_s=0)
+    assert owner.text("list_held").endswith("with TO=prod\n  with KEY='***'\n  $ push $TO\n  input: a typed password")
+    assert not rows_with("a typed password")
+    owner.revoke_agent(name="builder", write="SHOP")
+    assert "may not write to SHOP" in owner.refused("decide_command", ref="WS-1.2", approve=True)
+
+
+def test_a_rule_that_takes_too_long_leaves_it_to_a_person(owner, shell, monkeypatch):
+    monkeypatch.setattr(risk, "_RULES_S", 0)
+    owner.configure_workspaces(refuse=r"(a|aa)+$")
+    assert "could not be checked in time" in shell.run("a" * 90_000 + "!", wait_s=0).detail
+
+
 def test_a_classifier_decides_and_one_that_fails_leaves_it_to_a_person(owner, builder, shell, tmp_path):
     code = "import json, sys; open(sys.argv[1], 'a').write(t := input()); print(json.loads(t)['command'][2:])"
     owner.configure_workspaces(classifier=shlex.join([sys.executable, "-c", code, str(tmp_path / "seen")]))
@@ -57,6 +76,7 @@ def test_a_classifier_decides_and_one_that_fails_leaves_it_to_a_person(owner, bu
     assert "says so: too risky" in refusal(builder, "exec", workspace="WS-1", command=": refuse too risky")
     assert [shell.run(f": {word}", wait_s=0).state for word in ("ask", "perhaps")] == ["held", "held"]
     owner.configure_workspaces(classifier="no-such-program")
+    assert "whole path" in owner.refused("configure_workspaces", classifier="../judge.sh")
     assert "cannot be run" in shell.run("true", wait_s=0).detail
     owner.configure_workspaces(classifier="off")
     assert shell("echo free") == "free"
@@ -73,4 +93,6 @@ def test_a_request_that_is_sent_again_runs_once(builder, server):
         assert twice("exec", workspace="WS-1", command="echo ran; cat", wait_s=0) == ["WS-1.1"] * 2
         twice("exec_control", ref="WS-1.1", stdin="once\n", wait_s=0)
         assert builder.exec_control(ref="WS-1.1", close_stdin=True).output == "ran\nonce\n"
+        other = {"workspace": "WS-1", "command": "echo other"}
+        assert client.post("/api/exec", json=other, headers={"Idempotency-Key": "exec"}).status_code == 409
         assert client.post("/runner/poll", json={"in_hand": []}).status_code == 401

@@ -6,7 +6,7 @@ from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
 from afterchat.ops import credentials, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import tokens
-from afterchat.ops.workspaces import runners
+from afterchat.ops.workspaces import ending, runners
 from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, Granted, ListAgents, NewAgent
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
@@ -45,6 +45,7 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
         agent.runners.clear()
         agent.executes = False
         _admit(write, may, agent, args, reads_all=args.read_all, strings={"app": args.client_id})
+        ending.end_what_is_due()
         if not consent.exists():
             Token.issue(agent, Token.Purpose.APP, client_id=args.client_id, client_name=args.client_name)
         return _describe(may, agent)
@@ -91,6 +92,7 @@ def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
         if not _names_rights(args):
             agent.shut_out()
         write.event("agent_revoked", agent=agent.name, **_facts(args, secrets, machines))
+        ending.end_what_is_due()
         return _describe(may, agent)
 
 

@@ -10,6 +10,7 @@ from afterchat.errors import Conflict, Invalid, NotFound, Refused
 from afterchat.ops import lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import identity, tokens
+from afterchat.ops.workspaces import ending
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.people import ROLES, Invited, ListUsers, Roles, SetPassword, SignInLink, UserOut, Users
@@ -67,6 +68,7 @@ def revoke_user(caller: Caller, args: Roles) -> UserOut:
             for agent in person.agents.filter(is_active=True):
                 agent.shut_out()
                 write.event("agent_revoked", agent=agent.name, write=[], read=[])
+        ending.end_what_is_due()
         return _describe(may, person)
 
 

@@ -17,7 +17,8 @@ from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import extraction, members, transfer
 from afterchat.ops.indexing import files as indexing
 from afterchat.ops.workspaces import files as workspace_files
-from afterchat.schemas import limits, places
+from afterchat.ops.workspaces import finding
+from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import CreateFile, NewFile, file_name
 from afterchat.schemas.records import Saved
@@ -88,12 +89,14 @@ def _write_all(receiver: blobs.Receiver, pieces: Iterable[bytes]) -> None:
 
 
 def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Path) -> _Arrival:
-    if args.source and places.parse(args.source):
-        with workspace_files.taken(may, args.source) as taken:
+    if args.source and (ref := finding.ref_meant(may, args.source)):
+        with workspace_files.taken(may, ref) as taken:
             if taken.is_folder:
                 raise Refused(f"{taken.ref} is a folder. Name a file, or pack it first with exec, as by tar.")
             _write_all(receiver, taken.pieces)
-        return _Arrival(taken.source, taken.origin, taken.name, notices=taken.notices)
+        return _Arrival(
+            taken.source, taken.origin, taken.name, "", "utf-8" * (taken.source == "transcript"), taken.notices
+        )
     if args.source:
         record, part = members.whole(may, args.source)
         with members.bytes_of(record, part, folder).open("rb") as stream:

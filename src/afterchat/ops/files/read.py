@@ -8,8 +8,8 @@ from afterchat.content.text import shown
 from afterchat.errors import Conflict, Invalid
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import excerpts, extraction, members, pictures, transfer
-from afterchat.ops.workspaces import reading
-from afterchat.schemas import citations, places
+from afterchat.ops.workspaces import finding, reading
+from afterchat.schemas import citations
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.citations import Citation, Range
 from afterchat.schemas.files import Excerpt, MemberOut, ReadFile
@@ -23,9 +23,9 @@ _MOST_NAMED = 30
 
 def read_file(caller: Caller, args: ReadFile) -> Excerpt:
     """Read a range of a file or of an archive's member, find lines in it, list an archive, or see an image."""
-    if places.parse(args.ref.partition("#")[0]):
-        return reading.read(rights(caller), args)
-    return read(rights(caller), args, alone=True)
+    if ref := finding.ref_meant(may := rights(caller), args.ref):
+        return reading.read(may, args.model_copy(update={"ref": ref}))
+    return read(may, args, alone=True)
 
 
 def read(may: Rights, args: ReadFile, *, alone: bool = False) -> Excerpt:

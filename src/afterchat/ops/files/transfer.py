@@ -54,6 +54,8 @@ def download_link(caller: Caller, ref: str) -> SignedLink:
 
 
 def instead_of_a_path(may: Rights, args: NewFile, path: str) -> str:
+    if may.executes and path.startswith("/workspace/"):
+        return "For a workspace's file, pass source in place of path, as in WS-2:a.log."
     if not may.caller.server:
         return "path is read by `afterchat file add` and by `afterchat mcp`. Use one of those, or pass text or base64."
     link = sign_upload(may.caller, args.model_copy(update={"name": args.name or file_name(path) or None}))

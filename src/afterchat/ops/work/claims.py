@@ -125,10 +125,11 @@ def remember_changes(write: Write, run: Run) -> dict[str, object]:
     evidence = write.caller.evidence
     if not (run.base and evidence and evidence.run_id == run.pk):
         return {}
-    # A workspace will be gone when the next run starts, so that is not held to what was done in it.
-    if evidence.descends and not (write.caller.checkout and write.caller.checkout.workspace):
+    if evidence.descends:
+        # A workspace's commits may go with it, so the next run is not held to them.
+        run.base["left_elsewhere"] = is_elsewhere = bool(write.caller.checkout and write.caller.checkout.workspace)
         run.base["changed"] = evidence.changed
-        run.base["left_at"] = evidence.head if evidence.head != run.base["head"] else None
+        run.base["left_at"] = None if is_elsewhere or evidence.head == run.base["head"] else evidence.head
         run.save(update_fields=["base"])
     return {"worktree": run.worktree or place_of(write.caller)[1], "worked_on": list(evidence.changed)[:_MOST_RECORDED]}
 

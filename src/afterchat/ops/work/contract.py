@@ -8,6 +8,7 @@ from django.utils import timezone
 from afterchat.ops import describe
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.work import claims
+from afterchat.ops.workspaces import finding
 from afterchat.schemas import scopes
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.evidence import Evidence, Verification
@@ -69,9 +70,21 @@ def evidence_for(caller: Caller, run: Run) -> Evidence | None:
 def checks(may: Rights, task: Record, run: Run, outcome: str) -> list[Check]:
     evidence = evidence_for(may.caller, run)
     found = [*_verify(may, task, evidence), _scope(run, evidence), _questions(may, task), _git(run, evidence)]
+    if outcome == "completed" and may.executes and not (may.caller.checkout and may.caller.checkout.workspace):
+        found += _forgotten_workspace(may, task, run, evidence)
     if outcome == "no_change":
         return [*found, _unchanged(run, evidence)]
     return found + [_demand(demand, task, run, evidence) for demand in PROFILES[run.profile].demands]
+
+
+def _forgotten_workspace(may: Rights, task: Record, run: Run, evidence: Evidence | None) -> Iterator[Check]:
+    """Or a checkout that nobody has touched would be verified in place of the work."""
+    if not (evidence and evidence.changed) and (used := finding.used_since(may, task.project_id, run.started_at)):
+        fix = f"you have run commands in {used.ref}. If the work is there, pass workspace={used.ref}"
+        if evidence or task.project.verify:
+            yield _line("workspace", False, f"nothing has changed here, and {fix}; if not, destroy that first.")
+        else:
+            yield _unchecked("workspace", f"{fix} next time, so that its commit is recorded.")
 
 
 def _line(name: str, holds: bool, detail: str) -> Check:
@@ -91,7 +104,6 @@ def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Ch
     project, ran = task.project, evidence and evidence.verification
     if project.verify and not (ran and project.verify in ran.commands):
         how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
-        how = f"If the work is in a workspace, pass workspace. {how}" if may.executes else how
         yield _line("verify", False, f"`{project.verify}` was not run here. {how}, or finish with outcome partial.")
     # A command that an agent chose for itself may add to the proof, but cannot be it.
     elif project.require_proof and not (
@@ -122,6 +134,10 @@ def _exit(ran: Verification, caller: Caller) -> Check:
 
 
 def _without_git(name: str, run: Run) -> Check:
+    if run.base and not run.worktree:
+        return _line(
+            name, False, "it was done in a workspace. Pass workspace: that one, or another with the work in it."
+        )
     if run.base:
         return _line(name, False, f"it was started in {run.worktree}, and there is no checkout here. Finish it there.")
     return _unchecked(name, "it was not started in a checkout, so git's facts are absent")

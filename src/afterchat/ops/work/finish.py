@@ -19,18 +19,20 @@ CLOSING = ("completed", "no_change")
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
-    base = None
+    found = None
     if args.workspace:
         task = claims.task_meant(may := rights(caller), args.task)
         found = workspace_proof.gather(
             may, args.workspace, task, claims.held(may, task), is_judged=args.outcome in CLOSING
         )
-        caller, base, args.task = found.caller, found.base, task.ref
+        caller, args.task = found.caller, task.ref
     with writing(caller) as write:
         may = rights(caller)
         task = claims.task_meant(may, args.task)
         run = claims.held(may, task)
-        run.base = base or run.base
+        if found and found.caller.evidence and found.caller.evidence.run_id == run.pk:
+            run.base = found.base
+            write.notices += found.notices
         checks = contract.checks(may, task, run, args.outcome) if args.outcome in CLOSING else []
         evidence = contract.evidence_for(caller, run) if checks else None
         facts = {"outcome": args.outcome} | _facts(evidence, caller.checkout.workspace if caller.checkout else "")

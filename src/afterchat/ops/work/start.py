@@ -77,7 +77,7 @@ def _carry(base: dict[str, Any], before: Run, evidence: Evidence, *, is_here: bo
     earlier: dict[str, Any] = before.base or {}
     changed = earlier.get("changed", {})
     # Once a run has ended, what changes may be anyone's.
-    if is_here and evidence.descends and not before.ending:
+    if is_here and evidence.descends and (not before.ending or earlier.get("left_elsewhere")):
         changed = evidence.changed | changed
     if is_takeover:
         changed = {path: was for path, was in changed.items() if path not in evidence.as_on_trunk}

@@ -1,26 +1,21 @@
-"""Running a command, following it, and deciding on one that is held."""
+"""Running a command, and following it."""
 
 import time
 from contextlib import nullcontext
 from typing import Any
 
-from django.db.models import QuerySet
-
 from afterchat.content import masking
-from afterchat.errors import Conflict, Forbidden, NotFound, Refused
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings, waiting
+from afterchat.errors import Conflict, Forbidden, Refused
+from afterchat.ops.access import rights
+from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings
 from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import Asked
 from afterchat.schemas.workspaces import (
     OPEN_STATES,
     CommandOut,
-    DecideCommand,
     Exec,
     ExecControl,
-    HeldCommands,
-    ListHeld,
 )
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Job, Workspace
@@ -37,17 +32,17 @@ _OPEN = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk"))
 def exec(caller: Caller, args: Exec) -> CommandOut:
     """Run a shell command in a workspace, and wait a little for it."""
     deadline, workspace = time.monotonic() + args.wait_s, finding.workspace(rights(caller), args.workspace)
+    secrets = jobs.secrets(workspace, *args.secret_env.values())
+    command = masking.masked(args.command, secrets)
     if not (job := jobs.repeated(caller, workspace, "run")):
-        secrets = _secrets(workspace, *args.secret_env.values())
-        command, stdin = (masking.masked(text, secrets) for text in (args.command, args.stdin or ""))
         asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
         asked.cwd, asked.close_stdin = path_in(workspace, args.cwd), args.close_stdin or args.stdin is not None
         asked.timeout_s = args.timeout_s or limits.EXEC_TIMEOUT_S
-        judged = risk.judge(settings.current(), workspace, caller.actor, command, stdin)
-        if judged.verdict != "allow":  # Whoever decides must see all that the rule saw.
-            command += f"\n[stdin]\n{stdin}" * bool(stdin)
+        judged = risk.judge(workspace, caller.actor, asked, secrets)
         job = start(caller, workspace, asked, judged, command=command, cwd=masking.masked(asked.cwd, secrets))
-    waiting.until(lambda: jobs.has_ended(job), deadline - time.monotonic())
+    if job.command != command:
+        raise Conflict("This Idempotency-Key was used for a different command. Send a new key for each new request.")
+    jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic())
     result = _shown(job, None)
     if any(0 < len(value.strip().encode()) < masking.SHORTEST for value in args.secret_env.values()):
         result.notices.append(f"A secret of fewer than {masking.SHORTEST} bytes is not masked.")
@@ -59,10 +54,6 @@ def path_in(workspace: Workspace, text: str) -> str:
     if (place := places.parse(text)) and place.path and place.number != workspace.pk:
         raise Refused(f"That path is in {place.workspace}, and not in {workspace.ref}.")
     return place.path if place and place.path else text
-
-
-def _secrets(workspace: Workspace, *more: str) -> list[bytes]:
-    return [*(bytes.fromhex(one.hex) for one in jobs.bindings(workspace)), *(one.encode() for one in more)]
 
 
 def require_executor(workspace: Workspace) -> None:
@@ -86,7 +77,7 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
         state = {"allow": "queued", "ask": "held", "refuse": "refused"}[judged.verdict]
         job = jobs.add(caller, workspace, "run", asked, state=state, **shown)
         if write:
-            _log(write, job, f"command_{state}", judged.by, judged.why)
+            log_decision(write, job, f"command_{state}", judged.by, judged.why)
     return job
 
 
@@ -100,7 +91,7 @@ def _require_room(workspace: Workspace) -> None:
         )
 
 
-def _log(write: Write, job: Job, kind: str, by: str, why: str, text: str = "") -> None:
+def log_decision(write: Write, job: Job, kind: str, by: str, why: str, text: str = "") -> None:
     strings: dict[str, object] = {"command": (text or job.command)[:_LOGGED_CHARS], "why": why}
     person = job.workspace.creator.person_id or job.workspace.creator_id
     write.event(kind, job.workspace.project_id, strings=strings, command=job.ref, decided_by=by, user=person)
@@ -117,10 +108,10 @@ def _shown(job: Job, offset: int | None) -> CommandOut:
 def as_it_stands(job: Job, offset: int | None) -> CommandOut:
     result = output.with_output(job, offset)
     if job.state in ("queued", "running") and not runners.is_online(runner := job.workspace.runner):
-        if runner.person_id:
-            result.notices.append(f"{runners.why_offline(runner)} If only its link is down, the command goes on.")
-        else:  # Its commands end with it.
+        if runners.has_died(runner):
             result.state, result.takes_input, result.detail = "lost", False, runners.why_offline(runner)
+        else:
+            result.notices.append(f"{runners.why_offline(runner)} If it is only out of reach, the command goes on.")
     return result
 
 
@@ -143,8 +134,10 @@ def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
         return state not in OPEN_STATES or bool(has_answered) or has_a_page
 
     if runners.is_online(workspace.runner):
-        waiting.until(has_enough, deadline - time.monotonic())
+        jobs.wait(workspace, has_enough, deadline - time.monotonic())
     result = _shown(job, args.offset)
+    if result.takes_input and args.stdin and not args.stdin.endswith("\n"):
+        notices.append("The input was sent with no line end. If it waits for a line, send \\n.")
     result.notices += notices
     return result
 
@@ -163,51 +156,16 @@ def _send(caller: Caller, job: Job, args: ExecControl) -> None:
     if job.state not in ("queued", "running"):
         raise Conflict(f"{job.ref} is {job.state.replace('_', ' ')}, and takes no input.")
     require_executor(job.workspace)
-    stdin = masking.masked(args.stdin, _secrets(job.workspace))
-    if stdin and (judged := risk.judge(settings.current(), job.workspace, caller.actor, "", stdin)).verdict != "allow":
+    asked = Asked(name=job.ref, text=args.stdin, close_stdin=args.close_stdin)
+    if (
+        args.stdin
+        and (judged := risk.judge(job.workspace, caller.actor, asked, jobs.secrets(job.workspace))).verdict != "allow"
+    ):
         with writing(caller) as write:
             # Input may answer a prompt for a password, so it is never kept.
-            _log(write, job, "command_refused", judged.by, judged.why, f"input to: {job.command}")
+            log_decision(write, job, "command_refused", judged.by, judged.why, f"input to: {job.command}")
         ask = " Run it as a command of its own, which a person can approve." * (judged.verdict == "ask")
         raise Forbidden(f"That input was not sent: {judged.why}.{ask}")
-    asked = Asked(name=job.ref, text=args.stdin, close_stdin=args.close_stdin)
     with jobs.done(caller, job.workspace, "control", asked, f"Nothing was sent to {job.ref}"):
         if args.close_stdin:
             Job.objects.filter(pk=job.pk, state="running").update(facts=job.facts | {"has_no_input": True})
-
-
-def _held(may: Rights) -> QuerySet[Job]:
-    """The owner, whose rules these are, may decide on anyone's."""
-    held = Job.objects.filter(state="held").select_related("workspace").order_by("pk")
-    return held if may.is_owner else held.filter(workspace__in=finding.visible(may))
-
-
-def list_held(caller: Caller, args: ListHeld) -> HeldCommands:
-    """List the commands that wait for a person's approval."""
-    return HeldCommands(commands=[output.described(job) for job in _held(rights(caller))])
-
-
-def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
-    """Approve a command that is held, which then runs as it was given, or refuse it."""
-    (may := rights(caller)).require_person("approve or refuse a command")
-    place = places.parse(args.ref)
-    if not (job := _held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
-        raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
-    finding.require_live(job.workspace)
-    if args.approve:
-        finding.workspace(rights(Caller(job.actor, "")), job.workspace.ref)
-        require_executor(job.workspace)
-        runners.require_online(job.workspace.runner)
-    refusal = {
-        "state": "refused",
-        "sealed": "",
-        "detail": f"{caller.actor} said no{': ' * bool(args.reason)}{args.reason}",
-    }
-    with writing(caller) as write, jobs.changing(job.workspace):
-        if not Job.objects.filter(pk=job.pk, state="held").update(
-            **{"state": "queued", "detail": "", "queued_at": write.now} if args.approve else refusal
-        ):
-            raise Conflict(f"{job.ref} has just been decided on, or cancelled.")
-        _log(write, job, "command_approved" if args.approve else "command_refused", "person", args.reason)
-        waiting.changed()
-    return output.described(jobs.reloaded(job))

@@ -14,7 +14,6 @@ from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import (
     POLL_S,
-    Asked,
     Calling,
     Ending,
     Order,
@@ -24,7 +23,7 @@ from afterchat.schemas.runners import (
     Spec,
     Taken,
 )
-from afterchat.store import sealing
+from afterchat.store import engine
 from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared, Slot
 
@@ -74,7 +73,7 @@ def _order(job: Job) -> Order | None:
         waiting.changed()
         return None
     try:
-        asked, bindings = _asked(job), jobs.bindings(workspace)
+        asked, bindings = jobs.asked(job), jobs.bindings(workspace)
     except Unavailable as error:
         failure = Ending(state="failed", detail=f"on the server: {error}")
         report(Calling(workspace.runner_id, ""), Report(job=job.pk, ending=failure))
@@ -86,14 +85,10 @@ def _order(job: Job) -> Order | None:
     return Order.model_validate(dict(asked) | {"job": job.pk, "kind": job.kind, "workspace": spec})
 
 
-def _asked(job: Job) -> Asked:
-    return Asked.model_validate_json(sealing.unseal(job.sealed)) if job.sealed else Asked()
-
-
 def source_of(runner: int, pk: int) -> tuple[Caller, str]:
     """The stored file that a job is to write, and whose rights to read it count."""
     job = Job.objects.filter(pk=pk, workspace__runner=runner, kind="write", state="queued").first()
-    if not (job and (source := _asked(job).source)):
+    if not (job and (source := jobs.asked(job).source)):
         raise NotFound("nobody waits for it")
     return Caller(job.actor, "runner"), source
 
@@ -115,7 +110,9 @@ def report(calling: Calling, said: Report) -> Taken:
         elif job.kind != "open":
             job.save(update_fields=["state", "sealed", "size", "exit_code", "duration_ms", "detail", "facts"])
         waiting.changed()
-    if job.kind == "open" and job.state == "exited":
+    if job.kind == "close":
+        engine.forget_deleted()
+    elif job.kind == "open" and job.state == "exited":
         with transaction.atomic():
             Workspace.objects.filter(pk=job.workspace_id, state="starting").update(state="ready", facts=job.facts)
             job.delete()

@@ -35,7 +35,7 @@ def fail(workspace: Workspace, why: str) -> None:
 
 
 def end_what_is_due() -> None:
-    """The event is put down to the workspace's creator, since nobody else has acted."""
+    """Outside another write, the event is put down to the workspace's creator, since nobody else has acted."""
     is_person = Q(creator__person=None)
     may_run = Q(creator__is_owner=True) | Q(creator__executes=True) & (
         is_person | Q(creator__person__is_owner=True) | Q(creator__person__executes=True)

@@ -88,6 +88,10 @@ def taken(may: Rights, text: str, most_bytes: int = limits.WORKSPACE_FILE_BYTES)
         job = finding.command(workspace, text)
         origin = f"{job.command[:1500]} ({job.ref}, {where}, {_ending(job)})"
         notices = ["It has not ended, so this is its output so far."] * (job.state in OPEN_STATES)
+        if missing := job.size - output.kept_bytes(job):
+            notices.append(
+                f"{limits.in_words(missing)} of its output were not kept; a line says where. Send such to a file."
+            )
         yield Taken(job.ref, f"{job.ref}.log", "output", origin, output.whole(job), notices=notices)
     else:
         origin = f"{workspace.ref} ({where}), to its command {workspace.last_command}"

@@ -1,5 +1,6 @@
 """From a ref to a workspace or a command. Another's answers like one that does not exist."""
 
+from datetime import datetime
 from typing import cast
 
 from django.db.models import Q, QuerySet
@@ -43,6 +44,25 @@ def any_workspace(may: Rights, text: str) -> Workspace:
     yours = ", ".join(one.ref for one in live[:20])
     how = f"Yours are: {yours}." if yours else "Make one with create_workspace."
     raise NotFound(f"You have no workspace {place.workspace if place else quoted(text)}. {how}")
+
+
+def ref_meant(may: Rights, text: str) -> str | None:
+    """If it is of something in a workspace. A bare path is in the caller's only one."""
+    if places.parse(text.partition("#")[0]):
+        return text
+    if not (may.executes and text.startswith(("/workspace/", "./"))):
+        return None
+    if len(mine := _own(may)[:2]) != 1:
+        raise NotFound("Put a workspace's ref before that path, as in WS-2:src/a.py.")
+    return f"{mine[0].ref}:{text}"
+
+
+def _own(may: Rights) -> QuerySet[Workspace]:
+    return ending.live().filter(may.visible(), creator__name=may.caller.actor, expires_at__gt=timezone.now())
+
+
+def used_since(may: Rights, project: str, moment: datetime) -> Workspace | None:
+    return _own(may).filter(project=project, jobs__created_at__gte=moment, jobs__kind="run").order_by("pk").last()
 
 
 def workspace(may: Rights, text: str) -> Workspace:

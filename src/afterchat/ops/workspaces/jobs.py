@@ -1,7 +1,8 @@
 """Leaving a job for a runner, and waiting for it. None of this takes the ledger's lock."""
 
 import json
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +19,7 @@ from afterchat.store import hashing, sealing
 from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared, Slot
 
+_LISTEN_S = 3
 _BY_NUMBER = Prepared(Job.objects.filter(pk=Slot("pk")))
 _OPEN_KINDS = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk")).values_list("kind"))
 _PROGRESS = Prepared(Job.objects.filter(pk=Slot("pk")).values_list("state", "size"))
@@ -25,6 +27,14 @@ _PROGRESS = Prepared(Job.objects.filter(pk=Slot("pk")).values_list("state", "siz
 
 def bindings(workspace: Workspace) -> list[Binding]:
     return [Binding(**one) for one in json.loads(sealing.unseal(workspace.sealed))] if workspace.sealed else []
+
+
+def secrets(workspace: Workspace, *more: str) -> list[bytes]:
+    return [*(bytes.fromhex(one.hex) for one in bindings(workspace)), *(one.encode() for one in more)]
+
+
+def asked(job: Job) -> Asked:
+    return Asked.model_validate_json(sealing.unseal(job.sealed)) if job.sealed else Asked()
 
 
 def request_key(caller: Caller) -> str:
@@ -68,6 +78,16 @@ def has_ended(job: Job) -> bool:
     return progress(job)[0] not in OPEN_STATES
 
 
+def wait(workspace: Workspace, look: Callable[[], bool], seconds: float) -> bool:
+    """No longer than its runner is heard from."""
+    deadline = time.monotonic() + seconds
+    while not (found := waiting.until(look, min(left := deadline - time.monotonic(), _LISTEN_S))) and left > _LISTEN_S:
+        workspace.runner = runners.by_number(workspace.runner_id)
+        if not (runners.is_online(workspace.runner) or runners.is_online(workspace.runner, "starting")):
+            break
+    return found
+
+
 def reloaded(job: Job) -> Job:
     if not (now := by_number(job.pk)):
         job.workspace.refresh_from_db()
@@ -99,7 +119,8 @@ def done(
             caller, workspace, kind, asked, request_key=key
         )
     try:
-        if not waiting.until(lambda: has_ended(job), seconds):
+        if not wait(workspace, lambda: has_ended(job), seconds):
+            runners.require_online(workspace.runner)
             raise Unavailable(
                 f"{failure}: its runner did not finish in {seconds:.0f} s. Look whether it was done all the same."
             )
@@ -107,7 +128,9 @@ def done(
         yield job
     finally:
         if not key:
-            Job.objects.filter(pk=job.pk).only("pk").delete()
+            with transaction.atomic():  # The job before its output, as a workspace's end locks them.
+                for locked in Job.objects.filter(pk=job.pk).select_for_update().only("pk"):
+                    locked.delete()
 
 
 def require_success(job: Job, failure: str) -> None:

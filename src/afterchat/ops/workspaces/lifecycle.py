@@ -7,7 +7,7 @@ from typing import Any
 from afterchat.errors import Forbidden, Refused
 from afterchat.ops import credentials, lookup
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.workspaces import ending, files, finding, jobs, output, runners, settings, waiting
+from afterchat.ops.workspaces import ending, files, finding, jobs, output, runners, settings
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import Asked, Binding, Executor
@@ -35,7 +35,9 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
             jobs.add(caller, workspace, "open", Asked())
             for seed in seeds:
                 jobs.add(caller, workspace, "write", seed, cwd=seed.path)
-    is_done = waiting.until(lambda: not {"open", "write"} & jobs.open_kinds(workspace), deadline - time.monotonic())
+    is_done = jobs.wait(
+        workspace, lambda: not {"open", "write"} & jobs.open_kinds(workspace), deadline - time.monotonic()
+    )
     workspace.refresh_from_db()
     finding.require_live(workspace)
     result = described(workspace)
@@ -44,7 +46,8 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
         how = {"exited": "is copied in", "queued": "is still to be copied in", "running": "is being copied in"}
         result.notices.append(f"{copied} {how.get(job.state, f'was not copied in: {job.detail}')}.")
     if not is_done:
-        result.notices.append("It may be fetching its image. Commands that you run now wait for it.")
+        slow = "It may be fetching its image. Commands that you run now wait for it."
+        result.notices.append(slow if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner))
     return result
 
 
@@ -68,7 +71,8 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         creator_id=name,
         runner=runner,
         spec=ours.model_dump(include={"image", "memory_mb", "cpus", "pids"})
-        | {"executor": executor, "network": network, "directory": args.directory or ""},
+        | {"executor": executor, "network": network, "directory": args.directory or ""}
+        | {"env": {} if runner.person_id else ours.env},
         bound=[credentials.bound(one).model_dump() for one in chosen],
         sealed=_snapshot(chosen),
         request_key=jobs.request_key(may.caller),
@@ -104,7 +108,7 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
         if workspace.state in ending.LIVE:
             ending.end(write, workspace, "expired" if finding.state_of(workspace) == "expired" else "destroyed")
     if runners.is_online(workspace.runner):
-        waiting.until(lambda: not jobs.open_kinds(workspace), limits.MOST_EXEC_WAIT_S)
+        jobs.wait(workspace, lambda: not jobs.open_kinds(workspace), limits.MOST_EXEC_WAIT_S)
     result = described(workspace)
     if left := workspace.jobs.filter(kind="close").first():
         when = "is back" if workspace.runner.person_id else "can, or when `afterchat serve` next starts"

@@ -56,6 +56,10 @@ def whole(job: Job) -> Iterator[bytes]:
         reached = at + len(data)
 
 
+def kept_bytes(job: Job) -> int:
+    return int(job.pieces.filter(end__lte=job.size).aggregate(size=Sum(F("end") - F("start")))["size"] or 0)
+
+
 def last_lines(job: Job) -> str:
     return "\n".join(shown(b"".join(data for _, data in pieces(job, max(job.size - 3000, 0)))).splitlines()[-20:])
 
@@ -100,7 +104,7 @@ def with_output(job: Job, offset: int | None) -> CommandOut:
         result.tail, result.omitted = shown(kept), (result.next_offset, at + len(tail) - len(kept))
         result.next_offset = at + len(tail)
     if b"\0" in data:
-        result.output, result.tail = (_readable(text)[:1000] for text in (result.output, result.tail))
+        result.output, result.tail = (_readable(text)[:200] for text in (result.output, result.tail))
         result.notices.append(
             f"The output is binary, so little of it is shown. create_file with source={job.ref} saves it."
         )

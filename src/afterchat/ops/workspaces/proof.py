@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from afterchat.errors import Pending, Refused
 from afterchat.ops.access import Rights
 from afterchat.ops.files import create
-from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, snapshot, waiting
+from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, runners, snapshot
 from afterchat.ops.workspaces.snapshot import Snapshot
 from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
@@ -23,6 +23,7 @@ from afterchat.store.models import Binding, Job, Record, Run, Workspace
 class Gathered(NamedTuple):
     caller: Caller
     base: dict[str, Any]
+    notices: list[str]
 
 
 def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -> Gathered:
@@ -39,7 +40,8 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     ran = None
     if is_judged and task.project.verify:
         job = _verifying(caller, workspace, task, run, now)
-        if not waiting.until(lambda: jobs.has_ended(job), deadline - time.monotonic()):
+        if not jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic()):
+            runners.require_online(workspace.runner)
             raise _still_running(task, jobs.reloaded(job))
         now, ran = _proved(caller, job := jobs.reloaded(job), task, run)
         workspace = job.workspace
@@ -49,7 +51,10 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     spared |= {posixpath.relpath(one["file"], folder) for one in workspace.bound if one["file"]}
     if spared := spared & now.untracked:
         now = snapshot.take(caller, workspace, now.top, run, spared)
-    return Gathered(replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran)), now.base)
+    is_safe = workspace.spec.get("directory") or not now.evidence.changed or (now.is_pushed and not now.evidence.files)
+    unsaved = f"The work is only in {workspace.ref}, and goes when that ends. Commit and push it, or save a patch."
+    caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran))
+    return Gathered(caller, now.base, [] if is_safe else [unsaved])
 
 
 def _still_running(task: Record, job: Job) -> Pending:

@@ -4,12 +4,18 @@ import json
 import re
 import shlex
 import subprocess
-from typing import Literal, NamedTuple
+import time
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
 
+from afterchat.content.masking import masked
+from afterchat.ops.workspaces import settings
 from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.workspace_settings import WorkspaceSettings
+from afterchat.schemas.runners import Asked
 from afterchat.store.models import Workspace
+
+_RULES_S = 2
 
 
 class Judgement(NamedTuple):
@@ -18,22 +24,38 @@ class Judgement(NamedTuple):
     by: Literal["rule", "classifier"] = "rule"
 
 
-def judge(settings: WorkspaceSettings, workspace: Workspace, actor: str, command: str, stdin: str) -> Judgement:
-    """The strictest wins. Input counts too, since `bash` would run it."""
-    text = re.sub(r"(?:[ \t]|\\\n)+", " ", f"{command}\n{stdin}")
-    matched = {
-        verdict: pattern for pattern, verdict in settings.rules.items() if re.search(pattern, text, re.MULTILINE)
-    }
-    if "refuse" in matched:
-        return Judgement("refuse", f"it matches the rule `{matched['refuse']}`")
-    said = Judgement("allow")
-    if settings.classifier:
-        about = {"workspace": workspace.ref, "project": workspace.project_id, "executor": workspace.spec["executor"]}
-        names = [one["name"] for one in workspace.bound]
-        said = _classified(
-            settings.classifier, about | {"actor": actor, "credentials": names, "command": command, "stdin": stdin}
-        )
-    return Judgement("ask", f"it matches the rule `{matched['ask']}`") if matched and said.verdict == "allow" else said
+def judge(workspace: Workspace, actor: str, asked: Asked, secrets: list[bytes]) -> Judgement:
+    """The strictest wins. Variables and input count too, since `bash` would run them."""
+    ours = settings.current()
+    ruled = _ruled(ours.rules, "\n".join([*map("=".join, asked.env.items()), asked.command, asked.text]))
+    if ruled.verdict == "refuse" or not ours.classifier:
+        return ruled
+    about: dict[str, object] = {"workspace": workspace.ref, "project": workspace.project_id, "actor": actor}
+    about |= {"executor": workspace.spec["executor"], "runner": workspace.runner.name}
+    about |= {"credentials": [one["name"] for one in workspace.bound], **shown(asked, secrets)}
+    return ruled if (said := _classified(ours.classifier, about)).verdict == "allow" else said
+
+
+def shown(asked: Asked, secrets: list[bytes]) -> dict[str, Any]:
+    """All that a decision is about, without the secrets."""
+    env = {name: masked(value, secrets) for name, value in asked.env.items()} | dict.fromkeys(asked.secret_env, "***")
+    return {"command": masked(asked.command, secrets), "stdin": masked(asked.text, secrets), "env": env}
+
+
+def _ruled(rules: Mapping[str, str], text: str) -> Judgement:
+    if not rules:
+        return Judgement("allow")
+    import regex  # Unlike `re`, it can be stopped, and lets other threads go on.
+
+    text, deadline = re.sub(r"(?:[ \t]|\\\n)+", " ", text), time.monotonic() + _RULES_S
+    for pattern, verdict in sorted(rules.items(), key=lambda rule: rule[1] != "refuse"):
+        try:
+            left = max(deadline - time.monotonic(), 0.01)
+            if regex.search(pattern, text, regex.MULTILINE, timeout=left, concurrent=True):
+                return Judgement("refuse" if verdict == "refuse" else "ask", f"it matches the rule `{pattern}`")
+        except (TimeoutError, regex.error):
+            return Judgement("ask", f"the rule `{pattern}` could not be checked in time")
+    return Judgement("allow")
 
 
 def _classified(classifier: str, about: dict[str, object]) -> Judgement:

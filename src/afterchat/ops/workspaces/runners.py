@@ -1,12 +1,14 @@
 """Runners, as those who need one see them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from typing import cast, get_args
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from afterchat import config
 from afterchat.errors import Forbidden, NotFound, Refused, Unavailable
 from afterchat.ops.access import Rights
 from afterchat.ops.workspaces import settings, waiting
@@ -20,14 +22,29 @@ from afterchat.store.prepared import Prepared, Slot
 
 _BY_NUMBER = Prepared(Runner.objects.filter(pk=Slot("pk")))
 _ALLOWED = Prepared(Runner.objects.filter(pk=Slot("pk"), allowed__name=Slot("name")).values_list("pk"))
-_SILENCE = timedelta(seconds=4 * POLL_S)
+_SILENCE = timedelta(seconds=3 * POLL_S)
 _START_ONE = "Have your user start `afterchat serve` on this store, which starts one for its machine."
 _WAKE_IT = "Have your user wake that machine, or run `afterchat runner start` on it."
 NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
 
 
 def is_online(runner: Runner, state: str = "up") -> bool:
-    return runner.state == state and runner.seen_at is not None and timezone.now() - runner.seen_at < _SILENCE
+    is_heard = runner.seen_at is not None and timezone.now() - runner.seen_at < _SILENCE
+    return runner.state == state and is_heard and not has_died(runner)
+
+
+def has_died(runner: Runner) -> bool:
+    """Known only of this data folder's own, which holds a lock while it lives. Its commands have ended with it."""
+    if runner.person_id:
+        return False
+    from filelock import FileLock
+
+    folder = config.workspaces_folder()
+    with suppress(OSError):  # A lock that is held is a TimeoutError.
+        if (folder / "runner.id").read_text().strip() == str(runner.uuid):
+            with FileLock(folder / "runner.lock", mode=0o600, blocking=False):
+                return True
+    return False
 
 
 def why_offline(runner: Runner) -> str:
@@ -36,7 +53,7 @@ def why_offline(runner: Runner) -> str:
         seen = f"it was last seen {age(runner.seen_at)}, at {runner.seen_at:%Y-%m-%d %H:%M:%S} UTC"
     if runner.person_id:
         return f"The runner {runner.ref} ({runner.name}) is offline: {seen}. {_WAKE_IT}"
-    return f"The runner {runner.ref} is not up: {seen}. {_START_ONE}"
+    return f"The runner {runner.ref} is not up: {'its server has ended' if has_died(runner) else seen}. {_START_ONE}"
 
 
 def require_online(runner: Runner) -> None:

@@ -29,6 +29,7 @@ def configure_workspaces(caller: Caller, args: ConfigureWorkspaces) -> Workspace
         after.rules = {pattern: verdict for pattern, verdict in before.rules.items() if pattern not in args.drop_rule}
         after.rules.update(dict.fromkeys(args.ask, "ask"))
         after.rules.update(dict.fromkeys(args.refuse, "refuse"))
+        after.env = {name: value for name, value in (before.env | args.env).items() if value}
         after.classifier = "" if after.classifier.strip() == "off" else after.classifier
         _require_sound(after)
         if changed := [name for name, value in after if value != getattr(before, name)]:
@@ -46,6 +47,8 @@ def _require_sound(settings: WorkspaceSettings) -> None:
     if settings.executor == "native" and not settings.native:
         raise Refused("native cannot be the default while it is off. Turn it on, or name another executor too.")
     try:
-        shlex.split(settings.classifier)
+        program = next(iter(shlex.split(settings.classifier)), "")
     except ValueError as error:
         raise Invalid(f"classifier is not a command: {error}.") from None
+    if "/" in program[1:] and not program.startswith("/"):
+        raise Invalid("classifier is run by the server, and not from this folder. Give its whole path.")

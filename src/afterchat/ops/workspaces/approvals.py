@@ -1,0 +1,58 @@
+"""Deciding on a command that is held."""
+
+from django.db.models import QuerySet
+
+from afterchat.errors import Conflict, NotFound
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.workspaces import commands, finding, jobs, output, risk, runners, waiting
+from afterchat.schemas import places
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.workspaces import CommandOut, DecideCommand, HeldCommand, HeldCommands, ListHeld
+from afterchat.store.ledger import writing
+from afterchat.store.models import Job
+
+
+def _held(may: Rights) -> QuerySet[Job]:
+    """The owner, whose rules these are, may decide on anyone's."""
+    held = Job.objects.filter(state="held").select_related("workspace").order_by("pk")
+    return held if may.is_owner else held.filter(workspace__in=finding.visible(may))
+
+
+def list_held(caller: Caller, args: ListHeld) -> HeldCommands:
+    """List the commands that wait for a person's approval."""
+    return HeldCommands(commands=[_in_full(job) for job in _held(rights(caller))])
+
+
+def _in_full(job: Job) -> HeldCommand:
+    """Its variables and input are kept only in what is encrypted."""
+    asked = jobs.asked(job)
+    told = risk.shown(asked, jobs.secrets(job.workspace, *asked.secret_env.values()))
+    return HeldCommand(**dict(output.described(job)) | told, runner=job.workspace.runner.name)
+
+
+def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
+    """Approve a command that is held, which then runs as it was given, or refuse it."""
+    (may := rights(caller)).require_person("approve or refuse a command")
+    place = places.parse(args.ref)
+    if not (job := _held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
+        raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
+    finding.require_live(job.workspace)
+    if args.approve:
+        finding.workspace(rights(Caller(job.actor, "")), job.workspace.ref)
+        commands.require_executor(job.workspace)
+        runners.require_online(job.workspace.runner)
+    refusal = {
+        "state": "refused",
+        "sealed": "",
+        "detail": f"{caller.actor} said no{': ' * bool(args.reason)}{args.reason}",
+    }
+    with writing(caller) as write, jobs.changing(job.workspace):
+        if not Job.objects.filter(pk=job.pk, state="held").update(
+            **{"state": "queued", "detail": "", "queued_at": write.now} if args.approve else refusal
+        ):
+            raise Conflict(f"{job.ref} has just been decided on, or cancelled.")
+        commands.log_decision(
+            write, job, "command_approved" if args.approve else "command_refused", "person", args.reason
+        )
+        waiting.changed()
+    return output.described(jobs.reloaded(job))

@@ -1,0 +1,48 @@
+# Prints git's facts for snapshot.py. It has an index and objects of its own, so nothing is written to the repository.
+set -e
+if ! top=$(git rev-parse --show-toplevel 2>/dev/null) || [ "${top#"$(cd "$WORKSPACE"; pwd -P)"}" = "$top" ]; then
+  command -v git >/dev/null || { echo "git is not installed there"; exit 1; }
+  set -- */.git
+  [ -e "$1" ] || { echo "it has no git repository"; exit 1; }
+  [ $# = 1 ] || { echo "it has several repositories: $*"; exit 1; }
+  top=$PWD/${1%/.git}
+fi
+cd "$top"
+scratch=$(mktemp -d); trap 'cat "$scratch/said"; rm -rf "$scratch"' EXIT; exec 2>"$scratch/said"
+dd bs=1 count="$LEFT_OUT_BYTES" of="$scratch/left-out" 2>/dev/null
+cat >"$scratch/asked"
+part() { printf '\0\0--\0\0'; }
+lacks() { [ -n "$1" ] && ! git merge-base --is-ancestor "$1" HEAD; }
+
+head=$(git rev-parse -q --verify HEAD) || head=
+if [ -n "$BEGAN" ] && ! lacks "$BEGAN"; then
+  base=$BEGAN
+else
+  # The earlier of where this clone stood at the start, and the last commit from before it: work may have been pushed
+  # from another workspace since. A reflog counts in whole seconds, and a commit in that of the start is work.
+  stood=$(git rev-parse -q --verify "HEAD@{$((STARTED - 1))}") || stood=$head
+  base=$(git merge-base "$stood" "$(git rev-list -1 --first-parent --before="$STARTED" HEAD --)") || base=
+fi
+# This is not masked, so the origin's password is left out.
+printf '%s\n' "$head" "$base" "$(git symbolic-ref -q --short HEAD)" \
+  "$(git config remote.origin.url | sed 's#//[^/]*@#//#; s#?.*##')" \
+  "$(git rev-list --max-parents=0 --first-parent HEAD --)" "$(git config --local afterchat.repository)" \
+  "$(lacks "$BEGAN" && echo began)$(lacks "$FOLLOWS" && echo follows)" \
+  "$(git for-each-ref --count=1 --contains HEAD --format=pushed refs/remotes)" "$top"
+part; git ls-files -z --others --exclude-standard
+part; git diff -z --name-only --diff-filter=U
+
+objects=$(cd "$(git rev-parse --git-path objects)"; pwd)
+cp -p "$(git rev-parse --git-path index)" "$scratch/index" || :
+export GIT_INDEX_FILE=$scratch/index GIT_OBJECT_DIRECTORY=$scratch GIT_ALTERNATE_OBJECT_DIRECTORIES=$objects
+empty=$(git hash-object -t tree /dev/null)
+git -c core.splitIndex=false add -A
+git -c core.splitIndex=false update-index -z --force-remove --stdin <"$scratch/left-out"
+tree=$(git write-tree)
+part; git diff-tree -r -z --no-renames "${head:-$empty}" "$tree"
+part; git diff-tree -r -z --no-renames "${base:-$empty}" "$tree"
+part; [ ! -s "$scratch/asked" ] || xargs -0 git --literal-pathspecs ls-files -z --stage -- <"$scratch/asked"
+# With all else added, what still differs is uncommitted within a submodule.
+part; git diff -z --name-only --ignore-submodules=untracked
+part; git diff --no-ext-diff --submodule=diff --ignore-submodules=untracked | git hash-object --stdin
+part; printf '%s' "$tree"; part; : >"$scratch/said"
