@@ -1,3 +1,5 @@
+import configparser
+import plistlib
 import re
 import shlex
 
@@ -36,3 +38,11 @@ def test_the_readmes_session_prints_what_it_shows(unmade_store, tmp_path):
     for step in session.split("$ afterchat ")[1:]:
         command, _, shown = step.partition("\n")
         assert afterchat(*shlex.split(command), cwd=shop, env=newcomer).stdout == shown
+
+
+def test_the_service_files_parse_and_start_a_command_that_exists(tmp_path):
+    blocks = dict(re.findall(r"```(ini|xml)\n(.*?)```", (generate.DOCS / "runners.md").read_text(), re.DOTALL))
+    (unit := configparser.ConfigParser(interpolation=None)).read_string(blocks["ini"])
+    for command in (unit["Service"]["ExecStart"].split(), plistlib.loads(blocks["xml"].encode())["ProgramArguments"]):
+        said = afterchat(*command[1:-1], tmp_path, env={"AFTERCHAT_HOME": str(tmp_path)}, exits=2).stderr
+        assert "not enrolled" in said

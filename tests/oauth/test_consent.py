@@ -65,22 +65,24 @@ def test_an_app_gets_its_own_agent_again_and_never_anothers(server, owner, codex
     assert bearer_status(server, first["access_token"]) == 200
 
 
-def test_workspaces_and_credentials_are_ticked_there_and_on_the_account_page(server, owner):
+def test_workspaces_runners_and_credentials_are_ticked_there_and_on_the_account_page(server, owner):
     owner.add_credential(name="github", env="TOKEN", secret="a secret")
+    owner.enroll_runner(name="laptop")
     app, ada = App(server), owner.new_person("ada", writer="SHOP")
 
     def rights():
         [agent] = owner.list_agents().agents
-        return agent.exec, agent.credentials
+        return agent.exec, agent.credentials + agent.runners
 
     with browser(server, ada) as person:
         assert 'name="exec"' not in person.get(app.consent_page()).text
-        for ticks in ({"exec": "on"}, {"credentials": "github"}):
+        for ticks in ({"exec": "on"}, {"credentials": "github"}, {"runners": "RN-2"}):
             assert person.submit(app.consent_page(), name="app", allow="yes", **ticks).status_code == 400
     with browser(server, owner) as person:
         assert 'value="github"' in person.get(app.consent_page()).text
-        person.submit(app.consent_page(), name="app", allow="yes", exec="on", credentials="github")
-        assert rights() == (True, ["github"])
-        assert 'value="github" checked' in person.get("/account/agents/app").text
+        person.submit(app.consent_page(), name="app", allow="yes", exec="on", credentials="github", runners="laptop")
+        assert rights() == (True, ["github", "laptop"])
+        page = person.get("/account/agents/app").text
+        assert 'value="github" checked' in page and 'value="laptop" checked' in page
         person.submit("/account/agents/app", read_all="on")
         assert rights() == (False, [])

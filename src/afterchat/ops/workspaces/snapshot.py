@@ -55,7 +55,8 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
 def _carried(run: Run) -> dict[str, Any]:
     """What earlier runs have changed counts for this one, as it does in a checkout."""
     earlier = Run.objects.filter(task=run.task_id, began_at=run.began_at, pk__lt=run.pk).order_by("-pk")
-    changed = next((base.get("changed", {}) for base in earlier.values_list("base", flat=True) if base), {})
+    bases = filter(None, earlier.values_list("base", flat=True))
+    changed: dict[str, str] = next((base.get("changed", {}) for base in bases), {})
     return {"files": changed, "changed": changed, "may_have_changed": not changed and run.began_at < run.started_at}
 
 
