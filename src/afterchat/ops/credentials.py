@@ -16,7 +16,7 @@ from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.credentials import (
     AddCredential,
-    Bound,
+    BoundCredential,
     CredentialOut,
     RemoveCredential,
     Rotated,
@@ -180,9 +180,9 @@ def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Credential]
     return [find(may, name) for name in names]
 
 
-def bound(credential: Credential) -> Bound:
+def bound(credential: Credential) -> BoundCredential:
     file = {"file": credential.path, "mode": credential.mode} if credential.path else {"file": None, "mode": None}
-    return Bound(ref=credential.ref, name=credential.name, env=credential.env or None, **file)
+    return BoundCredential(ref=credential.ref, name=credential.name, env=credential.env or None, **file)
 
 
 def described(may: Rights, credential: Credential, notices: Iterable[str] = ()) -> CredentialOut:

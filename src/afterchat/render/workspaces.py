@@ -3,7 +3,7 @@
 import shlex
 
 from afterchat.render import lines
-from afterchat.schemas.credentials import Bound, CredentialOut, Rotated
+from afterchat.schemas.credentials import BoundCredential, CredentialOut, Rotated
 from afterchat.schemas.limits import in_words
 from afterchat.schemas.times import age
 from afterchat.schemas.workspace_settings import WorkspaceSettings
@@ -29,7 +29,7 @@ def _executor(name: str) -> str:
     return f"native ({NO_SANDBOX})" if name == "native" else name
 
 
-def _binding(one: Bound) -> str:
+def _binding(one: BoundCredential) -> str:
     return f"${one.env}" if one.env else f"the file {one.file}"
 
 

@@ -89,7 +89,7 @@ class RotateKey(Args):
     takes_long = True
 
 
-class Bound(Out):
+class BoundCredential(Out):
     ref: str
     name: str
     env: str | None
@@ -97,7 +97,7 @@ class Bound(Out):
     mode: str | None
 
 
-class CredentialOut(Bound):
+class CredentialOut(BoundCredential):
     type: Literal["credential"] = "credential"
     person: str
     description: str

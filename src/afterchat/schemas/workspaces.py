@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 
 from afterchat.schemas import fields, limits, refs
 from afterchat.schemas.base import UNSTORABLE, Args, Out
-from afterchat.schemas.credentials import VARIABLE, Bound
+from afterchat.schemas.credentials import VARIABLE, BoundCredential
 from afterchat.schemas.runners import Executor
 from afterchat.schemas.vocabulary import synonyms
 
@@ -254,7 +254,7 @@ class WorkspaceOut(Out):
     state: Literal["starting", "ready", "destroyed", "expired", "revoked", "failed"]
     created_at: datetime
     expires_at: datetime
-    credentials: list[Bound]
+    credentials: list[BoundCredential]
     folder: str | None = Field(description="Where a native workspace's files really are.")
     directory: str | None = Field(None, description="The user's own folder that it is opened in, and that outlasts it.")
     is_remote: bool = False
