@@ -65,6 +65,13 @@ class Pending(AfterchatError):
     http_status = 409
 
 
+class Offline(AfterchatError):
+    """The runner is not there. A laptop that sleeps is no fault of the server's."""
+
+    code = "offline"
+    http_status = 409
+
+
 class Dismissed(AfterchatError):
     """A runner is to stop: it is `revoked`, `replaced` by another process, or of another `version`."""
 

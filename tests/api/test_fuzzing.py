@@ -6,8 +6,10 @@ from pathlib import Path
 
 from afterchat.ops.catalog import OPERATIONS
 from tests.support.processes import serving
+from tests.support.workspaces import pretended_runner
 
-# Most calls would stop at a lookup if they never named what exists. No address is ever made up, or it would be fetched.
+# Most calls would stop at a lookup if they never named what exists. No address is ever made up, or it would be fetched,
+# and there is no runner and no classifier, so no command that is made up is run.
 HOOKS = """
 import random, zlib
 import schemathesis
@@ -20,6 +22,7 @@ REAL = {
     "project": ["SHOP"], "key": ["SHOP"], "move_to": ["FARM"], "task": ["SHOP-1", "SHOP-2"], "file": ["SHOP-F1"],
     "ref": ["SHOP-1", "SHOP-N1", "SHOP-F1"], "refs": [["SHOP-1"], ["SHOP-F1#L1"]], "name": ["codex", "ada"],
     "since": ["1h"], "expires": ["1h"], "write": [["SHOP"]], "read": [[]], "admin": [["SHOP"]], "link": [["SHOP-N1"]],
+    "workspace": ["WS-1"], "env": ["A", ["A=b"]], "secret": ["a secret"],
 }
 
 @schemathesis.hook
@@ -32,8 +35,10 @@ def before_call(context, case, kwargs):
             case.body = {n: one for n, one in case.body.items() if n in wild or (n in model and model[n].is_required())}
             for name in model.keys() & REAL.keys() & {*case.body, "project"}:
                 case.body[name] = REAL[name][dice // 4 % len(REAL[name])]
-        for name in ("url", "attachment"):
+        for name in ("url", "attachment", "classifier"):
             case.body.pop(name, None)
+        if case.path.endswith("create_workspace"):  # Or it would wait for one.
+            case.body["runner"] = "server"
     # Left to default, the name would be the fuzzer's own, which would then be shut out.
     if case.path.endswith("_token"):
         case.body = (case.body if isinstance(case.body, dict) else {}) | {"name": "codex"}
@@ -44,7 +49,9 @@ def before_call(context, case, kwargs):
 def test_no_request_gets_a_500(owner, codex, tmp_path, request):
     owner.task(), owner.start_work(task=owner.task("Two")), owner.note(), owner.file("words"), owner.new_person("ada")
     (tmp_path / "hooks.py").write_text(HOOKS)
-    with serving(env={"AFTERCHAT_RATE_LIMIT": "1000000"}) as server:
+    with pretended_runner():
+        owner.create_workspace(project="SHOP")
+    with serving("--no-runner", env={"AFTERCHAT_RATE_LIMIT": "1000000"}) as server:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/openapi.json"]
         command += ["--checks", "not_a_server_error", "--phases", "fuzzing", "--mode", "all", "--seed", "1"]
         command += ["--max-examples", request.config.getoption("--fuzz"), "--generation-database", "none"]

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from django.utils import timezone
 
-from afterchat.errors import Unavailable
+from afterchat.errors import Offline
 from afterchat.store.models import Job, Runner
 from tests.support.embeddings import eventually
 from tests.support.flaky_link import FlakyLink
@@ -53,7 +53,7 @@ def test_none_runs_twice_no_output_is_lost_or_repeated_and_every_other_is_lost(o
         command = f"echo {n} >>~/ran; for i in $(seq {LINES}); do echo {n}-$i; sleep 0.0{chance.randint(1, 9)}; done"
         try:
             refs[n] = setup.shell.run(command, wait_s=0).ref
-        except Unavailable:  # On a slow machine, a restart may outlast the runner's being taken for online.
+        except Offline:  # On a slow machine, a restart may outlast the runner's being taken for online.
             return False
         return True
 

@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F
 
-from afterchat.errors import NotFound, Refused, Unavailable
+from afterchat.errors import NotFound, Offline, Refused
 from afterchat.ops.workspaces import ending, finding, runners, waiting
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
@@ -121,7 +121,7 @@ def done(
     try:
         if not wait(workspace, lambda: has_ended(job), seconds):
             runners.require_online(workspace.runner)
-            raise Unavailable(
+            raise Offline(
                 f"{failure}: its runner did not finish in {seconds:.0f} s. Look whether it was done all the same."
             )
         require_success(job := reloaded(job), failure)

@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from afterchat import config
-from afterchat.errors import Forbidden, NotFound, Refused, Unavailable
+from afterchat.errors import Forbidden, NotFound, Offline, Refused
 from afterchat.ops.access import Rights
 from afterchat.ops.workspaces import settings, waiting
 from afterchat.schemas import places
@@ -64,7 +64,7 @@ def require_online(runner: Runner) -> None:
     if is_online(runner, "starting"):
         waiting.until(has_started, _SILENCE.seconds)
     if not is_online(runner):
-        raise Unavailable(why_offline(runner))
+        raise Offline(why_offline(runner))
 
 
 def by_number(pk: int) -> Runner:
@@ -132,7 +132,7 @@ def chosen(may: Rights, text: str | None, directory: str | None) -> Runner:
         raise Refused(f"directory is a folder on a remote runner. {how}")
     if not found:
         instead = f" Or pass runner, one of: {names}." if (names := others()) else ""
-        raise Unavailable(f"No runner is up on the server's machine. {_START_ONE}{instead}")
+        raise Offline(f"No runner is up on the server's machine. {_START_ONE}{instead}")
     require_use(may, found[0])
     require_online(found[0])
     return found[0]
