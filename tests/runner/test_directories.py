@@ -6,7 +6,7 @@ import pytest
 from afterchat.store.models import Runner
 from tests.support.embeddings import eventually
 from tests.support.processes import git, repository
-from tests.support.runners import hosting_remotely
+from tests.support.runners import free_port, hosting_remotely
 from tests.support.work import InCheckout, commit
 from tests.support.workspaces import (
     EXECUTORS,
@@ -52,6 +52,7 @@ def test_only_a_folder_within_the_roots_is_opened(owner, builder, laptop, shop):
         assert "Pass runner, one of: laptop" in builder.refused("create_workspace", project="SHOP", directory="shop")
         for spelling in ("shop", "~/code/shop", f"{shop}/"):
             made = builder.create_workspace(**ON_IT, directory=spelling)
+            assert builder.lines(f"{made.ref}:~/code/shop/app.txt") == ["broken"]
             assert builder.destroy_workspace(ref=made.ref).directory == str(shop)
         for path, said in {
             "..": "outside",
@@ -69,13 +70,16 @@ def test_work_is_proved_in_the_users_folder_and_their_files_outlast_it(executor,
     owner.update_project(key="SHOP", verify="grep fixed app.txt"), owner.configure_workspaces(image=IMAGE)
     owner.add_credential(name="env", file=".env", secret=SECRET, allow="builder")
     builder.start_work(task=builder.task(), scope="app.txt")
-    with hosting(owner, laptop):
-        shell = Shell(builder, runner="laptop", executor=require(executor), directory="shop", credentials="env")
+    (shop / "wip.txt").write_text("the user's")
+    with hosting(owner, laptop, env={"CDPATH": "."}):
+        seeded = {"credentials": "env", "files": {"wip.txt": "another's"}}
+        shell = Shell(builder, runner="laptop", executor=require(executor), directory="shop", **seeded)
+        assert "was not copied in: the user has a file of that name" in shell.made.notices[0]
         shell.write("/workspace/app.txt", "fixed\n")
         assert shell("git commit -qam Fix; cat .env") == "***"
-        assert builder.finish_work(outcome="completed", workspace="WS-1").task.run.proof == "verified"
+        assert builder.finish_work(outcome="completed", workspace="WS-1").task.run.proof == "uncommitted"
         assert "It is kept." in builder.text("destroy_workspace", ref="WS-1")
-    assert git(shop, "status", "--porcelain") == "" and (shop / "app.txt").read_text() == "fixed\n"
+    assert git(shop, "status", "--porcelain") == "?? wip.txt" and (shop / "app.txt").read_text() == "fixed\n"
     assert not folders_in(store) and not files_with(SECRET, store)
 
 
@@ -88,7 +92,10 @@ def test_a_file_credential_never_costs_the_user_a_file(owner, builder, laptop, s
     }
     for name, path in files.items():
         owner.add_credential(
-            name=name, file="~/.netrc" if name == "netrc" else path.name, secret=SECRET, allow="builder"
+            name=name,
+            file="~/.netrc" if name == "netrc" else path.name,
+            secret=f"A={SECRET}\nDEBUG=0\n",
+            allow="builder",
         )
     arguments = {"runner": "laptop", "directory": "shop", "credentials": list(files)}
     with hosting(owner, laptop) as runner:
@@ -98,16 +105,22 @@ def test_a_file_credential_never_costs_the_user_a_file(owner, builder, laptop, s
                 Shell(builder, **arguments)
             assert files[name].read_text() == "the user's"
             files[name].unlink()
-        (shell := Shell(builder, **arguments))("echo -n added >>edited; echo -n other >replaced")
+        (shell := Shell(builder, **arguments))("sed -i s/DEBUG=0/DEBUG=1/ edited; echo -n other >replaced")
+        assert Shell(owner, runner="laptop", directory="shop")("head -1 .env") == "***"
         builder.destroy_workspace(ref=shell.ref)
-        assert [path.read_text() for path in files.values() if path.exists()] == ["added", "other"]
+        assert [path.read_text() for path in files.values() if path.exists()] == ["DEBUG=1\n", "other"]
 
         # As when the power fails: neither the helper nor the runner can clear up.
         shell = Shell(builder, **arguments | {"credentials": "env netrc"})
-        helper = int(shell(f"{(lasting := sleeper())} & echo $PPID"))
+        helper = int(shell(f"echo MINE=1 >>.env; {(lasting := sleeper())} & echo $PPID"))
         runner.send_signal(signal.SIGSTOP), os.kill(helper, signal.SIGKILL), runner.kill()
     assert len(files_with(SECRET, store)) == 2
+    with laptop.start("--url", f"http://127.0.0.1:{free_port()}") as without_a_server:
+        eventually(lambda: not files_with(SECRET, store) and not processes_with(lasting))
+        without_a_server.terminate()
+    assert files["env"].read_text() == "MINE=1\n"
     Runner.objects.update(state="stopped")
+    owner.destroy_workspace(ref="WS-4")
     assert "may still be on RN-1" in builder.text("destroy_workspace", ref=shell.ref)
     with hosting(owner, laptop):
         eventually(lambda: not folders_in(store))

@@ -117,3 +117,13 @@ def test_a_machine_is_its_persons_and_gets_only_its_own_jobs(owner, builder, ser
             owner.revoke_user(name="ada")
             assert client.post("/runner/goodbye", json={}).json()["error"]["why"] == "revoked"
         assert owner.exec_control(ref=running, wait_s=0).state == "running"
+
+
+@pytest.mark.sqlite
+def test_enrolling_a_name_again_revokes_the_machine_that_had_it(owner, server, laptop, store, tmp_path):
+    with laptop.running(*first_start(owner, server), stderr=subprocess.PIPE) as old:
+        Shell(owner, runner="laptop")
+        with Laptop(tmp_path / "new").running(*first_start(owner, server)):
+            assert "Another machine" in old.communicate()[1] and not folders_in(store)
+            assert owner.read("WS-1").state == "revoked"
+            assert Shell(owner, runner="laptop")("echo ~") == str(tmp_path / "new")

@@ -1,6 +1,7 @@
 """Links that are cut, replies that are lost, and processes that are killed."""
 
 import random
+import signal
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -105,6 +106,10 @@ def test_while_the_machine_is_away_its_work_goes_on_and_new_work_fails_at_once(o
     waiting = owner.exec_control(ref=running)
     assert waiting.state == "running" and "the command goes on" in waiting.notices[0]
 
+    assert "on the user's own machine (runner laptop)" in owner.text("start_work", task=owner.task())
+    handed = owner.finish_work(outcome="partial", summary="Half", next_action="Wake it", workspace="WS-1")
+    assert "without the workspace's git facts" in handed.notices[0]
+
     setup.link.is_cut = False
     eventually(lambda: owner.exec_control(ref=running).state == "exited")
     assert owner.create_file(project="SHOP", source=running).size == len("before\n") + sum(
@@ -112,3 +117,16 @@ def test_while_the_machine_is_away_its_work_goes_on_and_new_work_fails_at_once(o
     )
     assert "never started" in eventually(lambda: owner.exec_control(ref=late).detail)
     assert not (laptop.home / "late").exists()
+
+
+@pytest.mark.sqlite
+def test_an_order_that_has_lain_through_a_sleep_is_not_carried_out(owner, setup, laptop):
+    setup.shell("true")
+    setup.runner.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(Offline, match="Look whether it was done"):
+            setup.shell.write("late.txt", "words")
+    finally:
+        setup.runner.send_signal(signal.SIGCONT)
+    eventually(lambda: owner.read("RN-1").online)
+    assert setup.shell("ls") == ""

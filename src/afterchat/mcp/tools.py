@@ -146,6 +146,7 @@ TOOLS = {
         CreateWorkspace,
         True,
         "Get a temporary Linux shell with an empty /workspace, to clone, install, build and test in with exec. "
+        "With runner and directory, it is on the user's own machine, in their folder. "
         "When the work is in it, pass it to finish_work.",
         needs_exec=True,
     ),

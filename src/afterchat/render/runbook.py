@@ -180,8 +180,11 @@ def _validation(book: Runbook, checks: list[_Block]) -> list[_Block]:
             else "so it closes unverified"
         )
         told += f" There is no verify command, {lack}."
-    elif not book.here:
+    elif not book.here and book.runners is None:
         told += " That command cannot be run without a checkout, so from here finish as partial, with a next_action."
+    if book.runners is not None and not book.here:
+        machines = f", or on the user's own machine (runner {', '.join(book.runners)})" * bool(book.runners)
+        told += f" Do the work in a workspace (create_workspace){machines}, and pass workspace to finish_work."
     told += " Someone else then reviews each criterion." * policy.require_review
     criteria = "\n".join(f"{one.number}. {one.text}" for one in task.acceptance)
     return [_Block(told), *[_Block(f"Acceptance criteria:\n{criteria}", task.ref)] * bool(criteria), *checks]

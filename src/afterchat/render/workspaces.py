@@ -1,7 +1,9 @@
 """Workspaces and their commands, runners and credentials."""
 
 import shlex
+from urllib.parse import urlsplit
 
+from afterchat.content.addresses import is_loopback
 from afterchat.render import lines
 from afterchat.schemas.credentials import BoundCredential, CredentialOut, Rotated
 from afterchat.schemas.limits import in_words
@@ -21,7 +23,7 @@ _LIVE = ("starting", "ready")
 _HOW_IT_IS = {
     "sandbox": "The system is the host's, read-only and without root, so install into the home or a venv.",
     "container": "You are root, and can install packages; only /workspace and the home outlast a restart.",
-    "native": "Write $WORKSPACE, or a relative path, in commands: /workspace does not exist there.",
+    "native": f"There is {NO_SANDBOX}. Within a command, write $WORKSPACE for /workspace.",
 }
 
 
@@ -34,7 +36,10 @@ def _binding(one: BoundCredential) -> str:
 
 
 def workspace_line(found: WorkspaceOut) -> str:
-    about = [f"{found.project}, by {found.creator}", f"{found.image or _executor(found.executor)} on {found.runner}"]
+    how = found.image or found.executor.replace("native", "native (no sandbox)")
+    where = f"{found.runner_name} ({found.runner}{', which is offline' * (not found.is_online)})"
+    folder = f" in {lines.clip(found.directory, 200)}" if found.directory else ""
+    about = [f"{found.project}, by {found.creator}", f"{how} on {where}{folder}"]
     if found.state in _LIVE:
         about += [*["no network"] * (not found.network), f"until {lines.when(found.expires_at)}"]
     return f"{found.ref} [{found.state}] {'; '.join(about)}"
@@ -46,6 +51,9 @@ def workspace(found: WorkspaceOut) -> str:
         text.append(f"Commands start in {found.folder or '/workspace'}. {_HOW_IT_IS[found.executor]}")
         text += ["The home and the tools are the user's own."] * (found.is_remote and found.executor == "native")
         text += [f"{one.name} is in {_binding(one)}; output shows it as ***." for one in found.credentials]
+        text += ["Never commit a credential's file."] * any(
+            one.file and one.file[0] != "~" for one in found.credentials
+        )
     if found.directory:
         kept = "Changes there are real, and stay when it ends." if found.state in _LIVE else "It is kept."
         text.append(
@@ -81,8 +89,8 @@ def command(found: CommandOut) -> str:
     if left := max(found.size - found.next_offset, 0) if found.output else 0:
         text.append(f"[{left:,} more bytes. Go on with exec_control: ref={found.ref}, offset={found.next_offset}.]")
     elif found.state in ("queued", "running"):
-        more = ", send it stdin, or cancel it" if found.takes_input else ", or cancel it"
-        text.append(f"[It goes on. With exec_control, follow it (ref={found.ref}, offset={found.next_offset}){more}.]")
+        more = "It takes input, and" if found.takes_input else "It"
+        text.append(f"[{more} goes on. Follow it with exec_control: ref={found.ref}, offset={found.next_offset}]")
     return "\n".join([*text, *found.notices])
 
 
@@ -122,9 +130,14 @@ def runner(found: RunnerOut) -> str:
 
 
 def invitation(result: Invitation) -> str:
-    replacing = f"\nThe machine that is {result.name} now stops working once the token is used." * result.replaces
+    replacing = (
+        f"\nThe machine that is {result.name} now is revoked, with its workspaces, once the token is used."
+        * result.replaces
+    )
+    is_local = is_loopback(urlsplit(result.url or "").hostname)
+    reach = "\nFrom another machine, --url must be an address at which that reaches this server." * is_local
     return f"""{result.ref} {result.name} can be enrolled once, within ten minutes. On that machine, run:
-  afterchat runner start --url {result.url or "URL"} --token {result.token}
+  afterchat runner start --url {result.url or "URL"} --token {result.token}{reach}
 Add --root FOLDER to let workspaces open in your own folders there. Then allow an agent:
   afterchat agent grant NAME --exec --runner {result.name}
 Its native commands have no sandbox: they have the full rights of the account that starts the runner, on all its \

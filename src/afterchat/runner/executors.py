@@ -194,8 +194,10 @@ def end_processes(spec: Spec) -> None:
 def remove(spec: Spec | None, folder: Path) -> None:
     """`shutil.rmtree` stops at a folder that a command made unreadable, or nested past Python's stack."""
     for _ in range(2):
-        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-            subprocess.run([*command, "--", str(folder)], capture_output=True)
+        # Only folders: a file may be a hard link to one of the user's, as those of a local clone are.
+        opening = ["find", str(folder), "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]
+        for command in (opening, ["rm", "-rf", "--", str(folder)]):
+            subprocess.run(command, capture_output=True)
         if not (folder.exists() and spec and spec.executor == "container"):
             break
         # What root has made in a container, only root in one can remove.

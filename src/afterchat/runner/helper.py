@@ -99,7 +99,7 @@ class Helper:
         self.commands: dict[str, Command] = {}
         # With the secret, where the file lies among the user's own.
         self.secret_files: dict[str, bytes] = {}
-        self.top = self.partial = ""
+        self.top = self.home = self.partial = self.cleared = ""
         self.environment = dict(os.environ)
 
     def serve(self) -> None:
@@ -133,6 +133,7 @@ class Helper:
 
     def do_start(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         self.top, home = os.path.realpath(asked["top"]), os.path.realpath(asked["home"])
+        self.cleared, self.home = asked["cleared"], home
         if not asked["is_users_home"]:
             self.environment["PATH"] = f"{home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
         self.environment.update(asked["env"])
@@ -143,6 +144,10 @@ class Helper:
             with suppress(*(() if asked["is_new"] else (OSError, Unfit))):
                 self.place(file, home)
         return {"is_limited": _has_limits()}, b""
+
+    def meant(self, given: str) -> str:
+        """A user's folder may be named from their home."""
+        return _within(self.top, self.home + given[1:] if (given + "/").startswith("~/") else given)
 
     def place(self, file: Said, home: str) -> None:
         given = file["path"]
@@ -159,7 +164,7 @@ class Helper:
     def do_run(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         import subprocess
 
-        if not os.path.isdir(folder := _within(self.top, asked["cwd"])):
+        if not os.path.isdir(folder := self.meant(asked["cwd"])):
             raise Unfit("it is not a folder")
         bash = next((one for one in ("/bin/bash", "/usr/bin/bash") if os.path.exists(one)), "/bin/sh")
         try:
@@ -197,7 +202,7 @@ class Helper:
         return {"had_processes": bool(command)}, b""
 
     def do_read(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
-        about = os.stat(path := _within(self.top, asked["path"]))
+        about = os.stat(path := self.meant(asked["path"]))
         answer = {"path": os.path.relpath(path, self.top), "size": about.st_size}
         if stat.S_ISDIR(about.st_mode):
             names = sorted(one.name + "/" * one.is_dir() for one in os.scandir(path))
@@ -212,7 +217,7 @@ class Helper:
 
     def do_write(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         """In pieces, beside the file, which is replaced only by a whole one."""
-        if os.path.isdir(path := _within(self.top, asked["path"])):
+        if os.path.isdir(path := self.meant(asked["path"])):
             raise Unfit("it is a folder. Name a file in it")
         if asked["is_first"]:
             self.drop_partial()
@@ -293,7 +298,10 @@ class Helper:
         self.drop_partial()
         for path, secret in self.secret_files.items():
             with suppress(OSError):
-                _take_back(path, secret)
+                take_back(path, partial(_without, secret)) if secret else os.unlink(path)
+        with suppress(OSError):
+            if self.secret_files:
+                os.close(os.open(self.cleared, os.O_CREAT | os.O_EXCL, 0o600))
         # Where this is not the first process of a namespace, whose end is the end of all. Orphans keep coming to it.
         with suppress(OSError):
             while os.getpid() != 1 and (children := _children()):
@@ -302,19 +310,23 @@ class Helper:
                     os.waitpid(pid, 0)
 
 
-def _take_back(path: str, secret: bytes) -> None:
-    """What the user has written into it since, or in its place, is theirs."""
-    if secret and not os.path.isfile(path):
+def _without(secret: bytes, content: bytes) -> bytes:
+    lines = {line.strip() for line in secret.splitlines()}
+    return b"".join(line for line in content.replace(secret, b"", 1).splitlines(True) if line.strip() not in lines)
+
+
+def take_back(path: str, without_the_secret: Callable[[bytes], bytes]) -> None:
+    """What has been written into a credential's file since, or in its place, may be the user's. No link is followed."""
+    if os.path.realpath(path) != path or not os.path.isfile(path) or os.path.getsize(path) > 16 * PIECE:
         return
-    if secret:
-        with open(path, "rb") as file:
-            rest = file.read().replace(secret, b"", 1)
-        if rest:
-            if len(rest) < os.path.getsize(path):
-                with open(path, "wb") as rewritten:
-                    rewritten.write(rest)
-            return
-    os.unlink(path)
+    with open(path, "rb") as file:
+        rest = without_the_secret(content := file.read())
+    if not rest.strip():
+        os.unlink(path)
+    elif rest != content:
+        os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IWUSR)
+        with open(path, "wb") as rewritten:
+            rewritten.write(rest)
 
 
 def _children() -> list[int]:

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypeVar
@@ -20,6 +21,7 @@ logger = logging.getLogger(__name__)
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.05, 3
 # A poll that a sleep has cut off must be given up before the server takes the runner for offline.
 _PATIENCE_S = {"poll": 2 * POLL_S, "goodbye": 3}
+_FRESH_S, _SLOW_BYTES_A_SECOND = 2 * POLL_S, 100_000
 _USUAL_PATIENCE_S, _CONNECT_S = 45, 5
 
 
@@ -35,12 +37,17 @@ class Link:
 
     def once(self, name: str, said: Message, gives: type[T]) -> T:
         timeout = httpx2.Timeout(_PATIENCE_S.get(name, _USUAL_PATIENCE_S), connect=_CONNECT_S)
+        began = time.time()
         try:
             answer = self.http.post(self.url + PATH + name, content=said.model_dump_json(), timeout=timeout)
         except httpx2.HTTPError as error:
             why = (str(error).partition("] ")[2] or str(error) or "it does not answer").rstrip(".")
             advice = " For a private certificate, name its file in SSL_CERT_FILE." * ("certificate" in why)
+            advice += " It may speak plain HTTP." * ("wrong version" in why.lower())
             raise Unavailable(f"{self.url} cannot be reached: {why}.{advice}") from None
+        # Orders that have lain here through a sleep may have been given up. The server repeats those that stand.
+        if name == "poll" and time.time() - began > _FRESH_S + len(answer.content) / _SLOW_BYTES_A_SECOND:
+            raise Unavailable(f"{self.url} answered too late.")
         with suppress(ValidationError):
             if answer.is_success:
                 return gives.model_validate_json(answer.content)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import join
 
@@ -27,6 +27,17 @@ class Machine:
     offered: tuple[str, ...] = ("sandbox", "container", "native")
     # For native commands on a person's machine. On a server's, they get a home of their own and few variables.
     login: dict[str, str] | None = None
+    # By workspace. Another in the same folder can read those files, so they are masked in all.
+    shared_secrets: dict[str, list[bytes]] = field(default_factory=dict)
+
+    def take(self) -> None:
+        (self.folder / "runner.pid").write_text(str(os.getpid()))
+
+    def is_ours(self) -> bool:
+        """A process that was suspended, and replaced meanwhile, must not touch its successor's workspaces."""
+        with suppress(OSError):
+            return (self.folder / "runner.pid").read_text() == str(os.getpid())
+        return True
 
     def directory(self, spec: Spec) -> Path | None:
         """The user's folder that the workspace is opened in."""
@@ -43,9 +54,14 @@ class Machine:
         if not (found := next(filter(os.path.isdir, within), None)):
             raise NotFound(f"{spec.directory} is not a folder on that machine. Its roots are: {roots}")
         own = self.folder.parent
-        if found.is_relative_to(own) or (spec.executor != "native" and own.is_relative_to(found)):
+        if _lies_in(found, own) or (spec.executor != "native" and _lies_in(own, found)):
             raise Refused(f"{found} would show it the runner's own files. Name a project's folder")
         return found
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    """However either is spelt, as on a disk that ignores letter case."""
+    return any(map(folder.samefile, (path, *path.parents)))
 
 
 def login_environment() -> dict[str, str]:

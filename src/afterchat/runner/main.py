@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from afterchat import __version__
 from afterchat.errors import AfterchatError, Fault, Refused
@@ -32,7 +33,7 @@ class Runner:
             if welcome := self.link.call("hello", self._hello(), Welcome):
                 if once_welcome:
                     once_welcome()
-                    _announce(welcome, self.link.url)
+                    _announce(welcome, self.link.url, self.machine)
                 self.clear_up(welcome.live)
                 self._poll()
         except Exception:
@@ -69,15 +70,24 @@ class Runner:
             del self.workspaces[order.workspace.id]
         workspace.take(order)
 
-    def clear_up(self, live: list[str]) -> None:
-        """After a crash, and of what has ended while the runner was away."""
-        for folder in (one for one in self.machine.folder.iterdir() if one.is_dir()):
+    def tidy(self) -> None:
+        """After a crash. It needs no word from the server."""
+        self.machine.take()
+        for folder in self._folders():
             if spec := recorded(folder):
                 executors.end_processes(spec)
             placed.clear(folder)
+
+    def _folders(self) -> list[Path]:
+        return [one for one in self.machine.folder.iterdir() if one.is_dir()]
+
+    def clear_up(self, live: list[str]) -> None:
+        """Also of what has ended while the runner was away."""
+        self.tidy()
+        for folder in self._folders():
             try:
                 if folder.name not in live:
-                    executors.remove(spec, folder)
+                    executors.remove(recorded(folder), folder)
             except Refused as error:
                 logger.warning("%s.", error)
 
@@ -90,7 +100,10 @@ class Runner:
             self.link.once("goodbye", Goodbye(), Goodbye)
 
 
-def _announce(welcome: Welcome, url: str) -> None:
+def _announce(welcome: Welcome, url: str, machine: Machine) -> None:
     logger.info("This is the runner %s (%s) of %s. Ctrl+C stops it.", welcome.name, welcome.ref, url)
+    logger.info("Its roots: %s.", ", ".join(map(str, machine.roots)) or "none, since this start has no --root")
+    if "native" in machine.offered:
+        logger.info("Its native commands have no sandbox, and all the rights of this account.")
     if welcome.version != __version__:
         logger.warning("The server is Afterchat %s, and this is %s. They work together.", welcome.version, __version__)

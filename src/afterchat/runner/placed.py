@@ -1,12 +1,17 @@
-"""Where credentials' files have been put. The helper removes them; this is for when it was killed first."""
+"""Where credentials' files have been put. The helper takes them back; this is for when it was killed first."""
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from afterchat.runner import helper
 from afterchat.schemas.runners import Binding
+
+# The helper leaves it in the workspace's own home once it has done so. What is in those places then is the user's.
+DONE = ".afterchat-cleared"
 
 
 def _digest(folder: Path, content: bytes) -> str:
@@ -14,23 +19,29 @@ def _digest(folder: Path, content: bytes) -> str:
 
 
 def note(folder: Path, files: Mapping[Path, Binding]) -> None:
-    """Before they are written, and again after, when their times are known."""
+    """Before they are written."""
     noted = {}
     for path, binding in files.items():
-        time = None
-        with suppress(OSError):
-            time = path.lstat().st_mtime_ns
-        noted[str(path)] = _digest(folder, secret := bytes.fromhex(binding.hex)), len(secret), time
+        secret = bytes.fromhex(binding.hex)
+        lines = [_digest(folder, line.strip()) for line in secret.splitlines()]
+        noted[os.path.realpath(path)] = len(secret), _digest(folder, secret), lines
+    with suppress(OSError):
+        (folder / "home" / DONE).unlink()
     (folder / "placed.json").write_text(json.dumps(noted))
 
 
 def clear(folder: Path) -> None:
-    """One that has been written since is not ours, wherever a link may lead."""
     with suppress(OSError, ValueError):
-        for name, (digest, size, time) in json.loads((folder / "placed.json").read_text()).items():
-            with suppress(OSError):
-                now = (path := Path(name)).lstat()
-                is_same = path.is_file() and now.st_size == size and time in (None, now.st_mtime_ns)
-                if is_same and _digest(folder, path.read_bytes()) == digest:
-                    path.unlink()
+        if not os.path.lexists(folder / "home" / DONE):
+            for name, noted in json.loads((folder / "placed.json").read_text()).items():
+                with suppress(OSError):
+                    _take_back(folder, Path(name), *noted)
         (folder / "placed.json").unlink()
+
+
+def _take_back(folder: Path, path: Path, size: int, whole: str, lines: list[str]) -> None:
+    def without_the_secret(content: bytes) -> bytes:
+        rest = content[size:] if _digest(folder, content[:size]) == whole else content
+        return b"".join(line for line in rest.splitlines(True) if _digest(folder, line.strip()) not in lines)
+
+    helper.take_back(str(path), without_the_secret)

@@ -48,6 +48,10 @@ def start(url: str | None, token: str | None, allow_http: bool, roots: Sequence[
     login = login_environment() if "native" in offered else None
     runner = Runner(_link(identity), Machine(own / "workspaces", tuple(roots), tuple(offered), login))
 
+    with suppress(Timeout):
+        claim.acquire(timeout=0)
+        runner.tidy()
+
     def take_over() -> None:
         """The process before is told by the server, and its workspaces are not touched until it has left them."""
         _save(own / "identity.json", identity)

@@ -3,11 +3,13 @@
 import logging
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from afterchat.content.masking import MASK, Masker, masked
@@ -48,17 +50,16 @@ class Workspace:
         self.pipe: Pipe | None = None
         self.spools: dict[str, Spool] = {}
         self.cancelled: set[str] = set()
-        self.is_closed = False
+        self.closed = threading.Event()
         self.notices: list[str] = []
+        self.unplaced = ""
         # The server ends it on time. This is for when that cannot be reached.
-        self.expiry = threading.Timer(spec.seconds_left + _OVERDUE_S, self._expire)
-        self.expiry.daemon = True
-        self.expiry.start()
+        threading.Thread(target=self._expire, args=[time.time() + spec.seconds_left + _OVERDUE_S], daemon=True).start()
 
     def take(self, order: Order) -> None:
         if order.cancel:
             self.cancelled.add(order.name)
-        if order.kind == "close" or self.is_closed:  # An end must not wait behind a start or a transfer.
+        if order.kind == "close" or self.closed.is_set():  # An end must not wait behind a start or a transfer.
             threading.Thread(target=self._do, args=[order], daemon=True).start()
         else:
             self.worker.submit(self._do, order)
@@ -66,7 +67,8 @@ class Workspace:
     def _do(self, order: Order) -> None:
         given = {value.encode() for value in order.secret_env.values()}
         self.passed.extend(one for one in given - set(self.passed) if len(one) >= _SHORTEST_REMEMBERED)
-        secrets = [*self.secrets, *self.passed, *given] if order.is_masked else []
+        shared = chain.from_iterable(self.machine.shared_secrets.copy().values())
+        secrets = [*{*self.secrets, *self.passed, *given, *shared}] if order.is_masked else []
         try:
             ending = getattr(self, f"_{order.kind}")(order, secrets)
         except (AfterchatError, OSError) as error:
@@ -82,7 +84,7 @@ class Workspace:
     def _helper(self, *, is_new: bool = False) -> Pipe:
         """One that has ended, as at a restart, is started again on the same files."""
         with self.lock:
-            if self.is_closed:
+            if self.closed.is_set():
                 raise Refused("the workspace has ended")
             if self.pipe and not self.pipe.ended.is_set():
                 return self.pipe
@@ -101,18 +103,20 @@ class Workspace:
             variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
             files = [dict(one, is_among_users=not path.is_relative_to(self.folder)) for path, one in bound.items()]
             about: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home, "is_new": is_new}
+            about["cleared"] = str(Path(self.folder / "home" if start.is_users_home else start.home, placed.DONE))
             answer, _ = pipe.ask("start", env=start.variables() | self.spec.env | variables, files=files, **about)
         except AfterchatError as error:
             self._stop_helper(pipe, _HELPER_ENDED)
             raise Refused(f"the {self.spec.executor} did not start: {error}") from None
-        if bound:
-            placed.note(self.folder, bound)
+        theirs = [bytes.fromhex(one.hex) for path, one in bound.items() if not path.is_relative_to(self.folder)]
+        self.machine.shared_secrets[self.spec.id] = theirs
         self.notices = [_UNLIMITED] * (self.spec.executor == "container" and not answer.get("is_limited"))
         return pipe
 
     def _files_to_place(self, start: executors.Start, *, is_new: bool) -> dict[Path, Binding]:
         """At a later start, one whose place the user has taken is left out, so that the work can still be reached."""
         home, found = Path(start.home) if start.is_users_home else self.folder / "home", {}
+        self.unplaced = ""
         for one in (one for one in self.spec.bindings if one.path):
             path = home / one.path[2:] if one.path.startswith("~/") else self.files / one.path
             if path.is_relative_to(self.folder) or not os.path.lexists(path):
@@ -122,6 +126,8 @@ class Workspace:
                     f"{one.path} exists there, as the user's or another workspace's, and a credential never overwrites "
                     "a file. Leave that credential out"
                 )
+            else:
+                self.unplaced = f"The credential in {one.path} was not put back, since another file is there."
         return found
 
     def _stop_helper(self, pipe: Pipe | None = None, why: str = "") -> None:
@@ -130,15 +136,15 @@ class Workspace:
                 return
             pipe, self.pipe = self.pipe, None
             spools, self.spools = self.spools, {}
-            if not pipe.close():
+            if not pipe.close() and self.machine.is_ours():
                 executors.end_processes(self.spec)
-            placed.clear(self.folder)
+                placed.clear(self.folder)
             for spool in spools.values():
                 spool.end(Ending(state="lost", detail=why))
 
     def stop(self, why: str) -> None:
-        self.is_closed = True
-        self.expiry.cancel()
+        self.closed.set()
+        self.machine.shared_secrets.pop(self.spec.id, None)
         self._stop_helper(why=why)
         self.worker.shutdown(wait=False, cancel_futures=True)
 
@@ -147,6 +153,7 @@ class Workspace:
             spool.write(data)
         elif "ended" in said and (spool := self.spools.pop(said["ended"], None)):
             ending = Ending(state=said["why"].replace("too_much", "failed") or "exited", exit_code=said["exit_code"])
+            ending.detail = self.unplaced
             if said["why"] == "too_much":
                 most = limits.in_words(limits.PRINTED_BYTES)
                 ending.detail = f"it was killed for printing more than {most}. Send such output to a file"
@@ -154,10 +161,14 @@ class Workspace:
 
     def _open(self, order: Order, secrets: list[bytes]) -> Ending:
         self._helper(is_new=True)
+        logger.info("%s is opened for %s: %s in %s", self.spec.ref, self.spec.creator, self.spec.executor, self.files)
         facts = {"folder": self.spec.executor == "native", "directory": self.spec.directory}
         return Ending(facts={"notices": self.notices} | {name: str(self.files) for name in facts if facts[name]})
 
-    def _expire(self) -> None:
+    def _expire(self, deadline: float) -> None:
+        while time.time() < deadline:  # By the clock, since a wait does not count the time asleep.
+            if self.closed.wait(_OVERDUE_S):
+                return
         with suppress(AfterchatError):
             self._close()
 
@@ -166,6 +177,7 @@ class Workspace:
         if self.spec.executor == "native":  # Only there can a process outlast a helper that ends in good order.
             executors.end_processes(self.spec)
         executors.remove(self.spec, self.folder)
+        logger.info("%s has ended", self.spec.ref)
         return Ending()
 
     def _run(self, order: Order, secrets: list[bytes]) -> Ending | None:
@@ -217,8 +229,13 @@ class Workspace:
                 return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
 
     def _write(self, order: Order, secrets: list[bytes]) -> Ending:
-        if MASK.decode() in order.text and self._holds_a_secret(order.path, secrets):
-            raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with exec, as by sed")
+        if (order.only_if_new or MASK.decode() in order.text) and (content := self._start_of(order.path)) is not None:
+            if order.only_if_new:
+                raise Refused("the user has a file of that name. To replace it, use write_workspace_file")
+            if (masker := Masker(secrets)).feed(content) + masker.rest() != content:
+                raise Refused(
+                    "it holds a secret that was shown as ***, and would lose it. Edit it with exec, as by sed"
+                )
         write, is_first = partial(self._helper().ask, "write", path=order.path), True
         for piece in self.link.bytes_for(order.job, helper.PIECE) if order.source else ():
             write(piece, is_first=is_first, is_last=False)
@@ -227,11 +244,10 @@ class Workspace:
         facts = {"size": int(answer["size"]), "replaced": bool(answer["replaced"])}
         return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
 
-    def _holds_a_secret(self, path: str, secrets: list[bytes]) -> bool:
-        with suppress(NotFound, Refused):
-            content, masker = self._helper().ask("read", path=path, offset=0)[1], Masker(secrets)
-            return masker.feed(content) + masker.rest() != content
-        return False
+    def _start_of(self, path: str) -> bytes | None:
+        with suppress(NotFound):
+            return self._helper().ask("read", path=path, offset=0)[1]
+        return None
 
 
 def _plain(path: object, secrets: list[bytes]) -> str:

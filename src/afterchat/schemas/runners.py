@@ -100,6 +100,7 @@ class Asked(Message):
     cancel: bool = False
     path: str = ""
     source: str = Field("", description="The stored file to write, whose bytes are asked for by the job's number.")
+    only_if_new: bool = False
     most_bytes: int = 0
     is_masked: bool = Field(True, description="False for the server's own commands, which print no secret.")
 

@@ -249,5 +249,6 @@ class Runbook(Out):
     others: list[LinkOut] = Field(description="Its links to tasks and files.")
     overlaps: list[Overlap]
     here: Here | None
+    runners: list[str] | None = Field(None, description="The machines open to the reader, if it may use workspaces.")
     notices: list[str]
     built_at: datetime

@@ -258,6 +258,8 @@ class WorkspaceOut(Out):
     folder: str | None = Field(description="Where a native workspace's files really are.")
     directory: str | None = Field(None, description="The user's own folder that it is opened in, and that outlasts it.")
     is_remote: bool = False
+    runner_name: str = ""
+    is_online: bool = True
     commands: list[CommandOut] = Field([], description="When it is read alone: the latest, without their output.")
     notices: list[str] = []
     cursor: str = ""

@@ -71,7 +71,7 @@ def checks(may: Rights, task: Record, run: Run, outcome: str) -> list[Check]:
     evidence = evidence_for(may.caller, run)
     found = [*_verify(may, task, evidence), _scope(run, evidence), _questions(may, task), _git(run, evidence)]
     if outcome == "completed" and may.executes and not (may.caller.checkout and may.caller.checkout.workspace):
-        found += _forgotten_workspace(may, task, run, evidence)
+        found[:0] = _forgotten_workspace(may, task, run, evidence)
     if outcome == "no_change":
         return [*found, _unchanged(run, evidence)]
     return found + [_demand(demand, task, run, evidence) for demand in PROFILES[run.profile].demands]

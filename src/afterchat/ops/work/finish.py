@@ -1,6 +1,6 @@
 from typing import Any
 
-from afterchat.errors import Refused
+from afterchat.errors import Offline, Refused
 from afterchat.ops import describe, links, records, tasks
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import boxes
@@ -19,17 +19,23 @@ CLOSING = ("completed", "no_change")
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
-    found = None
+    found, without_facts = None, []
     if args.workspace:
         task = claims.task_meant(may := rights(caller), args.task)
-        found = workspace_proof.gather(
-            may, args.workspace, task, claims.held(may, task), is_judged=args.outcome in CLOSING
-        )
-        caller, args.task = found.caller, task.ref
+        run, args.task = claims.held(may, task), task.ref
+        try:
+            found = workspace_proof.gather(may, args.workspace, task, run, is_judged=args.outcome in CLOSING)
+            caller = found.caller
+        except (Offline, Refused) as error:
+            # Whatever has become of the workspace, it must be possible to say so and stop.
+            if args.outcome in CLOSING:
+                raise
+            without_facts = [f"It is recorded without the workspace's git facts. {error}"]
     with writing(caller) as write:
         may = rights(caller)
         task = claims.task_meant(may, args.task)
         run = claims.held(may, task)
+        write.notices += without_facts
         if found and found.caller.evidence and found.caller.evidence.run_id == run.pk:
             run.base = found.base
             write.notices += found.notices

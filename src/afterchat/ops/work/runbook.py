@@ -7,6 +7,7 @@ from afterchat.ops import describe, filters
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import rules, usage
 from afterchat.ops.work import claims
+from afterchat.ops.workspaces import runners
 from afterchat.schemas import scopes
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import RecordOut
@@ -59,6 +60,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         others=[link for link in whole.links if "-N" not in link.ref],
         overlaps=_overlaps(may, task, run.scope if run else []),
         here=_here(may.caller),
+        runners=runners.names_for(may) if may.executes else None,
         notices=notices,
         built_at=timezone.now(),
     )

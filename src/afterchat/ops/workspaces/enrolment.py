@@ -47,8 +47,12 @@ def enroll(said: Enrol) -> Enrolled:
     fresh = invited.filter(invited_at__gt=timezone.now() - _INVITED_FOR)
     if runner := fresh.first():
         with writing(Caller(runner.person_id or "", "runner")) as write:
-            if fresh.update(digest=said.digest, invited_at=None, process="", state="stopped"):
+            if fresh.update(
+                former_digest=runner.digest, digest=said.digest, invited_at=None, process="", state="stopped"
+            ):
                 write.event("runner_enrolled", runner=runner.ref)
+                for workspace in ending.live().filter(runner=runner):
+                    ending.end(write, workspace, "revoked")
                 waiting.changed()
     if not (runner := invited.filter(digest=said.digest, invited_at=None).first()):
         raise Unauthorized("That token is used, expired or mistyped. `afterchat runner enroll NAME` prints a new one.")

@@ -20,7 +20,7 @@ _OF_AN_ACTOR = Prepared(
 _ENDED = {
     "destroyed": "was destroyed",
     "expired": "has expired",
-    "revoked": "ended with its runner, or with its creator's rights",
+    "revoked": "ended when its runner, or its creator's right to use it, was revoked",
 }
 
 
@@ -62,7 +62,7 @@ def _own(may: Rights) -> QuerySet[Workspace]:
 
 
 def used_since(may: Rights, project: str, moment: datetime) -> Workspace | None:
-    return _own(may).filter(project=project, jobs__created_at__gte=moment, jobs__kind="run").order_by("pk").last()
+    return _own(may).filter(project=project, jobs__created_at__gte=moment, jobs__number__gt=0).order_by("pk").last()
 
 
 def workspace(may: Rights, text: str) -> Workspace:

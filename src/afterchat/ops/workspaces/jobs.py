@@ -120,10 +120,9 @@ def done(
         )
     try:
         if not wait(workspace, lambda: has_ended(job), seconds):
-            runners.require_online(workspace.runner)
-            raise Offline(
-                f"{failure}: its runner did not finish in {seconds:.0f} s. Look whether it was done all the same."
-            )
+            late = f"Its runner did not finish in {seconds:.0f} s."
+            why = late if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner)
+            raise Offline(f"{failure}, as far as is known. {why} Look whether it was done all the same.")
         require_success(job := reloaded(job), failure)
         yield job
     finally:

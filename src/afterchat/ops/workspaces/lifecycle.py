@@ -7,7 +7,7 @@ from typing import Any
 from afterchat.errors import Forbidden, Refused
 from afterchat.ops import credentials, lookup
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.workspaces import ending, files, finding, jobs, output, runners, settings
+from afterchat.ops.workspaces import ending, files, finding, jobs, output, runners, settings, snapshot
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import Asked, Binding, Executor
@@ -17,11 +17,13 @@ from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Credential, Runner, Workspace
 
 _LATEST_COMMANDS = 20
+# It leaves time within the call to ask git about a user's folder.
+_START_S = 20
 
 
 def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
     """Make a temporary workspace on a runner, with credentials and files."""
-    deadline, may = time.monotonic() + limits.MOST_EXEC_WAIT_S, rights(caller)
+    deadline, may = time.monotonic() + _START_S, rights(caller)
     may.require_exec()
     lookup.project_to_write(may, args.project)
     seeds = [files.to_write(may, seed) for seed in args.files]
@@ -34,12 +36,15 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
             workspace = _new(write, may, args, runner, executor)
             jobs.add(caller, workspace, "open", Asked())
             for seed in seeds:
+                seed.only_if_new = bool(args.directory)
                 jobs.add(caller, workspace, "write", seed, cwd=seed.path)
     is_done = jobs.wait(
         workspace, lambda: not {"open", "write"} & jobs.open_kinds(workspace), deadline - time.monotonic()
     )
     workspace.refresh_from_db()
     finding.require_live(workspace)
+    if args.directory and is_done and not workspace.last_command:
+        snapshot.note_what_is_uncommitted(caller, workspace)
     result = described(workspace)
     for job in workspace.jobs.filter(kind="write").exclude(cwd="") if seeds else ():
         copied = f"{workspace.ref}:{job.facts.get('path', job.cwd)}"
@@ -130,6 +135,7 @@ def described(workspace: Workspace, *, with_commands: bool = False) -> Workspace
         | {"image": spec["image"] if spec["executor"] == "container" else None}
         | {"folder": workspace.facts.get("folder") if is_live else None}
         | {"directory": workspace.facts.get("directory"), "is_remote": bool(workspace.runner.person_id)}
+        | {"runner_name": workspace.runner.name, "is_online": not is_live or runners.is_online(workspace.runner)}
         | {"notices": list(workspace.facts.get("notices", [])) if is_live else []}
         | {"commands": [output.described(job) for job in latest][::-1] if with_commands and is_live else []}
     )

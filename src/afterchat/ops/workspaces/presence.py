@@ -32,8 +32,12 @@ def require_protocol(theirs: str) -> None:
 def runner_with(token: str) -> int:
     for (pk,) in _BY_DIGEST.rows(digest=Token.digest_of(token)):
         return int(pk)
+    if Runner.objects.filter(former_digest=Token.digest_of(token)).exists():
+        raise Dismissed(
+            "revoked", "Another machine has been enrolled under this runner's name, so this one is revoked."
+        )
     raise Unauthorized(
-        "This route is for runners, and the server knows none with that identity. Check the address, or enrol the "
+        "The server knows no runner with this identity. Check the address, or enrol the "
         "machine again with `afterchat runner enroll NAME`."
     )
 

@@ -82,6 +82,11 @@ def visible(may: Rights) -> QuerySet[Runner]:
     return unrevoked().filter(Q(person=None) | Q(pk__in=Runner.objects.filter(allowed__name=may.caller.actor)))
 
 
+def names_for(may: Rights) -> list[str]:
+    """Of its person's machines that the caller may use."""
+    return list(visible(may).filter(person__name=may.person).values_list("name", flat=True)[:20])
+
+
 def find(may: Rights, text: str) -> Runner:
     """An agent that names one of its person's is told which grant it lacks."""
     named = Q(pk=number) if (number := places.number_in("RN", text)) else Q(name=text.strip().lower())
@@ -121,17 +126,15 @@ def chosen(may: Rights, text: str | None, directory: str | None) -> Runner:
     def own_ones() -> list[Runner]:
         return [one for one in unrevoked().filter(person=None) if is_online(one) or is_online(one, "starting")]
 
-    def others() -> str:
-        usable = visible(may).filter(person__name=may.person)
-        return ", ".join(usable.values_list("name", flat=True)[:20])
-
     # A server that has just said that it is serving needs a moment more.
     found = [find(may, text)] if text else [] if directory else waiting.until(own_ones, 1.5)
     if directory and not (found and found[0].person_id):
-        how = f"Pass runner, one of: {names}." if (names := others()) else "You may use none; leave directory out."
+        grant = f"`afterchat runner enroll`, and allow it with `afterchat agent grant {may.caller.actor} --runner NAME`"
+        names = ", ".join(names_for(may))
+        how = f"Pass runner, one of: {names}." if names else f"You may use none. Your user can add one with {grant}."
         raise Refused(f"directory is a folder on a remote runner. {how}")
     if not found:
-        instead = f" Or pass runner, one of: {names}." if (names := others()) else ""
+        instead = f" Or pass runner, one of: {names}." if (names := ", ".join(names_for(may))) else ""
         raise Offline(f"No runner is up on the server's machine. {_START_ONE}{instead}")
     require_use(may, found[0])
     require_online(found[0])

@@ -1,12 +1,16 @@
 """Git's facts of a repository in a workspace, and how it differs from when a run began."""
 
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from django.utils import timezone
+
 from afterchat.content import git, masking
-from afterchat.errors import Refused
+from afterchat.errors import AfterchatError, Refused
 from afterchat.ops.workspaces import jobs, output
 from afterchat.schemas import limits
 from afterchat.schemas.caller import UNSEEN_ORIGIN, Caller, Checkout, GitFacts
@@ -30,10 +34,11 @@ class Snapshot:
 
 
 def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: Iterable[str] = ()) -> Snapshot:
-    known = run.base or _carried(run)
+    known = run.base or _carried(run, workspace)
     spared, wanted = ("".join(f"{path}\0" for path in paths) for paths in (left_out, known["files"]))
     variables = {"STARTED": str(int(run.started_at.timestamp())), "LEFT_OUT_BYTES": str(len(spared.encode()))}
     variables |= {"BEGAN": known.get("head") or "", "FOLLOWS": known.get("follows") or "", "LC_ALL": "C"}
+    variables["NOW"] = str(int(time.time()))
     script = Path(__file__).with_suffix(".sh").read_text()
     asked = Asked(command=script, cwd=folder, env=variables, text=spared + wanted, close_stdin=True)
     asked.timeout_s, asked.is_masked = _GIT_S, False
@@ -47,17 +52,39 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
     except (ValueError, IndexError):
         why = " ".join(masking.masked(said.rpartition(_PART)[2], jobs.secrets(workspace)).split())[-300:].rstrip(".")
         raise Refused(
-            f"{failure}: {why or 'its answer cannot be read'}. Name the repository's folder, as in "
-            f"{workspace.ref}:shop, or leave workspace out."
+            f"{failure}: {why or 'its answer cannot be read'}. Clone the repository there, or name its "
+            f"folder: {workspace.ref}:FOLDER."
         ) from None
 
 
-def _carried(run: Run) -> dict[str, Any]:
+def note_what_is_uncommitted(caller: Caller, workspace: Workspace) -> None:
+    """In a user's own folder, as it is opened. That is their work, and no run's."""
+    with suppress(AfterchatError):
+        now = take(caller, workspace, ".", Run(pk=0, started_at=timezone.now(), base={"files": {}}))
+        workspace.facts["uncommitted"] = now.evidence.files
+        workspace.save(update_fields=["facts"])
+
+
+def _users_own(run: Run, workspace: Workspace) -> dict[str, str]:
+    """By the first workspace in that folder since the work began, or opening another would hide the work."""
+    if not (directory := workspace.facts.get("directory")):
+        return {}
+    same = Workspace.objects.filter(runner=workspace.runner_id, facts__directory=directory, pk__lt=workspace.pk)
+    first = same.filter(created_at__gte=run.began_at).order_by("pk").first() or workspace
+    return dict(first.facts.get("uncommitted", {}))
+
+
+def _carried(run: Run, workspace: Workspace) -> dict[str, Any]:
     """What earlier runs have changed counts for this one, as it does in a checkout."""
     earlier = Run.objects.filter(task=run.task_id, began_at=run.began_at, pk__lt=run.pk).order_by("-pk")
     bases = filter(None, earlier.values_list("base", flat=True))
     changed: dict[str, str] = next((base.get("changed", {}) for base in bases), {})
-    return {"files": changed, "changed": changed, "may_have_changed": not changed and run.began_at < run.started_at}
+    is_resumed = run.began_at < run.started_at
+    return {
+        "files": _users_own(run, workspace) | changed,
+        "changed": changed,
+        "may_have_changed": is_resumed and not changed,
+    }
 
 
 def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> Snapshot:

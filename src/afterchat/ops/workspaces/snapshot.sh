@@ -1,9 +1,10 @@
 # Prints git's facts for snapshot.py. It has an index and objects of its own, so nothing is written to the repository.
 set -e
+unset CDPATH
 if ! top=$(git rev-parse --show-toplevel 2>/dev/null) || [ "${top#"$(cd "$WORKSPACE"; pwd -P)"}" = "$top" ]; then
   command -v git >/dev/null || { echo "git is not installed there"; exit 1; }
   set -- */.git
-  [ -e "$1" ] || { echo "it has no git repository"; exit 1; }
+  [ -e "$1" ] || { echo "it has no git repository (if it lies within one, open that folder as the directory)"; exit 1; }
   [ $# = 1 ] || { echo "it has several repositories: $*"; exit 1; }
   top=$PWD/${1%/.git}
 fi
@@ -20,6 +21,8 @@ if [ -n "$BEGAN" ] && ! lacks "$BEGAN"; then
 else
   # The earlier of where this clone stood at the start, and the last commit from before it: work may have been pushed
   # from another workspace since. A reflog counts in whole seconds, and a commit in that of the start is work.
+  # This machine's clock, by which it dates its commits, may be behind the server's.
+  behind=$((NOW - $(date +%s))); [ $behind -lt 2 ] || STARTED=$((STARTED - behind))
   stood=$(git rev-parse -q --verify "HEAD@{$((STARTED - 1))}") || stood=$head
   base=$(git merge-base "$stood" "$(git rev-list -1 --first-parent --before="$STARTED" HEAD --)") || base=
 fi
@@ -32,9 +35,9 @@ printf '%s\n' "$head" "$base" "$(git symbolic-ref -q --short HEAD)" \
 part; git ls-files -z --others --exclude-standard
 part; git diff -z --name-only --diff-filter=U
 
-objects=$(cd "$(git rev-parse --git-path objects)"; pwd)
+mkdir "$scratch/info"; (cd "$(git rev-parse --git-path objects)"; pwd) >"$scratch/info/alternates"
 cp -p "$(git rev-parse --git-path index)" "$scratch/index" || :
-export GIT_INDEX_FILE=$scratch/index GIT_OBJECT_DIRECTORY=$scratch GIT_ALTERNATE_OBJECT_DIRECTORIES=$objects
+export GIT_INDEX_FILE=$scratch/index GIT_OBJECT_DIRECTORY=$scratch
 empty=$(git hash-object -t tree /dev/null)
 git -c core.splitIndex=false add -A
 git -c core.splitIndex=false update-index -z --force-remove --stdin <"$scratch/left-out"

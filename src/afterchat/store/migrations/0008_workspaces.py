@@ -97,6 +97,10 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "former_digest",
+                    models.CharField(default="", help_text="Of the machine that had its name before.", max_length=64),
+                ),
+                (
                     "invitation",
                     models.CharField(default="", help_text="The digest of the token that enrols it.", max_length=64),
                 ),

@@ -51,6 +51,7 @@ class Runner(models.Model):
     )
     allowed = models.ManyToManyField(Actor, related_name="runners")
     digest = models.CharField(max_length=64, db_index=True, help_text="Of its token. Empty until it is enrolled.")
+    former_digest = models.CharField(max_length=64, default="", help_text="Of the machine that had its name before.")
     invitation = models.CharField(max_length=64, default="", help_text="The digest of the token that enrols it.")
     invited_at = models.DateTimeField(null=True)
     process = models.CharField(max_length=64, default="", help_text="The latest to have said hello.")
