@@ -107,8 +107,8 @@ class Guard:
 
 def _calling(headers: Headers, path: str) -> runners.Calling:
     with gateway.using_store():
-        runner = presence.runner_with(identity.token_in(headers.get("authorization", "")))
-        calling = runners.Calling(runner, headers.get(runners.PROCESS_HEADER, "")[:64] or "unnamed")
+        token = identity.token_in(headers.get("authorization", ""))
+        calling = presence.calling_with(token, headers.get(runners.PROCESS_HEADER, "")[:64] or "unnamed")
         presence.require_latest(calling, is_new=path == runners.PATH + "hello")
     return calling
 

@@ -122,9 +122,9 @@ def folders_in(store):
 def pretended_runner():
     """For what needs only a workspace's rows. It is up, and takes no job."""
     from afterchat.ops.workspaces import enrolment, lifecycle, presence
-    from afterchat.schemas.runners import Calling, Goodbye, Hello
+    from afterchat.schemas.runners import Goodbye, Hello
 
-    runner = Calling(presence.runner_with(enrolment.enrol_own(uuid.uuid4())), "pretended")
+    runner = presence.calling_with(enrolment.enrol_own(uuid.uuid4()), "pretended")
     presence.hello(runner, Hello(os="Linux", architecture="x86_64", version="0", faults={"sandbox": ""}))
     with patch.object(lifecycle, "_START_S", 0), patch.object(limits, "MOST_EXEC_WAIT_S", 0):
         yield

@@ -24,6 +24,8 @@ _Number = Annotated[int, Field(ge=0, le=2**53)]
 class Calling(NamedTuple):
     runner: int
     process: str
+    # Of its token.
+    digest: str
 
 
 class Message(BaseModel):

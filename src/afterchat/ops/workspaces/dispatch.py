@@ -76,7 +76,7 @@ def _order(job: Job) -> Order | None:
         asked, bindings = jobs.asked(job), jobs.bindings(workspace)
     except Unavailable as error:
         failure = Ending(state="failed", detail=f"on the server: {error}")
-        report(Calling(workspace.runner_id, ""), Report(job=job.pk, ending=failure))
+        report(Calling(workspace.runner_id, "", ""), Report(job=job.pk, ending=failure))
         return None
     spec = Spec(
         id=workspace.uuid.hex, ref=workspace.ref, creator=workspace.creator_id, bindings=bindings, **workspace.spec

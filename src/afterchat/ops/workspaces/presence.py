@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from afterchat import __version__
@@ -13,8 +14,10 @@ from afterchat.store import engine
 from afterchat.store.models import Job, Runner, Token
 from afterchat.store.prepared import Prepared, Slot
 
-_BY_DIGEST = Prepared(Runner.objects.filter(digest=Slot("digest")).order_by("pk").values_list("pk"))
-_STANDING = Prepared(Runner.objects.filter(pk=Slot("pk")).values_list("state", "process"))
+_BY_DIGEST = Prepared(
+    Runner.objects.filter(Q(digest=Slot("digest")) | Q(former_digest=Slot("digest"))).order_by("pk").values_list("pk")
+)
+_STANDING = Prepared(Runner.objects.filter(pk=Slot("pk")).values_list("state", "process", "digest"))
 _UNCLAIMED = timedelta(hours=1)
 _KEPT = "The workspace's files are kept, and its processes are not."
 _last_beat: dict[int, float] = {}
@@ -29,23 +32,24 @@ def require_protocol(theirs: str) -> None:
         )
 
 
-def runner_with(token: str) -> int:
-    for (pk,) in _BY_DIGEST.rows(digest=Token.digest_of(token)):
-        return int(pk)
-    if Runner.objects.filter(former_digest=Token.digest_of(token)).exists():
-        raise Dismissed(
-            "revoked", "Another machine has been enrolled under this runner's name, so this one is revoked."
-        )
+def calling_with(token: str, process: str) -> Calling:
+    digest = Token.digest_of(token)
+    for (pk,) in _BY_DIGEST.rows(digest=digest):
+        return Calling(pk, process, digest)
     raise Unauthorized(
-        "The server knows no runner with this identity. Check the address, or enrol the "
-        "machine again with `afterchat runner enroll NAME`."
+        "The server knows no runner with this identity. Check the address, or enrol the machine again with "
+        "`afterchat runner enroll NAME`."
     )
 
 
 def require_latest(calling: Calling, *, is_new: bool = False) -> None:
-    [(state, process)] = _STANDING.rows(pk=calling.runner)
+    [(state, process, digest)] = _STANDING.rows(pk=calling.runner)
     if state == "revoked":
         raise Dismissed("revoked", "This runner is revoked. `afterchat runner enroll NAME` enrols the machine again.")
+    if digest != calling.digest:
+        raise Dismissed(
+            "revoked", "Another machine has been enrolled under this runner's name, so this one is revoked."
+        )
     if process != calling.process and not is_new:
         raise Dismissed("replaced", "Another process has started as this runner, and replaces this one.")
 
