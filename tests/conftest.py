@@ -27,7 +27,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite: needs SQLite, or no database at all, so it runs only once")
+    config.addinivalue_line(
+        "markers", "sqlite: needs SQLite, or asks nothing of a database that other tests do not, so it runs once"
+    )
     config.addinivalue_line("markers", "postgres: needs PostgreSQL")
     for name in VARIABLES:
         os.environ.pop(name, None)

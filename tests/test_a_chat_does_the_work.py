@@ -84,6 +84,7 @@ async def test_from_finding_the_task_to_destroying_the_workspace(store, tmp_path
     assert not files_with(SECRET, tmp_path) and not off_the_loop(rows_with, SECRET)
 
 
+@pytest.mark.sqlite
 async def test_the_five_tools_are_listed_to_those_who_may_and_a_stdio_client_uses_the_servers_runner(
     owner, codex, tmp_path
 ):

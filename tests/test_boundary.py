@@ -305,7 +305,7 @@ def server(cast):
         yield server
 
 
-@pytest.mark.parametrize("face", FACES)
+@pytest.mark.parametrize("face", [pytest.param(one, marks=[pytest.mark.sqlite] * (one != "API")) for one in FACES])
 async def test_nothing_is_written_and_nothing_leaks(cast, server, face, monkeypatch):
     connect, offered, takes_people = FACES[face]
     before = off_the_loop(stored)

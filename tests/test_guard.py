@@ -1,10 +1,14 @@
 import logging
 import subprocess
 
+import pytest
+
 from afterchat.cli.logs import Redacting
 from tests.support.databases import sql
 from tests.support.processes import afterchat, http, serving
 from tests.support.signing_in import App, browser
+
+pytestmark = pytest.mark.sqlite
 
 PUBLIC = "https://memory.example"
 

@@ -10,6 +10,8 @@ import pytest
 from tests.support.processes import afterchat, afterchat_json, git, repository, stdio_chat
 from tests.support.work import commit, write
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.mark.anyio
 async def test_the_morning_after_fits_one_screen(store, tmp_path):

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.processes import afterchat, afterchat_json, python, repository, serving, shared_data
 
+pytestmark = pytest.mark.sqlite
+
 
 def test_a_days_work_by_hand(store, tmp_path, monkeypatch):
     monkeypatch.chdir(repository(tmp_path / "web-shop"))
@@ -97,7 +99,6 @@ def test_the_shell_completes_commands_words_and_refs(owner):
     assert [owner.task()] == complete("afterchat task done sh")
 
 
-@pytest.mark.sqlite
 def test_help_loads_neither_django_nor_pydantic():
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from afterchat.cli import main; main()"
     loaded = python(code, "--help", stdout=subprocess.PIPE).communicate()[0].splitlines()[-1].split()

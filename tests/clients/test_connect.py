@@ -8,6 +8,8 @@ from afterchat.clients import CLIENTS
 from tests.support.processes import COMMAND, git, repository, serving
 from tests.support.work import write
 
+pytestmark = pytest.mark.sqlite
+
 OTHER = '{\n\t// Mine\n\t"%s": {\n\t\t"other": {"command": "x", "env": {"KEY": "hunter2"}} // Keep\n\t},\n}\n'
 HOOKS = '{"hooks": {"SessionStart": [{"matcher": "startup", "hooks": [{"type": "command", "command": "echo hi"}]}]}}'
 IN_USE = {
@@ -24,7 +26,6 @@ IN_USE = {
 }
 
 
-@pytest.mark.sqlite
 @pytest.mark.parametrize("client", CLIENTS)
 def test_connecting_twice_and_removing_leaves_every_file_as_it_was(desk, client):
     for path, text in IN_USE.items():
@@ -64,7 +65,6 @@ def test_each_gets_the_settings_that_defeat_lazy_loading_and_its_shell_acts_as_i
     assert desk.files() == {}
 
 
-@pytest.mark.sqlite
 def test_what_cannot_be_parsed_is_refused_and_nothing_is_changed(desk, owner, tmp_path):
     for client, path, text, words in [
         ("claude", ".claude/settings.json", '{\n"hooks": {,}}', "line 2"),
@@ -109,7 +109,6 @@ def test_for_a_server_the_token_is_the_agents_own_and_stays_out_of_the_repositor
         assert "its writes reach SHOP, as ada-gemini-shop" in desk.run("doctor", env=there).stdout
 
 
-@pytest.mark.sqlite
 def test_for_a_hosted_chat_it_checks_the_address_and_prints_the_steps(desk):
     with serving() as server:
         said = desk.run("connect", "chatgpt", exits=1).stdout
@@ -132,7 +131,6 @@ def hooks(*commands, **more):
     return json.dumps({"hooks": {"SessionStart": [{**more, "hooks": [{"command": one} for one in commands]}]}})
 
 
-@pytest.mark.sqlite
 def test_a_users_own_hooks_settings_and_quoted_marks_are_kept_and_no_token_is_kept_or_shown(desk):
     secret = "afc_" + "x" * 43
     by_hand = {"command": "afterchat", "env": {"AFTERCHAT_TOKEN": secret}, "headers": {"A": "Bearer hunter2"}}
@@ -153,7 +151,6 @@ def test_a_users_own_hooks_settings_and_quoted_marks_are_kept_and_no_token_is_ke
     assert left.startswith("# Slow\nmcp_optional_startup_grace_ms = 5000\n") and "# DANGER\n[a]" in left
 
 
-@pytest.mark.sqlite
 def test_a_start_hook_that_runs_only_at_some_starts_fails_the_doctor_and_is_mended(desk):
     desk.run("connect", "claude")
     file = desk.shop / ".claude/settings.json"
@@ -178,7 +175,6 @@ def test_it_gives_no_right_back_no_token_and_no_other_store_unasked(desk, owner,
     assert "To use and check that one" in desk.run("doctor", env=other, exits=1).stdout
 
 
-@pytest.mark.sqlite
 def test_removing_at_user_scope_takes_the_private_file_and_leaves_a_links_target(desk):
     write_all(desk.home, {"dotfiles/gemini.json": "{}", ".gemini/GEMINI.md": "Mine"})
     (desk.home / ".gemini/settings.json").symlink_to(desk.home / "dotfiles/gemini.json")

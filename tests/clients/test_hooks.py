@@ -8,6 +8,8 @@ import pytest
 from tests.support.processes import COMMAND
 from tests.support.work import InCheckout
 
+pytestmark = pytest.mark.sqlite
+
 
 def test_the_start_hook_keeps_to_its_budget_with_300_long_notes_and_has_the_pinned_rule(desk, codex):
     codex.note("Never deploy on Fridays", kind="rule", tier="pinned")
@@ -24,7 +26,6 @@ def test_the_start_hook_keeps_to_its_budget_with_300_long_notes_and_has_the_pinn
     assert "Never deploy on Fridays" in text and "… 285 more" in text
 
 
-@pytest.mark.sqlite
 def test_hooks_let_the_client_go_on_whatever_is_down_or_wrong(desk, tmp_path):
     (tmp_path / "file").write_text("")
     with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as silent:
@@ -72,6 +73,5 @@ def test_init_offers_a_rule_against_drift_and_pins_it_once(desk, owner, tmp_path
     assert (ref, "boring way" in owner.read(ref).body) == ("NEW-N1", True)
 
 
-@pytest.mark.sqlite
 def test_wrong_usage_does_not_block_the_client(desk):
     assert desk.run("hook", "stop", "--agent").stdout == "{}\n"

@@ -9,6 +9,8 @@ from tests.support.files import certified, site
 from tests.support.processes import afterchat, afterchat_json, git, http, repository, serving, stdio_chat
 from tests.support.work import commit, write
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def server(owner):
@@ -80,7 +82,6 @@ async def test_mcp_keeps_its_checkout_and_a_persons_token_gives_the_client_an_ag
     )
 
 
-@pytest.mark.sqlite
 @pytest.mark.anyio
 async def test_a_server_that_is_down_or_is_something_else_gives_one_line(elsewhere):
     with socket.socket() as closed, site({}) as web:
@@ -97,7 +98,6 @@ async def test_a_server_that_is_down_or_is_something_else_gives_one_line(elsewhe
             assert "cannot be reached" in await chat.refused("briefing")
 
 
-@pytest.mark.sqlite
 def test_a_private_certificate_is_trusted_once_it_is_named(elsewhere, tmp_path):
     tls, certificate = certified(tmp_path)
     with site({}, tls) as web:

@@ -6,7 +6,7 @@ from tests.support.files import log
 from tests.support.processes import http_chat, serving
 from tests.support.signing_in import browser
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
 
 
 async def called(chat, tool, **arguments):

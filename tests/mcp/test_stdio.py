@@ -7,7 +7,7 @@ import pytest
 from afterchat.mcp.tools import TOOLS
 from tests.support.processes import COMMAND, afterchat, repository, stdio_chat
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
 TEXT = "Ёж, Řím 🙂"
 
 

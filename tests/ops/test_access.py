@@ -79,11 +79,12 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
     required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
     required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex"}
+    required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y"}
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}
-    arguments |= {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}.get(
-        operation.name, {}
-    )
+    more = {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}
+    more |= {"write_workspace_file": {"source": "x"}, "update_credential": {"env": "A"}}
+    arguments |= (more | {"add_credential": {"env": "A", "secret": "xxxx"}}).get(operation.name, {})
     with pytest.raises(Unauthorized, match="revoked"):
         gateway.call(Actor("codex", checkout=Checkout(("id:x",))).caller, operation.name, arguments)
 

@@ -102,7 +102,7 @@ def test_a_machine_is_its_persons_and_gets_only_its_own_jobs(owner, builder, ser
         assert "Only ada" in owner.refused("grant_agent", name="builder", runners="RN-2")
         assert Shell(hers, runner="laptop")("echo ~") == str(other.home)
         ada.revoke_agent(name="hers", runners="laptop")
-        assert "runner" in hers.refused("exec", workspace="WS-1", command="true")
+        assert "was revoked" in hers.refused("exec", workspace="WS-1", command="true")
         eventually(lambda: hers.read("WS-1").state == "revoked")
         adas.terminate(), adas.wait()
 

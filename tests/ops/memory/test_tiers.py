@@ -120,6 +120,7 @@ def test_a_note_with_a_box_or_a_question_does_not_age_and_imported_history_does(
 def test_an_upgrade_finds_the_boxes_that_were_written_before_it(owner):
     ref = owner.task(status="done", context="- [ ] One\r\n- [ ] Two")
     with connection.cursor() as cursor:
+        MigrationExecutor(connection).migrate([("store", "0007_memory")])
         for table in ("shelf", "opened", "tally", "visit"):
             cursor.execute(f"DROP TABLE store_{table}")
         cursor.execute("DROP INDEX link_relation")

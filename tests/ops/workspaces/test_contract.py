@@ -29,7 +29,6 @@ from tests.support.workspaces import (
 )
 
 PLACES = [(runner, executor) for runner in ("server", "laptop") for executor in EXECUTORS]
-ON_BOTH_DATABASES = (("server", "sandbox"), ("laptop", "native"))
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +38,7 @@ def network():
 
 
 @pytest.fixture(
-    params=[
-        pytest.param(one, id="-".join(one), marks=() if one in ON_BOTH_DATABASES else pytest.mark.sqlite)
-        for one in PLACES
-    ]
+    params=[pytest.param(one, id="-".join(one), marks=() if one == PLACES[0] else pytest.mark.sqlite) for one in PLACES]
 )
 def place(request, owner, builder, store):
     runner, executor = request.param

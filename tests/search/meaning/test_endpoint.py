@@ -2,6 +2,8 @@ import pytest
 
 from afterchat.search.meaning import model, provider
 
+pytestmark = pytest.mark.sqlite
+
 
 def test_it_sends_the_model_the_key_and_nomics_prefixes(codex, endpoint, use_model, monkeypatch):
     monkeypatch.setenv("AFTERCHAT_EMBEDDINGS_MODEL", "nomic-embed-text")

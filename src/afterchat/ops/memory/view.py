@@ -54,8 +54,9 @@ class View:
     def sections(self) -> dict[SectionName, Chosen]:
         loose, pinned = _ids(self._among(tiers.is_loose())), _ids(self._among(tiers.is_pinned()))
         kept, since, begun = {*loose, *pinned}, tiers.cutoff(), self.tasks.filter(status__in=STARTED)
-        fresh = set(begun.filter(updated_at__gte=since).values_list("pk", flat=True))
-        started = [pk for pk in _ids(begun) if pk in fresh or pk in kept]
+        # Sorted here, or SQLite would walk all records in the order of their times.
+        newest = sorted(begun.values_list("updated_at", "pk"), reverse=True)
+        started = [pk for time, pk in newest if time >= since or pk in kept]
         handover = self._last_handed_over(set(started))
         own = self._own() - set(handover)
         mine = _cut([pk for pk in started if pk in own], 5)

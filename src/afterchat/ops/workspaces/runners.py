@@ -91,7 +91,7 @@ def find(may: Rights, text: str) -> Runner:
     """An agent that names one of its person's is told which grant it lacks."""
     named = Q(pk=number) if (number := places.number_in("RN", text)) else Q(name=text.strip().lower())
     if own := unrevoked().filter(named, Q(person=None) | Q(person__name=may.person)).first():
-        require_use(may, own)
+        require_use(may, own, own.ref if number else own.name)
         return own
     if number and (others := visible(may).filter(named).first()):
         return others
@@ -99,13 +99,14 @@ def find(may: Rights, text: str) -> Runner:
     raise NotFound(f"You have no runner {quoted(text)}. You have: {choices}. `afterchat runner enroll` adds a machine.")
 
 
-def require_use(may: Rights, runner: Runner) -> None:
+def require_use(may: Rights, runner: Runner, named: str = "") -> None:
+    named = named or runner.ref
     if runner.person_id not in (None, may.person):
         raise Forbidden(f"{runner.ref} is {runner.person_id}'s machine, and only they and their agents may use it.")
     if runner.person_id and not (may.is_person or _ALLOWED.rows(pk=runner.pk, name=may.caller.actor)):
         raise Forbidden(
-            f"The agent {may.caller.actor} may not use the runner {runner.name}. Its person can allow it with "
-            f"`afterchat agent grant {may.caller.actor} --runner {runner.name}`."
+            f"The agent {may.caller.actor} may not use the runner {named}. Its person can allow it with "
+            f"`afterchat agent grant {may.caller.actor} --runner {named}`."
         )
 
 
