@@ -1,8 +1,13 @@
+import os
+import pty
+import select
 import signal
 import subprocess
 
 import pytest
 
+from afterchat.store import sealing
+from afterchat.store.models import Credential
 from tests.support.embeddings import eventually
 from tests.support.processes import COMMAND, afterchat, afterchat_json
 from tests.support.workspaces import SECRET, hosting, processes_with, sleeper
@@ -43,3 +48,18 @@ def test_a_person_uses_a_workspace_from_the_command_line(owner, codex):
         assert running.returncode == 130
         eventually(lambda: not processes_with(lasting))
         assert "[destroyed]" in afterchat("workspace", "destroy", "WS-1").stdout
+
+
+def test_a_secret_that_is_pasted_at_the_prompt_is_taken_whole_and_never_shown(owner):
+    pasted, (ours, theirs) = f"-----BEGIN KEY-----\n{SECRET}\n-----END KEY-----".encode(), pty.openpty()
+    command = [*COMMAND, "credential", "add", "key", "--file", "~/.ssh/key"]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as adding:
+        shown = b""
+        for prompt, answer in ((b"not shown): ", pasted), (b"[y/N]", b"y\n"), (b"CRED-1", b"")):
+            while prompt not in shown:
+                assert select.select([ours], [], [], 60)[0], shown
+                shown += os.read(ours, 1000)
+            os.write(ours, answer)
+    os.close(ours), os.close(theirs)
+    assert adding.returncode == 0 and SECRET.encode() not in shown
+    assert sealing.unseal(Credential.objects.get().sealed) == pasted

@@ -1,4 +1,5 @@
 import base64
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +11,8 @@ from afterchat.cli import base, options
 from afterchat.cli.base import Group, run
 from afterchat.schemas import limits
 
+_PASTE_S = 0.3
+_LONGEST_TYPED = 4096 if sys.platform == "linux" else 1024
 _about = base.options(
     click.argument("name"),
     click.option("--env", metavar="VAR", help="The variable in which commands get it."),
@@ -25,18 +28,35 @@ def credential() -> None:
     """Credentials: secrets that commands in a workspace get, and that nobody can read back."""
 
 
-def _secret(*, is_a_file: bool) -> str:
+def _typed() -> bytes:
+    """With the further lines of a paste, which a usual prompt would drop where nobody could see it."""
+    asked = "The secret (it is not shown)"
+    if sys.platform == "win32":
+        return str(click.prompt(asked, hide_input=True, err=True)).encode(errors="replace")
+    import select
+    import termios
+
+    usual, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+    try:
+        quiet[3] &= ~termios.ECHO
+        termios.tcsetattr(0, termios.TCSANOW, quiet)
+        click.echo(f"{asked}: ", nl=False, err=True)
+        secret = os.read(0, limits.SECRET_BYTES)
+        if len(secret) >= _LONGEST_TYPED:
+            raise click.UsageError("A terminal may cut so long a line. Read the secret from a file: add <FILE.")
+        quiet[3] &= ~termios.ICANON
+        termios.tcsetattr(0, termios.TCSANOW, quiet)
+        while select.select([0], [], [], _PASTE_S)[0] and (more := os.read(0, limits.SECRET_BYTES)):
+            secret += more
+        return secret
+    finally:
+        termios.tcsetattr(0, termios.TCSAFLUSH, usual)
+        click.echo(err=True)
+
+
+def _secret() -> str:
     """Never from an argument, which other users and the shell's history can see."""
-    if sys.stdin.isatty():
-        # A prompt takes one line, and nobody could see that the rest of a paste was lost.
-        from_a_file = click.UsageError("A file's secret, or one of several lines, is read from a file: add <FILE.")
-        if is_a_file:
-            raise from_a_file
-        secret = str(click.prompt("The secret (it is not shown)", hide_input=True, err=True)).encode(errors="replace")
-        if secret.startswith((b"-----BEGIN", b"{")) and not secret.rstrip().endswith(b"}"):
-            raise from_a_file
-    else:
-        secret = sys.stdin.buffer.read(limits.SECRET_BYTES + 1)
+    secret = _typed() if sys.stdin.isatty() else sys.stdin.buffer.read(limits.SECRET_BYTES + 1)
     if not secret.strip():
         raise click.UsageError("The secret is empty. Type it at the prompt, or pipe it in.")
     return base64.b64encode(secret).decode()
@@ -46,7 +66,7 @@ def _save(operation: str, arguments: dict[str, Any], question: str, *, has_secre
     # The shell has put this machine's home in place of a ~ without quotes.
     if arguments["file"] and (path := Path(arguments["file"])).is_relative_to(Path.home()):
         arguments["file"] = f"~/{path.relative_to(Path.home()).as_posix()}"
-    arguments["secret_base64"] = _secret(is_a_file=bool(arguments["file"])) if has_secret else None
+    arguments["secret_base64"] = _secret() if has_secret else None
     if not sys.stdin.isatty():
         # The secret came down a pipe, but a person may be there to ask all the same.
         with suppress(OSError):
