@@ -1,7 +1,6 @@
 import os
 import pty
 import select
-import signal
 import subprocess
 
 import pytest
@@ -44,7 +43,7 @@ def test_a_person_uses_a_workspace_from_the_command_line(owner, codex):
             [*COMMAND, "workspace", "exec", "WS-1", f"echo on; exec {lasting}"], stdout=subprocess.PIPE
         ) as running:
             running.stdout.readline()
-            running.send_signal(signal.SIGINT)
+            running.terminate()
         assert running.returncode == 130
         eventually(lambda: not processes_with(lasting))
         assert "[destroyed]" in afterchat("workspace", "destroy", "WS-1").stdout

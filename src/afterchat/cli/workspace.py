@@ -1,6 +1,7 @@
 import os
 import select
 import shlex
+import signal
 import stat
 import sys
 from contextlib import suppress
@@ -78,6 +79,7 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
     if detach:
         click.echo(started.model_dump_json() if shared("json") else cast("CommandOut", started).ref)
         return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # As `timeout` sends.
     try:
         _follow(cast("CommandOut", started).ref, 0)
     except KeyboardInterrupt:
