@@ -13,7 +13,7 @@ import pytest
 from tests.support.files import image, log, sample, site, zipped
 from tests.support.processes import afterchat, http, http_chat, needs, repository, serving, stdio_chat
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from afterchat.schemas import limits
 from tests.support.files import log, sample, stored, zipped
 from tests.support.processes import http, serving
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def server(codex):

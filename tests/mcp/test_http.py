@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.processes import afterchat_json, http, http_chat, serving, stdio_chat
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
 PING = {"json": {"jsonrpc": "2.0", "id": 1, "method": "ping"}}
 
 

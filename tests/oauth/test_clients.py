@@ -1,8 +1,12 @@
 import json
 
+import pytest
+
 from tests.support.files import certified, site
 from tests.support.processes import http, serving
 from tests.support.signing_in import App, bearer_status, browser
+
+pytestmark = pytest.mark.sqlite
 
 CODE = ["authorization_code", "refresh_token"]
 # In the shapes that these clients publish and register with. Their addresses are only ever compared.

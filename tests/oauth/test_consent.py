@@ -3,6 +3,8 @@ import pytest
 from tests.support.processes import serving
 from tests.support.signing_in import App, bearer_status, browser, query_of
 
+pytestmark = pytest.mark.sqlite
+
 
 @pytest.fixture
 def server(owner):

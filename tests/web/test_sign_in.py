@@ -1,11 +1,14 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from django.utils import timezone
 
 from afterchat.store.models import Token
 from tests.support.processes import afterchat, afterchat_json, http, serving
 from tests.support.signing_in import browser
+
+pytestmark = pytest.mark.sqlite
 
 PASSWORD = "Ёж and a long kettle"
 

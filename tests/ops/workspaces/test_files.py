@@ -1,9 +1,13 @@
 import hashlib
 from pathlib import Path
 
+import pytest
+
 from afterchat.schemas import limits
 from tests.support.embeddings import eventually
 from tests.support.workspaces import SECRET, Shell, files_with
+
+pytestmark = pytest.mark.sqlite
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 
