@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -64,7 +65,7 @@ class Probe:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-class Client:
+class Client(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     servers_key: ClassVar[str] = "mcpServers"
@@ -78,8 +79,8 @@ class Client:
     # Whether `@path` in an instruction file brings that file in too.
     follows_imports: ClassVar[bool] = False
 
-    def servers_file(self, place: Place) -> Path:
-        raise NotImplementedError
+    @abstractmethod
+    def servers_file(self, place: Place) -> Path: ...
 
     def hooks_file(self, place: Place) -> Path:
         return self.servers_file(place)
