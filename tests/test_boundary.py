@@ -22,7 +22,7 @@ from afterchat.ops.memory import usage
 from afterchat.schemas import fields
 from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor, off_the_loop
-from tests.support.files import zipped
+from tests.support.files import image, zipped
 from tests.support.processes import http, http_chat, serving, stdio_chat
 from tests.support.signing_in import App, browser
 from tests.support.workspaces import pretended_runner
@@ -44,7 +44,13 @@ def each(usual, **changes):
 # A new operation goes here, with a call that aims each of its refs and keys at VAULT.
 AIMED = {
     "briefing": [{}, {"project": "all"}, {"project": "VAULT"}],
+    "preview_briefing": [{"agent": "builder", "project": "VAULT"}, {"agent": "outsider", "project": "VAULT"}],
+    "catch_up": [{}, {"project": "VAULT"}],
+    "list_waiting": [{}, {"project": "VAULT"}, {"ref": HELD}, {"ref": "FARM-2"}],
+    "wait_for_change": [{"activity": True}],
+    "get_picture": [{"ref": FILE}, {"ref": f"{FILE}:a.png"}],
     "search": [
+        {"query": "zanz", "partial": True},
         *each({"query": "plan"}, project="VAULT", exact=True, since="1h", tags="plan"),
         *(
             {"query": query, "exact": exact}
@@ -166,7 +172,7 @@ AIMED = {
     "revoke_runner": [{"name": "RN-2"}],
 }
 CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
-USAGE = ("Visit", "Opened", "Tally")
+USAGE = ("Visit", "Look", "Opened", "Tally")
 # They need a runner, change a file that is not rolled back, or have no call here.
 UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "enroll_runner")
 # They tell that a key is taken, which cannot be helped.
@@ -186,7 +192,7 @@ def cast(owner):
     farm.task(f"A plan for {PRIVATE}"), farm.task(PRIVATE), farm.note(f"A plan for {PRIVATE}"), farm.file(PRIVATE)
     builder.task(words, context="About FARM-1 and FARM-F1#L1", tags=["plan", SECRET], link="FARM-N1")
     builder.note(words, kind="rule", supersedes="FARM-N1", tier="pinned", paths=SECRET)
-    builder.file(zipped({"a.log": words, SECRET: words}), f"{SECRET}.zip", link="FARM-1")
+    builder.file(zipped({"a.log": words, SECRET: words, "a.png": image((4, 4))}), f"{SECRET}.zip", link="FARM-1")
     builder.start_work(task=builder.task(f"{words} 2"), scope=SECRET)
     builder.log_work(kind="checkpoint", text=words)
     builder.log_work(kind="question", text=words)

@@ -15,6 +15,10 @@ class Refused(AfterchatError):
     """The request is well formed, but the state of the store does not allow it."""
 
 
+class NeedsReason(Refused):
+    """It would be done if a reason were given."""
+
+
 class Invalid(AfterchatError):
     """The arguments are wrong whatever the store holds."""
 

@@ -20,7 +20,9 @@ from afterchat.ops.workspaces import presence
 from afterchat.schemas import runners
 from afterchat.schemas.caller import HOLDER, Holder
 from afterchat.throttle import Throttle, network_of
+from afterchat.web import assets, sign_in
 
+SIGNED_IN = "afterchat.signed_in"
 _WITHOUT_A_TOKEN = re.compile(r"/api/(openapi\.json|(up|down)loads/[^/]+)")
 _HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?")
 # These threads last, and so do their database connections.
@@ -33,6 +35,7 @@ class Guard:
         self.public = urlsplit(url) if (url := config.public_url()) else None
         rate = config.rate_limit()
         self.holders = Throttle(f"{rate} per minute", f"requests with this token; the limit is {rate:,} a minute")
+        self.people = Throttle(f"{max(rate, 600)} per minute", "requests from your browsers")
         self.strangers = Throttle(f"{max(rate // 10, 60)} per minute", "requests without a valid token")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -78,7 +81,7 @@ class Guard:
             await self._admit_runner(scope, address)
             return
         if not (path in MCP_PATHS or (path.startswith("/api/") and not _WITHOUT_A_TOKEN.fullmatch(path))):
-            self.strangers.count(address)
+            await self._admit_to_a_page(scope, address)
             return
         headers = Headers(scope=scope)
         server = f"{scope['scheme']}://{headers['host']}"
@@ -94,6 +97,16 @@ class Guard:
             raise
         self.holders.count(scope[HOLDER].name)
 
+    async def _admit_to_a_page(self, scope: Scope, address: str) -> None:
+        if scope["path"].startswith(assets.prefix()):
+            return
+        cookies = Headers(scope=scope).get("cookie")
+        if cookies and (person := await asyncio.wrap_future(_checkers.submit(_person, cookies))):
+            scope[SIGNED_IN] = True
+            self.people.count(person)
+        else:
+            self.strangers.count(address)
+
     async def _admit_runner(self, scope: Scope, address: str) -> None:
         headers = Headers(scope=scope)
         try:
@@ -103,6 +116,11 @@ class Guard:
             if runners.RUNNER not in scope:
                 self.strangers.count(address)
         presence.require_protocol(headers.get(runners.PROTOCOL_HEADER, ""))
+
+
+def _person(cookies: str) -> str | None:
+    with gateway.using_store():
+        return sign_in.person_with(cookies)
 
 
 def _calling(headers: Headers, path: str) -> runners.Calling:

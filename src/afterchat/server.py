@@ -19,11 +19,12 @@ from afterchat.api import files, remote, runner
 from afterchat.background.own_runner import OwnRunner
 from afterchat.content.addresses import is_loopback
 from afterchat.errors import Refused
-from afterchat.guard import Guard
+from afterchat.guard import SIGNED_IN, Guard
 from afterchat.mcp import http
-from afterchat.ops.workspaces import dispatch
+from afterchat.ops.workspaces import waiting
 from afterchat.schemas.caller import HOLDER
 from afterchat.schemas.limits import FORM_BYTES, REQUEST_BYTES
+from afterchat.web import assets
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -47,7 +48,7 @@ class _Server(uvicorn.Server):
         # While requests are still taken, so that the runner can say what became of its commands.
         if self.runner:
             await asyncio.to_thread(self.runner.stop)
-        dispatch.close()
+        waiting.close()
         await super().shutdown(sockets)
 
 
@@ -81,10 +82,9 @@ def application(*, loopback_only: bool) -> ASGIApp:
             headers["content-type"] = ";".join(
                 [kind, *(one for one in parameters if one.strip().startswith("boundary="))]
             )
-        # Django spools a body of any size to disk before it looks at it. Only a token's holder may send a large one.
-        await RequestBodyLimitMiddleware(handler, REQUEST_BYTES if HOLDER in scope else FORM_BYTES)(
-            scope, receive, send
-        )
+        # Django spools a body of any size to disk before it looks at it. A stranger may send only a small one.
+        most = REQUEST_BYTES if HOLDER in scope or SIGNED_IN in scope else FORM_BYTES
+        await RequestBodyLimitMiddleware(handler, most)(scope, receive, send)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -95,5 +95,5 @@ def application(*, loopback_only: bool) -> ASGIApp:
                 yield
 
     mcp = [Route(path, endpoint) for path, endpoint in endpoints.items()]
-    routes = [*mcp, *files.ROUTES, *remote.ROUTES, *runner.ROUTES, Mount("", django)]
+    routes = [*mcp, *files.ROUTES, *remote.ROUTES, *runner.ROUTES, Mount("", assets.served_before(django))]
     return Guard(Starlette(routes=routes, lifespan=lifespan), loopback_only=loopback_only)

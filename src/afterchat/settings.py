@@ -61,13 +61,19 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "afterchat.web.middleware.in_the_readers_zone",
+    "afterchat.web.middleware.sign_in_as_a_whole_page",
     "afterchat.web.middleware.ExplainErrors",
 ]
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
         "DIRS": [Path(__file__).parent / face / "templates" for face in ("web", "oauth")],
-        "OPTIONS": {"context_processors": ["django.template.context_processors.request"]},
+        "OPTIONS": {
+            "context_processors": ["django.template.context_processors.request"],
+            "builtins": ["afterchat.web.tags"],
+        },
     }
 ]
 ALLOWED_HOSTS = ["*"]  # guard.py checks the host, for Django and MCP alike.
@@ -86,9 +92,10 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher", "afterchat.oauth.hashers.RandomSecretHasher"]
 LOGIN_URL = "/sign-in"
-LOGIN_REDIRECT_URL = "/account"
+LOGIN_REDIRECT_URL = "/"
 # Cookies take no notice of ports, and other Django sites on localhost use the usual names.
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "afterchat_session", "afterchat_csrf"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "afterchat.web.pages.stale_form"
 SECURE_HSTS_SECONDS = 30 * 86_400
@@ -122,6 +129,8 @@ OAUTH2_PROVIDER = {
         )
     },
 }
+
+IS_DEMO = False
 
 USE_I18N = False
 USE_TZ = True

@@ -78,7 +78,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     owner.revoke_agent(name="codex")
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
     required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
-    required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex"}
+    required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex", "agent": "x"}
     required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y"}
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}

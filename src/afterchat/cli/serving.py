@@ -1,8 +1,9 @@
 import os
 import shlex
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import click
@@ -21,8 +22,16 @@ DEFAULT_PORT = 8740
 )
 @click.option("--public-url", metavar="URL", help="The address at which others reach it, through a proxy or a tunnel.")
 @click.option("--no-runner", is_flag=True, help="Host no workspaces on this machine.")
-def serve(host: str, port: int, public_url: str | None, no_runner: bool) -> None:
-    """Serve MCP, the JSON API and sign-in over HTTP, and host workspaces. Every call needs a token."""
+@click.option("--demo", is_flag=True, help="Serve a throwaway store with a made-up project, and leave yours alone.")
+def serve(demo: bool, **how: Any) -> None:
+    """Serve the web app, MCP and the JSON API over HTTP, and host workspaces. Every call needs a token."""
+    from afterchat.demo import thrown_away
+
+    with thrown_away() if demo else nullcontext() as folder:
+        _serve(**how, demo=folder)
+
+
+def _serve(host: str, port: int, public_url: str | None, no_runner: bool, demo: Path | None) -> None:
     from afterchat.content.addresses import is_loopback
     from afterchat.ops import gateway
 
@@ -37,18 +46,33 @@ def serve(host: str, port: int, public_url: str | None, no_runner: bool) -> None
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         store = "PostgreSQL" if config.database_url() else config.home()
+        if demo:
+            _fill(demo, has_runner=not no_runner)
+            store = "a demo, which is thrown away"
         click.echo(f"Afterchat is serving at {url} (store: {store}). Ctrl+C stops it.")
         if public:
             click.echo(f"Its public address is {public}, and MCP's {public}/mcp.")
         if not (public.startswith("https:") or is_loopback(urlsplit(public).hostname if public else address)):
             click.echo("Other machines can reach it. It speaks plain HTTP, so put HTTPS in front to protect tokens.")
         here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
-        _welcome(public or here)
+        _welcome(public or here, is_demo=bool(demo))
         with suppress(KeyboardInterrupt):
             server.serve(listener, runner_calls=None if no_runner else here)
 
 
-def _welcome(url: str) -> None:
+def _fill(folder: Path, *, has_runner: bool) -> None:
+    from django.conf import settings
+
+    from afterchat.demo import story
+
+    # Cookies take no notice of ports, so signing in here would sign out of the user's own server.
+    settings.IS_DEMO, settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME = True, "demo_session", "demo_csrf"
+    story.fill(folder)
+    if has_runner:
+        story.go_on_in_a_workspace()
+
+
+def _welcome(url: str, *, is_demo: bool) -> None:
     from afterchat.ops import gateway
     from afterchat.ops.actors import identity
     from afterchat.schemas.caller import OWNER, Caller
@@ -58,7 +82,7 @@ def _welcome(url: str) -> None:
             click.echo(f"Sign in as the owner, within an hour. The link works once:\n  {url}{path}")
     projects = gateway.call(Caller(OWNER, "cli"), "list_items", {"type": "project", "limit": 1}).model_dump()["total"]
     # Until a project exists, every start is a first one.
-    if projects == 1 or not _last_address().exists():
+    if not is_demo and (projects == 1 or not _last_address().exists()):
         click.echo(_first_steps(url))
     with suppress(OSError):  # With PostgreSQL, nothing else needs the folder.
         config.home().mkdir(mode=0o700, parents=True, exist_ok=True)

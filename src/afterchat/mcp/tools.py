@@ -61,6 +61,7 @@ TOOLS = {
         False,
         "Find tasks, comments, notes and text in files, open or closed, by meaning and by words, with the passage "
         "that matched. Use it to recall a past decision or attempt, and before saving something that may exist.",
+        unlisted=("partial",),
     ),
     "get": Tool(
         Get,
@@ -72,6 +73,7 @@ TOOLS = {
         ListItems,
         False,
         "List tasks (in queue order), notes or files (newest first) and more. ready=true answers what to work on next.",
+        unlisted=("priority", "order"),
     ),
     "history": Tool(
         History, False, "Who did what, when and at which commit: the latest events, oldest first.", unlisted=("after",)
@@ -141,6 +143,7 @@ TOOLS = {
         ReviewWork,
         True,
         "Judge a task in review that another did: one verdict per acceptance criterion, with what you saw.",
+        unlisted=("if_revision",),
     ),
     "create_workspace": Tool(
         CreateWorkspace,

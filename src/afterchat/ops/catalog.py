@@ -23,6 +23,7 @@ from afterchat.ops.actors import agents, clients, people, tokens
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
+from afterchat.ops.overview import news, pulse, waiting
 from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
 from afterchat.ops.workspaces import approvals, commands, enrolment, files, lifecycle, settings
@@ -53,6 +54,10 @@ OPERATIONS = {
     operation.name: operation
     for operation in (
         Operation(briefing.briefing, "read"),
+        Operation(briefing.preview_briefing, "read"),
+        Operation(news.catch_up, "read"),
+        Operation(waiting.list_waiting, "read"),
+        Operation(pulse.wait_for_change, "read"),
         Operation(search.search, "read"),
         Operation(get.get, "read"),
         Operation(listing.list_items, "read"),
@@ -68,6 +73,7 @@ OPERATIONS = {
         Operation(create.create_file, "write"),
         Operation(update.update_file, "write"),
         Operation(read.read_file, "read"),
+        Operation(read.get_picture, "read"),
         Operation(transfer.sign_download, "read"),
         Operation(transfer.sign_upload, "read"),
         Operation(start.start_work, "write"),

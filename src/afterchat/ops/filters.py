@@ -8,13 +8,26 @@ from django.db.models import Count, Q
 
 from afterchat.ops.access import Rights
 from afterchat.schemas.refs import GLOBAL
-from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES
-from afterchat.store.models import Record, Tag
+from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES
+from afterchat.store.models import Project, Record, Tag
 from afterchat.store.models.records import RecordQuerySet, is_superseded
 
 
 def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
     return _records(may.visible(), project, statuses, tags)
+
+
+def of_type(
+    may: Rights, project: str | None, record_type: str, statuses: Iterable[str], tags: Iterable[str]
+) -> RecordQuerySet:
+    """The same for one type, with no OR in it that would keep SQLite from an index. Each begins with the project."""
+    keys = [project] if project else list(Project.objects.filter(may.visible("key")).values_list("key", flat=True))
+    scope = Q(project__in=keys + [GLOBAL] * (record_type != "task"), type=record_type)
+    wanted = set(statuses)
+    if record_type == "task":
+        for word, meant in (("open", OPEN_STATUSES), ("closed", CLOSED_STATUSES)):
+            wanted = wanted - {word} | {*meant} if word in wanted else wanted
+    return _records(scope, None, wanted, tags)
 
 
 def searched(
@@ -60,7 +73,8 @@ def _in_any(statuses: set[str]) -> Q:
         return deleted
     live = Q(deleted_at=None)
     if "all" not in statuses:
-        live &= Q(*(_in(status) for status in sorted(statuses - {"deleted"})), _connector=Q.OR)
+        plain = [Q(status__in=sorted(named))] if (named := statuses & {*STATUSES}) else []
+        live &= Q(*plain, *(_in(status) for status in sorted(statuses - named - {"deleted"})), _connector=Q.OR)
     return live | deleted if "deleted" in statuses else live
 
 
@@ -69,4 +83,4 @@ def _in(status: str) -> Q:
         return Q(status__in=OPEN_STATUSES) | Q(type="file") | (Q(type="note") & ~is_superseded())
     if status == "closed":
         return Q(status__in=CLOSED_STATUSES) | is_superseded()
-    return is_superseded() if status == "superseded" else Q(status=status)
+    return is_superseded()

@@ -1,4 +1,5 @@
 import math
+from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q
 
@@ -11,7 +12,11 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
 from afterchat.schemas.vocabulary import STATUSES, quoted
 from afterchat.store.models import Project, Record
-from afterchat.store.models.records import is_ready
+from afterchat.store.models.records import URGENT_FIRST, is_ready
+
+# By the letter that their cursors begin with.
+_ORDERS = {"t": ("rank", "position", "pk"), "n": ("-pk",), "r": ("-updated_at", "-pk")}
+_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 
 
 def list_items(caller: Caller, args: ListItems) -> Listing:
@@ -23,16 +28,20 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
         return workspaces.listing(may, args)
     if args.type != "note" and args.kind:
         raise Invalid("Only notes have a kind. Pass type=note, or leave kind out.")
-    if args.type != "task" and (args.ready or set(args.status) & set(STATUSES)):
+    if args.type != "task" and (args.ready or args.priority or set(args.status) & set(STATUSES)):
         raise Invalid(
-            "Only tasks are ready or have such a status. For the others, status is open, superseded, deleted or all."
+            "Only tasks are ready, or have a priority or such a status. "
+            "For the others, status is open, superseded, deleted or all."
         )
     project = lookup.project_to_read(may, args.project)
-    matching = filters.records(may, project, args.status, args.tags).filter(type=args.type)
+    matching = filters.of_type(may, project, args.type, args.status, args.tags)
     applied = [f"status {', '.join(args.status)}", *(f"tag {tag}" for tag in args.tags)]
     if args.kind:
         matching = matching.filter(kind=args.kind)
         applied.append(f"kind {args.kind}")
+    if args.priority:
+        matching = matching.filter(rank=URGENT_FIRST.index(args.priority))
+        applied.append(f"priority {args.priority}")
     if args.tier:
         matching = matching.filter(tiers.is_in(args.tier))
         applied.append(f"tier {args.tier}")
@@ -44,11 +53,13 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
         matching = matching.filter(is_ready() if args.ready else ~is_ready())
         applied.append("ready" if args.ready else "not ready")
 
-    rest = matching.filter(_after(args.cursor, args.type)) if args.cursor else matching
-    page = list(rest.brief().order_by(*(("rank", "position", "pk") if args.type == "task" else ("-pk",)))[: args.limit])
+    order = "r" if args.order == "recent" else "t" if args.type == "task" else "n"
+    rest = matching.filter(_after(args.cursor, order)) if args.cursor else matching
+    # The ids alone can be sorted in an index.
+    page = describe.in_brief(list(rest.order_by(*_ORDERS[order]).values_list("pk", flat=True)[: args.limit]))
     remaining = max(rest.count() - len(page), 0) if len(page) == args.limit else 0
     items = [
-        ListedRecord(**item, cursor=_cursor(record))
+        ListedRecord(**item, cursor=_cursor(record, order))
         for record, item in zip(page, describe.items(may, page), strict=True)
     ]
     return Listing(
@@ -63,18 +74,23 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
 
 
 # A cursor is a place in the order and not a count, so closing tasks while paging skips none.
-def _cursor(record: Record) -> str:
-    return f"t{record.rank}_{record.position!r}_{record.pk}" if record.type == "task" else f"n{record.pk}"
+def _cursor(record: Record, order: str) -> str:
+    if order == "r":
+        return f"r{(record.updated_at - _EPOCH) // _TICK}_{record.pk}"
+    return f"t{record.rank}_{record.position!r}_{record.pk}" if order == "t" else f"n{record.pk}"
 
 
-def _after(cursor: str, record_type: str) -> Q:
+def _after(cursor: str, order: str) -> Q:
     try:
-        if cursor[0] == "n" and record_type != "task":
+        if cursor[0] == "n" == order:
             return Q(pk__lt=int(cursor[1:]))
+        if cursor[0] == "r" == order:
+            ticks, last = map(int, cursor[1:].split("_"))
+            return Q(updated_at__lt=(time := _EPOCH + ticks * _TICK)) | Q(updated_at=time, pk__lt=last)
         rank, position, pk = (read(part) for read, part in zip((int, float, int), cursor[1:].split("_"), strict=True))
-        if cursor[0] == "t" == record_type[0] and math.isfinite(position):
+        if cursor[0] == "t" == order and math.isfinite(position):
             return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
-    except ValueError:
+    except (ValueError, OverflowError):
         pass
     raise Invalid(f"{quoted(cursor)} is not a cursor of this list. Copy it from the last answer, or leave it out.")
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -25,6 +26,8 @@ from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
 from afterchat.store.prepared import Ids, Prepared
 
 _MOST_REFS = 50
+_SHORTEST_START = 2
+_MOST_COMPLETIONS = 12
 _SENTENCE_WORDS = 4
 _MOST_SENTENCES = 10
 _FILES_BEHIND = Prepared(File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0)).values_list("pk")[:500])
@@ -41,6 +44,7 @@ def search(caller: Caller, args: Search) -> Found:
     notices = _upkeep()
     state = words.state()
     query = queries.parse(args.query, state.languages)
+    query = _completed(query, within) if args.partial else query
     deep = InBlocks(query, within)
     # A log's blocks must not make a word common for the notes. One that only they have counts as rare.
     frequencies = dict.fromkeys(deep.terms, 1) | {
@@ -74,6 +78,18 @@ def search(caller: Caller, args: Search) -> Found:
         by_meaning=ranked.by_meaning,
         notices=notices + deep.notices + _files_behind(within) + ranked.notices,
     )
+
+
+def _completed(query: Query, within: RecordQuerySet) -> Query:
+    """Its last word also stands for the commonest words that begin with it, in what may be found."""
+    written = analysis.words(query.text)
+    if query.has_quotes or not written or len(start := analysis.fold(written[-1])) < _SHORTEST_START:
+        return query
+    passages = candidates.passages(words.with_prefix(start, within, POOL))
+    counts = Counter(term for one in passages for term in set(one.terms.split()) if term.startswith(start))
+    last = next((group for group in query.groups if start in group), frozenset([start]))
+    longer = last | {term for term, _ in counts.most_common(_MOST_COMPLETIONS)}
+    return replace(query, groups=[*(group for group in query.groups if group != last), longer])
 
 
 def _upkeep() -> list[str]:

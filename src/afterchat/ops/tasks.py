@@ -2,7 +2,7 @@ import re
 
 from django.db.models import F, Q
 
-from afterchat.errors import Invalid, Refused
+from afterchat.errors import Invalid, NeedsReason, Refused
 from afterchat.ops import describe, links, lookup, records, similar
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import boxes
@@ -112,7 +112,9 @@ def _set_status(task: Record, args: UpdateTask) -> None:
     task.reason = args.reason or task.reason
     if task.status == "dropped" and not task.reason:
         if not args.comment:
-            raise Refused(f"Dropping {task.ref} needs a reason. Pass reason, so that nobody takes it up again unaware.")
+            raise NeedsReason(
+                f"Dropping {task.ref} needs a reason. Pass reason, so that nobody takes it up again unaware."
+            )
         # It is stored once, as the reason: a copy would outlive a purge of the comment.
         task.reason, args.comment = args.comment, None
 

@@ -1,6 +1,19 @@
 """Results as compact text, for models and for the command line."""
 
-from afterchat.render import actors, audit, briefing, files, history, lists, records, reports, runbook, work, workspaces
+from afterchat.render import (
+    actors,
+    audit,
+    briefing,
+    files,
+    history,
+    lists,
+    overview,
+    records,
+    reports,
+    runbook,
+    work,
+    workspaces,
+)
 from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued
 from afterchat.schemas.audit import Audited
 from afterchat.schemas.base import Out
@@ -9,6 +22,7 @@ from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
 from afterchat.schemas.imports import ImportReport
+from afterchat.schemas.overview import News, Pulse, Waiting
 from afterchat.schemas.people import UserOut, Users
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefingOut, Got, Listing
@@ -25,6 +39,12 @@ def text(result: Out, room: int | None = None) -> str:
     match result:
         case BriefingOut():
             return briefing.briefing(result)
+        case News():
+            return overview.news(result)
+        case Waiting():
+            return overview.waiting(result)
+        case Pulse():
+            return result.mark
         case Got():
             return records.got(result, room)
         case Saved():

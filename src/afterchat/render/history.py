@@ -120,7 +120,7 @@ def _summary(result: Events, stories: list[Story], room: int | None) -> str:
     since = f" since {lines.when(result.since)}" if result.since else ""
     if not stories:
         return f"No work was recorded {lines.scope(result.project)}{since}."
-    blocks = list(map(_story, stories))
+    blocks = list(map(story, stories))
     shown = lines.fitting(blocks, room)
     text = [
         f"Work on {lines.count(len(stories) + result.earlier, 'task')} {lines.scope(result.project)}{since}:",
@@ -131,8 +131,8 @@ def _summary(result: Events, stories: list[Story], room: int | None) -> str:
     return "\n".join(text)
 
 
-def _story(story: Story) -> str:
-    task, events = story.task, story.events
+def story(told_of: Story) -> str:
+    task, events = told_of.task, told_of.events
     rows = []
     for event in events:
         is_plain = event.kind == "task_started" or (event.kind == "task_finished" and "entry" not in event.facts)
@@ -141,11 +141,11 @@ def _story(story: Story) -> str:
     if task.run and task.run.state != "ended":
         rows.append(work.whereabouts(task.run))
     counted = [
-        lines.count(story.counts[kind], noun).replace("finishs", "finishes")
+        lines.count(told_of.counts[kind], noun).replace("finishs", "finishes")
         for kind, noun in _COUNTED.items()
-        if story.counts.get(kind)
+        if told_of.counts.get(kind)
     ]
-    counted += [f"open questions: {', '.join(story.open_questions[:10])}"] * bool(story.open_questions)
+    counted += [f"open questions: {', '.join(told_of.open_questions[:10])}"] * bool(told_of.open_questions)
     rows += ["; ".join(counted)] * bool(counted)
     return "\n  ".join([lines.item(task, width=100, tags=False), *rows])
 

@@ -8,6 +8,7 @@ from afterchat.schemas.base import Args, Out
 
 class Audit(Args):
     project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
+    counts_only: bool = Field(False, description="Do not look for near-duplicates or stray writes, which takes long.")
 
     takes_long = True
 

@@ -19,7 +19,7 @@ _RANGE = rf"(L|p|page=?){_N}(?:B{_N}-{_N}|(?:[-–—]|\.\.)[Lp]?{_N})?"
 _FLAGS = re.IGNORECASE | re.ASCII
 _WHOLE = re.compile(rf"({_FILE})(?::(.+?))?(?:#{_RANGE})?", _FLAGS)
 _MEMBER = rf"(?:(?!{_FILE}[:#])[^#\n]){{1,1500}}+"
-_IN_TEXT = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-)({_FILE})(?::({_MEMBER}))?#{_RANGE}(?![A-Z0-9])", _FLAGS)
+IN_TEXT = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-)({_FILE})(?::({_MEMBER}))?#{_RANGE}(?![A-Z0-9])", _FLAGS)
 _ASKED = re.compile(rf"#?[Lp]?{_N}?\s*(?:(-|–|\.\.|:|,|to)\s*[Lp]?(?:{_N}|end|\$)?)?", _FLAGS)
 # What would end a citation in a sentence, a list or a Markdown link.
 _ESCAPED = re.compile(r"""[\s#%,;"'`<>()\[\]]""")
@@ -75,7 +75,7 @@ def parse(text: str) -> Citation | None:
 
 
 def in_text(text: str) -> set[Citation]:
-    return {_citation(match) for match in _IN_TEXT.finditer(text)} if "#" in text else set()
+    return {_citation(match) for match in IN_TEXT.finditer(text)} if "#" in text else set()
 
 
 def _citation(match: re.Match[str]) -> Citation:

@@ -179,6 +179,13 @@ class Excerpt(Out):
     notices: list[str] = []
 
 
+class GetPicture(Args):
+    ref: fields.Ref = Field(description="An image or a PDF, as a file or as an archive's member.")
+    page: Annotated[int, Field(ge=1, le=10**6)] = 1
+
+    takes_long = True
+
+
 class SignDownload(Args):
     ref: fields.Ref = Field(description="A file, or an archive's member.")
 

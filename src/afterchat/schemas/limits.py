@@ -64,6 +64,8 @@ REGISTRATIONS = "1000 per day"
 CLIENT_METADATA_BYTES = 16 * 1024
 FORM_BYTES = 256 * 1024
 
+# A longer text is shown as it was written, since formatting it would take seconds.
+MARKDOWN_CHARS = 100_000
 RESULT_CHARS = 20_000
 BRIEFING_BYTES = 8000
 PAGE_BYTES = 3000

@@ -56,6 +56,10 @@ class ListItems(Args):
     ready: bool | None = Field(None, description="true: unblocked and unclaimed. false: the rest, with why.")
     parent: fields.Ref | None = Field(None, description="Its subtasks.")
     tags: fields.Tags = Field([], description="Has all of these.")
+    priority: fields.Priority | None = None
+    order: Annotated[Literal["usual", "recent"], fields.word(("usual", "recent"))] = Field(
+        "usual", description="recent: the last changed first."
+    )
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
     cursor: str | None = None
 
@@ -96,6 +100,11 @@ class Listing(Out):
 class Briefing(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     peek: bool = Field(False, description="Do not count it as a visit, so that the next one has the same news.")
+
+
+class PreviewBriefing(Args):
+    agent: fields.ActorName
+    project: fields.Key | None = Field(None, description="Default: the briefing of a chat that has no folder.")
 
 
 class BriefedItem(Item):

@@ -17,7 +17,7 @@ _TYPES = {letter: record_type for record_type, letter in _LETTERS.items()}
 _NUMBER = r"[1-9][0-9]{0,8}"
 _REF = re.compile(rf"({KEY})-([NF]?)({_NUMBER})(?:\.({_NUMBER}))?", re.IGNORECASE | re.ASCII)
 # A hyphen on either side makes it part of a longer name, such as a branch's.
-_MENTION = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-){KEY}-[NF]?{_NUMBER}(?!-?[A-Z0-9])", re.IGNORECASE | re.ASCII)
+MENTION = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-){KEY}-[NF]?{_NUMBER}(?!-?[A-Z0-9])", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -44,4 +44,4 @@ def is_key(text: str) -> bool:
 
 
 def mentioned(text: str) -> set[str]:
-    return {ref.upper() for ref in _MENTION.findall(text)}
+    return {ref.upper() for ref in MENTION.findall(text)}

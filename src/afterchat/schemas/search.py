@@ -29,6 +29,7 @@ class Search(Args):
     status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
     since: fields.Since | None = Field(None, description="Changed since: 12h, 7d, yesterday, or an ISO date.")
     exact: bool = Field(False, description="Literal and unranked, with the ledger.")
+    partial: bool = Field(False, description="The last word may be only the start of one.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.SEARCH_HITS)] = Field(10, description="Default 10.")
 
 

@@ -138,6 +138,7 @@ class ReviewWork(OnTask):
         list[Verdict], Field(max_length=limits.CRITERIA), BeforeValidator(_verdicts), WithJsonSchema(_VERDICTS)
     ]
     summary: fields.Text = ""
+    if_revision: fields.RevisionNumber | None = Field(None, description="Refuse it if the task has changed since.")
 
     @model_validator(mode="after")
     def _within_limit(self) -> Self:

@@ -1,9 +1,11 @@
 import time
+from typing import cast
 
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.http import HttpRequest, HttpResponse
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, HttpResponse, parse_cookie
 from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods
@@ -81,3 +83,9 @@ def _signed_in(request: HttpRequest, person: AbstractBaseUser, onward: str) -> H
     response = redirect(onward if is_ours else settings.LOGIN_REDIRECT_URL)
     response.delete_cookie(_NEXT_COOKIE)
     return response
+
+
+def person_with(cookies: str) -> str | None:
+    """The id of whoever has a session in this Cookie header. Their rights are asked later, by each operation."""
+    key = parse_cookie(cookies).get(settings.SESSION_COOKIE_NAME)
+    return cast(str | None, SessionStore(key).get(auth.SESSION_KEY)) if key else None

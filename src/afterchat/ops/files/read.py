@@ -5,14 +5,14 @@ from django.db.models.lookups import Exact
 
 from afterchat.content import media
 from afterchat.content.text import shown
-from afterchat.errors import Conflict, Invalid
+from afterchat.errors import Conflict, Invalid, NotFound, Refused
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import excerpts, extraction, members, pictures, transfer
 from afterchat.ops.workspaces import finding, reading
 from afterchat.schemas import citations
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.citations import Citation, Range
-from afterchat.schemas.files import Excerpt, MemberOut, ReadFile
+from afterchat.schemas.files import Excerpt, GetPicture, MemberOut, ReadFile
 from afterchat.store import blobs, texts
 from afterchat.store.models import Part, Record
 
@@ -176,6 +176,21 @@ def _from_cursor(record: Record, cursor: str, part: Part | None) -> tuple[int, i
     if match[3] != record.file.text_sha256[:6] or not lowest <= start < end <= highest:
         raise Conflict("That cursor is for another file or member. Read this one again without it.")
     return start, end
+
+
+def get_picture(caller: Caller, args: GetPicture) -> Excerpt:
+    """See an image, or any page of a PDF, scaled and encoded afresh."""
+    record, member = members.whole(rights(caller), args.ref)
+    part = member or members.part(record, Citation(record.ref))
+    if args.page > max(len(part.pages), 1):
+        raise NotFound(f"{members.ref_of(record, part)} has no page {args.page}.")
+    result = Excerpt(
+        ref=members.ref_of(record, part), name=part.name or record.title, media_type=part.media_type, size=part.size
+    )
+    _add_picture(record, part, Range("p", args.page, args.page), result)
+    if not result.picture:
+        raise Refused(" ".join(result.notices) or f"{result.ref} is neither an image nor a PDF. Use read_file.")
+    return result
 
 
 def _add_picture(record: Record, part: Part, where: Range | None, result: Excerpt) -> None:

@@ -32,7 +32,8 @@ def audit(caller: Caller, args: Audit) -> Audited:
     usage.fold()
     live = filters.records(may, None, ["all"]).exclude(type="file").filter(Q(project=key) if key else Q())
     loose = live.filter(tiers.is_loose(), status__in=CLOSED_STATUSES)
-    groups, compared = _near_duplicates(filters.records(may, None, ["open"]).filter(pk__in=live))
+    current = filters.records(may, None, ["open"]).filter(pk__in=live)
+    groups, compared = ([], 0) if args.counts_only else _near_duplicates(current)
     # Tallies name no project, so each caller sees only those of its own agents.
     agents = Actor.objects.filter(Q() if may.is_owner else Q(person=caller.actor) | Q(name=caller.actor)).exclude(
         person=None
@@ -48,7 +49,7 @@ def audit(caller: Caller, args: Audit) -> Audited:
         near_duplicate_groups=len(groups),
         compared=compared,
         never_briefed=list(agents.filter(~briefed, is_active=True).order_by("name").values_list("name", flat=True)),
-        strays=_strays(may, key),
+        strays=[] if args.counts_only else _strays(may, key),
         wrong_calls=_wrong_calls(set(agents.values_list("name", flat=True))),
         start_budget=limits.START_TOKENS,
     )

@@ -3,13 +3,15 @@ from collections.abc import Sequence
 from django.db.models import OuterRef, Subquery, TextField
 from django.db.models.functions import Coalesce, Substr
 
+from afterchat.errors import Refused, Unauthorized
 from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.actors import agents
 from afterchat.ops.memory import tiers, usage, visits
 from afterchat.ops.memory.tiers import STARTED
 from afterchat.ops.memory.view import View
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, Section
+from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
 from afterchat.schemas.runs import NEXT
 from afterchat.store import engine
 from afterchat.store.models import Entry, Head, Project, Record
@@ -56,6 +58,16 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
         last_here=visit.time if visit else None,
         archived=max(view.in_tiers() - in_view, 0),
     )
+
+
+def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
+    """The briefing that one of the caller's agents would get now. It counts as no visit of that agent's."""
+    (may := rights(caller)).require_person("see an agent's briefing", consent=False)
+    agent = Caller(agents.managed(may, args.agent).name, caller.client, is_agent=True, server=caller.server)
+    try:
+        return briefing(agent, Briefing(project=args.project, peek=True))
+    except Unauthorized as error:  # It is the agent that is revoked, and not the caller.
+        raise Refused(str(error)) from None
 
 
 def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[int, BriefedItem]:

@@ -4,13 +4,14 @@ from contextlib import suppress
 from datetime import timedelta
 
 from django.db import DatabaseError
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from afterchat.ops import history
 from afterchat.ops.access import Rights
 from afterchat.schemas.refs import GLOBAL
 from afterchat.store import engine
-from afterchat.store.models import FormerRef, Record, Visit
+from afterchat.store.models import Event, FormerRef, Record, Visit
 
 MOST_EVENTS = 1000
 _AT_FIRST = timedelta(days=7)
@@ -31,9 +32,14 @@ def note(actor: str, project: str | None, event: int) -> None:
 
 
 def changes(may: Rights, project: str | None, visit: Visit | None) -> tuple[dict[int, str], bool]:
-    """The records, the latest first, each with who last did what; and whether there may be more."""
-    events = history.visible(may).exclude(actor=may.caller.actor)
+    events = history.visible(may)
     events = events.filter(number__gt=visit.event) if visit else history.from_time(events, timezone.now() - _AT_FIRST)
+    return changes_among(may, project, events)
+
+
+def changes_among(may: Rights, project: str | None, events: QuerySet[Event]) -> tuple[dict[int, str], bool]:
+    """The records, the latest first, each with who last did what; and whether there may be more."""
+    events = events.exclude(actor=may.caller.actor)
     rows: list[tuple[int, str, str, str, str, str | None]] = []
     # One at a time, since an index gives only one project's events in order.
     for of_one in [events.filter(project=key) for key in {project, GLOBAL}] if project else [events]:

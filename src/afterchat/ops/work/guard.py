@@ -1,6 +1,6 @@
 """What an ordinary update of a task means for the work on it. It is no way round a project's checks."""
 
-from afterchat.errors import Forbidden, Refused
+from afterchat.errors import Forbidden, NeedsReason
 from afterchat.ops import describe
 from afterchat.ops.access import Rights
 from afterchat.ops.work import claims
@@ -41,7 +41,7 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
     if not (may.is_person and before):
         raise Forbidden(f"{what} before it is {task.status}. Use {way}. Only a person may override that.")
     if not reason:
-        raise Refused(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
+        raise NeedsReason(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
     may.require_admin(task.project_id, "override a check")
     return True
 

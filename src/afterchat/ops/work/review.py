@@ -1,7 +1,7 @@
 from collections import Counter
 from typing import Any
 
-from afterchat.errors import Forbidden, Invalid, Refused
+from afterchat.errors import Conflict, Forbidden, Invalid, Refused
 from afterchat.ops import describe, lookup, tasks
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.work import claims, log
@@ -23,6 +23,8 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         task = lookup.live_record(may, args.task, "task", role="task")
         may.require_write(task.project_id)
         _require_independent(caller, task)
+        if args.if_revision not in (None, task.revision):
+            raise Conflict(f"{task.ref} has changed since you read it. Read it again, and judge it as it is now.")
         criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}
         given = _by_criterion(task, criteria, args.verdicts)
         counts = Counter[str](verdict.result for verdict in given.values())
@@ -50,17 +52,21 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
 def _require_independent(caller: Caller, task: Record) -> None:
     if task.status != "review":
         raise Refused(f"{task.ref} is {task.status}, and only a task in review is judged. Add a comment instead.")
+    if has_worked_on(caller, task):
+        raise Forbidden(
+            f"{caller.actor} worked on {task.ref}, so it cannot be the judge. Ask another agent, or a person."
+        )
+
+
+def has_worked_on(caller: Caller, task: Record) -> bool:
     rows = Event.objects.filter(ref__in=task.all_refs(), actor=caller.actor).values_list("number", "kind", "facts")
     # Undoing an agent is no work on the task.
     undoing = {n for last, kind, facts in rows if kind == "undone" for n in range(facts["steps_from"], last)}
     own = [(kind, facts) for number, kind, facts in rows if number not in undoing]
-    if any(
+    return any(
         kind in ("task_started", "task_finished") or (kind != "review" and facts.get("status") in ("doing", "review"))
         for kind, facts in own
-    ):
-        raise Forbidden(
-            f"{caller.actor} worked on {task.ref}, so it cannot be the judge. Ask another agent, or a person."
-        )
+    )
 
 
 def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given]) -> dict[int, Given]:

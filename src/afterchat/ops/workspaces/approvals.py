@@ -12,18 +12,18 @@ from afterchat.store.ledger import writing
 from afterchat.store.models import Job
 
 
-def _held(may: Rights) -> QuerySet[Job]:
+def held(may: Rights) -> QuerySet[Job]:
     """The owner, whose rules these are, may decide on anyone's."""
-    held = Job.objects.filter(state="held").select_related("workspace").order_by("pk")
-    return held if may.is_owner else held.filter(workspace__in=finding.visible(may))
+    found = Job.objects.filter(state="held").select_related("workspace").order_by("pk")
+    return found if may.is_owner else found.filter(workspace__in=finding.visible(may))
 
 
 def list_held(caller: Caller, args: ListHeld) -> HeldCommands:
     """List the commands that wait for a person's approval."""
-    return HeldCommands(commands=[_in_full(job) for job in _held(rights(caller))])
+    return HeldCommands(commands=[in_full(job) for job in held(rights(caller))])
 
 
-def _in_full(job: Job) -> HeldCommand:
+def in_full(job: Job) -> HeldCommand:
     """Its variables and input are kept only in what is encrypted."""
     asked = jobs.asked(job)
     told = risk.shown(asked, jobs.secrets(job.workspace, *asked.secret_env.values()))
@@ -34,7 +34,7 @@ def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
     """Approve a command that is held, which then runs as it was given, or refuse it."""
     (may := rights(caller)).require_person("approve or refuse a command")
     place = places.parse(args.ref)
-    if not (job := _held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
+    if not (job := held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
         raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
     finding.require_live(job.workspace)
     if args.approve:

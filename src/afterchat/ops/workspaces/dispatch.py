@@ -1,6 +1,5 @@
 """Handing jobs to a runner, and taking its reports. It gets only its own."""
 
-import threading
 import time
 from datetime import timedelta
 
@@ -40,13 +39,6 @@ _BUSY_FOR_S, _BUSY_PAUSE_S, _IDLE_PAUSE_S = 120, 0.008, 0.2
 _STALE = timedelta(minutes=1)
 _NEVER_STARTED = "It never started: its runner was out of reach, and it is too late to run it unasked."
 _last_order: dict[int, float] = {}
-_closing = threading.Event()
-
-
-def close() -> None:
-    """For a server that shuts down, and would wait for every open poll."""
-    _closing.set()
-    waiting.tell()
 
 
 def poll(calling: Calling, said: Poll) -> Orders:
@@ -56,7 +48,7 @@ def poll(calling: Calling, said: Poll) -> Orders:
     def look() -> list[int] | bool:
         presence.require_latest(calling)
         queued = _QUEUED.rows(runner=runner, process=calling.process)
-        return _closing.is_set() or [pk for (pk,) in queued if pk not in in_hand][:_MOST_ORDERS]
+        return waiting.closing.is_set() or [pk for (pk,) in queued if pk not in in_hand][:_MOST_ORDERS]
 
     is_busy = time.monotonic() - _last_order.get(runner, -_BUSY_FOR_S) < _BUSY_FOR_S
     if not isinstance(due := waiting.until(look, POLL_S, _BUSY_PAUSE_S if is_busy else _IDLE_PAUSE_S), list) or not due:

@@ -11,6 +11,8 @@ T = TypeVar("T")
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.004, 0.2
 _changed = threading.Condition()
 _changes = 0
+# Set by a server that shuts down, and would wait for every open poll.
+closing = threading.Event()
 
 
 def tell() -> None:
@@ -18,6 +20,11 @@ def tell() -> None:
     with _changed:
         _changes += 1
         _changed.notify_all()
+
+
+def close() -> None:
+    closing.set()
+    tell()
 
 
 def changed() -> None:

@@ -65,6 +65,10 @@ def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
     )
 
 
+def with_prefix(start: str) -> tuple[str, list[Any]]:
+    return "SELECT id, 0 AS cost FROM store_chunk WHERE words @@ %s::tsquery", [f"{_quote(start)}:*"]
+
+
 def any_of(terms: Iterable[str]) -> str:
     return " | ".join(map(_quote, terms))
 

@@ -71,6 +71,10 @@ def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
     return _matching(" AND ".join(_quote(" ".join(words)) for words in phrases))
 
 
+def with_prefix(start: str) -> tuple[str, list[Any]]:
+    return "SELECT rowid AS id, 0 AS cost FROM store_words WHERE store_words MATCH %s", [f"{_quote(start)}*"]
+
+
 def _matching(expression: str) -> tuple[str, list[Any]]:
     return "SELECT rowid AS id, bm25(store_words) AS cost FROM store_words WHERE store_words MATCH %s", [expression]
 

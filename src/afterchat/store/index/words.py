@@ -35,6 +35,7 @@ class Backend(Protocol):
     def frequencies(self, terms: Collection[str]) -> dict[str, int]: ...
     def with_any(self, scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]: ...
     def with_phrases(self, phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]: ...
+    def with_prefix(self, start: str) -> tuple[str, list[Any]]: ...
 
 
 def backend() -> Backend:
@@ -71,6 +72,10 @@ def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int =
 
 def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int, pool: int) -> list[int]:
     return _best(*backend().with_phrases(phrases), within, records, pool) if phrases else []
+
+
+def with_prefix(start: str, within: QuerySet[Record], pool: int) -> list[int]:
+    return _best(*backend().with_prefix(start), within, 1, pool)
 
 
 def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int, pool: int) -> list[int]:

@@ -2,7 +2,7 @@ from afterchat.store.models.actors import Actor, Grant, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
-from afterchat.store.models.memory import Opened, Shelf, Tally, Visit
+from afterchat.store.models.memory import Look, Opened, Shelf, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.work import Run, Verdict
@@ -24,6 +24,7 @@ __all__ = [
     "IndexState",
     "Job",
     "Link",
+    "Look",
     "Opened",
     "Origin",
     "Output",

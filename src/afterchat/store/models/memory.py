@@ -30,6 +30,23 @@ class Visit(models.Model):
         return f"{self.actor} {self.project}"
 
 
+class Look(models.Model):
+    """Where the ledger stood when a person last looked at what is new."""
+
+    actor = models.CharField(max_length=64)
+    project = models.CharField(max_length=10, help_text="Empty for a look at all.")
+    event = models.PositiveBigIntegerField()
+    time = models.DateTimeField()
+    news_after = models.PositiveBigIntegerField(null=True, help_text="The same at the end of the sitting before.")
+    news_since = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["actor", "project"], name="one_look_per_project")]
+
+    def __str__(self) -> str:
+        return f"{self.actor} {self.project}"
+
+
 class Opened(models.Model):
     """How often a record has been read in full."""
 

@@ -9,7 +9,7 @@ from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
 from afterchat.store.models.work import HANDED_OVER, Run
 
 TEXTS = ("context", "direction", "acceptance", "reason", "body")
-_URGENT_FIRST = PRIORITIES[::-1]
+URGENT_FIRST = PRIORITIES[::-1]
 
 
 def _actor() -> "models.ForeignKey[Any, Any]":
@@ -65,6 +65,7 @@ class Record(models.Model):
             models.Index(fields=["project", "type", "deleted_at", "status", "rank", "position"], name="record_queue"),
             models.Index(fields=["project", "kind", "deleted_at", "updated_at"], name="record_kind"),
             models.Index(fields=["project", "updated_at"], name="record_recent"),
+            models.Index(fields=["project", "type", "deleted_at", "status", "updated_at"], name="record_status_recent"),
             models.Index(fields=["fingerprint"], name="record_fingerprint"),
         ]
 
@@ -73,11 +74,11 @@ class Record(models.Model):
 
     @property
     def priority(self) -> Priority:
-        return _URGENT_FIRST[self.rank]
+        return URGENT_FIRST[self.rank]
 
     @priority.setter
     def priority(self, priority: Priority) -> None:
-        self.rank = _URGENT_FIRST.index(priority)
+        self.rank = URGENT_FIRST.index(priority)
 
     @property
     def is_open(self) -> bool:

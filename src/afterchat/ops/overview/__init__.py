@@ -1,0 +1,1 @@
+"""The view from above, for the person who steers."""

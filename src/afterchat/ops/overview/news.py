@@ -1,0 +1,74 @@
+"""What has happened since a person last looked."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import DatabaseError
+from django.db.models import Q
+from django.utils import timezone
+
+from afterchat.ops import describe, history, lookup
+from afterchat.ops.access import rights
+from afterchat.ops.memory import visits
+from afterchat.ops.work import claims, summary
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.overview import CatchUp, ChangedItem, News
+from afterchat.store import engine
+from afterchat.store.models import Head, Look
+
+# Looks with less than this between them are one sitting, throughout which the news stays news.
+_SITTING = timedelta(minutes=30)
+_AT_FIRST = timedelta(days=1)
+
+
+def catch_up(caller: Caller, args: CatchUp) -> News:
+    """Tell, task by task, what has happened since the caller's last sitting."""
+    may = rights(caller)
+    key = lookup.project_to_read(may, args.project or "ALL")
+    head = Head.objects.get().number
+    look = _look(caller.actor, key or "", head, args)
+    matching = history.visible(may).filter(number__lte=head)
+    if args.since or look.news_after is None:
+        matching = history.from_time(matching, args.since or look.news_since)
+    else:
+        matching = matching.filter(number__gt=look.news_after)
+
+    unended = list(claims.unended(may).filter(Q(task__project=key) if key else Q()))
+    told = summary.summary(may, matching.filter(Q(project=key) if key else Q()), unended, key, None, args.limit)
+    stories = sorted(told.stories or (), key=lambda one: -one.events[-1].number if one.events else 0)
+    changes, has_more = visits.changes_among(may, key, matching)
+    records = describe.in_brief(list(changes)[: args.limit + len(stories)])
+    in_a_story = {story.task.ref for story in stories}
+    records = [record for record in records if record.ref not in in_a_story][: args.limit]
+    return News(
+        since=args.since or look.news_since,
+        is_first_look=look.news_after is None,
+        through=head,
+        stories=stories,
+        more_stories=told.earlier,
+        changes=[
+            ChangedItem(**item, change=changes[record.pk])
+            for record, item in zip(records, describe.items(may, records), strict=True)
+        ],
+        has_more_changes=has_more or (len(records) == args.limit and records[-1].pk != next(reversed(changes))),
+    )
+
+
+def _look(actor: str, project: str, head: int, args: CatchUp) -> Look:
+    now = timezone.now()
+    first = Look(actor=actor, project=project, news_since=now - _AT_FIRST, event=head, time=now)
+    look = Look.objects.filter(actor=actor, project=project).first() or first
+    if args.seen_through is not None:
+        look.news_after, look.news_since = min(args.seen_through, head), now
+    elif args.peek or args.since:
+        return look
+    elif now - look.time > _SITTING:
+        look.news_after, look.news_since = look.event, look.time
+    look.pk, look.event, look.time = None, head, now
+    # If the store is busy, the same news is told again.
+    with suppress(DatabaseError), engine.unless_busy(patience_s=0.02 if args.seen_through is None else 5):
+        changed = ["news_after", "news_since", "event", "time"]
+        Look.objects.bulk_create(
+            [look], update_conflicts=True, unique_fields=["actor", "project"], update_fields=changed
+        )
+    return look

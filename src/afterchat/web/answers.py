@@ -1,0 +1,75 @@
+"""Answering a form. A page's script gets JSON, and leaves what was typed where it is; any other sender is sent on."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django_htmx.middleware import HtmxDetails
+
+from afterchat.errors import AfterchatError, NeedsReason
+from afterchat.render import lines
+
+View = Callable[..., HttpResponse]
+# Messages are written for models, in the names of their tools.
+_IN_OUR_WORDS = {
+    "Restore it first: update it with deleted=false": "Restore it first",
+    "Use start_work and then finish_work": "An agent's finish provides that",
+    "Use review_work": "Review it on its page",
+    ", or override that by giving a reason, which is logged": ". To override that, give a reason. It is logged",
+    "Pass reason, so": "Give one, so",
+    "with tier=desk": "by moving it to the desk",
+    "set tier=pinned": "pin it",
+}
+
+
+def reading(view: View) -> View:
+    return require_safe(login_required(view))
+
+
+def writing(view: View) -> View:
+    return require_POST(login_required(view))
+
+
+def reading_or_writing(view: View) -> View:
+    return require_http_methods(["GET", "HEAD", "POST"])(login_required(view))
+
+
+def done(request: HttpRequest, said: str, notices: Sequence[str] = (), *, go: str = "") -> HttpResponse:
+    told = [said, *(in_our_words(lines.clip(notice, 300)) for notice in notices[:3])]
+    if HtmxDetails(request) and not go:
+        return JsonResponse({"said": told})
+    messages.success(request, " ".join(told))
+    back = request.headers.get("Referer", "")
+    return redirect(go or (back if url_has_allowed_host_and_scheme(back, request.get_host()) else "/"))
+
+
+def saved(request: HttpRequest, said: str, result: Any, *, go: str = "") -> HttpResponse:
+    """With what the operation wants its caller to know."""
+    similar = [f"{one.ref} is similar: {one.title}" for one in getattr(result, "similar", ())]
+    return done(request, said, [*similar[:1], *getattr(result, "notices", ())], go=go)
+
+
+def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
+    message, status = in_our_words(str(error)), error.http_status
+    response: HttpResponse
+    if HtmxDetails(request) and request.method == "POST":
+        response = JsonResponse({"error": message, "needs_reason": isinstance(error, NeedsReason)}, status=status)
+    else:
+        is_part = HtmxDetails(request) and request.headers.get("HX-Request-Type") == "partial"
+        response = render(
+            request, "parts/error.html" if is_part else "message.html", {"message": message}, status=status
+        )
+    for name, value in error.http_headers.items():
+        response[name] = value
+    return response
+
+
+def in_our_words(message: str) -> str:
+    for theirs, ours in _IN_OUR_WORDS.items():
+        message = message.replace(theirs, ours)
+    return message

@@ -1,0 +1,26 @@
+// The preview beside a Markdown field, and the word that somebody else has changed the record meanwhile.
+import { $, on, post } from "./page.js";
+
+const PAUSE_MS = 150;
+const timers = new WeakMap();
+
+on("input", "textarea[data-preview]", (_, field) => {
+  clearTimeout(timers.get(field));
+  timers.set(field, setTimeout(() => preview(field).catch(() => {}), PAUSE_MS));
+});
+
+async function preview(field) {
+  const text = field.value;
+  const response = await post("/preview", { text });
+  const html = await response.text();
+  // The server has made it of the user's text, and escaped that.
+  if (response.ok && text === field.value) document.getElementById(field.dataset.preview).innerHTML = html;
+}
+
+function compare() {
+  const notice = $("#meanwhile");
+  if (notice) notice.hidden = notice.dataset.revision === $(".writing [name=if_revision]").value;
+}
+
+document.addEventListener("refreshed", compare);
+document.addEventListener("page", compare);

@@ -1,0 +1,116 @@
+// Keeps the open page current. It waits at the server for a change, fetches the page again, and morphs it into place.
+import { $, $$, emit } from "./page.js";
+
+// A command that prints without pause would otherwise have the page fetched without pause.
+const REST_MS = 250;
+const RETRY_MS = 1500;
+const holds = new Set();
+let version = 0;
+let waiting = null;
+let isOwed = false;
+
+// While a card is dragged or its move is on the way, the page stays as it is.
+export function hold(reason) {
+  holds.add(reason);
+  version++;
+}
+
+export function release(reason) {
+  if (holds.delete(reason)) waiting?.abort();
+}
+
+export function refreshSoon() {
+  isOwed = true;
+  version++;
+  waiting?.abort();
+}
+
+const question = () => {
+  const { mark, activity } = $("#app")?.dataset ?? {};
+  return mark ? `/live?after=${mark}${activity === undefined ? "" : "&activity"}` : null;
+};
+
+const pause = (ms, signal) =>
+  new Promise((resolve) => {
+    setTimeout(resolve, ms);
+    signal?.addEventListener("abort", resolve);
+  });
+
+async function fetched(address, signal) {
+  const response = await fetch(address, { signal, headers: { Accept: "text/html", "Afterchat-Refresh": "true" } });
+  if (response.redirected) throw new Error("You are signed out. Reload the page to sign in.");
+  if (!response.ok) throw new Error(response.status < 429 ? "This page is no longer open to you." : "");
+  return response.text();
+}
+
+async function refresh() {
+  const [app, asked] = [$("#app"), version];
+  const text = await fetched(location.href);
+  // An answer from before a change of the reader's own would undo it for a moment.
+  if (app !== $("#app") || asked !== version) return;
+  isOwed = false;
+  const focused = document.activeElement;
+  await htmx.swap({ text, target: app, swap: "outerMorph", select: "#app", sourceElement: app });
+  for (const form of $$("form[data-auto]:not([data-typed])")) {
+    if ($$("option", form).some((option) => option.defaultSelected && !option.selected)) form.reset();
+  }
+  if (document.activeElement === document.body) {
+    (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
+  }
+  emit("refreshed");
+}
+
+document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
+  if (ctx.swap !== "outerMorph") return;
+  const { fragment } = tasks[0];
+  for (const field of $$("[autofocus]", fragment)) field.removeAttribute("autofocus");
+  for (const kept of $$("[data-kept]")) delete kept.dataset.kept;
+  // What somebody else has settled stays on the page while the reader has typed in it.
+  for (const form of $$("#app form[data-typed][id]").filter(({ id }) => !fragment.getElementById(id))) {
+    const item = form.closest("[data-item]") ?? form;
+    item.dataset.kept = "";
+    if (fragment.getElementById(item.id)) continue;
+    const parent = fragment.getElementById(item.parentElement.closest("[id]").id) ?? fragment.getElementById("main");
+    const stand = item.cloneNode();
+    const next = item.nextElementSibling?.id && fragment.getElementById(item.nextElementSibling.id);
+    if (next) next.before(stand);
+    else parent.append(stand);
+  }
+});
+
+function tell(fault) {
+  const notice = $("#offline");
+  if (!notice) return;
+  notice.hidden = fault === null;
+  notice.textContent = fault || "The server is out of reach. Trying again…";
+}
+
+async function keepCurrent() {
+  for (;;) {
+    const { signal } = (waiting = Object.assign(new AbortController(), { question: question() }));
+    try {
+      // A hidden tab holds no connection, since a browser has only six for each server.
+      if (!question() || document.hidden || holds.size) await pause(60_000, signal);
+      else {
+        // It also answers when its time is up, which keeps "5 min ago" true and shows a claim that has lapsed.
+        if (!isOwed) await fetched(question(), signal);
+        if (holds.size) continue;
+        await refresh();
+        tell(null);
+        await pause(REST_MS, signal);
+      }
+    } catch (error) {
+      if (signal.aborted) continue;
+      tell(error.name === "Error" ? error.message : "");
+      await pause(error.name === "Error" && error.message ? 10 * RETRY_MS : RETRY_MS, signal);
+      isOwed = true;
+    }
+  }
+}
+
+document.addEventListener("page", () => {
+  holds.clear();
+  if (waiting && waiting.question !== question()) waiting.abort();
+});
+document.addEventListener("visibilitychange", refreshSoon);
+keepCurrent();

@@ -1,0 +1,15 @@
+// Every listener is on the document, so each module is loaded once and outlasts the pages that htmx swaps in.
+import "./forms.js";
+import "./drafts.js";
+import "./keys.js";
+import "./search.js";
+import "./board.js";
+import "./editor.js";
+import "./uploads.js";
+import "./citing.js";
+import "./copying.js";
+import "./preferences.js";
+import "./live.js";
+import { announcePage } from "./page.js";
+
+announcePage();

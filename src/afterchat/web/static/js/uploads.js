@@ -1,0 +1,65 @@
+// Files that are dropped or chosen. Each is streamed to a signed link, one after another.
+import { refreshSoon } from "./live.js";
+import { $, answerOf, on, plain, post, toast } from "./page.js";
+
+const LIMIT = 1024 ** 3;
+const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
+let queue = Promise.resolve();
+let left = 0;
+
+function put(path, file, bar) {
+  return new Promise((resolve) => {
+    const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    request.open("PUT", path);
+    request.setRequestHeader("Accept", "application/json");
+    request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total);
+    request.onloadend = () => resolve(plain(request.response ?? { error: "It did not arrive. A folder has to be zipped first." }));
+    request.send(file);
+  });
+}
+
+async function stored(file, project, bar) {
+  if (file.size > LIMIT) return { error: "It is over the limit of 1 GB. Split or compress it." };
+  const link = await answerOf(post("/upload", { project, name: file.name }));
+  return link.error ? link : put(link.path, file, bar);
+}
+
+function upload(files) {
+  const form = $("#upload");
+  const project = form.elements.project.value;
+  for (const file of files) {
+    const [row, bar] = [document.createElement("li"), document.createElement("progress")];
+    bar.ariaLabel = file.name;
+    row.append(bar, ` ${file.name}`);
+    $("[data-progress]", form).append(row);
+    left++;
+    queue = queue.then(async () => {
+      const answer = await stored(file, project, bar);
+      const fault = answer.error && `${file.name} was not stored. ${answer.error}`;
+      if (fault && row.isConnected) Object.assign(row, { className: "error", role: "alert", textContent: fault });
+      else {
+        row.remove();
+        toast(fault || [`${file.name} is ${answer.ref}.`, ...answer.notices].join(" "), Boolean(fault));
+      }
+      left--;
+      refreshSoon();
+    });
+  }
+}
+
+on("change", "#upload [type=file]", (_, input) => {
+  upload([...input.files]);
+  input.value = "";
+});
+
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    if (!hasFiles(event)) return;
+    // Or the browser would leave the page to show the file.
+    event.preventDefault();
+    $("#upload")?.classList.toggle("over", type === "dragover");
+    if (type === "drop") $("#upload") ? upload([...event.dataTransfer.files]) : toast("Drop it on the Files page.");
+  });
+}
+
+addEventListener("beforeunload", (event) => left && event.preventDefault());

@@ -1,0 +1,143 @@
+"""The templates' own tags and filters."""
+
+import re
+import zlib
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from afterchat.render import history, lines, work, workspaces
+from afterchat.schemas import limits, times
+from afterchat.schemas.history import EventOut
+from afterchat.schemas.records import EntryOut
+from afterchat.web import assets
+from afterchat.web.text import highlights, links, markdown
+
+register = template.Library()
+_INKS = 6
+_NAMES = {"todo": "To do", "doing": "Doing", "review": "In review", "finish": "Report"}
+_NAMES |= {"supersedes": "Replaces", "superseded_by": "Replaced by", "subtask": "Subtasks"}
+_DEEDS = {
+    **{f"{kind}_{deed}": deed for kind in ("task", "note", "file") for deed in ("created", "updated")},
+    "task_started": "started",
+    "task_finished": "finished",
+    "task_reordered": "reordered",
+    "finish_refused": "was refused a finish of",
+    "commented": "commented on",
+    "checkpoint": "logged a checkpoint on",
+    "decision": "logged a decision on",
+    "question_opened": "asked about",
+    "question_resolved": "answered about",
+    "handover": "handed over",
+    "review": "reviewed",
+    "instructions": "left instructions on",
+    "check_overridden": "overrode a check of",
+    "review_required": "asked for a review of",
+    "paths_named": "named the code of",
+    "undone": "undid changes to",
+    "password_set": "set the password of",
+    "sign_in_link_issued": "made a sign-in link for",
+    "token_issued": "issued a token to",
+    "token_revoked": "revoked the token of",
+    "agent_granted": "gave rights to",
+    "user_granted": "gave rights to",
+    "command_held": "was asked to wait for approval of",
+}
+
+register.filter("address", links.address)
+register.filter("highlighted", highlights.highlighted)
+register.filter("size", limits.in_words)
+register.filter("clip", lines.clip)
+register.filter("details", history.details)
+register.filter("subject", history.subject)
+register.filter("command_state", workspaces.state)
+register.filter("policy", work.policy)
+
+
+@register.simple_tag
+def asset(name: str) -> str:
+    return assets.prefix() + name
+
+
+@register.filter
+def linked(text: str | None, keys: Collection[str]) -> SafeString:
+    return links.linked(text or "", keys)
+
+
+@register.filter
+def prose(text: str, keys: Collection[str]) -> SafeString:
+    return format_html('<div class="prose" dir="auto">{}</div>', markdown.rendered(text, keys))
+
+
+@register.filter
+def ref(text: str) -> SafeString:
+    return format_html('<a class="ref" href="{}">{}</a>', links.address(text), text)
+
+
+@register.filter
+def ago(time: datetime) -> SafeString:
+    exactly = f"{timezone.localtime(time):%Y-%m-%d %H:%M}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', time.isoformat(), exactly, times.age(time))
+
+
+@register.filter
+def who(name: str) -> SafeString:
+    """Each actor writes in one ink, on every page."""
+    return format_html('<span class="who ink-{}">{}</span>', zlib.crc32(name.encode()) % _INKS, name)
+
+
+@register.filter
+def named(word: str) -> str:
+    return _NAMES.get(word) or word.replace("_", " ").capitalize()
+
+
+@register.simple_tag
+def option(value: str, chosen: object, label: str = "") -> SafeString:
+    return format_html(
+        '<option value="{}"{}>{}</option>', value, " selected" * (value == chosen), label or named(value)
+    )
+
+
+@register.filter
+def deed(event: EventOut) -> str:
+    *noun, verb = event.kind.split("_")
+    return _DEEDS.get(event.kind) or " ".join([verb, *noun])
+
+
+@register.filter
+def thousands(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def item(mapping: dict[Any, Any], key: object) -> Any:
+    return mapping.get(key)
+
+
+@register.filter
+def pairs(mapping: dict[Any, Any]) -> list[tuple[Any, Any]]:
+    """A template's `.items` would give the value of a key of that name."""
+    return list(mapping.items())
+
+
+@register.filter
+def visible(text: str) -> str:
+    """What is to be approved must hide nothing behind a control character or a change of direction."""
+    return "".join(one if one.isprintable() or one in "\n\t" else ascii(one)[1:-1] for one in text)
+
+
+@register.filter
+def gist(report: EntryOut) -> str:
+    """Without the outcome that it begins with, or the checks that it ends with."""
+    return report.text.partition("\n")[0].partition(": ")[2]
+
+
+@register.filter
+def apart_from_checks(entry: EntryOut) -> tuple[str, str]:
+    found = re.search(r"\n\n(?=\[(?:pass|FAIL|unchecked)\] )", entry.text) if entry.kind == "finish" else None
+    return (entry.text[: found.start()], entry.text[found.end() :]) if found else (entry.text, "")

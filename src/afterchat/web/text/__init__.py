@@ -1,0 +1,1 @@
+"""From users' text to HTML in which it is still only text."""

@@ -1,0 +1,88 @@
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from afterchat import render as as_text
+from afterchat.errors import NotFound, Refused
+from afterchat.schemas import limits
+from afterchat.schemas.audit import ProjectAudit
+from afterchat.schemas.tiers import page_bytes
+from afterchat.web import answers
+from afterchat.web.calls import asked, call
+from afterchat.web.frame import Frame
+
+
+@dataclass
+class Bar:
+    """In hundredths of the chart's width."""
+
+    name: str
+    count: int
+    start: float
+    width: float
+
+
+def _bars(counts: dict[str, int], whole: int, *, stacked: bool = False) -> list[Bar]:
+    bars, start = [], 0.0
+    for name, count in counts.items():
+        bars.append(Bar(name, count, round(start, 2), round(width := 100 * count / max(whole, 1), 2)))
+        start += width * stacked
+    return bars
+
+
+def _charts(one: ProjectAudit) -> dict[str, object]:
+    tiers = {name: getattr(one, name) for name in ("pinned", "desk", "archive", "queued")}
+    signs = {
+        "Untouched for two months": one.old,
+        "Never opened": one.never_opened,
+        "Closed with loose ends": one.closed_with_loose_ends,
+    }
+    total, room = sum(tiers.values()), page_bytes(one.project)
+    return {
+        "project": one.project,
+        "total": total,
+        "tiers": _bars(tiers, total, stacked=True),
+        "signs": _bars(signs, total),
+        "page": _bars({"page": one.pinned_bytes}, room)[0],
+        "room": room,
+    }
+
+
+@answers.reading
+def memory(request: HttpRequest) -> HttpResponse:
+    frame = Frame(request, "Memory")
+    agents = [one.name for one in call(request, "list_agents").agents if not one.revoked]
+    agent, text, fault = request.GET.get("agent") or next(iter(agents), None), "", ""
+    try:
+        if agent:
+            text = as_text.text(
+                call(request, "preview_briefing", agent=agent, project=frame.project), limits.RESULT_CHARS
+            )
+    except (NotFound, Refused) as error:
+        fault = str(error)
+    context = {
+        "agents": agents,
+        "agent": agent,
+        "briefing": text,
+        "fault": fault,
+        "share": _bars({"briefing": len(text.encode())}, limits.BRIEFING_BYTES)[0],
+        "budget": limits.BRIEFING_BYTES,
+    }
+    return frame.show("memory.html", context | _audit(request, counts_only=True))
+
+
+@answers.reading
+def findings(request: HttpRequest) -> HttpResponse:
+    """These compare every open record with the others, and so are looked for only when asked."""
+    return render(request, "parts/findings.html", _audit(request, counts_only=False))
+
+
+def _audit(request: HttpRequest, *, counts_only: bool) -> dict[str, object]:
+    audit = call(request, "audit", counts_only=counts_only, **asked(request, "project"))
+    charts = [_charts(one) for one in audit.projects]
+    return {
+        "audit": audit,
+        "charts": sorted((one for one in charts if one["total"]), key=lambda one: one["project"] == "GLOBAL"),
+        "wrong": [(one, _bars({"wrong": one.wrong}, one.calls)[0]) for one in audit.wrong_calls[:10]],
+    }

@@ -1,0 +1,27 @@
+from django.http import HttpRequest, HttpResponse
+
+from afterchat.schemas.tiers import TIERS
+from afterchat.web import answers
+from afterchat.web.calls import asked, call
+from afterchat.web.frame import Frame
+
+_MEANINGS = {
+    "pinned": "Every chat starts with these, word for word.",
+    "desk": "Open or recent. A briefing names them.",
+    "archive": "Found by search, and loaded by no briefing.",
+    "deleted": "Hidden everywhere else. Each can be restored.",
+}
+
+
+@answers.reading
+def notes(request: HttpRequest) -> HttpResponse:
+    frame, filters = Frame(request, "Notes"), asked(request, "kind", "tags", "tier")
+    shelves = []
+    for tier in [filters["tier"]] if "tier" in filters else TIERS:
+        where = {"status": "deleted", "tier": None} if tier == "deleted" else {"status": "all", "tier": tier}
+        page = {"limit": 50, **asked(request, "cursor")} if "tier" in filters else {"limit": 15}
+        found = call(
+            request, "list_items", type="note", project=frame.project, order="recent", **filters | where | page
+        )
+        shelves.append({"tier": tier, "meaning": _MEANINGS.get(tier), "found": found})
+    return frame.show("notes.html", {"shelves": shelves, "filters": filters, "tiers": _MEANINGS})

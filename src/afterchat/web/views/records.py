@@ -1,0 +1,139 @@
+"""Where a ref leads, and the small changes that its page makes."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from afterchat import render as as_text
+from afterchat.errors import Invalid, NotFound
+from afterchat.schemas import citations, places, refs
+from afterchat.schemas.records import LinkOut, RecordDetail
+from afterchat.schemas.tiers import TIERS
+from afterchat.web import answers
+from afterchat.web.calls import asked, call, posted
+from afterchat.web.frame import Frame
+from afterchat.web.text import links
+from afterchat.web.views import files, workspaces
+
+_SHARED = ("tags", "untag", "link", "unlink", "deleted")
+_OF_A_TEXT = (*_SHARED, "revert_to", "if_revision", "move_to")
+_CHANGED = {
+    "task": (
+        *_OF_A_TEXT,
+        "status",
+        "reason",
+        "priority",
+        "before",
+        "after",
+        "comment",
+        "parent",
+        "blocked_by",
+        "blocks",
+    ),
+    "note": (*_OF_A_TEXT, "tier", "kind", "supersedes", "superseded_by"),
+    "file": (*_SHARED, "name"),
+}
+_ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
+_TIMELINE = 50
+
+
+@answers.reading
+def record(request: HttpRequest, ref: str) -> HttpResponse:
+    if place := places.parse(ref):
+        return workspaces.place(request, ref, place)
+    frame, citation, parsed = (
+        Frame(request, "Board", activity=bool(citations.parse(ref))),
+        citations.parse(ref),
+        refs.parse(ref),
+    )
+    own = citation.file if citation else parsed.record if parsed and parsed.entry else ref
+    found = call(request, "get", refs=[own], **asked(request, "revision")).items[0]
+    if not isinstance(found, RecordDetail):
+        return redirect(_ELSEWHERE.get(found.type) or f"/board?project={found.ref}")
+    frame.project, frame.section = found.project, {"task": "Board", "note": "Notes", "file": "Files"}[found.type]
+    is_current = found.revision == found.current_revision
+    context: dict[str, Any] = {
+        "record": found,
+        "may_write": found.project in frame.writable_keys and not found.purged,
+        "may_edit": found.project in frame.writable_keys and is_current and not found.deleted,
+        "is_current": is_current,
+        "diff": diff_rows(found.diff or ""),
+        "links": _by_relation(found.links),
+        "tiers": TIERS,
+    }
+    if found.purged:
+        return frame.show("record.html", context)
+    if found.type == "file":
+        return frame.show("file.html", context | files.view(request, found, citation or citations.Citation(found.ref)))
+    if found.type == "task" or found.kind == "question":
+        context["waiting"] = call(request, "list_waiting", ref=found.ref)
+    if found.type == "task":
+        context |= _timeline(request, found, parsed.entry if parsed else None)
+    return frame.show(f"{found.type}.html", context)
+
+
+def _by_relation(found: list[LinkOut]) -> dict[str, list[LinkOut]]:
+    groups: dict[str, list[LinkOut]] = {}
+    for link in found:
+        groups.setdefault(link.relation, []).append(link)
+    return groups
+
+
+def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> dict[str, Any]:
+    """Its entries, and between them the events that have none."""
+    events = call(request, "history", ref=task.ref, limit=_TIMELINE).events
+    here = f"{task.ref}.{wanted}" if wanted else None
+    if here and all(entry.ref != here for entry in task.entries):
+        raise NotFound(f"{task.ref} has no entry {wanted}.")
+    entries = task.entries if here or "all" in request.GET else task.entries[-_TIMELINE:]
+    of_entry = {f"{task.ref}.{one.facts['entry']}": one for one in events if "entry" in one.facts}
+    rows = [(one.created_at, {"entry": one, "event": of_entry.get(one.ref)}) for one in entries]
+    rows += [
+        (one.time, {"event": one})
+        for one in events
+        if "entry" not in one.facts and one.kind not in ("task_reordered", "linked", "unlinked")
+    ]
+    timeline = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
+    return {"timeline": timeline, "earlier": len(task.entries) - len(entries), "here": here}
+
+
+def diff_rows(diff: str) -> list[tuple[str, str]]:
+    kinds = {"@": "field", "+": "added", "-": "removed"}
+    return [(kinds.get(line[0], "same"), line[3 if line[0] == "@" else 1 :]) for line in diff.split("\n") if line]
+
+
+@answers.writing
+def change(request: HttpRequest, ref: str) -> HttpResponse:
+    if not (parsed := refs.parse(ref.partition("#")[0].partition(":")[0])):
+        raise NotFound(f"{ref} is not a ref.")
+    if "instruct" in request.POST:
+        logged = call(
+            request, "log_work", task=ref, kind="instructions", text=posted(request, "comment").get("comment")
+        )
+        return answers.saved(request, "Your instructions are saved.", logged)
+    given = posted(request, *_CHANGED[parsed.type])
+    if (relation := request.POST.get("relation")) in _CHANGED[parsed.type]:
+        given[relation] = request.POST.get("other", "")
+    if not any(value.strip() for value in given.values()):
+        raise Invalid("Write something first.")
+    result = call(request, f"update_{parsed.type}", ref=ref, **given)
+    result.notices = [one for one in result.notices if not one.startswith(("It is queued", "Comment "))]
+    leaves = "revert_to" in given or "move_to" in given
+    return answers.saved(request, _said(result, given), result, go=links.address(result.ref) * leaves)
+
+
+def _said(result: Any, given: dict[str, str]) -> str:
+    if "deleted" in given:
+        return f"{result.ref} is {'deleted. Its page can restore it' if result.deleted else 'restored'}."
+    if "revert_to" in given:
+        return f"{result.ref} reads as it did in revision {given['revert_to']}."
+    if "status" in result.changed:
+        return f"{result.ref} is now in {result.status.replace('todo', 'to do')}."
+    return "Your comment is added." if "comment" in given else f"{result.ref} is saved."
+
+
+@answers.reading
+def runbook(request: HttpRequest, ref: str) -> HttpResponse:
+    text = as_text.text(call(request, "get_runbook", task=ref))
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")

@@ -1,0 +1,41 @@
+from contextlib import suppress
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from afterchat.errors import NotFound
+from afterchat.schemas import citations, places, refs
+from afterchat.schemas.search import TYPES
+from afterchat.web import answers
+from afterchat.web.calls import asked, call, number
+from afterchat.web.frame import Frame
+from afterchat.web.text import links
+
+
+@answers.reading
+def search(request: HttpRequest) -> HttpResponse:
+    frame, query = Frame(request, "Search"), request.GET.get("q", "").strip()
+    if _named(request, query):
+        return redirect(links.address(query))
+    filters, limit = asked(request, "types", "status", "since", "exact"), number(request, "show") or 20
+    found = query and call(request, "search", query=query, project=frame.project, partial=True, limit=limit, **filters)
+    context = {"query": query, "found": found, "filters": filters, "types": TYPES, "may_show_more": limit < 100}
+    return frame.show("search.html", context)
+
+
+@answers.reading
+def as_one_types(request: HttpRequest) -> HttpResponse:
+    query = request.GET.get("q", "").strip()
+    named = _named(request, query)
+    found = query and not named and call(request, "search", query=query, partial=True, limit=8)
+    return render(request, "parts/suggestions.html", {"query": query, "named": named, "found": found})
+
+
+def _named(request: HttpRequest, query: str) -> Any:
+    """What the query is the ref of, if it is that."""
+    is_ref = refs.parse(query) or citations.parse(query) or places.parse(query)
+    if is_ref or any(places.number_in(prefix, query) for prefix in ("CRED", "RN")):
+        with suppress(NotFound):
+            return call(request, "get", refs=[query]).items[0]
+    return None

@@ -1,0 +1,64 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from afterchat.errors import NotFound
+from afterchat.render import actors
+from afterchat.schemas.people import ROLES
+from afterchat.web import answers
+from afterchat.web.calls import call, posted
+from afterchat.web.views.settings import Settings
+
+
+def _known(request: HttpRequest) -> tuple[list[Any], Any]:
+    """And the one who asks."""
+    users = [one for one in call(request, "list_users").users if not one.revoked]
+    return users, next(one for one in users if one.name == request.user.get_username())
+
+
+def _page(request: HttpRequest, invited: Any = None) -> HttpResponse:
+    frame, (users, me) = Settings(request, "People"), _known(request)
+    administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
+    context = {"people": [(one, actors.roles(one)) for one in users], "me": me, "invited": invited}
+    return (frame.show_once if invited else frame.show)(
+        "settings/people.html", context | {"administered": administered, "roles": ROLES}
+    )
+
+
+@answers.reading_or_writing
+def people(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _page(request)
+    name, role = posted(request, "name"), request.POST.get("role")
+    roles = {role: request.POST.get("project")} if role in ROLES else {}
+    if "link" in request.POST:
+        return _page(request, call(request, "sign_in_link", **name))
+    if "grant" in request.POST:
+        return answers.done(request, f"{call(request, 'grant_user', **name, **roles).name} has the role.")
+    return _page(request, call(request, "add_user", **name, **roles))
+
+
+@answers.reading_or_writing
+def person(request: HttpRequest, name: str) -> HttpResponse:
+    frame, (users, me) = Settings(request, "People"), _known(request)
+    if not (found := next((one for one in users if one.name == name and not one.is_owner), None)):
+        raise NotFound("There is no such person.")
+    administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
+    if request.method != "POST":
+        return frame.show(
+            "settings/person.html", {"person": found, "me": me, "administered": administered, "roles": ROLES}
+        )
+    if "revoke" in request.POST:
+        call(request, "revoke_user", name=name)
+        return answers.done(request, f"{name} is revoked, with all their agents.", go="/settings/people")
+    for key in (one.ref for one in administered):
+        if (role := request.POST.get(f"role-{key}")) not in (None, found.roles.get(key, "")):
+            call(
+                request,
+                "grant_user" if role in ROLES else "revoke_user",
+                name=name,
+                **{role if role in ROLES else "reader": key},
+            )
+    if me.is_owner and ("exec" in request.POST) != found.exec:
+        call(request, "revoke_user" if found.exec else "grant_user", name=name, exec=True)
+    return answers.done(request, f"The roles of {name} are saved.", go="/settings/people")

@@ -1,0 +1,129 @@
+from dataclasses import dataclass
+
+from django.http import HttpRequest, HttpResponse
+
+from afterchat.errors import Invalid, NotFound
+from afterchat.schemas.history import EventOut, GitOut, Story
+from afterchat.schemas.overview import News, Waiting
+from afterchat.schemas.records import Item
+from afterchat.web import answers
+from afterchat.web.calls import asked, call, number, posted, server_of
+from afterchat.web.frame import Frame
+
+_ENDINGS = ("task_finished", "handover", "review", "task_updated", "undone")
+_GROUPS = {"silent": "Went silent", "done": "Finished", "open": "Left open", "live": "At work now"}
+
+
+@dataclass
+class Row:
+    task: Item
+    # The latest event that says how things stand, and the finish, whose proof a review does not replace.
+    last: EventOut | None
+    finish: EventOut | None
+    git: GitOut | None
+    story: Story
+
+    @property
+    def group(self) -> str:
+        if self.task.run and self.task.run.state != "ended":
+            return self.task.run.state
+        return "done" if self.task.status in ("done", "review") else "open"
+
+    @property
+    def words(self) -> str:
+        """An event with nothing of its own to say has the task's title for its words."""
+        told = (one for one in (self.last, self.finish) if one and one.words and one.words != self.task.title)
+        return next((one.words.removeprefix(f"{self.task.title[:50]}: ") for one in told), "")
+
+    @property
+    def is_overridden(self) -> bool:
+        return bool(self.story.counts.get("check_overridden"))
+
+
+def _row(story: Story) -> Row:
+    latest, is_over = story.events[::-1], not story.task.run or story.task.run.state == "ended"
+    finish = next((one for one in latest if one.kind == "task_finished"), None) if is_over else None
+    return Row(
+        task=story.task,
+        last=next((one for one in latest if one.kind in _ENDINGS or not is_over), next(iter(latest), None)),
+        finish=finish,
+        git=next((one.git for one in [*filter(None, [finish]), *latest] if one.git and one.git.head), None),
+        story=story,
+    )
+
+
+@answers.reading
+def today(request: HttpRequest) -> HttpResponse:
+    frame, limit = Frame(request, "Today"), number(request, "show") or 20
+    news = call(
+        request, "catch_up", project=frame.project, peek=frame.is_refresh, limit=limit, **asked(request, "since")
+    )
+    waiting = call(request, "list_waiting", project=frame.project, limit=limit)
+    has_records = any(one.open_tasks or one.notes or one.files for one in frame.projects)
+    if not (has_records or news.stories or call(request, "list_items", status="all", limit=1).total):
+        return frame.show("welcome.html", {"server": server_of(request)})
+    rows = [_row(story) for story in news.stories]
+    groups = {name: [row for row in rows if row.group == name] for name in _GROUPS}
+    shown = len(waiting.questions) + len(waiting.reviews) + len(waiting.commands)
+    context = {
+        "news": news,
+        "waiting": waiting,
+        "more_waiting": waiting.total - shown,
+        "headline": _headline(groups, news, waiting),
+        "groups": [(name, _GROUPS[name], found) for name, found in groups.items() if found],
+        "more": limit * 5,
+    }
+    return frame.show("today.html", context)
+
+
+def _headline(groups: dict[str, list[Row]], news: News, waiting: Waiting) -> str:
+    done, silent, live = (len(groups[name]) for name in ("done", "silent", "live"))
+    parts = [
+        *[f"{done}{' or more' * bool(news.more_stories)} finished"] * bool(done),
+        *[f"{live} at work"] * bool(live and not done),
+        *[f"{silent} went silent"] * bool(silent),
+        *[f"{waiting.total:,} wait{'s' * (waiting.total == 1)} on you"] * bool(waiting.total),
+    ]
+    return f"{', '.join(parts)}." if parts else "Nothing waits on you."
+
+
+@answers.writing
+def seen(request: HttpRequest) -> HttpResponse:
+    call(request, "catch_up", **posted(request, "project", "seen_through"))
+    return answers.done(request, "You are caught up.")
+
+
+@answers.writing
+def answer(request: HttpRequest, ref: str) -> HttpResponse:
+    given = posted(request, "text", "task")
+    if not given.get("text", "").strip():
+        raise Invalid("Write the answer first.")
+    if given.get("task"):
+        call(request, "log_work", kind="answer", question_ref=ref, **given)
+    else:
+        question = call(request, "get", refs=[ref]).items[0]
+        if getattr(question, "kind", None) != "question":
+            raise NotFound(f"{ref} is not a question.")
+        call(request, "create_note", project=question.project, kind="finding", body=given["text"], supersedes=ref)
+    return answers.done(request, f"{ref} is answered.")
+
+
+@answers.writing
+def review(request: HttpRequest, ref: str) -> HttpResponse:
+    words, accepts = posted(request, "text").get("text", "").strip(), "accept" in request.POST
+    criteria, unmet = request.POST.getlist("criterion"), request.POST.getlist("unmet")
+    if accepts and unmet:
+        raise Invalid("You have marked something as not met. Send it back, or take the mark away.")
+    if not (accepts or words):
+        raise Invalid("Say what is wrong, so that the next run can mend it.")
+    if not (accepts or unmet or len(criteria) == 1):
+        raise Invalid("Mark what is not met.")
+    failed = [] if accepts else unmet or criteria
+    verdicts = [
+        {"criterion": one, "result": "fail", "evidence": words}
+        if one in failed
+        else {"criterion": one, "result": "pass", "evidence": "Accepted by a person."}
+        for one in criteria
+    ]
+    call(request, "review_work", task=ref, verdicts=verdicts, summary=words, **posted(request, "if_revision"))
+    return answers.done(request, f"{ref} is {'accepted' if accepts else 'sent back, with your findings'}.")

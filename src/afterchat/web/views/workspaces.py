@@ -1,0 +1,64 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from afterchat import render as as_text
+from afterchat.errors import Forbidden, NotFound, Refused
+from afterchat.schemas.limits import PAGE_ITEMS
+from afterchat.schemas.places import Place
+from afterchat.web import answers
+from afterchat.web.calls import asked, call, posted
+from afterchat.web.frame import Frame
+
+_ENDED = 10
+
+
+@answers.reading
+def workspaces(request: HttpRequest) -> HttpResponse:
+    frame = Frame(request, "Workspaces", activity=True)
+    live = call(request, "list_items", type="workspace", project=frame.project, limit=PAGE_ITEMS).items
+    ended = call(request, "history", project=frame.project, event="workspace_ended", limit=_ENDED).events
+    context = {
+        "live": [call(request, "get", refs=[one.ref]).items[0] for one in live],
+        "ended": ended[::-1],
+        "held": call(request, "list_held").commands,
+    }
+    return frame.show("workspaces.html", context)
+
+
+def place(request: HttpRequest, ref: str, where: Place) -> HttpResponse:
+    frame = Frame(request, "Workspaces", activity=True)
+    workspace = call(request, "get", refs=[where.workspace]).items[0]
+    frame.project = workspace.project
+    if where.path:
+        text = as_text.text(call(request, "read_file", ref=ref))
+        return frame.show_once("workspace.html", {"workspace": workspace, "path": where.path, "text": text})
+    context: dict[str, Any] = {"workspace": workspace}
+    if shown := ref if where.command else workspace.commands and workspace.commands[-1].ref:
+        try:
+            if offset := asked(request, "offset"):
+                context["command"] = call(request, "exec_control", ref=shown, wait_s=0, **offset)
+            else:
+                context["command"] = call(request, "get", refs=[shown]).items[0]
+            context["held"] = [one for one in call(request, "list_held").commands if one.ref == context["command"].ref]
+        except (NotFound, Forbidden, Refused) as error:
+            context["fault"] = str(error)
+    return frame.show("workspace.html", context)
+
+
+@answers.writing
+def cancel(request: HttpRequest, ref: str) -> HttpResponse:
+    result = call(request, "exec_control", ref=ref, cancel=True)
+    return answers.saved(request, f"{result.ref} is {result.state.replace('_', ' ')}.", result)
+
+
+@answers.writing
+def decide(request: HttpRequest, ref: str) -> HttpResponse:
+    approves = "approve" in request.POST
+    call(request, "decide_command", ref=ref, approve=approves, **posted(request, "reason"))
+    return answers.done(request, f"{ref} is {'approved, and runs now' if approves else 'refused'}.")
+
+
+@answers.writing
+def destroy(request: HttpRequest, ref: str) -> HttpResponse:
+    return answers.saved(request, f"{ref} is destroyed.", call(request, "destroy_workspace", ref=ref))
