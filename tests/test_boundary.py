@@ -23,6 +23,7 @@ from afterchat.schemas import fields
 from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor, off_the_loop
 from tests.support.files import image, zipped
+from tests.support.pages import PAGES
 from tests.support.processes import http, http_chat, serving, stdio_chat
 from tests.support.signing_in import App, browser
 from tests.support.workspaces import pretended_runner
@@ -336,8 +337,15 @@ async def test_nor_through_bytes_research_pages_or_an_apps_token(cast, server):
     with browser(server, cast["farmer"][0]) as person:
         app = SimpleNamespace(token=App(server).connect(person, {"write": "FARM"})["access_token"])
         before = off_the_loop(stored)
-        for path in (*(f"/r/{ref}" for ref in asked), "/account", App(server).consent_page()):
-            assert not leaks(person.get(path).text, cast["farmer"][1], path)
+        pages = [*PAGES, *(f"{page}?project=VAULT" for page in PAGES), App(server).consent_page()]
+        pages += [f"/{kind}/{ref}" for kind in ("r", "edit", "runbook", "picture", "download") for ref in asked]
+        pages += [f"/search{how}?q={query}" for how in ("", "/suggestions") for query in ("plan", "zanz", TASK)]
+        for path in (*pages, "/r/WS-1", "/memory?agent=builder", "/settings/projects/VAULT"):
+            answer = person.get(path, headers={"Accept": "text/html"})
+            assert answer.status_code < 500 and not leaks(answer.text, cast["farmer"][1], path), path
+        for path in (f"/change/{TASK}", f"/edit/{NOTE}", f"/answer/{QUESTION}", f"/review/{IN_REVIEW}", "/upload"):
+            form = {"text": "x", "comment": "x", "title": "x", "project": "VAULT", "accept": "yes", "criterion": "0"}
+            assert person.submit(path, **form).status_code == 404, path
     for who, (actor, hidden) in cast.items():
         with http(server.url, actor.token) as client:
             assert client.put("/api/files?project=VAULT", content=b"x").status_code in (401, 403, 404)

@@ -63,3 +63,15 @@ def test_projects_are_listed_with_their_counts(codex):
 @pytest.mark.parametrize("cursor", ["2", "n5", "t1_nan_1", "t1_2", "nonsense"])
 def test_a_foreign_cursor_is_refused(codex, cursor):
     assert "not a cursor" in codex.refused("list_items", cursor=cursor)
+
+
+def test_the_last_changed_come_first_and_a_priority_filters(codex):
+    first, second, third = (codex.task(title, priority=title) for title in ("low", "high", "urgent"))
+    codex.update_task(ref=second, comment="Now")
+    page = codex.list_items(order="recent", limit=2)
+    assert [one.ref for one in page.items] + codex.listed(order="recent", cursor=page.next_cursor) == [
+        second,
+        third,
+        first,
+    ]
+    assert codex.listed(priority="high") == [second]

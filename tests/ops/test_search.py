@@ -190,3 +190,9 @@ def test_an_answer_does_not_tell_which_words_other_projects_have(owner, outsider
     outsider.note("alpha")
     known, unknown = (outsider.search(query=f"alpha {word} beta") for word in ("zorblax", "qwertyx"))
     assert known.model_dump(exclude={"query"}) == unknown.model_dump(exclude={"query"})
+
+
+def test_the_start_of_a_word_finds_it_only_when_that_is_asked_for(codex):
+    ref = codex.note("Отложили миграцию", body="The theme stays")
+    assert codex.found("мигр") == []
+    assert [codex.found(query, partial=True) for query in ("мигр", "stays the", "zz", "'*")] == [[ref], [ref], [], []]

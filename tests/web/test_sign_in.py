@@ -22,7 +22,8 @@ def test_the_first_start_prints_a_link_that_signs_the_owner_straight_in_once(unm
         link = next(line.strip() for line in server.stdout if "/sign-in/" in line)
         with browser(server) as first, browser(server) as second:
             assert first.head(link).status_code == 405
-            assert "Signed in as <strong>owner" in first.get(link, follow_redirects=True).text
+            assert first.get(link).headers["location"] == "/"
+            assert "Signed in as <strong>owner" in first.get("/account").text
             assert "afterchat user link" in second.get(link).text
             assert not is_in(second)
             cookies = dict(first.cookies)
@@ -40,7 +41,7 @@ def test_a_password_is_set_changed_and_recovered(owner):
             assert by_link.submit("/account/password", password=weak, again=weak).status_code == 400
         by_link.submit("/account/password", password=PASSWORD, again=PASSWORD)
         answer = other.submit("/sign-in?next=//other.example/", username=" Ada", password=PASSWORD)
-        assert (answer.headers["location"], is_in(by_link), is_in(other)) == ("/account", True, True)
+        assert (answer.headers["location"], is_in(by_link), is_in(other)) == ("/", True, True)
 
         new = {"password": "another long one", "again": "another long one"}
         assert "not your current" in by_link.submit("/account/password", old="guess", **new).text
@@ -83,11 +84,11 @@ def test_a_link_is_no_token_and_a_token_no_link_and_links_expire(owner, codex):
             assert stranger.get(path).status_code == 404
 
 
-def test_the_account_page_makes_a_token_and_revokes_ones_own_agents(owner, codex):
+def test_settings_make_a_token_and_revoke_ones_own_agents(owner, codex):
     ada = owner.new_person("ada", writer="SHOP")
     ada.new_agent("helper")
     with serving() as server, browser(server, ada) as person:
-        assert "codex" not in person.get("/account").text
+        assert "codex" not in person.get("/settings/agents").text
         assert person.submit("/account/revoke", name="codex").status_code == 404
         assert person.post("/account/revoke", data={"name": "helper"}).status_code == 403
         assert person.get("/account/agents/codex").status_code == 404

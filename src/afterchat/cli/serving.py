@@ -67,6 +67,7 @@ def _fill(folder: Path, *, has_runner: bool) -> None:
 
     # Cookies take no notice of ports, so signing in here would sign out of the user's own server.
     settings.IS_DEMO, settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME = True, "demo_session", "demo_csrf"
+    click.echo("Filling a demo store. This takes a few seconds.", err=True)
     story.fill(folder)
     if has_runner:
         story.go_on_in_a_workspace()

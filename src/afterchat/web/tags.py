@@ -8,11 +8,12 @@ from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from afterchat.render import history, lines, work, workspaces
 from afterchat.schemas import limits, times
+from afterchat.schemas.caller import OWNER
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.web import assets
@@ -27,7 +28,7 @@ _DEEDS = {
     "task_started": "started",
     "task_finished": "finished",
     "task_reordered": "reordered",
-    "finish_refused": "was refused a finish of",
+    "finish_refused": "tried to finish",
     "commented": "commented on",
     "checkpoint": "logged a checkpoint on",
     "decision": "logged a decision on",
@@ -46,7 +47,7 @@ _DEEDS = {
     "token_revoked": "revoked the token of",
     "agent_granted": "gave rights to",
     "user_granted": "gave rights to",
-    "command_held": "was asked to wait for approval of",
+    "command_held": "has to wait with",
 }
 
 register.filter("address", links.address)
@@ -88,7 +89,8 @@ def ago(time: datetime) -> SafeString:
 @register.filter
 def who(name: str) -> SafeString:
     """Each actor writes in one ink, on every page."""
-    return format_html('<span class="who ink-{}">{}</span>', zlib.crc32(name.encode()) % _INKS, name)
+    ink = "person" if name == OWNER else (zlib.crc32(name.encode()) >> 6) % _INKS
+    return format_html('<span class="who ink-{}">{}</span>', ink, name)
 
 
 @register.filter
@@ -141,3 +143,14 @@ def gist(report: EntryOut) -> str:
 def apart_from_checks(entry: EntryOut) -> tuple[str, str]:
     found = re.search(r"\n\n(?=\[(?:pass|FAIL|unchecked)\] )", entry.text) if entry.kind == "finish" else None
     return (entry.text[: found.start()], entry.text[found.end() :]) if found else (entry.text, "")
+
+
+@register.filter
+def without(report: str, outcome: str | None) -> str:
+    return report.removeprefix(outcome).removeprefix(": ") if outcome else report
+
+
+@register.filter
+def coded(message: str) -> SafeString:
+    """One of our own messages, which has its commands in backticks."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))

@@ -27,6 +27,11 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
     key = lookup.project_to_read(may, args.project or "ALL")
     head = Head.objects.get().number
     look = _look(caller.actor, key or "", head, args)
+    if key and (at_all := Look.objects.filter(actor=caller.actor, project="").first()):
+        # What was seen among all projects is no news in one of them.
+        _begin_a_sitting(at_all)
+        if look.news_after is None or look.news_after < (at_all.news_after or 0):
+            look = at_all
     matching = history.visible(may).filter(number__lte=head)
     if args.since or look.news_after is None:
         matching = history.from_time(matching, args.since or look.news_since)
@@ -54,6 +59,11 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
     )
 
 
+def _begin_a_sitting(look: Look) -> None:
+    if timezone.now() - look.time > _SITTING:
+        look.news_after, look.news_since = look.event, look.time
+
+
 def _look(actor: str, project: str, head: int, args: CatchUp) -> Look:
     now = timezone.now()
     first = Look(actor=actor, project=project, news_since=now - _AT_FIRST, event=head, time=now)
@@ -62,8 +72,8 @@ def _look(actor: str, project: str, head: int, args: CatchUp) -> Look:
         look.news_after, look.news_since = min(args.seen_through, head), now
     elif args.peek or args.since:
         return look
-    elif now - look.time > _SITTING:
-        look.news_after, look.news_since = look.event, look.time
+    else:
+        _begin_a_sitting(look)
     look.pk, look.event, look.time = None, head, now
     # If the store is busy, the same news is told again.
     with suppress(DatabaseError), engine.unless_busy(patience_s=0.02 if args.seen_through is None else 5):

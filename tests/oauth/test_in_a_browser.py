@@ -32,6 +32,6 @@ def test_a_person_signs_in_ticks_a_project_and_arrives_back_at_the_app(owner):
         page.wait_for_url(f"{web.url}/**")
         assert bearer_status(server, app.redeem(query_of(page.url)["code"])["access_token"]) == 200
         page.goto(f"{server.url}/r/{ref}")
-        assert (page.title(), "<script>" in page.inner_text("pre")) == (f"{ref} · Afterchat", True)
+        assert page.inner_text("h1") == "<script>document.title = 'ran'</script>"
     [agent] = owner.list_agents().agents
     assert (agent.name, agent.write, agent.read) == ("some-app", ["SHOP"], ["FARM", "SHOP"])

@@ -1,0 +1,49 @@
+"""The web app in a real Chromium."""
+
+from contextlib import contextmanager
+from shutil import which
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.processes import QUIET_BROWSER, needs, serving
+
+PAGES = (
+    *("/", "/board", "/tasks", "/tasks/new", "/notes", "/notes/new", "/files", "/search", "/history", "/memory"),
+    *("/workspaces", "/account"),
+    *(f"/settings/{tab}" for tab in ("projects", "people", "agents", "apps", "credentials", "runners")),
+)
+# The machine may be busy. How soon a change shows is measured in bench/.
+expect.set_options(timeout=10_000)
+
+
+@contextmanager
+def chromium(url, link, **options):
+    """A page that is signed in. It must throw nothing, break no policy, and ask nothing of any other server."""
+    program, faults = needs(which("chromium") or which("google-chrome"), "Chromium"), []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+        options = {
+            "viewport": {"width": 1360, "height": 900},
+            "permissions": ["clipboard-read", "clipboard-write"],
+        } | options
+        page = browser.new_page(base_url=url, **options)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.on("response", lambda response: response.status >= 500 and faults.append(response.url))
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog.message))
+        page.goto(link)
+        yield page
+    assert not faults, faults
+
+
+@contextmanager
+def looking(person, path, server=serving, **options):
+    with server() as running, chromium(running.url, person.sign_in_link().link, **options) as page:
+        page.goto(path)
+        yield page
+
+
+def copied(page):
+    expect(page.locator("#toasts")).to_contain_text("Copied")
+    return page.evaluate("navigator.clipboard.readText()")

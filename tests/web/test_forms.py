@@ -1,0 +1,85 @@
+"""What needs no browser. Each form works as a plain one."""
+
+import re
+
+import pytest
+
+from afterchat.schemas.limits import TEXT_BYTES
+from tests.support.databases import drop_ledger_guards, sql
+from tests.support.pages import PAGES
+from tests.support.processes import serving
+from tests.support.signing_in import browser
+
+pytestmark = pytest.mark.sqlite
+HTML = {"Accept": "text/html"}
+
+
+def test_settings_change_projects_people_agents_and_runners(owner):
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        person.submit("/settings/projects", key="web", name="The site")
+        person.submit("/settings/projects/WEB", name="Site", verify="make\r\ntest", require_review="on", idle_hours="3")
+        assert owner.read("WEB").policy.model_dump(exclude={"verify_minutes"}) == {
+            "verify": "make\ntest",
+            "require_review": True,
+            "require_proof": False,
+            "idle_hours": 3,
+        }
+        person.submit("/settings/projects/WEB", verify="")
+        assert (owner.read("WEB").policy.verify, owner.read("WEB").policy.require_review) == (None, False)
+
+        assert "/sign-in/afc_" in person.submit("/settings/people", name="ada", role="writer", project="WEB").text
+        person.submit("/settings/people/ada", **{"role-WEB": "", "role-SHOP": "admin", "exec": "on"})
+        ada = owner.list_users().users[0]
+        assert (ada.roles, ada.exec) == ({"SHOP": "admin"}, True)
+        person.submit("/settings/people/ada", revoke="yes")
+        assert owner.list_users().users[0].revoked
+
+        page = person.submit("/settings/agents", name="bot", write="WEB").text
+        assert "afc_" in page and 'data-mark=""' in page
+        assert owner.list_agents().agents[0].write == ["WEB"]
+        assert "afc_" not in person.get("/settings/agents").text
+
+        assert "--token afe_" in person.submit("/settings/runners", name="laptop").text
+        person.submit("/settings/runners/RN-1", new_name="desk")
+        assert owner.read("RN-1").name == "desk"
+        person.submit("/settings/runners/RN-1", revoke="yes")
+        assert owner.listed(type="runner") == []
+
+
+def test_a_reader_is_offered_no_change_and_a_stranger_no_page(owner, codex):
+    ref, reader = codex.task(), owner.new_person("ada", reader="SHOP")
+    with serving("--no-runner") as server, browser(server, reader) as person, browser(server) as stranger:
+        for path in (*PAGES, f"/r/{ref}", "/live", "/history/validity"):
+            assert person.get(path, headers=HTML).status_code == 200, path
+            assert stranger.get(path, headers=HTML).headers["location"].startswith("/sign-in?next="), path
+        assert not re.search(
+            "Add task|draggable=.true|/edit/", person.get("/board").text + person.get(f"/r/{ref}").text
+        )
+        assert person.submit(f"/change/{ref}", status="done").status_code == 403
+
+
+def test_wrong_input_is_explained_and_the_longest_text_is_taken(owner):
+    task, log = owner.task(), owner.file("a\n")
+    wrong = ["/board?priority=x", "/tasks?cursor=r9", "/notes?tier=x", "/history?since=x", "/history?cursor=x"]
+    wrong += [f"/r/{task}.9", f"/r/{task}?revision=9", f"/r/{log}%23L9", f"/r/{log}?cursor=x", f"/picture/{log}"]
+    wrong += ["/r/WS-9", "/r/RN-9", "/edit/SHOP", f"/edit/{log}", "/?project=NOPE", f"/search?q={'a' * 3000}"]
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        for path in wrong:
+            answer = person.get(path, headers=HTML)
+            assert answer.status_code in (400, 404) and 'role="alert"' in answer.text, path
+        for path in (f"/change/{task}", "/change/x", f"/answer/{task}", f"/review/{task}", "/notes/new", "/upload"):
+            assert person.submit(path).status_code in (400, 404), path
+        person.submit("/notes/new", project="SHOP", title="Long", body="Ж" * (TEXT_BYTES // 2))
+        assert len(owner.read("SHOP-N1").body) == TEXT_BYTES // 2
+
+
+def test_history_filters_and_says_when_the_ledger_was_tampered_with(owner, codex):
+    owner.task("By the person"), codex.task("By the agent")
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        page = person.get("/history?actor=codex&event=task_created&since=24h").text
+        assert ("By the agent" in page, "By the person" in page) == (True, False)
+        assert "Ledger valid" in person.get("/history/validity").text
+        owner.damages_the_ledger = True
+        drop_ledger_guards()
+        sql("UPDATE store_event SET actor = 'owner' WHERE actor = 'codex'")
+        assert "Ledger not valid" in person.get("/history/validity").text
