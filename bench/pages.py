@@ -98,9 +98,7 @@ def _live(url: str, cookies: dict[str, str], token: str) -> None:
             start = time.perf_counter()
             page.wait_for_function("id => document.getElementById(id)", arg=f"card-{ref}")
             times.append(1000 * (time.perf_counter() - start))
-        print(
-            f"From a write's answer to its card on the board: median {statistics.median(times):.0f} ms, worst {max(times):.0f}"
-        )
+        print(f"From a write to its card: median {statistics.median(times):.0f} ms, worst {max(times):.0f}")
 
 
 if __name__ == "__main__":
