@@ -37,7 +37,14 @@ def pytest_configure(config):
     config.add_cleanup(lambda: shutil.rmtree(scratch))
     # No test may find a real client's settings. The cache stays, since it holds the models.
     os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))
-    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "VIBE_HOME"):
+    for name in (
+        "XDG_CONFIG_HOME",
+        "XDG_STATE_HOME",
+        "CODEX_HOME",
+        "CLAUDE_CONFIG_DIR",
+        "GEMINI_CLI_HOME",
+        "VIBE_HOME",
+    ):
         os.environ.pop(name, None)
     os.environ["HOME"] = str(scratch / "home")
     os.environ.update(

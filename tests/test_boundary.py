@@ -32,6 +32,8 @@ pytestmark = pytest.mark.anyio
 # Every text, name and fact of VAULT has SECRET in it, and of FARM, which VAULT's readers may not read, PRIVATE.
 SECRET, PRIVATE = "zanzibar", "quince"
 TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1", "VAULT-2", "VAULT-3", "VAULT-N2"
+# A run is known by its event's number.
+RUN = 6
 CITED = f"{FILE}:a.log#L1"
 ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
 RIGHTS = {"write": "VAULT", "read": "VAULT"}
@@ -121,6 +123,13 @@ AIMED = {
     ],
     "finish_work": [{"task": HELD, "outcome": "failed", "summary": "x", "workspace": ref} for ref in (None, "WS-1")],
     "review_work": [{"task": IN_REVIEW, "verdicts": [{"result": "pass", "evidence": "x"}]}],
+    "start_harness": [{"task": TASK, "key": "a" * 32}],
+    "log_harness_step": [{"run": RUN, "task": TASK, "step": "plan", "result": "done", "note": NOTE}],
+    "stop_harness": [{"run": RUN, "why": "time"}],
+    "take_harness_round": [{"run": RUN, "round": 1}],
+    "list_harness_runs": [{}, {"project": "VAULT"}, {"task": TASK}],
+    "get_harness_run": [{"run": RUN}],
+    "overrule_verdict": [{"task": IN_REVIEW, "result": "pass", "why": "x"}],
     "get_runbook": [{}, {"task": HELD}, {"task": "FARM-1"}],
     "get_contract": [{"task": HELD}, {"task": HELD, "finishing": True}],
     "check_work": [{"task": HELD}],
@@ -185,13 +194,17 @@ def cast(owner):
     """By name: the actor, and what it must never see. None of them may write to VAULT."""
     in_vault = Checkout(("id:vault",), facts=GitFacts(f"{SECRET}-main", "a" * 40, (f"{SECRET}.md",), 1))
     Actor("owner", checkout=in_vault).bind_project(key="VAULT", name=SECRET)
+    plan = Actor("owner", "VAULT", checkout=in_vault)
+    plan.task(f"The plan for {SECRET}", tags=["plan", SECRET])
+    assert plan.start_harness(task=TASK, key="b" * 32, settings=[SECRET]).number == RUN
+    plan.log_harness_step(run=RUN, task=TASK, step="build", result="done", round=1)
     owner.update_project(key="VAULT", description=SECRET, require_review=True)
     owner.new_person("keeper", admin="VAULT")
     owner.add_agent(name="builder", write=["VAULT", "FARM"])
     builder, words = Actor("builder", "VAULT", checkout=in_vault), f"The plan for {SECRET}"
     farm = Actor("owner", "FARM")
     farm.task(f"A plan for {PRIVATE}"), farm.task(PRIVATE), farm.note(f"A plan for {PRIVATE}"), farm.file(PRIVATE)
-    builder.task(words, context="About FARM-1 and FARM-F1#L1", tags=["plan", SECRET], link="FARM-N1")
+    builder.update_task(ref=TASK, context="About FARM-1 and FARM-F1#L1", link="FARM-N1")
     builder.note(words, kind="rule", supersedes="FARM-N1", tier="pinned", paths=SECRET)
     builder.file(zipped({"a.log": words, SECRET: words, "a.png": image((4, 4))}), f"{SECRET}.zip", link="FARM-1")
     builder.start_work(task=builder.task(f"{words} 2"), scope=SECRET)
@@ -199,6 +212,7 @@ def cast(owner):
     builder.log_work(kind="question", text=words)
     builder.start_work(task=builder.task(f"{words} 3"))
     builder.finish_work(task=IN_REVIEW, outcome="completed", summary=words)
+    owner.review_work(task=IN_REVIEW, verdicts=[{"result": "unobserved", "evidence": words}])
     builder.update_task(ref="FARM-1", blocked_by=TASK, parent=TASK, link=CITED)
     owner.update_task(ref=builder.task("An arrival"), move_to="FARM")
     builder.update_task(ref="FARM-2", status="done", link=QUESTION)
@@ -340,7 +354,7 @@ async def test_nor_through_bytes_research_pages_or_an_apps_token(cast, server):
         pages = [*PAGES, *(f"{page}?project=VAULT" for page in PAGES), App(server).consent_page()]
         pages += [f"/{kind}/{ref}" for kind in ("r", "edit", "runbook", "picture", "download") for ref in asked]
         pages += [f"/search{how}?q={query}" for how in ("", "/suggestions") for query in ("plan", "zanz", TASK)]
-        for path in (*pages, "/r/WS-1", "/memory?agent=builder", "/settings/projects/VAULT"):
+        for path in (*pages, "/r/WS-1", f"/harness/{RUN}", "/memory?agent=builder", "/settings/projects/VAULT"):
             answer = person.get(path, headers={"Accept": "text/html"})
             assert answer.status_code < 500 and not leaks(answer.text, cast["farmer"][1], path), path
         for path in (f"/change/{TASK}", f"/edit/{NOTE}", f"/answer/{QUESTION}", f"/review/{IN_REVIEW}", "/upload"):

@@ -80,6 +80,8 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
     required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex", "agent": "x"}
     required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y"}
+    required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
+    required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}
     more = {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}

@@ -84,6 +84,11 @@ def fill():
         owner.exec(workspace=held, command="deploy", wait_s=0)
         owner.destroy_workspace(ref=ended)
     owner.grant_agent(name="codex", runners=owner.enroll_runner(name="laptop").ref)
+    run = owner.start_harness(task=sowing, key="a" * 32, rubric=[{"name": "depth"}], settings=["builder: codex"]).number
+    owner.log_harness_step(run=run, task=sowing, step="build", result="crash", round=1, cost_usd=0.25, exit_code=3)
+    owner.stop_harness(run=run, why="failed")
+    owner.overrule_verdict(task=sowing, criterion=1, result="fail", why="Not the far field", keep=True)
+    owner.catch_up()
     owner.reindex()
     return owner, codex.token
 
@@ -91,6 +96,7 @@ def fill():
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
+    calls += [("list_harness_runs", {})]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
     events = owner.history(project="all", limit=1000).events
     for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:

@@ -3,13 +3,14 @@
 from contextlib import contextmanager
 from shutil import which
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.processes import QUIET_BROWSER, needs, serving
 
 PAGES = (
     *("/", "/board", "/tasks", "/tasks/new", "/notes", "/notes/new", "/files", "/search", "/history", "/memory"),
-    *("/workspaces", "/account"),
+    *("/workspaces", "/account", "/harness"),
     *(f"/settings/{tab}" for tab in ("projects", "people", "agents", "apps", "credentials", "runners")),
 )
 # The machine may be busy. How soon a change shows is measured in bench/.
@@ -19,7 +20,7 @@ expect.set_options(timeout=10_000)
 @contextmanager
 def chromium(url, link, **options):
     """A page that is signed in. It must throw nothing, break no policy, and ask nothing of any other server."""
-    program, faults = needs(which("chromium") or which("google-chrome"), "Chromium"), []
+    program, wrong = needs(which("chromium") or which("google-chrome"), "Chromium"), []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
         options = {
@@ -27,14 +28,14 @@ def chromium(url, link, **options):
             "permissions": ["clipboard-read", "clipboard-write"],
         } | options
         page = browser.new_page(base_url=url, **options)
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.on("response", lambda response: response.status >= 500 and faults.append(response.url))
-        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog.message))
+        page.on("pageerror", lambda error: wrong.append(str(error)))
+        page.on("console", lambda said: "Content Security" in said.text and wrong.append(said.text))
+        page.on("request", lambda request: request.url.startswith(url) or wrong.append(request.url))
+        page.on("response", lambda response: response.status >= 500 and wrong.append(response.url))
+        page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else wrong.append(dialog.message))
         page.goto(link)
         yield page
-    assert not faults, faults
+    assert not wrong, wrong
 
 
 @contextmanager
@@ -47,3 +48,10 @@ def looking(person, path, server=serving, **options):
 def copied(page):
     expect(page.locator("#toasts")).to_contain_text("Copied")
     return page.evaluate("navigator.clipboard.readText()")
+
+
+def faults(page, only=None):
+    options = {"resultTypes": ["violations"]} | ({"runOnly": [only]} if only else {})
+    found = Axe().run(page, options=options).response["violations"]
+    serious = [one for one in found if one["impact"] in ("serious", "critical")]
+    return [(page.url, one["id"], one["nodes"][0]["html"][:200]) for one in serious]

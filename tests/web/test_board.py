@@ -44,13 +44,13 @@ def test_cards_move_by_dragging_by_keys_and_by_the_dialog(owner):
         expect(page).to_have_url("/board?project=SHOP&priority=high")
         expect(page.locator(".card")).to_have_count(0)
         page.locator("h1").click()
-        page.keyboard.type("cQuickly added\n")
-        expect(cards(page, "todo")).to_have_text(["Quickly added"])
+        page.keyboard.type("cOne\nTwo\nThree\n")
+        expect(cards(page, "todo")).to_have_text(["One", "Two", "Three"])
         expect(page.get_by_label("A new task")).to_have_value("")
         page.get_by_role("link", name="List").click()
-        expect(page.locator("#rows > li")).to_have_count(1)
+        expect(page.locator("#rows > li")).to_have_count(3)
         page.go_back()
-        expect(cards(page, "todo")).to_have_text(["Quickly added"])
+        expect(cards(page, "todo")).to_have_count(3)
 
 
 def test_a_change_over_mcp_appears_and_disturbs_neither_typing_nor_a_drag(owner, codex):
@@ -87,7 +87,7 @@ def test_a_tasks_page_shows_all_of_it_and_steers_it(owner, codex):
         for part, words in {"acceptance": "It works", "blockers": blocker, "citations": "two"}.items():
             expect(page.locator(f"#{part}")).to_contain_text(words)
         page.get_by_label("A comment").fill("Begin with the cart")
-        page.get_by_role("button", name="Instruct the next run").tap()
+        page.get_by_role("button", name="Instruct the next run").dblclick()
         expect(page.locator(f"[id='entry-{ref}.1']")).to_contain_text("Begin with the cart")
         page.get_by_role("button", name="Copy runbook").tap()
         assert "Begin with the cart" in copied(page)
@@ -101,6 +101,7 @@ def test_a_tasks_page_shows_all_of_it_and_steers_it(owner, codex):
         expect(page.get_by_label("Priority")).to_have_value("low")
         expect(page.get_by_label("The other ref")).to_have_value("SHOP-99")
 
+        assert len(owner.read(ref).entries) == 1
         page.get_by_role("link", name="Board").tap()
         page.get_by_label(f"Move {blocker}").tap()
         page.locator("#mover").get_by_role("button", name="Backlog").tap()

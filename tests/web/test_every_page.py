@@ -1,11 +1,10 @@
 from urllib.parse import quote
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.files import zipped
-from tests.support.pages import PAGES, chromium, looking
+from tests.support.pages import PAGES, chromium, faults, looking
 from tests.support.processes import serving
 from tests.support.signing_in import App
 
@@ -16,13 +15,6 @@ _OF_THE_DEMO = (
     "/sign-in",
 )
 HOSTILE = "<img src=x onerror=alert(1)>'\"><u id=planted>{{7*7}}"
-
-
-def faults(page, only=None):
-    options = {"resultTypes": ["violations"]} | ({"runOnly": [only]} if only else {})
-    found = Axe().run(page, options=options).response["violations"]
-    serious = [one for one in found if one["impact"] in ("serious", "critical")]
-    return [(page.url, one["id"], one["nodes"][0]["html"][:200]) for one in serious]
 
 
 def test_the_demo_leaves_no_trace_and_axe_finds_no_serious_fault_in_it(unmade_store, tmp_path):

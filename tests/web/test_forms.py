@@ -1,6 +1,8 @@
 """What needs no browser. Each form works as a plain one."""
 
 import re
+from html import unescape
+from urllib.parse import parse_qs
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.databases import drop_ledger_guards, sql
 from tests.support.pages import PAGES
 from tests.support.processes import serving
 from tests.support.signing_in import browser
+from tests.support.workspaces import pretended_runner
 
 pytestmark = pytest.mark.sqlite
 HTML = {"Accept": "text/html"}
@@ -83,3 +86,31 @@ def test_history_filters_and_says_when_the_ledger_was_tampered_with(owner, codex
         drop_ledger_guards()
         sql("UPDATE store_event SET actor = 'owner' WHERE actor = 'codex'")
         assert "Ledger not valid" in person.get("/history/validity").text
+
+
+def test_a_form_that_has_gone_stale_changes_only_what_was_changed_in_it(owner):
+    owner.new_agent("bot", write=["SHOP", "FARM"], exec=True), owner.add_user(name="ada", writer="SHOP", exec=True)
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        paths = ("/account/agents/bot", "/settings/projects/SHOP", "/settings/people/ada")
+        shown = [unescape(re.search('name="shown" value="(.*?)"', person.get(path).text)[1]) for path in paths]
+        owner.revoke_agent(name="bot", exec=True), owner.revoke_user(name="ada", exec=True)
+        owner.update_project(key="SHOP", verify="make", require_review=True)
+        for path, was, edit in zip(
+            paths, shown, ({"write": "SHOP"}, {"name": "Shop"}, {"role-FARM": "reader"}), strict=True
+        ):
+            assert person.submit(path, shown=was, **parse_qs(was, keep_blank_values=True) | edit).status_code == 302
+    bot, shop, ada = owner.list_agents().agents[0], owner.read("SHOP"), owner.list_users().users[0]
+    assert (bot.write, bot.exec) == (["SHOP"], False)
+    assert (shop.name, shop.policy.verify, shop.policy.require_review) == ("Shop", "make", True)
+    assert (ada.roles, ada.exec) == ({"FARM": "reader", "SHOP": "writer"}, False)
+
+
+def test_every_kind_of_ref_is_offered_as_it_is_typed_and_opens(owner):
+    owner.update_task(ref=owner.task(), comment="Said"), owner.note(), owner.file("a")
+    owner.add_credential(name="key", env="KEY", secret="a secret"), owner.configure_workspaces(ask="x")
+    with pretended_runner():
+        owner.exec(workspace=owner.create_workspace(project="SHOP").ref, command="x", wait_s=0)
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        for ref in ("SHOP-1", "SHOP-1.1", "SHOP-N1", "SHOP-F1", "SHOP-F1#L1", "WS-1", "WS-1.1", "CRED-1", "RN-1"):
+            assert "Go there" in person.get("/search/suggestions", params={"q": ref}).text, ref
+            assert person.get("/search", params={"q": ref}, follow_redirects=True).status_code == 200, ref

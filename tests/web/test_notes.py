@@ -69,5 +69,7 @@ def test_a_conflict_a_lost_session_and_a_lost_connection_lose_nothing(owner, cod
         page.goto(owner.sign_in_link().link)
         expect(body).to_have_value("Web: 443\n\nMail: 25\nDNS: 53")
         save.click()
+        expect(page.locator("#conflict")).to_contain_text("You both changed the same place")
+        save.click()
         expect(page).to_have_url(f"/r/{ref}")
     assert owner.read(ref).body == "Web: 443\n\nMail: 25\nDNS: 53"

@@ -33,6 +33,10 @@ def test_an_empty_store_says_how_to_begin_and_then_what_waits_is_settled_in_plac
         page.get_by_role("button", name="Send back").click()
         expect(page.get_by_role("alert")).to_contain_text("Say what is wrong")
         page.get_by_label("What you saw").fill("It rounds down")
+        codex.update_task(ref=judged, priority="high")
+        page.get_by_role("button", name="Send back").click()
+        expect(page.locator("#toasts")).to_contain_text("has changed")
+        expect(page.locator("[name=if_revision]")).to_have_value(str(owner.read(judged).revision))
         page.get_by_role("button", name="Send back").click()
         expect(page.locator(f"#story-{judged}")).to_contain_text("Sent back")
         assert "2. fail: Right\n   Evidence: It rounds down" in owner.read(judged).entries[-1].text

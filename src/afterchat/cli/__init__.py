@@ -12,6 +12,7 @@ from afterchat.cli import (
     connect,
     credential,
     file,
+    harness,
     health,
     hook,
     ledger,
@@ -44,7 +45,7 @@ for _command in (
     *(reading.briefing, reading.search, reading.show, reading.history),
     *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
     *(task.task, note.note, file.file, project.project, agent.agent, user.user),
-    *(workspace.workspace, credential.credential, runner.runner),
+    *(workspace.workspace, credential.credential, runner.runner, harness.harness),
     *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)

@@ -40,6 +40,7 @@ _WORDS = {
     "Pass task, to": "Pass --task, to",
     "Pass task, or": "Pass --task, or",
     "start_work and takeover=true": "`afterchat start --takeover`",
+    "takes scores=": "takes --scores ",
     "takeover=true": "--takeover",
     "start_work": "`afterchat start`",
     "finish_work": "`afterchat finish`",

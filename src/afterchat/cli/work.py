@@ -139,7 +139,8 @@ def _verdicts(result: str, help: str) -> Callable[[Any], Any]:
 @_verdicts("fail", "It does not.")
 @_verdicts("unobserved", "You could not tell. That becomes a question for a person.")
 @options.text("-m", "--summary", help="Your findings as a whole.")
-def review(task: str, summary: str | None, **given: tuple[tuple[int, str], ...]) -> None:
+@options.several("--score", "--scores", "scores", metavar="NAME=N", help="From 0 to 10, on a rubric.")
+def review(task: str, summary: str | None, scores: list[str], **given: tuple[tuple[int, str], ...]) -> None:
     """Judge a task that someone else has finished."""
     verdicts = [
         {"criterion": number, "result": result.rstrip("_"), "evidence": evidence}
@@ -150,7 +151,7 @@ def review(task: str, summary: str | None, **given: tuple[tuple[int, str], ...])
         raise click.UsageError(
             f'Give a verdict for each criterion that `afterchat show {task}` lists: --pass 1 "what you saw".'
         )
-    run("review_work", {"task": task, "verdicts": verdicts, "summary": summary})
+    run("review_work", {"task": task, "verdicts": verdicts, "summary": summary, "scores": scores})
 
 
 @click.command(cls=Command)

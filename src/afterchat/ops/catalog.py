@@ -21,6 +21,7 @@ from afterchat.ops import (
 )
 from afterchat.ops.actors import agents, clients, people, tokens
 from afterchat.ops.files import create, read, transfer, update
+from afterchat.ops.harness import overruling, reading, recording
 from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
 from afterchat.ops.overview import news, pulse, waiting
@@ -83,6 +84,13 @@ OPERATIONS = {
         Operation(runbook.get_runbook, "read"),
         Operation(contract.get_contract, "read"),
         Operation(contract.check_work, "read"),
+        Operation(recording.start_harness, "write"),
+        Operation(recording.log_harness_step, "write"),
+        Operation(recording.stop_harness, "write"),
+        Operation(recording.take_harness_round, "write"),
+        Operation(reading.list_harness_runs, "read"),
+        Operation(reading.get_harness_run, "read"),
+        Operation(overruling.overrule_verdict, "write"),
         Operation(lifecycle.create_workspace, "write"),
         Operation(commands.exec, "destructive"),
         Operation(commands.exec_control, "destructive"),

@@ -5,6 +5,7 @@ from afterchat.render import (
     audit,
     briefing,
     files,
+    harness,
     history,
     lists,
     overview,
@@ -19,6 +20,7 @@ from afterchat.schemas.audit import Audited
 from afterchat.schemas.base import Out
 from afterchat.schemas.credentials import CredentialOut, Rotated
 from afterchat.schemas.files import Excerpt, SignedLink
+from afterchat.schemas.harness import HarnessRun, HarnessRuns
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
 from afterchat.schemas.imports import ImportReport
@@ -45,6 +47,10 @@ def text(result: Out, room: int | None = None) -> str:
             return overview.waiting(result)
         case Pulse():
             return result.mark
+        case HarnessRun():
+            return harness.run(result)
+        case HarnessRuns():
+            return harness.runs(result)
         case Got():
             return records.got(result, room)
         case Saved():

@@ -75,6 +75,8 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         f"member {facts['member']}" if "member" in facts else None,
         facts.get("range"),
         f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,
+        " ".join(str(facts[name]) for name in ("mode", "step", "progress", "stop", "result") if name in facts),
+        ", ".join(f"{name} {facts[name]}" for name in ("criterion", "round", "run") if facts.get(name)),
         "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in _RIGHTS if facts.get(right)),
         "exec" if facts.get("exec") else None,

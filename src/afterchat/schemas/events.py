@@ -5,13 +5,15 @@ No fact is prose. A kind and its facts are never removed or renamed: stored even
 
 import re
 from collections.abc import Callable, Mapping
+from typing import get_args
 
-from afterchat.schemas import citations, places, refs
+from afterchat.schemas import citations, harness_words, places, refs
 from afterchat.schemas.profiles import PROFILES
 from afterchat.schemas.tiers import TIERS
 from afterchat.schemas.vocabulary import NOTE_KINDS, OUTCOMES, RELATIONS, SOURCES, STATUSES
 
 Check = Callable[[object], bool]
+_SCORE = r"[a-z][a-z0-9_-]{0,29}=(10|[0-9])"
 
 
 def _matching(pattern: str) -> Check:
@@ -68,11 +70,25 @@ _FACTS: dict[str, Check] = {
     "credential": _matching(places.CREDENTIAL),
     "credentials": _list_of(_matching(places.CREDENTIAL)),
     **dict.fromkeys(("allowed", "disallowed"), _list_of(_matching(refs.ACTOR_NAME))),
+    "scores": lambda value: (
+        isinstance(value, dict) and all(_matching(_SCORE)(f"{name}={score!r}") for name, score in value.items())
+    ),
+    **dict.fromkeys(("not_passed", "unobservable"), _list_of(lambda value: type(value) is int)),
+    **dict.fromkeys(
+        ("run", "round", "event", "part_of", "cost_millionths", "criterion"), lambda value: type(value) is int
+    ),
+    "key": _matching("[0-9a-f]{32}"),
+    "note": _matching(rf"{refs.KEY}-N[0-9]+"),
+    "mode": lambda value: value in get_args(harness_words.Mode),
+    "step": lambda value: value in get_args(harness_words.Step),
+    "progress": lambda value: value in harness_words.PROGRESS,
+    "stop": lambda value: value in get_args(harness_words.Why),
 }
 
 # An event of work stands for all that was written with it: its entry, its note, and the task's new status.
 _ENTRY, _MOVED = ("entry", "digest"), ("status", "revision", "revision_digest")
 _PROVED = ("outcome", "uncommitted", "tree", "exit_code", "duration_ms", "ran_in", "output", "workspace")
+_JUDGED = ("passed", "unmet", "unobserved", "not_passed", "scores")
 WORK_KINDS: dict[str, tuple[str, ...]] = {
     "task_started": (*_MOVED, "profile", "takeover", "resumed_from"),
     "checkpoint": _ENTRY,
@@ -82,7 +98,7 @@ WORK_KINDS: dict[str, tuple[str, ...]] = {
     "handover": _ENTRY,
     "task_finished": (*_ENTRY, *_MOVED, *_PROVED, "proof"),
     "finish_refused": (*_PROVED, "failed"),
-    "review": (*_ENTRY, *_MOVED, "result", "judged_revision", "commit", "tree", "passed", "unmet", "unobserved"),
+    "review": (*_ENTRY, *_MOVED, "result", "judged_revision", "commit", "tree", *_JUDGED),
 }
 
 KINDS: dict[str, tuple[str, ...]] = {
@@ -127,6 +143,15 @@ KINDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("credential_added", "credential_updated"), ("credential", "fields", "allowed", "disallowed")),
     "credential_removed": ("credential",),
     "key_rotated": (),
+    # A run is known by the number of the event that started it. A cost is in millionths of a US dollar.
+    "harness_started": ("key", "mode", "agent", "part_of"),
+    "harness_step": (
+        *("run", "step", "progress", "round", "agent", "event"),
+        *("duration_ms", "cost_millionths", "exit_code", "note", "unobservable"),
+    ),
+    "harness_stopped": ("run", "stop"),
+    "harness_taken": ("run", "round"),
+    "verdict_overruled": ("event", "criterion", "result", "note"),
     **dict.fromkeys(("runner_invited", "runner_enrolled", "runner_renamed", "runner_revoked"), ("runner",)),
 }
 

@@ -12,6 +12,7 @@ from afterchat.schemas.profiles import PROFILES, ProfileName
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
 from afterchat.schemas.runs import RunOut
+from afterchat.schemas.scores import Scores
 from afterchat.schemas.vocabulary import OUTCOMES, Outcome, choose, synonyms
 
 LogKind = Literal["checkpoint", "decision", "question", "answer", "handover", "instructions"]
@@ -138,6 +139,7 @@ class ReviewWork(OnTask):
         list[Verdict], Field(max_length=limits.CRITERIA), BeforeValidator(_verdicts), WithJsonSchema(_VERDICTS)
     ]
     summary: fields.Text = ""
+    scores: Scores = Field({}, description="If you were given a rubric: craft=7, depth=5.")
     if_revision: fields.RevisionNumber | None = Field(None, description="Refuse it if the task has changed since.")
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 """Answering a form. A page's script gets JSON, and leaves what was typed where it is; any other sender is sent on."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.contrib import messages
@@ -13,6 +14,7 @@ from django_htmx.middleware import HtmxDetails
 
 from afterchat.errors import AfterchatError, NeedsReason
 from afterchat.render import lines
+from afterchat.web.frame import Frame
 
 View = Callable[..., HttpResponse]
 # Messages are written for models, in the names of their tools.
@@ -23,6 +25,9 @@ _IN_OUR_WORDS = {
     ", or override that by giving a reason, which is logged": ". To override that, give a reason. It is logged",
     "Pass reason, so": "Give one, so",
     "with tier=desk": "by moving it to the desk",
+    " Use read_file.": "",
+    " Read it with get.": "",
+    " task takes tasks; link takes any ref.": "",
     "set tier=pinned": "pin it",
 }
 
@@ -59,14 +64,23 @@ def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
     response: HttpResponse
     if HtmxDetails(request) and request.method == "POST":
         response = JsonResponse({"error": message, "needs_reason": isinstance(error, NeedsReason)}, status=status)
+    elif request.headers.get("HX-Request-Type") == "partial":
+        response = render(request, "parts/error.html", {"message": message}, status=status)
     else:
-        is_part = HtmxDetails(request) and request.headers.get("HX-Request-Type") == "partial"
-        response = render(
-            request, "parts/error.html" if is_part else "message.html", {"message": message}, status=status
-        )
+        response = _page(request, message, status)
     for name, value in error.http_headers.items():
         response[name] = value
     return response
+
+
+def _page(request: HttpRequest, message: str, status: int) -> HttpResponse:
+    """Within the app, unless it is what has failed."""
+    if status < 429 and request.user.is_authenticated and not request.path.startswith("/oauth/"):
+        with suppress(AfterchatError):
+            frame = Frame(request, "")
+            frame.project = None
+            return frame.show_once("refusal.html", {"message": message}, status)
+    return render(request, "message.html", {"message": message}, status=status)
 
 
 def in_our_words(message: str) -> str:

@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Caller
@@ -25,6 +25,25 @@ def listed(request: HttpRequest, kind: str) -> list[Any]:
 def posted(request: HttpRequest, *names: str) -> dict[str, str]:
     """Those that the form has. Browsers send a line's end as two characters, whatever was typed."""
     return {name: request.POST.get(name, "").replace("\r\n", "\n") for name in names if name in request.POST}
+
+
+def as_form(values: dict[str, Any]) -> QueryDict:
+    """As a form that shows them would send them."""
+    form = QueryDict(mutable=True)
+    for name, value in values.items():
+        items = value if isinstance(value, list) else ["on"] * value if isinstance(value, bool) else [value or ""]
+        form.setlist(name, [f"{one:g}" if isinstance(one, float) else one for one in items])
+    return form
+
+
+def edits(request: HttpRequest, now: QueryDict) -> dict[str, tuple[list[str], list[str]]]:
+    """What the sender added and took away in each field. The rest may have been changed by others since it was shown."""
+    shown, found = QueryDict(request.POST["shown"]) if "shown" in request.POST else now, {}
+    for name in now:
+        was, sent = ({one.replace("\r\n", "\n") for one in form.getlist(name)} for form in (shown, request.POST))
+        if was != sent:
+            found[name] = sorted(sent - was), sorted(was - sent)
+    return found
 
 
 def asked(request: HttpRequest, *names: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ SECTIONS = {
     "Files": ("/files", "f"),
     "History": ("/history", "h"),
     "Memory": ("/memory", "m"),
+    "Harness": ("/harness", "a"),
     "Workspaces": ("/workspaces", "w"),
     "Settings": ("/settings/projects", "s"),
 }

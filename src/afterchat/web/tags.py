@@ -11,9 +11,10 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from afterchat.render import history, lines, work, workspaces
+from afterchat.render import harness, history, lines, workspaces
 from afterchat.schemas import limits, times
 from afterchat.schemas.caller import OWNER
+from afterchat.schemas.harness_words import WHY
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.web import assets
@@ -47,6 +48,11 @@ _DEEDS = {
     "token_revoked": "revoked the token of",
     "agent_granted": "gave rights to",
     "user_granted": "gave rights to",
+    "harness_started": "started the harness on",
+    "harness_step": "ran a step of the harness on",
+    "harness_stopped": "saw the harness stop on",
+    "harness_taken": "took a round of",
+    "verdict_overruled": "overruled a verdict on",
     "command_held": "has to wait with",
 }
 
@@ -57,7 +63,12 @@ register.filter("clip", lines.clip)
 register.filter("details", history.details)
 register.filter("subject", history.subject)
 register.filter("command_state", workspaces.state)
-register.filter("policy", work.policy)
+register.filter("duration", harness.duration)
+register.filter("money", harness.money)
+register.filter("cost", harness.cost)
+register.filter("outcome", harness.outcome)
+register.filter("step", harness.step)
+register.filter("why", WHY.get)
 
 
 @register.simple_tag

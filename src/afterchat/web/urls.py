@@ -3,7 +3,19 @@ from django.urls import path
 from django.views.generic import RedirectView
 
 from afterchat.web import pages, sign_in
-from afterchat.web.views import board, editing, files, history, memory, notes, records, search, today, workspaces
+from afterchat.web.views import (
+    board,
+    editing,
+    files,
+    harness,
+    history,
+    memory,
+    notes,
+    records,
+    search,
+    today,
+    workspaces,
+)
 from afterchat.web.views.settings import account, agents, credentials, people, projects, runners
 
 urlpatterns = [
@@ -32,6 +44,9 @@ urlpatterns = [
     path("history/validity", history.validity),
     path("memory", memory.memory),
     path("memory/findings", memory.findings),
+    path("harness", harness.runs),
+    path("harness/<int:number>", harness.run),
+    path("overrule/<ref>", harness.overrule),
     path("workspaces", workspaces.workspaces),
     path("workspaces/<ref>/cancel", workspaces.cancel),
     path("workspaces/<ref>/decide", workspaces.decide),

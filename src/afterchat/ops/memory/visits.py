@@ -16,7 +16,8 @@ from afterchat.store.models import Event, FormerRef, Record, Visit
 MOST_EVENTS = 1000
 _AT_FIRST = timedelta(days=7)
 _SHELVED: dict[str | None, str] = {"pinned": "pinned", "desk": "unpinned or put on the desk", "archive": "archived"}
-_NO_NEWS = ("task_reordered", "purged", "finish_refused", "instructions")
+_NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "instructions")
+_NO_NEWS += ("harness_started", "harness_step", "harness_stopped", "harness_taken")
 
 
 def last(actor: str, project: str | None) -> Visit | None:

@@ -4,7 +4,9 @@ from typing import Any
 from afterchat.errors import Conflict, Forbidden, Invalid, Refused
 from afterchat.ops import describe, lookup, tasks
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.harness import scoring
 from afterchat.ops.work import claims, log
+from afterchat.schemas import scores
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.records import Item
@@ -28,12 +30,19 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}
         given = _by_criterion(task, criteria, args.verdicts)
         counts = Counter[str](verdict.result for verdict in given.values())
-        result = next(one for one in _AFTER if counts[one])
+        low = scores.under_the_mark(args.scores, scoring.rubric_for(caller, task, args.scores))
+        result = "fail" if low else next(one for one in _AFTER if counts[one])
         rows = [
             f"{f'{n}. ' * bool(n)}{one.result}: {criteria[n]}\n   Evidence: {one.evidence}" for n, one in given.items()
         ]
         facts: dict[str, Any] = {"passed": counts["pass"], "unmet": counts["fail"], "unobserved": counts["unobserved"]}
         facts |= {"judged_revision": task.revision} | _work_judged(write, task)
+        if not_passed := [0] * bool(low) + [number for number, one in given.items() if one.result != "pass"]:
+            facts["not_passed"] = not_passed
+        if args.scores:
+            facts["scores"] = args.scores
+            rows.append(f"\nScores: {', '.join(f'{name} {score}' for name, score in args.scores.items())}.")
+            rows += [f"{one.name} is under its pass mark of {one.pass_mark}." for one in low]
         text = "\n".join([f"{result}: {args.summary}" if args.summary else result, *rows])
         entry = log.entry(
             write, may, task, "review", text, result=result, **facts, **claims.moved_to(write, task, _AFTER[result])

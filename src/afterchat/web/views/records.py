@@ -92,7 +92,7 @@ def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> d
     rows += [
         (one.time, {"event": one})
         for one in events
-        if "entry" not in one.facts and one.kind not in ("task_reordered", "linked", "unlinked")
+        if "entry" not in one.facts and one.kind not in ("task_reordered", "linked", "unlinked", "harness_step")
     ]
     timeline = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
     return {"timeline": timeline, "earlier": len(task.entries) - len(entries), "here": here}

@@ -6,11 +6,14 @@ from django.shortcuts import redirect, render
 
 from afterchat.errors import NotFound
 from afterchat.schemas import citations, places, refs
-from afterchat.schemas.search import TYPES
+from afterchat.schemas.search import TYPES, Hit
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, number
 from afterchat.web.frame import Frame
 from afterchat.web.text import links
+from afterchat.web.text.highlights import highlighted
+
+_LOOKED_AT, _SUGGESTED = 24, 8
 
 
 @answers.reading
@@ -28,8 +31,15 @@ def search(request: HttpRequest) -> HttpResponse:
 def as_one_types(request: HttpRequest) -> HttpResponse:
     query = request.GET.get("q", "").strip()
     named = _named(request, query)
-    found = query and not named and call(request, "search", query=query, partial=True, limit=8)
-    return render(request, "parts/suggestions.html", {"query": query, "named": named, "found": found})
+    found = query and not named and call(request, "search", query=query, partial=True, limit=_LOOKED_AT)
+    hits = sorted(found.hits, key=lambda hit: _place(hit, query))[: 3 if found.weak else _SUGGESTED] if found else []
+    return render(request, "parts/suggestions.html", {"query": query, "named": named, "found": found, "hits": hits})
+
+
+def _place(hit: Hit, query: str) -> tuple[bool, bool]:
+    """Whoever types a word or two is mostly after a title, and seldom after a test's output."""
+    in_title = highlighted(hit.title, query).count("<mark>") >= len(query.split())
+    return not in_title, hit.type == "file" and "verify" in hit.tags
 
 
 def _named(request: HttpRequest, query: str) -> Any:

@@ -6,6 +6,7 @@ import { $, $$, answerOf, choiceIn, on, post, toast } from "./page.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const LETTERS = { h: "ArrowLeft", l: "ArrowRight", H: "ArrowLeft", L: "ArrowRight", K: "ArrowUp", J: "ArrowDown" };
+const PRIORITIES = ["urgent", "high", "normal", "low"];
 const columnOf = (card) => card.closest(".column");
 const cardsIn = (column) => $$(".card", column);
 let dragged = null;
@@ -23,6 +24,9 @@ function placeOf(card, changesColumn) {
   return { [side]: other.dataset.ref };
 }
 
+// Leaving its column would end a claim, or take it out of review, and moving it back would undo neither.
+const isMeant = (card) => !card.dataset.careful || confirm(card.dataset.careful);
+
 function send(card, values) {
   const path = `/change/${card.dataset.ref}`;
   hold(values);
@@ -37,6 +41,7 @@ function send(card, values) {
 // Before `next`, or at the end.
 function move(card, column, next) {
   const changesColumn = column !== columnOf(card);
+  if (changesColumn && !isMeant(card)) return;
   if (!changesColumn && (next === card || next === card.nextElementSibling)) return;
   $("ol", column).insertBefore(card, next);
   $(".title", card).focus();
@@ -51,7 +56,7 @@ function shift(card, [across, down]) {
   const column = columns[columns.indexOf(columnOf(card)) + across];
   const ours = cardsIn(columnOf(card)).filter(({ dataset }) => dataset.project === card.dataset.project);
   const other = ours[ours.indexOf(card) + down];
-  if (across && column) send(carried(card, column), { status: column.dataset.status });
+  if (across && column) isMeant(card) && send(carried(card, column), { status: column.dataset.status });
   else if (down && other) move(card, column, down < 0 ? other : other.nextElementSibling);
 }
 
@@ -75,7 +80,7 @@ async function ask(card) {
   const choice = await choiceIn($("#mover"));
   if (choice === "top") move(card, columnOf(card), cardsIn(columnOf(card))[0]);
   else if (choice === "up" || choice === "down") shift(card, [0, choice === "up" ? -1 : 1]);
-  else if (choice) send(carried(card, $(`#column-${choice}`)), { status: choice });
+  else if (choice && isMeant(card)) send(carried(card, $(`#column-${choice}`)), { status: choice });
   release(card);
 }
 
@@ -91,11 +96,17 @@ on("keydown", "body", (event) => {
   if (direction) event.preventDefault();
 });
 
-const nextAt = (column, y) =>
-  cardsIn(column).find((card) => {
+// In another column it can land only among the cards of its own priority.
+function nextAt(column, y) {
+  if (column.dataset.status === "done") return cardsIn(column)[0] ?? null;
+  const isBelow = (card) => {
     const { top, height } = card.getBoundingClientRect();
-    return y < top + height / 2;
-  }) ?? null;
+    const rank = column === columnOf(dragged) ? 0 : PRIORITIES.indexOf(card.dataset.priority) - PRIORITIES.indexOf(dragged.dataset.priority);
+    return rank ? rank > 0 : y < top + height / 2;
+  };
+  return cardsIn(column).find(isBelow) ?? null;
+}
+
 const unmark = () => $$(".drop-before, .drop-end").forEach((one) => one.classList.remove("drop-before", "drop-end"));
 
 on("dragstart", ".card[draggable=true]", (event, card) => {
@@ -129,3 +140,9 @@ function endDrag() {
 }
 
 document.addEventListener("dragend", endDrag);
+
+// Where only one column fits, the backlog is not the one to begin with.
+document.addEventListener("page", () => {
+  const [board, todo] = [$("#board"), $("#column-todo")];
+  if (board && 2 * todo.offsetWidth > board.offsetWidth) board.scrollLeft = todo.offsetLeft - $(".column").offsetLeft;
+});

@@ -1,7 +1,7 @@
 // What is typed into a form with data-draft survives a reload, a wrong click and a new sign-in, as long as the tab does.
 import { $$, on, toast } from "./page.js";
 
-const keyOf = (form) => `draft:${form.id}`;
+const keyOf = (form) => `draft:${form.id}:${form.matches("[action$='/new']") ? new URLSearchParams(location.search).get("project") : ""}`;
 // A hidden revision belongs to the draft: without it, saving would overwrite what others have written since.
 const fieldsOf = (form) =>
   $$("textarea, select, input:not([type=hidden])", form).concat(form.matches(".writing") ? $$("[name=if_revision]", form) : []);
@@ -10,6 +10,8 @@ const nameOf = (field) => (field.type === "checkbox" ? `${field.name}:${field.va
 function keep(form) {
   if (!("typed" in form.dataset)) return sessionStorage.removeItem(keyOf(form));
   const values = fieldsOf(form).map((field) => [nameOf(field), field.type === "checkbox" ? field.checked : field.value]);
+  // A conflict that was shown and not settled is shown again.
+  if (form.dataset.unsaved) values.push(["if_revision", form.dataset.unsaved]);
   try {
     sessionStorage.setItem(keyOf(form), JSON.stringify(Object.fromEntries(values)));
   } catch {

@@ -4,6 +4,8 @@ import { $, $$, emit } from "./page.js";
 // A command that prints without pause would otherwise have the page fetched without pause.
 const REST_MS = 250;
 const RETRY_MS = 1500;
+const STEADY_MS = 800;
+const steadyAt = new WeakMap();
 const holds = new Set();
 let version = 0;
 let waiting = null;
@@ -50,6 +52,7 @@ async function refresh() {
   if (app !== $("#app") || asked !== version) return;
   isOwed = false;
   const focused = document.activeElement;
+  const places = new Map($$(".slip").map((slip) => [slip, topOf(slip)]));
   await htmx.swap({ text, target: app, swap: "outerMorph", select: "#app", sourceElement: app });
   for (const form of $$("form[data-auto]:not([data-typed])")) {
     if ($$("option", form).some((option) => option.defaultSelected && !option.selected)) form.reset();
@@ -57,7 +60,19 @@ async function refresh() {
   if (document.activeElement === document.body) {
     (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
   }
+  for (const slip of $$(".slip")) steady(slip, places.get(slip) !== topOf(slip));
+  if (document.activeElement === document.body && focused.closest(".slip")) $(".slip [data-row]")?.focus({ preventScroll: true });
   emit("refreshed");
+}
+
+const topOf = (slip) => Math.round(slip.getBoundingClientRect().top);
+
+// A slip that slides under the pointer must not take a click that was meant for another.
+function steady(slip, hasMoved) {
+  if (hasMoved) steadyAt.set(slip, performance.now() + STEADY_MS);
+  const left = (steadyAt.get(slip) ?? 0) - performance.now();
+  for (const button of $$("[data-not-by-key]", slip)) button.disabled = left > 0;
+  if (left > 0) setTimeout(() => steady(slip, false), left);
 }
 
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {

@@ -40,6 +40,10 @@ export function toast(text, isBad = false) {
 const fade = (line) => setTimeout(() => line.remove(), 3500 + 50 * line.textContent.length);
 
 let shown;
+// Coming back to a list, the keys go on from the row that was opened.
+const rowAt = new Map();
+on("focusin", "[data-row][id]", (_, row) => rowAt.set(location.href, row.id));
+on("click", "[data-back]", () => (history.length > 1 ? history.back() : location.assign("/")));
 
 // "page" is emitted once for each page that is opened, and "refreshed" when one is brought up to date.
 export function announcePage() {
@@ -48,7 +52,8 @@ export function announcePage() {
   shown = $("#toasts");
   $$("#toasts p").forEach(fade);
   emit("page");
-  if (!isFirst && document.activeElement === document.body) $("#main")?.focus({ preventScroll: true });
+  const row = document.getElementById(rowAt.get(location.href));
+  if (!isFirst && document.activeElement === document.body) (row ?? $("#main"))?.focus({ preventScroll: true });
   $("[data-here]")?.scrollIntoView({ block: "center" });
 }
 

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 
 from afterchat.errors import NotFound
 from afterchat.ops import gateway
 from afterchat.render import actors
 from afterchat.schemas.caller import Caller
+from afterchat.schemas.refs import GLOBAL
 from afterchat.web import answers
-from afterchat.web.calls import call, listed, posted, server_of
+from afterchat.web.calls import as_form, call, edits, listed, posted, server_of
 from afterchat.web.views.settings import Settings
 
 
@@ -49,40 +50,35 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
     may_exec = gateway.executes(Caller(found.person, "web"))
     offered = {f"{kind}s": listed(request, kind) if is_mine and may_exec else [] for kind in ("credential", "runner")}
     if request.method == "POST":
-        _set_rights(request, found, offered)
+        _set_rights(request, found, _rights(found, offered))
         return answers.done(request, f"The rights of {name} are saved.", go=frame.tabs[frame.tab])
     context = {
         "agent": found,
         "key": actors.key(found.key) if found.key else "it has no token",
         "chosen": found.model_dump() | {"read_all": found.reads_all},
+        "shown": _rights(found, offered).urlencode(),
         "may_exec": may_exec,
         "projects": frame.projects,
     }
     return frame.show("settings/agent.html", context | offered)
 
 
-def _set_rights(request: HttpRequest, found: Any, offered: dict[str, list[Any]]) -> None:
-    write, reads_all = request.POST.getlist("write"), "read_all" in request.POST
-    read = [] if reads_all else request.POST.getlist("read")
-    executes = "exec" in request.POST
-    granted = {
-        "exec": executes > found.exec,
-        "write": [*{*write} - {*found.write}],
-        "read": [*{*read} - {*found.read}],
-        "read_all": reads_all > found.reads_all,
-    }
-    taken = {
-        "exec": executes < found.exec,
-        "write": [*{*found.write} - {*write}],
-        "read": [] if reads_all else [*{*found.read, *found.write} - {*read, *write}],
-        "read_all": reads_all < found.reads_all,
-    }
-    for kind, shown in offered.items():
-        had, ticked = {*getattr(found, kind)}, {*request.POST.getlist(kind)}
-        granted[kind], taken[kind] = [*ticked - had], [*had & {one.name for one in shown} - ticked]
+def _rights(found: Any, offered: dict[str, list[Any]]) -> QueryDict:
+    named = {kind: [one.name for one in shown if one.name in getattr(found, kind)] for kind, shown in offered.items()}
+    read = [key for key in found.read if key != GLOBAL]
+    return as_form({"write": found.write, "read": read, "read_all": found.reads_all, "exec": found.exec} | named)
+
+
+def _set_rights(request: HttpRequest, found: Any, now: QueryDict) -> None:
+    edited, posted_keys = edits(request, now), {*request.POST.getlist("read"), *request.POST.getlist("write"), GLOBAL}
+    granted, taken = ({name: sides[side] for name, sides in edited.items()} for side in (0, 1))
+    # The right to write comes with the right to read, which stays unless it is taken too.
+    lost = {*taken.get("read", ()), *taken.get("write", ()), *(found.write if taken.get("read_all") else ())}
+    taken["read"] = [] if "read_all" in request.POST else sorted(lost - posted_keys)
     for operation, rights in (("grant_agent", granted), ("revoke_agent", taken)):
         if any(rights.values()):
-            call(request, operation, name=found.name, **rights)
+            switches = {name: bool(rights.get(name)) for name in ("read_all", "exec")}
+            call(request, operation, name=found.name, **rights | switches)
 
 
 @answers.writing

@@ -6,7 +6,7 @@ from afterchat.errors import NotFound
 from afterchat.render import actors
 from afterchat.schemas.people import ROLES
 from afterchat.web import answers
-from afterchat.web.calls import call, posted
+from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings
 
 
@@ -44,21 +44,16 @@ def person(request: HttpRequest, name: str) -> HttpResponse:
     if not (found := next((one for one in users if one.name == name and not one.is_owner), None)):
         raise NotFound("There is no such person.")
     administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
+    now = as_form({f"role-{one.ref}": found.roles.get(one.ref) for one in administered} | {"exec": found.exec})
     if request.method != "POST":
-        return frame.show(
-            "settings/person.html", {"person": found, "me": me, "administered": administered, "roles": ROLES}
-        )
+        context = {"person": found, "me": me, "administered": administered, "roles": ROLES, "shown": now.urlencode()}
+        return frame.show("settings/person.html", context)
     if "revoke" in request.POST:
         call(request, "revoke_user", name=name)
         return answers.done(request, f"{name} is revoked, with all their agents.", go="/settings/people")
-    for key in (one.ref for one in administered):
-        if (role := request.POST.get(f"role-{key}")) not in (None, found.roles.get(key, "")):
-            call(
-                request,
-                "grant_user" if role in ROLES else "revoke_user",
-                name=name,
-                **{role if role in ROLES else "reader": key},
-            )
-    if me.is_owner and ("exec" in request.POST) != found.exec:
-        call(request, "revoke_user" if found.exec else "grant_user", name=name, exec=True)
+    for field, role in posted(request, *(edited := edits(request, now)).keys() - {"exec"}).items():
+        operation, named = ("grant_user", role) if role in ROLES else ("revoke_user", "reader")
+        call(request, operation, name=name, **{named: field.removeprefix("role-")})
+    if me.is_owner and "exec" in edited:
+        call(request, "grant_user" if "exec" in request.POST else "revoke_user", name=name, exec=True)
     return answers.done(request, f"The roles of {name} are saved.", go="/settings/people")

@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 
 from afterchat.errors import NotFound
 from afterchat.web import answers
-from afterchat.web.calls import call, posted
+from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings
 
 
@@ -16,16 +16,17 @@ def projects(request: HttpRequest) -> HttpResponse:
 
 @answers.reading_or_writing
 def project(request: HttpRequest, key: str) -> HttpResponse:
-    if request.method == "POST":
-        given = posted(request, "name", "description", "verify", "verify_minutes", "idle_hours")
-        emptied = [name for name in ("description", "verify") if not given.get(name, "-").strip()]
-        demands = {name: name in request.POST for name in ("require_proof", "require_review")}
-        call(request, "update_project", key=key, clear=emptied, **given, **demands)
-        return answers.done(request, f"{key} is saved.")
     frame = Settings(request, "Projects")
     if not (found := next((one for one in frame.projects if one.ref == key), None)):
         raise NotFound(f"No project {key}.")
+    now = as_form(found.model_dump(include={"name", "description"}) | found.policy.model_dump())
+    if request.method == "POST":
+        edited = edits(request, now)
+        given = posted(request, *edited)
+        emptied = [name for name in ("description", "verify") if not given.get(name, "-").strip()]
+        demands = {name: name in request.POST for name in ("require_proof", "require_review") if name in edited}
+        call(request, "update_project", key=key, clear=emptied, **given | demands)
+        return answers.done(request, f"{key} is saved.", go=request.path)
     me = next(one for one in call(request, "list_users").users if one.name == request.user.get_username())
-    return frame.show(
-        "settings/project.html", {"project": found, "is_admin": me.is_owner or me.roles.get(key) == "admin"}
-    )
+    context = {"project": found, "shown": now.urlencode(), "is_admin": me.is_owner or me.roles.get(key) == "admin"}
+    return frame.show("settings/project.html", context)

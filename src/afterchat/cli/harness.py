@@ -1,0 +1,205 @@
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from afterchat.cli import base, options, output
+from afterchat.cli.base import Group, run
+from afterchat.errors import Refused
+
+if TYPE_CHECKING:
+    from afterchat.harness.run import Desk
+    from afterchat.schemas.harness import HarnessRun
+
+_ROLE = "claude, codex, gemini or opencode, with any of its flags or as claude:MODEL; or any command."
+_SOME = click.FloatRange(0, 10**6, min_open=True)
+_which = click.argument("which", metavar="[RUN_OR_TASK]", required=False)
+_planner = click.option("--planner", metavar="ROLE", help="Plan first, with this.")
+_allow = click.option(
+    "--allow",
+    type=click.Choice(["edits", "all"]),
+    help="Let the presets edit files unasked, or switch all their checks off. Default: their own settings hold.",
+)
+_limits = base.options(
+    click.option("--max-minutes", type=_SOME, metavar="N", help="Of work in all."),
+    click.option("--max-cost", type=_SOME, metavar="USD", help="As far as the roles' programs report it."),
+    click.option("--role-minutes", type=_SOME, metavar="N", help="When a role's turn is timed out. Default 120."),
+    click.option("--retries", type=click.IntRange(0, 10), metavar="N", help="Of a turn that fails. Default 2."),
+    click.option(
+        "--retry-wait",
+        type=click.FloatRange(0, 86_400),
+        metavar="SECONDS",
+        help="After a first rate limit. Default 60.",
+    ),
+    _allow,
+)
+_rounds = base.options(
+    click.option("--max-rounds", type=click.IntRange(1, 1000), metavar="N", help="For each task. Default 5."),
+    click.option(
+        "--plateau",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Stop after so many rounds that are no better. Default 3; 0 never.",
+    ),
+)
+_run = base.options(
+    click.argument("task", metavar="TASK", shell_complete=options.completing("task")),
+    click.option("--builder", required=True, metavar="ROLE", help=_ROLE),
+    click.option("--reviewer", metavar="ROLE", help="The same. Another vendor's model finds other faults."),
+    _planner,
+    click.option("--contract/--no-contract", default=True, help="Agree first what done means."),
+    click.option(
+        "--review", type=click.Choice(["each", "end", "none"]), help="After each task (default), once, or never."
+    ),
+    click.option(
+        "--context", type=click.Choice(["fresh", "continued"]), help="The builder's, from turn to turn. Default fresh."
+    ),
+    options.several("--rubric", metavar="NAME", help="product (default), design, none, or a .toml file."),
+    click.option(
+        "--browser",
+        is_flag=False,
+        flag_value="playwright",
+        metavar="[COMMAND]",
+        help="Give the reviewer Playwright's MCP server, as the design rubric does. off takes it away.",
+    ),
+    click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable."),
+    _rounds,
+    _limits,
+)
+
+
+@click.group(cls=Group)
+def harness() -> None:
+    """Have your own agent programs plan, build and review, for hours, on a branch of their own."""
+
+
+def _top() -> Path:
+    from afterchat.local import git
+
+    if base.agent_name() and not base.shared("as_owner"):
+        raise Refused(f"The harness is a person's to run, and this shell acts as {base.agent_name()}. Pass --as-owner.")
+    if not (top := git.worktree(git.here())):
+        raise Refused("The harness works on a git repository, and this folder is in none. Go to the project's.")
+    return top
+
+
+@contextmanager
+def _desk() -> Iterator["Desk"]:
+    from afterchat.cli.watching import watching
+    from afterchat.harness.run import Desk
+
+    # So that the role is stopped too, and the ledger says why.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    with watching() as watcher:
+        yield Desk(base.store(), _top(), watcher)
+
+
+def _start(mode: str, task: str, given: dict[str, Any]) -> None:
+    from afterchat.harness import starting
+
+    with _desk() as desk:
+        record = starting.start(desk, mode, task, given)
+        starting.go_on(desk, record)
+    _report(record)
+
+
+def _report(record: "HarnessRun") -> None:
+    from afterchat.schemas.harness_words import FINAL
+
+    if run("get_harness_run", {"run": record.number}).model_dump()["stopped"] not in FINAL:
+        click.get_current_context().exit(1)
+
+
+@harness.command()
+@click.argument("request", callback=options.text_or_stdin)
+@click.option("--planner", metavar="ROLE", help=f"{_ROLE} Default: the first of those that is installed.")
+@_limits
+def plan(request: str, **given: Any) -> None:
+    """Turn a request, or a task, into a spec and ordered subtasks with acceptance criteria."""
+    _start("plan", request, given)
+
+
+@harness.command("run")
+@_run
+def run_(task: str, **given: Any) -> None:
+    """Build and review a task, or a plan's subtasks, in rounds. Words in place of a ref make a new task.
+
+    It exits with 0 only if the work is accepted, or finished where there is no review.
+    """
+    _start("run", task, given)
+
+
+@harness.command()
+@_run
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="PART",
+    help="planner, contract, review, review=end, context, builder=ROLE or reviewer=ROLE. Default: each that applies.",
+)
+def compare(task: str, **given: Any) -> None:
+    """Run copies of one task with one part changed at a time, and tabulate outcome, time and cost."""
+    _start("compare", task, given)
+
+
+@harness.command()
+@base.options(_which, _rounds, _limits)
+def resume(which: str | None, **given: Any) -> None:
+    """Go on with a run from where it stopped or was killed. The default is this repository's latest that can."""
+    from afterchat.harness import starting
+
+    with _desk() as desk:
+        starting.go_on(desk, record := starting.to_resume(desk, which, given))
+    _report(record)
+
+
+@harness.command()
+@_which
+@click.option("--round", "number", type=int, metavar="N", help="Default: the best.")
+def take(which: str | None, number: int | None) -> None:
+    """Merge a round into the branch that you are on."""
+    from afterchat.harness import starting
+
+    with _desk() as desk:
+        taken = starting.take(desk, which, number)
+    output.show(taken)
+
+
+@harness.command()
+@_which
+def show(which: str | None) -> None:
+    """Show a run's rounds, scores, time and cost. The default is the latest."""
+    from afterchat.harness import starting
+
+    run("get_harness_run", {"run": starting.named(lambda name, **more: base.ask(name, more), which)[0].number})
+
+
+@harness.command("list")
+@base.options(options.project, options.limit)
+def list_(**arguments: Any) -> None:
+    """List the runs."""
+    run("list_harness_runs", arguments)
+
+
+@harness.command()
+@click.argument("task", metavar="TASK", shell_complete=options.completing("task"))
+@click.argument("result", type=click.Choice(["pass", "fail"]))
+@options.text("--why", help="What the reviewer got wrong.")
+@click.option("--criterion", type=int, metavar="N", help="Default: the review as a whole.")
+@click.option("--keep", is_flag=True, help="Keep it as an example for later reviews.")
+def overrule(**arguments: Any) -> None:
+    """Overrule a task's last review. The task is reopened or closed to match."""
+    run("overrule_verdict", arguments)
+
+
+@harness.command("prompts")
+def prompts_() -> None:
+    """Copy the prompts and rubrics into .afterchat/harness/, to change them there."""
+    from afterchat.harness import prompts
+
+    output.echo("\n".join(map(str, prompts.write_defaults(_top()))) or f"{prompts.FOLDER} has them all already.")

@@ -1,0 +1,73 @@
+"""One task, with one part changed at a time. Each variant has a copy of the task, and the same judge."""
+
+import hashlib
+from typing import Any
+
+from afterchat.errors import Invalid
+from afterchat.harness import conduct, planning, roles
+from afterchat.harness.options import Options
+from afterchat.harness.run import Desk
+from afterchat.harness.worktree import Worktree
+from afterchat.schemas.harness import HarnessRun
+
+_UNFINISHED = (None, "interrupted")
+_PARTS = "planner, contract, review, review=end, context, builder=COMMAND or reviewer=COMMAND"
+
+
+def variants(options: Options) -> dict[str, dict[str, Any]]:
+    other = "continued" if options.context == "fresh" else "fresh"
+    known: dict[str, tuple[str, dict[str, Any]]] = {
+        "contract": (f"{'no' if options.contract else 'with a'} contract", {"contract": not options.contract}),
+        "review": ("no review", {"review": "none"})
+        if options.review != "none"
+        else ("with review", {"review": "each"}),
+        "context": (f"{other} context", {"context": other}),
+    }
+    if options.planner:
+        when = "end" if options.review == "each" else "each"
+        known |= {"planner": ("no planner", {"planner": None}), f"review={when}": (f"review: {when}", {"review": when})}
+    found: dict[str, dict[str, Any]] = {"baseline": {}}
+    for at, part in enumerate(options.vary or known, 1):
+        role, _, command = part.partition("=")
+        if role in ("builder", "reviewer") and command.strip():
+            found[f"{role} {at}: {roles.label(command)}"] = {role: command}
+        elif part in known:
+            found[known[part][0]] = known[part][1]
+        else:
+            raise Invalid(f"--vary takes {_PARTS}. planner and review=end need --planner.")
+    return found
+
+
+def compare(desk: Desk, record: HarnessRun) -> None:
+    options = conduct.options_of(desk, record)
+    with conduct.alone(desk, record):
+        for variant, changes in variants(options).items():
+            trial = _part(desk, record, variant, options.model_copy(update={"mode": "run", **changes}))
+            if offered := next((one.commit for one in trial.rounds if one.number == trial.best), None):
+                judging = {"mode": "judge", "base": offered, "planner": None, "review": "each", "max_rounds": 1}
+                _part(
+                    desk, record, variant, options.model_copy(update=judging | {"max_minutes": None, "max_cost": None})
+                )
+        desk.call("stop_harness", run=record.number, why="compared")
+
+
+def _part(desk: Desk, whole: HarnessRun, variant: str, options: Options) -> HarnessRun:
+    key = hashlib.sha256(f"{whole.key} {options.mode} {variant}".encode()).hexdigest()[:32]
+    part = conduct.begin(desk, options, whole.task, key, part_of=whole.number, variant=variant)
+    if part.stopped in _UNFINISHED or (part.stopped == "failed" and not desk.read(part.task).deleted):
+        part = conduct.conduct(desk, part)
+    _clear_away(desk, part)
+    return part
+
+
+def _clear_away(desk: Desk, part: HarnessRun) -> None:
+    """Or the next variant could read how this one did it, and the board would fill with copies."""
+    if desk.read(part.task).deleted:
+        return
+    tasks = [one.ref for one in planning.subtasks(desk, part.task)] + [part.task]
+    for ref in {link.ref for task in tasks for link in desk.read(task).links if "-N" in link.ref}:
+        if (note := desk.read(ref)).created_at >= part.started_at and note.created_by != part.started_by:
+            desk.call("update_note", ref=ref, deleted=True)
+    for ref in tasks:
+        desk.call("update_task", ref=ref, deleted=True)
+    Worktree(desk.top, part.branch, part.key).remove()

@@ -1,0 +1,158 @@
+"""Starting a run, and taking it from wherever the ledger says that it stands to its stop."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from typing import Any, get_args
+
+from filelock import FileLock, Timeout
+
+from afterchat.errors import AfterchatError, Conflict, Refused
+from afterchat.harness import contract, planning, processes, roles
+from afterchat.harness.options import Options, RoleName
+from afterchat.harness.roles import Role
+from afterchat.harness.rounds import Rounds
+from afterchat.harness.run import Desk, Run, Stop
+from afterchat.harness.worktree import folder_of
+from afterchat.schemas import limits
+from afterchat.schemas.harness import HarnessRun
+from afterchat.schemas.harness_words import FINAL, Why
+
+
+def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
+    commands = {name: command for name in get_args(RoleName) if (command := getattr(options, name))}
+    for name, command in commands.items():
+        roles.require_installed(name, command)
+    project = task.partition("-")[0]
+    return {
+        name: Role.enlisted(name, command, desk.store, desk.caller(), project) for name, command in commands.items()
+    }
+
+
+def begin(desk: Desk, options: Options, task: str, key: str | None = None, **more: Any) -> HarnessRun:
+    """The same key gives the same run."""
+    key, cast = key or uuid.uuid4().hex, _roles(desk, options, task)
+    if not (folder_of(desk.top, key) / "options.json").exists():
+        save(desk, key, options)
+    reviewer = cast["reviewer"].agent if "reviewer" in cast else None
+    asked = options.model_dump(include={"mode", "rubric"}) | {"reviewer": reviewer, "settings": _in_words(options)}
+    record: HarnessRun = desk.call("start_harness", task=task, key=key, **asked, **more)
+    return record
+
+
+def _in_words(options: Options) -> list[str]:
+    told = [f"{name}: {roles.label(command)}" for name in get_args(RoleName) if (command := getattr(options, name))]
+    parts = [
+        f"contract: {'on' if options.contract else 'off'}",
+        f"review: {options.review}",
+        f"context: {options.context}",
+    ]
+    return told + [*parts, f"rubric: {', '.join(options.rubric_names)[:200]}"] * (options.mode != "plan")
+
+
+def save(desk: Desk, key: str, options: Options) -> None:
+    (folder := folder_of(desk.top, key)).mkdir(mode=0o700, parents=True, exist_ok=True)
+    (partial := folder / "options.partial").write_text(options.model_dump_json(), encoding="utf-8")
+    partial.replace(folder / "options.json")
+
+
+def options_of(desk: Desk, record: HarnessRun) -> Options:
+    try:
+        return Options.model_validate_json((folder_of(desk.top, record.key) / "options.json").read_bytes())
+    except FileNotFoundError:
+        raise Refused(
+            f"Run {record.number} was started in another clone, which has its branch. Resume it there."
+        ) from None
+
+
+@contextmanager
+def alone(desk: Desk, record: HarnessRun) -> Iterator[None]:
+    try:
+        with FileLock(folder_of(desk.top, record.key) / "lock", blocking=False):
+            yield
+    except Timeout:
+        raise Conflict(
+            f"Run {record.number} is going on in another process. `afterchat harness show` tells how."
+        ) from None
+
+
+def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
+    options = options_of(desk, record)
+    with alone(desk, record):
+        run = Run(desk, options, desk.call("get_harness_run", run=record.number), _roles(desk, options, record.task))
+        processes.end_all(record.key)
+        run.worktree.make(options.base)
+        variant = f" ({record.variant})" * bool(record.variant)
+        desk.watcher.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
+        with chdir(run.worktree.path):
+            try:
+                why = _through(run)
+            except Stop as stop:
+                why = stop.why
+                if stop.detail:
+                    desk.watcher.say(stop.detail)
+            except (KeyboardInterrupt, AfterchatError) as error:
+                with suppress(AfterchatError):
+                    stopped = "failed" if isinstance(error, AfterchatError) else "interrupted"
+                    desk.store.call(desk.caller(), "stop_harness", {"run": record.number, "why": stopped})
+                desk.watcher.say(f"`afterchat harness resume {record.number}` goes on from here.")
+                raise
+            _release(run, why)
+            run.record = desk.call("stop_harness", run=record.number, why=why)
+        if options.mode in ("plan", "judge") and why in (*FINAL, "rounds", "person"):
+            run.worktree.remove(with_branch=True)
+    return run.record
+
+
+def _through(run: Run) -> Why:
+    options, task = run.options, run.record.task
+    if options.planner:
+        planning.plan(run)
+    if options.mode == "plan":
+        return "planned"
+    reviews = options.review != "none"
+    if options.mode == "judge" or not (parts := planning.subtasks(run.desk, task)):
+        return _one(run, task, reviews=reviews, is_built=options.mode == "judge")
+    begun = {step.task for step in run.record.steps}
+    ours = [one.ref for one in parts if one.status not in ("done", "review") or one.ref in begun]
+    endings = [_one(run, ref, reviews=options.review == "each") for ref in ours]
+    if options.review == "end":
+        _gather_criteria(run, task, ours)
+    elif "person" in endings:
+        return "person"
+    # A plan with criteria of its own is held to them too.
+    is_judged = options.review == "end" or (reviews and bool(run.desk.read(task).acceptance))
+    why = _one(run, task, reviews=is_judged, is_built=True)
+    return "accepted" if why == "built" and reviews else why
+
+
+def _one(run: Run, task: str, *, reviews: bool, is_built: bool = False) -> Why:
+    rounds = Rounds(run, task, reviews=reviews, is_built=is_built)
+    if not rounds.all():
+        if reviews:
+            run.desk.call("update_task", ref=task, needs_review=True)
+        if run.options.contract and "reviewer" in run.roles and not is_built:
+            contract.agree(run, task)
+    return rounds.play()
+
+
+def _gather_criteria(run: Run, task: str, parts: list[str]) -> None:
+    """For one review of the whole."""
+    plan = run.desk.read(task)
+    own = [one.text for one in plan.acceptance]
+    gathered = [f"{ref}: {one.text}" for ref in parts for one in run.desk.read(ref).acceptance]
+    if len({*own, *gathered}) > limits.CRITERIA:
+        gathered = [f"{ref} meets each of its acceptance criteria" for ref in parts]
+    if plan.status != "done" and not {*gathered} <= {*own}:
+        run.desk.call("update_task", ref=task, acceptance=[*dict.fromkeys(own + gathered)], if_revision=plan.revision)
+
+
+def _release(run: Run, why: Why) -> None:
+    """So that no task looks as if it were being worked on."""
+    if not (run.record.steps and "builder" in run.roles):
+        return
+    task, builder = run.desk.read(run.record.steps[-1].task), run.roles["builder"].agent
+    if task.run and task.run.state != "ended" and task.run.actor == builder:
+        text = f"The harness stopped in the middle of a round ({why}). Its work is in {run.worktree.path}."
+        resume = f"Run `afterchat harness resume {run.record.number}`."
+        run.desk.call("log_work", builder, task=task.ref, kind="handover", text=text, next_action=resume)

@@ -1,0 +1,45 @@
+"""From a request to a spec and ordered tasks, and from those to the order of work."""
+
+from typing import Any
+
+from afterchat.harness.replies import Reply
+from afterchat.harness.run import Desk, Run
+from afterchat.schemas.limits import PAGE_ITEMS
+
+
+def subtasks(desk: Desk, task: str) -> list[Any]:
+    """In the order of the queue, but each after those that it waits on."""
+    found = desk.call("list_items", project=task.partition("-")[0], parent=task, status="all", limit=PAGE_ITEMS).items
+    by_ref = {one.ref: one for one in found if one.status != "dropped"}
+    ordered: dict[str, Any] = {}
+    while waiting := [one for one in by_ref.values() if one.ref not in ordered]:
+        # The store refuses a circle of blockers, so one of them is free.
+        free = next(one for one in waiting if all(ref in ordered or ref not in by_ref for ref in one.blocked_by))
+        ordered[free.ref] = free
+    return list(ordered.values())
+
+
+def plan(run: Run) -> None:
+    desk, task, planner = run.desk, run.record.task, run.roles["planner"]
+    if run.steps(task, "plan", "done"):
+        return
+
+    def spec() -> str | None:
+        notes = (desk.read(link.ref) for link in desk.read(task).links if "-N" in link.ref)
+        return next((one.ref for one in notes if one.created_by == planner.agent and one.body), None)
+
+    def lack(_: Reply) -> str:
+        parts = [desk.read(one.ref) for one in subtasks(desk, task)]
+        faults = [f"No spec is linked to {task}."] * (not spec()) + [f"{task} has no subtasks."] * (not parts)
+        return " ".join(faults + [f"{one.ref} has no acceptance criteria." for one in parts if not one.acceptance])
+
+    def prompt() -> tuple[str, dict[str, Any]]:
+        asked = desk.read(task)
+        request = "\n\n".join(
+            filter(None, [asked.title, asked.context, asked.direction, *(one.text for one in asked.acceptance)])
+        )
+        return "plan", {"project": asked.project, "request": request}
+
+    reply = run.turn("plan", planner, task, "plan", prompt, lack)
+    run.worktree.put_back(run.options.base)
+    run.log(task, "plan", "done", reply, agent=planner.agent, note=spec())

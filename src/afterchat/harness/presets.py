@@ -1,0 +1,116 @@
+"""How each known client is started for one turn, with Afterchat's tools as its role's agent.
+
+Only the servers that we add are allowed in advance. Otherwise the client's own settings hold, unless `allow` says more.
+"""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterchat.harness.options import Allowed
+
+PLAYWRIGHT = "npx --yes @playwright/mcp@0.0.86 --headless --isolated"
+_START_MS = 60_000
+_GEMINI_SYSTEM = {
+    "darwin": "/Library/Application Support/GeminiCli/settings.json",
+    "win32": "C:/ProgramData/gemini-cli/settings.json",
+}
+
+
+@dataclass
+class Turn:
+    # What the user wrote after the preset's name.
+    more: list[str]
+    servers: dict[str, list[str]]
+    shell: dict[str, str]
+    allow: Allowed
+    session: str | None
+    budget: float | None
+    scratch: Path
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def as_config(self, **each: object) -> dict[str, Any]:
+        return {name: {"command": one[0], "args": one[1:], **each} for name, one in self.servers.items()}
+
+
+def _claude(turn: Turn) -> list[str]:
+    turn.environment["MCP_CONNECT_TIMEOUT_MS"] = str(_START_MS)
+    settings = {"env": turn.shell, "permissions": {"allow": [f"mcp__{name}" for name in turn.servers]}}
+    return [
+        *("claude", *turn.more, "--print", "--output-format", "json", "--settings", json.dumps(settings)),
+        *{"edits": ["--permission-mode", "acceptEdits"], "all": ["--dangerously-skip-permissions"]}.get(turn.allow, []),
+        *(["--resume", turn.session] if turn.session else []),
+        *(["--max-budget-usd", f"{max(turn.budget, 0.01):.2f}"] if turn.budget is not None else []),
+        *("--mcp-config", json.dumps({"mcpServers": turn.as_config(type="stdio", alwaysLoad=True)})),
+    ]
+
+
+def _codex(turn: Turn) -> list[str]:
+    each = {"omit_tools_from": ["deferred", "code_mode"], "required": True, "startup_timeout_sec": _START_MS // 1000}
+    servers = turn.as_config(**each, default_tools_approval_mode="approve")
+    settings = {f"mcp_servers.{name}.{key}": value for name, one in servers.items() for key, value in one.items()}
+    settings |= {f"shell_environment_policy.set.{name}": value for name, value in turn.shell.items()}
+    return [
+        *("codex", "exec", *turn.more, "--json"),
+        *(word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value, ensure_ascii=False)}")),
+        *{"edits": ["--sandbox", "workspace-write"], "all": ["--dangerously-bypass-approvals-and-sandbox"]}.get(
+            turn.allow, []
+        ),
+        *(["resume", turn.session] if turn.session else []),
+        "-",
+    ]
+
+
+def _gemini(turn: Turn) -> list[str]:
+    # No flag adds a server. The system's settings outrank the user's, so ours are a copy of those with more in it.
+    named = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _GEMINI_SYSTEM.get(
+        sys.platform, "/etc/gemini-cli/settings.json"
+    )
+    settings: dict[str, Any] = {}
+    with suppress(FileNotFoundError):
+        settings = json.loads(Path(named).read_bytes())
+    settings["mcpServers"] = settings.get("mcpServers", {}) | turn.as_config(trust=True)
+    (file := turn.scratch / "gemini.json").write_text(json.dumps(settings))
+    turn.environment["GEMINI_CLI_SYSTEM_SETTINGS_PATH"] = str(file)
+    mode = {"edits": "auto_edit", "all": "yolo"}.get(turn.allow)
+    return [
+        *("gemini", *turn.more, "--output-format", "json"),
+        *(["--skip-trust", "--approval-mode", mode] if mode else []),
+        *(["--resume", turn.session] if turn.session else []),
+    ]
+
+
+def _opencode(turn: Turn) -> list[str]:
+    settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
+    ours = {name: {"type": "local", "command": one, "timeout": _START_MS} for name, one in turn.servers.items()}
+    turn.environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings | {"mcp": settings.get("mcp", {}) | ours})
+    return [
+        *("opencode", "run", *turn.more, "--format", "json", *["--auto"] * (turn.allow == "all")),
+        *(["--session", turn.session] if turn.session else []),
+    ]
+
+
+PRESETS: dict[str, Callable[[Turn], list[str]]] = {
+    "claude": _claude,
+    "codex": _codex,
+    "gemini": _gemini,
+    "opencode": _opencode,
+}
+# With these, the user has written a whole command, and it is run as it is.
+_WHOLE = {"-p", "--print", "--prompt", "exec", "run", "|", "&&", ";", "<"}
+
+
+def preset_in(command: str) -> tuple[str | None, list[str]]:
+    """And the words for it. `claude:opus` is short for `claude --model opus`."""
+    with suppress(ValueError, IndexError):
+        words = shlex.split(command)
+        name, _, model = words[0].partition(":")
+        if name in PRESETS and _WHOLE.isdisjoint(words):
+            return name, ["--model", model] * bool(model) + words[1:]
+    return None, []

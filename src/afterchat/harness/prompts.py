@@ -1,0 +1,90 @@
+"""Prompts and rubrics. The repository's own come first, then the user's, then ours."""
+
+import tomllib
+from pathlib import Path
+from string import Template
+
+from platformdirs import user_config_path
+from pydantic import Field
+
+from afterchat.errors import AfterchatError, Invalid, Refused
+from afterchat.formats.text import decode
+from afterchat.schemas import scores
+from afterchat.schemas.base import Args
+
+NAMES = ("plan", "propose", "amend", "build", "review")
+FOLDER = Path(".afterchat", "harness")
+_OURS = Path(__file__).with_name("defaults")
+_MOST_BYTES = 1024**2
+
+
+class _Written(scores.Dimension):
+    asks: str = ""
+    examples: dict[int, str] = {}
+
+
+class _Rubric(Args):
+    dimension: list[_Written] = Field(min_length=1)
+
+
+def _read(top: Path, name: str) -> str | None:
+    folders = (top / FOLDER, user_config_path("afterchat", appauthor=False) / "harness", _OURS)
+    return next((_text(folder / name) for folder in folders if (folder / name).is_file()), None)
+
+
+def _text(file: Path) -> str:
+    try:
+        if file.stat().st_size > _MOST_BYTES:
+            raise Refused("it is over 1 MB")
+        return decode(file.read_bytes(), is_json=False).replace("\r\n", "\n")
+    except (OSError, AfterchatError) as error:
+        raise Refused(f"{file} cannot be read: {error}. Mend or remove it.") from None
+
+
+def prompts(top: Path) -> dict[str, str]:
+    return {name: _read(top, f"{name}.md") or "" for name in NAMES}
+
+
+def filled(prompt: str, **values: object) -> str:
+    """In one pass, so that a task's own dollar signs stay as they are."""
+    return Template(prompt).safe_substitute(values)
+
+
+def rubric(top: Path, names: list[str]) -> tuple[list[scores.Dimension], str]:
+    """Its numbers, and its words for the reviewer. Of several rubrics, the last to name a dimension has it."""
+    written = {one.name: one for name in names if name != "none" for one in _dimensions(top, name)}.values()
+    if len(written) > scores.MOST_DIMENSIONS:
+        raise Invalid(f"A review has at most {scores.MOST_DIMENSIONS} dimensions. Use fewer.")
+    text = [
+        "\n".join(
+            [
+                f"- {one.name} (weight {one.weight}, pass mark {one.pass_mark}): {one.asks}",
+                *(f"  - {score}: {example}" for score, example in sorted(one.examples.items())),
+            ]
+        )
+        for one in written
+    ]
+    return [scores.Dimension(name=one.name, weight=one.weight, pass_mark=one.pass_mark) for one in written], "\n".join(
+        text
+    )
+
+
+def _dimensions(top: Path, name: str) -> list[_Written]:
+    if (text := _text(Path(name)) if name.endswith(".toml") else _read(top, f"{name}.toml")) is None:
+        raise Invalid(f"No rubric is named {name}. Use product, design, none, or the path of a .toml file.")
+    try:
+        return _Rubric.parse(tomllib.loads(text)).dimension
+    except (tomllib.TOMLDecodeError, RecursionError, Invalid) as error:
+        raise Invalid(f"The rubric {name} is not valid: {error} `afterchat harness prompts` writes examples.") from None
+
+
+def write_defaults(top: Path) -> list[Path]:
+    """Those that the repository does not have yet."""
+    missing = [file for file in sorted(_OURS.iterdir()) if not (top / FOLDER / file.name).exists()]
+    try:
+        (top / FOLDER).mkdir(parents=True, exist_ok=True)
+        for file in missing:
+            (top / FOLDER / file.name).write_bytes(file.read_bytes())
+    except OSError as error:
+        raise Refused(f"{top / FOLDER} cannot be written: {error.strerror}.") from None
+    return [FOLDER / file.name for file in missing]

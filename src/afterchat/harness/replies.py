@@ -1,0 +1,102 @@
+"""What a role's program printed: its answer, and where it says so, its cost and its session."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from afterchat.content.text import shown
+from afterchat.schemas import citations
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.schemas.harness_words import Failure
+
+_TEXT_CHARS, _READ_BYTES = 50_000, 64 * 1024**2
+_RATE_LIMIT = re.compile(
+    r"(?i)rate.?limit|too many requests|\b(429|529)\b|usage limit|quota|overloaded|resource.exhausted"
+)
+
+
+class Reply(BaseModel):
+    text: str = ""
+    cost_usd: float | None = None
+    session: str | None = None
+    error: str = ""
+    failure: Failure | None = None
+    exit_code: int | None = None
+    duration_ms: int = 0
+
+
+def uncited(text: str) -> str:
+    """The store refuses a text that cites what is not there, and nobody is left to correct this one."""
+    return citations.IN_TEXT.sub(lambda found: found[0].replace("#", " #"), text)
+
+
+def tail(file: Path, size: int) -> str:
+    with file.open("rb") as stream:
+        stream.seek(max(stream.seek(0, 2) - size, 0))
+        return shown(stream.read())
+
+
+def read(output: Path, errors: Path, exit_code: int | None) -> Reply:
+    """`exit_code` is None for one that was stopped at its time limit."""
+    printed, reply = tail(output, _READ_BYTES), Reply(exit_code=exit_code)
+    if not [one for one in _objects(printed) if _take(reply, one)]:
+        reply.text = printed
+    text = UNSTORABLE.sub("\ufffd", reply.text.strip())
+    reply.text = (
+        text if len(text) <= _TEXT_CHARS else f"[{len(text) - _TEXT_CHARS:,} characters before]\n{text[-_TEXT_CHARS:]}"
+    )
+    if exit_code is None:
+        reply.failure, reply.error = "timeout", "It was stopped at its time limit."
+    elif exit_code or reply.error:
+        reply.error = (reply.error or tail(errors, 1000).strip() or reply.text)[-1000:]
+        reply.failure = "rate_limit" if _RATE_LIMIT.search(reply.error) else "crash"
+    return reply
+
+
+def _objects(printed: str) -> Iterator[dict[str, Any]]:
+    """One for the whole output, or one on each line."""
+    whole = printed.strip()
+    for text in [whole] if whole.startswith("{\n") else whole.split("\n"):
+        with suppress(ValueError, RecursionError):
+            if text.startswith("{"):
+                yield json.loads(text)
+
+
+def _take(reply: Reply, said: dict[str, Any]) -> bool:
+    """Returns whether it is in a form that one of the clients prints."""
+    match said:
+        case {"type": "result"} | {"total_cost_usd": _}:
+            reply.text, reply.session = str(said.get("result", "")), _session(said.get("session_id"))
+            reply.cost_usd = _dollars(said.get("total_cost_usd"))
+            reply.error = (reply.text or str(said.get("subtype"))) if said.get("is_error") else ""
+        case {"type": "thread.started", "thread_id": session}:
+            reply.session = _session(session)
+        case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+            reply.text = text
+        case {"type": "turn.failed", "error": error} | {"type": "error", "sessionID": _, "error": error}:
+            reply.error = json.dumps(error)
+        case {"session_id": session} if "response" in said or "error" in said:
+            reply.text, reply.session = str(said.get("response", "")), _session(session)
+            reply.error = json.dumps(said["error"]) if said.get("error") else ""
+        case {"type": "text", "sessionID": session, "part": {"text": str(text)}}:
+            reply.text, reply.session = text, _session(session)
+        # OpenCode says 0 for a model whose price it does not know.
+        case {"type": "step_finish", "sessionID": session, "part": {"cost": cost}}:
+            reply.cost_usd, reply.session = (reply.cost_usd or 0) + (_dollars(cost) or 0) or None, _session(session)
+        case _:
+            return False
+    return True
+
+
+def _session(value: object) -> str | None:
+    return value if isinstance(value, str) and re.fullmatch(r"\w[\w-]{0,100}", value) else None
+
+
+def _dollars(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < 10_000 and math.isfinite(value) else None

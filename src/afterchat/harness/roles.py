@@ -1,0 +1,86 @@
+"""A role is a command, and an agent of its own to act as."""
+
+import json
+import os
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from afterchat import config
+from afterchat.clients import launch, settings
+from afterchat.errors import Invalid
+from afterchat.harness import presets
+from afterchat.harness.options import Options, RoleName
+from afterchat.local.calls import Store
+from afterchat.schemas.agents import Enlisted
+from afterchat.schemas.caller import Caller
+
+# The person's own key stays with the harness. The role's is in its settings file.
+_WITHHELD = ("AFTERCHAT_TOKEN", "AFTERCHAT_URL", "AFTERCHAT_DATABASE_URL", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def label(command: str) -> str:
+    """What others may see of it. The rest of a command may hold a key."""
+    name, more = presets.preset_in(command)
+    model = next((more[at + 1] for at, word in enumerate(more[:-1]) if word in ("--model", "-m")), "")
+    return f"{name} {model}".strip()[:100] if name else "a command"
+
+
+def require_installed(role: str, command: str) -> None:
+    if (name := presets.preset_in(command)[0]) and not shutil.which(name):
+        raise Invalid(f"The {role} is {name}, which is not on the PATH. Install it, or name another.")
+
+
+@dataclass
+class Role:
+    name: RoleName
+    command: str
+    how: launch.Launch
+
+    @classmethod
+    def enlisted(cls, name: RoleName, command: str, store: Store, person: Caller, project: str) -> "Role":
+        client = "-".join(filter(None, [presets.preset_in(command)[0], name]))
+        file = settings.path_for(client, project)
+        asked = {"client": client, "project": project, "needs_token": bool(config.server_url()), "apply": True}
+        made = cast(
+            Enlisted,
+            store.call(person, "enlist_client", asked | {"token": settings.saved(file).get("AFTERCHAT_TOKEN")}),
+        )
+        settings.save(file, made.agent, made.token or "")
+        return cls(name, command, launch.Launch(made.agent, file))
+
+    @property
+    def agent(self) -> str:
+        return self.how.agent
+
+    def start(
+        self, options: Options, scratch: Path, session: str | None, budget: float | None
+    ) -> tuple[str | list[str], dict[str, str]]:
+        """Its command, and its environment."""
+        servers = {"afterchat": self.how.mcp()}
+        if options.browser and self.name == "reviewer":
+            servers["playwright"] = shlex.split(options.browser)
+        name, more = presets.preset_in(self.command)
+        turn = presets.Turn(more, servers, self.how.shell(), options.allow, session, budget, scratch)
+        try:
+            command = presets.PRESETS[name](turn) if name else self.command
+        except (OSError, ValueError) as error:
+            raise Invalid(f"The settings of {name} cannot be read: {error}. Mend them, and resume.") from None
+        (file := scratch / "mcp.json").write_text(json.dumps({"mcpServers": turn.as_config()}))
+        inherited = {key: value for key, value in os.environ.items() if key not in (*_WITHHELD, "AFTERCHAT_HOME")}
+        path = os.pathsep.join([str(_our_command(scratch)), os.environ.get("PATH", os.defpath)])
+        return command, inherited | turn.shell | turn.environment | {"PATH": path, "AFTERCHAT_HARNESS_MCP": str(file)}
+
+
+def _our_command(scratch: Path) -> Path:
+    """A folder with nothing else in it, since ours also has a Python that would hide the project's."""
+    (folder := scratch / "bin").mkdir(exist_ok=True)
+    program = launch.for_a_shell(launch.program())
+    name, text = (
+        ("afterchat.cmd", f"@{program} %*") if os.name == "nt" else ("afterchat", f'#!/bin/sh\nexec {program} "$@"\n')
+    )
+    (folder / name).write_text(text, encoding="utf-8")
+    (folder / name).chmod(0o700)
+    return folder

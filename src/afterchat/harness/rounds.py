@@ -1,0 +1,217 @@
+"""Build, verify, review. Each step first asks the ledger whether it has been done, so any of them can be resumed."""
+
+import time
+from typing import Any
+
+from afterchat import render
+from afterchat.errors import Refused
+from afterchat.harness import contract
+from afterchat.harness.replies import Reply, uncited
+from afterchat.harness.run import Run, Stop
+from afterchat.render import harness as in_words
+from afterchat.render import lines
+from afterchat.schemas.harness import HarnessRound
+from afterchat.schemas.harness_words import Progress, Why
+from afterchat.schemas.history import EventOut
+
+_BROWSER = "For pages, use the playwright tools: click through them, and look at screenshots."
+
+
+class Rounds:
+    """Those of one task. With `is_built`, the first only verifies and reviews what is there."""
+
+    def __init__(self, run: Run, task: str, *, reviews: bool, is_built: bool = False) -> None:
+        self.run, self.desk, self.task, self.reviews, self.is_built = run, run.desk, task, reviews, is_built
+        self.builder = run.roles["builder"]
+
+    def all(self) -> list[HarnessRound]:
+        return [one for one in self.run.record.rounds if one.task == self.task]
+
+    def is_whole(self, one: HarnessRound) -> bool:
+        return one.is_finished is False or bool(one.is_finished and (one.result or not self.reviews))
+
+    def play(self) -> Why:
+        """Until the task is through, as far as the harness can take it."""
+        while True:
+            rounds = self.all()
+            if rounds and not self.is_whole(rounds[-1]):
+                number = rounds[-1].number
+            elif why := self._ending(rounds):
+                return why
+            else:
+                number = len(self.run.record.rounds) + 1
+            if not (self.is_built and number == (rounds[0].number if rounds else number)):
+                self._build(number)
+            if self._verify(number) and self.reviews:
+                self._review(number)
+            self.desk.watcher.say(told := in_words.round_line(last := self.all()[-1]))
+            self.run.worktree.annotate(last.commit or "HEAD", told)
+
+    def _ending(self, rounds: list[HarnessRound]) -> Why | None:
+        task, last = self.desk.read(self.task), rounds[-1] if rounds else None
+        if last and last.is_finished and task.status in ("done", "review") and not self.reviews:
+            return "built"
+        if task.status == "done" and last and last.result:
+            # By the review, or by a person who has overruled it.
+            return "accepted"
+        if last and last.result == "unobserved" and task.status == "review":
+            return "person"
+        self._require_open(task)
+        if last and "questions" in last.failed_checks and self.desk.call("list_waiting", ref=self.task).questions:
+            raise Stop("person", f"Answer the open question of {self.task}, and resume.")
+        if len(rounds) >= self.run.options.max_rounds:
+            raise Stop("rounds")
+        best = max(rounds, key=lambda one: one.merit, default=None)
+        if best and self.run.options.plateau and rounds[-1].number - best.number >= self.run.options.plateau:
+            raise Stop("plateau")
+        return None
+
+    def _require_open(self, task: Any) -> None:
+        if task.deleted or task.status in ("done", "dropped"):
+            raise Stop(
+                "closed",
+                f"{task.updated_by} left {self.task} {'deleted' if task.deleted else task.status}, with no review.",
+            )
+
+    def _events(self, after: int, kinds: str, actor: str | None = None) -> list[EventOut]:
+        return list(self.desk.call("history", ref=self.task, event=kinds, after=after, actor=actor).events)
+
+    def _claim(self) -> str:
+        """The runbook. Somebody else's live claim is never taken."""
+        self._require_open(task := self.desk.read(self.task))
+        is_ours = not task.run or task.run.state == "ended" or task.run.actor == self.builder.agent
+        return render.text(self.desk.call("start_work", self.builder.agent, task=self.task, takeover=is_ours))
+
+    def _build(self, number: int) -> None:
+        run, task = self.run, self.task
+        if run.steps(task, "build", "done", number=number):
+            return
+
+        def prompt() -> tuple[str, dict[str, Any]]:
+            earlier = [one for one in self.all() if one.number < number]
+            return "build", {
+                "round": len(earlier) + 1,
+                "runbook": self._claim(),
+                "contract": contract.text_of(run, task),
+                "rounds": "\n".join(map(in_words.round_line, earlier)) or "None.",
+                "findings": f"What came of the last:\n\n{earlier[-1].findings}" if earlier else "",
+                "rubric": run.options.rubric_text if self.reviews and run.options.rubric else "There is none.",
+            }
+
+        reply = run.turn(f"build-{number}", self.builder, task, "build", prompt, lambda _: "", number)
+        before = run.steps(task, "build", "started", number=number)[0]
+        self._keep_criteria(before.number)
+        title = lines.clip(self.desk.read(task).title, 60)
+        run.worktree.commit(f"{task}, round {number}: {title}\n\n{reply.text[:4000]}", self.builder.agent, number)
+        run.log(task, "build", "done", reply, round=number, agent=self.builder.agent)
+        if not run.worktree.differs_from(before.commit):
+            self.desk.watcher.say(
+                "  It changed no file. If its client would not let it, start the run with --allow edits."
+            )
+
+    def _keep_criteria(self, since: int) -> None:
+        edits = [
+            one
+            for one in self._events(since, "task_updated", self.builder.agent)
+            if "acceptance" in one.facts["fields"]
+        ]
+        if edits:
+            before, now = self.desk.read(self.task, revision=edits[0].facts["revision"] - 1), self.desk.read(self.task)
+            texts = [one.text for one in before.acceptance]
+            self.desk.call(
+                "update_task",
+                ref=self.task,
+                if_revision=now.revision,
+                acceptance=texts,
+                clear=["acceptance"] * (not texts),
+            )
+            self.desk.watcher.say("  It changed the acceptance criteria, and they are put back.")
+
+    def _verify(self, number: int) -> bool:
+        run, task, agent = self.run, self.task, self.builder.agent
+        if done := run.steps(task, "verify", "done", "refused", number=number):
+            return done[0].result == "done"
+        if not run.steps(task, "verify", "started", number=number):
+            run.log(task, "verify", "started", round=number)
+        begun, start, refusal = run.steps(task, "verify", "started", number=number)[0], time.monotonic(), ""
+        report = uncited((run.kept(f"build-{number}") or Reply()).text)
+        if not self._events(begun.number, "task_finished finish_refused", agent):
+            if not self._holds_it():
+                self._claim()
+            try:
+                self.desk.call(
+                    "finish_work", agent, tuple(run.options.verify), task=task, outcome="completed", summary=report
+                )
+            except Refused as error:
+                if not self._events(begun.number, "finish_refused", agent):
+                    raise
+                refusal = str(error).partition("\n")[2].rpartition("\n")[0]
+        outcome = self._events(begun.number, "task_finished finish_refused", agent)[-1]
+        if outcome.kind == "finish_refused" and not self._events(outcome.number, "handover"):
+            refusal = refusal or f"Failed: {', '.join(outcome.facts['failed'])}. {outcome.facts.get('output', '')}"
+            text = f"The finish was refused.\n{refusal}\n\nThe builder had reported: {report}"
+            self.desk.call(
+                "log_work", agent, task=task, kind="handover", text=uncited(text), next_action="Mend what failed."
+            )
+        run.worktree.put_back(begun.commit or "HEAD")
+        result: Progress = "done" if outcome.kind == "task_finished" else "refused"
+        run.log(
+            task,
+            "verify",
+            result,
+            round=number,
+            event=outcome.number,
+            duration_ms=round(1000 * (time.monotonic() - start)),
+        )
+        return result == "done"
+
+    def _holds_it(self) -> bool:
+        """The builder may have finished or handed over by itself, or have gone back to an earlier commit."""
+        found = self.desk.call("get_contract", self.builder.agent, task=self.task)
+        is_held = found.run and found.run.state != "ended" and found.run.actor == self.builder.agent
+        return bool(is_held and found.base and self.run.worktree.follows(found.base.head))
+
+    def _review(self, number: int) -> None:
+        run, task, reviewer = self.run, self.task, self.run.roles["reviewer"]
+        finish = run.steps(task, "verify", "done", number=number)[0]
+        commit = finish.commit or "HEAD"
+
+        def verdict() -> EventOut | None:
+            return next(iter(self._events(finish.number, "review")), None)
+
+        def prompt() -> tuple[str, dict[str, Any]]:
+            if (found := self.desk.read(task)).status != "review":
+                self._require_open(found)
+                raise Stop("closed", f"{found.updated_by} took {task} out of review. Move it back there, and resume.")
+            run.worktree.put_back(commit)
+            criteria = "\n".join(f"{one.number}. {one.text}" for one in found.acceptance) or f"1. {found.title}"
+            examples = self.desk.call("get_harness_run", run=run.record.number).examples
+            return "review", {
+                "commit": commit[:12],
+                # Without the timeline, where the builder says how well it went.
+                "task_text": "\n\n".join(
+                    filter(
+                        None, [f"# {found.title}", found.context, found.direction, f"Acceptance criteria:\n{criteria}"]
+                    )
+                ),
+                "contract": contract.text_of(run, task),
+                "browser": _BROWSER * bool(run.options.browser),
+                "rubric": run.options.rubric_text or "There is none. Leave scores out.",
+                "scores": ", ".join(f"{one.name}=N" for one in run.options.rubric),
+                "examples": "\n\n".join(examples) or "None.",
+            }
+
+        def lack(_: Reply) -> str:
+            return "" if verdict() else "No verdict was recorded. Call review_work, or run `afterchat review`."
+
+        name = f"review-{number}"
+        reply = (
+            (run.kept(name) or Reply()) if verdict() else run.turn(name, reviewer, task, "review", prompt, lack, number)
+        )
+        if run.worktree.put_back(commit):
+            self.desk.watcher.say(
+                "  The reviewer changed tracked files, so its verdict may not be of this commit. They are put back."
+            )
+        found = verdict()
+        assert found
+        run.log(task, "review", "done", reply, round=number, agent=found.actor, event=found.number)

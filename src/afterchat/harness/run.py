@@ -1,0 +1,178 @@
+"""One run while it goes on: its record, its roles, its limits, and a role's turn with its retries."""
+
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from afterchat.errors import AfterchatError, Unavailable
+from afterchat.harness import processes, prompts, replies
+from afterchat.harness.options import Options, RoleName
+from afterchat.harness.replies import Reply
+from afterchat.harness.roles import Role
+from afterchat.harness.worktree import Worktree, folder_of
+from afterchat.local import git
+from afterchat.local.calls import Calls, Store
+from afterchat.render import harness as in_words
+from afterchat.schemas.caller import OWNER, Caller
+from afterchat.schemas.harness import HarnessRun, HarnessStep
+from afterchat.schemas.harness_words import Progress, Step, Why
+
+_HEARTBEAT_S = 60
+_STORE_WAITS_S = (1, 5, 15, 60)
+
+
+class Watcher(Protocol):
+    def say(self, text: str) -> None: ...
+    def doing(self, text: str) -> None: ...
+
+
+class Stop(Exception):
+    def __init__(self, why: Why, detail: str = "") -> None:
+        self.why, self.detail = why, detail
+
+
+@dataclass
+class Desk:
+    """Where runs are started from."""
+
+    store: Store
+    top: Path
+    watcher: Watcher
+
+    def caller(self, agent: str | None = None) -> Caller:
+        return Caller(agent or OWNER, "harness", git.checkout(git.here(), with_facts=True), is_agent=bool(agent))
+
+    def call(self, operation: str, agent: str | None = None, verify: tuple[str, ...] = (), /, **arguments: Any) -> Any:
+        """As the person, or as one of their agents. Hours of work should outlast a server's restart."""
+        for wait in _STORE_WAITS_S:
+            try:
+                return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
+            except Unavailable as error:
+                self.watcher.say(f"{error} Trying again in {wait} s.")
+                time.sleep(wait)
+        return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
+
+    def read(self, ref: str, **more: Any) -> Any:
+        return self.call("get", refs=[ref], **more).items[0]
+
+
+@dataclass
+class Run:
+    desk: Desk
+    options: Options
+    record: HarnessRun
+    roles: dict[RoleName, Role]
+    folder: Path = field(init=False)
+    worktree: Worktree = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.folder = folder_of(self.desk.top, self.record.key)
+        self.worktree = Worktree(self.desk.top, self.record.branch, self.record.key)
+
+    def steps(self, task: str, step: Step, *results: Progress, number: int | None = None) -> list[HarnessStep]:
+        found = (one for one in self.record.steps if (one.task, one.step) == (task, step) and one.result in results)
+        return [one for one in found if number in (None, one.round)]
+
+    def log(self, task: str, step: Step, result: Progress, reply: Reply | None = None, **more: Any) -> None:
+        spent = reply.model_dump(include={"duration_ms", "cost_usd", "exit_code"}) if reply else {}
+        self.record = self.desk.call(
+            "log_harness_step", run=self.record.number, task=task, step=step, result=result, **spent | more
+        )
+        told = in_words.step(self.record.steps[-1])
+        if result == "started":
+            self.desk.watcher.doing(told.removesuffix(": started"))
+        else:
+            self.desk.watcher.say(f"{told}, after {in_words.duration(self.record.steps[-1].duration_ms)}")
+
+    def seconds_left(self) -> float:
+        return 60 * (self.options.max_minutes or 10**7) - self.record.duration_ms / 1000
+
+    def require_room(self) -> None:
+        if self.seconds_left() <= 0:
+            raise Stop("time")
+        if self.options.max_cost is not None and (self.record.cost_usd or 0) >= self.options.max_cost:
+            raise Stop("cost")
+
+    def kept(self, name: str) -> Reply | None:
+        """A turn that has ended is not taken again, even if the harness was killed before it could record it."""
+        with suppress(FileNotFoundError):
+            return Reply.model_validate_json((self.folder / f"{name}.json").read_bytes())
+        return None
+
+    def _keep(self, name: str, reply: Reply) -> None:
+        (partial := self.folder / "partial").write_text(reply.model_dump_json(), encoding="utf-8")
+        partial.replace(self.folder / f"{name}.json")
+
+    def turn(
+        self,
+        name: str,
+        role: Role,
+        task: str,
+        step: Step,
+        prompt: Callable[[], tuple[str, dict[str, Any]]],
+        lack: Callable[[Reply], str],
+        number: int = 0,
+    ) -> Reply:
+        """`lack` says what is missing from an answer, if anything is. A verdict counts however its role ended."""
+        if reply := self.kept(name):
+            return reply
+        trouble = ""
+        where: dict[str, Any] = {"round": number, "agent": role.agent}
+        for attempt in range(self.options.retries + 1):
+            self.require_room()
+            self.log(task, step, "started", **where)
+            template, values = prompt()
+            text = prompts.filled(self.options.prompts[template], task=task, trouble=trouble, **values)
+            reply, files = self._attempt(name, role, text, {"TASK": task, "STEP": template, "ROUND": str(number)})
+            missing = lack(reply)
+            if not missing and (not reply.failure or step == "review"):
+                self._keep(name, reply)
+                return reply
+            failure = reply.failure or "no_answer"
+            self.log(task, step, failure, reply, **where)
+            trouble = (
+                f"An earlier attempt at this turn failed ({failure}), and what it did may still be there. {missing}"
+            )
+            self.desk.watcher.say(f"  {' '.join((reply.error or missing).split())[-300:]} Its output is in {files}.")
+            self.require_room()
+            if failure in ("rate_limit", "crash") and attempt < self.options.retries:
+                wait = self.options.retry_wait * (4**attempt if failure == "rate_limit" else 1 / 12)
+                self.desk.watcher.doing(f"Waiting {in_words.duration(round(wait * 1000))} before another attempt")
+                time.sleep(min(wait, self.seconds_left()))
+        raise Stop("failed", f"The {role.name} failed {self.options.retries + 1} times.")
+
+    def _attempt(self, name: str, role: Role, prompt: str, told: dict[str, str]) -> tuple[Reply, Path]:
+        (files := self.folder / f"{name}-{self.record.steps[-1].number}").mkdir(exist_ok=True)
+        (files / "prompt").write_text(prompt.strip() + "\n", encoding="utf-8")
+        continues = role.name == "builder" and self.options.context == "continued"
+        before = self.kept("conversation") if continues else None
+        budget = None if self.options.max_cost is None else self.options.max_cost - (self.record.cost_usd or 0)
+        command, environment = role.start(self.options, files, before.session if before else None, budget)
+        conversation = uuid.UUID(self.record.key) if continues else uuid.uuid4()
+        told |= {"ROLE": role.name, "CONVERSATION": str(conversation), "KEY": self.record.key}
+        environment |= {f"AFTERCHAT_HARNESS_{key}": value for key, value in told.items()} | {
+            "PWD": str(self.worktree.path)
+        }
+        start = beaten = time.monotonic()
+
+        def tick() -> None:
+            nonlocal beaten
+            if told["STEP"] == "build" and time.monotonic() - beaten > _HEARTBEAT_S:
+                beaten = time.monotonic()
+                with suppress(AfterchatError):  # It keeps the claim alive, unless the builder has given that up.
+                    self.desk.store.call(
+                        self.desk.caller(role.agent), "get_contract", {"task": told["TASK"], "finishing": True}
+                    )
+
+        seconds = min(60 * self.options.role_minutes, self.seconds_left())
+        exit_code = processes.run(command, self.worktree.path, environment, files, seconds, tick)
+        reply = replies.read(files / "output", files / "errors", exit_code)
+        reply.duration_ms = round(1000 * (time.monotonic() - start))
+        if continues and (reply.session or reply.failure == "crash"):
+            # A conversation that cannot be taken up must not fail every later attempt.
+            self._keep("conversation", reply)
+        return reply, files

@@ -1,0 +1,144 @@
+"""From a person's words to a run: checking them, finding an earlier one, and taking its work."""
+
+import shlex
+import shutil
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from afterchat.errors import Invalid, NotFound, Refused
+from afterchat.harness import compare, conduct, planning, presets, prompts, roles, worktree
+from afterchat.harness.options import Options
+from afterchat.harness.run import Desk
+from afterchat.local import git
+from afterchat.schemas import limits, refs
+from afterchat.schemas.harness import HarnessRun
+from afterchat.schemas.harness_words import FINAL, WHY
+
+_LOOKED_AT = 50
+
+
+def _given(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: list(one) if isinstance(one, tuple) else one for name, one in given.items() if one is not None}
+
+
+def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
+    if not (base := git.run(desk.top, "rev-parse", "--verify", "--quiet", "HEAD")):
+        raise Refused("This repository has no commit yet, and a branch needs one to start from. Make one.")
+    names = given.pop("rubric", None) or ["product"]
+    options = Options.model_validate(_given(given) | {"mode": mode, "base": base, "rubric_names": names})
+    if mode == "plan" and not options.planner:
+        options.planner = next(filter(shutil.which, presets.PRESETS), None)
+    if mode == "plan" and not options.planner:
+        raise Invalid(f"None of {', '.join(presets.PRESETS)} is on the PATH. Name a command with --planner.")
+    if mode != "plan" and not options.reviewer and (options.review != "none" or mode == "compare"):
+        raise Invalid("Name a --reviewer." + " To go without, pass --review none." * (mode == "run"))
+    if options.builder is not None and not options.builder.strip():
+        raise Invalid("--builder is empty. Name a preset or a command.")
+    browser = options.browser or ("playwright" if "design" in names else "off")
+    options.browser = {"playwright": presets.PLAYWRIGHT, "off": None}.get(browser, browser)
+    try:
+        if options.browser and not shutil.which(program := shlex.split(options.browser)[0]):
+            raise Invalid(f"The reviewer's browser needs {program}. Install it, or pass --browser off.")
+    except (ValueError, IndexError):
+        raise Invalid("--browser is not a command. Check its quotes.") from None
+    options.prompts, (options.rubric, options.rubric_text) = prompts.prompts(desk.top), prompts.rubric(desk.top, names)
+    for changes in compare.variants(options).values() if mode == "compare" else [{}]:
+        for role in ("planner", "builder", "reviewer"):
+            roles.require_installed(role, changes.get(role) or getattr(options, role) or "")
+    return options
+
+
+def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRun:
+    """Nothing is written before all is checked."""
+    options = _options(desk, mode, given)
+    if not words.strip():
+        raise Invalid("The request is empty. Say what you want, or name a task.")
+    if refs.parse(words):
+        task = desk.read(words)
+        if task.type != "task" or task.status in ("done", "dropped"):
+            raise Refused(f"{task.ref} is not an open task.")
+    else:
+        title = (
+            textwrap.shorten(words, limits.TITLE_CHARS, placeholder="…")
+            if len(words.split()) > 1
+            else words[: limits.TITLE_CHARS]
+        )
+        task = desk.call("create_task", title=title, context=words if title != " ".join(words.split()) else "")
+    found = desk.call("get_contract", task=task.ref)
+    if not found.is_projects_checkout:
+        raise Refused(
+            f"This is not a checkout of {task.project}. Go to one, or bind it: `afterchat init {task.project}`."
+        )
+    if mode == "compare" and planning.subtasks(desk, task.ref):
+        raise Refused(f"{task.ref} has subtasks, and a comparison copies one task. Name one of them.")
+    if mode == "run" and found.run and found.run.state == "live":
+        raise Refused(
+            f"{found.run.actor} holds {task.ref}. If that is a run that was killed, use `afterchat harness resume`."
+        )
+    _warn(desk, options, has_verify=bool(found.policy.verify or options.verify))
+    return conduct.begin(desk, options, task.ref)
+
+
+def _warn(desk: Desk, options: Options, *, has_verify: bool) -> None:
+    used = {presets.preset_in(one)[0] for one in (options.planner, options.builder, options.reviewer) if one}
+    if git.run(desk.top, "status", "--porcelain", "-uno"):
+        desk.watcher.say("Your uncommitted changes are not part of the run.")
+    if options.builder and not has_verify:
+        desk.watcher.say("There is no verify command. `afterchat project set KEY --verify CMD` sets one.")
+    if options.builder and options.allow == "own" and used - {None}:
+        desk.watcher.say("What the clients would ask you about is denied. --allow, or their own settings, change that.")
+    if options.max_cost and used & {"codex", "gemini"}:
+        desk.watcher.say("Codex and Gemini report no cost, so --max-cost does not count theirs.")
+
+
+def go_on(desk: Desk, record: HarnessRun) -> None:
+    if record.mode == "compare":
+        compare.compare(desk, record)
+    else:
+        conduct.conduct(desk, record)
+
+
+def named(call: Callable[..., Any], which: str | None) -> list[HarnessRun]:
+    """By its number, or a task's, or all. The latest first."""
+    if which and which.isascii() and which.isdigit():
+        return [call("get_harness_run", run=which)]
+    if not (found := call("list_harness_runs", task=which, limit=_LOOKED_AT).runs):
+        raise NotFound(
+            f"{f'{which} has had no' if which else 'There is no'} harness run. `afterchat harness run` starts one."
+        )
+    return list(found)
+
+
+def _here(desk: Desk, which: str | None) -> list[HarnessRun]:
+    found = named(desk.call, which)
+    return [one for one in found if worktree.folder_of(desk.top, one.key).exists()] or found
+
+
+def to_resume(desk: Desk, which: str | None, given: dict[str, Any]) -> HarnessRun:
+    found = _here(desk, which)
+    record = next((one for one in found if one.stopped not in FINAL), found[0])
+    if record.stopped in FINAL:
+        raise Refused(f"Run {record.number} is over: {WHY[record.stopped]}. `afterchat harness run` starts another.")
+    options = conduct.options_of(desk, record).model_copy(update=_given(given))
+    with conduct.alone(desk, record):
+        conduct.save(desk, record.key, options)
+    return record
+
+
+def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
+    found = _here(desk, which)
+    record = next((one for one in found if one.rounds), found[0])
+    commits = {one.number: one.commit for one in record.rounds if one.commit}
+    if not (commit := commits.get((number := record.best if number is None else number) or 0)):
+        some = (
+            f"Those with a commit are: {', '.join(map(str, commits))}."
+            if commits
+            else "`afterchat harness show` tells why."
+        )
+        raise NotFound(f"Run {record.number} has no such round to take. {some}")
+    worktree.merge(desk.top, commit)
+    if record.stopped:
+        worktree.Worktree(desk.top, record.branch, record.key).remove()
+    taken: HarnessRun = desk.call("take_harness_round", run=record.number, round=number)
+    return taken

@@ -1,0 +1,1 @@
+"""What the store knows of a harness run, which is all in the ledger."""

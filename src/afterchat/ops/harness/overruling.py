@@ -1,0 +1,66 @@
+from typing import Any
+
+from afterchat.errors import Invalid, Refused
+from afterchat.ops import describe, lookup, notes, tasks
+from afterchat.ops.access import rights
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.harness import EXAMPLE_TAG, OverruleVerdict
+from afterchat.schemas.notes import CreateNote
+from afterchat.schemas.records import Item
+from afterchat.schemas.tasks import UpdateTask
+from afterchat.schemas.vocabulary import Status
+from afterchat.schemas.work import Logged
+from afterchat.store.ledger import writing
+from afterchat.store.models import Event, Record
+
+_QUOTED_CHARS = 1200
+
+
+def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
+    """Overrule a task's last review, on one criterion or as a whole. The task is reopened or closed to match."""
+    with writing(caller) as write:
+        may = rights(caller)
+        task = lookup.live_record(may, args.task, "task", role="task")
+        may.require_write(task.project_id)
+        may.require_person("overrule a verdict")
+        about = Event.objects.filter(ref__in=task.all_refs()).order_by("number")
+        if not (review := about.filter(kind="review").last()):
+            raise Refused(f"{task.ref} has had no review, so there is no verdict to overrule.")
+        criteria = {one["number"]: one["text"] for one in task.acceptance}
+        if args.criterion and args.criterion not in criteria:
+            raise Invalid(f"{task.ref} has no criterion {args.criterion}. Leave it out to overrule the whole review.")
+        # Those that stand in the way. 0 is the review as a whole, which low scores can fail too.
+        failing = set(review.facts.get("not_passed", [0] * (review.facts["result"] != "pass")))
+        for earlier in about.filter(kind="verdict_overruled", number__gt=review.number):
+            failing = _after(failing, earlier.facts["criterion"], earlier.facts["result"])
+        if (args.criterion in failing or (bool(failing) and not args.criterion)) == (args.result == "fail"):
+            raise Refused("That is the verdict as it stands, so there is nothing to overrule.")
+
+        what = criteria.get(args.criterion, "The work as a whole")
+        status = _status(task, _after(failing, args.criterion, args.result))
+        told = f"A person overrules the review of {review.actor}. {what}: {args.result}.\n\n{args.why}"
+        reason = "A person has overruled the review." if status == "done" else None
+        tasks.update_task(caller, UpdateTask(ref=task.ref, comment=told, status=status, reason=reason))
+        task.refresh_from_db()
+        facts: dict[str, Any] = {"event": review.number, "criterion": args.criterion, "result": args.result}
+        if args.keep:
+            said = task.entries.filter(number=review.facts["entry"]).values_list("text", flat=True).first() or ""
+            body = f"Why: {args.why[:_QUOTED_CHARS]}\n\nThe review had said:\n{said[:_QUOTED_CHARS]}"
+            title = f"The right verdict was {args.result}: {what[:400]}"
+            example = {"project": task.project_id, "title": title, "body": body, "tags": EXAMPLE_TAG, "tier": "archive"}
+            facts["note"] = notes.create_note(caller, CreateNote.parse(example | {"kind": "finding"})).ref
+            write.notices.append(f"{facts['note']} keeps it as an example. Deleting that note takes it back.")
+        write.event("verdict_overruled", task.ref, **facts)
+        item = Item(**describe.items(may, [task])[0])
+        notices = [one for one in write.notices if not one.startswith("Comment ")]
+        return Logged(ref=f"{task.ref}.{task.last_entry}", kind="overruling", task=item, notices=notices)
+
+
+def _after(failing: set[int], criterion: int, result: str) -> set[int]:
+    return failing | {criterion} if result == "fail" else failing - {criterion} if criterion else set()
+
+
+def _status(task: Record, failing: set[int]) -> Status | None:
+    if not failing:
+        return "done"
+    return "todo" if task.status == "done" else None

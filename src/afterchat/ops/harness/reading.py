@@ -1,0 +1,160 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import QuerySet
+
+from afterchat.errors import NotFound
+from afterchat.ops import event_lines, filters, history, lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.schemas import scores
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.harness import (
+    EXAMPLE_TAG,
+    HarnessDetail,
+    HarnessRound,
+    HarnessRun,
+    HarnessRuns,
+    HarnessStep,
+    ListHarnessRuns,
+    OfARun,
+    Trial,
+)
+from afterchat.store.models import Entry, Event
+
+_MOST_EXAMPLES, _EXAMPLE_CHARS = 10, 2000
+
+
+def starts(may: Rights) -> QuerySet[Event]:
+    return history.visible(may).filter(kind="harness_started").select_related("strings")
+
+
+def start_of(may: Rights, number: int) -> Event:
+    if not (found := starts(may).filter(number=number).first()):
+        raise NotFound(f"No harness run {number}. `afterchat harness list` shows them.")
+    return found
+
+
+def rubric_of(start: Event) -> list[scores.Dimension]:
+    return [scores.Dimension(**one) for one in event_lines.strings_of(start).get("rubric", ())]
+
+
+def list_harness_runs(caller: Caller, args: ListHarnessRuns) -> HarnessRuns:
+    """List the harness's runs, without those that are parts of a comparison."""
+    may = rights(caller)
+    found = starts(may).exclude(facts__has_key="part_of")
+    if args.task:
+        found = found.filter(ref__in=lookup.record(may, args.task, "task", role="task").all_refs())
+    elif key := lookup.project_to_read(may, args.project or "ALL"):
+        found = found.filter(project=key)
+    page = list(found.order_by("-number")[: args.limit + 1])
+    return HarnessRuns(runs=[described(may, one) for one in page[: args.limit]], has_more=len(page) > args.limit)
+
+
+def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
+    """A run's steps and rounds, with their commits, scores, findings and cost."""
+    run = described(may := rights(caller), start := start_of(may, args.run))
+    parts = [described(may, start_of(may, number)) for number in run.parts]
+    finals = {one.variant: one.rounds[0] for one in parts if one.mode == "judge" and one.rounds}
+    # An agent could otherwise teach its own judge.
+    kept = filters.records(may, start.project, ["open"], [EXAMPLE_TAG]).filter(
+        type="note", created_by__person=None, updated_by__person=None
+    )
+    return HarnessDetail(
+        **dict(run),
+        trials=[Trial(run=one, final=finals.get(one.variant)) for one in parts if one.mode == "run"],
+        examples=[f"{one.title}\n{one.body[:_EXAMPLE_CHARS]}" for one in kept.order_by("-pk")[:_MOST_EXAMPLES]],
+    )
+
+
+def described(may: Rights, start: Event) -> HarnessRun:
+    later = history.visible(may).filter(project=start.project, number__gt=start.number)
+    kinds = ("harness_step", "harness_stopped", "harness_taken")
+    events = sorted(later.filter(kind__in=kinds, facts__run=start.number), key=lambda one: one.number)
+    steps = [one for one in events if one.kind == "harness_step"]
+    rounds = _rounds(may, steps, rubric := rubric_of(start))
+    judged = [one for one in rounds if one.is_finished is not None]
+    best = max((one for one in judged if one.task == judged[-1].task), key=lambda one: one.merit, default=None)
+    last = next((one for one in reversed(events) if one.kind != "harness_taken"), start)
+    parts = (
+        later.filter(kind="harness_started", facts__part_of=start.number) if start.facts["mode"] == "compare" else ()
+    )
+    # Each turn of a role begins with a step of its own, and may have cost something whether or not it ended.
+    turns = sum(one.facts["progress"] == "started" and one.facts["step"] != "verify" for one in steps)
+    task, strings = lookup.record(may, start.ref), event_lines.strings_of(start)
+    return HarnessRun(
+        number=start.number,
+        key=start.facts["key"],
+        task=task.ref,
+        title=task.title,
+        mode=start.facts["mode"],
+        variant=strings.get("variant", ""),
+        branch=f"harness/{start.ref.lower()}-{start.number}",
+        settings=strings.get("settings", []),
+        rubric=rubric,
+        started_at=start.time,
+        started_by=start.actor,
+        last_at=last.time,
+        stopped=last.facts.get("stop"),
+        steps=[_step(one) for one in steps],
+        rounds=rounds,
+        best=best.number if best else None,
+        taken=next((one.facts["round"] for one in reversed(events) if one.kind == "harness_taken"), None),
+        is_cost_whole=sum("cost_millionths" in one.facts for one in steps) >= turns,
+        parts=sorted(one.number for one in parts),
+        **_spent(steps),
+    )
+
+
+def _spent(steps: Iterable[Event]) -> dict[str, Any]:
+    facts = [one.facts for one in steps]
+    costs = [one["cost_millionths"] for one in facts if "cost_millionths" in one]
+    return {
+        "duration_ms": sum(one.get("duration_ms", 0) for one in facts),
+        "cost_usd": sum(costs) / 1e6 if costs else None,
+    }
+
+
+def _step(event: Event) -> HarnessStep:
+    facts = event.facts
+    return HarnessStep(
+        number=event.number,
+        time=event.time,
+        task=event.ref,
+        result=facts["progress"],
+        commit=event.git and event.git["head"],
+        unobservable=facts.get("unobservable", []),
+        **{name: facts.get(name) for name in ("step", "round", "agent", "exit_code", "note")},
+        **_spent([event]),
+    )
+
+
+def _rounds(may: Rights, steps: list[Event], rubric: list[scores.Dimension]) -> list[HarnessRound]:
+    outcomes = Event.objects.in_bulk([one.facts["event"] for one in steps if "event" in one.facts])
+    grouped: dict[int, list[Event]] = {}
+    for step in (one for one in steps if one.facts["round"]):
+        grouped.setdefault(step.facts["round"], []).append(step)
+    rounds = []
+    for number, its in grouped.items():
+        rounds.append(one := HarnessRound(number=number, task=its[0].ref, **_spent(its)))
+        for step in its:
+            if (step.facts["step"], step.facts["progress"]) == ("build", "done") and step.git:
+                one.commit = step.git["head"]
+            if outcome := outcomes.get(step.facts.get("event")):
+                _add_outcome(may, one, outcome, step, rubric)
+    return rounds
+
+
+def _add_outcome(may: Rights, one: HarnessRound, event: Event, step: Event, rubric: list[scores.Dimension]) -> None:
+    """From the finish's and the review's own events, so that the harness can claim none of it."""
+    facts = event.facts
+    if event.kind == "review":
+        one.result, one.reviewed_by, one.scores = facts["result"], event.actor, facts.get("scores", {})
+        one.passed, one.criteria = facts["passed"], facts["passed"] + facts["unmet"] + facts["unobserved"]
+        one.score = scores.weighted(one.scores, rubric)
+    else:
+        one.is_finished, one.commit = event.kind == "task_finished", event.git and event.git["head"]
+        one.proof, one.failed_checks, one.output = facts.get("proof"), facts.get("failed", []), facts.get("output")
+    # A refusal has no entry of its own. The handover after it tells the next builder.
+    told = Entry.objects.filter(record=lookup.record(may, event.ref), event__gte=event.number, event__lt=step.number)
+    if entry := told.filter(kind__in=("review", "finish", "handover")).order_by("number").first():
+        one.findings, one.entry = entry.text, entry.ref

@@ -1,0 +1,91 @@
+"""Only the person who started a run adds to its record, so no role can write a step for itself."""
+
+from typing import Any
+
+from afterchat.errors import Forbidden, Invalid, NotFound
+from afterchat.ops import lookup, tasks
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.harness import reading
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.harness import HarnessRun, LogHarnessStep, StartHarness, StopHarness, TakeHarnessRound
+from afterchat.schemas.tasks import CreateTask
+from afterchat.store.ledger import writing
+from afterchat.store.models import Event, Record
+
+_OUTCOMES = {"verify": ("task_finished", "finish_refused"), "review": ("review",)}
+
+
+def start_harness(caller: Caller, args: StartHarness) -> HarnessRun:
+    """Record that a harness run begins on a task. `afterchat harness` calls this and the next three."""
+    with writing(caller) as write:
+        (may := rights(caller)).require_person("run the harness", consent=False)
+        if earlier := reading.starts(may).filter(actor=caller.actor, facts__key=args.key).first():
+            return reading.described(may, earlier)
+        task = lookup.live_record(may, args.task, "task", role="task")
+        may.require_write(task.project_id)
+        facts: dict[str, Any] = {"agent": args.reviewer} if args.reviewer else {}
+        if args.part_of:
+            facts["part_of"], task = _own(may, args.part_of).number, _copy(caller, task, args.key)
+        strings = args.model_dump(include={"rubric", "settings", "variant"})
+        write.event("harness_started", task.ref, strings=strings, key=args.key, mode=args.mode, **facts)
+        return reading.described(may, reading.start_of(may, write.head.number))
+
+
+def _copy(caller: Caller, task: Record, key: str) -> Record:
+    """Nothing in it says which variant it is for, so that its judge cannot tell."""
+    notes = task.links_out.filter(relation="related", target__deleted_at=None).exclude(target__type="task")
+    copy = CreateTask(
+        project=task.project_id,
+        title=task.title,
+        context=task.context,
+        direction=task.direction,
+        acceptance=[one["text"] for one in task.acceptance],
+        tags=[f"trial-{key[:6]}"],
+        link=list(notes.filter(rights(caller).visible("target__project")).values_list("target__ref", flat=True)[:100]),
+    )
+    return Record.objects.get(ref=tasks.create_task(caller, copy).ref)
+
+
+def _own(may: Rights, number: int) -> Event:
+    start = reading.start_of(may, number)
+    may.require_write(start.project)
+    if start.actor != may.caller.actor:
+        raise Forbidden(f"Run {number} is {start.actor}'s, and only they add to it.")
+    return start
+
+
+def log_harness_step(caller: Caller, args: LogHarnessStep) -> HarnessRun:
+    """Record that a step of a run has begun, ended or failed."""
+    with writing(caller) as write:
+        start = _own(may := rights(caller), args.run)
+        task = lookup.record(may, args.task, "task", role="task")
+        if task.project_id != start.project:
+            raise Invalid(f"{task.ref} is not in {start.project}, as that run is.")
+        outcomes = Event.objects.filter(ref__in=task.all_refs(), kind__in=_OUTCOMES.get(args.step, ()))
+        if args.event and not outcomes.filter(number=args.event).exists():
+            raise NotFound(f"Event {args.event} is no outcome of that step on {task.ref}.")
+        facts = args.model_dump(exclude={"task", "result", "cost_usd", "note"}, exclude_defaults=True)
+        facts |= {"round": args.round, "progress": args.result}
+        facts |= {} if args.cost_usd is None else {"cost_millionths": round(args.cost_usd * 1e6)}
+        if args.note and (note := lookup.record(may, args.note, "note", role="note")).project_id == start.project:
+            facts["note"] = note.ref
+        write.event("harness_step", task.ref, **facts)
+        return reading.described(may, start)
+
+
+def stop_harness(caller: Caller, args: StopHarness) -> HarnessRun:
+    """Record why a run has stopped. A further step takes it up again."""
+    with writing(caller) as write:
+        start = _own(may := rights(caller), args.run)
+        write.event("harness_stopped", lookup.record(may, start.ref).ref, run=start.number, stop=args.why)
+        return reading.described(may, start)
+
+
+def take_harness_round(caller: Caller, args: TakeHarnessRound) -> HarnessRun:
+    """Record that a round's commit was merged."""
+    with writing(caller) as write:
+        start = _own(may := rights(caller), args.run)
+        if not any(one.number == args.round and one.commit for one in reading.described(may, start).rounds):
+            raise NotFound(f"Run {args.run} has no commit in round {args.round}.")
+        write.event("harness_taken", lookup.record(may, start.ref).ref, run=start.number, round=args.round)
+        return reading.described(may, start)

@@ -1,0 +1,102 @@
+from afterchat.render import lines
+from afterchat.schemas.harness import HarnessDetail, HarnessRound, HarnessRun, HarnessRuns, HarnessStep, Trial
+from afterchat.schemas.harness_words import FINAL, WHY
+from afterchat.schemas.times import age
+
+_RESULTS = {
+    "timeout": "timed out",
+    "crash": "crashed",
+    "rate_limit": "hit a rate limit",
+    "no_answer": "ended without its answer",
+}
+
+
+def duration(milliseconds: int) -> str:
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return (
+        f"{minutes // 60} h {minutes % 60} min"
+        if minutes >= 60
+        else f"{minutes} min {seconds} s"
+        if minutes
+        else f"{seconds} s"
+    )
+
+
+def money(dollars: float | None) -> str:
+    return "unknown" if dollars is None else f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else "under $0.01"
+
+
+def cost(run: HarnessRun) -> str:
+    return money(run.cost_usd) + " and some unknown" * (run.cost_usd is not None and not run.is_cost_whole)
+
+
+def state(run: HarnessRun) -> str:
+    if run.stopped:
+        return f"stopped, as {WHY[run.stopped]}"
+    return f"not stopped; last heard {age(run.last_at)}" + (f" ({step(run.steps[-1])})" if run.steps else "")
+
+
+def step(one: HarnessStep) -> str:
+    told = f"{one.task} {f'round {one.round} ' * bool(one.round)}{one.step}{f' by {one.agent}' * bool(one.agent)}"
+    flagged = f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}" * bool(one.unobservable)
+    code = f" with exit code {one.exit_code}" * (one.result == "crash" and bool(one.exit_code))
+    return f"{told}: {_RESULTS.get(one.result, one.result)}{code}{f' ({one.note})' * bool(one.note)}{flagged}"
+
+
+def outcome(one: HarnessRound | None) -> str:
+    if not one or one.is_finished is None:
+        return "not finished"
+    if not one.is_finished:
+        return f"finish refused ({', '.join(one.failed_checks)})"
+    proof = "verified" if one.proof == "verified" else "unverified"
+    return f"{proof}, review {one.result} ({one.passed} of {one.criteria})" if one.result else f"{proof}, no verdict"
+
+
+def round_line(one: HarnessRound) -> str:
+    scores = ", ".join(f"{name} {score}" for name, score in one.scores.items())
+    scored = f"; score {one.score:g} ({scores})" if one.score is not None else ""
+    return f"Round {one.number}, {one.task} at {one.commit[:7] if one.commit else 'no commit'}: {outcome(one)}{scored}"
+
+
+def run(found: HarnessRun) -> str:
+    text = [f"Run {found.number} on {found.task} ({lines.clip(found.title, 80)}): {state(found)}."]
+    if isinstance(found, HarnessDetail) and found.mode == "compare":
+        return "\n".join([*text, *_table(found.trials), *_next(found)])
+    text += [f"  {round_line(one)}; {duration(one.duration_ms)}, cost {money(one.cost_usd)}" for one in found.rounds]
+    text += [f"  {step(one)}" for one in found.steps if one.result in _RESULTS or one.unobservable]
+    return "\n".join([*text, f"Time: {duration(found.duration_ms)}. Cost: {cost(found)}.", *_next(found)])
+
+
+def _next(found: HarnessRun) -> list[str]:
+    text = []
+    if found.taken:
+        text.append(f"Round {found.taken} was taken.")
+    elif found.best:
+        earlier = ", and not the last" * (found.best != found.rounds[-1].number)
+        text.append(
+            f"The best is round {found.best}{earlier}. `afterchat harness take {found.number}` merges it into your "
+            f"branch; --round N takes another. All are on {found.branch}."
+        )
+    if found.stopped == "planned":
+        text.append(f"`afterchat show {found.task}` shows it, and `afterchat harness run {found.task}` builds it.")
+    elif found.stopped not in FINAL:
+        text.append(
+            f"`afterchat harness resume {found.number}` goes on{'' if found.stopped else ', if it was killed'}."
+        )
+    return text
+
+
+def _table(trials: list[Trial]) -> list[str]:
+    rows = [("Variant", "Run", "Stopped", "Rounds", "Final verdict", "Score", "Time", "Cost")]
+    for one in trials:
+        score = "-" if not one.final or one.final.score is None else f"{one.final.score:g}"
+        its = (one.run.variant, str(one.run.number), one.run.stopped or "-", str(len(one.run.rounds)))
+        rows.append((*its, outcome(one.final), score, duration(one.run.duration_ms), cost(one.run)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
+    return [*table, "Each ran once, so a small difference may be chance. Time and cost are without the final review."]
+
+
+def runs(result: HarnessRuns) -> str:
+    text = [f"{one.number} {one.mode} {one.task} {lines.clip(one.title, 60)}: {state(one)}" for one in result.runs]
+    return "\n".join([*text, *["There are earlier ones. Raise --limit."] * result.has_more]) or "No harness run yet."

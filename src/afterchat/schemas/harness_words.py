@@ -1,0 +1,40 @@
+"""The closed sets of words in which the ledger tells of a harness run."""
+
+from typing import Literal, get_args
+
+Mode = Literal["plan", "run", "compare", "judge"]
+Step = Literal["plan", "contract", "build", "verify", "review"]
+Failure = Literal["timeout", "crash", "rate_limit", "no_answer"]
+Progress = Literal["started", "done", "proposed", "agreed", "refused"] | Failure
+Why = Literal[
+    "accepted",
+    "built",
+    "planned",
+    "compared",
+    "plateau",
+    "rounds",
+    "time",
+    "cost",
+    "person",
+    "closed",
+    "failed",
+    "interrupted",
+]
+FAILURES: tuple[str, ...] = get_args(Failure)
+PROGRESS: tuple[str, ...] = (*get_args(get_args(Progress)[0]), *FAILURES)
+# After these, nothing is left to resume.
+FINAL: tuple[Why, ...] = ("accepted", "built", "planned", "compared")
+WHY: dict[Why, str] = {
+    "accepted": "the reviewer accepted the work",
+    "built": "the work is finished, and was not reviewed",
+    "planned": "the plan is written",
+    "compared": "every variant is judged",
+    "plateau": "it reached a plateau: the last rounds were no better than the best",
+    "rounds": "it reached the limit of rounds",
+    "time": "it reached the limit of time",
+    "cost": "it reached the limit of cost",
+    "person": "a question or a criterion waits for a person",
+    "closed": "somebody else closed the task",
+    "failed": "a role or a step kept failing",
+    "interrupted": "it was interrupted",
+}

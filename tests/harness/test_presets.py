@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from afterchat.harness import presets, replies, roles
+
+pytestmark = pytest.mark.sqlite
+LOOSENING = ("dangerously", "yolo", "--auto", "acceptEdits", "auto_edit", "workspace-write", "skip-trust")
+
+
+@pytest.mark.parametrize("name", presets.PRESETS)
+def test_no_check_is_switched_off_unless_that_is_asked_for(name, tmp_path):
+    def loosens(allow):
+        turn = presets.Turn([], {"afterchat": ["afterchat", "mcp"]}, {}, allow, None, None, tmp_path)
+        return any(word in " ".join(presets.PRESETS[name](turn)) for word in LOOSENING)
+
+    assert (loosens("own"), loosens("all")) == (False, True)
+
+
+def test_a_presets_name_takes_a_model_or_flags_and_a_whole_command_is_left_alone():
+    assert presets.preset_in("claude:opus --effort high") == ("claude", ["--model", "opus", "--effort", "high"])
+    assert [presets.preset_in(one)[0] for one in ("codex exec -", "claude -p", "./claude", "it's", "")] == [None] * 5
+    assert [roles.label(one) for one in ("codex -m o9 -c key=secret", "KEY=secret x")] == ["codex o9", "a command"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "exit_code", "expected"),
+    [
+        ('Plain\0 \x1b[1mwords\n{"a": 1}', 0, ('Plain\ufffd words\n{"a": 1}', None, None)),
+        ("I added a rate limit", 0, ("I added a rate limit", None, None)),
+        (
+            json.dumps({"type": "result", "result": "Usage limit reached", "is_error": True}),
+            0,
+            ("Usage limit reached", None, "rate_limit"),
+        ),
+        (json.dumps({"type": "result", "result": "Done", "total_cost_usd": -1}), 0, ("Done", None, None)),
+        (json.dumps({"session_id": "a", "response": "Done"}, indent=2), 0, ("Done", None, None)),
+        ('{"type": "step_finish", "sessionID": "a", "part": {"cost": 0.25}}\n' * 2, 1, ("", 0.5, "crash")),
+    ],
+)
+def test_a_reply_is_read_in_each_form(printed, exit_code, expected, tmp_path):
+    (tmp_path / "output").write_text(printed), (tmp_path / "errors").touch()
+    reply = replies.read(tmp_path / "output", tmp_path / "errors", exit_code)
+    assert (reply.text, reply.cost_usd, reply.failure) == expected
