@@ -64,7 +64,7 @@ def pytest_collection_modifyitems(config, items):
     other = "sqlite" if config.getoption("--postgres") else "postgres"
     items[:] = [item for item in items if not item.get_closest_marker(other)]
     if not config.getoption("--clients"):
-        items[:] = [item for item in items if item.path.name != "test_real_clients.py"]
+        items[:] = [item for item in items if not item.path.name.startswith("test_real_")]
 
 
 @pytest.fixture(scope="session")

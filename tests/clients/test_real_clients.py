@@ -9,7 +9,7 @@ import pytest
 
 from afterchat.clients import CLIENTS
 from afterchat.mcp.tools import TOOLS
-from tests.support.scripted_model import scripted_model
+from tests.support.scripted_model import Call, scripted_model
 from tests.support.work import InCheckout, write
 
 NAMES = ("claude", "codex", "gemini", "opencode")
@@ -56,7 +56,8 @@ def connect(desk, name, *options):
 
 
 def chat(desk, name, tmp_path, note=None):
-    with scripted_model(note) as model, pytest.MonkeyPatch.context() as patch:
+    answers = [Call("afterchat", "create_note", note)] if note else []
+    with scripted_model(*answers) as model, pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(desk.home))
         run = CLIENTS[name].probe(model.url, tmp_path, desk.shop)
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 180}

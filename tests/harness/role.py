@@ -1,4 +1,4 @@
-"""A scripted role. It does what the JSON file in its argument says for this step and turn, and notes that it was run."""
+"""A scripted role. It does what the JSON file in its argument says for this step and turn, and logs the turn."""
 
 import json
 import os

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from filelock import FileLock, Timeout
 
@@ -31,10 +31,10 @@ def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
 
 def begin(desk: Desk, options: Options, task: str, key: str | None = None, **more: Any) -> HarnessRun:
     """The same key gives the same run."""
-    key, cast = key or uuid.uuid4().hex, _roles(desk, options, task)
+    key, players = key or uuid.uuid4().hex, _roles(desk, options, task)
     if not (folder_of(desk.top, key) / "options.json").exists():
         save(desk, key, options)
-    reviewer = cast["reviewer"].agent if "reviewer" in cast else None
+    reviewer = players["reviewer"].agent if "reviewer" in players else None
     asked = options.model_dump(include={"mode", "rubric"}) | {"reviewer": reviewer, "settings": _in_words(options)}
     record: HarnessRun = desk.call("start_harness", task=task, key=key, **asked, **more)
     return record
@@ -98,7 +98,7 @@ def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
                 desk.watcher.say(f"`afterchat harness resume {record.number}` goes on from here.")
                 raise
             _release(run, why)
-            run.record = desk.call("stop_harness", run=record.number, why=why)
+            run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
         if options.mode in ("plan", "judge") and why in (*FINAL, "rounds", "person"):
             run.worktree.remove(with_branch=True)
     return run.record

@@ -6,6 +6,7 @@ Only the servers that we add are allowed in advance. Otherwise the client's own 
 import json
 import os
 import shlex
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +16,6 @@ from typing import Any
 
 from afterchat.harness.options import Allowed
 
-PLAYWRIGHT = "npx --yes @playwright/mcp@0.0.86 --headless --isolated"
 _START_MS = 60_000
 _GEMINI_SYSTEM = {
     "darwin": "/Library/Application Support/GeminiCli/settings.json",
@@ -114,3 +114,14 @@ def preset_in(command: str) -> tuple[str | None, list[str]]:
         if name in PRESETS and _WHOLE.isdisjoint(words):
             return name, ["--model", model] * bool(model) + words[1:]
     return None, []
+
+
+def playwright() -> str:
+    """It finds Chrome by itself, and no other browser."""
+    server = ["playwright-mcp"] if shutil.which("playwright-mcp") else ["npx", "--yes", "@playwright/mcp@0.0.86"]
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    # Chromium does not start as root with its sandbox.
+    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    return shlex.join(
+        [*server, "--headless", "--isolated", *as_root, *(["--executable-path", chromium] if chromium else [])]
+    )

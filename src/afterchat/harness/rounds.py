@@ -116,16 +116,10 @@ class Rounds:
             if "acceptance" in one.facts["fields"]
         ]
         if edits:
-            before, now = self.desk.read(self.task, revision=edits[0].facts["revision"] - 1), self.desk.read(self.task)
-            texts = [one.text for one in before.acceptance]
-            self.desk.call(
-                "update_task",
-                ref=self.task,
-                if_revision=now.revision,
-                acceptance=texts,
-                clear=["acceptance"] * (not texts),
-            )
-            self.desk.watcher.say("  It changed the acceptance criteria, and they are put back.")
+            # Going back keeps their numbers, which the contract uses.
+            before, now = edits[0].facts["revision"] - 1, self.desk.read(self.task).revision
+            self.desk.call("update_task", ref=self.task, if_revision=now, revert_to=before)
+            self.desk.watcher.say(f"  It changed the acceptance criteria, so the task is back at revision {before}.")
 
     def _verify(self, number: int) -> bool:
         run, task, agent = self.run, self.task, self.builder.agent

@@ -36,7 +36,7 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     if options.builder is not None and not options.builder.strip():
         raise Invalid("--builder is empty. Name a preset or a command.")
     browser = options.browser or ("playwright" if "design" in names else "off")
-    options.browser = {"playwright": presets.PLAYWRIGHT, "off": None}.get(browser, browser)
+    options.browser = {"playwright": presets.playwright(), "off": None}.get(browser, browser)
     try:
         if options.browser and not shutil.which(program := shlex.split(options.browser)[0]):
             raise Invalid(f"The reviewer's browser needs {program}. Install it, or pass --browser off.")

@@ -37,7 +37,7 @@ def as_form(values: dict[str, Any]) -> QueryDict:
 
 
 def edits(request: HttpRequest, now: QueryDict) -> dict[str, tuple[list[str], list[str]]]:
-    """What the sender added and took away in each field. The rest may have been changed by others since it was shown."""
+    """What the sender added and took away in each field. Others may have changed the rest since it was shown."""
     shown, found = QueryDict(request.POST["shown"]) if "shown" in request.POST else now, {}
     for name in now:
         was, sent = ({one.replace("\r\n", "\n") for one in form.getlist(name)} for form in (shown, request.POST))
