@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from afterchat.render import harness, history, lines, workspaces
 from afterchat.schemas import limits, times
 from afterchat.schemas.caller import OWNER
-from afterchat.schemas.harness_words import WHY
+from afterchat.schemas.harness_words import WHY, Why
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.web import assets
@@ -68,7 +68,11 @@ register.filter("money", harness.money)
 register.filter("cost", harness.cost)
 register.filter("outcome", harness.outcome)
 register.filter("step", harness.step)
-register.filter("why", WHY.get)
+
+
+@register.filter
+def why(stopped: Why) -> str:
+    return WHY[stopped]
 
 
 @register.simple_tag

@@ -8,7 +8,7 @@ from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame
 
 # All of a large ledger takes minutes, so that is done only when it is asked for.
-_CHECKED_UNASKED = 500
+_CHECKED_UNASKED = 200
 
 
 @answers.reading
