@@ -7,7 +7,7 @@ from playwright.sync_api import TimeoutError as TimedOut
 from tests.support.pages import chromium
 from tests.support.processes import ROOT, serving
 
-PICTURES = {"today": ("/", "light", 1000), "board": ("/board", "dark", 760)}
+PICTURES = {"today": ("/", "light", 1050), "board": ("/board", "dark", 760)}
 
 
 def main():

@@ -2,19 +2,38 @@ import json
 
 import pytest
 
+from afterchat.clients.documents.changes import Changes
 from afterchat.harness import presets, replies, roles
+from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
 LOOSENING = ("dangerously", "yolo", "--auto", "acceptEdits", "auto_edit", "workspace-write", "skip-trust")
 
 
 @pytest.mark.parametrize("name", presets.PRESETS)
-def test_no_check_is_switched_off_unless_that_is_asked_for(name, tmp_path):
+def test_no_check_is_switched_off_unless_that_is_asked_for(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path / "user"))
+
     def loosens(allow):
         turn = presets.Turn([], {"afterchat": ["afterchat", "mcp"]}, {}, allow, None, None, tmp_path)
         return any(word in " ".join(presets.PRESETS[name](turn)) for word in LOOSENING)
 
     assert (loosens("own"), loosens("all")) == (False, True)
+
+
+def test_gemini_keeps_the_users_settings_and_sign_in_and_theirs_are_not_changed(tmp_path, monkeypatch):
+    theirs, ours = tmp_path / "user/.gemini", tmp_path / "role/.gemini"
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(theirs.parent))
+    write(theirs, "settings.json", before := '{"tools": {"exclude": ["web_fetch"]} // Mine\n}')
+    write(theirs, "oauth_creds.json", "{}")
+    for _ in range(2):
+        presets.PRESETS["gemini"](presets.Turn([], {"afterchat": ["x"]}, {}, "own", None, None, ours.parent))
+    settings = Changes().read(ours / "settings.json")
+    assert (settings.get("tools", "exclude"), settings.get("mcpServers", "afterchat", "command")) == (
+        ["web_fetch"],
+        "x",
+    )
+    assert ((ours / "oauth_creds.json").readlink().parent, (theirs / "settings.json").read_text()) == (theirs, before)
 
 
 def test_a_presets_name_takes_a_model_or_flags_and_a_whole_command_is_left_alone():

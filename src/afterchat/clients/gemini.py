@@ -12,7 +12,7 @@ _AUTH = ("security", "auth", "selectedType")
 _COPIED = ("settings.json", "trustedFolders.json", "trusted_hooks.json", "mcp-server-enablement.json", "GEMINI.md")
 
 
-def _home() -> Path:
+def home() -> Path:
     return folder("GEMINI_CLI_HOME", "") / ".gemini"
 
 
@@ -24,10 +24,10 @@ class Gemini(Client):
     follows_imports = True
 
     def servers_file(self, place: Place) -> Path:
-        return place.pick(".gemini/settings.json", _home() / "settings.json")
+        return place.pick(".gemini/settings.json", home() / "settings.json")
 
     def instructions_file(self, place: Place) -> Path:
-        return place.pick("GEMINI.md", _home() / "GEMINI.md")
+        return place.pick("GEMINI.md", home() / "GEMINI.md")
 
     def entry(self, how: Launch) -> dict[str, Any]:
         return super().entry(how) | ({"trust": True} if how.trust else {})
@@ -64,7 +64,7 @@ class Gemini(Client):
         if files.read(self.servers_file(Place(top, "project"))).get(*_AUTH) not in (None, "gemini-api-key"):
             raise Refused("this project's settings choose a sign-in whose endpoint cannot be replaced")
         for name in _COPIED:
-            files.put(scratch / ".gemini" / name, files.text(_home() / name))
+            files.put(scratch / ".gemini" / name, files.text(home() / name))
         with files.tree(scratch / ".gemini" / "settings.json") as settings:
             settings.set(_AUTH, "gemini-api-key")
             settings.set(["privacy", "usageStatisticsEnabled"], False)

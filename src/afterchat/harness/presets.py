@@ -7,20 +7,17 @@ import json
 import os
 import shlex
 import shutil
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from afterchat.clients import gemini
+from afterchat.clients.documents.changes import Changes
 from afterchat.harness.options import Allowed
 
 _START_MS = 60_000
-_GEMINI_SYSTEM = {
-    "darwin": "/Library/Application Support/GeminiCli/settings.json",
-    "win32": "C:/ProgramData/gemini-cli/settings.json",
-}
 
 
 @dataclass
@@ -32,7 +29,8 @@ class Turn:
     allow: Allowed
     session: str | None
     budget: float | None
-    scratch: Path
+    # The role's own, for as long as the run.
+    home: Path
     environment: dict[str, str] = field(default_factory=dict)
 
     def as_config(self, **each: object) -> dict[str, Any]:
@@ -68,16 +66,19 @@ def _codex(turn: Turn) -> list[str]:
 
 
 def _gemini(turn: Turn) -> list[str]:
-    # No flag adds a server. The system's settings outrank the user's, so ours are a copy of those with more in it.
-    named = os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _GEMINI_SYSTEM.get(
-        sys.platform, "/etc/gemini-cli/settings.json"
-    )
-    settings: dict[str, Any] = {}
-    with suppress(FileNotFoundError):
-        settings = json.loads(Path(named).read_bytes())
-    settings["mcpServers"] = settings.get("mcpServers", {}) | turn.as_config(trust=True)
-    (file := turn.scratch / "gemini.json").write_text(json.dumps(settings))
-    turn.environment["GEMINI_CLI_SYSTEM_SETTINGS_PATH"] = str(file)
+    # No flag adds a server. So it gets a home whose settings are the user's and ours, and links to all else in theirs.
+    theirs, ours = gemini.home(), turn.home / ".gemini"
+    ours.mkdir(parents=True, exist_ok=True)
+    for one in theirs.glob("*"):
+        if one.name != "settings.json" and not os.path.lexists(ours / one.name):
+            (ours / one.name).symlink_to(one)
+    files = Changes()
+    files.put(ours / "settings.json", files.text(theirs / "settings.json"))
+    with files.tree(ours / "settings.json") as settings:
+        for name, server in turn.as_config(trust=True).items():
+            settings.set(["mcpServers", name], server)
+    files.make()
+    turn.environment["GEMINI_CLI_HOME"] = str(turn.home)
     mode = {"edits": "auto_edit", "all": "yolo"}.get(turn.allow)
     return [
         *("gemini", *turn.more, "--output-format", "json"),

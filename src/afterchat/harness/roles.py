@@ -55,6 +55,11 @@ class Role:
     def agent(self) -> str:
         return self.how.agent
 
+    @property
+    def counts_whole_conversation(self) -> bool:
+        """In the cost that it reports for a turn."""
+        return presets.preset_in(self.command)[0] == "claude"
+
     def start(
         self, options: Options, scratch: Path, session: str | None, budget: float | None
     ) -> tuple[str | list[str], dict[str, str]]:
@@ -63,7 +68,9 @@ class Role:
         if options.browser and self.name == "reviewer":
             servers["playwright"] = shlex.split(options.browser)
         name, more = presets.preset_in(self.command)
-        turn = presets.Turn(more, servers, self.how.shell(), options.allow, session, budget, scratch)
+        turn = presets.Turn(
+            more, servers, self.how.shell(), options.allow, session, budget, scratch.with_name(self.name)
+        )
         try:
             command = presets.PRESETS[name](turn) if name else self.command
         except (OSError, ValueError) as error:

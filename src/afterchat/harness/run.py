@@ -150,7 +150,9 @@ class Run:
         (files / "prompt").write_text(prompt.strip() + "\n", encoding="utf-8")
         continues = role.name == "builder" and self.options.context == "continued"
         before = self.kept("conversation") if continues else None
-        budget = None if self.options.max_cost is None else self.options.max_cost - (self.record.cost_usd or 0)
+        counted = (before.cost_usd or 0) if before and before.session and role.counts_whole_conversation else 0
+        spent = (self.record.cost_usd or 0) - counted
+        budget = None if self.options.max_cost is None else self.options.max_cost - spent
         command, environment = role.start(self.options, files, before.session if before else None, budget)
         conversation = uuid.UUID(self.record.key) if continues else uuid.uuid4()
         told |= {"ROLE": role.name, "CONVERSATION": str(conversation), "KEY": self.record.key}
@@ -175,4 +177,6 @@ class Run:
         if continues and (reply.session or reply.failure == "crash"):
             # A conversation that cannot be taken up must not fail every later attempt.
             self._keep("conversation", reply)
+        if reply.cost_usd and reply.cost_usd >= counted:
+            reply.cost_usd -= counted
         return reply, files
