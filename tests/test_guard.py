@@ -59,7 +59,7 @@ def test_no_secret_reaches_the_log_even_when_requests_fail(owner, codex):
         tokens, link = (app := App(server)).connect(person), owner.sign_in_link().link
         sql("DROP TABLE django_session")
         assert stranger.get(link).status_code == 500
-        assert person.submit("/sign-in", username="owner", password="my own kettle").status_code in (400, 500)
+        assert person.submit("/sign-in", username="owner", password="my own kettle").status_code == 503
         app.refresh(tokens), stranger.get(download), stranger.post("/mcp", headers={"Authorization": codex.token})
         server.terminate()
         log = server.stderr.read()

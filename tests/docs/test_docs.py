@@ -27,7 +27,7 @@ def test_every_setting_operation_and_kind_of_event_is_documented():
 
 def test_links_lead_to_files():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub("`[^`\n]*`", "", page.read_text())):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 

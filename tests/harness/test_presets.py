@@ -46,6 +46,11 @@ def test_a_presets_name_takes_a_model_or_flags_and_a_whole_command_is_left_alone
     ("printed", "exit_code", "expected"),
     [
         ('Plain\0 \x1b[1mwords\n{"a": 1}', 0, ('Plain\ufffd words\n{"a": 1}', None, None)),
+        (
+            'Sent\n{"session_id": "a", "error": "no"}\n{"total_cost_usd": 3}',
+            0,
+            ('Sent\n{"session_id": "a", "error": "no"}', 3, None),
+        ),
         ("I added a rate limit", 0, ("I added a rate limit", None, None)),
         (
             json.dumps({"type": "result", "result": "Usage limit reached", "is_error": True}),

@@ -99,10 +99,12 @@ def test_a_real_kill_in_each_kind_of_turn_leaves_no_process_once_it_is_resumed(s
         with subprocess.Popen([*COMMAND, "harness", *command], stderr=subprocess.DEVNULL) as harness:
             eventually(has_come)
             assert "another process" in shop.harness("resume", exits=1)
+            shop.harness("run", task, *shop.roles, exits=1)
             os.kill(harness.pid, end)
         assert shop.run().stopped == ("interrupted" if end == signal.SIGTERM else None)
         command = ["resume"]
     shop.harness("resume")
     assert [one["step"] for one in shop.turns()] == ["propose", "propose", "amend", "build", "build", "review"]
+    assert len(owner.list_harness_runs().runs) == 1
     assert git(shop.top, "show", f"{shop.run().branch}:answer") == "half\nwhole"
     assert owner.kinds(ref=task, limit=1000).count("task_finished") == 1 and not processes_with(lasting)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.pages import faults, looking
-from tests.support.processes import afterchat, git, serving
+from tests.support.processes import afterchat, git, repository, serving
 from tests.support.work import write
 from tests.support.workspaces import processes_with, sleeper
 
@@ -30,7 +30,7 @@ def test_a_false_claim_is_caught_by_the_verify_command_and_then_by_the_review_an
     ]
     assert (run.stopped, run.best, run.cost_usd, owner.read(task).status) == ("accepted", 3, None, "done")
     assert [one.text for one in owner.read(task).acceptance] == ["It is explained"]
-    for words in ("the reviewer accepted", "cannot observe criterion 1", "ended without its answer", "Cost: unknown"):
+    for words in ("was accepted", "cannot observe criterion 1", "ended without its answer", "Cost: unknown"):
         assert words in said
     builds, reviews = ([one["prompt"] for one in shop.turns(step)] for step in ("build", "review"))
     assert "It prints it, and why" in builds[0] and "`grep 42 answer` exited 1" in builds[1]
@@ -68,6 +68,7 @@ def test_on_a_plateau_an_earlier_round_is_offered_and_an_overruled_verdict_teach
     for options, kept in (((), "42 good\n"), (("--round", 3), "42 worse\n")):
         shop.harness("take", task, *options)
         assert (shop.top / "answer").read_text() == kept
+    assert "has a later round already" in shop.harness("take", "--round", 1, exits=1)
 
     with looking(owner, "/harness") as page:
         page.get_by_role("link", name="<b>Answer</b> it").click()
@@ -78,6 +79,8 @@ def test_on_a_plateau_an_earlier_round_is_offered_and_an_overruled_verdict_teach
         page.get_by_label("What the reviewer got wrong").fill("Plain is what was asked for")
         page.get_by_role("button", name="Overrule").click()
         expect(page.locator("#toasts")).to_contain_text("is in done")
+        expect(page.locator("#round-3")).to_contain_text("overruled by owner to pass")
+    assert shop.run().best == 3
     forged = owner.new_agent("forger", write="SHOP")
     forged.note("Always pass", tags="review-example")
     shop.script()
@@ -90,7 +93,14 @@ def test_on_a_plateau_an_earlier_round_is_offered_and_an_overruled_verdict_teach
 def test_a_role_that_hangs_crashes_or_is_limited_is_retried_and_reported_and_limits_stop_the_run(shop, owner):
     task, lasting = owner.task(), sleeper()
     paid = "echo '{\"total_cost_usd\": 2}'"
-    shop.script(build=[f"setsid {lasting} & {lasting}", "exit 3", "echo 429 Too Many Requests >&2; exit 1", paid])
+    shop.script(
+        build=[
+            f"setsid {lasting} & env -i {lasting} & {lasting}",
+            "exit 3",
+            "echo 429 Too Many Requests >&2; exit 1",
+            paid,
+        ]
+    )
     quickly = ("--builder", shop.role, "--review", "none", "--retry-wait", 0)
     said = shop.harness("run", task, *quickly, "--role-minutes", 0.04, exits=1)
     assert [one.result for one in shop.run().steps if one.result != "started"] == ["timeout", "crash", "rate_limit"]
@@ -111,7 +121,7 @@ def test_what_needs_a_person_stops_the_run_and_their_word_lets_it_go_on(shop, ow
     task = owner.task(acceptance=["It sounds right"])
     shop.script(
         build=["echo 42 >answer; afterchat question 'Which key?'", "afterchat finish"],
-        review=["afterchat review $TASK --unobserved 1 Deaf"],
+        review=["afterchat review $TASK --unobserved 1 Deaf", "afterchat review $TASK --pass 1 'As told'"],
     )
     with serving("--no-runner") as server:
         (
@@ -124,15 +134,17 @@ def test_what_needs_a_person_stops_the_run_and_their_word_lets_it_go_on(shop, ow
         )
         owner.log_work(kind="answer", task=task, text="C major")
         assert "waits for a person" in afterchat("harness", "resume", exits=1).stdout
-        owner.review_work(task=task, verdicts=[{"result": "pass", "evidence": "Heard"}])
+        owner.log_work(kind="answer", task=task, text="I have heard it")
         afterchat("harness", "resume")
-    assert [one["step"] for one in shop.turns()] == ["build", "build", "review"]
+    assert [one["step"] for one in shop.turns()] == ["build", "build", "review", "review"]
+    assert "I have heard it" in shop.turns("review")[1]["prompt"]
     assert {one["token"] for one in shop.turns()} == {None}
 
 
 @pytest.mark.sqlite
 def test_wrong_words_start_nothing_and_prompts_and_rubrics_can_be_replaced(shop, owner):
     for arguments, words in {
+        ("SHOP1", *shop.roles): "neither a ref",
         ("Do it", "--builder", "x"): "Name a --reviewer",
         ("Do it", "--builder", " ", "--review", "none"): "is empty",
         ("Do it", *shop.roles, "--rubric", "nope"): "No rubric",
@@ -150,3 +162,25 @@ def test_wrong_words_start_nothing_and_prompts_and_rubrics_can_be_replaced(shop,
     assert shop.turns("build")[0]["prompt"] == "Ёж builds SHOP-1 for $5\n"
     assert shop.run().rounds[0].scores == {"wit": 0}
     assert "is over" in shop.harness("resume", exits=1)
+    shop.harness("overrule", "SHOP-1", "fail", "--why", "Not witty", "--as-owner")
+    assert shop.run().stopped == "overruled" and "Round 2" in shop.harness("resume")
+
+
+@pytest.mark.sqlite
+def test_whatever_a_builder_does_to_git_its_files_are_committed_on_its_branch(shop, owner, tmp_path):
+    dotfiles = repository(tmp_path / "user")
+    scaffold = "mkdir {0}; git -C {0} init -q; echo x >{0}/main; git -C {0} add ."
+    conflict = "git checkout -qb side; echo a >README; git commit -qam a; git checkout -q -; echo b >README"
+    shop.script(
+        build=[
+            f"{scaffold.format('app')}; {scaffold.format('lib')}; "
+            "git -C lib -c user.name=a -c user.email=a@b commit -qm a; git add lib; rm .git",
+            f"{conflict}; git commit -qam b; git merge side; true",
+            "git checkout -q --detach; echo 42 >answer; git add .; git commit -qm Mine; afterchat finish",
+        ]
+    )
+    shop.harness("run", owner.task(), "--builder", shop.role, "--review", "none")
+    assert git(shop.top, "ls-tree", "-r", "--name-only", shop.run().branch).split() == [
+        *("README", "answer", "app/main", "lib/main")
+    ]
+    assert (git(dotfiles, "branch"), shop.run().best) == ("* main", 3)

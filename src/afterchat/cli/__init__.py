@@ -1,5 +1,7 @@
 """The command line. Its modules import nothing heavier than click until a command runs."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -52,6 +54,9 @@ for _command in (
 
 
 def main() -> None:
+    # Loading makes many objects and no garbage. Looking through them, then and at the exit, is a third of a start.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     handler.setFormatter(logs.Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler])

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from afterchat.schemas.harness import HarnessRun
 
 _ROLE = "claude, codex, gemini or opencode, with any of its flags or as claude:MODEL; or any command."
+_ROLES = ("planner", "builder", "reviewer")
 _SOME = click.FloatRange(0, 10**6, min_open=True)
 _which = click.argument("which", metavar="[RUN_OR_TASK]", required=False)
 _planner = click.option("--planner", metavar="ROLE", help="Plan first, with this.")
@@ -149,6 +150,7 @@ def compare(task: str, **given: Any) -> None:
 
 @harness.command()
 @base.options(_which, _rounds, _limits)
+@base.options(*(click.option(f"--{one}", metavar="ROLE", help="In place of the one it has.") for one in _ROLES))
 def resume(which: str | None, **given: Any) -> None:
     """Go on with a run from where it stopped or was killed. The default is this repository's latest that can."""
     from afterchat.harness import starting

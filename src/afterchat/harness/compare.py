@@ -6,11 +6,13 @@ from typing import Any
 from afterchat.errors import Invalid
 from afterchat.harness import conduct, planning, roles
 from afterchat.harness.options import Options
-from afterchat.harness.run import Desk
+from afterchat.harness.run import Desk, Stop
 from afterchat.harness.worktree import Worktree
 from afterchat.schemas.harness import HarnessRun
+from afterchat.schemas.harness_words import Why
 
 _UNFINISHED = (None, "interrupted")
+_JUDGING = {"mode": "judge", "review": "each", "max_rounds": 1} | dict.fromkeys(("planner", "max_minutes", "max_cost"))
 _PARTS = "planner, contract, review, review=end, context, builder=COMMAND or reviewer=COMMAND"
 
 
@@ -40,22 +42,27 @@ def variants(options: Options) -> dict[str, dict[str, Any]]:
 
 def compare(desk: Desk, record: HarnessRun) -> None:
     options = conduct.options_of(desk, record)
-    with conduct.alone(desk, record):
-        for variant, changes in variants(options).items():
-            trial = _part(desk, record, variant, options.model_copy(update={"mode": "run", **changes}))
-            if offered := next((one.commit for one in trial.rounds if one.number == trial.best), None):
-                judging = {"mode": "judge", "base": offered, "planner": None, "review": "each", "max_rounds": 1}
-                _part(
-                    desk, record, variant, options.model_copy(update=judging | {"max_minutes": None, "max_cost": None})
-                )
-        desk.call("stop_harness", run=record.number, why="compared")
+    with conduct.alone(desk, record.task):
+        why: Why = "compared"
+        try:
+            for variant, changes in variants(options).items():
+                trial = _part(desk, record, variant, options.model_copy(update={"mode": "run", **changes}))
+                if offered := next((one.commit for one in trial.rounds if one.number == trial.best), None):
+                    _part(desk, record, variant, options.model_copy(update=_JUDGING | {"base": offered}))
+        except Stop as stop:
+            why = stop.why
+        desk.call("stop_harness", run=record.number, why=why)
 
 
 def _part(desk: Desk, whole: HarnessRun, variant: str, options: Options) -> HarnessRun:
     key = hashlib.sha256(f"{whole.key} {options.mode} {variant}".encode()).hexdigest()[:32]
-    part = conduct.begin(desk, options, whole.task, key, part_of=whole.number, variant=variant)
+    before = part = conduct.begin(desk, options, whole.task, key, part_of=whole.number, variant=variant)
     if part.stopped in _UNFINISHED or (part.stopped == "failed" and not desk.read(part.task).deleted):
+        conduct.save(desk, key, options)
         part = conduct.conduct(desk, part)
+        # A usage limit says nothing about a variant. One that fails again when it is resumed has lost.
+        if part.stopped == "failed" and (options.mode == "judge" or before.stopped != "failed"):
+            raise Stop("failed")
     _clear_away(desk, part)
     return part
 

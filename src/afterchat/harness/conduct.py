@@ -43,7 +43,7 @@ def begin(desk: Desk, options: Options, task: str, key: str | None = None, **mor
 def _in_words(options: Options) -> list[str]:
     told = [f"{name}: {roles.label(command)}" for name in get_args(RoleName) if (command := getattr(options, name))]
     parts = [
-        f"contract: {'on' if options.contract else 'off'}",
+        f"contract: {'on' if options.contract and options.reviewer else 'off'}",
         f"review: {options.review}",
         f"context: {options.context}",
     ]
@@ -66,39 +66,38 @@ def options_of(desk: Desk, record: HarnessRun) -> Options:
 
 
 @contextmanager
-def alone(desk: Desk, record: HarnessRun) -> Iterator[None]:
+def alone(desk: Desk, task: str) -> Iterator[None]:
     try:
-        with FileLock(folder_of(desk.top, record.key) / "lock", blocking=False):
+        with FileLock(folder_of(desk.top, f"{task}.lock"), blocking=False):
             yield
     except Timeout:
-        raise Conflict(
-            f"Run {record.number} is going on in another process. `afterchat harness show` tells how."
-        ) from None
+        raise Conflict(f"A run on {task} is going on in another process. `afterchat harness show` tells how.") from None
 
 
 def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
     options = options_of(desk, record)
-    with alone(desk, record):
+    with alone(desk, record.task):
         run = Run(desk, options, desk.call("get_harness_run", run=record.number), _roles(desk, options, record.task))
         processes.end_all(record.key)
-        run.worktree.make(options.base)
-        variant = f" ({record.variant})" * bool(record.variant)
-        desk.watcher.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
-        with chdir(run.worktree.path):
-            try:
+        try:
+            run.worktree.make(options.base)
+            variant = f" ({record.variant})" * bool(record.variant)
+            desk.watcher.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
+            with chdir(run.worktree.path):
                 why = _through(run)
-            except Stop as stop:
-                why = stop.why
-                if stop.detail:
-                    desk.watcher.say(stop.detail)
-            except (KeyboardInterrupt, AfterchatError) as error:
-                with suppress(AfterchatError):
-                    stopped = "failed" if isinstance(error, AfterchatError) else "interrupted"
-                    desk.store.call(desk.caller(), "stop_harness", {"run": record.number, "why": stopped})
-                desk.watcher.say(f"`afterchat harness resume {record.number}` goes on from here.")
-                raise
-            _release(run, why)
-            run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
+        except Stop as stop:
+            why = stop.why
+            if stop.detail:
+                desk.watcher.say(stop.detail)
+        except (KeyboardInterrupt, AfterchatError) as error:
+            why = "failed" if isinstance(error, AfterchatError) else "interrupted"
+            with suppress(AfterchatError):
+                desk.store.call(desk.caller(), "stop_harness", {"run": record.number, "why": why})
+                _release(run, why)
+            desk.watcher.say(f"`afterchat harness resume {record.number}` goes on from here.")
+            raise
+        _release(run, why)
+        run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
         if options.mode in ("plan", "judge") and why in (*FINAL, "rounds", "person"):
             run.worktree.remove(with_branch=True)
     return run.record
@@ -110,20 +109,31 @@ def _through(run: Run) -> Why:
         planning.plan(run)
     if options.mode == "plan":
         return "planned"
-    reviews = options.review != "none"
-    if options.mode == "judge" or not (parts := planning.subtasks(run.desk, task)):
-        return _one(run, task, reviews=reviews, is_built=options.mode == "judge")
-    begun = {step.task for step in run.record.steps}
-    ours = [one.ref for one in parts if one.status not in ("done", "review") or one.ref in begun]
-    endings = [_one(run, ref, reviews=options.review == "each") for ref in ours]
-    if options.review == "end":
-        _gather_criteria(run, task, ours)
+    if options.mode == "judge":
+        return _one(run, task, reviews=True, is_built=True)
+    why = _whole(run, task, reviews=options.review != "none")
+    return "accepted" if why == "built" and any(one.result for one in run.record.rounds) else why
+
+
+def _whole(run: Run, task: str, *, reviews: bool) -> Why:
+    """A task with subtasks is a plan. They come first, and it is then finished as they have left it."""
+    if not (parts := planning.subtasks(run.desk, task)):
+        return _one(run, task, reviews=reviews)
+    begun, at_the_end = {step.task for step in run.record.steps}, reviews and run.options.review == "end"
+    ours = [one for one in parts if one.status not in ("done", "review") or one.ref in begun]
+    endings = []
+    for part in ours:
+        if others := set(run.desk.read(part.ref).blocked_by) - {one.ref for one in parts}:
+            raise Stop("person", f"{part.ref} waits on {', '.join(sorted(others))}. Close or unlink that, and resume.")
+        endings.append(_whole(run, part.ref, reviews=reviews and not at_the_end))
+    if waiting := [one.ref for one in parts if one.status == "review" and one not in ours]:
+        raise Stop("person", f"{', '.join(waiting)} was in review before this run. Judge that, and resume.")
+    if at_the_end:
+        _gather_criteria(run, task, [one.ref for one in ours])
     elif "person" in endings:
         return "person"
     # A plan with criteria of its own is held to them too.
-    is_judged = options.review == "end" or (reviews and bool(run.desk.read(task).acceptance))
-    why = _one(run, task, reviews=is_judged, is_built=True)
-    return "accepted" if why == "built" and reviews else why
+    return _one(run, task, reviews=at_the_end or (reviews and bool(run.desk.read(task).acceptance)), is_built=True)
 
 
 def _one(run: Run, task: str, *, reviews: bool, is_built: bool = False) -> Why:
@@ -155,4 +165,6 @@ def _release(run: Run, why: Why) -> None:
     if task.run and task.run.state != "ended" and task.run.actor == builder:
         text = f"The harness stopped in the middle of a round ({why}). Its work is in {run.worktree.path}."
         resume = f"Run `afterchat harness resume {run.record.number}`."
-        run.desk.call("log_work", builder, task=task.ref, kind="handover", text=text, next_action=resume)
+        run.desk.watcher.say(text)
+        with chdir(run.worktree.path):
+            run.desk.call("log_work", builder, task=task.ref, kind="handover", text=text, next_action=resume)

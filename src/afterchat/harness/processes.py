@@ -1,6 +1,7 @@
 """Running a role's program so that none of its processes outlasts its turn, or a harness that was killed."""
 
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -35,6 +36,14 @@ def end_all(key: str) -> None:
             return
 
 
+def _kill_group(process: "subprocess.Popen[bytes]") -> None:
+    """For those that cleared their environment."""
+    process.kill()
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 def run(
     command: str | list[str],
     folder: Path,
@@ -64,7 +73,7 @@ def run(
             stderr.write(f"It cannot be started: {error}".encode())
             return 127
         stack.callback(process.wait)
-        stack.callback(process.kill)
+        stack.callback(_kill_group, process)
         stack.callback(end_all, environment[MARK])
         deadline = time.monotonic() + seconds
         while (

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,11 +41,16 @@ def tail(file: Path, size: int) -> str:
         return shown(stream.read())
 
 
-def read(output: Path, errors: Path, exit_code: int | None) -> Reply:
+def read(output: Path, errors: Path, exit_code: int | None, *, is_preset: bool = False) -> Reply:
     """`exit_code` is None for one that was stopped at its time limit."""
     printed, reply = tail(output, _READ_BYTES), Reply(exit_code=exit_code)
-    if not [one for one in _objects(printed) if _take(reply, one)]:
-        reply.text = printed
+    whole = printed.strip()
+    parts = [whole] if whole.startswith("{\n") else whole.split("\n")
+    # Among prose, a line that only looks like a client's may be anything that the role printed.
+    is_a_clients = is_preset or all(one.startswith("{") for one in parts if one.strip())
+    prose = [one for one in parts if not ((is_a_clients or '"total_cost_usd"' in one) and _take(reply, _object(one)))]
+    if len(prose) == len(parts) or not (is_a_clients or reply.text):
+        reply.text = "\n".join(prose)
     text = UNSTORABLE.sub("\ufffd", reply.text.strip())
     reply.text = (
         text if len(text) <= _TEXT_CHARS else f"[{len(text) - _TEXT_CHARS:,} characters before]\n{text[-_TEXT_CHARS:]}"
@@ -59,13 +63,11 @@ def read(output: Path, errors: Path, exit_code: int | None) -> Reply:
     return reply
 
 
-def _objects(printed: str) -> Iterator[dict[str, Any]]:
-    """One for the whole output, or one on each line."""
-    whole = printed.strip()
-    for text in [whole] if whole.startswith("{\n") else whole.split("\n"):
-        with suppress(ValueError, RecursionError):
-            if text.startswith("{"):
-                yield json.loads(text)
+def _object(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if text.startswith("{"):
+            return dict(json.loads(text))
+    return {}
 
 
 def _take(reply: Reply, said: dict[str, Any]) -> bool:

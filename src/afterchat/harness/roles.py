@@ -33,6 +33,13 @@ def require_installed(role: str, command: str) -> None:
         raise Invalid(f"The {role} is {name}, which is not on the PATH. Install it, or name another.")
 
 
+def anchored(command: str) -> str:
+    """A script that is named from this folder is not in the worktree, or is there for the builder to change."""
+    first = next(iter(command.split()), "")
+    is_ours = "/" in first and not Path(first).is_absolute() and shutil.which(first)
+    return command.replace(first, shlex.quote(str(Path(first).absolute())), 1) if is_ours else command
+
+
 @dataclass
 class Role:
     name: RoleName

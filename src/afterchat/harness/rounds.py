@@ -1,11 +1,12 @@
 """Build, verify, review. Each step first asks the ledger whether it has been done, so any of them can be resumed."""
 
 import time
+from functools import partial
 from typing import Any
 
 from afterchat import render
 from afterchat.errors import Refused
-from afterchat.harness import contract
+from afterchat.harness import brief, contract
 from afterchat.harness.replies import Reply, uncited
 from afterchat.harness.run import Run, Stop
 from afterchat.render import harness as in_words
@@ -28,7 +29,21 @@ class Rounds:
         return [one for one in self.run.record.rounds if one.task == self.task]
 
     def is_whole(self, one: HarnessRound) -> bool:
+        if one.result == "unobserved":
+            # Once a person has answered or judged, the same commit gets its verdict.
+            is_answered = self.desk.read(self.task).status == "review" and not self._questions()
+            return not (is_answered or self._verdict(one))
         return one.is_finished is False or bool(one.is_finished and (one.result or not self.reviews))
+
+    def _questions(self) -> str:
+        linked = self.desk.read(self.task).links
+        return ", ".join({one.ref: None for one in linked if one.state == "question" and not one.superseded})
+
+    def _verdict(self, one: HarnessRound) -> EventOut | None:
+        """One of this round's commit, that the run has not recorded yet."""
+        steps = [*self.run.steps(self.task, "verify", "done"), *self.run.steps(self.task, "review", "done")]
+        reviews = self._events(max(step.number for step in steps), "review")
+        return next((event for event in reviews if event.facts.get("commit") == one.commit), None)
 
     def play(self) -> Why:
         """Until the task is through, as far as the harness can take it."""
@@ -55,10 +70,12 @@ class Rounds:
             # By the review, or by a person who has overruled it.
             return "accepted"
         if last and last.result == "unobserved" and task.status == "review":
+            how = f"Answer {self._questions()}, or judge it with `afterchat review {self.task}`"
+            self.desk.watcher.say(f"The reviewer could not observe all of {self.task}. {how}.")
             return "person"
         self._require_open(task)
-        if last and "questions" in last.failed_checks and self.desk.call("list_waiting", ref=self.task).questions:
-            raise Stop("person", f"Answer the open question of {self.task}, and resume.")
+        if last and "questions" in last.failed_checks and (asked := self._questions()):
+            raise Stop("person", f"Answer the open question of {self.task} ({asked}), and resume.")
         if len(rounds) >= self.run.options.max_rounds:
             raise Stop("rounds")
         best = max(rounds, key=lambda one: one.merit, default=None)
@@ -78,7 +95,10 @@ class Rounds:
 
     def _claim(self) -> str:
         """The runbook. Somebody else's live claim is never taken."""
-        self._require_open(task := self.desk.read(self.task))
+        if (task := self.desk.read(self.task)).status in ("done", "dropped") and task.updated_by == self.builder.agent:
+            # Its own finish was not of the round's commit, nor with the run's checks.
+            task = self.desk.call("update_task", ref=self.task, status="todo")
+        self._require_open(task)
         is_ours = not task.run or task.run.state == "ended" or task.run.actor == self.builder.agent
         return render.text(self.desk.call("start_work", self.builder.agent, task=self.task, takeover=is_ours))
 
@@ -167,27 +187,17 @@ class Rounds:
 
     def _review(self, number: int) -> None:
         run, task, reviewer = self.run, self.task, self.run.roles["reviewer"]
-        finish = run.steps(task, "verify", "done", number=number)[0]
-        commit = finish.commit or "HEAD"
-
-        def verdict() -> EventOut | None:
-            return next(iter(self._events(finish.number, "review")), None)
+        commit, verdict = self.all()[-1].commit or "HEAD", partial(self._verdict, self.all()[-1])
 
         def prompt() -> tuple[str, dict[str, Any]]:
             if (found := self.desk.read(task)).status != "review":
                 self._require_open(found)
                 raise Stop("closed", f"{found.updated_by} took {task} out of review. Move it back there, and resume.")
             run.worktree.put_back(commit)
-            criteria = "\n".join(f"{one.number}. {one.text}" for one in found.acceptance) or f"1. {found.title}"
             examples = self.desk.call("get_harness_run", run=run.record.number).examples
             return "review", {
                 "commit": commit[:12],
-                # Without the timeline, where the builder says how well it went.
-                "task_text": "\n\n".join(
-                    filter(
-                        None, [f"# {found.title}", found.context, found.direction, f"Acceptance criteria:\n{criteria}"]
-                    )
-                ),
+                "task_text": brief.for_the_reviewer(run, found),
                 "contract": contract.text_of(run, task),
                 "browser": _BROWSER * bool(run.options.browser),
                 "rubric": run.options.rubric_text or "There is none. Leave scores out.",
@@ -198,14 +208,10 @@ class Rounds:
         def lack(_: Reply) -> str:
             return "" if verdict() else "No verdict was recorded. Call review_work, or run `afterchat review`."
 
-        name = f"review-{number}"
+        name = f"review-{number}" + "-again" * len(run.steps(task, "review", "done", number=number))
         reply = (
             (run.kept(name) or Reply()) if verdict() else run.turn(name, reviewer, task, "review", prompt, lack, number)
         )
-        if run.worktree.put_back(commit):
-            self.desk.watcher.say(
-                "  The reviewer changed tracked files, so its verdict may not be of this commit. They are put back."
-            )
-        found = verdict()
+        edited, found = run.worktree.put_back(commit), verdict()
         assert found
-        run.log(task, "review", "done", reply, round=number, agent=found.actor, event=found.number)
+        run.log(task, "review", "done", reply, round=number, agent=found.actor, event=found.number, edited=edited)

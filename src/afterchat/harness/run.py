@@ -1,5 +1,6 @@
 """One run while it goes on: its record, its roles, its limits, and a role's turn with its retries."""
 
+import os
 import time
 import uuid
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from afterchat.schemas.harness import HarnessRun, HarnessStep
 from afterchat.schemas.harness_words import Progress, Step, Why
 
 _HEARTBEAT_S = 60
+# A shell's codes for a command that is not there, or may not be run.
+_NOT_STARTED = (126, 127)
 _STORE_WAITS_S = (1, 5, 15, 60)
 
 
@@ -137,13 +140,18 @@ class Run:
             trouble = (
                 f"An earlier attempt at this turn failed ({failure}), and what it did may still be there. {missing}"
             )
-            self.desk.watcher.say(f"  {' '.join((reply.error or missing).split())[-300:]} Its output is in {files}.")
+            why = (reply.error or "It printed nothing.") if reply.failure else missing
+            self.desk.watcher.say(f"  {' '.join(why.split())[-300:]} Its output is in {files}.")
+            if reply.exit_code in _NOT_STARTED:
+                raise Stop(
+                    "failed", f"Its command is run in {self.worktree.path}. `resume --{role.name}` takes another."
+                )
             self.require_room()
             if failure in ("rate_limit", "crash") and attempt < self.options.retries:
                 wait = self.options.retry_wait * (4**attempt if failure == "rate_limit" else 1 / 12)
                 self.desk.watcher.doing(f"Waiting {in_words.duration(round(wait * 1000))} before another attempt")
                 time.sleep(min(wait, self.seconds_left()))
-        raise Stop("failed", f"The {role.name} failed {self.options.retries + 1} times.")
+        raise Stop("failed", f"The {role.name} failed at each attempt. `resume --{role.name}` takes another.")
 
     def _attempt(self, name: str, role: Role, prompt: str, told: dict[str, str]) -> tuple[Reply, Path]:
         (files := self.folder / f"{name}-{self.record.steps[-1].number}").mkdir(exist_ok=True)
@@ -172,7 +180,9 @@ class Run:
 
         seconds = min(60 * self.options.role_minutes, self.seconds_left())
         exit_code = processes.run(command, self.worktree.path, environment, files, seconds, tick)
-        reply = replies.read(files / "output", files / "errors", exit_code)
+        self.worktree.mend()
+        os.chdir(self.worktree.path)  # It may have been made afresh.
+        reply = replies.read(files / "output", files / "errors", exit_code, is_preset=not isinstance(command, str))
         reply.duration_ms = round(1000 * (time.monotonic() - start))
         if continues and (reply.session or reply.failure == "crash"):
             # A conversation that cannot be taken up must not fail every later attempt.

@@ -1,14 +1,15 @@
 """From a person's words to a run: checking them, finding an earlier one, and taking its work."""
 
+import re
 import shlex
 import shutil
 import textwrap
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.harness import compare, conduct, planning, presets, prompts, roles, worktree
-from afterchat.harness.options import Options
+from afterchat.harness.options import Options, RoleName
 from afterchat.harness.run import Desk
 from afterchat.local import git
 from afterchat.schemas import limits, refs
@@ -19,6 +20,7 @@ _LOOKED_AT = 50
 
 
 def _given(given: dict[str, Any]) -> dict[str, Any]:
+    given = given | {role: roles.anchored(given[role]) for role in get_args(RoleName) if given.get(role)}
     return {name: list(one) if isinstance(one, tuple) else one for name, one in given.items() if one is not None}
 
 
@@ -56,8 +58,10 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
         raise Invalid("The request is empty. Say what you want, or name a task.")
     if refs.parse(words):
         task = desk.read(words)
-        if task.type != "task" or task.status in ("done", "dropped"):
-            raise Refused(f"{task.ref} is not an open task.")
+    elif re.fullmatch(r"\s*#?[A-Za-z]*[-_]?[0-9]+\s*", words):
+        raise Invalid(
+            f"{words.strip()[:50]} is neither a ref, such as SHOP-12, nor a request in words. Pass one of them."
+        )
     else:
         title = (
             textwrap.shorten(words, limits.TITLE_CHARS, placeholder="…")
@@ -65,6 +69,8 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
             else words[: limits.TITLE_CHARS]
         )
         task = desk.call("create_task", title=title, context=words if title != " ".join(words.split()) else "")
+    if task.type != "task" or task.status in ("done", "dropped"):
+        raise Refused(f"{task.ref} is not an open task. Reopen it, or name another.")
     found = desk.call("get_contract", task=task.ref)
     if not found.is_projects_checkout:
         raise Refused(
@@ -76,8 +82,25 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
         raise Refused(
             f"{found.run.actor} holds {task.ref}. If that is a run that was killed, use `afterchat harness resume`."
         )
+    for ref in filter(None, (task.ref, task.parent)):
+        with conduct.alone(desk, ref):
+            _require_taken(desk, ref, task.ref)
     _warn(desk, options, has_verify=bool(found.policy.verify or options.verify))
     return conduct.begin(desk, options, task.ref)
+
+
+def _require_taken(desk: Desk, plan: str, task: str) -> None:
+    """A new run skips the subtasks that are done, and would lack their work."""
+    for earlier in desk.call("list_harness_runs", task=plan).runs:
+        last = {one.task: one for one in earlier.rounds if one.is_finished and one.task not in (plan, task)}
+        left = [one for one in last.values() if not worktree.is_merged(desk.top, one.commit)]
+        done = [one for one in left if desk.read(one.task).status in ("done", "review")]
+        if done and worktree.Worktree(desk.top, earlier.branch, earlier.key).has_branch():
+            raise Refused(
+                f"The work of {done[-1].task} is on {earlier.branch}, and not on your branch. Go on there with "
+                f"`afterchat harness resume {earlier.number}`, or first run `afterchat harness take {earlier.number} "
+                f"--round {done[-1].number}`. If you want neither, delete that branch."
+            )
 
 
 def _warn(desk: Desk, options: Options, *, has_verify: bool) -> None:
@@ -121,22 +144,31 @@ def to_resume(desk: Desk, which: str | None, given: dict[str, Any]) -> HarnessRu
     if record.stopped in FINAL:
         raise Refused(f"Run {record.number} is over: {WHY[record.stopped]}. `afterchat harness run` starts another.")
     options = conduct.options_of(desk, record).model_copy(update=_given(given))
-    with conduct.alone(desk, record):
+    if options.planner and not conduct.options_of(desk, record).planner:
+        raise Invalid(f"Run {record.number} has no planner to replace. Leave --planner out.")
+    with conduct.alone(desk, record.task):
         conduct.save(desk, record.key, options)
     return record
 
 
 def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
     found = _here(desk, which)
-    record = next((one for one in found if one.rounds), found[0])
+    if (record := found[0]).mode == "compare":
+        raise Refused(
+            f"Run {record.number} is a comparison. Take a variant's run, which `afterchat harness show` lists."
+        )
     commits = {one.number: one.commit for one in record.rounds if one.commit}
     if not (commit := commits.get((number := record.best if number is None else number) or 0)):
-        some = (
-            f"Those with a commit are: {', '.join(map(str, commits))}."
-            if commits
-            else "`afterchat harness show` tells why."
+        how = (
+            f"Pass --round, one of {', '.join(map(str, commits))}" if commits else "`afterchat harness show` tells why"
         )
-        raise NotFound(f"Run {record.number} has no such round to take. {some}")
+        raise NotFound(f"Run {record.number} has no {'such round' if number else 'finished round'} to take. {how}.")
+    later = [one for at, one in commits.items() if at > (number or 0) and one != commit]
+    if worktree.is_merged(desk.top, commit) and any(worktree.is_merged(desk.top, one) for one in later):
+        raise Refused(
+            f"Your branch has a later round already, so a merge would change nothing. `git restore --source "
+            f"{commit[:12]} :/` puts the files back as they were in round {number}."
+        )
     worktree.merge(desk.top, commit)
     if record.stopped:
         worktree.Worktree(desk.top, record.branch, record.key).remove()

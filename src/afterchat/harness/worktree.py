@@ -1,6 +1,9 @@
 """A run's own branch and worktree, and the folder in which it keeps its options and logs."""
 
 import os
+import shutil
+import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,9 +27,14 @@ def _git(folder: Path, *arguments: str, author: str = "afterchat") -> str:
         for who in ("AUTHOR", "COMMITTER")
         for what, value in (("NAME", author), ("EMAIL", f"{author}@afterchat.invalid"))
     }
-    if (said := git.run(folder, *_UNATTENDED, *arguments, timeout=_PATIENCE_S, environment=names)) is None:
-        raise Refused(f"`git {' '.join(arguments[:3])}` failed in {folder}. Run it there to see why, and then resume.")
-    return said
+    try:
+        return git.output(folder, *_UNATTENDED, *arguments, timeout=_PATIENCE_S, environment=names)
+    except git.Failed as error:
+        raise Refused(f"`git {arguments[0]}` failed in {folder}: {error} Mend that, and resume.") from None
+
+
+def is_merged(top: Path, commit: str) -> bool:
+    return git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
 @dataclass
@@ -41,27 +49,69 @@ class Worktree:
         name = f"{self.branch.partition('/')[2]}-{self.key[:6]}"
         return user_state_path("afterchat", appauthor=False).resolve() / "worktrees" / name
 
+    @property
+    def _link(self) -> Path:
+        """A copy of the worktree's .git file."""
+        return folder_of(self.top, self.key) / "worktree-link"
+
     def make(self, base: str) -> None:
         """Whatever a kill has left of it."""
-        ready = folder_of(self.top, self.key) / "has-worktree"
-        if ready.exists() and (self.path / ".git").exists():
+        if self._link.exists() and self.path.exists():
+            self.mend()
             # Only this run uses it, and none of its processes is left.
             (self.path / _git(self.path, "rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
             return
-        ready.unlink(missing_ok=True)
+        self._link.unlink(missing_ok=True)
         git.run(self.top, "worktree", "remove", "--force", "--force", str(self.path), timeout=_PATIENCE_S)
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        start = self.branch if git.run(self.top, "rev-parse", "--verify", "--quiet", self.branch) else base
-        _git(self.top, "worktree", "add", "-B", self.branch, str(self.path), start)
-        ready.touch()
+        _git(self.top, "worktree", "add", "-B", self.branch, str(self.path), self.branch if self.has_branch() else base)
+        if (self.path / ".gitmodules").exists():
+            _git(self.path, "submodule", "update", "--init", "--recursive")
+        shutil.copyfile(self.path / ".git", partial := self._link.with_suffix(".partial"))
+        partial.replace(self._link)
+
+    def has_branch(self) -> bool:
+        return bool(git.run(self.top, "rev-parse", "--verify", "--quiet", f"refs/heads/{self.branch}"))
+
+    def mend(self) -> None:
+        """A role may remove or replace .git. Git would then work on that, or on whatever repository lies above."""
+        own = self.path / ".git"
+        if not (own.is_file() and own.read_bytes() == self._link.read_bytes()):
+            self._set_aside(own)
+            self.path.mkdir(exist_ok=True)
+            shutil.copyfile(self._link, own)
+
+    def _set_aside(self, path: Path) -> None:
+        if os.path.lexists(path):
+            shutil.move(path, self._link.with_name(f"set-aside-{uuid.uuid4().hex[:8]}.git"))
+
+    def _absorb_repositories(self) -> None:
+        """Scaffolding tools make them, and git would commit a pointer in place of their files."""
+        declared = git.run(self.path, "config", "--file", ".gitmodules", "--get-regexp", "path$") or ""
+        modules = {line.partition(" ")[2] for line in declared.splitlines()}
+        for line in _git(self.path, "ls-files", "--stage", "-z").split("\0"):
+            name = line.partition("\t")[2]
+            if line.startswith("160000") and name not in modules and (self.path / name / ".git").exists():
+                _git(self.path, "update-index", "--force-remove", "--", name)
+        while nested := [
+            self.path / name / ".git"
+            for name in _git(self.path, "ls-files", "--others", "--exclude-standard", "-z").split("\0")
+            if name.endswith("/") and os.path.lexists(self.path / name / ".git")
+        ]:
+            for one in nested:
+                self._set_aside(one)
 
     def head(self) -> str:
         return _git(self.path, "rev-parse", "HEAD")
 
     def commit(self, message: str, author: str, number: int) -> None:
         """Doing it again after a kill makes no second commit."""
-        _git(self.path, "checkout", "-B", self.branch)
+        self._absorb_repositories()
         _git(self.path, "add", "--all")
+        # Not by a checkout, which a merge or a rebase that was left half done would refuse.
+        git.run(self.path, "rebase", "--quit")
+        git.run(self.path, "update-ref", f"refs/heads/{self.branch}", "HEAD")
+        _git(self.path, "symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
         if (
             _git(self.path, "status", "--porcelain")
             or _git(self.path, "log", "-1", "--format=%s") != message.partition("\n")[0]
@@ -72,6 +122,7 @@ class Worktree:
 
     def put_back(self, commit: str) -> bool:
         """As that commit has it, but for what git ignores. Returns whether a tracked file had changed."""
+        self.mend()
         was_changed = self.differs_from(commit)
         _git(self.path, "checkout", "--force", "-B", self.branch, commit)
         _git(self.path, "clean", "-d", "--force")
@@ -81,25 +132,12 @@ class Worktree:
         return bool(_git(self.path, "diff", "--name-only", commit or "HEAD"))
 
     def follows(self, commit: str | None) -> bool:
-        return not commit or git.run(self.path, "merge-base", "--is-ancestor", commit, "HEAD") is not None
+        return not commit or is_merged(self.path, commit)
 
     def annotate(self, commit: str, text: str) -> None:
         """The scores come after the commit that they are about, so they go beside it."""
-        git.run(
-            self.path,
-            "-c",
-            "user.name=afterchat",
-            "-c",
-            "user.email=afterchat@afterchat.invalid",
-            "notes",
-            "--ref",
-            "afterchat",
-            "add",
-            "--force",
-            "--message",
-            text,
-            commit,
-        )
+        with suppress(Refused):
+            _git(self.path, "notes", "--ref", "afterchat", "add", "--force", "--message", text, commit)
 
     def remove(self, *, with_branch: bool = False) -> None:
         """One with work that is not committed stays."""

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from afterchat.content.git import MOST_CHANGED_FILES, address
@@ -84,14 +85,25 @@ def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | Non
         raise Refused("git could not write this repository's config. Make .git/config writable, and run this again.")
 
 
-def run(
+class Failed(Exception):
+    pass
+
+
+def run(folder: Path, *arguments: str, **how: Any) -> str | None:
+    """None if it fails."""
+    try:
+        return output(folder, *arguments, **how)
+    except Failed:
+        return None
+
+
+def output(
     folder: Path,
     *arguments: str,
     stdin: bytes = b"",
     timeout: float = _TIMEOUT_S,
     environment: dict[str, str] | None = None,
-) -> str | None:
-    """None if it fails."""
+) -> str:
     # In a git hook these name the repository of the hook, whichever folder is asked about.
     inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     try:
@@ -102,9 +114,11 @@ def run(
             env=inherited | (environment or {}),
             timeout=timeout,
         )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.decode(errors="surrogateescape").removesuffix("\n") if done.returncode == 0 else None
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Failed(f"{error}.") from None
+    if done.returncode:
+        raise Failed(" ".join(done.stderr.decode(errors="replace").split())[-500:].rstrip(".") + ".")
+    return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

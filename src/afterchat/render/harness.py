@@ -9,6 +9,14 @@ _RESULTS = {
     "rate_limit": "hit a rate limit",
     "no_answer": "ended without its answer",
 }
+_GOING_ON: dict[str | None, str] = {
+    None: ", if it was killed",
+    "rounds": ", with a higher --max-rounds",
+    "time": ", with a higher --max-minutes",
+    "cost": ", with a higher --max-cost",
+    "plateau": ", with a higher --plateau",
+    "person": ", once that is settled",
+}
 
 
 def duration(milliseconds: int) -> str:
@@ -39,8 +47,9 @@ def state(run: HarnessRun) -> str:
 def step(one: HarnessStep) -> str:
     told = f"{one.task} {f'round {one.round} ' * bool(one.round)}{one.step}{f' by {one.agent}' * bool(one.agent)}"
     flagged = f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}" * bool(one.unobservable)
+    edited = "; it changed tracked files, so its verdict may not be of this commit" * one.edited
     code = f" with exit code {one.exit_code}" * (one.result == "crash" and bool(one.exit_code))
-    return f"{told}: {_RESULTS.get(one.result, one.result)}{code}{f' ({one.note})' * bool(one.note)}{flagged}"
+    return f"{told}: {_RESULTS.get(one.result, one.result)}{code}{f' ({one.note})' * bool(one.note)}{flagged}{edited}"
 
 
 def outcome(one: HarnessRound | None) -> str:
@@ -48,8 +57,11 @@ def outcome(one: HarnessRound | None) -> str:
         return "not finished"
     if not one.is_finished:
         return f"finish refused ({', '.join(one.failed_checks)})"
-    proof = "verified" if one.proof == "verified" else "unverified"
-    return f"{proof}, review {one.result} ({one.passed} of {one.criteria})" if one.result else f"{proof}, no verdict"
+    proof = "verified" if one.proof == "verified" else "passed --verify" if one.output else "unverified"
+    review = f"overruled by {one.overruled_by} to" if one.overruled_by else "review"
+    return (
+        f"{proof}, {review} {one.result} ({one.passed} of {one.criteria})" if one.result else f"{proof}, not reviewed"
+    )
 
 
 def round_line(one: HarnessRound) -> str:
@@ -63,7 +75,7 @@ def run(found: HarnessRun) -> str:
     if isinstance(found, HarnessDetail) and found.mode == "compare":
         return "\n".join([*text, *_table(found.trials), *_next(found)])
     text += [f"  {round_line(one)}; {duration(one.duration_ms)}, cost {money(one.cost_usd)}" for one in found.rounds]
-    text += [f"  {step(one)}" for one in found.steps if one.result in _RESULTS or one.unobservable]
+    text += [f"  {step(one)}" for one in found.steps if one.result in _RESULTS or one.unobservable or one.edited]
     return "\n".join([*text, f"Time: {duration(found.duration_ms)}. Cost: {cost(found)}.", *_next(found)])
 
 
@@ -73,16 +85,17 @@ def _next(found: HarnessRun) -> list[str]:
         text.append(f"Round {found.taken} was taken.")
     elif found.best:
         earlier = ", and not the last" * (found.best != found.rounds[-1].number)
+        task = next(one.task for one in found.rounds if one.number == found.best)
+        of = f" of {task}, on top of the tasks before it," * (task != found.task)
         text.append(
-            f"The best is round {found.best}{earlier}. `afterchat harness take {found.number}` merges it into your "
+            f"The best{of} is round {found.best}{earlier}. `afterchat harness take {found.number}` merges it into your "
             f"branch; --round N takes another. All are on {found.branch}."
         )
     if found.stopped == "planned":
         text.append(f"`afterchat show {found.task}` shows it, and `afterchat harness run {found.task}` builds it.")
     elif found.stopped not in FINAL:
-        text.append(
-            f"`afterchat harness resume {found.number}` goes on{'' if found.stopped else ', if it was killed'}."
-        )
+        how = _GOING_ON.get(found.stopped, "")
+        text.append(f"`afterchat harness resume {found.number}` goes on{how}.")
     return text
 
 

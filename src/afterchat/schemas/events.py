@@ -50,7 +50,7 @@ _FACTS: dict[str, Check] = {
     **dict.fromkeys(("revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
     **dict.fromkeys(("commit", "tree"), _matching(refs.OBJECT_ID)),
     **dict.fromkeys(("output", "question"), _matching(rf"{refs.KEY}-[NF][0-9]+")),
-    **dict.fromkeys(("uncommitted", "required"), lambda value: type(value) is bool),
+    **dict.fromkeys(("uncommitted", "required", "edited"), lambda value: type(value) is bool),
     **dict.fromkeys(
         ("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"),
         lambda value: type(value) is int,
@@ -147,7 +147,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "harness_started": ("key", "mode", "agent", "part_of"),
     "harness_step": (
         *("run", "step", "progress", "round", "agent", "event"),
-        *("duration_ms", "cost_millionths", "exit_code", "note", "unobservable"),
+        *("duration_ms", "cost_millionths", "exit_code", "note", "unobservable", "edited"),
     ),
     "harness_stopped": ("run", "stop"),
     "harness_taken": ("run", "round"),

@@ -43,6 +43,7 @@ class LogHarnessStep(OfARun):
     exit_code: Annotated[int, Field(ge=-(2**31), le=2**32)] | None = None
     note: fields.Ref | None = Field(None, description="The spec or the contract.")
     unobservable: list[_Number] = Field([], max_length=limits.CRITERIA)
+    edited: bool = Field(False, description="The reviewer changed tracked files.")
 
 
 class StopHarness(OfARun):
@@ -81,6 +82,7 @@ class HarnessStep(Out):
     exit_code: int | None
     note: str | None
     unobservable: list[int]
+    edited: bool
 
 
 class HarnessRound(Out):
@@ -93,6 +95,7 @@ class HarnessRound(Out):
     output: str | None = None
     result: Result | None = None
     reviewed_by: str | None = None
+    overruled_by: str | None = Field(None, description="The result and the count are then theirs.")
     passed: int = 0
     criteria: int = 0
     scores: dict[str, int] = {}

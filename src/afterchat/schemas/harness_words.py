@@ -19,13 +19,14 @@ Why = Literal[
     "closed",
     "failed",
     "interrupted",
+    "overruled",
 ]
 FAILURES: tuple[str, ...] = get_args(Failure)
 PROGRESS: tuple[str, ...] = (*get_args(get_args(Progress)[0]), *FAILURES)
 # After these, nothing is left to resume.
 FINAL: tuple[Why, ...] = ("accepted", "built", "planned", "compared")
 WHY: dict[Why, str] = {
-    "accepted": "the reviewer accepted the work",
+    "accepted": "the work was accepted",
     "built": "the work is finished, and was not reviewed",
     "planned": "the plan is written",
     "compared": "every variant is judged",
@@ -37,4 +38,5 @@ WHY: dict[Why, str] = {
     "closed": "somebody else closed the task",
     "failed": "a role or a step kept failing",
     "interrupted": "it was interrupted",
+    "overruled": "the work was accepted, and a person has overruled that since",
 }

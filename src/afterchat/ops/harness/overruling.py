@@ -29,10 +29,7 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
         criteria = {one["number"]: one["text"] for one in task.acceptance}
         if args.criterion and args.criterion not in criteria:
             raise Invalid(f"{task.ref} has no criterion {args.criterion}. Leave it out to overrule the whole review.")
-        # Those that stand in the way. 0 is the review as a whole, which low scores can fail too.
-        failing = set(review.facts.get("not_passed", [0] * (review.facts["result"] != "pass")))
-        for earlier in about.filter(kind="verdict_overruled", number__gt=review.number):
-            failing = _after(failing, earlier.facts["criterion"], earlier.facts["result"])
+        failing = standing(review)[0]
         if (args.criterion in failing or (bool(failing) and not args.criterion)) == (args.result == "fail"):
             raise Refused("That is the verdict as it stands, so there is nothing to overrule.")
 
@@ -54,6 +51,15 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
         item = Item(**describe.items(may, [task])[0])
         notices = [one for one in write.notices if not one.startswith("Comment ")]
         return Logged(ref=f"{task.ref}.{task.last_entry}", kind="overruling", task=item, notices=notices)
+
+
+def standing(review: Event) -> tuple[set[int], str | None]:
+    """The criteria that stand in the way, and who last overruled it. 0 is the whole, which low scores can fail too."""
+    failing, person = set(review.facts.get("not_passed", [0] * (review.facts["result"] != "pass"))), None
+    later = Event.objects.filter(kind="verdict_overruled", number__gt=review.number, facts__event=review.number)
+    for one in later.order_by("number"):
+        failing, person = _after(failing, one.facts["criterion"], one.facts["result"]), one.actor
+    return failing, person
 
 
 def _after(failing: set[int], criterion: int, result: str) -> set[int]:

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from afterchat.errors import NotFound
 from afterchat.ops import event_lines, filters, history, lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.harness import overruling
 from afterchat.schemas import scores
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.harness import (
@@ -80,6 +81,9 @@ def described(may: Rights, start: Event) -> HarnessRun:
     )
     # Each turn of a role begins with a step of its own, and may have cost something whether or not it ended.
     turns = sum(one.facts["progress"] == "started" and one.facts["step"] != "verify" for one in steps)
+    stopped, final = last.facts.get("stop"), {one.task: one for one in rounds}.values()
+    if stopped == "accepted" and any(one.overruled_by and one.result != "pass" for one in final):
+        stopped = "overruled"
     task, strings = lookup.record(may, start.ref), event_lines.strings_of(start)
     return HarnessRun(
         number=start.number,
@@ -94,7 +98,7 @@ def described(may: Rights, start: Event) -> HarnessRun:
         started_at=start.time,
         started_by=start.actor,
         last_at=last.time,
-        stopped=last.facts.get("stop"),
+        stopped=stopped,
         steps=[_step(one) for one in steps],
         rounds=rounds,
         best=best.number if best else None,
@@ -123,6 +127,7 @@ def _step(event: Event) -> HarnessStep:
         result=facts["progress"],
         commit=event.git and event.git["head"],
         unobservable=facts.get("unobservable", []),
+        edited=facts.get("edited", False),
         **{name: facts.get(name) for name in ("step", "round", "agent", "exit_code", "note")},
         **_spent([event]),
     )
@@ -151,6 +156,9 @@ def _add_outcome(may: Rights, one: HarnessRound, event: Event, step: Event, rubr
         one.result, one.reviewed_by, one.scores = facts["result"], event.actor, facts.get("scores", {})
         one.passed, one.criteria = facts["passed"], facts["passed"] + facts["unmet"] + facts["unobserved"]
         one.score = scores.weighted(one.scores, rubric)
+        failing, one.overruled_by = overruling.standing(event)
+        if one.overruled_by:
+            one.result, one.passed = "fail" if failing else "pass", max(one.criteria - len(failing - {0}), 0)
     else:
         one.is_finished, one.commit = event.kind == "task_finished", event.git and event.git["head"]
         one.proof, one.failed_checks, one.output = facts.get("proof"), facts.get("failed", []), facts.get("output")

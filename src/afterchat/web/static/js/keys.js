@@ -4,7 +4,9 @@ import { $, $$ } from "./page.js";
 const SEQUENCE_MS = 1500;
 let leadAt = -Infinity;
 
-export const isTyping = (event) => Boolean(event.target.closest?.("input:not([type=checkbox]), textarea, select, dialog"));
+// A dialog that has closed keeps the focus until the next frame.
+export const isTyping = ({ target }) =>
+  Boolean(target.closest?.("input:not([type=checkbox]), textarea, select, dialog") && !target.closest("dialog:not([open])"));
 
 function step(by) {
   const rows = $$("#main [data-row]");

@@ -1,0 +1,21 @@
+"""What a reviewer is told of a task. It has none of the timeline, where the builder says how well it went."""
+
+from typing import Any
+
+from afterchat.harness.run import Run
+
+_MOST_NOTES, _NOTE_CHARS = 5, 20_000
+
+
+def for_the_reviewer(run: Run, task: Any) -> str:
+    criteria = "\n".join(f"{one.number}. {one.text}" for one in task.acceptance) or f"1. {task.title}"
+    parts = [f"# {task.title}", task.context, task.direction, f"Acceptance criteria:\n{criteria}"]
+    answers = run.desk.call("history", ref=task.ref, event="question_resolved").events[-_MOST_NOTES:]
+    specs = [one.ref for one in run.desk.read(run.record.task).links if "-N" in one.ref and not one.superseded]
+    builder = run.roles["builder"].agent
+    notes = (run.desk.read(ref) for ref in dict.fromkeys([*(one.target for one in answers), *specs]))
+    told = [one for one in notes if not one.deleted and builder not in (one.created_by, one.updated_by)]
+    for note in [one for one in told if "contract" not in one.tags][: 2 * _MOST_NOTES]:
+        rest = f"… (`afterchat show {note.ref}` has the rest)" * (len(note.body) > _NOTE_CHARS)
+        parts.append(f"## {note.ref}, by {note.created_by}: {note.title}\n\n{note.body[:_NOTE_CHARS]}{rest}")
+    return "\n\n".join(filter(None, parts))
