@@ -155,11 +155,11 @@ def test_wrong_words_start_nothing_and_prompts_and_rubrics_can_be_replaced(shop,
     assert (owner.listed(project="SHOP"), owner.list_harness_runs().runs) == ([], [])
 
     assert "design.toml" in shop.harness("prompts")
-    (shop.top / ".afterchat/harness/build.md").write_text("Ёж builds $task for $5", encoding="utf-16")
+    (shop.top / ".afterchat/harness/build.md").write_text("Ёж собирает $task for $5", encoding="cp1251")
     (shop.top / ".afterchat/harness/product.toml").write_text('[[dimension]]\r\nname = "wit"\r\n', encoding="utf-8-sig")
     shop.script(review=["afterchat review $TASK --pass 1 Seen; afterchat review $TASK --pass 1 Seen --score wit=0"])
     shop.harness("run", "Do it", *shop.roles, "--no-contract")
-    assert shop.turns("build")[0]["prompt"] == "Ёж builds SHOP-1 for $5\n"
+    assert shop.turns("build")[0]["prompt"] == "Ёж собирает SHOP-1 for $5\n"
     assert shop.run().rounds[0].scores == {"wit": 0}
     assert "is over" in shop.harness("resume", exits=1)
     shop.harness("overrule", "SHOP-1", "fail", "--why", "Not witty", "--as-owner")

@@ -7,8 +7,8 @@ from string import Template
 from platformdirs import user_config_path
 from pydantic import Field
 
+from afterchat.content import encodings
 from afterchat.errors import AfterchatError, Invalid, Refused
-from afterchat.formats.text import decode
 from afterchat.schemas import scores
 from afterchat.schemas.base import Args
 
@@ -36,7 +36,10 @@ def _text(file: Path) -> str:
     try:
         if file.stat().st_size > _MOST_BYTES:
             raise Refused("it is over 1 MB")
-        return decode(file.read_bytes(), is_json=False).replace("\r\n", "\n")
+        with file.open("rb") as stream:
+            if not (encoding := encodings.detect(stream)):
+                raise Refused("it is not text")
+        return file.read_text(encoding, errors="replace")
     except (OSError, AfterchatError) as error:
         raise Refused(f"{file} cannot be read: {error}. Mend or remove it.") from None
 
@@ -70,7 +73,7 @@ def rubric(top: Path, names: list[str]) -> tuple[list[scores.Dimension], str]:
 
 
 def _dimensions(top: Path, name: str) -> list[_Written]:
-    if (text := _text(Path(name)) if name.endswith(".toml") else _read(top, f"{name}.toml")) is None:
+    if (text := _text(Path(name)) if name.lower().endswith(".toml") else _read(top, f"{name}.toml")) is None:
         raise Invalid(f"No rubric is named {name}. Use product, design, none, or the path of a .toml file.")
     try:
         return _Rubric.parse(tomllib.loads(text)).dimension
