@@ -12,6 +12,9 @@ from afterchat.errors import Invalid, Unavailable
 VARIABLES = (
     "AFTERCHAT_HOME",
     "AFTERCHAT_DATABASE_URL",
+    "AFTERCHAT_DATABASE_POOL",
+    "AFTERCHAT_BUCKET",
+    "AFTERCHAT_LOG",
     "AFTERCHAT_AGENT",
     "AFTERCHAT_SETTINGS",
     "AFTERCHAT_URL",
@@ -57,6 +60,26 @@ def workspaces_folder() -> Path:
 
 def database_url() -> str:
     return os.environ.get("AFTERCHAT_DATABASE_URL", "").strip()
+
+
+def pool_size() -> int:
+    text = os.environ.get("AFTERCHAT_DATABASE_POOL", "").strip() or "20"
+    if not re.fullmatch("[0-9]{1,4}", text) or int(text) < 5:
+        raise Invalid("AFTERCHAT_DATABASE_POOL must be a number of connections, and at least 5.")
+    return int(text)
+
+
+def bucket() -> str:
+    """Its name, and after a slash any prefix. Empty where the files' bytes are in the data folder."""
+    if not (text := os.environ.get("AFTERCHAT_BUCKET", "").strip()):
+        return ""
+    if not (found := re.fullmatch(r"(?:s3://)?([\w.-]{3,255}(?:/[\w.-]+)*)/?", text, re.ASCII)) or ".." in text:
+        raise Invalid("AFTERCHAT_BUCKET must look like s3://BUCKET/PREFIX. The server goes in AWS_ENDPOINT_URL.")
+    return found[1]
+
+
+def logs_json() -> bool:
+    return os.environ.get("AFTERCHAT_LOG", "").strip().lower() == "json"
 
 
 def agent() -> str:

@@ -110,6 +110,7 @@ class Unavailable(AfterchatError):
 
     code = "unavailable"
     http_status = 503
+    http_headers = {"Retry-After": "1"}
 
 
 class Fault(AfterchatError):

@@ -25,7 +25,7 @@ from afterchat.web import assets, sign_in
 SIGNED_IN = "afterchat.signed_in"
 _WITHOUT_A_TOKEN = re.compile(r"/api/(openapi\.json|(up|down)loads/[^/]+)")
 _HOST = re.compile(r"([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?")
-# These threads last, and so do their database connections.
+# These threads last, and with SQLite so do their connections.
 _checkers = ThreadPoolExecutor(2, thread_name_prefix="afterchat-token")
 
 

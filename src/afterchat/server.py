@@ -21,9 +21,10 @@ from afterchat.content.addresses import is_loopback
 from afterchat.errors import Refused
 from afterchat.guard import SIGNED_IN, Guard
 from afterchat.mcp import http
+from afterchat.monitoring import Monitored
 from afterchat.ops.workspaces import waiting
 from afterchat.schemas.caller import HOLDER
-from afterchat.schemas.limits import FORM_BYTES, REQUEST_BYTES
+from afterchat.schemas.limits import CALL_S, FORM_BYTES, REQUEST_BYTES
 from afterchat.web import assets
 
 
@@ -43,8 +44,11 @@ def listen(host: str, port: int) -> socket.socket:
 
 class _Server(uvicorn.Server):
     runner: OwnRunner | None = None
+    drain_s: float = 0
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        cast(Monitored, self.config.app).draining.set()
+        await asyncio.sleep(self.drain_s)
         # While requests are still taken, so that the runner can say what became of its commands.
         if self.runner:
             await asyncio.to_thread(self.runner.stop)
@@ -52,19 +56,20 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def serve(listener: socket.socket, *, runner_calls: str | None) -> None:
+def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float = 0) -> None:
     """`runner_calls` is the address at which its own runner reaches it, if it is to have one."""
     settings = uvicorn.Config(
-        application(loopback_only=is_loopback(listener.getsockname()[0])),
+        Monitored(application(loopback_only=is_loopback(listener.getsockname()[0]))),
         log_config=None,
         # An address can hold a secret.
         access_log=False,
         server_header=False,
         forwarded_allow_ips=config.proxies(),
-        timeout_graceful_shutdown=10,
+        timeout_graceful_shutdown=CALL_S + 5 if drain_s else 10,
         ws="none",
     )
     server = _Server(settings)
+    server.drain_s = drain_s
     if runner_calls:
         server.runner = OwnRunner(runner_calls)
         server.runner.start()
@@ -88,7 +93,7 @@ def application(*, loopback_only: bool) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        with background.running():
+        with background.running(is_server=True):
             async with AsyncExitStack() as stack:
                 for endpoint in set(endpoints.values()):
                     await stack.enter_async_context(endpoint.manager.run())

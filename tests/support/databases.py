@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 import psycopg
 import pytest
 
+from tests.support.processes import needs
+
 
 class Stores:
     def __init__(self, folder, postgres_url):
@@ -77,3 +79,7 @@ def drop_ledger_guards():
         sql("DROP TRIGGER ledger_no_delete")
     else:
         sql("DROP TRIGGER ledger_no_change ON store_event")
+
+
+def needs_pgvector():
+    needs(sql("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"), "pgvector in the PostgreSQL server")

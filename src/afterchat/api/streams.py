@@ -63,7 +63,10 @@ def _pieces(request: Request) -> Iterator[bytes]:
         except (ClientDisconnect, TimeoutError):
             raise Refused("The upload stopped before its end, and nothing was stored. Send it again.") from None
 
-    while piece := anyio.from_thread.run(next_piece):
+    while True:
+        gateway.give_back()
+        if not (piece := anyio.from_thread.run(next_piece)):
+            return
         yield piece
 
 

@@ -21,8 +21,14 @@ def _finish_files(stopping: threading.Event) -> None:
     FileWorker(stopping).run()
 
 
+def _keep_up(stopping: threading.Event) -> None:
+    from afterchat.background import upkeep
+
+    upkeep.run(stopping)
+
+
 @contextmanager
-def running() -> Iterator[None]:
+def running(*, is_server: bool = False) -> Iterator[None]:
     """They do nothing until a call has opened the store, so they never delay a handshake."""
     stopping = threading.Event()
 
@@ -44,6 +50,8 @@ def running() -> Iterator[None]:
         source.is_tended = True
     # Apart, so that a long PDF never keeps a new note from being embedded.
     indexer, _ = start("indexer", _keep_indexes), start("files", _finish_files)
+    if is_server:
+        start("upkeep", _keep_up)
     try:
         yield
     finally:

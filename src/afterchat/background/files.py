@@ -1,6 +1,5 @@
 """Goes on with the files that a call left unfinished: extracts their text, and indexes it."""
 
-import logging
 import threading
 import time
 from functools import partial
@@ -8,13 +7,11 @@ from functools import partial
 from django.db import connection
 from django.db.models import F
 
-from afterchat.errors import AfterchatError
+from afterchat.background.faults import rest_after
 from afterchat.ops import gateway
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files, repair
 from afterchat.store import engine
-
-logger = logging.getLogger(__name__)
 
 _POLL_S = 1
 _TURN_S = 1
@@ -38,10 +35,8 @@ class FileWorker:
             self.resting = {pk: until for pk, until in self.resting.items() if until > time.monotonic()}
             try:
                 is_busy = None not in self.resting and self._step()
-            except Exception as error:
-                logger.warning("Indexing a file is paused: %s", error, exc_info=not isinstance(error, AfterchatError))
-                connection.close()
-                self.resting[self.current] = time.monotonic() + _AFTER_A_FAULT_S
+            except Exception as error:  # noqa: BLE001
+                self.resting[self.current] = time.monotonic() + rest_after(error, "Indexing a file", _AFTER_A_FAULT_S)
         connection.close()
 
     def _step(self) -> bool:

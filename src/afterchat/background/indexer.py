@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from django.db import connection
 
-from afterchat.errors import AfterchatError
+from afterchat.background.faults import rest_after
 from afterchat.ops.indexing import embedding, repair
 from afterchat.ops.memory import usage
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
-from afterchat.store.index import vectors
+from afterchat.store.index import pgvector, vectors
 from afterchat.store.index.memory import memory
 
 logger = logging.getLogger(__name__)
@@ -37,11 +37,8 @@ class Indexer:
             try:
                 self._step()
                 pause = _POLL_S
-            except Exception as error:
-                # Calls report the same fault to someone who can act on it. This only has to outlast it.
-                logger.warning("Indexing is paused: %s", error, exc_info=not isinstance(error, AfterchatError))
-                connection.close()
-                pause = _AFTER_A_FAULT_S
+            except Exception as error:  # noqa: BLE001
+                pause = rest_after(error, "Indexing", _AFTER_A_FAULT_S)
         connection.close()
 
     def _step(self) -> None:
@@ -57,6 +54,7 @@ class Indexer:
         if self.source and not self.source.is_resting():
             with suppress(NoMeaning):
                 self._embed(self.source)
+            self._mirror(self.source)
 
     def _embed(self, source: provider.Provider) -> None:
         if not vectors.may_be_behind(embedding.stored_space(source.key())):
@@ -69,7 +67,12 @@ class Indexer:
             elif source.model or memory().wrote or self._has_waited():
                 with source.using() as model:
                     while not self.stopping.is_set() and embedding.embed_some(model, embedding.space_for(model)):
-                        pass
+                        self._mirror(source)
+
+    def _mirror(self, source: provider.Provider) -> None:
+        if pgvector.is_there() and (space := embedding.stored_space(source.key())):
+            while pgvector.catch_up(space) and not self.stopping.is_set():
+                pass
 
     def _has_waited(self) -> bool:
         self.unattended_since = self.unattended_since or time.monotonic()

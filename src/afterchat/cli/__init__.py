@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import logging
 import os
 import sys
 
@@ -57,13 +56,7 @@ def main() -> None:
     # Loading makes many objects and no garbage. Looking through them, then and at the exit, is a third of a start.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    handler = logging.StreamHandler()
-    handler.setFormatter(logs.Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("afterchat").setLevel(logging.INFO)
-    # A refused request is the caller's business, and Django would log each one.
-    for name in ("django.request", "django.security.csrf"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+    logs.start()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # A script must get the text whole, whatever the locale. A terminal gets what it can show.

@@ -22,6 +22,13 @@ DEFAULT_PORT = 8740
 )
 @click.option("--public-url", metavar="URL", help="The address at which others reach it, through a proxy or a tunnel.")
 @click.option("--no-runner", is_flag=True, help="Host no workspaces on this machine.")
+@click.option(
+    "--drain",
+    default=0.0,
+    type=click.FloatRange(0, 3600),
+    metavar="SECONDS",
+    help="When told to stop, serve on for so long while /readyz says no, and then let every call end.",
+)
 @click.option("--demo", is_flag=True, help="Serve a throwaway store with a made-up project, and leave yours alone.")
 def serve(demo: bool, **how: Any) -> None:
     """Serve the web app, MCP and the JSON API over HTTP, and host workspaces. Every call needs a token."""
@@ -31,7 +38,7 @@ def serve(demo: bool, **how: Any) -> None:
         _serve(**how, demo=folder)
 
 
-def _serve(host: str, port: int, public_url: str | None, no_runner: bool, demo: Path | None) -> None:
+def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain: float, demo: Path | None) -> None:
     from afterchat.content.addresses import is_loopback
     from afterchat.ops import gateway
 
@@ -57,7 +64,7 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, demo: 
         here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
         _welcome(public or here, is_demo=bool(demo))
         with suppress(KeyboardInterrupt):
-            server.serve(listener, runner_calls=None if no_runner else here)
+            server.serve(listener, runner_calls=None if no_runner else here, drain_s=drain)
 
 
 def _fill(folder: Path, *, has_runner: bool) -> None:

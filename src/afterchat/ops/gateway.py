@@ -11,7 +11,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from afterchat import config
-from afterchat.errors import AfterchatError, Forbidden, Unavailable
+from afterchat.errors import AfterchatError, Forbidden
+from afterchat.ops.faults import explaining_faults
+from afterchat.ops.watching import watched
 from afterchat.schemas.base import Out
 from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, Holder
 
@@ -55,7 +57,7 @@ def open_store() -> None:
             load()
             from afterchat.store.upgrade import upgrade
 
-            with _explaining_faults():
+            with explaining_faults():
                 upgrade()
             opened.set()
 
@@ -68,6 +70,9 @@ def open_for_the_web() -> None:
 
     with using_store():
         settings.SECRET_KEY = identity.session_key()
+    from afterchat.store import engine
+
+    engine.use_pool(config.pool_size())
 
 
 def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
@@ -86,7 +91,7 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
             return receipts.once(caller, idempotency_key, operation, args)
         return operation.function(caller, args.model_copy())
 
-    with _in_a_call(), _explaining_faults():
+    with _in_a_call(), watched(caller, name), explaining_faults():
         return repair.mending(attempt)
 
 
@@ -98,7 +103,7 @@ def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
 
     args = NewFile.parse(arguments)
     caller = resolved(caller)
-    with _explaining_faults():
+    with watched(caller, "create_file"), explaining_faults():
         return create.upload_file(caller, args, upload)
 
 
@@ -109,7 +114,7 @@ def download(caller: Caller, ref: object) -> Iterator["Download"]:
     from afterchat.schemas.files import SignDownload
 
     with ExitStack() as stack:
-        with _explaining_faults():
+        with explaining_faults():
             found = stack.enter_context(transfer.download(caller, SignDownload.parse({"ref": ref}).ref))
         yield found
 
@@ -118,7 +123,7 @@ def signed_for(purpose: str, signed: str) -> tuple[str, dict[str, Any]]:
     open_store()
     from afterchat.ops.files import transfer
 
-    with _explaining_faults():
+    with explaining_faults():
         return transfer.signed_for(purpose, signed)
 
 
@@ -145,6 +150,13 @@ def let_go() -> None:
         from django.db import connections
 
         connections.close_all()
+
+
+def give_back() -> None:
+    """The same if it is a pool's, for a thread that is about to wait for its client."""
+    from afterchat.store import engine
+
+    engine.give_back()
 
 
 def writes(name: str) -> bool:
@@ -181,7 +193,7 @@ def executes(caller: Caller) -> bool:
     caller = resolved(caller)
     from afterchat.ops.access import rights
 
-    with _explaining_faults():
+    with explaining_faults():
         return rights(caller).executes
 
 
@@ -199,7 +211,7 @@ def resolved(caller: Caller, person: str = OWNER) -> Caller:
         return caller
     from afterchat.ops.actors import clients
 
-    with _explaining_faults():
+    with explaining_faults():
         return clients.resolved(caller, person)
 
 
@@ -214,35 +226,5 @@ def agent_for_client(client: str, person: str = OWNER) -> str:
 def using_store() -> Iterator[None]:
     """For what a face asks outside any operation, which is who is calling."""
     open_store()
-    with _explaining_faults():
+    with explaining_faults():
         yield
-
-
-@contextmanager
-def _explaining_faults() -> Iterator[None]:
-    import sqlite3
-
-    from django.db import DatabaseError, DataError, IntegrityError, InterfaceError, connection
-
-    try:
-        yield
-    except (DataError, IntegrityError):
-        raise  # Our own mistakes, and no state of the machine.
-    except (DatabaseError, InterfaceError, sqlite3.Error, OSError) as error:
-        connection.close()  # So that the next call gets a new connection.
-        raise Unavailable(_explain(error)) from error
-
-
-def _explain(error: Exception) -> str:
-    from afterchat.store import engine
-
-    fault = " ".join(str(error).split())
-    if engine.is_busy(error):
-        return "The store is busy: another process has held it for too long. Nothing was written; try again."
-    if config.database_url():
-        return f"PostgreSQL cannot be used: {fault}. Check AFTERCHAT_DATABASE_URL and the server, then try again."
-    if "malformed" in fault or "not a database" in fault:
-        advice = "Put a backup in place of afterchat.db, or point AFTERCHAT_HOME at another folder."
-    else:
-        advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
-    return f"The store in {config.home()} cannot be used: {fault}. {advice}"

@@ -1,5 +1,6 @@
 from django.db.models import Q, QuerySet
 
+from afterchat import config
 from afterchat.ops import links, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import extraction
@@ -100,6 +101,8 @@ def _drop_bytes(may: Rights, digests: list[str]) -> list[str]:
 
 def _scrub(may: Rights) -> list[str]:
     places = ["Your own backups and exports, the file that it was imported from, and any chat that read it."]
+    if config.bucket():
+        places.append("The bucket's earlier versions, if it keeps any, and other nodes' caches for a minute.")
     if not engine.is_sqlite():
         return [*places, "PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas."]
     if not engine.scrub_sqlite():

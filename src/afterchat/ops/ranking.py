@@ -16,7 +16,7 @@ from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
 from afterchat.search.query import Query
 from afterchat.store import engine
-from afterchat.store.index import candidates, vectors, words
+from afterchat.store.index import candidates, nearest, vectors, words
 from afterchat.store.index.candidates import Passage
 from afterchat.store.models import IndexState, Space
 from afterchat.store.models.records import RecordQuerySet
@@ -106,7 +106,7 @@ def _fusion() -> fusion.Method:
 
 def _begin_meaning(
     query: Query, state: IndexState, within: RecordQuerySet, notices: list[str]
-) -> "Future[tuple[Model, vectors.Scan]] | None":
+) -> "Future[tuple[Model, nearest.Scan]] | None":
     if not (source := provider.current()):
         notices.append("By words only: search by meaning is off.")
         return None
@@ -127,12 +127,10 @@ def _begin_meaning(
         passages = f"{left:,}{' or more' * (left == _MOST_COUNTED)} of the passages"
         remedy = "that is being caught up" if source.is_tended else "`afterchat reindex` catches up"
         notices.append(f"Search by meaning is behind: {passages} can only be found by words; {remedy}.")
-    matrix = vectors.loaded(space, state)
+    scanner = nearest.scanner(space, state)
 
-    def scan() -> "tuple[Model, vectors.Scan]":
-        return model, vectors.Scan(
-            matrix, model.query(query.text) if vector is None else vector, model.bias(query.length)
-        )
+    def scan() -> "tuple[Model, nearest.Scan]":
+        return model, scanner(model.query(query.text) if vector is None else vector, model.bias(query.length))
 
     return _scanners.submit(scan)
 

@@ -14,7 +14,7 @@ from afterchat.search import query as queries
 from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
-from afterchat.store.index import candidates, vectors, words
+from afterchat.store.index import candidates, nearest, words
 from afterchat.store.models import Record
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     model = source.ready() if (source := provider.current()) else None
     if model and (space := embedding.stored_space(model.key)) and space.dimensions == model.dimensions:
         with suppress(NoMeaning):
-            scan = vectors.Scan(vectors.loaded(space, state), model.passage(text))
+            scan = nearest.scanner(space, state)(model.passage(text), None)
             proposed += scan.nearest(others, MOST + 1, _POOL)
             judged, _, cosines = scan.judge(proposed)
             closeness = dict(zip(judged, model.closeness(scan.vector, cosines).tolist(), strict=True))

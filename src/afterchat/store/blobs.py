@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,12 +22,16 @@ from afterchat import config
 from afterchat.content.unreadable import is_disk_full
 from afterchat.errors import TooLarge, Unavailable
 from afterchat.schemas import limits
+from afterchat.store import bucket
 from afterchat.store.models import File
 
 # In a scratch folder, it names stored bytes that no record may have come to use.
 _IN_DOUBT = ".in-doubt"
 # Left free, so that a file never takes the room that the database needs to go on.
 _SPARE_BYTES = 16 * 1024 * 1024
+_PIECE_BYTES, _CACHE_BYTES = 1024**2, 5 * 1024**3
+# For so long, whoever was given a cached file's path may be about to open it.
+_IN_USE_S = 600
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,8 @@ def flush(path: Path) -> None:
 
 
 def _storage() -> DurableStorage:
-    return DurableStorage(config.home() / "files")
+    """With a bucket, this is only a cache of it."""
+    return DurableStorage(config.home() / ("cache" if config.bucket() else "files"))
 
 
 def _name(sha256: str) -> str:
@@ -84,40 +90,98 @@ def _name(sha256: str) -> str:
 
 def keep(staged: Staged) -> None:
     """They are durable when this returns. Bytes that are there already are replaced, which mends damaged ones."""
+    bucket.require_the_stores_own()
     (staged.path.parent / f"{staged.sha256}{_IN_DOUBT}").touch()
+    put(staged)
+
+
+def put(staged: Staged) -> None:
+    """The same where this process's settings say, without asking the store, and with nothing to sweep them."""
+    if config.bucket():
+        bucket.put(_name(staged.sha256), staged.path)
+    _put_here(staged)
+
+
+def _put_here(staged: Staged) -> None:
     with staged.path.open("rb") as file:
         _storage().save(_name(staged.sha256), Content(file))
 
 
 def has(sha256: str, size: int) -> bool:
+    return bucket.size(_name(sha256)) == size if config.bucket() else _is_here(sha256, size)
+
+
+def _is_here(sha256: str, size: int) -> bool:
     return _storage().exists(_name(sha256)) and _storage().size(_name(sha256)) == size
 
 
+def pieces(sha256: str) -> Iterator[bytes]:
+    """As they are kept, and never from the cache. It raises FileNotFoundError."""
+    if config.bucket():
+        yield from bucket.pieces(_name(sha256))
+        return
+    with _storage().open(_name(sha256)) as content:
+        yield from content.chunks(_PIECE_BYTES)
+
+
 def is_intact(sha256: str) -> bool:
-    try:
-        with _storage().open(_name(sha256)) as content:
-            digest = hashlib.sha256()
-            for piece in content.chunks():
-                digest.update(piece)
-    except FileNotFoundError:
-        return False
-    return digest.hexdigest() == sha256
+    digest = hashlib.sha256()
+    with suppress(FileNotFoundError):
+        for piece in pieces(sha256):
+            digest.update(piece)
+        return digest.hexdigest() == sha256
+    return False
 
 
 def path(sha256: str, size: int, ref: str) -> Path:
-    if not has(sha256, size):
+    here = Path(_storage().path(_name(sha256)))
+    if config.bucket():
+        with suppress(FileNotFoundError):
+            if not _is_here(sha256, size):
+                _fetch(sha256)
+            os.utime(here)
+    if not _is_here(sha256, size):
+        bucket.require_the_stores_own()
+        where, name = ("bucket", _name(sha256)) if config.bucket() else ("data folder", f"files/{_name(sha256)}")
         raise Unavailable(
-            f"The bytes of {ref} are missing from the data folder, or cut short. Put files/{_name(sha256)} back from a "
-            "backup, or store the same file again."
+            f"The bytes of {ref} are missing from the {where}, or cut short. Put {name} back from a backup, or store "
+            "the same file again."
         )
-    return Path(_storage().path(_name(sha256)))
+    return here
+
+
+def _fetch(sha256: str) -> None:
+    with scratch() as folder, receiving(folder) as receiver:
+        for piece in pieces(sha256):
+            receiver.write(piece)
+        if (staged := receiver.staged()).sha256 == sha256:
+            _put_here(staged)
+
+
+def trim_cache() -> None:
+    """What was purged through another node goes, and then what was used longest ago."""
+    cached = {}
+    for one in (config.home() / "cache").glob("*/*"):
+        with suppress(FileNotFoundError):
+            cached[one] = one.stat()
+    room = _CACHE_BYTES
+    for one, status in sorted(cached.items(), key=lambda pair: -pair[1].st_mtime):
+        room -= status.st_size
+        if not _is_used(one.name) or (room < 0 and time.time() - status.st_mtime > _IN_USE_S):
+            one.unlink(missing_ok=True)
+
+
+def _is_used(sha256: str) -> bool:
+    return File.objects.filter(Q(sha256=sha256) | Q(text_sha256=sha256)).exists()
 
 
 def drop_unused(*digests: str) -> None:
     """Call it inside `writing`, which keeps anyone from taking them into use meanwhile."""
     for sha256 in filter(None, digests):
-        if not File.objects.filter(Q(sha256=sha256) | Q(text_sha256=sha256)).exists():
+        if not _is_used(sha256):
             _storage().delete(_name(sha256))
+            if config.bucket():
+                bucket.delete(_name(sha256))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from afterchat.schemas.limits import LOCK_WAIT_S
 
 _A_MOMENT_S = 0.3
+_POOL_WAIT_S = 5
 _MIGRATION_LOCK = int.from_bytes(b"afterch")
 
 
@@ -30,6 +31,33 @@ def prepare_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
                 "WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END",
                 [f"{LOCK_WAIT_S}s", f"{LOCK_WAIT_S + 10}s"],
             )
+
+
+def use_pool(size: int) -> None:
+    """Once the store is open. A pool hides why it cannot connect, which is most of what a first start needs to know."""
+    if not is_sqlite():
+        default.close()
+        # It gives up soon, and the next caller starts it again. Its own waits would grow long past a restart.
+        pool = {"min_size": 2, "max_size": size, "timeout": _POOL_WAIT_S, "reconnect_timeout": 1}
+        default.settings_dict["OPTIONS"]["pool"] = pool
+
+
+def pool_stats() -> dict[str, int]:
+    return dict(pool.get_stats()) if (pool := getattr(default, "pool", None)) else {}
+
+
+def give_back() -> None:
+    """For a thread that is done, or is about to wait. It must hold no `lock_if_free`."""
+    if "pool" in default.settings_dict["OPTIONS"] and not default.in_atomic_block:
+        default.close()
+
+
+def disconnect() -> None:
+    """After a fault, so that the next use connects afresh. If the database has restarted, all in the pool are dead."""
+    is_broken = getattr(default.connection, "broken", False)
+    default.close()
+    if is_broken and (pool := getattr(default, "pool", None)):
+        pool.drain()
 
 
 def use_write_ahead_log() -> None:

@@ -22,6 +22,7 @@ from afterchat.store.prepared import Prepared
 APP = "store"
 _PATIENCE_S = 600
 _APPLIED = Prepared(MigrationRecorder.Migration.objects.filter(app=APP).values_list("name"))
+_MADE_AT = Prepared(MigrationRecorder.Migration.objects.filter(app=APP, name="0001_initial").values_list("applied"))
 
 
 def backups_folder() -> Path:
@@ -41,6 +42,10 @@ def _applied() -> set[str]:
 
 def applied_at(migration: str) -> datetime:
     return cast(datetime, MigrationRecorder.Migration.objects.get(app=APP, name=migration).applied)
+
+
+def made_at() -> datetime:
+    return cast(datetime, _MADE_AT.rows()[0][0])
 
 
 def require_current_schema() -> None:

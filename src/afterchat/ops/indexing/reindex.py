@@ -11,7 +11,7 @@ from afterchat.schemas.search import Reindex, Reindexed
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import NoMeaning
 from afterchat.store import blobs
-from afterchat.store.index import vectors, writer
+from afterchat.store.index import pgvector, vectors, writer
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, File, Record, Space
 
@@ -97,4 +97,8 @@ def _meaning(source: provider.Provider, afresh: bool) -> int:
             if not ours:
                 time.sleep(0.2)  # Another process is at it, and this one shows its progress.
         report("Meaning", total, total)
+        pgvector.drop_all_but(space)
+        while pgvector.is_behind(space):
+            if not pgvector.catch_up(space):
+                time.sleep(0.2)
         return embedded

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from django.db import transaction
 
+from afterchat.store import engine
+
 T = TypeVar("T")
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.004, 0.2
 _changed = threading.Condition()
@@ -39,6 +41,7 @@ def until(look: Callable[[], T], seconds: float, pause_s: float | None = None) -
         if (found := look()) or (waited := time.monotonic() - start) >= seconds:
             return found
         pause = pause_s or min(max(waited / 10, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
+        engine.give_back()
         with _changed:
             if seen == _changes:
                 _changed.wait(min(pause, seconds - waited))

@@ -22,6 +22,13 @@ def pack(vectors: Vector) -> list[bytes]:
     return [row.tobytes() for row in rows]
 
 
+def unpack(packed: Sequence[bytes], dimensions: int) -> Vector:
+    """One that is malformed comes out as zeros."""
+    kind = row_type(dimensions)
+    rows = np.frombuffer(b"".join(one if len(one) == kind.itemsize else bytes(kind.itemsize) for one in packed), kind)
+    return np.asarray(rows["values"] * np.nan_to_num(rows["scale"], posinf=0, neginf=0)[:, None], np.float32)
+
+
 class Matrix:
     """It only grows, and a scan sees it as it was, so one thread may extend it while others read."""
 

@@ -15,8 +15,13 @@ class Memory:
     # For each term, how many chunks had it, of how many.
     common_terms: dict[str, tuple[int, int]] = field(default_factory=dict)
     matrix: "Matrix | None" = None
-    space: int = 0
+    # A space's id, and when the store's tables were made: a restore uses the same ids for other vectors.
+    space: object = None
     last_vector: int = 0
+    # Whether the database has it, and when that was asked.
+    pgvector: tuple[bool, float] | None = None
+    # The vectors' mean where they are not in memory, with the number of chunks that there were.
+    mean: tuple[list[float], int] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
     # Set when this process has written chunks, so that it is the one to embed them.
     wrote: bool = False

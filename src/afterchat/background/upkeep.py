@@ -1,0 +1,27 @@
+"""What must happen in time even if no call comes, on whichever server is up."""
+
+import threading
+from itertools import count
+
+from afterchat import config
+from afterchat.background.faults import rest_after
+from afterchat.ops.memory import usage
+from afterchat.ops.workspaces import ending
+from afterchat.store import blobs, engine
+
+_PAUSE_S, _TURNS_A_MINUTE = 5, 12
+
+
+def run(stopping: threading.Event) -> None:
+    for turn in count(1):
+        if stopping.wait(_PAUSE_S):
+            return
+        try:
+            with engine.unless_busy():
+                ending.end_what_is_due()
+            if config.bucket() and not turn % _TURNS_A_MINUTE:
+                blobs.trim_cache()
+                usage.fold()  # No other node can read this one's counts.
+        except Exception as error:  # noqa: BLE001
+            rest_after(error, "Upkeep", _PAUSE_S)
+        engine.give_back()

@@ -1,0 +1,92 @@
+"""The files' bytes in an S3-compatible store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from django.core.files import File as Content
+
+from afterchat import config
+from afterchat.errors import Unavailable
+from afterchat.store.models import File, Setting
+
+SETTING = "bucket"
+_PIECE_BYTES = 1024**2
+
+
+@cache
+def _storage(named: str) -> Any:
+    from botocore.config import Config
+    from storages.backends.s3 import S3Storage
+
+    # Some compatible servers refuse the checksums that AWS's own library adds. We check SHA-256 ourselves.
+    checks = dict.fromkeys(("request_checksum_calculation", "response_checksum_validation"), "when_required")
+    patience = Config(connect_timeout=3, read_timeout=15, retries={"mode": "standard", "max_attempts": 2}, **checks)
+    name, _, prefix = named.partition("/")
+    return S3Storage(bucket_name=name, location=prefix, client_config=patience)
+
+
+@contextmanager
+def _using() -> Iterator[Any]:
+    try:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+    except ImportError:
+        raise Unavailable("AFTERCHAT_BUCKET needs more packages. Install Afterchat as `afterchat[s3]`.") from None
+    try:
+        yield _storage(config.bucket())
+    except (Boto3Error, BotoCoreError, ClientError, ValueError) as error:
+        raise Unavailable(
+            f"The bucket cannot be used: {str(error).rstrip('.')}. Check it, AFTERCHAT_BUCKET and the AWS_ settings, "
+            "then try again."
+        ) from None
+
+
+def require_the_stores_own() -> None:
+    """A process that kept bytes anywhere else would write files that no other can read."""
+    recorded = Setting.objects.filter(name=SETTING).values_list("value", flat=True).first()
+    if recorded is None and config.bucket() and not File.objects.exists():
+        check()  # So that a slip in its name is not recorded.
+        recorded = Setting.objects.get_or_create(name=SETTING, defaults={"value": config.bucket()})[0].value
+    if (recorded or "") != config.bucket():
+        where, how = (f"s3://{recorded}", "Name that in") if recorded else ("the data folder", "Unset")
+        raise Unavailable(
+            f"This store keeps its files in {where}. {how} AFTERCHAT_BUCKET. To move them, run `afterchat backup` with "
+            "the old setting, and `afterchat restore` with the new."
+        )
+
+
+def check() -> None:
+    with _using() as storage:
+        storage.bucket.meta.client.head_bucket(Bucket=storage.bucket_name)
+
+
+def put(name: str, path: Path) -> None:
+    with _using() as storage, path.open("rb") as file:
+        storage.save(name, Content(file))
+
+
+def size(name: str) -> int | None:
+    with _using() as storage:
+        try:
+            return int(storage.size(name))
+        except FileNotFoundError:
+            return None
+
+
+def pieces(name: str) -> Iterator[bytes]:
+    """As they come. The storage's own `open` would first copy them all to a temporary file."""
+    with _using() as storage:
+        try:
+            body = storage.bucket.Object(f"{storage.location}/{name}".lstrip("/")).get()["Body"]
+        except storage.bucket.meta.client.exceptions.NoSuchKey:
+            raise FileNotFoundError(name) from None
+        with body:
+            yield from body.iter_chunks(_PIECE_BYTES)
+
+
+def delete(name: str) -> None:
+    with _using() as storage:
+        storage.delete(name)
