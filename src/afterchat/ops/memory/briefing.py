@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from django.db.models import OuterRef, Subquery, TextField
+from django.db.models import OuterRef, Q, Subquery, TextField
 from django.db.models.functions import Coalesce, Substr
 
 from afterchat.errors import Refused, Unauthorized
@@ -30,7 +30,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     chosen = view.sections()
     # A first briefing has nothing to go by, and must not fill up with the archive. Later, a closed task is news.
     stale = Record.objects.filter(tiers.is_in("archive"), pk__in=news) if news else Record.objects.none()
-    for pk in (stale.filter(type="note") if visit else stale).values_list("pk", flat=True):
+    for pk in (stale.filter(Q(type="note") | tiers.is_resting()) if visit else stale).values_list("pk", flat=True):
         del news[pk]
     chosen["changes"] = list(news)[:10], len(news)
     items = _items(may, [pk for shown, _ in chosen.values() for pk in shown], chosen["pinned"][0])

@@ -18,6 +18,8 @@ from afterchat.store.prepared import Ids, Prepared
 
 STARTED = ("doing", "review")
 _MOST_NAMED = 5
+# A shelf with no paths has no other use for its time, so there it says which state of the record was put away.
+_RESTING: dict[str, Any] = {"tier": "archive", "paths": []}
 _REPLACED = Link.objects.filter(LIVE_REPLACEMENT).values("target")
 _OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
 
@@ -54,6 +56,15 @@ def is_put_away() -> Q:
     return _shelved(tier__in=("pinned", "archive"))
 
 
+def is_resting() -> Q:
+    """Imported as history and not changed since. Its loose ends are another tool's, and hold nothing on the desk."""
+    return Q(Exists(Shelf.objects.filter(pk=OuterRef("pk"), written_at=OuterRef("updated_at"), **_RESTING)))
+
+
+def put_to_rest(record: Record) -> None:
+    Shelf.objects.create(record=record, written_at=record.updated_at, **_RESTING)
+
+
 def has_boxes() -> Q:
     return _shelved(boxes__gt=0)
 
@@ -71,7 +82,7 @@ def is_loose() -> Q:
     waiting |= Q(pk__in=Link.objects.filter(relation="related", source__in=questions).values("target"))
     waiting |= Q(pk__in=Link.objects.filter(relation="related", target__in=questions).values("source"))
     has_begun = ~Q(status__in=("backlog", "todo"))
-    return (has_boxes() | Q(pk__in=questions) | (waiting & Q(type="task"))) & has_begun & ~is_pinned()
+    return (has_boxes() | Q(pk__in=questions) | (waiting & Q(type="task"))) & has_begun & ~is_pinned() & ~is_resting()
 
 
 def _all_projects() -> Any:
@@ -81,7 +92,7 @@ def _all_projects() -> Any:
 
 def is_fresh() -> Q:
     current = Q(type="note") & ~is_replaced() & ~is_put_away()
-    return (current | Q(status__in=STARTED)) & Q(updated_at__gte=cutoff())
+    return (current | Q(status__in=STARTED) & ~is_resting()) & Q(updated_at__gte=cutoff())
 
 
 def is_in(tier: Tier) -> Q:
@@ -99,7 +110,10 @@ def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> d
         shelf, is_outdated = shelves.get(record.pk) or Shelf(), record.pk in superseded
         loose = [f"{shelf.boxes:,} unchecked box{'es' * (shelf.boxes > 1)}"] * bool(shelf.boxes) + linked[record.pk]
         is_open_question = record.kind == "question" and not is_outdated
-        is_past = is_outdated or record.status in CLOSED_STATUSES or record.updated_at < cutoff() or shelf.tier
+        if is_at_rest := shelf.tier == "archive" and not shelf.paths and shelf.written_at == record.updated_at:
+            loose, is_open_question = [], False
+        is_put_away = shelf.tier if record.type == "note" else is_at_rest
+        is_past = is_outdated or record.status in CLOSED_STATUSES or record.updated_at < cutoff() or is_put_away
         tier = "pinned" if shelf.tier == "pinned" else "desk" if loose or is_open_question or not is_past else "archive"
         found[record.pk] = {"tier": None if record.deleted_at else tier, "loose_ends": loose}
         if shelf.paths:

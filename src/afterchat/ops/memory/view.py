@@ -55,7 +55,7 @@ class View:
         loose, pinned = _ids(self._among(tiers.is_loose())), _ids(self._among(tiers.is_pinned()))
         kept, since, begun = {*loose, *pinned}, tiers.cutoff(), self.tasks.filter(status__in=STARTED)
         # Sorted here, or SQLite would walk all records in the order of their times.
-        newest = sorted(begun.values_list("updated_at", "pk"), reverse=True)
+        newest = sorted(begun.exclude(tiers.is_resting()).values_list("updated_at", "pk"), reverse=True)
         started = [pk for time, pk in newest if time >= since or pk in kept]
         handover = self._last_handed_over(set(started))
         own = self._own() - set(handover)
@@ -67,7 +67,8 @@ class View:
         # The next step of work in progress goes before new work.
         next_step = Exists(Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED))
         ready = self.tasks.filter(is_ready(), status="todo")
-        is_out = ~tiers.is_put_away() & Q(updated_at__gte=since) | tiers.has_boxes() | tiers.is_pinned()
+        is_out = ~tiers.is_put_away() & Q(updated_at__gte=since) | tiers.is_pinned()
+        is_out |= tiers.has_boxes() & ~tiers.is_resting()
         return {
             "pinned": (sorted(pinned)[:300], len(pinned)),
             "handover": (handover, len(handover)),
