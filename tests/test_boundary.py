@@ -134,6 +134,8 @@ AIMED = {
     "get_contract": [{"task": HELD}, {"task": HELD, "finishing": True}],
     "check_work": [{"task": HELD}],
     "import_batch": [{"project": "VAULT", "source": "x", "records": [{"id": "1", "line": 1, "title": "x"}]}],
+    "match_import": [{"project": "VAULT", "format": "x", "records": [{"id": "old-1", "line": 1}]}],
+    "preview_import": [{"project": "VAULT", "source": "x", "records": [{"id": "old-1", "line": 1}]}],
     "add_agent": [
         {"name": "new", **RIGHTS},
         {"name": "new", "credentials": "CRED-1", "runners": "RN-2"},
@@ -186,7 +188,7 @@ USAGE = ("Visit", "Look", "Opened", "Tally")
 # They need a runner, change a file that is not rolled back, or have no call here.
 UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "enroll_runner")
 # They tell that a key is taken, which cannot be helped.
-NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch")
+NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch", "match_import", "preview_import")
 
 
 @pytest.fixture

@@ -142,7 +142,8 @@ def test_the_real_backlog_survives_and_importing_it_twice_changes_nothing(owner)
 
 
 def test_an_import_that_cannot_begin_creates_nothing(owner, tmp_path):
-    (tmp_path / "sheet.csv").write_text("title\nx\n")
-    for path, message in [("missing", "cannot be read"), ("sheet.csv", "not in a format"), ("", "has neither")]:
+    (tmp_path / "sheet.csv").write_text("colour\nx\n")
+    (tmp_path / "empty").mkdir()
+    for path, message in [("missing", "cannot be read"), ("sheet.csv", "not in a format"), ("empty", "has neither")]:
         assert message in afterchat("import", tmp_path / path, "-p", "NEW", exits=1).stderr
     assert "NEW" not in owner.listed(type="project")

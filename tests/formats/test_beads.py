@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterchat import formats
 from afterchat.errors import Refused
+from afterchat.formats import recognition
 from tests.support.processes import shared_data
 
 pytestmark = pytest.mark.sqlite
@@ -23,7 +23,7 @@ def lines(*values):
 
 
 def read(*values):
-    return formats.read(lines(*values).encode(), "issues.jsonl")
+    return recognition.read(lines(*values).encode(), "issues.jsonl")
 
 
 def edge(kind, target):
@@ -141,21 +141,19 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(content):
     def records(backlog):
         return [record.model_dump(exclude={"line"}) for record in backlog.records], backlog.skipped
 
-    assert records(formats.read(content, "saved")) == records(read(*ISSUES))
+    assert records(recognition.read(content, "saved")) == records(read(*ISSUES))
 
 
 def test_a_line_in_a_legacy_encoding_is_named_and_not_guessed_at():
     content = lines(issue(title="Plain"), issue("bd-2", title="Ёж")).encode("cp1251")
-    [skipped] = formats.read(content, "saved").skipped
+    [skipped] = recognition.read(content, "saved").skipped
     assert (skipped.line, "save the file as UTF-8" in skipped.reason) == (2, True)
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"title,status\nx,open\n", b"\x89PNG\x00\xff", b'{"name": "x"}', b"[" * 100_000]
-)
+@pytest.mark.parametrize("content", [b"", b"colour,size\nx,9\n", b"\x89PNG\x00\xff", b'{"name": "x"}', b"[" * 100_000])
 def test_another_kind_of_file_is_refused(content):
-    with pytest.raises(Refused, match="beads"):
-        formats.read(content, "other")
+    with pytest.raises(Refused, match=r"beads|nested over"):
+        recognition.read(content, "other")
 
 
 JSON = st.recursive(
@@ -174,7 +172,7 @@ def test_every_line_is_either_read_or_reported(changes):
 
 
 def test_the_real_backlog_is_read_whole():
-    backlog = formats.read(shared_data("imports/beads/issues.jsonl").read_bytes(), "issues.jsonl")
+    backlog = recognition.read(shared_data("imports/beads/issues.jsonl").read_bytes(), "issues.jsonl")
     assert Counter(record.status for record in backlog.records) == {"done": 360, "todo": 121, "doing": 4}
     assert Counter(record.priority for record in backlog.records) == {"urgent": 5, "high": 89, "normal": 295, "low": 96}
     assert Counter(link.relation for link in backlog.links) == {"parent": 102, "blocked_by": 73, "related": 9}

@@ -15,6 +15,7 @@ from afterchat.cli import (
     harness,
     health,
     hook,
+    importing,
     ledger,
     logs,
     maintenance,
@@ -46,7 +47,7 @@ for _command in (
     *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
     *(task.task, note.note, file.file, project.project, agent.agent, user.user),
     *(workspace.workspace, credential.credential, runner.runner, harness.harness),
-    *(maintenance.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
+    *(importing.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)
 

@@ -1,43 +1,12 @@
 import json
-from pathlib import Path
 
 import click
 from click.shell_completion import get_completion_class
 
 from afterchat.cli import options
-from afterchat.cli.base import Command, ask, caller, run, store
+from afterchat.cli.base import Command, ask, run
 from afterchat.errors import Invalid
 from afterchat.schemas import limits
-
-
-@click.command("import", cls=Command)
-@click.argument("path", type=click.Path(path_type=Path, readable=False))
-@click.option("-p", "--project", metavar="KEY", help="Created if there is none. Default: this repository's project.")
-def import_(path: Path, project: str | None) -> None:
-    """Import a beads issues.jsonl.
-
-    Importing again changes nothing, and completes an import that was cut short.
-    """
-    from afterchat import formats
-    from afterchat.cli import output
-    from afterchat.local import files
-    from afterchat.schemas.imports import ImportReport
-
-    backlog = formats.read(files.read_import(path), str(path))
-    # The state of this checkout says nothing about another tool's history, and would be stored with each event.
-    who = caller(writes=False)
-    total = ImportReport(project="", skipped=backlog.skipped, adjusted=backlog.adjusted)
-    done = 0
-    with output.progress() as show_progress:
-        for name, items in backlog.batches():
-            batch = {"project": project, "source": backlog.source, name: items}
-            report = store().call(who, "import_batch", batch)
-            assert isinstance(report, ImportReport)
-            total.absorb(report)
-            show_progress("Importing", done := done + len(items), len(backlog))
-    for remarks in (total.skipped, total.adjusted):
-        remarks.sort(key=lambda remark: remark.line)
-    output.show(total)
 
 
 @click.command(cls=Command)

@@ -1,8 +1,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
+from afterchat.formats.entry import Entry
 from afterchat.schemas.base import Args
-from afterchat.schemas.imports import ImportedComment, ImportedLink, ImportedRecord, Remark
+from afterchat.schemas.imports import (
+    CommentOutline,
+    ImportedComment,
+    ImportedLink,
+    ImportedRecord,
+    RecordOutline,
+    Remark,
+)
 
 # One batch is one transaction, for which every other writer waits.
 _BATCH_ITEMS = 40
@@ -19,6 +28,30 @@ class Backlog:
     links: list[ImportedLink] = field(default_factory=list)
     skipped: list[Remark] = field(default_factory=list)
     adjusted: list[Remark] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def add(self, entry: Entry) -> None:
+        self.records.append(entry.record)
+        self.comments += entry.comments
+        self.links += entry.links
+        self.skipped += entry.skipped
+        self.adjusted += entry.adjusted
+
+    def rename(self, ids: dict[str, str]) -> None:
+        for item in (*self.records, *self.comments, *self.links):
+            item.id = ids.get(item.id, item.id)
+        for link in self.links:
+            link.target = ids.get(link.target, link.target)
+
+    def outline(self) -> dict[str, list[dict[str, Any]]]:
+        """Without texts, so that all of it fits in one call."""
+        shapes: dict[str, type[Args]] = {"records": RecordOutline, "comments": CommentOutline, "links": ImportedLink}
+        return {
+            name: [
+                item.model_dump(include=set(shape.model_fields), exclude_defaults=True) for item in getattr(self, name)
+            ]
+            for name, shape in shapes.items()
+        }
 
     def batches(self) -> Iterator[tuple[str, list[Args]]]:
         """Each with the name of the argument that it goes in. Records come first, as the rest refers to them."""

@@ -1,7 +1,5 @@
 """The issues.jsonl of beads (https://github.com/steveyegge/beads)."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import islice
@@ -9,11 +7,10 @@ from typing import Any
 
 from afterchat.errors import Invalid
 from afterchat.formats.backlog import Backlog
+from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, paragraphs
 from afterchat.formats.json_values import Unreadable
-from afterchat.schemas import limits, vocabulary
-from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.fields import bullet_lines, one_line
-from afterchat.schemas.imports import YEARS, ImportedComment, ImportedLink, ImportedRecord, Remark
+from afterchat.schemas import vocabulary
+from afterchat.schemas.imports import YEARS, ImportedRecord, Remark
 
 _STATUSES = vocabulary.STATUS_SYNONYMS | {"hooked": "doing", "pinned": "backlog"}
 # Every other type of edge becomes a plain link.
@@ -22,7 +19,6 @@ _OWN_FIELDS = {"issue_type", "priority", "dependencies", "close_reason", "create
 # Bookkeeping that says nothing once the issue has left beads.
 _DISCARDED = {"_type", "content_hash", "source_repo", "dependency_count", "dependent_count", "comment_count"}
 _APART = {*_DISCARDED, "comments", "dependencies", "updated_at"}
-_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 def recognises(values: Iterable[tuple[int, object]]) -> bool:
@@ -51,41 +47,22 @@ def read(values: Iterable[tuple[int, object]]) -> Backlog:
                 continue
             # A merge in git leaves two lines for one issue.
             if twin := kept.get(line.id):
-                twin, line = sorted((twin, line), key=lambda one: one.record.updated_at or _EARLIEST)
+                twin, line = sorted((twin, line), key=lambda one: one.record.updated_at or EARLIEST)
                 backlog.skipped.append(twin.remark(f"line {line.number} has the same id, and is no older"))
             kept[line.id] = line
-    for line in sorted(kept.values(), key=lambda one: one.record.created_at or _EARLIEST):
-        backlog.records.append(line.record)
-        backlog.comments += line.comments
-        backlog.links += line.links
-        backlog.skipped += line.skipped
-        backlog.adjusted += line.adjusted
+    for line in sorted(kept.values(), key=lambda one: one.record.created_at or EARLIEST):
+        backlog.add(line)
     return backlog
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-class _Line:
-    """One object of the file. Fields are taken from it as they find a home, and the rest is kept in the text."""
-
-    record: ImportedRecord
+class _Line(Entry):
+    """One object of the file."""
 
     def __init__(self, number: int, value: dict[str, Any]) -> None:
-        self.number = number
-        self.skipped: list[Remark] = []
-        self.adjusted: list[Remark] = []
-        self.comments: list[ImportedComment] = []
-        self.links: list[ImportedLink] = []
-        self.rest = {name.lower(): item for name, item in value.items() if item not in (None, "", [], {})}
-        self.id = ""
+        super().__init__(number, {name.lower(): item for name, item in value.items() if item not in EMPTY})
         is_memory = self.rest.get("_type") == "memory"
         # An id outlives a purge, and a memory's key is its title.
-        self.id = f"memory-{_digest(self.rest.get('key'))[:16]}" if is_memory else self._take("id").strip()
-
-    def remark(self, reason: str) -> Remark:
-        return Remark(line=self.number, id=self.id[:200] or None, reason=reason)
+        self.id = f"memory-{digest(self.rest.get('key'))[:16]}" if is_memory else self.take("id").strip()
 
     def read(self) -> None:
         kind = self.rest.get("_type", "issue")
@@ -96,44 +73,33 @@ class _Line:
         if self.rest.get("ephemeral") is True:
             raise Invalid("it is ephemeral: beads itself does not keep it")
         # Of the source and not of what we make of it, which a later version may make differently.
-        version = _digest({name: item for name, item in self.rest.items() if name not in _APART})
+        version = digest({name: item for name, item in self.rest.items() if name not in _APART})
         fields = self._memory() if kind == "memory" else self._issue()
         self.record = ImportedRecord.parse({"id": self.id, "line": self.number, "version": version, **fields})
 
     def _memory(self) -> dict[str, Any]:
-        return {"type": "note", "title": self._take("key"), "text": self._take("value")}
+        return {"type": "note", "title": self.take("key"), "text": self.take("value")}
 
     def _issue(self) -> dict[str, Any]:
         self._edges()
         self._comments()
         fields = {
-            "title": self._title(),
+            "title": self.fitting_title("title"),
             "status": self._status(),
             "priority": self._priority(),
             "tags": self._tags(),
-            "direction": self._take("design"),
-            "acceptance": self._criteria(),
-            "reason": self._take("close_reason"),
-            "author": self._take("created_by"),
+            "direction": self.take("design"),
+            "acceptance": self.fitting_criteria("acceptance_criteria"),
+            "reason": self.take("close_reason"),
+            "author": self.take("created_by"),
             **{name: self._time(self.rest, name) for name in ("created_at", "updated_at", "closed_at")},
         }
-        description, notes = self._take("description"), self._take("notes")
-        left = [
-            f"- {self._text(name)}: {self._text(v)}" for name, v in sorted(self.rest.items()) if name not in _DISCARDED
-        ]
-        parts = [description, notes and f"Notes:\n{notes}", "\n".join(["From beads:", *left]) if left else ""]
-        return fields | {"text": "\n\n".join(part for part in parts if part)}
-
-    def _title(self) -> str:
-        title = one_line(self._text(self.rest.get("title")))
-        if len(title) > limits.TITLE_CHARS:
-            self.adjusted.append(self.remark("its title is too long and is shortened; the whole one is in the context"))
-            return title[: limits.TITLE_CHARS - 1] + "…"
-        self.rest.pop("title", None)
-        return title
+        description, notes = self.take("description"), self.take("notes")
+        left = {name: value for name, value in self.rest.items() if name not in _DISCARDED}
+        return fields | {"text": paragraphs(description, notes and f"Notes:\n{notes}", self.listed("beads", left))}
 
     def _status(self) -> str:
-        given = self._text(self.rest.get("status", "open")).strip().lower()
+        given = self.text(self.rest.get("status", "open")).strip().lower()
         if given in ("open", "closed", "in_progress"):
             self.rest.pop("status", None)
         if given == "blocked":
@@ -146,7 +112,7 @@ class _Line:
             return "backlog"
 
     def _priority(self) -> str:
-        given = self._text(self.rest.get("priority", 2)).removesuffix(".0")
+        given = self.text(self.rest.get("priority", 2)).removesuffix(".0")
         try:
             priority = vocabulary.choose(given, vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)
         except ValueError:
@@ -158,15 +124,10 @@ class _Line:
 
     def _tags(self) -> list[str]:
         labels = self.rest.get("labels", [])
-        tags = [self._text(label) for label in (labels if isinstance(labels, list) else self._text(labels).split(","))]
-        if (issue_type := self._take("issue_type").strip().lower()) not in ("", "task"):
+        tags = [self.text(label) for label in (labels if isinstance(labels, list) else self.text(labels).split(","))]
+        if (issue_type := self.take("issue_type").strip().lower()) not in ("", "task"):
             tags.insert(0, f"type:{issue_type}")
-        fitting = [tag for tag in tags if len(tag.lower()) <= limits.TAG_CHARS][: limits.TAGS]
-        if fitting == tags:
-            self.rest.pop("labels", None)
-        else:
-            self.adjusted.append(self.remark("its labels are too many or too long for tags; all are in the context"))
-        return fitting
+        return self.fitting_tags(tags, "labels")
 
     def _objects(self, name: str) -> list[dict[str, Any]]:
         """A list of objects. Anything else stays among the fields that are kept in the text."""
@@ -177,35 +138,17 @@ class _Line:
         self.adjusted.append(self.remark(f"its {name} are not a list of objects; they are kept in the context"))
         return []
 
-    def _criteria(self) -> list[str]:
-        criteria = bullet_lines(self._text(self.rest.get("acceptance_criteria")))
-        if len(criteria) > limits.CRITERIA:
-            self.adjusted.append(self.remark("it has too many criteria; they are kept in the context"))
-            return []
-        self.rest.pop("acceptance_criteria", None)
-        return criteria
-
     def _comments(self) -> None:
         for number, comment in enumerate(self._objects("comments"), 1):
-            place = {"id": self.id, "line": self.number, "number": number}
-            fields = {name: self._text(comment.get(name)) for name in ("text", "author")}
-            try:
-                self.comments.append(
-                    ImportedComment.parse(place | fields | {"created_at": self._time(comment, "created_at")})
-                )
-            except Invalid as error:
-                self.skipped.append(self.remark(f"its comment {number} is left out: {error}"))
+            text, author = (self.text(comment.get(name)) for name in ("text", "author"))
+            self.add_comment(number, text, author, self._time(comment, "created_at"))
 
     def _edges(self) -> None:
         others = []
         for edge in self._objects("dependencies"):
-            kind = self._text(edge.get("type") or edge.get("dependency_type") or "blocks").lower().replace("_", "-")
-            target = self._text(edge.get("depends_on_id") or edge.get("id")).strip()
-            link = {"id": self.id, "line": self.number, "relation": _RELATIONS.get(kind, "related"), "target": target}
-            try:
-                self.links.append(ImportedLink.parse(link))
-            except Invalid as error:
-                self.skipped.append(self.remark(f"a link is left out: {error}"))
+            kind = self.text(edge.get("type") or edge.get("dependency_type") or "blocks").lower().replace("_", "-")
+            target = self.text(edge.get("depends_on_id") or edge.get("id")).strip()
+            self.add_link(_RELATIONS.get(kind, "related"), target)
             if kind not in (*_RELATIONS, "related"):
                 others.append(f"{kind} {target}")
         if others:
@@ -224,13 +167,3 @@ class _Line:
         if time.year in YEARS or time.year == 1:  # Go writes the year 1 for a time that was never set.
             del fields[name]
         return time if time.year in YEARS else None
-
-    def _take(self, name: str) -> str:
-        return self._text(self.rest.pop(name, None))
-
-    def _text(self, value: object) -> str:
-        text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-        cleaned = UNSTORABLE.sub("\ufffd", text)
-        if cleaned != text and (remark := self.remark("a NUL or lone surrogate became U+FFFD")) not in self.adjusted:
-            self.adjusted.append(remark)
-        return cleaned

@@ -32,7 +32,7 @@ def values(text: str) -> Iterator[tuple[int, object]]:
                 value, after = _decoder.raw_decode(line, at - line_start)
                 after += line_start
         except (ValueError, RecursionError) as error:
-            yield number, Unreadable(_fault(line, error))
+            yield number, Unreadable(fault(line, error))
             at = line_end
             continue
         if _NOT_UTF8.search(text, at, after):
@@ -47,7 +47,7 @@ def _skip(text: str, at: int) -> int:
     return match.end() if (match := _BETWEEN.match(text, at)) else at
 
 
-def _fault(line: str, error: Exception) -> str:
+def fault(line: str, error: Exception) -> str:
     if line.startswith(("<<<<<<<", "=======", ">>>>>>>", "|||||||")):
         return "it is a git conflict marker"
     return f"it is not valid JSON ({error.msg if isinstance(error, json.JSONDecodeError) else 'too deep or too long'})"

@@ -1,6 +1,11 @@
 """From the bytes of a file, as people really save them, to text."""
 
+import io
 import json
+
+from afterchat.content import encodings
+from afterchat.errors import Invalid
+from afterchat.schemas.vocabulary import quoted
 
 
 def decode(content: bytes, *, is_json: bool) -> str:
@@ -10,3 +15,18 @@ def decode(content: bytes, *, is_json: bool) -> str:
     if encoding.endswith(("-le", "-be")) and not is_json:
         encoding = "utf-8"
     return content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+
+
+def readable(content: bytes, stated: str | None) -> tuple[str, str | None] | None:
+    """With plain line ends, and with what was guessed or lost on the way. None for what is not text."""
+    if stated and not encodings.known(stated):
+        raise Invalid(f"{quoted(stated)} is not an encoding. Give a name such as cp1250, cp1251 or shift_jis.")
+    if not (encoding := encodings.detect(io.BytesIO(content), (stated and encodings.known(stated)) or "")):
+        return None
+    try:
+        text, doubt = content.decode(encoding), None
+    except UnicodeError:
+        text, doubt = content.decode(encoding, "replace"), f"bytes that are not {encoding} became U+FFFD"
+    if not (stated or encoding.startswith("utf")):
+        doubt = f"the file is not Unicode and was read as {encoding}; if its letters look wrong, pass --encoding"
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), doubt

@@ -11,7 +11,6 @@ from afterchat.ops import (
     doctor,
     get,
     history,
-    imports,
     listing,
     notes,
     projects,
@@ -22,6 +21,9 @@ from afterchat.ops import (
 from afterchat.ops.actors import agents, clients, people, tokens
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.harness import overruling, reading, recording
+from afterchat.ops.imports.batch import import_batch
+from afterchat.ops.imports.matching import match_import
+from afterchat.ops.imports.preview import preview_import
 from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
 from afterchat.ops.overview import news, pulse, waiting
@@ -109,7 +111,9 @@ OPERATIONS = {
         Operation(doctor.diagnose, "read"),
         Operation(audit.audit, "read"),
         Operation(clients.enlist_client, "write"),
-        Operation(imports.import_batch, "write"),
+        Operation(import_batch, "write"),
+        Operation(match_import, "read"),
+        Operation(preview_import, "read"),
         Operation(agents.add_agent, "write"),
         Operation(agents.grant_agent, "write"),
         Operation(agents.revoke_agent, "write"),

@@ -1,7 +1,7 @@
 """Links. Each is one row, so both of its ends show the same fact and either can remove it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from django.db.models import Q, QuerySet
 
@@ -55,8 +55,7 @@ def cite(write: Write, source: Record, cited: citations.Target) -> None:
 
 def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record) -> bool:
     """False if the link was there already. A refusal comes before anything is written."""
-    if source.pk == target.pk:
-        raise Refused(f"{source.ref} cannot be linked to itself. Pass the other record's ref.")
+    refuse_itself(source, target)
     same = _between(source, target) if relation == "related" else Q(source=source, target=target)
     if Link.objects.filter(same, relation=relation).exists():
         return False
@@ -71,6 +70,11 @@ def add(write: Write, may: Rights, source: Record, relation: Relation, target: R
     if relation == "supersedes":
         shelving.pass_pin_on(write, source, target)
     return True
+
+
+def refuse_itself(source: Record, target: Record) -> None:
+    if source.pk == target.pk:
+        raise Refused(f"{source.ref} cannot be linked to itself. Pass the other record's ref.")
 
 
 def remove_refs(write: Write, may: Rights, record: Record, others: Iterable[str]) -> None:
@@ -149,9 +153,23 @@ def _refuse_circle(may: Rights, source: Record, relation: Relation, target: Reco
     onward = defaultdict(list)
     for here, there in engine.links_from(target.pk, relation):
         onward[here].append(there)
+    refuse_circle_in(onward, source, relation, target, lambda pks: visible_refs(may, pks))
+
+
+def visible_refs(may: Rights, pks: list[int]) -> dict[int, str]:
+    return dict(Record.objects.filter(may.visible(), pk__in=pks).values_list("pk", "ref"))
+
+
+def refuse_circle_in(
+    onward: Mapping[int, Iterable[int]],
+    source: Record,
+    relation: Relation,
+    target: Record,
+    named: Callable[[list[int]], dict[int, str]],
+) -> None:
     came_from, reached = {target.pk: source.pk}, [target.pk]
     for here in reached:
-        new = [there for there in onward[here] if there not in came_from]
+        new = [there for there in sorted(onward.get(here, ())) if there not in came_from]
         came_from.update(dict.fromkeys(new, here))
         reached += new
     if source.pk not in came_from:
@@ -159,7 +177,7 @@ def _refuse_circle(may: Rights, source: Record, relation: Relation, target: Reco
     path = [source.pk, came_from[source.pk]]
     while path[-1] != source.pk:
         path.append(came_from[path[-1]])
-    shown = dict(Record.objects.filter(may.visible(), pk__in=path[:20] + path[-20:]).values_list("pk", "ref"))
+    shown = named(path[:20] + path[-20:])
     steps = [shown.get(pk, "…") for pk in reversed(path)]
     circle = " -> ".join(step for at, step in enumerate(steps) if not at or step != steps[at - 1])
     raise Refused(

@@ -3,12 +3,13 @@ from django.db.models import Q, QuerySet
 from afterchat.ops import links, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import extraction
+from afterchat.ops.imports import origins
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Purge, Purged
 from afterchat.store import blobs, engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Block, Entry, EventStrings, File, Link, Origin, Receipt, Record, Shelf
+from afterchat.store.models import Block, Entry, EventStrings, File, Link, Receipt, Record, Shelf
 from afterchat.store.upgrade import backups_folder
 
 
@@ -71,7 +72,7 @@ def _erase_record(write: Write, record: Record) -> None:
     Shelf.objects.filter(record=record).delete()
     record.runs.all().delete()
     # The old id stays, or the next import of the same file would bring the text back.
-    Origin.objects.filter(record=record).update(author="", version="")
+    origins.erase(record)
     for strings in EventStrings.objects.filter(event__ref__in=record.all_refs()):
         strings.salted = {"client": strings.salted["client"]}
         strings.save()

@@ -23,7 +23,7 @@ from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.harness import HarnessRun, HarnessRuns
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
-from afterchat.schemas.imports import ImportReport
+from afterchat.schemas.imports import ImportMatch, ImportReport
 from afterchat.schemas.overview import News, Pulse, Waiting
 from afterchat.schemas.people import UserOut, Users
 from afterchat.schemas.projects import ProjectOut
@@ -119,6 +119,8 @@ def text(result: Out, room: int | None = None) -> str:
             return actors.undone(result)
         case ImportReport():
             return reports.imported(result)
+        case ImportMatch():
+            return reports.import_match(result)
         case Purged():
             return reports.purged(result)
         case Reindexed():

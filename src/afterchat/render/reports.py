@@ -1,7 +1,7 @@
 """The answers of the operations that manage a store."""
 
 from afterchat.render import lines, work
-from afterchat.schemas.imports import ImportReport, Remark
+from afterchat.schemas.imports import ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
 from afterchat.schemas.search import Reindexed
@@ -20,17 +20,32 @@ def project_saved(project: ProjectOut) -> str:
 def imported(report: ImportReport) -> str:
     counts = {"task": report.tasks, "note": report.notes, "comment": report.comments, "link": report.links}
     brought = ", ".join(lines.count(number, noun) for noun, number in counts.items() if number) or "nothing new"
-    text = [f"Imported {brought} into {'the new project ' * report.project_created}{report.project}."]
+    verb = "Would import" if report.dry_run else "Imported"
+    text = [f"{verb} {brought} into {'the new project ' * report.project_created}{report.project}."]
+    if report.archived:
+        text.append(
+            f"Straight to the archive, which search covers: {lines.count(report.archived, 'record')}. "
+            "`afterchat note edit REF --tier pinned` puts a note in every briefing."
+        )
     if report.unchanged:
         text.append(f"{lines.count(report.unchanged, 'record')} had been imported before.")
     for heading, remarks in (("Skipped", report.skipped), ("Adjusted", report.adjusted)):
         if remarks:
             text += [f"{heading} ({len(remarks):,}):", *map(_remark, remarks)]
+    text += report.notices
+    if report.dry_run:
+        text.append("This was a dry run: nothing was written.")
     return "\n".join(text)
 
 
 def _remark(remark: Remark) -> str:
-    return f"  line {remark.line}{f' ({remark.id})' if remark.id else ''}: {remark.reason}"
+    place = f"{remark.file}{f':{remark.line}' * bool(remark.line)}" if remark.file else f"line {remark.line}"
+    named = f" ({remark.id})" if remark.id and remark.id != remark.file else ""
+    return f"  {place}{named}: {remark.reason}"
+
+
+def import_match(match: ImportMatch) -> str:
+    return f"Import it as the source {match.source}."
 
 
 def purged(result: Purged) -> str:

@@ -1,17 +1,29 @@
 """The one shape into which every importer turns its source."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
+from afterchat.errors import Invalid
 from afterchat.schemas import fields, limits
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.vocabulary import RecordType
+from afterchat.schemas.vocabulary import RecordType, quoted
 
 YEARS = range(1900, 3000)
-Source = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,29}$", description="The format's name, such as beads.")]
+_SOURCE = r"^[a-z][a-z0-9-]{0,29}$"
+Source = Annotated[str, Field(pattern=_SOURCE, description="The format's name, such as beads.")]
 SourceId = Annotated[str, Field(max_length=200)]
+
+
+def source_named(source_format: str, name: str) -> str:
+    """A name that a person gave. It begins with the format's, so that later imports are compared with it."""
+    source = name.lower() if name.lower().startswith(source_format) else f"{source_format}-{name.lower()}"
+    if not re.fullmatch(_SOURCE, source):
+        most = 29 - len(source_format)
+        raise Invalid(f"{quoted(name)} cannot name a source. Use up to {most} letters, digits and hyphens: sales-2025.")
+    return source
 
 
 def _plausible(time: datetime) -> datetime:
@@ -22,23 +34,51 @@ def _plausible(time: datetime) -> datetime:
 
 
 Time = Annotated[AwareDatetime, AfterValidator(_plausible)]
+Version = Annotated[str, Field(max_length=64, description="Differs once the record has changed in the source.")]
+Marks = Annotated[
+    list[Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]],
+    Field(max_length=3, description="Digests of what seldom changes, by which `match_import` knows it after an edit."),
+]
 
 
-class ImportedComment(Args):
+class Placed(Args):
     id: SourceId
-    line: int
+    line: int = Field(description="Where it stands in the source, for the report.")
+    file: str | None = Field(None, max_length=limits.REF_CHARS, description="Where the source is a folder.")
+
+    def remark(self, reason: str) -> "Remark":
+        return Remark(file=self.file, line=self.line, id=self.id, reason=reason)
+
+
+class CommentOutline(Placed):
     number: int = Field(ge=1, le=10**9, description="Its place among the record's comments. Send them in order.")
+
+
+class ImportedComment(CommentOutline):
     text: fields.Text
     author: fields.Title = ""
     created_at: Time | None = None
 
 
-class ImportedRecord(Args):
-    id: SourceId
-    line: int = Field(description="Where it stands in the source, for the report.")
+class RecordOutline(Placed):
+    """All that decides whether a record is brought in."""
+
     type: RecordType = "task"
+    version: Version = ""
+    marks: Marks = []
+    archived: bool = Field(False, description="It is history, and stays off the desk until someone changes it.")
+
+    @model_validator(mode="after")
+    def _leaves_room_for_marks(self) -> Self:
+        if self.marks and not (0 < len(self.version) <= 32 and self.version.isalnum()):
+            raise ValueError("With marks, give a version of 1 to 32 letters or digits.")
+        return self
+
+
+class ImportedRecord(RecordOutline):
     title: fields.Title
     text: fields.Text = Field("", description="A task's context, or a note's body.")
+    kind: fields.NoteKind = "note"
     direction: fields.Text = ""
     acceptance: fields.Criteria = []
     status: fields.Status = "todo"
@@ -49,7 +89,6 @@ class ImportedRecord(Args):
     created_at: Time | None = None
     updated_at: Time | None = None
     closed_at: Time | None = None
-    version: str = Field("", max_length=64, description="Differs once the record has changed in the source.")
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -58,16 +97,18 @@ class ImportedRecord(Args):
         return self
 
 
-class ImportedLink(Args):
-    id: SourceId
-    line: int
-    relation: Literal["parent", "blocked_by", "related"]
+class ImportedLink(Placed):
+    relation: Literal["parent", "blocked_by", "related", "supersedes"]
     target: SourceId
 
 
-class ImportBatch(Args):
+class Destination(Args):
     project: fields.NewKey | None = Field(None, description="Created if there is none.")
     source: Source
+    overlaps: list[Source] = Field([], description="Earlier sources that hold some of these records.")
+
+
+class ImportBatch(Destination):
     records: list[ImportedRecord] = Field([], max_length=limits.IMPORT_BATCH)
     comments: list[ImportedComment] = Field([], max_length=limits.IMPORT_BATCH)
     links: list[ImportedLink] = Field(
@@ -75,8 +116,31 @@ class ImportBatch(Args):
     )
 
 
+class PreviewImport(Destination):
+    """A whole source, without its texts."""
+
+    records: list[RecordOutline] = []
+    comments: list[CommentOutline] = []
+    links: list[ImportedLink] = []
+
+
+class MatchImport(Args):
+    project: fields.NewKey | None = None
+    format: Source = Field(max_length=20)
+    source: Source | None = Field(None, description="Compare with this source only, and take it for the same.")
+    records: list[RecordOutline] = Field([], max_length=limits.IMPORT_RECORDS)
+
+
+class ImportMatch(Out):
+    source: str = Field(description="The one to import under: the format's name, numbered from the second on.")
+    overlaps: list[str] = []
+    ids: dict[str, str] = Field({}, description="Records to send under another id, such as a file that has moved.")
+    rivals: list[str] = Field([], description="Earlier sources that have some of these ids for other records.")
+
+
 class Remark(Out):
-    line: int
+    file: str | None = Field(None, description="Where the source is a folder: the path within it.")
+    line: int = Field(description="0 for a whole file or folder.")
     id: str | None
     reason: str
 
@@ -84,16 +148,20 @@ class Remark(Out):
 class ImportReport(Out):
     project: str
     project_created: bool = False
+    dry_run: bool = Field(False, description="Nothing was written; the rest tells what would be.")
+    source: str | None = Field(None, description="The name under which the project knows this source.")
     tasks: int = 0
     notes: int = 0
     comments: int = 0
     links: int = 0
+    archived: int = Field(0, description="Those of the tasks and notes that went straight to the archive.")
     unchanged: int = Field(0, description="Records that an earlier import brought in.")
     skipped: list[Remark] = Field([], description="Records, comments and links that were left out.")
     adjusted: list[Remark] = Field([], description="What was brought in, but not quite as it was.")
+    notices: list[str] = Field([], description="What concerns the import as a whole.")
 
     def absorb(self, batch: "ImportReport") -> None:
         self.project = batch.project
         self.project_created |= batch.project_created
-        for name in ("tasks", "notes", "comments", "links", "unchanged", "skipped", "adjusted"):
+        for name in ("tasks", "notes", "comments", "links", "archived", "unchanged", "skipped", "adjusted", "notices"):
             setattr(self, name, getattr(self, name) + getattr(batch, name))

@@ -1,0 +1,87 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+from afterchat.cli.base import Command, caller, store
+
+if TYPE_CHECKING:
+    from afterchat.formats.backlog import Backlog
+    from afterchat.schemas.imports import ImportReport
+
+
+@click.command("import", cls=Command)
+@click.argument("path", type=click.Path(path_type=Path, readable=False))
+@click.option("-p", "--project", metavar="KEY", help="Created if there is none. Default: this repository's project.")
+@click.option("--dry-run", is_flag=True, help="Report what would be imported, and write nothing.")
+@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2025, if no other date shows it.")
+@click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1250. Default: detected.")
+@click.option("--title-column", metavar="NAME", help="The column of a sheet that has the titles.")
+@click.option("--source", metavar="NAME", help="Name this source yourself. Default: known by its content.")
+def import_(
+    path: Path,
+    project: str | None,
+    dry_run: bool,
+    dates: Literal["dmy", "mdy"] | None,
+    encoding: str | None,
+    title_column: str | None,
+    source: str | None,
+) -> None:
+    """Import tasks and notes from another tool.
+
+    PATH is a file, its folder, or the project folder that holds it: beads, Backlog.md, Task Master, the MCP memory
+    server's file, Markdown notes, Claude Code's memory, GitHub issues as JSON, or CSV with a title column.
+
+    Importing again changes nothing, and completes an import that was cut short.
+    """
+    from afterchat.cli import output
+    from afterchat.formats.options import Options
+    from afterchat.local import sources
+
+    backlog = sources.read(path, Options(dates=dates, encoding=encoding, title_column=title_column))
+    output.show(_bring(backlog, project, source, dry_run=dry_run))
+
+
+def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
+    from afterchat.cli import output
+    from afterchat.schemas.imports import ImportMatch, ImportReport, source_named
+
+    # The state of this checkout says nothing about another tool's history, and would be stored with each event.
+    who = caller(writes=False)
+    source = source_named(backlog.source, name) if name else None
+    where: dict[str, Any] = {"project": project, "source": source or backlog.source}
+    total = ImportReport(
+        project="", dry_run=dry_run, skipped=backlog.skipped, adjusted=backlog.adjusted, notices=backlog.notices
+    )
+    # Records with no marks, as those of beads, have ids that no other source shares.
+    if any(record.marks for record in backlog.records):
+        asked = {"project": project, "format": backlog.source, "source": source}
+        match = store().call(who, "match_import", asked | {"records": backlog.outline()["records"]})
+        assert isinstance(match, ImportMatch)
+        backlog.rename(match.ids)
+        where |= {"source": match.source, "overlaps": match.overlaps}
+        total.notices += [
+            f"{rival} has some of these ids for other records, so this is kept apart as {match.source}. "
+            f"If the two are one source, say so with --source {rival}."
+            for rival in match.rivals[:1]
+        ]
+
+    def send(operation: str, items: dict[str, Any]) -> None:
+        report = store().call(who, operation, where | items)
+        assert isinstance(report, ImportReport)
+        total.absorb(report)
+
+    if dry_run:
+        send("preview_import", backlog.outline())
+    else:
+        done = 0
+        with output.progress() as show_progress:
+            for argument, items in backlog.batches():
+                send("import_batch", {argument: items})
+                show_progress("Importing", done := done + len(items), len(backlog))
+    total.source = where["source"]
+    if "overlaps" in where and not name and any("was imported before" in one.reason for one in total.skipped):
+        total.notices.append("If this is not the source that was imported before, keep it apart with --source NAME.")
+    for remarks in (total.skipped, total.adjusted):
+        remarks.sort(key=lambda remark: (remark.file or "", remark.line))
+    return total

@@ -1,0 +1,229 @@
+"""A record on its way in, from a source whose field names and values come in any spelling."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from afterchat.formats.dates import Ambiguous, Calendar
+from afterchat.formats.entry import EMPTY, Entry, digest, paragraphs
+from afterchat.schemas import limits, vocabulary
+from afterchat.schemas.base import UNSTORABLE
+from afterchat.schemas.fields import one_line
+from afterchat.schemas.imports import ImportedRecord
+
+TIMES = {
+    "created_at": "created createdat createddate createdon createdtime datecreated creationdate opened date",
+    "updated_at": "updated updatedat updateddate updatedon lastupdated modified lastmodified datemodified "
+    "lasteditedtime",
+    "closed_at": "completed completedat completeddate completedon closed closedat closeddate resolved "
+    "canceled cancelled",
+}
+_TIME_NAMES = frozenset(" ".join(TIMES.values()).split())
+_OTHER_TIMES = re.compile(
+    r"(?!.*(?:up|candi|vali|man)date$).*date|due(?:on)?|deadline|started|triaged|archived|cycle(?:start|end)"
+)
+_STATUSES = vocabulary.STATUS_SYNONYMS | vocabulary.synonyms(
+    backlog="waiting paused idea",
+    todo="unstarted next selected_for_development",
+    doing="in_development in_dev",
+    review="code_review testing qa ready_for_review",
+    done="shipped released merged",
+    dropped="duplicate not_planned invalid",
+)
+_PLAIN_STATUSES = {*vocabulary.STATUSES, "open", "pending", "inprogress", "inreview", "closed", "completed"}
+_PRIORITIES = vocabulary.PRIORITY_SYNONYMS | {"no_priority": "normal", "none": "normal"}
+_KINDS = vocabulary.KIND_SYNONYMS | {"feedback": "rule"}
+
+
+def squashed(name: object) -> str:
+    """The same for createdAt, created_at and CREATED AT."""
+    return re.sub(r"[\W_]+", "", str(name).casefold()) or str(name).strip()
+
+
+def kind_named(word: str) -> str:
+    try:
+        return vocabulary.choose(word, vocabulary.NOTE_KINDS, _KINDS)
+    except ValueError:
+        return "note"
+
+
+def is_time(name: str) -> bool:
+    return name in _TIME_NAMES or bool(_OTHER_TIMES.fullmatch(name[:100]))
+
+
+class Wish(NamedTuple):
+    """A link, by the name that the source has for its other end."""
+
+    relation: str
+    name: str
+    line: int = 0
+    is_reversed: bool = False
+
+
+class Draft(Entry):
+    def __init__(self, line: int, fields: Iterable[tuple[str, Any]], file: str | None = None) -> None:
+        super().__init__(line, {}, file)
+        self.labels: dict[str, str] = {}
+        for label, value in fields:
+            self.keep(label, value)
+        # Of the source and not of what we make of it, which a later version may make differently.
+        self.given = dict(self.rest)
+        self.fields: dict[str, Any] = {"type": "task"}
+        self.parts: list[str] = []
+        self.tags: list[str] = []
+        self.wishes: list[Wish] = []
+        self.said: list[tuple[str, str, str]] = []
+        # What seldom changes, and tells it from another source's record with the same id.
+        self.marks: list[object] = []
+        self.has_own_id = True
+        # Of records that share an id, one that is put away is the last to keep it.
+        self.is_put_away = False
+        self.fallback_times: dict[str, str] = {}
+
+    def keep(self, label: str, value: Any) -> None:
+        """A name that comes twice, as a sheet's column may, gathers its values."""
+        if (value := value.strip() if isinstance(value, str) else value) in EMPTY:
+            return
+        name = squashed(label)
+        self.labels.setdefault(name, one_line(str(label)).lower())
+        before = self.rest.get(name, value)
+        self.rest[name] = value if before == value else [*_items(before), *_items(value)]
+
+    def first(self, names: str) -> str:
+        """Which of these fields it has."""
+        return next((name for name in names.split() if name in self.rest), "")
+
+    def pick(self, names: str) -> str:
+        return self.plain(self.rest.pop(self.first(names), None))
+
+    def drop(self, names: str) -> None:
+        for name in names.split():
+            self.rest.pop(name, None)
+            self.given.pop(name, None)
+
+    def plain(self, value: object) -> str:
+        if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
+            return ", ".join(map(self.plain, value))
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return self.text(value).replace("\r\n", "\n").strip()
+
+    def many(self, names: str, between: str = r"[,;\n]") -> list[str]:
+        found = []
+        for name in names.split():
+            for item in _items(self.rest.pop(name, [])):
+                found += re.split(between, self.plain(item))
+        return [item.strip() for item in found if item.strip()]
+
+    def set_id(self, source_id: str) -> None:
+        source_id = UNSTORABLE.sub("\ufffd", source_id.strip())
+        self.id = source_id if len(source_id) <= 180 else f"{source_id[:160]}…{digest(source_id)[:12]}"
+
+    def set_title(self, names: str, otherwise: str = "") -> str:
+        name = self.first(names) or "title"
+        self.rest[name] = self.plain(self.rest.get(name)) or otherwise
+        self.fields["title"] = title = self.fitting_title(name)
+        return title
+
+    def set_author(self, names: str) -> None:
+        if len(self.plain(self.rest.get(self.first(names)))) <= limits.TITLE_CHARS:
+            self.fields["author"] = self.pick(names)
+
+    def set_criteria(self, names: str) -> None:
+        if name := self.first(names):
+            self.rest[name] = "\n".join(map(self.plain, _items(self.rest[name])))
+            self.fields["acceptance"] = self.fitting_criteria(name)
+
+    def set_status(self, names: str, implied: str | None = None) -> None:
+        """`implied` is what other fields say, for a status that is missing or a team's own."""
+        given = self.plain(self.rest.get(name := self.first(names)))
+        word = re.sub(r"^\W+|\W+$|’", "", given[:100])
+        try:
+            status = vocabulary.choose(word, vocabulary.STATUSES, _STATUSES)
+        except ValueError:
+            status = implied or ("backlog" if given else "todo")
+            if word.lower() == "blocked":
+                # Without a blocker to wait on, todo would put it in the ready queue.
+                waits = any(wish.relation == "blocked_by" and not wish.is_reversed for wish in self.wishes)
+                status = "todo" if waits else "backlog"
+            elif given:
+                self.adjusted.append(self.remark(f"its status {vocabulary.quoted(given)} is unknown; it is {status}"))
+        self.fields["status"] = status
+        if squashed(word) in _PLAIN_STATUSES:
+            self.rest.pop(name, None)
+
+    def set_priority(self, names: str) -> None:
+        if not (given := self.plain(self.rest.get(name := self.first(names)))):
+            return
+        try:
+            word = re.sub(r"^\W+|\W+$", "", given[:100])
+            self.fields["priority"] = vocabulary.choose(word, vocabulary.PRIORITIES, _PRIORITIES)
+        except ValueError:
+            self.adjusted.append(self.remark(f"its priority {vocabulary.quoted(given)} is unknown; it is normal"))
+        if squashed(given) in (*vocabulary.PRIORITIES, "medium", "nopriority"):
+            del self.rest[name]
+
+    def set_type_tag(self, word: str) -> None:
+        if word and word.lower() not in ("task", "note", self.fields.get("kind")):
+            self.tags.insert(0, f"type:{word}")
+
+    def wish(self, relation: str, names: Iterable[str], *, is_reversed: bool = False) -> None:
+        self.wishes += [Wish(relation, name, is_reversed=is_reversed) for name in names]
+
+    def times(self) -> list[tuple[str, str]]:
+        found = [(name, self.plain(value)) for name, value in self.rest.items() if is_time(name)]
+        return found + [("comment", at) for _, _, at in self.said]
+
+    def where(self) -> str:
+        return f"{self.file}:{self.number}" if self.file else f"line {self.number}"
+
+    def settle(self, calendar: Calendar) -> None:
+        """Read its dates, and make its version, which neither their spelling nor white space has a part in."""
+        for field, names in TIMES.items():
+            if name := self.first(names):
+                given = self.plain(self.rest[name])
+                if time := calendar.read(name, given, self.where()):
+                    self.fields[field] = time
+                    del self.rest[name]
+                else:
+                    reason = f"{self.labels[name]} {vocabulary.quoted(given)} is not a date, so it is kept in the text"
+                    self.adjusted.append(self.remark(reason))
+            if field not in self.fields and (given := self.fallback_times.get(field, "")):
+                self.fields[field] = self._optional_time(calendar, field, given)
+        source = {name: value for name, value in self.given.items() if name not in _TIME_NAMES}
+        for name in filter(is_time, list(self.rest)):
+            if time := self._optional_time(calendar, name, self.plain(self.rest[name])):
+                self.rest[name] = f"{time:%Y-%m-%d %H:%M} UTC".removesuffix(" 00:00 UTC")
+                source |= {name: f"{time:%Y-%m-%d}"} if name in source else {}
+        self.fields["version"] = digest({name: _essence(value) for name, value in source.items()})[:32]
+
+    def _optional_time(self, calendar: Calendar, name: str, given: str) -> datetime | None:
+        try:
+            return calendar.read(name, given, self.where())
+        except Ambiguous:
+            return None
+
+    def finish(self, tool: str, calendar: Calendar) -> None:
+        tags = list(dict.fromkeys(self.text(tag) for tag in self.tags))
+        self.rest["all tags"] = tags
+        tags = self.fitting_tags(tags, "all tags")
+        left = {self.labels.get(name, name): self.plain(value) for name, value in self.rest.items()}
+        text = paragraphs(*map(self.text, self.parts), self.listed(tool, left))
+        marks = [digest(_essence(mark))[:8] for mark in self.marks if mark][:3] or [self.fields["version"][:8]]
+        self.record = ImportedRecord.parse(self.place() | self.fields | {"text": text, "tags": tags, "marks": marks})
+        for number, (words, author, at) in enumerate(self.said, 1):
+            time = calendar.read("comment", at, self.where()) if at else None
+            self.add_comment(number, self.text(words), self.text(author), time)
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _essence(value: object) -> object:
+    if isinstance(value, dict):
+        return {squashed(name): _essence(item) for name, item in value.items() if item not in EMPTY}
+    if isinstance(value, list | tuple):
+        return [_essence(item) for item in value]
+    return one_line(str(value)).casefold()

@@ -1,0 +1,61 @@
+"""A whole JSON text, in which each object knows its line."""
+
+import json
+import json.scanner
+import re
+from bisect import bisect_left
+from typing import Any
+
+from afterchat.formats.draft import squashed
+
+_MOST_DEPTH = 50
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+
+
+class Located(dict[str, Any]):
+    line = 1
+
+
+def field(value: object, name: str) -> Any:
+    """An object's field, in whatever letter case. `name` is squashed."""
+    items = value.items() if isinstance(value, dict) else ()
+    return next((item for key, item in items if squashed(key) == name), None)
+
+
+def line_of(value: object, otherwise: int) -> int:
+    return value.line if isinstance(value, Located) else otherwise
+
+
+def parse(text: str) -> list[Any]:
+    """Its values: one, or several in a row, as a paginated answer has. Raises JSONDecodeError."""
+    line_ends = [found.start() for found in re.finditer("\n", text)]
+    decoder: Any = json.JSONDecoder(strict=False)
+    depth = 0
+
+    def watched(parse_nested: Any) -> Any:
+        def parse_one(start: tuple[str, int], *rest: Any) -> tuple[Any, int]:
+            nonlocal depth
+            if (depth := depth + 1) > _MOST_DEPTH:
+                raise json.JSONDecodeError(f"it is nested over {_MOST_DEPTH} deep", text, start[1])
+            value, end = parse_nested(start, *rest)
+            depth -= 1
+            if isinstance(value, dict):
+                value = Located(value)
+                value.line = bisect_left(line_ends, start[1] - 1) + 1
+            return value, end
+
+        return parse_one
+
+    decoder.parse_object, decoder.parse_array = watched(decoder.parse_object), watched(decoder.parse_array)
+    # Only the scanner written in Python tells where an object begins.
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    values, at = [], 0
+    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+        try:
+            value, at = decoder.raw_decode(text, space.end())
+        except json.JSONDecodeError:
+            raise
+        except ValueError:
+            raise json.JSONDecodeError("a number is too long", text, space.end()) from None
+        values.append(value)
+    return values

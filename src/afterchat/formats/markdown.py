@@ -1,0 +1,166 @@
+"""Folders of Markdown notes: Obsidian's, basic-memory's, Claude Code's memory, or anyone's."""
+
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from urllib.parse import unquote
+
+from afterchat.formats import prose
+from afterchat.formats.assembly import Finder, assemble
+from afterchat.formats.backlog import Backlog
+from afterchat.formats.documents import SUFFIXES, Document
+from afterchat.formats.draft import Draft, Wish, kind_named, squashed
+from afterchat.formats.options import Options
+from afterchat.schemas.fields import one_line
+
+INDEX = "MEMORY.md"
+_WIKI_LINK = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")
+_LINK = re.compile(r"\]\((?:<([^<>\n]{1,500})>|([^()\s]{1,500}))(?: \"[^\"\n]{0,200}\")?\)")
+_ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|bmp|avif|pdf|mp[34]|m4a|wav|ogg|mov|webm|canvas|base)$", re.I)
+_TAG = re.compile(r"(?<!\S)#(?![\da-fA-F]{6}\b)(\d{0,20}[^\W\d][\w/-]{0,80})")
+_HEADING = re.compile(r"\s*# +(\S.*)")
+_INDEX_LINE = re.compile(r"\s*(?:[-*+]|\d+\.)?\s?\[([^\[\]]*)\]\(([^()]+)\)[\s:—–-]*(.*)")
+_RELATION = re.compile(r"\s*[-*] (supersedes|replaces|superseded[_ ]by|depends[_ ]on|blocked[_ ]by) \[\[", re.I)
+_EDGES = {
+    "supersedes": ("supersedes", False),
+    "replaces": ("supersedes", False),
+    "supersededby": ("supersedes", True),
+    "dependson": ("blocked_by", False),
+    "blockedby": ("blocked_by", False),
+    "parent": ("parent", False),
+}
+_CLAUDE_TYPES = ("user", "feedback", "project", "reference")
+
+
+def read(documents: list[Document], options: Options) -> Backlog:
+    backlog = Backlog("markdown")
+    notes = []
+    for document in documents:
+        document.set_id(unicodedata.normalize("NFC", str(document.path)))
+        if not document.body.strip() and not document.rest:
+            backlog.skipped.append(document.remark("it is empty"))
+        else:
+            notes.append(document)
+    for index in [note for note in notes if note.path.name == INDEX]:
+        if _hand_out(index, notes):
+            notes.remove(index)
+            backlog.skipped.append(index.remark("it is only an index; what it says of each note is kept in that note"))
+    for note in notes:
+        _note(note, options)
+    find = finder(list(notes))
+    for note in notes:
+        note.wishes = [_fitting(note, wish, find(note, wish.name)) for wish in note.wishes]
+    return assemble(backlog, "the front matter", list(notes), options, finder)
+
+
+def _hand_out(index: Document, notes: list[Document]) -> bool:
+    """If it holds nothing but headings and links to notes, give each note its line."""
+    by_path = {str(note.path): note for note in notes}
+    heading, lines = "", []
+    for line in filter(str.strip, index.body.split("\n")):
+        if line.startswith("#"):
+            heading = line.lstrip("# ") if line.startswith("##") else ""
+        elif (entry := _INDEX_LINE.fullmatch(line)) and (
+            note := by_path.get(posixpath.normpath(index.path.parent / unquote(entry[2])))
+        ):
+            lines.append((note, ": ".join(filter(None, (heading, entry[1], entry[3])))))
+        else:
+            return False
+    for note, words in lines:
+        note.keep(f"in {INDEX}", words)
+    return bool(lines)
+
+
+def _note(note: Document, options: Options) -> None:
+    if isinstance(nested := note.rest.get("metadata"), dict):
+        del note.rest["metadata"]
+        for name, value in nested.items():
+            note.keep(f"metadata {name}" if squashed(name) in note.rest else name, value)
+    for name, value in note.rest.items():
+        relation, is_reversed = _EDGES.get(name, ("related", False))
+        for target in _WIKI_LINK.findall(note.plain(value)) or [note.plain(value)] * (name in _EDGES):
+            note.wishes += [Wish(relation, one, 1, is_reversed) for one in _targets(target)]
+    word = note.pick("kind type")
+    is_claudes = word.lower() in _CLAUDE_TYPES and "description" in note.rest
+    if "{{" in note.plain(note.rest.get("title")):
+        note.keep("title template", note.rest.pop("title"))
+    heading = _HEADING.match(note.body)
+    own_title = heading[1] if heading and "{{" not in heading[1] else note.path.stem
+    note.set_title("title name" if is_claudes else "title", note.text(own_title))
+    note.tags = [tag for given in note.many("tags tag") for tag in re.split(r"\s+(?=#)", given)]
+    if word.lower() in ("task", "todo"):
+        note.set_status("status")
+        note.set_priority("priority")
+    else:
+        note.fields |= {"type": "note", "kind": _kind(note, word)}
+    note.set_type_tag(word)
+    note.set_author("author")
+    note.parts = [note.pick("description") if is_claudes else "", note.body.strip("\n").rstrip()]
+    note.tags += [tag for _, line in prose.lines(note.body) for tag in _TAG.findall(line)]
+    note.wishes += links_in(note)
+    if note.modified and not note.first("created createdat createddate date"):
+        note.fallback_times["updated_at"] = note.modified.isoformat()
+    # Its title is mostly its file's name again, and so no further evidence.
+    opening = one_line(note.body[heading.end() if heading else 0 :][:2000])[:300]
+    note.marks = [options.location, opening]
+
+
+def _kind(note: Document, word: str) -> str:
+    kind = kind_named(word)
+    if word.lower() in ("", "note") and {"decisions", "adr", "adrs"} & {part.lower() for part in note.path.parts}:
+        return "decision"
+    is_settled = squashed(note.rest.get("status")) in ("answered", "resolved", "closed", "done")
+    return "note" if kind == "question" and is_settled else kind
+
+
+def _targets(wiki_link: str) -> list[str]:
+    name = re.split(r"\\?\||#|\^", wiki_link)[0].strip()
+    return [name] if name and "{{" not in name and not _ATTACHMENT.search(name) else []
+
+
+def links_in(note: Document) -> list[Wish]:
+    wishes = []
+    for number, line in prose.lines(note.body):
+        names = [name for link in _WIKI_LINK.findall(line) for name in _targets(link)]
+        for bracketed, bare in _LINK.findall(line):
+            path = unquote((bracketed or bare).partition("#")[0])
+            names += [path] * (path.lower().endswith(SUFFIXES) and "://" not in path)
+        verb = _RELATION.match(line)
+        relation, is_reversed = _EDGES[squashed(verb[1])] if verb and len(names) == 1 else ("related", False)
+        wishes += [Wish(relation, name, note.offset + number + 1, is_reversed) for name in names]
+    return wishes
+
+
+def _fitting(note: Draft, wish: Wish, target: Draft | str | None) -> Wish:
+    """Only tasks wait on one another and only notes supersede; between any others it is a plain link."""
+    needed = "note" if wish.relation == "supersedes" else "task"
+    fits = isinstance(target, Draft) and note.fields["type"] == target.fields["type"] == needed
+    return wish if fits else Wish("related", wish.name, wish.line)
+
+
+def _key(name: str) -> str:
+    name = unicodedata.normalize("NFC", name).casefold().removeprefix("memory://").strip("/")
+    stem, suffix = posixpath.splitext(name)
+    return stem if suffix in SUFFIXES else name
+
+
+def finder(drafts: list[Draft]) -> Finder:
+    """By a path from the note or from the top, then by the end of a path, then by a title, an alias or a permalink."""
+    paths = {_key(draft.file or ""): draft for draft in drafts}
+    ends: dict[str, Draft] = {}
+    names: defaultdict[str, list[Draft]] = defaultdict(list)
+    for path in sorted(paths, key=lambda path: (path.count("/"), path)):
+        draft, steps = paths[path], path.split("/")
+        for start in range(len(steps)):
+            ends.setdefault("/".join(steps[start:]), draft)
+        given = (draft.plain(draft.rest.get(name)) for name in ("aliases", "alias", "permalink", "id", "name"))
+        for name in (draft.fields["title"], steps[-1], *(one for many in given for one in many.split(","))):
+            names[squashed(name)].append(draft)
+
+    def find(note: Draft, name: str) -> Draft | None:
+        key = _key(name)
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(_key(note.file or "")), key))
+        return paths.get(beside) or paths.get(key) or ends.get(key) or next(iter(names.get(squashed(key), ())), None)
+
+    return find

@@ -1,0 +1,25 @@
+"""The parts of a Markdown text that are not code."""
+
+import re
+from collections.abc import Iterator
+
+_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")
+_CODE = re.compile(r"``[^`]{1,1000}``|`[^`]{1,1000}`")
+
+
+def marked(text: str) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is in a block of code."""
+    fence = ""
+    for line in text.split("\n"):
+        if (mark := _FENCE.match(line)) and "`" not in mark[2]:
+            fence = ("" if mark[1].startswith(fence) else fence) if fence else mark[1]
+            yield line, True
+        else:
+            yield line, bool(fence)
+
+
+def lines(text: str) -> Iterator[tuple[int, str]]:
+    """Numbered from 0, and without spans of code."""
+    for number, (line, is_code) in enumerate(marked(text)):
+        if not is_code:
+            yield number, _CODE.sub(" ", line)

@@ -1,0 +1,136 @@
+"""Which reader a source is for."""
+
+import json
+import re
+from dataclasses import replace
+from datetime import datetime
+from pathlib import PurePath
+from typing import Any
+
+from afterchat.errors import Refused
+from afterchat.formats import backlog_md, beads, github, json_document, markdown, mcp_memory, sheet, task_master
+from afterchat.formats.backlog import Backlog
+from afterchat.formats.documents import SUFFIXES, Document, File
+from afterchat.formats.json_document import field, line_of
+from afterchat.formats.json_values import Unreadable, fault, values
+from afterchat.formats.options import Options
+from afterchat.formats.text import decode, readable
+from afterchat.schemas.imports import Remark
+from afterchat.schemas.vocabulary import quoted
+
+FORMATS = (
+    "It reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's memory, "
+    "GitHub issues as JSON, and CSV with a title column."
+)
+_JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7})')
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read(content: bytes, name: str, options: Options | None = None, modified: datetime | None = None) -> Backlog:
+    """One file. Only Markdown, which any text may be, is also known by its name."""
+    options = options or Options()
+    if content.startswith(_WORKBOOKS):
+        raise Refused(f"{name} is a workbook or an archive. Save the sheet as CSV, or unpack it, and import that.")
+    as_unicode = decode(content, is_json=True)
+    if not as_unicode.strip():
+        raise Refused(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
+    text, doubt = readable(content, options.encoding) or ("", None)
+    is_json = bool(_JSON.match(text))
+    if not is_json and (name.lower().endswith(SUFFIXES) or (re.match(r"---\s*\n", text) and "\n---" in text)):
+        return read_folder([File(PurePath(name).name, content, modified)], options)
+    if not is_json and (top := sheet.header(text, options)):
+        backlog = sheet.read(text, top, options)
+    elif _is_beads(as_unicode):
+        return beads.read(values(text if options.encoding else as_unicode))
+    elif found := _json(text, name, options, is_json=is_json):
+        backlog = found
+    elif re.match(r"# \S", text):
+        return read_folder([File(PurePath(name).name, content, modified)], options)
+    else:
+        raise _unknown(name, "" if is_json else text, options)
+    backlog.adjusted += [Remark(line=1, id=None, reason=doubt)] if doubt else []
+    return backlog
+
+
+def read_folder(files: list[File], options: Options) -> Backlog:
+    documents, skipped = [], []
+    for file in sorted(files, key=lambda one: one.path):
+        file = replace(file, path=file.path.encode(errors="replace").decode())
+        if not (decoded := readable(file.content, options.encoding)):
+            skipped.append(Remark(file=file.path, line=0, id=None, reason="it is not text"))
+            continue
+        documents.append(document := Document(file, decoded[0]))
+        document.adjusted += [document.remark(decoded[1])] if decoded[1] else []
+    reader = backlog_md.read if backlog_md.recognises(documents) else markdown.read
+    backlog = reader(documents, options)
+    backlog.skipped += skipped
+    return backlog
+
+
+def _is_beads(text: str) -> bool:
+    # Line by line, the tasks in a damaged tasks.json would pass for issues.
+    is_damaged = isinstance(next(values(text), (0, None))[1], Unreadable)
+    return not (is_damaged and re.search(r'"tasks"\s*:\s*\[', text[:10_000])) and beads.recognises(values(text))
+
+
+def _json(text: str, name: str, options: Options, *, is_json: bool) -> Backlog | None:
+    skipped: list[Remark] = []
+    try:
+        documents = json_document.parse(text)
+    except json.JSONDecodeError as error:
+        # With one object a line, a damaged line costs only itself.
+        documents = _by_line(text, skipped)
+        if not documents and is_json:
+            raise Refused(
+                f"{name} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
+                "Mend it there, or export it again."
+            ) from None
+    if len(documents) == 1 and task_master.recognises(documents[0]):
+        return task_master.read(documents[0], options)
+    objects: list[tuple[int, dict[str, Any]]] = []
+    for item in _unwrapped(documents):
+        if isinstance(item, dict):
+            objects.append((line_of(item, 1), item))
+        else:
+            line = objects[-1][0] if objects else 1
+            skipped.append(Remark(line=line, id=None, reason=f"{quoted(item)}, after this place, is not a JSON object"))
+    for reader in (mcp_memory, github):
+        if any(reader.recognises(item) for _, item in objects[:1000]):
+            backlog: Backlog = reader.read(objects, options)
+            backlog.skipped += skipped
+            return backlog
+    return None
+
+
+def _by_line(text: str, skipped: list[Remark]) -> list[Any]:
+    if not re.search(r"^\{.*\}[ \t]*$", text[:100_000], re.M):
+        return []
+    found = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            for value in json_document.parse(line):
+                if isinstance(value, json_document.Located):
+                    value.line = number
+                found.append(value)
+        except json.JSONDecodeError as error:
+            skipped.append(Remark(line=number, id=None, reason=fault(line, error)))
+    return found
+
+
+def _unwrapped(items: list[Any]) -> list[Any]:
+    """Pages, a search's answer and a whole graph all hold lists of records."""
+    found = []
+    for item in items:
+        is_record = mcp_memory.recognises(item) or github.recognises(item)
+        inner = () if is_record else (field(item, name) for name in ("items", "issues", "entities", "relations"))
+        lists = [one for one in (item, *inner) if isinstance(one, list)]
+        found += [record for one in lists for record in _unwrapped(one)] if lists else [item]
+    return found
+
+
+def _unknown(name: str, text: str, options: Options) -> Refused:
+    first = text.lstrip().partition("\n")[0]
+    if first.isprintable() and options.title_column:
+        return Refused(f"{name} has no column {quoted(options.title_column)}. Its first row is {quoted(first)}.")
+    hint = f" If it is a sheet, name its column of titles with --title-column; it begins {quoted(first)}."
+    return Refused(f"{name} is not in a format that Afterchat imports. {FORMATS}{hint * bool(first)}")

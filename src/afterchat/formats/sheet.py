@@ -1,0 +1,163 @@
+"""CSV: Linear's export, or any sheet with a title column."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+
+from afterchat.errors import Refused
+from afterchat.formats.assembly import Finder, assemble, too_many
+from afterchat.formats.backlog import Backlog
+from afterchat.formats.draft import Draft, is_time, squashed
+from afterchat.formats.entry import digest
+from afterchat.formats.options import Options
+from afterchat.schemas import limits
+from afterchat.schemas.imports import Remark
+
+_TITLES = "title tasktitle issuetitle taskname summary subject name task issue item todo content"
+_COLUMNS = {
+    "id": "issuekey id key identifier taskid issueid ticketid ticket number no #",
+    "text": "description body details notes note",
+    "status": "status state stage",
+    "priority": "priority prio",
+    "tags": "labels label tags tag",
+    "type": "issuetype type",
+    "author": "creator createdby author reporter",
+    "criteria": "acceptancecriteria acceptance",
+    "parent": "parentissue parentkey parent parentid parenttask",
+    "blocked_by": "blockedby dependson dependencies",
+    "blocks": "blocks blocking",
+    "related": "relatedto related",
+    "comments": "comment comments",
+}
+_KNOWN = frozenset(" ".join([_TITLES, *_COLUMNS.values(), "assignee owner done"]).split())
+_ROWS_ABOVE = 50
+_HEAD_CHARS = 200_000
+_YES, _NO = ("true", "yes", "y", "x", "1", "✓", "✔", "checked", "done"), ("false", "no", "n", "0", "unchecked")
+# A quote keeps a spreadsheet from taking a cell for a formula.
+_GUARD = re.compile(r"^'(?=[-+=@])")
+_END = "\ue000end"
+
+
+@dataclass(frozen=True)
+class Header:
+    delimiter: str
+    line: int
+    cells: list[str]
+    title: str
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with the line on which it begins. The last is `_END`, unless an open quote has swallowed that."""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.IMPORT_BYTES))
+    reader = csv.reader(chain(io.StringIO(text), [_END]), delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    for row in reader:
+        yield line, [cell.strip() for cell in row]
+        line = reader.line_num + 1
+
+
+def header(text: str, options: Options) -> Header | None:
+    """The row near the top that has a title column and the most other columns that are known."""
+    titles = [squashed(options.title_column)] if options.title_column else _TITLES.split()
+    best, found = (0, 0), None
+    for delimiter in ",;\t|":
+        filled = (row for row in _rows(text[:_HEAD_CHARS], delimiter) if any(row[1]))
+        for number, (line, cells) in enumerate(islice(filled, _ROWS_ABOVE)):
+            names = {squashed(cell) for cell in cells if cell}
+            # Far down, one such word is more likely a value or a line of prose.
+            known = sum(name in _KNOWN or name in titles or is_time(name) for name in names)
+            if (title := next((one for one in titles if one in names), None)) and (
+                number < 5 or known > 1 or options.title_column
+            ):
+                is_delimited = len(cells) > 1
+                if (known, is_delimited) > best:
+                    best, found = (known, is_delimited), Header(delimiter, line, cells, title)
+    return found
+
+
+def read(text: str, top: Header, options: Options) -> Backlog:
+    backlog = Backlog("csv")
+    names = [squashed(cell) for cell in top.cells]
+    rows = list(islice((row for row in _rows(text, top.delimiter) if any(row[1])), limits.IMPORT_RECORDS + _ROWS_ABOVE))
+    if len(rows) == limits.IMPORT_RECORDS + _ROWS_ABOVE:
+        raise too_many()
+    if (last := rows.pop())[1] != [_END]:
+        raise Refused(f"A quote that opens in the row at line {last[0]} is never closed. Close it, and import again.")
+    id_column = next((name for name in _COLUMNS["id"].split() if name in names and name != top.title), "")
+    drafts = []
+    for line, cells in rows:
+        if line <= top.line:
+            continue
+        if [squashed(cell) for cell in cells] == names:
+            backlog.skipped.append(Remark(line=line, id=None, reason="it repeats the header"))
+            continue
+        if len(names) == 1:
+            cells = [f"{top.delimiter} ".join(filter(None, cells))]
+        pairs = enumerate(zip_longest(top.cells, cells, fillvalue=""), 1)
+        draft = Draft(line, ((name or f"column {n}", _GUARD.sub("", cell)) for n, (name, cell) in pairs))
+        _row(draft, top.title, id_column, options)
+        if any(cells[len(names) :]):
+            reason = "it has more cells than the header, so some may be in the wrong column; all are kept"
+            draft.adjusted.append(draft.remark(reason))
+        drafts.append(draft)
+    tool = "Linear" if {"id", "team", "title", "cyclenumber"} <= set(names) else "the sheet"
+    return assemble(backlog, tool, drafts, options, _finder)
+
+
+def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> None:
+    title, own_id = draft.set_title(title_column), draft.pick(id_column)
+    text = draft.pick(_COLUMNS["text"])
+    draft.parts, draft.has_own_id = [text], bool(own_id)
+    draft.set_id(own_id or (title and f"row-{digest(title.casefold())[:12]}"))
+    # With no id of its own, its title is in its id, and is no further evidence.
+    draft.marks = [title] if own_id else [[title, text], options.location]
+    for relation in ("parent", "blocked_by", "related", "blocks"):
+        for name in _COLUMNS[relation].split():
+            draft.given.pop(name, None)
+        others = draft.many(_COLUMNS[relation], "\n" if relation == "parent" else r"[,;\n]")
+        draft.wish("blocked_by" if relation == "blocks" else relation, others, is_reversed=relation == "blocks")
+    if "duplicateof" in draft.rest:
+        draft.wish("related", [draft.plain(draft.rest["duplicateof"])])
+    for name in _COLUMNS["comments"].split():
+        if not draft.plain(draft.rest.get(name, 0)).isdigit():
+            draft.said += [(words, "", "") for words in draft.many(name, r"\Z")]
+            draft.drop(name)
+    # It grows by the minute.
+    draft.given.pop("timeinstatusminutes", None)
+    draft.set_status(_COLUMNS["status"], _implied_status(draft))
+    draft.set_priority(_COLUMNS["priority"])
+    draft.set_criteria(_COLUMNS["criteria"])
+    draft.set_author(_COLUMNS["author"])
+    draft.tags = draft.many(_COLUMNS["tags"])
+    draft.set_type_tag(draft.pick(_COLUMNS["type"]))
+
+
+def _implied_status(draft: Draft) -> str | None:
+    """By a ticked box, or by the dates that it has."""
+    for status, names in (
+        ("dropped", "canceled cancelled"),
+        ("done", "done complete completed completedat completeddate completedon closed closedat resolved"),
+        ("doing", "started"),
+    ):
+        for name in names.split():
+            if (value := draft.plain(draft.rest.get(name)).lower()) in (*_YES, *_NO):
+                del draft.rest[name]
+            if value in _YES or (value not in _NO and is_time(name) and re.search(r"\d", value)):
+                draft.given["implied"] = status
+                return status
+    return None
+
+
+def _finder(drafts: list[Draft]) -> Finder:
+    known: dict[str, Draft] = {}
+    for draft in drafts:
+        known.setdefault(draft.id.casefold(), draft)
+    # Some tools name a parent by a second id, or by its title.
+    for draft in drafts:
+        for name in (draft.rest.get("issueid"), draft.rest.get("uuid"), draft.fields["title"]):
+            if name:
+                known.setdefault(str(name).casefold(), draft)
+    return lambda _, name: known.get(name.casefold()) or known.get(name.removeprefix("#"), name)

@@ -1,0 +1,78 @@
+"""The tasks.json of Task Master (https://github.com/eyaltoledano/claude-task-master)."""
+
+from typing import Any
+
+from afterchat.formats.assembly import assemble, by_id
+from afterchat.formats.backlog import Backlog
+from afterchat.formats.draft import Draft, squashed
+from afterchat.formats.entry import digest
+from afterchat.formats.json_document import field, line_of
+from afterchat.formats.options import Options
+from afterchat.schemas.imports import Remark
+
+# Task Master gives this tag to the tasks of a file from before there were tags.
+_DEFAULT_TAG = "master"
+
+
+def _tags(document: object) -> dict[str, Any]:
+    if isinstance(field(document, "tasks"), list):
+        return {_DEFAULT_TAG: document}
+    items = document.items() if isinstance(document, dict) else ()
+    return {tag: value for tag, value in items if isinstance(field(value, "tasks"), list)}
+
+
+def recognises(document: object) -> bool:
+    return bool(_tags(document))
+
+
+def read(document: dict[str, Any], options: Options) -> Backlog:
+    backlog, tags = Backlog("task-master"), _tags(document)
+    drafts: list[Draft] = []
+
+    def add(tag: str, items: list[Any], line: int, parent: Draft | None) -> None:
+        siblings = {str(field(item, "id")) for item in items}
+        for item in items:
+            if not isinstance(item, dict):
+                reason = f"one of the {'subtasks' if parent else f'tasks of {tag!r}'} is not a JSON object"
+                backlog.skipped.append(Remark(line=line, id=parent.id if parent else None, reason=reason))
+                continue
+            drafts.append(draft := Draft(line_of(item, line), item.items()))
+            subtasks = draft.rest.pop("subtasks") if isinstance(draft.rest.get("subtasks"), list) else []
+            _task(draft, tag, parent, siblings)
+            about = field(tags[tag], "metadata")
+            draft.fallback_times["created_at"] = draft.plain(field(about, "created"))
+            draft.fallback_times["updated_at"] = draft.plain(field(about, "updated") or field(about, "lastmodified"))
+            if not parent and (description := field(about, "description")):
+                draft.keep(f"tag {tag}", description)
+            add(tag, subtasks, draft.number, draft)
+
+    for tag, value in tags.items():
+        add(tag, field(value, "tasks"), line_of(value, 1), None)
+    for name, value in document.items() if tags.get(_DEFAULT_TAG) is not document else ():
+        if name not in tags and squashed(name) not in ("meta", "metadata"):
+            backlog.skipped.append(Remark(line=line_of(value, 1), id=None, reason=f"{name!r} has no list of tasks"))
+    return assemble(backlog, "Task Master", drafts, options, by_id)
+
+
+def _task(draft: Draft, tag: str, parent: Draft | None, siblings: set[str]) -> None:
+    title = draft.set_title("title")
+    number = draft.pick("id") or digest(title)[:8]
+    draft.set_id(f"{parent.id}.{number.rpartition('.')[2]}" if parent else f"{tag}:{number}")
+    draft.given.pop("subtasks", None)
+    # It gains a dependency as a link, without being changed.
+    draft.given.pop("dependencies", None)
+    for other in draft.many("dependencies"):
+        # In a subtask, a bare number names a sibling, if there is such a one.
+        draft.wish("blocked_by", [f"{parent.id}.{other}" if parent and other in siblings else f"{tag}:{other}"])
+    if parent:
+        draft.wish("parent", [parent.id])
+        draft.drop("parenttaskid parentid issubtask")
+        draft.fields["priority"] = parent.fields.get("priority", "normal")
+    draft.set_status("status")
+    draft.set_priority("priority")
+    draft.set_criteria("acceptancecriteria")
+    description, strategy = draft.pick("description"), draft.pick("teststrategy")
+    draft.parts = [description, strategy and f"Test strategy:\n{strategy}"]
+    draft.fields["direction"] = draft.pick("details")
+    draft.tags = [tag] * (tag != _DEFAULT_TAG) + draft.many("tags labels")
+    draft.marks = [title]

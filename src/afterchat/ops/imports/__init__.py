@@ -1,0 +1,1 @@
+"""Bringing in what `formats/` has read from another tool."""

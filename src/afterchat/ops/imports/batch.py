@@ -1,0 +1,77 @@
+from dataclasses import dataclass
+
+from afterchat.ops import links, lookup, projects, records, revisions, tasks
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.imports import origins
+from afterchat.ops.imports.course import Course
+from afterchat.ops.memory import boxes, tiers
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
+from afterchat.store.index import writer
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Origin, Project, Record
+
+
+def import_batch(caller: Caller, args: ImportBatch) -> ImportReport:
+    """Bring in one batch of another tool's records or links. What an earlier batch brought in is left alone."""
+    with writing(caller) as write:
+        may = rights(caller)
+        is_new = bool(args.project) and not Project.objects.filter(key=args.project).exists()
+        if args.project and is_new:
+            projects.create(write, may, args.project)
+            may = rights(caller)
+        project = lookup.project_to_write(may, args.project)
+        report = ImportReport(project=project.key, project_created=is_new, source=args.source)
+        course = Course(may, _Writes(write, may, project, args.source), report)
+        return course.run(args, args.records, args.comments, args.links)
+
+
+@dataclass
+class _Writes:
+    write: Write
+    may: Rights
+    project: Project
+    source: str
+
+    def add_record(self, item: ImportedRecord) -> Origin:
+        write = self.write
+        record = records.new(write, self.project, item.type, title=item.title, tags=records.with_tags(item.tags))
+        record.created_at = item.created_at or item.updated_at or write.now
+        record.updated_at = item.updated_at or item.closed_at or record.created_at
+        if item.type == "note":
+            record.kind, record.body = item.kind, item.text
+        else:
+            record.context, record.direction, record.priority = item.text, item.direction, item.priority
+            record.status = item.status
+            record.reason = item.reason or (f"Dropped in {self.source}." if item.status == "dropped" else "")
+            record.closed_at = item.closed_at
+            tasks.set_criteria(record, item.acceptance)
+        # Its text is not read for refs: whatever looks like one there belongs to the other tool.
+        revisions.save(write, record, None, imported=True)
+        writer.index_new(record, item.id)
+        if item.archived:
+            tiers.put_to_rest(record)
+        # Another tool's closed work is history, whatever was left unticked in it.
+        elif (record.type == "note" or record.is_open) and "[ ]" in record.written():
+            boxes.count(record)
+        return Origin.objects.create(
+            record=record,
+            project=self.project,
+            source=self.source,
+            source_id=item.id,
+            author=item.author,
+            version=origins.stamp(item),
+        )
+
+    def add_comment(self, origin: Origin, comment: ImportedComment) -> None:
+        at = comment.created_at or origin.record.updated_at
+        records.add_entry(self.write, origin.record, comment.text, at=at, author=comment.author, imported=True)
+
+    def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool:
+        return links.add(self.write, self.may, source, link.relation, target)
+
+    def has_another_parent(self, task: Record, parent: Record) -> bool:
+        return task.links_out.filter(relation="parent").exclude(target=parent).exists()
+
+    def remember(self, origin: Origin) -> None:
+        origin.save(update_fields=["comments", "links"])

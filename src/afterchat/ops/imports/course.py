@@ -1,0 +1,112 @@
+"""What an import brings in and what it leaves out. A real one and a preview both decide here, so they agree."""
+
+from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
+
+from afterchat.errors import Forbidden, Refused
+from afterchat.ops import lookup
+from afterchat.ops.access import Rights
+from afterchat.ops.imports import origins
+from afterchat.schemas import refs
+from afterchat.schemas.imports import CommentOutline, Destination, ImportedLink, ImportReport, RecordOutline
+from afterchat.store.models import Origin, Record
+
+R = TypeVar("R", bound=RecordOutline, contravariant=True)
+C = TypeVar("C", bound=CommentOutline, contravariant=True)
+
+
+class Effects(Protocol[R, C]):
+    def add_record(self, item: R) -> Origin: ...
+
+    def add_comment(self, origin: Origin, comment: C) -> None: ...
+
+    def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool: ...
+
+    def has_another_parent(self, task: Record, parent: Record) -> bool: ...
+
+    def remember(self, origin: Origin) -> None: ...
+
+
+class Course(Generic[R, C]):
+    def __init__(self, may: Rights, effects: Effects[R, C], report: ImportReport) -> None:
+        self.may, self.effects, self.report = may, effects, report
+        self.known: dict[str, Origin] = {}
+
+    def run(
+        self, where: Destination, records: Sequence[R], comments: Sequence[C], links: Sequence[ImportedLink]
+    ) -> ImportReport:
+        ids = {item.id for items in (records, comments, links) for item in items} | {link.target for link in links}
+        self.known = origins.find(self.report.project, where, ids)
+        skipped = self.report.skipped
+        for item in records:
+            if why_not := self._record(item):
+                skipped.append(item.remark(why_not))
+        for comment in comments:
+            if why_not := self._comment(comment):
+                skipped.append(comment.remark(f"its comment {comment.number} is left out: {why_not}"))
+        for link in links:
+            if why_not := self._link(link):
+                skipped.append(link.remark(f"its link ({link.relation} {link.target}) is left out: {why_not}"))
+        return self.report
+
+    # Each of these returns why the item cannot be brought in, if it cannot.
+
+    def _record(self, item: R) -> str | None:
+        report = self.report
+        if origin := self.known.get(item.id):
+            if origins.is_unchanged(origin, item):
+                report.unchanged += 1
+                return None
+            was = origin.record.ref if self.may.reads(origin.record.project_id) else "another record"
+            return f"it was imported before as {was} and has changed in the source since; that one is kept"
+        self.known[item.id] = origin = self.effects.add_record(item)
+        report.notes += item.type == "note"
+        report.tasks += item.type != "note"
+        report.archived += item.archived
+        now = origin.record.ref
+        if (ref := refs.parse(item.id)) and ref.project == report.project and ref.record != now:
+            reason = f"it is now {now}. Its old id reads like one of this project's refs, and as a ref means another"
+            report.adjusted.append(item.remark(reason))
+        return None
+
+    def _comment(self, comment: C) -> str | None:
+        origin = self.known.get(comment.id)
+        if origin and comment.number <= origin.comments:
+            return None
+        if (
+            not origin
+            or origin.record.type != "task"
+            or origin.record.deleted_at
+            or not self.may.writes(origin.record.project_id)
+        ):
+            return "it has no imported task that can be written to"
+        self.effects.add_comment(origin, comment)
+        origin.comments = comment.number
+        self.effects.remember(origin)
+        self.report.comments += 1
+        return None
+
+    def _link(self, link: ImportedLink) -> str | None:
+        for end in (link.id, link.target):
+            if end not in self.known or not self.may.reads(self.known[end].record.project_id):
+                return f"{end} is not among the imported records"
+        origin, fact = self.known[link.id], [link.relation, link.target]
+        if fact in origin.links:
+            return None
+        source, target = origin.record, self.known[link.target].record
+        if link.relation in ("parent", "blocked_by") and "note" in (source.type, target.type):
+            return "only tasks have parents and blockers"
+        if link.relation == "supersedes" and {source.type, target.type} != {"note"}:
+            return "only notes supersede one another"
+        if link.relation == "parent" and self.effects.has_another_parent(source, target):
+            return "it has another parent"
+        try:
+            self.may.require_write(source.project_id)
+            lookup.require_live(source)
+            lookup.require_live(target)
+            self.report.links += self.effects.add_link(source, link, target)
+        except (Refused, Forbidden) as error:
+            return str(error)
+        origin.links.append(fact)
+        self.effects.remember(origin)
+        return None

@@ -1,0 +1,115 @@
+"""Whether a source has been imported before. Two sheets both have a row 1, and a path changes, so content decides."""
+
+import re
+from collections import Counter, defaultdict
+from itertools import count
+from typing import NamedTuple
+
+from afterchat.ops import lookup
+from afterchat.ops.access import rights
+from afterchat.ops.imports import origins
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.imports import ImportMatch, MatchImport, RecordOutline
+from afterchat.store.models import Origin, Project
+
+_ISSUE = re.compile(r"#\d+$")
+
+
+class _Earlier(NamedTuple):
+    source: str
+    id: str
+    version: str
+    marks: frozenset[str]
+
+    def agrees(self, item: RecordOutline) -> bool:
+        return self.version in (item.version, "") or not self.marks.isdisjoint(item.marks)
+
+
+def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
+    """Under which source to import these records, so that a repeat is known and another source's ids do not clash."""
+    may = rights(caller)
+    if args.project and not Project.objects.filter(key=args.project).exists():
+        return ImportMatch(source=args.source or args.format)
+    rows = Origin.objects.filter(project=lookup.project_to_write(may, args.project))
+    rows = rows.filter(source=args.source) if args.source else rows.filter(source__startswith=args.format)
+    unveiled = {origins.veiled(item.id): item.id for item in args.records}
+    sources: defaultdict[str, dict[str, _Earlier]] = defaultdict(dict)
+    for source, stored_id, stamp in rows.order_by("pk").values_list("source", "source_id", "version"):
+        version, *marks = stamp.split(".")
+        source_id = unveiled.get(stored_id, stored_id)
+        sources[source][source_id] = _Earlier(source, source_id, version, frozenset(marks))
+
+    same: Counter[str] = Counter()
+    overlaps, rivals, moves = [], [], {}
+    for source, earlier in sources.items():
+        moves[source] = moved = _moved(args.records, earlier)
+        shared = [(one, item) for item in args.records if (one := earlier.get(moved.get(item.id, item.id)))]
+        agreeing = sum(one.agrees(item) for one, item in shared)
+        if args.source or (agreeing and 2 * agreeing >= min(len(earlier), len(args.records))):
+            # Of two sources that began alike, the one with fewer differences is this one.
+            same[source] = 2 * agreeing - len(shared) + sum(one.version == item.version for one, item in shared)
+        elif shared and agreeing == len(shared):
+            overlaps.append(source)
+        elif shared:
+            rivals.append(source)
+    matched = [source for source, _ in same.most_common()] + overlaps
+    names = (args.format if number == 1 else f"{args.format}-{number}" for number in count(1))
+    source = args.source or (matched[0] if same else next(name for name in names if name not in sources))
+    return ImportMatch(
+        source=source,
+        overlaps=[other for other in matched if other != source],
+        ids=_settled(args.records, [(sources[other], moves[other]) for other in matched]),
+        rivals=[] if same else rivals,
+    )
+
+
+def _stem(source_id: str) -> str:
+    """Without what tells apart records that share an id."""
+    return source_id.rpartition("~")[0] or source_id
+
+
+def _moved(records: list[RecordOutline], earlier: dict[str, _Earlier]) -> dict[str, str]:
+    """The earlier ids of records that have another now."""
+    now = {item.id: item for item in records}
+    free: defaultdict[tuple[str, str], list[_Earlier]] = defaultdict(list)
+    for one in earlier.values():
+        if one.id not in now or now[one.id].version != one.version:
+            for key in _keys(one.id, one.version, one.marks):
+                free[key].append(one)
+    moved: dict[str, str] = {}
+    taken = set()
+    for item in records:
+        if item.id in earlier and earlier[item.id].version in (item.version, ""):
+            continue
+        for one in (one for key in _keys(item.id, item.version, frozenset(item.marks)) for one in free[key]):
+            # A copy of a file is not that file, and an issue of one repository is not that of another.
+            is_vacant = one.id not in now or _stem(one.id) == _stem(item.id)
+            is_alike = not _ISSUE.search(item.id) or one.id.startswith("#") != item.id.startswith("#")
+            if is_vacant and is_alike and one.id != item.id and one.id not in taken:
+                moved[item.id] = one.id
+                taken.add(one.id)
+                break
+    return moved
+
+
+def _keys(source_id: str, version: str, marks: frozenset[str]) -> list[tuple[str, str]]:
+    """A file keeps its name in another folder, and an issue its number in an export that leaves out its address."""
+    if number := _ISSUE.search(source_id):
+        return [(number[0], mark) for mark in sorted(marks)]
+    return [(_stem(source_id).rpartition("/")[2], version)]
+
+
+def _settled(records: list[RecordOutline], matched: list[tuple[dict[str, _Earlier], dict[str, str]]]) -> dict[str, str]:
+    ids: dict[str, str] = {}
+    taken: set[str] = set()
+    for item in records:
+        for earlier, moved in matched:
+            if (old := moved.get(item.id)) and old not in taken:
+                ids[item.id] = old
+                taken.add(old)
+            if old or item.id in earlier:
+                break
+    # A newcomer that has the id by which another is known steps aside.
+    return ids | {
+        one.id: f"{one.id[:190]}~{one.version[:6]}" for one in records if one.id in taken and one.id not in ids
+    }

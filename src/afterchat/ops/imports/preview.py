@@ -1,0 +1,75 @@
+"""A dry run. It plays the import on a copy in memory, since a transaction rolled back would hold up every writer."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+from django.db.models import Max, Q
+
+from afterchat.ops import links, lookup
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.imports import origins
+from afterchat.ops.imports.course import Course
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportReport, PreviewImport, RecordOutline
+from afterchat.schemas.refs import Ref
+from afterchat.store.models import Link, Origin, Project, Record
+
+
+def preview_import(caller: Caller, args: PreviewImport) -> ImportReport:
+    """The report that importing a whole source would give. Nothing is written."""
+    may = rights(caller)
+    if args.project and not Project.objects.filter(key=args.project).exists():
+        project, is_new = Project(key=args.project), True
+        may = replace(
+            may,
+            readable=None if may.readable is None else may.readable | {project.key},
+            writable=None if may.writable is None else may.writable | {project.key},
+        )
+    else:
+        project, is_new = lookup.project_to_write(may, args.project), False
+    report = ImportReport(project=project.key, project_created=is_new, source=args.source, dry_run=True)
+    return Course(may, _Rehearsal(may, project), report).run(args, args.records, args.comments, args.links)
+
+
+class _Rehearsal:
+    def __init__(self, may: Rights, project: Project) -> None:
+        self.may, self.project = may, project
+        self.last_pk: int = Record.objects.aggregate(last=Max("pk"))["last"] or 0
+        self.added: Counter[str] = Counter()
+        self.refs: dict[int, str] = {}
+        self.onward: defaultdict[str, defaultdict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        # A circle may lead through any project.
+        needed = Q(relation__in=("parent", "blocked_by", "supersedes"))
+        needed |= Q(relation="related", source__origin__project=project.key)
+        for relation, source, target in Link.objects.filter(needed).values_list("relation", "source", "target"):
+            self.onward[relation][source].add(target)
+
+    def add_record(self, item: RecordOutline) -> Origin:
+        self.added[item.type] += 1
+        self.last_pk += 1
+        number = getattr(self.project, f"last_{item.type}") + self.added[item.type]
+        self.refs[self.last_pk] = ref = Ref(self.project.key, item.type, number).record
+        record = Record(pk=self.last_pk, ref=ref, type=item.type, project=self.project)
+        return Origin(record=record, version=origins.stamp(item))
+
+    def add_comment(self, origin: Origin, comment: CommentOutline) -> None:
+        pass
+
+    def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool:
+        links.refuse_itself(source, target)
+        onward = self.onward[link.relation]
+        if target.pk in onward[source.pk] or (link.relation == "related" and source.pk in onward[target.pk]):
+            return False
+        if link.relation != "related":
+            self.may.require_write(target.project_id)
+            links.refuse_circle_in(
+                onward, source, link.relation, target, lambda pks: links.visible_refs(self.may, pks) | self.refs
+            )
+        onward[source.pk].add(target.pk)
+        return True
+
+    def has_another_parent(self, task: Record, parent: Record) -> bool:
+        return bool(self.onward["parent"][task.pk] - {parent.pk})
+
+    def remember(self, origin: Origin) -> None:
+        pass
