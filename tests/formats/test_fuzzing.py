@@ -17,7 +17,7 @@ from tests.support.importing import read, read_folder
 pytestmark = pytest.mark.sqlite
 PIECES = st.sampled_from(
     [
-        *"\n\r\t\0 ,;:\"'[]{}#*&!|>-~/.1²İ\\",
+        *"\n\r\t\0 ,;:\"'[]{}#*&!|>-~/.1²İ\xa0\x85\u2028\\",
         *("---\n", "[[a]]", "[[", "```\n", "## Comments\n", "## Acceptance Criteria\n- [ ] ", "created: x\n---\n"),
         *("01/02/2025", "2025-01-02", "9999", "25:61", "GMT+99", "task-1", "task", "done", "[a](a.md)", "x" * 501),
     ]
@@ -62,11 +62,12 @@ def test_sheets(names, rows):
         sound(read(text.getvalue()))
 
 
-@given(st.lists(st.tuples(st.dictionaries(NAMES, WORDS, max_size=3), WORDS), max_size=3), st.booleans())
-def test_folders(pages, is_backlog):
+@given(st.lists(st.tuples(st.dictionaries(NAMES, WORDS, max_size=3), WORDS), max_size=3), st.booleans(), PIECES)
+def test_folders(pages, is_backlog, gap):
+    gap = gap if gap.isspace() else " "
     base = {"id": "task-1", "title": "A", "status": "Done", "created_date": "2025-01-02"} if is_backlog else {}
     files = {
-        name: "".join(["---\n", *(f"{key}: {value}\n" for key, value in (base | front).items()), "---\n", body])
+        name: "".join(["---\n", *(f"{key}:{gap}{value}\n" for key, value in (base | front).items()), "---\n", body])
         for name, (front, body) in zip(("a.md", "b/a.md", "MEMORY.md"), pages, strict=False)
     }
     with suppress(Ambiguous):

@@ -43,6 +43,10 @@ def test_task_master_scopes_ids_to_the_tag_and_dependencies_to_the_siblings():
     assert [one.version for one in read({"tasks": TASKS}).records] == [one.version for one in backlog.records[:5]]
 
 
+def test_a_file_of_which_nothing_can_be_imported_still_says_why():
+    assert "pull request" in read([{"number": 4, "title": "Mend", "pull_request": {}}]).skipped[0].reason
+
+
 def test_a_damaged_document_is_refused_with_its_line():
     with pytest.raises(Refused, match="not valid JSON at line"):
         read(json.dumps({"tasks": TASKS}, indent=2)[:-30])

@@ -19,9 +19,10 @@ def note(front, body="Words"):
         ("title: One\n---\n\n---\ntitle: Two\ntags: a", "One", ["a"], "- title (also): Two"),
         ("a: &a [x, x]\nb: &b [*a, *a]\nc: [*b, *b]", "a", [], "- c: [*b, *b]"),
         ("deep: " + "[ " * 9000, "a", [], "[ [ ["),
+        ("title:\xa0One\ntags:\n\xa0-\xa0a", "One", ["a"], ""),
         ("Just prose between rules", "a", [], "Just prose"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_front_matter_as_people_type_it(front, title, tags, kept):
     [record] = note(front).records

@@ -34,6 +34,7 @@ def dated(*spellings):
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r")),
         *(CLEAN.replace(",", mark).replace(f"ui{mark}", "ui,") for mark in ";\t|"),
         "sep=,\n" + CLEAN,
+        f"```csv\n{CLEAN}```\n",
         "Tasks,,\n\n" + CLEAN.replace("\nA-2", "\n,,,\n\nA-2") + ",,,,\n",
         CLEAN.replace("ID,Title,Description", "id, TITLE ,description").replace("Done", "DONE").rstrip(),
         dated("14/03/2025", "02/04/2025", "02/03/2025"),
@@ -72,7 +73,16 @@ def test_a_status_can_come_from_a_box_or_a_date():
     assert [record.status for record in backlog.records] == ["done", "todo", "dropped"]
 
 
+def test_numbers_and_accents_saved_another_way_are_no_change():
+    saved = ('id,title,size\n1,Café,"1,200.50"\n', "id;title;size\n1.0;Cafe\u0301;1 200,5\n")
+    assert len({(record.id, record.version) for sheet in saved for record in read(sheet).records}) == 1
+
+
 def test_what_cannot_be_read_is_named():
+    with pytest.raises(Refused, match="no rows below"):
+        read("id,title\n")
+    with pytest.raises(Refused, match="--title-column"):
+        read("id,type,status\n1,Task,Todo\n2,Bug,Done\n")
     with pytest.raises(Refused, match="line 3 is never closed"):
         read('title,notes\nOne,\nTwo,"open\nThree,\n')
     with pytest.raises(Refused, match="--title-column"):

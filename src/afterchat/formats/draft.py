@@ -1,6 +1,7 @@
 """A record on its way in, from a source whose field names and values come in any spelling."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -33,12 +34,18 @@ _STATUSES = vocabulary.STATUS_SYNONYMS | vocabulary.synonyms(
 )
 _PLAIN_STATUSES = {*vocabulary.STATUSES, "open", "pending", "inprogress", "inreview", "closed", "completed"}
 _PRIORITIES = vocabulary.PRIORITY_SYNONYMS | {"no_priority": "normal", "none": "normal"}
+_NUMBER = re.compile(r"(-?[1-9]\d{0,2}(?:[ ,.]\d{3}){1,5}|-?\d{1,18})(?:[.,](\d{1,18}))?")
 _KINDS = vocabulary.KIND_SYNONYMS | {"feedback": "rule"}
 
 
 def squashed(name: object) -> str:
     """The same for createdAt, created_at and CREATED AT."""
-    return re.sub(r"[\W_]+", "", str(name).casefold()) or str(name).strip()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold()) or str(name).strip()
+
+
+def folded(text: str) -> str:
+    """The same in any letter case, spacing and form of Unicode."""
+    return one_line(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def kind_named(word: str) -> str:
@@ -117,7 +124,7 @@ class Draft(Entry):
         return [item.strip() for item in found if item.strip()]
 
     def set_id(self, source_id: str) -> None:
-        source_id = UNSTORABLE.sub("\ufffd", source_id.strip())
+        source_id = UNSTORABLE.sub("\ufffd", unicodedata.normalize("NFC", source_id.strip()))
         self.id = source_id if len(source_id) <= 180 else f"{source_id[:160]}…{digest(source_id)[:12]}"
 
     def set_title(self, names: str, otherwise: str = "") -> str:
@@ -138,12 +145,12 @@ class Draft(Entry):
     def set_status(self, names: str, implied: str | None = None) -> None:
         """`implied` is what other fields say, for a status that is missing or a team's own."""
         given = self.plain(self.rest.get(name := self.first(names)))
-        word = re.sub(r"^\W+|\W+$|’", "", given[:100])
+        word = re.sub(r"^\W+|\W+$|’", "", folded(given[:100]))
         try:
             status = vocabulary.choose(word, vocabulary.STATUSES, _STATUSES)
         except ValueError:
             status = implied or ("backlog" if given else "todo")
-            if word.lower() == "blocked":
+            if word == "blocked":
                 # Without a blocker to wait on, todo would put it in the ready queue.
                 waits = any(wish.relation == "blocked_by" and not wish.is_reversed for wish in self.wishes)
                 status = "todo" if waits else "backlog"
@@ -157,7 +164,7 @@ class Draft(Entry):
         if not (given := self.plain(self.rest.get(name := self.first(names)))):
             return
         try:
-            word = re.sub(r"^\W+|\W+$", "", given[:100])
+            word = re.sub(r"^\W+|\W+$", "", folded(given[:100]))
             self.fields["priority"] = vocabulary.choose(word, vocabulary.PRIORITIES, _PRIORITIES)
         except ValueError:
             self.adjusted.append(self.remark(f"its priority {vocabulary.quoted(given)} is unknown; it is normal"))
@@ -226,4 +233,8 @@ def _essence(value: object) -> object:
         return {squashed(name): _essence(item) for name, item in value.items() if item not in EMPTY}
     if isinstance(value, list | tuple):
         return [_essence(item) for item in value]
-    return one_line(str(value)).casefold()
+    text = folded(str(value))
+    # A spreadsheet saves a number in the way of its locale.
+    if found := _NUMBER.fullmatch(text):
+        return re.sub(r"[ ,.]", "", found[1]) + f".{found[2] or ''}".rstrip("0").rstrip(".")
+    return text

@@ -11,8 +11,8 @@ from afterchat.schemas import limits
 # It makes every value a string, so a title that looks like a date or a number stays as it was typed.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _MOST_DEPTH = 20
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n?", re.M)
+_OPENING = re.compile(r"\s*---[ \t\xa0]*\n")
+_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t\xa0]*$\n?", re.M)
 _KEY = re.compile(r"""^["']?(\w[^:\n"']{0,99})["']?:(?=\s|$)""", re.M)
 _COMMENTS = re.compile(r"^[ \t]*#.*", re.M)
 
@@ -31,7 +31,7 @@ def split(text: str) -> Page:
     page, at = Page(text), 0
     # A tool that does not see the first block writes a second above it.
     while (opening := _OPENING.match(text, at)) and (closing := _CLOSING.search(text, opening.end())):
-        block = text[opening.end() : closing.start()]
+        block = text[opening.end() : closing.start()].replace("\xa0", " ")
         if closing.end() > limits.FRONT_MATTER_CHARS:
             page.faults.append("its front matter is over the limit of 64 KB, so it is kept as text")
             break
@@ -58,7 +58,7 @@ def _value(name: str, source: str, faults: list[str]) -> Any:
     try:
         if re.search(r"^[ \t]*- +(?:#|\[\[)", source, re.M):
             return _as_typed(written)
-        if fault := _beyond_limits(document := f"value:{source}"):
+        if fault := _beyond_limits(document := f"value: {source}"):
             faults.append(f"its field {name} {fault}, so it is kept as it was typed")
             return written
         value = yaml.load(document, _LOADER)["value"]

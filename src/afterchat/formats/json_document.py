@@ -9,7 +9,7 @@ from typing import Any
 from afterchat.formats.draft import squashed
 
 _MOST_DEPTH = 50
-_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+_SPACE = re.compile(r"[\s,\ufeff\x1a]*")
 
 
 class Located(dict[str, Any]):

@@ -37,7 +37,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
     backlog = Backlog("markdown")
     notes = []
     for document in documents:
-        document.set_id(unicodedata.normalize("NFC", str(document.path)))
+        document.set_id(str(document.path))
         if not document.body.strip() and not document.rest:
             backlog.skipped.append(document.remark("it is empty"))
         else:
@@ -88,7 +88,7 @@ def _note(note: Document, options: Options) -> None:
     heading = _HEADING.match(note.body)
     own_title = heading[1] if heading and "{{" not in heading[1] else note.path.stem
     note.set_title("title name" if is_claudes else "title", note.text(own_title))
-    note.tags = [tag for given in note.many("tags tag") for tag in re.split(r"\s+(?=#)", given)]
+    note.tags = [tag for given in note.many("tags tag") for tag in re.split(r"\s(?=#)", given)]
     if word.lower() in ("task", "todo"):
         note.set_status("status")
         note.set_priority("priority")

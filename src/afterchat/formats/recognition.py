@@ -22,7 +22,7 @@ FORMATS = (
     "It reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's memory, "
     "GitHub issues as JSON, and CSV with a title column."
 )
-_JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7})')
+_JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7}|/[/*])')
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -35,6 +35,9 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
     if not as_unicode.strip():
         raise Refused(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
     text, doubt = readable(content, options.encoding) or ("", None)
+    # What is copied from a chat comes in a fence.
+    if not name.lower().endswith(SUFFIXES) and text.startswith("```") and text.rstrip().endswith("\n```"):
+        text = text.rstrip()[text.index("\n") : -3]
     is_json = bool(_JSON.match(text))
     if not is_json and (name.lower().endswith(SUFFIXES) or (re.match(r"---\s*\n", text) and "\n---" in text)):
         return read_folder([File(PurePath(name).name, content, modified)], options)
@@ -42,7 +45,7 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
         backlog = sheet.read(text, top, options)
     elif _is_beads(as_unicode):
         return beads.read(values(text if options.encoding else as_unicode))
-    elif found := _json(text, name, options, is_json=is_json):
+    elif (found := _json(text, name, options, is_json=is_json)) is not None:
         backlog = found
     elif re.match(r"# \S", text):
         return read_folder([File(PurePath(name).name, content, modified)], options)
@@ -94,12 +97,12 @@ def _json(text: str, name: str, options: Options, *, is_json: bool) -> Backlog |
         else:
             line = objects[-1][0] if objects else 1
             skipped.append(Remark(line=line, id=None, reason=f"{quoted(item)}, after this place, is not a JSON object"))
-    for reader in (mcp_memory, github):
-        if any(reader.recognises(item) for _, item in objects[:1000]):
-            backlog: Backlog = reader.read(objects, options)
-            backlog.skipped += skipped
-            return backlog
-    return None
+    entities, issues = (sum(one.recognises(item) for _, item in objects[:1000]) for one in (mcp_memory, github))
+    if not (entities or issues):
+        return None
+    backlog = mcp_memory.read(objects, options) if entities > issues else github.read(objects, options)
+    backlog.skipped += skipped
+    return backlog
 
 
 def _by_line(text: str, skipped: list[Remark]) -> list[Any]:

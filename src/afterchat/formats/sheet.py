@@ -10,7 +10,7 @@ from itertools import chain, islice, zip_longest
 from afterchat.errors import Refused
 from afterchat.formats.assembly import Finder, assemble, too_many
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.draft import Draft, is_time, squashed
+from afterchat.formats.draft import Draft, folded, is_time, squashed
 from afterchat.formats.entry import digest
 from afterchat.formats.options import Options
 from afterchat.schemas import limits
@@ -62,19 +62,21 @@ def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
 def header(text: str, options: Options) -> Header | None:
     """The row near the top that has a title column and the most other columns that are known."""
     titles = [squashed(options.title_column)] if options.title_column else _TITLES.split()
-    best, found = (0, 0), None
+    best, found = (0, False), None
     for delimiter in ",;\t|":
         filled = (row for row in _rows(text[:_HEAD_CHARS], delimiter) if any(row[1]))
         for number, (line, cells) in enumerate(islice(filled, _ROWS_ABOVE)):
             names = {squashed(cell) for cell in cells if cell}
-            # Far down, one such word is more likely a value or a line of prose.
             known = sum(name in _KNOWN or name in titles or is_time(name) for name in names)
-            if (title := next((one for one in titles if one in names), None)) and (
-                number < 5 or known > 1 or options.title_column
-            ):
-                is_delimited = len(cells) > 1
-                if (known, is_delimited) > best:
-                    best, found = (known, is_delimited), Header(delimiter, line, cells, title)
+            title = next((one for one in titles if one in names), None)
+            # Far down, one such word is more likely a value or a line of prose.
+            if (known, len(cells) > 1) <= best or (number >= 5 and known < 2 and not options.title_column):
+                continue
+            if title:
+                best, found = (known, len(cells) > 1), Header(delimiter, line, cells, title)
+            elif known > 1 and not (found or options.title_column):
+                # This is the header, and it has no title. A "Task" below it is a value.
+                best = known, True
     return found
 
 
@@ -86,6 +88,8 @@ def read(text: str, top: Header, options: Options) -> Backlog:
         raise too_many()
     if (last := rows.pop())[1] != [_END]:
         raise Refused(f"A quote that opens in the row at line {last[0]} is never closed. Close it, and import again.")
+    if not rows or rows[-1][0] <= top.line:
+        raise Refused(f"The sheet has no rows below its header, at line {top.line}. Export it again, with its rows.")
     id_column = next((name for name in _COLUMNS["id"].split() if name in names and name != top.title), "")
     drafts = []
     for line, cells in rows:
@@ -108,17 +112,19 @@ def read(text: str, top: Header, options: Options) -> Backlog:
 
 
 def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> None:
-    title, own_id = draft.set_title(title_column), draft.pick(id_column)
+    title, own_id = draft.set_title(title_column), _whole(draft.pick(id_column))
     text = draft.pick(_COLUMNS["text"])
     draft.parts, draft.has_own_id = [text], bool(own_id)
-    draft.set_id(own_id or (title and f"row-{digest(title.casefold())[:12]}"))
+    draft.set_id(own_id or (title and f"row-{digest(folded(title))[:12]}"))
     # With no id of its own, its title is in its id, and is no further evidence.
     draft.marks = [title] if own_id else [[title, text], options.location]
     for relation in ("parent", "blocked_by", "related", "blocks"):
         for name in _COLUMNS[relation].split():
             draft.given.pop(name, None)
         others = draft.many(_COLUMNS[relation], "\n" if relation == "parent" else r"[,;\n]")
-        draft.wish("blocked_by" if relation == "blocks" else relation, others, is_reversed=relation == "blocks")
+        draft.wish(
+            "blocked_by" if relation == "blocks" else relation, map(_whole, others), is_reversed=relation == "blocks"
+        )
     if "duplicateof" in draft.rest:
         draft.wish("related", [draft.plain(draft.rest["duplicateof"])])
     for name in _COLUMNS["comments"].split():
@@ -133,6 +139,11 @@ def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> N
     draft.set_author(_COLUMNS["author"])
     draft.tags = draft.many(_COLUMNS["tags"])
     draft.set_type_tag(draft.pick(_COLUMNS["type"]))
+
+
+def _whole(source_id: str) -> str:
+    """A program that took the ids for numbers writes 12 as 12.0."""
+    return source_id.removesuffix(".0") if re.fullmatch(r"\d+\.0", source_id) else source_id
 
 
 def _implied_status(draft: Draft) -> str | None:

@@ -30,7 +30,7 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
     drafts: list[Draft] = []
 
     def add(tag: str, items: list[Any], line: int, parent: Draft | None) -> None:
-        siblings = {str(field(item, "id")) for item in items}
+        siblings = {str(field(item, "id")).removesuffix(".0") for item in items}
         for item in items:
             if not isinstance(item, dict):
                 reason = f"one of the {'subtasks' if parent else f'tasks of {tag!r}'} is not a JSON object"

@@ -23,6 +23,7 @@ _NOTE_BYTES = 4 * limits.TEXT_BYTES + 4
 
 def read(path: Path, options: Options) -> Backlog:
     try:
+        given = path
         path, *others = _inside(path) if path.is_dir() else [path]
         where = Path(os.path.realpath(path))
         if path.is_dir():
@@ -38,6 +39,8 @@ def read(path: Path, options: Options) -> Backlog:
     backlog.notices += [
         f"This was {_shown(str(path))}. To import {_shown(str(one))} too, give its path." for one in others
     ]
+    if path != given and not others and backlog.source == "markdown":
+        backlog.notices.append(f"Only {_shown(str(path))} was read.")
     return backlog
 
 
