@@ -46,7 +46,7 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, tmp_path):
         {"AFTERCHAT_URL": nodes.a.url, "AFTERCHAT_TOKEN": person},
     )
     afterchat("import", backlog, "--project", "SHOP", cwd=shop, env=remote)
-    night, morning = (owner.new_agent(name, write="SHOP", executes=True).token for name in ("night", "morning"))
+    night, morning = (owner.new_agent(name, write="SHOP", exec=True).token for name in ("night", "morning"))
     owner.add_credential(name="deploy", env="DEPLOY", secret="a long secret value", allow="night")
 
     def chat(node, token, tool, **arguments):
@@ -89,7 +89,7 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, tmp_path):
 
 
 def test_a_node_outlasts_the_others_death_and_the_databases_and_stops_without_dropping_a_call(nodes, owner, tmp_path):
-    agent = owner.new_agent("codex", write="SHOP", executes=True)
+    agent = owner.new_agent("codex", write="SHOP", exec=True)
     stranger = owner.new_agent("stranger", write="FARM", read="FARM")
     with http(nodes.b.url, agent.token) as b, http(nodes.b.url, headers={"Host": "10.0.0.7"}) as balancer:
         workspace = b.post("/api/create_workspace", json={"project": "SHOP", "runner": "server"}).json()["ref"]

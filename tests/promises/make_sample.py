@@ -15,6 +15,7 @@ from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped
+from tests.support.processes import afterchat
 from tests.support.workspaces import pretended_runner
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -127,6 +128,8 @@ def main():
             path.relative_to(home).as_posix(): base64.b64encode(path.read_bytes()).decode()
             for path in (*Path(home).glob("files/*/*"), Path(home, "credentials.key"))
         }
+        for kind in ("export", "backup"):
+            afterchat(kind, SAMPLES / f"{name}.{kind}.zip", *["--with-key"] * (kind == "backup"))
         engine.scrub_sqlite()
         with (SAMPLES / f"{name}.db.gz").open("xb") as stored:
             stored.write(gzip.compress(Path(home, "afterchat.db").read_bytes(), mtime=0))

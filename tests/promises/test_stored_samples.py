@@ -17,6 +17,7 @@ from afterchat.store.models import Credential
 from afterchat.store.upgrade import upgrade
 from tests.promises.make_sample import CHECKOUT, PASSWORD, SAMPLES
 from tests.support.cast import Actor
+from tests.support.copies import command
 from tests.support.databases import sql
 
 NAMES = sorted(file.name.removesuffix(".db.gz") for file in SAMPLES.glob("*.db.gz"))
@@ -64,7 +65,10 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
     if connection.vendor == "postgresql":
         copy_into_postgres(file, name)
     upgrade()
+    is_whole(name, recorded)
 
+
+def is_whole(name, recorded):
     owner = Actor("owner", checkout=CHECKOUT)
     for call in recorded["calls"]:
         result = gateway.call(owner.caller, call["operation"], call["arguments"]).model_dump(mode="json")
@@ -78,6 +82,22 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
     assert bool(authenticate(name="keeper", password=PASSWORD)) == (name >= "0006")
     if name >= "0008":
         assert sealing.unseal(Credential.objects.get().sealed) == PASSWORD.encode()
+
+
+@pytest.mark.parametrize("name", sorted(file.name.partition(".")[0] for file in SAMPLES.glob("*.backup.zip")))
+def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name):
+    recorded, owner = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes())), Actor("owner")
+    assert command("import", SAMPLES / f"{name}.export.zip", "--json")["files"] == 3
+    assert (owner.found("flamingo"), owner.found("pangolin"), owner.found("bd-1")) == (
+        ["SHOP-1"],
+        ["SHOP-F1"],
+        ["SHOP-6"],
+    )
+    command("restore", SAMPLES / f"{name}.export.zip", "--as-owner")
+    history = recorded["calls"][0]
+    assert cut_to(owner.history(**history["arguments"]).model_dump(mode="json"), history["result"]) == history["result"]
+    command("restore", SAMPLES / f"{name}.backup.zip", "--as-owner")
+    is_whole(name, recorded)
 
 
 def test_there_is_a_sample_of_todays_format():

@@ -11,6 +11,7 @@ from afterchat import __version__
 from afterchat.cli import (
     agent,
     connect,
+    copies,
     credential,
     file,
     harness,
@@ -48,7 +49,8 @@ for _command in (
     *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
     *(task.task, note.note, file.file, project.project, agent.agent, user.user),
     *(workspace.workspace, credential.credential, runner.runner, harness.harness),
-    *(importing.import_, maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
+    *(importing.import_, copies.export, copies.backup, copies.restore),
+    *(maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
 ):
     afterchat.add_command(_command)
 

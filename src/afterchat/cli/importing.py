@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from afterchat.cli import copies
 from afterchat.cli.base import Command, caller, store
 
 if TYPE_CHECKING:
@@ -30,14 +31,19 @@ def import_(
     """Import tasks and notes from another tool.
 
     PATH is a file, its folder, or the project folder that holds it: beads, Backlog.md, Task Master, the MCP memory
-    server's file, Markdown notes, Claude Code's memory, GitHub issues as JSON, or CSV with a title column.
+    server's file, Markdown notes, Claude Code's memory, GitHub issues as JSON, CSV with a title column, or an export of
+    Afterchat.
 
     Importing again changes nothing, and completes an import that was cut short.
     """
     from afterchat.cli import output
+    from afterchat.formats.copies import is_one
     from afterchat.formats.options import Options
     from afterchat.local import sources
 
+    if is_one(path):
+        output.show(copies.merged(path, project, dry_run=dry_run))
+        return
     backlog = sources.read(path, Options(dates=dates, encoding=encoding, title_column=title_column))
     output.show(_bring(backlog, project, source, dry_run=dry_run))
 

@@ -45,7 +45,7 @@ def assemble(
             backlog.skipped.append(draft.remark(str(error)))
         else:
             backlog.add(draft)
-    _keep_the_desk_clear(backlog)
+    keep_the_desk_clear(backlog)
     return backlog
 
 
@@ -109,7 +109,7 @@ def _link(draft: Draft, find: Finder) -> None:
             draft.add_link(wish.relation, target, line=line)
 
 
-def _keep_the_desk_clear(backlog: Backlog) -> None:
+def keep_the_desk_clear(backlog: Backlog) -> None:
     def last_touched(record: ImportedRecord) -> datetime:
         return record.updated_at or record.created_at or cutoff
 

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from afterchat.errors import Invalid
+from afterchat.formats import assembly
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, paragraphs
 from afterchat.formats.json_values import Unreadable
@@ -52,6 +53,7 @@ def read(values: Iterable[tuple[int, object]]) -> Backlog:
             kept[line.id] = line
     for line in sorted(kept.values(), key=lambda one: one.record.created_at or EARLIEST):
         backlog.add(line)
+    assembly.keep_the_desk_clear(backlog)
     return backlog
 
 

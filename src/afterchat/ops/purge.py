@@ -108,7 +108,7 @@ def _scrub(may: Rights) -> list[str]:
         return [*places, "PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas."]
     if not engine.scrub_sqlite():
         places.append("SQLite's free pages and log: the store was busy, or its disk full. Run this purge again.")
-    if backups := list(backups_folder().glob("*.db")):
+    if backups := [one for one in backups_folder().glob("*") if one.suffix in (".db", ".zip")]:
         folder = backups_folder() if may.is_owner else "the server's data folder"
-        places.append(f"The backups made before upgrades: {len(backups)} in {folder}.")
+        places.append(f"The backups made before upgrades and restores: {len(backups)} in {folder}.")
     return places

@@ -18,6 +18,7 @@ from afterchat.render import (
 from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued
 from afterchat.schemas.audit import Audited
 from afterchat.schemas.base import Out
+from afterchat.schemas.copies import Copied
 from afterchat.schemas.credentials import CredentialOut, Rotated
 from afterchat.schemas.files import Excerpt, SignedLink
 from afterchat.schemas.harness import HarnessRun, HarnessRuns
@@ -121,6 +122,8 @@ def text(result: Out, room: int | None = None) -> str:
             return reports.imported(result)
         case ImportMatch():
             return reports.import_match(result)
+        case Copied():
+            return reports.copied(result)
         case Purged():
             return reports.purged(result)
         case Reindexed():

@@ -1,6 +1,7 @@
 """The answers of the operations that manage a store."""
 
 from afterchat.render import lines, work
+from afterchat.schemas.copies import Copied
 from afterchat.schemas.imports import ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
@@ -18,7 +19,8 @@ def project_saved(project: ProjectOut) -> str:
 
 
 def imported(report: ImportReport) -> str:
-    counts = {"task": report.tasks, "note": report.notes, "comment": report.comments, "link": report.links}
+    counts = {"task": report.tasks, "note": report.notes, "file": report.files}
+    counts |= {"comment": report.comments, "link": report.links}
     brought = ", ".join(lines.count(number, noun) for noun, number in counts.items() if number) or "nothing new"
     verb = "Would import" if report.dry_run else "Imported"
     text = [f"{verb} {brought} into {'the new project ' * report.project_created}{report.project}."]
@@ -56,3 +58,14 @@ def purged(result: Purged) -> str:
 def reindexed(result: Reindexed) -> str:
     meaning = f"{lines.count(result.embedded, 'passage')} newly embedded" if result.meaning else "meaning is off"
     return f"The indexes are complete: {lines.count(result.records, 'record')}; {meaning}."
+
+
+def copied(result: Copied) -> str:
+    counts = {"task": result.tasks, "note": result.notes, "file": result.files}
+    held = ", ".join(lines.count(number, noun) for noun, number in counts.items())
+    done = f"Restored from {result.path}" if result.is_restored else f"The {result.kind} is in {result.path}"
+    text = [f"{done}: {held}. The ledger ends at event {result.events:,} ({result.head[:12]})."]
+    if result.lost:
+        named = ", ".join(result.lost[:20]) + " and more" * (len(result.lost) > 20)
+        text.append(f"It lacks the bytes or the text of {named}, which the store had lost. Store those files again.")
+    return "\n".join([*text, *result.notices])

@@ -110,7 +110,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "task_reordered": (),
     "note_created": ("revision", "digest", "kind", "imported"),
     "note_updated": ("revision", "digest", "kind", "fields", "reverted_to"),
-    "file_created": ("revision", "digest", "size", "source"),
+    "file_created": ("revision", "digest", "size", "source", "imported"),
     "file_updated": ("revision", "digest", "fields"),
     "commented": ("entry", "digest", "imported"),
     "linked": ("relation", "member", "range"),

@@ -152,6 +152,7 @@ class ImportReport(Out):
     source: str | None = Field(None, description="The name under which the project knows this source.")
     tasks: int = 0
     notes: int = 0
+    files: int = 0
     comments: int = 0
     links: int = 0
     archived: int = Field(0, description="Those of the tasks and notes that went straight to the archive.")

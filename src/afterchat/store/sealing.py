@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
 # Something that is sealed with the store's key, by which a process knows whether it has that one.
-_PROOF = "key_proof"
+PROOF = "key_proof"
 
 
 def _wrong_key() -> Unavailable:
@@ -25,13 +25,17 @@ def _wrong_key() -> Unavailable:
     )
 
 
+def _keys_in(file: bytes) -> list[bytes]:
+    lines = file.removeprefix(b"\xef\xbb\xbf").splitlines()
+    return [line.strip() for line in lines if line.strip() and not line.startswith(b"#")]
+
+
 def _keys() -> list[bytes]:
     """The newest first."""
     try:
-        lines = config.key_file().read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+        return _keys_in(config.key_file().read_bytes())
     except FileNotFoundError:
         return []
-    return [line.strip() for line in lines if line.strip() and not line.startswith(b"#")]
 
 
 def _cipher() -> "MultiFernet":
@@ -45,7 +49,7 @@ def _cipher() -> "MultiFernet":
 
 def require_key() -> None:
     """Call it while writing, before anything is first sealed. It makes the key if the store has had none."""
-    if proof := Setting.objects.filter(name=_PROOF).first():
+    if proof := Setting.objects.filter(name=PROOF).first():
         unseal(proof.value)
         return
     if not _keys():
@@ -54,12 +58,12 @@ def require_key() -> None:
 
 
 def prove_key() -> None:
-    Setting.objects.update_or_create(name=_PROOF, defaults={"value": seal(b"")})
+    Setting.objects.update_or_create(name=PROOF, defaults={"value": seal(b"")})
 
 
 def has_key() -> bool:
     with suppress(Unavailable):
-        return not (proof := Setting.objects.filter(name=_PROOF).first()) or unseal(proof.value) == b""
+        return not (proof := Setting.objects.filter(name=PROOF).first()) or unseal(proof.value) == b""
     return False
 
 
@@ -81,6 +85,11 @@ def add_key(*, afresh: bool = False) -> None:
     from cryptography.fernet import Fernet
 
     _write([Fernet.generate_key(), *([] if afresh else _keys())])
+
+
+def adopt(file: bytes) -> None:
+    """A backup's keys, before those that are here."""
+    _write(list(dict.fromkeys([*_keys_in(file), *_keys()])))
 
 
 def drop_old_keys() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from django.apps import apps
-from django.db import OperationalError, connection, transaction
+from django.db import OperationalError, connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -99,13 +99,9 @@ def _are_others_due() -> bool:
 def _migrate_if_due() -> None:
     if not _due()[1]:
         return
-    from django.db.migrations.executor import MigrationExecutor
+    from afterchat.store import tables
 
-    # Django records a migration after committing it, and a kill between the two leaves a store that no start can
-    # open. One transaction around all of them closes that gap, and is also the lock. SQLite's schema editor needs
-    # foreign keys off, which can only be said outside a transaction.
-    with connection.constraint_checks_disabled(), transaction.atomic():
-        engine.lock_for_migration()
+    with tables.altering():
         applied, due = _due()
         if not due:
             return
@@ -113,9 +109,7 @@ def _migrate_if_due() -> None:
             Head.objects.select_for_update().values("number").get()  # Waits for a write in flight.
         if applied and applied != _known():
             _back_up(max(applied))
-        # PostgreSQL will not alter a table with deferred checks pending, so they are run after each migration.
-        executor = MigrationExecutor(connection, lambda *_: connection.check_constraints())
-        executor.migrate(executor.loader.graph.leaf_nodes())
+        tables.migrate()
 
 
 def _back_up(migration: str) -> None:

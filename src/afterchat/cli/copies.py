@@ -1,0 +1,101 @@
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from afterchat import config
+from afterchat.cli import options, output
+from afterchat.cli.base import Command, caller
+from afterchat.errors import NeedsConsent, Refused
+
+if TYPE_CHECKING:
+    from afterchat.schemas.copies import Copied
+    from afterchat.schemas.imports import ImportReport
+
+_path = click.argument("path", type=click.Path(path_type=Path, readable=False))
+
+
+@contextmanager
+def _at_the_store(deed: str, *, with_accounts: bool = False, opened: bool = True) -> Iterator[None]:
+    from afterchat.ops import gateway
+    from afterchat.ops.progress import reported_to
+
+    if config.server_url():
+        raise Refused(f"AFTERCHAT_URL names a server, and {deed} needs the store itself. Run it on that machine.")
+    gateway.load(web=with_accounts)
+    with ExitStack() as stack:
+        if opened:
+            stack.enter_context(gateway.using_store())
+        stack.enter_context(reported_to(stack.enter_context(output.progress())))
+        yield
+
+
+def _show(result: "Copied") -> None:
+    output.show(result)
+    if result.lost:
+        click.get_current_context().exit(1)
+
+
+@click.command(cls=Command)
+@_path
+@options.several("-p", "--project", metavar="KEY", help="Only these. Such an export can be imported, and not restored.")
+def export(path: Path, project: list[str]) -> None:
+    """Write the store to a new folder that can be read without Afterchat. It has no secrets."""
+    with _at_the_store("an export"):
+        from afterchat.ops.copies import making
+
+        result = making.export(caller(writes=False), path.absolute(), list(project or ()))
+    _show(result)
+
+
+@click.command(cls=Command)
+@_path
+@click.option("--with-key", is_flag=True, help="Put the key for credentials in it too.")
+def backup(path: Path, with_key: bool) -> None:
+    """Write everything to one file, while others go on working. In a folder, the file is named by the time."""
+    from afterchat.formats import copies
+
+    with _at_the_store("a backup", with_accounts=True):
+        from afterchat.ops.copies import making
+
+        file = path / f"{copies.dated('afterchat')}.zip" if os.path.isdir(path) else path  # noqa: PTH112
+        result = making.backup(caller(writes=False), file.absolute(), with_key=with_key)
+    _show(result)
+
+
+@click.command(cls=Command)
+@_path
+@click.option("--accept-damage", is_flag=True, help="Restore it even if its ledger is not valid.")
+def restore(path: Path, accept_damage: bool) -> None:
+    """Replace the store with a backup or an export, from either database.
+
+    It is checked first, and what the store held is kept in backups/ in the data folder.
+    """
+    from afterchat.formats import copies
+
+    def attempt(question: str | None = None) -> "Copied":
+        who = caller(writes=False, question=question)
+        with _at_the_store("a restore", with_accounts=True, opened=False), copies.reading(path) as copy:
+            from afterchat.ops.copies import restoring
+
+            return restoring.restore(who, copy, accept_damage=accept_damage)
+
+    try:
+        _show(attempt())
+    except NeedsConsent as error:
+        if not sys.stdin.isatty():
+            raise
+        _show(attempt(f"That is to {error.deed}. Go on?"))
+
+
+def merged(path: Path, project: str | None, *, dry_run: bool) -> "ImportReport":
+    from afterchat.formats import copies
+
+    with _at_the_store("importing an export"), copies.reading(path) as copy:
+        from afterchat.ops.copies import merging
+
+        return merging.merge(caller(writes=False), copy, project, dry_run=dry_run)

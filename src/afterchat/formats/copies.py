@@ -1,0 +1,186 @@
+"""An export or a backup on disk: a folder or a zip, with a manifest that has the checksums of the rest."""
+
+import base64
+import hashlib
+import json
+import os
+import tempfile
+import time
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from afterchat.errors import Refused
+from afterchat.schemas.copies import MANIFEST, VERSION, Manifest
+
+Row = dict[str, Any]
+_PIECE_BYTES = 1024**2
+_LINE_BYTES = 256 * 1024**2
+_UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
+
+
+def table_path(table: str) -> str:
+    return f"data/{table.removeprefix('store_')}.jsonl"
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    return value.isoformat(timespec="microseconds") if isinstance(value, datetime) else str(value)
+
+
+class Writer:
+    def __init__(self, place: Path | zipfile.ZipFile) -> None:
+        self.place = place
+        self.digests: dict[str, str] = {}
+
+    def _open(self, name: str) -> IO[bytes]:
+        if isinstance(self.place, Path):
+            (self.place / name).parent.mkdir(parents=True, exist_ok=True)
+            return (self.place / name).open("wb")
+        return self.place.open(name, "w", force_zip64=True)
+
+    def put(self, name: str, pieces: Iterable[bytes]) -> str:
+        digest = hashlib.sha256()
+        with self._open(name) as file:
+            for piece in pieces:
+                digest.update(piece)
+                file.write(piece)
+        self.digests[name] = digest.hexdigest()
+        return self.digests[name]
+
+    def page(self, name: str, text: str) -> None:
+        """For people, who may change it."""
+        with self._open(name) as file:
+            file.write(text.encode(errors="replace"))
+
+    def table(self, table: str, rows: Iterable[Row]) -> None:
+        lines = (json.dumps(row, ensure_ascii=False, separators=(",", ":"), default=_plain) + "\n" for row in rows)
+        self.put(table_path(table), (line.encode(errors="backslashreplace") for line in lines))
+
+    def finish(self, manifest: Manifest) -> None:
+        self.page(MANIFEST, manifest.model_copy(update={"files": self.digests}).model_dump_json(indent=1) + "\n")
+
+
+@contextmanager
+def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
+    """It appears whole or not at all, private to its owner, and never in the place of anything."""
+    try:
+        if os.path.lexists(path) and (as_zip or not path.is_dir() or any(path.iterdir())):
+            raise Refused(f"{path} exists already, and is left as it is. Name a new {'file' if as_zip else 'folder'}.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".afterchat-partial-") as scratch:
+            if as_zip:
+                (made := Path(scratch, "made")).touch(mode=0o600)
+                with made.open("r+b") as file:
+                    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+                        yield Writer(archive)
+                    file.flush()
+                    os.fsync(file.fileno())
+                made.replace(path)
+                return
+            (made := Path(scratch, "made")).mkdir(mode=0o700)
+            yield Writer(made)
+            if not path.exists():
+                made.rename(path)
+                return
+            # The folder itself stays, since somebody's shell may be in it.
+            for one in sorted(made.iterdir(), key=lambda one: one.name == MANIFEST):
+                one.rename(path / one.name)
+    except OSError as error:
+        raise Refused(f"{path} cannot be written: {error.strerror}. Make room, or name another place.") from None
+
+
+def dated(name: str) -> str:
+    return f"{name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}"
+
+
+class Reader:
+    def __init__(self, path: Path, place: Path | zipfile.ZipFile, top: str) -> None:
+        self.path, self.place, self.top = path, place, top
+        try:
+            said = json.loads(b"".join(self.pieces(MANIFEST)))
+            if said["version"] > VERSION:
+                raise Refused(f"{path} was written by a newer Afterchat. Upgrade this one to read it.")
+            self.manifest = Manifest.model_validate(said)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise self.damaged(f"{MANIFEST} cannot be understood") from None
+        self.paths = {digest: name for name, digest in self.manifest.files.items()}
+
+    def damaged(self, how: str) -> Refused:
+        return Refused(f"{self.path} is damaged: {how}. Use another copy of it, or make it again.")
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[IO[bytes]]:
+        try:
+            if isinstance(self.place, Path):
+                if not ((file := (self.place / name).resolve()).is_relative_to(self.place) and file.is_file()):
+                    raise FileNotFoundError
+                opened: IO[bytes] = file.open("rb")
+            else:
+                opened = self.place.open(self.top + name)
+            with opened:
+                yield opened
+        except (*_UNREADABLE, ValueError):
+            raise self.damaged(f"{name[:300]} is missing or cannot be read") from None
+
+    def pieces(self, name: str) -> Iterator[bytes]:
+        with self._open(name) as file:
+            yield from iter(lambda: file.read(_PIECE_BYTES), b"")
+
+    def verify(self) -> None:
+        for name, expected in self.manifest.files.items():
+            digest = hashlib.sha256()
+            for piece in self.pieces(name):
+                digest.update(piece)
+            if digest.hexdigest() != expected:
+                raise self.damaged(f"{name[:300]} has changed since it was written")
+
+    def has_table(self, table: str) -> bool:
+        return table_path(table) in self.manifest.files
+
+    def rows(self, table: str) -> Iterator[Row]:
+        if self.has_table(table):
+            with self._open(table_path(table)) as file:
+                yield from (dict(json.loads(line)) for line in iter(lambda: file.readline(_LINE_BYTES), b""))
+
+
+def _zipped_top(archive: zipfile.ZipFile) -> str | None:
+    """People zip the folder itself as often as what is in it."""
+    found = (name for name in archive.namelist() if PurePosixPath(name).name == MANIFEST and name.count("/") <= 1)
+    return next((name.removesuffix(MANIFEST) for name in found), None)
+
+
+def is_one(path: Path) -> bool:
+    with suppress(*_UNREADABLE, ValueError):
+        if path.is_dir() or path.name == MANIFEST:
+            return (path / MANIFEST if path.is_dir() else path).is_file()
+        if path.is_file():
+            with zipfile.ZipFile(path) as archive:
+                return _zipped_top(archive) is not None
+    return False
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Reader]:
+    if not os.path.exists(path):  # noqa: PTH110  It never raises.
+        raise Refused(f"There is nothing at {path}. Name what `afterchat backup` or `afterchat export` has written.")
+    if not is_one(path):
+        within = sorted(one for one in path.glob("*.zip") if is_one(one)) if path.is_dir() else []
+        if len(within) != 1:
+            raise Refused(
+                f"{path} has {len(within)} backups. Name one, such as {within[-1]}."
+                if within
+                else f"{path} is no backup or export of Afterchat, or is cut short: it has no {MANIFEST}. Name another."
+            )
+        [path] = within
+    with ExitStack() as stack:
+        if path.is_dir() or path.name == MANIFEST:
+            yield Reader(path, (path if path.is_dir() else path.parent).resolve(), "")
+        else:
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            yield Reader(path, archive, _zipped_top(archive) or "")

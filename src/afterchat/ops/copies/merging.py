@@ -1,0 +1,209 @@
+"""Merging an export into a store in use. A record is known by its UUID, and one that is here is kept as it is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from itertools import islice
+from typing import Any
+
+from afterchat.errors import AfterchatError, Invalid, Unavailable
+from afterchat.formats import copies
+from afterchat.formats.copies import Row
+from afterchat.ops import projects, records
+from afterchat.ops.access import Rights, rights
+from afterchat.ops.copies import arrivals, numbering, restoring
+from afterchat.ops.files import extraction
+from afterchat.ops.indexing import files
+from afterchat.ops.progress import report
+from afterchat.schemas import refs
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.imports import Destination, ImportReport, Remark
+from afterchat.store import blobs, splices, tables
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Entry, Project, Record
+
+_BATCH = 40
+_NAMED = 10
+
+
+def merge(caller: Caller, copy: copies.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
+    into = Destination.parse({"project": project, "source": arrivals.SOURCE}).project
+    tables.require_known(copy.manifest.migrations)
+    copy.verify()
+    try:
+        return _Merge(caller, copy, into, dry_run).run()
+    except restoring.MALFORMED as error:
+        raise copy.damaged(f"its rows do not fit together ({str(error)[:200]})") from None
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    numbered = (row | {"line": line} for line, row in enumerate(rows, 1))
+    while batch := list(islice(numbered, _BATCH)):
+        yield batch
+
+
+class _Merge:
+    def __init__(self, caller: Caller, copy: copies.Reader, into: str | None, dry_run: bool) -> None:
+        self.caller, self.copy, self.into = caller, copy, into
+        self.report = ImportReport(project=into or "", dry_run=dry_run, source=arrivals.SOURCE)
+        # By their ids in the export: each record's ref there, and its UUID.
+        self.theirs = {row["id"]: (row["ref"], row["uuid"]) for row in copy.rows("record")}
+        self.refs: dict[str, str] = {}
+        # Those that a dry run would bring in, and those that are here as they are there.
+        self.imagined: set[int] = set()
+        self.alike: set[int] = set()
+        self.seen_entries: Counter[tuple[int, Any]] = Counter()
+
+    @contextmanager
+    def _step(self) -> Iterator[tuple[Write | None, Rights]]:
+        with nullcontext() if self.report.dry_run else writing(self.caller) as write:
+            yield write, rights(self.caller)
+
+    def _here(self, ids: Iterable[int]) -> dict[int, Record]:
+        id_of = {self.theirs[one][1]: one for one in ids}
+        return {id_of[str(one.uuid)]: one for one in Record.objects.filter(uuid__in=id_of).select_related("origin")}
+
+    def _skip(self, table: str, row: Row, record: int, reason: str) -> None:
+        remark = Remark(file=copies.table_path(table), line=row["line"], id=self.theirs[record][0], reason=reason)
+        self.report.skipped.append(remark)
+
+    def run(self) -> ImportReport:
+        self._settle_refs()
+        self._records()
+        self._each("entry", ("record_id",), self._entry)
+        self._each("link", ("source_id", "target_id"), self._link)
+        return self.report
+
+    def _settle_refs(self) -> None:
+        ids = list(self.theirs)
+        for at in range(0, len(ids), 500):
+            ref_of = {self.theirs[one][1]: self.theirs[one][0] for one in ids[at : at + 500]}
+            self.refs |= {
+                ref_of[str(uuid)]: ref
+                for uuid, ref in Record.objects.filter(uuid__in=ref_of).values_list("uuid", "ref")
+            }
+        new = [parsed for ref, _ in self.theirs.values() if ref not in self.refs and (parsed := refs.parse(ref))]
+        about = {row["key"]: row for row in self.copy.rows("project")}
+        with self._step() as (write, may):
+            for key in sorted({self.into or one.project for one in new}):
+                if Project.objects.filter(key=key).exists():
+                    may.require_write(key)
+                    continue
+                self.report.project_created, theirs = True, about.get(key, {})
+                if write:
+                    projects.create(write, may, key, theirs.get("name"), theirs.get("description", ""))
+                if any(theirs.get(name) for name in ("verify", "require_proof", "require_review")):
+                    self.report.notices.append(f"{key}'s checks are not taken over. `afterchat project set` sets them.")
+            settled = numbering.settle(self.copy.manifest.store, new, self.into, for_good=bool(write))
+        self.refs |= settled
+        self.refs |= {row["ref"]: self.refs[self.theirs[row["record_id"]][0]] for row in self.copy.rows("formerref")}
+        keys = sorted({ref.partition("-")[0] for ref in (settled or self.refs).values()})
+        self.report.project = ", ".join(keys) or self.into or refs.GLOBAL
+        self.report.project_created &= len(keys) == 1
+
+    def _records(self) -> None:
+        more: dict[int, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        for table in ("file", "part", "shelf", "origin"):
+            for row in self.copy.rows(table):
+                more[row.get("record_id") or row["file_id"]][table].append(row)
+        moved = []
+        for batch in _batches(self.copy.rows("record")):
+            report("Importing", batch[-1]["line"], len(self.theirs))
+            known = self._here(row["id"] for row in batch)
+            coming = [row for row in batch if row["id"] not in known and not row["deleted_at"]]
+            with ExitStack() as stack:
+                needed = self._keep_bytes(stack, [file for row in coming for file in more[row["id"]]["file"]])
+                with self._step() as (write, may):
+                    extraction.keep_if_dropped(needed)
+                    known = self._here(row["id"] for row in batch)
+                    moved += [
+                        row["ref"]
+                        for row in batch
+                        if self._record(write, may, row, known.get(row["id"]), more.pop(row["id"], {}))
+                    ]
+            for record in self._here(row["id"] for row in coming if row["type"] == "file").values():
+                files.index(record.pk)
+        if moved := [f"{ref} is {self.refs[ref]}" for ref in moved if self.refs[ref] != ref]:
+            told = f"Other refs were given to {len(moved):,}, also where texts name them: {', '.join(moved[:_NAMED])}"
+            self.report.notices.append(told + (", and so on." if len(moved) > _NAMED else "."))
+
+    def _keep_bytes(self, stack: ExitStack, stored: list[Row]) -> list[blobs.Staged]:
+        wanted = {row[name] for row in stored for name in ("sha256", "text_sha256")} - {"", *self.copy.manifest.missing}
+        needed = (
+            [] if self.report.dry_run else [stack.enter_context(restoring.staged(self.copy, one)) for one in wanted]
+        )
+        for one in needed:
+            blobs.keep(one)
+        return needed
+
+    def _record(
+        self, write: Write | None, may: Rights, row: Row, ours: Record | None, more: dict[str, list[Row]]
+    ) -> bool:
+        """Returns whether it is new here."""
+        theirs, why_not = arrivals.Arrival(row, more, self.refs), ""
+        if ours and (theirs.is_as_it_came(ours) or splices.state_of(ours) == splices.state_of(theirs.record)):
+            self.report.unchanged += 1
+            self.alike.add(row["id"])
+            return False
+        if ours:
+            ref = ours.ref if may.reads(ours.project_id) else "another record"
+            why_not = f"it is here as {ref}, and one of the two has changed since; the one that is here is kept"
+        elif row["deleted_at"]:
+            why_not = f"it was {'purged' if row['purged_at'] else 'deleted'} there"
+        elif any(one["sha256"] in self.copy.manifest.missing for one in more.get("file", ())):
+            why_not = "that store had lost its bytes"
+        else:
+            try:
+                theirs.check()
+            except Invalid as error:
+                why_not = str(error)
+        if why_not:
+            self._skip("record", row, row["id"], why_not)
+            return False
+        if write and (change := theirs.save(write, may)):
+            self.report.adjusted.append(
+                Remark(file=copies.table_path("record"), line=row["line"], id=row["ref"], reason=change)
+            )
+        (self.alike if write else self.imagined).add(row["id"])
+        setattr(self.report, counter := f"{row['type']}s", getattr(self.report, counter) + 1)
+        return True
+
+    def _each(self, table: str, ends: tuple[str, ...], bring: Callable[..., None]) -> None:
+        for batch in _batches(self.copy.rows(table)):
+            with self._step() as (write, may):
+                here = self._here({row[end] for row in batch for end in ends})
+                for row in batch:
+                    # What belongs to a record that was left out, or is deleted here, goes unsaid with it.
+                    if all(
+                        row[end] in self.imagined or (row[end] in here and not here[row[end]].deleted_at)
+                        for end in ends
+                    ):
+                        try:
+                            bring(write, may, row, *(here.get(row[end]) for end in ends))
+                        except Unavailable:
+                            raise
+                        except AfterchatError as error:
+                            self._skip(table, row, row[ends[0]], f"its {table} is left out: {error}")
+
+    def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:
+        """It is known by its time, which a purge leaves and a merge keeps."""
+        entry = Entry(**tables.values(Entry, row))
+        if not entry.salt or entry.withdrawn or entry.kind == "instructions":
+            return
+        self.seen_entries[mark := (row["record_id"], entry.created_at)] += 1
+        if task and task.entries.filter(created_at=entry.created_at).count() >= self.seen_entries[mark]:
+            return
+        if task:
+            may.require_write(task.project_id)
+        if write and task:
+            text = f"{entry.kind.title()}: " * (entry.kind != "comment") + numbering.rewritten(entry.text, self.refs)
+            author = entry.source_author or entry.created_by_id
+            records.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
+        self.report.comments += 1
+
+    def _link(self, write: Write | None, may: Rights, row: Row, source: Record | None, target: Record | None) -> None:
+        if row["relation"] == "mention":
+            if write and source and target and row["source_id"] in self.alike:
+                arrivals.mention(may, source, target, row["place"])
+        elif not (source and target) or arrivals.link(write, may, source, row["relation"], target, row["place"]):
+            self.report.links += 1

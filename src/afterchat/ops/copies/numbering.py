@@ -1,0 +1,61 @@
+"""The refs that another store's records get here.
+
+A text may name a record that comes later, so all are settled first: a run of numbers is set aside, and noted in the
+store so that a merge which was cut short fills the same ones.
+"""
+
+from collections import defaultdict
+from typing import Any
+from uuid import UUID
+
+from afterchat.schemas import refs
+from afterchat.schemas.refs import Ref
+from afterchat.store.models import FormerRef, Project, Record, Setting
+
+_AT_ONCE = 500
+
+
+def _taken(wanted: list[str]) -> set[str]:
+    batches = [wanted[at : at + _AT_ONCE] for at in range(0, len(wanted), _AT_ONCE)]
+    found = (
+        one.objects.filter(ref__in=batch).values_list("ref", flat=True)
+        for batch in batches
+        for one in (Record, FormerRef)
+    )
+    return {ref for batch in found for ref in batch}
+
+
+def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> dict[str, str]:
+    """Each keeps its number if that has never been used. Call it inside `writing` if it is `for_good`."""
+    name = f"merge-{store.hex}"
+    noted: dict[str, list[list[int]]] = Setting.objects.filter(name=name).values_list("value", flat=True).first() or {}
+    groups: dict[tuple[str, Any], list[int]] = defaultdict(list)
+    for one in new:
+        groups[one.project, one.type].append(one.number)
+    settled: dict[str, str] = {}
+    counters: dict[str, dict[str, Any]] = {one["key"]: dict(one) for one in Project.objects.values()}
+    for (project, kind), numbers in groups.items():
+        key, counter = into or project, f"last_{kind}"
+        runs = noted.setdefault(f"{project} {kind} {key}", [])
+        here = {
+            n: Ref(key, kind, n + shift).record for first, last, shift in runs for n in numbers if first <= n <= last
+        }
+        # Two copies of one store may have given a number to different records.
+        taken = _taken(list(here.values()))
+        if left := [n for n in numbers if n not in here or here[n] in taken]:
+            shift = max(counters.setdefault(key, {}).get(counter, 0) + 1 - min(left), 0)
+            runs.append([min(left), max(left), shift])
+            here |= {n: Ref(key, kind, n + shift).record for n in left}
+            counters[key][counter] = max(left) + shift
+            if for_good:
+                Project.objects.filter(key=key).update(**{counter: max(left) + shift})
+                Setting.objects.update_or_create(name=name, defaults={"value": noted})
+        settled |= {Ref(project, kind, n).record: ref for n, ref in here.items()}
+    return settled
+
+
+def rewritten(text: str, refs_here: dict[str, str]) -> str:
+    def here(old: str) -> str:
+        return old if (new := refs_here.get(old.upper(), old.upper())) == old.upper() else new
+
+    return refs.MENTION.sub(lambda found: here(found[0]), text)

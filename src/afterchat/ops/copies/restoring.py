@@ -1,0 +1,184 @@
+"""Replacing the store with a copy. It is one transaction, which commits only once the new store is found whole."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from django.core.exceptions import ValidationError
+from django.db import DatabaseError, DataError, IntegrityError, connection
+
+from afterchat import config
+from afterchat.errors import Conflict, Forbidden, NeedsConsent, Refused, Unavailable
+from afterchat.formats import copies
+from afterchat.ops.copies import making
+from afterchat.ops.faults import explaining_faults
+from afterchat.ops.files import extraction
+from afterchat.ops.indexing import files, repair
+from afterchat.ops.progress import report
+from afterchat.schemas.caller import Caller
+from afterchat.schemas.copies import Copied
+from afterchat.store import blobs, bucket, engine, sealing, tables, upgrade, validation
+from afterchat.store.models import File, Head, Record, Setting
+
+MALFORMED = (ValidationError, DataError, IntegrityError, *validation.UNPARSABLE)
+_DEED = "replace all that this store holds"
+
+
+def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False) -> Copied:
+    """It opens the store itself, since that may be what is damaged."""
+    if caller.is_agent:
+        raise Forbidden(f"Only a person may restore a store, and {caller.actor} is an agent. Ask your person to do it.")
+    if copy.manifest.projects:
+        raise Refused(f"{copy.path} has only some projects, and so no whole ledger. Use `afterchat import`.")
+    tables.require_known(copy.manifest.migrations)
+    copy.verify()
+    if config.bucket():
+        bucket.check()
+    notices: list[str] = []
+    with ExitStack() as stack:
+        head = _keep_the_present(caller, stack, notices)
+        with explaining_faults(), tables.altering():
+            if Head.objects.select_for_update().get().hash != head:
+                raise Conflict("Somebody is writing to this store, so it was left as it is. Stop them, and try again.")
+            former = _digests()
+            notices += _load(copy, accept_damage)
+            _bring_bytes(copy)
+    blobs.doom(former)
+    with explaining_faults():
+        extraction.clear_abandoned()
+        engine.forget_deleted()
+        done = making.summary(copy.manifest, copy.path, Record.objects.all())
+        done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices + _bring_key(copy)
+        _index(done)
+    if copy.manifest.kind == "export":
+        done.notices.append(
+            "An export has no secrets, so sign in with `afterchat user link`, and give agents, credentials and runners "
+            "theirs again. Vectors are made by `afterchat reindex`, or by a server in the background."
+        )
+    return done
+
+
+def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> str:
+    """Returns the hash at which it stands."""
+    kept = upgrade.backups_folder() / copies.dated("before-restore")
+    try:
+        with explaining_faults():
+            upgrade.upgrade()
+            if not (head := Head.objects.get()).number:
+                return head.hash
+            _require_consent(caller)
+            kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            made = making.make("backup", kept := _unused(kept, ".zip"), with_key=config.key_file().exists())
+    except (Unavailable, Head.DoesNotExist) as error:
+        is_busy = isinstance(error.__cause__, DatabaseError) and engine.is_busy(error.__cause__)
+        if is_busy or not engine.is_sqlite() or not Path(connection.settings_dict["NAME"]).is_file():
+            raise
+        _require_consent(caller)
+        with explaining_faults():
+            stack.enter_context(_set_aside(kept := _unused(kept, ".db")))
+            upgrade.upgrade()
+        notices.append(f"The database that was here cannot be read. It is kept as {kept}.")
+        return validation.FIRST_HASH
+    notices.append(f"What was here is kept as {kept}. Restart every server and client that has this store open.")
+    return made.head
+
+
+def _require_consent(caller: Caller) -> None:
+    if not caller.consent:
+        raise NeedsConsent(_DEED)
+
+
+def _unused(path: Path, suffix: str) -> Path:
+    taken = len(list(path.parent.glob(f"{path.name}*")))
+    return path.with_name(f"{path.name}{f'-{taken + 1}' * bool(taken)}{suffix}")
+
+
+@contextmanager
+def _set_aside(kept: Path) -> Iterator[None]:
+    connection.close()
+    kept.parent.mkdir(mode=0o700, exist_ok=True)
+    pairs = [(Path(f"{connection.settings_dict['NAME']}{end}"), Path(f"{kept}{end}")) for end in ("", "-wal", "-shm")]
+    for here, there in pairs:
+        if here.exists():
+            here.rename(there)
+    try:
+        yield
+    except BaseException:
+        connection.close()
+        for here, there in pairs:
+            here.unlink(missing_ok=True)
+            if there.exists():
+                there.rename(here)
+        raise
+
+
+def _digests() -> set[str]:
+    return {one for pair in File.objects.values_list("sha256", "text_sha256") for one in pair if one}
+
+
+def _load(copy: copies.Reader, accept_damage: bool) -> list[str]:
+    try:
+        made = tables.start_afresh(copy.manifest.migrations)
+        for number, table in enumerate(made):
+            report("Tables", number, len(made))
+            if copy.has_table(name := table._meta.db_table):
+                tables.load(table, copy.rows(name))
+        connection.check_constraints()
+        tables.migrate()
+        head = Head.objects.get()
+    except (*MALFORMED, Head.DoesNotExist) as error:
+        raise copy.damaged(f"its rows do not fit together ({str(error)[:200]})") from None
+    if (head.number, head.hash) != (copy.manifest.events, copy.manifest.head):
+        raise copy.damaged("its ledger does not end where its manifest says")
+    report("Checking the ledger", 0, 1)
+    if (fault := validation.first_fault(head)) and not accept_damage:
+        raise Refused(
+            f"The ledger in {copy.path} is not valid, so nothing was changed. {fault} Use another copy, or pass "
+            "--accept-damage."
+        )
+    Setting.objects.filter(name=bucket.SETTING).delete()
+    if config.bucket():
+        Setting.objects.create(name=bucket.SETTING, value=config.bucket())
+    repair.rebuild_words()
+    return [f"Its ledger is not valid. {fault}"] * bool(fault)
+
+
+@contextmanager
+def staged(copy: copies.Reader, sha256: str) -> Iterator[blobs.Staged]:
+    if sha256 not in copy.paths:
+        raise copy.damaged(f"it lacks the bytes {sha256[:64]}")
+    with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
+        for piece in copy.pieces(copy.paths[sha256]):
+            receiver.write(piece)
+        if (found := receiver.staged()).sha256 != sha256:
+            raise copy.damaged(f"{copy.paths[sha256]} has changed since it was written")
+        yield found
+
+
+def _bring_bytes(copy: copies.Reader) -> None:
+    """They are stored by their hash, so they replace nothing."""
+    wanted = _digests() - set(copy.manifest.missing)
+    for number, sha256 in enumerate(wanted):
+        report("Files", number, len(wanted))
+        with staged(copy, sha256) as one:
+            blobs.put(one)
+
+
+def _bring_key(copy: copies.Reader) -> list[str]:
+    if making.KEY in copy.manifest.files and not sealing.has_key():
+        sealing.adopt(b"".join(copy.pieces(making.KEY)))
+    if sealing.has_key():
+        return []
+    return [
+        f"Its credentials are encrypted with a key that is not here. Put that in {config.key_file()}. If it is lost, "
+        "run `afterchat credential rotate-key --lost`."
+    ]
+
+
+def _index(done: Copied) -> None:
+    """In short steps, which any server would also take if this were cut short."""
+    total, steps = Record.objects.count(), 0
+    while repair.renew_some():
+        report("Words", min((steps := steps + 1) * repair.BATCH, total), total)
+    for pk in list(files.behind().exclude(record__ref__in=done.lost).values_list("pk", flat=True)):
+        files.index(pk)
