@@ -1,6 +1,5 @@
 """Real services on loopback, for as long as a test or a benchmark needs them."""
 
-import json
 import os
 import socket
 import subprocess
@@ -21,20 +20,18 @@ def _free_ports(count):
 
 @contextmanager
 def s3_server(folder):
-    """SeaweedFS with one bucket. It gives the settings for Afterchat, and a client."""
+    """SeaweedFS. It gives the settings for Afterchat, and a client."""
     import boto3
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
 
     program = needs(which("weed"), "SeaweedFS's `weed` on the PATH")
     keys = {"accessKey": "tests", "secretKey": os.urandom(16).hex()}
-    identity = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
     folder.mkdir(exist_ok=True)
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
     names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
     ports = dict(zip(names, _free_ports(len(names)), strict=True))
     command = [
-        *(program, "server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json", "-ip=127.0.0.1"),
+        *(program, "server", "-s3", f"-dir={folder}", "-ip=127.0.0.1"),
         *("-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.volumeSizeLimitMB=2000", "-volume.max=30"),
         *("-s3.port.iceberg=0", "-master.peers=none", *(f"-{name}={port}" for name, port in ports.items())),
     ]
@@ -52,9 +49,12 @@ def s3_server(folder):
 
     def has_started():
         with suppress(BotoCoreError, ClientError):
-            return client.list_buckets()["Buckets"] or client.create_bucket(Bucket="afterchat")
+            return client.list_buckets()
 
-    with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log, cwd=folder) as server:
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=settings) as server,
+    ):
         try:
             eventually(has_started)
             server.settings, server.client = settings, client

@@ -48,7 +48,7 @@ def require_the_stores_own() -> None:
     """A process that kept bytes anywhere else would write files that no other can read."""
     recorded = Setting.objects.filter(name=SETTING).values_list("value", flat=True).first()
     if recorded is None and config.bucket() and not File.objects.exists():
-        check()  # So that a slip in its name is not recorded.
+        check(may_make=True)  # Before it is recorded, so that a slip in the settings can be mended.
         recorded = Setting.objects.get_or_create(name=SETTING, defaults={"value": config.bucket()})[0].value
     if (recorded or "") != config.bucket():
         where, how = (f"s3://{recorded}", "Name that in") if recorded else ("the data folder", "Unset")
@@ -58,9 +58,15 @@ def require_the_stores_own() -> None:
         )
 
 
-def check() -> None:
+def check(*, may_make: bool = False) -> None:
     with _using() as storage:
-        storage.bucket.meta.client.head_bucket(Bucket=storage.bucket_name)
+        client = storage.bucket.meta.client
+        try:
+            client.head_bucket(Bucket=storage.bucket_name)
+        except client.exceptions.ClientError as error:
+            if error.response["Error"]["Code"] != "404" or not may_make:
+                raise
+            storage.bucket.create()
 
 
 def put(name: str, path: Path) -> None:

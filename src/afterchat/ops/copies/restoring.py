@@ -33,7 +33,7 @@ def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False)
     tables.require_known(copy.manifest.migrations)
     copy.verify()
     if config.bucket():
-        bucket.check()
+        bucket.check(may_make=True)
     notices: list[str] = []
     with ExitStack() as stack:
         head = _keep_the_present(caller, stack, notices)
