@@ -21,6 +21,7 @@ _BATCH = 5000
 # Some passages are close to everything. Taking a little of the store's average out of the query makes up for that.
 _CENTRING = 0.25
 _MEAN_DRIFT = 1.02
+_CHUNKS_FOR_A_DEPTH = 65_000
 # Where no more than these pass a filter, the index would mostly propose others, and reading them all is quicker.
 _FEW_RECORDS, _FEW_CHUNKS = 5000, 15_000
 # No filter on the space, which would draw SQLite to that index and make it read every row each time.
@@ -112,19 +113,20 @@ class _ByIndex:
         """`later` are those that the index does not have yet."""
         import numpy as np
 
-        self.space, self.later, self.vector = space, later, vector
+        self.space, self.later, self.size, self.vector = space, later, size, vector
         self.aim = _aim(vector, bias, np.array(mean, np.float32), size)
 
     def nearest(self, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
         most, hits = max(pool, records), []
         if not _are_few(within):
-            hits = pgvector.by_index(self.space, self.aim, within, most)
+            # The larger the graph, the more of it must be walked for the same recall.
+            depth = round(most * min(max(self.size / _CHUNKS_FOR_A_DEPTH, 4), 30))
+            hits = pgvector.by_index(self.space, self.aim, within, depth // 4, depth)
         if len(hits) < most:
-            hits = pgvector.exactly(self.space, self.aim, within, most)
-        for wider in (pgvector.by_index, partial(pgvector.exactly, one_each=True)):
-            # Long records have taken several places each.
-            if len(hits) >= most and len({record for _, record, _ in hits}) < records:
-                hits += wider(self.space, self.aim, within, min(4 * most, candidates.DEPTH // 3))
+            hits = pgvector.exactly(self.space, self.aim, within, 4 * most)
+        # Long records may have taken several places each.
+        if len(hits) >= most and len({record for _, record, _ in hits}) < records:
+            hits += pgvector.exactly(self.space, self.aim, within, most, one_each=True)
         chunks, scores, _ = self._scored(self.later)
         score_of = {chunk: score for chunk, _, score in hits} | dict(zip(chunks, scores.tolist(), strict=True))
         ranked = sorted(score_of, key=score_of.__getitem__, reverse=True)

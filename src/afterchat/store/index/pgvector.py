@@ -27,9 +27,8 @@ _ASKED_EVERY_S = 60
 _BATCH, _BATCH_WITHOUT_INDEX = 100, 10_000
 _BUILT_WITH = "m = 16, ef_construction = 64"
 _SEARCHED_WITH = {
-    "hnsw.ef_search": "400",
     "hnsw.iterative_scan": "relaxed_order",
-    "hnsw.max_scan_tuples": "50000",
+    "hnsw.max_scan_tuples": "100000",
     "hnsw.scan_mem_multiplier": "16",
     "enable_sort": "off",
 }
@@ -158,22 +157,25 @@ def _literal(vector: "Array") -> str:
     return f"[{','.join(f'{one:.6g}' for one in vector.clip(-1000, 1000).tolist())}]"
 
 
-def by_index(space: Space, vector: "Array", within: QuerySet[Record], most: int) -> list[Hit]:
-    """Each with its chunk, record and score. They are fewer if the index gave up before enough had passed."""
+def by_index(space: Space, vector: "Array", within: QuerySet[Record], most: int, depth: int) -> list[Hit]:
+    """Each with its chunk, record and score, from at least the `depth` nearest of all.
+
+    They are fewer than `most` if the index gave up before so many had passed.
+    """
     allowed, filters = within.filter(pk=RawSQL("near.record", ())).values("pk").query.sql_with_params()
+    # OFFSET keeps the filter a test of each row that the index proposes, and not a join.
+    passes = f"WHERE EXISTS ({allowed} OFFSET 0)"
+    scored = f"SELECT chunk, record, embedding <#> %s::halfvec AS cost FROM {_table(space)} AS near"
+    settings = _SEARCHED_WITH | {"hnsw.ef_search": str(min(max(depth, 100), 1000))}
     with transaction.atomic():
-        _rows(
-            "SELECT set_config(key, value, true) FROM unnest(%s::text[], %s::text[]) AS one(key, value)",
-            [*_SEARCHED_WITH],
-            [*_SEARCHED_WITH.values()],
-        )
-        # OFFSET keeps the filter a test of each row that the index proposes, and not a join.
+        each = "SELECT set_config(key, value, true) FROM unnest(%s::text[], %s::text[]) AS one(key, value)"
+        _rows(each, [*settings], [*settings.values()])
         rows = _rows(
-            f"SELECT chunk, record, embedding <#> %s::halfvec AS cost FROM {_table(space)} AS near "
-            f"WHERE EXISTS ({allowed} OFFSET 0) ORDER BY cost LIMIT %s",
-            *(_literal(vector), *filters, most),
+            f"SELECT * FROM ({scored} ORDER BY cost LIMIT %s) AS near {passes}", _literal(vector), depth, *filters
         )
-    return [(chunk, record, -cost) for chunk, record, cost in rows]
+        if len(rows) < most:
+            rows = _rows(f"{scored} {passes} ORDER BY cost LIMIT %s", _literal(vector), *filters, most)
+    return [(chunk, record, -cost) for chunk, record, cost in sorted(rows, key=lambda row: row[2])[:most]]
 
 
 def exactly(space: Space, vector: "Array", within: QuerySet[Record], most: int, *, one_each: bool = False) -> list[Hit]:

@@ -1,0 +1,34 @@
+import pytest
+
+from afterchat.ops.indexing import embedding
+from afterchat.search.meaning import provider
+from afterchat.store.index import nearest, pgvector
+from tests.support.databases import needs_pgvector, sql
+
+pytestmark = pytest.mark.postgres
+
+
+def test_the_index_finds_what_a_scan_finds_under_filters_and_before_it_has_the_newest(owner, endpoint, monkeypatch):
+    needs_pgvector()
+    notes = [{"id": str(n), "line": n, "type": "note", "title": f"automobile word{n}"} for n in range(150)]
+    owner.import_batch(project="SHOP", source="test", records=notes)
+    owner.note("A physician and an automobile", project="FARM"), owner.note("The physician", tags="rare")
+    searches = [{"query": "doctor"}, {"query": "машина", "project": "FARM"}, {"query": "doctor", "tags": "rare"}]
+    with monkeypatch.context() as without:
+        without.setattr(pgvector, "is_there", lambda: False)
+        owner.reindex()
+        scanned = [owner.found(**one)[:2] for one in searches]
+    owner.reindex()
+    space = embedding.stored_space(provider.current().key())
+    assert pgvector.copied_to(space) and scanned == [["SHOP-N151", "FARM-N1"], ["FARM-N1"], ["SHOP-N151"]]
+    for few in (nearest._FEW_RECORDS, 0):
+        monkeypatch.setattr(nearest, "_FEW_RECORDS", few)
+        assert [owner.found(**one)[:2] for one in searches] == scanned
+
+    newest = owner.note("Purchase")
+    assert owner.found("купить")[0] == newest and pgvector.is_behind(space)
+    assert pgvector.catch_up(space) and not pgvector.is_behind(space)
+    owner.purge(ref=newest)
+    assert sql(f"SELECT count(*) FROM store_nearest_{space.pk}") == [(152,)]
+    owner.reindex(afresh=True)
+    assert sql("SELECT to_regclass(%s)", f"store_nearest_{space.pk}") == [(None,)]
