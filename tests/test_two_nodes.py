@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
+from tests.support.copies import another_store, command
 from tests.support.databases import needs_pgvector, sql
 from tests.support.embeddings import eventually
 from tests.support.processes import afterchat, http, http_chat, repository, serving, shared_data
@@ -36,10 +37,11 @@ def nodes(owner, endpoint, tmp_path, monkeypatch):
 
 
 def objects(nodes):
-    return [one["Key"] for one in nodes.s3.client.list_objects_v2(Bucket="afterchat").get("Contents", [])]
+    found = nodes.s3.client.list_objects_v2(Bucket="afterchat")["Contents"]
+    return [one["Key"] for one in found if one["Key"] != "team/afterchat-store"]
 
 
-def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, tmp_path):
+def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_path):
     shop, person = repository(tmp_path / "shop"), owner.issue_token().token
     backlog, remote = (
         shared_data("imports/beads/issues.jsonl"),
@@ -84,6 +86,12 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, tmp_path):
     app.server = nodes.b
     assert "access_token" in app.refresh(tokens)
 
+    command("backup", tmp_path / "backup.zip")
+    with another_store(stores, tmp_path / "drill"):
+        assert "a prefix of its own" in command("restore", tmp_path / "backup.zip", exits=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("AFTERCHAT_BUCKET")
+        assert "keeps its files in s3://" in command("restore", tmp_path / "backup.zip", "--as-owner", exits=1)
     owner.purge(ref="SHOP-F1")
     assert objects(nodes) == [] and owner.diagnose().healthy
 

@@ -53,16 +53,17 @@ def export(path: Path, project: list[str]) -> None:
 
 
 @click.command(cls=Command)
-@_path
+@click.argument("path", type=click.Path(readable=False))
 @click.option("--with-key", is_flag=True, help="Put the key for credentials in it too.")
-def backup(path: Path, with_key: bool) -> None:
+def backup(path: str, with_key: bool) -> None:
     """Write everything to one file, while others go on working. In a folder, the file is named by the time."""
     from afterchat.formats import copies
 
     with _at_the_store("a backup", with_accounts=True):
         from afterchat.ops.copies import making
 
-        file = path / f"{copies.dated('afterchat')}.zip" if os.path.isdir(path) else path  # noqa: PTH112
+        is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112  It never raises.
+        file = Path(path, f"{copies.dated('afterchat')}.zip" if is_folder else "")
         result = making.backup(caller(writes=False), file.absolute(), with_key=with_key)
     _show(result)
 

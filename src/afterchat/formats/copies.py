@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -45,11 +46,15 @@ class Writer:
         return self.place.open(name, "w", force_zip64=True)
 
     def put(self, name: str, pieces: Iterable[bytes]) -> str:
-        digest = hashlib.sha256()
+        digest, rest = hashlib.sha256(), iter(pieces)
+        first = next(rest, b"")  # What cannot be read leaves no empty file in its name.
         with self._open(name) as file:
-            for piece in pieces:
+            for piece in chain([first], rest):
                 digest.update(piece)
                 file.write(piece)
+            if isinstance(self.place, Path):
+                file.flush()
+                os.fsync(file.fileno())
         self.digests[name] = digest.hexdigest()
         return self.digests[name]
 
@@ -73,7 +78,10 @@ def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
         if os.path.lexists(path) and (as_zip or not path.is_dir() or any(path.iterdir())):
             raise Refused(f"{path} exists already, and is left as it is. Name a new {'file' if as_zip else 'folder'}.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".afterchat-partial-") as scratch:
+        # A folder that is there may be a disk of its own.
+        with tempfile.TemporaryDirectory(
+            dir=path if path.exists() else path.parent, prefix=".afterchat-partial-"
+        ) as scratch:
             if as_zip:
                 (made := Path(scratch, "made")).touch(mode=0o600)
                 with made.open("r+b") as file:
@@ -89,6 +97,8 @@ def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
                 made.rename(path)
                 return
             # The folder itself stays, since somebody's shell may be in it.
+            with suppress(PermissionError):
+                path.chmod(0o700)
             for one in sorted(made.iterdir(), key=lambda one: one.name == MANIFEST):
                 one.rename(path / one.name)
     except OSError as error:

@@ -1,18 +1,22 @@
 """The files' bytes in an S3-compatible store."""
 
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from django.core.files import File as Content
+from django.core.files.base import ContentFile
+from django.db.models import QuerySet
 
 from afterchat import config
 from afterchat.errors import Unavailable
 from afterchat.store.models import File, Setting
 
-SETTING = "bucket"
+SETTING, CLAIM = "bucket", "bucket_claim"
+_MARKER = "afterchat-store"
 _PIECE_BYTES = 1024**2
 
 
@@ -48,14 +52,35 @@ def require_the_stores_own() -> None:
     """A process that kept bytes anywhere else would write files that no other can read."""
     recorded = Setting.objects.filter(name=SETTING).values_list("value", flat=True).first()
     if recorded is None and config.bucket() and not File.objects.exists():
-        check(may_make=True)  # Before it is recorded, so that a slip in the settings can be mended.
-        recorded = Setting.objects.get_or_create(name=SETTING, defaults={"value": config.bucket()})[0].value
+        recorded = _claim()
     if (recorded or "") != config.bucket():
         where, how = (f"s3://{recorded}", "Name that in") if recorded else ("the data folder", "Unset")
         raise Unavailable(
             f"This store keeps its files in {where}. {how} AFTERCHAT_BUCKET. To move them, run `afterchat backup` with "
-            "the old setting, and `afterchat restore` with the new."
+            "the old setting, and `afterchat restore` into a new database with the new."
         )
+
+
+def _claim() -> object:
+    """A store deletes the bytes that it no longer uses, so two must never share a place, even if one is a copy."""
+    check(may_make=True)
+    ours, marked = Setting.objects.get_or_create(name=CLAIM, defaults={"value": uuid.uuid4().hex})[0].value, ""
+    with suppress(FileNotFoundError):
+        marked = b"".join(pieces(_MARKER)).decode(errors="replace")
+    if marked not in ("", ours):
+        raise Unavailable(
+            f"Another database keeps its files in s3://{config.bucket()}. Give this one a prefix of its own in "
+            f"AFTERCHAT_BUCKET. If the other is gone for good, delete the object {_MARKER} there."
+        )
+    with _using() as storage:
+        storage.save(_MARKER, ContentFile(ours.encode()))
+    # Only now, so that a slip in the settings can be mended.
+    return Setting.objects.get_or_create(name=SETTING, defaults={"value": config.bucket()})[0].value
+
+
+def settings() -> "QuerySet[Setting]":
+    """They are this database's own, whatever is restored into it."""
+    return Setting.objects.filter(name__in=(SETTING, CLAIM))
 
 
 def check(*, may_make: bool = False) -> None:

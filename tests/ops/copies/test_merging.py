@@ -26,10 +26,13 @@ def theirs(stores, tmp_path):
         log = other.file("Started\nIt crashed\n")
         other.update_task(ref=other.task("Mistake"), deleted=True)
         plan = other.task("Plan", context=f"Unlike SHOP-1, after shop-3 and BARN-1. See {log}#L2.", acceptance=["A"])
-        other.update_task(ref=other.task("Part", parent=plan), comment=f"It is for {plan}", status="done")
+        other.log_work(task=other.task("Part", parent=plan), kind="instructions", text="Gently")
+        other.update_task(ref="SHOP-3", comment=f"It is for {plan}", status="done")
         other.update_task(ref=plan, blocked_by=other.task("Hay", project="BARN"))
         other.note("New", supersedes=other.note("Old"), kind="decision", tier="pinned", link=f"{log}#L1")
-        command("export", tmp_path / "first"), command("export", tmp_path / "barn", "--project", "barn")
+        (tmp_path / "first").mkdir(), command("export", tmp_path / "first")
+        assert (tmp_path / "first").stat().st_mode & 0o777 == 0o700
+        assert f"{plan} blocked_by BARN-1" in command("export", tmp_path / "barn", "--project", "barn")
         other.update_task(ref=plan, title="Renamed", comment="Later"), other.task("Next", context=f"After {plan}")
         command("export", tmp_path / "second.zip")
         return other.read(plan)
@@ -54,7 +57,7 @@ def test_another_stores_work_gets_new_refs_everywhere_and_a_kill_loses_nothing(t
         theirs.created_at,
     )
     assert plan.blocked_by == ["BARN-1"] and "It crashed" in [one.passage for one in plan.links]
-    assert (owner.read("SHOP-4").parent, owner.read("SHOP-4").entries[0].text) == ("SHOP-3", "It is for SHOP-3")
+    assert (owner.read("SHOP-4").parent, owner.read("SHOP-4.2").text) == ("SHOP-3", "It is for SHOP-3")
     assert (owner.read("SHOP-N2").superseded_by, owner.read("SHOP-N3").tier) == (["SHOP-N3"], "pinned")
     assert (owner.found("crashed"), owner.read("BARN").name) == (["SHOP-F2"], "The barn")
 

@@ -64,6 +64,7 @@ def data_of(folder):
     return json.loads((folder / "afterchat-export.json").read_text())["files"]
 
 
+@pytest.mark.sqlite
 @settings(max_examples=4)
 @given(STEPS)
 def test_export_then_restore_is_the_identity(owner, stores, tmp_path, steps):
@@ -80,7 +81,7 @@ def test_export_then_restore_is_the_identity(owner, stores, tmp_path, steps):
 def test_a_backup_has_every_row_and_an_export_reads_by_itself_and_has_no_secret(store, stores, endpoint, tmp_path):
     owner, token = make_sample.fill()
     calls = make_sample.answers(owner)
-    assert "their key is not in it" in command("backup", tmp_path)
+    assert "their key is not in it" in command("backup", f"{tmp_path}/nightly/")
     command("backup", tmp_path / "keyed/all", "--with-key"), command("export", export := tmp_path / "export")
     rows, key = every_row(), (store / "credentials.key").read_bytes().splitlines()[1]
     assert (tmp_path / "keyed/all").stat().st_mode & 0o777 == 0o600
@@ -97,7 +98,7 @@ def test_a_backup_has_every_row_and_an_export_reads_by_itself_and_has_no_secret(
     assert [one for one in secrets if one and one.encode() in everything] == []
 
     with another_store(stores, tmp_path / "new"):
-        assert "a key that is not here" in command("restore", tmp_path)
+        assert "a key that is not here" in command("restore", tmp_path / "nightly")
         assert every_row() == rows and gateway.agent_with_bearer(f"Bearer {token}") == "codex"
         assert "--as-owner" in command("restore", tmp_path / "keyed/all", exits=1)
         command("restore", tmp_path / "keyed/all", "--as-owner")

@@ -43,7 +43,7 @@ def of_an_export(projects: list[str] | None) -> Iterator[tuple[str, Iterator[dic
         table: Table = apps.get_model("store", name)
         found = table._base_manager.filter(*(Q(**{f"{way}__in": projects}) for way in ways if projects))
         if name == "setting":
-            found = found.exclude(pk__in=(sealing.PROOF, bucket.SETTING))
+            found = found.exclude(pk__in=(sealing.PROOF, bucket.SETTING, bucket.CLAIM))
         if ways or not projects:
             yield table._meta.db_table, map(partial(_blanked, name), tables.rows(found))
 

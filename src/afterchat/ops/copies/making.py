@@ -15,7 +15,7 @@ from afterchat.ops.progress import report
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.copies import Copied, Kind, Manifest
 from afterchat.store import blobs, bucket, engine, tables
-from afterchat.store.models import Credential, File, Head, Record
+from afterchat.store.models import Credential, File, Head, Link, Record
 from afterchat.store.models.records import RecordQuerySet
 
 KEY = "credentials.key"
@@ -30,7 +30,12 @@ def export(caller: Caller, path: Path, projects: list[str]) -> Copied:
     (may := rights(caller)).require_owner("export the store", consent=False)
     bucket.require_the_stores_own()
     keys = {lookup.project_to_read(may, key.strip().upper()) for key in projects}
-    return make("export", path, None if not keys or None in keys else sorted(filter(None, keys)))
+    made = make("export", path, only := None if not keys or None in keys else sorted(filter(None, keys)))
+    leaving = Link.objects.filter(Q(source__project__in=only or ()) ^ Q(target__project__in=only or ()))
+    if only and (count := leaving.count()):
+        ends = leaving.order_by("pk").values_list("source__ref", "relation", "target__ref")[:20]
+        made.notices.append(f"Links to other projects are left out ({count:,}): {', '.join(map(' '.join, ends))}.")
+    return made
 
 
 def backup(caller: Caller, path: Path, *, with_key: bool) -> Copied:

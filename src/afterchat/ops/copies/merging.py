@@ -97,9 +97,14 @@ class _Merge:
             settled = numbering.settle(self.copy.manifest.store, new, self.into, for_good=bool(write))
         self.refs |= settled
         self.refs |= {row["ref"]: self.refs[self.theirs[row["record_id"]][0]] for row in self.copy.rows("formerref")}
-        keys = sorted({ref.partition("-")[0] for ref in (settled or self.refs).values()})
+        keys = sorted({ref.partition("-")[0] for ref in self.refs.values()})
         self.report.project = ", ".join(keys) or self.into or refs.GLOBAL
         self.report.project_created &= len(keys) == 1
+        if only := self.copy.manifest.projects:
+            self.report.notices.append(
+                f"It has only {', '.join(only)}. Links to other projects are not in it, and a ref to one in a text "
+                "is as it was written there."
+            )
 
     def _records(self) -> None:
         more: dict[int, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
@@ -188,15 +193,15 @@ class _Merge:
     def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:
         """It is known by its time, which a purge leaves and a merge keeps."""
         entry = Entry(**tables.values(Entry, row))
-        if not entry.salt or entry.withdrawn or entry.kind == "instructions":
-            return
         self.seen_entries[mark := (row["record_id"], entry.created_at)] += 1
         if task and task.entries.filter(created_at=entry.created_at).count() >= self.seen_entries[mark]:
             return
         if task:
             may.require_write(task.project_id)
         if write and task:
-            text = f"{entry.kind.title()}: " * (entry.kind != "comment") + numbering.rewritten(entry.text, self.refs)
+            # Every one comes, so that they keep their numbers.
+            label = f"{entry.kind.title()}{', withdrawn' * bool(entry.withdrawn)}: ".removeprefix("Comment: ")
+            text = label + (numbering.rewritten(entry.text, self.refs) if entry.salt else "(Purged.)")
             author = entry.source_author or entry.created_by_id
             records.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
         self.report.comments += 1

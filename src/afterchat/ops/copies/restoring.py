@@ -32,8 +32,6 @@ def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False)
         raise Refused(f"{copy.path} has only some projects, and so no whole ledger. Use `afterchat import`.")
     tables.require_known(copy.manifest.migrations)
     copy.verify()
-    if config.bucket():
-        bucket.check(may_make=True)
     notices: list[str] = []
     with ExitStack() as stack:
         head = _keep_the_present(caller, stack, notices)
@@ -43,12 +41,13 @@ def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False)
             former = _digests()
             notices += _load(copy, accept_damage)
             _bring_bytes(copy)
+            notices += _bring_key(copy)
     blobs.doom(former)
     with explaining_faults():
         extraction.clear_abandoned()
         engine.forget_deleted()
         done = making.summary(copy.manifest, copy.path, Record.objects.all())
-        done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices + _bring_key(copy)
+        done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
         _index(done)
     if copy.manifest.kind == "export":
         done.notices.append(
@@ -60,26 +59,31 @@ def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False)
 
 def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> str:
     """Returns the hash at which it stands."""
-    kept = upgrade.backups_folder() / copies.dated("before-restore")
+    kept, is_open = upgrade.backups_folder() / copies.dated("before-restore"), False
     try:
         with explaining_faults():
             upgrade.upgrade()
-            if not (head := Head.objects.get()).number:
+            head, is_open = Head.objects.get(), True
+            bucket.require_the_stores_own()
+            if not head.number:
                 return head.hash
             _require_consent(caller)
             kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            made = making.make("backup", kept := _unused(kept, ".zip"), with_key=config.key_file().exists())
+            made = making.make("backup", kept := _unused(kept, ".zip"))
     except (Unavailable, Head.DoesNotExist) as error:
-        is_busy = isinstance(error.__cause__, DatabaseError) and engine.is_busy(error.__cause__)
-        if is_busy or not engine.is_sqlite() or not Path(connection.settings_dict["NAME"]).is_file():
+        cause = error.__cause__
+        is_the_database = not engine.is_busy(cause) if isinstance(cause, DatabaseError) else not (is_open or cause)
+        if not (is_the_database and engine.is_sqlite() and Path(connection.settings_dict["NAME"]).is_file()):
             raise
         _require_consent(caller)
         with explaining_faults():
             stack.enter_context(_set_aside(kept := _unused(kept, ".db")))
             upgrade.upgrade()
+            bucket.require_the_stores_own()
         notices.append(f"The database that was here cannot be read. It is kept as {kept}.")
         return validation.FIRST_HASH
-    notices.append(f"What was here is kept as {kept}. Restart every server and client that has this store open.")
+    but = f", but for the bytes of {', '.join(made.lost[:20])}, which it had lost" * bool(made.lost)
+    notices.append(f"What was here is kept as {kept}{but}. Restart every server and client that has this store open.")
     return made.head
 
 
@@ -117,6 +121,8 @@ def _digests() -> set[str]:
 
 
 def _load(copy: copies.Reader, accept_damage: bool) -> list[str]:
+    own = list(bucket.settings())
+    report("Making the tables", 0, 1)
     try:
         made = tables.start_afresh(copy.manifest.migrations)
         for number, table in enumerate(made):
@@ -136,9 +142,8 @@ def _load(copy: copies.Reader, accept_damage: bool) -> list[str]:
             f"The ledger in {copy.path} is not valid, so nothing was changed. {fault} Use another copy, or pass "
             "--accept-damage."
         )
-    Setting.objects.filter(name=bucket.SETTING).delete()
-    if config.bucket():
-        Setting.objects.create(name=bucket.SETTING, value=config.bucket())
+    bucket.settings().delete()
+    Setting.objects.bulk_create(own)
     repair.rebuild_words()
     return [f"Its ledger is not valid. {fault}"] * bool(fault)
 

@@ -8,6 +8,8 @@ from django.db import connection
 from afterchat.search.bm25 import K1, B, Scorer
 from afterchat.store import engine
 
+_ESTIMATED_FROM = 3000
+
 
 def add(chunks: Iterable[tuple[int, str]]) -> None:
     """The indexed column is generated from the terms, so there is nothing to do."""
@@ -36,11 +38,20 @@ def size() -> int:
 
 
 def frequencies(terms: Collection[str]) -> dict[str, int]:
+    """Counting visits each chunk that has the term. For the commonest, the planner's sample is close enough."""
     with connection.cursor() as cursor:
         cursor.execute(
-            "SELECT term, (SELECT count(*) FROM store_chunk WHERE words @@ quoted::tsquery) "
-            "FROM unnest(%s::text[], %s::text[]) AS wanted(term, quoted)",
-            [list(terms), [_quote(term) for term in terms]],
+            """
+            SELECT term, coalesce(common.holders, (SELECT count(*) FROM store_chunk WHERE words @@ quoted::tsquery))
+            FROM unnest(%(terms)s::text[], %(quoted)s::text[]) AS wanted(term, quoted) LEFT JOIN (
+                SELECT term, (share * chunks)::bigint AS holders
+                FROM pg_stats, store_indexstate,
+                unnest(most_common_elems::text::text[], most_common_elem_freqs) AS sampled(term, share)
+                WHERE chunks >= %(many)s AND share * chunks >= %(many)s
+                AND (schemaname, tablename, attname) = (current_schema(), 'store_chunk', 'words')
+            ) AS common USING (term)
+            """,
+            {"terms": list(terms), "quoted": [_quote(term) for term in terms], "many": _ESTIMATED_FROM},
         )
         return dict(cursor.fetchall())
 

@@ -2,7 +2,7 @@ import pytest
 
 from afterchat.ops.indexing import embedding
 from afterchat.search.meaning import provider
-from afterchat.store.index import nearest, pgvector
+from afterchat.store.index import nearest, pgvector, postgresql
 from tests.support.databases import needs_pgvector, sql
 
 pytestmark = pytest.mark.postgres
@@ -32,3 +32,12 @@ def test_the_index_finds_what_a_scan_finds_under_filters_and_before_it_has_the_n
     assert sql(f"SELECT count(*) FROM store_nearest_{space.pk}") == [(152,)]
     owner.reindex(afresh=True)
     assert sql("SELECT to_regclass(%s)", f"store_nearest_{space.pk}") == [(None,)]
+
+
+def test_only_common_words_are_counted_by_the_planners_sample(owner, monkeypatch):
+    monkeypatch.setattr(postgresql, "_ESTIMATED_FROM", 15)
+    for key, title in (("SHOP", "Cart tax"), ("FARM", "Cart")):
+        notes = [{"id": str(n), "line": n, "type": "note", "title": title} for n in range(10)]
+        owner.import_batch(project=key, source="test", records=notes)
+    sql("ANALYZE store_chunk"), owner.note("Tax")
+    assert postgresql.frequencies(["cart", "tax", "none"]) == {"cart": 21, "tax": 11, "none": 0}
