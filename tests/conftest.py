@@ -12,6 +12,7 @@ from afterchat.config import VARIABLES
 from tests.support import databases, processes
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
+from tests.thorough import is_a_repeat
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -23,7 +24,8 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
     parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
     parser.addoption("--clients", metavar="FOLDER", help="Where scripts/test-clients has put the real AI clients.")
-    parser.addoption("--fuzz", metavar="N", default="15", help="How many requests Schemathesis makes of each route.")
+    parser.addoption("--thorough", action="store_true", help="Also run the repeats that tests/thorough.py lists.")
+    parser.addoption("--fuzz", metavar="N", default="10", help="How many requests Schemathesis makes of each route.")
 
 
 def pytest_configure(config):
@@ -63,6 +65,12 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     other = "sqlite" if config.getoption("--postgres") else "postgres"
     items[:] = [item for item in items if not item.get_closest_marker(other)]
+    if not config.getoption("--thorough"):
+        # With no PostgreSQL to run on, what would run only there runs here.
+        is_alone = other == "postgres" and not os.environ.get("AFTERCHAT_TEST_POSTGRES")
+        items[:] = [
+            one for one in items if not is_a_repeat(one.nodeid, on_postgres=other == "sqlite", is_alone=is_alone)
+        ]
     if not config.getoption("--clients"):
         items[:] = [item for item in items if not item.path.name.startswith("test_real_")]
 

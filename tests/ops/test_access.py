@@ -79,7 +79,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
     required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
     required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex", "agent": "x"}
-    required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y"}
+    required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y", "format": "csv"}
     required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
     required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]

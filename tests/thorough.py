@@ -1,0 +1,33 @@
+"""Slow tests that repeat another on a second database, face, client or executor. Only `--thorough` runs them.
+
+Each is the pattern of a test's id. They are left out so that CI stays well under its 30 minutes on two slow cores.
+"""
+
+import re
+
+_ANYWHERE = (
+    r"test_boundary.py::test_nothing_is_written.*\[(remote|MCP over stdio)",
+    r"workspaces/test_contract.py.*\[laptop-(native|container)",
+    r"test_resuming.py::test_killed_at_every_write.*\[before",
+    r"test_commands.py::test_the_real_backlog",
+    r"test_main_job.py::.*long_queue",
+    r"test_connect.py::test_connecting_twice.*\[(codex|gemini|opencode|cursor|vscode)",
+)
+_ON_SQLITE = (
+    r"api/test_fuzzing.py",
+    r"test_indexer.py::test_several_servers",
+    r"test_filters_apply_before_the_nearest",
+)
+_ON_POSTGRES = (
+    r"test_boundary.py::test_(nothing_is_written|nor_through)",
+    r"test_indexer.py::(?!test_several_servers)",
+    r"tests/(oauth|runner)/",
+    r"workspaces/test_(contract|proof|create_workspace).py",
+    r"test_a_chat_does_the_work.py|test_main_job.py|api/test_routes.py|memory/test_audit.py|test_finish_work.py",
+    r"test_stored_samples.py.*\[000[2-7]",
+)
+
+
+def is_a_repeat(test_id, *, on_postgres, is_alone):
+    here = _ON_POSTGRES if on_postgres else () if is_alone else _ON_SQLITE
+    return any(re.search(one, test_id) for one in (*_ANYWHERE, *here))
