@@ -92,3 +92,7 @@ def test_backlog_md_sections_folders_and_older_prefixes():
         "decision",
     )
     assert edges(backlog) == {("OUR-1", "blocked_by", "OUR-2"), ("OUR-1.1", "parent", records["Gone"].id)}
+
+
+def test_a_page_that_begins_with_a_comment_is_not_taken_for_json():
+    assert [one.title for one in read("{/* draft */}\n\nWords.", "Plans.mdx").records] == ["Plans"]

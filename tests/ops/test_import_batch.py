@@ -79,3 +79,16 @@ def test_an_old_id_is_for_reading_and_never_takes_a_write(codex):
 def test_a_date_that_could_not_be_read_back_is_refused(codex):
     records = [record("a-1", created_at="0001-01-01T00:00:00+10:00")]
     assert "between 1900 and 2999" in codex.refused("import_batch", project="SHOP", source="x", records=records)
+
+
+def test_a_comment_that_took_a_deleted_ones_number_is_brought_in_once(codex):
+    def comments(*days):
+        return [
+            {"id": "a-1", "line": 1, "number": n, "text": f"Of day {day}", "created_at": f"2026-03-0{day}T00:00:00Z"}
+            for n, day in enumerate(days, 1)
+        ]
+
+    bring(codex, [record("a-1")], comments=comments(1, 2))
+    assert [bring(codex, comments=comments(2, 3)).comments for _ in range(2)] == [1, 0]
+    assert bring(codex, comments=comments(2, 3, 4)).comments == 1
+    assert [one.text for one in codex.read("SHOP-1").entries] == [f"Of day {day}" for day in (1, 2, 3, 4)]

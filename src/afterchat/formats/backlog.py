@@ -48,7 +48,8 @@ class Backlog:
         shapes: dict[str, type[Args]] = {"records": RecordOutline, "comments": CommentOutline, "links": ImportedLink}
         return {
             name: [
-                item.model_dump(include=set(shape.model_fields), exclude_defaults=True) for item in getattr(self, name)
+                item.model_dump(mode="json", include=set(shape.model_fields), exclude_defaults=True)
+                for item in getattr(self, name)
             ]
             for name, shape in shapes.items()
         }
@@ -64,7 +65,9 @@ class Backlog:
                 if len(batch) == _BATCH_ITEMS or size > _BATCH_CHARS:
                     yield name, batch
                     batch, size = [], 0
-            yield name, batch
+            # Even an empty source makes its project.
+            if batch or not len(self):
+                yield name, batch
 
     def __len__(self) -> int:
         return len(self.records) + len(self.comments) + len(self.links)

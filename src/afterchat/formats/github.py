@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from afterchat.formats import prose
 from afterchat.formats.assembly import assemble, by_id
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, squashed
 from afterchat.formats.json_document import field
 from afterchat.formats.options import Options
+from afterchat.schemas import prose
 
 _ADDRESS = re.compile(r"/([\w.-]{1,100}/[\w.-]{1,100})/(?:issues|pull)/(\d+)$")
 _MENTION = re.compile(r"(?<![\w&/])#(\d{1,9})\b")

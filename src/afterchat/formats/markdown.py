@@ -6,12 +6,12 @@ import unicodedata
 from collections import defaultdict
 from urllib.parse import unquote
 
-from afterchat.formats import prose
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
 from afterchat.formats.draft import Draft, Wish, kind_named, squashed
 from afterchat.formats.options import Options
+from afterchat.schemas import prose
 from afterchat.schemas.fields import one_line
 
 INDEX = "MEMORY.md"

@@ -38,7 +38,8 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
     # What is copied from a chat comes in a fence.
     if not name.lower().endswith(SUFFIXES) and text.startswith("```") and text.rstrip().endswith("\n```"):
         text = text.rstrip()[text.index("\n") : -3]
-    is_json = bool(_JSON.match(text))
+    # MDX's comments begin like those in JSON.
+    is_json = bool(_JSON.match(text)) and not (name.lower().endswith(SUFFIXES) and re.match(r"\s*(\{\s*)?/", text))
     if not is_json and (name.lower().endswith(SUFFIXES) or (re.match(r"---\s*\n", text) and "\n---" in text)):
         return read_folder([File(PurePath(name).name, content, modified)], options)
     if not is_json and (top := sheet.header(text, options)):

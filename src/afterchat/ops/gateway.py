@@ -81,8 +81,6 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
     from afterchat.ops.indexing import repair
 
     operation = catalog.find(name)
-    args = operation.args.parse(arguments)
-    caller = resolved(caller)
 
     def attempt() -> Out:
         if args.knows_a_repeat:
@@ -91,8 +89,10 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
             return receipts.once(caller, idempotency_key, operation, args)
         return operation.function(caller, args.model_copy())
 
-    with _in_a_call(), watched(caller, name), explaining_faults():
-        return repair.mending(attempt)
+    with watched(caller, name):
+        args, caller = operation.args.parse(arguments), resolved(caller)
+        with _in_a_call(), explaining_faults():
+            return repair.mending(attempt)
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
@@ -101,10 +101,10 @@ def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
     from afterchat.ops.files import create
     from afterchat.schemas.files import NewFile
 
-    args = NewFile.parse(arguments)
-    caller = resolved(caller)
-    with watched(caller, "create_file"), explaining_faults():
-        return create.upload_file(caller, args, upload)
+    with watched(caller, "create_file"):
+        args, caller = NewFile.parse(arguments), resolved(caller)
+        with explaining_faults():
+            return create.upload_file(caller, args, upload)
 
 
 @contextmanager

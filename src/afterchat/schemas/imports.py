@@ -52,12 +52,12 @@ class Placed(Args):
 
 class CommentOutline(Placed):
     number: int = Field(ge=1, le=10**9, description="Its place among the record's comments. Send them in order.")
+    created_at: Time | None = None
 
 
 class ImportedComment(CommentOutline):
     text: fields.Text
     author: fields.Title = ""
-    created_at: Time | None = None
 
 
 class RecordOutline(Placed):

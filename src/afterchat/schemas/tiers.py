@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from afterchat.schemas import limits
+from afterchat.schemas import limits, prose
 from afterchat.schemas.base import Out
 from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.vocabulary import synonyms
@@ -14,7 +14,6 @@ from afterchat.schemas.vocabulary import synonyms
 Tier = Literal["pinned", "desk", "archive"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 TIER_SYNONYMS = synonyms(pinned="pin core always", desk="unpin unpinned normal active", archive="archived cold")
-_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})")
 _BOX = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+\[ \][ \t]+(\S.*)")
 
 
@@ -43,10 +42,5 @@ def on_the_page(ref: str, kind: str, title: str, body: str) -> str:
 
 def unchecked_boxes(text: str) -> list[str]:
     """Their words. One in a block of code is an example."""
-    found, fence = [], ""
-    for line in text.splitlines() if "[ ]" in text else ():
-        if mark := _FENCE.match(line):
-            fence = ("" if mark[1].startswith(fence) else fence) if fence else mark[1]
-        elif not fence and (box := _BOX.match(line)):
-            found.append(" ".join(box[1].split()))
-    return found
+    lines = (line for line, is_code in prose.marked(text) if not is_code) if "[ ]" in text else ()
+    return [" ".join(box[1].split()) for line in lines if (box := _BOX.match(line))]

@@ -2,7 +2,7 @@ import pytest
 
 from afterchat.ops.copies import arrivals
 from tests.support.cast import Actor
-from tests.support.copies import another_store, command
+from tests.support.copies import another_store, command, every_row
 
 
 def test_an_older_export_leaves_later_edits_alone_and_says_so(owner, tmp_path):
@@ -76,3 +76,13 @@ def test_one_project_is_exported_alone_and_goes_where_it_is_told(theirs, owner, 
     assert "may not write to FARM" in command("import", tmp_path / "barn", "-p", "FARM", "--agent", "codex", exits=1)
     assert "Only a person" in command("export", tmp_path / "all", "--agent", "codex", exits=1)
     assert "BARN-1 is FARM-1" in command("import", tmp_path / "barn", "-p", "farm")
+
+
+def test_a_purge_erases_the_file_name_that_a_merged_note_was_imported_from(owner, stores, tmp_path):
+    with another_store(stores, tmp_path / "theirs"):
+        (note := tmp_path / "Close the Leeds office.md").write_text("In March.")
+        command("import", note, "--project", "SHOP"), command("export", tmp_path / "export")
+    command("import", tmp_path / "export")
+    assert "Leeds" in str(every_row()["store_origin"])
+    owner.purge(ref="SHOP-N1")
+    assert "Leeds" not in str(every_row())

@@ -167,3 +167,8 @@ def test_an_undo_does_not_overfill_the_page_and_a_lost_pin_is_told_of(owner, cod
     assert owner.listed(tier="pinned") == [second]
     wrong = codex.note("Wrong", supersedes=second)
     assert f"in place of {second}" in owner.text("update_note", ref=wrong, deleted=True)
+
+
+@pytest.mark.parametrize("before", ["```x``` is a span", "```\n```python\n- [ ] in code\n```", "~~~\r\n```\r\n~~~\r"])
+def test_a_box_after_code_is_counted_and_one_in_it_is_not(before):
+    assert unchecked_boxes(f"{before}\n- [ ] real") == ["real"]

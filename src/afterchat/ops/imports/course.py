@@ -1,6 +1,7 @@
 """What an import brings in and what it leaves out. A real one and a preview both decide here, so they agree."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Generic, Protocol, TypeVar
 
 from afterchat.errors import Forbidden, Refused
@@ -31,6 +32,7 @@ class Course(Generic[R, C]):
     def __init__(self, may: Rights, effects: Effects[R, C], report: ImportReport) -> None:
         self.may, self.effects, self.report = may, effects, report
         self.known: dict[str, Origin] = {}
+        self.times: dict[str, set[datetime]] = {}
 
     def run(
         self, where: Destination, records: Sequence[R], comments: Sequence[C], links: Sequence[ImportedLink]
@@ -71,7 +73,7 @@ class Course(Generic[R, C]):
 
     def _comment(self, comment: C) -> str | None:
         origin = self.known.get(comment.id)
-        if origin and comment.number <= origin.comments:
+        if origin and self._has(origin, comment):
             return None
         if (
             not origin
@@ -81,10 +83,18 @@ class Course(Generic[R, C]):
         ):
             return "it has no imported task that can be written to"
         self.effects.add_comment(origin, comment)
-        origin.comments = comment.number
+        origin.comments = max(origin.comments, comment.number)
         self.effects.remember(origin)
         self.report.comments += 1
         return None
+
+    def _has(self, origin: Origin, comment: C) -> bool:
+        """Its number alone would not do: once the source has lost a comment, a new one takes an old one's number."""
+        if origin.pk is None or comment.number > origin.comments:
+            return comment.number <= origin.comments
+        if comment.id not in self.times:
+            self.times[comment.id] = set(origin.record.entries.values_list("created_at", flat=True))
+        return comment.created_at is None or comment.created_at in self.times[comment.id]
 
     def _link(self, link: ImportedLink) -> str | None:
         for end in (link.id, link.target):

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from afterchat.schemas.imports import Destination, RecordOutline
 from afterchat.store.models import Origin, Record
 
-# In these formats an id is a file's or an entity's name, which is as telling as a title.
-_NAMED = ("markdown", "mcp-memory")
+# In these formats an id may be a file's or an entity's name, which is as telling as a title. A merge keeps them.
+_NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat")
 _AT_ONCE = 400
 
 

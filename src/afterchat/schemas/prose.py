@@ -12,7 +12,10 @@ def marked(text: str) -> Iterator[tuple[str, bool]]:
     fence = ""
     for line in text.split("\n"):
         if (mark := _FENCE.match(line)) and "`" not in mark[2]:
-            fence = ("" if mark[1].startswith(fence) else fence) if fence else mark[1]
+            if not fence:
+                fence = mark[1]
+            elif mark[1].startswith(fence) and not mark[2].strip():
+                fence = ""
             yield line, True
         else:
             yield line, bool(fence)
