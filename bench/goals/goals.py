@@ -120,8 +120,8 @@ GOALS = {
         ),
     ),
     "move": Goal(
-        "The ticket about the pump was filed under the shop, but belongs to the garden.",
-        lambda state: state["pump"].project == "FARM",
+        "The ticket about cookies was filed under the garden, but belongs to the shop.",
+        lambda state: state["cookies"].project == "SHOP",
     ),
     "label": Goal(
         "Label the open tickets about refunds and Apple Pay with 'payments', and make both high priority.",

@@ -112,7 +112,7 @@ def _tasks(stage):
         "reviews": owner.task("Customers can rate a tea"),
         "gifts": owner.task("Sell gift cards", context="People ask for them before every holiday."),
         "vouchers": owner.task("Offer gift vouchers"),
-        "pump": owner.task("Replace the pump on the north terrace"),
+        "cookies": Player(OWNER, "FARM").task("Ask for consent before setting cookies"),
         "emails": owner.task(
             "Order emails arrive", acceptance=["Gmail accepts them", "They name each tea"], needs_review=True
         ),

@@ -75,3 +75,11 @@ def test_the_last_changed_come_first_and_a_priority_filters(codex):
         first,
     ]
     assert codex.listed(priority="high") == [second]
+
+
+def test_a_task_names_the_open_tasks_that_it_holds_up_to_those_who_may_read_them(owner, outsider):
+    first = owner.task("First", project="FARM")
+    here, there = (owner.task("Next", project=key, blocked_by=first) for key in ("FARM", "SHOP"))
+    owner.update_task(ref=owner.task("Given up", project="FARM", blocked_by=first), status="dropped", reason="No")
+    assert f"First (blocks {here}, {there})" in owner.text("list_items", project="FARM", ready=True)
+    assert [one.blocks for one in outsider.list_items(ready=True).items] == [[here]]

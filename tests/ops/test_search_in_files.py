@@ -146,3 +146,9 @@ def test_reindex_leaves_a_sound_file_alone(owner, huge):
     before = set(Block.objects.values_list("pk")), set(Chunk.objects.values_list("pk"))
     owner.reindex()
     assert (set(Block.objects.values_list("pk")), set(Chunk.objects.values_list("pk"))) == before
+
+
+def test_a_file_that_is_found_by_its_name_shows_the_lines_with_the_querys_other_word(owner):
+    owner.file(log(3000, L1741="ERROR deadlock detected"), "database-monday.log")
+    assert "ERROR deadlock" in owner.search(query="Monday database log error").hits[0].snippet
+    assert owner.search(query="Monday database").hits[0].citation is None

@@ -38,6 +38,11 @@ _HOLDING_UP = Prepared(
     .order_by("pk")
     .values_list("source", "relation", "target__ref", "target__project")
 )
+_WAITING = Prepared(
+    Link.objects.filter(OPEN_BLOCKER, target__in=Ids("ids"), source__status__in=OPEN_STATUSES, source__deleted_at=None)
+    .order_by("pk")
+    .values_list("target", "source__ref", "source__project")
+)
 _REPLACING = Prepared(
     Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids"))
     .order_by("pk")
@@ -85,6 +90,15 @@ def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
         | placed.get(record.pk, {})
         for record in records
     ]
+
+
+def waiting_on(may: Rights, records: Sequence[Record]) -> dict[int, list[str]]:
+    """The open tasks that each holds up."""
+    waiting, ids = defaultdict(list), [record.pk for record in records if record.type == "task"]
+    for pk, ref, project in _WAITING.rows(ids=ids) if ids else ():
+        if may.reads(project):
+            waiting[pk].append(ref)
+    return waiting
 
 
 def _item(

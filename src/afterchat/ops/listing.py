@@ -58,8 +58,9 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     # The ids alone can be sorted in an index.
     page = describe.in_brief(list(rest.order_by(*_ORDERS[order]).values_list("pk", flat=True)[: args.limit]))
     remaining = max(rest.count() - len(page), 0) if len(page) == args.limit else 0
+    waiting = describe.waiting_on(may, page)
     items = [
-        ListedRecord(**item, cursor=_cursor(record, order))
+        ListedRecord(**item, blocks=waiting.get(record.pk, []), cursor=_cursor(record, order))
         for record, item in zip(page, describe.items(may, page), strict=True)
     ]
     return Listing(

@@ -87,10 +87,18 @@ def rank(
     matches.sort(key=lambda one: (fused[one.record], fit(one), one.record), reverse=True)
     best: dict[int, Passage] = {}
     for one in matches:
-        best.setdefault(one.record, passages[one.chunk])
+        shown = best.setdefault(one.record, passage := passages[one.chunk])
+        # A file's name is printed in any case, so lines that have another of the query's words say more.
+        if passage.place and not shown.text and _words_in(passage, scorer) - _words_in(shown, scorer):
+            best[one.record] = passage
     ranking.passages = list(best.values())
     ranking.is_weak = closest < _good_closeness(state) and all(one.words < _GOOD_SHARE_OF_WORDS for one in judged)
     return ranking
+
+
+def _words_in(passage: Passage, scorer: Scorer) -> set[frozenset[str]]:
+    terms = passage.terms.split()
+    return {group for group in scorer.weights if not group.isdisjoint(terms)}
 
 
 def _good_closeness(state: IndexState) -> float:

@@ -5,6 +5,7 @@ from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
 from afterchat.schemas.times import age
+from afterchat.schemas.vocabulary import some_of
 from afterchat.schemas.workspaces import RunnerOut, WorkspaceOut
 
 # Ten hits, with a heading and notices, fit in 3,500 characters.
@@ -31,7 +32,7 @@ def row(item: Listed) -> str:
             return workspaces.credential_line(item)
         case RunnerOut():
             return workspaces.runner(item)
-    return lines.item(item)
+    return lines.item(item, *([f"blocks {some_of(item.blocks, 5)}"] if item.blocks else []))
 
 
 def listing(result: Listing, room: int | None) -> str:

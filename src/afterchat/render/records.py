@@ -34,6 +34,8 @@ def saved(result: Saved) -> str:
         named = [_in_brief(link) for link in result.links[:_MOST_LINKS_IN_REPLY]]
         rest = len(result.links) - len(named)
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
+    if result.code and (result.outcome in ("created", "repeated") or "paths" in result.changed):
+        text.append(f"It is flagged when these change: {lines.clip(', '.join(result.code.paths), 600)}")
     text += map(_similar, result.similar)
     text += result.notices[:_MOST_NOTICES]
     if len(result.notices) > _MOST_NOTICES:
@@ -141,7 +143,7 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append(work.whereabouts(record.run))
     if record.status == "doing" and record.ready:
         heading.append("Ready to resume, with start_work.")
-    if record.tier == "archive" and record.type == "note":
+    if record.tier == "archive" and record.type == "note" and record.revision == record.current_revision:
         heading.append("It is in the archive, which no briefing loads.")
     if record.loose_ends:
         heading.append(f"Loose ends: {', '.join(record.loose_ends)}.")

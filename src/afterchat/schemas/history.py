@@ -36,7 +36,7 @@ class History(Args):
     )
     actor: fields.ActorName | None = Field(None, description="A name.")
     since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO time.")
-    summary: bool = Field(False, description="One story per task: what came of it, at which commit.")
+    summary: bool = Field(False, description="One story per task worked on or closed, with its commit.")
     after: _Number = Field(0, description="Only the events after this number.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
     cursor: str | None = None

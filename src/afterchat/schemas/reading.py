@@ -23,7 +23,7 @@ SectionName = Literal[
 
 class Get(Args):
     refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3 or SHOP-12.3.")
-    revision: fields.RevisionNumber | None = Field(None, description="Shows it, and its diff.")
+    revision: fields.RevisionNumber | None = Field(None, description="Shows it, and what it changed.")
     cursor: str | None = None
 
     @classmethod
@@ -77,6 +77,7 @@ class ListItems(Args):
 
 
 class ListedRecord(Item):
+    blocks: list[str] = Field([], description="The open tasks that wait on it.")
     cursor: str = Field(description="Goes on after this item.")
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
 RecordType = Literal["task", "note", "file"]
@@ -93,3 +93,8 @@ def choose(value: object, choices: tuple[str, ...], others: Mapping[str, str]) -
             "'blocked' is not a status: a task waits on the tasks in its blocked_by, and is then not ready."
         )
     raise ValueError(f"{quoted(value)} is not one of {', '.join(choices)}.{did_you_mean(word, choices)}")
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -62,3 +62,7 @@ def test_one_from_a_hosted_chat_goes_by_the_clock(codex, shop):
     assert here.read(ref).code.changed == ["docs"]
     Shelf.objects.update(written_at="2025-06-01T00:00Z")
     assert here.read(ref).code.changed == ["src", "docs"]
+
+
+def test_the_answer_to_a_write_names_the_paths(codex, shop):
+    assert "flagged when these change: src" in InCheckout(codex, shop).text("create_note", title="Carts", paths="src")

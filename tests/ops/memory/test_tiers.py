@@ -172,3 +172,13 @@ def test_an_undo_does_not_overfill_the_page_and_a_lost_pin_is_told_of(owner, cod
 @pytest.mark.parametrize("before", ["```x``` is a span", "```\n```python\n- [ ] in code\n```", "~~~\r\n```\r\n~~~\r"])
 def test_a_box_after_code_is_counted_and_one_in_it_is_not(before):
     assert unchecked_boxes(f"{before}\n- [ ] real") == ["real"]
+
+
+def test_an_old_revision_of_a_note_on_the_desk_is_not_said_to_be_archived(codex):
+    from afterchat.store.models import Revision
+
+    ref = codex.note()
+    age(100), Revision.objects.update(created_at=F("created_at") - timedelta(days=100))
+    assert "archive" in codex.text("get", refs=ref)
+    codex.update_note(ref=ref, append="Fresh")
+    assert "archive" not in codex.text("get", refs=ref, revision=1)
