@@ -8,14 +8,17 @@ import gzip
 import json
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+from afterchat.errors import Refused
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped
-from tests.support.processes import afterchat
+from tests.support.processes import afterchat, serving
+from tests.support.signing_in import App, browser
 from tests.support.workspaces import pretended_runner
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -94,6 +97,50 @@ def fill():
     return owner, codex.token
 
 
+def fill_the_rest(owner):
+    """What seldom happens, so that the sample has every kind of event, and a row in every table."""
+    from afterchat.ops.workspaces import dispatch, enrolment
+    from afterchat.schemas.runners import Calling, Ending, Enrol, Report
+    from afterchat.store.models import Job
+
+    owner.create_project(key="BARN")
+    task = owner.task("Thatch", project="BARN", link="FARM-1", needs_review=True)
+    owner.update_task(ref=task, unlink="FARM-1", deleted=True), owner.update_task(ref=task, deleted=False)
+    run = owner.start_harness(task=task, key="b" * 32).number
+    owner.start_work(task=task), owner.log_work(task=task, kind="question", text="Reed or straw?")
+    with suppress(Refused):
+        owner.finish_work(task=task, outcome="completed")
+    owner.log_work(task=task, kind="answer", text="Reed")
+    owner.finish_work(task=task, outcome="completed")
+    finish = owner.history(ref=task, event="task_finished").events[0].number
+    owner.log_harness_step(run=run, task=task, step="build", result="done", round=1)
+    owner.log_harness_step(run=run, task=task, step="verify", result="done", round=1, event=finish)
+    owner.take_harness_round(run=run, round=1)
+    owner.update_task(ref=task, status="done", reason="Seen from the yard")
+    gateway.call(owner.caller, "create_note", {"project": "BARN", "title": "Sent twice"}, idempotency_key="sample")
+
+    owner.add_user(name="visitor"), owner.grant_user(name="visitor", reader="BARN")
+    owner.issue_token(name="visitor"), owner.revoke_token(name="visitor"), owner.revoke_user(name="visitor")
+    owner.add_credential(name="spare", file=".env", secret=PASSWORD)
+    owner.update_credential(name="spare", description="Unused"), owner.remove_credential(name="spare")
+    owner.rotate_key()
+    enrolment.enroll(Enrol(token=owner.enroll_runner(name="desk").token, digest="c" * 64))
+    owner.rename_runner(name="desk", new_name="attic"), owner.revoke_runner(name="attic")
+    with pretended_runner():
+        workspace = owner.create_workspace(project="BARN").ref
+        for approve in (False, True):
+            owner.decide_command(
+                ref=(ref := owner.exec(workspace=workspace, command="deploy", wait_s=0).ref), approve=approve
+            )
+        job = Job.objects.filter(kind="run").latest("pk")
+        said = Report(job=job.pk, data=b"Deployed\n", ending=Ending(exit_code=0))
+        dispatch.report(Calling(job.workspace.runner_id, "pretended", ""), said)
+    with serving("--no-runner") as server, browser(server, owner) as signed_in:
+        (app := App(server)).connect(signed_in)
+    owner.reindex()
+    return {"command": ref, "app": app.client_id}
+
+
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
@@ -122,8 +169,9 @@ def main():
         from tests.support.databases import sql
 
         owner, token = fill()
+        rest = fill_the_rest(owner)
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
-        recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner)}
+        recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}
         recorded["files"] = {
             path.relative_to(home).as_posix(): base64.b64encode(path.read_bytes()).decode()
             for path in (*Path(home).glob("files/*/*"), Path(home, "credentials.key"))

@@ -6,12 +6,15 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from django.apps import apps
 from django.contrib.auth import authenticate
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
+from oauth2_provider.models import RefreshToken
 
 from afterchat.ops import gateway
+from afterchat.schemas.events import KINDS
 from afterchat.store import migrations, sealing
 from afterchat.store.models import Credential
 from afterchat.store.upgrade import upgrade
@@ -81,7 +84,9 @@ def is_whole(name, recorded):
     assert owner.validate_ledger().valid
     assert bool(authenticate(name="keeper", password=PASSWORD)) == (name >= "0006")
     if name >= "0008":
-        assert sealing.unseal(Credential.objects.get().sealed) == PASSWORD.encode()
+        assert sealing.unseal(Credential.objects.get(name="sample").sealed) == PASSWORD.encode()
+    if name >= "0009":
+        assert owner.read(recorded["command"]).output == "Deployed\n"
 
 
 @pytest.mark.parametrize("name", sorted(file.name.partition(".")[0] for file in SAMPLES.glob("*.backup.zip")))
@@ -98,7 +103,16 @@ def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name):
     assert cut_to(owner.history(**history["arguments"]).model_dump(mode="json"), history["result"]) == history["result"]
     command("restore", SAMPLES / f"{name}.backup.zip", "--as-owner")
     is_whole(name, recorded)
+    assert RefreshToken.objects.get().application.client_id == recorded["app"]
 
 
-def test_there_is_a_sample_of_todays_format():
-    assert max(file.stem for file in Path(migrations.__file__).parent.glob("0*.py")) in NAMES
+@pytest.mark.sqlite
+def test_the_sample_of_todays_format_has_every_kind_of_event_and_a_row_in_every_table():
+    name = max(file.stem for file in Path(migrations.__file__).parent.glob("0*.py"))
+    tables = [one._meta.db_table for one in apps.get_app_config("store").get_models(include_auto_created=True)]
+    with closing(sqlite3.connect(":memory:")) as sample:
+        # Without the mark of a write-ahead log, which a database in memory cannot have.
+        content = gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes())
+        sample.deserialize(content[:18] + b"\1\1" + content[20:])
+        assert set(KINDS) - {kind for (kind,) in sample.execute("SELECT kind FROM store_event")} == set()
+        assert [one for one in tables if not sample.execute(f"SELECT 1 FROM {one}").fetchone()] == []

@@ -136,7 +136,8 @@ def _require_storable(name: str, value: object) -> None:
 
 
 def _explain(detail: ErrorDetails, *, quotes: bool) -> str:
-    name = ".".join(str(part) for part in detail["loc"] if isinstance(part, str))
+    # pydantic names each choice of a union, as in literal['a','b'].
+    name = ".".join(part for part in detail["loc"] if isinstance(part, str) and "[" not in part)
     if detail["type"] == "missing":
         return f"{name} is required."
     if detail["type"] == "value_error":
