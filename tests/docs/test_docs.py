@@ -1,18 +1,27 @@
-import configparser
-import plistlib
-import re
-import shlex
+"""The manual's prose: what it names exists, and what exists is named."""
 
+import re
+from functools import cache
+
+import click
 import pytest
 
-from afterchat import config
+from afterchat import cli, config
 from afterchat.ops.catalog import OPERATIONS
 from afterchat.schemas.events import KINDS
-from tests.docs import generate
-from tests.support.processes import ROOT, afterchat, repository
+from tests.docs import command_lines, generate, manual
+from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.sqlite
-PAGES = [ROOT / "README.md", ROOT / "AGENTS.md", *generate.DOCS.glob("*.md")]
+each_page = pytest.mark.parametrize("page", manual.WRITTEN, ids=lambda page: page.stem)
+# Of other programs, or of a made-up project.
+FOREIGN = {"HF_HOME", "HF_ENDPOINT", "HF_HUB_OFFLINE", "private_key_jwt", "parent_task_id", "src/app.py"}
+
+
+@cache
+def words_in(*patterns):
+    files = (file for pattern in patterns for file in ROOT.glob(pattern))
+    return {word for file in files for word in re.findall(r"--[a-z-]+|\w+", file.read_text())}
 
 
 def test_the_references_are_current():
@@ -21,28 +30,65 @@ def test_the_references_are_current():
 
 
 def test_every_setting_operation_and_kind_of_event_is_documented():
-    manual = "".join(page.read_text() for page in PAGES)
-    assert [name for name in (*config.VARIABLES, *OPERATIONS, *KINDS) if f"`{name}`" not in manual] == []
+    named = {span for page in manual.PAGES for span in manual.spans(page)}
+    assert [name for name in (*config.VARIABLES, *OPERATIONS, *KINDS) if name not in named] == []
 
 
-def test_links_lead_to_files():
-    for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub("`[^`\n]*`", "", page.read_text())):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in manual.PAGES[1:] if f"]({page.relative_to(ROOT)}" not in readme] == []
 
 
-def test_the_readmes_session_prints_what_it_shows(unmade_store, tmp_path):
-    shop = repository(tmp_path / "shop")
-    newcomer = {"AFTERCHAT_EMBEDDINGS": "", "HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-    [session] = re.findall(r"```console\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    for step in session.split("$ afterchat ")[1:]:
-        command, _, shown = step.partition("\n")
-        assert afterchat(*shlex.split(command), cwd=shop, env=newcomer).stdout == shown
+@each_page
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub("`[^`]*`", "", manual.prose(page))):
+        assert (file := page.parent / target if target else page).exists(), target
+        assert not anchor or anchor in manual.anchors(file), f"{target}#{anchor}"
 
 
-def test_the_service_files_parse_and_start_a_command_that_exists(tmp_path):
-    blocks = dict(re.findall(r"```(ini|xml)\n(.*?)```", (generate.DOCS / "runners.md").read_text(), re.DOTALL))
-    (unit := configparser.ConfigParser(interpolation=None)).read_string(blocks["ini"])
-    for command in (unit["Service"]["ExecStart"].split(), plistlib.loads(blocks["xml"].encode())["ProgramArguments"]):
-        said = afterchat(*command[1:-1], tmp_path, env={"AFTERCHAT_HOME": str(tmp_path)}, exits=2).stderr
-        assert "not enrolled" in said
+@each_page
+def test_every_setting_that_is_named_is_one_that_is_read(page):
+    named = set(re.findall(r"AFTERCHAT_[A-Z_]*[A-Z]\b", page.read_text()))
+    of_the_tests = {word for word in words_in("scripts/*", ".ci/run") if word.startswith("AFTERCHAT_TEST_")}
+    assert named - {*config.VARIABLES, *of_the_tests} == set()
+
+
+@each_page
+def test_every_command_in_a_sentence_is_one_that_exists(page):
+    faults = []
+    for span in manual.spans(page):
+        words = span.split()
+        if words[0] in cli.afterchat.commands and len(words) > 1:
+            span = f"afterchat {span}"
+        for line in re.findall(r"(?:^|\$\()(afterchat [^)]*)", span):
+            try:
+                command_lines.parse(command_lines.calls_in(line)[0], is_whole=False)
+            except click.UsageError as error:
+                faults.append(f"{line}: {error.format_message()}")
+    assert faults == []
+
+
+@each_page
+def test_every_flag_and_name_in_a_sentence_is_in_the_code(page):
+    flags = {flag for command in command_lines.every_command() for flag in command_lines.flags_of(command)}
+    flags |= words_in("bench/**/*.py", "tests/conftest.py")
+    names = words_in("src/**/*.py", "compose.yaml") | FOREIGN
+    spans = manual.spans(page)
+    named = [found[0] for span in spans if (found := re.match(r"--[a-z-]+|[A-Za-z]+(_[A-Za-z]+)+$", span))]
+    assert [name for name in named if name not in (flags if name[0] == "-" else names)] == []
+
+
+@each_page
+def test_every_module_that_is_named_exists(page):
+    for path in (span for span in manual.spans(page) if re.fullmatch(r"[a-z_/]+\.py", span) and span not in FOREIGN):
+        assert (ROOT / path).exists() or (ROOT / "src/afterchat" / path).exists(), path
+    for module, arguments in re.findall(r"python -m ([\w.]+)([^`\n]*)", page.read_text()):
+        path = ROOT / module.replace(".", "/")
+        source = (path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
+        assert [flag for flag in re.findall("--[a-z-]+", arguments) if f'"{flag}"' not in source] == []
+
+
+@pytest.mark.parametrize("line", ["tsak add", "task ad", "decision Why --wyh not", "connect emacs", "init A B"])
+def test_a_wrong_command_would_be_noticed(line):
+    with pytest.raises(click.UsageError):
+        command_lines.parse(line.split(), is_whole=False)

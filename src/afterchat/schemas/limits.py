@@ -1,4 +1,4 @@
-"""Every stated limit. docs/concepts.md lists them for users."""
+"""The limits that users meet. tests/docs/test_limits.py says which page of docs/ states each."""
 
 TITLE_CHARS = 500
 TEXT_BYTES = 1024 * 1024

@@ -1,0 +1,137 @@
+"""The manual's shell examples. Each page's are run in order, in one store, as a person at a terminal would.
+
+A `console` block must print what it shows, where … stands for anything. In an `sh` block each command must succeed.
+"""
+
+import io
+import os
+import re
+import shlex
+import signal
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from afterchat import cli
+from tests.docs import command_lines, manual
+from tests.docs.scenes import SCENES
+from tests.support.cast import Actor
+from tests.support.processes import COMMAND, ROOT, afterchat, repository
+
+pytestmark = pytest.mark.sqlite
+README = ROOT / "README.md"
+ADDRESS = "http://127.0.0.1:8740"
+RUN = rf"afterchat |git |echo |curl [^:]*{re.escape(ADDRESS)}/"
+# These are only parsed, for the reasons given.
+NOT_RUN = {
+    r"afterchat (serve|runner start)": "it needs a public address",
+    r"afterchat (doctor --probe|harness)": "it needs an AI client",
+    r"afterchat credential add [^<]*$": "it reads a real terminal",
+    r"tailscale |cloudflared |gh ": "it needs an account elsewhere",
+    r"docker |printf .*>\.env": "it needs images from a registry",
+    r"pipx? install |scripts/|\.ci/run|python -m bench\.": "it installs, tests or measures all of Afterchat",
+    r"export ": "it sets up another machine, store or shell, so the rest of its block is not run either",
+}
+
+
+def is_run(command):
+    return not any(re.match(pattern, command) for pattern in NOT_RUN)
+
+
+def steps_to_run(page):
+    for block in manual.blocks("sh", "console", pages=[page]):
+        for command, shown in block.steps():
+            if command.startswith("export "):
+                break
+            if is_run(command):
+                yield command, shown
+
+
+class Terminal(io.BytesIO):
+    def isatty(self):
+        return True
+
+
+def run(command, server=None):
+    """Its exit code, its output, and what it says on standard error."""
+    assert re.match(RUN, command), f"Add this to RUN or to NOT_RUN: {command}"
+    assert server or ADDRESS not in command, "Give this page a scene with a server."
+    command = command.replace(ADDRESS, server or ADDRESS)
+    program, *arguments = command_lines.words_of(command)
+    if program == "afterchat" and not any(map(command_lines.is_operator, arguments)):
+        done = CliRunner().invoke(cli.afterchat, arguments, input=Terminal(b"y\n"), catch_exceptions=False)
+        return done.exit_code, done.stdout, done.stderr
+    done = subprocess.run(
+        ["bash", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True, start_new_session=True
+    )
+    return done.returncode, done.stdout, done.stderr
+
+
+def fits(printed, shown):
+    return re.fullmatch(".*".join(map(re.escape, shown.rstrip("\n").split("…"))), printed.rstrip("\n"), re.DOTALL)
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """A person's own folder, with the repository ~/code/shop."""
+    repository(tmp_path / "person/code/shop")
+    (settings := tmp_path / "person/.gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+    monkeypatch.setenv("HOME", str(tmp_path / "person"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(settings))
+    monkeypatch.setenv("PATH", str(Path(COMMAND[0]).parent), prepend=os.pathsep)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return tmp_path / "person"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in manual.WRITTEN if page != README and any(steps_to_run(page))], ids=lambda page: page.stem
+)
+def test_a_pages_examples_do_what_it_shows(page, store, home, monkeypatch):
+    monkeypatch.chdir(home / "code/shop")
+    assert run("afterchat init")[0] == 0
+    with ExitStack() as stack:
+        # `workspace exec` takes it over, for the rest of its process.
+        stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+        scene = SCENES.get(page.stem)
+        url = scene and scene(Actor("owner", consent="terminal"), stack, monkeypatch)
+        for command, shown in steps_to_run(page):
+            code, printed, errors = run(command, url)
+            printed = printed.replace(str(home), "~")
+            assert code == 0, f"$ {command}\n{errors}"
+            assert shown is None or fits(printed, shown), f"It prints:\n$ {command}\n{printed}"
+
+
+def test_the_readmes_session_prints_what_it_shows(unmade_store, home):
+    """In real processes, with no store yet and the default model not fetched."""
+    newcomer = {"AFTERCHAT_EMBEDDINGS": "", "XDG_CACHE_HOME": str(home)}
+    steps = list(steps_to_run(README))
+    assert steps
+    for command, shown in steps:
+        program, *arguments = shlex.split(command)
+        assert program == "afterchat"
+        printed = afterchat(*arguments, cwd=home / "code/shop", env=newcomer).stdout
+        assert shown is None or fits(printed, shown), f"It prints:\n$ {command}\n{printed}"
+
+
+def test_no_output_is_shown_for_a_command_that_is_not_run():
+    assert [line for block in manual.blocks("console") for line, _ in block.steps() if not is_run(line)] == []
+
+
+@pytest.mark.parametrize("page", manual.WRITTEN, ids=lambda page: page.stem)
+def test_every_command_in_a_block_is_one_that_exists(page, home):
+    for line in (line for block in manual.blocks("sh", "console", pages=[page]) for line, _ in block.steps()):
+        for arguments in command_lines.calls_in(line):
+            command_lines.parse(arguments)
+        program, *arguments = command_lines.words_of(line)
+        if program.startswith(("scripts/", ".ci/")):
+            assert os.access(ROOT / program, os.X_OK), line
+
+
+def test_the_helper_for_git_hands_it_the_token(home):
+    [line] = [line for line, _ in steps_to_run(ROOT / "docs/workspaces.md") if "credential.helper" in line]
+    assert run(line)[0] == 0
+    asked = "echo url=https://example.com | GITHUB_TOKEN=not-in-any-file git credential fill"
+    assert "password=not-in-any-file" in run(asked)[1]

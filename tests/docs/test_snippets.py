@@ -1,0 +1,77 @@
+"""The manual's blocks that are not for a shell, each read as its reader would."""
+
+import configparser
+import json
+import plistlib
+import re
+
+import pytest
+
+from afterchat.cli.serving import DEFAULT_PORT
+from afterchat.clients import CLIENTS, launch
+from afterchat.clients.documents.changes import Changes
+from afterchat.harness import prompts
+from afterchat.schemas import limits
+from tests.docs import command_lines, manual
+from tests.support.processes import ROOT
+
+pytestmark = pytest.mark.sqlite
+
+
+def starts_afterchat(command, tmp_path):
+    arguments = launch.arguments_of(command)
+    command_lines.parse([str(tmp_path) if word.endswith("/code") else word for word in arguments])
+
+
+def a_clients_entry(text, tmp_path):
+    json.loads(text)
+    (tmp_path / ".mcp.json").write_text(text)
+    [entry] = CLIENTS["claude"].entries(Changes(), tmp_path)
+    starts_afterchat(entry.command, tmp_path)
+
+
+def a_rubric(text, tmp_path):
+    (file := tmp_path / "rubric.toml").write_text(text)
+    assert len(prompts.rubric(tmp_path, [str(file)])[0]) == text.count("[[dimension]]")
+
+
+def a_systemd_unit(text, tmp_path):
+    (unit := configparser.ConfigParser(interpolation=None)).read_string(text)
+    starts_afterchat(unit["Service"]["ExecStart"].split(), tmp_path)
+
+
+def a_launchd_job(text, tmp_path):
+    starts_afterchat(plistlib.loads(text.encode())["ProgramArguments"], tmp_path)
+
+
+def a_proxy(text, tmp_path):
+    """Neither proxy is installed for the tests, so this holds them only to Afterchat's own port and limit."""
+    assert re.findall(r"127\.0\.0\.1:(\d+)", text) == [str(DEFAULT_PORT)]
+    assert all(int(size) * 1024**2 >= limits.FILE_BYTES for size in re.findall(r"client_max_body_size (\d+)m", text))
+
+
+def the_layers(text, tmp_path):
+    drawn = set(re.findall(r'(?<!\()(?:\["|, )(\w+)/', text))
+    packages = {one.parent.name for one in ROOT.glob("src/afterchat/*/__init__.py")}
+    assert drawn == packages - {"schemas", "demo"}
+
+
+READERS = {
+    "json": a_clients_entry,
+    "toml": a_rubric,
+    "ini": a_systemd_unit,
+    "xml": a_launchd_job,
+    "caddyfile": a_proxy,
+    "nginx": a_proxy,
+    "mermaid": the_layers,
+}
+
+
+@pytest.mark.parametrize(
+    "block",
+    [one for one in manual.blocks() if one.language not in ("sh", "console")],
+    ids=lambda one: f"{one.page.stem}-{one.language}",
+)
+def test_every_other_block_has_a_reader_that_takes_it(block, tmp_path):
+    assert block.language in READERS, "Make it a console or sh block, which is run, or add a reader for it."
+    READERS[block.language](block.text, tmp_path)
