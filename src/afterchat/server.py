@@ -8,13 +8,12 @@ from typing import cast
 
 import uvicorn
 from django.core.handlers.asgi import ASGIHandler
-from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.applications import Starlette
 from starlette.datastructures import MutableHeaders
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from afterchat import background, config
+from afterchat import background, bodies, config
 from afterchat.api import files, remote, runner
 from afterchat.background.own_runner import OwnRunner
 from afterchat.content.addresses import is_loopback
@@ -89,7 +88,7 @@ def application(*, loopback_only: bool) -> ASGIApp:
             )
         # Django spools a body of any size to disk before it looks at it. A stranger may send only a small one.
         most = REQUEST_BYTES if HOLDER in scope or SIGNED_IN in scope else FORM_BYTES
-        await RequestBodyLimitMiddleware(handler, most)(scope, receive, send)
+        await bodies.within(most, handler, scope, receive, send)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:

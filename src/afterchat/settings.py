@@ -58,7 +58,7 @@ ROOT_URLCONF = "afterchat.urls"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "afterchat.web.middleware.protect_pages",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "afterchat.web.middleware.Sessions",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -77,7 +77,8 @@ TEMPLATES = [
     }
 ]
 ALLOWED_HOSTS = ["*"]  # guard.py checks the host, for Django and MCP alike.
-DATA_UPLOAD_MAX_MEMORY_SIZE = REQUEST_BYTES
+# A body is in memory already, and must not need room on a disk as well.
+DATA_UPLOAD_MAX_MEMORY_SIZE = FILE_UPLOAD_MAX_MEMORY_SIZE = REQUEST_BYTES
 
 # A server takes SECRET_KEY from the store.
 AUTH_USER_MODEL = "store.Actor"

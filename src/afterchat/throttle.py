@@ -18,7 +18,11 @@ class Throttle:
     def count(self, *key: str) -> None:
         if not _counts.hit(self.rate, self.what, *key):
             seconds = _counts.get_window_stats(self.rate, self.what, *key).reset_time - time.time()
-            raise TooMany(self.what, max(math.ceil(seconds), 1))
+            if seconds <= self.rate.get_expiry() + 1:
+                raise TooMany(self.what, max(math.ceil(seconds), 1))
+            # The clock has been set back, and the window would last that much longer.
+            self.forget(*key)
+            _counts.hit(self.rate, self.what, *key)
 
     def forget(self, *key: str) -> None:
         _counts.clear(self.rate, self.what, *key)

@@ -1,16 +1,13 @@
 import sys
-from typing import cast
 
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import include, path
 
-from afterchat import config
 from afterchat.api.routes import api, failure
 from afterchat.errors import AfterchatError, Fault, NotFound
-from afterchat.ops import catalog, faults
-from afterchat.web import pages
+from afterchat.ops import catalog
+from afterchat.web import answers, pages
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -25,10 +22,7 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    # Sessions and OAuth use the database by themselves.
-    error = sys.exception()
-    is_out_of_reach = isinstance(error, OperationalError | InterfaceError) and config.database_url()
-    return failure(request, faults.explained(cast(Exception, error)) if is_out_of_reach else Fault())
+    return answers.out_of_order(request, sys.exception()) or failure(request, Fault())
 
 
 urlpatterns = [

@@ -1,9 +1,10 @@
 """What every command shares: who is acting, how failures end, and how an operation is run."""
 
 import json
+import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
@@ -87,12 +88,14 @@ class Command(click.Command):
                 # These two are what mends a missing file.
                 with suppress(Unavailable) if self.name in ("connect", "doctor") else nullcontext():
                     config.use_settings(None)
-            return super().invoke(context)
+            with _explaining_disks():
+                return super().invoke(context)
         except AfterchatError as error:
             from afterchat.cli import output
 
             if shared("json"):
-                click.echo(json.dumps(error.as_json()))
+                with suppress(Unavailable), _explaining_disks():
+                    click.echo(json.dumps(error.as_json()))
             output.echo(in_our_words(str(error)), err=True)
             context.exit(error.exit_code)
 
@@ -108,6 +111,22 @@ class Command(click.Command):
             sys.exit(error.exit_code)
         except click.Abort:
             sys.exit(1)
+
+
+@contextmanager
+def _explaining_disks() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        from afterchat.ops import faults
+
+        if not (explained := faults.of_a_disk(error)):
+            raise
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try again as it ends, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise explained from None
 
 
 def in_our_words(message: str) -> str:

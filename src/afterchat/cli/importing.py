@@ -5,6 +5,7 @@ import click
 
 from afterchat.cli import copies
 from afterchat.cli.base import Command, caller, store
+from afterchat.errors import Unavailable
 
 if TYPE_CHECKING:
     from afterchat.formats.backlog import Backlog
@@ -41,11 +42,15 @@ def import_(
     from afterchat.formats.options import Options
     from afterchat.local import sources
 
-    if is_one(path):
-        output.show(copies.merged(path, project, dry_run=dry_run))
-        return
-    backlog = sources.read(path, Options(dates=dates, encoding=encoding, title_column=title_column))
-    output.show(_bring(backlog, project, source, dry_run=dry_run))
+    try:
+        if is_one(path):
+            report = copies.merged(path, project, dry_run=dry_run)
+        else:
+            backlog = sources.read(path, Options(dates=dates, encoding=encoding, title_column=title_column))
+            report = _bring(backlog, project, source, dry_run=dry_run)
+    except Unavailable as error:
+        raise Unavailable(str(error) + " The same import again adds only what is missing." * (not dry_run)) from None
+    output.show(report)
 
 
 def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":

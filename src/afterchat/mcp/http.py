@@ -4,9 +4,9 @@ from typing import Any
 
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.types import Message, Receive, Scope, Send
 
+from afterchat import bodies
 from afterchat.mcp import research, server, surrogates
 from afterchat.ops import gateway
 from afterchat.schemas import reported
@@ -28,8 +28,7 @@ class Endpoint:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The limit also gathers the body into one message.
-        await RequestBodyLimitMiddleware(self._handle, REQUEST_BYTES)(scope, receive, send)
+        await bodies.within(REQUEST_BYTES, self._handle, scope, receive, send)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def mended() -> Message:

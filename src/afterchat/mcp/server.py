@@ -17,7 +17,7 @@ from afterchat import __version__, config
 from afterchat.errors import AfterchatError, Invalid, Pending
 from afterchat.mcp.schema import input_schema
 from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
-from afterchat.ops import gateway
+from afterchat.ops import faults, gateway
 from afterchat.schemas.base import UNSTORABLE, Out
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import CreateFile, Excerpt, NewFile
@@ -103,7 +103,9 @@ async def answered(
             return types.CallToolResult(content=[types.TextContent(text=str(news))], is_error=False)
         except AfterchatError as error:
             return _failure(str(error))
-        except Exception:
+        except Exception as error:
+            if explained := faults.of_a_disk(error):
+                return _failure(str(explained))
             logger.exception("%s failed", name)
             return _failure(f"{name} failed through a fault in Afterchat; its log has the details. Tell your user.")
 

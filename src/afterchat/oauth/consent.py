@@ -10,10 +10,11 @@ from django.contrib.auth import get_user_model
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_http_methods
 from oauth2_provider.exceptions import FatalClientError, OAuthToolkitError
 from oauth2_provider.http import OAuth2ResponseRedirect
-from oauth2_provider.models import RefreshToken
+from oauth2_provider.models import AccessToken, RefreshToken
 from oauth2_provider.oauth2_backends import get_oauthlib_core
 from oauth2_provider.settings import oauth2_settings
 from oauthlib.common import add_params_to_uri
@@ -83,6 +84,9 @@ def authorize(request: HttpRequest) -> HttpResponse:
     except AfterchatError as error:
         return _page(request, caller, asked, chosen, str(error))
     asked.request.user = get_user_model().objects.get_by_natural_key(name)
+    # A clock that was ahead has made these, and they would pass for this consent's.
+    for kind in (RefreshToken, AccessToken):
+        kind.objects.filter(user=asked.request.user, created__gt=timezone.now()).delete()
     # An earlier token of this agent must not outdo a page that says that it can never write.
     for earlier in RefreshToken.objects.filter(user=asked.request.user, revoked=None) if asked.only_reads else ():
         if asked.audience[0] not in earlier.resource:

@@ -40,7 +40,7 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
         # Locked, or a rotation between this look and the toolkit's own would pass for a theft.
         with transaction.atomic():
             stored = RefreshToken.objects.select_for_update().filter(token_checksum=checksum).first()
-            if stored and stored.revoked and timezone.now() - stored.revoked < RACE:
+            if stored and stored.revoked and abs(timezone.now() - stored.revoked) < RACE:
                 return False
             is_valid = super().validate_refresh_token(refresh_token, client, request)
         return bool(is_valid and _stands(request, request.refresh_token_instance.created))

@@ -1,22 +1,29 @@
+import shutil
 from collections.abc import Iterator
+
+from django.utils import timezone
 
 from afterchat import config
 from afterchat.errors import Forbidden
 from afterchat.ops import history
 from afterchat.ops.access import rights
+from afterchat.ops.faults import AFTER_DAMAGE
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files, repair
+from afterchat.schemas import times
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger
+from afterchat.schemas.limits import in_words
 from afterchat.store import blobs, engine, sealing
-from afterchat.store.models import File
+from afterchat.store.models import Event, File
 
 _MOST_NAMED = 10
+_LITTLE_ROOM = 100 * 1024**2
 
 
 def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
-    """Check the ledger, its guards, the files' bytes and the indexes. It changes nothing."""
+    """Check the database, the ledger, its guards, the files' bytes and the indexes. It changes nothing."""
     if rights(caller).readable is not None:
         raise Forbidden("Checking the store takes the right to read every project. Ask the owner to run it.")
     findings = list(_findings())
@@ -24,6 +31,11 @@ def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
 
 
 def _findings() -> Iterator[Finding]:
+    if damage := engine.damage():
+        yield Finding(name="store", result="fail", detail=f"the database is damaged: {damage}", fix=AFTER_DAMAGE)
+        return
+    yield from _of_the_machine()
+
     ledger = history.validated(ValidateLedger())
     if ledger.fault:
         yield Finding(name="ledger", result="fail", detail=ledger.fault, fix="Compare the store with a backup.")
@@ -55,6 +67,17 @@ def _findings() -> Iterator[Finding]:
     else:
         yield Finding(
             name="index", result="warn", detail="the index of words is behind", fix="Run `afterchat reindex`."
+        )
+
+
+def _of_the_machine() -> Iterator[Finding]:
+    if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
+        detail = f"only {in_words(free)} is free for {config.home()}"
+        yield Finding(name="disk", result="warn", detail=detail, fix="Make room. Nothing removes what is in backups/.")
+    if (last := Event.objects.order_by("number").only("time").last()) and last.time > timezone.now() + times.SKEW:
+        detail = f"the last event is dated {times.age(last.time)}, so this clock is wrong, or that event's was"
+        yield Finding(
+            name="clock", result="warn", detail=detail, fix="Check it. The ledger goes by number, and is safe."
         )
 
 

@@ -1,5 +1,6 @@
 """Turning what a database or a disk raises into an error that says what to do."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -7,6 +8,13 @@ from contextvars import ContextVar
 from afterchat import config
 from afterchat.errors import Unavailable
 
+AFTER_DAMAGE = "Put a backup in place with `afterchat restore`, which keeps the damaged file in backups/."
+_FOR_POSTGRESQL: dict[str | None, str] = {
+    "full": "All that was saved is safe. Make room on its disk, and try again.",
+    "read-only": "Make it writable, or name its primary server in AFTERCHAT_DATABASE_URL.",
+    "damaged": "Put a backup in a new database with `afterchat restore`.",
+}
+_NO_TEMP = "No usable temporary directory"
 _is_inside = ContextVar("using the store", default=False)
 
 
@@ -39,18 +47,52 @@ def explained(error: Exception) -> Unavailable:
     return Unavailable(_explain(error))
 
 
-def _explain(error: Exception) -> str:
-    from afterchat.store import engine
+def of_the_database(error: BaseException | None) -> Unavailable | None:
+    """For what uses it outside any operation."""
+    from django.db import DatabaseError, InterfaceError, OperationalError
 
-    fault = " ".join(str(error).split())
-    if engine.is_busy(error):
+    from afterchat.store import troubles
+
+    if isinstance(error, OperationalError | InterfaceError) or (
+        isinstance(error, DatabaseError) and troubles.of(error)
+    ):
+        return explained(error)
+    return None
+
+
+def of_a_disk(error: BaseException) -> Unavailable | None:
+    """For what a face writes by itself: its output, or a temporary file."""
+    from afterchat.content.unreadable import is_disk_full
+
+    if not (
+        isinstance(error, OSError) and (is_disk_full(error) or error.errno == errno.EROFS or _NO_TEMP in str(error))
+    ):
+        return None
+    return Unavailable(
+        f"{error.filename or 'The output, or a temporary file,'} cannot be written: {error.strerror}. Make room on "
+        "that disk, or make it writable. If this was a write, look whether it was made before you repeat it."
+    )
+
+
+def _explain(error: Exception) -> str:
+    from afterchat.store import troubles
+
+    fault, trouble = " ".join(str(error).split()), troubles.of(error)
+    if trouble == "busy":
         return "The store is busy: another process has held it for too long. Nothing was written; try again."
     if "couldn't get a connection" in fault:
         return "PostgreSQL is down, or all of this server's connections to it are in use. Try again."
     if config.database_url() and not isinstance(error, OSError):
-        return f"PostgreSQL cannot be used: {fault}. Check AFTERCHAT_DATABASE_URL and the server, then try again."
-    if "malformed" in fault or "not a database" in fault:
-        advice = "Put a backup in place with `afterchat restore`, or point AFTERCHAT_HOME at another folder."
-    else:
-        advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
+        advice = _FOR_POSTGRESQL.get(trouble, "Check AFTERCHAT_DATABASE_URL and the server, then try again.")
+        return f"PostgreSQL cannot be used: {fault}. {advice}"
+    if trouble == "full":
+        return f"The disk of {config.home()} is full ({fault}). All that was saved is safe. Make room, and try again."
+    if trouble == "read-only":
+        return (
+            f"The store in {config.home()} is read-only, or another user's ({fault}). Make the folder and its files "
+            "writable, or copy all of it to another place and name that in AFTERCHAT_HOME."
+        )
+    if trouble == "damaged":
+        return f"The database in {config.home()} is damaged: {fault}. {AFTER_DAMAGE}"
+    advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
     return f"The store in {config.home()} cannot be used: {fault}. {advice}"

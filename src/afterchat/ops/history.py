@@ -15,7 +15,7 @@ from afterchat.schemas.vocabulary import quoted
 from afterchat.store import validation
 from afterchat.store.models import Actor, Event, FormerRef, Head, Record
 
-# A clock that was set back leaves times out of order, but not by more events than this.
+# Writers' clocks differ a little, which leaves times out of order, but not by more events than this.
 _OUT_OF_ORDER = 200
 
 
@@ -81,7 +81,11 @@ def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
     first = list(
         Event.objects.filter(time__gte=moment).order_by("time").values_list("number", flat=True)[:_OUT_OF_ORDER]
     )
-    return matching.filter(number__gte=min(first)).exclude(time__lt=moment) if first else matching.none()
+    if not first:
+        return matching.none()
+    # Those just before them are dated later still, if the clock was set back in between.
+    earlier = Event.objects.filter(number__lt=min(first)).exclude(time__gte=moment).order_by("-number")
+    return matching.filter(number__gt=earlier.values_list("number", flat=True).first() or 0).exclude(time__lt=moment)
 
 
 def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:

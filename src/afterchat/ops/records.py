@@ -49,7 +49,7 @@ def fingerprint(write: Write, project: Project, args: Args) -> str:
 def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | None:
     """A client that lost a reply sends the call again, and must not get a twin."""
     for first in _TWINS.objects(mark=mark):
-        if first.deleted_at or first.project_id != project.key or first.created_at <= write.now - REPEAT_WINDOW:
+        if first.deleted_at or first.project_id != project.key or abs(write.now - first.created_at) >= REPEAT_WINDOW:
             break
         write.notices.append(f"You created this same {first.type} within the last minute, so no second one was made.")
         return describe.saved(write, may, first, "repeated")

@@ -21,6 +21,8 @@ _UNITS = {
 }
 _SPAN = re.compile(r"(?:(?:last|past) )?(?:-?([0-9]+(?:\.[0-9]+)?) ?|an? |one )?([a-z]+?)s?(?: ago)?")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
+# Two machines' clocks may differ by so much with neither being wrong.
+SKEW = timedelta(minutes=5)
 
 
 def moment(value: object) -> datetime:
@@ -51,8 +53,10 @@ def deadline(value: object) -> datetime:
 
 
 def age(then: datetime) -> str:
-    seconds = (datetime.now(UTC) - then).total_seconds()
+    if -SKEW <= (passed := datetime.now(UTC) - then) < timedelta(minutes=1):
+        return "just now"
+    seconds, side = abs(passed).total_seconds(), "ago" if passed > timedelta() else "ahead of this clock"
     for unit, length, least in (("y", 365 * 86_400, 2), ("mo", 30 * 86_400, 2), ("d", 86_400, 2), ("h", 3600, 1)):
         if seconds >= least * length:
-            return f"{int(seconds // length)} {unit} ago"
-    return f"{int(seconds // 60)} min ago" if seconds >= 60 else "just now"
+            return f"{int(seconds // length)} {unit} {side}"
+    return f"{int(seconds // 60)} min {side}"

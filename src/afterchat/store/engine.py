@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from django.db import OperationalError
+from django.db import DatabaseError, OperationalError
 from django.db import connection as default
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from afterchat.schemas.limits import LOCK_WAIT_S
+from afterchat.store import troubles
 
 _A_MOMENT_S = 0.3
 _POOL_WAIT_S = 5
@@ -83,17 +84,17 @@ def take_any_time() -> None:
 
 
 def is_busy(error: Exception) -> bool:
-    return "locked" in str(error) or "lock timeout" in str(error)
+    return troubles.of(error) == "busy"
 
 
 @contextmanager
 def unless_busy(patience_s: float = _A_MOMENT_S) -> Iterator[None]:
-    """For upkeep in the course of a read. If another writer has the store, the rest of the block is skipped."""
+    """For upkeep in the course of a read. While the store is busy, full or read-only, the rest is skipped."""
     _wait_for_locks(patience_s)
     try:
         yield
-    except OperationalError as error:
-        if not is_busy(error):
+    except (DatabaseError, OSError) as error:
+        if troubles.of(error) not in ("busy", "full", "read-only"):
             raise
     finally:
         _wait_for_locks(LOCK_WAIT_S)
@@ -144,9 +145,28 @@ def copy_sqlite(destination: Path) -> None:
     partial = destination.with_name("partial.db")
     partial.unlink(missing_ok=True)
     partial.touch(mode=0o600)
-    with closing(sqlite3.connect(default.settings_dict["NAME"])) as source, closing(sqlite3.connect(partial)) as copy:
-        source.backup(copy)
-    partial.replace(destination)
+    try:
+        with closing(sqlite3.connect(default.settings_dict["NAME"])) as ours, closing(sqlite3.connect(partial)) as copy:
+            ours.backup(copy)
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def make_sqlite(file: Path) -> None:
+    """It appears with its header, so that an empty file is always one that has lost its content."""
+    from filelock import FileLock
+
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(file.with_name("making.lock"), mode=0o600):
+        if not file.exists():
+            # The log of a database that was deleted would be played into this one.
+            for stale in (new := file.with_name("new.db"), Path(f"{file}-wal"), Path(f"{file}-shm")):
+                stale.unlink(missing_ok=True)
+            new.touch(mode=0o600)
+            with closing(sqlite3.connect(new)) as empty:
+                empty.execute("PRAGMA journal_mode=WAL")
+            new.replace(file)
 
 
 def guards_the_ledger() -> bool:
@@ -156,6 +176,22 @@ def guards_the_ledger() -> bool:
         else:
             cursor.execute("SELECT count(*) = 1 FROM pg_trigger WHERE tgname = 'ledger_no_change' AND tgenabled != 'D'")
         return bool(cursor.fetchone()[0])
+
+
+def damage() -> str | None:
+    """The first fault in SQLite's pages and indexes, but for those of words, which are mended when they are met."""
+    if not is_sqlite():
+        return None
+    with default.cursor() as cursor:
+        try:
+            cursor.execute("PRAGMA integrity_check")
+            lines = [line for (line,) in cursor.fetchall()]
+        except DatabaseError as error:
+            if troubles.of(error) != "damaged" and "vtable" not in str(error):
+                raise
+            lines = [str(error)]
+    faults = (line for line in lines if line != "ok" and not any(sign in line.lower() for sign in ("fts5", "vtable")))
+    return next((line.removeprefix("*** in database main ***\n").partition("\n")[0] for line in faults), None)
 
 
 def is_sound_but_for_words() -> bool:

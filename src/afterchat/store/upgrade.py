@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import cast
 
 from django.apps import apps
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
 from afterchat import __version__, config
 from afterchat.errors import Unavailable
-from afterchat.store import engine
+from afterchat.store import engine, troubles
 from afterchat.store.models import Head
 from afterchat.store.prepared import Prepared
 
@@ -63,8 +63,13 @@ def upgrade() -> None:
         return
     file = Path(connection.settings_dict["NAME"])
     if not file.exists():
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file.touch(mode=0o600)
+        engine.make_sqlite(file)
+    elif file.is_file() and not file.stat().st_size:
+        # SQLite would take it for a new one, and delete its log.
+        raise Unavailable(
+            f"The database {file} is empty, so it has lost its content. Put a backup in place with "
+            "`afterchat restore`. To begin a new store, delete that file."
+        )
     deadline = time.monotonic() + _PATIENCE_S
     while True:
         try:
@@ -101,18 +106,25 @@ def _migrate_if_due() -> None:
         return
     from afterchat.store import tables
 
-    with tables.altering():
-        applied, due = _due()
-        if not due:
-            return
-        if applied:
-            Head.objects.select_for_update().values("number").get()  # Waits for a write in flight.
-        if applied and applied != _known():
-            _back_up(max(applied))
-        tables.migrate()
+    copy = None
+    try:
+        with tables.altering():
+            applied, due = _due()
+            if not due:
+                return
+            if applied:
+                Head.objects.select_for_update().values("number").get()  # Waits for a write in flight.
+            if applied and applied != _known() and engine.is_sqlite():
+                copy = _back_up(max(applied))
+            tables.migrate()
+    except DatabaseError as error:
+        # The store is as it was, and each attempt's copy would take the room that is made for the next.
+        if copy and troubles.of(error) == "full":
+            copy.unlink()
+        raise
 
 
-def _back_up(migration: str) -> None:
-    if engine.is_sqlite():
-        backups_folder().mkdir(mode=0o700, exist_ok=True)
-        engine.copy_sqlite(backups_folder() / f"afterchat-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{migration}.db")
+def _back_up(migration: str) -> Path:
+    backups_folder().mkdir(mode=0o700, exist_ok=True)
+    engine.copy_sqlite(copy := backups_folder() / f"afterchat-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{migration}.db")
+    return copy

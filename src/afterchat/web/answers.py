@@ -13,6 +13,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django_htmx.middleware import HtmxDetails
 
 from afterchat.errors import AfterchatError, NeedsReason
+from afterchat.ops import faults
 from afterchat.render import lines
 from afterchat.web.frame import Frame
 
@@ -71,6 +72,15 @@ def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
     for name, value in error.http_headers.items():
         response[name] = value
     return response
+
+
+def out_of_order(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
+    """If the database has failed sessions or OAuth, which use it by themselves. A page would need it too."""
+    if not (explained := faults.of_the_database(error)):
+        return None
+    if "text/html" in request.headers.get("Accept", "") and not HtmxDetails(request):
+        return HttpResponse(str(explained), "text/plain; charset=utf-8", 503, headers=explained.http_headers)
+    return JsonResponse(explained.as_json(), status=503, headers=explained.http_headers)
 
 
 def _page(request: HttpRequest, message: str, status: int) -> HttpResponse:

@@ -4,6 +4,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
+from django.contrib.sessions.exceptions import SessionInterrupted
+from django.contrib.sessions.middleware import SessionMiddleware
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
@@ -60,6 +62,14 @@ def sign_in_as_a_whole_page(get_response: View) -> View:
     return answered
 
 
+class Sessions(SessionMiddleware):
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        """A message that cannot be kept, as on a full disk, must not make a saved change look like a bad request."""
+        with suppress(SessionInterrupted):
+            return super().process_response(request, response)
+        return response
+
+
 class ExplainErrors:
     def __init__(self, get_response: View) -> None:
         self.get_response = get_response
@@ -68,4 +78,8 @@ class ExplainErrors:
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return answers.refused(request, error) if isinstance(error, AfterchatError) else None
+        return (
+            answers.refused(request, error)
+            if isinstance(error, AfterchatError)
+            else answers.out_of_order(request, error)
+        )

@@ -69,7 +69,7 @@ def with_link(request: HttpRequest, secret: str) -> HttpResponse:
 
 def came_by_link(request: HttpRequest) -> bool:
     """Lately, which is how one who has forgotten their password gets to set another."""
-    return bool(time.time() - request.session.get(_BY_LINK, 0) < _BY_LINK_S)
+    return bool(abs(time.time() - request.session.get(_BY_LINK, 0)) < _BY_LINK_S)
 
 
 def forget_link(request: HttpRequest) -> None:

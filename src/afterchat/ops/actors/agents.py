@@ -48,6 +48,8 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
         ending.end_what_is_due()
         if not consent.exists():
             Token.issue(agent, Token.Purpose.APP, client_id=args.client_id, client_name=args.client_name)
+        # No token counts that is dated before it, so one from a clock that was ahead would shut the app out.
+        consent.filter(created_at__gt=write.now).update(created_at=write.now)
         return _describe(may, agent)
 
 

@@ -17,7 +17,7 @@ from afterchat.ops.indexing import files, repair
 from afterchat.ops.progress import report
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.copies import Copied
-from afterchat.store import blobs, bucket, engine, sealing, tables, upgrade, validation
+from afterchat.store import blobs, bucket, engine, sealing, tables, troubles, upgrade, validation
 from afterchat.store.models import File, Head, Record, Setting
 
 MALFORMED = (ValidationError, DataError, IntegrityError, *validation.UNPARSABLE)
@@ -42,13 +42,16 @@ def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False)
             notices += _load(copy, accept_damage)
             _bring_bytes(copy)
             notices += _bring_key(copy)
-    blobs.doom(former)
-    with explaining_faults():
-        extraction.clear_abandoned()
-        engine.forget_deleted()
-        done = making.summary(copy.manifest, copy.path, Record.objects.all())
-        done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
-        _index(done)
+            done = making.summary(copy.manifest, copy.path, Record.objects.all())
+            done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
+    try:
+        with explaining_faults():
+            blobs.doom(former)
+            extraction.clear_abandoned()
+            engine.forget_deleted()
+            _index(done)
+    except Unavailable as error:
+        done.notices.append(f"It is restored, but not all searchable until `afterchat reindex` has run. {error}")
     if copy.manifest.kind == "export":
         done.notices.append(
             "An export has no secrets, so sign in with `afterchat user link`, and give agents, credentials and runners "
@@ -63,6 +66,8 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> s
     try:
         with explaining_faults():
             upgrade.upgrade()
+            if damage := engine.damage():
+                raise Unavailable(damage)  # Its rows might all be read, but its tables could not be dropped.
             head, is_open = Head.objects.get(), True
             bucket.require_the_stores_own()
             if not head.number:
@@ -72,7 +77,9 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> s
             made = making.make("backup", kept := _unused(kept, ".zip"))
     except (Unavailable, Head.DoesNotExist) as error:
         cause = error.__cause__
-        is_the_database = not engine.is_busy(cause) if isinstance(cause, DatabaseError) else not (is_open or cause)
+        is_the_database = (
+            troubles.of(cause) in (None, "damaged") if isinstance(cause, DatabaseError) else not (is_open or cause)
+        )
         if not (is_the_database and engine.is_sqlite() and Path(connection.settings_dict["NAME"]).is_file()):
             raise
         _require_consent(caller)

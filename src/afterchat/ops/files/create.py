@@ -14,6 +14,7 @@ from afterchat.content.survey import Extracted
 from afterchat.errors import AfterchatError, Invalid, Refused, TooLarge
 from afterchat.ops import citations, describe, links, lookup, records
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.faults import explaining_faults
 from afterchat.ops.files import extraction, members, transfer
 from afterchat.ops.indexing import files as indexing
 from afterchat.ops.workspaces import files as workspace_files
@@ -24,7 +25,7 @@ from afterchat.schemas.files import CreateFile, NewFile, file_name
 from afterchat.schemas.records import Saved
 from afterchat.schemas.uploads import Upload
 from afterchat.schemas.vocabulary import Source, quoted
-from afterchat.store import blobs
+from afterchat.store import blobs, engine
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import File, Project, Record
 
@@ -164,10 +165,12 @@ def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arriva
         extraction.drop_unused(caller, *(one.sha256 for one in needed))
         raise
     if not is_new:
-        extraction.clear_abandoned()
+        with engine.unless_busy():
+            extraction.clear_abandoned()
         extraction.drop_unused(caller, *(one.sha256 for one in needed))
     try:
-        indexing.index(record.pk, min(time.monotonic() + _INDEXING_S, deadline))
+        with explaining_faults():
+            indexing.index(record.pk, min(time.monotonic() + _INDEXING_S, deadline))
     except AfterchatError as error:
         write.notices.append(f"It is stored, but not yet searchable: {error}")
     return describe.saved(write, may, Record.objects.get(pk=record.pk), "created" if is_new else "repeated")

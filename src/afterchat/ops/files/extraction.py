@@ -13,7 +13,7 @@ from afterchat.errors import AfterchatError, Unavailable
 from afterchat.ops.indexing.repair import UPKEEP
 from afterchat.schemas import citations, limits
 from afterchat.schemas.caller import Caller
-from afterchat.store import blobs, engine
+from afterchat.store import blobs, engine, intact
 from afterchat.store.index import writer
 from afterchat.store.ledger import writing
 from afterchat.store.models import File, Part, Record
@@ -97,7 +97,7 @@ def again(pk: int, seconds: float = limits.EXTRACTION_S, *, if_due: bool = True)
         if not (file := (due() if if_due else File.objects).select_related("record").filter(pk=pk).first()):
             return True
         with blobs.scratch() as folder:
-            source = blobs.path(file.sha256, file.size, file.record.ref)
+            source = intact.path(file.sha256, file.size, file.record.ref)
             # By its first name, so that a rename never changes how it is read.
             name = file.record.revisions.get(number=1).changes.get("title", "")
             found = isolated.extract(source, folder / "text", name, file.media_type, file.stated_encoding, seconds)
@@ -146,4 +146,4 @@ def with_text(record: Record, seconds: float = IN_A_CALL_S) -> File:
 
 
 def is_lost(file: File) -> bool:
-    return bool(file.text_size) and not blobs.has(file.text_sha256, file.text_size)
+    return bool(file.text_size) and not intact.has(file.text_sha256, file.text_size)

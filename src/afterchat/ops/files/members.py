@@ -11,7 +11,7 @@ from afterchat.ops.access import Rights
 from afterchat.schemas import citations
 from afterchat.schemas.citations import Citation
 from afterchat.schemas.vocabulary import quoted
-from afterchat.store import blobs
+from afterchat.store import blobs, intact
 from afterchat.store.models import Part, Record
 
 _UNPACK_S = 25
@@ -77,7 +77,7 @@ def whole(may: Rights, text: str) -> tuple[Record, Part | None]:
 
 def bytes_of(record: Record, member: Part | None, folder: Path) -> Path:
     """A member's are unpacked into the folder."""
-    source = blobs.path(record.file.sha256, record.file.size, record.ref)
+    source = intact.path(record.file.sha256, record.file.size, record.ref, whole=not (member and member.name))
     if not member or not member.name:
         return source
     try:

@@ -60,7 +60,7 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
 
 
 def _begin_a_sitting(look: Look) -> None:
-    if timezone.now() - look.time > _SITTING:
+    if abs(timezone.now() - look.time) > _SITTING:
         look.news_after, look.news_since = look.event, look.time
 
 

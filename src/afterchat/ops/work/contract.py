@@ -16,7 +16,7 @@ from afterchat.schemas.profiles import DEMANDS, PROFILES, Demand
 from afterchat.schemas.times import age
 from afterchat.schemas.work import Check, Checked, Contract, GetContract, OnTask
 from afterchat.store import engine
-from afterchat.store.models import Record, Run
+from afterchat.store.models import Event, Record, Run
 
 _MOST_NAMED = 10
 
@@ -201,11 +201,17 @@ def _unchanged(run: Run, evidence: Evidence | None) -> Check:
     return _line("no_change", not evidence.changed, changed if evidence.changed else "no file has changed")
 
 
+def _since_it_began(task: Record, run: Run) -> Q:
+    """What was logged on the task goes by the ledger's order too, since the clock may have been set back."""
+    events = Event.objects.filter(ref__in=task.all_refs())
+    start = events.filter(kind="task_started", time=run.began_at).values("number")[:1]
+    logged = events.filter(kind__in=("decision", "question_resolved"), number__gt=start)
+    return Q(created_at__gte=run.began_at) | Q(ref__in=logged.values("target"))
+
+
 def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -> Check:
     if demand == "cause":
-        recorded = claims.linked_notes(task).filter(
-            Q(kind="decision") | Q(kind="finding"), created_at__gte=run.began_at
-        )
+        recorded = claims.linked_notes(task).filter(_since_it_began(task, run), kind__in=("decision", "finding"))
         holds, fix = recorded.exists(), "Log it with kind=decision."
     elif demand == "checkpoint":
         holds, fix = task.entries.filter(kind="checkpoint", number__gte=run.first_entry).exists(), "Log one."

@@ -29,7 +29,7 @@ NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat wo
 
 
 def is_online(runner: Runner, state: str = "up") -> bool:
-    is_heard = runner.seen_at is not None and timezone.now() - runner.seen_at < _SILENCE
+    is_heard = runner.seen_at is not None and abs(timezone.now() - runner.seen_at) < _SILENCE
     return runner.state == state and is_heard and not has_died(runner)
 
 

@@ -79,7 +79,7 @@ def _carried(run: Run, workspace: Workspace) -> dict[str, Any]:
     earlier = Run.objects.filter(task=run.task_id, began_at=run.began_at, pk__lt=run.pk).order_by("-pk")
     bases = filter(None, earlier.values_list("base", flat=True))
     changed: dict[str, str] = next((base.get("changed", {}) for base in bases), {})
-    is_resumed = run.began_at < run.started_at
+    is_resumed = run.began_at != run.started_at
     return {
         "files": _users_own(run, workspace) | changed,
         "changed": changed,

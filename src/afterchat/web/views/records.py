@@ -88,9 +88,13 @@ def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> d
         raise NotFound(f"{task.ref} has no entry {wanted}.")
     entries = task.entries if here or "all" in request.GET else task.entries[-_TIMELINE:]
     of_entry = {f"{task.ref}.{one.facts['entry']}": one for one in events if "entry" in one.facts}
-    rows = [(one.created_at, {"entry": one, "event": of_entry.get(one.ref)}) for one in entries]
+    # By the ledger's order, which a clock cannot upset. Entries from before these events stay as they are numbered.
+    rows = [
+        (of_entry[one.ref].number if one.ref in of_entry else 0, {"entry": one, "event": of_entry.get(one.ref)})
+        for one in entries
+    ]
     rows += [
-        (one.time, {"event": one})
+        (one.number, {"event": one})
         for one in events
         if "entry" not in one.facts and one.kind not in ("task_reordered", "linked", "unlinked", "harness_step")
     ]

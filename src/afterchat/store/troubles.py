@@ -1,0 +1,46 @@
+"""Telling from an error what is the matter with a database or a disk."""
+
+import errno
+import os
+import shutil
+from contextlib import suppress
+from typing import Literal
+
+from afterchat import config
+from afterchat.content.unreadable import is_disk_full
+
+Trouble = Literal["busy", "full", "read-only", "damaged"]
+_OF_POSTGRESQL: dict[str, Trouble] = {"53100": "full", "25006": "read-only", "XX001": "damaged", "XX002": "damaged"}
+_SIGNS_OF_DAMAGE = ("malformed", "not a database", "no such table", "no such column", "Could not decode")
+# SQLite begins with a file of 32 KB.
+_NEXT_TO_NOTHING = 64 * 1024
+
+
+def of(error: BaseException) -> Trouble | None:
+    if isinstance(error, OSError):
+        return "full" if is_disk_full(error) else "read-only" if error.errno == errno.EROFS else None
+    if "locked" in str(error) or "lock timeout" in str(error):
+        return "busy"
+    # Django wraps the driver's own.
+    driver = error.__cause__ or error
+    if config.database_url():
+        return _OF_POSTGRESQL.get(getattr(driver, "sqlstate", None) or "")
+    code = getattr(driver, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or any(sign in str(error) for sign in _SIGNS_OF_DAMAGE):
+        return "damaged"
+    if code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")) and (found := _of_the_folder()):
+        return found
+    # A quota fails the write itself, on a disk that has room.
+    if code in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
+        return "full"
+    return "read-only" if code.startswith("SQLITE_READONLY") else None
+
+
+def _of_the_folder() -> Trouble | None:
+    """SQLite does not say why it cannot make a file."""
+    with suppress(OSError):
+        if config.home().is_dir() and not os.access(config.home(), os.W_OK):
+            return "read-only"
+        if shutil.disk_usage(config.home()).free < _NEXT_TO_NOTHING:
+            return "full"
+    return None
