@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterchat import config
@@ -45,7 +45,9 @@ class Guard:
                 self._as_public(scope)
                 await self._admit(scope)
         except AfterchatError as error:
-            await JSONResponse(error.as_json(), error.http_status, error.http_headers)(scope, receive, send)
+            is_a_page = Headers(scope=scope).get("accept", "").startswith("text/html")
+            kind, content = (PlainTextResponse, str(error)) if is_a_page else (JSONResponse, error.as_json())
+            await kind(content, error.http_status, error.http_headers)(scope, receive, send)
         else:
             await self.app(scope, receive, send)
 

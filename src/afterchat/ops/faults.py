@@ -90,7 +90,7 @@ def _explain(error: Exception) -> str:
     if trouble == "read-only":
         return (
             f"The store in {config.home()} is read-only, or another user's ({fault}). Make the folder and its files "
-            "writable, or copy all of it to another place and name that in AFTERCHAT_HOME."
+            "writable and try again, or copy all of it to another place and name that in AFTERCHAT_HOME."
         )
     if trouble == "damaged":
         return f"The database in {config.home()} is damaged: {fault}. {AFTER_DAMAGE}"

@@ -74,7 +74,7 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> s
                 return head.hash
             _require_consent(caller)
             kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            made = making.make("backup", kept := _unused(kept, ".zip"))
+            made = _backed_up(kept := _unused(kept, ".zip"))
     except (Unavailable, Head.DoesNotExist) as error:
         cause = error.__cause__
         is_the_database = (
@@ -92,6 +92,14 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> s
     but = f", but for the bytes of {', '.join(made.lost[:20])}, which it had lost" * bool(made.lost)
     notices.append(f"What was here is kept as {kept}{but}. Restart every server and client that has this store open.")
     return made.head
+
+
+def _backed_up(kept: Path) -> Copied:
+    try:
+        return making.make("backup", kept)
+    except Refused as error:
+        why = str(error).partition(". Make room")[0]
+        raise Refused(f"What is here must be kept first, and {why}. Nothing was changed. Make room there.") from None
 
 
 def _require_consent(caller: Caller) -> None:

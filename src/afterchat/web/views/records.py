@@ -1,5 +1,7 @@
 """Where a ref leads, and the small changes that its page makes."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -36,6 +38,8 @@ _CHANGED = {
 }
 _ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
 _TIMELINE = 50
+# A text can have a million lines. Past so many, each run of added or removed ones is one row.
+_MOST_DIFF_ROWS = 5000
 
 
 @answers.reading
@@ -104,7 +108,10 @@ def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> d
 
 def diff_rows(diff: str) -> list[tuple[str, str]]:
     kinds = {"@": "field", "+": "added", "-": "removed"}
-    return [(kinds.get(line[0], "same"), line[3 if line[0] == "@" else 1 :]) for line in diff.split("\n") if line]
+    rows = ((kinds.get(line[0], "same"), line[3 if line[0] == "@" else 1 :]) for line in diff.split("\n") if line)
+    if diff.count("\n") < _MOST_DIFF_ROWS:
+        return list(rows)
+    return [(kind, "\n".join(text for _, text in run)) for kind, run in groupby(rows, key=itemgetter(0))]
 
 
 @answers.writing
