@@ -6,7 +6,6 @@ The stores are built in FOLDER once. Linux only, for its count of peak memory.
 import argparse
 import asyncio
 import os
-import random
 import statistics
 import subprocess
 import sys
@@ -39,13 +38,12 @@ FILTERS = {
 
 
 def build(size: int) -> None:
-    """Rows as the operations write them, with a valid chain, but in bulk. Runs in a process of its own."""
+    """Runs in a process of its own."""
     from afterchat.ops import gateway
     from afterchat.schemas.caller import OWNER, Caller
 
     owner = Caller(OWNER, "bench", consent="as_owner")
     gateway.open_store()
-    from django.db import connection, transaction
     from django.utils import timezone
 
     with patch.object(timezone, "now", return_value=timezone.now() - size * APART):
@@ -55,56 +53,26 @@ def build(size: int) -> None:
             gateway.call(owner, "add_agent", {"name": name, "write": list(PROJECTS)})
 
     from afterchat.schemas.runs import NEXT
-    from afterchat.store import hashing, splices
-    from afterchat.store.index.writer import VERSION
-    from afterchat.store.models import Entry, Event, EventStrings, Head, Record, Revision
+    from afterchat.store.models import Record
+    from bench.bulk import Bulk
 
-    chance, head, now = random.Random(0), Head.objects.get(), timezone.now()
-
-    def story(number: int, rows: dict[type, list]) -> None:
-        project, actor = PROJECTS[number % 3], AGENTS[number // 3 % 6]
-        by = {"created_at": now, "created_by_id": actor}
-        task = Record(
-            pk=number + 1, ref=f"{project}-{number // 3 + 1}", project_id=project, type="task", revision=1, **by
-        )
-        task.title, task.status, task.updated_at, task.updated_by_id = f"Task {number}", "doing", now, actor
-        task.index_version = VERSION
-        rows[Record].append(task)
+    bulk, now = Bulk(), timezone.now()
+    for number in range(size // len(STORY)):
+        project, bulk.actor = PROJECTS[number % 3], AGENTS[number // 3 % 6]
+        task = Record(pk=number + 1, ref=f"{project}-{number // 3 + 1}", project_id=project, type="task")
+        task.title, task.status = f"Task {number}", "doing"
         for kind in STORY:
-            salt, facts = (
-                hashing.new_salt(),
-                {"outcome": "completed", "failed": ["verify"]} if "refused" in kind else {},
-            )
+            bulk.time = now - (size - bulk.head.number - 1) * APART
             if kind == "task_created":
-                changes = splices.state_of(task)
-                rows[Revision].append(Revision(record=task, number=1, salt=salt, changes=changes, **by))
-                facts = {"revision": 1, "digest": hashing.digest(salt, changes)}
+                bulk.create(task)
             elif kind in ("checkpoint", "handover"):
-                task.last_entry += 1
-                text = f"Step {task.last_entry} is done" + f"{NEXT}The rest" * (kind == "handover")
-                rows[Entry].append(Entry(record=task, number=task.last_entry, kind=kind, salt=salt, text=text, **by))
-                facts = {"entry": task.last_entry, "digest": hashing.digest(salt, text)}
-            salted = {name: [salt, value] for name, value in (("client", "bench"), ("branch", "main"), ("changed", []))}
-            event = Event(number=head.number + 1, encoding=1, actor=actor, as_owner=False, kind=kind, facts=facts)
-            event.time, event.previous_hash = now - (size - event.number) * APART, head.hash
-            event.project, event.ref, event.target = project, task.ref, ""
-            event.git = {"project": project, "head": f"{chance.getrandbits(160):040x}", "changed_count": 0}
-            event.digests = {name: hashing.digest(*pair) for name, pair in salted.items()}
-            event.hash = hashing.event_hash(event)
-            head.number, head.hash = event.number, event.hash
-            rows[Event].append(event)
-            rows[EventStrings].append(EventStrings(event=event, salted=salted))
-
-    for first in range(0, size // len(STORY), 250):
-        rows: dict[type, list] = {model: [] for model in (Record, Revision, Entry, Event, EventStrings)}
-        for number in range(first, first + 250):
-            story(number, rows)
-        with transaction.atomic():
-            for model, made in rows.items():
-                model.objects.bulk_create(made)
-            head.save()
-    if connection.vendor == "postgresql":
-        connection.cursor().execute("VACUUM ANALYZE")
+                bulk.entry(task, kind, f"Step {task.last_entry + 1} is done" + f"{NEXT}The rest" * (kind == "handover"))
+            else:
+                bulk.event(kind, task, **{"outcome": "completed", "failed": ["verify"]} if "refused" in kind else {})
+        if number % 250 == 249:
+            bulk.save()
+    bulk.save()
+    bulk.finish()
 
 
 async def times_ms(environment: dict[str, str]) -> dict[str, float]:

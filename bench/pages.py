@@ -12,13 +12,14 @@ import tempfile
 import time
 from contextlib import ExitStack
 
+from bench.words import words
 from tests.support.pages import PAGES, chromium
 from tests.support.processes import http, serving
 
 _STATUSES = ("backlog", "todo", "done", "done", "dropped", "todo", "backlog", "done")
-_MORE = ("/board?project=SHOP", "/board?tags=t3", "/tasks?status=all&order=recent", "/r/SHOP-1", "/r/SHOP-N1")
-_MORE += ("/r/SHOP-F1%23L500", "/edit/SHOP-N1", "/search?q=w17+w230", "/search/suggestions?q=w17+w23")
-_MORE += ("/history?actor=codex", "/history/validity", "/memory/findings")
+MORE = ("/board?project=SHOP", "/board?tags=t3", "/tasks?status=all&order=recent", "/r/SHOP-1", "/r/SHOP-N1")
+MORE += ("/r/SHOP-F1%23L500", "/edit/SHOP-N1", "/search?q=w17+w230", "/search/suggestions?q=w17+w23")
+MORE += ("/history?actor=codex", "/history/validity", "/memory/findings")
 _ROUNDS = 15
 
 
@@ -28,9 +29,6 @@ def fill(tasks: int) -> None:
 
     owner, chance = Actor("owner", consent="terminal"), random.Random(1)
 
-    def words(count: int) -> str:
-        return " ".join(f"w{int(5000 ** chance.random())}" for _ in range(count))
-
     owner.create_project(key="SHOP")
     codex = owner.new_agent("codex", write="SHOP")
     for start in range(0, tasks, 100):
@@ -38,8 +36,8 @@ def fill(tasks: int) -> None:
             {
                 "id": n,
                 "line": n,
-                "title": words(7),
-                "text": words(60),
+                "title": words(chance, 7),
+                "text": words(chance, 60),
                 "status": _STATUSES[n % 8],
                 "reason": "x",
                 "tags": f"t{n % 5}",
@@ -47,16 +45,16 @@ def fill(tasks: int) -> None:
             for n in range(start, start + 100)
         ]
         owner.import_batch(project="SHOP", source="bench", records=records)
-    owner.file("\n".join(words(10) for _ in range(2000)))
+    owner.file("\n".join(words(chance, 10) for _ in range(2000)))
     for _ in range(40):
-        codex.note(words(7), body=words(60))
+        codex.note(words(chance, 7), body=words(chance, 60))
     codex.briefing(), owner.catch_up(seen_through=owner.catch_up().through)
     for number, ref in enumerate(owner.listed(status="todo", limit=12)):
         codex.start_work(task=ref)
         if number % 3:
-            codex.finish_work(task=ref, outcome="completed", summary=words(20))
+            codex.finish_work(task=ref, outcome="completed", summary=words(chance, 20))
         else:
-            codex.log_work(task=ref, kind="question", text=words(10))
+            codex.log_work(task=ref, kind="question", text=words(chance, 10))
     print(owner.sign_in_link().link, codex.token)
 
 
@@ -72,7 +70,7 @@ def main() -> None:
             clients.append(stack.enter_context(http(server.url, headers={"Accept": "text/html"})))
             clients[-1].get(link)
         print(f"| Page | {sizes[0]:,} tasks, ms | {sizes[1]:,} tasks, ms | Ratio |\n|---|--:|--:|--:|")
-        for path in (*PAGES, *_MORE):
+        for path in (*PAGES, *MORE):
             # In turns, so that both feel the same changes in the machine's speed.
             rounds = [[_timed(client, path) for client in clients] for _ in range(3 if "findings" in path else _ROUNDS)]
             small, large = map(statistics.median, zip(*rounds, strict=True))
