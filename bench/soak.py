@@ -163,7 +163,9 @@ def held(server: psutil.Process, home: Path) -> dict[str, float]:
 
 async def soak(server, home: Path, token: str, minutes: int, rate: float) -> None:
     def client(**headers: str) -> httpx2.AsyncClient:
-        return httpx2.AsyncClient(base_url=server.url, headers=headers, trust_env=False, timeout=60)
+        # The server closes an idle connection after 5 s, and a request that is sent just then is lost.
+        limits = httpx2.Limits(keepalive_expiry=2)
+        return httpx2.AsyncClient(base_url=server.url, headers=headers, limits=limits, trust_env=False, timeout=60)
 
     async with client(Authorization=f"Bearer {token}") as program, client(Accept="text/html") as browser:
         await browser.get(afterchat_json("user", "link", "--as-owner")["link"])
