@@ -1,8 +1,9 @@
 """Those who call, and the records that a case needs before it is timed."""
 
 import random
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 
 from django.test import Client
@@ -11,6 +12,7 @@ from afterchat.ops.workspaces import enrolment
 from afterchat.schemas.caller import Checkout, GitFacts
 from afterchat.schemas.runners import Enrol
 from afterchat.store.models import Actor as Account
+from bench.growth.cases import Case
 from bench.words import words
 from tests.support.cast import Actor
 from tests.support.files import image
@@ -25,6 +27,10 @@ class Scene:
         self.codex, self.claude = Actor("codex", is_agent=True), Actor("claude", is_agent=True)
         self.outsider = Actor("outsider", "DOCK", is_agent=True)
         self.chance, self.numbers, self.stack = random.Random(2), count(), ExitStack()
+
+    def prepared(self, name: str, case: Case) -> Callable[[], object]:
+        arguments = case.arguments(self) if callable(case.arguments) else case.arguments
+        return partial(getattr(self, case.by).call, name.partition(",")[0], arguments)
 
     def last_night(self) -> None:
         """The same in both stores, since an answer is as long as its news."""

@@ -56,9 +56,7 @@ def case(name: str) -> Cost:
     """An operation, or a page."""
     if name.startswith("/"):
         return _cost(partial(_page, scene().browser, name))
-    arguments, by = (CASES | WHOLE)[name]
-    arguments = arguments(scene()) if callable(arguments) else arguments
-    return _cost(partial(getattr(scene(), by).call, name.partition(",")[0], arguments))
+    return _cost(scene().prepared(name, (CASES | WHOLE)[name]))
 
 
 def command(*arguments: object) -> Cost:

@@ -88,11 +88,12 @@ class _Scan:
         self.deadline, self.stage = time.monotonic() + _SECONDS, ""
 
     def _rows(self, stage: str, rows: QuerySet[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
-        self.stage, rest = stage, rows
-        while batch := list(rest.order_by("-pk").values_list("pk", *columns)[:_BATCH]):
+        # The ids come first, since the database would apply the filters to all rows again for each batch.
+        self.stage, ids = stage, list(rows.order_by("-pk").values_list("pk", flat=True))
+        for start in range(0, len(ids), _BATCH):
             self._keep_time()
-            yield from batch
-            rest = rows.filter(pk__lt=batch[-1][0])
+            batch = rows.model.objects.filter(pk__in=ids[start : start + _BATCH])
+            yield from batch.order_by("-pk").values_list("pk", *columns)
 
     def _keep_time(self) -> None:
         if time.monotonic() > self.deadline:

@@ -11,7 +11,7 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved
 from afterchat.schemas.tasks import CreateTask, UpdateTask
 from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import OPEN_STATUSES
+from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, STATUSES
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record
 from afterchat.store.models.records import is_ready
@@ -132,9 +132,12 @@ def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) ->
         write.notices.append(f"The queue goes by priority first, so it is now {task.priority} like {neighbour.ref}.")
     others = Record.objects.filter(project=task.project_id, type="task").exclude(pk=task.pk)
     beyond = Q(position__lt=neighbour.position) if ahead else Q(position__gt=neighbour.position)
-    nearest = others.filter(beyond).order_by("-position" if ahead else "position").values_list("position", flat=True)
+    # Every column of the queue's index is named, so that only the nearest of each status and priority is read.
+    live = Q(deleted_at=None, status__in=STATUSES, rank__in=range(len(PRIORITIES)))
+    in_order = others.filter(beyond).order_by("-position" if ahead else "position").values_list("position", flat=True)
+    nearest = [one for part in (live, Q(deleted_at__isnull=False)) for one in in_order.filter(part)[:1]]
     # A new task takes its number for a position, and must come last.
-    edge = next(iter(nearest[:1]), neighbour.position - 1 if ahead else task.project.last_task + 1)
+    edge = max(nearest, default=neighbour.position - 1) if ahead else min(nearest, default=task.project.last_task + 1)
     if abs(edge - neighbour.position) < 1e-6:
         # Halving has used the gap up. Everything ahead of it moves away, which keeps the order and the far end.
         others.filter(position__lte=min(edge, neighbour.position)).update(position=F("position") - 1)

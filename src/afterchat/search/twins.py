@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import chain
 
 # Of all the words that either has, the share that both have.
 ALIKE = 0.7
@@ -12,18 +13,22 @@ _MOST_TRIED = 20
 
 def groups(terms: Mapping[str, str]) -> list[list[str]]:
     """By name, the largest first. Two texts so alike must share one of their rarest words."""
-    sets = {name: frozenset(text.split()) for name, text in terms.items()}
-    counts = Counter(word for words in sets.values() for word in words)
-    having: defaultdict[str, list[str]] = defaultdict(list)
+    counts = Counter(chain.from_iterable(set(text.split()) for text in terms.values()))
+    # A word is its place among all from the rarest on, which sorts quickly and is stored once.
+    place = {word: at for at, word in enumerate(sorted(counts, key=lambda word: (counts[word], word)))}
+    having: defaultdict[int, list[str]] = defaultdict(list)
+    kept: dict[str, list[int]] = {}
     found: dict[str, list[str]] = {}
-    for name, words in sets.items():
-        rarest = sorted(words, key=lambda word: (counts[word], word))[: len(words) - math.ceil(ALIKE * len(words)) + 1]
-        shared = Counter(other for word in rarest for other in having[word][-_MOST_TRIED:])
+    for name, text in terms.items():
+        ordered = sorted(words := set(map(place.__getitem__, text.split())))
+        rarest = ordered[: len(words) - math.ceil(ALIKE * len(words)) + 1]
+        shared = Counter(chain.from_iterable(having[word][-_MOST_TRIED:] for word in rarest))
         for other, _ in shared.most_common(_MOST_TRIED):
-            if (both := len(words & sets[other])) >= ALIKE * (len(words) + len(sets[other]) - both):
+            if (both := len(words.intersection(kept[other]))) >= ALIKE * (len(words) + len(kept[other]) - both):
                 found.setdefault(other, [other]).append(name)
                 break
         else:
+            kept[name] = ordered
             for word in rarest:
                 having[word].append(name)
     return sorted(found.values(), key=len, reverse=True)

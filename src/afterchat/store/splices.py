@@ -7,7 +7,8 @@ characters, so that a thousand appends do not store the text a thousand times.
 from collections.abc import Iterator
 from typing import Any
 
-from afterchat.store.models import Record
+from afterchat.store.models import Record, Revision
+from afterchat.store.prepared import Prepared, Slot
 
 State = dict[str, Any]
 
@@ -19,6 +20,9 @@ FIELDS = {
 # A file's first revision holds these too, which puts them under the ledger's hash in a way that a purge can erase.
 FILE_FACTS = ("sha256", "size", "source", "source_detail")
 _SPLICED = ("context", "direction", "body")
+_CHANGES = Prepared(
+    Revision.objects.filter(record=Slot("record"), number__lte=Slot("last")).order_by("number").values_list("changes")
+)
 
 
 def state_of(record: Record) -> State:
@@ -46,7 +50,7 @@ def replay(record: Record, number: int) -> tuple[State, State]:
 def states(record: Record, last: int) -> Iterator[State]:
     """Its fields at each revision, from the first."""
     state: State = {}
-    for changed in record.revisions.filter(number__lte=last).order_by("number").values_list("changes", flat=True):
+    for (changed,) in _CHANGES.rows(record=record.pk, last=last):
         state = dict(state)
         for name, value in changed.items():
             if isinstance(value, dict):

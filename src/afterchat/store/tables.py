@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from django.core.management.color import no_style
-from django.db import connection, models, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
@@ -87,9 +87,11 @@ def load(table: Table, written: Iterable[dict[str, Any]]) -> None:
     """In place of the rows that a new store has. Not by `bulk_create`, which would set times that are `auto_now`."""
     name, fields, source = table._meta.db_table, table._meta.concrete_fields, iter(written)
     columns = ", ".join(connection.ops.quote_name(str(one.column)) for one in fields)
+    # Each use of `connection` looks this up again, which would take longer than the rest of a value's work.
+    database = connections[DEFAULT_DB_ALIAS]
 
     def prepared(field: Any, value: object) -> Any:
-        return None if value is None and field.null else field.get_db_prep_value(field.to_python(value), connection)
+        return None if value is None and field.null else field.get_db_prep_value(field.to_python(value), database)
 
     with connection.cursor() as cursor:
         if table._base_manager.exists():

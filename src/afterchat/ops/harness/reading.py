@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from afterchat.errors import NotFound
 from afterchat.ops import event_lines, filters, history, lookup
@@ -20,7 +20,7 @@ from afterchat.schemas.harness import (
     OfARun,
     Trial,
 )
-from afterchat.store.models import Entry, Event
+from afterchat.store.models import Entry, Event, Record, Tag
 
 _MOST_EXAMPLES, _EXAMPLE_CHARS = 10, 2000
 
@@ -57,9 +57,12 @@ def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
     parts = [described(may, start_of(may, number)) for number in run.parts]
     finals = {one.variant: one.rounds[0] for one in parts if one.mode == "judge" and one.rounds}
     # An agent could otherwise teach its own judge.
-    kept = filters.records(may, start.project, ["open"], [EXAMPLE_TAG]).filter(
+    trusted = filters.records(may, start.project, ["open"]).filter(
         type="note", created_by__person=None, updated_by__person=None
     )
+    # From the tag, or SQLite would read all of the project's notes.
+    tagged = Tag.objects.filter(name=EXAMPLE_TAG).values("record")
+    kept = Record.objects.filter(Exists(trusted.filter(pk=OuterRef("pk"))), pk__in=tagged)
     return HarnessDetail(
         **dict(run),
         trials=[Trial(run=one, final=finals.get(one.variant)) for one in parts if one.mode == "run"],

@@ -28,11 +28,13 @@ def preview_import(caller: Caller, args: PreviewImport) -> ImportReport:
     else:
         project, is_new = lookup.project_to_write(may, args.project), False
     report = ImportReport(project=project.key, project_created=is_new, source=args.source, dry_run=True)
-    return Course(may, _Rehearsal(may, project), report).run(args, args.records, args.comments, args.links)
+    return Course(may, _Rehearsal(may, project, {link.relation for link in args.links}), report).run(
+        args, args.records, args.comments, args.links
+    )
 
 
 class _Rehearsal:
-    def __init__(self, may: Rights, project: Project) -> None:
+    def __init__(self, may: Rights, project: Project, relations: set[str]) -> None:
         self.may, self.project = may, project
         self.last_pk: int = Record.objects.aggregate(last=Max("pk"))["last"] or 0
         self.added: Counter[str] = Counter()
@@ -41,7 +43,8 @@ class _Rehearsal:
         # A circle may lead through any project.
         needed = Q(relation__in=("parent", "blocked_by", "supersedes"))
         needed |= Q(relation="related", source__origin__project=project.key)
-        for relation, source, target in Link.objects.filter(needed).values_list("relation", "source", "target"):
+        known = Link.objects.filter(needed, relation__in=relations)
+        for relation, source, target in known.values_list("relation", "source", "target"):
             self.onward[relation][source].add(target)
 
     def add_record(self, item: RecordOutline) -> Origin:

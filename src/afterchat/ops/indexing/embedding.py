@@ -49,11 +49,10 @@ def embed_some(model: "Model", space: Space, most: int | None = None) -> int:
     from afterchat.search.meaning.matrix import pack
     from afterchat.search.meaning.model import BATCH_TIMEOUT_S, QUERY_TIMEOUT_S
 
-    newest = vectors.missing(space).order_by("-pk").values_list("pk", "record__title", "text")
     if not vectors.may_be_behind(space):
         return 0
     # With nothing to embed, saving still records that the space is complete.
-    batch = list(newest[: most or model.embedder.batch_size])
+    batch = vectors.newest_missing(space, most or model.embedder.batch_size)
     timeout = QUERY_TIMEOUT_S if most else BATCH_TIMEOUT_S
     packed = pack(model.passages([text_of(title, text) for _, title, text in batch], timeout)) if batch else []
     with writing(UPKEEP):

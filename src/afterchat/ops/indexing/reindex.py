@@ -88,12 +88,13 @@ def _meaning(source: provider.Provider, afresh: bool) -> int:
         space = embedding.space_for(model)
         repair.drop_empty_vectors(space)
         repair.check_vectors(space)
-        total, embedded = Chunk.objects.count(), 0
-        while left := vectors.missing(space).count():
+        total, embedded, left = Chunk.objects.count(), 0, 0
+        # Counting reads every chunk, so it is not done for each batch.
+        while left := left or vectors.missing(space).count():
             report("Meaning", total - left, total)
             with embedding.turn(model.key) as ours:
-                if ours:
-                    embedded += embedding.embed_some(model, space := embedding.space_for(model))
+                done = embedding.embed_some(model, space := embedding.space_for(model)) if ours else 0
+            embedded, left = embedded + done, max(left - done, 0) if done else 0
             if not ours:
                 time.sleep(0.2)  # Another process is at it, and this one shows its progress.
         report("Meaning", total, total)

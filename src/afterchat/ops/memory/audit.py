@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from datetime import timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q
+from django.db.models.fields.json import KT
 from django.utils import timezone
 
 from afterchat.ops import filters, history, lookup
@@ -89,6 +90,7 @@ def _near_duplicates(records: RecordQuerySet) -> tuple[list[list[str]], int]:
 
 def _strays(may: Rights, key: str | None) -> list[Stray]:
     events = history.visible(may).exclude(git=None).exclude(project__in=("", GLOBAL))
+    events = events.alias(checkout=KT("git__project")).exclude(checkout=F("project"))
     found: dict[tuple[str, str, str], Stray] = {}
     for actor, checkout, project, ref in (
         events.filter(ref__contains="-")

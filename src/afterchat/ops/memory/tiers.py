@@ -13,14 +13,14 @@ from afterchat.schemas import limits
 from afterchat.schemas.tiers import CodeOut, Tier
 from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES
 from afterchat.store.models import Link, Project, Record, Shelf
-from afterchat.store.models.records import LIVE_REPLACEMENT, is_superseded
+from afterchat.store.models.records import LIVE_REPLACEMENT, is_superseded, live_replacements
 from afterchat.store.prepared import Ids, Prepared
 
 STARTED = ("doing", "review")
 _MOST_NAMED = 5
 # A shelf with no paths has no other use for its time, so there it says which state of the record was put away.
 _RESTING: dict[str, Any] = {"tier": "archive", "paths": []}
-_REPLACED = Link.objects.filter(LIVE_REPLACEMENT).values("target")
+_REPLACED = live_replacements().values("target")
 _OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
 
 
@@ -78,7 +78,8 @@ def is_loose() -> Q:
     questions = (
         Record.objects.live().filter(project__in=_all_projects(), kind="question").exclude(is_superseded()).values("pk")
     )
-    waiting = Q(pk__in=_OPEN_SUBTASKS.values("target"))
+    open_tasks = Record.objects.live().filter(project__in=_all_projects(), type="task", status__in=OPEN_STATUSES)
+    waiting = Q(pk__in=Link.objects.filter(relation="parent", source__in=open_tasks).values("target"))
     waiting |= Q(pk__in=Link.objects.filter(relation="related", source__in=questions).values("target"))
     waiting |= Q(pk__in=Link.objects.filter(relation="related", target__in=questions).values("source"))
     has_begun = ~Q(status__in=("backlog", "todo"))
@@ -92,11 +93,13 @@ def _all_projects() -> Any:
 
 def is_fresh() -> Q:
     current = Q(type="note") & ~is_replaced() & ~is_put_away()
-    return (current | Q(status__in=STARTED) & ~is_resting()) & Q(updated_at__gte=cutoff())
+    return Q(updated_at__gte=cutoff()) & (current | Q(status__in=STARTED) & ~is_resting())
 
 
 def is_in(tier: Tier) -> Q:
-    on_desk, has_one = is_loose() | is_fresh(), Q(type="note") | Q(status__in=(*STARTED, *CLOSED_STATUSES))
+    # As one list, so that a record is looked up once and not in each of its parts.
+    on_desk = Q(pk__in=Record.objects.filter(is_loose()).values("pk")) | is_fresh()
+    has_one = Q(type="note") | Q(status__in=(*STARTED, *CLOSED_STATUSES))
     return is_pinned() if tier == "pinned" else on_desk if tier == "desk" else has_one & ~is_pinned() & ~on_desk
 
 

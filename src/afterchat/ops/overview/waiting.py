@@ -23,7 +23,8 @@ def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
         record = lookup.record(may, args.ref)
         ours = ours.filter(pk__in=[record.pk, *claims.open_questions(record).values_list("pk", flat=True)])
     # A reviewer's question is settled by the verdict, and is not asked twice.
-    in_a_review = Verdict.objects.filter(task__status="review", task__deleted_at=None).exclude(question=None)
+    reviewed = Record.objects.live().filter(project__in=Project.objects.values("pk"), type="task", status="review")
+    in_a_review = Verdict.objects.filter(task__in=reviewed).exclude(question=None)
     questions = ours.filter(~is_superseded(), kind="question").exclude(pk__in=in_a_review.values("question"))
     asked = sorted(questions.values_list("pk", flat=True))
     # Sorted here, or SQLite would walk all records in the order of their times.

@@ -25,6 +25,8 @@ class Memory:
     lock: threading.Lock = field(default_factory=threading.Lock)
     # Set when this process has written chunks, so that it is the one to embed them.
     wrote: bool = False
+    # The first and last of a stretch of chunks that this process has seen to be embedded.
+    embedded: tuple[int, int] = (0, 0)
     checked_at: float | None = None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
+from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, Space, Vector
 from afterchat.store.prepared import Prepared, Slot
 
@@ -21,11 +22,25 @@ def missing(space: Space | None) -> QuerySet[Chunk]:
     return Chunk.objects.filter(~has_one, pk__gt=space.complete_to)
 
 
+def newest_missing(space: Space, most: int) -> list[tuple[int, str, str]]:
+    """Each with its title and text. Those that are done would otherwise be passed over again for every batch."""
+    newest = missing(space).order_by("-pk").values_list("pk", "record__title", "text")
+    first, last = memory().embedded
+    found = list(newest.filter(pk__gt=last)[:most])
+    if len(found) < most and first > space.complete_to:
+        found += newest.filter(pk__lt=first)[: most - len(found)]
+    # The stretch may have lost vectors since, or be another model's.
+    return found or list(newest[:most])
+
+
 def save(space: Space, packed: Mapping[int, bytes]) -> None:
     """Call it inside `writing`. Some of the chunks may have been replaced while they were embedded."""
     wanted = missing(space).filter(pk__in=packed).values_list("pk", flat=True)
     Vector.objects.bulk_create(Vector(space=space, chunk_id=chunk, packed=packed[chunk]) for chunk in wanted)
-    if not missing(space).order_by("-pk").values("pk")[:1]:
+    first, newest = min(packed, default=0), missing(space).order_by("-pk").values("pk")
+    memory().embedded = first, max([memory().embedded[1], *packed])
+    if not (newest.filter(pk__lt=first)[:1] or newest[:1]):
+        memory().embedded = 0, 0
         # Chunks are numbered in the order in which they commit, so nothing below this can go missing later.
         space.complete_to = Chunk.objects.aggregate(last=Max("pk", default=0))["last"]
         Space.objects.filter(pk=space.pk).update(complete_to=space.complete_to)

@@ -1,6 +1,7 @@
 import hashlib
 import secrets
 from datetime import datetime
+from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
@@ -23,6 +24,13 @@ class Actor(AbstractBaseUser):
     objects = BaseUserManager()
 
     USERNAME_FIELD = "name"
+
+    def save(self, **options: Any) -> None:
+        if not self._state.adding:
+            # SQLite checks every row that refers to a name which is set, even to what it was.
+            others = [one.name for one in self._meta.concrete_fields if not one.unique]
+            options.setdefault("update_fields", others)
+        super().save(**options)
 
     def shut_out(self) -> None:
         """Nothing that it held opens anything again, even if its name is brought back."""

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
+from afterchat.store.models.projects import Project
 from afterchat.store.models.work import HANDED_OVER, Run
 
 TEXTS = ("context", "direction", "acceptance", "reason", "body")
@@ -200,5 +201,11 @@ def is_ready() -> Q:
     return (Q(status="todo") | resumable) & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
 
 
+def live_replacements() -> models.QuerySet[Link]:
+    """For asking of many notes. It reads only indexes, where `LIVE_REPLACEMENT` reads each replacement's row."""
+    deleted = Record.objects.filter(project__in=Project.objects.values("pk"), type="note", deleted_at__isnull=False)
+    return Link.objects.filter(relation="supersedes").exclude(source__in=deleted.values("pk"))
+
+
 def is_superseded() -> Q:
-    return Q(Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))))
+    return Q(Exists(live_replacements().filter(target=OuterRef("pk"))))
