@@ -125,6 +125,12 @@ def rate_limit() -> int:
     return int(text)
 
 
+def settings_folder() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path("afterchat", appauthor=False) / "clients"
+
+
 def read_settings(file: Path) -> dict[str, str]:
     import json
 
@@ -132,6 +138,9 @@ def read_settings(file: Path) -> dict[str, str]:
         # A repository could bring a file that names somebody else's server, but git makes no private ones.
         if os.name == "posix" and file.stat().st_mode & 0o077:
             raise ValueError("others may read it")
+        # Windows has no such modes, so there the place must tell.
+        if os.name != "posix" and not file.resolve().is_relative_to(settings_folder().resolve()):
+            raise ValueError(f"it is not in {settings_folder()}")
         return {name: str(value) for name, value in json.loads(file.read_bytes()).items() if name in VARIABLES}
     except (OSError, ValueError, AttributeError) as error:
         why = error.strerror if isinstance(error, OSError) else error

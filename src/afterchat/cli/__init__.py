@@ -32,6 +32,7 @@ from afterchat.cli import (
     workspace,
 )
 from afterchat.cli.base import Group
+from afterchat.system import streams
 
 
 @click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -60,10 +61,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     logs.start()
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            # A script must get the text whole, whatever the locale. A terminal gets what it can show.
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    streams.prepare()
     afterchat([_as_utf8(argument) for argument in sys.argv[1:]], prog_name="afterchat")
 
 

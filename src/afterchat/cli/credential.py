@@ -1,5 +1,4 @@
 import base64
-import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +9,8 @@ import click
 from afterchat.cli import base, options
 from afterchat.cli.base import Group, run
 from afterchat.schemas import limits
+from afterchat.system import streams
 
-_PASTE_S = 0.3
-_LONGEST_TYPED = 4096 if sys.platform == "linux" else 1024
 _about = base.options(
     click.argument("name"),
     click.option("--env", metavar="VAR", help="The variable in which commands get it."),
@@ -29,29 +27,9 @@ def credential() -> None:
 
 
 def _typed() -> bytes:
-    """With the further lines of a paste, which a usual prompt would drop where nobody could see it."""
-    asked = "The secret (it is not shown)"
-    if sys.platform == "win32":
-        return str(click.prompt(asked, hide_input=True, err=True)).encode(errors="replace")
-    import select
-    import termios
-
-    usual, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
-    try:
-        quiet[3] &= ~termios.ECHO
-        termios.tcsetattr(0, termios.TCSANOW, quiet)
-        click.echo(f"{asked}: ", nl=False, err=True)
-        secret = os.read(0, limits.SECRET_BYTES)
-        if len(secret) >= _LONGEST_TYPED:
-            raise click.UsageError("A terminal may cut so long a line. Read the secret from a file: add <FILE.")
-        quiet[3] &= ~termios.ICANON
-        termios.tcsetattr(0, termios.TCSANOW, quiet)
-        while select.select([0], [], [], _PASTE_S)[0] and (more := os.read(0, limits.SECRET_BYTES)):
-            secret += more
-        return secret
-    finally:
-        termios.tcsetattr(0, termios.TCSAFLUSH, usual)
-        click.echo(err=True)
+    if (secret := streams.typed_unseen("The secret (it is not shown): ", limits.SECRET_BYTES)) is None:
+        raise click.UsageError("A terminal may cut so long a line. Read the secret from a file: add <FILE.")
+    return secret
 
 
 def _secret() -> str:
@@ -70,7 +48,7 @@ def _save(operation: str, arguments: dict[str, Any], question: str, *, has_secre
     if not sys.stdin.isatty():
         # The secret came down a pipe, but a person may be there to ask all the same.
         with suppress(OSError):
-            sys.stdin = Path("CON" if sys.platform == "win32" else "/dev/tty").open()  # noqa: SIM115
+            sys.stdin = streams.terminal()
     run(operation, arguments, question=question)
 
 

@@ -1,5 +1,4 @@
 import os
-import shlex
 import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -111,8 +110,10 @@ def at_the_server(link: str, server: str | None = None) -> str:
 
 
 def _first_steps(url: str) -> str:
+    from afterchat.system import shell
+
     script = Path(sys.argv[0]).absolute()
-    command = shlex.join([sys.executable, "-m", "afterchat"] if script.suffix == ".py" else [str(script)])
+    command = shell.for_any([sys.executable, "-m", "afterchat"] if script.suffix == ".py" else [str(script)])
     settings = " and ".join(config.store_variables())
     reminder = f"\nGive each of these commands the same {settings} as this one has.\n" if settings else ""
     return f"""

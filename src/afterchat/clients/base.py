@@ -1,7 +1,6 @@
 """What most clients have in common. Each says only where it differs."""
 
 import os
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from afterchat.clients.documents.changes import Changes
 from afterchat.clients.documents.tree import Tree
 from afterchat.clients.launch import Launch
 from afterchat.schemas.health import Finding
+from afterchat.system import shell
 
 SERVER = "afterchat"
 HOOK_TIMEOUT_S = 15
@@ -26,6 +26,12 @@ _OF_THE_STORE = ("AFTERCHAT_URL", "AFTERCHAT_TOKEN", "AFTERCHAT_DATABASE_URL", "
 
 def folder(variable: str, usual: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / usual)
+
+
+def project_key(tree: Tree, top: Path) -> str:
+    """How a client's table of projects spells this folder. On Windows there are several ways."""
+    keys = (str(key) for key, _ in tree.items("projects"))
+    return next((key for key in keys if Path(key.removeprefix("\\\\?\\")) == top), str(top))
 
 
 @dataclass(frozen=True)
@@ -165,7 +171,7 @@ class Client(ABC):
         for event, theirs in self.events.items():
             with files.tree(self.hooks_file(place)) as tree:
                 is_wanted = how and (event == "session-start" or how.stop_hook)
-                hook = self.hook(launch.for_a_shell(how.hook(event, self.name))) if how and is_wanted else None
+                hook = self.hook(shell.for_any(how.hook(event, self.name))) if how and is_wanted else None
                 found = self._hooks_at(tree, theirs)
                 # In its place, since Codex knows an approved hook by where it stands.
                 if hook and found and not _matcher(tree, found[0]):
@@ -202,7 +208,7 @@ class Client(ABC):
         tree, found = files.read(self.hooks_file(place)), []
         for at in self._hooks_at(tree, self.events[event]):
             try:
-                found.append(shlex.split(tree.get(*at, "command"), posix=os.name != "nt"))
+                found.append(shell.words(tree.get(*at, "command")))
             except ValueError:
                 continue
         return found

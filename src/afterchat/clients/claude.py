@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder
+from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.documents.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.schemas.health import Finding
@@ -52,9 +52,8 @@ class Claude(Client):
     def entries(self, files: Changes, top: Path) -> list[Entry]:
         # What `claude mcp add` writes by default, which wins over both.
         own = self.servers_file(Place(top, "user"))
-        return self.entries_in(files, own, "project", "projects", str(top), self.servers_key) + super().entries(
-            files, top
-        )
+        steps = ("projects", project_key(files.read(own), top), self.servers_key)
+        return self.entries_in(files, own, "project", *steps) + super().entries(files, top)
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
         if entry.said.get("alwaysLoad") is not True:
@@ -62,7 +61,7 @@ class Claude(Client):
             yield self.fail("loading", detail, self.again(entry.scope))
         own = self.servers_file(Place(top, "user"))
         shared = (_home() / "settings.json", top / ".claude/settings.json", top / ".claude/settings.local.json")
-        for file, steps in ((own, ("projects", str(top))), *((file, ()) for file in shared)):
+        for file, steps in ((own, ("projects", project_key(files.read(own), top))), *((file, ()) for file in shared)):
             tree = files.read(file)
             for key in ("disabledMcpjsonServers", "disabledMcpServers"):
                 if isinstance(names := tree.get(*steps, key), list) and entry.name in names:

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from afterchat.clients.base import Client, Entry, Place, Probe, folder
+from afterchat.clients.base import Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.documents.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.local import git
@@ -72,7 +72,9 @@ class Codex(Client):
         if not (entry.said.get("required") is True or _waits(grace)):
             detail = f"{entry.file} lacks {_GRACE} = {_GRACE_MS}, so the first request does not wait for the tools"
             yield self.fail("loading", detail, self.again(entry.scope))
-        trusted = (own.get("projects", str(path), "trust_level") for path in (top, git.top_folder(top)))
+        trusted = (
+            own.get("projects", project_key(own, path), "trust_level") for path in (top, git.top_folder(top) or top)
+        )
         if entry.scope == "project" and "trusted" not in trusted:
             detail = f'{top} has no trust_level = "trusted" in Codex\'s own settings, so it ignores {entry.file}'
             yield self.fail("approval", detail, "Start Codex here, and trust the project when it asks.")

@@ -1,21 +1,18 @@
 """How a client starts Afterchat, and how such a command is known again."""
 
-import os
-import shlex
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from afterchat.system import shell
 
 
 def program() -> list[str]:
     """By absolute path, as a client's PATH is seldom the shell's."""
     script = Path(sys.argv[0]).absolute()
-    return [str(script)] if script.stem == "afterchat" else [sys.executable, "-P", "-m", "afterchat"]
-
-
-def for_a_shell(command: list[str]) -> str:
-    return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
+    if script.stem != "afterchat":
+        return [sys.executable, "-P", "-m", "afterchat"]
+    return [shell.which(str(script)) or str(script)]  # On Windows it is told its name without the .exe.
 
 
 def event_of(command: object) -> str | None:
@@ -23,13 +20,11 @@ def event_of(command: object) -> str | None:
     if not isinstance(command, str) or "\n" in command:
         return None
     try:
-        lexer = shlex.shlex(command, posix=os.name != "nt", punctuation_chars=True)
-        lexer.whitespace_split = True
-        words = [word.strip('"') for word in lexer]
+        words = shell.words(command, operators=True)
     except ValueError:
         return None
     arguments = arguments_of(words) or []
-    is_alone = not any(set(word) <= set(lexer.punctuation_chars) for word in words)
+    is_alone = not any(set(word) <= set("();<>|&") for word in words)
     return arguments[1] if is_alone and arguments[:2] in (["hook", "session-start"], ["hook", "stop"]) else None
 
 

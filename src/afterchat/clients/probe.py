@@ -3,15 +3,12 @@
 import json
 import os
 import queue
-import shutil
-import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -22,6 +19,7 @@ from afterchat.clients.base import Client, Entry
 from afterchat.content.text import shown
 from afterchat.errors import Refused
 from afterchat.schemas.health import Finding
+from afterchat.system import processes, shell
 
 _PATIENCE_S = 90
 _BRIEFING = "# Briefing on "
@@ -57,7 +55,7 @@ def first_request(client: Client, top: Path) -> Any:
     with _stand_in() as (url, requests), tempfile.TemporaryDirectory() as scratch:
         if not (probe := client.probe(url, Path(scratch), top)):
             raise Refused(f"{client.title} cannot be run against a stand-in")
-        if not (program := shutil.which(probe.arguments[0])):
+        if not (program := shell.which(probe.arguments[0])):
             raise Refused(f"{probe.arguments[0]} is not on the PATH, so it was not run")
         # Should a setting of the user's still name a real model, the way there is closed.
         direct = f"127.0.0.1,localhost,{urlsplit(config.server_url()).hostname or '::1'}"
@@ -81,20 +79,18 @@ def first_request(client: Client, top: Path) -> Any:
 def _running(
     command: list[str], top: Path, environment: dict[str, str], output: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    try:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        process = subprocess.Popen(command, cwd=top, env=environment, start_new_session=True, **streams)
-    except OSError as error:
-        raise Refused(f"{command[0]} cannot be run: {error.strerror}") from None
-    try:
-        yield process
-    finally:
-        # Refused, it ends by itself, and stops the servers that it started.
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(3)
-        with suppress(OSError):
-            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+    streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+    with ExitStack() as stack:
+        try:
+            process = stack.enter_context(processes.group(command, cwd=top, env=environment, **streams))
+        except OSError as error:
+            raise Refused(f"{command[0]} cannot be run: {error.strerror}") from None
+        try:
+            yield process
+        finally:
+            # Refused, it ends by itself, and stops the servers that it started.
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(3)
 
 
 @contextmanager

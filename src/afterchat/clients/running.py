@@ -3,7 +3,6 @@
 import json
 import os
 import queue
-import shutil
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -15,10 +14,14 @@ from typing import Any
 from afterchat.clients import launch
 from afterchat.clients.base import Entry
 from afterchat.errors import Refused, Unavailable
+from afterchat.system import shell
 
 _PATIENCE_S = 30
 # All that the strictest clients pass on.
-_PASSED = ("HOME", "PATH", "USER", "LOGNAME", "LANG", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA")
+_PASSED = (
+    *("HOME", "PATH", "USER", "LOGNAME", "LANG", "TMPDIR"),
+    *("SYSTEMROOT", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "TEMP"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,8 @@ def _trusted(command: list[str], top: Path) -> str:
     """A repository's settings are anyone's, and looking at them must not run what they like."""
     arguments = launch.arguments_of(command)
     if arguments is None or arguments[:1] not in (["mcp"], ["hook"]) or command[1] == "-m":
-        raise Refused(f"its command, {launch.for_a_shell(command)[:200] or 'none'}, is not ours, and was not run")
-    if not (program := shutil.which(top / command[0] if os.path.dirname(command[0]) else command[0])):  # noqa: PTH120
+        raise Refused(f"its command, {shell.for_any(command)[:200] or 'none'}, is not ours, and was not run")
+    if not (program := shell.which(str(top / command[0]) if os.path.dirname(command[0]) else command[0])):  # noqa: PTH120
         raise Refused(f"{command[0]} does not exist, or cannot be run")
     is_ours = os.path.abspath(program) == launch.program()[0]  # noqa: PTH100  A virtual environment's python is a link.
     real = Path(program).resolve()

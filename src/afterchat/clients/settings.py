@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_config_path
-
 from afterchat import config
 from afterchat.errors import AfterchatError, Refused
 
@@ -21,7 +19,7 @@ _OF_A_LOCAL_STORE = (
 def path_for(client: str, project: str | None) -> Path:
     store = config.server_url() or f"{config.home()} {config.database_url()}"
     name = "-".join(filter(None, [client, (project or "").lower(), hashlib.sha256(os.fsencode(store)).hexdigest()[:8]]))
-    return user_config_path("afterchat", appauthor=False) / "clients" / f"{name}.json"
+    return config.settings_folder() / f"{name}.json"
 
 
 def store_in(values: Mapping[str, str]) -> str:

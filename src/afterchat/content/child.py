@@ -3,22 +3,12 @@
 import json
 import sys
 import warnings
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from afterchat.content.unreadable import is_disk_full, reason
-
-
-def _limit(memory: int, seconds: int) -> None:
-    if sys.platform != "win32":
-        import resource
-
-        # The parent keeps the time too, but it may be killed first.
-        for limit, most in ((resource.RLIMIT_AS, memory), (resource.RLIMIT_CPU, seconds), (resource.RLIMIT_CORE, 0)):
-            with suppress(ValueError, OSError):  # macOS does not limit memory.
-                resource.setrlimit(limit, (most, most))
+from afterchat.system import processes
 
 
 def _run(job: str, source: str, target: str, **arguments: Any) -> object:
@@ -36,7 +26,8 @@ def _run(job: str, source: str, target: str, **arguments: Any) -> object:
 
 def main() -> None:
     request = json.load(sys.stdin)
-    _limit(*request.pop("limits"))
+    # The parent keeps the time too, but it may be killed first.
+    processes.limit_this_one(*request.pop("limits"))
     warnings.simplefilter("ignore")
     # openpyxl takes numpy if it is there, whose threads alone would reserve much of the memory that is allowed.
     sys.modules["numpy"] = None  # type: ignore[assignment]

@@ -1,8 +1,7 @@
 """Two months of a ferry's booking site, and last night's work on it. Every step is a real operation."""
 
 import logging
-import shlex
-import shutil
+import os
 import sys
 import threading
 from contextlib import suppress
@@ -14,6 +13,7 @@ from afterchat.errors import AfterchatError, Refused
 from afterchat.ops import gateway
 from afterchat.ops.workspaces import waiting
 from afterchat.schemas.caller import OWNER
+from afterchat.system import shell
 
 logger = logging.getLogger(__name__)
 owner, gemini = Player(OWNER), Player("gemini")
@@ -74,7 +74,8 @@ def _the_start(stage: Stage) -> None:
         ref=hold,
         append=f"\n\n{table}\n\n- [x] Tell the harbour office\n- [ ] Show the time left on the payment page",
     )
-    python = "python3" if shutil.which("python3") else shlex.quote(sys.executable)
+    # On Windows, python3 may only open the Microsoft Store.
+    python = "python3" if os.name == "posix" and shell.which("python3") else shell.for_the_system([sys.executable])
     owner(
         "update_project",
         key="FERRY",

@@ -16,6 +16,7 @@ from typing import Any
 from afterchat.clients import gemini
 from afterchat.clients.documents.changes import Changes
 from afterchat.harness.options import Allowed
+from afterchat.system import shell
 
 _START_MS = 60_000
 
@@ -110,7 +111,7 @@ _WHOLE = {"-p", "--print", "--prompt", "exec", "run", "|", "&&", ";", "<"}
 def preset_in(command: str) -> tuple[str | None, list[str]]:
     """And the words for it. `claude:opus` is short for `claude --model opus`."""
     with suppress(ValueError, IndexError):
-        words = shlex.split(command)
+        words = shell.words(command)
         name, _, model = words[0].partition(":")
         if name in PRESETS and _WHOLE.isdisjoint(words):
             return name, ["--model", model] * bool(model) + words[1:]

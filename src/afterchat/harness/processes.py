@@ -1,7 +1,6 @@
 """Running a role's program so that none of its processes outlasts its turn, or a harness that was killed."""
 
 import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -11,6 +10,8 @@ from pathlib import Path
 import psutil
 
 from afterchat.schemas import limits
+from afterchat.system import shell
+from afterchat.system.processes import group
 
 # Every process that a role starts inherits it, also one that leaves its group, as a server in the background does.
 MARK = "AFTERCHAT_HARNESS_KEY"
@@ -36,14 +37,6 @@ def end_all(key: str) -> None:
             return
 
 
-def _kill_group(process: "subprocess.Popen[bytes]") -> None:
-    """For those that cleared their environment."""
-    process.kill()
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-
-
 def run(
     command: str | list[str],
     folder: Path,
@@ -59,21 +52,16 @@ def run(
             for name, mode in (("prompt", "rb"), ("output", "wb"), ("errors", "wb"))
         )
         try:
-            process = subprocess.Popen(
-                command,
-                shell=isinstance(command, str),
-                cwd=folder,
-                env=environment,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=stderr,
-                start_new_session=True,
+            started = (
+                shell.as_one_line(command) if isinstance(command, str) else [shell.program(command[0]), *command[1:]]
+            )
+            # The group is for those that clear their environment.
+            process = stack.enter_context(
+                group(started, cwd=folder, env=environment, stdin=stdin, stdout=stdout, stderr=stderr)
             )
         except OSError as error:
             stderr.write(f"It cannot be started: {error}".encode())
             return 127
-        stack.callback(process.wait)
-        stack.callback(_kill_group, process)
         stack.callback(end_all, environment[MARK])
         deadline = time.monotonic() + seconds
         while (

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shlex
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -16,6 +14,7 @@ from afterchat.harness.options import Options, RoleName
 from afterchat.local.calls import Store
 from afterchat.schemas.agents import Enlisted
 from afterchat.schemas.caller import Caller
+from afterchat.system import shell
 
 # The person's own key stays with the harness. The role's is in its settings file.
 _WITHHELD = ("AFTERCHAT_TOKEN", "AFTERCHAT_URL", "AFTERCHAT_DATABASE_URL", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -29,15 +28,15 @@ def label(command: str) -> str:
 
 
 def require_installed(role: str, command: str) -> None:
-    if (name := presets.preset_in(command)[0]) and not shutil.which(name):
+    if (name := presets.preset_in(command)[0]) and not shell.which(name):
         raise Invalid(f"The {role} is {name}, which is not on the PATH. Install it, or name another.")
 
 
 def anchored(command: str) -> str:
     """A script that is named from this folder is not in the worktree, or is there for the builder to change."""
     first = next(iter(command.split()), "")
-    is_ours = "/" in first and not Path(first).is_absolute() and shutil.which(first)
-    return command.replace(first, shlex.quote(str(Path(first).absolute())), 1) if is_ours else command
+    is_ours = os.path.dirname(first) and not Path(first).is_absolute() and shell.which(first)  # noqa: PTH120
+    return command.replace(first, shell.for_the_system([str(Path(first).absolute())]), 1) if is_ours else command
 
 
 @dataclass
@@ -73,7 +72,7 @@ class Role:
         """Its command, and its environment."""
         servers = {"afterchat": self.how.mcp()}
         if options.browser and self.name == "reviewer":
-            servers["playwright"] = shlex.split(options.browser)
+            servers["playwright"] = shell.words(options.browser)
         name, more = presets.preset_in(self.command)
         turn = presets.Turn(
             more, servers, self.how.shell(), options.allow, session, budget, scratch.with_name(self.name)
@@ -91,10 +90,5 @@ class Role:
 def _our_command(scratch: Path) -> Path:
     """A folder with nothing else in it, since ours also has a Python that would hide the project's."""
     (folder := scratch / "bin").mkdir(exist_ok=True)
-    program = launch.for_a_shell(launch.program())
-    name, text = (
-        ("afterchat.cmd", f"@{program} %*") if os.name == "nt" else ("afterchat", f'#!/bin/sh\nexec {program} "$@"\n')
-    )
-    (folder / name).write_text(text, encoding="utf-8")
-    (folder / name).chmod(0o700)
+    shell.write_alias(folder, "afterchat", launch.program())
     return folder

@@ -1,7 +1,6 @@
 """From a person's words to a run: checking them, finding an earlier one, and taking its work."""
 
 import re
-import shlex
 import shutil
 import textwrap
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from afterchat.local import git
 from afterchat.schemas import limits, refs
 from afterchat.schemas.harness import HarnessRun
 from afterchat.schemas.harness_words import FINAL, WHY
+from afterchat.system import shell
 
 _LOOKED_AT = 50
 
@@ -40,7 +40,7 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     browser = options.browser or ("playwright" if "design" in names else "off")
     options.browser = {"playwright": presets.playwright(), "off": None}.get(browser, browser)
     try:
-        if options.browser and not shutil.which(program := shlex.split(options.browser)[0]):
+        if options.browser and not shell.which(program := shell.words(options.browser)[0]):
             raise Invalid(f"The reviewer's browser needs {program}. Install it, or pass --browser off.")
     except (ValueError, IndexError):
         raise Invalid("--browser is not a command. Check its quotes.") from None

@@ -16,6 +16,7 @@ from afterchat.local import git
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.uploads import Upload
 from afterchat.schemas.vocabulary import quoted
+from afterchat.system import disk
 
 
 def exists(path: str) -> bool:
@@ -48,10 +49,12 @@ def in_checkout(given: str) -> Iterator[Upload]:
     instead = "Pass its content as text or base64, or ask your person to run `afterchat file add PATH`."
     if not (top := git.worktree(git.here())):
         raise Refused(f"path takes only files in the project's git checkout, and this folder is none. {instead}")
-    path = resolved(given.removeprefix("file://"))
+    path = resolved(disk.without_scheme(given))
     if not exists(str(path)) and exists(str(top / given)):
         path = resolved(str(top / given))
-    is_ours = path.is_relative_to(top) and not path.is_relative_to(config.home().resolve())
+    home = config.home().resolve()
+    # On macOS and Windows, the harness's worktrees are in the data folder.
+    is_ours = path.is_relative_to(top) and (not disk.lies_in(path, home) or top.parent == home / "worktrees")
     if is_ours and ".git" in (step.lower() for step in path.relative_to(top).parts):
         raise Refused(f"{quoted(given)} is git's own, and may hold passwords. {instead}")
     if not is_ours:
@@ -73,9 +76,9 @@ def resolved(given: str) -> Path:
 def _opened(given: str, path: Path, recorded: Path) -> Iterator[Upload]:
     try:
         stream = path.open("rb")
-    except IsADirectoryError:
-        raise Refused(f"{quoted(given)} is a folder. Store one file, or a zip or tar of the folder.") from None
     except OSError as error:
+        if os.path.isdir(path):  # noqa: PTH112  It never raises.
+            raise Refused(f"{quoted(given)} is a folder. Store one file, or a zip or tar of the folder.") from None
         raise Refused(f"{quoted(given)} cannot be read: {error.strerror}. Check the path.") from None
     with stream, streaming(stream) as upload:
         yield replace(upload, name=Path(given).name, path=UNSTORABLE.sub("\ufffd", recorded.as_posix()))
@@ -84,7 +87,7 @@ def _opened(given: str, path: Path, recorded: Path) -> Iterator[Upload]:
 def write_copy(source: Path, target: Path, name: str, *, overwrite: bool) -> Path:
     """The target is whole, or as it was."""
     try:
-        target = target / name if target.is_dir() else target
+        target = target / disk.local_name(name) if target.is_dir() else target
         if exists(str(target)) and not overwrite:
             raise Refused(f"{target} exists. Name another target, or pass --force.")
         if target.exists() and not target.is_file():

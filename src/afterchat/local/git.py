@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from afterchat.content.git import MOST_CHANGED_FILES, address
 from afterchat.content.git import printable as printable
 from afterchat.errors import Refused
 from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout, GitFacts
+from afterchat.system import shell
 
 _ID_SETTING = "afterchat.repository"
 _TIMEOUT_S = 10
@@ -108,7 +109,7 @@ def output(
     inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "-C", folder, *arguments],
+            [shell.program("git"), "--no-optional-locks", "-C", folder, *arguments],
             input=stdin,
             capture_output=True,
             env=inherited | (environment or {}),
@@ -190,7 +191,9 @@ def _address(url: str, base: Path) -> str | Path | None:
     try:
         if "://" not in url:
             return (base / url).resolve()
-        return Path(unquote(urlsplit(url).path)).resolve()
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(urlsplit(url).path)).resolve()
     except (ValueError, OSError):
         return None
 

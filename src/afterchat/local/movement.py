@@ -1,7 +1,5 @@
 """Filling in, on the reader's machine, how git has moved since the things that a result tells of."""
 
-import os
-import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -13,6 +11,7 @@ from afterchat.schemas.caller import GitFacts
 from afterchat.schemas.runs import Mark, Movement, RunOut, WorktreeNow
 from afterchat.schemas.tiers import CodeOut
 from afterchat.schemas.work import Here
+from afterchat.system import processes
 
 _GUIDES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 # Each costs a run of git.
@@ -66,10 +65,4 @@ def _movement(folder: Path, mark: Mark, now: GitFacts) -> Movement:
 
 
 def has_lost_its_process(run: RunOut) -> bool:
-    # On Windows, asking would end it.
-    if sys.platform != "win32" and run.pid and run.state != "ended" and run.machine == git.machine():
-        try:
-            os.kill(run.pid, 0)
-        except OSError as error:
-            return isinstance(error, ProcessLookupError)
-    return False
+    return bool(run.pid and run.state != "ended" and run.machine == git.machine() and processes.is_gone(run.pid))

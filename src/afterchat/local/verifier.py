@@ -1,8 +1,6 @@
 """The process that runs the verify command. It outlives the call that started it, and leaves its result in a folder."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 import threading
@@ -16,6 +14,7 @@ from filelock import FileLock
 
 from afterchat.local import snapshot
 from afterchat.schemas import limits
+from afterchat.system import processes, shell
 
 _PIECE = 64 * 1024
 
@@ -55,16 +54,13 @@ class _Output:
 def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int, bool]:
     output.write(f"$ {command}\n".encode())
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    process = subprocess.Popen(command, shell=True, cwd=top, bufsize=0, start_new_session=True, **pipes)  # type: ignore[call-overload]
-    reader = threading.Thread(target=output.copy, args=[process.stdout], daemon=True)
-    reader.start()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(max(deadline - time.monotonic(), 0))
-    timed_out = process.poll() is None
-    # Also after a success: a server that it left running would hold the pipe open.
-    with suppress(OSError):
-        process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    # All of it ends also after a success: a server that it left running would hold the pipe open.
+    with processes.group(shell.as_one_line(command), cwd=top, bufsize=0, **pipes) as process:
+        reader = threading.Thread(target=output.copy, args=[process.stdout], daemon=True)
+        reader.start()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(max(deadline - time.monotonic(), 0))
+        timed_out = process.poll() is None
     reader.join(2)
     output.write(f"{chr(10) * output.is_in_a_line}[exit {process.returncode}]\n".encode())
     return process.returncode, timed_out

@@ -21,6 +21,7 @@ from afterchat.local import git, snapshot
 from afterchat.schemas import scopes
 from afterchat.schemas.evidence import Evidence, Verification
 from afterchat.schemas.runs import RunOut
+from afterchat.system import processes
 
 _POLL_S = 0.05
 _KEPT_S = 7 * 86_400
@@ -139,7 +140,7 @@ class Job:
                 shutil.rmtree(old, ignore_errors=True)
             elif is_stale and old.name.startswith("made-for-"):
                 old.unlink()
-        self.path.mkdir()
+        self.path.mkdir(exist_ok=True)  # On Windows it stays while the last runner, which is ending, has its log open.
         asked = {
             "top": str(self.top),
             "commands": self.commands,
@@ -148,13 +149,12 @@ class Job:
         }
         (self.path / "asked").write_text(json.dumps(asked))
         with (self.path / "errors").open("wb") as errors:
-            process = subprocess.Popen(
+            process = processes.apart(
                 [sys.executable, "-P", "-m", "afterchat.local.verifier", str(self.path)],
                 env={name: value for name, value in os.environ.items() if name not in _WITHHELD},
                 stdin=subprocess.DEVNULL,
                 stdout=errors,
                 stderr=errors,
-                start_new_session=True,
             )
         threading.Thread(target=process.wait, daemon=True).start()
         while process.returncode is None and not (self.path / "started").exists():

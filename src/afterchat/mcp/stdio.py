@@ -3,7 +3,6 @@
 import asyncio
 import io
 import os
-import sys
 from dataclasses import replace
 from functools import cache
 
@@ -14,14 +13,18 @@ from afterchat import background, config
 from afterchat.mcp import server, surrogates
 from afterchat.ops import gateway
 from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, usual_name
+from afterchat.system import streams
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
 _WARM_UP_DELAY_S = 0.05
 
 
 class _Input(io.StringIO):
+    def __init__(self) -> None:
+        self.source = streams.input_to_wait_on()
+
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return surrogates.as_nuls(sys.stdin.buffer.readline()).decode(errors="replace")
+        return surrogates.as_nuls(self.source.readline()).decode(errors="replace")
 
 
 def serve(agent: str | None) -> None:

@@ -97,7 +97,10 @@ def _drop_bytes(may: Rights, digests: list[str]) -> list[str]:
     extraction.clear_abandoned()
     sharing = _files(may).filter(Q(sha256__in=digests) | Q(text_sha256__in=[one for one in digests if one]))
     named = ", ".join(sharing.values_list("record__ref", flat=True)[:20])
-    return [f"Other files with the same bytes or text: {named}."] * bool(named)
+    places = [f"Other files with the same bytes or text: {named}."] * bool(named)
+    if any(map(blobs.lingers, filter(None, digests))):
+        places.append("Its bytes, which a program has open, or which may not be deleted. Run this purge again.")
+    return places
 
 
 def _scrub(may: Rights) -> list[str]:

@@ -59,8 +59,9 @@ class Start:
 
 def faults() -> dict[Executor, str]:
     """Why each executor cannot be used here, or nothing where it can."""
-    native = "" if os.name == "posix" else "it needs Linux or macOS"
-    return {"sandbox": _sandbox_fault(), "container": "" if _engine() else "install podman or docker", "native": native}
+    if sys.platform == "win32":
+        return dict.fromkeys(("sandbox", "container", "native"), "Windows hosts no workspaces; start a runner in WSL")
+    return {"sandbox": _sandbox_fault(), "container": "" if _engine() else "install podman or docker", "native": ""}
 
 
 def _sandbox_fault() -> str:

@@ -25,7 +25,7 @@ def _variables(value: object) -> dict[str, str]:
     """No message repeats what was given, which may be a secret."""
     if isinstance(value, str):
         try:
-            value = json.loads(value) if value.lstrip()[:1] in "{[" else shlex.split(value)
+            value = json.loads(value) if value.lstrip()[:1] in "{[" else shlex.split(value)  # noqa: TID251
         except (ValueError, RecursionError):
             value = None
     if isinstance(value, list) and all(isinstance(one, str) and "=" in one for one in value):

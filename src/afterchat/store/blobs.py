@@ -1,9 +1,9 @@
 """Bytes, stored once under their SHA-256."""
 
+import filecmp
 import hashlib
 import os
 import shutil
-import sys
 import tempfile
 import time
 import uuid
@@ -24,6 +24,7 @@ from afterchat.errors import TooLarge, Unavailable
 from afterchat.schemas import limits
 from afterchat.store import bucket
 from afterchat.store.models import File
+from afterchat.system import disk
 
 # In a scratch folder, it names stored bytes that no record may have come to use.
 _IN_DOUBT = ".in-doubt"
@@ -50,7 +51,7 @@ class DurableStorage(FileSystemStorage):
         return name
 
     def _save(self, name: str, content: Any) -> str:
-        final, staged = Path(self.path(name)), Path(content.file.name)
+        final, staged = Path(self.path(name)), Path(content.name)
         final.parent.parent.mkdir(mode=0o700, exist_ok=True)
         final.parent.mkdir(mode=0o700, exist_ok=True)
         # The staged file stays, in case a purge of the same bytes comes between this and the record.
@@ -59,24 +60,16 @@ class DurableStorage(FileSystemStorage):
             twin.hardlink_to(staged)
         except OSError:
             shutil.copyfile(staged, twin)
-        flush(twin)
-        twin.replace(final)
-        for folder in final.parents[:3] if sys.platform != "win32" else ():
-            flush(folder)
+        disk.flush(twin)
+        try:
+            twin.replace(final)
+        except PermissionError:
+            # Windows replaces no file that somebody is reading.
+            if not (final.exists() and filecmp.cmp(twin, final, shallow=False)):
+                raise
+        for folder in final.parents[:3]:
+            disk.flush(folder)
         return name
-
-
-def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        if sys.platform == "darwin":
-            import fcntl
-
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-        else:
-            os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _storage() -> DurableStorage:
@@ -103,8 +96,7 @@ def put(staged: Staged) -> None:
 
 
 def _put_here(staged: Staged) -> None:
-    with staged.path.open("rb") as file:
-        _storage().save(_name(staged.sha256), Content(file))
+    _storage().save(_name(staged.sha256), Content(None, str(staged.path)))
 
 
 def has(sha256: str, size: int) -> bool:
@@ -161,7 +153,8 @@ def _fetch(sha256: str) -> None:
 def trim_cache() -> None:
     """What was purged through another node goes, and then what was used longest ago."""
     cached = {}
-    for one in (config.home() / "cache").glob("*/*"):
+    # On Windows the models are in this folder too.
+    for one in (config.home() / "cache").glob("??/*"):
         with suppress(FileNotFoundError):
             cached[one] = one.stat()
     room = _CACHE_BYTES
@@ -234,8 +227,14 @@ def abandoned() -> list[Path]:
 def clear(folders: Iterable[Path]) -> None:
     """Call it inside `writing`."""
     for folder in folders:
-        drop_unused(*(marker.stem for marker in folder.glob(f"*{_IN_DOUBT}")))
-        shutil.rmtree(folder, ignore_errors=True)
+        # Windows deletes no file that somebody is reading. Its marker stays for the next time.
+        with suppress(PermissionError):
+            drop_unused(*(marker.stem for marker in folder.glob(f"*{_IN_DOUBT}")))
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def lingers(sha256: str) -> bool:
+    return _storage().exists(_name(sha256)) and not _is_used(sha256)
 
 
 def _disk_full() -> Unavailable:
@@ -267,7 +266,7 @@ class Receiver:
         self.size += self.file.write(data)
 
     def staged(self) -> Staged:
-        self.file.flush()
+        self.file.close()  # Windows renames no file that is open.
         return Staged(Path(self.file.name), self.digest.hexdigest(), self.size)
 
 

@@ -1,6 +1,5 @@
 """Encrypting what the database must hold and must not give away. The key is in a file, and never in the database."""
 
-import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from afterchat import config
 from afterchat.errors import Unavailable
-from afterchat.store.blobs import flush
 from afterchat.store.models import Setting
+from afterchat.system import disk
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -102,6 +101,6 @@ def _write(keys: list[bytes]) -> None:
     with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}", delete=False) as new:
         new.write(b"# Afterchat's keys for credentials, the newest first.\n" + b"".join(key + b"\n" for key in keys))
         new.flush()
-        os.fsync(new.fileno())
+        disk.flush_open(new.fileno())
     Path(new.name).replace(file)
-    flush(file.parent)
+    disk.flush(file.parent)

@@ -12,6 +12,7 @@ from django.db.models import Prefetch
 from afterchat.schemas.copies import MANIFEST, Manifest
 from afterchat.store.models import Entry, Link, Project, Record
 from afterchat.store.models.records import TEXTS, RecordQuerySet
+from afterchat.system import disk
 
 # As read from the source, and from the target.
 _RELATIONS = {
@@ -34,8 +35,12 @@ It holds no password, token or credential. `afterchat import FOLDER` merges it i
 """
 
 
+def _of_project(key: str) -> str:
+    return f"projects/{disk.portable_name(key)}"
+
+
 def _folder(record: Record) -> str:
-    return f"projects/{record.project_id}/{'deleted' if record.deleted_at else f'{record.type}s'}"
+    return f"{_of_project(record.project_id)}/{'deleted' if record.deleted_at else f'{record.type}s'}"
 
 
 def path_of(record: Record) -> str:
@@ -44,8 +49,8 @@ def path_of(record: Record) -> str:
 
 def path_of_bytes(record: Record) -> str:
     """A name that every common file system takes. Its end is kept, for the extension."""
-    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", record.title).encode()[-_NAME_BYTES:].decode(errors="ignore")
-    return f"{_folder(record)}/{record.ref}-{name}".rstrip(". ")
+    name = record.title.encode()[-_NAME_BYTES:].decode(errors="ignore")
+    return f"{_folder(record)}/{disk.portable_name(f'{record.ref}-{name}')}"
 
 
 def _text(words: str) -> str:
@@ -78,8 +83,8 @@ def of(records: RecordQuerySet, manifest: Manifest) -> Iterator[tuple[str, str]]
     projects = Project.objects.filter(pk__in=manifest.projects) if manifest.projects else Project.objects.all()
     for project in projects:
         lists = [f"## {name.title()}s\n\n" + "\n".join(lines) for name, lines in listed[project.key].items() if lines]
-        yield f"projects/{project.key}/README.md", _joined(f"# {_text(project.name)}", project.description, *lists)
-    index = "\n".join(f"- [{one.key}](projects/{one.key}/README.md) {_text(one.name)}" for one in projects)
+        yield f"{_of_project(project.key)}/README.md", _joined(f"# {_text(project.name)}", project.description, *lists)
+    index = "\n".join(f"- [{one.key}]({_of_project(one.key)}/README.md) {_text(one.name)}" for one in projects)
     yield "README.md", _joined(f"# An export of Afterchat, {_time(manifest.created_at)}", index, _ABOUT)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import subprocess
 import time
 from collections.abc import Mapping
@@ -14,6 +13,7 @@ from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.runners import Asked
 from afterchat.store.models import Workspace
+from afterchat.system import shell
 
 _RULES_S = 2
 
@@ -62,7 +62,7 @@ def _classified(classifier: str, about: dict[str, object]) -> Judgement:
     """One that fails leaves it to a person."""
     try:
         done = subprocess.run(
-            shlex.split(classifier),
+            shell.words(classifier),
             input=json.dumps(about).encode(),
             capture_output=True,
             cwd="/",

@@ -1,5 +1,3 @@
-import shlex
-
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.ops.access import rights
 from afterchat.schemas.caller import Caller
@@ -8,6 +6,7 @@ from afterchat.schemas.workspace_settings import MOST_RULES, ConfigureWorkspaces
 from afterchat.store.ledger import writing
 from afterchat.store.models import Setting
 from afterchat.store.prepared import Prepared
+from afterchat.system import shell
 
 _STORED = Prepared(Setting.objects.filter(name="workspaces").values_list("value"))
 
@@ -47,7 +46,7 @@ def _require_sound(settings: WorkspaceSettings) -> None:
     if settings.executor == "native" and not settings.native:
         raise Refused("native cannot be the default while it is off. Turn it on, or name another executor too.")
     try:
-        program = next(iter(shlex.split(settings.classifier)), "")
+        program = next(iter(shell.words(settings.classifier)), "")
     except ValueError as error:
         raise Invalid(f"classifier is not a command: {error}.") from None
     if "/" in program[1:] and not program.startswith("/"):
