@@ -5,8 +5,8 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from afterchat.ops import exact
 from afterchat.ops.indexing import repair
+from afterchat.ops.search import exact
 from afterchat.store.index import vectors
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, Space, Vector

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterchat import config
 from afterchat.errors import AfterchatError, Unauthorized
-from afterchat.ops import gateway, status, watching
+from afterchat.ops import gateway, outcomes, readiness
 from afterchat.schemas.caller import Caller
 from afterchat.throttle import Throttle, network_of
 
@@ -28,7 +28,7 @@ _FACES = ("mcp", "api", "runner", "oauth")
 class _Store(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         with gateway.using_store():
-            gauges = status.gauges()
+            gauges = readiness.gauges()
         return (GaugeMetricFamily(f"afterchat_{name}", *one) for name, one in gauges.items())
 
 
@@ -45,7 +45,7 @@ class Monitored:
         )
         prometheus.ProcessCollector(registry=ours)
         ours.register(_Store())
-        watching.watchers.append(self._count)
+        outcomes.watchers.append(self._count)
         self.strangers = Throttle("60 per minute", "requests for metrics without a valid token")
 
     def _count(self, caller: Caller, operation: str, outcome: str, seconds: float) -> None:
@@ -87,7 +87,7 @@ class Monitored:
             try:
                 holder = gateway.holder_with_bearer(authorization)
                 with gateway.using_store():
-                    status.require_overview(Caller(holder.name, "metrics", is_agent=holder.is_agent))
+                    readiness.require_overview(Caller(holder.name, "metrics", is_agent=holder.is_agent))
             except Unauthorized:
                 self.strangers.count(network_of((scope.get("client") or [""])[0]))
                 raise
@@ -99,7 +99,7 @@ class Monitored:
 def _readiness() -> Response:
     try:
         with gateway.using_store():
-            status.require_ready()
+            readiness.require_ready()
     except AfterchatError as error:
         # The reason names hosts and paths, and a stranger may be asking.
         logging.getLogger(__name__).warning("This node is not ready: %s", error)

@@ -9,7 +9,7 @@ import pytest
 
 from afterchat.cli.serving import DEFAULT_PORT
 from afterchat.clients import CLIENTS, launch
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.harness import prompts
 from afterchat.schemas import limits
 from tests.docs import command_lines, manual
@@ -53,7 +53,7 @@ def a_proxy(text, tmp_path):
 def the_layers(text, tmp_path):
     drawn = set(re.findall(r'(?<!\()(?:\["|, )(\w+)/', text))
     packages = {one.parent.name for one in ROOT.glob("src/afterchat/*/__init__.py")}
-    assert drawn == packages - {"schemas", "demo"}
+    assert drawn == packages - {"schemas", "system", "demo"}
 
 
 READERS = {

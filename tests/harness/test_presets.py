@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.harness import presets, replies, roles
 from tests.support.work import write
 

@@ -1,5 +1,6 @@
 from afterchat import config
-from afterchat.ops import gateway, similar
+from afterchat.ops import gateway
+from afterchat.ops.search import similar
 from tests.support.embeddings import real_model
 
 

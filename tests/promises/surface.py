@@ -95,9 +95,9 @@ def _harness():
 
 def _metrics():
     from afterchat import monitoring
-    from afterchat.ops import status
+    from afterchat.ops import readiness
 
-    text = inspect.getsource(monitoring) + inspect.getsource(status.gauges)
+    text = inspect.getsource(monitoring) + inspect.getsource(readiness.gauges)
     for counted, gauged in re.findall(r'"afterchat_(\w+)",|"(\w+)"(?::|\] =) \(f?"', text):
         yield f"metric afterchat_{counted or gauged}"
 

@@ -11,7 +11,7 @@ from afterchat.errors import Refused
 
 if TYPE_CHECKING:
     from afterchat.clients.base import Client, Place, Scope
-    from afterchat.clients.documents.changes import Changes
+    from afterchat.clients.editing.changes import Changes
 
 # Named here, so that --help loads none of them.
 _LOCAL = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "vibe")

@@ -57,13 +57,13 @@ def export(path: Path, project: list[str]) -> None:
 @click.option("--with-key", is_flag=True, help="Put the key for credentials in it too.")
 def backup(path: str, with_key: bool) -> None:
     """Write everything to one file, while others go on working. In a folder, the file is named by the time."""
-    from afterchat.formats import copies
+    from afterchat.ops.copies import on_disk
 
     with _at_the_store("a backup", with_accounts=True):
         from afterchat.ops.copies import making
 
         is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112  It never raises.
-        file = Path(path, f"{copies.dated('afterchat')}.zip" if is_folder else "")
+        file = Path(path, f"{on_disk.dated('afterchat')}.zip" if is_folder else "")
         result = making.backup(caller(writes=False), file.absolute(), with_key=with_key)
     _show(result)
 
@@ -76,11 +76,11 @@ def restore(path: Path, accept_damage: bool) -> None:
 
     It is checked first, and what the store held is kept in backups/ in the data folder.
     """
-    from afterchat.formats import copies
+    from afterchat.ops.copies import on_disk
 
     def attempt(question: str | None = None) -> "Copied":
         who = caller(writes=False, question=question)
-        with _at_the_store("a restore", with_accounts=True, opened=False), copies.reading(path) as copy:
+        with _at_the_store("a restore", with_accounts=True, opened=False), on_disk.reading(path) as copy:
             from afterchat.ops.copies import restoring
 
             return restoring.restore(who, copy, accept_damage=accept_damage)
@@ -94,9 +94,9 @@ def restore(path: Path, accept_damage: bool) -> None:
 
 
 def merged(path: Path, project: str | None, *, dry_run: bool) -> "ImportReport":
-    from afterchat.formats import copies
+    from afterchat.ops.copies import on_disk
 
-    with _at_the_store("importing an export"), copies.reading(path) as copy:
+    with _at_the_store("importing an export"), on_disk.reading(path) as copy:
         from afterchat.ops.copies import merging
 
         return merging.merge(caller(writes=False), copy, project, dry_run=dry_run)

@@ -89,7 +89,7 @@ def _top() -> Path:
 
 @contextmanager
 def _desk() -> Iterator["Desk"]:
-    from afterchat.cli.watching import watching
+    from afterchat.cli.run_progress import watching
     from afterchat.harness.run import Desk
 
     # So that the role is stopped too, and the ledger says why.

@@ -38,9 +38,9 @@ def import_(
     Importing again changes nothing, and completes an import that was cut short.
     """
     from afterchat.cli import output
-    from afterchat.formats.copies import is_one
     from afterchat.formats.options import Options
     from afterchat.local import sources
+    from afterchat.ops.copies.on_disk import is_one
 
     try:
         if is_one(path):

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from afterchat.clients import launch
-from afterchat.clients.documents.changes import Changes
-from afterchat.clients.documents.tree import Tree
+from afterchat.clients.editing.changes import Changes
+from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
 from afterchat.schemas.health import Finding
 from afterchat.system import shell

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterchat.clients import CLIENTS, probe, running, settings
 from afterchat.clients.base import SERVER, Client, Entry, Place
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.errors import Refused, Unavailable
 from afterchat.schemas.health import Finding
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.schemas.health import Finding
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from afterchat.clients import CLIENTS
 from afterchat.clients.base import SERVER, Client, Place
-from afterchat.clients.documents.changes import Changes, is_tracked
+from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from afterchat.clients import CLIENTS, running
 from afterchat.clients.base import Client, Entry, Place
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.errors import AfterchatError, Refused
 from afterchat.schemas.audit import StartCost
 

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat.clients.base import HOOK_TIMEOUT_S, Client, Place
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 
 

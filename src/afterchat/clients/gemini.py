@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat.clients.base import HOOK_TIMEOUT_S, Client, Entry, Place, Probe, folder
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 from afterchat.schemas.health import Finding

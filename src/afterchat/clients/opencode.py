@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat.clients.base import Client, Place, Probe, folder
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 

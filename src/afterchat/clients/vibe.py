@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat.clients.base import SERVER, Client, Place, folder
-from afterchat.clients.documents.tree import Tree
+from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
 
 

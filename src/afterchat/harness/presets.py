@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from afterchat.clients import gemini
-from afterchat.clients.documents.changes import Changes
+from afterchat.clients.editing.changes import Changes
 from afterchat.harness.options import Allowed
 from afterchat.system import shell
 

@@ -15,7 +15,6 @@ from afterchat.ops import (
     notes,
     projects,
     purge,
-    search,
     tasks,
 )
 from afterchat.ops.actors import agents, clients, people, tokens
@@ -27,6 +26,7 @@ from afterchat.ops.imports.preview import preview_import
 from afterchat.ops.indexing import reindex
 from afterchat.ops.memory import audit, briefing
 from afterchat.ops.overview import news, pulse, waiting
+from afterchat.ops.search import finding
 from afterchat.ops.undo import undo
 from afterchat.ops.work import contract, finish, log, review, runbook, start
 from afterchat.ops.workspaces import approvals, commands, enrolment, files, lifecycle, settings
@@ -61,7 +61,7 @@ OPERATIONS = {
         Operation(news.catch_up, "read"),
         Operation(waiting.list_waiting, "read"),
         Operation(pulse.wait_for_change, "read"),
-        Operation(search.search, "read"),
+        Operation(finding.search, "read"),
         Operation(get.get, "read"),
         Operation(listing.list_items, "read"),
         Operation(history.history, "read"),

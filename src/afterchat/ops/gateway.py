@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from afterchat import config
 from afterchat.errors import AfterchatError, Forbidden
 from afterchat.ops.faults import explaining_faults
-from afterchat.ops.watching import watched
+from afterchat.ops.outcomes import watched
 from afterchat.schemas.base import Out
 from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, Holder
 

@@ -1,7 +1,8 @@
 from afterchat.errors import Refused
-from afterchat.ops import describe, links, lookup, records, similar
+from afterchat.ops import describe, links, lookup, records
 from afterchat.ops.access import rights
 from afterchat.ops.memory import boxes, shelving
+from afterchat.ops.search import similar
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.fields import within_text_limit
 from afterchat.schemas.limits import DESK_DAYS

@@ -3,9 +3,10 @@ import re
 from django.db.models import F, Q
 
 from afterchat.errors import Invalid, NeedsReason, Refused
-from afterchat.ops import describe, links, lookup, records, similar
+from afterchat.ops import describe, links, lookup, records
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import boxes
+from afterchat.ops.search import similar
 from afterchat.ops.work import claims, guard
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved

@@ -6,10 +6,10 @@ from typing import cast
 from django.db.models import Q
 
 from afterchat.errors import NotFound, Refused
-from afterchat.formats.copies import Row
 from afterchat.ops import citations, links, revisions
 from afterchat.ops.access import Rights
 from afterchat.ops.copies import numbering
+from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.memory import boxes, shelving, tiers
 from afterchat.schemas import refs
 from afterchat.schemas.imports import ImportedRecord

@@ -6,10 +6,9 @@ from django.utils import timezone
 
 from afterchat import __version__, config
 from afterchat.errors import Unavailable
-from afterchat.formats import copies
 from afterchat.ops import lookup
 from afterchat.ops.access import rights
-from afterchat.ops.copies import contents, pages
+from afterchat.ops.copies import contents, on_disk, pages
 from afterchat.ops.memory import usage
 from afterchat.ops.progress import report
 from afterchat.schemas.caller import Caller
@@ -58,7 +57,7 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
         usage.fold()
     for _ in range(_ATTEMPTS):
         as_zip = kind == "backup" or path.suffix.lower() == ".zip"
-        with suppress(_Overtaken), copies.writing(path, as_zip=as_zip) as out:
+        with suppress(_Overtaken), on_disk.writing(path, as_zip=as_zip) as out:
             with tables.snapshot():
                 records = Record.objects.filter(project__in=projects) if projects else Record.objects.all()
                 manifest = _rows_and_pages(out, kind, records, projects)
@@ -76,7 +75,7 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
     raise Unavailable("Files were purged or read afresh during each attempt, and nothing was written. Try again.")
 
 
-def _rows_and_pages(out: copies.Writer, kind: Kind, records: RecordQuerySet, projects: list[str] | None) -> Manifest:
+def _rows_and_pages(out: on_disk.Writer, kind: Kind, records: RecordQuerySet, projects: list[str] | None) -> Manifest:
     head = Head.objects.get()
     about = {"afterchat": __version__, "store": head.uuid, "events": head.number, "head": head.hash}
     manifest = Manifest.model_validate(
@@ -108,7 +107,7 @@ def _using(digests: list[str]) -> Q:
     return Q(sha256__in=digests) | Q(text_sha256__in=digests)
 
 
-def _copy(out: copies.Writer, name: str, sha256: str) -> bool:
+def _copy(out: on_disk.Writer, name: str, sha256: str) -> bool:
     """One lost file must not keep all the rest from being saved."""
     with suppress(FileNotFoundError):
         if out.put(name, blobs.pieces(sha256)) == sha256:

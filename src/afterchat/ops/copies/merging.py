@@ -7,11 +7,10 @@ from itertools import islice
 from typing import Any
 
 from afterchat.errors import AfterchatError, Invalid, Unavailable
-from afterchat.formats import copies
-from afterchat.formats.copies import Row
 from afterchat.ops import projects, records
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.copies import arrivals, numbering, restoring
+from afterchat.ops.copies import arrivals, numbering, on_disk, restoring
+from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files
 from afterchat.ops.progress import report
@@ -26,7 +25,7 @@ _BATCH = 40
 _NAMED = 10
 
 
-def merge(caller: Caller, copy: copies.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
+def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
     into = Destination.parse({"project": project, "source": arrivals.SOURCE}).project
     tables.require_known(copy.manifest.migrations)
     copy.verify()
@@ -43,7 +42,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 class _Merge:
-    def __init__(self, caller: Caller, copy: copies.Reader, into: str | None, dry_run: bool) -> None:
+    def __init__(self, caller: Caller, copy: on_disk.Reader, into: str | None, dry_run: bool) -> None:
         self.caller, self.copy, self.into = caller, copy, into
         self.report = ImportReport(project=into or "", dry_run=dry_run, source=arrivals.SOURCE)
         # By their ids in the export: each record's ref there, and its UUID.
@@ -64,7 +63,7 @@ class _Merge:
         return {id_of[str(one.uuid)]: one for one in Record.objects.filter(uuid__in=id_of).select_related("origin")}
 
     def _skip(self, table: str, row: Row, record: int, reason: str) -> None:
-        remark = Remark(file=copies.table_path(table), line=row["line"], id=self.theirs[record][0], reason=reason)
+        remark = Remark(file=on_disk.table_path(table), line=row["line"], id=self.theirs[record][0], reason=reason)
         self.report.skipped.append(remark)
 
     def run(self) -> ImportReport:
@@ -167,7 +166,7 @@ class _Merge:
             return False
         if write and (change := theirs.save(write, may)):
             self.report.adjusted.append(
-                Remark(file=copies.table_path("record"), line=row["line"], id=row["ref"], reason=change)
+                Remark(file=on_disk.table_path("record"), line=row["line"], id=row["ref"], reason=change)
             )
         (self.alike if write else self.imagined).add(row["id"])
         setattr(self.report, counter := f"{row['type']}s", getattr(self.report, counter) + 1)

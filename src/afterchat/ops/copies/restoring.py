@@ -9,8 +9,7 @@ from django.db import DatabaseError, DataError, IntegrityError, connection
 
 from afterchat import config
 from afterchat.errors import Conflict, Forbidden, NeedsConsent, Refused, Unavailable
-from afterchat.formats import copies
-from afterchat.ops.copies import making
+from afterchat.ops.copies import making, on_disk
 from afterchat.ops.faults import explaining_faults
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files, repair
@@ -24,7 +23,7 @@ MALFORMED = (ValidationError, DataError, IntegrityError, *validation.UNPARSABLE)
 _DEED = "replace all that this store holds"
 
 
-def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False) -> Copied:
+def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False) -> Copied:
     """It opens the store itself, since that may be what is damaged."""
     if caller.is_agent:
         raise Forbidden(f"Only a person may restore a store, and {caller.actor} is an agent. Ask your person to do it.")
@@ -62,7 +61,7 @@ def restore(caller: Caller, copy: copies.Reader, *, accept_damage: bool = False)
 
 def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> str:
     """Returns the hash at which it stands."""
-    kept, is_open = upgrade.backups_folder() / copies.dated("before-restore"), False
+    kept, is_open = upgrade.backups_folder() / on_disk.dated("before-restore"), False
     try:
         with explaining_faults():
             upgrade.upgrade()
@@ -135,7 +134,7 @@ def _digests() -> set[str]:
     return {one for pair in File.objects.values_list("sha256", "text_sha256") for one in pair if one}
 
 
-def _load(copy: copies.Reader, accept_damage: bool) -> list[str]:
+def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
     own = list(bucket.settings())
     report("Making the tables", 0, 1)
     try:
@@ -164,7 +163,7 @@ def _load(copy: copies.Reader, accept_damage: bool) -> list[str]:
 
 
 @contextmanager
-def staged(copy: copies.Reader, sha256: str) -> Iterator[blobs.Staged]:
+def staged(copy: on_disk.Reader, sha256: str) -> Iterator[blobs.Staged]:
     if sha256 not in copy.paths:
         raise copy.damaged(f"it lacks the bytes {sha256[:64]}")
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
@@ -175,7 +174,7 @@ def staged(copy: copies.Reader, sha256: str) -> Iterator[blobs.Staged]:
         yield found
 
 
-def _bring_bytes(copy: copies.Reader) -> None:
+def _bring_bytes(copy: on_disk.Reader) -> None:
     """They are stored by their hash, so they replace nothing."""
     wanted = _digests() - set(copy.manifest.missing)
     for number, sha256 in enumerate(wanted):
@@ -184,7 +183,7 @@ def _bring_bytes(copy: copies.Reader) -> None:
             blobs.put(one)
 
 
-def _bring_key(copy: copies.Reader) -> list[str]:
+def _bring_key(copy: on_disk.Reader) -> list[str]:
     if making.KEY in copy.manifest.files and not sealing.has_key():
         sealing.adopt(b"".join(copy.pieces(making.KEY)))
     if sealing.has_key():

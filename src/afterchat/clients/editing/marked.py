@@ -2,7 +2,7 @@
 
 import re
 
-from afterchat.clients.documents.tree import Unfit
+from afterchat.clients.editing.tree import Unfit
 
 _BEGIN, _END = "<!-- afterchat:begin -->", "<!-- afterchat:end -->"
 _FENCED = r"^(?P<fence>```+|~~~+)[^\n]*\n.*?^(?P=fence)"

@@ -4,11 +4,12 @@ from urllib.parse import unquote
 
 from django.db.models import Q
 
-from afterchat.ops import describe, filters, lookup, ranking
-from afterchat.ops import exact as literal
+from afterchat.ops import describe, filters, lookup
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.in_blocks import InBlocks
 from afterchat.ops.indexing import repair
+from afterchat.ops.search import exact as literal
+from afterchat.ops.search import ranking
+from afterchat.ops.search.in_blocks import InBlocks
 from afterchat.schemas import citations, refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
@@ -52,7 +53,7 @@ def search(caller: Caller, args: Search) -> Found:
     }
     scorer = Scorer(query, frequencies, state.chunks, state.words)
     named, only_refs = _named(may, project, args, notices)
-    exact = _exact(query, scorer, within, args.limit + 1, deep.passages, literally=only_refs)
+    exact = _with_phrases(query, scorer, within, args.limit + 1, deep.passages, literally=only_refs)
     if query.has_quotes and not exact:
         notices.append("Nothing has that exact phrase.")
     ranked = ranking.Ranking()
@@ -131,7 +132,7 @@ def _named(
     return {one.pk: passage for one, passage in named.items() if within.filter(pk=one.pk).exists()}, others <= 0
 
 
-def _exact(
+def _with_phrases(
     query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int, in_blocks: list[Passage], *, literally: bool
 ) -> list[Passage]:
     """Passages with the same words in the same order; first, or only, those that have the same punctuation too."""
@@ -163,7 +164,7 @@ def _sentence_in_files(
         return []
     phrase = [analysis.fold(word) for word in analysis.words(query.text)]
     as_quoted = replace(query, phrases=[phrase])
-    in_files = _exact(as_quoted, scorer, within.filter(type="file"), _MOST_SENTENCES, in_blocks, literally=False)
+    in_files = _with_phrases(as_quoted, scorer, within.filter(type="file"), _MOST_SENTENCES, in_blocks, literally=False)
     return in_files and [one for one in ranked.passages if analysis.has_phrase(one.terms, phrase)] + in_files
 
 

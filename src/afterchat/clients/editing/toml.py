@@ -9,7 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from afterchat.clients.documents.tree import Steps, Tree, Unfit
+from afterchat.clients.editing.tree import Steps, Tree, Unfit
 
 
 class Toml(Tree):

@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterchat.clients.documents.jsonc import Jsonc
-from afterchat.clients.documents.marked import Marked
-from afterchat.clients.documents.toml import Toml
-from afterchat.clients.documents.tree import Tree, Unfit
+from afterchat.clients.editing.jsonc import Jsonc
+from afterchat.clients.editing.marked import Marked
+from afterchat.clients.editing.toml import Toml
+from afterchat.clients.editing.tree import Tree, Unfit
 from afterchat.errors import Refused
 from afterchat.local import git
 

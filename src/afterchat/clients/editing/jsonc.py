@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from afterchat.clients.documents.tree import Steps, Tree, Unfit
+from afterchat.clients.editing.tree import Steps, Tree, Unfit
 
 _BLANK = re.compile(r"(?:[ \t\r\n]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _CLOSING = {"{": "}", "[": "]"}

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterchat.clients.documents.changes import Changes
-from afterchat.clients.documents.jsonc import Jsonc
-from afterchat.clients.documents.toml import Toml
+from afterchat.clients.editing.changes import Changes
+from afterchat.clients.editing.jsonc import Jsonc
+from afterchat.clients.editing.toml import Toml
 from afterchat.errors import Refused
 
 pytestmark = pytest.mark.sqlite

@@ -1,0 +1,1 @@
+"""Searching. `finding` is the operation; how text is cut, scored and embedded is in `afterchat.search`."""
