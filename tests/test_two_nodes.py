@@ -92,6 +92,8 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("AFTERCHAT_BUCKET")
         assert "keeps its files in s3://" in command("restore", tmp_path / "backup.zip", "--as-owner", exits=1)
+        assert "keeps its files in s3://" in owner.refused("purge", ref="SHOP-F1")
+    assert "through its server" in command("connect", "claude", "--scope", "user", "--dry-run", exits=1)
     owner.purge(ref="SHOP-F1")
     assert objects(nodes) == [] and owner.diagnose().healthy
 

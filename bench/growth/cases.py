@@ -49,7 +49,7 @@ CASES = {
     "list_items, files": Case({"type": "file", **SHOP}),
     "list_items, projects": Case({"type": "project"}),
     "history": Case(SHOP),
-    "history, of a task": Case({"ref": "SHOP-100"}),
+    "history, of a task": Case({"ref": "SHOP-10"}),
     "history, of a small project": Case({}, "outsider"),
     "history, a summary": Case({"summary": True}),
     "create_project": Case(lambda s: {"key": s.name()}),

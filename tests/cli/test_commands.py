@@ -42,6 +42,7 @@ def test_exit_codes_tell_refusal_from_wrong_usage(owner):
     assert json.loads(refused.stdout)["error"] == {"code": "not_found", "message": refused.stderr.strip()}
     assert afterchat_json("task", "add", exits=2)["error"]["code"] == "invalid"
     assert "Pass --project" in afterchat("task", "add", "Lost", exits=1).stderr
+    assert "'see start_work'" in afterchat("task", "add", "Lost", "--priority", "see start_work", exits=2).stderr
     afterchat("show", owner.task(), "SHOP-9", exits=1)
     for usage in (["task", "add"], ["task", "list", "--status", "dong"], ["call", "nope"], ["call", "search", "{"]):
         assert afterchat(*usage, exits=2).stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from afterchat.schemas.caller import Caller
 
 _ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
+_QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w))""")
 _WORDS = {
     "Pass project (": "Pass --project (",
     "Use update_task": "Use `afterchat task`",
@@ -130,10 +132,11 @@ def _explaining_disks() -> Iterator[None]:
 
 
 def in_our_words(message: str) -> str:
-    """The operations name their arguments as the tools do."""
+    """The operations name their arguments as the tools do. What they quote is the user's, and stays."""
+    pieces = _QUOTED.split(message)
     for theirs, ours in _WORDS.items():
-        message = message.replace(theirs, ours)
-    return message
+        pieces[::2] = [one.replace(theirs, ours) for one in pieces[::2]]
+    return "".join(pieces)
 
 
 class Group(Command, click.Group):

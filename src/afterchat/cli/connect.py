@@ -55,6 +55,11 @@ def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> N
     from afterchat.clients import connect, settings
     from afterchat.clients.launch import Launch
 
+    if config.bucket() and not config.server_url():
+        raise Refused(
+            "This store keeps its files in a bucket, whose keys are not given to clients. Connect through its server: "
+            "set AFTERCHAT_URL and AFTERCHAT_TOKEN, and run this again."
+        )
     if other := settings.other_store(old := connect.settings_in_use(client, place)):
         raise Refused(
             f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from afterchat import config
 from afterchat.errors import AfterchatError, Refused
+from afterchat.system import disk
 
 _OF_A_LOCAL_STORE = (
     *("AFTERCHAT_DATABASE_URL", "AFTERCHAT_FETCH_HOSTS", "AFTERCHAT_FUSION", "AFTERCHAT_KEY_FILE"),
@@ -60,9 +61,6 @@ def save(path: Path, agent: str, token: str) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Some people keep their whole config folder in git.
         (path.parent / ".gitignore").write_text("*\n")
-        (new := path.with_suffix(".new")).unlink(missing_ok=True)
-        new.touch(mode=0o600)
-        new.write_text(json.dumps(values | {"AFTERCHAT_AGENT": agent}, indent=2) + "\n")
-        new.replace(path)
+        disk.write_private(path, json.dumps(values | {"AFTERCHAT_AGENT": agent}, indent=2).encode() + b"\n")
     except OSError as error:
         raise Refused(f"{path} cannot be written: {error.strerror}. No client's file was changed.") from None

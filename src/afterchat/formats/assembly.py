@@ -12,7 +12,7 @@ from afterchat.formats.entry import EARLIEST, digest
 from afterchat.formats.options import Options
 from afterchat.schemas import limits
 from afterchat.schemas.imports import ImportedRecord
-from afterchat.schemas.vocabulary import CLOSED_STATUSES, quoted
+from afterchat.schemas.vocabulary import CLOSED_STATUSES, STARTED_STATUSES, quoted
 
 # As many tasks in progress, and as many open questions, as a briefing lists.
 _MOST_ON_THE_DESK = 5
@@ -119,7 +119,7 @@ def keep_the_desk_clear(backlog: Backlog) -> None:
         if record.type == "note":
             questions += record.kind == "question"
             record.archived = record.kind != "question" or questions > _MOST_ON_THE_DESK
-        elif record.status in ("doing", "review"):
+        elif record.status in STARTED_STATUSES:
             started += 1
             record.archived = started > _MOST_ON_THE_DESK or last_touched(record) < cutoff
         else:

@@ -11,13 +11,14 @@ from afterchat.clients import launch, settings
 from afterchat.errors import Invalid
 from afterchat.harness import presets
 from afterchat.harness.options import Options, RoleName
+from afterchat.local import git
 from afterchat.local.calls import Store
 from afterchat.schemas.agents import Enlisted
 from afterchat.schemas.caller import Caller
 from afterchat.system import shell
 
 # The person's own key stays with the harness. The role's is in its settings file.
-_WITHHELD = ("AFTERCHAT_TOKEN", "AFTERCHAT_URL", "AFTERCHAT_DATABASE_URL", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_WITHHELD = ("AFTERCHAT_TOKEN", "AFTERCHAT_URL", "AFTERCHAT_DATABASE_URL", *git.HOOK_VARIABLES)
 
 
 def label(command: str) -> str:

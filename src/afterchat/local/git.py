@@ -20,6 +20,8 @@ from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 from afterchat.system import shell
 
 _ID_SETTING = "afterchat.repository"
+# In a git hook these name the repository of the hook, whichever folder is asked about.
+HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _TIMEOUT_S = 10
 _MOST_HOPS = 5
 
@@ -105,8 +107,7 @@ def output(
     timeout: float = _TIMEOUT_S,
     environment: dict[str, str] | None = None,
 ) -> str:
-    # In a git hook these name the repository of the hook, whichever folder is asked about.
-    inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    inherited = {k: v for k, v in os.environ.items() if k not in HOOK_VARIABLES}
     try:
         done = subprocess.run(
             [shell.program("git"), "--no-optional-locks", "-C", folder, *arguments],

@@ -26,15 +26,7 @@ from afterchat.system import processes
 _POLL_S = 0.05
 _KEPT_S = 7 * 86_400
 _LAST_LINES, _LAST_BYTES = 20, 3000
-# In a git hook the first three name the hook's repository. The command has no business with the others.
-_WITHHELD = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "AFTERCHAT_TOKEN",
-    "AFTERCHAT_SETTINGS",
-    "AFTERCHAT_EMBEDDINGS_KEY",
-)
+_WITHHELD = (*git.HOOK_VARIABLES, "AFTERCHAT_TOKEN", "AFTERCHAT_SETTINGS", "AFTERCHAT_EMBEDDINGS_KEY")
 
 
 def _folder(top: Path) -> Path:

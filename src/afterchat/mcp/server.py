@@ -107,7 +107,10 @@ async def answered(
             if explained := faults.of_a_disk(error):
                 return _failure(str(explained))
             logger.exception("%s failed", name)
-            return _failure(f"{name} failed through a fault in Afterchat; its log has the details. Tell your user.")
+            return _failure(
+                f"{name} failed through a fault in Afterchat, and would again. Tell your user: the details are in the "
+                "server's log, and after an upgrade it must be restarted."
+            )
 
     if not takes_long:
         return await asyncio.wrap_future((_writers if writes else _readers).submit(caught))

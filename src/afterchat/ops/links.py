@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from django.db.models import Q, QuerySet
+from more_itertools import chunked
 
 from afterchat.errors import Refused
 from afterchat.ops import citations, lookup
@@ -133,9 +134,7 @@ def follow_mentions(may: Rights, record: Record, before: str, after: str, *, che
 
 def _records_named(names: set[str], may: Rights | None) -> set[int]:
     found: set[int] = set()
-    ordered = sorted(names)
-    for start in range(0, len(ordered), _BATCH):
-        batch = ordered[start : start + _BATCH]
+    for batch in chunked(sorted(names), _BATCH):
         moved = FormerRef.objects.filter(ref__in=batch).values("record")
         named = Record.objects.filter(Q(ref__in=batch) | Q(pk__in=moved), may.visible() if may else Q())
         found.update(named.values_list("pk", flat=True))

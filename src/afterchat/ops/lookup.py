@@ -5,7 +5,7 @@ from typing import cast
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.ops.access import Rights
 from afterchat.schemas import places, refs
-from afterchat.schemas.vocabulary import RecordType, quoted
+from afterchat.schemas.vocabulary import RecordType, quoted, some_of
 from afterchat.store.models import Entry, Project, Record
 from afterchat.store.prepared import Prepared, Slot
 
@@ -70,8 +70,7 @@ def _no_project(may: Rights) -> str:
 
 
 def _listed(keys: list[str]) -> str:
-    rest = len(keys) - _MOST_CHOICES
-    return ", ".join(keys[:_MOST_CHOICES]) + (f" and {rest} more" if rest > 0 else "")
+    return some_of(keys, _MOST_CHOICES)
 
 
 def find(may: Rights, text: str) -> Record | None:

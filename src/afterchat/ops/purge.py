@@ -1,4 +1,4 @@
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from afterchat import config
 from afterchat.ops import links, lookup
@@ -7,10 +7,11 @@ from afterchat.ops.files import extraction
 from afterchat.ops.imports import origins
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Purge, Purged
-from afterchat.store import blobs, engine
+from afterchat.store import blobs, bucket, engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Block, Entry, EventStrings, File, Link, Receipt, Record, Shelf
+from afterchat.store.models.files import FileQuerySet
 from afterchat.store.upgrade import backups_folder
 
 
@@ -26,9 +27,8 @@ def purge(caller: Caller, args: Purge) -> Purged:
             .values_list("source__ref", flat=True)
             .distinct()[:20]
         )
-        digests = [
-            one for row in File.objects.filter(record=record).values_list("sha256", "text_sha256") for one in row
-        ]
+        if digests := File.objects.filter(record=record).digests():
+            bucket.require_the_stores_own()
         replaced = record.links_out.filter(may.visible("target__project"), relation="supersedes")
         revived = [] if entry else replaced.values_list("target__ref", flat=True)
         notices = [f"It had replaced {', '.join(revived)}, and that link is gone with it."] if revived else []
@@ -88,17 +88,16 @@ def _erase_file(record: Record) -> None:
         blocks.rebuild()
 
 
-def _files(may: Rights) -> QuerySet[File]:
+def _files(may: Rights) -> FileQuerySet:
     return File.objects.filter(may.visible("record__project"))
 
 
-def _drop_bytes(may: Rights, digests: list[str]) -> list[str]:
+def _drop_bytes(may: Rights, digests: set[str]) -> list[str]:
     """Only after the commit, or a purge that failed would leave a file without its bytes."""
     extraction.clear_abandoned()
-    sharing = _files(may).filter(Q(sha256__in=digests) | Q(text_sha256__in=[one for one in digests if one]))
-    named = ", ".join(sharing.values_list("record__ref", flat=True)[:20])
+    named = ", ".join(_files(may).holding(*digests).values_list("record__ref", flat=True)[:20])
     places = [f"Other files with the same bytes or text: {named}."] * bool(named)
-    if any(map(blobs.lingers, filter(None, digests))):
+    if any(map(blobs.lingers, digests)):
         places.append("Its bytes, which a program has open, or which may not be deleted. Run this purge again.")
     return places
 

@@ -199,6 +199,8 @@ class Update:
             shelving.require_room(record, unless_within=self.size_before)
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         record.save(update_fields=["updated_at", "updated_by"])
+        if "restored" in write.kinds:
+            write.notices.append("It is restored.")
         others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}
         return describe.saved(
             write, self.may, record, "updated", self.changed + [name for name in others if others[name]]

@@ -12,7 +12,7 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Saved
 from afterchat.schemas.tasks import CreateTask, UpdateTask
 from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, STATUSES
+from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, STATUSES, some_of
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record
 from afterchat.store.models.records import is_ready
@@ -156,8 +156,7 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
     unfinished = seen.filter(links_out__relation="parent", links_out__target=task, status__in=OPEN_STATUSES)
     for label, tasks in (("Now ready", freed), ("Its subtasks that are still open", unfinished)):
         if named := list(tasks.values_list("ref", flat=True)):
-            rest = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-            write.notices.append(f"{label}: {', '.join(named[:_MOST_NAMED])}{rest}.")
+            write.notices.append(f"{label}: {some_of(named, _MOST_NAMED)}.")
     ends = [f"unchecked: {box[:100]}" for box in boxes.unsettled(task)]
     ends += [
         f"open question {ref}"

@@ -1,14 +1,13 @@
 from afterchat.render import lines
 from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
 from afterchat.schemas.tiers import page_bytes
+from afterchat.schemas.vocabulary import some_of
 
 _MOST_SHOWN = 10
 
 
 def audit(result: Audited) -> str:
-    groups = [
-        ", ".join(group[:8]) + f" and {len(group) - 8:,} more" * (len(group) > 8) for group in result.near_duplicates
-    ]
+    groups = [some_of(group, 8) for group in result.near_duplicates]
     loose = sum(project.closed_with_loose_ends for project in result.projects)
     sections = {
         "Tasks and notes": [*map(_project, result.projects)],

@@ -13,7 +13,7 @@ from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
 from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.tiers import on_the_page
 from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import RULE_KINDS
+from afterchat.schemas.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 
 _SHORT, _TITLE, _FULL, _EXCERPT = range(4)
 _PROJECTS_FIRST_BYTES = 4500
@@ -126,7 +126,7 @@ def _opening(result: BriefingOut) -> str:
     keys = result.writes
     if keys and result.project:
         keys = sorted(keys, key=lambda key: key != getattr(result.project, "ref", ""))
-    named = "every project" if keys is None else ", ".join(keys[:5]) + f" and {len(keys) - 5} more" * (len(keys) > 5)
+    named = "every project" if keys is None else some_of(keys, 5)
     you = f"You are {result.actor}, and may write to {named or 'no project yet'}."
     if not (project := result.project):
         advice = "No project is chosen: pass one when you write, and to briefing for more on it."
@@ -152,7 +152,7 @@ def _forms(item: BriefedItem, section: str) -> list[str]:
     flag = (
         " (code changed)"
         if item.code and item.code.changed
-        else " (loose ends)" * bool(item.loose_ends and item.status not in lines.STARTED)
+        else " (loose ends)" * bool(item.loose_ends and item.status not in STARTED_STATUSES)
     )
     if section == "pinned":
         return [on_the_page(item.ref, item.kind or "", item.title + flag.replace(" (loose ends)", ""), item.excerpt)]

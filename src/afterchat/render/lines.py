@@ -6,8 +6,8 @@ from datetime import datetime
 from afterchat.schemas.limits import in_words
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import Item
+from afterchat.schemas.vocabulary import STARTED_STATUSES
 
-STARTED = ("doing", "review")
 TITLE_WIDTH = 160
 # Kept free for a heading and a last line.
 FRAME = 1200
@@ -58,7 +58,9 @@ def remarks(item: Item) -> list[str]:
     told = [*waiting, *_claim(item), *([f"subtask of {item.parent}"] if item.parent else [])]
     if item.code and item.code.changed:
         told.append(f"code changed since it was written: {clip(', '.join(item.code.changed), 100)}")
-    return told + [f"loose ends: {', '.join(item.loose_ends)}"] * bool(item.loose_ends and item.status not in STARTED)
+    return told + [f"loose ends: {', '.join(item.loose_ends)}"] * bool(
+        item.loose_ends and item.status not in STARTED_STATUSES
+    )
 
 
 def _claim(item: Item) -> list[str]:

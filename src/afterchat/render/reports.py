@@ -6,6 +6,7 @@ from afterchat.schemas.imports import ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
 from afterchat.schemas.search import Reindexed
+from afterchat.schemas.vocabulary import some_of
 
 
 def project_saved(project: ProjectOut) -> str:
@@ -66,6 +67,6 @@ def copied(result: Copied) -> str:
     done = f"Restored from {result.path}" if result.is_restored else f"The {result.kind} is in {result.path}"
     text = [f"{done}: {held}. The ledger ends at event {result.events:,} ({result.head[:12]})."]
     if result.lost:
-        named = ", ".join(result.lost[:20]) + " and more" * (len(result.lost) > 20)
+        named = some_of(result.lost, 20)
         text.append(f"It lacks the bytes or the text of {named}, which the store had lost. Store those files again.")
     return "\n".join([*text, *result.notices])

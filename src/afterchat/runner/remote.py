@@ -2,10 +2,8 @@
 
 import hashlib
 import logging
-import os
 import secrets
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -24,6 +22,7 @@ from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine, login_environment
 from afterchat.runner.main import Runner
 from afterchat.schemas.runners import Enrol, Enrolled
+from afterchat.system import disk
 
 logger = logging.getLogger(__name__)
 _ENROL_WAITS_S = (0.5, 2)
@@ -132,8 +131,4 @@ def _link(identity: Identity) -> Link:
 
 
 def _save(file: Path, identity: Identity) -> None:
-    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as private:
-        private.write(identity.model_dump_json())
-        private.flush()
-        os.fsync(private.fileno())
-    Path(private.name).replace(file)
+    disk.write_private(file, identity.model_dump_json().encode())

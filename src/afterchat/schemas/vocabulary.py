@@ -27,6 +27,7 @@ NoteKind = Literal["note", "decision", "constraint", "finding", "hypothesis", "q
 Relation = Literal["related", "mention", "blocked_by", "parent", "supersedes", "cites"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
+STARTED_STATUSES: tuple[Status, ...] = ("doing", "review")
 OPEN_STATUSES: tuple[Status, ...] = ("backlog", "todo", "doing", "review")
 CLOSED_STATUSES: tuple[Status, ...] = ("done", "dropped")
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)

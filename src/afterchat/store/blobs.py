@@ -15,7 +15,6 @@ from typing import IO, Any
 
 from django.core.files import File as Content
 from django.core.files.storage import FileSystemStorage
-from django.db.models import Q
 from filelock import FileLock, Timeout
 
 from afterchat import config
@@ -165,7 +164,7 @@ def trim_cache() -> None:
 
 
 def _is_used(sha256: str) -> bool:
-    return File.objects.filter(Q(sha256=sha256) | Q(text_sha256=sha256)).exists()
+    return File.objects.holding(sha256).exists()
 
 
 def drop_unused(*digests: str) -> None:
@@ -226,6 +225,8 @@ def abandoned() -> list[Path]:
 
 def clear(folders: Iterable[Path]) -> None:
     """Call it inside `writing`."""
+    if not bucket.is_the_stores_own():
+        return  # The bytes are elsewhere, and those that are here may be another store's.
     for folder in folders:
         # Windows deletes no file that somebody is reading. Its marker stays for the next time.
         with suppress(PermissionError):

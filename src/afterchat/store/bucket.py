@@ -48,9 +48,17 @@ def _using() -> Iterator[Any]:
         ) from None
 
 
+def _recorded() -> object:
+    return Setting.objects.filter(name=SETTING).values_list("value", flat=True).first()
+
+
+def is_the_stores_own() -> bool:
+    return (_recorded() or "") == config.bucket()
+
+
 def require_the_stores_own() -> None:
     """A process that kept bytes anywhere else would write files that no other can read."""
-    recorded = Setting.objects.filter(name=SETTING).values_list("value", flat=True).first()
+    recorded = _recorded()
     if recorded is None and config.bucket() and not File.objects.exists():
         recorded = _claim()
     if (recorded or "") != config.bucket():

@@ -1,8 +1,6 @@
 """Encrypting what the database must hold and must not give away. The key is in a file, and never in the database."""
 
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterchat import config
@@ -97,10 +95,5 @@ def drop_old_keys() -> None:
 
 
 def _write(keys: list[bytes]) -> None:
-    (file := config.key_file().resolve()).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}", delete=False) as new:
-        new.write(b"# Afterchat's keys for credentials, the newest first.\n" + b"".join(key + b"\n" for key in keys))
-        new.flush()
-        disk.flush_open(new.fileno())
-    Path(new.name).replace(file)
-    disk.flush(file.parent)
+    heading = b"# Afterchat's keys for credentials, the newest first.\n"
+    disk.write_private(config.key_file().resolve(), heading + b"".join(key + b"\n" for key in keys))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
+from more_itertools import chunked
 
 from afterchat.errors import Refused
 from afterchat.store import engine
@@ -85,7 +85,7 @@ def migrate(to: dict[str, str] | None = None) -> Any:
 
 def load(table: Table, written: Iterable[dict[str, Any]]) -> None:
     """In place of the rows that a new store has. Not by `bulk_create`, which would set times that are `auto_now`."""
-    name, fields, source = table._meta.db_table, table._meta.concrete_fields, iter(written)
+    name, fields = table._meta.db_table, table._meta.concrete_fields
     columns = ", ".join(connection.ops.quote_name(str(one.column)) for one in fields)
     # Each use of `connection` looks this up again, which would take longer than the rest of a value's work.
     database = connections[DEFAULT_DB_ALIAS]
@@ -98,7 +98,7 @@ def load(table: Table, written: Iterable[dict[str, Any]]) -> None:
             cursor.execute(f"DELETE FROM {name}")
         if not engine.is_sqlite():
             cursor.execute(f"DROP INDEX IF EXISTS {name}_words")  # It is far quicker made at the end.
-        while batch := [[prepared(one, row[one.attname]) for one in fields] for row in islice(source, _BATCH)]:
+        for batch in chunked(([prepared(one, row[one.attname]) for one in fields] for row in written), _BATCH):
             cursor.executemany(f"INSERT INTO {name} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", batch)
         for statement in connection.ops.sequence_reset_sql(no_style(), [table]):
             cursor.execute(statement)

@@ -10,7 +10,14 @@ from afterchat import config
 from afterchat.content.unreadable import is_disk_full
 
 Trouble = Literal["busy", "full", "read-only", "damaged"]
-_OF_POSTGRESQL: dict[str, Trouble] = {"53100": "full", "25006": "read-only", "XX001": "damaged", "XX002": "damaged"}
+# By code, since a server's messages are in its own language.
+_OF_POSTGRESQL: dict[str, Trouble] = {
+    "55P03": "busy",
+    "53100": "full",
+    "25006": "read-only",
+    "XX001": "damaged",
+    "XX002": "damaged",
+}
 _SIGNS_OF_DAMAGE = ("malformed", "not a database", "no such table", "no such column", "Could not decode")
 # SQLite begins with a file of 32 KB.
 _NEXT_TO_NOTHING = 64 * 1024
@@ -19,13 +26,13 @@ _NEXT_TO_NOTHING = 64 * 1024
 def of(error: BaseException) -> Trouble | None:
     if isinstance(error, OSError):
         return "full" if is_disk_full(error) else "read-only" if error.errno == errno.EROFS else None
-    if "locked" in str(error) or "lock timeout" in str(error):
-        return "busy"
     # Django wraps the driver's own.
     driver = error.__cause__ or error
     if config.database_url():
         return _OF_POSTGRESQL.get(getattr(driver, "sqlstate", None) or "")
     code = getattr(driver, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return "busy"
     if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or any(sign in str(error) for sign in _SIGNS_OF_DAMAGE):
         return "damaged"
     if code.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")) and (found := _of_the_folder()):

@@ -8,7 +8,8 @@ from django.db import DatabaseError
 
 from afterchat.schemas import events
 from afterchat.store import hashing, splices
-from afterchat.store.models import Entry, Event, EventStrings, File, FormerRef, Head, Record, Revision
+from afterchat.store.models import Entry, Event, EventStrings, File, Head, Record, Revision
+from afterchat.store.models.records import records_named
 from afterchat.store.prepared import Prepared, Slot
 
 FIRST_HASH = "0" * 64
@@ -99,8 +100,7 @@ def _batch(numbers: range) -> dict[int, _Row] | None:
             raise
         return None
     refs = {ref for event in batch for ref in (event.ref, event.target) if isinstance(ref, str) and ref.isprintable()}
-    records = dict(Record.objects.filter(ref__in=refs).values_list("ref", "pk"))
-    records.update(FormerRef.objects.filter(ref__in=refs).values_list("ref", "record"))
+    records = records_named(refs)
     return {event.number: _Row(event, strings.get(event.number), records) for event in batch}
 
 

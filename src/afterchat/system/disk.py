@@ -1,8 +1,9 @@
-"""Flushing and naming files."""
+"""Writing, flushing and naming files."""
 
 import os
 import re
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -31,6 +32,21 @@ def flush_open(descriptor: int) -> None:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
             return
     os.fsync(descriptor)
+
+
+def write_private(file: Path, content: bytes) -> None:
+    """For its owner alone. After a crash it is the old one or the new, and whole."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}")
+    try:
+        with os.fdopen(descriptor, "wb") as new:
+            new.write(content)
+            new.flush()
+            flush_open(descriptor)
+        Path(name).replace(file)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    flush(file.parent)
 
 
 def portable_name(name: str) -> str:

@@ -50,9 +50,9 @@ def asked(request: HttpRequest, *names: str) -> dict[str, str]:
     return {name: value for name in names if (value := request.GET.get(name, "").strip())}
 
 
-def number(request: HttpRequest, name: str, default: int = 0) -> int:
+def number(request: HttpRequest, name: str) -> int:
     text = request.GET.get(name, "")
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 13 else default
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 13 else 0
 
 
 def server_of(request: HttpRequest) -> str:

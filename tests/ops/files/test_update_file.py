@@ -20,7 +20,7 @@ def test_a_deleted_file_is_hidden_until_it_is_restored(codex):
     assert "It is deleted" in codex.text("read_file", ref=ref)
     assert "is deleted" in codex.refused("sign_download", ref=ref)
     assert "is deleted" in codex.refused("create_note", project="SHOP", title="N", link=f"{ref}#L1")
-    codex.update_file(ref=ref, deleted=False)
+    assert "It is restored." in codex.text("update_file", ref=ref, deleted=False)
     assert codex.found("flamingo") == [ref]
 
 

@@ -103,22 +103,18 @@ def _bytes_wanted(kind: Kind, records: RecordQuerySet) -> dict[str, str]:
     return wanted
 
 
-def _using(digests: list[str]) -> Q:
-    return Q(sha256__in=digests) | Q(text_sha256__in=digests)
-
-
 def _copy(out: on_disk.Writer, name: str, sha256: str) -> bool:
     """One lost file must not keep all the rest from being saved."""
     with suppress(FileNotFoundError):
         if out.put(name, blobs.pieces(sha256)) == sha256:
             return True
-    if not File.objects.filter(_using([sha256])).exists():
+    if not File.objects.holding(sha256).exists():
         raise _Overtaken
     return False
 
 
 def lost(manifest: Manifest) -> list[str]:
-    files = (File.objects.filter(_using([one])).values_list("record__ref", flat=True) for one in manifest.missing)
+    files = (File.objects.holding(one).values_list("record__ref", flat=True) for one in manifest.missing)
     return sorted({ref for refs in files for ref in refs})
 
 

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from itertools import islice
 from typing import Any
+
+from more_itertools import chunked
 
 from afterchat.errors import AfterchatError, Invalid, Unavailable
 from afterchat.ops import projects, records
@@ -36,9 +37,7 @@ def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run:
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    numbered = (row | {"line": line} for line, row in enumerate(rows, 1))
-    while batch := list(islice(numbered, _BATCH)):
-        yield batch
+    return chunked((row | {"line": line} for line, row in enumerate(rows, 1)), _BATCH)
 
 
 class _Merge:
@@ -74,9 +73,8 @@ class _Merge:
         return self.report
 
     def _settle_refs(self) -> None:
-        ids = list(self.theirs)
-        for at in range(0, len(ids), 500):
-            ref_of = {self.theirs[one][1]: self.theirs[one][0] for one in ids[at : at + 500]}
+        for batch in chunked(self.theirs.values(), 500):
+            ref_of = {uuid: ref for ref, uuid in batch}
             self.refs |= {
                 ref_of[str(uuid)]: ref
                 for uuid, ref in Record.objects.filter(uuid__in=ref_of).values_list("uuid", "ref")

@@ -10,19 +10,8 @@ from uuid import UUID
 
 from afterchat.schemas import refs
 from afterchat.schemas.refs import Ref
-from afterchat.store.models import FormerRef, Project, Record, Setting
-
-_AT_ONCE = 500
-
-
-def _taken(wanted: list[str]) -> set[str]:
-    batches = [wanted[at : at + _AT_ONCE] for at in range(0, len(wanted), _AT_ONCE)]
-    found = (
-        one.objects.filter(ref__in=batch).values_list("ref", flat=True)
-        for batch in batches
-        for one in (Record, FormerRef)
-    )
-    return {ref for batch in found for ref in batch}
+from afterchat.store.models import Project, Setting
+from afterchat.store.models.records import records_named
 
 
 def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> dict[str, str]:
@@ -41,7 +30,7 @@ def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> 
             n: Ref(key, kind, n + shift).record for first, last, shift in runs for n in numbers if first <= n <= last
         }
         # Two copies of one store may have given a number to different records.
-        taken = _taken(list(here.values()))
+        taken = records_named(here.values())
         if left := [n for n in numbers if n not in here or here[n] in taken]:
             shift = max(counters.setdefault(key, {}).get(counter, 0) + 1 - min(left), 0)
             runs.append([min(left), max(left), shift])

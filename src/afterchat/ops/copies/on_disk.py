@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from afterchat.errors import Refused
 from afterchat.schemas.copies import MANIFEST, VERSION, Manifest
+from afterchat.system import disk
 
 Row = dict[str, Any]
 _PIECE_BYTES = 1024**2
@@ -54,7 +55,7 @@ class Writer:
                 file.write(piece)
             if isinstance(self.place, Path):
                 file.flush()
-                os.fsync(file.fileno())
+                disk.flush_open(file.fileno())
         self.digests[name] = digest.hexdigest()
         return self.digests[name]
 
@@ -88,8 +89,9 @@ def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
                     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                         yield Writer(archive)
                     file.flush()
-                    os.fsync(file.fileno())
+                    disk.flush_open(file.fileno())
                 made.replace(path)
+                disk.flush(path.parent)
                 return
             (made := Path(scratch, "made")).mkdir(mode=0o700)
             yield Writer(made)

@@ -37,7 +37,7 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
         with explaining_faults(), tables.altering():
             if Head.objects.select_for_update().get().hash != head:
                 raise Conflict("Somebody is writing to this store, so it was left as it is. Stop them, and try again.")
-            former = _digests()
+            former = File.objects.digests()
             notices += _load(copy, accept_damage)
             _bring_bytes(copy)
             notices += _bring_key(copy)
@@ -130,10 +130,6 @@ def _set_aside(kept: Path) -> Iterator[None]:
         raise
 
 
-def _digests() -> set[str]:
-    return {one for pair in File.objects.values_list("sha256", "text_sha256") for one in pair if one}
-
-
 def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
     own = list(bucket.settings())
     report("Making the tables", 0, 1)
@@ -176,7 +172,7 @@ def staged(copy: on_disk.Reader, sha256: str) -> Iterator[blobs.Staged]:
 
 def _bring_bytes(copy: on_disk.Reader) -> None:
     """They are stored by their hash, so they replace nothing."""
-    wanted = _digests() - set(copy.manifest.missing)
+    wanted = File.objects.digests() - set(copy.manifest.missing)
     for number, sha256 in enumerate(wanted):
         report("Files", number, len(wanted))
         with staged(copy, sha256) as one:

@@ -125,12 +125,12 @@ def _replace(pk: int, found: Extracted, needed: list[blobs.Staged]) -> None:
     drop_unused(UPKEEP, former, *(staged.sha256 for staged in needed))
 
 
-def with_text(record: Record, seconds: float = IN_A_CALL_S) -> File:
+def with_text(record: Record) -> File:
     """The file, with its text made now if that is waiting or lost. Call it outside `writing`."""
     file = record.file
     if file.extractor and not is_lost(file):
         return file
-    is_done = again(file.pk, seconds, if_due=not file.extractor)
+    is_done = again(file.pk, IN_A_CALL_S, if_due=not file.extractor)
     if is_lost(file := File.objects.get(pk=file.pk)):
         advice = f"Put files/{file.text_sha256[:2]}/{file.text_sha256} back from a backup."
         raise Unavailable(

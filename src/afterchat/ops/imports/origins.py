@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Collection
 
+from more_itertools import chunked
+
 from afterchat.schemas.imports import Destination, RecordOutline
 from afterchat.store.models import Origin, Record
 
@@ -33,10 +35,10 @@ def erase(record: Record) -> None:
 
 
 def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Origin]:
-    sources, wanted = [where.source, *where.overlaps], sorted(ids)
+    sources = [where.source, *where.overlaps]
     found: dict[str, Origin] = {}
-    for start in range(0, len(wanted), _AT_ONCE):
-        names = {name: one for one in wanted[start : start + _AT_ONCE] for name in (one, veiled(one))}
+    for batch in chunked(sorted(ids), _AT_ONCE):
+        names = {name: one for one in batch for name in (one, veiled(one))}
         earlier = Origin.objects.filter(project=project, source__in=sources, source_id__in=names)
         for origin in sorted(earlier, key=lambda one: sources.index(one.source)):
             found.setdefault(names[origin.source_id], origin)

@@ -8,11 +8,11 @@ from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import agents
 from afterchat.ops.memory import tiers, usage, visits
-from afterchat.ops.memory.tiers import STARTED
 from afterchat.ops.memory.view import View
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
 from afterchat.schemas.runs import NEXT
+from afterchat.schemas.vocabulary import STARTED_STATUSES
 from afterchat.store import engine
 from afterchat.store.models import Entry, Head, Project, Record
 
@@ -80,7 +80,7 @@ def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[in
     )
     excerpts = dict(Record.objects.filter(pk__in=wanted).annotate(start=start).values_list("pk", "start"))
     excerpts.update(Record.objects.filter(pk__in=pinned).values_list("pk", "body"))
-    started = [record.pk for record in records if record.status in STARTED]
+    started = [record.pk for record in records if record.status in STARTED_STATUSES]
     handovers = Entry.objects.filter(record__in=started, kind="handover", withdrawn=None).exclude(salt="")
     latest = dict(handovers.order_by("number").values_list("record", "pk"))
     last = {entry.record_id: entry for entry in Entry.objects.filter(pk__in=latest.values())}

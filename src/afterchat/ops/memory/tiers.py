@@ -11,12 +11,11 @@ from django.utils import timezone
 from afterchat.ops.access import Rights
 from afterchat.schemas import limits
 from afterchat.schemas.tiers import CodeOut, Tier
-from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES
+from afterchat.schemas.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STARTED_STATUSES
 from afterchat.store.models import Link, Project, Record, Shelf
 from afterchat.store.models.records import LIVE_REPLACEMENT, is_superseded, live_replacements
 from afterchat.store.prepared import Ids, Prepared
 
-STARTED = ("doing", "review")
 _MOST_NAMED = 5
 # A shelf with no paths has no other use for its time, so there it says which state of the record was put away.
 _RESTING: dict[str, Any] = {"tier": "archive", "paths": []}
@@ -93,19 +92,19 @@ def _all_projects() -> Any:
 
 def is_fresh() -> Q:
     current = Q(type="note") & ~is_replaced() & ~is_put_away()
-    return Q(updated_at__gte=cutoff()) & (current | Q(status__in=STARTED) & ~is_resting())
+    return Q(updated_at__gte=cutoff()) & (current | Q(status__in=STARTED_STATUSES) & ~is_resting())
 
 
 def is_in(tier: Tier) -> Q:
     # As one list, so that a record is looked up once and not in each of its parts.
     on_desk = Q(pk__in=Record.objects.filter(is_loose()).values("pk")) | is_fresh()
-    has_one = Q(type="note") | Q(status__in=(*STARTED, *CLOSED_STATUSES))
+    has_one = Q(type="note") | Q(status__in=(*STARTED_STATUSES, *CLOSED_STATUSES))
     return is_pinned() if tier == "pinned" else on_desk if tier == "desk" else has_one & ~is_pinned() & ~on_desk
 
 
 def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> dict[int, dict[str, Any]]:
     """The same judgement of records at hand: the fields of `Item` that say it."""
-    tiered = [one for one in records if one.type == "note" or one.status in (*STARTED, *CLOSED_STATUSES)]
+    tiered = [one for one in records if one.type == "note" or one.status in (*STARTED_STATUSES, *CLOSED_STATUSES)]
     shelves = {one.pk: one for one in _SHELVES.objects(ids=[one.pk for one in tiered])} if tiered else {}
     linked = _linked_ends(may, [one.pk for one in tiered if one.type == "task"])
     found: dict[int, dict[str, Any]] = {}

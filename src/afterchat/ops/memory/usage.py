@@ -88,12 +88,13 @@ def fold() -> None:
 
 def _add(counts: Counter[tuple[str | int, ...]]) -> None:
     from django.db.models import F
+    from more_itertools import chunked
 
     from afterchat.store.models import Opened, Record, Tally
 
     reads = {key[0]: times for key, times in counts.items() if len(key) == 1 and isinstance(key[0], int)}
-    for at in range(0, len(reads), _BATCH):
-        known = Record.objects.filter(pk__in=list(reads)[at : at + _BATCH]).values_list("pk", "opened__count")
+    for batch in chunked(reads, _BATCH):
+        known = Record.objects.filter(pk__in=batch).values_list("pk", "opened__count")
         rows = [Opened(record_id=pk, count=(before or 0) + reads[pk]) for pk, before in known]
         Opened.objects.bulk_create(rows, update_conflicts=True, update_fields=["count"], unique_fields=["record"])
     has_room = Tally.objects.count() < _MOST_TALLIES

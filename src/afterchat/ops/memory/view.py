@@ -9,11 +9,10 @@ from django.utils import timezone
 from afterchat.ops import filters
 from afterchat.ops.access import Rights
 from afterchat.ops.memory import tiers
-from afterchat.ops.memory.tiers import STARTED
 from afterchat.schemas import limits
 from afterchat.schemas.reading import SectionName
 from afterchat.schemas.refs import GLOBAL
-from afterchat.schemas.vocabulary import CLOSED_STATUSES, NOTE_KINDS, RULE_KINDS
+from afterchat.schemas.vocabulary import CLOSED_STATUSES, NOTE_KINDS, RULE_KINDS, STARTED_STATUSES
 from afterchat.store.models import Entry, File, Link, Project, Record, Run
 from afterchat.store.models.records import RecordQuerySet, is_ready
 
@@ -48,12 +47,12 @@ class View:
         self.tasks = Record.objects.live().filter(project__in=keys, type="task")
 
     def in_tiers(self) -> int:
-        tiered = self.tasks.filter(status__in=(*STARTED, *CLOSED_STATUSES))
+        tiered = self.tasks.filter(status__in=(*STARTED_STATUSES, *CLOSED_STATUSES))
         return self.shared.filter(type="note").count() + tiered.count()
 
     def sections(self) -> dict[SectionName, Chosen]:
         loose, pinned = _ids(self._among(tiers.is_loose())), _ids(self._among(tiers.is_pinned()))
-        kept, since, begun = {*loose, *pinned}, tiers.cutoff(), self.tasks.filter(status__in=STARTED)
+        kept, since, begun = {*loose, *pinned}, tiers.cutoff(), self.tasks.filter(status__in=STARTED_STATUSES)
         # Sorted here, or SQLite would walk all records in the order of their times.
         newest = sorted(begun.exclude(tiers.is_resting()).values_list("updated_at", "pk"), reverse=True)
         started = [pk for time, pk in newest if time >= since or pk in kept]
@@ -65,7 +64,9 @@ class View:
         ends = _cut([pk for pk in loose if pk not in elsewhere and pk not in asked], limits.DESK_ENTRIES)
         touched = self._touched([pk for pk in started if pk not in kept and pk not in elsewhere])
         # The next step of work in progress goes before new work.
-        next_step = Exists(Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED))
+        next_step = Exists(
+            Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED_STATUSES)
+        )
         ready = self.tasks.filter(is_ready(), status="todo")
         is_out = ~tiers.is_put_away() & Q(updated_at__gte=since) | tiers.is_pinned()
         is_out |= tiers.has_boxes() & ~tiers.is_resting()
@@ -109,7 +110,7 @@ class View:
 
     def _others(self) -> RecordQuerySet:
         is_output = Q(pk__in=File.objects.filter(source="command").values("record"))
-        elsewhere = Q(status__in=STARTED) | Q(kind__in=(*RULE_KINDS, "decision", "question"))
+        elsewhere = Q(status__in=STARTED_STATUSES) | Q(kind__in=(*RULE_KINDS, "decision", "question"))
         lately = self.shared.filter(updated_at__gte=timezone.now() - _LATELY)
         ours = ~Q(type="task") | Q(project__in=self.keys)
         return lately.filter(ours).exclude(elsewhere | tiers.is_replaced() | is_output)

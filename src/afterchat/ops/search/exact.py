@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
+from more_itertools import chunked
 
 from afterchat.content.matching import matches
 from afterchat.content.text import shown, whole_characters
@@ -90,10 +91,9 @@ class _Scan:
     def _rows(self, stage: str, rows: QuerySet[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
         # The ids come first, since the database would apply the filters to all rows again for each batch.
         self.stage, ids = stage, list(rows.order_by("-pk").values_list("pk", flat=True))
-        for start in range(0, len(ids), _BATCH):
+        for batch in chunked(ids, _BATCH):
             self._keep_time()
-            batch = rows.model.objects.filter(pk__in=ids[start : start + _BATCH])
-            yield from batch.order_by("-pk").values_list("pk", *columns)
+            yield from rows.model.objects.filter(pk__in=batch).order_by("-pk").values_list("pk", *columns)
 
     def _keep_time(self) -> None:
         if time.monotonic() > self.deadline:

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import count, groupby
 
+from more_itertools import chunked
+
 from afterchat.content.text import shown
 from afterchat.errors import Unavailable
 from afterchat.ops.indexing.files import located, with_overlap
@@ -91,13 +93,12 @@ class InBlocks:
 
     def _opened(self, ids: Collection[int], skipping: Collection[int] = ()) -> Iterator[tuple[Block, texts.Lines]]:
         for record, group in groupby(sorted(set(ids), key=lambda pk: (self.record_of[pk], pk)), self.record_of.get):
-            wanted = list(group)
             # A file may have been purged since, or have lost its text.
             with suppress(File.DoesNotExist, Unavailable), texts.opened(file := File.objects.get(pk=record)) as text:
-                for at in range(0, len(wanted), 200):
+                for batch in chunked(group, 200):
                     if record in skipping:
                         break
-                    rows = list(Block.objects.filter(pk__in=wanted[at : at + 200]).defer("terms").order_by("pk"))
+                    rows = list(Block.objects.filter(pk__in=batch).defer("terms").order_by("pk"))
                     parts = {part.number: part for part in file.parts.filter(number__in={row.part for row in rows})}
                     for block in rows:
                         if record not in skipping and block.part in parts and file.next_part != -1:

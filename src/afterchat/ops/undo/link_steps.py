@@ -9,11 +9,12 @@ from django.db.models import Q
 from afterchat.errors import Refused
 from afterchat.ops import citations, links, lookup
 from afterchat.ops.access import Rights
-from afterchat.ops.undo.past import Past, Step, records_named
+from afterchat.ops.undo.past import Past, Step
 from afterchat.schemas.citations import place as place_in
 from afterchat.schemas.vocabulary import Relation
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, Link, Record
+from afterchat.store.models.records import records_named
 
 # The other end, the relation, and a citation's range.
 _Fact = tuple[int, str, str | None]

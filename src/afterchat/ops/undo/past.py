@@ -1,29 +1,20 @@
 """Which events on a record are the agent's, and which are others' that must be respected."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from afterchat.ops import history
 from afterchat.store.ledger import Write
-from afterchat.store.models import Event, FormerRef, Record
-
-_BATCH = 500
+from afterchat.store.models import Event, Record
+from afterchat.store.models.records import records_named
 
 
 def subject(event: Event) -> str:
     """A decision or a question is logged on its task, and what it changes is the note that it makes."""
     return event.target if "note_digest" in event.facts else event.ref
-
-
-def records_named(refs: Iterable[str]) -> dict[str, int]:
-    ordered, found = sorted(set(refs)), dict[str, int]()
-    for at in range(0, len(ordered), _BATCH):
-        found.update(Record.objects.filter(ref__in=ordered[at : at + _BATCH]).values_list("ref", "pk"))
-        found.update(FormerRef.objects.filter(ref__in=ordered[at : at + _BATCH]).values_list("ref", "record"))
-    return found
 
 
 class Step(NamedTuple):

@@ -11,6 +11,7 @@ from afterchat.ops.undo import fields, link_steps
 from afterchat.ops.undo.past import Past, Step, Window
 from afterchat.ops.work import claims, guard
 from afterchat.schemas.tiers import Tier
+from afterchat.schemas.vocabulary import some_of
 from afterchat.store import splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
@@ -155,9 +156,8 @@ def _timeline(record: Record, past: Past) -> Iterator[Step]:
     numbers = [event.facts["entry"] for event in past.mine if "entry" in event.facts]
     standing = record.entries.filter(number__in=numbers, withdrawn=None).exclude(salt="").order_by("number")
     if found := list(standing.values_list("number", "kind")):
-        named = ", ".join(f"{record.ref}.{number} ({kind})" for number, kind in found[:_MOST_NAMED])
-        rest = f" and {len(found) - _MOST_NAMED:,} more" * (len(found) > _MOST_NAMED)
-        yield Step(f"withdraw {named}{rest}", lambda write: standing.update(withdrawn=True))
+        named = some_of([f"{record.ref}.{number} ({kind})" for number, kind in found], _MOST_NAMED)
+        yield Step(f"withdraw {named}", lambda write: standing.update(withdrawn=True))
     for name in {event.facts["takeover"] for event in past.mine if "takeover" in event.facts} - {past.mine[0].actor}:
         yield Step(f"it took the claim from {name}, who must start again")
     if any(event.kind == "task_reordered" for event in past.mine):

@@ -14,6 +14,7 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.evidence import Evidence, Verification
 from afterchat.schemas.profiles import DEMANDS, PROFILES, Demand
 from afterchat.schemas.times import age
+from afterchat.schemas.vocabulary import some_of
 from afterchat.schemas.work import Check, Checked, Contract, GetContract, OnTask
 from afterchat.store import engine
 from afterchat.store.models import Event, Record, Run
@@ -96,8 +97,7 @@ def _unchecked(name: str, detail: str) -> Check:
 
 
 def _named(paths: Sequence[str]) -> str:
-    rest = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join((path if path.isprintable() else ascii(path))[:150] for path in paths[:_MOST_NAMED]) + rest
+    return some_of([(path if path.isprintable() else ascii(path))[:150] for path in paths], _MOST_NAMED)
 
 
 def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Check]:

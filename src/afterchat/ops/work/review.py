@@ -10,6 +10,7 @@ from afterchat.schemas import scores
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.records import Item
+from afterchat.schemas.vocabulary import STARTED_STATUSES
 from afterchat.schemas.work import Logged, ReviewWork
 from afterchat.schemas.work import Verdict as Given
 from afterchat.store.ledger import Write, writing
@@ -73,7 +74,7 @@ def has_worked_on(caller: Caller, task: Record) -> bool:
     undoing = {n for last, kind, facts in rows if kind == "undone" for n in range(facts["steps_from"], last)}
     own = [(kind, facts) for number, kind, facts in rows if number not in undoing]
     return any(
-        kind in ("task_started", "task_finished") or (kind != "review" and facts.get("status") in ("doing", "review"))
+        kind in ("task_started", "task_finished") or (kind != "review" and facts.get("status") in STARTED_STATUSES)
         for kind, facts in own
     )
 

@@ -14,7 +14,8 @@ from afterchat.schemas.events import WORK_KINDS
 from afterchat.schemas.history import Events, Story
 from afterchat.schemas.records import Item
 from afterchat.schemas.vocabulary import CLOSED_STATUSES
-from afterchat.store.models import Event, FormerRef, Record, Run
+from afterchat.store.models import Event, Run
+from afterchat.store.models.records import records_named
 
 _MOST_EVENTS = 20_000
 _MOST_TOLD = 12
@@ -42,9 +43,7 @@ def summary(
         .order_by("-number")
     )
     rows = list(chosen.values_list("number", "ref", "kind")[:_MOST_EVENTS])
-    named = {ref for _, ref, _ in rows}
-    task_of = dict(Record.objects.filter(ref__in=named).values_list("ref", "pk"))
-    task_of.update(FormerRef.objects.filter(ref__in=named).values_list("ref", "record"))
+    task_of = records_named(ref for _, ref, _ in rows)
     told: defaultdict[int, list[int]] = defaultdict(list, {run.task_id: [] for run in unended})
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for number, ref, kind in rows:

@@ -120,7 +120,7 @@ def _copy(space: Space, most: int) -> int | None:
             ):
                 copy.write(b"".join([_COPY_START, *data, _COPY_END]))
     except OperationalError as error:
-        if "could not obtain lock" not in str(error):
+        if not engine.is_busy(error):
             raise
         return None
     return len(rows)

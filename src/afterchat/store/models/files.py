@@ -1,6 +1,15 @@
 from django.db import models
 
 
+class FileQuerySet(models.QuerySet["File"]):
+    def holding(self, *digests: str) -> "FileQuerySet":
+        """As their bytes, or as their text."""
+        return self.filter(models.Q(sha256__in=digests) | models.Q(text_sha256__in=digests))
+
+    def digests(self) -> set[str]:
+        return {one for pair in self.values_list("sha256", "text_sha256") for one in pair if one}
+
+
 class File(models.Model):
     """What a record of the type `file` has besides its name and tags."""
 
@@ -24,6 +33,8 @@ class File(models.Model):
     indexed_to = models.BigIntegerField(default=0)
     index_rows = models.PositiveIntegerField(default=0, help_text="Its text's chunks and blocks, to notice a loss.")
     marks = models.BinaryField(default=b"", help_text="`content/text.py` defines them.")
+
+    objects = FileQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.sha256

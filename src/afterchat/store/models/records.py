@@ -1,14 +1,17 @@
 import uuid
+from collections.abc import Iterable
 from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
+from more_itertools import chunked
 
 from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
 from afterchat.store.models.projects import Project
 from afterchat.store.models.work import HANDED_OVER, Run
 
+_REFS_AT_ONCE = 500
 TEXTS = ("context", "direction", "acceptance", "reason", "body")
 URGENT_FIRST = PRIORITIES[::-1]
 
@@ -105,6 +108,15 @@ class FormerRef(models.Model):
 
     def __str__(self) -> str:
         return self.ref
+
+
+def records_named(refs: Iterable[str]) -> dict[str, int]:
+    """Each one's record, also if that has moved since."""
+    found: dict[str, int] = {}
+    for batch in chunked(sorted(set(refs)), _REFS_AT_ONCE):
+        found.update(Record.objects.filter(ref__in=batch).values_list("ref", "pk"))
+        found.update(FormerRef.objects.filter(ref__in=batch).values_list("ref", "record"))
+    return found
 
 
 class Revision(models.Model):
