@@ -20,7 +20,7 @@ SMALL, LARGE = 200, 1200
 FLAT = (
     *("update_task, reordering", "update_task, moving", "update_task, deleting", "get_contract", "list_items, files"),
     *("add_agent", "grant_agent", "revoke_agent", "connect_app", "add_user", "grant_user", "revoke_user"),
-    *("get_harness_run", "preview_import", "history, of a task"),
+    *("get_harness_run", "preview_import", "history, of a task", "create_file", "update_note, pinning"),
 )
 
 

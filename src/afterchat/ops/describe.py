@@ -33,8 +33,10 @@ _NAMES: dict[str, tuple[LinkName, LinkName]] = {
 _ORDER = [name for names in _NAMES.values() for name in names]
 
 _IN_BRIEF = Prepared(Record.objects.brief().filter(pk__in=Ids("ids")))
+# With the relations named once more, or SQLite would read all links of each.
 _HOLDING_UP = Prepared(
-    Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None), source__in=Ids("ids"))
+    Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None))
+    .filter(source__in=Ids("ids"), relation__in=("blocked_by", "parent"))
     .order_by("pk")
     .values_list("source", "relation", "target__ref", "target__project")
 )

@@ -179,7 +179,8 @@ def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arriva
 def _record(
     write: Write, may: Rights, project: Project, name: str, args: NewFile, file: File, found: Extracted | None
 ) -> tuple[Record, bool]:
-    same = Record.objects.live().filter(project=project, title=name, file__sha256=file.sha256)
+    of_these_bytes = Q(pk__in=File.objects.filter(sha256=file.sha256).values("pk"))
+    same = Record.objects.live().filter(project=project, title=name).among(of_these_bytes)
     if args.encoding:
         same = same.filter(Q(file__stated_encoding=file.stated_encoding) | Q(file__cited=False))
     if record := same.order_by("-pk").first():

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Q, QuerySet
 
 from afterchat.errors import NotFound
 from afterchat.ops import event_lines, filters, history, lookup
@@ -20,7 +20,7 @@ from afterchat.schemas.harness import (
     OfARun,
     Trial,
 )
-from afterchat.store.models import Entry, Event, Record, Tag
+from afterchat.store.models import Entry, Event, Tag
 
 _MOST_EXAMPLES, _EXAMPLE_CHARS = 10, 2000
 
@@ -60,9 +60,7 @@ def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
     trusted = filters.records(may, start.project, ["open"]).filter(
         type="note", created_by__person=None, updated_by__person=None
     )
-    # From the tag, or SQLite would read all of the project's notes.
-    tagged = Tag.objects.filter(name=EXAMPLE_TAG).values("record")
-    kept = Record.objects.filter(Exists(trusted.filter(pk=OuterRef("pk"))), pk__in=tagged)
+    kept = trusted.among(Q(pk__in=Tag.objects.filter(name=EXAMPLE_TAG).values("record")))
     return HarnessDetail(
         **dict(run),
         trials=[Trial(run=one, final=finals.get(one.variant)) for one in parts if one.mode == "run"],

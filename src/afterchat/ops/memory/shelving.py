@@ -4,6 +4,7 @@ from typing import Any
 
 from afterchat.errors import Refused
 from afterchat.ops.access import Rights
+from afterchat.ops.memory.tiers import is_pinned
 from afterchat.schemas.tiers import Tier, on_the_page, page_bytes
 from afterchat.store.ledger import Write
 from afterchat.store.models import Record, Shelf
@@ -55,7 +56,7 @@ def size(note: Record) -> int:
 
 
 def page(project: str) -> list[Record]:
-    return list(Record.objects.live().filter(pk__in=Shelf.objects.filter(tier="pinned").values("pk"), project=project))
+    return list(Record.objects.live().filter(project=project).among(is_pinned()))
 
 
 def overflow(note: Record) -> int:

@@ -51,7 +51,7 @@ class View:
         return self.shared.filter(type="note").count() + tiered.count()
 
     def sections(self) -> dict[SectionName, Chosen]:
-        loose, pinned = _ids(self._among(tiers.is_loose())), _ids(self._among(tiers.is_pinned()))
+        loose, pinned = _ids(self.live.among(tiers.is_loose())), _ids(self.live.among(tiers.is_pinned()))
         kept, since, begun = {*loose, *pinned}, tiers.cutoff(), self.tasks.filter(status__in=STARTED_STATUSES)
         # Sorted here, or SQLite would walk all records in the order of their times.
         newest = sorted(begun.exclude(tiers.is_resting()).values_list("updated_at", "pk"), reverse=True)
@@ -83,9 +83,6 @@ class View:
             "decisions": _first(self._current("decision").filter(is_out), 8),
             "latest": _first(self._others(), 8),
         }
-
-    def _among(self, few: Q) -> RecordQuerySet:
-        return Record.objects.filter(few, Exists(self.live.filter(pk=OuterRef("pk"))))
 
     def _current(self, *kinds: str) -> RecordQuerySet:
         return self.shared.filter(kind__in=kinds).exclude(tiers.is_replaced())

@@ -21,6 +21,10 @@ def _actor() -> "models.ForeignKey[Any, Any]":
 
 
 class RecordQuerySet(models.QuerySet["Record"]):
+    def among(self, few: Q) -> "RecordQuerySet":
+        """Like `filter`, where that names few ids. SQLite would otherwise begin with all of a project's records."""
+        return Record.objects.filter(few, Exists(self.filter(pk=OuterRef("pk"))))
+
     def live(self) -> Self:
         return self.filter(deleted_at=None)
 
