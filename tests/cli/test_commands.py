@@ -41,6 +41,8 @@ def test_exit_codes_tell_refusal_from_wrong_usage(owner):
     refused = afterchat("task", "done", "SHOP-9", "--json", exits=1)
     assert json.loads(refused.stdout)["error"] == {"code": "not_found", "message": refused.stderr.strip()}
     assert afterchat_json("task", "add", exits=2)["error"]["code"] == "invalid"
+    assert "connect CLIENT --remove" in afterchat("disconnect", "claude", exits=2).stderr
+    assert "..." not in afterchat("--help").stdout.partition("\n")[2]
     assert "Pass --project" in afterchat("task", "add", "Lost", exits=1).stderr
     assert "'see start_work'" in afterchat("task", "add", "Lost", "--priority", "see start_work", exits=2).stderr
     afterchat("show", owner.task(), "SHOP-9", exits=1)
@@ -123,7 +125,7 @@ def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instea
     for step in (f"{command} init", f"claude mcp add afterchat -- {command} mcp", "Say to the model"):
         assert step in first
     owner.set_password(password="a long enough kettle")
-    assert printed() == ""
+    assert printed() == "To sign in from another browser, `afterchat user link` prints a link.\n"
 
 
 def test_the_real_backlog_survives_and_importing_it_twice_changes_nothing(owner):

@@ -6,7 +6,7 @@ import pytest
 
 from afterchat.schemas import limits
 from tests.support.importing import bring, run, save
-from tests.support.processes import shared_data
+from tests.support.processes import afterchat, shared_data
 
 
 def desk(actor):
@@ -149,3 +149,27 @@ def test_a_folders_limits(owner, tmp_path, monkeypatch):
         assert line in said
     monkeypatch.setattr(limits, "IMPORT_FILES", 1)
     assert "limit of 1 Markdown files" in run(top, exits=1)
+
+
+@pytest.mark.sqlite
+def test_a_long_report_ends_with_its_outcome_and_names_what_the_briefing_will_not(owner, tmp_path):
+    rows = "".join(f"{number},Task {number},Doing,gone-{number}\n" for number in range(11))
+    (sheet := tmp_path / "tasks.csv").write_text(f"ID,Title,Status,Parent\n{rows}")
+    outcome, started = run(sheet).splitlines()[-2:]
+    assert outcome == "Imported 11 tasks into SHOP. Listed above: 11 links left out."
+    assert afterchat(*started.split("`")[1].split()[1:]).stdout.count("[doing]") == 11
+
+    sheet.write_text(sheet.read_text().replace("Task 3,Doing", "Task 3,Done"))
+    assert "1 changed in the source" in (again := run(sheet)) and "--source" not in again
+
+    (notes := tmp_path / "TODO.md").write_text("---\nkind: rule\n---\n- [ ] Water the tea\n")
+    assert all(one in run(notes, "--dry-run") for one in ("not pinned: 1", "stay text: 1", "read as markdown"))
+
+
+@pytest.mark.sqlite
+def test_what_an_agent_imported_is_taken_back_by_undoing_it(owner, tmp_path):
+    owner.add_agent(name="mover", write="SHOP")
+    run(save(tmp_path, {"tasks.csv": "Title\nOne\nTwo\n"}) / "tasks.csv", "--agent", "mover")
+    assert len(owner.listed(project="SHOP")) == 2
+    afterchat("agent", "undo", "mover", "--since", "1h", "--as-owner")
+    assert owner.listed(project="SHOP") == []

@@ -113,7 +113,7 @@ STATED = {
         "to the runner for {ops.workspaces.dispatch._STALE:time}",
     ),
     "scaling": (
-        "trimmed to {store.blobs._CACHE_BYTES:size}",
+        "trims to {store.blobs._CACHE_BYTES:size}",
         "over {store.index.pgvector._MOST_DIMENSIONS} dimensions",
         "needs about 2 GB of `maintenance_work_mem`",
         "{pool} by default",

@@ -20,6 +20,13 @@ def test_each_column_finds_its_home_and_the_rest_is_kept_in_the_text():
     assert edges(backlog) == {("A-2", "parent", "A-1")}
 
 
+def test_a_box_is_read_in_excels_own_language_and_what_has_no_home_is_named():
+    backlog = read("Úkol;Done;Popis\nA;PRAVDA;x\nB;NEPRAVDA;\nC;napůl;\n", title_column="Úkol")
+    assert [one.status for one in backlog.records] == ["done", "todo", "todo"]
+    assert [(one.line, "'napůl' is neither" in one.reason) for one in backlog.adjusted] == [(4, True)]
+    assert "only in the text: 'Popis'." in backlog.notices[0]
+
+
 def dated(*spellings):
     text = CLEAN
     for iso, spelling in zip(("2025-03-14", "2025-04-02", "2025-03-02"), spellings, strict=True):

@@ -46,4 +46,11 @@ def test_an_empty_store_says_how_to_begin_and_then_what_waits_is_settled_in_plac
         page.get_by_role("button", name="Accept").click()
         expect(page.locator(f"#story-{judged}")).to_contain_text("accepted by owner")
         page.get_by_role("button", name="Mark as seen").click()
-        expect(page.locator("#news")).to_contain_text("nothing has happened since")
+        expect(page.locator("#news")).to_contain_text("nobody else has done anything since")
+
+
+def test_with_no_news_it_leads_to_the_board(owner):
+    owner.task("The owner's own")
+    with looking(owner, "/") as page:
+        page.get_by_role("link", name="The board has 1 open task.").click()
+        expect(page.locator("main")).to_contain_text("The owner's own")

@@ -34,26 +34,48 @@ from afterchat.cli import (
 from afterchat.cli.base import Group
 from afterchat.system import streams
 
+_SECTIONS: dict[str, tuple[click.Command, ...]] = {
+    "Setting up": (project.init, connect.connect, serving.serve, serving.mcp, hook.hook),
+    "Reading": (reading.briefing, reading.search, reading.show, reading.history),
+    "Doing a task": (*work.COMMANDS, ledger.watch),
+    "Checking": (health.doctor, health.audit),
+    "Records and rights": (task.task, note.note, file.file, project.project, agent.agent, user.user),
+    "Running things": (workspace.workspace, credential.credential, runner.runner, harness.harness),
+    "Moving in and out": (importing.import_, copies.export, copies.backup, copies.restore),
+    "Upkeep and scripts": (maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
+}
+_GUESSES = {
+    "disconnect": "afterchat connect CLIENT --remove",
+    "help": "afterchat --help",
+    **dict.fromkeys(("login", "open", "signin"), "afterchat user link"),
+    **dict.fromkeys(("board", "ui", "web"), "afterchat serve"),
+}
 
-@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+class Top(Group):
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _SECTIONS.items():
+            self.list_in(formatter, heading, commands)
+
+    def resolve_command(
+        self, context: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _GUESSES and not context.resilient_parsing:
+            context.fail(f"No such command '{args[0]}'. Run `{_GUESSES[args[0]]}`.")
+        return super().resolve_command(context, args)
+
+
+@click.group(
+    cls=Top,
+    commands=[one for commands in _SECTIONS.values() for one in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="afterchat")
 def afterchat() -> None:
     """Work that outlives the chat: tasks, notes, files, search and history, shared by people and models.
 
     Begin with `afterchat init` in a git repository.
     """
-
-
-for _command in (
-    *(project.init, connect.connect, serving.serve, serving.mcp, hook.hook),
-    *(reading.briefing, reading.search, reading.show, reading.history),
-    *(*work.COMMANDS, ledger.watch, health.doctor, health.audit),
-    *(task.task, note.note, file.file, project.project, agent.agent, user.user),
-    *(workspace.workspace, credential.credential, runner.runner, harness.harness),
-    *(importing.import_, copies.export, copies.backup, copies.restore),
-    *(maintenance.purge, maintenance.reindex, maintenance.call, maintenance.completion),
-):
-    afterchat.add_command(_command)
 
 
 def main() -> None:

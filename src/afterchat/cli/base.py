@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -145,6 +145,15 @@ class Group(Command, click.Group):
 
     def list_commands(self, context: click.Context) -> list[str]:
         return list(self.commands)
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        self.list_in(formatter, "Commands", self.commands.values())
+
+    @staticmethod
+    def list_in(formatter: click.HelpFormatter, heading: str, commands: Iterable[click.Command]) -> None:
+        """Each with its whole first sentence, where click would cut that at the line's end."""
+        with formatter.section(heading):
+            formatter.write_dl([(f"{one.name:<12}", one.get_short_help_str(200)) for one in commands if not one.hidden])
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         return self.commands.get(name) or self.commands.get(_ALIASES.get(name, ""))

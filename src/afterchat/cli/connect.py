@@ -104,7 +104,7 @@ def _remove(client: "Client", place: "Place", options: dict[str, bool | None]) -
         changes.make()
     values = settings.saved(file) if file else {}
     agent, holds = values.get("AFTERCHAT_AGENT", "NAME"), f" and its token in {file}" * ("AFTERCHAT_TOKEN" in values)
-    stays = f"Other checkouts may use its agent{holds}, which stay; `afterchat agent revoke {agent}` shuts it out."
+    stays = f"Its agent{holds} will stay, for other checkouts. `afterchat agent revoke {agent}` shuts it out."
     if place.scope == "user":
         stays = "Its agents stay; `afterchat agent list` shows them. Its private file of settings goes too."
         if is_applied and file and file.parent == settings.path_for(client.name, None).parent:

@@ -55,7 +55,7 @@ def import_(
 
 def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
     from afterchat.cli import output
-    from afterchat.schemas.imports import ImportMatch, ImportReport, source_named
+    from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, source_named
 
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
     who = caller(writes=False)
@@ -91,8 +91,11 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
                 send("import_batch", {argument: items})
                 show_progress("Importing", done := done + len(items), len(backlog))
     total.source = where["source"]
-    if "overlaps" in where and not name and any("was imported before" in one.reason for one in total.skipped):
+    changed = sum(one.reason.startswith(CHANGED) for one in total.skipped)
+    if "overlaps" in where and not name and changed and changed >= total.unchanged:
         total.notices.append("If this is not the source that was imported before, keep it apart with --source NAME.")
+    if not (changed or total.unchanged):
+        total.notices += backlog.easily_missed(total.project)
     for remarks in (total.skipped, total.adjusted):
         remarks.sort(key=lambda remark: (remark.file or "", remark.line))
     return total

@@ -87,6 +87,8 @@ def _welcome(url: str, *, is_demo: bool) -> None:
     with gateway.using_store():
         if path := identity.first_sign_in_path():
             click.echo(f"Sign in as the owner, within an hour. The link works once:\n  {url}{path}")
+        else:
+            click.echo("To sign in from another browser, `afterchat user link` prints a link.")
     projects = gateway.call(Caller(OWNER, "cli"), "list_items", {"type": "project", "limit": 1}).model_dump()["total"]
     # Until a project exists, every start is a first one.
     if not is_demo and (projects == 1 or not _last_address().exists()):
@@ -130,7 +132,9 @@ Next, in another terminal:
    projects. For any other, this prints a token (in a script, add --as-owner):
      {command} agent add NAME --write KEY
 
-3. Say to the model: "Get the Afterchat briefing, then save what we decide today as notes and tasks."
+3. Bring in a backlog or notes that you have: {command} import PATH --dry-run
+
+4. Say to the model: "Get the Afterchat briefing, then save what we decide today as notes and tasks."
 {reminder}"""
 
 

@@ -73,4 +73,6 @@ def notices(client: Client, files: Changes, place: Place, how: Launch) -> list[s
         told.append(
             f"git tracks {' and '.join(shared)}. Afterchat puts no secret there, but the paths are this machine's."
         )
+    elif place.scope == "project":
+        told.append("Its settings name this machine's paths, so keep them out of git. Teammates run this themselves.")
     return told

@@ -12,6 +12,8 @@ from afterchat.schemas.imports import (
     RecordOutline,
     Remark,
 )
+from afterchat.schemas.tiers import unchecked_boxes
+from afterchat.schemas.vocabulary import STARTED_STATUSES
 
 # One batch is one transaction, for which every other writer waits.
 _BATCH_ITEMS = 40
@@ -42,6 +44,20 @@ class Backlog:
             item.id = ids.get(item.id, item.id)
         for link in self.links:
             link.target = ids.get(link.target, link.target)
+
+    def easily_missed(self, project: str) -> list[str]:
+        """What a person may expect in the next briefing, which an import leaves nearly as it was."""
+        notes, said = [one for one in self.records if one.type == "note"], []
+        if started := sum(one.type == "task" and one.status in STARTED_STATUSES for one in self.records):
+            said.append(f"In progress: {started:,}. See `afterchat task list -p {project} --status doing,review`.")
+        if rules := sum(one.kind == "rule" for one in notes):
+            said.append(f"Rules, not pinned: {rules:,}. See `afterchat note list -p {project} --kind rule`.")
+        if self.source == "markdown" and (boxed := sum(bool(unchecked_boxes(one.text)) for one in notes)):
+            said.append(
+                f"Notes with unticked boxes, which stay text: {boxed:,}. To have tasks, ask a model to make them, or "
+                "import a CSV with a title column."
+            )
+        return said
 
     def outline(self) -> dict[str, list[dict[str, Any]]]:
         """Without texts, so that all of it fits in one call."""

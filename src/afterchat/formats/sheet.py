@@ -15,6 +15,7 @@ from afterchat.formats.entry import digest
 from afterchat.formats.options import Options
 from afterchat.schemas import limits
 from afterchat.schemas.imports import Remark
+from afterchat.schemas.vocabulary import quoted, some_of
 
 _TITLES = "title tasktitle issuetitle taskname summary subject name task issue item todo content"
 _COLUMNS = {
@@ -35,7 +36,13 @@ _COLUMNS = {
 _KNOWN = frozenset(" ".join([_TITLES, *_COLUMNS.values(), "assignee owner done"]).split())
 _ROWS_ABOVE = 50
 _HEAD_CHARS = 200_000
-_YES, _NO = ("true", "yes", "y", "x", "1", "✓", "✔", "checked", "done"), ("false", "no", "n", "0", "unchecked")
+# Excel saves TRUE and FALSE in its own language.
+_TRUE = "true wahr vrai verdadero verdadeiro vero waar pravda prawda igaz sant sann sand tosi истина істина"
+_FALSE = "false falsch faux falso onwaar nepravda fałsz hamis falskt usann falsk epätosi ложь хибність"
+_YES, _NO = (
+    (*_TRUE.split(), "yes", "y", "x", "1", "✓", "✔", "checked", "done"),
+    (*_FALSE.split(), "no", "n", "0", "unchecked"),
+)
 # A quote keeps a spreadsheet from taking a cell for a formula.
 _GUARD = re.compile(r"^'(?=[-+=@])")
 _END = "\ue000end"
@@ -107,6 +114,12 @@ def read(text: str, top: Header, options: Options) -> Backlog:
             reason = "it has more cells than the header, so some may be in the wrong column; all are kept"
             draft.adjusted.append(draft.remark(reason))
         drafts.append(draft)
+    others = [cell for cell, name in zip(top.cells, names, strict=True) if name not in (*_KNOWN, top.title, "")]
+    if top.title not in _KNOWN and (others := [quoted(one) for one in others if not is_time(squashed(one))]):
+        backlog.notices.append(
+            f"These columns are kept only in the text: {some_of(others, 10)}. To have one as a field, name it ID, "
+            "Description, Status, Priority, Tags or Created before the import."
+        )
     tool = "Linear" if {"id", "team", "title", "cyclenumber"} <= set(names) else "the sheet"
     return assemble(backlog, tool, drafts, options, _finder)
 
@@ -133,7 +146,10 @@ def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> N
             draft.drop(name)
     # It grows by the minute.
     draft.given.pop("timeinstatusminutes", None)
-    draft.set_status(_COLUMNS["status"], _implied_status(draft))
+    implied = _implied_status(draft)
+    if not (implied or draft.first(_COLUMNS["status"])) and (mark := draft.plain(draft.rest.get("done"))):
+        draft.adjusted.append(draft.remark(f"its done {quoted(mark)} is neither yes nor no; it is todo"))
+    draft.set_status(_COLUMNS["status"], implied)
     draft.set_priority(_COLUMNS["priority"])
     draft.set_criteria(_COLUMNS["criteria"])
     draft.set_author(_COLUMNS["author"])

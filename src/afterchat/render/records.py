@@ -13,6 +13,7 @@ from afterchat.schemas.reading import Got, Readable
 from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved, Similar
 from afterchat.schemas.tiers import CodeOut
 from afterchat.schemas.times import age
+from afterchat.schemas.vocabulary import STARTED_STATUSES
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
 _MOST_LINKS_IN_REPLY = 12
@@ -135,9 +136,10 @@ def _heading(record: RecordDetail) -> list[str]:
     if record.closed_at:
         facts.append(f"closed {lines.when(record.closed_at)}")
     heading = [f"{record.ref} [{lines.state(record)}] {record.title}", "; ".join(facts) + "."]
+    is_blocked = record.blocked_by and record.status in STARTED_STATUSES
     if record.deleted:
         heading.append("It is deleted. Updating it with deleted=false restores it.")
-    elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or record.blocked_by):
+    elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or is_blocked):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
     if record.run and record.run.state != "ended":
         heading.append(work.whereabouts(record.run))

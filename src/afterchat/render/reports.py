@@ -2,11 +2,14 @@
 
 from afterchat.render import lines, work
 from afterchat.schemas.copies import Copied
-from afterchat.schemas.imports import ImportMatch, ImportReport, Remark
+from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
 from afterchat.schemas.search import Reindexed
 from afterchat.schemas.vocabulary import some_of
+
+# With more, the outcome has scrolled away, and is said again.
+_REMARKS_IN_VIEW = 10
 
 
 def project_saved(project: ProjectOut) -> str:
@@ -26,19 +29,32 @@ def imported(report: ImportReport) -> str:
     verb = "Would import" if report.dry_run else "Imported"
     text = [f"{verb} {brought} into {'the new project ' * report.project_created}{report.project}."]
     if report.archived:
-        text.append(
-            f"Straight to the archive, which search covers: {lines.count(report.archived, 'record')}. "
-            "`afterchat note edit REF --tier pinned` puts a note in every briefing."
-        )
+        pin = " `afterchat note edit REF --tier pinned` puts a note in every briefing." * bool(report.notes)
+        text.append(f"Straight to the archive, which search covers: {lines.count(report.archived, 'record')}.{pin}")
     if report.unchanged:
         text.append(f"{lines.count(report.unchanged, 'record')} had been imported before.")
     for heading, remarks in (("Skipped", report.skipped), ("Adjusted", report.adjusted)):
         if remarks:
             text += [f"{heading} ({len(remarks):,}):", *map(_remark, remarks)]
+    if len(report.skipped) + len(report.adjusted) > _REMARKS_IN_VIEW:
+        text.append(f"\n{text[0]} {_in_all(report)}")
     text += report.notices
     if report.dry_run:
-        text.append("This was a dry run: nothing was written.")
+        source = f" It was read as {report.source}." * bool(report.source)
+        text.append(f"This was a dry run: nothing was written.{source}")
     return "\n".join(text)
+
+
+def _in_all(report: ImportReport) -> str:
+    links = sum(one.reason.startswith("its link (") for one in report.skipped)
+    changed = sum(one.reason.startswith(CHANGED) for one in report.skipped)
+    counts = {
+        "links left out": links,
+        "changed in the source": changed,
+        "otherwise skipped" if links or changed else "skipped": len(report.skipped) - links - changed,
+        "adjusted": len(report.adjusted),
+    }
+    return f"Listed above: {', '.join(f'{number:,} {what}' for what, number in counts.items() if number)}."
 
 
 def _remark(remark: Remark) -> str:

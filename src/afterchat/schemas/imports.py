@@ -138,6 +138,10 @@ class ImportMatch(Out):
     rivals: list[str] = Field([], description="Earlier sources that have some of these ids for other records.")
 
 
+# How the reason begins for a record that an earlier import brought in otherwise.
+CHANGED = "it was imported before"
+
+
 class Remark(Out):
     file: str | None = Field(None, description="Where the source is a folder: the path within it.")
     line: int = Field(description="0 for a whole file or folder.")

@@ -58,7 +58,7 @@ def with_link(request: HttpRequest, secret: str) -> HttpResponse:
     if not (person := identity.redeem(secret)):
         raise NotFound(
             "This link has been used, or has expired. The owner can print a new one on the server's machine: "
-            "afterchat user link NAME"
+            "`afterchat user link` for themselves, or with a name for that person."
         )
     response = _signed_in(request, person, request.COOKIES.get(_NEXT_COOKIE, ""))
     _OF_A_NAME_THERE.forget(network_of(request.META.get("REMOTE_ADDR", "")), person.get_username())

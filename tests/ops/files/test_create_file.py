@@ -165,6 +165,7 @@ def test_text_that_takes_longer_than_a_call_is_made_later(owner, monkeypatch):
     assert "Still being indexed" in owner.text("search", query="миграция")
     with pytest.raises(Refused, match="still being extracted"):
         owner.note(link=f"{first}#p1")
+    monkeypatch.setattr(extraction, "IN_A_CALL_S", 60)
     assert owner.lines(first, pages=2)[0] == "Причина"
     afterchat("reindex")
     assert sorted(owner.found("миграция")) == [first, second]

@@ -97,6 +97,7 @@ def test_with_a_full_page_in_russian_the_handover_the_questions_and_all_desk_tit
         "Проверить откат",
         "git since: exact",
         "may write to SHOP",
+        "Today is 20",
     ]
     assert [words for words in wanted if words not in text] == []
     assert len(text.encode()) < 8000

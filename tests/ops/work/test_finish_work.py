@@ -325,6 +325,7 @@ def test_partial_and_blocked_need_a_next_action_and_leave_a_handover(owner, buil
     assert "needs next_action" in builder.refused("finish_work", outcome=outcome, summary="Half")
     finished = builder.finish_work(outcome=outcome, summary="Half", next_action="The rest", loose_ends="- One\n- Two")
     assert (finished.task.ready, len(finished.loose_ends)) == (True, 2)
+    assert ("shown as blocked" in " ".join(finished.notices)) == (outcome == "blocked")
     assert builder.kinds(ref=ref)[2:4] == ["task_finished", "handover"]
     assert builder.get_runbook(task=ref).handover.state_and_next() == ("Half", "The rest")
 

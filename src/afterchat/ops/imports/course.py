@@ -9,7 +9,7 @@ from afterchat.ops import lookup
 from afterchat.ops.access import Rights
 from afterchat.ops.imports import origins
 from afterchat.schemas import refs
-from afterchat.schemas.imports import CommentOutline, Destination, ImportedLink, ImportReport, RecordOutline
+from afterchat.schemas.imports import CHANGED, CommentOutline, Destination, ImportedLink, ImportReport, RecordOutline
 from afterchat.store.models import Origin, Record
 
 R = TypeVar("R", bound=RecordOutline, contravariant=True)
@@ -60,7 +60,7 @@ class Course(Generic[R, C]):
                 report.unchanged += 1
                 return None
             was = origin.record.ref if self.may.reads(origin.record.project_id) else "another record"
-            return f"it was imported before as {was} and has changed in the source since; that one is kept"
+            return f"{CHANGED} as {was} and has changed in the source since; {was} is left as it is"
         self.known[item.id] = origin = self.effects.add_record(item)
         report.notes += item.type == "note"
         report.tasks += item.type != "note"

@@ -58,7 +58,8 @@ def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendi
 
 def hand_over(write: Write, may: Rights, task: Record, run: Run, text: str, ending: str) -> Entry:
     claims.end(run, ending)
-    write.notices.append("The claim is released, and the task is ready to resume.")
+    state = "shown as blocked until somebody resumes it" if ending == "blocked" else "ready to resume"
+    write.notices.append(f"The claim is released, and the task is {state}.")
     return entry(write, may, task, "handover", text, strings=claims.remember_changes(write, run))
 
 

@@ -52,7 +52,7 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     if spared := spared & now.untracked:
         now = snapshot.take(caller, workspace, now.top, run, spared)
     is_safe = workspace.spec.get("directory") or not now.evidence.changed or (now.is_pushed and not now.evidence.files)
-    unsaved = f"The work is only in {workspace.ref}, and goes when that ends. Commit and push it, or save a patch."
+    unsaved = f"The work is not pushed, and goes when {workspace.ref} ends. Push it, unless you have saved a patch."
     caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran))
     left_out = f"Left out, as the verify command's own or a credential: {', '.join(sorted(spared))[:300]}."
     return Gathered(caller, now.base, [unsaved] * (not is_safe) + [left_out] * bool(spared))

@@ -72,6 +72,7 @@ def today(request: HttpRequest) -> HttpResponse:
         "headline": _headline(groups, news, waiting),
         "groups": [(name, _GROUPS[name], found) for name, found in groups.items() if found],
         "more": limit * 5,
+        "open_tasks": sum(one.open_tasks for one in frame.projects if frame.project in (None, one.ref)),
     }
     return frame.show("today.html", context)
 
