@@ -19,7 +19,7 @@ from tests.promises.make_sample import SAMPLES
 from tests.support.copies import command
 from tests.support.databases import sql
 from tests.support.files import zipped
-from tests.support.processes import COMMAND, http, serving
+from tests.support.processes import COMMAND, afterchat, http, serving
 from tests.support.signing_in import browser
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and devices")
@@ -165,3 +165,10 @@ def test_a_text_that_has_changed_is_made_again(owner, store):
     ref = owner.file(zipped({"a.txt": "Evidence"}), "a.zip")
     changed(store, File.objects.get().text_sha256)
     assert owner.lines(f"{ref}:a.txt") == ["Evidence"]
+
+
+@pytest.mark.sqlite
+def test_a_link_to_a_disk_that_is_not_there_is_not_replaced_by_a_new_store(tmp_path):
+    (link := tmp_path / "afterchat.db").symlink_to(tmp_path / "unmounted/afterchat.db")
+    assert "mounted" in afterchat("task", "list", env={"AFTERCHAT_HOME": str(tmp_path)}, exits=1).stderr
+    assert link.is_symlink()

@@ -89,6 +89,10 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_
     command("backup", tmp_path / "backup.zip")
     with another_store(stores, tmp_path / "drill"):
         assert "a prefix of its own" in command("restore", tmp_path / "backup.zip", exits=1)
+        (same := tmp_path / "crash.log").write_text("Started\nThe baskets are gone\n")
+        held = objects(nodes)
+        assert "a prefix of its own" in command("file", "add", same, "-p", "GLOBAL", exits=1)
+        assert objects(nodes) == held
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("AFTERCHAT_BUCKET")
         assert "keeps its files in s3://" in command("restore", tmp_path / "backup.zip", "--as-owner", exits=1)

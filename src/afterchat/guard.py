@@ -20,7 +20,7 @@ from afterchat.ops.workspaces import presence
 from afterchat.schemas import runners
 from afterchat.schemas.caller import HOLDER, Holder
 from afterchat.throttle import Throttle, network_of
-from afterchat.web import assets, sign_in
+from afterchat.web import answers, assets, sign_in
 
 SIGNED_IN = "afterchat.signed_in"
 _WITHOUT_A_TOKEN = re.compile(r"/api/(openapi\.json|(up|down)loads/[^/]+)")
@@ -45,7 +45,7 @@ class Guard:
                 self._as_public(scope)
                 await self._admit(scope)
         except AfterchatError as error:
-            is_a_page = Headers(scope=scope).get("accept", "").startswith("text/html")
+            is_a_page = answers.is_for_a_person(scope["path"], Headers(scope=scope).get("accept", ""))
             kind, content = (PlainTextResponse, str(error)) if is_a_page else (JSONResponse, error.as_json())
             await kind(content, error.http_status, error.http_headers)(scope, receive, send)
         else:

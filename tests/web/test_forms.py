@@ -114,3 +114,13 @@ def test_every_kind_of_ref_is_offered_as_it_is_typed_and_opens(owner):
         for ref in ("SHOP-1", "SHOP-1.1", "SHOP-N1", "SHOP-F1", "SHOP-F1#L1", "WS-1", "WS-1.1", "CRED-1", "RN-1"):
             assert "Go there" in person.get("/search/suggestions", params={"q": ref}).text, ref
             assert person.get("/search", params={"q": ref}, follow_redirects=True).status_code == 200, ref
+
+
+def test_a_purged_comment_keeps_its_place_in_the_timeline(owner):
+    ref = owner.task("Talked over")
+    for words in ("First", "Second", "Third"):
+        owner.update_task(ref=ref, comment=words)
+    owner.purge(ref=f"{ref}.1")
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        page = person.get(f"/r/{ref}", headers=HTML).text
+    assert list(dict.fromkeys(re.findall(rf"{ref}\.(\d)", page))) == ["1", "2", "3"]

@@ -86,13 +86,16 @@ def _explain(error: Exception) -> str:
         advice = _FOR_POSTGRESQL.get(trouble, "Check AFTERCHAT_DATABASE_URL and the server, then try again.")
         return f"PostgreSQL cannot be used: {fault}. {advice}"
     if trouble == "full":
-        return f"The disk of {config.home()} is full ({fault}). All that was saved is safe. Make room, and try again."
+        other = " If it has room, a quota is used up or the disk is failing." * ("I/O" in fault)
+        advice = f"All that was saved is safe. Make room, and try again.{other}"
+        return f"The disk of {config.home()} is full ({fault}). {advice}"
     if trouble == "read-only":
         return (
             f"The store in {config.home()} is read-only, or another user's ({fault}). Make the folder and its files "
             "writable and try again, or copy all of it to another place and name that in AFTERCHAT_HOME."
         )
     if trouble == "damaged":
-        return f"The database in {config.home()} is damaged: {fault}. {AFTER_DAMAGE}"
+        restart = " If a newer Afterchat has just been installed, only restart this process." * ("no such" in fault)
+        return f"The database in {config.home()} is damaged: {fault}. {AFTER_DAMAGE}{restart}"
     advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
     return f"The store in {config.home()} cannot be used: {fault}. {advice}"

@@ -169,6 +169,8 @@ def _is_used(sha256: str) -> bool:
 
 def drop_unused(*digests: str) -> None:
     """Call it inside `writing`, which keeps anyone from taking them into use meanwhile."""
+    if not bucket.is_the_stores_own():
+        return  # What is in this place may be another store's.
     for sha256 in filter(None, digests):
         if not _is_used(sha256):
             _storage().delete(_name(sha256))
@@ -226,7 +228,7 @@ def abandoned() -> list[Path]:
 def clear(folders: Iterable[Path]) -> None:
     """Call it inside `writing`."""
     if not bucket.is_the_stores_own():
-        return  # The bytes are elsewhere, and those that are here may be another store's.
+        return  # They are left to a process that has the right bucket.
     for folder in folders:
         # Windows deletes no file that somebody is reading. Its marker stays for the next time.
         with suppress(PermissionError):

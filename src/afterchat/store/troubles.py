@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import sqlite3
 from contextlib import suppress
 from typing import Literal
 
@@ -30,6 +31,8 @@ def of(error: BaseException) -> Trouble | None:
     driver = error.__cause__ or error
     if config.database_url():
         return _OF_POSTGRESQL.get(getattr(driver, "sqlstate", None) or "")
+    if not isinstance(driver, sqlite3.Error):
+        return None
     code = getattr(driver, "sqlite_errorname", "")
     if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
         return "busy"

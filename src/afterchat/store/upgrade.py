@@ -62,13 +62,15 @@ def upgrade() -> None:
         _migrate_if_due()
         return
     file = Path(connection.settings_dict["NAME"])
+    if file.is_symlink() and not file.exists():
+        raise Unavailable(f"{file} is a link to {file.readlink()}, which is not there. Is its disk mounted?")
     if not file.exists():
         engine.make_sqlite(file)
     elif file.is_file() and not file.stat().st_size:
         # SQLite would take it for a new one, and delete its log.
         raise Unavailable(
-            f"The database {file} is empty, so it has lost its content. Put a backup in place with "
-            "`afterchat restore`. To begin a new store, delete that file."
+            f"The database {file} is empty. If it has lost its content, put a backup in place with "
+            "`afterchat restore`. If it never had any, delete that file to begin a new store."
         )
     deadline = time.monotonic() + _PATIENCE_S
     while True:

@@ -1,5 +1,6 @@
 """Answering a form. A page's script gets JSON, and leaves what was typed where it is; any other sender is sent on."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,6 +17,8 @@ from afterchat.errors import AfterchatError, NeedsReason
 from afterchat.ops import faults
 from afterchat.render import lines
 from afterchat.web.frame import Frame
+
+_FOR_PROGRAMS = re.compile(r"/(api|mcp|runner|\.well-known|oauth/(?!authorize)\w+)(/|$)")
 
 View = Callable[..., HttpResponse]
 # Messages are written for models, in the names of their tools.
@@ -74,11 +77,16 @@ def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
     return response
 
 
+def is_for_a_person(path: str, accept: str) -> bool:
+    """Some programs' HTTP libraries ask for HTML by default, and must get JSON all the same."""
+    return "text/html" in accept and not _FOR_PROGRAMS.match(path)
+
+
 def out_of_order(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
     """If the database has failed sessions or OAuth, which use it by themselves. A page would need it too."""
     if not (explained := faults.of_the_database(error)):
         return None
-    if "text/html" in request.headers.get("Accept", "") and not HtmxDetails(request):
+    if is_for_a_person(request.path, request.headers.get("Accept", "")) and not HtmxDetails(request):
         return HttpResponse(str(explained), "text/plain; charset=utf-8", 503, headers=explained.http_headers)
     return JsonResponse(explained.as_json(), status=503, headers=explained.http_headers)
 

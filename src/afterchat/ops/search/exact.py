@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from more_itertools import chunked
 
 from afterchat.content.matching import matches
@@ -58,6 +58,9 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
             f"It stopped after {_SECONDS} seconds, in the {scan.stage}. Narrow it with project, types or since."
         )
     hits = [one for one in found[: args.limit] if isinstance(one, _Match)]
+    # One may have moved out of the caller's sight during the scan.
+    still = set(within.among(Q(pk__in=[hit.record for hit in hits])).values_list("pk", flat=True))
+    hits = [hit for hit in hits if hit.record in still]
     items = describe.items(may, describe.in_brief([hit.record for hit in hits]))
     return Found(
         query=args.query,

@@ -93,10 +93,12 @@ def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> d
     entries = task.entries if here or "all" in request.GET else task.entries[-_TIMELINE:]
     of_entry = {f"{task.ref}.{one.facts['entry']}": one for one in events if "entry" in one.facts}
     # By the ledger's order, which a clock cannot upset. Entries from before these events stay as they are numbered.
-    rows = [
-        (of_entry[one.ref].number if one.ref in of_entry else 0, {"entry": one, "event": of_entry.get(one.ref)})
-        for one in entries
-    ]
+    made = {
+        f"{task.ref}.{one.facts['entry']}": one.number
+        for one in events
+        if "entry" in one.facts and one.kind != "purged"
+    }
+    rows = [(made.get(one.ref, 0), {"entry": one, "event": of_entry.get(one.ref)}) for one in entries]
     rows += [
         (one.number, {"event": one})
         for one in events
