@@ -1,209 +1,17 @@
-"""Each stated limit, at it and far over it: python -m bench.limits [WORD...] [--large] [--steps]. Linux only.
+"""The trials: at each limit, for a `share` of it, and then far over."""
 
-Every trial has a store and a server of its own, under a cap on memory and on each step's CPU time. It runs at a quarter
-of its size and then in full, so a growth of about 4 or less is a cost in line with the size.
-"""
-
-import argparse
 import base64
-import gzip
-import http.server
-import io
-import json
-import os
-import random
 import re
-import resource
-import shutil
-import subprocess
-import sys
-import tarfile
-import tempfile
-import threading
-import zipfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import httpx2
-import psutil
-
-from afterchat import config
 from afterchat.schemas import limits
+from bench.limits.capped import Capped
+from bench.limits.inputs import MARKDOWN, MB, SHAPES, filled, markdown_folder, noise, sheet_of, word, zeros, zipped
 
-COMMAND = str(Path(sys.executable).with_name("afterchat"))
-MB = 2**20
 # As far over as fits in a request.
 FAR = 24 * MB
-_PATIENCE = 5
-
-
-@dataclass
-class Step:
-    name: str
-    cpu_s: float
-    peak_mb: float
-    fault: str
-
-
-class Capped:
-    """A server, and commands, on one store. A call with `says` must have those words in its answer, as a refusal."""
-
-    def __init__(self, folder: Path, memory: int, cpu_s: int, mock: str) -> None:
-        self.folder, self.cpu_s, self.mock, self.steps, self.key = folder, cpu_s, mock, [], ""
-        self.memory, self.capped = memory, ["prlimit", f"--data={memory}", "--core=0"]
-        self.env = {name: value for name, value in os.environ.items() if name not in config.VARIABLES}
-        self.env |= {"AFTERCHAT_HOME": str(folder / "home"), "AFTERCHAT_EMBEDDINGS": "off"}
-        self.env["AFTERCHAT_FETCH_HOSTS"] = mock.removeprefix("http://")
-
-    def prepare(self) -> None:
-        """A backup loads all that a server does, so every table is made."""
-        run = partial(subprocess.check_output, env=self.env, stderr=subprocess.DEVNULL)
-        run([COMMAND, "backup", self.folder / "empty.zip"])
-        self.token = json.loads(run([COMMAND, "user", "token", "--as-owner", "--json"]))["token"]
-
-    def copied_to(self, folder: Path) -> "Capped":
-        shutil.copytree(self.folder / "home", folder / "home")
-        other = Capped(folder, self.memory, self.cpu_s, self.mock)
-        other.token = self.token
-        return other
-
-    @contextmanager
-    def serving(self) -> Iterator[None]:
-        serve = [*self.capped, COMMAND, "serve", "--port", "0"]
-        with psutil.Popen(serve, env=self.env, cwd=self.folder, stdout=subprocess.PIPE, text=True) as self.server:
-            try:
-                link = next(line.strip() for line in self.server.stdout if "/sign-in/" in line)
-                with httpx2.Client(base_url=link.partition("/sign-in/")[0], trust_env=False, timeout=None) as self.http:
-                    self.http.get(link)
-                    self.api("", "configure_workspaces", native=True)
-                    yield
-            finally:
-                self.server.terminate()
-
-    def start(self, key: str) -> None:
-        self.key = key
-        self.api("", "create_project", key=key)
-        self.agent = json.loads(self.api("", "add_agent", name=key, write=key, exec=True))["token"]
-        # So that no step pays for loading code.
-        self.tool("", "create_note", project=key, title="First")
-        self.page("", f"/r/{key}-N1")
-        self.steps = []
-
-    def _cpu_s(self) -> float:
-        return sum(self.server.cpu_times()[:4])
-
-    def _note(self, name: str, cpu_s: float, peak_kb: int, text: str, is_refused: bool, says: str | None) -> str:
-        is_right = says in text if says else not is_refused
-        self.steps += [Step(name, cpu_s, peak_kb / 1024, "" if is_right else text[:200] or "no answer")] * bool(name)
-        if not (name or is_right):
-            raise RuntimeError(text[:300])
-        return text
-
-    def send(self, name: str, method: str, path: str, says: str | None = None, token: str = "", **request: Any) -> str:
-        proc, before = Path(f"/proc/{self.server.pid}"), self._cpu_s()
-        (proc / "clear_refs").write_text("5")  # The peak begins afresh.
-        self.server.rlimit(resource.RLIMIT_CPU, (int(before) + 1 + self.cpu_s, resource.RLIM_INFINITY))
-        headers = {"Accept": "application/json, text/event-stream"} | request.pop("headers", {})
-        headers |= {"Authorization": f"Bearer {token}"} if token else {}
-        try:
-            answer = self.http.request(method, path, headers=headers, **request)
-        except httpx2.TransportError as error:
-            raise RuntimeError(f"{name}: the server has ended, as it does at a cap ({error})") from None
-        peak = int(re.search(r"VmHWM:\s+(\d+)", (proc / "status").read_text())[1])
-        is_refused = answer.is_error or (path == "/mcp" and answer.json().get("result", {}).get("isError", True))
-        return self._note(name, self._cpu_s() - before, peak, answer.text, is_refused, says)
-
-    def api(self, step: str, operation: str, /, says: str | None = None, **arguments: Any) -> str:
-        return self.send(step, "POST", f"/api/{operation}", says, self.token, json=arguments)
-
-    def tool(self, step: str, tool: str, /, says: str | None = None, **arguments: Any) -> str:
-        call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
-        return self.send(step, "POST", "/mcp", says, self.agent, json=call)
-
-    def page(self, step: str, path: str, **query: str) -> str:
-        return self.send(step, "GET", path, params=query, headers={"Accept": "text/html"})
-
-    def upload(self, step: str, content: Any, name: str, says: str | None = None, **request: Any) -> str:
-        where = {"project": self.key, "name": name}
-        return self.send(step, "PUT", "/api/files", says, self.token, params=where, content=content, **request)
-
-    @contextmanager
-    def patient(self) -> Iterator[None]:
-        """For work that no call waits for."""
-        self.cpu_s *= _PATIENCE
-        yield
-        self.cpu_s //= _PATIENCE
-
-    def indexed(self, ref: str) -> None:
-        """As part of the step that stored it, which leaves to the background whatever takes long."""
-        with self.patient():
-            self.api("index", "reindex", file=ref)
-        rest, step = self.steps.pop(), self.steps[-1]
-        step.cpu_s, step.peak_mb = step.cpu_s + rest.cpu_s, max(step.peak_mb, rest.peak_mb)
-        step.fault = step.fault or rest.fault
-
-    def command(self, step: str, *arguments: object, says: str | None = None) -> str:
-        """Under GNU time, since a child of this process would count this one's memory as its own."""
-        capped = [*self.capped, f"--cpu={self.cpu_s}", "time", "-f", "%U %S %M", COMMAND]
-        done = subprocess.run(
-            [*capped, *map(str, arguments), "-p", self.key], env=self.env, capture_output=True, text=True, input=""
-        )
-        said, _, used = (done.stdout + done.stderr).rstrip().rpartition("\n")
-        user, system, peak = used.split()
-        text = said if says and says in said else said[-200:]
-        return self._note(step, float(user) + float(system), int(peak), text, bool(done.returncode), says)
-
-
-def filled(size: int, unit: str | Callable[[int], str], *, in_bytes: bool = True) -> str:
-    pieces, length = [unit * (size // len(unit) + 1)] if isinstance(unit, str) else [], 0
-    while callable(unit) and length < size:
-        pieces.append(unit(len(pieces)))
-        length += len(pieces[-1])
-    return "".join(pieces).encode()[:size].decode(errors="ignore") if in_bytes else "".join(pieces)[:size]
-
-
-def word(number: int) -> str:
-    return "".join("bcdfghklmn"[int(digit)] + "aeo"[at % 3] for at, digit in enumerate(str(number * 7919 % 1_000_003)))
-
-
-# KEY stands for the trial's project.
-SHAPES: dict[str, str | Callable[[int], str]] = {
-    "prose": lambda n: word(n % 5000) + (" " if n % 12 else ".\n"),
-    "no word twice": lambda n: f"{word(n)}{n} ",
-    "one word": "a",
-    "camelCase": "aB",
-    "capitals": "A",
-    "underscores": "_",
-    "newlines": lambda n: "\n" * 100_000 + "x",
-    "spaces": lambda n: " " * 100_000 + "x",
-    "short lines": "a\n",
-    "refs": lambda n: f"KEY-N{n + 1} ",
-    "false citations": lambda n: f"OTHER-F{n % 100 + 1}:a",
-    "boxes": lambda n: f"- [ ] {word(n)}\n",
-    "combining marks": "\u0301\u0316",
-    "ligatures": "\ufdfa",
-    "Han": lambda n: chr(0x4E00 + n * n % 19_997),
-    "token starts": "eyJaaaaaaaaaaaa.-----BEGIN PRIVATE KEY-----\nAb: ",
-}
-MARKDOWN: dict[str, str | Callable[[int], str]] = {
-    "quotes": "> ",
-    "lists": "- ",
-    "list items": "- a\n",
-    "brackets": "[",
-    "links": "[a](",
-    "images": "![",
-    "emphasis": "*a **a ",
-    "backticks": lambda n: "`" * n + "a",
-    "addresses": "http://a.b/",
-    "at signs": "a@b.",
-    "entities": "&#x",
-    "a wide table": lambda n: ("a|" * 5000 + "\n" + "-|" * 5000 + "\n") if not n else "a\n",
-    "definitions": lambda n: "[a]: http://a.b/" + "c" * 10_000 + "\n\n" if not n else "[a] ",
-}
 
 
 def text(shape: Any, at: Capped, share: float) -> None:
@@ -297,20 +105,6 @@ def pages(at: Capped, share: float) -> None:
     at.api("search", "search", query="walrus", project=at.key, limit=10**9)
 
 
-def zipped(members: int) -> bytes:
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for number in range(members):
-            archive.writestr(f"logs/{number}.txt", f"{word(number)}\n")
-    return content.getvalue()
-
-
-def zeros(size: int) -> bytes:
-    """A tar.gz with one member."""
-    member = tarfile.TarInfo("zeros")
-    member.size = size
-    return gzip.compress(member.tobuf()) + gzip.compress(bytes(MB)) * (size // MB + 1)
-
-
 def archive(at: Capped, share: float) -> None:
     at.upload("members", zipped(int(limits.MEMBERS * share)), "a.zip")
     at.indexed(f"{at.key}-F1")
@@ -320,26 +114,9 @@ def archive(at: Capped, share: float) -> None:
     at.upload("unpacked", zeros(int(limits.UNPACKED_BYTES * share) - 2 * MB), "a.tar.gz")
 
 
-def noise(size: int) -> Iterator[bytes]:
-    piece = random.Random(0).randbytes(MB)
-    return (piece for _ in range(size // MB))
-
-
 def largest_file(at: Capped, share: float) -> None:
     at.upload("upload", noise(int(limits.FILE_BYTES * share)), "a.bin")
     at.page("page", f"/r/{at.key}-F1")
-
-
-class Mock(http.server.BaseHTTPRequestHandler):
-    def do_GET(self) -> None:
-        self.send_response(302 if self.path == "/circle" else 200)
-        self.send_header("Location", "/circle")
-        self.end_headers()
-        with suppress(OSError, ValueError):
-            self.wfile.writelines(noise(int(self.path[1:])))
-
-    def log_message(self, *_: Any) -> None:
-        pass
 
 
 def url(at: Capped, share: float) -> None:
@@ -371,20 +148,6 @@ def workspace(at: Capped, share: float) -> None:
     at.tool("save", "create_file", project=at.key, source=f"{ref}:a.bin")
     at.tool("write", "write_workspace_file", workspace=ref, path="a.txt", text="a" * int(limits.INLINE_BYTES * share))
     at.tool("read", "read_file", ref=f"{ref}:a.txt")
-
-
-def markdown_folder(folder: Path, files: int, suffix: str = ".md") -> Path:
-    folder.mkdir()
-    for number in range(files):
-        (folder / f"{number}{suffix}").write_text(f"# {word(number)}\n\nSee [[{number + 1}]].\n")
-    return folder
-
-
-def sheet_of(file: Path, rows: int, chars: int = 0) -> Path:
-    with file.open("w") as out:
-        out.write("title,description\n")
-        out.writelines(f"{word(n)} {n},{filled(chars, f'{word(n)} ')}\n" for n in range(rows))
-    return file
 
 
 def imports(at: Capped, share: float) -> None:
@@ -477,51 +240,3 @@ TRIALS: dict[str, Trial] = {
     **{one.__name__.replace("_", " "): one for one in (diff, fields, pages, archive, url, workspace, imports)},
     **{one.__name__.replace("_", " "): one for one in (over_arguments, over_bytes, over_imports, over_rates)},
 }
-
-
-def tried(name: str, trial: Trial, at: Capped, *, each_step: bool) -> bool:
-    """Prints its line, and returns whether all was as it should be."""
-    quarter, faults = {}, []
-    with at.serving():
-        try:
-            if not name.startswith("over"):
-                at.start("ONE")
-                trial(at, 0.25)
-                quarter, faults = {step.name: step.cpu_s for step in at.steps}, [one for one in at.steps if one.fault]
-            at.start("TWO")
-            trial(at, 1)
-        except RuntimeError as error:
-            at.steps.append(Step("ended", 0, 0, str(error)))
-    slowest, peak = max(at.steps, key=lambda step: step.cpu_s), max(step.peak_mb for step in at.steps)
-    for step in at.steps if each_step else [slowest]:
-        # CPU time is counted in hundredths of a second.
-        growth = f"{step.cpu_s / quarter[step.name]:.1f}" if quarter.get(step.name, 0) >= 0.05 else ""
-        print(f"{name:<30}{step.name:<24}{step.cpu_s:>7.2f}{growth:>8}{step.peak_mb if each_step else peak:>9.0f}")
-    for step in (faults := faults + [one for one in at.steps if one.fault]):
-        print(f"  FAILED {step.name}: {' '.join(step.fault.split())}")
-    return not faults
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="only the trials whose names have one of these")
-    parser.add_argument("--large", action="store_true", help="also the file of 1 GB")
-    parser.add_argument("--steps", action="store_true", help="print every step, and not only the slowest")
-    parser.add_argument("--memory", type=int, default=2048, metavar="MB")
-    parser.add_argument("--cpu", type=int, default=30, metavar="SECONDS")
-    given = parser.parse_args()
-    trials, failed = TRIALS | ({"largest file": largest_file} if given.large else {}), False
-    sys.stdout.reconfigure(line_buffering=True)
-    print(f"{'Trial':<30}{'Step' if given.steps else 'Slowest step':<24}{'CPU s':>7}{'Growth':>8}{'Peak MB':>9}")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Mock) as mock, tempfile.TemporaryDirectory() as first:
-        empty = Capped(Path(first), given.memory * MB, given.cpu, f"http://127.0.0.1:{mock.server_port}")
-        empty.prepare()
-        threading.Thread(target=mock.serve_forever, daemon=True).start()
-        for name in (one for one in trials if not given.words or any(part in one for part in given.words)):
-            with tempfile.TemporaryDirectory() as folder:
-                failed |= not tried(name, trials[name], empty.copied_to(Path(folder)), each_step=given.steps)
-    sys.exit(failed)
-
-
-if __name__ == "__main__":
-    main()
