@@ -44,7 +44,7 @@ def tried(name: str, trial: Trial, at: Capped, *, each_step: bool) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="only the trials whose names have one of these")
+    parser.add_argument("words", nargs="*", help="only the trials whose names have one of these, in this order")
     parser.add_argument("--large", action="store_true", help="also the file of 1 GB")
     parser.add_argument("--steps", action="store_true", help="print every step, and not only the slowest")
     parser.add_argument("--memory", type=int, default=2048, metavar="MB")
@@ -57,7 +57,7 @@ def main() -> None:
         empty = Capped(Path(first), given.memory * MB, given.cpu, f"http://127.0.0.1:{mock.server_port}")
         empty.prepare()
         threading.Thread(target=mock.serve_forever, daemon=True).start()
-        for name in (one for one in trials if not given.words or any(part in one for part in given.words)):
+        for name in dict.fromkeys(one for part in given.words or [""] for one in trials if part in one):
             with tempfile.TemporaryDirectory() as folder:
                 failed |= not tried(name, trials[name], empty.copied_to(Path(folder)), each_step=given.steps)
     sys.exit(failed)

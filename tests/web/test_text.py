@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from afterchat.schemas.limits import MARKDOWN_CHARS
 from afterchat.web.text import highlights, links, markdown
+from afterchat.web.views.records import diff_rows
 
 pytestmark = pytest.mark.sqlite
 _PIECES = [
@@ -75,3 +76,9 @@ def test_other_forms_of_a_word_and_the_start_of_the_last_are_marked():
         highlights.highlighted("The carts were migrated", "the cart migr")
         == "The <mark>carts</mark> were <mark>migrated</mark>"
     )
+
+
+def test_a_huge_diff_has_a_row_for_each_run_of_lines_and_loses_none():
+    assert diff_rows("@@ body\n-a\n-b\n+c") == [("field", "body"), ("removed", "a"), ("removed", "b"), ("added", "c")]
+    huge = diff_rows("@@ body\n" + "-a\n" * 6000 + "+\n+c")
+    assert huge == [("field", "body"), ("removed", "\n".join("a" * 6000)), ("added", "\nc")]

@@ -7,7 +7,6 @@ import lzma
 import stat
 import sys
 import tarfile
-import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +16,7 @@ from zipfile import ZipFile, ZipInfo
 from afterchat.content import encodings, media
 from afterchat.content.unreadable import OverLimit, Unreadable
 from afterchat.schemas import limits
+from afterchat.schemas.unicode import in_form
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -87,7 +87,7 @@ def _require_few(count: int, most: int) -> None:
 
 
 def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "_" for letter in unicodedata.normalize("NFC", name))
+    return "".join(letter if letter.isprintable() else "_" for letter in in_form("NFC", name))
 
 
 def _zip(stream: IO[bytes], allowance: Allowance) -> Iterator[Member]:

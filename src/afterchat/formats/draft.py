@@ -1,7 +1,6 @@
 """A record on its way in, from a source whose field names and values come in any spelling."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from afterchat.schemas import limits, vocabulary
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.imports import ImportedRecord
+from afterchat.schemas.unicode import in_form
 
 TIMES = {
     "created_at": "created createdat createddate createdon createdtime datecreated creationdate opened date",
@@ -40,12 +40,12 @@ _KINDS = vocabulary.KIND_SYNONYMS | {"feedback": "rule"}
 
 def squashed(name: object) -> str:
     """The same for createdAt, created_at and CREATED AT."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold()) or str(name).strip()
+    return re.sub(r"[\W_]+", "", in_form("NFKC", str(name)).casefold()) or str(name).strip()
 
 
 def folded(text: str) -> str:
     """The same in any letter case, spacing and form of Unicode."""
-    return one_line(unicodedata.normalize("NFKC", text)).casefold()
+    return one_line(in_form("NFKC", text)).casefold()
 
 
 def kind_named(word: str) -> str:
@@ -124,7 +124,7 @@ class Draft(Entry):
         return [item.strip() for item in found if item.strip()]
 
     def set_id(self, source_id: str) -> None:
-        source_id = UNSTORABLE.sub("\ufffd", unicodedata.normalize("NFC", source_id.strip()))
+        source_id = UNSTORABLE.sub("\ufffd", in_form("NFC", source_id.strip()))
         self.id = source_id if len(source_id) <= 180 else f"{source_id[:160]}…{digest(source_id)[:12]}"
 
     def set_title(self, names: str, otherwise: str = "") -> str:

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import unicodedata
 from collections import defaultdict
 from urllib.parse import unquote
 
@@ -13,6 +12,7 @@ from afterchat.formats.draft import Draft, Wish, kind_named, squashed
 from afterchat.formats.options import Options
 from afterchat.schemas import prose
 from afterchat.schemas.fields import one_line
+from afterchat.schemas.unicode import in_form
 
 INDEX = "MEMORY.md"
 _WIKI_LINK = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")
@@ -140,7 +140,7 @@ def _fitting(note: Draft, wish: Wish, target: Draft | str | None) -> Wish:
 
 
 def _key(name: str) -> str:
-    name = unicodedata.normalize("NFC", name).casefold().removeprefix("memory://").strip("/")
+    name = in_form("NFC", name).casefold().removeprefix("memory://").strip("/")
     stem, suffix = posixpath.splitext(name)
     return stem if suffix in SUFFIXES else name
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from afterchat.schemas.unicode import in_form
 from afterchat.search import languages
 
 _LONGEST_WORD = 64
@@ -23,9 +24,6 @@ _PLAIN_WORD = re.compile(r"\w+(?:(?<=[A-Za-z])(?:\+\+|#)(?![\w+#]))?")
 _NEEDS_CARE = re.compile(f"[{_UNSPACED}{_MARKS}\u0640]")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]")
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th"})
-# Putting a run of combining marks in order takes quadratic time. A cut before an ASCII character changes nothing.
-_NORMALISED_AT_ONCE = 4000
-_PIECE = re.compile(r".{1,1000}[^\x00-\x7f]{0,200}", re.DOTALL)
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _COMPOUND = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
@@ -39,9 +37,7 @@ class Analysed:
 
 
 def normalise(text: str) -> str:
-    if len(text) < _NORMALISED_AT_ONCE or text.isascii():
-        return unicodedata.normalize("NFKC", text)
-    return "".join(unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text))
+    return in_form("NFKC", text)
 
 
 def spans(text: str) -> Iterator[tuple[int, str]]:

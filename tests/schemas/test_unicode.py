@@ -1,0 +1,19 @@
+import unicodedata
+
+import pytest
+
+from afterchat.schemas.unicode import in_form
+from afterchat.search import analysis
+
+pytestmark = pytest.mark.sqlite
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKC"])
+def test_a_long_text_comes_out_as_if_it_were_taken_whole(form):
+    text = unicodedata.normalize("NFD", "Tiếng Việt, 한국어 ﬁle\n") * 3000
+    assert in_form(form, text) == unicodedata.normalize(form, text)
+
+
+def test_a_long_run_of_marks_is_put_in_order_piece_by_piece():
+    ordered = analysis.normalise(marks := "\u0301\u0316" * 5000)
+    assert sorted(ordered) == sorted(marks) and ordered.startswith("\u0316\u0316") and "\u0301" in ordered[:2000]
