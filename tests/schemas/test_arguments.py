@@ -10,6 +10,7 @@ from afterchat.schemas import times
 from afterchat.schemas.notes import CreateNote
 from afterchat.schemas.search import Search
 from afterchat.schemas.tasks import CreateTask, UpdateTask
+from afterchat.schemas.workspaces import Exec
 
 
 @pytest.mark.parametrize(
@@ -17,6 +18,15 @@ from afterchat.schemas.tasks import CreateTask, UpdateTask
 )
 def test_a_list_is_understood_however_it_is_written(tags):
     assert CreateTask.parse({"title": "t", "tags": tags}).tags == ["x", "y"]
+
+
+@pytest.mark.sqlite
+def test_what_is_far_over_a_lists_limit_is_refused_before_its_items_are_read():
+    for tags in (["\0"] * 300_000, "a," * 20_000, "a" * 3_000_000):
+        with pytest.raises(Invalid, match=r"far too many.*Send fewer"):
+            CreateTask.parse({"title": "t", "tags": tags})
+    with pytest.raises(Invalid, match="Use a file"):
+        Exec.parse({"workspace": "WS-1", "command": "true", "env": "A=a " * 100_000})
 
 
 def test_criteria_are_split_at_lines_and_never_at_commas():

@@ -7,10 +7,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from afterchat.errors import Invalid
+from afterchat.schemas import limits
 from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 # PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Over every list's own limit. Looking through millions of items would take seconds.
+_LONGEST_LIST = 2 * limits.IMPORT_RECORDS
 
 # Names that other tools use, for which the nearest spelling would be a poor hint.
 _OTHER_NAMES = {
@@ -106,6 +109,8 @@ class Args(BaseModel):
         for name, value in given.items():
             if name not in cls.model_fields:
                 raise ValueError(cls._unknown(str(name)))
+            if isinstance(value, list) and len(value) > _LONGEST_LIST:
+                raise ValueError(f"{name}: {len(value):,} items are far too many for one call. Send fewer.")
             for text in value if isinstance(value, list) else [value]:
                 _require_storable(name, text)
         return given

@@ -13,6 +13,8 @@ from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.vocabulary import choose, quoted
 
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
+# Well over each list's own limit, which is met only once every item has been read.
+_LONGEST_LISTING, _MOST_LISTED = 2 * limits.TEXT_BYTES, 10_000
 
 
 def one_line(text: str) -> str:
@@ -81,11 +83,15 @@ def listing(split: Callable[[str], list[str]]) -> BeforeValidator:
     """Read a list that may come as itself, as JSON in a string, as a string to split, or as one item."""
 
     def read(value: object) -> list[Any]:
+        if isinstance(value, str) and len(value) > _LONGEST_LISTING:
+            raise ValueError(f"{len(value):,} characters are far too many for a list. Send fewer items, or shorter.")
         if isinstance(value, str):
             value = _json_list(value) if value.lstrip().startswith("[") else value
         if isinstance(value, str):
             value = split(value)
         items = list(value) if isinstance(value, list | tuple) else [value]
+        if len(items) > _MOST_LISTED:
+            raise ValueError(f"{len(items):,} items are far too many: no list takes over {limits.REFS}. Send fewer.")
         if any(isinstance(item, str) and UNSTORABLE.search(item) for item in items):
             raise ValueError("an item holds a NUL or a lone surrogate. Remove it and send the list again.")
         return [item for item in items if item is not None and str(item).strip()]

@@ -23,6 +23,10 @@ _OTHER_NAMES = {"cmd": "command", "timeout": "timeout_s", "wait": "wait_s", "wor
 
 def _variables(value: object) -> dict[str, str]:
     """No message repeats what was given, which may be a secret."""
+    too_many = f"at most {limits.VARIABLES} variables of {limits.COMMAND_BYTES:,} bytes in all fit. Use a file."
+    # Before it is split, which takes quadratic time for one long word. This leaves room for names and quotes.
+    if isinstance(value, str | dict) and len(value) > 2 * limits.COMMAND_BYTES:
+        raise ValueError(too_many)
     if isinstance(value, str):
         try:
             value = json.loads(value) if value.lstrip()[:1] in "{[" else shlex.split(value)  # noqa: TID251
@@ -36,9 +40,7 @@ def _variables(value: object) -> dict[str, str]:
     if not all(re.fullmatch(VARIABLE, name) for name in found) or any(map(UNSTORABLE.search, found.values())):
         raise ValueError("a name may have letters, digits and _, and a value no NUL.")
     if len(found) > limits.VARIABLES or len("".join(found.values()).encode()) > limits.COMMAND_BYTES:
-        raise ValueError(
-            f"at most {limits.VARIABLES} variables of {limits.COMMAND_BYTES:,} bytes in all fit. Use a file."
-        )
+        raise ValueError(too_many)
     return found
 
 

@@ -19,7 +19,7 @@ from afterchat.store.models import Credential, File
 from tests.promises import make_sample
 from tests.support.cast import Actor
 from tests.support.copies import another_store, command, every_row
-from tests.support.processes import afterchat, afterchat_json
+from tests.support.processes import afterchat, afterchat_json, python
 
 TEXTS = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=30)
 KINDS = ("task", "note", "file", "edit", "link", "move", "delete", "purge")
@@ -195,6 +195,28 @@ def test_a_backup_is_of_one_moment_while_others_write_and_purge(owner, stores, t
     with another_store(stores, tmp_path / "new"):
         assert command("restore", tmp_path / "backup.zip", "--json", exits=1)["lost"] == [lost]
         assert owner.validate_ledger().events == made["events"]
+
+
+KILLED_BEFORE_IT_COMMITS = """
+import os, signal
+from afterchat import cli
+from afterchat.ops import gateway
+
+gateway.load(web=True)
+from afterchat.ops.copies import restoring
+
+restoring._bring_key = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+cli.afterchat()
+"""
+
+
+@pytest.mark.sqlite
+def test_a_restore_that_is_killed_leaves_the_old_store_whole(owner, tmp_path):
+    owner.note("In the backup")
+    command("backup", backup := tmp_path / "backup.zip")
+    later, before = owner.note("Only here"), every_row()
+    assert python(KILLED_BEFORE_IT_COMMITS, "restore", backup, "--as-owner").wait() == -9
+    assert (every_row(), owner.found("only")) == (before, [later])
 
 
 @pytest.mark.sqlite
