@@ -1,9 +1,9 @@
 """Every earlier text can be read."""
 
-import difflib
 from typing import Any
 
 from afterchat.errors import Conflict, NotFound
+from afterchat.ops.differences import Matcher
 from afterchat.schemas.times import age
 from afterchat.schemas.vocabulary import CLOSED_STATUSES
 from afterchat.store import hashing, splices
@@ -93,5 +93,10 @@ def _changed_lines(old: list[str], new: list[str]) -> list[str]:
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if max(len(old), len(new)) > _MOST_DIFFED_LINES:
         return [f"-{line}" for line in old] + [f"+{line}" for line in new]
-    lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[3:]
-    return [" …" if line.startswith("@@") else line for line in lines]
+    lines = []
+    for group in Matcher(old, new).get_grouped_opcodes(2):
+        lines.append(" …")
+        for tag, start, end, first, last in group:
+            lines += [f"{' ' if tag == 'equal' else '-'}{line}" for line in old[start:end]]
+            lines += [f"+{line}" for line in new[first:last] if tag != "equal"]
+    return lines[1:]

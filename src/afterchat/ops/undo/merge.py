@@ -1,9 +1,10 @@
 """Taking one edit out of a text that others have edited since."""
 
 import re
-from difflib import SequenceMatcher
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
+from afterchat.ops.differences import Matcher
 from afterchat.store import splices
 
 # difflib takes quadratic time at worst. Past this it skips the commonest pieces, and then gives up on detail.
@@ -37,8 +38,13 @@ def both_edits(base: str, ours: str, theirs: str) -> tuple[str, bool]:
 def _merged(versions: list[list[str]], margin: int) -> tuple[list[str], bool]:
     before, after, now = versions
     theirs = _hunks(after, now)
-    wanted = [hunk for hunk in _hunks(after, before) if hunk not in theirs]
-    free = [hunk for hunk in wanted if not any(_clash(hunk, other, margin) for other in theirs)]
+    starts, ends = [hunk.start for hunk in theirs], [hunk.end for hunk in theirs]
+
+    def near(hunk: _Hunk) -> list[_Hunk]:
+        return theirs[bisect_left(ends, hunk.start - margin) : bisect_right(starts, hunk.end + margin)]
+
+    wanted = [hunk for hunk in _hunks(after, before) if hunk not in near(hunk)]
+    free = [hunk for hunk in wanted if not any(_clash(hunk, other, margin) for other in near(hunk))]
     merged, at = list[str](), 0
     # Where both insert at one place, the older words come first.
     for hunk in sorted(free + theirs, key=lambda one: (one.start, one.end)):
@@ -62,7 +68,7 @@ def _hunks(base: list[str], other: list[str]) -> list[_Hunk]:
     old, new = base[head : len(base) - tail], other[head : len(other) - tail]
     if (size := max(len(old), len(new))) > _MOST_PIECES:
         return [_Hunk(head, head + len(old), new)]
-    steps = SequenceMatcher(None, old, new, autojunk=size > _EXACT_PIECES).get_opcodes()
+    steps = Matcher(old, new, autojunk=size > _EXACT_PIECES).get_opcodes()
     return [
         _Hunk(head + start, head + end, new[first:last]) for tag, start, end, first, last in steps if tag != "equal"
     ]
