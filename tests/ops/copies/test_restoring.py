@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from afterchat.errors import AfterchatError
 from afterchat.ops import gateway
 from afterchat.ops.copies import contents, making
+from afterchat.ops.files import extraction
 from afterchat.store import blobs, engine, sealing
 from afterchat.store.models import Credential, File
 from tests.promises import make_sample
@@ -211,12 +212,15 @@ cli.afterchat()
 
 
 @pytest.mark.sqlite
-def test_a_restore_that_is_killed_leaves_the_old_store_whole(owner, tmp_path):
+def test_a_restore_that_is_killed_leaves_the_old_store_whole(owner, store, tmp_path):
     owner.note("In the backup")
     command("backup", backup := tmp_path / "backup.zip")
-    later, before = owner.note("Only here"), every_row()
+    later, before = owner.file("Only here"), every_row()
     assert python(KILLED_BEFORE_IT_COMMITS, "restore", backup, "--as-owner").wait() == -9
-    assert (every_row(), owner.found("only")) == (before, [later])
+    assert every_row() == before
+    assert list(store.glob(f"incoming/*/{File.objects.get().sha256}*")), "A later kill would leave these bytes."
+    extraction.clear_abandoned()
+    assert owner.lines(later) == ["Only here"]
 
 
 @pytest.mark.sqlite

@@ -40,12 +40,12 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
             former = File.objects.digests()
             notices += _load(copy, accept_damage)
             _bring_bytes(copy)
+            blobs.doom(former)  # Now, or a kill after the commit would leave them for good. Those in use are spared.
             notices += _bring_key(copy)
             done = making.summary(copy.manifest, copy.path, Record.objects.all())
             done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
     try:
         with explaining_faults():
-            blobs.doom(former)
             extraction.clear_abandoned()
             engine.forget_deleted()
             _index(done)
