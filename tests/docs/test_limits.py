@@ -95,6 +95,7 @@ STATED = {
         "{IMPORT_DEPTH} folders",
         "{FRONT_MATTER_CHARS:size}, {formats.front_matter._MOST_DEPTH} levels",
         "beads | {formats.json_document._MOST_DEPTH} levels",
+        "with {formats.json_document._MOST_AT_A_LEVEL} objects and lists",
         "up to {IMPORT_BATCH} each",
     ),
     "memory": (

@@ -3,6 +3,10 @@ import json
 import pytest
 
 from afterchat.errors import Refused
+from afterchat.formats import json_document, recognition
+from afterchat.formats.options import Options
+from afterchat.local import sources
+from afterchat.schemas import limits
 from tests.support.importing import by_id, edges, read
 
 pytestmark = pytest.mark.sqlite
@@ -80,3 +84,20 @@ def test_the_memory_servers_entities_are_merged_by_name_and_its_relations_are_ke
     assert cart.text == "- In SQL\n- Kept a week\n\nRelations:\n- Cart feeds Till\n- Cart needs Gone"
     assert [remark.line for remark in backlog.skipped] == [2, 5, 6]
     assert read({"entities": values[:3], "relations": values[3:]}).records[0].text == cart.text
+
+
+@pytest.mark.parametrize("frame", ["[%s]", '{"items": [%s]}', "%s", "%s\n{damaged"])
+def test_far_too_many_objects_are_refused_before_all_are_parsed(frame, monkeypatch):
+    monkeypatch.setattr(json_document, "_MOST_AT_A_LEVEL", 5)
+    for count, refusal in ((6, "objects and lists at one level"), (3, "2 records")):
+        monkeypatch.setattr(limits, "IMPORT_RECORDS", 2)
+        issues = ",\n".join(f'{{"title": "T", "number": {number}}}' for number in range(1, count + 1))
+        with pytest.raises(Refused, match=refusal):
+            recognition.read((frame % issues).encode(), "a.json")
+
+
+def test_an_import_that_runs_out_of_memory_says_what_to_do(tmp_path, monkeypatch):
+    (file := tmp_path / "a.json").write_text("[]")
+    monkeypatch.setattr(recognition, "read", lambda *_: bytes(2**62))
+    with pytest.raises(Refused, match="in parts"):
+        sources.read(file, Options())

@@ -3,12 +3,14 @@
 import json
 import json.scanner
 import re
-from bisect import bisect_left
 from typing import Any
 
+from afterchat.errors import Refused
 from afterchat.formats.draft import squashed
 
 _MOST_DEPTH = 50
+# Records can be counted only once all is parsed, and each object takes ten times its text in memory.
+_MOST_AT_A_LEVEL = 1_000_000
 _SPACE = re.compile(r"[\s,\ufeff\x1a]*")
 
 
@@ -26,22 +28,30 @@ def line_of(value: object, otherwise: int) -> int:
     return value.line if isinstance(value, Located) else otherwise
 
 
+def require_few(count: int) -> None:
+    if count > _MOST_AT_A_LEVEL:
+        raise Refused(f"It has over {_MOST_AT_A_LEVEL:,} objects and lists at one level. Import it in parts.")
+
+
 def parse(text: str) -> list[Any]:
     """Its values: one, or several in a row, as a paginated answer has. Raises JSONDecodeError."""
-    line_ends = [found.start() for found in re.finditer("\n", text)]
     decoder: Any = json.JSONDecoder(strict=False)
-    depth = 0
+    depth, line, counted, at_level = 0, 1, 0, [0] * (_MOST_DEPTH + 1)
 
     def watched(parse_nested: Any) -> Any:
         def parse_one(start: tuple[str, int], *rest: Any) -> tuple[Any, int]:
-            nonlocal depth
+            nonlocal depth, line, counted
             if (depth := depth + 1) > _MOST_DEPTH:
                 raise json.JSONDecodeError(f"it is nested over {_MOST_DEPTH} deep", text, start[1])
+            at_level[depth] += 1
+            require_few(at_level[depth])
+            own_line = line = line + text.count("\n", counted, start[1])
+            counted = start[1]
             value, end = parse_nested(start, *rest)
             depth -= 1
             if isinstance(value, dict):
                 value = Located(value)
-                value.line = bisect_left(line_ends, start[1] - 1) + 1
+                value.line = own_line
             return value, end
 
         return parse_one

@@ -9,12 +9,14 @@ from typing import Any
 
 from afterchat.errors import Refused
 from afterchat.formats import backlog_md, beads, github, json_document, markdown, mcp_memory, sheet, task_master
+from afterchat.formats.assembly import too_many
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document, File
 from afterchat.formats.json_document import field, line_of
 from afterchat.formats.json_values import Unreadable, fault, values
 from afterchat.formats.options import Options
 from afterchat.formats.text import decode, readable
+from afterchat.schemas import limits
 from afterchat.schemas.imports import Remark
 from afterchat.schemas.vocabulary import quoted
 
@@ -101,6 +103,8 @@ def _json(text: str, name: str, options: Options, *, is_json: bool) -> Backlog |
     entities, issues = (sum(one.recognises(item) for _, item in objects[:1000]) for one in (mcp_memory, github))
     if not (entities or issues):
         return None
+    if entities <= issues and len(objects) > limits.IMPORT_RECORDS:
+        raise too_many()
     backlog = mcp_memory.read(objects, options) if entities > issues else github.read(objects, options)
     backlog.skipped += skipped
     return backlog
@@ -109,6 +113,7 @@ def _json(text: str, name: str, options: Options, *, is_json: bool) -> Backlog |
 def _by_line(text: str, skipped: list[Remark]) -> list[Any]:
     if not re.search(r"^\{.*\}[ \t]*$", text[:100_000], re.M):
         return []
+    json_document.require_few(text.count("\n"))
     found = []
     for number, line in enumerate(text.split("\n"), 1):
         try:

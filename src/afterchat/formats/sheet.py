@@ -1,7 +1,6 @@
 """CSV: Linear's export, or any sheet with a title column."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,7 +58,8 @@ class Header:
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each with the line on which it begins. The last is `_END`, unless an open quote has swallowed that."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.IMPORT_BYTES))
-    reader = csv.reader(chain(io.StringIO(text), [_END]), delimiter=delimiter, skipinitialspace=True)
+    lines = (found[0] for found in re.finditer(r".*\n|.+", text))  # A StringIO would take four bytes a character.
+    reader = csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
     line = 1
     for row in reader:
         yield line, [cell.strip() for cell in row]

@@ -36,6 +36,8 @@ def read(path: Path, options: Options) -> Backlog:
         raise Refused(
             f"{_shown(str(error.filename or path))} cannot be read: {error.strerror}. Check the path."
         ) from None
+    except MemoryError:
+        raise Refused(f"{_shown(str(path))} does not fit in memory. Nothing came in. Import it in parts.") from None
     backlog.notices += [
         f"This was {_shown(str(path))}. To import {_shown(str(one))} too, give its path." for one in others
     ]
