@@ -1,11 +1,13 @@
 import base64
 import json
+import random
 from urllib.parse import quote
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from afterchat.content import masking
 from afterchat.content.masking import Masker, masked
 
 pytestmark = pytest.mark.sqlite
@@ -26,6 +28,27 @@ def test_where_the_output_is_cut_makes_no_difference_and_no_secret_is_left(secre
     assert result == streamed(secrets, [b"".join(pieces)])
     assert not any(secret in result for secret in secrets)
     assert result == b"".join(pieces) or any(secret in b"".join(pieces) for secret in secrets)
+
+
+@given(st.lists(st.text("ab", min_size=12, max_size=24).map(str.encode), min_size=1, max_size=3), st.data())
+def test_many_forms_are_sieved_and_each_piece_comes_out_the_same(secrets, data):
+    starts = st.builds(lambda secret, end: secret[:end], st.sampled_from(secrets), st.integers(0, 40))
+    pieces = data.draw(st.lists(st.lists(starts | st.sampled_from([b"a", b"c"]), max_size=4).map(b"".join), max_size=6))
+    whole, size = b"".join(pieces), data.draw(st.integers(1, 60))
+    plain = Masker(secrets)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(masking, "_SIEVED_FROM", 1)
+        sieved = Masker(secrets)
+    assert sieved.sieve.sieved and not plain.sieve.sieved
+    for at in range(0, len(whole), size):
+        assert sieved.feed(whole[at : at + size]) == plain.feed(whole[at : at + size])
+    assert sieved.rest() == plain.rest()
+
+
+def test_a_long_secret_is_not_looked_for_line_by_line():
+    lines = base64.encodebytes(random.Random(0).randbytes(20_000))
+    masker, output = Masker([lines]), b"Some output " + lines.splitlines()[200] + b" and more\n"
+    assert len(masker.sieve.likely(output)) < 20 and masker.feed(output) == b"Some output *** and more\n"
 
 
 def test_only_what_may_begin_a_secret_is_held_back():

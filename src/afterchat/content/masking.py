@@ -3,6 +3,8 @@
 import base64
 import json
 import re
+import sys
+from bisect import bisect_left
 from collections.abc import Iterable
 from urllib.parse import quote
 
@@ -24,6 +26,10 @@ _VALUES = tuple(
 )
 # `base64` breaks its lines, so a long secret is also known by its pieces.
 _PIECE, _MOST_IN_PIECES = 12, 600
+# Wherever so many bytes stand, one aligned word of 8 lies within them.
+_SIEVED_BYTES = 15
+# Fewer forms are sooner looked for one by one.
+_SIEVED_FROM = 100
 
 
 def _forms(secret: bytes) -> set[bytes]:
@@ -42,9 +48,31 @@ def _forms(secret: bytes) -> set[bytes]:
     return {one for one in wholes if len(one) >= SHORTEST} | {one for one in parts if len(one) >= _SHORTEST_PART}
 
 
+class _Sieve:
+    """A long secret has thousands of forms. One pass over the data tells which of them may be in it."""
+
+    def __init__(self, forms: set[bytes]) -> None:
+        long = {form for form in forms if len(form) >= _SIEVED_BYTES}
+        self.sieved = sorted(long) if len(long) >= _SIEVED_FROM else []
+        self.others = forms.difference(self.sieved)
+        self.by_word: dict[int, list[bytes]] = {}
+        for form in self.sieved:
+            for at in range(8):
+                self.by_word.setdefault(int.from_bytes(form[at : at + 8], sys.byteorder), []).append(form)
+
+    def likely(self, data: bytes) -> set[bytes]:
+        """Every form of which the data has the first `_SIEVED_BYTES`, or ends in fewer, and some more."""
+        if not self.sieved:
+            return self.others
+        words = self.by_word.keys() & memoryview(data)[: len(data) // 8 * 8].cast("Q")
+        # Any one form that begins with such an ending is enough to hold it back.
+        nearest = (bisect_left(self.sieved, data[-length:]) for length in range(1, _SIEVED_BYTES))
+        return self.others.union(*(self.by_word[word] for word in words), *(self.sieved[at : at + 1] for at in nearest))
+
+
 class Masker:
     def __init__(self, secrets: Iterable[bytes]) -> None:
-        self.forms = set[bytes]().union(*map(_forms, secrets))
+        self.sieve = _Sieve(set[bytes]().union(*map(_forms, secrets)))
         self.held, self.has_masked = b"", False
         # So many of the held bytes belong to a secret whose mask has been given.
         self.covered = 0
@@ -52,14 +80,15 @@ class Masker:
     def feed(self, data: bytes) -> bytes:
         """What may be the start of a secret is held back, until what follows tells."""
         data = self.held + data
-        return self._release(data, min((_start_of(form, data) for form in self.forms), default=len(data)))
+        forms = self.sieve.likely(data)
+        return self._release(data, forms, min((_start_of(form, data) for form in forms), default=len(data)))
 
     def rest(self) -> bytes:
-        return self._release(self.held, len(self.held))
+        return self._release(self.held, self.sieve.likely(self.held), len(self.held))
 
-    def _release(self, data: bytes, end: int) -> bytes:
+    def _release(self, data: bytes, forms: set[bytes], end: int) -> bytes:
         pieces, at = [], self.covered
-        for start, stop in sorted(span for form in self.forms for span in _spans(form, data) if span[0] < end):
+        for start, stop in sorted(span for form in forms for span in _spans(form, data) if span[0] < end):
             if start >= at:
                 pieces += [data[at:start], MASK]
             at, self.has_masked = max(at, stop), True
