@@ -124,6 +124,18 @@ class Capped:
         """As part of the step that stored it, which leaves to the background whatever takes long."""
         with self.patient():
             self.api("index", "reindex", file=ref)
+        self._join_steps()
+
+    def ended(self, step: str, says: str = "exit", **arguments: Any) -> None:
+        """A command in a workspace, however many calls it outlasts on a busy machine."""
+        said = self.tool(step, "exec", wait_s=40, **arguments)
+        while running := re.search(r"(WS-[\d.]+) \[running", said):
+            said = self.tool(step, "exec_control", ref=running[1], wait_s=40)
+            self._join_steps()
+        if says not in said:
+            self.steps[-1].fault = said[:200]
+
+    def _join_steps(self) -> None:
         rest, step = self.steps.pop(), self.steps[-1]
         step.cpu_s, step.peak_mb = step.cpu_s + rest.cpu_s, max(step.peak_mb, rest.peak_mb)
         step.fault = step.fault or rest.fault

@@ -1,6 +1,7 @@
 """The trials: at each limit, for a `share` of it, and then far over."""
 
 import base64
+import random
 import re
 from collections.abc import Callable
 from functools import partial
@@ -133,19 +134,20 @@ def request(unit: str, at: Capped, share: float) -> None:
 
 
 def workspace(at: Capped, share: float) -> None:
-    secret = {"secret": filled(int(limits.SECRET_BYTES * share), SHAPES["prose"]), "allow": at.key}
+    """With every credential that fits, each like a file of keys: all of its lines are masked."""
     names = [f"{at.key}{number}" for number in range(int(limits.BOUND_CREDENTIALS * share))]
     for name in names:
-        at.api("", "add_credential", name=name, file=name, **secret | {"secret": name + secret["secret"][len(name) :]})
+        lines = base64.encodebytes(random.Random(name).randbytes(limits.SECRET_BYTES)).decode()
+        at.api("", "add_credential", name=name, file=name, allow=at.key, secret=lines[: limits.SECRET_BYTES])
     made = at.tool("credentials", "create_workspace", project=at.key, executor="native", credentials=names)
-    run = partial(at.tool, workspace=(ref := re.search(r"WS-\d+", made)[0]), wait_s=40, says="exit")
+    run = partial(at.ended, workspace=(ref := re.search(r"WS-\d+", made)[0]))
     size = int(limits.COMMAND_BYTES * share)
     variables = {f"V{number}": "v" * (size // limits.VARIABLES) for number in range(limits.VARIABLES)}
-    run("command", "exec", command="true #".ljust(size, "a"), env=variables)
-    run("input", "exec", command="wc -c", stdin="a" * int(limits.TEXT_BYTES * share))
-    run("output", "exec", command=f"yes | head -c {int(limits.PRINTED_BYTES * share)}")
+    run("command", command="true #".ljust(size, "a"), env=variables)
+    run("input", command="wc -c", stdin="a" * int(limits.TEXT_BYTES * share))
+    run("output", command=f"yes | head -c {int(limits.PRINTED_BYTES * share)}")
     at.page("page", f"/r/{ref}")
-    run("", "exec", command=f"head -c {int(limits.WORKSPACE_FILE_BYTES * share)} /dev/urandom > a.bin")
+    run("a file", command=f"head -c {int(limits.WORKSPACE_FILE_BYTES * share)} /dev/urandom > a.bin")
     at.tool("save", "create_file", project=at.key, source=f"{ref}:a.bin")
     at.tool("write", "write_workspace_file", workspace=ref, path="a.txt", text="a" * int(limits.INLINE_BYTES * share))
     at.tool("read", "read_file", ref=f"{ref}:a.txt")
@@ -199,7 +201,7 @@ def over_bytes(at: Capped, share: float) -> None:
     at.upload("members", zipped(20 * limits.MEMBERS), "a.zip", says="10,000")
     at.upload("unpacked", zeros(10 * limits.UNPACKED_BYTES), "a.tar.gz", says="2 GB")
     ref = re.search(r"WS-\d+", at.tool("", "create_workspace", project=at.key, executor="native"))[0]
-    at.tool("output", "exec", workspace=ref, command="yes", wait_s=40, says="256 MB")
+    at.ended("output", workspace=ref, command="yes", says="256 MB")
     at.tool("", "exec", workspace=ref, command="truncate -s 100G a.bin")
     at.tool("workspace's file", "create_file", project=at.key, source=f"{ref}:a.bin", says="100 MB")
 
