@@ -71,6 +71,12 @@ def test_a_very_long_text_is_shown_whole_as_it_was_written():
     assert Read(markdown.rendered(text, [])).text == text
 
 
+def test_so_is_one_whose_links_would_make_a_huge_page():
+    text = f"[a]: https://example.org/{'b' * 10_000}\n\n"
+    assert [tag for tag, _ in Read(markdown.rendered(text + "[a] " * 2, [])).tags] == ["p", "a", "a"]
+    assert [tag for tag, _ in Read(markdown.rendered(text + "[a] " * 300, [])).tags] == ["pre"]
+
+
 def test_other_forms_of_a_word_and_the_start_of_the_last_are_marked():
     assert (
         highlights.highlighted("The carts were migrated", "the cart migr")

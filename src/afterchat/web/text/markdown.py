@@ -16,6 +16,8 @@ from afterchat.web.text import links
 
 _OUTSIDE = re.compile(r"https?://(?:[^/?#]*@)?([^/?#]+)|mailto:", re.IGNORECASE)
 _BOX = re.compile(r"\[([ xX])\] ")
+# One long address, defined once, can be used by thousands of links.
+_MOST_ADDRESS_CHARS = 20 * limits.MARKDOWN_CHARS
 _Tokens = Sequence[Token]
 
 
@@ -95,7 +97,13 @@ for _name, _rule in {
     _parser.add_render_rule(_name, _rule)
 
 
+def _addresses(tokens: _Tokens) -> int:
+    children = (child for token in tokens for child in token.children or ())
+    return sum(len(str(value)) for child in children for value in child.attrs.values())
+
+
 def rendered(text: str, keys: Collection[str]) -> SafeString:
-    if len(text) > limits.MARKDOWN_CHARS:
+    env = {"keys": keys}
+    if len(text) > limits.MARKDOWN_CHARS or _addresses(tokens := _parser.parse(text, env)) > _MOST_ADDRESS_CHARS:
         return format_html('<pre class="plain">{}</pre>', links.linked(text, keys))
-    return mark_safe(str(_parser.render(text, {"keys": keys})))
+    return mark_safe(str(_parser.renderer.render(tokens, _parser.options, env)))
