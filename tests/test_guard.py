@@ -37,9 +37,11 @@ def test_behind_a_proxy_everything_names_the_public_address_and_no_other_is_serv
 def test_rates_are_limited_by_token_and_strangers_shut_nobody_else_out(codex, outsider):
     with serving(env={"AFTERCHAT_RATE_LIMIT": "5"}) as server, http(server.url, "wrong") as stranger:
         assert [stranger.post("/mcp").status_code for _ in range(61)] == [401] * 60 + [429]
-        in_a_browser = stranger.post("/mcp", headers={"Accept": "text/html,*/*"})
-        assert (in_a_browser.status_code, in_a_browser.text[:8]) == (429, "Too many")
-        assert in_a_browser.headers["Content-Type"].startswith("text/plain") and "Retry-After" in in_a_browser.headers
+        page, call = (
+            stranger.get(path, headers={"Accept": "text/html", "Host": "other.example"}) for path in ("/", "/mcp")
+        )
+        assert (page.status_code, page.text) == (403, call.json()["error"]["message"])
+        assert page.headers["Content-Type"].startswith("text/plain")
         for agent in (codex, outsider):
             with http(server.url, agent.token) as client:
                 answers = [client.post("/api/list_agents") for _ in range(6)]
