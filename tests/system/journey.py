@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 
 import httpx2
@@ -193,7 +194,7 @@ def harness():
 
 
 def main():
-    steps = [files, work, clients, stdio, meaning, web, copies, harness]
+    steps, failed = [files, work, clients, stdio, meaning, web, copies, harness], []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         (top := Path(scratch, "Zoë's things", "my shop")).mkdir(parents=True)
         for name in [name for name in os.environ if name.startswith("AFTERCHAT_")]:
@@ -202,9 +203,17 @@ def main():
         os.chdir(top)
         for step in [records, *(one for one in steps if one.__name__ in sys.argv[1:] or not sys.argv[1:])]:
             start = time.monotonic()
-            step()
-            print(f"{step.__name__}: passed in {time.monotonic() - start:.0f} s", flush=True)
+            try:
+                step()
+            except Exception:  # noqa: BLE001  A run under Wine is long, so it tells of all its faults.
+                traceback.print_exc()
+                failed.append(step)
+            outcome = "FAILED" if step in failed else "passed"
+            print(f"{step.__name__}: {outcome} in {time.monotonic() - start:.0f} s", flush=True)
+            if records in failed:
+                break
         os.chdir(SAMPLES)
+    sys.exit(bool(failed))
 
 
 if __name__ == "__main__":
