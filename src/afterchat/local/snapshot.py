@@ -30,9 +30,11 @@ def _ask(top: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, 
     # The index is a scratch one, which none of these is meant for.
     settings = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
     command = settings * bool(environment) + arguments
-    if (answer := git.run(top, *command, stdin=stdin, timeout=_SLOW_S, environment=environment)) is None:
-        raise Refused(f"`git {arguments[0]}` failed in {top}, or took too long. Can all its changed files be read?")
-    return answer
+    try:
+        return git.output(top, *command, stdin=stdin, timeout=_SLOW_S, environment=environment)
+    except git.Failed as error:
+        why = git.printable(str(error))
+        raise Refused(f"`git {arguments[0]}` failed in {top}: {why} Can all its changed files be read?") from None
 
 
 def take(top: Path, leftovers: Mapping[str, str] | None = None) -> Snapshot:
