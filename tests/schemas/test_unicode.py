@@ -17,3 +17,8 @@ def test_a_long_text_comes_out_as_if_it_were_taken_whole(form):
 def test_a_long_run_of_marks_is_put_in_order_piece_by_piece():
     ordered = analysis.normalise(marks := "\u0301\u0316" * 5000)
     assert sorted(ordered) == sorted(marks) and ordered.startswith("\u0316\u0316") and "\u0301" in ordered[:2000]
+
+
+def test_a_long_text_without_spaces_is_not_cut_within_a_letter():
+    for text in ("あ" + "がぎぐげご" * 500, "한" + "국어" * 700):
+        assert in_form("NFC", unicodedata.normalize("NFD", text)) == text

@@ -1,15 +1,30 @@
 """Unicode's normal forms, at a cost in line with a text's length."""
 
-import re
 import unicodedata
+from collections.abc import Iterator
 from typing import Literal
 
-# Putting a run of combining marks in order takes quadratic time. A cut before an ASCII character changes nothing.
-_AT_ONCE = 4000
-_PIECE = re.compile(r".{1,1000}[^\x00-\x7f]{0,200}", re.DOTALL)
+# Putting a run of combining marks in order takes quadratic time, so a longer run than any script needs is cut.
+_PIECE, _MOST_MARKS = 1000, 200
 
 
 def in_form(form: Literal["NFC", "NFKC"], text: str) -> str:
-    if len(text) < _AT_ONCE or text.isascii():
+    if len(text) <= _PIECE or text.isascii():
         return unicodedata.normalize(form, text)
-    return "".join(unicodedata.normalize(form, piece) for piece in _PIECE.findall(text))
+    return "".join(unicodedata.normalize(form, piece) for piece in _pieces(text))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + _PIECE
+        while end < min(len(text), start + _PIECE + _MOST_MARKS) and _joins_the_last(text[end]):
+            end += 1
+        yield text[start:end]
+        start = end
+
+
+def _joins_the_last(character: str) -> bool:
+    """A mark, or the vowel or the final of a Korean syllable."""
+    first = unicodedata.normalize("NFKD", character)[0]
+    return unicodedata.category(first).startswith("M") or "\u1160" <= first <= "\u11ff"
