@@ -63,7 +63,7 @@ def test_no_secret_reaches_the_log_even_when_requests_fail(owner, codex):
     with serving(stderr=subprocess.PIPE) as server, browser(server, owner) as person, http(server.url) as stranger:
         tokens, link = (app := App(server)).connect(person), owner.sign_in_link().link
         sql("DROP TABLE django_session")
-        assert stranger.get(link).status_code == 500
+        assert stranger.get(link).status_code == 503
         assert person.submit("/sign-in", username="owner", password="my own kettle").status_code == 503
         app.refresh(tokens), stranger.get(download), stranger.post("/mcp", headers={"Authorization": codex.token})
         server.terminate()

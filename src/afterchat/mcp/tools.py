@@ -92,7 +92,7 @@ TOOLS = {
     "update_task": Tool(
         UpdateTask,
         True,
-        "Edit, comment on, drop, link, move or delete a task. To work on one or get it done, use start_work. "
+        "Edit, comment on, drop, link, move or delete a task. To do or complete one, use start_work. "
         "Replacing context, direction or acceptance needs if_revision.",
         unlisted=("after",),
     ),

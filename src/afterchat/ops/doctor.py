@@ -34,13 +34,14 @@ def _findings() -> Iterator[Finding]:
     if damage := engine.damage():
         yield Finding(name="store", result="fail", detail=f"the database is damaged: {damage}", fix=AFTER_DAMAGE)
         return
-    yield from _of_the_machine()
+    yield from _of_the_disk()
 
     ledger = history.validated(ValidateLedger())
     if ledger.fault:
         yield Finding(name="ledger", result="fail", detail=ledger.fault, fix="Compare the store with a backup.")
     else:
         yield Finding(name="ledger", result="pass", detail=f"{ledger.events:,} events are valid")
+        yield from _of_the_clock()
 
     if engine.guards_the_ledger():
         yield Finding(name="guards", result="pass", detail="the database refuses to change an event")
@@ -70,12 +71,16 @@ def _findings() -> Iterator[Finding]:
         )
 
 
-def _of_the_machine() -> Iterator[Finding]:
+def _of_the_disk() -> Iterator[Finding]:
     if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
         detail = f"only {in_words(free)} is free for {config.home()}"
         yield Finding(name="disk", result="warn", detail=detail, fix="Make room. Nothing removes what is in backups/.")
-    if (last := Event.objects.order_by("number").only("time").last()) and last.time > timezone.now() + times.SKEW:
-        detail = f"the last event is dated {times.age(last.time)}, so this clock is wrong, or that event's was"
+
+
+def _of_the_clock() -> Iterator[Finding]:
+    last = Event.objects.order_by("number").values_list("time", flat=True).last()
+    if last and last > timezone.now() + times.SKEW:
+        detail = f"the last event is dated {times.age(last)}, so this clock is wrong, or that event's was"
         yield Finding(
             name="clock", result="warn", detail=detail, fix="Check it. The ledger goes by number, and is safe."
         )

@@ -128,7 +128,7 @@ def _opening(result: BriefingOut) -> str:
     if keys and result.project:
         keys = sorted(keys, key=lambda key: key != getattr(result.project, "ref", ""))
     named = "every project" if keys is None else some_of(keys, 5)
-    you = f"Today is {time.strftime('%Y-%m-%d')}. You are {result.actor}, and may write to {named or 'no project yet'}."
+    you = f"You are {result.actor}, and may write to {named or 'no project yet'}. Today is {time.strftime('%Y-%m-%d')}."
     if not (project := result.project):
         advice = "No project is chosen: pass one when you write, and to briefing for more on it."
         return f"# Briefing on all projects\n{you} {advice}"
