@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
+import signal
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
@@ -86,6 +87,21 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_
     app.server = nodes.b
     assert "access_token" in app.refresh(tokens)
 
+    with http(nodes.a.url, night) as a, http(nodes.b.url, night) as b, ThreadPoolExecutor(2) as threads:
+        only_on_a = a.post("/api/create_file", json={"project": "SHOP", "text": "Words"}).json()["ref"]
+        nodes.s3.send_signal(signal.SIGSTOP)
+        try:
+            note = {"project": "SHOP", "title": "Cites", "link": f"{only_on_a}#L1"}
+            asked = [threads.submit(b.post, "/api/create_note", json=note), threads.submit(b.get, "/readyz")]
+            # A bucket that hangs must not keep the store from other writers until they give up.
+            while not asked[0].done():
+                assert a.post("/api/update_note", json={"ref": "SHOP-N1", "tags": "seen"}).status_code == 200
+                wait(asked, timeout=1)
+            assert [one.result().status_code for one in asked] == [503, 503]
+        finally:
+            nodes.s3.send_signal(signal.SIGCONT)
+    owner.purge(ref=only_on_a)
+
     command("backup", tmp_path / "backup.zip")
     with another_store(stores, tmp_path / "drill"):
         assert "a prefix of its own" in command("restore", tmp_path / "backup.zip", exits=1)
@@ -97,6 +113,10 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_
         patch.delenv("AFTERCHAT_BUCKET")
         assert "keeps its files in s3://" in command("restore", tmp_path / "backup.zip", "--as-owner", exits=1)
         assert "keeps its files in s3://" in owner.refused("purge", ref="SHOP-F1")
+        assert "keeps its files in s3://" in next(one.fix for one in owner.diagnose().findings if one.name == "files")
+        patch.setenv("AFTERCHAT_BUCKET", "s3://afterchat/other"), patch.setenv("AFTERCHAT_HOME", str(tmp_path / "c"))
+        assert "keeps its files in s3://" in owner.refused("read_file", ref="SHOP-F1")
+    assert "pgvector is on" in [one.detail for one in owner.diagnose().findings]
     assert "through its server" in command("connect", "claude", "--scope", "user", "--dry-run", exits=1)
     owner.purge(ref="SHOP-F1")
     assert objects(nodes) == [] and owner.diagnose().healthy

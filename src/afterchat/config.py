@@ -167,7 +167,8 @@ def use_settings(named: str | None) -> None:
 
 def store_variables() -> list[str]:
     """The names of those that are set and that say which store is meant."""
-    return [name for name in ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL") if os.environ.get(name)]
+    names = ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_BUCKET", "AFTERCHAT_KEY_FILE")
+    return [name for name in names if os.environ.get(name)]
 
 
 def embeddings() -> Embeddings | None:

@@ -15,7 +15,8 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger
 from afterchat.schemas.limits import in_words
-from afterchat.store import blobs, engine, sealing
+from afterchat.store import blobs, bucket, engine, sealing
+from afterchat.store.index import pgvector
 from afterchat.store.models import Event, File
 
 _MOST_NAMED = 10
@@ -49,13 +50,7 @@ def _findings() -> Iterator[Finding]:
         fix = "Find out who removed its triggers, and put a backup in place."
         yield Finding(name="guards", result="fail", detail="the database no longer refuses to change an event", fix=fix)
 
-    stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
-    if lost := [one.record.ref for one in stored.iterator() if not _is_intact(one)]:
-        detail = f"bytes or text are missing or changed for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
-        fix = "Put files/ back from a backup, or store the same files again. `afterchat reindex` makes lost text again."
-        yield Finding(name="files", result="fail", detail=detail, fix=fix)
-    else:
-        yield Finding(name="files", result="pass", detail="their bytes match their hashes")
+    yield _of_the_files()
 
     if not sealing.has_key():
         fix = "Put it back, or name it in AFTERCHAT_KEY_FILE. If it is lost: `afterchat credential rotate-key --lost`."
@@ -69,6 +64,23 @@ def _findings() -> Iterator[Finding]:
         yield Finding(
             name="index", result="warn", detail="the index of words is behind", fix="Run `afterchat reindex`."
         )
+
+    if not engine.is_sqlite() and config.embeddings():
+        detail = "pgvector is on" if pgvector.is_on() else "pgvector is not on, so each process scans them in memory"
+        yield Finding(name="vectors", result="pass", detail=detail)
+
+
+def _of_the_files() -> Finding:
+    if File.objects.exists() and not bucket.is_the_stores_own():
+        return Finding(
+            name="files", result="fail", detail="they are looked for in the wrong place", fix=bucket.advice()
+        )
+    stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
+    if lost := [one.record.ref for one in stored.iterator() if not _is_intact(one)]:
+        detail = f"bytes or text are missing or changed for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
+        fix = "Put files/ back from a backup, or store the same files again. `afterchat reindex` makes lost text again."
+        return Finding(name="files", result="fail", detail=detail, fix=fix)
+    return Finding(name="files", result="pass", detail="their bytes match their hashes")
 
 
 def _of_the_disk() -> Iterator[Finding]:

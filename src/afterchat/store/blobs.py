@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from django.core.files import File as Content
 from django.core.files.storage import FileSystemStorage
+from django.db import connection
 from filelock import FileLock, Timeout
 
 from afterchat import config
@@ -142,8 +143,8 @@ def path(sha256: str, size: int, ref: str) -> Path:
 
 
 def _fetch(sha256: str) -> None:
-    with scratch() as folder, receiving(folder) as receiver:
-        for piece in pieces(sha256):
+    with scratch() as folder, receiving(folder) as receiver, suppress(FileNotFoundError):
+        for piece in bucket.pieces(_name(sha256), in_a_hurry=connection.in_atomic_block):
             receiver.write(piece)
         if (staged := receiver.staged()).sha256 == sha256:
             _put_here(staged)

@@ -18,29 +18,31 @@ from afterchat.store.models import File, Setting
 SETTING, CLAIM = "bucket", "bucket_claim"
 _MARKER = "afterchat-store"
 _PIECE_BYTES = 1024**2
+# For each of three attempts. The shorter is for when other writers, or a balancer, wait too.
+_WAIT_S, _SHORT_WAIT_S = 15, 2
 
 
 @cache
-def _storage(named: str) -> Any:
+def _storage(named: str, wait_s: int) -> Any:
     from botocore.config import Config
     from storages.backends.s3 import S3Storage
 
     # Some compatible servers refuse the checksums that AWS's own library adds. We check SHA-256 ourselves.
     checks = dict.fromkeys(("request_checksum_calculation", "response_checksum_validation"), "when_required")
-    patience = Config(connect_timeout=3, read_timeout=15, retries={"mode": "standard", "max_attempts": 2}, **checks)
+    patience = Config(connect_timeout=3, read_timeout=wait_s, retries={"mode": "standard", "max_attempts": 2}, **checks)
     name, _, prefix = named.partition("/")
     return S3Storage(bucket_name=name, location=prefix, client_config=patience)
 
 
 @contextmanager
-def _using() -> Iterator[Any]:
+def _using(*, in_a_hurry: bool = False) -> Iterator[Any]:
     try:
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
     except ImportError:
         raise Unavailable("AFTERCHAT_BUCKET needs more packages. Install Afterchat as `afterchat[s3]`.") from None
     try:
-        yield _storage(config.bucket())
+        yield _storage(config.bucket(), _SHORT_WAIT_S if in_a_hurry else _WAIT_S)
     except (Boto3Error, BotoCoreError, ClientError, ValueError) as error:
         raise Unavailable(
             f"The bucket cannot be used: {str(error).rstrip('.')}. Check it, AFTERCHAT_BUCKET and the AWS_ settings, "
@@ -58,18 +60,21 @@ def is_the_stores_own() -> bool:
 
 def require_the_stores_own() -> None:
     """A process that kept bytes anywhere else would write files that no other can read."""
-    recorded = _recorded()
-    if recorded is None and config.bucket() and not File.objects.exists():
-        recorded = _claim()
-    if (recorded or "") != config.bucket():
-        where, how = (f"s3://{recorded}", "Name that in") if recorded else ("the data folder", "Unset")
-        raise Unavailable(
-            f"This store keeps its files in {where}. {how} AFTERCHAT_BUCKET. To move them, run `afterchat backup` with "
-            "the old setting, and `afterchat restore` into a new database with the new."
-        )
+    if _recorded() is None and config.bucket() and not File.objects.exists():
+        _claim()
+    if not is_the_stores_own():
+        raise Unavailable(advice())
 
 
-def _claim() -> object:
+def advice() -> str:
+    where, how = (f"s3://{recorded}", "Name that in") if (recorded := _recorded()) else ("the data folder", "Unset")
+    return (
+        f"This store keeps its files in {where}. {how} AFTERCHAT_BUCKET. To move them, run `afterchat backup` with "
+        "the old setting, and `afterchat restore` into a new database with the new."
+    )
+
+
+def _claim() -> None:
     """A store deletes the bytes that it no longer uses, so two must never share a place, even if one is a copy."""
     check(may_make=True)
     ours, marked = Setting.objects.get_or_create(name=CLAIM, defaults={"value": uuid.uuid4().hex})[0].value, ""
@@ -83,7 +88,7 @@ def _claim() -> object:
     with _using() as storage:
         storage.save(_MARKER, ContentFile(ours.encode()))
     # Only now, so that a slip in the settings can be mended.
-    return Setting.objects.get_or_create(name=SETTING, defaults={"value": config.bucket()})[0].value
+    Setting.objects.get_or_create(name=SETTING, defaults={"value": config.bucket()})
 
 
 def settings() -> "QuerySet[Setting]":
@@ -92,7 +97,7 @@ def settings() -> "QuerySet[Setting]":
 
 
 def check(*, may_make: bool = False) -> None:
-    with _using() as storage:
+    with _using(in_a_hurry=not may_make) as storage:
         client = storage.bucket.meta.client
         try:
             client.head_bucket(Bucket=storage.bucket_name)
@@ -115,9 +120,9 @@ def size(name: str) -> int | None:
             return None
 
 
-def pieces(name: str) -> Iterator[bytes]:
+def pieces(name: str, *, in_a_hurry: bool = False) -> Iterator[bytes]:
     """As they come. The storage's own `open` would first copy them all to a temporary file."""
-    with _using() as storage:
+    with _using(in_a_hurry=in_a_hurry) as storage:
         try:
             body = storage.bucket.Object(f"{storage.location}/{name}".lstrip("/")).get()["Body"]
         except storage.bucket.meta.client.exceptions.NoSuchKey:

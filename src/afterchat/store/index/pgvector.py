@@ -47,6 +47,10 @@ def _table(space: Space) -> str:
     return f"{_PREFIX}{space.pk}"
 
 
+def is_on() -> bool:
+    return _rows(_VERSION.format("installed_version")) == [(True,)]
+
+
 def is_there() -> bool:
     """It is switched on in this database, if the server has it and our role may."""
     if engine.is_sqlite():
@@ -56,7 +60,7 @@ def is_there() -> bool:
         if _rows(_VERSION.format("default_version") + " AND installed_version IS NULL") == [(True,)]:
             with suppress(DatabaseError), transaction.atomic():
                 _rows("CREATE EXTENSION IF NOT EXISTS vector")
-        kept.pgvector = _rows(_VERSION.format("installed_version")) == [(True,)], time.monotonic()
+        kept.pgvector = is_on(), time.monotonic()
     return kept.pgvector[0]
 
 
