@@ -6,12 +6,14 @@ Each is the pattern of a test's id. They are left out so that CI stays well unde
 import re
 
 _ANYWHERE = (
-    r"test_boundary.py::test_nothing_is_written.*\[(remote|MCP over stdio)",
+    r"test_boundary.py::test_nothing_is_written.*\[(remote|command|MCP over stdio)",
     r"workspaces/test_contract.py.*\[laptop-(native|container)",
     r"test_resuming.py::test_killed_at_every_write.*\[before",
     r"test_commands.py::test_the_real_backlog",
     r"test_main_job.py::.*long_queue",
-    r"test_connect.py::test_connecting_twice.*\[(codex|gemini|opencode|cursor|vscode)",
+    r"test_connect.py::test_connecting_twice.*\[(codex|gemini|opencode|cursor|vscode|vibe)",
+    r"workspaces/test_contract.py::test_(an_endless|a_crash|processes_last|a_path_means).*\[server-native",
+    r"bench/test_goals.py::test_so_are_those_in_workspaces",
 )
 _ON_SQLITE = (
     r"api/test_fuzzing.py",
@@ -25,6 +27,9 @@ _ON_POSTGRES = (
     r"workspaces/test_(contract|proof|create_workspace).py",
     r"test_a_chat_does_the_work.py|test_main_job.py|api/test_routes.py|memory/test_audit.py|test_finish_work.py",
     r"test_stored_samples.py.*\[000[2-7]",
+    r"schemas/test_arguments.py::test_any_arguments|workspaces/test_risk.py|harness/test_rounds.py",
+    r"files/test_(create|read)_file.py|work/test_log_work.py|actors/test_people.py",
+    r"test_restoring.py::test_(a_backup_has_every_row|a_damaged_copy)|test_a_stored_backup",
 )
 
 
