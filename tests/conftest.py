@@ -50,12 +50,16 @@ def pytest_configure(config):
         os.environ.pop(name, None)
     os.environ["HOME"] = str(scratch / "home")
     os.environ.update(
-        AFTERCHAT_EMBEDDINGS="off", AFTERCHAT_HOME=str(scratch), GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
+        AFTERCHAT_EMBEDDINGS="off",
+        AFTERCHAT_BACKUPS="off",
+        AFTERCHAT_HOME=str(scratch),
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_NOSYSTEM="1",
     )
     if url := config.getoption("--postgres"):
         os.environ["AFTERCHAT_DATABASE_URL"] = url
     if command := config.getoption("--installed"):
-        processes.COMMAND[:] = [command]
+        processes.COMMAND[:] = processes.COLD_COMMAND[:] = [command]
 
     from afterchat.ops import gateway
 

@@ -9,10 +9,12 @@ from urllib.parse import urlsplit
 
 from afterchat.errors import Invalid, Unavailable
 
+_OFF = ("off", "none", "false", "no", "0")
 VARIABLES = (
     "AFTERCHAT_HOME",
     "AFTERCHAT_DATABASE_URL",
     "AFTERCHAT_DATABASE_POOL",
+    "AFTERCHAT_BACKUPS",
     "AFTERCHAT_BUCKET",
     "AFTERCHAT_LOG",
     "AFTERCHAT_AGENT",
@@ -173,17 +175,23 @@ def store_variables() -> list[str]:
 
 def embeddings() -> Embeddings | None:
     source, model, key = (os.environ.get(f"AFTERCHAT_EMBEDDINGS{end}", "").strip() for end in ("", "_MODEL", "_KEY"))
-    return (
-        None
-        if source.lower() in ("off", "none", "false", "no", "0")
-        else Embeddings(source or DEFAULT_MODEL, model, key)
-    )
+    return None if source.lower() in _OFF else Embeddings(source or DEFAULT_MODEL, model, key)
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("afterchat", appauthor=False)
 
 
 def models_folder() -> Path:
-    from platformdirs import user_cache_path
+    return cache_folder() / "models"
 
-    return user_cache_path("afterchat", appauthor=False) / "models"
+
+def takes_backups() -> bool:
+    """Daily ones, of a SQLite store on this machine."""
+    is_off = os.environ.get("AFTERCHAT_BACKUPS", "").strip().lower() in _OFF
+    return not (is_off or database_url() or server_url())
 
 
 def fusion() -> str:

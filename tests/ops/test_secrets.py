@@ -46,7 +46,7 @@ def test_what_looks_live(text):
     ids=range(6),
 )
 def test_what_does_not(text):
-    assert leaks.find(text.encode()) == {}
+    assert leaks.find(text.encode()) == []
 
 
 def test_a_write_warns_once_without_repeating_the_secret_and_still_saves(codex):

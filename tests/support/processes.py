@@ -12,7 +12,8 @@ import httpx2
 import pytest
 
 ROOT = Path(__file__).parents[2]
-COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
+COLD_COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
+COMMAND = [*COLD_COMMAND]
 QUIET_BROWSER = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),

@@ -1,45 +1,106 @@
-"""Text that looks like a live token or a private key."""
+"""Finding tokens and private keys by their shape. The patterns are Kingfisher's, and a few of our own."""
 
 import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-# Each begins with fixed letters, which the regex engine skips to. One alternation would be thirty times slower.
-_SHAPES = {
-    "a private key": rb"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[A-Z][\w-]{2,20}: .{1,80}+){1,40}([A-Za-z0-9+/]{40})",
-    "an Afterchat token": rb"afc_([\w-]{43})",
-    "an AWS access key": rb"A[KS]IA([A-Z2-7]{16})\b",
-    "a GitHub token": rb"gh[pousr]_([A-Za-z0-9]{36})",
-    "a fine-grained GitHub token": rb"github_pat_(\w{60})",
-    "a GitLab token": rb"glpat-([\w-]{20})",
-    "a model provider's API key": rb"sk-(?:(?:ant|proj|svcacct|or)-|(?=[A-Za-z0-9]{32}))([\w-]{32})",
-    "a Stripe key": rb"sk_live_([A-Za-z0-9]{20})",
-    "a Slack token": rb"xox[abpr]-([\w-]{24})",
-    "a Google API key": rb"AIza([\w-]{35})",
-    "a Hugging Face token": rb"hf_([A-Za-z]{34})\b",
-    "an npm token": rb"npm_([A-Za-z0-9]{36})",
-    "a PyPI token": rb"pypi-AgE([\w-]{50})",
-    "a signed web token": rb"eyJ[\w-]{10,500}\.eyJ[\w-]{10,4000}\.([\w-]{40})",
+from afterchat import config
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+# Kingfisher does not know our tokens. It reports an AWS key only beside its secret, and a private key only whole.
+# Each begins with fixed letters, which the regex engine skips to.
+_OWN_SHAPES = {
+    "afterchat-token": re.compile(rb"(af[cero]_[\w-]{32,200})"),
+    "aws-access-key": re.compile(rb"(A[KS]IA[A-Z2-7]{16})\b"),
+    "model-provider-api-key": re.compile(rb"(sk-(?:(?:ant|proj|svcacct|or)-|(?=[A-Za-z0-9]{32}))[\w-]{32,400})"),
+    "private-key": re.compile(
+        rb"PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[A-Z][\w-]{2,20}: .{1,80}+){1,40}"
+        rb"([A-Za-z0-9+/]{40}(?:[A-Za-z0-9+/=]|(?:\s|\\[rn]){1,20}+(?=[A-Za-z0-9+/=]{4,}+[\r\n\\]|[A-Za-z0-9+/]{40})){0,16000}+)"
+    ),
 }
-_PATTERNS = {kind: re.compile(shape) for kind, shape in _SHAPES.items()}
+_URL_PASSWORD = re.compile(rb"://[^/:@\s]{0,200}+:(?![$%{<*])([^/\s'\"]{1,500})@")
 _PLACEHOLDER = re.compile(rb"(?i)example|redacted|your[_-]|xxxxx")
 _FEWEST_DIFFERENT = 8
 
+_LONG_WORD = re.compile(rb"[\w+/=~-]{16,}")
+_SWITCH = re.compile(rb"[a-z](?=[A-Z])|[A-Za-z](?=\d)|\d(?=[A-Za-z])")
+_CAPITALS = re.compile(rb"[A-Z\d]{16}")
+_HASH = re.compile(rb"(?:^|(?<=[/=]))(?:[\da-f]{40}|[\da-f]{64}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})(?=/|$)")
+_NAMES_A_SECRET = re.compile(rb"(?i)key|token|secret|pass|auth")
+# Past this, the scanner is quicker than looking for a reason to load it.
+_LARGE = 1024 * 1024
 
-def find(text: bytes) -> dict[str, int]:
-    """Where the first of each kind stands."""
-    found = {}
-    for kind, pattern in _PATTERNS.items():
+
+class Leak(NamedTuple):
+    # The name of its pattern, such as `github-pat`.
+    kind: str
+    start: int
+    end: int
+
+
+def find(text: bytes) -> list[Leak]:
+    """In the order in which they stand, and each once."""
+    leaks: list[Leak] = []
+    for leak in sorted([*_by_own_shapes(text), *_by_scanner(text)], key=lambda one: (one.start, -one.end)):
+        secret = text[leak.start : leak.end]
+        if len(set(secret)) < _FEWEST_DIFFERENT or _PLACEHOLDER.search(secret):
+            continue
+        if leaks and leak.start < leaks[-1].end:
+            leaks[-1] = leaks[-1]._replace(end=max(leak.end, leaks[-1].end))
+        else:
+            leaks.append(leak)
+    return leaks
+
+
+def spans_in_output(text: bytes) -> Iterator[tuple[int, int]]:
+    """What to mask in a program's output, where a false alarm costs little. So any password in a URL counts."""
+    yield from ((leak.start, leak.end) for leak in find(text))
+    yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+
+
+def _by_own_shapes(text: bytes) -> Iterator[Leak]:
+    for kind, pattern in _OWN_SHAPES.items():
         for match in pattern.finditer(text):
-            # "task-" ends in "sk-", and base64 holds every run of letters sooner or later.
+            # Base64 holds every run of letters sooner or later.
             before = text[max(match.start() - 2, 0) : match.start()]
-            in_a_word = before[-1:].isalnum() and before not in (b"\\n", b"\\r", b"\\t")
-            if not in_a_word and len(set(match[1])) >= _FEWEST_DIFFERENT and not _PLACEHOLDER.search(match[1]):
-                found[kind] = match.start()
-                break
-    return found
+            is_in_a_word = before[-1:].isalnum() and before not in (b"\\n", b"\\r", b"\\t")
+            if not is_in_a_word and _looks_random(match[1]):
+                yield Leak(kind, *match.span(1))
+
+
+def _by_scanner(text: bytes) -> Iterator[Leak]:
+    if len(text) < _LARGE and not _has_a_candidate(text):
+        return
+    # It takes bytes with NULs or a byte order mark for UTF-16, and would then count in other units.
+    for finding in _scanner().scan(b" " + text.replace(b"\0", b" ")):
+        start, end = finding.location["start_offset"] - 1, finding.location["end_offset"] - 1
+        if finding.visible and any(map(_looks_random, _LONG_WORD.findall(text, start, end))):
+            yield Leak(re.sub(r"^.*/|^\w+\.|\.\d+$", "", finding.rule_id), start, end)
+
+
+def _has_a_candidate(text: bytes) -> bool:
+    """Loading the scanner takes a third of a second, which ordinary words and commits' hashes are spared."""
+    for match in _LONG_WORD.finditer(text):
+        if _looks_random(_HASH.sub(b"", match[0])):
+            return True
+        if _looks_random(match[0]) and _NAMES_A_SECRET.search(text, max(match.start() - 80, 0), match.end()):
+            return True
+    return False
+
+
+def _looks_random(word: bytes) -> bool:
+    return len(_SWITCH.findall(word)) >= 3 or bool(_CAPITALS.search(word))
+
+
+@cache
+def _scanner() -> "Scanner":
+    from kingfisher_sdk import Rules, Scanner
+
+    return Scanner(Rules(cache_dir=config.cache_folder() / "secret-patterns"), base64=False)
 
 
 def warning(what: str, ref: str) -> str:
-    return (
-        f"Warning: {what}, and all who read the project can see it. If it is live, revoke it; "
-        f"a person can erase it with `afterchat purge {ref}`."
-    )
+    return f"Warning: {what}."

@@ -1,12 +1,14 @@
-"""Replacing known secrets in a stream. It stops accidents: what was given a secret can always disguise it."""
+"""Replacing secrets in a stream. It stops accidents: what was given a secret can always disguise it."""
 
 import base64
 import json
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote
+
+from afterchat.content import leaks, variables
 
 MASK = b"***"
 # Anything shorter is found in ordinary text all the time.
@@ -30,6 +32,13 @@ _PIECE, _MOST_IN_PIECES = 12, 600
 _SIEVED_BYTES = 15
 # Fewer forms are sooner looked for one by one.
 _SIEVED_FROM = 100
+# The end of the data, where it may be an unfinished token. A shorter one may be a prompt that waits for an answer.
+_OPEN_WORD = re.compile(rb"(?<![\w+/=.-])[\w+/=.-]{12,}+\Z")
+_OPEN_URL = re.compile(rb"://[^\s/@]{0,500}+\Z")
+_OPEN_KEY = re.compile(rb"-----BEGIN[ A-Z0-9]{0,40}(?:\Z|PRIVATE KEY(?!.*-----END))", re.DOTALL)
+_MOST_HELD = 16 * 1024
+# Some tokens are known only by the name that stands before them.
+_CONTEXT = 200
 
 
 def _forms(secret: bytes) -> set[bytes]:
@@ -70,8 +79,48 @@ class _Sieve:
         return self.others.union(*(self.by_word[word] for word in words), *(self.sieved[at : at + 1] for at in nearest))
 
 
+class _TokenMasker:
+    """Masks what has the shape of a token, a private key or a URL's password."""
+
+    def __init__(self) -> None:
+        self.given = self.held = b""
+        self.has_masked = False
+
+    def feed(self, data: bytes, *, is_last: bool) -> bytes:
+        text = self.given + self.held + data
+        at = len(self.given)
+        end = len(text) if is_last else max(_open_end(text), at)
+        pieces = []
+        for start, stop in sorted(leaks.spans_in_output(text)):
+            if start >= end or stop <= at:
+                continue
+            if stop >= end and not is_last and len(text) - start < _MOST_HELD:
+                end = max(start, at)  # It may go on.
+                break
+            pieces += [text[at:start], MASK]
+            at, self.has_masked = stop, True
+        end = max(at, end)
+        pieces.append(text[at:end])
+        # What was masked is no context: its start would be taken for a new token.
+        self.given = text[max(end - _CONTEXT, at if len(pieces) > 1 else 0) : end]
+        self.held = text[end:]
+        return b"".join(pieces)
+
+
+def _open_end(text: bytes) -> int:
+    """Where the text may end in the middle of a secret, or else its length."""
+    patterns = [_OPEN_KEY, _OPEN_URL]
+    if not text.endswith(b".."):  # Dots that show progress.
+        patterns.append(_OPEN_WORD)
+    found = (pattern.search(text, max(len(text) - _MOST_HELD, 0)) for pattern in patterns)
+    return min((match.start() for match in found if match), default=len(text))
+
+
 class Masker:
-    def __init__(self, secrets: Iterable[bytes]) -> None:
+    """Masks the given secrets, and with `tokens` also those that are known by their shape."""
+
+    def __init__(self, secrets: Iterable[bytes], *, tokens: bool = False) -> None:
+        self.tokens = _TokenMasker() if tokens else None
         self.sieve = _Sieve(set[bytes]().union(*map(_forms, secrets)))
         self.held, self.has_masked = b"", False
         # So many of the held bytes belong to a secret whose mask has been given.
@@ -81,10 +130,19 @@ class Masker:
         """What may be the start of a secret is held back, until what follows tells."""
         data = self.held + data
         forms = self.sieve.likely(data)
-        return self._release(data, forms, min((_start_of(form, data) for form in forms), default=len(data)))
+        end = min((_start_of(form, data) for form in forms), default=len(data))
+        return self._without_tokens(self._release(data, forms, end), is_last=False)
 
     def rest(self) -> bytes:
-        return self._release(self.held, self.sieve.likely(self.held), len(self.held))
+        data = self._release(self.held, self.sieve.likely(self.held), len(self.held))
+        return self._without_tokens(data, is_last=True)
+
+    def _without_tokens(self, data: bytes, *, is_last: bool) -> bytes:
+        if not self.tokens:
+            return data
+        data = self.tokens.feed(data, is_last=is_last)
+        self.has_masked |= self.tokens.has_masked
+        return data
 
     def _release(self, data: bytes, forms: set[bytes], end: int) -> bytes:
         pieces, at = [], self.covered
@@ -111,6 +169,16 @@ def _start_of(form: bytes, data: bytes) -> int:
     return len(data)
 
 
-def masked(text: str, secrets: Iterable[bytes]) -> str:
-    masker = Masker(secrets)
+def secrets_in(environment: Mapping[str, str]) -> list[bytes]:
+    """The values of the variables that look secret."""
+    return [value.encode(errors="replace") for value in variables.secret_values(environment)]
+
+
+def scrubbed(text: str, environment: Mapping[str, str]) -> str:
+    """What a program with this environment has printed, made fit to be stored."""
+    return masked(text, secrets_in(environment), tokens=True)
+
+
+def masked(text: str, secrets: Iterable[bytes], *, tokens: bool = False) -> str:
+    masker = Masker(secrets, tokens=tokens)
     return (masker.feed(text.encode(errors="replace")) + masker.rest()).decode(errors="replace").replace("\0", "")

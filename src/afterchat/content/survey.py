@@ -38,8 +38,8 @@ def of(path: Path, media_type: str, parts: list[Part], *, is_source: bool) -> Ex
             for at in range(0, len(piece), STRIDE):
                 result.marks.append(newlines)
                 newlines += piece.count(b"\n", at, at + STRIDE)
-            for kind, at in leaks.find(tail + piece).items():
-                secrets.setdefault(kind, result.size - len(tail) + at)
+            for leak in leaks.find(tail + piece):
+                secrets.setdefault(leak.kind, result.size - len(tail) + leak.start)
             if not is_source:
                 digest.update(piece)
             result.size, tail = result.size + len(piece), piece[-_OVERLAP:]

@@ -70,7 +70,7 @@ def written(write: Write, may: Rights, record: Record, before: str, after: str, 
     links.follow_mentions(may, record, before, after, checked=is_new)
     if "[ ]" in before or "[ ]" in after:
         boxes.count(record)
-    for kind in leaks.find(after.encode()).keys() - leaks.find(before.encode()).keys():
+    for kind in {one.kind for one in leaks.find(after.encode())} - {one.kind for one in leaks.find(before.encode())}:
         write.notices.append(leaks.warning(f"it has what looks like {kind}", record.ref))
 
 
