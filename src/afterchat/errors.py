@@ -19,6 +19,12 @@ class NeedsReason(Refused):
     """It would be done if a reason were given."""
 
 
+class SecretFound(Refused):
+    """It holds what looks like a token or a private key. A person may say that it is none."""
+
+    code = "secret_found"
+
+
 class Invalid(AfterchatError):
     """The arguments are wrong whatever the store holds."""
 
@@ -42,7 +48,8 @@ class NeedsConsent(Forbidden):
 
     def __init__(self, deed: str) -> None:
         super().__init__(
-            f"Only a person may {deed}. If you are one, run it at a terminal, or pass --as-owner, which is logged."
+            f"Only a person may {deed}. If you are one, run it at a terminal, or pass --as-owner, which is logged. "
+            "If you are a model, do not add that flag yourself: ask your person to run the command."
         )
         self.deed = deed
 
@@ -128,7 +135,7 @@ def from_json(answer: dict[str, dict[str, str]]) -> AfterchatError:
         return NeedsConsent(told["deed"])
     if told["code"] == Dismissed.code:
         return Dismissed(told["why"], told["message"])
-    kind = next((one for one in AfterchatError.__subclasses__() if one.code == told["code"]), Refused)
+    kind = next((one for one in (*AfterchatError.__subclasses__(), SecretFound) if one.code == told["code"]), Refused)
     error = kind.__new__(kind)
     error.args = (told["message"],)
     return error

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from afterchat import config
-from afterchat.errors import AfterchatError, Invalid, NeedsConsent, Refused, Unavailable
+from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Refused, Unavailable
 
 if TYPE_CHECKING:
     from afterchat.local.calls import Store
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from afterchat.schemas.caller import Caller
 
 _ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
+_AS_OWNER_HELP = "Act as the person, unasked. It is logged. A model must not add this by itself."
+_NOT_A_SECRET_HELP = "Store a text that only looks like a token."
+_NOT_A_SECRET_DEED = "store a text that looks like a token"
 _QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w))""")
 _WORDS = {
     "Pass project (": "Pass --project (",
@@ -68,7 +71,7 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
         context.meta[f"afterchat.{parameter.name}"] = value
 
 
-def shared(name: Literal["agent", "as_owner", "json"]) -> Any:
+def shared(name: Literal["agent", "as_owner", "not_a_secret", "json"]) -> Any:
     return click.get_current_context().meta.get(f"afterchat.{name}")
 
 
@@ -81,7 +84,8 @@ class Command(click.Command):
         self.params += [
             click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **remembered),
             click.Option(["--agent"], metavar="NAME", help="Act as this agent.", **remembered),
-            click.Option(["--as-owner"], is_flag=True, help="Act as the person, unasked. It is logged.", **remembered),
+            click.Option(["--as-owner"], is_flag=True, help=_AS_OWNER_HELP, **remembered),
+            click.Option(["--not-a-secret"], is_flag=True, help=_NOT_A_SECRET_HELP, **remembered),
         ]
 
     def invoke(self, context: click.Context) -> Any:
@@ -182,14 +186,20 @@ def caller(*, writes: bool, question: str | None = None) -> "Caller":
     from afterchat.schemas.caller import OWNER, Caller
 
     checkout = git.checkout(git.here(), with_facts=writes)
+    allows_secrets = bool(shared("not_a_secret"))
     if shared("as_owner"):
-        return Caller(OWNER, "cli", checkout, consent="as_owner")
+        return Caller(OWNER, "cli", checkout, consent="as_owner", allows_secrets=allows_secrets)
     if agent := agent_name():
+        if allows_secrets:
+            raise Forbidden(f"Only a person may {_NOT_A_SECRET_DEED}, and this is an agent. Ask your person to do it.")
         return Caller(UNSTORABLE.sub("?", agent), "cli", checkout, is_agent=True)
     if question and sys.stdin.isatty():
         click.confirm(question, abort=True, err=True)
-        return Caller(OWNER, "cli", checkout, consent="terminal")
-    return Caller(OWNER, "cli", checkout)
+    elif not allows_secrets:
+        return Caller(OWNER, "cli", checkout)
+    elif not sys.stdin.isatty():
+        raise NeedsConsent(_NOT_A_SECRET_DEED)
+    return Caller(OWNER, "cli", checkout, consent="terminal", allows_secrets=allows_secrets)
 
 
 def store() -> "Store":

@@ -139,6 +139,7 @@ def _envelope(caller: Caller, arguments: Any, source: Source | None = None) -> b
         agent=caller.actor if caller.is_agent and caller.actor else None,
         named_after_client=caller.writes_to_folder,
         consent=caller.consent if caller.consent in ("terminal", "as_owner") else None,
+        allows_secrets=caller.allows_secrets,
         pid=caller.pid,
         checkout=caller.checkout,
         evidence=caller.evidence,

@@ -23,6 +23,8 @@ class Holder(NamedTuple):
 
     name: str
     is_agent: bool
+    # Names the token without being it, as `ops/actors/keys.py` spells that.
+    key: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,10 @@ class Caller:
     code: dict[str, str] = field(default_factory=dict)
     # The Idempotency-Key, for an operation that knows a repeat by itself.
     request_key: str | None = None
+    # A person's judgement, given with their consent: what looks like a token in this call is none.
+    allows_secrets: bool = False
+    # Over HTTP, the token, app or session that let the caller in. A signed link works only while that does.
+    key: str = ""
 
 
 def usual_name(client: str, person: str) -> str:

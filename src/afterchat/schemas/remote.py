@@ -45,6 +45,7 @@ class Envelope(BaseModel):
     agent: Annotated[str, Field(max_length=80)] | None = None
     named_after_client: bool = False
     consent: Literal["terminal", "as_owner"] | None = None
+    allows_secrets: bool = False
     pid: Annotated[int, Field(gt=0, le=_LARGEST)] | None = None
     checkout: Checkout | None = None
     evidence: Evidence | None = None

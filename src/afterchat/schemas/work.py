@@ -150,6 +150,7 @@ class ReviewWork(OnTask):
 
 class GetContract(OnTask):
     finishing: bool = Field(False, description="Refuse it unless the caller may finish, and keep the claim alive.")
+    own_verify: bool = Field(False, description="The finish will bring a verify command of the caller's own.")
 
 
 class Base(Out):
