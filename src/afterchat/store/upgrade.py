@@ -2,7 +2,7 @@
 
 import pkgutil
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -13,9 +13,9 @@ from django.db import DatabaseError, OperationalError, connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from afterchat import __version__, config
+from afterchat import __version__
 from afterchat.errors import Unavailable
-from afterchat.store import engine, troubles
+from afterchat.store import backups, engine, troubles
 from afterchat.store.models import Head
 from afterchat.store.prepared import Prepared
 
@@ -26,7 +26,7 @@ _MADE_AT = Prepared(MigrationRecorder.Migration.objects.filter(app=APP, name="00
 
 
 def backups_folder() -> Path:
-    return config.home() / "backups"
+    return backups.folder()
 
 
 @cache
@@ -70,7 +70,7 @@ def upgrade() -> None:
         # SQLite would take it for a new one, and delete its log.
         raise Unavailable(
             f"The database {file} is empty. If it has lost its content, put a backup in place with "
-            "`afterchat restore`. If it never had any, delete that file to begin a new store."
+            f"{backups.restore_command()}. If it never had any, delete that file to begin a new store."
         )
     deadline = time.monotonic() + _PATIENCE_S
     while True:
@@ -106,7 +106,7 @@ def _are_others_due() -> bool:
 def _migrate_if_due() -> None:
     if not _due()[1]:
         return
-    from afterchat.store import tables
+    from afterchat.store import standing, tables
 
     copy = None
     try:
@@ -119,14 +119,19 @@ def _migrate_if_due() -> None:
             if applied and applied != _known() and engine.is_sqlite():
                 copy = _back_up(max(applied))
             tables.migrate()
+            if applied:
+                standing.catch_up()
     except DatabaseError as error:
         # The store is as it was, and each attempt's copy would take the room that is made for the next.
         if copy and troubles.of(error) == "full":
             copy.unlink()
         raise
+    if copy:
+        backups.drop_old(backups.before_upgrades())
 
 
 def _back_up(migration: str) -> Path:
-    backups_folder().mkdir(mode=0o700, exist_ok=True)
-    engine.copy_sqlite(copy := backups_folder() / f"afterchat-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{migration}.db")
+    backups.folder().mkdir(mode=0o700, exist_ok=True)
+    copy = backups.folder() / f"afterchat-{backups.stamp()}-{migration}.db"
+    engine.copy_sqlite(copy)
     return copy
