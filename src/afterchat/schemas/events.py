@@ -31,6 +31,7 @@ _FACTS: dict[str, Check] = {
     "imported": lambda value: value is True,
     "reads_all": lambda value: type(value) is bool,
     "digest": _matching("[0-9a-f]{64}"),
+    "masked": _list_of(_matching("[0-9a-f]{64}")),
     "fields": _list_of(_matching("[a-z_]{1,20}")),
     "status": lambda value: value in STATUSES,
     "kind": lambda value: value in NOTE_KINDS,
@@ -120,7 +121,8 @@ KINDS: dict[str, tuple[str, ...]] = {
     "moved": (),
     "deleted": (),
     "restored": (),
-    "purged": ("entry",),
+    # `masked` vouches for each text in which a secret was masked, by a digest of what was recorded and what is left.
+    "purged": ("entry", "masked"),
     **WORK_KINDS,
     "instructions": _ENTRY,
     "review_required": ("required",),
@@ -130,6 +132,7 @@ KINDS: dict[str, tuple[str, ...]] = {
         ("agent", "write", "read", "reads_all", "exec", "credentials", "runners"),
     ),
     **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
+    **dict.fromkeys(("role_offered", "role_accepted", "role_declined"), ("user", "admin", "writer", "reader")),
     **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
     **dict.fromkeys(("sign_in_link_issued", "password_set"), ("user",)),
     # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.

@@ -1,4 +1,4 @@
-from afterchat.store.models.actors import Actor, Grant, Token
+from afterchat.store.models.actors import Actor, Grant, KnownApp, Offer, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
@@ -23,8 +23,10 @@ __all__ = [
     "Head",
     "IndexState",
     "Job",
+    "KnownApp",
     "Link",
     "Look",
+    "Offer",
     "Opened",
     "Origin",
     "Output",

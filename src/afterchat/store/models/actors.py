@@ -19,6 +19,10 @@ class Actor(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     reads_all = models.BooleanField(default=True)
     executes = models.BooleanField(default=False, db_default=False)
+    left_behind = models.BooleanField(
+        default=False, db_default=False, help_text="An agent that was revoked with its person, and is not added again."
+    )
+    # A person's name that is given out again begins anew, and so do its agents.
     created_at = models.DateTimeField(default=timezone.now)
 
     objects = BaseUserManager()
@@ -62,6 +66,36 @@ class Grant(models.Model):
     @property
     def role(self) -> Role:
         return "admin" if self.administers else "writer" if self.writes else "reader"
+
+
+class Offer(models.Model):
+    """A role that waits for its person to accept it. It gives no right."""
+
+    person = models.ForeignKey(Actor, models.CASCADE, related_name="offers", db_index=False)
+    project = models.ForeignKey("Project", models.PROTECT, related_name="+", db_index=False)
+    role = models.CharField(max_length=6)
+    offered_by = models.ForeignKey(Actor, models.CASCADE, related_name="offers_made")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["person", "project"], name="one_offer_per_project")]
+
+    def __str__(self) -> str:
+        return f"{self.role} of {self.project_id}"
+
+
+class KnownApp(models.Model):
+    """The app that an agent was last connected as. It opens nothing, and so it can outlast the app's tokens."""
+
+    agent = models.OneToOneField(Actor, models.CASCADE, primary_key=True, related_name="known_app")
+    client_id = models.CharField(max_length=255)
+    name = models.CharField(max_length=255)
+    redirect_uris = models.TextField(help_text="As it registered them, with spaces between.")
+    only_reads = models.BooleanField(help_text="It asked for the research address.")
+    connected_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Token(models.Model):

@@ -17,6 +17,9 @@ class Project(models.Model):
     require_proof = models.BooleanField(default=False)
     require_review = models.BooleanField(default=False)
     idle_hours = models.FloatField(default=2)
+    awaits_owner = models.BooleanField(
+        default=False, db_default=False, help_text="Another person made it, and the owner has not accepted it."
+    )
     # Counters, not the highest number in use: a ref is never given twice, whatever was moved away.
     last_task = models.PositiveIntegerField(default=0)
     last_note = models.PositiveIntegerField(default=0)
