@@ -70,8 +70,8 @@ def test_a_token_lasts_ten_minutes_and_a_lost_reply_loses_nothing(owner, codex, 
         assert status(late, "a") == 401
         token = owner.enroll_runner(name="laptop").token
         assert [status(token, "a"), status(token, "a"), status(token, "b"), status("", "a")] == [200, 200, 401, 401]
-        newer = client.post(runners.ENROL, json={}, headers={runners.PROTOCOL_HEADER: "2"}).json()["error"]
-        assert "speaks runner protocol 1, but this runner speaks 2" in newer["message"]
+        newer = client.post(runners.ENROL, json={}, headers={runners.PROTOCOL_HEADER: "99"}).json()["error"]
+        assert f"speaks runner protocol {runners.PROTOCOL}, but this runner speaks 99" in newer["message"]
 
 
 def test_a_second_process_replaces_the_first_and_revoking_clears_the_machine(owner, server, laptop, store):

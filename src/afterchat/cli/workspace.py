@@ -175,9 +175,10 @@ def read(**arguments: Any) -> None:
 
 @workspace.command()
 @_ref
-def destroy(ref: str) -> None:
-    """End a workspace: its processes, files, secrets and output."""
-    run("destroy_workspace", {"ref": ref})
+@click.option("--discard", is_flag=True, help="Keep nothing: also delete work that is not pushed or stored.")
+def destroy(ref: str, discard: bool) -> None:
+    """End a workspace. Its unpushed work is first kept as a file."""
+    run("destroy_workspace", {"ref": ref} | ({"discard": True} if discard else {}))
 
 
 @workspace.command()
@@ -210,11 +211,19 @@ def deny(**arguments: Any) -> None:
 @click.option("--native/--no-native", default=None, help="Whether commands may run with no sandbox on this server.")
 @options.word("--executor", among=options.EXECUTORS, help="The default.")
 @click.option("--network/--no-network", default=None, help="Whether new workspaces may have a network.")
+@click.option("--open-port", multiple=True, metavar="N", help="A TCP port here that sandboxes may reach. Repeatable.")
+@click.option("--close-port", multiple=True, metavar="N", help="Repeatable.")
+@click.option(
+    "--host-network/--no-host-network",
+    default=None,
+    help="Whether workspaces share this machine's network, and reach all that listens on it.",
+)
 @click.option("--quota", metavar="N", help="Workspaces at a time, for each actor.")
 @click.option("--image", help="For containers. It needs python3.")
-@click.option("--memory-mb", metavar="N", help="For each container.")
+@click.option("--memory-mb", metavar="N", help="For each sandbox and container.")
 @click.option("--cpus", metavar="N", help="For each container.")
-@click.option("--pids", metavar="N", help="Processes and threads, for each container.")
+@click.option("--pids", metavar="N", help="Processes and threads, for each sandbox and container.")
+@click.option("--disk-mb", metavar="N", help="For each sandbox and container.")
 @click.option(
     "--env", multiple=True, metavar="NAME=VALUE", help="For new workspaces here; no secret. NAME= removes it."
 )
@@ -225,6 +234,8 @@ def deny(**arguments: Any) -> None:
 def settings(**arguments: Any) -> None:
     """Show or change the executors, limits and risk rules. For the owner."""
     question = "Change the settings of workspaces?"
+    if arguments["host_network"]:
+        question = "Commands will reach every service on this machine, such as a database with no password. Go on?"
     if arguments["native"]:
         question = "native is no sandbox: its commands can read and change all that the server can. Turn it on?"
     changes = any(value not in (None, ()) for value in arguments.values())

@@ -164,6 +164,8 @@ def _container(spec: Spec, folder: Path, files: Path) -> Start:
         raise Refused(f"a container cannot be given {files}, since it has a colon in it")
     # A user's folder must keep its SELinux labels.
     words += ["-v", f"{files}:/workspace{'' if spec.directory else ':Z'}", "-v", f"{folder / 'home'}:{_HOME}:Z"]
+    (folder / "tmp").chmod(0o1777)  # apt works there as another user.
+    words += ["-v", f"{folder / 'tmp'}:/tmp:Z"]
     return Start([*words, "--user", "0", "--entrypoint", "python3", spec.image], _for_the_engine())
 
 
@@ -203,6 +205,6 @@ def remove(spec: Spec | None, folder: Path) -> None:
             break
         # What root has made in a container, only root in one can remove.
         inside = ["-v", f"{folder}:/gone:Z", "--user", "0", "--entrypoint", "rm", spec.image, "-rf"]
-        _quietly([*_run_in_a_container(network=False), *inside, "/gone/files", "/gone/home"])
+        _quietly([*_run_in_a_container(network=False), *inside, "/gone/files", "/gone/home", "/gone/tmp"])
     if folder.exists():
         raise Refused(f"{folder} could not be removed. Remove it by hand")

@@ -27,6 +27,7 @@ _OVERDUE_S = 15
 # A shorter one, such as `test`, would be found in all that is printed from then on.
 _SHORTEST_REMEMBERED = 12
 _HELPER_ENDED = "The workspace's helper process was killed, and every process with it. The files are kept."
+_REBOUND = "A credential was taken away or replaced, so the workspace's processes were ended. The files are kept."
 _UNLIMITED = (
     "The container engine ignores the limits on memory, CPU and processes here, as rootless ones do on cgroup v1."
 )
@@ -53,13 +54,18 @@ class Workspace:
         self.closed = threading.Event()
         self.notices: list[str] = []
         self.unplaced = ""
+        # What the running helper was started with.
+        self.given: list[Binding] = []
         # The server ends it on time. This is for when that cannot be reached.
         threading.Thread(target=self._expire, args=[time.time() + spec.seconds_left + _OVERDUE_S], daemon=True).start()
 
     def take(self, order: Order) -> None:
+        self.secrets = [*{*self.secrets, *(bytes.fromhex(one.hex) for one in order.workspace.bindings)}]
+        self.spec.bindings = order.workspace.bindings
         if order.cancel:
             self.cancelled.add(order.name)
-        if order.kind == "close" or self.closed.is_set():  # An end must not wait behind a start or a transfer.
+        # An end must not wait behind a start or a transfer.
+        if order.kind in ("close", "rebind") or self.closed.is_set():
             threading.Thread(target=self._do, args=[order], daemon=True).start()
         else:
             self.worker.submit(self._do, order)
@@ -86,6 +92,7 @@ class Workspace:
         with self.lock:
             if self.closed.is_set():
                 raise Refused("the workspace has ended")
+            self._drop_old_credentials()
             if self.pipe and not self.pipe.ended.is_set():
                 return self.pipe
             self._stop_helper(self.pipe, _HELPER_ENDED)
@@ -94,6 +101,7 @@ class Workspace:
             self.files = self.machine.directory(self.spec) or self.folder / "files"
             self.folder.mkdir(mode=0o700, exist_ok=True)
             (self.folder / "spec.json").write_text(self.spec.model_dump_json(exclude={"bindings"}))
+            self.given = self.spec.bindings
             start = executors.start(self.spec, self.folder, self.files, self.machine.login, is_new=is_new)
             placed.clear(self.folder)
             placed.note(self.folder, bound := self._files_to_place(start, is_new=is_new))
@@ -112,6 +120,25 @@ class Workspace:
         self.machine.shared_secrets[self.spec.id] = theirs
         self.notices = [_UNLIMITED] * (self.spec.executor == "container" and not answer.get("is_limited"))
         return pipe
+
+    def _drop_old_credentials(self) -> None:
+        """Only the end of a process takes a variable from it."""
+        with self.lock:
+            if self.given != self.spec.bindings:
+                self._stop_helper(why=_REBOUND)
+
+    def _rebind(self, order: Order, secrets: list[bytes]) -> Ending:
+        self._drop_old_credentials()
+        return Ending()
+
+    def run_own(self, name: str, spool: Spool, request: bytes, **asked: object) -> None:
+        """Start a command of the runner's own. Call it on `worker`."""
+        pipe = self._helper()
+        self.spools[name] = spool
+        answer, _ = pipe.ask("run", request, name=name, cwd=".", close_stdin=True, **asked)
+        if answer:
+            self.spools.pop(name, None)
+            raise Refused(_why_unstarted(answer))
 
     def _files_to_place(self, start: executors.Start, *, is_new: bool) -> dict[Path, Binding]:
         """At a later start, one whose place the user has taken is left out, so that the work can still be reached."""
@@ -136,8 +163,11 @@ class Workspace:
                 return
             pipe, self.pipe = self.pipe, None
             spools, self.spools = self.spools, {}
-            if not pipe.close() and self.machine.is_ours():
-                executors.end_processes(self.spec)
+            is_in_order = pipe.close()
+            if self.machine.is_ours():
+                # Only a native process can outlast a helper that ends in good order.
+                if not is_in_order or self.spec.executor == "native":
+                    executors.end_processes(self.spec)
                 placed.clear(self.folder)
             for spool in spools.values():
                 spool.end(Ending(state="lost", detail=why))
@@ -169,8 +199,8 @@ class Workspace:
         while time.time() < deadline:  # By the clock, since a wait does not count the time asleep.
             if self.closed.wait(_OVERDUE_S):
                 return
-        with suppress(AfterchatError):
-            self._close()
+        # Its files may be the only copy of some work. They go once the server has kept that.
+        self.stop("The workspace has ended.")
 
     def _close(self, *_: object) -> Ending:
         self.stop("The workspace has ended.")

@@ -10,13 +10,14 @@ POLL_S = 5
 # In base64 it is still under the 1 MB that proxies usually take.
 REPORT_BYTES = 512 * 1024
 # Raise it only for a change that an older runner cannot ignore.
-PROTOCOL = "1"
+PROTOCOL = "2"
 # Each request says which protocol, and which of a runner's processes, it is from.
 PROTOCOL_HEADER, PROCESS_HEADER = "Afterchat-Protocol", "Afterchat-Process"
 # Where the server's guard leaves the `Calling` in a request's ASGI scope.
 RUNNER = "afterchat.runner"
+DISK_MB = 20 * 1024
 Executor = Literal["sandbox", "container", "native"]
-Kind = Literal["open", "run", "control", "read", "write", "close"]
+Kind = Literal["open", "run", "control", "read", "write", "close", "keep", "rescue", "rebind"]
 _Short = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 _Number = Annotated[int, Field(ge=0, le=2**53)]
 
@@ -54,7 +55,7 @@ class Hello(Message):
 
 class Welcome(Enrolled):
     version: str
-    live: list[str] = Field(description="The ids of its workspaces. It removes all others.")
+    live: list[str] = Field(description="The ids of the workspaces whose folders it must leave alone.")
 
 
 class Goodbye(Message):
@@ -66,6 +67,8 @@ class Poll(Message):
 
 
 class Binding(Message):
+    """One with neither `env` nor `path` is only masked."""
+
     env: str = ""
     path: str = ""
     mode: int = 0o600
@@ -82,6 +85,10 @@ class Spec(Message):
     memory_mb: int
     cpus: float
     pids: int
+    disk_mb: int = DISK_MB
+    # What it may reach of its machine.
+    host_ports: list[int] = []
+    host_network: bool = False
     directory: str = ""
     env: dict[str, str] = {}
     seconds_left: float = 0
