@@ -2,7 +2,8 @@ import base64
 import gzip
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -26,12 +27,26 @@ from tests.support.databases import sql
 NAMES = sorted(file.name.removesuffix(".db.gz") for file in SAMPLES.glob("*.db.gz"))
 
 
+@contextmanager
+def opened(name):
+    with closing(sqlite3.connect(":memory:")) as sample:
+        # Without the mark of a write-ahead log, which a database in memory cannot have.
+        content = gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes())
+        sample.deserialize(content[:18] + b"\1\1" + content[20:])
+        yield sample
+
+
+@pytest.fixture
+def at_the_samples_time(name, time_machine):
+    """Workspaces expire and notes age, so a sample gives its recorded answers only on the day that it was made."""
+    with opened(name) as sample:
+        [(last_event,)] = sample.execute("SELECT max(time) FROM store_event")
+    time_machine.move_to(datetime.fromisoformat(last_event).replace(tzinfo=UTC) + timedelta(minutes=1))
+
+
 def cut_to(actual, recorded):
-    """Later versions may add fields, and nothing else. What was on the desk has aged since."""
+    """Later versions may add fields, and nothing else."""
     if isinstance(recorded, dict) and isinstance(actual, dict):
-        actual = (
-            actual | {"tier": "desk"} if (recorded.get("tier"), actual.get("tier")) == ("desk", "archive") else actual
-        )
         return {name: cut_to(actual[name], value) for name, value in recorded.items() if name in actual}
     if isinstance(recorded, list) and isinstance(actual, list) and len(recorded) == len(actual):
         return list(map(cut_to, actual, recorded))
@@ -57,7 +72,7 @@ def copy_into_postgres(file, migration):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name):
+def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name, at_the_samples_time):
     unmade_store.mkdir()
     file = unmade_store / "afterchat.db"
     file.write_bytes(gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes()))
@@ -90,7 +105,7 @@ def is_whole(name, recorded):
 
 
 @pytest.mark.parametrize("name", sorted(file.name.partition(".")[0] for file in SAMPLES.glob("*.backup.zip")))
-def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name):
+def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_the_samples_time):
     recorded, owner = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes())), Actor("owner")
     assert command("import", SAMPLES / f"{name}.export.zip", "--json")["files"] == 3
     assert (owner.found("flamingo"), owner.found("pangolin"), owner.found("bd-1")) == (
@@ -110,9 +125,6 @@ def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name):
 def test_the_sample_of_todays_format_has_every_kind_of_event_and_a_row_in_every_table():
     name = max(file.stem for file in Path(migrations.__file__).parent.glob("0*.py"))
     tables = [one._meta.db_table for one in apps.get_app_config("store").get_models(include_auto_created=True)]
-    with closing(sqlite3.connect(":memory:")) as sample:
-        # Without the mark of a write-ahead log, which a database in memory cannot have.
-        content = gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes())
-        sample.deserialize(content[:18] + b"\1\1" + content[20:])
+    with opened(name) as sample:
         assert set(KINDS) - {kind for (kind,) in sample.execute("SELECT kind FROM store_event")} == set()
         assert [one for one in tables if not sample.execute(f"SELECT 1 FROM {one}").fetchone()] == []
