@@ -2,14 +2,16 @@
 
 import os
 import shutil
+import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from afterchat.config import VARIABLES
-from tests.support import databases, processes
+from tests.support import databases, processes, warm
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 from tests.thorough import is_a_repeat
@@ -59,7 +61,11 @@ def pytest_configure(config):
     if url := config.getoption("--postgres"):
         os.environ["AFTERCHAT_DATABASE_URL"] = url
     if command := config.getoption("--installed"):
-        processes.COMMAND[:] = processes.COLD_COMMAND[:] = [command]
+        processes.COMMAND[:] = processes.COLD_COMMAND[:] = processes.WARM_COMMAND[:] = [command]
+    elif sys.platform == "linux":
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        processes.WARM_COMMAND[:] = [stack.enter_context(warm.command_in(scratch / "warm", *processes.COLD_COMMAND))]
 
     from afterchat.ops import gateway
 

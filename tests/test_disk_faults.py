@@ -44,7 +44,7 @@ def without_room(pid):
 def test_on_a_full_disk_a_server_reads_on_and_says_why_it_cannot_write(owner, codex):
     task, new = owner.task("Walrus"), {"project": "SHOP", "title": "Otter", "body": "word " * 100_000}
     with (
-        serving("--no-runner", stderr=subprocess.PIPE) as server,
+        serving("--no-runner", cold=True, stderr=subprocess.PIPE) as server,
         browser(server, owner) as page,
         http(server.url, codex.token) as api,
     ):

@@ -14,6 +14,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 COLD_COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
 COMMAND = [*COLD_COMMAND]
+# Under pytest on Linux it comes from a fork server: see tests/support/warm.
+WARM_COMMAND = [*COLD_COMMAND]
 QUIET_BROWSER = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -35,7 +37,7 @@ def shared_data(path):
 
 def afterchat(*arguments, cwd=None, stdin="", env=None, exits=0):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
+        [*WARM_COMMAND, *map(str, arguments)],
         cwd=cwd,
         input=stdin.encode() if isinstance(stdin, str) else stdin,
         env={**os.environ, **(env or {})},
@@ -74,8 +76,8 @@ def repository(folder, *, commit=True):
 
 
 @contextmanager
-def serving(*arguments, env=None, **options):
-    command = [*COMMAND, "serve", "--port", "0", *arguments]
+def serving(*arguments, env=None, cold=False, **options):
+    command = [*(COLD_COMMAND if cold else WARM_COMMAND), "serve", "--port", "0", *arguments]
     with subprocess.Popen(
         command, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, **options
     ) as server:
@@ -115,7 +117,9 @@ class Chat:
 async def stdio_chat(*arguments, name="test-client", cwd=None, env=None, mode="auto"):
     from mcp import Client, StdioServerParameters, types
 
-    server = StdioServerParameters(command=COMMAND[0], args=["mcp", *arguments], cwd=cwd, env=os.environ | (env or {}))
+    server = StdioServerParameters(
+        command=WARM_COMMAND[0], args=["mcp", *arguments], cwd=cwd, env=os.environ | (env or {})
+    )
     async with Client(server, client_info=types.Implementation(name=name, version="1"), mode=mode) as client:
         yield Chat(client)
 
