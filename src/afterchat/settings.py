@@ -12,7 +12,7 @@ def database() -> dict[str, Any]:
     if url := config.database_url():
         return _postgresql(url)
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "afterchat.store.sqlite",
         "NAME": str(config.home() / "afterchat.db"),
         "OPTIONS": {
             # A deferred transaction fails at once when it turns from reading to writing; an immediate one waits.

@@ -109,6 +109,8 @@ class Destination(Args):
 
 
 class ImportBatch(Destination):
+    takes_long = True
+
     records: list[ImportedRecord] = Field([], max_length=limits.IMPORT_BATCH)
     comments: list[ImportedComment] = Field([], max_length=limits.IMPORT_BATCH)
     links: list[ImportedLink] = Field(
@@ -119,16 +121,17 @@ class ImportBatch(Destination):
 class PreviewImport(Destination):
     """A whole source, without its texts."""
 
-    records: list[RecordOutline] = []
-    comments: list[CommentOutline] = []
-    links: list[ImportedLink] = []
+    # An error for each of so many items would take hundreds of megabytes.
+    records: list[RecordOutline] = Field([], fail_fast=True)
+    comments: list[CommentOutline] = Field([], fail_fast=True)
+    links: list[ImportedLink] = Field([], fail_fast=True)
 
 
 class MatchImport(Args):
     project: fields.NewKey | None = None
     format: Source = Field(max_length=20)
     source: Source | None = Field(None, description="Compare with this source only, and take it for the same.")
-    records: list[RecordOutline] = Field([], max_length=limits.IMPORT_RECORDS)
+    records: list[RecordOutline] = Field([], max_length=limits.IMPORT_RECORDS, fail_fast=True)
 
 
 class ImportMatch(Out):

@@ -1,6 +1,7 @@
 """The few statements for which the ORM has no words."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from afterchat.store import troubles
 _A_MOMENT_S = 0.3
 _POOL_WAIT_S = 5
 _MIGRATION_LOCK = int.from_bytes(b"afterch")
+_WRITERS_LOCK = int.from_bytes(b"writers")
 
 
 def is_sqlite() -> bool:
@@ -74,6 +76,17 @@ def lock_for_migration() -> None:
         with default.cursor() as cursor:
             cursor.execute("SET LOCAL lock_timeout = 0")
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
+    queue_to_write()
+
+
+def queue_to_write() -> None:
+    """Wait for the writers that came earlier, and hold off later ones until this transaction ends.
+
+    On SQLite, beginning it has done that. Those who wait for a row's lock race for it each time that the row changes.
+    """
+    if not is_sqlite():
+        with default.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_WRITERS_LOCK])
 
 
 def take_any_time() -> None:
@@ -203,16 +216,27 @@ def is_sound_but_for_words() -> bool:
 def forget_deleted() -> None:
     """SQLite's log has the pages as they were. If others are reading it, a later call empties it."""
     if is_sqlite():
-        with unless_busy(), default.cursor() as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        _empty_the_log()
 
 
 def scrub_sqlite() -> bool:
     """Rewrite the file without its free pages, and empty the log. False if it was busy, or the disk full."""
-    with default.cursor() as cursor:
-        try:
+    try:
+        with default.cursor() as cursor:
             cursor.execute("VACUUM")
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        except OperationalError:
-            return False
+        # Writers wait for as long as one attempt waits for readers, and a backup reads for long.
+        deadline = time.monotonic() + LOCK_WAIT_S
+        while not _empty_the_log():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_A_MOMENT_S)
+    except OperationalError:
+        return False
+    return True
+
+
+def _empty_the_log() -> bool:
+    with unless_busy(), default.cursor() as cursor:
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         return not cursor.fetchone()[0]
+    return False

@@ -1,22 +1,27 @@
 """The one way to change the store."""
 
+import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.utils import timezone
 
 from afterchat.schemas import events
 from afterchat.schemas.caller import Caller
-from afterchat.store import bindings, hashing
+from afterchat.store import bindings, engine, hashing
 from afterchat.store.models import Event, EventStrings, Head
 from afterchat.store.upgrade import require_current_schema
 
+# How long a bulk job keeps other writers waiting at a time.
+TURN_S = 0.1
+T = TypeVar("T")
 _enclosing: ContextVar["Write | None"] = ContextVar("write", default=None)
 
 
@@ -28,6 +33,14 @@ class Write:
     # What the caller should be told besides the result.
     notices: list[str] = field(default_factory=list)
     kinds: set[str] = field(default_factory=set)
+    _began: float = field(default_factory=time.monotonic)
+    _has_worked: bool = False
+
+    def share_of(self, left: deque[T]) -> Iterator[T]:
+        """Take a bulk job's next items, until this transaction has had its time. It gets at least one."""
+        while left and not (self._has_worked and time.monotonic() - self._began >= TURN_S):
+            self._has_worked = True
+            yield left.popleft()
 
     @cached_property
     def _checkout_project(self) -> str | None:
@@ -79,7 +92,8 @@ def writing(caller: Caller) -> Iterator[Write]:
         yield enclosing
         return
     with transaction.atomic():
-        # SQLite has locked the whole store by now. PostgreSQL would lose updates without the lock on this row.
+        engine.queue_to_write()
+        # On PostgreSQL, a migration holds writers off by this row, whichever version they run.
         head = Head.objects.select_for_update().get()
         require_current_schema()
         write = Write(caller, head, timezone.now())

@@ -1,9 +1,10 @@
+from collections import deque
 from dataclasses import dataclass
 
 from afterchat.ops import links, lookup, projects, records, revisions, tasks
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.imports import origins
-from afterchat.ops.imports.course import Course
+from afterchat.ops.imports.course import Course, Times
 from afterchat.ops.memory import boxes, tiers
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
@@ -14,16 +15,29 @@ from afterchat.store.models import Origin, Project, Record
 
 def import_batch(caller: Caller, args: ImportBatch) -> ImportReport:
     """Bring in one batch of another tool's records or links. What an earlier batch brought in is left alone."""
-    with writing(caller) as write:
-        may = rights(caller)
-        is_new = bool(args.project) and not Project.objects.filter(key=args.project).exists()
-        if args.project and is_new:
-            projects.create(write, may, args.project)
-            may = rights(caller)
-        project = lookup.project_to_write(may, args.project)
-        report = ImportReport(project=project.key, project_created=is_new, source=args.source)
-        course = Course(may, _Writes(write, may, project, args.source), report)
-        return course.run(args, args.records, args.comments, args.links)
+    report = ImportReport(project="", source=args.source)
+    new_records, new_comments, new_links = deque(args.records), deque(args.comments), deque(args.links)
+    times: Times = {}
+    while True:
+        with writing(caller) as write:
+            may, project = _destination(write, args, report)
+            course = Course(may, _Writes(write, may, project, args.source), report, times)
+            # Afresh in each transaction, as the same import may be running twice.
+            course.look_up(args, new_records, new_comments, new_links)
+            course.run(write.share_of(new_records), write.share_of(new_comments), write.share_of(new_links))
+        if not (new_records or new_comments or new_links):
+            return report
+
+
+def _destination(write: Write, args: ImportBatch, report: ImportReport) -> tuple[Rights, Project]:
+    may = rights(write.caller)
+    if args.project and not Project.objects.filter(key=args.project).exists():
+        projects.create(write, may, args.project)
+        report.project_created = True
+        may = rights(write.caller)
+    project = lookup.project_to_write(may, report.project or args.project)
+    report.project = project.key
+    return may, project
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """What an import brings in and what it leaves out. A real one and a preview both decide here, so they agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Generic, Protocol, TypeVar
 
@@ -14,6 +14,8 @@ from afterchat.store.models import Origin, Record
 
 R = TypeVar("R", bound=RecordOutline, contravariant=True)
 C = TypeVar("C", bound=CommentOutline, contravariant=True)
+# By a record's id in the source, when the entries that it had before this batch were written.
+Times = dict[str, set[datetime]]
 
 
 class Effects(Protocol[R, C]):
@@ -29,16 +31,18 @@ class Effects(Protocol[R, C]):
 
 
 class Course(Generic[R, C]):
-    def __init__(self, may: Rights, effects: Effects[R, C], report: ImportReport) -> None:
-        self.may, self.effects, self.report = may, effects, report
+    def __init__(self, may: Rights, effects: Effects[R, C], report: ImportReport, times: Times) -> None:
+        self.may, self.effects, self.report, self.times = may, effects, report, times
         self.known: dict[str, Origin] = {}
-        self.times: dict[str, set[datetime]] = {}
 
-    def run(
-        self, where: Destination, records: Sequence[R], comments: Sequence[C], links: Sequence[ImportedLink]
-    ) -> ImportReport:
+    def look_up(
+        self, where: Destination, records: Iterable[R], comments: Iterable[C], links: Sequence[ImportedLink]
+    ) -> None:
+        """Find what earlier imports brought in of these. It comes before `run`."""
         ids = {item.id for items in (records, comments, links) for item in items} | {link.target for link in links}
         self.known = origins.find(self.report.project, where, ids)
+
+    def run(self, records: Iterable[R], comments: Iterable[C], links: Iterable[ImportedLink]) -> None:
         skipped = self.report.skipped
         for item in records:
             if why_not := self._record(item):
@@ -49,7 +53,6 @@ class Course(Generic[R, C]):
         for link in links:
             if why_not := self._link(link):
                 skipped.append(link.remark(f"its link ({link.relation} {link.target}) is left out: {why_not}"))
-        return self.report
 
     # Each of these returns why the item cannot be brought in, if it cannot.
 

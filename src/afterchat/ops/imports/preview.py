@@ -28,9 +28,10 @@ def preview_import(caller: Caller, args: PreviewImport) -> ImportReport:
     else:
         project, is_new = lookup.project_to_write(may, args.project), False
     report = ImportReport(project=project.key, project_created=is_new, source=args.source, dry_run=True)
-    return Course(may, _Rehearsal(may, project, {link.relation for link in args.links}), report).run(
-        args, args.records, args.comments, args.links
-    )
+    course = Course(may, _Rehearsal(may, project, {link.relation for link in args.links}), report, {})
+    course.look_up(args, args.records, args.comments, args.links)
+    course.run(args.records, args.comments, args.links)
+    return report
 
 
 class _Rehearsal:

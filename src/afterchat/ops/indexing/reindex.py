@@ -1,4 +1,5 @@
 import time
+from collections import deque
 
 from afterchat.errors import Unavailable
 from afterchat.ops import lookup
@@ -68,23 +69,22 @@ def _embedded(records: int, afresh: bool) -> Reindexed:
 
 
 def _words() -> int:
-    repair.rebuild_words()
+    repair.rebuild_words_if_wrong()
     total, done, after = Record.objects.count(), 0, 0
     while True:
         report("Words", done, total)
-        with writing(repair.UPKEEP):
-            batch = list(Record.objects.filter(pk__gt=after).order_by("pk")[: repair.BATCH])
-            for record in batch:
+        with writing(repair.UPKEEP) as write:
+            batch = deque(Record.objects.filter(pk__gt=after).order_by("pk")[: repair.BATCH])
+            if not batch:
+                return done
+            for record in write.share_of(batch):
                 writer.index_again(record, checking=True)
-        if not batch:
-            return done
-        done, after = done + len(batch), batch[-1].pk
+                done, after = done + 1, record.pk
 
 
 def _meaning(source: provider.Provider, afresh: bool) -> int:
     with source.using() as model:
-        with writing(repair.UPKEEP):
-            (Space.objects.all() if afresh else Space.objects.exclude(key=model.key)).delete()
+        repair.drop_spaces(Space.objects.all() if afresh else Space.objects.exclude(key=model.key))
         space = embedding.space_for(model)
         repair.drop_empty_vectors(space)
         repair.check_vectors(space)

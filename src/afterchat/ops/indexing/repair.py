@@ -1,15 +1,16 @@
 """Finding and mending what is wrong with the index of words."""
 
 import time
+from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import DatabaseError
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.db.models.functions import Length
 
 from afterchat.schemas.caller import OWNER, Caller
-from afterchat.store import engine
+from afterchat.store import engine, tables
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
@@ -18,6 +19,7 @@ from afterchat.store.prepared import Prepared, Slot
 
 UPKEEP = Caller(OWNER, "upkeep")
 BATCH = 25
+_VECTORS_AT_ONCE = 900
 _CHECK_EVERY_S = 60
 T = TypeVar("T")
 _OUTDATED = Prepared(Record.objects.filter(index_version__lt=Slot("version")).values_list("pk")[:BATCH])
@@ -27,8 +29,8 @@ def renew_some() -> bool:
     """Index a few outdated records again. Returns whether there are more."""
     if not (outdated := _OUTDATED.rows(version=writer.VERSION)):
         return False
-    with writing(UPKEEP):
-        for record in Record.objects.filter(pk__in=[pk for (pk,) in outdated]):
+    with writing(UPKEEP) as write:
+        for record in write.share_of(deque(Record.objects.filter(pk__in=[pk for (pk,) in outdated]))):
             writer.index_again(record)
     return is_outdated()
 
@@ -62,11 +64,44 @@ def rebuild_words() -> None:
         words.backend().rebuild()
         if not blocks.is_sound():
             blocks.rebuild()
-        totals = Chunk.objects.aggregate(chunks=Count("pk"), words=Sum("length", default=0))
-        # A block does not say which language it is in.
-        of_blocks = words.state().languages if blocks.exist() else []
-        totals["languages"] = sorted({*Chunk.objects.values_list("language", flat=True).distinct(), *of_blocks})
-        IndexState.objects.update_or_create(pk=1, defaults=totals)
+        IndexState.objects.update_or_create(pk=1, defaults=_totals())
+
+
+def rebuild_words_if_wrong() -> None:
+    """Rebuilding holds every writer off for as long as the store is large, and finding out does not."""
+    if not words.backend().confirm():
+        rebuild_words()
+        return
+    with tables.snapshot():
+        kept = IndexState.objects.values("chunks", "words", "languages").first()
+        is_counted_right = kept == _totals()
+    if not is_counted_right:
+        with writing(UPKEEP):
+            IndexState.objects.update_or_create(pk=1, defaults=_totals())
+
+
+def _totals() -> dict[str, Any]:
+    totals = Chunk.objects.aggregate(chunks=Count("pk"), words=Sum("length", default=0))
+    # A block does not say which language it is in.
+    of_blocks = words.state().languages if blocks.exist() else []
+    totals["languages"] = sorted({*Chunk.objects.values_list("language", flat=True).distinct(), *of_blocks})
+    return totals
+
+
+def drop_spaces(spaces: QuerySet[Space]) -> None:
+    """A model has a vector for every chunk, so they go a few at a time."""
+    for space in spaces:
+        its_vectors = Vector.objects.filter(space=space)
+        is_gone = False
+        while not is_gone:
+            with writing(UPKEEP):
+                its_row = Space.objects.filter(pk=space.pk)
+                its_row.update(complete_to=0)  # In case this is cut short.
+                some = list(its_vectors.values_list("pk", flat=True)[:_VECTORS_AT_ONCE])
+                Vector.objects.filter(pk__in=some).delete()
+                is_gone = len(some) < _VECTORS_AT_ONCE
+                if is_gone:
+                    its_row.delete()
 
 
 def is_outdated() -> bool:

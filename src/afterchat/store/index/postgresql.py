@@ -23,6 +23,30 @@ def rebuild() -> None:
     make_again("store_chunk")
 
 
+def confirm() -> bool:
+    """The indexes of chunks and of blocks cannot be checked, so they are made anew while writers go on.
+
+    False if one is gone.
+    """
+    with engine.lock_if_free("words") as ours, connection.cursor() as cursor:
+        cursor.execute("SELECT to_regclass('store_chunk_words') IS NULL OR to_regclass('store_block_words') IS NULL")
+        if cursor.fetchone()[0]:
+            return False
+        if not ours:
+            return True  # Another process is at it.
+        cursor.execute("SET statement_timeout = 0")
+        cursor.execute("SET lock_timeout = 0")  # It waits for a backup to end, and nobody waits behind it.
+        try:
+            for index in ("store_chunk_words", "store_block_words"):
+                # What an attempt that was cut short has left.
+                cursor.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {index}_ccnew")
+                cursor.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {index}_ccold")
+                cursor.execute(f"REINDEX INDEX CONCURRENTLY {index}")
+        finally:
+            engine.prepare_connection(connection)
+    return True
+
+
 def make_again(table: str) -> None:
     engine.take_any_time()
     with connection.cursor() as cursor:

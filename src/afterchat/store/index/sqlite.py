@@ -1,6 +1,8 @@
 """Finding chunks by their terms with FTS5."""
 
+import sqlite3
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 from django.db import connection
@@ -23,6 +25,21 @@ def rebuild() -> None:
     make_again("store_words", "store_chunk", "detail=full", "store_vocabulary")
     with connection.cursor() as cursor:
         cursor.execute("CREATE VIRTUAL TABLE store_vocabulary USING fts5vocab(store_words, 'row')")
+
+
+def confirm() -> bool:
+    """Whether the indexes of chunks and of blocks hold just what they should. No writer waits for the answer."""
+    connection.ensure_connection()
+    try:
+        # FTS5's check counts as a write, so it is made in a copy, which has no name and goes when it is closed.
+        with closing(sqlite3.connect("", isolation_level=None)) as copy:
+            connection.connection.backup(copy)
+            copy.execute("SELECT term FROM store_vocabulary LIMIT 1").fetchall()
+            for table in ("store_words", "store_block_words"):
+                copy.execute(f"INSERT INTO {table}({table}, rank) VALUES ('integrity-check', 1)")
+    except sqlite3.Error:
+        return False
+    return True
 
 
 def make_again(table: str, content: str, detail: str, companion: str = "") -> None:
