@@ -24,7 +24,7 @@ def _asked(request: Request, purpose: str) -> tuple[Caller, dict[str, Any]]:
         actor, query = request.scope[HOLDER].name, request.query_params
         arguments = {name: ",".join(query.getlist(name)) for name in query}
         arguments = request.path_params | arguments if purpose == "upload" else request.path_params
-    return Caller(actor, request.headers.get("user-agent", "api")[:100]), arguments
+    return Caller(actor, request.headers.get("user-agent", "api")[:100], consent="api"), arguments
 
 
 @streams.Streaming

@@ -84,6 +84,8 @@ def _caller(request: Request, said: Envelope) -> Caller:
         pid=said.pid,
         evidence=said.evidence,
         code=said.code,
+        key=holder.key,
+        allows_secrets=said.allows_secrets and not is_agent and bool(said.consent),
     )
     return gateway.resolved(caller, holder.name)
 

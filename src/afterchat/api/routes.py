@@ -88,7 +88,9 @@ def _add_route(operation: Operation) -> None:
         client, server = request.headers.get("User-Agent", "api")[:100], request.build_absolute_uri("/").rstrip("/")
         checkout = reported.checkout(request.headers.get(reported.HEADER))
         holder: Holder = request.auth  # type: ignore[attr-defined]
-        caller = Caller(holder.name, client, checkout, consent=None if holder.is_agent else "api", server=server)
+        caller = Caller(
+            holder.name, client, checkout, consent=None if holder.is_agent else "api", server=server, key=holder.key
+        )
         key = request.headers.get("Idempotency-Key")
         result = gateway.call(caller, operation.name, _arguments(request), idempotency_key=key)
         return HttpResponse(result.model_dump_json(), content_type="application/json")

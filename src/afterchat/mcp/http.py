@@ -48,4 +48,5 @@ def _identify(context: server.Context, writes: bool) -> Caller:
     client = server.client_name(context) or context.request.headers.get("user-agent", "mcp-client")[:100]
     checkout = reported.checkout(context.request.headers.get(reported.HEADER))
     server_url = str(context.request.base_url).rstrip("/")
-    return Caller(context.request.scope[HOLDER].name, client, checkout, is_agent=True, server=server_url)
+    holder = context.request.scope[HOLDER]
+    return Caller(holder.name, client, checkout, is_agent=True, server=server_url, key=holder.key)

@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from afterchat.schemas import events
 from afterchat.schemas.caller import Caller
-from afterchat.store import bindings, engine, hashing
+from afterchat.store import bindings, engine, hashing, standing
 from afterchat.store.models import Event, EventStrings, Head
 from afterchat.store.upgrade import require_current_schema
 
@@ -104,3 +104,4 @@ def writing(caller: Caller) -> Iterator[Write]:
             _enclosing.reset(token)
         if write.kinds:
             head.save(update_fields=["number", "hash"])
+            standing.follow(write.kinds)
