@@ -11,12 +11,13 @@ pty = pytest.importorskip("pty")
 pytestmark = pytest.mark.sqlite
 
 
-def at_terminal(*arguments, typed=b""):
+def at_terminal(*arguments, typed=b"", variables=None):
     ours, theirs = pty.openpty()
     env = {name: value for name, value in os.environ.items() if name != "NO_COLOR"} | {
         "TERM": "xterm",
         "COLUMNS": "100",
     }
+    env |= variables or {}
     with subprocess.Popen([*COMMAND, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env):
         os.close(theirs)
         os.write(ours, typed)
@@ -49,3 +50,24 @@ def test_a_person_is_asked_before_a_purge(owner):
 def test_an_import_shows_its_progress(owner, tmp_path):
     (tmp_path / "backlog").write_text('{"id": "a-1", "title": "One", "status": "open"}\n')
     assert "100%" in at_terminal("import", str(tmp_path / "backlog"), "-p", "SHOP")
+
+
+def test_a_person_is_asked_before_a_judgement(owner):
+    pin = ("note", "add", "Use tabs", "-p", "SHOP", "--tier", "pinned")
+    assert "change what is pinned" in at_terminal(*pin, typed=b"n\n")
+    assert owner.listed(type="note") == []
+    at_terminal(*pin, typed=b"y\n")
+    assert owner.read("SHOP-N1").tier == "pinned"
+
+
+def test_a_terminal_in_a_clients_shell_is_no_person(owner):
+    ref = owner.task()
+    screen = at_terminal("purge", ref, typed=b"y\n", variables={"GEMINI_CLI": "1"})
+    assert "Ask your person" in screen
+    assert not owner.read(ref).purged
+
+
+def test_a_persons_own_terminal_in_an_editor_stays_theirs(owner):
+    editors = {"TERM_PROGRAM": "vscode", "CURSOR_TRACE_ID": "1", "CLAUDECODE": "1", "OPENCODE": "1"}
+    at_terminal("note", "add", "Mine", "-p", "SHOP", variables=editors)
+    assert owner.read("SHOP-N1").created_by == "owner"

@@ -6,22 +6,27 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import click
 
 from afterchat import config
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Refused, Unavailable
+from afterchat.local import shells
 
 if TYPE_CHECKING:
     from afterchat.local.calls import Store
     from afterchat.schemas.base import Out
-    from afterchat.schemas.caller import Caller
+    from afterchat.schemas.caller import Caller, Checkout
+
+T = TypeVar("T")
 
 _ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
 _AS_OWNER_HELP = "Act as the person, unasked. It is logged. A model must not add this by itself."
 _NOT_A_SECRET_HELP = "Store a text that only looks like a token."
 _NOT_A_SECRET_DEED = "store a text that looks like a token"
+# A question before each command in a workspace would only teach people to say yes.
+_TERMINAL_SUFFICES = ("exec", "exec_control", "write_workspace_file")
 _QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w))""")
 _WORDS = {
     "Pass project (": "Pass --project (",
@@ -91,6 +96,7 @@ class Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
         try:
             if not isinstance(self, click.Group) and "settings" not in context.params:
+                _join_the_client()
                 # These two are what mends a missing file.
                 with suppress(Unavailable) if self.name in ("connect", "doctor") else nullcontext():
                     config.use_settings(None)
@@ -117,6 +123,18 @@ class Command(click.Command):
             sys.exit(error.exit_code)
         except click.Abort:
             sys.exit(1)
+
+
+def _join_the_client() -> None:
+    """In a client's shell, use the agent and the store of that client's MCP server."""
+    shell = shells.current()
+    if not shell or not shell.client or agent_name():
+        return
+    from afterchat.clients import identity
+    from afterchat.local import git
+
+    for name, value in identity.shell_variables(shell.client, git.here()).items():
+        os.environ[name] = os.environ.get(name) or value
 
 
 @contextmanager
@@ -176,30 +194,62 @@ def agent_name() -> str | None:
     return (shared("agent") or config.agent()).strip().lower() or None
 
 
-def caller(*, writes: bool, question: str | None = None) -> "Caller":
-    """`question` is asked of a person at a terminal, before what only a person may do.
+def is_agent() -> bool:
+    return not shared("as_owner") and bool(agent_name() or shells.current())
 
-    To a server, the owner stands for whoever holds the token.
+
+def caller(*, writes: bool, question: str | None = None) -> "Caller":
+    """Who this command acts as. To a server, the owner stands for whoever holds the token.
+
+    A person gives consent with --as-owner, or at a terminal by saying yes to `question`. An empty one is not asked.
     """
     from afterchat.local import git
-    from afterchat.schemas.base import UNSTORABLE
     from afterchat.schemas.caller import OWNER, Caller
 
     checkout = git.checkout(git.here(), with_facts=writes)
     allows_secrets = bool(shared("not_a_secret"))
     if shared("as_owner"):
         return Caller(OWNER, "cli", checkout, consent="as_owner", allows_secrets=allows_secrets)
-    if agent := agent_name():
+    if is_agent():
         if allows_secrets:
             raise Forbidden(f"Only a person may {_NOT_A_SECRET_DEED}, and this is an agent. Ask your person to do it.")
-        return Caller(UNSTORABLE.sub("?", agent), "cli", checkout, is_agent=True)
-    if question and sys.stdin.isatty():
-        click.confirm(question, abort=True, err=True)
-    elif not allows_secrets:
+        return _agent(checkout)
+    if not sys.stdin.isatty():
+        if allows_secrets:
+            raise NeedsConsent(_NOT_A_SECRET_DEED)
         return Caller(OWNER, "cli", checkout)
-    elif not sys.stdin.isatty():
-        raise NeedsConsent(_NOT_A_SECRET_DEED)
+    if question is None and not allows_secrets:
+        return Caller(OWNER, "cli", checkout)
+    if question:
+        click.confirm(question, abort=True, err=True)
     return Caller(OWNER, "cli", checkout, consent="terminal", allows_secrets=allows_secrets)
+
+
+def _agent(checkout: "Checkout | None") -> "Caller":
+    from afterchat.ops import gateway
+    from afterchat.schemas.base import UNSTORABLE
+    from afterchat.schemas.caller import Caller
+
+    named, shell = agent_name(), shells.current()
+    if named or not shell:
+        return Caller(UNSTORABLE.sub("?", named or ""), "cli", checkout, is_agent=True)
+    # As `afterchat mcp` does for a client that names no agent. A server finds the name by itself.
+    client = UNSTORABLE.sub("?", shell.mcp_name)
+    actor = "" if config.server_url() else gateway.agent_for_client(client)
+    return Caller(actor, client, checkout, is_agent=True, writes_to_folder=True)
+
+
+def with_consent(attempt: Callable[[str | None], T], *, asks: bool = True) -> T:
+    """Try it, and at a terminal once more if it turns out to need consent, which only the store can know.
+
+    `attempt` takes the question for `caller`.
+    """
+    try:
+        return attempt(None)
+    except NeedsConsent as error:
+        if not sys.stdin.isatty():
+            raise
+        return attempt(f"That is to {error.deed}, and is logged. Go on?" if asks else "")
 
 
 def store() -> "Store":
@@ -214,16 +264,16 @@ def ask(operation: str, arguments: dict[str, Any], *, question: str | None = Non
     from afterchat.ops import gateway
 
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
-    who = caller(writes=gateway.writes(operation) or operation == "get_runbook", question=question)
-    if verify and not who.checkout:
-        raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
-    try:
+
+    def attempt(question: str | None) -> "Out":
+        who = caller(writes=gateway.writes(operation) or operation == "get_runbook", question=question)
+        if verify and not who.checkout:
+            raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
         return Calls(store(), who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
-    except NeedsConsent as error:
-        # Only the store knows whether this call overrides a check.
-        if question or not sys.stdin.isatty():
-            raise
-        return ask(operation, arguments, question=f"That is to {error.deed}, and is logged. Go on?")
+
+    if question is not None:
+        return attempt(question)
+    return with_consent(attempt, asks=operation not in _TERMINAL_SUFFICES)
 
 
 def _say_verifying(commands: Sequence[str]) -> None:

@@ -54,8 +54,15 @@ def _store(source: str, arguments: dict[str, Any]) -> "Out":
         return ask("create_file", {"url": source, **arguments})
     if (citations.parse(source) or places.parse(source)) and not files.exists(source):
         return ask("create_file", {"source": source, **arguments})
-    with files.streaming(sys.stdin.buffer) if source == "-" else files.any_file(source) as upload:
-        return store().upload(caller(writes=True), arguments, upload)
+    if source == "-":
+        with files.streaming(sys.stdin.buffer) as upload:
+            return store().upload(caller(writes=True), arguments, upload)
+
+    def send(question: str | None) -> "Out":
+        with files.any_file(source) as upload:
+            return store().upload(caller(writes=True, question=question), arguments, upload)
+
+    return base.with_consent(send)
 
 
 @file.command("list")

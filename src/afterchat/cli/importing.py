@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from afterchat.cli import copies
-from afterchat.cli.base import Command, caller, store
+from afterchat.cli.base import Command, caller, store, with_consent
 from afterchat.errors import Unavailable
 
 if TYPE_CHECKING:
     from afterchat.formats.backlog import Backlog
+    from afterchat.schemas.base import Out
     from afterchat.schemas.imports import ImportReport
 
 
@@ -59,6 +60,16 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
 
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
     who = caller(writes=False)
+
+    def call(operation: str, arguments: dict[str, Any]) -> "Out":
+        def attempt(question: str | None) -> "Out":
+            nonlocal who
+            if question:  # One yes covers all the batches.
+                who = caller(writes=False, question=question)
+            return store().call(who, operation, arguments)
+
+        return with_consent(attempt)
+
     source = source_named(backlog.source, name) if name else None
     where: dict[str, Any] = {"project": project, "source": source or backlog.source}
     total = ImportReport(
@@ -67,7 +78,7 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
     # Records with no marks, as those of beads, have ids that no other source shares.
     if any(record.marks for record in backlog.records):
         asked = {"project": project, "format": backlog.source, "source": source}
-        match = store().call(who, "match_import", asked | {"records": backlog.outline()["records"]})
+        match = call("match_import", asked | {"records": backlog.outline()["records"]})
         assert isinstance(match, ImportMatch)
         backlog.rename(match.ids)
         where |= {"source": match.source, "overlaps": match.overlaps}
@@ -78,7 +89,7 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
         ]
 
     def send(operation: str, items: dict[str, Any]) -> None:
-        report = store().call(who, operation, where | items)
+        report = call(operation, where | items)
         assert isinstance(report, ImportReport)
         total.absorb(report)
 

@@ -2,12 +2,15 @@ import re
 import sys
 import unicodedata
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from afterchat.cli import options, output, reading
+from afterchat.cli import base, options, output, reading
 from afterchat.cli.base import Command, Group, ask, caller, run, shared, store
+
+if TYPE_CHECKING:
+    from afterchat.schemas.base import Out
 
 _RULE_TITLE = "Guard against drift"
 _RULE = """\
@@ -35,8 +38,13 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
     arguments = {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind}
-    with git.identified(git.here(), afresh=rebind) as checkout:
-        result = store().call(replace(caller(writes=False), checkout=checkout), "bind_project", arguments)
+
+    def bind(question: str | None) -> "Out":
+        who = caller(writes=False, question=question)
+        with git.identified(git.here(), afresh=rebind) as checkout:
+            return store().call(replace(who, checkout=checkout), "bind_project", arguments)
+
+    result = base.with_consent(bind)
     output.show(result)
     bound = result.model_dump()
     if drift_rule or (drift_rule is None and bound["outcome"] == "created"):
@@ -44,7 +52,8 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
 
 
 def _offer_rule(project: str, *, is_wanted: bool) -> None:
-    if not is_wanted and (shared("json") or shared("as_owner") or not (sys.stdin.isatty() and sys.stderr.isatty())):
+    can_ask = sys.stdin.isatty() and sys.stderr.isatty() and not base.is_agent()
+    if not is_wanted and (shared("json") or shared("as_owner") or not can_ask):
         output.echo("Memory keeps old mistakes too. `afterchat init --drift-rule` pins a rule against that.", err=True)
         return
     answer = "y"
@@ -61,7 +70,8 @@ def _offer_rule(project: str, *, is_wanted: bool) -> None:
     pinned = ask("list_items", {"project": project, "tier": "pinned"}).model_dump()["items"]
     if answer != "n" and body.strip() and all(note["title"] != _RULE_TITLE for note in pinned):
         note = {"project": project, "title": _RULE_TITLE, "body": body.strip(), "kind": "rule", "tier": "pinned"}
-        ref = ask("create_note", note).model_dump()["ref"]
+        # At a terminal they have just asked for it, or said yes.
+        ref = ask("create_note", note, question="").model_dump()["ref"]
         output.echo(f"{ref} is pinned. `afterchat note edit {ref} --edit` changes it.", err=True)
 
 

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -60,7 +60,14 @@ class Entry:
 
     @property
     def settings(self) -> Path | None:
-        return next((Path(value) for flag, value in pairwise(self.command) if flag == "--settings"), None)
+        named = launch.option(self.command, "--settings")
+        return Path(named) if named else None
+
+    @property
+    def agent(self) -> str:
+        variables = self.said.get("env") or self.said.get("environment")
+        in_variables = variables.get("AFTERCHAT_AGENT", "") if isinstance(variables, dict) else ""
+        return launch.option(self.command, "--agent") or str(in_variables)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from afterchat.system import shell
@@ -36,6 +37,10 @@ def arguments_of(command: list[str]) -> list[str] | None:
         if command[1 : len(start) + 1] == start and Path(command[0]).name.startswith("python"):
             return command[len(start) + 1 :]
     return None
+
+
+def option(command: list[str], flag: str) -> str:
+    return next((value for word, value in pairwise(command) if word == flag), "")
 
 
 @dataclass(frozen=True)

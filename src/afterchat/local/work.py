@@ -35,9 +35,10 @@ def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
     is_judged = name == "check_work" or (isinstance(args, FinishWork) and args.outcome in ("completed", "no_change"))
 
     def ask_contract(task: str | None) -> Contract:
-        return cast(
-            Contract, calls.store.call(calls.caller, "get_contract", {"task": task, "finishing": name == "finish_work"})
-        )
+        asked = {"task": task, "finishing": name == "finish_work"}
+        if name == "finish_work" and is_judged and calls.more_verify:
+            asked["own_verify"] = True
+        return cast(Contract, calls.store.call(calls.caller, "get_contract", asked))
 
     contract = ask_contract(args.task)
     arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}

@@ -1,5 +1,5 @@
 from afterchat.errors import Refused
-from afterchat.ops import describe, links, lookup, records
+from afterchat.ops import describe, judgement, links, lookup, records
 from afterchat.ops.access import rights
 from afterchat.ops.memory import boxes, shelving
 from afterchat.ops.search import similar
@@ -77,7 +77,11 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
             shelving.set_tier(write, note, args.tier, is_asked_for=True)
         if args.paths or args.rewrites or "paths" in args.clear:
             shelving.set_paths(write, may, note, args.paths if args.paths or "paths" in args.clear else None)
-        return _with_advice(update.finish(), args.tier)
+        saved = update.finish()
+        # A link changes nothing on the pinned page. What supersedes a pinned note unpins it, and is judged there.
+        if write.kinds - {"linked", "unlinked"} and shelving.tier_of(note) == "pinned":
+            judgement.require_to_change_pinned(may)
+        return _with_advice(saved, args.tier)
 
 
 def _replace_passage(note: Record, old: str, new: str) -> None:

@@ -43,9 +43,12 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
         changed = [name for name, value in wanted.items() if value != getattr(project, name)]
         # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
         is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
-        is_laxer |= project.require_proof and "verify" in changed
-        deed = "replace or lift a project's checks" if is_laxer else "change a project"
-        may.require_admin(project.key, deed, consent=is_laxer)
+        if is_laxer:
+            may.require_admin(project.key, "replace or lift a project's checks")
+        elif "verify" in changed:
+            may.require_admin(project.key, "choose the command that proves a project's work")
+        else:
+            may.require_admin(project.key, "change a project", consent=False)
         if changed:
             for name in changed:
                 setattr(project, name, wanted[name])
@@ -78,7 +81,7 @@ def bind_project(caller: Caller, args: BindProject) -> Bound:
         for other in bindings.holders(caller.checkout) - {key} if args.rebind else ():
             if not may.reads(other):
                 raise Forbidden("This repository belongs to another project, and only its admin may take it away.")
-            may.require_admin(other, "take a repository from its project", consent=False)
+            may.require_admin(other, "take a repository from its project")
         outcome: Literal["created", "bound", "unchanged"] = "unchanged" if current == key else "bound"
         if not Project.objects.filter(key=key).exists():
             create(write, may, key, args.name)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from afterchat.errors import Refused
-from afterchat.ops.access import Rights
+from afterchat.ops import judgement
+from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory.tiers import is_pinned
 from afterchat.schemas.tiers import Tier, on_the_page, page_bytes
 from afterchat.store.ledger import Write
@@ -27,7 +28,10 @@ def set_tier(write: Write, note: Record, tier: Tier, *, is_asked_for: bool = Fal
 
 
 def place(write: Write, note: Record, tier: Tier) -> None:
-    write.event("shelved", note.ref, tier=tier, tier_before=tier_of(note))
+    was = tier_of(note)
+    if "pinned" in (tier, was):
+        judgement.require_to_change_pinned(rights(write.caller))
+    write.event("shelved", note.ref, tier=tier, tier_before=was)
     Shelf.objects.update_or_create(record=note, defaults={"tier": tier.replace("desk", "")})
 
 

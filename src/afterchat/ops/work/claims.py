@@ -67,7 +67,7 @@ def task_meant(may: Rights, ref: str | None) -> Record:
     if ref:
         return lookup.live_record(may, ref, "task", role="task")
     caller, runs = may.caller, list(unended(may))
-    # A command in an agent's shell acts as the person, unless it is told otherwise.
+    # A command in the shell of a client that we cannot recognise acts as the person.
     here = [run for run in runs if is_here(run, caller) and (may.is_person or run.actor_id == caller.actor)]
     own = [run for run in runs if run.actor_id == caller.actor]
     own = [run for run in own if may.folder_project == run.task.project_id] or own

@@ -1,7 +1,7 @@
 """What an ordinary update of a task means for the work on it. It is no way round a project's checks."""
 
 from afterchat.errors import Forbidden, NeedsReason
-from afterchat.ops import describe
+from afterchat.ops import describe, judgement
 from afterchat.ops.access import Rights
 from afterchat.ops.work import claims
 from afterchat.schemas.projects import Policy
@@ -30,8 +30,8 @@ def takes_an_admin(may: Rights, task: Record, project: Project, status: str) -> 
 def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
     """Call it before the task is saved. Returns whether a person has overridden a check."""
     policy = describe.policy(task.project, task)
-    if before and not may.administers(task.project_id):
-        _require_criteria_kept(task, before, policy)
+    if before:
+        _require_criteria_kept(may, task, before, policy)
     if before and before["status"] == task.status:
         return False
     if not _skips(policy, task.status):
@@ -46,16 +46,23 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
     return True
 
 
-def _require_criteria_kept(task: Record, before: State, policy: Policy) -> None:
-    if task.status == "done" == before["status"] and _demands(policy) and task.acceptance != before["acceptance"]:
-        raise Forbidden(f"{task.ref} was accepted on the criteria that it has. Reopen it first, or create a new task.")
-    if any(one not in task.acceptance for one in before["acceptance"]) and (
-        before["status"] == "review" or Event.objects.filter(ref__in=task.all_refs(), facts__status="review").exists()
-    ):
-        raise Forbidden(
+def _require_criteria_kept(may: Rights, task: Record, before: State, policy: Policy) -> None:
+    if task.acceptance == before["acceptance"]:
+        return
+    stays_done = task.status == "done" and before["status"] == "done"
+    loses_one = any(one not in task.acceptance for one in before["acceptance"])
+    reviews = Event.objects.filter(ref__in=task.all_refs(), facts__status="review")
+    if stays_done and _demands(policy):
+        refusal = f"{task.ref} was accepted on the criteria that it has. Reopen it first, or create a new task."
+    elif loses_one and (before["status"] == "review" or reviews.exists()):
+        refusal = (
             f"{task.ref} has been in review, so only a person may remove or reword its criteria, as an admin of "
             f"{task.project_id}. Add a comment."
         )
+    else:
+        return
+    if not judgement.may_overrule(may, task.project_id, f"change the criteria that {task.ref} is judged by"):
+        raise Forbidden(refusal)
 
 
 def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
@@ -63,7 +70,9 @@ def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
     ours, theirs = describe.policy(task.project, task), describe.policy(target, task)
     is_closed = task.status in ("done", "review")
     strict = target.key if is_closed else task.project_id
-    if not may.administers(strict) and ours != theirs and _demands(theirs if is_closed else ours):
+    if ours == theirs or not _demands(theirs if is_closed else ours):
+        return
+    if not judgement.may_overrule(may, strict, f"move {task.ref} past the checks of {strict}"):
         raise Forbidden(f"{strict} has checks of its own, so only a person may move {task.ref}, as its admin.")
 
 

@@ -2,7 +2,7 @@ from collections import Counter
 from typing import Any
 
 from afterchat.errors import Conflict, Forbidden, Invalid, Refused
-from afterchat.ops import describe, lookup, tasks
+from afterchat.ops import describe, judgement, lookup, tasks
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.harness import scoring
 from afterchat.ops.work import claims, log
@@ -26,6 +26,7 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         task = lookup.live_record(may, args.task, "task", role="task")
         may.require_write(task.project_id)
         _require_independent(caller, task)
+        judgement.require_to_review(may, task)
         if args.if_revision not in (None, task.revision):
             raise Conflict(f"{task.ref} has changed since you read it. Read it again, and judge it as it is now.")
         criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}
