@@ -96,7 +96,13 @@ def test_pinning(script, owner):
 
 def test_changing_a_pinned_note(script, owner):
     ref = owner.note(tier="pinned")
-    for change in ({"append": "Or not"}, {"revert_to": 1}, {"deleted": True}, {"deleted": False}, {"move_to": "FARM"}):
+    for change in (
+        {"append": "Or not"},
+        {"title": "Other"},
+        {"deleted": True},
+        {"deleted": False},
+        {"move_to": "FARM"},
+    ):
         takes_consent(script, owner, "update_note", ref=ref, **change)
     takes_consent(script, owner, "update_note", ref=ref, tier="desk")
 
