@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from afterchat.config import VARIABLES
+from afterchat.local import shells
 from tests.support import databases, processes, warm
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
@@ -35,7 +36,8 @@ def pytest_configure(config):
         "markers", "sqlite: needs SQLite, or asks nothing of a database that other tests do not, so it runs once"
     )
     config.addinivalue_line("markers", "postgres: needs PostgreSQL")
-    for name in VARIABLES:
+    # The suite itself may be run from an AI client's shell.
+    for name in (*VARIABLES, *shells.VARIABLES):
         os.environ.pop(name, None)
     scratch = Path(tempfile.mkdtemp(prefix="afterchat-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(scratch))
