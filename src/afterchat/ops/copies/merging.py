@@ -1,11 +1,11 @@
 """Merging an export into a store in use. A record is known by its UUID, and one that is here is kept as it is."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
-from more_itertools import chunked
+from more_itertools import chunked, iter_except
 
 from afterchat.errors import AfterchatError, Invalid, Unavailable
 from afterchat.ops import projects, records
@@ -38,6 +38,11 @@ def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run:
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     return chunked((row | {"line": line} for line, row in enumerate(rows, 1)), _BATCH)
+
+
+def _share(write: Write | None, left: deque[Row]) -> Iterator[Row]:
+    """The rows for one step. A dry run keeps nobody waiting, and takes them all."""
+    return write.share_of(left) if write else iter_except(left.popleft, IndexError)
 
 
 class _Merge:
@@ -115,14 +120,14 @@ class _Merge:
             coming = [row for row in batch if row["id"] not in known and not row["deleted_at"]]
             with ExitStack() as stack:
                 needed = self._keep_bytes(stack, [file for row in coming for file in more[row["id"]]["file"]])
-                with self._step() as (write, may):
-                    extraction.keep_if_dropped(needed)
-                    known = self._here(row["id"] for row in batch)
-                    moved += [
-                        row["ref"]
-                        for row in batch
-                        if self._record(write, may, row, known.get(row["id"]), more.pop(row["id"], {}))
-                    ]
+                left = deque(batch)
+                while left:
+                    with self._step() as (write, may):
+                        extraction.keep_if_dropped(needed)
+                        known = self._here(row["id"] for row in left)
+                        for row in _share(write, left):
+                            if self._record(write, may, row, known.get(row["id"]), more.pop(row["id"], {})):
+                                moved.append(row["ref"])
             for record in self._here(row["id"] for row in coming if row["type"] == "file").values():
                 files.index(record.pk)
         if moved := [f"{ref} is {self.refs[ref]}" for ref in moved if self.refs[ref] != ref]:
@@ -172,20 +177,23 @@ class _Merge:
 
     def _each(self, table: str, ends: tuple[str, ...], bring: Callable[..., None]) -> None:
         for batch in _batches(self.copy.rows(table)):
-            with self._step() as (write, may):
-                here = self._here({row[end] for row in batch for end in ends})
-                for row in batch:
-                    # What belongs to a record that was left out, or is deleted here, goes unsaid with it.
-                    if all(
-                        row[end] in self.imagined or (row[end] in here and not here[row[end]].deleted_at)
-                        for end in ends
-                    ):
-                        try:
-                            bring(write, may, row, *(here.get(row[end]) for end in ends))
-                        except Unavailable:
-                            raise
-                        except AfterchatError as error:
-                            self._skip(table, row, row[ends[0]], f"its {table} is left out: {error}")
+            left = deque(batch)
+            while left:
+                self._some(table, ends, bring, left)
+
+    def _some(self, table: str, ends: tuple[str, ...], bring: Callable[..., None], left: deque[Row]) -> None:
+        with self._step() as (write, may):
+            here = self._here({row[end] for row in left for end in ends})
+            live = {one for one, record in here.items() if not record.deleted_at}
+            for row in _share(write, left):
+                # What belongs to a record that was left out, or is deleted here, goes unsaid with it.
+                if all(row[end] in self.imagined or row[end] in live for end in ends):
+                    try:
+                        bring(write, may, row, *(here.get(row[end]) for end in ends))
+                    except Unavailable:
+                        raise
+                    except AfterchatError as error:
+                        self._skip(table, row, row[ends[0]], f"its {table} is left out: {error}")
 
     def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:
         """It is known by its time, which a purge leaves and a merge keeps."""
