@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from afterchat.background import backups
 from afterchat.ops import gateway
 
 _EXIT_WAIT_S = 5
@@ -25,6 +26,17 @@ def _keep_up(stopping: threading.Event) -> None:
     from afterchat.background import upkeep
 
     upkeep.run(stopping)
+
+
+@contextmanager
+def backing_up() -> Iterator[None]:
+    """For any process that may run for hours, whether or not a call opens the store."""
+    stopping = threading.Event()
+    threading.Thread(target=backups.run, args=[stopping], name="afterchat-backups", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()
 
 
 @contextmanager
@@ -53,7 +65,8 @@ def running(*, is_server: bool = False) -> Iterator[None]:
     if is_server:
         start("upkeep", _keep_up)
     try:
-        yield
+        with backing_up():
+            yield
     finally:
         stopping.set()
         provider.close_all()

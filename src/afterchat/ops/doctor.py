@@ -7,7 +7,8 @@ from afterchat import config
 from afterchat.errors import Forbidden
 from afterchat.ops import history
 from afterchat.ops.access import rights
-from afterchat.ops.faults import AFTER_DAMAGE
+from afterchat.ops.copies import checking
+from afterchat.ops.faults import after_damage
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files, repair
 from afterchat.schemas import times
@@ -15,7 +16,7 @@ from afterchat.schemas.caller import Caller
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger
 from afterchat.schemas.limits import in_words
-from afterchat.store import blobs, bucket, engine, sealing
+from afterchat.store import backups, blobs, bucket, engine, sealing
 from afterchat.store.index import pgvector
 from afterchat.store.models import Event, File
 
@@ -33,13 +34,13 @@ def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
 
 def _findings() -> Iterator[Finding]:
     if damage := engine.damage():
-        yield Finding(name="store", result="fail", detail=f"the database is damaged: {damage}", fix=AFTER_DAMAGE)
+        yield Finding(name="store", result="fail", detail=f"the database is damaged: {damage}", fix=after_damage())
         return
     yield from _of_the_disk()
 
     ledger = history.validated(ValidateLedger())
     if ledger.fault:
-        yield Finding(name="ledger", result="fail", detail=ledger.fault, fix="Compare the store with a backup.")
+        yield Finding(name="ledger", result="fail", detail=ledger.fault, fix=_after_a_bad_ledger())
     else:
         yield Finding(name="ledger", result="pass", detail=f"{ledger.events:,} events are valid")
         yield from _of_the_clock()
@@ -51,6 +52,7 @@ def _findings() -> Iterator[Finding]:
         yield Finding(name="guards", result="fail", detail="the database no longer refuses to change an event", fix=fix)
 
     yield _of_the_files()
+    yield from checking.findings()
 
     if not sealing.has_key():
         fix = "Put it back, or name it in AFTERCHAT_KEY_FILE. If it is lost: `afterchat credential rotate-key --lost`."
@@ -70,6 +72,12 @@ def _findings() -> Iterator[Finding]:
         yield Finding(name="vectors", result="pass", detail=detail)
 
 
+def _after_a_bad_ledger() -> str:
+    if not engine.is_sqlite():
+        return "Compare the store with a backup."
+    return f"Compare the store with a backup, or put one in place with {backups.restore_command()}."
+
+
 def _of_the_files() -> Finding:
     if File.objects.exists() and not bucket.is_the_stores_own():
         return Finding(
@@ -78,7 +86,10 @@ def _of_the_files() -> Finding:
     stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
     if lost := [one.record.ref for one in stored.iterator() if not _is_intact(one)]:
         detail = f"bytes or text are missing or changed for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
-        fix = "Put files/ back from a backup, or store the same files again. `afterchat reindex` makes lost text again."
+        fix = (
+            "Put them back in files/ from backups/files/ or another backup, or store the same files again. "
+            "`afterchat reindex` makes lost text again."
+        )
         return Finding(name="files", result="fail", detail=detail, fix=fix)
     return Finding(name="files", result="pass", detail="their bytes match their hashes")
 
@@ -86,7 +97,7 @@ def _of_the_files() -> Finding:
 def _of_the_disk() -> Iterator[Finding]:
     if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
         detail = f"only {in_words(free)} is free for {config.home()}"
-        yield Finding(name="disk", result="warn", detail=detail, fix="Make room. Nothing removes what is in backups/.")
+        yield Finding(name="disk", result="warn", detail=detail, fix="Make room on that disk.")
 
 
 def _of_the_clock() -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from contextvars import ContextVar
 from afterchat import config
 from afterchat.errors import Unavailable
 
-AFTER_DAMAGE = "Put a backup in place with `afterchat restore`, which keeps the damaged file in backups/."
 _FOR_POSTGRESQL: dict[str | None, str] = {
     "full": "All that was saved is safe. Make room on its disk, and try again.",
     "read-only": "Make it writable, or name its primary server in AFTERCHAT_DATABASE_URL.",
@@ -38,6 +37,12 @@ def explaining_faults() -> Iterator[None]:
         _is_inside.reset(outer)
         if not _is_inside.get():
             engine.give_back()
+
+
+def after_damage() -> str:
+    from afterchat.store import backups
+
+    return f"Put a backup in place with {backups.restore_command()}, which keeps the damaged file in backups/."
 
 
 def explained(error: Exception) -> Unavailable:
@@ -96,6 +101,6 @@ def _explain(error: Exception) -> str:
         )
     if trouble == "damaged":
         restart = " If a newer Afterchat has just been installed, only restart this process." * ("no such" in fault)
-        return f"The database in {config.home()} is damaged: {fault}. {AFTER_DAMAGE}{restart}"
+        return f"The database in {config.home()} is damaged: {fault}. {after_damage()}{restart}"
     advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
     return f"The store in {config.home()} cannot be used: {fault}. {advice}"

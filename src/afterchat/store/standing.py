@@ -25,7 +25,7 @@ from afterchat.system import disk
 SETTINGS = "settings"
 _ABOUT_RIGHTS = ("agent_", "user_", "role_", "token_", "password_", "credential_", "runner_", "workspaces_configured")
 # A new project changes nobody's rights much, but so every store that is in use has the file.
-_KINDS = {kind for kind in events.KINDS if kind.startswith(_ABOUT_RIGHTS)} | {"purged", "project_created"}
+KINDS = {kind for kind in events.KINDS if kind.startswith(_ABOUT_RIGHTS)} | {"purged", "project_created"}
 _is_paused = ContextVar("standing is paused", default=False)
 
 
@@ -45,7 +45,6 @@ class Purge(BaseModel):
     entry: int | None = None
     entry_written_at: datetime | None = None
     project: UUID | None = None
-    kept_verify: str = ""
 
 
 class Standing(BaseModel):
@@ -80,7 +79,7 @@ def save(standing: Standing) -> None:
 
 def follow(kinds: set[str]) -> None:
     """Call it at the end of a write, and before its commit, so that no kill can come between the two."""
-    if kinds & _KINDS and not _is_paused.get():
+    if kinds & KINDS and not _is_paused.get():
         catch_up()
 
 
@@ -111,7 +110,7 @@ def paused() -> Iterator[None]:
 def _read_ledger(standing: Standing) -> None:
     """Besides this write's events, there may be those of another node, or of an earlier version."""
     is_followed = Event.objects.filter(number=standing.number, hash=standing.hash).exists()
-    unread = Event.objects.filter(kind__in=_KINDS, number__gt=standing.number if is_followed else 0)
+    unread = Event.objects.filter(kind__in=KINDS, number__gt=standing.number if is_followed else 0)
     latest = {}
     for event in unread.order_by("number").iterator():
         # An event that was changed by hand must not stand in the way of a revocation.
@@ -127,13 +126,13 @@ def _read_ledger(standing: Standing) -> None:
             standing.held[name] = Held(event=event.hash, time=event.time, rights=sorted(rights_of(name)))
 
 
-def digest(text: str) -> str:
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def _purged_by(event: Event) -> Iterator[tuple[str, Purge]]:
     if project := Project.objects.filter(key=event.ref).first():
-        yield str(project.uuid), Purge(time=event.time, project=project.uuid, kept_verify=digest(project.verify))
+        yield str(project.uuid), Purge(time=event.time, project=project.uuid)
     for record in Record.objects.brief().filter(pk__in=records_named([event.ref]).values()):
         if "entry" not in event.facts:
             yield str(record.uuid), Purge(time=event.time, record=record.uuid)
@@ -178,11 +177,11 @@ def rights_of(name: str) -> set[str]:
 
 
 def of_a_token(token: Token) -> str:
-    return f"token {digest(token.digest)}"
+    return f"token {_digest(token.digest)}"
 
 
 def of_a_password(actor: Actor) -> str:
-    return f"password {digest(actor.password)}"
+    return f"password {_digest(actor.password)}"
 
 
 def _of_an_actor(actor: Actor) -> Iterator[str]:
@@ -222,4 +221,4 @@ def _of_a_runner(runner: Runner) -> Iterator[str]:
         return
     yield "active"
     if runner.digest:
-        yield f"machine {digest(runner.digest)}"
+        yield f"machine {_digest(runner.digest)}"

@@ -85,6 +85,13 @@ def upgrade() -> None:
             time.sleep(0.05)
 
 
+def is_current() -> bool:
+    """Whether there is a store, and at this version's schema. It makes nothing."""
+    if engine.is_sqlite() and not Path(connection.settings_dict["NAME"]).exists():
+        return False
+    return not _due()[1]
+
+
 def _due() -> tuple[set[str], bool]:
     applied = _applied() if MigrationRecorder(connection).has_table() else set()
     if unknown := applied - _known():

@@ -21,6 +21,7 @@ EXPORTED: dict[str, tuple[str, ...]] = {
     "part": ("file__record__project",),
     "eventstrings": ("event__project",),
     **dict.fromkeys(("head", "actor", "grant", "binding", "visit", "look", "tally", "setting"), ()),
+    **dict.fromkeys(("offer", "knownapp"), ()),
     # Without what makes them work. They are here so that the ledger's refs resolve, and are never given again.
     **dict.fromkeys(("credential", "runner", "workspace"), ()),
 }

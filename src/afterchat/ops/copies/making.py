@@ -60,7 +60,7 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
         with suppress(_Overtaken), on_disk.writing(path, as_zip=as_zip) as out:
             with tables.snapshot():
                 records = Record.objects.filter(project__in=projects) if projects else Record.objects.all()
-                manifest = _rows_and_pages(out, kind, records, projects)
+                manifest = rows_and_pages(out, kind, records, projects)
                 made, wanted = summary(manifest, path, records), _bytes_wanted(kind, records)
             # After the snapshot, which would otherwise keep the database from tidying up for as long.
             for number, (name, sha256) in enumerate(wanted.items()):
@@ -75,7 +75,7 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
     raise Unavailable("Files were purged or read afresh during each attempt, and nothing was written. Try again.")
 
 
-def _rows_and_pages(out: on_disk.Writer, kind: Kind, records: RecordQuerySet, projects: list[str] | None) -> Manifest:
+def rows_and_pages(out: on_disk.Writer, kind: Kind, records: RecordQuerySet, projects: list[str] | None) -> Manifest:
     head = Head.objects.get()
     about = {"afterchat": __version__, "store": head.uuid, "events": head.number, "head": head.hash}
     manifest = Manifest.model_validate(

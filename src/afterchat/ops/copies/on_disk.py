@@ -8,19 +8,21 @@ import tempfile
 import time
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from afterchat import config
 from afterchat.errors import Refused
 from afterchat.schemas.copies import MANIFEST, VERSION, Manifest
 from afterchat.system import disk
 
 Row = dict[str, Any]
 _PIECE_BYTES = 1024**2
+_SQLITE_HEADER = b"SQLite format 3\0"
 _LINE_BYTES = 256 * 1024**2
 _UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 
@@ -155,7 +157,8 @@ class Reader:
     def has_table(self, table: str) -> bool:
         return table_path(table) in self.manifest.files
 
-    def rows(self, table: str) -> Iterator[Row]:
+    def rows(self, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
+        """With at least these columns, or with all."""
         if self.has_table(table):
             with self._open(table_path(table)) as file:
                 yield from (dict(json.loads(line)) for line in iter(lambda: file.readline(_LINE_BYTES), b""))
@@ -167,10 +170,24 @@ def _zipped_top(archive: zipfile.ZipFile) -> str | None:
     return next((name.removesuffix(MANIFEST) for name in found), None)
 
 
+def _is_a_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    # Before it is opened, since closing it would drop SQLite's locks on it.
+    if (live := config.home() / "afterchat.db").exists() and path.samefile(live):
+        raise Refused(f"{path} is the store's own database. Name a backup, or make one with `afterchat backup`.")
+    with path.open("rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
 def is_one(path: Path) -> bool:
     with suppress(*_UNREADABLE, ValueError):
         if path.is_dir() or path.name == MANIFEST:
             return (path / MANIFEST if path.is_dir() else path).is_file()
+        if _is_a_database(path):
+            from afterchat.ops.copies import database_reader
+
+            return database_reader.is_one(path)
         if path.is_file():
             with zipfile.ZipFile(path) as archive:
                 return _zipped_top(archive) is not None
@@ -182,7 +199,8 @@ def reading(path: Path) -> Iterator[Reader]:
     if not os.path.exists(path):  # noqa: PTH110  It never raises.
         raise Refused(f"There is nothing at {path}. Name what `afterchat backup` or `afterchat export` has written.")
     if not is_one(path):
-        within = sorted(one for one in path.glob("*.zip") if is_one(one)) if path.is_dir() else []
+        found = [*sorted(path.glob("*.zip")), *sorted(path.glob("daily-*.db"))] if path.is_dir() else []
+        within = [one for one in found if is_one(one)]
         if len(within) != 1:
             raise Refused(
                 f"{path} has {len(within)} backups. Name one, such as {within[-1]}."
@@ -193,6 +211,10 @@ def reading(path: Path) -> Iterator[Reader]:
     with ExitStack() as stack:
         if path.is_dir() or path.name == MANIFEST:
             yield Reader(path, (path if path.is_dir() else path.parent).resolve(), "")
+        elif _is_a_database(path):
+            from afterchat.ops.copies import database_reader
+
+            yield stack.enter_context(database_reader.reading(path))
         else:
             archive = stack.enter_context(zipfile.ZipFile(path))
             yield Reader(path, archive, _zipped_top(archive) or "")

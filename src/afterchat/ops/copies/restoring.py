@@ -16,8 +16,9 @@ from afterchat.ops.indexing import files, repair
 from afterchat.ops.progress import report
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.copies import Copied
-from afterchat.store import blobs, bucket, engine, sealing, tables, troubles, upgrade, validation
+from afterchat.store import backups, blobs, bucket, engine, sealing, tables, troubles, upgrade, validation
 from afterchat.store.models import File, Head, Record, Setting
+from afterchat.system import disk
 
 MALFORMED = (ValidationError, DataError, IntegrityError, *validation.UNPARSABLE)
 _DEED = "replace all that this store holds"
@@ -30,10 +31,13 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
     if copy.manifest.projects:
         raise Refused(f"{copy.path} has only some projects, and so no whole ledger. Use `afterchat import`.")
     tables.require_known(copy.manifest.migrations)
-    copy.verify()
     notices: list[str] = []
     with ExitStack() as stack:
-        head = _keep_the_present(caller, stack, notices)
+        report("Waiting for the daily backup", 0, 1)
+        with explaining_faults():
+            stack.enter_context(backups.locked(-1))
+        copy.verify()
+        head, _ = _keep_the_present(caller, stack, notices)
         with explaining_faults(), tables.altering():
             if Head.objects.select_for_update().get().hash != head:
                 raise Conflict("Somebody is writing to this store, so it was left as it is. Stop them, and try again.")
@@ -44,6 +48,8 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
             notices += _bring_key(copy)
             done = making.summary(copy.manifest, copy.path, Record.objects.all())
             done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
+            done.events, done.head = Head.objects.values_list("number", "hash").get()
+        backups.drop_old([one for one in backups.before_restores() if one.name != copy.path.name])
     try:
         with explaining_faults():
             extraction.clear_abandoned()
@@ -59,9 +65,9 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
     return done
 
 
-def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> str:
-    """Returns the hash at which it stands."""
-    kept, is_open = upgrade.backups_folder() / on_disk.dated("before-restore"), False
+def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> tuple[str, bool]:
+    """Returns the hash at which it stands, and whether it was damaged."""
+    kept, is_open = backups.folder() / on_disk.dated("before-restore"), False
     try:
         with explaining_faults():
             upgrade.upgrade()
@@ -70,7 +76,7 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> s
             head, is_open = Head.objects.get(), True
             bucket.require_the_stores_own()
             if not head.number:
-                return head.hash
+                return head.hash, False
             _require_consent(caller)
             kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             made = _backed_up(kept := _unused(kept, ".zip"))
@@ -87,15 +93,19 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> s
             upgrade.upgrade()
             bucket.require_the_stores_own()
         notices.append(f"The database that was here cannot be read. It is kept as {kept}.")
-        return validation.FIRST_HASH
+        return validation.FIRST_HASH, True
     but = f", but for the bytes of {', '.join(made.lost[:20])}, which it had lost" * bool(made.lost)
     notices.append(f"What was here is kept as {kept}{but}. Restart every server and client that has this store open.")
-    return made.head
+    return made.head, False
 
 
 def _backed_up(kept: Path) -> Copied:
     try:
-        return making.make("backup", kept)
+        with backups.scratch() as scratch:
+            made = making.make("backup", scratch / kept.name)
+            (scratch / kept.name).replace(kept)
+        disk.flush(kept.parent)
+        return made
     except Refused as error:
         why = str(error).partition(". Make room")[0]
         raise Refused(f"What is here must be kept first, and {why}. Nothing was changed. Make room there.") from None
@@ -130,8 +140,8 @@ def _set_aside(kept: Path) -> Iterator[None]:
         raise
 
 
-def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
-    own = list(bucket.settings())
+def load_rows(copy: on_disk.Reader) -> Head:
+    """In place of all that the database has, and migrated to this version. Call it inside `tables.altering`."""
     report("Making the tables", 0, 1)
     try:
         made = tables.start_afresh(copy.manifest.migrations)
@@ -146,6 +156,12 @@ def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
         raise copy.damaged(f"its rows do not fit together ({str(error)[:200]})") from None
     if (head.number, head.hash) != (copy.manifest.events, copy.manifest.head):
         raise copy.damaged("its ledger does not end where its manifest says")
+    return head
+
+
+def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
+    own = list(bucket.settings())
+    head = load_rows(copy)
     report("Checking the ledger", 0, 1)
     if (fault := validation.first_fault(head)) and not accept_damage:
         raise Refused(
