@@ -50,6 +50,24 @@ def test_a_code_works_once_and_only_with_its_verifier_address_and_client(server,
     assert tokens["access_token"] not in stored and tokens["refresh_token"] not in stored
 
 
+def test_a_code_that_is_used_again_revokes_what_it_gave_and_nothing_else(server, person):
+    app = App(server)
+    other, code = app.connect(person), app.code(person)
+    tokens = app.refresh(app.redeem(code))
+    assert app.redeem(code, code_verifier="x" * 43)["error"] == "invalid_grant"
+    assert bearer_status(server, tokens["access_token"]) == 200
+    assert app.redeem(code)["error"] == app.refresh(tokens)["error"] == "invalid_grant"
+    assert [bearer_status(server, one["access_token"]) for one in (tokens, other)] == [401, 200]
+
+
+def test_a_code_that_is_used_by_several_at_once_leaves_no_token(server, person):
+    app = App(server)
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(app.redeem, [app.code(person)] * 6))
+    assert [answer.get("error") for answer in answers].count("invalid_grant") == 5
+    assert not AccessToken.objects.exists()
+
+
 def test_a_token_is_good_only_where_it_was_asked_for(server, person, owner):
     app = App(server)
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import secrets
 from contextlib import contextmanager
+from html.parser import HTMLParser
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from tests.support.processes import http
@@ -20,6 +21,30 @@ def browser(server, person=None, **options):
         )
         client.get(person.sign_in_link().link if person else "/sign-in")
         yield client
+
+
+class _Inputs(HTMLParser):
+    def __init__(self, action):
+        super().__init__()
+        self.wanted, self.is_within, self.found = action, False, []
+
+    def handle_starttag(self, tag, attributes):
+        said = dict(attributes)
+        if tag == "form":
+            self.is_within = said.get("method") == "post" and said.get("action") == self.wanted
+        elif tag == "input" and self.is_within:
+            self.found.append(said)
+
+
+def form_on(page, action=None, hidden=False):
+    """What the inputs of the page's form with that action would send."""
+    inputs, sent = _Inputs(action), {}
+    inputs.feed(page.text)
+    for one in inputs.found:
+        is_sent = {"checkbox": "checked" in one, "hidden": hidden}.get(one.get("type"), True)
+        if is_sent:
+            sent.setdefault(one["name"], []).append(one.get("value", "on"))
+    return sent
 
 
 def query_of(url):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from starlette.requests import Request
@@ -19,12 +20,12 @@ from afterchat.schemas.uploads import Upload
 def _asked(request: Request, purpose: str) -> tuple[Caller, dict[str, Any]]:
     """Who is calling and with which arguments."""
     if signed := request.path_params.get("signed"):
-        actor, arguments = gateway.signed_for(purpose, signed)
+        caller, arguments = gateway.signed_for(purpose, signed)
     else:
-        actor, query = request.scope[HOLDER].name, request.query_params
+        caller, query = Caller(request.scope[HOLDER].name, ""), request.query_params
         arguments = {name: ",".join(query.getlist(name)) for name in query}
         arguments = request.path_params | arguments if purpose == "upload" else request.path_params
-    return Caller(actor, request.headers.get("user-agent", "api")[:100], consent="api"), arguments
+    return replace(caller, client=request.headers.get("user-agent", "api")[:100], consent="api"), arguments
 
 
 @streams.Streaming

@@ -24,9 +24,9 @@ from afterchat.content.addresses import is_loopback
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.oauth import clients
 from afterchat.ops import gateway
-from afterchat.ops.actors import identity
+from afterchat.ops.actors import apps
 from afterchat.schemas import limits
-from afterchat.schemas.agents import Agents
+from afterchat.schemas.agents import Agents, App
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import Listing
 
@@ -51,6 +51,11 @@ class _Asked:
     def only_reads(self) -> bool:
         return self.audience[0].endswith("/research")
 
+    @property
+    def described(self) -> App:
+        said = {"client_id": self.app.client_id, "client_name": self.app.name, "only_reads": self.only_reads}
+        return App.parse(said | {"redirect_uris": self.app.redirect_uris.split()})
+
 
 @require_http_methods(["GET", "POST"])
 @login_required
@@ -73,14 +78,14 @@ def authorize(request: HttpRequest) -> HttpResponse:
     chosen = {
         "name": request.POST.get("name", ""),
         "read_all": "read_all" in request.POST,
-        "read": request.POST.getlist("read"),
+        # These boxes are hidden while the first is ticked.
+        "read": [] if "read_all" in request.POST else request.POST.getlist("read"),
         "write": [] if asked.only_reads else request.POST.getlist("write"),
         "exec": "exec" in request.POST and not asked.only_reads,
         **{kind: [] if asked.only_reads else request.POST.getlist(kind) for kind in ("credentials", "runners")},
     }
     try:
-        app = {"client_id": asked.app.client_id, "client_name": asked.app.name}
-        name = gateway.call(caller, "connect_app", chosen | app).model_dump()["name"]
+        name = gateway.call(caller, "connect_app", chosen | asked.described.model_dump()).model_dump()["name"]
     except AfterchatError as error:
         return _page(request, caller, asked, chosen, str(error))
     asked.request.user = get_user_model().objects.get_by_natural_key(name)
@@ -142,11 +147,16 @@ def _audience(request: HttpRequest) -> list[str]:
 def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
     app = (asked.app.name or urlsplit(asked.redirect_uri).hostname or "app")[:30]
     app += " research" * (asked.only_reads and "research" not in app.lower())
-    name = identity.name_for_app(caller.actor, app, asked.app.client_id)
-    for agent in cast(Agents, gateway.call(caller, "list_agents", {})).agents:
-        if agent.name == name:
-            return agent.model_dump() | {"read_all": agent.reads_all, "again": True}
-    return {"name": name, "read_all": True}
+    found = apps.recognise(caller.actor, asked.described, app)
+    agents = {one.name: one for one in cast(Agents, gateway.call(caller, "list_agents", {})).agents}
+    earlier = agents.get(found.name if found.is_back else found.resembles or "")
+    if not earlier:
+        return {"name": found.name, "read_all": True}
+    reading = {"read_all": earlier.reads_all and not earlier.revoked, "read": earlier.read}
+    if found.is_back:
+        return earlier.model_dump() | reading | {"again": True}
+    # It may be a stranger, and so is offered nothing that a new app is not. It may be the same, and so reads no more.
+    return {"name": found.name, "resembles": earlier} | reading
 
 
 def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str, Any], error: str = "") -> HttpResponse:

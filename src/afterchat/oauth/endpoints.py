@@ -15,10 +15,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 from oauth2_provider import views
-from oauth2_provider.models import Application, clear_expired
+from oauth2_provider.models import Application, Grant, clear_expired
 
 from afterchat.errors import Invalid, TooMany
-from afterchat.oauth import clients
+from afterchat.oauth import clients, validator
 from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.throttle import Throttle, network_of
@@ -110,7 +110,12 @@ def _strict(view: Any) -> Callable[[HttpRequest], HttpResponse]:
             return _failure("unsupported_grant_type", "Use authorization_code or refresh_token.")
         request.POST = form  # type: ignore[assignment]
         _tidy()
-        response: HttpResponse = view(request)
+        try:
+            response: HttpResponse = view(request)
+        except Grant.DoesNotExist:
+            # The toolkit reads a code several times, and another request has used it in between.
+            validator.revoke_what_it_gave(form.get("code") or "", form.get("code_verifier"))
+            return _failure("invalid_grant", "This code has been used.")
         return response
 
     return endpoint

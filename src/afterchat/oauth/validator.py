@@ -1,7 +1,9 @@
 """Where we differ from the toolkit's own rules for codes and tokens."""
 
 import hashlib
+import json
 import secrets
+import uuid
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -23,6 +25,21 @@ def new_token(request: Any) -> str:
     return APP_TOKEN_PREFIX + secrets.token_urlsafe(32)
 
 
+def revoke_what_it_gave(code: str, verifier: str | None) -> None:
+    """For a code that is used a second time, since one of the two who had it may have stolen it."""
+    family = _family(code, verifier)
+    if RefreshToken.objects.filter(token_family=family, revoked=None).exists():
+        RefreshToken.revoke_family(family)
+
+
+def _family(code: str, verifier: str | None) -> uuid.UUID:
+    """The toolkit deletes a code that is used, so its tokens are found by this.
+
+    The verifier is in it so that one who has only seen the code, as in a browser's history, cannot sign the app out.
+    """
+    return uuid.UUID(bytes=hashlib.sha256(json.dumps([code, verifier]).encode()).digest()[:16])
+
+
 class Validator(OAuth2Validator):  # type: ignore[misc]
     def validate_scopes(self, client_id: str, scopes: Any, client: Any, request: Any, *_: Any, **__: Any) -> bool:
         """Clients ask for scopes of their own invention, and none of them widens a grant."""
@@ -31,12 +48,21 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
 
     def validate_code(self, client_id: str, code: str, client: Any, request: Any, *_: Any, **__: Any) -> bool:
         grant = Grant.objects.filter(code=code, application=client).first()
-        return bool(
-            grant and super().validate_code(client_id, code, client, request) and _stands(request, grant.created)
-        )
+        if not grant:
+            revoke_what_it_gave(code, request.code_verifier)
+            return False
+        return bool(super().validate_code(client_id, code, client, request) and _stands(request, grant.created))
+
+    def invalidate_authorization_code(self, client_id: str, code: str, request: Any, *_: Any, **__: Any) -> None:
+        try:
+            super().invalidate_authorization_code(client_id, code, request)
+        except InvalidGrantError:
+            # Another request has used it since this one looked.
+            revoke_what_it_gave(code, request.code_verifier)
+            raise
 
     def validate_refresh_token(self, refresh_token: str, client: Any, request: Any, *_: Any, **__: Any) -> bool:
-        checksum = hashlib.sha256(refresh_token.encode()).hexdigest()
+        checksum = _checksum(refresh_token)
         # Locked, or a rotation between this look and the toolkit's own would pass for a theft.
         with transaction.atomic():
             stored = RefreshToken.objects.select_for_update().filter(token_checksum=checksum).first()
@@ -46,10 +72,18 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
         return bool(is_valid and _stands(request, request.refresh_token_instance.created))
 
     def save_bearer_token(self, token: dict[str, Any], request: Any, *_: Any, **__: Any) -> None:
-        super().save_bearer_token(token, request)
+        with transaction.atomic():
+            super().save_bearer_token(token, request)
+            if request.grant_type == "authorization_code":
+                first = RefreshToken.objects.filter(token_checksum=_checksum(token["refresh_token"]))
+                first.update(token_family=_family(request.code, request.code_verifier))
         # The loser of a race is given the winner's tokens, of which only the hashes are stored.
         if not token["access_token"]:
             raise InvalidGrantError(request=request)
+
+
+def _checksum(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def _stands(request: Any, issued_at: datetime) -> bool:

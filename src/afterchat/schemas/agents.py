@@ -3,10 +3,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from afterchat.schemas import fields
+from afterchat.schemas import fields, limits
 from afterchat.schemas.base import Args, Out
 
 _EXPIRES = "When the token stops working: 30d, 12h, or an ISO date. Default: never."
+_EveryKey = Annotated[list[fields.Key], Field(max_length=limits.PAGE_ITEMS), fields.BY_SPACES]
 
 
 class Granted(Args):
@@ -26,11 +27,26 @@ class AgentRights(Granted):
     expires: fields.Until | None = Field(None, description=f"When adding. {_EXPIRES}")
 
 
-class Connect(Granted):
-    """What a person has allowed an app on the consent page."""
+class ExactRights(Granted):
+    """What is not named is taken away."""
+
+    write: _EveryKey = Field([], description="All the projects to write to.")
+    read: _EveryKey = Field([], description="All the projects to read, besides those.")
+
+
+class App(Args):
+    """An OAuth client, as it describes itself."""
 
     client_id: Annotated[str, Field(max_length=255)]
     client_name: Annotated[str, Field(max_length=255)] = ""
+    redirect_uris: Annotated[list[Annotated[str, Field(pattern=r"^\S{1,500}$")]], Field(max_length=10)] = Field(
+        [], description="All that it has registered. It is known by them if it registers again."
+    )
+    only_reads: bool = Field(False, description="It asks for the research address.")
+
+
+class Connect(App, ExactRights):
+    """What a person has allowed an app on the consent page."""
 
 
 class TokenOf(Args):
@@ -57,7 +73,7 @@ class AgentOut(Out):
     name: str
     person: str
     write: list[str]
-    read: list[str]
+    read: list[str] = Field(description="With reads_all, only those that it was given by name to read.")
     reads_all: bool
     exec: bool = False
     credentials: list[str] = []

@@ -5,9 +5,9 @@ from django.db.models import Q, QuerySet
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
 from afterchat.ops import credentials, lookup
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.actors import tokens
+from afterchat.ops.actors import apps, tokens
 from afterchat.ops.workspaces import ending, runners
-from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, Granted, ListAgents, NewAgent
+from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, ExactRights, Granted, ListAgents, NewAgent
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Credential, Event, Runner, Token
@@ -37,9 +37,12 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
         may = rights(caller)
         may.require_person("connect an app")
         agent = _named(caller.actor, args.name, is_active=False)
-        consent = agent.tokens.filter(purpose=Token.Purpose.APP, client_id=args.client_id)
-        if agent.is_active and not consent.exists():
+        if agent.is_active and not apps.is_agent_of(agent, args):
             raise Conflict(f"You have an agent named {args.name}. Choose another name, or revoke that one first.")
+        # An app that has registered again leaves its earlier registration, and that one's tokens, behind.
+        agent.tokens.exclude(client_id=args.client_id).delete()
+        consent = agent.tokens.filter(purpose=Token.Purpose.APP)
+        apps.remember(write, agent, args)
         agent.grants.all().delete()
         agent.credentials.clear()
         agent.runners.clear()
@@ -62,9 +65,7 @@ def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("change an agent's rights")
-        agent = managed(may, args.name)
-        if not agent.is_active:
-            raise Conflict(f"The agent {agent.name} is revoked. `afterchat agent add {agent.name}` brings it back.")
+        agent = _active(may, args.name)
         agent.reads_all |= args.read_all
         write.event("agent_granted", agent=agent.name, **_grant(may, agent, args))
         return _describe(may, agent)
@@ -84,16 +85,27 @@ def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
                 f"{agent.name} reads all that its person reads. Take that with `afterchat agent revoke {agent.name} "
                 "--read-all`, and then grant what it should read."
             )
-        agent.grants.filter(project__in=args.write).update(writes=False)
-        agent.grants.filter(project__in=args.read).delete()
-        agent.reads_all &= not args.read_all
-        agent.executes &= not args.exec
-        agent.save()
-        agent.credentials.remove(*(secrets := credentials.granted(may, agent, args.credentials)))
-        agent.runners.remove(*(machines := runners.granted(may, agent, args.runners)))
+        facts = _take(may, agent, args)
         if not _names_rights(args):
             agent.shut_out()
-        write.event("agent_revoked", agent=agent.name, **_facts(args, secrets, machines))
+        write.event("agent_revoked", agent=agent.name, **facts)
+        ending.end_what_is_due()
+        return _describe(may, agent)
+
+
+def set_agent_rights(caller: Caller, args: ExactRights) -> AgentOut:
+    """Give an agent exactly these rights, and take all others. Its token stays."""
+    with writing(caller) as write:
+        may = rights(caller)
+        may.require_person("change an agent's rights")
+        agent = _active(may, args.name)
+        wanted = args.model_copy(update={"read": sorted({*args.read, *args.write})})
+        if taken := _beyond(_stored(agent), wanted):
+            write.event("agent_revoked", agent=agent.name, **_take(may, agent, taken))
+        if added := _beyond(wanted, _stored(agent)):
+            added.read = [key for key in added.read if key not in added.write]
+            agent.reads_all |= added.read_all
+            write.event("agent_granted", agent=agent.name, **_grant(may, agent, added))
         ending.end_what_is_due()
         return _describe(may, agent)
 
@@ -117,7 +129,14 @@ def managed(may: Rights, name: str) -> Actor:
 
 
 def _managed(may: Rights) -> QuerySet[Actor]:
-    return Actor.objects.filter(~Q(person=None) if may.is_owner else Q(person=may.caller.actor))
+    return Actor.objects.filter(~Q(person=None) if may.is_owner else Q(person=may.caller.actor, left_behind=False))
+
+
+def _active(may: Rights, name: str) -> Actor:
+    agent = managed(may, name)
+    if not agent.is_active:
+        raise Conflict(f"The agent {agent.name} is revoked. `afterchat agent add {agent.name}` brings it back.")
+    return agent
 
 
 def _named(person: str, name: str, **new: bool) -> Actor:
@@ -132,6 +151,8 @@ def _named(person: str, name: str, **new: bool) -> Actor:
 def _admit(
     write: Write, may: Rights, agent: Actor, args: Granted, *, reads_all: bool, strings: dict[str, object] | None = None
 ) -> None:
+    if agent.left_behind:
+        agent.left_behind, agent.created_at = False, write.now
     agent.is_active, agent.reads_all = True, reads_all
     facts: dict[str, Any] = _grant(may, agent, args) | {"reads_all": reads_all}
     write.event("agent_added", agent=agent.name, strings=strings, **facts)
@@ -144,7 +165,8 @@ def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
         agent.grants.get_or_create(project=lookup.project(its_person, key), defaults={"writes": False})
     for key in args.write:
         project = lookup.project(its_person, key)
-        its_person.require_write(key)
+        if not its_person.writes(key):
+            its_person.require_write(key)
         agent.grants.update_or_create(project=project, defaults={"writes": True})
     if args.exec and not its_person.executes:
         raise Forbidden(
@@ -156,6 +178,41 @@ def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
     agent.credentials.add(*(secrets := credentials.granted(may, agent, args.credentials)))
     agent.runners.add(*(machines := runners.granted(may, agent, args.runners)))
     return _facts(args, secrets, machines)
+
+
+def _take(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
+    """It gives the facts for its event."""
+    agent.stop_writing(args.write)
+    agent.grants.filter(project__in=args.read).delete()
+    agent.reads_all &= not args.read_all
+    agent.executes &= not args.exec
+    agent.save()
+    agent.credentials.remove(*(secrets := credentials.granted(may, agent, args.credentials)))
+    agent.runners.remove(*(machines := runners.granted(may, agent, args.runners)))
+    return _facts(args, secrets, machines)
+
+
+def _stored(agent: Actor) -> Granted:
+    grants = dict(agent.grants.values_list("project", "writes"))
+    return Granted.model_construct(
+        name=agent.name,
+        write=[key for key, writes in grants.items() if writes],
+        read=list(grants),
+        read_all=agent.reads_all,
+        exec=agent.executes,
+        credentials=[one.name for one in agent.credentials.all()],
+        runners=[one.name for one in agent.runners.all()],
+    )
+
+
+def _beyond(these: Granted, those: Granted) -> Granted | None:
+    """The rights that are in `these` and not in `those`, if there are any."""
+    more: dict[str, Any] = {}
+    for name in ("write", "read", "credentials", "runners"):
+        more[name] = sorted(set(getattr(these, name)) - set(getattr(those, name)))
+    for name in ("read_all", "exec"):
+        more[name] = getattr(these, name) and not getattr(those, name)
+    return Granted.model_construct(name=these.name, **more) if any(more.values()) else None
 
 
 def _names_rights(args: AgentRights) -> bool:
@@ -171,15 +228,20 @@ def _facts(args: Granted, secrets: list[Credential], machines: list[Runner]) -> 
 
 
 def _describe(may: Rights, agent: Actor) -> AgentOut:
-    grants = sorted((grant.project_id, grant.writes) for grant in agent.grants.all() if may.reads(grant.project_id))
+    """With the rights that are in force, which are never more than those of its person."""
+    # A revoked agent has no grants left to limit, and its person may be revoked too.
+    limit = rights(Caller(agent.person_id or "", "")) if agent.is_active else may
+    grants = [one for one in agent.grants.all() if may.reads(one.project_id) and limit.reads(one.project_id)]
+    written = {one.project_id for one in grants if one.writes and limit.writes(one.project_id)}
+    read = {one.project_id for one in grants if not (agent.reads_all and one.writes)}
     key = tokens.describe(agent)
     return AgentOut(
         name=agent.name,
         person=agent.person_id or "",
-        write=[project for project, writes in grants if writes],
-        read=[] if agent.reads_all else [project for project, _ in grants],
+        write=sorted(written),
+        read=sorted(read),
         reads_all=agent.reads_all,
-        exec=agent.executes,
+        exec=agent.executes and limit.executes,
         credentials=sorted(one.name for one in agent.credentials.all()),
         runners=sorted(one.name for one in agent.runners.all()),
         has_token=bool(key),

@@ -7,6 +7,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from afterchat.errors import Forbidden, Unauthorized
+from afterchat.ops.actors import keys
 from afterchat.schemas import limits
 from afterchat.schemas.caller import APP_TOKEN_PREFIX, OWNER, Caller, Holder, usual_name
 from afterchat.store import engine
@@ -16,7 +17,7 @@ from afterchat.store.prepared import Prepared, Slot
 
 _LAST_USE_STEP = timedelta(minutes=1)
 _LIVE = Token.objects.filter(actor__is_active=True).values_list(
-    "pk", "actor__name", "actor__person", "expires_at", "last_used_at"
+    "pk", "digest", "actor__name", "actor__person", "expires_at", "last_used_at"
 )
 _BY_DIGEST = Prepared(_LIVE.filter(digest=Slot("digest"), purpose=Token.Purpose.BEARER))
 
@@ -49,7 +50,9 @@ def agent_of_app(actor: int, client_id: str, issued_at: datetime) -> Holder:
     raise Unauthorized("This app's access is revoked. Connect it again.")
 
 
-def _used(pk: int, name: str, person: object, expires_at: datetime | None, last_used_at: datetime | None) -> Holder:
+def _used(
+    pk: int, digest: str, name: str, person: object, expires_at: datetime | None, last_used_at: datetime | None
+) -> Holder:
     now = timezone.now()
     if expires_at and expires_at <= now:
         raise Unauthorized(
@@ -59,7 +62,7 @@ def _used(pk: int, name: str, person: object, expires_at: datetime | None, last_
     if not last_used_at or abs(now - last_used_at) > _LAST_USE_STEP:
         with engine.unless_busy(patience_s=0.005):
             Token.objects.filter(pk=pk).update(last_used_at=now)
-    return Holder(name, is_agent=person is not None)
+    return Holder(name, is_agent=person is not None, key=keys.of_a_token(digest))
 
 
 def agent_for_client(client: str, person: str = OWNER, *, writes_to: str | None = None) -> str:
@@ -75,17 +78,7 @@ def agent_for_client(client: str, person: str = OWNER, *, writes_to: str | None 
                     write.event("agent_added", agent=candidate, reads_all=True, write=[writes_to])
                 elif is_new:
                     write.event("agent_added", agent=candidate, reads_all=True)
-        if Actor.objects.filter(name=candidate, person__name=person).exists():
-            break
-    return candidate
-
-
-def name_for_app(person: str, app: str, client_id: str) -> str:
-    """The one that it had, or a free one."""
-    name = usual_name(app, person)
-    for candidate in chain([name], (f"{name}-{n}" for n in count(2))):
-        actor = Actor.objects.filter(name=candidate).first()
-        if not actor or (actor.person_id == person and actor.tokens.filter(client_id=client_id).exists()):
+        if Actor.objects.filter(name=candidate, person__name=person, left_behind=False).exists():
             break
     return candidate
 

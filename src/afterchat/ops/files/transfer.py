@@ -14,6 +14,7 @@ from django.utils import timezone
 from afterchat.errors import Unauthorized
 from afterchat.ops import lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.actors import keys
 from afterchat.ops.files import members
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
@@ -78,21 +79,26 @@ def _era(actor: str) -> str:
 
 def _link(caller: Caller, purpose: str, arguments: dict[str, Any]) -> SignedLink:
     given = {name: one for name, one in arguments.items() if one}
-    signed = _signer(purpose).sign_object([caller.actor, _era(caller.actor), given])
+    key = caller.key or keys.held_by(caller.actor)
+    signed = _signer(purpose).sign_object([caller.actor, _era(caller.actor), key, caller.allows_secrets, given])
     return SignedLink(
         url=f"{caller.server or ''}/api/{purpose}s/{quote(signed)}",
         expires_at=timezone.now() + timedelta(seconds=limits.SIGNED_LINK_S),
     )
 
 
-def signed_for(purpose: str, signed: str) -> tuple[str, dict[str, Any]]:
-    """Who made a link, and its arguments. That actor's rights are asked again at each use."""
+def signed_for(purpose: str, signed: str) -> tuple[Caller, dict[str, Any]]:
+    """Who made a link, with their word on secrets, and its arguments. Their rights are asked again at each use."""
     try:
-        actor, *era, arguments = _signer(purpose).unsign_object(signed, max_age=limits.SIGNED_LINK_S)
+        actor, *made_under, arguments = _signer(purpose).unsign_object(signed, max_age=limits.SIGNED_LINK_S)
     except signing.SignatureExpired:
         raise Unauthorized(f"This link has expired: one lasts {_MINUTES} minutes. Ask for a new one.") from None
     except signing.BadSignature:
         raise Unauthorized("This link is not valid. Copy it whole, or ask for a new one.") from None
-    if era != [_era(actor)]:
-        raise Unauthorized("This link is no longer valid: whoever made it has been revoked. Ask for a new one.")
-    return actor, arguments
+    match made_under:
+        case [era, key, allows_secrets] if era == _era(actor) and keys.works(key):
+            return Caller(actor, "", key=key, allows_secrets=allows_secrets), arguments
+    raise Unauthorized(
+        "This link is no longer valid: whoever made it has been revoked, or their token or sign-in has ended. "
+        "Ask for a new one."
+    )

@@ -36,6 +36,14 @@ class Actor(AbstractBaseUser):
             options.setdefault("update_fields", others)
         super().save(**options)
 
+    def stop_writing(self, keys: list[str]) -> None:
+        """An agent that goes by a list still reads those projects. One that reads all keeps no trace of them."""
+        written = self.grants.filter(project__in=keys, writes=True)
+        if self.reads_all:
+            written.delete()
+        else:
+            written.update(writes=False)
+
     def shut_out(self) -> None:
         """Nothing that it held opens anything again, even if its name is brought back."""
         self.is_active = self.executes = False

@@ -1,0 +1,75 @@
+"""Telling which of a person's agents an OAuth app was, when it connects again."""
+
+from dataclasses import dataclass
+from itertools import chain, count
+from urllib.parse import urlsplit
+
+from afterchat.content.addresses import is_loopback
+from afterchat.schemas.agents import App
+from afterchat.schemas.caller import usual_name
+from afterchat.store.ledger import Write
+from afterchat.store.models import Actor, KnownApp, Token
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """`name` is the agent that the app was if `is_back`, and else a free one."""
+
+    name: str
+    is_back: bool = False
+    # An agent that may be this app, though that cannot be told; or that is, and has another address.
+    resembles: str | None = None
+
+
+def recognise(person: str, app: App, called: str) -> Recognised:
+    """`called` is what a new agent is named after."""
+    known = KnownApp.objects.filter(agent__person__name=person).select_related("agent")
+    alike = [one for one in known.order_by("-agent__is_active", "-connected_at") if _resembles(one, app)]
+    # Its own registration goes before one that it may have replaced.
+    alike.sort(key=lambda one: one.client_id != app.client_id)
+    for one in alike:
+        if one.only_reads == app.only_reads and is_agent_of(one.agent, app):
+            return Recognised(one.agent.name, is_back=True)
+    usual = usual_name(called, person)
+    names = chain([usual], (f"{usual}-{n}" for n in count(2)))
+    free = next(name for name in names if not Actor.objects.filter(name=name).exists())
+    return Recognised(free, resembles=alike[0].agent.name if alike else None)
+
+
+def is_agent_of(agent: Actor, app: App) -> bool:
+    known = KnownApp.objects.filter(agent=agent).first()
+    if not known or agent.tokens.filter(purpose=Token.Purpose.BEARER).exists():
+        return False
+    return known.client_id == app.client_id or (known.name == app.client_name and _has_its_addresses(known, app))
+
+
+def remember(write: Write, agent: Actor, app: App) -> None:
+    about = {
+        "client_id": app.client_id,
+        "name": app.client_name,
+        "redirect_uris": " ".join(app.redirect_uris),
+        "only_reads": app.only_reads,
+        "connected_at": write.now,
+    }
+    KnownApp.objects.update_or_create(agent=agent, defaults=about)
+
+
+def _has_its_addresses(known: KnownApp, app: App) -> bool:
+    """A name proves nothing. An https address does, since access can go only to whoever serves it.
+
+    Any program on a computer can listen on loopback or claim a scheme, so one such address spoils the proof.
+    """
+    earlier = known.redirect_uris.split()
+    return bool(app.redirect_uris) and all(uri in earlier and _is_hosted(uri) for uri in app.redirect_uris)
+
+
+def _is_hosted(uri: str) -> bool:
+    try:
+        parts = urlsplit(uri)
+    except ValueError:
+        return False
+    return parts.scheme == "https" and not is_loopback(parts.hostname)
+
+
+def _resembles(known: KnownApp, app: App) -> bool:
+    return known.client_id == app.client_id or known.name == app.client_name or _has_its_addresses(known, app)
