@@ -152,6 +152,11 @@ AIMED = {
         {"name": "builder", "credentials": "CRED-1", "runners": "RN-2"},
         {"name": "builder", **RIGHTS},
     ],
+    "set_agent_rights": [
+        {"name": "builder", **RIGHTS},
+        {"name": "outsider", **RIGHTS},
+        {"name": "outsider", "credentials": "CRED-1", "runners": "RN-2"},
+    ],
     "list_agents": [{}],
     "connect_app": [
         {"name": "new", "client_id": "x", **more} for more in (RIGHTS, {"credentials": "CRED-1", "runners": "RN-2"})
@@ -163,6 +168,9 @@ AIMED = {
     "grant_user": [{"name": "farmer", **ROLES}, {"name": "farmer", "exec": True}],
     "revoke_user": [{"name": "keeper", **ROLES}, {"name": "keeper"}],
     "list_users": [{}],
+    "list_offers": [{}],
+    "accept_role": [{"project": "VAULT"}],
+    "decline_role": [{"project": "VAULT"}],
     "sign_in_link": [{"name": "owner"}],
     "set_password": [{"name": "owner", "password": "a long enough kettle"}],
     "reindex": [{}, {"file": FILE}],
@@ -187,6 +195,8 @@ CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in cal
 USAGE = ("Visit", "Look", "Opened", "Tally")
 # They need a runner, change a file that is not rolled back, or have no call here.
 UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "enroll_runner")
+# Nobody is offered a role here.
+FOR_THE_OFFERED = ("accept_role", "decline_role")
 # They tell that a key is taken, which cannot be helped.
 NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch", "match_import", "preview_import")
 
@@ -436,5 +446,5 @@ def test_no_operation_ref_or_key_is_left_out_and_the_calls_are_real_ones(cast, o
         assert named <= aimed, name
         for arguments in AIMED[name]:
             operation.args.parse(arguments)
-        if name not in ("create_project", "bind_project", "purge", "reindex", *UNTRIED):
+        if name not in ("create_project", "bind_project", "purge", "reindex", *UNTRIED, *FOR_THE_OFFERED):
             assert any(isinstance(outcome(owner, name, arguments), str) for arguments in AIMED[name]), name

@@ -88,6 +88,12 @@ class Scene:
     def user(self) -> str:
         return self.owner.add_user(name=self.name(), writer="SHOP").name
 
+    def offered_role(self) -> str:
+        admin = self.owner.add_user(name=self.name(), admin="SHOP").name
+        self.invitee = Actor(self.owner.add_user(name=self.name()).name, consent="terminal")
+        Actor(admin, consent="terminal").grant_user(name=self.invitee.caller.actor, reader="SHOP")
+        return "SHOP"
+
     def credential(self) -> str:
         return self.owner.add_credential(name=self.name(), env="KEY", secret=self.key()).name
 

@@ -80,6 +80,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
     required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex", "agent": "x"}
     required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y", "format": "csv"}
+    required |= {"project": "SHOP"}
     required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
     required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]

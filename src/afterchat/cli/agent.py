@@ -33,7 +33,8 @@ def add(**arguments: Any) -> None:
 
     It reads all that its person reads, unless --read lists what it reads.
     """
-    run("add_agent", arguments, question=f"Add the agent {options.rights_in_words(arguments)}?")
+    reads = "" if arguments["read"] else ", which will read all that its person reads"
+    run("add_agent", arguments, question=f"Add the agent {options.rights_in_words(arguments)}{reads}?")
 
 
 @agent.command("list")

@@ -43,15 +43,45 @@ def list_() -> None:
 @user.command()
 @_roles
 def grant(**arguments: Any) -> None:
-    """Give a person a role in a project, in place of the one that they have there."""
+    """Give a person a role in a project, in place of the one that they have there.
+
+    Unless you are the owner, a new or a higher role waits until they accept it.
+    """
     run("grant_user", arguments, question=f"Grant {options.rights_in_words(arguments)}?")
 
 
 @user.command()
 @_roles
 def revoke(**arguments: Any) -> None:
-    """Take a role away, which leaves the one below it; with none named, revoke the person and their agents."""
-    run("revoke_user", arguments, question=f"Revoke {options.rights_in_words(arguments)}?")
+    """Take a role away, which leaves the one below it, or withdraw its offer.
+
+    With none named, revoke the person, their agents and their runners, and erase their credentials.
+    """
+    whom = options.rights_in_words(arguments)
+    if whom == arguments["name"]:
+        whom += " with their agents and runners, and erase their credentials"
+    run("revoke_user", arguments, question=f"Revoke {whom}?")
+
+
+@user.command()
+def offers() -> None:
+    """List the roles that wait for you to accept them. For the owner: the projects that others have made."""
+    run("list_offers", {})
+
+
+@user.command()
+@click.argument("key")
+def accept(key: str) -> None:
+    """Accept the role that you are offered in a project."""
+    question = f"Accept the role in {key.upper()}, and let its notes reach your agents' briefings?"
+    run("accept_role", {"project": key}, question=question)
+
+
+@user.command()
+@click.argument("key")
+def decline(key: str) -> None:
+    """Decline the role that you are offered in a project."""
+    run("decline_role", {"project": key}, question=f"Decline the role in {key.upper()}?")
 
 
 @user.command()

@@ -9,7 +9,7 @@ from afterchat.schemas.caller import OWNER, Caller
 from afterchat.schemas.refs import GLOBAL
 from afterchat.schemas.vocabulary import quoted
 from afterchat.store import bindings
-from afterchat.store.models import Actor
+from afterchat.store.models import Actor, Grant, Project
 from afterchat.store.prepared import Prepared, Slot
 
 _GRANTS = Prepared(
@@ -17,6 +17,11 @@ _GRANTS = Prepared(
         *("is_active", "is_owner", "person", "reads_all", "executes"),
         *("grants__project", "grants__writes", "grants__administers"),
     )
+)
+_UNACCEPTED = Prepared(
+    Project.objects.filter(awaits_owner=True)
+    .exclude(key__in=Grant.objects.filter(actor__name=Slot("name")).values("project"))
+    .values_list("key")
 )
 # Projects' keys. None stands for every project.
 Keys = frozenset[str] | None
@@ -56,6 +61,8 @@ class Rights:
 
     def require_write(self, project: str) -> None:
         if self.writes(project):
+            if project == GLOBAL and self.is_person:
+                self.require_person("write to GLOBAL, which every project reads")
             return
         name, granted = self.caller.actor, ", ".join(sorted(self.writable or ())) or "no project"
         role = f"An admin of {project} can allow it with `afterchat user grant {self.person} --writer {project}`"
@@ -120,6 +127,9 @@ def rights(caller: Caller) -> Rights:
             f"The {noun} {caller.actor} is revoked. `afterchat {command} add {caller.actor}` brings it back."
         )
     folder_project = bindings.project_of(caller.checkout)
+    if folder_project and (is_owner or person == OWNER) and folder_project in unaccepted(caller.actor):
+        # Anybody can bind a repository's address to a project of their own, with its rules and its verify command.
+        folder_project = None
     if is_owner:
         return Rights(caller, caller.actor, None, None, None, True, folder_project)
 
@@ -137,6 +147,21 @@ def rights(caller: Caller) -> Rights:
     if person not in (None, OWNER):
         may = _capped(may, rights(Caller(person, "")))
     return replace(may, folder_project=folder_project) if folder_project and may.reads(folder_project) else may
+
+
+def unaccepted(actor: str) -> set[str]:
+    """For the owner or an agent of theirs: other people's projects, unless accepted, or granted to that agent."""
+    return {key for (key,) in _UNACCEPTED.rows(name=actor)}
+
+
+def without_unaccepted(may: Rights, asked_for: str | None) -> Rights:
+    """The rights for what is put before a model unasked. The owner reads every project, and anybody can make one."""
+    if may.readable is not None:
+        return may
+    left_out = unaccepted(may.caller.actor) - {asked_for}
+    if not left_out:
+        return may
+    return replace(may, readable=frozenset(Project.objects.values_list("key", flat=True)) - left_out)
 
 
 def _capped(agent: Rights, person: Rights) -> Rights:

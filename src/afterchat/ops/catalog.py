@@ -17,7 +17,7 @@ from afterchat.ops import (
     purge,
     tasks,
 )
-from afterchat.ops.actors import agents, clients, people, tokens
+from afterchat.ops.actors import agents, clients, offers, people, tokens
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.harness import overruling, reading, recording
 from afterchat.ops.imports.batch import import_batch
@@ -117,6 +117,7 @@ OPERATIONS = {
         Operation(agents.add_agent, "write"),
         Operation(agents.grant_agent, "write"),
         Operation(agents.revoke_agent, "write"),
+        Operation(agents.set_agent_rights, "write"),
         Operation(agents.list_agents, "read"),
         Operation(agents.connect_app, "write"),
         Operation(undo.undo_agent, "write"),
@@ -126,6 +127,9 @@ OPERATIONS = {
         Operation(people.grant_user, "write"),
         Operation(people.revoke_user, "write"),
         Operation(people.list_users, "read"),
+        Operation(offers.list_offers, "read"),
+        Operation(offers.accept_role, "write"),
+        Operation(offers.decline_role, "write"),
         Operation(people.sign_in_link, "write"),
         Operation(people.set_password, "write"),
         Operation(reindex.reindex, "write"),

@@ -81,11 +81,20 @@ def git_of(may: Rights, event: Event) -> GitOut | None:
     return GitOut(**event.git, branch=strings.get("branch"), dirty=dirty, changed=strings.get("changed", []))
 
 
+def _is_own(may: Rights, event: Event) -> bool:
+    """A command's. Not if it is from the time of an earlier person under the same name."""
+    name = may.caller.actor
+    if name not in (event.actor, event.facts["user"]):
+        return False
+    later = Event.objects.filter(kind="user_added", number__gt=event.number)
+    return not later.filter(facts__user=may.person).exists()
+
+
 def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
     if fault := events.fault(event.kind, event.facts):
         raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
     strings, (words, next_action) = strings_of(event), _words(event, titles)
-    if "command" in event.facts and (may.is_owner or may.caller.actor in (event.actor, event.facts["user"])):
+    if "command" in event.facts and (may.is_owner or _is_own(may, event)):
         words = ": ".join(filter(None, [strings.get("why"), strings.get("command")]))
     elif "command" in event.facts or event.kind.startswith("workspace_"):
         words = ""

@@ -3,8 +3,9 @@ from typing import Literal
 from afterchat.errors import Conflict, Forbidden, Invalid, Refused
 from afterchat.ops import describe, lookup
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.actors import offers
 from afterchat.ops.work import claims
-from afterchat.schemas.caller import Caller
+from afterchat.schemas.caller import OWNER, Caller
 from afterchat.schemas.projects import BindProject, Bound, CreateProject, ProjectOut, UpdateProject
 from afterchat.schemas.refs import GLOBAL
 from afterchat.store import bindings
@@ -26,7 +27,9 @@ def create(write: Write, may: Rights, key: str, name: str | None = None, descrip
     if Project.objects.filter(key=key).exists():
         advice = f"Pass project={key} to use it, or choose" if may.reads(key) else "Choose"
         raise Conflict(f"The key {key} is taken. {advice} another key.")
-    project = Project.objects.create(key=key, name=name or key, description=description, created_at=write.now)
+    project = Project.objects.create(
+        key=key, name=name or key, description=description, created_at=write.now, awaits_owner=may.person != OWNER
+    )
     write.event("project_created", key)
     # An agent never exceeds its person, so they get the project too.
     for actor in Actor.objects.filter(name__in=(write.caller.actor, may.person), is_owner=False):
@@ -72,7 +75,10 @@ def bind_project(caller: Caller, args: BindProject) -> Bound:
     with writing(caller) as write:
         may = rights(caller)
         current = bindings.project_of(caller.checkout)
+        if not args.rebind:
+            offers.require_accepted(may, current)
         key = args.key or may.folder_project or _free_key(args.suggested_key)
+        offers.require_accepted(may, key)
         if current not in (None, key) and not args.rebind:
             raise Conflict(
                 f"This repository belongs to {may.folder_project or 'another project'}. "

@@ -26,7 +26,7 @@ from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.history import Events, Validation
 from afterchat.schemas.imports import ImportMatch, ImportReport
 from afterchat.schemas.overview import News, Pulse, Waiting
-from afterchat.schemas.people import UserOut, Users
+from afterchat.schemas.people import OfferOut, Offers, UserOut, Users
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefingOut, Got, Listing
 from afterchat.schemas.records import Purged, Saved
@@ -116,6 +116,10 @@ def text(result: Out, room: int | None = None) -> str:
             return actors.user(result)
         case Users():
             return "\n".join(map(actors.user, result.users))
+        case Offers():
+            return actors.offers(result)
+        case OfferOut():
+            return actors.answered(result)
         case Undone():
             return actors.undone(result)
         case ImportReport():

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from afterchat.render import lines
 from afterchat.schemas.agents import AgentOut, Issued, NewAgent, TokenOut
 from afterchat.schemas.caller import OWNER
-from afterchat.schemas.people import ROLES, Invited, UserOut
+from afterchat.schemas.people import ROLES, Invited, OfferOut, Offers, UserOut
 from afterchat.schemas.times import age
 from afterchat.schemas.undo import Undone
 
@@ -27,6 +27,8 @@ def agent(found: AgentOut) -> str:
 def rights(found: AgentOut) -> str:
     everything = "everything" if found.person == OWNER else f"all that {found.person} reads"
     reads = everything if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
+    if found.reads_all and found.read:
+        reads += f" (and {', '.join(found.read)} by name)"
     more = "; runs commands" * found.exec + f"; may bind {', '.join(found.credentials)}" * bool(found.credentials)
     more += f"; may use the runners {', '.join(found.runners)}" * bool(found.runners)
     more += " (once it is granted --exec)" * bool((found.runners or found.credentials) and not found.exec)
@@ -69,7 +71,22 @@ def roles(found: UserOut) -> str:
         return "every right in every project"
     held = {role: [project for project, its in found.roles.items() if its == role] for role in reversed(ROLES)}
     named = "; ".join(f"{role} of {', '.join(projects)}" for role, projects in held.items() if projects)
-    return (named or "no role yet") + "; runs commands" * found.exec
+    told = [named or "no role yet"]
+    told += [f"offered {role} of {project}, not yet accepted" for project, role in found.offered.items()]
+    if found.exec:
+        told.append("runs commands")
+    return "; ".join(told)
+
+
+def offers(result: Offers) -> str:
+    if not result.offers:
+        return "Nothing waits for you to accept it."
+    rows = [f"{one.project}: {one.role}, from {one.offered_by}, {age(one.created_at)}" for one in result.offers]
+    return "\n".join([*rows, "`afterchat user accept KEY` lets a project's notes reach your agents' briefings."])
+
+
+def answered(offer: OfferOut) -> str:
+    return f"You have {offer.state} the role of {offer.role} in {offer.project}."
 
 
 def undone(result: Undone) -> str:

@@ -132,7 +132,9 @@ KINDS: dict[str, tuple[str, ...]] = {
         ("agent", "write", "read", "reads_all", "exec", "credentials", "runners"),
     ),
     **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
-    **dict.fromkeys(("role_offered", "role_accepted", "role_declined"), ("user", "admin", "writer", "reader")),
+    **dict.fromkeys(
+        ("role_offered", "role_accepted", "role_declined", "role_withdrawn"), ("user", "admin", "writer", "reader")
+    ),
     **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
     **dict.fromkeys(("sign_in_link_issued", "password_set"), ("user",)),
     # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.

@@ -42,6 +42,7 @@ class UserOut(Out):
     name: str
     is_owner: bool
     roles: dict[str, Role] = Field(description="By project, of those that the caller may read.")
+    offered: dict[str, Role] = Field({}, description="The roles that wait for them to accept, by project.")
     exec: bool
     has_password: bool | None = Field(description="This and the next two are told only to them and to the owner.")
     last_signed_in_at: datetime | None
@@ -59,3 +60,23 @@ class Invited(UserOut):
 
 class Users(Out):
     users: list[UserOut]
+
+
+class ListOffers(Args):
+    pass
+
+
+class AnswerOffer(Args):
+    project: fields.Key
+
+
+class OfferOut(Out):
+    project: str
+    role: Role
+    offered_by: str = Field(description="For the owner: who made the project.")
+    created_at: datetime
+    state: Literal["waiting", "accepted", "declined"] = "waiting"
+
+
+class Offers(Out):
+    offers: list[OfferOut]

@@ -92,3 +92,25 @@ def test_neither_an_old_link_nor_old_rights_come_with_a_name(codex, owner):
     owner.add_agent(name="codex", write="SHOP")
     with pytest.raises(Unauthorized, match="revoked"):
         gateway.signed_for("upload", unquote(signed))
+
+
+def test_a_project_that_it_has_stopped_writing_to_is_not_kept_for_reading_unseen(codex, owner):
+    owner.grant_agent(name="codex", write="FARM")
+    owner.revoke_agent(name="codex", write="FARM")
+    owner.revoke_agent(name="codex", read_all=True)
+    assert codex.listed(type="project") == ["GLOBAL", "SHOP"]
+    assert "reads everything (and FARM by name)" in owner.text("grant_agent", name="codex", read="FARM", read_all=True)
+
+
+def test_exact_rights_replace_all_others_at_once_or_not_at_all(codex, owner):
+    owner.add_credential(name="github", env="TOKEN", secret="a secret", allow="codex")
+    assert "No project" in owner.refused("set_agent_rights", name="codex", write="NOPE")
+    assert owner.list_agents().agents[0].write == ["SHOP"]
+    for _ in range(2):
+        agent = owner.set_agent_rights(name="codex", write="GLOBAL", read="FARM", exec=True)
+    assert (agent.write, agent.exec, agent.credentials, agent.has_token) == (["GLOBAL"], True, [], True)
+    assert codex.listed(type="project") == ["FARM", "GLOBAL"]
+    assert [event.facts for event in owner.history(event=["agent_revoked", "agent_granted"]).events] == [
+        {"agent": "codex", "write": ["SHOP"], "read": ["SHOP"], "reads_all": True, "credentials": ["CRED-1"]},
+        {"agent": "codex", "write": ["GLOBAL"], "read": ["FARM"], "exec": True},
+    ]

@@ -107,5 +107,20 @@ def test_the_commands_add_list_and_revoke(owner):
 def test_an_admin_learns_nothing_of_a_members_account_and_the_member_may_leave(owner):
     ada, bo = owner.new_person("ada", admin="SHOP"), owner.new_person("bo")
     told = ada.grant_user(name="bo", reader="SHOP")
-    assert (told.roles, told.has_password, told.key) == ({"SHOP": "reader"}, None, None)
+    assert (told.offered, told.has_password, told.key) == ({"SHOP": "reader"}, None, None)
+    assert bo.accept_role(project="SHOP").role == "reader"
     assert bo.revoke_user(name="bo", reader="SHOP").roles == {}
+
+
+def test_what_an_agent_loses_with_its_person_does_not_come_back_with_the_role(owner):
+    ada = owner.new_person("ada", writer=["SHOP", "FARM"], exec=True)
+    helper = ada.new_agent("helper", write=["SHOP", "FARM"], read="GLOBAL", exec=True)
+    owner.grant_user(name="ada", reader="SHOP")
+    owner.revoke_user(name="ada", reader="FARM", exec=True)
+    owner.grant_user(name="ada", writer=["SHOP", "FARM"], exec=True)
+    [agent] = owner.list_agents().agents
+    assert (agent.write, agent.exec, helper.listed(type="project")) == ([], False, ["GLOBAL", "SHOP"])
+    assert [event.facts for event in owner.history(event="agent_revoked").events] == [
+        {"agent": "helper", "write": ["SHOP"], "read": []},
+        {"agent": "helper", "write": ["FARM"], "read": ["FARM"], "exec": True},
+    ]

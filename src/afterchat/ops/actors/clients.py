@@ -52,7 +52,8 @@ def _free(may: Rights, args: EnlistClient, key: str) -> tuple[str, Actor | None,
         if not (agent := Actor.objects.filter(name=name).first()):
             break
         digests = set(agent.tokens.values_list("digest", flat=True)) if args.needs_token else set()
-        if agent.person_id == may.person and (not digests or Token.digest_of(args.token or "") in digests):
+        is_theirs = agent.person_id == may.person and not agent.left_behind
+        if is_theirs and (not digests or Token.digest_of(args.token or "") in digests):
             return name, agent, bool(digests)
     return name, None, False
 

@@ -1,5 +1,5 @@
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.password_validation import validate_password
@@ -9,11 +9,11 @@ from django.db.models import Q
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
 from afterchat.ops import lookup
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.actors import identity, tokens
+from afterchat.ops.actors import identity, leaving, offers, roles, tokens
 from afterchat.ops.workspaces import ending
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.people import ROLES, Invited, ListUsers, Roles, SetPassword, SignInLink, UserOut, Users
+from afterchat.schemas.people import ROLES, Invited, ListUsers, Role, Roles, SetPassword, SignInLink, UserOut, Users
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Token
 
@@ -32,26 +32,42 @@ def add_user(caller: Caller, args: Roles) -> Invited:
                 f"{args.name} exists. `afterchat user grant` gives roles, and `afterchat user link {args.name}` a "
                 "new link to sign in with."
             )
-        person.is_active = True
-        _grant(may, person, args)
+        # It may be another human under a revoked name, and a restored store may hold what a revocation took.
+        leaving.revoke_person(write, person)
+        ending.end_what_is_due()
+        person.is_active, person.executes, person.created_at = True, args.exec, write.now
+        person.save()
+        for key, role in args.by_project().items():
+            roles.give(write, person, lookup.project(may, key).key, role)
         write.event("user_added", user=person.name, **_facts(args))
         return _invited(write, may, person)
 
 
 def grant_user(caller: Caller, args: Roles) -> UserOut:
-    """Give a person a role in each named project, in place of the one that they have there."""
+    """Give a person a role in each named project. Unless the owner gives it, a higher one waits for acceptance."""
     if not (args.by_project() or args.exec):
         raise Invalid("Name what to grant: --admin KEY, --writer KEY, --reader KEY or --exec.")
     with writing(caller) as write:
         may = rights(caller)
         person = _member(may, args)
-        _grant(may, person, args)
-        write.event("user_granted", user=person.name, **_facts(args))
+        given: dict[str, Any] = {}
+        for key, role in args.by_project().items():
+            if not may.is_owner and roles.is_above(role, roles.held(person, key)):
+                offers.make(write, person, key, role)
+            else:
+                roles.give(write, person, key, role)
+                given.setdefault(role, []).append(key)
+        if args.exec:
+            roles.settle(write, person)
+            person.executes = given["exec"] = True
+            person.save()
+        if given:
+            write.event("user_granted", user=person.name, **given)
         return _describe(may, person)
 
 
 def revoke_user(caller: Caller, args: Roles) -> UserOut:
-    """Take a role, which leaves the one below it. With none named, revoke the person and all their agents."""
+    """Take a role or its offer, leaving the one below. With none named, revoke the person and all that is theirs."""
     with writing(caller) as write:
         may = rights(caller)
         if is_whole := not (args.by_project() or args.exec):
@@ -60,14 +76,16 @@ def revoke_user(caller: Caller, args: Roles) -> UserOut:
         person.grants.filter(project__in=args.admin).update(administers=False)
         person.grants.filter(project__in=args.writer).update(administers=False, writes=False)
         person.grants.filter(project__in=args.reader).delete()
+        for role in ROLES:
+            at_least = ROLES[ROLES.index(role) :]
+            person.offers.filter(project__in=getattr(args, role), role__in=at_least).delete()
         person.executes &= not args.exec
         person.save()
         write.event("user_revoked", user=person.name, **_facts(args))
         if is_whole:
-            person.shut_out()
-            for agent in person.agents.filter(is_active=True):
-                agent.shut_out()
-                write.event("agent_revoked", agent=agent.name, write=[], read=[])
+            leaving.revoke_person(write, person)
+        else:
+            roles.settle(write, person)
         ending.end_what_is_due()
         return _describe(may, person)
 
@@ -76,8 +94,10 @@ def list_users(caller: Caller, args: ListUsers) -> Users:
     """List people: for the owner all, and for others themselves and the members of projects that they administer."""
     may = rights(caller)
     may.require_person("list people", consent=False)
-    known = Q() if may.is_owner else Q(name=may.person) | Q(grants__project__in=may.administered)
-    people = Actor.objects.filter(known, person=None).distinct().order_by("name").prefetch_related("grants", "tokens")
+    members = Q(grants__project__in=may.administered) | Q(offers__project__in=may.administered)
+    known = Q() if may.is_owner else Q(name=may.person) | members
+    people = Actor.objects.filter(known, person=None).distinct().order_by("name")
+    people = people.prefetch_related("grants", "offers", "tokens")
     return Users(users=[_describe(may, person) for person in people])
 
 
@@ -127,14 +147,6 @@ def _member(may: Rights, args: Roles, *, is_leaving: bool = False) -> Actor:
     return person
 
 
-def _grant(may: Rights, person: Actor, args: Roles) -> None:
-    for key, role in args.by_project().items():
-        as_grant = {"writes": role != "reader", "administers": role == "admin"}
-        person.grants.update_or_create(project=lookup.project(may, key), defaults=as_grant)
-    person.executes |= args.exec
-    person.save()
-
-
 def _facts(args: Roles) -> dict[str, Any]:
     return {name: value for name in (*ROLES, "exec") if (value := getattr(args, name))}
 
@@ -148,11 +160,13 @@ def _invited(write: Write, may: Rights, person: Actor) -> Invited:
 
 def _describe(may: Rights, person: Actor) -> UserOut:
     grants = sorted(person.grants.all(), key=lambda grant: grant.project_id)
+    offered = sorted(person.offers.all(), key=lambda offer: offer.project_id)
     is_open = may.is_owner or may.person == person.name
     return UserOut(
         name=person.name,
         is_owner=person.is_owner,
         roles={grant.project_id: grant.role for grant in grants if may.reads(grant.project_id)},
+        offered={one.project_id: cast(Role, one.role) for one in offered if is_open or may.administers(one.project_id)},
         exec=person.executes or person.is_owner,
         has_password=person.has_usable_password() if is_open else None,
         last_signed_in_at=person.last_login if is_open else None,

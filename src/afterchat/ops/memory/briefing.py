@@ -5,7 +5,7 @@ from django.db.models.functions import Coalesce, Substr
 
 from afterchat.errors import Refused, Unauthorized
 from afterchat.ops import describe, lookup
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.access import Rights, rights, without_unaccepted
 from afterchat.ops.actors import agents
 from afterchat.ops.memory import tiers, usage, visits
 from afterchat.ops.memory.view import View
@@ -23,6 +23,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     """What a new chat needs to go on: pinned notes, its own work, questions, news, the desk, and what is ready."""
     may = rights(caller)
     key = lookup.project_to_read(may, args.project)
+    may = without_unaccepted(may, key)
     # Read first, so that what is written meanwhile is news the next time too.
     head, visit = Head.objects.get().number, visits.last(caller.actor, key)
     news, has_more_news = visits.changes(may, key, visit)

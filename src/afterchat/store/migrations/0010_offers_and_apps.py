@@ -154,6 +154,7 @@ class Migration(migrations.Migration):
                     ("role_offered", "role_offered"),
                     ("role_accepted", "role_accepted"),
                     ("role_declined", "role_declined"),
+                    ("role_withdrawn", "role_withdrawn"),
                     ("token_issued", "token_issued"),
                     ("token_revoked", "token_revoked"),
                     ("sign_in_link_issued", "sign_in_link_issued"),

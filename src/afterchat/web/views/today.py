@@ -3,8 +3,9 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponse
 
 from afterchat.errors import Invalid, NotFound
+from afterchat.schemas.caller import OWNER
 from afterchat.schemas.history import EventOut, GitOut, Story
-from afterchat.schemas.overview import News, Waiting
+from afterchat.schemas.overview import News
 from afterchat.schemas.records import Item
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, number, posted, server_of
@@ -59,9 +60,11 @@ def today(request: HttpRequest) -> HttpResponse:
         request, "catch_up", project=frame.project, peek=frame.is_refresh, limit=limit, **asked(request, "since")
     )
     waiting = call(request, "list_waiting", project=frame.project, limit=limit)
+    # The owner cannot decline, so other people's projects would stay here for good. Settings lists those.
+    offers = [] if request.user.get_username() == OWNER else call(request, "list_offers").offers
     has_records = any(one.open_tasks or one.notes or one.files for one in frame.projects)
     if not (has_records or news.stories or call(request, "list_items", status="all", limit=1).total):
-        return frame.show("welcome.html", {"server": server_of(request)})
+        return frame.show("welcome.html", {"server": server_of(request), "offers": offers})
     rows = [_row(story) for story in news.stories]
     groups = {name: [row for row in rows if row.group == name] for name in _GROUPS}
     shown = len(waiting.questions) + len(waiting.reviews) + len(waiting.commands)
@@ -69,7 +72,8 @@ def today(request: HttpRequest) -> HttpResponse:
         "news": news,
         "waiting": waiting,
         "more_waiting": waiting.total - shown,
-        "headline": _headline(groups, news, waiting),
+        "headline": _headline(groups, news, waiting.total + len(offers)),
+        "offers": offers,
         "groups": [(name, _GROUPS[name], found) for name, found in groups.items() if found],
         "more": limit * 5,
         "open_tasks": sum(one.open_tasks for one in frame.projects if frame.project in (None, one.ref)),
@@ -77,13 +81,13 @@ def today(request: HttpRequest) -> HttpResponse:
     return frame.show("today.html", context)
 
 
-def _headline(groups: dict[str, list[Row]], news: News, waiting: Waiting) -> str:
+def _headline(groups: dict[str, list[Row]], news: News, waiting: int) -> str:
     done, silent, live = (len(groups[name]) for name in ("done", "silent", "live"))
     parts = [
         *[f"{done}{' or more' * bool(news.more_stories)} finished"] * bool(done),
         *[f"{live} at work"] * bool(live and not done),
         *[f"{silent} went silent"] * bool(silent),
-        *[f"{waiting.total:,} wait{'s' * (waiting.total == 1)} on you"] * bool(waiting.total),
+        *[f"{waiting:,} wait{'s' * (waiting == 1)} on you"] * bool(waiting),
     ]
     return f"{', '.join(parts)}." if parts else "Nothing waits on you."
 

@@ -7,7 +7,9 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from afterchat.errors import NotFound
 from afterchat.ops import gateway
 from afterchat.render import actors
+from afterchat.schemas.agents import NewAgent
 from afterchat.schemas.caller import Caller
+from afterchat.schemas.limits import PAGE_ITEMS
 from afterchat.schemas.refs import GLOBAL
 from afterchat.web import answers
 from afterchat.web.calls import as_form, call, edits, listed, posted, server_of
@@ -22,6 +24,8 @@ def _page(request: HttpRequest, *, of_apps: bool, issued: Any = None) -> HttpRes
         if not one.revoked and bool(one.key and one.key.app) == of_apps
     ]
     context = {"agents": rows, "of_apps": of_apps, "issued": issued, "server": server_of(request)}
+    if isinstance(issued, NewAgent):
+        context["issued_rights"] = actors.rights(issued)
     return (frame.show_once if issued else frame.show)("settings/agents.html", context)
 
 
@@ -31,7 +35,8 @@ def agents(request: HttpRequest) -> HttpResponse:
     if "token" in request.POST:
         issued = call(request, "issue_token", **posted(request, "name"))
     elif request.method == "POST":
-        issued = call(request, "add_agent", **posted(request, "name", "write"))
+        read = [GLOBAL] if request.POST.get("reads") == "written" else []
+        issued = call(request, "add_agent", read=read, **posted(request, "name", "write"))
     return _page(request, of_apps=False, issued=issued)
 
 
@@ -47,38 +52,51 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
         raise NotFound("You have no such agent.")
     frame.tab = "Connected apps" if found.key and found.key.app else "Agents"
     is_mine = found.person == request.user.get_username()
-    may_exec = gateway.executes(Caller(found.person, "web"))
-    offered = {f"{kind}s": listed(request, kind) if is_mine and may_exec else [] for kind in ("credential", "runner")}
+    # What can be ticked is what the agent's own person has, also when the owner is looking.
+    its_person = Caller(found.person, "web")
+    may_exec = gateway.executes(its_person)
+    choices = {f"{kind}s": listed(request, kind) if is_mine and may_exec else [] for kind in ("credential", "runner")}
+    now = _as_form(found, choices)
+    kept = {kind: [one for one in getattr(found, kind) if one not in now.getlist(kind)] for kind in choices}
     if request.method == "POST":
-        _set_rights(request, found, _rights(found, offered))
-        return answers.done(request, f"The rights of {name} are saved.", go=frame.tabs[frame.tab])
+        wanted = _edited(request, now)
+        for kind, names in kept.items():
+            wanted[kind] += names
+        saved = call(request, "set_agent_rights", name=name, **wanted)
+        return answers.done(request, f"{name} {actors.rights(saved)}.", go=frame.tabs[frame.tab])
+    projects: Any = gateway.call(its_person, "list_items", {"type": "project", "limit": PAGE_ITEMS})
     context = {
         "agent": found,
         "key": actors.key(found.key) if found.key else "it has no token",
         "chosen": found.model_dump() | {"read_all": found.reads_all},
-        "shown": _rights(found, offered).urlencode(),
+        "shown": now.urlencode(),
         "may_exec": may_exec,
-        "projects": frame.projects,
+        "projects": sorted(projects.items, key=lambda one: one.ref == GLOBAL),
+        "whose": None if is_mine else found.person,
+        "kept": [*kept["credentials"], *kept["runners"]],
     }
-    return frame.show("settings/agent.html", context | offered)
+    return frame.show("settings/agent.html", context | choices)
 
 
-def _rights(found: Any, offered: dict[str, list[Any]]) -> QueryDict:
-    named = {kind: [one.name for one in shown if one.name in getattr(found, kind)] for kind, shown in offered.items()}
+def _as_form(found: Any, choices: dict[str, list[Any]]) -> QueryDict:
+    named = {kind: [one.name for one in shown if one.name in getattr(found, kind)] for kind, shown in choices.items()}
     read = [key for key in found.read if key != GLOBAL]
     return as_form({"write": found.write, "read": read, "read_all": found.reads_all, "exec": found.exec} | named)
 
 
-def _set_rights(request: HttpRequest, found: Any, now: QueryDict) -> None:
-    edited, posted_keys = edits(request, now), {*request.POST.getlist("read"), *request.POST.getlist("write"), GLOBAL}
-    granted, taken = ({name: sides[side] for name, sides in edited.items()} for side in (0, 1))
-    # The right to write comes with the right to read, which stays unless it is taken too.
-    lost = {*taken.get("read", ()), *taken.get("write", ()), *(found.write if taken.get("read_all") else ())}
-    taken["read"] = [] if "read_all" in request.POST else sorted(lost - posted_keys)
-    for operation, rights in (("grant_agent", granted), ("revoke_agent", taken)):
-        if any(rights.values()):
-            switches = {name: bool(rights.get(name)) for name in ("read_all", "exec")}
-            call(request, operation, name=found.name, **rights | switches)
+def _edited(request: HttpRequest, now: QueryDict) -> dict[str, Any]:
+    """The rights as they are now, with what was changed in the form. Others may have changed the rest since."""
+    edited = edits(request, now)
+    ticked = {name: set(now.getlist(name)) for name in now}
+    for name, (added, taken) in edited.items():
+        ticked[name] = ticked[name].union(added).difference(taken)
+    # Reading that came with writing goes with it, unless its own box is ticked.
+    _, unwritten = edited.get("write", ([], []))
+    ticked["read"] -= set(unwritten) - set(request.POST.getlist("read"))
+    if ticked["read_all"]:
+        # These boxes are then hidden, and what is hidden must not be saved.
+        ticked["read"] = set()
+    return {name: bool(values) if name in ("read_all", "exec") else sorted(values) for name, values in ticked.items()}
 
 
 @answers.writing

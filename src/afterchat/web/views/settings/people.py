@@ -20,6 +20,7 @@ def _page(request: HttpRequest, invited: Any = None) -> HttpResponse:
     frame, (users, me) = Settings(request, "People"), _known(request)
     administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
     context = {"people": [(one, actors.roles(one)) for one in users], "me": me, "invited": invited}
+    context["offers"] = call(request, "list_offers").offers
     return (frame.show_once if invited else frame.show)(
         "settings/people.html", context | {"administered": administered, "roles": ROLES}
     )
@@ -29,12 +30,19 @@ def _page(request: HttpRequest, invited: Any = None) -> HttpResponse:
 def people(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _page(request)
+    for button, operation in (("accept", "accept_role"), ("decline", "decline_role")):
+        if button in request.POST:
+            offer = call(request, operation, **posted(request, "project"))
+            return answers.done(request, actors.answered(offer), go="/settings/people")
     name, role = posted(request, "name"), request.POST.get("role")
     roles = {role: request.POST.get("project")} if role in ROLES else {}
     if "link" in request.POST:
         return _page(request, call(request, "sign_in_link", **name))
     if "grant" in request.POST:
-        return answers.done(request, f"{call(request, 'grant_user', **name, **roles).name} has the role.")
+        granted = call(request, "grant_user", **name, **roles)
+        is_offered = request.POST.get("project") in granted.offered
+        said = "is offered the role, and has it once they accept" if is_offered else "has the role"
+        return answers.done(request, f"{granted.name} {said}.", go="/settings/people")
     return _page(request, call(request, "add_user", **name, **roles))
 
 
@@ -45,15 +53,21 @@ def person(request: HttpRequest, name: str) -> HttpResponse:
         raise NotFound("There is no such person.")
     administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
     now = as_form({f"role-{one.ref}": found.roles.get(one.ref) for one in administered} | {"exec": found.exec})
+    if "withdraw" in request.POST:
+        key = request.POST["withdraw"]
+        if key in found.offered:
+            call(request, "revoke_user", name=name, **{found.offered[key]: key})
+        return answers.done(request, f"{name} is not offered a role in {key}.", go=request.path)
     if request.method != "POST":
         context = {"person": found, "me": me, "administered": administered, "roles": ROLES, "shown": now.urlencode()}
         return frame.show("settings/person.html", context)
     if "revoke" in request.POST:
         call(request, "revoke_user", name=name)
-        return answers.done(request, f"{name} is revoked, with all their agents.", go="/settings/people")
+        return answers.done(request, f"{name} is revoked, with all that was theirs.", go="/settings/people")
     for field, role in posted(request, *(edited := edits(request, now)).keys() - {"exec"}).items():
         operation, named = ("grant_user", role) if role in ROLES else ("revoke_user", "reader")
         call(request, operation, name=name, **{named: field.removeprefix("role-")})
     if me.is_owner and "exec" in edited:
         call(request, "grant_user" if "exec" in request.POST else "revoke_user", name=name, exec=True)
-    return answers.done(request, f"The roles of {name} are saved.", go="/settings/people")
+    waiting = "" if me.is_owner else " A higher role waits until they accept it."
+    return answers.done(request, f"The roles of {name} are saved.{waiting}", go="/settings/people")
