@@ -60,6 +60,8 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
 
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
     who = caller(writes=False)
+    if not who.allows_secrets:
+        backlog.mask_secrets()
 
     def call(operation: str, arguments: dict[str, Any]) -> "Out":
         def attempt(question: str | None) -> "Out":

@@ -11,8 +11,13 @@ from afterchat.schemas import limits
 
 @click.command(cls=Command)
 @click.argument("ref")
-def purge(ref: str) -> None:
+@click.option("--secrets", is_flag=True, help="REF is a project, or all. Mask every recognised token in it.")
+def purge(ref: str, secrets: bool) -> None:
     """Erase a task, a note, a file or a comment for good. Only a person may."""
+    if secrets:
+        question = f"Mask the tokens in {ref}'s texts and history, and erase logs that have one? This cannot be undone."
+        run("purge", {"ref": ref, "secrets": True}, question=question)
+        return
     doomed = ask("get", {"refs": [ref]}).model_dump()["items"][0]
     words = (doomed.get("title") or doomed.get("text", ""))[:80]
     run("purge", {"ref": ref}, question=f"Erase {doomed['ref']} {words!r} and its past? This cannot be undone.")

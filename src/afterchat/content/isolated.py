@@ -16,7 +16,7 @@ from afterchat.content.survey import Extracted
 from afterchat.content.unreadable import Unreadable
 from afterchat.schemas import limits
 
-_PASSED_ON = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "SYSTEMROOT", "HOME", "USERPROFILE", "APPDATA", "XDG_CACHE")
+_PASSED_ON = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "SYSTEMROOT", "HOME", "USERPROFILE", "APPDATA")
 
 
 class TimedOut(Unreadable):

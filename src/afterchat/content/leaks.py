@@ -1,16 +1,19 @@
 """Finding tokens and private keys by their shape. The patterns are Kingfisher's, and a few of our own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afterchat import config
+from afterchat.content import variables
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
-# Kingfisher does not know our tokens. It reports an AWS key only beside its secret, and a private key only whole.
+MASK = "***"
+# Kingfisher does not know our tokens. It reports an AWS key only beside its secret, and the others only whole.
 # Each begins with fixed letters, which the regex engine skips to.
 _OWN_SHAPES = {
     "afterchat-token": re.compile(rb"(af[cero]_[\w-]{32,200})"),
@@ -22,6 +25,8 @@ _OWN_SHAPES = {
     ),
 }
 _URL_PASSWORD = re.compile(rb"://[^/:@\s]{0,200}+:(?![$%{<*])([^/\s'\"]{1,500})@")
+# What `set -x` prints for a variable that a script sets.
+_TRACED = re.compile(rb"\+ (?:export )?'?(\w{1,100})='?([^'\r\n]{1,2000})")
 _PLACEHOLDER = re.compile(rb"(?i)example|redacted|your[_-]|xxxxx")
 _FEWEST_DIFFERENT = 8
 
@@ -32,6 +37,7 @@ _HASH = re.compile(rb"(?:^|(?<=[/=]))(?:[\da-f]{40}|[\da-f]{64}|[\da-f]{8}(?:-[\
 _NAMES_A_SECRET = re.compile(rb"(?i)key|token|secret|pass|auth")
 # Past this, the scanner is quicker than looking for a reason to load it.
 _LARGE = 1024 * 1024
+_PIECE, _OVERLAP = 4 * 1024 * 1024, 16 * 1024
 
 
 class Leak(NamedTuple):
@@ -55,10 +61,44 @@ def find(text: bytes) -> list[Leak]:
     return leaks
 
 
+def in_file(path: Path) -> Iterator[Leak]:
+    """One that lies across two pieces may be given twice, the second time whole."""
+    with path.open("rb") as file:
+        offset = covered = 0
+        while piece := file.read(_PIECE + _OVERLAP):
+            for leak in find(piece):
+                if offset + leak.end > covered:
+                    covered = offset + leak.end
+                    yield Leak(leak.kind, offset + leak.start, covered)
+            offset = file.seek(offset + _PIECE)
+
+
+def hidden(text: str) -> str:
+    """The text with a mask in place of each secret."""
+    data = text.encode(errors="replace")
+    pieces, at = [], 0
+    for leak in find(data):
+        pieces.append(data[at : leak.start].decode(errors="replace"))
+        at = leak.end
+    return MASK.join([*pieces, data[at:].decode(errors="replace")]) if pieces else text
+
+
+def hidden_within(value: Any, hide: Callable[[str], str] = hidden) -> Any:
+    """The same for all the texts in a JSON value."""
+    if isinstance(value, list):
+        return [hidden_within(item, hide) for item in value]
+    if isinstance(value, dict):
+        return {name: hidden_within(item, hide) for name, item in value.items()}
+    return hide(value) if isinstance(value, str) else value
+
+
 def spans_in_output(text: bytes) -> Iterator[tuple[int, int]]:
     """What to mask in a program's output, where a false alarm costs little. So any password in a URL counts."""
     yield from ((leak.start, leak.end) for leak in find(text))
     yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+    for match in _TRACED.finditer(text):
+        if variables.is_secret(match[1].decode(), match[2].decode(errors="replace")):
+            yield match.span(2)
 
 
 def _by_own_shapes(text: bytes) -> Iterator[Leak]:
@@ -100,7 +140,3 @@ def _scanner() -> "Scanner":
     from kingfisher_sdk import Rules, Scanner
 
     return Scanner(Rules(cache_dir=config.cache_folder() / "secret-patterns"), base64=False)
-
-
-def warning(what: str, ref: str) -> str:
-    return f"Warning: {what}."

@@ -6,11 +6,13 @@ import re
 import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote
 
 from afterchat.content import leaks, variables
 
-MASK = b"***"
+MASK = leaks.MASK.encode()
 # Anything shorter is found in ordinary text all the time.
 SHORTEST = 4
 _SHORTEST_PART = 8
@@ -35,10 +37,12 @@ _SIEVED_FROM = 100
 # The end of the data, where it may be an unfinished token. A shorter one may be a prompt that waits for an answer.
 _OPEN_WORD = re.compile(rb"(?<![\w+/=.-])[\w+/=.-]{12,}+\Z")
 _OPEN_URL = re.compile(rb"://[^\s/@]{0,500}+\Z")
+_OPEN_TRACE = re.compile(rb"\+ (?:export )?'?\w{1,100}=[^\r\n]{0,2000}+\Z")
 _OPEN_KEY = re.compile(rb"-----BEGIN[ A-Z0-9]{0,40}(?:\Z|PRIVATE KEY(?!.*-----END))", re.DOTALL)
 _MOST_HELD = 16 * 1024
 # Some tokens are known only by the name that stands before them.
 _CONTEXT = 200
+_LARGEST_ENV_FILE = 1024 * 1024
 
 
 def _forms(secret: bytes) -> set[bytes]:
@@ -109,7 +113,7 @@ class _TokenMasker:
 
 def _open_end(text: bytes) -> int:
     """Where the text may end in the middle of a secret, or else its length."""
-    patterns = [_OPEN_KEY, _OPEN_URL]
+    patterns = [_OPEN_KEY, _OPEN_URL, _OPEN_TRACE]
     if not text.endswith(b".."):  # Dots that show progress.
         patterns.append(_OPEN_WORD)
     found = (pattern.search(text, max(len(text) - _MOST_HELD, 0)) for pattern in patterns)
@@ -174,9 +178,29 @@ def secrets_in(environment: Mapping[str, str]) -> list[bytes]:
     return [value.encode(errors="replace") for value in variables.secret_values(environment)]
 
 
+def secrets_in_commands(*commands: str) -> list[bytes]:
+    return [value.encode(errors="replace") for command in commands for value in variables.assigned_secrets(command)]
+
+
+def secrets_in_env_files(folder: Path) -> list[bytes]:
+    """Scripts and frameworks load these by themselves, so their values are not in our own environment."""
+    secrets = []
+    for file in folder.glob("*.env*"):
+        with suppress(OSError):
+            if variables.is_env_file(file.name) and file.is_file() and file.stat().st_size <= _LARGEST_ENV_FILE:
+                text = file.read_text(encoding="utf-8-sig", errors="replace")
+                secrets += secrets_in_commands(text)
+    return secrets
+
+
 def scrubbed(text: str, environment: Mapping[str, str]) -> str:
     """What a program with this environment has printed, made fit to be stored."""
     return masked(text, secrets_in(environment), tokens=True)
+
+
+def shown_command(command: str) -> str:
+    """A command as it may be stored: without tokens, or the passwords that it sets."""
+    return masked(command, secrets_in_commands(command), tokens=True)
 
 
 def masked(text: str, secrets: Iterable[bytes], *, tokens: bool = False) -> str:

@@ -15,6 +15,8 @@ _ABOUT_A_SECRET = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]{0,200}:([^/\s]{1,500})@")
 _NAMED_PASSWORD = re.compile(r"(?i)(?:password|pwd)=([^\s;&]{1,500})")
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{1,100}+)=(?:"([^"$\n]+)"|'([^'\n]+)'|([^\s;&|'"$]+))""")
+_ENV_FILE = re.compile(r"\.env(\.(?!example|sample|template|dist|default)[\w.]+)?|[\w.-]+\.env")
 _PATH = re.compile(r"~?(/[\w.-]{1,30}){2,}/?")
 # A development password such as `postgres` would be masked wherever that word is printed.
 _ORDINARY_WORD = re.compile(r"[a-z]{0,9}|[A-Z]{0,9}|[A-Z][a-z]{0,8}|[\d.]{0,7}")
@@ -23,11 +25,26 @@ _SHORTEST = 6
 
 def secret_values(environment: Mapping[str, str]) -> Iterator[str]:
     for name, value in environment.items():
-        if is_secret_name(name) and _may_be_secret(value):
+        if is_secret(name, value):
             yield value
         # A database's address, or a proxy's, under any name.
         for password in _URL_PASSWORD.findall(value) + _NAMED_PASSWORD.findall(value):
             yield from filter(_may_be_secret, {password, unquote(password)})
+
+
+def assigned_secrets(text: str) -> Iterator[str]:
+    """The same for the `NAME=value` in a command or an env file."""
+    yield from secret_values({"": text})
+    for name, *values in _ASSIGNMENT.findall(text):
+        yield from secret_values({name: "".join(values)})
+
+
+def is_env_file(name: str) -> bool:
+    return bool(_ENV_FILE.fullmatch(name))
+
+
+def is_secret(name: str, value: str) -> bool:
+    return is_secret_name(name) and _may_be_secret(value)
 
 
 def is_secret_name(name: str) -> bool:

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from afterchat.content import leaks
 from afterchat.formats.entry import Entry
 from afterchat.schemas.base import Args
 from afterchat.schemas.imports import (
@@ -18,6 +19,8 @@ from afterchat.schemas.vocabulary import STARTED_STATUSES
 # One batch is one transaction, for which every other writer waits.
 _BATCH_ITEMS = 40
 _BATCH_CHARS = 500_000
+_MASKED = "what looks like a secret became ***; revoke it if it is live, or import with --not-a-secret"
+_NOT_TEXT = ("id", "file", "version", "marks")
 
 
 @dataclass
@@ -44,6 +47,15 @@ class Backlog:
             item.id = ids.get(item.id, item.id)
         for link in self.links:
             link.target = ids.get(link.target, link.target)
+
+    def mask_secrets(self) -> None:
+        """One token in an old ticket should not keep thousands of others out."""
+        for item in (*self.records, *self.comments):
+            texts = {name: value for name, value in item if name not in _NOT_TEXT and isinstance(value, str | list)}
+            hidden = {name: leaks.hidden_within(value) for name, value in texts.items()}
+            if hidden != texts:
+                vars(item).update(hidden)
+                self.adjusted.append(item.remark(_MASKED))
 
     def easily_missed(self, project: str) -> list[str]:
         """What a person may expect in the next briefing, which an import leaves nearly as it was."""

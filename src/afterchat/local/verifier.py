@@ -1,6 +1,7 @@
 """The process that runs the verify command. It outlives the call that started it, and leaves its result in a folder."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -12,6 +13,7 @@ from typing import IO, Any
 
 from filelock import FileLock
 
+from afterchat.content import masking
 from afterchat.local import snapshot
 from afterchat.schemas import limits
 from afterchat.system import processes, shell
@@ -22,13 +24,16 @@ _PIECE = 64 * 1024
 class _Output:
     """Its start goes to the file at once, and only the end of the rest is kept."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], secrets: list[bytes]) -> None:
         self.file, self.room = file, limits.VERIFY_OUTPUT_BYTES // 2
+        self.secrets = secrets
         self.tail: deque[bytes] = deque()
         self.held = self.dropped = 0
         self.is_in_a_line = False
 
     def write(self, data: bytes) -> None:
+        if not data:
+            return
         self.is_in_a_line = not data.endswith(b"\n")
         if self.room > 0:
             self.room -= self.file.write(data)
@@ -41,9 +46,11 @@ class _Output:
             self.dropped += size
 
     def copy(self, stream: IO[bytes]) -> None:
+        masker = masking.Masker(self.secrets, tokens=True)
         with suppress(OSError, ValueError):
             while data := stream.read(_PIECE):
-                self.write(data)
+                self.write(masker.feed(data))
+            self.write(masker.rest())
 
     def end(self) -> None:
         if self.dropped:
@@ -51,8 +58,16 @@ class _Output:
         self.file.writelines(list(self.tail))
 
 
+def _secrets(top: Path, commands: list[str]) -> list[bytes]:
+    return [
+        *masking.secrets_in(os.environ),
+        *masking.secrets_in_env_files(top),
+        *masking.secrets_in_commands(*commands),
+    ]
+
+
 def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int, bool]:
-    output.write(f"$ {command}\n".encode())
+    output.write(masking.masked(f"$ {command}\n", output.secrets, tokens=True).encode())
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     # All of it ends also after a success: a server that it left running would hold the pipe open.
     with processes.group(shell.as_one_line(command), cwd=top, bufsize=0, **pipes) as process:
@@ -80,7 +95,7 @@ def _attempt(
 ) -> dict[str, Any]:
     before, start = snapshot.take(top, leftovers), time.monotonic()
     with (job / "output").open("wb") as file:
-        output = _Output(file)
+        output = _Output(file, _secrets(top, commands))
         for command in commands:
             exit_code, timed_out = _run(command, top, output, start + 60 * minutes)
             if exit_code:

@@ -2,23 +2,29 @@
 
 from django.db.models import Q
 
-from afterchat.ops import links, lookup
+from afterchat.ops import links, lookup, redacting
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.imports import origins
 from afterchat.schemas.caller import Caller
 from afterchat.store import engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Block, Entry, EventStrings, File, Link, Receipt, Record, Shelf
+from afterchat.store.models import Block, Entry, EventStrings, File, Link, Project, Receipt, Record, Shelf
 
 
-def erase(caller: Caller, ref: str) -> None:
-    """Erase a record or an entry. The caller's right to do so is not checked here."""
-    with writing(caller) as write:
-        may = rights(caller)
-        _erase(write, may, *lookup.record_or_entry(may, ref))
-        if engine.is_sqlite():
-            words.backend().rebuild()  # FTS5 keeps the words of what was removed, marked as gone.
+def erase(caller: Caller, *refs: str) -> None:
+    """Erase records or entries, or given a project's key its secrets. The caller's right is not checked here."""
+    projects = Project.objects.filter(key__in=[ref for ref in refs if "-" not in ref])
+    keys = {project.key for project in projects}
+    if others := [ref for ref in refs if ref not in keys]:
+        with writing(caller) as write:
+            may = rights(caller)
+            for ref in others:
+                _erase(write, may, *lookup.record_or_entry(may, ref))
+            if engine.is_sqlite():
+                words.backend().rebuild()  # FTS5 keeps the words of what was removed, marked as gone.
+    for project in projects:
+        redacting.redact(caller, project)
 
 
 def _erase(write: Write, may: Rights, record: Record, entry: Entry | None) -> None:

@@ -77,7 +77,7 @@ def open_for_the_web() -> None:
 
 def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
     load()
-    from afterchat.ops import catalog, receipts
+    from afterchat.ops import catalog, receipts, screening
     from afterchat.ops.indexing import repair
 
     operation = catalog.find(name)
@@ -92,18 +92,22 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
     with watched(caller, name):
         args, caller = operation.args.parse(arguments), resolved(caller)
         with _in_a_call(), explaining_faults():
+            if operation.effect == "write":
+                screening.check(caller, args)
             return repair.mending(attempt)
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
     """`create_file`, with the bytes as a stream."""
     load()
+    from afterchat.ops import screening
     from afterchat.ops.files import create
     from afterchat.schemas.files import NewFile
 
     with watched(caller, "create_file"):
         args, caller = NewFile.parse(arguments), resolved(caller)
         with explaining_faults():
+            screening.check(caller, args)
             return create.upload_file(caller, args, upload)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, cast
 
-from afterchat.content import leaks
 from afterchat.errors import Invalid, Refused
 from afterchat.ops import describe, links, lookup, revisions
 from afterchat.ops.access import Rights
@@ -70,8 +69,6 @@ def written(write: Write, may: Rights, record: Record, before: str, after: str, 
     links.follow_mentions(may, record, before, after, checked=is_new)
     if "[ ]" in before or "[ ]" in after:
         boxes.count(record)
-    for kind in {one.kind for one in leaks.find(after.encode())} - {one.kind for one in leaks.find(before.encode())}:
-        write.notices.append(leaks.warning(f"it has what looks like {kind}", record.ref))
 
 
 def add_tags(write: Write, record: Record, tags: Iterable[str]) -> None:

@@ -85,6 +85,7 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         f"native is {'on' if facts['native'] else 'off'}" if "native" in facts.get("fields", ()) else None,
         f"{facts['agent']}'s changes" if event.kind == "undone" else None,
         "imported" if facts.get("imported") else None,
+        "of secrets" if "masked" in facts else None,
         f"at {(git.head or '')[:7]}{' dirty' * git.dirty}{', client-reported' * git.reported}" if git else None,
     ]
 

@@ -69,7 +69,12 @@ def import_match(match: ImportMatch) -> str:
 
 def purged(result: Purged) -> str:
     places = (f"- {place}" for place in result.out_of_reach)
-    return "\n".join([f"{result.ref} is purged.", *result.notices, "Out of reach:", *places])
+    done = f"{result.ref} is purged."
+    if result.masked:
+        done = f"Secrets are masked in {', '.join(result.masked)}. Revoke any that is live."
+    elif result.masked is not None:
+        done = "No text has a recognised secret."
+    return "\n".join([done, *result.notices, "Out of reach:", *places])
 
 
 def reindexed(result: Reindexed) -> str:

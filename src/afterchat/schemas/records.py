@@ -172,10 +172,14 @@ class UpdateRecord(Args):
 
 
 class Purge(Args):
-    ref: fields.Ref = Field(description="A task, a note, a file, or one entry of a task.")
+    ref: fields.Ref = Field(
+        description="A task, a note, a file, or one entry of a task. With secrets: a project, or all."
+    )
+    secrets: bool = Field(False, description="Mask every recognised token in that project, and erase nothing else.")
 
 
 class Purged(Out):
     ref: str
+    masked: list[str] | None = Field(None, description="With secrets: where any was found.")
     out_of_reach: list[str] = Field(description="Where the text may live on.")
     notices: list[str]

@@ -141,6 +141,8 @@ def _strings_fault(row: _Row) -> str | None:
         match salted.get(name):
             case [str(salt), value] if hashing.digest(salt, value) == digest:
                 pass
+            case [str(salt), value] if _was_masked(event, hashing.digest(salt, value)):
+                pass
             case None if _was_purged(event, row.records.get(event.ref), None):
                 pass
             case _:
@@ -170,7 +172,7 @@ def _text_faults(row: _Row) -> Iterator[str]:
         )
         if author != event.actor:
             yield f"{named} names another author"
-        elif hashing.digest(salt, text) != digest and (salt or text or not _was_purged(event, record, entry)):
+        elif hashing.digest(salt, text) != digest and not _is_excused(event, record, entry, salt, text):
             yield f"{named} is not the text that was recorded"
         elif entry and events.ENTRY_EVENTS.get(kind or "") != event.kind:
             yield f"{named} is not of the kind that was recorded"
@@ -194,6 +196,18 @@ def _record_faults(pk: int, first_revision: dict[str, Any]) -> Iterator[str]:
             stored = File.objects.filter(record=record).values(*splices.FILE_FACTS).first()
             if stored != {name: first_revision.get(name) for name in splices.FILE_FACTS}:
                 yield f"{record.ref} is not the file that was recorded"
+
+
+def _is_excused(event: Event, record: int | None, entry: int | None, salt: str, text: object) -> bool:
+    if salt or text:
+        return _was_masked(event, hashing.digest(salt, text))
+    return _was_purged(event, record, entry)
+
+
+def _was_masked(event: Event, digest: str) -> bool:
+    """A purge of secrets vouches for each text that it has rewritten."""
+    purges = Event.objects.filter(kind="purged", facts__has_key="masked", number__gt=event.number)
+    return any(digest in facts["masked"] for facts in purges.values_list("facts", flat=True))
 
 
 def _was_purged(event: Event, record: int | None, entry: int | None) -> bool:

@@ -9,13 +9,13 @@ from pathlib import Path
 from django.db.models import Q
 
 from afterchat import config
-from afterchat.content import encodings, isolated, media
+from afterchat.content import encodings, isolated, leaks, masking, media
 from afterchat.content.survey import Extracted
 from afterchat.errors import AfterchatError, Invalid, Refused, TooLarge
 from afterchat.ops import citations, describe, links, lookup, records
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.faults import explaining_faults
-from afterchat.ops.files import extraction, members, transfer
+from afterchat.ops.files import extraction, members, screening, transfer
 from afterchat.ops.indexing import files as indexing
 from afterchat.ops.workspaces import files as workspace_files
 from afterchat.ops.workspaces import finding
@@ -67,7 +67,7 @@ def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
         )
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
         blobs.require_room(folder, upload.size or 0)
-        _write_all(receiver, upload.pieces)
+        _write_all(receiver, screening.masked(upload.pieces) if upload.command else upload.pieces)
         source: Source = "command" if upload.command else "path" if upload.path else "upload"
         arrival = _Arrival(source, upload.command or upload.path, upload.name, upload.media_type)
         return _store(caller, args, receiver.staged(), arrival, time.monotonic() + limits.CALL_S)
@@ -94,7 +94,7 @@ def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Pa
         with workspace_files.taken(may, ref) as taken:
             if taken.is_folder:
                 raise Refused(f"{taken.ref} is a folder. Name a file, or pack it first with exec, as by tar.")
-            _write_all(receiver, taken.pieces)
+            _write_all(receiver, screening.masked(taken.pieces) if taken.source in screening.PRINTED else taken.pieces)
         return _Arrival(
             taken.source, taken.origin, taken.name, "", "utf-8" * (taken.source == "transcript"), taken.notices
         )
@@ -141,12 +141,15 @@ def _fetch(args: CreateFile, receiver: blobs.Receiver) -> _Arrival:
 
 
 def _store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: _Arrival, deadline: float) -> Saved:
-    name = args.name or file_name(arrival.name)
-    file = File(sha256=staged.sha256, size=staged.size, source=arrival.source, source_detail=arrival.detail)
+    name = args.name or file_name(leaks.hidden(arrival.name))
+    file = File(sha256=staged.sha256, size=staged.size, source=arrival.source)
+    file.source_detail = masking.shown_command(arrival.detail)
     file.stated_encoding = encodings.known(args.encoding or arrival.encoding) or ""
     seconds = min(extraction.IN_A_CALL_S, max(deadline - time.monotonic(), 1))
     target = staged.path.with_name("text")
     found = isolated.extract(staged.path, target, name, arrival.media_type, file.stated_encoding, seconds)
+    if arrival.source not in screening.PRINTED:
+        screening.check(rights(caller), name or "the file", staged.path, target, found)
     waiting_type = isolated.signed_type(staged.path) or media.by_name(name) or arrival.media_type[:100]
     file.media_type = found.media_type if found else waiting_type or media.BINARY
     needed = [staged, *extraction.staged_text(found, target)]

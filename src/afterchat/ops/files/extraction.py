@@ -7,11 +7,12 @@ from pathlib import Path
 from django.db import DatabaseError
 from django.db.models import QuerySet
 
-from afterchat.content import isolated, leaks, media, text
+from afterchat.content import isolated, media, text
 from afterchat.content.survey import VERSION, Extracted
 from afterchat.errors import AfterchatError, Unavailable
+from afterchat.ops.files import screening
 from afterchat.ops.indexing.repair import UPKEEP
-from afterchat.schemas import citations, limits
+from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.store import blobs, engine, intact
 from afterchat.store.index import writer
@@ -79,9 +80,6 @@ def notices(record: Record, found: Extracted, stated: str) -> list[str]:
         said.append(f"The member {part.name[:200]!r} has no text: {part.why_no_text}.")
     if len(unread) > _MOST_NAMED:
         said.append(f"{len(unread) - _MOST_NAMED:,} more members have none; reading {record.ref} lists them.")
-    for kind, index, line in found.secrets:
-        place = citations.place(found.parts[index].name, citations.Range("L", line, line))
-        said.append(leaks.warning(f"{record.ref}{place} looks like {kind}", record.ref))
     return said
 
 
@@ -101,6 +99,8 @@ def again(pk: int, seconds: float = limits.EXTRACTION_S, *, if_due: bool = True)
             # By its first name, so that a rename never changes how it is read.
             name = file.record.revisions.get(number=1).changes.get("title", "")
             found = isolated.extract(source, folder / "text", name, file.media_type, file.stated_encoding, seconds)
+            if found and not file.extractor:
+                screening.mask_late_text(found, folder / "text")
             if found:
                 _replace(pk, found, staged_text(found, folder / "text"))
         return found is not None
