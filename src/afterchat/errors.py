@@ -135,7 +135,8 @@ def from_json(answer: dict[str, dict[str, str]]) -> AfterchatError:
         return NeedsConsent(told["deed"])
     if told["code"] == Dismissed.code:
         return Dismissed(told["why"], told["message"])
-    kind = next((one for one in (*AfterchatError.__subclasses__(), SecretFound) if one.code == told["code"]), Refused)
+    kinds: list[type[AfterchatError]] = [*AfterchatError.__subclasses__(), SecretFound]
+    kind = next((one for one in kinds if one.code == told["code"]), Refused)
     error = kind.__new__(kind)
     error.args = (told["message"],)
     return error

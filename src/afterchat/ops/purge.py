@@ -2,6 +2,7 @@ from afterchat import config
 from afterchat.errors import Invalid, Unavailable
 from afterchat.ops import erasing, lookup, redacting
 from afterchat.ops.access import Rights, rights
+from afterchat.ops.copies import purging
 from afterchat.ops.files import extraction, screening
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import Purge, Purged
@@ -9,7 +10,6 @@ from afterchat.store import blobs, bucket, engine
 from afterchat.store.ledger import writing
 from afterchat.store.models import File, Project
 from afterchat.store.models.files import FileQuerySet
-from afterchat.store.upgrade import backups_folder
 
 
 def purge(caller: Caller, args: Purge) -> Purged:
@@ -118,10 +118,7 @@ def _scrub(may: Rights) -> list[str]:
     if config.bucket():
         places.append("The bucket's earlier versions, if it keeps any, and other nodes' caches for a minute.")
     if not engine.is_sqlite():
-        return [*places, "PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas."]
-    if not engine.scrub_sqlite():
+        places.append("PostgreSQL's dead rows until VACUUM FULL, its write-ahead log, and its replicas.")
+    elif not engine.scrub_sqlite():
         places.append("SQLite's free pages and log: the store was busy, or its disk full. Run this purge again.")
-    if backups := [one for one in backups_folder().glob("*") if one.suffix in (".db", ".zip")]:
-        folder = backups_folder() if may.is_owner else "the server's data folder"
-        places.append(f"The backups made before upgrades and restores: {len(backups)} in {folder}.")
-    return places
+    return places + purging.reach_backups(may)
