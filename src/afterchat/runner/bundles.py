@@ -1,0 +1,160 @@
+"""Writing a git bundle from the objects that the collector has printed, with no secret in it.
+
+A bundle is compressed, so its bytes can be neither searched nor masked. Each object is looked at before it is packed,
+and one that holds a secret is replaced, as are the trees and commits that lead to it.
+"""
+
+import hashlib
+import re
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from afterchat.content.masking import MASK, Masker
+from afterchat.errors import TooLarge
+
+_KINDS = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
+_PIECE = 1024 * 1024
+_MOST_IN_MEMORY = 32 * _PIECE
+# A shorter secret, such as `postgres`, may as well be a word of the work.
+_SHORTEST_CERTAIN = 12
+_LINK = re.compile(rb"(tree|parent|object) ([0-9a-f]+)\n")
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class _Object(NamedTuple):
+    kind: str
+    start: int
+    size: int
+
+
+class Objects:
+    """Those of one repository, which are next in `source`."""
+
+    def __init__(self, source: IO[bytes], count: int, secrets: list[bytes]) -> None:
+        self.source, self.masker = source, Masker(secrets)
+        self.certain = sorted((one.strip() for one in secrets if len(one.strip()) >= _SHORTEST_CERTAIN), key=len)
+        self.has_secrets = bool(secrets)
+        self.found: dict[str, _Object] = {}
+        for _ in range(count):
+            name, kind, size = source.readline(200).decode().split()
+            self.found[name] = _Object(kind, source.tell(), int(size))
+            source.seek(int(size) + 1, 1)
+        self.end = source.tell()
+        self.algorithm = "sha256" if len(next(iter(self.found))) == 64 else "sha1"
+        self.new_names: dict[str, str] = {}
+        self.replaced: dict[str, bytes] = {}
+        self.masked_in: set[str] = set()
+        # Whether more than a whole secret was masked, so that putting the secret back may not restore the work.
+        self.is_lossy = False
+        self.has_lfs_files = False
+
+    def pieces(self, name: str) -> Iterator[bytes]:
+        _, start, size = self.found[name]
+        self.source.seek(start)
+        for at in range(0, size, _PIECE):
+            yield self.source.read(min(_PIECE, size - at))
+
+    def content(self, name: str) -> bytes:
+        if self.found[name].size > _MOST_IN_MEMORY:
+            raise TooLarge("a large file has a secret in it")
+        return b"".join(self.pieces(name))
+
+    def masked(self, text: bytes, where: str) -> bytes:
+        result = self.masker.feed(text) + self.masker.rest()
+        if result != text:
+            for secret in reversed(self.certain):
+                text = text.replace(secret, MASK)
+            self.is_lossy |= result != text
+            self.masked_in.add(where)
+        return result
+
+    def cleaned(self, name: str, path: str = "") -> str:
+        """The name of the object as it is packed."""
+        if name in self.found and name not in self.new_names:
+            kind, self.new_names[name] = self.found[name].kind, name
+            clean = {"blob": self._blob, "tree": self._tree}.get(kind, self._commit)
+            content = clean(name, path)
+            if content is not None and content != self.content(name):
+                self.replaced[name] = content
+                whole = f"{kind} {len(content)}\0".encode() + content
+                self.new_names[name] = hashlib.new(self.algorithm, whole).hexdigest()
+        return self.new_names.get(name, name)
+
+    def _blob(self, name: str, path: str) -> bytes | None:
+        self.masker.has_masked = False
+        for number, piece in enumerate(self.pieces(name)):
+            self.has_lfs_files |= number == 0 and piece.startswith(_LFS_POINTER)
+            if not self.has_secrets:
+                return None
+            self.masker.feed(piece)
+        self.masker.rest()
+        return self.masked(self.content(name), path) if self.masker.has_masked else None
+
+    def _tree(self, name: str, path: str) -> bytes:
+        entry = re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(name) // 2), re.DOTALL)
+        content, entries = self.content(name), []
+        for mode, label, target in entry.findall(content):
+            label = self.masked(label, "a file's name")
+            inner = f"{path}/{label.decode(errors='replace')}".lstrip("/")
+            target = bytes.fromhex(self.cleaned(target.hex(), inner))
+            entries.append((label + b"/" if mode == b"40000" else label, b"%s %s\0%s" % (mode, label, target)))
+        if b"".join(row for _, row in entries) == content:
+            return content
+        return b"".join(row for _, row in sorted(entries))
+
+    def _commit(self, name: str, path: str) -> bytes:
+        """Or a tag."""
+        content, links, at = self.content(name), b"", 0
+        while link := _LINK.match(content, at):
+            links += b"%s %s\n" % (link[1], self.cleaned(link[2].decode()).encode())
+            at = link.end()
+        return links + self.masked(content[at:], "a commit's message")
+
+    def write_bundle(self, target: IO[bytes], refs: dict[str, str], needs: list[str], most_bytes: int) -> list[str]:
+        """Gives the names of its refs. The format is that of gitformat-bundle(5), with a pack that has no deltas."""
+        start = target.tell()
+        # Parents are listed first, so this never recurses along the history.
+        for name in (name for name, one in self.found.items() if one.kind == "commit"):
+            self.cleaned(name)
+        heads = {self._ref_name(ref): self.cleaned(name) for ref, name in sorted(refs.items())}
+        lines = ["# v2 git bundle"] if self.algorithm == "sha1" else ["# v3 git bundle", "@object-format=sha256"]
+        lines += [f"-{name} " for name in needs]
+        lines += [f"{name} {ref}" for ref, name in heads.items()]
+        target.write("\n".join([*lines, "", ""]).encode(errors="surrogateescape"))
+        digest = hashlib.new(self.algorithm)
+        for piece in self._pack():
+            digest.update(piece)
+            target.write(piece)
+            if target.tell() - start > most_bytes:
+                raise TooLarge("it is too large")
+        target.write(digest.digest())
+        return list(heads)
+
+    def _ref_name(self, ref: str) -> str:
+        masked = self.masked(ref.encode(errors="surrogateescape"), "a branch's name")
+        return masked.replace(MASK, b"masked").decode(errors="surrogateescape")
+
+    def _pack(self) -> Iterator[bytes]:
+        # Only what the refs lead to has been looked at. Two objects may have become the same.
+        names = {new: name for name, new in self.new_names.items()}.values()
+        yield b"PACK" + struct.pack(">II", 2, len(names))
+        for name in names:
+            replaced = self.replaced.get(name)
+            kind, _, size = self.found[name]
+            yield _entry_header(kind, size if replaced is None else len(replaced))
+            compressor = zlib.compressobj()
+            yield from map(compressor.compress, self.pieces(name) if replaced is None else [replaced])
+            yield compressor.flush()
+
+
+def _entry_header(kind: str, size: int) -> bytes:
+    """The kind and four bits of the size, and then seven bits a byte. A high bit says that another byte follows."""
+    header = bytearray([_KINDS[kind] << 4 | size & 0x0F])
+    size >>= 4
+    while size:
+        header[-1] |= 0x80
+        header.append(size & 0x7F)
+        size >>= 7
+    return bytes(header)
