@@ -183,7 +183,8 @@ TOOLS = {
     "destroy_workspace": Tool(
         DestroyWorkspace,
         True,
-        "End a workspace, with its processes and files. First push, and save what matters with create_file.",
+        "End a workspace, with its processes and files. Unpushed work is first kept as a git bundle.",
+        unlisted=("discard",),
         needs_exec=True,
         destroys=True,
     ),

@@ -11,12 +11,11 @@ from afterchat import config
 from afterchat.content import masking
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.workspaces import ending
+from afterchat.ops.workspaces import ending, runners, secrets
 from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.credentials import (
     AddCredential,
-    BoundCredential,
     CredentialOut,
     RemoveCredential,
     Rotated,
@@ -49,16 +48,18 @@ def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
         raise Invalid("Name what to change: the secret, env, file, mode, description, allow or disallow.")
     with writing(caller) as write:
         (may := rights(caller)).require_person("change a credential")
-        _save(write, may, credential := find(may, args.name), args, "credential_updated", args.disallow)
-        return described(may, credential, write.notices + _kept_by(credential))
+        ending.before_a_change_of(credential := find(may, args.name))
+        _save(write, may, credential, args, "credential_updated", args.disallow)
+        _pass_on(write, credential)
+        return described(may, credential, write.notices)
 
 
 def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
     """Erase a credential's secret."""
     with writing(caller) as write:
         (may := rights(caller)).require_person("remove a credential")
-        _remove(write, credential := find(may, args.name))
-        return described(may, credential, _kept_by(credential))
+        erase(write, credential := find(may, args.name))
+        return described(may, credential, write.notices)
 
 
 def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
@@ -69,10 +70,12 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
         if args.lost:
             if sealing.has_key():
                 raise Refused(f"The key in {config.key_file()} is not lost. Leave lost out, to keep the credentials.")
-            for credential in _live():
-                _remove(write, credential)
             for workspace in ending.live():
                 ending.end(write, workspace, "destroyed")
+            for rescue in ending.rescues():
+                ending.lose_secrets(rescue)
+            for credential in _live():
+                erase(write, credential)
         else:
             sealing.require_key()
         sealing.add_key(afresh=args.lost)
@@ -87,9 +90,15 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
     return Rotated(key_file=str(config.key_file()), lost=args.lost, **counts)
 
 
-def _kept_by(credential: Credential) -> list[str]:
-    refs = [one.ref for one in ending.live().order_by("pk") if any(its["ref"] == credential.ref for its in one.bound)]
-    return [f"These keep it as it was, until they end: {', '.join(refs[:50])}."] * bool(refs)
+def _pass_on(write: Write, credential: Credential) -> None:
+    """To the live workspaces that have it."""
+    having = [one for one in ending.live().order_by("pk") if any(its["ref"] == credential.ref for its in one.bound)]
+    changed = [one for one in having if ending.renew_credentials(write, one)]
+    if changed:
+        named = ", ".join(one.ref for one in changed[:50])
+        write.notices.append(f"The change reaches {named}: the processes there are ended, and the files stay.")
+    if waiting := [one.ref for one in changed if not runners.is_online(one.runner)]:
+        write.notices.append(f"The runner of {', '.join(waiting[:50])} is offline, and does that when it is back.")
 
 
 def _live() -> QuerySet[Credential]:
@@ -166,11 +175,13 @@ def _agent(may: Rights, name: str) -> Actor:
     return agent
 
 
-def _remove(write: Write, credential: Credential) -> None:
+def erase(write: Write, credential: Credential) -> None:
+    ending.before_a_change_of(credential)
     credential.sealed, credential.updated_at = "", write.now
     credential.save()
     credential.allowed.clear()
     write.event("credential_removed", credential=credential.ref)
+    _pass_on(write, credential)
 
 
 def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Credential]:
@@ -180,15 +191,10 @@ def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Credential]
     return [find(may, name) for name in names]
 
 
-def bound(credential: Credential) -> BoundCredential:
-    file = {"file": credential.path, "mode": credential.mode} if credential.path else {"file": None, "mode": None}
-    return BoundCredential(ref=credential.ref, name=credential.name, env=credential.env or None, **file)
-
-
 def described(may: Rights, credential: Credential, notices: Iterable[str] = ()) -> CredentialOut:
     allowed = sorted(credential.allowed.values_list("name", flat=True)) if may.is_person else [may.caller.actor]
     return CredentialOut(
-        **bound(credential).model_dump(),
+        **secrets.bound(credential).model_dump(),
         person=credential.person_id,
         description=credential.description,
         allowed=allowed,

@@ -20,6 +20,7 @@ from afterchat.schemas.workspaces import (
 )
 
 _LIVE = ("starting", "ready")
+_MOST_KEPT = 8
 _HOW_IT_IS = {
     "sandbox": "The system is the host's, read-only and without root, so install into the home or a venv.",
     "container": "You are root, and can install packages; only /workspace and the home outlast a restart.",
@@ -42,6 +43,8 @@ def workspace_line(found: WorkspaceOut) -> str:
     about = [f"{found.project}, by {found.creator}", f"{how} on {where}{folder}"]
     if found.state in _LIVE:
         about += [*["no network"] * (not found.network), f"until {lines.when(found.expires_at)}"]
+    if found.files_remain:
+        about.append("its files remain, as its work is not all kept")
     return f"{found.ref} [{found.state}] {'; '.join(about)}"
 
 
@@ -62,6 +65,11 @@ def workspace(found: WorkspaceOut) -> str:
     if found.state in _LIVE and not found.commands:
         text.append(f"If a task's work is done here, pass workspace={found.ref} to finish_work.")
     text += [f"{one.ref} [{state(one)}] {lines.clip(one.command, 200)}" for one in found.commands]
+    text += found.kept[:_MOST_KEPT]
+    if len(found.kept) > _MOST_KEPT:
+        text.append(f"And {len(found.kept) - _MOST_KEPT} more: list the files with the tag unpushed.")
+    if found.files_remain:
+        text.append(found.files_remain)
     return "\n".join([*text, *(lines.clip(notice, 300) for notice in found.notices)])
 
 
@@ -114,7 +122,10 @@ def written(result: Written) -> str:
 
 def runner(found: RunnerOut) -> str:
     if found.revoked:
-        return f"{found.ref} [revoked] {found.name}. It removes its workspaces, and stops, when it next calls."
+        said = f"{found.ref} [revoked] {found.name}. It clears up, and stops, when it next calls."
+        if found.files_remain:
+            said += f" Any unpushed work of {', '.join(found.files_remain[:50])} stays on that machine."
+        return said
     if not found.seen_at:
         return f"{found.ref} [{'never seen' if found.is_enrolled else 'not enrolled yet'}] {found.name}"
     seen = "online" if found.online else f"offline, last seen {age(found.seen_at)}"
@@ -140,7 +151,8 @@ def invitation(result: Invitation) -> str:
   afterchat runner start --url {result.url or "URL"} --token {result.token}{reach}
 Add --root FOLDER to let workspaces open in your own folders there. Then allow an agent:
   afterchat agent grant NAME --exec --runner {result.name}
-Its native commands have no sandbox: they have the full rights of the account that starts the runner, on all its \
+It asks whether to offer native commands; a script passes --executor native.
+Those have no sandbox: they have the full rights of the account that starts the runner, on all its \
 files, and --root does not confine them. Whoever controls this server can run them too.{replacing}"""
 
 
@@ -162,13 +174,22 @@ def rotated(result: Rotated) -> str:
     return f"A new key is in {result.key_file}, and holds for {counts}. Replace any copy of that file."
 
 
+def _network(found: WorkspaceSettings) -> str:
+    if not found.network:
+        return "off"
+    if found.host_network:
+        return "on, and the host's own, with all that listens on it"
+    return f"on; open ports of the host: {', '.join(map(str, found.host_ports)) or 'none'}"
+
+
 def settings(found: WorkspaceSettings) -> str:
     text = [
         f"default executor: {found.executor or 'sandbox, or container where there is none'}",
         f"native: {f'on ({NO_SANDBOX})' if found.native else 'off'}",
-        f"network: {'on' if found.network else 'off'}",
+        f"network: {_network(found)}",
         f"quota: {lines.count(found.quota, 'workspace')} for each actor",
-        f"containers: {found.image}, {found.memory_mb:,} MB, {found.cpus:g} CPUs, {found.pids:,} processes",
+        f"limits: {found.memory_mb:,} MB of memory, {found.pids:,} processes, {found.disk_mb:,} MB of disk",
+        f"containers: {found.image}, {found.cpus:g} CPUs",
         f"classifier: {found.classifier or 'off'}",
         *(f"env: {name}={shlex.quote(value)}" for name, value in found.env.items()),
     ]

@@ -8,17 +8,20 @@ import hashlib
 import re
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
+from afterchat.content import leaks
 from afterchat.content.masking import MASK, Masker
-from afterchat.errors import TooLarge
+from afterchat.errors import Refused, TooLarge
 
 _KINDS = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
 _PIECE = 1024 * 1024
+# Enough for a private key that lies across two pieces.
+_OVERLAP = 16 * 1024
 _MOST_IN_MEMORY = 32 * _PIECE
 # A shorter secret, such as `postgres`, may as well be a word of the work.
-_SHORTEST_CERTAIN = 12
+SHORTEST_CERTAIN = 12
 _LINK = re.compile(rb"(tree|parent|object) ([0-9a-f]+)\n")
 _LFS_POINTER = b"version https://git-lfs"
 
@@ -34,8 +37,7 @@ class Objects:
 
     def __init__(self, source: IO[bytes], count: int, secrets: list[bytes]) -> None:
         self.source, self.masker = source, Masker(secrets)
-        self.certain = sorted((one.strip() for one in secrets if len(one.strip()) >= _SHORTEST_CERTAIN), key=len)
-        self.has_secrets = bool(secrets)
+        self.certain = sorted((one.strip() for one in secrets if len(one.strip()) >= SHORTEST_CERTAIN), key=len)
         self.found: dict[str, _Object] = {}
         for _ in range(count):
             name, kind, size = source.readline(200).decode().split()
@@ -62,7 +64,7 @@ class Objects:
         return b"".join(self.pieces(name))
 
     def masked(self, text: bytes, where: str) -> bytes:
-        result = self.masker.feed(text) + self.masker.rest()
+        result = _without_tokens(self.masker.feed(text) + self.masker.rest())
         if result != text:
             for secret in reversed(self.certain):
                 text = text.replace(secret, MASK)
@@ -83,14 +85,14 @@ class Objects:
         return self.new_names.get(name, name)
 
     def _blob(self, name: str, path: str) -> bytes | None:
-        self.masker.has_masked = False
+        self.masker.has_masked, has_a_token, before = False, False, b""
         for number, piece in enumerate(self.pieces(name)):
             self.has_lfs_files |= number == 0 and piece.startswith(_LFS_POINTER)
-            if not self.has_secrets:
-                return None
             self.masker.feed(piece)
+            has_a_token = has_a_token or bool(_tokens(before + piece))
+            before = piece[-_OVERLAP:]
         self.masker.rest()
-        return self.masked(self.content(name), path) if self.masker.has_masked else None
+        return self.masked(self.content(name), path) if self.masker.has_masked or has_a_token else None
 
     def _tree(self, name: str, path: str) -> bytes:
         entry = re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(name) // 2), re.DOTALL)
@@ -138,15 +140,34 @@ class Objects:
 
     def _pack(self) -> Iterator[bytes]:
         # Only what the refs lead to has been looked at. Two objects may have become the same.
-        names = {new: name for name, new in self.new_names.items()}.values()
+        names = {new: name for name, new in self.new_names.items()}
         yield b"PACK" + struct.pack(">II", 2, len(names))
-        for name in names:
-            replaced = self.replaced.get(name)
+        for new_name, name in names.items():
             kind, _, size = self.found[name]
-            yield _entry_header(kind, size if replaced is None else len(replaced))
-            compressor = zlib.compressobj()
-            yield from map(compressor.compress, self.pieces(name) if replaced is None else [replaced])
+            pieces: Iterable[bytes] = self.pieces(name)
+            if name in self.replaced:
+                pieces, size = [self.replaced[name]], len(self.replaced[name])
+            yield _entry_header(kind, size)
+            compressor, digest = zlib.compressobj(), hashlib.new(self.algorithm, f"{kind} {size}\0".encode())
+            for piece in pieces:
+                digest.update(piece)
+                yield compressor.compress(piece)
+            if digest.hexdigest() != new_name:
+                raise Refused("a file changed while it was read")
             yield compressor.flush()
+
+
+def _tokens(content: bytes) -> list[leaks.Leak]:
+    """Binary data has every shape sooner or later, and a mask would break it."""
+    return [] if b"\0" in content else leaks.find(content)
+
+
+def _without_tokens(content: bytes) -> bytes:
+    pieces, at = [], 0
+    for leak in _tokens(content):
+        pieces.append(content[at : leak.start])
+        at = leak.end
+    return MASK.join([*pieces, content[at:]])
 
 
 def _entry_header(kind: str, size: int) -> bytes:

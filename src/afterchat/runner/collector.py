@@ -39,8 +39,12 @@ def _is_a_tools(path: Path) -> bool:
     return path.name in _OF_A_VENV and os.path.lexists(path.with_name("pyvenv.cfg"))
 
 
+def _is_checkout(folder: Path) -> bool:
+    return (folder / ".git").is_file() or os.path.lexists(folder / ".git/objects")
+
+
 def _is_bare(folder: Path) -> bool:
-    return all(os.path.lexists(folder / name) for name in ("HEAD", "objects", "refs"))
+    return not _is_checkout(folder) and all(os.path.lexists(folder / name) for name in ("HEAD", "objects", "refs"))
 
 
 def _commit(asked: dict[str, Any], tree: str, message: str, parent: str = "", date: int = 0) -> bytes:
@@ -281,7 +285,7 @@ class Collector:
         while folders:
             folder, is_within = folders.pop()
             self.open_up(folder, stat.S_IRUSR | stat.S_IXUSR)
-            if os.path.lexists(folder / ".git") or _is_bare(folder):
+            if _is_checkout(folder) or _is_bare(folder):
                 repositories.append(folder)
                 is_within = True
             is_too_deep = is_outside and not is_within and len(folder.relative_to(top).parts) >= _DEPTH_OUTSIDE

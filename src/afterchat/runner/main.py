@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterchat import __version__
 from afterchat.errors import AfterchatError, Fault, Refused
-from afterchat.runner import executors, placed
+from afterchat.runner import executors, keeping, placed
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.workspace import Workspace, recorded
@@ -63,12 +63,25 @@ class Runner:
 
     def _take(self, order: Order) -> None:
         self.in_hand.add(order.job)
+        if order.kind == "rescue":
+            self._rescue(order)
+            return
         if not (workspace := self.workspaces.get(order.workspace.id)):
             workspace = Workspace(order.workspace, self.machine, self.link, self.in_hand.discard)
             self.workspaces[order.workspace.id] = workspace
         if order.kind == "close":
             del self.workspaces[order.workspace.id]
-        workspace.take(order)
+        if order.kind == "keep" and not workspace.closed.is_set():
+            keeping.keep(workspace, order)
+        else:
+            workspace.take(order)
+
+    def _rescue(self, order: Order) -> None:
+        """The workspace has ended. Its work is collected in another, which has only the same files."""
+        former = self.workspaces.get(order.workspace.id)
+        bare = Workspace(keeping.bare(order.workspace), self.machine, self.link, self.in_hand.discard)
+        self.workspaces[order.workspace.id] = bare
+        threading.Thread(target=keeping.rescue, args=[former, bare, order], daemon=True).start()
 
     def tidy(self) -> None:
         """After a crash. It needs no word from the server."""
@@ -82,14 +95,23 @@ class Runner:
         return [one for one in self.machine.folder.iterdir() if one.is_dir()]
 
     def clear_up(self, live: list[str]) -> None:
-        """Also of what has ended while the runner was away."""
+        """Remove the workspaces that the server does not know, or will not hear of, unless they hold work."""
         self.tidy()
         for folder in self._folders():
+            if folder.name in live:
+                continue
+            if self._has_work(folder):
+                logger.warning("%s is left, as it may hold unpushed work. Remove it once that is safe.", folder)
+                continue
             try:
-                if folder.name not in live:
-                    executors.remove(recorded(folder), folder)
+                executors.remove(recorded(folder), folder)
             except Refused as error:
                 logger.warning("%s.", error)
+
+    def _has_work(self, folder: Path) -> bool:
+        if spec := recorded(folder):
+            return keeping.has_work(Workspace(keeping.bare(spec), self.machine, self.link, self.in_hand.discard))
+        return any(folder.glob("files/*"))
 
     def stop(self) -> None:
         with self.lock, ThreadPoolExecutor(8) as threads:
@@ -104,6 +126,9 @@ def _announce(welcome: Welcome, url: str, machine: Machine) -> None:
     logger.info("This is the runner %s (%s) of %s. Ctrl+C stops it.", welcome.name, welcome.ref, url)
     logger.info("Its roots: %s.", ", ".join(map(str, machine.roots)) or "none, since this start has no --root")
     if "native" in machine.offered:
-        logger.info("Its native commands have no sandbox, and all the rights of this account.")
+        logger.info(
+            "Its native commands have no sandbox: they have all the rights of this account, "
+            "and --root does not confine them."
+        )
     if welcome.version != __version__:
         logger.warning("The server is Afterchat %s, and this is %s. They work together.", welcome.version, __version__)

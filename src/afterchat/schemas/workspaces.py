@@ -182,6 +182,7 @@ class WriteWorkspaceFile(Seed):
 
 class DestroyWorkspace(InAWorkspace):
     ref: fields.Ref
+    discard: bool = Field(False, description="Keep nothing: also delete the work that is not pushed or stored.")
 
 
 class DecideCommand(InAWorkspace):
@@ -204,8 +205,11 @@ class EnrollRunner(Args):
 class RevokeRunner(Args):
     name: fields.Ref = Field(description="Or its ref.")
 
+    takes_long = True
 
-class RenameRunner(RevokeRunner):
+
+class RenameRunner(Args):
+    name: fields.Ref = Field(description="Or its ref.")
     new_name: Annotated[str, AfterValidator(_runner_name)]
 
 
@@ -263,6 +267,8 @@ class WorkspaceOut(Out):
     runner_name: str = ""
     is_online: bool = True
     commands: list[CommandOut] = Field([], description="When it is read alone: the latest, without their output.")
+    kept: list[str] = Field([], description="Once it has ended: each file with its work, and how that is applied.")
+    files_remain: str | None = Field(None, description="Once it has ended: why its files are not yet removed.")
     notices: list[str] = []
     cursor: str = ""
 
@@ -290,6 +296,7 @@ class RunnerOut(Out):
     version: str = ""
     is_enrolled: bool = True
     revoked: bool = False
+    files_remain: list[str] = Field([], description="As it is revoked: the workspaces whose work could not be kept.")
     unavailable: dict[str, str] = Field(description="Why each of the others may not.")
     cursor: str = ""
 

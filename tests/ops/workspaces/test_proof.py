@@ -37,7 +37,7 @@ def test_the_command_runs_there_and_the_facts_come_from_there(builder, shell, or
 
     done, event = finish(builder), builder.history(event="task_finished").events[0]
     assert (done.task.status, done.task.run.proof) == ("done", "verified")
-    assert "goes when WS-1 ends" in done.notices[0]
+    assert any(notice.startswith("Unpushed work is kept as SHOP-F") for notice in done.notices)
     assert (event.git.branch, event.git.head, event.git.dirty, event.git.reported) == ("fix", head, False, False)
     assert (event.facts["ran_in"], event.facts["workspace"], event.facts["exit_code"]) == ("workspace", "WS-1", 0)
     assert event.facts["tree"] == shell("git rev-parse HEAD^{tree}", cwd="shop")

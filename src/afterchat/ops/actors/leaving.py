@@ -18,7 +18,7 @@ def revoke_person(write: Write, person: Actor) -> None:
     person.offers.all().delete()
     roles.settle(write, person)
     for credential in Credential.objects.filter(person=person).exclude(sealed=""):
-        credentials._remove(write, credential)
+        credentials.erase(write, credential)
 
     names = [person.name, *person.agents.values_list("name", flat=True)]
     # Their claims lapse, so that anybody may resume those tasks.

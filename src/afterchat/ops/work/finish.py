@@ -1,11 +1,14 @@
+import time
 from typing import Any
 
+from afterchat.content.masking import shown_command
 from afterchat.errors import Offline, Refused
-from afterchat.ops import describe, links, records, tasks
+from afterchat.ops import describe, judgement, links, records, tasks
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.memory import boxes
 from afterchat.ops.work import claims, contract, log
 from afterchat.ops.workspaces import proof as workspace_proof
+from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.records import Item
@@ -19,8 +22,9 @@ CLOSING = ("completed", "no_change")
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
-    found, without_facts = None, []
+    found, without_facts, kept = None, [], []
     if args.workspace:
+        deadline = time.monotonic() + limits.CALL_S
         task = claims.task_meant(may := rights(caller), args.task)
         run, args.task = claims.held(may, task), task.ref
         try:
@@ -31,6 +35,11 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             if args.outcome in CLOSING:
                 raise
             without_facts = [f"It is recorded without the workspace's git facts. {error}"]
+        if found:
+            run.base = found.base
+        # A finish that is about to be refused stores nothing.
+        if args.outcome not in CLOSING or not contract.failed(contract.checks(rights(caller), task, run, args.outcome)):
+            kept = workspace_proof.keep_work(may, args.workspace, run, deadline)
     with writing(caller) as write:
         may = rights(caller)
         task = claims.task_meant(may, args.task)
@@ -43,7 +52,8 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         evidence = contract.evidence_for(caller, run) if checks else None
         facts = {"outcome": args.outcome} | _facts(evidence, caller.checkout.workspace if caller.checkout else "")
         if not (failed := contract.failed(checks)):
-            entry = _end(write, may, task, run, args, checks, facts)
+            write.notices += kept
+            entry = _end(write, may, task, run, args, checks, facts, kept)
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
             boxes.count_around(task)
             if task.status == "done":
@@ -82,21 +92,35 @@ def _facts(evidence: Evidence | None, workspace: str) -> dict[str, Any]:
 
 def _strings(write: Write, run: Run) -> dict[str, object]:
     ran = write.caller.evidence and write.caller.evidence.verification
-    return claims.remember_changes(write, run) | ({"verify": list(ran.commands)} if ran else {})
+    strings = claims.remember_changes(write, run)
+    if ran:
+        strings["verify"] = [shown_command(command) for command in ran.commands]
+    return strings
 
 
 def _end(
-    write: Write, may: Rights, task: Record, run: Run, args: FinishWork, checks: list[Check], facts: dict[str, Any]
+    write: Write,
+    may: Rights,
+    task: Record,
+    run: Run,
+    args: FinishWork,
+    checks: list[Check],
+    facts: dict[str, Any],
+    kept: list[str],
 ) -> Entry:
-    text = args.summary + (NEXT + args.next_action if args.next_action else "")
+    next_action = NEXT + args.next_action if args.next_action else ""
+    text = args.summary + next_action
     if args.outcome in ("partial", "blocked"):
         write.event("task_finished", task.ref, **facts)
-        return log.hand_over(write, may, task, run, text, args.outcome)
+        state = "\n\n".join([args.summary, *kept])
+        return log.hand_over(write, may, task, run, state + next_action, args.outcome)
     status, proof = "todo", ""
     if checks:
         status = "review" if describe.policy(task.project, task).require_review else "done"
         # A command that an agent chose for itself is recorded, and is no proof.
-        is_proved = "exit_code" in facts and bool(task.project.verify or may.administers(task.project_id))
+        is_proved = "exit_code" in facts and (
+            bool(task.project.verify) or judgement.own_verify_is_proof(may, task.project_id)
+        )
         proof = "unverified" if not is_proved else "uncommitted" if facts["uncommitted"] else "verified"
         facts["proof"] = proof
         task.verdicts.update(passed=False)
@@ -109,7 +133,7 @@ def _end(
         task,
         "finish",
         report,
-        appendix=check_lines(checks),
+        appendix="\n".join(filter(None, [check_lines(checks), *kept])),
         **facts,
         **claims.moved_to(write, task, status),
     )

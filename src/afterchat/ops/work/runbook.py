@@ -4,10 +4,10 @@ from django.db.models.functions import Substr
 from django.utils import timezone
 
 from afterchat.ops import describe, filters
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.access import Rights, rights, without_unaccepted
 from afterchat.ops.memory import rules, usage
 from afterchat.ops.work import claims
-from afterchat.ops.workspaces import runners
+from afterchat.ops.workspaces import kept, runners
 from afterchat.schemas import scopes
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.records import RecordOut
@@ -35,6 +35,7 @@ def instructions_after(before: Run | None) -> int:
 
 
 def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Runbook:
+    may = without_unaccepted(may, task.project_id)
     whole, run = RecordOut(**describe.whole(may, task)), claims.last_run(task)
     entries = task.entries.filter(withdrawn=None).exclude(salt="").order_by("-number")
     handover = entries.filter(kind="handover").first()
@@ -61,7 +62,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         overlaps=_overlaps(may, task, run.scope if run else []),
         here=_here(may.caller),
         runners=runners.names_for(may) if may.executes else None,
-        notices=notices,
+        notices=[*notices, *kept.lines_for(may, task)],
         built_at=timezone.now(),
     )
 

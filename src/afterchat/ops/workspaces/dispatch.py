@@ -7,12 +7,14 @@ from django.db import transaction
 from django.utils import timezone
 
 from afterchat.errors import NotFound, Unavailable
-from afterchat.ops.workspaces import ending, jobs, output, presence, waiting
+from afterchat.ops.workspaces import ending, jobs, kept, output, presence, secrets, waiting
 from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import (
     POLL_S,
+    Asked,
+    Binding,
     Calling,
     Ending,
     Order,
@@ -60,12 +62,12 @@ def poll(calling: Calling, said: Poll) -> Orders:
 
 def _order(job: Job) -> Order | None:
     [workspace] = _WORKSPACE.objects(pk=job.workspace_id)
-    if job.kind not in ("open", "close") and timezone.now() - job.queued_at > _STALE:
+    if job.kind not in ("open", "rebind", *ending.LAST_JOBS) and timezone.now() - job.queued_at > _STALE:
         Job.objects.filter(pk=job.pk, state="queued").update(state="lost", sealed="", detail=_NEVER_STARTED)
         waiting.changed()
         return None
     try:
-        asked, bindings = jobs.asked(job), jobs.bindings(workspace)
+        asked, bindings = _asked(job, workspace)
     except Unavailable as error:
         failure = Ending(state="failed", detail=f"on the server: {error}")
         report(Calling(workspace.runner_id, "", ""), Report(job=job.pk, ending=failure))
@@ -77,11 +79,29 @@ def _order(job: Job) -> Order | None:
     return Order.model_validate(dict(asked) | {"job": job.pk, "kind": job.kind, "workspace": spec})
 
 
+def _asked(job: Job, workspace: Workspace) -> tuple[Asked, list[Binding]]:
+    if job.kind not in kept.KINDS:
+        return jobs.asked(job), secrets.bindings(workspace)
+    wanted = kept.wanted(job, workspace)
+    try:
+        bindings = secrets.to_mask(workspace) if job.kind == "rescue" else secrets.bindings(workspace)
+    except Unavailable:
+        if job.kind != "rescue":
+            raise
+        # Its processes must end without the key too, and the runner may remember the secrets.
+        bindings, wanted.are_secrets_lost = [], True
+    return Asked(text=wanted.model_dump_json()), bindings
+
+
 def source_of(runner: int, pk: int) -> tuple[Caller, str]:
     """The stored file that a job is to write, and whose rights to read it count."""
     job = Job.objects.filter(pk=pk, workspace__runner=runner, kind="write", state="queued").first()
     if not (job and (source := jobs.asked(job).source)):
         raise NotFound("nobody waits for it")
+    with transaction.atomic():
+        workspace = Workspace.objects.select_for_update().get(pk=job.workspace_id)
+        workspace.facts["copied_in"] = sorted({*workspace.facts.get("copied_in", []), source.strip().upper()})
+        workspace.save(update_fields=["facts"])
     return Caller(job.actor, "runner"), source
 
 
@@ -90,19 +110,22 @@ def report(calling: Calling, said: Report) -> Taken:
         unended = Job.objects.filter(workspace__runner=calling.runner, state__in=("queued", "running"))
         if not (job := unended.select_for_update(of=["self"]).defer("sealed", "command").filter(pk=said.job).first()):
             return Taken(is_wanted=False)
-        if job.kind == "run" or (job.kind == "read" and job.size < 2 * limits.WORKSPACE_FILE_BYTES):
+        if job.kind == "run" or (job.kind in ("read", *kept.KINDS) and job.size < 2 * limits.WORKSPACE_FILE_BYTES):
             output.append(job, said.offset, said.data)
         job.state, job.sealed = "running", ""
-        if told := said.ending:
+        told = said.ending
+        if told and job.kind not in kept.KINDS:
             job.state, job.exit_code, job.duration_ms = told.state, told.exit_code, told.duration_ms
             job.detail, job.facts = UNSTORABLE.sub("", told.detail[:2000]), job.facts | told.facts
         # The end of an opening is saved last, so that whoever waits for it finds the workspace as it then is.
-        if job.kind == "close" and job.state == "exited":
+        if job.kind in ("close", "rebind") and job.state == "exited":
             job.delete()
         elif job.kind != "open":
             job.save(update_fields=["state", "sealed", "size", "exit_code", "duration_ms", "detail", "facts"])
         waiting.changed()
-    if job.kind == "close":
+    if told and job.kind in kept.KINDS:
+        kept.receive(job, told.model_copy(update={"detail": UNSTORABLE.sub("", told.detail[:2000])}))
+    elif job.kind == "close":
         engine.forget_deleted()
     elif job.kind == "open" and job.state == "exited":
         with transaction.atomic():

@@ -1,41 +1,98 @@
-"""How a workspace ends: its secrets and output leave the store at once, and its runner is told to clear it away."""
+"""How a workspace ends, and how a live one loses a credential.
+
+At its end, its secrets and output leave the store at once. Its runner gets a `rescue` job, which ends the processes
+and sends the unpushed work. Only when all of that is stored does it get the `close` job, which removes the files.
+"""
+
+from contextlib import suppress
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from afterchat.ops.workspaces import waiting
+from afterchat.errors import Unavailable
+from afterchat.ops.workspaces import secrets, waiting
 from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Job, Output, Runner, Workspace
+from afterchat.store.models import Credential, Job, Output, Run, Runner, Workspace
 
 LIVE = ("starting", "ready")
+# The jobs that wait for a runner however long it is away.
+LAST_JOBS = ("rescue", "close")
+_RUNNER_REVOKED = "its runner is revoked, and so can send nothing"
 
 
 def live() -> QuerySet[Workspace]:
     return Workspace.objects.filter(state__in=LIVE)
 
 
-def end(write: Write, workspace: Workspace, state: str) -> Job:
-    workspace.state, workspace.sealed, workspace.leftovers = state, "", {}
+def rescues() -> QuerySet[Job]:
+    """One for each ended workspace whose files are still needed."""
+    return Job.objects.filter(kind="rescue")
+
+
+def end(write: Write, workspace: Workspace, state: str, *, discard: bool = False) -> None:
     # Its row first and then its jobs', as whoever adds to them locks them.
-    workspace.save(update_fields=["state", "sealed", "leftovers", "facts"])
+    now = Workspace.objects.select_for_update().get(pk=workspace.pk)
+    # Such a one has only the user's folders, which stay.
+    is_all_the_users = now.spec.get("directory") and now.spec["executor"] == "native"
+    may_hold_work = now.changes > 0 and state != "failed" and not is_all_the_users and not discard
+    workspace.sealed, facts = "", {}
+    if may_hold_work:
+        facts = {"leftovers": now.leftovers, "task": _task_of(now)}
+        workspace.sealed = now.sealed
+        with suppress(Unavailable):  # Without the key they cannot be sorted, and cannot be read either.
+            workspace.sealed = secrets.at_the_end(now)
+    workspace.state, workspace.leftovers = state, {}
+    workspace.save(update_fields=["state", "sealed", "leftovers"])
+    delete_jobs(workspace)
+    write.event("workspace_ended", workspace.project_id, workspace=workspace.ref, why=state)
+    kind = "rescue" if may_hold_work else "close"
+    Job.objects.create(workspace=workspace, kind=kind, actor=write.caller.actor, facts=facts)
+
+
+def _task_of(workspace: Workspace) -> int | None:
+    """The latest that was finished in it, or that its creator held while working there."""
+    last_used = workspace.jobs.order_by("pk").values_list("created_at", flat=True).last() or timezone.now()
+    is_open = Q(ending="") | Q(ending__in=("handover", "partial", "blocked"), seen_at__gte=workspace.created_at)
+    held = is_open & Q(actor=workspace.creator_id, started_at__lte=last_used)
+    runs = Run.objects.filter(held | Q(pk=workspace.facts.get("run")), task__project=workspace.project_id)
+    return runs.order_by("pk").values_list("task", flat=True).last()
+
+
+def delete_jobs(workspace: Workspace) -> None:
     workspace.jobs.update(state="lost")
     Output.objects.filter(job__workspace=workspace).delete()
     workspace.jobs.only("pk").delete()
-    write.event("workspace_ended", workspace.project_id, workspace=workspace.ref, why=state)
     waiting.changed()
-    return Job.objects.create(workspace=workspace, kind="close", actor=write.caller.actor)
+
+
+def let_go(workspace: Workspace, actor: str) -> None:
+    """Have an ended workspace's files removed. Call it while writing."""
+    Workspace.objects.filter(pk=workspace.pk).update(sealed="")
+    delete_jobs(workspace)
+    if not Runner.objects.filter(pk=workspace.runner_id, state="revoked").exists():
+        Job.objects.create(workspace=workspace, kind="close", actor=actor)
+
+
+def try_again(jobs: QuerySet[Job]) -> None:
+    """Each rescue is replaced by a new job, so that nothing that is reported of the old one counts."""
+    for job in jobs.filter(kind="rescue").exclude(workspace__runner__state="revoked").select_for_update(of=["self"]):
+        job.delete()
+        Job.objects.create(workspace_id=job.workspace_id, kind="rescue", actor=job.actor, facts=job.facts)
+    waiting.changed()
 
 
 def fail(workspace: Workspace, why: str) -> None:
     with writing(Caller(workspace.creator_id, "afterchat")) as write:
-        if live().filter(pk=workspace.pk).exists():
-            workspace.facts = {"detail": why.rstrip(".")}
+        if live().filter(pk=workspace.pk).update(facts={"detail": why.rstrip(".")}):
             end(write, workspace, "failed")
 
 
 def end_what_is_due() -> None:
-    """Outside another write, the event is put down to the workspace's creator, since nobody else has acted."""
+    """End the workspaces that have expired or lost a right, and take back the credentials that others have lost.
+
+    Outside another write, the event is put down to the workspace's creator, since nobody else has acted.
+    """
     is_person = Q(creator__person=None)
     may_run = Q(creator__is_owner=True) | Q(creator__executes=True) & (
         is_person | Q(creator__person__is_owner=True) | Q(creator__person__executes=True)
@@ -47,3 +104,46 @@ def end_what_is_due() -> None:
             with writing(Caller(workspace.creator_id, "afterchat")) as write:
                 if live().filter(pk=workspace.pk).exists():
                     end(write, workspace, state)
+    for workspace in live().exclude(sealed=""):
+        if len(secrets.allowed(workspace)) < len(workspace.bound):
+            with writing(Caller(workspace.creator_id, "afterchat")) as write:
+                renew_credentials(write, workspace)
+    give_up_on_revoked_runners()
+
+
+def give_up_on_revoked_runners() -> None:
+    for job in rescues().filter(workspace__runner__state="revoked").exclude(detail=_RUNNER_REVOKED):
+        with writing(Caller(job.workspace.creator_id, "afterchat")):
+            Workspace.objects.filter(pk=job.workspace_id).update(sealed="")
+            rescues().filter(pk=job.pk).update(state="failed", detail=_RUNNER_REVOKED)
+            Output.objects.filter(job=job).delete()
+
+
+def renew_credentials(write: Write, workspace: Workspace) -> bool:
+    """Returns whether any has changed, in which case the runner ends the processes that had the old ones."""
+    if not (now := live().select_for_update().filter(pk=workspace.pk).first()):
+        return False
+    try:
+        if not secrets.renew(now):
+            return False
+    except Unavailable:  # Without the key nothing can run there, and the secret must leave all the same.
+        end(write, now, "revoked")
+        return True
+    Job.objects.create(workspace=now, kind="rebind", actor=write.caller.actor)
+    waiting.changed()
+    return True
+
+
+def before_a_change_of(credential: Credential) -> None:
+    for job in rescues().exclude(workspace__runner__state="revoked").select_related("workspace"):
+        if any(one["ref"] == credential.ref for one in job.workspace.bound):
+            try:
+                secrets.remember(job.workspace, credential)
+            except Unavailable:
+                lose_secrets(job)
+
+
+def lose_secrets(rescue: Job) -> None:
+    if rescue.workspace.bound or rescue.workspace.sealed:
+        Workspace.objects.filter(pk=rescue.workspace_id).update(sealed="")
+        rescues().filter(pk=rescue.pk).update(facts=rescue.facts | {"are_secrets_lost": True})

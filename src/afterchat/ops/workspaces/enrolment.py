@@ -13,11 +13,12 @@ from afterchat.ops.workspaces import ending, runners, waiting
 from afterchat.schemas import limits
 from afterchat.schemas.caller import OWNER, Caller
 from afterchat.schemas.runners import Enrol, Enrolled
-from afterchat.schemas.workspaces import EnrollRunner, Invitation, RenameRunner, RevokeRunner, RunnerOut
+from afterchat.schemas.workspaces import OPEN_STATES, EnrollRunner, Invitation, RenameRunner, RevokeRunner, RunnerOut
 from afterchat.store.ledger import writing
 from afterchat.store.models import Job, Runner, Token
 
 _INVITED_FOR = timedelta(seconds=limits.ENROLMENT_S)
+_LAST_CHANCE_S = 20
 
 
 def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
@@ -83,18 +84,31 @@ def rename_runner(caller: Caller, args: RenameRunner) -> RunnerOut:
 
 
 def revoke_runner(caller: Caller, args: RevokeRunner) -> RunnerOut:
-    """Shut a runner out, and end its workspaces. It removes them and stops when it next calls."""
+    """End a runner's workspaces, keep their work if it is online, and shut it out."""
     with writing(caller) as write:
         runner = _managed(rights(caller), args.name, "revoke a runner")
+        runner.allowed.clear()
+        for workspace in ending.live().filter(runner=runner):
+            ending.end(write, workspace, "revoked")
+    # Once it is revoked, nothing that it sends is taken.
+    unended = Job.objects.filter(workspace__runner=runner, state__in=OPEN_STATES)
+    if runners.is_online(runner):
+        waiting.until(lambda: not unended.exists(), _LAST_CHANCE_S)
+    with writing(caller) as write:
+        runner = _managed(rights(caller), runner.ref, "revoke a runner")
         runner.state = "revoked"
         runner.save(update_fields=["state"])
         runner.allowed.clear()
         write.event("runner_revoked", runner=runner.ref)
         for workspace in ending.live().filter(runner=runner):
             ending.end(write, workspace, "revoked")
-        Job.objects.filter(workspace__runner=runner).delete()
+        Job.objects.filter(workspace__runner=runner).exclude(kind="rescue").delete()
+        ending.give_up_on_revoked_runners()
         waiting.changed()
-        return runners.described(runner)
+        result = runners.described(runner)
+        left = ending.rescues().filter(workspace__runner=runner).order_by("workspace")
+        result.files_remain = [f"WS-{number}" for number in left.values_list("workspace", flat=True)]
+        return result
 
 
 def _managed(may: Rights, name: str, deed: str) -> Runner:

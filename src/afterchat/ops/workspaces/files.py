@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from afterchat.errors import Refused, TooLarge
+from afterchat.ops import judgement
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.files import members
 from afterchat.ops.workspaces import commands, finding, jobs, output
@@ -24,6 +25,7 @@ _READ_S = 30
 def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
     """Write a text, or a stored file, to a path in a workspace."""
     workspace = finding.workspace(may := rights(caller), args.workspace)
+    judgement.require_to_use(may, workspace)
     commands.require_executor(workspace)
     asked = to_write(may, args)
     asked.path = commands.path_in(workspace, asked.path)

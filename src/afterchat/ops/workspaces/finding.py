@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import cast
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from afterchat.errors import NotFound, Refused
@@ -26,7 +26,15 @@ _ENDED = {
 
 def visible(may: Rights) -> QuerySet[Workspace]:
     name = may.caller.actor
-    return Workspace.objects.filter(may.visible(), Q(creator=name) | Q(creator__person=name))
+    if may.is_owner:  # Somebody must be able to settle what a revoked person has left.
+        return Workspace.objects.filter(Q(creator=name) | Q(creator__person=name) | has_files_left())
+    # A revoked name may have been given to somebody else since.
+    own = Q(creator=name) | Q(creator__person=name, created_at__gte=F("creator__person__created_at"))
+    return Workspace.objects.filter(may.visible(), own, created_at__gte=F("creator__created_at"))
+
+
+def has_files_left() -> Q:
+    return Q(pk__in=ending.rescues().values("workspace"))
 
 
 def state_of(workspace: Workspace) -> str:
@@ -37,9 +45,11 @@ def state_of(workspace: Workspace) -> str:
 def any_workspace(may: Rights, text: str) -> Workspace:
     place = places.parse(text)
     for found in _OF_AN_ACTOR.objects(pk=place.number, name=may.caller.actor) if place else ():
-        if may.reads(found.project_id):
+        if may.reads(found.project_id) and found.state in ending.LIVE:
             found.runner = runners.by_number(found.runner_id)
             return cast(Workspace, found)
+    if place and (ended := visible(may).filter(pk=place.number).first()):
+        return ended
     live = visible(may).filter(state__in=ending.LIVE, expires_at__gt=timezone.now()).order_by("pk")
     yours = ", ".join(one.ref for one in live[:20])
     how = f"Yours are: {yours}." if yours else "Make one with create_workspace."
@@ -78,8 +88,10 @@ def require_live(found: Workspace) -> None:
     if (state := state_of(found)) == "failed":
         raise Refused(f"{found.ref} could not be made: {found.facts.get('detail')}.")
     if state not in ending.LIVE:
-        gone = "output is" if found.spec.get("directory") else "files and output are"
-        raise Refused(f"{found.ref} {_ENDED[state]}, and its {gone} gone. Make another with create_workspace.")
+        raise Refused(
+            f"{found.ref} {_ENDED[state]}. Get {found.ref} to see what is kept of its unpushed work, or make another "
+            "with create_workspace."
+        )
 
 
 def command(found: Workspace, text: str) -> Job:

@@ -1,6 +1,5 @@
 """Leaving a job for a runner, and waiting for it. None of this takes the ledger's lock."""
 
-import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +10,10 @@ from django.db.models import F
 
 from afterchat.errors import NotFound, Offline, Refused
 from afterchat.ops.workspaces import ending, finding, runners, waiting
+from afterchat.ops.workspaces.secrets import bindings
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.runners import Asked, Binding, Kind
+from afterchat.schemas.runners import Asked, Kind
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store import hashing, sealing
 from afterchat.store.models import Job, Workspace
@@ -23,10 +23,6 @@ _LISTEN_S = 3
 _BY_NUMBER = Prepared(Job.objects.filter(pk=Slot("pk")))
 _OPEN_KINDS = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk")).values_list("kind"))
 _PROGRESS = Prepared(Job.objects.filter(pk=Slot("pk")).values_list("state", "size"))
-
-
-def bindings(workspace: Workspace) -> list[Binding]:
-    return [Binding(**one) for one in json.loads(sealing.unseal(workspace.sealed))] if workspace.sealed else []
 
 
 def secrets(workspace: Workspace, *more: str) -> list[bytes]:

@@ -1,20 +1,19 @@
-import json
 import time
 from collections import Counter
 from datetime import timedelta
 from typing import Any
 
 from afterchat.errors import Forbidden, Refused
-from afterchat.ops import credentials, lookup
+from afterchat.ops import credentials, judgement, lookup
 from afterchat.ops.access import Rights, rights
-from afterchat.ops.workspaces import ending, files, finding, jobs, output, runners, settings, snapshot
+from afterchat.ops.workspaces import ending, files, finding, jobs, kept, output, runners, secrets, settings, snapshot
 from afterchat.schemas import limits
 from afterchat.schemas.caller import Caller
-from afterchat.schemas.runners import Asked, Binding, Executor
+from afterchat.schemas.runners import Asked, Executor
 from afterchat.schemas.workspaces import CreateWorkspace, DestroyWorkspace, WorkspaceOut
 from afterchat.store import sealing
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Credential, Runner, Workspace
+from afterchat.store.models import Credential, Job, Runner, Workspace
 
 _LATEST_COMMANDS = 20
 # It leaves time within the call to ask git about a user's folder.
@@ -45,7 +44,7 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
     finding.require_live(workspace)
     if args.directory and is_done and not workspace.last_command:
         snapshot.note_what_is_uncommitted(caller, workspace)
-    result = described(workspace)
+    result = described(may, workspace)
     for job in workspace.jobs.filter(kind="write").exclude(cwd="") if seeds else ():
         copied = f"{workspace.ref}:{job.facts.get('path', job.cwd)}"
         how = {"exited": "is copied in", "queued": "is still to be copied in", "running": "is being copied in"}
@@ -61,6 +60,7 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
     if len(held := ending.live().filter(creator__name=name, expires_at__gt=write.now).order_by("pk")) >= ours.quota:
         named = ", ".join(one.ref for one in held[:20]) or "none"
         raise Refused(f"You may have {ours.quota} workspaces at a time. Use or destroy one of yours: {named}.")
+    _require_no_backlog(name, ours.quota - len(held))
     runners.require_use(may, runner := runners.find(may, runner.ref))
     # The server's owner has no say over what a person's own account may reach.
     ours.network |= bool(runner.person_id) and executor == "native"
@@ -75,15 +75,17 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         project=lookup.project_to_write(may, args.project),
         creator_id=name,
         runner=runner,
-        spec=ours.model_dump(include={"image", "memory_mb", "cpus", "pids"})
+        spec=ours.model_dump(include={"image", "memory_mb", "cpus", "pids", "disk_mb"})
+        | ({} if runner.person_id else ours.model_dump(include={"host_ports", "host_network"}))
         | {"executor": executor, "network": network, "directory": args.directory or ""}
         | {"env": {} if runner.person_id else ours.env},
-        bound=[credentials.bound(one).model_dump() for one in chosen],
+        bound=[secrets.bound(one).model_dump() for one in chosen],
         sealed=_snapshot(chosen),
         request_key=jobs.request_key(may.caller),
         created_at=write.now,
         expires_at=write.now + timedelta(minutes=args.ttl_minutes or limits.WORKSPACE_MINUTES),
     )
+    judgement.require_to_use(may, workspace)
     facts: dict[str, Any] = {
         "workspace": workspace.ref,
         "executor": executor,
@@ -94,40 +96,78 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
     return workspace
 
 
+def _require_no_backlog(name: str, room: int) -> None:
+    """Files that could not be kept take a runner's disk as a live workspace's do."""
+    failed = ending.rescues().filter(state="failed", workspace__creator__name=name)
+    numbers = failed.exclude(workspace__runner__state="revoked").order_by("workspace").values_list("workspace")
+    if len(numbers) >= room:
+        named = ", ".join(f"WS-{number}" for (number,) in numbers[:20])
+        raise Refused(
+            f"Your quota of workspaces is full, with those that have ended and whose work could not be kept: {named}. "
+            "Get one to see why. Your user can fetch its files, and then discard it."
+        )
+
+
 def _snapshot(chosen: list[Credential]) -> str:
     for place, times in Counter(one.env or one.path for one in chosen).items():
         if times > 1:
             raise Refused(f"Two of those credentials go to {place}. Leave one of them out.")
-    bindings = [
-        Binding(env=one.env, path=one.path, mode=int(one.mode, 8), hex=sealing.unseal(one.sealed).hex()).model_dump()
-        for one in chosen
-    ]
-    return sealing.seal(json.dumps(bindings).encode()) if bindings else ""
+    return secrets.sealed(map(secrets.binding_of, chosen))
 
 
 def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
-    """End a workspace: its processes, files, secrets and output. What was saved with create_file stays."""
+    """End a workspace: its processes, files, secrets and output. Its unpushed work is first kept as a file."""
     with writing(caller) as write:
-        if (workspace := finding.any_workspace(rights(caller), args.ref)).ref != args.ref.upper():
+        may = rights(caller)
+        if (workspace := finding.any_workspace(may, args.ref)).ref != args.ref.upper():
             raise Refused(f"That is a part of {workspace.ref}. To end it all, pass {workspace.ref}.")
+        if args.discard and not may.is_person:
+            may.require_exec()
+            may.require_write(workspace.project_id)
         if workspace.state in ending.LIVE:
-            ending.end(write, workspace, "expired" if finding.state_of(workspace) == "expired" else "destroyed")
+            state = "expired" if finding.state_of(workspace) == "expired" else "destroyed"
+            ending.end(write, workspace, state, discard=args.discard)
+        elif not args.discard:
+            ending.try_again(workspace.jobs.filter(state="failed"))
+        elif ending.rescues().filter(workspace=workspace).exists():
+            ending.let_go(workspace, caller.actor)
     if runners.is_online(workspace.runner):
         jobs.wait(workspace, lambda: not jobs.open_kinds(workspace), limits.MOST_EXEC_WAIT_S)
-    result = described(workspace)
+    workspace.refresh_from_db()
+    result = described(may, workspace)
     if left := workspace.jobs.filter(kind="close").first():
-        when = "is back" if workspace.runner.person_id else "can, or when `afterchat serve` next starts"
-        later = f"its runner removes them as soon as it {when}"
-        result.notices = [
+        later = f"its runner removes them as soon as it {_when_it_can(workspace)}"
+        result.notices.append(
             f"Its processes and own files may still be on {workspace.runner.ref}: {left.detail or later}."
-        ]
+        )
     return result
 
 
-def described(workspace: Workspace, *, with_commands: bool = False) -> WorkspaceOut:
+def _when_it_can(workspace: Workspace) -> str:
+    return "is back" if workspace.runner.person_id else "can, or when `afterchat serve` next starts"
+
+
+def _files_remain(workspace: Workspace, rescue: Job) -> str:
+    """Why an ended workspace's files are not removed, where they are, and what to do."""
+    ref, runner = workspace.ref, workspace.runner
+    inside = "runner/workspaces" if runner.person_id else "workspaces"
+    where = f"on {runner.name} ({runner.ref}), in {inside}/{workspace.uuid.hex} of its data folder"
+    discard = f"`afterchat workspace destroy {ref} --discard`"
+    if runner.state == "revoked":
+        return f"Any unpushed work is still {where}, as that runner is revoked. {discard} dismisses this."
+    if rescue.state == "failed":
+        again = f"Destroying {ref} again tries again, and {discard} deletes them."
+        return f"Its files stay {where}, as not all of its work could be kept: {rescue.detail}. {again}"
+    if runners.is_online(runner):
+        return f"Its unpushed work is being kept. Get {ref} in a moment, for the file and the command that applies it."
+    return f"Its files stay {where}. Its runner keeps their unpushed work as soon as it {_when_it_can(workspace)}."
+
+
+def described(may: Rights, workspace: Workspace, *, with_commands: bool = False) -> WorkspaceOut:
     state, spec = finding.state_of(workspace), workspace.spec
     latest = workspace.jobs.exclude(number=None).defer("sealed").order_by("-number")[:_LATEST_COMMANDS]
     is_live = state in ending.LIVE
+    rescue = None if is_live else ending.rescues().filter(workspace=workspace).first()
     return WorkspaceOut.model_validate(
         {name: getattr(workspace, name) for name in ("ref", "created_at", "expires_at")}
         | {"project": workspace.project_id, "creator": workspace.creator_id, "runner": f"RN-{workspace.runner_id}"}
@@ -137,5 +177,7 @@ def described(workspace: Workspace, *, with_commands: bool = False) -> Workspace
         | {"directory": workspace.facts.get("directory"), "is_remote": bool(workspace.runner.person_id)}
         | {"runner_name": workspace.runner.name, "is_online": not is_live or runners.is_online(workspace.runner)}
         | {"notices": list(workspace.facts.get("notices", [])) if is_live else []}
+        | {"kept": [] if is_live else kept.lines(may, workspace.facts.get("kept", []))}
+        | {"files_remain": _files_remain(workspace, rescue) if rescue else None}
         | {"commands": [output.described(job) for job in latest][::-1] if with_commands and is_live else []}
     )

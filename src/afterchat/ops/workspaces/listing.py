@@ -15,6 +15,7 @@ from afterchat.schemas import places
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listing, ListItems
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
+from afterchat.store import engine
 
 TYPES = ("workspace", "credential", "runner")
 
@@ -24,12 +25,16 @@ def listing(may: Rights, args: ListItems) -> Listing:
     describe: Callable[[Any], Any]
     project, filters = None, []
     if args.type == "workspace":
+        with engine.unless_busy():  # Where no server runs, nothing else may have noticed an expiry.
+            ending.end_what_is_due()
         # They are few, and one that is in another project counts against the quota all the same.
         project, filters = lookup.project_to_read(may, args.project or "ALL"), [f"status {', '.join(args.status)}"]
-        matching, describe = finding.visible(may).filter(Q(project=project) if project else Q()), lifecycle.described
-        is_live = Q(state__in=ending.LIVE, expires_at__gt=timezone.now())
+        matching = finding.visible(may).filter(Q(project=project) if project else Q())
+        describe = partial(lifecycle.described, may)
+        # One whose files are still needed stays in sight until that is settled.
+        is_open = Q(state__in=ending.LIVE, expires_at__gt=timezone.now()) | finding.has_files_left()
         if "all" not in args.status and len(args.status) == 1:
-            matching = matching.filter(is_live if args.status == ["open"] else ~is_live)
+            matching = matching.filter(is_open if args.status == ["open"] else ~is_open)
     elif args.type == "credential":
         matching, describe = credentials.usable(may), partial(credentials.described, may)
     else:
@@ -65,5 +70,5 @@ def _one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | R
     if place.path:
         raise NotFound(f"That is a path in {place.workspace}. Read it with read_file.")
     if not place.command:
-        return lifecycle.described(finding.any_workspace(may, ref), with_commands=True)
+        return lifecycle.described(may, finding.any_workspace(may, ref), with_commands=True)
     return commands.as_it_stands(finding.command(finding.workspace(may, ref), ref), None)

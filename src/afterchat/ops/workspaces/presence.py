@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
@@ -11,7 +12,7 @@ from afterchat.errors import Dismissed, Unauthorized
 from afterchat.ops.workspaces import ending, runners, waiting
 from afterchat.schemas.runners import POLL_S, PROTOCOL, Calling, Goodbye, Hello, Welcome
 from afterchat.store import engine
-from afterchat.store.models import Job, Runner, Token
+from afterchat.store.models import Job, Runner, Token, Workspace
 from afterchat.store.prepared import Prepared, Slot
 
 _BY_DIGEST = Prepared(
@@ -65,9 +66,12 @@ def hello(calling: Calling, said: Hello) -> Welcome:
             ending.fail(workspace, "its runner restarted meanwhile")
         ending.end_what_is_due()
         Job.objects.filter(workspace__runner=runner, kind="close").update(state="queued", detail="")
+        with transaction.atomic():
+            ending.try_again(Job.objects.filter(workspace__runner=runner))
         row.filter(process=calling.process).update(state="up", seen_at=timezone.now(), about=said.model_dump())
         waiting.changed()
-    live = [uuid.hex for uuid in ending.live().filter(runner=runner).values_list("uuid", flat=True)]
+    needed = Q(state__in=ending.LIVE) | Q(jobs__kind__in=ending.LAST_JOBS)
+    live = sorted({one.hex for one in Workspace.objects.filter(needed, runner=runner).values_list("uuid", flat=True)})
     return Welcome(ref=runner.ref, name=runner.name, version=__version__, live=live)
 
 
@@ -79,8 +83,8 @@ def goodbye(calling: Calling, said: Goodbye) -> Goodbye:
 
 
 def _lose_jobs(runner: int, why: str) -> None:
-    unended = Job.objects.filter(workspace__runner=runner, state__in=("queued", "running")).exclude(kind="close")
-    unended.update(state="lost", sealed="", detail=why)
+    unended = Job.objects.filter(workspace__runner=runner, state__in=("queued", "running"))
+    unended.exclude(kind__in=ending.LAST_JOBS).update(state="lost", sealed="", detail=why)
     waiting.changed()
 
 
@@ -92,4 +96,4 @@ def beat(runner: int) -> None:
             ending.end_what_is_due()
             # Their callers have died while they waited.
             unclaimed = Job.objects.filter(number=None, created_at__lt=timezone.now() - _UNCLAIMED)
-            unclaimed.exclude(kind="close").only("pk").delete()
+            unclaimed.exclude(kind__in=("rebind", *ending.LAST_JOBS)).only("pk").delete()

@@ -5,10 +5,10 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from afterchat.errors import Pending, Refused
+from afterchat.errors import Forbidden, Pending, Refused
 from afterchat.ops.access import Rights
 from afterchat.ops.files import create
-from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, runners, snapshot
+from afterchat.ops.workspaces import commands, files, finding, jobs, kept, output, risk, runners, snapshot
 from afterchat.ops.workspaces.snapshot import Snapshot
 from afterchat.schemas import limits, places
 from afterchat.schemas.caller import Caller
@@ -16,7 +16,8 @@ from afterchat.schemas.evidence import Verification
 from afterchat.schemas.files import NewFile
 from afterchat.schemas.runners import Asked
 from afterchat.schemas.uploads import Upload
-from afterchat.store import bindings
+from afterchat.schemas.workspaces import OPEN_STATES
+from afterchat.store import bindings, hashing
 from afterchat.store.models import Binding, Job, Record, Run, Workspace
 
 
@@ -51,11 +52,36 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     spared |= {posixpath.relpath(one["file"], folder) for one in workspace.bound if one["file"]}
     if spared := spared & now.untracked:
         now = snapshot.take(caller, workspace, now.top, run, spared)
-    is_safe = workspace.spec.get("directory") or not now.evidence.changed or (now.is_pushed and not now.evidence.files)
-    unsaved = f"The work is not pushed, and goes when {workspace.ref} ends. Push it, unless you have saved a patch."
     caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran))
     left_out = f"Left out, as the verify command's own or a credential: {', '.join(sorted(spared))[:300]}."
-    return Gathered(caller, now.base, [unsaved] * (not is_safe) + [left_out] * bool(spared))
+    return Gathered(caller, now.base, [left_out] if spared else [])
+
+
+def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
+    """Store the workspace's unpushed work for the run's task. Returns the lines for its report."""
+    try:
+        commands.require_executor(workspace := finding.workspace(may, text))
+        with jobs.changing(workspace, files=False):
+            workspace.refresh_from_db(fields=["facts"])
+            workspace.facts["run"] = run.pk
+            workspace.save(update_fields=["facts"])
+            if workspace.spec.get("directory") and workspace.spec["executor"] == "native":
+                return []
+            job = jobs.add(may.caller, workspace, "keep", Asked(), facts={"task": run.task_id})
+    except (Forbidden, Refused):
+        return []  # It has ended, and its end keeps the work.
+    stays = f"It stays in {workspace.ref}, whose end keeps it or leaves its files."
+    if not runners.is_online(workspace.runner):
+        return [f"Its unpushed work is not kept yet, as its runner is offline. {stays}"]
+    jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic())
+    now = jobs.by_number(job.pk)
+    if not now or now.state in OPEN_STATES:
+        return [f"Any unpushed work in {workspace.ref} is still being kept. Its file will be linked to this task."]
+    now.delete()
+    lines = kept.lines(may, now.facts.get("kept", []))
+    if now.state != "exited":
+        lines.insert(0, f"Not all unpushed work is kept: {now.detail.rstrip('.')}. {stays} Push it.")
+    return lines
 
 
 def _still_running(task: Record, job: Job) -> Pending:
@@ -69,14 +95,20 @@ def _still_running(task: Record, job: Job) -> Pending:
 
 def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:
     """An earlier call's counts only if nothing has been run or written since."""
-    project, purpose = task.project, [run.pk, now.top, task.project.verify]
+    project, purpose = task.project, _purpose(task, run, now.top)
     last = workspace.jobs.filter(number=workspace.last_command).first()
     if last and last.facts.get("verifies") == purpose and last.facts["changes"] == workspace.changes:
         return last
     asked = Asked(command=project.verify, cwd=now.top, timeout_s=60 * project.verify_minutes, close_stdin=True)
     before = {"head": now.evidence.head, "files": now.evidence.files, "top": now.top}
-    shown = {"command": project.verify, "cwd": now.top, "facts": {"verifies": purpose, "before": before}}
+    command = risk.masked(project.verify, asked, jobs.secrets(workspace))
+    shown = {"command": command, "cwd": now.top, "facts": {"verifies": purpose, "before": before}}
     return commands.start(caller, workspace, asked, risk.Judgement("allow"), **shown)
+
+
+def _purpose(task: Record, run: Run, top: str) -> str:
+    """A digest, since the command may have a secret in it."""
+    return hashing.digest(str(run.pk), [top, task.project.verify])
 
 
 def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot, Verification]:
@@ -102,7 +134,7 @@ def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot,
     log = Upload(files.record_of(job), command=f"{job.command} ({job.ref})")
     saved = create.upload_file(replace(caller, checkout=after.checkout), named, log)
     return after, Verification(
-        commands=(job.command,),
+        commands=(task.project.verify,),
         last_command=job.command,
         exit_code=job.exit_code or int(job.state == "timed_out"),
         timed_out=job.state == "timed_out",

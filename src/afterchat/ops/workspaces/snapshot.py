@@ -19,6 +19,8 @@ from afterchat.schemas.runners import Asked
 from afterchat.store.models import Run, Workspace
 
 _GIT_S = 20
+# A shorter secret may as well be a word of a path.
+_SHORTEST_MASKED = 12
 _PART = "\0\0--\0\0"
 
 
@@ -30,7 +32,6 @@ class Snapshot:
     untracked: frozenset[str]
     # The run's, which one that began in no checkout gets here.
     base: dict[str, Any]
-    is_pushed: bool
 
 
 def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: Iterable[str] = ()) -> Snapshot:
@@ -44,13 +45,19 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
     asked.timeout_s, asked.is_masked = _GIT_S, False
     failure = f"Git's facts cannot be taken from {workspace.ref}"
     with jobs.done(caller, workspace, "run", asked, failure, _GIT_S + 5) as job:
-        said = b"".join(output.whole(job)).decode(errors="backslashreplace")
+        printed = b"".join(output.whole(job))
+    # The names of the branch and of the changed files go into the ledger.
+    for secret in (one.strip() for one in jobs.secrets(workspace)):
+        if len(secret) >= _SHORTEST_MASKED:
+            printed = printed.replace(secret, masking.MASK)
+    said = printed.decode(errors="backslashreplace")
     try:
         if job.exit_code or job.size > limits.OUTPUT_HEAD_BYTES:
             raise ValueError
         return _read(said, workspace, run, known)
     except (ValueError, IndexError):
-        why = " ".join(masking.masked(said.rpartition(_PART)[2], jobs.secrets(workspace)).split())[-300:].rstrip(".")
+        complaint = masking.masked(said.rpartition(_PART)[2], jobs.secrets(workspace), tokens=True)
+        why = " ".join(complaint.split())[-300:].rstrip(".")
         raise Refused(
             f"{failure}: {why or 'its answer cannot be read'}. Clone the repository there, or name its "
             f"folder: {workspace.ref}:FOLDER."
@@ -89,7 +96,7 @@ def _carried(run: Run, workspace: Workspace) -> dict[str, Any]:
 
 def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> Snapshot:
     about, untracked, unmerged, uncommitted, worked_on, staged, submodules, inner, tree, _ = said.split(_PART)
-    head, base, branch, origin, root, own_id, lacks, pushed, top = about.removesuffix("\n").split("\n", 8)
+    head, base, branch, origin, root, own_id, lacks, top = about.removesuffix("\n").split("\n", 7)
     if "\0" in about or not all(git.is_object(name) for name in (tree, *filter(None, (head, base, root)))):
         raise ValueError
     blobs = {path: now for path, _, now in git.read_diff(uncommitted)}
@@ -115,7 +122,7 @@ def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> S
     )
     lineage: dict[str, Any] = {"descends": "began" not in lacks, "has_earlier_work": "follows" not in lacks}
     evidence = Evidence(run.pk, head or None, tree, blobs, _each(unmerged), changed, **lineage)
-    return Snapshot(checkout, evidence, top, frozenset(_each(untracked)), {"head": base or None} | known, bool(pushed))
+    return Snapshot(checkout, evidence, top, frozenset(_each(untracked)), {"head": base or None} | known)
 
 
 def _each(listed: str) -> tuple[str, ...]:

@@ -30,8 +30,7 @@ fi
 printf '%s\n' "$head" "$base" "$(git symbolic-ref -q --short HEAD)" \
   "$(git config remote.origin.url | sed 's#//[^/]*@#//#; s#?.*##')" \
   "$(git rev-list --max-parents=0 --first-parent HEAD --)" "$(git config --local afterchat.repository)" \
-  "$(lacks "$BEGAN" && echo began)$(lacks "$FOLLOWS" && echo follows)" \
-  "$(git for-each-ref --count=1 --contains HEAD --format=pushed refs/remotes)" "$top"
+  "$(lacks "$BEGAN" && echo began)$(lacks "$FOLLOWS" && echo follows)" "$top"
 part; git ls-files -z --others --exclude-standard
 part; git diff -z --name-only --diff-filter=U
 
