@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from django.db.models import Q
 from django.utils import timezone
 
-from afterchat.ops import describe
+from afterchat.content.masking import masked, shown_command
+from afterchat.ops import describe, judgement
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.work import claims
 from afterchat.ops.workspaces import finding
@@ -27,6 +28,9 @@ def get_contract(caller: Caller, args: GetContract) -> Contract:
     may = rights(caller)
     task = claims.task_meant(may, args.task)
     run = claims.held(may, task) if args.finishing else claims.last_run(task)
+    if args.own_verify and not task.project.verify:
+        # Consent is asked for before the command runs, and not after it.
+        judgement.own_verify_is_proof(may, task.project_id)
     if run and args.finishing:
         with engine.unless_busy():
             claims.heard_from(run, task.project, timezone.now())
@@ -104,7 +108,8 @@ def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Ch
     project, ran = task.project, evidence and evidence.verification
     if project.verify and not (ran and project.verify in ran.commands):
         how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
-        yield _line("verify", False, f"`{project.verify}` was not run here. {how}, or finish with outcome partial.")
+        command = shown_command(project.verify)
+        yield _line("verify", False, f"`{command}` was not run here. {how}, or finish with outcome partial.")
     # A command that an agent chose for itself may add to the proof, but cannot be it.
     elif project.require_proof and not (
         project.verify or (ran and may.administers(project.key) and may.caller.consent)
@@ -126,11 +131,12 @@ def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Ch
 def _exit(ran: Verification, caller: Caller) -> Check:
     took, output = f"{ran.duration_ms / 1000:.1f} s", f" The output is {ran.output}." if ran.output else ""
     if ran.exit_code == 0:
-        return _line("verify", True, f"{' and '.join(f'`{one}`' for one in ran.commands)} exited 0 in {took}.{output}")
+        commands = " and ".join(f"`{shown_command(one)}`" for one in ran.commands)
+        return _line("verify", True, f"{commands} exited 0 in {took}.{output}")
     ended = f"was stopped at its time limit, after {took}" if ran.timed_out else f"exited {ran.exit_code} in {took}"
     again = f"To reproduce, run it in {claims.place_of(caller)[1]}."
-    ending = "".join(f"\n  > {line}" for line in ran.last_lines.splitlines())
-    return _line("verify", False, f"`{ran.last_command}` {ended}. {again}{output}{ending}")
+    ending = "".join(f"\n  > {line}" for line in masked(ran.last_lines, [], tokens=True).splitlines())
+    return _line("verify", False, f"`{shown_command(ran.last_command)}` {ended}. {again}{output}{ending}")
 
 
 def _without_git(name: str, run: Run) -> Check:

@@ -6,6 +6,7 @@ from typing import Any
 
 from afterchat.content import masking
 from afterchat.errors import Conflict, Forbidden, Refused
+from afterchat.ops import judgement
 from afterchat.ops.access import rights
 from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings
 from afterchat.schemas import limits, places
@@ -31,15 +32,17 @@ _OPEN = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk"))
 
 def exec(caller: Caller, args: Exec) -> CommandOut:
     """Run a shell command in a workspace, and wait a little for it."""
-    deadline, workspace = time.monotonic() + args.wait_s, finding.workspace(rights(caller), args.workspace)
+    deadline, may = time.monotonic() + args.wait_s, rights(caller)
+    workspace = finding.workspace(may, args.workspace)
+    judgement.require_to_use(may, workspace)
     secrets = jobs.secrets(workspace, *args.secret_env.values())
-    command = masking.masked(args.command, secrets)
+    asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
+    command = risk.masked(asked.command, asked, secrets)
     if not (job := jobs.repeated(caller, workspace, "run")):
-        asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
         asked.cwd, asked.close_stdin = path_in(workspace, args.cwd), args.close_stdin or args.stdin is not None
         asked.timeout_s = args.timeout_s or limits.EXEC_TIMEOUT_S
         judged = risk.judge(workspace, caller.actor, asked, secrets)
-        job = start(caller, workspace, asked, judged, command=command, cwd=masking.masked(asked.cwd, secrets))
+        job = start(caller, workspace, asked, judged, command=command, cwd=risk.masked(asked.cwd, asked, secrets))
     if job.command != command:
         raise Conflict("This Idempotency-Key was used for a different command. Send a new key for each new request.")
     jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic())
@@ -117,11 +120,13 @@ def as_it_stands(job: Job, offset: int | None) -> CommandOut:
 
 def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
     """Follow a command's output, send it input, or cancel it."""
-    deadline, workspace = time.monotonic() + args.wait_s, finding.workspace(rights(caller), args.ref)
+    deadline, may = time.monotonic() + args.wait_s, rights(caller)
+    workspace = finding.workspace(may, args.ref)
     job, notices = finding.command(workspace, args.ref), []
     if args.cancel:
         notices, deadline = _cancel(caller, job), time.monotonic() + _CANCEL_S
     elif args.stdin or args.close_stdin:
+        judgement.require_to_use(may, workspace)
         _send(caller, job, args)
     seen = [job.size, time.monotonic()]
 

@@ -1,13 +1,14 @@
 """Whether a command may run unasked. It catches mistakes, and does not contain a model that means harm."""
 
 import json
+import os
 import re
 import subprocess
 import time
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
-from afterchat.content.masking import masked
+from afterchat.content import masking
 from afterchat.ops.workspaces import settings
 from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
@@ -16,6 +17,7 @@ from afterchat.store.models import Workspace
 from afterchat.system import shell
 
 _RULES_S = 2
+_ANSWER_BYTES = 20_000
 
 
 class Judgement(NamedTuple):
@@ -38,8 +40,15 @@ def judge(workspace: Workspace, actor: str, asked: Asked, secrets: list[bytes]) 
 
 def shown(asked: Asked, secrets: list[bytes]) -> dict[str, Any]:
     """All that a decision is about, without the secrets."""
-    env = {name: masked(value, secrets) for name, value in asked.env.items()} | dict.fromkeys(asked.secret_env, "***")
-    return {"command": masked(asked.command, secrets), "stdin": masked(asked.text, secrets), "env": env}
+    env = {name: masked(value, asked, secrets) for name, value in asked.env.items()}
+    env |= dict.fromkeys(asked.secret_env, "***")
+    return {"command": masked(asked.command, asked, secrets), "stdin": masked(asked.text, asked, secrets), "env": env}
+
+
+def masked(text: str, asked: Asked, secrets: list[bytes]) -> str:
+    """A part of a command, made fit to be stored or shown."""
+    set_by_it = [*masking.secrets_in(asked.env), *masking.secrets_in_commands(asked.command)]
+    return masking.masked(text, [*secrets, *set_by_it], tokens=True)
 
 
 def _ruled(rules: Mapping[str, str], text: str) -> Judgement:
@@ -72,7 +81,9 @@ def _classified(classifier: str, about: dict[str, object]) -> Judgement:
         return Judgement("ask", f"the classifier gave no answer in {limits.CLASSIFIER_S} s", "classifier")
     except OSError as error:
         return Judgement("ask", f"the classifier cannot be run ({error.strerror})", "classifier")
-    words = UNSTORABLE.sub("", done.stdout[:2000].decode("utf-8-sig", "replace")).split()
+    # It has the server's environment. Its answer is masked before it is cut, since half a token is not recognised.
+    answer = masking.scrubbed(done.stdout[:_ANSWER_BYTES].decode("utf-8-sig", "replace"), os.environ)
+    words = UNSTORABLE.sub("", answer).split()
     verdict, why = words[0].lower().rstrip(":") if words else "", " ".join(words[1:])[:300].rstrip(".")
     if done.returncode or verdict not in ("allow", "ask", "refuse"):
         return Judgement("ask", "the classifier failed, or did not say allow, ask or refuse", "classifier")
