@@ -11,7 +11,9 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
+from django.db import connection
 
+from afterchat.store import bucket
 from tests.support.copies import another_store, command
 from tests.support.databases import needs_pgvector, sql
 from tests.support.embeddings import eventually
@@ -100,6 +102,16 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_
             assert [one.result().status_code for one in asked] == [503, 503]
         finally:
             nodes.s3.send_signal(signal.SIGCONT)
+    with pytest.MonkeyPatch.context() as patch:
+        pieces, fetched_in_a_write = bucket.pieces, []
+
+        def watched(name, **options):
+            fetched_in_a_write.append(connection.in_atomic_block)
+            return pieces(name, **options)
+
+        patch.setattr(bucket, "pieces", watched)
+        owner.note("Cites too", body=f"See {only_on_a}#L1.")
+        assert fetched_in_a_write == [False]
     owner.purge(ref=only_on_a)
 
     command("backup", tmp_path / "backup.zip")
@@ -107,7 +119,7 @@ def test_the_main_job_is_done_whichever_node_is_asked(nodes, owner, stores, tmp_
         assert "a prefix of its own" in command("restore", tmp_path / "backup.zip", exits=1)
         (same := tmp_path / "crash.log").write_text("Started\nThe baskets are gone\n")
         held = objects(nodes)
-        assert "a prefix of its own" in command("file", "add", same, "-p", "GLOBAL", exits=1)
+        assert "a prefix of its own" in command("file", "add", same, "-p", "GLOBAL", "--as-owner", exits=1)
         assert objects(nodes) == held
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("AFTERCHAT_BUCKET")

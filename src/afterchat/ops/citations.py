@@ -12,7 +12,7 @@ from afterchat.ops.access import Rights
 from afterchat.ops.files import members
 from afterchat.schemas import citations, limits
 from afterchat.schemas.citations import Citation, Range
-from afterchat.store import texts
+from afterchat.store import blobs, texts
 from afterchat.store.models import File, Link, Part, Project, Record
 
 _PASSAGE_BYTES = 2000
@@ -54,6 +54,16 @@ def _placed(record: Record, citation: Citation) -> Target:
     with texts.opened(record.file) as text:
         where = texts.Lines(text, part).fitted(citation.range, members.ref_of(record, part), exactly=True)
     return Target(record, part, where)
+
+
+def fetch_ahead(may: Rights, before: str, after: str) -> None:
+    """Get the cited files from the bucket before the write begins, so that no other writer waits for the network."""
+    refs = {citation.file for citation in citations.in_text(after) - citations.in_text(before)}
+    for ref in sorted(refs)[: limits.REFS]:
+        record = lookup.find(may, ref)
+        file = File.objects.filter(record=record, text_size__gt=0).first() if record else None
+        if file:
+            blobs.path(file.text_sha256, file.text_size, ref, in_a_hurry=True)
 
 
 def fix_text(record: Record) -> None:

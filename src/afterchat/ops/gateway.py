@@ -14,7 +14,7 @@ from afterchat import config
 from afterchat.errors import AfterchatError, Forbidden
 from afterchat.ops.faults import explaining_faults
 from afterchat.ops.outcomes import watched
-from afterchat.schemas.base import Out
+from afterchat.schemas.base import Args, Out
 from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, Holder
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def open_for_the_web() -> None:
 
 def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
     load()
-    from afterchat.ops import catalog, receipts, screening
+    from afterchat.ops import catalog, receipts
     from afterchat.ops.indexing import repair
 
     operation = catalog.find(name)
@@ -93,22 +93,32 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
         args, caller = operation.args.parse(arguments), resolved(caller)
         with _in_a_call(), explaining_faults():
             if operation.effect == "write":
-                screening.check(caller, args)
+                _before_writing(caller, args)
             return repair.mending(attempt)
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
     """`create_file`, with the bytes as a stream."""
     load()
-    from afterchat.ops import screening
     from afterchat.ops.files import create
     from afterchat.schemas.files import NewFile
 
     with watched(caller, "create_file"):
         args, caller = NewFile.parse(arguments), resolved(caller)
         with explaining_faults():
-            screening.check(caller, args)
+            _before_writing(caller, args)
             return create.upload_file(caller, args, upload)
+
+
+def _before_writing(caller: Caller, args: Args) -> None:
+    from afterchat.ops import citations, screening
+    from afterchat.ops.access import rights
+
+    screening.check(caller, args)
+    if config.bucket():
+        may = rights(caller)
+        given = "\n".join(text for _, text in screening.texts(args))
+        citations.fetch_ahead(may, screening.stored_text(may, args), given)
 
 
 @contextmanager

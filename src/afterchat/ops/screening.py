@@ -30,14 +30,14 @@ _FOR_A_COMMAND = "Use a variable in its place, such as $TOKEN: the command gets 
 def check(caller: Caller, args: Args) -> None:
     """Refuse arguments that would store a secret. A file's bytes are checked once they have arrived."""
     found: dict[bytes, tuple[str, bytes, leaks.Leak]] = {}
-    for name, text in _texts(args):
+    for name, text in texts(args):
         data = text.encode(errors="replace")
         for leak in leaks.find(data):
             found.setdefault(data[leak.start : leak.end], (name, data, leak))
     if not found or is_overruled(may := rights(caller)):
         return
     # One that a person has let in must not stop others from editing the rest.
-    stored = _stored_text(may, args).encode()
+    stored = stored_text(may, args).encode()
     new = (one for secret, one in found.items() if secret not in stored)
     places = [_place(*one) for one in islice(new, MOST_NAMED + 1)]
     if places:
@@ -65,7 +65,8 @@ def _place(name: str, data: bytes, leak: leaks.Leak) -> str:
     return f"{name} has what looks like a secret ({leak.kind})"
 
 
-def _texts(args: BaseModel) -> Iterator[tuple[str, str]]:
+def texts(args: BaseModel) -> Iterator[tuple[str, str]]:
+    """Each text that the arguments would store, with its argument's name."""
     names = NewFile.model_fields if isinstance(args, CreateFile) else type(args).model_fields
     for name in names:
         if name not in _NOT_STORED and name not in _DIGESTS:
@@ -76,7 +77,7 @@ def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         yield name, value
     elif isinstance(value, BaseModel):
-        yield from ((f"{name}.{inner}", text) for inner, text in _texts(value))
+        yield from ((f"{name}.{inner}", text) for inner, text in texts(value))
     elif isinstance(value, dict):
         # Some tokens are known only by the name that stands before them.
         yield from ((name, f"{key}={item}") for key, item in value.items())
@@ -85,7 +86,7 @@ def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _strings(name, item)
 
 
-def _stored_text(may: Rights, args: Args) -> str:
+def stored_text(may: Rights, args: Args) -> str:
     with suppress(AfterchatError):
         if isinstance(args, UpdateRecord):
             return lookup.record(may, args.ref).written()

@@ -125,12 +125,12 @@ def is_intact(sha256: str) -> bool:
     return False
 
 
-def path(sha256: str, size: int, ref: str) -> Path:
+def path(sha256: str, size: int, ref: str, *, in_a_hurry: bool = False) -> Path:
     here = Path(_storage().path(_name(sha256)))
     if config.bucket():
         with suppress(FileNotFoundError):
             if not _is_here(sha256, size):
-                _fetch(sha256)
+                _fetch(sha256, in_a_hurry=in_a_hurry or connection.in_atomic_block)
             os.utime(here)
     if not _is_here(sha256, size):
         bucket.require_the_stores_own()
@@ -142,9 +142,9 @@ def path(sha256: str, size: int, ref: str) -> Path:
     return here
 
 
-def _fetch(sha256: str) -> None:
+def _fetch(sha256: str, *, in_a_hurry: bool) -> None:
     with scratch() as folder, receiving(folder) as receiver, suppress(FileNotFoundError):
-        for piece in bucket.pieces(_name(sha256), in_a_hurry=connection.in_atomic_block):
+        for piece in bucket.pieces(_name(sha256), in_a_hurry=in_a_hurry):
             receiver.write(piece)
         if (staged := receiver.staged()).sha256 == sha256:
             _put_here(staged)
