@@ -19,6 +19,7 @@ from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped
 from tests.support.processes import afterchat, serving
 from tests.support.signing_in import App, browser
+from tests.support.tokens import GITHUB
 from tests.support.workspaces import pretended_runner
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -141,10 +142,33 @@ def fill_the_rest(owner):
     return {"command": ref, "app": app.client_id}
 
 
+def fill_offers_and_masks(owner):
+    """An offer in each state, a project that waits for the owner, a revoked person's agent, and a masked secret."""
+    keeper = Actor("keeper", consent="page")
+    owner.add_user(name="neighbour")
+    neighbour = Actor("neighbour", consent="page")
+    neighbour.create_project(key="MILL")
+    for answer in (keeper.decline_role, keeper.accept_role):
+        neighbour.grant_user(name="keeper", reader="MILL")
+        answer(project="MILL")
+    owner.add_user(name="lodger", admin="BARN")
+    lodger = Actor("lodger", consent="page")
+    lodger.add_agent(name="lodgers-helper", write="BARN")
+    lodger.grant_user(name="keeper", writer="BARN")
+    owner.revoke_user(name="lodger")
+    neighbour.grant_user(name="keeper", writer="MILL")
+    owner.set_agent_rights(name="farmer", write="FARM", read="BARN")
+
+    careless = Actor("owner", consent="as_owner", allows_secrets=True)
+    careless.update_project(key="BARN", verify=f"deploy --token {GITHUB}")
+    careless.note("Deploying", project="BARN", body=f"With {GITHUB}")
+    owner.purge(ref="BARN", secrets=True)
+
+
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
-    calls += [("list_harness_runs", {})]
+    calls += [("list_harness_runs", {}), ("list_offers", {})]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
     events = owner.history(project="all", limit=1000).events
     for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:
@@ -170,6 +194,7 @@ def main():
 
         owner, token = fill()
         rest = fill_the_rest(owner)
+        fill_offers_and_masks(owner)
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}
         recorded["files"] = {
