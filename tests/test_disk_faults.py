@@ -72,7 +72,7 @@ def test_a_store_that_is_read_only_is_read_and_backed_up(owner, codex, tmp_path)
     note = owner.note("Walrus")
     owner.read(note), IndexState.objects.update(chunks=7)  # So that a backup and a search have something to write.
     sql("PRAGMA query_only = ON" if engine.is_sqlite() else "SET default_transaction_read_only = on")
-    assert gateway.agent_with_bearer(f"Bearer {codex.token}") == "codex"
+    assert gateway.agent_with_bearer(f"Bearer {codex.token}").name == "codex"
     assert (codex.found("walrus"), codex.found("otter")) == ([note], [])
     assert note in codex.text("briefing", project="SHOP")
     assert command("backup", tmp_path / "backup.zip", "--json")["notes"] == 1

@@ -138,4 +138,4 @@ def _holder(authorization: str, mcp_url: str | None) -> Holder:
         return gateway.holder_with_bearer(authorization)
     with gateway.using_store():
         of_an_app = bearer.holder_of(identity.token_in(authorization), mcp_url)
-    return of_an_app or Holder(gateway.agent_with_bearer(authorization), is_agent=True)
+    return of_an_app or gateway.agent_with_bearer(authorization)

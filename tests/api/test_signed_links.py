@@ -6,8 +6,10 @@ import pytest
 from django.utils import timezone
 
 from afterchat.store.models import Token
+from tests.support.cast import Actor
 from tests.support.processes import http, serving
 from tests.support.signing_in import App, browser
+from tests.support.tokens import GITHUB
 
 
 @pytest.fixture
@@ -80,3 +82,15 @@ def test_a_link_dies_with_its_browsers_session_and_not_with_anothers(server, own
         assert statuses(server, *links) == [401, 200]
         owner.set_password(password="a long enough kettle")
         assert statuses(server, *links) == [401, 401]
+
+
+def test_a_link_carries_a_persons_word_that_the_file_holds_no_secret(server, owner, codex):
+    sure_person = Actor("owner", consent="terminal", allows_secrets=True)
+    sure_agent = Actor("codex", is_agent=True, allows_secrets=True)
+    with http(server.url) as stranger:
+        for maker in (owner, sure_agent):
+            link = maker.sign_upload(project="SHOP", name="example.txt").url
+            assert "looks like a secret" in stranger.put(f"{link}?allows_secrets=true", content=GITHUB).text
+        link = sure_person.sign_upload(project="SHOP", name="example.txt").url
+        assert stranger.put(link, content=GITHUB).status_code == 201
+    assert GITHUB in codex.text("read_file", ref="SHOP-F2")

@@ -94,7 +94,7 @@ def is_whole(name, recorded):
     assert owner.listed() == recorded["queue"]
     assert (owner.found("flamingo"), owner.found("迁移"), owner.found("bd-1")) == (["SHOP-1"], ["SHOP-N2"], ["SHOP-6"])
     assert owner.found("pangolin") == ["SHOP-F1"] * ("files" in recorded)
-    codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}"))
+    codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}").name)
     assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
     assert owner.validate_ledger().valid
     assert bool(authenticate(name="keeper", password=PASSWORD)) == (name >= "0006")
@@ -107,7 +107,7 @@ def is_whole(name, recorded):
 @pytest.mark.parametrize("name", sorted(file.name.partition(".")[0] for file in SAMPLES.glob("*.backup.zip")))
 def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_the_samples_time):
     recorded, owner = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes())), Actor("owner")
-    assert command("import", SAMPLES / f"{name}.export.zip", "--json")["files"] == 3
+    assert command("import", SAMPLES / f"{name}.export.zip", "--json", "--as-owner")["files"] == 3
     assert (owner.found("flamingo"), owner.found("pangolin"), owner.found("bd-1")) == (
         ["SHOP-1"],
         ["SHOP-F1"],

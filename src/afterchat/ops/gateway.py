@@ -133,7 +133,7 @@ def download(caller: Caller, ref: object) -> Iterator["Download"]:
         yield found
 
 
-def signed_for(purpose: str, signed: str) -> tuple[str, dict[str, Any]]:
+def signed_for(purpose: str, signed: str) -> tuple[Caller, dict[str, Any]]:
     open_store()
     from afterchat.ops.files import transfer
 
@@ -195,12 +195,12 @@ def holder_with_bearer(authorization: str) -> Holder:
         return identity.holder_of(identity.token_in(authorization))
 
 
-def agent_with_bearer(authorization: str) -> str:
+def agent_with_bearer(authorization: str) -> Holder:
     if not (holder := holder_with_bearer(authorization)).is_agent:
         raise Forbidden(
             "An MCP caller is always an agent, and this token is a person's. `afterchat agent add` gives one."
         )
-    return holder.name
+    return holder
 
 
 def executes(caller: Caller) -> bool:

@@ -11,7 +11,7 @@ from afterchat.store.models import Token
 
 
 def test_a_token_is_shown_once_and_only_its_hash_is_kept(codex, owner):
-    assert gateway.agent_with_bearer(f"bearer {codex.token}") == "codex"
+    assert gateway.agent_with_bearer(f"bearer {codex.token}").name == "codex"
     assert codex.token not in str(list(Token.objects.values())) + owner.history().model_dump_json()
     assert owner.history(event="agent_added").events[0].facts == {
         "agent": "codex",
@@ -41,7 +41,7 @@ def test_a_revoked_agent_comes_back_with_a_new_token_and_no_old_grant(codex, own
     assert "exists" in owner.refused("add_agent", name="codex")
     owner.revoke_agent(name="codex")
     again = owner.add_agent(name="codex", write="FARM")
-    assert (again.write, gateway.agent_with_bearer(f"Bearer {again.token}")) == (["FARM"], "codex")
+    assert (again.write, gateway.agent_with_bearer(f"Bearer {again.token}").name) == (["FARM"], "codex")
     with pytest.raises(Unauthorized):
         gateway.agent_with_bearer(f"Bearer {codex.token}")
 
@@ -63,14 +63,14 @@ def test_a_token_shows_its_last_use_expires_and_is_replaced_with_its_rights_kept
     with pytest.raises(Unauthorized, match=r"expired .* `afterchat agent token codex`"):
         gateway.agent_with_bearer(f"Bearer {token}")
     assert "not a time to come" in owner.refused("issue_token", name="codex", expires="2020-01-01")
-    assert gateway.agent_with_bearer(f"Bearer {owner.issue_token(name='codex').token}") == "codex"
+    assert gateway.agent_with_bearer(f"Bearer {owner.issue_token(name='codex').token}").name == "codex"
     [agent] = owner.list_agents().agents
     assert (agent.write, agent.exec, Token.objects.count()) == (["SHOP"], True, 1)
 
 
 def test_noting_a_last_use_does_not_wait_for_a_writer(codex, owner):
     with writing(owner.caller), ThreadPoolExecutor(1) as other:
-        assert other.submit(gateway.agent_with_bearer, f"Bearer {codex.token}").result(timeout=20) == "codex"
+        assert other.submit(gateway.agent_with_bearer, f"Bearer {codex.token}").result(timeout=20).name == "codex"
         other.submit(gateway.let_go)
 
 

@@ -94,7 +94,7 @@ def test_anothers_project_stays_out_of_the_owners_briefings_until_accepted(mallo
     assert unasked() == [False] * 5
     assert RULE in codex.text("briefing", project="LAB")
     assert RULE in owner.new_agent("chosen", write="LAB").text("briefing")
-    assert "`afterchat user accept LAB`" in Actor("owner", checkout=CLONE).refused("bind_project", suggested_key="X")
+    assert "`afterchat user accept LAB`" in Actor("owner", checkout=CLONE).refused("bind_project", suggested_key="NEW")
     assert offered(owner) == [("LAB", "admin", "mallory")]
     assert "keeps every role" in owner.refused("decline_role", project="LAB")
     owner.accept_role(project="LAB")

@@ -100,7 +100,7 @@ def test_a_backup_has_every_row_and_an_export_reads_by_itself_and_has_no_secret(
 
     with another_store(stores, tmp_path / "new"):
         assert "a key that is not here" in command("restore", tmp_path / "nightly")
-        assert every_row() == rows and gateway.agent_with_bearer(f"Bearer {token}") == "codex"
+        assert every_row() == rows and gateway.agent_with_bearer(f"Bearer {token}").name == "codex"
         assert "--as-owner" in command("restore", tmp_path / "keyed/all", exits=1)
         command("restore", tmp_path / "keyed/all", "--as-owner")
         assert sealing.unseal(Credential.objects.get().sealed) == make_sample.PASSWORD.encode()
