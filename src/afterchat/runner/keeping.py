@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from afterchat.content.masking import Masker, masked, secrets_in
 from afterchat.errors import AfterchatError, Refused
-from afterchat.runner import executors, placed
+from afterchat.runner import executors, fingerprints, placed
 from afterchat.runner.bundles import SHORTEST_CERTAIN, Objects
 from afterchat.runner.spool import Spool
 from afterchat.runner.workspace import Workspace
@@ -77,6 +77,8 @@ def rescue(former: Workspace | None, workspace: Workspace, order: Order) -> None
 
 def has_work(workspace: Workspace) -> bool:
     """In doubt, it has."""
+    if not any(chain.from_iterable(map(workspace.folder.glob, ("files/*", "home/[!.]*", "tmp/[!.]*")))):
+        return False
     try:
         with _collected(workspace, Wanted(most_bytes=0), has_ended=True) as source:
             return "is_done" not in _next_line(source)
@@ -110,7 +112,8 @@ def _pack_and_report(workspace: Workspace, order: Order, secrets: list[bytes]) -
         raise Refused("its folder is not on the runner's machine. It may be on one that had the runner's name before")
     with tempfile.TemporaryFile(dir=workspace.machine.folder) as bundles:
         with _collected(workspace, wanted, has_ended=order.kind == "rescue") as source:
-            packed = _pack(source, bundles, secrets, wanted.most_bytes)
+            forgotten = fingerprints.found_in(source, workspace.folder)
+            packed = _pack(source, bundles, [*secrets, *forgotten], wanted.most_bytes)
         if packed.bundles and wanted.are_secrets_lost and not workspace.secrets:
             raise Refused("the key of its credentials is lost, so the work cannot be searched for their secrets")
         bundles.seek(0)

@@ -42,7 +42,7 @@ def test_it_is_made_with_files_for_a_day_and_logged(owner, builder, server):
     assert "../out was not copied in: it is outside" in shell.made.notices[-1]
     assert shell.made.expires_at - shell.made.created_at == timedelta(hours=24)
     assert builder.text("get", refs="WS-1").startswith("WS-1 [ready] SHOP, by builder; native (no sandbox")
-    builder.destroy_workspace(ref="WS-1")
+    builder.destroy_workspace(ref="WS-1", discard=True)
     assert builder.text("history", limit=2).count(" WS-1 (") == 2
     assert builder.kinds(limit=2) == ["workspace_created", "workspace_ended"]
     assert (builder.listed(type="workspace"), builder.listed(type="workspace", status="all")) == ([], ["WS-1"])
