@@ -17,7 +17,7 @@ pytestmark = pytest.mark.sqlite
 async def test_the_morning_after_fits_one_screen(store, tmp_path):
     shop = repository(tmp_path / "shop")
     afterchat("init", "SHOP", cwd=shop)
-    afterchat("project", "set", "SHOP", "--verify", "test -e cart/table.sql")
+    afterchat("project", "set", "SHOP", "--verify", "test -e cart/table.sql", "--as-owner")
     for name, title in (("ada", "Move carts"), ("bo", "Pay by card"), ("cy", "Speed up search")):
         afterchat("task", "add", title, cwd=shop)
         git(shop, "worktree", "add", "-b", name, tmp_path / name)

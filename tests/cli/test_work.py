@@ -18,7 +18,7 @@ def shop(codex, tmp_path, monkeypatch):
 
 
 def test_a_days_work_needs_no_ref(shop):
-    afterchat("project", "set", "SHOP", "--verify", "test -e src/a", "--require-review")
+    afterchat("project", "set", "SHOP", "--verify", "test -e src/a", "--require-review", "--as-owner")
     assert "not a path inside" in afterchat("start", "Move carts", "--scope", "../x", exits=2).stderr
     assert "No task SHOP-9" in afterchat("start", "SHOP-9", exits=1).stderr
     assert afterchat("start", "Move carts", "--scope", "src").stdout.startswith("SHOP-1 is yours")

@@ -67,8 +67,11 @@ def test_the_stop_hook_asks_once_for_each_claim_in_its_clients_form(desk, codex)
 
 
 def test_init_offers_a_rule_against_drift_and_pins_it_once(desk, owner, tmp_path):
-    assert "--drift-rule" in desk.run("init", "NEW", "--rebind").stderr and owner.listed(tier="pinned") == []
-    desk.run("init", "--drift-rule"), desk.run("init", "--drift-rule")
+    assert "--drift-rule" in desk.run("init", "NEW", "--rebind", "--as-owner").stderr
+    assert "--as-owner" in desk.run("init", "--drift-rule", exits=1).stderr
+    assert owner.listed(tier="pinned") == []
+    for _ in range(2):
+        desk.run("init", "--drift-rule", "--as-owner")
     [ref] = owner.listed(tier="pinned")
     assert (ref, "boring way" in owner.read(ref).body) == ("NEW-N1", True)
 

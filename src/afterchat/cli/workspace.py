@@ -138,6 +138,7 @@ def cancel(ref: str) -> None:
 @click.argument("source", default="-")
 def write(target: str, source: str) -> None:
     """Write a file, such as WS-2:src/a.py. SOURCE is a stored file's ref, a text file here, or - for standard input."""
+    from contextlib import nullcontext
     from pathlib import Path
 
     from afterchat.errors import Refused
@@ -148,7 +149,7 @@ def write(target: str, source: str) -> None:
         run("write_workspace_file", {"workspace": target, "source": source})
         return
     try:
-        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as stream:
+        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as stream:
             content = stream.read(limits.INLINE_BYTES + 1)
         if len(content) > limits.INLINE_BYTES or b"\0" in content:
             raise UnicodeError
