@@ -92,7 +92,7 @@ def hook_s(environment: dict[str, str], shop: Path) -> float:
 
 
 def added_to_a_chat(environment: dict[str, str], shop: Path) -> str:
-    from afterchat.clients.connect import INSTRUCTIONS as LINES
+    from afterchat.clients.base import INSTRUCTIONS as LINES
     from afterchat.mcp.server import tool_list
     from afterchat.mcp.tools import INSTRUCTIONS
 

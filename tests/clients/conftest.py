@@ -16,6 +16,12 @@ def desk(owner, tmp_path):
             *arguments, cwd=cwd, env={"HOME": str(home), "XDG_CACHE_HOME": str(tmp_path), **(env or {})}, **options
         )
 
+    def shell_of_codex(*arguments, **options):
+        """It passes on none of our variables."""
+        bare = {"AFTERCHAT_HOME": "", "AFTERCHAT_DATABASE_URL": "", "CODEX_THREAD_ID": "1"}
+        # A variable of Python's forces a cold start. The fork server would choose the store before the command does.
+        return run(*arguments, env=bare | {"PYTHONSAFEPATH": "1"}, **options)
+
     def files():
         found = (file for top in (home, shop) for file in top.rglob("*") if file.is_file())
         return {
@@ -25,4 +31,4 @@ def desk(owner, tmp_path):
         }
 
     run("init", "SHOP")
-    return SimpleNamespace(home=home, shop=shop, run=run, files=files)
+    return SimpleNamespace(home=home, shop=shop, run=run, shell_of_codex=shell_of_codex, files=files)

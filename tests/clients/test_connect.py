@@ -13,35 +13,34 @@ pytestmark = pytest.mark.sqlite
 OTHER = '{\n\t// Mine\n\t"%s": {\n\t\t"other": {"command": "x", "env": {"KEY": "hunter2"}} // Keep\n\t},\n}\n'
 HOOKS = '{"hooks": {"SessionStart": [{"matcher": "startup", "hooks": [{"type": "command", "command": "echo hi"}]}]}}'
 IN_USE = {
-    ".mcp.json": OTHER % "mcpServers",
-    ".claude/settings.json": HOOKS,
+    ".claude.json": OTHER % "mcpServers",
     ".codex/config.toml": '# Mine\nmodel = "x"  # Keep\n\n[mcp_servers.other]\ncommand = "x"\n\n# Last\n[tui]\na = 1\n',
     ".codex/hooks.json": HOOKS + "\n",
+    ".codex/AGENTS.md": "# Mine\n\nNo line break at the end",
     ".gemini/settings.json": (OTHER % "mcpServers").replace("\n", "\r\n"),
-    "opencode.jsonc": OTHER % "mcp",
+    ".config/opencode/opencode.jsonc": OTHER % "mcp",
     ".cursor/hooks.json": '{\n  "version": 1,\n  "hooks": {\n    "stop": [\n      {"command": "x"}\n    ]\n  }\n}\n',
-    ".vscode/mcp.json": codecs.BOM_UTF8.decode() + OTHER % "servers",
+    ".config/Code/User/mcp.json": codecs.BOM_UTF8.decode() + OTHER % "servers",
     ".vibe/config.toml": '[[mcp_servers]]\nname = "other"  # Keep\n',
-    "AGENTS.md": "# Ours\n\nNo line break at the end",
 }
 
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_connecting_twice_and_removing_leaves_every_file_as_it_was(desk, client):
     for path, text in IN_USE.items():
-        (desk.shop / path).parent.mkdir(exist_ok=True)
-        (desk.shop / path).write_bytes(text.encode())
+        (desk.home / path).parent.mkdir(parents=True, exist_ok=True)
+        (desk.home / path).write_bytes(text.encode())
+    write(desk.shop, ".claude/settings.local.json", HOOKS)
+    write(desk.shop, ".gitignore", "/.*")
     before = desk.files()
     said = desk.run("connect", client, "--stop-hook").stdout
     connected = desk.files()
     assert f"as the agent {client}-shop" in said and "hunter2" not in said
     assert all(str(file) in said for file in connected if connected[file] != before.get(file))
+    assert git(desk.shop, "status", "--porcelain") == ""
     assert all(b"Keep" in connected[file] for file in before if b"Keep" in before[file])
     assert "connected already" in desk.run("connect", client).stdout and desk.files() == connected
-    assert (
-        f"its writes reach SHOP, as {client}-shop"
-        in desk.run("doctor", exits=int(client in ("codex", "claude"))).stdout
-    )
+    assert f"its writes reach SHOP, as {client}-shop" in desk.run("doctor", exits=int(client == "claude")).stdout
     desk.run("connect", client, "--remove")
     assert desk.files() == before
 
@@ -51,28 +50,27 @@ def test_each_gets_the_settings_that_defeat_lazy_loading_and_its_shell_acts_as_i
     assert (desk.files(), owner.list_agents().agents) == ({}, [])
     assert "Approve Afterchat's hooks in /hooks" in desk.run("connect", "codex").stdout
     desk.run("connect", "claude")
-    codex = tomllib.loads((desk.shop / ".codex/config.toml").read_text())
-    claude = json.loads((desk.shop / ".mcp.json").read_text())["mcpServers"]["afterchat"]
+    codex = tomllib.loads((desk.home / ".codex/config.toml").read_text())
+    claude = json.loads((desk.home / ".claude.json").read_text())["projects"][str(desk.shop)]["mcpServers"]["afterchat"]
     assert codex["mcp_servers"]["afterchat"]["omit_tools_from"] == ["deferred", "code_mode"]
     assert (claude["alwaysLoad"], claude["command"], claude["args"][0]) == (True, COMMAND[0], "mcp")
-    bare = {"AFTERCHAT_HOME": "", "AFTERCHAT_DATABASE_URL": ""}
-    desk.run("note", "add", "From its shell", env=codex["shell_environment_policy"]["set"] | bare)
+    desk.shell_of_codex("note", "add", "From its shell")
     assert owner.read("SHOP-N1").created_by == "codex-shop"
     assert [(one.write, one.has_token) for one in owner.list_agents().agents] == [(["SHOP"], False)] * 2
     desk.run("connect", "codex", "--remove")
-    assert "`briefing`" in (desk.shop / "AGENTS.md").read_text()
     desk.run("connect", "claude", "--remove")
     assert desk.files() == {}
 
 
 def test_what_cannot_be_parsed_is_refused_and_nothing_is_changed(desk, owner, tmp_path):
     for client, path, text, words in [
-        ("claude", ".claude/settings.json", '{\n"hooks": {,}}', "line 2"),
-        ("claude", ".claude/settings.json", '{"hooks": []}', "hooks is not an object"),
+        ("claude", ".claude.json", '{\n"projects": {,}}', "line 2"),
+        ("claude", ".claude.json", '{"projects": []}', "projects is not an object"),
         ("codex", ".codex/config.toml", "a = \n", "not valid TOML"),
-        ("gemini", "GEMINI.md", "<!-- afterchat:begin -->\nMine", "not in pairs"),
+        ("gemini", ".gemini/GEMINI.md", "<!-- afterchat:begin -->\nMine", "not in pairs"),
+        ("vibe", ".config/afterchat/clients/vibe.connections.json", "[1]", "Delete it"),
     ]:
-        write(desk.shop, path, text)
+        write(desk.home, path, text)
         before = desk.files()
         refusal = desk.run("connect", client, exits=1).stderr
         assert path in refusal and words in refusal and desk.files() == before
@@ -85,10 +83,9 @@ def test_for_a_user_each_repository_gets_its_own_agent_and_project(desk, owner, 
     desk.run("connect", "codex", "--scope", "user", cwd=desk.home)
     for folder, key in ((desk.shop, "SHOP"), (farm, "FARM")):
         assert f"its writes reach {key}, as codex-{key.lower()}" in desk.run("doctor", cwd=folder).stdout
-    shell = tomllib.loads((desk.home / ".codex/config.toml").read_text())["shell_environment_policy"]["set"]
-    desk.run("note", "add", "Soil", cwd=farm, env=shell)
+    desk.shell_of_codex("note", "add", "Soil", cwd=farm)
     assert owner.read("FARM-N1").created_by == "codex-farm"
-    assert "may not write to SHOP" in desk.run("note", "add", "x", "-p", "SHOP", cwd=farm, env=shell, exits=1).stderr
+    assert "may not write to SHOP" in desk.shell_of_codex("note", "add", "x", "-p", "SHOP", cwd=farm, exits=1).stderr
 
 
 def test_for_a_server_the_token_is_the_agents_own_and_stays_out_of_the_repository(desk, owner, tmp_path):
@@ -96,17 +93,15 @@ def test_for_a_server_the_token_is_the_agents_own_and_stays_out_of_the_repositor
     with serving() as server:
         there = {"AFTERCHAT_URL": server.url, "AFTERCHAT_TOKEN": ada.token}
         desk.run("connect", "claude", env=there)
-        git(desk.shop, "add", "--all")
-        assert "puts no secret there" in desk.run("connect", "claude", env=there).stdout
-        [private] = desk.home.glob(".config/afterchat/clients/*.json")
+        [private] = desk.home.glob(".config/afterchat/clients/claude-*.json")
         token = json.loads(private.read_text())["AFTERCHAT_TOKEN"]
         assert token != ada.token and private.stat().st_mode & 0o077 == 0
         assert not any(b"afc_" in content for content in desk.files().values())
         assert "its writes reach SHOP, as ada-claude-shop" in desk.run("doctor", env=there).stdout
-        # A second machine must not shut the first one out.
-        assert "ada-claude-shop-2," in desk.run("connect", "claude", env=there | {"HOME": str(tmp_path)}).stdout
         assert "keeps your own token" in desk.run("connect", "gemini", "--scope", "user", env=there).stdout
         assert "its writes reach SHOP, as ada-gemini-shop" in desk.run("doctor", env=there).stdout
+        # A second machine must not shut the first one out.
+        assert "ada-claude-shop-2," in desk.run("connect", "claude", env=there | {"HOME": str(tmp_path)}).stdout
 
 
 def test_for_a_hosted_chat_it_checks_the_address_and_prints_the_steps(desk):
@@ -136,24 +131,26 @@ def test_a_users_own_hooks_settings_and_quoted_marks_are_kept_and_no_token_is_ke
     by_hand = {"command": "afterchat", "env": {"AFTERCHAT_TOKEN": secret}, "headers": {"A": "Bearer hunter2"}}
     quoted = "```\n<!-- afterchat:begin -->\nMine\n<!-- afterchat:end -->\n```\n"
     codex = "# Slow\nmcp_optional_startup_grace_ms = 5000\n\n[mcp_servers.afterchat]\ncommand = 'x'\n\n"
-    write_all(desk.shop, {".mcp.json": json.dumps({"mcpServers": {"afterchat": by_hand}}), "AGENTS.md": quoted})
-    write_all(desk.shop, {".claude/settings.json": hooks("./setup.sh && afterchat hook session-start")})
-    write_all(desk.shop, {".codex/config.toml": codex + "# DANGER\n[a]\nb = 1\n\n[c]\nd = 1\n"})
-    said = desk.run("connect", "claude").stdout + desk.run("connect", "codex").stdout
-    assert secret not in said + (desk.shop / ".mcp.json").read_text() and "hunter2" not in said
-    assert tomllib.loads((desk.shop / ".codex/config.toml").read_text())["mcp_optional_startup_grace_ms"] == 20_000
-    write_all(desk.shop, {"CLAUDE.md": "Made since"})
-    for client in ("codex", "claude"):
-        desk.run("connect", client, "--remove")
-    assert "./setup.sh &&" in (desk.shop / ".claude/settings.json").read_text()
-    assert (desk.shop / "AGENTS.md").read_text() == quoted
-    left = (desk.shop / ".codex/config.toml").read_text()
+    local = {"projects": {str(desk.shop): {"mcpServers": {"afterchat": by_hand}}}}
+    write_all(desk.home, {".claude.json": json.dumps(local), ".codex/AGENTS.md": quoted})
+    write_all(desk.shop, {".claude/settings.local.json": hooks("./setup.sh && afterchat hook session-start")})
+    write_all(desk.home, {".codex/config.toml": codex + "# DANGER\n[a]\nb = 1\n\n[c]\nd = 1\n"})
+    assert "of your own, for every folder" in desk.run("connect", "codex", exits=1).stderr
+    said = desk.run("connect", "claude").stdout + desk.run("connect", "codex", "--scope", "user").stdout
+    assert secret not in said + (desk.home / ".claude.json").read_text() and "hunter2" not in said
+    assert tomllib.loads((desk.home / ".codex/config.toml").read_text())["mcp_optional_startup_grace_ms"] == 20_000
+    write_all(desk.home, {".codex/AGENTS.override.md": "Made since"})
+    desk.run("connect", "codex", "--remove", "--scope", "user")
+    desk.run("connect", "claude", "--remove")
+    assert "./setup.sh &&" in (desk.shop / ".claude/settings.local.json").read_text()
+    assert (desk.home / ".codex/AGENTS.md").read_text() == quoted
+    left = (desk.home / ".codex/config.toml").read_text()
     assert left.startswith("# Slow\nmcp_optional_startup_grace_ms = 5000\n") and "# DANGER\n[a]" in left
 
 
 def test_a_start_hook_that_runs_only_at_some_starts_fails_the_doctor_and_is_mended(desk):
     desk.run("connect", "claude")
-    file = desk.shop / ".claude/settings.json"
+    file = desk.shop / ".claude/settings.local.json"
     [[hook]] = (group["hooks"] for group in json.loads(file.read_text())["hooks"]["SessionStart"])
     file.write_text(hooks(hook["command"], matcher="startup"))
     assert "runs only on startup" in desk.run("doctor", exits=1).stdout
@@ -172,7 +169,7 @@ def test_it_gives_no_right_back_no_token_and_no_other_store_unasked(desk, owner,
     assert [(one.name, one.write) for one in owner.list_agents().agents] == [("codex-shop", ["SHOP"])]
     other = {"AFTERCHAT_HOME": str(tmp_path / "other"), "AFTERCHAT_DATABASE_URL": ""}
     assert "first run it with --remove" in desk.run("connect", "codex", env=other, exits=1).stderr
-    assert "To use and check that one" in desk.run("doctor", env=other, exits=1).stdout
+    assert "To use and check that one" in desk.run("doctor", env=other).stdout
 
 
 def test_removing_at_user_scope_takes_the_private_file_and_leaves_a_links_target(desk):

@@ -5,7 +5,7 @@ from shutil import which
 
 import pytest
 
-from tests.support.processes import repository
+from tests.support.processes import COMMAND, repository
 from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
@@ -21,26 +21,26 @@ def edit(file, old, new=""):
     file.write_text(re.sub(old, new, file.read_text()))
 
 
-def test_codex_fails_until_it_is_trusted_and_again_without_its_setting(desk):
-    desk.run("connect", "codex")
+def test_codex_fails_without_its_setting_and_where_an_untrusted_project_has_the_entry(desk):
+    write(desk.shop, ".codex/config.toml", '[mcp_servers.afterchat]\ncommand = "afterchat"\nargs = ["mcp"]\n')
     assert "fail codex approval" in faults(desk)
-    write(desk.home, ".codex/config.toml", f'[projects."{desk.shop}"]\ntrust_level = "trusted"\n')
+    (desk.shop / ".codex/config.toml").unlink()
+    desk.run("connect", "codex")
     assert faults(desk, exits=0).startswith("warn codex approval: no hook")
-    edit(desk.shop / ".codex/config.toml", "omit_tools_from.*\n")
+    edit(desk.home / ".codex/config.toml", "omit_tools_from.*\n")
     assert re.search(
         r'fail codex loading: .*config.toml lacks omit_tools_from = \["deferred", "code_mode"\]', faults(desk)
     )
 
 
-def test_an_entry_that_shadows_ours_and_files_everything_under_another_project_is_found(desk, tmp_path):
+def test_an_entry_that_shadows_ours_and_files_everything_under_another_project_is_found(desk, store, tmp_path):
     desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
-    desk.run("connect", "claude")
-    entry = json.loads((desk.shop / ".mcp.json").read_text())["mcpServers"]["afterchat"]
-    stray = {"afterchat": entry | {"cwd": str(farm), "alwaysLoad": False}}
-    write(desk.home, ".claude.json", json.dumps({"projects": {str(desk.shop): {"mcpServers": stray}}}))
+    desk.run("connect", "claude", "--scope", "user")
+    stray = {"command": COMMAND[0], "args": ["mcp"], "cwd": str(farm), "env": {"AFTERCHAT_HOME": str(store)}}
+    write(desk.shop, ".mcp.json", json.dumps({"mcpServers": {"afterchat": stray}}))
     found = faults(desk)
     for words in (
-        ".claude.json hides the one in",
+        ".mcp.json hides the one in",
         "would reach FARM, and this repository is SHOP",
         '"alwaysLoad": true',
     ):
@@ -51,10 +51,10 @@ def test_a_lost_grant_hook_program_or_store_is_each_named(desk, owner, tmp_path)
     assert "none is connected here" in faults(desk, exits=0)
     desk.run("connect", "claude")
     owner.revoke_agent(name="claude-shop", write="SHOP")
-    write(desk.shop, ".claude/settings.json", "{}")
+    write(desk.shop, ".claude/settings.local.json", "{}")
     assert re.search("may not write to SHOP\n.*no start hook", faults(desk))
-    edit(desk.shop / ".mcp.json", '"command": ".*"', '"command": "/gone/afterchat"')
-    found = faults(desk, env={"AFTERCHAT_HOME": str(desk.shop / ".mcp.json")})
+    edit(desk.home / ".claude.json", '"command": ".*"', '"command": "/gone/afterchat"')
+    found = faults(desk, env={"AFTERCHAT_HOME": str(desk.home / ".claude.json")})
     assert "fail store" in found and "/gone/afterchat does not exist" in found
 
 
@@ -100,15 +100,15 @@ def test_a_probe_goes_by_descriptions_and_not_by_names(desk, tmp_path):
 @pytest.mark.parametrize(
     ("file", "spoil", "told"),
     [
-        (".mcp.json", lambda text: text.replace("{", "{ // Mine", 1), "Make it plain JSON"),
-        (".mcp.json", lambda text: text[:-3], "not valid JSON"),
-        (".mcp.json", lambda text: "{}", "has no server"),
+        (".claude.json", lambda text: text.replace("{", "{ // Mine", 1), "Make it plain JSON"),
+        (".claude.json", lambda text: text[:-3], "not valid JSON"),
+        (".claude.json", lambda text: "{}", "has no server"),
         (".claude/settings.json", lambda text: '{"permissions": {"deny": ["mcp__afterchat"]},' + text[1:], "deny"),
     ],
 )
 def test_what_keeps_the_tools_from_claude_is_a_failure(desk, file, spoil, told):
-    desk.run("connect", "claude")
-    (desk.shop / file).write_text(spoil((desk.shop / file).read_text()))
+    desk.run("connect", "claude", "--scope", "user")
+    (desk.home / file).write_text(spoil((desk.home / file).read_text()))
     assert told in desk.run("doctor", exits=1).stdout
 
 

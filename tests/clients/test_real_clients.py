@@ -9,6 +9,7 @@ import pytest
 
 from afterchat.clients import CLIENTS
 from afterchat.mcp.tools import TOOLS
+from tests.support.processes import COMMAND, git, repository
 from tests.support.scripted_model import Call, scripted_model
 from tests.support.work import InCheckout, write
 
@@ -22,11 +23,6 @@ def environment(desk):
 
 
 def approve_in_codex(desk):
-    write(
-        desk.home,
-        ".codex/config.toml",
-        f'{read(desk.home / ".codex/config.toml")}\n[projects."{desk.shop}"]\ntrust_level = "trusted"\n',
-    )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["codex", "app-server"], cwd=desk.shop, env=environment(desk), **pipes) as codex:
         for number, method, params in (
@@ -55,15 +51,20 @@ def connect(desk, name, *options):
         approve_in_codex(desk)
 
 
-def chat(desk, name, tmp_path, note=None):
-    answers = [Call("afterchat", "create_note", note)] if note else []
+def chat(desk, name, tmp_path, *answers, cwd=None, more=()):
     with scripted_model(*answers) as model, pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(desk.home))
         run = CLIENTS[name].probe(model.url, tmp_path, desk.shop)
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 180}
-        done = subprocess.run(run.arguments, cwd=desk.shop, env=environment(desk) | run.environment, **options)
+        folder = cwd or desk.shop
+        variables = environment(desk) | run.environment | {"PWD": str(folder)}
+        done = subprocess.run([*run.arguments, *more], cwd=folder, env=variables, **options)
     assert done.returncode == 0 and model.requests, done.stdout + done.stderr
     return model.requests
+
+
+def missing_tools(request):
+    return [tool for tool in list(TOOLS)[:17] if TOOLS[tool].description[:60] not in request]
 
 
 @pytest.mark.parametrize("scope", ["project", "user"])
@@ -72,16 +73,49 @@ def test_each_gets_the_tools_and_the_briefing_at_once_with_the_note_of_the_one_b
     for name in NAMES:
         connect(desk, name, "--scope", scope)
     for name in NAMES:
-        first, *_ = chat(desk, name, tmp_path, {"title": (title := f"Saved through {name}")})
-        assert [tool for tool in list(TOOLS)[:17] if TOOLS[tool].description[:60] not in first] == [], name
-        assert (first.count("# Briefing on SHOP"), earlier in first, "If its tools are not in view" in first) == (
-            1,
-            True,
-            True,
-        ), name
+        title = f"Saved through {name}"
+        first, *_ = chat(desk, name, tmp_path, Call("afterchat", "create_note", {"title": title}))
+        assert missing_tools(first) == [], name
+        assert (first.count("# Briefing on SHOP"), earlier in first) == (1, True), name
         saved = owner.list_items(type="note").items[0]
         assert (saved.title, saved.project, saved.created_by) == (title, "SHOP", f"{name}-shop")
         earlier = title
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_is_connected_in_subfolders_and_new_worktrees_and_nowhere_else(desk, owner, tmp_path, name):
+    connect(desk, name)
+    assert git(desk.shop, "status", "--porcelain") == ""
+    git(desk.shop, "worktree", "add", tmp_path / "second")
+    for folder in (desk.shop / "src", tmp_path / "second", tmp_path / "second/docs"):
+        folder.mkdir(exist_ok=True)
+        first, *_ = chat(desk, name, tmp_path, Call("afterchat", "create_note", {"title": folder.name}), cwd=folder)
+        assert (missing_tools(first), first.count("# Briefing on SHOP")) == ([], 1), folder
+        saved = owner.list_items(type="note").items[0]
+        assert (saved.title, saved.created_by) == (folder.name, f"{name}-shop")
+    [first] = chat(desk, name, tmp_path, cwd=repository(tmp_path / "other"))
+    assert len(missing_tools(first)) == 17 and "# Briefing" not in first
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_its_shell_is_its_agent(desk, owner, tmp_path, name):
+    connect(desk, name)
+    command = f"{COMMAND[0]} note add 'From its shell'"
+    call, allowing = {
+        "claude": (Call(None, "Bash", {"command": command}), ["--allowedTools", "Bash"]),
+        "codex": (Call(None, "exec_command", {"cmd": command, "yield_time_ms": 30_000}), ["-s", "danger-full-access"]),
+        "gemini": (Call(None, "run_shell_command", {"command": command}), ["--approval-mode", "yolo"]),
+        "opencode": (Call(None, "bash", {"command": command, "description": "Add a note"}), []),
+    }[name]
+    requests = chat(desk, name, tmp_path, call, more=allowing)
+    assert [note.created_by for note in owner.list_items(type="note").items] == [f"{name}-shop"], requests[-1][-1500:]
+
+
+def test_claude_is_briefed_once_when_connected_at_both_scopes(desk, tmp_path):
+    connect(desk, "claude")
+    connect(desk, "claude", "--scope", "user")
+    [first] = chat(desk, "claude", tmp_path)
+    assert (missing_tools(first), first.count("# Briefing on SHOP")) == ([], 1)
 
 
 def probed(desk, exits):
@@ -99,11 +133,11 @@ def test_the_probe_passes_for_each(desk, owner):
 
 @pytest.mark.parametrize(
     ("name", "file", "setting"),
-    [("codex", ".codex/config.toml", "omit_tools_from"), ("claude", ".mcp.json", "alwaysLoad")],
+    [("codex", ".codex/config.toml", "omit_tools_from"), ("claude", ".claude.json", "alwaysLoad")],
 )
 def test_without_its_setting_the_tools_are_really_missing_and_doctor_names_it(desk, name, file, setting):
     connect(desk, name)
-    write(desk.shop, file, re.sub(f'omit_tools_from.*|,\\s*"{setting}": true', "", read(desk.shop / file)))
+    write(desk.home, file, re.sub(f'omit_tools_from.*|,\\s*"{setting}": true', "", read(desk.home / file)))
     said, results = probed(desk, 1)
     assert re.search(rf"\[FAIL\] {name} loading: .*{setting}", said)
     assert results == [("FAIL", name), ("pass", name)], said

@@ -46,7 +46,7 @@ def afterchat(*arguments, cwd=None, stdin="", env=None, exits=0):
     )
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert "Traceback" not in done.stderr
-    assert done.returncode == exits, done.stderr
+    assert done.returncode == exits, done.stderr or done.stdout
     return done
 
 
@@ -114,13 +114,13 @@ class Chat:
 
 
 @asynccontextmanager
-async def stdio_chat(*arguments, name="test-client", cwd=None, env=None, mode="auto"):
+async def stdio_chat(*arguments, name="test-client", cwd=None, env=None, mode="auto", **options):
     from mcp import Client, StdioServerParameters, types
 
     server = StdioServerParameters(
         command=WARM_COMMAND[0], args=["mcp", *arguments], cwd=cwd, env=os.environ | (env or {})
     )
-    async with Client(server, client_info=types.Implementation(name=name, version="1"), mode=mode) as client:
+    async with Client(server, client_info=types.Implementation(name=name, version="1"), mode=mode, **options) as client:
         yield Chat(client)
 
 

@@ -108,11 +108,15 @@ def work():
 
 
 def clients():
+    from afterchat.clients import CLIENTS
+    from afterchat.clients.base import Place
+
     for client in ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "vibe"):
         afterchat("connect", client, "--yes")
         if client == "claude":
             has(afterchat("doctor"), "the start hook gives", "its writes reach SHOP")
-            [hook] = json.loads(Path(".claude/settings.json").read_bytes())["hooks"]["SessionStart"][0]["hooks"]
+            file = CLIENTS[client].hooks_file(Place(Path.cwd(), "user" if sys.platform == "win32" else "local"))
+            [hook] = json.loads(file.read_bytes())["hooks"]["SessionStart"][0]["hooks"]
             answer = subprocess.run(shell.words(hook["command"]), input=b"{}", capture_output=True)
             has(answer.stdout.decode(), "# Briefing on SHOP")
         afterchat("connect", client, "--remove", "--yes")

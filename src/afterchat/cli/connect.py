@@ -10,7 +10,8 @@ from afterchat.cli.serving import at_the_server
 from afterchat.errors import Refused
 
 if TYPE_CHECKING:
-    from afterchat.clients.base import Client, Place, Scope
+    from afterchat.clients.base import Scope
+    from afterchat.clients.connect import SetUp
     from afterchat.clients.editing.changes import Changes
 
 # Named here, so that --help loads none of them.
@@ -24,7 +25,7 @@ _HOSTED = ("chatgpt", "claude-ai")
     "--scope",
     type=click.Choice(["project", "user"]),
     default="project",
-    help="This repository (the default), or all of yours.",
+    help="This repository with its worktrees (the default), or all your folders.",
 )
 @click.option("--stop-hook/--no-stop-hook", default=None, help="Ask once for a handover when claimed work has none.")
 @click.option("--trust", is_flag=True, help="For gemini: skip its confirmations, without which -p hides the tools.")
@@ -42,40 +43,41 @@ def connect(client: str, scope: "Scope", remove: bool, url: str | None, **option
         _hosted(client, url)
         return
     from afterchat.clients import CLIENTS
-    from afterchat.clients.base import Place
+    from afterchat.clients.connect import SetUp
     from afterchat.local import git
 
     top = git.worktree(git.here())
     if not top and scope == "project":
         raise Refused("This folder is not in a git repository. Run this in one, or pass --scope user.")
-    (_remove if remove else _add)(CLIENTS[client], Place(top or git.here(), scope), options)
+    (_remove if remove else _add)(SetUp(CLIENTS[client], top or git.here(), scope), options)
 
 
-def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> None:
-    from afterchat.clients import connect, settings
+def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
+    from afterchat.clients import settings
     from afterchat.clients.launch import Launch
 
+    client, changes = set_up.client, set_up.files
     if config.bucket() and not config.server_url():
         raise Refused(
             "This store keeps its files in a bucket, whose keys are not given to clients. Connect through its server: "
             "set AFTERCHAT_URL and AFTERCHAT_TOKEN, and run this again."
         )
-    if other := settings.other_store(old := connect.settings_in_use(client, place)):
+    if other := settings.other_store(old := set_up.settings_in_use()):
         raise Refused(
             f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "
             f"first, run this with AFTERCHAT_SETTINGS={old}. To change over, first run it with --remove."
         )
     project = None
-    if place.scope == "project" and not (project := ask("briefing", {"peek": True}).model_dump()["project"]):
+    if set_up.scope == "project" and not (project := ask("briefing", {"peek": True}).model_dump()["project"]):
         raise Refused("This repository is bound to no project. Run `afterchat init` first.")
     key = project["ref"] if project else None
     file = settings.path_for(client.name, key)
     asked = {"client": client.name, "project": key, "needs_token": bool(config.server_url())}
     asked |= {"token": settings.saved(file).get("AFTERCHAT_TOKEN")}
     enlisted = ask("enlist_client", asked).model_dump()
-    stop_hook = connect.has_stop_hook(client, place) if options["stop_hook"] is None else options["stop_hook"]
+    stop_hook = set_up.has_stop_hook() if options["stop_hook"] is None else options["stop_hook"]
     how = Launch(enlisted["agent"], file, stop_hook, bool(options["trust"]))
-    changes = connect.adding(client, place, how)
+    set_up.add(how)
     if is_applied := _is_agreed(changes, options):
         enlisted = ask("enlist_client", asked | {"apply": True}).model_dump()
         settings.save(file, how.agent, enlisted["token"] or config.token())
@@ -85,31 +87,38 @@ def _add(client: "Client", place: "Place", options: dict[str, bool | None]) -> N
     told = [f"{client.title} {state}, as the agent {how.agent}, {writes}."]
     told += [f"It uses {settings.our_store()}.", *enlisted["notices"]]
     told += [
-        *connect.notices(client, changes, place, how),
+        *set_up.notices(how),
         "`afterchat doctor --probe` checks what its model is really sent.",
     ]
     _report(changes, told, agent=how.agent, applied=is_applied)
 
 
-def _remove(client: "Client", place: "Place", options: dict[str, bool | None]) -> None:
-    from afterchat.clients import connect, settings
+def _remove(set_up: "SetUp", options: dict[str, bool | None]) -> None:
+    from afterchat.clients import settings
 
-    file = connect.settings_in_use(client, place)
-    changes = connect.removing(client, place)
+    client, changes = set_up.client, set_up.files
+    file = set_up.settings_in_use()
+    set_up.remove()
     if not changes.paths:
-        other = f"--scope {'user' if place.scope == 'project' else 'project'}"
-        _report(changes, [f"{client.title} is not connected with the scope {place.scope}. Try {other}."], applied=False)
+        other = f"--scope {'user' if set_up.scope == 'project' else 'project'}"
+        _report(
+            changes, [f"{client.title} is not connected with the scope {set_up.scope}. Try {other}."], applied=False
+        )
         return
     if is_applied := _is_agreed(changes, options):
         changes.make()
     values = settings.saved(file) if file else {}
     agent, holds = values.get("AFTERCHAT_AGENT", "NAME"), f" and its token in {file}" * ("AFTERCHAT_TOKEN" in values)
-    stays = f"Its agent{holds} will stay, for other checkouts. `afterchat agent revoke {agent}` shuts it out."
-    if place.scope == "user":
+    stays = f"Its agent{holds} will stay, for other clones. `afterchat agent revoke {agent}` shuts it out."
+    if set_up.scope == "user":
         stays = "Its agents stay; `afterchat agent list` shows them. Its private file of settings goes too."
         if is_applied and file and file.parent == settings.path_for(client.name, None).parent:
             file.unlink(missing_ok=True)
-    _report(changes, [f"{client.title} {'is' if is_applied else 'would be'} disconnected.", stays], applied=is_applied)
+    _report(
+        changes,
+        [f"{client.title} {'is' if is_applied else 'would be'} disconnected.", stays, *set_up.to_commit()],
+        applied=is_applied,
+    )
 
 
 def _is_agreed(changes: "Changes", options: dict[str, bool | None]) -> bool:

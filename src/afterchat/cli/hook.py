@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import click
@@ -41,25 +42,21 @@ class _NeverFailing(Command):
 @click.argument("event", required=False)
 @click.option("--client", default="claude", metavar="NAME", help="Whose form the answer takes.")
 @options.settings
-def hook(event: str | None, client: str, settings: str | None) -> None:
+@options.connections
+def hook(event: str | None, client: str, settings: str | None, connections: str | None) -> None:
     """Answer a client's hook: session-start gives the briefing, and stop asks once for a handover.
 
     `afterchat connect` sets these up. They always end with status 0.
     """
-    from afterchat.ops import gateway
-
-    def start() -> str:
-        from afterchat import render
-
-        return render.text(ask("briefing", {"peek": "AFTERCHAT_PROBE" in os.environ}))
-
     said = _input()
     try:
-        config.use_settings(settings)
+        if not connections:
+            config.use_settings(settings)
         with suppress(OSError, TypeError, LookupError, ValueError):
             os.chdir(said.get("cwd") or said["workspace_roots"][0])
-        gateway.warm_up()
-        text = _within(_ANSWER_S, start if event == "session-start" else lambda: _stop(said) if event == "stop" else "")
+        if connections and not _use_connection(Path(connections), event):
+            event = None
+        text = _text(event, client, said)
     except Exception as error:  # noqa: BLE001
         why = str(error) if isinstance(error, AfterchatError | TimeoutError) else "It failed through a fault."
         text = f"Afterchat gave no briefing. {why} Try its briefing tool, and tell your user if that fails too." * (
@@ -70,6 +67,38 @@ def hook(event: str | None, client: str, settings: str | None) -> None:
         # What is still waiting for input, the store or the server must not hold the client up.
         sys.stdout.flush()
         os._exit(0)
+
+
+def _use_connection(file: Path, event: str | None) -> bool:
+    """False if this hook is not wanted in this folder."""
+    from afterchat.local import connections, git
+
+    connection = connections.serving(connections.read(file), git.here())
+    if not connection or connections.is_harness_turn() or (event == "stop" and not connection.stop_hook):
+        return False
+    connection.use()
+    return True
+
+
+def _text(event: str | None, client: str, said: dict[str, Any]) -> str:
+    if event not in ("session-start", "stop"):
+        return ""
+    from afterchat.ops import gateway
+
+    gateway.warm_up()
+    return str(_within(_ANSWER_S, lambda: _stop(said) if event == "stop" else _start(client)))
+
+
+def _start(client: str) -> str:
+    from afterchat import render
+
+    text = render.text(ask("briefing", {"peek": "AFTERCHAT_PROBE" in os.environ}))
+    if client != "cursor":
+        return text
+    from afterchat.clients.base import INSTRUCTIONS
+
+    # It loads tools lazily, and has no personal instruction file to name them in.
+    return f"{text}\n\n{INSTRUCTIONS}"
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:

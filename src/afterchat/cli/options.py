@@ -126,6 +126,11 @@ def rights_in_words(arguments: dict[str, Any]) -> str:
     return f"{arguments['name']} ({'; '.join(rights)})" if rights else str(arguments["name"])
 
 
+connections = click.option(
+    "--connections",
+    metavar="FILE",
+    help="The list of connected repositories that `afterchat connect` wrote. In any other folder, do nothing.",
+)
 settings = click.option(
     "--settings", metavar="FILE", help="The private file of settings that `afterchat connect` wrote."
 )

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -12,12 +12,25 @@ from afterchat.clients import launch
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
+from afterchat.local import connections
+from afterchat.local.connections import Connection
 from afterchat.schemas.health import Finding
 from afterchat.system import shell
 
 SERVER = "afterchat"
 HOOK_TIMEOUT_S = 15
+# It names the tools, for the clients that show them only to a model that asks.
+INSTRUCTIONS = """\
+## Afterchat
+Shared memory is the MCP server `afterchat`. If its tools are not in view, look for them by name. In a folder where it \
+has none, skip this section.
+- With no Afterchat briefing in this chat, or after a compaction, call `briefing`. Call `search` before deciding.
+- Save decisions with `create_note` and work to do with `create_task`. Claim a task with `start_work`, and end with \
+`finish_work` or a `log_work` handover."""
+# What is connected: one repository, or all of the user's folders.
 Scope = Literal["project", "user"]
+# Whose files: the user's for one repository, those that its team commits, or the user's for all folders.
+Layer = Literal["local", "project", "user"]
 _SHELL_VARIABLES = ("AFTERCHAT_AGENT", "AFTERCHAT_SETTINGS")
 # Of an entry that was written by hand, these would contradict ours.
 _OTHER_WAYS = ("url", "httpUrl", "headers", "http_headers", "bearer_token_env_var", "cwd", "enabled", "disabled")
@@ -38,10 +51,10 @@ def project_key(tree: Tree, top: Path) -> str:
 class Place:
     # The top of the checkout.
     top: Path
-    scope: Scope
+    layer: Layer
 
     def pick(self, in_project: str, of_user: Path) -> Path:
-        return self.top / in_project if self.scope == "project" else of_user
+        return self.top / in_project if self.layer == "project" else of_user
 
 
 @dataclass(frozen=True)
@@ -49,9 +62,17 @@ class Entry:
     """A server in a client's settings that is Afterchat."""
 
     file: Path
-    scope: Scope
+    place: Place
     name: str
     said: dict[str, Any]
+    # What its list of connections has for this folder, if it names one.
+    connection: Connection | None = None
+
+    @property
+    def scope(self) -> Scope:
+        if self.connection:
+            return "project" if self.connection.repository else "user"
+        return "user" if self.place.layer == "user" else "project"
 
     @property
     def command(self) -> list[str]:
@@ -60,7 +81,7 @@ class Entry:
 
     @property
     def settings(self) -> Path | None:
-        named = launch.option(self.command, "--settings")
+        named = self.connection.settings if self.connection else launch.option(self.command, "--settings")
         return Path(named) if named else None
 
     @property
@@ -82,6 +103,8 @@ class Client(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     servers_key: ClassVar[str] = "mcpServers"
+    # The one that wins comes first.
+    layers: ClassVar[tuple[Layer, ...]] = ("project", "user")
     # Ours, and what the client calls them.
     events: ClassVar[dict[str, str]] = {}
     # The table in the hooks' file or the servers' that sets variables in the model's shell.
@@ -101,17 +124,33 @@ class Client(ABC):
     def shell_file(self, place: Place) -> Path:
         return self.servers_file(place)
 
+    def places(self, top: Path) -> list[Place]:
+        return [Place(top, layer) for layer in self.layers]
+
+    def can_use_local_files(self, top: Path) -> bool:
+        """Whether it has personal files for this repository alone, which it finds from every subfolder and worktree."""
+        return False
+
     def instructions_file(self, place: Place) -> Path | None:
-        return place.top / "AGENTS.md" if place.scope == "project" else None
+        return place.top / "AGENTS.md" if place.layer == "project" else None
 
     def files_it_may_have_marked(self, place: Place) -> list[Path]:
         """Which file it reads can change after it was connected."""
         now = self.instructions_file(place)
-        return [] if not now else [now, place.pick("AGENTS.md", now)]
+        return [] if not now else [now, place.pick("AGENTS.md", now.with_name("AGENTS.md"))]
+
+    def add_instructions(self, files: Changes, place: Place) -> None:
+        if file := self.instructions_file(place):
+            with files.marked(file) as page:
+                page.put(INSTRUCTIONS)
+
+    def remove_instructions(self, files: Changes, file: Path) -> None:
+        with files.marked(file) as page:
+            page.remove()
 
     def read_at_start(self, top: Path) -> list[Path]:
         """The instruction files that it puts before a chat, if they exist."""
-        return list(filter(None, (self.instructions_file(Place(top, scope)) for scope in ("user", "project"))))
+        return list(filter(None, (self.instructions_file(Place(top, layer)) for layer in ("user", "project"))))
 
     def entry(self, how: Launch) -> dict[str, Any]:
         return {"command": how.mcp()[0], "args": how.mcp()[1:]}
@@ -133,7 +172,7 @@ class Client(ABC):
 
     def connect(self, files: Changes, place: Place, how: Launch) -> None:
         with files.tree(self.servers_file(place)) as tree:
-            at = self._at(tree)
+            at = self._at(tree, place)
             tree.set(at, tree.get(*at) or self.entry(how))
             for key, value in self.entry(how).items():
                 tree.set([*at, key], value)
@@ -143,30 +182,62 @@ class Client(ABC):
             for table, name in product(("env", "environment"), _OF_THE_STORE):
                 tree.remove(*at, table, name)
         self.set_hooks(files, place, how)
-        for name, value in how.shell().items() if self.shell_table else ():
-            with files.tree(self.shell_file(place)) as tree:
-                tree.set([*self.shell_table, name], value)
+        # In the files for all folders they would be wrong in most. There the shell is known by the client's variables.
+        self.set_shell(files, place, how.shell() if place.layer == "local" else {})
+
+    def add_options(self, files: Changes, place: Place, options: dict[str, object]) -> None:
+        """Add to our entry those that it lacks."""
+        with files.tree(self.servers_file(place)) as tree:
+            at = self._at(tree, place)
+            for key, value in options.items():
+                if key not in _OTHER_WAYS and tree.get(*at, key) is None:
+                    tree.set([*at, key], value)
 
     def remove(self, files: Changes, place: Place) -> None:
-        with files.tree(self.servers_file(place)) as tree:
-            tree.remove(*self._at(tree))
+        self.remove_server(files, place)
         self.set_hooks(files, place, None)
-        for name in _SHELL_VARIABLES if self.shell_table else ():
-            with files.tree(self.shell_file(place)) as tree:
-                tree.remove(*self.shell_table, name)
+        self.set_shell(files, place, {})
 
-    def _at(self, tree: Tree) -> list[str | int]:
-        return [self.servers_key, SERVER]
+    def remove_server(self, files: Changes, place: Place) -> None:
+        with files.tree(self.servers_file(place)) as tree:
+            tree.remove(*self._at(tree, place))
+
+    def set_shell(self, files: Changes, place: Place, variables: dict[str, str]) -> None:
+        if not self.shell_table:
+            return
+        with files.tree(self.shell_file(place)) as tree:
+            for name, value in variables.items():
+                tree.set([*self.shell_table, name], value)
+            # An agent's name with no private file beside it was put there by hand.
+            if not variables and tree.get(*self.shell_table, "AFTERCHAT_SETTINGS"):
+                for name in _SHELL_VARIABLES:
+                    tree.remove(*self.shell_table, name)
+
+    def servers_table(self, tree: Tree, place: Place) -> list[str]:
+        return [self.servers_key]
+
+    def _at(self, tree: Tree, place: Place) -> list[str | int]:
+        return [*self.servers_table(tree, place), SERVER]
 
     def entries(self, files: Changes, top: Path) -> list[Entry]:
-        """The one that wins comes first."""
-        places = (Place(top, "project"), Place(top, "user"))
-        # In one's home folder, the two may be one file.
-        scopes = {self.servers_file(place): place.scope for place in places}
-        return [one for file, scope in scopes.items() for one in self.entries_in(files, file, scope, self.servers_key)]
+        """Those that offer tools in this checkout. The one that wins comes first."""
+        found = []
+        for place in self.places(top):
+            # In one's home folder, the two may be one file.
+            if place.layer == "project" and self.servers_file(place) == self.servers_file(Place(top, "user")):
+                continue
+            for entry in self.entries_at(files, place):
+                if not (named := launch.option(entry.command, "--connections")):
+                    found.append(entry)
+                elif connection := _connection(files, Path(named), top):
+                    found.append(replace(entry, connection=connection))
+        return found
 
-    def entries_in(self, files: Changes, file: Path, scope: Scope, *steps: str) -> list[Entry]:
-        found = [Entry(file, scope, str(said.get("name", key)), said) for key, said in files.read(file).items(*steps)]
+    def entries_at(self, files: Changes, place: Place) -> list[Entry]:
+        file = self.servers_file(place)
+        tree = files.read(file)
+        servers = tree.items(*self.servers_table(tree, place))
+        found = [Entry(file, place, str(said.get("name", key)), said) for key, said in servers]
         ours = [one for one in found if one.name == SERVER or launch.arguments_of(one.command) is not None]
         return sorted(ours, key=lambda one: one.name != SERVER)
 
@@ -180,6 +251,9 @@ class Client(ABC):
                 is_wanted = how and (event == "session-start" or how.stop_hook)
                 hook = self.hook(shell.for_any(how.hook(event, self.name))) if how and is_wanted else None
                 found = self._hooks_at(tree, theirs)
+                if place.layer == "project":
+                    # One that names no private file works on every machine, and is the team's own.
+                    found = [at for at in found if "--settings" in tree.get(*at, "command")]
                 # In its place, since Codex knows an approved hook by where it stands.
                 if hook and found and not _matcher(tree, found[0]):
                     tree.set(found.pop(0), hook)
@@ -220,6 +294,15 @@ class Client(ABC):
                 continue
         return found
 
+    def start_hooks_in_force(self, files: Changes, place: Place) -> list[list[str]]:
+        """Without those whose list of connections has nothing for this folder."""
+        found = []
+        for command in self.hooks(files, place, "session-start") or ():
+            named = launch.option(command, "--connections")
+            if not named or _connection(files, Path(named), place.top):
+                found.append(command)
+        return found
+
     def fail(self, about: str, detail: str, fix: str) -> Finding:
         return Finding(name=f"{self.name} {about}", result="fail", detail=detail, fix=fix)
 
@@ -232,6 +315,10 @@ class Client(ABC):
     def again(self, scope: Scope, *more: str) -> str:
         words = ["afterchat connect", self.name, *["--scope user"] * (scope == "user"), *more]
         return f"Run `{' '.join(words)}`."
+
+
+def _connection(files: Changes, file: Path, top: Path) -> Connection | None:
+    return connections.serving(connections.parse(files.text(file), file), top)
 
 
 def _matcher(tree: Tree, at: list[str | int]) -> str:

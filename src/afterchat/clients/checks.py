@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from afterchat.clients import CLIENTS, probe, running, settings
-from afterchat.clients.base import SERVER, Client, Entry, Place
+from afterchat.clients import CLIENTS, earlier, probe, running, settings
+from afterchat.clients.base import SERVER, Client, Entry
 from afterchat.clients.editing.changes import Changes
 from afterchat.errors import Refused, Unavailable
 from afterchat.schemas.health import Finding
@@ -32,8 +32,7 @@ def findings(top: Path, project: str | None, *, probing: bool) -> Iterator[Findi
 
 
 def _names_us(client: Client, top: Path) -> bool:
-    places = (Place(top, "project"), Place(top, "user"))
-    for file in (one(place) for place in places for one in (client.servers_file, client.hooks_file)):
+    for file in (one(place) for place in client.places(top) for one in (client.servers_file, client.hooks_file)):
         with suppress(Refused):
             if SERVER in Changes().text(file):
                 return True
@@ -42,23 +41,28 @@ def _names_us(client: Client, top: Path) -> bool:
 
 def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterator[Finding]:
     if not (entries := client.entries(files := Changes(), top)):
-        for place in (Place(top, "project"), Place(top, "user")):
-            if client.hooks(files, place, "session-start"):
+        for place in client.places(top):
+            if client.start_hooks_in_force(files, place):
                 detail = f"{client.hooks_file(place)} has the hook, but {client.servers_file(place)} has no server"
-                yield client.fail("tools", detail, client.again(place.scope))
+                yield client.fail("tools", detail, client.again("project"))
         return
+    if committable := earlier.entry(client, top, files):
+        detail = f"{committable.file} has one machine's paths, which break it for teammates and miss new worktrees"
+        yield client.warn("settings", detail, f"{client.again('project')} It moves them to your personal files.")
     entry, *others = entries
     for other in others:
+        if other.command == entry.command and other.connection:
+            continue
         how = "hides the one" if other.name == entry.name else f"runs beside {other.name}"
         detail = f"the entry {entry.name} in {entry.file} {how} in {other.file}"
         yield client.warn("shadowing", detail, "Remove the one that you do not mean.")
     if entry.said.get("enabled") is False or entry.said.get("disabled") is True:
         yield client.fail("tools", f"the entry in {entry.file} is turned off", client.again(entry.scope))
     seen = yield from _server(client, entry, top, project)
-    faults = [*client.unreadable(files, Place(top, entry.scope)), *client.faults(files, entry, top)]
+    faults = [*client.unreadable(files, entry.place), *client.faults(files, entry, top)]
     yield from faults
     if client.is_always_lazy:
-        yield _named_in_instructions(client, files, Place(top, entry.scope))
+        yield _named_in_instructions(client, files, entry)
     elif not any(fault.name.endswith("loading") for fault in faults):
         yield client.passes("loading", "its settings put the tools in the first request")
     yield from _start_hook(client, files, entry, top, seen.briefing if seen else "")
@@ -107,35 +111,36 @@ def _server(
     return seen
 
 
-def _named_in_instructions(client: Client, files: Changes, place: Place) -> Finding:
-    if (file := client.instructions_file(place)) and "`briefing`" in files.text(file):
+def _named_in_instructions(client: Client, files: Changes, entry: Entry) -> Finding:
+    if (file := client.instructions_file(entry.place)) and "`briefing`" in files.text(file):
         return client.warn(
             "loading",
             f"it always loads tools lazily, so it rests on {file} naming them",
             "If the model does not call briefing, tell it to.",
         )
     if not file:
-        return client.warn("loading", "it always loads tools lazily", "Name them in its rules, as `connect` has shown.")
+        detail = "it always loads tools lazily, so it rests on the start hook naming them"
+        return client.warn("loading", detail, "If the model does not call briefing, tell it to.")
     return client.fail(
-        "loading", "it always loads tools lazily, and no instruction file names them", client.again("project")
+        "loading", "it always loads tools lazily, and no instruction file names them", client.again(entry.scope)
     )
 
 
 def _start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefing: str) -> Iterator[Finding]:
-    places = {client.hooks_file(place): place for place in (Place(top, "project"), Place(top, "user"))}
-    found = [client.hooks(files, place, "session-start") for place in places.values()]
-    if None in found:
+    places = {client.hooks_file(place): place for place in client.places(top)}
+    if client.hooks(files, entry.place, "session-start") is None:
         return
-    again, commands = client.again(entry.scope), [command for some in found for command in some or ()]
+    again = client.again(entry.scope)
+    commands = [command for place in places.values() for command in client.start_hooks_in_force(files, place)]
     if not commands:
         yield client.fail("briefing", "it has no start hook, so a chat begins with no briefing", again)
         return
     for matcher in filter(None, (client.start_matcher(files, place) for place in places.values())):
         yield client.fail("briefing", f"its start hook runs only on {matcher}, and not at every start", again)
-    if len(commands) > 1:
-        yield client.warn(
-            "briefing", "it has two start hooks, so a chat gets two briefings", client.again("project", "--remove")
-        )
+    # A client runs the same command only once.
+    if any(command != commands[0] for command in commands):
+        fix = f"{again} Then remove any hook of Afterchat's that you wrote by hand."
+        yield client.warn("briefing", "it has two start hooks, so a chat gets two briefings", fix)
     try:
         text = running.as_a_hook(commands[0], top)
     except Refused as error:

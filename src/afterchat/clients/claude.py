@@ -1,22 +1,39 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
-from afterchat.clients.editing.changes import Changes
+from afterchat.clients.editing.changes import Changes, is_tracked
+from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
+from afterchat.local import git
 from afterchat.schemas.health import Finding
+
+_LOCAL = ".claude/settings.local.json"
+_EXCLUDED = f"# For afterchat\n/{_LOCAL}\n"
 
 
 def _home() -> Path:
     return folder("CLAUDE_CONFIG_DIR", ".claude")
 
 
+def _main_worktree(top: Path) -> Path:
+    """It keeps a repository's personal settings under this folder, for all the worktrees."""
+    main = git.top_folder(top)
+    return main if main and (main / ".git").is_dir() else top
+
+
+def _exclude_file(top: Path) -> Path:
+    return Path(git.identity(top)[0], "info", "exclude")
+
+
 class Claude(Client):
     name, title = "claude", "Claude Code"
+    layers = ("local", "project", "user")
     events = {"session-start": "SessionStart", "stop": "Stop"}
     shell_table = ("env",)
     follows_imports = True
@@ -25,9 +42,43 @@ class Claude(Client):
         return place.pick(".mcp.json", folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
 
     def hooks_file(self, place: Place) -> Path:
+        if place.layer == "local":
+            return _main_worktree(place.top) / _LOCAL
         return place.pick(".claude/settings.json", _home() / "settings.json")
 
     shell_file = hooks_file
+
+    def servers_table(self, tree: Tree, place: Place) -> list[str]:
+        if place.layer == "local":
+            return ["projects", project_key(tree, _main_worktree(place.top)), self.servers_key]
+        return [self.servers_key]
+
+    def can_use_local_files(self, top: Path) -> bool:
+        main = _main_worktree(top)
+        # In these cases it may look for the file only in the folder that it starts in.
+        if sys.platform == "win32" or main == Path.home().resolve() or not (main / ".git").is_dir():
+            return False
+        file = main / _LOCAL
+        if file.resolve() != file or is_tracked(file):
+            return False
+        # A rule in .gitignore that starts with "!" outranks ours.
+        rule = git.run(main, "check-ignore", "--verbose", "-z", "--stdin", stdin=_LOCAL.encode() + b"\0")
+        return not (rule and rule.split("\0")[2].startswith("!"))
+
+    def connect(self, files: Changes, place: Place, how: Launch) -> None:
+        if place.layer == "local":
+            text = files.text(exclude := _exclude_file(place.top))
+            if f"/{_LOCAL}" not in text.splitlines():
+                line_break = "\n" if text and not text.endswith("\n") else ""
+                files.put(exclude, text + line_break + _EXCLUDED)
+        super().connect(files, place, how)
+
+    def remove(self, files: Changes, place: Place) -> None:
+        super().remove(files, place)
+        # Whatever else the file holds is personal too.
+        if place.layer == "local" and not files.text(self.hooks_file(place)):
+            exclude = _exclude_file(place.top)
+            files.put(exclude, files.text(exclude).replace(_EXCLUDED, ""))
 
     def instructions_file(self, place: Place) -> Path:
         # It reads AGENTS.md only where there is no CLAUDE.md, so making one would hide the other.
@@ -43,27 +94,21 @@ class Claude(Client):
         return {"type": "stdio", **super().entry(how), "alwaysLoad": True}
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        return [
-            *[f"When Claude Code asks, trust this folder and approve its server {SERVER}."]
-            * (place.scope == "project"),
-            f"It asks before each tool. To allow them all, add mcp__{SERVER} in /permissions.",
-        ]
-
-    def entries(self, files: Changes, top: Path) -> list[Entry]:
-        # What `claude mcp add` writes by default, which wins over both.
-        own = self.servers_file(Place(top, "user"))
-        steps = ("projects", project_key(files.read(own), top), self.servers_key)
-        return self.entries_in(files, own, "project", *steps) + super().entries(files, top)
+        return [f"It asks before each tool. To allow them all, add mcp__{SERVER} in /permissions."]
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
         if entry.said.get("alwaysLoad") is not True:
             detail = f'the entry in {entry.file} lacks "alwaysLoad": true, so the model is shown only the tools\' names'
             yield self.fail("loading", detail, self.again(entry.scope))
         own = self.servers_file(Place(top, "user"))
-        shared = (_home() / "settings.json", top / ".claude/settings.json", top / ".claude/settings.local.json")
-        for file, steps in ((own, ("projects", project_key(files.read(own), top))), *((file, ()) for file in shared)):
+        of_project = ("projects", project_key(files.read(own), _main_worktree(top)))
+        settings_files = [(self.hooks_file(place), ()) for place in self.places(top)]
+        lists = ["disabledMcpServers"]
+        if entry.place.layer == "project":
+            lists.append("disabledMcpjsonServers")
+        for file, steps in [(own, of_project), *settings_files]:
             tree = files.read(file)
-            for key in ("disabledMcpjsonServers", "disabledMcpServers"):
+            for key in lists:
                 if isinstance(names := tree.get(*steps, key), list) and entry.name in names:
                     yield self.fail(
                         "approval", f"{key} in {file} turns it off", "Take it out of that list, or enable it in /mcp."

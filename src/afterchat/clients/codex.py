@@ -1,11 +1,13 @@
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from afterchat.clients.base import Client, Entry, Place, Probe, folder, project_key
+from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
+from afterchat.errors import Refused
 from afterchat.local import git
 from afterchat.schemas.health import Finding
 
@@ -41,6 +43,7 @@ class Codex(Client):
         return super().entry(how) | {"omit_tools_from": _NOT_LAZY, "startup_timeout_sec": _GRACE_MS // 1000}
 
     def connect(self, files: Changes, place: Place, how: Launch) -> None:
+        self._require_no_address(place.top)
         if not _waits(theirs := files.read(file := self.servers_file(place)).get(_GRACE)):
             text = (
                 _THEIR_LINE.sub(rf"{_SET_ASIDE}\g<0>", files.text(file), count=1)
@@ -50,16 +53,24 @@ class Codex(Client):
             files.put(file, _OUR_LINE + text)
         super().connect(files, place, how)
 
-    def remove(self, files: Changes, place: Place) -> None:
+    def _require_no_address(self, top: Path) -> None:
+        """It merges the team's entry with the user's, and does not start if that has an address and a command."""
+        teams, address = self.servers_file(Place(top, "project")), None
+        with suppress(Refused):
+            address = Changes().read(teams).get(self.servers_key, SERVER, "url")
+        if address and teams != self.servers_file(Place(top, "user")):
+            raise Refused(
+                f"{teams} already connects Codex to {SERVER} by its address, and Codex would not start with both. "
+                "Nothing was changed. Use that entry, or remove it and run this again."
+            )
+
+    def remove_server(self, files: Changes, place: Place) -> None:
         if _OUR_LINE in (text := files.text(file := self.servers_file(place))):
             files.put(file, text.replace(_OUR_LINE, "").replace(_SET_ASIDE, ""))
-        super().remove(files, place)
+        super().remove_server(files, place)
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        return [
-            *["Trust this project when Codex asks. Until then it ignores these settings."] * (place.scope == "project"),
-            "Approve Afterchat's hooks in /hooks. Until then Codex skips them without a word.",
-        ]
+        return ["Approve Afterchat's hooks in /hooks. Until then Codex skips them without a word."]
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
         own = files.read(self.servers_file(Place(top, "user")))
@@ -75,10 +86,10 @@ class Codex(Client):
         trusted = (
             own.get("projects", project_key(own, path), "trust_level") for path in (top, git.top_folder(top) or top)
         )
-        if entry.scope == "project" and "trusted" not in trusted:
+        if entry.place.layer == "project" and "trusted" not in trusted:
             detail = f'{top} has no trust_level = "trusted" in Codex\'s own settings, so it ignores {entry.file}'
             yield self.fail("approval", detail, "Start Codex here, and trust the project when it asks.")
-        hooks = str(self.hooks_file(Place(top, entry.scope)))
+        hooks = str(self.hooks_file(entry.place))
         if not any(key.startswith(hooks) and said.get("trusted_hash") for key, said in own.items("hooks", "state")):
             yield self.warn(
                 "approval", f"no hook of {hooks} is approved, so Codex skips them", "Approve them in /hooks."

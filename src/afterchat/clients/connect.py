@@ -1,78 +1,152 @@
-"""Connecting a client, as a set of changes to its files."""
+"""Connecting a client, as a set of changes to its personal files."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from afterchat.clients import CLIENTS
-from afterchat.clients.base import SERVER, Client, Place
+from afterchat import config
+from afterchat.clients import CLIENTS, earlier, launch, settings
+from afterchat.clients.base import SERVER, Client, Entry, Place, Scope
 from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
-
-# It names the tools, for the clients that show them only to a model that asks.
-INSTRUCTIONS = """\
-## Afterchat
-Shared memory is the MCP server `afterchat`. If its tools are not in view, look for them by name.
-- With no Afterchat briefing in this chat, or after a compaction, call `briefing`. Call `search` before deciding.
-- Save decisions with `create_note` and work to do with `create_task`. Claim a task with `start_work`, and end with \
-`finish_work` or a `log_work` handover."""
+from afterchat.local import connections, git
+from afterchat.local.connections import Connection
 
 
-def adding(client: Client, place: Place, how: Launch) -> Changes:
-    client.connect(files := Changes(), place, how)
-    if file := client.instructions_file(place):
-        with files.marked(file) as page:
-            page.put(INSTRUCTIONS)
-    return files
+class SetUp:
+    """One client's connections, and the one among them that a command is about."""
 
+    def __init__(self, client: Client, top: Path, scope: Scope) -> None:
+        self.client = client
+        self.top = top
+        self.scope = scope
+        self.files = Changes()
+        self.user = Place(top, "user")
+        self.repository, self.repository_id = git.identity(top) if scope == "project" else ("", "")
+        entries = client.entries_at(Changes(), self.user)
+        self.user_entry = next((one for one in entries if one.name == SERVER), None)
+        named = launch.option(self.user_entry.command, "--connections") if self.user_entry else ""
+        self.list_file = Path(named) if named else config.settings_folder() / f"{client.name}.connections.json"
+        self.before = connections.parse(self.files.text(self.list_file), self.list_file)
+        if self.user_entry and _names_its_settings(self.user_entry):
+            has_stop_hook = bool(client.hooks(Changes(), self.user, "stop"))
+            self.before = [one for one in self.before if one.repository]
+            self.before.append(Connection(str(self.user_entry.settings), stop_hook=has_stop_hook))
+        self.current = next(filter(self._is_meant, self.before), None)
 
-def removing(client: Client, place: Place) -> Changes:
-    client.remove(files := Changes(), place)
-    for file in client.files_it_may_have_marked(place):
-        if not any(_needs(one, files, place, file) for one in CLIENTS.values()):
-            with files.marked(file) as page:
-                page.remove()
-    return files
+    def _is_meant(self, connection: Connection) -> bool:
+        if self.scope == "user" or not connection.repository:
+            return self.scope == "user" and not connection.repository
+        # After `init --rebind`, the same folder has another id.
+        return connection.repository == self.repository or connection.is_of(self.repository, self.repository_id)
 
+    def settings_in_use(self) -> Path | None:
+        if self.current:
+            return Path(self.current.settings)
+        found = earlier.entry(self.client, self.top) if self.scope == "project" else None
+        return found.settings if found else None
 
-def _needs(client: Client, files: Changes, place: Place, file: Path) -> bool:
-    try:
-        is_connected = bool(client.entries_in(files, client.servers_file(place), place.scope, client.servers_key))
-    except Refused:
+    def has_stop_hook(self) -> bool:
+        if self.current:
+            return self.current.stop_hook
+        return self.scope == "project" and earlier.has_stop_hook(self.client, self.top)
+
+    def add(self, how: Launch) -> None:
+        how = replace(how, connections=self.list_file)
+        is_local = self.scope == "project" and self.client.can_use_local_files(self.top)
+        new = Connection(str(how.settings), self.repository, self.repository_id, how.stop_hook, is_local)
+        after = [one for one in self.before if not self._is_meant(one)] + [new]
+        if self.scope == "project" and not is_local:
+            self._require_no_entry_by_hand()
+        self._save(after, trust=how.trust)
+        if self.scope == "user":
+            return
+        place = Place(self.top, "local") if is_local else self.user
+        if is_local:
+            self.client.connect(self.files, place, how)
+        elif self.current and self.current.has_local_files:
+            self._remove_local()
+        self.client.add_options(self.files, place, earlier.options(self.client, self.top))
+        earlier.take_out(self.client, self.files, self.top)
+
+    def remove(self) -> None:
+        after = [one for one in self.before if not self._is_meant(one)]
+        if self.scope == "user":
+            # There is no folder left in which to disconnect a repository that was deleted.
+            after = [one for one in after if Path(one.repository).exists()]
+        if after != self.before or (self.scope == "user" and not after):
+            self._save(after)
+        if self.scope == "project":
+            self._remove_local()
+            earlier.take_out(self.client, self.files, self.top)
+
+    def _remove_local(self) -> None:
+        if "local" in self.client.layers:
+            self.client.remove(self.files, Place(self.top, "local"))
+
+    def _require_no_entry_by_hand(self) -> None:
+        """Ours would take its place, and leave the user's other folders without tools."""
+        entry = self.user_entry
+        if entry and "--connections" not in entry.command and not _names_its_settings(entry):
+            raise Refused(
+                f"{entry.file} has an entry {SERVER} of your own, for every folder. Nothing was changed. To replace "
+                f"it, run `afterchat connect {self.client.name} --scope user`. To connect only this repository, "
+                "remove that entry first."
+            )
+
+    def _save(self, after: list[Connection], *, trust: bool = False) -> None:
+        """The list, and the user's files for as long as a connection needs them."""
+        self.files.put(self.list_file, connections.as_text(after))
+        needing = [one for one in after if not one.has_local_files]
+        if needing:
+            stop_hook = any(one.stop_hook for one in needing)
+            self.client.connect(self.files, self.user, Launch("", Path(), stop_hook, trust, self.list_file))
+            self.client.add_instructions(self.files, self.user)
+        elif self.scope == "user" or any(not one.has_local_files for one in self.before):
+            self.client.remove(self.files, self.user)
+            for file in self.client.files_it_may_have_marked(self.user):
+                if not any(self._reads(one, file) for one in CLIENTS.values()):
+                    self.client.remove_instructions(self.files, file)
+
+    def _reads(self, client: Client, file: Path) -> bool:
+        its = client.instructions_file(self.user)
+        with suppress(Refused):
+            return bool(its and its.resolve() == file.resolve() and client.entries_at(self.files, self.user))
         return False
-    return is_connected and (its := client.instructions_file(place)) is not None and its.resolve() == file.resolve()
+
+    def notices(self, how: Launch) -> list[str]:
+        client = self.client
+        is_local = self.scope == "project" and client.can_use_local_files(self.top)
+        place = Place(self.top, "local") if is_local else self.user
+        told = client.for_the_user(place, how)
+        if how.stop_hook and "stop" not in client.events:
+            told.append(f"{client.title} has no stop hook, so none was added.")
+        if how.trust and client.name != "gemini":
+            told.append("--trust is only for gemini, and changed nothing.")
+        told += [f"{fault.detail}. {fault.fix}" for fault in client.unreadable(self.files, place)]
+        if client.is_always_lazy:
+            told.append(f"{client.title} shows tools only to a model that looks for them, and no setting changes that.")
+        with suppress(Refused):  # `doctor` reports a team's file that cannot be parsed.
+            first = client.entries(self.files, self.top)[0]
+            if first.name != SERVER or (first.place.layer != place.layer and not first.connection):
+                told.append(
+                    f"Here the entry {first.name} in {first.file} wins over this one. "
+                    "Remove it if you do not mean that."
+                )
+        return told + self.to_commit()
+
+    def to_commit(self) -> list[str]:
+        tracked = [str(file) for file in self.files.paths if file.is_relative_to(self.top) and is_tracked(file)]
+        if self.scope == "user" or not tracked:
+            return []
+        return [
+            f"Commit {' and '.join(tracked)}, which had one machine's paths. "
+            f"Each teammate runs `afterchat connect {self.client.name}` once."
+        ]
 
 
-def settings_in_use(client: Client, place: Place) -> Path | None:
-    entries = client.entries_in(Changes(), client.servers_file(place), place.scope, client.servers_key)
-    return entries[0].settings if entries else None
-
-
-def has_stop_hook(client: Client, place: Place) -> bool:
-    return bool(client.hooks(Changes(), place, "stop"))
-
-
-def notices(client: Client, files: Changes, place: Place, how: Launch) -> list[str]:
-    told = client.for_the_user(place, how)
-    if how.stop_hook and "stop" not in client.events:
-        told.append(f"{client.title} has no stop hook, so none was added.")
-    if how.trust and client.name != "gemini":
-        told.append("--trust is only for gemini, and changed nothing.")
-    told += [f"{fault.detail}. {fault.fix}" for fault in client.unreadable(files, place)]
-    if client.is_always_lazy:
-        told.append(f"{client.title} shows tools only to a model that looks for them, and no setting changes that.")
-    if not client.instructions_file(place):
-        told.append(f"It has no instruction file of yours to name them in. Put this in its rules:\n{INSTRUCTIONS}")
-    if not (client.shell_table or client.name == "opencode"):
-        told.append(f"In its shell the afterchat command acts as you, unless it is given --agent '{how.agent}'.")
-    if (first := client.entries(files, place.top)[0]).file != client.servers_file(place) or first.name != SERVER:
-        told.append(
-            f"Here the entry {first.name} in {first.file} wins over this one. Remove it if you do not mean that."
-        )
-    ours = dict.fromkeys([client.servers_file(place), client.hooks_file(place)])
-    if shared := [str(file) for file in ours if place.scope == "project" and is_tracked(file)]:
-        told.append(
-            f"git tracks {' and '.join(shared)}. Afterchat puts no secret there, but the paths are this machine's."
-        )
-    elif place.scope == "project":
-        told.append("Its settings name this machine's paths, so keep them out of git. Teammates run this themselves.")
-    return told
+def _names_its_settings(entry: Entry) -> bool:
+    """Such an entry in the user's files serves every folder, and can go on as a connection in the list."""
+    named = launch.option(entry.command, "--settings")
+    return bool(named) and settings.saved(Path(named)).get("AFTERCHAT_AGENT") in (None, entry.agent)

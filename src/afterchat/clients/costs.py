@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterchat.clients import CLIENTS, running
-from afterchat.clients.base import Client, Entry, Place
+from afterchat.clients.base import Client, Entry
 from afterchat.clients.editing.changes import Changes
 from afterchat.errors import AfterchatError, Refused
 from afterchat.schemas.audit import StartCost
@@ -38,9 +38,10 @@ def _of(client: Client, entry: Entry, top: Path) -> StartCost:
     tools, briefing = tokens(json.dumps(schemas, separators=(",", ":")) + seen.instructions), tokens(seen.briefing)
     read = {str(file): tokens(text) for file, text in _instructions(client, top).items()}
     ours = {one.name for one in client.entries(files, top)}
-    tables = [
-        files.read(client.servers_file(Place(top, scope))).items(client.servers_key) for scope in ("project", "user")
-    ]
+    tables = []
+    for place in client.places(top):
+        tree = files.read(client.servers_file(place))
+        tables.append(tree.items(*client.servers_table(tree, place)))
     others = {str(said.get("name", key)) for table in tables for key, said in table} - ours
     total = sum(read.values()) + tools + briefing
     return StartCost(

@@ -17,8 +17,6 @@ def home() -> Path:
 
 
 class Gemini(Client):
-    """Its only way to set the shell's variables is a .env file, and ours would hide the project's own."""
-
     name, title = "gemini", "Gemini CLI"
     events = {"session-start": "SessionStart", "stop": "AfterAgent"}
     follows_imports = True
@@ -53,7 +51,7 @@ class Gemini(Client):
                 detail,
                 f"If you accept that it then skips confirmations: {self.again(entry.scope, '--trust')}",
             )
-        for file in {self.servers_file(Place(top, scope)) for scope in ("project", "user")}:
+        for file in {self.servers_file(place) for place in self.places(top)}:
             allowed, excluded = (files.read(file).get("mcp", key) for key in ("allowed", "excluded"))
             if (isinstance(allowed, list) and entry.name not in allowed) or entry.name in (excluded or ()):
                 yield self.fail("approval", f"mcp.allowed or mcp.excluded in {file} turns it off", "Change that list.")

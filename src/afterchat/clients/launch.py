@@ -50,12 +50,19 @@ class Launch:
     settings: Path
     stop_hook: bool = False
     trust: bool = False
+    # With this list, the commands look the agent and the private file up by the folder that they are started in.
+    connections: Path | None = None
 
     def mcp(self) -> list[str]:
-        return [*program(), "mcp", "--agent", self.agent, "--settings", str(self.settings)]
+        return [*program(), "mcp", *self._options()]
 
     def hook(self, event: str, client: str) -> list[str]:
-        return [*program(), "hook", event, "--client", client, "--agent", self.agent, "--settings", str(self.settings)]
+        return [*program(), "hook", event, "--client", client, *self._options()]
+
+    def _options(self) -> list[str]:
+        if self.connections:
+            return ["--connections", str(self.connections)]
+        return ["--agent", self.agent, "--settings", str(self.settings)]
 
     def shell(self) -> dict[str, str]:
         return {"AFTERCHAT_AGENT": self.agent, "AFTERCHAT_SETTINGS": str(self.settings)}

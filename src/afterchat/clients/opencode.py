@@ -17,7 +17,7 @@ def _home() -> Path:
 
 
 class OpenCode(Client):
-    """It has no hooks, so a plugin gives the briefing and sets the shell's variables."""
+    """It has no hooks, so a plugin gives the briefing."""
 
     name, title = "opencode", "OpenCode"
     servers_key = "mcp"
@@ -42,8 +42,8 @@ class OpenCode(Client):
         file, plugin = self.hooks_file(place), Path(__file__).with_name("opencode_plugin.js").read_text()
         if files.text(file) and not files.text(file).startswith(_OURS):
             raise Refused(f"{file} is not Afterchat's own. Nothing was changed. Rename it, and run this again.")
-        values = {"START": how.hook("session-start", self.name), "SHELL": how.shell()} if how else {}
-        files.put(file, re.sub("__([A-Z]+)__", lambda name: json.dumps(values[name[1]]), plugin) if how else "")
+        start = json.dumps(how.hook("session-start", self.name)) if how else ""
+        files.put(file, plugin.replace("__START__", start) if how else "")
 
     def hooks(self, files: Changes, place: Place, event: str) -> list[list[str]] | None:
         if event != "session-start":

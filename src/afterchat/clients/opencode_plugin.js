@@ -2,7 +2,6 @@
 import { execFile } from "node:child_process"
 
 const START = __START__
-const SHELL = __SHELL__
 
 function briefing(cwd) {
   return new Promise((resolve) => {
@@ -28,9 +27,6 @@ export const Afterchat = async ({ directory }) => {
     },
     event: async ({ event }) => {
       if (event.type === "session.compacted") briefings.delete(event.properties.sessionID)
-    },
-    "shell.env": async (_, output) => {
-      Object.assign(output.env, SHELL)
     },
   }
 }

@@ -20,14 +20,10 @@ class Vibe(Client):
     def entry(self, how: Launch) -> dict[str, Any]:
         return {"name": SERVER, "transport": "stdio", **super().entry(how)}
 
-    def _at(self, tree: Tree) -> list[str | int]:
+    def _at(self, tree: Tree, place: Place) -> list[str | int]:
         """Its servers are a list."""
         ours = (n for n, said in tree.items(self.servers_key) if said.get("name") == SERVER)
         return [
             self.servers_key,
             next(ours, len(servers) if isinstance(servers := tree.get(self.servers_key), list) else 0),
         ]
-
-    def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        hiding = "Some versions read a project's config in place of your own. If yours goes missing, use --scope user."
-        return ["Trust this folder when Vibe asks.", hiding] * (place.scope == "project")

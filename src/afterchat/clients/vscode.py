@@ -4,7 +4,10 @@ from typing import Any
 from platformdirs import user_config_path
 
 from afterchat.clients.base import Client, Place
+from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
+
+_FOR_EVERY_CHAT = '---\napplyTo: "**"\n---\n'
 
 
 class VSCode(Client):
@@ -15,12 +18,24 @@ class VSCode(Client):
     def servers_file(self, place: Place) -> Path:
         return place.pick(".vscode", user_config_path("Code", appauthor=False, roaming=True) / "User") / "mcp.json"
 
-    def instructions_file(self, place: Place) -> Path | None:
+    def instructions_file(self, place: Place) -> Path:
         copilots = place.top / ".github" / "copilot-instructions.md"
-        return copilots if place.scope == "project" and copilots.exists() else super().instructions_file(place)
+        in_project = ".github/copilot-instructions.md" if copilots.exists() else "AGENTS.md"
+        return place.pick(in_project, Path.home() / ".copilot" / "instructions" / "afterchat.instructions.md")
+
+    def add_instructions(self, files: Changes, place: Place) -> None:
+        file = self.instructions_file(place)
+        files.put(file, files.text(file) or _FOR_EVERY_CHAT)
+        super().add_instructions(files, place)
+
+    def remove_instructions(self, files: Changes, file: Path) -> None:
+        super().remove_instructions(files, file)
+        if files.text(file) == _FOR_EVERY_CHAT:
+            files.put(file, "")
 
     def entry(self, how: Launch) -> dict[str, Any]:
-        return {"type": "stdio", **super().entry(how), "cwd": "${workspaceFolder}"}
+        # It starts the user's servers in the home folder, and has no ${workspaceFolder} for them.
+        return {"type": "stdio", "command": how.mcp()[0], "args": [*how.mcp()[1:], "--ask-folder"]}
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
         return ["Trust the server afterchat when VS Code asks."]

@@ -63,6 +63,13 @@ def top_folder(folder: Path) -> Path | None:
     return git_dir and (git_dir.parent if git_dir.name == ".git" else git_dir)
 
 
+def identity(folder: Path) -> tuple[str, str]:
+    """The git folder that all its worktrees share, and the id in its config. Empty where there is none."""
+    if not (git_dir := _common_dir(folder)):
+        return "", ""
+    return str(git_dir), run(git_dir, "config", "--local", _ID_SETTING) or ""
+
+
 def worktree(folder: Path) -> Path | None:
     top = run(folder, "rev-parse", "--show-toplevel")
     return Path(top).resolve() if top else None

@@ -165,6 +165,9 @@ def _write(path: Path, content: bytes | None) -> None:
             if not os.access(path, os.W_OK):
                 raise Unfit("it is read-only")
             shutil.copymode(path, new)
+        else:
+            # A client may keep its own keys in the file later.
+            new.chmod(0o600)
         new.replace(path)
 
 
@@ -174,3 +177,9 @@ def _is_kept(path: Path) -> bool:
 
 def is_tracked(path: Path) -> bool:
     return path.exists() and git.run(path.parent, "ls-files", "--error-unmatch", "--", path.name) is not None
+
+
+def is_committed(path: Path, words: str) -> bool:
+    """Whether the file has them in the last commit."""
+    real = path.resolve()
+    return words in (git.run(real.parent, "cat-file", "blob", f"HEAD:./{real.name}") or "")

@@ -1,0 +1,74 @@
+"""A set-up with one machine's paths in the files that a team commits. `connect` takes it out of them."""
+
+from pathlib import Path
+
+from afterchat.clients import CLIENTS, settings
+from afterchat.clients.base import SERVER, Client, Entry, Place
+from afterchat.clients.editing.changes import Changes, is_committed
+from afterchat.errors import Refused
+
+# A committed file is anyone's, and in personal files these would run their code without the client's approval.
+_ENVIRONMENT = ("env", "environment", "envFile")
+
+
+def _is_there(client: Client, files: Changes, top: Path, file: Path) -> bool:
+    """A team's file that does not name us is not parsed, so it need not be valid."""
+    own = Place(top, "user")
+    # In one's home folder, the team's files are the user's.
+    if file.resolve() in (client.servers_file(own).resolve(), client.hooks_file(own).resolve()):
+        return False
+    try:
+        return "--settings" in files.text(file) and SERVER in files.text(file)
+    except Refused:
+        return False
+
+
+def entry(client: Client, top: Path, files: Changes | None = None) -> Entry | None:
+    """One that names no private file works on every machine, and is the team's own."""
+    files, place = files or Changes(), Place(top, "project")
+    if not _is_there(client, files, top, client.servers_file(place)):
+        return None
+    return next((one for one in client.entries_at(files, place) if one.name == SERVER and one.settings), None)
+
+
+def has_stop_hook(client: Client, top: Path) -> bool:
+    files, place = Changes(), Place(top, "project")
+    if not _is_there(client, files, top, client.hooks_file(place)):
+        return False
+    return any("--settings" in command for command in client.hooks(files, place, "stop") or ())
+
+
+def options(client: Client, top: Path) -> dict[str, object]:
+    """What the entry says, if it is this user's: they may have added a timeout, or turned tools off."""
+    found = entry(client, top)
+    if not (found and found.settings and settings.saved(found.settings)):
+        return {}
+    left_out = _ENVIRONMENT if is_committed(found.file, "--settings") else ()
+    return {key: value for key, value in found.said.items() if key not in left_out}
+
+
+def take_out(client: Client, files: Changes, top: Path) -> None:
+    place = Place(top, "project")
+    has_entry = entry(client, top, files) is not None
+    if has_entry:
+        client.remove_server(files, place)
+    if _is_there(client, files, top, client.hooks_file(place)):
+        client.set_hooks(files, place, None)
+    if not has_entry:
+        return
+    client.set_shell(files, place, {})
+    for file in client.files_it_may_have_marked(place):
+        # The lines hold no path. Once committed they are the team's.
+        if not is_committed(file, "afterchat:begin") and not _is_read_by_another(files, place, file):
+            with files.marked(file) as page:
+                page.remove()
+
+
+def _is_read_by_another(files: Changes, place: Place, file: Path) -> bool:
+    for client in CLIENTS.values():
+        try:
+            if file in client.files_it_may_have_marked(place) and entry(client, place.top, files):
+                return True
+        except Refused:
+            continue
+    return False
