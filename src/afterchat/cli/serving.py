@@ -84,8 +84,12 @@ def _welcome(url: str, *, is_demo: bool) -> None:
     from afterchat.ops.actors import identity
     from afterchat.schemas.caller import OWNER, Caller
 
+    # Under systemd or in a container the output is a log, and at a public address any reader of it could sign in.
+    is_logged = bool(config.public_url()) and not sys.stdout.isatty()
     with gateway.using_store():
-        if path := identity.first_sign_in_path():
+        if is_logged:
+            click.echo("To sign in, run `afterchat user link` on this machine. It prints a link.")
+        elif path := identity.first_sign_in_path():
             click.echo(f"Sign in as the owner, within an hour. The link works once:\n  {url}{path}")
         else:
             click.echo("To sign in from another browser, `afterchat user link` prints a link.")
