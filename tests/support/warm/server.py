@@ -46,6 +46,7 @@ def take_over(environment):
     from django.db import connections
 
     import afterchat.settings
+    from afterchat import config
     from afterchat.errors import AfterchatError
 
     os.environb.clear()
@@ -53,9 +54,13 @@ def take_over(environment):
     time.tzset()
     tempfile.tempdir = None
     try:
+        # A harness's role names its store only in a settings file.
+        config.use_settings(None)
         settings.DATABASES = {"default": afterchat.settings.database()}
     except AfterchatError:
         return False
+    os.environb.clear()
+    os.environb.update(environment)
     del connections["default"]
     connections.settings = connections.configure_settings(settings.DATABASES)
     return True
