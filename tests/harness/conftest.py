@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from afterchat import cli
 from afterchat.clients import launch
-from tests.support.processes import COMMAND, git, repository
+from tests.support.processes import WARM_COMMAND, git, repository
 from tests.support.work import InCheckout, commit
 
 
@@ -51,7 +51,7 @@ class Shop:
 @pytest.fixture
 def shop(owner, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    monkeypatch.setattr(launch, "program", lambda: COMMAND)
+    monkeypatch.setattr(launch, "program", lambda: WARM_COMMAND)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     made = Shop(owner, tmp_path)
     monkeypatch.chdir(made.top)

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from afterchat.clients.editing.changes import Changes
+from afterchat.content.text import shown
 from afterchat.harness import presets, replies, roles
 from tests.support.work import write
 
@@ -62,7 +63,6 @@ def test_a_presets_name_takes_a_model_or_flags_and_a_whole_command_is_left_alone
         ('{"type": "step_finish", "sessionID": "a", "part": {"cost": 0.25}}\n' * 2, 1, ("", 0.5, "crash")),
     ],
 )
-def test_a_reply_is_read_in_each_form(printed, exit_code, expected, tmp_path):
-    (tmp_path / "output").write_text(printed), (tmp_path / "errors").touch()
-    reply = replies.read(tmp_path / "output", tmp_path / "errors", exit_code)
+def test_a_reply_is_read_in_each_form(printed, exit_code, expected):
+    reply = replies.read(shown(printed.encode()), "", exit_code, [])
     assert (reply.text, reply.cost_usd, reply.failure) == expected

@@ -6,7 +6,7 @@ import pytest
 
 from afterchat.ops import catalog, gateway
 from tests.support.embeddings import eventually
-from tests.support.processes import COMMAND, git
+from tests.support.processes import COLD_COMMAND, WARM_COMMAND, git
 from tests.support.workspaces import processes_with, sleeper
 
 pytestmark = pytest.mark.sqlite
@@ -96,7 +96,7 @@ def test_a_real_kill_in_each_kind_of_turn_leaves_no_process_once_it_is_resumed(s
         ((tmp_path / "verifying").exists, signal.SIGKILL),
         (lambda: (tmp_path / "go").mkdir(exist_ok=True) or owner.read(task).status == "done", signal.SIGKILL),
     ):
-        with subprocess.Popen([*COMMAND, "harness", *command], stderr=subprocess.DEVNULL) as harness:
+        with subprocess.Popen([*COLD_COMMAND, "harness", *command], stderr=subprocess.DEVNULL) as harness:
             eventually(has_come)
             assert "another process" in shop.harness("resume", exits=1)
             shop.harness("run", task, *shop.roles, exits=1)
@@ -108,3 +108,22 @@ def test_a_real_kill_in_each_kind_of_turn_leaves_no_process_once_it_is_resumed(s
     assert len(owner.list_harness_runs().runs) == 1
     assert git(shop.top, "show", f"{shop.run().branch}:answer") == "half\nwhole"
     assert owner.kinds(ref=task, limit=1000).count("task_finished") == 1 and not processes_with(lasting)
+
+
+def test_an_interrupt_ends_the_verify_command_and_later_edits_survive_the_resume(shop, owner, tmp_path):
+    lasting = sleeper()
+    owner.update_project(key="SHOP", verify=f"if mkdir '{tmp_path}/first'; then touch litter; {lasting}; fi")
+    shop.script()
+    command = [*WARM_COMMAND, "harness", "run", owner.task(), "--builder", shop.role, "--review", "none"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as harness:
+        eventually(lambda: list(tmp_path.glob("**/worktrees/*/litter")))
+        [litter] = tmp_path.glob("**/worktrees/*/litter")
+        harness.terminate()
+    assert not processes_with(lasting) and not litter.exists()
+
+    mine = [litter.with_name(name) for name in ("answer", "notes")]
+    for file in mine:
+        file.write_text("mine")
+    shop.harness("resume")
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
+    assert shop.run().rounds[0].proof == "verified"

@@ -89,6 +89,7 @@ def _top() -> Path:
 
 @contextmanager
 def _desk() -> Iterator["Desk"]:
+    from afterchat import background
     from afterchat.cli.run_progress import watching
     from afterchat.harness.run import Desk
 
@@ -96,7 +97,7 @@ def _desk() -> Iterator["Desk"]:
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    with watching() as watcher:
+    with watching() as watcher, background.backing_up():
         yield Desk(base.store(), _top(), watcher)
 
 
@@ -162,7 +163,7 @@ def resume(which: str | None, **given: Any) -> None:
 
 @harness.command()
 @_which
-@click.option("--round", "number", type=int, metavar="N", help="Default: the best.")
+@click.option("--round", "number", type=int, metavar="N", help="Even one that failed. Default: the best that passed.")
 def take(which: str | None, number: int | None) -> None:
     """Merge a round into the branch that you are on."""
     from afterchat.harness import starting

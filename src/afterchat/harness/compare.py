@@ -7,7 +7,6 @@ from afterchat.errors import Invalid
 from afterchat.harness import conduct, planning, roles
 from afterchat.harness.options import Options
 from afterchat.harness.run import Desk, Stop
-from afterchat.harness.worktree import Worktree
 from afterchat.schemas.harness import HarnessRun
 from afterchat.schemas.harness_words import Why
 
@@ -77,4 +76,6 @@ def _clear_away(desk: Desk, part: HarnessRun) -> None:
             desk.call("update_note", ref=ref, deleted=True)
     for ref in tasks:
         desk.call("update_task", ref=ref, deleted=True)
-    Worktree(desk.top, part.branch, part.key).remove()
+    worktree = desk.worktree(part)
+    worktree.empty()
+    worktree.remove()

@@ -8,7 +8,7 @@ from typing import Any, cast, get_args
 from filelock import FileLock, Timeout
 
 from afterchat.errors import AfterchatError, Conflict, Refused
-from afterchat.harness import contract, planning, processes, roles
+from afterchat.harness import checkouts, contract, planning, processes, roles
 from afterchat.harness.options import Options, RoleName
 from afterchat.harness.roles import Role
 from afterchat.harness.rounds import Rounds
@@ -94,12 +94,15 @@ def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
             with suppress(AfterchatError):
                 desk.store.call(desk.caller(), "stop_harness", {"run": record.number, "why": why})
                 _release(run, why)
+            with suppress(AfterchatError):
+                _hand_back(run)
             desk.watcher.say(f"`afterchat harness resume {record.number}` goes on from here.")
             raise
         _release(run, why)
         run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
+        _hand_back(run)
         if options.mode in ("plan", "judge") and why in (*FINAL, "rounds", "person"):
-            run.worktree.remove(with_branch=True)
+            run.worktree.remove_with_branch(options.base)
     return run.record
 
 
@@ -155,6 +158,20 @@ def _gather_criteria(run: Run, task: str, parts: list[str]) -> None:
         gathered = [f"{ref} meets each of its acceptance criteria" for ref in parts]
     if plan.status != "done" and not {*gathered} <= {*own}:
         run.desk.call("update_task", ref=task, acceptance=[*dict.fromkeys(own + gathered)], if_revision=plan.revision)
+
+
+def _hand_back(run: Run) -> None:
+    """So that a person finds their changes where they left them, and knows that `take` will not bring them."""
+    worktree = run.worktree
+    if not worktree.is_made():
+        return
+    worktree.mend()
+    worktree.keeper.bring_back()
+    last = next((one.commit for one in reversed(run.record.rounds) if one.commit), run.options.base)
+    if names := checkouts.changes(worktree.path, last):
+        run.desk.watcher.say(
+            f"The changes to {checkouts.in_words(names)} are in no round. They stay in {worktree.path}."
+        )
 
 
 def _release(run: Run, why: Why) -> None:

@@ -40,8 +40,8 @@ def agree(run: Run, task: str) -> None:
             return
         role, head = run.roles["reviewer" if turn % 2 else "builder"], run.worktree.head()
         prompt = partial(_prompt, run, task, role, turn)
-        reply = run.turn(f"contract-{task}-{turn}", role, task, "contract", prompt, partial(_lack, turn))
-        run.worktree.put_back(head)
+        with run.only_looking(head):
+            reply = run.turn(f"contract-{task}-{turn}", role, task, "contract", prompt, partial(_lack, turn))
         replies = [run.kept(f"contract-{task}-{one}") or Reply() for one in range(turn + 1)]
         flagged = [int(number) for number in _UNOBSERVABLE.findall(reply.text)][:200] if turn % 2 else []
         note = _save(run, task, role, uncited(_text(replies)))

@@ -40,6 +40,6 @@ def plan(run: Run) -> None:
         )
         return "plan", {"project": asked.project, "request": request}
 
-    reply = run.turn("plan", planner, task, "plan", prompt, lack)
-    run.worktree.put_back(run.options.base)
+    with run.only_looking(run.options.base):
+        reply = run.turn("plan", planner, task, "plan", prompt, lack)
     run.log(task, "plan", "done", reply, agent=planner.agent, note=spec())

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
+from afterchat.harness.streams import Streams
 from afterchat.schemas import limits
 from afterchat.system import shell
 from afterchat.system.processes import group
@@ -16,6 +17,16 @@ from afterchat.system.processes import group
 # Every process that a role starts inherits it, also one that leaves its group, as a server in the background does.
 MARK = "AFTERCHAT_HARNESS_KEY"
 _GRACE_S = 3
+
+
+@contextmanager
+def marking(key: str) -> Iterator[None]:
+    """Marks what this process starts meanwhile. A verify command must not go on while its files are moved."""
+    os.environ[MARK] = key
+    try:
+        yield
+    finally:
+        del os.environ[MARK]
 
 
 def end_all(key: str) -> None:
@@ -41,16 +52,13 @@ def run(
     command: str | list[str],
     folder: Path,
     environment: dict[str, str],
-    files: Path,
+    streams: Streams,
     seconds: float,
     tick: Callable[[], None],
 ) -> int | None:
-    """With the files `prompt`, `output` and `errors` for its streams. None if it had to be stopped."""
+    """Returns its exit code, or None if it had to be stopped."""
+    stdin, stdout, stderr = streams.prompt, streams.output.file, streams.errors.file
     with ExitStack() as stack:
-        stdin, stdout, stderr = (
-            stack.enter_context((files / name).open(mode))
-            for name, mode in (("prompt", "rb"), ("output", "wb"), ("errors", "wb"))
-        )
         try:
             started = (
                 shell.as_one_line(command) if isinstance(command, str) else [shell.program(command[0]), *command[1:]]
@@ -61,14 +69,14 @@ def run(
             )
         except OSError as error:
             stderr.write(f"It cannot be started: {error}".encode())
+            stderr.flush()
             return 127
         stack.callback(end_all, environment[MARK])
         deadline = time.monotonic() + seconds
-        while (
-            time.monotonic() < deadline
-            and max(os.fstat(one.fileno()).st_size for one in (stdout, stderr)) < limits.PRINTED_BYTES
-        ):
+        while time.monotonic() < deadline and max(streams.output.size(), streams.errors.size()) < limits.PRINTED_BYTES:
             with suppress(subprocess.TimeoutExpired):
                 return process.wait(min(1, deadline - time.monotonic()))
+            streams.output.follow()
+            streams.errors.follow()
             tick()
         return None

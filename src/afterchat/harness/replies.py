@@ -4,17 +4,17 @@ import json
 import math
 import re
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from afterchat.content.text import shown
+from afterchat.content import masking
 from afterchat.schemas import citations
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.harness_words import Failure
 
-_TEXT_CHARS, _READ_BYTES = 50_000, 64 * 1024**2
+OUTPUT_BYTES, ERROR_BYTES = 64 * 1024**2, 64 * 1024
+_TEXT_CHARS = 50_000
 _RATE_LIMIT = re.compile(
     r"(?i)rate.?limit|too many requests|\b(429|529)\b|usage limit|quota|overloaded|resource.exhausted"
 )
@@ -35,15 +35,13 @@ def uncited(text: str) -> str:
     return citations.IN_TEXT.sub(lambda found: found[0].replace("#", " #"), text)
 
 
-def tail(file: Path, size: int) -> str:
-    with file.open("rb") as stream:
-        stream.seek(max(stream.seek(0, 2) - size, 0))
-        return shown(stream.read())
+def read(printed: str, errors: str, exit_code: int | None, secrets: list[bytes], *, is_preset: bool = False) -> Reply:
+    """`exit_code` is None for one that was stopped at its time limit.
 
-
-def read(output: Path, errors: Path, exit_code: int | None, *, is_preset: bool = False) -> Reply:
-    """`exit_code` is None for one that was stopped at its time limit."""
-    printed, reply = tail(output, _READ_BYTES), Reply(exit_code=exit_code)
+    Its texts are masked after they are parsed, since a mask may break JSON, and before they are cut, since half a
+    secret would not be recognised.
+    """
+    reply = Reply(exit_code=exit_code)
     whole = printed.strip()
     parts = [whole] if whole.startswith("{\n") else whole.split("\n")
     # Among prose, a line that only looks like a client's may be anything that the role printed.
@@ -51,14 +49,14 @@ def read(output: Path, errors: Path, exit_code: int | None, *, is_preset: bool =
     prose = [one for one in parts if not ((is_a_clients or '"total_cost_usd"' in one) and _take(reply, _object(one)))]
     if len(prose) == len(parts) or not (is_a_clients or reply.text):
         reply.text = "\n".join(prose)
-    text = UNSTORABLE.sub("\ufffd", reply.text.strip())
+    text = masking.masked(UNSTORABLE.sub("\ufffd", reply.text.strip()), secrets, tokens=True)
     reply.text = (
         text if len(text) <= _TEXT_CHARS else f"[{len(text) - _TEXT_CHARS:,} characters before]\n{text[-_TEXT_CHARS:]}"
     )
     if exit_code is None:
         reply.failure, reply.error = "timeout", "It was stopped at its time limit."
     elif exit_code or reply.error:
-        reply.error = (reply.error or tail(errors, 1000).strip() or reply.text)[-1000:]
+        reply.error = masking.masked(reply.error or errors.strip() or reply.text, secrets, tokens=True)[-1000:]
         reply.failure = "rate_limit" if _RATE_LIMIT.search(reply.error) else "crash"
     return reply
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from afterchat import render
 from afterchat.errors import Refused
-from afterchat.harness import brief, contract
+from afterchat.harness import brief, contract, processes
 from afterchat.harness.replies import Reply, uncited
 from afterchat.harness.run import Run, Stop
 from afterchat.render import harness as in_words
@@ -118,6 +118,8 @@ class Rounds:
                 "rubric": run.options.rubric_text if self.reviews and run.options.rubric else "There is none.",
             }
 
+        run.worktree.keeper.bring_back()
+        run.worktree.keeper.copy_changes(run.options.base, number)
         reply = run.turn(f"build-{number}", self.builder, task, "build", prompt, lambda _: "", number)
         before = run.steps(task, "build", "started", number=number)[0]
         self._keep_criteria(before.number)
@@ -142,32 +144,14 @@ class Rounds:
             self.desk.watcher.say(f"  It changed the acceptance criteria, so the task is back at revision {before}.")
 
     def _verify(self, number: int) -> bool:
-        run, task, agent = self.run, self.task, self.builder.agent
+        run, task = self.run, self.task
         if done := run.steps(task, "verify", "done", "refused", number=number):
             return done[0].result == "done"
         if not run.steps(task, "verify", "started", number=number):
             run.log(task, "verify", "started", round=number)
-        begun, start, refusal = run.steps(task, "verify", "started", number=number)[0], time.monotonic(), ""
-        report = uncited((run.kept(f"build-{number}") or Reply()).text)
-        if not self._events(begun.number, "task_finished finish_refused", agent):
-            if not self._holds_it():
-                self._claim()
-            try:
-                self.desk.call(
-                    "finish_work", agent, tuple(run.options.verify), task=task, outcome="completed", summary=report
-                )
-            except Refused as error:
-                if not self._events(begun.number, "finish_refused", agent):
-                    raise
-                refusal = str(error).partition("\n")[2].rpartition("\n")[0]
-        outcome = self._events(begun.number, "task_finished finish_refused", agent)[-1]
-        if outcome.kind == "finish_refused" and not self._events(outcome.number, "handover"):
-            refusal = refusal or f"Failed: {', '.join(outcome.facts['failed'])}. {outcome.facts.get('output', '')}"
-            text = f"The finish was refused.\n{refusal}\n\nThe builder had reported: {report}"
-            self.desk.call(
-                "log_work", agent, task=task, kind="handover", text=uncited(text), next_action="Mend what failed."
-            )
-        run.worktree.put_back(begun.commit or "HEAD")
+        begun, start = run.steps(task, "verify", "started", number=number)[0], time.monotonic()
+        with run.only_looking(begun.commit or run.worktree.head()):
+            outcome = self._finish(number, begun.number)
         result: Progress = "done" if outcome.kind == "task_finished" else "refused"
         run.log(
             task,
@@ -179,6 +163,30 @@ class Rounds:
         )
         return result == "done"
 
+    def _finish(self, number: int, since: int) -> EventOut:
+        """The verified finish, as the builder. Returns the event of the finish or of its refusal."""
+        run, task, agent, refusal = self.run, self.task, self.builder.agent, ""
+        report = uncited((run.kept(f"build-{number}") or Reply()).text)
+        if not self._events(since, "task_finished finish_refused", agent):
+            if not self._holds_it():
+                self._claim()
+            try:
+                with processes.marking(run.record.key):
+                    self.desk.call(
+                        "finish_work", agent, tuple(run.options.verify), task=task, outcome="completed", summary=report
+                    )
+            except Refused as error:
+                if not self._events(since, "finish_refused", agent):
+                    raise
+                refusal = str(error).partition("\n")[2].rpartition("\n")[0]
+        outcome = self._events(since, "task_finished finish_refused", agent)[-1]
+        if outcome.kind == "finish_refused" and not self._events(outcome.number, "handover"):
+            refusal = refusal or f"Failed: {', '.join(outcome.facts['failed'])}. {outcome.facts.get('output', '')}"
+            text = f"The finish was refused.\n{refusal}\n\nThe builder had reported: {report}"
+            text = uncited(run.masked(text))
+            self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action="Mend what failed.")
+        return outcome
+
     def _holds_it(self) -> bool:
         """The builder may have finished or handed over by itself, or have gone back to an earlier commit."""
         found = self.desk.call("get_contract", self.builder.agent, task=self.task)
@@ -187,7 +195,7 @@ class Rounds:
 
     def _review(self, number: int) -> None:
         run, task, reviewer = self.run, self.task, self.run.roles["reviewer"]
-        commit, verdict = self.all()[-1].commit or "HEAD", partial(self._verdict, self.all()[-1])
+        commit, verdict = self.all()[-1].commit or run.worktree.head(), partial(self._verdict, self.all()[-1])
 
         def prompt() -> tuple[str, dict[str, Any]]:
             if (found := self.desk.read(task)).status != "review":
@@ -209,9 +217,15 @@ class Rounds:
             return "" if verdict() else "No verdict was recorded. Call review_work, or run `afterchat review`."
 
         name = f"review-{number}" + "-again" * len(run.steps(task, "review", "done", number=number))
-        reply = (
-            (run.kept(name) or Reply()) if verdict() else run.turn(name, reviewer, task, "review", prompt, lack, number)
-        )
-        edited, found = run.worktree.put_back(commit), verdict()
+        # After a kill that came between the verdict and the end of the turn, the reviewer's changes are still there.
+        was_killed = not run.record.stopped and run.record.steps[-1].result == "started"
+        edited = was_killed and bool(verdict()) and run.worktree.differs_from(commit)
+        with run.only_looking(commit):
+            if verdict():
+                reply = run.kept(name) or Reply()
+            else:
+                reply = run.turn(name, reviewer, task, "review", prompt, lack, number)
+            edited = edited or run.worktree.differs_from(commit)
+        found = verdict()
         assert found
         run.log(task, "review", "done", reply, round=number, agent=found.actor, event=found.number, edited=edited)

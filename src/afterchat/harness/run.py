@@ -3,14 +3,15 @@
 import os
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from afterchat.content import masking
 from afterchat.errors import AfterchatError, Unavailable
-from afterchat.harness import processes, prompts, replies
+from afterchat.harness import processes, prompts, replies, streams
 from afterchat.harness.options import Options, RoleName
 from afterchat.harness.replies import Reply
 from afterchat.harness.roles import Role
@@ -62,6 +63,9 @@ class Desk:
     def read(self, ref: str, **more: Any) -> Any:
         return self.call("get", refs=[ref], **more).items[0]
 
+    def worktree(self, record: HarnessRun) -> Worktree:
+        return Worktree(self.top, record.branch, record.key, self.watcher.say)
+
 
 @dataclass
 class Run:
@@ -74,7 +78,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.folder = folder_of(self.desk.top, self.record.key)
-        self.worktree = Worktree(self.desk.top, self.record.branch, self.record.key)
+        self.worktree = self.desk.worktree(self.record)
 
     def steps(self, task: str, step: Step, *results: Progress, number: int | None = None) -> list[HarnessStep]:
         found = (one for one in self.record.steps if (one.task, one.step) == (task, step) and one.result in results)
@@ -100,10 +104,41 @@ class Run:
         if self.options.max_cost is not None and (self.record.cost_usd or 0) >= self.options.max_cost:
             raise Stop("cost")
 
+    @contextmanager
+    def only_looking(self, commit: str) -> Iterator[None]:
+        """For a step that must see that commit and nothing else, and whose own changes do not count."""
+        self.worktree.keeper.hold(commit)
+        try:
+            yield
+        except (Stop, KeyboardInterrupt, AfterchatError):
+            # So that whatever `resume` finds in the worktree is a person's.
+            processes.end_all(self.record.key)
+            self.worktree.put_back(commit)
+            raise
+        self.worktree.put_back(commit)
+
+    def secrets(self) -> list[bytes]:
+        """Those that a role may come across, whether it was given them or not."""
+        # The run's own key only looks like one.
+        environment = {name: value for name, value in os.environ.items() if name != processes.MARK}
+        commands = [role.command for role in self.roles.values()]
+        return [
+            *masking.secrets_in(environment),
+            *masking.secrets_in_commands(*commands, *self.options.verify),
+            *masking.secrets_in_env_files(self.desk.top),
+            *masking.secrets_in_env_files(self.worktree.path),
+        ]
+
+    def masked(self, text: str) -> str:
+        return masking.masked(text, self.secrets(), tokens=True)
+
     def kept(self, name: str) -> Reply | None:
         """A turn that has ended is not taken again, even if the harness was killed before it could record it."""
         with suppress(FileNotFoundError):
-            return Reply.model_validate_json((self.folder / f"{name}.json").read_bytes())
+            reply = Reply.model_validate_json((self.folder / f"{name}.json").read_bytes())
+            # It may have been kept by a version that masked less, and the store would refuse it.
+            reply.text = self.masked(reply.text)
+            return reply
         return None
 
     def _keep(self, name: str, reply: Reply) -> None:
@@ -155,7 +190,6 @@ class Run:
 
     def _attempt(self, name: str, role: Role, prompt: str, told: dict[str, str]) -> tuple[Reply, Path]:
         (files := self.folder / f"{name}-{self.record.steps[-1].number}").mkdir(exist_ok=True)
-        (files / "prompt").write_text(prompt.strip() + "\n", encoding="utf-8")
         continues = role.name == "builder" and self.options.context == "continued"
         before = self.kept("conversation") if continues else None
         counted = (before.cost_usd or 0) if before and before.session and role.counts_whole_conversation else 0
@@ -179,11 +213,16 @@ class Run:
                     )
 
         seconds = min(60 * self.options.role_minutes, self.seconds_left())
-        exit_code = processes.run(command, self.worktree.path, environment, files, seconds, tick)
+        secrets = self.secrets()
+        with streams.opened(files, prompt.strip() + "\n", secrets) as opened:
+            exit_code = processes.run(command, self.worktree.path, environment, opened, seconds, tick)
+            duration_ms = round(1000 * (time.monotonic() - start))
+            printed, errors = opened.output.tail(replies.OUTPUT_BYTES), opened.errors.tail(replies.ERROR_BYTES)
         self.worktree.mend()
         os.chdir(self.worktree.path)  # It may have been made afresh.
-        reply = replies.read(files / "output", files / "errors", exit_code, is_preset=not isinstance(command, str))
-        reply.duration_ms = round(1000 * (time.monotonic() - start))
+        secrets += self.secrets()  # The role may have written an .env file.
+        reply = replies.read(printed, errors, exit_code, secrets, is_preset=not isinstance(command, str))
+        reply.duration_ms = duration_ms
         if continues and (reply.session or reply.failure == "crash"):
             # A conversation that cannot be taken up must not fail every later attempt.
             self._keep("conversation", reply)

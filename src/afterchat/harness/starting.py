@@ -4,10 +4,11 @@ import re
 import shutil
 import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, get_args
 
-from afterchat.errors import Invalid, NotFound, Refused
-from afterchat.harness import compare, conduct, planning, presets, prompts, roles, worktree
+from afterchat.errors import Conflict, Invalid, NotFound, Refused
+from afterchat.harness import checkouts, compare, conduct, merging, planning, presets, prompts, roles, worktree
 from afterchat.harness.options import Options, RoleName
 from afterchat.harness.run import Desk
 from afterchat.local import git
@@ -93,9 +94,9 @@ def _require_taken(desk: Desk, plan: str, task: str) -> None:
     """A new run skips the subtasks that are done, and would lack their work."""
     for earlier in desk.call("list_harness_runs", task=plan).runs:
         last = {one.task: one for one in earlier.rounds if one.is_finished and one.task not in (plan, task)}
-        left = [one for one in last.values() if not worktree.is_merged(desk.top, one.commit)]
+        left = [one for one in last.values() if not checkouts.is_merged(desk.top, one.commit)]
         done = [one for one in left if desk.read(one.task).status in ("done", "review")]
-        if done and worktree.Worktree(desk.top, earlier.branch, earlier.key).has_branch():
+        if done and desk.worktree(earlier).has_branch():
             raise Refused(
                 f"The work of {done[-1].task} is on {earlier.branch}, and not on your branch. Go on there with "
                 f"`afterchat harness resume {earlier.number}`, or first run `afterchat harness take {earlier.number} "
@@ -158,19 +159,30 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
             f"Run {record.number} is a comparison. Take a variant's run, which `afterchat harness show` lists."
         )
     commits = {one.number: one.commit for one in record.rounds if one.commit}
+    if number is None and record.best is None and any(one.is_finished is not None for one in record.rounds):
+        raise Refused(
+            f"No round of run {record.number} has passed, so nothing was taken. `afterchat harness show` tells why, "
+            f"and `afterchat harness resume {record.number}` goes on. --round N takes a round that failed."
+        )
     if not (commit := commits.get((number := record.best if number is None else number) or 0)):
         how = (
             f"Pass --round, one of {', '.join(map(str, commits))}" if commits else "`afterchat harness show` tells why"
         )
         raise NotFound(f"Run {record.number} has no {'such round' if number else 'finished round'} to take. {how}.")
     later = [one for at, one in commits.items() if at > (number or 0) and one != commit]
-    if worktree.is_merged(desk.top, commit) and any(worktree.is_merged(desk.top, one) for one in later):
+    if checkouts.is_merged(desk.top, commit) and any(checkouts.is_merged(desk.top, one) for one in later):
+        # The command that is suggested overwrites whatever is in its way.
+        merging.require_clean(desk.top)
+        merging.require_nothing_lost(desk.top, commit)
         raise Refused(
             f"Your branch has a later round already, so a merge would change nothing. `git restore --source "
             f"{commit[:12]} :/` puts the files back as they were in round {number}."
         )
-    worktree.merge(desk.top, commit)
-    if record.stopped:
-        worktree.Worktree(desk.top, record.branch, record.key).remove()
+    merging.merge(desk.top, commit)
     taken: HarnessRun = desk.call("take_harness_round", run=record.number, round=number)
+    if taken.stopped:
+        # A run that has just been resumed counts as stopped until its first step, but it holds the lock.
+        # The merge is made, so a worktree that git cannot read is no reason to fail: it stays.
+        with suppress(Conflict, Refused), conduct.alone(desk, record.task):
+            desk.worktree(record).remove()
     return taken

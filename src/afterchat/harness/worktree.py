@@ -2,39 +2,23 @@
 
 import os
 import shutil
-import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from platformdirs import user_state_path
 
 from afterchat.errors import Refused
+from afterchat.harness import checkouts
+from afterchat.harness.keeping import Keeper
 from afterchat.local import git
-
-_PATIENCE_S = 600
-# A hook or a passphrase would wait for somebody who is not there.
-_UNATTENDED = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgsign=false")
+from afterchat.system import shell
 
 
 def folder_of(top: Path, key: str) -> Path:
     return top / (git.run(top, "rev-parse", "--git-common-dir") or ".git") / "afterchat-harness" / key
-
-
-def _git(folder: Path, *arguments: str, author: str = "afterchat") -> str:
-    names = {
-        f"GIT_{who}_{what}": value
-        for who in ("AUTHOR", "COMMITTER")
-        for what, value in (("NAME", author), ("EMAIL", f"{author}@afterchat.invalid"))
-    }
-    try:
-        return git.output(folder, *_UNATTENDED, *arguments, timeout=_PATIENCE_S, environment=names)
-    except git.Failed as error:
-        raise Refused(f"`git {arguments[0]}` failed in {folder}: {error} Mend that, and resume.") from None
-
-
-def is_merged(top: Path, commit: str) -> bool:
-    return git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
 @dataclass
@@ -42,6 +26,7 @@ class Worktree:
     top: Path
     branch: str
     key: str
+    say: Callable[[str], None]
 
     @property
     def path(self) -> Path:
@@ -49,24 +34,40 @@ class Worktree:
         name = f"{self.branch.partition('/')[2]}-{self.key[:6]}"
         return user_state_path("afterchat", appauthor=False).resolve() / "worktrees" / name
 
-    @property
+    @cached_property
+    def keeper(self) -> Keeper:
+        return Keeper(self.path, self.branch, self._link.with_name("kept"), self.say)
+
+    @cached_property
     def _link(self) -> Path:
         """A copy of the worktree's .git file."""
         return folder_of(self.top, self.key) / "worktree-link"
 
+    def _git(self, *arguments: str, author: str = "afterchat") -> str:
+        return checkouts.run(self.path, *arguments, author=author)
+
+    def is_made(self) -> bool:
+        return self._link.exists() and self.path.exists()
+
     def make(self, base: str) -> None:
         """Whatever a kill has left of it."""
-        if self._link.exists() and self.path.exists():
+        if self.is_made():
             self.mend()
             # Only this run uses it, and none of its processes is left.
-            (self.path / _git(self.path, "rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
+            (self.path / self._git("rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
             return
         self._link.unlink(missing_ok=True)
-        git.run(self.top, "worktree", "remove", "--force", "--force", str(self.path), timeout=_PATIENCE_S)
+        if self.path.exists():
+            place = self.keeper.set_aside([one.name for one in self.path.iterdir()])
+            self.path.rmdir()
+            self.say(f"The worktree was only half made, and is made again. What it held is in {place}.")
+        # Its folder is gone, so this only makes git forget it.
+        git.run(self.top, "worktree", "remove", "--force", "--force", str(self.path), timeout=checkouts.PATIENCE_S)
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _git(self.top, "worktree", "add", "-B", self.branch, str(self.path), self.branch if self.has_branch() else base)
+        start = self.branch if self.has_branch() else base
+        checkouts.run(self.top, "worktree", "add", "-B", self.branch, str(self.path), start)
         if (self.path / ".gitmodules").exists():
-            _git(self.path, "submodule", "update", "--init", "--recursive")
+            self._git("submodule", "update", "--init", "--recursive")
         shutil.copyfile(self.path / ".git", partial := self._link.with_suffix(".partial"))
         partial.replace(self._link)
 
@@ -76,83 +77,103 @@ class Worktree:
     def mend(self) -> None:
         """A role may remove or replace .git. Git would then work on that, or on whatever repository lies above."""
         own = self.path / ".git"
-        if not (own.is_file() and own.read_bytes() == self._link.read_bytes()):
-            self._set_aside(own)
-            self.path.mkdir(exist_ok=True)
-            shutil.copyfile(self._link, own)
-
-    def _set_aside(self, path: Path) -> None:
-        if os.path.lexists(path):
-            shutil.move(path, self._link.with_name(f"set-aside-{uuid.uuid4().hex[:8]}.git"))
+        if own.is_file() and own.read_bytes() == self._link.read_bytes():
+            return
+        if os.path.lexists(own):
+            self.say(
+                f"  The worktree's .git was replaced. That repository is now in {self.keeper.set_aside(['.git'])}."
+            )
+        self.path.mkdir(exist_ok=True)
+        shutil.copyfile(self._link, own)
 
     def _absorb_repositories(self) -> None:
         """Scaffolding tools make them, and git would commit a pointer in place of their files."""
         declared = git.run(self.path, "config", "--file", ".gitmodules", "--get-regexp", "path$") or ""
         modules = {line.partition(" ")[2] for line in declared.splitlines()}
-        for line in _git(self.path, "ls-files", "--stage", "-z").split("\0"):
+        for line in checkouts.listed(self.path, "ls-files", "--stage"):
             name = line.partition("\t")[2]
-            if line.startswith("160000") and name not in modules and (self.path / name / ".git").exists():
-                _git(self.path, "update-index", "--force-remove", "--", name)
-        while nested := [
-            self.path / name / ".git"
-            for name in _git(self.path, "ls-files", "--others", "--exclude-standard", "-z").split("\0")
-            if name.endswith("/") and os.path.lexists(self.path / name / ".git")
-        ]:
-            for one in nested:
-                self._set_aside(one)
+            is_pointer = line.startswith(checkouts.SUBMODULE_MODE) and name not in modules
+            if is_pointer and (self.path / name / ".git").exists():
+                self._git("update-index", "--force-remove", "--", name)
+        while nested := [name for name in checkouts.untracked(self.path) if self._is_repository(name)]:
+            for name in nested:
+                history = self.keeper.set_aside([f"{name}/.git"]) / name / ".git"
+                self.say(
+                    f"  {git.printable(name)} was a repository of its own, and is committed as plain files. "
+                    f"Its history is in {git.printable(str(history))}."
+                )
+
+    def _is_repository(self, name: str) -> bool:
+        return checkouts.is_folder(self.path / name) and os.path.lexists(self.path / name / ".git")
 
     def head(self) -> str:
-        return _git(self.path, "rev-parse", "HEAD")
+        return self._git("rev-parse", "HEAD")
 
     def commit(self, message: str, author: str, number: int) -> None:
         """Doing it again after a kill makes no second commit."""
         self._absorb_repositories()
-        _git(self.path, "add", "--all")
+        self._git("add", "--all")
         # Not by a checkout, which a merge or a rebase that was left half done would refuse.
         git.run(self.path, "rebase", "--quit")
-        git.run(self.path, "update-ref", f"refs/heads/{self.branch}", "HEAD")
-        _git(self.path, "symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
-        if (
-            _git(self.path, "status", "--porcelain")
-            or _git(self.path, "log", "-1", "--format=%s") != message.partition("\n")[0]
-        ):
-            _git(self.path, "commit", "--allow-empty", "--message", message, author=author)
+        if head := git.run(self.path, "rev-parse", "--verify", "--quiet", "HEAD"):
+            self.keeper.keep_commits(f"refs/heads/{self.branch}", safe=(head,))
+            self._git("update-ref", f"refs/heads/{self.branch}", head)
+        self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+        if self._git("status", "--porcelain") or self._git("log", "-1", "--format=%s") != message.partition("\n")[0]:
+            self._git("commit", "--allow-empty", "--message", message, author=author)
         # A builder that changes direction may leave this commit behind, and it can still be taken.
-        _git(self.path, "update-ref", f"refs/afterchat/{self.branch}/{number}", "HEAD")
+        self._git("update-ref", f"refs/afterchat/{self.branch}/{number}", "HEAD")
 
     def put_back(self, commit: str) -> bool:
         """As that commit has it, but for what git ignores. Returns whether a tracked file had changed."""
         self.mend()
         was_changed = self.differs_from(commit)
-        _git(self.path, "checkout", "--force", "-B", self.branch, commit)
-        _git(self.path, "clean", "-d", "--force")
+        self.keeper.put_back(commit)
         return was_changed
 
     def differs_from(self, commit: str | None) -> bool:
-        return bool(_git(self.path, "diff", "--name-only", commit or "HEAD"))
+        return bool(self._git("diff", "--name-only", commit or "HEAD"))
 
     def follows(self, commit: str | None) -> bool:
-        return not commit or is_merged(self.path, commit)
+        return not commit or checkouts.is_merged(self.path, commit)
 
     def annotate(self, commit: str, text: str) -> None:
         """The scores come after the commit that they are about, so they go beside it."""
         with suppress(Refused):
-            _git(self.path, "notes", "--ref", "afterchat", "add", "--force", "--message", text, commit)
+            self._git("notes", "--ref", "afterchat", "add", "--force", "--message", text, commit)
 
-    def remove(self, *, with_branch: bool = False) -> None:
-        """One with work that is not committed stays."""
-        git.run(self.top, "worktree", "remove", *["--force"] * with_branch, str(self.path), timeout=_PATIENCE_S)
-        if with_branch:
+    def empty(self) -> None:
+        """Moves out the files of which git has no copy."""
+        if not self.is_made():
+            return
+        self.put_back(self.head())
+        if names := checkouts.ignored(self.path):
+            place = self.keeper.set_aside(names)
+            self.say(f"  What git ignores in the worktree ({checkouts.in_words(names)}) is moved to {place}.")
+
+    def remove(self) -> None:
+        """It stays if it holds anything of which git has no copy. Git itself would delete ignored files."""
+        if not self.is_made():
+            return
+        self.mend()
+        if names := checkouts.only_copies(self.path):
+            command = shell.for_the_system(["git", "worktree", "remove", "--force", str(self.path)])
+            self.say(
+                f"The run's worktree stays, as it holds files of which git has no copy: {checkouts.in_words(names)}. "
+                f"`{command}` deletes it with them."
+            )
+            return
+        self.keeper.keep_commits("HEAD", safe=("--branches",))
+        # Without it, git refuses any worktree that has submodules.
+        force = ["--force"] if (self.path / ".gitmodules").exists() else []
+        git.run(self.top, "worktree", "remove", *force, str(self.path), timeout=checkouts.PATIENCE_S)
+
+    def remove_with_branch(self, base: str) -> None:
+        """For a run that builds nothing, so any commit on its branch is somebody's own."""
+        self.remove()
+        if self.path.exists():
+            return
+        if git.run(self.top, "rev-parse", f"refs/heads/{self.branch}") == base:
             git.run(self.top, "branch", "-D", self.branch)
-
-
-def merge(top: Path, commit: str) -> None:
-    if git.run(top, "status", "--porcelain", "--untracked-files=no"):
-        raise Refused("Your checkout has changes that are not committed. Commit or stash them, and take it again.")
-    if git.run(top, "cat-file", "-e", f"{commit}^{{commit}}") is None:
-        raise Refused(f"This repository does not have {commit[:12]}. Take it in the one in which the run was made.")
-    if git.run(top, "merge", "--no-edit", commit, timeout=_PATIENCE_S) is None:
-        git.run(top, "merge", "--abort")
-        raise Refused(
-            f"It does not merge by itself, and nothing was changed. Run `git merge {commit[:12]}` to see why."
-        )
+        elif self.has_branch():
+            self.say(f"The branch {self.branch} stays, as it has commits of its own.")

@@ -81,9 +81,14 @@ def run(found: HarnessRun) -> str:
 
 def _next(found: HarnessRun) -> list[str]:
     text = []
-    if found.taken:
-        text.append(f"Round {found.taken} was taken.")
-    elif found.best:
+    taken = next((one for one in found.rounds if one.number == found.taken), None)
+    if taken and taken.is_finished:
+        text.append(f"Round {taken.number} was taken.")
+    elif taken:
+        text.append(f"Round {taken.number} was taken, though it did not pass: {outcome(taken)}.")
+    if found.rounds and not found.best:
+        text.append(f"No round has passed, so none is offered. All are on {found.branch}.")
+    elif found.best and found.best > (found.taken or 0):
         earlier = ", and not the last" * (found.best != found.rounds[-1].number)
         task = next(one.task for one in found.rounds if one.number == found.best)
         of = f" of {task}, on top of the tasks before it," * (task != found.task)
@@ -104,7 +109,8 @@ def _table(trials: list[Trial]) -> list[str]:
     for one in trials:
         score = "-" if not one.final or one.final.score is None else f"{one.final.score:g}"
         its = (one.run.variant, str(one.run.number), one.run.stopped or "-", str(len(one.run.rounds)))
-        rows.append((*its, outcome(one.final), score, duration(one.run.duration_ms), cost(one.run)))
+        verdict = "no round passed" if one.run.stopped and not one.run.best else outcome(one.final)
+        rows.append((*its, verdict, score, duration(one.run.duration_ms), cost(one.run)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
     return [*table, "Each ran once, so a small difference may be chance. Time and cost are without the final review."]

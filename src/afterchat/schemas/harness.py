@@ -126,7 +126,7 @@ class HarnessRun(Out):
     stopped: Why | None
     steps: list[HarnessStep]
     rounds: list[HarnessRound]
-    best: int | None = Field(description="The round that is offered: the best at the last task that was worked on.")
+    best: int | None = Field(description="The round that is offered: the best that passed, at the last task with one.")
     taken: int | None
     duration_ms: int = Field(description="Of its steps, and so without the time for which it stood still.")
     cost_usd: float | None = Field(description="As far as the roles' programs have reported it.")

@@ -74,8 +74,7 @@ def described(may: Rights, start: Event) -> HarnessRun:
     events = sorted(later.filter(kind__in=kinds, facts__run=start.number), key=lambda one: one.number)
     steps = [one for one in events if one.kind == "harness_step"]
     rounds = _rounds(may, steps, rubric := rubric_of(start))
-    judged = [one for one in rounds if one.is_finished is not None]
-    best = max((one for one in judged if one.task == judged[-1].task), key=lambda one: one.merit, default=None)
+    best = _best(rounds)
     last = next((one for one in reversed(events) if one.kind != "harness_taken"), start)
     parts = (
         later.filter(kind="harness_started", facts__part_of=start.number) if start.facts["mode"] == "compare" else ()
@@ -108,6 +107,14 @@ def described(may: Rights, start: Event) -> HarnessRun:
         parts=sorted(one.number for one in parts),
         **_spent(steps),
     )
+
+
+def _best(rounds: list[HarnessRound]) -> HarnessRound | None:
+    """Of the rounds that passed the finish, the best at the last task that has one."""
+    # A plan is verified once more as its last subtask left it, and may fail then.
+    failed = {one.commit for one in rounds if one.commit and "verify" in one.failed_checks}
+    passed = [one for one in rounds if one.is_finished and one.commit not in failed]
+    return max((one for one in passed if one.task == passed[-1].task), key=lambda one: one.merit, default=None)
 
 
 def _spent(steps: Iterable[Event]) -> dict[str, Any]:

@@ -1,0 +1,116 @@
+"""Running git with nobody there, and asking a checkout what it holds that no commit does."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from afterchat.errors import Refused
+from afterchat.local import git
+from afterchat.schemas.vocabulary import some_of
+
+PATIENCE_S = 600
+SUBMODULE_MODE = "160000"
+# A hook or a passphrase would wait for somebody who is not there.
+_UNATTENDED = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgsign=false")
+_MOST_NAMED = 20
+
+
+def run(folder: Path, *arguments: str, author: str = "afterchat") -> str:
+    names = {
+        f"GIT_{who}_{what}": value
+        for who in ("AUTHOR", "COMMITTER")
+        for what, value in (("NAME", author), ("EMAIL", f"{author}@afterchat.invalid"))
+    }
+    try:
+        return git.output(folder, *_UNATTENDED, *arguments, timeout=PATIENCE_S, environment=names)
+    except git.Failed as error:
+        raise Refused(f"`git {arguments[0]}` failed in {folder}: {error} Fix that, and try again.") from None
+
+
+def listed(folder: Path, command: str, *arguments: str) -> list[str]:
+    return [one for one in run(folder, command, "-z", *arguments).split("\0") if one]
+
+
+def in_words(names: list[str]) -> str:
+    return some_of([git.printable(name) for name in sorted(set(names))], _MOST_NAMED)
+
+
+def is_merged(top: Path, commit: str) -> bool:
+    return git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
+
+
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def occupant(top: Path, name: str) -> str | None:
+    """What must give way for a file of that name: whatever has the name, or a file or link in place of its folder."""
+    for parent in reversed(Path(name).parents[:-1]):
+        if not is_folder(top / parent):
+            return parent.as_posix() if os.path.lexists(top / parent) else None
+    return name if os.path.lexists(top / name) else None
+
+
+def submodules(top: Path, commit: str) -> set[str]:
+    entries = listed(top, "ls-tree", "-r", commit)
+    return {entry.partition("\t")[2] for entry in entries if entry.startswith(SUBMODULE_MODE)}
+
+
+def untracked(top: Path) -> list[str]:
+    """Without what git ignores. A repository inside is named as one folder."""
+    return [name.removesuffix("/") for name in listed(top, "ls-files", "--others", "--exclude-standard")]
+
+
+def ignored(top: Path) -> list[str]:
+    """A folder that is ignored as a whole is named once."""
+    names = listed(top, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    return [name.removesuffix("/") for name in names]
+
+
+def hidden_edits(top: Path) -> list[str]:
+    """The changed files that `git status` does not show, as they are marked assume-unchanged or skip-worktree."""
+    marked = []
+    for line in listed(top, "ls-files", "-v", "--stage"):
+        tag, _, entry = line.partition(" ")
+        if (tag.islower() or tag == "S") and occupant(top, entry.partition("\t")[2]):
+            marked.append(os.fsencode(entry) + b"\0")
+    if not marked:
+        return []
+    with tempfile.TemporaryDirectory() as scratch:
+        # In an index of their own they have no marks, so git compares their content.
+        settings = ("-c", "core.ignoreStat=false", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+
+        def ask(*arguments: str, stdin: bytes = b"") -> str:
+            apart = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+            return git.output(top, *settings, *arguments, stdin=stdin, timeout=PATIENCE_S, environment=apart)
+
+        try:
+            ask("update-index", "-z", "--index-info", stdin=b"".join(marked))
+            ask("update-index", "-q", "--refresh")
+            return [name for name in ask("diff-files", "--name-only", "-z").split("\0") if name]
+        except git.Failed as error:
+            raise Refused(f"git could not compare the files in {top}: {error} Fix that, and try again.") from None
+
+
+def changes(top: Path, commit: str) -> list[str]:
+    """The files that differ from that commit, or are new, or gone. Ignored ones and submodules are left out."""
+    differing = listed(top, "diff", "--name-only", "--no-renames", "--ignore-submodules=none", commit, "--")
+    names = {*differing, *untracked(top), *hidden_edits(top)}
+    if names:
+        names -= {name for name in submodules(top, commit) if is_folder(top / name)}
+    return sorted(names)
+
+
+def only_copies(top: Path) -> list[str]:
+    """All that would be lost with this checkout's folder, ignored files too."""
+    staged = listed(top, "diff", "--cached", "--name-only")
+    found = [*changes(top, "HEAD"), *staged, *ignored(top)]
+    for name in submodules(top, "HEAD"):
+        if os.path.lexists(top / name / ".git"):
+            found += [f"{name}/{inner}" for inner in only_copies(top / name)]
+            # A submodule's repository belongs to the worktree, and goes with it.
+            if run(top / name, "rev-list", "-1", "--all", "--not", "--remotes"):
+                found.append(f"{name}/.git")
+        elif is_folder(top / name) and any((top / name).iterdir()):
+            found.append(name)
+    return sorted(set(found))

@@ -1,0 +1,93 @@
+"""Merging a round into the person's own checkout, where git would replace an ignored file without a word."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from afterchat.errors import Refused
+from afterchat.harness import checkouts
+from afterchat.local import git
+
+
+def merge(top: Path, commit: str) -> None:
+    require_clean(top)
+    if git.run(top, "cat-file", "-e", f"{commit}^{{commit}}") is None:
+        raise Refused(f"This repository does not have {commit[:12]}. Take it in the one in which the run was made.")
+    if checkouts.is_merged(top, commit):
+        return
+    tree, is_clean = _try_apart(top, commit)
+    # Also when it has conflicts, since the person is then told to merge it by hand.
+    require_nothing_lost(top, tree)
+    if is_clean:
+        if git.run(top, "merge", "--no-edit", commit, timeout=checkouts.PATIENCE_S) is not None:
+            return
+        git.run(top, "merge", "--abort")
+    raise Refused(f"It does not merge by itself, and nothing was changed. Run `git merge {commit[:12]}` to see why.")
+
+
+def require_clean(top: Path) -> None:
+    if git.run(top, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"):
+        raise Refused("Your checkout is in the middle of a merge. Commit or abort that, and take it again.")
+    if checkouts.run(top, "status", "--porcelain", "--untracked-files=no"):
+        raise Refused("Your checkout has changes that are not committed. Commit or stash them, and take it again.")
+
+
+def _try_apart(top: Path, commit: str) -> tuple[str, bool]:
+    """The tree that the merge would leave, and whether it is free of conflicts.
+
+    Only a real merge tells which files it writes, since it follows renames.
+    """
+    head = checkouts.run(top, "rev-parse", "HEAD")
+    if git.run(top, "merge-base", head, commit) == head:
+        return commit, True
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        trial = Path(scratch, "afterchat-trial")
+        try:
+            checkouts.run(top, "worktree", "add", "--detach", str(trial), head)
+            try:
+                checkouts.run(trial, "merge", "--no-commit", "--no-ff", commit)
+                is_clean = True
+            except Refused:
+                checkouts.run(trial, "add", "--update")
+                is_clean = False
+            return checkouts.run(trial, "write-tree"), is_clean
+        finally:
+            git.run(top, "worktree", "remove", "--force", str(trial), timeout=checkouts.PATIENCE_S)
+
+
+def require_nothing_lost(top: Path, tree: str) -> None:
+    """Refuses if going from HEAD to that tree would overwrite or delete a file of which git has no copy."""
+    ignores_case = git.run(top, "config", "--bool", "core.ignoreCase") == "true"
+    spelling = str.casefold if ignores_case else str
+    copied = {spelling(name) for name in checkouts.listed(top, "ls-files")}
+    hidden = checkouts.hidden_edits(top)
+    copied -= {spelling(name) for name in hidden}
+
+    touched = checkouts.listed(top, "diff-tree", "-r", "--name-only", "--no-renames", "HEAD", tree)
+    written = checkouts.listed(top, "diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=d", "HEAD", tree)
+    submodules = checkouts.submodules(top, tree)
+    replaced = set(hidden).intersection(touched)
+    for name in written:
+        occupant = checkouts.occupant(top, name)
+        if not occupant:
+            continue
+        if not checkouts.is_folder(top / occupant):
+            replaced.add(occupant)
+        elif name not in submodules:
+            replaced.update(_files_in(top, occupant))
+
+    lost = [name for name in replaced if spelling(name) not in copied]
+    if lost:
+        raise Refused(
+            f"This round would overwrite or delete files of which git has no copy: {checkouts.in_words(lost)}. "
+            "Nothing was changed. Move them out of the checkout, and take it again."
+        )
+
+
+def _files_in(top: Path, folder: str) -> list[str]:
+    """Links count as files, and are not followed."""
+    found = []
+    for entry in os.scandir(top / folder):
+        name = f"{folder}/{entry.name}"
+        found += _files_in(top, name) if entry.is_dir(follow_symlinks=False) else [name]
+    return found
