@@ -75,6 +75,21 @@ def test_a_builder_that_starts_afresh_does_not_destroy_a_persons_work(shop, owne
     assert git(shop.top, "rev-parse", re.search(r"It is kept as (.*)\.", said)[1]) == mine
 
 
+def test_a_persons_ignored_files_outlast_a_builder_and_are_not_committed(shop, owner):
+    commit(shop.top, ".gitignore", ".env\nlocal/\n")
+    first = "mkdir local; touch local/cache; echo 41 >answer"
+    shop.script(build=[first, "rm -r local .gitignore; echo more >>.env; echo 42 >answer"])
+    shop.harness("run", owner.task(), "--builder", shop.role, "--review", "none", "--max-rounds", 1, exits=1)
+    write(worktree_of(shop), ".env", "mine\n")
+    write(worktree_of(shop), "local/orders.db", "orders")
+
+    said = shop.harness("resume", "--max-rounds", 2)
+    assert "The ignored files .env, local/orders.db stay in the worktree" in said
+    assert kept(shop.top, ".env")[0] == "mine\n" and kept(shop.top, "local/orders.db") == ["orders"]
+    assert git(shop.top, "ls-tree", "--name-only", shop.run().branch).split() == ["README", "answer"]
+    assert (worktree_of(shop) / ".env").read_text() == "mine\nmore\n"
+
+
 def test_what_is_saved_while_the_planner_runs_is_kept(shop, owner):
     plan = "afterchat note add Spec --body All --link $TASK; afterchat task add Part --parent $TASK --acceptance Works"
     shop.script(plan=[f"echo mine >notes; {plan}"])

@@ -15,14 +15,14 @@ _UNATTENDED = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgsign=false
 _MOST_NAMED = 20
 
 
-def run(folder: Path, *arguments: str, author: str = "afterchat") -> str:
+def run(folder: Path, *arguments: str, author: str = "afterchat", stdin: bytes = b"") -> str:
     names = {
         f"GIT_{who}_{what}": value
         for who in ("AUTHOR", "COMMITTER")
         for what, value in (("NAME", author), ("EMAIL", f"{author}@afterchat.invalid"))
     }
     try:
-        return git.output(folder, *_UNATTENDED, *arguments, timeout=PATIENCE_S, environment=names)
+        return git.output(folder, *_UNATTENDED, *arguments, stdin=stdin, timeout=PATIENCE_S, environment=names)
     except git.Failed as error:
         raise Refused(f"`git {arguments[0]}` failed in {folder}: {error} Fix that, and try again.") from None
 
@@ -49,6 +49,13 @@ def occupant(top: Path, name: str) -> str | None:
         if not is_folder(top / parent):
             return parent.as_posix() if os.path.lexists(top / parent) else None
     return name if os.path.lexists(top / name) else None
+
+
+def files_at(top: Path, name: str) -> list[str]:
+    """That file, or those in that folder at any depth. Links count as files, and are not followed."""
+    if not is_folder(top / name):
+        return [name]
+    return [found for entry in (top / name).iterdir() for found in files_at(top, f"{name}/{entry.name}")]
 
 
 def submodules(top: Path, commit: str) -> set[str]:

@@ -83,6 +83,7 @@ def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
             run.worktree.make(options.base)
             variant = f" ({record.variant})" * bool(record.variant)
             desk.watcher.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
+            run.worktree.keeper.copy_ignored()
             with chdir(run.worktree.path):
                 why = _through(run)
         except Stop as stop:
@@ -102,6 +103,8 @@ def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
         run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
         _hand_back(run)
         if options.mode in ("plan", "judge") and why in (*FINAL, "rounds", "person"):
+            if options.mode == "judge":
+                run.worktree.empty()
             run.worktree.remove_with_branch(options.base)
     return run.record
 
@@ -167,6 +170,7 @@ def _hand_back(run: Run) -> None:
         return
     worktree.mend()
     worktree.keeper.bring_back()
+    worktree.keeper.note_stop()
     last = next((one.commit for one in reversed(run.record.rounds) if one.commit), run.options.base)
     if names := checkouts.changes(worktree.path, last):
         run.desk.watcher.say(

@@ -17,6 +17,8 @@ from afterchat.errors import Refused
 from afterchat.harness import checkouts
 from afterchat.local import git
 
+_LOOKED_AT = "looked-at"
+
 
 class _Held(BaseModel):
     """What a folder of files cannot say of the changes that are to come back."""
@@ -41,6 +43,8 @@ class Keeper:
     branch: str
     folder: Path
     say: Callable[[str], None]
+    # Until then, a stop must not make a person's files look like a role's.
+    _has_copied_ignored: bool = False
 
     def new_place(self) -> Path:
         """The folder is made when something is put there."""
@@ -96,6 +100,35 @@ class Keeper:
                 f"  The changes to {checkouts.in_words(names)} stay in the worktree, and become part of "
                 f"round {number}. A copy is in {place}."
             )
+
+    def note_stop(self) -> None:
+        """An ignored file that is written from now on is a person's."""
+        if self._has_copied_ignored:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / _LOOKED_AT).touch()
+
+    def copy_ignored(self) -> None:
+        """Before a run goes on. Ignored files stay in place for every step, where a role may overwrite them."""
+        looked_at = self.folder / _LOOKED_AT
+        since = looked_at.stat().st_mtime_ns if looked_at.exists() else 0
+        with _moving(self.worktree):
+            files = {
+                file for name in checkouts.ignored(self.worktree) for file in checkouts.files_at(self.worktree, name)
+            }
+            names = sorted(name for name in files if _changed_at(self.worktree / name) >= since)
+            if names:
+                place = self.new_place()
+                for name in names:
+                    _copy(self.worktree / name, place / name)
+                place.with_suffix(".ignored").write_bytes(b"\0".join(map(os.fsencode, names)))
+                self.say(f"The ignored files {checkouts.in_words(names)} stay in the worktree. A copy is in {place}.")
+            self._has_copied_ignored = True
+            self.note_stop()
+
+    def private_files(self) -> set[str]:
+        """The names of those that `copy_ignored` has found."""
+        lists = (one.read_bytes() for one in self.folder.glob("*.ignored"))
+        return {os.fsdecode(name) for names in lists for name in names.split(b"\0")}
 
     def put_back(self, commit: str) -> None:
         """Makes the worktree as that commit has it, but for what git ignores."""
@@ -187,6 +220,12 @@ class Keeper:
             path.unlink(missing_ok=True)
         elif os.path.lexists(path):
             self.say(f"  {git.printable(name)} has two versions. The other is in {self.set_aside([name])}.")
+
+
+def _changed_at(path: Path) -> int:
+    """A file that was moved here keeps its time of modification, but not its ctime."""
+    found = path.lstat()
+    return max(found.st_mtime_ns, found.st_ctime_ns)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -1,6 +1,5 @@
 """Merging a round into the person's own checkout, where git would replace an ignored file without a word."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -74,7 +73,7 @@ def require_nothing_lost(top: Path, tree: str) -> None:
         if not checkouts.is_folder(top / occupant):
             replaced.add(occupant)
         elif name not in submodules:
-            replaced.update(_files_in(top, occupant))
+            replaced.update(checkouts.files_at(top, occupant))
 
     lost = [name for name in replaced if spelling(name) not in copied]
     if lost:
@@ -82,12 +81,3 @@ def require_nothing_lost(top: Path, tree: str) -> None:
             f"This round would overwrite or delete files of which git has no copy: {checkouts.in_words(lost)}. "
             "Nothing was changed. Move them out of the checkout, and take it again."
         )
-
-
-def _files_in(top: Path, folder: str) -> list[str]:
-    """Links count as files, and are not followed."""
-    found = []
-    for entry in os.scandir(top / folder):
-        name = f"{folder}/{entry.name}"
-        found += _files_in(top, name) if entry.is_dir(follow_symlinks=False) else [name]
-    return found

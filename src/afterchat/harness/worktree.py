@@ -106,6 +106,14 @@ class Worktree:
     def _is_repository(self, name: str) -> bool:
         return checkouts.is_folder(self.path / name) and os.path.lexists(self.path / name / ".git")
 
+    def _unstage_private_files(self) -> None:
+        """A builder that rewrites .gitignore must not get a person's .env committed."""
+        added = checkouts.listed(self.path, "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A")
+        if names := sorted(self.keeper.private_files().intersection(added)):
+            listed = b"".join(os.fsencode(name) + b"\0" for name in names)
+            checkouts.run(self.path, "update-index", "--force-remove", "-z", "--stdin", stdin=listed)
+            self.say(f"  Not committed, since git ignored them when they were saved: {checkouts.in_words(names)}.")
+
     def head(self) -> str:
         return self._git("rev-parse", "HEAD")
 
@@ -113,13 +121,15 @@ class Worktree:
         """Doing it again after a kill makes no second commit."""
         self._absorb_repositories()
         self._git("add", "--all")
+        self._unstage_private_files()
         # Not by a checkout, which a merge or a rebase that was left half done would refuse.
         git.run(self.path, "rebase", "--quit")
         if head := git.run(self.path, "rev-parse", "--verify", "--quiet", "HEAD"):
             self.keeper.keep_commits(f"refs/heads/{self.branch}", safe=(head,))
             self._git("update-ref", f"refs/heads/{self.branch}", head)
         self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
-        if self._git("status", "--porcelain") or self._git("log", "-1", "--format=%s") != message.partition("\n")[0]:
+        has_changes = bool(self._git("status", "--porcelain", "--untracked-files=no"))
+        if has_changes or self._git("log", "-1", "--format=%s") != message.partition("\n")[0]:
             self._git("commit", "--allow-empty", "--message", message, author=author)
         # A builder that changes direction may leave this commit behind, and it can still be taken.
         self._git("update-ref", f"refs/afterchat/{self.branch}/{number}", "HEAD")
