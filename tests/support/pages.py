@@ -15,6 +15,18 @@ PAGES = (
 )
 # The machine may be busy. How soon a change shows is measured in bench/.
 expect.set_options(timeout=10_000)
+_HOLD = """path => {
+  const fetch = window.fetch;
+  window.isHeld = new Promise((tell) => {
+    window.fetch = async (address, options) => {
+      const response = await fetch(address, options);
+      if (!String(address).endsWith(path) || !options.headers["HX-Request"]) return response;
+      window.fetch = fetch;
+      await new Promise((resolve) => tell(void (window.letGo = resolve)));
+      return response;
+    };
+  });
+}"""
 
 
 @contextmanager
@@ -43,6 +55,16 @@ def looking(person, path, server=serving, **options):
     with server() as running, chromium(running.url, person.sign_in_link().link, **options) as page:
         page.goto(path)
         yield page
+
+
+@contextmanager
+def held_answer(page, path):
+    """Send the form that has the focus. The server's answer for that path arrives only when the block has ended."""
+    page.evaluate(_HOLD, path)
+    page.keyboard.press("Control+Enter")
+    page.evaluate("window.isHeld")
+    yield
+    page.evaluate("window.letGo()")
 
 
 def copied(page):

@@ -67,9 +67,8 @@ def test_a_conflict_a_lost_session_and_a_lost_connection_lose_nothing(owner, cod
         save.click()
         expect(page.locator("h1")).to_have_text("Sign in")
         page.goto(owner.sign_in_link().link)
-        expect(body).to_have_value("Web: 443\n\nMail: 25\nDNS: 53")
-        save.click()
+        expect(body).to_have_value("Web: 443\nWeb: 8080\n\nMail: 25\nDNS: 53")
         expect(page.locator("#conflict")).to_contain_text("You both changed the same place")
         save.click()
         expect(page).to_have_url(f"/r/{ref}")
-    assert owner.read(ref).body == "Web: 443\n\nMail: 25\nDNS: 53"
+    assert owner.read(ref).body == "Web: 443\nWeb: 8080\n\nMail: 25\nDNS: 53"

@@ -16,7 +16,7 @@ def test_a_credential_is_stored_and_a_command_approved_watched_and_cancelled(own
         page.get_by_label("codex").check()
         page.get_by_role("button", name="Store it").click()
         expect(page.locator("#row-CRED-1")).to_contain_text("for codex")
-        assert SECRET not in page.content() + page.evaluate("JSON.stringify(sessionStorage)")
+        assert SECRET not in page.content() + page.evaluate("JSON.stringify([localStorage, sessionStorage])")
         expect(page.get_by_label("Secret", exact=True)).to_have_value("")
 
         page.get_by_role("link", name="Today").click()

@@ -13,9 +13,11 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
-from afterchat.errors import AfterchatError, NeedsReason
+from afterchat.errors import AfterchatError, NeedsReason, Refused, SecretFound
 from afterchat.ops import faults
 from afterchat.render import lines
+from afterchat.web import resending
+from afterchat.web.calls import NOT_A_SECRET
 from afterchat.web.frame import Frame
 
 _FOR_PROGRAMS = re.compile(r"/(api|mcp|runner|\.well-known|oauth/(?!authorize)\w+)(/|$)")
@@ -33,6 +35,24 @@ _IN_OUR_WORDS = {
     " Read it with get.": "",
     " task takes tasks; link takes any ref.": "",
     "set tier=pinned": "pin it",
+    " If it is not a secret, pass --not-a-secret.": "",
+    "A person can keep it with `afterchat credential add`": "You can keep it under Settings, Credentials",
+}
+
+# An argument, as the place of a secret. A page calls it by its label.
+_FIELD_WITH_A_SECRET = re.compile(rf"(?<=[:;f] )({'|'.join(resending.LABELS)})(?= has what looks like a secret)")
+
+RESTORE = "restore_it"
+
+
+class Deleted(Refused):
+    """The record that a form edits has been deleted."""
+
+
+# For a refusal that a person can overrule: the field to send with the same form, and the words on its button.
+_OFFERS: dict[type[AfterchatError], dict[str, str]] = {
+    SecretFound: {"name": NOT_A_SECRET, "label": "Not a secret: save anyway"},
+    Deleted: {"name": RESTORE, "label": "Restore it and save"},
 }
 
 
@@ -65,13 +85,15 @@ def saved(request: HttpRequest, said: str, result: Any, *, go: str = "") -> Http
 
 def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
     message, status = in_our_words(str(error)), error.http_status
+    offer = _OFFERS.get(type(error))
     response: HttpResponse
     if HtmxDetails(request) and request.method == "POST":
-        response = JsonResponse({"error": message, "needs_reason": isinstance(error, NeedsReason)}, status=status)
+        told = {"error": message, "needs_reason": isinstance(error, NeedsReason), "offer": offer}
+        response = JsonResponse(told, status=status)
     elif request.headers.get("HX-Request-Type") == "partial":
         response = render(request, "parts/error.html", {"message": message}, status=status)
     else:
-        response = _page(request, message, status)
+        response = _page(request, message, status, offer)
     for name, value in error.http_headers.items():
         response[name] = value
     return response
@@ -91,17 +113,21 @@ def out_of_order(request: HttpRequest, error: BaseException | None) -> HttpRespo
     return JsonResponse(explained.as_json(), status=503, headers=explained.http_headers)
 
 
-def _page(request: HttpRequest, message: str, status: int) -> HttpResponse:
+def _page(request: HttpRequest, message: str, status: int, offer: dict[str, str] | None) -> HttpResponse:
     """Within the app, unless it is what has failed."""
     if status < 429 and request.user.is_authenticated and not request.path.startswith("/oauth/"):
         with suppress(AfterchatError):
             frame = Frame(request, "")
             frame.project = None
-            return frame.show_once("refusal.html", {"message": message}, status)
+            # What another site has posted must not come back as a form that one click sends.
+            is_our_form = getattr(request, "csrf_processing_done", False)
+            again = resending.fields(request.POST) if is_our_form else []
+            context = {"message": message, "again": again, "offer": offer}
+            return frame.show_once("refusal.html", context, status)
     return render(request, "message.html", {"message": message}, status=status)
 
 
 def in_our_words(message: str) -> str:
     for theirs, ours in _IN_OUR_WORDS.items():
         message = message.replace(theirs, ours)
-    return message
+    return _FIELD_WITH_A_SECRET.sub(lambda found: f"“{resending.LABELS[found[1]]}”", message)

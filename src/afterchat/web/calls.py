@@ -3,8 +3,11 @@ from typing import Any
 from django.http import HttpRequest, QueryDict
 
 from afterchat.ops import gateway
+from afterchat.ops.actors import keys
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.limits import PAGE_ITEMS
+
+NOT_A_SECRET = "not_a_secret"
 
 
 def call(request: HttpRequest, operation: str, /, **arguments: object) -> Any:
@@ -14,6 +17,8 @@ def call(request: HttpRequest, operation: str, /, **arguments: object) -> Any:
         "web",
         consent="page" if request.method == "POST" else None,
         server=server_of(request),
+        allows_secrets=NOT_A_SECRET in request.POST,
+        key=keys.of_a_session(request.session.session_key),
     )
     return gateway.call(caller, operation, arguments)
 

@@ -30,11 +30,6 @@ def without_edit(before: str, after: str, now: str) -> tuple[str, bool]:
     return "\n".join(lines), is_whole
 
 
-def both_edits(base: str, ours: str, theirs: str) -> tuple[str, bool]:
-    """And whether all of theirs is in it. Where the two clash, ours wins."""
-    return without_edit(theirs, base, ours)
-
-
 def _merged(versions: list[list[str]], margin: int) -> tuple[list[str], bool]:
     before, after, now = versions
     theirs = _hunks(after, now)

@@ -3,19 +3,17 @@
 from contextlib import suppress
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django_htmx.middleware import HtmxDetails
 
 from afterchat.errors import Conflict, Invalid, NotFound
-from afterchat.ops import revisions
-from afterchat.ops.undo import merge
-from afterchat.schemas.records import RecordDetail
+from afterchat.schemas.records import RecordDetail, Saved
 from afterchat.schemas.tiers import TIERS
-from afterchat.web import answers
+from afterchat.web import answers, conflicts
 from afterchat.web.calls import asked, call, listed, posted
 from afterchat.web.frame import Frame
 from afterchat.web.tags import prose
 from afterchat.web.text import links
-from afterchat.web.views.records import diff_rows
 
 _TEXTS = {"task": ("title", "context", "direction", "acceptance"), "note": ("title", "body")}
 _AT_FIRST = {"task": ("status", "priority", "parent", "needs_review"), "note": ("kind", "tier", "supersedes", "link")}
@@ -26,43 +24,79 @@ _SECTIONS = {"task": "Board", "note": "Notes"}
 def new(request: HttpRequest, kind: str) -> HttpResponse:
     names = (*_TEXTS[kind], *_AT_FIRST[kind], "project", "tags")
     if request.method != "POST":
-        context = {"type": kind, "values": asked(request, *names), "tiers": TIERS}
+        context = {"type": kind, "values": asked(request, *names), "tiers": TIERS, "texts": _TEXTS[kind]}
         return Frame(request, _SECTIONS[kind]).show("edit.html", context)
-    given = _as_arguments(posted(request, *names))
-    made = call(request, f"create_{kind}", **given)
-    return answers.saved(
-        request, f"{made.ref} is added.", made, go=links.address(made.ref) * ("stay" not in request.POST)
-    )
+    made = call(request, f"create_{kind}", **_as_arguments(posted(request, *names)))
+    if "stay" in request.POST:
+        return answers.saved(request, f"{made.ref} is added.", made)
+    return _saved(request, f"{made.ref} is added.", made, {"if_revision": made.revision})
 
 
 @answers.reading_or_writing
 def edit(request: HttpRequest, ref: str) -> HttpResponse:
+    if request.method == "POST":
+        return _save(request, ref)
     frame, now = Frame(request, ""), _read(request, ref)
     frame.project, frame.section = now.project, _SECTIONS[now.type]
-    context = {"type": now.type, "record": now, "values": _texts(now)}
-    if request.method != "POST":
-        return frame.show("edit.html", context)
-    base = _texts(_read(request, ref, request.POST.get("if_revision")))
-    ours, theirs = base | posted(request, *base), _texts(now)
+    context = {"type": now.type, "record": now, "values": _texts(now), "texts": _TEXTS[now.type]}
+    return frame.show("edit.html", context)
+
+
+def _save(request: HttpRequest, ref: str) -> HttpResponse:
+    now = _read(request, ref)
+    base = _base(request, now)
+    ours = base | posted(request, *base)
     if not ours["title"].strip():
         raise Invalid("It needs a title.")
-    edited = {name: text for name, text in ours.items() if text not in (base[name], theirs[name])}
-    if all(theirs[name] == base[name] for name in edited):
+    if not conflicts.is_there_one(request, base, ours, _texts(now)):
         # Otherwise somebody has written since the read just above, and the form is judged again.
         with suppress(Conflict):
-            emptied = [name for name, text in edited.items() if not text.strip()]
-            arguments = {"ref": now.ref, "if_revision": now.revision, "clear": emptied, **_as_arguments(edited)}
-            result = call(request, f"update_{now.type}", **arguments)
-            return answers.saved(request, f"{now.ref} is saved.", result, go=links.address(now.ref))
-        theirs = _texts(now := _read(request, ref))
-    merged = {name: merge.both_edits(base[name], text, theirs[name]) for name, text in edited.items()}
-    conflict = {
-        "record": now,
-        "values": theirs | {name: text if is_whole else ours[name] for name, (text, is_whole) in merged.items()},
-        "conflict": {"is_merged": all(is_whole for _, is_whole in merged.values())},
-        "diff": diff_rows(revisions.diff(base, theirs)),
-    }
-    return frame.show_once("edit.html", context | conflict, status=409)
+            return _update(request, now, {name: text for name, text in ours.items() if text != base[name]})
+        now = _read(request, ref)
+    hidden = {"if_revision": str(now.revision)} | {f"{name}_revision": "" for name in base}
+    return conflicts.answer(request, base, ours, _texts(now), hidden, who=now.updated_by)
+
+
+def _base(request: HttpRequest, now: RecordDetail) -> dict[str, str]:
+    """The texts that the form's were edited from. A field that was saved while typing went on has its own revision."""
+    at_revision = {str(now.revision): _texts(now)}
+    base = {}
+    for name in _TEXTS[now.type]:
+        revision = request.POST.get(f"{name}_revision") or request.POST.get("if_revision") or str(now.revision)
+        if revision not in at_revision:
+            try:
+                at_revision[revision] = _texts(_read(request, now.ref, revision))
+            except NotFound:
+                # The store has been restored from before that revision. With no base, all of both texts is kept.
+                at_revision[revision] = dict.fromkeys(_TEXTS[now.type], "")
+        base[name] = at_revision[revision][name]
+    return base
+
+
+def _update(request: HttpRequest, now: RecordDetail, edited: dict[str, str]) -> HttpResponse:
+    stored = _texts(now)
+    changed = {name: text for name, text in edited.items() if text != stored[name]}
+    arguments = _as_arguments(changed) | {"clear": [name for name, text in changed.items() if not text.strip()]}
+    # A new record's form still has these, if they were changed while it was being saved.
+    arguments |= posted(request, *_AT_FIRST[now.type], "tags")
+    if now.deleted and answers.RESTORE not in request.POST:
+        raise answers.Deleted(f"{now.ref} has been deleted, so this is not saved.")
+    if now.deleted:
+        arguments["deleted"] = False
+    result = call(request, f"update_{now.type}", ref=now.ref, if_revision=now.revision, **arguments)
+    if result.superseded_by:
+        result.notices.append(f"It has been replaced by {result.superseded_by[0]}, which does not have your change.")
+    revisions = {f"{name}_revision": result.revision for name in edited}
+    return _saved(request, f"{now.ref} is saved.", result, revisions)
+
+
+def _saved(request: HttpRequest, said: str, record: Saved, revisions: dict[str, int]) -> HttpResponse:
+    """Lead on to the record. A page's script is also told how to go on editing it, in case more has been typed."""
+    onward = answers.saved(request, said, record, go=links.address(record.ref))
+    if not HtmxDetails(request):
+        return onward
+    editing = {"action": f"/edit/{record.ref}", "draft": record.uuid, "fields": revisions}
+    return JsonResponse({"saved": record.ref, "go": onward["Location"], **editing})
 
 
 def _read(request: HttpRequest, ref: str, revision: str | None = None) -> RecordDetail:

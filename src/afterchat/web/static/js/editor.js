@@ -1,5 +1,5 @@
 // The preview beside a Markdown field, and the word that somebody else has changed the record meanwhile.
-import { $, on, post } from "./page.js";
+import { $, $$, on, post } from "./page.js";
 
 const PAUSE_MS = 150;
 const timers = new WeakMap();
@@ -14,13 +14,14 @@ async function preview(field) {
   const response = await post("/preview", { text });
   const html = await response.text();
   // The server has made it of the user's text, and escaped that.
-  if (response.ok && text === field.value) document.getElementById(field.dataset.preview).innerHTML = html;
+  if (response.ok && !response.headers.has("HX-Redirect") && field.isConnected && text === field.value) document.getElementById(field.dataset.preview).innerHTML = html;
 }
 
 function compare() {
   const notice = $("#meanwhile");
-  if (notice) notice.hidden = notice.dataset.revision === $(".writing [name=if_revision]").value;
+  if (notice) notice.hidden = $$(".writing [data-base]").some(({ value }) => Number(value) >= Number(notice.dataset.revision));
 }
 
 document.addEventListener("refreshed", compare);
+document.addEventListener("rebased", compare);
 document.addEventListener("page", compare);

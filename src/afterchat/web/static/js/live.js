@@ -39,8 +39,9 @@ const pause = (ms, signal) =>
   });
 
 async function fetched(address, signal) {
-  const response = await fetch(address, { signal, headers: { Accept: "text/html", "Afterchat-Refresh": "true" } });
-  if (response.redirected) throw new Error("You are signed out. Reload the page to sign in.");
+  // Followed to the sign-in page, this address would be remembered as the one to come back to.
+  const response = await fetch(address, { signal, redirect: "manual", headers: { Accept: "text/html", "Afterchat-Refresh": "true" } });
+  if (response.type === "opaqueredirect") throw new Error("You are signed out. Reload the page to sign in.");
   if (!response.ok) throw new Error(response.status < 429 ? "This page is no longer open to you." : "");
   return response.text();
 }
@@ -80,6 +81,8 @@ document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
   const { fragment } = tasks[0];
   for (const field of $$("[autofocus]", fragment)) field.removeAttribute("autofocus");
   for (const kept of $$("[data-kept]")) delete kept.dataset.kept;
+  // Its draft brings back what was typed.
+  for (const form of $$("form[data-outdated]").filter(({ id }) => fragment.getElementById(id))) delete form.dataset.typed;
   // What somebody else has settled stays on the page while the reader has typed in it.
   for (const form of $$("#app form[data-typed][id]").filter(({ id }) => !fragment.getElementById(id))) {
     const item = form.closest("[data-item]") ?? form;

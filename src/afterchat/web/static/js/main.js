@@ -1,6 +1,7 @@
 // Every listener is on the document, so each module is loaded once and outlasts the pages that htmx swaps in.
 import "./forms.js";
 import "./drafts.js";
+import "./unsaved.js";
 import "./keys.js";
 import "./search.js";
 import "./board.js";

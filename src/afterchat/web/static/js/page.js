@@ -28,13 +28,17 @@ export async function answerOf(request) {
 }
 
 // The guard and the API wrap a message in an object.
-export const plain = (answer) => ({ ...answer, error: answer.error?.message ?? answer.error });
+export const plain = (answer) => ({ ...answer, code: answer.error?.code, error: answer.error?.message ?? answer.error });
 
 export function toast(text, isBad = false) {
   const line = Object.assign(document.createElement("p"), { textContent: text, className: isBad ? "bad" : "" });
   $("#toasts")?.append(line);
   for (const old of $$("#toasts p").slice(0, -3)) old.remove();
   fade(line);
+}
+
+export function buttonFor(words, handle) {
+  return Object.assign(document.createElement("button"), { type: "button", textContent: words, onclick: handle });
 }
 
 const fade = (line) => setTimeout(() => line.remove(), 3500 + 50 * line.textContent.length);

@@ -1,6 +1,6 @@
 // Files that are dropped or chosen. Each is streamed to a signed link, one after another.
 import { refreshSoon } from "./live.js";
-import { $, answerOf, on, plain, post, toast } from "./page.js";
+import { $, answerOf, buttonFor, on, plain, post, toast } from "./page.js";
 
 const LIMIT = 1024 ** 3;
 const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
@@ -18,34 +18,47 @@ function put(path, file, bar) {
   });
 }
 
-async function stored(file, project, bar) {
+async function stored(file, fields, bar) {
   if (file.size > LIMIT) return { error: "It is over the limit of 1 GB. Split or compress it." };
-  const link = await answerOf(post("/upload", { project, name: file.name }));
+  const link = await answerOf(post("/upload", { ...fields, name: file.name }));
   return link.error ? link : put(link.path, file, bar);
 }
 
 function upload(files) {
-  const form = $("#upload");
-  const project = form.elements.project.value;
-  for (const file of files) {
-    const [row, bar] = [document.createElement("li"), document.createElement("progress")];
-    bar.ariaLabel = file.name;
-    row.append(bar, ` ${file.name}`);
-    $("[data-progress]", form).append(row);
-    left++;
-    queue = queue.then(async () => {
-      const answer = await stored(file, project, bar);
-      const fault = answer.error && `${file.name} was not stored. ${answer.error}`;
-      if (fault && row.isConnected) Object.assign(row, { className: "error", role: "alert", textContent: fault });
-      else {
-        row.remove();
-        toast(fault || [`${file.name} is ${answer.ref}.`, ...answer.notices].join(" "), Boolean(fault));
-      }
-      left--;
-      refreshSoon();
-    });
-  }
+  for (const file of files) send(file, { project: $("#upload").elements.project.value });
 }
+
+function send(file, fields) {
+  const [row, bar] = [document.createElement("li"), document.createElement("progress")];
+  bar.ariaLabel = file.name;
+  row.append(bar, ` ${file.name}`);
+  $("#upload [data-progress]").append(row);
+  left++;
+  queue = queue.then(async () => {
+    const answer = await stored(file, fields, bar);
+    const hasSecret = Boolean(answer.offer) || answer.code === "secret_found";
+    const fault = answer.error && (hasSecret ? aboutSecret(answer.error) : `${file.name} was not stored. ${answer.error}`);
+    if (fault && row.isConnected) {
+      const line = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent: fault });
+      if (hasSecret) line.append(overruling(file, fields, row));
+      row.replaceChildren(line);
+    } else {
+      row.remove();
+      toast(fault || [`${file.name} is ${answer.ref}.`, ...answer.notices].join(" "), Boolean(fault));
+    }
+    left--;
+    refreshSoon();
+  });
+}
+
+// The API's message goes on to give remedies for the command line.
+const aboutSecret = (message) => message.replace(/ Leave the secret out.*/s, " Take the secret out of the file. You can keep it under Settings, Credentials.");
+
+const overruling = (file, fields, row) =>
+  buttonFor("Not a secret: save anyway", () => {
+    row.remove();
+    send(file, { ...fields, not_a_secret: "yes" });
+  });
 
 on("change", "#upload [type=file]", (_, input) => {
   upload([...input.files]);

@@ -1,9 +1,11 @@
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 
 from afterchat.errors import NotFound
-from afterchat.web import answers
+from afterchat.web import answers, conflicts
 from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings
+
+_TEXTS = ("name", "description", "verify")
 
 
 @answers.reading_or_writing
@@ -21,6 +23,8 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
         raise NotFound(f"No project {key}.")
     now = as_form(found.model_dump(include={"name", "description"}) | found.policy.model_dump())
     if request.method == "POST":
+        if conflict := _conflict(request, now):
+            return conflict
         edited = edits(request, now)
         given = posted(request, *edited)
         emptied = [name for name in ("description", "verify") if not given.get(name, "-").strip()]
@@ -30,3 +34,21 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
     me = next(one for one in call(request, "list_users").users if one.name == request.user.get_username())
     context = {"project": found, "shown": now.urlencode(), "is_admin": me.is_owner or me.roles.get(key) == "admin"}
     return frame.show("settings/project.html", context)
+
+
+def _conflict(request: HttpRequest, now: QueryDict) -> HttpResponse | None:
+    """Answer with both edits, if somebody else has changed one of the same texts since the form was shown."""
+    if "shown" not in request.POST:
+        return None
+    shown = QueryDict(request.POST["shown"], mutable=True)
+    base, theirs = _texts(shown), _texts(now)
+    ours = base | posted(request, *_TEXTS)
+    if not conflicts.is_there_one(request, base, ours, theirs):
+        return None
+    for name, text in theirs.items():
+        shown[name] = text
+    return conflicts.answer(request, base, ours, theirs, {"shown": shown.urlencode()})
+
+
+def _texts(form: QueryDict) -> conflicts.Texts:
+    return {name: form.get(name, "").replace("\r\n", "\n") for name in _TEXTS}
