@@ -29,7 +29,7 @@ def hook(event, client, file):
 
 def codex_config(agent, file):
     return f"""\
-mcp_optional_startup_grace_ms = 20000  # For afterchat
+mcp_optional_startup_grace_ms = 20000 # For afterchat\t
 model = "x"
 
 [mcp_servers.afterchat]

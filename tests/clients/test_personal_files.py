@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -90,3 +91,10 @@ async def test_vscode_is_asked_for_its_folder_since_it_starts_the_server_elsewhe
     assert owner.read("SHOP-N1").created_by == "vscode-shop"
     async with opened(desk.home) as chat:
         assert (await chat.client.list_tools()).tools == []
+
+
+def test_an_interrupted_removal_is_finished_by_the_next(desk):
+    desk.run("connect", "vibe")
+    Path(list_of(desk, "vibe")).unlink()
+    desk.run("connect", "vibe", "--remove")
+    assert desk.files() == {}

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from afterchat.clients import CLIENTS
-from tests.clients.test_real_clients import environment
+from tests.clients.test_real_clients import environment, read
 from tests.support.processes import git
 from tests.support.scripted_model import Call, scripted_model
 from tests.support.work import commit, write
@@ -50,7 +50,7 @@ def harness(desk, owner, tmp_path, monkeypatch):
             told = environment(desk) | {"STAND_IN": "stand-in"}
             for name in ("claude", "gemini", "opencode"):
                 told |= CLIENTS[name].probe(model.url, tmp_path, desk.shop).environment
-            write(desk.home, ".codex/config.toml", CODEX.format(model.url))
+            write(desk.home, ".codex/config.toml", CODEX.format(model.url) + read(desk.home / ".codex/config.toml"))
             said = desk.run("harness", "run", "SHOP-1", "--retries", "0", *options, env=told, exits=exits)
         return model.requests, owner.get_harness_run(run=owner.list_harness_runs().runs[0].number), said.stderr
 
@@ -76,7 +76,11 @@ def test_a_false_claim_is_caught_and_mended(harness, desk, builder, reviewer, co
         *(verdict("pass", "It says why"), "Recorded"),
     ]
     roles = ("--builder", ROLES[builder], "--reviewer", ROLES[reviewer])
+    # The person's own connections hold in the run's worktree too, and must not take the roles' place.
+    for name in (builder, reviewer):
+        desk.run("connect", name)
     requests, run, said = harness(answers, *roles, "--allow", "edits", "--context", context)
+    assert not any("# Briefing on" in request for request in requests)
     assert [(one.result, one.reviewed_by) for one in run.rounds] == [
         (result, f"{reviewer}-reviewer-shop") for result in ("fail", "pass")
     ], said

@@ -182,8 +182,7 @@ class Client(ABC):
             for table, name in product(("env", "environment"), _OF_THE_STORE):
                 tree.remove(*at, table, name)
         self.set_hooks(files, place, how)
-        # In the files for all folders they would be wrong in most. There the shell is known by the client's variables.
-        self.set_shell(files, place, how.shell() if place.layer == "local" else {})
+        self.clear_shell(files, place)
 
     def add_options(self, files: Changes, place: Place, options: dict[str, object]) -> None:
         """Add to our entry those that it lacks."""
@@ -196,20 +195,19 @@ class Client(ABC):
     def remove(self, files: Changes, place: Place) -> None:
         self.remove_server(files, place)
         self.set_hooks(files, place, None)
-        self.set_shell(files, place, {})
+        self.clear_shell(files, place)
 
     def remove_server(self, files: Changes, place: Place) -> None:
         with files.tree(self.servers_file(place)) as tree:
             tree.remove(*self._at(tree, place))
 
-    def set_shell(self, files: Changes, place: Place, variables: dict[str, str]) -> None:
+    def clear_shell(self, files: Changes, place: Place) -> None:
+        """Fixed variables would be wrong in other folders and in a harness run. The client's own mark its shell."""
         if not self.shell_table:
             return
         with files.tree(self.shell_file(place)) as tree:
-            for name, value in variables.items():
-                tree.set([*self.shell_table, name], value)
             # An agent's name with no private file beside it was put there by hand.
-            if not variables and tree.get(*self.shell_table, "AFTERCHAT_SETTINGS"):
+            if tree.get(*self.shell_table, "AFTERCHAT_SETTINGS"):
                 for name in _SHELL_VARIABLES:
                     tree.remove(*self.shell_table, name)
 

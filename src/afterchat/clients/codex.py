@@ -16,6 +16,7 @@ _NOT_LAZY = ["deferred", "code_mode"]
 _GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 20_000
 # Marked, so that a value of the user's own is known from ours, and can be put back.
 _OUR_LINE, _SET_ASIDE = f"{_GRACE} = {_GRACE_MS}  # For afterchat\n", "# Before afterchat: "
+_OUR_LINE_AS_SAVED = re.compile(rf"(?m)^[ \t]*{_GRACE}\b.*# For afterchat[ \t\r]*\n?")
 _THEIR_LINE = re.compile(rf"""(?m)^[ \t]*['"]?{_GRACE}\b""")
 
 
@@ -65,8 +66,10 @@ class Codex(Client):
             )
 
     def remove_server(self, files: Changes, place: Place) -> None:
-        if _OUR_LINE in (text := files.text(file := self.servers_file(place))):
-            files.put(file, text.replace(_OUR_LINE, "").replace(_SET_ASIDE, ""))
+        file = self.servers_file(place)
+        text, count = _OUR_LINE_AS_SAVED.subn("", files.text(file))
+        if count:
+            files.put(file, text.replace(_SET_ASIDE, ""))
         super().remove_server(files, place)
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:

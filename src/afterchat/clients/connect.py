@@ -75,7 +75,8 @@ class SetUp:
         if self.scope == "user":
             # There is no folder left in which to disconnect a repository that was deleted.
             after = [one for one in after if Path(one.repository).exists()]
-        if after != self.before or (self.scope == "user" and not after):
+        # With an empty list our entry has no use. An interrupted removal can leave it so.
+        if after != self.before or (not after and (self.scope == "user" or self._has_our_entry())):
             self._save(after)
         if self.scope == "project":
             self._remove_local()
@@ -85,10 +86,14 @@ class SetUp:
         if "local" in self.client.layers:
             self.client.remove(self.files, Place(self.top, "local"))
 
+    def _has_our_entry(self) -> bool:
+        entry = self.user_entry
+        return entry is not None and ("--connections" in entry.command or _names_its_settings(entry))
+
     def _require_no_entry_by_hand(self) -> None:
         """Ours would take its place, and leave the user's other folders without tools."""
         entry = self.user_entry
-        if entry and "--connections" not in entry.command and not _names_its_settings(entry):
+        if entry and not self._has_our_entry():
             raise Refused(
                 f"{entry.file} has an entry {SERVER} of your own, for every folder. Nothing was changed. To replace "
                 f"it, run `afterchat connect {self.client.name} --scope user`. To connect only this repository, "
@@ -103,7 +108,7 @@ class SetUp:
             stop_hook = any(one.stop_hook for one in needing)
             self.client.connect(self.files, self.user, Launch("", Path(), stop_hook, trust, self.list_file))
             self.client.add_instructions(self.files, self.user)
-        elif self.scope == "user" or any(not one.has_local_files for one in self.before):
+        elif self.scope == "user" or self._has_our_entry() or any(not one.has_local_files for one in self.before):
             self.client.remove(self.files, self.user)
             for file in self.client.files_it_may_have_marked(self.user):
                 if not any(self._reads(one, file) for one in CLIENTS.values()):

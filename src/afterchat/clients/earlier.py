@@ -56,7 +56,7 @@ def take_out(client: Client, files: Changes, top: Path) -> None:
         client.set_hooks(files, place, None)
     if not has_entry:
         return
-    client.set_shell(files, place, {})
+    client.clear_shell(files, place)
     for file in client.files_it_may_have_marked(place):
         # The lines hold no path. Once committed they are the team's.
         if not is_committed(file, "afterchat:begin") and not _is_read_by_another(files, place, file):
