@@ -13,7 +13,7 @@ def run_without_review(shop, task, *options, exits=0):
 
 
 def test_a_builders_env_file_does_not_replace_the_users(shop, owner):
-    commit(shop.top, ".gitignore", ".env\n")
+    commit(shop.top, ".gitignore", ".env\nkeys*/\n")
     write(shop.top, ".env", "mine")
     shop.script(build=["echo 42 >answer; echo '*.log' >.gitignore; echo theirs >.env"])
     run_without_review(shop, owner.task())
@@ -23,7 +23,10 @@ def test_a_builders_env_file_does_not_replace_the_users(shop, owner):
     assert not (shop.top / "answer").exists() and shop.run().taken is None
 
     (shop.top / ".env").rename(shop.top.parent / "saved")
-    assert "Round 1 was taken." in shop.harness("take")
+    write(shop.top, "keys [1]/private", "mine")
+    said = shop.harness("take")
+    assert "Round 1 was taken." in said and "stopped ignoring keys [1]." in said
+    assert git(shop.top, "status", "--porcelain") == ""
 
 
 def test_a_round_that_failed_is_neither_offered_nor_taken_unless_it_is_named(shop, owner):

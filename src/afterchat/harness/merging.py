@@ -1,6 +1,10 @@
 """Merging a round into the person's own checkout, where git would replace an ignored file without a word."""
 
+import os
+import re
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from afterchat.errors import Refused
@@ -22,6 +26,36 @@ def merge(top: Path, commit: str) -> None:
             return
         git.run(top, "merge", "--abort")
     raise Refused(f"It does not merge by itself, and nothing was changed. Run `git merge {commit[:12]}` to see why.")
+
+
+@contextmanager
+def still_ignoring(top: Path, say: Callable[[str], None]) -> Iterator[None]:
+    """A round may rewrite .gitignore. `git add` would then commit a person's .env, and `git clean` delete it."""
+    lines = checkouts.listed(top, "status", "--porcelain", "--no-renames", "--ignored=matching", "-unormal")
+    ignored = {line[3:].removesuffix("/") for line in lines if line.startswith("!! ")}
+    yield
+    exposed = _exposed(top, ignored)
+    if not exposed:
+        return
+    exclude = top / checkouts.run(top, "rev-parse", "--git-path", "info/exclude")
+    # A pattern cannot hold a line break.
+    patterns = ("/" + re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[ ]", r"\\\g<0>", name)) for name in exposed)
+    try:
+        exclude.parent.mkdir(exist_ok=True)
+        with exclude.open("ab") as file:
+            file.write(os.fsencode("\n".join(["", *patterns, ""])))
+        say(f"The round has stopped ignoring {checkouts.in_words(exposed)}. They are added to {exclude}.")
+    except OSError as error:
+        say(f"{exclude} cannot be written: {error.strerror}.")
+    # A `!` line in .gitignore comes first.
+    if left := _exposed(top, ignored):
+        say(f"git does not ignore {checkouts.in_words(left)} any more. Fix .gitignore before your next `git add`.")
+
+
+def _exposed(top: Path, ignored: set[str]) -> list[str]:
+    """Those files and folders in which git would add something."""
+    paths = [Path(name) for name in checkouts.untracked(top)]
+    return sorted(ignored.intersection(one.as_posix() for path in paths for one in (path, *path.parents)))
 
 
 def require_clean(top: Path) -> None:

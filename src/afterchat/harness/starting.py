@@ -178,7 +178,8 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
             f"Your branch has a later round already, so a merge would change nothing. `git restore --source "
             f"{commit[:12]} :/` puts the files back as they were in round {number}."
         )
-    merging.merge(desk.top, commit)
+    with merging.still_ignoring(desk.top, desk.watcher.say):
+        merging.merge(desk.top, commit)
     taken: HarnessRun = desk.call("take_harness_round", run=record.number, round=number)
     if taken.stopped:
         # A run that has just been resumed counts as stopped until its first step, but it holds the lock.
