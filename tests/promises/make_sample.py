@@ -14,10 +14,11 @@ from pathlib import Path
 from afterchat.errors import Refused
 from afterchat.ops import gateway
 from afterchat.schemas.caller import Checkout, GitFacts
+from afterchat.schemas.keeping import WORK
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped
-from tests.support.processes import afterchat, serving
+from tests.support.processes import afterchat, git, serving
 from tests.support.signing_in import App, browser
 from tests.support.tokens import GITHUB
 from tests.support.workspaces import pretended_runner
@@ -165,6 +166,34 @@ def fill_offers_and_masks(owner):
     owner.purge(ref="BARN", secrets=True)
 
 
+def fill_kept_work(owner):
+    """A workspace that ends with unpushed work, which its runner sends as a bundle."""
+    from afterchat.ops.workspaces import dispatch
+    from afterchat.schemas.runners import Calling, Ending, Report
+    from afterchat.store.models import Job
+
+    def end_job(kind, data=b"", **facts):
+        job = Job.objects.filter(kind=kind).latest("pk")
+        said = Report(job=job.pk, data=data, ending=Ending(exit_code=0, facts=facts))
+        dispatch.report(Calling(job.workspace.runner_id, "pretended", ""), said)
+
+    with tempfile.TemporaryDirectory() as folder:
+        git(folder, "init")
+        git(folder, "commit", "--allow-empty", "-m", "Unpushed")
+        git(folder, "update-ref", WORK, "HEAD")
+        git(folder, "bundle", "create", "work.bundle", WORK)
+        data = Path(folder, "work.bundle").read_bytes()
+    bundle = {"folder": "barn", "size": len(data), "refs": [WORK], "ref_count": 1, "is_whole": True}
+    with pretended_runner():
+        workspace = owner.create_workspace(project="BARN").ref
+        end_job("open")
+        owner.exec(workspace=workspace, command="git commit", wait_s=0)
+        end_job("run")
+        owner.destroy_workspace(ref=workspace)
+        end_job("rescue", data, bundles=[bundle])
+    assert owner.listed(type="file", project="BARN", tags="unpushed")
+
+
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
@@ -195,6 +224,7 @@ def main():
         owner, token = fill()
         rest = fill_the_rest(owner)
         fill_offers_and_masks(owner)
+        fill_kept_work(owner)
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}
         recorded["files"] = {
