@@ -48,6 +48,8 @@ class Objects:
         self.new_names: dict[str, str] = {}
         self.replaced: dict[str, bytes] = {}
         self.masked_in: set[str] = set()
+        # Each version of a folder repeats nearly all of its names.
+        self.file_names: dict[bytes, bytes] = {}
         # Whether more than a whole secret was masked, so that putting the secret back may not restore the work.
         self.is_lossy = False
         self.has_lfs_files = False
@@ -97,8 +99,10 @@ class Objects:
     def _tree(self, name: str, path: str) -> bytes:
         entry = re.compile(rb"([0-7]+) ([^\0]+)\0(.{%d})" % (len(name) // 2), re.DOTALL)
         content, entries = self.content(name), []
-        for mode, label, target in entry.findall(content):
-            label = self.masked(label, "a file's name")
+        for mode, file_name, target in entry.findall(content):
+            if file_name not in self.file_names:
+                self.file_names[file_name] = self.masked(file_name, "a file's name")
+            label = self.file_names[file_name]
             inner = f"{path}/{label.decode(errors='replace')}".lstrip("/")
             target = bytes.fromhex(self.cleaned(target.hex(), inner))
             entries.append((label + b"/" if mode == b"40000" else label, b"%s %s\0%s" % (mode, label, target)))

@@ -190,11 +190,12 @@ def test_the_files_stay_where_masking_may_have_changed_the_work(owner, builder, 
     assert Path(shell.made.folder, "app.py").read_text() == "import postgres\n"
 
     shell = Shell(builder, executor="native")
-    shell(f"echo token = {GITHUB} >.env")
+    shell(f"git init -qb {GITHUB}; echo token = {GITHUB} >.env; git add .; git commit -qm 'Add {GITHUB}'")
     ended = builder.destroy_workspace(ref="WS-2")
     assert "may be the work's own words" in ended.files_remain and GITHUB in Path(shell.made.folder, ".env").read_text()
     [command] = commands_in(ended.kept[0])
-    assert files_of(applied(command, tmp_path / "fresh")) == {".env": "token = ***\n"}
+    assert files_of(fresh := applied(command, tmp_path / "fresh")) == {".env": "token = ***\n"}
+    assert GITHUB.encode() not in all_objects(fresh) and not rows_with(GITHUB)
 
 
 @pytest.mark.parametrize("ending", ["expiry", "lost right", "revoked agent", "lost key"])
