@@ -14,11 +14,16 @@ _ANYWHERE = (
     r"test_connect.py::test_connecting_twice.*\[(codex|gemini|opencode|cursor|vscode|vibe)",
     r"workspaces/test_contract.py::test_(an_endless|a_crash|processes_last|a_path_means).*\[server-native",
     r"bench/test_goals.py::test_so_are_those_in_workspaces",
+    r"test_revocations.py::test_(nothing_that.*\[delete|nor_does_a_session.*\[damage|an_agent_that_went)",
+    r"test_purging_backups.py::test_(the_copy_from_before_an_upgrade.*\[0004|a_restore_does_not.*\[damaged|a_copy_that)",
+    r"test_daily_backups.py::test_(a_long_lived.*\[arguments[12]|nor_does_one_that|old_copies)",
 )
 _ON_SQLITE = (
     r"api/test_fuzzing.py",
     r"test_indexer.py::test_several_servers",
     r"test_filters_apply_before_the_nearest",
+    r"test_revocations.py::test_(nothing_that.*\[forget|a_revocation_outlasts)",
+    r"test_purging_backups.py::test_(another_comment|nor_does_a_merge)",
 )
 _ON_POSTGRES = (
     r"test_boundary.py::test_(nothing_is_written|nor_through)",
@@ -30,6 +35,7 @@ _ON_POSTGRES = (
     r"schemas/test_arguments.py::test_any_arguments|workspaces/test_risk.py|harness/test_rounds.py",
     r"files/test_(create|read)_file.py|work/test_log_work.py|actors/test_people.py",
     r"test_restoring.py::test_(a_backup_has_every_row|a_damaged_copy)|test_a_stored_backup",
+    r"test_revocations.py::test_(nor_does_a_session|with_no_store)|test_purging_backups.py::test_it_reaches_the_copy",
 )
 
 

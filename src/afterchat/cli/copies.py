@@ -71,10 +71,12 @@ def backup(path: str, with_key: bool) -> None:
 @click.command(cls=Command)
 @_path
 @click.option("--accept-damage", is_flag=True, help="Restore it even if its ledger is not valid.")
-def restore(path: Path, accept_damage: bool) -> None:
+@click.option("--revoke-all", is_flag=True, help="Also revoke every agent, person, runner, credential and token in it.")
+def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
     """Replace the store with a backup or an export, from either database.
 
-    It is checked first, and what the store held is kept in backups/ in the data folder.
+    It is checked first, and what the store held is kept in backups/ in the data folder. The daily backups are there
+    too. What was revoked or purged since the copy was made stays so.
     """
     from afterchat.ops.copies import on_disk
 
@@ -83,7 +85,7 @@ def restore(path: Path, accept_damage: bool) -> None:
         with _at_the_store("a restore", with_accounts=True, opened=False), on_disk.reading(path) as copy:
             from afterchat.ops.copies import restoring
 
-            return restoring.restore(who, copy, accept_damage=accept_damage)
+            return restoring.restore(who, copy, accept_damage=accept_damage, revoke_all=revoke_all)
 
     try:
         _show(attempt())

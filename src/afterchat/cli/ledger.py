@@ -44,8 +44,10 @@ def watch(project: str | None, interval: float, once: bool) -> None:
     Drift is a change outside a scope, diverged git, an overdue checkpoint, or silence. It ends with status 1 as soon
     as the ledger is not valid.
     """
+    from afterchat import background
+
     watcher = _Watcher(project or "all")
-    with suppress(KeyboardInterrupt):
+    with suppress(KeyboardInterrupt), background.backing_up():
         watcher.turn()
         while not once:
             time.sleep(interval)

@@ -19,7 +19,7 @@ from afterchat import config
 from afterchat.schemas import events, places
 from afterchat.store import backups
 from afterchat.store.models import Actor, Credential, Event, Head, Project, Record, Runner, Setting, Token
-from afterchat.store.models.records import records_named
+from afterchat.store.models.records import FormerRef, records_named
 from afterchat.system import disk
 
 SETTINGS = "settings"
@@ -44,7 +44,9 @@ class Purge(BaseModel):
     record: UUID | None = None
     entry: int | None = None
     entry_written_at: datetime | None = None
+    # One whose secrets were purged, and those that an older copy may have some of its records in.
     project: UUID | None = None
+    moved_from: list[UUID] = []
 
 
 class Standing(BaseModel):
@@ -132,7 +134,10 @@ def _digest(text: str) -> str:
 
 def _purged_by(event: Event) -> Iterator[tuple[str, Purge]]:
     if project := Project.objects.filter(key=event.ref).first():
-        yield str(project.uuid), Purge(time=event.time, project=project.uuid)
+        former = FormerRef.objects.filter(record__project=project).values_list("ref", flat=True)
+        others = Project.objects.filter(key__in={ref.partition("-")[0] for ref in former}).exclude(pk=project.pk)
+        moved_from = list(others.values_list("uuid", flat=True))
+        yield str(project.uuid), Purge(time=event.time, project=project.uuid, moved_from=moved_from)
     for record in Record.objects.brief().filter(pk__in=records_named([event.ref]).values()):
         if "entry" not in event.facts:
             yield str(record.uuid), Purge(time=event.time, record=record.uuid)

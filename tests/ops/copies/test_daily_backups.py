@@ -52,7 +52,7 @@ cli.afterchat()
 
 
 @pytest.mark.sqlite
-@pytest.mark.parametrize("arguments", [["mcp"], ["serve", "--port", "0", "--no-runner"]])
+@pytest.mark.parametrize("arguments", [["mcp"], ["serve", "--port", "0", "--no-runner"], ["watch"]])
 def test_a_long_lived_process_starts_one_unasked_and_need_not_outlast_it(owner, store, arguments):
     owner.file("Evidence")
     deadline = time.monotonic() + 100
@@ -172,6 +172,17 @@ def test_nor_does_one_that_was_put_back_or_begun_again(owner, store):
     assert "daily-0010" in findings(owner)[-1].fix
     work_and_back_up(owner, 8)
     assert numbers() == [2, 4, 5, 6, 7, 8, 9, 10, *range(12, 19)]
+
+
+@pytest.mark.sqlite
+def test_those_that_no_later_one_continues_go_after_a_month_but_for_three(owner, time_machine, monkeypatch):
+    monkeypatch.setattr(daily, "_continues", lambda *_: False)
+    monkeypatch.setattr(backups, "DAILY_KEPT", 1)
+    work_and_back_up(owner, 5)
+    assert numbers() == [1, 2, 3, 4, 5]
+    time_machine.move_to(datetime.now(UTC) + timedelta(days=31))
+    work_and_back_up(owner, 1)
+    assert len(numbers()) == 4 and numbers()[-2:] == [5, 6]
 
 
 @pytest.mark.sqlite

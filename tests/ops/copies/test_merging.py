@@ -44,9 +44,9 @@ def test_another_stores_work_gets_new_refs_everywhere_and_a_kill_loses_nothing(t
     assert owner.listed() == ["SHOP-1"] and (preview["tasks"], preview["notes"], preview["files"]) == (3, 2, 1)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(arrivals.Arrival, "save", lambda *_: 1 / 0)
-        command("import", tmp_path / "first")
+        command("import", tmp_path / "first", "--as-owner")
     assert owner.task("Meanwhile") == "SHOP-5"
-    report = command("import", tmp_path / "first", "--json")
+    report = command("import", tmp_path / "first", "--json", "--as-owner")
     assert report == preview | {"dry_run": False} and [one["reason"] for one in report["skipped"]] == [
         "it was deleted there"
     ]

@@ -153,6 +153,8 @@ def _rotate(store: UUID) -> None:
         valid.pop(-2).unlink()
     for one in set(valid[: -backups.DAILY_KEPT]) & set(_superseded(store)):
         one.unlink()
+    # Each that is left has work that a restore took out of the store, and goes when the copy before that restore does.
+    backups.drop_old(_valid(store)[: -backups.DAILY_KEPT])
 
 
 def drop_unused_bytes() -> None:

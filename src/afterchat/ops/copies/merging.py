@@ -18,9 +18,9 @@ from afterchat.ops.progress import report
 from afterchat.schemas import refs
 from afterchat.schemas.caller import Caller
 from afterchat.schemas.imports import Destination, ImportReport, Remark
-from afterchat.store import blobs, splices, tables
+from afterchat.store import blobs, splices, standing, tables
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Entry, Project, Record
+from afterchat.store.models import Entry, Head, Project, Record
 
 _BATCH = 40
 _NAMED = 10
@@ -56,6 +56,9 @@ class _Merge:
         self.imagined: set[int] = set()
         self.alike: set[int] = set()
         self.seen_entries: Counter[tuple[int, Any]] = Counter()
+        # A restore may have taken away the tombstones of these.
+        known = standing.saved(Head.objects.get().uuid)
+        self.purged = {(str(one.record), one.entry_written_at) for one in known.purges.values()} if known else set()
 
     @contextmanager
     def _step(self) -> Iterator[tuple[Write | None, Rights]]:
@@ -118,6 +121,7 @@ class _Merge:
             report("Importing", batch[-1]["line"], len(self.theirs))
             known = self._here(row["id"] for row in batch)
             coming = [row for row in batch if row["id"] not in known and not row["deleted_at"]]
+            coming = [row for row in coming if (row["uuid"], None) not in self.purged]
             with ExitStack() as stack:
                 needed = self._keep_bytes(stack, [file for row in coming for file in more[row["id"]]["file"]])
                 left = deque(batch)
@@ -157,6 +161,8 @@ class _Merge:
             why_not = f"it is here as {ref}, and one of the two has changed since; the one that is here is kept"
         elif row["deleted_at"]:
             why_not = f"it was {'purged' if row['purged_at'] else 'deleted'} there"
+        elif (row["uuid"], None) in self.purged:
+            why_not = "it was purged here"
         elif any(one["sha256"] in self.copy.manifest.missing for one in more.get("file", ())):
             why_not = "that store had lost its bytes"
         else:
@@ -206,7 +212,8 @@ class _Merge:
         if write and task:
             # Every one comes, so that they keep their numbers.
             label = f"{entry.kind.title()}{', withdrawn' * bool(entry.withdrawn)}: ".removeprefix("Comment: ")
-            text = label + (numbering.rewritten(entry.text, self.refs) if entry.salt else "(Purged.)")
+            is_purged = not entry.salt or (str(task.uuid), entry.created_at) in self.purged
+            text = label + ("(Purged.)" if is_purged else numbering.rewritten(entry.text, self.refs))
             author = entry.source_author or entry.created_by_id
             records.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
         self.report.comments += 1

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from uuid import UUID
 
 from django.utils import timezone
 
@@ -100,19 +101,36 @@ def refs_to_erase(copy: on_disk.Reader, purges: Iterable[Purge]) -> list[str]:
                 continue
             if (record["uuid"], row["number"], datetime.fromisoformat(row["created_at"])) in entries:
                 refs.append(f"{record['ref']}.{row['number']}")
-    return refs + _projects_to_purge(copy, {str(one.project): one.time for one in purges if one.project})
+    return refs + _projects_to_purge(copy, [one for one in purges if one.project])
 
 
-def _projects_to_purge(copy: on_disk.Reader, purged_at: dict[str, datetime]) -> list[str]:
+def _projects_to_purge(copy: on_disk.Reader, purges: list[Purge]) -> list[str]:
     """Nothing shows that a project has had its secrets purged but an event that is no older than that purge."""
-    due = {row["key"]: purged_at[row["uuid"]] for row in copy.rows("project") if row["uuid"] in purged_at}
-    if due:
-        latest = timezone.now() + times.SKEW
-        for row in copy.rows("event", ("kind", "ref", "time")):
-            is_of_it = row["kind"] == "purged" and row["ref"] in due
-            if is_of_it and due[row["ref"]] <= datetime.fromisoformat(row["time"]) <= latest:
-                del due[row["ref"]]
-    return list(due)
+    if not purges:
+        return []
+    keys = {UUID(row["uuid"]): row["key"] for row in copy.rows("project")}
+    purged_at = _last_purges(copy)
+
+    def has_had(project: UUID | None, purge: Purge) -> bool:
+        key = keys.get(project) if project else None
+        return key in purged_at and purged_at[key] >= purge.time
+
+    due = set()
+    for purge in purges:
+        if not has_had(purge.project, purge):
+            projects = [one for one in keys if one == purge.project or one in purge.moved_from]
+            due |= {keys[one] for one in projects if not has_had(one, purge)}
+    return sorted(due)
+
+
+def _last_purges(copy: on_disk.Reader) -> dict[str | None, datetime]:
+    """The time for each ref. One in the future is left out, since it would pass for every purge until then."""
+    latest = timezone.now() + times.SKEW
+    found: dict[str | None, datetime] = {}
+    for row in copy.rows("event", ("kind", "ref", "time")):
+        if row["kind"] == "purged" and (time := datetime.fromisoformat(row["time"])) <= latest:
+            found[row["ref"]] = time
+    return found
 
 
 def _rewrite(due: dict[Path, list[str]]) -> dict[Path, str]:

@@ -9,7 +9,7 @@ from django.db import DatabaseError, DataError, IntegrityError, connection
 
 from afterchat import config
 from afterchat.errors import Conflict, Forbidden, NeedsConsent, Refused, Unavailable
-from afterchat.ops.copies import making, on_disk
+from afterchat.ops.copies import hindsight, making, on_disk
 from afterchat.ops.faults import explaining_faults
 from afterchat.ops.files import extraction
 from afterchat.ops.indexing import files, repair
@@ -24,7 +24,7 @@ MALFORMED = (ValidationError, DataError, IntegrityError, *validation.UNPARSABLE)
 _DEED = "replace all that this store holds"
 
 
-def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False) -> Copied:
+def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False, revoke_all: bool = False) -> Copied:
     """It opens the store itself, since that may be what is damaged."""
     if caller.is_agent:
         raise Forbidden(f"Only a person may restore a store, and {caller.actor} is an agent. Ask your person to do it.")
@@ -37,12 +37,14 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
         with explaining_faults():
             stack.enter_context(backups.locked(-1))
         copy.verify()
-        head, _ = _keep_the_present(caller, stack, notices)
+        head, is_damaged = _keep_the_present(caller, stack, notices)
         with explaining_faults(), tables.altering():
             if Head.objects.select_for_update().get().hash != head:
                 raise Conflict("Somebody is writing to this store, so it was left as it is. Stop them, and try again.")
             former = File.objects.digests()
+            known = hindsight.gather(copy, is_damaged=is_damaged)
             notices += _load(copy, accept_damage)
+            notices += hindsight.apply(caller, copy, known, revoke_all=revoke_all)
             _bring_bytes(copy)
             blobs.doom(former)  # Now, or a kill after the commit would leave them for good. Those in use are spared.
             notices += _bring_key(copy)

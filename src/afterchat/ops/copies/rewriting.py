@@ -38,11 +38,6 @@ def without(copy: Path, refs: list[str]) -> Path:
     return made
 
 
-def _erase(refs: list[str]) -> None:
-    for ref in refs:
-        erasing.erase(_OWNER, ref)
-
-
 def _database_without(copy: on_disk.Reader, database: Path, refs: list[str]) -> Path:
     if Path(f"{copy.path}-wal").exists():
         raise Unavailable("it is a damaged database, or one that is in use.")
@@ -50,7 +45,7 @@ def _database_without(copy: on_disk.Reader, database: Path, refs: list[str]) -> 
     snapshots.make_self_contained(database)
     with tables.altering():
         tables.migrate()
-        _erase(refs)
+        erasing.erase(_OWNER, *refs)
         # The copy from before an upgrade is there for the earlier version to open.
         with suppress(IrreversibleError), transaction.atomic():
             tables.migrate({"store": copy.manifest.migrations["store"]})
@@ -64,7 +59,7 @@ def _zip_without(copy: on_disk.Reader, refs: list[str]) -> Path:
     with tables.altering():
         restoring.load_rows(copy)
         repair.rebuild_words()
-        _erase(refs)
+        erasing.erase(_OWNER, *refs)
     made = config.home() / "made.zip"
     made.unlink(missing_ok=True)
     with on_disk.writing(made, as_zip=True) as out:

@@ -1,0 +1,180 @@
+"""Taking away again, in a store that has just been loaded from a copy, what was taken away since the copy was made.
+
+Each holder is left with what it had both in the copy and at the last word on it.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from afterchat.ops import credentials
+from afterchat.ops.actors import leaving, roles
+from afterchat.ops.workspaces import ending, settings
+from afterchat.store import standing
+from afterchat.store.ledger import Write
+from afterchat.store.models import Actor, Credential, Event, Project, Runner, Setting, Token
+from afterchat.store.standing import Standing
+
+# The settings that let a workspace's commands reach the server's machine.
+_OPENINGS = ("native", "host_ports", "host_network")
+
+
+def since_the_copy(latest: Standing) -> dict[str, set[str]]:
+    """The rights of those about whom something was decided that the copy's ledger does not have."""
+    hashes = {held.event for held in latest.held.values()}
+    known = hashes.intersection(Event.objects.filter(kind__in=standing.KINDS).values_list("hash", flat=True))
+    return {name: set(held.rights) for name, held in latest.held.items() if held.event not in known}
+
+
+def nothing_for_anyone() -> dict[str, set[str]]:
+    """For when nothing is known of what was revoked. The owner needs no right, at the store's own machine."""
+    holders = [*Actor.objects.all(), *Credential.objects.all(), *Runner.objects.exclude(person=None)]
+    rights: dict[str, set[str]] = {standing.name_of(one): set() for one in holders}
+    rights[standing.name_of(Actor.objects.get(is_owner=True))] = {"active", "read all", "exec"}
+    for value in Setting.objects.filter(name="workspaces").values_list("value", flat=True):
+        closed = {name: one for name, one in value.items() if name not in _OPENINGS}
+        if closed.get("executor") == "native":
+            del closed["executor"]
+        rights[standing.SETTINGS] = {json.dumps(closed, sort_keys=True)}
+    return rights
+
+
+def limit_to(write: Write, rights: dict[str, set[str]]) -> list[str]:
+    """It returns what was taken, in words."""
+    taken: list[str] = []
+    # People first, since their agents, credentials and runners go with them.
+    for actor in [*Actor.objects.filter(person=None), *Actor.objects.exclude(person=None)]:
+        actor.refresh_from_db()
+        if actor.is_active and (name := standing.name_of(actor)) in rights:
+            taken += _limit_actor(write, actor, rights[name])
+    _remember_revoked_agents(write, rights)
+    for credential in Credential.objects.exclude(sealed=""):
+        name = standing.name_of(credential)
+        if name in rights and not (rights[name] and standing.rights_of(name) <= rights[name]):
+            credentials.erase(write, credential)
+            taken.append(f"the credential {credential.name} of {credential.person_id}")
+    for runner in Runner.objects.exclude(state="revoked").exclude(person=None):
+        name = standing.name_of(runner)
+        if name in rights and not standing.rights_of(name) <= rights[name]:
+            taken.append(_revoke_runner(write, runner))
+    if standing.SETTINGS in rights and standing.rights_of(standing.SETTINGS) != rights[standing.SETTINGS]:
+        _keep_settings(write, rights[standing.SETTINGS])
+        taken.append("the earlier settings of workspaces")
+    if taken:
+        _end_workspaces(write)
+    return taken
+
+
+def _limit_actor(write: Write, actor: Actor, kept: set[str]) -> Iterator[str]:
+    if "active" not in kept:
+        if actor.person_id:
+            actor.shut_out()
+            write.event("agent_revoked", agent=actor.name, write=[], read=[])
+        else:
+            write.event("user_revoked", user=actor.name)
+            leaving.revoke_person(write, actor)
+        yield actor.name
+        return
+    keys = actor.tokens.exclude(purpose=Token.Purpose.SIGN_IN)
+    if ended := [one.pk for one in keys if standing.of_a_token(one) not in kept]:
+        keys.filter(pk__in=ended).delete()
+        write.event("token_revoked", holder=actor.name)
+        yield f"the token of {actor.name}"
+    if actor.has_usable_password() and standing.of_a_password(actor) not in kept:
+        actor.set_unusable_password()
+        actor.save()
+        write.event("password_set", user=actor.name)
+        yield f"the password of {actor.name}"
+    held = standing.rights_of(standing.name_of(actor))
+    lost = held - kept
+    if actor.person_id and "read all" in kept:
+        lost = {one for one in lost if not one.startswith("read ")}
+    if actor.person_id and "read all" in lost:
+        # Both moments let it read these.
+        for project in Project.objects.all():
+            if f"read {project.key}" in kept:
+                actor.grants.get_or_create(project=project, defaults={"writes": False})
+    if lost := {one for one in lost if not one.startswith("agent of")}:
+        _take_rights(write, actor, lost)
+        yield f"some rights of {actor.name}"
+
+
+def _take_rights(write: Write, actor: Actor, lost: set[str]) -> None:
+    def projects(verb: str) -> list[str]:
+        return sorted(one.project_id for one in actor.grants.all() if f"{verb} {one.project_id}" in lost)
+
+    admin, writer, reader = projects("admin"), projects("write"), projects("read")
+    secrets = [one for one in actor.credentials.all() if standing.name_of(one) in lost]
+    machines = [one for one in actor.runners.all() if standing.name_of(one) in lost]
+    actor.grants.filter(project__in=admin).update(administers=False)
+    actor.grants.filter(project__in=writer).update(writes=False)
+    actor.grants.filter(project__in=reader).delete()
+    actor.credentials.remove(*secrets)
+    actor.runners.remove(*machines)
+    actor.reads_all &= "read all" not in lost
+    actor.executes &= "exec" not in lost
+    actor.save()
+
+    facts: dict[str, object] = {"exec": "exec" in lost}
+    if actor.person_id:
+        facts |= {"write": writer, "read": reader, "reads_all": "read all" in lost}
+        facts |= {"credentials": [one.ref for one in secrets], "runners": [one.ref for one in machines]}
+        write.event("agent_revoked", agent=actor.name, **_those_set(facts))
+    else:
+        facts |= {"admin": admin, "writer": writer, "reader": reader}
+        write.event("user_revoked", user=actor.name, **_those_set(facts))
+        roles.settle(write, actor)
+
+
+def _those_set(facts: dict[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in facts.items() if value}
+
+
+def _remember_revoked_agents(write: Write, rights: dict[str, set[str]]) -> None:
+    """Those that the copy has never heard of. A client on this machine would otherwise get its name anew."""
+    for name, kept in rights.items():
+        agent = name.removeprefix("actor ")
+        people = [one.removeprefix("agent of ") for one in kept if one.startswith("agent of ")]
+        is_as_new = {"active", "read all"} <= kept
+        if is_as_new or Actor.objects.filter(name=agent).exists():
+            continue
+        for person in Actor.objects.filter(name__in=people, person=None):
+            Actor.objects.create(name=agent, person=person, is_active=False, password="!")
+            write.event("agent_revoked", agent=agent, write=[], read=[])
+
+
+def _revoke_runner(write: Write, runner: Runner) -> str:
+    """One that was revoked, or whose name another machine has taken. Either must be enrolled again."""
+    runner.state = "revoked"
+    runner.save(update_fields=["state"])
+    runner.allowed.clear()
+    write.event("runner_revoked", runner=runner.ref)
+    return f"the runner {runner.name} of {runner.person_id}"
+
+
+def _keep_settings(write: Write, kept: set[str]) -> None:
+    """They say what commands may do, and are kept whole."""
+    value = json.loads(min(kept, default="{}"))
+    Setting.objects.update_or_create(name="workspaces", defaults={"value": value})
+    write.event("workspaces_configured", fields=sorted(value), native=value.get("native", False))
+    for workspace in ending.live():
+        if _reaches_too_far(workspace.spec):
+            ending.end(write, workspace, "revoked")
+
+
+def _reaches_too_far(spec: dict[str, Any]) -> bool:
+    allowed = settings.current()
+    if spec["executor"] == "native":
+        return False
+    if spec.get("network") and not allowed.network:
+        return True
+    if spec.get("host_network") and not allowed.host_network:
+        return True
+    return not set(spec.get("host_ports", ())) <= set(allowed.host_ports)
+
+
+def _end_workspaces(write: Write) -> None:
+    """Those that have lost a right end, and the others give back any credential that was taken."""
+    for workspace in ending.live().filter(runner__state="revoked"):
+        ending.end(write, workspace, "revoked")
+    ending.end_what_is_due()
