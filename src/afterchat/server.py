@@ -1,6 +1,7 @@
 """The HTTP server: MCP and Django in one ASGI app, behind one guard. The store must be open, for the web."""
 
 import asyncio
+import gc
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -24,7 +25,10 @@ from afterchat.monitoring import Monitored
 from afterchat.ops.workspaces import waiting
 from afterchat.schemas.caller import HOLDER
 from afterchat.schemas.limits import CALL_S, FORM_BYTES, REQUEST_BYTES
+from afterchat.system import allocator
 from afterchat.web import assets
+
+_GC_THRESHOLD = 2000
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -72,6 +76,11 @@ def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float =
     if runner_calls:
         server.runner = OwnRunner(runner_calls)
         server.runner.start()
+    # What is loaded by now stays for good. A collection that skips it is quick enough to be frequent.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_GC_THRESHOLD)
+    allocator.return_large_blocks()
     server.run([listener])
 
 
@@ -88,7 +97,7 @@ def application(*, loopback_only: bool) -> ASGIApp:
             )
         # Django spools a body of any size to disk before it looks at it. A stranger may send only a small one.
         most = REQUEST_BYTES if HOLDER in scope or SIGNED_IN in scope else FORM_BYTES
-        await bodies.within(most, handler, scope, receive, send)
+        await bodies.within(most, handler, scope, receive, send, is_json=scope["path"].startswith("/api/"))
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:

@@ -58,6 +58,7 @@ ROOT_URLCONF = "afterchat.urls"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "afterchat.web.middleware.protect_pages",
+    "afterchat.web.long_forms.read_in_pieces",
     "afterchat.web.middleware.Sessions",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",

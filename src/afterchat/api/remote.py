@@ -1,6 +1,5 @@
 """The routes of our own client. A body is one line of JSON, `schemas/remote.py`, and for an upload then the bytes."""
 
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
 from itertools import chain
@@ -9,22 +8,28 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
+from afterchat import bodies
 from afterchat.api import streams
 from afterchat.errors import Forbidden, Invalid, TooLarge
 from afterchat.ops import gateway
 from afterchat.ops.actors import identity
 from afterchat.ops.memory import usage
+from afterchat.schemas import json_text
 from afterchat.schemas.base import Out
 from afterchat.schemas.caller import BY_PROJECT, HOLDER, Caller
-from afterchat.schemas.limits import REQUEST_BYTES, in_words
+from afterchat.schemas.limits import REQUEST_BYTES, REQUEST_VALUES, TEXT_BYTES, in_words
 from afterchat.schemas.remote import PATH, Envelope, Source
 from afterchat.schemas.uploads import Upload
 
+_UPLOAD_LINE_BYTES = 2 * TEXT_BYTES
+
 
 def _answer(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Response:
-    said, rest = _envelope(pieces)
-    caller, name = _caller(request, said), request.path_params["name"]
+    name = request.path_params["name"]
+    said, rest = _before_the_bytes(pieces) if name == "upload" else (_envelope(b"".join(pieces)), b"")
+    caller = _caller(request, said)
     if name == "download":
         found = stack.enter_context(
             gateway.download(caller, isinstance(said.arguments, dict) and said.arguments.get("ref"))
@@ -42,21 +47,28 @@ def _answer(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Resp
     return Response(result.model_dump_json(), media_type="application/json")
 
 
-def _envelope(pieces: Iterator[bytes]) -> tuple[Envelope, bytes]:
-    """And the bytes that came with its end."""
+def _before_the_bytes(pieces: Iterator[bytes]) -> tuple[Envelope, bytes]:
+    """An upload's first line, and the bytes that came with its end."""
     line, rest = bytearray(), b""
     for piece in pieces:
         start, end, rest = piece.partition(b"\n")
         line += start
-        if len(line) > REQUEST_BYTES:
-            raise TooLarge(f"The request is over the limit of {in_words(REQUEST_BYTES)}.")
+        if len(line) > _UPLOAD_LINE_BYTES:
+            raise TooLarge(f"What is said of the file is over the limit of {in_words(_UPLOAD_LINE_BYTES)}. Send less.")
         if end:
             break
+    values = json_text.ValueCounter()
+    values.feed(bytes(line))
+    bodies.require_few_values(values.count, REQUEST_VALUES)
+    return _envelope(bytes(line)), rest
+
+
+def _envelope(line: bytes) -> Envelope:
     try:
-        raw = json.loads(line)
-    except (ValueError, RecursionError):
+        raw = json_text.parse(line)
+    except ValueError:
         raise Invalid("The body must begin with one line of JSON.") from None
-    return Envelope.parse(raw), rest
+    return Envelope.parse(raw)
 
 
 def _caller(request: Request, said: Envelope) -> Caller:
@@ -90,4 +102,14 @@ def _caller(request: Request, said: Envelope) -> Caller:
     return gateway.resolved(caller, holder.name)
 
 
-ROUTES = [Route(PATH + "{name}", streams.Streaming(_answer), methods=["POST"])]
+class _Endpoint:
+    answering = streams.Streaming(_answer)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path_params"]["name"] == "upload":
+            await self.answering(scope, receive, send)
+        else:
+            await bodies.within(REQUEST_BYTES, self.answering, scope, receive, send)
+
+
+ROUTES = [Route(PATH + "{name}", _Endpoint(), methods=["POST"])]

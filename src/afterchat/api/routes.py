@@ -1,7 +1,5 @@
-import json
 from typing import Any, cast
 
-from django.core.exceptions import RequestDataTooBig
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from ninja import NinjaAPI
@@ -12,12 +10,11 @@ from pydantic.json_schema import models_json_schema
 
 from afterchat import __version__
 from afterchat.api import files
-from afterchat.errors import AfterchatError, Invalid, TooLarge
+from afterchat.errors import AfterchatError, Invalid
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS, Operation
-from afterchat.schemas import reported
+from afterchat.schemas import json_text, reported
 from afterchat.schemas.caller import HOLDER, Caller, Holder
-from afterchat.schemas.limits import REQUEST_BYTES
 from afterchat.schemas.records import Saved
 
 _SCHEMAS = "#/components/schemas/"
@@ -71,11 +68,12 @@ def failure(request: HttpRequest, error: AfterchatError) -> HttpResponse:
 
 
 def _arguments(request: HttpRequest) -> object:
+    # `request.body` would keep two more copies until the call ends.
+    body = request.read()
+    request.close()
     try:
-        return json.loads(request.body or "{}")
-    except RequestDataTooBig:
-        raise TooLarge(f"The body is over the limit of {REQUEST_BYTES // 2**20} MB.") from None
-    except (ValueError, RecursionError) as error:
+        return json_text.parse(body or b"{}")
+    except ValueError as error:
         raise Invalid(f"The body must be a JSON object in UTF-8, and is not: {error}.") from None
 
 

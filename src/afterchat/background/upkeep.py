@@ -8,7 +8,7 @@ from afterchat.background.faults import rest_after
 from afterchat.ops.memory import usage
 from afterchat.ops.workspaces import ending
 from afterchat.store import blobs, engine
-from afterchat.system import processes
+from afterchat.system import allocator
 
 _PAUSE_S, _TURNS_A_MINUTE = 5, 12
 
@@ -18,7 +18,7 @@ def run(stopping: threading.Event) -> None:
         if stopping.wait(_PAUSE_S):
             return
         if not turn % _TURNS_A_MINUTE:
-            processes.give_back_memory()
+            allocator.return_free_memory()
         try:
             with engine.unless_busy():
                 ending.end_what_is_due()

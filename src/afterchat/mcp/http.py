@@ -4,12 +4,13 @@ from typing import Any
 
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.types import Message, Receive, Scope, Send
 
 from afterchat import bodies
-from afterchat.mcp import research, server, surrogates
+from afterchat.mcp import research, server
 from afterchat.ops import gateway
-from afterchat.schemas import reported
+from afterchat.schemas import json_text, reported
 from afterchat.schemas.caller import HOLDER, Caller
 from afterchat.schemas.limits import REQUEST_BYTES
 
@@ -26,6 +27,9 @@ class Endpoint:
         self.manager = StreamableHTTPSessionManager(
             app, stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
         )
+        # `bodies` has applied the limit, and the SDK's own check would keep two more copies until the call ends.
+        if isinstance(self.manager.asgi_app, RequestBodyLimitMiddleware):
+            self.manager.asgi_app = self.manager.asgi_app.app  # type: ignore[assignment]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await bodies.within(REQUEST_BYTES, self._handle, scope, receive, send)
@@ -33,7 +37,7 @@ class Endpoint:
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def mended() -> Message:
             message = await receive()
-            return {**message, "body": surrogates.as_nuls(message["body"])} if "body" in message else message
+            return {**message, "body": json_text.surrogates_as_nuls(message["body"])} if "body" in message else message
 
         await self.manager.handle_request(scope, mended, send)
 

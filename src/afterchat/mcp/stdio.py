@@ -10,8 +10,9 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from afterchat import background, config
-from afterchat.mcp import server, surrogates
+from afterchat.mcp import server
 from afterchat.ops import gateway
+from afterchat.schemas import json_text
 from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, usual_name
 from afterchat.system import streams
 
@@ -24,7 +25,7 @@ class _Input(io.StringIO):
         self.source = streams.input_to_wait_on()
 
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return surrogates.as_nuls(self.source.readline()).decode(errors="replace")
+        return json_text.surrogates_as_nuls(self.source.readline()).decode(errors="replace")
 
 
 def serve(agent: str | None) -> None:

@@ -12,8 +12,14 @@ from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 # PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Not by `strip`, which copies a text that ends in a newline.
+_BLANK = re.compile(r"\s*+")
+_BLANK_LIST = re.compile(r"\s*+(\[\])?\s*+")
 # Over every list's own limit. Looking through millions of items would take seconds.
 _LONGEST_LIST = 2 * limits.IMPORT_RECORDS
+# Over every limit but that of a file's content. Split into words, a text takes twenty times its size.
+_LONGEST_TEXT = 2 * limits.TEXT_BYTES
+_FILE_CONTENT = ("text", "base64")
 
 # Names that other tools use, for which the nearest spelling would be a poor hint.
 _OTHER_NAMES = {
@@ -113,12 +119,14 @@ class Args(BaseModel):
                 raise ValueError(f"{name}: {len(value):,} items are far too many for one call. Send fewer.")
             for text in value if isinstance(value, list) else [value]:
                 _require_storable(name, text)
+                _require_readable_length(name, text)
         return given
 
     @classmethod
     def _is_absent(cls, name: str, value: object) -> bool:
         if isinstance(value, str):
-            return value.strip() in ("", "[]" if cls._is_list(name) else "") and name not in cls.may_be_empty
+            nothing = _BLANK_LIST if cls._is_list(name) else _BLANK
+            return bool(nothing.fullmatch(value)) and name not in cls.may_be_empty
         return value is None or value in ([], {})
 
     @classmethod
@@ -137,6 +145,14 @@ def _require_storable(name: str, value: object) -> None:
         raise ValueError(
             f"{name} holds a NUL, a lone surrogate or a byte that is not UTF-8, at position {found.start()}. "
             "Remove it and send the text again."
+        )
+
+
+def _require_readable_length(name: str, value: object) -> None:
+    if isinstance(value, str) and len(value) > _LONGEST_TEXT and name not in _FILE_CONTENT:
+        raise ValueError(
+            f"{name}: {len(value):,} characters is far over the limit, which is 1 MB at most for any text or list. "
+            "Send fewer. Split a long text between several linked records, or store it as a file."
         )
 
 

@@ -14,7 +14,7 @@ from afterchat.schemas.vocabulary import choose, quoted
 
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
 # Well over each list's own limit, which is met only once every item has been read.
-_LONGEST_LISTING, _MOST_LISTED = 2 * limits.TEXT_BYTES, 10_000
+_MOST_LISTED = 10_000
 
 
 def one_line(text: str) -> str:
@@ -83,8 +83,6 @@ def listing(split: Callable[[str], list[str]]) -> BeforeValidator:
     """Read a list that may come as itself, as JSON in a string, as a string to split, or as one item."""
 
     def read(value: object) -> list[Any]:
-        if isinstance(value, str) and len(value) > _LONGEST_LISTING:
-            raise ValueError(f"{len(value):,} characters are far too many for a list. Send fewer items, or shorter.")
         if isinstance(value, str):
             value = _json_list(value) if value.lstrip().startswith("[") else value
         if isinstance(value, str):

@@ -105,7 +105,7 @@ class ImportedLink(Placed):
 class Destination(Args):
     project: fields.NewKey | None = Field(None, description="Created if there is none.")
     source: Source
-    overlaps: list[Source] = Field([], description="Earlier sources that hold some of these records.")
+    overlaps: list[Source] = Field([], fail_fast=True, description="Earlier sources that hold some of these records.")
 
 
 class ImportBatch(Destination):

@@ -83,6 +83,9 @@ START_TOKENS = 18_000
 
 # Room for a task whose every text is at its limit and written in JSON's longest escapes.
 REQUEST_BYTES = 32 * 1024 * 1024
+# Keys and values of its JSON. An import's fullest batch has a third as many.
+REQUEST_VALUES = 200_000
+OUTLINE_VALUES = 2_000_000
 # Well inside the minute after which MCP clients give up on a call.
 LOCK_WAIT_S = 30
 CALL_S = 45

@@ -75,15 +75,6 @@ def limit_this_one(memory: int, seconds: int) -> None:
                 resource.setrlimit(limit, (most, most))
 
 
-def give_back_memory() -> None:
-    """glibc keeps what was freed in an arena for each thread, so a server would stay at the sum of their peaks."""
-    if sys.platform == "linux":
-        import ctypes
-
-        with suppress(AttributeError, OSError):  # musl has no such function, and no need of it.
-            ctypes.CDLL(None).malloc_trim(0)
-
-
 def is_gone(pid: int) -> bool:
     # Not by signal 0, which on Windows is Ctrl+C.
     import psutil

@@ -1,6 +1,3 @@
-import base64
-import binascii
-import re
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,11 +8,11 @@ from django.db.models import Q
 from afterchat import config
 from afterchat.content import encodings, isolated, leaks, masking, media
 from afterchat.content.survey import Extracted
-from afterchat.errors import AfterchatError, Invalid, Refused, TooLarge
+from afterchat.errors import AfterchatError, Invalid, Refused
 from afterchat.ops import citations, describe, links, lookup, records
 from afterchat.ops.access import Rights, rights
 from afterchat.ops.faults import explaining_faults
-from afterchat.ops.files import extraction, members, screening, transfer
+from afterchat.ops.files import extraction, inline, members, screening, transfer
 from afterchat.ops.indexing import files as indexing
 from afterchat.ops.workspaces import files as workspace_files
 from afterchat.ops.workspaces import finding
@@ -31,7 +28,6 @@ from afterchat.store.models import File, Project, Record
 
 # What is left after so long is done in the background.
 _INDEXING_S = 8
-_DATA_URL = re.compile(r"\s*data:([\w.+/-]*)[^,]{0,200};base64,")
 
 
 @dataclass
@@ -107,24 +103,11 @@ def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Pa
         return _Arrival("copy", record.ref, record.title, record.file.media_type, record.file.stated_encoding)
     if args.url or args.attachment:
         return _fetch(args, receiver)
-    content, declared = (args.text.encode(), "") if args.text is not None else _decoded(args.base64 or "")
-    if len(content) > limits.INLINE_BYTES:
-        raise TooLarge(
-            f"{limits.in_words(len(content))} is over the limit of {limits.in_words(limits.INLINE_BYTES)} for text and "
-            "base64. Pass path or url instead."
-        )
-    receiver.write(content)
-    return _Arrival("base64" if args.text is None else "text", media_type=declared)
-
-
-def _decoded(text: str) -> tuple[bytes, str]:
-    prefix = _DATA_URL.match(text)
-    letters = "".join(text[prefix.end() if prefix else 0 :].split()).rstrip("=")
-    try:
-        content = base64.b64decode(letters + "=" * (-len(letters) % 4), altchars=b"-_", validate=True)
-    except (binascii.Error, ValueError):
-        raise Invalid("base64 is not valid base64, or is cut short. Plain text goes in text.") from None
-    return content, prefix[1] if prefix else ""
+    if args.text is not None:
+        _write_all(receiver, inline.of_text(args.text))
+        return _Arrival("text")
+    _write_all(receiver, inline.of_base64(args.base64 or ""))
+    return _Arrival("base64", media_type=inline.media_type(args.base64 or ""))
 
 
 def _fetch(args: CreateFile, receiver: blobs.Receiver) -> _Arrival:

@@ -11,12 +11,13 @@ from django.db.models import F, QuerySet
 from afterchat.content.text import Text, shown, whole_characters
 from afterchat.ops.indexing.repair import UPKEEP
 from afterchat.schemas.citations import Range
+from afterchat.schemas.limits import MEANING_BYTES
 from afterchat.search import blocks as block_terms
 from afterchat.search import chunks
 from afterchat.store import texts
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import writing
-from afterchat.store.models import Block, Chunk, File, Part
+from afterchat.store.models import Block, Chunk, File, Part, Record
 from afterchat.store.upgrade import require_current_schema
 
 _CHUNKED_AT_ONCE = 8 * 1024
@@ -63,6 +64,22 @@ def index(pk: int, until: float = math.inf, between: Callable[[File], object] = 
                     break
         _write(file, batch)
     return True
+
+
+def is_large(record: Record) -> bool:
+    return File.objects.filter(record=record, text_size__gt=MEANING_BYTES).exists()
+
+
+def drop_index(record: Record) -> None:
+    """Remove a large file's index a little at a time, before a purge. If none follows, it is indexed again."""
+    with writing(UPKEEP):
+        writer.start_text_again(record)
+    has_more = True
+    while has_more:
+        with writing(UPKEEP):
+            # Its row first, which waits for a batch that another process is removing.
+            is_waiting = File.objects.filter(record=record, next_part=-1).update(indexed_to=0)
+            has_more = bool(is_waiting and blocks.remove_some(record.pk, _REMOVED_AT_ONCE))
 
 
 def _filling(batch: _Batch, file: File, text: Text) -> Iterator[None]:
