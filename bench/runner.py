@@ -30,7 +30,7 @@ def main() -> None:
         afterchat("project", "add", "SHOP")
         token = afterchat_json("runner", "enroll", "laptop", "--as-owner")["token"]
         with serving("--no-runner") as server:
-            command = [*COMMAND, "runner", "start", "--url", server.url, "--token", token]
+            command = [*COMMAND, "runner", "start", "--url", server.url, "--token", token, "--executor", "native"]
             its_own = os.environ | {"AFTERCHAT_HOME": str(Path(home, "laptop")), "HOME": home}
             with subprocess.Popen(command, env=its_own) as runner:
                 try:

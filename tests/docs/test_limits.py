@@ -12,6 +12,7 @@ import pytest
 from django.conf import settings
 
 from afterchat import config
+from afterchat.runner import watchdog
 from afterchat.schemas import limits
 from afterchat.schemas.profiles import PROFILES
 from afterchat.schemas.workspace_settings import WorkspaceSettings
@@ -162,7 +163,16 @@ STATED = {
         "latest {ops.work.summary._MOST_EVENTS} events",
     ),
     "workspaces": (
-        "with {memory:size}, {cpus} CPUs and {pids} processes",
+        "Memory | {memory:size}",
+        "threads | {pids} |",
+        "Disk | {disk:size}",
+        "container | {cpus} |",
+        "can write {runner.disk_use.SLACK_BYTES:size} more",
+        "less than {runner.disk_use.RESERVE_BYTES:size} free",
+        "looking {looks} times a second",
+        "ports | {schemas.workspace_settings.MOST_PORTS}, with {runner.relay.MOST_CONNECTIONS} connections",
+        "{WORKSPACE_FILE_BYTES:size} of bundles",
+        "in {schemas.keeping.MOST_BUNDLES} repositories",
         "by force after {runner.helper._GRACE_S:time}",
         "`secret_env` of {runner.workspace._SHORTEST_REMEMBERED} bytes",
         "takes {CLASSIFIER_S:time}, or the rules take {ops.workspaces.risk._RULES_S:time}",
@@ -193,6 +203,8 @@ WORKED_OUT = {
     "idle_hours": lambda: Project().idle_hours,
     "verify_minutes": lambda: Project().verify_minutes,
     "memory": lambda: WorkspaceSettings().memory_mb * 1024**2,
+    "disk": lambda: WorkspaceSettings().disk_mb * 1024**2,
+    "looks": lambda: 1 / watchdog.LOOK_S,
     **{name: lambda name=name: getattr(WorkspaceSettings(), name) for name in ("cpus", "pids", "quota")},
     **{name: lambda one=one: one.checkpoint_minutes for name, one in PROFILES.items()},
 }

@@ -7,6 +7,7 @@ from afterchat.store.models import Runner
 from tests.support.embeddings import eventually
 from tests.support.processes import git, repository
 from tests.support.runners import free_port, hosting_remotely
+from tests.support.tokens import GITHUB
 from tests.support.work import InCheckout, commit
 from tests.support.workspaces import (
     EXECUTORS,
@@ -17,6 +18,7 @@ from tests.support.workspaces import (
     folders_in,
     processes_with,
     require,
+    rows_with,
     sleeper,
 )
 
@@ -81,6 +83,48 @@ def test_work_is_proved_in_the_users_folder_and_their_files_outlast_it(executor,
         assert "It is kept." in builder.text("destroy_workspace", ref="WS-1")
     assert git(shop, "status", "--porcelain") == "?? wip.txt" and (shop / "app.txt").read_text() == "fixed\n"
     assert not folders_in(store) and not files_with(SECRET, store)
+
+
+def test_git_does_not_add_a_file_credential(owner, builder, laptop, shop, store):
+    owner.add_credential(name="env", file=".env", secret=SECRET, allow="builder")
+    owner.add_credential(name="netrc", file="~/.netrc", secret=f"password {SECRET}", allow="builder")
+    git(laptop.home, "init")
+    excluded = (shop / ".git/info/exclude").read_bytes()
+    with hosting(owner, laptop):
+        shell = Shell(builder, runner="laptop", executor=require("sandbox"), directory="shop", credentials="env")
+        shell("echo '*.log' >.gitignore; git add -A; git commit -qm Work")
+        git(shop, "add", "-A")
+        assert git(shop, "ls-files").split() == [".gitignore", "app.txt"]
+        builder.destroy_workspace(ref=shell.ref)
+        assert (shop / ".git/info/exclude").read_bytes() == excluded
+
+        owner.add_credential(name="key", file="config/key", secret=SECRET, allow="builder")
+        builder.start_work(task=builder.task(), scope="a")
+        own = Shell(builder, runner="laptop", executor="sandbox", credentials="env key")
+        assert "no git repository" in builder.refused("finish_work", outcome="completed", workspace=own.ref)
+        assert own("touch a; git init -q; git add -A; git ls-files") == "a"
+        Shell(builder, runner="laptop", credentials="netrc")
+        assert ".netrc" not in git(laptop.home, "status", "--porcelain")
+
+        (shop / ".gitignore").write_text("!.env\n")
+        with pytest.raises(Exception, match="git would commit it there"):
+            Shell(builder, runner="laptop", directory="shop", credentials="env")
+        assert not (shop / ".env").exists() and (shop / ".git/info/exclude").read_bytes() == excluded
+
+
+def test_output_is_masked_for_the_machines_secrets_and_for_tokens(owner, builder, laptop, shop, store):
+    exported, in_a_file = (SECRET.replace("pl4nted", word) for word in ("exported", "filed"))
+    (laptop.home / ".bash_profile").write_text(f"export DEPLOY_TOKEN={exported}\n")
+    (shop / ".env").write_text(f"API_KEY={in_a_file}\n")
+    (shop / "deploy.sh").write_text(f"token={GITHUB}\n")
+    with hosting(owner, laptop, env={"DATABASE_URL": f"postgres://shop:{SECRET}@db/shop"}):
+        shell = Shell(builder, runner="laptop", directory="shop")
+        said = shell('echo "$DEPLOY_TOKEN"; echo "$DATABASE_URL" | cut -d: -f3; cat .env deploy.sh')
+        assert said.split() == ["***", "***@db/shop", "API_KEY=***", "token=***"]
+        assert not rows_with("Secret-9f27c1d0e5") and not rows_with(GITHUB)
+        for path, text in {".env": "API_KEY=***\n", "deploy.sh": "token=***\n"}.items():
+            assert "would lose it" in builder.refused("write_workspace_file", workspace="WS-1", path=path, text=text)
+        shell.write("deploy.sh", f"# ***\ntoken={GITHUB}\n")
 
 
 def test_a_file_credential_never_costs_the_user_a_file(owner, builder, laptop, shop, store):

@@ -1,4 +1,6 @@
 import json
+import os
+import pty
 import re
 import stat
 import subprocess
@@ -12,7 +14,7 @@ from afterchat.store.models import Runner
 from tests.support.embeddings import eventually
 from tests.support.processes import afterchat, http, serving
 from tests.support.runners import Laptop
-from tests.support.workspaces import SECRET, Shell, files_with, folders_in, processes_with, rows_with, sleeper
+from tests.support.workspaces import SECRET, Shell, files_with, folders_in, processes_with, require, rows_with, sleeper
 
 ON_IT = {"project": "SHOP", "runner": "laptop"}
 
@@ -55,6 +57,38 @@ def test_a_token_is_traded_once_for_an_identity_that_stays_private(owner, builde
         )
     kinds = [kind for kind in owner.kinds() if kind.startswith("runner")]
     assert kinds == ["runner_invited", "runner_enrolled", "runner_renamed"]
+
+
+@pytest.mark.sqlite
+def test_native_is_offered_only_once_it_is_chosen(owner, server, laptop):
+    require("sandbox")
+    laptop.offers = ()
+
+    def offers_native(*arguments, typed=None, **options):
+        ours, theirs = pty.openpty()
+        os.write(ours, typed or b"")
+        with (
+            os.fdopen(ours),
+            os.fdopen(theirs),
+            laptop.running(*arguments, stdin=theirs if typed else subprocess.DEVNULL, **options),
+        ):
+            return "native" in owner.read("RN-1").executors
+
+    assert not offers_native(*first_start(owner, server))
+    assert not offers_native(typed=b"y\n", env={"AFTERCHAT_AGENT": "codex"})
+    assert offers_native(typed=b"y\n")
+    assert offers_native()
+    assert not offers_native("--executor", "sandbox")
+    assert not offers_native(typed=b"y\n")
+
+
+@pytest.mark.sqlite
+def test_a_machine_that_has_only_native_does_not_start_until_that_is_chosen(owner, server, laptop):
+    laptop.offers, arguments = (), first_start(owner, server)
+    without = {"PATH": str(laptop.home), "AFTERCHAT_CONTAINER_ENGINE": "no-engine"}
+    assert "`--executor native` offers commands with no sandbox" in laptop.refusal(*arguments, env=without)
+    with laptop.running(*arguments, "--executor", "native", env=without):
+        assert owner.read("RN-1").executors == ["native"]
 
 
 def test_a_token_lasts_ten_minutes_and_a_lost_reply_loses_nothing(owner, codex, server):

@@ -4,15 +4,19 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from shlex import quote
 from types import SimpleNamespace
 
 from tests.support.embeddings import eventually
-from tests.support.processes import COMMAND, needs, serving
-from tests.support.workspaces import engine_variables
+from tests.support.processes import COMMAND, ROOT, needs, serving
+from tests.support.workspaces import EXECUTORS, engine_variables
 
 HERE = SimpleNamespace(enter=[], host="127.0.0.1")
+NOBODY = 65534
 
 
 @contextmanager
@@ -35,7 +39,37 @@ def other_network():
             (enter, f"addr add {theirs}/30 dev eth0\nlink set eth0 up\nlink set lo up"),
         ):
             subprocess.run([*where, "ip", "-batch", "-"], input=steps + "\n", text=True, check=True)
-        yield SimpleNamespace(enter=enter, host=ours)
+        yield SimpleNamespace(enter=enter, host=ours, own=theirs)
+
+
+def with_mounts(script):
+    """What to put before a command, for it to have mounts that only it sees."""
+    return ["unshare", "--mount", "--propagation", "private", "sh", "-ec", f'{script}\nexec "$@"', "sh"]
+
+
+@contextmanager
+def ordinary_laptop():
+    """One whose account is not root, whoever runs the tests."""
+    with tempfile.TemporaryDirectory() as home:
+        laptop = Laptop(home)
+        if os.geteuid() == 0:
+            os.chown(home, NOBODY, NOBODY)
+            as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            laptop.network = SimpleNamespace(enter=[*with_mounts(_showing_python()), *as_nobody], host=HERE.host)
+        yield laptop
+        assert laptop.data.stat().st_uid != 0
+
+
+def _showing_python():
+    """Python and the project may lie in root's home."""
+    paths = sorted({Path(one).resolve() for one in (sys.base_prefix, sys.prefix, ROOT)})
+    closed = {folder for path in paths for folder in path.parents if not folder.stat().st_mode & 1}
+    lines = [f"exec {number}<{quote(str(path))}" for number, path in enumerate(paths, 3)]
+    lines += [f"mount -nt tmpfs -o mode=755 none {quote(str(one))}" for one in closed if closed.isdisjoint(one.parents)]
+    for number, path in enumerate(paths, 3):
+        lines.append(f"mkdir -p {quote(str(path))}; mount -nc --rbind /proc/self/fd/{number} {quote(str(path))}")
+        lines.append(f"exec {number}<&-")
+    return "\n".join(lines)
 
 
 def free_port(host="127.0.0.1"):
@@ -51,6 +85,8 @@ class Laptop:
         self.home.mkdir(parents=True, exist_ok=True)
         self.data = self.home / "afterchat"
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        # What a start offers, unless it says so itself.
+        self.offers = EXECUTORS
         self.env = {
             "PATH": os.environ["PATH"],
             "HOME": str(self.home),
@@ -59,11 +95,13 @@ class Laptop:
         }
 
     def start(self, *arguments, env=None, **options):
-        command = [*self.network.enter, *COMMAND, "runner", "start", *map(str, arguments)]
+        offers = [] if "--executor" in arguments else [f"--executor={one}" for one in self.offers]
+        command = [*self.network.enter, *COMMAND, "runner", "start", *map(str, arguments), *offers]
+        options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(command, env=self.env | engine_variables() | (env or {}), text=True, **options)
 
-    def refusal(self, *arguments):
-        with self.start(*arguments, stderr=subprocess.PIPE) as process:
+    def refusal(self, *arguments, **options):
+        with self.start(*arguments, stderr=subprocess.PIPE, **options) as process:
             said = process.communicate(timeout=60)[1]
         assert process.returncode and "Traceback" not in said, said
         return said

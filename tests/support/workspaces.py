@@ -18,8 +18,7 @@ from tests.support.processes import needs, serving
 
 EXECUTORS = ("sandbox", "container", "native")
 IMAGE = "localhost/afterchat-test"
-# The host's network, since podman's own bridge would change the host's firewall.
-CONTAINER_OPTIONS = "--ulimit nofile=4096:4096 --ulimit nproc=4096:4096 --network host"
+CONTAINER_OPTIONS = "--ulimit nofile=4096:4096 --ulimit nproc=4096:4096"
 SECRET = "pl4nted-Secret-9f27c1d0e5"
 faults = cache(executors.faults)
 

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -6,7 +7,7 @@ import click
 
 from afterchat import config
 from afterchat.cli import options, output
-from afterchat.cli.base import Group, ask, run
+from afterchat.cli.base import Group, ask, is_agent, run
 from afterchat.cli.serving import at_the_server
 from afterchat.errors import Refused
 
@@ -29,7 +30,7 @@ def list_() -> None:
 @click.argument("name")
 def enroll(name: str) -> None:
     """Print a token with which a machine of yours becomes a runner. It works once, for ten minutes."""
-    question = "Its native commands will have the full rights of your account on that machine. Enrol it?"
+    question = "If that machine offers native commands, they have the full rights of your account there. Enrol it?"
     invitation = cast("Invitation", ask("enroll_runner", {"name": name}, question=question))
     invitation.url = at_the_server("/", config.server_url() or None).rstrip("/")
     output.show(invitation)
@@ -43,33 +44,66 @@ def enroll(name: str) -> None:
     "roots",
     multiple=True,
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="A folder within which workspaces may be opened. Repeatable, and needed at each start.",
+    help="Workspaces may be opened within this folder. It does not confine native commands. Repeatable, and needed "
+    "at each start.",
 )
 @click.option(
     "--executor",
     "offered",
     multiple=True,
     type=click.Choice(options.EXECUTORS),
-    help="Offer only this one. Repeatable. Default: all that the machine has.",
+    help="Offer only this one. Repeatable, and remembered. Default: sandbox and container, and native if you agree "
+    "at the terminal.",
+)
+@click.option(
+    "--open-port",
+    "ports",
+    multiple=True,
+    type=click.IntRange(1, 65535),
+    metavar="N",
+    help="A TCP port here that sandboxes and containers may reach. Repeatable, and needed at each start.",
+)
+@click.option(
+    "--host-network", is_flag=True, help="Let them share this machine's network, with all that listens on it."
 )
 @click.option("--allow-http", is_flag=True, help="Use plain HTTP beyond loopback, on a network that you trust.")
 def start(
-    url: str | None, token: str | None, roots: tuple[Path, ...], offered: tuple[str, ...], allow_http: bool
+    url: str | None,
+    token: str | None,
+    roots: tuple[Path, ...],
+    offered: tuple[str, ...],
+    ports: tuple[int, ...],
+    host_network: bool,
+    allow_http: bool,
 ) -> None:
     """Run workspaces on this machine, for a server. It only calls out, and needs no database.
 
-    A native command has no sandbox: it has the full rights of your account.
+    A native command has no sandbox: it has the full rights of your account. So native is offered only if you choose it.
     """
     if os.name != "posix":
         raise Refused("A runner needs Linux or macOS. On Windows, start it in WSL.")
     from afterchat.runner import remote
+    from afterchat.runner.machine import Reach
+    from afterchat.schemas.workspace_settings import MOST_PORTS
 
+    reach = Reach(tuple(sorted(set(ports))), host_network)
+    if len(reach.ports) > MOST_PORTS:
+        raise Refused(f"{MOST_PORTS} ports may be open. Name fewer, or pass --host-network.")
+    asking = _wants_native if sys.stdin.isatty() and not is_agent() else None
     try:
-        remote.start(url, token, allow_http, roots, offered or options.EXECUTORS)
+        remote.start(url, token, allow_http, roots=roots, named=offered, reach=reach, wants_native=asking)
     except OSError as error:
         raise Refused(
             f"{error.filename or config.home()} cannot be used: {error.strerror}. Set AFTERCHAT_HOME."
         ) from None
+
+
+def _wants_native() -> bool:
+    question = (
+        "A native command has no sandbox. It can read and change all that this account can, outside --root too.\n"
+        "Offer native commands, besides sandboxes and containers?"
+    )
+    return click.confirm(question, err=True)
 
 
 @runner.command()

@@ -54,9 +54,8 @@ def workspace(found: WorkspaceOut) -> str:
         text.append(f"Commands start in {found.folder or '/workspace'}. {_HOW_IT_IS[found.executor]}")
         text += ["The home and the tools are the user's own."] * (found.is_remote and found.executor == "native")
         text += [f"{one.name} is in {_binding(one)}; output shows it as ***." for one in found.credentials]
-        text += ["Never commit a credential's file."] * any(
-            one.file and one.file[0] != "~" for one in found.credentials
-        )
+        if any(one.file and one.file[0] != "~" for one in found.credentials):
+            text.append("Git ignores a credential's file. Never copy it, or add it by force.")
     if found.directory:
         kept = "Changes there are real, and stay when it ends." if found.state in _LIVE else "It is kept."
         text.append(

@@ -1,7 +1,10 @@
 """How a workspace's helper is started under each executor, and how all that it has left is ended."""
 
 import glob
+import json
 import os
+import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,6 +17,7 @@ import psutil
 
 from afterchat import config
 from afterchat.errors import Refused
+from afterchat.runner import cgroups, network
 from afterchat.schemas.runners import Executor, Spec
 
 MARK = "AFTERCHAT_WORKSPACE_ID"
@@ -23,10 +27,12 @@ _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 # By name, since a sandbox that root has started could read all of /etc, private keys too.
 _OF_ETC = (
     *("alternatives", "fonts", "hosts", "java*", "ld.so.*", "localtime", "maven", "mime.types", "nsswitch.conf"),
-    *("os-release", "perl", "protocols", "python3*", "resolv.conf", "services", "ca-certificates", "crypto-policies"),
+    *("os-release", "perl", "protocols", "python3*", "services", "ca-certificates", "crypto-policies"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem"),
 )
 _ISOLATION = ("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL", "--as-pid-1")
+# A sandbox that root has started owns what root owns. A read-only mount lets it use a device, but not change its mode.
+_READ_ONLY_DEVICES = 'mount -n --rbind /dev /dev && mount -n -o remount,bind,ro /dev && exec "$@"'
 _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 _ENGINE_S = 30
 # Nobody is at a terminal, and nothing that is installed here can harm the system.
@@ -68,12 +74,14 @@ def _sandbox_fault() -> str:
     if not (program := shutil.which("bwrap")):
         return "install bubblewrap, which needs Linux"
     try:
-        trial = [program, *_ISOLATION, *_system(), "--proc", "/proc", "--dev", "/dev", "true"]
+        trial = [*_bubblewrap(program), "true"]
         done = subprocess.run(trial, env={"PATH": _PATH}, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bubblewrap cannot be run: {error}"
     said = done.stderr.decode(errors="replace").strip()[-300:]
     fix = "It needs user namespaces. On Ubuntu, give /usr/bin/bwrap an AppArmor profile that allows `userns`"
+    if os.geteuid() == 0:
+        fix += ". As root it also needs unshare, mount and the right to use them; an ordinary account does not"
     return f"{said}. {fix}" if done.returncode else ""
 
 
@@ -102,14 +110,45 @@ def _system() -> list[str]:
     return words
 
 
+def _bubblewrap(program: str) -> list[str]:
+    words = [program, *_ISOLATION, *_system(), "--proc", "/proc", "--dev", "/dev"]
+    if os.geteuid():
+        return words
+    # The modes of the files in /proc are the machine's too.
+    private = ["unshare", "--mount", "--propagation", "private", "sh", "-c", _READ_ONLY_DEVICES, "sh"]
+    return [*private, *words, "--remount-ro", "/proc"]
+
+
+def has_own_network(spec: Spec) -> bool:
+    """Whether the runner is to make one for it. Otherwise it has none, or one that the owner has chosen."""
+    if not spec.network or spec.host_network or spec.executor == "native":
+        return False
+    return spec.executor == "sandbox" or not _container_options()[1]
+
+
+def _resolver(folder: Path) -> Path:
+    (folder / "resolv.conf").write_text(network.resolver())
+    return folder / "resolv.conf"
+
+
+def most_processes(spec: Spec) -> int:
+    """For the helper's RLIMIT_NPROC, or 0. Before Linux 5.14 that counted all of the account's processes."""
+    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    return spec.pids if spec.executor == "sandbox" and version >= (5, 14) else 0
+
+
 def _sandbox(spec: Spec, folder: Path, files: Path) -> Start:
     (folder / "passwd").write_text(f"agent:x:1000:1000::{_HOME}:/bin/bash\n")
     (folder / "group").write_text("agent:x:1000:\n")
     shown = [path for pattern in _OF_ETC for path in glob.glob(f"/etc/{pattern}")]  # noqa: PTH207  It is faster.
     if not (python := shutil.which("python3", path=_PATH)):
         shown, python = [*shown, sys.base_prefix], os.path.realpath(sys.executable)
-    words = [shutil.which("bwrap") or "bwrap", *_ISOLATION, *["--share-net"] * spec.network, *_system()]
-    words += ["--new-session", "--hostname", "workspace", "--proc", "/proc", "--dev", "/dev"]
+    words = [*cgroups.in_a_scope(spec), *_bubblewrap(shutil.which("bwrap") or "bwrap")]
+    words += ["--new-session", "--hostname", "workspace"]
+    if has_own_network(spec):
+        words += ["--ro-bind", str(_resolver(folder)), "/etc/resolv.conf"]
+    elif spec.network:
+        words += ["--share-net", "--ro-bind-try", "/etc/resolv.conf", "/etc/resolv.conf"]
     for path in shown:
         words += ["--ro-bind-try", path, path]
     # They may lie in what is shown, as /usr/local/var does.
@@ -135,29 +174,37 @@ def _for_the_engine() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("AFTERCHAT_")}
 
 
-def _run_in_a_container(*, network: bool) -> list[str]:
+def _container_options() -> tuple[list[str], list[str]]:
+    """The machine's owner's: all others, and those that name a network."""
+    options = shlex.split(os.environ.get("AFTERCHAT_CONTAINER_OPTIONS", ""))
+    naming = {at for at, word in enumerate(options) if word.partition("=")[0] in ("--network", "--net")}
+    naming |= {at + 1 for at in naming if "=" not in options[at]}
+    others = [word for at, word in enumerate(options) if at not in naming]
+    return others, [word for at, word in enumerate(options) if at in naming]
+
+
+def _run_in_a_container() -> list[str]:
     if not (engine := _engine()):
         raise Refused("neither podman nor docker is installed")
     # podman would pass on the server's proxy settings, which may hold a password.
     words = [*engine, "run", "--rm", "--log-driver", "none", *["--http-proxy=false"] * ("podman" in engine[0])]
-    options = shlex.split(os.environ.get("AFTERCHAT_CONTAINER_OPTIONS", ""))
-    if network:
-        return words + options
-    # A network that the options name would be joined all the same.
-    naming = {at for at, word in enumerate(options) if word.partition("=")[0] in ("--network", "--net")}
-    naming |= {at + 1 for at in naming if "=" not in options[at]}
-    return [*words, *(word for at, word in enumerate(options) if at not in naming), "--network", "none"]
+    return words + _container_options()[0]
+
+
+def _containers_network(spec: Spec, folder: Path) -> list[str]:
+    if not spec.network:
+        return ["--network", "none"]
+    if spec.host_network:
+        return ["--network", "host"]
+    if not has_own_network(spec):
+        return _container_options()[1]
+    # The engine's own may lead to the machine's services, and so would raw packets, which no route stops.
+    return ["--network", "none", "--cap-drop", "NET_RAW", "-v", f"{_resolver(folder)}:/etc/resolv.conf:ro,Z"]
 
 
 def _container(spec: Spec, folder: Path, files: Path) -> Start:
-    words = [
-        *_run_in_a_container(network=spec.network),
-        "-i",
-        "--name",
-        _name(spec),
-        "--security-opt",
-        "no-new-privileges",
-    ]
+    words = [*_run_in_a_container(), *_containers_network(spec, folder), "-i", "--name", _name(spec)]
+    words += ["--security-opt", "no-new-privileges", "--cap-drop", "MKNOD", "-e", f"{MARK}={spec.id}"]
     words += ["--memory", f"{spec.memory_mb}m", "--memory-swap", f"{spec.memory_mb}m", "--pids-limit", str(spec.pids)]
     words += ["--cpus", str(min(spec.cpus, os.cpu_count() or 1))]
     if ":" in str(files):
@@ -173,9 +220,26 @@ def _name(spec: Spec) -> str:
     return f"afterchat-{spec.id}"
 
 
-def _quietly(command: list[str]) -> None:
+def _quietly(command: list[str]) -> bytes:
     with suppress(OSError, subprocess.TimeoutExpired):
-        subprocess.run(command, env=_for_the_engine(), stdin=subprocess.DEVNULL, capture_output=True, timeout=_ENGINE_S)
+        environment, nothing = _for_the_engine(), subprocess.DEVNULL
+        return subprocess.run(command, env=environment, stdin=nothing, capture_output=True, timeout=_ENGINE_S).stdout
+    return b""
+
+
+def locate(spec: Spec, started: int) -> tuple[int | None, list[Path]]:
+    """The helper's process, and a container's own layer. None where they are another account's, or in a VM."""
+    if spec.executor == "sandbox":
+        with suppress(psutil.Error, IndexError):
+            return psutil.Process(started).children()[0].pid, []
+        raise Refused("its first process has ended")
+    with suppress(ValueError, LookupError, TypeError, psutil.Error):
+        [about] = json.loads(_quietly([*_engine(), "container", "inspect", _name(spec)]))
+        pid = int(about["State"]["Pid"])
+        layer = ((about.get("GraphDriver") or {}).get("Data") or {}).get("UpperDir")
+        if sys.platform == "linux" and psutil.Process(pid).environ().get(MARK) == spec.id:
+            return pid, [Path(layer)] if layer else []
+    return None, []
 
 
 def end_processes(spec: Spec) -> None:
@@ -187,11 +251,12 @@ def end_processes(spec: Spec) -> None:
     for _ in range(100):  # They may fork while they are killed.
         marked = [one for one in psutil.process_iter(["environ"]) if (one.info["environ"] or {}).get(MARK) == spec.id]
         if not marked:
-            return
+            break
         for process in marked:
             with suppress(psutil.Error):
                 for one in (*process.children(recursive=True), process):
                     one.kill()
+    cgroups.remove(spec)
 
 
 def remove(spec: Spec | None, folder: Path) -> None:
@@ -205,6 +270,6 @@ def remove(spec: Spec | None, folder: Path) -> None:
             break
         # What root has made in a container, only root in one can remove.
         inside = ["-v", f"{folder}:/gone:Z", "--user", "0", "--entrypoint", "rm", spec.image, "-rf"]
-        _quietly([*_run_in_a_container(network=False), *inside, "/gone/files", "/gone/home", "/gone/tmp"])
+        _quietly([*_run_in_a_container(), "--network", "none", *inside, "/gone/files", "/gone/home", "/gone/tmp"])
     if folder.exists():
         raise Refused(f"{folder} could not be removed. Remove it by hand")

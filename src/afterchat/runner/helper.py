@@ -18,12 +18,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+if sys.platform != "win32":  # The server imports this module there too.
+    import resource
+
 HEADER = struct.Struct(">II")
 PIECE = 1024 * 1024
 _GRACE_S = 2
 _SLOWED_FROM = 8 * 1024**2
 _MOST_LISTED = 10_000
-_SET_CHILD_SUBREAPER = 36
+_SET_NAME, _SET_CHILD_SUBREAPER = 15, 36
 # The command is in no argument, so no other user can read it, and `pkill -f` does not hit the shell that runs it.
 _SHELL = 'eval "unset AFTERCHAT_COMMAND; $AFTERCHAT_COMMAND"'
 
@@ -138,7 +141,9 @@ class Helper:
             self.environment["PATH"] = f"{home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
         self.environment.update(asked["env"])
         if os.getpid() != 1:
-            _adopt_orphans()
+            _prctl(_SET_CHILD_SUBREAPER, 1)
+        if asked["most_processes"]:
+            _lower_limit("RLIMIT_NPROC", asked["most_processes"])
         for file in asked["files"]:
             # A command may have put a folder in its place, which must not lock the work away.
             with suppress(*(() if asked["is_new"] else (OSError, Unfit))):
@@ -167,6 +172,7 @@ class Helper:
         if not os.path.isdir(folder := self.meant(asked["cwd"])):
             raise Unfit("it is not a folder")
         bash = next((one for one in ("/bin/bash", "/usr/bin/bash") if os.path.exists(one)), "/bin/sh")
+        most = asked.get("most_file_bytes")
         try:
             process = subprocess.Popen(
                 [bash, "-c", _SHELL, os.path.basename(bash)],
@@ -177,6 +183,7 @@ class Helper:
                 stderr=subprocess.STDOUT,
                 bufsize=0,
                 start_new_session=True,
+                preexec_fn=partial(_lower_limit, "RLIMIT_FSIZE", most) if most else None,
             )
         except BlockingIOError:
             return {"crowded_by": list(self.commands)}, b""
@@ -337,11 +344,19 @@ def _children() -> list[int]:
     return found
 
 
-def _adopt_orphans() -> None:
+def _prctl(option: int, value: int | bytes) -> None:
     with suppress(ImportError, AttributeError, OSError):
         import ctypes
 
-        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def _lower_limit(name: str, most: int) -> None:
+    """The hard one too, so that no command can raise it."""
+    which = getattr(resource, name)
+    hard = resource.getrlimit(which)[1]
+    most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+    resource.setrlimit(which, (most, most))
 
 
 def _has_limits() -> bool:
@@ -353,8 +368,11 @@ def _has_limits() -> bool:
 
 def main() -> None:
     # So that `pkill python` in a workspace spares it.
-    with suppress(OSError), open("/proc/self/comm", "w") as name:
-        name.write("afterchat")
+    try:
+        with open("/proc/self/comm", "w") as name:
+            name.write("afterchat")
+    except OSError:
+        _prctl(_SET_NAME, b"afterchat")
     helper = Helper()
     try:
         with suppress(EOFError, BrokenPipeError):

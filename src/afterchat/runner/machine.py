@@ -8,15 +8,25 @@ import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from shlex import join
 
+from afterchat.content.masking import secrets_in
 from afterchat.errors import NotFound, Refused
 from afterchat.schemas.runners import Spec
 
 logger = logging.getLogger(__name__)
 _LOGIN_S = 15
 _DUMP = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What sandboxes and containers may reach of the machine."""
+
+    ports: tuple[int, ...] = ()
+    is_whole_network: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,18 @@ class Machine:
     offered: tuple[str, ...] = ("sandbox", "container", "native")
     # For native commands on a person's machine. On a server's, they get a home of their own and few variables.
     login: dict[str, str] | None = None
+    # On a person's machine. On a server's, its settings decide.
+    reach: Reach | None = None
     # By workspace. Another in the same folder can read those files, so they are masked in all.
     shared_secrets: dict[str, list[bytes]] = field(default_factory=dict)
+
+    @cached_property
+    def secrets(self) -> list[bytes]:
+        """A native command is given these or can read them, and any command may find one in a file."""
+        return secrets_in(os.environ) + secrets_in(self.login or {})
+
+    def allowed(self, spec: Spec) -> Reach:
+        return self.reach or Reach(tuple(spec.host_ports), spec.host_network)
 
     def take(self) -> None:
         (self.folder / "runner.pid").write_text(str(os.getpid()))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from afterchat.runner import helper
+from afterchat.runner import git_excludes, helper
 from afterchat.schemas.runners import Binding
 
 # The helper leaves it in the workspace's own home once it has done so. What is in those places then is the user's.
@@ -30,6 +30,17 @@ def note(folder: Path, files: Mapping[Path, Binding]) -> None:
     (folder / "placed.json").write_text(json.dumps(noted))
 
 
+def hide_from_git(folder: Path, path: Path, files: Path) -> bool:
+    """Before it is written. Whether `git add` will leave it out."""
+    path, files = Path(os.path.realpath(path)), Path(os.path.realpath(files))
+    places = git_excludes.places(path, files, is_users=not path.is_relative_to(folder.resolve()))
+    for exclude, top in places.items():
+        with (folder / "excludes").open("ab") as noted:
+            noted.write(os.fsencode(exclude) + b"\0")
+        git_excludes.add(folder.name, path, exclude, top)
+    return not any(git_excludes.would_add(path, top) for top in places.values())
+
+
 def clear(folder: Path) -> None:
     with suppress(OSError, ValueError):
         if not os.path.lexists(folder / "home" / DONE):
@@ -37,6 +48,10 @@ def clear(folder: Path) -> None:
                 with suppress(OSError):
                     _take_back(folder, Path(name), *noted)
         (folder / "placed.json").unlink()
+    with suppress(OSError):
+        for exclude in (folder / "excludes").read_bytes().split(b"\0")[:-1]:
+            git_excludes.remove(folder.name, Path(os.fsdecode(exclude)))
+        (folder / "excludes").unlink()
 
 
 def _take_back(folder: Path, path: Path, size: int, whole: str, lines: list[str]) -> None:

@@ -6,7 +6,7 @@ import secrets
 import signal
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,8 +18,9 @@ from afterchat import config
 from afterchat.content.addresses import is_loopback
 from afterchat.content.web_client import client_for
 from afterchat.errors import Dismissed, Invalid, Refused, Unauthorized, Unavailable
+from afterchat.runner import executors
 from afterchat.runner.link import Link
-from afterchat.runner.machine import Machine, login_environment
+from afterchat.runner.machine import Machine, Reach, login_environment
 from afterchat.runner.main import Runner
 from afterchat.schemas.runners import Enrol, Enrolled
 from afterchat.system import disk
@@ -27,6 +28,8 @@ from afterchat.system import disk
 logger = logging.getLogger(__name__)
 _ENROL_WAITS_S = (0.5, 2)
 _HANDOVER_S = 15
+_ISOLATED = ("sandbox", "container")
+_NATIVE = "`--executor native` offers commands with no sandbox: all the rights of this account, whatever --root says."
 _ENROL = "Run `afterchat runner enroll NAME` on the server, and then here the command that it prints."
 
 
@@ -36,16 +39,30 @@ class Identity(BaseModel):
     allows_http: bool = False
     # Of the token that it was enrolled with, which a service's command line may go on passing.
     enrolled_with: str = ""
+    # The executors that the machine's owner last chose.
+    offered: list[str] = []
 
 
-def start(url: str | None, token: str | None, allow_http: bool, roots: Sequence[Path], offered: Sequence[str]) -> None:
+def start(
+    url: str | None,
+    token: str | None,
+    allow_http: bool,
+    *,
+    roots: Sequence[Path],
+    named: Sequence[str],
+    reach: Reach,
+    wants_native: Callable[[], bool] | None,
+) -> None:
+    """`named` are the executors to offer. `wants_native` asks the person at the terminal, if there is one."""
     config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
     for folder in (own := config.home().resolve() / "runner", own / "workspaces"):
         folder.mkdir(mode=0o700, exist_ok=True)
     claim = FileLock(own / "runner.lock", mode=0o600, thread_local=False)
     identity = _identity(own / "identity.json", claim, url and config.origin(url, "--url"), token, allow_http)
+    identity.offered = list(named) or identity.offered or _chosen(wants_native)
+    offered = identity.offered or _isolated_only()
     login = login_environment() if "native" in offered else None
-    runner = Runner(_link(identity), Machine(own / "workspaces", tuple(roots), tuple(offered), login))
+    runner = Runner(_link(identity), Machine(own / "workspaces", tuple(roots), tuple(offered), login, reach))
 
     with suppress(Timeout):
         claim.acquire(timeout=0)
@@ -71,6 +88,20 @@ def start(url: str | None, token: str | None, allow_http: bool, roots: Sequence[
         logger.info("%s", dismissal)  # No failure, or a service manager would start it again.
     elif dismissal:
         raise dismissal
+
+
+def _chosen(wants_native: Callable[[], bool] | None) -> list[str]:
+    if not wants_native:
+        return []
+    return [*_ISOLATED, "native"] if wants_native() else _isolated_only()
+
+
+def _isolated_only() -> list[str]:
+    faults = executors.faults()
+    if faults["sandbox"] and faults["container"]:
+        raise Refused(f"This machine has no sandbox ({faults['sandbox']}), and no container engine. {_NATIVE}")
+    logger.info("Only sandboxes and containers are offered. %s", _NATIVE)
+    return list(_ISOLATED)
 
 
 def _identity(file: Path, claim: FileLock, url: str | None, token: str | None, allow_http: bool) -> Identity:

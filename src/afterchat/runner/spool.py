@@ -9,11 +9,17 @@ from afterchat.schemas import limits
 from afterchat.schemas.runners import Ending, Report
 
 _GATHER_S, _FLOOD_GATHER_S = 0.1, 1.0
+# After a gap, so much is looked through and dropped, since it may begin in the middle of a token or a key.
+_LEAD_BYTES = 32 * 1024
 
 
 class Spool:
-    def __init__(self, job: int, masker: Masker) -> None:
+    def __init__(self, job: int, masker: Masker, *, masks_tokens: bool = False) -> None:
         self.job, self.masker, self.lock = job, masker, threading.Lock()
+        # Tokens are slow to look for, so of a flood only what is sent is looked through.
+        self.masks_tokens = masks_tokens
+        self.tokens = Masker([], tokens=masks_tokens)
+        self.unscanned, self.skipped = bytearray(), 0
         # What the server has yet to get: of the start, which is kept whole, and the last of the rest.
         self.head, self.tail = bytearray(), bytearray()
         self.size = 0
@@ -24,16 +30,38 @@ class Spool:
     def write(self, data: bytes) -> None:
         with self.lock:
             if not self.ending:
-                self._keep(self.masker.feed(data))
+                self._take(self.masker.feed(data))
         self.has_news.set()
 
     def end(self, ending: Ending) -> None:
         with self.lock:
             if not self.ending:
-                self._keep(self.masker.rest())
+                self._take(self.masker.rest())
+                self._scan()
+                self._keep(self.tokens.rest())
                 self.ending = ending.model_copy(update={"duration_ms": round(1000 * (time.monotonic() - self.started))})
         self.has_ended.set()
         self.has_news.set()
+
+    def _take(self, data: bytes) -> None:
+        self.unscanned += data
+        if self.size < limits.OUTPUT_HEAD_BYTES:
+            self._scan()
+            return
+        excess = max(len(self.unscanned) - limits.OUTPUT_TAIL_BYTES - _LEAD_BYTES, 0)
+        del self.unscanned[:excess]
+        self.skipped += excess
+
+    def _scan(self) -> None:
+        data = bytes(self.unscanned)
+        if self.skipped:
+            self.size += len(self.tokens.rest()) + self.skipped
+            self.tokens = Masker([], tokens=self.masks_tokens)
+            self.size += len(self.tokens.feed(data[:_LEAD_BYTES]))
+            self.tail.clear()
+            data = data[_LEAD_BYTES:]
+        self.unscanned, self.skipped = bytearray(), 0
+        self._keep(self.tokens.feed(data))
 
     def _keep(self, data: bytes) -> None:
         room = max(limits.OUTPUT_HEAD_BYTES - self.size, 0)
@@ -45,9 +73,10 @@ class Spool:
     def send(self, report: Callable[[Report], bool], on_overdue: Callable[[], object], overdue_s: float) -> None:
         """Until all is sent, or the server wants no more. The first report says that it has started."""
         while True:
-            self.has_ended.wait(_FLOOD_GATHER_S if self.tail and not self.head else _GATHER_S)
+            self.has_ended.wait(_FLOOD_GATHER_S if (self.tail or self.unscanned) and not self.head else _GATHER_S)
             self.has_news.clear()
             with self.lock:
+                self._scan()
                 is_head = bool(self.head)
                 unsent, end = (
                     (self.head, min(self.size, limits.OUTPUT_HEAD_BYTES)) if is_head else (self.tail, self.size)
@@ -57,7 +86,7 @@ class Spool:
                 unsent.clear()
             if not report(said) or ending:
                 return
-            if not (self.tail or self.ending):
+            if not (self.tail or self.unscanned or self.ending):
                 self.has_news.wait(max(self.started + overdue_s - time.monotonic(), 0))
             if time.monotonic() >= self.started + overdue_s and not self.ending:
                 on_overdue()

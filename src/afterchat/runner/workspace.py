@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import threading
 import time
 from collections import deque
@@ -12,9 +13,12 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from afterchat.content.masking import MASK, Masker, masked
+from afterchat.content import leaks
+from afterchat.content.masking import MASK, Masker, masked, secrets_in, secrets_in_commands, secrets_in_env_files
 from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
-from afterchat.runner import executors, helper, placed
+from afterchat.runner import executors, fingerprints, helper, placed
+from afterchat.runner.confinement import Confinement
+from afterchat.runner.disk_use import DiskUse
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.pipe import Pipe, Said
@@ -28,9 +32,7 @@ _OVERDUE_S = 15
 _SHORTEST_REMEMBERED = 12
 _HELPER_ENDED = "The workspace's helper process was killed, and every process with it. The files are kept."
 _REBOUND = "A credential was taken away or replaced, so the workspace's processes were ended. The files are kept."
-_UNLIMITED = (
-    "The container engine ignores the limits on memory, CPU and processes here, as rootless ones do on cgroup v1."
-)
+_REWIRED = "The owner changed its network, so the workspace's processes were ended. The files are kept."
 
 
 def recorded(folder: Path) -> Spec | None:
@@ -55,13 +57,21 @@ class Workspace:
         self.notices: list[str] = []
         self.unplaced = ""
         # What the running helper was started with.
-        self.given: list[Binding] = []
+        self.given = spec
+        self.confinement: Confinement | None = None
+        self.disk = None if spec.executor == "native" else DiskUse(self.folder, spec.disk_mb)
+        # The names of the runner's own commands.
+        self.own: set[str] = set()
+        # By command: what befell the workspace while it ran.
+        self.remarks: dict[str, str] = {}
+        self._follow_network(spec)
         # The server ends it on time. This is for when that cannot be reached.
         threading.Thread(target=self._expire, args=[time.time() + spec.seconds_left + _OVERDUE_S], daemon=True).start()
 
     def take(self, order: Order) -> None:
         self.secrets = [*{*self.secrets, *(bytes.fromhex(one.hex) for one in order.workspace.bindings)}]
         self.spec.bindings = order.workspace.bindings
+        self._follow_network(order.workspace)
         if order.cancel:
             self.cancelled.add(order.name)
         # An end must not wait behind a start or a transfer.
@@ -70,15 +80,19 @@ class Workspace:
         else:
             self.worker.submit(self._do, order)
 
+    def _follow_network(self, latest: Spec) -> None:
+        reach = self.machine.allowed(latest)
+        self.spec.host_ports, self.spec.host_network = list(reach.ports), reach.is_whole_network
+        self.spec.network = self.spec.network and latest.network
+
     def _do(self, order: Order) -> None:
         given = {value.encode() for value in order.secret_env.values()}
         self.passed.extend(one for one in given - set(self.passed) if len(one) >= _SHORTEST_REMEMBERED)
-        shared = chain.from_iterable(self.machine.shared_secrets.copy().values())
-        secrets = [*{*self.secrets, *self.passed, *given, *shared}] if order.is_masked else []
+        secrets = [*{*self.secrets, *self.passed, *given, *self._secrets_around(order)}] if order.is_masked else []
         try:
             ending = getattr(self, f"_{order.kind}")(order, secrets)
         except (AfterchatError, OSError) as error:
-            said = masked(str(error), secrets)
+            said = masked(str(error), secrets, tokens=True)
             ending = Ending(state="failed", detail=said, facts={"is_missing": isinstance(error, NotFound)})
         except Exception as error:  # noqa: BLE001  Its message might quote a secret.
             logger.error("A job of %s failed with %s", self.spec.ref, type(error).__name__)
@@ -87,12 +101,22 @@ class Workspace:
             self.link.report(Report(job=order.job, ending=ending))
             self.on_done(order.job)
 
+    def _secrets_around(self, order: Order) -> list[bytes]:
+        """Those that it was not given as secrets, and may print all the same."""
+        found = [*self.machine.secrets, *secrets_in(self.spec.env), *secrets_in(order.env)]
+        found += secrets_in_commands(order.command)
+        found += chain.from_iterable(self.machine.shared_secrets.copy().values())
+        with suppress(AfterchatError, OSError):
+            if directory := self.machine.directory(self.spec):
+                found += secrets_in_env_files(directory)
+        return found
+
     def _helper(self, *, is_new: bool = False) -> Pipe:
         """One that has ended, as at a restart, is started again on the same files."""
         with self.lock:
             if self.closed.is_set():
                 raise Refused("the workspace has ended")
-            self._drop_old_credentials()
+            self._drop_what_is_withdrawn()
             if self.pipe and not self.pipe.ended.is_set():
                 return self.pipe
             self._stop_helper(self.pipe, _HELPER_ENDED)
@@ -101,39 +125,68 @@ class Workspace:
             self.files = self.machine.directory(self.spec) or self.folder / "files"
             self.folder.mkdir(mode=0o700, exist_ok=True)
             (self.folder / "spec.json").write_text(self.spec.model_dump_json(exclude={"bindings"}))
-            self.given = self.spec.bindings
-            start = executors.start(self.spec, self.folder, self.files, self.machine.login, is_new=is_new)
+            self.given = spec = self.spec.model_copy()
+            start = executors.start(spec, self.folder, self.files, self.machine.login, is_new=is_new)
             placed.clear(self.folder)
             placed.note(self.folder, bound := self._files_to_place(start, is_new=is_new))
             self.pipe = pipe = Pipe(start, self._on_event, lambda: self._stop_helper(pipe, _HELPER_ENDED))
         try:
             pipe.load()
+            confinement = self._confine(spec, pipe)
             variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
             files = [dict(one, is_among_users=not path.is_relative_to(self.folder)) for path, one in bound.items()]
             about: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home, "is_new": is_new}
             about["cleared"] = str(Path(self.folder / "home" if start.is_users_home else start.home, placed.DONE))
+            about["most_processes"] = executors.most_processes(spec)
             answer, _ = pipe.ask("start", env=start.variables() | self.spec.env | variables, files=files, **about)
         except AfterchatError as error:
             self._stop_helper(pipe, _HELPER_ENDED)
             raise Refused(f"the {self.spec.executor} did not start: {error}") from None
         theirs = [bytes.fromhex(one.hex) for path, one in bound.items() if not path.is_relative_to(self.folder)]
         self.machine.shared_secrets[self.spec.id] = theirs
-        self.notices = [_UNLIMITED] * (self.spec.executor == "container" and not answer.get("is_limited"))
+        if confinement and self.disk:
+            stop_all = partial(self._stop_for_a_limit, pipe)
+            confinement.limit(self._remark_on_a_kill, stop_all, has_cgroup=bool(answer.get("is_limited")))
+            confinement.limit_disk(self.disk, lambda: not self.own.isdisjoint(self.spools.copy()), stop_all)
+            self.notices = confinement.notices
         return pipe
 
-    def _drop_old_credentials(self) -> None:
-        """Only the end of a process takes a variable from it."""
+    def _confine(self, spec: Spec, pipe: Pipe) -> Confinement | None:
+        if spec.executor == "native":
+            return None
+        confinement = Confinement(spec, pipe)
         with self.lock:
-            if self.given != self.spec.bindings:
+            if self.pipe is not pipe:
+                raise Refused("it was stopped meanwhile")
+            self.confinement = confinement
+            confinement.connect(self.spec.host_ports)
+        return confinement
+
+    def _remark_on_a_kill(self, why: str) -> None:
+        self.remarks.update(dict.fromkeys(self.spools.copy(), f"The largest process was killed, as {why}."))
+
+    def _stop_for_a_limit(self, pipe: Pipe, why: str) -> None:
+        self._stop_helper(pipe, f"Every process was ended, as {why}. The files are kept.")
+
+    def _drop_what_is_withdrawn(self) -> None:
+        """Only the end of a process takes a variable or a network from it."""
+        with self.lock:
+            given, spec = self.given, self.spec
+            if given.bindings != spec.bindings:
                 self._stop_helper(why=_REBOUND)
+            elif given.network != spec.network or (spec.network and given.host_network != spec.host_network):
+                self._stop_helper(why=_REWIRED)
+            elif self.confinement:
+                self.confinement.open_ports(spec.host_ports)
 
     def _rebind(self, order: Order, secrets: list[bytes]) -> Ending:
-        self._drop_old_credentials()
+        self._drop_what_is_withdrawn()
         return Ending()
 
     def run_own(self, name: str, spool: Spool, request: bytes, **asked: object) -> None:
         """Start a command of the runner's own. Call it on `worker`."""
         pipe = self._helper()
+        self.own = {name, *self.own.intersection(self.spools.copy())}
         self.spools[name] = spool
         answer, _ = pipe.ask("run", request, name=name, cwd=".", close_stdin=True, **asked)
         if answer:
@@ -146,15 +199,17 @@ class Workspace:
         self.unplaced = ""
         for one in (one for one in self.spec.bindings if one.path):
             path = home / one.path[2:] if one.path.startswith("~/") else self.files / one.path
-            if path.is_relative_to(self.folder) or not os.path.lexists(path):
-                found[path] = one
-            elif is_new:
-                raise Refused(
-                    f"{one.path} exists there, as the user's or another workspace's, and a credential never overwrites "
-                    "a file. Leave that credential out"
-                )
+            if os.path.lexists(path) and not path.is_relative_to(self.folder):
+                why = "a file is there, as the user's or another workspace's, and a credential never overwrites one"
+            elif not placed.hide_from_git(self.folder, path, self.files):
+                why = "git would commit it there, as that file is tracked or a .gitignore asks for it"
             else:
-                self.unplaced = f"The credential in {one.path} was not put back, since another file is there."
+                found[path] = one
+                continue
+            if is_new:
+                placed.clear(self.folder)
+                raise Refused(f"No credential can go to {one.path}: {why}. Leave that credential out")
+            self.unplaced = f"The credential in {one.path} was not put back: {why}."
         return found
 
     def _stop_helper(self, pipe: Pipe | None = None, why: str = "") -> None:
@@ -164,6 +219,11 @@ class Workspace:
             pipe, self.pipe = self.pipe, None
             spools, self.spools = self.spools, {}
             is_in_order = pipe.close()
+            if self.confinement:
+                self.confinement.close()
+                self.confinement = None
+            if self.disk:
+                self.disk.pid, self.disk.layers = None, []
             if self.machine.is_ours():
                 # Only a native process can outlast a helper that ends in good order.
                 if not is_in_order or self.spec.executor == "native":
@@ -183,11 +243,19 @@ class Workspace:
             spool.write(data)
         elif "ended" in said and (spool := self.spools.pop(said["ended"], None)):
             ending = Ending(state=said["why"].replace("too_much", "failed") or "exited", exit_code=said["exit_code"])
-            ending.detail = self.unplaced
+            remarks = [self.unplaced, self.remarks.pop(said["ended"], ""), self._remark_on_the_disk(said["exit_code"])]
+            ending.detail = " ".join(filter(None, remarks))
             if said["why"] == "too_much":
                 most = limits.in_words(limits.PRINTED_BYTES)
                 ending.detail = f"it was killed for printing more than {most}. Send such output to a file"
             spool.end(ending)
+
+    def _remark_on_the_disk(self, exit_code: int) -> str:
+        if self.disk and exit_code and self.disk.why_full:
+            return f"Delete some files: {self.disk.why_full}, and until then commands can write little."
+        if self.disk and exit_code == 128 + signal.SIGXFSZ:
+            return f"A file outgrew the {self.spec.disk_mb:,} MB that the workspace has on the disk."
+        return ""
 
     def _open(self, order: Order, secrets: list[bytes]) -> Ending:
         self._helper(is_new=True)
@@ -211,12 +279,15 @@ class Workspace:
         return Ending()
 
     def _run(self, order: Order, secrets: list[bytes]) -> Ending | None:
-        pipe, spool = self._helper(), Spool(order.job, Masker(secrets))
+        pipe, spool = self._helper(), Spool(order.job, Masker(secrets), masks_tokens=order.is_masked)
         if order.name in self.cancelled:
             return Ending(state="cancelled", detail="It never ran.")
-        self.spools[order.name] = spool
+        fingerprints.note(self.folder, (value.encode() for value in order.secret_env.values()))
         asked = order.model_dump(include={"name", "command", "cwd", "timeout_s", "close_stdin"})
         asked |= {"env": order.env | order.secret_env, "most_output": limits.PRINTED_BYTES}
+        if self.disk:
+            asked["most_file_bytes"] = self.disk.most_for_a_file()
+        self.spools[order.name] = spool
         try:
             answer, _ = pipe.ask("run", order.text.encode(), **asked)
         except Unavailable:
@@ -262,10 +333,12 @@ class Workspace:
         if (order.only_if_new or MASK.decode() in order.text) and (content := self._start_of(order.path)) is not None:
             if order.only_if_new:
                 raise Refused("the user has a file of that name. To replace it, use write_workspace_file")
-            if (masker := Masker(secrets)).feed(content) + masker.rest() != content:
+            if _would_lose_a_secret(content, order.text, secrets):
                 raise Refused(
                     "it holds a secret that was shown as ***, and would lose it. Edit it with exec, as by sed"
                 )
+        if self.disk and self.disk.is_full():
+            raise Refused(f"{self.disk.why_full}. Delete some files with exec")
         write, is_first = partial(self._helper().ask, "write", path=order.path), True
         for piece in self.link.bytes_for(order.job, helper.PIECE) if order.source else ():
             write(piece, is_first=is_first, is_last=False)
@@ -278,6 +351,16 @@ class Workspace:
         with suppress(NotFound):
             return self._helper().ask("read", path=path, offset=0)[1]
         return None
+
+
+def _would_lose_a_secret(content: bytes, replacement: str, secrets: list[bytes]) -> bool:
+    masker = Masker(secrets)
+    if masker.feed(content) + masker.rest() != content:
+        return True
+    # A command's output shows a token as ***, though reading the file does not.
+    encoded = replacement.encode(errors="replace")
+    is_dropped = any(content[start:stop] not in encoded for start, stop in leaks.spans_in_output(content))
+    return is_dropped and encoded.count(MASK) > content.count(MASK)
 
 
 def _plain(path: object, secrets: list[bytes]) -> str:

@@ -46,7 +46,7 @@ class WorkspaceSettings(Out):
     image: str = "python:3.13-bookworm"
     memory_mb: int = 4096
     cpus: float = 2
-    pids: int = 4096
+    pids: int = 1024
     disk_mb: int = DISK_MB
     rules: dict[str, Literal["ask", "refuse"]] = {}
     classifier: str = ""

@@ -223,7 +223,7 @@ def test_a_crash_leaves_no_process_and_the_next_start_clears_up(place, executor,
     assert executor != "container" or not containers(store)
 
 
-def test_an_isolated_one_sees_nothing_of_the_server_or_of_another(place, executor, builder, store):
+def test_an_isolated_one_sees_nothing_of_the_server_or_of_another(place, executor, owner, builder, store):
     if executor == "native":
         with place.hosting():
             assert "no sandbox" in builder.text("create_workspace", **place.arguments)
@@ -243,7 +243,10 @@ def test_an_isolated_one_sees_nothing_of_the_server_or_of_another(place, executo
 
         with socket.create_server((place.host, 0)) as listener:
             connect = f"echo >/dev/tcp/{place.host}/{listener.getsockname()[1]}"
-            assert (one.run(connect).exit_code, other.run(connect).exit_code) == (0, 1)
+            # For a laptop, that address is another machine's.
+            assert one.run(connect).exit_code == (1 if place.host == "127.0.0.1" else 0)
+            assert other.run(connect).exit_code == 1
+        owner.configure_workspaces(open_port=server.url.rpartition(":")[2])
         asking = f"import urllib.request as r; r.urlopen('{server.url}/runner/poll', b'')"
         assert "401" in one.run(f'python3 -c "{asking}"').output
 

@@ -72,6 +72,6 @@ def test_a_secret_is_not_lost_to_its_mask_nor_the_work_to_a_secrets_file(owner, 
     assert "would lose it" in builder.refused("write_workspace_file", workspace="WS-1", path=".env", text="***\nMODE=b")
     assert shell.write("a.md", "***").size == 3 and shell("echo $MIRROR$GONE") == "local"
     assert shell.run("rm .env; mkdir .env; echo only-in-the-output; kill -9 $PPID; sleep 9").state == "lost"
-    assert not files_with(SECRET, store) and shell("ls -A") == ".env\na.md"
+    assert not files_with(SECRET, store) and shell("ls -d .env *") == ".env\na.md"
     builder.destroy_workspace(ref="WS-1")
     eventually(lambda: not files_with("only-in-the-output", store))

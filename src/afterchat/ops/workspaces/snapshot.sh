@@ -3,7 +3,11 @@ set -e
 unset CDPATH
 if ! top=$(git rev-parse --show-toplevel 2>/dev/null) || [ "${top#"$(cd "$WORKSPACE"; pwd -P)"}" = "$top" ]; then
   command -v git >/dev/null || { echo "git is not installed there"; exit 1; }
-  set -- */.git
+  # The .git beside a credential's file may hold only the rule that hides it.
+  set --
+  for found in */.git; do
+    if [ -f "$found" ] || [ -e "$found/HEAD" ]; then set -- "$@" "$found"; fi
+  done
   [ -e "$1" ] || { echo "it has no git repository (if it lies within one, open that folder as the directory)"; exit 1; }
   [ $# = 1 ] || { echo "it has several repositories: $*"; exit 1; }
   top=$PWD/${1%/.git}
