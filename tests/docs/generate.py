@@ -1,5 +1,6 @@
 """What scripts/generate writes. The tests fail while any of it is stale."""
 
+import re
 from pathlib import Path
 
 import click
@@ -37,7 +38,8 @@ def commands():
     parts = [
         NOTICE,
         "# Commands",
-        "`--json`, `--agent NAME` and `--as-owner` may stand before or after any command, and are listed once. "
+        "`--json`, `--agent NAME`, `--as-owner` and `--not-a-secret` may stand before or after any command, and are "
+        "listed once. "
         "Exit codes: 0 fine, 1 refused or a check failed, 2 wrong usage. With `--json`, a failure is "
         '`{"error": {"code": ..., "message": ...}}`. `create` and `new` also mean `add`; `update` means `edit`.',
     ]
@@ -46,8 +48,9 @@ def commands():
         settings = command.context_settings | {"terminal_width": 110}
         context = command.context_class(command, info_name=name, parent=parent, **settings)
         if parent is None or not isinstance(command, click.Group):
-            shared = ("  --json ", "  --agent ", "  --as-owner ", "  -h, --help ") if parent else ()
-            text = "\n".join(line for line in command.get_help(context).splitlines() if not line.startswith(shared))
+            text = command.get_help(context)
+            if parent:
+                text = re.sub(r"\n  (--json|--agent|--as-owner|--not-a-secret|-h, --help) .*(\n {4,}.*)*", "", text)
             parts.extend([f"## {context.command_path}", f"```\n{text.removesuffix('Options:').strip()}\n```"])
         for child, inner in getattr(command, "commands", {}).items():
             if parent is None or inner is not afterchat.commands.get(child):

@@ -107,7 +107,8 @@ def is_whole(name, recorded):
 @pytest.mark.parametrize("name", sorted(file.name.partition(".")[0] for file in SAMPLES.glob("*.backup.zip")))
 def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_the_samples_time):
     recorded, owner = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes())), Actor("owner")
-    assert command("import", SAMPLES / f"{name}.export.zip", "--json", "--as-owner")["files"] == (4 if name >= "0010" else 3)
+    merged = command("import", SAMPLES / f"{name}.export.zip", "--json", "--as-owner")
+    assert merged["files"] == (4 if name >= "0010" else 3)
     assert (owner.found("flamingo"), owner.found("pangolin"), owner.found("bd-1")) == (
         ["SHOP-1"],
         ["SHOP-F1"],

@@ -160,8 +160,10 @@ def _named_by(event: Event) -> Iterator[str]:
         yield SETTINGS
     names = [facts.get("agent"), facts.get("user"), facts.get("holder"), *facts.get("disallowed", ())]
     yield from map(name_of, Actor.objects.filter(name__in=list(filter(None, names))))
-    yield from map(name_of, Credential.objects.filter(pk=places.number_in("CRED", facts.get("credential", ""))))
-    yield from map(name_of, Runner.objects.filter(pk=places.number_in("RN", facts.get("runner", ""))))
+    if credential := places.number_in("CRED", facts.get("credential", "")):
+        yield from map(name_of, Credential.objects.filter(pk=credential))
+    if runner := places.number_in("RN", facts.get("runner", "")):
+        yield from map(name_of, Runner.objects.filter(pk=runner))
     if event.kind.startswith(("user_", "role_")):
         # These lose what their person loses, and may have no events of their own.
         for table in (Actor, Credential, Runner):

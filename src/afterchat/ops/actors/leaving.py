@@ -22,6 +22,6 @@ def revoke_person(write: Write, person: Actor) -> None:
 
     names = [person.name, *person.agents.values_list("name", flat=True)]
     # Their claims lapse, so that anybody may resume those tasks.
-    Run.objects.filter(actor__in=names, ending="", live_until__gt=write.now).update(live_until=write.now)
+    Run.objects.filter(actor__name__in=names, ending="", live_until__gt=write.now).update(live_until=write.now)
     for model in (Receipt, Visit, Look):
         model.objects.filter(actor__in=names).delete()

@@ -34,7 +34,7 @@ def accept_role(caller: Caller, args: AnswerOffer) -> OfferOut:
             Project.objects.filter(key=offer.project).update(awaits_owner=False)
         else:
             roles.give(write, Actor.objects.get(name=may.person), offer.project, offer.role)
-        write.event("role_accepted", user=may.person, **{offer.role: [offer.project]})
+        roles.record(write, "role_accepted", may.person, offer.project, offer.role)
         return offer.model_copy(update={"state": "accepted"})
 
 
@@ -47,14 +47,14 @@ def decline_role(caller: Caller, args: AnswerOffer) -> OfferOut:
         if may.is_owner:
             raise Refused(f"The owner keeps every role. {offer.project} stays out of briefings until you accept it.")
         Offer.objects.filter(person__name=may.person, project=offer.project).delete()
-        write.event("role_declined", user=may.person, **{offer.role: [offer.project]})
+        roles.record(write, "role_declined", may.person, offer.project, offer.role)
         return offer.model_copy(update={"state": "declined"})
 
 
 def make(write: Write, person: Actor, key: str, role: Role) -> None:
     offered = {"role": role, "offered_by": Actor.objects.get(name=write.caller.actor), "created_at": write.now}
     person.offers.update_or_create(project_id=key, defaults=offered)
-    write.event("role_offered", user=person.name, **{role: [key]})
+    roles.record(write, "role_offered", person.name, key, role)
 
 
 def require_accepted(may: Rights, key: str | None) -> None:

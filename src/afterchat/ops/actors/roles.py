@@ -1,5 +1,7 @@
 """Changing a person's role in a project, and what follows from that."""
 
+from typing import Any
+
 from afterchat.schemas.people import ROLES, Role
 from afterchat.schemas.refs import GLOBAL
 from afterchat.store.ledger import Write
@@ -25,12 +27,18 @@ def give(write: Write, person: Actor, key: str, role: Role) -> None:
     settle(write, person)
 
 
+def record(write: Write, kind: str, person: str, key: str, role: str) -> None:
+    """An event of an offer."""
+    facts: dict[str, Any] = {role: [key]}
+    write.event(kind, user=person, **facts)
+
+
 def settle(write: Write, person: Actor) -> None:
     """Take from a person's agents what the person lacks, and withdraw the offers that they may not make."""
     administered = person.grants.filter(administers=True).values("project")
     for offer in person.offers_made.exclude(project__in=administered).select_related("person"):
         offer.delete()
-        write.event("role_withdrawn", user=offer.person.name, **{offer.role: [offer.project_id]})
+        record(write, "role_withdrawn", offer.person.name, offer.project_id, offer.role)
     for agent in person.agents.filter(is_active=True):
         _keep_within(write, agent, person)
 
@@ -49,5 +57,5 @@ def _keep_within(write: Write, agent: Actor, person: Actor) -> None:
     agent.grants.filter(project__in=lost_read).delete()
     agent.executes &= person.executes
     agent.save(update_fields=["executes"])
-    more = {"exec": True} if loses_exec else {}
+    more: dict[str, Any] = {"exec": True} if loses_exec else {}
     write.event("agent_revoked", agent=agent.name, write=lost_write, read=lost_read, **more)

@@ -39,13 +39,12 @@ def take() -> None:
         with snapshots.opened(made) as snapshot:
             digests = snapshot.digests()
         final = backups.next_daily(head.uuid, has_valid_ledger=is_valid)
+        without_bytes = None
         try:
             _copy_bytes(digests, final, scratch, size)
         except Unavailable as error:
             # The records are worth having even so.
             without_bytes = error
-        else:
-            without_bytes = None
         made.replace(final)
         disk.flush(backups.folder())
     _rotate(head.uuid)

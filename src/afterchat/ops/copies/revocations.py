@@ -28,7 +28,8 @@ def since_the_copy(latest: Standing) -> dict[str, set[str]]:
 
 def nothing_for_anyone() -> dict[str, set[str]]:
     """For when nothing is known of what was revoked. The owner needs no right, at the store's own machine."""
-    holders = [*Actor.objects.all(), *Credential.objects.all(), *Runner.objects.exclude(person=None)]
+    holders: list[Actor | Credential | Runner] = [*Actor.objects.all(), *Credential.objects.all()]
+    holders += Runner.objects.exclude(person=None)
     rights: dict[str, set[str]] = {standing.name_of(one): set() for one in holders}
     rights[standing.name_of(Actor.objects.get(is_owner=True))] = {"active", "read all", "exec"}
     for value in Setting.objects.filter(name="workspaces").values_list("value", flat=True):

@@ -1,9 +1,12 @@
 import django.db.models.deletion
 import django.utils.timezone
+from django.apps.registry import Apps
 from django.db import migrations, models
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def part_from_the_revoked(apps, schema_editor):
+def part_from_the_revoked(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     """What a revoked person had is not for the next person under that name, who may have been added already."""
     Actor, Credential, Event = (apps.get_model("store", name) for name in ("Actor", "Credential", "Event"))
     revocations = Event.objects.filter(kind="user_revoked").order_by("number").values_list("number", "facts")
@@ -29,7 +32,7 @@ def part_from_the_revoked(apps, schema_editor):
                 Actor.objects.filter(pk=agent.pk).update(left_behind=True)
 
 
-def remember_apps(apps, schema_editor):
+def remember_apps(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
     """The ledger names the client of each consent, also where its token has been revoked since."""
     Actor, Event, KnownApp = (apps.get_model("store", name) for name in ("Actor", "Event", "KnownApp"))
     additions = Event.objects.filter(kind="agent_added").order_by("number")
@@ -42,7 +45,7 @@ def remember_apps(apps, schema_editor):
         if "app" not in (salted or {}):
             continue
         client_id, token = salted["app"][1], agent.tokens.filter(purpose="app").first()
-        name, redirect_uris, only_reads = as_registered(schema_editor.connection, client_id, agent.pk)
+        name, redirect_uris, only_reads = as_registered(editor.connection, client_id, agent.pk)
         KnownApp.objects.create(
             agent=agent,
             client_id=client_id,
@@ -53,7 +56,7 @@ def remember_apps(apps, schema_editor):
         )
 
 
-def as_registered(connection, client_id, agent_id):
+def as_registered(connection: BaseDatabaseWrapper, client_id: str, agent_id: int) -> tuple[str, str, bool]:
     """From the OAuth toolkit's tables, which exist only once a server has run, and whose models only a server loads."""
     if "oauth2_provider_refreshtoken" not in connection.introspection.table_names():
         return "", "", False
