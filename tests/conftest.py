@@ -63,11 +63,11 @@ def pytest_configure(config):
     if url := config.getoption("--postgres"):
         os.environ["AFTERCHAT_DATABASE_URL"] = url
     if command := config.getoption("--installed"):
-        processes.COMMAND[:] = processes.COLD_COMMAND[:] = processes.WARM_COMMAND[:] = [command]
+        processes.COMMAND[:] = processes.WARM_COMMAND[:] = [command]
     elif sys.platform == "linux":
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        processes.WARM_COMMAND[:] = [stack.enter_context(warm.command_in(scratch / "warm", *processes.COLD_COMMAND))]
+        processes.WARM_COMMAND[:] = [stack.enter_context(warm.command_in(scratch / "warm", *processes.COMMAND))]
 
     from afterchat.ops import gateway
 

@@ -6,7 +6,7 @@ import pytest
 
 from afterchat.ops import catalog, gateway
 from tests.support.embeddings import eventually
-from tests.support.processes import COLD_COMMAND, WARM_COMMAND, git
+from tests.support.processes import COMMAND, WARM_COMMAND, git
 from tests.support.workspaces import processes_with, sleeper
 
 pytestmark = pytest.mark.sqlite
@@ -96,7 +96,7 @@ def test_a_real_kill_in_each_kind_of_turn_leaves_no_process_once_it_is_resumed(s
         ((tmp_path / "verifying").exists, signal.SIGKILL),
         (lambda: (tmp_path / "go").mkdir(exist_ok=True) or owner.read(task).status == "done", signal.SIGKILL),
     ):
-        with subprocess.Popen([*COLD_COMMAND, "harness", *command], stderr=subprocess.DEVNULL) as harness:
+        with subprocess.Popen([*COMMAND, "harness", *command], stderr=subprocess.DEVNULL) as harness:
             eventually(has_come)
             assert "another process" in shop.harness("resume", exits=1)
             shop.harness("run", task, *shop.roles, exits=1)

@@ -12,10 +12,9 @@ import httpx2
 import pytest
 
 ROOT = Path(__file__).parents[2]
-COLD_COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
-COMMAND = [*COLD_COMMAND]
+COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
 # Under pytest on Linux it comes from a fork server: see tests/support/warm.
-WARM_COMMAND = [*COLD_COMMAND]
+WARM_COMMAND = [*COMMAND]
 QUIET_BROWSER = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -77,7 +76,7 @@ def repository(folder, *, commit=True):
 
 @contextmanager
 def serving(*arguments, env=None, cold=False, **options):
-    command = [*(COLD_COMMAND if cold else WARM_COMMAND), "serve", "--port", "0", *arguments]
+    command = [*(COMMAND if cold else WARM_COMMAND), "serve", "--port", "0", *arguments]
     with subprocess.Popen(
         command, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, **options
     ) as server:

@@ -62,7 +62,8 @@ def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
             "This store keeps its files in a bucket, whose keys are not given to clients. Connect through its server: "
             "set AFTERCHAT_URL and AFTERCHAT_TOKEN, and run this again."
         )
-    if other := settings.other_store(old := set_up.settings_in_use()):
+    old = set_up.settings_in_use()
+    if other := settings.other_store(old):
         raise Refused(
             f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "
             f"first, run this with AFTERCHAT_SETTINGS={old}. To change over, first run it with --remove."

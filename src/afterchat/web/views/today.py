@@ -83,12 +83,15 @@ def today(request: HttpRequest) -> HttpResponse:
 
 def _headline(groups: dict[str, list[Row]], news: News, waiting: int) -> str:
     done, silent, live = (len(groups[name]) for name in ("done", "silent", "live"))
-    parts = [
-        *[f"{done}{' or more' * bool(news.more_stories)} finished"] * bool(done),
-        *[f"{live} at work"] * bool(live and not done),
-        *[f"{silent} went silent"] * bool(silent),
-        *[f"{waiting:,} wait{'s' * (waiting == 1)} on you"] * bool(waiting),
-    ]
+    parts = []
+    if done:
+        parts.append(f"{done} or more finished" if news.more_stories else f"{done} finished")
+    elif live:
+        parts.append(f"{live} at work")
+    if silent:
+        parts.append(f"{silent} went silent")
+    if waiting:
+        parts.append("1 waits on you" if waiting == 1 else f"{waiting:,} wait on you")
     return f"{', '.join(parts)}." if parts else "Nothing waits on you."
 
 
