@@ -111,7 +111,7 @@ def _follow(ref: str, offset: int) -> None:
             break
     if shared("json"):
         run("exec_control", {"ref": ref})
-    elif state != "exited":
+    elif state != "exited" or now.detail:
         output.echo(f"{ref} [{workspaces.state(now)}] {now.detail}".rstrip(), err=True)
     sys.exit(now.exit_code if state == "exited" else 1)
 

@@ -1,10 +1,10 @@
 """Finding tokens and private keys by their shape. The patterns are Kingfisher's, and a few of our own."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, AnyStr, NamedTuple
 
 from afterchat import config
 from afterchat.content import variables
@@ -63,24 +63,37 @@ def find(text: bytes) -> list[Leak]:
 
 def in_file(path: Path) -> Iterator[Leak]:
     """One that lies across two pieces may be given twice, the second time whole."""
+    covered = 0
+    for offset, piece in pieces_of(path):
+        for leak in find(piece):
+            if offset + leak.end > covered:
+                covered = offset + leak.end
+                yield Leak(leak.kind, offset + leak.start, covered)
+
+
+def pieces_of(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Each after its offset. They overlap, so that every secret is whole in one of them."""
     with path.open("rb") as file:
-        offset = covered = 0
+        offset = 0
         while piece := file.read(_PIECE + _OVERLAP):
-            for leak in find(piece):
-                if offset + leak.end > covered:
-                    covered = offset + leak.end
-                    yield Leak(leak.kind, offset + leak.start, covered)
+            yield offset, piece
             offset = file.seek(offset + _PIECE)
 
 
 def hidden(text: str) -> str:
     """The text with a mask in place of each secret."""
     data = text.encode(errors="replace")
+    spans = [(leak.start, leak.end) for leak in find(data)]
+    return with_masks(data, spans, MASK.encode()).decode(errors="replace") if spans else text
+
+
+def with_masks(text: AnyStr, spans: Iterable[tuple[int, int]], mask: AnyStr) -> AnyStr:
     pieces, at = [], 0
-    for leak in find(data):
-        pieces.append(data[at : leak.start].decode(errors="replace"))
-        at = leak.end
-    return MASK.join([*pieces, data[at:].decode(errors="replace")]) if pieces else text
+    for start, end in sorted(spans):
+        if start >= at:
+            pieces.append(text[at:start])
+        at = max(at, end)
+    return mask.join([*pieces, text[at:]])
 
 
 def hidden_within(value: Any, hide: Callable[[str], str] = hidden) -> Any:
@@ -96,6 +109,18 @@ def spans_in_output(text: bytes) -> Iterator[tuple[int, int]]:
     """What to mask in a program's output, where a false alarm costs little. So any password in a URL counts."""
     yield from ((leak.start, leak.end) for leak in find(text))
     yield from (match.span(1) for match in _URL_PASSWORD.finditer(text))
+    yield from _traced(text)
+
+
+def passwords_in_output(text: bytes) -> Iterator[tuple[int, int]]:
+    """Those that have no shape, and are known by where they stand. A development password is not among them."""
+    for match in _URL_PASSWORD.finditer(text):
+        if variables.is_real_password(match[1].decode(errors="replace")):
+            yield match.span(1)
+    yield from _traced(text)
+
+
+def _traced(text: bytes) -> Iterator[tuple[int, int]]:
     for match in _TRACED.finditer(text):
         if variables.is_secret(match[1].decode(), match[2].decode(errors="replace")):
             yield match.span(2)

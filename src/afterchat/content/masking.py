@@ -42,7 +42,6 @@ _OPEN_KEY = re.compile(rb"-----BEGIN[ A-Z0-9]{0,40}(?:\Z|PRIVATE KEY(?!.*-----EN
 _MOST_HELD = 16 * 1024
 # Some tokens are known only by the name that stands before them.
 _CONTEXT = 200
-_LARGEST_ENV_FILE = 1024 * 1024
 
 
 def _forms(secret: bytes) -> set[bytes]:
@@ -187,9 +186,8 @@ def secrets_in_env_files(folder: Path) -> list[bytes]:
     secrets = []
     for file in folder.glob("*.env*"):
         with suppress(OSError):
-            if variables.is_env_file(file.name) and file.is_file() and file.stat().st_size <= _LARGEST_ENV_FILE:
-                text = file.read_text(encoding="utf-8-sig", errors="replace")
-                secrets += secrets_in_commands(text)
+            if variables.is_env_file(file.name) and file.is_file():
+                secrets += [value.encode(errors="replace") for _, value in variables.in_env_file(file)]
     return secrets
 
 

@@ -1,5 +1,6 @@
 """Masking the secrets that a project already holds, in its texts, their earlier revisions and the ledger's strings."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ _COMMANDS = ("verify", "command", "why")
 
 
 class Redactor:
-    """Masks recognised tokens, and the passwords that stood in one of the project's commands."""
+    """Masks recognised tokens, passwords in URLs and traces, and those that one of the project's commands has set."""
 
     def __init__(self, project: Project) -> None:
         commands = [project.verify]
@@ -23,28 +24,37 @@ class Redactor:
             for name in _COMMANDS:
                 value = strings.salted.get(name, ("", ""))[1]
                 commands += value if isinstance(value, list) else [value]
-        passwords = {password for command in set(commands) for password in variables.assigned_secrets(command)}
-        self.passwords = sorted(passwords, key=len, reverse=True)
+        self.passwords = {password for command in set(commands) for password in variables.assigned_secrets(command)}
+        # A purge cannot be undone, so a password such as `shop_test` is masked only where it is set.
+        distinct = [password for password in self.passwords if not variables.is_words(password)]
+        self.anywhere = [re.compile(rf"(?<![^\W_]){re.escape(one)}(?![^\W_])") for one in distinct]
 
     def hidden(self, value: Any) -> Any:
         """A text, or all the texts within a JSON value."""
-        return leaks.hidden_within(value, self._hidden_text)
+        return leaks.hidden_within(value, lambda text: leaks.hidden(self._without_passwords(text)))
 
-    def _hidden_text(self, text: str) -> str:
-        for password in self.passwords:
-            text = text.replace(password, leaks.MASK)
-        return leaks.hidden(text)
+    def _without_passwords(self, text: str) -> str:
+        if self.passwords:
+            spans = [match.span() for pattern in self.anywhere for match in pattern.finditer(text)]
+            spans += [(start, end) for start, end in variables.assigned_spans(text) if text[start:end] in self.passwords]
+            text = leaks.with_masks(text, spans, leaks.MASK)
+        data = text.encode(errors="replace")
+        printed = list(leaks.passwords_in_output(data))
+        return leaks.with_masks(data, printed, leaks.MASK.encode()).decode(errors="replace") if printed else text
 
     def finds(self, value: Any) -> bool:
         return bool(self.hidden(value) != value)
 
     def finds_in_file(self, file: File) -> bool:
-        """In its text, or in the command that printed it."""
-        if file.source == "command" and self.finds(file.source_detail):
-            return True
         if not file.text_size:
             return False
-        return any(leaks.in_file(intact.path(file.text_sha256, file.text_size, file.record.ref)))
+        path = intact.path(file.text_sha256, file.text_size, file.record.ref)
+        if any(leaks.in_file(path)):
+            return True
+        if variables.is_env_file(file.record.title) and any(variables.in_env_file(path)):
+            return True
+        texts = (piece.decode(errors="replace") for _, piece in leaks.pieces_of(path))
+        return any(self._without_passwords(text) != text for text in texts)
 
 
 def _with_commands(key: str) -> Iterator[EventStrings]:

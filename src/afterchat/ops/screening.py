@@ -6,7 +6,7 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from afterchat.content import leaks
+from afterchat.content import leaks, variables
 from afterchat.errors import AfterchatError, SecretFound
 from afterchat.ops import lookup
 from afterchat.ops.access import Rights, rights
@@ -32,7 +32,7 @@ def check(caller: Caller, args: Args) -> None:
     found: dict[bytes, tuple[str, bytes, leaks.Leak]] = {}
     for name, text in texts(args):
         data = text.encode(errors="replace")
-        for leak in leaks.find(data):
+        for leak in leaks.find(data) or _passwords(name, text):
             found.setdefault(data[leak.start : leak.end], (name, data, leak))
     if not found or is_overruled(may := rights(caller)):
         return
@@ -43,6 +43,16 @@ def check(caller: Caller, args: Args) -> None:
     if places:
         is_command = any(name == "verify" for name, _, _ in found.values())
         raise refusal(may, places, _FOR_A_COMMAND if is_command else _REMEDY)
+
+
+def _passwords(name: str, text: str) -> list[leaks.Leak]:
+    """In a command, a variable's name or a URL tells that a value is a password."""
+    if name != "verify":
+        return []
+    return [
+        leaks.Leak("a password", len(text[:start].encode()), len(text[:end].encode()))
+        for start, end in variables.assigned_spans(text)
+    ]
 
 
 def is_overruled(may: Rights) -> bool:

@@ -16,8 +16,9 @@ _CHECK = ("git", "-c", "core.fsmonitor=", "-c", "safe.directory=*", "check-ignor
 _lock = threading.Lock()
 
 
-def _label(workspace: str) -> bytes:
-    return f"# A credential of the Afterchat workspace {workspace}\n".encode()
+def _entry(workspace: str, path: Path, top: Path) -> bytes:
+    pattern = re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(path.relative_to(top))).replace(b"\n", b"?")
+    return f"# A credential of the Afterchat workspace {workspace}\n/".encode() + pattern + b"\n"
 
 
 def _is_plain_file(path: Path) -> bool:
@@ -51,12 +52,11 @@ def places(path: Path, files: Path, *, is_users: bool) -> dict[Path, Path]:
 def add(workspace: str, path: Path, exclude: Path, top: Path) -> None:
     if os.path.realpath(exclude) != str(exclude) or (exclude.exists() and not exclude.is_file()):
         return
-    pattern = re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(path.relative_to(top))).replace(b"\n", b"?")
     with _lock, suppress(OSError):
         exclude.parent.mkdir(parents=True, exist_ok=True)
         with exclude.open("ab") as file:
             # It begins with a line break, as the last line may have none.
-            file.write(b"\n" + _label(workspace) + b"/" + pattern + b"\n")
+            file.write(b"\n" + _entry(workspace, path, top))
 
 
 def would_add(path: Path, top: Path) -> bool:
@@ -72,12 +72,12 @@ def would_add(path: Path, top: Path) -> bool:
     return bool(_git_folder(top)) and done.returncode == 1
 
 
-def remove(workspace: str, exclude: Path) -> None:
+def remove(workspace: str, path: Path, exclude: Path, top: Path) -> None:
     if not _is_plain_file(exclude):
         return
     with _lock, suppress(OSError):
         content = exclude.read_bytes()
-        rest = re.sub(rb"\n?" + re.escape(_label(workspace)) + rb"/.*\n(?=(.?))", _what_stays, content)
+        rest = re.sub(rb"\n?" + re.escape(_entry(workspace, path, top)) + rb"(?=(.?))", _what_stays, content)
         if rest == content:
             return
         exclude.write_bytes(rest)

@@ -35,8 +35,8 @@ def hide_from_git(folder: Path, path: Path, files: Path) -> bool:
     path, files = Path(os.path.realpath(path)), Path(os.path.realpath(files))
     places = git_excludes.places(path, files, is_users=not path.is_relative_to(folder.resolve()))
     for exclude, top in places.items():
-        with (folder / "excludes").open("ab") as noted:
-            noted.write(os.fsencode(exclude) + b"\0")
+        with (folder / "excludes").open("a") as noted:
+            print(json.dumps([str(path), str(exclude), str(top)]), file=noted)
         git_excludes.add(folder.name, path, exclude, top)
     return not any(git_excludes.would_add(path, top) for top in places.values())
 
@@ -48,9 +48,12 @@ def clear(folder: Path) -> None:
                 with suppress(OSError):
                     _take_back(folder, Path(name), *noted)
         (folder / "placed.json").unlink()
-    with suppress(OSError):
-        for exclude in (folder / "excludes").read_bytes().split(b"\0")[:-1]:
-            git_excludes.remove(folder.name, Path(os.fsdecode(exclude)))
+    with suppress(OSError, ValueError):
+        for line in (folder / "excludes").read_text().splitlines():
+            path, exclude, top = map(Path, json.loads(line))
+            # A file that was rewritten is left, and may still hold the secret in another layout.
+            if not os.path.lexists(path):
+                git_excludes.remove(folder.name, path, exclude, top)
         (folder / "excludes").unlink()
 
 

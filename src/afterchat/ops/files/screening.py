@@ -15,7 +15,6 @@ from afterchat.ops.access import Rights
 
 # The sources of a file that a program has printed.
 PRINTED = ("command", "output", "transcript")
-_LARGEST_ENV_FILE = 64 * 1024
 
 
 def masked(output: Iterable[bytes]) -> Iterator[bytes]:
@@ -30,23 +29,15 @@ def check(may: Rights, name: str, source: Path, text: Path, found: Extracted | N
     if screening.is_overruled(may) or (found and not found.size):
         return
     path = text if found and found.sha256 else source
-    secrets = list(islice(leaks.in_file(path), screening.MOST_NAMED + 1))
-    if not secrets and variables.is_env_file(name):
-        secrets = _passwords(path)
-    if secrets:
-        places = [
-            f"{_place(name, path, found, one.start)} has what looks like a secret ({one.kind})" for one in secrets
-        ]
+    places = [
+        f"{_place(name, path, found, one.start)} has what looks like a secret ({one.kind})"
+        for one in islice(leaks.in_file(path), screening.MOST_NAMED + 1)
+    ]
+    if not places and variables.is_env_file(name):
+        lines = sorted({line for line, _ in variables.in_env_file(path)})
+        places = [f"line {line} of {name} has what looks like a secret (a variable's value)" for line in lines]
+    if places:
         raise screening.refusal(may, places)
-
-
-def _passwords(path: Path) -> list[leaks.Leak]:
-    """In an env file, a variable's name tells that its value is a secret."""
-    with path.open("rb") as file:
-        data = file.read(_LARGEST_ENV_FILE)
-    values = (value.encode() for value in variables.assigned_secrets(data.decode(errors="replace")))
-    starts = sorted({data.find(value) for value in values} - {-1})
-    return [leaks.Leak("a variable's value", start, start) for start in starts[: screening.MOST_NAMED + 1]]
 
 
 def _place(name: str, path: Path, found: Extracted | None, offset: int) -> str:

@@ -66,22 +66,6 @@ def index(pk: int, until: float = math.inf, between: Callable[[File], object] = 
     return True
 
 
-def is_large(record: Record) -> bool:
-    return File.objects.filter(record=record, text_size__gt=MEANING_BYTES).exists()
-
-
-def drop_index(record: Record) -> None:
-    """Remove a large file's index a little at a time, before a purge. If none follows, it is indexed again."""
-    with writing(UPKEEP):
-        writer.start_text_again(record)
-    has_more = True
-    while has_more:
-        with writing(UPKEEP):
-            # Its row first, which waits for a batch that another process is removing.
-            is_waiting = File.objects.filter(record=record, next_part=-1).update(indexed_to=0)
-            has_more = bool(is_waiting and blocks.remove_some(record.pk, _REMOVED_AT_ONCE))
-
-
 def _filling(batch: _Batch, file: File, text: Text) -> Iterator[None]:
     parts = list(file.parts.filter(number__gte=file.next_part or 0).order_by("number")[:_BATCH_PARTS])
     for part in parts:
