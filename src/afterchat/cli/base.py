@@ -15,6 +15,7 @@ from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, R
 from afterchat.local import shells
 
 if TYPE_CHECKING:
+    from afterchat.clients.identity import Identity
     from afterchat.local.calls import Store
     from afterchat.schemas.base import Out
     from afterchat.schemas.caller import Caller, Checkout
@@ -128,13 +129,29 @@ class Command(click.Command):
 def _join_the_client() -> None:
     """In a client's shell, use the agent and the store of that client's MCP server."""
     shell = shells.current()
-    if not shell or not shell.client or agent_name():
+    if not shell or agent_name():
         return
     from afterchat.clients import identity
     from afterchat.local import git
 
-    for name, value in identity.shell_variables(shell.client, git.here()).items():
+    found = identity.of_shell(shell.client, git.here()) if shell.client else identity.Identity()
+    for name, value in found.variables.items():
         os.environ[name] = os.environ.get(name) or value
+    click.get_current_context().meta["afterchat.shell"] = found
+
+
+def _require_a_known_shell(operation: str = "") -> None:
+    """With no name of its own and no token, a client's shell is given the agent that is named after the client."""
+    found: Identity | None = click.get_current_context().meta.get("afterchat.shell")
+    if not found or shared("as_owner") or agent_name() or config.server_url():
+        return
+    if found.refusal:
+        raise Forbidden(found.refusal)
+    if operation == "review_work" and not found.is_known:
+        raise Forbidden(
+            "Nothing says which agent this shell is, so it may be the one that did the work. "
+            "Give the verdict with your MCP tool, or ask your person to run `afterchat connect`."
+        )
 
 
 @contextmanager
@@ -233,6 +250,7 @@ def _agent(checkout: "Checkout | None") -> "Caller":
     named, shell = agent_name(), shells.current()
     if named or not shell:
         return Caller(UNSTORABLE.sub("?", named or ""), "cli", checkout, is_agent=True)
+    _require_a_known_shell()
     # As `afterchat mcp` does for a client that names no agent. A server finds the name by itself.
     client = UNSTORABLE.sub("?", shell.mcp_name)
     actor = "" if config.server_url() else gateway.agent_for_client(client)
@@ -263,6 +281,7 @@ def ask(operation: str, arguments: dict[str, Any], *, question: str | None = Non
     from afterchat.local.calls import Calls
     from afterchat.ops import gateway
 
+    _require_a_known_shell(operation)
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
 
     def attempt(question: str | None) -> "Out":

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from afterchat import config
 from afterchat.clients import launch
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.editing.tree import Tree
@@ -33,8 +34,8 @@ Scope = Literal["project", "user"]
 Layer = Literal["local", "project", "user"]
 _SHELL_VARIABLES = ("AFTERCHAT_AGENT", "AFTERCHAT_SETTINGS")
 # Of an entry that was written by hand, these would contradict ours.
-_OTHER_WAYS = ("url", "httpUrl", "headers", "http_headers", "bearer_token_env_var", "cwd", "enabled", "disabled")
-_OF_THE_STORE = ("AFTERCHAT_URL", "AFTERCHAT_TOKEN", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_HOME")
+OTHER_WAYS = ("url", "httpUrl", "headers", "http_headers", "bearer_token_env_var", "cwd", "enabled", "disabled")
+OF_THE_STORE = ("AFTERCHAT_URL", "AFTERCHAT_TOKEN", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_HOME")
 
 
 def folder(variable: str, usual: str) -> Path:
@@ -85,10 +86,17 @@ class Entry:
         return Path(named) if named else None
 
     @property
+    def url(self) -> str:
+        return str(self.said.get("httpUrl") or self.said.get("url") or "")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        table = self.said.get("env") or self.said.get("environment")
+        return {name: str(value) for name, value in table.items()} if isinstance(table, dict) else {}
+
+    @property
     def agent(self) -> str:
-        variables = self.said.get("env") or self.said.get("environment")
-        in_variables = variables.get("AFTERCHAT_AGENT", "") if isinstance(variables, dict) else ""
-        return launch.option(self.command, "--agent") or str(in_variables)
+        return launch.option(self.command, "--agent") or self.variables.get("AFTERCHAT_AGENT", "")
 
 
 @dataclass(frozen=True)
@@ -176,10 +184,10 @@ class Client(ABC):
             tree.set(at, tree.get(*at) or self.entry(how))
             for key, value in self.entry(how).items():
                 tree.set([*at, key], value)
-            for key in set(_OTHER_WAYS) - set(self.entry(how)):
+            for key in set(OTHER_WAYS) - set(self.entry(how)):
                 tree.remove(*at, key)
             # The private file says these now, and they may hold a secret.
-            for table, name in product(("env", "environment"), _OF_THE_STORE):
+            for table, name in product(("env", "environment"), OF_THE_STORE):
                 tree.remove(*at, table, name)
         self.set_hooks(files, place, how)
         self.clear_shell(files, place)
@@ -189,7 +197,7 @@ class Client(ABC):
         with files.tree(self.servers_file(place)) as tree:
             at = self._at(tree, place)
             for key, value in options.items():
-                if key not in _OTHER_WAYS and tree.get(*at, key) is None:
+                if tree.get(*at, key) is None:
                     tree.set([*at, key], value)
 
     def remove(self, files: Changes, place: Place) -> None:
@@ -238,6 +246,15 @@ class Client(ABC):
         found = [Entry(file, place, str(said.get("name", key)), said) for key, said in servers]
         ours = [one for one in found if one.name == SERVER or launch.arguments_of(one.command) is not None]
         return sorted(ours, key=lambda one: one.name != SERVER)
+
+    def user_entry(self) -> Entry | None:
+        entries = self.entries_at(Changes(), Place(Path(), "user"))
+        return next((one for one in entries if one.name == SERVER), None)
+
+    def connections_file(self) -> Path:
+        entry = self.user_entry()
+        named = launch.option(entry.command, "--connections") if entry else ""
+        return Path(named) if named else config.settings_folder() / f"{self.name}.connections.json"
 
     def hook(self, command: str) -> dict[str, Any]:
         return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT_S}
@@ -311,7 +328,8 @@ class Client(ABC):
         return Finding(name=f"{self.name} {about}", result="pass", detail=detail)
 
     def again(self, scope: Scope, *more: str) -> str:
-        words = ["afterchat connect", self.name, *["--scope user"] * (scope == "user"), *more]
+        for_all = ["--scope user"] if scope == "user" else []
+        words = ["afterchat connect", self.name, *for_all, *more]
         return f"Run `{' '.join(words)}`."
 
 

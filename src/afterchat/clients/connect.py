@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from afterchat import config
 from afterchat.clients import CLIENTS, earlier, launch, settings
 from afterchat.clients.base import SERVER, Client, Entry, Place, Scope
 from afterchat.clients.editing.changes import Changes, is_tracked
@@ -24,10 +23,9 @@ class SetUp:
         self.files = Changes()
         self.user = Place(top, "user")
         self.repository, self.repository_id = git.identity(top) if scope == "project" else ("", "")
-        entries = client.entries_at(Changes(), self.user)
-        self.user_entry = next((one for one in entries if one.name == SERVER), None)
-        named = launch.option(self.user_entry.command, "--connections") if self.user_entry else ""
-        self.list_file = Path(named) if named else config.settings_folder() / f"{client.name}.connections.json"
+        self.user_entry = client.user_entry()
+        self.list_file = client.connections_file()
+        self.shared_options: list[str] = []
         self.before = connections.parse(self.files.text(self.list_file), self.list_file)
         if self.user_entry and _names_its_settings(self.user_entry):
             has_stop_hook = bool(client.hooks(Changes(), self.user, "stop"))
@@ -38,8 +36,7 @@ class SetUp:
     def _is_meant(self, connection: Connection) -> bool:
         if self.scope == "user" or not connection.repository:
             return self.scope == "user" and not connection.repository
-        # After `init --rebind`, the same folder has another id.
-        return connection.repository == self.repository or connection.is_of(self.repository, self.repository_id)
+        return connection.is_of(self.repository, self.repository_id)
 
     def settings_in_use(self) -> Path | None:
         if self.current:
@@ -67,8 +64,23 @@ class SetUp:
             self.client.connect(self.files, place, how)
         elif self.current and self.current.has_local_files:
             self._remove_local()
-        self.client.add_options(self.files, place, earlier.options(self.client, self.top))
+        options = earlier.options(self.client, self.top, how)
+        if not is_local:
+            self._share(options, after)
+        self.client.add_options(self.files, place, options)
         earlier.take_out(self.client, self.files, self.top)
+
+    def _share(self, options: dict[str, object], after: list[Connection]) -> None:
+        """One repository's options must not change the others, which use the same entry, or be dropped for theirs."""
+        said = self.user_entry.said if self.user_entry else {}
+        self.shared_options = sorted(key for key, value in options.items() if said.get(key) != value)
+        old = earlier.entry(self.client, self.top)
+        if old and self.shared_options and sum(not one.has_local_files for one in after) > 1:
+            raise Refused(
+                f"{old.file} sets {', '.join(self.shared_options)} for this repository alone, and your connected "
+                f"repositories share one entry, in {self.client.servers_file(self.user)}. Nothing was changed. "
+                "Say the same in that entry, or take it out of this one. Then run this again."
+            )
 
     def remove(self) -> None:
         after = [one for one in self.before if not self._is_meant(one)]
@@ -125,6 +137,8 @@ class SetUp:
         is_local = self.scope == "project" and client.can_use_local_files(self.top)
         place = Place(self.top, "local") if is_local else self.user
         told = client.for_the_user(place, how)
+        if self.shared_options:
+            told.append(f"Your setting of {', '.join(self.shared_options)} now holds in every repository that you connect.")
         if how.stop_hook and "stop" not in client.events:
             told.append(f"{client.title} has no stop hook, so none was added.")
         if how.trust and client.name != "gemini":

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from afterchat.clients import CLIENTS, settings
-from afterchat.clients.base import SERVER, Client, Entry, Place
+from afterchat.clients.base import OTHER_WAYS, SERVER, Client, Entry, Place
 from afterchat.clients.editing.changes import Changes, is_committed
+from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 
 # A committed file is anyone's, and in personal files these would run their code without the client's approval.
@@ -38,12 +39,15 @@ def has_stop_hook(client: Client, top: Path) -> bool:
     return any("--settings" in command for command in client.hooks(files, place, "stop") or ())
 
 
-def options(client: Client, top: Path) -> dict[str, object]:
-    """What the entry says, if it is this user's: they may have added a timeout, or turned tools off."""
+def options(client: Client, top: Path, how: Launch) -> dict[str, object]:
+    """What this user has added to the entry, such as a timeout or tools that are turned off."""
     found = entry(client, top)
     if not (found and found.settings and settings.saved(found.settings)):
         return {}
-    left_out = _ENVIRONMENT if is_committed(found.file, "--settings") else ()
+    # Trust would spread to other repositories, and so takes --trust again.
+    left_out = {*client.entry(how), *OTHER_WAYS, "trust"}
+    if is_committed(found.file, "--settings"):
+        left_out.update(_ENVIRONMENT)
     return {key: value for key, value in found.said.items() if key not in left_out}
 
 

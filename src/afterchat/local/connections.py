@@ -28,9 +28,10 @@ class Connection:
     has_local_files: bool = False
 
     def is_of(self, repository: str, repository_id: str) -> bool:
-        if self.repository_id:
-            return self.repository_id == repository_id
-        return self.repository == repository
+        if self.repository == repository:
+            return True
+        # A copy has the same id too, and is a repository of its own while the original is there.
+        return bool(repository_id) and self.repository_id == repository_id and not Path(self.repository).exists()
 
     def use(self) -> None:
         # The user's own variable is meant for their shell.

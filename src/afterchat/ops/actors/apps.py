@@ -33,7 +33,10 @@ def recognise(person: str, app: App, called: str) -> Recognised:
     usual = usual_name(called, person)
     names = chain([usual], (f"{usual}-{n}" for n in count(2)))
     free = next(name for name in names if not Actor.objects.filter(name=name).exists())
-    return Recognised(free, resembles=alike[0].agent.name if alike else None)
+    # Which of them it is cannot be told, so it is offered the least that any of its kind reads.
+    of_its_kind = [one.agent for one in alike if one.only_reads == app.only_reads] or [one.agent for one in alike]
+    narrowest = min(of_its_kind, key=lambda one: (not one.is_active, one.reads_all, one.grants.count()), default=None)
+    return Recognised(free, resembles=narrowest.name if narrowest else None)
 
 
 def is_agent_of(agent: Actor, app: App) -> bool:
