@@ -5,7 +5,7 @@ import json
 import pytest
 
 from afterchat.local import shells
-from tests.support.processes import afterchat, repository, serving, stdio_chat
+from tests.support.processes import afterchat, git, repository, serving, stdio_chat
 from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
@@ -51,8 +51,10 @@ async def test_a_clients_shell_and_its_mcp_server_are_one_agent_which_cannot_pas
     shell = {"cwd": shop, "env": {"OPENCODE": "1"}}
     finished = json.loads(afterchat("finish", "-m", "Done", "--verify", "true", "--json", **shell).stdout)
     assert finished["task"]["run"]["proof"] == "unverified"
-    refusal = afterchat("review", "SHOP-1", "--pass", "1", "Fine", exits=1, **shell).stderr
-    assert "opencode worked on SHOP-1" in refusal
+    review = ("review", "SHOP-1", "--pass", "1", "Fine")
+    assert "may be the one that did the work" in afterchat(*review, exits=1, **shell).stderr
+    write(shop, "opencode.json", json.dumps({"mcp": {"afterchat": {"command": ["afterchat", "mcp"]}}}))
+    assert "opencode worked on SHOP-1" in afterchat(*review, exits=1, **shell).stderr
 
 
 def test_a_clients_shell_is_the_agent_that_its_hand_written_settings_name(shop, owner, codex):
@@ -60,6 +62,18 @@ def test_a_clients_shell_is_the_agent_that_its_hand_written_settings_name(shop, 
     write(shop, ".gemini/settings.json", json.dumps({"mcpServers": {"memory": entry}}))
     afterchat("note", "add", "From its shell", cwd=shop, env={"GEMINI_CLI": "1"})
     assert owner.read("SHOP-N1").created_by == "codex"
+
+
+def test_a_clients_shell_uses_the_token_of_its_entry_unless_that_is_committed(shop, owner, codex):
+    shell = {"cwd": shop, "env": {"GEMINI_CLI": "1", "MEMORY_TOKEN": codex.token}}
+    with serving() as server:
+        entry = {"httpUrl": f"{server.url}/mcp", "headers": {"Authorization": "Bearer ${MEMORY_TOKEN}"}}
+        write(shop, ".gemini/settings.json", json.dumps({"mcpServers": {"afterchat": entry}}))
+        afterchat("note", "add", "From its shell", **shell)
+        git(shop, "add", "--all")
+        assert "Use the MCP tools" in afterchat("task", "list", exits=1, **shell).stderr
+    assert owner.read("SHOP-N1").created_by == "codex"
+    assert "gemini-cli-mcp-client" not in [one.name for one in owner.list_agents().agents]
 
 
 def test_call_and_import_need_consent_too(owner, tmp_path):

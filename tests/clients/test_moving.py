@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from afterchat.clients import settings
-from tests.support.processes import COMMAND, git
+from tests.support.processes import COMMAND, git, repository
 from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
@@ -88,6 +88,21 @@ def test_an_uncommitted_one_leaves_nothing_of_ours_and_keeps_the_users_options(d
     else:
         entry = tomllib.loads((desk.home / ".codex/config.toml").read_text())["mcp_servers"]["afterchat"]
         assert entry["disabled_tools"] == ["create_project"]
+
+
+def test_one_repositorys_options_do_not_spread_to_the_others(desk, monkeypatch, tmp_path):
+    desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
+    desk.run("connect", "gemini", cwd=farm)
+    file = private_file(desk, monkeypatch, "gemini", "gemini-shop")
+    entry = {"command": COMMAND[0], "args": ["mcp", "--agent", "gemini-shop", "--settings", file], "trust": True}
+    limited = entry | {"includeTools": ["search"]}
+    write(desk.shop, ".gemini/settings.json", json.dumps({"mcpServers": {"afterchat": limited}}))
+    before = desk.files()
+    assert "sets includeTools for this repository alone" in desk.run("connect", "gemini", exits=1).stderr
+    assert desk.files() == before
+    write(desk.shop, ".gemini/settings.json", json.dumps({"mcpServers": {"afterchat": entry}}))
+    assert "connect with --trust" in desk.run("connect", "gemini").stdout
+    assert "trust" not in (desk.home / ".gemini/settings.json").read_text()
 
 
 def test_a_set_up_for_all_folders_goes_on_serving_the_others(desk, monkeypatch):

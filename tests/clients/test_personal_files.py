@@ -98,3 +98,32 @@ def test_an_interrupted_removal_is_finished_by_the_next(desk):
     Path(list_of(desk, "vibe")).unlink()
     desk.run("connect", "vibe", "--remove")
     assert desk.files() == {}
+
+
+def test_a_clients_shell_keeps_its_agent_in_another_folder(desk, owner, tmp_path):
+    desk.run("connect", "codex")
+    desk.shell_of_codex("note", "add", "From elsewhere", "-p", "SHOP", cwd=tmp_path)
+    assert owner.read("SHOP-N1").created_by == "codex-shop"
+    owner.revoke_agent(name="codex-shop")
+    assert "revoked" in desk.shell_of_codex("show", "SHOP-N1", cwd=tmp_path, exits=1).stderr
+    desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
+    desk.run("connect", "codex", cwd=farm)
+    assert "which agent you are" in desk.shell_of_codex("show", "SHOP-N1", cwd=tmp_path, exits=1).stderr
+
+
+def test_a_clients_shell_uses_the_store_of_an_entry_that_was_written_by_hand(desk, owner, store):
+    write(
+        desk.home,
+        ".codex/config.toml",
+        f'[mcp_servers.afterchat]\ncommand = "afterchat"\nargs = ["mcp"]\nenv = {{AFTERCHAT_HOME = "{store}"}}\n',
+    )
+    desk.shell_of_codex("note", "add", "From its shell")
+    assert owner.read("SHOP-N1").created_by == "codex-mcp-client"
+
+
+def test_a_connection_outlives_a_rebinding_and_the_disconnecting_of_a_copy(desk, tmp_path):
+    desk.run("connect", "gemini")
+    copy = shutil.copytree(desk.shop, tmp_path / "copy")
+    desk.run("connect", "gemini", "--remove", cwd=copy)
+    desk.run("init", "SHOP", "--rebind", "--as-owner")
+    assert "You are gemini-shop" in hook(desk, "gemini", desk.shop)

@@ -99,6 +99,32 @@ def test_which_variables_hold_secrets():
         "POSTGRES_PASSWORD": "postgres",
         "KEYBOARD": "de-latin1",
         "API_KEY_FILE": "keys/api.txt",
+        "SORT_KEY": "created_at",
+        "CACHE_KEY": "package-lock.json",
+        "TEST_DATABASE": "postgres://shop:shop_test@db/shop",
     }
     url = {"DATABASE_URL": "postgres://shop:p%40ss-123@db/shop"}
     assert set(variables.secret_values(secret | plain | url)) == {*secret.values(), "p%40ss-123", "p@ss-123"}
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("DB_PASSWORD=Kp9$wal&rus#1", "Kp9$wal&rus#1"),
+        ("export DB_PASSWORD = 'Kp9 walrus' # the live one", "Kp9 walrus"),
+        ('API_KEY="Kp9-walrus"\r', "Kp9-walrus"),
+        ("# DB_PASSWORD=Kp9-walrus", "Kp9-walrus"),
+    ],
+)
+def test_an_env_file_is_read_as_its_tools_read_it(line, value, tmp_path):
+    (tmp_path / ".env").write_bytes(f"SORT_KEY=created_at\n\n{line}\n".encode("utf-8-sig"))
+    found = list(variables.in_env_file(tmp_path / ".env"))
+    assert (3, value) in found
+    assert {number for number, _ in found} == {3}
+
+
+@pytest.mark.parametrize(
+    "command", ["sort --key=user_id", "python -c 'f(token=self.token)'", "TOKEN=$(cat token) make"]
+)
+def test_code_in_a_command_is_no_secret(command):
+    assert list(variables.assigned_secrets(command)) == []

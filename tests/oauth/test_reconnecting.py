@@ -75,6 +75,12 @@ def test_an_app_that_only_has_the_name_gets_neither_the_agent_nor_more_to_read(s
         assert suggested(ada, App(server, redirect_uri=HOSTED)) == {"name": ["ada-some-app"], "read_all": ["on"]}
 
 
+def test_an_app_that_resembles_several_agents_is_offered_the_least(server, person):
+    App(server).connect(person, NARROW)
+    App(server).connect(person, {"name": "wide", "read_all": "on"})
+    assert suggested(person, App(server)) == {"name": ["some-app"], "read": ["FARM", "SHOP"]}
+
+
 def test_an_agent_that_was_given_a_token_is_not_its_apps_any_more(server, person, owner):
     app = App(server)
     app.connect(person, NARROW)

@@ -86,3 +86,10 @@ def test_the_command_line_overrules_only_for_a_person(owner):
     afterchat(*add, "--not-a-secret", exits=1)
     afterchat(*add, "--not-a-secret", "--as-owner")
     assert owner.read("SHOP-N1").body == GITHUB
+
+
+@pytest.mark.parametrize("command", ["PGPASSWORD=Kp9-walrus make test", "psql postgres://shop:Kp9-walrus@db/shop"])
+def test_a_verify_command_is_refused_for_a_password(owner, command):
+    assert "(a password)" in owner.refused("update_project", key="SHOP", verify=command)
+    owner.update_project(key="SHOP", verify=command.replace("Kp9-walrus", "$PASSWORD"))
+    assert rows_with("Kp9-walrus") == []

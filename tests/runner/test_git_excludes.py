@@ -28,6 +28,13 @@ def place(workspace, files, name):
     path.write_text("secret")
 
 
+def end(workspace, path):
+    """The credential goes, and the user later makes a file of that name."""
+    path.unlink()
+    placed.clear(workspace)
+    path.touch()
+
+
 def untracked(folder):
     return git(folder, "ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
 
@@ -50,10 +57,16 @@ def test_one_worktrees_end_leaves_the_others_hidden(shop, workspaces, tmp_path):
     git(shop, "worktree", "add", tmp_path / "second")
     place(workspaces[0], shop, ".env")
     place(workspaces[1], tmp_path / "second", ".env")
-    placed.clear(workspaces[0])
+    end(workspaces[0], shop / ".env")
     assert untracked(tmp_path / "second") == []
-    placed.clear(workspaces[1])
+    end(workspaces[1], tmp_path / "second/.env")
     assert untracked(shop) == [".env"]
+
+
+def test_a_file_that_is_left_behind_stays_hidden(shop, workspaces):
+    place(workspaces[0], shop, ".env")
+    placed.clear(workspaces[0])
+    assert untracked(shop) == []
 
 
 @pytest.mark.parametrize(
@@ -65,7 +78,7 @@ def test_the_users_own_lines_stay(before, added, after, shop, workspaces):
     exclude.write_bytes(before)
     place(workspaces[0], shop, ".env")
     exclude.write_bytes(exclude.read_bytes() + added)
-    placed.clear(workspaces[0])
+    end(workspaces[0], shop / ".env")
     assert exclude.read_bytes() == after
 
 
@@ -76,7 +89,7 @@ def test_a_repository_that_is_made_later_leaves_it_out(top, workspaces, tmp_path
     (plain / "config/work").touch()
     git(plain / top, "init")
     assert [name.rpartition("/")[2] for name in untracked(plain / top)] == ["work"]
-    placed.clear(workspaces[0])
+    end(workspaces[0], plain / "config/key")
     assert [one.parent for one in plain.rglob(".git")] == [plain / top] and len(untracked(plain / top)) == 2
 
 

@@ -138,7 +138,9 @@ class SetUp:
         place = Place(self.top, "local") if is_local else self.user
         told = client.for_the_user(place, how)
         if self.shared_options:
-            told.append(f"Your setting of {', '.join(self.shared_options)} now holds in every repository that you connect.")
+            told.append(
+                f"Your setting of {', '.join(self.shared_options)} now holds in every repository that you connect."
+            )
         if how.stop_hook and "stop" not in client.events:
             told.append(f"{client.title} has no stop hook, so none was added.")
         if how.trust and client.name != "gemini":

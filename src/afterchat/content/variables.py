@@ -21,9 +21,7 @@ _ABOUT_A_SECRET = re.compile(
 _URL_PASSWORD = re.compile(r"://[^/:@\s]{0,200}+:([^/\s]{1,500})@")
 _NAMED_PASSWORD = re.compile(r"(?i)(?:password|pwd)=([^\s;&]{1,500})")
 # A bare value that a bracket follows is a call or an index, in a program that the command holds.
-_ASSIGNMENT = re.compile(
-    r"""(?<![\w-])([\w-]{1,100}+)=(?:"([^"$`\n]+)"|'([^'\n]+)'|([^\s;&|'"`$()\[]++)(?![(\[]))"""
-)
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]{1,100}+)=(?:"([^"$`\n]+)"|'([^'\n]+)'|([^\s;&|'"`$()\[]++)(?![(\[]))""")
 _ENV_FILE = re.compile(r"\.env(\.(?!example|sample|template|dist|default)[\w.]+)?|[\w.-]+\.env")
 _PATH = re.compile(r"~?(/[\w.-]{1,30}){2,}/?")
 _PLACEHOLDER = re.compile(r"\$[A-Z_][A-Z\d_]*|\$[{(].*|\{.*\}|<.*>|%\w+%|\*+")

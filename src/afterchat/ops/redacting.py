@@ -36,7 +36,9 @@ class Redactor:
     def _without_passwords(self, text: str) -> str:
         if self.passwords:
             spans = [match.span() for pattern in self.anywhere for match in pattern.finditer(text)]
-            spans += [(start, end) for start, end in variables.assigned_spans(text) if text[start:end] in self.passwords]
+            spans += [
+                (start, end) for start, end in variables.assigned_spans(text) if text[start:end] in self.passwords
+            ]
             text = leaks.with_masks(text, spans, leaks.MASK)
         data = text.encode(errors="replace")
         printed = list(leaks.passwords_in_output(data))

@@ -261,7 +261,12 @@ class Workspace:
         self._helper(is_new=True)
         logger.info("%s is opened for %s: %s in %s", self.spec.ref, self.spec.creator, self.spec.executor, self.files)
         facts = {"folder": self.spec.executor == "native", "directory": self.spec.directory}
-        return Ending(facts={"notices": self.notices} | {name: str(self.files) for name in facts if facts[name]})
+        notices = list(self.notices)
+        if self.spec.directory and self.spec.executor != "native" and (self.files / ".git").is_file():
+            notices.append(
+                "git will not work here: this is a linked worktree or a submodule, whose repository lies outside."
+            )
+        return Ending(facts={"notices": notices} | {name: str(self.files) for name in facts if facts[name]})
 
     def _expire(self, deadline: float) -> None:
         while time.time() < deadline:  # By the clock, since a wait does not count the time asleep.

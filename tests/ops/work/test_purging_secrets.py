@@ -55,6 +55,22 @@ def test_a_persons_file_is_named_and_left(owner):
     assert owner.lines(ref) == [f"TOKEN={GITHUB}"]
 
 
+def test_a_password_of_plain_words_is_masked_only_where_it_is_set(owner):
+    with unscreened():
+        owner.update_project(key="SHOP", verify="PGPASSWORD=shop_test make test")
+        note = owner.note(body="Drop the database shop_test, with PGPASSWORD=shop_test")
+    owner.purge(ref="SHOP", secrets=True)
+    assert owner.read(note).body == "Drop the database shop_test, with PGPASSWORD=***"
+
+
+def test_files_with_passwords_that_have_no_shape_are_named(owner):
+    with unscreened():
+        refs = [owner.file(f"DB_PASSWORD={PASSWORD}", ".env"), owner.file(f"+ psql postgres://a:{PASSWORD}@db/shop")]
+        plain = owner.file("SORT_KEY=created_at", "plain.env")
+    named = "".join(owner.purge(ref="SHOP", secrets=True).out_of_reach)
+    assert [ref in named for ref in (*refs, plain)] == [True, True, False]
+
+
 def test_only_an_admin_may_and_all_means_her_projects(owner, codex):
     with unscreened():
         owner.note(body=GITHUB)

@@ -305,6 +305,9 @@ def test_revoking_a_runner_first_keeps_its_work_but_not_the_users_folder(owner, 
     with hosting_remotely(owner, laptop, "--root", own, "--executor", "native", "--executor", require("sandbox")):
         Shell(builder, runner="laptop")(f"git clone -q {origin} .; {FIX}")
         Shell(builder, runner="laptop", executor="sandbox", directory=str(own))("echo mine >diary")
+        write(own, "linked/.git", f"gitdir: {own}/.git/worktrees/linked\n")
+        linked = Shell(builder, runner="laptop", executor="sandbox", directory=str(own / "linked"))
+        assert "git will not work here" in "".join(linked.made.notices)
         assert not owner.revoke_runner(name="laptop").files_remain
     assert files_of(clone(owner.text("get", refs="WS-1"))) == {"app.txt": "fixed\n"}
     assert len(bundles_of(owner)) == 1 and (own / "diary").exists() and not folders_in(store)

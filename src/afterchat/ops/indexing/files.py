@@ -11,13 +11,12 @@ from django.db.models import F, QuerySet
 from afterchat.content.text import Text, shown, whole_characters
 from afterchat.ops.indexing.repair import UPKEEP
 from afterchat.schemas.citations import Range
-from afterchat.schemas.limits import MEANING_BYTES
 from afterchat.search import blocks as block_terms
 from afterchat.search import chunks
 from afterchat.store import texts
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import writing
-from afterchat.store.models import Block, Chunk, File, Part, Record
+from afterchat.store.models import Block, Chunk, File, Part
 from afterchat.store.upgrade import require_current_schema
 
 _CHUNKED_AT_ONCE = 8 * 1024
