@@ -35,7 +35,7 @@ def of_shell(name: str, folder: Path) -> Identity:
     if len(files) > 1:
         refusal = (
             f"{client.title} is connected in other repositories, and this folder does not say which agent you are. "
-            f"Run this in the repository that you were started in, or ask your person to run `afterchat connect {name}`."
+            f"Run this in the repository that you started in, or ask your person to run `afterchat connect {name}`."
         )
         return Identity(refusal=refusal)
     return Identity({"AFTERCHAT_SETTINGS": files.pop()}, is_known=True) if files else Identity()

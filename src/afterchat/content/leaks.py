@@ -88,7 +88,8 @@ def hidden(text: str) -> str:
 
 
 def with_masks(text: AnyStr, spans: Iterable[tuple[int, int]], mask: AnyStr) -> AnyStr:
-    pieces, at = [], 0
+    pieces: list[AnyStr] = []
+    at = 0
     for start, end in sorted(spans):
         if start >= at:
             pieces.append(text[at:start])

@@ -10,7 +10,7 @@ from tests.support.embeddings import eventually
 from tests.support.processes import git, repository
 from tests.support.runners import Laptop, hosting_remotely
 from tests.support.tokens import GITHUB
-from tests.support.work import InCheckout, commit
+from tests.support.work import InCheckout, commit, write
 from tests.support.workspaces import (
     SECRET,
     Shell,
