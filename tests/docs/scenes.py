@@ -13,6 +13,9 @@ from tests.support.processes import git, serving
 
 def access(owner, stack, monkeypatch):
     owner.create_project(key="FARM")
+    ben = owner.new_person("ben")
+    ben.create_project(key="LAB")
+    ben.create_project(key="BLOG")
 
 
 def api(owner, stack, monkeypatch):

@@ -56,8 +56,13 @@ STATED = {
         "A search | {SEARCH_HITS} hits",
         "An MCP answer | {RESULT_CHARS} characters",
         "in one process | {mcp.server._MOST_SLOW_CALLS} calls",
-        "other than an upload | {REQUEST_BYTES:size}",
+        "other than an upload | {REQUEST_BYTES:size}, with {REQUEST_VALUES} JSON keys and values, or {OUTLINE_VALUES}",
         "another writer | {LOCK_WAIT_S:time}",
+    ),
+    "copies": (
+        "starts a backup {background.backups.FIRST_LOOK_S:time} after",
+        "| {store.backups._OTHERS_KEPT_FOR:time}, and the last three",
+        "leaves {ops.copies.daily.SPARE_BYTES:size} free",
     ),
     "files": (
         "Past {content.plain._MOST_REWRITTEN:size}, HTML and JSON",

@@ -16,7 +16,8 @@ def inside(folder, name="owner", **caller):
 
 def init(folder, **arguments):
     with local_git.identified(folder, afresh=arguments.get("rebind", False)) as checkout:
-        return Actor("owner", checkout=checkout).bind_project(**arguments)
+        consent = "terminal" if arguments.get("rebind") else None
+        return Actor("owner", checkout=checkout, consent=consent).bind_project(**arguments)
 
 
 def project_of(folder):

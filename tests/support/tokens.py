@@ -27,4 +27,5 @@ def unscreened():
         patch.setattr(leaks, "find", lambda text: [])
         patch.setattr(leaks, "spans_in_output", lambda text: [])
         patch.setattr(variables, "secret_values", lambda environment: [])
+        patch.setattr(variables, "assigned_spans", lambda command: [])
         yield

@@ -94,7 +94,8 @@ def with_masks(text: AnyStr, spans: Iterable[tuple[int, int]], mask: AnyStr) -> 
         if start >= at:
             pieces.append(text[at:start])
         at = max(at, end)
-    return mask.join([*pieces, text[at:]])
+    pieces.append(text[at:])
+    return mask.join(pieces)
 
 
 def hidden_within(value: Any, hide: Callable[[str], str] = hidden) -> Any:

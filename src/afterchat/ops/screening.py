@@ -17,7 +17,7 @@ from afterchat.schemas.projects import UpdateProject
 from afterchat.schemas.records import UpdateRecord
 
 # These are encrypted, hashed, removed from a text or passed on to a workspace. None is stored as it is.
-_NOT_STORED = {"secret", "secret_base64", "password", "old_text", "untag", "drop_rule", "files"}
+_NOT_STORED = {"secret", "secret_base64", "password", "token", "old_text", "untag", "drop_rule", "files"}
 # An import gives these for each record. They are digests, which would load the scanner for nothing.
 _DIGESTS = {"version", "marks"}
 MOST_NAMED = 5

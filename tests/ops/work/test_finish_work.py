@@ -257,7 +257,9 @@ def test_with_no_command_it_closes_unverified_unless_proof_is_demanded(owner, bu
     builder.started("Another")
     assert "demands proof" in refusal(builder)[0]
     assert "demands proof" in refusal(InCheckout(codex, shop, more_verify=["true"]))[0]
-    assert "demands proof" in refusal(InCheckout(Actor("owner"), shop, more_verify=["true"]))[0]
+    assert "--as-owner" in InCheckout(Actor("owner"), shop, more_verify=["true"]).refused(
+        "finish_work", outcome="completed"
+    )
     assert "--as-owner" in Actor("owner").refused("update_project", key="SHOP", verify="true")
     assert InCheckout(owner, shop, more_verify=["true"]).finish_work(outcome="completed").task.run.proof == "verified"
 

@@ -26,7 +26,8 @@ def test_an_agent_cannot_go_round_a_projects_checks_and_a_person_can_with_a_reas
 
 def test_only_a_person_sets_checks_and_lifting_one_takes_their_word(owner, codex):
     assert "Only a person" in codex.refused("update_project", key="SHOP", verify="true")
-    (unasked := Actor("owner")).update_project(key="SHOP", verify="make test", require_review=True)
+    (unasked := Actor("owner")).update_project(key="SHOP", require_review=True)
+    owner.update_project(key="SHOP", verify="make test")
     for change in ({"verify": "true"}, {"clear": "verify"}, {"require_review": False}):
         assert "--as-owner" in unasked.refused("update_project", key="SHOP", **change)
     assert owner.update_project(key="SHOP", clear="verify").policy.verify is None
