@@ -13,9 +13,7 @@ from tests.support.processes import git, serving
 
 def access(owner, stack, monkeypatch):
     owner.create_project(key="FARM")
-    ben = owner.new_person("ben")
-    ben.create_project(key="LAB")
-    ben.create_project(key="BLOG")
+    owner.new_person("ben").create_project(key="LAB")
 
 
 def api(owner, stack, monkeypatch):

@@ -15,7 +15,7 @@ PASSWORD = "Kp9-walrus"
 @pytest.fixture
 def tainted(owner, builder, shop):
     with unscreened():
-        owner.update_project(key="SHOP", verify=f"TOKEN={GITHUB} PGPASSWORD={PASSWORD} true")
+        owner.update_project(key="SHOP", verify=f"TOKEN={GITHUB} PGPASSWORD={PASSWORD} printenv TOKEN")
         builder.start_work(task=builder.task(context=f"Deploy with {GITHUB} tonight"))
         commit(shop, "src/cart.py", "new")
         builder.finish_work(outcome="completed", summary=f"Used {GITHUB} once")
