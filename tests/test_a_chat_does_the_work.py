@@ -48,6 +48,7 @@ async def test_from_finding_the_task_to_destroying_the_workspace(store, tmp_path
         afterchat("init", "SHOP", cwd=shop)
         afterchat("project", "set", "SHOP", "--verify", "python3 -m unittest", "--as-owner")
         afterchat("task", "add", "The basket's total is wrong", "--context", f"See {url}/shop.git", cwd=shop)
+        afterchat("workspace", "settings", "--open-port", url.rpartition(":")[2], "--as-owner")
         token = afterchat("agent", "add", "chat", "--write", "SHOP", "--exec", "--as-owner").stdout.split()[-1]
         with hosting(stderr=log) as server, watching_arguments() as in_arguments:
             afterchat(

@@ -28,7 +28,10 @@ def test_behind_a_proxy_everything_names_the_public_address_and_no_other_is_serv
         cookies = [one for one in answer.headers.get_list("set-cookie") if "afterchat_next" not in one]
         assert [all(flag in one for flag in ("Secure", "HttpOnly", "SameSite=Lax")) for one in cookies] == [True, True]
         assert "max-age" in answer.headers["Strict-Transport-Security"]
-        assert PUBLIC + "/sign-in/" in next(line for line in server.stdout if "/sign-in/" in line)
+        # Its output is no terminal, and so may be a log that others read.
+        assert "/sign-in/" not in next(line for line in server.stdout if "sign in" in line.lower())
+        server.terminate()
+        assert "/sign-in/" not in server.stdout.read()
     for wrong in ("memory.example", f"{PUBLIC}/afterchat", "https://me:hunter2@memory.example"):
         message = afterchat("serve", "--port", "0", "--public-url", wrong, exits=2).stderr
         assert "AFTERCHAT_PUBLIC_URL must be" in message and "hunter2" not in message

@@ -11,7 +11,7 @@ PICTURES = {"today": ("/", "light", 1050), "board": ("/board", "dark", 760)}
 
 
 def main():
-    with serving("--demo") as server:
+    with serving("--demo", cold=True) as server:
         link = next(line.strip() for line in server.stdout if "/sign-in/" in line)
         with chromium(server.url, link, device_scale_factor=1.5) as page:
             with suppress(TimedOut):  # There is none without a sandbox.

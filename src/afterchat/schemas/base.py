@@ -151,7 +151,7 @@ def _require_storable(name: str, value: object) -> None:
 def _require_readable_length(name: str, value: object) -> None:
     if isinstance(value, str) and len(value) > _LONGEST_TEXT and name not in _FILE_CONTENT:
         raise ValueError(
-            f"{name}: {len(value):,} characters is far over the limit, which is 1 MB at most for any text or list. "
+            f"{name}: {len(value):,} characters are far too many: no text or list may pass the limit of 1 MB. "
             "Send fewer. Split a long text between several linked records, or store it as a file."
         )
 

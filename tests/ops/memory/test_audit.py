@@ -26,7 +26,7 @@ def test_it_names_agents_with_no_briefing_and_writes_that_went_astray(owner, cod
     in_farm = Checkout(("id:farm",), facts=GitFacts("main", "a" * 40, (), 0))
     Actor("owner", checkout=in_farm).bind_project(key="FARM")
     refs = [Actor("codex", checkout=in_farm).note(title) for title in "AB"]
-    Actor("owner", checkout=in_farm).note(project="GLOBAL")
+    Actor("owner", checkout=in_farm, consent="terminal").note(project="GLOBAL")
     outsider.briefing(), codex.briefing(peek=True)
     assert owner.audit().never_briefed == ["codex"]
     assert f"codex, in FARM's checkout: 2 events in SHOP, the latest on {refs[1]}" in owner.text("audit")

@@ -3,7 +3,7 @@
 import pytest
 
 from afterchat.ops import gateway
-from afterchat.store.models import Entry
+from afterchat.store.models import Entry, File
 from tests.support.processes import afterchat
 from tests.support.tokens import GITHUB, unscreened
 from tests.support.work import commit
@@ -15,7 +15,7 @@ PASSWORD = "Kp9-walrus"
 @pytest.fixture
 def tainted(owner, builder, shop):
     with unscreened():
-        owner.update_project(key="SHOP", verify=f"TOKEN={GITHUB} PGPASSWORD={PASSWORD} printenv TOKEN")
+        owner.update_project(key="SHOP", verify=f"TOKEN={GITHUB} PGPASSWORD={PASSWORD} true")
         builder.start_work(task=builder.task(context=f"Deploy with {GITHUB} tonight"))
         commit(shop, "src/cart.py", "new")
         builder.finish_work(outcome="completed", summary=f"Used {GITHUB} once")
@@ -24,13 +24,14 @@ def tainted(owner, builder, shop):
         gateway.call(owner.caller, "create_note", arguments, idempotency_key="one")
         owner.update_note(ref="SHOP-N1", body=f"First {GITHUB} last", if_revision=1)
         owner.update_note(ref="SHOP-N1", body="Nothing here", if_revision=2)
+        File.objects.filter(record__ref=owner.file(f"+ echo {PASSWORD}")).update(source="command")
         owner.update_task(ref=owner.task(), status="dropped", reason=f"Leaked {GITHUB}")
 
 
 def test_it_masks_texts_revisions_and_commands_and_the_ledger_stays_valid(owner, tainted, store):
     result = owner.purge(ref="all", secrets=True)
-    assert {"SHOP", "SHOP-1", "SHOP-2", "SHOP-N1"} <= set(result.masked)
-    assert "erased: SHOP-F1" in "\n".join(result.notices)
+    assert {"SHOP", "SHOP-F1", "SHOP-1", "SHOP-2", "SHOP-N1"} <= set(result.masked)
+    assert "erased: SHOP-F2." in "\n".join(result.notices)
     assert "Set it again" in "\n".join(result.notices)
     for secret in (GITHUB[20:], GITHUB[20:].lower(), PASSWORD):
         assert rows_with(secret) == files_with(secret, store) == []

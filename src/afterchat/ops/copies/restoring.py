@@ -51,6 +51,8 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
             done = making.summary(copy.manifest, copy.path, Record.objects.all())
             done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
             done.events, done.head = Head.objects.values_list("number", "hash").get()
+        # It is about the store that has been replaced.
+        backups.failure_note().unlink(missing_ok=True)
         backups.drop_old([one for one in backups.before_restores() if one.name != copy.path.name])
     try:
         with explaining_faults():

@@ -221,6 +221,6 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("person", "project"), name="one_offer_per_project")],
             },
         ),
-        migrations.RunPython(part_from_the_revoked),
-        migrations.RunPython(remember_apps),
+        migrations.RunPython(part_from_the_revoked, migrations.RunPython.noop),
+        migrations.RunPython(remember_apps, migrations.RunPython.noop),
     ]
