@@ -51,8 +51,8 @@ def test_what_would_swell_when_it_is_read_is_refused_in_words(served, growth_mb)
     too_many = f"{limits.REQUEST_VALUES:,} keys and values"
     for arguments, says in [
         (repeated(NOTE + b'"tags":[', b"[],", b"[]]}"), too_many),
-        (repeated(NOTE + b'"tags":"[', b"[],", b'[]]"}', 10 * MB), "far over the limit"),
-        (repeated(b'{"title":"', b"ab ", b'"}', 10 * MB), "far over the limit"),
+        (repeated(NOTE + b'"tags":"[', b"[],", b'[]]"}', 10 * MB), "far too many"),
+        (repeated(b'{"title":"', b"ab ", b'"}', 10 * MB), "far too many"),
     ]:
         for face in FACES:
             assert says in send(served, face, "create_note", arguments)
