@@ -89,7 +89,7 @@ def test_it_restores_every_row_and_file_elsewhere_and_can_be_merged(owner, codex
 def test_it_restores_onto_postgresql_where_doctor_says_what_to_do_instead(store, tmp_path):
     laptop = {"AFTERCHAT_DATABASE_URL": "", "AFTERCHAT_HOME": str(tmp_path / "laptop")}
     (tmp_path / "a.log").write_text("Evidence")
-    afterchat("file", "add", tmp_path / "a.log", "--project", "GLOBAL", env=laptop)
+    afterchat("file", "add", tmp_path / "a.log", "--project", "GLOBAL", "--as-owner", env=laptop)
     assert python("from afterchat.ops.copies import child; child.keep_backups()", env=laptop).wait() == 0
     command("restore", tmp_path / "laptop/backups")
     owner = Actor("owner")
