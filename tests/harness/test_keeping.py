@@ -78,7 +78,9 @@ def test_a_builder_that_starts_afresh_does_not_destroy_a_persons_work(shop, owne
 def test_a_persons_ignored_files_outlast_a_builder_and_are_not_committed(shop, owner):
     commit(shop.top, ".gitignore", ".env\nlocal/\n")
     first = "mkdir local; touch local/cache; echo 41 >answer"
-    shop.script(build=[first, "rm -r local .gitignore; echo more >>.env; echo 42 >answer"])
+    own_commit = "git add --all; git -c user.name=a -c user.email=a@example.com commit -m Own"
+    usual_excludes = (shop.top / ".git/info/exclude").read_text()
+    shop.script(build=[first, f"rm -r local .gitignore; echo more >>.env; echo 42 >answer; {own_commit}"])
     shop.harness("run", owner.task(), "--builder", shop.role, "--review", "none", "--max-rounds", 1, exits=1)
     write(worktree_of(shop), ".env", "mine\n")
     write(worktree_of(shop), "local/orders.db", "orders")
@@ -88,6 +90,11 @@ def test_a_persons_ignored_files_outlast_a_builder_and_are_not_committed(shop, o
     assert kept(shop.top, ".env")[0] == "mine\n" and kept(shop.top, "local/orders.db") == ["orders"]
     assert git(shop.top, "ls-tree", "--name-only", shop.run().branch).split() == ["README", "answer"]
     assert (worktree_of(shop) / ".env").read_text() == "mine\nmore\n"
+    assert "This step needs the worktree" not in said
+    assert "Own" in git(shop.top, "log", shop.run().branch)
+    assert git(shop.top, "log", "--all", "--", ".env") == ""
+    shop.harness("take")
+    assert (shop.top / ".git/info/exclude").read_text() == usual_excludes
 
 
 def test_what_is_saved_while_the_planner_runs_is_kept(shop, owner):

@@ -1,5 +1,6 @@
 """Reading what git prints, wherever it was run."""
 
+import os
 import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -34,6 +35,11 @@ def address(url: str) -> str | None:
 
 def printable(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def ignore_line(name: str) -> bytes:
+    """For an exclude file. It matches that path from the top, and no other."""
+    return b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(name)).replace(b"\n", b"?") + b"\n"
 
 
 def read_diff(raw: str) -> Iterator[tuple[str, str, str]]:

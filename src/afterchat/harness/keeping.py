@@ -14,7 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from afterchat.errors import Refused
-from afterchat.harness import checkouts
+from afterchat.harness import checkouts, excludes
 from afterchat.local import git
 
 _LOOKED_AT = "looked-at"
@@ -122,6 +122,7 @@ class Keeper:
                     _copy(self.worktree / name, place / name)
                 place.with_suffix(".ignored").write_bytes(b"\0".join(map(os.fsencode, names)))
                 self.say(f"The ignored files {checkouts.in_words(names)} stay in the worktree. A copy is in {place}.")
+            excludes.put(self.worktree, self.private_files())
             self._has_copied_ignored = True
             self.note_stop()
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from afterchat.errors import Refused
-from afterchat.harness import checkouts
+from afterchat.harness import checkouts, excludes
 from afterchat.harness.keeping import Keeper
 from afterchat.local import git
 from afterchat.system import shell
@@ -107,7 +107,7 @@ class Worktree:
         return checkouts.is_folder(self.path / name) and os.path.lexists(self.path / name / ".git")
 
     def _unstage_private_files(self) -> None:
-        """A builder that rewrites .gitignore must not get a person's .env committed."""
+        """Those that `excludes` does not keep out: a `!` in .gitignore outranks it, and it has room for only so many."""
         added = checkouts.listed(self.path, "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A")
         if names := sorted(self.keeper.private_files().intersection(added)):
             listed = b"".join(os.fsencode(name) + b"\0" for name in names)
@@ -166,6 +166,7 @@ class Worktree:
         if not self.is_made():
             return
         self.mend()
+        excludes.put(self.path, set())
         if names := checkouts.only_copies(self.path):
             command = shell.for_the_system(["git", "worktree", "remove", "--force", str(self.path)])
             self.say(

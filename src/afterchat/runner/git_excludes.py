@@ -10,6 +10,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from afterchat.content.git import ignore_line
+
 _GIT_S = 10
 _CHECK = ("git", "-c", "core.fsmonitor=", "-c", "safe.directory=*", "check-ignore", "--quiet", "--")
 # Workspaces in two worktrees of a repository share one file.
@@ -17,8 +19,8 @@ _lock = threading.Lock()
 
 
 def _entry(workspace: str, path: Path, top: Path) -> bytes:
-    pattern = re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(path.relative_to(top))).replace(b"\n", b"?")
-    return f"# A credential of the Afterchat workspace {workspace}\n/".encode() + pattern + b"\n"
+    label = f"# A credential of the Afterchat workspace {workspace}\n"
+    return label.encode() + ignore_line(path.relative_to(top).as_posix())
 
 
 def _is_plain_file(path: Path) -> bool:
