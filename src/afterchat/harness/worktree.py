@@ -107,7 +107,7 @@ class Worktree:
         return checkouts.is_folder(self.path / name) and os.path.lexists(self.path / name / ".git")
 
     def _unstage_private_files(self) -> None:
-        """Those that `excludes` does not keep out: a `!` in .gitignore outranks it, and it has room for only so many."""
+        """Those that `excludes` does not keep out: a `!` in .gitignore outranks it, and its room is limited."""
         added = checkouts.listed(self.path, "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A")
         if names := sorted(self.keeper.private_files().intersection(added)):
             listed = b"".join(os.fsencode(name) + b"\0" for name in names)
