@@ -83,16 +83,32 @@ def _both_changes(base: str, ours: str | None, theirs: str | None) -> str | Clas
 
 
 def _both_additions(ours: list[str], theirs: list[str]) -> list[str]:
-    if _is_within(theirs, ours):
+    our_lines, their_lines = _with_parents(ours), _with_parents(theirs)
+    if _is_within(their_lines, our_lines):
         return ours
-    if _is_within(ours, theirs):
+    if _is_within(our_lines, their_lines):
         return theirs
-    # Any other line that both have, such as a blank one or a code fence, gives each addition its shape.
-    their_items = {line for line in theirs if _LIST_ITEM.match(line)}
-    return theirs + [line for line in ours if line not in their_items]
+    # Any other line that both have gives each addition its shape: a blank one, a fence, an item under a heading.
+    parents = {parent for parent, _ in our_lines}
+    shared = {("", line) for line in theirs if _LIST_ITEM.match(line) and line not in parents} & set(their_lines)
+    return theirs + [line for parent, line in our_lines if (parent, line) not in shared]
 
 
-def _is_within(part: list[str], whole: list[str]) -> bool:
+def _with_parents(lines: list[str]) -> list[tuple[str, str]]:
+    """Each list item after the line that it stands under. `- write tests` under another heading is another item."""
+    found = []
+    above: list[tuple[int, str]] = []
+    for line in lines:
+        depth = len(line) - len(line.lstrip()) if _LIST_ITEM.match(line) else -1
+        while line.strip() and above and above[-1][0] >= depth:
+            above.pop()
+        found.append((above[-1][1] if above and depth >= 0 else "", line))
+        if line.strip():
+            above.append((depth, line))
+    return found
+
+
+def _is_within(part: list[tuple[str, str]], whole: list[tuple[str, str]]) -> bool:
     """Whether `whole` has all the lines of `part`, in their order."""
     rest = iter(whole)
     return all(line in rest for line in part)

@@ -111,14 +111,12 @@ class Repository:
     def tips(self) -> dict[str, str]:
         cloned, found = self.cloned_tags(), {}
         # A further worktree shares these with the main one.
-        is_main = self.own.resolve() == self.common.resolve()
-        if is_main:
+        if self.own.resolve() == self.common.resolve():
             own = self.refs("refs/heads/", "refs/tags/", "refs/notes/")
             found = {name: target for name, target, _ in own if name not in cloned}
             stashes = self.answer("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
             found.update({f"refs/stashes/{number}": commit for number, commit in enumerate(stashes)})
-        is_on_a_branch = bool(self.answer("symbolic-ref", "--quiet", "HEAD"))
-        if self.head and self.head not in cloned.values() and (is_main or not is_on_a_branch):
+        if self.head and self.head not in cloned.values():
             found["refs/work"] = self.head
         if not _is_bare(self.top):
             found.update(self.uncommitted())
@@ -127,6 +125,7 @@ class Repository:
     def uncommitted(self) -> dict[str, str]:
         with suppress(FileNotFoundError):
             shutil.copy2(self.own / "index", self.scratch / "index")
+        self.clear_marks()
         staged = self.answer("write-tree")  # There is none in the middle of a conflict.
         untracked = list(filter(self.is_work, self.paths("--others", "--exclude-standard")))
         changed = (self.top / path for path in (*untracked, *self.paths("--modified")))
@@ -142,6 +141,14 @@ class Repository:
         if staged not in ("", before, tree) and self.has_only_staged(before, staged, tree):
             found["refs/staged"] = self.commit(staged, "Staged work")
         return found
+
+    def clear_marks(self) -> None:
+        """They hide a file's edits from git. One that a sparse checkout has left out keeps its mark."""
+        marked = [line[2:] for line in self.paths("-v") if line[0].islower() or line[0] == "S"]
+        present = b"".join(_ended(path) for path in marked if os.path.lexists(self.top / path))
+        if present:
+            for option in ("--no-assume-unchanged", "--no-skip-worktree"):
+                self.git("update-index", option, "-z", "--stdin", given=present)
 
     def has_only_staged(self, before: str, staged: str, tree: str) -> bool:
         """Whether a file was staged, and then changed again."""

@@ -58,25 +58,28 @@ class Standing(BaseModel):
     purges: dict[str, Purge] = {}
 
 
-def _file(store: UUID) -> Path:
-    return config.home() / f"rights-{store.hex}.json"
+def _file(store: UUID, folder: Path) -> Path:
+    return folder / f"rights-{store.hex}.json"
 
 
-def saved(store: UUID) -> Standing | None:
+def saved(store: UUID, folder: Path | None = None) -> Standing | None:
     try:
-        return Standing.model_validate_json(_file(store).read_bytes())
+        return Standing.model_validate_json(_file(store, folder or config.home()).read_bytes())
     except (OSError, ValueError):
         return None
 
 
 def save(standing: Standing) -> None:
     """Call it while holding off other writers. A revocation must not fail for want of this file."""
-    try:
-        disk.write_private(_file(standing.store), standing.model_dump_json().encode())
-    except OSError:
-        # One that is out of date would be trusted.
-        with suppress(OSError):
-            _file(standing.store).unlink()
+    # The backups may be all that outlasts the disk.
+    for folder in filter(Path.is_dir, (config.home(), backups.folder())):
+        file = _file(standing.store, folder)
+        try:
+            disk.write_private(file, standing.model_dump_json().encode())
+        except OSError:
+            # One that is out of date would be trusted.
+            with suppress(OSError):
+                file.unlink()
 
 
 def follow(kinds: set[str]) -> None:

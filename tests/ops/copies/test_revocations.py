@@ -1,6 +1,7 @@
 """After a backup, a revocation and a restore, what was revoked stays so."""
 
 import secrets
+import shutil
 
 import pytest
 from django.contrib.auth import authenticate
@@ -12,7 +13,7 @@ from afterchat.ops.workspaces import enrolment, presence
 from afterchat.schemas.runners import Enrol
 from afterchat.store.models import Credential, Token, Workspace
 from tests.support.cast import Actor
-from tests.support.copies import another_store, command, damage
+from tests.support.copies import another_store, command, damage, take_daily
 from tests.support.processes import afterchat, afterchat_json, serving
 from tests.support.signing_in import App, bearer_status, browser
 from tests.support.workspaces import pretended_runner
@@ -184,6 +185,16 @@ def test_with_no_store_to_compare_with_it_keeps_rights_says_so_and_can_revoke_al
         assert "--revoke-all" in restore() and works(codex.token)
         restore("--revoke-all")
         assert not works(codex.token) and owner.note()
+
+
+@pytest.mark.sqlite
+def test_the_folder_of_backups_alone_knows_what_was_revoked(owner, codex, store, stores, tmp_path):
+    backup = take_daily()
+    owner.revoke_agent(name="codex")
+    saved = shutil.copytree(store / "backups", tmp_path / "saved")
+    with another_store(stores, tmp_path / "new"):
+        command("restore", saved / backup.name)
+        assert not works(codex.token)
 
 
 @pytest.mark.postgres

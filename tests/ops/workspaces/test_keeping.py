@@ -113,6 +113,26 @@ def test_every_kind_of_unpushed_work_is_in_the_bundle(shell, origin, clone):
     assert [(fresh / name).read_text() for name in ("app.txt", "new.txt")] == ["older\n", "newer\n"]
 
 
+@on_sqlite
+def test_a_second_worktrees_commits_are_applied_and_hidden_edits_kept(builder, shell, origin, clone):
+    shell(
+        f"""set -e; git clone -q {origin} main; cd main; git worktree add -q ../second -b fix; (cd ../second; {FIX})
+        git update-index --assume-unchanged app.txt; echo hidden >app.txt"""
+    )
+    main, second = builder.destroy_workspace(ref="WS-1").kept
+    assert files_of(clone(main)) == {"app.txt": "hidden\n"}
+    assert files_of(clone(second, "other")) == {"app.txt": "fixed\n"}
+
+
+@on_sqlite
+def test_a_later_bundle_names_the_one_that_it_replaces(builder, shell, origin):
+    builder.start_work(task=builder.task())
+    shell(f"git clone -q {origin} .; echo half >new.txt")
+    builder.finish_work(outcome="partial", summary="Half", next_action="The rest", workspace="WS-1")
+    shell("echo whole >new.txt")
+    assert "It replaces SHOP-F1" in destroyed(shell)
+
+
 @pytest.mark.parametrize("executor", ["sandbox", "container"])
 @on_sqlite
 def test_each_repository_and_the_loose_files_get_a_bundle(executor, builder, server, tmp_path, store):

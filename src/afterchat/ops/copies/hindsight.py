@@ -30,6 +30,8 @@ class Hindsight:
     signed_in: sign_ins.Known | None = None
     is_damaged: bool = False
     is_a_move: bool = False
+    # Whether `latest` lay beside the copy, and so is only as recent as that folder.
+    may_be_behind: bool = False
 
 
 def gather(copy: on_disk.Reader, *, is_damaged: bool) -> Hindsight:
@@ -39,6 +41,9 @@ def gather(copy: on_disk.Reader, *, is_damaged: bool) -> Hindsight:
     known = Hindsight(standing.saved(manifest.store), is_damaged=is_damaged)
     if present and present.store == manifest.store:
         known.latest, known.signed_in = present, sign_ins.live()
+    elif not known.latest:
+        known.latest = standing.saved(manifest.store, copy.path.parent)
+        known.may_be_behind = known.latest is not None
     # Another store may have merged the same records, and purged them.
     for source in filter(None, (present, known.latest)):
         known.purges += source.purges.values()
@@ -56,6 +61,8 @@ def apply(caller: Caller, copy: on_disk.Reader, known: Hindsight, *, revoke_all:
             erasing.erase(caller, *refs)
         if known.latest:
             notices += _revoke_again(write, known.latest, known)
+        if known.may_be_behind:
+            notices.append(f"Repeat any revocation or purge that is later than the files in {copy.path.parent}.")
         if revoke_all or (known.is_damaged and not known.latest):
             notices += _revoke_all(write, is_asked=revoke_all)
         elif not known.latest:

@@ -130,9 +130,12 @@ def _same(workspace: Workspace, staged: blobs.Staged) -> Record | None:
 def _new(write: Write, may: Rights, workspace: Workspace, bundle: Bundle, staged: blobs.Staged) -> Record:
     folder = re.sub(r"\W+", "-", bundle.folder or "files").strip("-")[-80:]
     name = f"{workspace.ref}-{folder}.bundle" if folder else f"{workspace.ref}.bundle"
+    earlier = Record.objects.live().filter(pk__in=workspace.facts.get("kept", []), title=name).first()
     record = records.new(write, workspace.project, "file", title=name, tags=[_TAG])
     file = File(sha256=staged.sha256, size=staged.size, media_type=media.BINARY, source="workspace")
     file.source_detail = _how_to_apply(record.ref, workspace, bundle)
+    if earlier:
+        file.source_detail += f" It replaces {earlier.ref}: where the two conflict in a merge, take this one's files."
     records.create(write, may, record, file)
     extraction.apply(file, Extracted(media.BINARY, why_no_text=_NO_TEXT))
     return record
@@ -155,6 +158,8 @@ def _how_to_apply(ref: str, workspace: Workspace, bundle: Bundle) -> str:
     if others := [prefix + name.removeprefix("refs/")[:80] for name in bundle.refs if name != WORK]:
         more = bundle.ref_count - len(bundle.refs)
         text += f" That fetches {', '.join(others)}" + (f" and {more:,} more." if more else ".")
+    if WORK not in bundle.refs:
+        text += " It merges nothing, as the checkout itself had no unpushed work. Merge those that you want."
     if bundle.masked:
         text += f" A secret is masked as *** in {some_of(bundle.masked, 5)}, so its commits have other ids."
     return text
