@@ -71,8 +71,12 @@ def saved(store: UUID, folder: Path | None = None) -> Standing | None:
 
 def save(standing: Standing) -> None:
     """Call it while holding off other writers. A revocation must not fail for want of this file."""
+    folders = [config.home()]
     # The backups may be all that outlasts the disk.
-    for folder in filter(Path.is_dir, (config.home(), backups.folder())):
+    with suppress(OSError):
+        if backups.folder().is_dir():
+            folders.append(backups.folder())
+    for folder in folders:
         file = _file(standing.store, folder)
         try:
             disk.write_private(file, standing.model_dump_json().encode())
