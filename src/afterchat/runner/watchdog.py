@@ -77,6 +77,10 @@ class Watchdog:
         # A file in /dev/shm that is mapped is in both.
         excess = sum(own.values()) + max(in_files, sum(shared.values())) - self.most_bytes
         sizes = {one: own[one] + shared[one] for one in own if one.name != "1"}
+        # With most of it in files, the next command would be killed too.
+        if excess > 0 and in_files > sum(sizes.values()):
+            self.stop_all(f"{self.too_much}, in /dev/shm")
+            return
         for process in sorted(sizes, key=sizes.__getitem__, reverse=True):
             if excess <= 0:
                 return

@@ -72,10 +72,9 @@ def saved(store: UUID, folder: Path | None = None) -> Standing | None:
 def save(standing: Standing) -> None:
     """Call it while holding off other writers. A revocation must not fail for want of this file."""
     folders = [config.home()]
-    # The backups may be all that outlasts the disk.
-    with suppress(OSError):
-        if backups.folder().is_dir():
-            folders.append(backups.folder())
+    # The daily backups may be all that outlasts the disk.
+    if backups.dailies():
+        folders.append(backups.folder())
     for folder in folders:
         file = _file(standing.store, folder)
         try:
