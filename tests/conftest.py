@@ -1,5 +1,6 @@
 """Each test gets a store of its own, on SQLite or, with --postgres, on PostgreSQL."""
 
+import gc
 import os
 import shutil
 import sys
@@ -87,10 +88,18 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.path.name.startswith("test_real_")]
 
 
+def pytest_collection_finish():
+    # Or every full collection walks all the tests and the modules that they import.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(scope="session")
 def stores(request, tmp_path_factory):
+    from tests.support.schema_replay import replaying
+
     url = request.config.getoption("--postgres")
-    with databases.Stores(tmp_path_factory.mktemp("stores"), url) as made:
+    with databases.Stores(tmp_path_factory.mktemp("stores"), url) as made, replaying():
         yield made
 
 
