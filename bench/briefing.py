@@ -24,8 +24,8 @@ WORDS = {
 
 def opened(home: Path):
     os.environ["AFTERCHAT_HOME"] = str(home)
+    from afterchat.domain.caller import Caller
     from afterchat.ops import gateway
-    from afterchat.schemas.caller import Caller
 
     gateway.open_store()
     return lambda name, actor="owner", **arguments: gateway.call(Caller(actor, "bench"), name, arguments)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db import connection, transaction
 
-from afterchat.schemas.events import ENTRY_EVENTS
+from afterchat.domain.events import ENTRY_EVENTS
 from afterchat.store import hashing, splices
 from afterchat.store.index import writer
 from afterchat.store.models import Entry, Event, EventStrings, Head, Record, Revision

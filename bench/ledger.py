@@ -39,8 +39,8 @@ FILTERS = {
 
 def build(size: int) -> None:
     """Runs in a process of its own."""
+    from afterchat.domain.caller import OWNER, Caller
     from afterchat.ops import gateway
-    from afterchat.schemas.caller import OWNER, Caller
 
     owner = Caller(OWNER, "bench", consent="as_owner")
     gateway.open_store()

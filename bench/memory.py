@@ -18,7 +18,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from bench.search.ours import Afterchat
 from bench.waits import Store
 from bench.words import words

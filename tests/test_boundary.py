@@ -13,14 +13,14 @@ from django.apps import apps
 from django.db import transaction
 
 from afterchat import cli
+from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import AfterchatError
 from afterchat.local import calls as local_calls
 from afterchat.mcp.tools import TOOLS
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS
-from afterchat.ops.memory import usage
+from afterchat.ops.core import usage
 from afterchat.schemas import fields
-from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor, off_the_loop
 from tests.support.files import image, zipped
 from tests.support.pages import PAGES

@@ -8,9 +8,9 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, RefreshToken
 
 from afterchat.errors import TooMany
-from afterchat.ops import history
+from afterchat.ops.views import history
+from afterchat.request_limits.throttle import Throttle
 from afterchat.store.models import Token
-from afterchat.throttle import Throttle
 from tests.support.processes import serving
 from tests.support.signing_in import App, bearer_status, browser
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from afterchat.schemas.remote import PATH
 from tests.support.large_requests import FACES, MB, as_json, binary_file, peak_mb, repeated, send
 from tests.support.processes import http, serving

@@ -5,8 +5,8 @@ import time
 
 import numpy as np
 
-from afterchat.ops import filters
-from afterchat.ops.access import rights
+from afterchat.ops.core import filters
+from afterchat.ops.core.access import rights
 from afterchat.ops.indexing import embedding, repair
 from afterchat.search.meaning import matrix
 from afterchat.store.index import nearest, pgvector, words

@@ -2,8 +2,8 @@
 
 import re
 
-from afterchat.demo.stage import Player
-from afterchat.schemas.caller import OWNER
+from afterchat.demo.setup import Player
+from afterchat.domain.caller import OWNER
 from bench.goals.world import MODEL
 
 

@@ -8,7 +8,7 @@ from contextlib import chdir, nullcontext
 from pathlib import Path
 
 from afterchat import config
-from afterchat.demo.stage import Player
+from afterchat.demo.setup import Player
 from afterchat.ops import gateway
 from bench.goals import recorder, world
 from bench.goals.goals import GOALS

@@ -4,8 +4,8 @@ import io
 import zipfile
 from pathlib import Path
 
-from afterchat.demo.stage import Player, Stage
-from afterchat.schemas.caller import OWNER
+from afterchat.demo.setup import Player, Stage
+from afterchat.domain.caller import OWNER
 
 MODEL = "model"
 SECRET = "sk_test_51c0ffee7a11b0a7"

@@ -8,9 +8,9 @@ from unittest.mock import patch
 from django.db import transaction
 from django.utils import timezone
 
-from afterchat.schemas.refs import Ref
+from afterchat.domain.refs import Ref
 from afterchat.store.index import writer
-from afterchat.store.models import Entry, Link, Origin, Project, Record, Run, Shelf, Tag
+from afterchat.store.models import Entry, Link, Origin, Placement, Project, Record, Run, Tag
 from bench.bulk import Bulk
 from bench.words import words
 from tests.support.cast import Actor
@@ -102,7 +102,7 @@ class _Past(Bulk):
             note.body += "\n- [ ] And this"
         self.create(note)
         if has_a_box:
-            self.add(Shelf(record=note, boxes=1))
+            self.add(Placement(record=note, boxes=1))
         if self.sometimes(0.2):
             self.update(note, body=f"{note.body}\n{words(self.chance, 15)}")
         self.link(note, "supersedes", question or (self.earlier(note, "note") if self.sometimes(0.05) else None))

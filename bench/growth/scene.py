@@ -8,8 +8,8 @@ from itertools import count
 
 from django.test import Client
 
+from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.ops.workspaces import enrolment
-from afterchat.schemas.caller import Checkout, GitFacts
 from afterchat.schemas.runners import Enrol
 from afterchat.store.models import Actor as Account
 from bench.growth.cases import Case

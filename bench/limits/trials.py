@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from bench.limits.capped import Capped
 from bench.limits.inputs import MARKDOWN, MB, SHAPES, filled, markdown_folder, noise, sheet_of, word, zeros, zipped
 

@@ -32,8 +32,8 @@ DIMENSIONS = 384
 def build(data: Path, folder: Path, size: int) -> None:
     """Runs in a process of its own, since a process opens one store."""
     os.environ["AFTERCHAT_HOME"] = str(folder)
+    from afterchat.domain.caller import OWNER, Caller
     from afterchat.ops import gateway
-    from afterchat.schemas.caller import OWNER, Caller
 
     gateway.open_store()
     from afterchat.ops.indexing import embedding

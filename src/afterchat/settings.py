@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from afterchat import config
+from afterchat.domain.limits import LOCK_WAIT_S, REQUEST_BYTES
 from afterchat.errors import Unavailable
-from afterchat.schemas.limits import LOCK_WAIT_S, REQUEST_BYTES
 
 
 def database() -> dict[str, Any]:
@@ -54,7 +54,7 @@ INSTALLED_APPS = [
 ]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-ROOT_URLCONF = "afterchat.urls"
+ROOT_URLCONF = "afterchat.serving.urls"
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "afterchat.web.middleware.protect_pages",

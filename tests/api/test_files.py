@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.files import log, sample, stored, zipped
 from tests.support.processes import http, serving
 
@@ -117,7 +117,7 @@ def test_stored_pages_are_sent_as_inert_downloads(api, codex):
 
 
 def test_a_running_server_finishes_what_a_command_left(api, codex, monkeypatch):
-    monkeypatch.setattr("afterchat.ops.files.extraction.IN_A_CALL_S", 0.001)
+    monkeypatch.setattr("afterchat.ops.file_contents.extraction.IN_A_CALL_S", 0.001)
     ref, deadline = codex.file(log(3000, L2999="pangolin")), time.monotonic() + 60
     while [hit["ref"] for hit in api.post("/api/search", json={"query": "pangolin"}).json()["hits"]] != [ref]:
         assert time.monotonic() < deadline

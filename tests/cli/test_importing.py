@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.importing import bring, run, save
 from tests.support.processes import afterchat, shared_data
 

@@ -15,7 +15,7 @@ import pytest
 from docx.oxml.parser import parse_xml
 
 from afterchat.content import archives, extraction, media, text
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.files import as_bytes, image, log, sample, tarred, zipped
 
 pytestmark = pytest.mark.sqlite

@@ -6,7 +6,7 @@ from PIL import Image
 
 from afterchat.content import isolated, media
 from afterchat.content.unreadable import Unreadable
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.files import image, sample, zipped
 
 pytestmark = pytest.mark.sqlite

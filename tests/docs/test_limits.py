@@ -1,6 +1,6 @@
 """Each limit is stated once, with the figure that the code has. The README may repeat some, and is held to them too.
 
-A statement names a constant of schemas/limits.py, or of another module, or what `WORKED_OUT` has.
+A statement names a constant of domain/limits.py, or of another module, or what `WORKED_OUT` has.
 """
 
 import re
@@ -12,9 +12,9 @@ import pytest
 from django.conf import settings
 
 from afterchat import config
+from afterchat.domain import limits
+from afterchat.domain.profiles import PROFILES
 from afterchat.runner import watchdog
-from afterchat.schemas import limits
-from afterchat.schemas.profiles import PROFILES
 from afterchat.schemas.workspace_settings import WorkspaceSettings
 from afterchat.store.models import Project
 from tests.docs import manual
@@ -38,7 +38,7 @@ STATED = {
         "of up to 255 characters, is made once. For {ops.receipts.KEPT_FOR:time}",
     ),
     "architecture": (
-        "for {ops.files.create._INDEXING_S:time} in the call",
+        "for {ops.records.files._INDEXING_S:time} in the call",
         "newlines before every {content.text.STRIDE:size}",
         "the first {content.git.MOST_CHANGED_FILES} changed files",
     ),
@@ -50,7 +50,7 @@ STATED = {
         "Tags of a record | {TAGS}, of {TAG_CHARS} characters",
         "in one write | {REFS} |",
         "A ref or a citation | {REF_CHARS} characters",
-        "a scope or a note | {schemas.scopes._LONGEST} characters",
+        "a scope or a note | {domain.scopes._LONGEST} characters",
         "A query | {QUERY_CHARS} characters, of which the first {search.query._MOST_WORDS} different",
         "of history | {PAGE_ITEMS} items",
         "A search | {SEARCH_HITS} hits",
@@ -66,10 +66,10 @@ STATED = {
     ),
     "files": (
         "Past {content.plain._MOST_REWRITTEN:size}, HTML and JSON",
-        "A call waits {ops.files.extraction.IN_A_CALL_S:time}",
-        "about {ops.files.excerpts.ROOM} characters",
-        "first {ops.citations._PASSAGE_BYTES} bytes of each cited passage",
-        "first {ops.describe._MOST_PASSAGES} citations",
+        "A call waits {ops.file_contents.extraction.IN_A_CALL_S:time}",
+        "about {ops.file_contents.excerpts.ROOM} characters",
+        "first {ops.records.citations._PASSAGE_BYTES} bytes of each cited passage",
+        "first {ops.records.describe._MOST_PASSAGES} citations",
         "A file | {FILE_BYTES:size}",
         "`base64` | {INLINE_BYTES:size}",
         "{URL_BYTES:size}, {content.fetch._MOST_REDIRECTS} redirects and {FETCH_S:time}",
@@ -78,8 +78,8 @@ STATED = {
         "cut at {content.archives._LONGEST_NAME} characters",
         "{EXTRACTION_MEMORY:size} of memory (enforced on Linux), and {EXTRACTION_S:time}",
         "{PICTURE_PIXELS} pixels a side, and {PICTURE_BYTES} bytes",
-        "A text of {TITLE_CHARS} characters. A call gives {ops.files.excerpts._MOST_FOUND} lines",
-        "finds in {ops.files.excerpts._FINDING_S:time}",
+        "A text of {TITLE_CHARS} characters. A call gives {ops.file_contents.excerpts._MOST_FOUND} lines",
+        "finds in {ops.file_contents.excerpts._FINDING_S:time}",
     ),
     "harness": (
         "do not agree in {harness.contract._MOST_TURNS} turns",
@@ -110,9 +110,9 @@ STATED = {
         "untouched for {DESK_DAYS} days",
         "{PAGE_BYTES} bytes in a project and {GLOBAL_PAGE_BYTES} bytes in `GLOBAL`",
         "up to {NOTE_PATHS} paths",
-        "latest {ops.memory.audit._MOST_COMPARED} open records",
+        "latest {ops.views.audit._MOST_COMPARED} open records",
         "a budget of {START_TOKENS} tokens",
-        "once it passes {ops.memory.usage._FOLDED_FROM_BYTES:size}",
+        "once it passes {ops.core.usage._FOLDED_FROM_BYTES:size}",
     ),
     "runners": (
         "one use within {ENROLMENT_S:time}",
@@ -130,7 +130,7 @@ STATED = {
         "A phrase of over {search.chunks._LEAD} characters",
         "The first {MEANING_BYTES:size} of a file's text",
         "blocks of {search.blocks.SIZE:size}",
-        "up to {ops.search.similar.MOST} records",
+        "up to {ops.records.similar.MOST} records",
         "waits {search.meaning.model.QUERY_TIMEOUT_S:time} for the endpoint",
         "a batch {search.meaning.model.BATCH_TIMEOUT_S} seconds",
         "for {search.meaning.provider.FIRST_RETRY_S:time}, doubling up to {search.meaning.provider._LAST_RETRY_S:time}",
@@ -147,7 +147,7 @@ STATED = {
         "{CLIENT_METADATA_BYTES:size}, fetched within {oauth.clients._FETCH_S:time}",
     ),
     "web": (
-        "less than {ops.overview.news._SITTING:time} apart",
+        "less than {ops.views.news._SITTING:time} apart",
         "over {MARKDOWN_CHARS} characters",
         "latest {web.views.history._CHECKED_UNASKED} events",
     ),
@@ -157,7 +157,7 @@ STATED = {
         "`debugging` | {debugging} minutes",
         "`deep-work` | {deep-work} minutes",
         "`finish_work` waits {VERIFY_WAIT_S:time}",
-        "for the last 24 hours. It shows up to {ops.work.summary._MOST_TOLD} events",
+        "for the last 24 hours. It shows up to {ops.views.summary._MOST_TOLD} events",
         "stops after {ops.search.exact._SECONDS:time}",
         "A checkpoint | {CHECKPOINT_CHARS} characters",
         "one finish | {LOOSE_ENDS} tasks",
@@ -165,7 +165,7 @@ STATED = {
         "output | {VERIFY_OUTPUT_BYTES:size}",
         "{ops.work.runbook._MOST_NOTES} linked notes and as many rules",
         "latest {ops.work.runbook._MOST_ENTRIES} entries",
-        "latest {ops.work.summary._MOST_EVENTS} events",
+        "latest {ops.views.summary._MOST_EVENTS} events",
     ),
     "workspaces": (
         "Memory | {memory:size}",
@@ -177,7 +177,7 @@ STATED = {
         "looking {looks} times a second",
         "ports | {schemas.workspace_settings.MOST_PORTS}, with {runner.relay.MOST_CONNECTIONS} connections",
         "{WORKSPACE_FILE_BYTES:size} of bundles",
-        "in {schemas.keeping.MOST_BUNDLES} repositories",
+        "in {schemas.unpushed_work.MOST_BUNDLES} repositories",
         "by force after {runner.helper._GRACE_S:time}",
         "`secret_env` of {runner.workspace._SHORTEST_REMEMBERED} bytes",
         "takes {CLASSIFIER_S:time}, or the rules take {ops.workspaces.risk._RULES_S:time}",
@@ -221,7 +221,7 @@ class Figures(Formatter):
         module, _, constant = name.rpartition(".")
         if name in WORKED_OUT:
             return WORKED_OUT[name](), name
-        return getattr(import_module(f"afterchat.{module or 'schemas.limits'}"), constant), name
+        return getattr(import_module(f"afterchat.{module or 'domain.limits'}"), constant), name
 
     def format_field(self, value, kind):
         if kind == "size":

@@ -10,8 +10,8 @@ import pytest
 from afterchat.cli.serving import DEFAULT_PORT
 from afterchat.clients import CLIENTS, launch
 from afterchat.clients.editing.changes import Changes
+from afterchat.domain import limits
 from afterchat.harness import prompts
-from afterchat.schemas import limits
 from tests.docs import command_lines, manual
 from tests.support.processes import ROOT
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from afterchat.domain import limits
 from afterchat.errors import Refused
 from afterchat.formats import json_document, recognition
 from afterchat.formats.options import Options
 from afterchat.local import sources
-from afterchat.schemas import limits
 from tests.support.importing import by_id, edges, read
 
 pytestmark = pytest.mark.sqlite

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
+from afterchat.domain.caller import GitFacts
 from afterchat.local.git import checkout
-from afterchat.schemas.caller import GitFacts
 from tests.support.processes import git, repository
 
 pytestmark = pytest.mark.sqlite

@@ -1,8 +1,8 @@
 import pytest
 
+from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import Unauthorized
 from afterchat.ops import catalog, gateway
-from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 
 

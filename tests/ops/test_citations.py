@@ -1,7 +1,7 @@
 import pytest
 
 from afterchat.content import isolated, survey
-from afterchat.ops.files import extraction
+from afterchat.ops.file_contents import extraction
 from tests.support.files import log, sample, zipped
 
 

@@ -2,8 +2,8 @@ import difflib
 
 import pytest
 
-from afterchat.ops import differences, revisions
-from afterchat.ops.undo import merge
+from afterchat.ops.records import revisions
+from afterchat.text import differences, reverting
 
 pytestmark = pytest.mark.sqlite
 OLD = [f"line {number}" for number in range(300)]
@@ -20,12 +20,12 @@ def test_once_the_effort_is_spent_the_rest_counts_as_replaced_and_an_edit_still_
     monkeypatch.setattr(differences, "_MOST_COMPARISONS", 2000)
     assert 1 < len(differences.Matcher(OLD, NEW).get_opcodes()) < 15
     before, after = "\n".join(OLD), "\n".join(NEW)
-    assert merge.without_edit(before, after, f"{after}\nLater") == (f"{before}\nLater", True)
+    assert reverting.without_edit(before, after, f"{after}\nLater") == (f"{before}\nLater", True)
 
 
 def test_each_change_is_weighed_only_against_its_neighbours(monkeypatch):
-    weighed, clash = [], merge._clash
-    monkeypatch.setattr(merge, "_clash", lambda *hunks: weighed.append(1) or clash(*hunks))
+    weighed, clash = [], reverting._clash
+    monkeypatch.setattr(reverting, "_clash", lambda *hunks: weighed.append(1) or clash(*hunks))
     now = [line if number % 10 != 5 else "theirs" for number, line in enumerate(NEW)]
-    text, is_whole = merge.without_edit(*map("\n".join, (OLD, NEW, now)))
+    text, is_whole = reverting.without_edit(*map("\n".join, (OLD, NEW, now)))
     assert (is_whole, text.count("other"), text.count("theirs"), weighed) == (True, 0, 30, [])

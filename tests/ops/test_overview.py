@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.db import connections
 from django.utils import timezone
 
-from afterchat.store.models import Look
+from afterchat.store.models import LastSeen
 from tests.support.files import sample
 
 
@@ -13,7 +13,7 @@ def told(news):
 
 
 def an_hour_passes():
-    Look.objects.update(time=timezone.now() - timedelta(hours=1))
+    LastSeen.objects.update(time=timezone.now() - timedelta(hours=1))
 
 
 def test_news_stays_news_for_a_sitting_and_unended_work_for_good(owner, codex):

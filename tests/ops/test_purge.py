@@ -1,8 +1,8 @@
 import pytest
 from django.apps import apps
 
+from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.ops import gateway
-from afterchat.schemas.caller import Checkout, GitFacts
 from tests.support.cast import Actor
 
 SECRET = "zq7hunter"

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from afterchat.ops.files import create
+from afterchat.domain import limits
 from afterchat.ops.indexing import files
-from afterchat.schemas import limits
+from afterchat.ops.records import files as storing
 from afterchat.store import engine
 from afterchat.store.models import Block, Chunk, File, Record
 from tests.support.databases import sql
@@ -13,7 +13,7 @@ from tests.support.files import image, log, sample, zipped
 
 @pytest.fixture(params=["passages", "blocks"])
 def either_index(request, monkeypatch):
-    monkeypatch.setattr(create, "_INDEXING_S", 30)
+    monkeypatch.setattr(storing, "_INDEXING_S", 30)
     if request.param == "blocks":
         monkeypatch.setattr(limits, "MEANING_BYTES", 0)
 
@@ -22,7 +22,7 @@ def either_index(request, monkeypatch):
 def huge(owner, monkeypatch):
     """As far as the index can tell."""
     monkeypatch.setattr(limits, "MEANING_BYTES", 8000)
-    monkeypatch.setattr(create, "_INDEXING_S", 30)
+    monkeypatch.setattr(storing, "_INDEXING_S", 30)
     return owner.file(log(6000, L2="flamingo", L5000="pangolin"))
 
 
@@ -108,7 +108,7 @@ def test_an_archives_small_members_are_the_ones_searched_by_meaning(owner, monke
 def test_indexing_goes_on_from_wherever_it_stopped(owner, monkeypatch):
     monkeypatch.setattr(limits, "MEANING_BYTES", 30_000)
     monkeypatch.setattr(files, "_BATCH_CHARS", 1)
-    monkeypatch.setattr(create, "_INDEXING_S", -1)
+    monkeypatch.setattr(storing, "_INDEXING_S", -1)
     ref = owner.file(zipped({"a.log": log(100), "b.log": log(4000, L3999="pangolin"), "c": ""}), "a.zip")
     assert "Search covers 0% of it so far" in owner.text("get", refs=ref)
     assert f"only partly searched: {ref}" in owner.text("search", query="pangolin")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from afterchat.ops import catalog, screening
+from afterchat.ops import catalog
+from afterchat.ops.core import screening
 from tests.support import importing
 from tests.support.cast import Actor
 from tests.support.files import log, stored, zipped

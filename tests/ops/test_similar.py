@@ -1,6 +1,6 @@
 from afterchat import config
 from afterchat.ops import gateway
-from afterchat.ops.search import similar
+from afterchat.ops.records import similar
 from tests.support.embeddings import real_model
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from afterchat.ops.three_way import Clash, merge
+from afterchat.text.three_way import Clash, merge
 
 pytestmark = pytest.mark.sqlite
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterchat.ops.undo.merge import without_edit
+from afterchat.text.reverting import without_edit
 from tests.support.cast import Actor
 from tests.support.files import log, zipped
 from tests.support.processes import afterchat

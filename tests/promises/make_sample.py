@@ -11,10 +11,10 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import Refused
 from afterchat.ops import gateway
-from afterchat.schemas.caller import Checkout, GitFacts
-from afterchat.schemas.keeping import WORK
+from afterchat.schemas.unpushed_work import WORK
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 from tests.support.files import log, sample, zipped

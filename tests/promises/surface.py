@@ -14,8 +14,8 @@ def current():
     from afterchat import config, errors
     from afterchat.api.routes import api
     from afterchat.cli import afterchat
+    from afterchat.domain.events import KINDS
     from afterchat.mcp.server import tool_list
-    from afterchat.schemas.events import KINDS
 
     lines = {f"setting {name}" for name in config.VARIABLES}
     lines |= {f"event {kind} {fact}".strip() for kind, facts in KINDS.items() for fact in ("", *facts)}
@@ -94,8 +94,8 @@ def _harness():
 
 
 def _metrics():
-    from afterchat import monitoring
-    from afterchat.ops import readiness
+    from afterchat.ops.maintenance import readiness
+    from afterchat.serving import monitoring
 
     text = inspect.getsource(monitoring) + inspect.getsource(readiness.gauges)
     for counted, gauged in re.findall(r'"afterchat_(\w+)",|"(\w+)"(?::|\] =) \(f?"', text):

@@ -14,8 +14,8 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from oauth2_provider.models import RefreshToken
 
+from afterchat.domain.events import KINDS
 from afterchat.ops import gateway
-from afterchat.schemas.events import KINDS
 from afterchat.store import migrations, sealing
 from afterchat.store.models import Credential
 from afterchat.store.upgrade import upgrade

@@ -1,6 +1,6 @@
 import pytest
 
-from afterchat.runner import placed
+from afterchat.runner import credential_files
 from tests.support.processes import git, repository
 from tests.support.work import commit
 
@@ -23,7 +23,7 @@ def workspaces(tmp_path):
 
 def place(workspace, files, name):
     path = files / name
-    assert placed.hide_from_git(workspace, path, files)
+    assert credential_files.hide_from_git(workspace, path, files)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("secret")
 
@@ -31,7 +31,7 @@ def place(workspace, files, name):
 def end(workspace, path):
     """The credential goes, and the user later makes a file of that name."""
     path.unlink()
-    placed.clear(workspace)
+    credential_files.clear(workspace)
     path.touch()
 
 
@@ -65,7 +65,7 @@ def test_one_worktrees_end_leaves_the_others_hidden(shop, workspaces, tmp_path):
 
 def test_a_file_that_is_left_behind_stays_hidden(shop, workspaces):
     place(workspaces[0], shop, ".env")
-    placed.clear(workspaces[0])
+    credential_files.clear(workspaces[0])
     assert untracked(shop) == []
 
 
@@ -95,7 +95,7 @@ def test_a_repository_that_is_made_later_leaves_it_out(top, workspaces, tmp_path
 
 def test_a_tracked_file_that_is_deleted_is_no_place_for_it(shop, workspaces):
     (shop / "app.txt").unlink()
-    assert not placed.hide_from_git(workspaces[0], shop / "app.txt", shop)
+    assert not credential_files.hide_from_git(workspaces[0], shop / "app.txt", shop)
 
 
 def test_what_a_command_has_put_in_the_repository_is_not_followed_or_run(shop, workspaces, tmp_path):
@@ -103,5 +103,5 @@ def test_what_a_command_has_put_in_the_repository_is_not_followed_or_run(shop, w
     (shop / ".git/info/exclude").unlink()
     (shop / ".git/info/exclude").symlink_to(outside)
     git(shop, "config", "core.fsmonitor", f"echo ran >{outside}")
-    assert not placed.hide_from_git(workspaces[0], shop / ".env", shop)
+    assert not credential_files.hide_from_git(workspaces[0], shop / ".env", shop)
     assert outside.read_text() == "the user's"

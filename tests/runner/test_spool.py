@@ -1,8 +1,8 @@
 import pytest
 
 from afterchat.content.masking import Masker
+from afterchat.domain import limits
 from afterchat.runner.spool import Spool
-from afterchat.schemas import limits
 from afterchat.schemas.runners import Ending
 from tests.support.tokens import GITHUB
 

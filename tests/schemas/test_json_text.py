@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from afterchat.schemas import json_text
+from afterchat.text import json_text
 
 
 def made_up(chance, depth=0):

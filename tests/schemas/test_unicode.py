@@ -2,8 +2,8 @@ import unicodedata
 
 import pytest
 
-from afterchat.schemas.unicode import in_form
 from afterchat.search import analysis
+from afterchat.text.unicode import in_form
 
 pytestmark = pytest.mark.sqlite
 

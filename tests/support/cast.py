@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from afterchat import render
+from afterchat.domain.caller import Caller
+from afterchat.domain.limits import RESULT_CHARS
+from afterchat.domain.uploads import Upload
 from afterchat.errors import AfterchatError
 from afterchat.ops import gateway
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.limits import RESULT_CHARS
-from afterchat.schemas.uploads import Upload
 
 
 def off_the_loop(function, *arguments):

@@ -11,8 +11,8 @@ from unittest.mock import patch
 
 import psutil
 
+from afterchat.domain import limits
 from afterchat.runner import executors
-from afterchat.schemas import limits
 from tests.support.embeddings import eventually
 from tests.support.processes import needs, serving
 

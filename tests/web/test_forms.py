@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from afterchat.schemas.limits import TEXT_BYTES
+from afterchat.domain.limits import TEXT_BYTES
 from tests.support.databases import drop_ledger_guards, sql
 from tests.support.pages import PAGES
 from tests.support.processes import serving

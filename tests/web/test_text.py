@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterchat.schemas.limits import MARKDOWN_CHARS
+from afterchat.domain.limits import MARKDOWN_CHARS
 from afterchat.web.text import highlights, links, markdown
 from afterchat.web.views.records import diff_rows
 

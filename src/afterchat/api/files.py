@@ -11,10 +11,10 @@ from starlette.routing import Route
 
 from afterchat import render
 from afterchat.api import streams
+from afterchat.domain.caller import HOLDER, Caller
+from afterchat.domain.uploads import Upload
 from afterchat.errors import Invalid
 from afterchat.ops import gateway
-from afterchat.schemas.caller import HOLDER, Caller
-from afterchat.schemas.uploads import Upload
 
 
 def _asked(request: Request, purpose: str) -> tuple[Caller, dict[str, Any]]:

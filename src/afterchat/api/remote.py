@@ -10,18 +10,18 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from afterchat import bodies
 from afterchat.api import streams
+from afterchat.domain.caller import BY_PROJECT, HOLDER, Caller
+from afterchat.domain.limits import REQUEST_BYTES, REQUEST_VALUES, TEXT_BYTES, in_words
+from afterchat.domain.uploads import Upload
 from afterchat.errors import Forbidden, Invalid, TooLarge
 from afterchat.ops import gateway
 from afterchat.ops.actors import identity
-from afterchat.ops.memory import usage
-from afterchat.schemas import json_text
+from afterchat.ops.core import usage
+from afterchat.request_limits import bodies
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import BY_PROJECT, HOLDER, Caller
-from afterchat.schemas.limits import REQUEST_BYTES, REQUEST_VALUES, TEXT_BYTES, in_words
 from afterchat.schemas.remote import PATH, Envelope, Source
-from afterchat.schemas.uploads import Upload
+from afterchat.text import json_text
 
 _UPLOAD_LINE_BYTES = 2 * TEXT_BYTES
 

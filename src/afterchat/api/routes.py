@@ -10,12 +10,13 @@ from pydantic.json_schema import models_json_schema
 
 from afterchat import __version__
 from afterchat.api import files
+from afterchat.domain.caller import HOLDER, Caller, Holder
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.ops import gateway
 from afterchat.ops.catalog import OPERATIONS, Operation
-from afterchat.schemas import json_text, reported
-from afterchat.schemas.caller import HOLDER, Caller, Holder
+from afterchat.schemas import reported
 from afterchat.schemas.records import Saved
+from afterchat.text import json_text
 
 _SCHEMAS = "#/components/schemas/"
 

@@ -14,10 +14,10 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from afterchat.api import streams
+from afterchat.domain.limits import FORM_BYTES
 from afterchat.errors import AfterchatError, Fault, Invalid
 from afterchat.ops import gateway
 from afterchat.ops.workspaces import dispatch, enrolment, presence
-from afterchat.schemas.limits import FORM_BYTES
 from afterchat.schemas.runners import PATH, REPORT_BYTES, RUNNER, Calling, Enrol, Goodbye, Hello, Message, Poll, Report
 
 logger = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from afterchat.domain.uploads import Download
 from afterchat.errors import AfterchatError, Fault, Refused
 from afterchat.ops import gateway
-from afterchat.schemas.uploads import Download
 
 logger = logging.getLogger(__name__)
 _SILENCE_S = 60

@@ -9,7 +9,7 @@ from django.db.models import F
 
 from afterchat.background.faults import rest_after
 from afterchat.ops import gateway
-from afterchat.ops.files import extraction
+from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files, repair
 from afterchat.store import engine
 

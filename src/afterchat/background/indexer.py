@@ -8,10 +8,10 @@ from contextlib import suppress
 from django.db import connection
 
 from afterchat.background.faults import rest_after
+from afterchat.ops.core import usage
 from afterchat.ops.indexing import embedding, repair
-from afterchat.ops.memory import usage
 from afterchat.search.meaning import provider
-from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.store.index import pgvector, vectors
 from afterchat.store.index.memory import memory
 
@@ -52,7 +52,7 @@ class Indexer:
         while repair.mending(repair.renew_some) and not self.stopping.wait(0.01):
             pass
         if self.source and not self.source.is_resting():
-            with suppress(NoMeaning):
+            with suppress(EmbeddingsUnavailable):
                 self._embed(self.source)
             self._mirror(self.source)
 

@@ -5,7 +5,7 @@ from itertools import count
 
 from afterchat import config
 from afterchat.background.faults import rest_after
-from afterchat.ops.memory import usage
+from afterchat.ops.core import usage
 from afterchat.ops.workspaces import ending
 from afterchat.store import blobs, engine
 from afterchat.system import allocator

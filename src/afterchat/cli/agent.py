@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from afterchat.cli import base, options, output
-from afterchat.cli.base import Group, ask, run, shared
+from afterchat.cli.base import Group, ask, run
+from afterchat.cli.flags import shared
 
 _rights = base.options(
     click.argument("name"),

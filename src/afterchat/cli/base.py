@@ -2,83 +2,32 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from afterchat import config
+from afterchat.cli import flags
+from afterchat.cli.flags import shared
+from afterchat.cli.wording import in_our_words
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Refused, Unavailable
 from afterchat.local import shells
 
 if TYPE_CHECKING:
     from afterchat.clients.identity import Identity
-    from afterchat.local.calls import Store
+    from afterchat.domain.caller import Caller, Checkout
+    from afterchat.local.context import Store
     from afterchat.schemas.base import Out
-    from afterchat.schemas.caller import Caller, Checkout
 
 T = TypeVar("T")
 
 _ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
-_AS_OWNER_HELP = "Act as the person, unasked. It is logged. A model must not add this by itself."
-_NOT_A_SECRET_HELP = "Store a text that only looks like a token."
 _NOT_A_SECRET_DEED = "store a text that looks like a token"
 # A question before each command in a workspace would only teach people to say yes.
 _TERMINAL_SUFFICES = ("exec", "exec_control", "write_workspace_file")
-_QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w))""")
-_WORDS = {
-    "Pass project (": "Pass --project (",
-    "Use update_task": "Use `afterchat task`",
-    "Use update_note": "Use `afterchat note`",
-    "Use update_file": "Use `afterchat file`",
-    "Read it with get": "Read it with `afterchat show`",
-    "update it with deleted=false": "see the restore command",
-    "with create_workspace": "with `afterchat workspace add`",
-    "exec_control: ref=": "afterchat workspace follow ",
-    ", offset=": " --offset ",
-    "follow it with exec_control": "follow it",
-    "with exec_control": "with `afterchat workspace cancel`",
-    "ask your user to run": "run",
-    "create_file with source=": "afterchat file add ",
-    "pass workspace=": "pass --workspace ",
-    "with exec": "with `afterchat workspace exec`",
-    "with create_file": "with `afterchat file add`",
-    "Have your user start": "Start",
-    "Have your user wake": "Wake",
-    "ass runner,": "ass --runner,",
-    "Pass task, to": "Pass --task, to",
-    "Pass task, or": "Pass --task, or",
-    "start_work and takeover=true": "`afterchat start --takeover`",
-    "takes scores=": "takes --scores ",
-    "takeover=true": "--takeover",
-    "start_work": "`afterchat start`",
-    "finish_work": "`afterchat finish`",
-    "review_work": "`afterchat review`",
-    "Pass question_ref, one of": "Put its ref first, one of",
-    "and a next_action": "and --next",
-    "needs why": "needs --why",
-    "needs next_action": "needs --next",
-    "and next_action": "and --next",
-    "needs a summary": "needs --summary",
-    "with tier=desk": "with `afterchat note edit REF --tier desk`",
-    "tier=": "--tier ",
-    " if_revision": " --if-revision",
-    " old_text": " --old-text",
-    " new_text": " --new-text",
-    " blocked_by": " --blocked-by",
-}
-
-
-def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
-    if value:
-        context.meta[f"afterchat.{parameter.name}"] = value
-
-
-def shared(name: Literal["agent", "as_owner", "not_a_secret", "json"]) -> Any:
-    return click.get_current_context().meta.get(f"afterchat.{name}")
 
 
 class Command(click.Command):
@@ -86,13 +35,7 @@ class Command(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        remembered: dict[str, Any] = {"expose_value": False, "callback": _remember}
-        self.params += [
-            click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **remembered),
-            click.Option(["--agent"], metavar="NAME", help="Act as this agent.", **remembered),
-            click.Option(["--as-owner"], is_flag=True, help=_AS_OWNER_HELP, **remembered),
-            click.Option(["--not-a-secret"], is_flag=True, help=_NOT_A_SECRET_HELP, **remembered),
-        ]
+        self.params += flags.declared()
 
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -159,7 +102,7 @@ def _explaining_disks() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        from afterchat.ops import faults
+        from afterchat.ops.core import faults
 
         if not (explained := faults.of_a_disk(error)):
             raise
@@ -168,14 +111,6 @@ def _explaining_disks() -> Iterator[None]:
         except OSError:  # Python would try again as it ends, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise explained from None
-
-
-def in_our_words(message: str) -> str:
-    """The operations name their arguments as the tools do. What they quote is the user's, and stays."""
-    pieces = _QUOTED.split(message)
-    for theirs, ours in _WORDS.items():
-        pieces[::2] = [one.replace(theirs, ours) for one in pieces[::2]]
-    return "".join(pieces)
 
 
 class Group(Command, click.Group):
@@ -220,8 +155,8 @@ def caller(*, writes: bool, question: str | None = None) -> "Caller":
 
     A person gives consent with --as-owner, or at a terminal by saying yes to `question`. An empty one is not asked.
     """
+    from afterchat.domain.caller import OWNER, Caller
     from afterchat.local import git
-    from afterchat.schemas.caller import OWNER, Caller
 
     checkout = git.checkout(git.here(), with_facts=writes)
     allows_secrets = bool(shared("not_a_secret"))
@@ -243,9 +178,9 @@ def caller(*, writes: bool, question: str | None = None) -> "Caller":
 
 
 def _agent(checkout: "Checkout | None") -> "Caller":
+    from afterchat.domain.caller import Caller
     from afterchat.ops import gateway
     from afterchat.schemas.base import UNSTORABLE
-    from afterchat.schemas.caller import Caller
 
     named, shell = agent_name(), shells.current()
     if named or not shell:

@@ -5,7 +5,8 @@ import click
 
 from afterchat import config
 from afterchat.cli import output
-from afterchat.cli.base import Command, ask, shared
+from afterchat.cli.base import Command, ask
+from afterchat.cli.flags import shared
 from afterchat.cli.serving import at_the_server
 from afterchat.errors import Refused
 

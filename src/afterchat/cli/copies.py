@@ -22,7 +22,7 @@ _path = click.argument("path", type=click.Path(path_type=Path, readable=False))
 @contextmanager
 def _at_the_store(deed: str, *, with_accounts: bool = False, opened: bool = True) -> Iterator[None]:
     from afterchat.ops import gateway
-    from afterchat.ops.progress import reported_to
+    from afterchat.ops.core.progress import reported_to
 
     if config.server_url():
         raise Refused(f"AFTERCHAT_URL names a server, and {deed} needs the store itself. Run it on that machine.")
@@ -46,9 +46,9 @@ def _show(result: "Copied") -> None:
 def export(path: Path, project: list[str]) -> None:
     """Write the store to a new folder that can be read without Afterchat. It has no secrets."""
     with _at_the_store("an export"):
-        from afterchat.ops.copies import making
+        from afterchat.ops.copies import exporting
 
-        result = making.export(caller(writes=False), path.absolute(), list(project or ()))
+        result = exporting.export(caller(writes=False), path.absolute(), list(project or ()))
     _show(result)
 
 
@@ -60,11 +60,11 @@ def backup(path: str, with_key: bool) -> None:
     from afterchat.ops.copies import on_disk
 
     with _at_the_store("a backup", with_accounts=True):
-        from afterchat.ops.copies import making
+        from afterchat.ops.copies import exporting
 
         is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112  It never raises.
         file = Path(path, f"{on_disk.dated('afterchat')}.zip" if is_folder else "")
-        result = making.backup(caller(writes=False), file.absolute(), with_key=with_key)
+        result = exporting.backup(caller(writes=False), file.absolute(), with_key=with_key)
     _show(result)
 
 
@@ -78,11 +78,11 @@ def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
     It is checked first, and what the store held is kept in backups/ in the data folder. The daily backups are there
     too. What was revoked or purged since the copy was made stays so.
     """
-    from afterchat.ops.copies import on_disk
+    from afterchat.ops.copies import opening
 
     def attempt(question: str | None = None) -> "Copied":
         who = caller(writes=False, question=question)
-        with _at_the_store("a restore", with_accounts=True, opened=False), on_disk.reading(path) as copy:
+        with _at_the_store("a restore", with_accounts=True, opened=False), opening.reading(path) as copy:
             from afterchat.ops.copies import restoring
 
             return restoring.restore(who, copy, accept_damage=accept_damage, revoke_all=revoke_all)
@@ -96,9 +96,9 @@ def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
 
 
 def merged(path: Path, project: str | None, *, dry_run: bool) -> "ImportReport":
-    from afterchat.ops.copies import on_disk
+    from afterchat.ops.copies import opening
 
-    with _at_the_store("importing an export"), on_disk.reading(path) as copy:
+    with _at_the_store("importing an export"), opening.reading(path) as copy:
         from afterchat.ops.copies import merging
 
         return merging.merge(caller(writes=False), copy, project, dry_run=dry_run)

@@ -8,7 +8,7 @@ import click
 
 from afterchat.cli import base, options
 from afterchat.cli.base import Group, run
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from afterchat.system import streams
 
 _about = base.options(

@@ -6,6 +6,7 @@ import click
 
 from afterchat.cli import base, options, records
 from afterchat.cli.base import Group, ask, caller, run, store
+from afterchat.cli.flags import shared
 from afterchat.cli.serving import at_the_server
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def add(source: str, no_wait: bool, **arguments: Any) -> None:
     saved = _store(source, arguments)
     assert isinstance(saved, Saved) and saved.file
     if not no_wait and (saved.file.text == "pending" or saved.file.indexed_size < saved.file.text_size):
-        from afterchat.ops.progress import reported_to
+        from afterchat.ops.core.progress import reported_to
 
         output.echo(f"{saved.ref} is stored. Stopping now only leaves it to be indexed later.", err=True)
         with output.progress() as show_progress, reported_to(show_progress):
@@ -47,12 +48,12 @@ def add(source: str, no_wait: bool, **arguments: Any) -> None:
 
 
 def _store(source: str, arguments: dict[str, Any]) -> "Out":
+    from afterchat.domain import citations, workspace_refs
     from afterchat.local import files
-    from afterchat.schemas import citations, places
 
     if source.lower().startswith(("http://", "https://")):
         return ask("create_file", {"url": source, **arguments})
-    if (citations.parse(source) or places.parse(source)) and not files.exists(source):
+    if (citations.parse(source) or workspace_refs.parse(source)) and not files.exists(source):
         return ask("create_file", {"source": source, **arguments})
     if source == "-":
         with files.streaming(sys.stdin.buffer) as upload:
@@ -102,7 +103,7 @@ def download(ref: str, target: str | None, force: bool) -> None:
     with store().download(caller(writes=False), ref) as found:
         if target != "-":
             path = files.write_copy(found.path, Path(target or "."), found.name, overwrite=force)
-            output.echo(json.dumps({"path": str(path)}) if base.shared("json") else str(path))
+            output.echo(json.dumps({"path": str(path)}) if shared("json") else str(path))
             return
         stream = found.path.open("rb")
     with stream:

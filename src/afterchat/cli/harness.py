@@ -8,6 +8,7 @@ import click
 
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Group, run
+from afterchat.cli.flags import shared
 from afterchat.errors import Refused
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def harness() -> None:
 def _top() -> Path:
     from afterchat.local import git
 
-    if base.agent_name() and not base.shared("as_owner"):
+    if base.agent_name() and not shared("as_owner"):
         raise Refused(f"The harness is a person's to run, and this shell acts as {base.agent_name()}. Pass --as-owner.")
     if not (top := git.worktree(git.here())):
         raise Refused("The harness works on a git repository, and this folder is in none. Go to the project's.")
@@ -111,7 +112,7 @@ def _start(mode: str, task: str, given: dict[str, Any]) -> None:
 
 
 def _report(record: "HarnessRun") -> None:
-    from afterchat.schemas.harness_words import FINAL
+    from afterchat.domain.harness_words import FINAL
 
     if run("get_harness_run", {"run": record.number}).model_dump()["stopped"] not in FINAL:
         click.get_current_context().exit(1)

@@ -41,7 +41,7 @@ def import_(
     from afterchat.cli import output
     from afterchat.formats.options import Options
     from afterchat.local import sources
-    from afterchat.ops.copies.on_disk import is_one
+    from afterchat.ops.copies.opening import is_one
 
     try:
         if is_one(path):

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterchat.cli import options
-from afterchat.cli.base import Command, ask, shared
+from afterchat.cli.base import Command, ask
+from afterchat.cli.flags import shared
 from afterchat.errors import Forbidden, Refused, Unavailable
 
 if TYPE_CHECKING:

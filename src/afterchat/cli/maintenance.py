@@ -5,8 +5,8 @@ from click.shell_completion import get_completion_class
 
 from afterchat.cli import options
 from afterchat.cli.base import Command, ask, run
+from afterchat.domain import limits
 from afterchat.errors import Invalid
-from afterchat.schemas import limits
 
 
 @click.command(cls=Command)
@@ -31,7 +31,7 @@ def reindex(afresh: bool) -> None:
     It checks them against the records, makes what is wrong or missing again, and drops other models' vectors.
     """
     from afterchat.cli import output
-    from afterchat.ops.progress import reported_to
+    from afterchat.ops.core.progress import reported_to
 
     with output.progress() as show_progress, reported_to(show_progress):
         result = ask("reindex", {"afresh": afresh})

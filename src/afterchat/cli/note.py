@@ -4,7 +4,7 @@ import click
 
 from afterchat.cli import base, editor, options, records
 from afterchat.cli.base import Group, run
-from afterchat.schemas import vocabulary
+from afterchat.domain import vocabulary
 
 _ref = click.argument("ref", shell_complete=options.completing("note"))
 _kind = options.word("-k", "--kind", among=vocabulary.NOTE_KINDS)

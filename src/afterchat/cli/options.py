@@ -9,8 +9,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from afterchat.cli.base import options
+from afterchat.domain import limits, vocabulary
 from afterchat.errors import AfterchatError
-from afterchat.schemas import limits, vocabulary
 
 # For a command whose text may begin with a dash, as a list does.
 ANY_TEXT = {"ignore_unknown_options": True}

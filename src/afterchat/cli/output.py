@@ -1,6 +1,5 @@
 """Printing: JSON for scripts, plain text for pipes, tables and colour for a terminal."""
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,18 +8,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from afterchat.cli.base import in_our_words, shared
+from afterchat.cli.flags import shared
+from afterchat.cli.wording import in_our_words
+from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
 
 _QUIET_S = 3
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def harmless(text: str) -> str:
-    """Stored text must not be able to drive the terminal."""
-    return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text.replace("\r\n", "\n"))
 
 
 def echo(text: str, *, err: bool = False, nl: bool = True) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterchat.cli import base, options, output, reading
-from afterchat.cli.base import Command, Group, ask, caller, run, shared, store
+from afterchat.cli.base import Command, Group, ask, caller, run, store
+from afterchat.cli.flags import shared
 
 if TYPE_CHECKING:
     from afterchat.schemas.base import Out
@@ -76,7 +77,7 @@ def _offer_rule(project: str, *, is_wanted: bool) -> None:
 
 
 def _key_from(folder: str) -> str | None:
-    from afterchat.schemas import refs
+    from afterchat.domain import refs
 
     plain = unicodedata.normalize("NFKD", folder).encode("ascii", "ignore").decode().upper()
     words = re.findall("[A-Z][A-Z0-9]*", plain)

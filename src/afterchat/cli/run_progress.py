@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from afterchat.cli import output
+from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -19,7 +20,7 @@ class Watching:
     def say(self, text: str) -> None:
         line = f"{time.strftime('%H:%M:%S')} {text}"
         if self.bar:
-            self.bar.console.print(output.harmless(line), markup=False, highlight=False, soft_wrap=True)
+            self.bar.console.print(harmless(line), markup=False, highlight=False, soft_wrap=True)
         else:
             output.echo(line, err=True)
 
@@ -28,7 +29,7 @@ class Watching:
             return self.say(f"{text}…")
         for earlier in self.bar.task_ids:
             self.bar.remove_task(earlier)
-        self.bar.add_task(output.harmless(text), total=None)
+        self.bar.add_task(harmless(text), total=None)
         return None
 
 

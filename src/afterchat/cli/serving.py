@@ -9,7 +9,8 @@ import click
 
 from afterchat import config
 from afterchat.cli import options
-from afterchat.cli.base import Command, agent_name, shared
+from afterchat.cli.base import Command, agent_name
+from afterchat.cli.flags import shared
 
 DEFAULT_PORT = 8740
 
@@ -46,9 +47,9 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain:
     public = config.public_url()
     config.rate_limit()
     gateway.open_for_the_web()
-    from afterchat import server
+    from afterchat.serving import app
 
-    with server.listen(host, port) as listener:
+    with app.listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         store = "PostgreSQL" if config.database_url() else config.home()
@@ -63,7 +64,7 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain:
         here = url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
         _welcome(public or here, is_demo=bool(demo))
         with suppress(KeyboardInterrupt):
-            server.serve(listener, runner_calls=None if no_runner else here, drain_s=drain)
+            app.serve(listener, runner_calls=None if no_runner else here, drain_s=drain)
 
 
 def _fill(folder: Path, *, has_runner: bool) -> None:
@@ -80,9 +81,9 @@ def _fill(folder: Path, *, has_runner: bool) -> None:
 
 
 def _welcome(url: str, *, is_demo: bool) -> None:
+    from afterchat.domain.caller import OWNER, Caller
     from afterchat.ops import gateway
     from afterchat.ops.actors import identity
-    from afterchat.schemas.caller import OWNER, Caller
 
     # Under systemd or in a container the output is a log, and at a public address any reader of it could sign in.
     is_logged = bool(config.public_url()) and not sys.stdout.isatty()
@@ -167,9 +168,9 @@ def mcp(settings: str | None, connections: str | None, folder: str | None, ask_f
         _serve_the_open_folder(Path(connections))
         return
     if connections and not _use_connection(Path(connections)):
-        from afterchat.mcp import lobby
+        from afterchat.mcp import handshake
 
-        lobby.serve_no_tools()
+        handshake.serve_no_tools()
         return
     from afterchat.mcp import stdio
 
@@ -193,7 +194,7 @@ def _serve_the_open_folder(file: Path) -> None:
 
     from afterchat.clients import launch
     from afterchat.local import connections, git
-    from afterchat.mcp import lobby
+    from afterchat.mcp import handshake
     from afterchat.mcp.tools import INSTRUCTIONS
 
     def start(folders: list[Path]) -> "subprocess.Popen[bytes] | None":
@@ -203,4 +204,4 @@ def _serve_the_open_folder(file: Path) -> None:
                 return subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         return None
 
-    lobby.serve_by_roots(INSTRUCTIONS, start)
+    handshake.serve_by_roots(INSTRUCTIONS, start)

@@ -5,14 +5,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from afterchat import render
-from afterchat.cli.output import harmless
+from afterchat.domain.limits import in_words
+from afterchat.domain.refs import KEY
+from afterchat.domain.times import age
 from afterchat.render import history, lines, lists
 from afterchat.schemas.base import Out
 from afterchat.schemas.history import Events
-from afterchat.schemas.limits import in_words
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing
-from afterchat.schemas.refs import KEY
-from afterchat.schemas.times import age
+from afterchat.text.controls import harmless
 
 _COLOURS = {
     "doing": "yellow",

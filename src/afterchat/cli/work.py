@@ -7,9 +7,9 @@ import click
 
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Command, ask, run
+from afterchat.domain import refs, vocabulary
+from afterchat.domain.profiles import PROFILES
 from afterchat.errors import Pending
-from afterchat.schemas import refs, vocabulary
-from afterchat.schemas.profiles import PROFILES
 
 _task = click.option(
     "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the active one."

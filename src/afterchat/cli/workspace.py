@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any, cast
 import click
 
 from afterchat.cli import base, options, output
-from afterchat.cli.base import Group, ask, run, shared
+from afterchat.cli.base import Group, ask, run
+from afterchat.cli.flags import shared
+from afterchat.cli.wording import in_our_words
+from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
     from afterchat.schemas.workspaces import CommandOut
@@ -106,7 +109,7 @@ def _follow(ref: str, offset: int) -> None:
             output.echo(now.output, nl=False)
             held = [f"{ref} waits for `afterchat workspace approve {ref}`: {now.detail}."] * (was != state == "held")
             for notice in now.notices + held:
-                output.echo(base.in_our_words(notice), err=True)
+                output.echo(in_our_words(notice), err=True)
         if state not in ("held", "queued", "running") and (offset >= now.size or not now.output or shared("json")):
             break
     if shared("json"):
@@ -141,9 +144,9 @@ def write(target: str, source: str) -> None:
     from contextlib import nullcontext
     from pathlib import Path
 
+    from afterchat.domain import citations, limits
     from afterchat.errors import Refused
     from afterchat.local import files
-    from afterchat.schemas import citations, limits
 
     if citations.parse(source) and not files.exists(source):
         run("write_workspace_file", {"workspace": target, "source": source})
@@ -196,7 +199,7 @@ def approve(ref: str) -> None:
     from afterchat.schemas.workspaces import HeldCommands
 
     held = [one for one in cast(HeldCommands, ask("list_held", {})).commands if one.ref == ref.strip().upper()]
-    shown = output.harmless(workspaces.held(HeldCommands(commands=held))) + "\n" if held else ""
+    shown = harmless(workspaces.held(HeldCommands(commands=held))) + "\n" if held else ""
     run("decide_command", {"ref": ref, "approve": True}, question=f"{shown}Run {ref}?")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from afterchat.clients import CLIENTS, earlier, probe, running, settings
+from afterchat.clients import CLIENTS, committed_settings, probe, running, settings
 from afterchat.clients.base import SERVER, Client, Entry
 from afterchat.clients.editing.changes import Changes
 from afterchat.errors import Refused, Unavailable
@@ -46,7 +46,7 @@ def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterat
                 detail = f"{client.hooks_file(place)} has the hook, but {client.servers_file(place)} has no server"
                 yield client.fail("tools", detail, client.again("project"))
         return
-    if committable := earlier.entry(client, top, files):
+    if committable := committed_settings.entry(client, top, files):
         detail = f"{committable.file} has one machine's paths, which break it for teammates and miss new worktrees"
         yield client.warn("settings", detail, f"{client.again('project')} It moves them to your personal files.")
     entry, *others = entries

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from afterchat.clients import CLIENTS, earlier, launch, settings
+from afterchat.clients import CLIENTS, committed_settings, launch, settings
 from afterchat.clients.base import SERVER, Client, Entry, Place, Scope
 from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.launch import Launch
@@ -41,13 +41,13 @@ class SetUp:
     def settings_in_use(self) -> Path | None:
         if self.current:
             return Path(self.current.settings)
-        found = earlier.entry(self.client, self.top) if self.scope == "project" else None
+        found = committed_settings.entry(self.client, self.top) if self.scope == "project" else None
         return found.settings if found else None
 
     def has_stop_hook(self) -> bool:
         if self.current:
             return self.current.stop_hook
-        return self.scope == "project" and earlier.has_stop_hook(self.client, self.top)
+        return self.scope == "project" and committed_settings.has_stop_hook(self.client, self.top)
 
     def add(self, how: Launch) -> None:
         how = replace(how, connections=self.list_file)
@@ -64,17 +64,17 @@ class SetUp:
             self.client.connect(self.files, place, how)
         elif self.current and self.current.has_local_files:
             self._remove_local()
-        options = earlier.options(self.client, self.top, how)
+        options = committed_settings.options(self.client, self.top, how)
         if not is_local:
             self._share(options, after)
         self.client.add_options(self.files, place, options)
-        earlier.take_out(self.client, self.files, self.top)
+        committed_settings.take_out(self.client, self.files, self.top)
 
     def _share(self, options: dict[str, object], after: list[Connection]) -> None:
         """One repository's options must not change the others, which use the same entry, or be dropped for theirs."""
         said = self.user_entry.said if self.user_entry else {}
         self.shared_options = sorted(key for key, value in options.items() if said.get(key) != value)
-        old = earlier.entry(self.client, self.top)
+        old = committed_settings.entry(self.client, self.top)
         if old and self.shared_options and sum(not one.has_local_files for one in after) > 1:
             raise Refused(
                 f"{old.file} sets {', '.join(self.shared_options)} for this repository alone, and your connected "
@@ -92,7 +92,7 @@ class SetUp:
             self._save(after)
         if self.scope == "project":
             self._remove_local()
-            earlier.take_out(self.client, self.files, self.top)
+            committed_settings.take_out(self.client, self.files, self.top)
 
     def _remove_local(self) -> None:
         if "local" in self.client.layers:

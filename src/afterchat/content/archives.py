@@ -15,8 +15,8 @@ from zipfile import ZipFile, ZipInfo
 
 from afterchat.content import encodings, media
 from afterchat.content.unreadable import OverLimit, Unreadable
-from afterchat.schemas import limits
-from afterchat.schemas.unicode import in_form
+from afterchat.domain import limits
+from afterchat.text.unicode import in_form
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -13,9 +13,9 @@ import httpx2
 
 from afterchat import __version__
 from afterchat.content import addresses, media
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Forbidden, Invalid, Refused, TooLarge
-from afterchat.schemas import limits
-from afterchat.schemas.vocabulary import quoted
 
 _MOST_REDIRECTS = 10
 _CONNECT_S = 8

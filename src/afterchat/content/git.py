@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from afterchat.schemas.refs import OBJECT_ID
+from afterchat.domain.refs import OBJECT_ID
 
 MOST_CHANGED_FILES = 100
 GONE = "gone"

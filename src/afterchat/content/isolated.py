@@ -14,7 +14,7 @@ from afterchat.content import media
 from afterchat.content.pack import Part
 from afterchat.content.survey import Extracted
 from afterchat.content.unreadable import Unreadable
-from afterchat.schemas import limits
+from afterchat.domain import limits
 
 _PASSED_ON = ("PYTHON", "LD_", "DYLD_", "LANG", "LC_", "SYSTEMROOT", "HOME", "USERPROFILE", "APPDATA")
 

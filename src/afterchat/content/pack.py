@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from afterchat.content.unreadable import OverLimit
-from afterchat.schemas import limits
+from afterchat.domain import limits
 
 _LINE_ENDS = re.compile("\r\n?")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from afterchat.content import media
-from afterchat.schemas import limits
+from afterchat.domain import limits
 
 # Pillow refuses twice this, which is as much as fits in the child's memory.
 Image.MAX_IMAGE_PIXELS = 125_000_000

@@ -7,12 +7,12 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from afterchat.demo import props
-from afterchat.demo.stage import Player, Stage
+from afterchat.demo import sample_files
+from afterchat.demo.setup import Player, Stage
+from afterchat.domain.caller import OWNER
 from afterchat.errors import AfterchatError, Refused
 from afterchat.ops import gateway
 from afterchat.ops.workspaces import waiting
-from afterchat.schemas.caller import OWNER
 from afterchat.system import shell
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def fill(folder: Path) -> None:
 
 def _the_start(stage: Stage) -> None:
     stage.ago(days=70)
-    stage.commit("Count the deck in lane metres", props.CODE)
+    stage.commit("Count the deck in lane metres", sample_files.CODE)
     Player(OWNER, has_checkout=True)("bind_project", key="FERRY", name="Island ferry")
     for agent in (claude, codex, gemini):
         owner("add_agent", name=agent.name, write="FERRY", exec=agent is codex)
@@ -46,8 +46,8 @@ def _the_start(stage: Stage) -> None:
         "No floats, and no browser's time zone.",
         tier="pinned",
     )
-    permit = owner.file("harbour-permit.pdf", props.permit(), tags="legal")
-    owner.file("timetables.zip", props.timetables())
+    permit = owner.file("harbour-permit.pdf", sample_files.permit(), tags="legal")
+    owner.file("timetables.zip", sample_files.timetables())
     owner.note(
         "constraint", "No vehicle is loaded below 0.8 m of tide", f"The permit says so: {permit}#L3.", tier="pinned"
     )
@@ -86,8 +86,8 @@ def _the_start(stage: Stage) -> None:
 
 def _the_plan(stage: Stage) -> dict[str, str]:
     stage.ago(days=2)
-    log = claude.file("saturday-0740.log", props.log(), tags="incident")
-    claude.file("deck-by-sailing.png", props.chart(), tags="incident")
+    log = claude.file("saturday-0740.log", sample_files.log(), tags="incident")
+    claude.file("deck-by-sailing.png", sample_files.chart(), tags="incident")
     cause = claude.note(
         "finding",
         "Two requests can both pass the deck check",
@@ -136,7 +136,7 @@ def _the_plan(stage: Stage) -> dict[str, str]:
 
 def _the_night(stage: Stage, tasks: dict[str, str]) -> None:
     def finish(agent: Player, name: str, module: str, summary: str) -> None:
-        stage.commit(summary.partition(".")[0], props.code_with_test(module))
+        stage.commit(summary.partition(".")[0], sample_files.code_with_test(module))
         agent("finish_work", task=tasks[name], outcome="completed", summary=summary)
 
     stage.ago(hours=11)
@@ -149,11 +149,11 @@ def _the_night(stage: Stage, tasks: dict[str, str]) -> None:
         text="Lock the sailing's row while booking",
         why="A unique index cannot express lane metres.",
     )
-    stage.commit("Lock the sailing", {"deck.py": props.CODE["deck.py"].replace("<=", ">")})
+    stage.commit("Lock the sailing", {"deck.py": sample_files.CODE["deck.py"].replace("<=", ">")})
     with suppress(Refused):  # The tests fail, so the claim of success is refused.
         claude("finish_work", task=tasks["race"], outcome="completed", summary="Locked.")
     stage.ago(hours=10)
-    stage.commit("Mend the comparison", props.CODE)
+    stage.commit("Mend the comparison", sample_files.CODE)
     finish(
         claude,
         "race",
@@ -189,7 +189,7 @@ def _the_night(stage: Stage, tasks: dict[str, str]) -> None:
     stage.ago(hours=3)
     question = "Does a second home on the island count as residence?\nIt decides 140 of 610 cards."
     claude("log_work", task=tasks["fares"], kind="question", text=question)
-    stage.commit("Check residents' cards", props.code_with_test("fares"))
+    stage.commit("Check residents' cards", sample_files.code_with_test("fares"))
     claude(
         "finish_work",
         task=tasks["fares"],

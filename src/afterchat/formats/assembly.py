@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import CLOSED_STATUSES, STARTED_STATUSES, quoted
 from afterchat.errors import Invalid, Refused
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.dates import Calendar
 from afterchat.formats.draft import Draft
 from afterchat.formats.entry import EARLIEST, digest
 from afterchat.formats.options import Options
-from afterchat.schemas import limits
 from afterchat.schemas.imports import ImportedRecord
-from afterchat.schemas.vocabulary import CLOSED_STATUSES, STARTED_STATUSES, quoted
 
 # As many tasks in progress, and as many open questions, as a briefing lists.
 _MOST_ON_THE_DESK = 5

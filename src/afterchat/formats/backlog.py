@@ -3,6 +3,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from afterchat.content import leaks
+from afterchat.domain.tiers import unchecked_boxes
+from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.formats.entry import Entry
 from afterchat.schemas.base import Args
 from afterchat.schemas.imports import (
@@ -13,8 +15,6 @@ from afterchat.schemas.imports import (
     RecordOutline,
     Remark,
 )
-from afterchat.schemas.tiers import unchecked_boxes
-from afterchat.schemas.vocabulary import STARTED_STATUSES
 
 # One batch is one transaction, for which every other writer waits.
 _BATCH_ITEMS = 40

@@ -2,14 +2,15 @@
 
 import re
 
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.formats import markdown
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import Document
 from afterchat.formats.draft import Draft, squashed
 from afterchat.formats.options import Options
-from afterchat.schemas import limits, prose
-from afterchat.schemas.vocabulary import CLOSED_STATUSES
+from afterchat.text import prose
 
 _ID = re.compile(r"(?:([^\W\d][\w-]{0,30})-)?(\d{1,9}(?:\.\d{1,9}){0,9})")
 _MARKER = re.compile(r"<!-- *[\w:]+:(BEGIN|END) *-->")

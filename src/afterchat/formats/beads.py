@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from afterchat.domain import vocabulary
 from afterchat.errors import Invalid
 from afterchat.formats import assembly
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, paragraphs
 from afterchat.formats.json_values import Unreadable
-from afterchat.schemas import vocabulary
 from afterchat.schemas.imports import YEARS, ImportedRecord, Remark
 
 _STATUSES = vocabulary.STATUS_SYNONYMS | {"hooked": "doing", "pinned": "backlog"}

@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Refused
 from afterchat.formats.options import DateOrder
 from afterchat.schemas.imports import YEARS
-from afterchat.schemas.vocabulary import quoted
 
 _MOST_CHARS = 100
 _NUMERIC = re.compile(r"(?<![\d:./-])(\d{1,2}) ?([./-]) ?(\d{1,2}) ?\2 ?(\d{4}|\d{2})(?!\d)")

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from afterchat.domain import limits, vocabulary
 from afterchat.formats.dates import Ambiguous, Calendar
 from afterchat.formats.entry import EMPTY, Entry, digest, paragraphs
-from afterchat.schemas import limits, vocabulary
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.imports import ImportedRecord
-from afterchat.schemas.unicode import in_form
+from afterchat.text.unicode import in_form
 
 TIMES = {
     "created_at": "created createdat createddate createdon createdtime datecreated creationdate opened date",

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from afterchat.domain import limits
 from afterchat.errors import Invalid
-from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import bullet_lines, one_line
 from afterchat.schemas.imports import ImportedComment, ImportedLink, ImportedRecord, Remark

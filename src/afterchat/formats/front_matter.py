@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 
 # It makes every value a string, so a title that looks like a date or a number stays as it was typed.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

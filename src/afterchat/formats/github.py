@@ -9,7 +9,7 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, squashed
 from afterchat.formats.json_document import field
 from afterchat.formats.options import Options
-from afterchat.schemas import prose
+from afterchat.text import prose
 
 _ADDRESS = re.compile(r"/([\w.-]{1,100}/[\w.-]{1,100})/(?:issues|pull)/(\d+)$")
 _MENTION = re.compile(r"(?<![\w&/])#(\d{1,9})\b")

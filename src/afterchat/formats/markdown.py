@@ -10,9 +10,9 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
 from afterchat.formats.draft import Draft, Wish, kind_named, squashed
 from afterchat.formats.options import Options
-from afterchat.schemas import prose
 from afterchat.schemas.fields import one_line
-from afterchat.schemas.unicode import in_form
+from afterchat.text import prose
+from afterchat.text.unicode import in_form
 
 INDEX = "MEMORY.md"
 _WIKI_LINK = re.compile(r"\[\[([^\[\]\n]{1,500})\]\]")

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+from afterchat.domain.vocabulary import quoted
 from afterchat.formats.assembly import assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, Wish, kind_named
 from afterchat.formats.json_document import field
 from afterchat.formats.options import Options
 from afterchat.schemas.imports import Remark
-from afterchat.schemas.vocabulary import quoted
 
 
 def _type(value: object) -> str:

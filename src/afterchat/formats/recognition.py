@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Refused
 from afterchat.formats import backlog_md, beads, github, json_document, markdown, mcp_memory, sheet, task_master
 from afterchat.formats.assembly import too_many
@@ -16,9 +18,7 @@ from afterchat.formats.json_document import field, line_of
 from afterchat.formats.json_values import Unreadable, fault, values
 from afterchat.formats.options import Options
 from afterchat.formats.text import decode, readable
-from afterchat.schemas import limits
 from afterchat.schemas.imports import Remark
-from afterchat.schemas.vocabulary import quoted
 
 FORMATS = (
     "It reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's memory, "

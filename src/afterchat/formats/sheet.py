@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import quoted, some_of
 from afterchat.errors import Refused
 from afterchat.formats.assembly import Finder, assemble, too_many
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, folded, is_time, squashed
 from afterchat.formats.entry import digest
 from afterchat.formats.options import Options
-from afterchat.schemas import limits
 from afterchat.schemas.imports import Remark
-from afterchat.schemas.vocabulary import quoted, some_of
 
 _TITLES = "title tasktitle issuetitle taskname summary subject name task issue item todo content"
 _COLUMNS = {

@@ -4,8 +4,8 @@ import io
 import json
 
 from afterchat.content import encodings
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Invalid
-from afterchat.schemas.vocabulary import quoted
 
 
 def decode(content: bytes, *, is_json: bool) -> str:

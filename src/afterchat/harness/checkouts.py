@@ -4,9 +4,9 @@ import os
 import tempfile
 from pathlib import Path
 
+from afterchat.domain.vocabulary import some_of
 from afterchat.errors import Refused
 from afterchat.local import git
-from afterchat.schemas.vocabulary import some_of
 
 PATIENCE_S = 600
 SUBMODULE_MODE = "160000"

@@ -3,12 +3,12 @@
 import hashlib
 from typing import Any
 
+from afterchat.domain.harness_words import Why
 from afterchat.errors import Invalid
-from afterchat.harness import conduct, planning, roles
+from afterchat.harness import loop, planning, roles
 from afterchat.harness.options import Options
 from afterchat.harness.run import Desk, Stop
 from afterchat.schemas.harness import HarnessRun
-from afterchat.schemas.harness_words import Why
 
 _UNFINISHED = (None, "interrupted")
 _JUDGING = {"mode": "judge", "review": "each", "max_rounds": 1} | dict.fromkeys(("planner", "max_minutes", "max_cost"))
@@ -40,8 +40,8 @@ def variants(options: Options) -> dict[str, dict[str, Any]]:
 
 
 def compare(desk: Desk, record: HarnessRun) -> None:
-    options = conduct.options_of(desk, record)
-    with conduct.alone(desk, record.task):
+    options = loop.options_of(desk, record)
+    with loop.alone(desk, record.task):
         why: Why = "compared"
         try:
             for variant, changes in variants(options).items():
@@ -55,10 +55,10 @@ def compare(desk: Desk, record: HarnessRun) -> None:
 
 def _part(desk: Desk, whole: HarnessRun, variant: str, options: Options) -> HarnessRun:
     key = hashlib.sha256(f"{whole.key} {options.mode} {variant}".encode()).hexdigest()[:32]
-    before = part = conduct.begin(desk, options, whole.task, key, part_of=whole.number, variant=variant)
+    before = part = loop.begin(desk, options, whole.task, key, part_of=whole.number, variant=variant)
     if part.stopped in _UNFINISHED or (part.stopped == "failed" and not desk.read(part.task).deleted):
-        conduct.save(desk, key, options)
-        part = conduct.conduct(desk, part)
+        loop.save(desk, key, options)
+        part = loop.conduct(desk, part)
         # A usage limit says nothing about a variant. One that fails again when it is resumed has lost.
         if part.stopped == "failed" and (options.mode == "judge" or before.stopped != "failed"):
             raise Stop("failed")

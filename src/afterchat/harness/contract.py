@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 from afterchat import render
+from afterchat.domain.harness_words import Progress
 from afterchat.harness.replies import Reply, uncited
 from afterchat.harness.roles import Role
 from afterchat.harness.run import Run
-from afterchat.schemas.harness_words import Progress
 
 # An even number, so that where they never agree, the reviewer has the last word.
 _MOST_TURNS = 6

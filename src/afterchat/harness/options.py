@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from afterchat.schemas.harness_words import Mode
+from afterchat.domain.harness_words import Mode
 from afterchat.schemas.scores import Dimension
 
 RoleName = Literal["planner", "builder", "reviewer"]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.harness.replies import Reply
 from afterchat.harness.run import Desk, Run
-from afterchat.schemas.limits import PAGE_ITEMS
 
 
 def subtasks(desk: Desk, task: str) -> list[Any]:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from afterchat.domain import limits
 from afterchat.harness.streams import Streams
-from afterchat.schemas import limits
 from afterchat.system import shell
 from afterchat.system.processes import group
 

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from afterchat.content import masking
-from afterchat.schemas import citations
+from afterchat.domain import citations
+from afterchat.domain.harness_words import Failure
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.harness_words import Failure
 
 OUTPUT_BYTES, ERROR_BYTES = 64 * 1024**2, 64 * 1024
 _TEXT_CHARS = 50_000

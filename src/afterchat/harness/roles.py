@@ -8,13 +8,13 @@ from typing import cast
 
 from afterchat import config
 from afterchat.clients import launch, settings
+from afterchat.domain.caller import Caller
 from afterchat.errors import Invalid
 from afterchat.harness import presets
 from afterchat.harness.options import Options, RoleName
 from afterchat.local import git
-from afterchat.local.calls import Store
+from afterchat.local.context import Store
 from afterchat.schemas.agents import Enlisted
-from afterchat.schemas.caller import Caller
 from afterchat.system import shell
 
 # The person's own key stays with the harness. The role's is in its settings file.

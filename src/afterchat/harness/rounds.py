@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from afterchat import render
+from afterchat.domain.harness_words import Progress, Why
 from afterchat.errors import Refused
 from afterchat.harness import brief, contract, processes
 from afterchat.harness.replies import Reply, uncited
@@ -12,7 +13,6 @@ from afterchat.harness.run import Run, Stop
 from afterchat.render import harness as in_words
 from afterchat.render import lines
 from afterchat.schemas.harness import HarnessRound
-from afterchat.schemas.harness_words import Progress, Why
 from afterchat.schemas.history import EventOut
 
 _BROWSER = "For pages, use the playwright tools: click through them, and look at screenshots."

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from afterchat.content import masking
+from afterchat.domain.caller import OWNER, Caller
+from afterchat.domain.harness_words import Progress, Step, Why
 from afterchat.errors import AfterchatError, Unavailable
 from afterchat.harness import processes, prompts, replies, streams
 from afterchat.harness.options import Options, RoleName
@@ -17,11 +19,10 @@ from afterchat.harness.replies import Reply
 from afterchat.harness.roles import Role
 from afterchat.harness.worktree import Worktree, folder_of
 from afterchat.local import git
-from afterchat.local.calls import Calls, Store
+from afterchat.local.calls import Calls
+from afterchat.local.context import Store
 from afterchat.render import harness as in_words
-from afterchat.schemas.caller import OWNER, Caller
 from afterchat.schemas.harness import HarnessRun, HarnessStep
-from afterchat.schemas.harness_words import Progress, Step, Why
 
 _HEARTBEAT_S = 60
 # A shell's codes for a command that is not there, or may not be run.

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, get_args
 
+from afterchat.domain import limits, refs
+from afterchat.domain.harness_words import FINAL, WHY
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
-from afterchat.harness import checkouts, compare, conduct, merging, planning, presets, prompts, roles, worktree
+from afterchat.harness import checkouts, compare, loop, merging, planning, presets, prompts, roles, worktree
 from afterchat.harness.options import Options, RoleName
 from afterchat.harness.run import Desk
 from afterchat.local import git
-from afterchat.schemas import limits, refs
 from afterchat.schemas.harness import HarnessRun
-from afterchat.schemas.harness_words import FINAL, WHY
 from afterchat.system import shell
 
 _LOOKED_AT = 50
@@ -84,10 +84,10 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
             f"{found.run.actor} holds {task.ref}. If that is a run that was killed, use `afterchat harness resume`."
         )
     for ref in filter(None, (task.ref, task.parent)):
-        with conduct.alone(desk, ref):
+        with loop.alone(desk, ref):
             _require_taken(desk, ref, task.ref)
     _warn(desk, options, has_verify=bool(found.policy.verify or options.verify))
-    return conduct.begin(desk, options, task.ref)
+    return loop.begin(desk, options, task.ref)
 
 
 def _require_taken(desk: Desk, plan: str, task: str) -> None:
@@ -120,7 +120,7 @@ def go_on(desk: Desk, record: HarnessRun) -> None:
     if record.mode == "compare":
         compare.compare(desk, record)
     else:
-        conduct.conduct(desk, record)
+        loop.conduct(desk, record)
 
 
 def named(call: Callable[..., Any], which: str | None) -> list[HarnessRun]:
@@ -144,11 +144,11 @@ def to_resume(desk: Desk, which: str | None, given: dict[str, Any]) -> HarnessRu
     record = next((one for one in found if one.stopped not in FINAL), found[0])
     if record.stopped in FINAL:
         raise Refused(f"Run {record.number} is over: {WHY[record.stopped]}. `afterchat harness run` starts another.")
-    options = conduct.options_of(desk, record).model_copy(update=_given(given))
-    if options.planner and not conduct.options_of(desk, record).planner:
+    options = loop.options_of(desk, record).model_copy(update=_given(given))
+    if options.planner and not loop.options_of(desk, record).planner:
         raise Invalid(f"Run {record.number} has no planner to replace. Leave --planner out.")
-    with conduct.alone(desk, record.task):
-        conduct.save(desk, record.key, options)
+    with loop.alone(desk, record.task):
+        loop.save(desk, record.key, options)
     return record
 
 
@@ -184,6 +184,6 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
     if taken.stopped:
         # A run that has just been resumed counts as stopped until its first step, but it holds the lock.
         # The merge is made, so a worktree that git cannot read is no reason to fail: it stays.
-        with suppress(Conflict, Refused), conduct.alone(desk, record.task):
+        with suppress(Conflict, Refused), loop.alone(desk, record.task):
             desk.worktree(record).remove()
     return taken

@@ -12,7 +12,7 @@ from platformdirs import user_state_path
 
 from afterchat.errors import Refused
 from afterchat.harness import checkouts, excludes
-from afterchat.harness.keeping import Keeper
+from afterchat.harness.safe_changes import Keeper
 from afterchat.local import git
 from afterchat.system import shell
 

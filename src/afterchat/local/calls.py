@@ -1,31 +1,20 @@
 """An operation as a caller with a machine of its own calls it: with the evidence, and with git's answers added."""
 
-import math
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from afterchat import config
 from afterchat.local import git
+from afterchat.local.context import Context, Store
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.uploads import Download, Upload
 
 # The operations whose results may tell of handovers or of code, and of those the ones that tell of unfinished runs.
 _ANNOTATED = {"briefing": False, "get": True, "history": True, "start_work": False, "get_runbook": False}
 _ANNOTATED |= {"search": False, "list_items": False}
 # The arguments with which a write says that a note is true of its code as that is now.
 _NOTES = {"create_note": ("paths",), "update_note": ("paths", "body", "old_text")}
-
-
-class Store(Protocol):
-    def call(self, caller: Caller, name: str, arguments: object) -> Out: ...
-    def upload(self, caller: Caller, arguments: object, upload: Upload) -> Out: ...
-    def download(self, caller: Caller, ref: str) -> AbstractContextManager[Download]: ...
-    def result_of(self, name: str, /) -> type[Out]: ...
 
 
 def chosen(local: Store) -> Store:
@@ -40,15 +29,7 @@ def _remote(url: str, result_of: Callable[[str], type[Out]]) -> Store:
     return Remote(url, result_of)
 
 
-@dataclass
-class Calls:
-    store: Store
-    caller: Caller
-    # How long to wait for the verify command, and those that a command line adds to the project's.
-    patience_s: float = math.inf
-    more_verify: Sequence[str] = ()
-    on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
-
+class Calls(Context):
     def call(self, name: str, arguments: dict[str, Any]) -> Out:
         # The evidence for work in a workspace is gathered there.
         checkout = None if str(arguments.get("workspace") or "").strip() else self.caller.checkout

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
+from afterchat.domain import scopes
 from afterchat.local import git
-from afterchat.schemas import scopes
-from afterchat.schemas.tiers import CodeOut
+from afterchat.schemas.records import CodeOut
 
 NOTHING = "none"
 

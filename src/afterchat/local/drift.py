@@ -5,11 +5,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from afterchat.domain import scopes
+from afterchat.domain.times import age
 from afterchat.errors import Refused
 from afterchat.local import snapshot, verify
-from afterchat.schemas import scopes
 from afterchat.schemas.runs import RunOut
-from afterchat.schemas.times import age
 from afterchat.schemas.work import Base
 
 _MOST_NAMED = 20

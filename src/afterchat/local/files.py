@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import IO
 
 from afterchat import config
+from afterchat.domain.uploads import Upload
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Refused
 from afterchat.local import git
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.uploads import Upload
-from afterchat.schemas.vocabulary import quoted
 from afterchat.system import disk
 
 

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 
 from afterchat.content.git import MOST_CHANGED_FILES, address
 from afterchat.content.git import printable as printable
+from afterchat.domain.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 from afterchat.errors import Refused
-from afterchat.schemas.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 from afterchat.system import shell
 
 _ID_SETTING = "afterchat.repository"

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from afterchat.domain.caller import GitFacts
 from afterchat.local import code, git
-from afterchat.schemas.caller import GitFacts
+from afterchat.schemas.records import CodeOut
 from afterchat.schemas.runs import Mark, Movement, RunOut, WorktreeNow
-from afterchat.schemas.tiers import CodeOut
 from afterchat.schemas.work import Here
 from afterchat.system import processes
 

@@ -3,30 +3,28 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from afterchat.errors import NotFound
 from afterchat.local import code, work
+from afterchat.local.context import Context
 from afterchat.schemas.base import Out
 from afterchat.schemas.notes import CreateNote, UpdateNote
 from afterchat.schemas.reading import Got
 from afterchat.schemas.records import Item, Saved
 
-if TYPE_CHECKING:
-    from afterchat.local.calls import Calls
 
-
-def call(calls: "Calls", top: Path, name: str, arguments: dict[str, Any]) -> Out:
+def call(context: Context, top: Path, name: str, arguments: dict[str, Any]) -> Out:
     if arguments.get("paths"):
         arguments = work.with_scope_from_top(arguments, "paths")
     args = (CreateNote if name == "create_note" else UpdateNote).parse(arguments)
     paths = args.paths
     if not paths and isinstance(args, UpdateNote) and args.rewrites:
         with suppress(NotFound):
-            note = cast(Got, calls.store.call(calls.caller, "get", {"refs": [args.ref]})).items[0]
+            note = cast(Got, context.store.call(context.caller, "get", {"refs": [args.ref]})).items[0]
             paths = note.code.paths if isinstance(note, Item) and note.code else []
     digests = code.digests(top, paths) if paths else {}
-    saved = cast(Saved, calls.store.call(replace(calls.caller, code=digests), name, arguments))
+    saved = cast(Saved, context.store.call(replace(context.caller, code=digests), name, arguments))
     if saved.code and (empty := [path for path in args.paths if saved.code.digests.get(path) == code.NOTHING]):
         saved.notices.append(
             f"No file that git knows is at {', '.join(empty[:5])}. Paths count from the checkout's top."

@@ -17,14 +17,14 @@ from pydantic import ValidationError
 
 from afterchat import __version__, config, errors
 from afterchat.content.web_client import client_for
+from afterchat.domain import limits, times
+from afterchat.domain.caller import Caller
+from afterchat.domain.uploads import Download, Upload
 from afterchat.errors import AfterchatError, Refused, Unauthorized, Unavailable
-from afterchat.schemas import limits, times
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import file_name
 from afterchat.schemas.records import Saved
 from afterchat.schemas.remote import PATH, Envelope, Source
-from afterchat.schemas.uploads import Download, Upload
 
 _CONNECT_S = 5
 _ANSWER_S = limits.CALL_S + 5

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from afterchat.content.git import GONE
+from afterchat.domain.evidence import Evidence
 from afterchat.errors import Refused
 from afterchat.local import git
-from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.work import Base
 
 _SLOW_S = 30

@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from afterchat.domain import limits
 from afterchat.errors import Refused
 from afterchat.formats import recognition
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, File
 from afterchat.formats.options import Options
-from afterchat.schemas import limits
 from afterchat.schemas.imports import Remark
 
 _BEADS = ("issues.jsonl", ".beads/issues.jsonl")

@@ -14,8 +14,8 @@ from typing import IO, Any
 from filelock import FileLock
 
 from afterchat.content import masking
+from afterchat.domain import limits
 from afterchat.local import snapshot
-from afterchat.schemas import limits
 from afterchat.system import processes, shell
 
 _PIECE = 64 * 1024

@@ -16,10 +16,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from afterchat.content.text import shown
+from afterchat.domain import scopes
+from afterchat.domain.evidence import Evidence, Verification
 from afterchat.errors import Refused
 from afterchat.local import git, snapshot
-from afterchat.schemas import scopes
-from afterchat.schemas.evidence import Evidence, Verification
 from afterchat.schemas.runs import RunOut
 from afterchat.system import processes
 

@@ -3,18 +3,16 @@
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.evidence import Verification
 from afterchat.errors import Conflict, Refused
 from afterchat.local import files, git, movement, snapshot, verify
+from afterchat.local.context import Context
 from afterchat.schemas.base import Out
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.evidence import Verification
 from afterchat.schemas.records import Saved
 from afterchat.schemas.work import Contract, FinishWork, LogWork, OnTask, StartWork, Verifying
-
-if TYPE_CHECKING:
-    from afterchat.local.calls import Calls
 
 _HEARTBEAT_S = 60
 _ARGS: dict[str, type[OnTask]] = {
@@ -25,25 +23,25 @@ _ARGS: dict[str, type[OnTask]] = {
 }
 
 
-def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
-    deadline, top = time.monotonic() + calls.patience_s, git.worktree(git.here()) or git.here()
+def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
+    deadline, top = time.monotonic() + context.patience_s, git.worktree(git.here()) or git.here()
     if name == "start_work":
         arguments = with_scope_from_top(arguments)
     args = _ARGS[name].parse(arguments)
     if isinstance(args, LogWork) and args.kind != "handover":
-        return calls.store.call(calls.caller, name, arguments)
+        return context.store.call(context.caller, name, arguments)
     is_judged = name == "check_work" or (isinstance(args, FinishWork) and args.outcome in ("completed", "no_change"))
 
     def ask_contract(task: str | None) -> Contract:
         asked = {"task": task, "finishing": name == "finish_work"}
-        if name == "finish_work" and is_judged and calls.more_verify:
+        if name == "finish_work" and is_judged and context.more_verify:
             asked["own_verify"] = True
-        return cast(Contract, calls.store.call(calls.caller, "get_contract", asked))
+        return cast(Contract, context.store.call(context.caller, "get_contract", asked))
 
     contract = ask_contract(args.task)
     arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}
-    if not (commands := _commands(calls, contract) if is_judged else []):
-        caller = calls.caller
+    if not (commands := _commands(context, contract) if is_judged else []):
+        caller = context.caller
         try:
             caller = _with_evidence(caller, top, contract, None)
         except Refused:
@@ -51,14 +49,14 @@ def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
             if is_judged or name == "start_work":
                 raise
         try:
-            return calls.store.call(caller, name, arguments)
+            return context.store.call(caller, name, arguments)
         except Conflict as error:
             if contract.run and movement.has_lost_its_process(contract.run):
                 raise Conflict(f"{error} The process that claimed it is gone.") from None
             raise
 
     job = verify.Job(top, commands, contract.policy.verify_minutes, contract.task, (contract.run_id, name))
-    calls.on_verifying(commands)
+    context.on_verifying(commands)
     while not (ran := job.result(min(deadline, time.monotonic() + _HEARTBEAT_S))):
         if time.monotonic() >= deadline:
             return Verifying(
@@ -68,24 +66,24 @@ def call(calls: "Calls", name: str, arguments: dict[str, Any]) -> Out:
                 restarted_for=job.restarted_for[:10],
             )
         ask_contract(contract.task)
-    caller = _with_evidence(calls.caller, top, contract, ran)
+    caller = _with_evidence(context.caller, top, contract, ran)
     if name == "finish_work" and caller.evidence:
-        ran = replace(ran, output=_store_output(calls, caller, contract, job))
+        ran = replace(ran, output=_store_output(context, caller, contract, job))
         caller = replace(caller, evidence=replace(caller.evidence, verification=ran))
     try:
-        return calls.store.call(caller, name, arguments)
+        return context.store.call(caller, name, arguments)
     finally:
         job.discard()
 
 
-def _commands(calls: "Calls", contract: Contract) -> list[str]:
+def _commands(context: Context, contract: Contract) -> list[str]:
     """The project's command proves nothing in another repository, and could do harm there."""
     own = contract.policy.verify
     if (own and not contract.is_projects_checkout) or not contract.run or contract.run.ending:
         return []
-    if calls.caller.checkout and contract.run.worktree not in (None, calls.caller.checkout.worktree):
+    if context.caller.checkout and contract.run.worktree not in (None, context.caller.checkout.worktree):
         return []
-    return list(dict.fromkeys(filter(None, [own, *calls.more_verify])))
+    return list(dict.fromkeys(filter(None, [own, *context.more_verify])))
 
 
 def _with_evidence(caller: Caller, top: Path, contract: Contract, ran: Verification | None) -> Caller:
@@ -96,7 +94,7 @@ def _with_evidence(caller: Caller, top: Path, contract: Contract, ran: Verificat
     return replace(caller, evidence=evidence, checkout=git.checkout(top, with_facts=True))
 
 
-def _store_output(calls: "Calls", caller: Caller, contract: Contract, job: verify.Job) -> str:
+def _store_output(context: Context, caller: Caller, contract: Contract, job: verify.Job) -> str:
     project = contract.task.partition("-")[0]
     arguments = {"project": project, "name": f"{contract.task}-verify.log", "tags": ["verify"]}
     try:
@@ -105,7 +103,7 @@ def _store_output(calls: "Calls", caller: Caller, contract: Contract, job: verif
         raise Refused(f"Another call has just taken this result. Get {contract.task} to see how it stands.") from None
     with stream, files.streaming(stream) as upload:
         return cast(
-            Saved, calls.store.upload(caller, arguments, replace(upload, command=" && ".join(job.commands)))
+            Saved, context.store.upload(caller, arguments, replace(upload, command=" && ".join(job.commands)))
         ).ref
 
 

@@ -7,12 +7,13 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.types import Message, Receive, Scope, Send
 
-from afterchat import bodies
+from afterchat.domain.caller import HOLDER, Caller
+from afterchat.domain.limits import REQUEST_BYTES
 from afterchat.mcp import research, server
 from afterchat.ops import gateway
-from afterchat.schemas import json_text, reported
-from afterchat.schemas.caller import HOLDER, Caller
-from afterchat.schemas.limits import REQUEST_BYTES
+from afterchat.request_limits import bodies
+from afterchat.schemas import reported
+from afterchat.text import json_text
 
 PATHS = ("/mcp", "/mcp/", "/mcp/research", "/mcp/research/")
 

@@ -11,16 +11,17 @@ from mcp.server.lowlevel import Server
 from pydantic import Field
 
 from afterchat import __version__, render
+from afterchat.domain import citations
+from afterchat.domain.caller import Caller
+from afterchat.domain.limits import RESULT_CHARS
 from afterchat.errors import Invalid
 from afterchat.mcp import server
 from afterchat.mcp.schema import input_schema
 from afterchat.ops import gateway
 from afterchat.render import lines
-from afterchat.schemas import citations, fields
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import Excerpt
-from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.reading import Got
 from afterchat.schemas.search import Found
 

@@ -14,15 +14,16 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from afterchat import __version__, config
+from afterchat.domain.caller import Caller
+from afterchat.domain.limits import RESULT_CHARS, VERIFY_WAIT_S
+from afterchat.domain.vocabulary import did_you_mean, quoted
 from afterchat.errors import AfterchatError, Invalid, Pending
 from afterchat.mcp.schema import input_schema
 from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
-from afterchat.ops import faults, gateway
+from afterchat.ops import gateway
+from afterchat.ops.core import faults
 from afterchat.schemas.base import UNSTORABLE, Out
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import CreateFile, Excerpt, NewFile
-from afterchat.schemas.limits import RESULT_CHARS, VERIFY_WAIT_S
-from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 Context = ServerRequestContext[Any, Any]
 # Told the call's context, and whether git's facts are wanted. It runs in a worker, so it may use the store and git.
@@ -122,7 +123,7 @@ async def answered(
 
 def _answer(identify: Identify, context: Context, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     from afterchat import render
-    from afterchat.ops.memory import usage
+    from afterchat.ops.core import usage
 
     caller = identify(context, name in TOOLS and TOOLS[name].writes and not TOOLS[name].needs_exec)
     # A server counts the calls that are passed on to it.

@@ -10,11 +10,11 @@ import anyio
 from mcp.server.stdio import stdio_server
 
 from afterchat import background, config
+from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, usual_name
 from afterchat.mcp import server
 from afterchat.ops import gateway
-from afterchat.schemas import json_text
-from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, usual_name
 from afterchat.system import streams
+from afterchat.text import json_text
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
 _WARM_UP_DELAY_S = 0.05

@@ -4,9 +4,10 @@ import hashlib
 
 from oauth2_provider.models import AccessToken
 
+from afterchat.domain.caller import APP_TOKEN_PREFIX, Holder
 from afterchat.errors import Unauthorized
-from afterchat.ops.actors import identity, keys
-from afterchat.schemas.caller import APP_TOKEN_PREFIX, Holder
+from afterchat.ops.actors import identity
+from afterchat.ops.core import keys
 
 
 def holder_of(token: str, url: str) -> Holder | None:

@@ -12,9 +12,9 @@ from oauth2_provider.settings import oauth2_settings
 from afterchat import config
 from afterchat.content import fetch
 from afterchat.content.addresses import is_loopback
+from afterchat.domain.limits import CLIENT_METADATA_BYTES, in_words
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.limits import CLIENT_METADATA_BYTES, in_words
 
 _FETCH_S = 5
 _KEPT_S = 3600

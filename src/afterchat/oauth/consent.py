@@ -21,13 +21,13 @@ from oauthlib.common import add_params_to_uri
 from oauthlib.oauth2 import InvalidClientIdError
 
 from afterchat.content.addresses import is_loopback
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.oauth import clients
 from afterchat.ops import gateway
 from afterchat.ops.actors import apps
-from afterchat.schemas import limits
 from afterchat.schemas.agents import Agents, App
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.reading import Listing
 
 _PARAMETERS = ("client_id", "redirect_uri", "response_type", "state", "code_challenge", "code_challenge_method")

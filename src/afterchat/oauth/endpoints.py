@@ -17,11 +17,11 @@ from django.views.decorators.http import require_POST
 from oauth2_provider import views
 from oauth2_provider.models import Application, Grant, clear_expired
 
+from afterchat.domain import limits
 from afterchat.errors import Invalid, TooMany
 from afterchat.oauth import clients, validator
-from afterchat.schemas import limits
+from afterchat.request_limits.throttle import Throttle, network_of
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.throttle import Throttle, network_of
 
 _UNUSED_FOR = timedelta(days=30)
 _FROM_AN_ADDRESS = Throttle(limits.REGISTRATIONS_FROM_AN_ADDRESS, "registrations from this address")

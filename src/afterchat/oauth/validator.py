@@ -13,9 +13,9 @@ from oauth2_provider.models import Grant, RefreshToken
 from oauth2_provider.oauth2_validators import OAuth2Validator
 from oauthlib.oauth2 import InvalidGrantError
 
+from afterchat.domain.caller import APP_TOKEN_PREFIX
 from afterchat.errors import Unauthorized
 from afterchat.ops.actors import identity
-from afterchat.schemas.caller import APP_TOKEN_PREFIX
 
 # Two windows of one client may refresh at once. The loser is refused, but is not taken for a thief.
 RACE = timedelta(minutes=1)

@@ -5,34 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, cast, get_type_hints
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import did_you_mean, quoted
 from afterchat.errors import Invalid
-from afterchat.ops import (
-    credentials,
-    doctor,
-    get,
-    history,
-    listing,
-    notes,
-    projects,
-    purge,
-    tasks,
-)
-from afterchat.ops.actors import agents, clients, offers, people, tokens
+from afterchat.ops.actors import agents, clients, offers, people, projects, tokens
 from afterchat.ops.files import create, read, transfer, update
 from afterchat.ops.harness import overruling, reading, recording
 from afterchat.ops.imports.batch import import_batch
 from afterchat.ops.imports.matching import match_import
 from afterchat.ops.imports.preview import preview_import
-from afterchat.ops.indexing import reindex
-from afterchat.ops.memory import audit, briefing
-from afterchat.ops.overview import news, pulse, waiting
+from afterchat.ops.maintenance import doctor, purge, reindex
+from afterchat.ops.records import notes, tasks
 from afterchat.ops.search import finding
 from afterchat.ops.undo import undo
+from afterchat.ops.views import audit, briefing, changes, get, history, listing, news, waiting
 from afterchat.ops.work import contract, finish, log, review, runbook, start
-from afterchat.ops.workspaces import approvals, commands, enrolment, files, lifecycle, settings
+from afterchat.ops.workspaces import approvals, commands, configuring, credentials, enrolment, files, lifecycle
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 
 @dataclass
@@ -60,7 +49,7 @@ OPERATIONS = {
         Operation(briefing.preview_briefing, "read"),
         Operation(news.catch_up, "read"),
         Operation(waiting.list_waiting, "read"),
-        Operation(pulse.wait_for_change, "read"),
+        Operation(changes.wait_for_change, "read"),
         Operation(finding.search, "read"),
         Operation(get.get, "read"),
         Operation(listing.list_items, "read"),
@@ -100,7 +89,7 @@ OPERATIONS = {
         Operation(lifecycle.destroy_workspace, "destructive"),
         Operation(approvals.list_held, "read"),
         Operation(approvals.decide_command, "write"),
-        Operation(settings.configure_workspaces, "write"),
+        Operation(configuring.configure_workspaces, "write"),
         Operation(enrolment.enroll_runner, "write"),
         Operation(enrolment.rename_runner, "write"),
         Operation(enrolment.revoke_runner, "write"),

@@ -11,15 +11,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from afterchat import config
+from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, Holder
 from afterchat.errors import AfterchatError, Forbidden
-from afterchat.ops.faults import explaining_faults
-from afterchat.ops.outcomes import watched
+from afterchat.ops.core.call_metrics import watched
+from afterchat.ops.core.faults import explaining_faults
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.caller import BY_PROJECT, OWNER, Caller, Holder
 
 if TYPE_CHECKING:
+    from afterchat.domain.uploads import Download, Upload
     from afterchat.schemas.records import Saved
-    from afterchat.schemas.uploads import Download, Upload
 
 _lock = threading.RLock()
 opened = threading.Event()
@@ -100,19 +100,20 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
     """`create_file`, with the bytes as a stream."""
     load()
-    from afterchat.ops.files import create
+    from afterchat.ops.records import files
     from afterchat.schemas.files import NewFile
 
     with watched(caller, "create_file"):
         args, caller = NewFile.parse(arguments), resolved(caller)
         with explaining_faults():
             _before_writing(caller, args)
-            return create.upload_file(caller, args, upload)
+            return files.upload_file(caller, args, upload)
 
 
 def _before_writing(caller: Caller, args: Args) -> None:
-    from afterchat.ops import citations, screening
-    from afterchat.ops.access import rights
+    from afterchat.ops.core import screening
+    from afterchat.ops.core.access import rights
+    from afterchat.ops.records import citations
 
     screening.check(caller, args)
     if config.bucket():
@@ -205,7 +206,7 @@ def agent_with_bearer(authorization: str) -> Holder:
 
 def executes(caller: Caller) -> bool:
     caller = resolved(caller)
-    from afterchat.ops.access import rights
+    from afterchat.ops.core.access import rights
 
     with explaining_faults():
         return rights(caller).executes

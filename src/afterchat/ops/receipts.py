@@ -1,25 +1,22 @@
 """Idempotency keys: a write that is sent twice is made once."""
 
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from django.utils import timezone
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Invalid
-from afterchat.ops.access import rights
+from afterchat.ops.catalog import Operation
+from afterchat.ops.core.access import rights
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.caller import Caller
 from afterchat.store import hashing
 from afterchat.store.ledger import writing
 from afterchat.store.models import Receipt
 
-if TYPE_CHECKING:
-    from afterchat.ops.catalog import Operation
-
 KEPT_FOR = timedelta(hours=24)
 
 
-def once(caller: Caller, key: str, operation: "Operation", args: Args) -> Out:
+def once(caller: Caller, key: str, operation: Operation, args: Args) -> Out:
     if len(key) > 255 or not key.isprintable():
         raise Invalid("An Idempotency-Key is at most 255 printable characters. Use a UUID.")
     # A time such as "1h" is another moment at each try.
@@ -43,7 +40,7 @@ def once(caller: Caller, key: str, operation: "Operation", args: Args) -> Out:
         return result
 
 
-def _again(receipt: Receipt, digest: str, operation: "Operation") -> Out:
+def _again(receipt: Receipt, digest: str, operation: Operation) -> Out:
     if not receipt.request_digest:
         raise Conflict("This Idempotency-Key's request was carried out, and what it wrote has since been purged.")
     if receipt.request_digest != digest:

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime
 
+from afterchat.domain.caller import OWNER
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import ROLES
 from afterchat.render import lines
 from afterchat.schemas.agents import AgentOut, Issued, NewAgent, TokenOut
-from afterchat.schemas.caller import OWNER
-from afterchat.schemas.people import ROLES, Invited, OfferOut, Offers, UserOut
-from afterchat.schemas.times import age
+from afterchat.schemas.people import Invited, OfferOut, Offers, UserOut
 from afterchat.schemas.undo import Undone
 
 

@@ -1,7 +1,7 @@
+from afterchat.domain.tiers import page_bytes
+from afterchat.domain.vocabulary import some_of
 from afterchat.render import lines
 from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
-from afterchat.schemas.tiers import page_bytes
-from afterchat.schemas.vocabulary import some_of
 
 _MOST_SHOWN = 10
 

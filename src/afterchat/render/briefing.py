@@ -7,14 +7,14 @@ left goes to longer forms and further lines, in the order of their worth.
 import time
 from dataclasses import dataclass
 
+from afterchat.domain.limits import BRIEFING_BYTES
+from afterchat.domain.refs import GLOBAL
+from afterchat.domain.tiers import on_the_page
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 from afterchat.render import lines, work
-from afterchat.schemas.limits import BRIEFING_BYTES
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
-from afterchat.schemas.refs import GLOBAL
-from afterchat.schemas.tiers import on_the_page
-from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 
 _SHORT, _TITLE, _FULL, _EXCERPT = range(4)
 _PROJECTS_FIRST_BYTES = 4500

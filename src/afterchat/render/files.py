@@ -1,9 +1,9 @@
 """A file's facts, and what was read of it."""
 
+from afterchat.domain import workspace_refs
+from afterchat.domain.limits import SIGNED_LINK_S, in_words
 from afterchat.render import lines
-from afterchat.schemas import places
 from afterchat.schemas.files import Excerpt, Line, MemberOut
-from afterchat.schemas.limits import SIGNED_LINK_S, in_words
 from afterchat.schemas.records import FileOut
 
 _FROM = {
@@ -102,7 +102,7 @@ def _ending(result: Excerpt, room: int | None) -> list[str]:
 
 
 def _found(result: Excerpt, room: int | None) -> list[str]:
-    file = result.ref if places.parse(result.ref) else result.ref.partition(":")[0]
+    file = result.ref if workspace_refs.parse(result.ref) else result.ref.partition(":")[0]
     rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
     wanted = repr((result.find or "")[:100])
     if result.next_cursor:

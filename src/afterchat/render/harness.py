@@ -1,7 +1,7 @@
+from afterchat.domain.harness_words import FINAL, WHY
+from afterchat.domain.times import age
 from afterchat.render import lines
 from afterchat.schemas.harness import HarnessDetail, HarnessRound, HarnessRun, HarnessRuns, HarnessStep, Trial
-from afterchat.schemas.harness_words import FINAL, WHY
-from afterchat.schemas.times import age
 
 _RESULTS = {
     "timeout": "timed out",

@@ -1,9 +1,9 @@
+from afterchat.domain.caller import OWNER
+from afterchat.domain.events import WORK_KINDS
+from afterchat.domain.limits import in_words
+from afterchat.domain.times import age
 from afterchat.render import lines, work
-from afterchat.schemas.caller import OWNER
-from afterchat.schemas.events import WORK_KINDS
 from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, Story, Validation
-from afterchat.schemas.limits import in_words
-from afterchat.schemas.times import age
 
 _MOST_UNFINISHED = 10
 _RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners", "allowed", "disallowed")

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from afterchat.schemas.limits import in_words
+from afterchat.domain.limits import in_words
+from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import Item
-from afterchat.schemas.vocabulary import STARTED_STATUSES
 
 TITLE_WIDTH = 160
 # Kept free for a heading and a last line.

@@ -1,11 +1,11 @@
 """Lists and search results. Each item begins a line with its ref, and no other line does."""
 
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import some_of
 from afterchat.render import history, lines, workspaces
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
-from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import some_of
 from afterchat.schemas.workspaces import RunnerOut, WorkspaceOut
 
 # Ten hits, with a heading and notices, fit in 3,500 characters.

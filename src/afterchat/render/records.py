@@ -3,17 +3,16 @@
 import hashlib
 import re
 
+from afterchat.domain.limits import RESULT_CHARS
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
 from afterchat.render import files, lines, lists, work, workspaces
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
-from afterchat.schemas.limits import RESULT_CHARS
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import Got, Readable
-from afterchat.schemas.records import EntryOut, LinkOut, RecordDetail, Saved, Similar
-from afterchat.schemas.tiers import CodeOut
-from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import STARTED_STATUSES
+from afterchat.schemas.records import CodeOut, EntryOut, LinkOut, RecordDetail, Saved, Similar
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
 _MOST_LINKS_IN_REPLY = 12

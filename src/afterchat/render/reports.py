@@ -1,12 +1,12 @@
 """The answers of the operations that manage a store."""
 
+from afterchat.domain.vocabulary import some_of
 from afterchat.render import lines, work
 from afterchat.schemas.copies import Copied
 from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
 from afterchat.schemas.search import Reindexed
-from afterchat.schemas.vocabulary import some_of
 
 # With more, the outcome has scrolled away, and is said again.
 _REMARKS_IN_VIEW = 10

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from afterchat.domain.profiles import DEMANDS, PROFILES
+from afterchat.domain.times import age
 from afterchat.render import lines, work
-from afterchat.schemas.profiles import DEMANDS, PROFILES
 from afterchat.schemas.records import EntryOut, LinkOut
-from afterchat.schemas.times import age
 from afterchat.schemas.work import NoteInFull, Overlap, Runbook
 
 _HEADING = re.compile(

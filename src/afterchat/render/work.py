@@ -1,10 +1,10 @@
 """Claims, git's movement, and the answers of the work tools."""
 
+from afterchat.domain.times import age
 from afterchat.render import lines
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.runs import Mark, RunOut
-from afterchat.schemas.times import age
 from afterchat.schemas.work import Checked, Finished, Logged, Verifying, check_lines
 
 

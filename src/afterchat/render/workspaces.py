@@ -4,10 +4,10 @@ import shlex
 from urllib.parse import urlsplit
 
 from afterchat.content.addresses import is_loopback
+from afterchat.domain.limits import in_words
+from afterchat.domain.times import age
 from afterchat.render import lines
 from afterchat.schemas.credentials import BoundCredential, CredentialOut, Rotated
-from afterchat.schemas.limits import in_words
-from afterchat.schemas.times import age
 from afterchat.schemas.workspace_settings import WorkspaceSettings
 from afterchat.schemas.workspaces import (
     NO_SANDBOX,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterchat import __version__
 from afterchat.errors import AfterchatError, Fault, Refused
-from afterchat.runner import executors, keeping, placed
+from afterchat.runner import credential_files, executors, unpushed_work
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.workspace import Workspace, recorded
@@ -72,16 +72,16 @@ class Runner:
         if order.kind == "close":
             del self.workspaces[order.workspace.id]
         if order.kind == "keep" and not workspace.closed.is_set():
-            keeping.keep(workspace, order)
+            unpushed_work.keep(workspace, order)
         else:
             workspace.take(order)
 
     def _rescue(self, order: Order) -> None:
         """The workspace has ended. Its work is collected in another, which has only the same files."""
         former = self.workspaces.get(order.workspace.id)
-        bare = Workspace(keeping.bare(order.workspace), self.machine, self.link, self.in_hand.discard)
+        bare = Workspace(unpushed_work.bare(order.workspace), self.machine, self.link, self.in_hand.discard)
         self.workspaces[order.workspace.id] = bare
-        threading.Thread(target=keeping.rescue, args=[former, bare, order], daemon=True).start()
+        threading.Thread(target=unpushed_work.rescue, args=[former, bare, order], daemon=True).start()
 
     def tidy(self) -> None:
         """After a crash. It needs no word from the server."""
@@ -89,7 +89,7 @@ class Runner:
         for folder in self._folders():
             if spec := recorded(folder):
                 executors.end_processes(spec)
-            placed.clear(folder)
+            credential_files.clear(folder)
 
     def _folders(self) -> list[Path]:
         return [one for one in self.machine.folder.iterdir() if one.is_dir()]
@@ -110,7 +110,9 @@ class Runner:
 
     def _has_work(self, folder: Path) -> bool:
         if spec := recorded(folder):
-            return keeping.has_work(Workspace(keeping.bare(spec), self.machine, self.link, self.in_hand.discard))
+            return unpushed_work.has_work(
+                Workspace(unpushed_work.bare(spec), self.machine, self.link, self.in_hand.discard)
+            )
         return any(folder.glob("files/*"))
 
     def stop(self) -> None:

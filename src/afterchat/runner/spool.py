@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from afterchat.content.masking import Masker
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from afterchat.schemas.runners import Ending, Report
 
 _GATHER_S, _FLOOD_GATHER_S = 0.1, 1.0

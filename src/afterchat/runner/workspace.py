@@ -15,15 +15,15 @@ from pathlib import Path
 
 from afterchat.content import leaks
 from afterchat.content.masking import MASK, Masker, masked, secrets_in, secrets_in_commands, secrets_in_env_files
+from afterchat.domain import limits
 from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
-from afterchat.runner import executors, fingerprints, helper, placed
+from afterchat.runner import credential_files, executors, fingerprints, helper
 from afterchat.runner.confinement import Confinement
 from afterchat.runner.disk_use import DiskUse
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.pipe import Pipe, Said
 from afterchat.runner.spool import Spool
-from afterchat.schemas import limits
 from afterchat.schemas.runners import Binding, Ending, Order, Report, Spec
 
 logger = logging.getLogger(__name__)
@@ -127,8 +127,8 @@ class Workspace:
             (self.folder / "spec.json").write_text(self.spec.model_dump_json(exclude={"bindings"}))
             self.given = spec = self.spec.model_copy()
             start = executors.start(spec, self.folder, self.files, self.machine.login, is_new=is_new)
-            placed.clear(self.folder)
-            placed.note(self.folder, bound := self._files_to_place(start, is_new=is_new))
+            credential_files.clear(self.folder)
+            credential_files.note(self.folder, bound := self._files_to_place(start, is_new=is_new))
             self.pipe = pipe = Pipe(start, self._on_event, lambda: self._stop_helper(pipe, _HELPER_ENDED))
         try:
             pipe.load()
@@ -136,7 +136,9 @@ class Workspace:
             variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
             files = [dict(one, is_among_users=not path.is_relative_to(self.folder)) for path, one in bound.items()]
             about: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home, "is_new": is_new}
-            about["cleared"] = str(Path(self.folder / "home" if start.is_users_home else start.home, placed.DONE))
+            about["cleared"] = str(
+                Path(self.folder / "home" if start.is_users_home else start.home, credential_files.DONE)
+            )
             about["most_processes"] = executors.most_processes(spec)
             answer, _ = pipe.ask("start", env=start.variables() | self.spec.env | variables, files=files, **about)
         except AfterchatError as error:
@@ -201,13 +203,13 @@ class Workspace:
             path = home / one.path[2:] if one.path.startswith("~/") else self.files / one.path
             if os.path.lexists(path) and not path.is_relative_to(self.folder):
                 why = "a file is there, as the user's or another workspace's, and a credential never overwrites one"
-            elif not placed.hide_from_git(self.folder, path, self.files):
+            elif not credential_files.hide_from_git(self.folder, path, self.files):
                 why = "git would commit it there, as that file is tracked or a .gitignore asks for it"
             else:
                 found[path] = one
                 continue
             if is_new:
-                placed.clear(self.folder)
+                credential_files.clear(self.folder)
                 raise Refused(f"No credential can go to {one.path}: {why}. Leave that credential out")
             self.unplaced = f"The credential in {one.path} was not put back: {why}."
         return found
@@ -228,7 +230,7 @@ class Workspace:
                 # Only a native process can outlast a helper that ends in good order.
                 if not is_in_order or self.spec.executor == "native":
                     executors.end_processes(self.spec)
-                placed.clear(self.folder)
+                credential_files.clear(self.folder)
             for spool in spools.values():
                 spool.end(Ending(state="lost", detail=why))
 

@@ -1,1 +1,1 @@
-"""The arguments and results of every operation, and the words and limits that they share."""
+"""The arguments and results of every operation, as pydantic models."""

@@ -3,7 +3,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from afterchat.schemas import fields, limits
+from afterchat.domain import limits
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
 _EXPIRES = "When the token stops working: 30d, 12h, or an ISO date. Default: never."

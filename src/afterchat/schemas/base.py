@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Self, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import did_you_mean, quoted
 from afterchat.errors import Invalid
-from afterchat.schemas import limits
-from afterchat.schemas.vocabulary import did_you_mean, quoted
 
 # PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")

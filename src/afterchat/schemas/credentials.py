@@ -7,14 +7,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from afterchat.schemas import fields, limits, places, refs
+from afterchat.domain import limits, refs, workspace_refs
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]{0,199}"
 
 
 def _name(text: str) -> str:
-    if not re.fullmatch(refs.ACTOR_NAME, name := text.strip().lower()) or places.number_in("CRED", name):
+    if not re.fullmatch(refs.ACTOR_NAME, name := text.strip().lower()) or workspace_refs.number_in("CRED", name):
         raise ValueError("use up to 64 of a-z, 0-9, '.', '_' and '-', as in github, and no ref.")
     return name
 

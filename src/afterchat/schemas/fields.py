@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from afterchat.schemas import limits, refs, scopes, tiers, times, vocabulary
+from afterchat.domain import limits, refs, scopes, tiers, times, vocabulary
+from afterchat.domain.vocabulary import choose, quoted
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.vocabulary import choose, quoted
 
 _BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
 # Well over each list's own limit, which is met only once every item has been read.

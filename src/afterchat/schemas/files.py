@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.schemas import citations, fields, limits, places
+from afterchat.domain import citations, limits, workspace_refs
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
 SOURCES = ("text", "base64", "url", "path", "source", "attachment")
@@ -86,7 +87,7 @@ class CreateFile(NewFile):
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if "source" not in given and (place := places.parse(str(given.get("path")))) and place.path:
+        if "source" not in given and (place := workspace_refs.parse(str(given.get("path")))) and place.path:
             given["source"] = given.pop("path")
         return super().reread(given)
 

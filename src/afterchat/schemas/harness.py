@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from afterchat.schemas import fields, limits
+from afterchat.domain import limits
+from afterchat.domain.harness_words import Mode, Progress, Step, Why
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.harness_words import Mode, Progress, Step, Why
 from afterchat.schemas.runs import Proof
 from afterchat.schemas.scores import MOST_DIMENSIONS, Dimension
 from afterchat.schemas.work import Result

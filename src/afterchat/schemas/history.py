@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from afterchat.schemas import events, fields, limits
+from afterchat.domain import events, limits
+from afterchat.domain.vocabulary import synonyms
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
 from afterchat.schemas.runs import RunOut
-from afterchat.schemas.vocabulary import synonyms
 
 MOST_COUNTED = 1000
 _Number = Annotated[int, Field(ge=0, le=2**62)]

@@ -6,10 +6,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import RecordType, quoted
 from afterchat.errors import Invalid
-from afterchat.schemas import fields, limits
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.vocabulary import RecordType, quoted
 
 YEARS = range(1900, 3000)
 _SOURCE = r"^[a-z][a-z0-9-]{0,29}$"

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from afterchat.schemas import fields, limits
+from afterchat.domain import limits
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.history import Story
 from afterchat.schemas.records import Criterion, EntryOut, Item

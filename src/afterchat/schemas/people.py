@@ -3,12 +3,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from afterchat.schemas import fields, limits
+from afterchat.domain import limits
+from afterchat.domain.vocabulary import ROLES, Role
+from afterchat.schemas import fields
 from afterchat.schemas.agents import TokenOut
 from afterchat.schemas.base import Args, Out
-
-Role = Literal["admin", "writer", "reader"]
-ROLES: tuple[Role, ...] = ("reader", "writer", "admin")
 
 
 class Roles(Args):

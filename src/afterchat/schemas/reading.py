@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from afterchat.schemas import fields, limits, vocabulary
+from afterchat.domain import limits, vocabulary
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt

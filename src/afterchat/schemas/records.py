@@ -6,11 +6,11 @@ from uuid import UUID
 
 from pydantic import Field
 
+from afterchat.domain.tiers import Tier
+from afterchat.domain.vocabulary import NoteKind, Priority, RecordType, Source, Status
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.runs import NEXT, Mark, RunOut
-from afterchat.schemas.tiers import CodeOut, Tier
-from afterchat.schemas.vocabulary import NoteKind, Priority, RecordType, Source, Status
 
 LinkName = Literal[
     "parent",
@@ -25,6 +25,18 @@ LinkName = Literal[
     "mentions",
     "mentioned_by",
 ]
+
+
+class CodeOut(Out):
+    """The code that a note is about."""
+
+    paths: list[str]
+    digests: dict[str, str]
+    written_at: datetime
+    is_this_repository: bool
+    changed: list[str] | None = Field(
+        None, description="Those changed since. Filled in where the reader has a checkout."
+    )
 
 
 class Item(Out):

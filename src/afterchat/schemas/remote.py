@@ -11,11 +11,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from afterchat.domain import refs
+from afterchat.domain.caller import Checkout
+from afterchat.domain.evidence import Evidence
 from afterchat.errors import Invalid
-from afterchat.schemas import fields, refs
+from afterchat.schemas import fields
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.caller import Checkout
-from afterchat.schemas.evidence import Evidence
 
 PATH = "/api/remote/"
 _MOST_MARKS, _MARK_CHARS, _MOST_CHANGED, _NAME_CHARS = 50, 500, 100, 20_000

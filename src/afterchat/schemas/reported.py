@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field, ValidationError
 
+from afterchat.domain.caller import Checkout, GitFacts
+from afterchat.domain.refs import OBJECT_ID
 from afterchat.errors import Invalid
 from afterchat.schemas.base import Args
-from afterchat.schemas.caller import Checkout, GitFacts
-from afterchat.schemas.refs import OBJECT_ID
 
 HEADER = "Afterchat-Git"
 _Name = Annotated[str, Field(max_length=1000)]

@@ -2,7 +2,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from afterchat.schemas import fields, limits, vocabulary
+from afterchat.domain import limits, vocabulary
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.reading import READ_PROJECT

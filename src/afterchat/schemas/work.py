@@ -6,14 +6,15 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.schemas import fields, limits, scopes
+from afterchat.domain import limits, scopes
+from afterchat.domain.profiles import PROFILES, ProfileName
+from afterchat.domain.vocabulary import OUTCOMES, Outcome, choose, synonyms
+from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.profiles import PROFILES, ProfileName
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
 from afterchat.schemas.runs import RunOut
 from afterchat.schemas.scores import Scores
-from afterchat.schemas.vocabulary import OUTCOMES, Outcome, choose, synonyms
 
 LogKind = Literal["checkpoint", "decision", "question", "answer", "handover", "instructions"]
 Result = Literal["pass", "fail", "unobserved"]

@@ -8,11 +8,12 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.schemas import fields, limits, refs
+from afterchat.domain import limits, refs
+from afterchat.domain.vocabulary import synonyms
+from afterchat.schemas import fields
 from afterchat.schemas.base import UNSTORABLE, Args, Out
 from afterchat.schemas.credentials import VARIABLE, BoundCredential
 from afterchat.schemas.runners import Executor
-from afterchat.schemas.vocabulary import synonyms
 
 CommandState = Literal["held", "queued", "running", "exited", "timed_out", "cancelled", "lost", "failed", "refused"]
 OPEN_STATES = ("held", "queued", "running")

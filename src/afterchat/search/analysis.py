@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from afterchat.schemas.unicode import in_form
 from afterchat.search import languages
+from afterchat.text.unicode import in_form
 
 _LONGEST_WORD = 64
 # No word is this, so no phrase runs on from one part into the next.

@@ -15,7 +15,7 @@ from pathlib import Path
 from uuid import UUID
 
 from afterchat import config
-from afterchat.schemas import times
+from afterchat.domain import times
 from afterchat.system import shell
 
 DAY = timedelta(days=1)

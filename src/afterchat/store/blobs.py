@@ -20,8 +20,8 @@ from filelock import FileLock, Timeout
 
 from afterchat import config
 from afterchat.content.unreadable import is_disk_full
+from afterchat.domain import limits
 from afterchat.errors import TooLarge, Unavailable
-from afterchat.schemas import limits
 from afterchat.store import bucket
 from afterchat.store.models import File
 from afterchat.system import disk

@@ -10,8 +10,8 @@ from django.db import DatabaseError, OperationalError
 from django.db import connection as default
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from afterchat.schemas.limits import LOCK_WAIT_S
-from afterchat.store import troubles
+from afterchat.domain.limits import LOCK_WAIT_S
+from afterchat.store import db_errors
 
 _A_MOMENT_S = 0.3
 _POOL_WAIT_S = 5
@@ -97,7 +97,7 @@ def take_any_time() -> None:
 
 
 def is_busy(error: Exception) -> bool:
-    return troubles.of(error) == "busy"
+    return db_errors.of(error) == "busy"
 
 
 @contextmanager
@@ -107,7 +107,7 @@ def unless_busy(patience_s: float = _A_MOMENT_S) -> Iterator[None]:
     try:
         yield
     except (DatabaseError, OSError) as error:
-        if troubles.of(error) not in ("busy", "full", "read-only"):
+        if db_errors.of(error) not in ("busy", "full", "read-only"):
             raise
     finally:
         _wait_for_locks(LOCK_WAIT_S)
@@ -200,7 +200,7 @@ def damage() -> str | None:
             cursor.execute("PRAGMA integrity_check")
             lines = [line for (line,) in cursor.fetchall()]
         except DatabaseError as error:
-            if troubles.of(error) != "damaged" and "vtable" not in str(error):
+            if db_errors.of(error) != "damaged" and "vtable" not in str(error):
                 raise
             lines = [str(error)]
     faults = (line for line in lines if line != "ok" and not any(sign in line.lower() for sign in ("fts5", "vtable")))

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from django.db import transaction
 from django.utils import timezone
 
-from afterchat.schemas import events
-from afterchat.schemas.caller import Caller
-from afterchat.store import bindings, engine, hashing, standing
+from afterchat.domain import events
+from afterchat.domain.caller import Caller
+from afterchat.store import bindings, engine, hashing, latest_rights
 from afterchat.store.models import Event, EventStrings, Head
 from afterchat.store.upgrade import require_current_schema
 
@@ -104,4 +104,4 @@ def writing(caller: Caller) -> Iterator[Write]:
             _enclosing.reset(token)
         if write.kinds:
             head.save(update_fields=["number", "hash"])
-            standing.follow(write.kinds)
+            latest_rights.follow(write.kinds)

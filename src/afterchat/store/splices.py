@@ -9,6 +9,7 @@ from typing import Any
 
 from afterchat.store.models import Record, Revision
 from afterchat.store.prepared import Prepared, Slot
+from afterchat.text.differences import shared_ends
 
 State = dict[str, Any]
 
@@ -62,17 +63,3 @@ def states(record: Record, last: int) -> Iterator[State]:
 def _splice(old: str, new: str) -> dict[str, Any]:
     head, tail = shared_ends(old, new)
     return {"at": head, "cut": len(old) - head - tail, "put": new[head : len(new) - tail]}
-
-
-def shared_ends(old: Any, new: Any) -> tuple[int, int]:
-    head = _shared_start(old, new)
-    return head, _shared_start(old[head:][::-1], new[head:][::-1])
-
-
-def _shared_start(one: Any, other: Any) -> int:
-    # Halving compares slices in C; a loop over a million characters would hold the write lock for long.
-    low, high = 0, min(len(one), len(other))
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
-    return low

@@ -8,10 +8,10 @@ from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from more_itertools import chunked
 
 from afterchat.errors import Refused
 from afterchat.store import engine
+from afterchat.store.batches import batched
 
 Table = type[models.Model]
 _OURS = ("store_", "django_", "auth_", "oauth2_provider_")
@@ -98,7 +98,7 @@ def load(table: Table, written: Iterable[dict[str, Any]]) -> None:
             cursor.execute(f"DELETE FROM {name}")
         if not engine.is_sqlite():
             cursor.execute(f"DROP INDEX IF EXISTS {name}_words")  # It is far quicker made at the end.
-        for batch in chunked(([prepared(one, row[one.attname]) for one in fields] for row in written), _BATCH):
+        for batch in batched(([prepared(one, row[one.attname]) for one in fields] for row in written), _BATCH):
             cursor.executemany(f"INSERT INTO {name} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})", batch)
         for statement in connection.ops.sequence_reset_sql(no_style(), [table]):
             cursor.execute(statement)

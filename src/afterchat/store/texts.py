@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from afterchat.content.text import Text
+from afterchat.domain import citations
+from afterchat.domain.citations import NOUNS, Range
 from afterchat.errors import Refused
-from afterchat.schemas import citations
-from afterchat.schemas.citations import NOUNS, Range
-from afterchat.store import intact
+from afterchat.store import checked_bytes
 from afterchat.store.models import File, Part
 
 # A passage whose lines have this much besides it is cited by its bytes.
@@ -22,7 +22,7 @@ def opened(file: File) -> Iterator[Text]:
     if not file.text_size:
         yield Text(io.BytesIO(), bytes(4))
         return
-    with intact.path(file.text_sha256, file.text_size, file.record.ref, whole=False).open("rb") as stream:
+    with checked_bytes.path(file.text_sha256, file.text_size, file.record.ref, whole=False).open("rb") as stream:
         yield Text(stream, bytes(file.marks))
 
 

@@ -15,7 +15,7 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from afterchat import __version__
 from afterchat.errors import Unavailable
-from afterchat.store import backups, engine, troubles
+from afterchat.store import backups, db_errors, engine
 from afterchat.store.models import Head
 from afterchat.store.prepared import Prepared
 
@@ -113,7 +113,7 @@ def _are_others_due() -> bool:
 def _migrate_if_due() -> None:
     if not _due()[1]:
         return
-    from afterchat.store import standing, tables
+    from afterchat.store import latest_rights, tables
 
     copy = None
     try:
@@ -127,10 +127,10 @@ def _migrate_if_due() -> None:
                 copy = _back_up(max(applied))
             tables.migrate()
             if applied:
-                standing.catch_up()
+                latest_rights.catch_up()
     except DatabaseError as error:
         # The store is as it was, and each attempt's copy would take the room that is made for the next.
-        if copy and troubles.of(error) == "full":
+        if copy and db_errors.of(error) == "full":
             copy.unlink()
         raise
     if copy:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import DatabaseError
 
-from afterchat.schemas import events
+from afterchat.domain import events
 from afterchat.store import hashing, splices
 from afterchat.store.models import Entry, Event, EventStrings, File, Head, Record, Revision
 from afterchat.store.models.records import records_named

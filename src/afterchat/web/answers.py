@@ -14,7 +14,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from django_htmx.middleware import HtmxDetails
 
 from afterchat.errors import AfterchatError, NeedsReason, Refused, SecretFound
-from afterchat.ops import faults
+from afterchat.ops.core import faults
 from afterchat.render import lines
 from afterchat.web import resending
 from afterchat.web.calls import NOT_A_SECRET

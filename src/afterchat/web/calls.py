@@ -2,10 +2,10 @@ from typing import Any
 
 from django.http import HttpRequest, QueryDict
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.ops import gateway
-from afterchat.ops.actors import keys
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.limits import PAGE_ITEMS
+from afterchat.ops.core import keys
 
 NOT_A_SECRET = "not_a_secret"
 

@@ -4,10 +4,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django_htmx.middleware import HtmxDetails
 
-from afterchat.ops import revisions, three_way
+from afterchat.ops.records import revisions
+from afterchat.text import three_way
 from afterchat.web import resending
 from afterchat.web.frame import Frame
-from afterchat.web.views.records import diff_rows
+from afterchat.web.text.diffs import diff_rows
 
 Texts = dict[str, str]
 _ONE_LINE = ("title", "name")

@@ -8,8 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import urlencode
 
-from afterchat.schemas.refs import ALL, GLOBAL
-from afterchat.schemas.vocabulary import NOTE_KINDS, PRIORITIES, STATUSES
+from afterchat.domain.refs import ALL, GLOBAL
+from afterchat.domain.vocabulary import NOTE_KINDS, PRIORITIES, STATUSES
 from afterchat.web.calls import call, listed
 
 # Each with its address, and the key that leads there after `g`.

@@ -10,11 +10,11 @@ from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods
 
+from afterchat.domain import limits
 from afterchat.errors import NotFound, TooMany
 from afterchat.ops.actors import identity
-from afterchat.schemas import limits
+from afterchat.request_limits.throttle import Throttle, network_of
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.throttle import Throttle, network_of
 
 _WHAT = "attempts to sign in"
 _FROM_AN_ADDRESS = Throttle(limits.SIGN_INS_FROM_AN_ADDRESS, f"{_WHAT} from this address")

@@ -11,10 +11,10 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from afterchat.domain import limits, times
+from afterchat.domain.caller import OWNER
+from afterchat.domain.harness_words import WHY, Why
 from afterchat.render import harness, history, lines, workspaces
-from afterchat.schemas import limits, times
-from afterchat.schemas.caller import OWNER
-from afterchat.schemas.harness_words import WHY, Why
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.web import assets

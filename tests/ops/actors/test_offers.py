@@ -1,6 +1,6 @@
 import pytest
 
-from afterchat.schemas.caller import Checkout
+from afterchat.domain.caller import Checkout
 from tests.support.cast import Actor
 from tests.support.processes import afterchat, serving
 

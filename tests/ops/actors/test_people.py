@@ -1,8 +1,8 @@
 import pytest
 
+from afterchat.domain.caller import Checkout
 from afterchat.errors import Unauthorized
 from afterchat.ops import gateway
-from afterchat.schemas.caller import Checkout
 from afterchat.store.models import Actor as Stored
 from afterchat.store.models import Receipt
 from tests.support.cast import Actor

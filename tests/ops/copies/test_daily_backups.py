@@ -8,9 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from afterchat.background import backup_process
 from afterchat.errors import Unavailable
 from afterchat.ops import gateway
-from afterchat.ops.copies import child, daily
+from afterchat.ops.copies import daily
 from afterchat.store import backups, blobs
 from tests.support.cast import Actor
 from tests.support.copies import another_store, command, damage, every_row, holding, take_daily
@@ -90,27 +91,29 @@ def test_it_restores_onto_postgresql_where_doctor_says_what_to_do_instead(store,
     laptop = {"AFTERCHAT_DATABASE_URL": "", "AFTERCHAT_HOME": str(tmp_path / "laptop")}
     (tmp_path / "a.log").write_text("Evidence")
     afterchat("file", "add", tmp_path / "a.log", "--project", "GLOBAL", "--as-owner", env=laptop)
-    assert python("from afterchat.ops.copies import child; child.keep_backups()", env=laptop).wait() == 0
+    assert (
+        python("from afterchat.background.backup_process import keep_backups; keep_backups()", env=laptop).wait() == 0
+    )
     command("restore", tmp_path / "laptop/backups")
     owner = Actor("owner")
     assert (owner.lines("GLOBAL-F1"), owner.found("evidence")) == (["Evidence"], ["GLOBAL-F1"])
     [finding] = findings(owner)
     assert (finding.result, "afterchat backup" in finding.fix) == ("warn", True)
-    assert child.keep_backups() and not backups.dailies()
+    assert backup_process.keep_backups() and not backups.dailies()
 
 
 @pytest.mark.sqlite
 def test_one_is_taken_a_day_by_one_process_and_doctor_gives_its_age(owner, time_machine):
     assert "no daily one has been taken" in findings(owner)[0].detail
     with backups.locked(0):
-        assert child.keep_backups() and numbers() == []
-    child.keep_backups(), owner.note(), child.keep_backups()
+        assert backup_process.keep_backups() and numbers() == []
+    backup_process.keep_backups(), owner.note(), backup_process.keep_backups()
     assert numbers() == [1]
     time_machine.move_to(datetime.now(UTC) + timedelta(hours=5, minutes=1))
     assert [(one.result, "5 h ago" in one.detail) for one in findings(owner)] == [("pass", True)]
     time_machine.shift(timedelta(days=3))
     assert [(one.result, "3 d ago" in one.detail) for one in findings(owner)] == [("warn", True)]
-    child.keep_backups()
+    backup_process.keep_backups()
     assert numbers() == [1, 2]
 
 
@@ -119,7 +122,7 @@ def test_a_clock_that_jumps_neither_stops_them_nor_deletes_them(owner, time_mach
     today = datetime.now(UTC)
     for days in (0, 3650, 1, -3650):
         time_machine.move_to(today + timedelta(days=days))
-        owner.note(f"On day {days}"), child.keep_backups(), child.keep_backups()
+        owner.note(f"On day {days}"), backup_process.keep_backups(), backup_process.keep_backups()
     assert numbers() == [1, 2, 3, 4]
 
 
@@ -190,11 +193,11 @@ def test_a_damaged_store_takes_none_and_its_error_names_the_one_to_restore(owner
     note, backup = owner.note(), take_daily()
     damage(store)
     time_machine.move_to(datetime.now(UTC) + timedelta(hours=25))
-    assert not child.keep_backups() and numbers() == [1]
+    assert not backup_process.keep_backups() and numbers() == [1]
     assert f"afterchat restore {backup}" in afterchat("show", note, exits=1).stderr
     assert f"afterchat restore {backup}" in afterchat("doctor", exits=1).stdout
     (store / "afterchat.db").write_bytes(b"")
-    child.keep_backups()
+    backup_process.keep_backups()
     assert numbers() == [1]
     assert f"afterchat restore {backup}" in afterchat("show", note, exits=1).stderr
     command("restore", backup, "--as-owner")
@@ -217,7 +220,7 @@ def test_it_leaves_room_on_the_disk_and_doctor_says_so(owner, store, monkeypatch
     assert numbers() == [2, 3, 4, 5]
     leave_room_for(1)
     time_machine.move_to(datetime.now(UTC) + timedelta(days=1))
-    assert not child.keep_backups() and numbers() == [2, 3, 4, 5]
+    assert not backup_process.keep_backups() and numbers() == [2, 3, 4, 5]
     assert "free on the disk" in findings(owner)[0].detail
     with pytest.raises(Unavailable):
         take_daily()
@@ -229,10 +232,11 @@ import os, signal
 from afterchat.ops import gateway
 
 gateway.load()
-from afterchat.ops.copies import child, daily
+from afterchat.background import backup_process
+from afterchat.ops.copies import daily
 
 daily._keep = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-child.keep_backups()
+backup_process.keep_backups()
 """
 
 
@@ -241,7 +245,7 @@ def test_one_that_is_killed_leaves_no_backup_and_the_next_clears_up(owner, store
     owner.file("Evidence")
     assert python(KILLED_MIDWAY).wait() == -9
     assert (numbers(), len(list(store.glob("backups/.*")))) == ([], 1)
-    assert child.keep_backups()
+    assert backup_process.keep_backups()
     assert (numbers(), list(store.glob("backups/.*"))) == ([1], [])
 
 

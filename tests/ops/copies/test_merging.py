@@ -1,6 +1,6 @@
 import pytest
 
-from afterchat.ops.copies import arrivals
+from afterchat.ops.copies import merged_records
 from tests.support.cast import Actor
 from tests.support.copies import another_store, command, every_row
 
@@ -43,7 +43,7 @@ def test_another_stores_work_gets_new_refs_everywhere_and_a_kill_loses_nothing(t
     preview = command("import", tmp_path / "first", "--dry-run", "--json")
     assert owner.listed() == ["SHOP-1"] and (preview["tasks"], preview["notes"], preview["files"]) == (3, 2, 1)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(arrivals.Arrival, "save", lambda *_: 1 / 0)
+        patch.setattr(merged_records.Arrival, "save", lambda *_: 1 / 0)
         command("import", tmp_path / "first", "--as-owner")
     assert owner.task("Meanwhile") == "SHOP-5"
     report = command("import", tmp_path / "first", "--json", "--as-owner")

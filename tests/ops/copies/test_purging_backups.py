@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from afterchat.background import backup_process
 from afterchat.ops import gateway
-from afterchat.ops.copies import child, daily, purging
+from afterchat.ops.copies import daily, purging
 from afterchat.store import backups, upgrade
 from tests.promises.make_sample import SAMPLES
 from tests.support.cast import Actor
@@ -98,7 +99,7 @@ def test_a_backup_that_is_being_taken_is_purged_when_it_is_done(owner, store, mo
     monkeypatch.delenv("AFTERCHAT_BACKUPS")
     monkeypatch.setattr(purging, "_WAIT_S", 0)
     monkeypatch.setattr(daily, "_keep", purge_meanwhile)
-    assert child.keep_backups()
+    assert backup_process.keep_backups()
     assert any("They are purged then" in one for one in said)
     assert (len(backups.dailies()), holding(store / "backups", TRACE)) == (1, [])
 
@@ -125,7 +126,7 @@ def test_a_purge_that_is_killed_is_finished_in_the_background(owner, store):
     assert python(KILLED_ONCE_IT_COMMITS, "purge", file, "--as-owner").wait() == -9
     assert holding(store / "backups", TRACE) and _is_due()
     assert any("purge has not yet reached" in one.detail for one in owner.diagnose().findings)
-    assert child.keep_backups()
+    assert backup_process.keep_backups()
     assert not holding(store / "backups", TRACE) and not _is_due()
 
 

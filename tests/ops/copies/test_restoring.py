@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from afterchat.errors import AfterchatError
 from afterchat.ops import gateway
-from afterchat.ops.copies import contents, making
-from afterchat.ops.files import extraction
+from afterchat.ops.copies import contents, exporting
+from afterchat.ops.file_contents import extraction
 from afterchat.store import blobs, engine, sealing
 from afterchat.store.models import Credential, File
 from tests.promises import make_sample
@@ -177,7 +177,7 @@ def test_a_damaged_copy_changes_nothing(owner, tmp_path):
 def test_a_backup_is_of_one_moment_while_others_write_and_purge(owner, stores, tmp_path, monkeypatch):
     doomed, lost = owner.file("Secret", "secret.txt"), owner.file("Gone", "gone.txt")
     blobs.path(hashlib.sha256(b"Gone").hexdigest(), 4, lost).unlink()
-    meanwhile, real = [lambda: owner.purge(ref=doomed)], making.on_disk.Writer.table
+    meanwhile, real = [lambda: owner.purge(ref=doomed)], exporting.on_disk.Writer.table
 
     def table(*arguments):
         def write():
@@ -188,7 +188,7 @@ def test_a_backup_is_of_one_moment_while_others_write_and_purge(owner, stores, t
             (other := threading.Thread(target=write)).start(), other.join()
 
     monkeypatch.setattr(engine, "scrub_sqlite", lambda: False)
-    monkeypatch.setattr(making.on_disk.Writer, "table", table)
+    monkeypatch.setattr(exporting.on_disk.Writer, "table", table)
     made = command("backup", tmp_path / "backup.zip", "--json", exits=1)
     assert (made["lost"], made["files"], made["tasks"], len(owner.listed())) == ([lost], 1, 2, 5)
     with zipfile.ZipFile(tmp_path / "backup.zip") as archive:

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connections
 
+from afterchat.domain import limits
+from afterchat.domain.uploads import Upload
 from afterchat.errors import Refused, TooLarge
 from afterchat.ops import gateway
-from afterchat.ops.files import extraction
-from afterchat.schemas import limits
-from afterchat.schemas.uploads import Upload
+from afterchat.ops.file_contents import extraction
 from afterchat.store.models import File
 from tests.support.files import log, sample, stored, zipped
 from tests.support.processes import COMMAND, afterchat, python
@@ -205,10 +205,10 @@ KILLED_BEFORE_THE_RECORD = """
 import os
 from afterchat.ops import gateway
 gateway.load()
-from afterchat.ops.files import create
+from afterchat.ops.records import files
 from tests.support.cast import Actor
 
-create._record = lambda *_: os._exit(1)
+files._record = lambda *_: os._exit(1)
 Actor("owner").file("words")
 """
 

@@ -7,7 +7,7 @@ from itertools import repeat
 
 import pytest
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.files import certified, sample, site, stored
 
 

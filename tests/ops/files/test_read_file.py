@@ -9,7 +9,7 @@ import pypdfium2
 import pytest
 from PIL import Image
 
-from afterchat.schemas.limits import RESULT_CHARS
+from afterchat.domain.limits import RESULT_CHARS
 from tests.support.files import image, log, sample, tarred, zipped
 
 

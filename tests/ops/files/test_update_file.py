@@ -31,7 +31,7 @@ def test_each_type_is_updated_by_its_own_operation(owner, codex):
 
 
 def test_a_purge_erases_bytes_text_names_and_index_but_not_what_another_file_shares(owner, store, monkeypatch):
-    monkeypatch.setattr("afterchat.schemas.limits.MEANING_BYTES", 2000)
+    monkeypatch.setattr("afterchat.domain.limits.MEANING_BYTES", 2000)
     content = zipped({"quokka.log": log(3000, L1="flamingo", L2900="pangolin")})
     ref, twin = owner.file(content, "okapi.zip"), owner.file(content, "okapi.zip", project="FARM")
     note = owner.note(link=f"{ref}:quokka.log#L1")
@@ -50,7 +50,7 @@ def test_a_purge_erases_bytes_text_names_and_index_but_not_what_another_file_sha
 def test_a_purge_that_was_cut_short_is_completed_by_the_next(owner, store, monkeypatch):
     ref = owner.file("flamingo")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("afterchat.ops.purge._drop_bytes", lambda *_: 1 / 0)
+        patch.setattr("afterchat.ops.maintenance.purge._drop_bytes", lambda *_: 1 / 0)
         owner.purge(ref=ref)
     owner.purge(ref=ref)
     assert stored(store) == []

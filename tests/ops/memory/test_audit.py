@@ -1,6 +1,6 @@
 import pytest
 
-from afterchat.schemas.caller import Checkout, GitFacts
+from afterchat.domain.caller import Checkout, GitFacts
 from tests.support.cast import Actor, off_the_loop
 from tests.support.processes import afterchat, afterchat_json, repository, serving, stdio_chat
 from tests.support.work import write

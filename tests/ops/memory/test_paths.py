@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from afterchat.store.models import Shelf
+from afterchat.store.models import Placement
 from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit, write
 
@@ -57,10 +57,10 @@ def test_correcting_or_confirming_it_clears_the_flag_and_appending_does_not(code
 def test_one_from_a_hosted_chat_goes_by_the_clock(codex, shop):
     here, ref = InCheckout(codex, shop), codex.note(paths=["src", "docs"])
     assert here.read(ref).code.changed == []
-    Shelf.objects.update(written_at=F("written_at") - timedelta(seconds=5))
+    Placement.objects.update(written_at=F("written_at") - timedelta(seconds=5))
     write(shop, "docs/a.md")
     assert here.read(ref).code.changed == ["docs"]
-    Shelf.objects.update(written_at="2025-06-01T00:00Z")
+    Placement.objects.update(written_at="2025-06-01T00:00Z")
     assert here.read(ref).code.changed == ["src", "docs"]
 
 

@@ -5,7 +5,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import F
 
-from afterchat.schemas.tiers import TIERS, unchecked_boxes
+from afterchat.domain.tiers import TIERS, unchecked_boxes
 from afterchat.store.models import Record
 from afterchat.store.upgrade import upgrade
 

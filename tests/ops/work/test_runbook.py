@@ -1,4 +1,4 @@
-from afterchat.schemas.limits import RESULT_CHARS
+from afterchat.domain.limits import RESULT_CHARS
 from tests.support.work import write
 
 INSTRUCTIONS = (

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from afterchat.schemas import scopes
+from afterchat.domain import scopes
 from tests.support.processes import git, stdio_chat
 from tests.support.work import InCheckout, let_time_pass
 

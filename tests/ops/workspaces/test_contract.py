@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.embeddings import eventually
 from tests.support.processes import needs
 from tests.support.runners import Laptop, hosting_remotely, other_network

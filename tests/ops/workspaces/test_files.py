@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from tests.support.embeddings import eventually
 from tests.support.workspaces import SECRET, Shell, files_with
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from afterchat.domain import limits
 from afterchat.errors import Refused
-from afterchat.schemas import limits
 from tests.support.bundles import all_objects, applied, bundles_of, commands_in, files_of
 from tests.support.embeddings import eventually
 from tests.support.processes import git, repository

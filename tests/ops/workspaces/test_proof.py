@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from afterchat.domain import limits
 from afterchat.errors import Pending, Refused
-from afterchat.schemas import limits
 from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit
 

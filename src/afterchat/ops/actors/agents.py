@@ -2,13 +2,13 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
-from afterchat.ops import credentials, lookup
-from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import apps, tokens
-from afterchat.ops.workspaces import ending, runners
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.workspaces import credentials, ending, runners
 from afterchat.schemas.agents import AgentOut, AgentRights, Agents, Connect, ExactRights, Granted, ListAgents, NewAgent
-from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Credential, Event, Runner, Token
 

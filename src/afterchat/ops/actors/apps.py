@@ -5,8 +5,8 @@ from itertools import chain, count
 from urllib.parse import urlsplit
 
 from afterchat.content.addresses import is_loopback
+from afterchat.domain.caller import usual_name
 from afterchat.schemas.agents import App
-from afterchat.schemas.caller import usual_name
 from afterchat.store.ledger import Write
 from afterchat.store.models import Actor, KnownApp, Token
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from itertools import chain, count
 
+from afterchat.domain.caller import BY_PROJECT, Caller, usual_name
 from afterchat.errors import Conflict
-from afterchat.ops import lookup
-from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import identity
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
 from afterchat.schemas.agents import EnlistClient, Enlisted
-from afterchat.schemas.caller import BY_PROJECT, Caller, usual_name
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, Token
 

@@ -6,10 +6,10 @@ from itertools import chain, count
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from afterchat.domain import limits
+from afterchat.domain.caller import APP_TOKEN_PREFIX, OWNER, Caller, Holder, usual_name
 from afterchat.errors import Forbidden, Unauthorized
-from afterchat.ops.actors import keys
-from afterchat.schemas import limits
-from afterchat.schemas.caller import APP_TOKEN_PREFIX, OWNER, Caller, Holder, usual_name
+from afterchat.ops.core import keys
 from afterchat.store import engine
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, SigningKey, Token

@@ -1,9 +1,9 @@
 """Revoking a person, so that nothing of theirs is there for the next person under that name."""
 
-from afterchat.ops import credentials
 from afterchat.ops.actors import roles
+from afterchat.ops.workspaces import credentials
 from afterchat.store.ledger import Write
-from afterchat.store.models import Actor, Credential, KnownApp, Look, Receipt, Run, Visit
+from afterchat.store.models import Actor, Credential, KnownApp, LastSeen, Receipt, Run, Visit
 
 
 def revoke_person(write: Write, person: Actor) -> None:
@@ -23,5 +23,5 @@ def revoke_person(write: Write, person: Actor) -> None:
     names = [person.name, *person.agents.values_list("name", flat=True)]
     # Their claims lapse, so that anybody may resume those tasks.
     Run.objects.filter(actor__name__in=names, ending="", live_until__gt=write.now).update(live_until=write.now)
-    for model in (Receipt, Visit, Look):
+    for model in (Receipt, Visit, LastSeen):
         model.objects.filter(actor__in=names).delete()

@@ -6,13 +6,13 @@ The owner has every role already, and accepts the projects that other people mak
 
 from typing import cast
 
+from afterchat.domain.caller import OWNER, Caller
+from afterchat.domain.vocabulary import Role, quoted
 from afterchat.errors import NotFound, Refused
-from afterchat.ops import access
-from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import roles
-from afterchat.schemas.caller import OWNER, Caller
-from afterchat.schemas.people import AnswerOffer, ListOffers, OfferOut, Offers, Role
-from afterchat.schemas.vocabulary import quoted
+from afterchat.ops.core import access
+from afterchat.ops.core.access import Rights, rights
+from afterchat.schemas.people import AnswerOffer, ListOffers, OfferOut, Offers
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Event, Offer, Project
 

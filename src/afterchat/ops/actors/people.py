@@ -6,14 +6,15 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import ROLES, Role
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
-from afterchat.ops import lookup
-from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import identity, leaving, offers, roles, tokens
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import ending
-from afterchat.schemas import limits
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.people import ROLES, Invited, ListUsers, Role, Roles, SetPassword, SignInLink, UserOut, Users
+from afterchat.schemas.people import Invited, ListUsers, Roles, SetPassword, SignInLink, UserOut, Users
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Token
 

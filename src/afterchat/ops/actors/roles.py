@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from afterchat.schemas.people import ROLES, Role
-from afterchat.schemas.refs import GLOBAL
+from afterchat.domain.refs import GLOBAL
+from afterchat.domain.vocabulary import ROLES, Role
 from afterchat.store.ledger import Write
 from afterchat.store.models import Actor
 

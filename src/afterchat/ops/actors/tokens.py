@@ -1,9 +1,9 @@
 """An actor has at most one token."""
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, NotFound
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.core.access import Rights, rights
 from afterchat.schemas.agents import Issued, IssueToken, TokenOf, TokenOut
-from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, Token
 

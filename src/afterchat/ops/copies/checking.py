@@ -6,7 +6,7 @@ from contextlib import suppress
 from django.utils import timezone
 
 from afterchat import config
-from afterchat.schemas import times
+from afterchat.domain import times
 from afterchat.schemas.health import Finding
 from afterchat.store import backups, engine, upgrade
 from afterchat.store.models import Head

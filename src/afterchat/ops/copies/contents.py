@@ -15,12 +15,12 @@ from afterchat.store.tables import Table
 EXPORTED: dict[str, tuple[str, ...]] = {
     "project": ("key",),
     **dict.fromkeys(("record", "event"), ("project",)),
-    **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "shelf", "opened"), ("record__project",)),
+    **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "placement", "opened"), ("record__project",)),
     **dict.fromkeys(("run", "verdict"), ("task__project",)),
     "link": ("source__project", "target__project"),
     "part": ("file__record__project",),
     "eventstrings": ("event__project",),
-    **dict.fromkeys(("head", "actor", "grant", "binding", "visit", "look", "tally", "setting"), ()),
+    **dict.fromkeys(("head", "actor", "grant", "binding", "visit", "lastseen", "tally", "setting"), ()),
     **dict.fromkeys(("offer", "knownapp"), ()),
     # Without what makes them work. They are here so that the ledger's refs resolve, and are never given again.
     **dict.fromkeys(("credential", "runner", "workspace"), ()),

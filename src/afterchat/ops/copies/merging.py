@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
-from more_itertools import chunked, iter_except
-
+from afterchat.domain import refs
+from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, Invalid, Unavailable
-from afterchat.ops import projects, records
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.copies import arrivals, numbering, on_disk, restoring
+from afterchat.ops.actors import projects
+from afterchat.ops.copies import merged_records, numbering, on_disk, restoring
 from afterchat.ops.copies.on_disk import Row
-from afterchat.ops.files import extraction
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.core.progress import report
+from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files
-from afterchat.ops.progress import report
-from afterchat.schemas import refs
-from afterchat.schemas.caller import Caller
+from afterchat.ops.records import editing
 from afterchat.schemas.imports import Destination, ImportReport, Remark
-from afterchat.store import blobs, splices, standing, tables
+from afterchat.store import blobs, latest_rights, splices, tables
+from afterchat.store.batches import batched
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Entry, Head, Project, Record
 
@@ -27,7 +27,7 @@ _NAMED = 10
 
 
 def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
-    into = Destination.parse({"project": project, "source": arrivals.SOURCE}).project
+    into = Destination.parse({"project": project, "source": merged_records.SOURCE}).project
     tables.require_known(copy.manifest.migrations)
     copy.verify()
     try:
@@ -37,18 +37,22 @@ def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run:
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    return chunked((row | {"line": line} for line, row in enumerate(rows, 1)), _BATCH)
+    return batched((row | {"line": line} for line, row in enumerate(rows, 1)), _BATCH)
 
 
 def _share(write: Write | None, left: deque[Row]) -> Iterator[Row]:
     """The rows for one step. A dry run keeps nobody waiting, and takes them all."""
-    return write.share_of(left) if write else iter_except(left.popleft, IndexError)
+    if write:
+        yield from write.share_of(left)
+        return
+    while left:
+        yield left.popleft()
 
 
 class _Merge:
     def __init__(self, caller: Caller, copy: on_disk.Reader, into: str | None, dry_run: bool) -> None:
         self.caller, self.copy, self.into = caller, copy, into
-        self.report = ImportReport(project=into or "", dry_run=dry_run, source=arrivals.SOURCE)
+        self.report = ImportReport(project=into or "", dry_run=dry_run, source=merged_records.SOURCE)
         # By their ids in the export: each record's ref there, and its UUID.
         self.theirs = {row["id"]: (row["ref"], row["uuid"]) for row in copy.rows("record")}
         self.refs: dict[str, str] = {}
@@ -57,7 +61,7 @@ class _Merge:
         self.alike: set[int] = set()
         self.seen_entries: Counter[tuple[int, Any]] = Counter()
         # A restore may have taken away the tombstones of these.
-        known = standing.saved(Head.objects.get().uuid)
+        known = latest_rights.saved(Head.objects.get().uuid)
         self.purged = {(str(one.record), one.entry_written_at) for one in known.purges.values()} if known else set()
 
     @contextmanager
@@ -81,7 +85,7 @@ class _Merge:
         return self.report
 
     def _settle_refs(self) -> None:
-        for batch in chunked(self.theirs.values(), 500):
+        for batch in batched(self.theirs.values(), 500):
             ref_of = {uuid: ref for ref, uuid in batch}
             self.refs |= {
                 ref_of[str(uuid)]: ref
@@ -113,7 +117,7 @@ class _Merge:
 
     def _records(self) -> None:
         more: dict[int, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for table in ("file", "part", "shelf", "origin"):
+        for table in ("file", "part", "placement", "origin"):
             for row in self.copy.rows(table):
                 more[row.get("record_id") or row["file_id"]][table].append(row)
         moved = []
@@ -151,7 +155,7 @@ class _Merge:
         self, write: Write | None, may: Rights, row: Row, ours: Record | None, more: dict[str, list[Row]]
     ) -> bool:
         """Returns whether it is new here."""
-        theirs, why_not = arrivals.Arrival(row, more, self.refs), ""
+        theirs, why_not = merged_records.Arrival(row, more, self.refs), ""
         if ours and (theirs.is_as_it_came(ours) or splices.state_of(ours) == splices.state_of(theirs.record)):
             self.report.unchanged += 1
             self.alike.add(row["id"])
@@ -215,12 +219,12 @@ class _Merge:
             is_purged = not entry.salt or (str(task.uuid), entry.created_at) in self.purged
             text = label + ("(Purged.)" if is_purged else numbering.rewritten(entry.text, self.refs))
             author = entry.source_author or entry.created_by_id
-            records.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
+            editing.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
         self.report.comments += 1
 
     def _link(self, write: Write | None, may: Rights, row: Row, source: Record | None, target: Record | None) -> None:
         if row["relation"] == "mention":
             if write and source and target and row["source_id"] in self.alike:
-                arrivals.mention(may, source, target, row["place"])
-        elif not (source and target) or arrivals.link(write, may, source, row["relation"], target, row["place"]):
+                merged_records.mention(may, source, target, row["place"])
+        elif not (source and target) or merged_records.link(write, may, source, row["relation"], target, row["place"]):
             self.report.links += 1

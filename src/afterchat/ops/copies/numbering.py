@@ -8,8 +8,8 @@ from collections import defaultdict
 from typing import Any
 from uuid import UUID
 
-from afterchat.schemas import refs
-from afterchat.schemas.refs import Ref
+from afterchat.domain import refs
+from afterchat.domain.refs import Ref
 from afterchat.store.models import Project, Setting
 from afterchat.store.models.records import records_named
 

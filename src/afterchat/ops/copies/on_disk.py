@@ -9,22 +9,21 @@ import time
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any
 
-from afterchat import config
 from afterchat.errors import Refused
 from afterchat.schemas.copies import MANIFEST, VERSION, Manifest
 from afterchat.system import disk
 
 Row = dict[str, Any]
 _PIECE_BYTES = 1024**2
-_SQLITE_HEADER = b"SQLite format 3\0"
+
 _LINE_BYTES = 256 * 1024**2
-_UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
+UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 
 
 def table_path(table: str) -> str:
@@ -139,7 +138,7 @@ class Reader:
                 opened = self.place.open(self.top + name)
             with opened:
                 yield opened
-        except (*_UNREADABLE, ValueError):
+        except (*UNREADABLE, ValueError):
             raise self.damaged(f"{name[:300]} is missing or cannot be read") from None
 
     def pieces(self, name: str) -> Iterator[bytes]:
@@ -162,59 +161,3 @@ class Reader:
         if self.has_table(table):
             with self._open(table_path(table)) as file:
                 yield from (dict(json.loads(line)) for line in iter(lambda: file.readline(_LINE_BYTES), b""))
-
-
-def _zipped_top(archive: zipfile.ZipFile) -> str | None:
-    """People zip the folder itself as often as what is in it."""
-    found = (name for name in archive.namelist() if PurePosixPath(name).name == MANIFEST and name.count("/") <= 1)
-    return next((name.removesuffix(MANIFEST) for name in found), None)
-
-
-def _is_a_database(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    # Before it is opened, since closing it would drop SQLite's locks on it.
-    if (live := config.home() / "afterchat.db").exists() and path.samefile(live):
-        raise Refused(f"{path} is the store's own database. Name a backup, or make one with `afterchat backup`.")
-    with path.open("rb") as file:
-        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
-
-
-def is_one(path: Path) -> bool:
-    with suppress(*_UNREADABLE, ValueError):
-        if path.is_dir() or path.name == MANIFEST:
-            return (path / MANIFEST if path.is_dir() else path).is_file()
-        if _is_a_database(path):
-            from afterchat.ops.copies import database_reader
-
-            return database_reader.is_one(path)
-        if path.is_file():
-            with zipfile.ZipFile(path) as archive:
-                return _zipped_top(archive) is not None
-    return False
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[Reader]:
-    if not os.path.exists(path):  # noqa: PTH110  It never raises.
-        raise Refused(f"There is nothing at {path}. Name what `afterchat backup` or `afterchat export` has written.")
-    if not is_one(path):
-        found = [*sorted(path.glob("*.zip")), *sorted(path.glob("daily-*.db"))] if path.is_dir() else []
-        within = [one for one in found if is_one(one)]
-        if len(within) != 1:
-            raise Refused(
-                f"{path} has {len(within)} backups. Name one, such as {within[-1]}."
-                if within
-                else f"{path} is no backup or export of Afterchat, or is cut short: it has no {MANIFEST}. Name another."
-            )
-        [path] = within
-    with ExitStack() as stack:
-        if path.is_dir() or path.name == MANIFEST:
-            yield Reader(path, (path if path.is_dir() else path.parent).resolve(), "")
-        elif _is_a_database(path):
-            from afterchat.ops.copies import database_reader
-
-            yield stack.enter_context(database_reader.reading(path))
-        else:
-            archive = stack.enter_context(zipfile.ZipFile(path))
-            yield Reader(path, archive, _zipped_top(archive) or "")

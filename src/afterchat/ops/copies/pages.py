@@ -73,7 +73,9 @@ def of(records: RecordQuerySet, manifest: Manifest) -> Iterator[tuple[str, str]]
         for name, end in (("links_out", "target"), ("links_in", "source"))
     )
     entries = Prefetch("entries", Entry.objects.exclude(salt="").order_by("number"))
-    whole = records.filter(purged_at=None).select_related("origin", "shelf", "file").prefetch_related(entries, *links)
+    whole = (
+        records.filter(purged_at=None).select_related("origin", "placement", "file").prefetch_related(entries, *links)
+    )
     listed: dict[str, dict[str, list[str]]] = defaultdict(lambda: {"task": [], "note": [], "file": []})
     for record in whole.order_by("pk").iterator(100):
         yield path_of(record), _page(record)
@@ -93,10 +95,14 @@ def _joined(*parts: str) -> str:
 
 
 def _page(record: Record) -> str:
-    origin, shelf, file = (getattr(record, name, None) for name in ("origin", "shelf", "file"))
+    origin, placement, file = (getattr(record, name, None) for name in ("origin", "placement", "file"))
     facts = {name: getattr(record, name) for name in ("ref", "title", "type", "kind", "status", "tags", "revision")}
     facts |= {"priority": record.type == "task" and record.priority, "old_id": origin and origin.source_id}
-    facts |= {"tier": shelf and shelf.tier, "paths": shelf and shelf.paths, "sha256": file and file.sha256}
+    facts |= {
+        "tier": placement and placement.tier,
+        "paths": placement and placement.paths,
+        "sha256": file and file.sha256,
+    }
     facts |= {"created_by": (origin and origin.author) or record.created_by_id, "updated_by": record.updated_by_id}
     facts |= {
         name: time.isoformat()

@@ -13,18 +13,18 @@ from uuid import UUID
 from django.utils import timezone
 
 from afterchat import config
+from afterchat.domain import times
 from afterchat.errors import AfterchatError, Unavailable
-from afterchat.ops.access import Rights
-from afterchat.ops.copies import daily, on_disk
+from afterchat.ops.copies import daily, on_disk, opening
+from afterchat.ops.core.access import Rights
+from afterchat.ops.core.progress import report
 from afterchat.ops.indexing.repair import UPKEEP
-from afterchat.ops.progress import report
-from afterchat.schemas import times
-from afterchat.store import backups, standing
+from afterchat.store import backups, latest_rights
+from afterchat.store.latest_rights import Purge
 from afterchat.store.ledger import writing
-from afterchat.store.standing import Purge
 from afterchat.system import disk
 
-CHILD = (sys.executable, "-P", "-m", "afterchat.ops.copies.child")
+CHILD = (sys.executable, "-P", "-m", "afterchat.background.backup_process")
 _WAIT_S = 30
 
 
@@ -56,13 +56,13 @@ def _automatic() -> list[Path]:
 def catch_up() -> dict[Path, str]:
     """Call it inside `backups.locked`. It returns the copies that it failed on, with the reasons."""
     with writing(UPKEEP):
-        purges = list(standing.catch_up().purges.values())
+        purges = list(latest_rights.catch_up().purges.values())
         marked = _marked()
         (backups.folder() / "partial.db").unlink(missing_ok=True)  # An upgrade that was killed leaves it.
     due, unreadable = {}, {}
     for copy in _automatic():
         try:
-            with on_disk.reading(copy) as reader:
+            with opening.reading(copy) as reader:
                 if refs := refs_to_erase(reader, purges):
                     due[copy] = refs
         except AfterchatError:

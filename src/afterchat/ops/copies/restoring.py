@@ -8,15 +8,15 @@ from django.core.exceptions import ValidationError
 from django.db import DatabaseError, DataError, IntegrityError, connection
 
 from afterchat import config
+from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Forbidden, NeedsConsent, Refused, Unavailable
-from afterchat.ops.copies import hindsight, making, on_disk
-from afterchat.ops.faults import explaining_faults
-from afterchat.ops.files import extraction
+from afterchat.ops.copies import after_restore, exporting, on_disk
+from afterchat.ops.core.faults import explaining_faults
+from afterchat.ops.core.progress import report
+from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files, repair
-from afterchat.ops.progress import report
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.copies import Copied
-from afterchat.store import backups, blobs, bucket, engine, sealing, tables, troubles, upgrade, validation
+from afterchat.store import backups, blobs, bucket, db_errors, engine, sealing, tables, upgrade, validation
 from afterchat.store.models import File, Head, Record, Setting
 from afterchat.system import disk
 
@@ -42,14 +42,14 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
             if Head.objects.select_for_update().get().hash != head:
                 raise Conflict("Somebody is writing to this store, so it was left as it is. Stop them, and try again.")
             former = File.objects.digests()
-            known = hindsight.gather(copy, is_damaged=is_damaged)
+            known = after_restore.gather(copy, is_damaged=is_damaged)
             notices += _load(copy, accept_damage)
-            notices += hindsight.apply(caller, copy, known, revoke_all=revoke_all)
+            notices += after_restore.apply(caller, copy, known, revoke_all=revoke_all)
             _bring_bytes(copy)
             blobs.doom(former)  # Now, or a kill after the commit would leave them for good. Those in use are spared.
             notices += _bring_key(copy)
-            done = making.summary(copy.manifest, copy.path, Record.objects.all())
-            done.is_restored, done.lost, done.notices = True, making.lost(copy.manifest), notices
+            done = exporting.summary(copy.manifest, copy.path, Record.objects.all())
+            done.is_restored, done.lost, done.notices = True, exporting.lost(copy.manifest), notices
             done.events, done.head = Head.objects.values_list("number", "hash").get()
         # It is about the store that has been replaced.
         backups.failure_note().unlink(missing_ok=True)
@@ -87,7 +87,7 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> t
     except (Unavailable, Head.DoesNotExist) as error:
         cause = error.__cause__
         is_the_database = (
-            troubles.of(cause) in (None, "damaged") if isinstance(cause, DatabaseError) else not (is_open or cause)
+            db_errors.of(cause) in (None, "damaged") if isinstance(cause, DatabaseError) else not (is_open or cause)
         )
         if not (is_the_database and engine.is_sqlite() and Path(connection.settings_dict["NAME"]).is_file()):
             raise
@@ -106,7 +106,7 @@ def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> t
 def _backed_up(kept: Path) -> Copied:
     try:
         with backups.scratch() as scratch:
-            made = making.make("backup", scratch / kept.name)
+            made = exporting.make("backup", scratch / kept.name)
             (scratch / kept.name).replace(kept)
         disk.flush(kept.parent)
         return made
@@ -200,8 +200,8 @@ def _bring_bytes(copy: on_disk.Reader) -> None:
 
 
 def _bring_key(copy: on_disk.Reader) -> list[str]:
-    if making.KEY in copy.manifest.files and not sealing.has_key():
-        sealing.adopt(b"".join(copy.pieces(making.KEY)))
+    if exporting.KEY in copy.manifest.files and not sealing.has_key():
+        sealing.adopt(b"".join(copy.pieces(exporting.KEY)))
     if sealing.has_key():
         return []
     return [

@@ -7,13 +7,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from afterchat.ops import credentials
 from afterchat.ops.actors import leaving, roles
-from afterchat.ops.workspaces import ending, settings
-from afterchat.store import standing
+from afterchat.ops.workspaces import credentials, ending, settings
+from afterchat.store import latest_rights
+from afterchat.store.latest_rights import Standing
 from afterchat.store.ledger import Write
 from afterchat.store.models import Actor, Credential, Event, Project, Runner, Setting, Token
-from afterchat.store.standing import Standing
 
 # The settings that let a workspace's commands reach the server's machine.
 _OPENINGS = ("native", "host_ports", "host_network")
@@ -22,7 +21,7 @@ _OPENINGS = ("native", "host_ports", "host_network")
 def since_the_copy(latest: Standing) -> dict[str, set[str]]:
     """The rights of those about whom something was decided that the copy's ledger does not have."""
     hashes = {held.event for held in latest.held.values()}
-    known = hashes.intersection(Event.objects.filter(kind__in=standing.KINDS).values_list("hash", flat=True))
+    known = hashes.intersection(Event.objects.filter(kind__in=latest_rights.KINDS).values_list("hash", flat=True))
     return {name: set(held.rights) for name, held in latest.held.items() if held.event not in known}
 
 
@@ -30,13 +29,13 @@ def nothing_for_anyone() -> dict[str, set[str]]:
     """For when nothing is known of what was revoked. The owner needs no right, at the store's own machine."""
     holders: list[Actor | Credential | Runner] = [*Actor.objects.all(), *Credential.objects.all()]
     holders += Runner.objects.exclude(person=None)
-    rights: dict[str, set[str]] = {standing.name_of(one): set() for one in holders}
-    rights[standing.name_of(Actor.objects.get(is_owner=True))] = {"active", "read all", "exec"}
+    rights: dict[str, set[str]] = {latest_rights.name_of(one): set() for one in holders}
+    rights[latest_rights.name_of(Actor.objects.get(is_owner=True))] = {"active", "read all", "exec"}
     for value in Setting.objects.filter(name="workspaces").values_list("value", flat=True):
         closed = {name: one for name, one in value.items() if name not in _OPENINGS}
         if closed.get("executor") == "native":
             del closed["executor"]
-        rights[standing.SETTINGS] = {json.dumps(closed, sort_keys=True)}
+        rights[latest_rights.SETTINGS] = {json.dumps(closed, sort_keys=True)}
     return rights
 
 
@@ -46,20 +45,23 @@ def limit_to(write: Write, rights: dict[str, set[str]]) -> list[str]:
     # People first, since their agents, credentials and runners go with them.
     for actor in [*Actor.objects.filter(person=None), *Actor.objects.exclude(person=None)]:
         actor.refresh_from_db()
-        if actor.is_active and (name := standing.name_of(actor)) in rights:
+        if actor.is_active and (name := latest_rights.name_of(actor)) in rights:
             taken += _limit_actor(write, actor, rights[name])
     _remember_revoked_agents(write, rights)
     for credential in Credential.objects.exclude(sealed=""):
-        name = standing.name_of(credential)
-        if name in rights and not (rights[name] and standing.rights_of(name) <= rights[name]):
+        name = latest_rights.name_of(credential)
+        if name in rights and not (rights[name] and latest_rights.rights_of(name) <= rights[name]):
             credentials.erase(write, credential)
             taken.append(f"the credential {credential.name} of {credential.person_id}")
     for runner in Runner.objects.exclude(state="revoked").exclude(person=None):
-        name = standing.name_of(runner)
-        if name in rights and not standing.rights_of(name) <= rights[name]:
+        name = latest_rights.name_of(runner)
+        if name in rights and not latest_rights.rights_of(name) <= rights[name]:
             taken.append(_revoke_runner(write, runner))
-    if standing.SETTINGS in rights and standing.rights_of(standing.SETTINGS) != rights[standing.SETTINGS]:
-        _keep_settings(write, rights[standing.SETTINGS])
+    if (
+        latest_rights.SETTINGS in rights
+        and latest_rights.rights_of(latest_rights.SETTINGS) != rights[latest_rights.SETTINGS]
+    ):
+        _keep_settings(write, rights[latest_rights.SETTINGS])
         taken.append("the earlier settings of workspaces")
     if taken:
         _end_workspaces(write)
@@ -77,16 +79,16 @@ def _limit_actor(write: Write, actor: Actor, kept: set[str]) -> Iterator[str]:
         yield actor.name
         return
     keys = actor.tokens.exclude(purpose=Token.Purpose.SIGN_IN)
-    if ended := [one.pk for one in keys if standing.of_a_token(one) not in kept]:
+    if ended := [one.pk for one in keys if latest_rights.of_a_token(one) not in kept]:
         keys.filter(pk__in=ended).delete()
         write.event("token_revoked", holder=actor.name)
         yield f"the token of {actor.name}"
-    if actor.has_usable_password() and standing.of_a_password(actor) not in kept:
+    if actor.has_usable_password() and latest_rights.of_a_password(actor) not in kept:
         actor.set_unusable_password()
         actor.save()
         write.event("password_set", user=actor.name)
         yield f"the password of {actor.name}"
-    held = standing.rights_of(standing.name_of(actor))
+    held = latest_rights.rights_of(latest_rights.name_of(actor))
     lost = held - kept
     if actor.person_id and "read all" in kept:
         lost = {one for one in lost if not one.startswith("read ")}
@@ -105,8 +107,8 @@ def _take_rights(write: Write, actor: Actor, lost: set[str]) -> None:
         return sorted(one.project_id for one in actor.grants.all() if f"{verb} {one.project_id}" in lost)
 
     admin, writer, reader = projects("admin"), projects("write"), projects("read")
-    secrets = [one for one in actor.credentials.all() if standing.name_of(one) in lost]
-    machines = [one for one in actor.runners.all() if standing.name_of(one) in lost]
+    secrets = [one for one in actor.credentials.all() if latest_rights.name_of(one) in lost]
+    machines = [one for one in actor.runners.all() if latest_rights.name_of(one) in lost]
     actor.grants.filter(project__in=admin).update(administers=False)
     actor.grants.filter(project__in=writer).update(writes=False)
     actor.grants.filter(project__in=reader).delete()

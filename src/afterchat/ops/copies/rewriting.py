@@ -8,12 +8,12 @@ from django.db import connection, transaction
 from django.db.migrations.exceptions import IrreversibleError
 
 from afterchat import config
+from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import Unavailable
-from afterchat.ops import erasing
-from afterchat.ops.copies import making, on_disk, restoring
+from afterchat.ops.copies import exporting, on_disk, opening, restoring
 from afterchat.ops.indexing import repair
-from afterchat.schemas.caller import OWNER, Caller
-from afterchat.store import engine, snapshots, standing, tables
+from afterchat.ops.records import erasing
+from afterchat.store import engine, latest_rights, snapshots, tables
 from afterchat.store.models import File, Record
 from afterchat.system import disk
 
@@ -29,7 +29,7 @@ def without(copy: Path, refs: list[str]) -> Path:
         raise Unavailable("the disk has too little room.")
     database.touch(mode=0o600)
     try:
-        with on_disk.reading(copy) as reader, standing.paused():
+        with opening.reading(copy) as reader, latest_rights.paused():
             tables.require_known(reader.manifest.migrations)
             made = _zip_without(reader, refs) if copy.suffix == ".zip" else _database_without(reader, database, refs)
     finally:
@@ -63,7 +63,7 @@ def _zip_without(copy: on_disk.Reader, refs: list[str]) -> Path:
     made = config.home() / "made.zip"
     made.unlink(missing_ok=True)
     with on_disk.writing(made, as_zip=True) as out:
-        manifest = making.rows_and_pages(out, "backup", Record.objects.all(), None)
+        manifest = exporting.rows_and_pages(out, "backup", Record.objects.all(), None)
         manifest.created_at = copy.manifest.created_at
         for sha256 in sorted(File.objects.digests()):
             if sha256 in copy.paths:

@@ -9,8 +9,8 @@ from typing import Any
 from django.apps import apps
 from django.db.models import QuerySet
 from django.utils import timezone
-from more_itertools import chunked
 
+from afterchat.store.batches import batched
 from afterchat.store.models import Offer, Runner, Token
 
 Known = dict[str, set[tuple[Any, ...]]]
@@ -43,7 +43,7 @@ def end_all_but(known: Known) -> set[str]:
     ended = set()
     for kind, rows, columns, change in _kinds():
         gone = [pk for pk, *told in rows.values_list("pk", *columns) if tuple(told) not in known.get(kind, ())]
-        for batch in chunked(gone, _BATCH):
+        for batch in batched(gone, _BATCH):
             ended.add(kind)
             if change:
                 rows.filter(pk__in=batch).update(**change)

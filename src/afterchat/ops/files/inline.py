@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Iterable, Iterator
 
+from afterchat.domain import limits
 from afterchat.errors import Invalid, TooLarge
-from afterchat.schemas import limits
 
 _DATA_URL = re.compile(r"\s*data:([\w.+/-]*)[^,]{0,200};base64,")
 _PIECE_CHARS = 64 * 1024

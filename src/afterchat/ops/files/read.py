@@ -5,13 +5,14 @@ from django.db.models.lookups import Exact
 
 from afterchat.content import media
 from afterchat.content.text import shown
+from afterchat.domain import citations
+from afterchat.domain.caller import Caller
+from afterchat.domain.citations import Citation, Range
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.files import excerpts, extraction, members, pictures, transfer
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.file_contents import excerpts, extraction, members, pictures
+from afterchat.ops.files import transfer
 from afterchat.ops.workspaces import finding, reading
-from afterchat.schemas import citations
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.citations import Citation, Range
 from afterchat.schemas.files import Excerpt, GetPicture, MemberOut, ReadFile
 from afterchat.store import blobs, texts
 from afterchat.store.models import Part, Record

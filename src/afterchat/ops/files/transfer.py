@@ -11,15 +11,14 @@ from urllib.parse import quote
 from django.core import signing
 from django.utils import timezone
 
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
+from afterchat.domain.uploads import Download
 from afterchat.errors import Unauthorized
-from afterchat.ops import lookup
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.actors import keys
-from afterchat.ops.files import members
-from afterchat.schemas import limits
-from afterchat.schemas.caller import Caller
+from afterchat.ops.core import keys, lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.file_contents import members
 from afterchat.schemas.files import NewFile, SignDownload, SignedLink, file_name
-from afterchat.schemas.uploads import Download
 from afterchat.store import blobs
 from afterchat.store.models import Actor, SigningKey
 

@@ -1,8 +1,9 @@
+from afterchat.domain.caller import Caller
+from afterchat.domain.citations import parse
 from afterchat.errors import Refused
-from afterchat.ops import citations, links, lookup, records
-from afterchat.ops.access import rights
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.citations import parse
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import rights
+from afterchat.ops.records import citations, editing, links
 from afterchat.schemas.files import UpdateFile
 from afterchat.schemas.records import Saved, UpdateRecord
 from afterchat.store.ledger import writing
@@ -18,7 +19,7 @@ def update_file(caller: Caller, args: UpdateFile) -> Saved:
         given = {"ref": cited.file}
     with writing(caller) as write:
         may = rights(caller)
-        update = records.Update(write, may, "file", UpdateRecord(**given), [])
+        update = editing.Update(write, may, "file", UpdateRecord(**given), [])
         update.save()
         if cited:
             for ref in args.unlink:

@@ -1,14 +1,15 @@
 from typing import Any
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import Status
 from afterchat.errors import Invalid, Refused
-from afterchat.ops import describe, lookup, notes, tasks
-from afterchat.ops.access import rights
-from afterchat.schemas.caller import Caller
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import rights
+from afterchat.ops.records import describe, notes, tasks
 from afterchat.schemas.harness import EXAMPLE_TAG, OverruleVerdict
 from afterchat.schemas.notes import CreateNote
 from afterchat.schemas.records import Item
 from afterchat.schemas.tasks import UpdateTask
-from afterchat.schemas.vocabulary import Status
 from afterchat.schemas.work import Logged
 from afterchat.store.ledger import writing
 from afterchat.store.models import Event, Record

@@ -3,12 +3,13 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound
-from afterchat.ops import event_lines, filters, history, lookup
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.core import event_lines, event_queries, filters, lookup
+from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.harness import overruling
+from afterchat.ops.work import scoring
 from afterchat.schemas import scores
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.harness import (
     EXAMPLE_TAG,
     HarnessDetail,
@@ -26,17 +27,13 @@ _MOST_EXAMPLES, _EXAMPLE_CHARS = 10, 2000
 
 
 def starts(may: Rights) -> QuerySet[Event]:
-    return history.visible(may).filter(kind="harness_started").select_related("strings")
+    return event_queries.visible(may).filter(kind="harness_started").select_related("strings")
 
 
 def start_of(may: Rights, number: int) -> Event:
     if not (found := starts(may).filter(number=number).first()):
         raise NotFound(f"No harness run {number}. `afterchat harness list` shows them.")
     return found
-
-
-def rubric_of(start: Event) -> list[scores.Dimension]:
-    return [scores.Dimension(**one) for one in event_lines.strings_of(start).get("rubric", ())]
 
 
 def list_harness_runs(caller: Caller, args: ListHarnessRuns) -> HarnessRuns:
@@ -69,11 +66,11 @@ def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
 
 
 def described(may: Rights, start: Event) -> HarnessRun:
-    later = history.visible(may).filter(project=start.project, number__gt=start.number)
+    later = event_queries.visible(may).filter(project=start.project, number__gt=start.number)
     kinds = ("harness_step", "harness_stopped", "harness_taken")
     events = sorted(later.filter(kind__in=kinds, facts__run=start.number), key=lambda one: one.number)
     steps = [one for one in events if one.kind == "harness_step"]
-    rounds = _rounds(may, steps, rubric := rubric_of(start))
+    rounds = _rounds(may, steps, rubric := scoring.rubric_of(start))
     best = _best(rounds)
     last = next((one for one in reversed(events) if one.kind != "harness_taken"), start)
     parts = (

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, Invalid, NotFound
-from afterchat.ops import lookup, tasks
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.harness import reading
-from afterchat.schemas.caller import Caller
+from afterchat.ops.records import tasks
 from afterchat.schemas.harness import HarnessRun, LogHarnessStep, StartHarness, StopHarness, TakeHarnessRound
 from afterchat.schemas.tasks import CreateTask
 from afterchat.store.ledger import writing

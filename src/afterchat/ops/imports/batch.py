@@ -1,12 +1,12 @@
 from collections import deque
 from dataclasses import dataclass
 
-from afterchat.ops import links, lookup, projects, records, revisions, tasks
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.imports import origins
-from afterchat.ops.imports.course import Course, Times
-from afterchat.ops.memory import boxes, tiers
-from afterchat.schemas.caller import Caller
+from afterchat.domain.caller import Caller
+from afterchat.ops.actors import projects
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.imports.plan import Course, Times
+from afterchat.ops.records import checkboxes, editing, links, origins, revisions, tasks, tiers
 from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write, writing
@@ -49,7 +49,7 @@ class _Writes:
 
     def add_record(self, item: ImportedRecord) -> Origin:
         write = self.write
-        record = records.new(write, self.project, item.type, title=item.title, tags=records.with_tags(item.tags))
+        record = editing.new(write, self.project, item.type, title=item.title, tags=editing.with_tags(item.tags))
         record.created_at = item.created_at or item.updated_at or write.now
         record.updated_at = item.updated_at or item.closed_at or record.created_at
         if item.type == "note":
@@ -67,7 +67,7 @@ class _Writes:
             tiers.put_to_rest(record)
         # Another tool's closed work is history, whatever was left unticked in it.
         elif (record.type == "note" or record.is_open) and "[ ]" in record.written():
-            boxes.count(record)
+            checkboxes.count(record)
         return Origin.objects.create(
             record=record,
             project=self.project,
@@ -79,7 +79,7 @@ class _Writes:
 
     def add_comment(self, origin: Origin, comment: ImportedComment) -> None:
         at = comment.created_at or origin.record.updated_at
-        records.add_entry(self.write, origin.record, comment.text, at=at, author=comment.author, imported=True)
+        editing.add_entry(self.write, origin.record, comment.text, at=at, author=comment.author, imported=True)
 
     def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool:
         return links.add(self.write, self.may, source, link.relation, target)

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from itertools import count
 from typing import NamedTuple
 
-from afterchat.ops import lookup
-from afterchat.ops.access import rights
-from afterchat.ops.imports import origins
-from afterchat.schemas.caller import Caller
+from afterchat.domain.caller import Caller
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import rights
+from afterchat.ops.records import origins
 from afterchat.schemas.imports import ImportMatch, MatchImport, RecordOutline
 from afterchat.store.models import Origin, Project
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from django.db.models import Max, Q
 
-from afterchat.ops import links, lookup
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.imports import origins
-from afterchat.ops.imports.course import Course
-from afterchat.schemas.caller import Caller
+from afterchat.domain.caller import Caller
+from afterchat.domain.refs import Ref
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.imports.plan import Course
+from afterchat.ops.records import links, origins
 from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportReport, PreviewImport, RecordOutline
-from afterchat.schemas.refs import Ref
 from afterchat.store.models import Link, Origin, Project, Record
 
 

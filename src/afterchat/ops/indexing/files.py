@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 
 from afterchat.content.text import Text, shown, whole_characters
+from afterchat.domain.citations import Range
 from afterchat.ops.indexing.repair import UPKEEP
-from afterchat.schemas.citations import Range
 from afterchat.search import blocks as block_terms
 from afterchat.search import chunks
 from afterchat.store import texts

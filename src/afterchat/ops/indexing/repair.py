@@ -9,7 +9,7 @@ from django.db import DatabaseError
 from django.db.models import Count, QuerySet, Sum
 from django.db.models.functions import Length
 
-from afterchat.schemas.caller import OWNER, Caller
+from afterchat.domain.caller import OWNER, Caller
 from afterchat.store import engine, tables
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.index.memory import memory

@@ -7,16 +7,17 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
-from more_itertools import chunked
 
 from afterchat.content.matching import matches
 from afterchat.content.text import shown, whole_characters
+from afterchat.domain import citations
 from afterchat.errors import Unavailable
-from afterchat.ops import describe, event_lines, history
-from afterchat.ops.access import Rights
-from afterchat.schemas import citations
+from afterchat.ops.core import event_lines, event_queries
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import describe
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.store import texts
+from afterchat.store.batches import batched
 from afterchat.store.models import Entry, File, FormerRef
 from afterchat.store.models.records import TEXTS, RecordQuerySet
 
@@ -94,7 +95,7 @@ class _Scan:
     def _rows(self, stage: str, rows: QuerySet[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
         # The ids come first, since the database would apply the filters to all rows again for each batch.
         self.stage, ids = stage, list(rows.order_by("-pk").values_list("pk", flat=True))
-        for batch in chunked(ids, _BATCH):
+        for batch in batched(ids, _BATCH):
             self._keep_time()
             yield from rows.model.objects.filter(pk__in=batch).order_by("-pk").values_list("pk", *columns)
 
@@ -137,8 +138,8 @@ class _Scan:
                     yield _Match(file.pk, "record", " ".join(shown(around).lstrip("\ufffd").split()), None, place)
 
     def ledger(self, may: Rights, project: str | None, args: Search) -> Iterator[int]:
-        events = history.visible(may).filter(project=project) if project else history.visible(may)
-        events = history.from_time(events, args.since) if args.since else events
+        events = event_queries.visible(may).filter(project=project) if project else event_queries.visible(may)
+        events = event_queries.from_time(events, args.since) if args.since else events
         if args.types or args.tags or args.status != ["all"]:
             former = FormerRef.objects.filter(record__in=self.within.values("pk")).values("ref")
             events = events.filter(ref__in=self.within.values("ref")) | events.filter(ref__in=former)

@@ -4,14 +4,15 @@ from urllib.parse import unquote
 
 from django.db.models import Q
 
-from afterchat.ops import describe, filters, lookup
-from afterchat.ops.access import Rights, rights
+from afterchat.domain import citations, refs
+from afterchat.domain.caller import Caller
+from afterchat.ops.core import filters, lookup
+from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import repair
+from afterchat.ops.records import describe
 from afterchat.ops.search import exact as literal
 from afterchat.ops.search import ranking
 from afterchat.ops.search.in_blocks import InBlocks
-from afterchat.schemas import citations, refs
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.search import analysis
 from afterchat.search import query as queries

@@ -7,8 +7,6 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import count, groupby
 
-from more_itertools import chunked
-
 from afterchat.content.text import shown
 from afterchat.errors import Unavailable
 from afterchat.ops.indexing.files import located, with_overlap
@@ -16,6 +14,7 @@ from afterchat.search import analysis
 from afterchat.search import blocks as block_terms
 from afterchat.search.query import Query
 from afterchat.store import texts
+from afterchat.store.batches import batched
 from afterchat.store.index import blocks
 from afterchat.store.index.candidates import Passage
 from afterchat.store.models import Block, File
@@ -95,7 +94,7 @@ class InBlocks:
         for record, group in groupby(sorted(set(ids), key=lambda pk: (self.record_of[pk], pk)), self.record_of.get):
             # A file may have been purged since, or have lost its text.
             with suppress(File.DoesNotExist, Unavailable), texts.opened(file := File.objects.get(pk=record)) as text:
-                for batch in chunked(group, 200):
+                for batch in batched(group, 200):
                     if record in skipping:
                         break
                     rows = list(Block.objects.filter(pk__in=batch).defer("terms").order_by("pk"))

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from afterchat import config
 from afterchat.errors import Unavailable
-from afterchat.ops.access import Rights
+from afterchat.ops.core.access import Rights
 from afterchat.ops.indexing import embedding
 from afterchat.search import analysis, blocks, fusion
 from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning import provider
-from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.search.query import Query
 from afterchat.store import engine
 from afterchat.store.index import candidates, nearest, vectors, words
@@ -60,7 +60,7 @@ def rank(
 
     meaning: dict[int, float] = {}
     closeness: dict[int, float] = {}
-    if scanning and isinstance(failure := scanning.exception(), NoMeaning):
+    if scanning and isinstance(failure := scanning.exception(), EmbeddingsUnavailable):
         ranking.notices.append(f"By words only: {failure}.")
     elif scanning:
         (model, scan), ranking.by_meaning = scanning.result(), True
@@ -124,7 +124,7 @@ def _begin_meaning(
         with source.using() as model:
             # An endpoint is asked at once, so that one that is down is waited for only once.
             vector = model.query(query.text) if source.is_endpoint else None
-    except NoMeaning as error:
+    except EmbeddingsUnavailable as error:
         notices.append(f"By words only: {error}.")
         return None
     if not (space := _caught_up(source, model)):
@@ -149,7 +149,7 @@ def _caught_up(source: provider.Provider, model: "Model") -> Space | None:
     if space and space.dimensions != model.dimensions:
         space = None
     if vectors.may_be_behind(space):
-        with engine.unless_busy(), suppress(NoMeaning), embedding.turn(model.key) as ours:
+        with engine.unless_busy(), suppress(EmbeddingsUnavailable), embedding.turn(model.key) as ours:
             space = embedding.space_for(model)
             if ours and not (source.is_tended and vectors.missing(space)[_CAUGHT_UP_IN_A_SEARCH:].exists()):
                 embedding.embed_some(model, space, _CAUGHT_UP_IN_A_SEARCH)

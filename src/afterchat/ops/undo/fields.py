@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from afterchat.ops.undo import merge
-from afterchat.ops.undo.past import Past
-from afterchat.schemas import limits
+from afterchat.domain import limits
+from afterchat.ops.undo.agent_events import Past
 from afterchat.store import splices
 from afterchat.store.models import Event, Record
 from afterchat.store.splices import State
+from afterchat.text import reverting
 
 _TEXTS, _LISTS = ("body", "context", "direction"), ("tags", "acceptance")
 
@@ -84,7 +84,7 @@ def _reversed(name: str, edit: _Edit, now: Any, others: _Others) -> tuple[Any, b
     if name in _TEXTS:
         if others.since(edit, name, hash(before)):
             return now, True  # Somebody has put it back already.
-        text, is_whole = merge.without_edit(before, after, now)
+        text, is_whole = reverting.without_edit(before, after, now)
         return (text, is_whole) if len(text.encode()) <= limits.TEXT_BYTES else (now, False)
     if name in _LISTS:
         theirs = [one for one in (*before, *after) if others.since(edit, name, _words(one))]

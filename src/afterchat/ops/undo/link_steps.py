@@ -6,12 +6,13 @@ from typing import cast
 
 from django.db.models import Q
 
+from afterchat.domain.citations import place as place_in
+from afterchat.domain.vocabulary import Relation
 from afterchat.errors import Refused
-from afterchat.ops import citations, links, lookup
-from afterchat.ops.access import Rights
-from afterchat.ops.undo.past import Past, Step
-from afterchat.schemas.citations import place as place_in
-from afterchat.schemas.vocabulary import Relation
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import citations, links
+from afterchat.ops.undo.agent_events import Past, Step
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, Link, Record
 from afterchat.store.models.records import records_named

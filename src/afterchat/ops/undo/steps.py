@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
+from afterchat.domain.tiers import Tier
+from afterchat.domain.vocabulary import some_of
 from afterchat.errors import Refused
-from afterchat.ops import citations, event_lines, links, lookup, records, revisions
-from afterchat.ops.access import Rights
-from afterchat.ops.memory import boxes, shelving
+from afterchat.ops.core import event_lines, lookup
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import checkboxes, citations, claims, editing, links, placements, revisions, task_guard
 from afterchat.ops.undo import fields, link_steps
-from afterchat.ops.undo.past import Past, Step, Window
-from afterchat.ops.work import claims, guard
-from afterchat.schemas.tiers import Tier
-from afterchat.schemas.vocabulary import some_of
+from afterchat.ops.undo.agent_events import Past, Step, Window
 from afterchat.store import splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
@@ -57,13 +56,13 @@ def _why_needed(window: Window, record: Record, past: Past) -> str | None:
 
 def _delete(may: Rights, record: Record, write: Write) -> None:
     citations.require_uncited(may, record)
-    records.set_deleted(write, record, True)
+    editing.set_deleted(write, record, True)
 
 
 def _deletion(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     event, _ = past.last_word(lambda one: one.kind in ("deleted", "restored"))
     if event and event.kind == "deleted" and record.deleted_at:
-        yield Step("restore it", lambda write: records.set_deleted(write, record, False))
+        yield Step("restore it", lambda write: editing.set_deleted(write, record, False))
     elif event and event.kind == "restored" and not record.deleted_at:
         if any(one.number > event.number for one in past.theirs):
             yield Step("the agent restored it, but others have changed it since")
@@ -77,7 +76,7 @@ def _fields(may: Rights, record: Record, wanted: State, kept: dict[str, int]) ->
         name: now[name] for name in ("status", "reason", "acceptance") if name in now and wanted[name] != now[name]
     }
     # Or a task could be closed where nothing is checked, and be undone into a project that does check.
-    if judged and guard.takes_an_admin(may, record, record.project, wanted["status"]):
+    if judged and task_guard.takes_an_admin(may, record, record.project, wanted["status"]):
         yield Step.barred(f"put back {', '.join(judged)}", f"that takes an admin of {record.project_id}")
         wanted |= judged
     if changed := [name for name in now if wanted[name] != now[name]]:
@@ -95,12 +94,12 @@ def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> Non
     writer.index_again(record)
     if record.type != "file":
         links.follow_mentions(may, record, written, record.written())
-        boxes.count(record)
-        boxes.count_around(record)
+        checkboxes.count(record)
+        checkboxes.count_around(record)
         if record.type == "note" and record.body != before["body"]:
-            shelving.doubt(record)
+            placements.doubt(record)
     if record.type == "task" and record.status != before["status"]:
-        guard.follow(write, record, before, is_deleted=False)
+        task_guard.follow(write, record, before, is_deleted=False)
 
 
 def _claim(record: Record, past: Past) -> Iterator[Step]:
@@ -111,7 +110,7 @@ def _claim(record: Record, past: Past) -> Iterator[Step]:
 
 def _shelf(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     event, _ = past.last_word(lambda one: one.kind == "shelved")
-    if event and (tier := event.facts["tier_before"]) != shelving.tier_of(record):
+    if event and (tier := event.facts["tier_before"]) != placements.tier_of(record):
         yield Step(f"put back tier {tier}", partial(_set_tier, record, tier))
     event, _ = past.last_word(lambda one: one.kind == "paths_named")
     if event and (strings := event_lines.strings_of(event)).get("paths") != strings.get("paths_before"):
@@ -119,14 +118,14 @@ def _shelf(may: Rights, record: Record, past: Past) -> Iterator[Step]:
 
 
 def _set_tier(record: Record, tier: Tier, write: Write) -> None:
-    if tier == "pinned" and (over := shelving.overflow(record)):
+    if tier == "pinned" and (over := placements.overflow(record)):
         raise Refused(f"the pinned page would be {over:,} bytes too long. Unpin another note, and undo again.")
-    shelving.place(write, record, tier)
+    placements.place(write, record, tier)
 
 
 def _set_paths(may: Rights, record: Record, paths: list[str], write: Write) -> None:
-    shelving.set_paths(write, may, record, paths)
-    shelving.doubt(record)
+    placements.set_paths(write, may, record, paths)
+    placements.doubt(record)
 
 
 def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:
@@ -134,7 +133,7 @@ def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     if event and event.facts["required"] and record.needs_review:
         words = "take back its demand for a review"
         if may.administers(record.project_id):
-            yield Step(words, lambda write: guard.set_review(write, may, record, False))
+            yield Step(words, lambda write: task_guard.set_review(write, may, record, False))
         else:
             yield Step.barred(words, f"that takes an admin of {record.project_id}")
 
@@ -146,10 +145,10 @@ def _place(may: Rights, record: Record, past: Past, status: str) -> Iterator[Ste
     elif event and (key := event.target.partition("-")[0]) != record.project_id:
         if not may.writes(key):
             yield Step.barred("move it back", "you may not write where it was")
-        elif guard.takes_an_admin(may, record, project := lookup.project(may, key), status):
+        elif task_guard.takes_an_admin(may, record, project := lookup.project(may, key), status):
             yield Step.barred(f"move it back to {key}", f"that takes an admin of {key}")
         else:
-            yield Step(f"move it back to {key}", lambda write: records.move(write, record, project))
+            yield Step(f"move it back to {key}", lambda write: editing.move(write, record, project))
 
 
 def _timeline(record: Record, past: Past) -> Iterator[Step]:

@@ -1,12 +1,12 @@
 from typing import Any
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NotFound, Refused
-from afterchat.ops.access import Rights, rights
 from afterchat.ops.actors import agents
-from afterchat.ops.memory import shelving
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import placements
 from afterchat.ops.undo import steps
-from afterchat.ops.undo.past import Window
-from afterchat.schemas.caller import Caller
+from afterchat.ops.undo.agent_events import Window
 from afterchat.schemas.undo import UndoAgent, Undone, UndoneRecord
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Head, Record
@@ -37,7 +37,7 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
             "`afterchat init KEY --rebind`."
         )
     for key in sorted({one.ref.partition("-")[0] for one in found if one and args.apply}):
-        if (pinned := shelving.page(key)) and (over := shelving.overflow(pinned[0])):
+        if (pinned := placements.page(key)) and (over := placements.overflow(pinned[0])):
             notices.append(f"{key}'s pinned page is now {over:,} bytes too long. Unpin or shorten a note.")
     if agent.is_active and any(found):
         notices.append(f"{agent.name} still has its rights. `afterchat agent revoke {agent.name}` stops it.")

@@ -6,16 +6,16 @@ from django.db.models import Q
 from django.utils import timezone
 
 from afterchat.content.masking import masked, shown_command
-from afterchat.ops import describe, judgement
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.work import claims
+from afterchat.domain import scopes
+from afterchat.domain.caller import Caller
+from afterchat.domain.evidence import Evidence, Verification
+from afterchat.domain.profiles import DEMANDS, PROFILES, Demand
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import some_of
+from afterchat.ops.core import consent
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims, describe
 from afterchat.ops.workspaces import finding
-from afterchat.schemas import scopes
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.evidence import Evidence, Verification
-from afterchat.schemas.profiles import DEMANDS, PROFILES, Demand
-from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import some_of
 from afterchat.schemas.work import Check, Checked, Contract, GetContract, OnTask
 from afterchat.store import engine
 from afterchat.store.models import Event, Record, Run
@@ -30,7 +30,7 @@ def get_contract(caller: Caller, args: GetContract) -> Contract:
     run = claims.held(may, task) if args.finishing else claims.last_run(task)
     if args.own_verify and not task.project.verify:
         # Consent is asked for before the command runs, and not after it.
-        judgement.own_verify_is_proof(may, task.project_id)
+        consent.own_verify_is_proof(may, task.project_id)
     if run and args.finishing:
         with engine.unless_busy():
             claims.heard_from(run, task.project, timezone.now())

@@ -2,15 +2,15 @@ import time
 from typing import Any
 
 from afterchat.content.masking import shown_command
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
+from afterchat.domain.evidence import Evidence
 from afterchat.errors import Offline, Refused
-from afterchat.ops import describe, judgement, links, records, tasks
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.memory import boxes
-from afterchat.ops.work import claims, contract, log
+from afterchat.ops.core import consent
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import checkboxes, claims, describe, editing, links, tasks
+from afterchat.ops.work import contract, log
 from afterchat.ops.workspaces import proof as workspace_proof
-from afterchat.schemas import limits
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.records import Item
 from afterchat.schemas.runs import NEXT
 from afterchat.schemas.work import Check, Finished, FinishWork, check_lines
@@ -55,7 +55,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             write.notices += kept
             entry = _end(write, may, task, run, args, checks, facts, kept)
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
-            boxes.count_around(task)
+            checkboxes.count_around(task)
             if task.status == "done":
                 tasks.tell_what_follows(write, may, task)
             item = Item(**describe.items(may, [task])[0])
@@ -119,7 +119,7 @@ def _end(
         status = "review" if describe.policy(task.project, task).require_review else "done"
         # A command that an agent chose for itself is recorded, and is no proof.
         is_proved = "exit_code" in facts and (
-            bool(task.project.verify) or judgement.own_verify_is_proof(may, task.project_id)
+            bool(task.project.verify) or consent.own_verify_is_proof(may, task.project_id)
         )
         proof = "unverified" if not is_proved else "uncommitted" if facts["uncommitted"] else "verified"
         facts["proof"] = proof
@@ -143,7 +143,7 @@ def _end(
 
 
 def _loose_end(write: Write, may: Rights, task: Record, title: str) -> str:
-    made = records.new(write, task.project, "task", title=title, status="todo", context=f"Left over from {task.ref}.")
-    records.create(write, may, made)
+    made = editing.new(write, task.project, "task", title=title, status="todo", context=f"Left over from {task.ref}.")
+    editing.create(write, may, made)
     links.add(write, may, made, "related", task)
     return made.ref

@@ -1,12 +1,12 @@
 import textwrap
 from typing import Any
 
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
 from afterchat.errors import Refused
-from afterchat.ops import describe, links, lookup, records, revisions
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.work import claims
-from afterchat.schemas import limits
-from afterchat.schemas.caller import Caller
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims, describe, editing, links, revisions
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.records import Item
 from afterchat.schemas.runs import NEXT
@@ -50,9 +50,9 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
 
 def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendix: str = "", **facts: Any) -> Entry:
     """The `appendix` may quote a command's output, and so is not read for citations."""
-    added = records.add_entry(write, task, f"{text}\n\n{appendix}" if appendix else text, kind=kind, **facts)
+    added = editing.add_entry(write, task, f"{text}\n\n{appendix}" if appendix else text, kind=kind, **facts)
     links.follow_mentions(may, task, "", facts.get("output", ""))
-    records.written(write, may, task, "", text)
+    editing.written(write, may, task, "", text)
     return added
 
 
@@ -81,13 +81,13 @@ def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts:
     is_whole = len(first) <= limits.TITLE_CHARS
     title = one_line(first) if is_whole else textwrap.wrap(one_line(first[:2000]) or "…", _TITLE_WIDTH)[0] + "…"
     note_kind = "finding" if kind == "answer" else kind
-    made = records.new(
+    made = editing.new(
         write, task.project, "note", kind=note_kind, title=title, body=rest.strip() if is_whole else text
     )
     digest = revisions.store(write, made, None)["digest"]
     writer.index_new(made)
     Link.objects.create(source=made, relation="related", target=task)
-    records.written(write, may, made, "", made.written())
+    editing.written(write, may, made, "", made.written())
     event = {"decision": "decision", "question": "question_opened", "answer": "question_resolved"}[kind]
     write.event(event, task.ref, target=made.ref, note_digest=digest, **facts)
     return made

@@ -1,16 +1,16 @@
 from collections import Counter
 from typing import Any
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Forbidden, Invalid, Refused
-from afterchat.ops import describe, judgement, lookup, tasks
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.harness import scoring
-from afterchat.ops.work import claims, log
+from afterchat.ops.core import consent, lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims, describe, tasks
+from afterchat.ops.work import log, scoring
 from afterchat.schemas import scores
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.records import Item
-from afterchat.schemas.vocabulary import STARTED_STATUSES
 from afterchat.schemas.work import Logged, ReviewWork
 from afterchat.schemas.work import Verdict as Given
 from afterchat.store.ledger import Write, writing
@@ -26,7 +26,7 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         task = lookup.live_record(may, args.task, "task", role="task")
         may.require_write(task.project_id)
         _require_independent(caller, task)
-        judgement.require_to_review(may, task)
+        consent.require_to_review(may, task)
         if args.if_revision not in (None, task.revision):
             raise Conflict(f"{task.ref} has changed since you read it. Read it again, and judge it as it is now.")
         criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}

@@ -3,15 +3,15 @@
 from django.db.models.functions import Substr
 from django.utils import timezone
 
-from afterchat.ops import describe, filters
-from afterchat.ops.access import Rights, rights, without_unaccepted
-from afterchat.ops.memory import rules, usage
-from afterchat.ops.work import claims
-from afterchat.ops.workspaces import kept, runners
-from afterchat.schemas import scopes
-from afterchat.schemas.caller import Caller
+from afterchat.domain import scopes
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import RULE_KINDS
+from afterchat.ops.core import filters, usage
+from afterchat.ops.core.access import Rights, rights, without_unaccepted
+from afterchat.ops.records import claims, describe
+from afterchat.ops.work import rules
+from afterchat.ops.workspaces import runners, unpushed_work
 from afterchat.schemas.records import RecordOut
-from afterchat.schemas.vocabulary import RULE_KINDS
 from afterchat.schemas.work import Here, NoteInFull, OnTask, Overlap, Runbook
 from afterchat.store.models import Link, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT
@@ -62,7 +62,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         overlaps=_overlaps(may, task, run.scope if run else []),
         here=_here(may.caller),
         runners=runners.names_for(may) if may.executes else None,
-        notices=[*notices, *kept.lines_for(may, task)],
+        notices=[*notices, *unpushed_work.lines_for(may, task)],
         built_at=timezone.now(),
     )
 

@@ -1,12 +1,13 @@
 from typing import Any
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.evidence import Evidence
+from afterchat.domain.times import age
 from afterchat.errors import Conflict, Refused
-from afterchat.ops import lookup
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.work import claims, runbook
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.evidence import Evidence
-from afterchat.schemas.times import age
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims
+from afterchat.ops.work import runbook
 from afterchat.schemas.work import Runbook, StartWork
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record, Run

@@ -2,11 +2,11 @@
 
 from django.db.models import QuerySet
 
+from afterchat.domain import workspace_refs
+from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, NotFound
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import commands, finding, jobs, output, risk, runners, waiting
-from afterchat.schemas import places
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.workspaces import CommandOut, DecideCommand, HeldCommand, HeldCommands, ListHeld
 from afterchat.store.ledger import writing
 from afterchat.store.models import Job
@@ -33,7 +33,7 @@ def in_full(job: Job) -> HeldCommand:
 def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
     """Approve a command that is held, which then runs as it was given, or refuse it."""
     (may := rights(caller)).require_person("approve or refuse a command")
-    place = places.parse(args.ref)
+    place = workspace_refs.parse(args.ref)
     if not (job := held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
         raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
     finding.require_live(job.workspace)

@@ -5,12 +5,12 @@ from contextlib import nullcontext
 from typing import Any
 
 from afterchat.content import masking
+from afterchat.domain import limits, workspace_refs
+from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Forbidden, Refused
-from afterchat.ops import judgement
-from afterchat.ops.access import rights
+from afterchat.ops.core import consent
+from afterchat.ops.core.access import rights
 from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings
-from afterchat.schemas import limits, places
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import Asked
 from afterchat.schemas.workspaces import (
     OPEN_STATES,
@@ -34,7 +34,7 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
     """Run a shell command in a workspace, and wait a little for it."""
     deadline, may = time.monotonic() + args.wait_s, rights(caller)
     workspace = finding.workspace(may, args.workspace)
-    judgement.require_to_use(may, workspace)
+    consent.require_to_use(may, workspace)
     secrets = jobs.secrets(workspace, *args.secret_env.values())
     asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
     command = risk.masked(asked.command, asked, secrets)
@@ -54,7 +54,7 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
 
 def path_in(workspace: Workspace, text: str) -> str:
     """A path may come with its workspace's ref."""
-    if (place := places.parse(text)) and place.path and place.number != workspace.pk:
+    if (place := workspace_refs.parse(text)) and place.path and place.number != workspace.pk:
         raise Refused(f"That path is in {place.workspace}, and not in {workspace.ref}.")
     return place.path if place and place.path else text
 
@@ -126,7 +126,7 @@ def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
     if args.cancel:
         notices, deadline = _cancel(caller, job), time.monotonic() + _CANCEL_S
     elif args.stdin or args.close_stdin:
-        judgement.require_to_use(may, workspace)
+        consent.require_to_use(may, workspace)
         _send(caller, job, args)
     seen = [job.size, time.monotonic()]
 

@@ -6,11 +6,11 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound, Unavailable
-from afterchat.ops.workspaces import ending, jobs, kept, output, presence, secrets, waiting
-from afterchat.schemas import limits
+from afterchat.ops.workspaces import ending, jobs, output, presence, secrets, unpushed_work, waiting
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import (
     POLL_S,
     Asked,
@@ -80,9 +80,9 @@ def _order(job: Job) -> Order | None:
 
 
 def _asked(job: Job, workspace: Workspace) -> tuple[Asked, list[Binding]]:
-    if job.kind not in kept.KINDS:
+    if job.kind not in unpushed_work.KINDS:
         return jobs.asked(job), secrets.bindings(workspace)
-    wanted = kept.wanted(job, workspace)
+    wanted = unpushed_work.wanted(job, workspace)
     try:
         bindings = secrets.to_mask(workspace) if job.kind == "rescue" else secrets.bindings(workspace)
     except Unavailable:
@@ -110,11 +110,13 @@ def report(calling: Calling, said: Report) -> Taken:
         unended = Job.objects.filter(workspace__runner=calling.runner, state__in=("queued", "running"))
         if not (job := unended.select_for_update(of=["self"]).defer("sealed", "command").filter(pk=said.job).first()):
             return Taken(is_wanted=False)
-        if job.kind == "run" or (job.kind in ("read", *kept.KINDS) and job.size < 2 * limits.WORKSPACE_FILE_BYTES):
+        if job.kind == "run" or (
+            job.kind in ("read", *unpushed_work.KINDS) and job.size < 2 * limits.WORKSPACE_FILE_BYTES
+        ):
             output.append(job, said.offset, said.data)
         job.state, job.sealed = "running", ""
         told = said.ending
-        if told and job.kind not in kept.KINDS:
+        if told and job.kind not in unpushed_work.KINDS:
             job.state, job.exit_code, job.duration_ms = told.state, told.exit_code, told.duration_ms
             job.detail, job.facts = UNSTORABLE.sub("", told.detail[:2000]), job.facts | told.facts
         # The end of an opening is saved last, so that whoever waits for it finds the workspace as it then is.
@@ -123,8 +125,8 @@ def report(calling: Calling, said: Report) -> Taken:
         elif job.kind != "open":
             job.save(update_fields=["state", "sealed", "size", "exit_code", "duration_ms", "detail", "facts"])
         waiting.changed()
-    if told and job.kind in kept.KINDS:
-        kept.receive(job, told.model_copy(update={"detail": UNSTORABLE.sub("", told.detail[:2000])}))
+    if told and job.kind in unpushed_work.KINDS:
+        unpushed_work.receive(job, told.model_copy(update={"detail": UNSTORABLE.sub("", told.detail[:2000])}))
     elif job.kind == "close":
         engine.forget_deleted()
     elif job.kind == "open" and job.state == "exited":

@@ -9,9 +9,9 @@ from contextlib import suppress
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from afterchat.domain.caller import Caller
 from afterchat.errors import Unavailable
 from afterchat.ops.workspaces import secrets, waiting
-from afterchat.schemas.caller import Caller
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Credential, Job, Output, Run, Runner, Workspace
 

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from afterchat.domain import limits
+from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import Conflict, Refused, Unauthorized
-from afterchat.ops.access import Rights, rights
+from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import ending, runners, waiting
-from afterchat.schemas import limits
-from afterchat.schemas.caller import OWNER, Caller
 from afterchat.schemas.runners import Enrol, Enrolled
 from afterchat.schemas.workspaces import OPEN_STATES, EnrollRunner, Invitation, RenameRunner, RevokeRunner, RunnerOut
 from afterchat.store.ledger import writing

@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 
+from afterchat.domain import limits, workspace_refs
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import Source
 from afterchat.errors import Refused, TooLarge
-from afterchat.ops import judgement
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.files import members
+from afterchat.ops.core import consent
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.file_contents import members
 from afterchat.ops.workspaces import commands, finding, jobs, output
-from afterchat.schemas import limits, places
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.files import file_name
 from afterchat.schemas.runners import Asked
-from afterchat.schemas.vocabulary import Source
 from afterchat.schemas.workspaces import OPEN_STATES, Seed, WriteWorkspaceFile, Written
 from afterchat.store.models import Job, Workspace
 
@@ -25,7 +25,7 @@ _READ_S = 30
 def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
     """Write a text, or a stored file, to a path in a workspace."""
     workspace = finding.workspace(may := rights(caller), args.workspace)
-    judgement.require_to_use(may, workspace)
+    consent.require_to_use(may, workspace)
     commands.require_executor(workspace)
     asked = to_write(may, args)
     asked.path = commands.path_in(workspace, asked.path)
@@ -42,7 +42,7 @@ def to_write(may: Rights, seed: Seed) -> Asked:
         if (seed.path or "").endswith("/"):
             raise Refused(f"{seed.path} is a folder. Name a file in it.")
         return Asked(path=seed.path or "", text=text)
-    if places.parse(seed.source):
+    if workspace_refs.parse(seed.source):
         raise Refused(
             "source takes a stored file. Copy within a workspace with exec; from another, save it with create_file."
         )
@@ -66,7 +66,7 @@ class Taken:
 @contextmanager
 def taken(may: Rights, text: str, most_bytes: int = limits.WORKSPACE_FILE_BYTES) -> Iterator[Taken]:
     """A file, a command's output, or the whole transcript."""
-    workspace, place = finding.workspace(may, text), places.parse(text)
+    workspace, place = finding.workspace(may, text), workspace_refs.parse(text)
     where = f"{workspace.spec['executor']} on {workspace.runner.ref}"
     if place and place.path:
         commands.require_executor(workspace)

@@ -6,11 +6,11 @@ from typing import cast
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from afterchat.domain import workspace_refs
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import NotFound, Refused
-from afterchat.ops.access import Rights
+from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import ending, runners
-from afterchat.schemas import places
-from afterchat.schemas.vocabulary import quoted
 from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared, Slot
 
@@ -43,7 +43,7 @@ def state_of(workspace: Workspace) -> str:
 
 
 def any_workspace(may: Rights, text: str) -> Workspace:
-    place = places.parse(text)
+    place = workspace_refs.parse(text)
     for found in _OF_AN_ACTOR.objects(pk=place.number, name=may.caller.actor) if place else ():
         if may.reads(found.project_id) and found.state in ending.LIVE:
             found.runner = runners.by_number(found.runner_id)
@@ -58,7 +58,7 @@ def any_workspace(may: Rights, text: str) -> Workspace:
 
 def ref_meant(may: Rights, text: str) -> str | None:
     """If it is of something in a workspace. A bare path is in the caller's only one."""
-    if places.parse(text.partition("#")[0]):
+    if workspace_refs.parse(text.partition("#")[0]):
         return text
     if not (may.executes and text.startswith(("/workspace/", "./"))):
         return None
@@ -96,7 +96,7 @@ def require_live(found: Workspace) -> None:
 
 def command(found: Workspace, text: str) -> Job:
     """A workspace's ref stands for its last command."""
-    place = places.parse(text)
+    place = workspace_refs.parse(text)
     number = place and (place.command or found.last_command)
     if not (job := found.jobs.filter(number=number or 0).defer("sealed").first()):
         latest = f"The latest is {found.ref}.{found.last_command}." if found.last_command else "Run one with exec."

@@ -8,11 +8,11 @@ from typing import Any
 from django.db import transaction
 from django.db.models import F
 
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound, Offline, Refused
 from afterchat.ops.workspaces import ending, finding, runners, waiting
 from afterchat.ops.workspaces.secrets import bindings
-from afterchat.schemas import limits
-from afterchat.schemas.caller import Caller
 from afterchat.schemas.runners import Asked, Kind
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store import hashing, sealing

@@ -3,12 +3,24 @@ from collections import Counter
 from datetime import timedelta
 from typing import Any
 
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, Refused
-from afterchat.ops import credentials, judgement, lookup
-from afterchat.ops.access import Rights, rights
-from afterchat.ops.workspaces import ending, files, finding, jobs, kept, output, runners, secrets, settings, snapshot
-from afterchat.schemas import limits
-from afterchat.schemas.caller import Caller
+from afterchat.ops.core import consent, lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.workspaces import (
+    credentials,
+    ending,
+    files,
+    finding,
+    jobs,
+    output,
+    runners,
+    secrets,
+    settings,
+    snapshot,
+    unpushed_work,
+)
 from afterchat.schemas.runners import Asked, Executor
 from afterchat.schemas.workspaces import CreateWorkspace, DestroyWorkspace, WorkspaceOut
 from afterchat.store import sealing
@@ -85,7 +97,7 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         created_at=write.now,
         expires_at=write.now + timedelta(minutes=args.ttl_minutes or limits.WORKSPACE_MINUTES),
     )
-    judgement.require_to_use(may, workspace)
+    consent.require_to_use(may, workspace)
     facts: dict[str, Any] = {
         "workspace": workspace.ref,
         "executor": executor,
@@ -177,7 +189,7 @@ def described(may: Rights, workspace: Workspace, *, with_commands: bool = False)
         | {"directory": workspace.facts.get("directory"), "is_remote": bool(workspace.runner.person_id)}
         | {"runner_name": workspace.runner.name, "is_online": not is_live or runners.is_online(workspace.runner)}
         | {"notices": list(workspace.facts.get("notices", [])) if is_live else []}
-        | {"kept": [] if is_live else kept.lines(may, workspace.facts.get("kept", []))}
+        | {"kept": [] if is_live else unpushed_work.lines(may, workspace.facts.get("kept", []))}
         | {"files_remain": _files_remain(workspace, rescue) if rescue else None}
         | {"commands": [output.described(job) for job in latest][::-1] if with_commands and is_live else []}
     )

@@ -7,11 +7,11 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from afterchat.domain import workspace_refs
 from afterchat.errors import Forbidden, Invalid, NotFound, Refused
-from afterchat.ops import credentials, lookup
-from afterchat.ops.access import Rights
-from afterchat.ops.workspaces import commands, ending, finding, lifecycle, runners
-from afterchat.schemas import places
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights
+from afterchat.ops.workspaces import commands, credentials, ending, finding, lifecycle, runners
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listing, ListItems
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
@@ -60,12 +60,12 @@ def one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | Ru
 
 
 def _one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | RunnerOut | None:
-    if places.number_in("CRED", ref):
+    if workspace_refs.number_in("CRED", ref):
         return credentials.described(may, credentials.find(may, ref))
-    if places.number_in("RN", ref):
+    if workspace_refs.number_in("RN", ref):
         may.require_exec()
         return runners.described(runners.find(may, ref))
-    if not (place := places.parse(ref)):
+    if not (place := workspace_refs.parse(ref)):
         return None
     if place.path:
         raise NotFound(f"That is a path in {place.workspace}. Read it with read_file.")

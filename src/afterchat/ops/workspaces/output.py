@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import F, Sum
 
 from afterchat.content.text import shown, whole_characters
-from afterchat.schemas import limits
+from afterchat.domain import limits
 from afterchat.schemas.workspaces import OPEN_STATES, CommandOut
 from afterchat.store.models import Job, Output, Workspace
 

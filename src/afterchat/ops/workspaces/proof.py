@@ -5,17 +5,17 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from afterchat.domain import limits, workspace_refs
+from afterchat.domain.caller import Caller
+from afterchat.domain.evidence import Verification
+from afterchat.domain.uploads import Upload
 from afterchat.errors import Forbidden, Pending, Refused
-from afterchat.ops.access import Rights
-from afterchat.ops.files import create
-from afterchat.ops.workspaces import commands, files, finding, jobs, kept, output, risk, runners, snapshot
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records.files import upload_file
+from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, runners, snapshot, unpushed_work
 from afterchat.ops.workspaces.snapshot import Snapshot
-from afterchat.schemas import limits, places
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.evidence import Verification
 from afterchat.schemas.files import NewFile
 from afterchat.schemas.runners import Asked
-from afterchat.schemas.uploads import Upload
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store import bindings, hashing
 from afterchat.store.models import Binding, Job, Record, Run, Workspace
@@ -28,7 +28,7 @@ class Gathered(NamedTuple):
 
 
 def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -> Gathered:
-    deadline, place = time.monotonic() + limits.VERIFY_WAIT_S, places.parse(text)
+    deadline, place = time.monotonic() + limits.VERIFY_WAIT_S, workspace_refs.parse(text)
     commands.require_executor(workspace := finding.workspace(may, text))
     caller = may.caller
     now = snapshot.take(caller, workspace, (place and place.path) or ".", run)
@@ -78,7 +78,7 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
     if not now or now.state in OPEN_STATES:
         return [f"Any unpushed work in {workspace.ref} is still being kept. Its file will be linked to this task."]
     now.delete()
-    lines = kept.lines(may, now.facts.get("kept", []))
+    lines = unpushed_work.lines(may, now.facts.get("kept", []))
     if now.state != "exited":
         lines.insert(0, f"Not all unpushed work is kept: {now.detail.rstrip('.')}. {stays} Push it.")
     return lines
@@ -132,7 +132,7 @@ def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot,
     workspace.save(update_fields=["leftovers"])
     named = NewFile(project=task.project_id, name=f"{task.ref}-verify.log", tags=["verify"])
     log = Upload(files.record_of(job), command=f"{job.command} ({job.ref})")
-    saved = create.upload_file(replace(caller, checkout=after.checkout), named, log)
+    saved = upload_file(replace(caller, checkout=after.checkout), named, log)
     return after, Verification(
         commands=(task.project.verify,),
         last_command=job.command,

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from afterchat.content import isolated, media, pack, survey
 from afterchat.content.text import Text, packed
+from afterchat.domain import citations, limits
 from afterchat.errors import Conflict, Refused
-from afterchat.ops.access import Rights
-from afterchat.ops.files import excerpts, pictures
+from afterchat.ops.core.access import Rights
+from afterchat.ops.file_contents import excerpts, pictures
 from afterchat.ops.workspaces import files
-from afterchat.schemas import citations, limits
 from afterchat.schemas.files import Excerpt, ReadFile
 from afterchat.store import blobs, texts
 from afterchat.store.models import Part

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from afterchat.content import masking
+from afterchat.domain import limits
 from afterchat.ops.workspaces import settings
-from afterchat.schemas import limits
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.runners import Asked
 from afterchat.store.models import Workspace

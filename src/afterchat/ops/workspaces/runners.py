@@ -9,13 +9,13 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from afterchat import config
+from afterchat.domain import workspace_refs
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Forbidden, NotFound, Offline, Refused
-from afterchat.ops.access import Rights
+from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import settings, waiting
-from afterchat.schemas import places
 from afterchat.schemas.runners import POLL_S, Executor
-from afterchat.schemas.times import age
-from afterchat.schemas.vocabulary import quoted
 from afterchat.schemas.workspaces import RunnerOut
 from afterchat.store.models import Actor, Runner
 from afterchat.store.prepared import Prepared, Slot
@@ -89,7 +89,7 @@ def names_for(may: Rights) -> list[str]:
 
 def find(may: Rights, text: str) -> Runner:
     """An agent that names one of its person's is told which grant it lacks."""
-    named = Q(pk=number) if (number := places.number_in("RN", text)) else Q(name=text.strip().lower())
+    named = Q(pk=number) if (number := workspace_refs.number_in("RN", text)) else Q(name=text.strip().lower())
     if own := unrevoked().filter(named, Q(person=None) | Q(person__name=may.person)).first():
         require_use(may, own, own.ref if number else own.name)
         return own

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q
 
-from afterchat.schemas import places
+from afterchat.domain import workspace_refs
 from afterchat.schemas.credentials import BoundCredential
 from afterchat.schemas.runners import Binding
 from afterchat.store import sealing
@@ -36,7 +36,7 @@ def bound(credential: Credential) -> BoundCredential:
 
 
 def _numbers(workspace: Workspace) -> list[int]:
-    return [places.number_in("CRED", one["ref"]) or 0 for one in workspace.bound]
+    return [workspace_refs.number_in("CRED", one["ref"]) or 0 for one in workspace.bound]
 
 
 def _stored(workspace: Workspace) -> list[Credential]:

@@ -10,11 +10,11 @@ from typing import Any
 from django.utils import timezone
 
 from afterchat.content import git, masking
+from afterchat.domain import limits
+from afterchat.domain.caller import UNSEEN_ORIGIN, Caller, Checkout, GitFacts
+from afterchat.domain.evidence import Evidence
 from afterchat.errors import AfterchatError, Refused
 from afterchat.ops.workspaces import jobs, output
-from afterchat.schemas import limits
-from afterchat.schemas.caller import UNSEEN_ORIGIN, Caller, Checkout, GitFacts
-from afterchat.schemas.evidence import Evidence
 from afterchat.schemas.runners import Asked
 from afterchat.store.models import Run, Workspace
 

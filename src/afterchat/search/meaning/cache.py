@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypedDict, cast
 
 from afterchat import config
-from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 
 # Raise it whenever preparing a model gives other files or other vectors.
 FORMAT = 1
@@ -33,7 +33,7 @@ def source_folder(name: str) -> Path | None:
 
 def require_name(name: str) -> None:
     if not source_folder(name) and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        raise NoMeaning("AFTERCHAT_EMBEDDINGS takes OWNER/MODEL, a folder that exists, a URL, or off")
+        raise EmbeddingsUnavailable("AFTERCHAT_EMBEDDINGS takes OWNER/MODEL, a folder that exists, a URL, or off")
 
 
 def folder_for(name: str) -> Path:
@@ -78,7 +78,7 @@ def prepare(name: str, progress: Callable[[int], None]) -> None:
         finally:
             _running.discard(child)
     if child.returncode:
-        raise NoMeaning(f"the model {Path(name).name} is not available: {last[:300]}")
+        raise EmbeddingsUnavailable(f"the model {Path(name).name} is not available: {last[:300]}")
 
 
 def stop_preparing() -> None:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _PREFIXES = {"nomic-embed": ("search_query: ", "search_document: "), "e5-": ("query: ", "passage: ")}
 
 
-class NoMeaning(Unavailable):
+class EmbeddingsUnavailable(Unavailable):
     """The model cannot be used just now. The message says why, as a clause."""
 
 

@@ -8,14 +8,14 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
-from afterchat.search.meaning.embedder import NoMeaning, prefixes_for
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable, prefixes_for
 
 # Some servers answer 500 to a text that is too long.
 _PERHAPS_THE_TEXT = (400, 413, 422, 500)
 _SHORTEST = 50
 
 
-class _Rejected(NoMeaning):
+class _Rejected(EmbeddingsUnavailable):
     pass
 
 
@@ -60,14 +60,16 @@ class Endpoint:
         try:
             answer = self.client.post(self.url, json=body, timeout=timeout)
         except httpx2.TimeoutException:
-            raise NoMeaning(f"{self.name} did not answer within {timeout:g} s") from None
+            raise EmbeddingsUnavailable(f"{self.name} did not answer within {timeout:g} s") from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise NoMeaning(f"{self.name} cannot be reached ({type(error).__name__}); is it running?") from None
+            raise EmbeddingsUnavailable(
+                f"{self.name} cannot be reached ({type(error).__name__}); is it running?"
+            ) from None
         if answer.status_code != 200:
             # Its own words are left out, since they may repeat another caller's text, or the key.
             setting = {401: "KEY", 403: "KEY", 400: "MODEL", 404: "MODEL", 422: "MODEL"}.get(answer.status_code)
             advice = f"; check AFTERCHAT_EMBEDDINGS_{setting}" if setting else ""
-            failure = _Rejected if answer.status_code in _PERHAPS_THE_TEXT else NoMeaning
+            failure = _Rejected if answer.status_code in _PERHAPS_THE_TEXT else EmbeddingsUnavailable
             raise failure(f"{self.name} answered with HTTP {answer.status_code}{advice}")
         try:
             rows = sorted(answer.json()["data"], key=lambda row: row.get("index", 0))
@@ -76,8 +78,10 @@ class Endpoint:
         except (ValueError, KeyError, TypeError, AttributeError):
             usable = False
         if not usable:
-            raise NoMeaning(f"{self.name} did not answer with one vector for each text; is it an OpenAI-style API?")
+            raise EmbeddingsUnavailable(
+                f"{self.name} did not answer with one vector for each text; is it an OpenAI-style API?"
+            )
         if vectors.shape[1] != (self.dimensions or vectors.shape[1]):
-            raise NoMeaning(f"{self.name} has changed the size of its vectors")
+            raise EmbeddingsUnavailable(f"{self.name} has changed the size of its vectors")
         self.dimensions = vectors.shape[1]
         return vectors

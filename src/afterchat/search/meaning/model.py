@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from afterchat.search.meaning.embedder import Embedder, NoMeaning
+from afterchat.search.meaning.embedder import Embedder, EmbeddingsUnavailable
 
 Vector = NDArray[np.float32]
 
@@ -68,8 +68,8 @@ class Model:
     def _embed(self, texts: Sequence[str], timeout: float) -> Vector:
         try:
             vectors = np.nan_to_num(self.embedder.embed(texts, timeout).astype(np.float32))
-        except NoMeaning:
+        except EmbeddingsUnavailable:
             raise
         except Exception as error:  # onnxruntime's errors have no common base.
-            raise NoMeaning(f"the model failed ({type(error).__name__})") from error
+            raise EmbeddingsUnavailable(f"the model failed ({type(error).__name__})") from error
         return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))

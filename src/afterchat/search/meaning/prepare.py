@@ -14,7 +14,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
 from afterchat.search.meaning import bert, cache
-from afterchat.search.meaning.embedder import NoMeaning, prefixes_for
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable, prefixes_for
 
 _SETTINGS = (
     "config.json",
@@ -62,18 +62,20 @@ def _download(name: str) -> Path:
         weights = _weights(files, _read(source, "config.json"))
         for file in sorted(files & {weights, f"{weights}_data"}):
             hf_hub_download(name, file, tqdm_class=_Percentages)
-    except NoMeaning:
+    except EmbeddingsUnavailable:
         raise
     except Exception as error:  # noqa: BLE001  The hub's client has many ways to say that it is offline.
         try:
             source = Path(snapshot_download(name, local_files_only=True, allow_patterns=_SETTINGS[0]))
             _weights(_files_in(source), _read(source, "config.json"))
-        except (OSError, NoMeaning):
+        except (OSError, EmbeddingsUnavailable):
             if isinstance(error, HfHubHTTPError) and error.response.status_code < 500:
-                raise NoMeaning(
+                raise EmbeddingsUnavailable(
                     f"huggingface.co answered with HTTP {error.response.status_code}; check its name"
                 ) from None
-            raise NoMeaning(f"it cannot be downloaded ({type(error).__name__}); is this machine offline?") from None
+            raise EmbeddingsUnavailable(
+                f"it cannot be downloaded ({type(error).__name__}); is this machine offline?"
+            ) from None
     return source
 
 
@@ -84,7 +86,9 @@ def _files_in(source: Path) -> set[str]:
 def _weights(files: set[str], config: dict[str, Any]) -> str:
     usable = [name for name in [_SAFETENSORS] * bert.can_convert(config) + list(_ONNX) if name in files]
     if not usable or "tokenizer.json" not in files:
-        raise NoMeaning("it needs tokenizer.json, and model.onnx or a BERT's or RoBERTa's model.safetensors")
+        raise EmbeddingsUnavailable(
+            "it needs tokenizer.json, and model.onnx or a BERT's or RoBERTa's model.safetensors"
+        )
     return usable[0]
 
 
@@ -96,7 +100,9 @@ def _build(name: str, source: Path, folder: Path) -> None:
     config, modules, pooling_config, limits, wrapper = (_read(source, file) for file in _SETTINGS)
     weights = source / _weights(_files_in(source), config)
     if any(module["type"].endswith("Dense") for module in modules):
-        raise NoMeaning("it has a dense layer after pooling, which Afterchat does not run; serve it from an endpoint")
+        raise EmbeddingsUnavailable(
+            "it has a dense layer after pooling, which Afterchat does not run; serve it from an endpoint"
+        )
     pooling = next((ours for theirs, ours in _POOLINGS.items() if pooling_config.get(theirs)), "mean")
     if weights.name == _SAFETENSORS:
         bert.convert(weights, config, pooling == "first", folder)
@@ -121,5 +127,5 @@ def _build(name: str, source: Path, folder: Path) -> None:
 if __name__ == "__main__":
     try:
         prepare(sys.argv[1])
-    except NoMeaning as error:
+    except EmbeddingsUnavailable as error:
         sys.exit(str(error))

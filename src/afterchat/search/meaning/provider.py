@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from afterchat import config
 from afterchat.search.meaning import cache
-from afterchat.search.meaning.embedder import NoMeaning
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
@@ -85,18 +85,18 @@ class Provider:
 
     @contextmanager
     def using(self) -> Iterator["Model"]:
-        """Raises NoMeaning, at once if the model is not on this machine or has just failed."""
+        """Raises EmbeddingsUnavailable, at once if the model is not on this machine or has just failed."""
         if self.is_resting():
-            raise NoMeaning(self._failure)
+            raise EmbeddingsUnavailable(self._failure)
         if not self.key():
             cache.require_name(self.setting.source)
             if self._failure:
-                raise NoMeaning(self._failure)
+                raise EmbeddingsUnavailable(self._failure)
             if self.is_tended:
-                raise NoMeaning(f"the model is being downloaded ({self._percent or 0}%)")
-            raise NoMeaning("the model is not on this machine yet; `afterchat reindex` fetches it")
+                raise EmbeddingsUnavailable(f"the model is being downloaded ({self._percent or 0}%)")
+            raise EmbeddingsUnavailable("the model is not on this machine yet; `afterchat reindex` fetches it")
         if not self._lock.acquire(timeout=_LOAD_WAIT_S):
-            raise NoMeaning("the model is still loading")
+            raise EmbeddingsUnavailable("the model is still loading")
         with self._minding_failure():
             try:
                 model = self.model = self.model or self._open()
@@ -113,7 +113,7 @@ class Provider:
     def _minding_failure(self) -> Iterator[None]:
         try:
             yield
-        except NoMeaning as error:
+        except EmbeddingsUnavailable as error:
             if str(error) != self._failure and self.is_tended:
                 logger.warning("Search goes by words only: %s.", error)
             self._pause = min(2 * self._pause or FIRST_RETRY_S, _LAST_RETRY_S)
@@ -136,13 +136,13 @@ class Provider:
             from afterchat.search.meaning.endpoint import Endpoint
 
             return Model(key, Endpoint(self.setting.source, self.setting.model, self.setting.key))
-        except NoMeaning:
+        except EmbeddingsUnavailable:
             raise
         except ImportError as error:
-            raise NoMeaning(f"{error.name} cannot be imported; install Afterchat again") from error
+            raise EmbeddingsUnavailable(f"{error.name} cannot be imported; install Afterchat again") from error
         except Exception as error:  # Neither onnxruntime nor tokenizers has an error class for a damaged file.
             if manifest and not isinstance(error, MemoryError):
                 shutil.rmtree(self._folder, ignore_errors=True)  # It is derived, and the next fetch makes it again.
-            raise NoMeaning(
+            raise EmbeddingsUnavailable(
                 f"the model could not be opened ({type(error).__name__}); check AFTERCHAT_EMBEDDINGS"
             ) from error

@@ -4,9 +4,8 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from more_itertools import chunked
-
 from afterchat.search import analysis, chunks
+from afterchat.store.batches import batched
 from afterchat.store.index import words
 from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, Entry, File, Origin, Record, Tag
@@ -108,7 +107,7 @@ def write_chunks(new: Sequence[Chunk], removed: Sequence[int] = ()) -> None:
     if not new and not removed:
         return
     more_words = sum(chunk.length for chunk in new)
-    for batch in chunked(removed, _BATCH):
+    for batch in batched(removed, _BATCH):
         old = Chunk.objects.filter(pk__in=batch)
         rows = list(old.values_list("pk", "terms", "length"))
         words.backend().remove((pk, terms) for pk, terms, _ in rows)

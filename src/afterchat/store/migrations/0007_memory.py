@@ -4,7 +4,7 @@ from django.db import migrations, models
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Q
 
-from afterchat.schemas.tiers import unchecked_boxes
+from afterchat.domain.tiers import unchecked_boxes
 
 
 def count_boxes(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:

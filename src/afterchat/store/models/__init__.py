@@ -2,7 +2,7 @@ from afterchat.store.models.actors import Actor, Grant, KnownApp, Offer, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
-from afterchat.store.models.memory import Look, Opened, Shelf, Tally, Visit
+from afterchat.store.models.memory import LastSeen, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.work import Run, Verdict
@@ -24,13 +24,14 @@ __all__ = [
     "IndexState",
     "Job",
     "KnownApp",
+    "LastSeen",
     "Link",
-    "Look",
     "Offer",
     "Opened",
     "Origin",
     "Output",
     "Part",
+    "Placement",
     "Project",
     "Receipt",
     "Record",
@@ -38,7 +39,6 @@ __all__ = [
     "Run",
     "Runner",
     "Setting",
-    "Shelf",
     "SigningKey",
     "Space",
     "Tag",

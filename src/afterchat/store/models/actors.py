@@ -7,7 +7,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils import timezone
 
-from afterchat.schemas.people import Role
+from afterchat.domain.vocabulary import Role
 
 
 class Actor(AbstractBaseUser):

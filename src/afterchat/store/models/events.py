@@ -2,8 +2,6 @@ import uuid
 
 from django.db import models
 
-from afterchat.schemas.events import KINDS
-
 
 class Head(models.Model):
     """The store's single row: its identity, and the end of its ledger. Every writer locks it.
@@ -27,8 +25,7 @@ class Event(models.Model):
     time = models.DateTimeField(db_index=True)
     actor = models.CharField(max_length=64)
     as_owner = models.BooleanField()
-    # As choices, a new kind needs a migration, and so an older version refuses a store that may hold one.
-    kind = models.CharField(max_length=32, choices=[(kind, kind) for kind in KINDS])
+    kind = models.CharField(max_length=32)
     project = models.CharField(max_length=10)
     ref = models.CharField(max_length=24)
     target = models.CharField(max_length=24)

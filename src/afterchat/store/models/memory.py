@@ -1,15 +1,18 @@
 from django.db import models
 
 
-class Shelf(models.Model):
+class Placement(models.Model):
     """What places a record in a tier, besides its status and age. Most records have none."""
 
-    record = models.OneToOneField("Record", models.PROTECT, primary_key=True, related_name="shelf")
+    record = models.OneToOneField("Record", models.PROTECT, primary_key=True, related_name="placement")
     tier = models.CharField(max_length=8, default="", db_index=True, help_text="Empty where it goes by age.")
     boxes = models.PositiveIntegerField(default=0, db_index=True, help_text="The unchecked ones in its text.")
     paths = models.JSONField(default=list)
     digests = models.JSONField(default=dict, help_text="Of each path's files, if it was written in a checkout.")
     written_at = models.DateTimeField(null=True, help_text="When it was last true of those paths.")
+
+    class Meta:
+        db_table = "store_shelf"  # Exports and backups name their tables.
 
     def __str__(self) -> str:
         return self.tier
@@ -30,7 +33,7 @@ class Visit(models.Model):
         return f"{self.actor} {self.project}"
 
 
-class Look(models.Model):
+class LastSeen(models.Model):
     """Where the ledger stood when a person last looked at what is new."""
 
     actor = models.CharField(max_length=64)
@@ -41,6 +44,7 @@ class Look(models.Model):
     news_since = models.DateTimeField()
 
     class Meta:
+        db_table = "store_look"  # Exports and backups name their tables.
         constraints = [models.UniqueConstraint(fields=["actor", "project"], name="one_look_per_project")]
 
     def __str__(self) -> str:

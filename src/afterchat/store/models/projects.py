@@ -3,7 +3,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from afterchat.schemas.vocabulary import RecordType
+from afterchat.domain.vocabulary import RecordType
 
 
 class Project(models.Model):

@@ -5,9 +5,9 @@ from typing import Any, Self
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
-from more_itertools import chunked
 
-from afterchat.schemas.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
+from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
+from afterchat.store.batches import batched
 from afterchat.store.models.projects import Project
 from afterchat.store.models.work import HANDED_OVER, Run
 
@@ -117,14 +117,14 @@ class FormerRef(models.Model):
 def records_named(refs: Iterable[str]) -> dict[str, int]:
     """Each one's record, also if that has moved since."""
     found: dict[str, int] = {}
-    for batch in chunked(sorted(set(refs)), _REFS_AT_ONCE):
+    for batch in batched(sorted(set(refs)), _REFS_AT_ONCE):
         found.update(Record.objects.filter(ref__in=batch).values_list("ref", "pk"))
         found.update(FormerRef.objects.filter(ref__in=batch).values_list("ref", "record"))
     return found
 
 
 class Revision(models.Model):
-    """What one edit changed. `ops/revisions.py` defines the form of `changes`."""
+    """What one edit changed. `ops/records/revisions.py` defines the form of `changes`."""
 
     record = models.ForeignKey(Record, models.PROTECT, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField()
@@ -211,7 +211,7 @@ LIVE_REPLACEMENT = Q(relation="supersedes", source__deleted_at=None)
 
 
 def is_ready() -> Q:
-    """To start, or to resume. `ops/describe.py` says the same of one task, with the reasons."""
+    """To start, or to resume. `ops/records/describe.py` says the same of one task, with the reasons."""
     lapsed = Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=timezone.now())
     resumable = Q(Exists(Run.objects.filter(lapsed, task=OuterRef("pk"), is_last=True)), status="doing")
     return (Q(status="todo") | resumable) & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))

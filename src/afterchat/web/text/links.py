@@ -5,7 +5,7 @@ from urllib.parse import quote
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from afterchat.schemas import citations, refs
+from afterchat.domain import citations, refs
 
 _ALWAYS = ("WS", "CRED", "RN")
 _WITH_ENTRY = re.compile(rf"{refs.MENTION.pattern}(?:\.[1-9][0-9]{{0,8}}(?![A-Z0-9]))?", refs.MENTION.flags)

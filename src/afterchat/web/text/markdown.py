@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
-from afterchat.schemas import citations, limits, refs
+from afterchat.domain import citations, limits, refs
 from afterchat.web.text import links
 
 _OUTSIDE = re.compile(r"https?://(?:[^/?#]*@)?([^/?#]+)|mailto:", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 
-from afterchat.schemas.vocabulary import OPEN_STATUSES
+from afterchat.domain.vocabulary import OPEN_STATUSES
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, number
 from afterchat.web.frame import Frame

@@ -6,9 +6,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django_htmx.middleware import HtmxDetails
 
+from afterchat.domain.tiers import TIERS
 from afterchat.errors import Conflict, Invalid, NotFound
 from afterchat.schemas.records import RecordDetail, Saved
-from afterchat.schemas.tiers import TIERS
 from afterchat.web import answers, conflicts
 from afterchat.web.calls import asked, call, listed, posted
 from afterchat.web.frame import Frame

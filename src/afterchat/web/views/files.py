@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect
 
 from afterchat.content import media
-from afterchat.schemas.citations import Citation, Range
+from afterchat.domain.citations import Citation, Range
 from afterchat.schemas.files import Excerpt, Line
 from afterchat.schemas.records import RecordDetail
 from afterchat.web import answers

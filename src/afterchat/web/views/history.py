@@ -1,8 +1,8 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from afterchat.domain.events import KINDS
 from afterchat.errors import Forbidden
-from afterchat.schemas.events import KINDS
 from afterchat.web import answers
 from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame

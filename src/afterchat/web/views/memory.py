@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from afterchat import render as as_text
+from afterchat.domain import limits
+from afterchat.domain.tiers import page_bytes
 from afterchat.errors import NotFound, Refused
-from afterchat.schemas import limits
 from afterchat.schemas.audit import ProjectAudit
-from afterchat.schemas.tiers import page_bytes
 from afterchat.web import answers
 from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame

@@ -1,6 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 
-from afterchat.schemas.tiers import TIERS
+from afterchat.domain.tiers import TIERS
 from afterchat.web import answers
 from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame

@@ -1,21 +1,20 @@
 """Where a ref leads, and the small changes that its page makes."""
 
-from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from afterchat import render as as_text
+from afterchat.domain import citations, refs, workspace_refs
+from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
-from afterchat.schemas import citations, places, refs
 from afterchat.schemas.records import LinkOut, RecordDetail
-from afterchat.schemas.tiers import TIERS
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, posted
 from afterchat.web.frame import Frame
 from afterchat.web.text import links
+from afterchat.web.text.diffs import diff_rows
 from afterchat.web.views import files, workspaces
 
 _SHARED = ("tags", "untag", "link", "unlink", "deleted")
@@ -39,12 +38,11 @@ _CHANGED = {
 _ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
 _TIMELINE = 50
 # A text can have a million lines. Past so many, each run of added or removed ones is one row.
-_MOST_DIFF_ROWS = 5000
 
 
 @answers.reading
 def record(request: HttpRequest, ref: str) -> HttpResponse:
-    if place := places.parse(ref):
+    if place := workspace_refs.parse(ref):
         return workspaces.place(request, ref, place)
     frame, citation, parsed = (
         Frame(request, "Board", activity=bool(citations.parse(ref))),
@@ -106,14 +104,6 @@ def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> d
     ]
     timeline = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
     return {"timeline": timeline, "earlier": len(task.entries) - len(entries), "here": here}
-
-
-def diff_rows(diff: str) -> list[tuple[str, str]]:
-    kinds = {"@": "field", "+": "added", "-": "removed"}
-    rows = ((kinds.get(line[0], "same"), line[3 if line[0] == "@" else 1 :]) for line in diff.split("\n") if line)
-    if diff.count("\n") < _MOST_DIFF_ROWS:
-        return list(rows)
-    return [(kind, "\n".join(text for _, text in run)) for kind, run in groupby(rows, key=itemgetter(0))]
 
 
 @answers.writing

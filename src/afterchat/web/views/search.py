@@ -4,8 +4,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from afterchat.domain import citations, refs, workspace_refs
 from afterchat.errors import NotFound
-from afterchat.schemas import citations, places, refs
 from afterchat.schemas.search import TYPES, Hit
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, number
@@ -44,8 +44,8 @@ def _place(hit: Hit, query: str) -> tuple[bool, bool]:
 
 def _named(request: HttpRequest, query: str) -> Any:
     """What the query is the ref of, if it is that."""
-    is_ref = refs.parse(query) or citations.parse(query) or places.parse(query)
-    if is_ref or any(places.number_in(prefix, query) for prefix in ("CRED", "RN")):
+    is_ref = refs.parse(query) or citations.parse(query) or workspace_refs.parse(query)
+    if is_ref or any(workspace_refs.number_in(prefix, query) for prefix in ("CRED", "RN")):
         with suppress(NotFound):
             return call(request, "get", refs=[query]).items[0]
     return None

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponse
 
+from afterchat.domain.caller import OWNER
 from afterchat.errors import Invalid, NotFound
-from afterchat.schemas.caller import OWNER
 from afterchat.schemas.history import EventOut, GitOut, Story
 from afterchat.schemas.overview import News
 from afterchat.schemas.records import Item

@@ -3,9 +3,9 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 
 from afterchat import render as as_text
+from afterchat.domain.limits import PAGE_ITEMS
+from afterchat.domain.workspace_refs import Place
 from afterchat.errors import Forbidden, NotFound, Refused
-from afterchat.schemas.limits import PAGE_ITEMS
-from afterchat.schemas.places import Place
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, posted
 from afterchat.web.frame import Frame

@@ -4,13 +4,13 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 
+from afterchat.domain.caller import Caller
+from afterchat.domain.limits import PAGE_ITEMS
+from afterchat.domain.refs import GLOBAL
 from afterchat.errors import NotFound
 from afterchat.ops import gateway
 from afterchat.render import actors
 from afterchat.schemas.agents import NewAgent
-from afterchat.schemas.caller import Caller
-from afterchat.schemas.limits import PAGE_ITEMS
-from afterchat.schemas.refs import GLOBAL
 from afterchat.web import answers
 from afterchat.web.calls import as_form, call, edits, listed, posted, server_of
 from afterchat.web.views.settings import Settings

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 
+from afterchat.domain.vocabulary import ROLES
 from afterchat.errors import NotFound
 from afterchat.render import actors
-from afterchat.schemas.people import ROLES
 from afterchat.web import answers
 from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings

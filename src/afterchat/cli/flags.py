@@ -1,0 +1,27 @@
+"""The flags that may stand before or after any command."""
+
+from typing import Any, Literal
+
+import click
+
+_AS_OWNER_HELP = "Act as the person, unasked. It is logged. A model must not add this by itself."
+_NOT_A_SECRET_HELP = "Store a text that only looks like a token."
+
+
+def declared() -> list[click.Option]:
+    remembered: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    return [
+        click.Option(["--json"], is_flag=True, help="Print the result as JSON.", **remembered),
+        click.Option(["--agent"], metavar="NAME", help="Act as this agent.", **remembered),
+        click.Option(["--as-owner"], is_flag=True, help=_AS_OWNER_HELP, **remembered),
+        click.Option(["--not-a-secret"], is_flag=True, help=_NOT_A_SECRET_HELP, **remembered),
+    ]
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value:
+        context.meta[f"afterchat.{parameter.name}"] = value
+
+
+def shared(name: Literal["agent", "as_owner", "not_a_secret", "json"]) -> Any:
+    return click.get_current_context().meta.get(f"afterchat.{name}")

@@ -1,0 +1,1 @@
+"""The words, refs, limits and plain values that all layers share."""

@@ -1,0 +1,179 @@
+"""The ledger's closed list of kinds, and the typed facts that each may carry.
+
+No fact is prose. A kind and its facts are never removed or renamed: stored events are checked against them when read.
+A new kind needs an empty migration, so that an older version refuses a store that may hold one.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import get_args
+
+from afterchat.domain import citations, harness_words, refs, workspace_refs
+from afterchat.domain.profiles import PROFILES
+from afterchat.domain.tiers import TIERS
+from afterchat.domain.vocabulary import NOTE_KINDS, OUTCOMES, RELATIONS, SOURCES, STATUSES
+
+Check = Callable[[object], bool]
+_SCORE = r"[a-z][a-z0-9_-]{0,29}=(10|[0-9])"
+
+
+def _matching(pattern: str) -> Check:
+    return lambda value: isinstance(value, str) and re.fullmatch(pattern, value) is not None
+
+
+def _list_of(check: Check) -> Check:
+    return lambda value: isinstance(value, list) and all(check(item) for item in value)
+
+
+_FACTS: dict[str, Check] = {
+    "revision": lambda value: type(value) is int,
+    "reverted_to": lambda value: type(value) is int,
+    "entry": lambda value: type(value) is int,
+    "imported": lambda value: value is True,
+    "reads_all": lambda value: type(value) is bool,
+    "digest": _matching("[0-9a-f]{64}"),
+    "masked": _list_of(_matching("[0-9a-f]{64}")),
+    "fields": _list_of(_matching("[a-z_]{1,20}")),
+    "status": lambda value: value in STATUSES,
+    "kind": lambda value: value in NOTE_KINDS,
+    **dict.fromkeys(("tier", "tier_before"), lambda value: value in TIERS),
+    "relation": lambda value: value in RELATIONS,
+    "range": _matching(citations.RANGE),
+    "member": lambda value: type(value) is int,
+    "size": lambda value: type(value) is int,
+    "source": lambda value: value in SOURCES,
+    "profile": lambda value: value in tuple(PROFILES),
+    "outcome": lambda value: value in OUTCOMES,
+    "proof": lambda value: value in ("verified", "uncommitted", "unverified"),
+    "result": lambda value: value in ("pass", "fail", "unobserved"),
+    "ran_in": lambda value: value in ("checkout", "workspace"),
+    "failed": _list_of(_matching("[a-z_]{1,20}")),
+    **dict.fromkeys(("takeover", "resumed_from"), _matching(refs.ACTOR_NAME)),
+    **dict.fromkeys(("revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
+    **dict.fromkeys(("commit", "tree"), _matching(refs.OBJECT_ID)),
+    **dict.fromkeys(("output", "question"), _matching(rf"{refs.KEY}-[NF][0-9]+")),
+    **dict.fromkeys(("uncommitted", "required", "edited"), lambda value: type(value) is bool),
+    **dict.fromkeys(
+        ("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"),
+        lambda value: type(value) is int,
+    ),
+    **dict.fromkeys(("agent", "user", "holder"), _matching(refs.ACTOR_NAME)),
+    **dict.fromkeys(("write", "read", "admin", "writer", "reader"), _list_of(_matching(refs.KEY))),
+    **dict.fromkeys(("exec", "partial"), lambda value: value is True),
+    **dict.fromkeys(("first", "last", "steps_from"), lambda value: type(value) is int),
+    "workspace": _matching(workspace_refs.WORKSPACE),
+    "executor": lambda value: value in ("sandbox", "container", "native"),
+    "native": lambda value: type(value) is bool,
+    "why": lambda value: value in ("destroyed", "expired", "revoked", "failed"),
+    "command": _matching(workspace_refs.COMMAND),
+    "decided_by": lambda value: value in ("rule", "classifier", "person"),
+    "runner": _matching(workspace_refs.RUNNER),
+    "runners": _list_of(_matching(workspace_refs.RUNNER)),
+    "credential": _matching(workspace_refs.CREDENTIAL),
+    "credentials": _list_of(_matching(workspace_refs.CREDENTIAL)),
+    **dict.fromkeys(("allowed", "disallowed"), _list_of(_matching(refs.ACTOR_NAME))),
+    "scores": lambda value: (
+        isinstance(value, dict) and all(_matching(_SCORE)(f"{name}={score!r}") for name, score in value.items())
+    ),
+    **dict.fromkeys(("not_passed", "unobservable"), _list_of(lambda value: type(value) is int)),
+    **dict.fromkeys(
+        ("run", "round", "event", "part_of", "cost_millionths", "criterion"), lambda value: type(value) is int
+    ),
+    "key": _matching("[0-9a-f]{32}"),
+    "note": _matching(rf"{refs.KEY}-N[0-9]+"),
+    "mode": lambda value: value in get_args(harness_words.Mode),
+    "step": lambda value: value in get_args(harness_words.Step),
+    "progress": lambda value: value in harness_words.PROGRESS,
+    "stop": lambda value: value in get_args(harness_words.Why),
+}
+
+# An event of work stands for all that was written with it: its entry, its note, and the task's new status.
+_ENTRY, _MOVED = ("entry", "digest"), ("status", "revision", "revision_digest")
+_PROVED = ("outcome", "uncommitted", "tree", "exit_code", "duration_ms", "ran_in", "output", "workspace")
+_JUDGED = ("passed", "unmet", "unobserved", "not_passed", "scores")
+WORK_KINDS: dict[str, tuple[str, ...]] = {
+    "task_started": (*_MOVED, "profile", "takeover", "resumed_from"),
+    "checkpoint": _ENTRY,
+    "decision": ("note_digest",),
+    "question_opened": ("note_digest",),
+    "question_resolved": ("note_digest", "question"),
+    "handover": _ENTRY,
+    "task_finished": (*_ENTRY, *_MOVED, *_PROVED, "proof"),
+    "finish_refused": (*_PROVED, "failed"),
+    "review": (*_ENTRY, *_MOVED, "result", "judged_revision", "commit", "tree", *_JUDGED),
+}
+
+KINDS: dict[str, tuple[str, ...]] = {
+    "project_created": (),
+    "project_updated": ("fields",),
+    "project_bound": (),
+    "task_created": ("revision", "digest", "status", "imported"),
+    "task_updated": ("revision", "digest", "status", "fields", "reverted_to"),
+    "task_reordered": (),
+    "note_created": ("revision", "digest", "kind", "imported"),
+    "note_updated": ("revision", "digest", "kind", "fields", "reverted_to"),
+    "file_created": ("revision", "digest", "size", "source", "imported"),
+    "file_updated": ("revision", "digest", "fields"),
+    "commented": ("entry", "digest", "imported"),
+    "linked": ("relation", "member", "range"),
+    "unlinked": ("relation", "range"),
+    "shelved": ("tier", "tier_before"),
+    "paths_named": (),
+    "moved": (),
+    "deleted": (),
+    "restored": (),
+    # `masked` vouches for each text in which a secret was masked, by a digest of what was recorded and what is left.
+    "purged": ("entry", "masked"),
+    **WORK_KINDS,
+    "instructions": _ENTRY,
+    "review_required": ("required",),
+    "check_overridden": ("status",),
+    **dict.fromkeys(
+        ("agent_added", "agent_granted", "agent_revoked"),
+        ("agent", "write", "read", "reads_all", "exec", "credentials", "runners"),
+    ),
+    **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
+    **dict.fromkeys(
+        ("role_offered", "role_accepted", "role_declined", "role_withdrawn"), ("user", "admin", "writer", "reader")
+    ),
+    **dict.fromkeys(("token_issued", "token_revoked"), ("holder",)),
+    **dict.fromkeys(("sign_in_link_issued", "password_set"), ("user",)),
+    # The agent's events on this record from `first` to `last` were reversed by those from `steps_from` to this one.
+    # With `partial`, some are left for a later undo.
+    "undone": ("agent", "first", "last", "steps_from", "partial"),
+    "workspace_created": ("workspace", "executor", "credentials", "runner"),
+    "workspace_ended": ("workspace", "why"),
+    "workspaces_configured": ("fields", "native"),
+    # `user` is the person whose workspace it is.
+    **dict.fromkeys(("command_held", "command_refused", "command_approved"), ("command", "decided_by", "user")),
+    **dict.fromkeys(("credential_added", "credential_updated"), ("credential", "fields", "allowed", "disallowed")),
+    "credential_removed": ("credential",),
+    "key_rotated": (),
+    # A run is known by the number of the event that started it. A cost is in millionths of a US dollar.
+    "harness_started": ("key", "mode", "agent", "part_of"),
+    "harness_step": (
+        *("run", "step", "progress", "round", "agent", "event"),
+        *("duration_ms", "cost_millionths", "exit_code", "note", "unobservable", "edited"),
+    ),
+    "harness_stopped": ("run", "stop"),
+    "harness_taken": ("run", "round"),
+    "verdict_overruled": ("event", "criterion", "result", "note"),
+    **dict.fromkeys(("runner_invited", "runner_enrolled", "runner_renamed", "runner_revoked"), ("runner",)),
+}
+
+# The event that records each kind of entry.
+ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"} | {
+    kind: kind for kind in ("checkpoint", "handover", "review", "instructions")
+}
+
+
+def fault(kind: str, facts: object) -> str | None:
+    """What keeps this from being an event, if anything does."""
+    if kind not in KINDS:
+        return f"its kind {kind!r} is unknown"
+    if not isinstance(facts, Mapping):
+        return "its facts are not an object"
+    for name, value in facts.items():
+        if name not in KINDS[kind] or not _FACTS[name](value):
+            return f"its fact {name!r} does not fit the kind {kind}"
+    return None

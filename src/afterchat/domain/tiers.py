@@ -1,0 +1,31 @@
+"""Tiers: who will need a record, and when."""
+
+import re
+from typing import Literal, get_args
+
+from afterchat.domain import limits
+from afterchat.domain.refs import GLOBAL
+from afterchat.domain.vocabulary import synonyms
+from afterchat.text import prose
+
+Tier = Literal["pinned", "desk", "archive"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+TIER_SYNONYMS = synonyms(pinned="pin core always", desk="unpin unpinned normal active", archive="archived cold")
+_BOX = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+\[ \][ \t]+(\S.*)")
+
+
+def page_bytes(project: str) -> int:
+    return limits.GLOBAL_PAGE_BYTES if project == GLOBAL else limits.PAGE_BYTES
+
+
+def on_the_page(ref: str, kind: str, title: str, body: str) -> str:
+    """A pinned note as the briefing has it, which is also what counts against its page."""
+    return "\n".join(
+        [f"{ref} [{kind}] {title}", *(f"  > {line.rstrip()}" for line in body.splitlines() if line.strip())]
+    )
+
+
+def unchecked_boxes(text: str) -> list[str]:
+    """Their words. One in a block of code is an example."""
+    lines = (line for line, is_code in prose.marked(text) if not is_code) if "[ ]" in text else ()
+    return [" ".join(box[1].split()) for line in lines if (box := _BOX.match(line))]

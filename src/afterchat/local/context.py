@@ -1,0 +1,28 @@
+"""What a call from the caller's own machine works with."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.uploads import Download, Upload
+from afterchat.schemas.base import Out
+
+
+class Store(Protocol):
+    def call(self, caller: Caller, name: str, arguments: object) -> Out: ...
+    def upload(self, caller: Caller, arguments: object, upload: Upload) -> Out: ...
+    def download(self, caller: Caller, ref: str) -> AbstractContextManager[Download]: ...
+    def result_of(self, name: str, /) -> type[Out]: ...
+
+
+@dataclass
+class Context:
+    store: Store
+    caller: Caller
+    # How long to wait for the verify command, and those that a command line adds to the project's.
+    patience_s: float = math.inf
+    more_verify: Sequence[str] = ()
+    on_verifying: Callable[[Sequence[str]], object] = lambda commands: None

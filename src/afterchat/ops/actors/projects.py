@@ -1,0 +1,109 @@
+from typing import Literal
+
+from afterchat.domain.caller import OWNER, Caller
+from afterchat.domain.refs import GLOBAL
+from afterchat.errors import Conflict, Forbidden, Invalid, Refused
+from afterchat.ops.actors import offers
+from afterchat.ops.core import binding, lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims, describe
+from afterchat.schemas.projects import BindProject, Bound, CreateProject, ProjectOut, UpdateProject
+from afterchat.store import bindings
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Actor, Grant, Project, Run
+
+_CHECKS = ("verify", "require_proof", "require_review")
+
+
+def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
+    """Create a project. An agent that does so may write to it, and its person is its admin."""
+    with writing(caller) as write:
+        project = create(write, rights(caller), args.key, args.name, args.description)
+        return describe.projects(rights(caller), [project])[0]
+
+
+def create(write: Write, may: Rights, key: str, name: str | None = None, description: str = "") -> Project:
+    """`may` is out of date afterwards."""
+    if Project.objects.filter(key=key).exists():
+        advice = f"Pass project={key} to use it, or choose" if may.reads(key) else "Choose"
+        raise Conflict(f"The key {key} is taken. {advice} another key.")
+    project = Project.objects.create(
+        key=key, name=name or key, description=description, created_at=write.now, awaits_owner=may.person != OWNER
+    )
+    write.event("project_created", key)
+    # An agent never exceeds its person, so they get the project too.
+    for actor in Actor.objects.filter(name__in=(write.caller.actor, may.person), is_owner=False):
+        Grant.objects.create(actor=actor, project=project, writes=True, administers=actor.name == may.person)
+    return project
+
+
+def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
+    """Change a project's name or description, or what it demands of work."""
+    with writing(caller) as write:
+        may = rights(caller)
+        project = lookup.project_to_write(may, args.key)
+        wanted = dict.fromkeys(args.clear, "") | args.model_dump(exclude={"key", "clear"}, exclude_none=True)
+        changed = [name for name, value in wanted.items() if value != getattr(project, name)]
+        # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
+        is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
+        if is_laxer:
+            may.require_admin(project.key, "replace or lift a project's checks")
+        elif "verify" in changed:
+            may.require_admin(project.key, "choose the command that proves a project's work")
+        else:
+            may.require_admin(project.key, "change a project", consent=False)
+        if changed:
+            for name in changed:
+                setattr(project, name, wanted[name])
+            project.save(update_fields=changed)
+            strings: dict[str, object] = {"verify": project.verify} if "verify" in changed else {}
+            write.event("project_updated", project.key, strings=strings, fields=changed)
+        for run in Run.objects.filter(task__project=project, ending="") if "idle_hours" in changed else ():
+            claims.heard_from(run, project, run.seen_at)
+        return describe.projects(may, [project])[0]
+
+
+def bind_project(caller: Caller, args: BindProject) -> Bound:
+    """Bind the caller's git repository to a project, creating the project if there is none."""
+    if caller.checkout is None or not caller.checkout.own_marks:
+        raise Refused(
+            "This folder is not in a git repository, so there is nothing to bind. Run `git init` first, or make a "
+            "project with `afterchat project add KEY` and pass --project KEY."
+        )
+    if args.key == GLOBAL:
+        raise Invalid("GLOBAL is for notes that hold in every project, and has no repository. Choose another key.")
+    with writing(caller) as write:
+        may = rights(caller)
+        current = bindings.project_of(caller.checkout)
+        if not args.rebind:
+            offers.require_accepted(may, current)
+        key = args.key or may.folder_project or _free_key(args.suggested_key)
+        offers.require_accepted(may, key)
+        if current not in (None, key) and not args.rebind:
+            raise Conflict(
+                f"This repository belongs to {may.folder_project or 'another project'}. "
+                f"To bind it to {key} instead, run `afterchat init {key} --rebind`."
+            )
+        for other in binding.holders(caller.checkout) - {key} if args.rebind else ():
+            if not may.reads(other):
+                raise Forbidden("This repository belongs to another project, and only its admin may take it away.")
+            may.require_admin(other, "take a repository from its project")
+        outcome: Literal["created", "bound", "unchanged"] = "unchanged" if current == key else "bound"
+        if not Project.objects.filter(key=key).exists():
+            create(write, may, key, args.name)
+            may, outcome = rights(caller), "created"
+        project = lookup.project_to_write(may, key)
+        binding.bind(write, caller.checkout, key, take=args.rebind)
+        return Bound(**describe.projects(may, [project])[0].model_dump(), outcome=outcome)
+
+
+def _free_key(suggested: str | None) -> str:
+    if suggested is None:
+        raise Invalid("No key can be made from this folder's name. Give one: `afterchat init KEY`.")
+    # A folder's name may suggest a new project, but it is no evidence for joining one that exists.
+    if Project.objects.filter(key=suggested).exists():
+        raise Conflict(
+            f"There is a project {suggested} already, and this repository is not bound to it. "
+            f"Run `afterchat init {suggested}` to join it, or `afterchat init KEY` to start another."
+        )
+    return suggested

@@ -1,0 +1,117 @@
+"""One record or link of an export, as it enters this store."""
+
+from contextlib import suppress
+from typing import cast
+
+from django.db.models import Q
+
+from afterchat.domain import refs
+from afterchat.domain.vocabulary import Relation
+from afterchat.errors import NotFound, Refused
+from afterchat.ops.copies import numbering
+from afterchat.ops.copies.on_disk import Row
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import checkboxes, citations, links, placements, revisions, tiers
+from afterchat.schemas.imports import ImportedRecord
+from afterchat.store import hashing, splices, tables
+from afterchat.store.index import writer
+from afterchat.store.ledger import Write
+from afterchat.store.models import Event, File, Link, Origin, Part, Record
+
+SOURCE = "afterchat"
+_TEXTS = ("title", "reason", "context", "direction", "body")
+
+
+class Arrival:
+    def __init__(self, row: Row, more: dict[str, list[Row]], refs_here: dict[str, str]) -> None:
+        """`more` has its rows in other tables."""
+        self.more, self.old_ref = more, row["ref"]
+        self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": refs_here[row["ref"]]})
+        self.version = hashing.digest("", splices.state_of(record))
+        if record.type != "file":
+            for name in _TEXTS:
+                setattr(record, name, numbering.rewritten(getattr(record, name), refs_here))
+            record.acceptance = [
+                one | {"text": numbering.rewritten(one["text"], refs_here)} for one in record.acceptance
+            ]
+
+    def is_as_it_came(self, ours: Record) -> bool:
+        return hasattr(ours, "origin") and ours.origin.version == self.version
+
+    def check(self) -> None:
+        """By the rules of any import."""
+        record = self.record
+        said = {name: getattr(record, name) for name in ("title", "tags", "status", "kind", "direction", "reason")}
+        said |= {"text": record.body or record.context, "acceptance": [one["text"] for one in record.acceptance]}
+        ImportedRecord.parse(said | {"id": self.old_ref, "line": 0, "created_at": record.created_at})
+
+    def save(self, write: Write, may: Rights) -> str:
+        """Returns what could not stay as it was."""
+        record, theirs = self.record, next(iter(self.more.get("origin", ())), {})
+        old, new = refs.parse(self.old_ref), refs.parse(record.ref)
+        assert old and new
+        author = theirs.get("author") or record.created_by_id
+        record.project_id, record.position = new.project, record.position + new.number - old.number
+        record.created_by_id = record.updated_by_id = write.caller.actor
+        record.revision, record.last_entry, record.fingerprint, record.index_version = 0, 0, "", writer.VERSION
+        file = next((File(**tables.values(File, row)) for row in self.more.get("file", ())), None)
+        revisions.save(write, record, None, file, imported=True)
+        # An id from a tool before that store is the one that people would look for.
+        old_id, source = str(theirs.get("source_id", self.old_ref)), SOURCE
+        if Origin.objects.filter(project=new.project, source=source, source_id=old_id).exists():
+            source += f"-{record.uuid.hex[:12]}"
+        Origin.objects.create(
+            record=record, project_id=new.project, source=source, source_id=old_id, author=author, version=self.version
+        )
+        writer.index_new(record, old_id)
+        if file:
+            # With the text that it had, so that citations keep their words.
+            rows = (tables.values(Part, row) | {"id": None, "file_id": file.pk} for row in self.more.get("part", ()))
+            Part.objects.bulk_create(Part(**one) for one in rows)
+            writer.start_text_again(record)
+        return self._place(write, may, next(iter(self.more.get("placement", ())), {}))
+
+    def _place(self, write: Write, may: Rights, placement: Row) -> str:
+        record, tier = self.record, placement.get("tier")
+        if tier == "archive" and not (placement.get("paths") or placement.get("boxes")):
+            tiers.put_to_rest(record)
+            return ""
+        if placement.get("boxes"):
+            checkboxes.count(record)
+        if placement.get("paths"):
+            placements.set_paths(write, may, record, placement["paths"])
+        if tier == "pinned" and placements.overflow(record):
+            return "it was pinned, and the page here has no room for it"
+        if tier in ("pinned", "archive"):
+            placements.place(write, record, "pinned" if tier == "pinned" else "archive")
+        return ""
+
+
+def mention(may: Rights, source: Record, target: Record, place: str) -> None:
+    """Of a text that has not changed since it came."""
+    if source.revision == 1 and may.writes(source.project_id) and may.reads(target.project_id):
+        with suppress(NotFound, Refused):
+            if place:
+                citations.fix_text(citations.target(may, target.ref + place).record)
+            Link.objects.get_or_create(source=source, relation="mention", target=target, place=place)
+
+
+def link(write: Write | None, may: Rights, source: Record, relation: str, target: Record, place: str) -> bool:
+    """Returns whether it is new. One that was taken away here stays away."""
+    ours, theirs = source.all_refs(), target.all_refs()
+    removed = Event.objects.filter(Q(ref__in=ours, target__in=theirs) | Q(ref__in=theirs, target__in=ours))
+    ends = Q(source=source, target=target) | Q(source=target, target=source, relation="related")
+    if Link.objects.filter(ends, relation=relation, place=place).exists():
+        return False
+    if removed.filter(kind="unlinked", facts__relation=relation).exists():
+        return False
+    may.require_write(source.project_id)
+    if not may.reads(target.project_id):
+        raise Refused("it leads to a record that you cannot read")
+    if relation == "parent" and source.links_out.filter(relation="parent").exists():
+        raise Refused("it has another parent")
+    if write and relation == "cites":
+        links.cite(write, source, citations.target(may, target.ref + place))
+    elif write:
+        links.add(write, may, source, cast(Relation, relation), target)
+    return True

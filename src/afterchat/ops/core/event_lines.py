@@ -1,0 +1,111 @@
+"""Events as a caller sees them. They hold no prose, so the words that matter are joined from the records."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import DatabaseError
+from django.db.models.functions import Substr
+
+from afterchat.domain import events
+from afterchat.errors import Refused
+from afterchat.ops.core.access import Rights
+from afterchat.schemas.history import EventOut, GitOut
+from afterchat.schemas.runs import NEXT
+from afterchat.store import validation
+from afterchat.store.models import Entry, Event, FormerRef, Project, Record, Revision
+
+_Titles = dict[str, tuple[int | None, str]]
+_WORDS_CHARS = 500
+
+
+def described(may: Rights, numbers: Sequence[int]) -> list[EventOut]:
+    try:
+        page = list(Event.objects.filter(number__in=numbers).select_related("strings").order_by("number"))
+        titles = _titles(page)
+        return [_described(may, event, titles) for event in page]
+    except (*validation.UNPARSABLE, DatabaseError) as error:
+        if isinstance(error, DatabaseError) and not validation.is_unparsable(error):
+            raise
+        raise Refused("An event is damaged, and cannot be parsed. `afterchat history --validate` names it.") from error
+
+
+def _titles(page: Sequence[Event]) -> _Titles:
+    named = {event.ref for event in page} | {event.target for event in page if "note_digest" in event.facts}
+    rows = [
+        *Record.objects.filter(ref__in=named).values_list("ref", "pk", "title"),
+        *FormerRef.objects.filter(ref__in=named).values_list("ref", "record", "record__title"),
+        *((key, None, name) for key, name in Project.objects.filter(key__in=named).values_list("key", "name")),
+    ]
+    return {ref: (pk, title) for ref, pk, title in rows}
+
+
+def _words(event: Event, titles: _Titles) -> tuple[str, str | None]:
+    """And the next action, for a handover."""
+    record, words = titles.get(event.target if "note_digest" in event.facts else event.ref, (None, ""))
+    if "entry" in event.facts and event.kind != "purged":
+        entry = Entry.objects.filter(record=record, number=event.facts["entry"])
+        if event.kind == "handover":
+            state, _, next_action = (entry.values_list("text", flat=True).first() or "").rpartition(NEXT)
+            return _first_line(state), _first_line(next_action)
+        start = _first_line(
+            entry.annotate(start=Substr("text", 1, _WORDS_CHARS)).values_list("start", flat=True).first()
+        )
+        # A report begins with its outcome, which the facts have too.
+        return (start.partition(": ")[2] if event.kind in ("task_finished", "review") else start), None
+    if "reason" in event.facts.get("fields", ()):
+        changes = Revision.objects.filter(record=record, number=event.facts["revision"]).values_list(
+            "changes", flat=True
+        )
+        if reason := (changes.first() or {}).get("reason"):
+            return f"{words[:50]}: {reason[:_WORDS_CHARS]}", None
+    return words, None
+
+
+def _first_line(text: str | None) -> str:
+    """With the next, if it is only a heading."""
+    return re.sub(r"^(\W*\w+:)\s+", r"\1 ", (text or "").strip()[:_WORDS_CHARS]).partition("\n")[0]
+
+
+def strings_of(event: Event) -> dict[str, Any]:
+    salted = event.strings.salted if hasattr(event, "strings") else {}
+    return {name: value for name, (_, value) in salted.items()}
+
+
+def git_of(may: Rights, event: Event) -> GitOut | None:
+    # A branch's or a file's name tells of the repository's project, which need not be the event's.
+    if not (event.git and may.reads(event.git["project"] or event.project)):
+        return None
+    strings = strings_of(event)
+    dirty = event.git["changed_count"] > 0
+    return GitOut(**event.git, branch=strings.get("branch"), dirty=dirty, changed=strings.get("changed", []))
+
+
+def _is_own(may: Rights, event: Event) -> bool:
+    """A command's. Not if it is from the time of an earlier person under the same name."""
+    name = may.caller.actor
+    if name not in (event.actor, event.facts["user"]):
+        return False
+    later = Event.objects.filter(kind="user_added", number__gt=event.number)
+    return not later.filter(facts__user=may.person).exists()
+
+
+def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
+    if fault := events.fault(event.kind, event.facts):
+        raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
+    strings, (words, next_action) = strings_of(event), _words(event, titles)
+    if "command" in event.facts and (may.is_owner or _is_own(may, event)):
+        words = ": ".join(filter(None, [strings.get("why"), strings.get("command")]))
+    elif "command" in event.facts or event.kind.startswith("workspace_"):
+        words = ""
+    plain = ("number", "time", "actor", "as_owner", "kind", "ref", "facts", "hash", "previous_hash")
+    return EventOut(
+        **{name: getattr(event, name) for name in plain},
+        client=strings.get("client", ""),
+        target=event.target or None,
+        git=git_of(may, event),
+        scope=strings.get("scope", []),
+        worktree=strings.get("worktree") or None,
+        words=words,
+        next_action=next_action,
+    )

@@ -1,0 +1,49 @@
+"""Selecting the events that a caller may see, by record, kind and time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import chain
+
+from django.db.models import Q, QuerySet
+
+from afterchat.ops.core.access import Rights
+from afterchat.store.models import Event, FormerRef, Record
+
+# Writers' clocks differ a little, which leaves times out of order, but not by more events than this.
+_OUT_OF_ORDER = 200
+
+
+def visible(may: Rights) -> QuerySet[Event]:
+    if may.readable is None:
+        return Event.objects.all()
+    other_end = Q(target="")
+    for key in may.readable:
+        other_end |= Q(target__startswith=f"{key}-")
+    # A record takes its past along when it moves out of sight.
+    gone = FormerRef.objects.exclude(may.visible("record__project")).values("ref")
+    return Event.objects.filter(may.visible(), other_end).exclude(ref__in=gone).exclude(target__in=gone)
+
+
+def about(record: Record) -> QuerySet[Event, int]:
+    """As a subquery, so that no planner prefers the index of another filter."""
+    names = record.all_refs()
+    return Event.objects.filter(Q(ref__in=names) | Q(target__in=names)).values_list("number", flat=True)
+
+
+def latest(matching: QuerySet[Event], kinds: Sequence[str], most: int) -> list[int]:
+    """Newest first. Each kind is asked for by itself, since an index gives only one of them in order."""
+    each = [matching.filter(kind=kind) for kind in set(kinds)] or [matching]
+    found = chain.from_iterable(one.order_by("-number").values_list("number", flat=True)[:most] for one in each)
+    return sorted(found, reverse=True)[:most]
+
+
+def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
+    """Bounded by number, which every index ends in. A filter on the time alone would read all that came before."""
+    first = list(
+        Event.objects.filter(time__gte=moment).order_by("time").values_list("number", flat=True)[:_OUT_OF_ORDER]
+    )
+    if not first:
+        return matching.none()
+    # Those just before them are dated later still, if the clock was set back in between.
+    earlier = Event.objects.filter(number__lt=min(first)).exclude(time__gte=moment).order_by("-number")
+    return matching.filter(number__gt=earlier.values_list("number", flat=True).first() or 0).exclude(time__lt=moment)

@@ -1,0 +1,86 @@
+"""The filters that lists, search and the briefing share."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+
+from django.db.models import Count, Q
+
+from afterchat.domain.refs import GLOBAL
+from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES
+from afterchat.ops.core.access import Rights
+from afterchat.store.models import Project, Record, Tag
+from afterchat.store.models.records import RecordQuerySet, is_superseded
+
+
+def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
+    return _records(may.visible(), project, statuses, tags)
+
+
+def of_type(
+    may: Rights, project: str | None, record_type: str, statuses: Iterable[str], tags: Iterable[str]
+) -> RecordQuerySet:
+    """The same for one type, with no OR in it that would keep SQLite from an index. Each begins with the project."""
+    keys = [project] if project else list(Project.objects.filter(may.visible("key")).values_list("key", flat=True))
+    scope = Q(project__in=keys + [GLOBAL] * (record_type != "task"), type=record_type)
+    wanted = set(statuses)
+    if record_type == "task":
+        for word, meant in (("open", OPEN_STATUSES), ("closed", CLOSED_STATUSES)):
+            wanted = wanted - {word} | {*meant} if word in wanted else wanted
+    return _records(scope, None, wanted, tags)
+
+
+def searched(
+    may: Rights,
+    project: str | None,
+    statuses: Iterable[str] = (),
+    tags: Iterable[str] = (),
+    types: Iterable[str] = (),
+    since: datetime | None = None,
+) -> RecordQuerySet:
+    """The same filters give the same object, so that what is compiled from it can be kept. Never iterate it."""
+    return _searched(may.readable, project, tuple(statuses), tuple(tags), tuple(types), since)
+
+
+@lru_cache(maxsize=64)
+def _searched(
+    readable: frozenset[str] | None,
+    project: str | None,
+    statuses: tuple[str, ...],
+    tags: tuple[str, ...],
+    types: tuple[str, ...],
+    since: datetime | None,
+) -> RecordQuerySet:
+    found = _records(Q() if readable is None else Q(project__in=readable), project, statuses, tags)
+    if types:
+        found = found.filter(Q(type__in=types) | Q(kind__in=types))
+    return found.filter(updated_at__gte=since) if since else found
+
+
+def _records(visible: Q, project: str | None, statuses: Iterable[str], tags: Iterable[str]) -> RecordQuerySet:
+    scope = Q(project=project) | Q(project=GLOBAL, type__in=("note", "file")) if project else visible
+    found = Record.objects.filter(scope, _in_any(set(statuses) or {"all"}))
+    if wanted := set(tags):
+        # One subquery, since PostgreSQL takes minutes to plan a join for each of a hundred tags.
+        having = Tag.objects.filter(name__in=wanted).values("record").annotate(held=Count("pk"))
+        found = found.filter(pk__in=having.filter(held=len(wanted)).values("record"))
+    return found
+
+
+def _in_any(statuses: set[str]) -> Q:
+    deleted = Q(deleted_at__isnull=False, purged_at=None)
+    if statuses == {"deleted"}:
+        return deleted
+    live = Q(deleted_at=None)
+    if "all" not in statuses:
+        plain = [Q(status__in=sorted(named))] if (named := statuses & {*STATUSES}) else []
+        live &= Q(*plain, *(_in(status) for status in sorted(statuses - named - {"deleted"})), _connector=Q.OR)
+    return live | deleted if "deleted" in statuses else live
+
+
+def _in(status: str) -> Q:
+    if status == "open":
+        return Q(status__in=OPEN_STATUSES) | Q(type="file") | (Q(type="note") & ~is_superseded())
+    if status == "closed":
+        return Q(status__in=CLOSED_STATUSES) | is_superseded()
+    return is_superseded()

@@ -1,0 +1,132 @@
+"""From a caller's words to a project or a record. What may not be read answers like what does not exist."""
+
+from typing import cast
+
+from afterchat.domain import refs, workspace_refs
+from afterchat.domain.vocabulary import RecordType, quoted, some_of
+from afterchat.errors import Invalid, NotFound, Refused
+from afterchat.ops.core.access import Rights
+from afterchat.store.models import Entry, Project, Record
+from afterchat.store.prepared import Prepared, Slot
+
+_MOST_CHOICES = 40
+_PROJECT = Prepared(Project.objects.filter(key=Slot("key")))
+
+
+def project(may: Rights, key: str) -> Project:
+    if may.reads(key) and (found := _PROJECT.objects(key=key)):
+        return cast(Project, found[0])
+    choices = _listed(list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True)))
+    raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.{_if_hidden(may, key)}")
+
+
+def _if_hidden(may: Rights, key: str) -> str:
+    """The same words whether there is one or not."""
+    if may.readable is None or not refs.is_key(key):
+        return ""
+    if may.is_person:
+        how = f"its admin can let you in with `afterchat user grant {may.person} --reader {key}`, or --writer"
+    else:
+        how = f"your person can allow it with `afterchat agent grant {may.caller.actor} --write {key}`, or --read"
+    return f" If there is one that you may not read, {how}."
+
+
+def project_to_read(may: Rights, key: str | None) -> str | None:
+    """None stands for all that the caller may read."""
+    if key is None:
+        return may.folder_project
+    return None if key == refs.ALL else project(may, key).key
+
+
+def project_to_write(may: Rights, key: str | None) -> Project:
+    if key == refs.ALL:
+        raise Invalid("A write goes to one project. Pass its key instead of all.")
+    if not (key := key or may.folder_project):
+        raise Refused(_no_project(may))
+    found = project(may, key)
+    may.require_write(key)
+    return found
+
+
+def _no_project(may: Rights) -> str:
+    keys = list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True))
+    start = "No project for this folder." if may.caller.checkout else "No project was given."
+    otherwise = "run `afterchat init` in the project's git repository"
+    if writable := [key for key in keys if may.writes(key)]:
+        hint = (
+            f", or {otherwise}."
+            if may.caller.checkout
+            else "."
+            if may.caller.server
+            else ". In a repository, `afterchat init` gives it a default."
+        )
+        return f"{start} Pass project (one of {_listed(writable)}){hint}"
+    if may.is_person:
+        return f"{start} You read {_listed(keys)}, and write to none. `afterchat project add KEY` makes a project."
+    return (
+        f"{start} {may.caller.actor} reads {_listed(keys)} and writes to none. Make a project with create_project and "
+        f"pass its key, or have your person {otherwise} or `afterchat agent grant {may.caller.actor} --write KEY`."
+    )
+
+
+def _listed(keys: list[str]) -> str:
+    return some_of(keys, _MOST_CHOICES)
+
+
+def find(may: Rights, text: str) -> Record | None:
+    """By its ref, or a ref that it had before."""
+    if not (ref := refs.parse(text)):
+        return None
+    visible = Record.objects.filter(may.visible())
+    return visible.filter(ref=ref.record).first() or visible.filter(former_refs__ref=ref.record).first()
+
+
+def imported_as(may: Rights, old_id: str) -> list[Record]:
+    """For reads only. Another tool's id can look like one of our refs, or like a fragment of one."""
+    return list(Record.objects.filter(may.visible(), origin__source_id=old_id).order_by("pk")[:10])
+
+
+def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
+    ref, found = refs.parse(text), find(may, text)
+    if ref and found and ref.entry is None:
+        return found, None
+    if ref and ref.entry and found and (entry := found.entries.filter(number=ref.entry).first()):
+        return found, entry
+    if imported := imported_as(may, text):
+        raise NotFound(f"{quoted(text)} was imported as {' and '.join(map(str, imported))}. Use that ref.")
+    if ref and found:
+        raise NotFound(f"{found.ref} has no entry {ref.entry}. Get {found.ref} to see its timeline.")
+    if workspace_refs.parse(text):
+        raise NotFound(
+            f"{quoted(text)} will not last. Keep it with create_file, as its source, and use that file's ref."
+        )
+    if ref:
+        raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
+    raise NotFound(
+        f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 (a task), SHOP-N3 (a note) or SHOP-F4 (a file)."
+    )
+
+
+def record(may: Rights, text: str, of_type: RecordType | None = None, *, role: str = "ref") -> Record:
+    found, entry = record_or_entry(may, text)
+    if entry and of_type:
+        raise Refused(f"{entry.ref} is an entry, and entries are never edited. Its task is {found.ref}.")
+    if of_type and found.type != of_type:
+        advice = (
+            f"Use update_{found.type} for it." if role == "ref" else f"{role} takes {of_type}s; link takes any ref."
+        )
+        raise Refused(f"{found.ref} is a {found.type}, not a {of_type}. {advice}")
+    return found
+
+
+def live_record(may: Rights, text: str, of_type: RecordType | None = None, *, role: str) -> Record:
+    found = record(may, text, of_type, role=role)
+    require_live(found)
+    return found
+
+
+def require_live(found: Record) -> None:
+    if found.purged_at:
+        raise Refused(f"{found.ref} was purged, and nothing of it is left. Create a new {found.type} instead.")
+    if found.deleted_at:
+        raise Refused(f"{found.ref} is deleted. Restore it first: update it with deleted=false.")

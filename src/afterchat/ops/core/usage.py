@@ -1,0 +1,105 @@
+"""Counting reads and calls. Each is a line appended to a file, so that it never waits for the store or for a flush."""
+
+import json
+import os
+import re
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from afterchat import config
+from afterchat.domain.caller import Caller
+from afterchat.errors import AfterchatError, Invalid, Unavailable
+
+# Stands among the tools for a briefing that was given, by any face.
+BRIEFED = "(briefed)"
+_FOLDED_FROM_BYTES = 256 * 1024
+_MOST_TALLIES = 20_000
+_BATCH = 500
+_ARGUMENT = re.compile(r"(Unknown argument) '(\w{1,30})'|([a-z_]{1,30})(?::| is required)")
+
+
+def _journal() -> Path:
+    return config.home() / "usage.log"
+
+
+def _note(*words: str | int) -> None:
+    with suppress(OSError):
+        if not _journal().parent.exists():
+            _journal().parent.mkdir(mode=0o700, parents=True)
+        file = os.open(_journal(), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            os.write(file, json.dumps(words).encode() + b"\n")
+        finally:
+            os.close(file)
+
+
+def opened(record: int) -> None:
+    _note(record)
+
+
+def called(caller: Caller, tool: str, error: AfterchatError | None = None) -> None:
+    """Only a mistake's kind is kept, since its message may quote what was sent."""
+    mistake = "" if error is None or isinstance(error, Unavailable) else error.code.replace("_", " ")
+    if isinstance(error, Invalid) and (named := _ARGUMENT.match(str(error))):
+        mistake = f"unknown argument {named[2]}" if named[1] else f"argument {named[3]}"
+    elif isinstance(error, Invalid) and str(error).startswith("No tool"):
+        mistake = "unknown tool"
+    _note(caller.actor[:64], caller.client[:100], re.sub(r"[^\w.()-]", "?", tool[:40], flags=re.ASCII), mistake)
+
+
+@contextmanager
+def counted(caller: Caller, tool: str) -> Iterator[None]:
+    try:
+        yield
+    except AfterchatError as error:
+        called(caller, tool, error)
+        raise
+    called(caller, tool)
+
+
+def fold_if_long() -> None:
+    with suppress(OSError):
+        if _journal().stat().st_size > _FOLDED_FROM_BYTES:
+            fold()
+
+
+def fold() -> None:
+    """Into the store. A file that was set aside and not finished is taken up the next time."""
+    from django.db import transaction
+
+    from afterchat.store import engine
+
+    with engine.lock_if_free("usage") as ours, suppress(OSError):
+        with suppress(FileNotFoundError):
+            if ours:
+                _journal().rename(_journal().with_suffix(f".{uuid.uuid4().hex}.folding"))
+        for file in config.home().glob("usage.*.folding") if ours else ():
+            counts: Counter[tuple[str | int, ...]] = Counter()
+            for line, times in Counter(file.read_bytes().splitlines()).items():
+                with suppress(ValueError, TypeError):  # A full disk can leave half a line.
+                    counts[tuple(json.loads(line))] += times
+            with transaction.atomic():
+                _add(counts)
+            file.unlink()
+
+
+def _add(counts: Counter[tuple[str | int, ...]]) -> None:
+    from django.db.models import F
+
+    from afterchat.store.batches import batched
+    from afterchat.store.models import Opened, Record, Tally
+
+    reads = {key[0]: times for key, times in counts.items() if len(key) == 1 and isinstance(key[0], int)}
+    for batch in batched(reads, _BATCH):
+        known = Record.objects.filter(pk__in=batch).values_list("pk", "opened__count")
+        rows = [Opened(record_id=pk, count=(before or 0) + reads[pk]) for pk, before in known]
+        Opened.objects.bulk_create(rows, update_conflicts=True, update_fields=["count"], unique_fields=["record"])
+    has_room = Tally.objects.count() < _MOST_TALLIES
+    for key, times in counts.items():
+        if len(key) == 4:
+            kind = dict(zip(("actor", "client", "tool", "mistake"), key, strict=True))
+            if not Tally.objects.filter(**kind).update(count=F("count") + times) and has_room:
+                Tally.objects.create(count=times, **kind)

@@ -1,0 +1,1 @@
+"""What is in a stored file: its text, its members and its pictures."""

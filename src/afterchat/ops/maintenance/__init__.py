@@ -1,0 +1,1 @@
+"""Checking, reindexing and purging the store."""

@@ -1,1 +1,0 @@
-"""The view from above, for the person who steers."""

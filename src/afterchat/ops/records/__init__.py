@@ -1,0 +1,1 @@
+"""Tasks, notes and the records of files: saving, linking and describing them."""

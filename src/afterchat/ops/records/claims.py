@@ -1,0 +1,158 @@
+"""Who holds a task."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.profiles import PROFILES
+from afterchat.domain.times import age
+from afterchat.errors import Conflict, Refused
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import revisions
+from afterchat.schemas.runs import RunOut
+from afterchat.store import splices
+from afterchat.store.index import writer
+from afterchat.store.ledger import Write
+from afterchat.store.models import Project, Record, Run
+from afterchat.store.models.records import is_superseded
+
+_MOST_NAMED = 10
+_MOST_RECORDED = 100
+
+
+def last_run(task: Record) -> Run | None:
+    return task.runs.filter(is_last=True).first()
+
+
+def unended(may: Rights) -> QuerySet[Run]:
+    runs = Run.objects.filter(may.visible("task__project"), ending="")
+    return runs.select_related("task").defer("base", "task__context", "task__direction").order_by("pk")
+
+
+def is_live(run: Run) -> bool:
+    return not run.ending and run.live_until > timezone.now()
+
+
+def described(run: Run, ref: str) -> RunOut:
+    return RunOut.model_validate(
+        {name: getattr(run, name) for name in ("profile", "scope", "started_at", "seen_at", "pid")}
+        | {name: getattr(run, name) or None for name in ("ending", "proof", "machine", "worktree")}
+        | {
+            "task": ref,
+            "actor": run.actor_id,
+            "state": "ended" if run.ending else "live" if is_live(run) else "silent",
+            "checkpoint_due_at": run.checkpoint_at + timedelta(minutes=PROFILES[run.profile].checkpoint_minutes),
+        }
+    )
+
+
+def place_of(caller: Caller) -> tuple[str, str]:
+    return (caller.checkout.machine, caller.checkout.worktree) if caller.checkout else ("", "")
+
+
+def is_here(run: Run, caller: Caller) -> bool:
+    return bool(run.worktree) and (run.machine, run.worktree) == place_of(caller)
+
+
+def holder(run: Run) -> str:
+    where = f" in {run.worktree}" if run.worktree else ""
+    return f"{run.actor_id}{where} (started {age(run.started_at)}, last heard {age(run.seen_at)})"
+
+
+def task_meant(may: Rights, ref: str | None) -> Record:
+    """The one that is named, else the one that is active in the caller's checkout, else the caller's only one."""
+    if ref:
+        return lookup.live_record(may, ref, "task", role="task")
+    caller, runs = may.caller, list(unended(may))
+    # A command in the shell of a client that we cannot recognise acts as the person.
+    here = [run for run in runs if is_here(run, caller) and (may.is_person or run.actor_id == caller.actor)]
+    own = [run for run in runs if run.actor_id == caller.actor]
+    own = [run for run in own if may.folder_project == run.task.project_id] or own
+    found = [run for run in here or own if is_live(run)] or here or own
+    if len(found) == 1:
+        return found[0].task
+    if found:
+        named = ", ".join(run.task.ref for run in found[:_MOST_NAMED])
+        raise Refused(f"Several tasks are active here: {named}. Pass task, to say which.")
+    raise Refused("No task is active here. Pass task, or claim one first with start_work.")
+
+
+def held(may: Rights, task: Record) -> Run:
+    """The caller's claim. One that has gone idle is still the caller's until somebody else resumes it."""
+    may.require_write(task.project_id)
+    run, caller = last_run(task), may.caller
+    if not run or run.ending:
+        state = f"is {task.status}" if task.status not in ("backlog", "todo", "doing") else "is not claimed"
+        raise Refused(f"{task.ref} {state}. Claim it first with start_work, or just add a comment to it.")
+    is_elsewhere = run.worktree and caller.checkout and not caller.checkout.workspace and not is_here(run, caller)
+    if is_elsewhere and run.actor_id == caller.actor:
+        raise Conflict(
+            f"You hold {task.ref} in another worktree, {run.worktree}. Go on there, or move the claim here with "
+            "start_work and takeover=true."
+        )
+    if is_elsewhere or not (run.actor_id == caller.actor or may.is_person):
+        raise Conflict(
+            f"{task.ref} is held by {holder(run)}. Add a comment instead, or take it with start_work and takeover=true."
+        )
+    return run
+
+
+def heard_from(run: Run, project: Project, now: datetime) -> None:
+    run.seen_at, run.live_until = now, now + timedelta(hours=project.idle_hours)
+    Run.objects.filter(pk=run.pk).update(seen_at=run.seen_at, live_until=run.live_until)
+
+
+def touch(write: Write, task: Record) -> None:
+    """Whatever its holder writes on a task shows that the work goes on."""
+    if (
+        (run := last_run(task))
+        and not run.ending
+        and (run.actor_id == write.caller.actor or is_here(run, write.caller))
+    ):
+        heard_from(run, task.project, write.now)
+
+
+def end(run: Run, ending: str, proof: str = "") -> None:
+    run.ending, run.proof = ending, proof
+    run.save(update_fields=["ending", "proof"])
+
+
+def remember_changes(write: Write, run: Run) -> dict[str, object]:
+    """Keep what the run has changed, for whoever carries it on. Returns the strings for its event."""
+    evidence = write.caller.evidence
+    if not (run.base and evidence and evidence.run_id == run.pk):
+        return {}
+    if evidence.descends:
+        # A workspace's commits may go with it, so the next run is not held to them.
+        run.base["left_elsewhere"] = is_elsewhere = bool(write.caller.checkout and write.caller.checkout.workspace)
+        run.base["changed"] = evidence.changed
+        run.base["left_at"] = None if is_elsewhere or evidence.head == run.base["head"] else evidence.head
+        run.save(update_fields=["base"])
+    return {"worktree": run.worktree or place_of(write.caller)[1], "worked_on": list(evidence.changed)[:_MOST_RECORDED]}
+
+
+def moved_to(write: Write, task: Record, status: str) -> dict[str, Any]:
+    """Save a task's new status. Its revision has no event of its own: it gives the facts for the work's."""
+    before = splices.state_of(task)
+    task.status, task.reason = status, task.reason if status == task.status else ""
+    task.updated_at, task.updated_by_id = write.now, write.caller.actor
+    if not (facts := revisions.store(write, task, before)):
+        task.save(update_fields=["updated_at", "updated_by"])
+        return {}
+    if before["reason"]:
+        writer.index_again(task)
+    return {"status": status, "revision": facts["revision"], "revision_digest": facts["digest"]}
+
+
+def linked_notes(task: Record) -> QuerySet[Record]:
+    out, back = task.links_out.filter(relation="related"), task.links_in.filter(relation="related")
+    linked = Q(pk__in=out.values("target")) | Q(pk__in=back.values("source"))
+    return Record.objects.live().filter(linked, type="note").order_by("pk")
+
+
+def open_questions(task: Record) -> QuerySet[Record]:
+    return linked_notes(task).filter(~is_superseded(), kind="question")

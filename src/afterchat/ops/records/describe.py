@@ -1,0 +1,303 @@
+"""From records to what one caller may see of them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, Literal
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from afterchat.domain.vocabulary import OPEN_STATUSES
+from afterchat.ops.core import event_lines
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import citations, claims, tiers
+from afterchat.schemas.projects import Policy, ProjectOut
+from afterchat.schemas.records import EntryOut, FileOut, LinkName, LinkOut, Saved
+from afterchat.schemas.runs import Mark, RunOut
+from afterchat.store.ledger import Write
+from afterchat.store.models import Entry, Event, File, Link, Project, Record, Run
+from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+from afterchat.store.models.work import HANDED_OVER
+from afterchat.store.prepared import Ids, Prepared, Slot
+
+# What a relation is called at its source and at its target, in the order in which they are shown.
+_NAMES: dict[str, tuple[LinkName, LinkName]] = {
+    "supersedes": ("supersedes", "superseded_by"),
+    "parent": ("parent", "subtask"),
+    "blocked_by": ("blocked_by", "blocks"),
+    "cites": ("cites", "cited_by"),
+    "related": ("related", "related"),
+    "mention": ("mentions", "mentioned_by"),
+}
+_ORDER = [name for names in _NAMES.values() for name in names]
+
+_IN_BRIEF = Prepared(Record.objects.brief().filter(pk__in=Ids("ids")))
+# With the relations named once more, or SQLite would read all links of each.
+_HOLDING_UP = Prepared(
+    Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None))
+    .filter(source__in=Ids("ids"), relation__in=("blocked_by", "parent"))
+    .order_by("pk")
+    .values_list("source", "relation", "target__ref", "target__project")
+)
+_WAITING = Prepared(
+    Link.objects.filter(OPEN_BLOCKER, target__in=Ids("ids"), source__status__in=OPEN_STATUSES, source__deleted_at=None)
+    .order_by("pk")
+    .values_list("target", "source__ref", "source__project")
+)
+_REPLACING = Prepared(
+    Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids"))
+    .order_by("pk")
+    .values_list("target", "relation", "source__ref", "source__project")
+)
+_LINKS = Prepared(
+    Link.objects.filter(Q(source=Slot("pk")) | Q(target=Slot("pk")))
+    .order_by("pk")
+    .values_list("source", "relation", "target", "place")
+)
+_FILES = Prepared(File.objects.filter(pk__in=Ids("ids")).values_list("pk", "media_type", "size"))
+_LAST_RUNS = Prepared(Run.objects.filter(task__in=Ids("ids"), is_last=True).defer("base"))
+_MOST_PASSAGES = 200
+
+
+def in_brief(order: Sequence[int]) -> list[Record]:
+    found = {record.pk: record for record in _IN_BRIEF.objects(ids=order)}
+    return [found[pk] for pk in order]
+
+
+def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
+    """The fields of `Item` for each record, at the cost of a query for each type."""
+    # Each list has a None for a link whose other end the caller may not read: its effect shows, its name does not.
+    ends: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
+    for query, of_type in ((_HOLDING_UP, "task"), (_REPLACING, "note")):
+        ids = [record.pk for record in records if record.type == of_type]
+        for pk, relation, ref, project in query.rows(ids=ids) if ids else ():
+            ends[pk, relation].append(ref if may.reads(project) else None)
+    ids = [record.pk for record in records if record.type == "file"]
+    files = {
+        pk: {"media_type": media_type, "size": size} for pk, media_type, size in (_FILES.rows(ids=ids) if ids else ())
+    }
+    ids = [record.pk for record in records if record.type == "task"]
+    runs = {run.task_id: run for run in (_LAST_RUNS.objects(ids=ids) if ids else ())}
+    placed = tiers.described(may, records, {record.pk for record in records if ends[record.pk, "supersedes"]})
+    return [
+        _item(
+            record,
+            ends[record.pk, "blocked_by"],
+            ends[record.pk, "parent"],
+            ends[record.pk, "supersedes"],
+            runs.get(record.pk),
+        )
+        | files.get(record.pk, {})
+        | placed.get(record.pk, {})
+        for record in records
+    ]
+
+
+def waiting_on(may: Rights, records: Sequence[Record]) -> dict[int, list[str]]:
+    """The open tasks that each holds up."""
+    waiting, ids = defaultdict(list), [record.pk for record in records if record.type == "task"]
+    for pk, ref, project in _WAITING.rows(ids=ids) if ids else ():
+        if may.reads(project):
+            waiting[pk].append(ref)
+    return waiting
+
+
+def _item(
+    record: Record,
+    blockers: list[str | None],
+    parents: list[str | None],
+    replacements: list[str | None],
+    run: Run | None = None,
+) -> dict[str, Any]:
+    item = {
+        "ref": record.ref,
+        "type": record.type,
+        "project": record.project_id,
+        "title": record.title,
+        "tags": record.tags,
+        "revision": record.revision,
+        "created_at": record.created_at,
+        "created_by": record.created_by_id,
+        "updated_at": record.updated_at,
+        "updated_by": record.updated_by_id,
+        "deleted": record.deleted_at is not None,
+        "purged": record.purged_at is not None,
+    }
+    if record.type == "file":
+        return item
+    if record.type == "note":
+        return item | {
+            "kind": record.kind,
+            "superseded": bool(replacements),
+            "superseded_by": [ref for ref in replacements if ref],
+        }
+    claim = claims.described(run, record.ref) if run else None
+    not_ready = _why_not_ready(record, blockers, claim)
+    return item | {
+        "status": record.status,
+        "priority": record.priority,
+        "parent": next(iter(parents), None),
+        "blocked_by": [ref for ref in blockers if ref],
+        "ready": not_ready is None,
+        "not_ready": not_ready,
+        "run": claim,
+    }
+
+
+def _why_not_ready(task: Record, blockers: list[str | None], run: RunOut | None) -> str | None:
+    if task.deleted_at:
+        return "it is deleted"
+    is_resumable = task.status == "doing" and run and (run.state == "silent" or run.ending in HANDED_OVER)
+    reasons = [] if task.status == "todo" or is_resumable else [f"its status is {task.status}"]
+    if run and run.state == "live":
+        reasons = [f"{run.actor} holds it"]
+    if blockers and task.is_open:
+        named = [ref for ref in blockers if ref]
+        waits = named[:5] + ([f"{len(named) - 5} more"] if len(named) > 5 else [])
+        reasons.append(f"waits on {', '.join(waits) or 'work that you cannot read'}")
+    return "; ".join(reasons) or None
+
+
+def whole(may: Rights, record: Record) -> dict[str, Any]:
+    """The fields of `RecordOut`."""
+    texts = ("uuid", "context", "direction", "acceptance", "reason", "closed_at", "body")
+    links = _links(may, record)
+    # With no link at all there is nothing more to ask, which is the usual case for a new record.
+    if links is None and record.type == "note":
+        item = _item(record, [], [], []) | tiers.described(may, [record], set()).get(record.pk, {})
+    else:
+        item = items(may, [record])[0]
+    file = _file(may, record.file) if record.type == "file" and not record.purged_at else None
+    return (
+        item
+        | {name: getattr(record, name) for name in texts}
+        | {"links": links or [], "file": file, "needs_review": bool(record.needs_review)}
+    )
+
+
+def _file(may: Rights, file: File) -> FileOut:
+    is_hidden = file.source in ("member", "copy") and not may.reads(file.source_detail.partition("-")[0])
+    part = None if file.members else file.parts.first()
+    why = file.why_no_text or (part and not part.lines and (part.why_no_text or "it is empty")) or None
+    plain = ("sha256", "source", "members", "cited", "text_size", "meaning_size")
+    return FileOut(
+        **{name: getattr(file, name) for name in plain},
+        text="pending" if not file.extractor else "ready" if file.text_size else "none",
+        source_detail="" if is_hidden else file.source_detail,
+        why_no_text=why,
+        encoding=(part.encoding or None) if part else None,
+        lines=part.lines if part else 0,
+        pages=len(part.pages) if part else 0,
+        indexed_size=file.text_size if file.next_part is None else file.indexed_to,
+    )
+
+
+def _links(may: Rights, record: Record) -> list[LinkOut] | None:
+    if not (rows := _LINKS.rows(pk=record.pk)):
+        return None
+    # A file that was deleted while this record was is still what it cites.
+    others = (
+        Record.objects.filter(
+            may.visible(), Q(deleted_at=None) | Q(pk__in=record.links_out.exclude(place="").values("target"))
+        )
+        .filter(Q(pk__in=record.links_out.values("target")) | Q(pk__in=record.links_in.values("source")))
+        .annotate(replaced=Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))))
+    )
+    seen = {row[0]: row[1:] for row in others.values_list("pk", "ref", "title", "status", "kind", "replaced")}
+    joined = {
+        end for source, relation, target, place in rows if place or relation != "mention" for end in (source, target)
+    }
+    found = {}
+    for source, relation, target, place in rows:
+        other = target if source == record.pk else source
+        if other in seen and (place or not (relation == "mention" and other in joined)):
+            ref, title, status, kind, replaced = seen[other]
+            name = _NAMES["cites" if place else relation][source != record.pk]
+            link = LinkOut(relation=name, ref=ref, title=title, state=status or kind or "file", superseded=replaced)
+            link.citation = (ref if name == "cites" else record.ref) + place if place else None
+            found[name, other, place] = link
+    _add_passages({key: link for key, link in found.items() if link.relation == "cites"})
+    return sorted(found.values(), key=lambda link: _ORDER.index(link.relation))
+
+
+def _add_passages(cited: dict[tuple[LinkName, int, str], LinkOut]) -> None:
+    files: dict[int, Record] = {}
+    for (_, pk, _), link in islice(cited.items(), _MOST_PASSAGES):
+        files[pk] = files.get(pk) or Record.objects.brief().get(pk=pk)
+        link.passage, link.passage_is_whole = citations.passage(link.citation or "", files[pk])
+
+
+def saved(
+    write: Write,
+    may: Rights,
+    record: Record,
+    outcome: Literal["created", "repeated", "updated", "unchanged"],
+    changed: Sequence[str] = (),
+) -> Saved:
+    return Saved(**whole(may, record), outcome=outcome, changed=list(changed), notices=write.notices)
+
+
+def entries(may: Rights, found: Sequence[Entry]) -> list[EntryOut]:
+    marked = marks(may, [entry.event for entry in found if entry.kind in ("handover", "finish") and entry.event])
+    return [_entry(entry, marked.get(entry.event or 0)) for entry in found]
+
+
+def marks(may: Rights, events: Sequence[int]) -> dict[int, Mark]:
+    found = {}
+    for event in Event.objects.filter(number__in=events).select_related("strings") if events else ():
+        found[event.number] = Mark(time=event.time, source="absent")
+        if git := event_lines.git_of(may, event):
+            found[event.number] = Mark(
+                time=event.time,
+                worktree=event_lines.strings_of(event).get("worktree") or None,
+                worked_on=event_lines.strings_of(event).get("worked_on", []),
+                source="reported" if git.reported else "computed",
+                is_this_repository=bool(may.caller.checkout) and may.folder_project in (git.project, event.project),
+                **git.model_dump(include={"branch", "head", "changed", "changed_count"}),
+            )
+    return found
+
+
+def policy(project: Project, task: Record | None = None) -> Policy:
+    return Policy(
+        verify=project.verify or None,
+        verify_minutes=project.verify_minutes,
+        require_proof=project.require_proof,
+        require_review=project.require_review or bool(task and task.needs_review),
+        idle_hours=project.idle_hours,
+    )
+
+
+def _entry(found: Entry, git: Mark | None) -> EntryOut:
+    return EntryOut(
+        ref=found.ref,
+        kind=found.kind,
+        text=found.text,
+        created_at=found.created_at,
+        created_by=found.created_by_id,
+        source_author=found.source_author or None,
+        purged=not found.salt,
+        withdrawn=bool(found.withdrawn),
+        git=git,
+    )
+
+
+def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[ProjectOut]:
+    live = Record.objects.live().filter(project__in=[project.key for project in found]).values_list("project")
+    tasks = dict(live.filter(type="task", status__in=OPEN_STATUSES).annotate(Count("pk")))
+    notes = dict(live.filter(type="note").annotate(Count("pk")))
+    files = dict(live.filter(type="file").annotate(Count("pk")))
+    return [
+        ProjectOut(
+            ref=project.key,
+            name=project.name,
+            description=project.description,
+            created_at=project.created_at,
+            writable=may.writes(project.key),
+            open_tasks=tasks.get(project.key, 0),
+            notes=notes.get(project.key, 0),
+            files=files.get(project.key, 0),
+            policy=policy(project),
+        )
+        for project in found
+    ]

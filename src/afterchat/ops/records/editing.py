@@ -1,0 +1,204 @@
+"""The steps that creating and updating share, for every type of record."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any, cast
+
+from afterchat.domain import limits
+from afterchat.domain.events import ENTRY_EVENTS
+from afterchat.domain.refs import Ref
+from afterchat.domain.vocabulary import RecordType
+from afterchat.errors import Invalid, Refused
+from afterchat.ops.core import binding, lookup
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import checkboxes, describe, links, placements, revisions
+from afterchat.schemas.base import Args
+from afterchat.schemas.records import Saved, UpdateRecord
+from afterchat.store import hashing, splices
+from afterchat.store.index import writer
+from afterchat.store.ledger import Write
+from afterchat.store.models import Entry, File, FormerRef, Project, Record
+from afterchat.store.prepared import Prepared, Slot
+
+REPEAT_WINDOW = timedelta(minutes=1)
+_WHOLE_TEXTS = ("body", "context", "direction")
+_TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
+_NOT_INDEXED = {"status", "priority"}
+
+
+def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
+    """An unsaved record with its ref."""
+    actor = write.caller.actor
+    record = Record(type=record_type, created_by_id=actor, updated_by_id=actor, index_version=writer.VERSION, **fields)
+    record.created_at = record.updated_at = write.now
+    _place(record, project)
+    return record
+
+
+def _place(record: Record, project: Project) -> None:
+    record_type = cast(RecordType, record.type)
+    number = project.next_number(record_type)
+    record.project, record.ref, record.position = project, Ref(project.key, record_type, number).record, number
+
+
+def fingerprint(write: Write, project: Project, args: Args) -> str:
+    return hashing.digest(write.caller.actor, [project.key, type(args).__name__, args.model_dump(exclude={"project"})])
+
+
+def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | None:
+    """A client that lost a reply sends the call again, and must not get a twin."""
+    for first in _TWINS.objects(mark=mark):
+        if first.deleted_at or first.project_id != project.key or abs(write.now - first.created_at) >= REPEAT_WINDOW:
+            break
+        write.notices.append(f"You created this same {first.type} within the last minute, so no second one was made.")
+        return describe.saved(write, may, first, "repeated")
+    return None
+
+
+def create(write: Write, may: Rights, record: Record, file: File | None = None) -> None:
+    if record.project_id == may.folder_project:
+        binding.keep_up(write, record.project_id)
+    revisions.save(write, record, None, file)
+    writer.index_new(record)
+    if not file:
+        written(write, may, record, "", record.written())
+
+
+def written(write: Write, may: Rights, record: Record, before: str, after: str, *, is_new: bool = True) -> None:
+    """What follows from a change of its words. Those that come back with an old revision are not held to the checks."""
+    links.follow_mentions(may, record, before, after, checked=is_new)
+    if "[ ]" in before or "[ ]" in after:
+        checkboxes.count(record)
+
+
+def add_tags(write: Write, record: Record, tags: Iterable[str]) -> None:
+    before, record.tags = splices.state_of(record), with_tags(record.tags, tags)
+    if revisions.save(write, record, before):
+        writer.index_again(record)
+
+
+def add_entry(
+    write: Write,
+    record: Record,
+    text: str,
+    *,
+    kind: str = "comment",
+    at: datetime | None = None,
+    author: str = "",
+    **facts: Any,
+) -> Entry:
+    record.last_entry += 1
+    record.save(update_fields=["last_entry"])
+    entry = Entry.objects.create(
+        record=record,
+        number=record.last_entry,
+        kind=kind,
+        event=write.head.number + 1,
+        created_at=at or write.now,
+        created_by_id=write.caller.actor,
+        source_author=author,
+        salt=hashing.new_salt(),
+        text=text,
+    )
+    write.event(ENTRY_EVENTS[kind], record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts)
+    writer.index_entry(entry)
+    return entry
+
+
+def set_deleted(write: Write, record: Record, deleted: bool) -> None:
+    record.deleted_at = write.now if deleted else None
+    record.save(update_fields=["deleted_at"])
+    write.event("deleted" if deleted else "restored", record.ref)
+    checkboxes.count_around(record)
+    if deleted:
+        placements.tell_of_lost_pin(write, record)
+
+
+def move(write: Write, record: Record, project: Project) -> None:
+    former = FormerRef.objects.create(ref=record.ref, record=record)
+    _place(record, project)
+    record.save(update_fields=["project", "ref", "position"])
+    write.event("moved", record.ref, target=former.ref)
+    write.notices.append(f"Moved from {former.ref}, which still resolves to it.")
+
+
+def with_tags(tags: Iterable[str], added: Iterable[str] = (), removed: Iterable[str] = ()) -> list[str]:
+    result = sorted({*tags} - {*removed} | {*added})
+    if len(result) > limits.TAGS:
+        raise Refused(f"That would make {len(result)} tags, and the limit is {limits.TAGS}. Remove some with untag.")
+    return result
+
+
+class Update:
+    """One update of a record: open it, set the record's fields, `save` them, edit its links, and `finish`."""
+
+    def __init__(
+        self, write: Write, may: Rights, record_type: RecordType, args: UpdateRecord, clear: list[str]
+    ) -> None:
+        self.write, self.may, self.args, self.clear = write, may, args, clear
+        self.record = record = lookup.record(may, args.ref, record_type)
+        may.require_write(record.project_id)
+        self.size_before = placements.share_of_page(record)
+        if record.deleted_at and not record.purged_at and args.deleted is False:
+            set_deleted(write, record, False)
+        if record.purged_at or not (args.deleted and args.model_fields_set == {"ref", "deleted"}):
+            lookup.require_live(record)
+        self.before, self.written_before = splices.state_of(record), record.written()
+
+        if args.revert_to:
+            write.notices.append("Going back leaves status, links and comments as they are.")
+            for name, value in revisions.replay(record, args.revert_to)[1].items():
+                # Undoing an edit must not reopen a task that has been closed since.
+                if name not in ("status", "reason"):
+                    setattr(record, name, value)
+        for name in set(clear) & set(self.before):
+            if name != "tags" and getattr(args, name):
+                raise Invalid(f"{name} is both given and named in clear. Pass one of the two.")
+            setattr(record, name, type(self.before[name])())
+        record.title = args.title or record.title
+        record.tags = with_tags(record.tags, args.tags, args.untag)
+
+    def require_read(self) -> None:
+        """Call it once whole texts are set. Filling an empty one, or adding criteria, overwrites nobody's words."""
+        after = splices.state_of(self.record)
+        replaced = [name for name in _WHOLE_TEXTS if self.before.get(name) and after[name] != self.before[name]]
+        if any(criterion not in after["acceptance"] for criterion in self.before.get("acceptance", ())):
+            replaced.append("acceptance")
+        # Emptying is asked for by name. Emptying and appending in one call is a replacement like any other.
+        emptied = () if getattr(self.args, "append", None) else self.clear
+        revisions.require_read(self.record, self.args.if_revision, [name for name in replaced if name not in emptied])
+
+    def save(self) -> None:
+        write, may, record = self.write, self.may, self.record
+        facts = {"reverted_to": self.args.revert_to} if self.args.revert_to else {}
+        self.changed = revisions.save(write, record, self.before, None, **facts)
+        if set(self.changed) - _NOT_INDEXED:
+            writer.index_again(record)
+            if record.type != "file":
+                written(write, may, record, self.written_before, record.written(), is_new=not self.args.revert_to)
+        if "link" in self.clear:
+            links.clear(write, may, record, "related")
+        links.remove_refs(write, may, record, self.args.unlink)
+        links.add_refs(write, may, record, "related", self.args.link)
+
+    def finish(self) -> Saved:
+        write, record = self.write, self.record
+        if self.args.move_to and self.args.move_to != record.project_id:
+            move(write, record, lookup.project_to_write(self.may, self.args.move_to))
+        if self.args.deleted and not record.deleted_at:
+            set_deleted(write, record, True)
+        if not write.kinds:
+            return describe.saved(write, self.may, record, "unchanged")
+        relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
+        if relinked or self.changed:
+            checkboxes.count_around(record)
+        if record.type == "note":
+            placements.require_room(record, unless_within=self.size_before)
+        record.updated_at, record.updated_by_id = write.now, write.caller.actor
+        record.save(update_fields=["updated_at", "updated_by"])
+        if "restored" in write.kinds:
+            write.notices.append("It is restored.")
+        others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}
+        return describe.saved(
+            write, self.may, record, "updated", self.changed + [name for name in others if others[name]]
+        )

@@ -1,0 +1,101 @@
+from afterchat.domain.caller import Caller
+from afterchat.domain.limits import DESK_DAYS
+from afterchat.domain.vocabulary import RULE_KINDS
+from afterchat.errors import Refused
+from afterchat.ops.core import consent, lookup
+from afterchat.ops.core.access import rights
+from afterchat.ops.records import checkboxes, describe, editing, links, placements, similar
+from afterchat.schemas.fields import within_text_limit
+from afterchat.schemas.notes import CreateNote, UpdateNote
+from afterchat.schemas.records import Saved
+from afterchat.store.ledger import writing
+from afterchat.store.models import Record
+
+
+def create_note(caller: Caller, args: CreateNote) -> Saved:
+    """Create a note."""
+    with writing(caller) as write:
+        may = rights(caller)
+        project = lookup.project_to_write(may, args.project)
+        mark = editing.fingerprint(write, project, args)
+        if first := editing.repeat(write, may, project, mark):
+            return first
+        fields = args.model_dump(include={"title", "body", "kind"})
+        note = editing.new(write, project, "note", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
+        editing.create(write, may, note)
+        links.add_refs(write, may, note, "supersedes", args.supersedes)
+        links.add_refs(write, may, note, "related", args.link)
+        if args.tier:
+            placements.set_tier(write, note, args.tier)
+            placements.require_room(note)
+        if args.paths:
+            placements.set_paths(write, may, note, args.paths)
+        if "[ ]" in note.body:
+            checkboxes.count(note)
+        saved = describe.saved(write, may, note, "created")
+    return similar.added_to(_with_advice(saved, args.tier), may, note)
+
+
+def _with_advice(saved: Saved, tier: str | None) -> Saved:
+    if tier == "archive" and saved.tier == "desk":
+        saved.notices.append(
+            f"It stays on the desk until this is settled: {', '.join(saved.loose_ends) or 'its question'}."
+        )
+    elif saved.outcome == "created" and saved.kind in RULE_KINDS and not tier and saved.tier == "desk":
+        saved.notices.append(
+            f"It leaves the briefing after {DESK_DAYS} days untouched. If every chat must know it, set tier=pinned."
+        )
+    return saved
+
+
+def update_note(caller: Caller, args: UpdateNote) -> Saved:
+    """Append to, edit, link, move, delete or restore a note."""
+    with writing(caller) as write:
+        may = rights(caller)
+        update = editing.Update(write, may, "note", args, args.clear)
+        note = update.record
+        note.body = args.body or note.body
+        note.kind = args.kind or note.kind
+        update.require_read()
+        if args.old_text:
+            _replace_passage(note, args.old_text, args.new_text or "")
+        if args.append:
+            joined = not note.body or note.body.endswith("\n") or args.append.startswith("\n")
+            note.body += args.append if joined else f"\n{args.append}"
+        try:
+            within_text_limit(note.body)
+        except ValueError as error:
+            raise Refused(f"{note.ref} would be too long: {error}") from None
+        update.save()
+
+        if "supersedes" in args.clear:
+            links.clear(write, may, note, "supersedes")
+        links.add_refs(write, may, note, "supersedes", args.supersedes)
+        links.add_refs(write, may, note, "supersedes", [args.superseded_by], reverse=True)
+        if args.tier:
+            placements.set_tier(write, note, args.tier, is_asked_for=True)
+        if args.paths or args.rewrites or "paths" in args.clear:
+            placements.set_paths(write, may, note, args.paths if args.paths or "paths" in args.clear else None)
+        saved = update.finish()
+        # A link changes nothing on the pinned page. What supersedes a pinned note unpins it, and is judged there.
+        if write.kinds - {"linked", "unlinked"} and placements.tier_of(note) == "pinned":
+            consent.require_to_change_pinned(may)
+        return _with_advice(saved, args.tier)
+
+
+def _replace_passage(note: Record, old: str, new: str) -> None:
+    if old not in note.body and "\r\n" in note.body:
+        # A model cannot see carriage returns, so it cannot copy them.
+        old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
+    if (at := note.body.find(old)) < 0:
+        hint = " It stands in the title, which title changes." if old in note.title else ""
+        raise Refused(
+            f"old_text is not in the body of {note.ref} (revision {note.revision}).{hint} "
+            "Read the note again, and copy the passage exactly."
+        )
+    if note.body.find(old, at + 1) >= 0:
+        raise Refused(
+            f"old_text occurs {max(note.body.count(old), 2)} times in {note.ref}. "
+            "Add the words around it, so that it occurs once."
+        )
+    note.body = note.body[:at] + new + note.body[at + len(old) :]

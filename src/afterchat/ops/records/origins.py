@@ -1,0 +1,44 @@
+"""What the store remembers of each imported record, and how a repeat finds it."""
+
+import hashlib
+from collections.abc import Collection
+
+from afterchat.schemas.imports import Destination, RecordOutline
+from afterchat.store.batches import batched
+from afterchat.store.models import Origin, Record
+
+# In these formats an id may be a file's or an entity's name, which is as telling as a title. A merge keeps them.
+_NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat")
+_AT_ONCE = 400
+
+
+def stamp(item: RecordOutline) -> str:
+    """Its version and its marks, which share a column."""
+    return ".".join([item.version, *item.marks])
+
+
+def is_unchanged(origin: Origin, item: RecordOutline) -> bool:
+    version = origin.version.partition(".")[0] if item.marks else origin.version
+    return version in (item.version, "")
+
+
+def veiled(source_id: str) -> str:
+    return f"purged-{hashlib.sha256(source_id.encode()).hexdigest()[:32]}"
+
+
+def erase(record: Record) -> None:
+    """Enough is left for a repeat not to bring it back."""
+    for origin in Origin.objects.filter(record=record).exclude(source_id__startswith="purged-", version=""):
+        source_id = veiled(origin.source_id) if origin.source.startswith(_NAMED) else origin.source_id
+        Origin.objects.filter(pk=origin.pk).update(author="", version="", source_id=source_id)
+
+
+def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Origin]:
+    sources = [where.source, *where.overlaps]
+    found: dict[str, Origin] = {}
+    for batch in batched(sorted(ids), _AT_ONCE):
+        names = {name: one for one in batch for name in (one, veiled(one))}
+        earlier = Origin.objects.filter(project=project, source__in=sources, source_id__in=names)
+        for origin in sorted(earlier, key=lambda one: sources.index(one.source)):
+            found.setdefault(names[origin.source_id], origin)
+    return found

@@ -1,0 +1,102 @@
+"""Every earlier text can be read."""
+
+from typing import Any
+
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import CLOSED_STATUSES
+from afterchat.errors import Conflict, NotFound
+from afterchat.store import hashing, splices
+from afterchat.store.ledger import Write
+from afterchat.store.models import File, Record, Revision
+from afterchat.store.splices import State
+from afterchat.text.differences import Matcher, shared_ends
+
+# difflib takes quadratic time at worst. A larger change is shown as all of it removed and all of it added.
+_MOST_DIFFED_LINES = 2000
+
+
+def save(write: Write, record: Record, before: State | None, file: File | None = None, **facts: Any) -> list[str]:
+    """Save the record with a revision and its event, if any field differs from `before`. Returns those that do."""
+    if stored := store(write, record, before, file):
+        write.event(f"{record.type}_{'updated' if before else 'created'}", record.ref, **stored, **facts)
+    return list(stored.get("fields", ()))
+
+
+def store(write: Write, record: Record, before: State | None, file: File | None = None) -> dict[str, Any]:
+    """The same without the event. Returns the facts that one must record."""
+    if not (changes := splices.changes(before, splices.state_of(record))):
+        return {}
+    record.revision += 1
+    facts = {name: value for name, value in changes.items() if name in ("status", "kind")}
+    if before:
+        record.updated_at, record.updated_by_id = write.now, write.caller.actor
+        facts["fields"] = list(changes)
+    record.closed_at = (record.closed_at or record.updated_at) if record.status in CLOSED_STATUSES else None
+    record.save()
+    if file:
+        file.record = record
+        file.save(force_insert=True)
+        changes |= {name: getattr(file, name) for name in splices.FILE_FACTS}
+        facts |= {"size": file.size, "source": file.source}
+    revision = Revision.objects.create(
+        record=record,
+        number=record.revision,
+        created_at=write.now,
+        created_by_id=write.caller.actor,
+        fields=facts.get("fields", []),
+        salt=hashing.new_salt(),
+        changes=changes,
+    )
+    return {"revision": revision.number, "digest": hashing.digest(revision.salt, changes), **facts}
+
+
+def replay(record: Record, number: int) -> tuple[State, State]:
+    """The record's fields just before that revision, and at it."""
+    if not 1 <= number <= record.revision:
+        raise NotFound(f"{record.ref} has no revision {number}. Its revisions are 1 to {record.revision}.")
+    return splices.replay(record, number)
+
+
+def require_read(record: Record, if_revision: int | None, replaced: list[str]) -> None:
+    """Refuse an edit from a stale read, and the replacement of a whole text by one who names no read at all."""
+    if if_revision == record.revision or not (if_revision or replaced):
+        return
+    last = record.revisions.values("created_by", "created_at").get(number=record.revision)
+    current = f"{record.ref} is at revision {record.revision} ({last['created_by']}, {age(last['created_at'])})"
+    instead = "use append or old_text" if record.type == "note" else "add a comment"
+    if if_revision:
+        raise Conflict(f"{current}, not {if_revision}. Read it again, or {instead}.")
+    raise Conflict(
+        f"{current}. Replacing its {' and '.join(replaced)} needs if_revision, the revision that you read. "
+        f"Read it and pass that, or {instead}."
+    )
+
+
+def diff(before: State, after: State) -> str:
+    lines: list[str] = []
+    for name, value in after.items():
+        old, new = _lines(before.get(name, "")), _lines(value)
+        if old != new:
+            lines += [f"@@ {name}", *_changed_lines(old, new)]
+    return "\n".join(lines)
+
+
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return value.split("\n") if value else []
+    return [f"{item['number']}. {item['text']}" if isinstance(item, dict) else item for item in value]
+
+
+def _changed_lines(old: list[str], new: list[str]) -> list[str]:
+    head, tail = shared_ends(old, new)
+    head, tail = max(head - 2, 0), max(tail - 2, 0)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if max(len(old), len(new)) > _MOST_DIFFED_LINES:
+        return [f"-{line}" for line in old] + [f"+{line}" for line in new]
+    lines = []
+    for group in Matcher(old, new).get_grouped_opcodes(2):
+        lines.append(" …")
+        for tag, start, end, first, last in group:
+            lines += [f"{' ' if tag == 'equal' else '-'}{line}" for line in old[start:end]]
+            lines += [f"+{line}" for line in new[first:last] if tag != "equal"]
+    return lines[1:]

@@ -1,0 +1,99 @@
+"""What an ordinary update of a task means for the work on it. It is no way round a project's checks."""
+
+from afterchat.domain.vocabulary import OPEN_STATUSES
+from afterchat.errors import Forbidden, NeedsReason
+from afterchat.ops.core import consent
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import claims, describe
+from afterchat.schemas.projects import Policy
+from afterchat.store.ledger import Write
+from afterchat.store.models import Event, Project, Record
+from afterchat.store.splices import State
+
+
+def _demands(policy: Policy) -> str:
+    named = {"the verify command": policy.verify, "proof": policy.require_proof, "a review": policy.require_review}
+    return " and ".join(name for name, is_set in named.items() if is_set)
+
+
+def _skips(policy: Policy, status: str) -> bool:
+    return bool(
+        _demands(policy) if status == "done" else status == "review" and (policy.verify or policy.require_proof)
+    )
+
+
+def takes_an_admin(may: Rights, task: Record, project: Project, status: str) -> bool:
+    """To have this status there without going through the checks."""
+    return not may.administers(project.key) and _skips(describe.policy(project, task), status)
+
+
+def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
+    """Call it before the task is saved. Returns whether a person has overridden a check."""
+    policy = describe.policy(task.project, task)
+    if before:
+        _require_criteria_kept(may, task, before, policy)
+    if before and before["status"] == task.status:
+        return False
+    if not _skips(policy, task.status):
+        return False
+    what = f"{task.ref if before else f'A task of {task.project_id}'} needs {_demands(policy)}"
+    way = "review_work" if before and before["status"] == "review" else "start_work and then finish_work"
+    if not (may.is_person and before):
+        raise Forbidden(f"{what} before it is {task.status}. Use {way}. Only a person may override that.")
+    if not reason:
+        raise NeedsReason(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
+    may.require_admin(task.project_id, "override a check")
+    return True
+
+
+def _require_criteria_kept(may: Rights, task: Record, before: State, policy: Policy) -> None:
+    if task.acceptance == before["acceptance"]:
+        return
+    stays_done = task.status == "done" and before["status"] == "done"
+    loses_one = any(one not in task.acceptance for one in before["acceptance"])
+    reviews = Event.objects.filter(ref__in=task.all_refs(), facts__status="review")
+    if stays_done and _demands(policy):
+        refusal = f"{task.ref} was accepted on the criteria that it has. Reopen it first, or create a new task."
+    elif loses_one and (before["status"] == "review" or reviews.exists()):
+        refusal = (
+            f"{task.ref} has been in review, so only a person may remove or reword its criteria, as an admin of "
+            f"{task.project_id}. Add a comment."
+        )
+    else:
+        return
+    if not consent.may_overrule(may, task.project_id, f"change the criteria that {task.ref} is judged by"):
+        raise Forbidden(refusal)
+
+
+def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
+    """Or a task could be closed in a laxer project, and brought back."""
+    ours, theirs = describe.policy(task.project, task), describe.policy(target, task)
+    is_closed = task.status in ("done", "review")
+    strict = target.key if is_closed else task.project_id
+    if ours == theirs or not _demands(theirs if is_closed else ours):
+        return
+    if not consent.may_overrule(may, strict, f"move {task.ref} past the checks of {strict}"):
+        raise Forbidden(f"{strict} has checks of its own, so only a person may move {task.ref}, as its admin.")
+
+
+def set_review(write: Write, may: Rights, task: Record, wanted: bool) -> None:
+    if wanted != bool(task.needs_review):
+        if not wanted:
+            may.require_admin(task.project_id, "spare a task its review")
+        task.needs_review = wanted
+        task.save(update_fields=["needs_review"])
+        write.event("review_required", task.ref, required=wanted)
+
+
+def follow(write: Write, task: Record, before: State, *, is_deleted: bool) -> None:
+    """A task that is no longer being done is nobody's, and its last proof is not about its new status."""
+    if task.status == before["status"] and not is_deleted:
+        claims.touch(write, task)
+        return
+    task.verdicts.update(passed=False)
+    if run := claims.last_run(task):
+        if not run.ending and run.actor_id != write.caller.actor:
+            write.notices.append(f"That ends the claim of {claims.holder(run)}.")
+        if not run.ending or task.status != before["status"]:
+            was_closed = before["status"] not in OPEN_STATUSES or run.ending == "reopened"
+            claims.end(run, "reopened" if was_closed and task.is_open else "closed")

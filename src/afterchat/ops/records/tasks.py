@@ -1,0 +1,169 @@
+import re
+
+from django.db.models import F, Q
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.times import age
+from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, STATUSES, some_of
+from afterchat.errors import Invalid, NeedsReason, Refused
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import checkboxes, claims, describe, editing, links, similar, task_guard
+from afterchat.schemas.records import Saved
+from afterchat.schemas.tasks import CreateTask, UpdateTask
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Record
+from afterchat.store.models.records import is_ready
+
+_MOST_NAMED = 10
+
+
+def create_task(caller: Caller, args: CreateTask) -> Saved:
+    """Create a task."""
+    if args.status == "dropped":
+        raise Invalid("A dropped task needs a reason. Create it, then update it with status=dropped and a reason.")
+    with writing(caller) as write:
+        may = rights(caller)
+        project = lookup.project_to_write(may, args.project)
+        mark = editing.fingerprint(write, project, args)
+        if first := editing.repeat(write, may, project, mark):
+            return first
+        fields = args.model_dump(include={"title", "context", "direction", "status", "priority"})
+        task = editing.new(write, project, "task", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
+        set_criteria(task, args.acceptance)
+        task.needs_review = args.needs_review
+        task_guard.require_no_shortcut(may, task, None, None)
+        editing.create(write, may, task)
+        if task.needs_review:
+            write.event("review_required", task.ref, required=True)
+        links.add_refs(write, may, task, "parent", [args.parent])
+        links.add_refs(write, may, task, "blocked_by", args.blocked_by)
+        links.add_refs(write, may, task, "related", args.link)
+        if "linked" in write.kinds or "-" in task.context:
+            checkboxes.count_around(task)
+        saved = describe.saved(write, may, task, "created")
+    return similar.added_to(saved, may, task)
+
+
+def update_task(caller: Caller, args: UpdateTask) -> Saved:
+    """Change, comment on, link, reorder, move, delete or restore a task."""
+    if args.before and args.after:
+        raise Invalid("Pass before or after, but not both.")
+    with writing(caller) as write:
+        may = rights(caller)
+        update = editing.Update(write, may, "task", args, args.clear)
+        task, was_open = update.record, update.before["status"] in OPEN_STATUSES
+        task.context = args.context or task.context
+        task.direction = args.direction or task.direction
+        task.priority = args.priority or task.priority
+        if args.acceptance:
+            set_criteria(task, args.acceptance)
+        update.require_read()
+        if args.status == "doing" == task.status and task.updated_by_id != caller.actor:
+            write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
+        _set_status(task, args)
+        if args.needs_review is not None:
+            task_guard.set_review(write, may, task, args.needs_review)
+        is_override = task_guard.require_no_shortcut(may, task, update.before, args.reason)
+        if args.move_to and args.move_to != task.project_id:
+            task_guard.require_fit_to_move(may, task, lookup.project_to_write(may, args.move_to))
+        if neighbour := args.before or args.after:
+            _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
+        update.save()
+        if is_override:
+            write.event("check_overridden", task.ref, status=task.status)
+        task_guard.follow(write, task, update.before, is_deleted=bool(args.deleted))
+
+        if "parent" in args.clear:
+            links.clear(write, may, task, "parent")
+        if "blocked_by" in args.clear:
+            links.clear(write, may, task, "blocked_by")
+        links.add_refs(write, may, task, "parent", [args.parent])
+        links.add_refs(write, may, task, "blocked_by", args.blocked_by)
+        links.add_refs(write, may, task, "blocked_by", args.blocks, reverse=True)
+        if args.comment:
+            entry = editing.add_entry(write, task, args.comment)
+            editing.written(write, may, task, "", entry.text)
+            write.notices.append(f"Comment {entry.ref} added.")
+        if was_open and not task.is_open:
+            tell_what_follows(write, may, task)
+        return update.finish()
+
+
+def set_criteria(task: Record, texts: list[str]) -> None:
+    """A criterion keeps its number while its words stand. A number is never given to other words."""
+    numbers = {criterion["text"]: criterion["number"] for criterion in task.acceptance}
+    criteria = {}
+    for text in texts:
+        if text not in numbers:
+            # A list that was read and sent back has the numbers in it.
+            text = re.sub(r"^\d+[.)] ", "", text)
+        if text not in numbers:
+            task.last_criterion += 1
+            numbers[text] = task.last_criterion
+        criteria[text] = {"number": numbers[text], "text": text}
+    task.acceptance = list(criteria.values())
+
+
+def _set_status(task: Record, args: UpdateTask) -> None:
+    if args.status and args.status != task.status:
+        task.status, task.reason = args.status, ""
+    task.reason = args.reason or task.reason
+    if task.status == "dropped" and not task.reason:
+        if not args.comment:
+            raise NeedsReason(
+                f"Dropping {task.ref} needs a reason. Pass reason, so that nobody takes it up again unaware."
+            )
+        # It is stored once, as the reason: a copy would outlive a purge of the comment.
+        task.reason, args.comment = args.comment, None
+
+
+def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) -> None:
+    ahead = bool(args.before)
+    if neighbour.project_id != task.project_id or neighbour.pk == task.pk:
+        raise Refused(f"{task.ref} can only be queued beside another task of {task.project_id}.")
+    if task.rank != neighbour.rank:
+        if args.priority:
+            raise Refused(
+                f"The queue goes by priority, and {neighbour.ref} is {neighbour.priority}. Leave one of them out."
+            )
+        task.rank = neighbour.rank
+        write.notices.append(f"The queue goes by priority first, so it is now {task.priority} like {neighbour.ref}.")
+    others = Record.objects.filter(project=task.project_id, type="task").exclude(pk=task.pk)
+    beyond = Q(position__lt=neighbour.position) if ahead else Q(position__gt=neighbour.position)
+    # Every column of the queue's index is named, so that only the nearest of each status and priority is read.
+    live = Q(deleted_at=None, status__in=STATUSES, rank__in=range(len(PRIORITIES)))
+    in_order = others.filter(beyond).order_by("-position" if ahead else "position").values_list("position", flat=True)
+    nearest = [one for part in (live, Q(deleted_at__isnull=False)) for one in in_order.filter(part)[:1]]
+    # A new task takes its number for a position, and must come last.
+    edge = max(nearest, default=neighbour.position - 1) if ahead else min(nearest, default=task.project.last_task + 1)
+    if abs(edge - neighbour.position) < 1e-6:
+        # Halving has used the gap up. Everything ahead of it moves away, which keeps the order and the far end.
+        others.filter(position__lte=min(edge, neighbour.position)).update(position=F("position") - 1)
+        task.position = max(edge, neighbour.position) - 0.5
+    else:
+        task.position = (edge + neighbour.position) / 2
+    task.save(update_fields=["position"])
+    write.notices.append(f"It is queued just {'before' if ahead else 'after'} {neighbour.ref}.")
+    write.event("task_reordered", task.ref, target=neighbour.ref)
+
+
+def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
+    seen = Record.objects.live().filter(may.visible()).order_by("pk")
+    freed = seen.filter(is_ready(), links_out__relation="blocked_by", links_out__target=task)
+    unfinished = seen.filter(links_out__relation="parent", links_out__target=task, status__in=OPEN_STATUSES)
+    for label, tasks in (("Now ready", freed), ("Its subtasks that are still open", unfinished)):
+        if named := list(tasks.values_list("ref", flat=True)):
+            write.notices.append(f"{label}: {some_of(named, _MOST_NAMED)}.")
+    ends = [f"unchecked: {box[:100]}" for box in checkboxes.unsettled(task)]
+    ends += [
+        f"open question {ref}"
+        for ref in claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)
+    ]
+    if ends or unfinished.exists():
+        rest = f"; and {len(ends) - _MOST_NAMED} more" if len(ends) > _MOST_NAMED else ""
+        named_ends = f" {'; '.join(ends[:_MOST_NAMED])}{rest}." * bool(ends)
+        write.notices.append(
+            f"It stays in the briefing for its loose ends{':' if ends else '.'}{named_ends} Settle each, or "
+            f"for a box create a task with its words as title, and link={task.ref}."
+        )

@@ -1,0 +1,1 @@
+"""Operations that only read, across records, work and workspaces."""

@@ -1,0 +1,97 @@
+from collections.abc import Sequence
+
+from django.db.models import OuterRef, Q, Subquery, TextField
+from django.db.models.functions import Coalesce, Substr
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import STARTED_STATUSES
+from afterchat.errors import Refused, Unauthorized
+from afterchat.ops.actors import agents
+from afterchat.ops.core import lookup, usage
+from afterchat.ops.core.access import Rights, rights, without_unaccepted
+from afterchat.ops.records import describe, tiers
+from afterchat.ops.views import visits
+from afterchat.ops.views.briefing_selection import View
+from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
+from afterchat.schemas.runs import NEXT
+from afterchat.store import engine
+from afterchat.store.models import Entry, Head, Project, Record
+
+_EXCERPT_CHARS = 1000
+
+
+def briefing(caller: Caller, args: Briefing) -> BriefingOut:
+    """What a new chat needs to go on: pinned notes, its own work, questions, news, the desk, and what is ready."""
+    may = rights(caller)
+    key = lookup.project_to_read(may, args.project)
+    may = without_unaccepted(may, key)
+    # Read first, so that what is written meanwhile is news the next time too.
+    head, visit = Head.objects.get().number, visits.last(caller.actor, key)
+    news, has_more_news = visits.changes(may, key, visit)
+    view = View(may, key)
+    chosen = view.sections()
+    # A first briefing has nothing to go by, and must not fill up with the archive. Later, a closed task is news.
+    stale = Record.objects.filter(tiers.is_in("archive"), pk__in=news) if news else Record.objects.none()
+    for pk in (stale.filter(Q(type="note") | tiers.is_resting()) if visit else stale).values_list("pk", flat=True):
+        del news[pk]
+    chosen["changes"] = list(news)[:10], len(news)
+    items = _items(may, [pk for shown, _ in chosen.values() for pk in shown], chosen["pinned"][0])
+    sections = [
+        Section(name=name, items=[items[pk] for pk in shown], total=total) for name, (shown, total) in chosen.items()
+    ]
+    sections[-1].items = [items[pk].model_copy(update={"change": news[pk]}) for pk in chosen["changes"][0]]
+    sections[-1].has_more = has_more_news
+
+    visible = Project.objects.filter(may.visible("key")).order_by("key")
+    projects = describe.projects(may, visible.filter(key=key) if key else visible)
+    if not args.peek:
+        visits.note(caller.actor, key, head)
+        usage.called(caller, usage.BRIEFED)
+        with engine.unless_busy(patience_s=0.02):
+            usage.fold_if_long()
+    in_view = len({*chosen["mine"][0], *chosen["handover"][0]})
+    in_view += sum(chosen[name][1] for name in ("pinned", "desk", "questions"))
+    return BriefingOut(
+        actor=caller.actor,
+        writes=None if may.writable is None else sorted(may.writable),
+        project=projects[0] if key else None,
+        projects=[] if key else projects,
+        sections=sections,
+        last_here=visit.time if visit else None,
+        archived=max(view.in_tiers() - in_view, 0),
+    )
+
+
+def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
+    """The briefing that one of the caller's agents would get now. It counts as no visit of that agent's."""
+    (may := rights(caller)).require_person("see an agent's briefing", consent=False)
+    agent = Caller(agents.managed(may, args.agent).name, caller.client, is_agent=True, server=caller.server)
+    try:
+        return briefing(agent, Briefing(project=args.project, peek=True))
+    except Unauthorized as error:  # It is the agent that is revoked, and not the caller.
+        raise Refused(str(error)) from None
+
+
+def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[int, BriefedItem]:
+    records = describe.in_brief(list(dict.fromkeys(wanted)))
+    entries = Entry.objects.filter(record=OuterRef("pk"), withdrawn=None).exclude(kind="instructions")
+    start = Substr(
+        Coalesce(Subquery(entries.order_by("-number").values("text")[:1]), "body", output_field=TextField()),
+        1,
+        _EXCERPT_CHARS,
+    )
+    excerpts = dict(Record.objects.filter(pk__in=wanted).annotate(start=start).values_list("pk", "start"))
+    excerpts.update(Record.objects.filter(pk__in=pinned).values_list("pk", "body"))
+    started = [record.pk for record in records if record.status in STARTED_STATUSES]
+    handovers = Entry.objects.filter(record__in=started, kind="handover", withdrawn=None).exclude(salt="")
+    latest = dict(handovers.order_by("number").values_list("record", "pk"))
+    last = {entry.record_id: entry for entry in Entry.objects.filter(pk__in=latest.values())}
+    marks = describe.marks(may, [entry.event for entry in last.values() if entry.event])
+    items = {}
+    for record, item in zip(records, describe.items(may, records), strict=True):
+        items[record.pk] = briefed = BriefedItem(**item, excerpt=excerpts.get(record.pk, ""))
+        if entry := last.get(record.pk):
+            state, _, next_action = entry.text.rpartition(NEXT)
+            briefed.handover, briefed.handed_over_by = marks.get(entry.event or 0), entry.created_by_id
+            briefed.state, briefed.next_action = state[:_EXCERPT_CHARS], next_action[:_EXCERPT_CHARS]
+    return items

@@ -1,0 +1,73 @@
+from afterchat.domain import citations, refs
+from afterchat.domain.caller import Caller
+from afterchat.errors import Invalid, NotFound, Refused
+from afterchat.ops.core import lookup, usage
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.files import read
+from afterchat.ops.records import describe, revisions
+from afterchat.ops.workspaces import listing
+from afterchat.schemas.files import ReadFile
+from afterchat.schemas.reading import Get, Got, Readable
+from afterchat.schemas.records import OriginOut, RecordDetail, RevisionOut
+from afterchat.store.models import Origin, Record
+
+
+def get(caller: Caller, args: Get) -> Got:
+    """Read tasks, notes, files, citations, entries or projects in full. It fails only if none of them can be read."""
+    may = rights(caller)
+    if args.revision and len(args.refs) > 1:
+        raise Invalid("revision goes with one ref. Ask for each record in a call of its own.")
+    items, missing = [], []
+    for ref in dict.fromkeys(args.refs):
+        try:
+            items.append(_one(may, ref, args.revision))
+        except NotFound as error:
+            missing.append(str(error))
+    if not items:
+        raise NotFound(" ".join(missing[:10]))
+    return Got(items=items, missing=missing, cursor=args.cursor)
+
+
+def _one(may: Rights, ref: str, revision: int | None) -> Readable:
+    if found := listing.one(may, ref):
+        return found
+    if (citation := citations.parse(ref)) and citation.has_place:
+        try:
+            return read.read(may, ReadFile(ref=ref))
+        except Refused as error:
+            raise NotFound(str(error)) from None
+    if refs.is_key(ref):
+        return describe.projects(may, [lookup.project(may, ref.upper())])[0]
+    try:
+        record, entry = lookup.record_or_entry(may, ref)
+    except NotFound:
+        if len(imported := lookup.imported_as(may, ref)) != 1:
+            raise
+        record, entry = imported[0], None
+    usage.opened(record.pk)
+    return describe.entries(may, [entry])[0] if entry else _detail(may, record, revision)
+
+
+def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
+    current, diff = record.revision, None
+    if revision and not record.purged_at:
+        before, state = revisions.replay(record, revision)
+        diff = revisions.diff(before, state) if before else ""
+        # Only this copy goes back in time; it is never saved.
+        for name, value in (state | {"revision": revision}).items():
+            setattr(record, name, value)
+        record.closed_at = None if record.is_open else record.closed_at
+    latest = record.revisions.filter(number__lte=record.revision).order_by("-number")[:10]
+    shown = [RevisionOut(**row) for row in latest.values("number", "created_at", "created_by", "fields")][::-1]
+    if revision:
+        record.updated_at, record.updated_by_id = shown[-1].created_at, shown[-1].created_by
+    origin = Origin.objects.filter(record=record).first()
+    return RecordDetail(
+        **describe.whole(may, record),
+        former_refs=[ref for ref in record.all_refs()[1:] if may.reads(ref.partition("-")[0])],
+        origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
+        entries=describe.entries(may, list(record.entries.order_by("number"))),
+        revisions=shown,
+        current_revision=current,
+        diff=diff,
+    )

@@ -1,0 +1,75 @@
+from django.db.models import Q
+
+from afterchat.domain import refs
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import quoted
+from afterchat.errors import Forbidden, Invalid, NotFound
+from afterchat.ops.core import event_lines, event_queries, lookup
+from afterchat.ops.core.access import rights
+from afterchat.ops.records import claims
+from afterchat.ops.views import summary
+from afterchat.schemas.history import MOST_COUNTED, Events, History, ValidateLedger, Validation
+from afterchat.store import validation
+from afterchat.store.models import Actor, Event, Head
+
+
+def history(caller: Caller, args: History) -> Events:
+    """Who did what, and when."""
+    may = rights(caller)
+    matching, project, record = event_queries.visible(may), None, None
+    if args.ref and not refs.is_key(args.ref):
+        record = lookup.record(may, args.ref)
+        matching = matching.filter(number__in=event_queries.about(record))
+    # The morning's question is about all that happened, wherever one happens to stand.
+    elif project := lookup.project_to_read(
+        may, args.ref.upper() if args.ref else args.project or "ALL" * args.summary or None
+    ):
+        matching = matching.filter(project=project)
+    if args.actor:
+        if may.readable is None and not Actor.objects.filter(name=args.actor).exists():
+            names = list(Actor.objects.order_by("name").values_list("name", flat=True)[:40])
+            raise NotFound(f"Nobody is named {args.actor}. The actors are: {', '.join(names)}.")
+        matching = matching.filter(actor=args.actor)
+    if since := args.since or (summary.default_since() if args.summary and not record else None):
+        matching = event_queries.from_time(matching, since)
+    if args.after:
+        matching = matching.filter(number__gt=args.after)
+    if args.cursor:
+        if not (args.cursor.isascii() and args.cursor.isdigit() and len(args.cursor) < 19):
+            raise Invalid(f"{quoted(args.cursor)} is not a cursor. Copy it from the last answer, or leave it out.")
+        matching = matching.filter(number__lt=int(args.cursor))
+    unended = claims.unended(may).filter(Q(task=record) if record else Q(task__project=project) if project else Q())
+    unended = unended.filter(actor__name=args.actor) if args.actor else unended
+    if args.summary:
+        return summary.summary(may, matching, list(unended), project, since, args.limit)
+
+    numbers = event_queries.latest(matching, args.event, args.limit + MOST_COUNTED)
+    events = event_lines.described(may, numbers[: args.limit][::-1])
+    earlier, named = min(len(numbers) - len(events), MOST_COUNTED), {event.ref for event in events}
+    return Events(
+        project=project,
+        events=events,
+        earlier=earlier,
+        next_cursor=str(events[0].number) if earlier else None,
+        unfinished=[]
+        if args.cursor
+        else [claims.described(run, run.task.ref) for run in unended if run.task.ref in named],
+    )
+
+
+def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:
+    """Check the ledger's chain, and every revision and entry against it."""
+    if rights(caller).readable is not None:
+        raise Forbidden("Validating the ledger takes the right to read every project. Ask the owner to run it.")
+    return validated(args)
+
+
+def validated(args: ValidateLedger) -> Validation:
+    if not (head := Head.objects.first()):
+        return Validation(valid=False, events=0, head="", fault="The row that holds its head is missing.")
+    fault = validation.first_fault(head, min(args.after, head.number), args.through)
+    if args.head and not fault:
+        number, _, kept = args.head.partition(":")
+        if not Event.objects.filter(number=int(number), hash__startswith=kept).exists():
+            fault = f"Event {number} is not the one whose hash you kept, so the ledger was cut or rewritten since."
+    return Validation(valid=fault is None, events=head.number, head=head.hash, fault=fault)

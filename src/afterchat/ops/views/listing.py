@@ -1,0 +1,115 @@
+import math
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import Q
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import STATUSES, quoted
+from afterchat.errors import Invalid
+from afterchat.ops.core import filters, lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import describe, tiers
+from afterchat.ops.workspaces import listing as workspaces
+from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
+from afterchat.store.models import Project, Record
+from afterchat.store.models.records import URGENT_FIRST, is_ready
+
+# By the letter that their cursors begin with.
+_ORDERS = {"t": ("rank", "position", "pk"), "n": ("-pk",), "r": ("-updated_at", "-pk")}
+_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+
+
+def list_items(caller: Caller, args: ListItems) -> Listing:
+    """List tasks in the order of the queue, notes or files newest first, or what else has a ref."""
+    may = rights(caller)
+    if args.type == "project":
+        return _projects(may, args)
+    if args.type in workspaces.TYPES:
+        return workspaces.listing(may, args)
+    if args.type != "note" and args.kind:
+        raise Invalid("Only notes have a kind. Pass type=note, or leave kind out.")
+    if args.type != "task" and (args.ready or args.priority or set(args.status) & set(STATUSES)):
+        raise Invalid(
+            "Only tasks are ready, or have a priority or such a status. "
+            "For the others, status is open, superseded, deleted or all."
+        )
+    project = lookup.project_to_read(may, args.project)
+    matching = filters.of_type(may, project, args.type, args.status, args.tags)
+    applied = [f"status {', '.join(args.status)}", *(f"tag {tag}" for tag in args.tags)]
+    if args.kind:
+        matching = matching.filter(kind=args.kind)
+        applied.append(f"kind {args.kind}")
+    if args.priority:
+        matching = matching.filter(rank=URGENT_FIRST.index(args.priority))
+        applied.append(f"priority {args.priority}")
+    if args.tier:
+        matching = matching.filter(tiers.is_in(args.tier))
+        applied.append(f"tier {args.tier}")
+    if args.parent:
+        parent = lookup.record(may, args.parent, "task", role="parent")
+        matching = matching.filter(links_out__relation="parent", links_out__target=parent)
+        applied.append(f"subtasks of {parent.ref}")
+    if args.ready is not None and args.type == "task":
+        matching = matching.filter(is_ready() if args.ready else ~is_ready())
+        applied.append("ready" if args.ready else "not ready")
+
+    order = "r" if args.order == "recent" else "t" if args.type == "task" else "n"
+    rest = matching.filter(_after(args.cursor, order)) if args.cursor else matching
+    # The ids alone can be sorted in an index.
+    page = describe.in_brief(list(rest.order_by(*_ORDERS[order]).values_list("pk", flat=True)[: args.limit]))
+    remaining = max(rest.count() - len(page), 0) if len(page) == args.limit else 0
+    waiting = describe.waiting_on(may, page)
+    items = [
+        ListedRecord(**item, blocks=waiting.get(record.pk, []), cursor=_cursor(record, order))
+        for record, item in zip(page, describe.items(may, page), strict=True)
+    ]
+    return Listing(
+        type=args.type,
+        project=project,
+        filters=applied,
+        items=list(items),
+        total=matching.count() if args.cursor else len(page) + remaining,
+        remaining=remaining,
+        next_cursor=items[-1].cursor if remaining else None,
+    )
+
+
+# A cursor is a place in the order and not a count, so closing tasks while paging skips none.
+def _cursor(record: Record, order: str) -> str:
+    if order == "r":
+        return f"r{(record.updated_at - _EPOCH) // _TICK}_{record.pk}"
+    return f"t{record.rank}_{record.position!r}_{record.pk}" if order == "t" else f"n{record.pk}"
+
+
+def _after(cursor: str, order: str) -> Q:
+    try:
+        if cursor[0] == "n" == order:
+            return Q(pk__lt=int(cursor[1:]))
+        if cursor[0] == "r" == order:
+            ticks, last = map(int, cursor[1:].split("_"))
+            return Q(updated_at__lt=(time := _EPOCH + ticks * _TICK)) | Q(updated_at=time, pk__lt=last)
+        rank, position, pk = (read(part) for read, part in zip((int, float, int), cursor[1:].split("_"), strict=True))
+        if cursor[0] == "t" == order and math.isfinite(position):
+            return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
+    except (ValueError, OverflowError):
+        pass
+    raise Invalid(f"{quoted(cursor)} is not a cursor of this list. Copy it from the last answer, or leave it out.")
+
+
+def _projects(may: Rights, args: ListItems) -> Listing:
+    visible = Project.objects.filter(may.visible("key")).order_by("key")
+    rest = visible.filter(key__gt=args.cursor) if args.cursor else visible
+    items = [
+        ListedProject(**project.model_dump(), cursor=project.ref)
+        for project in describe.projects(may, list(rest[: args.limit]))
+    ]
+    remaining = max(rest.count() - len(items), 0)
+    return Listing(
+        type="project",
+        project=None,
+        filters=[],
+        items=list(items),
+        total=visible.count(),
+        remaining=remaining,
+        next_cursor=items[-1].cursor if remaining and items else None,
+    )

@@ -1,0 +1,84 @@
+"""What has happened since a person last looked."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.db import DatabaseError
+from django.db.models import Q
+from django.utils import timezone
+
+from afterchat.domain.caller import Caller
+from afterchat.ops.core import event_queries, lookup
+from afterchat.ops.core.access import rights
+from afterchat.ops.records import claims, describe
+from afterchat.ops.views import summary, visits
+from afterchat.schemas.overview import CatchUp, ChangedItem, News
+from afterchat.store import engine
+from afterchat.store.models import Head, LastSeen
+
+# Looks with less than this between them are one sitting, throughout which the news stays news.
+_SITTING = timedelta(minutes=30)
+_AT_FIRST = timedelta(days=1)
+
+
+def catch_up(caller: Caller, args: CatchUp) -> News:
+    """Tell, task by task, what has happened since the caller's last sitting."""
+    may = rights(caller)
+    key = lookup.project_to_read(may, args.project or "ALL")
+    head = Head.objects.get().number
+    look = _look(caller.actor, key or "", head, args)
+    if key and (at_all := LastSeen.objects.filter(actor=caller.actor, project="").first()):
+        # What was seen among all projects is no news in one of them.
+        _begin_a_sitting(at_all)
+        if look.news_after is None or look.news_after < (at_all.news_after or 0):
+            look = at_all
+    matching = event_queries.visible(may).filter(number__lte=head)
+    if args.since or look.news_after is None:
+        matching = event_queries.from_time(matching, args.since or look.news_since)
+    else:
+        matching = matching.filter(number__gt=look.news_after)
+
+    unended = list(claims.unended(may).filter(Q(task__project=key) if key else Q()))
+    told = summary.summary(may, matching.filter(Q(project=key) if key else Q()), unended, key, None, args.limit)
+    stories = sorted(told.stories or (), key=lambda one: -one.events[-1].number if one.events else 0)
+    changes, has_more = visits.changes_among(may, key, matching)
+    records = describe.in_brief(list(changes)[: args.limit + len(stories)])
+    in_a_story = {story.task.ref for story in stories}
+    records = [record for record in records if record.ref not in in_a_story][: args.limit]
+    return News(
+        since=args.since or look.news_since,
+        is_first_look=look.news_after is None,
+        through=head,
+        stories=stories,
+        more_stories=told.earlier,
+        changes=[
+            ChangedItem(**item, change=changes[record.pk])
+            for record, item in zip(records, describe.items(may, records), strict=True)
+        ],
+        has_more_changes=has_more or (len(records) == args.limit and records[-1].pk != next(reversed(changes))),
+    )
+
+
+def _begin_a_sitting(look: LastSeen) -> None:
+    if abs(timezone.now() - look.time) > _SITTING:
+        look.news_after, look.news_since = look.event, look.time
+
+
+def _look(actor: str, project: str, head: int, args: CatchUp) -> LastSeen:
+    now = timezone.now()
+    first = LastSeen(actor=actor, project=project, news_since=now - _AT_FIRST, event=head, time=now)
+    look = LastSeen.objects.filter(actor=actor, project=project).first() or first
+    if args.seen_through is not None:
+        look.news_after, look.news_since = min(args.seen_through, head), now
+    elif args.peek or args.since:
+        return look
+    else:
+        _begin_a_sitting(look)
+    look.pk, look.event, look.time = None, head, now
+    # If the store is busy, the same news is told again.
+    with suppress(DatabaseError), engine.unless_busy(patience_s=0.02 if args.seen_through is None else 5):
+        changed = ["news_after", "news_since", "event", "time"]
+        LastSeen.objects.bulk_create(
+            [look], update_conflicts=True, unique_fields=["actor", "project"], update_fields=changed
+        )
+    return look

@@ -1,0 +1,65 @@
+"""The morning's question, task by task: what was started, what came of it, and at which commit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from afterchat.domain.events import WORK_KINDS
+from afterchat.domain.vocabulary import CLOSED_STATUSES
+from afterchat.ops.core import event_lines
+from afterchat.ops.core.access import Rights
+from afterchat.ops.records import claims, describe
+from afterchat.schemas.history import Events, Story
+from afterchat.schemas.records import Item
+from afterchat.store.models import Event, Run
+from afterchat.store.models.records import records_named
+
+_MOST_EVENTS = 20_000
+_MOST_TOLD = 12
+# These matter only as the last that was heard.
+_PASSING = ("checkpoint", "finish_refused")
+
+
+def default_since() -> datetime:
+    return timezone.now() - timedelta(hours=24)
+
+
+def summary(
+    may: Rights,
+    matching: QuerySet[Event],
+    unended: Sequence[Run],
+    project: str | None,
+    since: datetime | None,
+    limit: int,
+) -> Events:
+    """Work that has not ended is in it however long ago it was last heard of."""
+    closing = Q(kind="task_updated", facts__status__in=CLOSED_STATUSES)
+    chosen = (
+        matching.exclude(Q(ref__contains="-N") | Q(ref__contains="-F"), kind="undone")
+        .filter(Q(kind__in=(*WORK_KINDS, "check_overridden", "undone")) | closing)
+        .order_by("-number")
+    )
+    rows = list(chosen.values_list("number", "ref", "kind")[:_MOST_EVENTS])
+    task_of = records_named(ref for _, ref, _ in rows)
+    told: defaultdict[int, list[int]] = defaultdict(list, {run.task_id: [] for run in unended})
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for number, ref, kind in rows:
+        counts[task_of[ref]][kind] += 1
+        if not (numbers := told[task_of[ref]]) or (kind not in _PASSING and len(numbers) < _MOST_TOLD):
+            numbers.append(number)
+    tasks = sorted(describe.in_brief(list(told)[:limit]), key=lambda task: (task.project_id, task.pk))
+    stories = []
+    for task, item in zip(tasks, describe.items(may, tasks), strict=True):
+        stories.append(
+            Story(
+                task=Item(**item),
+                events=event_lines.described(may, told[task.pk]),
+                counts=counts[task.pk],
+                open_questions=list(claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)),
+            )
+        )
+    left_out = len(told) - len(stories)
+    return Events(project=project, events=[], earlier=left_out, next_cursor=None, stories=stories, since=since)

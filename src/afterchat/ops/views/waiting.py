@@ -1,0 +1,70 @@
+from django.db.models import Q
+from django.db.models.functions import Substr
+
+from afterchat.domain.caller import Caller
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims, describe
+from afterchat.ops.work import review
+from afterchat.ops.workspaces import approvals
+from afterchat.schemas.overview import AwaitedReview, ListWaiting, OpenQuestion, Waiting
+from afterchat.store.models import Project, Record, Verdict
+from afterchat.store.models.records import is_superseded
+
+_BODY_CHARS = 4000
+
+
+def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
+    """List what the caller could settle: open questions, tasks in review and held commands. The oldest come first."""
+    may = rights(caller)
+    key = lookup.project_to_read(may, args.project or "ALL")
+    keys = [one for one in ([key] if key else Project.objects.values_list("key", flat=True)) if may.writes(one)]
+    ours = Record.objects.live().filter(project__in=keys)
+    if args.ref:
+        record = lookup.record(may, args.ref)
+        ours = ours.filter(pk__in=[record.pk, *claims.open_questions(record).values_list("pk", flat=True)])
+    # A reviewer's question is settled by the verdict, and is not asked twice.
+    reviewed = Record.objects.live().filter(project__in=Project.objects.values("pk"), type="task", status="review")
+    in_a_review = Verdict.objects.filter(task__in=reviewed).exclude(question=None)
+    questions = ours.filter(~is_superseded(), kind="question").exclude(pk__in=in_a_review.values("question"))
+    asked = sorted(questions.values_list("pk", flat=True))
+    # Sorted here, or SQLite would walk all records in the order of their times.
+    finished = [pk for _, pk in sorted(ours.filter(type="task", status="review").values_list("updated_at", "pk"))]
+    held = list(
+        approvals.held(may).filter(workspace__project__in=[] if args.ref else keys).values_list("pk", flat=True)
+    )
+    commands = approvals.held(may).filter(pk__in=held[: args.limit])
+    return Waiting(
+        questions=_questions(may, asked[: args.limit]) if asked and args.limit else [],
+        reviews=_reviews(may, finished[: args.limit]) if finished and args.limit else [],
+        commands=[approvals.in_full(job) for job in commands],
+        total=len(asked) + len(finished) + len(held),
+    )
+
+
+def _questions(may: Rights, ids: list[int]) -> list[OpenQuestion]:
+    notes, found = describe.in_brief(ids), []
+    bodies = dict(Record.objects.filter(pk__in=ids).values_list("pk", Substr("body", 1, _BODY_CHARS)))
+    for note, item in zip(notes, describe.items(may, notes), strict=True):
+        out, back = note.links_out.filter(relation="related"), note.links_in.filter(relation="related")
+        linked = Record.objects.live().filter(Q(pk__in=out.values("target")) | Q(pk__in=back.values("source")))
+        tasks = linked.order_by("pk").values_list("ref", "title", "project", "type")
+        task, title = next((row[:2] for row in tasks if row[3] == "task" and may.writes(row[2])), (None, ""))
+        found.append(OpenQuestion(**item, body=bodies[note.pk], task=task, task_title=title))
+    return found
+
+
+def _reviews(may: Rights, ids: list[int]) -> list[AwaitedReview]:
+    tasks, found = describe.in_brief(ids), []
+    for task, item in zip(tasks, describe.items(may, tasks), strict=True):
+        reports = task.entries.filter(kind__in=("finish", "review"), withdrawn=None).exclude(salt="")
+        found.append(
+            AwaitedReview(
+                **item,
+                acceptance=task.acceptance,
+                report=next(iter(describe.entries(may, list(reports.order_by("-number")[:1]))), None),
+                passed=list(task.verdicts.filter(passed=True).values_list("criterion", flat=True)),
+                may_judge=not review.has_worked_on(may.caller, task),
+            )
+        )
+    return found

@@ -1,0 +1,204 @@
+"""Secrets that can be written and bound, and never read back."""
+
+import base64
+import binascii
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from afterchat import config
+from afterchat.content import masking
+from afterchat.domain import limits, workspace_refs
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import quoted
+from afterchat.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.workspaces import ending, runners, secrets
+from afterchat.schemas.credentials import (
+    AddCredential,
+    CredentialOut,
+    RemoveCredential,
+    Rotated,
+    RotateKey,
+    UpdateCredential,
+    WithASecret,
+)
+from afterchat.store import sealing
+from afterchat.store.ledger import Write, writing
+from afterchat.store.models import Actor, Credential, Job, Workspace
+
+
+def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
+    """Keep a secret for workspaces, as a variable or as a file."""
+    with writing(caller) as write:
+        (may := rights(caller)).require_person("add a credential")
+        if _live().filter(person__name=caller.actor, name=args.name).exists():
+            raise Conflict(
+                f"You have a credential named {args.name}. `afterchat credential set {args.name}` changes it."
+            )
+        credential = Credential(name=args.name, person_id=caller.actor)
+        _save(write, may, credential, args, "credential_added")
+        return described(may, credential, write.notices)
+
+
+def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
+    """Replace a credential's secret, or change where it goes and who may bind it."""
+    if args.model_fields_set == {"name"}:
+        raise Invalid("Name what to change: the secret, env, file, mode, description, allow or disallow.")
+    with writing(caller) as write:
+        (may := rights(caller)).require_person("change a credential")
+        ending.before_a_change_of(credential := find(may, args.name))
+        _save(write, may, credential, args, "credential_updated", args.disallow)
+        _pass_on(write, credential)
+        return described(may, credential, write.notices)
+
+
+def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
+    """Erase a credential's secret."""
+    with writing(caller) as write:
+        (may := rights(caller)).require_person("remove a credential")
+        erase(write, credential := find(may, args.name))
+        return described(may, credential, write.notices)
+
+
+def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
+    """Encrypt every secret again under a new key."""
+    with writing(caller) as write:
+        rights(caller).require_owner("change the key for credentials")
+        counts = {"credentials": _live().count(), "workspaces": ending.live().count()}
+        if args.lost:
+            if sealing.has_key():
+                raise Refused(f"The key in {config.key_file()} is not lost. Leave lost out, to keep the credentials.")
+            for workspace in ending.live():
+                ending.end(write, workspace, "destroyed")
+            for rescue in ending.rescues():
+                ending.lose_secrets(rescue)
+            for credential in _live():
+                erase(write, credential)
+        else:
+            sealing.require_key()
+        sealing.add_key(afresh=args.lost)
+        models: list[Any] = [Credential, Workspace, Job]
+        for model in models:
+            for pk, sealed in model.objects.exclude(sealed="").values_list("pk", "sealed"):
+                model.objects.filter(pk=pk, sealed=sealed).update(sealed=sealing.seal(sealing.unseal(sealed)))
+        sealing.prove_key()
+        write.event("key_rotated")
+    with writing(caller):
+        sealing.drop_old_keys()
+    return Rotated(key_file=str(config.key_file()), lost=args.lost, **counts)
+
+
+def _pass_on(write: Write, credential: Credential) -> None:
+    """To the live workspaces that have it."""
+    having = [one for one in ending.live().order_by("pk") if any(its["ref"] == credential.ref for its in one.bound)]
+    changed = [one for one in having if ending.renew_credentials(write, one)]
+    if changed:
+        named = ", ".join(one.ref for one in changed[:50])
+        write.notices.append(f"The change reaches {named}: the processes there are ended, and the files stay.")
+    if waiting := [one.ref for one in changed if not runners.is_online(one.runner)]:
+        write.notices.append(f"The runner of {', '.join(waiting[:50])} is offline, and does that when it is back.")
+
+
+def _live() -> QuerySet[Credential]:
+    return Credential.objects.exclude(sealed="")
+
+
+def usable(may: Rights) -> QuerySet[Credential]:
+    """An agent's are some of those of its person."""
+    theirs = _live().filter(person__name=may.person).order_by("pk")
+    return theirs if may.is_person else theirs.filter(allowed__name=may.caller.actor)
+
+
+def find(may: Rights, text: str) -> Credential:
+    named = Q(pk=number) if (number := workspace_refs.number_in("CRED", text)) else Q(name=text.strip().lower())
+    if found := usable(may).filter(named).first():
+        return found
+    if len(by_variable := usable(may).filter(env=text.strip().removeprefix("$")).exclude(env="")[:2]) == 1:
+        return by_variable[0]
+    choices = ", ".join(usable(may).values_list("name", flat=True)[:40]) or "none"
+    allow = f"Your person can allow one with `afterchat credential set NAME --allow {may.caller.actor}`"
+    how = "`afterchat credential add` adds one" if may.is_person else allow
+    # What is given in its place may be the secret itself.
+    shown = f" {quoted(text)}" if len(text) < 20 else " of that name"
+    raise NotFound(f"You have no credential{shown}. You have: {choices}. {how}.")
+
+
+def _secret(args: WithASecret) -> bytes | None:
+    if not args.secret_base64:
+        return args.secret.encode() if args.secret else None
+    try:
+        return base64.b64decode(args.secret_base64, validate=True)
+    except (binascii.Error, ValueError):
+        raise Invalid("secret_base64 is not valid base64.") from None
+
+
+def _for_a_variable(secret: bytes) -> bytes:
+    """Without what `echo` or an editor has put around it."""
+    try:
+        is_wide = secret.startswith((b"\xff\xfe", b"\xfe\xff"))
+        if "\0" not in (text := secret.decode("utf-16" if is_wide else "utf-8-sig")):
+            return text.strip("\r\n").encode()
+    except UnicodeError:
+        pass
+    raise Invalid("A variable can hold only text in UTF-8. Keep this secret as a file.")
+
+
+def _save(
+    write: Write, may: Rights, credential: Credential, args: WithASecret, kind: str, disallow: Iterable[str] = ()
+) -> None:
+    if args.env or args.file:
+        credential.env, credential.path = args.env or "", args.file or ""
+    credential.mode, credential.updated_at = args.mode or credential.mode, write.now
+    credential.description = args.description or credential.description
+    sealing.require_key()
+    secret = given if (given := _secret(args)) is not None else sealing.unseal(credential.sealed)
+    secret = _for_a_variable(secret) if credential.env else secret
+    if not masking.SHORTEST <= len(secret.strip()) <= len(secret) <= limits.SECRET_BYTES:
+        raise Invalid(f"A secret has from {masking.SHORTEST} bytes, so that it can be masked, to 64 KB.")
+    credential.description = masking.masked(credential.description, [secret])
+    credential.sealed = sealing.seal(secret)
+    credential.save()
+    allowed, disallowed = ([_agent(may, name) for name in names] for names in (args.allow, disallow))
+    credential.allowed.add(*allowed)
+    credential.allowed.remove(*disallowed)
+    for agent in (one for one in allowed if not one.executes):
+        write.notices.append(f"To use it, {agent.name} also needs `afterchat agent grant {agent.name} --exec`.")
+    changed = {name.removesuffix("_base64") for name in args.model_fields_set} - {"name", "allow", "disallow"}
+    write.event(kind, credential=credential.ref, fields=sorted(changed), allowed=args.allow, disallowed=list(disallow))
+
+
+def _agent(may: Rights, name: str) -> Actor:
+    if not (agent := Actor.objects.filter(name=name, person__name=may.person, is_active=True).first()):
+        raise NotFound(f"You have no agent named {name}. `afterchat agent list` shows them, and `agent add` adds one.")
+    return agent
+
+
+def erase(write: Write, credential: Credential) -> None:
+    ending.before_a_change_of(credential)
+    credential.sealed, credential.updated_at = "", write.now
+    credential.save()
+    credential.allowed.clear()
+    write.event("credential_removed", credential=credential.ref)
+    _pass_on(write, credential)
+
+
+def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Credential]:
+    """Those that a person names in an agent's rights."""
+    if (names := list(names)) and agent.person_id != may.person:
+        raise Forbidden(f"Only {agent.person_id} can say which of their credentials {agent.name} may use.")
+    return [find(may, name) for name in names]
+
+
+def described(may: Rights, credential: Credential, notices: Iterable[str] = ()) -> CredentialOut:
+    allowed = sorted(credential.allowed.values_list("name", flat=True)) if may.is_person else [may.caller.actor]
+    return CredentialOut(
+        **secrets.bound(credential).model_dump(),
+        person=credential.person_id,
+        description=credential.description,
+        allowed=allowed,
+        updated_at=credential.updated_at,
+        removed=not credential.sealed,
+        notices=list(notices),
+    )

@@ -1,0 +1,1 @@
+"""Limits on HTTP requests: how large, and how often."""

@@ -1,0 +1,1 @@
+"""Algorithms on plain text, which know nothing of Afterchat."""
