@@ -77,34 +77,32 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name, at
     file = unmade_store / "afterchat.db"
     file.write_bytes(gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes()))
     recorded = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes()))
-    for path, content in recorded.get("files", {}).items():
+    for path, content in recorded["files"].items():
         (unmade_store / path).parent.mkdir(parents=True, exist_ok=True)
         (unmade_store / path).write_bytes(base64.b64decode(content))
     if connection.vendor == "postgresql":
         copy_into_postgres(file, name)
     upgrade()
-    is_whole(name, recorded)
+    is_whole(recorded)
 
 
-def is_whole(name, recorded):
+def is_whole(recorded):
     owner = Actor("owner", checkout=CHECKOUT)
     for call in recorded["calls"]:
         result = gateway.call(owner.caller, call["operation"], call["arguments"]).model_dump(mode="json")
         assert cut_to(result, call["result"]) == call["result"]
     assert owner.listed() == recorded["queue"]
     assert (owner.found("flamingo"), owner.found("迁移"), owner.found("bd-1")) == (["SHOP-1"], ["SHOP-N2"], ["SHOP-6"])
-    assert owner.found("pangolin") == ["SHOP-F1"] * ("files" in recorded)
+    assert owner.found("pangolin") == ["SHOP-F1"]
     codex = Actor(gateway.agent_with_bearer(f"Bearer {recorded['token']}").name)
     assert (codex.task(), codex.note()) == ("SHOP-7", "SHOP-N4")
     assert owner.validate_ledger().valid
-    assert bool(authenticate(name="keeper", password=PASSWORD)) == (name >= "0006")
-    if name >= "0008":
-        assert sealing.unseal(Credential.objects.get(name="sample").sealed) == PASSWORD.encode()
-    if name >= "0009":
-        assert owner.read(recorded["command"]).output == "Deployed\n"
+    assert authenticate(name="keeper", password=PASSWORD)
+    assert sealing.unseal(Credential.objects.get(name="sample").sealed) == PASSWORD.encode()
+    assert owner.read(recorded["command"]).output == "Deployed\n"
 
 
-@pytest.mark.parametrize("name", sorted(file.name.partition(".")[0] for file in SAMPLES.glob("*.backup.zip")))
+@pytest.mark.parametrize("name", NAMES)
 def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_the_samples_time):
     recorded, owner = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes())), Actor("owner")
     merged = command("import", SAMPLES / f"{name}.export.zip", "--json", "--as-owner")
@@ -118,7 +116,7 @@ def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_t
     history = recorded["calls"][0]
     assert cut_to(owner.history(**history["arguments"]).model_dump(mode="json"), history["result"]) == history["result"]
     command("restore", SAMPLES / f"{name}.backup.zip", "--as-owner")
-    is_whole(name, recorded)
+    is_whole(recorded)
     assert RefreshToken.objects.get().application.client_id == recorded["app"]
 
 

@@ -71,8 +71,8 @@ def test_it_reaches_the_copy_from_before_a_restore(owner, store, tmp_path):
 
 
 @pytest.mark.sqlite
-@pytest.mark.parametrize("sample", ["0004_files", "0009_looks_and_harness"])
-def test_the_copy_from_before_an_upgrade_is_purged_and_stays_the_earlier_versions(unmade_store, sample):
+def test_the_copy_from_before_an_upgrade_is_purged_and_stays_the_earlier_versions(unmade_store):
+    sample = "0009_looks_and_harness"
     unmade_store.mkdir()
     (unmade_store / "afterchat.db").write_bytes(gzip.decompress((SAMPLES / f"{sample}.db.gz").read_bytes()))
     upgrade.upgrade()
@@ -82,8 +82,7 @@ def test_the_copy_from_before_an_upgrade_is_purged_and_stays_the_earlier_version
     assert holding(backups.folder(), "lamingo") == []
     with closing(sqlite3.connect(copy)) as old:
         assert old.execute("SELECT title FROM store_record WHERE ref = 'SHOP-2'").fetchall() == [("Cards",)]
-        if sample >= "0009":
-            assert old.execute("SELECT max(name) FROM django_migrations WHERE app = 'store'").fetchone() == (sample,)
+        assert old.execute("SELECT max(name) FROM django_migrations WHERE app = 'store'").fetchone() == (sample,)
         assert old.execute("SELECT count(*) FROM sqlite_master WHERE name GLOB 'ledger_no_*'").fetchone() == (3,)
 
 

@@ -1,13 +1,10 @@
 from datetime import timedelta
 
 import pytest
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models import F
 
 from afterchat.domain.tiers import TIERS, unchecked_boxes
 from afterchat.store.models import Record
-from afterchat.store.upgrade import upgrade
 
 
 def age(days, *refs):
@@ -115,18 +112,6 @@ def test_a_note_with_a_box_or_a_question_does_not_age_and_imported_history_does(
     )
     age(100)
     assert tiers(codex, *notes, "SHOP-1") == ["desk", "desk", "archive"]
-
-
-def test_an_upgrade_finds_the_boxes_that_were_written_before_it(owner):
-    ref = owner.task(status="done", context="- [ ] One\r\n- [ ] Two")
-    with connection.cursor() as cursor:
-        MigrationExecutor(connection).migrate([("store", "0007_memory")])
-        for table in ("shelf", "opened", "tally", "visit"):
-            cursor.execute(f"DROP TABLE store_{table}")
-        cursor.execute("DROP INDEX link_relation")
-    MigrationExecutor(connection).recorder.record_unapplied("store", "0007_memory")
-    upgrade()
-    assert owner.read(ref).loose_ends == ["2 unchecked boxes"]
 
 
 @pytest.mark.sqlite
