@@ -129,10 +129,10 @@ class Network:
         ours, theirs = socket.socketpair()
         with ours, theirs:
             owner = -1 if self.is_owned_by_us else self.owner
-            command = _script("gate.py", theirs.fileno(), self.namespace, owner, *ports)
-            gate = _spawn(command, [theirs.fileno(), self.namespace, self.owner], stderr=subprocess.PIPE)
-            said = gate.communicate()[1].decode(errors="replace").strip()
-            if gate.returncode:
+            command = _script("namespace_sockets.py", theirs.fileno(), self.namespace, owner, *ports)
+            process = _spawn(command, [theirs.fileno(), self.namespace, self.owner], stderr=subprocess.PIPE)
+            said = process.communicate()[1].decode(errors="replace").strip()
+            if process.returncode:
                 raise Refused(f"the runner may not enter its network namespace ({said[-200:]})")
             return socket.recv_fds(ours, 1, 1 + 2 * len(ports))[1]
 
