@@ -1,5 +1,9 @@
 """Failures that a caller can act on. Each message says what was wrong and what to do."""
 
+from typing import Any
+
+from afterchat import messages
+
 
 class AfterchatError(Exception):
     code = "refused"
@@ -7,7 +11,7 @@ class AfterchatError(Exception):
     http_headers: dict[str, str] = {}
     exit_code = 1
 
-    def as_json(self) -> dict[str, dict[str, str]]:
+    def as_json(self) -> dict[str, dict[str, Any]]:
         return {"error": {"code": self.code, "message": str(self)}}
 
 
@@ -32,6 +36,22 @@ class Invalid(AfterchatError):
     exit_code = 2
 
 
+class BadArgument(Invalid, ValueError):
+    """One argument is missing, or has a value that it cannot take. pydantic collects it, as any `ValueError`."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
+class UnknownArgument(BadArgument):
+    pass
+
+
+class UnknownTool(Invalid):
+    pass
+
+
 class Unauthorized(AfterchatError):
     code = "unauthorized"
     http_status = 401
@@ -53,7 +73,7 @@ class NeedsConsent(Forbidden):
         )
         self.deed = deed
 
-    def as_json(self) -> dict[str, dict[str, str]]:
+    def as_json(self) -> dict[str, dict[str, Any]]:
         return {"error": super().as_json()["error"] | {"deed": self.deed}}
 
 
@@ -93,7 +113,7 @@ class Dismissed(AfterchatError):
         super().__init__(message)
         self.why = why
 
-    def as_json(self) -> dict[str, dict[str, str]]:
+    def as_json(self) -> dict[str, dict[str, Any]]:
         return {"error": super().as_json()["error"] | {"why": self.why}}
 
 
@@ -128,8 +148,8 @@ class Fault(AfterchatError):
         super().__init__("The request failed through a fault in Afterchat. The server's log has the details.")
 
 
-def from_json(answer: dict[str, dict[str, str]]) -> AfterchatError:
-    """The error that a server has told of."""
+def from_json(answer: dict[str, dict[str, Any]]) -> AfterchatError:
+    """Rebuild the error that a server has sent."""
     told = answer["error"]
     if "deed" in told:
         return NeedsConsent(told["deed"])
@@ -138,5 +158,5 @@ def from_json(answer: dict[str, dict[str, str]]) -> AfterchatError:
     kinds: list[type[AfterchatError]] = [*AfterchatError.__subclasses__(), SecretFound]
     kind = next((one for one in kinds if one.code == told["code"]), Refused)
     error = kind.__new__(kind)
-    error.args = (told["message"],)
+    error.args = (messages.from_json(told["parts"]) if "parts" in told else told["message"],)
     return error

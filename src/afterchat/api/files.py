@@ -40,7 +40,7 @@ def upload(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Respo
     # A signed link is mostly run by a model, in a shell.
     if "signed" in request.path_params and "json" not in request.headers.get("accept", ""):
         return PlainTextResponse(render.text(saved) + "\n", status, streams.INERT)
-    return Response(saved.model_dump_json(), status, media_type="application/json")
+    return streams.as_json(request, saved, status)
 
 
 @streams.Streaming

@@ -44,7 +44,7 @@ def _answer(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Resp
         # Only a client that speaks MCP says which process it is.
         with usage.counted(caller, name) if said.pid else nullcontext():
             result = gateway.call(caller, name, said.arguments, idempotency_key=request.headers.get("idempotency-key"))
-    return Response(result.model_dump_json(), media_type="application/json")
+    return streams.as_json(request, result)
 
 
 def _before_the_bytes(pieces: Iterator[bytes]) -> tuple[Envelope, bytes]:

@@ -10,9 +10,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from afterchat import messages
 from afterchat.domain.uploads import Download
 from afterchat.errors import AfterchatError, Fault, Refused
 from afterchat.ops import gateway
+from afterchat.schemas.base import WITH_PARTS, Out
+from afterchat.schemas.remote import PARTS_HEADER
 
 logger = logging.getLogger(__name__)
 _SILENCE_S = 60
@@ -50,7 +53,10 @@ class Streaming:
             failure = Fault()
         finally:
             gateway.let_go()
-        return JSONResponse(failure.as_json(), failure.http_status, failure.http_headers)
+        answer = failure.as_json()
+        if PARTS_HEADER in request.headers:
+            answer["error"]["parts"] = messages.to_json(str(failure))
+        return JSONResponse(answer, failure.http_status, failure.http_headers)
 
 
 def _pieces(request: Request) -> Iterator[bytes]:
@@ -68,6 +74,11 @@ def _pieces(request: Request) -> Iterator[bytes]:
         if not (piece := anyio.from_thread.run(next_piece)):
             return
         yield piece
+
+
+def as_json(request: Request, result: Out, status: int = 200) -> Response:
+    context = WITH_PARTS if PARTS_HEADER in request.headers else None
+    return Response(result.model_dump_json(context=context), status, media_type="application/json")
 
 
 def server_of(request: Request) -> str:

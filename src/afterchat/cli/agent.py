@@ -25,7 +25,7 @@ def agent() -> None:
     """Agents: the names under which models act, and their rights."""
 
 
-@agent.command()
+@agent.command(runs="add_agent")
 @_rights
 @options.expires
 @click.option("--person", metavar="NAME", help="Whose it is. Default: yours.")
@@ -58,7 +58,7 @@ def revoke(**arguments: Any) -> None:
     run("revoke_agent", arguments, question=f"Revoke {options.rights_in_words(arguments)}?")
 
 
-@agent.command()
+@agent.command(runs="issue_token")
 @click.argument("name")
 @options.token_changes
 def token(name: str, expires: str | None, revoke: bool) -> None:

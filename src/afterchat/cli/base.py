@@ -12,7 +12,7 @@ import click
 from afterchat import config
 from afterchat.cli import flags
 from afterchat.cli.flags import shared
-from afterchat.cli.wording import in_our_words
+from afterchat.cli.wording import WORDING
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Refused, Unavailable
 from afterchat.local import shells
 
@@ -33,8 +33,10 @@ _TERMINAL_SUFFICES = ("exec", "exec_control", "write_workspace_file")
 class Command(click.Command):
     """Takes the options that may stand before or after any command."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, runs: str | None = None, **kwargs: Any) -> None:
+        """`runs` is the operation for which messages are to name this command."""
         super().__init__(*args, **kwargs)
+        self.runs = runs
         self.params += flags.declared()
 
     def invoke(self, context: click.Context) -> Any:
@@ -52,7 +54,7 @@ class Command(click.Command):
             if shared("json"):
                 with suppress(Unavailable), _explaining_disks():
                     click.echo(json.dumps(error.as_json()))
-            output.echo(in_our_words(str(error)), err=True)
+            output.echo(WORDING.of(str(error)), err=True)
             context.exit(error.exit_code)
 
     def main(self, args: Any = None, *rest: Any, **more: Any) -> Any:

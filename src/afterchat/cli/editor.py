@@ -7,6 +7,7 @@ import click
 
 from afterchat.cli.base import ask, run
 from afterchat.errors import AfterchatError, Refused
+from afterchat.messages import say
 
 
 def create(operation: str, arguments: dict[str, Any], field: str) -> None:
@@ -35,4 +36,4 @@ def _save(operation: str, arguments: dict[str, Any], field: str, written: str) -
             "w", encoding="utf-8", prefix="afterchat-", suffix=".md", delete=False
         ) as kept:
             kept.write(written)
-        raise Refused(f"{error}\nWhat you wrote is kept in {kept.name}") from None
+        raise Refused(say("{}\nWhat you wrote is kept in {}", error, kept.name)) from None

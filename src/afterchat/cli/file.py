@@ -20,7 +20,7 @@ def file() -> None:
     """Files: evidence that never changes."""
 
 
-@file.command()
+@file.command(runs="create_file")
 @click.argument("source", type=click.Path(readable=False, allow_dash=True))
 @click.option("--name", help="Default: the source's.")
 @base.options(options.project, options.tags, options.link)
@@ -74,7 +74,7 @@ def list_(**arguments: Any) -> None:
     run("list_items", {"type": "file", **arguments})
 
 
-@file.command()
+@file.command(runs="read_file")
 @_ref
 @click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
 @click.option("--pages", metavar="RANGE", help="The same for pages, slides or sheets.")
@@ -124,7 +124,7 @@ def url(ref: str, server: str | None) -> None:
     output.show(link)
 
 
-@file.command()
+@file.command(runs="update_file")
 @_ref
 @click.option("--name")
 @base.options(options.tags, options.untag, options.link, options.unlink)

@@ -42,7 +42,7 @@ def list_(**arguments: Any) -> None:
     run("list_items", {"type": "note", **arguments})
 
 
-@note.command()
+@note.command(runs="update_note")
 @base.options(_ref, _fields, options.editing)
 @options.text("--append", help="Text to add at the end.")
 @click.option("--old-text", help="An exact passage that occurs once.")

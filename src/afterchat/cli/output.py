@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from afterchat.cli.flags import shared
-from afterchat.cli.wording import in_our_words
+from afterchat.cli.wording import WORDING
 from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
@@ -28,14 +28,18 @@ def show(result: "Out") -> None:
 
     if shared("json"):
         click.echo(result.model_dump_json())
-    elif getattr(result, "type", "") in ("workspace", "command") and not getattr(result, "output", ""):
-        echo(in_our_words(render.text(result)))
-    elif sys.stdout.isatty():
-        from afterchat.cli import terminal
+        return
+    with WORDING.in_use():
+        if sys.stdout.isatty() and not _is_a_commands_state(result):
+            from afterchat.cli import terminal
 
-        terminal.show(result)
-    else:
-        echo(render.text(result))
+            terminal.show(result)
+        else:
+            echo(render.text(result))
+
+
+def _is_a_commands_state(result: "Out") -> bool:
+    return getattr(result, "type", "") in ("workspace", "command") and not getattr(result, "output", "")
 
 
 @contextmanager

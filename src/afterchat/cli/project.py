@@ -90,7 +90,7 @@ def project() -> None:
     """Projects: where tasks and notes live."""
 
 
-@project.command()
+@project.command(runs="create_project")
 @click.argument("key")
 @_name
 @_description

@@ -14,7 +14,7 @@ def briefing(**arguments: Any) -> None:
     run("briefing", arguments)
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, runs="search")
 @click.argument("query", nargs=-1, required=True)
 @options.several("--type", "--types", "types", metavar="TYPE", help="task, note, file, or a note's kind.")
 @base.options(options.project, options.tags, options.status_filter, options.since, options.limit)
@@ -24,7 +24,7 @@ def search(query: tuple[str, ...], **arguments: Any) -> None:
     run("search", {"query": " ".join(query), **arguments})
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, runs="get")
 @click.argument(
     "refs", metavar="REF...", nargs=-1, required=True, shell_complete=options.completing("task", "note", "file")
 )

@@ -59,7 +59,7 @@ def ready(**arguments: Any) -> None:
     run("list_items", {"type": "task", "ready": True, **arguments})
 
 
-@task.command()
+@task.command(runs="update_task")
 @base.options(_ref, _fields, options.editing)
 @options.several("--blocks", metavar="REF", help="A task that must wait for this one.")
 @click.option("--before", metavar="REF", help="Queue it just ahead of this task.")

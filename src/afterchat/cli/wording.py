@@ -1,54 +1,50 @@
-"""Messages in the words of the command line."""
+"""Messages in the words of the command line. Commands and flags are looked up, so each that is named exists."""
 
-import re
+import shlex
+from collections.abc import Iterator
 
-_QUOTED = re.compile(r"""((?<!\w)(?:'[^'\n]*'|"[^"\n]*")(?!\w))""")
-_WORDS = {
-    "Pass project (": "Pass --project (",
-    "Use update_task": "Use `afterchat task`",
-    "Use update_note": "Use `afterchat note`",
-    "Use update_file": "Use `afterchat file`",
-    "Read it with get": "Read it with `afterchat show`",
-    "update it with deleted=false": "see the restore command",
-    "with create_workspace": "with `afterchat workspace add`",
-    "exec_control: ref=": "afterchat workspace follow ",
-    ", offset=": " --offset ",
-    "follow it with exec_control": "follow it",
-    "with exec_control": "with `afterchat workspace cancel`",
-    "ask your user to run": "run",
-    "create_file with source=": "afterchat file add ",
-    "pass workspace=": "pass --workspace ",
-    "with exec": "with `afterchat workspace exec`",
-    "with create_file": "with `afterchat file add`",
-    "Have your user start": "Start",
-    "Have your user wake": "Wake",
-    "ass runner,": "ass --runner,",
-    "Pass task, to": "Pass --task, to",
-    "Pass task, or": "Pass --task, or",
-    "start_work and takeover=true": "`afterchat start --takeover`",
-    "takes scores=": "takes --scores ",
-    "takeover=true": "--takeover",
-    "start_work": "`afterchat start`",
-    "finish_work": "`afterchat finish`",
-    "review_work": "`afterchat review`",
-    "Pass question_ref, one of": "Put its ref first, one of",
-    "and a next_action": "and --next",
-    "needs why": "needs --why",
-    "needs next_action": "needs --next",
-    "and next_action": "and --next",
-    "needs a summary": "needs --summary",
-    "with tier=desk": "with `afterchat note edit REF --tier desk`",
-    "tier=": "--tier ",
-    " if_revision": " --if-revision",
-    " old_text": " --old-text",
-    " new_text": " --new-text",
-    " blocked_by": " --blocked-by",
-}
+import click
+
+from afterchat.messages import Arg, Op, Wording
 
 
-def in_our_words(message: str) -> str:
-    """The operations name their arguments as the tools do. What they quote is the user's, and stays."""
-    pieces = _QUOTED.split(message)
-    for theirs, ours in _WORDS.items():
-        pieces[::2] = [one.replace(theirs, ours) for one in pieces[::2]]
-    return "".join(pieces)
+class CommandWording(Wording):
+    face = "cli"
+
+    def operation(self, operation: Op) -> str:
+        root = click.get_current_context().find_root().command
+        for path, command in commands_below(root, "afterchat"):
+            if getattr(command, "runs", None) == operation.name:
+                typed = [_as_typed(command, Arg(name, value)) for name, value in operation.arguments.items()]
+                return f"`{' '.join([path, *filter(None, typed)])}`"
+        return f"`afterchat call {operation.name}`"
+
+    def argument(self, argument: Arg) -> str:
+        return _as_typed(click.get_current_context().command, argument) or super().argument(argument)
+
+
+def commands_below(command: click.Command, path: str) -> Iterator[tuple[str, click.Command]]:
+    """Give each command with the words that start it. The shortest way to one comes first."""
+    children = getattr(command, "commands", {})
+    for name, child in children.items():
+        yield f"{path} {name}", child
+    for name, child in children.items():
+        yield from commands_below(child, f"{path} {name}")
+
+
+def _as_typed(command: click.Command, argument: Arg) -> str | None:
+    """Give the flag or the word by which this command takes the argument, if it does."""
+    parameter = next((one for one in command.params if one.name == argument.name), None)
+    if parameter is None:
+        return None
+    if not isinstance(parameter, click.Option):
+        return argument.value or parameter.human_readable_name.strip("[].")
+    if parameter.is_flag and argument.value == "false":
+        return next(iter(parameter.secondary_opts), None)
+    flag = next(one for one in parameter.opts if one.startswith("--"))
+    if parameter.is_flag or argument.value is None:
+        return flag
+    return f"{flag} {shlex.quote(argument.value)}"
+
+
+WORDING = CommandWording()

@@ -7,6 +7,7 @@ import click
 
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Command, ask, run
+from afterchat.cli.wording import WORDING
 from afterchat.domain import refs, vocabulary
 from afterchat.domain.profiles import PROFILES
 from afterchat.errors import Pending
@@ -22,7 +23,7 @@ _next = options.text("--next", "--next-action", "next_action", help="The first t
 _verify = click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable.")
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, runs="start_work")
 @click.argument("task", metavar="REF_OR_TITLE", shell_complete=options.completing("task"))
 @options.several("--scope", metavar="PATH", help="A file, folder or glob that the work may change.")
 @options.word("--profile", among=tuple(PROFILES))
@@ -88,7 +89,7 @@ def instructions(**arguments: Any) -> None:
     run("log_work", {"kind": "instructions", **arguments})
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, runs="finish_work")
 @click.argument("words", metavar="[OUTCOME] [REF]", nargs=-1)
 @options.word("--outcome", among=vocabulary.OUTCOMES, help="The same as OUTCOME, whose default is completed.")
 @options.text("-m", "--summary", help="What was done, and what was not.")
@@ -114,7 +115,7 @@ def finish(
             run("finish_work", given | arguments, verify=verify)
             return
         except Pending as news:
-            output.echo(str(news).partition(", and goes on")[0] + ".", err=True)
+            output.echo(WORDING.of(str(news)), err=True)
 
 
 @click.command(cls=Command)
@@ -133,7 +134,7 @@ def _verdicts(result: str, help: str) -> Callable[[Any], Any]:
     return click.option(f"--{result}", f"{result}_", type=(int, str), multiple=True, metavar="N EVIDENCE", help=help)
 
 
-@click.command(cls=Command)
+@click.command(cls=Command, runs="review_work")
 @click.argument("task", metavar="REF", shell_complete=options.completing("task"))
 @_verdicts("pass", "Criterion N holds. Give one of these three for each criterion; N is 1 where there are none.")
 @_verdicts("fail", "It does not.")

@@ -12,7 +12,7 @@ import click
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Group, ask, run
 from afterchat.cli.flags import shared
-from afterchat.cli.wording import in_our_words
+from afterchat.cli.wording import WORDING
 from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def workspace() -> None:
     """Workspaces: temporary shells, on the runner that `afterchat serve` starts or on your own machine."""
 
 
-@workspace.command()
+@workspace.command(runs="create_workspace")
 @options.project
 @click.option("--runner", metavar="NAME", help="Default: the server's own.")
 @options.word("--executor", among=options.EXECUTORS, help="native is no sandbox.")
@@ -56,7 +56,7 @@ def show(ref: str) -> None:
     run("get", {"refs": [ref]})
 
 
-@workspace.command("exec", context_settings={"ignore_unknown_options": True})
+@workspace.command("exec", context_settings={"ignore_unknown_options": True}, runs="exec")
 @click.argument("workspace", metavar="REF")
 @click.argument("command", nargs=-1, required=True)
 @click.option("--cwd", metavar="FOLDER", help="Default /workspace.")
@@ -90,7 +90,7 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
         sys.exit(_INTERRUPTED)
 
 
-@workspace.command()
+@workspace.command(runs="exec_control")
 @_ref
 @click.option("--offset", default=0, type=click.IntRange(0), help="The byte to start from.")
 def follow(ref: str, offset: int) -> None:
@@ -109,13 +109,13 @@ def _follow(ref: str, offset: int) -> None:
             output.echo(now.output, nl=False)
             held = [f"{ref} waits for `afterchat workspace approve {ref}`: {now.detail}."] * (was != state == "held")
             for notice in now.notices + held:
-                output.echo(in_our_words(notice), err=True)
+                output.echo(WORDING.of(notice), err=True)
         if state not in ("held", "queued", "running") and (offset >= now.size or not now.output or shared("json")):
             break
     if shared("json"):
         run("exec_control", {"ref": ref})
     elif state != "exited" or now.detail:
-        output.echo(f"{ref} [{workspaces.state(now)}] {now.detail}".rstrip(), err=True)
+        output.echo(f"{ref} [{workspaces.state(now)}] {WORDING.of(now.detail)}".rstrip(), err=True)
     sys.exit(now.exit_code if state == "exited" else 1)
 
 
@@ -136,7 +136,7 @@ def cancel(ref: str) -> None:
     run("exec_control", {"ref": ref, "cancel": True})
 
 
-@workspace.command()
+@workspace.command(runs="write_workspace_file")
 @click.argument("target", metavar="REF:PATH")
 @click.argument("source", default="-")
 def write(target: str, source: str) -> None:

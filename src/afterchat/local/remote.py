@@ -24,7 +24,7 @@ from afterchat.errors import AfterchatError, Refused, Unauthorized, Unavailable
 from afterchat.schemas.base import Out
 from afterchat.schemas.files import file_name
 from afterchat.schemas.records import Saved
-from afterchat.schemas.remote import PATH, Envelope, Source
+from afterchat.schemas.remote import PARTS_HEADER, PATH, Envelope, Source
 
 _CONNECT_S = 5
 _ANSWER_S = limits.CALL_S + 5
@@ -42,7 +42,7 @@ class Remote:
                 "AFTERCHAT_URL is set, so AFTERCHAT_TOKEN must hold a token. On the server's machine, "
                 "`afterchat agent add NAME --write KEY` prints an agent's, and `afterchat user token` a person's."
             )
-        headers = {"Authorization": f"Bearer {token}", "User-Agent": f"afterchat/{__version__}"}
+        headers = {"Authorization": f"Bearer {token}", "User-Agent": f"afterchat/{__version__}", PARTS_HEADER: "1"}
         try:
             self.http = client_for(url, headers)
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:

@@ -10,6 +10,7 @@ from afterchat.domain.evidence import Verification
 from afterchat.errors import Conflict, Refused
 from afterchat.local import files, git, movement, snapshot, verify
 from afterchat.local.context import Context
+from afterchat.messages import say
 from afterchat.schemas.base import Out
 from afterchat.schemas.records import Saved
 from afterchat.schemas.work import Contract, FinishWork, LogWork, OnTask, StartWork, Verifying
@@ -52,7 +53,7 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
             return context.store.call(caller, name, arguments)
         except Conflict as error:
             if contract.run and movement.has_lost_its_process(contract.run):
-                raise Conflict(f"{error} The process that claimed it is gone.") from None
+                raise Conflict(say("{} The process that claimed it is gone.", error)) from None
             raise
 
     job = verify.Job(top, commands, contract.policy.verify_minutes, contract.task, (contract.run_id, name))

@@ -17,7 +17,7 @@ from afterchat import __version__, config
 from afterchat.domain.caller import Caller
 from afterchat.domain.limits import RESULT_CHARS, VERIFY_WAIT_S
 from afterchat.domain.vocabulary import did_you_mean, quoted
-from afterchat.errors import AfterchatError, Invalid, Pending
+from afterchat.errors import AfterchatError, Pending, UnknownTool
 from afterchat.mcp.schema import input_schema
 from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
 from afterchat.ops import gateway
@@ -130,7 +130,7 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
     is_relayed = not caller.server and config.server_url()
     with nullcontext() if is_relayed else usage.counted(caller := gateway.resolved(caller), name):
         if name not in TOOLS:
-            raise Invalid(
+            raise UnknownTool(
                 f"No tool is named {quoted(name)}.{did_you_mean(name, TOOLS)} The tools are: {', '.join(TOOLS)}."
             )
         result = _run(caller, name, arguments)

@@ -1,5 +1,6 @@
 """Results as compact text, for models and for the command line."""
 
+from afterchat.messages import worded
 from afterchat.render import (
     actors,
     audit,
@@ -39,6 +40,8 @@ from afterchat.schemas.workspaces import CommandOut, HeldCommands, Invitation, R
 
 def text(result: Out, room: int | None = None) -> str:
     """With `room`, at most so many characters, ending with what was left out and how to get it."""
+    if notices := getattr(result, "notices", None):
+        result = result.model_copy(update={"notices": list(map(worded, notices))})
     match result:
         case BriefingOut():
             return briefing.briefing(result)

@@ -1,6 +1,7 @@
 """A file's facts, and what was read of it."""
 
 from afterchat.domain import workspace_refs
+from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.domain.limits import SIGNED_LINK_S, in_words
 from afterchat.render import lines
 from afterchat.schemas.files import Excerpt, Line, MemberOut
@@ -39,7 +40,7 @@ def facts(file: FileOut, media_type: str) -> list[str]:
         done = 100 * file.indexed_size // file.text_size
         text.append(
             f"Search covers {done}% of it so far, and catches up while Afterchat runs. "
-            "read_file with find covers all of it now."
+            f"{FIND_IN_A_FILE} covers all of it now."
         )
     if file.meaning_size < file.text_size:
         which = "its smallest members, up to" if file.members else "its first"

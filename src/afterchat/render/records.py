@@ -3,10 +3,12 @@
 import hashlib
 import re
 
+from afterchat.domain.advice import how_to_restore
 from afterchat.domain.limits import RESULT_CHARS
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
+from afterchat.messages import Op, worded
 from afterchat.render import files, lines, lists, work, workspaces
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
@@ -57,7 +59,7 @@ def _similar(other: Similar) -> str:
 
 
 def got(result: Got, room: int | None) -> str:
-    whole = "\n\n---\n\n".join([*result.missing, *map(_item, result.items)])
+    whole = "\n\n---\n\n".join([*map(worded, result.missing), *map(_item, result.items)])
     return whole if room is None else _page(whole, result, room)
 
 
@@ -137,13 +139,13 @@ def _heading(record: RecordDetail) -> list[str]:
     heading = [f"{record.ref} [{lines.state(record)}] {record.title}", "; ".join(facts) + "."]
     is_blocked = record.blocked_by and record.status in STARTED_STATUSES
     if record.deleted:
-        heading.append("It is deleted. Updating it with deleted=false restores it.")
+        heading.append(how_to_restore(record.type, record.ref))
     elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or is_blocked):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
     if record.run and record.run.state != "ended":
         heading.append(work.whereabouts(record.run))
     if record.status == "doing" and record.ready:
-        heading.append("Ready to resume, with start_work.")
+        heading.append(f"Ready to resume, with {Op('start_work')}.")
     if record.tier == "archive" and record.type == "note" and record.revision == record.current_revision:
         heading.append("It is in the archive, which no briefing loads.")
     if record.loose_ends:
@@ -154,7 +156,7 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append("It needs an independent review before it is done.")
     if record.file:
         heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]
-        heading.append("Its content is read with read_file.")
+        heading.append(f"Its content is read with {Op('read_file')}.")
     if len(record.entries) > _LONG_TIMELINE:
         heading.append(
             f"Its timeline is long. The latest entry is {record.entries[-1].ref}, and can be read by that ref."
@@ -193,7 +195,7 @@ def _link(link: LinkOut) -> str:
     line = f"{_relation(link.relation)}: {other} {lines.clip(link.title, 100)}"
     if not cites:
         return f"{line} (at {link.citation})" if link.citation else line
-    rest = [] if link.passage_is_whole else ["  … read_file with that citation gives all of it."]
+    rest = [] if link.passage_is_whole else [f"  … {Op('read_file')} with that citation gives all of it."]
     return "\n".join([line, *(f"  > {words}" for words in (link.passage or "").splitlines()), *rest])
 
 

@@ -1,6 +1,7 @@
 """Claims, git's movement, and the answers of the work tools."""
 
 from afterchat.domain.times import age
+from afterchat.messages import worded
 from afterchat.render import lines
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.projects import Policy
@@ -75,14 +76,14 @@ def logged(result: Logged) -> str:
 def finished(result: Finished) -> str:
     task = result.task
     text = [f"{task.ref} finished as {result.outcome}, and is now [{lines.state(task)}]. The report is {result.entry}."]
-    text += [check_lines(result.checks)] * bool(result.checks)
+    text += [worded(check_lines(result.checks))] * bool(result.checks)
     text += [f"Loose ends, now tasks: {', '.join(result.loose_ends)}."] * bool(result.loose_ends)
     return "\n".join([*text, *result.notices[:20]])
 
 
 def checked(result: Checked) -> str:
     verdict = "would be accepted" if result.passes else "would be refused"
-    return "\n".join([f"{result.task} {verdict} as completed.", check_lines(result.checks), *result.notices])
+    return "\n".join([f"{result.task} {verdict} as completed.", worded(check_lines(result.checks)), *result.notices])
 
 
 def verifying(result: Verifying) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from afterchat.content.addresses import is_loopback
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
+from afterchat.messages import Op, PerFace, worded
 from afterchat.render import lines
 from afterchat.schemas.credentials import BoundCredential, CredentialOut, Rotated
 from afterchat.schemas.workspace_settings import WorkspaceSettings
@@ -62,7 +63,8 @@ def workspace(found: WorkspaceOut) -> str:
             f"It {'is' if found.state in _LIVE else 'was'} opened in the user's folder {found.directory}. {kept}"
         )
     if found.state in _LIVE and not found.commands:
-        text.append(f"If a task's work is done here, pass workspace={found.ref} to finish_work.")
+        how = PerFace(f"workspace={found.ref}", cli=f"--workspace {found.ref}")
+        text.append(f"If a task's work is done here, pass {how} to {Op('finish_work')}.")
     text += [f"{one.ref} [{state(one)}] {lines.clip(one.command, 200)}" for one in found.commands]
     text += found.kept[:_MOST_KEPT]
     if len(found.kept) > _MOST_KEPT:
@@ -80,25 +82,35 @@ def state(found: CommandOut) -> str:
 
 
 def command(found: CommandOut) -> str:
-    text = [f"{found.ref} [{state(found)}]" + (f" {found.detail}" if found.detail and found.state != "held" else "")]
+    text = [f"{found.ref} [{state(found)}]"]
     if found.state == "held":
-        text.append(
-            f"It has not run, because {found.detail}. It waits for a person: ask your user to run `afterchat workspace "
-            f"approve {found.ref}` (or deny), and follow it with exec_control."
-        )
-    elif not found.output and not found.size and found.state == "exited":
+        approve = f"run `afterchat workspace approve {found.ref}` (or deny), and follow it"
+        how = PerFace(f"ask your user to {approve} with exec_control", cli=approve)
+        text.append(f"It has not run, because {found.detail}. It waits for a person: {how}.")
+    elif found.detail:
+        text[0] += f" {worded(found.detail)}"
+    if found.output:
+        text.append(found.output.removesuffix("\n"))
+    elif not found.size and found.state == "exited":
         text.append("It printed nothing.")
-    text += [found.output.removesuffix("\n")] * bool(found.output)
     if found.omitted:
         start, end = found.omitted
-        text += [f"[{end - start:,} bytes are left out. exec_control with offset={start} reads on from here.]"]
-        text += [found.tail.removesuffix("\n")]
-    if left := max(found.size - found.next_offset, 0) if found.output else 0:
-        text.append(f"[{left:,} more bytes. Go on with exec_control: ref={found.ref}, offset={found.next_offset}.]")
+        how = PerFace(f"exec_control with offset={start}", cli=_follow(found.ref, start))
+        text += [f"[{end - start:,} bytes are left out. {how} reads on from here.]", found.tail.removesuffix("\n")]
+    how = PerFace(
+        f"exec_control: ref={found.ref}, offset={found.next_offset}", cli=_follow(found.ref, found.next_offset)
+    )
+    left = found.size - found.next_offset
+    if found.output and left > 0:
+        text.append(f"[{left:,} more bytes. Go on with {how}.]")
     elif found.state in ("queued", "running"):
         more = "It takes input, and" if found.takes_input else "It"
-        text.append(f"[{more} goes on. Follow it with exec_control: ref={found.ref}, offset={found.next_offset}]")
-    return "\n".join([*text, *found.notices])
+        text.append(f"[{more} goes on. Follow it with {how}]")
+    return "\n".join([*text, *map(worded, found.notices)])
+
+
+def _follow(ref: str, offset: int) -> str:
+    return str(Op("exec_control", ref=ref, offset=offset))
 
 
 def held(result: HeldCommands) -> str:

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from afterchat.domain import limits
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 
 _EXPIRES = "When the token stops working: 30d, 12h, or an ISO date. Default: never."
 _EveryKey = Annotated[list[fields.Key], Field(max_length=limits.PAGE_ITEMS), fields.BY_SPACES]
@@ -117,6 +117,6 @@ class EnlistClient(Args):
 class Enlisted(Out):
     agent: str
     token: str | None = None
-    notices: list[str] = []
+    notices: list[Words] = []
 
     is_secret = True

@@ -1,14 +1,26 @@
 """How every operation's arguments are read: leniently in form, strictly in name."""
 
 import re
-from typing import Any, ClassVar, Self, get_origin
+from typing import Annotated, Any, ClassVar, Self, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
+from afterchat import messages
 from afterchat.domain import limits
 from afterchat.domain.vocabulary import did_you_mean, quoted
-from afterchat.errors import Invalid
+from afterchat.errors import BadArgument, Invalid, UnknownArgument
+from afterchat.messages import Arg, Message, joined, say
 
 # PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -69,6 +81,26 @@ _OTHER_NAMES = {
 }
 
 
+def _read_words(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+    if isinstance(value, list):
+        return messages.from_json(value)
+    return value if isinstance(value, Message) else handler(value)
+
+
+def _write_words(text: str, info: SerializationInfo) -> object:
+    return messages.to_json(text) if info.context == WITH_PARTS and isinstance(text, Message) else text
+
+
+# A result's text that may be a `Message`. In JSON it is a string, unless that is written with this context.
+WITH_PARTS = "with parts"
+Words = Annotated[
+    str,
+    WrapValidator(_read_words),
+    PlainSerializer(_write_words, when_used="json"),
+    WithJsonSchema({"type": "string"}),
+]
+
+
 class Out(BaseModel):
     """A result. `model_dump_json` is the one serialiser, for every face."""
 
@@ -95,8 +127,14 @@ class Args(BaseModel):
         try:
             return cls.model_validate(raw)
         except ValidationError as error:
-            faults = (_explain(detail, quotes=not cls.is_secret) for detail in error.errors()[:5])
-            raise Invalid(" ".join(dict.fromkeys(faults))) from None
+            details = error.errors()[:5]
+        faults = [_explain(detail, quotes=not cls.is_secret) for detail in details]
+        message = joined(" ", dict.fromkeys(faults))
+        if names := _path(details[0]):
+            raise BadArgument(names[0], message)
+        if isinstance(cause := details[0].get("ctx", {}).get("error"), BadArgument):
+            raise type(cause)(cause.name, message)
+        raise Invalid(message)
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
@@ -114,9 +152,11 @@ class Args(BaseModel):
         given = cls.reread({name: value for name, value in raw.items() if not cls._is_absent(name, value)})
         for name, value in given.items():
             if name not in cls.model_fields:
-                raise ValueError(cls._unknown(str(name)))
+                raise UnknownArgument(str(name), cls._unknown(str(name)))
             if isinstance(value, list) and len(value) > _LONGEST_LIST:
-                raise ValueError(f"{name}: {len(value):,} items are far too many for one call. Send fewer.")
+                raise BadArgument(
+                    name, say("{}: {:,} items are far too many for one call. Send fewer.", Arg(name), len(value))
+                )
             for text in value if isinstance(value, list) else [value]:
                 _require_storable(name, text)
                 _require_readable_length(name, text)
@@ -142,30 +182,31 @@ class Args(BaseModel):
 
 def _require_storable(name: str, value: object) -> None:
     if isinstance(value, str) and (found := UNSTORABLE.search(value)):
-        raise ValueError(
-            f"{name} holds a NUL, a lone surrogate or a byte that is not UTF-8, at position {found.start()}. "
-            "Remove it and send the text again."
-        )
+        fault = f"holds a NUL, a lone surrogate or a byte that is not UTF-8, at position {found.start()}"
+        raise BadArgument(name, say("{} {}. Remove it and send the text again.", Arg(name), fault))
 
 
 def _require_readable_length(name: str, value: object) -> None:
     if isinstance(value, str) and len(value) > _LONGEST_TEXT and name not in _FILE_CONTENT:
-        raise ValueError(
-            f"{name}: {len(value):,} characters are far too many: no text or list may pass the limit of 1 MB. "
-            "Send fewer. Split a long text between several linked records, or store it as a file."
-        )
+        fault = f"{len(value):,} characters are far too many: no text or list may pass the limit of 1 MB"
+        advice = "Send fewer. Split a long text between several linked records, or store it as a file."
+        raise BadArgument(name, say("{}: {}. {}", Arg(name), fault, advice))
+
+
+def _path(detail: ErrorDetails) -> list[str]:
+    # pydantic names each choice of a union, as in literal['a','b'].
+    return [part for part in detail["loc"] if isinstance(part, str) and "[" not in part]
 
 
 def _explain(detail: ErrorDetails, *, quotes: bool) -> str:
-    # pydantic names each choice of a union, as in literal['a','b'].
-    name = ".".join(part for part in detail["loc"] if isinstance(part, str) and "[" not in part)
+    name = Arg(".".join(_path(detail)))
     if detail["type"] == "missing":
-        return f"{name} is required."
+        return say("{} is required.", name)
     if detail["type"] == "value_error":
         message = str(detail["ctx"]["error"])
-        return f"{name}: {message}" if name else message
+        return say("{}: {}", name, message) if name.name else message
     if detail["type"] == "too_long":
-        return f"{name}: at most {detail['ctx']['max_length']} items fit in one call. Send fewer."
+        return say("{}: at most {} items fit in one call. Send fewer.", name, detail["ctx"]["max_length"])
     if not quotes:
-        return f"{name}: {detail['msg']}."
-    return f"{name}: {detail['msg'].removeprefix('Input ')}, not {quoted(detail['input'])}."
+        return say("{}: {}.", name, detail["msg"])
+    return say("{}: {}, not {}.", name, detail["msg"].removeprefix("Input "), quoted(detail["input"]))

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
-from afterchat.schemas.base import Out
+from afterchat.schemas.base import Out, Words
 
 MANIFEST = "afterchat-export.json"
 # Raise it when the layout changes, and go on reading the old one. A change of columns is told by `migrations`.
@@ -38,4 +38,4 @@ class Copied(Out):
     events: int
     head: str = Field(description="The hash of the ledger's last event.")
     lost: list[str] = Field([], description="Files whose bytes or text it lacks, since the store had lost them.")
-    notices: list[str] = []
+    notices: list[Words] = []

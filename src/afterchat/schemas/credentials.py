@@ -8,8 +8,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from afterchat.domain import limits, refs, workspace_refs
+from afterchat.messages import Arg, say
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]{0,199}"
 
@@ -58,7 +59,9 @@ class WithASecret(Args):
     @model_validator(mode="after")
     def _one_place(self) -> Self:
         if self.env and (self.file or self.mode):
-            raise ValueError("Pass env or file, but not both. mode goes with file.")
+            raise ValueError(
+                say("Pass {} or {}, but not both. {} goes with {}.", Arg("env"), Arg("file"), Arg("mode"), Arg("file"))
+            )
         return self
 
 
@@ -105,7 +108,7 @@ class CredentialOut(BoundCredential):
     allowed: list[str]
     updated_at: datetime
     removed: bool = False
-    notices: list[str] = []
+    notices: list[Words] = []
     cursor: str = ""
 
 

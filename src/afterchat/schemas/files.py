@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from afterchat.domain import citations, limits, workspace_refs
+from afterchat.messages import Arg, say
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 
 SOURCES = ("text", "base64", "url", "path", "source", "attachment")
 _UNFIT_IN_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -123,7 +124,11 @@ class ReadFile(Args):
     @model_validator(mode="after")
     def _one_range(self) -> Self:
         if self.lines and self.pages:
-            raise ValueError("Pass lines or pages, but not both. Lines are numbered through all the pages.")
+            raise ValueError(
+                say(
+                    "Pass {} or {}, but not both. Lines are numbered through all the pages.", Arg("lines"), Arg("pages")
+                )
+            )
         return self
 
 
@@ -177,7 +182,7 @@ class Excerpt(Out):
     remaining: int = Field(0, description="The lines or members of what was asked for that lie after these.")
     next_cursor: str | None = None
     download_url: str | None = Field(None, description="Over HTTP, with the start of a file: a signed link to it.")
-    notices: list[str] = []
+    notices: list[Words] = []
 
 
 class GetPicture(Args):

@@ -10,7 +10,7 @@ from afterchat.domain import limits
 from afterchat.domain.vocabulary import RecordType, quoted
 from afterchat.errors import Invalid
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 
 YEARS = range(1900, 3000)
 _SOURCE = r"^[a-z][a-z0-9-]{0,29}$"
@@ -167,7 +167,7 @@ class ImportReport(Out):
     unchanged: int = Field(0, description="Records that an earlier import brought in.")
     skipped: list[Remark] = Field([], description="Records, comments and links that were left out.")
     adjusted: list[Remark] = Field([], description="What was brought in, but not quite as it was.")
-    notices: list[str] = Field([], description="What concerns the import as a whole.")
+    notices: list[Words] = Field([], description="What concerns the import as a whole.")
 
     def absorb(self, batch: "ImportReport") -> None:
         self.project = batch.project

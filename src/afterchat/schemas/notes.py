@@ -3,6 +3,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from afterchat.messages import Arg, PerFace, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
@@ -57,9 +58,29 @@ class UpdateNote(UpdateRecord):
     @model_validator(mode="after")
     def _one_way_to_edit(self) -> Self:
         if self.old_text is not None and self.new_text is None:
-            raise ValueError('old_text needs new_text. To remove the passage, pass new_text="".')
+            raise ValueError(
+                say(
+                    "{} needs {}. To remove the passage, pass {}.",
+                    Arg("old_text"),
+                    Arg("new_text"),
+                    PerFace('new_text=""', cli='--new-text ""'),
+                )
+            )
         if self.old_text is None and (self.new_text or "").strip():
-            raise ValueError("new_text needs old_text, the passage to replace. To add text, use append.")
+            raise ValueError(
+                say(
+                    "{} needs {}, the passage to replace. To add text, use {}.",
+                    Arg("new_text"),
+                    Arg("old_text"),
+                    Arg("append"),
+                )
+            )
         if self.body is not None and self.old_text is not None:
-            raise ValueError("Pass body to replace the whole text, or old_text to replace a passage, but not both.")
+            raise ValueError(
+                say(
+                    "Pass {} to replace the whole text, or {} to replace a passage, but not both.",
+                    Arg("body"),
+                    Arg("old_text"),
+                )
+            )
         return self

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from afterchat.domain import limits, vocabulary
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
@@ -40,7 +40,7 @@ Readable = RecordDetail | EntryOut | ProjectOut | Excerpt | WorkspaceOut | Comma
 
 class Got(Out):
     items: list[Annotated[Readable, Field(discriminator="type")]]
-    missing: list[str] = Field(description="Why each of the other refs could not be read.")
+    missing: list[Words] = Field(description="Why each of the other refs could not be read.")
     cursor: str | None = Field(description="As it was given. It pages the text form only: JSON is always whole.")
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from afterchat.domain.tiers import Tier
 from afterchat.domain.vocabulary import NoteKind, Priority, RecordType, Source, Status
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.runs import NEXT, Mark, RunOut
 
 LinkName = Literal[
@@ -158,7 +158,7 @@ class Saved(RecordOut):
     outcome: Literal["created", "repeated", "updated", "unchanged"]
     changed: list[str] = Field(description="The fields that an update changed, and `links` if it changed any.")
     similar: list[Similar] = Field([], description="On a create: other records that say nearly the same.")
-    notices: list[str] = Field(description="What else the write did, or what the caller should know.")
+    notices: list[Words] = Field(description="What else the write did, or what the caller should know.")
 
 
 class RecordDetail(RecordOut):
@@ -194,4 +194,4 @@ class Purged(Out):
     ref: str
     masked: list[str] | None = Field(None, description="With secrets: where any was found.")
     out_of_reach: list[str] = Field(description="Where the text may live on.")
-    notices: list[str]
+    notices: list[Words]

@@ -19,6 +19,8 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import UNSTORABLE
 
 PATH = "/api/remote/"
+# With this header, messages come in their parts, for the client to put in its own words.
+PARTS_HEADER = "Afterchat-Message-Parts"
 _MOST_MARKS, _MARK_CHARS, _MOST_CHANGED, _NAME_CHARS = 50, 500, 100, 20_000
 _LARGEST = 2**31 - 1
 

@@ -4,7 +4,7 @@ from pydantic import AfterValidator, Field
 
 from afterchat.domain import limits, vocabulary
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
@@ -50,7 +50,7 @@ class Found(Out):
     more: bool = Field(description="Whether more records match than were asked for.")
     weak: bool = Field(description="Whether even the best hit matches poorly.")
     by_meaning: bool
-    notices: list[str]
+    notices: list[Words]
 
 
 class Reindex(Args):

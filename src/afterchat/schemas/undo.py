@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import Field
 
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 
 
 class UndoAgent(Args):
@@ -31,4 +31,4 @@ class Undone(Out):
     through: int = Field(description="The last event that was looked at.")
     applied: bool
     records: list[UndoneRecord]
-    notices: list[str]
+    notices: list[Words]

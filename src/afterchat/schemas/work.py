@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from afterchat.domain import limits, scopes
 from afterchat.domain.profiles import PROFILES, ProfileName
 from afterchat.domain.vocabulary import OUTCOMES, Outcome, choose, synonyms
+from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
 from afterchat.schemas.runs import RunOut
@@ -78,11 +79,19 @@ class LogWork(OnTask):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.kind == "decision" and not self.why:
-            raise ValueError("A decision needs why: the reason, and what was rejected.")
+            raise ValueError(say("A decision needs {}: the reason, and what was rejected.", Arg("why")))
         if self.kind == "handover" and not self.next_action:
-            raise ValueError("A handover needs the state in text, and next_action: the first thing to do next.")
+            raise ValueError(
+                say(
+                    "A handover needs the state in {}, and {}: the first thing to do next.",
+                    Arg("text"),
+                    Arg("next_action"),
+                )
+            )
         if self.question_ref and self.kind != "answer":
-            raise ValueError("question_ref goes with kind=answer. To point at a question, write its ref in the text.")
+            raise ValueError(
+                say("{} goes with kind=answer. To point at a question, write its ref in the text.", Arg("question_ref"))
+            )
         whole = self.text + self.why + self.next_action
         if self.kind == "checkpoint" and len(whole) > limits.CHECKPOINT_CHARS:
             raise ValueError(
@@ -108,9 +117,13 @@ class FinishWork(OnTask):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.outcome in ("partial", "blocked") and not self.next_action:
-            raise ValueError(f"{self.outcome} needs next_action: the first thing that whoever goes on should do.")
+            raise ValueError(
+                say("{} needs {}: the first thing that whoever goes on should do.", self.outcome, Arg("next_action"))
+            )
         if self.outcome != "completed" and not self.summary:
-            raise ValueError(f"{self.outcome} needs a summary: how things stand, and why.")
+            raise ValueError(
+                say("{} needs {}: how things stand, and why.", self.outcome, PerFace("a summary", cli="--summary"))
+            )
         fields.within_text_limit(self.summary + self.next_action)
         return self
 
@@ -176,25 +189,27 @@ class Contract(Out):
 class Check(Out):
     name: str
     result: Literal["pass", "fail", "unchecked"]
-    detail: str
+    detail: Words
 
 
 def check_lines(checks: list[Check]) -> str:
-    return "\n".join(f"[{one.result.replace('fail', 'FAIL')}] {one.name}: {one.detail}" for one in checks)
+    return joined(
+        "\n", (say("[{}] {}: {}", one.result.replace("fail", "FAIL"), one.name, one.detail) for one in checks)
+    )
 
 
 class Checked(Out):
     task: str
     checks: list[Check]
     passes: bool
-    notices: list[str]
+    notices: list[Words]
 
 
 class Logged(Out):
     ref: str = Field(description="The new entry or note.")
     kind: str
     task: Item
-    notices: list[str]
+    notices: list[Words]
 
 
 class Finished(Out):
@@ -203,7 +218,7 @@ class Finished(Out):
     entry: str
     checks: list[Check]
     loose_ends: list[str]
-    notices: list[str]
+    notices: list[Words]
 
 
 class Verifying(Out):
@@ -255,5 +270,5 @@ class Runbook(Out):
     overlaps: list[Overlap]
     here: Here | None
     runners: list[str] | None = Field(None, description="The machines open to the reader, if it may use workspaces.")
-    notices: list[str]
+    notices: list[Words]
     built_at: datetime

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 
 from afterchat.domain import limits, refs
 from afterchat.domain.vocabulary import synonyms
+from afterchat.messages import Op, say
 from afterchat.schemas import fields
-from afterchat.schemas.base import UNSTORABLE, Args, Out
+from afterchat.schemas.base import UNSTORABLE, Args, Out, Words
 from afterchat.schemas.credentials import VARIABLE, BoundCredential
 from afterchat.schemas.runners import Executor
 
@@ -48,7 +49,9 @@ def _variables(value: object) -> dict[str, str]:
 def _command(value: object) -> object:
     text = shlex.join(map(str, value)) if isinstance(value, list) else value
     if isinstance(text, str) and len(text.encode()) > limits.COMMAND_BYTES:
-        raise ValueError(f"it is over {limits.COMMAND_BYTES:,} bytes. Put it in a file with write_workspace_file.")
+        raise ValueError(
+            say("it is over {:,} bytes. Put it in a file with {}.", limits.COMMAND_BYTES, Op("write_workspace_file"))
+        )
     return text
 
 
@@ -226,7 +229,7 @@ class CommandOut(Out):
     cwd: str
     state: CommandState
     exit_code: int | None
-    detail: str = Field(description="Why it is held, refused, lost or failed.")
+    detail: Words = Field(description="Why it is held, refused, lost or failed.")
     created_at: datetime
     duration_ms: int
     size: int = Field(description="The bytes of output so far, stdout and stderr together.")
@@ -236,7 +239,7 @@ class CommandOut(Out):
     omitted: tuple[int, int] | None = Field(None, description="The offsets between `output` and `tail`.")
     next_offset: int = 0
     takes_input: bool = False
-    notices: list[str] = []
+    notices: list[Words] = []
 
 
 class HeldCommand(CommandOut):
@@ -270,7 +273,7 @@ class WorkspaceOut(Out):
     commands: list[CommandOut] = Field([], description="When it is read alone: the latest, without their output.")
     kept: list[str] = Field([], description="Once it has ended: each file with its work, and how that is applied.")
     files_remain: str | None = Field(None, description="Once it has ended: why its files are not yet removed.")
-    notices: list[str] = []
+    notices: list[Words] = []
     cursor: str = ""
 
 

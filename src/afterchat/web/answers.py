@@ -19,29 +19,11 @@ from afterchat.render import lines
 from afterchat.web import resending
 from afterchat.web.calls import NOT_A_SECRET
 from afterchat.web.frame import Frame
+from afterchat.web.wording import WORDING
 
 _FOR_PROGRAMS = re.compile(r"/(api|mcp|runner|\.well-known|oauth/(?!authorize)\w+)(/|$)")
 
 View = Callable[..., HttpResponse]
-# Messages are written for models, in the names of their tools.
-_IN_OUR_WORDS = {
-    "Restore it first: update it with deleted=false": "Restore it first",
-    "Use start_work and then finish_work": "An agent's finish provides that",
-    "Use review_work": "Review it on its page",
-    ", or override that by giving a reason, which is logged": ". To override that, give a reason. It is logged",
-    "Pass reason, so": "Give one, so",
-    "with tier=desk": "by moving it to the desk",
-    " Use read_file.": "",
-    " Read it with get.": "",
-    " task takes tasks; link takes any ref.": "",
-    "set tier=pinned": "pin it",
-    " If it is not a secret, pass --not-a-secret.": "",
-    "A person can keep it with `afterchat credential add`": "You can keep it under Settings, Credentials",
-}
-
-# An argument, as the place of a secret. A page calls it by its label.
-_FIELD_WITH_A_SECRET = re.compile(rf"(?<=[:;f] )({'|'.join(resending.LABELS)})(?= has what looks like a secret)")
-
 RESTORE = "restore_it"
 
 
@@ -69,7 +51,8 @@ def reading_or_writing(view: View) -> View:
 
 
 def done(request: HttpRequest, said: str, notices: Sequence[str] = (), *, go: str = "") -> HttpResponse:
-    told = [said, *(in_our_words(lines.clip(notice, 300)) for notice in notices[:3])]
+    worded = [text for text in map(WORDING.of, notices) if text]
+    told = [said, *(lines.clip(text, 300) for text in worded[:3])]
     if HtmxDetails(request) and not go:
         return JsonResponse({"said": told})
     messages.success(request, " ".join(told))
@@ -84,7 +67,7 @@ def saved(request: HttpRequest, said: str, result: Any, *, go: str = "") -> Http
 
 
 def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
-    message, status = in_our_words(str(error)), error.http_status
+    message, status = WORDING.of(str(error)), error.http_status
     offer = _OFFERS.get(type(error))
     response: HttpResponse
     if HtmxDetails(request) and request.method == "POST":
@@ -125,9 +108,3 @@ def _page(request: HttpRequest, message: str, status: int, offer: dict[str, str]
             context = {"message": message, "again": again, "offer": offer}
             return frame.show_once("refusal.html", context, status)
     return render(request, "message.html", {"message": message}, status=status)
-
-
-def in_our_words(message: str) -> str:
-    for theirs, ours in _IN_OUR_WORDS.items():
-        message = message.replace(theirs, ours)
-    return _FIELD_WITH_A_SECRET.sub(lambda found: f"“{resending.LABELS[found[1]]}”", message)

@@ -9,6 +9,7 @@ from afterchat.text import three_way
 from afterchat.web import resending
 from afterchat.web.frame import Frame
 from afterchat.web.text.diffs import diff_rows
+from afterchat.web.wording import label
 
 Texts = dict[str, str]
 _ONE_LINE = ("title", "name")
@@ -30,7 +31,7 @@ def answer(
     for name in base:
         merged = three_way.merge(base[name], ours[name], theirs[name])
         fields[name] = merged.text.replace("\n", " / ") if name in _ONE_LINE else merged.text
-        clashes += [(resending.LABELS[name], clash) for clash in merged.clashes]
+        clashes += [(label(name), clash) for clash in merged.clashes]
     context = {
         "who": who,
         "clashes": clashes[:_MOST_CLASHES_SHOWN],

@@ -4,22 +4,13 @@ from typing import NamedTuple
 
 from django.http import QueryDict
 
+from afterchat.web.wording import label
+
 # The fields in which people write.
-LABELS = {
-    "title": "Title",
-    "name": "Name",
-    "body": "Text",
-    "context": "Context",
-    "direction": "Direction",
-    "acceptance": "Done when",
-    "comment": "Comment",
-    "text": "Text",
-    "reason": "Reason",
-    "why": "Why",
-    "tags": "Tags",
-    "description": "Description",
-    "verify": "Verify command",
-}
+_WRITTEN = (
+    *("title", "name", "body", "context", "direction", "acceptance"),
+    *("comment", "text", "reason", "why", "tags", "description", "verify"),
+)
 _NEVER_IN_A_PAGE = ("secret", "password")
 
 
@@ -33,7 +24,7 @@ class Field(NamedTuple):
 
 def fields(form: QueryDict) -> list[Field]:
     """Return all of a form's fields, or none if nothing was written in it or it holds a secret."""
-    has_text = any(form.get(name) for name in LABELS if name != "name")
+    has_text = any(form.get(name) for name in _WRITTEN if name != "name")
     if not has_text or any(name in form for name in _NEVER_IN_A_PAGE):
         return []
     return all_fields(form)
@@ -41,4 +32,6 @@ def fields(form: QueryDict) -> list[Field]:
 
 def all_fields(form: QueryDict) -> list[Field]:
     names = [name for name in form if name != "csrfmiddlewaretoken"]
-    return [Field(name, value, LABELS.get(name)) for name in names for value in form.getlist(name)]
+    return [
+        Field(name, value, label(name) if name in _WRITTEN else None) for name in names for value in form.getlist(name)
+    ]

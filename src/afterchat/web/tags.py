@@ -19,8 +19,10 @@ from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.web import assets
 from afterchat.web.text import highlights, links, markdown
+from afterchat.web.wording import WORDING
 
 register = template.Library()
+register.filter("worded", lambda message: WORDING.of(message))
 _INKS = 6
 _NAMES = {"todo": "To do", "doing": "Doing", "review": "In review", "finish": "Report"}
 _NAMES |= {"supersedes": "Replaces", "superseded_by": "Replaced by", "subtask": "Subtasks"}

@@ -4,6 +4,7 @@ from django.db.models import Q, QuerySet
 
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound
+from afterchat.messages import Arg, Op, say
 from afterchat.ops.actors import apps, tokens
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
@@ -217,7 +218,15 @@ def _beyond(these: Granted, those: Granted) -> Granted | None:
 
 def _names_rights(args: AgentRights) -> bool:
     if args.person or args.expires:
-        raise Invalid("person and expires go with add_agent. issue_token gives an agent a token with another end.")
+        raise Invalid(
+            say(
+                "{} and {} go with {}. {} gives an agent a token with another end.",
+                Arg("person"),
+                Arg("expires"),
+                Op("add_agent"),
+                Op("issue_token"),
+            )
+        )
     return bool(args.write or args.read or args.exec or args.read_all or args.credentials or args.runners)
 
 

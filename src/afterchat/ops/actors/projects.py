@@ -3,6 +3,7 @@ from typing import Literal
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.domain.refs import GLOBAL
 from afterchat.errors import Conflict, Forbidden, Invalid, Refused
+from afterchat.messages import PerFace, say
 from afterchat.ops.actors import offers
 from afterchat.ops.core import binding, lookup
 from afterchat.ops.core.access import Rights, rights
@@ -25,8 +26,10 @@ def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
 def create(write: Write, may: Rights, key: str, name: str | None = None, description: str = "") -> Project:
     """`may` is out of date afterwards."""
     if Project.objects.filter(key=key).exists():
-        advice = f"Pass project={key} to use it, or choose" if may.reads(key) else "Choose"
-        raise Conflict(f"The key {key} is taken. {advice} another key.")
+        use_it = PerFace(
+            f"Pass project={key} to use it, or choose", cli=f"Use it with --project {key}, or choose", web="Choose"
+        )
+        raise Conflict(say("The key {} is taken. {} another key.", key, use_it if may.reads(key) else "Choose"))
     project = Project.objects.create(
         key=key, name=name or key, description=description, created_at=write.now, awaits_owner=may.person != OWNER
     )

@@ -69,7 +69,7 @@ class Arrival:
             rows = (tables.values(Part, row) | {"id": None, "file_id": file.pk} for row in self.more.get("part", ()))
             Part.objects.bulk_create(Part(**one) for one in rows)
             writer.start_text_again(record)
-        return self._place(write, may, next(iter(self.more.get("placement", ())), {}))
+        return self._place(write, may, next(iter(self.more.get("shelf", ())), {}))
 
     def _place(self, write: Write, may: Rights, placement: Row) -> str:
         record, tier = self.record, placement.get("tier")

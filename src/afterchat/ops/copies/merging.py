@@ -117,7 +117,7 @@ class _Merge:
 
     def _records(self) -> None:
         more: dict[int, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for table in ("file", "part", "placement", "origin"):
+        for table in ("file", "part", "shelf", "origin"):
             for row in self.copy.rows(table):
                 more[row.get("record_id") or row["file_id"]][table].append(row)
         moved = []

@@ -5,6 +5,7 @@ from typing import cast
 from afterchat.domain import refs, workspace_refs
 from afterchat.domain.vocabulary import RecordType, quoted, some_of
 from afterchat.errors import Invalid, NotFound, Refused
+from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.store.models import Entry, Project, Record
 from afterchat.store.prepared import Prepared, Slot
@@ -53,19 +54,30 @@ def _no_project(may: Rights) -> str:
     start = "No project for this folder." if may.caller.checkout else "No project was given."
     otherwise = "run `afterchat init` in the project's git repository"
     if writable := [key for key in keys if may.writes(key)]:
-        hint = (
-            f", or {otherwise}."
-            if may.caller.checkout
-            else "."
-            if may.caller.server
-            else ". In a repository, `afterchat init` gives it a default."
+        if may.caller.checkout:
+            hint = f", or {otherwise}."
+        elif may.caller.server:
+            hint = "."
+        else:
+            hint = ". In a repository, `afterchat init` gives it a default."
+        return say(
+            "{} {} (one of {}){}",
+            start,
+            PerFace(say("Pass {}", Arg("project")), web="Choose a project"),
+            _listed(writable),
+            hint,
         )
-        return f"{start} Pass project (one of {_listed(writable)}){hint}"
     if may.is_person:
         return f"{start} You read {_listed(keys)}, and write to none. `afterchat project add KEY` makes a project."
-    return (
-        f"{start} {may.caller.actor} reads {_listed(keys)} and writes to none. Make a project with create_project and "
-        f"pass its key, or have your person {otherwise} or `afterchat agent grant {may.caller.actor} --write KEY`."
+    return say(
+        "{} {} reads {} and writes to none. Make a project with {} and pass its key, or have your person "
+        "{} or `afterchat agent grant {} --write KEY`.",
+        start,
+        may.caller.actor,
+        _listed(keys),
+        Op("create_project"),
+        otherwise,
+        may.caller.actor,
     )
 
 
@@ -95,10 +107,21 @@ def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
     if imported := imported_as(may, text):
         raise NotFound(f"{quoted(text)} was imported as {' and '.join(map(str, imported))}. Use that ref.")
     if ref and found:
-        raise NotFound(f"{found.ref} has no entry {ref.entry}. Get {found.ref} to see its timeline.")
+        raise NotFound(
+            say(
+                "{} has no entry {}. {} to see its timeline.",
+                found.ref,
+                ref.entry,
+                PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`", web=f"Open {found.ref}"),
+            )
+        )
     if workspace_refs.parse(text):
         raise NotFound(
-            f"{quoted(text)} will not last. Keep it with create_file, as its source, and use that file's ref."
+            say(
+                "{} will not last. Keep it with {}, as its source, and use that file's ref.",
+                quoted(text),
+                Op("create_file"),
+            )
         )
     if ref:
         raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
@@ -112,10 +135,10 @@ def record(may: Rights, text: str, of_type: RecordType | None = None, *, role: s
     if entry and of_type:
         raise Refused(f"{entry.ref} is an entry, and entries are never edited. Its task is {found.ref}.")
     if of_type and found.type != of_type:
-        advice = (
-            f"Use update_{found.type} for it." if role == "ref" else f"{role} takes {of_type}s; link takes any ref."
-        )
-        raise Refused(f"{found.ref} is a {found.type}, not a {of_type}. {advice}")
+        advice = say(" {} takes {}s; {} takes any ref.", Arg(role), of_type, Arg("link"))
+        if role == "ref":
+            advice = say(" Use {} for it.", Op(f"update_{found.type}"))
+        raise Refused(say("{} is a {}, not a {}.{}", found.ref, found.type, of_type, PerFace(advice, web="")))
     return found
 
 
@@ -129,4 +152,5 @@ def require_live(found: Record) -> None:
     if found.purged_at:
         raise Refused(f"{found.ref} was purged, and nothing of it is left. Create a new {found.type} instead.")
     if found.deleted_at:
-        raise Refused(f"{found.ref} is deleted. Restore it first: update it with deleted=false.")
+        how = PerFace(": update it with deleted=false", cli=f": `afterchat {found.type} restore {found.ref}`", web="")
+        raise Refused(say("{} is deleted. Restore it first{}.", found.ref, how))

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from afterchat.content import leaks, variables
 from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, SecretFound
+from afterchat.messages import Arg, Message, PerFace, joined, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.schemas.base import Args
@@ -21,8 +22,12 @@ _NOT_STORED = {"secret", "secret_base64", "password", "token", "old_text", "unta
 # An import gives these for each record. They are digests, which would load the scanner for nothing.
 _DIGESTS = {"version", "marks"}
 MOST_NAMED = 5
-_REMEDY = (
-    "Leave the secret out, or name the variable that holds it. A person can keep it with `afterchat credential add`."
+_REMEDY = say(
+    "Leave the secret out, or name the variable that holds it. {}.",
+    PerFace("A person can keep it with `afterchat credential add`", web="You can keep it under Settings, Credentials"),
+)
+FOR_A_FILE = Message(
+    PerFace(_REMEDY, web="Take the secret out of the file. You can keep it under Settings, Credentials.")
 )
 _FOR_A_COMMAND = "Use a variable in its place, such as $TOKEN: the command gets the environment of whoever finishes."
 
@@ -59,20 +64,22 @@ def is_overruled(may: Rights) -> bool:
     return may.caller.allows_secrets and may.is_person
 
 
-def refusal(may: Rights, places: list[str], remedy: str = _REMEDY) -> SecretFound:
-    """It never quotes the secret."""
-    named = "; ".join(places[:MOST_NAMED])
+def refusal(may: Rights, places: list[str], remedy: str) -> SecretFound:
+    """Make the error, which never quotes the secret."""
+    named = places[:MOST_NAMED]
     if len(places) > MOST_NAMED:
-        named += "; and there are more"
+        named.append("and there are more")
     who = "pass --not-a-secret" if may.is_person else "ask your person to save it"
-    return SecretFound(f"Nothing was saved: {named}. {remedy} If it is not a secret, {who}.")
+    # A page has a button for it.
+    otherwise = PerFace(f" If it is not a secret, {who}.", web="")
+    return SecretFound(say("Nothing was saved: {}. {}{}", joined("; ", named), remedy, otherwise))
 
 
 def _place(name: str, data: bytes, leak: leaks.Leak) -> str:
-    if b"\n" in data:
-        line = data.count(b"\n", 0, leak.start) + 1
-        name = f"line {line} of {name}"
-    return f"{name} has what looks like a secret ({leak.kind})"
+    place = say("{} has what looks like a secret ({})", Arg(name), leak.kind)
+    if b"\n" not in data:
+        return place
+    return say("line {} of {}", data.count(b"\n", 0, leak.start) + 1, place)
 
 
 def texts(args: BaseModel) -> Iterator[tuple[str, str]]:

@@ -11,14 +11,13 @@ from pathlib import Path
 
 from afterchat import config
 from afterchat.domain.caller import Caller
-from afterchat.errors import AfterchatError, Invalid, Unavailable
+from afterchat.errors import AfterchatError, BadArgument, Unavailable, UnknownArgument, UnknownTool
 
 # Stands among the tools for a briefing that was given, by any face.
 BRIEFED = "(briefed)"
 _FOLDED_FROM_BYTES = 256 * 1024
 _MOST_TALLIES = 20_000
 _BATCH = 500
-_ARGUMENT = re.compile(r"(Unknown argument) '(\w{1,30})'|([a-z_]{1,30})(?::| is required)")
 
 
 def _journal() -> Path:
@@ -41,13 +40,25 @@ def opened(record: int) -> None:
 
 
 def called(caller: Caller, tool: str, error: AfterchatError | None = None) -> None:
-    """Only a mistake's kind is kept, since its message may quote what was sent."""
-    mistake = "" if error is None or isinstance(error, Unavailable) else error.code.replace("_", " ")
-    if isinstance(error, Invalid) and (named := _ARGUMENT.match(str(error))):
-        mistake = f"unknown argument {named[2]}" if named[1] else f"argument {named[3]}"
-    elif isinstance(error, Invalid) and str(error).startswith("No tool"):
-        mistake = "unknown tool"
-    _note(caller.actor[:64], caller.client[:100], re.sub(r"[^\w.()-]", "?", tool[:40], flags=re.ASCII), mistake)
+    _note(caller.actor[:64], caller.client[:100], re.sub(r"[^\w.()-]", "?", tool[:40], flags=re.ASCII), _mistake(error))
+
+
+def _mistake(error: AfterchatError | None) -> str:
+    """Name the kind of mistake. Its message is not kept, since that may quote what was sent."""
+    match error:
+        case None | Unavailable():
+            return ""
+        case UnknownTool():
+            return "unknown tool"
+        case UnknownArgument():
+            return f"unknown argument {error.name}" if _could_be_a_name(error.name) else "invalid"
+        case BadArgument():
+            return f"argument {error.name}"
+    return error.code.replace("_", " ")
+
+
+def _could_be_a_name(sent: str) -> bool:
+    return sent.isidentifier() and len(sent) <= 30
 
 
 @contextmanager

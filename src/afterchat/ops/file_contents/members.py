@@ -9,6 +9,7 @@ from afterchat.domain import citations
 from afterchat.domain.citations import Citation
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import NotFound, Refused
+from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.store import blobs, checked_bytes
@@ -23,7 +24,14 @@ def file(may: Rights, text: str) -> tuple[Record, Citation]:
         if citations.parse(text.partition("#")[0]):
             raise NotFound(f"{quoted(text)} is not a citation. {_RANGES}")
         if found := lookup.find(may, text):
-            raise Refused(f"{found.ref} is a {found.type}, not a file. Read it with get.")
+            raise Refused(
+                say(
+                    "{} is a {}, not a file.{}",
+                    found.ref,
+                    found.type,
+                    PerFace(say(" Read it with {}.", Op("get")), web=""),
+                )
+            )
         raise NotFound(f"{quoted(text)} is not a file's ref, such as SHOP-F4. Find that by searching or listing files.")
     record = lookup.record(may, citation.file)
     if record.purged_at:

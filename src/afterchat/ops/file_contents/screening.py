@@ -37,7 +37,7 @@ def check(may: Rights, name: str, source: Path, text: Path, found: Extracted | N
         lines = sorted({line for line, _ in variables.in_env_file(path)})
         places = [f"line {line} of {name} has what looks like a secret (a variable's value)" for line in lines]
     if places:
-        raise screening.refusal(may, places)
+        raise screening.refusal(may, places, screening.FOR_A_FILE)
 
 
 def _place(name: str, path: Path, found: Extracted | None, offset: int) -> str:

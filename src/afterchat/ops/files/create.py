@@ -6,6 +6,7 @@ from afterchat.content import encodings
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Refused
+from afterchat.messages import Op, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.file_contents import members, screening
 from afterchat.ops.files import inline, transfer
@@ -32,7 +33,9 @@ def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Pa
     if args.source and (ref := finding.ref_meant(may, args.source)):
         with workspace_files.taken(may, ref) as taken:
             if taken.is_folder:
-                raise Refused(f"{taken.ref} is a folder. Name a file, or pack it first with exec, as by tar.")
+                raise Refused(
+                    say("{} is a folder. Name a file, or pack it first with {}, as by tar.", taken.ref, Op("exec"))
+                )
             files.write_all(
                 receiver, screening.masked(taken.pieces) if taken.source in screening.PRINTED else taken.pieces
             )

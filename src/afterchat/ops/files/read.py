@@ -6,9 +6,11 @@ from django.db.models.lookups import Exact
 from afterchat.content import media
 from afterchat.content.text import shown
 from afterchat.domain import citations
+from afterchat.domain.advice import how_to_restore
 from afterchat.domain.caller import Caller
 from afterchat.domain.citations import Citation, Range
-from afterchat.errors import Conflict, Invalid, NotFound, Refused
+from afterchat.errors import BadArgument, Conflict, Invalid, NotFound, Refused
+from afterchat.messages import Arg, Op, PerFace, joined, say
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.file_contents import excerpts, extraction, members, pictures
 from afterchat.ops.files import transfer
@@ -44,7 +46,7 @@ def read(may: Rights, args: ReadFile, *, alone: bool = False) -> Excerpt:
         if alone and not (result.lines or args.find):
             _add_picture(record, part, where, result)
     if record.deleted_at:
-        result.notices.append("It is deleted. Updating it with deleted=false restores it.")
+        result.notices.append(how_to_restore("file", record.ref))
     elif (
         alone
         and may.caller.server
@@ -137,7 +139,7 @@ def _pages(lines: texts.Lines, asked: str) -> Range:
     try:
         return citations.asked("p", asked)
     except ValueError as error:
-        raise Invalid(f"pages: {error} {_named_sheets(lines)}".strip()) from None
+        raise BadArgument("pages", say("{}: {}", Arg("pages"), f"{error} {_named_sheets(lines)}".strip())) from None
 
 
 def _named_sheets(lines: texts.Lines) -> str:
@@ -171,7 +173,9 @@ def _cursor(record: Record, start: int, end: int) -> str:
 
 def _from_cursor(record: Record, cursor: str, part: Part | None) -> tuple[int, int]:
     if not (match := re.fullmatch(r"([0-9]{1,12})-([0-9]{1,12})-([0-9a-f]{6})", cursor.strip())):
-        raise Invalid("That is not a cursor of read_file. Copy it from the last answer, or leave it out.")
+        raise Invalid(
+            say("That is not a cursor of {}. Copy it from the last answer, or leave it out.", Op("read_file"))
+        )
     start, end = int(match[1]), int(match[2])
     lowest, highest = (part.start, part.end) if part else (0, record.file.text_size)
     if match[3] != record.file.text_sha256[:6] or not lowest <= start < end <= highest:
@@ -190,7 +194,10 @@ def get_picture(caller: Caller, args: GetPicture) -> Excerpt:
     )
     _add_picture(record, part, Range("p", args.page, args.page), result)
     if not result.picture:
-        raise Refused(" ".join(result.notices) or f"{result.ref} is neither an image nor a PDF. Use read_file.")
+        raise Refused(
+            joined(" ", result.notices)
+            or say("{} is neither an image nor a PDF.{}", result.ref, PerFace(say(" Use {}.", Op("read_file")), web=""))
+        )
     return result
 
 

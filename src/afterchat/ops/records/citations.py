@@ -9,6 +9,7 @@ from afterchat.content.text import shown, whole_characters
 from afterchat.domain import citations, limits
 from afterchat.domain.citations import Citation, Range
 from afterchat.errors import AfterchatError, NotFound, Refused, Unavailable
+from afterchat.messages import say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.file_contents import members
@@ -82,7 +83,9 @@ def follow(may: Rights, record: Record, before: str, after: str, *, checked: boo
             # With no such project in sight, it only looks like one of ours.
             key = citation.file.partition("-")[0]
             if checked and not citation.may_be_prose and may.reads(key) and Project.objects.filter(key=key).exists():
-                raise type(error)(f"Nothing was saved, because the text cites {str(citation)[:200]}. {error}") from None
+                raise type(error)(
+                    say("Nothing was saved, because the text cites {}. {}", str(citation)[:200], error)
+                ) from None
         else:
             Link.objects.get_or_create(source=record, relation="mention", target=cited.record, place=cited.place)
             fix_text(cited.record)

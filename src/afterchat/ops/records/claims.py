@@ -10,6 +10,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.profiles import PROFILES
 from afterchat.domain.times import age
 from afterchat.errors import Conflict, Refused
+from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import revisions
@@ -77,8 +78,8 @@ def task_meant(may: Rights, ref: str | None) -> Record:
         return found[0].task
     if found:
         named = ", ".join(run.task.ref for run in found[:_MOST_NAMED])
-        raise Refused(f"Several tasks are active here: {named}. Pass task, to say which.")
-    raise Refused("No task is active here. Pass task, or claim one first with start_work.")
+        raise Refused(say("Several tasks are active here: {}. Pass {}, to say which.", named, Arg("task")))
+    raise Refused(say("No task is active here. Pass {}, or claim one first with {}.", Arg("task"), Op("start_work")))
 
 
 def held(may: Rights, task: Record) -> Run:
@@ -87,16 +88,32 @@ def held(may: Rights, task: Record) -> Run:
     run, caller = last_run(task), may.caller
     if not run or run.ending:
         state = f"is {task.status}" if task.status not in ("backlog", "todo", "doing") else "is not claimed"
-        raise Refused(f"{task.ref} {state}. Claim it first with start_work, or just add a comment to it.")
+        raise Refused(
+            say(
+                "{} {}. {} a comment to it.",
+                task.ref,
+                state,
+                PerFace(say("Claim it first with {}, or just add", Op("start_work")), web="Add"),
+            )
+        )
     is_elsewhere = run.worktree and caller.checkout and not caller.checkout.workspace and not is_here(run, caller)
     if is_elsewhere and run.actor_id == caller.actor:
         raise Conflict(
-            f"You hold {task.ref} in another worktree, {run.worktree}. Go on there, or move the claim here with "
-            "start_work and takeover=true."
+            say(
+                "You hold {} in another worktree, {}. Go on there, or move the claim here with {}.",
+                task.ref,
+                run.worktree,
+                Op("start_work", takeover="true"),
+            )
         )
     if is_elsewhere or not (run.actor_id == caller.actor or may.is_person):
         raise Conflict(
-            f"{task.ref} is held by {holder(run)}. Add a comment instead, or take it with start_work and takeover=true."
+            say(
+                "{} is held by {}. Add a comment instead, or take it with {}.",
+                task.ref,
+                holder(run),
+                Op("start_work", takeover="true"),
+            )
         )
     return run
 

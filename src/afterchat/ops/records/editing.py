@@ -9,6 +9,7 @@ from afterchat.domain.events import ENTRY_EVENTS
 from afterchat.domain.refs import Ref
 from afterchat.domain.vocabulary import RecordType
 from afterchat.errors import Invalid, Refused
+from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import binding, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, describe, links, placements, revisions
@@ -125,7 +126,14 @@ def move(write: Write, record: Record, project: Project) -> None:
 def with_tags(tags: Iterable[str], added: Iterable[str] = (), removed: Iterable[str] = ()) -> list[str]:
     result = sorted({*tags} - {*removed} | {*added})
     if len(result) > limits.TAGS:
-        raise Refused(f"That would make {len(result)} tags, and the limit is {limits.TAGS}. Remove some with untag.")
+        raise Refused(
+            say(
+                "That would make {} tags, and the limit is {}. Remove some{}.",
+                len(result),
+                limits.TAGS,
+                PerFace(say(" with {}", Arg("untag")), web=""),
+            )
+        )
     return result
 
 
@@ -153,7 +161,7 @@ class Update:
                     setattr(record, name, value)
         for name in set(clear) & set(self.before):
             if name != "tags" and getattr(args, name):
-                raise Invalid(f"{name} is both given and named in clear. Pass one of the two.")
+                raise Invalid(say("{} is both given and named in {}. Pass one of the two.", Arg(name), Arg("clear")))
             setattr(record, name, type(self.before[name])())
         record.title = args.title or record.title
         record.tags = with_tags(record.tags, args.tags, args.untag)

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from afterchat.domain import refs
 from afterchat.domain.vocabulary import RecordType, Relation
 from afterchat.errors import Refused
+from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, citations, placements
@@ -180,6 +181,12 @@ def refuse_circle_in(
     steps = [shown.get(pk, "…") for pk in reversed(path)]
     circle = " -> ".join(step for at, step in enumerate(steps) if not at or step != steps[at - 1])
     raise Refused(
-        f"{source.ref} cannot {_STRUCTURAL[relation][1]} {target.ref}: that would make a circle, {circle}. "
-        "Remove one of those links first, with unlink."
+        say(
+            "{} cannot {} {}: that would make a circle, {}. Remove one of those links first{}.",
+            source.ref,
+            _STRUCTURAL[relation][1],
+            target.ref,
+            circle,
+            PerFace(say(", with {}", Arg("unlink")), web=""),
+        )
     )

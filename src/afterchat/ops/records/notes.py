@@ -2,6 +2,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.limits import DESK_DAYS
 from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.errors import Refused
+from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import consent, lookup
 from afterchat.ops.core.access import rights
 from afterchat.ops.records import checkboxes, describe, editing, links, placements, similar
@@ -43,7 +44,11 @@ def _with_advice(saved: Saved, tier: str | None) -> Saved:
         )
     elif saved.outcome == "created" and saved.kind in RULE_KINDS and not tier and saved.tier == "desk":
         saved.notices.append(
-            f"It leaves the briefing after {DESK_DAYS} days untouched. If every chat must know it, set tier=pinned."
+            say(
+                "It leaves the briefing after {} days untouched. If every chat must know it, {}.",
+                DESK_DAYS,
+                PerFace(say("set {}", Arg("tier", "pinned")), web="pin it"),
+            )
         )
     return saved
 
@@ -90,12 +95,21 @@ def _replace_passage(note: Record, old: str, new: str) -> None:
     if (at := note.body.find(old)) < 0:
         hint = " It stands in the title, which title changes." if old in note.title else ""
         raise Refused(
-            f"old_text is not in the body of {note.ref} (revision {note.revision}).{hint} "
-            "Read the note again, and copy the passage exactly."
+            say(
+                "{} is not in the body of {} (revision {}).{} Read the note again, and copy the passage exactly.",
+                Arg("old_text"),
+                note.ref,
+                note.revision,
+                hint,
+            )
         )
     if note.body.find(old, at + 1) >= 0:
         raise Refused(
-            f"old_text occurs {max(note.body.count(old), 2)} times in {note.ref}. "
-            "Add the words around it, so that it occurs once."
+            say(
+                "{} occurs {} times in {}. Add the words around it, so that it occurs once.",
+                Arg("old_text"),
+                max(note.body.count(old), 2),
+                note.ref,
+            )
         )
     note.body = note.body[:at] + new + note.body[at + len(old) :]

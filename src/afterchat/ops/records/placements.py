@@ -4,6 +4,7 @@ from typing import Any
 
 from afterchat.domain.tiers import Tier, on_the_page, page_bytes
 from afterchat.errors import Refused
+from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records.tiers import is_pinned
@@ -52,7 +53,13 @@ def pass_pin_on(write: Write, new: Record, old: Record) -> None:
 def tell_of_lost_pin(write: Write, deleted: Record) -> None:
     if tier_of(deleted) == "pinned":
         for old in deleted.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)[:_MOST_NAMED]:
-            write.notices.append(f"It was pinned in place of {old}. If that holds again, pin it with tier=pinned.")
+            write.notices.append(
+                say(
+                    "It was pinned in place of {}. If that holds again, pin it{}.",
+                    old,
+                    PerFace(" with tier=pinned", cli=f" with `afterchat note edit {old} --tier pinned`", web=""),
+                )
+            )
 
 
 def size(note: Record) -> int:
@@ -84,11 +91,28 @@ def require_room(note: Record, *, unless_within: tuple[str, int] = ("", 0)) -> N
         f"Nothing was saved: {note.project_id}'s pinned page holds {limit:,} bytes, and this would be {over:,} over."
     )
     if size(note) > limit:
-        raise Refused(f"{start} Pin a short note that refers to this one, and keep this one on the desk (tier=desk).")
+        raise Refused(
+            say(
+                "{} Pin a short note that refers to this one, and keep this one on the desk{}.",
+                start,
+                PerFace(say(" ({})", Arg("tier", "desk")), web=""),
+            )
+        )
     # Those that would be enough by themselves come first, the longest untouched leading.
     others.sort(key=lambda one: (size(one) < over, one.updated_at))
     named = "; ".join(f"{one.ref} ({size(one):,} bytes) {one.title[:60]}" for one in others[:_MOST_NAMED])
-    raise Refused(f"{start} Shorten it, leave it on the desk, or first unpin with tier=desk: {named}.")
+    raise Refused(
+        say(
+            "{} Shorten it, leave it on the desk, or first {}: {}.",
+            start,
+            PerFace(
+                "unpin with tier=desk",
+                cli="unpin with `afterchat note edit REF --tier desk`",
+                web="unpin by moving it to the desk",
+            ),
+            named,
+        )
+    )
 
 
 def set_paths(write: Write, may: Rights, note: Record, paths: list[str] | None) -> None:

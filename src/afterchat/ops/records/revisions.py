@@ -5,6 +5,7 @@ from typing import Any
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.errors import Conflict, NotFound
+from afterchat.messages import Arg, say
 from afterchat.store import hashing, splices
 from afterchat.store.ledger import Write
 from afterchat.store.models import File, Record, Revision
@@ -63,12 +64,17 @@ def require_read(record: Record, if_revision: int | None, replaced: list[str]) -
         return
     last = record.revisions.values("created_by", "created_at").get(number=record.revision)
     current = f"{record.ref} is at revision {record.revision} ({last['created_by']}, {age(last['created_at'])})"
-    instead = "use append or old_text" if record.type == "note" else "add a comment"
+    instead = say("use {} or {}", Arg("append"), Arg("old_text")) if record.type == "note" else "add a comment"
     if if_revision:
-        raise Conflict(f"{current}, not {if_revision}. Read it again, or {instead}.")
+        raise Conflict(say("{}, not {}. Read it again, or {}.", current, if_revision, instead))
     raise Conflict(
-        f"{current}. Replacing its {' and '.join(replaced)} needs if_revision, the revision that you read. "
-        f"Read it and pass that, or {instead}."
+        say(
+            "{}. Replacing its {} needs {}, the revision that you read. Read it and pass that, or {}.",
+            current,
+            " and ".join(replaced),
+            Arg("if_revision"),
+            instead,
+        )
     )
 
 

@@ -2,6 +2,7 @@
 
 from afterchat.domain.vocabulary import OPEN_STATUSES
 from afterchat.errors import Forbidden, NeedsReason
+from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import claims, describe
@@ -37,11 +38,20 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
     if not _skips(policy, task.status):
         return False
     what = f"{task.ref if before else f'A task of {task.project_id}'} needs {_demands(policy)}"
-    way = "review_work" if before and before["status"] == "review" else "start_work and then finish_work"
+    if before and before["status"] == "review":
+        way = PerFace(say("Use {}", Op("review_work")), web="Review it on its page")
+    else:
+        way = PerFace(
+            say("Use {} and then {}", Op("start_work"), Op("finish_work")), web="An agent's finish provides that"
+        )
     if not (may.is_person and before):
-        raise Forbidden(f"{what} before it is {task.status}. Use {way}. Only a person may override that.")
+        raise Forbidden(say("{} before it is {}. {}. Only a person may override that.", what, task.status, way))
     if not reason:
-        raise NeedsReason(f"{what}. Use {way}, or override that by giving a reason, which is logged.")
+        override = PerFace(
+            ", or override that by giving a reason, which is logged",
+            web=". To override that, give a reason. It is logged",
+        )
+        raise NeedsReason(say("{}. {}{}.", what, way, override))
     may.require_admin(task.project_id, "override a check")
     return True
 

@@ -6,6 +6,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, STATUSES, some_of
 from afterchat.errors import Invalid, NeedsReason, Refused
+from afterchat.messages import Arg, Message, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, describe, editing, links, similar, task_guard
@@ -21,7 +22,16 @@ _MOST_NAMED = 10
 def create_task(caller: Caller, args: CreateTask) -> Saved:
     """Create a task."""
     if args.status == "dropped":
-        raise Invalid("A dropped task needs a reason. Create it, then update it with status=dropped and a reason.")
+        raise Invalid(
+            say(
+                "A dropped task needs a reason. Create it, then {}.",
+                PerFace(
+                    "update it with status=dropped and a reason",
+                    cli="run `afterchat task drop REF REASON`",
+                    web="drop it",
+                ),
+            )
+        )
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.project)
@@ -48,7 +58,7 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
 def update_task(caller: Caller, args: UpdateTask) -> Saved:
     """Change, comment on, link, reorder, move, delete or restore a task."""
     if args.before and args.after:
-        raise Invalid("Pass before or after, but not both.")
+        raise Invalid(say("Pass {} or {}, but not both.", Arg("before"), Arg("after")))
     with writing(caller) as write:
         may = rights(caller)
         update = editing.Update(write, may, "task", args, args.clear)
@@ -84,7 +94,7 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         if args.comment:
             entry = editing.add_entry(write, task, args.comment)
             editing.written(write, may, task, "", entry.text)
-            write.notices.append(f"Comment {entry.ref} added.")
+            write.notices.append(Message(PerFace(f"Comment {entry.ref} added.", web="")))
         if was_open and not task.is_open:
             tell_what_follows(write, may, task)
         return update.finish()
@@ -112,7 +122,11 @@ def _set_status(task: Record, args: UpdateTask) -> None:
     if task.status == "dropped" and not task.reason:
         if not args.comment:
             raise NeedsReason(
-                f"Dropping {task.ref} needs a reason. Pass reason, so that nobody takes it up again unaware."
+                say(
+                    "Dropping {} needs a reason. {}, so that nobody takes it up again unaware.",
+                    task.ref,
+                    PerFace(say("Pass {}", Arg("reason")), web="Give one"),
+                )
             )
         # It is stored once, as the reason: a copy would outlive a purge of the comment.
         task.reason, args.comment = args.comment, None
@@ -144,7 +158,8 @@ def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) ->
     else:
         task.position = (edge + neighbour.position) / 2
     task.save(update_fields=["position"])
-    write.notices.append(f"It is queued just {'before' if ahead else 'after'} {neighbour.ref}.")
+    queued = f"It is queued just {'before' if ahead else 'after'} {neighbour.ref}."
+    write.notices.append(Message(PerFace(queued, web="")))
     write.event("task_reordered", task.ref, target=neighbour.ref)
 
 
@@ -160,10 +175,11 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
         f"open question {ref}"
         for ref in claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)
     ]
-    if ends or unfinished.exists():
-        rest = f"; and {len(ends) - _MOST_NAMED} more" if len(ends) > _MOST_NAMED else ""
-        named_ends = f" {'; '.join(ends[:_MOST_NAMED])}{rest}." * bool(ends)
-        write.notices.append(
-            f"It stays in the briefing for its loose ends{':' if ends else '.'}{named_ends} Settle each, or "
-            f"for a box create a task with its words as title, and link={task.ref}."
-        )
+    if not (ends or unfinished.exists()):
+        return
+    listed = f": {'; '.join(ends[:_MOST_NAMED])}" if ends else ""
+    if len(ends) > _MOST_NAMED:
+        listed += f"; and {len(ends) - _MOST_NAMED} more"
+    link = PerFace(f"link={task.ref}", cli=f"--link {task.ref}", web=f"link it to {task.ref}")
+    how = say("Settle each, or for a box create a task with its words as title, and {}.", link)
+    write.notices.append(say("It stays in the briefing for its loose ends{}. {}", listed, how))

@@ -12,6 +12,7 @@ from afterchat.content.matching import matches
 from afterchat.content.text import shown, whole_characters
 from afterchat.domain import citations
 from afterchat.errors import Unavailable
+from afterchat.messages import Arg, say
 from afterchat.ops.core import event_lines, event_queries
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import describe
@@ -56,7 +57,14 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
         found.extend(islice(chain(records, scan.ledger(may, project, args)), args.limit + 1))
     except _OutOfTime:
         notices.append(
-            f"It stopped after {_SECONDS} seconds, in the {scan.stage}. Narrow it with project, types or since."
+            say(
+                "It stopped after {} seconds, in the {}. Narrow it with {}, {} or {}.",
+                _SECONDS,
+                scan.stage,
+                Arg("project"),
+                Arg("types"),
+                Arg("since"),
+            )
         )
     hits = [one for one in found[: args.limit] if isinstance(one, _Match)]
     # One may have moved out of the caller's sight during the scan.

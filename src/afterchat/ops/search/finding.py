@@ -5,7 +5,9 @@ from urllib.parse import unquote
 from django.db.models import Q
 
 from afterchat.domain import citations, refs
+from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.domain.caller import Caller
+from afterchat.messages import say
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import repair
@@ -107,7 +109,9 @@ def _upkeep() -> list[str]:
 def _files_behind(within: RecordQuerySet) -> list[str]:
     waiting = [pk for (pk,) in _FILES_BEHIND.rows()]
     if waiting and (named := list(within.filter(pk__in=waiting).values_list("ref", flat=True)[:5])):
-        return [f"Still being indexed, so only partly searched: {', '.join(named)}. read_file with find covers it all."]
+        return [
+            say("Still being indexed, so only partly searched: {}. {} covers it all.", ", ".join(named), FIND_IN_A_FILE)
+        ]
     return []
 
 

@@ -8,7 +8,9 @@ from contextlib import suppress
 from itertools import count, groupby
 
 from afterchat.content.text import shown
+from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.errors import Unavailable
+from afterchat.messages import say
 from afterchat.ops.indexing.files import located, with_overlap
 from afterchat.search import analysis
 from afterchat.search import blocks as block_terms
@@ -86,7 +88,9 @@ class InBlocks:
             if time.monotonic() > deadline:
                 if self.query.literals:
                     ref = lines.part.file.record.ref
-                    self.notices.append(f"{ref} was not read to its end for the exact words; read_file with find does.")
+                    self.notices.append(
+                        say("{} was not read to its end for the exact words; {} does.", ref, FIND_IN_A_FILE)
+                    )
                 break
         return list(found.values())
 

@@ -1,6 +1,7 @@
 from afterchat.domain import citations, refs
 from afterchat.domain.caller import Caller
 from afterchat.errors import Invalid, NotFound, Refused
+from afterchat.messages import Arg, joined, say
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.files import read
@@ -16,7 +17,7 @@ def get(caller: Caller, args: Get) -> Got:
     """Read tasks, notes, files, citations, entries or projects in full. It fails only if none of them can be read."""
     may = rights(caller)
     if args.revision and len(args.refs) > 1:
-        raise Invalid("revision goes with one ref. Ask for each record in a call of its own.")
+        raise Invalid(say("{} goes with one ref. Ask for each record in a call of its own.", Arg("revision")))
     items, missing = [], []
     for ref in dict.fromkeys(args.refs):
         try:
@@ -24,7 +25,7 @@ def get(caller: Caller, args: Get) -> Got:
         except NotFound as error:
             missing.append(str(error))
     if not items:
-        raise NotFound(" ".join(missing[:10]))
+        raise NotFound(joined(" ", missing[:10]))
     return Got(items=items, missing=missing, cursor=args.cursor)
 
 

@@ -12,6 +12,7 @@ from afterchat.domain.evidence import Evidence, Verification
 from afterchat.domain.profiles import DEMANDS, PROFILES, Demand
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import some_of
+from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe
@@ -20,6 +21,7 @@ from afterchat.schemas.work import Check, Checked, Contract, GetContract, OnTask
 from afterchat.store import engine
 from afterchat.store.models import Event, Record, Run
 
+_START_AGAIN = PerFace("start again with takeover=true", cli="run `afterchat start --takeover` again")
 _MOST_NAMED = 10
 
 
@@ -85,11 +87,15 @@ def checks(may: Rights, task: Record, run: Run, outcome: str) -> list[Check]:
 def _forgotten_workspace(may: Rights, task: Record, run: Run, evidence: Evidence | None) -> Iterator[Check]:
     """Or a checkout that nobody has touched would be verified in place of the work."""
     if not (evidence and evidence.changed) and (used := finding.used_since(may, task.project_id, run.started_at)):
-        fix = f"you have run commands in {used.ref}. If the work is there, pass workspace={used.ref}"
+        fix = say(
+            "you have run commands in {}. If the work is there, pass {}",
+            used.ref,
+            PerFace(f"workspace={used.ref}", cli=f"--workspace {used.ref}"),
+        )
         if evidence or task.project.verify:
-            yield _line("workspace", False, f"nothing has changed here, and {fix}; if not, destroy that first.")
+            yield _line("workspace", False, say("nothing has changed here, and {}; if not, destroy that first.", fix))
         else:
-            yield _unchecked("workspace", f"{fix} next time, so that its commit is recorded.")
+            yield _unchecked("workspace", say("{} next time, so that its commit is recorded.", fix))
 
 
 def _line(name: str, holds: bool, detail: str) -> Check:
@@ -142,7 +148,9 @@ def _exit(ran: Verification, caller: Caller) -> Check:
 def _without_git(name: str, run: Run) -> Check:
     if run.base and not run.worktree:
         return _line(
-            name, False, "it was done in a workspace. Pass workspace: that one, or another with the work in it."
+            name,
+            False,
+            say("it was done in a workspace. Pass {}: that one, or another with the work in it.", Arg("workspace")),
         )
     if run.base:
         return _line(name, False, f"it was started in {run.worktree}, and there is no checkout here. Finish it there.")
@@ -156,11 +164,14 @@ def _scope(run: Run, evidence: Evidence | None) -> Check:
         return _without_git("scope", run)
     if outside := [path for path in evidence.changed if not scopes.covers(run.scope, path)]:
         since = f" `git diff --stat {run.base['head'][:12]}` and `git status` show it." if run.base["head"] else ""
-        fix = (
-            "If that is yours, undo it, or have git ignore what is generated. If it came with a merge or a rebase, or "
-            "the scope must be wider, start again with takeover=true, which is logged."
+        fix = say(
+            "If that is yours, undo it, or have git ignore what is generated. If it came with a merge or a "
+            "rebase, or the scope must be wider, {}, which is logged.",
+            _START_AGAIN,
         )
-        return _line("scope", False, f"changed outside {_named(run.scope)}: {_named(outside)}.{since} {fix}")
+        return _line(
+            "scope", False, say("changed outside {}: {}.{} {}", _named(run.scope), _named(outside), since, fix)
+        )
     return _line("scope", True, f"{len(evidence.changed):,} changed, all within {_named(run.scope)}")
 
 
@@ -187,16 +198,24 @@ def _git(run: Run, evidence: Evidence | None) -> Check:
         return _line(
             "git",
             False,
-            f"it lacks {run.base['follows'][:12]}, where the last run left off. Merge that, or go on in its worktree. "
-            "If it is not wanted, or was squashed, start again with takeover=true, which is logged.",
+            say(
+                "it lacks {}, where the last run left off. Merge that, or go on in its worktree. If it is not "
+                "wanted, or was squashed, {}, which is logged.",
+                run.base["follows"][:12],
+                _START_AGAIN,
+            ),
         )
     if evidence.descends:
         return _line("git", True, f"the head follows from {began or 'the empty repository'}, where the work began")
     return _line(
         "git",
         False,
-        f"it has diverged: `git merge-base --is-ancestor {began} HEAD` fails, and the work began there. Go back to "
-        "that line of history, or after a rebase start again with takeover=true, which is logged.",
+        say(
+            "it has diverged: `git merge-base --is-ancestor {} HEAD` fails, and the work began there. Go back "
+            "to that line of history, or after a rebase {}, which is logged.",
+            began,
+            _START_AGAIN,
+        ),
     )
 
 
@@ -218,7 +237,8 @@ def _since_it_began(task: Record, run: Run) -> Q:
 def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -> Check:
     if demand == "cause":
         recorded = claims.linked_notes(task).filter(_since_it_began(task, run), kind__in=("decision", "finding"))
-        holds, fix = recorded.exists(), "Log it with kind=decision."
+        holds = recorded.exists()
+        fix: str = say("Log it with {}.", PerFace("kind=decision", cli="`afterchat decision`"))
     elif demand == "checkpoint":
         holds, fix = task.entries.filter(kind="checkpoint", number__gte=run.first_entry).exists(), "Log one."
     elif not (evidence and run.base):
@@ -231,4 +251,6 @@ def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -
     else:
         left = [path for path in evidence.changed if path in evidence.files]
         holds, fix = not left, f"Commit {_named(left)}."
-    return _line(demand, holds, DEMANDS[demand] if holds else f"{run.profile} demands that {DEMANDS[demand]}. {fix}")
+    return _line(
+        demand, holds, DEMANDS[demand] if holds else say("{} demands that {}. {}", run.profile, DEMANDS[demand], fix)
+    )

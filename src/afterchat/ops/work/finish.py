@@ -6,6 +6,7 @@ from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Evidence
 from afterchat.errors import Offline, Refused
+from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, describe, editing, links, tasks
@@ -22,7 +23,8 @@ CLOSING = ("completed", "no_change")
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
-    found, without_facts, kept = None, [], []
+    found, kept = None, []
+    without_facts: list[str] = []
     if args.workspace:
         deadline = time.monotonic() + limits.CALL_S
         task = claims.task_meant(may := rights(caller), args.task)
@@ -34,7 +36,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             # Whatever has become of the workspace, it must be possible to say so and stop.
             if args.outcome in CLOSING:
                 raise
-            without_facts = [f"It is recorded without the workspace's git facts. {error}"]
+            without_facts = [say("It is recorded without the workspace's git facts. {}", error)]
         if found:
             run.base = found.base
         # A finish that is about to be refused stores nothing.
@@ -70,8 +72,13 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         claims.heard_from(run, task.project, write.now)
         write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
     raise Refused(
-        f"{task.ref} is not finished: the refusal is logged, and you still hold it.\n{check_lines(checks)}\n"
-        "Mend what failed and finish again, or finish with outcome partial or blocked and a next_action."
+        say(
+            "{} is not finished: the refusal is logged, and you still hold it.\n{}\nMend what failed and finish "
+            "again, or finish with outcome partial or blocked and {}.",
+            task.ref,
+            check_lines(checks),
+            PerFace("a next_action", cli="--next"),
+        )
     )
 
 
@@ -138,7 +145,9 @@ def _end(
         **claims.moved_to(write, task, status),
     )
     if status == "review":
-        write.notices.append("It waits for someone who did none of the work to judge it with review_work.")
+        write.notices.append(
+            say("It waits for someone who did none of the work to judge it with {}.", Op("review_work"))
+        )
     return entry
 
 

@@ -4,6 +4,7 @@ from typing import Any
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Refused
+from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe, editing, links, revisions
@@ -40,7 +41,13 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
         elif args.kind == "answer":
             ref = answer(write, may, task, _question(may, task, args.question_ref), text).ref
             if task.status == "review":
-                write.notices.append(f"{task.ref} is still waiting for a verdict, which review_work gives.")
+                write.notices.append(
+                    say(
+                        "{} is still waiting for a verdict{}.",
+                        task.ref,
+                        PerFace(say(", which {} gives", Op("review_work")), web=""),
+                    )
+                )
         else:
             ref = note(write, may, task, args.kind, text).ref
         claims.touch(write, task)
@@ -122,4 +129,4 @@ def _question(may: Rights, task: Record, ref: str | None) -> Record:
         raise Refused(f"{task.ref} has no open question. Save what you learned as a note, or as a decision.")
     start = f"{named.ref} is not an open question of {task.ref}. " if named else ""
     listed = "; ".join(f"{one.ref} ({one.title[:60]})" for one in waiting[:10])
-    raise Refused(f"{start}Pass question_ref, one of: {listed}.")
+    raise Refused(say("{}Pass {}, one of: {}.", start, Arg("question_ref"), listed))

@@ -1,5 +1,6 @@
 from afterchat.domain.caller import Caller
 from afterchat.errors import Invalid
+from afterchat.messages import PerFace, say
 from afterchat.ops.core import event_lines
 from afterchat.schemas import scores
 from afterchat.store.models import Event, Record
@@ -20,5 +21,11 @@ def rubric_for(caller: Caller, task: Record, given: dict[str, int]) -> list[scor
     rubric = rubric_of(start) if caller.actor in (reviewer, start.facts.get("agent")) else []
     if rubric and set(given) != {one.name for one in rubric}:
         wanted = ", ".join(f"{one.name}=N" for one in rubric)
-        raise Invalid(f'Nothing was saved: this review also takes scores="{wanted}", each from 0 to {scores.BEST}.')
+        raise Invalid(
+            say(
+                "Nothing was saved: this review also takes {}, each from 0 to {}.",
+                PerFace(f'scores="{wanted}"', cli=f'--scores "{wanted}"'),
+                scores.BEST,
+            )
+        )
     return rubric

@@ -4,6 +4,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.times import age
 from afterchat.errors import Conflict, Refused
+from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims
@@ -37,18 +38,35 @@ def start_work(caller: Caller, args: StartWork) -> Runbook:
 
 def _require_free(task: Record, before: Run | None, args: StartWork) -> None:
     if not task.is_open:
-        raise Refused(f"{task.ref} is {task.status}. To work on it again, first update it with status=todo.")
+        raise Refused(
+            say(
+                "{} is {}. To work on it again, first {}.",
+                task.ref,
+                task.status,
+                PerFace("update it with status=todo", cli=f"run `afterchat task edit {task.ref} --status todo`"),
+            )
+        )
     if args.takeover:
         return
     if task.status == "review":
         raise Refused(
-            f"{task.ref} is waiting for review, since {age(task.updated_at)}. Judge it with review_work, or pass "
-            "takeover=true to take it back."
+            say(
+                "{} is waiting for review, since {}. Judge it with {}, or pass {} to take it back.",
+                task.ref,
+                age(task.updated_at),
+                Op("review_work"),
+                Arg("takeover", "true"),
+            )
         )
     if before and claims.is_live(before):
         raise Conflict(
-            f"{task.ref} is held by {claims.holder(before)}. Choose another task. If that work has stopped, or this is "
-            "the same work in a new chat, pass takeover=true, which is logged."
+            say(
+                "{} is held by {}. Choose another task. If that work has stopped, or this is the same work in a "
+                "new chat, pass {}, which is logged.",
+                task.ref,
+                claims.holder(before),
+                Arg("takeover", "true"),
+            )
         )
 
 

@@ -8,6 +8,7 @@ from afterchat.content import masking
 from afterchat.domain import limits, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Forbidden, Refused
+from afterchat.messages import say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import rights
 from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings
@@ -114,7 +115,9 @@ def as_it_stands(job: Job, offset: int | None) -> CommandOut:
         if runners.has_died(runner):
             result.state, result.takes_input, result.detail = "lost", False, runners.why_offline(runner)
         else:
-            result.notices.append(f"{runners.why_offline(runner)} If it is only out of reach, the command goes on.")
+            result.notices.append(
+                say("{} If it is only out of reach, the command goes on.", runners.why_offline(runner))
+            )
     return result
 
 

@@ -13,6 +13,7 @@ from afterchat.domain import limits, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound, Refused
+from afterchat.messages import Arg, say
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import ending, runners, secrets
 from afterchat.schemas.credentials import (
@@ -69,7 +70,13 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
         counts = {"credentials": _live().count(), "workspaces": ending.live().count()}
         if args.lost:
             if sealing.has_key():
-                raise Refused(f"The key in {config.key_file()} is not lost. Leave lost out, to keep the credentials.")
+                raise Refused(
+                    say(
+                        "The key in {} is not lost. Leave {} out, to keep the credentials.",
+                        config.key_file(),
+                        Arg("lost"),
+                    )
+                )
             for workspace in ending.live():
                 ending.end(write, workspace, "destroyed")
             for rescue in ending.rescues():

@@ -10,6 +10,7 @@ from afterchat.domain import limits, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import Source
 from afterchat.errors import Refused, TooLarge
+from afterchat.messages import Arg, Op, say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.file_contents import members
@@ -44,7 +45,12 @@ def to_write(may: Rights, seed: Seed) -> Asked:
         return Asked(path=seed.path or "", text=text)
     if workspace_refs.parse(seed.source):
         raise Refused(
-            "source takes a stored file. Copy within a workspace with exec; from another, save it with create_file."
+            say(
+                "{} takes a stored file. Copy within a workspace with {}; from another, save it with {}.",
+                Arg("source"),
+                Op("exec"),
+                Op("create_file"),
+            )
         )
     record, part = members.whole(may, seed.source)
     name, path = file_name(part.name) if part else record.title, seed.path or "./"

@@ -9,6 +9,7 @@ from django.utils import timezone
 from afterchat.domain import workspace_refs
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import NotFound, Refused
+from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import ending, runners
 from afterchat.store.models import Job, Workspace
@@ -52,8 +53,8 @@ def any_workspace(may: Rights, text: str) -> Workspace:
         return ended
     live = visible(may).filter(state__in=ending.LIVE, expires_at__gt=timezone.now()).order_by("pk")
     yours = ", ".join(one.ref for one in live[:20])
-    how = f"Yours are: {yours}." if yours else "Make one with create_workspace."
-    raise NotFound(f"You have no workspace {place.workspace if place else quoted(text)}. {how}")
+    how = f"Yours are: {yours}." if yours else say("Make one with {}.", Op("create_workspace"))
+    raise NotFound(say("You have no workspace {}. {}", place.workspace if place else quoted(text), how))
 
 
 def ref_meant(may: Rights, text: str) -> str | None:
@@ -89,8 +90,13 @@ def require_live(found: Workspace) -> None:
         raise Refused(f"{found.ref} could not be made: {found.facts.get('detail')}.")
     if state not in ending.LIVE:
         raise Refused(
-            f"{found.ref} {_ENDED[state]}. Get {found.ref} to see what is kept of its unpushed work, or make another "
-            "with create_workspace."
+            say(
+                "{} {}. {} to see what is kept of its unpushed work, or make another with {}.",
+                found.ref,
+                _ENDED[state],
+                PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`"),
+                Op("create_workspace"),
+            )
         )
 
 
@@ -99,7 +105,11 @@ def command(found: Workspace, text: str) -> Job:
     place = workspace_refs.parse(text)
     number = place and (place.command or found.last_command)
     if not (job := found.jobs.filter(number=number or 0).defer("sealed").first()):
-        latest = f"The latest is {found.ref}.{found.last_command}." if found.last_command else "Run one with exec."
-        raise NotFound(f"{found.ref} has no such command. {latest}")
+        latest = (
+            f"The latest is {found.ref}.{found.last_command}."
+            if found.last_command
+            else say("Run one with {}.", Op("exec"))
+        )
+        raise NotFound(say("{} has no such command. {}", found.ref, latest))
     job.workspace = found
     return job

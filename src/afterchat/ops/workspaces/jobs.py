@@ -11,6 +11,7 @@ from django.db.models import F
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound, Offline, Refused
+from afterchat.messages import say
 from afterchat.ops.workspaces import ending, finding, runners, waiting
 from afterchat.ops.workspaces.secrets import bindings
 from afterchat.schemas.runners import Asked, Kind
@@ -118,7 +119,7 @@ def done(
         if not wait(workspace, lambda: has_ended(job), seconds):
             late = f"Its runner did not finish in {seconds:.0f} s."
             why = late if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner)
-            raise Offline(f"{failure}, as far as is known. {why} Look whether it was done all the same.")
+            raise Offline(say("{}, as far as is known. {} Look whether it was done all the same.", failure, why))
         require_success(job := reloaded(job), failure)
         yield job
     finally:

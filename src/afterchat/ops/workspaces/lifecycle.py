@@ -6,6 +6,7 @@ from typing import Any
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, Refused
+from afterchat.messages import Arg, say
 from afterchat.ops.core import consent, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import (
@@ -77,7 +78,7 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
     # The server's owner has no say over what a person's own account may reach.
     ours.network |= bool(runner.person_id) and executor == "native"
     if args.network and not ours.network:
-        raise Forbidden("The owner has turned the network off for workspaces. Leave network out.")
+        raise Forbidden(say("The owner has turned the network off for workspaces. Leave {} out.", Arg("network")))
     network = ours.network and args.network is not False
     if executor == "native" and not network:
         raise Refused("native is no sandbox, so its network cannot be turned off. Use sandbox or container.")

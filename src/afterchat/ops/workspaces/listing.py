@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from afterchat.domain import workspace_refs
 from afterchat.errors import Forbidden, Invalid, NotFound, Refused
+from afterchat.messages import Op, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import commands, credentials, ending, finding, lifecycle, runners
@@ -68,7 +69,7 @@ def _one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | R
     if not (place := workspace_refs.parse(ref)):
         return None
     if place.path:
-        raise NotFound(f"That is a path in {place.workspace}. Read it with read_file.")
+        raise NotFound(say("That is a path in {}. Read it with {}.", place.workspace, Op("read_file")))
     if not place.command:
         return lifecycle.described(may, finding.any_workspace(may, ref), with_commands=True)
     return commands.as_it_stands(finding.command(finding.workspace(may, ref), ref), None)

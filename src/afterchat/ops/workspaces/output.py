@@ -6,6 +6,7 @@ from django.db.models import F, Sum
 
 from afterchat.content.text import shown, whole_characters
 from afterchat.domain import limits
+from afterchat.messages import Op, say
 from afterchat.schemas.workspaces import OPEN_STATES, CommandOut
 from afterchat.store.models import Job, Output, Workspace
 
@@ -106,7 +107,7 @@ def with_output(job: Job, offset: int | None) -> CommandOut:
     if b"\0" in data:
         result.output, result.tail = (_readable(text)[:200] for text in (result.output, result.tail))
         result.notices.append(
-            f"The output is binary, so little of it is shown. create_file with source={job.ref} saves it."
+            say("The output is binary, so little of it is shown. {} saves it.", Op("create_file", source=job.ref))
         )
     return result
 

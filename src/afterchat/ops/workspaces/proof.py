@@ -10,6 +10,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.uploads import Upload
 from afterchat.errors import Forbidden, Pending, Refused
+from afterchat.messages import Message, PerFace
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records.files import upload_file
 from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, runners, snapshot, unpushed_work
@@ -86,11 +87,11 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
 
 def _still_running(task: Record, job: Job) -> Pending:
     ending = "".join(f"\n  > {line}" for line in output.last_lines(job).splitlines()[-5:])
-    return Pending(
-        f"{task.ref} is not finished yet: the verify command, {job.ref}, has run for "
-        f"{time.time() - job.created_at.timestamp():.0f} s, and goes on. Run and write nothing in {job.workspace.ref}, "
-        f"and repeat this call to get its result.{ending}"
-    )
+    seconds = time.time() - job.created_at.timestamp()
+    state = f"{task.ref} is not finished yet: the verify command, {job.ref}, has run for {seconds:.0f} s"
+    advice = f"Run and write nothing in {job.workspace.ref}, and repeat this call to get its result."
+    # The command line repeats the call by itself.
+    return Pending(Message(state, PerFace(f", and goes on. {advice}{ending}", cli=".")))
 
 
 def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:

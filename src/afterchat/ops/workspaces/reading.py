@@ -7,6 +7,7 @@ from afterchat.content import isolated, media, pack, survey
 from afterchat.content.text import Text, packed
 from afterchat.domain import citations, limits
 from afterchat.errors import Conflict, Refused
+from afterchat.messages import Op, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.file_contents import excerpts, pictures
 from afterchat.ops.workspaces import files
@@ -34,7 +35,7 @@ def read(may: Rights, args: ReadFile) -> Excerpt:
         if extracted.media_type in media.PICTURES:
             pictures.add(result, staged.path, folder)
         elif len(extracted.parts) != 1 or extracted.parts[0].name:
-            result.why_no_text = extracted.why_no_text or "it is an archive; unpack it with exec"
+            result.why_no_text = extracted.why_no_text or "it is an archive; unpack it with a command"
         elif not extracted.size:
             result.why_no_text = extracted.parts[0].why_no_text or "it is empty"
         else:
@@ -57,7 +58,7 @@ def _text(source: Path, taken: files.Taken) -> tuple[Path, survey.Extracted]:
         size = source.stat().st_size
         return source, survey.of(source, "text/plain", [pack.Part(size=size, end=size)], is_source=True)
     if not (found := isolated.extract(source, target := source.with_name("text"), taken.name, "", "", _EXTRACT_S)):
-        raise Refused(f"{taken.ref} takes long to read. Save it with create_file, and read that.")
+        raise Refused(say("{} takes long to read. Save it with {}, and read that.", taken.ref, Op("create_file")))
     return target if found.sha256 else source, found
 
 

@@ -13,6 +13,7 @@ from afterchat.domain import workspace_refs
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Forbidden, NotFound, Offline, Refused
+from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import settings, waiting
 from afterchat.schemas.runners import POLL_S, Executor
@@ -23,8 +24,13 @@ from afterchat.store.prepared import Prepared, Slot
 _BY_NUMBER = Prepared(Runner.objects.filter(pk=Slot("pk")))
 _ALLOWED = Prepared(Runner.objects.filter(pk=Slot("pk"), allowed__name=Slot("name")).values_list("pk"))
 _SILENCE = timedelta(seconds=3 * POLL_S)
-_START_ONE = "Have your user start `afterchat serve` on this store, which starts one for its machine."
-_WAKE_IT = "Have your user wake that machine, or run `afterchat runner start` on it."
+_START_ONE = say(
+    "{} `afterchat serve` on this store, which starts one for its machine.",
+    PerFace("Have your user start", cli="Start", web="Start"),
+)
+_WAKE_IT = say(
+    "{} that machine, or run `afterchat runner start` on it.", PerFace("Have your user wake", cli="Wake", web="Wake")
+)
 NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
 
 
@@ -52,8 +58,10 @@ def why_offline(runner: Runner) -> str:
     if runner.seen_at:
         seen = f"it was last seen {age(runner.seen_at)}, at {runner.seen_at:%Y-%m-%d %H:%M:%S} UTC"
     if runner.person_id:
-        return f"The runner {runner.ref} ({runner.name}) is offline: {seen}. {_WAKE_IT}"
-    return f"The runner {runner.ref} is not up: {'its server has ended' if has_died(runner) else seen}. {_START_ONE}"
+        return say("The runner {} ({}) is offline: {}. {}", runner.ref, runner.name, seen, _WAKE_IT)
+    return say(
+        "The runner {} is not up: {}. {}", runner.ref, "its server has ended" if has_died(runner) else seen, _START_ONE
+    )
 
 
 def require_online(runner: Runner) -> None:
@@ -132,11 +140,15 @@ def chosen(may: Rights, text: str | None, directory: str | None) -> Runner:
     if directory and not (found and found[0].person_id):
         grant = f"`afterchat runner enroll`, and allow it with `afterchat agent grant {may.caller.actor} --runner NAME`"
         names = ", ".join(names_for(may))
-        how = f"Pass runner, one of: {names}." if names else f"You may use none. Your user can add one with {grant}."
-        raise Refused(f"directory is a folder on a remote runner. {how}")
+        how = (
+            say("Pass {}, one of: {}.", Arg("runner"), names)
+            if names
+            else f"You may use none. Your user can add one with {grant}."
+        )
+        raise Refused(say("{} is a folder on a remote runner. {}", Arg("directory"), how))
     if not found:
-        instead = f" Or pass runner, one of: {names}." if (names := ", ".join(names_for(may))) else ""
-        raise Offline(f"No runner is up on the server's machine. {_START_ONE}{instead}")
+        instead = say(" Or pass {}, one of: {}.", Arg("runner"), names) if (names := ", ".join(names_for(may))) else ""
+        raise Offline(say("No runner is up on the server's machine. {}{}", _START_ONE, instead))
     require_use(may, found[0])
     require_online(found[0])
     return found[0]

@@ -121,7 +121,6 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
     if not any(value.strip() for value in given.values()):
         raise Invalid("Write something first.")
     result = call(request, f"update_{parsed.type}", ref=ref, **given)
-    result.notices = [one for one in result.notices if not one.startswith(("It is queued", "Comment "))]
     leaves = "revert_to" in given or "move_to" in given
     return answers.saved(request, _said(result, given), result, go=links.address(result.ref) * leaves)
 

@@ -7,13 +7,27 @@ const hasFiles = (event) => event.dataTransfer?.types.includes("Files");
 let queue = Promise.resolve();
 let left = 0;
 
+// A message comes from the API as its parts, some of which have words of their own for the web app.
+function worded(part) {
+  if (typeof part === "string") return part;
+  if (Array.isArray(part)) return part.map(worded).join("");
+  return worded(part.web ?? part.tools ?? part.argument ?? part.operation);
+}
+
+function inOurWords(answer) {
+  if (answer?.error?.parts) answer.error.message = worded(answer.error.parts);
+  if (answer?.notices) answer.notices = answer.notices.map(worded);
+  return answer;
+}
+
 function put(path, file, bar) {
   return new Promise((resolve) => {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
     request.open("PUT", path);
     request.setRequestHeader("Accept", "application/json");
+    request.setRequestHeader("Afterchat-Message-Parts", "1");
     request.upload.onprogress = ({ loaded, total }) => (bar.value = loaded / total);
-    request.onloadend = () => resolve(plain(request.response ?? { error: "It did not arrive. A folder has to be zipped first." }));
+    request.onloadend = () => resolve(plain(inOurWords(request.response) ?? { error: "It did not arrive. A folder has to be zipped first." }));
     request.send(file);
   });
 }
@@ -37,7 +51,7 @@ function send(file, fields) {
   queue = queue.then(async () => {
     const answer = await stored(file, fields, bar);
     const hasSecret = Boolean(answer.offer) || answer.code === "secret_found";
-    const fault = answer.error && (hasSecret ? aboutSecret(answer.error) : `${file.name} was not stored. ${answer.error}`);
+    const fault = answer.error && (hasSecret ? answer.error : `${file.name} was not stored. ${answer.error}`);
     if (fault && row.isConnected) {
       const line = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent: fault });
       if (hasSecret) line.append(overruling(file, fields, row));
@@ -50,9 +64,6 @@ function send(file, fields) {
     refreshSoon();
   });
 }
-
-// The API's message goes on to give remedies for the command line.
-const aboutSecret = (message) => message.replace(/ Leave the secret out.*/s, " Take the secret out of the file. You can keep it under Settings, Credentials.");
 
 const overruling = (file, fields, row) =>
   buttonFor("Not a secret: save anyway", () => {
