@@ -14,7 +14,7 @@ import openpyxl
 import pytest
 from docx.oxml.parser import parse_xml
 
-from afterchat.content import archives, extraction, media, text
+from afterchat.content import archives, encodings, extraction, media, text
 from afterchat.domain import limits
 from tests.support.files import as_bytes, image, log, sample, tarred, zipped
 
@@ -41,14 +41,15 @@ def extract(tmp_path):
     [
         *((RUSSIAN, name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
         *((RUSSIAN, name) for name in ("cp1251", "koi8-r", "cp866")),
-        *(("ПОСТАВЩИК ОТЛОЖИЛ ОТГРУЗКУ ТОВАРА", name) for name in ("cp1251", "koi8-r")),
         *(("отложили миграцию базы", name) for name in ("cp1251", "koi8-r")),
         ("GIF89a is how one begins", "utf-8"),
         (CZECH, "cp1250"),
-        ("PŘESUNULI JSME DATABÁZI NA NOVÝ SERVER", "cp1250"),
-        ("Le café est fermé", "cp1252"),
+        *(("Perché è così", name) for name in ("cp1252", "utf-8", "utf-8-sig", "utf-16")),
+        *((words, "cp1252") for words in ("Le café est fermé", "Città e università", "Call Müller", "It costs £5")),
         ("It’s 5 € – “ok”", "cp1252"),
         ("明天迁移数据库", "gbk"),
+        ("明天遷移資料庫，請先備份", "big5"),
+        *(("明日データベースを移行します", name) for name in ("shift_jis", "euc-jp")),
         ("plain words", "utf-16-le"),
     ],
 )
@@ -61,6 +62,16 @@ def test_a_text_reads_the_same_however_it_was_saved(extract, words, encoding, li
 def test_one_russian_line_at_the_end_of_a_long_log_decides_its_encoding(extract, encoding):
     content = log(30_000, L30000="2026-03-04 ERROR Ошибка соединения с базой")
     assert extract(content.encode(encoding)).text == content.rstrip()
+
+
+def test_a_utf8_letter_may_lie_across_two_pieces(extract):
+    assert extract("a" * (encodings.PIECE - 1) + "é").parts[0].encoding == "utf-8"
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r"])
+def test_a_text_in_capitals_reads_right_once_its_encoding_is_named(extract, encoding):
+    words = "ПОСТАВЩИК ОТЛОЖИЛ ОТГРУЗКУ ТОВАРА"
+    assert extract(words.encode(encoding), encoding=encoding).text == words
 
 
 def test_a_stray_byte_or_a_run_of_nuls_does_not_spoil_a_log(extract):

@@ -1,30 +1,23 @@
-"""Which encoding a text is in."""
+"""Which encoding a text is in. A code page is chardet's guess, so tell the user which one it was."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from typing import IO
 
 PIECE = 1024 * 1024
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-# With every encoding that chardet knows in the running, a short Czech text is taken for Greek.
-_LEGACY = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("koi8-r", "koi8-u", "cp866", "iso8859-2", "iso8859-5", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
-)
-# All but those of logs and terminals: bell, backspace, white space and escape.
-_CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\x00+")
-_HIGH_BYTES = re.compile(rb"[\x80-\xff]+(?:[^\x80-\xff\n]{0,40}[\x80-\xff]+)*")
-_WESTERN_MARKS = re.compile(rb"[\x80\x85\x91-\x97\xa0\xa3\xa9\xab\xae\xb0\xbb]")
-_META_CHARSET = re.compile(rb"<(?:meta[^>]{0,200}charset|\?xml[^>]{0,200}encoding)\s*=\s*[\"']?([\w-]{3,20})", re.I)
 _SAMPLE_BYTES = 50_000
+_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+_LATIN = ("cp1250", "cp1252", "cp1254", "cp1257", "iso8859-2")
+_OTHER_SCRIPTS = (
+    *("cp1251", "koi8-r", "koi8-u", "cp866", "iso8859-5", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
+)
+# Below this, chardet has seen too little to go by, and the commonest code page is the better bet.
+_LEAST_CONFIDENCE = 0.05
+# All but those of logs and terminals. A run of NULs counts once, since a crash leaves one in many a log.
+_CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\x00+")
 
 
 def pieces(stream: IO[bytes]) -> Iterator[bytes]:
@@ -32,9 +25,10 @@ def pieces(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def known(name: str) -> str | None:
-    """Python's name for a text encoding."""
+    """Return Python's name for a text encoding, or None if `name` is not one."""
     try:
-        b"".decode(name), "".encode(name), b"\xe9 text ".decode(name, "replace")
+        "".encode(name)
+        b"\xe9 text ".decode(name, "replace")
         found = codecs.lookup(name).name
     except (LookupError, ValueError):
         return None
@@ -42,72 +36,62 @@ def known(name: str) -> str | None:
 
 
 def detect(stream: IO[bytes], stated: str = "") -> str | None:
-    """None for what is not text. A byte order mark and valid UTF-8 go before what anyone has `stated`."""
+    """Return the encoding, or None for what is not text. A byte order mark and UTF-8 go before what was `stated`."""
     stream.seek(0)
     head = stream.read(8192)
-    if marked := next((name for mark, name in _MARKS if head.startswith(mark)), None):
+    if (marked := json.detect_encoding(head)) in ("utf-8-sig", "utf-16", "utf-32"):
         return marked
     if stated in ("utf-16", "utf-32"):
         stated = _guess(head, _WIDE) or f"{stated}-le"
-    # A run of NULs counts once, since a crash leaves one in many a log.
-    if len(_CONTROLS.findall(head)) > len(head.replace(b"\0", b"")) / 50 + (len(head) < 200 and b"\n" in head):
-        if stated.startswith(("utf-16", "utf-32")):
-            return stated
-        if not stated or b"\0" in head:
-            return _guess(head, _WIDE)
-    if not (sample := _unlike_utf8(stream)):
+    if _looks_binary(head) and (not stated or stated in _WIDE or b"\0" in head):
+        return stated if stated in _WIDE else _guess(head, _WIDE)
+    sample = _lines_beyond_ascii(stream)
+    if _is_mostly_utf8(sample):
         return "utf-8"
-    if not stated and (declared := _META_CHARSET.search(head)):
-        stated = name if not (name := known(declared[1].decode()) or "").startswith("utf") else ""
+    stated = stated or _declared(head)
     if stated and stated != "utf-8":
         return "cp1252" if stated in ("iso8859-1", "ascii") else stated
-    # Curly quotes and the euro sign stand at the same places in most code pages, and would make the guess a toss-up.
-    return "cp1252" if _WESTERN_MARKS.sub(b"", sample).isascii() else _legacy(sample)
-
-
-def _legacy(sample: bytes) -> str:
-    import chardet
-
-    def confidence(data: bytes, name: str) -> float:
-        return chardet.detect(data, include_encodings=(name, "cp1252", "utf-8"))["confidence"]
-
-    found = _guess(sample, _LEGACY) or "cp1252"
-    # chardet has seen few texts in capitals, so those are also judged in small letters.
-    judged = {}
-    for name in ("cp1250", "cp1251", "cp1252", "koi8-r"):
-        if sample.translate(None, bytes(range(128))).decode(name, "ignore").isupper():
-            judged[name] = confidence(sample.decode(name, "ignore").lower().encode(name, "ignore"), name)
-    return max(judged, key=judged.__getitem__) if judged and max(judged.values()) > confidence(sample, found) else found
-
-
-def _unlike_utf8(stream: IO[bytes]) -> bytes:
-    """Its stretches beyond ASCII, unless most of them are UTF-8. The first may stand anywhere in a long log."""
-    stream.seek(0)
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    sound = broken = 0
-    sample = bytearray()
-    for piece in pieces(stream):
-        if piece.isascii():
-            continue
-        text = decoder.decode(piece)
-        faults = max(text.count("\ufffd") - piece.count("\ufffd".encode()), 0)
-        broken += faults
-        sound += len(text) - len(text.encode("ascii", "ignore")) - faults
-        for run in _HIGH_BYTES.finditer(piece) if faults or decoder.getstate()[0] else ():
-            if len(sample) >= _SAMPLE_BYTES:
-                break
-            # A little of what stands around it tells the language. Much of it would drown a few Russian words.
-            sample += piece[max(run.start() - 12, 0) : run.end() + 12][:_SAMPLE_BYTES] + b" "
-        if len(sample) >= _SAMPLE_BYTES and broken > sound:
-            break
-    broken += bool(decoder.getstate()[0])
-    # Other encodings hit on valid UTF-8 by chance, Chinese ones for up to a third of their bytes.
-    return bytes(sample) if broken > sound else b""
+    # A word in another script is a run of bytes beyond ASCII.
+    has_run = re.search(rb"[\x80-\xff]{2}", sample)
+    return _guess(sample, _LATIN + _OTHER_SCRIPTS if has_run else _LATIN) or "cp1252"
 
 
 def _guess(sample: bytes, among: tuple[str, ...]) -> str | None:
     import chardet
 
-    found = chardet.detect(sample, include_encodings=(*among, "cp1252", "utf-8"), compat_names=False)["encoding"]
-    name = known(found) if found else None
-    return name if among is _LEGACY or name in among else None
+    found = chardet.detect(sample, include_encodings=(*among, "cp1252"), compat_names=False)
+    name = known(found["encoding"] or "")
+    return name if name in among and found["confidence"] > _LEAST_CONFIDENCE else None
+
+
+def _declared(head: bytes) -> str:
+    from bs4.dammit import EncodingDetector
+
+    name = known(EncodingDetector.find_declared_encoding(head, is_html=True, search_entire_document=True) or "")
+    return name if name and not name.startswith("utf") else ""
+
+
+def _looks_binary(head: bytes) -> bool:
+    spare = 1 if len(head) < 200 and b"\n" in head else 0
+    return len(_CONTROLS.findall(head)) > len(head.replace(b"\0", b"")) / 50 + spare
+
+
+def _lines_beyond_ascii(stream: IO[bytes]) -> bytes:
+    """Return the first such lines. They may stand anywhere in a long log, and chardet reads only a text's start."""
+    stream.seek(0)
+    sample = b""
+    for piece in pieces(stream):
+        if not piece.isascii():
+            sample += b"".join(line for line in piece.splitlines(keepends=True) if not line.isascii())
+        if len(sample) >= _SAMPLE_BYTES:
+            break
+    return sample
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """Tell UTF-8 with a few stray bytes, as logs have, from a code page."""
+    # A full sample may end inside a character.
+    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(sample, final=len(sample) < _SAMPLE_BYTES)
+    stray = len(re.findall("[\udc80-\udcff]", text))
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return stray <= beyond_ascii / 2

@@ -36,7 +36,7 @@ def values(text: str) -> Iterator[tuple[int, object]]:
             at = line_end
             continue
         if _NOT_UTF8.search(text, at, after):
-            value = Unreadable("it is not UTF-8; save the file as UTF-8 and import it again")
+            value = Unreadable("it is not UTF-8; save the file as UTF-8, or pass --encoding")
         elif not isinstance(value, dict):
             value, after = Unreadable("it is not a JSON object"), line_end
         yield number, value

@@ -9,7 +9,7 @@ from afterchat.errors import Invalid
 
 
 def decode(content: bytes, *, is_json: bool) -> str:
-    """UTF-8, or what a byte order mark says. Other bytes become lone surrogates, for callers to name."""
+    """Decode UTF-8, or what a byte order mark says. Other bytes become lone surrogates, for callers to name."""
     encoding = json.detect_encoding(content)
     # JSON begins with ASCII, so NULs there show UTF-16 or -32 without a mark. In other text they are just NULs.
     if encoding.endswith(("-le", "-be")) and not is_json:
@@ -18,15 +18,18 @@ def decode(content: bytes, *, is_json: bool) -> str:
 
 
 def readable(content: bytes, stated: str | None) -> tuple[str, str | None] | None:
-    """With plain line ends, and with what was guessed or lost on the way. None for what is not text."""
+    """Return the text with plain line ends, and what was guessed or lost on the way. None for what is not text."""
     if stated and not encodings.known(stated):
         raise Invalid(f"{quoted(stated)} is not an encoding. Give a name such as cp1250, cp1251 or shift_jis.")
-    if not (encoding := encodings.detect(io.BytesIO(content), (stated and encodings.known(stated)) or "")):
+    encoding = encodings.detect(io.BytesIO(content), encodings.known(stated or "") or "")
+    if not encoding:
         return None
+    doubt = None
     try:
-        text, doubt = content.decode(encoding), None
+        text = content.decode(encoding)
     except UnicodeError:
-        text, doubt = content.decode(encoding, "replace"), f"bytes that are not {encoding} became U+FFFD"
+        text = content.decode(encoding, "replace")
+        doubt = f"bytes that are not {encoding} became U+FFFD"
     if not (stated or encoding.startswith("utf")):
         doubt = f"the file is not Unicode and was read as {encoding}; if its letters look wrong, pass --encoding"
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), doubt

@@ -201,6 +201,13 @@ def test_storing_it_again_with_an_encoding_mends_a_text_that_nothing_cites(owner
     assert "read as utf-8, since its bytes cannot be cp1251" in owner.upload("да", encoding="cp1251").notices[0]
 
 
+def test_a_guessed_encoding_of_an_archives_members_is_named(owner):
+    archive = zipped({"a.txt": "Perché è così".encode("cp1252"), "b.txt": "Ёж"})
+    assert owner.upload(archive, "a.zip").notices == [
+        "Members that are not Unicode are read as cp1252 (if that is wrong, store it again with encoding)."
+    ]
+
+
 KILLED_BEFORE_THE_RECORD = """
 import os
 from afterchat.ops import gateway

@@ -69,14 +69,20 @@ def apply(file: File, found: Extracted) -> None:
 def notices(record: Record, found: Extracted, stated: str) -> list[str]:
     # An Office file that is cut short is still a zip at its start.
     is_cut = bool(found.why_no_text) and found.media_type == media.ZIP and media.by_name(record.title) in media.OFFICE
-    said = [mislabel] if not is_cut and (mislabel := media.mislabel(record.title, found.media_type)) else []
+    mislabel = media.mislabel(record.title, found.media_type)
+    said = [mislabel] if mislabel and not is_cut else []
     if stated and len(found.parts) == 1 and (used := found.parts[0].encoding) and not used.startswith(stated):
         said.append(f"It is read as {used}, since its bytes cannot be {stated}.")
+    code_pages = {part.encoding for part in found.parts if part.name and not part.encoding.startswith("utf")} - {""}
+    if code_pages and not stated:
+        said.append(
+            f"Members that are not Unicode are read as {', '.join(sorted(code_pages))} "
+            "(if that is wrong, store it again with encoding)."
+        )
     unread = [part for part in found.parts if part.name and part.why_no_text]
     # Those that are refused matter more than the pictures.
-    for part in sorted(unread, key=lambda part: (part.entry is not None, part.media_type in media.PICTURES))[
-        :_MOST_NAMED
-    ]:
+    unread.sort(key=lambda part: (part.entry is not None, part.media_type in media.PICTURES))
+    for part in unread[:_MOST_NAMED]:
         said.append(f"The member {part.name[:200]!r} has no text: {part.why_no_text}.")
     if len(unread) > _MOST_NAMED:
         said.append(f"{len(unread) - _MOST_NAMED:,} more members have none; reading {record.ref} lists them.")
