@@ -1,4 +1,7 @@
-"""Media types. The bytes decide; a name or a sender's word counts only where they leave it open."""
+"""Media types. The bytes decide; a name or a sender's word counts only where they leave it open.
+
+The signatures are our own because filetype and puremagic take a text that begins "BMW," or "ID3 tags" for a binary.
+"""
 
 import mimetypes
 import re

@@ -1,4 +1,7 @@
-"""Taking one edit out of a text that others have edited since."""
+"""Taking one edit out of a text that others have edited since.
+
+diff-match-patch would apply the reverse patch by a fuzzy match, over words that were written since.
+"""
 
 import re
 from bisect import bisect_left, bisect_right

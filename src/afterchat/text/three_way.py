@@ -2,6 +2,8 @@
 
 A merge in the manner of git's gives up on a whole region, and on two additions at one place. This one decides line by
 line: each edit is read as what became of every line of the base, and which lines were added before it.
+
+No library does this: merge3 is git's manner and under the GPL, and diff-match-patch and three-merge lose words.
 """
 
 import re
