@@ -20,7 +20,6 @@ def main():
                 page.set_viewport_size({"width": 1360, "height": height})
                 page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
                 page.goto(path)
-                page.evaluate("document.fonts.ready")
                 picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
                 picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(ROOT / f"docs/images/{name}.png", optimize=True)
 

@@ -1,11 +1,11 @@
-"""Styles, scripts and fonts. They are served from where they are installed, so there is nothing to build or collect."""
+"""Styles and scripts. They are served from where they are installed, so there is nothing to build or collect."""
 
 import hashlib
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import cast
 
+import django_htmx
 from servestatic import ServeStaticASGI
 from starlette.types import ASGIApp
 
@@ -14,16 +14,9 @@ PATH = "/static/"
 
 @cache
 def _folders() -> dict[str, Path]:
-    def of(package: str, inner: str) -> Path:
-        # Found and not imported, since only their files are wanted.
-        spec = find_spec(package)
-        assert spec and spec.origin
-        return Path(spec.origin).parent / inner
-
     return {
-        "": of("afterchat.web", "static"),
-        "htmx": of("django_htmx", "static/django_htmx"),
-        **{f"fonts/{name}": of(f"fontpkg_{name}", "files") for name in ("bitter", "source_sans_3", "jetbrains_mono")},
+        "": Path(__file__).with_name("static"),
+        "htmx": Path(django_htmx.__file__).parent / "static" / "django_htmx",
     }
 
 

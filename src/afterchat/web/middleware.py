@@ -15,7 +15,7 @@ from afterchat.errors import AfterchatError
 from afterchat.web import answers
 
 View = Callable[[HttpRequest], HttpResponse]
-_OURS = "; ".join(f"{kind}-src 'self'" for kind in ("script", "style", "img", "font", "connect"))
+_OURS = "; ".join(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect"))
 _POLICY = f"default-src 'none'; {_OURS}; base-uri 'none'; frame-ancestors 'none'"
 
 
