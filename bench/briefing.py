@@ -93,8 +93,8 @@ def hook_s(environment: dict[str, str], shop: Path) -> float:
 
 def added_to_a_chat(environment: dict[str, str], shop: Path) -> str:
     from afterchat.clients.base import INSTRUCTIONS as LINES
+    from afterchat.mcp.instructions import INSTRUCTIONS
     from afterchat.mcp.server import tool_list
-    from afterchat.mcp.tools import INSTRUCTIONS
 
     command = [AFTERCHAT, "briefing", "--peek", "--agent", "codex"]
     briefing = subprocess.run(command, cwd=shop, env=environment, capture_output=True, check=True).stdout.decode()

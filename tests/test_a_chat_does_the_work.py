@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from afterchat.mcp.tools import TOOLS
+from afterchat.catalog import TOOLS
 from tests.support.cast import off_the_loop
 from tests.support.git_server import git_server
 from tests.support.processes import afterchat, git, http_chat, repository, stdio_chat

@@ -13,12 +13,11 @@ from django.apps import apps
 from django.db import transaction
 
 from afterchat import cli
+from afterchat.catalog import OPERATIONS, TOOLS
 from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import AfterchatError
 from afterchat.local import calls as local_calls
-from afterchat.mcp.tools import TOOLS
 from afterchat.ops import gateway
-from afterchat.ops.catalog import OPERATIONS
 from afterchat.ops.core import usage
 from afterchat.schemas import fields
 from tests.support.cast import Actor, off_the_loop

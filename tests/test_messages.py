@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterchat import messages
+from afterchat.catalog import OPERATIONS
 from afterchat.cli import afterchat as command_line
 from afterchat.cli import wording as cli
 from afterchat.messages import Arg, Op, PerFace, joined, say
-from afterchat.ops.catalog import OPERATIONS
 from afterchat.web import wording as web
 from tests.support.processes import ROOT, afterchat, repository, serving
+from tests.support.signing_in import browser
 
 LOOKS_LIKE_OURS = "tests/test_finish_work.py tier=gold executor, with exec and takeover=true {}"
 
@@ -124,3 +125,12 @@ def test_the_command_line_rewords_the_advice_and_not_the_verify_commands_output(
     as_json = json.loads(run("start", ref, "--json", exits=1).stdout)
     assert set(as_json["error"]) == {"code", "message"}
     assert "pass takeover=true" in as_json["error"]["message"]
+
+
+@pytest.mark.sqlite
+def test_a_page_names_its_own_fields_and_no_argument(owner):
+    with serving("--no-runner") as server, browser(server, owner) as person:
+        taken = person.submit("/settings/projects", key="SHOP").text
+        too_short = person.submit("/settings/projects/SHOP", verify_minutes="-1").text
+    assert "The key SHOP is taken. Choose another key." in taken
+    assert "“Time limit”: should be" in too_short

@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--only", metavar="REGEX", default="", help="Of the rows' names.")
     given = parser.parse_args()
     gateway.load()
-    from afterchat.ops.catalog import OPERATIONS
+    from afterchat.catalog import OPERATIONS
 
     if missing := OPERATIONS.keys() - {name.partition(",")[0] for name in CASES | WHOLE}:
         sys.exit(f"Add a case to bench/growth/cases.py for {', '.join(sorted(missing))}.")

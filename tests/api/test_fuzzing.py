@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from afterchat.ops.catalog import OPERATIONS
+from afterchat.catalog import OPERATIONS
 from tests.support.processes import serving
 from tests.support.workspaces import pretended_runner
 
@@ -16,7 +16,7 @@ import schemathesis
 from afterchat.ops import gateway
 
 gateway.load()
-from afterchat.ops.catalog import OPERATIONS
+from afterchat.catalog import OPERATIONS
 
 REAL = {
     "project": ["SHOP"], "key": ["SHOP"], "move_to": ["FARM"], "task": ["SHOP-1", "SHOP-2"], "file": ["SHOP-F1"],

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema
 import pytest
 
-from afterchat.ops.catalog import OPERATIONS
+from afterchat.catalog import OPERATIONS
 from tests.support.processes import afterchat_json, http, serving
 
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from afterchat.catalog import TOOLS
 from afterchat.clients import CLIENTS
-from afterchat.mcp.tools import TOOLS
 from tests.support.processes import COMMAND, git, repository
 from tests.support.scripted_model import Call, scripted_model
 from tests.support.work import InCheckout, write

@@ -17,8 +17,8 @@ def pages():
 
 
 def tools():
+    from afterchat.mcp.instructions import INSTRUCTIONS
     from afterchat.mcp.server import tool_list
-    from afterchat.mcp.tools import INSTRUCTIONS
 
     parts = [NOTICE, "# MCP tools", "This is all that a model is told. The server's instructions are:"]
     parts.append("\n".join(f"> {line}" for line in INSTRUCTIONS.splitlines()))

@@ -7,8 +7,8 @@ import click
 import pytest
 
 from afterchat import cli, config
+from afterchat.catalog import OPERATIONS
 from afterchat.domain.events import KINDS
-from afterchat.ops.catalog import OPERATIONS
 from tests.docs import command_lines, generate, manual
 from tests.support.processes import ROOT
 

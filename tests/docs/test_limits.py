@@ -35,7 +35,7 @@ STATED = {
     "api": (
         "is silent for {api.streams._SILENCE_S:time}",
         "with no token, for {SIGNED_LINK_S:time}",
-        "of up to 255 characters, is made once. For {ops.receipts.KEPT_FOR:time}",
+        "of up to 255 characters, is made once. For {ops.core.receipts.KEPT_FOR:time}",
     ),
     "architecture": (
         "for {ops.records.files._INDEXING_S:time} in the call",

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from afterchat.ops import catalog, gateway
+from afterchat import catalog
+from afterchat.ops import gateway
 from tests.support.embeddings import eventually
 from tests.support.processes import COMMAND, WARM_COMMAND, git
 from tests.support.workspaces import processes_with, sleeper

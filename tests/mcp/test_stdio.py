@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from afterchat.mcp.tools import TOOLS
+from afterchat.catalog import TOOLS
 from tests.support.processes import COMMAND, afterchat, repository, stdio_chat
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]

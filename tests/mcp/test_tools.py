@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from afterchat.catalog import OPERATIONS, TOOLS
+from afterchat.mcp.instructions import INSTRUCTIONS
 from afterchat.mcp.server import tool_list
-from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
-from afterchat.ops.catalog import OPERATIONS
 
 pytestmark = pytest.mark.sqlite
 
@@ -33,7 +33,6 @@ def test_schemas_are_flat():
 def test_each_tool_is_an_operation_and_is_annotated_as_what_it_does():
     for tool in tool_list():
         operation = OPERATIONS[tool.name]
-        assert TOOLS[tool.name].args is operation.args
         assert tool.annotations.read_only_hint == (operation.effect == "read")
         assert tool.annotations.destructive_hint == (operation.effect == "destructive")
 
@@ -45,6 +44,6 @@ def test_each_schema_says_what_pydantic_would():
         return kept | {"items": flat(field["items"])} if "items" in field else kept
 
     for tool in tool_list():
-        full, unlisted = TOOLS[tool.name].args.model_json_schema(), TOOLS[tool.name].unlisted
+        full, unlisted = OPERATIONS[tool.name].args.model_json_schema(), TOOLS[tool.name].unlisted
         expected = {name: flat(field) for name, field in full["properties"].items() if name not in unlisted}
         assert (tool.input_schema["properties"], tool.input_schema.get("required")) == (expected, full.get("required"))

@@ -1,8 +1,9 @@
 import pytest
 
+from afterchat import catalog
 from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import Unauthorized
-from afterchat.ops import catalog, gateway
+from afterchat.ops import gateway
 from tests.support.cast import Actor
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from afterchat.ops import catalog
+from afterchat import catalog
 from afterchat.ops.core import screening
 from tests.support import importing
 from tests.support.cast import Actor

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from afterchat import catalog
 from afterchat.domain import times
 from afterchat.errors import AfterchatError, Invalid
-from afterchat.ops import catalog, gateway
+from afterchat.ops import gateway
 from afterchat.schemas.notes import CreateNote
 from afterchat.schemas.search import Search
 from afterchat.schemas.tasks import CreateTask, UpdateTask

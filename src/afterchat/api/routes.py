@@ -10,10 +10,10 @@ from pydantic.json_schema import models_json_schema
 
 from afterchat import __version__
 from afterchat.api import files
+from afterchat.catalog import OPERATIONS, Operation
 from afterchat.domain.caller import HOLDER, Caller, Holder
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.ops import gateway
-from afterchat.ops.catalog import OPERATIONS, Operation
 from afterchat.schemas import reported
 from afterchat.schemas.records import Saved
 from afterchat.text import json_text
@@ -104,9 +104,9 @@ def _add_route(operation: Operation) -> None:
         f"/{operation.name}",
         operation_id=operation.name,
         url_name=operation.name,
-        summary=operation.function.__doc__,
+        summary=gateway.function_of(operation).__doc__,
         openapi_extra={
-            "parameters": [key_header] if operation.effect == "write" or operation.args.knows_a_repeat else [],
+            "parameters": [key_header] if operation.effect == "write" or operation.knows_a_repeat else [],
             "requestBody": _content(operation.args),
             "responses": {200: _content(operation.result), "default": {"description": "Failure", **_content(Error)}},
         },

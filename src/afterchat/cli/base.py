@@ -26,8 +26,6 @@ T = TypeVar("T")
 
 _ALIASES = {"create": "add", "new": "add", "update": "edit", "set": "edit", "ls": "list", "rm": "delete", "get": "show"}
 _NOT_A_SECRET_DEED = "store a text that looks like a token"
-# A question before each command in a workspace would only teach people to say yes.
-_TERMINAL_SUFFICES = ("exec", "exec_control", "write_workspace_file")
 
 
 class Command(click.Command):
@@ -85,14 +83,14 @@ def _join_the_client() -> None:
     click.get_current_context().meta["afterchat.shell"] = found
 
 
-def _require_a_known_shell(operation: str = "") -> None:
+def _require_a_known_shell(*, must_be_known: bool = False) -> None:
     """With no name of its own and no token, a client's shell is given the agent that is named after the client."""
     found: Identity | None = click.get_current_context().meta.get("afterchat.shell")
     if not found or shared("as_owner") or agent_name() or config.server_url():
         return
     if found.refusal:
         raise Forbidden(found.refusal)
-    if operation == "review_work" and not found.is_known:
+    if must_be_known and not found.is_known:
         raise Forbidden(
             "Nothing says which agent this shell is, so it may be the one that did the work. "
             "Give the verdict with your MCP tool, or ask your person to run `afterchat connect`."
@@ -215,21 +213,22 @@ def store() -> "Store":
 
 
 def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> "Out":
+    from afterchat import catalog
     from afterchat.local.calls import Calls
-    from afterchat.ops import gateway
 
-    _require_a_known_shell(operation)
+    declared = catalog.find(operation)
+    _require_a_known_shell(must_be_known=declared.needs_a_known_shell)
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
 
     def attempt(question: str | None) -> "Out":
-        who = caller(writes=gateway.writes(operation) or operation == "get_runbook", question=question)
+        who = caller(writes=declared.writes or bool(declared.gathers), question=question)
         if verify and not who.checkout:
             raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
         return Calls(store(), who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
 
     if question is not None:
         return attempt(question)
-    return with_consent(attempt, asks=operation not in _TERMINAL_SUFFICES)
+    return with_consent(attempt, asks=declared.asks_at_a_terminal)
 
 
 def _say_verifying(commands: Sequence[str]) -> None:

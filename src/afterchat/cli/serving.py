@@ -195,7 +195,7 @@ def _serve_the_open_folder(file: Path) -> None:
     from afterchat.clients import launch
     from afterchat.local import connections, git
     from afterchat.mcp import handshake
-    from afterchat.mcp.tools import INSTRUCTIONS
+    from afterchat.mcp.instructions import INSTRUCTIONS
 
     def start(folders: list[Path]) -> "subprocess.Popen[bytes] | None":
         for folder in folders or [git.here()]:

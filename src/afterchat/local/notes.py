@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from afterchat import catalog
 from afterchat.errors import NotFound
 from afterchat.local import code, work
 from afterchat.local.context import Context
@@ -15,9 +16,13 @@ from afterchat.schemas.records import Item, Saved
 
 
 def call(context: Context, top: Path, name: str, arguments: dict[str, Any]) -> Out:
+    # With these, a write says that the note is true of its code as that is now.
+    vouching = ("paths",) if name == "create_note" else ("paths", "body", "old_text")
+    if not any(map(arguments.get, vouching)):
+        return context.store.call(context.caller, name, arguments)
     if arguments.get("paths"):
         arguments = work.with_scope_from_top(arguments, "paths")
-    args = (CreateNote if name == "create_note" else UpdateNote).parse(arguments)
+    args = cast(CreateNote | UpdateNote, catalog.find(name).args.parse(arguments))
     paths = args.paths
     if not paths and isinstance(args, UpdateNote) and args.rewrites:
         with suppress(NotFound):

@@ -4,7 +4,7 @@ import json
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import httpx2
 from pydantic import ValidationError
 
-from afterchat import __version__, config, errors
+from afterchat import __version__, catalog, config, errors
 from afterchat.content.web_client import client_for
 from afterchat.domain import limits, times
 from afterchat.domain.caller import Caller
@@ -28,15 +28,13 @@ from afterchat.schemas.remote import PARTS_HEADER, PATH, Envelope, Source
 
 _CONNECT_S = 5
 _ANSWER_S = limits.CALL_S + 5
-# These take as long as the store is large.
-_UNTIMED = ("reindex", "purge", "diagnose", "validate_ledger", "undo_agent", "audit", "upload")
 _RETRY_WAITS_S = (0.2, 1.0)
 _GATEWAY_FAULTS = (502, 503, 504)
 
 
 class Remote:
-    def __init__(self, url: str, result_of: Callable[[str], type[Out]]) -> None:
-        self.url, self.result_of = url, result_of
+    def __init__(self, url: str) -> None:
+        self.url = url
         if not ((token := config.token()) and token.isascii() and token.isprintable()):
             raise Unauthorized(
                 "AFTERCHAT_URL is set, so AFTERCHAT_TOKEN must hold a token. On the server's machine, "
@@ -49,7 +47,8 @@ class Remote:
             raise Unavailable(f"AFTERCHAT_URL, or a proxy or certificate setting, cannot be used: {error}") from None
 
     def call(self, caller: Caller, name: str, arguments: object) -> Out:
-        result_type, body = self.result_of(name), _envelope(caller, arguments)
+        result_type = catalog.find(name).result
+        body = _envelope(caller, arguments)
         # The key makes it safe to send again what may have arrived.
         headers = {"Idempotency-Key": str(uuid.uuid4())}
         for wait in _RETRY_WAITS_S:
@@ -83,7 +82,7 @@ class Remote:
     def _posted(
         self, name: str, body: bytes | Iterable[bytes], headers: dict[str, str] | None = None
     ) -> Iterator[httpx2.Response]:
-        timeout = httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S, read=None if name in _UNTIMED else _ANSWER_S)
+        timeout = httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S, read=_patience(name))
         try:
             with self.http.stream(
                 "POST", self.url + PATH + name, content=body, headers=headers, timeout=timeout
@@ -127,6 +126,14 @@ class Remote:
             raise Unavailable(
                 f"{self.url} does not answer as Afterchat {__version__} does. Check AFTERCHAT_URL, or upgrade."
             ) from None
+
+
+def _patience(name: str) -> float | None:
+    """Give the seconds to wait for an answer, or None for no limit."""
+    operation = catalog.OPERATIONS.get(name)
+    if name == "upload" or (operation and operation.has_no_deadline):
+        return None
+    return _ANSWER_S
 
 
 class _Dropped(Unavailable):

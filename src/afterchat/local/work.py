@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from afterchat import catalog
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.errors import Conflict, Refused
@@ -13,22 +14,16 @@ from afterchat.local.context import Context
 from afterchat.messages import say
 from afterchat.schemas.base import Out
 from afterchat.schemas.records import Saved
-from afterchat.schemas.work import Contract, FinishWork, LogWork, OnTask, StartWork, Verifying
+from afterchat.schemas.work import Contract, FinishWork, LogWork, OnTask, Verifying
 
 _HEARTBEAT_S = 60
-_ARGS: dict[str, type[OnTask]] = {
-    "start_work": StartWork,
-    "finish_work": FinishWork,
-    "check_work": OnTask,
-    "log_work": LogWork,
-}
 
 
 def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
     deadline, top = time.monotonic() + context.patience_s, git.worktree(git.here()) or git.here()
     if name == "start_work":
         arguments = with_scope_from_top(arguments)
-    args = _ARGS[name].parse(arguments)
+    args = cast(OnTask, catalog.find(name).args.parse(arguments))
     if isinstance(args, LogWork) and args.kind != "handover":
         return context.store.call(context.caller, name, arguments)
     is_judged = name == "check_work" or (isinstance(args, FinishWork) and args.outcome in ("completed", "no_change"))

@@ -14,12 +14,13 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from afterchat import __version__, config
+from afterchat.catalog import OPERATIONS, TOOLS, Operation, Tool
 from afterchat.domain.caller import Caller
 from afterchat.domain.limits import RESULT_CHARS, VERIFY_WAIT_S
 from afterchat.domain.vocabulary import did_you_mean, quoted
 from afterchat.errors import AfterchatError, Pending, UnknownTool
+from afterchat.mcp.instructions import INSTRUCTIONS
 from afterchat.mcp.schema import input_schema
-from afterchat.mcp.tools import INSTRUCTIONS, TOOLS
 from afterchat.ops import gateway
 from afterchat.ops.core import faults
 from afterchat.schemas.base import UNSTORABLE, Out
@@ -52,18 +53,20 @@ def client_name(context: Context) -> str | None:
 @cache
 def tool_list(*, executes: bool = True) -> list[types.Tool]:
     return [
-        types.Tool(
-            name=name,
-            description=tool.description,
-            input_schema=input_schema(tool.args, tool.unlisted),
-            annotations=types.ToolAnnotations(
-                read_only_hint=not tool.writes, destructive_hint=tool.destroys, open_world_hint=tool.reaches_out
-            ),
-            _meta=tool.meta,
-        )
-        for name, tool in TOOLS.items()
-        if executes or not tool.needs_exec
+        _listed(OPERATIONS[name], tool) for name, tool in TOOLS.items() if executes or not OPERATIONS[name].needs_exec
     ]
+
+
+def _listed(operation: Operation, tool: Tool) -> types.Tool:
+    hints = types.ToolAnnotations(
+        read_only_hint=not operation.writes,
+        destructive_hint=operation.effect == "destructive",
+        open_world_hint=tool.reaches_out,
+    )
+    schema = input_schema(operation.args, tool.unlisted)
+    return types.Tool(
+        name=operation.name, description=tool.description, input_schema=schema, annotations=hints, _meta=tool.meta
+    )
 
 
 def build(
@@ -81,11 +84,11 @@ def build(
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        tool = TOOLS.get(params.name)
         answer = partial(_answer, identify, context, params.name, params.arguments or {})
-        return await answered(
-            params.name, answer, writes=bool(tool and tool.writes), takes_long=bool(tool and tool.takes_long)
-        )
+        if params.name not in TOOLS:
+            return await answered(params.name, answer)
+        operation = OPERATIONS[params.name]
+        return await answered(params.name, answer, writes=operation.writes, takes_long=operation.takes_long)
 
     return Server(
         "afterchat", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
@@ -125,7 +128,8 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
     from afterchat import render
     from afterchat.ops.core import usage
 
-    caller = identify(context, name in TOOLS and TOOLS[name].writes and not TOOLS[name].needs_exec)
+    wants_git_facts = name in TOOLS and OPERATIONS[name].writes and not OPERATIONS[name].needs_exec
+    caller = identify(context, wants_git_facts)
     # A server counts the calls that are passed on to it.
     is_relayed = not caller.server and config.server_url()
     with nullcontext() if is_relayed else usage.counted(caller := gateway.resolved(caller), name):

@@ -4,13 +4,13 @@ Nothing here loads Django until it is called, so that a face can answer what nee
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from afterchat import config
+from afterchat import catalog, config
 from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, Holder
 from afterchat.errors import AfterchatError, Forbidden
 from afterchat.ops.core.call_metrics import watched
@@ -48,7 +48,14 @@ def warm_up() -> None:
     """Load what the first call will need. A fault is left for that call to report."""
     with suppress(AfterchatError):
         load()
-        import_module("afterchat.ops.catalog")
+        for operation in catalog.OPERATIONS.values():
+            function_of(operation)
+
+
+def function_of(operation: catalog.Operation) -> Callable[[Caller, Any], Out]:
+    """Import an operation's function. Django must be loaded."""
+    module = import_module(f"afterchat.ops.{operation.path.rpartition('.')[0]}")
+    return cast(Callable[[Caller, Any], Out], getattr(module, operation.name))
 
 
 def open_store() -> None:
@@ -77,17 +84,18 @@ def open_for_the_web() -> None:
 
 def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
     load()
-    from afterchat.ops import catalog, receipts
+    from afterchat.ops.core import receipts
     from afterchat.ops.indexing import repair
 
     operation = catalog.find(name)
+    function = function_of(operation)
 
     def attempt() -> Out:
-        if args.knows_a_repeat:
-            return operation.function(replace(caller, request_key=idempotency_key), args.model_copy())
+        if operation.knows_a_repeat:
+            return function(replace(caller, request_key=idempotency_key), args.model_copy())
         if idempotency_key and operation.effect == "write":
-            return receipts.once(caller, idempotency_key, operation, args)
-        return operation.function(caller, args.model_copy())
+            return receipts.once(caller, idempotency_key, operation, function, args)
+        return function(caller, args.model_copy())
 
     with watched(caller, name):
         args, caller = operation.args.parse(arguments), resolved(caller)
@@ -172,20 +180,6 @@ def give_back() -> None:
     from afterchat.store import engine
 
     engine.give_back()
-
-
-def writes(name: str) -> bool:
-    load()
-    from afterchat.ops import catalog
-
-    return catalog.find(name).effect != "read"
-
-
-def result_of(name: str) -> type[Out]:
-    load()
-    from afterchat.ops import catalog
-
-    return catalog.find(name).result
 
 
 def holder_with_bearer(authorization: str) -> Holder:

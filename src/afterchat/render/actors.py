@@ -6,11 +6,13 @@ from afterchat.domain.caller import OWNER
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import ROLES
 from afterchat.render import lines
-from afterchat.schemas.agents import AgentOut, Issued, NewAgent, TokenOut
-from afterchat.schemas.people import Invited, OfferOut, Offers, UserOut
+from afterchat.render.forms import text_form
+from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued, NewAgent, TokenOut
+from afterchat.schemas.people import Invited, OfferOut, Offers, UserOut, Users
 from afterchat.schemas.undo import Undone
 
 
+@text_form
 def agent(found: AgentOut) -> str:
     name = found.name if found.person == OWNER else f"{found.name} (of {found.person})"
     if found.revoked:
@@ -49,6 +51,7 @@ def _until(expires_at: datetime | None) -> str:
     return f", and good until {lines.when(expires_at)}" if expires_at else ""
 
 
+@text_form
 def issued(result: Issued) -> str:
     if not result.token:
         return f"{result.name}'s token no longer works." if result.replaced else f"{result.name} has no token."
@@ -56,6 +59,7 @@ def issued(result: Issued) -> str:
     return f"{earlier}{result.name}'s token, shown only this once{_until(result.expires_at)}:\n{result.token}"
 
 
+@text_form
 def user(found: UserOut) -> str:
     if found.revoked:
         return f"{found.name}: revoked"
@@ -79,6 +83,7 @@ def roles(found: UserOut) -> str:
     return "; ".join(told)
 
 
+@text_form
 def offers(result: Offers) -> str:
     if not result.offers:
         return "Nothing waits for you to accept it."
@@ -86,10 +91,12 @@ def offers(result: Offers) -> str:
     return "\n".join([*rows, "`afterchat user accept KEY` lets a project's notes reach your agents' briefings."])
 
 
+@text_form
 def answered(offer: OfferOut) -> str:
     return f"You have {offer.state} the role of {offer.role} in {offer.project}."
 
 
+@text_form
 def undone(result: Undone) -> str:
     whose = f"{result.agent}'s changes since {lines.when(result.since)}"
     count = lines.count(sum(bool(record.reversed) for record in result.records), "record")
@@ -109,3 +116,18 @@ def undone(result: Undone) -> str:
             *(f"  stays: {words}" for words in record.kept),
         ]
     return "\n".join([*text, *result.notices])
+
+
+@text_form
+def agents(result: Agents) -> str:
+    return "\n".join(map(agent, result.agents)) or "No agents yet. `afterchat agent add` adds one."
+
+
+@text_form
+def enlisted(result: Enlisted) -> str:
+    return result.agent
+
+
+@text_form
+def users(result: Users) -> str:
+    return "\n".join(map(user, result.users))

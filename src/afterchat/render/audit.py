@@ -1,11 +1,13 @@
 from afterchat.domain.tiers import page_bytes
 from afterchat.domain.vocabulary import some_of
 from afterchat.render import lines
+from afterchat.render.forms import text_form
 from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
 
 _MOST_SHOWN = 10
 
 
+@text_form
 def audit(result: Audited) -> str:
     groups = [some_of(group, 8) for group in result.near_duplicates]
     loose = sum(project.closed_with_loose_ends for project in result.projects)

@@ -13,6 +13,7 @@ from afterchat.domain.tiers import on_the_page
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 from afterchat.render import lines, work
+from afterchat.render.forms import text_form
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
 
@@ -71,6 +72,7 @@ class _Part:
         return "\n".join([f"## {self.heading}", *shown, *rest])
 
 
+@text_form
 def briefing(result: BriefingOut) -> str:
     parts = _parts(result)
     opening, closing = _opening(result), _closing(result, is_empty=not parts.keys() - {"projects"})

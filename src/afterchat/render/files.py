@@ -4,7 +4,8 @@ from afterchat.domain import workspace_refs
 from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.domain.limits import SIGNED_LINK_S, in_words
 from afterchat.render import lines
-from afterchat.schemas.files import Excerpt, Line, MemberOut
+from afterchat.render.forms import text_form
+from afterchat.schemas.files import Excerpt, Line, MemberOut, SignedLink
 from afterchat.schemas.records import FileOut
 
 _FROM = {
@@ -56,6 +57,7 @@ def provenance(file: FileOut) -> str:
     return f"From {source}. SHA-256 {file.sha256}."
 
 
+@text_form
 def excerpt(result: Excerpt, room: int | None) -> str:
     extent = _extent(result.total_pages, result.total_lines, result.total_members)
     about = ", ".join([result.media_type, in_words(result.size), *extent])
@@ -114,3 +116,8 @@ def _found(result: Excerpt, room: int | None) -> list[str]:
     return [
         f"No line has {wanted}. It is looked for as it is written, with no regex, {case}. Try fewer words, or search."
     ]
+
+
+@text_form
+def signed_link(result: SignedLink) -> str:
+    return result.url

@@ -1,6 +1,7 @@
 from afterchat.domain.harness_words import FINAL, WHY
 from afterchat.domain.times import age
 from afterchat.render import lines
+from afterchat.render.forms import text_form
 from afterchat.schemas.harness import HarnessDetail, HarnessRound, HarnessRun, HarnessRuns, HarnessStep, Trial
 
 _RESULTS = {
@@ -70,6 +71,7 @@ def round_line(one: HarnessRound) -> str:
     return f"Round {one.number}, {one.task} at {one.commit[:7] if one.commit else 'no commit'}: {outcome(one)}{scored}"
 
 
+@text_form
 def run(found: HarnessRun) -> str:
     text = [f"Run {found.number} on {found.task} ({lines.clip(found.title, 80)}): {state(found)}."]
     if isinstance(found, HarnessDetail) and found.mode == "compare":
@@ -116,6 +118,7 @@ def _table(trials: list[Trial]) -> list[str]:
     return [*table, "Each ran once, so a small difference may be chance. Time and cost are without the final review."]
 
 
+@text_form
 def runs(result: HarnessRuns) -> str:
     text = [f"{one.number} {one.mode} {one.task} {lines.clip(one.title, 60)}: {state(one)}" for one in result.runs]
     return "\n".join([*text, *["There are earlier ones. Raise --limit."] * result.has_more]) or "No harness run yet."

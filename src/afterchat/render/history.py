@@ -3,6 +3,7 @@ from afterchat.domain.events import WORK_KINDS
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
 from afterchat.render import lines, work
+from afterchat.render.forms import text_form
 from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, Story, Validation
 
 _MOST_UNFINISHED = 10
@@ -10,6 +11,7 @@ _RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners
 _COUNTED = {"checkpoint": "checkpoint", "finish_refused": "refused finish"}
 
 
+@text_form
 def events(result: Events, room: int | None) -> str:
     if result.stories is not None:
         return _summary(result, result.stories, room)
@@ -153,6 +155,7 @@ def story(told_of: Story) -> str:
     return "\n  ".join([lines.item(task, width=100, tags=False), *rows])
 
 
+@text_form
 def validation(result: Validation) -> str:
     if result.fault:
         return f"The ledger is not valid. {result.fault} Compare the store with a backup."

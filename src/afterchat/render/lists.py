@@ -3,6 +3,7 @@
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import some_of
 from afterchat.render import history, lines, workspaces
+from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
@@ -35,6 +36,7 @@ def row(item: Listed) -> str:
     return lines.item(item, *([f"blocks {some_of(item.blocks, 5)}"] if item.blocks else []))
 
 
+@text_form
 def listing(result: Listing, room: int | None) -> str:
     rows = list(map(row, result.items))
     shown = lines.fitting(rows, room)
@@ -48,6 +50,7 @@ def listing(result: Listing, room: int | None) -> str:
     return "\n".join(text)
 
 
+@text_form
 def found(result: Found, room: int | None) -> str:
     blocks = [hit(one) for one in result.hits] + [history.line(event) for event in result.events]
     shown = lines.fitting(blocks, room)

@@ -1,15 +1,23 @@
 from afterchat.render import history, lines, workspaces
-from afterchat.schemas.overview import News, Waiting
+from afterchat.render.forms import text_form
+from afterchat.schemas.overview import News, Pulse, Waiting
 from afterchat.schemas.workspaces import HeldCommands
 
 
+@text_form
 def news(result: News) -> str:
     text = [*map(history.story, result.stories), *(lines.item(one, one.change) for one in result.changes)]
     text += ["There is more, which history shows."] * bool(result.more_stories or result.has_more_changes)
     return "\n".join([f"Since {lines.when(result.since)}:", *(text or ["Nothing."])])
 
 
+@text_form
 def waiting(result: Waiting) -> str:
     text = [*map(lines.item, result.questions), *map(lines.item, result.reviews)]
     text += [workspaces.held(HeldCommands(commands=result.commands))] if result.commands else []
     return "\n".join([f"{result.total:,} waiting.", *text])
+
+
+@text_form
+def pulse(result: Pulse) -> str:
+    return result.mark

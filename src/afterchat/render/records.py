@@ -10,6 +10,7 @@ from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
 from afterchat.messages import Op, worded
 from afterchat.render import files, lines, lists, work, workspaces
+from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
@@ -22,6 +23,7 @@ _MOST_NOTICES = 20
 _LONG_TIMELINE = 20
 
 
+@text_form
 def saved(result: Saved) -> str:
     outcome = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
     changed = f" ({', '.join(result.changed)})" if result.changed else ""
@@ -58,6 +60,7 @@ def _similar(other: Similar) -> str:
     return f"Similar: {lines.item(other, age(other.updated_at), tags=False)}{why}"
 
 
+@text_form
 def got(result: Got, room: int | None) -> str:
     whole = "\n\n---\n\n".join([*map(worded, result.missing), *map(_item, result.items)])
     return whole if room is None else _page(whole, result, room)

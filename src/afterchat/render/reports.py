@@ -2,6 +2,7 @@
 
 from afterchat.domain.vocabulary import some_of
 from afterchat.render import lines, work
+from afterchat.render.forms import text_form
 from afterchat.schemas.copies import Copied
 from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
@@ -12,6 +13,7 @@ from afterchat.schemas.search import Reindexed
 _REMARKS_IN_VIEW = 10
 
 
+@text_form
 def project_saved(project: ProjectOut) -> str:
     if not isinstance(project, Bound):
         policy = project.policy
@@ -22,6 +24,7 @@ def project_saved(project: ProjectOut) -> str:
     return f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
 
 
+@text_form
 def imported(report: ImportReport) -> str:
     counts = {"task": report.tasks, "note": report.notes, "file": report.files}
     counts |= {"comment": report.comments, "link": report.links}
@@ -63,10 +66,12 @@ def _remark(remark: Remark) -> str:
     return f"  {place}{named}: {remark.reason}"
 
 
+@text_form
 def import_match(match: ImportMatch) -> str:
     return f"Import it as the source {match.source}."
 
 
+@text_form
 def purged(result: Purged) -> str:
     places = (f"- {place}" for place in result.out_of_reach)
     done = f"{result.ref} is purged."
@@ -77,11 +82,13 @@ def purged(result: Purged) -> str:
     return "\n".join([done, *result.notices, "Out of reach:", *places])
 
 
+@text_form
 def reindexed(result: Reindexed) -> str:
     meaning = f"{lines.count(result.embedded, 'passage')} newly embedded" if result.meaning else "meaning is off"
     return f"The indexes are complete: {lines.count(result.records, 'record')}; {meaning}."
 
 
+@text_form
 def copied(result: Copied) -> str:
     counts = {"task": result.tasks, "note": result.notes, "file": result.files}
     held = ", ".join(lines.count(number, noun) for noun, number in counts.items())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from afterchat.domain.profiles import DEMANDS, PROFILES
 from afterchat.domain.times import age
 from afterchat.render import lines, work
+from afterchat.render.forms import text_form
 from afterchat.schemas.records import EntryOut, LinkOut
 from afterchat.schemas.work import NoteInFull, Overlap, Runbook
 
@@ -30,6 +31,7 @@ class _Block:
         return f"{self.text[:room].rstrip()}… [cut; get {self.ref}]"
 
 
+@text_form
 def runbook(book: Runbook, room: int | None) -> str:
     task = book.task
     steps, checks, stops = _instructions(book.instructions)

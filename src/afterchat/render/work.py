@@ -3,10 +3,11 @@
 from afterchat.domain.times import age
 from afterchat.messages import worded
 from afterchat.render import lines
+from afterchat.render.forms import text_form
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.runs import Mark, RunOut
-from afterchat.schemas.work import Checked, Finished, Logged, Verifying, check_lines
+from afterchat.schemas.work import Checked, Contract, Finished, Logged, Verifying, check_lines
 
 
 def commit(branch: str | None, head: str | None) -> str:
@@ -66,6 +67,7 @@ def policy(found: Policy) -> str:
     return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours."
 
 
+@text_form
 def logged(result: Logged) -> str:
     task = result.task
     return "\n".join(
@@ -73,6 +75,7 @@ def logged(result: Logged) -> str:
     )
 
 
+@text_form
 def finished(result: Finished) -> str:
     task = result.task
     text = [f"{task.ref} finished as {result.outcome}, and is now [{lines.state(task)}]. The report is {result.entry}."]
@@ -81,11 +84,13 @@ def finished(result: Finished) -> str:
     return "\n".join([*text, *result.notices[:20]])
 
 
+@text_form
 def checked(result: Checked) -> str:
     verdict = "would be accepted" if result.passes else "would be refused"
     return "\n".join([f"{result.task} {verdict} as completed.", worded(check_lines(result.checks)), *result.notices])
 
 
+@text_form
 def verifying(result: Verifying) -> str:
     ending = "".join(f"\n  > {line}" for line in result.last_lines.splitlines()[-5:])
     stale = ", ".join(lines.clip(path, 100) for path in result.restarted_for)
@@ -96,9 +101,15 @@ def verifying(result: Verifying) -> str:
     )
 
 
+@text_form
 def diagnosis(result: Diagnosis) -> str:
     rows = [
         f"[{one.result.replace('fail', 'FAIL')}] {one.name}: {one.detail.rstrip('.')}. {one.fix or ''}".rstrip()
         for one in result.findings
     ]
     return "\n".join([*rows, *(f"{number}. {step}" for number, step in enumerate(result.steps, 1))])
+
+
+@text_form
+def contract(result: Contract) -> str:
+    return f"{result.task}: {policy(result.policy)}"

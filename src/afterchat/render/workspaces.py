@@ -8,6 +8,7 @@ from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
 from afterchat.messages import Op, PerFace, worded
 from afterchat.render import lines
+from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import BoundCredential, CredentialOut, Rotated
 from afterchat.schemas.workspace_settings import WorkspaceSettings
 from afterchat.schemas.workspaces import (
@@ -49,6 +50,7 @@ def workspace_line(found: WorkspaceOut) -> str:
     return f"{found.ref} [{found.state}] {'; '.join(about)}"
 
 
+@text_form
 def workspace(found: WorkspaceOut) -> str:
     text = [workspace_line(found)]
     if found.state in _LIVE:
@@ -81,6 +83,7 @@ def state(found: CommandOut) -> str:
     return f"timed out, and was killed{took.replace(' in ', ' after ')}" if found.state == "timed_out" else found.state
 
 
+@text_form
 def command(found: CommandOut) -> str:
     text = [f"{found.ref} [{state(found)}]"]
     if found.state == "held":
@@ -113,6 +116,7 @@ def _follow(ref: str, offset: int) -> str:
     return str(Op("exec_control", ref=ref, offset=offset))
 
 
+@text_form
 def held(result: HeldCommands) -> str:
     blocks = [
         f"{one.ref} by {one.actor}, {age(one.created_at)}, on {one.runner} in {one.cwd}; {one.detail}:"
@@ -127,10 +131,12 @@ def held(result: HeldCommands) -> str:
     return "\n".join(blocks) or "No command waits for approval."
 
 
+@text_form
 def written(result: Written) -> str:
     return f"{result.ref} {'replaced' if result.replaced else 'written'} ({in_words(result.size)})"
 
 
+@text_form
 def runner(found: RunnerOut) -> str:
     if found.revoked:
         said = f"{found.ref} [revoked] {found.name}. It clears up, and stops, when it next calls."
@@ -151,6 +157,7 @@ def runner(found: RunnerOut) -> str:
     return "\n  ".join(text)
 
 
+@text_form
 def invitation(result: Invitation) -> str:
     replacing = (
         f"\nThe machine that is {result.name} now is revoked, with its workspaces, once the token is used."
@@ -174,10 +181,12 @@ def credential_line(found: CredentialOut) -> str:
     return f"{found.ref} {found.name}{what} (in {_binding(found)}; for {', '.join(found.allowed) or 'no agent yet'})"
 
 
+@text_form
 def credential(found: CredentialOut) -> str:
     return "\n".join([credential_line(found), *found.notices])
 
 
+@text_form
 def rotated(result: Rotated) -> str:
     counts = f"{lines.count(result.credentials, 'credential')} and {lines.count(result.workspaces, 'workspace')}"
     if result.lost:
@@ -193,6 +202,7 @@ def _network(found: WorkspaceSettings) -> str:
     return f"on; open ports of the host: {', '.join(map(str, found.host_ports)) or 'none'}"
 
 
+@text_form
 def settings(found: WorkspaceSettings) -> str:
     text = [
         f"default executor: {found.executor or 'sandbox, or container where there is none'}",

@@ -10,8 +10,6 @@ class Audit(Args):
     project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
     counts_only: bool = Field(False, description="Do not look for near-duplicates or stray writes, which takes long.")
 
-    takes_long = True
-
 
 class ProjectAudit(Out):
     """Counts of its tasks and notes."""

@@ -115,12 +115,8 @@ class Args(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
     may_be_empty: ClassVar[tuple[str, ...]] = ()
-    # Whether its operation waits for the network or a child process, and so must never run within a transaction.
-    takes_long: ClassVar[bool] = False
     # Whether it may hold a secret, which no message may quote, and of which not even a digest may be kept for a retry.
     is_secret: ClassVar[bool] = False
-    # Whether its operation tells by the caller's request key that it has been asked before, and so needs no receipt.
-    knows_a_repeat: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, raw: object) -> Self:

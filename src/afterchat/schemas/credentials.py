@@ -89,9 +89,6 @@ class RemoveCredential(Args):
 class RotateKey(Args):
     lost: bool = Field(False, description="The old key is gone: remove every credential, and end every workspace.")
 
-    # The key's file is changed between two transactions.
-    takes_long = True
-
 
 class BoundCredential(Out):
     ref: str

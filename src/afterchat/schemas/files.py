@@ -84,8 +84,6 @@ class CreateFile(NewFile):
     )
     attachment: Annotated[Attachment | None, WithJsonSchema(_ATTACHMENT)] = Field(None, description="ChatGPT only.")
 
-    takes_long = True
-
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
         if "source" not in given and (place := workspace_refs.parse(str(given.get("path")))) and place.path:
@@ -118,8 +116,6 @@ class ReadFile(Args):
         None, description="Shows only the lines with this text; no regex."
     )
     cursor: str | None = None
-
-    takes_long = True
 
     @model_validator(mode="after")
     def _one_range(self) -> Self:
@@ -188,8 +184,6 @@ class Excerpt(Out):
 class GetPicture(Args):
     ref: fields.Ref = Field(description="An image or a PDF, as a file or as an archive's member.")
     page: Annotated[int, Field(ge=1, le=10**6)] = 1
-
-    takes_long = True
 
 
 class SignDownload(Args):

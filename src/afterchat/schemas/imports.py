@@ -110,8 +110,6 @@ class Destination(Args):
 
 
 class ImportBatch(Destination):
-    takes_long = True
-
     records: list[ImportedRecord] = Field([], max_length=limits.IMPORT_BATCH)
     comments: list[ImportedComment] = Field([], max_length=limits.IMPORT_BATCH)
     links: list[ImportedLink] = Field(

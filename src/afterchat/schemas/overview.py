@@ -72,8 +72,6 @@ class WaitForChange(Args):
     activity: bool = Field(False, description="Also what is no event: commands, their output, runners and extraction.")
     wait_s: Annotated[float, Field(ge=0, allow_inf_nan=False), fields.up_to(limits.MOST_EXEC_WAIT_S)] = 15
 
-    takes_long = True
-
 
 class Pulse(Out):
     mark: str = Field(description="It differs once something that the caller may read has changed.")

@@ -33,7 +33,6 @@ class SignInLink(Args):
 class SetPassword(SignInLink):
     password: Annotated[str, Field(max_length=limits.PASSWORD_CHARS)]
 
-    takes_long = True
     is_secret = True
 
 

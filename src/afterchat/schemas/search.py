@@ -57,8 +57,6 @@ class Reindex(Args):
     afresh: bool = Field(False, description="Extract each uncited file's text, and embed every passage, again.")
     file: fields.Ref | None = Field(None, description="Only complete this file's text and its index of words.")
 
-    takes_long = True
-
 
 class Reindexed(Out):
     records: int

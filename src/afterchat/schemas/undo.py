@@ -15,8 +15,6 @@ class UndoAgent(Args):
         None, description="From a preview, so that no later change is reversed unseen."
     )
 
-    takes_long = True
-
 
 class UndoneRecord(Out):
     ref: str

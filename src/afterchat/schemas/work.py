@@ -111,9 +111,6 @@ class FinishWork(OnTask):
     ] = Field([], description="Titles of follow-up tasks.")
     workspace: fields.Ref | None = Field(None, description="If the work is in one: WS-2.")
 
-    # A refusal is logged, so it must not be undone together with a receipt's transaction.
-    takes_long = True
-
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.outcome in ("partial", "blocked") and not self.next_action:

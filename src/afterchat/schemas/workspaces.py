@@ -111,9 +111,6 @@ ExecutorName = Annotated[Executor, fields.word(get_args(Executor), _EXECUTORS)]
 
 
 class InAWorkspace(Args):
-    takes_long = True
-    knows_a_repeat = True
-
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
         return _renamed(cls, given)
@@ -171,9 +168,6 @@ class ExecControl(InAWorkspace):
 class WriteWorkspaceFile(Seed):
     workspace: fields.Ref
 
-    takes_long = True
-    knows_a_repeat = True
-
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
         given = super().reread(given)
@@ -208,8 +202,6 @@ class EnrollRunner(Args):
 
 class RevokeRunner(Args):
     name: fields.Ref = Field(description="Or its ref.")
-
-    takes_long = True
 
 
 class RenameRunner(Args):

@@ -4,9 +4,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import include, path
 
+from afterchat import catalog
 from afterchat.api.routes import api, failure
 from afterchat.errors import AfterchatError, Fault, NotFound
-from afterchat.ops import catalog
 from afterchat.web import answers, pages
 
 

@@ -1,12 +1,14 @@
 """Idempotency keys: a write that is sent twice is made once."""
 
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 from django.utils import timezone
 
+from afterchat.catalog import Operation
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Invalid
-from afterchat.ops.catalog import Operation
 from afterchat.ops.core.access import rights
 from afterchat.schemas.base import Args, Out
 from afterchat.store import hashing
@@ -16,25 +18,25 @@ from afterchat.store.models import Receipt
 KEPT_FOR = timedelta(hours=24)
 
 
-def once(caller: Caller, key: str, operation: Operation, args: Args) -> Out:
+def once(caller: Caller, key: str, operation: Operation, function: Callable[[Caller, Any], Out], args: Args) -> Out:
     if len(key) > 255 or not key.isprintable():
         raise Invalid("An Idempotency-Key is at most 255 printable characters. Use a UUID.")
     # A time such as "1h" is another moment at each try.
     asked = None if args.is_secret else args.model_dump(mode="json", exclude={"since", "expires"})
     digest = hashing.digest(key, [operation.name, asked])
     early = None
-    if args.takes_long and not Receipt.objects.filter(
+    if operation.takes_long and not Receipt.objects.filter(
         actor=caller.actor, key=key, created_at__gte=timezone.now() - KEPT_FOR
     ):
         # If this process dies before the receipt, the retry finds its work done, and adds nothing.
-        early = operation.function(caller, args)
+        early = function(caller, args)
     # Any other receipt commits with the write, so that there is never one without the other.
     with writing(caller) as write:
         rights(caller)
         Receipt.objects.filter(created_at__lt=write.now - KEPT_FOR).delete()
         if receipt := Receipt.objects.filter(actor=caller.actor, key=key).first():
             return _again(receipt, digest, operation)
-        result = early or operation.function(caller, args)
+        result = early or function(caller, args)
         answer = "" if args.is_secret or result.is_secret else result.model_dump_json()
         Receipt.objects.create(actor=caller.actor, key=key, request_digest=digest, created_at=write.now, answer=answer)
         return result
