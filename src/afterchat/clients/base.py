@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
@@ -65,7 +66,7 @@ class Entry:
     file: Path
     place: Place
     name: str
-    said: dict[str, Any]
+    values: dict[str, Any]
     # What its list of connections has for this folder, if it names one.
     connection: Connection | None = None
 
@@ -77,8 +78,10 @@ class Entry:
 
     @property
     def command(self) -> list[str]:
-        words = [self.said.get("command"), self.said.get("args")]
-        return [str(word) for part in words if part for word in (part if isinstance(part, list) else [part])]
+        words: list[Any] = []
+        for part in filter(None, [self.values.get("command"), self.values.get("args")]):
+            words += part if isinstance(part, list) else [part]
+        return [str(word) for word in words]
 
     @property
     def settings(self) -> Path | None:
@@ -87,11 +90,11 @@ class Entry:
 
     @property
     def url(self) -> str:
-        return str(self.said.get("httpUrl") or self.said.get("url") or "")
+        return str(self.values.get("httpUrl") or self.values.get("url") or "")
 
     @property
     def variables(self) -> dict[str, str]:
-        table = self.said.get("env") or self.said.get("environment")
+        table = self.values.get("env") or self.values.get("environment")
         return {name: str(value) for name, value in table.items()} if isinstance(table, dict) else {}
 
     @property
@@ -113,7 +116,7 @@ class Client(ABC):
     servers_key: ClassVar[str] = "mcpServers"
     # The one that wins comes first.
     layers: ClassVar[tuple[Layer, ...]] = ("project", "user")
-    # Ours, and what the client calls them.
+    # Our hooks' events, and the client's names for them.
     events: ClassVar[dict[str, str]] = {}
     # The table in the hooks' file or the servers' that sets variables in the model's shell.
     shell_table: ClassVar[tuple[str, ...]] = ()
@@ -143,9 +146,9 @@ class Client(ABC):
         return place.top / "AGENTS.md" if place.layer == "project" else None
 
     def files_it_may_have_marked(self, place: Place) -> list[Path]:
-        """Which file it reads can change after it was connected."""
+        """The files that may hold our instructions. Which one the client reads can change after it is connected."""
         now = self.instructions_file(place)
-        return [] if not now else [now, place.pick("AGENTS.md", now.with_name("AGENTS.md"))]
+        return [now, place.pick("AGENTS.md", now.with_name("AGENTS.md"))] if now else []
 
     def add_instructions(self, files: Changes, place: Place) -> None:
         if file := self.instructions_file(place):
@@ -164,7 +167,7 @@ class Client(ABC):
         return {"command": how.mcp()[0], "args": how.mcp()[1:]}
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        """The approvals that only they can give, and what else they should know."""
+        """What to tell the user after connecting, such as the approvals that only they can give."""
         return []
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
@@ -172,7 +175,7 @@ class Client(ABC):
         return iter(())
 
     def unreadable(self, files: Changes, place: Place) -> Iterator[Finding]:
-        """Its files that we can parse, and that it cannot."""
+        """Report the files that we can parse and the client cannot."""
         return iter(())
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe | None:
@@ -193,7 +196,7 @@ class Client(ABC):
         self.clear_shell(files, place)
 
     def add_options(self, files: Changes, place: Place, options: dict[str, object]) -> None:
-        """Add to our entry those that it lacks."""
+        """Add to our entry the options that it lacks."""
         with files.tree(self.servers_file(place)) as tree:
             at = self._at(tree, place)
             for key, value in options.items():
@@ -210,7 +213,7 @@ class Client(ABC):
             tree.remove(*self._at(tree, place))
 
     def clear_shell(self, files: Changes, place: Place) -> None:
-        """Fixed variables would be wrong in other folders and in a harness run. The client's own mark its shell."""
+        """Remove our fixed variables, which are wrong in other folders and harness runs. The client sets its own."""
         if not self.shell_table:
             return
         with files.tree(self.shell_file(place)) as tree:
@@ -226,7 +229,7 @@ class Client(ABC):
         return [*self.servers_table(tree, place), SERVER]
 
     def entries(self, files: Changes, top: Path) -> list[Entry]:
-        """Those that offer tools in this checkout. The one that wins comes first."""
+        """The entries that offer tools in this checkout. The one that wins comes first."""
         found = []
         for place in self.places(top):
             # In one's home folder, the two may be one file.
@@ -243,7 +246,7 @@ class Client(ABC):
         file = self.servers_file(place)
         tree = files.read(file)
         servers = tree.items(*self.servers_table(tree, place))
-        found = [Entry(file, place, str(said.get("name", key)), said) for key, said in servers]
+        found = [Entry(file, place, str(values.get("name", key)), values) for key, values in servers]
         ours = [one for one in found if one.name == SERVER or launch.arguments_of(one.command) is not None]
         return sorted(ours, key=lambda one: one.name != SERVER)
 
@@ -260,12 +263,13 @@ class Client(ABC):
         return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT_S}
 
     def set_hooks(self, files: Changes, place: Place, how: Launch | None) -> None:
-        """With no matcher, a start hook also runs on a resume and after a compaction."""
-        for event, theirs in self.events.items():
+        """Write or remove our hooks. With no matcher, a start hook also runs on a resume and after a compaction."""
+        for event, event_name in self.events.items():
             with files.tree(self.hooks_file(place)) as tree:
-                is_wanted = how and (event == "session-start" or how.stop_hook)
-                hook = self.hook(shell.for_any(how.hook(event, self.name))) if how and is_wanted else None
-                found = self._hooks_at(tree, theirs)
+                hook = None
+                if how and (event == "session-start" or how.stop_hook):
+                    hook = self.hook(shell.for_any(how.hook(event, self.name)))
+                found = self._hooks_at(tree, event_name)
                 if place.layer == "project":
                     # One that names no private file works on every machine, and is the team's own.
                     found = [at for at in found if "--settings" in tree.get(*at, "command")]
@@ -273,7 +277,7 @@ class Client(ABC):
                 if hook and found and not _matcher(tree, found[0]):
                     tree.set(found.pop(0), hook)
                 elif hook:
-                    tree.append(["hooks", theirs], self.group(hook))
+                    tree.append(["hooks", event_name], self.group(hook))
                 for at in reversed(found):
                     is_alone = len(at) > 3 and len(tree.get(*at[:-1])) == 1
                     tree.remove(*(at[:3] if is_alone else at))
@@ -281,13 +285,11 @@ class Client(ABC):
     def group(self, hook: dict[str, Any]) -> dict[str, Any]:
         return {"hooks": [hook]}
 
-    def _hooks_at(self, tree: Tree, theirs: str) -> list[list[str | int]]:
+    def _hooks_at(self, tree: Tree, event_name: str) -> list[list[str | int]]:
         places: list[list[str | int]] = []
-        for n, _ in tree.items("hooks", theirs):
-            places += [
-                ["hooks", theirs, n],
-                *(["hooks", theirs, n, "hooks", m] for m, _ in tree.items("hooks", theirs, n, "hooks")),
-            ]
+        for n, _ in tree.items("hooks", event_name):
+            places.append(["hooks", event_name, n])
+            places += [["hooks", event_name, n, "hooks", m] for m, _ in tree.items("hooks", event_name, n, "hooks")]
         return [at for at in places if launch.event_of(tree.get(*at, "command"))]
 
     def start_matcher(self, files: Changes, place: Place) -> str:
@@ -301,16 +303,15 @@ class Client(ABC):
         """The commands that it runs for this event. None if it has no such event."""
         if event not in self.events:
             return None
-        tree, found = files.read(self.hooks_file(place)), []
+        tree = files.read(self.hooks_file(place))
+        found = []
         for at in self._hooks_at(tree, self.events[event]):
-            try:
+            with suppress(ValueError):
                 found.append(shell.words(tree.get(*at, "command")))
-            except ValueError:
-                continue
         return found
 
     def start_hooks_in_force(self, files: Changes, place: Place) -> list[list[str]]:
-        """Without those whose list of connections has nothing for this folder."""
+        """The start hooks, without those whose list of connections has nothing for this folder."""
         found = []
         for command in self.hooks(files, place, "session-start") or ():
             named = launch.option(command, "--connections")

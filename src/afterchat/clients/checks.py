@@ -15,32 +15,35 @@ _OPENING = re.compile(r"# Briefing on (?P<project>\S+)(?P<facts>.*)\nYou are (?P
 
 
 def findings(top: Path, project: str | None, *, probing: bool) -> Iterator[Finding]:
-    is_any = False
+    has_findings = False
     for client in CLIENTS.values():
         try:
-            for finding in _of(client, top, project, probing):
-                is_any = True
+            for finding in _check_client(client, top, project, probing):
+                has_findings = True
                 yield finding
         except Refused as error:
-            is_any, report = True, client.fail if _names_us(client, top) else client.warn
-            yield report(
-                "settings", str(error).partition(" Nothing was")[0], "Mend it: the client may ignore all of it."
-            )
-    if not is_any:
+            has_findings = True
+            report = client.fail if _names_us(client, top) else client.warn
+            detail = str(error).partition(" Nothing was")[0]
+            yield report("settings", detail, "Mend it: the client may ignore all of it.")
+    if not has_findings:
         fix = f"Run `afterchat connect CLIENT`, for one of {', '.join(CLIENTS)}."
         yield Finding(name="clients", result="warn", detail="none is connected here", fix=fix)
 
 
 def _names_us(client: Client, top: Path) -> bool:
-    for file in (one(place) for place in client.places(top) for one in (client.servers_file, client.hooks_file)):
-        with suppress(Refused):
-            if SERVER in Changes().text(file):
-                return True
+    for place in client.places(top):
+        for file in (client.servers_file(place), client.hooks_file(place)):
+            with suppress(Refused):
+                if SERVER in Changes().text(file):
+                    return True
     return False
 
 
-def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterator[Finding]:
-    if not (entries := client.entries(files := Changes(), top)):
+def _check_client(client: Client, top: Path, project: str | None, probing: bool) -> Iterator[Finding]:
+    files = Changes()
+    entries = client.entries(files, top)
+    if not entries:
         for place in client.places(top):
             if client.start_hooks_in_force(files, place):
                 detail = f"{client.hooks_file(place)} has the hook, but {client.servers_file(place)} has no server"
@@ -56,53 +59,50 @@ def _of(client: Client, top: Path, project: str | None, probing: bool) -> Iterat
         how = "hides the one" if other.name == entry.name else f"runs beside {other.name}"
         detail = f"the entry {entry.name} in {entry.file} {how} in {other.file}"
         yield client.warn("shadowing", detail, "Remove the one that you do not mean.")
-    if entry.said.get("enabled") is False or entry.said.get("disabled") is True:
+    if entry.values.get("enabled") is False or entry.values.get("disabled") is True:
         yield client.fail("tools", f"the entry in {entry.file} is turned off", client.again(entry.scope))
-    seen = yield from _server(client, entry, top, project)
+    seen = yield from _check_server(client, entry, top, project)
     faults = [*client.unreadable(files, entry.place), *client.faults(files, entry, top)]
     yield from faults
     if client.is_always_lazy:
         yield _named_in_instructions(client, files, entry)
     elif not any(fault.name.endswith("loading") for fault in faults):
         yield client.passes("loading", "its settings put the tools in the first request")
-    yield from _start_hook(client, files, entry, top, seen.briefing if seen else "")
+    yield from _check_start_hook(client, files, entry, top, seen.briefing if seen else "")
     if probing and seen:
         yield from probe.findings(client, entry, top, seen.tools)
 
 
-def _server(
+def _check_server(
     client: Client, entry: Entry, top: Path, project: str | None
-) -> Generator[Finding, None, running.Seen | None]:
+) -> Generator[Finding, None, running.ServerAnswers | None]:
     again = client.again(entry.scope)
     if not entry.command:
-        yield client.warn(
-            "tools", f"the entry in {entry.file} is an address, so calls carry no folder and no git facts", again
-        )
+        detail = f"the entry in {entry.file} is an address, so calls carry no folder and no git facts"
+        yield client.warn("tools", detail, again)
         return None
     try:
         seen = running.as_a_client(entry, top)
     except (Refused, Unavailable) as error:
         # Where Afterchat itself has answered, it has said what to do.
         detail, _, fix = str(error).rpartition(". ")
-        is_its_own = detail and (isinstance(error, Unavailable) or "onnect" in fix)
-        yield client.fail("tools", f"{entry.file}: {detail if is_its_own else error}", fix if is_its_own else again)
+        if not (detail and (isinstance(error, Unavailable) or "onnect" in fix)):
+            detail, fix = str(error), again
+        yield client.fail("tools", f"{entry.file}: {detail}", fix)
         return None
     yield client.passes("tools", f"the command in {entry.file} starts, and lists {len(seen.tools)} tools")
     opening = _OPENING.match(seen.briefing)
     reached = opening["project"] if opening and opening["project"] != "all" else None
     if other := settings.other_store(entry.settings):
         detail = f"its writes reach {reached or 'no project'} in {other}, and this command uses {settings.our_store()}"
-        yield client.warn(
-            "project", detail, f"To use and check that one here, set AFTERCHAT_SETTINGS={entry.settings}."
-        )
+        fix = f"To use and check that one here, set AFTERCHAT_SETTINGS={entry.settings}."
+        yield client.warn("project", detail, fix)
     elif not project:
-        yield client.warn(
-            "project", "this folder is bound to no project, so each write must name one", "Run `afterchat init`."
-        )
+        detail = "this folder is bound to no project, so each write must name one"
+        yield client.warn("project", detail, "Run `afterchat init`.")
     elif not opening or reached != project:
-        yield client.fail(
-            "project", f"its writes would reach {reached or 'no project'}, and this repository is {project}", again
-        )
+        detail = f"its writes would reach {reached or 'no project'}, and this repository is {project}"
+        yield client.fail("project", detail, again)
     elif opening["facts"].endswith("read only)"):
         fix = f"Run `afterchat agent grant {opening['agent']} --write {project}`."
         yield client.fail("project", f"it acts as {opening['agent']}, which may not write to {project}", fix)
@@ -112,21 +112,15 @@ def _server(
 
 
 def _named_in_instructions(client: Client, files: Changes, entry: Entry) -> Finding:
-    if (file := client.instructions_file(entry.place)) and "`briefing`" in files.text(file):
-        return client.warn(
-            "loading",
-            f"it always loads tools lazily, so it rests on {file} naming them",
-            "If the model does not call briefing, tell it to.",
-        )
-    if not file:
-        detail = "it always loads tools lazily, so it rests on the start hook naming them"
-        return client.warn("loading", detail, "If the model does not call briefing, tell it to.")
-    return client.fail(
-        "loading", "it always loads tools lazily, and no instruction file names them", client.again(entry.scope)
-    )
+    file = client.instructions_file(entry.place)
+    if file and "`briefing`" not in files.text(file):
+        detail = "it always loads tools lazily, and no instruction file names them"
+        return client.fail("loading", detail, client.again(entry.scope))
+    detail = f"it always loads tools lazily, so it rests on {file or 'the start hook'} naming them"
+    return client.warn("loading", detail, "If the model does not call briefing, tell it to.")
 
 
-def _start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefing: str) -> Iterator[Finding]:
+def _check_start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefing: str) -> Iterator[Finding]:
     places = {client.hooks_file(place): place for place in client.places(top)}
     if client.hooks(files, entry.place, "session-start") is None:
         return
@@ -146,11 +140,8 @@ def _start_hook(client: Client, files: Changes, entry: Entry, top: Path, briefin
     except Refused as error:
         text = str(error)
     if not text.startswith("# Briefing"):
-        yield client.fail(
-            "briefing",
-            f"the start hook gives no briefing: {text.partition(' Try its')[0][:300]}",
-            again if briefing else "Mend its tools first.",
-        )
+        detail = f"the start hook gives no briefing: {text.partition(' Try its')[0][:300]}"
+        yield client.fail("briefing", detail, again if briefing else "Mend its tools first.")
     elif briefing and text.splitlines()[:2] != briefing.splitlines()[:2]:
         yield client.fail("briefing", "the start hook and the tools have different stores, projects or agents", again)
     else:

@@ -22,7 +22,7 @@ def _home() -> Path:
 
 
 def _main_worktree(top: Path) -> Path:
-    """It keeps a repository's personal settings under this folder, for all the worktrees."""
+    """The folder under which Claude Code keeps a repository's personal settings, for all the worktrees."""
     main = git.top_folder(top)
     return main if main and (main / ".git").is_dir() else top
 
@@ -67,7 +67,8 @@ class Claude(Client):
 
     def connect(self, files: Changes, place: Place, how: Launch) -> None:
         if place.layer == "local":
-            text = files.text(exclude := _exclude_file(place.top))
+            exclude = _exclude_file(place.top)
+            text = files.text(exclude)
             if f"/{_LOCAL}" not in text.splitlines():
                 line_break = "\n" if text and not text.endswith("\n") else ""
                 files.put(exclude, text + line_break + _EXCLUDED)
@@ -97,7 +98,7 @@ class Claude(Client):
         return [f"It asks before each tool. To allow them all, add mcp__{SERVER} in /permissions."]
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
-        if entry.said.get("alwaysLoad") is not True:
+        if entry.values.get("alwaysLoad") is not True:
             detail = f'the entry in {entry.file} lacks "alwaysLoad": true, so the model is shown only the tools\' names'
             yield self.fail("loading", detail, self.again(entry.scope))
         own = self.servers_file(Place(top, "user"))
@@ -109,20 +110,23 @@ class Claude(Client):
         for file, steps in [(own, of_project), *settings_files]:
             tree = files.read(file)
             for key in lists:
-                if isinstance(names := tree.get(*steps, key), list) and entry.name in names:
-                    yield self.fail(
-                        "approval", f"{key} in {file} turns it off", "Take it out of that list, or enable it in /mcp."
-                    )
+                names = tree.get(*steps, key)
+                if isinstance(names, list) and entry.name in names:
+                    fix = "Take it out of that list, or enable it in /mcp."
+                    yield self.fail("approval", f"{key} in {file} turns it off", fix)
             denied = tree.get(*steps, "permissions", "deny")
-            for rule in (one for one in (denied if isinstance(denied, list) else ()) if isinstance(one, str)):
-                if rule.rstrip("_*") in ("mcp", f"mcp__{entry.name}"):
-                    yield self.fail("approval", f"permissions.deny in {file} has {rule}", "Take it out of that list.")
+            if isinstance(denied, list):
+                for rule in denied:
+                    if isinstance(rule, str) and rule.rstrip("_*") in ("mcp", f"mcp__{entry.name}"):
+                        detail = f"permissions.deny in {file} has {rule}"
+                        yield self.fail("approval", detail, "Take it out of that list.")
             if tree.get(*steps, "disableAllHooks") is True:
                 yield self.fail("approval", f"disableAllHooks in {file} stops the start hook", "Remove that setting.")
 
     def unreadable(self, files: Changes, place: Place) -> Iterator[Finding]:
+        file = self.servers_file(place)
         try:
-            json.loads(files.text(file := self.servers_file(place)) or "{}")
+            json.loads(files.text(file) or "{}")
         except ValueError as error:
             detail = f"{file} has a comment or a trailing comma ({error}), so Claude Code ignores all of it"
             yield self.fail("loading", detail, "Make it plain JSON.")

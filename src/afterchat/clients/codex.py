@@ -1,6 +1,5 @@
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,11 @@ from afterchat.schemas.health import Finding
 
 _NOT_LAZY = ["deferred", "code_mode"]
 # The other way, `required = true`, would keep Codex from starting wherever Afterchat is missing.
-_GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 20_000
+_GRACE = "mcp_optional_startup_grace_ms"
+_GRACE_MS = 20_000
 # Marked, so that a value of the user's own is known from ours, and can be put back.
-_OUR_LINE, _SET_ASIDE = f"{_GRACE} = {_GRACE_MS}  # For afterchat\n", "# Before afterchat: "
+_OUR_LINE = f"{_GRACE} = {_GRACE_MS}  # For afterchat\n"
+_SET_ASIDE = "# Before afterchat: "
 _OUR_LINE_AS_SAVED = re.compile(rf"(?m)^[ \t]*{_GRACE}\b.*# For afterchat[ \t\r]*\n?")
 _THEIR_LINE = re.compile(rf"""(?m)^[ \t]*['"]?{_GRACE}\b""")
 
@@ -38,27 +39,30 @@ class Codex(Client):
 
     def instructions_file(self, place: Place) -> Path:
         usual = place.pick("AGENTS.md", _home() / "AGENTS.md")
-        return override if (override := usual.with_name("AGENTS.override.md")).exists() else usual
+        override = usual.with_name("AGENTS.override.md")
+        return override if override.exists() else usual
 
     def entry(self, how: Launch) -> dict[str, Any]:
         return super().entry(how) | {"omit_tools_from": _NOT_LAZY, "startup_timeout_sec": _GRACE_MS // 1000}
 
     def connect(self, files: Changes, place: Place, how: Launch) -> None:
         self._require_no_address(place.top)
-        if not _waits(theirs := files.read(file := self.servers_file(place)).get(_GRACE)):
-            text = (
-                _THEIR_LINE.sub(rf"{_SET_ASIDE}\g<0>", files.text(file), count=1)
-                if theirs is not None
-                else files.text(file)
-            )
+        file = self.servers_file(place)
+        grace = files.read(file).get(_GRACE)
+        if not _waits(grace):
+            text = files.text(file)
+            if grace is not None:
+                text = _THEIR_LINE.sub(rf"{_SET_ASIDE}\g<0>", text, count=1)
             files.put(file, _OUR_LINE + text)
         super().connect(files, place, how)
 
     def _require_no_address(self, top: Path) -> None:
-        """It merges the team's entry with the user's, and does not start if that has an address and a command."""
-        teams, address = self.servers_file(Place(top, "project")), None
-        with suppress(Refused):
+        """Refuse if the team's entry has an address. Codex would merge it with our command, and then not start."""
+        teams = self.servers_file(Place(top, "project"))
+        try:
             address = Changes().read(teams).get(self.servers_key, SERVER, "url")
+        except Refused:
+            return
         if address and teams != self.servers_file(Place(top, "user")):
             raise Refused(
                 f"{teams} already connects Codex to {SERVER} by its address, and Codex would not start with both. "
@@ -77,26 +81,24 @@ class Codex(Client):
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
         own = files.read(self.servers_file(Place(top, "user")))
-        omitted = entry.said.get("omit_tools_from")
+        omitted = entry.values.get("omit_tools_from")
         if not (isinstance(omitted, list) and all(way in omitted for way in _NOT_LAZY)):
             setting = 'omit_tools_from = ["deferred", "code_mode"]'
             detail = f"the entry in {entry.file} lacks {setting}, so the model is told nothing of the tools"
             yield self.fail("loading", detail, self.again(entry.scope))
         grace = files.read(self.servers_file(Place(top, "project"))).get(_GRACE) or own.get(_GRACE)
-        if not (entry.said.get("required") is True or _waits(grace)):
+        if not (entry.values.get("required") is True or _waits(grace)):
             detail = f"{entry.file} lacks {_GRACE} = {_GRACE_MS}, so the first request does not wait for the tools"
             yield self.fail("loading", detail, self.again(entry.scope))
-        trusted = (
-            own.get("projects", project_key(own, path), "trust_level") for path in (top, git.top_folder(top) or top)
-        )
+        folders = (top, git.top_folder(top) or top)
+        trusted = (own.get("projects", project_key(own, path), "trust_level") for path in folders)
         if entry.place.layer == "project" and "trusted" not in trusted:
             detail = f'{top} has no trust_level = "trusted" in Codex\'s own settings, so it ignores {entry.file}'
             yield self.fail("approval", detail, "Start Codex here, and trust the project when it asks.")
         hooks = str(self.hooks_file(entry.place))
-        if not any(key.startswith(hooks) and said.get("trusted_hash") for key, said in own.items("hooks", "state")):
-            yield self.warn(
-                "approval", f"no hook of {hooks} is approved, so Codex skips them", "Approve them in /hooks."
-            )
+        if not any(key.startswith(hooks) and values.get("trusted_hash") for key, values in own.items("hooks", "state")):
+            detail = f"no hook of {hooks} is approved, so Codex skips them"
+            yield self.warn("approval", detail, "Approve them in /hooks.")
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe:
         provider = f'{{name="stand-in", base_url="{url}/v1", env_key="AFTERCHAT_STAND_IN", wire_api="responses"}}'

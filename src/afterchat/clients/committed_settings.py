@@ -1,5 +1,6 @@
 """A set-up with one machine's paths in the files that a team commits. `connect` takes it out of them."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from afterchat.clients import CLIENTS, settings
@@ -12,8 +13,8 @@ from afterchat.errors import Refused
 _ENVIRONMENT = ("env", "environment", "envFile")
 
 
-def _is_there(client: Client, files: Changes, top: Path, file: Path) -> bool:
-    """A team's file that does not name us is not parsed, so it need not be valid."""
+def _has_our_settings(client: Client, files: Changes, top: Path, file: Path) -> bool:
+    """Whether a team's file names us and a private file. It is not parsed, so it need not be valid."""
     own = Place(top, "user")
     # In one's home folder, the team's files are the user's.
     if file.resolve() in (client.servers_file(own).resolve(), client.hooks_file(own).resolve()):
@@ -25,16 +26,18 @@ def _is_there(client: Client, files: Changes, top: Path, file: Path) -> bool:
 
 
 def entry(client: Client, top: Path, files: Changes | None = None) -> Entry | None:
-    """One that names no private file works on every machine, and is the team's own."""
-    files, place = files or Changes(), Place(top, "project")
-    if not _is_there(client, files, top, client.servers_file(place)):
+    """The team's entry, if it names a private file. One that names none works on every machine, and is left alone."""
+    files = files or Changes()
+    place = Place(top, "project")
+    if not _has_our_settings(client, files, top, client.servers_file(place)):
         return None
     return next((one for one in client.entries_at(files, place) if one.name == SERVER and one.settings), None)
 
 
 def has_stop_hook(client: Client, top: Path) -> bool:
-    files, place = Changes(), Place(top, "project")
-    if not _is_there(client, files, top, client.hooks_file(place)):
+    files = Changes()
+    place = Place(top, "project")
+    if not _has_our_settings(client, files, top, client.hooks_file(place)):
         return False
     return any("--settings" in command for command in client.hooks(files, place, "stop") or ())
 
@@ -48,7 +51,7 @@ def options(client: Client, top: Path, how: Launch) -> dict[str, object]:
     left_out = {*client.entry(how), *OTHER_WAYS, "trust"}
     if is_committed(found.file, "--settings"):
         left_out.update(_ENVIRONMENT)
-    return {key: value for key, value in found.said.items() if key not in left_out}
+    return {key: value for key, value in found.values.items() if key not in left_out}
 
 
 def take_out(client: Client, files: Changes, top: Path) -> None:
@@ -56,7 +59,7 @@ def take_out(client: Client, files: Changes, top: Path) -> None:
     has_entry = entry(client, top, files) is not None
     if has_entry:
         client.remove_server(files, place)
-    if _is_there(client, files, top, client.hooks_file(place)):
+    if _has_our_settings(client, files, top, client.hooks_file(place)):
         client.set_hooks(files, place, None)
     if not has_entry:
         return
@@ -70,9 +73,7 @@ def take_out(client: Client, files: Changes, top: Path) -> None:
 
 def _is_read_by_another(files: Changes, place: Place, file: Path) -> bool:
     for client in CLIENTS.values():
-        try:
+        with suppress(Refused):
             if file in client.files_it_may_have_marked(place) and entry(client, place.top, files):
                 return True
-        except Refused:
-            continue
     return False

@@ -34,9 +34,9 @@ class SetUp:
         self.current = next(filter(self._is_meant, self.before), None)
 
     def _is_meant(self, connection: Connection) -> bool:
-        if self.scope == "user" or not connection.repository:
-            return self.scope == "user" and not connection.repository
-        return connection.is_of(self.repository, self.repository_id)
+        if self.scope == "user":
+            return not connection.repository
+        return bool(connection.repository) and connection.is_of(self.repository, self.repository_id)
 
     def settings_in_use(self) -> Path | None:
         if self.current:
@@ -71,11 +71,12 @@ class SetUp:
         committed_settings.take_out(self.client, self.files, self.top)
 
     def _share(self, options: dict[str, object], after: list[Connection]) -> None:
-        """One repository's options must not change the others, which use the same entry, or be dropped for theirs."""
-        said = self.user_entry.said if self.user_entry else {}
-        self.shared_options = sorted(key for key, value in options.items() if said.get(key) != value)
+        """Refuse options that would change the other repositories, which use the same entry, or be lost to theirs."""
+        values = self.user_entry.values if self.user_entry else {}
+        self.shared_options = sorted(key for key, value in options.items() if values.get(key) != value)
         old = committed_settings.entry(self.client, self.top)
-        if old and self.shared_options and sum(not one.has_local_files for one in after) > 1:
+        sharing = [one for one in after if not one.has_local_files]
+        if old and self.shared_options and len(sharing) > 1:
             raise Refused(
                 f"{old.file} sets {', '.join(self.shared_options)} for this repository alone, and your connected "
                 f"repositories share one entry, in {self.client.servers_file(self.user)}. Nothing was changed. "
@@ -103,7 +104,7 @@ class SetUp:
         return entry is not None and ("--connections" in entry.command or _names_its_settings(entry))
 
     def _require_no_entry_by_hand(self) -> None:
-        """Ours would take its place, and leave the user's other folders without tools."""
+        """Refuse to replace an entry that the user wrote, which would leave their other folders without tools."""
         entry = self.user_entry
         if entry and not self._has_our_entry():
             raise Refused(
@@ -113,7 +114,7 @@ class SetUp:
             )
 
     def _save(self, after: list[Connection], *, trust: bool = False) -> None:
-        """The list, and the user's files for as long as a connection needs them."""
+        """Write the list, and keep our settings in the user's files for as long as a connection needs them."""
         self.files.put(self.list_file, connections.as_text(after))
         needing = [one for one in after if not one.has_local_files]
         if needing:
@@ -136,26 +137,27 @@ class SetUp:
         client = self.client
         is_local = self.scope == "project" and client.can_use_local_files(self.top)
         place = Place(self.top, "local") if is_local else self.user
-        told = client.for_the_user(place, how)
+        notices = client.for_the_user(place, how)
         if self.shared_options:
-            told.append(
-                f"Your setting of {', '.join(self.shared_options)} now holds in every repository that you connect."
-            )
+            options = ", ".join(self.shared_options)
+            notices.append(f"Your setting of {options} now holds in every repository that you connect.")
         if how.stop_hook and "stop" not in client.events:
-            told.append(f"{client.title} has no stop hook, so none was added.")
+            notices.append(f"{client.title} has no stop hook, so none was added.")
         if how.trust and client.name != "gemini":
-            told.append("--trust is only for gemini, and changed nothing.")
-        told += [f"{fault.detail}. {fault.fix}" for fault in client.unreadable(self.files, place)]
+            notices.append("--trust is only for gemini, and changed nothing.")
+        notices += [f"{fault.detail}. {fault.fix}" for fault in client.unreadable(self.files, place)]
         if client.is_always_lazy:
-            told.append(f"{client.title} shows tools only to a model that looks for them, and no setting changes that.")
+            notices.append(
+                f"{client.title} shows tools only to a model that looks for them, and no setting changes that."
+            )
         with suppress(Refused):  # `doctor` reports a team's file that cannot be parsed.
             first = client.entries(self.files, self.top)[0]
             if first.name != SERVER or (first.place.layer != place.layer and not first.connection):
-                told.append(
+                notices.append(
                     f"Here the entry {first.name} in {first.file} wins over this one. "
                     "Remove it if you do not mean that."
                 )
-        return told + self.to_commit()
+        return notices + self.to_commit()
 
     def to_commit(self) -> list[str]:
         tracked = [str(file) for file in self.files.paths if file.is_relative_to(self.top) and is_tracked(file)]
@@ -168,6 +170,6 @@ class SetUp:
 
 
 def _names_its_settings(entry: Entry) -> bool:
-    """Such an entry in the user's files serves every folder, and can go on as a connection in the list."""
+    """Whether a user's entry names its own private file. It serves every folder, and can become a connection."""
     named = launch.option(entry.command, "--settings")
     return bool(named) and settings.saved(Path(named)).get("AFTERCHAT_AGENT") in (None, entry.agent)

@@ -17,7 +17,7 @@ _MOST_FILES = 200
 
 
 def tokens(text: str) -> int:
-    """Tokenizers give about a token for four characters of ASCII, and for two or three bytes of other scripts."""
+    """Estimate a text's tokens: one for four characters of ASCII, or for two or three bytes of other scripts."""
     plain = len(text.encode("ascii", "ignore"))
     return round(plain / 4 + (len(text.encode(errors="replace")) - plain) / 4 * 1.2)
 
@@ -26,31 +26,31 @@ def of_all(top: Path) -> Iterator[StartCost]:
     for client in CLIENTS.values():
         with suppress(Refused):  # `doctor` says why.
             for entry in client.entries(Changes(), top)[:1]:
-                yield _of(client, entry, top)
+                yield _start_cost(client, entry, top)
 
 
-def _of(client: Client, entry: Entry, top: Path) -> StartCost:
+def _start_cost(client: Client, entry: Entry, top: Path) -> StartCost:
     try:
-        seen, files = running.as_a_client(entry, top), Changes()
+        seen = running.as_a_client(entry, top)
     except AfterchatError:
         return StartCost(client=client.name, instruction_files={}, tools=0, briefing=0, total=0, other_servers=[])
     schemas = [{name: tool[name] for name in ("name", "description", "inputSchema")} for tool in seen.tools]
-    tools, briefing = tokens(json.dumps(schemas, separators=(",", ":")) + seen.instructions), tokens(seen.briefing)
+    tools = tokens(json.dumps(schemas, separators=(",", ":")) + seen.instructions)
+    briefing = tokens(seen.briefing)
     read = {str(file): tokens(text) for file, text in _instructions(client, top).items()}
+    files = Changes()
     ours = {one.name for one in client.entries(files, top)}
-    tables = []
+    servers: set[str] = set()
     for place in client.places(top):
         tree = files.read(client.servers_file(place))
-        tables.append(tree.items(*client.servers_table(tree, place)))
-    others = {str(said.get("name", key)) for table in tables for key, said in table} - ours
-    total = sum(read.values()) + tools + briefing
+        servers.update(str(values.get("name", key)) for key, values in tree.items(*client.servers_table(tree, place)))
     return StartCost(
         client=client.name,
         instruction_files=read,
         tools=tools,
         briefing=briefing,
-        total=total,
-        other_servers=sorted(others),
+        total=sum(read.values()) + tools + briefing,
+        other_servers=sorted(servers - ours),
     )
 
 
@@ -59,7 +59,8 @@ def _instructions(client: Client, top: Path) -> dict[Path, str]:
     waiting = list(client.read_at_start(top))
     for file in waiting:
         with suppress(Refused, OSError, RuntimeError):
-            if (real := file.expanduser().resolve()) not in found and real.is_file() and len(found) < _MOST_FILES:
+            real = file.expanduser().resolve()
+            if real not in found and real.is_file() and len(found) < _MOST_FILES:
                 found[real] = Changes().text(real)
                 if client.follows_imports:
                     waiting += [real.parent / Path(name).expanduser() for name in _IMPORT.findall(found[real])]

@@ -34,30 +34,28 @@ class Gemini(Client):
         return super().hook(command) | {"timeout": HOOK_TIMEOUT_S * 1000}
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        untrusted = (
-            "Under `gemini -p` it hides the tools, unless you connect with --trust, which skips its confirmations."
+        notices = ["Trust this folder when Gemini CLI asks."]
+        if not how.trust:
+            notices.append(
+                "Under `gemini -p` it hides the tools, unless you connect with --trust, which skips its confirmations."
+            )
+        notices.append(
+            "It does not run the start hook again after compressing a chat; GEMINI.md tells the model to ask."
         )
-        return [
-            "Trust this folder when Gemini CLI asks.",
-            *[untrusted] * (not how.trust),
-            "It does not run the start hook again after compressing a chat; GEMINI.md tells the model to ask.",
-        ]
+        return notices
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
-        if entry.said.get("trust") is not True:
+        if entry.values.get("trust") is not True:
             detail = f'without "trust": true in {entry.file}, a run with -p is shown none of the tools'
-            yield self.warn(
-                "loading",
-                detail,
-                f"If you accept that it then skips confirmations: {self.again(entry.scope, '--trust')}",
-            )
+            fix = f"If you accept that it then skips confirmations: {self.again(entry.scope, '--trust')}"
+            yield self.warn("loading", detail, fix)
         for file in {self.servers_file(place) for place in self.places(top)}:
             allowed, excluded = (files.read(file).get("mcp", key) for key in ("allowed", "excluded"))
             if (isinstance(allowed, list) and entry.name not in allowed) or entry.name in (excluded or ()):
                 yield self.fail("approval", f"mcp.allowed or mcp.excluded in {file} turns it off", "Change that list.")
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe:
-        """On a copy of the user's settings that chooses an API key: a sign-in with Google has a fixed endpoint."""
+        """Run on a copy of the user's settings that chooses an API key: a sign-in with Google has a fixed endpoint."""
         files = Changes()
         if files.read(self.servers_file(Place(top, "project"))).get(*_AUTH) not in (None, "gemini-api-key"):
             raise Refused("this project's settings choose a sign-in whose endpoint cannot be replaced")

@@ -33,7 +33,7 @@ def findings(url: str) -> Iterator[Finding]:
     host = urlsplit(url).hostname or ""
     is_a_name = "." in host and host[-1].isalpha() and not host.endswith((".local", ".localhost", ".internal", ".lan"))
     is_public = url.startswith("https://") and (is_a_name or addresses.is_public(host))
-    yield _finding("address", is_public, f"{url} is{' not' * (not is_public)} a public HTTPS address", _HOSTING)
+    yield _finding("address", is_public, f"{url} {'is' if is_public else 'is not'} a public HTTPS address", _HOSTING)
     try:
         with client_for(url) as http:
             refusal = http.post(f"{url}/mcp", json={})
@@ -41,29 +41,19 @@ def findings(url: str) -> Iterator[Finding]:
             server = http.get(f"{url}/.well-known/oauth-authorization-server")
         named, issuer = resource.json().get("resource"), server.json().get("issuer")
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-        yield _finding(
-            "server",
-            False,
-            f"it cannot be reached from here ({error})",
-            "Start `afterchat serve`, and its tunnel or proxy.",
-        )
+        fix = "Start `afterchat serve`, and its tunnel or proxy."
+        yield _finding("server", False, f"it cannot be reached from here ({error})", fix)
         return
     except (ValueError, AttributeError):
-        yield _finding(
-            "server",
-            False,
-            "it does not answer as Afterchat does",
-            "Have the proxy pass on every path, /.well-known/ too.",
-        )
+        fix = "Have the proxy pass on every path, /.well-known/ too."
+        yield _finding("server", False, "it does not answer as Afterchat does", fix)
         return
     asks = refusal.status_code == 401 and "resource_metadata" in refusal.headers.get("WWW-Authenticate", "")
     again = f"Run `afterchat serve --public-url {url}`, with no login of the proxy's own in front."
-    yield _finding(
-        "server", asks, f"/mcp answers {refusal.status_code}, and {'asks' if asks else 'does not ask'} for OAuth", again
-    )
-    yield _finding(
-        "discovery", (named, issuer) == (f"{url}/mcp", url), f"its metadata names {named or 'no address'}", again
-    )
+    detail = f"/mcp answers {refusal.status_code}, and {'asks' if asks else 'does not ask'} for OAuth"
+    yield _finding("server", asks, detail, again)
+    is_ours = named == f"{url}/mcp" and issuer == url
+    yield _finding("discovery", is_ours, f"its metadata names {named or 'no address'}", again)
 
 
 def _finding(name: str, holds: bool, detail: str, fix: str) -> Finding:

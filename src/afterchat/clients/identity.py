@@ -23,7 +23,8 @@ class Identity:
 
 
 def of_shell(name: str, folder: Path) -> Identity:
-    client, top = CLIENTS[name], git.worktree(folder) or folder
+    client = CLIENTS[name]
+    top = git.worktree(folder) or folder
     with suppress(Refused):
         for entry in client.entries(Changes(), top)[:1]:
             return _of_entry(client, entry)
@@ -45,7 +46,9 @@ def _of_entry(client: Client, entry: Entry) -> Identity:
     # The private file names the agent too, and gives way where the shell has chosen another store.
     if entry.settings:
         return Identity({"AFTERCHAT_SETTINGS": str(entry.settings)}, is_known=True)
-    store = _store_of(entry) if _is_personal(entry) and not _has_a_store() else {}
+    store = {}
+    if _is_personal(entry) and not (config.server_url() or config.database_url()):
+        store = _store_of(entry)
     if entry.command:
         return Identity(store | ({"AFTERCHAT_AGENT": entry.agent} if entry.agent else {}), is_known=True)
     if store:
@@ -57,29 +60,25 @@ def _of_entry(client: Client, entry: Entry) -> Identity:
 
 
 def _is_personal(entry: Entry) -> bool:
-    """A team's file could name anyone's server, and no client is asked to approve what the shell does."""
+    """Whether the entry is the user's own. A team's could name anyone's server, and no client approves the shell."""
     return entry.place.layer != "project" or bool(git.worktree(entry.place.top) and not is_tracked(entry.file))
-
-
-def _has_a_store() -> bool:
-    return bool(config.server_url() or config.database_url())
 
 
 def _store_of(entry: Entry) -> dict[str, str]:
     if entry.command:
-        said = {name: entry.variables[name] for name in OF_THE_STORE if name in entry.variables}
+        values = {name: entry.variables[name] for name in OF_THE_STORE if name in entry.variables}
     elif token := _token_of(entry):
-        said = {"AFTERCHAT_URL": entry.url, "AFTERCHAT_TOKEN": token}
+        values = {"AFTERCHAT_URL": entry.url, "AFTERCHAT_TOKEN": token}
     else:
-        said = {}
-    expanded = {name: os.path.expandvars(value.replace("${env:", "${")) for name, value in said.items()}
+        values = {}
+    expanded = {name: os.path.expandvars(value.replace("${env:", "${")) for name, value in values.items()}
     # What is left is a reference that only the client can fill in.
     return {} if any("{" in value for value in expanded.values()) else expanded
 
 
 def _token_of(entry: Entry) -> str:
-    if variable := entry.said.get("bearer_token_env_var"):
+    if variable := entry.values.get("bearer_token_env_var"):
         return os.environ.get(str(variable), "")
-    headers = entry.said.get("headers") or entry.said.get("http_headers")
-    said = {name.lower(): str(value) for name, value in headers.items()} if isinstance(headers, dict) else {}
-    return said.get("authorization", "").partition(" ")[2]
+    headers = entry.values.get("headers") or entry.values.get("http_headers")
+    values = {name.lower(): str(value) for name, value in headers.items()} if isinstance(headers, dict) else {}
+    return values.get("authorization", "").partition(" ")[2]

@@ -9,7 +9,7 @@ from afterchat.system import shell
 
 
 def program() -> list[str]:
-    """By absolute path, as a client's PATH is seldom the shell's."""
+    """The command that runs Afterchat, by absolute path, as a client's PATH is seldom the shell's."""
     script = Path(sys.argv[0]).absolute()
     if script.stem != "afterchat":
         return [sys.executable, "-P", "-m", "afterchat"]
@@ -17,7 +17,7 @@ def program() -> list[str]:
 
 
 def event_of(command: object) -> str | None:
-    """If it is one of our hooks. One that a user has joined to commands of their own is theirs."""
+    """The event of a command that is one of our hooks. One that a user has joined to their own commands is theirs."""
     if not isinstance(command, str) or "\n" in command:
         return None
     try:

@@ -9,6 +9,7 @@ from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 
 _OURS = "// `afterchat connect opencode` writes"
+_START = re.compile(r'(?m)^const START = (\["(?:[^"\\]|\\.)*"(?:, "(?:[^"\\]|\\.)*")*\])$')
 _QUIET = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
 
@@ -17,14 +18,15 @@ def _home() -> Path:
 
 
 class OpenCode(Client):
-    """It has no hooks, so a plugin gives the briefing."""
+    """OpenCode has no hooks, so a plugin gives the briefing."""
 
     name, title = "opencode", "OpenCode"
     servers_key = "mcp"
 
     def servers_file(self, place: Place) -> Path:
         usual = place.pick("opencode.json", _home() / "opencode.json")
-        return commented if (commented := usual.with_suffix(".jsonc")).exists() else usual
+        commented = usual.with_suffix(".jsonc")
+        return commented if commented.exists() else usual
 
     def hooks_file(self, place: Place) -> Path:
         return place.pick(".opencode", _home()) / "plugins" / "afterchat.js"
@@ -39,7 +41,8 @@ class OpenCode(Client):
         return {"type": "local", "command": how.mcp(), "enabled": True}
 
     def set_hooks(self, files: Changes, place: Place, how: Launch | None) -> None:
-        file, plugin = self.hooks_file(place), Path(__file__).with_name("opencode_plugin.js").read_text()
+        file = self.hooks_file(place)
+        plugin = Path(__file__).with_name("opencode_plugin.js").read_text()
         if files.text(file) and not files.text(file).startswith(_OURS):
             raise Refused(f"{file} is not Afterchat's own. Nothing was changed. Rename it, and run this again.")
         start = json.dumps(how.hook("session-start", self.name)) if how else ""
@@ -48,10 +51,7 @@ class OpenCode(Client):
     def hooks(self, files: Changes, place: Place, event: str) -> list[list[str]] | None:
         if event != "session-start":
             return None
-        found = re.findall(
-            r'(?m)^const START = (\["(?:[^"\\]|\\.)*"(?:, "(?:[^"\\]|\\.)*")*\])$', files.text(self.hooks_file(place))
-        )
-        return [json.loads(command) for command in found]
+        return [json.loads(command) for command in _START.findall(files.text(self.hooks_file(place)))]
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe:
         options = {"baseURL": f"{url}/v1", "apiKey": "stand-in"}

@@ -33,10 +33,10 @@ def findings(client: Client, entry: Entry, top: Path, offered: list[dict[str, An
         return
     # A client may list the names of tools that it has not loaded, so only a description counts.
     texts = list(_texts(request))
-    shown = sum(any(tool["description"][:60] in text for text in texts) for tool in offered)
+    sent = [tool for tool in offered if any(tool["description"][:60] in text for text in texts)]
     fix = f"Mend what is reported above, and give the approvals that connect names. {client.again(entry.scope)}"
-    tools = f"the first request has {shown} of the {len(offered)} tools"
-    yield client.passes("probe", tools) if shown == len(offered) > 0 else client.fail("probe", tools, fix)
+    detail = f"the first request has {len(sent)} of the {len(offered)} tools"
+    yield client.passes("probe", detail) if sent and sent == offered else client.fail("probe", detail, fix)
     if any(_BRIEFING in text for text in texts):
         yield client.passes("probe", "the first request has the briefing")
     else:
@@ -61,10 +61,8 @@ def first_request(client: Client, top: Path) -> Any:
         direct = f"127.0.0.1,localhost,{urlsplit(config.server_url()).hostname or '::1'}"
         closed = {"HTTPS_PROXY": url, "https_proxy": url, "NO_PROXY": direct, "no_proxy": direct}
         environment = os.environ | closed | probe.environment | {"AFTERCHAT_PROBE": "1", "PWD": str(top)}
-        with (
-            (log := Path(scratch, "log")).open("wb") as output,
-            _running([program, *probe.arguments[1:]], top, environment, output) as process,
-        ):
+        log = Path(scratch, "log")
+        with log.open("wb") as output, _running([program, *probe.arguments[1:]], top, environment, output) as process:
             deadline = time.monotonic() + _PATIENCE_S
             while time.monotonic() < deadline and (process.poll() is None or not requests.empty()):
                 with suppress(queue.Empty):
@@ -95,7 +93,7 @@ def _running(
 
 @contextmanager
 def _stand_in() -> Iterator[tuple[str, "queue.Queue[Any]"]]:
-    """It refuses every request, and keeps those that offer tools: a client may first ask for a title."""
+    """Serve as a model that refuses every request, and keep those with tools: a client may first ask for a title."""
     requests: queue.Queue[Any] = queue.Queue()
 
     class Handler(BaseHTTPRequestHandler):

@@ -24,7 +24,7 @@ def path_for(client: str, project: str | None) -> Path:
 
 
 def store_in(values: Mapping[str, str]) -> str:
-    """In words that hold no password."""
+    """Describe the store that these variables name, in words that hold no password."""
     if url := values.get("AFTERCHAT_URL"):
         return f"the server {url}"
     if url := values.get("AFTERCHAT_DATABASE_URL"):
@@ -38,7 +38,7 @@ def our_store() -> str:
 
 
 def other_store(path: Path | None) -> str:
-    """The one that this file names, if this process uses another."""
+    """The store that this file names, if this process uses another."""
     its = store_in(saved(path)) if path else ""
     return "" if its == our_store() else its
 

@@ -21,9 +21,8 @@ class Vibe(Client):
         return {"name": SERVER, "transport": "stdio", **super().entry(how)}
 
     def _at(self, tree: Tree, place: Place) -> list[str | int]:
-        """Its servers are a list."""
-        ours = (n for n, said in tree.items(self.servers_key) if said.get("name") == SERVER)
-        return [
-            self.servers_key,
-            next(ours, len(servers) if isinstance(servers := tree.get(self.servers_key), list) else 0),
-        ]
+        """The path of our entry, or of a new one. Vibe's servers are a list."""
+        ours = (n for n, values in tree.items(self.servers_key) if values.get("name") == SERVER)
+        servers = tree.get(self.servers_key)
+        end = len(servers) if isinstance(servers, list) else 0
+        return [self.servers_key, next(ours, end)]

@@ -14,7 +14,7 @@ from pathlib import Path
 from afterchat.clients.editing.jsonc import Jsonc
 from afterchat.clients.editing.marked import Marked
 from afterchat.clients.editing.toml import Toml
-from afterchat.clients.editing.tree import Tree, Unfit
+from afterchat.clients.editing.tree import Tree, Unusable
 from afterchat.errors import Refused
 from afterchat.local import git
 
@@ -39,9 +39,9 @@ class _File:
 def _stored(path: Path) -> bytes | None:
     try:
         if not path.is_file() and path.exists():
-            raise Unfit("it is not a file")
+            raise Unusable("it is not a file")
         if path.stat().st_size > _LARGEST:
-            raise Unfit("it is over 64 MB")
+            raise Unusable("it is over 64 MB")
         return path.read_bytes()
     except FileNotFoundError:
         return None
@@ -53,8 +53,9 @@ def _read(path: Path) -> _File:
     # Bytes of a legacy encoding go back as they came.
     text = (stored or b"")[len(mark) :].decode(encoding, "surrogateescape")
     if "\0" in text:
-        raise Unfit("it is not text in UTF-8")
-    newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
+        raise Unusable("it is not text in UTF-8")
+    is_crlf = "\n" in text and text.count("\r\n") == text.count("\n")
+    newline = "\r\n" if is_crlf else "\n"
     text = text.replace(newline, "\n")
     return _File(stored, mark, encoding, newline, text, text)
 
@@ -63,7 +64,7 @@ def _read(path: Path) -> _File:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (Unfit, UnicodeError, OSError) as error:
+    except (Unusable, UnicodeError, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise Refused(f"{path} cannot be used: {why}. Nothing was changed. Mend it, and run this again.") from None
 
@@ -74,7 +75,8 @@ class Changes:
 
     def _file(self, path: Path) -> _File:
         # A link is written through, and two names of one file get one edit.
-        if (real := Path(os.path.realpath(path))) not in self._files:
+        real = Path(os.path.realpath(path))
+        if real not in self._files:
             with _explained(path):
                 self._files[real] = _read(real)
         return self._files[real]
@@ -91,16 +93,19 @@ class Changes:
 
     @contextmanager
     def tree(self, path: Path) -> Iterator[Tree]:
-        before = (tree := self.read(path)).text
+        tree = self.read(path)
+        before = tree.text
         with _explained(path):
             yield tree
         if tree.text != before:
-            self.put(path, "" if tree.text.strip() in ("", "{}") and not _is_kept(path) else tree.text)
+            is_dropped = tree.text.strip() in ("", "{}") and not (path.is_symlink() or is_tracked(path))
+            self.put(path, "" if is_dropped else tree.text)
 
     @contextmanager
     def marked(self, path: Path) -> Iterator[Marked]:
         with _explained(path):
-            yield (page := Marked(self.text(path)))
+            page = Marked(self.text(path))
+            yield page
         self.put(path, page.text)
 
     @property
@@ -108,11 +113,13 @@ class Changes:
         return [path for path, file in self._files.items() if file.text != file.before]
 
     def diff(self) -> str:
-        """With no lines of context, which may hold other servers' keys."""
+        """The changes as a diff. It has no lines of context, which may hold other servers' keys."""
         parts = []
         for path in self.paths:
             file = self._files[path]
-            state = "new" if file.stored is None else "changed" if file.text or is_tracked(path) else "removed"
+            state = "changed" if file.text or is_tracked(path) else "removed"
+            if file.stored is None:
+                state = "new"
             parts.append("\n".join([f"{path} ({state})", *_differing(file.before, file.text)]))
         return _SECRET.sub("***", "\n\n".join(parts))
 
@@ -120,7 +127,7 @@ class Changes:
         for path in self.paths:
             with _explained(path):
                 if _stored(path) != self._files[path].stored:
-                    raise Unfit("another program has just changed it")
+                    raise Unusable("another program has just changed it")
         done = []
         try:
             for path in self.paths:
@@ -135,20 +142,23 @@ class Changes:
 
 
 def _differing(before: str, after: str) -> Iterator[str]:
-    """A line that only gains a comma is left out, and of one that is added to, all but the addition."""
+    """The removed and added lines. A new comma is no change, and of a longer line only the addition is shown."""
     old, new = before.splitlines(), after.splitlines()
     bare_old, bare_new = ([line.replace(",", "") for line in side] for side in (old, new))
     matcher = difflib.SequenceMatcher(None, bare_old, bare_new)
     for tag, start, end, first, last in matcher.get_opcodes():
-        gone, come = ("\n".join(lines) for lines in (old[start:end], new[first:last]))
-        head = len(os.path.commonprefix([gone, come]))  # noqa: RUF071  It is by characters on purpose.
-        tail = len(os.path.commonprefix([gone[head:][::-1], come[head:][::-1]]))  # noqa: RUF071
-        if tag == "replace" and head + tail == min(len(gone), len(come)) > 0:
-            gone, come = (
-                f"…{part}…" * bool(part) for part in (gone[head : len(gone) - tail], come[head : len(come) - tail])
-            )
-        if tag != "equal":
-            yield from (sign + line for sign, part in (("-", gone), ("+", come)) for line in part.splitlines())
+        if tag == "equal":
+            continue
+        removed = "\n".join(old[start:end])
+        added = "\n".join(new[first:last])
+        head = len(os.path.commonprefix([removed, added]))  # noqa: RUF071  It is by characters on purpose.
+        tail = len(os.path.commonprefix([removed[head:][::-1], added[head:][::-1]]))  # noqa: RUF071
+        is_shortened = tag == "replace" and removed and added and head + tail == min(len(removed), len(added))
+        for sign, part in (("-", removed), ("+", added)):
+            if is_shortened:
+                middle = part[head : len(part) - tail]
+                part = f"…{middle}…" if middle else ""
+            yield from (sign + line for line in part.splitlines())
 
 
 def _write(path: Path, content: bytes | None) -> None:
@@ -160,10 +170,11 @@ def _write(path: Path, content: bytes | None) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        (new := Path(folder, path.name)).write_bytes(content)
+        new = Path(folder, path.name)
+        new.write_bytes(content)
         if path.exists():
             if not os.access(path, os.W_OK):
-                raise Unfit("it is read-only")
+                raise Unusable("it is read-only")
             shutil.copymode(path, new)
         else:
             # A client may keep its own keys in the file later.
@@ -171,15 +182,11 @@ def _write(path: Path, content: bytes | None) -> None:
         new.replace(path)
 
 
-def _is_kept(path: Path) -> bool:
-    return path.is_symlink() or is_tracked(path)
-
-
 def is_tracked(path: Path) -> bool:
     return path.exists() and git.run(path.parent, "ls-files", "--error-unmatch", "--", path.name) is not None
 
 
 def is_committed(path: Path, words: str) -> bool:
-    """Whether the file has them in the last commit."""
+    """Whether the file has these words in the last commit."""
     real = path.resolve()
     return words in (git.run(real.parent, "cat-file", "blob", f"HEAD:./{real.name}") or "")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from afterchat.clients.editing.tree import Steps, Tree, Unfit
+from afterchat.clients.editing.tree import Steps, Tree, Unusable
 
 _BLANK = re.compile(r"(?:[ \t\r\n]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _CLOSING = {"{": "}", "[": "]"}
@@ -28,7 +28,9 @@ class Jsonc(Tree):
     _parsed: tuple[str, _Node] | None = None
 
     def __init__(self, text: str) -> None:
-        super().__init__(text if self._skip(text, 0) < len(text) else f"{text}{{}}\n" if text.strip() else "{}\n")
+        if self._skip(text, 0) == len(text):  # It is empty, or has only comments.
+            text = f"{text}{{}}\n" if text.strip() else "{}\n"
+        super().__init__(text)
 
     @staticmethod
     def _skip(text: str, at: int) -> int:
@@ -44,7 +46,7 @@ class Jsonc(Tree):
                 if (rest := self._skip(self.text, root.end)) < len(self.text):
                     raise json.JSONDecodeError("Extra data", self.text, rest)
             except (ValueError, RecursionError) as error:
-                raise Unfit(f"it is not valid JSON ({error})") from None
+                raise Unusable(f"it is not valid JSON ({error})") from None
             self._parsed = self.text, root
         node = self._parsed[1]
         for step in steps:
@@ -52,7 +54,8 @@ class Jsonc(Tree):
         return node
 
     def _parse(self, at: int) -> _Node:
-        text, node = self.text, _Node(at, at)
+        text = self.text
+        node = _Node(at, at)
         if not (closing := _CLOSING.get(text[at : at + 1])):
             node.value, node.end = _DECODER.raw_decode(text, at)
             return node
@@ -63,15 +66,20 @@ class Jsonc(Tree):
             member_start, key = at, len(node.children)
             if closing == "}":
                 key, at = _DECODER.raw_decode(text, at)
-                if not (isinstance(key, str) and text.startswith(":", at := self._skip(text, at))):
+                at = self._skip(text, at)
+                if not (isinstance(key, str) and text.startswith(":", at)):
                     raise json.JSONDecodeError("Expecting a name and ':'", text, member_start)
                 at = self._skip(text, at + 1)
-            node.children.append(child := self._parse(at))
+            child = self._parse(at)
             child.member_start, child.key = member_start, key
-            if text.startswith(",", at := self._skip(text, child.end)):
-                child.comma, at = at, self._skip(text, at + 1)
+            node.children.append(child)
+            at = self._skip(text, child.end)
+            if text.startswith(",", at):
+                child.comma = at
+                at = self._skip(text, at + 1)
         values = {child.key: child.value for child in node.children}
-        node.value, node.end = values if closing == "}" else list(values.values()), at + 1
+        node.value = values if closing == "}" else list(values.values())
+        node.end = at + 1
         return node
 
     def _splice(self, start: int, end: int, put: str = "") -> None:
@@ -95,18 +103,19 @@ class Jsonc(Tree):
             return
         name = f"{json.dumps(step, ensure_ascii=False)}: " if isinstance(step, str) else ""
         # After any comment on the last member, and before the space that leads up to the bracket.
-        at, last = len(self.text[: node.end - 1].rstrip()), node.children[-1] if node.children else None
-        if not last:
+        at = len(self.text[: node.end - 1].rstrip())
+        if not node.children:
             outer = self._margin(node.start)
             margin = outer + self._unit()
             self._splice(at, node.end - 1, f"\n{margin}{name}{self._written(value, margin)}\n{outer}")
             return
+        last = node.children[-1]
         margin = self._margin(last.member_start)
         if "\n" in self.text[node.start : node.children[0].member_start] + self.text[last.end : node.end]:
             member = f"\n{margin}{name}{self._written(value, margin)}"
         else:
             member = f" {name}{json.dumps(value, ensure_ascii=False)}"
-        self._splice(at, at, member + "," * (last.comma is not None))
+        self._splice(at, at, member if last.comma is None else member + ",")
         if last.comma is None:
             self._splice(last.end, last.end, ",")
 
@@ -121,7 +130,8 @@ class Jsonc(Tree):
         self._splice(len(lead.rstrip() if ends_its_line else lead.rstrip(" ")), node.end)
         if before and before.comma is not None:
             self._splice(before.comma, before.comma + 1)
-        if not (left := self._node(steps[:-1])).children and not self._has_comments(steps[:-1]):
+        left = self._node(steps[:-1])
+        if not left.children and not self._has_comments(steps[:-1]):
             self._splice(left.start + 1, left.end - 1)
 
     def _has_comments(self, steps: Steps) -> bool:

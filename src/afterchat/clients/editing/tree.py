@@ -7,7 +7,7 @@ from typing import Any
 Steps = Sequence[str | int]
 
 
-class Unfit(Exception):
+class Unusable(Exception):
     """The file cannot be read, or has something else where a table or a list must be."""
 
 
@@ -15,14 +15,14 @@ class Tree(ABC):
     def __init__(self, text: str) -> None:
         self.text = text
         if not isinstance(self.data(), dict):
-            raise Unfit("it is not an object")
+            raise Unusable("it is not an object")
 
     @abstractmethod
     def data(self) -> Any: ...
 
     @abstractmethod
     def _put(self, parent: Steps, step: str | int, value: Any) -> None:
-        """The parent exists. An index past its end appends."""
+        """Set a value in a parent that exists. An index past its end appends."""
 
     @abstractmethod
     def _delete(self, steps: Steps) -> None: ...
@@ -35,14 +35,18 @@ class Tree(ABC):
         for step in steps:
             if isinstance(found, dict):
                 found = found.get(step)
+            elif isinstance(found, list) and isinstance(step, int) and step < len(found):
+                found = found[step]
             else:
-                found = found[step] if isinstance(found, list) and isinstance(step, int) and step < len(found) else None
+                return None
         return found
 
     def items(self, *steps: str | int) -> list[tuple[Any, dict[str, Any]]]:
         """The tables in a table or a list, by key or index."""
         found = self.get(*steps)
-        pairs = found.items() if isinstance(found, dict) else enumerate(found) if isinstance(found, list) else ()
+        if not isinstance(found, dict | list):
+            return []
+        pairs = found.items() if isinstance(found, dict) else enumerate(found)
         return [(key, one) for key, one in pairs if isinstance(one, dict)]
 
     def set(self, steps: Steps, value: Any) -> None:
@@ -54,15 +58,15 @@ class Tree(ABC):
         elif isinstance(container, list if isinstance(step, int) else dict):
             self._put(parent, step, value)
         else:
-            raise Unfit(
-                f"{'.'.join(map(str, parent))} is not {'a list' if isinstance(step, int) else 'an object or a table'}"
-            )
+            expected = "a list" if isinstance(step, int) else "an object or a table"
+            raise Unusable(f"{'.'.join(map(str, parent))} is not {expected}")
 
     def append(self, steps: Steps, value: Any) -> None:
-        self.set([*steps, len(found) if isinstance(found := self.get(*steps), list) else 0], value)
+        found = self.get(*steps)
+        self.set([*steps, len(found) if isinstance(found, list) else 0], value)
 
     def remove(self, *steps: str | int) -> None:
-        """And the tables and lists that this leaves empty."""
+        """Remove a value, and the tables and lists that this leaves empty."""
         if self.get(*steps) is not None:
             self._delete(steps)
             if steps[:-1] and not self.get(*steps[:-1]) and not self._has_comments(steps[:-1]):
