@@ -16,6 +16,6 @@ def for_the_reviewer(run: Run, task: Any) -> str:
     notes = (run.desk.read(ref) for ref in dict.fromkeys([*(one.target for one in answers), *specs]))
     told = [one for one in notes if not one.deleted and builder not in (one.created_by, one.updated_by)]
     for note in [one for one in told if "contract" not in one.tags][: 2 * _MOST_NOTES]:
-        rest = f"… (`afterchat show {note.ref}` has the rest)" * (len(note.body) > _NOTE_CHARS)
+        rest = f"… (`afterchat show {note.ref}` has the rest)" if len(note.body) > _NOTE_CHARS else ""
         parts.append(f"## {note.ref}, by {note.created_by}: {note.title}\n\n{note.body[:_NOTE_CHARS]}{rest}")
     return "\n\n".join(filter(None, parts))

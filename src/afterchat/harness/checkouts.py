@@ -16,11 +16,8 @@ _MOST_NAMED = 20
 
 
 def run(folder: Path, *arguments: str, author: str = "afterchat", stdin: bytes = b"") -> str:
-    names = {
-        f"GIT_{who}_{what}": value
-        for who in ("AUTHOR", "COMMITTER")
-        for what, value in (("NAME", author), ("EMAIL", f"{author}@afterchat.invalid"))
-    }
+    names = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), author)
+    names |= dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), f"{author}@afterchat.invalid")
     try:
         return git.output(folder, *_UNATTENDED, *arguments, stdin=stdin, timeout=PATIENCE_S, environment=names)
     except git.Failed as error:
@@ -64,12 +61,12 @@ def submodules(top: Path, commit: str) -> set[str]:
 
 
 def untracked(top: Path) -> list[str]:
-    """Without what git ignores. A repository inside is named as one folder."""
+    """The untracked files that git does not ignore. A repository inside is named as one folder."""
     return [name.removesuffix("/") for name in listed(top, "ls-files", "--others", "--exclude-standard")]
 
 
 def ignored(top: Path) -> list[str]:
-    """A folder that is ignored as a whole is named once."""
+    """The ignored files. A folder that is ignored as a whole is named once."""
     names = listed(top, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     return [name.removesuffix("/") for name in names]
 

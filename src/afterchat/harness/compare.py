@@ -17,11 +17,10 @@ _PARTS = "planner, contract, review, review=end, context, builder=COMMAND or rev
 
 def variants(options: Options) -> dict[str, dict[str, Any]]:
     other = "continued" if options.context == "fresh" else "fresh"
+    review = ("with review", {"review": "each"}) if options.review == "none" else ("no review", {"review": "none"})
     known: dict[str, tuple[str, dict[str, Any]]] = {
         "contract": (f"{'no' if options.contract else 'with a'} contract", {"contract": not options.contract}),
-        "review": ("no review", {"review": "none"})
-        if options.review != "none"
-        else ("with review", {"review": "each"}),
+        "review": review,
         "context": (f"{other} context", {"context": other}),
     }
     if options.planner:
@@ -33,7 +32,8 @@ def variants(options: Options) -> dict[str, dict[str, Any]]:
         if role in ("builder", "reviewer") and command.strip():
             found[f"{role} {at}: {roles.label(command)}"] = {role: command}
         elif part in known:
-            found[known[part][0]] = known[part][1]
+            name, changes = known[part]
+            found[name] = changes
         else:
             raise Invalid(f"--vary takes {_PARTS}. planner and review=end need --planner.")
     return found
@@ -41,24 +41,24 @@ def variants(options: Options) -> dict[str, dict[str, Any]]:
 
 def compare(desk: Desk, record: HarnessRun) -> None:
     options = loop.options_of(desk, record)
-    with loop.alone(desk, record.task):
+    with loop.task_lock(desk, record.task):
         why: Why = "compared"
         try:
             for variant, changes in variants(options).items():
-                trial = _part(desk, record, variant, options.model_copy(update={"mode": "run", **changes}))
+                trial = _run_variant(desk, record, variant, options.model_copy(update={"mode": "run", **changes}))
                 if offered := next((one.commit for one in trial.rounds if one.number == trial.best), None):
-                    _part(desk, record, variant, options.model_copy(update=_JUDGING | {"base": offered}))
+                    _run_variant(desk, record, variant, options.model_copy(update=_JUDGING | {"base": offered}))
         except Stop as stop:
             why = stop.why
         desk.call("stop_harness", run=record.number, why=why)
 
 
-def _part(desk: Desk, whole: HarnessRun, variant: str, options: Options) -> HarnessRun:
+def _run_variant(desk: Desk, whole: HarnessRun, variant: str, options: Options) -> HarnessRun:
     key = hashlib.sha256(f"{whole.key} {options.mode} {variant}".encode()).hexdigest()[:32]
     before = part = loop.begin(desk, options, whole.task, key, part_of=whole.number, variant=variant)
     if part.stopped in _UNFINISHED or (part.stopped == "failed" and not desk.read(part.task).deleted):
         loop.save(desk, key, options)
-        part = loop.conduct(desk, part)
+        part = loop.execute(desk, part)
         # A usage limit says nothing about a variant. One that fails again when it is resumed has lost.
         if part.stopped == "failed" and (options.mode == "judge" or before.stopped != "failed"):
             raise Stop("failed")
@@ -67,12 +67,13 @@ def _part(desk: Desk, whole: HarnessRun, variant: str, options: Options) -> Harn
 
 
 def _clear_away(desk: Desk, part: HarnessRun) -> None:
-    """Or the next variant could read how this one did it, and the board would fill with copies."""
+    """Delete a variant's tasks, notes and worktree, or the next could read them and the board would fill up."""
     if desk.read(part.task).deleted:
         return
     tasks = [one.ref for one in planning.subtasks(desk, part.task)] + [part.task]
     for ref in {link.ref for task in tasks for link in desk.read(task).links if "-N" in link.ref}:
-        if (note := desk.read(ref)).created_at >= part.started_at and note.created_by != part.started_by:
+        note = desk.read(ref)
+        if note.created_at >= part.started_at and note.created_by != part.started_by:
             desk.call("update_note", ref=ref, deleted=True)
     for ref in tasks:
         desk.call("update_task", ref=ref, deleted=True)

@@ -17,19 +17,19 @@ _AGREED = re.compile(r"(?m)^[\W_]*AGREED[\W_]*$")
 
 
 def text_of(run: Run, task: str) -> str:
-    """As it was agreed, whatever has been done to the note since."""
+    """The contract as it was agreed, whatever has been done to the note since."""
     steps = run.steps(task, "contract", "proposed", "agreed")
     replies = [run.kept(f"contract-{task}-{turn}") or Reply() for turn in range(len(steps))]
     return _text(replies) if replies else "There is none. The acceptance criteria say what is wanted."
 
 
 def _agrees(reply: Reply) -> bool:
-    """A long answer with that word in it is an amendment."""
+    """Whether the reply accepts the contract. A long answer with AGREED in it is an amendment."""
     return bool(_AGREED.search(reply.text)) and len(_UNOBSERVABLE.sub("", reply.text)) < 400
 
 
 def _text(replies: list[Reply]) -> str:
-    last = next(one for at, one in reversed(list(enumerate(replies))) if not at or not _agrees(one))
+    last = next((one for one in reversed(replies[1:]) if not _agrees(one)), replies[0])
     flags = {found[1]: found[0] for one in replies[1::2] for found in _UNOBSERVABLE.finditer(one.text)}
     return "\n\n".join([_UNOBSERVABLE.sub("", last.text).strip(), *flags.values()])
 
@@ -38,10 +38,10 @@ def agree(run: Run, task: str) -> None:
     while (turn := len(run.steps(task, "contract", "proposed"))) < _MOST_TURNS:
         if run.steps(task, "contract", "agreed"):
             return
-        role, head = run.roles["reviewer" if turn % 2 else "builder"], run.worktree.head()
+        role = run.roles["reviewer" if turn % 2 else "builder"]
         prompt = partial(_prompt, run, task, role, turn)
-        with run.only_looking(head):
-            reply = run.turn(f"contract-{task}-{turn}", role, task, "contract", prompt, partial(_lack, turn))
+        with run.only_looking(run.worktree.head()):
+            reply = run.turn(f"contract-{task}-{turn}", role, task, "contract", prompt, partial(_what_is_missing, turn))
         replies = [run.kept(f"contract-{task}-{one}") or Reply() for one in range(turn + 1)]
         flagged = [int(number) for number in _UNOBSERVABLE.findall(reply.text)][:200] if turn % 2 else []
         note = _save(run, task, role, uncited(_text(replies)))
@@ -51,12 +51,10 @@ def agree(run: Run, task: str) -> None:
             run.desk.watcher.say(f"They have not agreed in {_MOST_TURNS} turns, so the reviewer's version holds.")
 
 
-def _lack(turn: int, reply: Reply) -> str:
-    return (
-        ""
-        if _UNOBSERVABLE.sub("", reply.text).strip()
-        else f"Reply with the contract{', or with AGREED' * bool(turn)}."
-    )
+def _what_is_missing(turn: int, reply: Reply) -> str:
+    if _UNOBSERVABLE.sub("", reply.text).strip():
+        return ""
+    return "Reply with the contract, or with AGREED." if turn else "Reply with the contract."
 
 
 def _prompt(run: Run, task: str, role: Role, turn: int) -> tuple[str, dict[str, Any]]:
@@ -65,7 +63,8 @@ def _prompt(run: Run, task: str, role: Role, turn: int) -> tuple[str, dict[str, 
 
 
 def _save(run: Run, task: str, role: Role, text: str) -> str:
-    desk, title = run.desk, f"What done means for {task}, in run {run.record.number}"
+    desk = run.desk
+    title = f"What done means for {task}, in run {run.record.number}"
     if not (ref := next((link.ref for link in desk.read(task).links if link.title == title), None)):
         # In the archive, so that a night's contracts do not fill the next briefing.
         new = {"project": task.partition("-")[0], "title": title, "body": text, "link": task, "tier": "archive"}

@@ -10,14 +10,10 @@ from afterchat.harness import checkouts
 _MOST = 500
 
 
-def _file(worktree: Path) -> Path:
-    """All the repository's worktrees share it."""
-    return worktree / checkouts.run(worktree, "rev-parse", "--git-path", "info/exclude")
-
-
 def put(worktree: Path, names: set[str]) -> None:
-    """In place of those that this worktree had there."""
-    file = _file(worktree)
+    """Exclude these names, in place of those that this worktree had excluded."""
+    # All the repository's worktrees share it.
+    file = worktree / checkouts.run(worktree, "rev-parse", "--git-path", "info/exclude")
     begin, end = (f"# {word} afterchat's run {worktree.name}\n".encode() for word in ("For", "End of"))
     before = file.read_bytes() if file.exists() else b""
     after = re.sub(re.escape(begin) + b".*?" + re.escape(end), b"", before, flags=re.DOTALL)

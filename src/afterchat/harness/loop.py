@@ -30,11 +30,12 @@ def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
 
 
 def begin(desk: Desk, options: Options, task: str, key: str | None = None, **more: Any) -> HarnessRun:
-    """The same key gives the same run."""
-    key, players = key or uuid.uuid4().hex, _roles(desk, options, task)
+    """Record the start of a run. The same key gives the same run."""
+    key = key or uuid.uuid4().hex
+    enlisted = _roles(desk, options, task)
     if not (folder_of(desk.top, key) / "options.json").exists():
         save(desk, key, options)
-    reviewer = players["reviewer"].agent if "reviewer" in players else None
+    reviewer = enlisted["reviewer"].agent if "reviewer" in enlisted else None
     asked = options.model_dump(include={"mode", "rubric"}) | {"reviewer": reviewer, "settings": _in_words(options)}
     record: HarnessRun = desk.call("start_harness", task=task, key=key, **asked, **more)
     return record
@@ -42,17 +43,22 @@ def begin(desk: Desk, options: Options, task: str, key: str | None = None, **mor
 
 def _in_words(options: Options) -> list[str]:
     told = [f"{name}: {roles.label(command)}" for name in get_args(RoleName) if (command := getattr(options, name))]
-    parts = [
+    if options.mode == "plan":
+        return told
+    return [
+        *told,
         f"contract: {'on' if options.contract and options.reviewer else 'off'}",
         f"review: {options.review}",
         f"context: {options.context}",
+        f"rubric: {', '.join(options.rubric_names)[:200]}",
     ]
-    return told + [*parts, f"rubric: {', '.join(options.rubric_names)[:200]}"] * (options.mode != "plan")
 
 
 def save(desk: Desk, key: str, options: Options) -> None:
-    (folder := folder_of(desk.top, key)).mkdir(mode=0o700, parents=True, exist_ok=True)
-    (partial := folder / "options.partial").write_text(options.model_dump_json(), encoding="utf-8")
+    folder = folder_of(desk.top, key)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    partial = folder / "options.partial"
+    partial.write_text(options.model_dump_json(), encoding="utf-8")
     partial.replace(folder / "options.json")
 
 
@@ -66,7 +72,7 @@ def options_of(desk: Desk, record: HarnessRun) -> Options:
 
 
 @contextmanager
-def alone(desk: Desk, task: str) -> Iterator[None]:
+def task_lock(desk: Desk, task: str) -> Iterator[None]:
     try:
         with FileLock(folder_of(desk.top, f"{task}.lock"), blocking=False):
             yield
@@ -74,18 +80,18 @@ def alone(desk: Desk, task: str) -> Iterator[None]:
         raise Conflict(f"A run on {task} is going on in another process. `afterchat harness show` tells how.") from None
 
 
-def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
+def execute(desk: Desk, record: HarnessRun) -> HarnessRun:
     options = options_of(desk, record)
-    with alone(desk, record.task):
+    with task_lock(desk, record.task):
         run = Run(desk, options, desk.call("get_harness_run", run=record.number), _roles(desk, options, record.task))
         processes.end_all(record.key)
         try:
             run.worktree.make(options.base)
-            variant = f" ({record.variant})" * bool(record.variant)
+            variant = f" ({record.variant})" if record.variant else ""
             desk.watcher.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
             run.worktree.keeper.copy_ignored()
             with chdir(run.worktree.path):
-                why = _through(run)
+                why = _run_steps(run)
         except Stop as stop:
             why = stop.why
             if stop.detail:
@@ -109,29 +115,30 @@ def conduct(desk: Desk, record: HarnessRun) -> HarnessRun:
     return run.record
 
 
-def _through(run: Run) -> Why:
+def _run_steps(run: Run) -> Why:
     options, task = run.options, run.record.task
     if options.planner:
         planning.plan(run)
     if options.mode == "plan":
         return "planned"
     if options.mode == "judge":
-        return _one(run, task, reviews=True, is_built=True)
-    why = _whole(run, task, reviews=options.review != "none")
+        return _run_task(run, task, reviews=True, is_built=True)
+    why = _run_with_subtasks(run, task, reviews=options.review != "none")
     return "accepted" if why == "built" and any(one.result for one in run.record.rounds) else why
 
 
-def _whole(run: Run, task: str, *, reviews: bool) -> Why:
-    """A task with subtasks is a plan. They come first, and it is then finished as they have left it."""
+def _run_with_subtasks(run: Run, task: str, *, reviews: bool) -> Why:
+    """Run a task. If it has subtasks they come first, and it is then finished as they have left it."""
     if not (parts := planning.subtasks(run.desk, task)):
-        return _one(run, task, reviews=reviews)
-    begun, at_the_end = {step.task for step in run.record.steps}, reviews and run.options.review == "end"
+        return _run_task(run, task, reviews=reviews)
+    begun = {step.task for step in run.record.steps}
+    at_the_end = reviews and run.options.review == "end"
     ours = [one for one in parts if one.status not in ("done", "review") or one.ref in begun]
     endings = []
     for part in ours:
         if others := set(run.desk.read(part.ref).blocked_by) - {one.ref for one in parts}:
             raise Stop("person", f"{part.ref} waits on {', '.join(sorted(others))}. Close or unlink that, and resume.")
-        endings.append(_whole(run, part.ref, reviews=reviews and not at_the_end))
+        endings.append(_run_with_subtasks(run, part.ref, reviews=reviews and not at_the_end))
     if waiting := [one.ref for one in parts if one.status == "review" and one not in ours]:
         raise Stop("person", f"{', '.join(waiting)} was in review before this run. Judge that, and resume.")
     if at_the_end:
@@ -139,10 +146,10 @@ def _whole(run: Run, task: str, *, reviews: bool) -> Why:
     elif "person" in endings:
         return "person"
     # A plan with criteria of its own is held to them too.
-    return _one(run, task, reviews=at_the_end or (reviews and bool(run.desk.read(task).acceptance)), is_built=True)
+    return _run_task(run, task, reviews=at_the_end or (reviews and bool(run.desk.read(task).acceptance)), is_built=True)
 
 
-def _one(run: Run, task: str, *, reviews: bool, is_built: bool = False) -> Why:
+def _run_task(run: Run, task: str, *, reviews: bool, is_built: bool = False) -> Why:
     rounds = Rounds(run, task, reviews=reviews, is_built=is_built)
     if not rounds.all():
         if reviews:
@@ -153,7 +160,7 @@ def _one(run: Run, task: str, *, reviews: bool, is_built: bool = False) -> Why:
 
 
 def _gather_criteria(run: Run, task: str, parts: list[str]) -> None:
-    """For one review of the whole."""
+    """Copy the subtasks' acceptance criteria to their parent, for one review of the whole."""
     plan = run.desk.read(task)
     own = [one.text for one in plan.acceptance]
     gathered = [f"{ref}: {one.text}" for ref in parts for one in run.desk.read(ref).acceptance]
@@ -164,11 +171,11 @@ def _gather_criteria(run: Run, task: str, parts: list[str]) -> None:
 
 
 def _hand_back(run: Run) -> None:
-    """So that a person finds their changes where they left them, and knows that `take` will not bring them."""
+    """Put a person's changes back where they left them, and say that `take` will not bring them."""
     worktree = run.worktree
     if not worktree.is_made():
         return
-    worktree.mend()
+    worktree.repair()
     worktree.keeper.bring_back()
     worktree.keeper.note_stop()
     last = next((one.commit for one in reversed(run.record.rounds) if one.commit), run.options.base)
@@ -179,10 +186,11 @@ def _hand_back(run: Run) -> None:
 
 
 def _release(run: Run, why: Why) -> None:
-    """So that no task looks as if it were being worked on."""
+    """Hand over the builder's task, so that it does not look as if it were being worked on."""
     if not (run.record.steps and "builder" in run.roles):
         return
-    task, builder = run.desk.read(run.record.steps[-1].task), run.roles["builder"].agent
+    task = run.desk.read(run.record.steps[-1].task)
+    builder = run.roles["builder"].agent
     if task.run and task.run.state != "ended" and task.run.actor == builder:
         text = f"The harness stopped in the middle of a round ({why}). Its work is in {run.worktree.path}."
         resume = f"Run `afterchat harness resume {run.record.number}`."

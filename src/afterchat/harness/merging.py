@@ -18,7 +18,7 @@ def merge(top: Path, commit: str) -> None:
         raise Refused(f"This repository does not have {commit[:12]}. Take it in the one in which the run was made.")
     if checkouts.is_merged(top, commit):
         return
-    tree, is_clean = _try_apart(top, commit)
+    tree, is_clean = _trial_merge(top, commit)
     # Also when it has conflicts, since the person is then told to merge it by hand.
     require_nothing_lost(top, tree)
     if is_clean:
@@ -30,7 +30,7 @@ def merge(top: Path, commit: str) -> None:
 
 @contextmanager
 def still_ignoring(top: Path, say: Callable[[str], None]) -> Iterator[None]:
-    """A round may rewrite .gitignore. `git add` would then commit a person's .env, and `git clean` delete it."""
+    """Keep ignored files ignored if a round rewrites .gitignore, or git might commit or clean a person's .env."""
     lines = checkouts.listed(top, "status", "--porcelain", "--no-renames", "--ignored=matching", "-unormal")
     ignored = {line[3:].removesuffix("/") for line in lines if line.startswith("!! ")}
     yield
@@ -53,7 +53,7 @@ def still_ignoring(top: Path, say: Callable[[str], None]) -> Iterator[None]:
 
 
 def _exposed(top: Path, ignored: set[str]) -> list[str]:
-    """Those files and folders in which git would add something."""
+    """The ignored files and folders in which git would now add something."""
     paths = [Path(name) for name in checkouts.untracked(top)]
     return sorted(ignored.intersection(one.as_posix() for path in paths for one in (path, *path.parents)))
 
@@ -65,7 +65,7 @@ def require_clean(top: Path) -> None:
         raise Refused("Your checkout has changes that are not committed. Commit or stash them, and take it again.")
 
 
-def _try_apart(top: Path, commit: str) -> tuple[str, bool]:
+def _trial_merge(top: Path, commit: str) -> tuple[str, bool]:
     """The tree that the merge would leave, and whether it is free of conflicts.
 
     Only a real merge tells which files it writes, since it follows renames.

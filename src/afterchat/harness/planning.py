@@ -8,7 +8,7 @@ from afterchat.harness.run import Desk, Run
 
 
 def subtasks(desk: Desk, task: str) -> list[Any]:
-    """In the order of the queue, but each after those that it waits on."""
+    """A task's subtasks in the order of the queue, but each after those that it waits on."""
     found = desk.call("list_items", project=task.partition("-")[0], parent=task, status="all", limit=PAGE_ITEMS).items
     by_ref = {one.ref: one for one in found if one.status != "dropped"}
     ordered: dict[str, Any] = {}
@@ -20,7 +20,8 @@ def subtasks(desk: Desk, task: str) -> list[Any]:
 
 
 def plan(run: Run) -> None:
-    desk, task, planner = run.desk, run.record.task, run.roles["planner"]
+    desk, task = run.desk, run.record.task
+    planner = run.roles["planner"]
     if run.steps(task, "plan", "done"):
         return
 
@@ -28,18 +29,18 @@ def plan(run: Run) -> None:
         notes = (desk.read(link.ref) for link in desk.read(task).links if "-N" in link.ref)
         return next((one.ref for one in notes if one.created_by == planner.agent and one.body), None)
 
-    def lack(_: Reply) -> str:
+    def what_is_missing(_: Reply) -> str:
         parts = [desk.read(one.ref) for one in subtasks(desk, task)]
-        faults = [f"No spec is linked to {task}."] * (not spec()) + [f"{task} has no subtasks."] * (not parts)
+        faults = [] if spec() else [f"No spec is linked to {task}."]
+        if not parts:
+            faults.append(f"{task} has no subtasks.")
         return " ".join(faults + [f"{one.ref} has no acceptance criteria." for one in parts if not one.acceptance])
 
     def prompt() -> tuple[str, dict[str, Any]]:
         asked = desk.read(task)
-        request = "\n\n".join(
-            filter(None, [asked.title, asked.context, asked.direction, *(one.text for one in asked.acceptance)])
-        )
-        return "plan", {"project": asked.project, "request": request}
+        paragraphs = [asked.title, asked.context, asked.direction, *(one.text for one in asked.acceptance)]
+        return "plan", {"project": asked.project, "request": "\n\n".join(filter(None, paragraphs))}
 
     with run.only_looking(run.options.base):
-        reply = run.turn("plan", planner, task, "plan", prompt, lack)
+        reply = run.turn("plan", planner, task, "plan", prompt, what_is_missing)
     run.log(task, "plan", "done", reply, agent=planner.agent, note=spec())

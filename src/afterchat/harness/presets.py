@@ -41,13 +41,16 @@ class Turn:
 def _claude(turn: Turn) -> list[str]:
     turn.environment["MCP_CONNECT_TIMEOUT_MS"] = str(_START_MS)
     settings = {"env": turn.shell, "permissions": {"allow": [f"mcp__{name}" for name in turn.servers]}}
-    return [
-        *("claude", *turn.more, "--print", "--output-format", "json", "--settings", json.dumps(settings)),
-        *{"edits": ["--permission-mode", "acceptEdits"], "all": ["--dangerously-skip-permissions"]}.get(turn.allow, []),
-        *(["--resume", turn.session] if turn.session else []),
-        *(["--max-budget-usd", f"{max(turn.budget, 0.01):.2f}"] if turn.budget is not None else []),
-        *("--mcp-config", json.dumps({"mcpServers": turn.as_config(type="stdio", alwaysLoad=True)})),
-    ]
+    command = ["claude", *turn.more, "--print", "--output-format", "json", "--settings", json.dumps(settings)]
+    if turn.allow == "edits":
+        command += ["--permission-mode", "acceptEdits"]
+    elif turn.allow == "all":
+        command.append("--dangerously-skip-permissions")
+    if turn.session:
+        command += ["--resume", turn.session]
+    if turn.budget is not None:
+        command += ["--max-budget-usd", f"{max(turn.budget, 0.01):.2f}"]
+    return [*command, "--mcp-config", json.dumps({"mcpServers": turn.as_config(type="stdio", alwaysLoad=True)})]
 
 
 def _codex(turn: Turn) -> list[str]:
@@ -55,15 +58,16 @@ def _codex(turn: Turn) -> list[str]:
     servers = turn.as_config(**each, default_tools_approval_mode="approve")
     settings = {f"mcp_servers.{name}.{key}": value for name, one in servers.items() for key, value in one.items()}
     settings |= {f"shell_environment_policy.set.{name}": value for name, value in turn.shell.items()}
-    return [
-        *("codex", "exec", *turn.more, "--json"),
-        *(word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value, ensure_ascii=False)}")),
-        *{"edits": ["--sandbox", "workspace-write"], "all": ["--dangerously-bypass-approvals-and-sandbox"]}.get(
-            turn.allow, []
-        ),
-        *(["resume", turn.session] if turn.session else []),
-        "-",
-    ]
+    command = ["codex", "exec", *turn.more, "--json"]
+    for key, value in settings.items():
+        command += ["-c", f"{key}={json.dumps(value, ensure_ascii=False)}"]
+    if turn.allow == "edits":
+        command += ["--sandbox", "workspace-write"]
+    elif turn.allow == "all":
+        command.append("--dangerously-bypass-approvals-and-sandbox")
+    if turn.session:
+        command += ["resume", turn.session]
+    return [*command, "-"]
 
 
 def _gemini(turn: Turn) -> list[str]:
@@ -80,22 +84,24 @@ def _gemini(turn: Turn) -> list[str]:
             settings.set(["mcpServers", name], server)
     files.make()
     turn.environment["GEMINI_CLI_HOME"] = str(turn.home)
-    mode = {"edits": "auto_edit", "all": "yolo"}.get(turn.allow)
-    return [
-        *("gemini", *turn.more, "--output-format", "json"),
-        *(["--skip-trust", "--approval-mode", mode] if mode else []),
-        *(["--resume", turn.session] if turn.session else []),
-    ]
+    command = ["gemini", *turn.more, "--output-format", "json"]
+    if mode := {"edits": "auto_edit", "all": "yolo"}.get(turn.allow):
+        command += ["--skip-trust", "--approval-mode", mode]
+    if turn.session:
+        command += ["--resume", turn.session]
+    return command
 
 
 def _opencode(turn: Turn) -> list[str]:
     settings = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
     ours = {name: {"type": "local", "command": one, "timeout": _START_MS} for name, one in turn.servers.items()}
     turn.environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(settings | {"mcp": settings.get("mcp", {}) | ours})
-    return [
-        *("opencode", "run", *turn.more, "--format", "json", *["--auto"] * (turn.allow == "all")),
-        *(["--session", turn.session] if turn.session else []),
-    ]
+    command = ["opencode", "run", *turn.more, "--format", "json"]
+    if turn.allow == "all":
+        command.append("--auto")
+    if turn.session:
+        command += ["--session", turn.session]
+    return command
 
 
 PRESETS: dict[str, Callable[[Turn], list[str]]] = {
@@ -109,21 +115,23 @@ _WHOLE = {"-p", "--print", "--prompt", "exec", "run", "|", "&&", ";", "<"}
 
 
 def preset_in(command: str) -> tuple[str | None, list[str]]:
-    """And the words for it. `claude:opus` is short for `claude --model opus`."""
+    """The preset that a command names, and its arguments. `claude:opus` is short for `claude --model opus`."""
     with suppress(ValueError, IndexError):
         words = shell.words(command)
         name, _, model = words[0].partition(":")
         if name in PRESETS and _WHOLE.isdisjoint(words):
-            return name, ["--model", model] * bool(model) + words[1:]
+            return name, ["--model", model, *words[1:]] if model else words[1:]
     return None, []
 
 
 def playwright() -> str:
-    """It finds Chrome by itself, and no other browser."""
+    """The command that starts Playwright's MCP server."""
     server = ["playwright-mcp"] if shutil.which("playwright-mcp") else ["npx", "--yes", "@playwright/mcp@0.0.86"]
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    command = [*server, "--headless", "--isolated"]
     # Chromium does not start as root with its sandbox.
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    return shlex.join(
-        [*server, "--headless", "--isolated", *as_root, *(["--executable-path", chromium] if chromium else [])]
-    )
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--no-sandbox")
+    # Playwright finds Chrome by itself, and no other browser.
+    if chromium := shutil.which("chromium") or shutil.which("chromium-browser"):
+        command += ["--executable-path", chromium]
+    return shlex.join(command)

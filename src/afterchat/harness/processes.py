@@ -34,7 +34,8 @@ def end_all(key: str) -> None:
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                found += [process] * (process.environ().get(MARK) == key and process.pid != os.getpid())
+                if process.environ().get(MARK) == key and process.pid != os.getpid():
+                    found.append(process)
         return found
 
     for end in (psutil.Process.terminate, psutil.Process.kill):
@@ -56,16 +57,17 @@ def run(
     seconds: float,
     tick: Callable[[], None],
 ) -> int | None:
-    """Returns its exit code, or None if it had to be stopped."""
+    """Run a command, and return its exit code, or None if it had to be stopped."""
     stdin, stdout, stderr = streams.prompt, streams.output.file, streams.errors.file
     with ExitStack() as stack:
         try:
-            started = (
-                shell.as_one_line(command) if isinstance(command, str) else [shell.program(command[0]), *command[1:]]
-            )
+            if isinstance(command, str):
+                command = shell.as_one_line(command)
+            else:
+                command = [shell.program(command[0]), *command[1:]]
             # The group is for those that clear their environment.
             process = stack.enter_context(
-                group(started, cwd=folder, env=environment, stdin=stdin, stdout=stdout, stderr=stderr)
+                group(command, cwd=folder, env=environment, stdin=stdin, stdout=stdout, stderr=stderr)
             )
         except OSError as error:
             stderr.write(f"It cannot be started: {error}".encode())

@@ -49,31 +49,26 @@ def prompts(top: Path) -> dict[str, str]:
 
 
 def filled(prompt: str, **values: object) -> str:
-    """In one pass, so that a task's own dollar signs stay as they are."""
+    """Fill in a prompt in one pass, so that a task's own dollar signs stay as they are."""
     return Template(prompt).safe_substitute(values)
 
 
 def rubric(top: Path, names: list[str]) -> tuple[list[scores.Dimension], str]:
-    """Its numbers, and its words for the reviewer. Of several rubrics, the last to name a dimension has it."""
+    """The rubrics' dimensions, and their text for the reviewer. The last rubric to name a dimension defines it."""
     written = {one.name: one for name in names if name != "none" for one in _dimensions(top, name)}.values()
     if len(written) > scores.MOST_DIMENSIONS:
         raise Invalid(f"A review has at most {scores.MOST_DIMENSIONS} dimensions. Use fewer.")
-    text = [
-        "\n".join(
-            [
-                f"- {one.name} (weight {one.weight}, pass mark {one.pass_mark}): {one.asks}",
-                *(f"  - {score}: {example}" for score, example in sorted(one.examples.items())),
-            ]
-        )
-        for one in written
-    ]
-    return [scores.Dimension(name=one.name, weight=one.weight, pass_mark=one.pass_mark) for one in written], "\n".join(
-        text
-    )
+    lines = []
+    for one in written:
+        lines.append(f"- {one.name} (weight {one.weight}, pass mark {one.pass_mark}): {one.asks}")
+        lines += [f"  - {score}: {example}" for score, example in sorted(one.examples.items())]
+    dimensions = [scores.Dimension(name=one.name, weight=one.weight, pass_mark=one.pass_mark) for one in written]
+    return dimensions, "\n".join(lines)
 
 
 def _dimensions(top: Path, name: str) -> list[_Written]:
-    if (text := _text(Path(name)) if name.lower().endswith(".toml") else _read(top, f"{name}.toml")) is None:
+    text = _text(Path(name)) if name.lower().endswith(".toml") else _read(top, f"{name}.toml")
+    if text is None:
         raise Invalid(f"No rubric is named {name}. Use product, design, none, or the path of a .toml file.")
     try:
         return _Rubric.parse(tomllib.loads(text)).dimension
@@ -82,7 +77,7 @@ def _dimensions(top: Path, name: str) -> list[_Written]:
 
 
 def write_defaults(top: Path) -> list[Path]:
-    """Those that the repository does not have yet."""
+    """Copy in the default prompts and rubrics that the repository does not have yet."""
     missing = [file for file in sorted(_OURS.iterdir()) if not (top / FOLDER / file.name).exists()]
     try:
         (top / FOLDER).mkdir(parents=True, exist_ok=True)

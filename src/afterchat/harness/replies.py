@@ -1,7 +1,6 @@
 """What a role's program printed: its answer, and where it says so, its cost and its session."""
 
 import json
-import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -31,12 +30,12 @@ class Reply(BaseModel):
 
 
 def uncited(text: str) -> str:
-    """The store refuses a text that cites what is not there, and nobody is left to correct this one."""
+    """Break up a text's citations. The store refuses one of what is not there, and nobody is left to correct it."""
     return citations.IN_TEXT.sub(lambda found: found[0].replace("#", " #"), text)
 
 
 def read(printed: str, errors: str, exit_code: int | None, secrets: list[bytes], *, is_preset: bool = False) -> Reply:
-    """`exit_code` is None for one that was stopped at its time limit.
+    """Parse what a role printed. `exit_code` is None for one that was stopped at its time limit.
 
     Its texts are masked after they are parsed, since a mask may break JSON, and before they are cut, since half a
     secret would not be recognised.
@@ -45,14 +44,18 @@ def read(printed: str, errors: str, exit_code: int | None, secrets: list[bytes],
     whole = printed.strip()
     parts = [whole] if whole.startswith("{\n") else whole.split("\n")
     # Among prose, a line that only looks like a client's may be anything that the role printed.
-    is_a_clients = is_preset or all(one.startswith("{") for one in parts if one.strip())
-    prose = [one for one in parts if not ((is_a_clients or '"total_cost_usd"' in one) and _take(reply, _object(one)))]
-    if len(prose) == len(parts) or not (is_a_clients or reply.text):
+    is_json = is_preset or all(one.startswith("{") for one in parts if one.strip())
+    prose = []
+    for part in parts:
+        may_be_data = is_json or '"total_cost_usd"' in part
+        if not (may_be_data and _take(reply, _object(part))):
+            prose.append(part)
+    if len(prose) == len(parts) or not (is_json or reply.text):
         reply.text = "\n".join(prose)
     text = masking.masked(UNSTORABLE.sub("\ufffd", reply.text.strip()), secrets, tokens=True)
-    reply.text = (
-        text if len(text) <= _TEXT_CHARS else f"[{len(text) - _TEXT_CHARS:,} characters before]\n{text[-_TEXT_CHARS:]}"
-    )
+    if len(text) > _TEXT_CHARS:
+        text = f"[{len(text) - _TEXT_CHARS:,} characters before]\n{text[-_TEXT_CHARS:]}"
+    reply.text = text
     if exit_code is None:
         reply.failure, reply.error = "timeout", "It was stopped at its time limit."
     elif exit_code or reply.error:
@@ -69,7 +72,7 @@ def _object(text: str) -> dict[str, Any]:
 
 
 def _take(reply: Reply, said: dict[str, Any]) -> bool:
-    """Returns whether it is in a form that one of the clients prints."""
+    """Copy a client's JSON message into the reply. Returns whether its form is a known one."""
     match said:
         case {"type": "result"} | {"total_cost_usd": _}:
             reply.text, reply.session = str(said.get("result", "")), _session(said.get("session_id"))
@@ -88,7 +91,9 @@ def _take(reply: Reply, said: dict[str, Any]) -> bool:
             reply.text, reply.session = text, _session(session)
         # OpenCode says 0 for a model whose price it does not know.
         case {"type": "step_finish", "sessionID": session, "part": {"cost": cost}}:
-            reply.cost_usd, reply.session = (reply.cost_usd or 0) + (_dollars(cost) or 0) or None, _session(session)
+            total = (reply.cost_usd or 0) + (_dollars(cost) or 0)
+            reply.cost_usd = total or None
+            reply.session = _session(session)
         case _:
             return False
     return True
@@ -99,4 +104,4 @@ def _session(value: object) -> str | None:
 
 
 def _dollars(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) and 0 <= value < 10_000 and math.isfinite(value) else None
+    return float(value) if isinstance(value, int | float) and 0 <= value < 10_000 else None

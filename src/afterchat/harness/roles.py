@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
@@ -22,9 +23,9 @@ _WITHHELD = ("AFTERCHAT_TOKEN", "AFTERCHAT_URL", "AFTERCHAT_DATABASE_URL", *git.
 
 
 def label(command: str) -> str:
-    """What others may see of it. The rest of a command may hold a key."""
+    """A command's preset and model, which others may see. The rest of it may hold a key."""
     name, more = presets.preset_in(command)
-    model = next((more[at + 1] for at, word in enumerate(more[:-1]) if word in ("--model", "-m")), "")
+    model = next((value for word, value in pairwise(more) if word in ("--model", "-m")), "")
     return f"{name} {model}".strip()[:100] if name else "a command"
 
 
@@ -34,7 +35,7 @@ def require_installed(role: str, command: str) -> None:
 
 
 def anchored(command: str) -> str:
-    """A script that is named from this folder is not in the worktree, or is there for the builder to change."""
+    """Make a script's relative path absolute. In the worktree it is missing, or is there for the builder to change."""
     first = next(iter(command.split()), "")
     is_ours = os.path.dirname(first) and not Path(first).is_absolute() and shell.which(first)  # noqa: PTH120
     return command.replace(first, shell.for_the_system([str(Path(first).absolute())]), 1) if is_ours else command
@@ -51,10 +52,8 @@ class Role:
         client = "-".join(filter(None, [presets.preset_in(command)[0], name]))
         file = settings.path_for(client, project)
         asked = {"client": client, "project": project, "needs_token": bool(config.server_url()), "apply": True}
-        made = cast(
-            Enlisted,
-            store.call(person, "enlist_client", asked | {"token": settings.saved(file).get("AFTERCHAT_TOKEN")}),
-        )
+        asked["token"] = settings.saved(file).get("AFTERCHAT_TOKEN")
+        made = cast(Enlisted, store.call(person, "enlist_client", asked))
         settings.save(file, made.agent, made.token or "")
         return cls(name, command, launch.Launch(made.agent, file))
 
@@ -64,32 +63,33 @@ class Role:
 
     @property
     def counts_whole_conversation(self) -> bool:
-        """In the cost that it reports for a turn."""
+        """Whether the cost that it reports for a turn includes the earlier turns."""
         return presets.preset_in(self.command)[0] == "claude"
 
     def start(
         self, options: Options, scratch: Path, session: str | None, budget: float | None
     ) -> tuple[str | list[str], dict[str, str]]:
-        """Its command, and its environment."""
+        """The command and the environment for one turn."""
         servers = {"afterchat": self.how.mcp()}
         if options.browser and self.name == "reviewer":
             servers["playwright"] = shell.words(options.browser)
         name, more = presets.preset_in(self.command)
-        turn = presets.Turn(
-            more, servers, self.how.shell(), options.allow, session, budget, scratch.with_name(self.name)
-        )
+        home = scratch.with_name(self.name)
+        turn = presets.Turn(more, servers, self.how.shell(), options.allow, session, budget, home)
         try:
             command = presets.PRESETS[name](turn) if name else self.command
         except (OSError, ValueError) as error:
             raise Invalid(f"The settings of {name} cannot be read: {error}. Mend them, and resume.") from None
-        (file := scratch / "mcp.json").write_text(json.dumps({"mcpServers": turn.as_config()}))
+        file = scratch / "mcp.json"
+        file.write_text(json.dumps({"mcpServers": turn.as_config()}))
         inherited = {key: value for key, value in os.environ.items() if key not in (*_WITHHELD, "AFTERCHAT_HOME")}
         path = os.pathsep.join([str(_our_command(scratch)), os.environ.get("PATH", os.defpath)])
         return command, inherited | turn.shell | turn.environment | {"PATH": path, "AFTERCHAT_HARNESS_MCP": str(file)}
 
 
 def _our_command(scratch: Path) -> Path:
-    """A folder with nothing else in it, since ours also has a Python that would hide the project's."""
-    (folder := scratch / "bin").mkdir(exist_ok=True)
+    """Make a folder that holds only `afterchat`, since ours also has a Python that would hide the project's."""
+    folder = scratch / "bin"
+    folder.mkdir(exist_ok=True)
     shell.write_alias(folder, "afterchat", launch.program())
     return folder

@@ -19,16 +19,17 @@ _BROWSER = "For pages, use the playwright tools: click through them, and look at
 
 
 class Rounds:
-    """Those of one task. With `is_built`, the first only verifies and reviews what is there."""
+    """The rounds of one task. With `is_built`, the first only verifies and reviews what is there."""
 
     def __init__(self, run: Run, task: str, *, reviews: bool, is_built: bool = False) -> None:
-        self.run, self.desk, self.task, self.reviews, self.is_built = run, run.desk, task, reviews, is_built
+        self.run, self.task, self.reviews, self.is_built = run, task, reviews, is_built
+        self.desk = run.desk
         self.builder = run.roles["builder"]
 
     def all(self) -> list[HarnessRound]:
         return [one for one in self.run.record.rounds if one.task == self.task]
 
-    def is_whole(self, one: HarnessRound) -> bool:
+    def is_complete(self, one: HarnessRound) -> bool:
         if one.result == "unobserved":
             # Once a person has answered or judged, the same commit gets its verdict.
             is_answered = self.desk.read(self.task).status == "review" and not self._questions()
@@ -40,30 +41,34 @@ class Rounds:
         return ", ".join({one.ref: None for one in linked if one.state == "question" and not one.superseded})
 
     def _verdict(self, one: HarnessRound) -> EventOut | None:
-        """One of this round's commit, that the run has not recorded yet."""
+        """A review of this round's commit that the run has not recorded yet."""
         steps = [*self.run.steps(self.task, "verify", "done"), *self.run.steps(self.task, "review", "done")]
         reviews = self._events(max(step.number for step in steps), "review")
         return next((event for event in reviews if event.facts.get("commit") == one.commit), None)
 
     def play(self) -> Why:
-        """Until the task is through, as far as the harness can take it."""
+        """Run rounds until the task is through, as far as the harness can take it."""
         while True:
             rounds = self.all()
-            if rounds and not self.is_whole(rounds[-1]):
+            if rounds and not self.is_complete(rounds[-1]):
                 number = rounds[-1].number
             elif why := self._ending(rounds):
                 return why
             else:
                 number = len(self.run.record.rounds) + 1
-            if not (self.is_built and number == (rounds[0].number if rounds else number)):
+            is_first = not rounds or number == rounds[0].number
+            if not (self.is_built and is_first):
                 self._build(number)
             if self._verify(number) and self.reviews:
                 self._review(number)
-            self.desk.watcher.say(told := in_words.round_line(last := self.all()[-1]))
-            self.run.worktree.annotate(last.commit or "HEAD", told)
+            last = self.all()[-1]
+            summary = in_words.round_line(last)
+            self.desk.watcher.say(summary)
+            self.run.worktree.annotate(last.commit or "HEAD", summary)
 
     def _ending(self, rounds: list[HarnessRound]) -> Why | None:
-        task, last = self.desk.read(self.task), rounds[-1] if rounds else None
+        task = self.desk.read(self.task)
+        last = rounds[-1] if rounds else None
         if last and last.is_finished and task.status in ("done", "review") and not self.reviews:
             return "built"
         if task.status == "done" and last and last.result:
@@ -85,17 +90,16 @@ class Rounds:
 
     def _require_open(self, task: Any) -> None:
         if task.deleted or task.status in ("done", "dropped"):
-            raise Stop(
-                "closed",
-                f"{task.updated_by} left {self.task} {'deleted' if task.deleted else task.status}, with no review.",
-            )
+            state = "deleted" if task.deleted else task.status
+            raise Stop("closed", f"{task.updated_by} left {self.task} {state}, with no review.")
 
     def _events(self, after: int, kinds: str, actor: str | None = None) -> list[EventOut]:
         return list(self.desk.call("history", ref=self.task, event=kinds, after=after, actor=actor).events)
 
     def _claim(self) -> str:
-        """The runbook. Somebody else's live claim is never taken."""
-        if (task := self.desk.read(self.task)).status in ("done", "dropped") and task.updated_by == self.builder.agent:
+        """Claim the task for the builder, and return the runbook. Somebody else's live claim is never taken."""
+        task = self.desk.read(self.task)
+        if task.status in ("done", "dropped") and task.updated_by == self.builder.agent:
             # Its own finish was not of the round's commit, nor with the run's checks.
             task = self.desk.call("update_task", ref=self.task, status="todo")
         self._require_open(task)
@@ -132,14 +136,12 @@ class Rounds:
             )
 
     def _keep_criteria(self, since: int) -> None:
-        edits = [
-            one
-            for one in self._events(since, "task_updated", self.builder.agent)
-            if "acceptance" in one.facts["fields"]
-        ]
+        updates = self._events(since, "task_updated", self.builder.agent)
+        edits = [one for one in updates if "acceptance" in one.facts["fields"]]
         if edits:
             # Going back keeps their numbers, which the contract uses.
-            before, now = edits[0].facts["revision"] - 1, self.desk.read(self.task).revision
+            before = edits[0].facts["revision"] - 1
+            now = self.desk.read(self.task).revision
             self.desk.call("update_task", ref=self.task, if_revision=now, revert_to=before)
             self.desk.watcher.say(f"  It changed the acceptance criteria, so the task is back at revision {before}.")
 
@@ -149,26 +151,22 @@ class Rounds:
             return done[0].result == "done"
         if not run.steps(task, "verify", "started", number=number):
             run.log(task, "verify", "started", round=number)
-        begun, start = run.steps(task, "verify", "started", number=number)[0], time.monotonic()
+        begun = run.steps(task, "verify", "started", number=number)[0]
+        start = time.monotonic()
         with run.only_looking(begun.commit or run.worktree.head()):
             outcome = self._finish(number, begun.number)
         result: Progress = "done" if outcome.kind == "task_finished" else "refused"
-        run.log(
-            task,
-            "verify",
-            result,
-            round=number,
-            event=outcome.number,
-            duration_ms=round(1000 * (time.monotonic() - start)),
-        )
+        duration_ms = round(1000 * (time.monotonic() - start))
+        run.log(task, "verify", result, round=number, event=outcome.number, duration_ms=duration_ms)
         return result == "done"
 
     def _finish(self, number: int, since: int) -> EventOut:
-        """The verified finish, as the builder. Returns the event of the finish or of its refusal."""
-        run, task, agent, refusal = self.run, self.task, self.builder.agent, ""
+        """Finish the task as the builder, with its checks. Returns the event of the finish or of its refusal."""
+        run, task, agent = self.run, self.task, self.builder.agent
+        refusal = ""
         report = uncited((run.kept(f"build-{number}") or Reply()).text)
         if not self._events(since, "task_finished finish_refused", agent):
-            if not self._holds_it():
+            if not self._holds_claim():
                 self._claim()
             try:
                 with processes.marking(run.record.key):
@@ -187,18 +185,21 @@ class Rounds:
             self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action="Mend what failed.")
         return outcome
 
-    def _holds_it(self) -> bool:
-        """The builder may have finished or handed over by itself, or have gone back to an earlier commit."""
+    def _holds_claim(self) -> bool:
+        """Whether the builder's claim stands. It may have finished, handed over, or gone back to an earlier commit."""
         found = self.desk.call("get_contract", self.builder.agent, task=self.task)
         is_held = found.run and found.run.state != "ended" and found.run.actor == self.builder.agent
         return bool(is_held and found.base and self.run.worktree.follows(found.base.head))
 
     def _review(self, number: int) -> None:
         run, task, reviewer = self.run, self.task, self.run.roles["reviewer"]
-        commit, verdict = self.all()[-1].commit or run.worktree.head(), partial(self._verdict, self.all()[-1])
+        last = self.all()[-1]
+        commit = last.commit or run.worktree.head()
+        verdict = partial(self._verdict, last)
 
         def prompt() -> tuple[str, dict[str, Any]]:
-            if (found := self.desk.read(task)).status != "review":
+            found = self.desk.read(task)
+            if found.status != "review":
                 self._require_open(found)
                 raise Stop("closed", f"{found.updated_by} took {task} out of review. Move it back there, and resume.")
             run.worktree.put_back(commit)
@@ -207,13 +208,13 @@ class Rounds:
                 "commit": commit[:12],
                 "task_text": brief.for_the_reviewer(run, found),
                 "contract": contract.text_of(run, task),
-                "browser": _BROWSER * bool(run.options.browser),
+                "browser": _BROWSER if run.options.browser else "",
                 "rubric": run.options.rubric_text or "There is none. Leave scores out.",
                 "scores": ", ".join(f"{one.name}=N" for one in run.options.rubric),
                 "examples": "\n\n".join(examples) or "None.",
             }
 
-        def lack(_: Reply) -> str:
+        def what_is_missing(_: Reply) -> str:
             return "" if verdict() else "No verdict was recorded. Call review_work, or run `afterchat review`."
 
         name = f"review-{number}" + "-again" * len(run.steps(task, "review", "done", number=number))
@@ -224,7 +225,7 @@ class Rounds:
             if verdict():
                 reply = run.kept(name) or Reply()
             else:
-                reply = run.turn(name, reviewer, task, "review", prompt, lack, number)
+                reply = run.turn(name, reviewer, task, "review", prompt, what_is_missing, number)
             edited = edited or run.worktree.differs_from(commit)
         found = verdict()
         assert found

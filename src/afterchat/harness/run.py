@@ -42,7 +42,7 @@ class Stop(Exception):
 
 @dataclass
 class Desk:
-    """Where runs are started from."""
+    """What runs are started from: the store, the person's checkout, and where progress is shown."""
 
     store: Store
     top: Path
@@ -52,7 +52,7 @@ class Desk:
         return Caller(agent or OWNER, "harness", git.checkout(git.here(), with_facts=True), is_agent=bool(agent))
 
     def call(self, operation: str, agent: str | None = None, verify: tuple[str, ...] = (), /, **arguments: Any) -> Any:
-        """As the person, or as one of their agents. Hours of work should outlast a server's restart."""
+        """Call an operation as the person or their agent, with retries: hours of work should outlast a restart."""
         for wait in _STORE_WAITS_S:
             try:
                 return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
@@ -99,7 +99,7 @@ class Run:
     def seconds_left(self) -> float:
         return 60 * (self.options.max_minutes or 10**7) - self.record.duration_ms / 1000
 
-    def require_room(self) -> None:
+    def require_budget(self) -> None:
         if self.seconds_left() <= 0:
             raise Stop("time")
         if self.options.max_cost is not None and (self.record.cost_usd or 0) >= self.options.max_cost:
@@ -107,7 +107,7 @@ class Run:
 
     @contextmanager
     def only_looking(self, commit: str) -> Iterator[None]:
-        """For a step that must see that commit and nothing else, and whose own changes do not count."""
+        """Give a step that commit and nothing else, and undo the step's own changes afterwards."""
         self.worktree.keeper.hold(commit)
         try:
             yield
@@ -119,7 +119,7 @@ class Run:
         self.worktree.put_back(commit)
 
     def secrets(self) -> list[bytes]:
-        """Those that a role may come across, whether it was given them or not."""
+        """The secrets that a role may come across, whether it was given them or not."""
         # The run's own key only looks like one.
         environment = {name: value for name, value in os.environ.items() if name != processes.MARK}
         commands = [role.command for role in self.roles.values()]
@@ -134,7 +134,7 @@ class Run:
         return masking.masked(text, self.secrets(), tokens=True)
 
     def kept(self, name: str) -> Reply | None:
-        """A turn that has ended is not taken again, even if the harness was killed before it could record it."""
+        """The saved reply of a turn that has ended. It is not taken again, even if a kill kept it from the ledger."""
         with suppress(FileNotFoundError):
             reply = Reply.model_validate_json((self.folder / f"{name}.json").read_bytes())
             # It may have been kept by a version that masked less, and the store would refuse it.
@@ -143,7 +143,8 @@ class Run:
         return None
 
     def _keep(self, name: str, reply: Reply) -> None:
-        (partial := self.folder / "partial").write_text(reply.model_dump_json(), encoding="utf-8")
+        partial = self.folder / "partial"
+        partial.write_text(reply.model_dump_json(), encoding="utf-8")
         partial.replace(self.folder / f"{name}.json")
 
     def turn(
@@ -153,21 +154,21 @@ class Run:
         task: str,
         step: Step,
         prompt: Callable[[], tuple[str, dict[str, Any]]],
-        lack: Callable[[Reply], str],
+        what_is_missing: Callable[[Reply], str],
         number: int = 0,
     ) -> Reply:
-        """`lack` says what is missing from an answer, if anything is. A verdict counts however its role ended."""
+        """Run a role's turn, with retries while it fails or something is missing. A verdict counts however it ended."""
         if reply := self.kept(name):
             return reply
         trouble = ""
         where: dict[str, Any] = {"round": number, "agent": role.agent}
         for attempt in range(self.options.retries + 1):
-            self.require_room()
+            self.require_budget()
             self.log(task, step, "started", **where)
             template, values = prompt()
             text = prompts.filled(self.options.prompts[template], task=task, trouble=trouble, **values)
             reply, files = self._attempt(name, role, text, {"TASK": task, "STEP": template, "ROUND": str(number)})
-            missing = lack(reply)
+            missing = what_is_missing(reply)
             if not missing and (not reply.failure or step == "review"):
                 self._keep(name, reply)
                 return reply
@@ -179,10 +180,9 @@ class Run:
             why = (reply.error or "It printed nothing.") if reply.failure else missing
             self.desk.watcher.say(f"  {' '.join(why.split())[-300:]} Its output is in {files}.")
             if reply.exit_code in _NOT_STARTED:
-                raise Stop(
-                    "failed", f"Its command is run in {self.worktree.path}. `resume --{role.name}` takes another."
-                )
-            self.require_room()
+                detail = f"Its command is run in {self.worktree.path}. `resume --{role.name}` takes another."
+                raise Stop("failed", detail)
+            self.require_budget()
             if failure in ("rate_limit", "crash") and attempt < self.options.retries:
                 wait = self.options.retry_wait * (4**attempt if failure == "rate_limit" else 1 / 12)
                 self.desk.watcher.doing(f"Waiting {in_words.duration(round(wait * 1000))} before another attempt")
@@ -190,7 +190,8 @@ class Run:
         raise Stop("failed", f"The {role.name} failed at each attempt. `resume --{role.name}` takes another.")
 
     def _attempt(self, name: str, role: Role, prompt: str, told: dict[str, str]) -> tuple[Reply, Path]:
-        (files := self.folder / f"{name}-{self.record.steps[-1].number}").mkdir(exist_ok=True)
+        files = self.folder / f"{name}-{self.record.steps[-1].number}"
+        files.mkdir(exist_ok=True)
         continues = role.name == "builder" and self.options.context == "continued"
         before = self.kept("conversation") if continues else None
         counted = (before.cost_usd or 0) if before and before.session and role.counts_whole_conversation else 0
@@ -199,19 +200,17 @@ class Run:
         command, environment = role.start(self.options, files, before.session if before else None, budget)
         conversation = uuid.UUID(self.record.key) if continues else uuid.uuid4()
         told |= {"ROLE": role.name, "CONVERSATION": str(conversation), "KEY": self.record.key}
-        environment |= {f"AFTERCHAT_HARNESS_{key}": value for key, value in told.items()} | {
-            "PWD": str(self.worktree.path)
-        }
-        start = beaten = time.monotonic()
+        environment |= {f"AFTERCHAT_HARNESS_{key}": value for key, value in told.items()}
+        environment["PWD"] = str(self.worktree.path)
+        start = last_heartbeat = time.monotonic()
 
         def tick() -> None:
-            nonlocal beaten
-            if told["STEP"] == "build" and time.monotonic() - beaten > _HEARTBEAT_S:
-                beaten = time.monotonic()
+            nonlocal last_heartbeat
+            if told["STEP"] == "build" and time.monotonic() - last_heartbeat > _HEARTBEAT_S:
+                last_heartbeat = time.monotonic()
                 with suppress(AfterchatError):  # It keeps the claim alive, unless the builder has given that up.
-                    self.desk.store.call(
-                        self.desk.caller(role.agent), "get_contract", {"task": told["TASK"], "finishing": True}
-                    )
+                    arguments = {"task": told["TASK"], "finishing": True}
+                    self.desk.store.call(self.desk.caller(role.agent), "get_contract", arguments)
 
         seconds = min(60 * self.options.role_minutes, self.seconds_left())
         secrets = self.secrets()
@@ -219,7 +218,7 @@ class Run:
             exit_code = processes.run(command, self.worktree.path, environment, opened, seconds, tick)
             duration_ms = round(1000 * (time.monotonic() - start))
             printed, errors = opened.output.tail(replies.OUTPUT_BYTES), opened.errors.tail(replies.ERROR_BYTES)
-        self.worktree.mend()
+        self.worktree.repair()
         os.chdir(self.worktree.path)  # It may have been made afresh.
         secrets += self.secrets()  # The role may have written an .env file.
         reply = replies.read(printed, errors, exit_code, secrets, is_preset=not isinstance(command, str))

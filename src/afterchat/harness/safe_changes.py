@@ -47,7 +47,7 @@ class Keeper:
     _has_copied_ignored: bool = False
 
     def new_place(self) -> Path:
-        """The folder is made when something is put there."""
+        """The path of the next numbered folder, which is made when something is put there."""
         self.folder.mkdir(parents=True, exist_ok=True)
         numbers = [int(one.stem) for one in self.folder.iterdir() if one.stem.isdigit()]
         return self.folder / str(max(numbers, default=0) + 1)
@@ -88,7 +88,7 @@ class Keeper:
             self.keep_commits(checkouts.run(self.worktree, "commit-tree", "-p", "HEAD", "-m", "Staged", tree))
 
     def copy_changes(self, base: str, number: int) -> None:
-        """Before a builder's turn, since a builder that changes direction may discard them."""
+        """Copy the uncommitted changes before a builder's turn, since it may change direction and discard them."""
         self._keep_history(base)
         if names := checkouts.changes(self.worktree, "HEAD"):
             place = self.new_place()
@@ -102,19 +102,18 @@ class Keeper:
             )
 
     def note_stop(self) -> None:
-        """An ignored file that is written from now on is a person's."""
+        """Record the time. An ignored file that is written from now on is a person's."""
         if self._has_copied_ignored:
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / _LOOKED_AT).touch()
 
     def copy_ignored(self) -> None:
-        """Before a run goes on. Ignored files stay in place for every step, where a role may overwrite them."""
+        """Copy new ignored files before a run goes on. They stay in place, where a role may overwrite them."""
         looked_at = self.folder / _LOOKED_AT
         since = looked_at.stat().st_mtime_ns if looked_at.exists() else 0
         with _moving(self.worktree):
-            files = {
-                file for name in checkouts.ignored(self.worktree) for file in checkouts.files_at(self.worktree, name)
-            }
+            ignored = checkouts.ignored(self.worktree)
+            files = {file for name in ignored for file in checkouts.files_at(self.worktree, name)}
             names = sorted(name for name in files if _changed_at(self.worktree / name) >= since)
             if names:
                 place = self.new_place()
@@ -127,7 +126,7 @@ class Keeper:
             self.note_stop()
 
     def private_files(self) -> set[str]:
-        """The names of those that `copy_ignored` has found."""
+        """The names of the files that `copy_ignored` has found."""
         lists = (one.read_bytes() for one in self.folder.glob("*.ignored"))
         return {os.fsdecode(name) for names in lists for name in names.split(b"\0")}
 
@@ -139,7 +138,7 @@ class Keeper:
             self.say(f"  The changes that were made to {checkouts.in_words(names)} during this step are undone.{where}")
 
     def hold(self, commit: str) -> None:
-        """Like `put_back`, for changes that no step of the run has made. `bring_back` returns them."""
+        """Set aside changes that no step of the run has made, and reset to that commit. `bring_back` returns them."""
         place = self.new_place()
         if names := self._hold(commit, place):
             self.say(
@@ -224,7 +223,7 @@ class Keeper:
 
 
 def _changed_at(path: Path) -> int:
-    """A file that was moved here keeps its time of modification, but not its ctime."""
+    """When a file was last written or moved. A move keeps its time of modification, but not its ctime."""
     found = path.lstat()
     return max(found.st_mtime_ns, found.st_ctime_ns)
 

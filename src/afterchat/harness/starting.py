@@ -35,7 +35,8 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     if mode == "plan" and not options.planner:
         raise Invalid(f"None of {', '.join(presets.PRESETS)} is on the PATH. Name a command with --planner.")
     if mode != "plan" and not options.reviewer and (options.review != "none" or mode == "compare"):
-        raise Invalid("Name a --reviewer." + " To go without, pass --review none." * (mode == "run"))
+        hint = " To go without, pass --review none." if mode == "run" else ""
+        raise Invalid(f"Name a --reviewer.{hint}")
     if options.builder is not None and not options.builder.strip():
         raise Invalid("--builder is empty. Name a preset or a command.")
     browser = options.browser or ("playwright" if "design" in names else "off")
@@ -45,15 +46,17 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
             raise Invalid(f"The reviewer's browser needs {program}. Install it, or pass --browser off.")
     except (ValueError, IndexError):
         raise Invalid("--browser is not a command. Check its quotes.") from None
-    options.prompts, (options.rubric, options.rubric_text) = prompts.prompts(desk.top), prompts.rubric(desk.top, names)
-    for changes in compare.variants(options).values() if mode == "compare" else [{}]:
+    options.prompts = prompts.prompts(desk.top)
+    options.rubric, options.rubric_text = prompts.rubric(desk.top, names)
+    variants = compare.variants(options) if mode == "compare" else {"baseline": {}}
+    for changes in variants.values():
         for role in ("planner", "builder", "reviewer"):
             roles.require_installed(role, changes.get(role) or getattr(options, role) or "")
     return options
 
 
 def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRun:
-    """Nothing is written before all is checked."""
+    """Start a run on a task or a request. Nothing is written before all is checked."""
     options = _options(desk, mode, given)
     if not words.strip():
         raise Invalid("The request is empty. Say what you want, or name a task.")
@@ -64,11 +67,9 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
             f"{words.strip()[:50]} is neither a ref, such as SHOP-12, nor a request in words. Pass one of them."
         )
     else:
-        title = (
-            textwrap.shorten(words, limits.TITLE_CHARS, placeholder="…")
-            if len(words.split()) > 1
-            else words[: limits.TITLE_CHARS]
-        )
+        title = words[: limits.TITLE_CHARS]
+        if len(words.split()) > 1:
+            title = textwrap.shorten(words, limits.TITLE_CHARS, placeholder="…")
         task = desk.call("create_task", title=title, context=words if title != " ".join(words.split()) else "")
     if task.type != "task" or task.status in ("done", "dropped"):
         raise Refused(f"{task.ref} is not an open task. Reopen it, or name another.")
@@ -84,14 +85,14 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
             f"{found.run.actor} holds {task.ref}. If that is a run that was killed, use `afterchat harness resume`."
         )
     for ref in filter(None, (task.ref, task.parent)):
-        with loop.alone(desk, ref):
+        with loop.task_lock(desk, ref):
             _require_taken(desk, ref, task.ref)
     _warn(desk, options, has_verify=bool(found.policy.verify or options.verify))
     return loop.begin(desk, options, task.ref)
 
 
 def _require_taken(desk: Desk, plan: str, task: str) -> None:
-    """A new run skips the subtasks that are done, and would lack their work."""
+    """Refuse if an earlier run's finished subtasks are not merged. A new run would skip them, and lack their work."""
     for earlier in desk.call("list_harness_runs", task=plan).runs:
         last = {one.task: one for one in earlier.rounds if one.is_finished and one.task not in (plan, task)}
         left = [one for one in last.values() if not checkouts.is_merged(desk.top, one.commit)]
@@ -120,41 +121,40 @@ def go_on(desk: Desk, record: HarnessRun) -> None:
     if record.mode == "compare":
         compare.compare(desk, record)
     else:
-        loop.conduct(desk, record)
+        loop.execute(desk, record)
 
 
 def named(call: Callable[..., Any], which: str | None) -> list[HarnessRun]:
-    """By its number, or a task's, or all. The latest first."""
+    """The run with that number, or a task's runs, or all. The latest comes first."""
     if which and which.isascii() and which.isdigit():
         return [call("get_harness_run", run=which)]
     if not (found := call("list_harness_runs", task=which, limit=_LOOKED_AT).runs):
-        raise NotFound(
-            f"{f'{which} has had no' if which else 'There is no'} harness run. `afterchat harness run` starts one."
-        )
+        lead = f"{which} has had no" if which else "There is no"
+        raise NotFound(f"{lead} harness run. `afterchat harness run` starts one.")
     return list(found)
 
 
-def _here(desk: Desk, which: str | None) -> list[HarnessRun]:
+def _local_runs(desk: Desk, which: str | None) -> list[HarnessRun]:
     found = named(desk.call, which)
     return [one for one in found if worktree.folder_of(desk.top, one.key).exists()] or found
 
 
 def to_resume(desk: Desk, which: str | None, given: dict[str, Any]) -> HarnessRun:
-    found = _here(desk, which)
+    found = _local_runs(desk, which)
     record = next((one for one in found if one.stopped not in FINAL), found[0])
     if record.stopped in FINAL:
         raise Refused(f"Run {record.number} is over: {WHY[record.stopped]}. `afterchat harness run` starts another.")
     options = loop.options_of(desk, record).model_copy(update=_given(given))
     if options.planner and not loop.options_of(desk, record).planner:
         raise Invalid(f"Run {record.number} has no planner to replace. Leave --planner out.")
-    with loop.alone(desk, record.task):
+    with loop.task_lock(desk, record.task):
         loop.save(desk, record.key, options)
     return record
 
 
 def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
-    found = _here(desk, which)
-    if (record := found[0]).mode == "compare":
+    record = _local_runs(desk, which)[0]
+    if record.mode == "compare":
         raise Refused(
             f"Run {record.number} is a comparison. Take a variant's run, which `afterchat harness show` lists."
         )
@@ -164,10 +164,13 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
             f"No round of run {record.number} has passed, so nothing was taken. `afterchat harness show` tells why, "
             f"and `afterchat harness resume {record.number}` goes on. --round N takes a round that failed."
         )
-    if not (commit := commits.get((number := record.best if number is None else number) or 0)):
-        how = (
-            f"Pass --round, one of {', '.join(map(str, commits))}" if commits else "`afterchat harness show` tells why"
-        )
+    if number is None:
+        number = record.best
+    commit = commits.get(number or 0)
+    if not commit:
+        how = "`afterchat harness show` tells why"
+        if commits:
+            how = f"Pass --round, one of {', '.join(map(str, commits))}"
         raise NotFound(f"Run {record.number} has no {'such round' if number else 'finished round'} to take. {how}.")
     later = [one for at, one in commits.items() if at > (number or 0) and one != commit]
     if checkouts.is_merged(desk.top, commit) and any(checkouts.is_merged(desk.top, one) for one in later):
@@ -184,6 +187,6 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
     if taken.stopped:
         # A run that has just been resumed counts as stopped until its first step, but it holds the lock.
         # The merge is made, so a worktree that git cannot read is no reason to fail: it stays.
-        with suppress(Conflict, Refused), loop.alone(desk, record.task):
+        with suppress(Conflict, Refused), loop.task_lock(desk, record.task):
             desk.worktree(record).remove()
     return taken

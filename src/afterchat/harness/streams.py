@@ -33,7 +33,7 @@ class Printed:
         return os.pread(self.file.fileno(), size, start)
 
     def tail(self, size: int) -> str:
-        """Not masked."""
+        """The end of the output, not masked."""
         return shown(self._read(max(self.size() - size, 0), size))
 
     def follow(self) -> None:
@@ -67,7 +67,7 @@ class Streams:
 
 @contextmanager
 def opened(folder: Path, prompt: str, secrets: list[bytes]) -> Iterator[Streams]:
-    """The copies are the files `prompt`, `output` and `errors` in that folder."""
+    """Open a turn's streams. Their masked copies are the files `prompt`, `output` and `errors` in that folder."""
     (folder / "prompt").write_text(masking.masked(prompt, secrets, tokens=True), encoding="utf-8")
     with ExitStack() as stack:
 

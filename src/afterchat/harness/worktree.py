@@ -30,7 +30,7 @@ class Worktree:
 
     @property
     def path(self) -> Path:
-        """Not in .git, where clients refuse to write, and not in the checkout, whose own tools would find it."""
+        """The worktree's folder: not in .git, where clients refuse to write, nor where the checkout's tools look."""
         name = f"{self.branch.partition('/')[2]}-{self.key[:6]}"
         return user_state_path("afterchat", appauthor=False).resolve() / "worktrees" / name
 
@@ -50,9 +50,9 @@ class Worktree:
         return self._link.exists() and self.path.exists()
 
     def make(self, base: str) -> None:
-        """Whatever a kill has left of it."""
+        """Make the worktree, or repair whatever a kill has left of it."""
         if self.is_made():
-            self.mend()
+            self.repair()
             # Only this run uses it, and none of its processes is left.
             (self.path / self._git("rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
             return
@@ -68,26 +68,26 @@ class Worktree:
         checkouts.run(self.top, "worktree", "add", "-B", self.branch, str(self.path), start)
         if (self.path / ".gitmodules").exists():
             self._git("submodule", "update", "--init", "--recursive")
-        shutil.copyfile(self.path / ".git", partial := self._link.with_suffix(".partial"))
+        partial = self._link.with_suffix(".partial")
+        shutil.copyfile(self.path / ".git", partial)
         partial.replace(self._link)
 
     def has_branch(self) -> bool:
         return bool(git.run(self.top, "rev-parse", "--verify", "--quiet", f"refs/heads/{self.branch}"))
 
-    def mend(self) -> None:
-        """A role may remove or replace .git. Git would then work on that, or on whatever repository lies above."""
+    def repair(self) -> None:
+        """Restore .git if a role removed or replaced it. Git would work on that, or on a repository above."""
         own = self.path / ".git"
         if own.is_file() and own.read_bytes() == self._link.read_bytes():
             return
         if os.path.lexists(own):
-            self.say(
-                f"  The worktree's .git was replaced. That repository is now in {self.keeper.set_aside(['.git'])}."
-            )
+            place = self.keeper.set_aside([".git"])
+            self.say(f"  The worktree's .git was replaced. That repository is now in {place}.")
         self.path.mkdir(exist_ok=True)
         shutil.copyfile(self._link, own)
 
     def _absorb_repositories(self) -> None:
-        """Scaffolding tools make them, and git would commit a pointer in place of their files."""
+        """Turn repositories that scaffolding tools made into plain files, or git would commit only a pointer."""
         declared = git.run(self.path, "config", "--file", ".gitmodules", "--get-regexp", "path$") or ""
         modules = {line.partition(" ")[2] for line in declared.splitlines()}
         for line in checkouts.listed(self.path, "ls-files", "--stage"):
@@ -107,7 +107,7 @@ class Worktree:
         return checkouts.is_folder(self.path / name) and os.path.lexists(self.path / name / ".git")
 
     def _unstage_private_files(self) -> None:
-        """Those that `excludes` does not keep out: a `!` in .gitignore outranks it, and its room is limited."""
+        """Unstage what `excludes` does not keep out: a `!` in .gitignore outranks it, and its room is limited."""
         added = checkouts.listed(self.path, "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A")
         if names := sorted(self.keeper.private_files().intersection(added)):
             listed = b"".join(os.fsencode(name) + b"\0" for name in names)
@@ -118,7 +118,7 @@ class Worktree:
         return self._git("rev-parse", "HEAD")
 
     def commit(self, message: str, author: str, number: int) -> None:
-        """Doing it again after a kill makes no second commit."""
+        """Commit a round. Doing it again after a kill makes no second commit."""
         self._absorb_repositories()
         self._git("add", "--all")
         self._unstage_private_files()
@@ -134,12 +134,10 @@ class Worktree:
         # A builder that changes direction may leave this commit behind, and it can still be taken.
         self._git("update-ref", f"refs/afterchat/{self.branch}/{number}", "HEAD")
 
-    def put_back(self, commit: str) -> bool:
-        """As that commit has it, but for what git ignores. Returns whether a tracked file had changed."""
-        self.mend()
-        was_changed = self.differs_from(commit)
+    def put_back(self, commit: str) -> None:
+        """Make the worktree as that commit has it, but for what git ignores."""
+        self.repair()
         self.keeper.put_back(commit)
-        return was_changed
 
     def differs_from(self, commit: str | None) -> bool:
         return bool(self._git("diff", "--name-only", commit or "HEAD"))
@@ -148,7 +146,7 @@ class Worktree:
         return not commit or checkouts.is_merged(self.path, commit)
 
     def annotate(self, commit: str, text: str) -> None:
-        """The scores come after the commit that they are about, so they go beside it."""
+        """Add a git note to a commit, since the scores come after the commit that they are about."""
         with suppress(Refused):
             self._git("notes", "--ref", "afterchat", "add", "--force", "--message", text, commit)
 
@@ -162,10 +160,10 @@ class Worktree:
             self.say(f"  What git ignores in the worktree ({checkouts.in_words(names)}) is moved to {place}.")
 
     def remove(self) -> None:
-        """It stays if it holds anything of which git has no copy. Git itself would delete ignored files."""
+        """Remove the worktree, unless git has no copy of something in it. Git itself would delete ignored files."""
         if not self.is_made():
             return
-        self.mend()
+        self.repair()
         excludes.put(self.path, set())
         if names := checkouts.only_copies(self.path):
             command = shell.for_the_system(["git", "worktree", "remove", "--force", str(self.path)])
@@ -180,7 +178,7 @@ class Worktree:
         git.run(self.top, "worktree", "remove", *force, str(self.path), timeout=checkouts.PATIENCE_S)
 
     def remove_with_branch(self, base: str) -> None:
-        """For a run that builds nothing, so any commit on its branch is somebody's own."""
+        """Remove the worktree and branch of a run that builds nothing. A commit there is somebody's own, and stays."""
         self.remove()
         if self.path.exists():
             return
