@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from afterchat.ops import gateway
+from tests.docs import limits_page
 from tests.promises import surface
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -13,7 +14,11 @@ NOTICE = "<!-- scripts/generate writes this page from the code. -->"
 
 
 def pages():
-    return {DOCS / "tools.md": tools(), DOCS / "commands.md": commands()}
+    return {
+        DOCS / "tools.md": tools(),
+        DOCS / "commands.md": commands(),
+        DOCS / "limits.md": f"{NOTICE}\n\n{limits_page.text()}\n",
+    }
 
 
 def tools():

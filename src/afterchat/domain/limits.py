@@ -1,100 +1,117 @@
-"""The limits that users meet. tests/docs/test_limits.py says which page of docs/ states each."""
+"""The limits that users meet. docs/limits.md has a row for each: the comment on its line, under its `##` heading."""
 
-TITLE_CHARS = 500
-TEXT_BYTES = 1024 * 1024
-TAG_CHARS = 100
-TAGS = 100
-CRITERIA = 200
-REFS = 200
-QUERY_CHARS = 2000
-PAGE_ITEMS = 1000
-SEARCH_HITS = 100
-IMPORT_BATCH = 200
-IMPORT_BYTES = 256 * 1024**2
-IMPORT_RECORDS = 100_000
-IMPORT_FILES = 20_000
-IMPORT_FOLDER_ENTRIES = 200_000
-IMPORT_DEPTH = 32
-FRONT_MATTER_CHARS = 64 * 1024
+## Records
+TITLE_CHARS = 500  # A title, on one line; the text of `find`
+TEXT_BYTES = 1024 * 1024  # A text in UTF-8: a body, context, direction, reason, comment, or all criteria together
+CRITERIA = 200  # Criteria of a task
+TAGS = 100  # Tags of a record
+TAG_CHARS = 100  # A tag. It is stored in lower case
+REFS = 200  # Refs or scope paths in one argument; new citations in one write
+REF_CHARS = 4000  # A ref or a citation
+NOTE_PATHS = 50  # Paths that a note names
 
-CHECKPOINT_CHARS = 600
-LOOSE_ENDS = 50
-VERIFY_OUTPUT_BYTES = 8 * 1024**2
-
-NAME_CHARS = 255
-REF_CHARS = 4000
-FILE_BYTES = 1024**3
-URL_BYTES = 100 * 1024**2
-INLINE_BYTES = 20 * 1024**2
-MEMBERS = 10_000
-UNPACKED_BYTES = 2 * 1024**3
-# Of one file's text. Embedding it takes about a minute.
-MEANING_BYTES = 2 * 1024**2
-PICTURE_PIXELS = 1568
-# In base64 this stays under the megabyte at which some clients refuse a result.
-PICTURE_BYTES = 700_000
-EXTRACTION_MEMORY = 2 * 1024**3
-EXTRACTION_S = 300
-FETCH_S = 40
-SIGNED_LINK_S = 15 * 60
-
-WORKSPACE_MINUTES = 24 * 60
-MOST_WORKSPACE_MINUTES = 7 * 24 * 60
-# Linux takes 128 KB for one variable, and a command is handed over as one.
-COMMAND_BYTES = 100_000
-VARIABLES = 100
-COMMANDS = 10_000
-RUNNING_COMMANDS = 32
-EXEC_WAIT_S = 15
-MOST_EXEC_WAIT_S = 40
-EXEC_TIMEOUT_S = 30 * 60
-OUTPUT_HEAD_BYTES = 7 * 1024**2
-OUTPUT_TAIL_BYTES = 1024**2
-PRINTED_BYTES = 256 * 1024**2
-WORKSPACE_OUTPUT_BYTES = 100 * 1024**2
-WORKSPACE_FILE_BYTES = 100 * 1024**2
-SECRET_BYTES = 64 * 1024
-BOUND_CREDENTIALS = 20
-CLASSIFIER_S = 10
-ENROLMENT_S = 10 * 60
-
-PASSWORD_CHARS = 1000
-SIGN_IN_LINK_S = 24 * 3600
-# The link that `serve` prints may end up in a service's log.
-FIRST_LINK_S = 3600
-SIGN_INS_OF_A_NAME_FROM_AN_ADDRESS = "5 per 15 minutes"
-SIGN_INS_FROM_AN_ADDRESS = "30 per 15 minutes"
-SIGN_INS_OF_A_NAME = "50 per hour"
-REGISTRATIONS_FROM_AN_ADDRESS = "30 per hour"
-REGISTRATIONS = "1000 per day"
-CLIENT_METADATA_BYTES = 16 * 1024
-FORM_BYTES = 256 * 1024
-
-# A longer text is shown as it was written, since formatting it would take seconds.
-MARKDOWN_CHARS = 100_000
-RESULT_CHARS = 20_000
-BRIEFING_BYTES = 8000
-PAGE_BYTES = 3000
-GLOBAL_PAGE_BYTES = 1000
-DESK_ENTRIES = 15
-DESK_DAYS = 45
-NOTE_PATHS = 50
-START_TOKENS = 18_000
-
+## Requests
+PAGE_ITEMS = 1000  # Items on a page of a list or of history
+RESULT_CHARS = 20_000  # An MCP answer. A cursor gives the rest
 # Room for a task whose every text is at its limit and written in JSON's longest escapes.
-REQUEST_BYTES = 32 * 1024 * 1024
-# Keys and values of its JSON. An import's fullest batch has a third as many.
-REQUEST_VALUES = 200_000
-OUTLINE_VALUES = 2_000_000
-# Well inside the minute after which MCP clients give up on a call.
-LOCK_WAIT_S = 30
-CALL_S = 45
+REQUEST_BYTES = 32 * 1024 * 1024  # An HTTP request other than an upload
+# An import's fullest batch has a third as many.
+REQUEST_VALUES = 200_000  # JSON keys and values in a request
+OUTLINE_VALUES = 2_000_000  # The same, in the outline of an import
+# Both are well inside the minute after which MCP clients give up on a call.
+LOCK_WAIT_S = 30  # Waiting for another writer
+CALL_S = 45  # All the waits of one call that stores a file or finishes work
+
+## Search
+QUERY_CHARS = 2000  # A query
+SEARCH_HITS = 100  # Hits of a search
+# Embedding this much takes about a minute.
+MEANING_BYTES = 2 * 1024**2  # The part of a file's text that is searched by meaning
+
+## The briefing
+BRIEFING_BYTES = 8000  # A briefing
+PAGE_BYTES = 3000  # A project's pinned page
+GLOBAL_PAGE_BYTES = 1000  # The pinned page of `GLOBAL`
+DESK_ENTRIES = 15  # Entries of the desk in a briefing
+DESK_DAYS = 45  # How long an untouched record stays on the desk
+START_TOKENS = 18_000  # The audit's budget for a client's start-up, in tokens
+
+## Work
+CHECKPOINT_CHARS = 600  # A checkpoint
+LOOSE_ENDS = 50  # Tasks in `loose_ends` of one finish; `files` of a new workspace
+VERIFY_OUTPUT_BYTES = 8 * 1024**2  # The verify command's stored output: its start and its end
 # It leaves time to store the output and finish.
-VERIFY_WAIT_S = 30
+VERIFY_WAIT_S = 30  # How long `finish_work` waits for the verify command
+
+## Files
+FILE_BYTES = 1024**3  # A file
+INLINE_BYTES = 20 * 1024**2  # A file given as `text` or `base64`; a workspace's file read in place or written as text
+URL_BYTES = 100 * 1024**2  # A file from a URL
+FETCH_S = 40  # Fetching a URL
+NAME_CHARS = 255  # A file's name
+MEMBERS = 10_000  # Members of an archive
+UNPACKED_BYTES = 2 * 1024**3  # An archive, unpacked
+EXTRACTION_MEMORY = 2 * 1024**3  # Memory for extracting a file's text (enforced on Linux)
+EXTRACTION_S = 300  # Time for extracting a file's text
+PICTURE_PIXELS = 1568  # Pixels on a side of an image, as a model gets it
+# In base64 this stays under the megabyte at which some clients refuse a result.
+PICTURE_BYTES = 700_000  # An image, as a model gets it
+SIGNED_LINK_S = 15 * 60  # How long a signed link works
+
+## Imports
+IMPORT_BYTES = 256 * 1024**2  # A source. A larger one is refused
+IMPORT_RECORDS = 100_000  # Records of a source other than beads. More are refused
+IMPORT_FILES = 20_000  # Markdown files in a folder. More are refused before any is read
+IMPORT_FOLDER_ENTRIES = 200_000  # Entries in a folder. More are refused before any is read
+IMPORT_DEPTH = 32  # Levels of folders. Deeper ones, and symbolic links, are skipped
+FRONT_MATTER_CHARS = 64 * 1024  # Front matter. A longer one is kept as it was typed
+IMPORT_BATCH = 200  # Records in one `import_batch`, and as many comments and links
+
+## Workspaces
+WORKSPACE_MINUTES = 24 * 60  # A workspace's time, by default
+MOST_WORKSPACE_MINUTES = 7 * 24 * 60  # The most for `ttl_minutes` and for `timeout_s`
+WORKSPACE_FILE_BYTES = 100 * 1024**2  # A workspace's file, to save it; the bundles of its unpushed work
+WORKSPACE_OUTPUT_BYTES = 100 * 1024**2  # A workspace's output. That of the oldest commands is dropped first
+BOUND_CREDENTIALS = 20  # Credentials of a workspace
+SECRET_BYTES = 64 * 1024  # A secret
+ENROLMENT_S = 10 * 60  # How long a runner's enrolment token works
+
+## Commands in a workspace
+COMMANDS = 10_000  # Commands of one workspace, in all
+RUNNING_COMMANDS = 32  # Commands of one workspace, at a time
+# Linux takes 128 KB for one variable, and a command is handed over as one.
+COMMAND_BYTES = 100_000  # A command; `env`; `secret_env`. A call's input is one text
+VARIABLES = 100  # Variables in `env`; in `secret_env`
+EXEC_WAIT_S = 15  # `wait_s`, by default
+MOST_EXEC_WAIT_S = 40  # The most for `wait_s`
+EXEC_TIMEOUT_S = 30 * 60  # `timeout_s`, by default
+OUTPUT_HEAD_BYTES = 7 * 1024**2  # What is kept of the start of a command's output
+OUTPUT_TAIL_BYTES = 1024**2  # What is kept of its end
+PRINTED_BYTES = 256 * 1024**2  # What a command, or a role of the harness in one turn, may print before it is killed
+CLASSIFIER_S = 10  # The risk classifier's time. After it, a person is asked
+
+## Signing in
+PASSWORD_CHARS = 1000  # A password
+SIGN_IN_LINK_S = 24 * 3600  # How long a sign-in link works
+# It may end up in a service's log.
+FIRST_LINK_S = 3600  # How long the link that `serve` prints works
+FORM_BYTES = 256 * 1024  # A request's body without a token or a session
+CLIENT_METADATA_BYTES = 16 * 1024  # An OAuth client's metadata
+
+## Rates
+SIGN_INS_OF_A_NAME_FROM_AN_ADDRESS = "5 per 15 minutes"  # Attempts at a password, for one name from one address
+SIGN_INS_FROM_AN_ADDRESS = "30 per 15 minutes"  # Attempts at a password, from one address
+SIGN_INS_OF_A_NAME = "50 per hour"  # Attempts at a password, for one name. A sign-in link works regardless
+REGISTRATIONS_FROM_AN_ADDRESS = "30 per hour"  # Registrations of OAuth clients, from one address
+REGISTRATIONS = "1000 per day"  # Registrations of OAuth clients, in all
+
+## The web app
+# Formatting a longer one would take seconds.
+MARKDOWN_CHARS = 100_000  # A text that is formatted as Markdown. A longer one is shown as it was written
 
 
 def in_words(size: int) -> str:
     for unit, name in ((1024**3, "GB"), (1024**2, "MB"), (1024, "KB")):
         if size >= unit:
             return f"{size / unit:.1f}".removesuffix(".0") + f" {name}"
-    return f"{size} byte{'s' * (size != 1)}"
+    return "1 byte" if size == 1 else f"{size} bytes"
