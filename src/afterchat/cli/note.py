@@ -10,7 +10,7 @@ _ref = click.argument("ref", shell_complete=options.completing("note"))
 _kind = options.word("-k", "--kind", among=vocabulary.NOTE_KINDS)
 _tier = options.word("--tier", among=("pinned", "desk", "archive"))
 _fields = base.options(
-    options.text("-b", "--body", help="The text."),
+    options.long_texts_of("note"),
     _kind,
     options.several("--supersedes", metavar="REF", help="A note that this one replaces."),
     _tier,

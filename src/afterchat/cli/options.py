@@ -9,7 +9,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from afterchat.cli.base import options
-from afterchat.domain import limits, vocabulary
+from afterchat.domain import limits, long_texts, vocabulary
 from afterchat.errors import AfterchatError
 
 # For a command whose text may begin with a dash, as a list does.
@@ -49,6 +49,14 @@ def text_argument(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def text(*names: str, help: str) -> Callable[[Any], Any]:
     return click.option(*names, callback=text_or_stdin, help=f"{help} - reads standard input.")
+
+
+def long_texts_of(record_type: str) -> Callable[[Any], Any]:
+    declared = []
+    for field in long_texts.of(record_type):
+        flags = filter(None, [field.short_flag, f"--{field.name.replace('_', '-')}"])
+        declared.append(text(*flags, help=f"{field.hint}."))
+    return options(*declared)
 
 
 def several(*names: str, metavar: str, help: str, **more: Any) -> Callable[[Any], Any]:

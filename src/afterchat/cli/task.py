@@ -8,8 +8,7 @@ from afterchat.domain import vocabulary
 
 _ref = click.argument("ref", shell_complete=options.completing("task"))
 _fields = base.options(
-    options.text("-c", "--context", help="Why it matters and what is known."),
-    options.text("-d", "--direction", help="The intended approach."),
+    options.long_texts_of("task"),
     click.option(
         "-a", "--acceptance", multiple=True, metavar="TEXT", help="A criterion. Repeat it for the whole list."
     ),

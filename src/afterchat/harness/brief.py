@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from afterchat.domain import long_texts
 from afterchat.harness.run import Run
 
 _MOST_NOTES, _NOTE_CHARS = 5, 20_000
@@ -9,7 +10,7 @@ _MOST_NOTES, _NOTE_CHARS = 5, 20_000
 
 def for_the_reviewer(run: Run, task: Any) -> str:
     criteria = "\n".join(f"{one.number}. {one.text}" for one in task.acceptance) or f"1. {task.title}"
-    parts = [f"# {task.title}", task.context, task.direction, f"Acceptance criteria:\n{criteria}"]
+    parts = [f"# {task.title}", *long_texts.filled(task).values(), f"Acceptance criteria:\n{criteria}"]
     answers = run.desk.call("history", ref=task.ref, event="question_resolved").events[-_MOST_NOTES:]
     specs = [one.ref for one in run.desk.read(run.record.task).links if "-N" in one.ref and not one.superseded]
     builder = run.roles["builder"].agent

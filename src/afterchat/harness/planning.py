@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from afterchat.domain import long_texts
 from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.harness.replies import Reply
 from afterchat.harness.run import Desk, Run
@@ -38,7 +39,7 @@ def plan(run: Run) -> None:
 
     def prompt() -> tuple[str, dict[str, Any]]:
         asked = desk.read(task)
-        paragraphs = [asked.title, asked.context, asked.direction, *(one.text for one in asked.acceptance)]
+        paragraphs = [asked.title, *long_texts.filled(asked).values(), *(one.text for one in asked.acceptance)]
         return "plan", {"project": asked.project, "request": "\n\n".join(filter(None, paragraphs))}
 
     with run.only_looking(run.options.base):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from afterchat.domain import long_texts
 from afterchat.domain.advice import how_to_restore
 from afterchat.domain.limits import RESULT_CHARS
 from afterchat.domain.times import age
@@ -116,8 +117,7 @@ def _record(record: RecordDetail) -> str:
     is_current = record.revision == record.current_revision
     sections = {
         "": record.body,
-        "Context": record.context,
-        "Direction": record.direction,
+        **{field.label: text for field, text in long_texts.filled(record).items() if field.name != "body"},
         "Acceptance": "\n".join(f"{criterion.number}. {criterion.text}" for criterion in record.acceptance),
         f"Why {record.status}": record.reason,
         f"Changed in revision {record.revision}": record.diff,

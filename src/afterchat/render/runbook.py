@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from afterchat.domain import long_texts
 from afterchat.domain.profiles import DEMANDS, PROFILES
 from afterchat.domain.times import age
 from afterchat.render import lines, work
@@ -14,6 +15,8 @@ _HEADING = re.compile(
     r"(?im)^[ \t#*]*(?:(steps?)|(checks?|validation)|(stop(?: conditions?)?))[ \t*]*(?::[ \t*]*|$)"
     r"|^[ \t]*(?=stop (?:if|when)\b)"
 )
+# The texts that have a place of their own. Any other follows the goal.
+_PLACED = ("context", "direction")
 _NOTE_CHARS = 1200
 _LEAST = 150
 _MOST_OVERLAPS = 10
@@ -96,8 +99,10 @@ def _instructions(entries: list[EntryOut]) -> tuple[list[_Block], list[_Block], 
 
 def _goal(book: Runbook) -> list[_Block]:
     task = book.task
+    further = {field: text for field, text in long_texts.filled(task).items() if field.name not in _PLACED}
     return [
         _Block(task.context or task.title, task.ref),
+        *(_Block(f"{field.label}: {text}", task.ref) for field, text in further.items()),
         *(_link(one) for one in book.others if one.relation == "parent"),
     ]
 

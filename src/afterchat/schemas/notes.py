@@ -3,12 +3,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from afterchat.domain import long_texts
 from afterchat.messages import Arg, PerFace, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
 
-CLEARABLE = ("body", "tags", "supersedes", "link", "paths")
+CLEARABLE = (*long_texts.names_of("note"), "tags", "supersedes", "link", "paths")
 
 
 class CreateNote(Args):

@@ -2,11 +2,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from afterchat.domain import long_texts
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
 
-CLEARABLE = ("context", "direction", "acceptance", "tags", "parent", "blocked_by", "link", "reason")
+CLEARABLE = (*long_texts.names_of("task"), "acceptance", "tags", "parent", "blocked_by", "link", "reason")
 
 
 class CreateTask(Args):

@@ -7,6 +7,7 @@ characters, so that a thousand appends do not store the text a thousand times.
 from collections.abc import Iterator
 from typing import Any
 
+from afterchat.domain import long_texts
 from afterchat.store.models import Record, Revision
 from afterchat.store.prepared import Prepared, Slot
 from afterchat.text.differences import shared_ends
@@ -14,13 +15,12 @@ from afterchat.text.differences import shared_ends
 State = dict[str, Any]
 
 FIELDS = {
-    "task": ("title", "status", "reason", "priority", "tags", "context", "direction", "acceptance"),
-    "note": ("title", "kind", "tags", "body"),
+    "task": ("title", "status", "reason", "priority", "tags", *long_texts.names_of("task"), "acceptance"),
+    "note": ("title", "kind", "tags", *long_texts.names_of("note")),
     "file": ("title", "tags"),
 }
 # A file's first revision holds these too, which puts them under the ledger's hash in a way that a purge can erase.
 FILE_FACTS = ("sha256", "size", "source", "source_detail")
-_SPLICED = ("context", "direction", "body")
 _CHANGES = Prepared(
     Revision.objects.filter(record=Slot("record"), number__lte=Slot("last")).order_by("number").values_list("changes")
 )
@@ -32,7 +32,7 @@ def state_of(record: Record) -> State:
 
 def changes(before: State | None, after: State) -> State:
     return {
-        name: _splice(before[name], value) if before and name in _SPLICED else value
+        name: _splice(before[name], value) if before and name in long_texts.NAMES else value
         for name, value in after.items()
         if before is None or before[name] != value
     }
@@ -48,9 +48,14 @@ def replay(record: Record, number: int) -> tuple[State, State]:
     return before, {name: state[name] for name in FIELDS[record.type] if name in state}
 
 
+def first_state(record: Record, first_revision: State) -> State:
+    """Give the fields of a first revision. A text that a later version of Afterchat added was empty then."""
+    return dict.fromkeys(long_texts.names_of(record.type), "") | first_revision
+
+
 def states(record: Record, last: int) -> Iterator[State]:
     """Its fields at each revision, from the first."""
-    state: State = {}
+    state = first_state(record, {})
     for (changed,) in _CHANGES.rows(record=record.pk, last=last):
         state = dict(state)
         for name, value in changed.items():

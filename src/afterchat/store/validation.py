@@ -187,7 +187,8 @@ def _record_faults(pk: int, first_revision: dict[str, Any]) -> Iterator[str]:
     for record in _RECORD.objects(pk=pk):
         state = splices.state_of(record)
         if record.revision == 1:
-            recorded = {name: first_revision.get(name) for name in state}
+            first = splices.first_state(record, first_revision)
+            recorded = {name: first.get(name) for name in state}
         else:
             recorded = splices.replay(record, record.revision)[1]
         if recorded != state:

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 from django.http import QueryDict
 
+from afterchat.domain import long_texts
 from afterchat.web.wording import label
 
 # The fields in which people write.
-_WRITTEN = (
-    *("title", "name", "body", "context", "direction", "acceptance"),
-    *("comment", "text", "reason", "why", "tags", "description", "verify"),
-)
+_SHORT = ("title", "name", "tags", "description", "verify")
+_WRITTEN = (*_SHORT, *long_texts.NAMES, "acceptance", "comment", "text", "reason", "why")
 _NEVER_IN_A_PAGE = ("secret", "password")
 
 

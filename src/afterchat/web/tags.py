@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from afterchat.domain import limits, times
+from afterchat.domain import limits, long_texts, times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.harness_words import WHY, Why
 from afterchat.render import harness, history, lines, workspaces
@@ -171,3 +171,14 @@ def without(report: str, outcome: str | None) -> str:
 def coded(message: str) -> SafeString:
     """One of our own messages, which has its commands in backticks."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+@register.filter
+def filled_texts(record: object) -> list[tuple[long_texts.LongText, str]]:
+    return list(long_texts.filled(record).items())
+
+
+@register.filter
+def text_fields(values: dict[str, str], record_type: str) -> list[tuple[long_texts.LongText, str]]:
+    """Pair each long text of that type with its value in a form."""
+    return [(field, values.get(field.name, "")) for field in long_texts.of(record_type)]

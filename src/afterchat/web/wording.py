@@ -1,11 +1,12 @@
 """Messages in the words of the web app, where an argument is a form's field."""
 
+from afterchat.domain import long_texts
 from afterchat.messages import Arg, Op, Wording
 
 # Of the fields whose label is not their name.
 _LABELS = {
+    **{text.name: text.label for text in long_texts.ALL},
     "acceptance": "Done when",
-    "body": "Text",
     "blocked_by": "Waits on",
     "move_to": "Project",
     "parent": "Subtask of",

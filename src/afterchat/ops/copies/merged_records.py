@@ -5,7 +5,7 @@ from typing import cast
 
 from django.db.models import Q
 
-from afterchat.domain import refs
+from afterchat.domain import long_texts, refs
 from afterchat.domain.vocabulary import Relation
 from afterchat.errors import NotFound, Refused
 from afterchat.ops.copies import numbering
@@ -17,9 +17,9 @@ from afterchat.store import hashing, splices, tables
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, File, Link, Origin, Part, Record
+from afterchat.store.models.records import PROSE
 
 SOURCE = "afterchat"
-_TEXTS = ("title", "reason", "context", "direction", "body")
 
 
 class Arrival:
@@ -29,7 +29,7 @@ class Arrival:
         self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": refs_here[row["ref"]]})
         self.version = hashing.digest("", splices.state_of(record))
         if record.type != "file":
-            for name in _TEXTS:
+            for name in ("title", *PROSE):
                 setattr(record, name, numbering.rewritten(getattr(record, name), refs_here))
             record.acceptance = [
                 one | {"text": numbering.rewritten(one["text"], refs_here)} for one in record.acceptance
@@ -42,8 +42,10 @@ class Arrival:
         """By the rules of any import."""
         record = self.record
         said = {name: getattr(record, name) for name in ("title", "tags", "status", "kind", "direction", "reason")}
-        said |= {"text": record.body or record.context, "acceptance": [one["text"] for one in record.acceptance]}
-        ImportedRecord.parse(said | {"id": self.old_ref, "line": 0, "created_at": record.created_at})
+        said["acceptance"] = [one["text"] for one in record.acceptance]
+        said |= {"id": self.old_ref, "line": 0, "created_at": record.created_at}
+        for text in long_texts.filled(record).values() or [""]:
+            ImportedRecord.parse(said | {"text": text})
 
     def save(self, write: Write, may: Rights) -> str:
         """Returns what could not stay as it was."""

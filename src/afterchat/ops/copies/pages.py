@@ -9,6 +9,7 @@ from urllib.parse import quote
 import yaml
 from django.db.models import Prefetch
 
+from afterchat.domain import long_texts
 from afterchat.schemas.copies import MANIFEST, Manifest
 from afterchat.store.models import Entry, Link, Project, Record
 from afterchat.store.models.records import TEXTS, RecordQuerySet
@@ -114,8 +115,9 @@ def _page(record: Record) -> str:
     )
     links = [(_RELATIONS[one.relation][0], one.target, one.place) for one in record.links_out.all()]
     links += [(_RELATIONS[one.relation][1], one.source, "") for one in record.links_in.all()]
+    texts = long_texts.filled(record)
     sections = {
-        "Direction": record.direction,
+        **{field.label: text for field, text in texts.items() if not field.is_main},
         "Acceptance criteria": "\n".join(f"- ({one['number']}) {one['text']}" for one in record.acceptance),
         "Reason": record.reason,
         "Links": "\n".join(f"- {how}: {_link(other, '../../../', place)}" for how, other, place in links),
@@ -123,7 +125,8 @@ def _page(record: Record) -> str:
     }
     stored = f"[The file]({quote(path_of_bytes(record).rpartition('/')[2])})" if file else ""
     rest = (f"## {name}\n\n{text}" for name, text in sections.items() if text)
-    return _joined(f"---\n{front}---", f"# {_text(record.title)}", record.body, record.context, stored, *rest)
+    main = [text for field, text in texts.items() if field.is_main]
+    return _joined(f"---\n{front}---", f"# {_text(record.title)}", *main, stored, *rest)
 
 
 def _entry(entry: Entry) -> str:

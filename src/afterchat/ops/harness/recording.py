@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, Invalid, NotFound
 from afterchat.ops.core import lookup
@@ -38,8 +39,7 @@ def _copy(caller: Caller, task: Record, key: str) -> Record:
     copy = CreateTask(
         project=task.project_id,
         title=task.title,
-        context=task.context,
-        direction=task.direction,
+        **{name: getattr(task, name) for name in long_texts.names_of("task")},
         acceptance=[one["text"] for one in task.acceptance],
         tags=[f"trial-{key[:6]}"],
         link=list(notes.filter(rights(caller).visible("target__project")).values_list("target__ref", flat=True)[:100]),

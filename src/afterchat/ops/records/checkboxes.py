@@ -2,11 +2,9 @@
 
 from django.db.models import Q
 
-from afterchat.domain import refs
+from afterchat.domain import long_texts, refs
 from afterchat.domain.tiers import unchecked_boxes
 from afterchat.store.models import Link, Placement, Record
-
-TEXTS = frozenset(("body", "context", "direction"))
 
 
 def unsettled(record: Record) -> list[str]:
@@ -23,7 +21,7 @@ def unsettled(record: Record) -> list[str]:
 
 
 def _all(record: Record) -> list[str]:
-    return [box for name in sorted(TEXTS) for box in unchecked_boxes(getattr(record, name))]
+    return [box for name in long_texts.NAMES for box in unchecked_boxes(getattr(record, name))]
 
 
 def _plain(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
 from afterchat.domain.profiles import PROFILES
 from afterchat.domain.times import age
@@ -31,7 +32,8 @@ def last_run(task: Record) -> Run | None:
 
 def unended(may: Rights) -> QuerySet[Run]:
     runs = Run.objects.filter(may.visible("task__project"), ending="")
-    return runs.select_related("task").defer("base", "task__context", "task__direction").order_by("pk")
+    unread = [f"task__{name}" for name in long_texts.names_of("task")]
+    return runs.select_related("task").defer("base", *unread).order_by("pk")
 
 
 def is_live(run: Run) -> bool:

@@ -16,7 +16,7 @@ from afterchat.schemas.records import EntryOut, FileOut, LinkName, LinkOut, Save
 from afterchat.schemas.runs import Mark, RunOut
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, Event, File, Link, Project, Record, Run
-from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER, TEXTS
 from afterchat.store.models.work import HANDED_OVER
 from afterchat.store.prepared import Ids, Prepared, Slot
 
@@ -160,7 +160,7 @@ def _why_not_ready(task: Record, blockers: list[str | None], run: RunOut | None)
 
 def whole(may: Rights, record: Record) -> dict[str, Any]:
     """The fields of `RecordOut`."""
-    texts = ("uuid", "context", "direction", "acceptance", "reason", "closed_at", "body")
+    texts = ("uuid", "closed_at", *TEXTS)
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
     if links is None and record.type == "note":

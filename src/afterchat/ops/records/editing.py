@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, cast
 
-from afterchat.domain import limits
+from afterchat.domain import limits, long_texts
 from afterchat.domain.events import ENTRY_EVENTS
 from afterchat.domain.refs import Ref
 from afterchat.domain.vocabulary import RecordType
@@ -22,7 +22,6 @@ from afterchat.store.models import Entry, File, FormerRef, Project, Record
 from afterchat.store.prepared import Prepared, Slot
 
 REPEAT_WINDOW = timedelta(minutes=1)
-_WHOLE_TEXTS = ("body", "context", "direction")
 _TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
 _NOT_INDEXED = {"status", "priority"}
 
@@ -163,13 +162,15 @@ class Update:
             if name != "tags" and getattr(args, name):
                 raise Invalid(say("{} is both given and named in {}. Pass one of the two.", Arg(name), Arg("clear")))
             setattr(record, name, type(self.before[name])())
-        record.title = args.title or record.title
+        for name in ("title", *long_texts.names_of(record_type)):
+            if text := getattr(args, name):
+                setattr(record, name, text)
         record.tags = with_tags(record.tags, args.tags, args.untag)
 
     def require_read(self) -> None:
         """Call it once whole texts are set. Filling an empty one, or adding criteria, overwrites nobody's words."""
         after = splices.state_of(self.record)
-        replaced = [name for name in _WHOLE_TEXTS if self.before.get(name) and after[name] != self.before[name]]
+        replaced = [name for name in long_texts.NAMES if self.before.get(name) and after[name] != self.before[name]]
         if any(criterion not in after["acceptance"] for criterion in self.before.get("acceptance", ())):
             replaced.append("acceptance")
         # Emptying is asked for by name. Emptying and appending in one call is a replacement like any other.

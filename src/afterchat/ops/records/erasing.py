@@ -10,6 +10,7 @@ from afterchat.store import engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Block, Entry, EventStrings, File, Link, Placement, Project, Receipt, Record
+from afterchat.store.models.records import PROSE
 
 
 def erase(caller: Caller, *refs: str) -> None:
@@ -45,7 +46,8 @@ def _erase_entry(write: Write, may: Rights, record: Record, entry: Entry) -> Non
 
 
 def _erase_record(write: Write, record: Record) -> None:
-    record.title = record.context = record.direction = record.body = record.reason = record.fingerprint = ""
+    for name in ("title", "fingerprint", *PROSE):
+        setattr(record, name, "")
     record.tags, record.acceptance = [], []
     record.deleted_at = record.purged_at = write.now
     record.save()

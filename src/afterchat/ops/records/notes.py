@@ -1,3 +1,4 @@
+from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
 from afterchat.domain.limits import DESK_DAYS
 from afterchat.domain.vocabulary import RULE_KINDS
@@ -21,7 +22,7 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
         mark = editing.fingerprint(write, project, args)
         if first := editing.repeat(write, may, project, mark):
             return first
-        fields = args.model_dump(include={"title", "body", "kind"})
+        fields = args.model_dump(include={"title", "kind", *long_texts.names_of("note")})
         note = editing.new(write, project, "note", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
         editing.create(write, may, note)
         links.add_refs(write, may, note, "supersedes", args.supersedes)
@@ -31,7 +32,7 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
             placements.require_room(note)
         if args.paths:
             placements.set_paths(write, may, note, args.paths)
-        if "[ ]" in note.body:
+        if "[ ]" in note.written():
             checkboxes.count(note)
         saved = describe.saved(write, may, note, "created")
     return similar.added_to(_with_advice(saved, args.tier), may, note)
@@ -59,7 +60,6 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
         may = rights(caller)
         update = editing.Update(write, may, "note", args, args.clear)
         note = update.record
-        note.body = args.body or note.body
         note.kind = args.kind or note.kind
         update.require_read()
         if args.old_text:

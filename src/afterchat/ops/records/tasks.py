@@ -2,6 +2,7 @@ import re
 
 from django.db.models import F, Q
 
+from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, STATUSES, some_of
@@ -38,7 +39,7 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         mark = editing.fingerprint(write, project, args)
         if first := editing.repeat(write, may, project, mark):
             return first
-        fields = args.model_dump(include={"title", "context", "direction", "status", "priority"})
+        fields = args.model_dump(include={"title", "status", "priority", *long_texts.names_of("task")})
         task = editing.new(write, project, "task", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
         set_criteria(task, args.acceptance)
         task.needs_review = args.needs_review
@@ -63,8 +64,6 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         may = rights(caller)
         update = editing.Update(write, may, "task", args, args.clear)
         task, was_open = update.record, update.before["status"] in OPEN_STATUSES
-        task.context = args.context or task.context
-        task.direction = args.direction or task.direction
         task.priority = args.priority or task.priority
         if args.acceptance:
             set_criteria(task, args.acceptance)

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from afterchat.content.matching import matches
 from afterchat.content.text import shown, whole_characters
-from afterchat.domain import citations
+from afterchat.domain import citations, long_texts
 from afterchat.errors import Unavailable
 from afterchat.messages import Arg, say
 from afterchat.ops.core import event_lines, event_queries
@@ -20,7 +20,7 @@ from afterchat.schemas.search import Found, Hit, Search
 from afterchat.store import texts
 from afterchat.store.batches import batched
 from afterchat.store.models import Entry, File, FormerRef
-from afterchat.store.models.records import TEXTS, RecordQuerySet
+from afterchat.store.models.records import RecordQuerySet
 
 _BATCH = 200
 _SECONDS = 20
@@ -126,8 +126,9 @@ class _Scan:
                 yield _Match(record, source, snippet, number)
 
     def records(self, source: str, records: RecordQuerySet) -> Iterator[_Match]:
-        prose = [name for name in TEXTS if name != "acceptance"]
-        for pk, acceptance, tags, *written in self._rows("records", records, "acceptance", "tags", "title", *prose):
+        for pk, acceptance, tags, *written in self._rows(
+            "records", records, "acceptance", "tags", "title", *long_texts.NAMES, "reason"
+        ):
             if snippet := self._snippet("\n".join([*written, *(one["text"] for one in acceptance), *tags])):
                 yield _Match(pk, source, snippet)
 

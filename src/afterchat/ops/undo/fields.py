@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from afterchat.domain import limits
+from afterchat.domain import limits, long_texts
 from afterchat.ops.undo.agent_events import Past
 from afterchat.store import splices
 from afterchat.store.models import Event, Record
 from afterchat.store.splices import State
 from afterchat.text import reverting
 
-_TEXTS, _LISTS = ("body", "context", "direction"), ("tags", "acceptance")
+_LISTS = ("tags", "acceptance")
 
 
 @dataclass
@@ -33,7 +33,7 @@ class _Others:
             if name in _LISTS:
                 marks: set[object] = {*map(_words, before[name])} ^ {*map(_words, after[name])}
             else:
-                marks = {hash(after[name]) if name in _TEXTS else None}
+                marks = {hash(after[name]) if name in long_texts.NAMES else None}
             # A reason belongs to its status.
             self.last |= {(name.replace("reason", "status"), mark): number for mark in marks}
 
@@ -81,7 +81,7 @@ def _words(item: Any) -> str:
 
 def _reversed(name: str, edit: _Edit, now: Any, others: _Others) -> tuple[Any, bool]:
     before, after = edit.before[name], edit.after[name]
-    if name in _TEXTS:
+    if name in long_texts.NAMES:
         if others.since(edit, name, hash(before)):
             return now, True  # Somebody has put it back already.
         text, is_whole = reverting.without_edit(before, after, now)

@@ -6,13 +6,16 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from afterchat.domain import long_texts
 from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
 from afterchat.store.batches import batched
 from afterchat.store.models.projects import Project
 from afterchat.store.models.work import HANDED_OVER, Run
 
 _REFS_AT_ONCE = 500
-TEXTS = ("context", "direction", "acceptance", "reason", "body")
+# The columns that hold what is written in a record, besides its title. All but the criteria are strings.
+PROSE = ("reason", *long_texts.NAMES)
+TEXTS = (*PROSE, "acceptance")
 URGENT_FIRST = PRIORITIES[::-1]
 
 
@@ -96,9 +99,10 @@ class Record(models.Model):
         return [self.ref, *self.former_refs.values_list("ref", flat=True)]
 
     def texts(self) -> list[str]:
-        """All that is written in it besides its title."""
+        """Give all that is written in it besides its title."""
         criteria = "\n".join(criterion["text"] for criterion in self.acceptance)
-        return [text for text in (self.reason, self.body, self.context, self.direction, criteria) if text]
+        texts = [*(getattr(self, name) for name in PROSE), criteria]
+        return [text for text in texts if text]
 
     def written(self) -> str:
         return "\n".join([self.title, *self.texts()])

@@ -6,6 +6,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django_htmx.middleware import HtmxDetails
 
+from afterchat.domain import long_texts
 from afterchat.domain.tiers import TIERS
 from afterchat.errors import Conflict, Invalid, NotFound
 from afterchat.schemas.records import RecordDetail, Saved
@@ -15,7 +16,10 @@ from afterchat.web.frame import Frame
 from afterchat.web.tags import prose
 from afterchat.web.text import links
 
-_TEXTS = {"task": ("title", "context", "direction", "acceptance"), "note": ("title", "body")}
+_TEXTS = {
+    "task": ("title", *long_texts.names_of("task"), "acceptance"),
+    "note": ("title", *long_texts.names_of("note")),
+}
 _AT_FIRST = {"task": ("status", "priority", "parent", "needs_review"), "note": ("kind", "tier", "supersedes", "link")}
 _SECTIONS = {"task": "Board", "note": "Notes"}
 
