@@ -324,9 +324,8 @@ class Workspace:
         while True:
             answer, piece = pipe.ask("read", path=order.path, offset=offset)
             if max(offset := offset + len(piece), answer["size"]) > order.most_bytes:
-                raise TooLarge(
-                    f"it is over the limit of {limits.in_words(order.most_bytes)}. Take a part of it with exec"
-                )
+                most = limits.in_words(order.most_bytes)
+                raise TooLarge(f"it is over the limit of {most}. Take a part of it with a command")
             is_last = len(piece) < helper.PIECE
             if data := masker.feed(piece) + (masker.rest() if is_last else b""):
                 if not self.link.report(Report(job=order.job, offset=sent, data=data)):
@@ -339,13 +338,11 @@ class Workspace:
     def _write(self, order: Order, secrets: list[bytes]) -> Ending:
         if (order.only_if_new or MASK.decode() in order.text) and (content := self._start_of(order.path)) is not None:
             if order.only_if_new:
-                raise Refused("the user has a file of that name. To replace it, use write_workspace_file")
+                raise Refused("the user has a file of that name. To replace it, write that file afterwards")
             if _would_lose_a_secret(content, order.text, secrets):
-                raise Refused(
-                    "it holds a secret that was shown as ***, and would lose it. Edit it with exec, as by sed"
-                )
+                raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with a command")
         if self.disk and self.disk.is_full():
-            raise Refused(f"{self.disk.why_full}. Delete some files with exec")
+            raise Refused(f"{self.disk.why_full}. Delete some files")
         write, is_first = partial(self._helper().ask, "write", path=order.path), True
         for piece in self.link.bytes_for(order.job, helper.PIECE) if order.source else ():
             write(piece, is_first=is_first, is_last=False)
@@ -378,5 +375,5 @@ def _why_unstarted(answer: Said) -> str:
     if "crowded_by" not in answer:
         return f"it did not start: {str(answer.get('unstarted'))[:200]}"
     earlier = ", ".join(str(name)[:30] for name in answer["crowded_by"][-10:])
-    fix = f"Cancel what left them, with exec_control ({earlier}), or destroy it" if earlier else "Destroy it"
+    fix = f"Cancel what left them ({earlier}), or destroy it" if earlier else "Destroy it"
     return f"it did not start, as the workspace has as many processes as it may. {fix}"

@@ -264,6 +264,6 @@ def test_a_containers_limits_hold(owner, builder, server):
     done = shell.run("exec python3 -", stdin=forking)
     assert "BlockingIOError" in done.output
     crowding = shell.start("exec sleep 600")
-    assert f"exec_control ({done.ref}, {crowding})" in builder.refused("exec", workspace="WS-1", command="true")
+    assert f"left them ({done.ref}, {crowding})" in builder.refused("exec", workspace="WS-1", command="true")
     builder.exec_control(ref=done.ref, cancel=True)
     assert shell("echo well") == "well"
