@@ -43,8 +43,12 @@ class Embeddings(NamedTuple):
     key: str
 
 
+def _value(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
 def home() -> Path:
-    if folder := os.environ.get("AFTERCHAT_HOME", "").strip():
+    if folder := _value("AFTERCHAT_HOME"):
         return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111  Path's own raises for an unknown user.
     from platformdirs import user_data_path
 
@@ -52,7 +56,7 @@ def home() -> Path:
 
 
 def key_file() -> Path:
-    named = os.environ.get("AFTERCHAT_KEY_FILE", "").strip()
+    named = _value("AFTERCHAT_KEY_FILE")
     return Path(os.path.expanduser(named)).absolute() if named else home() / "credentials.key"  # noqa: PTH111
 
 
@@ -61,40 +65,41 @@ def workspaces_folder() -> Path:
 
 
 def database_url() -> str:
-    return os.environ.get("AFTERCHAT_DATABASE_URL", "").strip()
+    return _value("AFTERCHAT_DATABASE_URL")
 
 
 def pool_size() -> int:
-    text = os.environ.get("AFTERCHAT_DATABASE_POOL", "").strip() or "20"
+    text = _value("AFTERCHAT_DATABASE_POOL") or "20"
     if not re.fullmatch("[0-9]{1,4}", text) or int(text) < 5:
         raise Invalid("AFTERCHAT_DATABASE_POOL must be a number of connections, and at least 5.")
     return int(text)
 
 
 def bucket() -> str:
-    """Its name, and after a slash any prefix. Empty where the files' bytes are in the data folder."""
-    if not (text := os.environ.get("AFTERCHAT_BUCKET", "").strip()):
+    """The bucket's name, and after a slash any prefix. Empty where the files' bytes are in the data folder."""
+    if not (text := _value("AFTERCHAT_BUCKET")):
         return ""
-    if not (found := re.fullmatch(r"(?:s3://)?([\w.-]{3,255}(?:/[\w.-]+)*)/?", text, re.ASCII)) or ".." in text:
+    found = re.fullmatch(r"(?:s3://)?([\w.-]{3,255}(?:/[\w.-]+)*)/?", text, re.ASCII)
+    if not found or ".." in text:
         raise Invalid("AFTERCHAT_BUCKET must look like s3://BUCKET/PREFIX. The server goes in AWS_ENDPOINT_URL.")
     return found[1]
 
 
 def logs_json() -> bool:
-    return os.environ.get("AFTERCHAT_LOG", "").strip().lower() == "json"
+    return _value("AFTERCHAT_LOG").lower() == "json"
 
 
 def agent() -> str:
-    return os.environ.get("AFTERCHAT_AGENT", "").strip()
+    return _value("AFTERCHAT_AGENT")
 
 
 def server_url() -> str:
-    """Of the server to use in place of a local store."""
+    """The address of the server to use in place of a local store."""
     return _origin("AFTERCHAT_URL")
 
 
 def token() -> str:
-    return os.environ.get("AFTERCHAT_TOKEN", "").strip()
+    return _value("AFTERCHAT_TOKEN")
 
 
 def public_url() -> str:
@@ -102,27 +107,29 @@ def public_url() -> str:
 
 
 def _origin(name: str) -> str:
-    return origin(text, name) if (text := os.environ.get(name, "").strip()) else ""
+    return origin(text, name) if (text := _value(name)) else ""
 
 
 def origin(text: str, name: str) -> str:
-    """In the one spelling that browsers and clients send. It is never repeated, as it might hold a password."""
+    """An address as browsers and clients spell it. The error never repeats it, as it might hold a password."""
     with suppress(ValueError):
         url = urlsplit(text)
         host = f"[{url.hostname}]" if ":" in (url.hostname or "") else (url.hostname or "").encode("idna").decode()
         # MCP's address is the one that people have at hand.
         is_bare = url.path.rstrip("/") in ("", "/mcp") and not (url.query or url.fragment or "@" in url.netloc)
-        if (usual := {"http": 80, "https": 443}.get(url.scheme)) and is_bare and re.fullmatch(r"[\w.:\[\]-]+", host):
+        usual = {"http": 80, "https": 443}.get(url.scheme)
+        if usual and is_bare and re.fullmatch(r"[\w.:\[\]-]+", host):
             return f"{url.scheme}://{host}" + ("" if url.port in (None, usual) else f":{url.port}")
     raise Invalid(f"{name} must be an address such as https://memory.example.com, with no path and no password.")
 
 
 def proxies() -> list[str]:
-    return os.environ.get("AFTERCHAT_PROXIES", "").replace(",", " ").split() or ["127.0.0.1", "::1"]
+    return _value("AFTERCHAT_PROXIES").replace(",", " ").split() or ["127.0.0.1", "::1"]
 
 
 def rate_limit() -> int:
-    if not re.fullmatch(r"[1-9][0-9]{0,8}", text := os.environ.get("AFTERCHAT_RATE_LIMIT", "").strip() or "6000"):
+    text = _value("AFTERCHAT_RATE_LIMIT") or "6000"
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
         raise Invalid("AFTERCHAT_RATE_LIMIT must be a number of requests a minute, such as 6000.")
     return int(text)
 
@@ -152,10 +159,11 @@ def read_settings(file: Path) -> dict[str, str]:
 
 
 def use_settings(named: str | None) -> None:
-    """A file on the command line wins. One from the environment gives way where that names another store."""
-    if not (file := named or os.environ.get("AFTERCHAT_SETTINGS", "").strip()):
+    """Load a settings file. A `named` one wins; one from the environment gives way if that names another store."""
+    if not (file := named or _value("AFTERCHAT_SETTINGS")):
         return
-    values, ways = read_settings(Path(file)), ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_URL")
+    values = read_settings(Path(file))
+    ways = ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_URL")
     if named or not any(os.environ.get(name) not in (None, "", values.get(name)) for name in ways):
         is_local = "AFTERCHAT_HOME" in values and "AFTERCHAT_DATABASE_URL" not in values
         if is_local and not os.path.exists(Path(values["AFTERCHAT_HOME"], "afterchat.db")):  # noqa: PTH110  It never raises.
@@ -168,13 +176,13 @@ def use_settings(named: str | None) -> None:
 
 
 def store_variables() -> list[str]:
-    """The names of those that are set and that say which store is meant."""
+    """The names of the variables that are set and that say which store is meant."""
     names = ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_BUCKET", "AFTERCHAT_KEY_FILE")
     return [name for name in names if os.environ.get(name)]
 
 
 def embeddings() -> Embeddings | None:
-    source, model, key = (os.environ.get(f"AFTERCHAT_EMBEDDINGS{end}", "").strip() for end in ("", "_MODEL", "_KEY"))
+    source, model, key = (_value(f"AFTERCHAT_EMBEDDINGS{end}") for end in ("", "_MODEL", "_KEY"))
     return None if source.lower() in _OFF else Embeddings(source or DEFAULT_MODEL, model, key)
 
 
@@ -189,14 +197,14 @@ def models_folder() -> Path:
 
 
 def takes_backups() -> bool:
-    """Daily ones, of a SQLite store on this machine."""
-    is_off = os.environ.get("AFTERCHAT_BACKUPS", "").strip().lower() in _OFF
+    """Whether daily backups are taken. They are only for a SQLite store on this machine."""
+    is_off = _value("AFTERCHAT_BACKUPS").lower() in _OFF
     return not (is_off or database_url() or server_url())
 
 
 def fusion() -> str:
-    return os.environ.get("AFTERCHAT_FUSION", "").strip().lower() or "gated"
+    return _value("AFTERCHAT_FUSION").lower() or "gated"
 
 
 def fetch_hosts() -> list[str]:
-    return os.environ.get("AFTERCHAT_FETCH_HOSTS", "").replace(",", " ").split()
+    return _value("AFTERCHAT_FETCH_HOSTS").replace(",", " ").split()

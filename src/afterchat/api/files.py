@@ -22,9 +22,11 @@ def _asked(request: Request, purpose: str) -> tuple[Caller, dict[str, Any]]:
     if signed := request.path_params.get("signed"):
         caller, arguments = gateway.signed_for(purpose, signed)
     else:
-        caller, query = Caller(request.scope[HOLDER].name, ""), request.query_params
-        arguments = {name: ",".join(query.getlist(name)) for name in query}
-        arguments = request.path_params | arguments if purpose == "upload" else request.path_params
+        caller = Caller(request.scope[HOLDER].name, "")
+        arguments = request.path_params
+        if purpose == "upload":
+            query = request.query_params
+            arguments = arguments | {name: ",".join(query.getlist(name)) for name in query}
     return replace(caller, client=request.headers.get("user-agent", "api")[:100], consent="api"), arguments
 
 
@@ -63,7 +65,7 @@ _TEXT = {"schema": {"type": "string"}}
 
 
 def openapi_paths(saved: dict[str, Any], failure: dict[str, Any], security: Any) -> dict[str, Any]:
-    """The signed routes are left out: their links are used as they are given."""
+    """Describe these routes for OpenAPI. The signed ones are left out: their links are used as they are given."""
     stored = {201: {"description": "Created", **saved}, 200: {"description": "It exists already", **saved}}
     sent = {200: {"description": "All of it", **_BYTES}, 206: {"description": "The range", **_BYTES}}
     put = {

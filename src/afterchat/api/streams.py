@@ -33,7 +33,7 @@ _THREADS = anyio.CapacityLimiter(200)
 
 @dataclass
 class Streaming:
-    """`answer` runs in a thread, with the body as it comes. What it puts on the stack lasts until all is sent."""
+    """A route whose `answer` runs in a thread, with the body as it comes. Its stack lasts until all is sent."""
 
     answer: Callable[[Request, Iterator[bytes], ExitStack], Response]
 

@@ -30,7 +30,7 @@ def _keep_up(stopping: threading.Event) -> None:
 
 @contextmanager
 def backing_up() -> Iterator[None]:
-    """For any process that may run for hours, whether or not a call opens the store."""
+    """Take daily backups meanwhile. It is for any process that may run for hours, with or without the store open."""
     stopping = threading.Event()
     threading.Thread(target=backups.run, args=[stopping], name="afterchat-backups", daemon=True).start()
     try:
@@ -41,7 +41,7 @@ def backing_up() -> Iterator[None]:
 
 @contextmanager
 def running(*, is_server: bool = False) -> Iterator[None]:
-    """They do nothing until a call has opened the store, so they never delay a handshake."""
+    """Run the threads meanwhile. They wait until a call has opened the store, so they never delay a handshake."""
     stopping = threading.Event()
 
     def start(name: str, work: Callable[[threading.Event], None]) -> threading.Thread:
@@ -61,7 +61,8 @@ def running(*, is_server: bool = False) -> Iterator[None]:
     if source := provider.current():
         source.is_tended = True
     # Apart, so that a long PDF never keeps a new note from being embedded.
-    indexer, _ = start("indexer", _keep_indexes), start("files", _finish_files)
+    indexer = start("indexer", _keep_indexes)
+    start("files", _finish_files)
     if is_server:
         start("upkeep", _keep_up)
     try:

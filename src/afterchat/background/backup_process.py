@@ -63,7 +63,7 @@ def _erase() -> None:
         print(json.dumps(answer), flush=True)
 
 
-def _give_way() -> None:
+def _lower_priority() -> None:
     import psutil
 
     with suppress(psutil.Error):
@@ -79,5 +79,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "erase":
         _erase()
     else:
-        _give_way()
+        _lower_priority()
         sys.exit(0 if keep_backups() else 1)

@@ -34,7 +34,7 @@ def _is_due() -> bool:
 
 
 def _run_child() -> int:
-    """It shares no interpreter with calls, and finishes even if this process ends first, as short sessions do."""
+    """Back up in a child, which shares no interpreter with calls, and finishes even if this process ends first."""
     command = [sys.executable, "-P", "-m", "afterchat.background.backup_process", "daily"]
     nothing = subprocess.DEVNULL
     return processes.apart(command, stdin=nothing, stdout=nothing, stderr=nothing, cwd=config.home()).wait()

@@ -11,7 +11,7 @@ _RECONNECT_S = 2
 
 
 def rest_after(error: Exception, work: str, seconds: float) -> float:
-    """Calls report the same fault to someone who can act on it. A thread only has to outlast it."""
+    """Log a thread's fault, and say how long to pause. Calls report the same fault to someone who can act on it."""
     is_out_of_reach = isinstance(error, OperationalError | InterfaceError) and not engine.is_sqlite()
     error = explained(error) if db_errors.of(error) else error
     logger.warning("%s is paused: %s", work, error, exc_info=not (is_out_of_reach or isinstance(error, AfterchatError)))

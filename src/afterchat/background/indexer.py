@@ -29,7 +29,7 @@ class Indexer:
         self.source = provider.current()
         self.checked = False
         self.unattended_since: float | None = None
-        self.told = -1
+        self.logged_tenths = -1
 
     def run(self) -> None:
         pause = _POLL_S
@@ -60,7 +60,7 @@ class Indexer:
         if not vectors.may_be_behind(embedding.stored_space(source.key())):
             self.unattended_since = None
             return
-        source.fetch(self._tell)
+        source.fetch(self._log_progress)
         with embedding.turn(source.key() or "") as ours:
             if not ours:
                 self.unattended_since = None
@@ -78,7 +78,7 @@ class Indexer:
         self.unattended_since = self.unattended_since or time.monotonic()
         return time.monotonic() - self.unattended_since > _BYSTANDER_WAIT_S
 
-    def _tell(self, percent: int) -> None:
-        if percent // 10 != self.told:
-            self.told = percent // 10
+    def _log_progress(self, percent: int) -> None:
+        if percent // 10 != self.logged_tenths:
+            self.logged_tenths = percent // 10
             logger.info("Downloading the model for search by meaning: %d%%", percent)

@@ -24,10 +24,11 @@ _A_LOOK_S = 0.2
 
 
 class OwnRunner:
-    """Of several servers on one data folder, one has it. Another takes over when that one ends."""
+    """The server's own runner. Of several servers on one data folder one has it, and another takes over at its end."""
 
     def __init__(self, url: str) -> None:
-        self.url, self.folder = url, config.workspaces_folder()
+        self.url = url
+        self.folder = config.workspaces_folder()
         self.claim = FileLock(self.folder / "runner.lock", mode=0o600, timeout=_A_LOOK_S, thread_local=False)
         self.stopping, self.lock = threading.Event(), threading.Lock()
         self.runner: Runner | None = None
@@ -61,10 +62,8 @@ class OwnRunner:
                 self._enrol()
         if self.runner:
             self.runner.run()
-            if self.runner.link.dismissal:
-                logger.warning(
-                    "There are no workspaces, since their runner has stopped: %s", self.runner.link.dismissal
-                )
+            if dismissal := self.runner.link.dismissal:
+                logger.warning("There are no workspaces, since their runner has stopped: %s", dismissal)
                 self.runner.stop()
 
     def stop(self) -> None:
@@ -77,5 +76,6 @@ class OwnRunner:
 def _identity(file: Path) -> uuid.UUID:
     with suppress(FileNotFoundError, ValueError):
         return uuid.UUID(file.read_text().strip())
-    file.write_text(f"{(new := uuid.uuid4())}\n")
+    new = uuid.uuid4()
+    file.write_text(f"{new}\n")
     return new

@@ -11,7 +11,7 @@ from pathlib import Path
 
 @contextmanager
 def thrown_away() -> Iterator[Path]:
-    """Until it ends, this process knows of no other store."""
+    """Make a temporary folder for the demo. Until it ends, this process knows of no other store."""
     # The default would end the process before the folder is removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with tempfile.TemporaryDirectory(prefix="afterchat-demo-", ignore_cleanup_errors=True) as folder:

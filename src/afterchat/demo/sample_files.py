@@ -27,6 +27,7 @@ class Deck(unittest.TestCase):
         self.assertFalse(deck.fits([60, 58], 4.5))
 """,
 }
+_BOOKED = {"06:20": 64, "07:40": 124, "09:00": 118, "12:30": 82, "15:10": 97, "18:00": 71}
 _PERMIT = (
     (
         "Harbour permit: north slip",
@@ -50,7 +51,8 @@ def code_with_test(name: str) -> dict[str, str]:
 
 
 def log() -> bytes:
-    chance, rows = random.Random(7), []
+    chance = random.Random(7)
+    rows = []
     for second in range(400):
         path = chance.choice(["GET /sailings", "GET /sailings/0740", "GET /fares", "POST /holds", "GET /tides"])
         rows.append(f"07:{second // 60 + 2:02}:{second % 60:02} INFO  web  {path} 200 {chance.randint(8, 90)} ms")
@@ -73,9 +75,8 @@ def permit() -> bytes:
         "<</Type/Font/Subtype/Type1/BaseFont/Times-Roman>>",
     ]
     for page, (heading, *rules) in enumerate(_PERMIT):
-        text = (
-            f"BT /F 22 Tf 48 230 Td ({heading}) Tj /F 13 Tf 26 TL T* " + "".join(f"({one}) ' " for one in rules) + "ET"
-        )
+        lines = "".join(f"({one}) ' " for one in rules)
+        text = f"BT /F 22 Tf 48 230 Td ({heading}) Tj /F 13 Tf 26 TL T* {lines}ET"
         objects += [
             "<</Type/Page/Parent 2 0 R/MediaBox[0 0 460 300]/Resources<</Font<</F 3 0 R>>>>"
             f"/Contents {5 + 2 * page} 0 R>>",
@@ -92,28 +93,24 @@ def permit() -> bytes:
 
 def chart() -> bytes:
     image = Image.new("RGB", (900, 420), "white")
-    pen, font = ImageDraw.Draw(image), ImageFont.load_default(18)
+    pen = ImageDraw.Draw(image)
+    font = ImageFont.load_default(18)
     pen.text((40, 24), "Lane metres booked on Saturday, by sailing", "black", font)
-    for at, (time, metres) in enumerate(
-        zip(("06:20", "07:40", "09:00", "12:30", "15:10", "18:00"), (64, 124, 118, 82, 97, 71), strict=True)
-    ):
-        pen.rectangle(
-            (60 + 135 * at, 370 - 2.3 * metres, 160 + 135 * at, 370), "#c2452f" if metres > 120 else "#1d5a4a"
-        )
+    for at, (time, metres) in enumerate(_BOOKED.items()):
+        colour = "#c2452f" if metres > 120 else "#1d5a4a"
+        pen.rectangle((60 + 135 * at, 370 - 2.3 * metres, 160 + 135 * at, 370), colour)
         pen.text((86 + 135 * at, 380), time, "black", font)
     pen.line((40, 94, 860, 94), "black")
-    image.save(encoded := io.BytesIO(), "PNG")
+    encoded = io.BytesIO()
+    image.save(encoded, "PNG")
     return encoded.getvalue()
 
 
 def timetables() -> bytes:
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for season, times in {
-            "summer": ("06:20", "07:40", "09:00", "12:30", "15:10", "18:00"),
-            "winter": ("07:40", "12:30", "15:10"),
-        }.items():
-            archive.writestr(
-                f"{season}/sailings.csv", "leaves,from,to\n" + "".join(f"{one},Mainland,Island\n" for one in times)
-            )
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for season, times in (("summer", list(_BOOKED)), ("winter", ["07:40", "12:30", "15:10"])):
+            rows = "".join(f"{one},Mainland,Island\n" for one in times)
+            archive.writestr(f"{season}/sailings.csv", f"leaves,from,to\n{rows}")
         archive.writestr("README.txt", "Times are local. Sailings at low tide are left out.\n")
     return packed.getvalue()

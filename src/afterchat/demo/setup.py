@@ -21,7 +21,8 @@ _AUTHOR = {f"GIT_{who}_{what}": "demo" for who in ("AUTHOR", "COMMITTER") for wh
 
 class Stage:
     def __init__(self, folder: Path) -> None:
-        self.repository, self.behind = folder / "ferry", timedelta()
+        self.repository = folder / "ferry"
+        self.behind = timedelta()
 
     @contextmanager
     def set(self) -> Iterator[None]:
@@ -36,7 +37,7 @@ class Stage:
         self.behind = timedelta(**span)
 
     def git(self, *arguments: str) -> None:
-        """Without the user's own settings, which may sign commits or run hooks."""
+        """Run git without the user's own settings, which may sign commits or run hooks."""
         git.run(self.repository, *arguments, environment=_AUTHOR | {"GIT_CONFIG_GLOBAL": os.devnull})
 
     def commit(self, message: str, files: dict[str, str]) -> None:

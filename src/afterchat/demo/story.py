@@ -40,20 +40,14 @@ def _the_start(stage: Stage) -> None:
         owner("add_agent", name=agent.name, write="FERRY", exec=agent is codex)
     owner("configure_workspaces", ask=["git push"])
     Player(OWNER, "GLOBAL").note("rule", "Never push to main without asking", tier="pinned")
-    owner.note(
-        "rule",
-        "Money is whole cents, and times are the harbour's own",
-        "No floats, and no browser's time zone.",
-        tier="pinned",
-    )
+    rule = "Money is whole cents, and times are the harbour's own"
+    owner.note("rule", rule, "No floats, and no browser's time zone.", tier="pinned")
     permit = owner.file("harbour-permit.pdf", sample_files.permit(), tags="legal")
     owner.file("timetables.zip", sample_files.timetables())
-    owner.note(
-        "constraint", "No vehicle is loaded below 0.8 m of tide", f"The permit says so: {permit}#L3.", tier="pinned"
-    )
-    claude.note(
-        "finding", "Two thirds of all bookings are made on a phone", "Most of them in the queue, on one bar of signal."
-    )
+    constraint = "No vehicle is loaded below 0.8 m of tide"
+    owner.note("constraint", constraint, f"The permit says so: {permit}#L3.", tier="pinned")
+    finding = "Two thirds of all bookings are made on a phone"
+    claude.note("finding", finding, "Most of them in the queue, on one bar of signal.")
     first = claude.note("decision", "A place is held for 30 minutes during payment", "Long enough to find a card.")
     for title in ("Sell foot passengers' tickets", "Show today's sailings without signing in"):
         owner("update_task", ref=owner.task(title), status="done")
@@ -69,30 +63,20 @@ def _the_start(stage: Stage) -> None:
     stage.ago(days=5)
     table = "| Hold | Payments that finish in time | Deck left empty |\n|---|--:|--:|\n"
     table += "| 30 minutes | 99.6% | 31% |\n| 10 minutes | 98.9% | 6% |\n| 5 minutes | 91.0% | 4% |"
-    claude(
-        "update_note",
-        ref=hold,
-        append=f"\n\n{table}\n\n- [x] Tell the harbour office\n- [ ] Show the time left on the payment page",
-    )
+    checklist = "- [x] Tell the harbour office\n- [ ] Show the time left on the payment page"
+    claude("update_note", ref=hold, append=f"\n\n{table}\n\n{checklist}")
     # On Windows, python3 may only open the Microsoft Store.
     python = "python3" if os.name == "posix" and shell.which("python3") else shell.for_the_system([sys.executable])
-    owner(
-        "update_project",
-        key="FERRY",
-        verify=f"{python} -m unittest -v",
-        description="Timetable, fares and car-deck booking.",
-    )
+    verify = f"{python} -m unittest -v"
+    owner("update_project", key="FERRY", verify=verify, description="Timetable, fares and car-deck booking.")
 
 
 def _the_plan(stage: Stage) -> dict[str, str]:
     stage.ago(days=2)
     log = claude.file("saturday-0740.log", sample_files.log(), tags="incident")
     claude.file("deck-by-sailing.png", sample_files.chart(), tags="incident")
-    cause = claude.note(
-        "finding",
-        "Two requests can both pass the deck check",
-        f"Each reads the free space before either writes: {log}#L212-216.",
-    )
+    evidence = f"Each reads the free space before either writes: {log}#L212-216."
+    cause = claude.note("finding", "Two requests can both pass the deck check", evidence)
     tasks = {
         "race": owner.task(
             "The car deck can never be overbooked",
@@ -142,34 +126,21 @@ def _the_night(stage: Stage, tasks: dict[str, str]) -> None:
     stage.ago(hours=11)
     claude("start_work", task=tasks["race"], profile="debugging")
     stage.ago(hours=10.6)
-    claude(
-        "log_work",
-        task=tasks["race"],
-        kind="decision",
-        text="Lock the sailing's row while booking",
-        why="A unique index cannot express lane metres.",
-    )
+    why = "A unique index cannot express lane metres."
+    claude("log_work", task=tasks["race"], kind="decision", text="Lock the sailing's row while booking", why=why)
     stage.commit("Lock the sailing", {"deck.py": sample_files.CODE["deck.py"].replace("<=", ">")})
     with suppress(Refused):  # The tests fail, so the claim of success is refused.
         claude("finish_work", task=tasks["race"], outcome="completed", summary="Locked.")
     stage.ago(hours=10)
     stage.commit("Mend the comparison", sample_files.CODE)
-    finish(
-        claude,
-        "race",
-        "locking",
-        "Booking now locks the sailing. Of 200 races for the last place, each had one winner.",
-    )
+    summary = "Booking now locks the sailing. Of 200 races for the last place, each had one winner."
+    finish(claude, "race", "locking", summary)
 
     stage.ago(hours=9)
     codex("start_work", task=tasks["refund"])
     stage.ago(hours=8)
-    finish(
-        codex,
-        "refund",
-        "refunds",
-        "Cancelling refunds each ticket under a key of its own, so a second run pays nothing twice.",
-    )
+    summary = "Cancelling refunds each ticket under a key of its own, so a second run pays nothing twice."
+    finish(codex, "refund", "refunds", summary)
     stage.ago(hours=7.5)
     claude("start_work", task=tasks["list"])
     stage.ago(hours=7)
@@ -178,12 +149,8 @@ def _the_night(stage: Stage, tasks: dict[str, str]) -> None:
     stage.ago(hours=6)
     gemini("start_work", task=tasks["scan"])
     stage.ago(hours=5.5)
-    gemini(
-        "log_work",
-        task=tasks["scan"],
-        kind="checkpoint",
-        text="Tickets are signed, and verify offline. Next is catching one that is scanned twice.",
-    )
+    progress = "Tickets are signed, and verify offline. Next is catching one that is scanned twice."
+    gemini("log_work", task=tasks["scan"], kind="checkpoint", text=progress)
     stage.ago(hours=4)
     claude("start_work", task=tasks["fares"])
     stage.ago(hours=3)
@@ -200,16 +167,12 @@ def _the_night(stage: Stage, tasks: dict[str, str]) -> None:
     stage.ago(minutes=25)
     codex("start_work", task=tasks["replay"])
     stage.ago(minutes=4)
-    codex(
-        "log_work",
-        task=tasks["replay"],
-        kind="checkpoint",
-        text="The replay runs in a workspace. No sailing is overbooked so far.",
-    )
+    progress = "The replay runs in a workspace. No sailing is overbooked so far."
+    codex("log_work", task=tasks["replay"], kind="checkpoint", text=progress)
 
 
 def go_on_in_a_workspace() -> None:
-    """Once the server's runner is up. A machine that has no sandbox shows the demo without this."""
+    """Start the demo's workspace once the server's runner is up. A machine with no sandbox goes without it."""
 
     def play() -> None:
         remote = Player(codex.name)

@@ -11,7 +11,7 @@ from afterchat.ops.core import keys
 
 
 def holder_of(token: str, url: str) -> Holder | None:
-    """None if it is not an app's kind of token."""
+    """The agent that an app's token stands for. None if it is another kind of token."""
     if not token.startswith(APP_TOKEN_PREFIX):
         return None
     checksum = hashlib.sha256(token.encode()).hexdigest()
@@ -25,6 +25,6 @@ def holder_of(token: str, url: str) -> Holder | None:
 
 
 def challenge(server: str, endpoint: str, *, had_token: bool) -> dict[str, str]:
-    fault = ', error="invalid_token"' * had_token
+    fault = ', error="invalid_token"' if had_token else ""
     metadata = f"{server}/.well-known/oauth-protected-resource{endpoint}"
     return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"{fault}'}

@@ -23,33 +23,34 @@ _MOST_REDIRECT_URIS, _URI_CHARS = 10, 500
 last_fault: ContextVar[str] = ContextVar("last_fault", default="")
 
 
-def understood(body: bytes) -> dict[str, Any]:
-    """Its metadata, less what we do not offer. ChatGPT prefers a signed assertion, and Claude lists a further grant."""
+def parse_metadata(body: bytes) -> dict[str, Any]:
+    """An app's metadata, less what we do not offer: ChatGPT's signed assertion, or Claude's further grant."""
     try:
-        said = json.loads(body) if len(body) <= CLIENT_METADATA_BYTES else None
+        metadata = json.loads(body) if len(body) <= CLIENT_METADATA_BYTES else None
     except (ValueError, RecursionError):
-        said = None
-    if not isinstance(said, dict):
+        metadata = None
+    if not isinstance(metadata, dict):
         raise Invalid(f"The metadata must be a JSON object of at most {in_words(CLIENT_METADATA_BYTES)}.")
-    if "authorization_code" not in (_words(said.get("grant_types")) or ["authorization_code"]):
+    if "authorization_code" not in (_strings(metadata.get("grant_types")) or ["authorization_code"]):
         raise Invalid("grant_types must have authorization_code.")
-    if not (uris := [uri for uri in _words(said.get("redirect_uris")) if _is_safe(uri)][:_MOST_REDIRECT_URIS]):
+    uris = [uri for uri in _strings(metadata.get("redirect_uris")) if _is_safe(uri)][:_MOST_REDIRECT_URIS]
+    if not uris:
         raise Invalid("redirect_uris must have an https address, or an http one on loopback.")
-    name = said.get("client_name")
+    name = metadata.get("client_name")
     return {
-        "client_id": said.get("client_id"),
+        "client_id": metadata.get("client_id"),
         # Marks of direction and the like could make one name look like another.
         "client_name": " ".join("".join(filter(str.isprintable, name)).split())[:100] if isinstance(name, str) else "",
         "redirect_uris": uris,
         "grant_types": ["authorization_code", "refresh_token"],
-        "token_endpoint_auth_method": _method(said),
+        "token_endpoint_auth_method": _method(metadata),
     }
 
 
-def _words(value: object) -> list[str]:
-    return (
-        [one for one in value if isinstance(one, str) and not UNSTORABLE.search(one)] if isinstance(value, list) else []
-    )
+def _strings(value: object) -> list[str]:
+    if not isinstance(value, list):
+        return []
+    return [one for one in value if isinstance(one, str) and not UNSTORABLE.search(one)]
 
 
 def _is_safe(uri: str) -> bool:
@@ -61,17 +62,13 @@ def _is_safe(uri: str) -> bool:
     # A browser reads a backslash or a user name otherwise than the consent page would.
     is_plain = uri.isascii() and uri.isprintable() and not {*" \\#"} & {*uri} and "@" not in parts.netloc
     is_private = parts.scheme != "http" or is_loopback(parts.hostname)
-    return (
-        is_plain
-        and is_private
-        and len(uri) <= _URI_CHARS
-        and parts.scheme in oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES
-    )
+    has_known_scheme = parts.scheme in oauth2_settings.ALLOWED_REDIRECT_URI_SCHEMES
+    return is_plain and is_private and has_known_scheme and len(uri) <= _URI_CHARS
 
 
-def _method(said: dict[str, Any]) -> str | None:
-    preferred = said.get("token_endpoint_auth_method")
-    if "none" in (preferred, *_words(said.get("token_endpoint_auth_methods_supported"))):
+def _method(metadata: dict[str, Any]) -> str | None:
+    preferred = metadata.get("token_endpoint_auth_method")
+    if "none" in (preferred, *_strings(metadata.get("token_endpoint_auth_methods_supported"))):
         return "none"
     if preferred not in (None, "client_secret_basic", "client_secret_post"):
         raise Invalid("token_endpoint_auth_method must be none, client_secret_basic or client_secret_post.")
@@ -79,11 +76,11 @@ def _method(said: dict[str, Any]) -> str | None:
 
 
 class Fetcher:
-    """Under the same rule for addresses as a file's URL, and with no redirect."""
+    """Fetches a metadata document, under the same rule for addresses as a file's URL, and with no redirect."""
 
     def fetch(self, client_id: str) -> tuple[dict[str, Any], int]:
         try:
-            metadata = understood(_document(client_id))
+            metadata = parse_metadata(_document(client_id))
             if metadata["client_id"] != client_id:
                 raise Invalid("The document's client_id is not its own address.")
             if metadata["token_endpoint_auth_method"] not in (None, "none"):
@@ -95,7 +92,8 @@ class Fetcher:
 
 
 def _document(client_id: str) -> bytes:
-    url, body = fetch.parse(client_id), bytearray()
+    url = fetch.parse(client_id)
+    body = bytearray()
     steps = client_id.partition("?")[0].split("/")[3:]
     if url.userinfo or "#" in client_id or not any(steps) or {".", ".."} & {*steps} or len(client_id) > 255:
         raise Invalid("Such an address has a path, no password, fragment or dot step, and at most 255 characters.")
@@ -110,7 +108,7 @@ def _document(client_id: str) -> bytes:
 
 
 class AskedForByAPerson:
-    """No stranger can make this server fetch an address: a new one is only looked at for the consent page."""
+    """Allows a new address to be fetched only for the consent page, so that no stranger can cause a fetch."""
 
     def has_permission(self, request: Any, client_id: str) -> bool:
         is_consenting = urlsplit(request.uri).path == "/oauth/authorize"

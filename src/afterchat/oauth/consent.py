@@ -34,9 +34,9 @@ _PARAMETERS = ("client_id", "redirect_uri", "response_type", "state", "code_chal
 _START_AGAIN = "Go back to the app, and connect it again."
 
 
-class _TellTheApp(Exception):
+class _ErrorForApp(Exception):
     def __init__(self, redirect_uri: str, error: str, description: str) -> None:
-        self.redirect_uri, self.told = redirect_uri, {"error": error, "error_description": description}
+        self.redirect_uri, self.parameters = redirect_uri, {"error": error, "error_description": description}
 
 
 @dataclass
@@ -66,15 +66,16 @@ def authorize(request: HttpRequest) -> HttpResponse:
         if request.method == "GET":
             return _page(request, caller, asked, _suggested(caller, asked))
         if "allow" not in request.POST:
-            raise _TellTheApp(asked.redirect_uri, "access_denied", "The person said no.")
-    except _TellTheApp as failure:
-        told = failure.told | {"iss": request.build_absolute_uri("/").rstrip("/")}
-        told |= {"state": state} if (state := request.GET.get("state")) else {}
-        back = add_params_to_uri(failure.redirect_uri, list(told.items()))
-        if "access_denied" in told.values():
+            raise _ErrorForApp(asked.redirect_uri, "access_denied", "The person said no.")
+    except _ErrorForApp as failure:
+        parameters = failure.parameters | {"iss": request.build_absolute_uri("/").rstrip("/")}
+        if state := request.GET.get("state"):
+            parameters["state"] = state
+        back = add_params_to_uri(failure.redirect_uri, list(parameters.items()))
+        if "access_denied" in parameters.values():
             return _redirect(back)
         # Anyone can register an address, so a faulty request is never sent on to it unasked.
-        return render(request, "faulty.html", {"why": told["error_description"], "back": back}, status=400)
+        return render(request, "faulty.html", {"why": parameters["error_description"], "back": back}, status=400)
     chosen = {
         "name": request.POST.get("name", ""),
         "read_all": "read_all" in request.POST,
@@ -93,9 +94,10 @@ def authorize(request: HttpRequest) -> HttpResponse:
     for kind in (RefreshToken, AccessToken):
         kind.objects.filter(user=asked.request.user, created__gt=timezone.now()).delete()
     # An earlier token of this agent must not outdo a page that says that it can never write.
-    for earlier in RefreshToken.objects.filter(user=asked.request.user, revoked=None) if asked.only_reads else ():
-        if asked.audience[0] not in earlier.resource:
-            earlier.revoke()
+    if asked.only_reads:
+        for earlier in RefreshToken.objects.filter(user=asked.request.user, revoked=None):
+            if asked.audience[0] not in earlier.resource:
+                earlier.revoke()
     credentials = {"redirect_uri": asked.redirect_uri, "resource": asked.audience}
     return _redirect(get_oauthlib_core().create_authorization_response(asked.request, ["mcp"], credentials, True)[0])
 
@@ -105,8 +107,10 @@ def _redirect(url: str) -> HttpResponse:
 
 
 def _asked(request: HttpRequest) -> _Asked:
-    plain, query = copy.copy(request), [(name, one) for name in _PARAMETERS for one in request.GET.getlist(name)]
-    plain.META, plain.POST = request.META | {"QUERY_STRING": urlencode(query)}, QueryDict()
+    query = [(name, one) for name in _PARAMETERS for one in request.GET.getlist(name)]
+    plain = copy.copy(request)
+    plain.META = request.META | {"QUERY_STRING": urlencode(query)}
+    plain.POST = QueryDict()
     clients.last_fault.set("")
     try:
         credentials = get_oauthlib_core().validate_authorization_request(plain)[1]
@@ -114,16 +118,17 @@ def _asked(request: HttpRequest) -> _Asked:
         raise Invalid(_why_not(error.oauthlib_error)) from None
     except OAuthToolkitError as error:
         fault = error.oauthlib_error
-        raise _TellTheApp(fault.redirect_uri, fault.error, fault.description or fault.error) from None
+        raise _ErrorForApp(fault.redirect_uri, fault.error, fault.description or fault.error) from None
     except ValueError:
         raise Invalid(f"The address to send you back to is malformed. {_START_AGAIN}") from None
     redirect_uri = credentials["redirect_uri"]
-    if credentials["code_challenge_method"] != "S256" or not re.fullmatch(
-        r"[\w-]{43}", credentials["code_challenge"], re.ASCII
-    ):
-        raise _TellTheApp(redirect_uri, "invalid_request", "PKCE must use S256.")
+    is_s256 = credentials["code_challenge_method"] == "S256"
+    if not (is_s256 and re.fullmatch(r"[\w-]{43}", credentials["code_challenge"], re.ASCII)):
+        raise _ErrorForApp(redirect_uri, "invalid_request", "PKCE must use S256.")
     if not (audience := _audience(request)):
-        raise _TellTheApp(redirect_uri, "invalid_target", f"The resource must be {request.build_absolute_uri('/mcp')}.")
+        raise _ErrorForApp(
+            redirect_uri, "invalid_target", f"The resource must be {request.build_absolute_uri('/mcp')}."
+        )
     return _Asked(plain, credentials["request"].client, redirect_uri, audience)
 
 
@@ -136,7 +141,7 @@ def _why_not(error: Any) -> str:
 
 
 def _audience(request: HttpRequest) -> list[str]:
-    """Ours first, and then as the client spells it, which it will do again for its tokens."""
+    """The tokens' audience: our spelling first, and then the client's, which it will use again for its tokens."""
     server = request.build_absolute_uri("/").rstrip("/")
     given = request.GET.getlist("resource")
     ours = {server: "/mcp", f"{server}/mcp": "/mcp", f"{server}/mcp/research": "/mcp/research"}
@@ -146,7 +151,8 @@ def _audience(request: HttpRequest) -> list[str]:
 
 def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
     app = (asked.app.name or urlsplit(asked.redirect_uri).hostname or "app")[:30]
-    app += " research" * (asked.only_reads and "research" not in app.lower())
+    if asked.only_reads and "research" not in app.lower():
+        app += " research"
     found = apps.recognise(caller.actor, asked.described, app)
     agents = {one.name: one for one in cast(Agents, gateway.call(caller, "list_agents", {})).agents}
     earlier = agents.get(found.name if found.is_back else found.resembles or "")
@@ -161,9 +167,10 @@ def _suggested(caller: Caller, asked: _Asked) -> dict[str, Any]:
 
 def _page(request: HttpRequest, caller: Caller, asked: _Asked, chosen: dict[str, Any], error: str = "") -> HttpResponse:
     may_exec = gateway.executes(caller)
+    kinds = ("project", "credential", "runner") if may_exec else ("project",)
     listed = {
         f"{kind}s": cast(Listing, gateway.call(caller, "list_items", {"type": kind, "limit": limits.PAGE_ITEMS})).items
-        for kind in ("project", *("credential", "runner") * may_exec)
+        for kind in kinds
     }
     back, client_id = urlsplit(asked.redirect_uri), asked.app.client_id
     context = {

@@ -47,20 +47,20 @@ def _failure(code: str, description: str, status: int = 400, headers: dict[str, 
 @require_POST
 @never_cache
 def register(request: HttpRequest) -> HttpResponse:
-    """Not the toolkit's view, whose management endpoint lets a client change its name and address after consent."""
+    """Register an app. The toolkit's own view would let a client change its name and address after consent."""
     try:
         _FROM_AN_ADDRESS.count(network_of(request.META.get("REMOTE_ADDR", "")))
-        said = clients.understood(request.body)
+        metadata = clients.parse_metadata(request.body)
         _IN_ALL.count()
     except TooMany as error:
         return _failure("temporarily_unavailable", str(error), error.http_status, error.http_headers)
     except Invalid as error:
         is_uri = str(error).startswith("redirect_uris")
         return _failure("invalid_redirect_uri" if is_uri else "invalid_client_metadata", str(error))
-    method = said["token_endpoint_auth_method"] or "client_secret_basic"
+    method = metadata["token_endpoint_auth_method"] or "client_secret_basic"
     app = Application(
-        name=said["client_name"],
-        redirect_uris=" ".join(said["redirect_uris"]),
+        name=metadata["client_name"],
+        redirect_uris=" ".join(metadata["redirect_uris"]),
         authorization_grant_type=Application.GRANT_AUTHORIZATION_CODE,
         registration_source=Application.RegistrationSource.DCR,
         client_type=Application.CLIENT_PUBLIC if method == "none" else Application.CLIENT_CONFIDENTIAL,
@@ -74,7 +74,7 @@ def register(request: HttpRequest) -> HttpResponse:
     app.save()
     _tidy()
     given = {"client_id": app.client_id, "client_id_issued_at": int(time.time()), "response_types": ["code"]}
-    return JsonResponse(said | given | secret | {"token_endpoint_auth_method": method}, status=201)
+    return JsonResponse(metadata | given | secret | {"token_endpoint_auth_method": method}, status=201)
 
 
 def _tidy() -> None:
@@ -100,9 +100,8 @@ def _strict(view: Any) -> Callable[[HttpRequest], HttpResponse]:
         for name in _PARAMETERS:
             if given := list(filter(None, request.POST.getlist(name))):
                 form.setlist(name, given)
-        if request.META.get("QUERY_STRING") or any(
-            UNSTORABLE.search(one) for _, given in form.lists() for one in given
-        ):
+        values = (one for _, given in form.lists() for one in given)
+        if request.META.get("QUERY_STRING") or any(map(UNSTORABLE.search, values)):
             return _failure("invalid_request", "Send the parameters as a form in the body, with no NUL.")
         if not _is_readable(request.headers.get("Authorization", "")):
             return _failure("invalid_client", "The Authorization header is malformed.", 401)
@@ -114,7 +113,7 @@ def _strict(view: Any) -> Callable[[HttpRequest], HttpResponse]:
             response: HttpResponse = view(request)
         except Grant.DoesNotExist:
             # The toolkit reads a code several times, and another request has used it in between.
-            validator.revoke_what_it_gave(form.get("code") or "", form.get("code_verifier"))
+            validator.revoke_tokens_of_code(form.get("code") or "", form.get("code_verifier"))
             return _failure("invalid_grant", "This code has been used.")
         return response
 

@@ -25,15 +25,15 @@ def new_token(request: Any) -> str:
     return APP_TOKEN_PREFIX + secrets.token_urlsafe(32)
 
 
-def revoke_what_it_gave(code: str, verifier: str | None) -> None:
-    """For a code that is used a second time, since one of the two who had it may have stolen it."""
+def revoke_tokens_of_code(code: str, verifier: str | None) -> None:
+    """Revoke the tokens of a code that is used a second time, since one of its two users may have stolen it."""
     family = _family(code, verifier)
     if RefreshToken.objects.filter(token_family=family, revoked=None).exists():
         RefreshToken.revoke_family(family)
 
 
 def _family(code: str, verifier: str | None) -> uuid.UUID:
-    """The toolkit deletes a code that is used, so its tokens are found by this.
+    """The id by which a code's tokens are found, since the toolkit deletes a code that is used.
 
     The verifier is in it so that one who has only seen the code, as in a browser's history, cannot sign the app out.
     """
@@ -42,23 +42,25 @@ def _family(code: str, verifier: str | None) -> uuid.UUID:
 
 class Validator(OAuth2Validator):  # type: ignore[misc]
     def validate_scopes(self, client_id: str, scopes: Any, client: Any, request: Any, *_: Any, **__: Any) -> bool:
-        """Clients ask for scopes of their own invention, and none of them widens a grant."""
+        """Accept any scopes. Clients invent their own, and none of them widens a grant."""
         request.scopes = ["mcp"]
         return True
 
     def validate_code(self, client_id: str, code: str, client: Any, request: Any, *_: Any, **__: Any) -> bool:
         grant = Grant.objects.filter(code=code, application=client).first()
         if not grant:
-            revoke_what_it_gave(code, request.code_verifier)
+            revoke_tokens_of_code(code, request.code_verifier)
             return False
-        return bool(super().validate_code(client_id, code, client, request) and _stands(request, grant.created))
+        return bool(
+            super().validate_code(client_id, code, client, request) and _is_consent_valid(request, grant.created)
+        )
 
     def invalidate_authorization_code(self, client_id: str, code: str, request: Any, *_: Any, **__: Any) -> None:
         try:
             super().invalidate_authorization_code(client_id, code, request)
         except InvalidGrantError:
             # Another request has used it since this one looked.
-            revoke_what_it_gave(code, request.code_verifier)
+            revoke_tokens_of_code(code, request.code_verifier)
             raise
 
     def validate_refresh_token(self, refresh_token: str, client: Any, request: Any, *_: Any, **__: Any) -> bool:
@@ -69,7 +71,7 @@ class Validator(OAuth2Validator):  # type: ignore[misc]
             if stored and stored.revoked and abs(timezone.now() - stored.revoked) < RACE:
                 return False
             is_valid = super().validate_refresh_token(refresh_token, client, request)
-        return bool(is_valid and _stands(request, request.refresh_token_instance.created))
+        return bool(is_valid and _is_consent_valid(request, request.refresh_token_instance.created))
 
     def save_bearer_token(self, token: dict[str, Any], request: Any, *_: Any, **__: Any) -> None:
         with transaction.atomic():
@@ -86,7 +88,7 @@ def _checksum(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-def _stands(request: Any, issued_at: datetime) -> bool:
+def _is_consent_valid(request: Any, issued_at: datetime) -> bool:
     try:
         return bool(identity.agent_of_app(request.user.pk, request.client.client_id, issued_at))
     except Unauthorized:

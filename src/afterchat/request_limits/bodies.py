@@ -55,7 +55,7 @@ async def within(most: int, app: ASGIApp, scope: Scope, receive: Receive, send: 
 
 
 async def _gather(body: "_Body", most: int, scope: Scope, receive: Receive, is_json: bool) -> int | None:
-    """Returns how much room it needs, or None if the sender has gone."""
+    """Receive the whole body. Returns how much room it needs, or None if the sender has gone."""
     declared = Headers(scope=scope).get("content-length", "")
     _require_fits(int(declared) if declared.isdecimal() else 0, most)
     values = json_text.ValueCounter()
@@ -104,7 +104,7 @@ class _Body:
                 del self._rest[:written]
 
     def take(self) -> bytes:
-        """All of it, once. No copy is kept."""
+        """Hand over all the bytes, once. No copy is kept."""
         start = b""
         if self._file:
             self._file.seek(0)

@@ -29,7 +29,7 @@ class Throttle:
 
 
 def network_of(address: str) -> str:
-    """One subscriber has a whole IPv6 network to choose addresses from."""
+    """The address to count under. For IPv6 it is the network, since one subscriber has all its addresses."""
     try:
         found = ip_address(address)
     except ValueError:

@@ -33,7 +33,7 @@ class _Object(NamedTuple):
 
 
 class Objects:
-    """Those of one repository, which are next in `source`."""
+    """The git objects of one repository, which are next in `source`."""
 
     def __init__(self, source: IO[bytes], count: int, secrets: list[bytes]) -> None:
         self.source, self.masker = source, Masker(secrets)
@@ -75,9 +75,10 @@ class Objects:
         return result
 
     def cleaned(self, name: str, path: str = "") -> str:
-        """The name of the object as it is packed."""
+        """Mask an object if it needs that, and return the name under which it is packed."""
         if name in self.found and name not in self.new_names:
-            kind, self.new_names[name] = self.found[name].kind, name
+            kind = self.found[name].kind
+            self.new_names[name] = name
             clean = {"blob": self._blob, "tree": self._tree}.get(kind, self._commit)
             content = clean(name, path)
             if content is not None and content != self.content(name):
@@ -87,7 +88,8 @@ class Objects:
         return self.new_names.get(name, name)
 
     def _blob(self, name: str, path: str) -> bytes | None:
-        self.masker.has_masked, has_a_token, before = False, False, b""
+        self.masker.has_masked = has_a_token = False
+        before = b""
         for number, piece in enumerate(self.pieces(name)):
             self.has_lfs_files |= number == 0 and piece.startswith(_LFS_POINTER)
             self.masker.feed(piece)
@@ -111,15 +113,16 @@ class Objects:
         return b"".join(row for _, row in sorted(entries))
 
     def _commit(self, name: str, path: str) -> bytes:
-        """Or a tag."""
-        content, links, at = self.content(name), b"", 0
+        """Mask a commit or a tag."""
+        content = self.content(name)
+        links, at = b"", 0
         while link := _LINK.match(content, at):
             links += b"%s %s\n" % (link[1], self.cleaned(link[2].decode()).encode())
             at = link.end()
         return links + self.masked(content[at:], "a commit's message")
 
     def write_bundle(self, target: IO[bytes], refs: dict[str, str], needs: list[str], most_bytes: int) -> list[str]:
-        """Gives the names of its refs. The format is that of gitformat-bundle(5), with a pack that has no deltas."""
+        """Write a bundle as in gitformat-bundle(5), with a pack that has no deltas. Returns its refs' names."""
         start = target.tell()
         # Parents are listed first, so this never recurses along the history.
         for name in (name for name, one in self.found.items() if one.kind == "commit"):
@@ -152,7 +155,8 @@ class Objects:
             if name in self.replaced:
                 pieces, size = [self.replaced[name]], len(self.replaced[name])
             yield _entry_header(kind, size)
-            compressor, digest = zlib.compressobj(), hashlib.new(self.algorithm, f"{kind} {size}\0".encode())
+            compressor = zlib.compressobj()
+            digest = hashlib.new(self.algorithm, f"{kind} {size}\0".encode())
             for piece in pieces:
                 digest.update(piece)
                 yield compressor.compress(piece)
@@ -162,7 +166,7 @@ class Objects:
 
 
 def _tokens(content: bytes) -> list[leaks.Leak]:
-    """Binary data has every shape sooner or later, and a mask would break it."""
+    """The tokens in a text. Binary data has every shape sooner or later, and a mask would break it."""
     return [] if b"\0" in content else leaks.find(content)
 
 
@@ -175,7 +179,7 @@ def _without_tokens(content: bytes) -> bytes:
 
 
 def _entry_header(kind: str, size: int) -> bytes:
-    """The kind and four bits of the size, and then seven bits a byte. A high bit says that another byte follows."""
+    """A pack entry's header: the kind, 4 bits of the size, then 7 bits a byte. A high bit says that more follow."""
     header = bytearray([_KINDS[kind] << 4 | size & 0x0F])
     size >>= 4
     while size:

@@ -28,7 +28,7 @@ def _scope(options: tuple[str, ...], memory_mb: int, pids: int) -> list[str]:
 
 @cache
 def _scope_options() -> tuple[str, ...]:
-    """By a trial, since systemd also accepts a limit that it has no controller for."""
+    """Find systemd-run's options by a trial, since systemd also accepts a limit that it has no controller for."""
     program = shutil.which("systemd-run")
     if not (program and Path("/run/systemd/system").is_dir()):
         return ()
@@ -44,7 +44,7 @@ def _scope_options() -> tuple[str, ...]:
 
 
 def _v1_group(spec: Spec) -> Path:
-    """Within the runner's own, whose limits then still hold."""
+    """The workspace's cgroup. It lies within the runner's own, whose limits then still hold."""
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers == "pids":
@@ -53,7 +53,7 @@ def _v1_group(spec: Spec) -> Path:
 
 
 def limit_processes(spec: Spec, pid: int) -> None:
-    """For root on cgroup v1. The limit that the helper sets does not bind root's processes."""
+    """Limit root's processes on cgroup v1. The limit that the helper sets does not bind them."""
     with suppress(OSError):
         group = _v1_group(spec)
         group.mkdir(exist_ok=True)

@@ -32,8 +32,8 @@ class NotKept(Exception):
     pass
 
 
-def _is_a_tools(path: Path) -> bool:
-    """What an installer or a compiler makes again."""
+def _is_generated(path: Path) -> bool:
+    """Whether an installer or a compiler would make it again."""
     if path.name in _CACHES or os.path.lexists(path / "CACHEDIR.TAG"):
         return True
     return path.name in _OF_A_VENV and os.path.lexists(path.with_name("pyvenv.cfg"))
@@ -63,7 +63,7 @@ class Repository:
         (scratch / "info").mkdir()
         (scratch / "info/alternates").write_bytes(os.fsencode(self.common / "objects") + b"\n")
         self.env.update(GIT_OBJECT_DIRECTORY=str(scratch), GIT_INDEX_FILE=str(scratch / "index"))
-        self.head = self.answer("rev-parse", "--verify", "--quiet", "HEAD")
+        self.head = self.try_git("rev-parse", "--verify", "--quiet", "HEAD")
 
     def git(self, *words: str, given: bytes = b"") -> str:
         done = subprocess.run([*_GIT, *words], cwd=self.top, env=self.env, input=given, capture_output=True)
@@ -71,8 +71,8 @@ class Repository:
             raise NotKept(f"git {words[0]} failed: {done.stderr.decode(errors='replace')}")
         return os.fsdecode(done.stdout).rstrip("\n")
 
-    def answer(self, *words: str) -> str:
-        """Empty where git has none."""
+    def try_git(self, *words: str) -> str:
+        """Run git, and return an empty string if it fails."""
         with suppress(NotKept):
             return self.git(*words)
         return ""
@@ -82,7 +82,7 @@ class Repository:
         return [line for line in self.git("rev-list", "--stdin", *words, given=given.encode()).split("\n") if line]
 
     def refs(self, *prefixes: str) -> list[list[str]]:
-        """The name of each, its object, and the commit that is meant."""
+        """Each ref's name, its object, and the commit that is meant."""
         listed = self.git("for-each-ref", "--format=%(refname) %(objectname) %(*objectname)", *prefixes)
         rows = (line.split(" ") for line in listed.split("\n") if line)
         return [[name, target, peeled or target] for name, target, peeled in rows]
@@ -91,7 +91,7 @@ class Repository:
         """The commits that are known to be elsewhere too."""
         found: list[str] = []
         for remote in self.git("remote").split():
-            address = self.answer("config", f"remote.{remote}.url")
+            address = self.try_git("config", f"remote.{remote}.url")
             # A clone may have outlived the folder beside it that it was made from.
             if ":" in address or any(os.path.lexists(self.top / (address + end)) for end in ("", ".git")):
                 found += [commit for _, _, commit in self.refs(f"refs/remotes/{remote}/")]
@@ -100,21 +100,22 @@ class Repository:
         return found
 
     def cloned_tags(self) -> dict[str, str]:
-        """Git does not note which tags a remote has. Those that came with a clone are packed, and not made here."""
-        if not self.answer("config", "remote.origin.url"):
+        """The tags that came with a clone: packed, and not made here. Git does not note which a remote has."""
+        if not self.try_git("config", "remote.origin.url"):
             return {}
-        logged = self.answer("log", "--walk-reflogs", "--all", "--format=%H %gs").split("\n")
+        logged = self.try_git("log", "--walk-reflogs", "--all", "--format=%H %gs").split("\n")
         made = {line.split(" ")[0] for line in logged if line.split(" ")[1:2] not in (["clone:"], ["checkout:"])}
         packed = (row for row in self.refs("refs/tags/") if not (self.common / row[0]).exists())
         return {name: commit for name, _, commit in packed if commit not in made}
 
     def tips(self) -> dict[str, str]:
-        cloned, found = self.cloned_tags(), {}
+        cloned = self.cloned_tags()
+        found = {}
         # A further worktree shares these with the main one.
         if self.own.resolve() == self.common.resolve():
             own = self.refs("refs/heads/", "refs/tags/", "refs/notes/")
             found = {name: target for name, target, _ in own if name not in cloned}
-            stashes = self.answer("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
+            stashes = self.try_git("log", "--walk-reflogs", "--format=%H", "refs/stash", "--").split()
             found.update({f"refs/stashes/{number}": commit for number, commit in enumerate(stashes)})
         if self.head and self.head not in cloned.values():
             found["refs/work"] = self.head
@@ -126,12 +127,12 @@ class Repository:
         with suppress(FileNotFoundError):
             shutil.copy2(self.own / "index", self.scratch / "index")
         self.clear_marks()
-        staged = self.answer("write-tree")  # There is none in the middle of a conflict.
+        staged = self.try_git("write-tree")  # There is none in the middle of a conflict.
         untracked = list(filter(self.is_work, self.paths("--others", "--exclude-standard")))
         changed = (self.top / path for path in (*untracked, *self.paths("--modified")))
         self.collector.require_room(sum(path.lstat().st_size for path in changed if os.path.lexists(path)))
         self.git("add", "--update")
-        self.git("update-index", "--add", "--replace", "-z", "--stdin", given=b"".join(map(_ended, untracked)))
+        self.git("update-index", "--add", "--replace", "-z", "--stdin", given=b"".join(map(_with_nul, untracked)))
         tree = self.git("write-tree")
         empty = self.git("hash-object", "-t", "tree", "--stdin")
         before = self.git("rev-parse", f"{self.head}^{{tree}}") if self.head else empty
@@ -143,9 +144,9 @@ class Repository:
         return found
 
     def clear_marks(self) -> None:
-        """They hide a file's edits from git. One that a sparse checkout has left out keeps its mark."""
+        """Clear the marks that hide a file's edits from git. A file that a sparse checkout left out keeps its own."""
         marked = [line[2:] for line in self.paths("-v") if line[0].islower() or line[0] == "S"]
-        present = b"".join(_ended(path) for path in marked if os.path.lexists(self.top / path))
+        present = b"".join(_with_nul(path) for path in marked if os.path.lexists(self.top / path))
         if present:
             for option in ("--no-assume-unchanged", "--no-skip-worktree"):
                 self.git("update-index", option, "-z", "--stdin", given=present)
@@ -163,10 +164,10 @@ class Repository:
         # One that ends in a slash is a repository, which is kept by itself.
         if path.endswith("/") or self.top / path in self.collector.credential_files:
             return False
-        if any(_is_a_tools(self.top / part) for part in (Path(path), *Path(path).parents) if part.name):
+        if any(_is_generated(self.top / part) for part in (Path(path), *Path(path).parents) if part.name):
             return False
         leftover = self.collector.asked["leftovers"].get(path)
-        return not (leftover and leftover.split()[-1] == self.answer("hash-object", "--", path))
+        return not (leftover and leftover.split()[-1] == self.try_git("hash-object", "--", path))
 
     def commit(self, tree: str, message: str) -> str:
         date = int(self.git("rev-list", "--timestamp", "-1", self.head).split()[0]) if self.head else 0
@@ -193,12 +194,12 @@ class Repository:
         subprocess.run(command, cwd=self.top, env=self.env, input=names, stderr=subprocess.DEVNULL, check=True)
 
 
-def _ended(path: str) -> bytes:
+def _with_nul(path: str) -> bytes:
     return os.fsencode(path) + b"\0"
 
 
 class LooseFiles:
-    """Those in no repository become one commit. It is made here, since git may not be installed."""
+    """The files in no repository, as one commit. It is made here, since git may not be installed."""
 
     def __init__(self, top: Path, paths: list[Path], collector: Collector) -> None:
         self.top, self.paths, self.collector = top, paths, collector
@@ -228,9 +229,10 @@ class LooseFiles:
             elif one.is_symlink():
                 mode, target = "120000", self.add("blob", os.readlink(os.fsencode(one)))  # noqa: PTH115
             else:
-                mode, target = "100755" if one.stat().st_mode & stat.S_IXUSR else "100644", self.add("blob", one)
+                mode = "100755" if one.stat().st_mode & stat.S_IXUSR else "100644"
+                target = self.add("blob", one)
             place = os.fsencode(name + "/" if mode == "40000" else name)
-            entries[place] = _ended(f"{mode} {name}") + bytes.fromhex(target)
+            entries[place] = _with_nul(f"{mode} {name}") + bytes.fromhex(target)
         return self.add("tree", b"".join(entries[place] for place in sorted(entries)))
 
     def send(self) -> None:
@@ -279,8 +281,8 @@ class Collector:
         self.room -= sum(sizes)
         self.say(folder=label, refs=refs, needs=needs, objects=len(sizes))
 
-    def open_up(self, path: Path, bits: int) -> None:
-        """A command may have locked a file away. In a workspace that has ended, nothing minds if it is opened."""
+    def unlock(self, path: Path, bits: int) -> None:
+        """Give back permissions that a command took away, but only in a workspace that has ended."""
         if self.asked["has_ended"] and not path.is_symlink() and path.stat().st_mode & bits != bits:
             with suppress(PermissionError):
                 path.chmod(path.stat().st_mode | bits)
@@ -291,7 +293,7 @@ class Collector:
         folders = [(top, False)]
         while folders:
             folder, is_within = folders.pop()
-            self.open_up(folder, stat.S_IRUSR | stat.S_IXUSR)
+            self.unlock(folder, stat.S_IRUSR | stat.S_IXUSR)
             if _is_checkout(folder) or _is_bare(folder):
                 repositories.append(folder)
                 is_within = True
@@ -299,12 +301,12 @@ class Collector:
             if is_too_deep or _is_bare(folder):
                 continue
             for path in sorted(folder.iterdir()):
-                if path.name == ".git" or (is_outside and path.name.startswith(".")) or _is_a_tools(path):
+                if path.name == ".git" or (is_outside and path.name.startswith(".")) or _is_generated(path):
                     continue
                 if path.is_dir() and not path.is_symlink():
                     folders.append((path, is_within))
                 elif path.is_symlink() or path.is_file():
-                    self.open_up(path, stat.S_IRUSR)
+                    self.unlock(path, stat.S_IRUSR)
                     if not (is_within or is_outside or path in self.credential_files):
                         loose.append(path)
         return sorted(repositories), loose

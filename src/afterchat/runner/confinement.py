@@ -29,7 +29,7 @@ class Confinement:
         self.notices: list[str] = []
 
     def connect(self, ports: list[int]) -> None:
-        """Where it cannot have a network of its own it has none, and never the machine's."""
+        """Give the workspace a network of its own. Where that fails it has none, and never the machine's."""
         if not executors.has_own_network(self.spec):
             return
         try:
@@ -43,7 +43,7 @@ class Confinement:
             self.notices.append(f"It has no network{' but the opened ports' if has_ports else ''}: {error}.")
 
     def open_ports(self, ports: list[int]) -> None:
-        """If that fails they are all closed, and commands still run."""
+        """Open these ports of the machine. If that fails they are all closed, and commands still run."""
         with suppress(Refused, OSError):
             if self.network:
                 self.network.open_ports(ports)

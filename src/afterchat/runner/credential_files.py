@@ -1,6 +1,5 @@
 """Where credentials' files have been put. The helper takes them back; this is for when it was killed first."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
@@ -8,30 +7,27 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterchat.runner import git_excludes, helper
+from afterchat.runner.fingerprints import salted_digest
 from afterchat.schemas.runners import Binding
 
 # The helper leaves it in the workspace's own home once it has done so. What is in those places then is the user's.
 DONE = ".afterchat-cleared"
 
 
-def _digest(folder: Path, content: bytes) -> str:
-    return hashlib.sha256(folder.name.encode() + content).hexdigest()
-
-
 def note(folder: Path, files: Mapping[Path, Binding]) -> None:
-    """Before they are written."""
+    """Record the files' places and digests. Call it before they are written."""
     noted = {}
     for path, binding in files.items():
         secret = bytes.fromhex(binding.hex)
-        lines = [_digest(folder, line.strip()) for line in secret.splitlines()]
-        noted[os.path.realpath(path)] = len(secret), _digest(folder, secret), lines
+        lines = [salted_digest(folder, line.strip()) for line in secret.splitlines()]
+        noted[os.path.realpath(path)] = len(secret), salted_digest(folder, secret), lines
     with suppress(OSError):
         (folder / "home" / DONE).unlink()
     (folder / "placed.json").write_text(json.dumps(noted))
 
 
 def hide_from_git(folder: Path, path: Path, files: Path) -> bool:
-    """Before it is written. Whether `git add` will leave it out."""
+    """Exclude a file from git before it is written. Returns whether `git add` will leave it out."""
     path, files = Path(os.path.realpath(path)), Path(os.path.realpath(files))
     places = git_excludes.places(path, files, is_users=not path.is_relative_to(folder.resolve()))
     for exclude, top in places.items():
@@ -59,7 +55,7 @@ def clear(folder: Path) -> None:
 
 def _take_back(folder: Path, path: Path, size: int, whole: str, lines: list[str]) -> None:
     def without_the_secret(content: bytes) -> bytes:
-        rest = content[size:] if _digest(folder, content[:size]) == whole else content
-        return b"".join(line for line in rest.splitlines(True) if _digest(folder, line.strip()) not in lines)
+        rest = content[size:] if salted_digest(folder, content[:size]) == whole else content
+        return b"".join(line for line in rest.splitlines(True) if salted_digest(folder, line.strip()) not in lines)
 
     helper.take_back(str(path), without_the_secret)

@@ -41,7 +41,7 @@ class DiskUse:
                     stop_all(self.why_full)
 
     def is_full(self) -> bool:
-        """Before a command or a write. The last command may have made room, or ended before it was looked at."""
+        """Whether it is full, measured afresh if the last command may have made room or grown it unseen."""
         if self.why_full or self._may_have_grown():
             self.measure()
         return bool(self.why_full)
@@ -50,7 +50,7 @@ class DiskUse:
         return SLACK_BYTES if self.is_full() else self.most_bytes
 
     def _may_have_grown(self) -> bool:
-        """Measuring is slow, and the disk's free space is quick to ask for."""
+        """Guess from the disk's free space, which is quick to ask for. Measuring is slow."""
         if self.ceiling is None:
             return True
         taken = self.free - shutil.disk_usage(self.folder).free
@@ -58,7 +58,7 @@ class DiskUse:
         return taken > self.ceiling - self.used or (taken != 0 and time.monotonic() > self.due)
 
     def measure(self, more: int = 0) -> bool:
-        """Whether it has kept below its ceiling, or within `more` of it."""
+        """Measure it, and return whether it has kept below its ceiling, or within `more` of it."""
         with self.lock:
             started = time.monotonic()
             self.free = shutil.disk_usage(self.folder).free
@@ -82,9 +82,12 @@ class DiskUse:
         return ""
 
     def _deleted_but_open(self) -> int:
-        """As temporary files are."""
-        device, sizes = self.folder.stat().st_dev, {}
-        for process in processes(self.pid) if self.pid else ():
+        """The size of the files that are deleted but still open, as temporary files are."""
+        if not self.pid:
+            return 0
+        device = self.folder.stat().st_dev
+        sizes = {}
+        for process in processes(self.pid):
             for descriptor in _listed(process / "fd"):
                 with suppress(OSError):
                     about = descriptor.stat()

@@ -86,7 +86,7 @@ def _sandbox_fault() -> str:
 
 
 def start(spec: Spec, folder: Path, files: Path, login: dict[str, str] | None, *, is_new: bool) -> Start:
-    """`files` is in the workspace's own `folder`, unless it is the user's."""
+    """Say how to start the helper. `files` is in the workspace's own `folder`, unless it is the user's."""
     # Only then: once a command has run, anything in these may be a link to the host's files.
     if is_new:
         for name in ("files", "home/.config/git", "tmp"):
@@ -102,16 +102,12 @@ def start(spec: Spec, folder: Path, files: Path, login: dict[str, str] | None, *
     return (_sandbox if spec.executor == "sandbox" else _container)(spec, folder, files)
 
 
-def _system() -> list[str]:
-    words: list[str] = []
-    for path in (Path(name) for name in _SYSTEM):
-        words += ["--symlink", str(path.readlink())] if path.is_symlink() else ["--ro-bind-try", str(path)]
-        words.append(str(path))
-    return words
-
-
 def _bubblewrap(program: str) -> list[str]:
-    words = [program, *_ISOLATION, *_system(), "--proc", "/proc", "--dev", "/dev"]
+    words = [program, *_ISOLATION]
+    for name in _SYSTEM:
+        path = Path(name)
+        words += ["--symlink", str(path.readlink()), name] if path.is_symlink() else ["--ro-bind-try", name, name]
+    words += ["--proc", "/proc", "--dev", "/dev"]
     if os.geteuid():
         return words
     # The modes of the files in /proc are the machine's too.
@@ -120,7 +116,7 @@ def _bubblewrap(program: str) -> list[str]:
 
 
 def has_own_network(spec: Spec) -> bool:
-    """Whether the runner is to make one for it. Otherwise it has none, or one that the owner has chosen."""
+    """Whether the runner is to make a network for it. Otherwise it has none, or one that the owner has chosen."""
     if not spec.network or spec.host_network or spec.executor == "native":
         return False
     return spec.executor == "sandbox" or not _container_options()[1]
@@ -132,7 +128,7 @@ def _resolver(folder: Path) -> Path:
 
 
 def most_processes(spec: Spec) -> int:
-    """For the helper's RLIMIT_NPROC, or 0. Before Linux 5.14 that counted all of the account's processes."""
+    """The helper's RLIMIT_NPROC, or 0. Before Linux 5.14 that counted all of the account's processes."""
     version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     return spec.pids if spec.executor == "sandbox" and version >= (5, 14) else 0
 
@@ -142,7 +138,8 @@ def _sandbox(spec: Spec, folder: Path, files: Path) -> Start:
     (folder / "group").write_text("agent:x:1000:\n")
     shown = [path for pattern in _OF_ETC for path in glob.glob(f"/etc/{pattern}")]  # noqa: PTH207  It is faster.
     if not (python := shutil.which("python3", path=_PATH)):
-        shown, python = [*shown, sys.base_prefix], os.path.realpath(sys.executable)
+        shown.append(sys.base_prefix)
+        python = os.path.realpath(sys.executable)
     words = [*cgroups.in_a_scope(spec), *_bubblewrap(shutil.which("bwrap") or "bwrap")]
     words += ["--new-session", "--hostname", "workspace"]
     if has_own_network(spec):
@@ -167,15 +164,16 @@ def _sandbox(spec: Spec, folder: Path, files: Path) -> Start:
 
 def _engine() -> list[str]:
     named = shlex.split(os.environ.get("AFTERCHAT_CONTAINER_ENGINE", ""))
-    return next(([*one] for one in ([named] if named else [["podman"], ["docker"]]) if shutil.which(one[0])), [])
+    candidates = [named] if named else [["podman"], ["docker"]]
+    return next((one for one in candidates if shutil.which(one[0])), [])
 
 
-def _for_the_engine() -> dict[str, str]:
+def _engine_env() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith("AFTERCHAT_")}
 
 
 def _container_options() -> tuple[list[str], list[str]]:
-    """The machine's owner's: all others, and those that name a network."""
+    """The options that the machine's owner has set: all others, and those that name a network."""
     options = shlex.split(os.environ.get("AFTERCHAT_CONTAINER_OPTIONS", ""))
     naming = {at for at, word in enumerate(options) if word.partition("=")[0] in ("--network", "--net")}
     naming |= {at + 1 for at in naming if "=" not in options[at]}
@@ -186,8 +184,9 @@ def _container_options() -> tuple[list[str], list[str]]:
 def _run_in_a_container() -> list[str]:
     if not (engine := _engine()):
         raise Refused("neither podman nor docker is installed")
-    # podman would pass on the server's proxy settings, which may hold a password.
-    words = [*engine, "run", "--rm", "--log-driver", "none", *["--http-proxy=false"] * ("podman" in engine[0])]
+    words = [*engine, "run", "--rm", "--log-driver", "none"]
+    if "podman" in engine[0]:  # It would pass on the server's proxy settings, which may hold a password.
+        words.append("--http-proxy=false")
     return words + _container_options()[0]
 
 
@@ -213,7 +212,7 @@ def _container(spec: Spec, folder: Path, files: Path) -> Start:
     words += ["-v", f"{files}:/workspace{'' if spec.directory else ':Z'}", "-v", f"{folder / 'home'}:{_HOME}:Z"]
     (folder / "tmp").chmod(0o1777)  # apt works there as another user.
     words += ["-v", f"{folder / 'tmp'}:/tmp:Z"]
-    return Start([*words, "--user", "0", "--entrypoint", "python3", spec.image], _for_the_engine())
+    return Start([*words, "--user", "0", "--entrypoint", "python3", spec.image], _engine_env())
 
 
 def _name(spec: Spec) -> str:
@@ -222,8 +221,8 @@ def _name(spec: Spec) -> str:
 
 def _quietly(command: list[str]) -> bytes:
     with suppress(OSError, subprocess.TimeoutExpired):
-        environment, nothing = _for_the_engine(), subprocess.DEVNULL
-        return subprocess.run(command, env=environment, stdin=nothing, capture_output=True, timeout=_ENGINE_S).stdout
+        env = _engine_env()
+        return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=_ENGINE_S).stdout
     return b""
 
 
@@ -243,10 +242,11 @@ def locate(spec: Spec, started: int) -> tuple[int | None, list[Path]]:
 
 
 def end_processes(spec: Spec) -> None:
-    """For when the helper has not ended them itself."""
+    """End the workspace's processes, for when the helper has not done so."""
     if spec.executor == "container":
         if engine := _engine():
-            _quietly([*engine, "rm", "--force", *["--time", "0"] * ("podman" in engine[0]), _name(spec)])
+            at_once = ["--time", "0"] if "podman" in engine[0] else []
+            _quietly([*engine, "rm", "--force", *at_once, _name(spec)])
         return
     for _ in range(100):  # They may fork while they are killed.
         marked = [one for one in psutil.process_iter(["environ"]) if (one.info["environ"] or {}).get(MARK) == spec.id]
@@ -260,7 +260,7 @@ def end_processes(spec: Spec) -> None:
 
 
 def remove(spec: Spec | None, folder: Path) -> None:
-    """`shutil.rmtree` stops at a folder that a command made unreadable, or nested past Python's stack."""
+    """Remove a workspace's folder. `shutil.rmtree` stops at one that is unreadable, or nested very deeply."""
     for _ in range(2):
         # Only folders: a file may be a hard link to one of the user's, as those of a local clone are.
         opening = ["find", str(folder), "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]

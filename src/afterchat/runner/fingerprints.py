@@ -17,7 +17,7 @@ _FILE = "fingerprints"
 _START_BYTES = 3
 
 
-def _digest(folder: Path, secret: bytes) -> str:
+def salted_digest(folder: Path, secret: bytes) -> str:
     return hashlib.sha256(folder.name.encode() + secret).hexdigest()
 
 
@@ -28,9 +28,9 @@ def _noted(folder: Path) -> set[str]:
 
 
 def note(folder: Path, secrets: Iterable[bytes]) -> None:
-    """Before a command gets them."""
+    """Record the secrets' fingerprints. Call it before a command gets them."""
     long = {one.strip() for one in secrets if len(one.strip()) >= SHORTEST_CERTAIN}
-    lines = {f"{one[:_START_BYTES].hex()} {len(one)} {_digest(folder, one)}" for one in long}
+    lines = {f"{one[:_START_BYTES].hex()} {len(one)} {salted_digest(folder, one)}" for one in long}
     if lines and folder.exists() and (new := lines - _noted(folder)):
         with (folder / _FILE).open("a") as file:
             # A line that a crash has cut must not spoil the next.
@@ -49,7 +49,7 @@ def found_in(file: IO[bytes], folder: Path) -> set[bytes]:
         for (first_bytes, size), wanted in digests.items():
             at = content.find(first_bytes, 0)
             while at >= 0:
-                if _digest(folder, content[at : at + size]) in wanted:
+                if salted_digest(folder, content[at : at + size]) in wanted:
                     found.add(content[at : at + size])
                 at = content.find(first_bytes, at + 1)
     return found

@@ -28,7 +28,7 @@ def _is_plain_file(path: Path) -> bool:
 
 
 def _git_folder(top: Path) -> Path | None:
-    """The one that all the worktrees share, if `top` is a checkout."""
+    """The git folder that all the worktrees share, if `top` is a checkout."""
     folder = top / ".git"
     with suppress(OSError, ValueError):
         if _is_plain_file(folder):
@@ -44,7 +44,8 @@ def _git_folder(top: Path) -> Path | None:
 def places(path: Path, files: Path, *, is_users: bool) -> dict[Path, Path]:
     """The exclude files that must name `path`, each with the top of its checkout. `files` is the workspace's folder."""
     within = [folder for folder in path.parents if folder.is_relative_to(files)]
-    for top in path.parents if is_users else within:
+    candidates = path.parents if is_users else within
+    for top in candidates:
         if folder := _git_folder(top):
             return {folder / "info/exclude": top}
     # `git init` leaves this file as it finds it, and until then git takes no notice of the folder.
@@ -62,7 +63,7 @@ def add(workspace: str, path: Path, exclude: Path, top: Path) -> None:
 
 
 def would_add(path: Path, top: Path) -> bool:
-    """It would if the file is tracked, or a `.gitignore` asks for it with `!`."""
+    """Whether `git add` would take the file, as when it is tracked, or a `.gitignore` asks for it with `!`."""
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
     command = [*_CHECK, f"./{path.relative_to(top)}"]
     try:
@@ -90,6 +91,6 @@ def remove(workspace: str, path: Path, exclude: Path, top: Path) -> None:
 
 
 def _what_stays(entry: re.Match[bytes]) -> bytes:
-    """A line that was added after the entry must not be joined to the one before it."""
+    """What replaces an entry: a line that was added after it must not be joined to the one before it."""
     is_between_lines = entry[1] and entry.start() and entry.string[entry.start() - 1 : entry.start()] != b"\n"
     return b"\n" if is_between_lines else b""

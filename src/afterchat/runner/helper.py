@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     Said = dict[str, Any]
 
 
-class Unfit(Exception):
+class Unusable(Exception):
     pass
 
 
@@ -52,8 +52,8 @@ def _send(said: Said, data: bytes = b"") -> None:
     sys.stdout.buffer.flush()
 
 
-def _exactly(size: int) -> bytes:
-    """Unbuffered, or a request could wait in a buffer that the selector knows nothing of."""
+def _read_exactly(size: int) -> bytes:
+    """Read from standard input, unbuffered, or a request could wait in a buffer that the selector cannot see."""
     data = bytearray()
     while len(data) < size:
         if not (piece := os.read(0, size - len(data))):
@@ -66,7 +66,9 @@ def _within(top: str, given: str) -> str:
     is_named = (given + "/").startswith("/workspace/") and not (given + "/").startswith(top + "/")
     real = os.path.realpath(os.path.join(top, given[len("/workspace/") :].lstrip("/") if is_named else given))
     if given.startswith("~") or not (real + "/").startswith(top + "/"):
-        raise Unfit("it is outside the workspace's folder, or a link leads out. Use /workspace, or a command in exec")
+        raise Unusable(
+            "it is outside the workspace's folder, or a link leads out. Use /workspace, or a command in exec"
+        )
     return real
 
 
@@ -76,7 +78,9 @@ class Command:
         self.name, self.process, self.stdin, self.stdout = name, process, process.stdin, process.stdout
         self.deadline: float = time.monotonic() + asked["timeout_s"]
         self.most: int = asked["most_output"]
-        self.printed, self.unsent, self.closes_stdin = 0, b"", False
+        self.printed = 0
+        self.unsent = b""
+        self.closes_stdin = False
         self.why = ""
 
     @property
@@ -92,7 +96,8 @@ class Command:
 
     def stop(self, why: str) -> None:
         self.signal(signal.SIGKILL if self.why else signal.SIGTERM)
-        self.why, self.deadline = self.why or why, time.monotonic() + _GRACE_S
+        self.why = self.why or why
+        self.deadline = time.monotonic() + _GRACE_S
 
 
 class Helper:
@@ -124,53 +129,58 @@ class Helper:
                     key.data()
 
     def answer(self) -> None:
-        sizes = HEADER.unpack(_exactly(HEADER.size))
-        asked, data = json.loads(_exactly(sizes[0])), _exactly(sizes[1])
+        sizes = HEADER.unpack(_read_exactly(HEADER.size))
+        asked, data = json.loads(_read_exactly(sizes[0])), _read_exactly(sizes[1])
         action: Callable[[Said, bytes], tuple[Said, bytes]] = getattr(self, "do_" + asked["do"])
         try:
             answer, data = action(asked, data)
-        except (OSError, ValueError, Unfit) as error:
+        except (OSError, ValueError, Unusable) as error:
             why = getattr(error, "strerror", None) or str(error)
             answer, data = {"error": why, "is_missing": isinstance(error, FileNotFoundError)}, b""
         _send({"answer": answer}, data)
 
     def do_start(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
-        self.top, home = os.path.realpath(asked["top"]), os.path.realpath(asked["home"])
-        self.cleared, self.home = asked["cleared"], home
+        self.top = os.path.realpath(asked["top"])
+        self.home = os.path.realpath(asked["home"])
+        self.cleared = asked["cleared"]
         if not asked["is_users_home"]:
-            self.environment["PATH"] = f"{home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
+            self.environment["PATH"] = f"{self.home}/.local/bin:{os.environ.get('PATH', os.defpath)}"
         self.environment.update(asked["env"])
         if os.getpid() != 1:
             _prctl(_SET_CHILD_SUBREAPER, 1)
         if asked["most_processes"]:
             _lower_limit("RLIMIT_NPROC", asked["most_processes"])
         for file in asked["files"]:
-            # A command may have put a folder in its place, which must not lock the work away.
-            with suppress(*(() if asked["is_new"] else (OSError, Unfit))):
-                self.place(file, home)
+            try:
+                self.place(file)
+            except (OSError, Unusable):
+                # Later, a command may have put a folder in its place, which must not lock the work away.
+                if asked["is_new"]:
+                    raise
         return {"is_limited": _has_limits()}, b""
 
-    def meant(self, given: str) -> str:
-        """A user's folder may be named from their home."""
+    def resolve(self, given: str) -> str:
+        """The real path within the workspace's folder. A user's folder may be named from their home."""
         return _within(self.top, self.home + given[1:] if (given + "/").startswith("~/") else given)
 
-    def place(self, file: Said, home: str) -> None:
+    def place(self, file: Said) -> None:
         given = file["path"]
-        path = _within(home, given[2:]) if given.startswith("~/") else _within(self.top, given)
+        path = _within(self.home, given[2:]) if given.startswith("~/") else _within(self.top, given)
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         with suppress(FileNotFoundError):
             if not file["is_among_users"]:
                 os.unlink(path)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
-            self.secret_files[path] = bytes.fromhex(file["hex"]) * file["is_among_users"]
+            self.secret_files[path] = bytes.fromhex(file["hex"]) if file["is_among_users"] else b""
             stream.write(bytes.fromhex(file["hex"]))
         os.chmod(path, file["mode"])
 
     def do_run(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         import subprocess
 
-        if not os.path.isdir(folder := self.meant(asked["cwd"])):
-            raise Unfit("it is not a folder")
+        folder = self.resolve(asked["cwd"])
+        if not os.path.isdir(folder):
+            raise Unusable("it is not a folder")
         bash = next((one for one in ("/bin/bash", "/usr/bin/bash") if os.path.exists(one)), "/bin/sh")
         most = asked.get("most_file_bytes")
         try:
@@ -192,8 +202,8 @@ class Helper:
         self.commands[asked["name"]] = command = Command(asked["name"], process, asked)
         for pipe in (command.stdin, command.stdout):
             os.set_blocking(pipe.fileno(), False)
-        self.selector.register(command.stdout, selectors.EVENT_READ, partial(self.pass_on, command))
-        self.give(command, data, asked["close_stdin"])
+        self.selector.register(command.stdout, selectors.EVENT_READ, partial(self.read_output, command))
+        self.write_stdin(command, data, asked["close_stdin"])
         return {}, b""
 
     def do_control(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
@@ -202,30 +212,33 @@ class Helper:
             command.stop("cancelled") if command.is_running else command.signal(signal.SIGKILL)
         elif not asked["cancel"]:
             if not command or command.stdin.closed or command.closes_stdin:
-                raise Unfit("its input is closed")
+                raise Unusable("its input is closed")
             if len(command.unsent) > 4 * PIECE:
-                raise Unfit("it has not read what was sent before")
-            self.give(command, data, asked["close_stdin"])
+                raise Unusable("it has not read what was sent before")
+            self.write_stdin(command, data, asked["close_stdin"])
         return {"had_processes": bool(command)}, b""
 
     def do_read(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
-        about = os.stat(path := self.meant(asked["path"]))
+        path = self.resolve(asked["path"])
+        about = os.stat(path)
         answer = {"path": os.path.relpath(path, self.top), "size": about.st_size}
         if stat.S_ISDIR(about.st_mode):
-            names = sorted(one.name + "/" * one.is_dir() for one in os.scandir(path))
-            names[_MOST_LISTED:] = [f"[and {len(names) - _MOST_LISTED} more]"] * (len(names) > _MOST_LISTED)
+            names = sorted(one.name + "/" if one.is_dir() else one.name for one in os.scandir(path))
+            if len(names) > _MOST_LISTED:
+                names[_MOST_LISTED:] = [f"[and {len(names) - _MOST_LISTED} more]"]
             listed = os.fsencode("".join(name.replace("\n", "\\n") + "\n" for name in names))
             return {**answer, "size": len(listed), "is_folder": True}, listed[asked["offset"] :][:PIECE]
         if not stat.S_ISREG(about.st_mode):
-            raise Unfit("it is not an ordinary file")
+            raise Unusable("it is not an ordinary file")
         with open(path, "rb") as file:
             file.seek(asked["offset"])
             return answer, file.read(PIECE)
 
     def do_write(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
-        """In pieces, beside the file, which is replaced only by a whole one."""
-        if os.path.isdir(path := self.meant(asked["path"])):
-            raise Unfit("it is a folder. Name a file in it")
+        """Write one piece beside the file, which is replaced only by a whole one."""
+        path = self.resolve(asked["path"])
+        if os.path.isdir(path):
+            raise Unusable("it is a folder. Name a file in it")
         if asked["is_first"]:
             self.drop_partial()
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -247,8 +260,9 @@ class Helper:
         with suppress(OSError):
             os.unlink(self.partial)
 
-    def give(self, command: Command, data: bytes = b"", closes: bool = False) -> None:
-        command.unsent, command.closes_stdin = command.unsent + data, command.closes_stdin or closes
+    def write_stdin(self, command: Command, data: bytes = b"", closes: bool = False) -> None:
+        command.unsent += data
+        command.closes_stdin |= closes
         with suppress(KeyError):
             self.selector.unregister(command.stdin)
         try:
@@ -258,12 +272,12 @@ class Helper:
         except OSError:
             command.unsent, command.closes_stdin = b"", True
         if command.unsent:
-            self.selector.register(command.stdin, selectors.EVENT_WRITE, partial(self.give, command))
+            self.selector.register(command.stdin, selectors.EVENT_WRITE, partial(self.write_stdin, command))
         elif command.closes_stdin:
             command.stdin.close()
 
-    def pass_on(self, command: Command) -> None:
-        """What a background process prints after its command has ended is read and dropped, or it would block."""
+    def read_output(self, command: Command) -> None:
+        """Send on a command's output. After it has ended, that is dropped, or a background process would block."""
         if (data := command.stdout.read(PIECE)) == b"":
             self.selector.unregister(command.stdout)
             command.stdout.close()
@@ -286,16 +300,16 @@ class Helper:
         self.commands = {name: one for name, one in self.commands.items() if one.is_running or one.signal(0)}
 
     def end(self, command: Command, exit_code: int) -> None:
-        """At its exit and not at the end of its output, which a server that it has left running holds open."""
+        """Report a command's exit, without waiting for the end of its output, which a server may hold open."""
         if not command.is_running:
             return
         if command.why:
             command.signal(signal.SIGKILL)
         if not command.stdout.closed:
-            self.pass_on(command)
+            self.read_output(command)
         if not command.stdin.closed:
             command.unsent = b""
-            self.give(command, closes=True)
+            self.write_stdin(command, closes=True)
         command.process.returncode = exit_code
         _send({"ended": command.name, "exit_code": exit_code, "why": command.why})
 
@@ -323,11 +337,12 @@ def _without(secret: bytes, content: bytes) -> bytes:
 
 
 def take_back(path: str, without_the_secret: Callable[[bytes], bytes]) -> None:
-    """What has been written into a credential's file since, or in its place, may be the user's. No link is followed."""
+    """Remove a secret from a credential's file. What else it holds now may be the user's. No link is followed."""
     if os.path.realpath(path) != path or not os.path.isfile(path) or os.path.getsize(path) > 16 * PIECE:
         return
     with open(path, "rb") as file:
-        rest = without_the_secret(content := file.read())
+        content = file.read()
+    rest = without_the_secret(content)
     if not rest.strip():
         os.unlink(path)
     elif rest != content:
@@ -340,7 +355,8 @@ def _children() -> list[int]:
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            found += [int(name)] * (int(file.read().rpartition(b")")[2].split()[1]) == os.getpid())
+            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(name))
     return found
 
 
@@ -352,7 +368,7 @@ def _prctl(option: int, value: int | bytes) -> None:
 
 
 def _lower_limit(name: str, most: int) -> None:
-    """The hard one too, so that no command can raise it."""
+    """Lower a soft limit, and the hard one too, so that no command can raise it."""
     which = getattr(resource, name)
     hard = resource.getrlimit(which)[1]
     most = most if hard == resource.RLIM_INFINITY else min(most, hard)

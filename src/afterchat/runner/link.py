@@ -42,8 +42,9 @@ class Link:
             answer = self.http.post(self.url + PATH + name, content=said.model_dump_json(), timeout=timeout)
         except httpx2.HTTPError as error:
             why = (str(error).partition("] ")[2] or str(error) or "it does not answer").rstrip(".")
-            advice = " For a private certificate, name its file in SSL_CERT_FILE." * ("certificate" in why)
-            advice += " It may speak plain HTTP." * ("wrong version" in why.lower())
+            advice = " For a private certificate, name its file in SSL_CERT_FILE." if "certificate" in why else ""
+            if "wrong version" in why.lower():
+                advice += " It may speak plain HTTP."
             raise Unavailable(f"{self.url} cannot be reached: {why}.{advice}") from None
         # Orders that have lain here through a sleep may have been given up. The server repeats those that stand.
         if name == "poll" and time.time() - began > _FRESH_S + len(answer.content) / _SLOW_BYTES_A_SECOND:
@@ -62,7 +63,7 @@ class Link:
         return Unavailable(f"{self.url} answers {answer.status_code}, and not as Afterchat does.")
 
     def call(self, name: str, said: Message, gives: type[T]) -> T | None:
-        """None only if the runner stops first."""
+        """Call the server until it answers. Returns None only if the runner stops first."""
         wait = _FIRST_WAIT_S
         while True:
             try:
@@ -84,12 +85,13 @@ class Link:
             wait = min(2 * wait, _LONGEST_WAIT_S)
 
     def report(self, said: Report) -> bool:
-        """Whether the server wants more of this job."""
+        """Send a job's output or ending. Returns whether the server wants more of this job."""
         starts = range(0, len(said.data) or 1, REPORT_BYTES)
         for at in starts:
             piece = Report(job=said.job, offset=said.offset + at, data=said.data[at : at + REPORT_BYTES])
             piece.ending = said.ending if at == starts[-1] else None
-            if not ((taken := self.call("report", piece, Taken)) and taken.is_wanted):
+            taken = self.call("report", piece, Taken)
+            if not (taken and taken.is_wanted):
                 return False
         return True
 

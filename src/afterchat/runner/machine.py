@@ -44,7 +44,7 @@ class Machine:
 
     @cached_property
     def secrets(self) -> list[bytes]:
-        """A native command is given these or can read them, and any command may find one in a file."""
+        """The secrets in the environment. A native command can read them, and any command may find one in a file."""
         return secrets_in(os.environ) + secrets_in(self.login or {})
 
     def allowed(self, spec: Spec) -> Reach:
@@ -54,7 +54,7 @@ class Machine:
         (self.folder / "runner.pid").write_text(str(os.getpid()))
 
     def is_ours(self) -> bool:
-        """A process that was suspended, and replaced meanwhile, must not touch its successor's workspaces."""
+        """Whether this process is still the runner. One that was replaced must not touch its successor's workspaces."""
         with suppress(OSError):
             return (self.folder / "runner.pid").read_text() == str(os.getpid())
         return True
@@ -67,7 +67,8 @@ class Machine:
             return None
         if not self.roots:
             raise Refused("this runner has no roots. Its owner can start it with `--root FOLDER`")
-        given, roots = os.path.expanduser(spec.directory), ", ".join(map(str, self.roots))  # noqa: PTH111
+        given = os.path.expanduser(spec.directory)  # noqa: PTH111
+        roots = ", ".join(map(str, self.roots))
         tried = [Path(os.path.realpath(root / given)) for root in self.roots]
         if not (within := [one for one in tried if any(map(one.is_relative_to, self.roots))]):
             raise Refused(f"{spec.directory} is outside this runner's roots, which are: {roots}")
@@ -80,12 +81,12 @@ class Machine:
 
 
 def _lies_in(path: Path, folder: Path) -> bool:
-    """However either is spelt, as on a disk that ignores letter case."""
+    """Whether the path is in the folder, however either is spelt, as on a disk that ignores letter case."""
     return any(map(folder.samefile, (path, *path.parents)))
 
 
 def login_environment() -> dict[str, str]:
-    """As in the user's terminal. A service manager starts the runner with hardly a PATH."""
+    """The environment of the user's terminal. A service manager starts the runner with hardly a PATH."""
     import pwd
 
     shell = os.environ.get("SHELL") or pwd.getpwuid(os.getuid()).pw_shell or "/bin/sh"

@@ -43,22 +43,22 @@ class Runner:
 
     def _hello(self) -> Hello:
         faults = executors.faults()
+        faults |= {one: "its owner does not offer it" for one in faults if one not in self.machine.offered}
         return Hello(
             os=platform.system().replace("Darwin", "macOS"),
             architecture=platform.machine(),
             version=__version__,
-            faults={
-                one: faults[one] if one in self.machine.offered else "its owner does not offer it" for one in faults
-            },
+            faults=faults,
             roots=list(map(str, self.machine.roots)),
         )
 
     def _poll(self) -> None:
-        while not self.link.stopping.is_set() and (
-            got := self.link.call("poll", Poll(in_hand=[*self.in_hand]), Orders)
-        ):
+        while not self.link.stopping.is_set():
+            got = self.link.call("poll", Poll(in_hand=[*self.in_hand]), Orders)
             with self.lock:
-                for order in () if self.link.stopping.is_set() else got.orders:
+                if not got or self.link.stopping.is_set():
+                    return
+                for order in got.orders:
                     self._take(order)
 
     def _take(self, order: Order) -> None:
@@ -77,14 +77,14 @@ class Runner:
             workspace.take(order)
 
     def _rescue(self, order: Order) -> None:
-        """The workspace has ended. Its work is collected in another, which has only the same files."""
+        """Collect the work of a workspace that has ended, in another which has only the same files."""
         former = self.workspaces.get(order.workspace.id)
         bare = Workspace(unpushed_work.bare(order.workspace), self.machine, self.link, self.in_hand.discard)
         self.workspaces[order.workspace.id] = bare
         threading.Thread(target=unpushed_work.rescue, args=[former, bare, order], daemon=True).start()
 
     def tidy(self) -> None:
-        """After a crash. It needs no word from the server."""
+        """End the processes and remove the credentials that a crash has left. It needs no word from the server."""
         self.machine.take()
         for folder in self._folders():
             if spec := recorded(folder):
@@ -110,9 +110,8 @@ class Runner:
 
     def _has_work(self, folder: Path) -> bool:
         if spec := recorded(folder):
-            return unpushed_work.has_work(
-                Workspace(unpushed_work.bare(spec), self.machine, self.link, self.in_hand.discard)
-            )
+            bare = Workspace(unpushed_work.bare(spec), self.machine, self.link, self.in_hand.discard)
+            return unpushed_work.has_work(bare)
         return any(folder.glob("files/*"))
 
     def stop(self) -> None:

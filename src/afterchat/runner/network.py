@@ -43,7 +43,7 @@ def resolver() -> str:
 
 
 def _machines_addresses() -> set[IPv4Network]:
-    """A service that listens on all of them is as private as one on the loopback."""
+    """The machine's own addresses. A service that listens on all of them is as private as one on the loopback."""
     listed = (one for interface in psutil.net_if_addrs().values() for one in interface)
     addresses = {IPv4Address(one.address) for one in listed if one.family == socket.AF_INET}
     return {IPv4Network(one) for one in addresses if not (one.is_loopback or one in SUBNET)}
@@ -54,7 +54,7 @@ def _script(name: str, *numbers: int) -> list[str]:
 
 
 def _spawn(command: list[str], descriptors: Sequence[int], **options: Any) -> subprocess.Popen[bytes]:
-    """Its input is a pipe whose end is its end, so it does not outlive a runner that is killed."""
+    """Start a process that ends when its input is closed, so that it does not outlive a runner that is killed."""
     options |= {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "start_new_session": True}
     return subprocess.Popen(command, pass_fds=descriptors, cwd="/", env={}, **options)
 
@@ -66,7 +66,7 @@ def _end(process: subprocess.Popen[bytes] | None) -> None:
 
 
 class Network:
-    """Of the process `pid`, which has a namespace with only a loopback, and no right to change its routes."""
+    """The network of the process `pid`, which has a namespace with only a loopback, and may not change its routes."""
 
     def __init__(self, pid: int) -> None:
         import fcntl
@@ -84,7 +84,7 @@ class Network:
             raise Refused("it has no network namespace of its own")
 
     def connect(self) -> None:
-        """Give it the way out. The error says what to do about that."""
+        """Give the workspace its way out. An error says what to do."""
         program = shutil.which("slirp4netns")
         if not program:
             raise Refused("install slirp4netns on its machine")
@@ -102,7 +102,7 @@ class Network:
         threading.Thread(target=self._block_new_addresses, args=[routes, blocked], daemon=True).start()
 
     def open_ports(self, ports: list[int]) -> None:
-        """These and no others. A change cuts the connections that there are."""
+        """Open these ports and close all others. A change cuts the connections that there are."""
         if ports == self.ports:
             return
         _end(self.relay)
@@ -125,7 +125,7 @@ class Network:
         os.close(self.owner)
 
     def _sockets(self, ports: list[int]) -> list[int]:
-        """One for its routes, and then those that listen on its loopback."""
+        """Make sockets in the namespace: one for its routes, and then those that listen on its loopback."""
         ours, theirs = socket.socketpair()
         with ours, theirs:
             owner = -1 if self.is_owned_by_us else self.owner
@@ -160,7 +160,7 @@ class Network:
             raise Refused(f"slirp4netns failed: {said[-300:]}")
 
     def _block_new_addresses(self, routes: socket.socket, blocked: set[IPv4Network]) -> None:
-        """A laptop gets another at each network that it joins."""
+        """Keep blocking the machine's addresses. A laptop gets another at each network that it joins."""
         with routes:
             while not self.closed.wait(_NEW_ADDRESSES_S):
                 with suppress(OSError):
@@ -170,7 +170,7 @@ class Network:
 
 
 def _block(routes: socket.socket, addresses: IPv4Network) -> None:
-    """As `ip route replace prohibit` does, which may not be installed."""
+    """Block these addresses, as `ip route replace prohibit` does, which may not be installed."""
     kind = (_RT_TABLE_MAIN, _RTPROT_STATIC, 0, _RTN_PROHIBIT, 0)
     route = struct.pack("=8BI", socket.AF_INET, addresses.prefixlen, 0, 0, *kind)
     route += struct.pack("=HH", 8, _RTA_DST) + addresses.network_address.packed

@@ -40,7 +40,8 @@ class Pipe:
         self.stdin: IO[bytes] = self.process.stdin
         self.on_event, self.on_end = on_event, on_end
         self.answers: queue.Queue[tuple[Said, bytes] | None] = queue.Queue()
-        self.errors, self.ended = b"", threading.Event()
+        self.errors = b""
+        self.ended = threading.Event()
         self.listener = threading.Thread(target=self._keep_errors, args=[self.process.stderr], daemon=True)
         self.listener.start()
         threading.Thread(target=self._read, args=[self.process.stdout], daemon=True).start()
@@ -54,15 +55,20 @@ class Pipe:
             raise Refused(said or "its first process ended without a word") from None
 
     def ask(self, do: str, data: bytes = b"", **asked: Any) -> tuple[Said, bytes]:
-        """From one thread at a time."""
+        """Send a request and wait for its answer. Call it from one thread at a time."""
         answer, data = self._exchange(helper.frame({"do": do, **asked}, data), _ANSWER_S)
         if "error" in answer:
             raise (NotFound if answer.get("is_missing") else Refused)(str(answer["error"])[:300])
         return answer, data
 
-    def _exchange(self, request: bytes, patience_s: float) -> tuple[Said, bytes]:
-        (timer := threading.Timer(patience_s, self.process.kill)).daemon = True
+    def _kill_after(self, seconds: float) -> threading.Timer:
+        timer = threading.Timer(seconds, self.process.kill)
+        timer.daemon = True
         timer.start()
+        return timer
+
+    def _exchange(self, request: bytes, patience_s: float) -> tuple[Said, bytes]:
+        timer = self._kill_after(patience_s)
         try:
             with suppress(OSError, ValueError, queue.Empty):
                 self.stdin.write(request)
@@ -77,7 +83,8 @@ class Pipe:
     def _read(self, stream: IO[bytes]) -> None:
         with stream, suppress(Exception):
             while len(head := stream.read(helper.HEADER.size)) == helper.HEADER.size:
-                if max(sizes := helper.HEADER.unpack(head)) > helper.PIECE:
+                sizes = helper.HEADER.unpack(head)
+                if max(sizes) > helper.PIECE:
                     break
                 said, data = json.loads(stream.read(sizes[0])), stream.read(sizes[1])
                 if "answer" not in said and "ready" not in said:
@@ -94,9 +101,8 @@ class Pipe:
                 self.errors = (self.errors + line)[-_MOST_ERRORS:]
 
     def close(self) -> bool:
-        """Whether it has ended in good order, and so has ended all that it started."""
-        (timer := threading.Timer(_LEAVE_S, self.process.kill)).daemon = True
-        timer.start()
+        """End the helper. Returns whether it ended in good order, and so has ended all that it started."""
+        timer = self._kill_after(_LEAVE_S)
         with suppress(OSError, ValueError):
             self.stdin.close()
         self.process.wait()

@@ -53,9 +53,10 @@ def start(
     reach: Reach,
     wants_native: Callable[[], bool] | None,
 ) -> None:
-    """`named` are the executors to offer. `wants_native` asks the person at the terminal, if there is one."""
+    """Run until stopped, offering the `named` executors. `wants_native` asks the person at the terminal, if any."""
     config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    for folder in (own := config.home().resolve() / "runner", own / "workspaces"):
+    own = config.home().resolve() / "runner"
+    for folder in (own, own / "workspaces"):
         folder.mkdir(mode=0o700, exist_ok=True)
     claim = FileLock(own / "runner.lock", mode=0o600, thread_local=False)
     identity = _identity(own / "identity.json", claim, url and config.origin(url, "--url"), token, allow_http)
@@ -69,7 +70,7 @@ def start(
         runner.tidy()
 
     def take_over() -> None:
-        """The process before is told by the server, and its workspaces are not touched until it has left them."""
+        """Wait until the earlier process, which the server tells to stop, has left its workspaces."""
         _save(own / "identity.json", identity)
         with suppress(Timeout):
             claim.acquire(timeout=_HANDOVER_S)
@@ -81,7 +82,8 @@ def start(
     while not runner.link.stopping.wait(1):  # A signal that another thread has caught does not end a wait.
         pass
     runner.stop()
-    if isinstance(dismissal := runner.link.dismissal, Dismissed) and dismissal.why == "revoked":
+    dismissal = runner.link.dismissal
+    if isinstance(dismissal, Dismissed) and dismissal.why == "revoked":
         runner.clear_up([])
         (own / "identity.json").unlink(missing_ok=True)
     if isinstance(dismissal, Dismissed) and dismissal.why == "replaced":
@@ -105,14 +107,13 @@ def _isolated_only() -> list[str]:
 
 
 def _identity(file: Path, claim: FileLock, url: str | None, token: str | None, allow_http: bool) -> Identity:
+    saved = None
     try:
-        saved = Identity.model_validate_json(file.read_bytes())
-    except FileNotFoundError:
-        saved = None
+        with suppress(FileNotFoundError):
+            saved = Identity.model_validate_json(file.read_bytes())
     except ValueError:
         if not token:
             raise Refused(f"{file} is damaged. {_ENROL}") from None
-        saved = None
     if not (saved or (url and token)):
         raise Invalid(f"This machine is not enrolled, so it needs --url and --token. {_ENROL}")
     url = url or (saved.url if saved else "")
@@ -139,7 +140,8 @@ def _identity(file: Path, claim: FileLock, url: str | None, token: str | None, a
 def _enrol(identity: Identity, token: str) -> None:
     if not token.isprintable() or len(token) > 200:
         raise Unauthorized(f"That is no token. {_ENROL}")
-    link, said = _link(identity), Enrol(token=token.strip(), digest=_digest(identity.token))
+    link = _link(identity)
+    said = Enrol(token=token.strip(), digest=_digest(identity.token))
     identity.enrolled_with = _digest(token)
     with link.http:
         for wait in _ENROL_WAITS_S:

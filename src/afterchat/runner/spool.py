@@ -71,16 +71,15 @@ class Spool:
         self.size += len(data)
 
     def send(self, report: Callable[[Report], bool], on_overdue: Callable[[], object], overdue_s: float) -> None:
-        """Until all is sent, or the server wants no more. The first report says that it has started."""
+        """Report until all is sent, or the server wants no more. The first report says that the command has started."""
         while True:
             self.has_ended.wait(_FLOOD_GATHER_S if (self.tail or self.unscanned) and not self.head else _GATHER_S)
             self.has_news.clear()
             with self.lock:
                 self._scan()
                 is_head = bool(self.head)
-                unsent, end = (
-                    (self.head, min(self.size, limits.OUTPUT_HEAD_BYTES)) if is_head else (self.tail, self.size)
-                )
+                unsent = self.head if is_head else self.tail
+                end = min(self.size, limits.OUTPUT_HEAD_BYTES) if is_head else self.size
                 ending = None if is_head and self.tail else self.ending
                 said = Report(job=self.job, offset=end - len(unsent), data=bytes(unsent), ending=ending)
                 unsent.clear()

@@ -34,7 +34,7 @@ _MOST_NAMED = 10
 
 
 class _Capture(Spool):
-    """The collector's output is not masked, and never leaves this machine."""
+    """Writes the collector's output to a file. It is not masked, and never leaves this machine."""
 
     def __init__(self, file: IO[bytes], most_bytes: int) -> None:
         super().__init__(0, Masker([]))
@@ -53,14 +53,14 @@ class _Capture(Spool):
 
 
 def bare(spec: Spec) -> Spec:
-    """Git runs what a repository's config names, and that must reach no secret, network or folder of the user's."""
+    """The spec without secrets, network or the user's folder, since git runs what a repository's config names."""
     time_left = 60 * limits.MOST_WORKSPACE_MINUTES
     without = {"bindings": [], "env": {}, "network": False, "directory": ""}
     return spec.model_copy(update={**without, "seconds_left": time_left})
 
 
 def keep(workspace: Workspace, order: Order) -> None:
-    """Of a workspace that goes on."""
+    """Send the unpushed work of a workspace that goes on."""
     threading.Thread(target=_send, args=[workspace, order], daemon=True).start()
 
 
@@ -76,7 +76,7 @@ def rescue(former: Workspace | None, workspace: Workspace, order: Order) -> None
 
 
 def has_work(workspace: Workspace) -> bool:
-    """In doubt, it has."""
+    """Whether the workspace holds unpushed work. In doubt, it does."""
     if not any(chain.from_iterable(map(workspace.folder.glob, ("files/*", "home/[!.]*", "tmp/[!.]*")))):
         return False
     try:
@@ -125,7 +125,7 @@ def _pack_and_report(workspace: Workspace, order: Order, secrets: list[bytes]) -
 
 @contextmanager
 def _collected(workspace: Workspace, wanted: Wanted, *, has_ended: bool) -> Iterator[IO[bytes]]:
-    """What the collector has printed."""
+    """Run the collector, and give what it has printed."""
     room = _UNPACKED * wanted.most_bytes
     asked = wanted.model_dump() | {"room": room, "has_ended": has_ended, "creator": workspace.spec.creator}
     request = json.dumps(asked | {"tops": _tops(workspace)}).encode()
@@ -191,7 +191,8 @@ def _pack(source: IO[bytes], target: IO[bytes], secrets: list[bytes], most_bytes
         if len(bundles) == MOST_BUNDLES:
             problems.insert(0, f"more than {MOST_BUNDLES} repositories have unpushed work")
             break
-        objects, start = Objects(source, said["objects"], secrets), target.tell()
+        objects = Objects(source, said["objects"], secrets)
+        start = target.tell()
         try:
             refs = objects.write_bundle(target, said["refs"], said["needs"], most_bytes - start)
         except AfterchatError as error:

@@ -19,14 +19,14 @@ _FIGURE = re.compile(r"^(Threads|Rss\w+|VmSwap|Pss_\w+|SwapPss):\s+(\d+)", re.MU
 
 
 def processes(pid: int) -> list[Path]:
-    """Those of the namespace that `pid` is the first of, as folders of its own /proc."""
+    """The processes of the namespace that `pid` is the first of, as folders of its own /proc."""
     with suppress(OSError):
         return [one for one in Path(f"/proc/{pid}/root/proc").iterdir() if one.name.isdigit()]
     return []
 
 
 def _figures(file: Path) -> dict[str, int]:
-    """Those of a file of lines such as `RssAnon: 12 kB`. Empty if its process has ended."""
+    """Read a file of lines such as `RssAnon: 12 kB`. The result is empty if its process has ended."""
     with suppress(OSError):
         return {name: int(figure) for name, figure in _FIGURE.findall(file.read_bytes().decode("latin-1"))}
     return {}
@@ -68,11 +68,14 @@ class Watchdog:
         return (disk.f_blocks - disk.f_bfree) * disk.f_frsize
 
     def _kill_the_largest(self, rough: dict[Path, int], in_files: int) -> None:
-        """The rough figures count a page once for each process that shares it. The exact ones are slow to get."""
+        """Kill the largest processes by exact figures, which are slow to get. Rough ones repeat shared pages."""
         own, shared = {}, {}
         for process, size in rough.items():
             exact = _figures(process / "smaps_rollup")
-            own[process] = _bytes(exact, "Pss_Anon", "SwapPss") if "Pss_Anon" in exact else size * process.exists()
+            if "Pss_Anon" in exact:
+                own[process] = _bytes(exact, "Pss_Anon", "SwapPss")
+            else:
+                own[process] = size if process.exists() else 0
             shared[process] = _bytes(exact, "Pss_Shmem")
         # A file in /dev/shm that is mapped is in both.
         excess = sum(own.values()) + max(in_files, sum(shared.values())) - self.most_bytes
@@ -90,7 +93,7 @@ class Watchdog:
 
 
 def _kill(process: Path) -> None:
-    """By its folder, since its number is the workspace's own."""
+    """Kill a process by its folder, since its number is the workspace's own."""
     with suppress(FileNotFoundError, ProcessLookupError):
         descriptor = os.open(process, os.O_RDONLY)
         try:

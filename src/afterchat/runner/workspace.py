@@ -102,7 +102,7 @@ class Workspace:
             self.on_done(order.job)
 
     def _secrets_around(self, order: Order) -> list[bytes]:
-        """Those that it was not given as secrets, and may print all the same."""
+        """The secrets that a command was not given as such, and may print all the same."""
         found = [*self.machine.secrets, *secrets_in(self.spec.env), *secrets_in(order.env)]
         found += secrets_in_commands(order.command)
         found += chain.from_iterable(self.machine.shared_secrets.copy().values())
@@ -112,7 +112,7 @@ class Workspace:
         return found
 
     def _helper(self, *, is_new: bool = False) -> Pipe:
-        """One that has ended, as at a restart, is started again on the same files."""
+        """The running helper. One that has ended, as at a restart, is started again on the same files."""
         with self.lock:
             if self.closed.is_set():
                 raise Refused("the workspace has ended")
@@ -128,7 +128,8 @@ class Workspace:
             self.given = spec = self.spec.model_copy()
             start = executors.start(spec, self.folder, self.files, self.machine.login, is_new=is_new)
             credential_files.clear(self.folder)
-            credential_files.note(self.folder, bound := self._files_to_place(start, is_new=is_new))
+            bound = self._files_to_place(start, is_new=is_new)
+            credential_files.note(self.folder, bound)
             self.pipe = pipe = Pipe(start, self._on_event, lambda: self._stop_helper(pipe, _HELPER_ENDED))
         try:
             pipe.load()
@@ -136,9 +137,8 @@ class Workspace:
             variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
             files = [dict(one, is_among_users=not path.is_relative_to(self.folder)) for path, one in bound.items()]
             about: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home, "is_new": is_new}
-            about["cleared"] = str(
-                Path(self.folder / "home" if start.is_users_home else start.home, credential_files.DONE)
-            )
+            own_home = self.folder / "home" if start.is_users_home else Path(start.home)
+            about["cleared"] = str(own_home / credential_files.DONE)
             about["most_processes"] = executors.most_processes(spec)
             answer, _ = pipe.ask("start", env=start.variables() | self.spec.env | variables, files=files, **about)
         except AfterchatError as error:
@@ -171,7 +171,7 @@ class Workspace:
         self._stop_helper(pipe, f"Every process was ended, as {why}. The files are kept.")
 
     def _drop_what_is_withdrawn(self) -> None:
-        """Only the end of a process takes a variable or a network from it."""
+        """Stop the helper if a credential or the network has changed. Nothing else takes them from a process."""
         with self.lock:
             given, spec = self.given, self.spec
             if given.bindings != spec.bindings:
@@ -196,8 +196,9 @@ class Workspace:
             raise Refused(_why_unstarted(answer))
 
     def _files_to_place(self, start: executors.Start, *, is_new: bool) -> dict[Path, Binding]:
-        """At a later start, one whose place the user has taken is left out, so that the work can still be reached."""
-        home, found = Path(start.home) if start.is_users_home else self.folder / "home", {}
+        """The credentials by path. At a later start one whose place is taken is left out, to keep the work in reach."""
+        home = Path(start.home) if start.is_users_home else self.folder / "home"
+        found = {}
         self.unplaced = ""
         for one in (one for one in self.spec.bindings if one.path):
             path = home / one.path[2:] if one.path.startswith("~/") else self.files / one.path
@@ -262,13 +263,17 @@ class Workspace:
     def _open(self, order: Order, secrets: list[bytes]) -> Ending:
         self._helper(is_new=True)
         logger.info("%s is opened for %s: %s in %s", self.spec.ref, self.spec.creator, self.spec.executor, self.files)
-        facts = {"folder": self.spec.executor == "native", "directory": self.spec.directory}
         notices = list(self.notices)
         if self.spec.directory and self.spec.executor != "native" and (self.files / ".git").is_file():
             notices.append(
                 "git will not work here: this is a linked worktree or a submodule, whose repository lies outside."
             )
-        return Ending(facts={"notices": notices} | {name: str(self.files) for name in facts if facts[name]})
+        facts: Said = {"notices": notices}
+        if self.spec.executor == "native":
+            facts["folder"] = str(self.files)
+        if self.spec.directory:
+            facts["directory"] = str(self.files)
+        return Ending(facts=facts)
 
     def _expire(self, deadline: float) -> None:
         while time.time() < deadline:  # By the clock, since a wait does not count the time asleep.
@@ -286,7 +291,8 @@ class Workspace:
         return Ending()
 
     def _run(self, order: Order, secrets: list[bytes]) -> Ending | None:
-        pipe, spool = self._helper(), Spool(order.job, Masker(secrets), masks_tokens=order.is_masked)
+        pipe = self._helper()
+        spool = Spool(order.job, Masker(secrets), masks_tokens=order.is_masked)
         if order.name in self.cancelled:
             return Ending(state="cancelled", detail="It never ran.")
         fingerprints.note(self.folder, (value.encode() for value in order.secret_env.values()))
@@ -320,10 +326,13 @@ class Workspace:
         return Ending(facts={"had_processes": bool(answer["had_processes"])})
 
     def _read(self, order: Order, secrets: list[bytes]) -> Ending:
-        pipe, masker, offset, sent = self._helper(), Masker(secrets), 0, 0
+        pipe = self._helper()
+        masker = Masker(secrets)
+        offset = sent = 0
         while True:
             answer, piece = pipe.ask("read", path=order.path, offset=offset)
-            if max(offset := offset + len(piece), answer["size"]) > order.most_bytes:
+            offset += len(piece)
+            if max(offset, answer["size"]) > order.most_bytes:
                 most = limits.in_words(order.most_bytes)
                 raise TooLarge(f"it is over the limit of {most}. Take a part of it with a command")
             is_last = len(piece) < helper.PIECE
@@ -343,10 +352,12 @@ class Workspace:
                 raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with a command")
         if self.disk and self.disk.is_full():
             raise Refused(f"{self.disk.why_full}. Delete some files")
-        write, is_first = partial(self._helper().ask, "write", path=order.path), True
-        for piece in self.link.bytes_for(order.job, helper.PIECE) if order.source else ():
-            write(piece, is_first=is_first, is_last=False)
-            is_first = False
+        write = partial(self._helper().ask, "write", path=order.path)
+        is_first = True
+        if order.source:
+            for piece in self.link.bytes_for(order.job, helper.PIECE):
+                write(piece, is_first=is_first, is_last=False)
+                is_first = False
         answer, _ = write(order.text.encode(), is_first=is_first, is_last=True)
         facts = {"size": int(answer["size"]), "replaced": bool(answer["replaced"])}
         return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})

@@ -60,7 +60,7 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def fold(word: str) -> str:
-    """Without case or accents."""
+    """The word without case or accents."""
     if word.isascii():
         return word.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", word.casefold()))
@@ -92,7 +92,7 @@ def forms(word: str, language_of: dict[str, str]) -> list[str]:
 
 
 def analyse(text: str, title: str = "", labels: str = "") -> Analysed:
-    """The words of the title and of the labels count twice."""
+    """Turn a passage into index terms. The words of the title and of the labels count twice."""
     heading, body, marks = words(title), words(text), words(labels)
     written = heading + body + marks
     language_of = languages.detect(word.lower() for word in written)
@@ -113,5 +113,5 @@ def _title_and_text(terms: str) -> list[str]:
 
 
 def has_phrase(terms: str, phrase: list[str]) -> bool:
-    """In the title or the text as they were written. The index cannot tell those from a run of stems."""
+    """Whether the title or the text has the phrase as written. The index cannot tell that from a run of stems."""
     return any(f" {' '.join(phrase)} " in f" {part} " for part in _title_and_text(terms))

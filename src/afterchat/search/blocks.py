@@ -18,7 +18,7 @@ _IDENTIFIER = re.compile(r"[0-9a-z]*[0-9][0-9a-z]*").fullmatch
 
 
 def pairs(words: list[str]) -> set[str]:
-    """Neighbours, with numbers and ids left out. In a log every block has each word, but not each sentence."""
+    """The pairs of neighbouring words, less numbers and ids. A log's blocks share all words, but not sentences."""
     return {f"{analysis.fold(one)}#{analysis.fold(other)}" for one, other in set(pairwise(filter(str.isalpha, words)))}
 
 
@@ -28,7 +28,7 @@ def share_of_pairs(wanted: set[str], terms: str) -> float:
 
 
 def analyse(text: str) -> tuple[set[str], str]:
-    """Its terms, and its language."""
+    """A block's terms, and its language."""
     written = analysis.words(text)
     distinct = set(written)
     # Ids are most of a log's distinct words, and have no other forms.
@@ -41,7 +41,7 @@ def analyse(text: str) -> tuple[set[str], str]:
 
 
 def pattern(literal: str) -> re.Pattern[str]:
-    """For a text in folded case."""
+    """A pattern that finds the literal in a text in folded case."""
     return re.compile(r"\s+".join(map(re.escape, literal.casefold().split())))
 
 
@@ -52,13 +52,13 @@ def likeliest(
     # A stem may end in a letter that its word lacks, as happi does. A number must stand whole: 12 is in every line.
     probes = [(re.compile("|".join(map(_probe, group))), weight) for group, weight in weights.items()]
 
-    def promise(span: tuple[int, int]) -> tuple[int, float]:
+    def likelihood(span: tuple[int, int]) -> tuple[int, float]:
         plain = chunks.passage(text, *span).indexed.casefold()
         folded = plain if plain.isascii() else analysis.fold.__wrapped__(plain.replace(" ", "\n"))
         found = sum(weight for probe, weight in probes if probe.search(folded))
         return sum(bool(one.search(plain)) for one in patterns), found
 
-    return sorted(chunks.spans(text), key=promise, reverse=True)[:most]
+    return sorted(chunks.spans(text), key=likelihood, reverse=True)[:most]
 
 
 def _probe(term: str) -> str:

@@ -37,7 +37,8 @@ class Scorer:
         narrowed.weights = {}
         for group in sorted(self.weights, key=self.weights.__getitem__, reverse=True):
             term = max(sorted(group), key=self.frequencies.__getitem__)
-            if (occurrences := occurrences - self.frequencies[term]) < 0:
+            occurrences -= self.frequencies[term]
+            if occurrences < 0:
                 break
             narrowed.weights[frozenset([term])] = self.weights[group]
         return narrowed
@@ -59,8 +60,8 @@ class Scorer:
         kept = sorted(self.weights, key=self.weights.__getitem__, reverse=True)
         sizes = [max(self.frequencies[term] for term in group) for group in kept]
         spare = _DISPENSABLE * sum(self.weights.values())
-        while sum(sizes[: len(kept)]) > _FEW and (spare := spare - self.weights[kept[-1]]) > 0:
-            kept.pop()
+        while sum(sizes[: len(kept)]) > _FEW and spare > self.weights[kept[-1]]:
+            spare -= self.weights[kept.pop()]
         return set[str]().union(*kept) if len(kept) < len(self.weights) else set()
 
     def share(self, terms: str, length: int) -> float:

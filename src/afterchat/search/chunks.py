@@ -28,7 +28,7 @@ def passage(text: str, start: int, end: int) -> Passage:
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """Each cut depends only on what stands before it, so an append leaves the earlier passages as they were."""
+    """Each passage's start and end. A cut depends only on what precedes it, so an append keeps earlier passages."""
     start = 0
     while start < len(text):
         end = len(text) if len(text) - start <= SIZE else _cut(text, start)

@@ -35,11 +35,9 @@ def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
     for one in candidates:
         # A side that cannot judge a passage, which has no vector yet or is in another language, follows the other.
         by_meaning = meaning.get(one.chunk, words[one.chunk])
-        by_words = (
-            words[one.chunk]
-            if one.same_language
-            else max(words[one.chunk], by_meaning * SUPPOSED / max(coverage, SUPPOSED))
-        )
+        by_words = words[one.chunk]
+        if not one.same_language:
+            by_words = max(by_words, by_meaning * SUPPOSED / max(coverage, SUPPOSED))
         # Each side takes the record's best passage, and they need not agree on which that is.
         so_far = best.get(one.record, (0, 0))
         best[one.record] = max(so_far[0], by_meaning), max(so_far[1], by_words)
@@ -49,7 +47,8 @@ def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
 def reciprocal_ranks(candidates: Sequence[Candidate]) -> dict[int, float]:
     by_words = {one.chunk: one.words for one in candidates if one.words}
     by_meaning = {one.chunk: one.meaning for one in candidates if one.meaning is not None}
-    scores, record_of = {one.record: 0.0 for one in candidates}, {one.chunk: one.record for one in candidates}
+    scores = {one.record: 0.0 for one in candidates}
+    record_of = {one.chunk: one.record for one in candidates}
     for side in (by_words, by_meaning):
         records = dict.fromkeys(record_of[chunk] for chunk in sorted(side, key=side.__getitem__, reverse=True)[:POOL])
         for rank, record in enumerate(records, 1):
@@ -58,11 +57,11 @@ def reciprocal_ranks(candidates: Sequence[Candidate]) -> dict[int, float]:
 
 
 def _spread(scores: Mapping[int, float]) -> dict[int, float]:
-    """From 1 for the best down to 0 for the last of the pool."""
+    """Scale the scores, from 1 for the best down to 0 for the last of the pool."""
     pool = sorted(scores.values(), reverse=True)[:POOL] or [0]
     high, low = pool[0], pool[-1]
     if high == low:
-        return {chunk: float(score == high and high > 0) for chunk, score in scores.items()}
+        return {chunk: 1.0 if score == high and high > 0 else 0.0 for chunk, score in scores.items()}
     return {chunk: max(score - low, 0) / (high - low) for chunk, score in scores.items()}
 
 

@@ -12,7 +12,7 @@ _MOST_TRIED = 20
 
 
 def groups(terms: Mapping[str, str]) -> list[list[str]]:
-    """By name, the largest first. Two texts so alike must share one of their rarest words."""
+    """Groups of alike texts' names, the largest first. Two texts so alike must share one of their rarest words."""
     counts = Counter(chain.from_iterable(set(text.split()) for text in terms.values()))
     # A word is its place among all from the rarest on, which sorts quickly and is stored once.
     place = {word: at for at, word in enumerate(sorted(counts, key=lambda word: (counts[word], word)))}
@@ -20,11 +20,13 @@ def groups(terms: Mapping[str, str]) -> list[list[str]]:
     kept: dict[str, list[int]] = {}
     found: dict[str, list[str]] = {}
     for name, text in terms.items():
-        ordered = sorted(words := set(map(place.__getitem__, text.split())))
+        words = {place[word] for word in text.split()}
+        ordered = sorted(words)
         rarest = ordered[: len(words) - math.ceil(ALIKE * len(words)) + 1]
         shared = Counter(chain.from_iterable(having[word][-_MOST_TRIED:] for word in rarest))
         for other, _ in shared.most_common(_MOST_TRIED):
-            if (both := len(words.intersection(kept[other]))) >= ALIKE * (len(words) + len(kept[other]) - both):
+            both = len(words.intersection(kept[other]))
+            if both >= ALIKE * (len(words) + len(kept[other]) - both):
                 found.setdefault(other, [other]).append(name)
                 break
         else:

@@ -18,15 +18,12 @@ def by_words(weights: Mapping[frozenset[str], float], terms: set[str], length: i
     """The share of one text's weight that another has. A longer text has many words by chance, and counts for less."""
     shared = sum(weight for group, weight in weights.items() if not group.isdisjoint(terms))
     # As if it had one more word, which is not shared: two of three words are no evidence, but twenty of thirty are.
-    return (
-        shared
-        / (sum(weights.values()) + max(weights.values(), default=1))
-        * min(math.sqrt(length / max(other_length, 1)), 1)
-    )
+    total = sum(weights.values()) + max(weights.values(), default=1)
+    return shared / total * min(math.sqrt(length / max(other_length, 1)), 1)
 
 
 def title_judge(title: str, languages: list[str]) -> Callable[[str, set[str]], float]:
-    """How much of its words another title shares with this one. It is given with the terms of a passage under it."""
+    """Make a function that says how much another title, given with its passage's terms, shares with this one."""
     ours = query.parse(title, languages).groups
 
     def judge(other: str, terms: set[str]) -> float:
@@ -42,12 +39,13 @@ def title_judge(title: str, languages: list[str]) -> Callable[[str, set[str]], f
 
 def bar(closenesses: Iterable[float]) -> float:
     """How close in meaning a record must be, given the nearest ones."""
-    return max(
-        [ALIKE_BY_MEANING, *(min(tenth + _STANDING_OUT, 0.9) for tenth in sorted(closenesses, reverse=True)[9:10])]
-    )
+    nearest = sorted(closenesses, reverse=True)
+    if len(nearest) < 10:
+        return ALIKE_BY_MEANING
+    return max(ALIKE_BY_MEANING, min(nearest[9] + _STANDING_OUT, 0.9))
 
 
 def degree(words: float, title: float, closeness: float, bar: float, same_language: bool) -> float:
-    """From 1 up, they are alike."""
+    """How alike two records are. From 1 up, they count as alike."""
     meaning = closeness + _HELP * (words if same_language else max(words, closeness / 2))
     return max(words / ALIKE_BY_WORDS, title / ALIKE_BY_TITLE, meaning / bar)

@@ -61,7 +61,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float = 0) -> None:
-    """`runner_calls` is the address at which its own runner reaches it, if it is to have one."""
+    """Serve until stopped. `runner_calls` is the address at which the server's own runner reaches it, if any."""
     settings = uvicorn.Config(
         Monitored(application(loopback_only=is_loopback(listener.getsockname()[0]))),
         log_config=None,
@@ -90,12 +90,12 @@ def application(*, loopback_only: bool) -> ASGIApp:
     handler = cast(ASGIApp, ASGIHandler())
 
     async def django(scope: Scope, receive: Receive, send: Send) -> None:
-        if said := (headers := MutableHeaders(scope=scope)).get("content-type"):
+        headers = MutableHeaders(scope=scope)
+        if content_type := headers.get("content-type"):
             # Django fails on a charset other than UTF-8, which some clients name whatever they send.
-            kind, *parameters = said.split(";")
-            headers["content-type"] = ";".join(
-                [kind, *(one for one in parameters if one.strip().startswith("boundary="))]
-            )
+            kind, *parameters = content_type.split(";")
+            boundary = [one for one in parameters if one.strip().startswith("boundary=")]
+            headers["content-type"] = ";".join([kind, *boundary])
         # Django spools a body of any size to disk before it looks at it. A stranger may send only a small one.
         most = REQUEST_BYTES if HOLDER in scope or SIGNED_IN in scope else FORM_BYTES
         await bodies.within(most, handler, scope, receive, send, is_json=scope["path"].startswith("/api/"))

@@ -52,7 +52,7 @@ class Guard:
             await self.app(scope, receive, send)
 
     def _refuse_foreign(self, headers: Headers) -> None:
-        """Whatever looks like a web page reaching in through the user's browser, as in DNS rebinding."""
+        """Refuse what looks like a web page reaching in through the user's browser, as in DNS rebinding."""
         try:
             host = urlsplit(f"//{headers.get('host', '')}").hostname
             origin = urlsplit(headers["origin"]).hostname if "origin" in headers else host
@@ -70,13 +70,14 @@ class Guard:
             raise Forbidden("Requests from another site's pages are refused.")
 
     def _as_public(self, scope: Scope) -> None:
-        """So that every link, cookie and audience is the public address's, whatever the proxy passes on."""
+        """Use the public address, so that every link, cookie and audience has it, whatever the proxy passes on."""
         if self.public:
             scope["scheme"] = self.public.scheme
             MutableHeaders(scope=scope)["host"] = self.public.netloc
 
     async def _admit(self, scope: Scope) -> None:
-        path, address = scope["path"], network_of((scope.get("client") or [""])[0])
+        path = scope["path"]
+        address = network_of((scope.get("client") or [""])[0])
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Invalid("The address holds a NUL. Remove it.")
         if path.startswith(runners.PATH):

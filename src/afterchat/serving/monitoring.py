@@ -36,7 +36,8 @@ class _Store(Collector):
 
 class Monitored:
     def __init__(self, app: ASGIApp) -> None:
-        self.app, self.draining = app, threading.Event()
+        self.app = app
+        self.draining = threading.Event()
         self.registry = ours = prometheus.CollectorRegistry()
         self.threads = ThreadPoolExecutor(2, thread_name_prefix="afterchat-status")
         self.checking: asyncio.Future[Response] | None = None
@@ -78,10 +79,10 @@ class Monitored:
         if self.draining.is_set():
             return JSONResponse({"status": "stopping"}, 503)
         # Anyone may ask, so all who do within a second share one check.
-        if not (checking := self.checking):
-            self.checking = checking = loop.run_in_executor(self.threads, _readiness)
-            checking.add_done_callback(lambda _: loop.call_later(_FRESH_S, setattr, self, "checking", None))
-        return await asyncio.shield(checking)
+        if not self.checking:
+            self.checking = loop.run_in_executor(self.threads, _readiness)
+            self.checking.add_done_callback(lambda _: loop.call_later(_FRESH_S, setattr, self, "checking", None))
+        return await asyncio.shield(self.checking)
 
     def _metrics(self, scope: Scope) -> Response:
         authorization = Headers(scope=scope).get("authorization", "")

@@ -46,12 +46,12 @@ def folder() -> Path:
 
 
 def bytes_beside(copy: Path, sha256: str) -> Path:
-    """The daily backups share one copy of each file's bytes."""
+    """The path of a file's bytes in the backups. The daily ones share one copy of each."""
     return copy.parent / "files" / sha256[:2] / sha256
 
 
 def purge_marker() -> Path:
-    """It exists from just before a purge commits until the copies have been purged too."""
+    """The file that exists from just before a purge commits until the copies have been purged too."""
     return config.home() / "purge.pending"
 
 
@@ -79,7 +79,7 @@ def _named(pattern: re.Pattern[str]) -> list[re.Match[str]]:
 
 
 def dailies() -> list[Daily]:
-    """The oldest first."""
+    """The daily backups, the oldest first."""
     return sorted(Daily(int(one[1]), folder() / one[0], one[2], not one[3]) for one in _named(_DAILY))
 
 
@@ -90,7 +90,7 @@ def next_daily(store: UUID, *, has_valid_ledger: bool) -> Path:
 
 
 def is_daily_due() -> bool:
-    """Also if the last is dated in the future. A clock that was wrong would otherwise stop backups until then."""
+    """Whether the last is a day old, or dated in the future: a wrong clock must not stop backups until then."""
     taken = dailies()
     return not taken or not -times.SKEW <= datetime.now(UTC) - made_at(taken[-1].path) < DAY
 
@@ -112,7 +112,7 @@ def drop_old(copies: list[Path]) -> None:
 
 
 def restore_command() -> str:
-    """With the latest daily backup, if there is one."""
+    """The command to suggest for a restore, with the latest daily backup if there is one."""
     valid = [one.path for one in dailies() if one.has_valid_ledger]
     if not valid:
         return "`afterchat restore`"
@@ -135,7 +135,7 @@ def locked(wait_s: float) -> Iterator[bool]:
 
 
 def _clear_unfinished() -> None:
-    """What a killed process left."""
+    """Remove what a killed process left."""
     for one in folder().glob(".unfinished-*"):
         shutil.rmtree(one, ignore_errors=True)
     # `afterchat backup` takes no lock, and may be writing into this folder just now.
@@ -147,7 +147,7 @@ def _clear_unfinished() -> None:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """Call it inside `locked`."""
+    """Make a temporary folder among the backups. Call it inside `locked`."""
     folder().mkdir(mode=0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder(), prefix=".unfinished-", ignore_cleanup_errors=True) as made:
         yield Path(made)

@@ -45,7 +45,7 @@ class Staged:
 
 
 class DurableStorage(FileSystemStorage):
-    """Django's own writes in place and never flushes, so a crash could leave a part of the bytes under their name."""
+    """Storage that flushes and renames. Django's own writes in place, so a crash could leave a part of a file."""
 
     def get_available_name(self, name: str, max_length: int | None = None) -> str:
         return name
@@ -73,7 +73,7 @@ class DurableStorage(FileSystemStorage):
 
 
 def _storage() -> DurableStorage:
-    """With a bucket, this is only a cache of it."""
+    """The local folder of bytes. With a bucket, it is only a cache."""
     return DurableStorage(config.home() / ("cache" if config.bucket() else "files"))
 
 
@@ -82,14 +82,14 @@ def _name(sha256: str) -> str:
 
 
 def keep(staged: Staged) -> None:
-    """They are durable when this returns. Bytes that are there already are replaced, which mends damaged ones."""
+    """Store the bytes durably. Any that are there already are replaced, which mends damaged ones."""
     bucket.require_the_stores_own()
     (staged.path.parent / f"{staged.sha256}{_IN_DOUBT}").touch()
     put(staged)
 
 
 def put(staged: Staged) -> None:
-    """The same where this process's settings say, without asking the store, and with nothing to sweep them."""
+    """Store the bytes where this process's settings say, without asking the store, and with nothing to sweep them."""
     if config.bucket():
         bucket.put(_name(staged.sha256), staged.path)
     _put_here(staged)
@@ -108,7 +108,7 @@ def _is_here(sha256: str, size: int) -> bool:
 
 
 def pieces(sha256: str) -> Iterator[bytes]:
-    """As they are kept, and never from the cache. It raises FileNotFoundError."""
+    """Read the bytes as they are kept, and never from the cache. It raises FileNotFoundError."""
     if config.bucket():
         yield from bucket.pieces(_name(sha256))
         return
@@ -146,12 +146,13 @@ def _fetch(sha256: str, *, in_a_hurry: bool) -> None:
     with scratch() as folder, receiving(folder) as receiver, suppress(FileNotFoundError):
         for piece in bucket.pieces(_name(sha256), in_a_hurry=in_a_hurry):
             receiver.write(piece)
-        if (staged := receiver.staged()).sha256 == sha256:
+        staged = receiver.staged()
+        if staged.sha256 == sha256:
             _put_here(staged)
 
 
 def trim_cache() -> None:
-    """What was purged through another node goes, and then what was used longest ago."""
+    """Drop from the cache what was purged through another node, and then what was used longest ago."""
     cached = {}
     # On Windows the models are in this folder too.
     for one in (config.home() / "cache").glob("??/*"):
@@ -169,7 +170,7 @@ def _is_used(sha256: str) -> bool:
 
 
 def drop_unused(*digests: str) -> None:
-    """Call it inside `writing`, which keeps anyone from taking them into use meanwhile."""
+    """Delete the bytes that no file uses. Call it inside `writing`, so that nobody starts to use them meanwhile."""
     if not bucket.is_the_stores_own():
         return  # What is in this place may be another store's.
     for sha256 in filter(None, digests):
@@ -196,9 +197,10 @@ def scratch() -> Iterator[Path]:
 
 @contextmanager
 def _incoming() -> Iterator[Path]:
-    """Locked, so that a new scratch folder is never taken for an abandoned one."""
+    """Lock the folder of scratch folders, so that a new one is never taken for an abandoned one."""
     config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-    (parent := config.home() / "incoming").mkdir(mode=0o700, exist_ok=True)
+    parent = config.home() / "incoming"
+    parent.mkdir(mode=0o700, exist_ok=True)
     with FileLock(config.home() / "incoming.lock", mode=0o600):
         yield parent
 
@@ -227,7 +229,7 @@ def abandoned() -> list[Path]:
 
 
 def clear(folders: Iterable[Path]) -> None:
-    """Call it inside `writing`."""
+    """Remove abandoned scratch folders, and the unused bytes that they name. Call it inside `writing`."""
     if not bucket.is_the_stores_own():
         return  # They are left to a process that has the right bucket.
     for folder in folders:
@@ -259,7 +261,9 @@ class Receiver:
     """Stages bytes as they come."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.digest, self.size = file, hashlib.sha256(), 0
+        self.file = file
+        self.digest = hashlib.sha256()
+        self.size = 0
 
     def write(self, data: bytes) -> None:
         if self.size + len(data) > limits.FILE_BYTES:

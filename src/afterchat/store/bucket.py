@@ -59,7 +59,7 @@ def is_the_stores_own() -> bool:
 
 
 def require_the_stores_own() -> None:
-    """A process that kept bytes anywhere else would write files that no other can read."""
+    """Refuse any other place for bytes than the store's, where no other process could read them."""
     if _recorded() is None and config.bucket() and not File.objects.exists():
         _claim()
     if not is_the_stores_own():
@@ -67,7 +67,8 @@ def require_the_stores_own() -> None:
 
 
 def advice() -> str:
-    where, how = (f"s3://{recorded}", "Name that in") if (recorded := _recorded()) else ("the data folder", "Unset")
+    recorded = _recorded()
+    where, how = (f"s3://{recorded}", "Name that in") if recorded else ("the data folder", "Unset")
     return (
         f"This store keeps its files in {where}. {how} AFTERCHAT_BUCKET. To move them, run `afterchat backup` with "
         "the old setting, and `afterchat restore` into a new database with the new."
@@ -75,9 +76,10 @@ def advice() -> str:
 
 
 def _claim() -> None:
-    """A store deletes the bytes that it no longer uses, so two must never share a place, even if one is a copy."""
+    """Mark the bucket as this store's. A store deletes unused bytes, so even a copy of it must not share a place."""
     check(may_make=True)
-    ours, marked = Setting.objects.get_or_create(name=CLAIM, defaults={"value": uuid.uuid4().hex})[0].value, ""
+    ours = Setting.objects.get_or_create(name=CLAIM, defaults={"value": uuid.uuid4().hex})[0].value
+    marked = ""
     with suppress(FileNotFoundError):
         marked = b"".join(pieces(_MARKER)).decode(errors="replace")
     if marked not in ("", ours):
@@ -92,7 +94,7 @@ def _claim() -> None:
 
 
 def settings() -> "QuerySet[Setting]":
-    """They are this database's own, whatever is restored into it."""
+    """The bucket's settings. They are this database's own, whatever is restored into it."""
     return Setting.objects.filter(name__in=(SETTING, CLAIM))
 
 
@@ -121,7 +123,7 @@ def size(name: str) -> int | None:
 
 
 def pieces(name: str, *, in_a_hurry: bool = False) -> Iterator[bytes]:
-    """As they come. The storage's own `open` would first copy them all to a temporary file."""
+    """Read an object as it comes. The storage's own `open` would first copy it all to a temporary file."""
     with _using(in_a_hurry=in_a_hurry) as storage:
         try:
             body = storage.bucket.Object(f"{storage.location}/{name}".lstrip("/")).get()["Body"]

@@ -23,15 +23,17 @@ def path(sha256: str, size: int, ref: str, *, whole: bool = True) -> Path:
 
 
 def has(sha256: str, size: int) -> bool:
-    """As far as a read of a part would tell."""
+    """Whether the bytes are there and unchanged, as far as a read of a part would tell."""
     if not blobs.has(sha256, size):
         return False
     return bool(config.bucket()) or size > _CHECKED_FOR_A_PART or not _has_changed(blobs.path(sha256, size, sha256))
 
 
 def _has_changed(file: Path) -> bool:
-    # A bucket's are checked as they are fetched.
-    return not config.bucket() and _digest(file, (status := file.stat()).st_ino, status.st_mtime_ns) != file.name
+    if config.bucket():  # Its bytes are checked as they are fetched.
+        return False
+    status = file.stat()
+    return _digest(file, status.st_ino, status.st_mtime_ns) != file.name
 
 
 @lru_cache(maxsize=1000)

@@ -26,7 +26,9 @@ _NEXT_TO_NOTHING = 64 * 1024
 
 def of(error: BaseException) -> Trouble | None:
     if isinstance(error, OSError):
-        return "full" if is_disk_full(error) else "read-only" if error.errno == errno.EROFS else None
+        if is_disk_full(error):
+            return "full"
+        return "read-only" if error.errno == errno.EROFS else None
     # Django wraps the driver's own.
     driver = error.__cause__ or error
     if config.database_url():
@@ -47,7 +49,7 @@ def of(error: BaseException) -> Trouble | None:
 
 
 def _of_the_folder() -> Trouble | None:
-    """SQLite does not say why it cannot make a file."""
+    """What is wrong with the data folder, since SQLite does not say why it cannot make a file."""
     with suppress(OSError):
         if config.home().is_dir() and not os.access(config.home(), os.W_OK):
             return "read-only"

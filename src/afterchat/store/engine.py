@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from django.db import DatabaseError, OperationalError
 from django.db import connection as default
@@ -23,6 +24,13 @@ def is_sqlite() -> bool:
     return default.vendor == "sqlite"
 
 
+def sql(statement: str, *params: Any) -> list[Any]:
+    """Run one statement, and return its rows."""
+    with default.cursor() as cursor:
+        cursor.execute(statement, params or None)
+        return cursor.fetchall() if cursor.description else []
+
+
 def prepare_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
@@ -37,7 +45,7 @@ def prepare_connection(connection: BaseDatabaseWrapper, **_: object) -> None:
 
 
 def use_pool(size: int) -> None:
-    """Once the store is open. A pool hides why it cannot connect, which is most of what a first start needs to know."""
+    """Start pooling, once the store is open. A pool hides why it cannot connect, which a first start must know."""
     if not is_sqlite():
         default.close()
         # It gives up soon, and the next caller starts it again. Its own waits would grow long past a restart.
@@ -50,13 +58,13 @@ def pool_stats() -> dict[str, int]:
 
 
 def give_back() -> None:
-    """For a thread that is done, or is about to wait. It must hold no `lock_if_free`."""
+    """Return the connection to the pool, for a thread that is done or will wait. It must hold no `lock_if_free`."""
     if "pool" in default.settings_dict["OPTIONS"] and not default.in_atomic_block:
         default.close()
 
 
 def disconnect() -> None:
-    """After a fault, so that the next use connects afresh. If the database has restarted, all in the pool are dead."""
+    """Close the connection after a fault. If the database has restarted, all in the pool are dead too."""
     is_broken = getattr(default.connection, "broken", False)
     default.close()
     if is_broken and (pool := getattr(default, "pool", None)):
@@ -65,17 +73,15 @@ def disconnect() -> None:
 
 def use_write_ahead_log() -> None:
     """Let readers go on while someone writes. The file remembers it, so this is mostly a read."""
-    with default.cursor() as cursor:
-        cursor.execute("PRAGMA journal_mode=WAL")
+    sql("PRAGMA journal_mode=WAL")
 
 
 def lock_for_migration() -> None:
     """Hold off other migrators until this transaction ends. On SQLite, beginning it has done that already."""
     take_any_time()
     if not is_sqlite():
-        with default.cursor() as cursor:
-            cursor.execute("SET LOCAL lock_timeout = 0")
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
+        sql("SET LOCAL lock_timeout = 0")
+        sql("SELECT pg_advisory_xact_lock(%s)", _MIGRATION_LOCK)
     queue_to_write()
 
 
@@ -85,15 +91,13 @@ def queue_to_write() -> None:
     On SQLite, beginning it has done that. Those who wait for a row's lock race for it each time that the row changes.
     """
     if not is_sqlite():
-        with default.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_WRITERS_LOCK])
+        sql("SELECT pg_advisory_xact_lock(%s)", _WRITERS_LOCK)
 
 
 def take_any_time() -> None:
-    """For the rest of this transaction, whose work is as large as the store."""
+    """Lift the time limit for the rest of this transaction, whose work is as large as the store."""
     if not is_sqlite():
-        with default.cursor() as cursor:
-            cursor.execute("SET LOCAL statement_timeout = 0")
+        sql("SET LOCAL statement_timeout = 0")
 
 
 def is_busy(error: Exception) -> bool:
@@ -102,7 +106,7 @@ def is_busy(error: Exception) -> bool:
 
 @contextmanager
 def unless_busy(patience_s: float = _A_MOMENT_S) -> Iterator[None]:
-    """For upkeep in the course of a read. While the store is busy, full or read-only, the rest is skipped."""
+    """Skip the rest of the block if the store is busy, full or read-only. It is for upkeep during a read."""
     _wait_for_locks(patience_s)
     try:
         yield
@@ -114,8 +118,7 @@ def unless_busy(patience_s: float = _A_MOMENT_S) -> Iterator[None]:
 
 
 def _wait_for_locks(seconds: float) -> None:
-    with default.cursor() as cursor:
-        cursor.execute(f"{'PRAGMA busy_timeout' if is_sqlite() else 'SET lock_timeout'} = {int(seconds * 1000)}")
+    sql(f"{'PRAGMA busy_timeout' if is_sqlite() else 'SET lock_timeout'} = {int(seconds * 1000)}")
 
 
 @contextmanager
@@ -142,15 +145,13 @@ def lock_if_free(name: str) -> Iterator[bool]:
 
 def links_from(record: int, relation: str) -> list[tuple[int, int]]:
     """Every link of one relation that can be reached from a record, in one query however long the chain."""
-    with default.cursor() as cursor:
-        cursor.execute(
-            "WITH RECURSIVE reached(source, target) AS ("
-            " SELECT source_id, target_id FROM store_link WHERE source_id = %s AND relation = %s UNION"
-            " SELECT source_id, target_id FROM reached JOIN store_link ON source_id = target AND relation = %s"
-            ") SELECT source, target FROM reached",
-            [record, relation, relation],
-        )
-        return list(cursor.fetchall())
+    query = (
+        "WITH RECURSIVE reached(source, target) AS ("
+        " SELECT source_id, target_id FROM store_link WHERE source_id = %s AND relation = %s UNION"
+        " SELECT source_id, target_id FROM reached JOIN store_link ON source_id = target AND relation = %s"
+        ") SELECT source, target FROM reached"
+    )
+    return sql(query, record, relation, relation)
 
 
 def copy_sqlite(destination: Path) -> None:
@@ -167,14 +168,15 @@ def copy_sqlite(destination: Path) -> None:
 
 
 def make_sqlite(file: Path) -> None:
-    """It appears with its header, so that an empty file is always one that has lost its content."""
+    """Create the database. It appears with its header, so an empty file is always one that has lost its content."""
     from filelock import FileLock
 
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(file.with_name("making.lock"), mode=0o600):
         if not file.exists():
             # The log of a database that was deleted would be played into this one.
-            for stale in (new := file.with_name("new.db"), Path(f"{file}-wal"), Path(f"{file}-shm")):
+            new = file.with_name("new.db")
+            for stale in (new, Path(f"{file}-wal"), Path(f"{file}-shm")):
                 stale.unlink(missing_ok=True)
             new.touch(mode=0o600)
             with closing(sqlite3.connect(new)) as empty:
@@ -183,12 +185,9 @@ def make_sqlite(file: Path) -> None:
 
 
 def guards_the_ledger() -> bool:
-    with default.cursor() as cursor:
-        if is_sqlite():
-            cursor.execute("SELECT count(*) = 3 FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'ledger_no_*'")
-        else:
-            cursor.execute("SELECT count(*) = 1 FROM pg_trigger WHERE tgname = 'ledger_no_change' AND tgenabled != 'D'")
-        return bool(cursor.fetchone()[0])
+    if is_sqlite():
+        return len(sql("SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'ledger_no_*'")) == 3
+    return len(sql("SELECT 1 FROM pg_trigger WHERE tgname = 'ledger_no_change' AND tgenabled != 'D'")) == 1
 
 
 def damage() -> str | None:
@@ -208,13 +207,11 @@ def damage() -> str | None:
 
 
 def is_sound_but_for_words() -> bool:
-    with default.cursor() as cursor:
-        cursor.execute("PRAGMA quick_check")
-        return all(line == "ok" or "fts5" in line.lower() for (line,) in cursor.fetchall())
+    return all(line == "ok" or "fts5" in line.lower() for (line,) in sql("PRAGMA quick_check"))
 
 
 def forget_deleted() -> None:
-    """SQLite's log has the pages as they were. If others are reading it, a later call empties it."""
+    """Empty SQLite's log, which has the pages as they were. If others are reading it, a later call does."""
     if is_sqlite():
         _empty_the_log()
 
@@ -222,8 +219,7 @@ def forget_deleted() -> None:
 def scrub_sqlite() -> bool:
     """Rewrite the file without its free pages, and empty the log. False if it was busy, or the disk full."""
     try:
-        with default.cursor() as cursor:
-            cursor.execute("VACUUM")
+        sql("VACUUM")
         # Writers wait for as long as one attempt waits for readers, and a backup reads for long.
         deadline = time.monotonic() + LOCK_WAIT_S
         while not _empty_the_log():
@@ -236,7 +232,6 @@ def scrub_sqlite() -> bool:
 
 
 def _empty_the_log() -> bool:
-    with unless_busy(), default.cursor() as cursor:
-        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return not cursor.fetchone()[0]
+    with unless_busy():
+        return not sql("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
     return False

@@ -19,7 +19,7 @@ def new_salt() -> str:
 
 
 def digest(salt: str, value: object) -> str:
-    """Once the salt is erased, the digest cannot be used to confirm a guess at the value."""
+    """A salted digest. Once the salt is erased, it cannot be used to confirm a guess at the value."""
     return hashlib.sha256(salt.encode() + canonical(value)).hexdigest()
 
 

@@ -38,7 +38,7 @@ class Held(BaseModel):
 
 
 class Purge(BaseModel):
-    """By what is the same in every copy. A ref is not: records move, and a restore frees numbers."""
+    """A purge, named by what is the same in every copy. A ref is not: records move, and a restore frees numbers."""
 
     time: datetime
     record: UUID | None = None
@@ -70,7 +70,7 @@ def saved(store: UUID, folder: Path | None = None) -> Standing | None:
 
 
 def save(standing: Standing) -> None:
-    """Call it while holding off other writers. A revocation must not fail for want of this file."""
+    """Write the file, while other writers are held off. A revocation must not fail for want of it."""
     folders = [config.home()]
     # The daily backups may be all that outlasts the disk.
     if backups.dailies():
@@ -86,13 +86,13 @@ def save(standing: Standing) -> None:
 
 
 def follow(kinds: set[str]) -> None:
-    """Call it at the end of a write, and before its commit, so that no kill can come between the two."""
+    """Update the file if these events call for it. Call it just before the commit, so that no kill parts the two."""
     if kinds & KINDS and not _is_paused.get():
         catch_up()
 
 
 def catch_up() -> Standing:
-    """Call it while holding off other writers."""
+    """Bring the file up to the end of the ledger. Call it while holding off other writers."""
     head = Head.objects.get()
     standing = saved(head.uuid) or Standing(store=head.uuid)
     purges = dict(standing.purges)
@@ -107,7 +107,7 @@ def catch_up() -> Standing:
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """For a restore, whose events repeat earlier decisions."""
+    """Leave the file alone meanwhile. It is for a restore, whose events repeat earlier decisions."""
     token = _is_paused.set(True)
     try:
         yield
@@ -116,7 +116,7 @@ def paused() -> Iterator[None]:
 
 
 def _read_ledger(standing: Standing) -> None:
-    """Besides this write's events, there may be those of another node, or of an earlier version."""
+    """Apply the unread events: this write's, and any of another node or of an earlier version."""
     is_followed = Event.objects.filter(number=standing.number, hash=standing.hash).exists()
     unread = Event.objects.filter(kind__in=KINDS, number__gt=standing.number if is_followed else 0)
     latest = {}
@@ -177,7 +177,7 @@ def _named_by(event: Event) -> Iterator[str]:
 
 
 def rights_of(name: str) -> set[str]:
-    """As the store has them now. Each is a phrase, so that two moments compare as sets."""
+    """A holder's rights as the store has them now. Each is a phrase, so that two moments compare as sets."""
     match name.split():
         case ["actor", actor]:
             return set(_of_an_actor(Actor.objects.get(name=actor)))
@@ -221,7 +221,7 @@ def _of_an_actor(actor: Actor) -> Iterator[str]:
 
 
 def _of_a_credential(credential: Credential) -> Iterator[str]:
-    """Its secret is known by the event that gave it, since sealing it again changes every byte."""
+    """Name a credential's secret by the event that gave it, since sealing it again changes every byte."""
     changes = Event.objects.filter(kind__startswith="credential_", facts__credential=credential.ref)
     for event in changes.order_by("-number"):
         if event.kind == "credential_added" or "secret" in event.facts.get("fields", ()):

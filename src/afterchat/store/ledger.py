@@ -54,10 +54,12 @@ class Write:
             raise ValueError(f"Not an event: {fault}.")
         strings = {"client": self.caller.client, **(strings or {})}
         git = None
-        if checkout := self.caller.checkout and self.caller.checkout.facts:
-            git = {"project": self._checkout_project, "head": checkout.head, "changed_count": checkout.changed_count}
-            git |= {"reported": True} if self.caller.checkout and self.caller.checkout.is_reported else {}
-            strings |= {"branch": checkout.branch, "changed": list(checkout.changed)}
+        checkout = self.caller.checkout
+        if checkout and (state := checkout.facts):
+            git = {"project": self._checkout_project, "head": state.head, "changed_count": state.changed_count}
+            if checkout.is_reported:
+                git["reported"] = True
+            strings |= {"branch": state.branch, "changed": list(state.changed)}
         salted: dict[str, list[Any]] = {name: [hashing.new_salt(), value] for name, value in strings.items()}
         event = Event(
             number=self.head.number + 1,

@@ -28,7 +28,7 @@ class Slot(Expression):
 
 
 class Ids(Slot):
-    """The same for the integers of an `__in`, however many they are."""
+    """Stands for the integers of an `__in`, however many they are."""
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
         rows = "value FROM json_each(%s)" if connection.vendor == "sqlite" else "unnest(%s::bigint[])"

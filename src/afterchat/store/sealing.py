@@ -28,7 +28,7 @@ def _keys_in(file: bytes) -> list[bytes]:
 
 
 def _keys() -> list[bytes]:
-    """The newest first."""
+    """The keys in the key file, the newest first."""
     try:
         return _keys_in(config.key_file().read_bytes())
     except FileNotFoundError:
@@ -45,7 +45,7 @@ def _cipher() -> "MultiFernet":
 
 
 def require_key() -> None:
-    """Call it while writing, before anything is first sealed. It makes the key if the store has had none."""
+    """Check the store's key, or make its first. Call it while writing, before anything is first sealed."""
     if proof := Setting.objects.filter(name=PROOF).first():
         unseal(proof.value)
         return
@@ -60,7 +60,8 @@ def prove_key() -> None:
 
 def has_key() -> bool:
     with suppress(Unavailable):
-        return not (proof := Setting.objects.filter(name=PROOF).first()) or unseal(proof.value) == b""
+        proof = Setting.objects.filter(name=PROOF).first()
+        return not proof or unseal(proof.value) == b""
     return False
 
 
@@ -78,19 +79,19 @@ def unseal(sealed: str) -> bytes:
 
 
 def add_key(*, afresh: bool = False) -> None:
-    """The old ones stay until all is sealed again, so that a crash between the two loses nothing."""
+    """Add a new key. The old ones stay until all is sealed again, so that a crash between the two loses nothing."""
     from cryptography.fernet import Fernet
 
     _write([Fernet.generate_key(), *([] if afresh else _keys())])
 
 
 def adopt(file: bytes) -> None:
-    """A backup's keys, before those that are here."""
+    """Put a backup's keys before those that are here."""
     _write(list(dict.fromkeys([*_keys_in(file), *_keys()])))
 
 
 def drop_old_keys() -> None:
-    """The one before stays, for a command that was sealed just then and is on its way into the database."""
+    """Keep only the two newest keys. The second is for a command that was just sealed, and is not yet stored."""
     _write(_keys()[:2])
 
 

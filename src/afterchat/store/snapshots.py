@@ -42,7 +42,7 @@ class Snapshot:
         return dict(self.database.execute("SELECT app, max(name) FROM django_migrations GROUP BY app"))
 
     def digests(self) -> set[str]:
-        """Of the bytes that its files need."""
+        """The digests of the bytes that its files need."""
         return {one for row in self.rows("store_file", ("sha256", "text_sha256")) for one in row.values() if one}
 
     def last_work(self) -> tuple[int, str]:
@@ -68,6 +68,6 @@ def opened(file: Path) -> Iterator[Snapshot]:
 
 
 def make_self_contained(file: Path) -> None:
-    """Without a write-ahead log, all of it is in the one file at each commit."""
+    """Turn off the write-ahead log, so that all of the database is in the one file at each commit."""
     with closing(sqlite3.connect(file)) as database:
         database.execute("PRAGMA journal_mode=DELETE")

@@ -20,20 +20,19 @@ _BATCH = 200
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """All that is read in it is of one moment, and no writer waits for it."""
+    """Read the store as of one moment. No writer waits for it."""
     if not engine.is_sqlite():
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        with transaction.atomic():
+            engine.sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             engine.take_any_time()
             yield
         return
     # Django's own would begin IMMEDIATE, which is the write lock.
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN DEFERRED")
-        try:
-            yield
-        finally:
-            connection.connection.rollback()
+    engine.sql("BEGIN DEFERRED")
+    try:
+        yield
+    finally:
+        connection.connection.rollback()
 
 
 def rows(found: models.QuerySet[Any]) -> Iterator[dict[str, Any]]:
@@ -41,7 +40,7 @@ def rows(found: models.QuerySet[Any]) -> Iterator[dict[str, Any]]:
 
 
 def values(table: Table, row: dict[str, Any]) -> dict[str, Any]:
-    """Those of a written row that this table has, in their own types."""
+    """The values of a written row that this table has, in their own types."""
     return {one.attname: one.to_python(row[one.attname]) for one in table._meta.concrete_fields if one.attname in row}
 
 
@@ -68,12 +67,12 @@ def altering() -> Iterator[None]:
 
 def start_afresh(at: dict[str, str]) -> list[Table]:
     """Drop all, and make the tables as these migrations left them. So old rows go through the usual migrations."""
-    with connection.cursor() as cursor:
-        for table in sorted(connection.introspection.table_names(), key=len):  # FTS5's own go with their parent.
-            if table.startswith(_OURS):
-                cursor.execute(f"DROP TABLE IF EXISTS {table}{' CASCADE' * (not engine.is_sqlite())}")
-        if not engine.is_sqlite():
-            cursor.execute("DROP FUNCTION IF EXISTS ledger_refuse")
+    cascade = "" if engine.is_sqlite() else " CASCADE"
+    for table in sorted(connection.introspection.table_names(), key=len):  # FTS5's own go with their parent.
+        if table.startswith(_OURS):
+            engine.sql(f"DROP TABLE IF EXISTS {table}{cascade}")
+    if not engine.is_sqlite():
+        engine.sql("DROP FUNCTION IF EXISTS ledger_refuse")
     return list(migrate(at).apps.get_models(include_auto_created=True))
 
 
@@ -84,7 +83,7 @@ def migrate(to: dict[str, str] | None = None) -> Any:
 
 
 def load(table: Table, written: Iterable[dict[str, Any]]) -> None:
-    """In place of the rows that a new store has. Not by `bulk_create`, which would set times that are `auto_now`."""
+    """Replace a new store's rows with these. Not by `bulk_create`, which would set times that are `auto_now`."""
     name, fields = table._meta.db_table, table._meta.concrete_fields
     columns = ", ".join(connection.ops.quote_name(str(one.column)) for one in fields)
     # Each use of `connection` looks this up again, which would take longer than the rest of a value's work.

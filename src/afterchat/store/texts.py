@@ -28,7 +28,7 @@ def opened(file: File) -> Iterator[Text]:
 
 @dataclass
 class Lines:
-    """Those of one part. Lines and pages count from 1, and offsets are in the file's whole text."""
+    """The lines and pages of one part. They count from 1, and offsets are in the file's whole text."""
 
     text: Text
     part: Part
@@ -47,15 +47,16 @@ class Lines:
         return self.text.offset_after(self.part.lines_before + number - 1)
 
     def span(self, where: Range | None) -> tuple[int, int]:
-        """Of a range that has been `fitted`."""
+        """The start and end offsets of a range that has been `fitted`."""
         if where is None:
             return self.part.start, self.part.end
         start, end = self.start_of(where.unit, where.first), self.start_of(where.unit, (where.last or 0) + 1)
         return (start + where.bytes[0] - 1, start + where.bytes[1]) if where.bytes else (start, end)
 
     def fitted(self, where: Range, ref: str, *, exactly: bool) -> Range:
-        """A read may ask for more than there is. A citation must be `exactly` right."""
-        noun, total = NOUNS[where.unit], self.part.lines if where.unit == "L" else len(self.part.pages)
+        """Fit a range to the part. A read may ask for more than there is, but a citation must be `exactly` right."""
+        noun = NOUNS[where.unit]
+        total = self.part.lines if where.unit == "L" else len(self.part.pages)
         if not total:
             if where.unit == "p" and self.part.lines:
                 raise Refused(f"{ref} has no pages. Go by its lines, 1 to {self.part.lines}.")
@@ -70,11 +71,8 @@ class Lines:
         if where.bytes:
             start, end = self.span(Range(where.unit, first, first))
             first_byte, last_byte = where.bytes
-            if (
-                where.unit != "L"
-                or not 1 <= first_byte <= min(last_byte, end - start)
-                or last_byte > self.part.end - start
-            ):
+            starts_in_line = 1 <= first_byte <= min(last_byte, end - start)
+            if where.unit != "L" or not starts_in_line or last_byte > self.part.end - start:
                 raise Refused(f"{ref} has no range {where}. Copy a citation of bytes as it was given.")
         return fitted
 
@@ -91,7 +89,8 @@ class Lines:
         if end <= start:
             return citations.place(self.part.name)
         first, last = self.page_at(start), self.page_at(end - 1)
-        if first and last and self.start_of("p", last + 1) - self.start_of("p", first) <= 4 * _LONG_LINE:
-            by_page = "spreadsheet" not in self.part.media_type
-            return citations.place(self.part.name, Range("p", first, last) if by_page else self.range_of(start, end))
+        if first and last and "spreadsheet" not in self.part.media_type:
+            pages_start, pages_end = self.span(Range("p", first, last))
+            if pages_end - pages_start <= 4 * _LONG_LINE:
+                return citations.place(self.part.name, Range("p", first, last))
         return citations.place(self.part.name, self.range_of(start, end))

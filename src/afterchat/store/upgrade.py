@@ -25,10 +25,6 @@ _APPLIED = Prepared(MigrationRecorder.Migration.objects.filter(app=APP).values_l
 _MADE_AT = Prepared(MigrationRecorder.Migration.objects.filter(app=APP, name="0001_initial").values_list("applied"))
 
 
-def backups_folder() -> Path:
-    return backups.folder()
-
-
 @cache
 def _known(app: str = APP) -> frozenset[str]:
     # Listing the files is enough to tell that nothing is due, and far quicker than loading them.
@@ -103,11 +99,10 @@ def _due() -> tuple[set[str], bool]:
 
 
 def _are_others_due() -> bool:
-    """Only a server has the apps of sign-in and OAuth, so the first one to start makes their tables."""
+    """Whether sign-in and OAuth need migrations. Only a server has those apps, so the first one runs them."""
     recorded = MigrationRecorder.Migration.objects.values_list("name", flat=True)
-    return any(
-        _known(one.label) - set(recorded.filter(app=one.label)) for one in apps.get_app_configs() if one.label != APP
-    )
+    others = (one.label for one in apps.get_app_configs() if one.label != APP)
+    return any(_known(app) - set(recorded.filter(app=app)) for app in others)
 
 
 def _migrate_if_due() -> None:

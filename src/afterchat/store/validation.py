@@ -14,17 +14,10 @@ from afterchat.store.prepared import Prepared, Slot
 
 FIRST_HASH = "0" * 64
 _BATCH = 500
+_NUMBERED = {"record": Slot("record"), "number": Slot("number")}
 _TEXT = {
-    "entry": Prepared(
-        Entry.objects.filter(record=Slot("record"), number=Slot("number")).values_list(
-            "created_by", "salt", "text", "kind"
-        )
-    ),
-    "revision": Prepared(
-        Revision.objects.filter(record=Slot("record"), number=Slot("number")).values_list(
-            "created_by", "salt", "changes", "number"
-        )
-    ),
+    "entry": Prepared(Entry.objects.filter(**_NUMBERED).values_list("created_by", "salt", "text", "kind")),
+    "revision": Prepared(Revision.objects.filter(**_NUMBERED).values_list("created_by", "salt", "changes", "number")),
 }
 _REVISION = Prepared(Record.objects.filter(pk=Slot("pk")).values_list("revision"))
 _RECORD = Prepared(Record.objects.filter(pk=Slot("pk"), purged_at=None))
@@ -59,7 +52,7 @@ def first_fault(head: Head, after: int = 0, last: int | None = None) -> str | No
 
 
 def _unrecorded_entry() -> str | None:
-    """Entries are counted first, so that one that is written meanwhile has its event counted too."""
+    """Find an entry with no event. Entries are counted first, so one written meanwhile has its event counted too."""
     recording = Event.objects.filter(kind__in=events.ENTRY_EVENTS.values(), facts__has_key="entry")
     if Entry.objects.count() <= recording.count():
         return None
@@ -90,7 +83,7 @@ def _rows(after: int, last: int) -> Iterator[tuple[int, _Row | str]]:
 
 
 def _batch(numbers: range) -> dict[int, _Row] | None:
-    """None if a row cannot even be read."""
+    """Read these events. None if a row cannot even be read."""
     try:
         batch = list(Event.objects.filter(number__gte=numbers.start, number__lt=numbers.stop))
         among = EventStrings.objects.filter(event__gte=numbers.start, event__lt=numbers.stop)
@@ -105,7 +98,7 @@ def _batch(numbers: range) -> dict[int, _Row] | None:
 
 
 def is_unparsable(error: DatabaseError) -> bool:
-    """SQLite's word for bytes that are not UTF-8, and psycopg's for a time that Python has no form for."""
+    """Whether it is SQLite's error for bytes that are not UTF-8, or psycopg's for a time that Python cannot hold."""
     return "Could not decode" in str(error) or "timestamp too" in str(error)
 
 
@@ -165,11 +158,11 @@ def _recorded(event: Event) -> Iterator[tuple[str, str, int, str]]:
 def _text_faults(row: _Row) -> Iterator[str]:
     event = row.event
     for ref, what, number, digest in _recorded(event):
-        record, entry = row.records.get(ref), number if what == "entry" else None
+        record = row.records.get(ref)
+        entry = number if what == "entry" else None
         named = f"{ref}.{number}" if entry else f"revision {number} of {ref}"
-        author, salt, text, kind = next(
-            iter(_TEXT[what].rows(record=record or 0, number=number)), (event.actor, "?", None, None)
-        )
+        stored = _TEXT[what].rows(record=record or 0, number=number)
+        author, salt, text, kind = stored[0] if stored else (event.actor, "?", None, None)
         if author != event.actor:
             yield f"{named} names another author"
         elif hashing.digest(salt, text) != digest and not _is_excused(event, record, entry, salt, text):
@@ -183,7 +176,7 @@ def _text_faults(row: _Row) -> Iterator[str]:
 
 
 def _record_faults(pk: int, first_revision: dict[str, Any]) -> Iterator[str]:
-    """What people read must be what the revisions add up to."""
+    """Check that what people read is what the record's revisions add up to."""
     for record in _RECORD.objects(pk=pk):
         state = splices.state_of(record)
         if record.revision == 1:
@@ -206,13 +199,13 @@ def _is_excused(event: Event, record: int | None, entry: int | None, salt: str, 
 
 
 def _was_masked(event: Event, digest: str) -> bool:
-    """A purge of secrets vouches for each text that it has rewritten."""
+    """Whether a later purge of secrets vouches for this digest, as it does for each text that it has rewritten."""
     purges = Event.objects.filter(kind="purged", facts__has_key="masked", number__gt=event.number)
     return any(digest in facts["masked"] for facts in purges.values_list("facts", flat=True))
 
 
 def _was_purged(event: Event, record: int | None, entry: int | None) -> bool:
-    """Only a purge that is itself in the ledger excuses what is gone."""
+    """Whether a later purge in the ledger excuses what is gone."""
     if record is None:
         return False
     refs = Record.objects.brief().get(pk=record).all_refs()

@@ -9,13 +9,13 @@ _LARGE_BYTES = 2 * 1024**2
 
 
 def return_large_blocks() -> None:
-    """By default, once a large block has been freed, each thread's arena may keep twice as much, up to 64 MB."""
+    """Have large blocks returned when freed. By default each thread's arena may keep up to 64 MB of them."""
     _call("mallopt", _M_MMAP_THRESHOLD, _LARGE_BYTES)
     _call("mallopt", _M_TRIM_THRESHOLD, _LARGE_BYTES)
 
 
 def return_free_memory() -> None:
-    """glibc keeps what was freed in an arena for each thread, so a server would stay at the sum of their peaks."""
+    """Return the free memory of all threads' arenas. A server would otherwise stay at the sum of their peaks."""
     _call("malloc_trim", 0)
 
 

@@ -13,7 +13,7 @@ _DEVICE = re.compile(r"(?i)^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²�
 
 
 def flush(path: Path) -> None:
-    """A file's bytes, or a folder's names."""
+    """Flush a file's bytes, or a folder's names, to the disk."""
     if sys.platform == "win32" and path.is_dir():
         return  # It cannot be opened there. NTFS journals its names.
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
@@ -35,7 +35,7 @@ def flush_open(descriptor: int) -> None:
 
 
 def write_private(file: Path, content: bytes) -> None:
-    """For its owner alone. After a crash it is the old one or the new, and whole."""
+    """Write a file that only its owner may read. After a crash it is the old one or the new, and whole."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}")
     try:
@@ -50,7 +50,7 @@ def write_private(file: Path, content: bytes) -> None:
 
 
 def portable_name(name: str) -> str:
-    """One that every common file system takes. On Windows, `C:a` is on another drive, and `aux.c` is a device."""
+    """A name that every common file system takes. On Windows, `C:a` is on another drive, and `aux.c` a device."""
     return _DEVICE.sub(r"\1_", _FORBIDDEN.sub("_", name).rstrip(". ")) or "_"
 
 
@@ -66,7 +66,7 @@ def without_scheme(given: str) -> str:
 
 
 def lies_in(path: Path, folder: Path) -> bool:
-    """However either is spelt, as on a disk that ignores letter case."""
+    """Whether the path is in the folder, however either is spelt, as on a disk that ignores letter case."""
     for one in (path, *path.parents):
         with suppress(OSError, ValueError):
             if one == folder or one.samefile(folder):

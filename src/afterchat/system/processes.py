@@ -12,7 +12,7 @@ _CREATE_SUSPENDED = 0x4
 
 
 def apart(command: str | list[str], **how: Any) -> "subprocess.Popen[bytes]":
-    """Out of reach of this terminal's Ctrl+C, and of its closing. A string is for the system's shell."""
+    """Start a process out of reach of this terminal's Ctrl+C and closing. A string is for the system's shell."""
     if sys.platform == "win32":
         flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
         how["creationflags"] = how.get("creationflags", 0) | flags
@@ -21,7 +21,7 @@ def apart(command: str | list[str], **how: Any) -> "subprocess.Popen[bytes]":
 
 @contextmanager
 def group(command: str | list[str], **how: Any) -> Iterator["subprocess.Popen[bytes]"]:
-    """Apart. When the block ends, so do it and all that it has started."""
+    """Start a process apart. When the block ends, so do it and all that it has started."""
     if sys.platform == "win32":
         import psutil
         import win32job
@@ -59,7 +59,7 @@ def _job(flags: int, **limits: int) -> Any:
 
 
 def limit_this_one(memory: int, seconds: int) -> None:
-    """macOS does not limit memory, and on Windows only the parent keeps the time."""
+    """Limit this process's memory and time. macOS does not limit memory, and Windows does not limit time."""
     if sys.platform == "win32":
         import win32api
         import win32job

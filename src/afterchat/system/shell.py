@@ -12,7 +12,7 @@ _BARE = re.compile(r"[\w@:./+=-]*")
 
 
 def which(name: str) -> str | None:
-    """Windows would look in the current folder first, where a repository could have put a git.exe of its own."""
+    """Find a program on the PATH. Windows would look in the current folder first, which may be a repository."""
     if sys.platform != "win32":
         return shutil.which(name)
     endings = [one for one in os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";") if one]
@@ -22,7 +22,7 @@ def which(name: str) -> str | None:
 
 
 def program(name: str) -> str:
-    """What to start it by. Windows does not find npm's `claude.cmd` by its name alone."""
+    """What to start a program by. Windows does not find npm's `claude.cmd` by its name alone."""
     if sys.platform != "win32":
         return name
     if not (found := which(name)):
@@ -31,17 +31,17 @@ def program(name: str) -> str:
 
 
 def for_the_system(command: list[str]) -> str:
-    """For `shell=True`, which is sh or cmd.exe."""
+    """Quote a command for `shell=True`, which is sh or cmd.exe."""
     return subprocess.list2cmdline(command) if sys.platform == "win32" else shlex.join(command)
 
 
 def as_one_line(script: str) -> str:
-    """cmd.exe would run the first line alone, and call that a success."""
+    """Join a script's lines on Windows, where cmd.exe would run the first alone, and call that a success."""
     return " && ".join(filter(None, map(str.strip, script.splitlines()))) if sys.platform == "win32" else script
 
 
 def for_any(command: list[str]) -> str:
-    """For a person's shell or a client's, which on Windows may be Git Bash or PowerShell.
+    """Quote a command for a person's shell or a client's, which on Windows may be Git Bash or PowerShell.
 
     Bash drops backslashes. PowerShell takes a line that begins with a quote for a string, so of the program only the
     folders that need it are quoted.
@@ -59,7 +59,7 @@ def _quoted(word: str) -> str:
 
 
 def write_alias(folder: Path, name: str, command: list[str]) -> None:
-    """A program of that name, which runs this command. Windows has shells of both kinds."""
+    """Write a program of that name, which runs this command. Windows has shells of both kinds."""
     (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {for_any(command)} "$@"\n'))
     (folder / name).chmod(0o700)
     if sys.platform == "win32":
@@ -68,7 +68,7 @@ def write_alias(folder: Path, name: str, command: list[str]) -> None:
 
 
 def words(command: str, *, operators: bool = False) -> list[str]:
-    """It raises ValueError. With `operators`, such as `&&` are words of their own."""
+    """Split a command line, or raise ValueError. With `operators`, such as `&&` are words of their own."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=operators)
     lexer.whitespace_split = True
     if not operators:

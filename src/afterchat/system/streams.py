@@ -45,12 +45,12 @@ def input_to_wait_on() -> BinaryIO:
 
 
 def terminal() -> TextIO:
-    """Whatever standard input is. It raises OSError."""
+    """Open the terminal, whatever standard input is, or raise OSError."""
     return open("CON" if sys.platform == "win32" else "/dev/tty")  # noqa: PTH123
 
 
 def typed_unseen(prompt: str, most: int) -> bytes | None:
-    """With the further lines of a paste, which a usual prompt would drop where nobody could see it.
+    """Read a secret without echo, with the further lines of a paste, which a usual prompt would drop unseen.
 
     None if the terminal may have cut a line.
     """
@@ -73,7 +73,8 @@ def typed_unseen(prompt: str, most: int) -> bytes | None:
             quiet[3] &= ~termios.ECHO
             termios.tcsetattr(0, termios.TCSANOW, quiet)
             print(prompt, end="", file=sys.stderr, flush=True)
-            if len(secret := os.read(0, most)) >= _LONGEST_TYPED:
+            secret = os.read(0, most)
+            if len(secret) >= _LONGEST_TYPED:
                 return None
             quiet[3] &= ~termios.ICANON
             termios.tcsetattr(0, termios.TCSANOW, quiet)

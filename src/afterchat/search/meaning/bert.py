@@ -32,10 +32,10 @@ def convert(weights: Path, config: dict[str, Any], first_token_only: bool, folde
         words = next(name for name in names if name.endswith("embeddings.word_embeddings.weight"))
         prefix = words.removesuffix("embeddings.word_embeddings.weight")
         _save_words(file.get_tensor(words), folder)
-        graph = _Graph(
-            {n.removeprefix(prefix): file.get_tensor(n).astype(np.float32) for n in names if n != words}, config
-        )
-    onnx.save(graph.model(first_token_only), folder / "model.onnx")
+        others = {
+            name.removeprefix(prefix): file.get_tensor(name).astype(np.float32) for name in names if name != words
+        }
+    onnx.save(_Graph(others, config).model(first_token_only), folder / "model.onnx")
 
 
 def _save_words(table: NDArray[Any], folder: Path) -> None:
@@ -52,7 +52,7 @@ def _quantise(rows: NDArray[np.float32], most: int) -> tuple[NDArray[np.int8], N
 
 
 class _Graph:
-    """One text at a time: with no padding there is no mask, and a vector does not depend on its batch."""
+    """Builds a graph for one text at a time: it needs no mask, and a vector does not depend on its batch."""
 
     def __init__(self, weights: dict[str, NDArray[np.float32]], config: dict[str, Any]) -> None:
         self.weights, self.config = weights, config
@@ -101,7 +101,8 @@ class _Graph:
             # A few of a norm's outputs are far larger than the rest, and would use up the eight bits. Moving half of
             # that onto the weights, as SmoothQuant does, more than halves the error.
             excess = np.sqrt(np.maximum(self.reach[state] / np.median(self.reach[state]), 1))
-            state, weights = self.node("Mul", state, self.constant(1 / excess)), weights * excess
+            state = self.node("Mul", state, self.constant(1 / excess))
+            weights = weights * excess
         # Seven bits: without VNNI, an x86 processor's sums of eight-bit products overflow.
         values, scale = _quantise(weights, 63)
         inputs = (state, self.constant(values.T.copy()), self.constant(scale), "", bias)

@@ -37,15 +37,12 @@ def require_name(name: str) -> None:
 
 
 def folder_for(name: str) -> Path:
-    """A model in a folder is prepared again when its files change."""
+    """A model's folder in the cache. A model from a folder gets another when its files change."""
     state: list[object] = [FORMAT, name]
     if source := source_folder(name):
         files = sorted(file for pattern in ("*", "onnx/*", "1_Pooling/*") for file in source.glob(pattern))
-        state = [
-            FORMAT,
-            source,
-            *((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file()),
-        ]
+        state = [FORMAT, source]
+        state += [(file, file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file()]
     label = re.sub(r"[^\w.-]+", "-", Path(name).name)[:60]
     return config.models_folder() / f"{label}-{hashlib.sha256(repr(state).encode()).hexdigest()[:12]}"
 
@@ -58,7 +55,7 @@ def manifest(folder: Path) -> Manifest | None:
 
 
 def prepare(name: str, progress: Callable[[int], None]) -> None:
-    """In a child process, whose imports and memory this one is spared. `progress` is told the download's percentage."""
+    """Prepare a model in a child process, to spare this one's memory. `progress` gets the download's percentage."""
     require_name(name)
     command = [sys.executable, "-P", "-m", "afterchat.search.meaning.prepare", name]
     environment = {"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ, "PYTHONIOENCODING": "utf-8"}

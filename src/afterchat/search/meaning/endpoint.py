@@ -44,9 +44,8 @@ class Endpoint:
             self._request(["hello"], timeout)  # If this is rejected too, the texts were not at fault.
         # Servers differ in how many texts, and how long, they take. One bad text must not hold up the others.
         if len(texts) > 1:
-            return np.vstack(
-                [self.embed(part, timeout) for part in (texts[: len(texts) // 2], texts[len(texts) // 2 :])]
-            )
+            half = len(texts) // 2
+            return np.vstack([self.embed(texts[:half], timeout), self.embed(texts[half:], timeout)])
         text = texts[0]
         while True:
             with suppress(_Rejected):
@@ -81,7 +80,7 @@ class Endpoint:
             raise EmbeddingsUnavailable(
                 f"{self.name} did not answer with one vector for each text; is it an OpenAI-style API?"
             )
-        if vectors.shape[1] != (self.dimensions or vectors.shape[1]):
+        if self.dimensions and vectors.shape[1] != self.dimensions:
             raise EmbeddingsUnavailable(f"{self.name} has changed the size of its vectors")
         self.dimensions = vectors.shape[1]
         return vectors

@@ -34,7 +34,7 @@ class Local:
         self.prefixes = manifest["prefixes"][0], manifest["prefixes"][1]
 
     def close(self) -> None:
-        """Its memory goes when it does."""
+        """Do nothing: the model's memory is freed with this object."""
 
     def embed(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
         if len(texts) == 1 or _THREADS == 1:
@@ -53,6 +53,6 @@ class Local:
         states: NDArray[np.float32] = self.session.run(None, feed)[0][0]
         if states.ndim == 1:  # The graph pools by itself.
             return states
-        return np.asarray(
-            states.mean(axis=0) if self.pooling == "mean" else states[0 if self.pooling == "first" else -1]
-        )
+        if self.pooling == "mean":
+            return np.asarray(states.mean(axis=0))
+        return np.asarray(states[0 if self.pooling == "first" else -1])

@@ -23,14 +23,14 @@ def pack(vectors: Vector) -> list[bytes]:
 
 
 def unpack(packed: Sequence[bytes], dimensions: int) -> Vector:
-    """One that is malformed comes out as zeros."""
+    """Turn stored vectors into floats. One that is malformed comes out as zeros."""
     kind = row_type(dimensions)
     rows = np.frombuffer(b"".join(one if len(one) == kind.itemsize else bytes(kind.itemsize) for one in packed), kind)
     return np.asarray(rows["values"] * np.nan_to_num(rows["scale"], posinf=0, neginf=0)[:, None], np.float32)
 
 
 class Matrix:
-    """It only grows, and a scan sees it as it was, so one thread may extend it while others read."""
+    """All vectors in memory. It only grows, and a scan sees it as it was, so it may be extended during reads."""
 
     def __init__(self, dimensions: int) -> None:
         self.row_type = row_type(dimensions)
@@ -65,7 +65,7 @@ class Matrix:
         return list(self._chunks[rows].tolist())
 
     def scan(self, vector: Vector, only: NDArray[np.int64] | None = None) -> Vector:
-        """Its product with every row, or with `only` those."""
+        """The vector's product with every row, or with `only` those."""
         size = self.size
         rows = self._rows[:size] if only is None else self._rows[only]
         values, products = rows["values"], np.empty(len(rows), np.float32)

@@ -42,7 +42,7 @@ class Model:
         return np.asarray(self._embed([self.embedder.prefixes[0] + text], QUERY_TIMEOUT_S)[0])
 
     def passage(self, text: str) -> Vector:
-        """It is remembered, since a record that is compared as it is created is indexed a moment later."""
+        """Embed one passage and remember it, since a record that is compared at its creation is indexed next."""
         if len(self._recent) >= _REMEMBERED:
             self._recent.clear()
         vector = self._recent[text] = self.passages([text], HINT_TIMEOUT_S)[0]
@@ -51,17 +51,16 @@ class Model:
     def passages(self, texts: Sequence[str], timeout: float) -> Vector:
         known = {text: vector for text in texts if (vector := self._recent.pop(text, None)) is not None}
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(
-                zip(new, self._embed([self.embedder.prefixes[1] + text for text in new], timeout), strict=True)
-            )
+            vectors = self._embed([self.embedder.prefixes[1] + text for text in new], timeout)
+            known.update(zip(new, vectors, strict=True))
         return np.array([known[text] for text in texts])
 
     def bias(self, words: int) -> Vector:
-        """A query of a few words is close to any short text, whatever that says. This is the part to take out of it."""
+        """The part to take out of a query of a few words, which is close to any short text, whatever that says."""
         return self._shortness * min(max(6 - words, 0) / 8, 0.5)
 
     def closeness(self, vector: Vector, cosines: Vector) -> Vector:
-        """0 is as close as unrelated text, and 1 is the same."""
+        """Rescale cosines so that 0 is as close as unrelated text, and 1 is the same."""
         start = min(float(vector @ self._unrelated), 0.99)
         return (cosines - start) / (1 - start)
 

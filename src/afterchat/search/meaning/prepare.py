@@ -69,13 +69,10 @@ def _download(name: str) -> Path:
             source = Path(snapshot_download(name, local_files_only=True, allow_patterns=_SETTINGS[0]))
             _weights(_files_in(source), _read(source, "config.json"))
         except (OSError, EmbeddingsUnavailable):
+            why = f"it cannot be downloaded ({type(error).__name__}); is this machine offline?"
             if isinstance(error, HfHubHTTPError) and error.response.status_code < 500:
-                raise EmbeddingsUnavailable(
-                    f"huggingface.co answered with HTTP {error.response.status_code}; check its name"
-                ) from None
-            raise EmbeddingsUnavailable(
-                f"it cannot be downloaded ({type(error).__name__}); is this machine offline?"
-            ) from None
+                why = f"huggingface.co answered with HTTP {error.response.status_code}; check its name"
+            raise EmbeddingsUnavailable(why) from None
     return source
 
 
@@ -84,7 +81,8 @@ def _files_in(source: Path) -> set[str]:
 
 
 def _weights(files: set[str], config: dict[str, Any]) -> str:
-    usable = [name for name in [_SAFETENSORS] * bert.can_convert(config) + list(_ONNX) if name in files]
+    candidates = (_SAFETENSORS, *_ONNX) if bert.can_convert(config) else _ONNX
+    usable = [name for name in candidates if name in files]
     if not usable or "tokenizer.json" not in files:
         raise EmbeddingsUnavailable(
             "it needs tokenizer.json, and model.onnx or a BERT's or RoBERTa's model.safetensors"
@@ -114,7 +112,9 @@ def _build(name: str, source: Path, folder: Path) -> None:
 
     prompts, usual = wrapper.get("prompts", {}), prefixes_for(Path(name).name)
     prefixes = [prompts.get("query") or usual[0], prompts.get("document") or prompts.get("passage") or usual[1]]
-    room = config.get("max_position_embeddings", _MOST_TOKENS) - 2 * (config.get("model_type") != "bert")
+    room = config.get("max_position_embeddings", _MOST_TOKENS)
+    if config.get("model_type") != "bert":
+        room -= 2
     max_tokens = min(limits.get("max_seq_length") or _MOST_TOKENS, room, _MOST_TOKENS)
     # By content, so that machines that share a store share vectors exactly when they have the same model.
     digest = hashlib.sha256(repr((cache.FORMAT, pooling, prefixes, max_tokens)).encode())

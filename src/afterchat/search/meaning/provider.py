@@ -60,14 +60,15 @@ class Provider:
             return self.model.key
         if self.is_endpoint:
             return hashlib.sha256(f"{self.setting.source} {self.setting.model}".encode(errors="replace")).hexdigest()
-        return ((manifest := cache.manifest(self._folder)) and manifest["key"]) or None
+        manifest = cache.manifest(self._folder)
+        return manifest["key"] if manifest else None
 
     def ready(self) -> "Model | None":
         """The model, if it is open and has not just failed."""
         return None if self._failure else self.model
 
     def is_resting(self) -> bool:
-        """After a failure it is left alone for a while, so that callers do not each wait for the next."""
+        """Whether it has just failed. It is then left alone, so that callers do not each wait for the next failure."""
         return time.monotonic() < self._retry_at
 
     def fetch(self, progress: Callable[[int], None] = lambda percent: None) -> None:
@@ -77,7 +78,7 @@ class Provider:
 
         if not self.key():
             try:
-                with self._minding_failure():
+                with self._recording_failure():
                     self._percent = 0
                     cache.prepare(self.setting.source, tell)
             finally:
@@ -85,7 +86,7 @@ class Provider:
 
     @contextmanager
     def using(self) -> Iterator["Model"]:
-        """Raises EmbeddingsUnavailable, at once if the model is not on this machine or has just failed."""
+        """Give the open model. Raises EmbeddingsUnavailable, at once if it is not here or has just failed."""
         if self.is_resting():
             raise EmbeddingsUnavailable(self._failure)
         if not self.key():
@@ -97,7 +98,7 @@ class Provider:
             raise EmbeddingsUnavailable("the model is not on this machine yet; `afterchat reindex` fetches it")
         if not self._lock.acquire(timeout=_LOAD_WAIT_S):
             raise EmbeddingsUnavailable("the model is still loading")
-        with self._minding_failure():
+        with self._recording_failure():
             try:
                 model = self.model = self.model or self._open()
             finally:
@@ -110,7 +111,7 @@ class Provider:
             model.embedder.close()
 
     @contextmanager
-    def _minding_failure(self) -> Iterator[None]:
+    def _recording_failure(self) -> Iterator[None]:
         try:
             yield
         except EmbeddingsUnavailable as error:
@@ -126,7 +127,8 @@ class Provider:
     def _open(self) -> "Model":
         from afterchat.search.meaning.model import Model
 
-        key, manifest = self.key() or "", None if self.is_endpoint else cache.manifest(self._folder)
+        key = self.key() or ""
+        manifest = None if self.is_endpoint else cache.manifest(self._folder)
         try:
             if manifest:
                 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, transaction
 
 from afterchat.store import engine
 from afterchat.store.index import postgresql, sqlite
@@ -41,34 +41,30 @@ def rebuild() -> None:
 
 def is_level() -> bool:
     # One statement, so that a batch that another process commits meanwhile cannot make them differ.
-    with connection.cursor() as cursor:
-        if engine.is_sqlite():
-            cursor.execute(f"SELECT (SELECT count(*) FROM {TABLE}_docsize) = (SELECT count(*) FROM store_block)")
-        else:
-            cursor.execute("SELECT to_regclass(%s) IS NOT NULL", [TABLE])
-        return bool(cursor.fetchone()[0])
+    if engine.is_sqlite():
+        rows = engine.sql(f"SELECT (SELECT count(*) FROM {TABLE}_docsize) = (SELECT count(*) FROM store_block)")
+    else:
+        rows = engine.sql("SELECT to_regclass(%s) IS NOT NULL", TABLE)
+    return bool(rows[0][0])
 
 
 def is_sound() -> bool:
-    """Making it again holds the lock for as long as the files are large, so it is only done when it must be."""
+    """Whether the index passes its check. Making it again holds the lock for long, so that is done only if not."""
     try:
-        with transaction.atomic(), connection.cursor() as cursor:
+        with transaction.atomic():
             if engine.is_sqlite():
-                cursor.execute(f"INSERT INTO {TABLE}({TABLE}) VALUES ('integrity-check')")
+                engine.sql(f"INSERT INTO {TABLE}({TABLE}) VALUES ('integrity-check')")
             return is_level()
     except DatabaseError:
         return False
 
 
 def holding_any(terms: Collection[str]) -> set[int]:
-    with connection.cursor() as cursor:
-        if engine.is_sqlite():
-            cursor.execute(f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH %s", [sqlite.any_of(terms)])
-        else:
-            # The planner takes the table for a small one, as its rows' long columns lie elsewhere, and would read them.
-            cursor.execute("SET enable_seqscan = off")
-            cursor.execute("SELECT id FROM store_block WHERE words @@ %s::tsquery", [postgresql.any_of(terms)])
-        found = {pk for (pk,) in cursor.fetchall()}
-        if not engine.is_sqlite():
-            cursor.execute("RESET enable_seqscan")
-        return found
+    if engine.is_sqlite():
+        rows = engine.sql(f"SELECT rowid FROM {TABLE} WHERE {TABLE} MATCH %s", sqlite.any_of(terms))
+    else:
+        # The planner takes the table for a small one, as its rows' long columns lie elsewhere, and would read them.
+        engine.sql("SET enable_seqscan = off")
+        rows = engine.sql("SELECT id FROM store_block WHERE words @@ %s::tsquery", postgresql.any_of(terms))
+        engine.sql("RESET enable_seqscan")
+    return {pk for (pk,) in rows}

@@ -43,12 +43,14 @@ class Scan(Protocol):
 
 
 def scanner(space: Space, state: IndexState) -> "Callable[[Array, Array | None], Scan]":
-    """It takes a query with its bias, which is taken out of it, or a passage with None."""
+    """Give a function that makes a `Scan` from a query and its bias, or from a passage and None."""
     kept, last = memory(), pgvector.copied_to(space)
     with kept.lock:
-        if kept.space != (identity := (space.pk, upgrade.made_at())):
+        identity = (space.pk, upgrade.made_at())
+        if kept.space != identity:
             kept.matrix, kept.mean, kept.space = None, None, identity
-        if last is None or len(later := _NEWER.rows(after=last)) == _BATCH:
+        later = [] if last is None else _NEWER.rows(after=last)
+        if last is None or len(later) == _BATCH:
             return partial(_InMemory, _loaded(kept, space, state))
         if not kept.mean or not kept.mean[1] / _MEAN_DRIFT <= state.chunks <= kept.mean[1] * _MEAN_DRIFT:
             kept.mean = pgvector.mean(space, state.chunks), state.chunks
@@ -57,7 +59,7 @@ def scanner(space: Space, state: IndexState) -> "Callable[[Array, Array | None],
 
 
 def _loaded(kept: Memory, space: Space, state: IndexState) -> "Matrix":
-    """With any that were stored since the last call."""
+    """The matrix, with any vectors that were stored since the last call."""
     from afterchat.search.meaning.matrix import Matrix
 
     # The rows of replaced chunks stay until they are a good part of the whole.
@@ -110,14 +112,15 @@ class _ByIndex:
         vector: "Array",
         bias: "Array | None",
     ) -> None:
-        """`later` are those that the index does not have yet."""
+        """`later` are the vectors that the index does not have yet."""
         import numpy as np
 
         self.space, self.later, self.size, self.vector = space, later, size, vector
         self.aim = _aim(vector, bias, np.array(mean, np.float32), size)
 
     def nearest(self, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
-        most, hits = max(pool, records), []
+        most = max(pool, records)
+        hits = []
         if not _are_few(within):
             # The larger the graph, the more of it must be walked for the same recall.
             depth = round(most * min(max(self.size / _CHUNKS_FOR_A_DEPTH, 4), 30))

@@ -6,13 +6,14 @@ It follows the stored vectors by their ids, which are in the order of their comm
 import struct
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from django.db import DatabaseError, OperationalError, connection, transaction
 from django.db.models import QuerySet
 from django.db.models.expressions import RawSQL
 
 from afterchat.store import engine
+from afterchat.store.engine import sql
 from afterchat.store.index.memory import memory
 from afterchat.store.models import Record, Space
 
@@ -37,29 +38,23 @@ _VERSION = "SELECT string_to_array({}, '.')::int[] >= '{{0,8}}' FROM pg_availabl
 _COPY_START, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 
 
-def _rows(sql: str, *params: Any) -> list[Any]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, params)
-        return list(cursor.fetchall()) if cursor.description else []
-
-
 def _table(space: Space) -> str:
     return f"{_PREFIX}{space.pk}"
 
 
 def is_on() -> bool:
-    return _rows(_VERSION.format("installed_version")) == [(True,)]
+    return sql(_VERSION.format("installed_version")) == [(True,)]
 
 
 def is_there() -> bool:
-    """It is switched on in this database, if the server has it and our role may."""
+    """Whether pgvector can be used. This switches it on, if the server has it and our role may."""
     if engine.is_sqlite():
         return False
     kept = memory()
     if not kept.pgvector or time.monotonic() - kept.pgvector[1] > _ASKED_EVERY_S:
-        if _rows(_VERSION.format("default_version") + " AND installed_version IS NULL") == [(True,)]:
+        if sql(_VERSION.format("default_version") + " AND installed_version IS NULL") == [(True,)]:
             with suppress(DatabaseError), transaction.atomic():
-                _rows("CREATE EXTENSION IF NOT EXISTS vector")
+                sql("CREATE EXTENSION IF NOT EXISTS vector")
         kept.pgvector = is_on(), time.monotonic()
     return kept.pgvector[0]
 
@@ -67,22 +62,23 @@ def is_there() -> bool:
 def copied_to(space: Space) -> int | None:
     """The id of the last vector that the index has. None while there is no index."""
     valid = "SELECT 1 FROM pg_index WHERE indexrelid = to_regclass(%s) AND indisvalid"
-    return _last(space) if not engine.is_sqlite() and _rows(valid, f"{_table(space)}_hnsw") else None
+    return _last(space) if not engine.is_sqlite() and sql(valid, f"{_table(space)}_hnsw") else None
 
 
 def _last(space: Space) -> int:
-    return int(_rows(f"SELECT coalesce(max(id), 0) FROM {_table(space)}")[0][0])
+    return int(sql(f"SELECT coalesce(max(id), 0) FROM {_table(space)}")[0][0])
 
 
 def is_behind(space: Space) -> bool:
     if not is_there() or space.dimensions > _MOST_DIMENSIONS:
         return False
     later = "SELECT 1 FROM store_vector WHERE id > %s AND space_id = %s ORDER BY id LIMIT 1"
-    return (last := copied_to(space)) is None or bool(_rows(later, last, space.pk))
+    last = copied_to(space)
+    return last is None or bool(sql(later, last, space.pk))
 
 
 def catch_up(space: Space) -> bool:
-    """One step. Returns whether it took one: it may be complete, or another process at it."""
+    """Take one step of copying or indexing. False if the index is complete, or another process is at it."""
     if not is_behind(space):
         return False
     with engine.lock_if_free("pgvector") as ours:
@@ -90,23 +86,24 @@ def catch_up(space: Space) -> bool:
             return False
         if copied_to(space) is not None:
             return bool(_copy(space, _BATCH))
-        _rows(
+        sql(
             f"CREATE TABLE IF NOT EXISTS {_table(space)} ("
             "id bigint PRIMARY KEY REFERENCES store_vector ON DELETE CASCADE, "
             f"chunk bigint NOT NULL, record bigint NOT NULL, embedding halfvec({space.dimensions}) NOT NULL)"
         )
-        if (copied := _copy(space, _BATCH_WITHOUT_INDEX)) is not None and copied < _BATCH_WITHOUT_INDEX:
+        copied = _copy(space, _BATCH_WITHOUT_INDEX)
+        if copied is not None and copied < _BATCH_WITHOUT_INDEX:
             _build(_table(space))
         return copied is not None
 
 
 def _copy(space: Space, most: int) -> int | None:
-    """None if a writer is deleting one of them. Waiting for it could be a deadlock."""
+    """Copy some vectors, and count them. None if a writer is deleting one, since waiting could be a deadlock."""
     from afterchat.search.meaning.matrix import unpack
 
     try:
         with transaction.atomic(), connection.cursor() as cursor:
-            rows = _rows(
+            rows = sql(
                 "SELECT id, chunk_id, (SELECT record_id FROM store_chunk WHERE id = chunk_id), packed "
                 "FROM store_vector WHERE id > %s AND space_id = %s ORDER BY id LIMIT %s FOR KEY SHARE NOWAIT",
                 *(_last(space), space.pk, most),
@@ -131,15 +128,13 @@ def _copy(space: Space, most: int) -> int | None:
 
 
 def _build(table: str) -> None:
-    _rows("SET statement_timeout = 0")
+    sql("SET statement_timeout = 0")
     try:
-        for name, how in (
-            ("record", "(record)"),
-            ("hnsw", f"USING hnsw (embedding halfvec_ip_ops) WITH ({_BUILT_WITH})"),
-        ):
-            _rows(f"DROP INDEX IF EXISTS {table}_{name}")  # One whose making was cut short.
-            _rows(f"CREATE INDEX CONCURRENTLY {table}_{name} ON {table} {how}")
-        _rows(f"ANALYZE {table}")
+        indexes = {"record": "(record)", "hnsw": f"USING hnsw (embedding halfvec_ip_ops) WITH ({_BUILT_WITH})"}
+        for name, how in indexes.items():
+            sql(f"DROP INDEX IF EXISTS {table}_{name}")  # One whose making was cut short.
+            sql(f"CREATE INDEX CONCURRENTLY {table}_{name} ON {table} {how}")
+        sql(f"ANALYZE {table}")
     finally:
         engine.prepare_connection(connection)
 
@@ -147,14 +142,14 @@ def _build(table: str) -> None:
 def drop_all_but(space: Space | None) -> None:
     for table in connection.introspection.table_names():
         if table.startswith(_PREFIX) and not (space and table == _table(space)):
-            _rows(f"DROP TABLE IF EXISTS {table}")
+            sql(f"DROP TABLE IF EXISTS {table}")
 
 
 def mean(space: Space, size: int) -> list[float]:
-    """Of a sample, where there are many."""
+    """The mean of the vectors, or of a sample where there are many."""
     share = min(100 * _SAMPLED / max(size, 1), 100)
-    sql = f"SELECT avg(embedding::vector)::real[] FROM {_table(space)} TABLESAMPLE SYSTEM (%s) REPEATABLE (0)"
-    return _rows(sql, share)[0][0] or [0] * space.dimensions
+    query = f"SELECT avg(embedding::vector)::real[] FROM {_table(space)} TABLESAMPLE SYSTEM (%s) REPEATABLE (0)"
+    return sql(query, share)[0][0] or [0] * space.dimensions
 
 
 def _literal(vector: "Array") -> str:
@@ -162,7 +157,7 @@ def _literal(vector: "Array") -> str:
 
 
 def by_index(space: Space, vector: "Array", within: QuerySet[Record], most: int, depth: int) -> list[Hit]:
-    """Each with its chunk, record and score, from at least the `depth` nearest of all.
+    """The best hits (chunk, record and score) by the index, from at least the `depth` nearest of all.
 
     They are fewer than `most` if the index gave up before so many had passed.
     """
@@ -173,18 +168,18 @@ def by_index(space: Space, vector: "Array", within: QuerySet[Record], most: int,
     settings = _SEARCHED_WITH | {"hnsw.ef_search": str(min(max(depth, 100), 1000))}
     with transaction.atomic():
         each = "SELECT set_config(key, value, true) FROM unnest(%s::text[], %s::text[]) AS one(key, value)"
-        _rows(each, [*settings], [*settings.values()])
-        rows = _rows(
+        sql(each, [*settings], [*settings.values()])
+        rows = sql(
             f"SELECT * FROM ({scored} ORDER BY cost LIMIT %s) AS near {passes}", _literal(vector), depth, *filters
         )
         if len(rows) < most:
-            rows = _rows(f"{scored} {passes} ORDER BY cost LIMIT %s", _literal(vector), *filters, most)
+            rows = sql(f"{scored} {passes} ORDER BY cost LIMIT %s", _literal(vector), *filters, most)
     return [(chunk, record, -cost) for chunk, record, cost in sorted(rows, key=lambda row: row[2])[:most]]
 
 
 def exactly(space: Space, vector: "Array", within: QuerySet[Record], most: int, *, one_each: bool = False) -> list[Hit]:
-    """With `one_each`, only each record's best."""
+    """The best hits by a full scan. With `one_each`, only each record's best."""
     allowed, filters = within.values("pk").query.sql_with_params()
     scored = f"chunk, record, -(embedding <#> %s::halfvec) AS score FROM {_table(space)} WHERE record IN ({allowed})"
     hits = f"SELECT DISTINCT ON (record) {scored} ORDER BY record, score DESC" if one_each else f"SELECT {scored}"
-    return _rows(f"SELECT * FROM ({hits}) AS hit ORDER BY score DESC, chunk LIMIT %s", _literal(vector), *filters, most)
+    return sql(f"SELECT * FROM ({hits}) AS hit ORDER BY score DESC, chunk LIMIT %s", _literal(vector), *filters, most)

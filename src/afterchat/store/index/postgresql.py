@@ -12,7 +12,7 @@ _ESTIMATED_FROM = 3000
 
 
 def add(chunks: Iterable[tuple[int, str]]) -> None:
-    """The indexed column is generated from the terms, so there is nothing to do."""
+    """Do nothing: the indexed column is generated from the terms."""
 
 
 def remove(chunks: Iterable[tuple[int, str]]) -> None:
@@ -24,10 +24,7 @@ def rebuild() -> None:
 
 
 def confirm() -> bool:
-    """The indexes of chunks and of blocks cannot be checked, so they are made anew while writers go on.
-
-    False if one is gone.
-    """
+    """Make the indexes of words anew while writers go on, since they cannot be checked. False if one is gone."""
     with engine.lock_if_free("words") as ours, connection.cursor() as cursor:
         cursor.execute("SELECT to_regclass('store_chunk_words') IS NULL OR to_regclass('store_block_words') IS NULL")
         if cursor.fetchone()[0]:
@@ -49,20 +46,17 @@ def confirm() -> bool:
 
 def make_again(table: str) -> None:
     engine.take_any_time()
-    with connection.cursor() as cursor:
-        cursor.execute("SET CONSTRAINTS ALL IMMEDIATE")  # An index cannot be made while checks are pending.
-        cursor.execute(f"DROP INDEX IF EXISTS {table}_words")
-        cursor.execute(f"CREATE INDEX {table}_words ON {table} USING gin (words) WITH (fastupdate = off)")
+    engine.sql("SET CONSTRAINTS ALL IMMEDIATE")  # An index cannot be made while checks are pending.
+    engine.sql(f"DROP INDEX IF EXISTS {table}_words")
+    engine.sql(f"CREATE INDEX {table}_words ON {table} USING gin (words) WITH (fastupdate = off)")
 
 
 def size() -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT count(*) FROM store_chunk WHERE to_regclass('store_chunk_words') IS NOT NULL")
-        return int(cursor.fetchone()[0])
+    return int(engine.sql("SELECT count(*) FROM store_chunk WHERE to_regclass('store_chunk_words') IS NOT NULL")[0][0])
 
 
 def frequencies(terms: Collection[str]) -> dict[str, int]:
-    """Counting visits each chunk that has the term. For the commonest, the planner's sample is close enough."""
+    """Count each term's chunks. That visits them all, so for the commonest terms the planner's sample is used."""
     with connection.cursor() as cursor:
         cursor.execute(
             """

@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection
 
 from afterchat.search.bm25 import Scorer
+from afterchat.store.engine import sql
 
 
 def add(chunks: Iterable[tuple[int, str]], table: str = "store_words") -> None:
@@ -23,8 +24,7 @@ def remove(chunks: Iterable[tuple[int, str]], table: str = "store_words") -> Non
 def rebuild() -> None:
     """Start again from the chunks."""
     make_again("store_words", "store_chunk", "detail=full", "store_vocabulary")
-    with connection.cursor() as cursor:
-        cursor.execute("CREATE VIRTUAL TABLE store_vocabulary USING fts5vocab(store_words, 'row')")
+    sql("CREATE VIRTUAL TABLE store_vocabulary USING fts5vocab(store_words, 'row')")
 
 
 def confirm() -> bool:
@@ -43,32 +43,27 @@ def confirm() -> bool:
 
 
 def make_again(table: str, content: str, detail: str, companion: str = "") -> None:
-    with connection.cursor() as cursor:
-        # FTS5 cannot drop a table whose own parts are damaged, so its entry is struck out and the parts are dropped.
-        cursor.execute("PRAGMA writable_schema = ON")
-        cursor.execute("DELETE FROM sqlite_master WHERE name IN (%s, %s)", [table, companion])
-        cursor.execute("PRAGMA writable_schema = RESET")
-        for part in ("data", "idx", "docsize", "config"):
-            cursor.execute(f"DROP TABLE IF EXISTS {table}_{part}")
-        # The terms come analysed, so the tokenizer only has to split them at spaces.
-        cursor.execute(
-            f"CREATE VIRTUAL TABLE {table} USING fts5("
-            f"terms, content='{content}', content_rowid='id', {detail}, tokenize=\"ascii tokenchars '_+#'\")"
-        )
-        cursor.execute(f"INSERT INTO {table}({table}) VALUES ('rebuild')")
+    # FTS5 cannot drop a table whose own parts are damaged, so its entry is struck out and the parts are dropped.
+    sql("PRAGMA writable_schema = ON")
+    sql("DELETE FROM sqlite_master WHERE name IN (%s, %s)", table, companion)
+    sql("PRAGMA writable_schema = RESET")
+    for part in ("data", "idx", "docsize", "config"):
+        sql(f"DROP TABLE IF EXISTS {table}_{part}")
+    # The terms come analysed, so the tokenizer only has to split them at spaces.
+    sql(
+        f"CREATE VIRTUAL TABLE {table} USING fts5("
+        f"terms, content='{content}', content_rowid='id', {detail}, tokenize=\"ascii tokenchars '_+#'\")"
+    )
+    sql(f"INSERT INTO {table}({table}) VALUES ('rebuild')")
 
 
 def size() -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT count(*) FROM store_words_docsize")
-        return int(cursor.fetchone()[0])
+    return int(sql("SELECT count(*) FROM store_words_docsize")[0][0])
 
 
 def frequencies(terms: Collection[str]) -> dict[str, int]:
-    with connection.cursor() as cursor:
-        places = ", ".join(["%s"] * len(terms))
-        cursor.execute(f"SELECT term, doc FROM store_vocabulary WHERE term IN ({places})", list(terms))
-        return dict(cursor.fetchall())
+    places = ", ".join(["%s"] * len(terms))
+    return dict(sql(f"SELECT term, doc FROM store_vocabulary WHERE term IN ({places})", *terms))
 
 
 def with_any(scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]:

@@ -23,7 +23,7 @@ def missing(space: Space | None) -> QuerySet[Chunk]:
 
 
 def newest_missing(space: Space, most: int) -> list[tuple[int, str, str]]:
-    """Each with its title and text. Those that are done would otherwise be passed over again for every batch."""
+    """The newest chunks with no vector, with title and text. It skips the stretch that is known to be done."""
     newest = missing(space).order_by("-pk").values_list("pk", "record__title", "text")
     first, last = memory().embedded
     found = list(newest.filter(pk__gt=last)[:most])
@@ -34,10 +34,11 @@ def newest_missing(space: Space, most: int) -> list[tuple[int, str, str]]:
 
 
 def save(space: Space, packed: Mapping[int, bytes]) -> None:
-    """Call it inside `writing`. Some of the chunks may have been replaced while they were embedded."""
+    """Store vectors, inside `writing`. Some of the chunks may have been replaced while they were embedded."""
     wanted = missing(space).filter(pk__in=packed).values_list("pk", flat=True)
     Vector.objects.bulk_create(Vector(space=space, chunk_id=chunk, packed=packed[chunk]) for chunk in wanted)
-    first, newest = min(packed, default=0), missing(space).order_by("-pk").values("pk")
+    first = min(packed, default=0)
+    newest = missing(space).order_by("-pk").values("pk")
     memory().embedded = first, max([memory().embedded[1], *packed])
     if not (newest.filter(pk__lt=first)[:1] or newest[:1]):
         memory().embedded = 0, 0

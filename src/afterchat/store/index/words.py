@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Protocol
 
-from django.db import connection
 from django.db.models import QuerySet
 
 from afterchat.search.bm25 import Scorer
@@ -21,7 +20,7 @@ _STATE = Prepared(IndexState.objects.all())
 
 
 class Backend(Protocol):
-    """`with_any` and `with_phrases` give a query for rows of a chunk's id and a cost, the best being lowest.
+    """One database's index. The `with_` methods give a query for chunks' ids and costs, the best being lowest.
 
     `with_any` may leave out the chunks that have none of the `essential` terms, if it is given any.
     """
@@ -44,12 +43,13 @@ def backend() -> Backend:
 
 
 def state() -> IndexState:
-    """If the row is lost, this counts from nothing, and the next check of the index finds that out."""
+    """The index's totals. If their row is lost they start from nothing, which the next check finds out."""
     return next(iter(_STATE.objects()), None) or IndexState(pk=1)
 
 
 def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
-    kept, counts = memory().common_terms, {}
+    kept = memory().common_terms
+    counts = {}
     for term in terms:
         count, chunks = kept.get(term, (0, 0))
         if count and chunks and chunks / _DRIFT <= state.chunks <= chunks * _DRIFT:
@@ -82,14 +82,11 @@ def with_prefix(start: str, within: QuerySet[Record], pool: int) -> list[int]:
 def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int, pool: int) -> list[int]:
     if (best := candidates.passing(_ranked(hits, params), within, records, pool)) is not None:
         return best
-    with connection.cursor() as cursor:
-        allowed, filters = within.values("pk").query.sql_with_params()
-        sql = backend().BEST_PER_RECORD.format(hits=hits, records=allowed)
-        cursor.execute(sql, [*params, *filters, max(pool, records)])
-        return [row[0] for row in cursor.fetchall()]
+    allowed, filters = within.values("pk").query.sql_with_params()
+    query = backend().BEST_PER_RECORD.format(hits=hits, records=allowed)
+    return [row[0] for row in engine.sql(query, *params, *filters, max(pool, records))]
 
 
 def _ranked(hits: str, params: list[Any]) -> list[int]:
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit", [*params, candidates.DEPTH])
-        return [row[0] for row in cursor.fetchall()]
+    query = f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit"
+    return [row[0] for row in engine.sql(query, *params, candidates.DEPTH)]

@@ -25,9 +25,8 @@ class _Source(NamedTuple):
     place: str | None = None
 
     def digest(self) -> str:
-        return hashlib.blake2b(
-            repr((self.title, self.labels, *self.passage, self.entry)).encode(), digest_size=16
-        ).hexdigest()
+        content = repr((self.title, self.labels, *self.passage, self.entry)).encode()
+        return hashlib.blake2b(content, digest_size=16).hexdigest()
 
 
 def index_new(record: Record, old_id: str = "") -> None:
@@ -40,7 +39,7 @@ def index_entry(entry: Entry) -> None:
 
 
 def index_again(record: Record, *, checking: bool = False) -> None:
-    """Only the passages that differ are analysed and written, so a small edit of a long text is cheap.
+    """Index a changed record. Only the passages that differ are analysed and written, so a small edit is cheap.
 
     With `checking`, the others are analysed too, and mended in place, which keeps their vectors.
     """
@@ -49,7 +48,8 @@ def index_again(record: Record, *, checking: bool = False) -> None:
     for entry in record.entries.all():
         sources += _entry_sources(record, entry)
     wanted = {} if record.purged_at else {source.digest(): source for source in sources}
-    stale, checking = [], checking or record.index_version < VERSION
+    stale = []
+    checking = checking or record.index_version < VERSION
     own = record.chunks.filter(place=None)
     for chunk in own if checking else own.only("digest", "record"):
         if not (source := wanted.pop(chunk.digest, None)):
@@ -78,7 +78,7 @@ def start_text_again(record: Record) -> None:
 
 
 def text_chunk(record: Record, member: str, passage: chunks.Passage, place: str) -> Chunk:
-    """Unsaved, and it needs no lock. The file's name is left out, so that a rename need not touch these."""
+    """An unsaved chunk of a file's text; it needs no lock. It lacks the file's name, so a rename leaves it alone."""
     return _chunk(record, _Source(member, "", passage, None, place))
 
 

@@ -37,7 +37,7 @@ class Actor(AbstractBaseUser):
         super().save(**options)
 
     def stop_writing(self, keys: list[str]) -> None:
-        """An agent that goes by a list still reads those projects. One that reads all keeps no trace of them."""
+        """Take away writing in these projects. An agent with a list still reads them; others keep no grant."""
         written = self.grants.filter(project__in=keys, writes=True)
         if self.reads_all:
             written.delete()
@@ -45,7 +45,7 @@ class Actor(AbstractBaseUser):
             written.update(writes=False)
 
     def shut_out(self) -> None:
-        """Nothing that it held opens anything again, even if its name is brought back."""
+        """Revoke the actor and all that it held, which opens nothing again even if its name is brought back."""
         self.is_active = self.executes = False
         # Sessions are tied to the password's hash, and an unusable one is random.
         self.set_unusable_password()
@@ -73,7 +73,9 @@ class Grant(models.Model):
 
     @property
     def role(self) -> Role:
-        return "admin" if self.administers else "writer" if self.writes else "reader"
+        if self.administers:
+            return "admin"
+        return "writer" if self.writes else "reader"
 
 
 class Offer(models.Model):

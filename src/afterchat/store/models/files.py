@@ -3,7 +3,7 @@ from django.db import models
 
 class FileQuerySet(models.QuerySet["File"]):
     def holding(self, *digests: str) -> "FileQuerySet":
-        """As their bytes, or as their text."""
+        """The files that have one of these digests as their bytes, or as their text."""
         return self.filter(models.Q(sha256__in=digests) | models.Q(text_sha256__in=digests))
 
     def digests(self) -> set[str]:

@@ -29,7 +29,7 @@ class Project(models.Model):
         return self.key
 
     def next_number(self, record_type: RecordType) -> int:
-        """Call it inside `writing`, on a project that was read there."""
+        """Take the next number for a record. Call it inside `writing`, on a project that was read there."""
         counter = f"last_{record_type}"
         number: int = getattr(self, counter) + 1
         setattr(self, counter, number)

@@ -16,7 +16,7 @@ class Setting(models.Model):
 
 
 class Credential(models.Model):
-    """A removed one keeps its row, so that its ref is never used again."""
+    """A secret for workspaces. A removed one keeps its row, so that its ref is never used again."""
 
     name = models.CharField(max_length=64)
     person = models.ForeignKey("Actor", models.PROTECT, to_field="name", related_name="+", db_index=False)
@@ -42,7 +42,7 @@ class Credential(models.Model):
 
 
 class Runner(models.Model):
-    """One with no person is a server's own. A revoked one keeps its row, so that it can be told."""
+    """A machine for workspaces. One with no person is a server's own. A revoked one keeps its row, to be told so."""
 
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
     name = models.CharField(max_length=64)

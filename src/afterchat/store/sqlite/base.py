@@ -32,7 +32,7 @@ _ONLY_READS = re.compile(
 
 
 class Connection(sqlite3.Connection):
-    """It holds the turn from its first write until it is outside any transaction again."""
+    """A connection that holds the turn from its first write until it is outside any transaction again."""
 
     def __init__(self, database: str, **options: Any) -> None:
         # Through a link too, there is one queue for one database.
