@@ -1,129 +1,173 @@
-"""The public surface, as one line for each thing that a program may rely on."""
+"""The public surface: one line for each thing that the user docs show, and that a program may therefore rely on."""
 
-import inspect
 import re
+from functools import cache
 from pathlib import Path
 from string import Template
 
 import click
 
+from tests.docs import manual
+
 SNAPSHOT = Path(__file__).with_name("surface.txt")
-
-
-def current():
-    from afterchat import config, errors
-    from afterchat.api.routes import api
-    from afterchat.cli import afterchat
-    from afterchat.domain.events import KINDS
-    from afterchat.mcp.server import tool_list
-
-    lines = {f"setting {name}" for name in config.VARIABLES}
-    lines |= {f"event {kind} {fact}".strip() for kind, facts in KINDS.items() for fact in ("", *facts)}
-    lines |= {f"error {e.code} {e.http_status} {e.exit_code}" for e in errors.AfterchatError.__subclasses__()}
-    for tool in tool_list():
-        lines |= set(_object(f"tool {tool.name}", tool.input_schema))
-    spec = api.get_openapi_schema(path_prefix="/api/")
-    models = spec["components"]["schemas"]
-    for path, route in spec["paths"].items():
-        if "post" not in route:
-            [(method, streaming)] = route.items()
-            lines |= {f"route {path} {method} takes {parameter['name']}" for parameter in streaming["parameters"]}
-            continue
-        takes, gives = (
-            part["content"]["application/json"]["schema"]
-            for part in (route["post"]["requestBody"], route["post"]["responses"][200])
-        )
-        lines.add(_requires(f"route {path}", models[takes["$ref"].rpartition("/")[2]]))
-        lines |= {*_schema(f"route {path} takes", takes), *_schema(f"route {path} gives", gives)}
-    for name, model in models.items():
-        lines |= set(_schema(f"model {name}", model))
-    return lines | {*_commands("command afterchat", afterchat), *_addresses(), *_messages(), *_harness(), *_metrics()}
+_FOR_DEVELOPERS = ("AGENTS", "architecture", "measurements")
+_EVERYWHERE = ("--json", "--agent", "--as-owner", "--not-a-secret")
+# The docs list these fields' values, or show them for every operation.
+_SHOWN_FIELDS = (
+    "Section.name",
+    "CommandOut.state",
+    "Movement.state",
+    "Saved.similar",
+    "Failure.code",
+    "Failure.message",
+)
 
 
 def recorded():
     return set(SNAPSHOT.read_text().splitlines())
 
 
+def existing():
+    """Return all that the code has, so that a promise is still checked once the docs have stopped showing it."""
+    return {line for line, _ in _candidates()}
+
+
+def documented():
+    return {line for line, is_shown in _candidates() if is_shown}
+
+
+def _candidates():
+    """Yield each line, and whether the docs show it."""
+    for line in _references():
+        yield line, True
+    yield from _operations()
+    yield from _addresses()
+    yield from _documents()
+
+
+def _references():
+    """Yield what the docs list in full. tests/docs/test_docs.py sees to that."""
+    from afterchat import config, errors
+    from afterchat.cli import afterchat
+    from afterchat.domain.events import KINDS
+    from afterchat.harness import presets, prompts
+    from afterchat.mcp import research
+    from afterchat.mcp.schema import input_schema
+    from afterchat.mcp.server import tool_list
+
+    yield from (f"setting {name}" for name in config.VARIABLES)
+    yield from (f"event {kind}" for kind in KINDS)
+    yield from (f"harness preset {name}" for name in presets.PRESETS)
+    # `afterchat harness prompts` hands these to the user, to be changed and kept.
+    for name in prompts.NAMES:
+        template = Template((prompts._OURS / f"{name}.md").read_text())
+        yield from (f"harness prompt {name} ${one}" for one in template.get_identifiers())
+    for error in errors.AfterchatError.__subclasses__():
+        yield f"error {error.code} {error.http_status} {error.exit_code}"
+    for tool in tool_list():
+        yield from _arguments(f"tool {tool.name}", tool.input_schema)
+    for name, (_, args, _) in research._TOOLS.items():
+        yield from _arguments(f"research tool {name}", input_schema(args))
+    yield from _commands("command afterchat", afterchat)
+
+
+def _operations():
+    """Yield the API's routes. An operation's arguments that its tool lists are held as the tool's."""
+    from afterchat.api.routes import api
+
+    spec = api.get_openapi_schema(path_prefix="/api/")
+    models = spec["components"]["schemas"]
+    for path, route in spec["paths"].items():
+        if "post" not in route:
+            [(method, streaming)] = route.items()
+            yield from ((f"route {path} {method} takes {one['name']}", True) for one in streaming["parameters"])
+            continue
+        yield f"route {path}", True
+        operation = path.rpartition("/")[2]
+        for verb, body in (("takes", route["post"]["requestBody"]), ("gives", route["post"]["responses"][200])):
+            model = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+            for field, schema in models[model]["properties"].items():
+                is_shown = field in _shown_with(operation)
+                yield from ((line, is_shown) for line in _types(f"route {path} {verb} {field}", schema))
+    for model, field in (name.split(".") for name in _SHOWN_FIELDS):
+        yield from ((line, True) for line in _types(f"model {model} {field}", models[model]["properties"][field]))
+
+
 def _addresses():
-    """Those that the API's own description leaves out. A parameter's name is ours to change."""
+    """Yield the addresses that the API's own description leaves out."""
     from django.urls import get_resolver
 
-    from afterchat.api import files, remote, runner
-    from afterchat.mcp import http, research
-    from afterchat.mcp.schema import input_schema
-    from tests.support.pages import PAGES
+    from afterchat.api import files
+    from afterchat.mcp import http
 
     def of_django(patterns, start):
         for one in patterns:
             path = start + re.sub(r"<[^>]*>", "*", str(one.pattern))
             yield from of_django(one.url_patterns, path) if hasattr(one, "url_patterns") else [path]
 
-    # The web app's forms and fragments are its own business. Its pages are bookmarked.
-    kept = {*(one.partition("?")[0] for one in PAGES), "/r/*", "/harness/*", "/download/*", "/sign-in", "/sign-in/*"}
-    for path in of_django(get_resolver().url_patterns, "/"):
-        yield from [f"address {path}"] * (path in kept or "oauth" in path)
-    yield from (f"address {path}" for path in (*http.endpoints(), "/healthz", "/readyz", "/metrics"))
-    for route in (*files.ROUTES, *remote.ROUTES, *runner.ROUTES):
-        yield from (f"address {re.sub('{[^}]*}', '*', route.path)} {method}" for method in route.methods)
-    for name, (_, args, _) in research._TOOLS.items():
-        yield from _object(f"research tool {name}", input_schema(args))
+    shown = {span.split()[-1].replace("REF", "*") for page in _pages() for span in manual.spans(page)}
+    for path in (*of_django(get_resolver().url_patterns, "/"), *http.endpoints(), "/healthz", "/readyz", "/metrics"):
+        yield f"address {path}", path in shown or "well-known" in path
+    for route in files.ROUTES:
+        path = re.sub("{[^}]*}", "*", route.path)
+        yield from ((f"address {path} {method}", path in shown) for method in route.methods)
 
 
-def _messages():
-    """Between machines that may be of different releases, and in an export."""
-    from afterchat.schemas import copies, remote, runners
+def _documents():
+    """Yield the fields of the files and the header that users read or write."""
+    from afterchat.harness import prompts
+    from afterchat.schemas.copies import Manifest
+    from afterchat.schemas.reported import HEADER, _Reported
 
-    def below(model):
-        return [model, *(one for child in model.__subclasses__() for one in below(child))]
-
-    for model in (*below(runners.Message), remote.Envelope, copies.Manifest):
-        schema = model.model_json_schema()
-        for name, one in {model.__name__: schema, **schema.get("$defs", {})}.items():
-            yield from _object(f"message {name}", one)
-
-
-def _harness():
-    """What a user's own prompts and rubrics are written against."""
-    from afterchat.harness import presets, prompts
-
-    yield from (f"harness preset {name}" for name in presets.PRESETS)
-    for name in prompts.NAMES:
-        text = (prompts._OURS / f"{name}.md").read_text()
-        yield from (f"harness prompt {name} ${one}" for one in Template(text).get_identifiers())
-    yield from _object("harness rubric", prompts._Written.model_json_schema())
+    for name, model, term in (
+        ("export", Manifest, "afterchat-export.json"),
+        ("rubric", prompts._Written, "dimension"),
+        ("header", _Reported, HEADER),
+    ):
+        for field, schema in model.model_json_schema()["properties"].items():
+            yield from ((line, field in _shown_with(term)) for line in _types(f"{name} {field}", schema))
 
 
-def _metrics():
-    from afterchat.ops.maintenance import readiness
-    from afterchat.serving import monitoring
-
-    text = inspect.getsource(monitoring) + inspect.getsource(readiness.gauges)
-    for counted, gauged in re.findall(r'"afterchat_(\w+)",|"(\w+)"(?::|\] =) \(f?"', text):
-        yield f"metric afterchat_{counted or gauged}"
+def _pages():
+    return [page for page in manual.PAGES if page.stem not in _FOR_DEVELOPERS]
 
 
-def _object(name, schema):
-    return [*_schema(name, schema), _requires(name, schema)]
+@cache
+def _passages():
+    """Return the names in each example, paragraph and table row of the written docs, with the name of its page."""
+    pages = [page for page in _pages() if page in manual.WRITTEN]
+    found = [(block.page, block.text) for block in manual.blocks(pages=pages) if "$ afterchat" not in block.text]
+    for page in pages:
+        for passage in re.split(r"\n\n|\n(?=\|)", manual.prose(page)):
+            found.append((page, " ".join(re.findall("`([^`]+)`", passage))))
+    return [{page.stem, *re.findall(r"[\w-]+(?:\.[a-z]+)?", code)} for page, code in found]
 
 
-def _requires(name, schema):
-    """A new required argument breaks callers, and removes this line."""
-    return f"{name} requires only ({', '.join(sorted(schema.get('required', ())))})"
+@cache
+def _shown_with(term):
+    return {name for names in _passages() if term in names for name in names}
 
 
-def _schema(name, schema):
-    if "$ref" in schema:
-        yield f"{name}: {schema['$ref'].rpartition('/')[2]}"
-    elif values := schema.get("enum"):
+def _arguments(name, schema):
+    # A new required argument breaks callers, and so removes this line.
+    yield f"{name} requires only ({', '.join(sorted(schema.get('required', ())))})"
+    for field, inner in schema["properties"].items():
+        yield from _types(f"{name} {field}", inner)
+
+
+def _types(name, schema):
+    if values := schema.get("enum"):
         yield from (f"{name} = {value}" for value in values)
+    elif "$ref" in schema:
+        yield name
     elif schema.get("type") not in (None, "null", "array"):
         yield f"{name}: {schema['type']}"
     for choice in schema.get("anyOf", []) + schema.get("oneOf", []):
-        yield from _schema(name, choice)
+        yield from _types(name, choice)
     for field, inner in schema.get("properties", {}).items():
-        yield from _schema(f"{name} {field}", inner)
+        yield from _types(f"{name} {field}", inner)
     if "items" in schema:
-        yield from _schema(f"{name}[]", schema["items"])
+        yield from _types(f"{name}[]", schema["items"])
 
 
 def _commands(name, command):
@@ -131,10 +175,12 @@ def _commands(name, command):
     yield f"{name} requires only ({', '.join(p.name for p in command.params if p.required)})"
     yield from (f"{name} argument {place} {argument.name}" for place, argument in enumerate(arguments, 1))
     for option in command.params:
+        # commands.md lists these once, for all commands.
+        if getattr(option, "hidden", False) or (option.opts[-1] in _EVERYWHERE and name != "command afterchat"):
+            continue
         yield from (f"{name} {option.opts[-1]} = {choice}" for choice in getattr(option.type, "choices", ()))
         if isinstance(option, click.Option):
-            yield from (
-                f"{name} {flag}{'' if option.is_flag else ' VALUE'}" for flag in option.opts + option.secondary_opts
-            )
+            value = "" if option.is_flag else " VALUE"
+            yield from (f"{name} {flag}{value}" for flag in option.opts + option.secondary_opts)
     for child, inner in getattr(command, "commands", {}).items():
         yield from _commands(f"{name} {child}", inner)

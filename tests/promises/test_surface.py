@@ -6,8 +6,8 @@ pytestmark = pytest.mark.sqlite
 
 
 def test_nothing_was_removed_from_the_public_surface():
-    assert sorted(surface.recorded() - surface.current()) == []
+    assert sorted(surface.recorded() - surface.existing()) == []
 
 
-def test_what_was_added_is_in_the_snapshot():
-    assert sorted(surface.current() - surface.recorded()) == [], "Run scripts/generate."
+def test_what_the_docs_show_is_in_the_snapshot():
+    assert sorted(surface.documented() - surface.recorded()) == [], "Run scripts/generate."
