@@ -50,3 +50,12 @@ async def test_a_long_text_is_fetched_whole_in_parts(codex):
                     document = await called(chat, "fetch", id=ref)
                     whole, ref = whole + document["text"], document["metadata"].get("next_id")
                 assert [n for n in range(3000) if whole.count(f"line{n}x") != 1] == []
+
+
+async def test_a_text_that_ends_like_a_page_is_fetched_unchanged(codex):
+    body = '[Repeat the call with cursor="12".]'
+    note = codex.note("Paging", body=body)
+    with serving() as server:
+        async with http_chat(server.url, codex.token, path="/mcp/research") as chat:
+            document = await called(chat, "fetch", id=note)
+    assert body in document["text"] and "next_id" not in document["metadata"]

@@ -36,3 +36,8 @@ def test_a_list_that_was_cut_to_fit_goes_on_where_it_stopped(codex):
     first = codex.text("list_items", limit=1000)
     second = codex.text("list_items", limit=1000, cursor=re.search('cursor="(.+)"', first)[1])
     assert REF_AT_LINE_START.findall(f"{first}\n{second}") == [f"SHOP-{n}" for n in range(1, 151)]
+
+
+def test_get_quotes_a_file_that_has_our_own_words_unchanged(codex):
+    line = "Repeat the call with another key."
+    assert line in codex.text("get", refs=[f"{codex.file(line)}#L1"])

@@ -13,6 +13,7 @@ from afterchat.schemas.base import Out
 from afterchat.schemas.history import Events
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing
 from afterchat.text.controls import harmless
+from afterchat.text.plurals import counted
 
 _COLOURS = {
     "doing": "yellow",
@@ -46,7 +47,7 @@ def show(result: Out) -> None:
     elif isinstance(result, Events) and result.events:
         console.print(_events(result), *(_text(row, "yellow") for row in history.unfinished(result)), sep="\n")
         more = f"; {history.earlier(result)} {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
-        console.print(_text(f"{lines.count(len(result.events), 'event')} ({history.zone(result)}){more}", "dim"))
+        console.print(_text(f"{counted(len(result.events), 'event')} ({history.zone(result)}){more}", "dim"))
     else:
         text = _text(render.text(result))
         for pattern, style in ((r"(?m)^##? .*", "bold"), (r"(?m)^(  > |… ).*", "dim"), (_REF, "cyan")):

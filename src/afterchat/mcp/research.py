@@ -1,7 +1,6 @@
 """The read-only pair that ChatGPT's deep research asks for, in the JSON that it expects."""
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any, cast
 from urllib.parse import quote
@@ -10,7 +9,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from pydantic import Field
 
-from afterchat import __version__, render
+from afterchat import __version__
 from afterchat.domain import citations
 from afterchat.domain.caller import Caller
 from afterchat.domain.limits import RESULT_CHARS
@@ -18,7 +17,7 @@ from afterchat.errors import Invalid
 from afterchat.mcp import server
 from afterchat.mcp.schema import input_schema
 from afterchat.ops import gateway
-from afterchat.render import lines
+from afterchat.render import files, lines, records
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.files import Excerpt
@@ -31,7 +30,6 @@ _INSTRUCTIONS = (
 )
 _HITS = 15
 _PART = " cursor="
-_GO_ON = re.compile(r'(?s)(.*)Repeat the call with cursor="([^"]+)"\.(\].{0,500})')
 _FACTS = {"type", "project", "status", "kind", "tags", "superseded_by", "updated_at", "updated_by", "media_type"}
 
 
@@ -56,7 +54,8 @@ def _search(caller: Caller, arguments: object) -> dict[str, Any]:
 
 
 def _fetch(caller: Caller, arguments: object) -> dict[str, Any]:
-    ref, _, cursor = (asked := _Fetch.parse(arguments).id).partition(_PART)
+    asked = _Fetch.parse(arguments).id
+    ref, _, cursor = asked.partition(_PART)
     if citations.parse(ref):
         result = gateway.call(caller, "read_file", {"ref": ref, "cursor": cursor})
     else:
@@ -67,13 +66,18 @@ def _fetch(caller: Caller, arguments: object) -> dict[str, Any]:
     title = getattr(item, "title", None) or getattr(item, "name", item.ref)
     metadata = {name: one for name, one in item.model_dump(mode="json", include=_FACTS).items() if one}
     document = {"id": asked, "title": title, "url": _url(caller, ref), "metadata": metadata}
+
+    def go_on(next_cursor: str) -> str:
+        metadata["next_id"] = f"{ref}{_PART}{next_cursor}"
+        return f'Fetch the id "{metadata["next_id"]}" for the rest.'
+
     # JSON's escapes take room too, so the text may have to be cut shorter than for other tools.
     for room in (18_000, 14_000, 9000, 3000):
-        text = render.text(result, room)
-        if rest := _GO_ON.fullmatch(text):
-            metadata["next_id"] = f"{ref}{_PART}{rest[2]}"
-            text = f'{rest[1]}Fetch the id "{metadata["next_id"]}" for the rest.{rest[3]}'
-        if len(_as_text(document := document | {"text": text})) <= RESULT_CHARS:
+        if isinstance(result, Got):
+            document["text"] = records.got(result, room, go_on)
+        else:
+            document["text"] = files.excerpt(cast(Excerpt, result), room, go_on)
+        if len(_as_text(document)) <= RESULT_CHARS:
             break
     return document
 

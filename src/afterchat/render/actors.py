@@ -10,6 +10,7 @@ from afterchat.render.forms import text_form
 from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued, NewAgent, TokenOut
 from afterchat.schemas.people import Invited, OfferOut, Offers, UserOut, Users
 from afterchat.schemas.undo import Undone
+from afterchat.text.plurals import counted
 
 
 @text_form
@@ -32,10 +33,15 @@ def rights(found: AgentOut) -> str:
     reads = everything if found.reads_all else ", ".join(dict.fromkeys([*found.read, "GLOBAL"]))
     if found.reads_all and found.read:
         reads += f" (and {', '.join(found.read)} by name)"
-    more = "; runs commands" * found.exec + f"; may bind {', '.join(found.credentials)}" * bool(found.credentials)
-    more += f"; may use the runners {', '.join(found.runners)}" * bool(found.runners)
-    more += " (once it is granted --exec)" * bool((found.runners or found.credentials) and not found.exec)
-    return f"writes to {', '.join(found.write) or 'no project'}; reads {reads}{more}"
+    parts = [f"writes to {', '.join(found.write) or 'no project'}", f"reads {reads}"]
+    if found.exec:
+        parts.append("runs commands")
+    if found.credentials:
+        parts.append(f"may bind {', '.join(found.credentials)}")
+    if found.runners:
+        parts.append(f"may use the runners {', '.join(found.runners)}")
+    lacks_exec = (found.runners or found.credentials) and not found.exec
+    return "; ".join(parts) + (" (once it is granted --exec)" if lacks_exec else "")
 
 
 def key(found: TokenOut) -> str:
@@ -55,7 +61,7 @@ def _until(expires_at: datetime | None) -> str:
 def issued(result: Issued) -> str:
     if not result.token:
         return f"{result.name}'s token no longer works." if result.replaced else f"{result.name} has no token."
-    earlier = "The earlier one no longer works. " * result.replaced
+    earlier = "The earlier one no longer works. " if result.replaced else ""
     return f"{earlier}{result.name}'s token, shown only this once{_until(result.expires_at)}:\n{result.token}"
 
 
@@ -63,9 +69,11 @@ def issued(result: Issued) -> str:
 def user(found: UserOut) -> str:
     if found.revoked:
         return f"{found.name}: revoked"
-    seen = f"signed in {age(found.last_signed_in_at)}" if found.last_signed_in_at else "never signed in"
-    told = [roles(found), *[seen] * (found.has_password is not None), *([key(found.key)] if found.key else [])]
-    line = f"{found.name}: {'; '.join(told)}"
+    line = f"{found.name}: {roles(found)}"
+    if found.has_password is not None:
+        line += f"; signed in {age(found.last_signed_in_at)}" if found.last_signed_in_at else "; never signed in"
+    if found.key:
+        line += f"; {key(found.key)}"
     if isinstance(found, Invited):
         return f"{line}\nThis link signs {found.name} in once, until {lines.when(found.expires_at)}:\n{found.link}"
     return line
@@ -76,11 +84,11 @@ def roles(found: UserOut) -> str:
         return "every right in every project"
     held = {role: [project for project, its in found.roles.items() if its == role] for role in reversed(ROLES)}
     named = "; ".join(f"{role} of {', '.join(projects)}" for role, projects in held.items() if projects)
-    told = [named or "no role yet"]
-    told += [f"offered {role} of {project}, not yet accepted" for project, role in found.offered.items()]
+    parts = [named or "no role yet"]
+    parts += [f"offered {role} of {project}, not yet accepted" for project, role in found.offered.items()]
     if found.exec:
-        told.append("runs commands")
-    return "; ".join(told)
+        parts.append("runs commands")
+    return "; ".join(parts)
 
 
 @text_form
@@ -99,22 +107,16 @@ def answered(offer: OfferOut) -> str:
 @text_form
 def undone(result: Undone) -> str:
     whose = f"{result.agent}'s changes since {lines.when(result.since)}"
-    count = lines.count(sum(bool(record.reversed) for record in result.records), "record")
-    count += (
-        f", and {'left' if result.applied else 'leave'} {left}"
-        if (left := sum(not one.reversed for one in result.records))
-        else ""
-    )
-    if not any(record.reversed for record in result.records):
-        text = [f"Nothing of {whose} is left to reverse."]
-    else:
-        text = [f"Reversed {whose} in {count}:" if result.applied else f"This would reverse {whose} in {count}:"]
+    changed = sum(bool(record.reversed) for record in result.records)
+    records = counted(changed, "record")
+    if left := len(result.records) - changed:
+        records += f", and {'left' if result.applied else 'leave'} {left}"
+    verb = "Reversed" if result.applied else "This would reverse"
+    text = [f"{verb} {whose} in {records}:" if changed else f"Nothing of {whose} is left to reverse."]
     for record in result.records:
         text.append(f"{record.ref} {lines.clip(record.title, 80)}")
-        text += [
-            *(f"  {'done:' if result.applied else '-'} {words}" for words in record.reversed),
-            *(f"  stays: {words}" for words in record.kept),
-        ]
+        text += [f"  {'done:' if result.applied else '-'} {words}" for words in record.reversed]
+        text += [f"  stays: {words}" for words in record.kept]
     return "\n".join([*text, *result.notices])
 
 

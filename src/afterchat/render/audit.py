@@ -3,6 +3,7 @@ from afterchat.domain.vocabulary import some_of
 from afterchat.render import lines
 from afterchat.render.forms import text_form
 from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
+from afterchat.text.plurals import counted
 
 _MOST_SHOWN = 10
 
@@ -10,30 +11,31 @@ _MOST_SHOWN = 10
 @text_form
 def audit(result: Audited) -> str:
     groups = [some_of(group, 8) for group in result.near_duplicates]
-    loose = sum(project.closed_with_loose_ends for project in result.projects)
+    unlisted_groups = result.near_duplicate_groups - len(groups)
+    unlisted_loose = sum(project.closed_with_loose_ends for project in result.projects) - len(result.loose)
+    costs = [_start(cost, result.start_budget) for cost in result.start_costs]
+    costs = costs or ["No client is connected in this folder."]
     sections = {
         "Tasks and notes": [*map(_project, result.projects)],
-        "Closed with loose ends": _some(
-            [", ".join(result.loose)] if result.loose else [], 1, loose - len(result.loose)
-        ),
-        f"Near-duplicates, among {lines.count(result.compared, 'open record')}": _some(
-            groups, _MOST_SHOWN, result.near_duplicate_groups - len(groups)
-        ),
-        f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": [
-            _start(cost, result.start_budget) for cost in result.start_costs
-        ]
-        or ["No client is connected in this folder."],
-        "Agents that never got a briefing": _some([", ".join(result.never_briefed)] if result.never_briefed else [], 1),
-        "Writes from one project's checkout into another project": _some([*map(_stray, result.strays)], _MOST_SHOWN),
-        "Wrong calls": _some([*map(_wrong, result.wrong_calls)], _MOST_SHOWN),
+        "Closed with loose ends": _first(_one_row(result.loose), unlisted_loose),
+        f"Near-duplicates, among {counted(result.compared, 'open record')}": _first(groups, unlisted_groups),
+        f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": costs,
+        "Agents that never got a briefing": _first(_one_row(result.never_briefed)),
+        "Writes from one project's checkout into another project": _first([*map(_stray, result.strays)]),
+        "Wrong calls": _first([*map(_wrong, result.wrong_calls)]),
     }
     text = ["\n".join([f"## {heading}", *rows]) for heading, rows in sections.items()]
     return "\n\n".join([*text, f"Reads, briefings and calls are counted since {lines.when(result.counted_since)}."])
 
 
-def _some(rows: list[str], most: int, unlisted: int = 0) -> list[str]:
-    left = unlisted + len(rows[most:])
-    return (rows[:most] or ["None."]) + [f"And {left:,} more; --json lists up to 50."] * (left > 0)
+def _one_row(names: list[str]) -> list[str]:
+    return [", ".join(names)] if names else []
+
+
+def _first(rows: list[str], unlisted: int = 0) -> list[str]:
+    shown = rows[:_MOST_SHOWN] or ["None."]
+    left = unlisted + len(rows[_MOST_SHOWN:])
+    return [*shown, f"And {left:,} more; --json lists up to 50."] if left > 0 else shown
 
 
 def _project(one: ProjectAudit) -> str:
@@ -43,7 +45,7 @@ def _project(one: ProjectAudit) -> str:
 
 
 def _stray(one: Stray) -> str:
-    events = lines.count(one.events, "event")
+    events = counted(one.events, "event")
     return f"{one.actor}, in {one.checkout}'s checkout: {events} in {one.project}, the latest on {one.latest}"
 
 
@@ -60,7 +62,6 @@ def _start(cost: StartCost, budget: int) -> str:
     over = f", OVER by {cost.total - budget:,}" if cost.total > budget else ""
     rows = [f"{cost.client}: {cost.total:,}{over} ({parts})"]
     rows += [f"  {tokens:,} {path}" for path, tokens in cost.instruction_files.items()]
-    rows += [f"  Not counted: the tools of its other servers: {lines.clip(', '.join(cost.other_servers), 200)}"] * bool(
-        cost.other_servers
-    )
+    if cost.other_servers:
+        rows.append(f"  Not counted: the tools of its other servers: {lines.listed(cost.other_servers, 200)}")
     return "\n".join(rows)

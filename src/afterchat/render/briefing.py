@@ -33,21 +33,28 @@ _SECTIONS = {
     "ready": ("Ready to start", "list_items ready=true"),
 }
 # Which section, how many of its lines, and up to which form.
-_WORTH = (
-    *(("handover", 1, _SHORT), ("questions", 2, _SHORT), ("mine", 1, _SHORT), ("desk", _ALL, _SHORT)),
-    *(("questions", _ALL, _SHORT), ("mine", _ALL, _SHORT), ("pinned", _ALL, _SHORT)),
-    *(("ready", 1, _SHORT), ("changes", 1, _SHORT), ("handover", 1, _TITLE)),
-    *(("questions", _ALL, _TITLE), ("desk", _ALL, _TITLE), ("mine", _ALL, _FULL)),
-    *(
-        ("changes", 4, _TITLE),
-        ("ready", 3, _TITLE),
-        ("rules", 5, _TITLE),
-        ("handover", 1, _FULL),
-        ("mine", 2, _EXCERPT),
-    ),
-    *(("desk", _ALL, _FULL), ("questions", _ALL, _FULL), ("changes", _ALL, _FULL), ("ready", 6, _FULL)),
-    *(("rules", 10, _EXCERPT), ("desk", _ALL, _EXCERPT), ("mine", _ALL, _EXCERPT), ("ready", _ALL, _FULL)),
-    *(("rules", _ALL, _TITLE), ("projects", _ALL, _FULL), ("rules", _ALL, _EXCERPT)),
+_PRIORITIES = (
+    ("handover", 1, _SHORT),
+    ("questions", 2, _SHORT),
+    ("mine", 1, _SHORT),
+    *((name, _ALL, _SHORT) for name in ("desk", "questions", "mine", "pinned")),
+    *((name, 1, _SHORT) for name in ("ready", "changes")),
+    ("handover", 1, _TITLE),
+    *((name, _ALL, _TITLE) for name in ("questions", "desk")),
+    ("mine", _ALL, _FULL),
+    ("changes", 4, _TITLE),
+    ("ready", 3, _TITLE),
+    ("rules", 5, _TITLE),
+    ("handover", 1, _FULL),
+    ("mine", 2, _EXCERPT),
+    *((name, _ALL, _FULL) for name in ("desk", "questions", "changes")),
+    ("ready", 6, _FULL),
+    ("rules", 10, _EXCERPT),
+    *((name, _ALL, _EXCERPT) for name in ("desk", "mine")),
+    ("ready", _ALL, _FULL),
+    ("rules", _ALL, _TITLE),
+    ("projects", _ALL, _FULL),
+    ("rules", _ALL, _EXCERPT),
 )
 
 
@@ -60,22 +67,23 @@ class _Line:
 @dataclass
 class _Part:
     heading: str
-    way_on: str
+    see_more: str
     total: int
     lines: list[_Line]
     has_more: bool = False
 
     def text(self) -> str:
         shown = [line.shown for line in self.lines if line.shown]
-        left = self.total - len(shown)
-        rest = [f"… {left:,}{' or' * self.has_more} more: {self.way_on}"] * (left > 0)
-        return "\n".join([f"## {self.heading}", *shown, *rest])
+        if (left := self.total - len(shown)) > 0:
+            shown.append(f"… {left:,} {'or more' if self.has_more else 'more'}: {self.see_more}")
+        return "\n".join([f"## {self.heading}", *shown])
 
 
 @text_form
 def briefing(result: BriefingOut) -> str:
     parts = _parts(result)
-    opening, closing = _opening(result), _closing(result, is_empty=not parts.keys() - {"projects"})
+    opening = _opening(result)
+    closing = _closing(result, is_empty=not parts.keys() - {"projects"})
 
     def whole() -> str:
         return "\n\n".join([opening, *(part.text() for part in parts.values()), closing])
@@ -83,7 +91,8 @@ def briefing(result: BriefingOut) -> str:
     # One byte is left for the newline that the command line adds.
     def show(name: str, count: int, form: int, room: int = BRIEFING_BYTES - 1) -> None:
         for line in parts[name].lines[:count] if name in parts else ():
-            before, line.shown = line.shown, max(line.shown, line.forms[: form + 1][-1], key=len)
+            before = line.shown
+            line.shown = max(before, line.forms[: form + 1][-1], key=len)
             if _size(whole()) > room:
                 line.shown = before
                 if not before:
@@ -95,7 +104,7 @@ def briefing(result: BriefingOut) -> str:
         # A chat with no checkout learns here which projects there are.
         show("projects", _ALL, _SHORT, _size(whole()) + _PROJECTS_FIRST_BYTES)
         show("pinned", sum(item.project == GLOBAL for item in _section(result, "pinned").items), _SHORT)
-    for name, count, form in _WORTH:
+    for name, count, form in _PRIORITIES:
         show(name, count, form)
     return whole()
 
@@ -119,19 +128,19 @@ def _parts(result: BriefingOut) -> dict[str, _Part]:
             items.sort(key=lambda item: item.project != GLOBAL)
         total = section.total - len(section.items) + len(items)
         parts[name] = _Part(*_SECTIONS[name], total, [_Line(_forms(item, name)) for item in items], section.has_more)
-    parts["changes"].heading += (
-        f" since your last briefing, {age(result.last_here)}" if result.last_here else " this week"
-    )
+    since = f" since your last briefing, {age(result.last_here)}" if result.last_here else " this week"
+    parts["changes"].heading += since
     return {name: part for name, part in parts.items() if part.total}
 
 
 def _opening(result: BriefingOut) -> str:
     keys = result.writes
-    if keys and result.project:
-        keys = sorted(keys, key=lambda key: key != getattr(result.project, "ref", ""))
+    project = result.project
+    if keys and project:
+        keys = sorted(keys, key=lambda key: key != project.ref)
     named = "every project" if keys is None else some_of(keys, 5)
     you = f"You are {result.actor}, and may write to {named or 'no project yet'}. Today is {time.strftime('%Y-%m-%d')}."
-    if not (project := result.project):
+    if not project:
         advice = "No project is chosen: pass one when you write, and to briefing for more on it."
         return f"# Briefing on all projects\n{you} {advice}"
     brief = project.model_copy(update={"name": lines.clip_bytes(project.name, 60)})
@@ -142,27 +151,25 @@ def _opening(result: BriefingOut) -> str:
 def _closing(result: BriefingOut, *, is_empty: bool) -> str:
     if is_empty and not result.archived:
         return "Nothing is saved here yet. Save work with create_task and create_note."
-    archive = f"{result.archived:,} more in the archive, which search covers. " * bool(result.archived)
+    archive = f"{result.archived:,} more in the archive, which search covers. " if result.archived else ""
     return f"{archive}Read any ref with get, and claim a task with start_work."
 
 
 def _project(project: ProjectOut) -> _Line:
     line = lines.project(project)
-    return _Line([line, line + f": {lines.clip(project.description, 100)}" * bool(project.description)])
+    return _Line([line, f"{line}: {lines.clip(project.description, 100)}" if project.description else line])
 
 
 def _forms(item: BriefedItem, section: str) -> list[str]:
-    flag = (
-        " (code changed)"
-        if item.code and item.code.changed
-        else " (loose ends)" * bool(item.loose_ends and item.status not in STARTED_STATUSES)
-    )
+    flag = " (code changed)" if item.code and item.code.changed else ""
     if section == "pinned":
-        return [on_the_page(item.ref, item.kind or "", item.title + flag.replace(" (loose ends)", ""), item.excerpt)]
-    flag += f" ({item.change})" if item.change else ""
-    short, title = (
-        f"{item.ref} [{lines.state(item)}] {lines.clip_bytes(item.title, size)}{flag}" for size in (56, 240)
-    )
+        return [on_the_page(item.ref, item.kind or "", item.title + flag, item.excerpt)]
+    if not flag and item.loose_ends and item.status not in STARTED_STATUSES:
+        flag = " (loose ends)"
+    flag += lines.aside(item.change)
+    start = f"{item.ref} [{lines.state(item)}]"
+    short = f"{start} {lines.clip_bytes(item.title, 56)}{flag}"
+    title = f"{start} {lines.clip_bytes(item.title, 240)}{flag}"
     who = [] if section in ("rules", "ready") else [f"{item.change or item.updated_by}, {age(item.updated_at)}"]
     full = lines.item(item, *who, width=500 if item.kind in RULE_KINDS else 160, tags=False)
     if section == "handover":
@@ -173,10 +180,10 @@ def _forms(item: BriefedItem, section: str) -> list[str]:
 
 
 def _handover(item: BriefedItem, line: str, size: int) -> str:
-    # The names of changed files must never push out how git has moved.
-    mark = item.handover and item.handover.model_copy(
-        update={} if size > 300 else {"changed_count": 0, "worktree": None}
-    )
-    told = f"  by {item.handed_over_by}, {lines.clip_bytes(work.mark(mark), size + 100) if mark else ''}"
+    mark = item.handover
+    if mark and size <= 300:
+        # The names of changed files must never push out how git has moved.
+        mark = mark.model_copy(update={"changed_count": 0, "worktree": None})
+    by = f"  by {item.handed_over_by}, {lines.clip_bytes(work.mark(mark), size + 100) if mark else ''}"
     state, next_action = (lines.clip_bytes(text, size) for text in (item.state, item.next_action))
-    return "\n".join([line, told, f"  > {state}", f"  > Next action: {next_action}"])
+    return "\n".join([line, by, f"  > {state}", f"  > Next action: {next_action}"])

@@ -1,5 +1,7 @@
 """A file's facts, and what was read of it."""
 
+from collections.abc import Callable
+
 from afterchat.domain import workspace_refs
 from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.domain.limits import SIGNED_LINK_S, in_words
@@ -7,6 +9,7 @@ from afterchat.render import lines
 from afterchat.render.forms import text_form
 from afterchat.schemas.files import Excerpt, Line, MemberOut, SignedLink
 from afterchat.schemas.records import FileOut
+from afterchat.text.plurals import counted
 
 _FROM = {
     "text": "text that was passed in",
@@ -25,14 +28,14 @@ _FROM = {
 
 def _extent(pages: int, own_lines: int, members: int = 0) -> list[str]:
     counts = {"member": members} if members else {"page": pages, "line": own_lines}
-    return [lines.count(number, noun) for noun, number in counts.items() if number]
+    return [counted(number, noun) for noun, number in counts.items() if number]
 
 
 def facts(file: FileOut, media_type: str) -> list[str]:
-    told = [media_type, *_extent(file.pages, file.lines, file.members)]
+    about = [media_type, *_extent(file.pages, file.lines, file.members)]
     if file.encoding and not file.encoding.startswith("utf-8"):
-        told.append(f"read as {file.encoding} (if that is wrong, store it again with encoding)")
-    text = [f"It is {', '.join(told)}."]
+        about.append(f"read as {file.encoding} (if that is wrong, store it again with encoding)")
+    text = [f"It is {', '.join(about)}."]
     if file.text == "pending":
         text.append("Its text is still being extracted. It can be read, searched and cited once that is done.")
     elif file.why_no_text:
@@ -58,64 +61,70 @@ def provenance(file: FileOut) -> str:
 
 
 @text_form
-def excerpt(result: Excerpt, room: int | None) -> str:
+def excerpt(result: Excerpt, room: int | None, go_on: Callable[[str], str] | None = None) -> str:
+    """Give what was read. `go_on` says how to use a cursor, where that is not by repeating the call."""
+    next_step = ""
+    if result.next_cursor:
+        next_step = go_on(result.next_cursor) if go_on else lines.go_on(result.next_cursor, room)
     extent = _extent(result.total_pages, result.total_lines, result.total_members)
     about = ", ".join([result.media_type, in_words(result.size), *extent])
     name = "" if ":" in result.ref or not result.name else f" {lines.clip(result.name, 100)}"
     text = [f"{result.citation or result.ref}{name} ({about})"]
     if result.find is not None and not result.why_no_text:
-        text += _found(result, room)
+        text += _found(result, next_step)
     else:
-        text += [*_numbered(result.lines), *map(_member, result.members), *_ending(result, room)]
+        text += [*_numbered(result.lines), *map(_member, result.members), *_ending(result, room, next_step)]
     if result.download_url:
         text.append(f"Its bytes, for {SIGNED_LINK_S // 60} minutes: {result.download_url}")
     return "\n".join([*text, *result.notices])
 
 
 def _words(line: Line) -> str:
-    return f"{'…' * line.starts_earlier}{line.text}{'…' * line.goes_on}"
+    return ("…" if line.starts_earlier else "") + line.text + ("…" if line.goes_on else "")
 
 
 def _numbered(shown: list[Line]) -> list[str]:
-    rows, page = [], None
+    rows = []
+    page = None
     for line in shown:
         if line.page != page:
-            rows.append(f"[page {(page := line.page)}]")
+            page = line.page
+            rows.append(f"[page {page}]")
         rows.append(f"{line.number}| {_words(line)}")
     return rows
 
 
 def _member(member: MemberOut) -> str:
-    about = [in_words(member.size), *_extent(member.pages, member.lines)]
-    return f"{member.ref} ({', '.join(about)}{f'; {member.why_no_text}' if member.why_no_text else ''})"
+    about = ", ".join([in_words(member.size), *_extent(member.pages, member.lines)])
+    return f"{member.ref} ({about}; {member.why_no_text})" if member.why_no_text else f"{member.ref} ({about})"
 
 
-def _ending(result: Excerpt, room: int | None) -> list[str]:
+def _ending(result: Excerpt, room: int | None, next_step: str) -> list[str]:
     if picture := result.picture:
-        full, shown = f"{picture.full_width}x{picture.full_height}", f"{picture.width}x{picture.height}"
+        full = f"{picture.full_width}x{picture.full_height}"
+        shown = f"{picture.width}x{picture.height}"
         if result.total_pages:
             return ["That page has no text, so it is given as an image." if room else "That page has no text."]
         return [f"An image of {full} pixels" + (f", scaled to {shown}." if shown != full and room else ".")]
     if result.why_no_text:
         return [f"It has no text: {result.why_no_text}."]
     if result.next_cursor:
-        left = lines.count(result.remaining, "more member" if result.members else "more line")
-        return [f"[{left}. {lines.go_on(result.next_cursor, room)}]"]
+        left = counted(result.remaining, "more member" if result.members else "more line")
+        return [f"[{left}. {next_step}]"]
     return []
 
 
-def _found(result: Excerpt, room: int | None) -> list[str]:
+def _found(result: Excerpt, next_step: str) -> list[str]:
     file = result.ref if workspace_refs.parse(result.ref) else result.ref.partition(":")[0]
     rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
     wanted = repr((result.find or "")[:100])
     if result.next_cursor:
-        return [*rows, f"[More may have {wanted}. {lines.go_on(result.next_cursor, room)}]"]
+        return [*rows, f"[More may have {wanted}. {next_step}]"]
     if rows:
         return [*rows, f"[No more have {wanted}.]"]
     case = "and capitals match only capitals" if wanted.isupper() else "in any letter case"
-    return [
-        f"No line has {wanted}. It is looked for as it is written, with no regex, {case}. Try fewer words, or search."
-    ]
+    how = f"as it is written, with no regex, {case}"
+    return [f"No line has {wanted}. It is looked for {how}. Try fewer words, or search."]
 
 
 @text_form

@@ -10,7 +10,7 @@ _RESULTS = {
     "rate_limit": "hit a rate limit",
     "no_answer": "ended without its answer",
 }
-_GOING_ON: dict[str | None, str] = {
+_HOW_TO_RESUME: dict[str | None, str] = {
     None: ", if it was killed",
     "rounds": ", with a higher --max-rounds",
     "time": ", with a higher --max-minutes",
@@ -22,21 +22,19 @@ _GOING_ON: dict[str | None, str] = {
 
 def duration(milliseconds: int) -> str:
     minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    return (
-        f"{minutes // 60} h {minutes % 60} min"
-        if minutes >= 60
-        else f"{minutes} min {seconds} s"
-        if minutes
-        else f"{seconds} s"
-    )
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 
 
 def money(dollars: float | None) -> str:
-    return "unknown" if dollars is None else f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else "under $0.01"
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:,.2f}" if dollars >= 0.01 or not dollars else "under $0.01"
 
 
 def cost(run: HarnessRun) -> str:
-    return money(run.cost_usd) + " and some unknown" * (run.cost_usd is not None and not run.is_cost_whole)
+    return money(run.cost_usd) + ("" if run.cost_usd is None or run.is_cost_whole else " and some unknown")
 
 
 def state(run: HarnessRun) -> str:
@@ -46,11 +44,15 @@ def state(run: HarnessRun) -> str:
 
 
 def step(one: HarnessStep) -> str:
-    told = f"{one.task} {f'round {one.round} ' * bool(one.round)}{one.step}{f' by {one.agent}' * bool(one.agent)}"
-    flagged = f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}" * bool(one.unobservable)
-    edited = "; it changed tracked files, so its verdict may not be of this commit" * one.edited
-    code = f" with exit code {one.exit_code}" * (one.result == "crash" and bool(one.exit_code))
-    return f"{told}: {_RESULTS.get(one.result, one.result)}{code}{f' ({one.note})' * bool(one.note)}{flagged}{edited}"
+    what = f"round {one.round} {one.step}" if one.round else one.step
+    by = f" by {one.agent}" if one.agent else ""
+    code = f" with exit code {one.exit_code}" if one.result == "crash" and one.exit_code else ""
+    line = f"{one.task} {what}{by}: {_RESULTS.get(one.result, one.result)}{code}{lines.aside(one.note)}"
+    if one.unobservable:
+        line += f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}"
+    if one.edited:
+        line += "; it changed tracked files, so its verdict may not be of this commit"
+    return line
 
 
 def outcome(one: HarnessRound | None) -> str:
@@ -59,10 +61,10 @@ def outcome(one: HarnessRound | None) -> str:
     if not one.is_finished:
         return f"finish refused ({', '.join(one.failed_checks)})"
     proof = "verified" if one.proof == "verified" else "passed --verify" if one.output else "unverified"
+    if not one.result:
+        return f"{proof}, not reviewed"
     review = f"overruled by {one.overruled_by} to" if one.overruled_by else "review"
-    return (
-        f"{proof}, {review} {one.result} ({one.passed} of {one.criteria})" if one.result else f"{proof}, not reviewed"
-    )
+    return f"{proof}, {review} {one.result} ({one.passed} of {one.criteria})"
 
 
 def round_line(one: HarnessRound) -> str:
@@ -91,9 +93,9 @@ def _next(found: HarnessRun) -> list[str]:
     if found.rounds and not found.best:
         text.append(f"No round has passed, so none is offered. All are on {found.branch}.")
     elif found.best and found.best > (found.taken or 0):
-        earlier = ", and not the last" * (found.best != found.rounds[-1].number)
+        earlier = ", and not the last" if found.best != found.rounds[-1].number else ""
         task = next(one.task for one in found.rounds if one.number == found.best)
-        of = f" of {task}, on top of the tasks before it," * (task != found.task)
+        of = f" of {task}, on top of the tasks before it," if task != found.task else ""
         text.append(
             f"The best{of} is round {found.best}{earlier}. `afterchat harness take {found.number}` merges it into your "
             f"branch; --round N takes another. All are on {found.branch}."
@@ -101,7 +103,7 @@ def _next(found: HarnessRun) -> list[str]:
     if found.stopped == "planned":
         text.append(f"`afterchat show {found.task}` shows it, and `afterchat harness run {found.task}` builds it.")
     elif found.stopped not in FINAL:
-        how = _GOING_ON.get(found.stopped, "")
+        how = _HOW_TO_RESUME.get(found.stopped, "")
         text.append(f"`afterchat harness resume {found.number}` goes on{how}.")
     return text
 
@@ -121,4 +123,6 @@ def _table(trials: list[Trial]) -> list[str]:
 @text_form
 def runs(result: HarnessRuns) -> str:
     text = [f"{one.number} {one.mode} {one.task} {lines.clip(one.title, 60)}: {state(one)}" for one in result.runs]
-    return "\n".join([*text, *["There are earlier ones. Raise --limit."] * result.has_more]) or "No harness run yet."
+    if result.has_more:
+        text.append("There are earlier ones. Raise --limit.")
+    return "\n".join(text) or "No harness run yet."

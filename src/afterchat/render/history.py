@@ -4,11 +4,11 @@ from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
 from afterchat.render import lines, work
 from afterchat.render.forms import text_form
-from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, Story, Validation
+from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, GitOut, Story, Validation
+from afterchat.text.plurals import counted
 
 _MOST_UNFINISHED = 10
 _RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners", "allowed", "disallowed")
-_COUNTED = {"checkpoint": "checkpoint", "finish_refused": "refused finish"}
 
 
 @text_form
@@ -17,22 +17,23 @@ def events(result: Events, room: int | None) -> str:
         return _summary(result, result.stories, room)
     if not result.events:
         return "No events match."
-    rows, footer = [line(event) for event in result.events], unfinished(result)
+    rows = [line(event) for event in result.events]
+    footer = unfinished(result)
     first = len(rows) - lines.fitting(rows[::-1], room and room - len("\n".join(footer)))
-    text = [f"{lines.count(len(rows) - first, 'event')}, oldest first ({zone(result)}):", *rows[first:], *footer]
+    text = [f"{counted(len(rows) - first, 'event')}, oldest first ({zone(result)}):", *rows[first:], *footer]
     if result.earlier + first:
         text.append(f"{earlier(result, first)} {lines.go_on(str(result.events[first].number), room)}")
     return "\n".join(text)
 
 
 def earlier(result: Events, more: int = 0) -> str:
-    return f"{result.earlier + more:,}{' or more' * (result.earlier == MOST_COUNTED)} earlier."
+    return f"{result.earlier + more:,}{' or more' if result.earlier == MOST_COUNTED else ''} earlier."
 
 
 def unfinished(result: Events) -> list[str]:
     rows = [f"Unfinished: {run.task}: {work.whereabouts(run)}" for run in result.unfinished[:_MOST_UNFINISHED]]
     left = len(result.unfinished) - len(rows)
-    return rows + [f"And {left} more unfinished, which the summary lists."] * bool(left)
+    return [*rows, f"And {left} more unfinished, which the summary lists."] if left else rows
 
 
 def zone(result: Events) -> str:
@@ -40,27 +41,32 @@ def zone(result: Events) -> str:
 
 
 def line(event: EventOut) -> str:
-    return f"#{event.number} {lines.when(event.time)} {event.actor} {event.kind} {subject(event)}{_told(event)}"
+    return f"#{event.number} {lines.when(event.time)} {event.actor} {event.kind} {subject(event)}{_about(event)}"
 
 
-def _told(event: EventOut) -> str:
+def _about(event: EventOut) -> str:
     words = f" {lines.clip(event.words, 100)!r}" if event.words and event.words != event.ref else ""
-    return words + (f" ({detail})" if (detail := details(event)) else "")
+    return words + lines.aside(details(event))
 
 
 def subject(event: EventOut) -> str:
     if event.kind.startswith(("workspace_", "command_", "credential_", "runner_")):
         return str(event.facts[event.kind.partition("_")[0]])
-    entry = f".{event.facts['entry']}" if "entry" in event.facts else ""
-    return event.ref + entry or next(
-        (event.facts[name] for name in ("agent", "user", "holder") if name in event.facts), ""
-    )
+    if "entry" in event.facts:
+        return f"{event.ref}.{event.facts['entry']}"
+    names = [event.facts[name] for name in ("agent", "user", "holder") if name in event.facts]
+    return event.ref or next(iter(names), "")
 
 
 def details(event: EventOut) -> str:
     parts = _of_work(event) if event.kind in (*WORK_KINDS, "instructions") else _of_a_record(event)
-    parts.append(("as owner" if event.actor == OWNER else "unasked") if event.as_owner else None)
+    if event.as_owner:
+        parts.append("as owner" if event.actor == OWNER else "unasked")
     return "; ".join(filter(None, parts))
+
+
+def _git_flags(git: GitOut) -> str:
+    return (" dirty" if git.dirty else "") + (", client-reported" if git.reported else "")
 
 
 def _of_a_record(event: EventOut) -> list[str | None]:
@@ -80,7 +86,7 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         " ".join(str(facts[name]) for name in ("mode", "step", "progress", "stop", "result") if name in facts),
         ", ".join(f"{name} {facts[name]}" for name in ("criterion", "round", "run") if facts.get(name)),
         "no longer" if facts.get("required") is False else None,
-        *(f"{right} {lines.clip(', '.join(facts[right]), 100)}" for right in _RIGHTS if facts.get(right)),
+        *(f"{right} {lines.listed(facts[right], 100)}" for right in _RIGHTS if facts.get(right)),
         "exec" if facts.get("exec") else None,
         f"{facts['executor']} on {facts['runner']}" if "executor" in facts else facts.get("why"),
         f"by a {facts['decided_by']}" if "decided_by" in facts else None,
@@ -88,26 +94,23 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         f"{facts['agent']}'s changes" if event.kind == "undone" else None,
         "imported" if facts.get("imported") else None,
         "of secrets" if "masked" in facts else None,
-        f"at {(git.head or '')[:7]}{' dirty' * git.dirty}{', client-reported' * git.reported}" if git else None,
+        f"at {(git.head or '')[:7]}{_git_flags(git)}" if git else None,
     ]
 
 
 def _of_work(event: EventOut) -> list[str | None]:
     facts, git = event.facts, event.git
-    verdicts = [
-        f"{facts[name]} {word}" for name, word in (("unmet", "failed"), ("unobserved", "unobserved")) if facts.get(name)
-    ]
+    verdicts = {"unmet": "failed", "unobserved": "unobserved"}
+    commit = f" at {facts['commit'][:7]}" if "commit" in facts else ""
     return [
         facts.get("outcome") or facts.get("result"),
         f"failed: {', '.join(facts['failed'])}" if "failed" in facts else None,
-        ", ".join(verdicts),
-        f"judged revision {facts['judged_revision']}" + (f" at {facts['commit'][:7]}" if "commit" in facts else "")
-        if "judged_revision" in facts
-        else None,
+        ", ".join(f"{facts[name]} {word}" for name, word in verdicts.items() if facts.get(name)),
+        f"judged revision {facts['judged_revision']}{commit}" if "judged_revision" in facts else None,
         f"taken from {facts['takeover']}" if "takeover" in facts else None,
         f"resumed after {facts['resumed_from']}" if "resumed_from" in facts else None,
-        facts.get("profile", "routine").replace("routine", ""),
-        f"scope {lines.clip(', '.join(event.scope), 60)}" if event.scope else None,
+        None if facts.get("profile") == "routine" else facts.get("profile"),
+        f"scope {lines.listed(event.scope, 60)}" if event.scope else None,
         f"answers {facts['question']}" if "question" in facts else event.target,
         f"next: {lines.clip(event.next_action, 80)}" if event.next_action else None,
         f"verify exit {facts['exit_code']} in {facts['duration_ms'] / 1000:.1f} s" if "exit_code" in facts else None,
@@ -115,9 +118,7 @@ def _of_work(event: EventOut) -> list[str | None]:
         "unverified" if facts.get("proof") == "unverified" else None,
         f"uncommitted, tree {facts['tree'][:7]}" if facts.get("uncommitted") and "tree" in facts else None,
         "to review" if event.kind == "task_finished" and facts.get("status") == "review" else None,
-        f"at {work.commit(git.branch, git.head)}{' dirty' * git.dirty}{', client-reported' * git.reported}"
-        if git
-        else "no git facts",
+        f"at {work.commit(git.branch, git.head)}{_git_flags(git)}" if git else "no git facts",
     ]
 
 
@@ -127,36 +128,33 @@ def _summary(result: Events, stories: list[Story], room: int | None) -> str:
         return f"No work was recorded {lines.scope(result.project)}{since}."
     blocks = list(map(story, stories))
     shown = lines.fitting(blocks, room)
-    text = [
-        f"Work on {lines.count(len(stories) + result.earlier, 'task')} {lines.scope(result.project)}{since}:",
-        *blocks[:shown],
-    ]
+    tasks = counted(len(stories) + result.earlier, "task")
+    text = [f"Work on {tasks} {lines.scope(result.project)}{since}:", *blocks[:shown]]
     if left := result.earlier + len(stories) - shown:
         text.append(f"{left:,} more. Narrow it with project, actor or since, or raise limit.")
     return "\n".join(text)
 
 
-def story(told_of: Story) -> str:
-    task, events = told_of.task, told_of.events
-    rows = []
-    for event in events:
+def story(found: Story) -> str:
+    rows = [lines.item(found.task, width=100, tags=False)]
+    for event in found.events:
         is_plain = event.kind == "task_started" or (event.kind == "task_finished" and "entry" not in event.facts)
-        told = f" ({details(event)})" if is_plain else _told(event)
-        rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{told}")
-    if task.run and task.run.state != "ended":
-        rows.append(work.whereabouts(task.run))
-    counted = [
-        lines.count(told_of.counts[kind], noun).replace("finishs", "finishes")
-        for kind, noun in _COUNTED.items()
-        if told_of.counts.get(kind)
-    ]
-    counted += [f"open questions: {', '.join(told_of.open_questions[:10])}"] * bool(told_of.open_questions)
-    rows += ["; ".join(counted)] * bool(counted)
-    return "\n  ".join([lines.item(task, width=100, tags=False), *rows])
+        about = f" ({details(event)})" if is_plain else _about(event)
+        rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{about}")
+    if found.task.run and found.task.run.state != "ended":
+        rows.append(work.whereabouts(found.task.run))
+    totals = []
+    if checkpoints := found.counts.get("checkpoint"):
+        totals.append(counted(checkpoints, "checkpoint"))
+    if refusals := found.counts.get("finish_refused"):
+        totals.append(counted(refusals, "refused finish", "refused finishes"))
+    if found.open_questions:
+        totals.append(f"open questions: {', '.join(found.open_questions[:10])}")
+    return "\n  ".join([*rows, "; ".join(totals)] if totals else rows)
 
 
 @text_form
 def validation(result: Validation) -> str:
     if result.fault:
         return f"The ledger is not valid. {result.fault} Compare the store with a backup."
-    return f"The ledger is valid: {lines.count(result.events, 'event')}, head {result.events}:{result.head}"
+    return f"The ledger is valid: {counted(result.events, 'event')}, head {result.events}:{result.head}"

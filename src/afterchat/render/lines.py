@@ -1,12 +1,14 @@
 """The one-line forms that every view shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from afterchat.domain.limits import in_words
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import Item
+from afterchat.schemas.runs import RunOut
+from afterchat.text.plurals import counted
 
 TITLE_WIDTH = 160
 # Kept free for a heading and a last line.
@@ -14,7 +16,7 @@ FRAME = 1200
 
 
 def clip(text: str, width: int) -> str:
-    """On one line, so that a user's text can never pass for an item of a list."""
+    """Put the text on one line of at most this width, so that a user's text can never pass for an item of a list."""
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1].rstrip() + "…"
 
@@ -24,12 +26,20 @@ def clip_bytes(text: str, size: int) -> str:
     return line if len(line.encode()) <= size else line.encode()[: size - 3].decode(errors="ignore").rstrip() + "…"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def listed(items: Iterable[str], width: int) -> str:
+    return clip(", ".join(items), width)
+
+
+def aside(text: str | None) -> str:
+    return f" ({text})" if text else ""
+
+
+def quoted_lines(text: str | None) -> list[str]:
+    return [f"  > {line}" for line in (text or "").splitlines()]
 
 
 def when(time: datetime) -> str:
-    """In this machine's time zone, which is also how a time without an offset is read."""
+    """Give a time in this machine's time zone, which is also how a time without an offset is read."""
     try:
         return f"{time.astimezone():%Y-%m-%d %H:%M}"
     except (OverflowError, ValueError, OSError):
@@ -40,11 +50,8 @@ def state(item: Item) -> str:
     if item.purged:
         return "purged"
     size = None if item.size is None else in_words(item.size)
-    words: list[str | None] = [
-        item.status or item.kind or "file",
-        size,
-        item.priority if item.priority != "normal" else None,
-    ]
+    priority = None if item.priority == "normal" else item.priority
+    words: list[str | None] = [item.status or item.kind or "file", size, priority]
     if item.run and item.status in ("done", "review"):
         words.append("verified, uncommitted" if item.run.proof == "uncommitted" else item.run.proof)
     words.append("pinned" if item.tier == "pinned" else None)
@@ -54,42 +61,40 @@ def state(item: Item) -> str:
 
 
 def remarks(item: Item) -> list[str]:
-    waiting = [reason for reason in (item.not_ready or "").split("; ") if reason.startswith("waits")]
-    told = [*waiting, *_claim(item), *([f"subtask of {item.parent}"] if item.parent else [])]
+    found = [reason for reason in (item.not_ready or "").split("; ") if reason.startswith("waits")]
+    if item.run and item.status == "doing" and item.run.ending not in ("closed", "reopened"):
+        found.append(_claim(item.run, is_ready=item.ready))
+    if item.parent:
+        found.append(f"subtask of {item.parent}")
     if item.code and item.code.changed:
-        told.append(f"code changed since it was written: {clip(', '.join(item.code.changed), 100)}")
-    return told + [f"loose ends: {', '.join(item.loose_ends)}"] * bool(
-        item.loose_ends and item.status not in STARTED_STATUSES
-    )
+        found.append(f"code changed since it was written: {listed(item.code.changed, 100)}")
+    if item.loose_ends and item.status not in STARTED_STATUSES:
+        found.append(f"loose ends: {', '.join(item.loose_ends)}")
+    return found
 
 
-def _claim(item: Item) -> list[str]:
-    if not (run := item.run) or item.status != "doing" or run.ending in ("closed", "reopened"):
-        return []
+def _claim(run: RunOut, *, is_ready: bool) -> str:
     if run.state == "live":
-        return [f"held by {run.actor}{', whose process is gone' * run.process_is_gone}"]
-    how = (
-        "went silent"
-        if run.state == "silent"
-        else "handed over"
-        if run.ending == "handover"
-        else f"left it {run.ending}"
-    )
-    return [f"{run.actor} {how}{', ready to resume' * (item.ready and run.ending != 'blocked')}"]
+        return f"held by {run.actor}" + (", whose process is gone" if run.process_is_gone else "")
+    ready = ", ready to resume" if is_ready and run.ending != "blocked" else ""
+    if run.state == "silent":
+        return f"{run.actor} went silent{ready}"
+    how = "handed over" if run.ending == "handover" else f"left it {run.ending}"
+    return f"{run.actor} {how}{ready}"
 
 
 def item(record: Item, *extra: str, width: int = TITLE_WIDTH, tags: bool = True) -> str:
     shown_tags = clip(" ".join(f"#{tag}" for tag in record.tags), 80) if tags else ""
-    aside = "; ".join([*remarks(record), *extra])
-    parts = [record.ref, f"[{state(record)}]", clip(record.title, width), shown_tags, f"({aside})" if aside else ""]
-    return " ".join(filter(None, parts))
+    parts = [record.ref, f"[{state(record)}]", clip(record.title, width), shown_tags]
+    return " ".join(filter(None, parts)) + aside("; ".join([*remarks(record), *extra]))
 
 
 def project(found: ProjectOut) -> str:
     name = "" if found.name == found.ref else f" {clip(found.name, TITLE_WIDTH)}"
     access = "" if found.writable else "; read only"
-    files = f", {count(found.files, 'file')}" if found.files else ""
-    return f"{found.ref}{name} ({count(found.open_tasks, 'open task')}, {count(found.notes, 'note')}{files}{access})"
+    files = f", {counted(found.files, 'file')}" if found.files else ""
+    counts = f"{counted(found.open_tasks, 'open task')}, {counted(found.notes, 'note')}{files}"
+    return f"{found.ref}{name} ({counts}{access})"
 
 
 def scope(key: str | None) -> str:
@@ -97,7 +102,7 @@ def scope(key: str | None) -> str:
 
 
 def fitting(blocks: Sequence[str], room: int | None) -> int:
-    """How many of the first blocks fit beside the frame."""
+    """Count how many of the first blocks fit beside the frame."""
     used = FRAME
     for number, block in enumerate(blocks):
         used += len(block) + 1

@@ -8,6 +8,7 @@ from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
 from afterchat.schemas.search import Found, Hit
 from afterchat.schemas.workspaces import RunnerOut, WorkspaceOut
+from afterchat.text.plurals import counted
 
 # Ten hits, with a heading and notices, fit in 3,500 characters.
 _HIT_CHARS = 310
@@ -20,7 +21,7 @@ _HOW_TO_GET_ONE = {
 def listing_heading(result: Listing) -> str:
     where = "" if result.type in ("project", "credential", "runner") else f" {lines.scope(result.project)}"
     filters = f" ({lines.clip('; '.join(result.filters), 300)})" if result.filters else ""
-    return f"{lines.count(result.total, result.type)}{where}{filters}"
+    return f"{counted(result.total, result.type)}{where}{filters}"
 
 
 def row(item: Listed) -> str:
@@ -54,18 +55,14 @@ def listing(result: Listing, room: int | None) -> str:
 def found(result: Found, room: int | None) -> str:
     blocks = [hit(one) for one in result.hits] + [history.line(event) for event in result.events]
     shown = lines.fitting(blocks, room)
+    scope = lines.scope(result.project)
     if not blocks:
         wider = ", or project all" if result.project else ""
-        return "\n".join(
-            [f"No match {lines.scope(result.project)}. Try other words, fewer filters{wider}.", *result.notices]
-        )
-    heading = f"{shown} {'best' if result.more and not result.exact else 'found'} {lines.scope(result.project)}:"
-    text = [
-        f"Nothing matches well {lines.scope(result.project)}. The closest, which may still help:"
-        if result.weak
-        else heading
-    ]
-    text += [*blocks[:shown], *result.notices]
+        return "\n".join([f"No match {scope}. Try other words, fewer filters{wider}.", *result.notices])
+    heading = f"{shown} {'best' if result.more and not result.exact else 'found'} {scope}:"
+    if result.weak:
+        heading = f"Nothing matches well {scope}. The closest, which may still help:"
+    text = [heading, *blocks[:shown], *result.notices]
     if shown < len(blocks):
         text.append(f"{len(blocks) - shown} more did not fit. Narrow the search with filters or other words.")
     elif result.more and not result.weak:

@@ -7,7 +7,8 @@ from afterchat.schemas.workspaces import HeldCommands
 @text_form
 def news(result: News) -> str:
     text = [*map(history.story, result.stories), *(lines.item(one, one.change) for one in result.changes)]
-    text += ["There is more, which history shows."] * bool(result.more_stories or result.has_more_changes)
+    if result.more_stories or result.has_more_changes:
+        text.append("There is more, which history shows.")
     return "\n".join([f"Since {lines.when(result.since)}:", *(text or ["Nothing."])])
 
 

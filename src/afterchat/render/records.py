@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 
 from afterchat.domain import long_texts
 from afterchat.domain.advice import how_to_restore
@@ -9,7 +10,7 @@ from afterchat.domain.limits import RESULT_CHARS
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
-from afterchat.messages import Op, worded
+from afterchat.messages import Op, PerFace, worded
 from afterchat.render import files, lines, lists, work, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
@@ -22,25 +23,23 @@ from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 _MOST_LINKS_IN_REPLY = 12
 _MOST_NOTICES = 20
 _LONG_TIMELINE = 20
+_OUTCOMES = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
 
 
 @text_form
 def saved(result: Saved) -> str:
-    outcome = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
-    changed = f" ({', '.join(result.changed)})" if result.changed else ""
-    changed = changed.replace("title", "name") if result.file else changed
-    text = [
-        f"{result.ref} {outcome.get(result.outcome, result.outcome)}{changed}, revision {result.revision}: "
-        + lines.item(result).partition(" ")[2]
-    ]
-    if result.file and result.outcome in ("created", "repeated"):
+    changed = ", ".join("name" if result.file and name == "title" else name for name in result.changed)
+    outcome = _OUTCOMES.get(result.outcome, result.outcome) + lines.aside(changed)
+    text = [f"{result.ref} {outcome}, revision {result.revision}: {lines.item(result).partition(' ')[2]}"]
+    is_new = result.outcome in ("created", "repeated")
+    if result.file and is_new:
         text += files.facts(result.file, result.media_type or "")
-    if result.links and (result.outcome in ("created", "repeated") or "links" in result.changed):
+    if result.links and (is_new or "links" in result.changed):
         named = [_in_brief(link) for link in result.links[:_MOST_LINKS_IN_REPLY]]
         rest = len(result.links) - len(named)
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
-    if result.code and (result.outcome in ("created", "repeated") or "paths" in result.changed):
-        text.append(f"It is flagged when these change: {lines.clip(', '.join(result.code.paths), 600)}")
+    if result.code and (is_new or "paths" in result.changed):
+        text.append(f"It is flagged when these change: {lines.listed(result.code.paths, 600)}")
     text += map(_similar, result.similar)
     text += result.notices[:_MOST_NOTICES]
     if len(result.notices) > _MOST_NOTICES:
@@ -49,7 +48,7 @@ def saved(result: Saved) -> str:
 
 
 def _in_brief(link: LinkOut) -> str:
-    """With a citation's first words, by which its writer can tell that it has the right lines."""
+    """Name a link. A citation gets its first words, by which its writer can tell that it has the right lines."""
     if link.relation != "cites":
         return f"{_relation(link.relation)} {link.ref}"
     words = f' ("{lines.clip(link.passage, 80)}")' if link.passage else ""
@@ -62,12 +61,11 @@ def _similar(other: Similar) -> str:
 
 
 @text_form
-def got(result: Got, room: int | None) -> str:
+def got(result: Got, room: int | None, go_on: Callable[[str], str] | None = None) -> str:
+    """Give the records, or a page of them. `go_on` says how to use a cursor, as in `files.excerpt`."""
     whole = "\n\n---\n\n".join([*map(worded, result.missing), *map(_item, result.items)])
-    return whole if room is None else _page(whole, result, room)
-
-
-def _page(whole: str, result: Got, room: int) -> str:
+    if room is None:
+        return whole
     # The text is made anew for each page, so the cursor says which text it counts in.
     version = hashlib.sha256(whole.encode()).hexdigest()[:6]
     start = 0
@@ -81,7 +79,13 @@ def _page(whole: str, result: Got, room: int) -> str:
         return whole[start:]
     end = start + room - 200
     end = whole.rfind("\n", end - 1000, end) + 1 or end
-    return f'{whole[start:end]}\n[{len(whole) - end:,} more characters. Repeat the call with cursor="{end}-{version}".]'
+    next_step = go_on(f"{end}-{version}") if go_on else lines.go_on(f"{end}-{version}", room)
+    return f"{whole[start:end]}\n[{len(whole) - end:,} more characters. {next_step}]"
+
+
+def _read_on(cursor: str) -> str:
+    argument = PerFace(f'cursor="{cursor}"', cli=f"--cursor {cursor}")
+    return f"Go on with {Op('read_file')} and {argument}."
 
 
 def _item(item: Readable) -> str:
@@ -92,11 +96,10 @@ def _item(item: Readable) -> str:
     if isinstance(item, CredentialOut | RunnerOut):
         return lists.row(item)
     if isinstance(item, Excerpt):
-        return files.excerpt(item, RESULT_CHARS).replace("Repeat the call with", "Go on with read_file and")
+        return files.excerpt(item, RESULT_CHARS, _read_on)
     if isinstance(item, ProjectOut):
-        return "\n\n".join(
-            filter(None, [lines.project(item), item.description, work.policy(item.policy) if item.policy else ""])
-        )
+        policy = work.policy(item.policy) if item.policy else ""
+        return "\n\n".join(filter(None, [lines.project(item), item.description, policy]))
     return _entry(item) if isinstance(item, EntryOut) else _record(item)
 
 
@@ -107,7 +110,7 @@ def _entry(entry: EntryOut) -> str:
     kind = "instructions for one run" if entry.kind == "instructions" else entry.kind
     kind = f"withdrawn {kind}" if entry.withdrawn else kind
     if entry.git and entry.git.worked_on:
-        text += f"\nChanged by then: {lines.clip(', '.join(entry.git.worked_on), 600)}"
+        text += f"\nChanged by then: {lines.listed(entry.git.worked_on, 600)}"
     return f"{entry.ref} {kind} by {author}, {lines.when(entry.created_at)}{moved}:\n{text}"
 
 
@@ -122,7 +125,7 @@ def _record(record: RecordDetail) -> str:
         f"Why {record.status}": record.reason,
         f"Changed in revision {record.revision}": record.diff,
         # These are of today, and would pass for part of an earlier revision.
-        "Links": _links(record.links) if is_current else "",
+        "Links": "\n".join(map(_link, record.links)) if is_current else "",
         "Timeline": "\n\n".join(map(_entry, record.entries)) if is_current else "",
         "Revisions": _revisions(record) if record.current_revision > 1 else "",
     }
@@ -131,8 +134,9 @@ def _record(record: RecordDetail) -> str:
 
 
 def _heading(record: RecordDetail) -> list[str]:
+    is_current = record.revision == record.current_revision
     revision = f"Revision {record.revision}"
-    if record.revision != record.current_revision:
+    if not is_current:
         revision += f" (an earlier one; the current is {record.current_revision})"
     facts = [revision, f"created {lines.when(record.created_at)} by {record.created_by}"]
     if record.updated_at != record.created_at:
@@ -143,13 +147,13 @@ def _heading(record: RecordDetail) -> list[str]:
     is_blocked = record.blocked_by and record.status in STARTED_STATUSES
     if record.deleted:
         heading.append(how_to_restore(record.type, record.ref))
-    elif record.revision == record.current_revision and (record.status in ("backlog", "todo") or is_blocked):
+    elif is_current and (record.status in ("backlog", "todo") or is_blocked):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
     if record.run and record.run.state != "ended":
         heading.append(work.whereabouts(record.run))
     if record.status == "doing" and record.ready:
         heading.append(f"Ready to resume, with {Op('start_work')}.")
-    if record.tier == "archive" and record.type == "note" and record.revision == record.current_revision:
+    if record.tier == "archive" and record.type == "note" and is_current:
         heading.append("It is in the archive, which no briefing loads.")
     if record.loose_ends:
         heading.append(f"Loose ends: {', '.join(record.loose_ends)}.")
@@ -161,9 +165,8 @@ def _heading(record: RecordDetail) -> list[str]:
         heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]
         heading.append(f"Its content is read with {Op('read_file')}.")
     if len(record.entries) > _LONG_TIMELINE:
-        heading.append(
-            f"Its timeline is long. The latest entry is {record.entries[-1].ref}, and can be read by that ref."
-        )
+        latest = record.entries[-1].ref
+        heading.append(f"Its timeline is long. The latest entry is {latest}, and can be read by that ref.")
     if record.tags:
         heading.append(f"Tags: {', '.join(record.tags)}")
     if record.former_refs:
@@ -174,12 +177,12 @@ def _heading(record: RecordDetail) -> list[str]:
 
 
 def _code(code: CodeOut) -> str:
-    paths = f"Paths: {lines.clip(', '.join(code.paths), 1000)}"
+    paths = f"Paths: {lines.listed(code.paths, 1000)}"
     if not code.changed:
         state = "no checkout is here to compare" if code.changed is None else "unchanged since it was written"
         return f"{paths} ({state})."
     return (
-        f"{paths}. Code changed since it was written: {lines.clip(', '.join(code.changed), 500)}. Check that it still "
+        f"{paths}. Code changed since it was written: {lines.listed(code.changed, 500)}. Check that it still "
         "holds; then correct it, or update it with the same paths."
     )
 
@@ -188,18 +191,14 @@ def _relation(name: str) -> str:
     return name.replace("superseded", "replaced").replace("supersedes", "replaces").replace("_", " ")
 
 
-def _links(links: list[LinkOut]) -> str:
-    return "\n".join(map(_link, links))
-
-
 def _link(link: LinkOut) -> str:
     cites = link.relation == "cites"
-    other = f"{link.citation if cites else link.ref} [{link.state}{', replaced' * link.superseded}]"
+    other = f"{link.citation if cites else link.ref} [{link.state}{', replaced' if link.superseded else ''}]"
     line = f"{_relation(link.relation)}: {other} {lines.clip(link.title, 100)}"
     if not cites:
         return f"{line} (at {link.citation})" if link.citation else line
     rest = [] if link.passage_is_whole else [f"  … {Op('read_file')} with that citation gives all of it."]
-    return "\n".join([line, *(f"  > {words}" for words in (link.passage or "").splitlines()), *rest])
+    return "\n".join([line, *lines.quoted_lines(link.passage), *rest])
 
 
 def _revisions(record: RecordDetail) -> str:
@@ -208,5 +207,6 @@ def _revisions(record: RecordDetail) -> str:
         f"({revision.created_by}, {lines.when(revision.created_at)})"
         for revision in record.revisions
     ]
-    earlier = record.revisions[0].number - 1
-    return "\n".join([f"{earlier} earlier ones can be read by their numbers."] * bool(earlier) + rows)
+    if earlier := record.revisions[0].number - 1:
+        rows.insert(0, f"{earlier} earlier ones can be read by their numbers.")
+    return "\n".join(rows)

@@ -1,13 +1,14 @@
 """The answers of the operations that manage a store."""
 
 from afterchat.domain.vocabulary import some_of
-from afterchat.render import lines, work
+from afterchat.render import work
 from afterchat.render.forms import text_form
 from afterchat.schemas.copies import Copied
 from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
 from afterchat.schemas.search import Reindexed
+from afterchat.text.plurals import counted
 
 # With more, the outcome has scrolled away, and is said again.
 _REMARKS_IN_VIEW = 10
@@ -28,14 +29,15 @@ def project_saved(project: ProjectOut) -> str:
 def imported(report: ImportReport) -> str:
     counts = {"task": report.tasks, "note": report.notes, "file": report.files}
     counts |= {"comment": report.comments, "link": report.links}
-    brought = ", ".join(lines.count(number, noun) for noun, number in counts.items() if number) or "nothing new"
+    brought = ", ".join(counted(number, noun) for noun, number in counts.items() if number) or "nothing new"
     verb = "Would import" if report.dry_run else "Imported"
-    text = [f"{verb} {brought} into {'the new project ' * report.project_created}{report.project}."]
+    project = f"the new project {report.project}" if report.project_created else report.project
+    text = [f"{verb} {brought} into {project}."]
     if report.archived:
-        pin = " `afterchat note edit REF --tier pinned` puts a note in every briefing." * bool(report.notes)
-        text.append(f"Straight to the archive, which search covers: {lines.count(report.archived, 'record')}.{pin}")
+        pin = " `afterchat note edit REF --tier pinned` puts a note in every briefing." if report.notes else ""
+        text.append(f"Straight to the archive, which search covers: {counted(report.archived, 'record')}.{pin}")
     if report.unchanged:
-        text.append(f"{lines.count(report.unchanged, 'record')} had been imported before.")
+        text.append(f"{counted(report.unchanged, 'record')} had been imported before.")
     for heading, remarks in (("Skipped", report.skipped), ("Adjusted", report.adjusted)):
         if remarks:
             text += [f"{heading} ({len(remarks):,}):", *map(_remark, remarks)]
@@ -43,7 +45,7 @@ def imported(report: ImportReport) -> str:
         text.append(f"\n{text[0]} {_in_all(report)}")
     text += report.notices
     if report.dry_run:
-        source = f" It was read as {report.source}." * bool(report.source)
+        source = f" It was read as {report.source}." if report.source else ""
         text.append(f"This was a dry run: nothing was written.{source}")
     return "\n".join(text)
 
@@ -61,7 +63,9 @@ def _in_all(report: ImportReport) -> str:
 
 
 def _remark(remark: Remark) -> str:
-    place = f"{remark.file}{f':{remark.line}' * bool(remark.line)}" if remark.file else f"line {remark.line}"
+    place = f"line {remark.line}"
+    if remark.file:
+        place = f"{remark.file}:{remark.line}" if remark.line else remark.file
     named = f" ({remark.id})" if remark.id and remark.id != remark.file else ""
     return f"  {place}{named}: {remark.reason}"
 
@@ -84,14 +88,14 @@ def purged(result: Purged) -> str:
 
 @text_form
 def reindexed(result: Reindexed) -> str:
-    meaning = f"{lines.count(result.embedded, 'passage')} newly embedded" if result.meaning else "meaning is off"
-    return f"The indexes are complete: {lines.count(result.records, 'record')}; {meaning}."
+    meaning = f"{counted(result.embedded, 'passage')} newly embedded" if result.meaning else "meaning is off"
+    return f"The indexes are complete: {counted(result.records, 'record')}; {meaning}."
 
 
 @text_form
 def copied(result: Copied) -> str:
     counts = {"task": result.tasks, "note": result.notes, "file": result.files}
-    held = ", ".join(lines.count(number, noun) for noun, number in counts.items())
+    held = ", ".join(counted(number, noun) for noun, number in counts.items())
     done = f"Restored from {result.path}" if result.is_restored else f"The {result.kind} is in {result.path}"
     text = [f"{done}: {held}. The ledger ends at event {result.events:,} ({result.head[:12]})."]
     if result.lost:

@@ -18,7 +18,7 @@ _HEADING = re.compile(
 # The texts that have a place of their own. Any other follows the goal.
 _PLACED = ("context", "direction")
 _NOTE_CHARS = 1200
-_LEAST = 150
+_LEAST_BLOCK_CHARS = 150
 _MOST_OVERLAPS = 10
 
 
@@ -44,31 +44,37 @@ def runbook(book: Runbook, room: int | None) -> str:
         "Known facts, not to be rediscovered": _facts(book),
         "Execution": _execution(book, steps),
         "Constraints": _constraints(book),
-        "Validation": _validation(book, checks),
+        "Validation": [*_validation(book), *checks],
         "Stop conditions": [*stops, _Block(_STOP)],
         "Report": [_Block(_REPORT.format(ref=task.ref, minutes=PROFILES[book.profile].checkpoint_minutes))],
     }
-    opening = f"{task.ref} is yours: started, with the {book.profile} profile." if book.started else ""
-    opening = opening or f"{task.ref} [{lines.state(task)}]. Reading this claims nothing."
+    opening = f"{task.ref} [{lines.state(task)}]. Reading this claims nothing."
+    if book.started:
+        opening = f"{task.ref} is yours: started, with the {book.profile} profile."
     warnings = [*book.notices, *map(_overlap, book.overlaps[:_MOST_OVERLAPS])]
-    warnings += [f"And {len(book.overlaps) - _MOST_OVERLAPS} more live claims."] * (len(book.overlaps) > _MOST_OVERLAPS)
+    if len(book.overlaps) > _MOST_OVERLAPS:
+        warnings.append(f"And {len(book.overlaps) - _MOST_OVERLAPS} more live claims.")
 
-    def whole(each: int | None, most: int | None) -> str:
-        parts = []
+    def whole(block_chars: int | None, most_blocks: int | None) -> str:
+        parts = ["\n".join([opening, *warnings, f"# Runbook: {task.title}"])]
         for heading, blocks in sections.items():
-            left = (
-                [f"… {len(blocks) - most} more: get {task.ref}, or list_items kind=rule."]
-                if most and len(blocks) > most
-                else []
-            )
-            parts.append("\n".join([f"## {heading}", *(block.within(each) for block in blocks[:most]), *left]))
-        return "\n\n".join(["\n".join([opening, *warnings, f"# Runbook: {task.title}"]), *parts])
+            rows = [block.within(block_chars) for block in blocks[:most_blocks]]
+            if len(rows) < len(blocks):
+                rows.append(f"… {len(blocks) - len(rows)} more: get {task.ref}, or list_items kind=rule.")
+            parts.append("\n".join([f"## {heading}", *rows]))
+        return "\n\n".join(parts)
 
+    if not room:
+        return whole(None, None)
     # The longest blocks are cut first, and only then are any left out.
-    each, most = room, None
-    while room and each and len(text := whole(each, most)) > room and (most or 99) > 1:
-        each, most = (each * 9 // 10, most) if each > _LEAST else (each, (most or 64) * 3 // 4)
-    return text[:room] if room else whole(None, None)
+    block_chars = room
+    most_blocks = None
+    while len(text := whole(block_chars, most_blocks)) > room and most_blocks != 1:
+        if block_chars > _LEAST_BLOCK_CHARS:
+            block_chars = block_chars * 9 // 10
+        else:
+            most_blocks = (most_blocks or 64) * 3 // 4
+    return text[:room]
 
 
 _STOP = (
@@ -84,16 +90,16 @@ Afterchat records the commit and the result of the checks itself.
 
 
 def _instructions(entries: list[EntryOut]) -> tuple[list[_Block], list[_Block], list[_Block]]:
-    """Steps, checks and stop conditions, told apart by their headings. What has none is a step."""
+    """Split instructions into steps, checks and stop conditions, by their headings. What has none is a step."""
     found: tuple[list[_Block], list[_Block], list[_Block]] = ([], [], [])
     for entry in entries:
         marks = list(_HEADING.finditer(entry.text))
         starts = [(0, 0), *(((mark.lastindex or 3) - 1, mark.end()) for mark in marks)]
-        for (section, start), end in zip(starts, [*(mark.start() for mark in marks), None], strict=True):
+        ends = [*(mark.start() for mark in marks), None]
+        intro = f"From {entry.created_by}, for this run ({entry.ref}):"
+        for (section, start), end in zip(starts, ends, strict=True):
             if words := entry.text[start:end].strip():
-                found[section].append(
-                    _Block(f"From {entry.created_by}, for this run ({entry.ref}):\n{words}", entry.ref)
-                )
+                found[section].append(_Block(f"{intro}\n{words}", entry.ref))
     return found
 
 
@@ -108,11 +114,9 @@ def _goal(book: Runbook) -> list[_Block]:
 
 
 def _link(link: LinkOut) -> _Block:
-    passage = "".join(f"\n  > {line}" for line in (link.passage or "").splitlines())
-    line = (
-        f"- {link.relation.replace('_', ' ')}: {link.citation or link.ref} [{link.state}] {lines.clip(link.title, 120)}"
-    )
-    return _Block(line + passage, link.citation or link.ref)
+    ref = link.citation or link.ref
+    line = f"- {link.relation.replace('_', ' ')}: {ref} [{link.state}] {lines.clip(link.title, 120)}"
+    return _Block("\n".join([line, *lines.quoted_lines(link.passage)]), ref)
 
 
 def _state(book: Runbook) -> list[_Block]:
@@ -121,20 +125,15 @@ def _state(book: Runbook) -> list[_Block]:
         blocks = [_Block(f"Checkout {here.worktree} is at {at}.")]
     else:
         blocks = [_Block("There is no checkout here, so git's facts are absent.")]
-    if book.task.blocked_by:
-        blocks.append(
-            _Block(f"It still waits on {', '.join(book.task.blocked_by[:20])}. Check that you can do without.")
-        )
+    if blockers := ", ".join(book.task.blocked_by[:20]):
+        blocks.append(_Block(f"It still waits on {blockers}. Check that you can do without."))
     if (handover := book.handover) and handover.git:
-        said = f"Last handover, {handover.ref} by {handover.created_by}, {work.mark(handover.git)}:"
+        intro = f"Last handover, {handover.ref} by {handover.created_by}, {work.mark(handover.git)}:"
         state, next_action = handover.state_and_next()
-        blocks += [_Block(said), _Block(state, handover.ref), _Block(f"Next action: {next_action}", handover.ref)]
+        blocks += [_Block(intro), _Block(state, handover.ref), _Block(f"Next action: {next_action}", handover.ref)]
     for entry in book.entries:
-        blocks.append(
-            _Block(
-                f"- {entry.kind} {entry.ref} by {entry.created_by}, {age(entry.created_at)}: {entry.text}", entry.ref
-            )
-        )
+        text = f"- {entry.kind} {entry.ref} by {entry.created_by}, {age(entry.created_at)}: {entry.text}"
+        blocks.append(_Block(text, entry.ref))
     if not (book.handover or book.entries):
         blocks.append(_Block("No earlier work is recorded."))
     blocks += [_Block(f"- Open question {note.ref}: {note.title}", note.ref) for note in book.questions]
@@ -150,58 +149,53 @@ def _note(note: NoteInFull) -> _Block:
 def _facts(book: Runbook) -> list[_Block]:
     others = [one for one in book.others if one.relation in ("cites", "related", "mentions")]
     blocks = [*map(_note, book.facts), *map(_link, others)]
-    blocks += [_Block(f"… {book.notes_left_out} more notes and rules: get {book.task.ref}.")] * bool(
-        book.notes_left_out
-    )
+    if book.notes_left_out:
+        blocks.append(_Block(f"… {book.notes_left_out} more notes and rules: get {book.task.ref}."))
     return blocks or [_Block("None is linked. Use search before deciding what may be decided already.")]
 
 
 def _execution(book: Runbook, steps: list[_Block]) -> list[_Block]:
-    blocks = [_Block(book.task.direction, book.task.ref)] * bool(book.task.direction) + steps
-    guide = (
-        [_Block(f"For how to work in this repository, follow {book.here.guide}.")]
-        if book.here and book.here.guide
-        else []
-    )
-    return guide + (blocks or [_Block("No approach is laid down: choose one.")])
+    if book.task.direction:
+        steps = [_Block(book.task.direction, book.task.ref), *steps]
+    blocks = steps or [_Block("No approach is laid down: choose one.")]
+    if book.here and book.here.guide:
+        return [_Block(f"For how to work in this repository, follow {book.here.guide}."), *blocks]
+    return blocks
 
 
 def _constraints(book: Runbook) -> list[_Block]:
-    scope = f"Change only: {lines.clip(', '.join(book.scope), 1500)}." if book.scope else "No scope is set."
+    scope = f"Change only: {lines.listed(book.scope, 1500)}." if book.scope else "No scope is set."
     return [_Block(scope), *map(_note, book.constraints)]
 
 
-def _validation(book: Runbook, checks: list[_Block]) -> list[_Block]:
-    policy, task = book.policy, book.task
+def _validation(book: Runbook) -> list[_Block]:
+    policy = book.policy
     demands = [f"`{lines.clip(policy.verify, 500)}` exits 0 and changes no tracked file"] if policy.verify else []
-    demands += ["changes stay in scope"] * bool(book.scope) + [
-        "no question is open (a reviewer's to a person aside)",
-        "git has not diverged",
-    ]
+    if book.scope:
+        demands.append("changes stay in scope")
+    demands += ["no question is open (a reviewer's to a person aside)", "git has not diverged"]
     demands += [DEMANDS[demand] for demand in PROFILES[book.profile].demands]
-    told = f"For completed, Afterchat itself checks that: {'; '.join(demands)}."
-    if not policy.verify:
-        lack = (
-            "and the project demands proof, so a person must set one"
-            if policy.require_proof
-            else "so it closes unverified"
-        )
-        told += f" There is no verify command, {lack}."
+    text = f"For completed, Afterchat itself checks that: {'; '.join(demands)}."
+    if not policy.verify and policy.require_proof:
+        text += " There is no verify command, and the project demands proof, so a person must set one."
+    elif not policy.verify:
+        text += " There is no verify command, so it closes unverified."
     elif not book.here and book.runners is None:
-        told += " That command cannot be run without a checkout, so from here finish as partial, with a next_action."
+        text += " That command cannot be run without a checkout, so from here finish as partial, with a next_action."
     if book.runners is not None and not book.here:
-        machines = f", or on the user's own machine (runner {', '.join(book.runners)})" * bool(book.runners)
-        told += f" Do the work in a workspace (create_workspace){machines}, and pass workspace to finish_work."
-    told += " Someone else then reviews each criterion." * policy.require_review
-    criteria = "\n".join(f"{one.number}. {one.text}" for one in task.acceptance)
-    return [_Block(told), *[_Block(f"Acceptance criteria:\n{criteria}", task.ref)] * bool(criteria), *checks]
+        machines = f", or on the user's own machine (runner {', '.join(book.runners)})" if book.runners else ""
+        text += f" Do the work in a workspace (create_workspace){machines}, and pass workspace to finish_work."
+    if policy.require_review:
+        text += " Someone else then reviews each criterion."
+    criteria = "\n".join(f"{one.number}. {one.text}" for one in book.task.acceptance)
+    return [_Block(text), _Block(f"Acceptance criteria:\n{criteria}", book.task.ref)] if criteria else [_Block(text)]
 
 
 def _overlap(other: Overlap) -> str:
     run = other.run
-    shared = [f"on {lines.clip(', '.join(other.paths), 200)}"] * bool(other.paths) + [
-        "in this same worktree"
-    ] * other.same_worktree
+    shared = [f"on {lines.listed(other.paths, 200)}"] if other.paths else []
+    if other.same_worktree:
+        shared.append("in this same worktree")
     if not shared:
         return f"Possible overlap: {run.actor} holds {run.task}, and one of the two claims has no scope."
     return f"Overlap: {run.actor} holds {run.task}, {' and '.join(shared)}."

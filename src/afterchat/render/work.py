@@ -8,6 +8,7 @@ from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.runs import Mark, RunOut
 from afterchat.schemas.work import Checked, Contract, Finished, Logged, Verifying, check_lines
+from afterchat.text.plurals import counted
 
 
 def commit(branch: str | None, head: str | None) -> str:
@@ -22,18 +23,20 @@ def dirty(changed: list[str], count: int, most: int = 5) -> str:
 
 
 def mark(found: Mark) -> str:
-    """When and where a handover was written, and how git has moved since."""
+    """Say when and where a handover was written, and how git has moved since."""
     if found.source == "absent":
         return f"{age(found.time)}; git's facts are absent"
-    told = f"{age(found.time)} at {commit(found.branch, found.head)}"
-    told += f", {dirty(found.changed, found.changed_count)}" * bool(found.changed_count)
-    told += " (client-reported)" * (found.source == "reported")
+    text = f"{age(found.time)} at {commit(found.branch, found.head)}"
+    if found.changed_count:
+        text += f", {dirty(found.changed, found.changed_count)}"
+    if found.source == "reported":
+        text += " (client-reported)"
     if not (moved := found.movement):
-        return f"{told}; no checkout of it is here to compare"
-    ahead, behind = lines.count(moved.ahead, "commit"), lines.count(moved.behind, "commit")
+        return f"{text}; no checkout of it is here to compare"
+    ahead, behind = counted(moved.ahead, "commit"), counted(moved.behind, "commit")
     apart = f"{ahead} ahead of it and {moved.behind} behind" if moved.ahead or moved.behind else "at the same commit"
-    further = f"; its own has advanced by {moved.its_branch_ahead}" * bool(moved.its_branch_ahead)
-    there = f"; the work was in {lines.clip(found.worktree or '', 200)}" * bool(found.worktree)
+    further = f"; its own has advanced by {moved.its_branch_ahead}" if moved.its_branch_ahead else ""
+    there = f"; the work was in {lines.clip(found.worktree, 200)}" if found.worktree else ""
     since = {
         "exact": "exact, the same commit",
         "advanced": f"advanced by {ahead}",
@@ -41,46 +44,50 @@ def mark(found: Mark) -> str:
         "other_branch": f"another branch, {commit(moved.branch, moved.head)}, {apart}{further}{there}",
         "unknown": "diverged or not fetched, as this checkout lacks that commit",
     }
-    return f"{told}; git since: {since[moved.state]}"
+    return f"{text}; git since: {since[moved.state]}"
 
 
 def whereabouts(run: RunOut) -> str:
-    """Of a run that has not ended."""
-    is_gone = run.process_is_gone
-    state = "went silent" if run.state == "silent" else "stopped" if is_gone else "still holds it"
-    told = f"{run.actor} {state}, last heard {age(run.seen_at)}{', and its process is gone' * is_gone}"
+    """Say where a run that has not ended stands."""
+    state = "stopped" if run.process_is_gone else "still holds it"
+    text = f"{run.actor} {'went silent' if run.state == 'silent' else state}, last heard {age(run.seen_at)}"
+    if run.process_is_gone:
+        text += ", and its process is gone"
     if not run.worktree:
-        return f"{told}. It had no checkout."
+        return f"{text}. It had no checkout."
     where = lines.clip(run.worktree, 300)
     if not run.now:
-        return f"{told}. Worktree {where}, on {lines.clip(run.machine or '', 60)}."
+        return f"{text}. Worktree {where}, on {lines.clip(run.machine or '', 60)}."
     if not run.now.exists:
-        return f"{told}. Its worktree {where} is gone."
+        return f"{text}. Its worktree {where} is gone."
     now = f"{commit(run.now.branch, run.now.head)}, {dirty(run.now.changed, run.now.changed_count)}"
-    return f"{told}. Worktree {where} is now at {now}."
+    return f"{text}. Worktree {where} is now at {now}."
 
 
 def policy(found: Policy) -> str:
-    demands = [f"verify command `{found.verify}` (up to {found.verify_minutes:g} min)"] * bool(found.verify)
-    demands += ["proof"] * found.require_proof + ["independent review"] * found.require_review
-    takes = "; ".join(demands) or "no proof or review"
+    demands = {
+        f"verify command `{found.verify}` (up to {found.verify_minutes:g} min)": found.verify,
+        "proof": found.require_proof,
+        "independent review": found.require_review,
+    }
+    takes = "; ".join(demand for demand, applies in demands.items() if applies) or "no proof or review"
     return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours."
 
 
 @text_form
 def logged(result: Logged) -> str:
-    task = result.task
-    return "\n".join(
-        [f"{result.ref} logged: {result.kind}, on {task.ref} [{lines.state(task)}].", *result.notices[:20]]
-    )
+    line = f"{result.ref} logged: {result.kind}, on {result.task.ref} [{lines.state(result.task)}]."
+    return "\n".join([line, *result.notices[:20]])
 
 
 @text_form
 def finished(result: Finished) -> str:
     task = result.task
     text = [f"{task.ref} finished as {result.outcome}, and is now [{lines.state(task)}]. The report is {result.entry}."]
-    text += [worded(check_lines(result.checks))] * bool(result.checks)
-    text += [f"Loose ends, now tasks: {', '.join(result.loose_ends)}."] * bool(result.loose_ends)
+    if result.checks:
+        text.append(worded(check_lines(result.checks)))
+    if result.loose_ends:
+        text.append(f"Loose ends, now tasks: {', '.join(result.loose_ends)}.")
     return "\n".join([*text, *result.notices[:20]])
 
 
@@ -97,7 +104,7 @@ def verifying(result: Verifying) -> str:
     why = f" It was started again, as these changed after it ran: {stale}. Have git ignore any that are not work."
     return (
         f"{result.task} is not finished yet: the verify command has run for {result.seconds} s, and goes on. "
-        f"Change no file, and repeat this call to get its result.{why * bool(stale)}{ending}"
+        f"Change no file, and repeat this call to get its result.{why if stale else ''}{ending}"
     )
 
 

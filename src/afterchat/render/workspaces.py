@@ -20,10 +20,11 @@ from afterchat.schemas.workspaces import (
     WorkspaceOut,
     Written,
 )
+from afterchat.text.plurals import counted
 
 _LIVE = ("starting", "ready")
 _MOST_KEPT = 8
-_HOW_IT_IS = {
+_EXECUTOR_NOTES = {
     "sandbox": "The system is the host's, read-only and without root, so install into the home or a venv.",
     "container": "You are root, and can install packages; only /workspace and the home outlast a restart.",
     "native": f"There is {NO_SANDBOX}. Within a command, write $WORKSPACE for /workspace.",
@@ -39,12 +40,13 @@ def _binding(one: BoundCredential) -> str:
 
 
 def workspace_line(found: WorkspaceOut) -> str:
-    how = found.image or found.executor.replace("native", "native (no sandbox)")
-    where = f"{found.runner_name} ({found.runner}{', which is offline' * (not found.is_online)})"
+    how = found.image or ("native (no sandbox)" if found.executor == "native" else found.executor)
+    where = f"{found.runner_name} ({found.runner}{'' if found.is_online else ', which is offline'})"
     folder = f" in {lines.clip(found.directory, 200)}" if found.directory else ""
     about = [f"{found.project}, by {found.creator}", f"{how} on {where}{folder}"]
     if found.state in _LIVE:
-        about += [*["no network"] * (not found.network), f"until {lines.when(found.expires_at)}"]
+        until = f"until {lines.when(found.expires_at)}"
+        about += [until] if found.network else ["no network", until]
     if found.files_remain:
         about.append("its files remain, as its work is not all kept")
     return f"{found.ref} [{found.state}] {'; '.join(about)}"
@@ -54,16 +56,17 @@ def workspace_line(found: WorkspaceOut) -> str:
 def workspace(found: WorkspaceOut) -> str:
     text = [workspace_line(found)]
     if found.state in _LIVE:
-        text.append(f"Commands start in {found.folder or '/workspace'}. {_HOW_IT_IS[found.executor]}")
-        text += ["The home and the tools are the user's own."] * (found.is_remote and found.executor == "native")
+        text.append(f"Commands start in {found.folder or '/workspace'}. {_EXECUTOR_NOTES[found.executor]}")
+        if found.is_remote and found.executor == "native":
+            text.append("The home and the tools are the user's own.")
         text += [f"{one.name} is in {_binding(one)}; output shows it as ***." for one in found.credentials]
         if any(one.file and one.file[0] != "~" for one in found.credentials):
             text.append("Git ignores a credential's file. Never copy it, or add it by force.")
-    if found.directory:
-        kept = "Changes there are real, and stay when it ends." if found.state in _LIVE else "It is kept."
-        text.append(
-            f"It {'is' if found.state in _LIVE else 'was'} opened in the user's folder {found.directory}. {kept}"
-        )
+    folder = f"opened in the user's folder {found.directory}"
+    if found.directory and found.state in _LIVE:
+        text.append(f"It is {folder}. Changes there are real, and stay when it ends.")
+    elif found.directory:
+        text.append(f"It was {folder}. It is kept.")
     if found.state in _LIVE and not found.commands:
         how = PerFace(f"workspace={found.ref}", cli=f"--workspace {found.ref}")
         text.append(f"If a task's work is done here, pass {how} to {Op('finish_work')}.")
@@ -77,10 +80,10 @@ def workspace(found: WorkspaceOut) -> str:
 
 
 def state(found: CommandOut) -> str:
-    took = f" in {found.duration_ms / 1000:.1f} s"
+    took = f"{found.duration_ms / 1000:.1f} s"
     if found.state == "exited":
-        return f"exit {found.exit_code}{took}"
-    return f"timed out, and was killed{took.replace(' in ', ' after ')}" if found.state == "timed_out" else found.state
+        return f"exit {found.exit_code} in {took}"
+    return f"timed out, and was killed after {took}" if found.state == "timed_out" else found.state
 
 
 @text_form
@@ -100,10 +103,9 @@ def command(found: CommandOut) -> str:
         start, end = found.omitted
         how = PerFace(f"exec_control with offset={start}", cli=_follow(found.ref, start))
         text += [f"[{end - start:,} bytes are left out. {how} reads on from here.]", found.tail.removesuffix("\n")]
-    how = PerFace(
-        f"exec_control: ref={found.ref}, offset={found.next_offset}", cli=_follow(found.ref, found.next_offset)
-    )
-    left = found.size - found.next_offset
+    offset = found.next_offset
+    how = PerFace(f"exec_control: ref={found.ref}, offset={offset}", cli=_follow(found.ref, offset))
+    left = found.size - offset
     if found.output and left > 0:
         text.append(f"[{left:,} more bytes. Go on with {how}.]")
     elif found.state in ("queued", "running"):
@@ -118,17 +120,14 @@ def _follow(ref: str, offset: int) -> str:
 
 @text_form
 def held(result: HeldCommands) -> str:
-    blocks = [
-        f"{one.ref} by {one.actor}, {age(one.created_at)}, on {one.runner} in {one.cwd}; {one.detail}:"
-        + "".join(f"\n  with {name}={shlex.quote(value)}" for name, value in one.env.items())
-        + "".join(
-            f"\n  {mark} " + text.replace("\n", "\n    ")
-            for mark, text in (("$", one.command), ("input:", one.stdin))
-            if text
-        )
-        for one in result.commands
-    ]
-    return "\n".join(blocks) or "No command waits for approval."
+    rows = []
+    for one in result.commands:
+        rows.append(f"{one.ref} by {one.actor}, {age(one.created_at)}, on {one.runner} in {one.cwd}; {one.detail}:")
+        rows += [f"  with {name}={shlex.quote(value)}" for name, value in one.env.items()]
+        for mark, text in (("$", one.command), ("input:", one.stdin)):
+            if text:
+                rows.append(f"  {mark} " + text.replace("\n", "\n    "))
+    return "\n".join(rows) or "No command waits for approval."
 
 
 @text_form
@@ -139,32 +138,30 @@ def written(result: Written) -> str:
 @text_form
 def runner(found: RunnerOut) -> str:
     if found.revoked:
-        said = f"{found.ref} [revoked] {found.name}. It clears up, and stops, when it next calls."
+        line = f"{found.ref} [revoked] {found.name}. It clears up, and stops, when it next calls."
         if found.files_remain:
-            said += f" Any unpushed work of {', '.join(found.files_remain[:50])} stays on that machine."
-        return said
+            line += f" Any unpushed work of {', '.join(found.files_remain[:50])} stays on that machine."
+        return line
     if not found.seen_at:
         return f"{found.ref} [{'never seen' if found.is_enrolled else 'not enrolled yet'}] {found.name}"
     seen = "online" if found.online else f"offline, last seen {age(found.seen_at)}"
     about = lines.clip(f"{found.os} {found.architecture}, Afterchat {found.version}", 100)
-    text = [
-        f"{found.ref} [{seen}] {found.name} ({about}): {', '.join(map(_executor, found.executors)) or 'no executor'}"
-    ]
+    executors = ", ".join(map(_executor, found.executors)) or "no executor"
+    text = [f"{found.ref} [{seen}] {found.name} ({about}): {executors}"]
     text += [f"not {name}: {lines.clip(why, 500)}" for name, why in found.unavailable.items()]
     if found.person:
         text.append(f"{found.person}'s machine, for {', '.join(found.allowed) or 'no agent yet'}")
-        text.append(f"roots, for directory: {lines.clip(', '.join(found.roots), 1000) or 'none'}")
+        text.append(f"roots, for directory: {lines.listed(found.roots, 1000) or 'none'}")
     return "\n  ".join(text)
 
 
 @text_form
 def invitation(result: Invitation) -> str:
-    replacing = (
-        f"\nThe machine that is {result.name} now is revoked, with its workspaces, once the token is used."
-        * result.replaces
-    )
-    is_local = is_loopback(urlsplit(result.url or "").hostname)
-    reach = "\nFrom another machine, --url must be an address at which that reaches this server." * is_local
+    replacing = reach = ""
+    if result.replaces:
+        replacing = f"\nThe machine that is {result.name} now is revoked, with its workspaces, once the token is used."
+    if is_loopback(urlsplit(result.url or "").hostname):
+        reach = "\nFrom another machine, --url must be an address at which that reaches this server."
     return f"""{result.ref} {result.name} can be enrolled once, within ten minutes. On that machine, run:
   afterchat runner start --url {result.url or "URL"} --token {result.token}{reach}
 Add --root FOLDER to let workspaces open in your own folders there. Then allow an agent:
@@ -188,7 +185,7 @@ def credential(found: CredentialOut) -> str:
 
 @text_form
 def rotated(result: Rotated) -> str:
-    counts = f"{lines.count(result.credentials, 'credential')} and {lines.count(result.workspaces, 'workspace')}"
+    counts = f"{counted(result.credentials, 'credential')} and {counted(result.workspaces, 'workspace')}"
     if result.lost:
         return f"A new key is in {result.key_file}. Removed with the old one: {counts}."
     return f"A new key is in {result.key_file}, and holds for {counts}. Replace any copy of that file."
@@ -208,7 +205,7 @@ def settings(found: WorkspaceSettings) -> str:
         f"default executor: {found.executor or 'sandbox, or container where there is none'}",
         f"native: {f'on ({NO_SANDBOX})' if found.native else 'off'}",
         f"network: {_network(found)}",
-        f"quota: {lines.count(found.quota, 'workspace')} for each actor",
+        f"quota: {counted(found.quota, 'workspace')} for each actor",
         f"limits: {found.memory_mb:,} MB of memory, {found.pids:,} processes, {found.disk_mb:,} MB of disk",
         f"containers: {found.image}, {found.cpus:g} CPUs",
         f"classifier: {found.classifier or 'off'}",
