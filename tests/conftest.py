@@ -22,6 +22,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+SHARED = pytest.StashKey[Path]()
 
 
 def pytest_addoption(parser):
@@ -63,16 +64,31 @@ def pytest_configure(config):
     )
     if url := config.getoption("--postgres"):
         os.environ["AFTERCHAT_DATABASE_URL"] = url
+    # The first process makes what all the workers share.
+    is_first = not hasattr(config, "workerinput")
+    shared = Path(scratch if is_first else config.workerinput["shared"])
+    config.stash[SHARED] = shared
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    if is_first and url:
+        stack.callback(databases.drop_template, shared, url)
     if command := config.getoption("--installed"):
         processes.COMMAND[:] = processes.WARM_COMMAND[:] = [command]
     elif sys.platform == "linux":
-        stack = ExitStack()
-        config.add_cleanup(stack.close)
-        processes.WARM_COMMAND[:] = [stack.enter_context(warm.command_in(scratch / "warm", *processes.COMMAND))]
+        if is_first:
+            stack.enter_context(warm.fork_servers(shared / "warm", *processes.COMMAND))
+        processes.WARM_COMMAND[:] = [str(shared / "warm/afterchat")]
+        processes.WARM_PYTHON[:] = [str(shared / "warm/python")]
+        warm.fork_children(shared / "warm")
 
     from afterchat.ops import gateway
 
     gateway.load(web=True)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["shared"] = str(node.config.stash[SHARED])
 
 
 def pytest_collection_modifyitems(config, items):
@@ -95,11 +111,13 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session")
-def stores(request, tmp_path_factory):
+def stores(request):
     from tests.support.schema_replay import replaying
 
     url = request.config.getoption("--postgres")
-    with databases.Stores(tmp_path_factory.mktemp("stores"), url) as made, replaying():
+    made = databases.Stores(request.config.stash[SHARED], url)
+    made.make_template()
+    with replaying():
         yield made
 
 

@@ -104,7 +104,7 @@ def test_the_shell_completes_commands_words_and_refs(owner):
 
 def test_help_loads_neither_django_nor_pydantic():
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); from afterchat.cli import main; main()"
-    loaded = python(code, "--help", stdout=subprocess.PIPE).communicate()[0].splitlines()[-1].split()
+    loaded = python(code, "--help", cold=True, stdout=subprocess.PIPE).communicate()[0].splitlines()[-1].split()
     assert "afterchat.cli.task" in loaded
     assert not {"django", "pydantic", "mcp", "rich"} & set(loaded)
 

@@ -1,25 +1,21 @@
-from shutil import which
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support.files import site
-from tests.support.processes import QUIET_BROWSER, needs, serving
+from tests.support.pages import new_page
+from tests.support.processes import serving
 from tests.support.signing_in import App, bearer_status, query_of
 
 pytestmark = pytest.mark.sqlite
 
 
 def test_a_person_signs_in_ticks_a_project_and_arrives_back_at_the_app(owner):
-    chromium = needs(which("chromium") or which("google-chrome"), "Chromium")
     owner.set_password(password="a long enough kettle")
     ref = owner.note("<script>document.title = 'ran'</script>")
     with (
         serving() as server,
         site({"/callback": (200, {"Content-Type": "text/html"}, b"Back")}) as web,
-        sync_playwright() as playwright,
+        new_page() as page,
     ):
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER).new_page()
         app = App(server, redirect_uri=f"{web.url}/callback")
         page.goto(server.url + app.consent_page())
         page.get_by_label("Name").fill("owner")

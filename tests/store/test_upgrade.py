@@ -49,7 +49,7 @@ def next_version(tmp_path):
     folder = shutil.copytree(Path(afterchat.store.migrations.__file__).parent, tmp_path / "next_migrations")
     latest = max(file.stem for file in folder.glob("0*.py"))
     (folder / "9000_next.py").write_text(NEXT_MIGRATION.format(latest=latest))
-    return lambda **env: python(NEXT_VERSION, tmp_path, env=env)
+    return lambda **env: python(NEXT_VERSION, tmp_path, cold=True, env=env)
 
 
 def test_several_processes_may_make_a_new_store_at_once(unmade_store):

@@ -7,33 +7,50 @@ from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+from filelock import FileLock
 
 from tests.support.processes import needs
 
 
-class Stores:
-    def __init__(self, folder, postgres_url):
-        self.folder, self.url = folder, postgres_url
-        self.template = f"afterchat_test_{uuid.uuid4().hex}"
+def _template_name(shared):
+    return f"afterchat_test_{uuid.uuid5(uuid.NAMESPACE_URL, shared.as_uri()).hex}"
 
-    def __enter__(self):
+
+def _admin(url, statement):
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(statement)
+
+
+def drop_template(shared, url):
+    _admin(url, f"DROP DATABASE IF EXISTS {_template_name(shared)} WITH (FORCE)")
+
+
+class Stores:
+    def __init__(self, shared, postgres_url):
+        self.shared, self.url = shared, postgres_url
+        self.folder = shared / "template"
+        self.template = _template_name(shared)
+
+    def make_template(self):
+        """Migrate one store, unless another worker has."""
         from afterchat.ops import gateway
 
-        if self.url:
-            self._admin(f"CREATE DATABASE {self.template}")
-        with pytest.MonkeyPatch.context() as patch, self._pointing_at(self.folder, self.template, patch):
-            gateway.open_store()
-        return self
-
-    def __exit__(self, *_):
-        if self.url:
-            self._admin(f"DROP DATABASE {self.template} WITH (FORCE)")
+        done = self.shared / "migrated"
+        with FileLock(self.shared / "template.lock"):
+            if not done.exists():
+                self.folder.mkdir()
+                if self.url:
+                    _admin(self.url, f"CREATE DATABASE {self.template}")
+                with pytest.MonkeyPatch.context() as patch, self._pointing_at(self.folder, self.template, patch):
+                    gateway.open_store()
+                done.touch()
+        gateway.opened.set()
 
     @contextmanager
     def use(self, home, patch, *, migrated):
         name = f"afterchat_test_{uuid.uuid4().hex}"
         if self.url:
-            self._admin(f"CREATE DATABASE {name} TEMPLATE {self.template if migrated else 'template0'}")
+            _admin(self.url, f"CREATE DATABASE {name} TEMPLATE {self.template if migrated else 'template0'}")
         elif migrated:
             shutil.copytree(self.folder, home)
         try:
@@ -41,7 +58,7 @@ class Stores:
                 yield
         finally:
             if self.url:
-                self._admin(f"DROP DATABASE {name} WITH (FORCE)")
+                _admin(self.url, f"DROP DATABASE {name} WITH (FORCE)")
 
     @contextmanager
     def _pointing_at(self, home, name, patch):
@@ -56,10 +73,6 @@ class Stores:
             yield
         finally:
             connection.close()
-
-    def _admin(self, statement):
-        with psycopg.connect(self.url, autocommit=True) as admin:
-            admin.execute(statement)
 
 
 def sql(statement, *params):

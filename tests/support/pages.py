@@ -1,6 +1,9 @@
 """The web app in a real Chromium."""
 
+import asyncio
+import atexit
 from contextlib import contextmanager
+from functools import cache
 from shutil import which
 
 from axe_playwright_python.sync_playwright import Axe
@@ -29,17 +32,36 @@ _HOLD = """path => {
 }"""
 
 
+@cache
+def _browser():
+    """Start the one Chromium of this process, and return it with the event loop that drives it."""
+    program = needs(which("chromium") or which("google-chrome"), "Chromium")
+    playwright = sync_playwright().start()
+    loop = asyncio.get_running_loop()
+    atexit.register(playwright.stop)
+    atexit.register(asyncio._set_running_loop, loop)
+    return playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER), loop
+
+
+@contextmanager
+def new_page(**options):
+    """A page that shares no cookie, storage or cache with any other."""
+    browser, loop = _browser()
+    # Playwright leaves its loop marked as running, and Django refuses to work beside one. So it is only while needed.
+    asyncio._set_running_loop(loop)
+    try:
+        with browser.new_context(**options) as context:
+            yield context.new_page()
+    finally:
+        asyncio._set_running_loop(None)
+
+
 @contextmanager
 def chromium(url, link, **options):
     """A page that is signed in. It must throw nothing, break no policy, and ask nothing of any other server."""
-    program, wrong = needs(which("chromium") or which("google-chrome"), "Chromium"), []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
-        options = {
-            "viewport": {"width": 1360, "height": 900},
-            "permissions": ["clipboard-read", "clipboard-write"],
-        } | options
-        page = browser.new_page(base_url=url, **options)
+    wrong = []
+    usual = {"viewport": {"width": 1360, "height": 900}, "permissions": ["clipboard-read", "clipboard-write"]}
+    with new_page(base_url=url, **usual | options) as page:
         page.on("pageerror", lambda error: wrong.append(str(error)))
         page.on("console", lambda said: "Content Security" in said.text and wrong.append(said.text))
         page.on("request", lambda request: request.url.startswith(url) or wrong.append(request.url))

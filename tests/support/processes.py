@@ -13,8 +13,9 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
-# Under pytest on Linux it comes from a fork server: see tests/support/warm.
+# Under pytest on Linux these come from a fork server: see tests/support/warm.
 WARM_COMMAND = [*COMMAND]
+WARM_PYTHON = [sys.executable]
 QUIET_BROWSER = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -53,10 +54,12 @@ def afterchat_json(*arguments, **options):
     return json.loads(afterchat(*arguments, "--json", **options).stdout)
 
 
-def python(code, *arguments, **options):
+def python(code, *arguments, cold=False, env=None, **options):
     """A process that runs `code`, with the tests' helpers at hand."""
-    env = {**os.environ, "PYTHONPATH": str(ROOT), **options.pop("env", {})}
-    return subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], env=env, text=True, **options)
+    program = [sys.executable] if cold else WARM_PYTHON
+    code = f"import sys; sys.path.append({str(ROOT)!r})\n{code}"
+    command = [*program, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, env=os.environ | (env or {}), text=True, **options)
 
 
 def git(folder, *arguments):

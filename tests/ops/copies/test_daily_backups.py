@@ -57,7 +57,7 @@ cli.afterchat()
 def test_a_long_lived_process_starts_one_unasked_and_need_not_outlast_it(owner, store, arguments):
     owner.file("Evidence")
     deadline = time.monotonic() + 100
-    with python(WITHOUT_THE_PAUSE, *arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with python(WITHOUT_THE_PAUSE, *arguments, cold=True, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         try:
             while not (store / "backups.lock").exists():
                 assert time.monotonic() < deadline

@@ -1,7 +1,7 @@
-"""An `afterchat` command that starts several times as fast, by forking a process that has already loaded the code.
+"""Processes that start many times as fast, by forking one that has already loaded the code.
 
-Each call is still a real process, with the caller's streams, folder and environment. It is not the caller's child, so a
-test that stops, traces or measures a process uses the cold command.
+Each is still a real process, with the caller's streams, folder and environment. It is not the caller's child, so a test
+that stops, traces or measures a process starts it cold.
 """
 
 import socket
@@ -11,24 +11,40 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).parent
+# The modules that Afterchat itself starts with `python -P -m`.
+_CHILDREN = ("afterchat.content.child", "afterchat.background.backup_process")
 
 
 @contextmanager
-def command_in(folder, cold_command):
+def fork_servers(folder, cold_command):
+    """Run the servers, and put the programs `afterchat` and `python` that call them in the folder."""
     folder.mkdir()
+    for name, cold in (("afterchat", cold_command), ("python", sys.executable)):
+        start = f"#!{sys.executable} -IS\nCOLD = {cold!r}\n"
+        (folder / name).write_text(start + (HERE / "client.py").read_text().partition("\nCOLD = None\n")[2])
+        (folder / name).chmod(0o755)
     with ExitStack() as stack:
-        for kind in ("plain", "web"):
+        for kind in ("plain", "web", "parser"):
             with socket.socket(socket.AF_UNIX) as listener:
                 listener.bind(str(folder / kind))
                 listener.listen(64)
                 server = subprocess.Popen(
-                    [sys.executable, "-P", HERE / "server.py", kind, str(listener.fileno())],
+                    [sys.executable, "-m", "tests.support.warm.server", folder, kind, str(listener.fileno())],
+                    cwd=HERE.parents[2],
                     pass_fds=[listener.fileno()],
                     stdin=subprocess.PIPE,
                 )
             stack.enter_context(server)
-        command = folder / "afterchat"
-        start = f"#!{sys.executable} -IS\nCOLD = {cold_command!r}\n"
-        command.write_text(start + (HERE / "client.py").read_text().partition("\nCOLD = None\n")[2])
-        command.chmod(0o755)
-        yield str(command)
+        yield
+
+
+def fork_children(folder):
+    """From now on, the Python processes that Afterchat starts from this process come from the fork servers too."""
+    start = subprocess.Popen.__init__
+
+    def start_warm(process, args, *others, **options):
+        if isinstance(args, list) and args[:3] == [sys.executable, "-P", "-m"] and args[3] in _CHILDREN:
+            args = [str(folder / "python"), *args[1:]]
+        start(process, args, *others, **options)
+
+    subprocess.Popen.__init__ = start_warm

@@ -9,10 +9,14 @@ import marshal  # noqa: E402
 import os  # noqa: E402
 import sys  # noqa: E402
 
-WITH_SIGN_IN = {"serve", "backup", "restore", "import", "export"}
+# Django's apps cannot change once they are loaded, and only these load those for sign-in.
+WITH_SIGN_IN = {"serve", "backup", "restore", "import", "export", "erase"}
 
+kind = "web" if WITH_SIGN_IN & set(sys.argv) else "plain"
+if "afterchat.content.child" in sys.argv:
+    kind = "parser"
 server = _socket.socket(_socket.AF_UNIX)
-server.connect(os.path.join(os.path.dirname(sys.argv[0]), "web" if WITH_SIGN_IN & set(sys.argv) else "plain"))
+server.connect(os.path.join(os.path.dirname(sys.argv[0]), kind))
 streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
 server.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
 mask = os.umask(0)

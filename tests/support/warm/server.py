@@ -1,36 +1,28 @@
 """Loads Afterchat at the first call, and forks for each. It ends when its standard input does."""
 
+import atexit
 import gc
-import importlib
 import io
 import marshal
 import os
-import pkgutil
 import resource
+import runpy
 import select
 import signal
 import socket
 import sys
 import tempfile
+import threading
 import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+
+from tests.support.warm import fork_children, preload
 
 # Python reads these as it starts, so a call that changes one needs a cold start.
 READ_AT_THE_START = (b"PYTHON", b"LANG", b"LC_", b"LD_", b"DJANGO_")
 LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE, resource.RLIMIT_CPU)
-
-
-def load(is_web):
-    from afterchat.ops import gateway
-
-    gateway.load(web=is_web)
-    for package in ("cli", "ops", "local", "render", "schemas", "mcp"):
-        for module in pkgutil.walk_packages(
-            importlib.import_module(f"afterchat.{package}").__path__, f"afterchat.{package}."
-        ):
-            if is_web or not module.name.startswith(("afterchat.ops.copies", "afterchat.mcp.http")):
-                importlib.import_module(module.name)
-    gc.freeze()
 
 
 def circumstances(pid, environment):
@@ -40,7 +32,14 @@ def circumstances(pid, environment):
     return variables, spaces, [resource.prlimit(pid, limit) for limit in LIMITS]
 
 
-def take_over(environment):
+def set_environment(environment):
+    os.environb.clear()
+    os.environb.update(environment)
+    time.tzset()
+    tempfile.tempdir = None
+
+
+def use_callers_store(environment):
     """False if the settings are faulty, which a cold start reports in its own way."""
     from django.conf import settings
     from django.db import connections
@@ -49,19 +48,15 @@ def take_over(environment):
     from afterchat import config
     from afterchat.errors import AfterchatError
 
-    os.environb.clear()
-    os.environb.update(environment)
-    time.tzset()
-    tempfile.tempdir = None
+    set_environment(environment)
     try:
         # A harness's role names its store only in a settings file.
         config.use_settings(None)
         settings.DATABASES = {"default": afterchat.settings.database()}
     except AfterchatError:
         return False
-    os.environb.clear()
-    os.environb.update(environment)
-    del connections["default"]
+    with suppress(AttributeError):
+        del connections["default"]
     connections.settings = connections.configure_settings(settings.DATABASES)
     return True
 
@@ -78,53 +73,114 @@ def reopen_streams():
         setattr(sys, f"__{name}__", new)
 
 
-def answer(client):
-    """Returns only in the process that is to run the command. The other stays to report how that one ends."""
+def take_over(client, kind):
+    """Become the process that the client stands for, or end and let the client start a cold one."""
     _, streams, _, _ = socket.recv_fds(client, 1, 3)
     with client.makefile("rb") as request:
         caller, arguments, environment, folder, mask = marshal.load(request)
     is_alike = circumstances(caller, environment) == circumstances(os.getpid(), os.environb)
-    if not is_alike or any(map(os.isatty, streams)) or not take_over(environment):
+    if not is_alike or any(map(os.isatty, streams)) or not (kind == "parser" or use_callers_store(environment)):
         client.sendall(bytes(4))
         os._exit(0)
-    pid = os.fork()
-    if not pid:
-        client.close()
-        for number, stream in enumerate(streams):
-            os.dup2(stream, number)
-            os.close(stream)
-        os.chdir(folder)
-        os.umask(mask)
-        reopen_streams()
-        sys.argv = [os.fsdecode(one) for one in arguments]
-        return
-    try:
-        for stream in streams:
-            os.close(stream)
-        client.sendall(pid.to_bytes(4, "big"))
-        if client in select.select([client, os.pidfd_open(pid)], [], [])[0]:
-            os.kill(pid, signal.SIGKILL)  # The client was killed.
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        client.sendall(code.to_bytes(4, "big", signed=True))
-    finally:
-        os._exit(0)
+    client.sendall(os.getpid().to_bytes(4, "big"))
+    client.close()
+    set_environment(environment)
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+    os.chdir(folder)
+    os.umask(mask)
+    reopen_streams()
+    sys.argv = [os.fsdecode(one) for one in arguments]
 
 
-def serve(kind, listener):
-    is_loaded = False
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
-        if not is_loaded:
-            load(kind == "web")
-            is_loaded = True
-        client, _ = listener.accept()
-        if not os.fork():
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            listener.close()
-            return answer(client)
-        client.close()
+def run_program():
+    match sys.argv[1:]:
+        case ["-P", "-m", module, *arguments]:
+            sys.argv[1:] = arguments
+            sys.modules.pop(module, None)
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
+        case ["-c", code, *arguments] if sys.argv[0] == sys.executable:
+            sys.argv = ["-c", *arguments]
+            exec(code, {"__name__": "__main__"})
+        case _:
+            from afterchat import cli
+
+            cli.main()
+
+
+def end(code):
+    """End as Python does, but for freeing every object, which would take longer than most commands."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    if "django.db" in sys.modules:
+        sys.modules["django.db"].connections.close_all()
+    for stream in (sys.stdout, sys.stderr):
+        stream.flush()
+    os._exit(code)
+
+
+def next_call(listener, load):
+    """Fork for each client, and tell it how its process ends. This returns only in a forked process."""
+    events = select.poll()
+    events.register(listener, select.POLLIN)
+    events.register(sys.stdin, select.POLLIN)
+    # By the descriptor that stands for the process.
+    running = {}
+    while sys.stdin.fileno() not in (ready := dict(events.poll())):
+        for process, (pid, client) in list(running.items()):
+            if client.fileno() in ready:
+                os.kill(pid, signal.SIGKILL)  # The client was killed.
+            elif process not in ready:
+                continue
+            code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            with suppress(OSError):
+                client.sendall(code.to_bytes(4, "big", signed=True))
+            events.unregister(process)
+            events.unregister(client)
+            os.close(process)
+            client.close()
+            del running[process]
+        if listener.fileno() in ready:
+            load()
+            client, _ = listener.accept()
+            pid = os.fork()
+            if not pid:
+                listener.close()
+                for process, (_, other) in running.items():
+                    os.close(process)
+                    other.close()
+                return client
+            process = os.pidfd_open(pid)
+            running[process] = pid, client
+            events.register(process, select.POLLIN)
+            events.register(client, select.POLLRDHUP)
+    for pid, _ in running.values():
+        os.kill(pid, signal.SIGKILL)
     os._exit(0)
 
 
-serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2])))
-importlib.import_module("afterchat.cli").main()
+def main(folder, kind, listener):
+    @cache
+    def load():
+        getattr(preload, kind)()
+        gc.collect()
+        gc.freeze()
+
+    fork_children(Path(folder))
+    take_over(next_call(socket.socket(fileno=int(listener)), load), kind)
+    # Any other end, such as a traceback or a closed pipe, is left to Python.
+    try:
+        run_program()
+    except SystemExit as stop:
+        if not isinstance(stop.code, int | None):
+            raise
+        code = stop.code or 0
+    else:
+        code = 0
+    with suppress(OSError, ValueError):
+        end(code)
+    sys.exit(code)
+
+
+main(*sys.argv[1:])
