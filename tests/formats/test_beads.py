@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from afterchat.errors import Refused
 from afterchat.formats import recognition
+from afterchat.formats.options import Options
 from tests.support.processes import shared_data
 
 pytestmark = pytest.mark.sqlite
@@ -178,3 +179,11 @@ def test_the_real_backlog_is_read_whole():
     assert Counter(link.relation for link in backlog.links) == {"parent": 102, "blocked_by": 73, "related": 9}
     assert len(backlog.comments) == 10
     assert backlog.skipped == backlog.adjusted == []
+
+
+def test_a_file_with_no_line_in_unicode_is_read_once_its_encoding_is_named():
+    content = '{"id": "a-1", "title": "Perché è così", "status": "open"}\n'.encode("cp1252")
+    [skipped] = recognition.read(content, "issues.jsonl").skipped
+    assert "pass --encoding" in skipped.reason
+    [record] = recognition.read(content, "issues.jsonl", Options(encoding="cp1252")).records
+    assert record.title == "Perché è così"

@@ -14,8 +14,8 @@ _OTHER_SCRIPTS = (
     *("cp1251", "koi8-r", "koi8-u", "cp866", "iso8859-5", "cp1253", "cp1255", "cp1256", "cp874"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
-# Below this, chardet has seen too little to go by, and the commonest code page is the better bet.
-_LEAST_CONFIDENCE = 0.05
+# A few words score nearly alike in several code pages, and then the commonest is the better bet.
+_CP1252_BONUS = 1.5
 # All but those of logs and terminals. A run of NULs counts once, since a crash leaves one in many a log.
 _CONTROLS = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\x00+")
 
@@ -59,9 +59,12 @@ def detect(stream: IO[bytes], stated: str = "") -> str | None:
 def _guess(sample: bytes, among: tuple[str, ...]) -> str | None:
     import chardet
 
-    found = chardet.detect(sample, include_encodings=(*among, "cp1252"), compat_names=False)
-    name = known(found["encoding"] or "")
-    return name if name in among and found["confidence"] > _LEAST_CONFIDENCE else None
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=(*among, "cp1252"), compat_names=False
+    )
+    best = max(guesses, key=lambda one: one["confidence"] * (_CP1252_BONUS if one["encoding"] == "cp1252" else 1))
+    name = known(best["encoding"] or "")
+    return name if name in among else None
 
 
 def _declared(head: bytes) -> str:

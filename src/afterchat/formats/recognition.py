@@ -46,7 +46,7 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
         return read_folder([File(PurePath(name).name, content, modified)], options)
     if not is_json and (top := sheet.header(text, options)):
         backlog = sheet.read(text, top, options)
-    elif _is_beads(as_unicode):
+    elif _is_beads(text or as_unicode):
         return beads.read(values(text if options.encoding else as_unicode))
     elif (found := _json(text, name, options, is_json=is_json)) is not None:
         backlog = found
