@@ -102,7 +102,9 @@ def test_an_import_that_runs_out_of_room_is_completed_by_the_next(owner, tmp_pat
 @pytest.mark.sqlite
 def test_an_upgrade_without_room_changes_nothing_and_leaves_no_copy(unmade_store, monkeypatch):
     unmade_store.mkdir()
-    (unmade_store / "afterchat.db").write_bytes(gzip.decompress((SAMPLES / "0008_workspaces.db.gz").read_bytes()))
+    (unmade_store / "afterchat.db").write_bytes(
+        gzip.decompress((SAMPLES / "0009_looks_and_harness.db.gz").read_bytes())
+    )
     before = sql("SELECT * FROM sqlite_master")
     with monkeypatch.context() as patch, pytest.raises(OperationalError, match="full"):
         patch.setattr(tables, "migrate", lambda: (stop_growth(), sql("CREATE TABLE big AS SELECT zeroblob(9999999)")))

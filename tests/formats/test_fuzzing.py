@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterchat.errors import Refused
-from afterchat.formats.dates import Ambiguous, Calendar
+from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.schemas.imports import ImportReport, PreviewImport
 from tests.support.importing import read, read_folder
 
@@ -82,5 +82,5 @@ def test_any_bytes(start, rest):
 
 @given(WORDS | st.text("0123456789 ./-:+TZapm", max_size=25))
 def test_dates(value):
-    time = Calendar([], "dmy").read("created", value, "line 1")
+    time = DateReader([], "dmy").read("created", value, "line 1")
     assert time is None or time.utcoffset().total_seconds() == 0

@@ -108,7 +108,7 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
     if "overlaps" in where and not name and changed and changed >= total.unchanged:
         total.notices.append("If this is not the source that was imported before, keep it apart with --source NAME.")
     if not (changed or total.unchanged):
-        total.notices += backlog.easily_missed(total.project)
+        total.notices += backlog.reminders(total.project)
     for remarks in (total.skipped, total.adjusted):
         remarks.sort(key=lambda remark: (remark.file or "", remark.line))
     return total

@@ -58,14 +58,14 @@ def unpacking(stream: IO[bytes], media_type: str) -> IO[bytes]:
     return cast(IO[bytes], _UNPACKERS[media_type].open(stream, "rb")) if media_type in _UNPACKERS else stream
 
 
-def is_tar(stream: IO[bytes], media_type: str) -> bool:
-    return media_type in (media.TAR, *media.COMPRESSED) and (
-        media.by_signature(unpacking(stream, media_type).read(512)) == media.TAR
-    )
+def is_archive(stream: IO[bytes], media_type: str) -> bool:
+    if media_type in (media.TAR, *media.COMPRESSED):
+        return media.by_signature(unpacking(stream, media_type).read(512)) == media.TAR
+    return media_type == media.ZIP
 
 
 def members(stream: IO[bytes], media_type: str, allowance: Allowance) -> Iterator[Member]:
-    """Open each before asking for the next. Their names are made unique."""
+    """Yield the members, with unique names. Open each before asking for the next."""
     taken: dict[str, int] = {}
     walk = _zip(stream, allowance) if media_type == media.ZIP else _tar(unpacking(stream, media_type), allowance)
     for number, member in enumerate(walk, 1):
@@ -73,21 +73,19 @@ def members(stream: IO[bytes], media_type: str, allowance: Allowance) -> Iterato
         steps = [step for step in member.name.replace("\\", "/").split("/") if step not in ("", ".")]
         if ".." in steps:
             member.refusal = "its name leads out of the archive"
-        name = first = _printable("/".join(steps))[:_LONGEST_NAME].strip() or "unnamed"
+        printable = "".join(letter if letter.isprintable() else "_" for letter in in_form("NFC", "/".join(steps)))
+        name = first = printable[:_LONGEST_NAME].strip() or "unnamed"
         while name in taken:
             taken[first] += 1
             name = f"{first}~{taken[first]}"
-        member.name, taken[name] = name, 1
+        taken[name] = 1
+        member.name = name
         yield member
 
 
 def _require_few(count: int, most: int) -> None:
     if count > most:
         raise OverLimit(f"it has more than the limit of {limits.MEMBERS:,} members; split it into smaller archives")
-
-
-def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "_" for letter in in_form("NFC", name))
 
 
 def _zip(stream: IO[bytes], allowance: Allowance) -> Iterator[Member]:

@@ -14,11 +14,12 @@ from afterchat.content.survey import Extracted
 from afterchat.content.unreadable import OverLimit, Unreadable, reason
 
 _IN_MEMORY = 8 * 1024 * 1024
+_OLD_OFFICE = "it is encrypted, or in an old Office format; save it as docx, xlsx or pptx with no password"
 _INNER_ARCHIVE = "it is an archive inside an archive; save it as a file of its own to open it"
 
 
 def extract(source: Path, target: Path, name: str, declared: str, encoding: str, documents: bool) -> Extracted:
-    """Writes the text to `target`. Without `documents`, an archive's PDFs and Office files are only listed."""
+    """Write the text to `target`. Without `documents`, an archive's PDFs and Office files are only listed."""
     whole = Part(size=source.stat().st_size, media_type=media.BINARY)
     with source.open("rb") as stream, target.open("wb") as file:
         reader = _Reader(Pack(file), target.parent, encoding, documents)
@@ -27,10 +28,10 @@ def extract(source: Path, target: Path, name: str, declared: str, encoding: str,
             if whole.encoding and plain.is_stored_as_it_is(stream, whole.size, whole.encoding, whole.media_type):
                 whole.end = whole.size
                 return survey.of(source, whole.media_type, [whole], is_source=True)
-            if whole.media_type == media.ZIP or archives.is_tar(stream, whole.media_type):
+            if archives.is_archive(stream, whole.media_type):
                 parts = reader.members(stream, whole.media_type)
             else:
-                with reader.pack.holding(whole):
+                with reader.pack.writing(whole):
                     reader.read(stream, whole, name)
                 parts = [whole]
         except Exception as error:  # noqa: BLE001
@@ -49,7 +50,10 @@ def unpack(source: Path, target: Path, media_type: str, entry: int) -> None:
 
 class _Reader:
     def __init__(self, pack: Pack, scratch: Path, encoding: str, documents: bool) -> None:
-        self.pack, self.scratch, self.encoding, self.documents = pack, scratch, encoding, documents
+        self.pack = pack
+        self.scratch = scratch
+        self.encoding = encoding
+        self.documents = documents
         self.allowance = archives.Allowance()
 
     def identify(self, stream: IO[bytes], part: Part, name: str, declared: str = "") -> None:
@@ -70,7 +74,7 @@ class _Reader:
             part = Part(member.name, member.size, media.BINARY, entry=None if member.refusal else number)
             parts.append(part)
             try:
-                with self.pack.holding(part):
+                with self.pack.writing(part):
                     if member.refusal:
                         raise Unreadable(member.refusal)
                     with self._seekable(member.open(), member.size) as content:
@@ -85,10 +89,10 @@ class _Reader:
         return parts
 
     def read(self, stream: IO[bytes], part: Part, name: str) -> None:
-        pack, found = self.pack, part.media_type
+        found = part.media_type
         if part.encoding:
-            plain.write(pack, stream, part.size, part.encoding, found)
-        elif found == media.ZIP or archives.is_tar(stream, found):
+            plain.write(self.pack, stream, part.size, part.encoding, found)
+        elif archives.is_archive(stream, found):
             raise Unreadable(_INNER_ARCHIVE)
         elif found in media.COMPRESSED:
             self._read_compressed(stream, part, PurePosixPath(name).stem)
@@ -97,9 +101,7 @@ class _Reader:
         elif found in media.PICTURES:
             part.why_no_text = "it is an image"
         elif found == media.OLE:
-            raise Unreadable(
-                "it is encrypted, or in an old Office format; save it as docx, xlsx or pptx with no password"
-            )
+            raise Unreadable(_OLD_OFFICE)
         else:
             raise Unreadable("it is not text, nor a format that is read here")
 
@@ -120,7 +122,7 @@ class _Reader:
             self.pack.write_pages(part, (office.sheets if part.media_type == media.XLSX else office.slides)(stream))
 
     def _read_compressed(self, stream: IO[bytes], part: Part, name: str) -> None:
-        """A rotated log reads as the log."""
+        """Read the one file inside, such as a rotated log."""
         with self._seekable(archives.unpacking(stream, part.media_type), None) as content:
             inner = Part(size=content.seek(0, io.SEEK_END), start=part.start)
             content.seek(0)
@@ -133,7 +135,7 @@ class _Reader:
 
     @contextmanager
     def _seekable(self, stream: IO[bytes], size: int | None) -> Iterator[IO[bytes]]:
-        """A `size` has been allowed for already."""
+        """Give a copy that can seek. A stream with a `size` is already counted against the allowance."""
         with ExitStack() as stack:
             is_small = size is not None and size <= _IN_MEMORY
             copy = io.BytesIO() if is_small else stack.enter_context(tempfile.TemporaryFile(dir=self.scratch))

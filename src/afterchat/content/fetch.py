@@ -3,7 +3,7 @@
 import re
 import socket
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from email.message import Message
 from urllib.parse import unquote
@@ -36,7 +36,7 @@ class Fetched:
 def parse(text: str) -> httpx2.URL:
     try:
         url = httpx2.URL(text.strip())
-        if url.scheme in _PORTS and url.host and 0 < _port(url) < 65536:
+        if _is_http(url):
             return url
     except (httpx2.InvalidURL, UnicodeError):
         pass
@@ -57,7 +57,8 @@ def fetch(
     seconds: float | None = None,
     redirects: int = _MOST_REDIRECTS,
 ) -> Fetched:
-    url, seconds = parse(text), seconds or limits.FETCH_S
+    url = parse(text)
+    seconds = seconds or limits.FETCH_S
     try:
         return anyio.run(_follow, url, write, allowed, seconds, redirects)
     except TimeoutError:
@@ -75,15 +76,17 @@ async def _follow(
             # A transport of its own each time: no proxy, no cookies, and no connection shared between two names.
             async with httpx2.AsyncHTTPTransport() as transport:
                 response = await _get(transport, url, await _addresses(url, allowed))
-                try:
+                async with aclosing(response):
                     if not response.has_redirect_location:
                         return await _receive(response, url, write)
-                finally:
-                    await response.aclose()
             url = url.join(response.headers["location"])
-            if url.scheme not in _PORTS or not url.host or not 0 < _port(url) < 65536:
+            if not _is_http(url):
                 raise Refused(f"It redirects to something that is not an http or https address. {_INSTEAD}")
     raise Refused(f"It redirects more than {redirects} times. {_INSTEAD}")
+
+
+def _is_http(url: httpx2.URL) -> bool:
+    return url.scheme in _PORTS and bool(url.host) and 0 < _port(url) < 65536
 
 
 def _port(url: httpx2.URL) -> int:
@@ -110,7 +113,7 @@ async def _addresses(url: httpx2.URL, allowed: Sequence[str]) -> list[str]:
 
 
 async def _get(transport: httpx2.AsyncHTTPTransport, url: httpx2.URL, found: list[str]) -> httpx2.Response:
-    """It connects to an address that was checked, and never to the name, which might resolve to another this time."""
+    """Connect to an address that was checked, and never to the name, which might now resolve to another."""
     headers = {
         "Host": url.netloc.decode(),
         "User-Agent": f"Afterchat/{__version__}",
@@ -138,25 +141,27 @@ async def _receive(response: httpx2.Response, url: httpx2.URL, write: Callable[[
     )
     if int(response.headers.get("content-length", 0)) > limits.URL_BYTES:
         raise too_large
-    said = _said(response, url)
+    fetched = _described(response, url)
     # Some servers call a .gz file's own compression an encoding, and undoing that would store other bytes.
-    is_packed = media.by_name(said.name) in media.COMPRESSED
+    is_packed = media.by_name(fetched.name) in media.COMPRESSED
     size = 0
     async for piece in response.aiter_raw() if is_packed else response.aiter_bytes():
-        if (size := size + len(piece)) > limits.URL_BYTES:
+        size += len(piece)
+        if size > limits.URL_BYTES:
             raise too_large
         write(piece)
-    return said
+    return fetched
 
 
-def _said(response: httpx2.Response, url: httpx2.URL) -> Fetched:
-    said = Message()
+def _described(response: httpx2.Response, url: httpx2.URL) -> Fetched:
+    headers = Message()
     for header in ("content-type", "content-disposition"):
-        said[header] = response.headers.get(header, "")
-    media_type = said.get_content_type() if said["content-type"] else ""
-    name, encoding = unquote(url.path.rstrip("/").rpartition("/")[2]), ""
+        headers[header] = response.headers.get(header, "")
+    media_type = headers.get_content_type() if headers["content-type"] else ""
+    name = unquote(url.path.rstrip("/").rpartition("/")[2])
+    encoding = ""
     with suppress(TypeError, ValueError, LookupError):  # As `email` takes a malformed parameter.
         # Many servers say Latin-1 of whatever they send.
-        encoding = said.get_content_charset("").replace("iso-8859-1", "")
-        name = said.get_filename() or name
+        encoding = headers.get_content_charset("").replace("iso-8859-1", "")
+        name = headers.get_filename() or name
     return Fetched(name or url.host + media.extension(media_type or media.HTML), media_type, encoding)

@@ -38,12 +38,13 @@ def printable(name: str) -> str:
 
 
 def ignore_line(name: str) -> bytes:
-    """For an exclude file. It matches that path from the top, and no other."""
-    return b"/" + re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(name)).replace(b"\n", b"?") + b"\n"
+    """An exclude file's line that matches this path from the top, and no other."""
+    escaped = re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(name))
+    return b"/" + re.sub(rb"[\r\n]", b"?", escaped) + b"\n"
 
 
 def read_diff(raw: str) -> Iterator[tuple[str, str, str]]:
-    """Of `diff-tree -r -z --no-renames`: each path, with its mode and blob before and after."""
+    """Parse `diff-tree -r -z --no-renames`: each path, with its mode and blob before and after."""
     words = raw.split("\0")[:-1]
     for about, path in zip(words[::2], words[1::2], strict=True):
         old_mode, new_mode, old, new, status = about.removeprefix(":").split()

@@ -24,7 +24,7 @@ class TimedOut(Unreadable):
 
 
 class Stopped(Unreadable):
-    """From outside, as at a shutdown, and so through no fault of the file's."""
+    """The reader was stopped from outside, as at a shutdown. That is not the file's fault."""
 
 
 class Scaled(NamedTuple):
@@ -34,14 +34,14 @@ class Scaled(NamedTuple):
 
 
 def extract(source: Path, target: Path, name: str, declared: str, encoding: str, seconds: float) -> Extracted | None:
-    """None if it is worth another try: it was stopped, or needs more time and may have it."""
-    told = {"name": name, "declared": declared, "encoding": encoding}
+    """Extract a file's text. None means try again: it was stopped, or needs more time and may have it."""
+    about = {"name": name, "declared": declared, "encoding": encoding}
     signed = signed_type(source)
     why = ""
     # One bad PDF must not cost an archive its logs.
     for documents in (True, False) if signed in (media.ZIP, media.TAR, *media.COMPRESSED) else (True,):
         try:
-            result = _run("extract", source, target, seconds, documents=documents, **told)
+            result = _run("extract", source, target, seconds, documents=documents, **about)
         except Unreadable as error:
             if isinstance(error, Stopped) or (isinstance(error, TimedOut) and seconds < limits.EXTRACTION_S):
                 return None

@@ -48,7 +48,7 @@ class Leak(NamedTuple):
 
 
 def find(text: bytes) -> list[Leak]:
-    """In the order in which they stand, and each once."""
+    """Find the secrets, in order and each once."""
     leaks: list[Leak] = []
     for leak in sorted([*_by_own_shapes(text), *_by_scanner(text)], key=lambda one: (one.start, -one.end)):
         secret = text[leak.start : leak.end]
@@ -62,7 +62,7 @@ def find(text: bytes) -> list[Leak]:
 
 
 def in_file(path: Path) -> Iterator[Leak]:
-    """One that lies across two pieces may be given twice, the second time whole."""
+    """Find a file's secrets. One that lies across two pieces may come twice, the second time whole."""
     covered = 0
     for offset, piece in pieces_of(path):
         for leak in find(piece):
@@ -72,7 +72,7 @@ def in_file(path: Path) -> Iterator[Leak]:
 
 
 def pieces_of(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Each after its offset. They overlap, so that every secret is whole in one of them."""
+    """Yield a file's pieces with their offsets. They overlap, so that every secret is whole in one."""
     with path.open("rb") as file:
         offset = 0
         while piece := file.read(_PIECE + _OVERLAP):
@@ -99,7 +99,7 @@ def with_masks(text: AnyStr, spans: Iterable[tuple[int, int]], mask: AnyStr) -> 
 
 
 def hidden_within(value: Any, hide: Callable[[str], str] = hidden) -> Any:
-    """The same for all the texts in a JSON value."""
+    """Mask all the texts in a JSON value."""
     if isinstance(value, list):
         return [hidden_within(item, hide) for item in value]
     if isinstance(value, dict):
@@ -115,7 +115,7 @@ def spans_in_output(text: bytes) -> Iterator[tuple[int, int]]:
 
 
 def passwords_in_output(text: bytes) -> Iterator[tuple[int, int]]:
-    """Those that have no shape, and are known by where they stand. A development password is not among them."""
+    """Find the passwords that are known only by where they stand, but not those of development."""
     for match in _URL_PASSWORD.finditer(text):
         if variables.is_real_password(match[1].decode(errors="replace")):
             yield match.span(1)
@@ -149,7 +149,7 @@ def _by_scanner(text: bytes) -> Iterator[Leak]:
 
 
 def _has_a_candidate(text: bytes) -> bool:
-    """Loading the scanner takes a third of a second, which ordinary words and commits' hashes are spared."""
+    """Whether the scanner is worth its third of a second to load. Words and commits' hashes are not."""
     for match in _LONG_WORD.finditer(text):
         if _looks_random(_HASH.sub(b"", match[0])):
             return True

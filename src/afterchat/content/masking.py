@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import re
 import sys
 from bisect import bisect_left
@@ -45,7 +46,7 @@ _CONTEXT = 200
 
 
 def _forms(secret: bytes) -> set[bytes]:
-    """Also as it is commonly encoded, and the parts of a file that may be printed by themselves."""
+    """A secret as it is, as it is commonly encoded, and those of its parts that may be printed alone."""
     values = [value.strip() for pattern in _VALUES for value in pattern.findall(secret)]
     wholes = {secret.strip(), *(one for one in values if len(one) >= _SHORTEST_PART)}
     parts = {line.strip() for line in secret.splitlines()}
@@ -53,7 +54,8 @@ def _forms(secret: bytes) -> set[bytes]:
     for whole in wholes:
         parts |= {quote(whole, safe="").encode(), json.dumps(whole.decode(errors="replace")).encode()[1:-1]}
         for before in range(3):  # Where it stands in what is encoded, as after `user:` in a header.
-            encoded = base64.b64encode(bytes(before) + whole)[-(-4 * before // 3) : 4 * (before + len(whole)) // 3]
+            start, end = math.ceil(4 * before / 3), 4 * (before + len(whole)) // 3
+            encoded = base64.b64encode(bytes(before) + whole)[start:end]
             parts.add(encoded)
             if len(secret) <= _MOST_IN_PIECES:
                 parts |= {encoded[at : at + _PIECE] for at in range(0, len(encoded) - _PIECE + 1, _PIECE)}
@@ -61,7 +63,7 @@ def _forms(secret: bytes) -> set[bytes]:
 
 
 class _Sieve:
-    """A long secret has thousands of forms. One pass over the data tells which of them may be in it."""
+    """Tells in one pass which forms may be in some data. A long secret has thousands."""
 
     def __init__(self, forms: set[bytes]) -> None:
         long = {form for form in forms if len(form) >= _SIEVED_BYTES}
@@ -101,7 +103,8 @@ class _TokenMasker:
                 end = max(start, at)  # It may go on.
                 break
             pieces += [text[at:start], MASK]
-            at, self.has_masked = stop, True
+            at = stop
+            self.has_masked = True
         end = max(at, end)
         pieces.append(text[at:end])
         # What was masked is no context: its start would be taken for a new token.
@@ -125,12 +128,13 @@ class Masker:
     def __init__(self, secrets: Iterable[bytes], *, tokens: bool = False) -> None:
         self.tokens = _TokenMasker() if tokens else None
         self.sieve = _Sieve(set[bytes]().union(*map(_forms, secrets)))
-        self.held, self.has_masked = b"", False
+        self.held = b""
+        self.has_masked = False
         # So many of the held bytes belong to a secret whose mask has been given.
         self.covered = 0
 
     def feed(self, data: bytes) -> bytes:
-        """What may be the start of a secret is held back, until what follows tells."""
+        """Mask more data. What may be the start of a secret is held back until what follows tells."""
         data = self.held + data
         forms = self.sieve.likely(data)
         end = min((_start_of(form, data) for form in forms), default=len(data))
@@ -148,12 +152,15 @@ class Masker:
         return data
 
     def _release(self, data: bytes, forms: set[bytes], end: int) -> bytes:
-        pieces, at = [], self.covered
+        pieces = []
+        at = self.covered
         for start, stop in sorted(span for form in forms for span in _spans(form, data) if span[0] < end):
             if start >= at:
                 pieces += [data[at:start], MASK]
-            at, self.has_masked = max(at, stop), True
-        self.held, self.covered = data[end:], max(at - end, 0)
+            at = max(at, stop)
+            self.has_masked = True
+        self.held = data[end:]
+        self.covered = max(at - end, 0)
         return b"".join([*pieces, data[at:end]])
 
 
@@ -173,7 +180,6 @@ def _start_of(form: bytes, data: bytes) -> int:
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[bytes]:
-    """The values of the variables that look secret."""
     return [value.encode(errors="replace") for value in variables.secret_values(environment)]
 
 
@@ -182,7 +188,7 @@ def secrets_in_commands(*commands: str) -> list[bytes]:
 
 
 def secrets_in_env_files(folder: Path) -> list[bytes]:
-    """Scripts and frameworks load these by themselves, so their values are not in our own environment."""
+    """Read a folder's env files, which frameworks load by themselves, outside our own environment."""
     secrets = []
     for file in folder.glob("*.env*"):
         with suppress(OSError):

@@ -12,7 +12,7 @@ _SPACE = "[ \t\r\n\f\v\xa0\u2009\u202f]|[\xc2\xe2]\xa0|\xe2\x80[\x89\xaf]"
 
 
 def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = False) -> Iterator[tuple[int, int]]:
-    """The span of each in bytes. Now and then also an empty one, which says how far the search has come.
+    """Yield each match's span in bytes, and now and then an empty one, which says how far the search has come.
 
     Case counts only where `wanted` is all capitals, so that ERROR does not find "errors=0".
     """
@@ -23,9 +23,8 @@ def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = F
     while start < end:
         yield start, start
         size = len(text.stretch(start, end, _AT_ONCE))
-        letters = whole_characters(text.read(start, min(start + size + _OVERLAP, end))).decode(
-            encoding, "surrogateescape"
-        )
+        data = text.read(start, min(start + size + _OVERLAP, end))
+        letters = whole_characters(data).decode(encoding, "surrogateescape")
         counted, offset = 0, start
         for match in pattern.finditer(fold(letters)):
             offset += len(letters[counted : match.start(1)].encode(encoding, "surrogateescape"))
@@ -39,15 +38,15 @@ def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = F
 
 
 def _pattern(wanted: str) -> re.Pattern[str]:
-    colours, gap = f"(?i:{COLOUR}){{0,4}}", f"(?:{_SPACE}|(?i:{COLOUR})){{1,500}}+"
+    colours = f"(?i:{COLOUR}){{0,4}}"
+    gap = f"(?:{_SPACE}|(?i:{COLOUR})){{1,500}}+"
     words = (colours.join(map(re.escape, re.findall(r"\w+|\W", word))) for word in wanted.split())
     # A space at either end asks for a whole word there.
-    before, after = (
-        edge * end.isspace() for edge, end in ((r"(?:(?<!\w)|(?<=\dm))", wanted[0]), (r"(?!\w)", wanted[-1]))
-    )
+    before = r"(?:(?<!\w)|(?<=\dm))" if wanted[0].isspace() else ""
+    after = r"(?!\w)" if wanted[-1].isspace() else ""
     return re.compile(f"{before}({gap.join(words)}){after}")
 
 
 def _lower(text: str) -> str:
-    """Of the same length, which one letter's lower case would change."""
+    """Fold case and keep the length, which İ in lower case would change."""
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("ё", "е")

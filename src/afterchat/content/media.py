@@ -101,7 +101,7 @@ def of_text(start: str, name: str, declared: str) -> str:
 
 
 def of_binary(name: str) -> str:
-    """For bytes that are not text and have no signature that is known here."""
+    """The type of bytes that are not text and have no known signature."""
     guess = _pythons_table().get(PurePosixPath(name).suffix.lower(), BINARY)
     return BINARY if by_name(name) or guess in _EXTENSIONS or guess.startswith("text/") else guess
 

@@ -39,7 +39,7 @@ def word_lines(stream: IO[bytes]) -> Iterator[str]:
 
 
 def _blocks(element: Any, levels: dict[str, int]) -> Iterator[str]:
-    """python-docx's own `text` leaves out tracked insertions, content controls and text boxes."""
+    """Yield paragraphs and rows. python-docx's `text` leaves out tracked insertions, controls and text boxes."""
     for child in element:
         if child.tag == f"{_W}tr":
             yield _row(" ".join(_blocks(cell, {})) for cell in _cells(child))
@@ -48,12 +48,12 @@ def _blocks(element: Any, levels: dict[str, int]) -> Iterator[str]:
         elif text := "".join(_inline(child)).strip():
             style = child.find(f"{_W}pPr/{_W}pStyle")
             level = 0 if style is None else levels.get(style.get(f"{_W}val"), 0)
-            is_item = child.find(f"{_W}pPr/{_W}numPr") is not None
-            yield f"{'#' * level} {text}" if level else f"- {text}" if is_item else text
+            bullet = "" if child.find(f"{_W}pPr/{_W}numPr") is None else "- "
+            yield f"{'#' * level} {text}" if level else bullet + text
 
 
 def _cells(element: Any) -> Iterator[Any]:
-    """A content control may stand around a cell."""
+    """Yield a row's cells, also those inside a content control."""
     for child in element:
         yield from [child] if child.tag == f"{_W}tc" else _cells(child)
 
@@ -64,7 +64,7 @@ def _inline(element: Any) -> Iterator[str]:
         if name == "t":
             yield child.text or ""
         elif name not in _NOT_TEXT:
-            yield _INLINE.get(child.tag, "\n" * (name == "p"))
+            yield "\n" if name == "p" else _INLINE.get(child.tag, "")
             yield from _inline(child)
 
 
@@ -84,12 +84,13 @@ def sheets(stream: IO[bytes]) -> Iterator[Iterator[str]]:
 
 
 def _rows(sheet: Any, as_written: Any) -> Iterator[str]:
-    yield f"# {sheet.title}{' (hidden)' * (sheet.sheet_state != 'visible')}"
+    yield f"# {sheet.title}" if sheet.sheet_state == "visible" else f"# {sheet.title} (hidden)"
     # The size that a sheet claims is often wrong.
     sheet.reset_dimensions()
     as_written.reset_dimensions()
     for number, (cells, formulas) in enumerate(zip(sheet.rows, as_written.values, strict=True), 1):
-        if (row := _row(_cell(cell, formula) for cell, formula in zip(cells, formulas, strict=True))).strip():
+        row = _row(_cell(cell, formula) for cell, formula in zip(cells, formulas, strict=True))
+        if row.strip():
             yield f"row {number}\t{row}"
 
 

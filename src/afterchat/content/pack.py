@@ -55,14 +55,16 @@ class Pack:
             self.write_lines(page)
 
     @contextmanager
-    def holding(self, part: Part) -> Iterator[None]:
-        """A part whose reading fails leaves none of its text behind."""
+    def writing(self, part: Part) -> Iterator[None]:
+        """Record where a part's text lies. One whose reading fails leaves none behind."""
         part.start = self.size
         try:
             yield
             self.end_line()
         except Exception:
-            self.size, self.in_a_line, part.pages = self.file.seek(part.start), False, []
+            self.size = self.file.seek(part.start)
+            self.in_a_line = False
+            part.pages = []
             self.file.truncate()
             raise
         finally:

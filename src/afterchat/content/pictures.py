@@ -15,21 +15,24 @@ _FORMATS = [media_type.removeprefix("image/").upper() for media_type in media.PI
 
 
 def scale(source: Path, target: Path, page: int | None) -> tuple[str, tuple[int, int], tuple[int, int]]:
-    """Returns what it wrote: the media type, the size, and the original's size."""
+    """Write the scaled picture. Return its media type, its size and the original's size."""
     image = _render(source, page) if page else Image.open(source, formats=_FORMATS)
-    is_photo, full_size = image.format == "JPEG", image.size
+    is_photo = image.format == "JPEG"
+    full_size = image.size
     if image.mode.startswith("I;16"):
         image = image.convert("I").point(lambda level: level / 256)
     if image.mode not in ("RGB", "L", "RGBA", "CMYK"):
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.thumbnail((limits.PICTURE_PIXELS, limits.PICTURE_PIXELS))
-    scaled, image = image.size, ImageOps.exif_transpose(image)
+    scaled = image.size
+    image = ImageOps.exif_transpose(image)
     full_size = full_size if image.size == scaled else (full_size[1], full_size[0])
     # Clients show what is transparent as black, and most ink is black.
     image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
     while True:
         for kind in ("JPEG",) if is_photo else ("PNG", "JPEG"):
-            image.save(encoded := io.BytesIO(), kind, quality=85)
+            encoded = io.BytesIO()
+            image.save(encoded, kind, quality=85)
             if encoded.tell() <= limits.PICTURE_BYTES:
                 target.write_bytes(encoded.getvalue())
                 return f"image/{kind.lower()}", image.size, full_size

@@ -14,6 +14,7 @@ from afterchat.content.pack import Pack
 _MOST_REWRITTEN = 20 * 1024 * 1024
 _MINIFIED_LINE = 2000
 _DEEPEST_INDENT = 20
+_DEPTH_CHANGE = {"[": 1, "{": 1, "]": -1, "}": -1}
 _ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-9])[0-9a-fA-F]{4})+")
 _UNFIT = re.compile("[\u2028\u2029\ud800-\udfff]")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s"\[\]{},:]+')
@@ -41,7 +42,7 @@ def _is_rewritten(size: int, media_type: str) -> bool:
 
 
 def _ends_lines_with_cr(stream: IO[bytes], encoding: str) -> bool:
-    """As old Macs did. Beside newlines, a lone CR is a progress bar's, and `grep -n` does not count it."""
+    """Whether it has CRs and no newline. Beside newlines, a lone CR is a progress bar's, and no line end."""
     stream.seek(0)
     found = False
     for text in codecs.iterdecode(encodings.pieces(stream), encoding, "replace"):
@@ -79,7 +80,7 @@ def _page(source: str) -> str:
 
 
 def _json(source: str) -> str:
-    """Many writers escape every letter beyond ASCII, which nobody could then read or search for."""
+    """Make JSON readable and searchable: unescape letters beyond ASCII, and indent a minified text."""
     source = _ESCAPES.sub(_unescaped, source)
     if len(source) > _MINIFIED_LINE and "\n" not in source.strip():
         with suppress(ValueError, RecursionError):
@@ -94,13 +95,15 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _indented(source: str) -> Iterator[str]:
-    """Token by token, since loading and dumping would respell numbers and drop a repeated key."""
+    """Indent token by token, since loading and dumping would respell numbers and drop a repeated key."""
     depth = 0
     for match in _JSON_TOKEN.finditer(source):
         token = match[0]
-        depth += (token in ("[", "{")) - (token in ("]", "}"))
+        depth += _DEPTH_CHANGE.get(token, 0)
         new_line = "\n" + " " * min(depth, _DEEPEST_INDENT)
         if token in ("[", "{", ","):
             yield token + new_line
+        elif token in ("]", "}"):
+            yield new_line + token
         else:
-            yield new_line + token if token in ("]", "}") else ": " if token == ":" else token
+            yield ": " if token == ":" else token

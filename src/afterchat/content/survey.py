@@ -27,7 +27,8 @@ class Extracted:
 
 def of(path: Path, media_type: str, parts: list[Part], *, is_source: bool) -> Extracted:
     result = Extracted(media_type, parts=parts)
-    digest, newlines = hashlib.sha256(), 0
+    digest = hashlib.sha256()
+    newlines = 0
     with path.open("rb") as file:
         for piece in encodings.pieces(file):
             for at in range(0, len(piece), STRIDE):

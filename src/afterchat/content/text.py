@@ -12,6 +12,7 @@ STRIDE = 64 * 1024
 # A CI log's colour codes end in a letter, which would join the word after it.
 COLOUR = r"\x1b\[[0-9;:]{0,60}[mK]"
 _COLOURS = re.compile(COLOUR.encode())
+_CUT_CHARACTER = re.compile(rb"(?:[\xc0-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xff][\x80-\xbf]{0,2})\Z")
 
 
 def packed(marks: Iterable[int]) -> bytes:
@@ -19,18 +20,14 @@ def packed(marks: Iterable[int]) -> bytes:
 
 
 def shown(data: bytes) -> str:
-    """As it is read and searched. A text that was UTF-8 already is stored as it came, faults and all."""
+    """Decode a text for reading and search. One that came as UTF-8 is stored with all its faults."""
     return _COLOURS.sub(b"", data).decode(errors="replace").replace("\r\n", "\n").replace("\0", "\ufffd")
 
 
 def whole_characters(data: bytes) -> bytes:
-    """Without a character of which only the start is there."""
-    for back in range(1, min(4, len(data) + 1)):
-        if (byte := data[-back]) >= 0xC0:
-            return data[:-back] if back < (2 if byte < 0xE0 else 3 if byte < 0xF0 else 4) and back < len(data) else data
-        if byte < 0x80:
-            break
-    return data
+    """Drop a last character of which only the start is there, unless it is all that there is."""
+    cut = _CUT_CHARACTER.search(data, max(len(data) - 3, 1))
+    return data[: cut.start()] if cut else data
 
 
 class Text:
@@ -53,7 +50,8 @@ class Text:
         if not lines:
             return 0
         block = bisect_left(self.marks, lines) - 1
-        data, wanted = self.read(block * STRIDE, (block + 1) * STRIDE), lines - self.marks[block]
+        data = self.read(block * STRIDE, (block + 1) * STRIDE)
+        wanted = lines - self.marks[block]
         split = data.split(b"\n", wanted)
         return block * STRIDE + len(data) - (len(split[-1]) if len(split) > wanted else 0)
 

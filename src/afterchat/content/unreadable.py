@@ -8,7 +8,7 @@ class Unreadable(Exception):
 
 
 class OverLimit(Unreadable):
-    """It ends the reading of a whole archive, and not of one member alone."""
+    """A limit that ends the reading of a whole archive, and not of one member alone."""
 
 
 def is_disk_full(error: BaseException) -> bool:
@@ -16,7 +16,7 @@ def is_disk_full(error: BaseException) -> bool:
 
 
 def reason(error: Exception) -> str:
-    """The libraries raise anything at all for a damaged file. A full disk is no fault of the file's, and is raised."""
+    """Say why a file has no text, whatever a library raised. A full disk is not the file's fault, and is raised."""
     if is_disk_full(error):
         raise error
     if isinstance(error, Unreadable):

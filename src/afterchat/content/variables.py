@@ -67,7 +67,7 @@ def assigned_spans(command: str) -> Iterator[tuple[int, int]]:
 
 
 def in_env_file(path: Path) -> Iterator[tuple[int, str]]:
-    """Each secret, after the number of its line."""
+    """Yield each secret with the number of its line."""
     from dotenv.parser import parse_stream
 
     with path.open(encoding="utf-8-sig", errors="replace") as file:
@@ -87,25 +87,25 @@ def is_env_file(name: str) -> bool:
 def is_secret(name: str, value: str) -> bool:
     if not is_secret_name(name) or not _may_be_secret(value):
         return False
-    return bool(_SECRET_NAME.search(_spelt_alike(name))) or not is_words(value)
+    return bool(_SECRET_NAME.search(_normalised(name))) or not is_words(value)
 
 
 def is_secret_name(name: str) -> bool:
-    name = _spelt_alike(name)
+    name = _normalised(name)
     return bool(_SECRET_NAME.search(name) or _ANY_KEY.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 
 def is_words(value: str) -> bool:
-    """Such as `created_at` or `package-lock.json`, which a text may hold for other reasons."""
+    """Whether it is like `created_at` or `package-lock.json`, which a text may hold for other reasons."""
     return bool(_WORDS.fullmatch(value))
 
 
 def is_real_password(value: str) -> bool:
-    """For one in a database's address. In development that is often the database's name, such as `shop_test`."""
+    """Whether a URL's password is more than a development one, such as `shop_test`."""
     return _may_be_secret(value) and not _TWO_WORDS.fullmatch(value)
 
 
-def _spelt_alike(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.upper().replace("-", "_")
 
 

@@ -8,7 +8,7 @@ from afterchat.domain import limits
 from afterchat.domain.vocabulary import CLOSED_STATUSES, STARTED_STATUSES, quoted
 from afterchat.errors import Invalid, Refused
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.dates import Calendar
+from afterchat.formats.dates import DateReader
 from afterchat.formats.draft import Draft
 from afterchat.formats.entry import EARLIEST, digest
 from afterchat.formats.options import Options
@@ -27,25 +27,26 @@ def assemble(
         raise too_many()
     for draft in drafts:
         if not draft.fields.get("title"):
-            backlog.skipped.append(draft.remark("it has no title"))
+            backlog.skip(draft, "it has no title")
     drafts = [draft for draft in drafts if draft.fields.get("title")]
-    calendar = Calendar((time for draft in drafts for time in draft.times()), options.dates)
+    dates = DateReader((time for draft in drafts for time in draft.times()), options.dates)
     for draft in drafts:
-        draft.settle(calendar)
+        draft.read_dates(dates)
     ranked = _with_distinct_ids(drafts, backlog)
-    find, kept = finder(ranked), set(ranked)
+    find = finder(ranked)
+    kept = set(ranked)
     drafts = [draft for draft in drafts if draft in kept]
     if all(draft.fields.get("created_at") for draft in drafts) and backlog.source != "markdown":
         drafts.sort(key=lambda draft: draft.fields["created_at"])
     for draft in drafts:
         _link(draft, find)
         try:
-            draft.finish(tool, calendar)
+            draft.finish(tool, dates)
         except Invalid as error:
-            backlog.skipped.append(draft.remark(str(error)))
+            backlog.skip(draft, str(error))
         else:
             backlog.add(draft)
-    keep_the_desk_clear(backlog)
+    archive_inactive(backlog)
     return backlog
 
 
@@ -59,7 +60,7 @@ def by_id(drafts: list[Draft]) -> Finder:
 
 
 def _with_distinct_ids(drafts: list[Draft], backlog: Backlog) -> list[Draft]:
-    """Those with the best claim to an id first. No choice here goes by the order of the source."""
+    """Drop repeats and rename clashing ids, whatever the source's order. The best claims to an id come first."""
     groups = defaultdict(list)
     for draft in drafts:
         groups[draft.id].append(draft)
@@ -69,18 +70,18 @@ def _with_distinct_ids(drafts: list[Draft], backlog: Backlog) -> list[Draft]:
         distinct: dict[object, Draft] = {}
         for draft in group:
             key = draft.fields["title"].casefold() if draft.has_own_id else (draft.fields["version"], _created(draft))
-            if (twin := distinct.setdefault(key, draft)) is not draft:
-                backlog.skipped.append(draft.remark(f"{twin.where()} is the same record, and is no older"))
-        first, *rest = sorted(distinct.values(), key=lambda one: (one.is_put_away, _created(one), one.fields["title"]))
+            twin = distinct.setdefault(key, draft)
+            if twin is not draft:
+                backlog.skip(draft, f"{twin.where()} is the same record, and is no older")
+        first, *rest = sorted(distinct.values(), key=lambda one: (one.is_archived, _created(one), one.fields["title"]))
         for draft in rest:
             trait = draft.fields["title"] if draft.has_own_id else [draft.fields["version"], str(_created(draft))]
             draft.id = f"{shared}~{digest(trait)[:8]}"
             if draft.has_own_id:
-                reason = f"another record ({first.where()}) has its id {shared} too, so it has this one"
-                draft.adjusted.append(draft.remark(reason))
+                draft.adjust(f"another record ({first.where()}) has its id {shared} too, so it has this one")
         firsts.append(first)
         others += rest
-    return sorted(firsts, key=lambda one: one.is_put_away) + others
+    return sorted(firsts, key=lambda one: one.is_archived) + others
 
 
 def _created(draft: Draft) -> datetime:
@@ -89,27 +90,28 @@ def _created(draft: Draft) -> datetime:
 
 def _link(draft: Draft, find: Finder) -> None:
     seen = set()
-    for wish in draft.wishes:
-        found = find(draft, wish.name)
+    for link in draft.pending_links:
+        found = find(draft, link.name)
         target = found.id if isinstance(found, Draft) else found
-        fact = (wish.relation, target or wish.name, wish.is_reversed)
-        if fact in seen or (found is draft and wish.relation == "related"):
+        fact = (link.relation, target or link.name, link.is_reversed)
+        if fact in seen or (found is draft and link.relation == "related"):
             continue
         seen.add(fact)
-        line = wish.line or draft.number
+        line = link.line or draft.number
         # A link with a line of its own stands in the text already.
-        if not isinstance(found, Draft) and not wish.line:
-            draft.keep(wish.relation.replace("_", " ") + " (reversed)" * wish.is_reversed, wish.name)
+        if not isinstance(found, Draft) and not link.line:
+            label = link.relation.replace("_", " ")
+            draft.keep(f"{label} (reversed)" if link.is_reversed else label, link.name)
         if target is None:
-            reason = f"its link to {quoted(wish.name)} is left out: no imported record has that name"
+            reason = f"its link to {quoted(link.name)} is left out: no imported record has that name"
             draft.skipped.append(draft.remark(reason).model_copy(update={"line": line}))
-        elif wish.is_reversed:
-            draft.add_link(wish.relation, draft.id, id=target, line=line)
+        elif link.is_reversed:
+            draft.add_link(link.relation, draft.id, id=target, line=line)
         else:
-            draft.add_link(wish.relation, target, line=line)
+            draft.add_link(link.relation, target, line=line)
 
 
-def keep_the_desk_clear(backlog: Backlog) -> None:
+def archive_inactive(backlog: Backlog) -> None:
     def last_touched(record: ImportedRecord) -> datetime:
         return record.updated_at or record.created_at or cutoff
 

@@ -21,6 +21,7 @@ _BATCH_ITEMS = 40
 _BATCH_CHARS = 500_000
 _MASKED = "what looks like a secret became ***; revoke it if it is live, or import with --not-a-secret"
 _NOT_TEXT = ("id", "file", "version", "marks")
+_OUTLINES: dict[str, type[Args]] = {"records": RecordOutline, "comments": CommentOutline, "links": ImportedLink}
 
 
 @dataclass
@@ -42,6 +43,12 @@ class Backlog:
         self.skipped += entry.skipped
         self.adjusted += entry.adjusted
 
+    def skip(self, entry: Entry, reason: str) -> None:
+        self.skipped.append(entry.remark(reason))
+
+    def skip_line(self, line: int, reason: str, source_id: str | None = None) -> None:
+        self.skipped.append(Remark(line=line, id=source_id, reason=reason))
+
     def rename(self, ids: dict[str, str]) -> None:
         for item in (*self.records, *self.comments, *self.links):
             item.id = ids.get(item.id, item.id)
@@ -49,7 +56,7 @@ class Backlog:
             link.target = ids.get(link.target, link.target)
 
     def mask_secrets(self) -> None:
-        """One token in an old ticket should not keep thousands of others out."""
+        """Mask secrets, since one token in an old ticket should not keep thousands of others out."""
         for item in (*self.records, *self.comments):
             texts = {name: value for name, value in item if name not in _NOT_TEXT and isinstance(value, str | list)}
             hidden = {name: leaks.hidden_within(value) for name, value in texts.items()}
@@ -57,34 +64,33 @@ class Backlog:
                 vars(item).update(hidden)
                 self.adjusted.append(item.remark(_MASKED))
 
-    def easily_missed(self, project: str) -> list[str]:
+    def reminders(self, project: str) -> list[str]:
         """What a person may expect in the next briefing, which an import leaves nearly as it was."""
-        notes, said = [one for one in self.records if one.type == "note"], []
+        notes = [one for one in self.records if one.type == "note"]
+        lines = []
         if started := sum(one.type == "task" and one.status in STARTED_STATUSES for one in self.records):
-            said.append(f"In progress: {started:,}. See `afterchat task list -p {project} --status doing,review`.")
+            lines.append(f"In progress: {started:,}. See `afterchat task list -p {project} --status doing,review`.")
         if rules := sum(one.kind == "rule" for one in notes):
-            said.append(f"Rules, not pinned: {rules:,}. See `afterchat note list -p {project} --kind rule`.")
+            lines.append(f"Rules, not pinned: {rules:,}. See `afterchat note list -p {project} --kind rule`.")
         if self.source == "markdown" and (boxed := sum(bool(unchecked_boxes(one.text)) for one in notes)):
-            said.append(
+            lines.append(
                 f"Notes with unticked boxes, which stay text: {boxed:,}. To have tasks, ask a model to make them, or "
                 "import a CSV with a title column."
             )
-        return said
+        return lines
 
     def outline(self) -> dict[str, list[dict[str, Any]]]:
-        """Without texts, so that all of it fits in one call."""
-        shapes: dict[str, type[Args]] = {"records": RecordOutline, "comments": CommentOutline, "links": ImportedLink}
-        return {
-            name: [
-                item.model_dump(mode="json", include=set(shape.model_fields), exclude_defaults=True)
-                for item in getattr(self, name)
-            ]
-            for name, shape in shapes.items()
-        }
+        """Return all items without their texts, so that they fit in one call."""
+        found = {}
+        for name, shape in _OUTLINES.items():
+            fields = set(shape.model_fields)
+            items = getattr(self, name)
+            found[name] = [one.model_dump(mode="json", include=fields, exclude_defaults=True) for one in items]
+        return found
 
     def batches(self) -> Iterator[tuple[str, list[Args]]]:
-        """Each with the name of the argument that it goes in. Records come first, as the rest refers to them."""
-        for name in ("records", "comments", "links"):
+        """Yield each batch with the name of its argument. Records come first, as the rest refers to them."""
+        for name in _OUTLINES:
             batch: list[Args] = []
             size = 0
             for item in getattr(self, name):

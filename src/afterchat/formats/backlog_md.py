@@ -20,14 +20,15 @@ _NOTE_FOLDERS = {"docs": "doc", "decisions": "decision", "milestones": "m"}
 
 
 def recognises(documents: list[Document]) -> bool:
-    """Most of a backlog's files have a numbered id, and its tasks have these fields."""
-    numbered = [one for one in documents if _ID.fullmatch(one.plain(one.rest.get("id"))) and "title" in one.rest]
+    """Whether most of the files have a numbered id, and one is a task as Backlog.md writes it."""
+    numbered = [one for one in documents if _ID.fullmatch(one.peek("id")) and "title" in one.rest]
     others = [one for one in documents if one.path.stem.lower() != "readme" and "docs" not in one.path.parts]
-    return 2 * len(numbered) >= len(others) and any(
-        "status" in one.rest
-        and ("createddate" in one.rest or one.path.name.lower().startswith(f"{one.rest['id']} - ".lower()))
-        for one in numbered
-    )
+    return 2 * len(numbered) >= len(others) and any(map(_looks_like_a_task, numbered))
+
+
+def _looks_like_a_task(document: Document) -> bool:
+    is_named_by_id = document.path.name.lower().startswith(f"{document.rest['id']} - ".lower())
+    return "status" in document.rest and ("createddate" in document.rest or is_named_by_id)
 
 
 def read(documents: list[Document], options: Options) -> Backlog:
@@ -35,21 +36,22 @@ def read(documents: list[Document], options: Options) -> Backlog:
     drafts: list[Draft] = []
     for one in documents:
         if one.path.stem.lower() == "readme" and "id" not in one.rest:
-            backlog.skipped.append(one.remark("it only describes its folder"))
+            backlog.skip(one, "it only describes its folder")
             continue
         named, _, rest_of_name = one.path.stem.partition(" - ")
         one.set_id(one.pick("id") or (named if _ID.fullmatch(named) else str(one.path)))
         one.marks = [one.set_title("title", one.text(rest_of_name or named))]
-        one.is_put_away = "archive" in one.path.parts
+        one.is_archived = "archive" in one.path.parts
         one.tags = one.many("labels tags")
         one.set_author("reporter")
         one.given.pop("ordinal", None)
-        series = next((_NOTE_FOLDERS[part] for part in one.path.parts if part in _NOTE_FOLDERS), _parts(one.id)[0])
+        series = next((_NOTE_FOLDERS[part] for part in one.path.parts if part in _NOTE_FOLDERS), _split_id(one.id)[0])
         if series in _NOTE_FOLDERS.values() or not (_ID.fullmatch(one.id) or "status" in one.rest):
             one.fields |= {"type": "note", "kind": "decision" if series == "decision" else "note"}
             one.parts = [one.body.strip()]
-            one.tags += ["type:milestone"] * (series == "m")
-            one.wishes += markdown.links_in(one)
+            if series == "m":
+                one.tags.append("type:milestone")
+            one.pending_links += markdown.links_in(one)
         else:
             _task(one)
         one.set_type_tag(one.pick("type"))
@@ -60,23 +62,23 @@ def read(documents: list[Document], options: Options) -> Backlog:
         if name := draft.pick("milestone"):
             milestone = milestones.get(name.lower())
             draft.tags.append(f"milestone:{milestone.fields['title'] if milestone else name}")
-            draft.wish("related", [milestone.id] if milestone else [])
+            draft.link_to("related", [milestone.id] if milestone else [])
     return assemble(backlog, "Backlog.md", drafts, options, _finder)
 
 
 def _task(task: Document) -> None:
     task.given.pop("dependencies", None)
-    task.wish("parent", task.many("parenttaskid"))
-    task.wish("parent", task.many("subtasks"), is_reversed=True)
-    task.wish("blocked_by", task.many("dependencies"))
+    task.link_to("parent", task.many("parenttaskid"))
+    task.link_to("parent", task.many("subtasks"), is_reversed=True)
+    task.link_to("blocked_by", task.many("dependencies"))
     was = task.rest.get("status")
     task.set_status("status", "done" if "completed" in task.path.parts else None)
     task.set_priority("priority")
     if task.fields["status"] not in CLOSED_STATUSES:
-        if task.is_put_away:
+        if task.is_archived:
             task.fields |= {"status": "dropped", "reason": "Archived in Backlog.md."}
             task.keep("status", was)
-        elif "drafts" in task.path.parts or _parts(task.id)[0] == "draft":
+        elif "drafts" in task.path.parts or _split_id(task.id)[0] == "draft":
             task.fields["status"] = "backlog"
     for heading, text in _sections(task.text(task.body)):
         name = squashed(heading.removesuffix("(Optional)"))
@@ -94,7 +96,7 @@ def _task(task: Document) -> None:
 
 
 def _sections(body: str) -> list[tuple[str, str]]:
-    """Newer files put markers around a section, and a heading between those belongs to it."""
+    """Split a body at its headings, but not at one between a section's markers."""
     sections: list[tuple[str, list[str]]] = [("", [])]
     is_marked = False
     for line, is_code in prose.marked(body):
@@ -108,7 +110,7 @@ def _sections(body: str) -> list[tuple[str, str]]:
 
 
 def _criteria(task: Draft, text: str) -> str:
-    """Returns the text if it is more than a list, since a criterion is one line."""
+    """Set the criteria. Return the text if it is more than a list, since a criterion is one line."""
     lines = [line for line in text.split("\n") if line.strip()]
     items = [item for line in lines if (item := _ITEM.match(line))]
     if len(items) > limits.CRITERIA or task.fields.get("acceptance"):
@@ -124,12 +126,14 @@ def _comments(task: Draft, text: str) -> bool:
         return False
     for head, words in zip(pieces[::2], pieces[1::2], strict=True):
         about = {name: value for name, _, value in (line.partition(": ") for line in head.split("\n"))}
-        task.said.append((words.strip().removesuffix("---").strip(), about.get("author", ""), about.get("created", "")))
+        task.raw_comments.append(
+            (words.strip().removesuffix("---").strip(), about.get("author", ""), about.get("created", ""))
+        )
     return True
 
 
-def _parts(source_id: str) -> tuple[str, str]:
-    """Its prefix, and its number without leading zeros."""
+def _split_id(source_id: str) -> tuple[str, str]:
+    """Split an id into its prefix, and its number without leading zeros."""
     if not (found := _ID.fullmatch(source_id)):
         return "", source_id
     return (found[1] or "").lower(), ".".join(str(int(step)) for step in found[2].split("."))
@@ -140,9 +144,9 @@ def _finder(drafts: list[Draft]) -> Finder:
     tasks: dict[str, Draft] = {}
     archived: dict[str, Draft] = {}
     for draft in drafts:
-        if "~" in draft.id and draft.is_put_away:
-            archived.setdefault(_parts(draft.id.rpartition("~")[0])[1], draft)
-        prefix, number = _parts(draft.id)
+        if "~" in draft.id and draft.is_archived:
+            archived.setdefault(_split_id(draft.id.rpartition("~")[0])[1], draft)
+        prefix, number = _split_id(draft.id)
         known.setdefault((prefix, number), draft)
         if draft.fields["type"] == "task" and prefix != "draft":
             tasks.setdefault(number, draft)
@@ -151,11 +155,11 @@ def _finder(drafts: list[Draft]) -> Finder:
     def find(draft: Draft, name: str) -> Draft | str | None:
         if not _ID.fullmatch(name):
             return by_name(draft, name)
-        prefix, number = _parts(name)
+        prefix, number = _split_id(name)
         # When a project changes its prefix, the references keep the old one.
         is_task = prefix not in ("draft", *_NOTE_FOLDERS.values())
         # Archiving a task frees its id, and what was archived with it still means the old one.
-        if is_task and draft.is_put_away and number in archived:
+        if is_task and draft.is_archived and number in archived:
             return archived[number]
         return known.get((prefix, number)) or (tasks.get(number) if is_task else None) or name
 

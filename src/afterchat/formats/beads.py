@@ -1,7 +1,7 @@
 """The issues.jsonl of beads (https://github.com/steveyegge/beads)."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -9,9 +9,10 @@ from afterchat.domain import vocabulary
 from afterchat.errors import Invalid
 from afterchat.formats import assembly
 from afterchat.formats.backlog import Backlog
+from afterchat.formats.dates import in_utc
 from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, paragraphs
 from afterchat.formats.json_values import Unreadable
-from afterchat.schemas.imports import YEARS, ImportedRecord, Remark
+from afterchat.schemas.imports import YEARS, ImportedRecord
 
 _STATUSES = vocabulary.STATUS_SYNONYMS | {"hooked": "doing", "pinned": "backlog"}
 # Every other type of edge becomes a plain link.
@@ -26,9 +27,8 @@ def recognises(values: Iterable[tuple[int, object]]) -> bool:
     for _, value in islice(values, 1000):
         if isinstance(value, dict):
             names = {name.lower() for name in value}
-            if value.get("_type") == "memory" or (
-                {"id", "title"} <= names and names & _OWN_FIELDS and "state" not in names
-            ):
+            is_issue = {"id", "title"} <= names and names & _OWN_FIELDS and "state" not in names
+            if is_issue or value.get("_type") == "memory":
                 return True
     return False
 
@@ -38,22 +38,22 @@ def read(values: Iterable[tuple[int, object]]) -> Backlog:
     kept: dict[str, _Line] = {}
     for number, value in values:
         if isinstance(value, Unreadable):
-            backlog.skipped.append(Remark(line=number, id=None, reason=value.reason))
+            backlog.skip_line(number, value.reason)
         elif isinstance(value, dict):
             line = _Line(number, value)
             try:
                 line.read()
             except Invalid as error:
-                backlog.skipped.append(line.remark(str(error)))
+                backlog.skip(line, str(error))
                 continue
             # A merge in git leaves two lines for one issue.
             if twin := kept.get(line.id):
                 twin, line = sorted((twin, line), key=lambda one: one.record.updated_at or EARLIEST)
-                backlog.skipped.append(twin.remark(f"line {line.number} has the same id, and is no older"))
+                backlog.skip(twin, f"line {line.number} has the same id, and is no older")
             kept[line.id] = line
     for line in sorted(kept.values(), key=lambda one: one.record.created_at or EARLIEST):
         backlog.add(line)
-    assembly.keep_the_desk_clear(backlog)
+    assembly.archive_inactive(backlog)
     return backlog
 
 
@@ -76,27 +76,28 @@ class _Line(Entry):
             raise Invalid("it is ephemeral: beads itself does not keep it")
         # Of the source and not of what we make of it, which a later version may make differently.
         version = digest({name: item for name, item in self.rest.items() if name not in _APART})
-        fields = self._memory() if kind == "memory" else self._issue()
+        if kind == "memory":
+            fields = {"type": "note", "title": self.take("key"), "text": self.take("value")}
+        else:
+            fields = self._issue()
         self.record = ImportedRecord.parse({"id": self.id, "line": self.number, "version": version, **fields})
-
-    def _memory(self) -> dict[str, Any]:
-        return {"type": "note", "title": self.take("key"), "text": self.take("value")}
 
     def _issue(self) -> dict[str, Any]:
         self._edges()
         self._comments()
         fields = {
-            "title": self.fitting_title("title"),
+            "title": self.take_title("title"),
             "status": self._status(),
             "priority": self._priority(),
             "tags": self._tags(),
             "direction": self.take("design"),
-            "acceptance": self.fitting_criteria("acceptance_criteria"),
+            "acceptance": self.take_criteria("acceptance_criteria"),
             "reason": self.take("close_reason"),
             "author": self.take("created_by"),
             **{name: self._time(self.rest, name) for name in ("created_at", "updated_at", "closed_at")},
         }
-        description, notes = self.take("description"), self.take("notes")
+        description = self.take("description")
+        notes = self.take("notes")
         left = {name: value for name, value in self.rest.items() if name not in _DISCARDED}
         return fields | {"text": paragraphs(description, notes and f"Notes:\n{notes}", self.listed("beads", left))}
 
@@ -110,7 +111,7 @@ class _Line(Entry):
         try:
             return vocabulary.choose(given, vocabulary.STATUSES, _STATUSES)
         except ValueError:
-            self.adjusted.append(self.remark(f"its status {vocabulary.quoted(given)} is unknown; it is in the backlog"))
+            self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is in the backlog")
             return "backlog"
 
     def _priority(self) -> str:
@@ -118,7 +119,7 @@ class _Line(Entry):
         try:
             priority = vocabulary.choose(given, vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)
         except ValueError:
-            self.adjusted.append(self.remark(f"its priority {vocabulary.quoted(given)} is unknown; it is normal"))
+            self.adjust(f"its priority {vocabulary.quoted(given)} is unknown; it is normal")
             return "normal"
         if not given.endswith("4"):  # 3 and 4 are both low, so the text tells them apart.
             self.rest.pop("priority", None)
@@ -129,15 +130,15 @@ class _Line(Entry):
         tags = [self.text(label) for label in (labels if isinstance(labels, list) else self.text(labels).split(","))]
         if (issue_type := self.take("issue_type").strip().lower()) not in ("", "task"):
             tags.insert(0, f"type:{issue_type}")
-        return self.fitting_tags(tags, "labels")
+        return self.take_tags(tags, "labels")
 
     def _objects(self, name: str) -> list[dict[str, Any]]:
-        """A list of objects. Anything else stays among the fields that are kept in the text."""
+        """Take a field that is a list of objects. Anything else is left for the text."""
         items = self.rest.get(name, [])
         if isinstance(items, list) and all(isinstance(item, dict) for item in items):
             self.rest.pop(name, None)
             return [{key.lower(): value for key, value in item.items()} for item in items]
-        self.adjusted.append(self.remark(f"its {name} are not a list of objects; they are kept in the context"))
+        self.adjust(f"its {name} are not a list of objects; they are kept in the context")
         return []
 
     def _comments(self) -> None:
@@ -160,11 +161,9 @@ class _Line(Entry):
         if not (given := fields.get(name)):
             return None
         try:
-            time = datetime.fromisoformat(str(given).strip().upper().replace(" UTC", "Z"))
-            time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+            time = in_utc(datetime.fromisoformat(str(given).strip().upper().replace(" UTC", "Z")))
         except (ValueError, OverflowError):
-            reason = f"{name} {vocabulary.quoted(given)} is not an ISO 8601 time, so it is not used as one"
-            self.adjusted.append(self.remark(reason))
+            self.adjust(f"{name} {vocabulary.quoted(given)} is not an ISO 8601 time, so it is not used as one")
             return None
         if time.year in YEARS or time.year == 1:  # Go writes the year 1 for a time that was never set.
             del fields[name]

@@ -26,8 +26,8 @@ class Ambiguous(Refused):
     pass
 
 
-class Calendar:
-    """Knows from all the dates of a source whether the day or the month comes first."""
+class DateReader:
+    """Reads a source's dates, and learns from all of them whether the day or the month comes first."""
 
     def __init__(self, values: Iterable[tuple[str, str]], stated: DateOrder | None) -> None:
         self.stated = stated
@@ -37,8 +37,9 @@ class Calendar:
                 self.shown[column].add(order)
 
     def read(self, column: str, value: str, place: str) -> datetime | None:
-        """None for what is no whole date. A time with no offset is in UTC."""
-        if len(value := value.strip()) > _MOST_CHARS:
+        """Parse a date, or return None if it is not a whole one. A time with no offset is in UTC."""
+        value = value.strip()
+        if len(value) > _MOST_CHARS:
             return None
         if found := _NUMERIC.search(value):
             first, _, second, year = found.groups()
@@ -49,7 +50,7 @@ class Calendar:
                 return None
         try:
             time = _parse(value)
-            time = time and (time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
+            time = time and in_utc(time)
         except (ValueError, ArithmeticError, OSError):
             return None
         return time if time and time.year in YEARS else None
@@ -60,8 +61,9 @@ class Calendar:
         orders = self.shown.get(column) or set().union(*self.shown.values())
         if len(orders) == 1:
             return next(iter(orders))
+        first, second = int(found[1]), int(found[3])
         # Those who write dots put the day first.
-        if int(found[1]) == int(found[3]) or min(int(found[1]), int(found[3])) == 0 or (found[2] == "." and not orders):
+        if first == second or 0 in (first, second) or (found[2] == "." and not orders):
             return "dmy"
         others = "other dates there are written both ways" if orders else "no other date there shows which"
         raise Ambiguous(
@@ -70,9 +72,15 @@ class Calendar:
         )
 
 
+def in_utc(time: datetime) -> datetime:
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
 def _order_shown(found: re.Match[str]) -> DateOrder | None:
     first, second = int(found[1]), int(found[3])
-    return "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else None
+    if second <= 12 < first <= 31:
+        return "dmy"
+    return "mdy" if first <= 12 < second <= 31 else None
 
 
 def _parse(value: str) -> datetime | None:

@@ -21,7 +21,8 @@ class Document(Draft):
     def __init__(self, file: File, text: str) -> None:
         page = front_matter.split(text)
         super().__init__(1, page.fields, file.path)
-        self.path, self.modified = PurePosixPath(file.path), file.modified
-        self.body, self.offset = page.body, page.offset
-        self.given[" body"] = page.body
+        self.path = PurePosixPath(file.path)
+        self.modified = file.modified
+        self.body = self.given[" body"] = page.body
+        self.offset = page.offset
         self.adjusted += map(self.remark, page.faults)

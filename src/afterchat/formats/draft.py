@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from afterchat.domain import limits, vocabulary
-from afterchat.formats.dates import Ambiguous, Calendar
+from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.entry import EMPTY, Entry, digest, paragraphs
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import one_line
@@ -39,12 +39,12 @@ _KINDS = vocabulary.KIND_SYNONYMS | {"feedback": "rule"}
 
 
 def squashed(name: object) -> str:
-    """The same for createdAt, created_at and CREATED AT."""
+    """Normalise a field's name: createdAt, created_at and CREATED AT give the same."""
     return re.sub(r"[\W_]+", "", in_form("NFKC", str(name)).casefold()) or str(name).strip()
 
 
 def folded(text: str) -> str:
-    """The same in any letter case, spacing and form of Unicode."""
+    """Normalise a text's letter case, spacing and form of Unicode."""
     return one_line(in_form("NFKC", text)).casefold()
 
 
@@ -59,7 +59,7 @@ def is_time(name: str) -> bool:
     return name in _TIME_NAMES or bool(_OTHER_TIMES.fullmatch(name[:100]))
 
 
-class Wish(NamedTuple):
+class PendingLink(NamedTuple):
     """A link, by the name that the source has for its other end."""
 
     relation: str
@@ -79,23 +79,24 @@ class Draft(Entry):
         self.fields: dict[str, Any] = {"type": "task"}
         self.parts: list[str] = []
         self.tags: list[str] = []
-        self.wishes: list[Wish] = []
-        self.said: list[tuple[str, str, str]] = []
+        self.pending_links: list[PendingLink] = []
+        self.raw_comments: list[tuple[str, str, str]] = []
         # What seldom changes, and tells it from another source's record with the same id.
         self.marks: list[object] = []
         self.has_own_id = True
         # Of records that share an id, one that is put away is the last to keep it.
-        self.is_put_away = False
+        self.is_archived = False
         self.fallback_times: dict[str, str] = {}
 
     def keep(self, label: str, value: Any) -> None:
-        """A name that comes twice, as a sheet's column may, gathers its values."""
-        if (value := value.strip() if isinstance(value, str) else value) in EMPTY:
+        """Add a field. A name that comes twice, as a sheet's column may, gathers its values."""
+        value = value.strip() if isinstance(value, str) else value
+        if value in EMPTY:
             return
         name = squashed(label)
         self.labels.setdefault(name, one_line(str(label)).lower())
         before = self.rest.get(name, value)
-        self.rest[name] = value if before == value else [*_items(before), *_items(value)]
+        self.rest[name] = value if before == value else [*as_list(before), *as_list(value)]
 
     def first(self, names: str) -> str:
         """Which of these fields it has."""
@@ -103,6 +104,9 @@ class Draft(Entry):
 
     def pick(self, names: str) -> str:
         return self.plain(self.rest.pop(self.first(names), None))
+
+    def peek(self, name: str) -> str:
+        return self.plain(self.rest.get(name))
 
     def drop(self, names: str) -> None:
         for name in names.split():
@@ -119,7 +123,7 @@ class Draft(Entry):
     def many(self, names: str, between: str = r"[,;\n]") -> list[str]:
         found = []
         for name in names.split():
-            for item in _items(self.rest.pop(name, [])):
+            for item in as_list(self.rest.pop(name, [])):
                 found += re.split(between, self.plain(item))
         return [item.strip() for item in found if item.strip()]
 
@@ -129,22 +133,23 @@ class Draft(Entry):
 
     def set_title(self, names: str, otherwise: str = "") -> str:
         name = self.first(names) or "title"
-        self.rest[name] = self.plain(self.rest.get(name)) or otherwise
-        self.fields["title"] = title = self.fitting_title(name)
+        self.rest[name] = self.peek(name) or otherwise
+        self.fields["title"] = title = self.take_title(name)
         return title
 
     def set_author(self, names: str) -> None:
-        if len(self.plain(self.rest.get(self.first(names)))) <= limits.TITLE_CHARS:
+        if len(self.peek(self.first(names))) <= limits.TITLE_CHARS:
             self.fields["author"] = self.pick(names)
 
     def set_criteria(self, names: str) -> None:
         if name := self.first(names):
-            self.rest[name] = "\n".join(map(self.plain, _items(self.rest[name])))
-            self.fields["acceptance"] = self.fitting_criteria(name)
+            self.rest[name] = "\n".join(map(self.plain, as_list(self.rest[name])))
+            self.fields["acceptance"] = self.take_criteria(name)
 
     def set_status(self, names: str, implied: str | None = None) -> None:
-        """`implied` is what other fields say, for a status that is missing or a team's own."""
-        given = self.plain(self.rest.get(name := self.first(names)))
+        """Set the status. `implied` is what other fields say, for one that is missing or a team's own."""
+        name = self.first(names)
+        given = self.peek(name)
         word = re.sub(r"^\W+|\W+$|’", "", folded(given[:100]))
         try:
             status = vocabulary.choose(word, vocabulary.STATUSES, _STATUSES)
@@ -152,22 +157,23 @@ class Draft(Entry):
             status = implied or ("backlog" if given else "todo")
             if word == "blocked":
                 # Without a blocker to wait on, todo would put it in the ready queue.
-                waits = any(wish.relation == "blocked_by" and not wish.is_reversed for wish in self.wishes)
+                waits = any(link.relation == "blocked_by" and not link.is_reversed for link in self.pending_links)
                 status = "todo" if waits else "backlog"
             elif given:
-                self.adjusted.append(self.remark(f"its status {vocabulary.quoted(given)} is unknown; it is {status}"))
+                self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is {status}")
         self.fields["status"] = status
         if squashed(word) in _PLAIN_STATUSES:
             self.rest.pop(name, None)
 
     def set_priority(self, names: str) -> None:
-        if not (given := self.plain(self.rest.get(name := self.first(names)))):
+        name = self.first(names)
+        if not (given := self.peek(name)):
             return
         try:
             word = re.sub(r"^\W+|\W+$", "", folded(given[:100]))
             self.fields["priority"] = vocabulary.choose(word, vocabulary.PRIORITIES, _PRIORITIES)
         except ValueError:
-            self.adjusted.append(self.remark(f"its priority {vocabulary.quoted(given)} is unknown; it is normal"))
+            self.adjust(f"its priority {vocabulary.quoted(given)} is unknown; it is normal")
         if squashed(given) in (*vocabulary.PRIORITIES, "medium", "nopriority"):
             del self.rest[name]
 
@@ -175,64 +181,65 @@ class Draft(Entry):
         if word and word.lower() not in ("task", "note", self.fields.get("kind")):
             self.tags.insert(0, f"type:{word}")
 
-    def wish(self, relation: str, names: Iterable[str], *, is_reversed: bool = False) -> None:
-        self.wishes += [Wish(relation, name, is_reversed=is_reversed) for name in names]
+    def link_to(self, relation: str, names: Iterable[str], *, is_reversed: bool = False) -> None:
+        self.pending_links += [PendingLink(relation, name, is_reversed=is_reversed) for name in names]
 
     def times(self) -> list[tuple[str, str]]:
         found = [(name, self.plain(value)) for name, value in self.rest.items() if is_time(name)]
-        return found + [("comment", at) for _, _, at in self.said]
+        return found + [("comment", at) for _, _, at in self.raw_comments]
 
     def where(self) -> str:
         return f"{self.file}:{self.number}" if self.file else f"line {self.number}"
 
-    def settle(self, calendar: Calendar) -> None:
-        """Read its dates, and make its version, which neither their spelling nor white space has a part in."""
+    def read_dates(self, dates: DateReader) -> None:
+        """Read its dates, and make its version, which ignores their spelling and white space."""
         for field, names in TIMES.items():
             if name := self.first(names):
-                given = self.plain(self.rest[name])
-                if time := calendar.read(name, given, self.where()):
+                given = self.peek(name)
+                if time := dates.read(name, given, self.where()):
                     self.fields[field] = time
                     del self.rest[name]
                 else:
                     reason = f"{self.labels[name]} {vocabulary.quoted(given)} is not a date, so it is kept in the text"
-                    self.adjusted.append(self.remark(reason))
+                    self.adjust(reason)
             if field not in self.fields and (given := self.fallback_times.get(field, "")):
-                self.fields[field] = self._optional_time(calendar, field, given)
+                self.fields[field] = self._optional_time(dates, field, given)
         source = {name: value for name, value in self.given.items() if name not in _TIME_NAMES}
         for name in filter(is_time, list(self.rest)):
-            if time := self._optional_time(calendar, name, self.plain(self.rest[name])):
+            if time := self._optional_time(dates, name, self.peek(name)):
                 self.rest[name] = f"{time:%Y-%m-%d %H:%M} UTC".removesuffix(" 00:00 UTC")
-                source |= {name: f"{time:%Y-%m-%d}"} if name in source else {}
-        self.fields["version"] = digest({name: _essence(value) for name, value in source.items()})[:32]
+                if name in source:
+                    source[name] = f"{time:%Y-%m-%d}"
+        self.fields["version"] = digest({name: _canonical(value) for name, value in source.items()})[:32]
 
-    def _optional_time(self, calendar: Calendar, name: str, given: str) -> datetime | None:
+    def _optional_time(self, dates: DateReader, name: str, given: str) -> datetime | None:
         try:
-            return calendar.read(name, given, self.where())
+            return dates.read(name, given, self.where())
         except Ambiguous:
             return None
 
-    def finish(self, tool: str, calendar: Calendar) -> None:
+    def finish(self, tool: str, dates: DateReader) -> None:
         tags = list(dict.fromkeys(self.text(tag) for tag in self.tags))
         self.rest["all tags"] = tags
-        tags = self.fitting_tags(tags, "all tags")
+        tags = self.take_tags(tags, "all tags")
         left = {self.labels.get(name, name): self.plain(value) for name, value in self.rest.items()}
         text = paragraphs(*map(self.text, self.parts), self.listed(tool, left))
-        marks = [digest(_essence(mark))[:8] for mark in self.marks if mark][:3] or [self.fields["version"][:8]]
+        marks = [digest(_canonical(mark))[:8] for mark in self.marks if mark][:3] or [self.fields["version"][:8]]
         self.record = ImportedRecord.parse(self.place() | self.fields | {"text": text, "tags": tags, "marks": marks})
-        for number, (words, author, at) in enumerate(self.said, 1):
-            time = calendar.read("comment", at, self.where()) if at else None
+        for number, (words, author, at) in enumerate(self.raw_comments, 1):
+            time = dates.read("comment", at, self.where()) if at else None
             self.add_comment(number, self.text(words), self.text(author), time)
 
 
-def _items(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _essence(value: object) -> object:
+def _canonical(value: object) -> object:
     if isinstance(value, dict):
-        return {squashed(name): _essence(item) for name, item in value.items() if item not in EMPTY}
+        return {squashed(name): _canonical(item) for name, item in value.items() if item not in EMPTY}
     if isinstance(value, list | tuple):
-        return [_essence(item) for item in value]
+        return [_canonical(item) for item in value]
     text = folded(str(value))
     # A spreadsheet saves a number in the way of its locale.
     if found := _NUMBER.fullmatch(text):

@@ -1,5 +1,3 @@
-"""What every reader does with one record of its source."""
-
 import hashlib
 import json
 from collections.abc import Mapping
@@ -14,6 +12,7 @@ from afterchat.schemas.imports import ImportedComment, ImportedLink, ImportedRec
 
 EARLIEST = datetime.min.replace(tzinfo=UTC)
 EMPTY: tuple[object, ...] = (None, "", [], {})
+_REPLACED = "a NUL or lone surrogate became U+FFFD"
 
 
 def digest(value: object) -> str:
@@ -25,12 +24,14 @@ def paragraphs(*parts: str) -> str:
 
 
 class Entry:
-    """Fields are taken from `rest` as they find a home, and what is left is kept in the text."""
+    """One record of a source. Readers take fields out of `rest`, and what is left is kept in the text."""
 
     record: ImportedRecord
 
     def __init__(self, number: int, rest: dict[str, Any], file: str | None = None) -> None:
-        self.number, self.rest, self.file = number, rest, file
+        self.number = number
+        self.rest = rest
+        self.file = file
         self.id = ""
         self.skipped: list[Remark] = []
         self.adjusted: list[Remark] = []
@@ -40,6 +41,9 @@ class Entry:
     def remark(self, reason: str) -> Remark:
         return Remark(file=self.file, line=self.number, id=self.id[:200] or None, reason=reason)
 
+    def adjust(self, reason: str) -> None:
+        self.adjusted.append(self.remark(reason))
+
     def place(self) -> dict[str, Any]:
         return {"id": self.id, "line": self.number, "file": self.file}
 
@@ -47,36 +51,38 @@ class Entry:
         return self.text(self.rest.pop(name, None))
 
     def text(self, value: object) -> str:
-        text = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
-        cleaned = UNSTORABLE.sub("\ufffd", text)
-        if cleaned != text and (remark := self.remark("a NUL or lone surrogate became U+FFFD")) not in self.adjusted:
-            self.adjusted.append(remark)
-        return cleaned
+        if value is None:
+            return ""
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        text, replaced = UNSTORABLE.subn("\ufffd", text)
+        if replaced and self.remark(_REPLACED) not in self.adjusted:
+            self.adjust(_REPLACED)
+        return text
 
     def listed(self, tool: str, left: Mapping[str, object]) -> str:
         lines = [f"- {self.text(name)}: {self.text(value)}" for name, value in sorted(left.items())]
         return "\n".join([f"From {tool}:", *lines]) if lines else ""
 
-    def fitting_title(self, name: str) -> str:
+    def take_title(self, name: str) -> str:
         title = one_line(self.text(self.rest.get(name)))
         if len(title) > limits.TITLE_CHARS:
-            self.adjusted.append(self.remark("its title is too long and is shortened; the whole one is in the context"))
+            self.adjust("its title is too long and is shortened; the whole one is in the context")
             return title[: limits.TITLE_CHARS - 1] + "…"
         self.rest.pop(name, None)
         return title
 
-    def fitting_tags(self, tags: list[str], name: str) -> list[str]:
+    def take_tags(self, tags: list[str], name: str) -> list[str]:
         fitting = [tag for tag in tags if len(tag.lower()) <= limits.TAG_CHARS][: limits.TAGS]
         if fitting == tags:
             self.rest.pop(name, None)
         else:
-            self.adjusted.append(self.remark("its labels are too many or too long for tags; all are in the context"))
+            self.adjust("its labels are too many or too long for tags; all are in the context")
         return fitting
 
-    def fitting_criteria(self, name: str) -> list[str]:
+    def take_criteria(self, name: str) -> list[str]:
         criteria = bullet_lines(self.text(self.rest.get(name)))
         if len(criteria) > limits.CRITERIA:
-            self.adjusted.append(self.remark("it has too many criteria; they are kept in the context"))
+            self.adjust("it has too many criteria; they are kept in the context")
             return []
         self.rest.pop(name, None)
         return criteria

@@ -27,10 +27,13 @@ class Page:
 
 
 def split(text: str) -> Page:
-    """Each field is read by itself, so that one that is not YAML spoils no other."""
-    page, at = Page(text), 0
+    """Split off the front matter. Each field is parsed alone, so that one that is not YAML spoils no other."""
+    page = Page(text)
+    at = 0
     # A tool that does not see the first block writes a second above it.
-    while (opening := _OPENING.match(text, at)) and (closing := _CLOSING.search(text, opening.end())):
+    while opening := _OPENING.match(text, at):
+        if not (closing := _CLOSING.search(text, opening.end())):
+            break
         block = text[opening.end() : closing.start()].replace("\xa0", " ")
         if closing.end() > limits.FRONT_MATTER_CHARS:
             page.faults.append("its front matter is over the limit of 64 KB, so it is kept as text")
@@ -41,11 +44,13 @@ def split(text: str) -> Page:
             break
         earlier = dict(page.fields)
         for key, end in zip(keys, [*(key.start() for key in keys[1:]), len(block)], strict=False):
-            name, value = key[1].strip(), _value(key[1], block[key.end() : end], page.faults)
+            name = key[1].strip()
+            value = _value(key[1], block[key.end() : end], page.faults)
             is_rival = earlier.get(name, value) != value and name.lower() not in ("tags", "aliases")
             page.fields.append((f"{name} (also)" if is_rival else name, value))
         at = closing.end()
-    page.body, page.offset = text[at:], text.count("\n", 0, at)
+    page.body = text[at:]
+    page.offset = text.count("\n", 0, at)
     return page
 
 
@@ -58,7 +63,8 @@ def _value(name: str, source: str, faults: list[str]) -> Any:
     try:
         if re.search(r"^[ \t]*- +(?:#|\[\[)", source, re.M):
             return _as_typed(written)
-        if fault := _beyond_limits(document := f"value: {source}"):
+        document = f"value: {source}"
+        if fault := _beyond_limits(document):
             faults.append(f"its field {name} {fault}, so it is kept as it was typed")
             return written
         value = yaml.load(document, _LOADER)["value"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from afterchat.formats.assembly import assemble, by_id
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.draft import Draft, squashed
+from afterchat.formats.draft import Draft, as_list, squashed
 from afterchat.formats.json_document import field
 from afterchat.formats.options import Options
 from afterchat.text import prose
@@ -33,23 +33,24 @@ def recognises(value: object) -> bool:
 
 def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options) -> Backlog:
     backlog = Backlog("github")
-    drafts, absent = [], 0
+    drafts = []
     for line, value in values:
         draft = Draft(line, value.items())
         draft.set_id(_id(value, ""))
         if not draft.id:
-            backlog.skipped.append(draft.remark("it has no number"))
+            backlog.skip(draft, "it has no number")
         elif field(value, "pullrequest") is not None or re.search(r"/pull/\d+$", str(field(value, "url"))):
-            backlog.skipped.append(draft.remark("it is a pull request, not an issue"))
+            backlog.skip(draft, "it is a pull request, not an issue")
         else:
-            absent += _issue(draft)
+            _issue(draft)
             drafts.append(draft)
     ids = {draft.id for draft in drafts}
     for draft in drafts:
         numbers = (number for _, line in prose.lines(draft.parts[0]) for number in _MENTION.findall(line))
         named = (f"{draft.id.partition('#')[0]}#{number}" for number in numbers)
-        draft.wish("related", [other for other in named if other in ids])
-    if absent:
+        draft.link_to("related", [other for other in named if other in ids])
+    # A field of comments that is still there is only their count.
+    if absent := sum("comments" in draft.rest for draft in drafts):
         backlog.notices.append(
             f"The file counts comments but does not hold them ({absent:,} of its issues have some). To bring them "
             "in, import the output of `gh issue list --json` with the field comments."
@@ -70,44 +71,53 @@ def _id(value: object, repository: str) -> str:
 
 
 def _nodes(value: object) -> list[Any]:
-    """GraphQL wraps a list in an object."""
-    value = field(value, "nodes") if field(value, "nodes") is not None else value
-    return value if isinstance(value, list) else [value] if value else []
+    """The value as a list, which GraphQL wraps in an object."""
+    if field(value, "nodes") is not None:
+        value = field(value, "nodes")
+    return as_list(value) if value else []
 
 
 def _name(value: object) -> object:
-    """Of a user, a label, a milestone or a type."""
+    """The name of a user, a label, a milestone or a type."""
     return field(value, "login") or field(value, "name") or field(value, "title") or value
 
 
-def _issue(draft: Draft) -> bool:
-    """Returns whether it has comments that the file only counts."""
-    rest, repository = draft.rest, draft.id.partition("#")[0]
+def _issue(draft: Draft) -> None:
+    rest = draft.rest
+    repository = draft.id.partition("#")[0]
     draft.drop(f"number {_DISCARDED}")
     if "htmlurl" in rest:
         rest["url"] = rest.pop("htmlurl")
     if "assignees" in rest:
         draft.drop("assignee")
     for name, relation, is_reversed in _EDGES:
-        if all(others := [_id(node, repository) for node in _nodes(rest.get(name))]):
-            draft.wish(relation, others, is_reversed=is_reversed)
+        others = [_id(node, repository) for node in _nodes(rest.get(name))]
+        if all(others):
+            draft.link_to(relation, others, is_reversed=is_reversed)
             rest.pop(name, None)
     for name in ("user", "author", "assignee", "assignees", "labels", "milestone", "closedby", "type", "issuetype"):
         if name in rest:
             rest[name] = [_name(node) for node in _nodes(rest[name])]
-    _reactions(draft)
+    if isinstance(rest.get("reactions"), dict):
+        counts = rest["reactions"].items()
+        rest["reactions"] = [f"{name} × {n}" for name, n in counts if n and name not in ("url", "total_count")]
     for name in [name for name, value in rest.items() if value in (0, [])]:
         del rest[name]
-    if not (is_counted := str(rest.get("comments")).isdigit()):
+    if not str(rest.get("comments")).isdigit():
         for comment in _nodes(rest.pop("comments", None)):
             author = _name(field(comment, "author") or field(comment, "user"))
             words = field(comment, "body") if isinstance(comment, dict) else comment
-            draft.said.append((draft.plain(words), draft.plain(author), draft.plain(field(comment, "createdat"))))
+            draft.raw_comments.append(
+                (draft.plain(words), draft.plain(author), draft.plain(field(comment, "createdat")))
+            )
 
-    title, body, labels = draft.set_title("title"), draft.pick("body"), draft.many("labels", "\n")
+    title = draft.set_title("title")
+    body = draft.pick("body")
+    draft.tags = draft.many("labels", "\n")
     # Only what the API and gh both have, so that an issue is the same in either's export.
-    draft.given = {"title": title, "body": body, "labels": sorted(labels), "state": rest.get("state", "open")}
-    draft.parts, draft.tags, draft.marks = [body], labels, [repository, title]
+    draft.given = {"title": title, "body": body, "labels": sorted(draft.tags), "state": rest.get("state", "open")}
+    draft.parts = [body]
+    draft.marks = [repository, title]
     draft.set_type_tag(draft.pick("type issuetype"))
     draft.tags += [f"milestone:{name}" for name in draft.many("milestone", "\n")]
     draft.set_author("user author")
@@ -118,11 +128,3 @@ def _issue(draft: Draft) -> bool:
         draft.fields |= {"status": "dropped", "reason": f"Closed on GitHub as {words}."}
     if reason in ("completed", "notplanned", "duplicate"):
         draft.drop("statereason")
-    return is_counted
-
-
-def _reactions(draft: Draft) -> None:
-    if isinstance(counts := draft.rest.get("reactions"), dict):
-        draft.rest["reactions"] = [
-            f"{name} × {count}" for name, count in counts.items() if count and name not in ("url", "total_count")
-        ]

@@ -11,7 +11,7 @@ from afterchat.formats.draft import squashed
 _MOST_DEPTH = 50
 # Records can be counted only once all is parsed, and each object takes ten times its text in memory.
 _MOST_AT_A_LEVEL = 1_000_000
-_SPACE = re.compile(r"[\s,\ufeff\x1a]*")
+_VALUE_START = re.compile(r"[^\s,\ufeff\x1a]")
 
 
 class Located(dict[str, Any]):
@@ -34,14 +34,17 @@ def require_few(count: int) -> None:
 
 
 def parse(text: str) -> list[Any]:
-    """Its values: one, or several in a row, as a paginated answer has. Raises JSONDecodeError."""
+    """Parse one value, or several in a row, as a paginated answer has. Raises JSONDecodeError."""
     decoder: Any = json.JSONDecoder(strict=False)
-    depth, line, counted, at_level = 0, 1, 0, [0] * (_MOST_DEPTH + 1)
+    depth = counted = 0
+    line = 1
+    at_level = [0] * (_MOST_DEPTH + 1)
 
     def watched(parse_nested: Any) -> Any:
         def parse_one(start: tuple[str, int], *rest: Any) -> tuple[Any, int]:
             nonlocal depth, line, counted
-            if (depth := depth + 1) > _MOST_DEPTH:
+            depth += 1
+            if depth > _MOST_DEPTH:
                 raise json.JSONDecodeError(f"it is nested over {_MOST_DEPTH} deep", text, start[1])
             at_level[depth] += 1
             require_few(at_level[depth])
@@ -60,12 +63,12 @@ def parse(text: str) -> list[Any]:
     # Only the scanner written in Python tells where an object begins.
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     values, at = [], 0
-    while (space := _SPACE.match(text, at)) and space.end() < len(text):
+    while first := _VALUE_START.search(text, at):
         try:
-            value, at = decoder.raw_decode(text, space.end())
+            value, at = decoder.raw_decode(text, first.start())
         except json.JSONDecodeError:
             raise
         except ValueError:
-            raise json.JSONDecodeError("a number is too long", text, space.end()) from None
+            raise json.JSONDecodeError("a number is too long", text, first.start()) from None
         values.append(value)
     return values

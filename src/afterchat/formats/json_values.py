@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff\x1a]*")
+_VALUE_START = re.compile(r"[^\s,\[\]\ufeff\x1a]")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _decoder = json.JSONDecoder(strict=False)
 
@@ -16,13 +16,18 @@ class Unreadable:
 
 
 def values(text: str) -> Iterator[tuple[int, object]]:
-    """A damaged line gives an `Unreadable`, and the lines after it are read as usual."""
+    """Yield each value with its line. A damaged line gives an `Unreadable`, and spoils no other."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    number, counted, at, line_end = 1, 0, 0, -1
-    while (at := _skip(text, at)) < len(text):
-        number, counted = number + text.count("\n", counted, at), at
+    number = 1
+    counted = at = 0
+    line_end = -1
+    while first := _VALUE_START.search(text, at):
+        at = first.start()
+        number += text.count("\n", counted, at)
+        counted = at
         if at > line_end:
-            line_start, line_end = at, end if (end := text.find("\n", at)) >= 0 else len(text)
+            end = text.find("\n", at)
+            line_start, line_end = at, len(text) if end < 0 else end
             line = text[line_start:line_end]
         try:
             # Reading within the line keeps a damaged one from swallowing the next, and its error cheap to make.
@@ -38,13 +43,10 @@ def values(text: str) -> Iterator[tuple[int, object]]:
         if _NOT_UTF8.search(text, at, after):
             value = Unreadable("it is not UTF-8; save the file as UTF-8, or pass --encoding")
         elif not isinstance(value, dict):
-            value, after = Unreadable("it is not a JSON object"), line_end
+            value = Unreadable("it is not a JSON object")
+            after = line_end
         yield number, value
         at = after
-
-
-def _skip(text: str, at: int) -> int:
-    return match.end() if (match := _BETWEEN.match(text, at)) else at
 
 
 def fault(line: str, error: Exception) -> str:

@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from urllib.parse import unquote
 
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
-from afterchat.formats.draft import Draft, Wish, kind_named, squashed
+from afterchat.formats.draft import Draft, PendingLink, kind_named, squashed
 from afterchat.formats.options import Options
 from afterchat.schemas.fields import one_line
 from afterchat.text import prose
@@ -39,34 +38,34 @@ def read(documents: list[Document], options: Options) -> Backlog:
     for document in documents:
         document.set_id(str(document.path))
         if not document.body.strip() and not document.rest:
-            backlog.skipped.append(document.remark("it is empty"))
+            backlog.skip(document, "it is empty")
         else:
             notes.append(document)
     for index in [note for note in notes if note.path.name == INDEX]:
-        if _hand_out(index, notes):
+        if _distribute_index(index, notes):
             notes.remove(index)
-            backlog.skipped.append(index.remark("it is only an index; what it says of each note is kept in that note"))
+            backlog.skip(index, "it is only an index; what it says of each note is kept in that note")
     for note in notes:
         _note(note, options)
     find = finder(list(notes))
     for note in notes:
-        note.wishes = [_fitting(note, wish, find(note, wish.name)) for wish in note.wishes]
+        note.pending_links = [_fitting(note, link, find(note, link.name)) for link in note.pending_links]
     return assemble(backlog, "the front matter", list(notes), options, finder)
 
 
-def _hand_out(index: Document, notes: list[Document]) -> bool:
-    """If it holds nothing but headings and links to notes, give each note its line."""
+def _distribute_index(index: Document, notes: list[Document]) -> bool:
+    """Give each note its line of the index, if that holds nothing but headings and links to notes."""
     by_path = {str(note.path): note for note in notes}
     heading, lines = "", []
     for line in filter(str.strip, index.body.split("\n")):
         if line.startswith("#"):
             heading = line.lstrip("# ") if line.startswith("##") else ""
-        elif (entry := _INDEX_LINE.fullmatch(line)) and (
-            note := by_path.get(posixpath.normpath(index.path.parent / unquote(entry[2])))
-        ):
-            lines.append((note, ": ".join(filter(None, (heading, entry[1], entry[3])))))
-        else:
+            continue
+        entry = _INDEX_LINE.fullmatch(line)
+        note = by_path.get(posixpath.normpath(index.path.parent / unquote(entry[2]))) if entry else None
+        if not (entry and note):
             return False
+        lines.append((note, ": ".join(filter(None, (heading, entry[1], entry[3])))))
     for note, words in lines:
         note.keep(f"in {INDEX}", words)
     return bool(lines)
@@ -79,11 +78,13 @@ def _note(note: Document, options: Options) -> None:
             note.keep(f"metadata {name}" if squashed(name) in note.rest else name, value)
     for name, value in note.rest.items():
         relation, is_reversed = _EDGES.get(name, ("related", False))
-        for target in _WIKI_LINK.findall(note.plain(value)) or [note.plain(value)] * (name in _EDGES):
-            note.wishes += [Wish(relation, one, 1, is_reversed) for one in _targets(target)]
+        targets = _WIKI_LINK.findall(note.plain(value))
+        if not targets and name in _EDGES:
+            targets = [note.plain(value)]
+        note.pending_links += [PendingLink(relation, one, 1, is_reversed) for one in _note_names(targets)]
     word = note.pick("kind type")
     is_claudes = word.lower() in _CLAUDE_TYPES and "description" in note.rest
-    if "{{" in note.plain(note.rest.get("title")):
+    if "{{" in note.peek("title"):
         note.keep("title template", note.rest.pop("title"))
     heading = _HEADING.match(note.body)
     own_title = heading[1] if heading and "{{" not in heading[1] else note.path.stem
@@ -98,7 +99,7 @@ def _note(note: Document, options: Options) -> None:
     note.set_author("author")
     note.parts = [note.pick("description") if is_claudes else "", note.body.strip("\n").rstrip()]
     note.tags += [tag for _, line in prose.lines(note.body) for tag in _TAG.findall(line)]
-    note.wishes += links_in(note)
+    note.pending_links += links_in(note)
     if note.modified and not note.first("created createdat createddate date"):
         note.fallback_times["updated_at"] = note.modified.isoformat()
     # Its title is mostly its file's name again, and so no further evidence.
@@ -114,29 +115,30 @@ def _kind(note: Document, word: str) -> str:
     return "note" if kind == "question" and is_settled else kind
 
 
-def _targets(wiki_link: str) -> list[str]:
-    name = re.split(r"\\?\||#|\^", wiki_link)[0].strip()
-    return [name] if name and "{{" not in name and not _ATTACHMENT.search(name) else []
+def _note_names(wiki_links: list[str]) -> list[str]:
+    names = (re.split(r"\\?\||#|\^", link)[0].strip() for link in wiki_links)
+    return [name for name in names if name and "{{" not in name and not _ATTACHMENT.search(name)]
 
 
-def links_in(note: Document) -> list[Wish]:
-    wishes = []
+def links_in(note: Document) -> list[PendingLink]:
+    links = []
     for number, line in prose.lines(note.body):
-        names = [name for link in _WIKI_LINK.findall(line) for name in _targets(link)]
+        names = _note_names(_WIKI_LINK.findall(line))
         for bracketed, bare in _LINK.findall(line):
             path = unquote((bracketed or bare).partition("#")[0])
-            names += [path] * (path.lower().endswith(SUFFIXES) and "://" not in path)
+            if path.lower().endswith(SUFFIXES) and "://" not in path:
+                names.append(path)
         verb = _RELATION.match(line)
         relation, is_reversed = _EDGES[squashed(verb[1])] if verb and len(names) == 1 else ("related", False)
-        wishes += [Wish(relation, name, note.offset + number + 1, is_reversed) for name in names]
-    return wishes
+        links += [PendingLink(relation, name, note.offset + number + 1, is_reversed) for name in names]
+    return links
 
 
-def _fitting(note: Draft, wish: Wish, target: Draft | str | None) -> Wish:
-    """Only tasks wait on one another and only notes supersede; between any others it is a plain link."""
-    needed = "note" if wish.relation == "supersedes" else "task"
+def _fitting(note: Draft, link: PendingLink, target: Draft | str | None) -> PendingLink:
+    """The link, or a plain one instead: only tasks wait on one another, and only notes supersede."""
+    needed = "note" if link.relation == "supersedes" else "task"
     fits = isinstance(target, Draft) and note.fields["type"] == target.fields["type"] == needed
-    return wish if fits else Wish("related", wish.name, wish.line)
+    return link if fits else PendingLink("related", link.name, link.line)
 
 
 def _key(name: str) -> str:
@@ -146,21 +148,22 @@ def _key(name: str) -> str:
 
 
 def finder(drafts: list[Draft]) -> Finder:
-    """By a path from the note or from the top, then by the end of a path, then by a title, an alias or a permalink."""
+    """Find notes by a path from the note or the top, then by a path's end, then by title, alias or permalink."""
     paths = {_key(draft.file or ""): draft for draft in drafts}
     ends: dict[str, Draft] = {}
-    names: defaultdict[str, list[Draft]] = defaultdict(list)
+    names: dict[str, Draft] = {}
     for path in sorted(paths, key=lambda path: (path.count("/"), path)):
-        draft, steps = paths[path], path.split("/")
+        draft = paths[path]
+        steps = path.split("/")
         for start in range(len(steps)):
             ends.setdefault("/".join(steps[start:]), draft)
-        given = (draft.plain(draft.rest.get(name)) for name in ("aliases", "alias", "permalink", "id", "name"))
+        given = (draft.peek(name) for name in ("aliases", "alias", "permalink", "id", "name"))
         for name in (draft.fields["title"], steps[-1], *(one for many in given for one in many.split(","))):
-            names[squashed(name)].append(draft)
+            names.setdefault(squashed(name), draft)
 
     def find(note: Draft, name: str) -> Draft | None:
         key = _key(name)
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(_key(note.file or "")), key))
-        return paths.get(beside) or paths.get(key) or ends.get(key) or next(iter(names.get(squashed(key), ())), None)
+        return paths.get(beside) or paths.get(key) or ends.get(key) or names.get(squashed(key))
 
     return find

@@ -6,17 +6,16 @@ from typing import Any
 from afterchat.domain.vocabulary import quoted
 from afterchat.formats.assembly import assemble
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.draft import Draft, Wish, kind_named
+from afterchat.formats.draft import Draft, PendingLink, as_list, kind_named
 from afterchat.formats.json_document import field
 from afterchat.formats.options import Options
-from afterchat.schemas.imports import Remark
 
 
 def _type(value: object) -> str:
-    """The server's file says it of each line, and its tools' answers do not."""
+    """Tell an entity from a relation. The server's file states that, and its tools' answers do not."""
     if (stated := str(field(value, "type")).lower()) in ("entity", "relation"):
         return stated
-    return "entity" if field(value, "entitytype") else "relation" if field(value, "relationtype") else ""
+    return next((kind for kind in ("entity", "relation") if field(value, f"{kind}type")), "")
 
 
 def recognises(value: object) -> bool:
@@ -26,32 +25,29 @@ def recognises(value: object) -> bool:
 def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options) -> Backlog:
     backlog = Backlog("mcp-memory")
     entities: dict[str, Draft] = {}
-    observed: dict[str, dict[str, None]] = {}
+    observed: dict[str, list[str]] = {}
     relations = []
     for line, value in values:
-        draft, kind = Draft(line, value.items()), _type(value)
+        draft = Draft(line, value.items())
+        kind = _type(value)
         draft.drop("type")
         if kind == "relation":
             relations.append(draft)
             continue
-        if not kind or not (name := draft.plain(draft.rest.get("name"))):
-            backlog.skipped.append(draft.remark("it has no name" if kind else "it is neither an entity nor a relation"))
+        if not kind or not (name := draft.peek("name")):
+            backlog.skip(draft, "it has no name" if kind else "it is neither an entity nor a relation")
             continue
         draft.set_id(name)
-        given = draft.rest.pop("observations", [])
-        observed.setdefault(name, {}).update(
-            dict.fromkeys(map(draft.plain, given if isinstance(given, list) else [given]))
-        )
-        if (first := entities.setdefault(name, draft)) is not draft:
+        observed.setdefault(name, []).extend(map(draft.plain, as_list(draft.rest.pop("observations", []))))
+        first = entities.setdefault(name, draft)
+        if first is not draft:
             _merge(first, draft)
-            reason = f"line {first.number} has the same name, and that note holds the observations of both"
-            backlog.skipped.append(draft.remark(reason))
+            backlog.skip(draft, f"line {first.number} has the same name, and that note holds the observations of both")
     for name, draft in entities.items():
-        _entity(draft, list(filter(None, observed[name])), options)
+        _entity(draft, list(filter(None, dict.fromkeys(observed[name]))), options)
     _relate(relations, entities, backlog)
-    return assemble(
-        backlog, "the memory server", list(entities.values()), options, lambda _: lambda _, n: entities.get(n)
-    )
+    drafts = list(entities.values())
+    return assemble(backlog, "the memory server", drafts, options, lambda _: lambda _, name: entities.get(name))
 
 
 def _merge(first: Draft, other: Draft) -> None:
@@ -75,27 +71,27 @@ def _entity(draft: Draft, observations: list[str], options: Options) -> None:
 
 
 def _relate(relations: list[Draft], entities: dict[str, Draft], backlog: Backlog) -> None:
-    """A link has no type and no direction, so the text keeps both."""
+    """Link the entities. A link has no type and no direction, so the text keeps both."""
     joined: dict[frozenset[str], int] = {}
-    told: dict[str, dict[str, None]] = {}
+    listed: dict[str, list[str]] = {}
     for relation in relations:
         start, end, verb = (relation.pick(name) for name in ("from", "to", "relationtype"))
         if holder := next((name for name in (start, end) if name in entities), None):
-            more = ", ".join(
-                f"{relation.labels[name]}: {relation.plain(v)}" for name, v in sorted(relation.rest.items())
-            )
-            told.setdefault(holder, {})[f"- {start} {verb or 'relates to'} {end}" + f" ({more})" * bool(more)] = None
+            line = f"- {start} {verb or 'relates to'} {end}"
+            more = ", ".join(f"{relation.labels[name]}: {relation.peek(name)}" for name in sorted(relation.rest))
+            listed.setdefault(holder, []).append(f"{line} ({more})" if more else line)
+        pair = frozenset((start, end))
         if missing := [name for name in (start, end) if name not in entities]:
             why_not = f"no entity is named {quoted(missing[0])}"
         elif start == end:
             why_not = "it leads to itself"
-        elif earlier := joined.get(pair := frozenset((start, end))):
+        elif earlier := joined.get(pair):
             why_not = f"line {earlier} links the same two"
         else:
             joined[pair] = relation.number
-            entities[start].wishes.append(Wish("related", end, relation.number))
+            entities[start].pending_links.append(PendingLink("related", end, relation.number))
             continue
         reason = f"its relation ({verb[:80]} {end[:200]}) makes no link: {why_not}"
-        backlog.skipped.append(Remark(line=relation.number, id=start[:200] or None, reason=reason))
-    for name, lines in told.items():
-        entities[name].parts.append("\n".join(["Relations:", *lines]))
+        backlog.skip_line(relation.number, reason, start[:200] or None)
+    for name, lines in listed.items():
+        entities[name].parts.append("\n".join(["Relations:", *dict.fromkeys(lines)]))

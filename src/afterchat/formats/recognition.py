@@ -29,21 +29,23 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read(content: bytes, name: str, options: Options | None = None, modified: datetime | None = None) -> Backlog:
-    """One file. Only Markdown, which any text may be, is also known by its name."""
+    """Read one file by its content. Only Markdown, which any text may be, is also known by its name."""
     options = options or Options()
     if content.startswith(_WORKBOOKS):
         raise Refused(f"{name} is a workbook or an archive. Save the sheet as CSV, or unpack it, and import that.")
     as_unicode = decode(content, is_json=True)
     if not as_unicode.strip():
         raise Refused(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
-    text, doubt = readable(content, options.encoding) or ("", None)
+    text, warning = readable(content, options.encoding) or ("", None)
+    is_markdown = name.lower().endswith(SUFFIXES)
+    as_folder = [File(PurePath(name).name, content, modified)]
     # What is copied from a chat comes in a fence.
-    if not name.lower().endswith(SUFFIXES) and text.startswith("```") and text.rstrip().endswith("\n```"):
+    if not is_markdown and text.startswith("```") and text.rstrip().endswith("\n```"):
         text = text.rstrip()[text.index("\n") : -3]
     # MDX's comments begin like those in JSON.
-    is_json = bool(_JSON.match(text)) and not (name.lower().endswith(SUFFIXES) and re.match(r"\s*(\{\s*)?/", text))
-    if not is_json and (name.lower().endswith(SUFFIXES) or (re.match(r"---\s*\n", text) and "\n---" in text)):
-        return read_folder([File(PurePath(name).name, content, modified)], options)
+    is_json = bool(_JSON.match(text)) and not (is_markdown and re.match(r"\s*(\{\s*)?/", text))
+    if not is_json and (is_markdown or (re.match(r"---\s*\n", text) and "\n---" in text)):
+        return read_folder(as_folder, options)
     if not is_json and (top := sheet.header(text, options)):
         backlog = sheet.read(text, top, options)
     elif _is_beads(text or as_unicode):
@@ -51,10 +53,11 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
     elif (found := _json(text, name, options, is_json=is_json)) is not None:
         backlog = found
     elif re.match(r"# \S", text):
-        return read_folder([File(PurePath(name).name, content, modified)], options)
+        return read_folder(as_folder, options)
     else:
         raise _unknown(name, "" if is_json else text, options)
-    backlog.adjusted += [Remark(line=1, id=None, reason=doubt)] if doubt else []
+    if warning:
+        backlog.adjusted.append(Remark(line=1, id=None, reason=warning))
     return backlog
 
 
@@ -65,8 +68,10 @@ def read_folder(files: list[File], options: Options) -> Backlog:
         if not (decoded := readable(file.content, options.encoding)):
             skipped.append(Remark(file=file.path, line=0, id=None, reason="it is not text"))
             continue
-        documents.append(document := Document(file, decoded[0]))
-        document.adjusted += [document.remark(decoded[1])] if decoded[1] else []
+        text, warning = decoded
+        documents.append(Document(file, text))
+        if warning:
+            documents[-1].adjust(warning)
     reader = backlog_md.read if backlog_md.recognises(documents) else markdown.read
     backlog = reader(documents, options)
     backlog.skipped += skipped
@@ -127,7 +132,7 @@ def _by_line(text: str, skipped: list[Remark]) -> list[Any]:
 
 
 def _unwrapped(items: list[Any]) -> list[Any]:
-    """Pages, a search's answer and a whole graph all hold lists of records."""
+    """Take the records out of pages, a search's answer or a whole graph."""
     found = []
     for item in items:
         is_record = mcp_memory.recognises(item) or github.recognises(item)
@@ -141,5 +146,7 @@ def _unknown(name: str, text: str, options: Options) -> Refused:
     first = text.lstrip().partition("\n")[0]
     if first.isprintable() and options.title_column:
         return Refused(f"{name} has no column {quoted(options.title_column)}. Its first row is {quoted(first)}.")
-    hint = f" If it is a sheet, name its column of titles with --title-column; it begins {quoted(first)}."
-    return Refused(f"{name} is not in a format that Afterchat imports. {FORMATS}{hint * bool(first)}")
+    message = f"{name} is not in a format that Afterchat imports. {FORMATS}"
+    if first:
+        message += f" If it is a sheet, name its column of titles with --title-column; it begins {quoted(first)}."
+    return Refused(message)

@@ -14,7 +14,6 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, folded, is_time, squashed
 from afterchat.formats.entry import digest
 from afterchat.formats.options import Options
-from afterchat.schemas.imports import Remark
 
 _TITLES = "title tasktitle issuetitle taskname summary subject name task issue item todo content"
 _COLUMNS = {
@@ -38,10 +37,8 @@ _HEAD_CHARS = 200_000
 # Excel saves TRUE and FALSE in its own language.
 _TRUE = "true wahr vrai verdadero verdadeiro vero waar pravda prawda igaz sant sann sand tosi истина істина"
 _FALSE = "false falsch faux falso onwaar nepravda fałsz hamis falskt usann falsk epätosi ложь хибність"
-_YES, _NO = (
-    (*_TRUE.split(), "yes", "y", "x", "1", "✓", "✔", "checked", "done"),
-    (*_FALSE.split(), "no", "n", "0", "unchecked"),
-)
+_YES = f"{_TRUE} yes y x 1 ✓ ✔ checked done".split()
+_NO = f"{_FALSE} no n 0 unchecked".split()
 # A quote keeps a spreadsheet from taking a cell for a formula.
 _GUARD = re.compile(r"^'(?=[-+=@])")
 _END = "\ue000end"
@@ -56,23 +53,25 @@ class Header:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each with the line on which it begins. The last is `_END`, unless an open quote has swallowed that."""
+    """Yield the rows that are not blank, with their lines. The last is `_END`, unless an open quote swallowed it."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.IMPORT_BYTES))
     lines = (found[0] for found in re.finditer(r".*\n|.+", text))  # A StringIO would take four bytes a character.
     reader = csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
     line = 1
     for row in reader:
-        yield line, [cell.strip() for cell in row]
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield line, cells
         line = reader.line_num + 1
 
 
 def header(text: str, options: Options) -> Header | None:
     """The row near the top that has a title column and the most other columns that are known."""
     titles = [squashed(options.title_column)] if options.title_column else _TITLES.split()
-    best, found = (0, False), None
+    best = (0, False)
+    found = None
     for delimiter in ",;\t|":
-        filled = (row for row in _rows(text[:_HEAD_CHARS], delimiter) if any(row[1]))
-        for number, (line, cells) in enumerate(islice(filled, _ROWS_ABOVE)):
+        for number, (line, cells) in enumerate(islice(_rows(text[:_HEAD_CHARS], delimiter), _ROWS_ABOVE)):
             names = {squashed(cell) for cell in cells if cell}
             known = sum(name in _KNOWN or name in titles or is_time(name) for name in names)
             title = next((one for one in titles if one in names), None)
@@ -80,7 +79,8 @@ def header(text: str, options: Options) -> Header | None:
             if (known, len(cells) > 1) <= best or (number >= 5 and known < 2 and not options.title_column):
                 continue
             if title:
-                best, found = (known, len(cells) > 1), Header(delimiter, line, cells, title)
+                best = (known, len(cells) > 1)
+                found = Header(delimiter, line, cells, title)
             elif known > 1 and not (found or options.title_column):
                 # This is the header, and it has no title. A "Task" below it is a value.
                 best = known, True
@@ -90,11 +90,12 @@ def header(text: str, options: Options) -> Header | None:
 def read(text: str, top: Header, options: Options) -> Backlog:
     backlog = Backlog("csv")
     names = [squashed(cell) for cell in top.cells]
-    rows = list(islice((row for row in _rows(text, top.delimiter) if any(row[1])), limits.IMPORT_RECORDS + _ROWS_ABOVE))
+    rows = list(islice(_rows(text, top.delimiter), limits.IMPORT_RECORDS + _ROWS_ABOVE))
     if len(rows) == limits.IMPORT_RECORDS + _ROWS_ABOVE:
         raise too_many()
-    if (last := rows.pop())[1] != [_END]:
-        raise Refused(f"A quote that opens in the row at line {last[0]} is never closed. Close it, and import again.")
+    line, cells = rows.pop()
+    if cells != [_END]:
+        raise Refused(f"A quote that opens in the row at line {line} is never closed. Close it, and import again.")
     if not rows or rows[-1][0] <= top.line:
         raise Refused(f"The sheet has no rows below its header, at line {top.line}. Export it again, with its rows.")
     id_column = next((name for name in _COLUMNS["id"].split() if name in names and name != top.title), "")
@@ -103,7 +104,7 @@ def read(text: str, top: Header, options: Options) -> Backlog:
         if line <= top.line:
             continue
         if [squashed(cell) for cell in cells] == names:
-            backlog.skipped.append(Remark(line=line, id=None, reason="it repeats the header"))
+            backlog.skip_line(line, "it repeats the header")
             continue
         if len(names) == 1:
             cells = [f"{top.delimiter} ".join(filter(None, cells))]
@@ -111,11 +112,11 @@ def read(text: str, top: Header, options: Options) -> Backlog:
         draft = Draft(line, ((name or f"column {n}", _GUARD.sub("", cell)) for n, (name, cell) in pairs))
         _row(draft, top.title, id_column, options)
         if any(cells[len(names) :]):
-            reason = "it has more cells than the header, so some may be in the wrong column; all are kept"
-            draft.adjusted.append(draft.remark(reason))
+            draft.adjust("it has more cells than the header, so some may be in the wrong column; all are kept")
         drafts.append(draft)
-    others = [cell for cell, name in zip(top.cells, names, strict=True) if name not in (*_KNOWN, top.title, "")]
-    if top.title not in _KNOWN and (others := [quoted(one) for one in others if not is_time(squashed(one))]):
+    unknown = [cell for cell in top.cells if squashed(cell) not in (*_KNOWN, top.title, "")]
+    others = [quoted(cell) for cell in unknown if not is_time(squashed(cell))]
+    if others and top.title not in _KNOWN:
         backlog.notices.append(
             f"These columns are kept only in the text: {some_of(others, 10)}. To have one as a field, name it ID, "
             "Description, Status, Priority, Tags or Created before the import."
@@ -125,9 +126,11 @@ def read(text: str, top: Header, options: Options) -> Backlog:
 
 
 def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> None:
-    title, own_id = draft.set_title(title_column), _whole(draft.pick(id_column))
+    title = draft.set_title(title_column)
+    own_id = _whole(draft.pick(id_column))
     text = draft.pick(_COLUMNS["text"])
-    draft.parts, draft.has_own_id = [text], bool(own_id)
+    draft.parts = [text]
+    draft.has_own_id = bool(own_id)
     draft.set_id(own_id or (title and f"row-{digest(folded(title))[:12]}"))
     # With no id of its own, its title is in its id, and is no further evidence.
     draft.marks = [title] if own_id else [[title, text], options.location]
@@ -135,20 +138,19 @@ def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> N
         for name in _COLUMNS[relation].split():
             draft.given.pop(name, None)
         others = draft.many(_COLUMNS[relation], "\n" if relation == "parent" else r"[,;\n]")
-        draft.wish(
-            "blocked_by" if relation == "blocks" else relation, map(_whole, others), is_reversed=relation == "blocks"
-        )
+        is_reversed = relation == "blocks"
+        draft.link_to("blocked_by" if is_reversed else relation, map(_whole, others), is_reversed=is_reversed)
     if "duplicateof" in draft.rest:
-        draft.wish("related", [draft.plain(draft.rest["duplicateof"])])
+        draft.link_to("related", [draft.peek("duplicateof")])
     for name in _COLUMNS["comments"].split():
         if not draft.plain(draft.rest.get(name, 0)).isdigit():
-            draft.said += [(words, "", "") for words in draft.many(name, r"\Z")]
+            draft.raw_comments += [(words, "", "") for words in draft.many(name, r"\Z")]
             draft.drop(name)
     # It grows by the minute.
     draft.given.pop("timeinstatusminutes", None)
     implied = _implied_status(draft)
-    if not (implied or draft.first(_COLUMNS["status"])) and (mark := draft.plain(draft.rest.get("done"))):
-        draft.adjusted.append(draft.remark(f"its done {quoted(mark)} is neither yes nor no; it is todo"))
+    if not (implied or draft.first(_COLUMNS["status"])) and (mark := draft.peek("done")):
+        draft.adjust(f"its done {quoted(mark)} is neither yes nor no; it is todo")
     draft.set_status(_COLUMNS["status"], implied)
     draft.set_priority(_COLUMNS["priority"])
     draft.set_criteria(_COLUMNS["criteria"])
@@ -158,19 +160,20 @@ def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> N
 
 
 def _whole(source_id: str) -> str:
-    """A program that took the ids for numbers writes 12 as 12.0."""
+    """Turn 12.0 back into 12, for a program that took the ids for numbers."""
     return source_id.removesuffix(".0") if re.fullmatch(r"\d+\.0", source_id) else source_id
 
 
 def _implied_status(draft: Draft) -> str | None:
-    """By a ticked box, or by the dates that it has."""
+    """The status that a ticked box or a date implies."""
     for status, names in (
         ("dropped", "canceled cancelled"),
         ("done", "done complete completed completedat completeddate completedon closed closedat resolved"),
         ("doing", "started"),
     ):
         for name in names.split():
-            if (value := draft.plain(draft.rest.get(name)).lower()) in (*_YES, *_NO):
+            value = draft.peek(name).lower()
+            if value in _YES + _NO:
                 del draft.rest[name]
             if value in _YES or (value not in _NO and is_time(name) and re.search(r"\d", value)):
                 draft.given["implied"] = status

@@ -8,7 +8,6 @@ from afterchat.formats.draft import Draft, squashed
 from afterchat.formats.entry import digest
 from afterchat.formats.json_document import field, line_of
 from afterchat.formats.options import Options
-from afterchat.schemas.imports import Remark
 
 # Task Master gives this tag to the tasks of a file from before there were tags.
 _DEFAULT_TAG = "master"
@@ -26,7 +25,8 @@ def recognises(document: object) -> bool:
 
 
 def read(document: dict[str, Any], options: Options) -> Backlog:
-    backlog, tags = Backlog("task-master"), _tags(document)
+    backlog = Backlog("task-master")
+    tags = _tags(document)
     drafts: list[Draft] = []
 
     def add(tag: str, items: list[Any], line: int, parent: Draft | None) -> None:
@@ -34,9 +34,10 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
         for item in items:
             if not isinstance(item, dict):
                 reason = f"one of the {'subtasks' if parent else f'tasks of {tag!r}'} is not a JSON object"
-                backlog.skipped.append(Remark(line=line, id=parent.id if parent else None, reason=reason))
+                backlog.skip_line(line, reason, parent.id if parent else None)
                 continue
-            drafts.append(draft := Draft(line_of(item, line), item.items()))
+            draft = Draft(line_of(item, line), item.items())
+            drafts.append(draft)
             subtasks = draft.rest.pop("subtasks") if isinstance(draft.rest.get("subtasks"), list) else []
             _task(draft, tag, parent, siblings)
             about = field(tags[tag], "metadata")
@@ -48,9 +49,10 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
 
     for tag, value in tags.items():
         add(tag, field(value, "tasks"), line_of(value, 1), None)
-    for name, value in document.items() if tags.get(_DEFAULT_TAG) is not document else ():
-        if name not in tags and squashed(name) not in ("meta", "metadata"):
-            backlog.skipped.append(Remark(line=line_of(value, 1), id=None, reason=f"{name!r} has no list of tasks"))
+    has_tags = tags.get(_DEFAULT_TAG) is not document
+    for name, value in document.items():
+        if has_tags and name not in tags and squashed(name) not in ("meta", "metadata"):
+            backlog.skip_line(line_of(value, 1), f"{name!r} has no list of tasks")
     return assemble(backlog, "Task Master", drafts, options, by_id)
 
 
@@ -63,16 +65,18 @@ def _task(draft: Draft, tag: str, parent: Draft | None, siblings: set[str]) -> N
     draft.given.pop("dependencies", None)
     for other in draft.many("dependencies"):
         # In a subtask, a bare number names a sibling, if there is such a one.
-        draft.wish("blocked_by", [f"{parent.id}.{other}" if parent and other in siblings else f"{tag}:{other}"])
+        draft.link_to("blocked_by", [f"{parent.id}.{other}" if parent and other in siblings else f"{tag}:{other}"])
     if parent:
-        draft.wish("parent", [parent.id])
+        draft.link_to("parent", [parent.id])
         draft.drop("parenttaskid parentid issubtask")
         draft.fields["priority"] = parent.fields.get("priority", "normal")
     draft.set_status("status")
     draft.set_priority("priority")
     draft.set_criteria("acceptancecriteria")
-    description, strategy = draft.pick("description"), draft.pick("teststrategy")
-    draft.parts = [description, strategy and f"Test strategy:\n{strategy}"]
+    strategy = draft.pick("teststrategy")
+    draft.parts = [draft.pick("description"), strategy and f"Test strategy:\n{strategy}"]
     draft.fields["direction"] = draft.pick("details")
-    draft.tags = [tag] * (tag != _DEFAULT_TAG) + draft.many("tags labels")
+    draft.tags = draft.many("tags labels")
+    if tag != _DEFAULT_TAG:
+        draft.tags.insert(0, tag)
     draft.marks = [title]

@@ -24,12 +24,12 @@ def readable(content: bytes, stated: str | None) -> tuple[str, str | None] | Non
     encoding = encodings.detect(io.BytesIO(content), encodings.known(stated or "") or "")
     if not encoding:
         return None
-    doubt = None
+    warning = None
     try:
         text = content.decode(encoding)
     except UnicodeError:
         text = content.decode(encoding, "replace")
-        doubt = f"bytes that are not {encoding} became U+FFFD"
+        warning = f"bytes that are not {encoding} became U+FFFD"
     if not (stated or encoding.startswith("utf")):
-        doubt = f"the file is not Unicode and was read as {encoding}; if its letters look wrong, pass --encoding"
-    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), doubt
+        warning = f"the file is not Unicode and was read as {encoding}; if its letters look wrong, pass --encoding"
+    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), warning

@@ -2,14 +2,22 @@
 
 from difflib import Match, SequenceMatcher
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 # About a second's worth.
 _MOST_COMPARISONS = 10_000_000
+# Past so many pieces, difflib skips the commonest.
+_EXACT_PIECES = 1000
+
+
+class Hunk(NamedTuple):
+    start: int
+    end: int
+    put: list[str]
 
 
 class Matcher(SequenceMatcher[str]):
-    """What is still unmatched when the effort is spent counts as replaced, which is coarse but true."""
+    """A matcher that counts as replaced whatever is unmatched when its effort is spent."""
 
     def __init__(self, old: list[str], new: list[str], *, autojunk: bool = True) -> None:
         super().__init__(None, old, new, autojunk)
@@ -18,10 +26,23 @@ class Matcher(SequenceMatcher[str]):
         self.left = _MOST_COMPARISONS
 
     def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
-        if (effort := self.effort_to[-1 if ahi is None else ahi] - self.effort_to[alo]) > self.left:
+        effort = self.effort_to[-1 if ahi is None else ahi] - self.effort_to[alo]
+        if effort > self.left:
             return Match(alo, blo, 0)
         self.left -= effort
         return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def hunks(base: list[str], edited: list[str], most_pieces: int | None = None) -> list[Hunk]:
+    """The replacements that turn `base` into `edited`. A change of more than `most_pieces` is one hunk."""
+    head, tail = shared_ends(base, edited)
+    old = base[head : len(base) - tail]
+    new = edited[head : len(edited) - tail]
+    size = max(len(old), len(new))
+    if most_pieces and size > most_pieces:
+        return [Hunk(head, head + len(old), new)]
+    steps = Matcher(old, new, autojunk=size > _EXACT_PIECES).get_opcodes()
+    return [Hunk(head + start, head + end, new[first:last]) for tag, start, end, first, last in steps if tag != "equal"]
 
 
 def shared_ends(old: Any, new: Any) -> tuple[int, int]:
@@ -34,5 +55,8 @@ def _shared_start(one: Any, other: Any) -> int:
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if one[low:middle] == other[low:middle] else (low, middle - 1)
+        if one[low:middle] == other[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
     return low

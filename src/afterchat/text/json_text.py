@@ -10,7 +10,7 @@ _BACKSLASH_OR_SURROGATE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]
 
 
 def parse(text: bytes) -> object:
-    """Raises ValueError. `json.loads` would first decode all of it, at four bytes a character if it has one emoji."""
+    """Parse, or raise ValueError. `json.loads` would first decode it all, at up to four bytes a character."""
     return from_json(surrogates_as_nuls(text.removeprefix(codecs.BOM_UTF8)), cache_strings="keys")
 
 

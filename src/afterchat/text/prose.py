@@ -22,7 +22,7 @@ def marked(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def lines(text: str) -> Iterator[tuple[int, str]]:
-    """Numbered from 0, and without spans of code."""
+    """The lines outside blocks of code, numbered from 0, and without spans of code."""
     for number, (line, is_code) in enumerate(marked(text)):
         if not is_code:
             yield number, _CODE.sub(" ", line)

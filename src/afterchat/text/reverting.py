@@ -5,18 +5,11 @@ diff-match-patch would apply the reverse patch by a fuzzy match, over words that
 
 import re
 from bisect import bisect_left, bisect_right
-from typing import NamedTuple
 
-from afterchat.text.differences import Matcher, shared_ends
+from afterchat.text.differences import Hunk, hunks
 
-# difflib takes quadratic time at worst. Past this it skips the commonest pieces, and then gives up on detail.
-_EXACT_PIECES, _MOST_PIECES = 1000, 20_000
-
-
-class _Hunk(NamedTuple):
-    start: int
-    end: int
-    put: list[str]
+# difflib takes quadratic time at worst.
+_MOST_PIECES = 20_000
 
 
 def without_edit(before: str, after: str, now: str) -> tuple[str, bool]:
@@ -34,15 +27,17 @@ def without_edit(before: str, after: str, now: str) -> tuple[str, bool]:
 
 def _merged(versions: list[list[str]], margin: int) -> tuple[list[str], bool]:
     before, after, now = versions
-    theirs = _hunks(after, now)
-    starts, ends = [hunk.start for hunk in theirs], [hunk.end for hunk in theirs]
+    theirs = hunks(after, now, _MOST_PIECES)
+    starts = [hunk.start for hunk in theirs]
+    ends = [hunk.end for hunk in theirs]
 
-    def near(hunk: _Hunk) -> list[_Hunk]:
+    def near(hunk: Hunk) -> list[Hunk]:
         return theirs[bisect_left(ends, hunk.start - margin) : bisect_right(starts, hunk.end + margin)]
 
-    wanted = [hunk for hunk in _hunks(after, before) if hunk not in near(hunk)]
+    wanted = [hunk for hunk in hunks(after, before, _MOST_PIECES) if hunk not in near(hunk)]
     free = [hunk for hunk in wanted if not any(_clash(hunk, other, margin) for other in near(hunk))]
-    merged, at = list[str](), 0
+    merged: list[str] = []
+    at = 0
     # Where both insert at one place, the older words come first.
     for hunk in sorted(free + theirs, key=lambda one: (one.start, one.end)):
         merged += after[at : hunk.start] + hunk.put
@@ -50,7 +45,7 @@ def _merged(versions: list[list[str]], margin: int) -> tuple[list[str], bool]:
     return merged + after[at:], len(free) == len(wanted)
 
 
-def _clash(ours: _Hunk, theirs: _Hunk, margin: int) -> bool:
+def _clash(ours: Hunk, theirs: Hunk, margin: int) -> bool:
     if ours.start - margin < theirs.end and theirs.start - margin < ours.end:
         return True
     if ours.start > theirs.end or theirs.start > ours.end:
@@ -58,14 +53,3 @@ def _clash(ours: _Hunk, theirs: _Hunk, margin: int) -> bool:
     # Somebody who writes much the same in the same place has put it back in their own words.
     old, new = (set(re.findall(r"\w+", " ".join(hunk.put).lower())) for hunk in (ours, theirs))
     return bool(old) and len(old & new) > len(old) / 2
-
-
-def _hunks(base: list[str], other: list[str]) -> list[_Hunk]:
-    head, tail = shared_ends(base, other)
-    old, new = base[head : len(base) - tail], other[head : len(other) - tail]
-    if (size := max(len(old), len(new))) > _MOST_PIECES:
-        return [_Hunk(head, head + len(old), new)]
-    steps = Matcher(old, new, autojunk=size > _EXACT_PIECES).get_opcodes()
-    return [
-        _Hunk(head + start, head + end, new[first:last]) for tag, start, end, first, last in steps if tag != "equal"
-    ]

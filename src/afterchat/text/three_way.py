@@ -13,12 +13,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from afterchat.text.differences import Matcher, shared_ends
+from afterchat.text.differences import hunks
 from afterchat.text.reverting import without_edit
 
 _LIST_ITEM = re.compile(r"\s*([-*+]|\d+[.)])\s+\S")
-# Past these, difflib skips the commonest lines, and changed lines are not compared each with each.
-_EXACT_LINES = 1000
+# Past this, changed lines are not compared each with each.
 _MOST_PAIRS = 2500
 
 
@@ -41,7 +40,7 @@ class Merged(NamedTuple):
 
 @dataclass
 class _Edit:
-    """Both are by the index of a line of the base."""
+    """What an edit did, by the index of a line of the base."""
 
     became: list[str | None]
     added_before: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -116,27 +115,18 @@ def _is_within(part: list[tuple[str, str]], whole: list[tuple[str, str]]) -> boo
 
 
 def _edit(base: list[str], edited: list[str]) -> _Edit:
-    head, tail = shared_ends(base, edited)
-    old = base[head : len(base) - tail]
-    new = edited[head : len(edited) - tail]
     edit = _Edit(list(base))
-    matcher = Matcher(old, new, autojunk=max(len(old), len(new)) > _EXACT_LINES)
-    for tag, start, end, first, last in matcher.get_opcodes():
-        if tag != "equal":
-            _note_change(edit, head + start, old[start:end], new[first:last])
+    for start, end, new in hunks(base, edited):
+        edit.became[start:end] = [None] * (end - start)
+        origins = {new_index: start + old_index for old_index, new_index in _pairs(base[start:end], new)}
+        place = start
+        for index, line in enumerate(new):
+            if index in origins:
+                edit.became[origins[index]] = line
+                place = origins[index] + 1
+            else:
+                edit.added_before[place].append(line)
     return edit
-
-
-def _note_change(edit: _Edit, start: int, old: list[str], new: list[str]) -> None:
-    edit.became[start : start + len(old)] = [None] * len(old)
-    origins = {new_index: old_index for old_index, new_index in _pairs(old, new)}
-    place = start
-    for index, line in enumerate(new):
-        if index in origins:
-            edit.became[start + origins[index]] = line
-            place = start + origins[index] + 1
-        else:
-            edit.added_before[place].append(line)
 
 
 def _pairs(old: list[str], new: list[str]) -> list[tuple[int, int]]:

@@ -18,13 +18,13 @@ def _pieces(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
         end = start + _PIECE
-        while end < min(len(text), start + _PIECE + _MOST_MARKS) and _joins_the_last(text[end]):
+        while end < min(len(text), start + _PIECE + _MOST_MARKS) and _is_combining(text[end]):
             end += 1
         yield text[start:end]
         start = end
 
 
-def _joins_the_last(character: str) -> bool:
-    """A mark, or the vowel or the final of a Korean syllable."""
+def _is_combining(character: str) -> bool:
+    """Whether it is a mark, or the vowel or the final of a Korean syllable."""
     first = unicodedata.normalize("NFKD", character)[0]
     return unicodedata.category(first).startswith("M") or "\u1160" <= first <= "\u11ff"
