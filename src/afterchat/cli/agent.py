@@ -9,10 +9,8 @@ from afterchat.cli.flags import shared
 
 _rights = base.options(
     click.argument("name"),
-    options.several(
-        "--write", metavar="KEY", help="A project to write to.", shell_complete=options.completing("project")
-    ),
-    options.several("--read", metavar="KEY", help="A project to read.", shell_complete=options.completing("project")),
+    options.projects("--write", help="A project to write to."),
+    options.projects("--read", help="A project to read."),
     click.option("--read-all", is_flag=True, help="Reading all that its person reads."),
     options.executes,
     options.several("--runner", "runners", metavar="NAME", help="A machine of yours that it may run commands on."),
@@ -81,14 +79,13 @@ def change_token(name: str | None, expires: str | None, revoke: bool) -> None:
 def undo(name: str, since: str, dry_run: bool) -> None:
     """Show what an agent changed, ask, and reverse it with new revisions. Others' later edits are left alone."""
     from afterchat import render
-    from afterchat.schemas.undo import Undone
 
     preview = ask("undo_agent", {"name": name, "since": since})
-    assert isinstance(preview, Undone)
     if dry_run or not any(record.reversed for record in preview.records):
         output.show(preview)
         return
     if not shared("as_owner"):
-        output.echo(render.text(preview), err=bool(shared("json")) or (sys.stdin.isatty() and not sys.stdout.isatty()))
+        is_redirected = sys.stdin.isatty() and not sys.stdout.isatty()
+        output.echo(render.text(preview), err=bool(shared("json")) or is_redirected)
     previewed = {"name": name, "since": preview.since, "through": preview.through, "apply": True}
-    output.show(ask("undo_agent", previewed, question="Reverse these?"))
+    run("undo_agent", previewed, question="Reverse these?")

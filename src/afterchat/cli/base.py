@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from afterchat import config
-from afterchat.cli import flags
+from afterchat.cli import flags, output
 from afterchat.cli.flags import shared
 from afterchat.cli.wording import WORDING
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Refused, Unavailable
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from afterchat.clients.identity import Identity
     from afterchat.domain.caller import Caller, Checkout
     from afterchat.local.context import Store
-    from afterchat.schemas.base import Out
 
 T = TypeVar("T")
 
@@ -29,7 +28,7 @@ _NOT_A_SECRET_DEED = "store a text that looks like a token"
 
 
 class Command(click.Command):
-    """Takes the options that may stand before or after any command."""
+    """A command that also takes the options that may stand before or after any command."""
 
     def __init__(self, *args: Any, runs: str | None = None, **kwargs: Any) -> None:
         """`runs` is the operation for which messages are to name this command."""
@@ -41,14 +40,12 @@ class Command(click.Command):
         try:
             if not isinstance(self, click.Group) and "settings" not in context.params:
                 _join_the_client()
-                # These two are what mends a missing file.
+                # These two commands are how a missing file is fixed.
                 with suppress(Unavailable) if self.name in ("connect", "doctor") else nullcontext():
                     config.use_settings(None)
             with _explaining_disks():
                 return super().invoke(context)
         except AfterchatError as error:
-            from afterchat.cli import output
-
             if shared("json"):
                 with suppress(Unavailable), _explaining_disks():
                     click.echo(json.dumps(error.as_json()))
@@ -84,7 +81,7 @@ def _join_the_client() -> None:
 
 
 def _require_a_known_shell(*, must_be_known: bool = False) -> None:
-    """With no name of its own and no token, a client's shell is given the agent that is named after the client."""
+    """Refuse a client's shell that may not act as the agent that is named after the client, its default."""
     found: Identity | None = click.get_current_context().meta.get("afterchat.shell")
     if not found or shared("as_owner") or agent_name() or config.server_url():
         return
@@ -125,7 +122,7 @@ class Group(Command, click.Group):
 
     @staticmethod
     def list_in(formatter: click.HelpFormatter, heading: str, commands: Iterable[click.Command]) -> None:
-        """Each with its whole first sentence, where click would cut that at the line's end."""
+        """List commands, each with its whole first sentence, where click would cut that at the line's end."""
         with formatter.section(heading):
             formatter.write_dl([(f"{one.name:<12}", one.get_short_help_str(200)) for one in commands if not one.hidden])
 
@@ -151,7 +148,7 @@ def is_agent() -> bool:
 
 
 def caller(*, writes: bool, question: str | None = None) -> "Caller":
-    """Who this command acts as. To a server, the owner stands for whoever holds the token.
+    """Work out who this command acts as. To a server, the owner stands for whoever holds the token.
 
     A person gives consent with --as-owner, or at a terminal by saying yes to `question`. An empty one is not asked.
     """
@@ -166,11 +163,9 @@ def caller(*, writes: bool, question: str | None = None) -> "Caller":
         if allows_secrets:
             raise Forbidden(f"Only a person may {_NOT_A_SECRET_DEED}, and this is an agent. Ask your person to do it.")
         return _agent(checkout)
-    if not sys.stdin.isatty():
-        if allows_secrets:
-            raise NeedsConsent(_NOT_A_SECRET_DEED)
-        return Caller(OWNER, "cli", checkout)
-    if question is None and not allows_secrets:
+    if allows_secrets and not sys.stdin.isatty():
+        raise NeedsConsent(_NOT_A_SECRET_DEED)
+    if not sys.stdin.isatty() or (question is None and not allows_secrets):
         return Caller(OWNER, "cli", checkout)
     if question:
         click.confirm(question, abort=True, err=True)
@@ -182,7 +177,8 @@ def _agent(checkout: "Checkout | None") -> "Caller":
     from afterchat.ops import gateway
     from afterchat.schemas.base import UNSTORABLE
 
-    named, shell = agent_name(), shells.current()
+    named = agent_name()
+    shell = shells.current()
     if named or not shell:
         return Caller(UNSTORABLE.sub("?", named or ""), "cli", checkout, is_agent=True)
     _require_a_known_shell()
@@ -212,7 +208,8 @@ def store() -> "Store":
     return calls.chosen(gateway)
 
 
-def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> "Out":
+def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> Any:
+    """Run an operation and return its result."""
     from afterchat import catalog
     from afterchat.local.calls import Calls
 
@@ -220,7 +217,7 @@ def ask(operation: str, arguments: dict[str, Any], *, question: str | None = Non
     _require_a_known_shell(must_be_known=declared.needs_a_known_shell)
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
 
-    def attempt(question: str | None) -> "Out":
+    def attempt(question: str | None) -> Any:
         who = caller(writes=declared.writes or bool(declared.gathers), question=question)
         if verify and not who.checkout:
             raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
@@ -232,15 +229,16 @@ def ask(operation: str, arguments: dict[str, Any], *, question: str | None = Non
 
 
 def _say_verifying(commands: Sequence[str]) -> None:
-    from afterchat.cli import output
-
     output.echo(f"Running: {' && '.join(commands)}", err=True)
 
 
-def run(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> "Out":
+def run(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> Any:
     """Run an operation and print its result."""
-    from afterchat.cli import output
-
     result = ask(operation, arguments, question=question, verify=verify)
     output.show(result)
     return result
+
+
+def get_fields(ref: str) -> dict[str, Any]:
+    """Read what a ref names. Its type is not known, so it comes as a dict."""
+    return dict(ask("get", {"refs": [ref]}).items[0].model_dump())

@@ -1,3 +1,4 @@
+import json
 import sys
 from typing import TYPE_CHECKING
 
@@ -50,7 +51,8 @@ def connect(client: str, scope: "Scope", remove: bool, url: str | None, **option
     top = git.worktree(git.here())
     if not top and scope == "project":
         raise Refused("This folder is not in a git repository. Run this in one, or pass --scope user.")
-    (_remove if remove else _add)(SetUp(CLIENTS[client], top or git.here(), scope), options)
+    change = _remove if remove else _add
+    change(SetUp(CLIENTS[client], top or git.here(), scope), options)
 
 
 def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
@@ -69,30 +71,33 @@ def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
             f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "
             f"first, run this with AFTERCHAT_SETTINGS={old}. To change over, first run it with --remove."
         )
-    project = None
-    if set_up.scope == "project" and not (project := ask("briefing", {"peek": True}).model_dump()["project"]):
-        raise Refused("This repository is bound to no project. Run `afterchat init` first.")
-    key = project["ref"] if project else None
+    key = None
+    if set_up.scope == "project":
+        if not (project := ask("briefing", {"peek": True}).project):
+            raise Refused("This repository is bound to no project. Run `afterchat init` first.")
+        key = project.ref
     file = settings.path_for(client.name, key)
     asked = {"client": client.name, "project": key, "needs_token": bool(config.server_url())}
     asked |= {"token": settings.saved(file).get("AFTERCHAT_TOKEN")}
-    enlisted = ask("enlist_client", asked).model_dump()
+    enlisted = ask("enlist_client", asked)
     stop_hook = set_up.has_stop_hook() if options["stop_hook"] is None else options["stop_hook"]
-    how = Launch(enlisted["agent"], file, stop_hook, bool(options["trust"]))
+    how = Launch(enlisted.agent, file, stop_hook, bool(options["trust"]))
     set_up.add(how)
     if is_applied := _is_agreed(changes, options):
-        enlisted = ask("enlist_client", asked | {"apply": True}).model_dump()
-        settings.save(file, how.agent, enlisted["token"] or config.token())
+        enlisted = ask("enlist_client", asked | {"apply": True})
+        settings.save(file, how.agent, enlisted.token or config.token())
         changes.make()
     writes = f"which writes to {key}" if key else "which writes to the project of the folder that it is started in"
-    state = "would be connected" if not is_applied else "is connected" if changes.paths else "was connected already"
-    told = [f"{client.title} {state}, as the agent {how.agent}, {writes}."]
-    told += [f"It uses {settings.our_store()}.", *enlisted["notices"]]
-    told += [
+    state = "would be connected"
+    if is_applied:
+        state = "is connected" if changes.paths else "was connected already"
+    lines = [f"{client.title} {state}, as the agent {how.agent}, {writes}.", f"It uses {settings.our_store()}."]
+    lines += [
+        *enlisted.notices,
         *set_up.notices(how),
         "`afterchat doctor --probe` checks what its model is really sent.",
     ]
-    _report(changes, told, agent=how.agent, applied=is_applied)
+    _report(changes, lines, agent=how.agent, applied=is_applied)
 
 
 def _remove(set_up: "SetUp", options: dict[str, bool | None]) -> None:
@@ -102,25 +107,22 @@ def _remove(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     file = set_up.settings_in_use()
     set_up.remove()
     if not changes.paths:
-        other = f"--scope {'user' if set_up.scope == 'project' else 'project'}"
-        _report(
-            changes, [f"{client.title} is not connected with the scope {set_up.scope}. Try {other}."], applied=False
-        )
+        other = "user" if set_up.scope == "project" else "project"
+        line = f"{client.title} is not connected with the scope {set_up.scope}. Try --scope {other}."
+        _report(changes, [line], applied=False)
         return
     if is_applied := _is_agreed(changes, options):
         changes.make()
     values = settings.saved(file) if file else {}
-    agent, holds = values.get("AFTERCHAT_AGENT", "NAME"), f" and its token in {file}" * ("AFTERCHAT_TOKEN" in values)
+    agent = values.get("AFTERCHAT_AGENT", "NAME")
+    holds = f" and its token in {file}" if "AFTERCHAT_TOKEN" in values else ""
     stays = f"Its agent{holds} will stay, for other clones. `afterchat agent revoke {agent}` shuts it out."
     if set_up.scope == "user":
         stays = "Its agents stay; `afterchat agent list` shows them. Its private file of settings goes too."
         if is_applied and file and file.parent == settings.path_for(client.name, None).parent:
             file.unlink(missing_ok=True)
-    _report(
-        changes,
-        [f"{client.title} {'is' if is_applied else 'would be'} disconnected.", stays, *set_up.to_commit()],
-        applied=is_applied,
-    )
+    line = f"{client.title} {'is' if is_applied else 'would be'} disconnected."
+    _report(changes, [line, stays, *set_up.to_commit()], applied=is_applied)
 
 
 def _is_agreed(changes: "Changes", options: dict[str, bool | None]) -> bool:
@@ -131,26 +133,21 @@ def _is_agreed(changes: "Changes", options: dict[str, bool | None]) -> bool:
     return not options["dry_run"]
 
 
-def _report(changes: "Changes", told: list[str], **facts: object) -> None:
-    import json
-
+def _report(changes: "Changes", lines: list[str], **facts: object) -> None:
     if shared("json"):
-        click.echo(
-            json.dumps({**facts, "files": list(map(str, changes.paths)), "diff": changes.diff(), "notices": told})
-        )
+        files = list(map(str, changes.paths))
+        click.echo(json.dumps({**facts, "files": files, "diff": changes.diff(), "notices": lines}))
     else:
-        output.echo("\n- ".join(told))
+        output.echo("\n- ".join(lines))
 
 
 def _hosted(client: str, url: str | None) -> None:
     from afterchat.clients import hosted
     from afterchat.schemas.health import Diagnosis
 
-    url = (
-        config.origin(url, "--url")
-        if url
-        else config.public_url() or config.server_url() or at_the_server("/").rstrip("/")
-    )
+    if url:
+        url = config.origin(url, "--url")
+    url = url or config.public_url() or config.server_url() or at_the_server("/").rstrip("/")
     findings = list(hosted.findings(url))
     is_healthy = all(one.result == "pass" for one in findings)
     steps = [step.format(url=url) for step in hosted.STEPS[client]]

@@ -20,17 +20,16 @@ _path = click.argument("path", type=click.Path(path_type=Path, readable=False))
 
 
 @contextmanager
-def _at_the_store(deed: str, *, with_accounts: bool = False, opened: bool = True) -> Iterator[None]:
+def _local_store(purpose: str, *, with_accounts: bool = False, opened: bool = True) -> Iterator[None]:
     from afterchat.ops import gateway
-    from afterchat.ops.core.progress import reported_to
 
     if config.server_url():
-        raise Refused(f"AFTERCHAT_URL names a server, and {deed} needs the store itself. Run it on that machine.")
+        raise Refused(f"AFTERCHAT_URL names a server, and {purpose} needs the store itself. Run it on that machine.")
     gateway.load(web=with_accounts)
     with ExitStack() as stack:
         if opened:
             stack.enter_context(gateway.using_store())
-        stack.enter_context(reported_to(stack.enter_context(output.progress())))
+        stack.enter_context(output.operation_progress())
         yield
 
 
@@ -45,7 +44,7 @@ def _show(result: "Copied") -> None:
 @options.several("-p", "--project", metavar="KEY", help="Only these. Such an export can be imported, and not restored.")
 def export(path: Path, project: list[str]) -> None:
     """Write the store to a new folder that can be read without Afterchat. It has no secrets."""
-    with _at_the_store("an export"):
+    with _local_store("an export"):
         from afterchat.ops.copies import exporting
 
         result = exporting.export(caller(writes=False), path.absolute(), list(project or ()))
@@ -59,7 +58,7 @@ def backup(path: str, with_key: bool) -> None:
     """Write everything to one file, while others go on working. In a folder, the file is named by the time."""
     from afterchat.ops.copies import on_disk
 
-    with _at_the_store("a backup", with_accounts=True):
+    with _local_store("a backup", with_accounts=True):
         from afterchat.ops.copies import exporting
 
         is_folder = path.endswith(("/", os.sep)) or os.path.isdir(path)  # noqa: PTH112  It never raises.
@@ -82,7 +81,7 @@ def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
 
     def attempt(question: str | None = None) -> "Copied":
         who = caller(writes=False, question=question)
-        with _at_the_store("a restore", with_accounts=True, opened=False), opening.reading(path) as copy:
+        with _local_store("a restore", with_accounts=True, opened=False), opening.reading(path) as copy:
             from afterchat.ops.copies import restoring
 
             return restoring.restore(who, copy, accept_damage=accept_damage, revoke_all=revoke_all)
@@ -98,7 +97,7 @@ def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
 def merged(path: Path, project: str | None, *, dry_run: bool) -> "ImportReport":
     from afterchat.ops.copies import opening
 
-    with _at_the_store("importing an export"), opening.reading(path) as copy:
+    with _local_store("importing an export"), opening.reading(path) as copy:
         from afterchat.ops.copies import merging
 
         return merging.merge(caller(writes=False), copy, project, dry_run=dry_run)

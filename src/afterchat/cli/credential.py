@@ -33,7 +33,7 @@ def _typed() -> bytes:
 
 
 def _secret() -> str:
-    """Never from an argument, which other users and the shell's history can see."""
+    """Read the secret. It is never an argument, which other users and the shell's history can see."""
     secret = _typed() if sys.stdin.isatty() else sys.stdin.buffer.read(limits.SECRET_BYTES + 1)
     if not secret.strip():
         raise click.UsageError("The secret is empty. Type it at the prompt, or pipe it in.")

@@ -1,18 +1,17 @@
+import json
+import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from afterchat.cli import base, options, records
+from afterchat.cli import base, options, output, records
 from afterchat.cli.base import Group, ask, caller, run, store
 from afterchat.cli.flags import shared
 from afterchat.cli.serving import at_the_server
 
-if TYPE_CHECKING:
-    from afterchat.schemas.base import Out
-
-_ref = click.argument("ref", shell_complete=options.completing("file"))
+_ref = options.ref_argument("ref", "file")
 
 
 @click.group(cls=Group)
@@ -31,35 +30,31 @@ def add(source: str, no_wait: bool, **arguments: Any) -> None:
 
     Of a workspace, it is a file (WS-2:a.py), a command's output (WS-2.5) or the transcript (WS-2).
     """
-    from afterchat.cli import output
     from afterchat.schemas.records import Saved
 
     saved = _store(source, arguments)
-    assert isinstance(saved, Saved) and saved.file
     if not no_wait and (saved.file.text == "pending" or saved.file.indexed_size < saved.file.text_size):
-        from afterchat.ops.core.progress import reported_to
-
         output.echo(f"{saved.ref} is stored. Stopping now only leaves it to be indexed later.", err=True)
-        with output.progress() as show_progress, reported_to(show_progress):
+        with output.operation_progress():
             ask("reindex", {"file": saved.ref})
-        now = ask("get", {"refs": [saved.ref]}).model_dump()["items"][0]
+        now = base.get_fields(saved.ref)
         saved = Saved(**saved.model_dump() | {name: now[name] for name in ("file", "media_type")})
     output.show(saved)
 
 
-def _store(source: str, arguments: dict[str, Any]) -> "Out":
+def _store(source: str, arguments: dict[str, Any]) -> Any:
     from afterchat.domain import citations, workspace_refs
     from afterchat.local import files
 
     if source.lower().startswith(("http://", "https://")):
         return ask("create_file", {"url": source, **arguments})
-    if (citations.parse(source) or workspace_refs.parse(source)) and not files.exists(source):
+    if (citations.parse(source) or workspace_refs.parse(source)) and not os.path.lexists(source):
         return ask("create_file", {"source": source, **arguments})
     if source == "-":
         with files.streaming(sys.stdin.buffer) as upload:
             return store().upload(caller(writes=True), arguments, upload)
 
-    def send(question: str | None) -> "Out":
+    def send(question: str | None) -> Any:
         with files.any_file(source) as upload:
             return store().upload(caller(writes=True, question=question), arguments, upload)
 
@@ -76,7 +71,7 @@ def list_(**arguments: Any) -> None:
 
 @file.command(runs="read_file")
 @_ref
-@click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
+@options.lines
 @click.option("--pages", metavar="RANGE", help="The same for pages, slides or sheets.")
 @click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this. Capitals match only capitals.")
 @options.cursor
@@ -94,10 +89,8 @@ def download(ref: str, target: str | None, force: bool) -> None:
 
     The default is this folder.
     """
-    import json
     import shutil
 
-    from afterchat.cli import output
     from afterchat.local import files
 
     with store().download(caller(writes=False), ref) as found:
@@ -115,11 +108,7 @@ def download(ref: str, target: str | None, force: bool) -> None:
 @click.option("--server", metavar="URL", help="Default: where it was last served.")
 def url(ref: str, server: str | None) -> None:
     """Print a link that downloads a file from `afterchat serve` without a token, for 15 minutes."""
-    from afterchat.cli import output
-    from afterchat.schemas.files import SignedLink
-
     link = ask("sign_download", {"ref": ref})
-    assert isinstance(link, SignedLink)
     link.url = at_the_server(link.url, server)
     output.show(link)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _ROLE = "claude, codex, gemini or opencode, with any of its flags or as claude:MODEL; or any command."
 _ROLES = ("planner", "builder", "reviewer")
-_SOME = click.FloatRange(0, 10**6, min_open=True)
+_POSITIVE = click.FloatRange(0, 10**6, min_open=True)
 _which = click.argument("which", metavar="[RUN_OR_TASK]", required=False)
 _planner = click.option("--planner", metavar="ROLE", help="Plan first, with this.")
 _allow = click.option(
@@ -26,9 +26,9 @@ _allow = click.option(
     help="Let the presets edit files unasked, or switch all their checks off. Default: their own settings hold.",
 )
 _limits = base.options(
-    click.option("--max-minutes", type=_SOME, metavar="N", help="Of work in all."),
-    click.option("--max-cost", type=_SOME, metavar="USD", help="As far as the roles' programs report it."),
-    click.option("--role-minutes", type=_SOME, metavar="N", help="When a role's turn is timed out. Default 120."),
+    click.option("--max-minutes", type=_POSITIVE, metavar="N", help="Of work in all."),
+    click.option("--max-cost", type=_POSITIVE, metavar="USD", help="As far as the roles' programs report it."),
+    click.option("--role-minutes", type=_POSITIVE, metavar="N", help="When a role's turn is timed out. Default 120."),
     click.option("--retries", type=click.IntRange(0, 10), metavar="N", help="Of a turn that fails. Default 2."),
     click.option(
         "--retry-wait",
@@ -48,7 +48,7 @@ _rounds = base.options(
     ),
 )
 _run = base.options(
-    click.argument("task", metavar="TASK", shell_complete=options.completing("task")),
+    options.ref_argument("task", "task", metavar="TASK"),
     click.option("--builder", required=True, metavar="ROLE", help=_ROLE),
     click.option("--reviewer", metavar="ROLE", help="The same. Another vendor's model finds other faults."),
     _planner,
@@ -67,7 +67,7 @@ _run = base.options(
         metavar="[COMMAND]",
         help="Give the reviewer Playwright's MCP server, as the design rubric does. off takes it away.",
     ),
-    click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable."),
+    options.verify,
     _rounds,
     _limits,
 )
@@ -91,14 +91,13 @@ def _top() -> Path:
 @contextmanager
 def _desk() -> Iterator["Desk"]:
     from afterchat import background
-    from afterchat.cli.run_progress import watching
     from afterchat.harness.run import Desk
 
     # So that the role is stopped too, and the ledger says why.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    with watching() as watcher, background.backing_up():
+    with output.run_progress() as watcher, background.backing_up():
         yield Desk(base.store(), _top(), watcher)
 
 
@@ -114,7 +113,7 @@ def _start(mode: str, task: str, given: dict[str, Any]) -> None:
 def _report(record: "HarnessRun") -> None:
     from afterchat.domain.harness_words import FINAL
 
-    if run("get_harness_run", {"run": record.number}).model_dump()["stopped"] not in FINAL:
+    if run("get_harness_run", {"run": record.number}).stopped not in FINAL:
         click.get_current_context().exit(1)
 
 
@@ -158,7 +157,8 @@ def resume(which: str | None, **given: Any) -> None:
     from afterchat.harness import starting
 
     with _desk() as desk:
-        starting.go_on(desk, record := starting.to_resume(desk, which, given))
+        record = starting.to_resume(desk, which, given)
+        starting.go_on(desk, record)
     _report(record)
 
 
@@ -180,7 +180,8 @@ def show(which: str | None) -> None:
     """Show a run's rounds, scores, time and cost. The default is the latest."""
     from afterchat.harness import starting
 
-    run("get_harness_run", {"run": starting.named(lambda name, **more: base.ask(name, more), which)[0].number})
+    runs = starting.named(lambda name, **arguments: base.ask(name, arguments), which)
+    run("get_harness_run", {"run": runs[0].number})
 
 
 @harness.command("list")
@@ -191,7 +192,7 @@ def list_(**arguments: Any) -> None:
 
 
 @harness.command()
-@click.argument("task", metavar="TASK", shell_complete=options.completing("task"))
+@options.ref_argument("task", "task", metavar="TASK")
 @click.argument("result", type=click.Choice(["pass", "fail"]))
 @options.text("--why", help="What the reviewer got wrong.")
 @click.option("--criterion", type=int, metavar="N", help="Default: the review as a whole.")

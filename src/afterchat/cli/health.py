@@ -1,13 +1,8 @@
-from typing import TYPE_CHECKING, cast
-
 import click
 
 from afterchat.cli import options, output
 from afterchat.cli.base import Command, ask
 from afterchat.errors import AfterchatError, Forbidden
-
-if TYPE_CHECKING:
-    from afterchat.schemas.audit import Audited
 
 
 @click.command(cls=Command)
@@ -20,29 +15,30 @@ def doctor(probe: bool) -> None:
     from afterchat.local import git
     from afterchat.schemas.health import Diagnosis, Finding
 
-    project, findings = None, []
+    project = None
     try:
-        findings = cast(Diagnosis, ask("diagnose", {})).findings
+        findings = ask("diagnose", {}).findings
     except Forbidden:
         findings = [Finding(name="store", result="warn", detail="it was not checked", fix="The owner can check it.")]
     except AfterchatError as error:
         detail, _, fix = str(error).rpartition(". ")
         findings = [Finding(name="store", result="fail", detail=detail or "it cannot be used", fix=fix)]
     if not any(one.result == "fail" and one.name in ("store", "ledger") for one in findings):
-        project = (ask("briefing", {"peek": True}).model_dump()["project"] or {}).get("ref")
-    findings += checks.findings(git.worktree(git.here()) or git.here(), project, probing=probe)
-    output.show(result := Diagnosis(healthy=all(one.result != "fail" for one in findings), findings=findings))
-    if not result.healthy:
+        project = ask("briefing", {"peek": True}).project
+    findings += checks.findings(git.worktree(git.here()) or git.here(), project and project.ref, probing=probe)
+    is_healthy = all(one.result != "fail" for one in findings)
+    output.show(Diagnosis(healthy=is_healthy, findings=findings))
+    if not is_healthy:
         click.get_current_context().exit(1)
 
 
 @click.command(cls=Command)
-@click.option("-p", "--project", metavar="KEY", shell_complete=options.completing("project"), help="Default: all.")
+@options.project_or_all
 def audit(project: str | None) -> None:
     """Measure the memory before anyone tidies it: its size, its use, and what each client's start costs."""
     from afterchat.clients import costs
     from afterchat.local import git
 
-    result = cast("Audited", ask("audit", {"project": project}))
+    result = ask("audit", {"project": project})
     result.start_costs = list(costs.of_all(git.worktree(git.here()) or git.here()))
     output.show(result)

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import os
-import queue
 import sys
 import threading
 import time
 from collections.abc import Callable
+from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import click
 
@@ -19,15 +19,12 @@ from afterchat.cli import options
 from afterchat.cli.base import Command, ask
 from afterchat.errors import AfterchatError
 
-if TYPE_CHECKING:
-    from afterchat.schemas.reading import BriefingOut
-
 _INPUT_S, _ANSWER_S = 0.5, 3
 _ASKED_KEPT_S = 30 * 86_400
 
 
 class _NeverFailing(Command):
-    """Some clients take the exit code of wrong usage for an order to block."""
+    """A command that exits with 0 on wrong usage, since some clients take another code for an order to block."""
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         try:
@@ -48,20 +45,19 @@ def hook(event: str | None, client: str, settings: str | None, connections: str 
 
     `afterchat connect` sets these up. They always end with status 0.
     """
-    said = _input()
+    payload = _input()
     try:
         if not connections:
             config.use_settings(settings)
         with suppress(OSError, TypeError, LookupError, ValueError):
-            os.chdir(said.get("cwd") or said["workspace_roots"][0])
+            os.chdir(payload.get("cwd") or payload["workspace_roots"][0])
         if connections and not _use_connection(Path(connections), event):
             event = None
-        text = _text(event, client, said)
+        text = _text(event, client, payload)
     except Exception as error:  # noqa: BLE001
         why = str(error) if isinstance(error, AfterchatError | TimeoutError) else "It failed through a fault."
-        text = f"Afterchat gave no briefing. {why} Try its briefing tool, and tell your user if that fails too." * (
-            event == "session-start"
-        )
+        advice = "Try its briefing tool, and tell your user if that fails too."
+        text = f"Afterchat gave no briefing. {why} {advice}" if event == "session-start" else ""
     click.echo(json.dumps(_answer(event, client, text)))
     if threading.active_count() > 1:
         # What is still waiting for input, the store or the server must not hold the client up.
@@ -70,7 +66,7 @@ def hook(event: str | None, client: str, settings: str | None, connections: str 
 
 
 def _use_connection(file: Path, event: str | None) -> bool:
-    """False if this hook is not wanted in this folder."""
+    """Load the settings for this folder. Return False if the hook is not wanted here."""
     from afterchat.local import connections, git
 
     connection = connections.serving(connections.read(file), git.here())
@@ -80,13 +76,13 @@ def _use_connection(file: Path, event: str | None) -> bool:
     return True
 
 
-def _text(event: str | None, client: str, said: dict[str, Any]) -> str:
+def _text(event: str | None, client: str, payload: dict[str, Any]) -> str:
     if event not in ("session-start", "stop"):
         return ""
     from afterchat.ops import gateway
 
     gateway.warm_up()
-    return str(_within(_ANSWER_S, lambda: _stop(said) if event == "stop" else _start(client)))
+    return str(_within(_ANSWER_S, lambda: _stop(payload) if event == "stop" else _start(client)))
 
 
 def _start(client: str) -> str:
@@ -102,23 +98,20 @@ def _start(client: str) -> str:
 
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:
-    context, outcomes = click.get_current_context(), queue.Queue[tuple[Any, Exception | None]]()
+    context = click.get_current_context()
+    outcome: futures.Future[Any] = futures.Future()
 
     def run() -> None:
         try:
             with context.scope(cleanup=False):
-                outcomes.put((work(), None))
+                outcome.set_result(work())
         except Exception as error:  # noqa: BLE001
-            outcomes.put((None, error))
+            outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    try:
-        result, error = outcomes.get(timeout=seconds)
-    except queue.Empty:
-        raise TimeoutError(f"The store did not answer in {seconds} seconds.") from None
-    if error:
-        raise error
-    return result
+    if not futures.wait([outcome], seconds).done:
+        raise TimeoutError(f"The store did not answer in {seconds} seconds.")
+    return outcome.result()
 
 
 def _input() -> dict[str, Any]:
@@ -127,33 +120,36 @@ def _input() -> dict[str, Any]:
     return {}
 
 
-def _stop(said: dict[str, Any]) -> str:
-    from platformdirs import user_cache_path
-
+def _stop(payload: dict[str, Any]) -> str:
     from afterchat.local import git
 
-    if said.get("stop_hook_active") or said.get("loop_count"):
+    if payload.get("stop_hook_active") or payload.get("loop_count"):
         return ""
-    briefing, here = cast("BriefingOut", ask("briefing", {"peek": True})), git.checkout(git.here(), with_facts=False)
+    briefing = ask("briefing", {"peek": True})
+    here = git.checkout(git.here(), with_facts=False)
     runs = [item.run for one in briefing.sections if one.name in ("mine", "handover") for item in one.items if item.run]
-    (folder := user_cache_path("afterchat", appauthor=False) / "asked").mkdir(parents=True, exist_ok=True)
-    for old in (one for one in folder.iterdir() if time.time() - one.stat().st_mtime > _ASKED_KEPT_S):
-        old.unlink(missing_ok=True)
+    folder = config.cache_folder() / "asked"
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in folder.iterdir():
+        if time.time() - old.stat().st_mtime > _ASKED_KEPT_S:
+            old.unlink(missing_ok=True)
     held = []
     for run in runs:
         # A client stops after every turn, and a claim is asked about only at the first. A hook cannot tell which of
         # an agent's chats in this checkout holds it, so each is asked.
-        chat = said.get("session_id") or said.get("conversation_id")
+        chat = payload.get("session_id") or payload.get("conversation_id")
         mark = folder / hashlib.sha256(ascii([run.task, str(run.started_at), chat]).encode()).hexdigest()[:32]
         is_ours = run.actor == briefing.actor and run.worktree in (None, here and here.worktree)
         if is_ours and run.state == "live" and not mark.exists():
             mark.touch()
             held.append(run.task)
+    if not held:
+        return ""
     return (
         f"You still hold {', '.join(held)} in Afterchat, with no handover. If it is done, call finish_work. If you are "
         "stopping, call log_work with kind=handover, the state and next_action. If you are only waiting for your user, "
         "or another chat holds it, say so and stop. You will not be asked again."
-    ) * bool(held)
+    )
 
 
 def _answer(event: str | None, client: str, text: str) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from afterchat.cli import copies
+from afterchat.cli import copies, output
 from afterchat.cli.base import Command, caller, store, with_consent
 from afterchat.errors import Unavailable
+from afterchat.messages import say
 
 if TYPE_CHECKING:
     from afterchat.formats.backlog import Backlog
-    from afterchat.schemas.base import Out
     from afterchat.schemas.imports import ImportReport
 
 
@@ -21,15 +21,7 @@ if TYPE_CHECKING:
 @click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1250. Default: detected.")
 @click.option("--title-column", metavar="NAME", help="The column of a sheet that has the titles.")
 @click.option("--source", metavar="NAME", help="Name this source yourself. Default: known by its content.")
-def import_(
-    path: Path,
-    project: str | None,
-    dry_run: bool,
-    dates: Literal["dmy", "mdy"] | None,
-    encoding: str | None,
-    title_column: str | None,
-    source: str | None,
-) -> None:
+def import_(path: Path, project: str | None, dry_run: bool, source: str | None, **how_to_read: Any) -> None:
     """Import tasks and notes from another tool.
 
     PATH is a file, its folder, or the project folder that holds it: beads, Backlog.md, Task Master, the MCP memory
@@ -38,7 +30,6 @@ def import_(
 
     Importing again changes nothing, and completes an import that was cut short.
     """
-    from afterchat.cli import output
     from afterchat.formats.options import Options
     from afterchat.local import sources
     from afterchat.ops.copies.opening import is_one
@@ -47,24 +38,25 @@ def import_(
         if is_one(path):
             report = copies.merged(path, project, dry_run=dry_run)
         else:
-            backlog = sources.read(path, Options(dates=dates, encoding=encoding, title_column=title_column))
-            report = _bring(backlog, project, source, dry_run=dry_run)
+            backlog = sources.read(path, Options(**how_to_read))
+            report = _import_backlog(backlog, project, source, dry_run=dry_run)
     except Unavailable as error:
-        raise Unavailable(str(error) + " The same import again adds only what is missing." * (not dry_run)) from None
+        if dry_run:
+            raise
+        raise Unavailable(say("{} The same import again adds only what is missing.", error)) from None
     output.show(report)
 
 
-def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
-    from afterchat.cli import output
-    from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, source_named
+def _import_backlog(backlog: "Backlog", project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
+    from afterchat.schemas.imports import CHANGED, ImportReport, source_named
 
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
     who = caller(writes=False)
     if not who.allows_secrets:
         backlog.mask_secrets()
 
-    def call(operation: str, arguments: dict[str, Any]) -> "Out":
-        def attempt(question: str | None) -> "Out":
+    def call(operation: str, arguments: dict[str, Any]) -> Any:
+        def attempt(question: str | None) -> Any:
             nonlocal who
             if question:  # One yes covers all the batches.
                 who = caller(writes=False, question=question)
@@ -81,7 +73,6 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
     if any(record.marks for record in backlog.records):
         asked = {"project": project, "format": backlog.source, "source": source}
         match = call("match_import", asked | {"records": backlog.outline()["records"]})
-        assert isinstance(match, ImportMatch)
         backlog.rename(match.ids)
         where |= {"source": match.source, "overlaps": match.overlaps}
         total.notices += [
@@ -89,20 +80,15 @@ def _bring(backlog: "Backlog", project: str | None, name: str | None, *, dry_run
             f"If the two are one source, say so with --source {rival}."
             for rival in match.rivals[:1]
         ]
-
-    def send(operation: str, items: dict[str, Any]) -> None:
-        report = call(operation, where | items)
-        assert isinstance(report, ImportReport)
-        total.absorb(report)
-
     if dry_run:
-        send("preview_import", backlog.outline())
+        total.absorb(call("preview_import", where | backlog.outline()))
     else:
         done = 0
         with output.progress() as show_progress:
             for argument, items in backlog.batches():
-                send("import_batch", {argument: items})
-                show_progress("Importing", done := done + len(items), len(backlog))
+                total.absorb(call("import_batch", where | {argument: items}))
+                done += len(items)
+                show_progress("Importing", done, len(backlog))
     total.source = where["source"]
     changed = sum(one.reason.startswith(CHANGED) for one in total.skipped)
     if "overlaps" in where and not name and changed and changed >= total.unchanged:

@@ -1,42 +1,37 @@
-"""The commands that stand guard over the ledger."""
+"""Validating the ledger, and watching it."""
 
 import json
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from afterchat.cli import options
+from afterchat.cli import options, output
 from afterchat.cli.base import Command, ask
 from afterchat.cli.flags import shared
 from afterchat.errors import Forbidden, Refused, Unavailable
 
-if TYPE_CHECKING:
-    from afterchat.schemas.history import Events
-
-# So many old events are checked again at each turn, round and round.
+# So many old events are checked again at each poll, round and round.
 _RECHECKED = 1000
 _PAGE = 1000
 
 
 def require_valid(**which: Any) -> int | None:
-    """The number of events, or None for an agent that may not read them all."""
+    """Validate the ledger. Return the number of events, or None for an agent that may not read them all."""
     from afterchat import render
-    from afterchat.schemas.history import Validation
 
     try:
         result = ask("validate_ledger", which)
     except Forbidden:
         return None
-    assert isinstance(result, Validation)
     if not result.valid:
         raise Refused(render.text(result))
-    return result.events
+    return int(result.events)
 
 
 @click.command(cls=Command)
-@click.option("-p", "--project", metavar="KEY", shell_complete=options.completing("project"), help="Default: all.")
+@options.project_or_all
 @click.option("--interval", default=2.0, show_default=True, type=click.FloatRange(0.05, 3600), metavar="SECONDS")
 @click.option("--once", is_flag=True, help="Check once and end, with status 1 if there is drift.")
 def watch(project: str | None, interval: float, once: bool) -> None:
@@ -49,82 +44,70 @@ def watch(project: str | None, interval: float, once: bool) -> None:
 
     watcher = _Watcher(project or "all")
     with suppress(KeyboardInterrupt), background.backing_up():
-        watcher.turn()
+        watcher.poll()
         while not once:
             time.sleep(interval)
-            watcher.turn_unless_down()
+            watcher.poll_unless_down()
     if once and watcher.drift:
         click.get_current_context().exit(1)
 
 
 class _Watcher:
     def __init__(self, project: str) -> None:
-        from afterchat.cli import output
-
-        self.project, self.rechecked, self.is_down = project, 0, False
+        self.project = project
+        self.rechecked = 0
+        self.is_down = False
         self.drift: set[tuple[str, str]] = set()
         self.valid_to = require_valid()
         self.seen = max((event.number for event in self._history(limit=1).events), default=0)
         state = "is not checked, since you do not read all of it" if self.valid_to is None else "is valid"
         output.echo(f"The ledger {state}. Watching from event {self.seen}.", err=True)
 
-    def _history(self, **arguments: Any) -> "Events":
-        from afterchat.schemas.history import Events
+    def _history(self, **arguments: Any) -> Any:
+        return ask("history", {"project": self.project, **arguments})
 
-        result = ask("history", {"project": self.project, **arguments})
-        assert isinstance(result, Events)
-        return result
-
-    def turn(self) -> None:
+    def poll(self) -> None:
         if self.valid_to is not None:
             self.valid_to = require_valid(after=self.valid_to) or 0
             require_valid(after=self.rechecked, through=self.rechecked + _RECHECKED)
             self.rechecked = self.rechecked + _RECHECKED if self.rechecked + _RECHECKED < self.valid_to else 0
-        self._tell_events()
-        self._tell_drift()
+        self._print_events()
+        self._print_drift()
 
-    def turn_unless_down(self) -> None:
-        """A server's restart must not end the watch."""
-        from afterchat.cli import output
-
+    def poll_unless_down(self) -> None:
+        # A server's restart must not end the watch.
         try:
-            self.turn()
+            self.poll()
             self.is_down = False
         except Unavailable as error:
             if not self.is_down:
                 output.echo(f"{error} Still watching.", err=True)
             self.is_down = True
 
-    def _tell_events(self) -> None:
+    def _print_events(self) -> None:
         from afterchat.render import history
 
         pages = [self._history(after=self.seen, limit=_PAGE)]
         while pages[-1].next_cursor:
             pages.append(self._history(after=self.seen, limit=_PAGE, cursor=pages[-1].next_cursor))
         for event in (event for page in reversed(pages) for event in page.events):
-            _tell(history.line(event), event.model_dump_json())
+            _print(history.line(event), event.model_dump_json())
             self.seen = event.number
 
-    def _tell_drift(self) -> None:
+    def _print_drift(self) -> None:
         from afterchat.local import drift
-        from afterchat.schemas.work import Contract
 
         found: dict[tuple[str, str], str] = {}
         for story in self._history(summary=True, since="0s", limit=_PAGE).stories or ():
             if (claim := story.task.run) and claim.state != "ended":
                 contract = ask("get_contract", {"task": claim.task})
-                assert isinstance(contract, Contract)
                 found |= {(claim.task, kind): words for kind, words in drift.of(claim, contract.base)}
         for (task, kind), words in found.items():
             if (task, kind) not in self.drift:
-                _tell(
-                    f"Drift: {task}: {words}",
-                    json.dumps({"drift": kind.partition(" ")[0], "task": task, "detail": words}),
-                )
+                as_json = json.dumps({"drift": kind.partition(" ")[0], "task": task, "detail": words})
+                _print(f"Drift: {task}: {words}", as_json)
         self.drift = set(found)
 
 
-def _tell(text: str, as_json: str) -> None:
-    from afterchat.cli import output
-
+def _print(text: str, as_json: str) -> None:
     output.echo(as_json if shared("json") else text)

@@ -10,7 +10,7 @@ _SECRET = re.compile(r"(af[ceor]_|/api/(?:up|down)loads/|\bcode=)[^\s'\"&\\]{20,
 
 
 class Redacting(logging.Formatter):
-    """Libraries log the address of a request that failed, and a traceback may quote anything."""
+    """Masks tokens: libraries log the address of a request that failed, and a traceback may quote anything."""
 
     def format(self, record: logging.LogRecord) -> str:
         return _SECRET.sub(r"\1REDACTED", super().format(record))
@@ -19,20 +19,15 @@ class Redacting(logging.Formatter):
 class JsonLines(Redacting):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {
-            "time": time,
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": super().format(record),
-        }
+        message = super().format(record)
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": message}
         return _SECRET.sub(r"\1REDACTED", json.dumps(line | getattr(record, "fields", {})))
 
 
 def start() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(
-        JsonLines() if config.logs_json() else Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s")
-    )
+    plain = Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s")
+    handler.setFormatter(JsonLines() if config.logs_json() else plain)
     logging.basicConfig(handlers=[handler])
     logging.getLogger("afterchat").setLevel(logging.INFO)
     # A refused request is the caller's business, and Django would log each one.

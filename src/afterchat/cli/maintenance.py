@@ -3,8 +3,8 @@ import json
 import click
 from click.shell_completion import get_completion_class
 
-from afterchat.cli import options
-from afterchat.cli.base import Command, ask, run
+from afterchat.cli import options, output
+from afterchat.cli.base import Command, ask, get_fields, run
 from afterchat.domain import limits
 from afterchat.errors import Invalid
 
@@ -18,9 +18,9 @@ def purge(ref: str, secrets: bool) -> None:
         question = f"Mask the tokens in {ref}'s texts and history, and erase logs that have one? This cannot be undone."
         run("purge", {"ref": ref, "secrets": True}, question=question)
         return
-    doomed = ask("get", {"refs": [ref]}).model_dump()["items"][0]
-    words = (doomed.get("title") or doomed.get("text", ""))[:80]
-    run("purge", {"ref": ref}, question=f"Erase {doomed['ref']} {words!r} and its past? This cannot be undone.")
+    target = get_fields(ref)
+    words = (target.get("title") or target.get("text", ""))[:80]
+    run("purge", {"ref": ref}, question=f"Erase {target['ref']} {words!r} and its past? This cannot be undone.")
 
 
 @click.command(cls=Command)
@@ -30,10 +30,7 @@ def reindex(afresh: bool) -> None:
 
     It checks them against the records, makes what is wrong or missing again, and drops other models' vectors.
     """
-    from afterchat.cli import output
-    from afterchat.ops.core.progress import reported_to
-
-    with output.progress() as show_progress, reported_to(show_progress):
+    with output.operation_progress():
         result = ask("reindex", {"afresh": afresh})
     output.show(result)
 
@@ -65,6 +62,5 @@ def completion(shell: str) -> None:
     """
     completer = get_completion_class(shell)
     assert completer is not None
-    click.echo(
-        completer(click.get_current_context().find_root().command, {}, "afterchat", "_AFTERCHAT_COMPLETE").source()
-    )
+    root = click.get_current_context().find_root().command
+    click.echo(completer(root, {}, "afterchat", "_AFTERCHAT_COMPLETE").source())

@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, editor, options, records
+from afterchat.cli import base, options, records
 from afterchat.cli.base import Group, run
 from afterchat.domain import vocabulary
 
-_ref = click.argument("ref", shell_complete=options.completing("note"))
+_ref = options.ref_argument("ref", "note")
 _kind = options.word("-k", "--kind", among=vocabulary.NOTE_KINDS)
 _tier = options.word("--tier", among=("pinned", "desk", "archive"))
 _fields = base.options(
@@ -26,12 +26,9 @@ def note() -> None:
 @note.command()
 @click.argument("title")
 @base.options(options.project, _fields, options.tags, options.link, options.edit)
-def add(edit: bool, **arguments: Any) -> None:
+def add(**arguments: Any) -> None:
     """Create a note. With --project GLOBAL it shows in every project."""
-    if edit:
-        editor.create("create_note", arguments, "body")
-    else:
-        run("create_note", arguments)
+    records.save("create_note", arguments, "body")
 
 
 @note.command("list")
@@ -48,12 +45,9 @@ def list_(**arguments: Any) -> None:
 @click.option("--old-text", help="An exact passage that occurs once.")
 @click.option("--new-text", help="What replaces it.")
 @click.option("--superseded-by", metavar="REF", help="The note that replaces this one.")
-def edit(edit: bool, **arguments: Any) -> None:
+def edit(**arguments: Any) -> None:
     """Change a note. With --edit, its body opens in $EDITOR."""
-    if edit:
-        editor.update("update_note", arguments, "body")
-    else:
-        run("update_note", arguments)
+    records.save("update_note", arguments, "body")
 
 
 @note.command(context_settings=options.ANY_TEXT)

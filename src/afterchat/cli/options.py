@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
-from afterchat.cli.base import options
+from afterchat.cli.base import ask, options
 from afterchat.domain import limits, long_texts, vocabulary
 from afterchat.errors import AfterchatError
 
@@ -40,7 +41,8 @@ def read_text(value: str) -> str:
 
 def text_argument(command: Callable[..., Any]) -> Callable[..., Any]:
     def read(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-        if not ((value := text_or_stdin(context, parameter, value)) or "").strip() and not context.resilient_parsing:
+        value = text_or_stdin(context, parameter, value)
+        if not (value or "").strip() and not context.resilient_parsing:
             raise click.BadParameter("it is empty.")
         return value
 
@@ -67,7 +69,7 @@ def several(*names: str, metavar: str, help: str, **more: Any) -> Callable[[Any]
 
 
 def word(*names: str, among: tuple[str, ...], help: str = "") -> Callable[[Any], Any]:
-    """Not a click.Choice, because the operations also take synonyms."""
+    """Declare an option that takes one of some words. It is no click.Choice, since operations also take synonyms."""
     return click.option(
         *names,
         metavar="WORD",
@@ -76,10 +78,12 @@ def word(*names: str, among: tuple[str, ...], help: str = "") -> Callable[[Any],
     )
 
 
+def ref_argument(name: str, record_type: str, **more: Any) -> Callable[[Any], Any]:
+    return click.argument(name, shell_complete=completing(record_type), **more)
+
+
 def completing(*types: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
     def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-        from afterchat.cli.base import ask
-
         found = []
         with context.scope(cleanup=False), suppress(AfterchatError):
             for item_type in types:
@@ -92,9 +96,15 @@ def completing(*types: str) -> Callable[[click.Context, click.Parameter, str], l
     return complete
 
 
-project = click.option(
-    "-p", "--project", metavar="KEY", shell_complete=completing("project"), help="Default: this repository's project."
-)
+def projects(*names: str, help: str) -> Callable[[Any], Any]:
+    return several(*names, metavar="KEY", help=help, shell_complete=completing("project"))
+
+
+_project = partial(click.option, "-p", "--project", metavar="KEY", shell_complete=completing("project"))
+project = _project(help="Default: this repository's project.")
+project_or_all = _project(help="Default: all.")
+lines = click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
+verify = click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable.")
 tags = several("-t", "--tag", "--tags", "tags", metavar="TAG", help="A tag.")
 link = several("--link", metavar="REF", help="A related record, or a citation.")
 untag = several("--untag", metavar="TAG", help="A tag to remove.")
@@ -125,11 +135,11 @@ token_changes = options(expires, click.option("--revoke", is_flag=True, help="On
 
 
 def rights_in_words(arguments: dict[str, Any]) -> str:
-    rights = [
-        f"{name} {', '.join(keys) if name in ('credentials', 'runners') else ', '.join(keys).upper()}"
-        for name, keys in arguments.items()
-        if keys and isinstance(keys, list)
-    ]
+    rights = []
+    for name, values in arguments.items():
+        if values and isinstance(values, list):
+            listed = ", ".join(values)
+            rights.append(f"{name} {listed if name in ('credentials', 'runners') else listed.upper()}")
     rights += [name.replace("_", " ") for name, value in arguments.items() if value is True]
     return f"{arguments['name']} ({'; '.join(rights)})" if rights else str(arguments["name"])
 

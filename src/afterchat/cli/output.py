@@ -13,6 +13,8 @@ from afterchat.cli.wording import WORDING
 from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from afterchat.schemas.base import Out
 
 _QUIET_S = 3
@@ -44,7 +46,7 @@ def _is_a_commands_state(result: "Out") -> bool:
 
 @contextmanager
 def progress() -> Iterator[Callable[[str, int, int], None]]:
-    """On standard error: a bar for each stage at a terminal, and elsewhere a line now and then."""
+    """Show progress on standard error: a bar for each stage at a terminal, and elsewhere a line now and then."""
     if not sys.stderr.isatty():
         yield _Lines()
         return
@@ -62,6 +64,14 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
         yield show_stage
 
 
+@contextmanager
+def operation_progress() -> Iterator[None]:
+    from afterchat.ops.core.progress import reported_to
+
+    with progress() as show_progress, reported_to(show_progress):
+        yield
+
+
 class _Lines:
     def __init__(self) -> None:
         self.last: dict[str, tuple[float, int]] = {}
@@ -71,3 +81,38 @@ class _Lines:
         if done != before and (done == total or time.monotonic() - then > _QUIET_S):
             self.last[stage] = time.monotonic(), done
             click.echo(f"{stage}: {done:,}/{total:,}", err=True)
+
+
+class RunProgress:
+    """A long run's progress: a line for each step, and at a terminal the present one with its time."""
+
+    def __init__(self, bar: "Progress | None") -> None:
+        self.bar = bar
+
+    def say(self, text: str) -> None:
+        line = f"{time.strftime('%H:%M:%S')} {text}"
+        if self.bar:
+            self.bar.console.print(harmless(line), markup=False, highlight=False, soft_wrap=True)
+        else:
+            echo(line, err=True)
+
+    def doing(self, text: str) -> None:
+        if self.bar:
+            for earlier in self.bar.task_ids:
+                self.bar.remove_task(earlier)
+            self.bar.add_task(harmless(text), total=None)
+        else:
+            self.say(f"{text}…")
+
+
+@contextmanager
+def run_progress() -> Iterator[RunProgress]:
+    if not sys.stderr.isatty():
+        yield RunProgress(None)
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        yield RunProgress(bar)

@@ -2,16 +2,13 @@ import re
 import sys
 import unicodedata
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from afterchat.cli import base, options, output, reading
 from afterchat.cli.base import Command, Group, ask, caller, run, store
 from afterchat.cli.flags import shared
-
-if TYPE_CHECKING:
-    from afterchat.schemas.base import Out
 
 _RULE_TITLE = "Guard against drift"
 _RULE = """\
@@ -40,16 +37,15 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
     folder = top.name.encode(errors="replace").decode() if top else ""
     arguments = {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind}
 
-    def bind(question: str | None) -> "Out":
+    def bind(question: str | None) -> Any:
         who = caller(writes=False, question=question)
         with git.identified(git.here(), afresh=rebind) as checkout:
             return store().call(replace(who, checkout=checkout), "bind_project", arguments)
 
-    result = base.with_consent(bind)
-    output.show(result)
-    bound = result.model_dump()
-    if drift_rule or (drift_rule is None and bound["outcome"] == "created"):
-        _offer_rule(bound["ref"], is_wanted=bool(drift_rule))
+    bound = base.with_consent(bind)
+    output.show(bound)
+    if drift_rule or (drift_rule is None and bound.outcome == "created"):
+        _offer_rule(bound.ref, is_wanted=bool(drift_rule))
 
 
 def _offer_rule(project: str, *, is_wanted: bool) -> None:
@@ -60,19 +56,14 @@ def _offer_rule(project: str, *, is_wanted: bool) -> None:
     answer = "y"
     if not is_wanted:
         output.echo(f"\nMemory keeps old mistakes too. A rule for every chat:\n\n{_RULE_TITLE}\n{_RULE}\n", err=True)
-        answer = click.prompt(
-            "Pin it? (yes, no, edit)",
-            "y",
-            type=click.Choice([*"yne", "yes", "no", "edit"], case_sensitive=False),
-            show_choices=False,
-            err=True,
-        )[0]
-    body = click.edit(_RULE, extension=".md", require_save=False) or "" if answer == "e" else _RULE
-    pinned = ask("list_items", {"project": project, "tier": "pinned"}).model_dump()["items"]
-    if answer != "n" and body.strip() and all(note["title"] != _RULE_TITLE for note in pinned):
+        answers = click.Choice(["y", "n", "e", "yes", "no", "edit"], case_sensitive=False)
+        answer = click.prompt("Pin it? (yes, no, edit)", "y", type=answers, show_choices=False, err=True)[0]
+    body = (click.edit(_RULE, extension=".md", require_save=False) or "") if answer == "e" else _RULE
+    pinned = ask("list_items", {"project": project, "tier": "pinned"}).items
+    if answer != "n" and body.strip() and all(note.title != _RULE_TITLE for note in pinned):
         note = {"project": project, "title": _RULE_TITLE, "body": body.strip(), "kind": "rule", "tier": "pinned"}
         # At a terminal they have just asked for it, or said yes.
-        ref = ask("create_note", note, question="").model_dump()["ref"]
+        ref = ask("create_note", note, question="").ref
         output.echo(f"{ref} is pinned. `afterchat note edit {ref} --edit` changes it.", err=True)
 
 
@@ -108,7 +99,7 @@ def list_(**arguments: Any) -> None:
 
 
 @project.command("set")
-@click.argument("key", shell_complete=options.completing("project"))
+@options.ref_argument("key", "project")
 @_name
 @_description
 @click.option("--verify", metavar="CMD", help="The shell command that must pass before a task is completed.")

@@ -1,7 +1,6 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -10,9 +9,6 @@ from afterchat.cli import options, output
 from afterchat.cli.base import Group, ask, is_agent, run
 from afterchat.cli.serving import at_the_server
 from afterchat.errors import Refused
-
-if TYPE_CHECKING:
-    from afterchat.schemas.workspaces import Invitation
 
 
 @click.group(cls=Group)
@@ -31,7 +27,7 @@ def list_() -> None:
 def enroll(name: str) -> None:
     """Print a token with which a machine of yours becomes a runner. It works once, for ten minutes."""
     question = "If that machine offers native commands, they have the full rights of your account there. Enrol it?"
-    invitation = cast("Invitation", ask("enroll_runner", {"name": name}, question=question))
+    invitation = ask("enroll_runner", {"name": name}, question=question)
     invitation.url = at_the_server("/", config.server_url() or None).rstrip("/")
     output.show(invitation)
 
@@ -93,9 +89,8 @@ def start(
     try:
         remote.start(url, token, allow_http, roots=roots, named=offered, reach=reach, wants_native=asking)
     except OSError as error:
-        raise Refused(
-            f"{error.filename or config.home()} cannot be used: {error.strerror}. Set AFTERCHAT_HOME."
-        ) from None
+        path = error.filename or config.home()
+        raise Refused(f"{path} cannot be used: {error.strerror}. Set AFTERCHAT_HOME.") from None
 
 
 def _wants_native() -> bool:

@@ -54,7 +54,7 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain:
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         store = "PostgreSQL" if config.database_url() else config.home()
         if demo:
-            _fill(demo, has_runner=not no_runner)
+            _fill_demo(demo, has_runner=not no_runner)
             store = "a demo, which is thrown away"
         click.echo(f"Afterchat is serving at {url} (store: {store}). Ctrl+C stops it.")
         if public:
@@ -67,13 +67,14 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain:
             app.serve(listener, runner_calls=None if no_runner else here, drain_s=drain)
 
 
-def _fill(folder: Path, *, has_runner: bool) -> None:
+def _fill_demo(folder: Path, *, has_runner: bool) -> None:
     from django.conf import settings
 
     from afterchat.demo import story
 
     # Cookies take no notice of ports, so signing in here would sign out of the user's own server.
-    settings.IS_DEMO, settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME = True, "demo_session", "demo_csrf"
+    settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME = "demo_session", "demo_csrf"
+    settings.IS_DEMO = True
     click.echo("Filling a demo store. This takes a few seconds.", err=True)
     story.fill(folder)
     if has_runner:
@@ -108,7 +109,7 @@ def _last_address() -> Path:
 
 
 def at_the_server(link: str, server: str | None = None) -> str:
-    """A local store gives only a link's path."""
+    """Make a link absolute. A local store gives only its path."""
     if not (server or link.startswith("/")):
         return link
     with suppress(OSError, ValueError):

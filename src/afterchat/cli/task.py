@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, editor, options, records
+from afterchat.cli import base, options, records
 from afterchat.cli.base import Group, run
 from afterchat.domain import vocabulary
 
-_ref = click.argument("ref", shell_complete=options.completing("task"))
+_ref = options.ref_argument("ref", "task")
 _fields = base.options(
     options.long_texts_of("task"),
     click.option(
@@ -35,12 +35,9 @@ def task() -> None:
 @task.command()
 @click.argument("title")
 @base.options(options.project, _fields, options.tags, options.link, options.edit)
-def add(edit: bool, **arguments: Any) -> None:
+def add(**arguments: Any) -> None:
     """Create a task."""
-    if edit:
-        editor.create("create_task", arguments, "context")
-    else:
-        run("create_task", arguments)
+    records.save("create_task", arguments, "context")
 
 
 @task.command("list")
@@ -65,12 +62,9 @@ def ready(**arguments: Any) -> None:
 @click.option("--after", metavar="REF", help="Queue it just behind this task.")
 @options.text("--reason", help="Why the status changed.")
 @options.text("-m", "--comment", help="A comment to add.")
-def edit(edit: bool, **arguments: Any) -> None:
+def edit(**arguments: Any) -> None:
     """Change a task. With --edit, its context opens in $EDITOR."""
-    if edit:
-        editor.update("update_task", arguments, "context")
-    else:
-        run("update_task", arguments)
+    records.save("update_task", arguments, "context")
 
 
 @task.command(context_settings=options.ANY_TEXT)

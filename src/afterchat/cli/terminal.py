@@ -62,7 +62,7 @@ def _text(words: str, style: str = "") -> Text:
 
 
 def _table(*headers: str) -> Table:
-    """The last column takes what room is left, and the others are never cut."""
+    """Make a table whose last column takes the room that is left. The others are never cut."""
     columns = [Column(header, no_wrap=True) for header in headers[:-1]] + [Column(headers[-1], overflow="fold")]
     return Table(*columns, box=None, pad_edge=False, header_style="bold dim")
 
@@ -74,26 +74,23 @@ def _listing(result: Listing) -> Table:
             table.add_row(_text(item.ref, "cyan"), str(item.open_tasks), str(item.notes), _text(item.name))
         elif isinstance(item, ListedRecord):
             words = (item.status or item.kind or in_words(item.size or 0), item.priority or age(item.updated_at))
-            table.add_row(
-                _text(item.ref, "cyan"), *(_text(word, _COLOURS.get(word, "")) for word in words), _title(item)
-            )
+            coloured = [_text(word, _COLOURS.get(word, "")) for word in words]
+            table.add_row(_text(item.ref, "cyan"), *coloured, _title(item))
     return table
 
 
 def _title(item: ListedRecord) -> Text:
     is_marked = item.superseded or item.deleted or (item.run and item.run.proof)
-    marks = [mark for mark in lines.state(item).split(", ", 1)[1:] if is_marked]
-    aside = "; ".join([*marks, *lines.remarks(item)])
+    marks = lines.state(item).split(", ", 1)[1:] if is_marked else []
+    aside = lines.aside("; ".join([*marks, *lines.remarks(item)]))
     tags = "".join(f" #{tag}" for tag in item.tags)
-    return Text.assemble(_text(item.title), _text(tags, "dim"), _text(f" ({aside})" if aside else "", "yellow"))
+    return Text.assemble(_text(item.title), _text(tags, "dim"), _text(aside, "yellow"))
 
 
 def _events(result: Events) -> Table:
     table = _table("Time", "Actor", "Event", "Ref", "What")
     for event in result.events:
-        details = history.details(event)
-        what = Text.assemble(_text(lines.clip(event.words, 80)), _text(f" ({details})" if details else "", "dim"))
-        table.add_row(
-            _text(lines.when(event.time), "dim"), event.actor, event.kind, _text(history.subject(event), "cyan"), what
-        )
+        time = _text(lines.when(event.time), "dim")
+        what = Text.assemble(_text(lines.clip(event.words, 80)), _text(lines.aside(history.details(event)), "dim"))
+        table.add_row(time, event.actor, event.kind, _text(history.subject(event), "cyan"), what)
     return table

@@ -7,16 +7,11 @@ from afterchat.cli import agent, base, options, output
 from afterchat.cli.base import Group, ask, run
 from afterchat.cli.serving import at_the_server
 
-
-def _role(*names: str, help: str) -> Any:
-    return options.several(*names, metavar="KEY", help=help, shell_complete=options.completing("project"))
-
-
 _roles = base.options(
     click.argument("name"),
-    _role("--admin", help="A project to administer."),
-    _role("--writer", "--write", help="A project to write to."),
-    _role("--reader", "--read", help="A project to read."),
+    options.projects("--admin", help="A project to administer."),
+    options.projects("--writer", "--write", help="A project to write to."),
+    options.projects("--reader", "--read", help="A project to read."),
     options.executes,
 )
 _who = click.argument("name", required=False)
@@ -111,9 +106,6 @@ def token(name: str | None, expires: str | None, revoke: bool) -> None:
 
 
 def _show_link(operation: str, arguments: dict[str, Any], question: str) -> None:
-    from afterchat.schemas.people import Invited
-
     invited = ask(operation, arguments, question=question)
-    assert isinstance(invited, Invited)
     invited.link = at_the_server(invited.link)
     output.show(invited)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, options, output
+from afterchat.cli import base, ledger, options, output
 from afterchat.cli.base import Command, ask, run
 from afterchat.cli.wording import WORDING
 from afterchat.domain import refs, vocabulary
@@ -16,15 +16,14 @@ _task = click.option(
     "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the active one."
 )
 _task_argument = base.options(
-    click.argument("task", metavar="[REF]", required=False, shell_complete=options.completing("task")),
+    options.ref_argument("task", "task", metavar="[REF]", required=False),
     click.option("--task", "named", metavar="REF", help="The same as REF."),
 )
 _next = options.text("--next", "--next-action", "next_action", help="The first thing to do next.")
-_verify = click.option("--verify", multiple=True, metavar="CMD", help="Run this too, after the project's. Repeatable.")
 
 
 @click.command(cls=Command, runs="start_work")
-@click.argument("task", metavar="REF_OR_TITLE", shell_complete=options.completing("task"))
+@options.ref_argument("task", "task", metavar="REF_OR_TITLE")
 @options.several("--scope", metavar="PATH", help="A file, folder or glob that the work may change.")
 @options.word("--profile", among=tuple(PROFILES))
 @click.option("--takeover", is_flag=True, help="Take it from whoever holds it. It is logged.")
@@ -37,7 +36,7 @@ def start(task: str, project: str | None, **arguments: Any) -> None:
 
         # A wrong option must not leave a task behind.
         StartWork.parse(work.with_scope_from_top({"task": "X", **arguments}))
-        task = ask("create_task", {"project": project, "title": task}).model_dump()["ref"]
+        task = ask("create_task", {"project": project, "title": task}).ref
     run("start_work", {"task": task, **arguments})
 
 
@@ -82,7 +81,7 @@ def handover(**arguments: Any) -> None:
 
 
 @click.command(cls=Command, context_settings=options.ANY_TEXT)
-@click.argument("task", metavar="REF", shell_complete=options.completing("task"))
+@options.ref_argument("task", "task", metavar="REF")
 @options.text_argument
 def instructions(**arguments: Any) -> None:
     """Leave steps, checks and stop conditions for a task's next run, without claiming it."""
@@ -95,7 +94,7 @@ def instructions(**arguments: Any) -> None:
 @options.text("-m", "--summary", help="What was done, and what was not.")
 @click.option("--loose-end", "loose_ends", multiple=True, metavar="TITLE", help="Becomes a linked task. Repeatable.")
 @click.option("--workspace", metavar="REF", help="Verify there, and take git's facts from there.")
-@base.options(_next, _verify, _task)
+@base.options(_next, options.verify, _task)
 def finish(
     words: tuple[str, ...], outcome: str | None, task: str | None, verify: tuple[str, ...], **arguments: Any
 ) -> None:
@@ -114,19 +113,17 @@ def finish(
         try:
             run("finish_work", given | arguments, verify=verify)
             return
-        except Pending as news:
-            output.echo(WORDING.of(str(news)), err=True)
+        except Pending as pending:
+            output.echo(WORDING.of(str(pending)), err=True)
 
 
 @click.command(cls=Command)
 @_task_argument
-@_verify
+@options.verify
 def check(task: str | None, named: str | None, verify: tuple[str, ...]) -> None:
     """Check the ledger, and the active task's contract, without finishing."""
-    from afterchat.cli import ledger
-
     ledger.require_valid()
-    if not run("check_work", {"task": task or named}, verify=verify).model_dump()["passes"]:
+    if not run("check_work", {"task": task or named}, verify=verify).passes:
         click.get_current_context().exit(1)
 
 
@@ -135,7 +132,7 @@ def _verdicts(result: str, help: str) -> Callable[[Any], Any]:
 
 
 @click.command(cls=Command, runs="review_work")
-@click.argument("task", metavar="REF", shell_complete=options.completing("task"))
+@options.ref_argument("task", "task", metavar="REF")
 @_verdicts("pass", "Criterion N holds. Give one of these three for each criterion; N is 1 where there are none.")
 @_verdicts("fail", "It does not.")
 @_verdicts("unobserved", "You could not tell. That becomes a question for a person.")

@@ -4,8 +4,9 @@ import shlex
 import signal
 import stat
 import sys
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,10 +14,9 @@ from afterchat.cli import base, options, output
 from afterchat.cli.base import Group, ask, run
 from afterchat.cli.flags import shared
 from afterchat.cli.wording import WORDING
+from afterchat.domain import limits
+from afterchat.errors import Refused
 from afterchat.text.controls import harmless
-
-if TYPE_CHECKING:
-    from afterchat.schemas.workspaces import CommandOut
 
 _INTERRUPTED = 130
 _ref = click.argument("ref")
@@ -80,13 +80,13 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
             output.echo("Standard input is not passed on without --stdin.", err=True)
     started = ask("exec", arguments | {"wait_s": 0, "close_stdin": not detach})
     if detach:
-        click.echo(started.model_dump_json() if shared("json") else cast("CommandOut", started).ref)
+        click.echo(started.model_dump_json() if shared("json") else started.ref)
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # As `timeout` sends.
     try:
-        _follow(cast("CommandOut", started).ref, 0)
+        _follow(started.ref, 0)
     except KeyboardInterrupt:
-        ask("exec_control", {"ref": cast("CommandOut", started).ref, "cancel": True})
+        ask("exec_control", {"ref": started.ref, "cancel": True})
         sys.exit(_INTERRUPTED)
 
 
@@ -103,13 +103,15 @@ def _follow(ref: str, offset: int) -> None:
 
     state = ""
     while True:
-        now = cast("CommandOut", ask("exec_control", {"ref": ref, "offset": offset, "wait_s": 0.5}))
-        ref, offset, was, state = now.ref, now.next_offset, state, now.state
+        now = ask("exec_control", {"ref": ref, "offset": offset, "wait_s": 0.5})
+        is_newly_held = now.state == "held" and state != "held"
+        ref, offset, state = now.ref, now.next_offset, now.state
         if not shared("json"):
             output.echo(now.output, nl=False)
-            held = [f"{ref} waits for `afterchat workspace approve {ref}`: {now.detail}."] * (was != state == "held")
-            for notice in now.notices + held:
+            for notice in now.notices:
                 output.echo(WORDING.of(notice), err=True)
+            if is_newly_held:
+                output.echo(f"{ref} waits for `afterchat workspace approve {ref}`: {now.detail}.", err=True)
         if state not in ("held", "queued", "running") and (offset >= now.size or not now.output or shared("json")):
             break
     if shared("json"):
@@ -125,7 +127,7 @@ def _follow(ref: str, offset: int) -> None:
 @click.option("--close", "close_stdin", is_flag=True, help="End its input.")
 def send(ref: str, text: str, close_stdin: bool) -> None:
     """Send a line, or with - standard input, to a command that is running."""
-    line = text + "\n" * bool(text and not text.endswith("\n"))
+    line = text.removesuffix("\n") + "\n" if text else ""
     run("exec_control", {"ref": ref, "stdin": line, "close_stdin": close_stdin, "wait_s": 2})
 
 
@@ -141,14 +143,9 @@ def cancel(ref: str) -> None:
 @click.argument("source", default="-")
 def write(target: str, source: str) -> None:
     """Write a file, such as WS-2:src/a.py. SOURCE is a stored file's ref, a text file here, or - for standard input."""
-    from contextlib import nullcontext
-    from pathlib import Path
+    from afterchat.domain import citations
 
-    from afterchat.domain import citations, limits
-    from afterchat.errors import Refused
-    from afterchat.local import files
-
-    if citations.parse(source) and not files.exists(source):
+    if citations.parse(source) and not os.path.lexists(source):
         run("write_workspace_file", {"workspace": target, "source": source})
         return
     try:
@@ -169,7 +166,7 @@ def write(target: str, source: str) -> None:
 
 @workspace.command()
 @click.argument("ref", metavar="REF[:PATH]")
-@click.option("-l", "--lines", metavar="RANGE", help="10-20, 10- for the rest, or -50 for the last 50.")
+@options.lines
 @click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this.")
 @options.cursor
 def read(**arguments: Any) -> None:
@@ -198,7 +195,7 @@ def approve(ref: str) -> None:
     from afterchat.render import workspaces
     from afterchat.schemas.workspaces import HeldCommands
 
-    held = [one for one in cast(HeldCommands, ask("list_held", {})).commands if one.ref == ref.strip().upper()]
+    held = [one for one in ask("list_held", {}).commands if one.ref == ref.strip().upper()]
     shown = harmless(workspaces.held(HeldCommands(commands=held))) + "\n" if held else ""
     run("decide_command", {"ref": ref, "approve": True}, question=f"{shown}Run {ref}?")
 

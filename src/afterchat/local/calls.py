@@ -11,7 +11,7 @@ from afterchat.schemas.base import Out
 
 
 def chosen(local: Store) -> Store:
-    """The server that AFTERCHAT_URL names, if it names one."""
+    """Give the server that AFTERCHAT_URL names, or else the local store."""
     return _remote(url) if (url := config.server_url()) else local
 
 

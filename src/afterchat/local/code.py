@@ -15,7 +15,7 @@ NOTHING = "none"
 
 
 def digests(top: Path, paths: Sequence[str]) -> dict[str, str]:
-    """Empty if git cannot say."""
+    """Give a digest of the files at each path, or nothing if git cannot say."""
     if (files := _files(top, paths)) is None:
         return {}
     found = {}
@@ -26,27 +26,27 @@ def digests(top: Path, paths: Sequence[str]) -> dict[str, str]:
 
 
 def _start(path: str) -> str:
-    """What all that it covers lies in."""
+    """Give the folder or file that holds all that a path or glob covers."""
     fixed, *wild = re.split(r"[*?\[]", path)
     return (fixed.rpartition("/")[0] if wild else fixed) or "."
 
 
 def _covered(path: str, names: Iterable[str]) -> list[str]:
-    start = _start(path).removeprefix(".") if _start(path) == "." else _start(path)
+    start = "" if _start(path) == "." else _start(path)
     return [name for name in names if name.startswith(start) and scopes.covers([path], name)]
 
 
-def _ask(top: Path, paths: Sequence[str], *command: str) -> list[str] | None:
+def _git_rows(top: Path, paths: Sequence[str], *command: str) -> list[str] | None:
     answer = git.run(top, "--literal-pathspecs", *command, "-z", "--", *sorted(set(map(_start, paths))))
     return None if answer is None else [row for row in answer.split("\0") if row]
 
 
 def _uncommitted(top: Path, paths: Sequence[str]) -> list[str]:
-    return _ask(top, paths, "ls-files", "--modified", "--others", "--exclude-standard") or []
+    return _git_rows(top, paths, "ls-files", "--modified", "--others", "--exclude-standard") or []
 
 
 def _files(top: Path, paths: Sequence[str]) -> dict[str, str] | None:
-    if (staged := _ask(top, paths, "ls-files", "--stage")) is None:
+    if (staged := _git_rows(top, paths, "ls-files", "--stage")) is None:
         return None
     files = {name: about.split()[1] for about, _, name in (row.partition("\t") for row in staged)}
     differing = _uncommitted(top, paths)
@@ -55,7 +55,8 @@ def _files(top: Path, paths: Sequence[str]) -> dict[str, str] | None:
         files.pop(name, None)
     there = [name for name in changed if os.path.isfile(top / name) and not re.search('[\n\r]|^"', name)]  # noqa: PTH113
     named = b"".join(os.fsencode(name) + b"\n" for name in there)
-    if (hashes := git.run(top, "hash-object", "--stdin-paths", stdin=named) if there else "") is None:
+    hashes = git.run(top, "hash-object", "--stdin-paths", stdin=named) if there else ""
+    if hashes is None:
         return None
     return files | dict(zip(there, hashes.split(), strict=True))
 
@@ -63,20 +64,20 @@ def _files(top: Path, paths: Sequence[str]) -> dict[str, str] | None:
 def compare(top: Path, notes: Sequence[CodeOut]) -> None:
     stamped = list(dict.fromkeys(path for note in notes for path in note.digests))
     now = digests(top, stamped) if stamped else {}
-    for note in notes if now or not stamped else ():
-        blind = [path for path in note.paths if path not in note.digests]
-        touched = _touched_since(top, blind, note.written_at) if blind else []
-        note.changed = [
-            path
-            for path in note.paths
-            if now.get(path) != note.digests.get(path, now.get(path)) or (path in blind and _covered(path, touched))
-        ]
+    if stamped and not now:
+        return
+    for note in notes:
+        unstamped = [path for path in note.paths if path not in note.digests]
+        touched = _touched_since(top, unstamped, note.written_at) if unstamped else []
+        changed = {path for path, digest in note.digests.items() if now[path] != digest}
+        changed.update(path for path in unstamped if _covered(path, touched))
+        note.changed = [path for path in note.paths if path in changed]
 
 
 def _touched_since(top: Path, paths: Sequence[str], moment: datetime) -> list[str]:
-    """For a note that was written with no checkout at hand, there are only the clocks to go by."""
+    """List changed files by the clock, which is all there is for a note that was written with no checkout."""
     since = f"--since={int(moment.timestamp()) + 1} +0000"
-    committed = [name.strip("\n") for name in _ask(top, paths, "log", since, "--format=", "--name-only") or ()]
+    committed = [name.strip("\n") for name in _git_rows(top, paths, "log", since, "--format=", "--name-only") or ()]
     return committed + [name for name in _uncommitted(top, paths) if _changed_at(top / name) > moment.timestamp()]
 
 

@@ -64,7 +64,7 @@ def read(file: Path) -> list[Connection]:
 
 
 def serving(connections: list[Connection], folder: Path) -> Connection | None:
-    """The one of the folder's repository, or else the one for every folder."""
+    """Find the connection of the folder's repository, or else the one for every folder."""
     repository, repository_id = git.identity(folder)
     own = [one for one in connections if one.repository and one.is_of(repository, repository_id)]
     others = [one for one in connections if not one.repository]
@@ -72,5 +72,5 @@ def serving(connections: list[Connection], folder: Path) -> Connection | None:
 
 
 def is_harness_turn() -> bool:
-    """A run's worktree is of a connected repository too, but its roles have agents and prompts of their own."""
+    # A run's worktree is of a connected repository too, but its roles have agents and prompts of their own.
     return "AFTERCHAT_HARNESS_MCP" in os.environ

@@ -16,7 +16,7 @@ _MOST_NAMED = 20
 
 
 def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
-    """Each with a key that stays the same while it lasts."""
+    """Yield each way in which the run strays, with a key that stays the same while it lasts."""
     if run.state == "silent" or run.process_is_gone:
         why = "its process is gone" if run.state == "live" else "anyone may resume it"
         yield "silent", f"{run.actor} went silent, last heard {age(run.seen_at)}; {why}."

@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -17,10 +17,6 @@ from afterchat.errors import Refused
 from afterchat.local import git
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.system import disk
-
-
-def exists(path: str) -> bool:
-    return os.path.lexists(path)
 
 
 @contextmanager
@@ -35,22 +31,21 @@ def streaming(stream: IO[bytes]) -> Iterator[Upload]:
     yield Upload(pieces(), status.st_size if stat.S_ISREG(status.st_mode) else None)
 
 
-@contextmanager
-def any_file(given: str) -> Iterator[Upload]:
-    """For the command line, whose user could read it anyway."""
-    path, top = resolved(given), git.worktree(git.here())
-    with _opened(given, Path(given), path.relative_to(top) if top and path.is_relative_to(top) else path) as upload:
-        yield upload
+def any_file(given: str) -> AbstractContextManager[Upload]:
+    """Open any file. This is for the command line, whose user could read it anyway."""
+    path = resolved(given)
+    top = git.worktree(git.here())
+    return _opened(given, Path(given), path.relative_to(top) if top and path.is_relative_to(top) else path)
 
 
 @contextmanager
 def in_checkout(given: str) -> Iterator[Upload]:
-    """For a model, which could otherwise be talked into publishing any of its user's files."""
+    """Open a file of the checkout only, since a model could be talked into publishing any of its user's files."""
     instead = "Pass its content as text or base64, or ask your person to run `afterchat file add PATH`."
     if not (top := git.worktree(git.here())):
         raise Refused(f"path takes only files in the project's git checkout, and this folder is none. {instead}")
     path = resolved(disk.without_scheme(given))
-    if not exists(str(path)) and exists(str(top / given)):
+    if not os.path.lexists(path) and os.path.lexists(top / given):
         path = resolved(str(top / given))
     home = config.home().resolve()
     # On macOS and Windows, the harness's worktrees are in the data folder.
@@ -58,11 +53,10 @@ def in_checkout(given: str) -> Iterator[Upload]:
     if is_ours and ".git" in (step.lower() for step in path.relative_to(top).parts):
         raise Refused(f"{quoted(given)} is git's own, and may hold passwords. {instead}")
     if not is_ours:
-        instead = (
-            "For a workspace's file, pass source, as in WS-2:a.log." if given.startswith("/workspace/") else instead
-        )
+        if given.startswith("/workspace/"):
+            instead = "For a workspace's file, pass source, as in WS-2:a.log."
         raise Refused(f"{quoted(given)} is outside the files of this checkout, {top}, or links out of them. {instead}")
-    if exists(str(path)) and not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  These never raise.
+    if os.path.lexists(path) and not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  These never raise.
         raise Refused(f"{quoted(given)} is a pipe, a device or a broken link. Give the path of an ordinary file.")
     with _opened(given, path, path.relative_to(top)) as upload:
         yield replace(upload, from_checkout=True)
@@ -85,10 +79,10 @@ def _opened(given: str, path: Path, recorded: Path) -> Iterator[Upload]:
 
 
 def write_copy(source: Path, target: Path, name: str, *, overwrite: bool) -> Path:
-    """The target is whole, or as it was."""
+    """Copy a file so that the target is either whole or as it was."""
     try:
         target = target / disk.local_name(name) if target.is_dir() else target
-        if exists(str(target)) and not overwrite:
+        if os.path.lexists(target) and not overwrite:
             raise Refused(f"{target} exists. Name another target, or pass --force.")
         if target.exists() and not target.is_file():
             with source.open("rb") as stream, target.open("wb") as device:

@@ -40,7 +40,7 @@ def here() -> Path:
 
 
 def checkout(folder: Path, *, with_facts: bool) -> Checkout | None:
-    """None outside a repository, or without git. Facts cost a `git status`, so only writes ask for them."""
+    """Describe the folder's checkout, if it has one. Facts cost a `git status`, so only writes ask for them."""
     if not (git_dir := _common_dir(folder)):
         return None
     repository = _repository(git_dir)
@@ -53,18 +53,18 @@ def machine() -> str:
 
 
 def _top(folder: Path) -> str:
-    """Without asking git, since every call needs it."""
+    """Find the worktree's top without running git, since every call needs it."""
     return printable(str(next((one for one in (folder, *folder.parents) if _stamp(one / ".git")), folder).resolve()))
 
 
 def top_folder(folder: Path) -> Path | None:
-    """The main worktree's, so that every worktree suggests the same name."""
+    """Find the main worktree's top, so that every worktree suggests the same name."""
     git_dir = _common_dir(folder)
     return git_dir and (git_dir.parent if git_dir.name == ".git" else git_dir)
 
 
 def identity(folder: Path) -> tuple[str, str]:
-    """The git folder that all its worktrees share, and the id in its config. Empty where there is none."""
+    """Give the git folder that all its worktrees share, and the id in its config. Empty where there is none."""
     if not (git_dir := _common_dir(folder)):
         return "", ""
     return str(git_dir), run(git_dir, "config", "--local", _ID_SETTING) or ""
@@ -77,7 +77,7 @@ def worktree(folder: Path) -> Path | None:
 
 @contextmanager
 def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | None]:
-    """The checkout with an id, which is written to its git config only if the block succeeds.
+    """Give the checkout with an id, which is written to its git config only if the block succeeds.
 
     The config is shared by its worktrees, and survives a move. A copied folder has the original's id, so it needs one
     `afresh` to part from it.
@@ -88,9 +88,8 @@ def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | Non
         yield found
         return
     new_id = uuid.uuid4()
-    yield replace(
-        found, own_marks=(f"id:{new_id}", *found.own_marks[len(old) :]), origin_marks=old + found.origin_marks
-    )
+    own_marks = (f"id:{new_id}", *found.own_marks[len(old) :])
+    yield replace(found, own_marks=own_marks, origin_marks=old + found.origin_marks)
     if run(folder, "config", "--local", _ID_SETTING, str(new_id)) is None:
         raise Refused("git could not write this repository's config. Make .git/config writable, and run this again.")
 
@@ -100,7 +99,7 @@ class Failed(Exception):
 
 
 def run(folder: Path, *arguments: str, **how: Any) -> str | None:
-    """None if it fails."""
+    """Run git and return its output, or None if it fails."""
     try:
         return output(folder, *arguments, **how)
     except Failed:
@@ -166,16 +165,15 @@ def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
     origin = _address(url, git_dir.parent) if url else None
     marks = [f"id:{printable(own_id)[:100]}"] if own_id else []
     # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
-    if not (own_id and isinstance(origin, str)) and (
-        root := run(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
-    ):
+    is_known = own_id and isinstance(origin, str)
+    if not is_known and (root := run(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")):
         # With the commit in it, a new repository in an old one's place is not taken for the old one.
         marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
     return _Repository(tuple(marks), origin)
 
 
 def _origin_marks(repository: _Repository) -> tuple[str, ...]:
-    """The marks of what it was cloned from, nearest first, following clones of clones on this machine."""
+    """List the marks of what it was cloned from, nearest first, following clones of clones on this machine."""
     marks: list[str] = []
     for _ in range(_MOST_HOPS):
         origin = repository.origin
@@ -207,14 +205,12 @@ def _address(url: str, base: Path) -> str | Path | None:
 
 
 def facts(folder: Path) -> GitFacts | None:
-    if (
-        status := run(
-            folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z"
-        )
-    ) is None:
+    status = run(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z")
+    if status is None:
         return None
     headers, changed = read_status(status)
-    branch, head = headers.get("branch.head", "(detached)"), headers.get("branch.oid", "(initial)")
+    branch = headers.get("branch.head", "(detached)")
+    head = headers.get("branch.oid", "(initial)")
     return GitFacts(
         branch=None if branch == "(detached)" else printable(branch),
         head=None if head == "(initial)" else head,
@@ -224,7 +220,7 @@ def facts(folder: Path) -> GitFacts | None:
 
 
 def read_status(status: str) -> tuple[dict[str, str], dict[str, str]]:
-    """Porcelain 2, without renames: its headers, and the first letter of each path's line."""
+    """Parse porcelain 2, without renames, into its headers and the first letter of each path's line."""
     headers: dict[str, str] = {}
     changed = {}
     for line in status.split("\0"):

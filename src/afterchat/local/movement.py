@@ -30,7 +30,7 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
         run.process_is_gone = has_lost_its_process(run)
     for run in runs[:_MOST_LOOKED_AT] if worktrees else ():
         there = facts(Path(run.worktree)) if run.worktree and Path(run.worktree, ".git").exists() else None
-        run.now = WorktreeNow(exists=bool(there), **(vars(there) | {"changed": list(there.changed)} if there else {}))
+        run.now = WorktreeNow(exists=True, **vars(there)) if there else WorktreeNow(exists=False)
     if notes := [one for one in parts if isinstance(one, CodeOut) and one.is_this_repository]:
         code.compare(git.worktree(folder) or folder, notes)
     for here in (one for one in parts if isinstance(one, Here)):

@@ -31,7 +31,6 @@ def call(context: Context, top: Path, name: str, arguments: dict[str, Any]) -> O
     digests = code.digests(top, paths) if paths else {}
     saved = cast(Saved, context.store.call(replace(context.caller, code=digests), name, arguments))
     if saved.code and (empty := [path for path in args.paths if saved.code.digests.get(path) == code.NOTHING]):
-        saved.notices.append(
-            f"No file that git knows is at {', '.join(empty[:5])}. Paths count from the checkout's top."
-        )
+        named = ", ".join(empty[:5])
+        saved.notices.append(f"No file that git knows is at {named}. Paths count from the checkout's top.")
     return saved

@@ -74,19 +74,20 @@ class Remote:
                         file.writelines(response.iter_bytes())
                 except OSError as error:
                     raise Refused(f"It cannot be kept in {folder}: {error.strerror}. Make room there.") from None
-            said = response.headers
-            name = file_name(unquote(said.get("Afterchat-Name", ""))) or "file"
-            yield Download(path, name, said.get("Content-Type", ""), said.get("ETag", ""))
+            headers = response.headers
+            name = file_name(unquote(headers.get("Afterchat-Name", ""))) or "file"
+            yield Download(path, name, headers.get("Content-Type", ""), headers.get("ETag", ""))
 
     @contextmanager
     def _posted(
         self, name: str, body: bytes | Iterable[bytes], headers: dict[str, str] | None = None
     ) -> Iterator[httpx2.Response]:
-        timeout = httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S, read=_patience(name))
+        operation = catalog.OPERATIONS.get(name)
+        has_no_deadline = name == "upload" or (operation and operation.has_no_deadline)
+        timeout = httpx2.Timeout(_ANSWER_S, connect=_CONNECT_S, read=None if has_no_deadline else _ANSWER_S)
+        url = self.url + PATH + name
         try:
-            with self.http.stream(
-                "POST", self.url + PATH + name, content=body, headers=headers, timeout=timeout
-            ) as answer:
+            with self.http.stream("POST", url, content=body, headers=headers, timeout=timeout) as answer:
                 if answer.status_code != 200:
                     raise self._failure(answer)
                 yield answer
@@ -128,20 +129,12 @@ class Remote:
             ) from None
 
 
-def _patience(name: str) -> float | None:
-    """Give the seconds to wait for an answer, or None for no limit."""
-    operation = catalog.OPERATIONS.get(name)
-    if name == "upload" or (operation and operation.has_no_deadline):
-        return None
-    return _ANSWER_S
-
-
 class _Dropped(Unavailable):
-    """Worth another try."""
+    """A failure of the connection that is worth another try."""
 
 
 def _envelope(caller: Caller, arguments: Any, source: Source | None = None) -> bytes:
-    said = Envelope.model_construct(
+    envelope = Envelope.model_construct(
         client=caller.client,
         agent=caller.actor if caller.is_agent and caller.actor else None,
         named_after_client=caller.writes_to_folder,
@@ -158,7 +151,7 @@ def _envelope(caller: Caller, arguments: Any, source: Source | None = None) -> b
         for name, read in (("since", times.moment), ("expires", times.deadline)):
             with suppress(ValueError):
                 arguments = arguments | {name: read(arguments[name])} if arguments.get(name) else arguments
-    whole = said.model_dump(mode="json") | {"arguments": arguments}
+    whole = envelope.model_dump(mode="json") | {"arguments": arguments}
     return json.dumps(whole, default=_plain).encode() + b"\n"
 
 

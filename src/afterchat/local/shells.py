@@ -32,7 +32,7 @@ VARIABLES = (*_MARKS, *_MARKS_WITHOUT_A_TERMINAL, _ANY_CLIENT)
 
 
 def current() -> Shell | None:
-    """None in a person's shell, and in that of a client that leaves no mark."""
+    """Recognise the client whose shell this is. None for a person's, or for a client that leaves no mark."""
     has_terminal = any(os.isatty(stream) for stream in (0, 1, 2))
     marks = _MARKS if has_terminal else _MARKS | _MARKS_WITHOUT_A_TERMINAL
     for variable, shell in marks.items():

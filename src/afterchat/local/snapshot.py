@@ -26,10 +26,10 @@ class Snapshot:
     unmerged: tuple[str, ...] = ()
 
 
-def _ask(top: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None) -> str:
+def _git(top: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None) -> str:
     # The index is a scratch one, which none of these is meant for.
     settings = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
-    command = settings * bool(environment) + arguments
+    command = settings + arguments if environment else arguments
     try:
         return git.output(top, *command, stdin=stdin, timeout=_SLOW_S, environment=environment)
     except git.Failed as error:
@@ -38,10 +38,10 @@ def _ask(top: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, 
 
 
 def take(top: Path, leftovers: Mapping[str, str] | None = None) -> Snapshot:
-    """Untracked files that are among the `leftovers`, and still have those hashes, are left out."""
-    listed = _ask(top, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "-z")
+    """Take a snapshot, without the untracked files that are among the `leftovers` and still have those hashes."""
+    listed = _git(top, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-uall", "-z")
     headers, states = git.read_status(listed)
-    head = None if (oid := headers["branch.oid"]) == "(initial)" else oid
+    head = None if headers["branch.oid"] == "(initial)" else headers["branch.oid"]
     whole = _snapshot(top, head, states)
     spared = {path for path in whole.untracked if (leftovers or {}).get(path) == whole.files[path]}
     rest = {path: state for path, state in states.items() if git.printable(path) not in spared}
@@ -50,23 +50,23 @@ def take(top: Path, leftovers: Mapping[str, str] | None = None) -> Snapshot:
 
 def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
     if not states:
-        return Snapshot(head, head and _ask(top, "rev-parse", f"{head}^{{tree}}"))
+        return Snapshot(head, head and _git(top, "rev-parse", f"{head}^{{tree}}"))
     gone = {path for path in states if not os.path.lexists(top / path) or _is_behind_a_link(top, path)}
     with tempfile.TemporaryDirectory() as scratch:
-        objects = (top / _ask(top, "rev-parse", "--git-path", "objects")).resolve()
-        apart = {
+        objects = (top / _git(top, "rev-parse", "--git-path", "objects")).resolve()
+        scratch_env = {
             "GIT_INDEX_FILE": str(Path(scratch, "index")),
             "GIT_OBJECT_DIRECTORY": scratch,
             "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"' + str(objects).replace("\\", "\\\\").replace('"', '\\"') + '"',
         }
-        _ask(top, "read-tree", head or "--empty", environment=apart)
+        _git(top, "read-tree", head or "--empty", environment=scratch_env)
         # An untracked repository that lies inside is shown as a folder, and has no blob.
         there = [path for path in states if path not in gone and not path.endswith("/")]
         for paths, how in ((gone, ["--force-remove"]), (there, ["--add", "--remove", "--replace", "--info-only"])):
             named = b"".join(os.fsencode(path) + b"\0" for path in paths)
-            _ask(top, "update-index", *how, "-z", "--stdin", stdin=named, environment=apart)
-        blobs = _blobs(_ask(top, "ls-files", "--stage", "-z", environment=apart), 1)
-        tree = _ask(top, "write-tree", "--missing-ok", environment=apart)
+            _git(top, "update-index", *how, "-z", "--stdin", stdin=named, environment=scratch_env)
+        blobs = _blobs(_git(top, "ls-files", "--stage", "-z", environment=scratch_env), 1)
+        tree = _git(top, "write-tree", "--missing-ok", environment=scratch_env)
     files = {git.printable(path): blobs.get(git.printable(path), GONE) for path in sorted(states)}
     for path in there:
         # A submodule's own hash says nothing of what is uncommitted in it.
@@ -89,7 +89,7 @@ def differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
 
 
 def _blobs(listing: str, column: int) -> dict[str, str]:
-    """With the mode, since making a file executable changes it too."""
+    """Map each path to its mode and hash, since making a file executable changes it too."""
     rows = (row.partition("\t") for row in listing.split("\0") if row)
     return {git.printable(path): f"{about[:6]} {about.split()[column]}" for about, _, path in rows}
 
@@ -99,26 +99,27 @@ def evidence(top: Path, now: Snapshot, run_id: int, base: Base | None) -> Eviden
     if not base:
         return found
     # What was uncommitted at the start and is still the same, even if it is committed now, is not this run's doing.
-    then, today = _at(top, base.head) | base.files, _at(top, now.head) | now.files
+    then = _files_at(top, base.head) | base.files
+    today = _files_at(top, now.head) | now.files
     paths = sorted(then.keys() | today.keys())
     changed = {path: then.get(path, GONE) for path in paths if then.get(path, GONE) != today.get(path, GONE)}
-    trunk = _at(top, _trunk(top)) if changed and now.head != base.head else None
+    trunk = _files_at(top, _trunk(top)) if changed and now.head != base.head else None
     same = [path for path in changed if trunk and path not in now.files and trunk.get(path) == today.get(path)]
     found = replace(found, changed=changed, as_on_trunk=frozenset(same))
-    return replace(found, descends=_has(top, base.head), has_earlier_work=_has(top, base.follows))
+    return replace(found, descends=_is_ancestor(top, base.head), has_earlier_work=_is_ancestor(top, base.follows))
 
 
 def _trunk(top: Path) -> str | None:
-    """The latest commit that the head shares with the main branch, or on that branch with its remote."""
+    """Find the latest commit that the head shares with the main branch, or on that branch with its remote."""
     own = git.run(top, "symbolic-ref", "--quiet", "HEAD")
     names = ("refs/heads/main", "refs/heads/master", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     there = [name for name in names if name != own and git.run(top, "rev-parse", "--verify", "--quiet", name)]
     return git.run(top, "merge-base", "HEAD", *there) if there else None
 
 
-def _has(top: Path, commit: str | None) -> bool:
+def _is_ancestor(top: Path, commit: str | None) -> bool:
     return not commit or git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
-def _at(top: Path, commit: str | None) -> dict[str, str]:
+def _files_at(top: Path, commit: str | None) -> dict[str, str]:
     return _blobs(git.run(top, "ls-tree", "-r", "-z", commit, timeout=_SLOW_S) or "", 2) if commit else {}

@@ -33,21 +33,17 @@ def read(path: Path, options: Options) -> Backlog:
             options = replace(options, location=str(where.parent if _is_note(path.name) else where))
             backlog = recognition.read(_content(path), str(path), options, _modified(path.stat()))
     except OSError as error:
-        raise Refused(
-            f"{_shown(str(error.filename or path))} cannot be read: {error.strerror}. Check the path."
-        ) from None
+        raise Refused(f"{_shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
     except MemoryError:
-        raise Refused(f"{_shown(str(path))} does not fit in memory. Nothing came in. Import it in parts.") from None
-    backlog.notices += [
-        f"This was {_shown(str(path))}. To import {_shown(str(one))} too, give its path." for one in others
-    ]
+        raise Refused(f"{_shown(path)} does not fit in memory. Nothing came in. Import it in parts.") from None
+    backlog.notices += [f"This was {_shown(path)}. To import {_shown(one)} too, give its path." for one in others]
     if path != given and not others and backlog.source == "markdown":
-        backlog.notices.append(f"Only {_shown(str(path))} was read.")
+        backlog.notices.append(f"Only {_shown(path)} was read.")
     return backlog
 
 
 def _inside(folder: Path) -> list[Path]:
-    """The sources that a folder holds in their usual places, or else the folder itself."""
+    """List the sources that a folder holds in their usual places, or else the folder itself."""
     found = [folder / place for place in _BEADS if (folder / place).is_file()][:1]
     if (folder / ".obsidian").is_dir():
         return [*found, folder]
@@ -71,8 +67,8 @@ def _is_note(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
-def _shown(path: str) -> str:
-    return path.encode(errors="replace").decode()
+def _shown(path: str | Path) -> str:
+    return str(path).encode(errors="replace").decode()
 
 
 def _modified(status: os.stat_result) -> datetime | None:
@@ -92,7 +88,7 @@ def _content(path: Path) -> bytes:
 
 
 class _Walk:
-    """Every limit is checked before any file is read."""
+    """Reads a folder of notes. Every limit is checked before any file is read."""
 
     def __init__(self, top: Path) -> None:
         self.top = top
@@ -145,7 +141,7 @@ class _Walk:
                     self._skip(name, f"it cannot be read: {error.strerror}")
         self._require_room()
         if others:
-            more = f", and neither are {len(others) - 1:,} more in its folder" * (len(others) > 1)
+            more = f", and neither are {len(others) - 1:,} more in its folder" if len(others) > 1 else ""
             self._skip(folder + min(others), f"it is not a Markdown file{more}")
 
     def _skip(self, name: str, reason: str) -> None:

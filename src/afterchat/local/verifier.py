@@ -22,10 +22,11 @@ _PIECE = 64 * 1024
 
 
 class _Output:
-    """Its start goes to the file at once, and only the end of the rest is kept."""
+    """A command's output. Its start goes to the file at once, and only the end of the rest is kept."""
 
     def __init__(self, file: IO[bytes], secrets: list[bytes]) -> None:
-        self.file, self.room = file, limits.VERIFY_OUTPUT_BYTES // 2
+        self.file = file
+        self.room = limits.VERIFY_OUTPUT_BYTES // 2
         self.secrets = secrets
         self.tail: deque[bytes] = deque()
         self.held = self.dropped = 0
@@ -42,7 +43,8 @@ class _Output:
         self.tail.append(data)
         self.held += len(data)
         while self.held > limits.VERIFY_OUTPUT_BYTES // 2:
-            self.held -= (size := len(self.tail.popleft()))
+            size = len(self.tail.popleft())
+            self.held -= size
             self.dropped += size
 
     def copy(self, stream: IO[bytes]) -> None:
@@ -77,7 +79,8 @@ def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int
             process.wait(max(deadline - time.monotonic(), 0))
         timed_out = process.poll() is None
     reader.join(2)
-    output.write(f"{chr(10) * output.is_in_a_line}[exit {process.returncode}]\n".encode())
+    newline = "\n" if output.is_in_a_line else ""
+    output.write(f"{newline}[exit {process.returncode}]\n".encode())
     return process.returncode, timed_out
 
 
@@ -93,7 +96,8 @@ def verify(job: Path, top: Path, commands: list[str], minutes: float, leftovers:
 def _attempt(
     job: Path, top: Path, commands: list[str], minutes: float, leftovers: dict[str, str], suspects: set[str]
 ) -> dict[str, Any]:
-    before, start = snapshot.take(top, leftovers), time.monotonic()
+    before = snapshot.take(top, leftovers)
+    start = time.monotonic()
     with (job / "output").open("wb") as file:
         output = _Output(file, _secrets(top, commands))
         for command in commands:
@@ -111,7 +115,7 @@ def _attempt(
         "exit_code": exit_code,
         "timed_out": timed_out,
         "duration_ms": duration_ms,
-        "changed": ["HEAD"] * (before.head != after.head) + changed,
+        "changed": changed if before.head == after.head else ["HEAD", *changed],
         "rewritten": [path for path in changed if path in before.untracked],
         "made": {path: after.files[path] for path in made},
         "head": after.head,

@@ -30,19 +30,19 @@ _WITHHELD = (*git.HOOK_VARIABLES, "AFTERCHAT_TOKEN", "AFTERCHAT_SETTINGS", "AFTE
 
 
 def _folder(top: Path) -> Path:
-    """In the worktree's own part of `.git`, so that git never sees it, and it goes when the worktree does."""
+    """Give a folder in the worktree's own part of `.git`, which git never sees and which goes with the worktree."""
     return top / (git.run(top, "rev-parse", "--git-path", "afterchat-verify") or ".git/afterchat-verify")
 
 
 def leftovers(top: Path) -> dict[str, str]:
-    """The untracked files that the command last made, with their hashes. Until they change, they are nobody's work."""
+    """Give the hashes of the untracked files that the command last made. Until they change, they are nobody's work."""
     with suppress(OSError, ValueError):
         return dict(json.loads((_folder(top) / "made").read_text()))
     return {}
 
 
 def without_leftovers(top: Path, found: Evidence, run: RunOut) -> Evidence:
-    """Running tests by hand rewrites their caches. What the command made for this task is never out of its scope."""
+    """Drop what the command made for this task from the changes out of scope: a run by hand rewrites caches."""
     with suppress(OSError, ValueError):
         made = set(json.loads((_folder(top) / f"made-for-{run.task}").read_text())) & found.files.keys()
         kept = {path: was for path, was in found.changed.items() if path not in made or scopes.covers(run.scope, path)}
@@ -60,7 +60,7 @@ class Job:
         self.restarted_for: list[str] = []
 
     def result(self, deadline: float) -> Verification | None:
-        """None if it is still running then. A result counts only for the files that it was about."""
+        """Wait for the result, or give None at the deadline. A result counts only for the files that it was about."""
         try:
             self.path.parent.mkdir(exist_ok=True)
             while True:
@@ -111,19 +111,19 @@ class Job:
         earlier = json.loads(self.made_for_task.read_text()) if self.made_for_task.exists() else []
         self.made_for_task.write_text(json.dumps(sorted({*earlier, *found["made"]})))
         now = snapshot.take(self.top, found["made"])
-        self.restarted_for = ["HEAD"] * (now.head != found["head"]) + snapshot.differing(now.files, found["files"])
+        changed = snapshot.differing(now.files, found["files"])
+        self.restarted_for = changed if now.head == found["head"] else ["HEAD", *changed]
         # A failure that this call has waited for is told at once, whatever has changed since.
         return (self.is_ours and bool(found["exit_code"] or found["changed"])) or not self.restarted_for
 
     def _verification(self, found: dict[str, Any]) -> Verification:
         plain = {name: found[name] for name in ("last_command", "exit_code", "timed_out", "duration_ms")}
-        return Verification(
-            tuple(self.commands), changed=tuple(found["changed"]), last_lines=self.last_lines(), **plain
-        )
+        changed = tuple(found["changed"])
+        return Verification(tuple(self.commands), changed=changed, last_lines=self.last_lines(), **plain)
 
     def _fault(self) -> str:
-        said = (self.path / "errors").read_text(errors="replace").strip().rpartition("\n")[2]
-        return f"{said or 'it was killed'}. Try again."
+        last_line = (self.path / "errors").read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"{last_line or 'it was killed'}. Try again."
 
     def _start(self) -> None:
         for old in self.path.parent.iterdir():

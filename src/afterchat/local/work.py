@@ -1,5 +1,6 @@
 """Gathering the evidence for a start, a handover, a check or a finish, in the caller's checkout."""
 
+import os
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,8 @@ _HEARTBEAT_S = 60
 
 
 def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
-    deadline, top = time.monotonic() + context.patience_s, git.worktree(git.here()) or git.here()
+    deadline = time.monotonic() + context.patience_s
+    top = git.worktree(git.here()) or git.here()
     if name == "start_work":
         arguments = with_scope_from_top(arguments)
     args = cast(OnTask, catalog.find(name).args.parse(arguments))
@@ -35,7 +37,8 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
         return cast(Contract, context.store.call(context.caller, "get_contract", asked))
 
     contract = ask_contract(args.task)
-    arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}
+    task = contract.task
+    arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": task}
     if not (commands := _commands(context, contract) if is_judged else []):
         caller = context.caller
         try:
@@ -51,17 +54,13 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
                 raise Conflict(say("{} The process that claimed it is gone.", error)) from None
             raise
 
-    job = verify.Job(top, commands, contract.policy.verify_minutes, contract.task, (contract.run_id, name))
+    job = verify.Job(top, commands, contract.policy.verify_minutes, task, (contract.run_id, name))
     context.on_verifying(commands)
     while not (ran := job.result(min(deadline, time.monotonic() + _HEARTBEAT_S))):
         if time.monotonic() >= deadline:
-            return Verifying(
-                task=contract.task,
-                seconds=job.seconds(),
-                last_lines=job.last_lines(),
-                restarted_for=job.restarted_for[:10],
-            )
-        ask_contract(contract.task)
+            changed = job.restarted_for[:10]
+            return Verifying(task=task, seconds=job.seconds(), last_lines=job.last_lines(), restarted_for=changed)
+        ask_contract(task)
     caller = _with_evidence(context.caller, top, contract, ran)
     if name == "finish_work" and caller.evidence:
         ran = replace(ran, output=_store_output(context, caller, contract, job))
@@ -73,7 +72,7 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
 
 
 def _commands(context: Context, contract: Contract) -> list[str]:
-    """The project's command proves nothing in another repository, and could do harm there."""
+    """List the commands to run. The project's proves nothing in another repository, and could do harm there."""
     own = contract.policy.verify
     if (own and not contract.is_projects_checkout) or not contract.run or contract.run.ending:
         return []
@@ -98,18 +97,17 @@ def _store_output(context: Context, caller: Caller, contract: Contract, job: ver
     except FileNotFoundError:
         raise Refused(f"Another call has just taken this result. Get {contract.task} to see how it stands.") from None
     with stream, files.streaming(stream) as upload:
-        return cast(
-            Saved, context.store.upload(caller, arguments, replace(upload, command=" && ".join(job.commands)))
-        ).ref
+        upload = replace(upload, command=" && ".join(job.commands))
+        return cast(Saved, context.store.upload(caller, arguments, upload)).ref
 
 
 def with_scope_from_top(arguments: dict[str, Any], name: str = "scope") -> dict[str, Any]:
-    """A path may be absolute, or from the current folder where that is not the top."""
+    """Make an argument's paths count from the checkout's top. They may be absolute, or from the current folder."""
     top = git.worktree(git.here()) or git.here()
 
     def from_top(path: str) -> str:
         here = git.here().resolve()
-        is_from_here = here != top and (path.startswith(".") or not files.exists(str(top / path.partition("/")[0])))
+        is_from_here = here != top and (path.startswith(".") or not os.path.lexists(top / path.partition("/")[0]))
         full = files.resolved(path) if is_from_here or Path(path).is_absolute() else None
         return full.relative_to(top).as_posix() if full and full.is_relative_to(top) else path
 

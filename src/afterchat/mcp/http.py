@@ -19,7 +19,8 @@ PATHS = ("/mcp", "/mcp/", "/mcp/research", "/mcp/research/")
 
 
 def endpoints() -> dict[str, "Endpoint"]:
-    whole, reading = Endpoint(server.build(_identify, _executes)), Endpoint(research.build(_identify))
+    whole = Endpoint(server.build(_identify, _executes))
+    reading = Endpoint(research.build(_identify))
     return {path: reading if "research" in path else whole for path in PATHS}
 
 
@@ -36,11 +37,11 @@ class Endpoint:
         await bodies.within(REQUEST_BYTES, self._handle, scope, receive, send)
 
     async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def mended() -> Message:
+        async def receive_cleaned() -> Message:
             message = await receive()
             return {**message, "body": json_text.surrogates_as_nuls(message["body"])} if "body" in message else message
 
-        await self.manager.handle_request(scope, mended, send)
+        await self.manager.handle_request(scope, receive_cleaned, send)
 
 
 def _executes(context: server.Context) -> bool:

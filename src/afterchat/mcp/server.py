@@ -52,9 +52,8 @@ def client_name(context: Context) -> str | None:
 
 @cache
 def tool_list(*, executes: bool = True) -> list[types.Tool]:
-    return [
-        _listed(OPERATIONS[name], tool) for name, tool in TOOLS.items() if executes or not OPERATIONS[name].needs_exec
-    ]
+    offered = [name for name in TOOLS if executes or not OPERATIONS[name].needs_exec]
+    return [_listed(OPERATIONS[name], TOOLS[name]) for name in offered]
 
 
 def _listed(operation: Operation, tool: Tool) -> types.Tool:
@@ -103,8 +102,8 @@ async def answered(
     def caught() -> types.CallToolResult:
         try:
             return answer()
-        except Pending as news:
-            return types.CallToolResult(content=[types.TextContent(text=str(news))], is_error=False)
+        except Pending as pending:
+            return types.CallToolResult(content=[types.TextContent(text=str(pending))], is_error=False)
         except AfterchatError as error:
             return _failure(str(error))
         except Exception as error:
@@ -120,7 +119,8 @@ async def answered(
         return await asyncio.wrap_future((_writers if writes else _readers).submit(caught))
     if not _slow_places.acquire(blocking=False):
         return _failure(f"{_MOST_SLOW_CALLS} long calls are running already. Nothing was done; try again shortly.")
-    (running := _slow.submit(_letting_go, caught)).add_done_callback(lambda _: _slow_places.release())
+    running = _slow.submit(_answer_and_disconnect, caught)
+    running.add_done_callback(lambda _: _slow_places.release())
     return await asyncio.wrap_future(running)
 
 
@@ -132,11 +132,12 @@ def _answer(identify: Identify, context: Context, name: str, arguments: dict[str
     caller = identify(context, wants_git_facts)
     # A server counts the calls that are passed on to it.
     is_relayed = not caller.server and config.server_url()
-    with nullcontext() if is_relayed else usage.counted(caller := gateway.resolved(caller), name):
+    if not is_relayed:
+        caller = gateway.resolved(caller)
+    with nullcontext() if is_relayed else usage.counted(caller, name):
         if name not in TOOLS:
-            raise UnknownTool(
-                f"No tool is named {quoted(name)}.{did_you_mean(name, TOOLS)} The tools are: {', '.join(TOOLS)}."
-            )
+            hint = did_you_mean(name, TOOLS)
+            raise UnknownTool(f"No tool is named {quoted(name)}.{hint} The tools are: {', '.join(TOOLS)}.")
         result = _run(caller, name, arguments)
     content: list[types.ContentBlock] = [types.TextContent(text=render.text(result, RESULT_CHARS))]
     if isinstance(result, Excerpt) and result.picture:
@@ -148,8 +149,8 @@ def _failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message[:RESULT_CHARS])], is_error=True)
 
 
-def _letting_go(answer: Callable[[], types.CallToolResult]) -> types.CallToolResult:
-    """So many threads must not each keep a connection. The first few do, since opening one is a tenth of an `exec`."""
+def _answer_and_disconnect(answer: Callable[[], types.CallToolResult]) -> types.CallToolResult:
+    """Answer, and close the connection. The first few threads keep theirs: opening one is a tenth of an `exec`."""
     try:
         return answer()
     finally:

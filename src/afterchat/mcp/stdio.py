@@ -49,13 +49,13 @@ async def _serve(agent: str | None) -> None:
         if config.server_url():
             from afterchat.local import calls
 
-            told = calls.chosen(gateway).call(replace(identify(context, False), pid=None), "list_agents", {})
-            return any(one["exec"] for one in told.model_dump()["agents"])
+            listed = calls.chosen(gateway).call(replace(identify(context, False), pid=None), "list_agents", {})
+            return any(one["exec"] for one in listed.model_dump()["agents"])
         name = agent or usual_name(server.client_name(context) or "mcp-client", OWNER)
         # Only the store can say which agent a name with a project in it, or a name that was taken, stands for.
-        if (names := gateway.executing_agents()) is None or (
-            name not in names and any(one.startswith(name.partition(BY_PROJECT)[0]) for one in names)
-        ):
+        names = gateway.executing_agents()
+        prefix = name.partition(BY_PROJECT)[0]
+        if names is None or (name not in names and any(one.startswith(prefix) for one in names)):
             return gateway.executes(identify(context, False))
         return name in names
 
