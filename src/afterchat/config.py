@@ -47,17 +47,21 @@ def _value(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+def _path(name: str) -> Path | None:
+    text = os.path.expanduser(_value(name))  # noqa: PTH111  Path's own raises for an unknown user.
+    return Path(text).absolute() if text else None
+
+
 def home() -> Path:
-    if folder := _value("AFTERCHAT_HOME"):
-        return Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111  Path's own raises for an unknown user.
+    if folder := _path("AFTERCHAT_HOME"):
+        return folder
     from platformdirs import user_data_path
 
     return user_data_path("afterchat", appauthor=False)
 
 
 def key_file() -> Path:
-    named = _value("AFTERCHAT_KEY_FILE")
-    return Path(os.path.expanduser(named)).absolute() if named else home() / "credentials.key"  # noqa: PTH111
+    return _path("AFTERCHAT_KEY_FILE") or home() / "credentials.key"
 
 
 def workspaces_folder() -> Path:
@@ -76,7 +80,7 @@ def pool_size() -> int:
 
 
 def bucket() -> str:
-    """The bucket's name, and after a slash any prefix. Empty where the files' bytes are in the data folder."""
+    """Give the bucket's name, and after a slash any prefix. Empty where the files are in the data folder."""
     if not (text := _value("AFTERCHAT_BUCKET")):
         return ""
     found = re.fullmatch(r"(?:s3://)?([\w.-]{3,255}(?:/[\w.-]+)*)/?", text, re.ASCII)
@@ -94,7 +98,7 @@ def agent() -> str:
 
 
 def server_url() -> str:
-    """The address of the server to use in place of a local store."""
+    """Give the address of the server to use in place of a local store."""
     return _origin("AFTERCHAT_URL")
 
 
@@ -111,7 +115,7 @@ def _origin(name: str) -> str:
 
 
 def origin(text: str, name: str) -> str:
-    """An address as browsers and clients spell it. The error never repeats it, as it might hold a password."""
+    """Spell an address as browsers and clients do. The error never repeats it, as it might hold a password."""
     with suppress(ValueError):
         url = urlsplit(text)
         host = f"[{url.hostname}]" if ":" in (url.hostname or "") else (url.hostname or "").encode("idna").decode()
@@ -176,7 +180,7 @@ def use_settings(named: str | None) -> None:
 
 
 def store_variables() -> list[str]:
-    """The names of the variables that are set and that say which store is meant."""
+    """List the variables that are set and that say which store is meant."""
     names = ("AFTERCHAT_HOME", "AFTERCHAT_DATABASE_URL", "AFTERCHAT_BUCKET", "AFTERCHAT_KEY_FILE")
     return [name for name in names if os.environ.get(name)]
 

@@ -20,11 +20,11 @@ class Refused(AfterchatError):
 
 
 class NeedsReason(Refused):
-    """It would be done if a reason were given."""
+    """The request would be carried out if a reason were given."""
 
 
 class SecretFound(Refused):
-    """It holds what looks like a token or a private key. A person may say that it is none."""
+    """A text holds what looks like a token or a private key. A person may say that it is none."""
 
     code = "secret_found"
 
@@ -78,7 +78,7 @@ class NeedsConsent(Forbidden):
 
 
 class NotFound(AfterchatError):
-    """Also the answer for what exists but may not be read."""
+    """No such thing exists, or the caller may not read it."""
 
     code = "not_found"
     http_status = 404
@@ -90,7 +90,7 @@ class Conflict(AfterchatError):
 
 
 class Pending(AfterchatError):
-    """Its work outlasts one call, and goes on. The same call again gets the result."""
+    """The work outlasts one call, and goes on. The same call again gets the result."""
 
     code = "pending"
     http_status = 409
@@ -150,13 +150,13 @@ class Fault(AfterchatError):
 
 def from_json(answer: dict[str, dict[str, Any]]) -> AfterchatError:
     """Rebuild the error that a server has sent."""
-    told = answer["error"]
-    if "deed" in told:
-        return NeedsConsent(told["deed"])
-    if told["code"] == Dismissed.code:
-        return Dismissed(told["why"], told["message"])
+    sent = answer["error"]
+    if "deed" in sent:
+        return NeedsConsent(sent["deed"])
+    if sent["code"] == Dismissed.code:
+        return Dismissed(sent["why"], sent["message"])
     kinds: list[type[AfterchatError]] = [*AfterchatError.__subclasses__(), SecretFound]
-    kind = next((one for one in kinds if one.code == told["code"]), Refused)
+    kind = next((one for one in kinds if one.code == sent["code"]), Refused)
     error = kind.__new__(kind)
-    error.args = (messages.from_json(told["parts"]) if "parts" in told else told["message"],)
+    error.args = (messages.from_json(sent["parts"]) if "parts" in sent else sent["message"],)
     return error

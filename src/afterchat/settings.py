@@ -63,8 +63,8 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "afterchat.web.middleware.in_the_readers_zone",
-    "afterchat.web.middleware.sign_in_as_a_whole_page",
+    "afterchat.web.middleware.use_browser_time_zone",
+    "afterchat.web.middleware.redirect_htmx_to_login",
     "afterchat.web.middleware.ExplainErrors",
 ]
 TEMPLATES = [
@@ -123,13 +123,12 @@ OAUTH2_PROVIDER = {
     "CIMD_METADATA_FETCHER": "afterchat.oauth.clients.Fetcher",
     "CIMD_REGISTRATION_PERMISSION_CLASSES": ["afterchat.oauth.clients.AskedForByAPerson"],
     "CIMD_FAILURE_BACKOFF_SECONDS": 5,
-    **{
-        f"COMPLIANT_BCP_RFC9700_{name}": True
-        for name in (
-            *("IMPLICIT_GRANT", "PASSWORD_GRANT", "PKCE_METHOD"),
-            *("ACCESS_TOKEN_TRANSPORT", "AUTHZ_RESPONSE_ISS", "TOKEN_STORAGE"),
-        )
-    },
+    "COMPLIANT_BCP_RFC9700_IMPLICIT_GRANT": True,
+    "COMPLIANT_BCP_RFC9700_PASSWORD_GRANT": True,
+    "COMPLIANT_BCP_RFC9700_PKCE_METHOD": True,
+    "COMPLIANT_BCP_RFC9700_ACCESS_TOKEN_TRANSPORT": True,
+    "COMPLIANT_BCP_RFC9700_AUTHZ_RESPONSE_ISS": True,
+    "COMPLIANT_BCP_RFC9700_TOKEN_STORAGE": True,
 }
 
 IS_DEMO = False

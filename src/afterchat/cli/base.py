@@ -39,7 +39,7 @@ class Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
         try:
             if not isinstance(self, click.Group) and "settings" not in context.params:
-                _join_the_client()
+                _use_client_identity()
                 # These two commands are how a missing file is fixed.
                 with suppress(Unavailable) if self.name in ("connect", "doctor") else nullcontext():
                     config.use_settings(None)
@@ -66,8 +66,8 @@ class Command(click.Command):
             sys.exit(1)
 
 
-def _join_the_client() -> None:
-    """In a client's shell, use the agent and the store of that client's MCP server."""
+def _use_client_identity() -> None:
+    """Take on the agent and the store of a client's MCP server, if this is that client's shell."""
     shell = shells.current()
     if not shell or agent_name():
         return

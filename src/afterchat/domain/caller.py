@@ -80,6 +80,6 @@ class Caller:
 
 
 def usual_name(client: str, person: str) -> str:
-    """Of a person's agent that is named after its client."""
+    """Give the name of a person's agent that is named after its client."""
     words = client if person == OWNER else f"{person}-{client}"
     return re.sub(r"[^a-z0-9._]+", "-", words.lower()).strip("-._")[:50] or "mcp-client"

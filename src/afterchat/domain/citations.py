@@ -57,7 +57,7 @@ class Citation:
 
     @property
     def may_be_prose(self) -> bool:
-        """With a space or a bracket in its member, it is a citation only if there is such a member."""
+        """Whether its member has a space or a bracket. Then it is a citation only if there is such a member."""
         return bool(_ESCAPED.search(self.member.replace("%", "")))
 
     @property
@@ -66,7 +66,7 @@ class Citation:
 
 
 def place(member: str, where: Range | None = None) -> str:
-    """What follows the file's ref."""
+    """Write the part of a citation that follows the file's ref."""
     return str(Citation("", _ESCAPED.sub(lambda found: quote(found[0], safe=""), member), where))
 
 
@@ -88,11 +88,11 @@ def _citation(match: re.Match[str]) -> Citation:
 
 
 def asked(unit: Unit, text: str) -> Range:
-    """A range as an argument gives it."""
+    """Parse a range that is given as an argument."""
     written = re.sub(r"(?i)^(?:last|tail)\s*", "-", text.strip().strip("[]").strip())
     if (match := _ASKED.fullmatch(written)) and (match[1] or match[3]):
         first, joiner, last = match.groups()
         if first:
-            return Range(unit, int(first), int(last) if last else None if joiner else int(first))
+            return Range(unit, int(first), None if joiner and not last else int(last or first))
         return Range(unit, -int(last), None) if joiner in "-–" else Range(unit, 1, int(last))
     raise ValueError(f"{quoted(text)} is not a range. Write 10, 10-20, 10- for the rest, or -20 for the last twenty.")

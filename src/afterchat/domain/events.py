@@ -25,66 +25,60 @@ def _list_of(check: Check) -> Check:
     return lambda value: isinstance(value, list) and all(check(item) for item in value)
 
 
+def _one_of(*words: str) -> Check:
+    return lambda value: value in words
+
+
+def _is_int(value: object) -> bool:
+    return type(value) is int
+
+
+def _are_scores(value: object) -> bool:
+    return isinstance(value, dict) and all(re.fullmatch(_SCORE, f"{name}={score!r}") for name, score in value.items())
+
+
 _FACTS: dict[str, Check] = {
-    "revision": lambda value: type(value) is int,
-    "reverted_to": lambda value: type(value) is int,
-    "entry": lambda value: type(value) is int,
-    "imported": lambda value: value is True,
-    "reads_all": lambda value: type(value) is bool,
-    "digest": _matching("[0-9a-f]{64}"),
-    "masked": _list_of(_matching("[0-9a-f]{64}")),
-    "fields": _list_of(_matching("[a-z_]{1,20}")),
-    "status": lambda value: value in STATUSES,
-    "kind": lambda value: value in NOTE_KINDS,
-    **dict.fromkeys(("tier", "tier_before"), lambda value: value in TIERS),
-    "relation": lambda value: value in RELATIONS,
-    "range": _matching(citations.RANGE),
-    "member": lambda value: type(value) is int,
-    "size": lambda value: type(value) is int,
-    "source": lambda value: value in SOURCES,
-    "profile": lambda value: value in tuple(PROFILES),
-    "outcome": lambda value: value in OUTCOMES,
-    "proof": lambda value: value in ("verified", "uncommitted", "unverified"),
-    "result": lambda value: value in ("pass", "fail", "unobserved"),
-    "ran_in": lambda value: value in ("checkout", "workspace"),
-    "failed": _list_of(_matching("[a-z_]{1,20}")),
-    **dict.fromkeys(("takeover", "resumed_from"), _matching(refs.ACTOR_NAME)),
-    **dict.fromkeys(("revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
+    **dict.fromkeys(("revision", "reverted_to", "entry", "member", "size", "first", "last", "steps_from"), _is_int),
+    **dict.fromkeys(("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"), _is_int),
+    **dict.fromkeys(("run", "round", "event", "part_of", "cost_millionths", "criterion"), _is_int),
+    **dict.fromkeys(("not_passed", "unobservable"), _list_of(_is_int)),
+    **dict.fromkeys(("imported", "exec", "partial"), lambda value: value is True),
+    **dict.fromkeys(("reads_all", "uncommitted", "required", "edited", "native"), lambda value: type(value) is bool),
+    **dict.fromkeys(("digest", "revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
+    **dict.fromkeys(("fields", "failed"), _list_of(_matching("[a-z_]{1,20}"))),
+    **dict.fromkeys(("agent", "user", "holder", "takeover", "resumed_from"), _matching(refs.ACTOR_NAME)),
+    **dict.fromkeys(("allowed", "disallowed"), _list_of(_matching(refs.ACTOR_NAME))),
+    **dict.fromkeys(("write", "read", "admin", "writer", "reader"), _list_of(_matching(refs.KEY))),
     **dict.fromkeys(("commit", "tree"), _matching(refs.OBJECT_ID)),
     **dict.fromkeys(("output", "question"), _matching(rf"{refs.KEY}-[NF][0-9]+")),
-    **dict.fromkeys(("uncommitted", "required", "edited"), lambda value: type(value) is bool),
-    **dict.fromkeys(
-        ("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"),
-        lambda value: type(value) is int,
-    ),
-    **dict.fromkeys(("agent", "user", "holder"), _matching(refs.ACTOR_NAME)),
-    **dict.fromkeys(("write", "read", "admin", "writer", "reader"), _list_of(_matching(refs.KEY))),
-    **dict.fromkeys(("exec", "partial"), lambda value: value is True),
-    **dict.fromkeys(("first", "last", "steps_from"), lambda value: type(value) is int),
+    **dict.fromkeys(("tier", "tier_before"), _one_of(*TIERS)),
+    "masked": _list_of(_matching("[0-9a-f]{64}")),
+    "status": _one_of(*STATUSES),
+    "kind": _one_of(*NOTE_KINDS),
+    "relation": _one_of(*RELATIONS),
+    "range": _matching(citations.RANGE),
+    "source": _one_of(*SOURCES),
+    "profile": _one_of(*PROFILES),
+    "outcome": _one_of(*OUTCOMES),
+    "proof": _one_of("verified", "uncommitted", "unverified"),
+    "result": _one_of("pass", "fail", "unobserved"),
+    "ran_in": _one_of("checkout", "workspace"),
+    "scores": _are_scores,
     "workspace": _matching(workspace_refs.WORKSPACE),
-    "executor": lambda value: value in ("sandbox", "container", "native"),
-    "native": lambda value: type(value) is bool,
-    "why": lambda value: value in ("destroyed", "expired", "revoked", "failed"),
+    "executor": _one_of("sandbox", "container", "native"),
+    "why": _one_of("destroyed", "expired", "revoked", "failed"),
     "command": _matching(workspace_refs.COMMAND),
-    "decided_by": lambda value: value in ("rule", "classifier", "person"),
+    "decided_by": _one_of("rule", "classifier", "person"),
     "runner": _matching(workspace_refs.RUNNER),
     "runners": _list_of(_matching(workspace_refs.RUNNER)),
     "credential": _matching(workspace_refs.CREDENTIAL),
     "credentials": _list_of(_matching(workspace_refs.CREDENTIAL)),
-    **dict.fromkeys(("allowed", "disallowed"), _list_of(_matching(refs.ACTOR_NAME))),
-    "scores": lambda value: (
-        isinstance(value, dict) and all(_matching(_SCORE)(f"{name}={score!r}") for name, score in value.items())
-    ),
-    **dict.fromkeys(("not_passed", "unobservable"), _list_of(lambda value: type(value) is int)),
-    **dict.fromkeys(
-        ("run", "round", "event", "part_of", "cost_millionths", "criterion"), lambda value: type(value) is int
-    ),
     "key": _matching("[0-9a-f]{32}"),
     "note": _matching(rf"{refs.KEY}-N[0-9]+"),
-    "mode": lambda value: value in get_args(harness_words.Mode),
-    "step": lambda value: value in get_args(harness_words.Step),
-    "progress": lambda value: value in harness_words.PROGRESS,
-    "stop": lambda value: value in get_args(harness_words.Why),
+    "mode": _one_of(*get_args(harness_words.Mode)),
+    "step": _one_of(*get_args(harness_words.Step)),
+    "progress": _one_of(*harness_words.PROGRESS),
+    "stop": _one_of(*get_args(harness_words.Why)),
 }
 
 # An event of work stands for all that was written with it: its entry, its note, and the task's new status.
@@ -168,7 +162,7 @@ ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"} | {
 
 
 def fault(kind: str, facts: object) -> str | None:
-    """What keeps this from being an event, if anything does."""
+    """Say why this kind and these facts make no valid event, or give None if they do."""
     if kind not in KINDS:
         return f"its kind {kind!r} is unknown"
     if not isinstance(facts, Mapping):

@@ -30,7 +30,7 @@ def _covers(pattern: str, path: str) -> bool:
 
 
 def overlap(one: Iterable[str], other: Sequence[str]) -> list[str]:
-    """The paths of `other` that may meet one's."""
+    """List the paths of `other` that may cover a file which `one` covers too."""
     return list(dict.fromkeys(theirs for ours in one for theirs in other if _may_meet(ours, theirs)))
 
 

@@ -19,13 +19,12 @@ def page_bytes(project: str) -> int:
 
 
 def on_the_page(ref: str, kind: str, title: str, body: str) -> str:
-    """A pinned note as the briefing has it, which is also what counts against its page."""
-    return "\n".join(
-        [f"{ref} [{kind}] {title}", *(f"  > {line.rstrip()}" for line in body.splitlines() if line.strip())]
-    )
+    """Write a pinned note as the briefing has it, which is also what counts against its page."""
+    quoted = [f"  > {line.rstrip()}" for line in body.splitlines() if line.strip()]
+    return "\n".join([f"{ref} [{kind}] {title}", *quoted])
 
 
 def unchecked_boxes(text: str) -> list[str]:
-    """Their words. One in a block of code is an example."""
+    """List the words of each unchecked box. One in a block of code is only an example."""
     lines = (line for line, is_code in prose.marked(text) if not is_code) if "[ ]" in text else ()
     return [" ".join(box[1].split()) for line in lines if (box := _BOX.match(line))]

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 from afterchat.domain.vocabulary import quoted
 
@@ -26,11 +26,11 @@ SKEW = timedelta(minutes=5)
 
 
 def moment(value: object) -> datetime:
-    """A span back from now, a day or an ISO 8601 time. One without an offset is in this machine's time zone."""
+    """Parse a span back from now, a day or an ISO 8601 time. With no offset, it is in this machine's time zone."""
     text = " ".join(str(value).lower().split())
     try:
         if text in _DAYS_BACK:
-            today: date = datetime.now().astimezone().date()
+            today = datetime.now().astimezone().date()
             return datetime.combine(today - timedelta(days=_DAYS_BACK[text]), time()).astimezone(UTC)
         if (span := _SPAN.fullmatch(text)) and span[2] in _UNITS:
             return datetime.now(UTC) - float(span[1] or 1) * _UNITS[span[2]]
@@ -43,19 +43,23 @@ def moment(value: object) -> datetime:
 
 
 def deadline(value: object) -> datetime:
-    """A span ahead of now, or an ISO 8601 date or time that is still to come."""
-    text, now = " ".join(str(value).lower().split()).removeprefix("in "), datetime.now(UTC)
+    """Parse a span ahead of now, or an ISO 8601 date or time that is still to come."""
+    text = " ".join(str(value).lower().split()).removeprefix("in ")
+    now = datetime.now(UTC)
     with suppress(ValueError, OverflowError):
         span = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+?)s?", text)
-        if (end := now + float(span[1]) * _UNITS[span[2]] if span and span[2] in _UNITS else moment(text)) > now:
+        end = now + float(span[1]) * _UNITS[span[2]] if span and span[2] in _UNITS else moment(text)
+        if end > now:
             return end
     raise ValueError(f"{quoted(value)} is not a time to come. Use a span (12h, 30d, 1y), or a date or an ISO time.")
 
 
 def age(then: datetime) -> str:
-    if -SKEW <= (passed := datetime.now(UTC) - then) < timedelta(minutes=1):
+    passed = datetime.now(UTC) - then
+    if -SKEW <= passed < timedelta(minutes=1):
         return "just now"
-    seconds, side = abs(passed).total_seconds(), "ago" if passed > timedelta() else "ahead of this clock"
+    seconds = abs(passed).total_seconds()
+    side = "ago" if passed > timedelta() else "ahead of this clock"
     for unit, length, least in (("y", 365 * 86_400, 2), ("mo", 30 * 86_400, 2), ("d", 86_400, 2), ("h", 3600, 1)):
         if seconds >= least * length:
             return f"{int(seconds // length)} {unit} {side}"

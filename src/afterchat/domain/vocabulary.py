@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
 
+from afterchat.messages import Arg, say
+
 Role = Literal["admin", "writer", "reader"]
 ROLES: tuple[Role, ...] = ("reader", "writer", "admin")
 RecordType = Literal["task", "note", "file"]
@@ -78,13 +80,13 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def quoted(value: object) -> str:
-    """A caller's value, fit to be repeated in a message."""
+    """Quote a caller's value, short enough for a message."""
     text = repr(value)
     return text if len(text) <= 80 else text[:79] + "…"
 
 
 def choose(value: object, choices: tuple[str, ...], others: Mapping[str, str]) -> str:
-    """The one of `choices` that `value` names, in any case, spacing, number or synonym."""
+    """Find the one of `choices` that `value` names, in any case, spacing, number or synonym."""
     word = re.sub(r"[\s-]+", "_", str(value).strip().lower().replace("'", ""))
     for form in (word, word.removesuffix("s")):
         if form in choices:
@@ -93,7 +95,10 @@ def choose(value: object, choices: tuple[str, ...], others: Mapping[str, str]) -
             return others[form]
     if word == "blocked" and "todo" in choices:
         raise ValueError(
-            "'blocked' is not a status: a task waits on the tasks in its blocked_by, and is then not ready."
+            say(
+                "'blocked' is not a status: a task waits on the tasks in its {}, and is then not ready.",
+                Arg("blocked_by"),
+            )
         )
     raise ValueError(f"{quoted(value)} is not one of {', '.join(choices)}.{did_you_mean(word, choices)}")
 

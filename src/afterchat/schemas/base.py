@@ -115,6 +115,8 @@ class Args(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, coerce_numbers_to_str=True)
 
     may_be_empty: ClassVar[tuple[str, ...]] = ()
+    # Other names that are accepted, each with the argument that it stands for.
+    aliases: ClassVar[dict[str, str]] = {}
     # Whether it may hold a secret, which no message may quote, and of which not even a digest may be kept for a retry.
     is_secret: ClassVar[bool] = False
 
@@ -134,7 +136,10 @@ class Args(BaseModel):
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A place for one operation's own leniency."""
+        """Apply the aliases. An operation overrides this for any leniency of its own."""
+        for alias, name in cls.aliases.items():
+            if alias in given and alias not in cls.model_fields and name in cls.model_fields and name not in given:
+                given[name] = given.pop(alias)
         return given
 
     @model_validator(mode="before")
@@ -150,9 +155,8 @@ class Args(BaseModel):
             if name not in cls.model_fields:
                 raise UnknownArgument(str(name), cls._unknown(str(name)))
             if isinstance(value, list) and len(value) > _LONGEST_LIST:
-                raise BadArgument(
-                    name, say("{}: {:,} items are far too many for one call. Send fewer.", Arg(name), len(value))
-                )
+                message = say("{}: {:,} items are far too many for one call. Send fewer.", Arg(name), len(value))
+                raise BadArgument(name, message)
             for text in value if isinstance(value, list) else [value]:
                 _require_storable(name, text)
                 _require_readable_length(name, text)

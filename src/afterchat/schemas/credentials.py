@@ -16,7 +16,8 @@ VARIABLE = r"[A-Za-z_][A-Za-z0-9_]{0,199}"
 
 
 def _name(text: str) -> str:
-    if not re.fullmatch(refs.ACTOR_NAME, name := text.strip().lower()) or workspace_refs.number_in("CRED", name):
+    name = text.strip().lower()
+    if not re.fullmatch(refs.ACTOR_NAME, name) or workspace_refs.number_in("CRED", name):
         raise ValueError("use up to 64 of a-z, 0-9, '.', '_' and '-', as in github, and no ref.")
     return name
 

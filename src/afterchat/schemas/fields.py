@@ -83,8 +83,8 @@ def listing(split: Callable[[str], list[str]]) -> BeforeValidator:
     """Read a list that may come as itself, as JSON in a string, as a string to split, or as one item."""
 
     def read(value: object) -> list[Any]:
-        if isinstance(value, str):
-            value = _json_list(value) if value.lstrip().startswith("[") else value
+        if isinstance(value, str) and value.lstrip().startswith("["):
+            value = _json_list(value)
         if isinstance(value, str):
             value = split(value)
         items = list(value) if isinstance(value, list | tuple) else [value]
@@ -129,11 +129,11 @@ Keys = Annotated[list[Key], Field(max_length=limits.REFS), BY_SPACES]
 NewKey = Annotated[Key, AfterValidator(_new_key)]
 ActorName = Annotated[str, AfterValidator(_actor_name)]
 RevisionNumber = Annotated[int, Field(ge=0, le=2**31 - 1)]
+BigNumber = Annotated[int, Field(ge=0, le=2**62)]
 
 Tier = Annotated[tiers.Tier, word(tiers.TIERS, tiers.TIER_SYNONYMS)]
-Paths = Annotated[
-    list[Annotated[str, AfterValidator(scopes.normalised)]], Field(max_length=limits.NOTE_PATHS), BY_COMMAS
-]
+Path = Annotated[str, AfterValidator(scopes.normalised)]
+Paths = Annotated[list[Path], Field(max_length=limits.NOTE_PATHS), BY_COMMAS]
 Status = Annotated[vocabulary.Status, word(vocabulary.STATUSES, vocabulary.STATUS_SYNONYMS)]
 Priority = Annotated[vocabulary.Priority, word(vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)]
 NoteKind = Annotated[vocabulary.NoteKind, word(vocabulary.NOTE_KINDS, vocabulary.KIND_SYNONYMS)]
@@ -145,5 +145,8 @@ Until = Annotated[datetime, BeforeValidator(times.deadline), _AS_STRING]
 
 
 def up_to(most: int) -> AfterValidator:
-    """A page size. Asking for too many is no mistake: the answer says how many remain."""
+    """Cap a number, such as a page size. Asking for too many is no mistake: the answer says how many remain."""
     return AfterValidator(lambda wanted: min(wanted, most))
+
+
+PageSize = Annotated[int, Field(ge=1), up_to(limits.PAGE_ITEMS)]

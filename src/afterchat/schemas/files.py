@@ -14,7 +14,7 @@ _UNFIT_IN_A_NAME = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def file_name(text: str) -> str:
-    """The last step of a path, on one line. Empty if that leaves nothing."""
+    """Give the last step of a path, on one line. It is empty if that leaves nothing."""
     name = fields.one_line(_UNFIT_IN_A_NAME.sub(" ", re.split(r"[/\\]", text.rstrip("/\\"))[-1]))
     if len(name) > limits.NAME_CHARS:
         ending = name[-20:]
@@ -92,7 +92,8 @@ class CreateFile(NewFile):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if len(given := [name for name in SOURCES if getattr(self, name) is not None]) != 1:
+        given = [name for name in SOURCES if getattr(self, name) is not None]
+        if len(given) != 1:
             said = f"You passed {' and '.join(given)}. " if given else ""
             raise ValueError(f"{said}Pass exactly one of text, base64, url, path and source.")
         return self

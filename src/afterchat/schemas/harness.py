@@ -14,7 +14,6 @@ from afterchat.schemas.scores import MOST_DIMENSIONS, Dimension
 from afterchat.schemas.work import Result
 
 EXAMPLE_TAG = "review-example"
-_Number = Annotated[int, Field(ge=0, le=2**62)]
 
 
 class StartHarness(Args):
@@ -24,26 +23,26 @@ class StartHarness(Args):
     reviewer: fields.ActorName | None = Field(None, description="The agent whose reviews are held to the rubric.")
     rubric: list[Dimension] = Field([], max_length=MOST_DIMENSIONS)
     settings: list[fields.Title] = Field([], max_length=limits.LOOSE_ENDS, description="In words, for people.")
-    part_of: _Number | None = Field(None, description="A comparison. The run is then on a copy of the task.")
+    part_of: fields.BigNumber | None = Field(None, description="A comparison. The run is then on a copy of the task.")
     variant: fields.Title = ""
 
 
 class OfARun(Args):
-    run: _Number
+    run: fields.BigNumber
 
 
 class LogHarnessStep(OfARun):
     task: fields.Ref
     step: Step
     result: Progress
-    round: _Number = 0
+    round: fields.BigNumber = 0
     agent: fields.ActorName | None = None
-    event: _Number | None = Field(None, description="The finish or the review that it came to.")
-    duration_ms: _Number = 0
+    event: fields.BigNumber | None = Field(None, description="The finish or the review that it came to.")
+    duration_ms: fields.BigNumber = 0
     cost_usd: Annotated[float, Field(ge=0, le=10**6)] | None = None
     exit_code: Annotated[int, Field(ge=-(2**31), le=2**32)] | None = None
     note: fields.Ref | None = Field(None, description="The spec or the contract.")
-    unobservable: list[_Number] = Field([], max_length=limits.CRITERIA)
+    unobservable: list[fields.BigNumber] = Field([], max_length=limits.CRITERIA)
     edited: bool = Field(False, description="The reviewer changed tracked files.")
 
 
@@ -52,13 +51,13 @@ class StopHarness(OfARun):
 
 
 class TakeHarnessRound(OfARun):
-    round: _Number
+    round: fields.BigNumber
 
 
 class ListHarnessRuns(Args):
     project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
     task: fields.Ref | None = None
-    limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = 20
+    limit: fields.PageSize = 20
 
 
 class OverruleVerdict(Args):

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from afterchat.domain import events, limits
+from afterchat.domain import events
 from afterchat.domain.vocabulary import synonyms
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
@@ -13,7 +13,6 @@ from afterchat.schemas.records import Item
 from afterchat.schemas.runs import RunOut
 
 MOST_COUNTED = 1000
-_Number = Annotated[int, Field(ge=0, le=2**62)]
 _KIND_SYNONYMS = synonyms(
     task_updated="task_closed task_done status_changed",
     commented="comment",
@@ -38,15 +37,11 @@ class History(Args):
     actor: fields.ActorName | None = Field(None, description="A name.")
     since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO time.")
     summary: bool = Field(False, description="One story per task worked on or closed, with its commit.")
-    after: _Number = Field(0, description="Only the events after this number.")
-    limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
+    after: fields.BigNumber = Field(0, description="Only the events after this number.")
+    limit: fields.PageSize = Field(50, description="Default 50.")
     cursor: str | None = None
 
-    @classmethod
-    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if "task" in given and "ref" not in given:
-            given["ref"] = given.pop("task")
-        return given
+    aliases = {"task": "ref"}
 
 
 class GitOut(Out):
@@ -103,8 +98,8 @@ def _kept_head(text: str) -> str:
 
 class ValidateLedger(Args):
     head: Annotated[str, AfterValidator(_kept_head)] | None = Field(None, description="One that was kept: NUMBER:HASH.")
-    after: _Number = Field(0, description="Check only the events after this number.")
-    through: _Number | None = None
+    after: fields.BigNumber = Field(0, description="Check only the events after this number.")
+    through: fields.BigNumber | None = None
 
 
 class Validation(Out):

@@ -19,7 +19,7 @@ SourceId = Annotated[str, Field(max_length=200)]
 
 
 def source_named(source_format: str, name: str) -> str:
-    """A name that a person gave. It begins with the format's, so that later imports are compared with it."""
+    """Name a source as a person asks. The format's name comes first, so that later imports are compared with it."""
     source = name.lower() if name.lower().startswith(source_format) else f"{source_format}-{name.lower()}"
     if not re.fullmatch(_SOURCE, source):
         most = 29 - len(source_format)

@@ -53,35 +53,19 @@ class UpdateNote(UpdateRecord):
 
     @property
     def rewrites(self) -> bool:
-        """Whoever does so has looked at what it says. One who only appends may not have."""
+        """Whether this changes existing text, so that the writer has read it. One who only appends may not have."""
         return bool(self.body or self.old_text)
 
     @model_validator(mode="after")
     def _one_way_to_edit(self) -> Self:
+        old, new = Arg("old_text"), Arg("new_text")
         if self.old_text is not None and self.new_text is None:
-            raise ValueError(
-                say(
-                    "{} needs {}. To remove the passage, pass {}.",
-                    Arg("old_text"),
-                    Arg("new_text"),
-                    PerFace('new_text=""', cli='--new-text ""'),
-                )
-            )
+            empty = PerFace('new_text=""', cli='--new-text ""')
+            raise ValueError(say("{} needs {}. To remove the passage, pass {}.", old, new, empty))
         if self.old_text is None and (self.new_text or "").strip():
-            raise ValueError(
-                say(
-                    "{} needs {}, the passage to replace. To add text, use {}.",
-                    Arg("new_text"),
-                    Arg("old_text"),
-                    Arg("append"),
-                )
-            )
+            raise ValueError(say("{} needs {}, the passage to replace. To add text, use {}.", new, old, Arg("append")))
         if self.body is not None and self.old_text is not None:
             raise ValueError(
-                say(
-                    "Pass {} to replace the whole text, or {} to replace a passage, but not both.",
-                    Arg("body"),
-                    Arg("old_text"),
-                )
+                say("Pass {} to replace the whole text, or {} to replace a passage, but not both.", Arg("body"), old)
             )
         return self

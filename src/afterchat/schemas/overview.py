@@ -47,10 +47,10 @@ class CatchUp(Args):
     project: fields.Key | None = Field(None, description=_ALL)
     since: fields.Since | None = Field(None, description="In place of the last look.")
     peek: bool = Field(False, description="Do not count it as a look.")
-    seen_through: Annotated[int, Field(ge=0, le=2**62)] | None = Field(
+    seen_through: fields.BigNumber | None = Field(
         None, description="From an earlier answer. What it told is then no longer news."
     )
-    limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(20, description="Default 20.")
+    limit: fields.PageSize = Field(20, description="Default 20.")
 
 
 class ChangedItem(Item):

@@ -18,7 +18,7 @@ class Roles(Args):
     exec: bool = Field(False, description="The right to run commands in workspaces.")
 
     def by_project(self) -> dict[str, Role]:
-        """A project that is named twice gets the higher role."""
+        """Give the role in each project. One that is named twice gets the higher role."""
         return {key: role for role in ROLES for key in getattr(self, role)}
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
-from afterchat.domain import limits, vocabulary
+from afterchat.domain import vocabulary
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.credentials import CredentialOut
@@ -27,12 +27,7 @@ class Get(Args):
     revision: fields.RevisionNumber | None = Field(None, description="Shows it, and what it changed.")
     cursor: str | None = None
 
-    @classmethod
-    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        # Every other tool calls it `ref`.
-        if "ref" in given and "refs" not in given:
-            given["refs"] = given.pop("ref")
-        return given
+    aliases = {"ref": "refs"}
 
 
 Readable = RecordDetail | EntryOut | ProjectOut | Excerpt | WorkspaceOut | CommandOut | CredentialOut | RunnerOut
@@ -61,7 +56,7 @@ class ListItems(Args):
     order: Annotated[Literal["usual", "recent"], fields.word(("usual", "recent"))] = Field(
         "usual", description="recent: the last changed first."
     )
-    limit: Annotated[int, Field(ge=1), fields.up_to(limits.PAGE_ITEMS)] = Field(50, description="Default 50.")
+    limit: fields.PageSize = Field(50, description="Default 50.")
     cursor: str | None = None
 
     @classmethod

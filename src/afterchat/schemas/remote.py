@@ -58,17 +58,17 @@ class Envelope(BaseModel):
     @classmethod
     def parse(cls, raw: object) -> "Envelope":
         try:
-            said = cls.model_validate(raw)
+            envelope = cls.model_validate(raw)
         except ValidationError as error:
             raise _malformed(".".join(map(str, error.errors()[0]["loc"][:2]))) from None
-        if any(map(UNSTORABLE.search, _texts(said.model_dump(exclude={"arguments"})))):
+        if any(map(UNSTORABLE.search, _texts(envelope.model_dump(exclude={"arguments"})))):
             raise _malformed("a text")
-        if said.checkout and not _fits_checkout(said.checkout):
+        if envelope.checkout and not _fits_checkout(envelope.checkout):
             raise _malformed("checkout")
-        if said.evidence and not _fits_evidence(said.evidence):
+        if envelope.evidence and not _fits_evidence(envelope.evidence):
             raise _malformed("evidence")
-        said.checkout = said.checkout and replace(said.checkout, is_reported=True, workspace="")
-        return said
+        envelope.checkout = envelope.checkout and replace(envelope.checkout, is_reported=True, workspace="")
+        return envelope
 
 
 def _malformed(where: str) -> Invalid:
@@ -91,11 +91,10 @@ def _is_object(name: str | None) -> bool:
 
 
 def _fits_checkout(checkout: Checkout) -> bool:
-    marks, names = [*checkout.own_marks, *checkout.origin_marks], [checkout.machine, checkout.worktree]
+    marks = [*checkout.own_marks, *checkout.origin_marks]
+    names = [checkout.machine, checkout.worktree]
     if facts := checkout.facts:
-        if not (
-            _is_object(facts.head) and len(facts.changed) <= _MOST_CHANGED and 0 <= facts.changed_count <= _LARGEST
-        ):
+        if not _is_object(facts.head) or len(facts.changed) > _MOST_CHANGED or not 0 <= facts.changed_count <= _LARGEST:
             return False
         names += [facts.branch or "", *facts.changed]
     fit_marks = len(marks) <= _MOST_MARKS and all(len(mark) <= _MARK_CHARS for mark in marks)

@@ -22,7 +22,8 @@ def _read(value: object) -> dict[str, int]:
     words = [f"{name}={score}" for name, score in value.items()] if isinstance(value, dict) else value
     text = " ".join(map(str, words)) if isinstance(words, list) else str(words)
     pair = rf"({NAME})\s*[=:]\s*(10|[0-9])(?:\.0)?(?:/10)?(?![0-9./])"
-    found = re.findall(pair, text := text.lower())
+    text = text.lower()
+    found = re.findall(pair, text)
     if re.sub(pair, "", text).strip(",; \n") or not 0 < len(found) <= MOST_DIMENSIONS:
         raise ValueError(f"write whole numbers from 0 to {BEST}, as in `function=7, craft=5`.")
     return {name: int(score) for name, score in found}

@@ -1,5 +1,4 @@
 from datetime import datetime
-from typing import Annotated
 
 from pydantic import Field
 
@@ -11,7 +10,7 @@ class UndoAgent(Args):
     name: fields.ActorName
     since: fields.Since = Field(description="12h, 7d, yesterday, or an ISO date or time.")
     apply: bool = Field(False, description="Without it, this is a preview.")
-    through: Annotated[int, Field(ge=0, le=2**62)] | None = Field(
+    through: fields.BigNumber | None = Field(
         None, description="From a preview, so that no later change is reversed unseen."
     )
 

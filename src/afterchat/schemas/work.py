@@ -2,13 +2,13 @@
 
 import json
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.domain import limits, scopes
+from afterchat.domain import limits
 from afterchat.domain.profiles import PROFILES, ProfileName
-from afterchat.domain.vocabulary import OUTCOMES, Outcome, choose, synonyms
+from afterchat.domain.vocabulary import OUTCOMES, Outcome, synonyms
 from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
@@ -33,10 +33,6 @@ _RESULT_SYNONYMS = synonyms(
 _PROFILE_SYNONYMS = {"deep_work": "deep-work", "deep": "deep-work", "debug": "debugging", "implement": "implementation"}
 
 
-def _profile(value: object) -> str:
-    return choose(value, tuple(PROFILES), _PROFILE_SYNONYMS)
-
-
 def _verdicts(value: object) -> object:
     if isinstance(value, str):
         try:
@@ -46,26 +42,19 @@ def _verdicts(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
-Scope = Annotated[
-    list[Annotated[str, AfterValidator(scopes.normalised)]], Field(max_length=limits.REFS), fields.BY_COMMAS
-]
+Scope = Annotated[list[fields.Path], Field(max_length=limits.REFS), fields.BY_COMMAS]
 
 
 class OnTask(Args):
     task: fields.Ref | None = Field(None, description="Default: the one that you started.")
 
-    @classmethod
-    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        # The other tools call it `ref`.
-        if "ref" in given and "task" not in given:
-            given["task"] = given.pop("ref")
-        return given
+    aliases = {"ref": "task"}
 
 
 class StartWork(OnTask):
     task: fields.Ref
     scope: Scope = Field([], description="Paths or globs that you will change.")
-    profile: Annotated[ProfileName, BeforeValidator(_profile)] | None = None
+    profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = None
     takeover: bool = Field(False, description="Take a live claim, even your own.")
 
 
@@ -90,7 +79,11 @@ class LogWork(OnTask):
             )
         if self.question_ref and self.kind != "answer":
             raise ValueError(
-                say("{} goes with kind=answer. To point at a question, write its ref in the text.", Arg("question_ref"))
+                say(
+                    "{} goes with {}. To point at a question, write its ref in the text.",
+                    Arg("question_ref"),
+                    Arg("kind", "answer"),
+                )
             )
         whole = self.text + self.why + self.next_action
         if self.kind == "checkpoint" and len(whole) > limits.CHECKPOINT_CHARS:
@@ -118,9 +111,8 @@ class FinishWork(OnTask):
                 say("{} needs {}: the first thing that whoever goes on should do.", self.outcome, Arg("next_action"))
             )
         if self.outcome != "completed" and not self.summary:
-            raise ValueError(
-                say("{} needs {}: how things stand, and why.", self.outcome, PerFace("a summary", cli="--summary"))
-            )
+            summary = PerFace("a summary", cli="--summary")
+            raise ValueError(say("{} needs {}: how things stand, and why.", self.outcome, summary))
         fields.within_text_limit(self.summary + self.next_action)
         return self
 
@@ -190,9 +182,8 @@ class Check(Out):
 
 
 def check_lines(checks: list[Check]) -> str:
-    return joined(
-        "\n", (say("[{}] {}: {}", one.result.replace("fail", "FAIL"), one.name, one.detail) for one in checks)
-    )
+    lines = [say("[{}] {}: {}", "FAIL" if one.result == "fail" else one.result, one.name, one.detail) for one in checks]
+    return joined("\n", lines)
 
 
 class Checked(Out):

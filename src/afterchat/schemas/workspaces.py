@@ -20,11 +20,10 @@ CommandState = Literal["held", "queued", "running", "exited", "timed_out", "canc
 OPEN_STATES = ("held", "queued", "running")
 NO_SANDBOX = "no sandbox: commands have all the rights of the runner's account"
 _EXECUTORS = synonyms(sandbox="bwrap bubblewrap", container="docker podman", native="host local")
-_OTHER_NAMES = {"cmd": "command", "timeout": "timeout_s", "wait": "wait_s", "workdir": "cwd", "content": "text"}
 
 
 def _variables(value: object) -> dict[str, str]:
-    """No message repeats what was given, which may be a secret."""
+    # No message repeats what was given, which may be a secret.
     too_many = f"at most {limits.VARIABLES} variables of {limits.COMMAND_BYTES:,} bytes in all fit. Use a file."
     # Before it is split, which takes quadratic time for one long word. This leaves room for names and quotes.
     if isinstance(value, str | dict) and len(value) > 2 * limits.COMMAND_BYTES:
@@ -61,7 +60,13 @@ def _ttl(minutes: float) -> float:
     return minutes
 
 
-class Seed(Args):
+class InAWorkspace(Args):
+    # Models bring the names of other shells' tools, and each of ours takes `ref` for its workspace, or the reverse.
+    aliases = {"cmd": "command", "timeout": "timeout_s", "wait": "wait_s", "workdir": "cwd", "content": "text"}
+    aliases |= {"ref": "workspace", "workspace": "ref"}
+
+
+class Seed(InAWorkspace):
     path: fields.Ref | None = Field(None, description="Such as src/a.py. Default: the source's name.")
     text: Annotated[str, Field(max_length=limits.INLINE_BYTES)] | None = None
     source: fields.Ref | None = Field(None, description="A stored file, such as SHOP-F4.")
@@ -70,7 +75,7 @@ class Seed(Args):
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        given = _renamed(cls, given)
+        given = super().reread(given)
         return {name: one for name, one in given.items() if not (name == "text" and one == "" and "source" in given)}
 
     @model_validator(mode="after")
@@ -80,15 +85,6 @@ class Seed(Args):
         if not (self.path or self.source):
             raise ValueError("path is required: where to write it, such as src/a.py.")
         return self
-
-
-def _renamed(args: type[Args], given: dict[str, Any]) -> dict[str, Any]:
-    """Models bring the names of other shells' tools, and each of ours takes `ref` for its workspace, or the reverse."""
-    others = _OTHER_NAMES | {"ref": "workspace", "workspace": "ref"}
-    for theirs, ours in others.items():
-        if theirs in given and theirs not in args.model_fields and ours in args.model_fields and ours not in given:
-            given[ours] = given.pop(theirs)
-    return given
 
 
 def _seeds(value: object) -> object:
@@ -108,12 +104,6 @@ Variables = Annotated[dict[str, str], BeforeValidator(_variables), _STRINGS]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Wait = Annotated[_Seconds, fields.up_to(limits.MOST_EXEC_WAIT_S)]
 ExecutorName = Annotated[Executor, fields.word(get_args(Executor), _EXECUTORS)]
-
-
-class InAWorkspace(Args):
-    @classmethod
-    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return _renamed(cls, given)
 
 
 class CreateWorkspace(InAWorkspace):

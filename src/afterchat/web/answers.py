@@ -61,13 +61,14 @@ def done(request: HttpRequest, said: str, notices: Sequence[str] = (), *, go: st
 
 
 def saved(request: HttpRequest, said: str, result: Any, *, go: str = "") -> HttpResponse:
-    """With what the operation wants its caller to know."""
+    """Like `done`, with the result's notices and its most similar record."""
     similar = [f"{one.ref} is similar: {one.title}" for one in getattr(result, "similar", ())]
     return done(request, said, [*similar[:1], *getattr(result, "notices", ())], go=go)
 
 
 def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
-    message, status = WORDING.of(str(error)), error.http_status
+    message = WORDING.of(str(error))
+    status = error.http_status
     offer = _OFFERS.get(type(error))
     response: HttpResponse
     if HtmxDetails(request) and request.method == "POST":
@@ -83,12 +84,12 @@ def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
 
 
 def is_for_a_person(path: str, accept: str) -> bool:
-    """Some programs' HTTP libraries ask for HTML by default, and must get JSON all the same."""
+    # Some programs' HTTP libraries ask for HTML by default, and must get JSON all the same.
     return "text/html" in accept and not _FOR_PROGRAMS.match(path)
 
 
 def out_of_order(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
-    """If the database has failed sessions or OAuth, which use it by themselves. A page would need it too."""
+    """Answer a database error in sessions or OAuth, which use it directly. A rendered page would need it too."""
     if not (explained := faults.of_the_database(error)):
         return None
     if is_for_a_person(request.path, request.headers.get("Accept", "")) and not HtmxDetails(request):
@@ -97,7 +98,7 @@ def out_of_order(request: HttpRequest, error: BaseException | None) -> HttpRespo
 
 
 def _page(request: HttpRequest, message: str, status: int, offer: dict[str, str] | None) -> HttpResponse:
-    """Within the app, unless it is what has failed."""
+    """Show a refusal within the app's frame, unless that is what has failed."""
     if status < 429 and request.user.is_authenticated and not request.path.startswith("/oauth/"):
         with suppress(AfterchatError):
             frame = Frame(request, "")
@@ -106,5 +107,5 @@ def _page(request: HttpRequest, message: str, status: int, offer: dict[str, str]
             is_our_form = getattr(request, "csrf_processing_done", False)
             again = resending.fields(request.POST) if is_our_form else []
             context = {"message": message, "again": again, "offer": offer}
-            return frame.show_once("refusal.html", context, status)
+            return frame.show("refusal.html", context, status, once=True)
     return render(request, "message.html", {"message": message}, status=status)

@@ -22,7 +22,7 @@ def _folders() -> dict[str, Path]:
 
 @cache
 def prefix() -> str:
-    """It changes with the files, and is the same on every node, so browsers may keep them for good."""
+    """Give a path that changes with the files and is the same on every node, so browsers may cache for good."""
     digest = hashlib.sha256()
     for folder in _folders().values():
         for file in sorted(folder.rglob("*.*")):

@@ -11,7 +11,7 @@ NOT_A_SECRET = "not_a_secret"
 
 
 def call(request: HttpRequest, operation: str, /, **arguments: object) -> Any:
-    """As the person who is signed in. Sending a form shows that they mean it."""
+    """Run an operation as the person who is signed in. Sending a form counts as their consent."""
     caller = Caller(
         request.user.get_username(),
         "web",
@@ -23,27 +23,34 @@ def call(request: HttpRequest, operation: str, /, **arguments: object) -> Any:
     return gateway.call(caller, operation, arguments)
 
 
+def get(request: HttpRequest, ref: str, **arguments: object) -> Any:
+    return call(request, "get", refs=[ref], **arguments).items[0]
+
+
 def listed(request: HttpRequest, kind: str) -> list[Any]:
     return list(call(request, "list_items", type=kind, limit=PAGE_ITEMS).items)
 
 
 def posted(request: HttpRequest, *names: str) -> dict[str, str]:
-    """Those that the form has. Browsers send a line's end as two characters, whatever was typed."""
+    """Give those of the named fields that the form has. Browsers send a line's end as two characters."""
     return {name: request.POST.get(name, "").replace("\r\n", "\n") for name in names if name in request.POST}
 
 
 def as_form(values: dict[str, Any]) -> QueryDict:
-    """As a form that shows them would send them."""
+    """Encode values as a form that shows them would send them."""
     form = QueryDict(mutable=True)
     for name, value in values.items():
-        items = value if isinstance(value, list) else ["on"] * value if isinstance(value, bool) else [value or ""]
+        if isinstance(value, bool):
+            value = ["on"] if value else []
+        items = value if isinstance(value, list) else [value or ""]
         form.setlist(name, [f"{one:g}" if isinstance(one, float) else one for one in items])
     return form
 
 
 def edits(request: HttpRequest, now: QueryDict) -> dict[str, tuple[list[str], list[str]]]:
-    """What the sender added and took away in each field. Others may have changed the rest since it was shown."""
-    shown, found = QueryDict(request.POST["shown"]) if "shown" in request.POST else now, {}
+    """Find what the sender added and took away in each field. Others may have changed the rest meanwhile."""
+    shown = QueryDict(request.POST["shown"]) if "shown" in request.POST else now
+    found = {}
     for name in now:
         was, sent = ({one.replace("\r\n", "\n") for one in form.getlist(name)} for form in (shown, request.POST))
         if was != sent:

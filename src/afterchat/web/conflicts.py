@@ -16,8 +16,8 @@ _ONE_LINE = ("title", "name")
 _MOST_CLASHES_SHOWN = 100
 
 
-def is_there_one(request: HttpRequest, base: Texts, ours: Texts, theirs: Texts) -> bool:
-    """A page's script sends `merge_only` when it had to drop a conflict's answer, since more had been typed."""
+def exists(request: HttpRequest, base: Texts, ours: Texts, theirs: Texts) -> bool:
+    # A page's script sends `merge_only` when it had to drop a conflict's answer, since more had been typed.
     both_changed = any(len({base[name], ours[name], theirs[name]}) == 3 for name in base)
     return both_changed or "merge_only" in request.POST
 
@@ -25,7 +25,7 @@ def is_there_one(request: HttpRequest, base: Texts, ours: Texts, theirs: Texts) 
 def answer(
     request: HttpRequest, base: Texts, ours: Texts, theirs: Texts, hidden: Texts, *, who: str = "somebody"
 ) -> HttpResponse:
-    """`hidden` has the fields by which the form will say that it starts from `theirs`."""
+    """Send both edits back, merged. `hidden` has the fields by which the form says that it starts from `theirs`."""
     fields = dict(hidden)
     clashes = []
     for name in base:
@@ -39,10 +39,9 @@ def answer(
         "diff": diff_rows(revisions.diff(base, theirs)),
     }
     if HtmxDetails(request):
-        return JsonResponse(
-            {"conflict": render_to_string("parts/conflict.html", context), "fields": fields}, status=409
-        )
+        html = render_to_string("parts/conflict.html", context)
+        return JsonResponse({"conflict": html, "fields": fields}, status=409)
     form = request.POST.copy()
     for name, value in fields.items():
         form[name] = value
-    return Frame(request, "").show_once("conflict.html", context | {"again": resending.all_fields(form)}, status=409)
+    return Frame(request, "").show("conflict.html", context | {"again": resending.all_fields(form)}, 409, once=True)

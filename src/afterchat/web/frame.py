@@ -28,10 +28,12 @@ _WORDS = {"statuses": STATUSES, "priorities": PRIORITIES[::-1], "kinds": NOTE_KI
 
 
 class Frame:
-    """Make it before reading what the page shows, so that a change in between is not missed."""
+    """A page's surroundings. Make it before reading what the page shows, so that no change in between is missed."""
 
     def __init__(self, request: HttpRequest, section: str, *, activity: bool = False) -> None:
-        self.request, self.section, self.activity = request, section, activity
+        self.request = request
+        self.section = section
+        self.activity = activity
         self.mark: str = call(request, "wait_for_change", activity=activity).mark
         self.projects = sorted(listed(request, "project"), key=lambda one: one.ref == GLOBAL)
         self.keys = {one.ref for one in self.projects}
@@ -52,7 +54,10 @@ class Frame:
         """Where choosing another project leads."""
         return SECTIONS.get(self.section, ("/search",))[0] if self.request.path != "/tasks" else "/tasks"
 
-    def show(self, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
+    def show(self, template: str, context: dict[str, Any], status: int = 200, *, once: bool = False) -> HttpResponse:
+        """Render a page. With `once` it never refreshes, since asking again would not give it, as with a new token."""
+        if once:
+            self.mark = ""
         ours = {
             "frame": self,
             "waiting_total": call(self.request, "list_waiting", project=self.project, limit=0).total,
@@ -60,8 +65,3 @@ class Frame:
             "is_demo": settings.IS_DEMO,
         }
         return render(self.request, template, _WORDS | ours | context, status=status)
-
-    def show_once(self, template: str, context: dict[str, Any], status: int = 200) -> HttpResponse:
-        """For what asking again would not give, such as a new token."""
-        self.mark = ""
-        return self.show(template, context, status)

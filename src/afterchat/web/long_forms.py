@@ -11,18 +11,18 @@ _PIECE_BYTES = 16 * 1024
 
 
 def read_in_pieces(get_response: View) -> View:
-    def answered(request: HttpRequest) -> HttpResponse:
+    def middleware(request: HttpRequest) -> HttpResponse:
         is_a_form = request.method == "POST" and request.content_type == "application/x-www-form-urlencoded"
         # curl gives JSON that type by default.
-        if is_a_form and not request.path.startswith("/api/") and _is_for_us(request.body):
+        if is_a_form and not request.path.startswith("/api/") and _is_long(request.body):
             request.POST = _fields(request.body)  # type: ignore[assignment]
         return get_response(request)
 
-    return answered
+    return middleware
 
 
-def _is_for_us(body: bytes) -> bool:
-    """Django refuses too many fields before it decodes any."""
+def _is_long(body: bytes) -> bool:
+    # Django refuses too many fields before it decodes any.
     return len(body) > _PIECE_BYTES and body.count(b"&") < settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
 
 
@@ -49,7 +49,7 @@ def _decoded(body: bytes, start: int, end: int) -> str:
 
 
 def _pieces(body: bytes, start: int, end: int) -> Iterator[bytes]:
-    """None ends within an escape."""
+    """Cut a stretch of the body into pieces, none of which ends within an escape."""
     while start < end:
         stop = start + _PIECE_BYTES
         stop = _position(body, b"%", stop - 2, stop) if stop < end else end

@@ -20,7 +20,7 @@ _POLICY = f"default-src 'none'; {_OURS}; base-uri 'none'; frame-ancestors 'none'
 
 
 def protect_pages(get_response: View) -> View:
-    def protected(request: HttpRequest) -> HttpResponse:
+    def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         # Browsers also apply form-action to the redirect that follows a consent.
         forms = "" if request.path.startswith("/oauth/") else "; form-action 'self'"
@@ -32,39 +32,40 @@ def protect_pages(get_response: View) -> View:
             cookie["secure"] = True
         return response
 
-    return protected
+    return middleware
 
 
-def in_the_readers_zone(get_response: View) -> View:
-    """A page's script puts it in a cookie."""
+def use_browser_time_zone(get_response: View) -> View:
+    """Show times in the zone that a page's script has put in a cookie."""
 
-    def zoned(request: HttpRequest) -> HttpResponse:
+    def middleware(request: HttpRequest) -> HttpResponse:
         zone = None
         with suppress(KeyError, ZoneInfoNotFoundError, ValueError, OSError):
             zone = ZoneInfo(request.COOKIES["afterchat_zone"])
         with timezone.override(zone):
             return get_response(request)
 
-    return zoned
+    return middleware
 
 
-def sign_in_as_a_whole_page(get_response: View) -> View:
-    """Or htmx would put that page into the one that is open, and come back to the address of a form."""
+def redirect_htmx_to_login(get_response: View) -> View:
+    """Load the login page whole. Or htmx would put it into the open page, and come back to a form's address."""
 
-    def answered(request: HttpRequest) -> HttpResponse:
-        response, htmx = get_response(request), HtmxDetails(request)
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        htmx = HtmxDetails(request)
         if not (htmx and response.get("Location", "").startswith(f"{settings.LOGIN_URL}?")):
             return response
         is_a_link = htmx.boosted and request.method == "GET"
         back = request.get_full_path() if is_a_link else htmx.current_url_abs_path or "/"
         return HttpResponseClientRedirect(redirect_to_login(back)["Location"])
 
-    return answered
+    return middleware
 
 
 class Sessions(SessionMiddleware):
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
-        """A message that cannot be kept, as on a full disk, must not make a saved change look like a bad request."""
+        # A message that cannot be kept, as on a full disk, must not make a saved change look like a bad request.
         with suppress(SessionInterrupted):
             return super().process_response(request, response)
         return response
@@ -78,8 +79,6 @@ class ExplainErrors:
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return (
-            answers.refused(request, error)
-            if isinstance(error, AfterchatError)
-            else answers.out_of_order(request, error)
-        )
+        if isinstance(error, AfterchatError):
+            return answers.refused(request, error)
+        return answers.out_of_order(request, error)

@@ -18,7 +18,7 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @answers.reading
 def live(request: HttpRequest) -> HttpResponse:
-    """An open page asks, and is answered when it has gone out of date."""
+    """Answer an open page's long poll when the page has gone out of date."""
     pulse = call(request, "wait_for_change", after=request.GET.get("after"), activity="activity" in request.GET)
     return JsonResponse({"mark": pulse.mark})
 

@@ -14,7 +14,7 @@ _NEVER_IN_A_PAGE = ("secret", "password")
 
 
 class Field(NamedTuple):
-    """One without a label is hidden."""
+    """A form's field. One without a label is hidden."""
 
     name: str
     value: str

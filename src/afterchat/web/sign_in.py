@@ -25,8 +25,9 @@ _BY_LINK, _BY_LINK_S = "by_link", 3600
 
 
 def checked(request: HttpRequest, name: str, password: str) -> AbstractBaseUser | None:
-    """An attempt counts before it is judged, so that many at once do not all get through."""
-    name, address = name.strip().lower()[:100], network_of(request.META.get("REMOTE_ADDR", ""))
+    """Check a password. An attempt counts before it is judged, so that many at once do not all get through."""
+    name = name.strip().lower()[:100]
+    address = network_of(request.META.get("REMOTE_ADDR", ""))
     try:
         _FROM_AN_ADDRESS.count(address)
         _OF_A_NAME_THERE.count(address, name)
@@ -42,7 +43,8 @@ def checked(request: HttpRequest, name: str, password: str) -> AbstractBaseUser 
 
 @require_http_methods(["GET", "HEAD", "POST"])
 def with_password(request: HttpRequest) -> HttpResponse:
-    name, onward = request.POST.get("username", ""), request.GET.get("next", "")
+    name = request.POST.get("username", "")
+    onward = request.GET.get("next", "")
     if request.method == "POST" and (person := checked(request, name, request.POST.get("password", ""))):
         return _signed_in(request, person, onward)
     is_wrong = request.method == "POST"
@@ -68,7 +70,7 @@ def with_link(request: HttpRequest, secret: str) -> HttpResponse:
 
 
 def came_by_link(request: HttpRequest) -> bool:
-    """Lately, which is how one who has forgotten their password gets to set another."""
+    """Whether they have lately signed in by a link, which lets one who has forgotten their password set another."""
     return bool(abs(time.time() - request.session.get(_BY_LINK, 0)) < _BY_LINK_S)
 
 
@@ -86,6 +88,6 @@ def _signed_in(request: HttpRequest, person: AbstractBaseUser, onward: str) -> H
 
 
 def person_with(cookies: str) -> str | None:
-    """The id of whoever has a session in this Cookie header. Their rights are asked later, by each operation."""
+    """Give the id of whoever has a session in this Cookie header. Each operation checks their rights later."""
     key = parse_cookie(cookies).get(settings.SESSION_COOKIE_NAME)
     return cast(str | None, SessionStore(key).get(auth.SESSION_KEY)) if key else None

@@ -105,7 +105,7 @@ def ago(time: datetime) -> SafeString:
 
 @register.filter
 def who(name: str) -> SafeString:
-    """Each actor writes in one ink, on every page."""
+    """Show an actor's name, in the same colour on every page."""
     ink = "person" if name == OWNER else (zlib.crc32(name.encode()) >> 6) % _INKS
     return format_html('<span class="who ink-{}">{}</span>', ink, name)
 
@@ -117,9 +117,8 @@ def named(word: str) -> str:
 
 @register.simple_tag
 def option(value: str, chosen: object, label: str = "") -> SafeString:
-    return format_html(
-        '<option value="{}"{}>{}</option>', value, " selected" * (value == chosen), label or named(value)
-    )
+    selected = " selected" if value == chosen else ""
+    return format_html('<option value="{}"{}>{}</option>', value, selected, label or named(value))
 
 
 @register.filter
@@ -140,19 +139,19 @@ def item(mapping: dict[Any, Any], key: object) -> Any:
 
 @register.filter
 def pairs(mapping: dict[Any, Any]) -> list[tuple[Any, Any]]:
-    """A template's `.items` would give the value of a key of that name."""
+    # A template's `.items` would give the value of a key of that name.
     return list(mapping.items())
 
 
 @register.filter
 def visible(text: str) -> str:
-    """What is to be approved must hide nothing behind a control character or a change of direction."""
+    """Escape control characters and changes of direction, so that what is to be approved hides nothing."""
     return "".join(one if one.isprintable() or one in "\n\t" else ascii(one)[1:-1] for one in text)
 
 
 @register.filter
 def gist(report: EntryOut) -> str:
-    """Without the outcome that it begins with, or the checks that it ends with."""
+    """Give a report without the outcome that it begins with, or the checks that it ends with."""
     return report.text.partition("\n")[0].partition(": ")[2]
 
 
@@ -169,7 +168,7 @@ def without(report: str, outcome: str | None) -> str:
 
 @register.filter
 def coded(message: str) -> SafeString:
-    """One of our own messages, which has its commands in backticks."""
+    """Show the commands that one of our own messages has in backticks as code."""
     return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
 
 

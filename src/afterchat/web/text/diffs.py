@@ -3,6 +3,7 @@
 from itertools import groupby
 from operator import itemgetter
 
+# A text can have a million lines. Past so many, each run of added or removed ones is one row.
 _MOST_DIFF_ROWS = 5000
 
 

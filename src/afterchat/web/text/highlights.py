@@ -6,8 +6,9 @@ from afterchat.search import query as queries
 
 
 def highlighted(text: str, query: str) -> SafeString:
-    """Escaped, with the words marked that search takes for the query's, or that begin with its last."""
-    terms, written = queries.parse(query, ()).terms, analysis.words(query)
+    """Escape the text, and mark the words that search takes for the query's, or that begin with its last."""
+    terms = queries.parse(query, ()).terms
+    written = analysis.words(query)
     start = analysis.fold(written[-1]) if written else ""
     parts, at = [], 0
     for offset, word in analysis.spans(text):

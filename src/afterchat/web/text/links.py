@@ -16,7 +16,7 @@ def address(ref: str) -> str:
 
 
 def linked(text: str, keys: Collection[str]) -> SafeString:
-    """Escaped, with each ref a link. UTF-8 has the form of one, so only those of these projects count."""
+    """Escape the text, and link each ref. UTF-8 has the form of one, so only those of these projects count."""
     parts, at = [], 0
     for start, end in _spans(text):
         if (ref := text[start:end]).partition("-")[0].upper() in (*keys, *_ALWAYS):

@@ -97,13 +97,15 @@ for _name, _rule in {
     _parser.add_render_rule(_name, _rule)
 
 
-def _addresses(tokens: _Tokens) -> int:
+def _address_chars(tokens: _Tokens) -> int:
     children = (child for token in tokens for child in token.children or ())
     return sum(len(str(value)) for child in children for value in child.attrs.values())
 
 
 def rendered(text: str, keys: Collection[str]) -> SafeString:
     env = {"keys": keys}
-    if len(text) > limits.MARKDOWN_CHARS or _addresses(tokens := _parser.parse(text, env)) > _MOST_ADDRESS_CHARS:
-        return format_html('<pre class="plain">{}</pre>', links.linked(text, keys))
-    return mark_safe(str(_parser.renderer.render(tokens, _parser.options, env)))
+    if len(text) <= limits.MARKDOWN_CHARS:
+        tokens = _parser.parse(text, env)
+        if _address_chars(tokens) <= _MOST_ADDRESS_CHARS:
+            return mark_safe(str(_parser.renderer.render(tokens, _parser.options, env)))
+    return format_html('<pre class="plain">{}</pre>', links.linked(text, keys))

@@ -11,7 +11,7 @@ from afterchat.domain.tiers import TIERS
 from afterchat.errors import Conflict, Invalid, NotFound
 from afterchat.schemas.records import RecordDetail, Saved
 from afterchat.web import answers, conflicts
-from afterchat.web.calls import asked, call, listed, posted
+from afterchat.web.calls import asked, call, get, listed, posted
 from afterchat.web.frame import Frame
 from afterchat.web.tags import prose
 from afterchat.web.text import links
@@ -40,8 +40,10 @@ def new(request: HttpRequest, kind: str) -> HttpResponse:
 def edit(request: HttpRequest, ref: str) -> HttpResponse:
     if request.method == "POST":
         return _save(request, ref)
-    frame, now = Frame(request, ""), _read(request, ref)
-    frame.project, frame.section = now.project, _SECTIONS[now.type]
+    frame = Frame(request, "")
+    now = _read(request, ref)
+    frame.project = now.project
+    frame.section = _SECTIONS[now.type]
     context = {"type": now.type, "record": now, "values": _texts(now), "texts": _TEXTS[now.type]}
     return frame.show("edit.html", context)
 
@@ -52,7 +54,7 @@ def _save(request: HttpRequest, ref: str) -> HttpResponse:
     ours = base | posted(request, *base)
     if not ours["title"].strip():
         raise Invalid("It needs a title.")
-    if not conflicts.is_there_one(request, base, ours, _texts(now)):
+    if not conflicts.exists(request, base, ours, _texts(now)):
         # Otherwise somebody has written since the read just above, and the form is judged again.
         with suppress(Conflict):
             return _update(request, now, {name: text for name, text in ours.items() if text != base[name]})
@@ -62,7 +64,7 @@ def _save(request: HttpRequest, ref: str) -> HttpResponse:
 
 
 def _base(request: HttpRequest, now: RecordDetail) -> dict[str, str]:
-    """The texts that the form's were edited from. A field that was saved while typing went on has its own revision."""
+    """Read the texts that the form's were edited from. A field saved while typing went on has its own revision."""
     at_revision = {str(now.revision): _texts(now)}
     base = {}
     for name in _TEXTS[now.type]:
@@ -104,14 +106,14 @@ def _saved(request: HttpRequest, said: str, record: Saved, revisions: dict[str, 
 
 
 def _read(request: HttpRequest, ref: str, revision: str | None = None) -> RecordDetail:
-    found = call(request, "get", refs=[ref], revision=revision).items[0]
+    found = get(request, ref, revision=revision)
     if not isinstance(found, RecordDetail) or found.type not in _TEXTS or found.purged:
         raise NotFound("Only a task or a note can be edited.")
     return found
 
 
 def _texts(record: RecordDetail) -> dict[str, str]:
-    """As a form gives them back."""
+    """Give a record's texts as a form would send them back."""
     texts = record.model_dump(include=set(_TEXTS[record.type]))
     if "acceptance" in texts:
         texts["acceptance"] = "\n".join(one.text for one in record.acceptance)
@@ -119,7 +121,7 @@ def _texts(record: RecordDetail) -> dict[str, str]:
 
 
 def _as_arguments(texts: dict[str, str]) -> dict[str, Any]:
-    """As a list, or a criterion that begins with a dash or a bracket would be read as something else."""
+    """Pass criteria as a list, or one that begins with a dash or a bracket would be read as something else."""
     criteria = [line.strip() for line in texts.get("acceptance", "").split("\n") if line.strip()]
     return texts | ({"acceptance": criteria} if "acceptance" in texts else {})
 

@@ -10,7 +10,7 @@ from afterchat.domain.citations import Citation, Range
 from afterchat.schemas.files import Excerpt, Line
 from afterchat.schemas.records import RecordDetail
 from afterchat.web import answers
-from afterchat.web.calls import asked, call, number, posted
+from afterchat.web.calls import asked, call, get, number, posted
 from afterchat.web.frame import Frame
 
 _LINES, _BEFORE_A_CITATION, _MOST_READS = 300, 20, 5
@@ -18,14 +18,15 @@ _LINES, _BEFORE_A_CITATION, _MOST_READS = 300, 20, 5
 
 @answers.reading
 def files(request: HttpRequest) -> HttpResponse:
-    frame, filters = Frame(request, "Files"), asked(request, "tags", "status")
+    frame = Frame(request, "Files")
+    filters = asked(request, "tags", "status")
     found = call(request, "list_items", type="file", project=frame.project, **filters, **asked(request, "cursor"))
     return frame.show("files.html", {"found": found, "filters": filters})
 
 
 @answers.writing
 def upload(request: HttpRequest) -> HttpResponse:
-    """The bytes go to a signed link, which streams them."""
+    """Give the signed link to which the page's script streams the bytes."""
     link = call(request, "sign_upload", **posted(request, "project", "name", "link"))
     return JsonResponse({"path": urlsplit(link.url).path})
 
@@ -43,10 +44,11 @@ def picture(request: HttpRequest, ref: str) -> HttpResponse:
 
 
 def view(request: HttpRequest, record: RecordDetail, citation: Citation) -> dict[str, Any]:
-    """What a file's page shows of its content."""
-    whole, cited = str(Citation(record.ref, citation.member)), citation.range
+    """Gather what a file's page shows of its content."""
+    whole = str(Citation(record.ref, citation.member))
+    cited = citation.range
     # This tells what it is without a picture being made, as a plain read would.
-    head: Excerpt = call(request, "get", refs=[whole]).items[0] if citation.member else _head(request, record)
+    head: Excerpt = get(request, whole) if citation.member else _head(record)
     context: dict[str, Any] = {"head": head, "member": citation.member and head.name, "cited": cited}
     if (find := request.GET.get("find", "").strip()) and (head.total_lines or head.total_members):
         found = call(request, "read_file", ref=whole, find=find, **asked(request, "cursor"))
@@ -60,7 +62,7 @@ def view(request: HttpRequest, record: RecordDetail, citation: Citation) -> dict
     return context | _stretch(request, head, cited) if head.total_lines else context
 
 
-def _head(request: HttpRequest, record: RecordDetail) -> Excerpt:
+def _head(record: RecordDetail) -> Excerpt:
     assert record.file
     return Excerpt(
         ref=record.ref,
@@ -106,7 +108,7 @@ def _stretch(request: HttpRequest, head: Excerpt, cited: Range | None) -> dict[s
 
 
 def _read(request: HttpRequest, head: Excerpt, **where: str) -> tuple[list[Line], str | None]:
-    """One read is sized for a model, and a page has room for several."""
+    """Read lines. One read is sized for a model, and a page has room for several."""
     lines: list[Line] = []
     for _ in range(_MOST_READS):
         read = call(request, "read_file", ref=head.ref, **where)
@@ -118,9 +120,5 @@ def _read(request: HttpRequest, head: Excerpt, **where: str) -> tuple[list[Line]
 
 
 def _marked(lines: list[Line], cited: Range | None) -> list[tuple[Line, bool]]:
-    def is_cited(line: Line) -> bool:
-        return bool(
-            cited and cited.first <= ((line.page or 0) if cited.unit == "p" else line.number) <= (cited.last or 0)
-        )
-
-    return [(line, is_cited(line)) for line in lines]
+    places = range(cited.first, (cited.last or 0) + 1) if cited else range(0)
+    return [(line, ((line.page or 0) if cited and cited.unit == "p" else line.number) in places) for line in lines]

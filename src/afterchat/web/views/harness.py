@@ -1,21 +1,23 @@
 from django.http import HttpRequest, HttpResponse
 
 from afterchat.web import answers
-from afterchat.web.calls import call, number, posted
+from afterchat.web.calls import call, get, number, posted
 from afterchat.web.frame import Frame
 
 
 @answers.reading
 def runs(request: HttpRequest) -> HttpResponse:
-    frame, limit = Frame(request, "Harness"), number(request, "show") or 10
+    frame = Frame(request, "Harness")
+    limit = number(request, "show") or 10
     found = call(request, "list_harness_runs", project=frame.project, limit=limit)
     return frame.show("harness_runs.html", {"found": found, "more": limit * 5})
 
 
 @answers.reading
 def run(request: HttpRequest, number: int) -> HttpResponse:
-    frame, found = Frame(request, "Harness"), call(request, "get_harness_run", run=number)
-    task = call(request, "get", refs=[found.rounds[-1].task if found.rounds else found.task]).items[0]
+    frame = Frame(request, "Harness")
+    found = call(request, "get_harness_run", run=number)
+    task = get(request, found.rounds[-1].task if found.rounds else found.task)
     frame.project = task.project
     reviews = [entry.ref for entry in task.entries if entry.kind == "review"]
     may_overrule = task.project in frame.writable_keys and not task.deleted

@@ -13,7 +13,8 @@ _CHECKED_UNASKED = 200
 
 @answers.reading
 def history(request: HttpRequest) -> HttpResponse:
-    frame, filters = Frame(request, "History"), asked(request, "actor", "event", "since", "ref")
+    frame = Frame(request, "History")
+    filters = asked(request, "actor", "event", "since", "ref")
     found = call(request, "history", project=frame.project, **filters, **asked(request, "cursor"))
     actors = [*call(request, "list_users").users, *call(request, "list_agents").agents]
     names = {*(one.name for one in actors), *(one.actor for one in found.events), filters.get("actor", "")} - {""}
@@ -29,6 +30,5 @@ def validity(request: HttpRequest) -> HttpResponse:
         result = call(request, "validate_ledger", after=after)
     except Forbidden:
         result = None
-    return render(
-        request, "parts/validity.html", {"result": result, "checked": result and result.events - after, "after": after}
-    )
+    context = {"result": result, "checked": result and result.events - after, "after": after}
+    return render(request, "parts/validity.html", context)

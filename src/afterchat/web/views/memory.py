@@ -15,7 +15,7 @@ from afterchat.web.frame import Frame
 
 @dataclass
 class Bar:
-    """In hundredths of the chart's width."""
+    """A chart's bar, measured in hundredths of the chart's width."""
 
     name: str
     count: int
@@ -26,8 +26,10 @@ class Bar:
 def _bars(counts: dict[str, int], whole: int, *, stacked: bool = False) -> list[Bar]:
     bars, start = [], 0.0
     for name, count in counts.items():
-        bars.append(Bar(name, count, round(start, 2), round(width := 100 * count / max(whole, 1), 2)))
-        start += width * stacked
+        width = 100 * count / max(whole, 1)
+        bars.append(Bar(name, count, round(start, 2), round(width, 2)))
+        if stacked:
+            start += width
     return bars
 
 
@@ -38,7 +40,8 @@ def _charts(one: ProjectAudit) -> dict[str, object]:
         "Never opened": one.never_opened,
         "Closed with loose ends": one.closed_with_loose_ends,
     }
-    total, room = sum(tiers.values()), page_bytes(one.project)
+    total = sum(tiers.values())
+    room = page_bytes(one.project)
     return {
         "project": one.project,
         "total": total,
@@ -53,12 +56,12 @@ def _charts(one: ProjectAudit) -> dict[str, object]:
 def memory(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Memory")
     agents = [one.name for one in call(request, "list_agents").agents if not one.revoked]
-    agent, text, fault = request.GET.get("agent") or next(iter(agents), None), "", ""
+    agent = request.GET.get("agent") or next(iter(agents), None)
+    text = fault = ""
     try:
         if agent:
-            text = as_text.text(
-                call(request, "preview_briefing", agent=agent, project=frame.project), limits.RESULT_CHARS
-            )
+            briefing = call(request, "preview_briefing", agent=agent, project=frame.project)
+            text = as_text.text(briefing, limits.RESULT_CHARS)
     except (NotFound, Refused) as error:
         fault = str(error)
     context = {
@@ -74,7 +77,7 @@ def memory(request: HttpRequest) -> HttpResponse:
 
 @answers.reading
 def findings(request: HttpRequest) -> HttpResponse:
-    """These compare every open record with the others, and so are looked for only when asked."""
+    """Look for near-duplicates and stray writes. That compares every open record, so it is done only on request."""
     return render(request, "parts/findings.html", _audit(request, counts_only=False))
 
 

@@ -15,13 +15,13 @@ _MEANINGS = {
 
 @answers.reading
 def notes(request: HttpRequest) -> HttpResponse:
-    frame, filters = Frame(request, "Notes"), asked(request, "kind", "tags", "tier")
+    frame = Frame(request, "Notes")
+    filters = asked(request, "kind", "tags", "tier")
     shelves = []
     for tier in [filters["tier"]] if "tier" in filters else TIERS:
         where = {"status": "deleted", "tier": None} if tier == "deleted" else {"status": "all", "tier": tier}
         page = {"limit": 50, **asked(request, "cursor")} if "tier" in filters else {"limit": 15}
-        found = call(
-            request, "list_items", type="note", project=frame.project, order="recent", **filters | where | page
-        )
+        arguments = filters | where | page
+        found = call(request, "list_items", type="note", project=frame.project, order="recent", **arguments)
         shelves.append({"tier": tier, "meaning": _MEANINGS.get(tier), "found": found})
     return frame.show("notes.html", {"shelves": shelves, "filters": filters, "tiers": _MEANINGS})

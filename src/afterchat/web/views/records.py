@@ -11,7 +11,7 @@ from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.records import LinkOut, RecordDetail
 from afterchat.web import answers
-from afterchat.web.calls import asked, call, posted
+from afterchat.web.calls import asked, call, get, posted
 from afterchat.web.frame import Frame
 from afterchat.web.text import links
 from afterchat.web.text.diffs import diff_rows
@@ -19,41 +19,30 @@ from afterchat.web.views import files, workspaces
 
 _SHARED = ("tags", "untag", "link", "unlink", "deleted")
 _OF_A_TEXT = (*_SHARED, "revert_to", "if_revision", "move_to")
+_OF_THE_QUEUE = ("priority", "before", "after")
 _CHANGED = {
-    "task": (
-        *_OF_A_TEXT,
-        "status",
-        "reason",
-        "priority",
-        "before",
-        "after",
-        "comment",
-        "parent",
-        "blocked_by",
-        "blocks",
-    ),
+    "task": (*_OF_A_TEXT, *_OF_THE_QUEUE, "status", "reason", "comment", "parent", "blocked_by", "blocks"),
     "note": (*_OF_A_TEXT, "tier", "kind", "supersedes", "superseded_by"),
     "file": (*_SHARED, "name"),
 }
 _ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
 _TIMELINE = 50
-# A text can have a million lines. Past so many, each run of added or removed ones is one row.
+_UNSHOWN = ("task_reordered", "linked", "unlinked", "harness_step")
 
 
 @answers.reading
 def record(request: HttpRequest, ref: str) -> HttpResponse:
     if place := workspace_refs.parse(ref):
         return workspaces.place(request, ref, place)
-    frame, citation, parsed = (
-        Frame(request, "Board", activity=bool(citations.parse(ref))),
-        citations.parse(ref),
-        refs.parse(ref),
-    )
-    own = citation.file if citation else parsed.record if parsed and parsed.entry else ref
-    found = call(request, "get", refs=[own], **asked(request, "revision")).items[0]
+    citation = citations.parse(ref)
+    parsed = refs.parse(ref)
+    frame = Frame(request, "Board", activity=bool(citation))
+    own = parsed.record if parsed and parsed.entry else ref
+    found = get(request, citation.file if citation else own, **asked(request, "revision"))
     if not isinstance(found, RecordDetail):
         return redirect(_ELSEWHERE.get(found.type) or f"/board?project={found.ref}")
-    frame.project, frame.section = found.project, {"task": "Board", "note": "Notes", "file": "Files"}[found.type]
+    frame.project = found.project
+    frame.section = {"task": "Board", "note": "Notes", "file": "Files"}[found.type]
     is_current = found.revision == found.current_revision
     context: dict[str, Any] = {
         "record": found,
@@ -83,25 +72,18 @@ def _by_relation(found: list[LinkOut]) -> dict[str, list[LinkOut]]:
 
 
 def _timeline(request: HttpRequest, task: RecordDetail, wanted: int | None) -> dict[str, Any]:
-    """Its entries, and between them the events that have none."""
+    """List a task's entries, and between them the events that have none."""
     events = call(request, "history", ref=task.ref, limit=_TIMELINE).events
     here = f"{task.ref}.{wanted}" if wanted else None
     if here and all(entry.ref != here for entry in task.entries):
         raise NotFound(f"{task.ref} has no entry {wanted}.")
     entries = task.entries if here or "all" in request.GET else task.entries[-_TIMELINE:]
-    of_entry = {f"{task.ref}.{one.facts['entry']}": one for one in events if "entry" in one.facts}
+    entry_events = [(f"{task.ref}.{one.facts['entry']}", one) for one in events if "entry" in one.facts]
+    of_entry = dict(entry_events)
     # By the ledger's order, which a clock cannot upset. Entries from before these events stay as they are numbered.
-    made = {
-        f"{task.ref}.{one.facts['entry']}": one.number
-        for one in events
-        if "entry" in one.facts and one.kind != "purged"
-    }
+    made = {ref: one.number for ref, one in entry_events if one.kind != "purged"}
     rows = [(made.get(one.ref, 0), {"entry": one, "event": of_entry.get(one.ref)}) for one in entries]
-    rows += [
-        (one.number, {"event": one})
-        for one in events
-        if "entry" not in one.facts and one.kind not in ("task_reordered", "linked", "unlinked", "harness_step")
-    ]
+    rows += [(one.number, {"event": one}) for one in events if "entry" not in one.facts and one.kind not in _UNSHOWN]
     timeline = [row for _, row in sorted(rows, key=lambda pair: pair[0])]
     return {"timeline": timeline, "earlier": len(task.entries) - len(entries), "here": here}
 
@@ -111,9 +93,8 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
     if not (parsed := refs.parse(ref.partition("#")[0].partition(":")[0])):
         raise NotFound(f"{ref} is not a ref.")
     if "instruct" in request.POST:
-        logged = call(
-            request, "log_work", task=ref, kind="instructions", text=posted(request, "comment").get("comment")
-        )
+        text = posted(request, "comment").get("comment")
+        logged = call(request, "log_work", task=ref, kind="instructions", text=text)
         return answers.saved(request, "Your instructions are saved.", logged)
     given = posted(request, *_CHANGED[parsed.type])
     if (relation := request.POST.get("relation")) in _CHANGED[parsed.type]:
@@ -122,10 +103,10 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
         raise Invalid("Write something first.")
     result = call(request, f"update_{parsed.type}", ref=ref, **given)
     leaves = "revert_to" in given or "move_to" in given
-    return answers.saved(request, _said(result, given), result, go=links.address(result.ref) * leaves)
+    return answers.saved(request, _confirmation(result, given), result, go=links.address(result.ref) if leaves else "")
 
 
-def _said(result: Any, given: dict[str, str]) -> str:
+def _confirmation(result: Any, given: dict[str, str]) -> str:
     if "deleted" in given:
         return f"{result.ref} is {'deleted. Its page can restore it' if result.deleted else 'restored'}."
     if "revert_to" in given:

@@ -8,7 +8,7 @@ from afterchat.domain import citations, refs, workspace_refs
 from afterchat.errors import NotFound
 from afterchat.schemas.search import TYPES, Hit
 from afterchat.web import answers
-from afterchat.web.calls import asked, call, number
+from afterchat.web.calls import asked, call, get, number
 from afterchat.web.frame import Frame
 from afterchat.web.text import links
 from afterchat.web.text.highlights import highlighted
@@ -18,10 +18,12 @@ _LOOKED_AT, _SUGGESTED = 24, 8
 
 @answers.reading
 def search(request: HttpRequest) -> HttpResponse:
-    frame, query = Frame(request, "Search"), request.GET.get("q", "").strip()
+    frame = Frame(request, "Search")
+    query = request.GET.get("q", "").strip()
     if _named(request, query):
         return redirect(links.address(query))
-    filters, limit = asked(request, "types", "status", "since", "exact"), number(request, "show") or 20
+    filters = asked(request, "types", "status", "since", "exact")
+    limit = number(request, "show") or 20
     found = query and call(request, "search", query=query, project=frame.project, partial=True, limit=limit, **filters)
     context = {"query": query, "found": found, "filters": filters, "types": TYPES, "may_show_more": limit < 100}
     return frame.show("search.html", context)
@@ -32,20 +34,20 @@ def as_one_types(request: HttpRequest) -> HttpResponse:
     query = request.GET.get("q", "").strip()
     named = _named(request, query)
     found = query and not named and call(request, "search", query=query, partial=True, limit=_LOOKED_AT)
-    hits = sorted(found.hits, key=lambda hit: _place(hit, query))[: 3 if found.weak else _SUGGESTED] if found else []
+    hits = sorted(found.hits, key=lambda hit: _rank(hit, query))[: 3 if found.weak else _SUGGESTED] if found else []
     return render(request, "parts/suggestions.html", {"query": query, "named": named, "found": found, "hits": hits})
 
 
-def _place(hit: Hit, query: str) -> tuple[bool, bool]:
-    """Whoever types a word or two is mostly after a title, and seldom after a test's output."""
+def _rank(hit: Hit, query: str) -> tuple[bool, bool]:
+    """Rank a suggestion. Whoever types a word or two mostly wants a title, and seldom a test's output."""
     in_title = highlighted(hit.title, query).count("<mark>") >= len(query.split())
     return not in_title, hit.type == "file" and "verify" in hit.tags
 
 
 def _named(request: HttpRequest, query: str) -> Any:
-    """What the query is the ref of, if it is that."""
+    """Read what the query names, if it is a ref."""
     is_ref = refs.parse(query) or citations.parse(query) or workspace_refs.parse(query)
     if is_ref or any(workspace_refs.number_in(prefix, query) for prefix in ("CRED", "RN")):
         with suppress(NotFound):
-            return call(request, "get", refs=[query]).items[0]
+            return get(request, query)
     return None

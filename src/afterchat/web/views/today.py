@@ -8,7 +8,7 @@ from afterchat.schemas.history import EventOut, GitOut, Story
 from afterchat.schemas.overview import News
 from afterchat.schemas.records import Item
 from afterchat.web import answers
-from afterchat.web.calls import asked, call, number, posted, server_of
+from afterchat.web.calls import asked, call, get, number, posted, server_of
 from afterchat.web.frame import Frame
 
 _ENDINGS = ("task_finished", "handover", "review", "task_updated", "undone")
@@ -32,7 +32,7 @@ class Row:
 
     @property
     def words(self) -> str:
-        """An event with nothing of its own to say has the task's title for its words."""
+        """The latest words of an event's own. One with nothing to say has the task's title for its words."""
         told = (one for one in (self.last, self.finish) if one and one.words and one.words != self.task.title)
         return next((one.words.removeprefix(f"{self.task.title[:50]}: ") for one in told), "")
 
@@ -42,7 +42,8 @@ class Row:
 
 
 def _row(story: Story) -> Row:
-    latest, is_over = story.events[::-1], not story.task.run or story.task.run.state == "ended"
+    latest = story.events[::-1]
+    is_over = not story.task.run or story.task.run.state == "ended"
     finish = next((one for one in latest if one.kind == "task_finished"), None) if is_over else None
     return Row(
         task=story.task,
@@ -55,10 +56,10 @@ def _row(story: Story) -> Row:
 
 @answers.reading
 def today(request: HttpRequest) -> HttpResponse:
-    frame, limit = Frame(request, "Today"), number(request, "show") or 20
-    news = call(
-        request, "catch_up", project=frame.project, peek=frame.is_refresh, limit=limit, **asked(request, "since")
-    )
+    frame = Frame(request, "Today")
+    limit = number(request, "show") or 20
+    since = asked(request, "since")
+    news = call(request, "catch_up", project=frame.project, peek=frame.is_refresh, limit=limit, **since)
     waiting = call(request, "list_waiting", project=frame.project, limit=limit)
     # The owner cannot decline, so other people's projects would stay here for good. Settings lists those.
     offers = [] if request.user.get_username() == OWNER else call(request, "list_offers").offers
@@ -109,7 +110,7 @@ def answer(request: HttpRequest, ref: str) -> HttpResponse:
     if given.get("task"):
         call(request, "log_work", kind="answer", question_ref=ref, **given)
     else:
-        question = call(request, "get", refs=[ref]).items[0]
+        question = get(request, ref)
         if getattr(question, "kind", None) != "question":
             raise NotFound(f"{ref} is not a question.")
         call(request, "create_note", project=question.project, kind="finding", body=given["text"], supersedes=ref)
@@ -118,7 +119,8 @@ def answer(request: HttpRequest, ref: str) -> HttpResponse:
 
 @answers.writing
 def review(request: HttpRequest, ref: str) -> HttpResponse:
-    words, accepts = posted(request, "text").get("text", "").strip(), "accept" in request.POST
+    words = posted(request, "text").get("text", "").strip()
+    accepts = "accept" in request.POST
     criteria, unmet = request.POST.getlist("criterion"), request.POST.getlist("unmet")
     if accepts and unmet:
         raise Invalid("You have marked something as not met. Send it back, or take the mark away.")

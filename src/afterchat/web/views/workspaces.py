@@ -7,7 +7,7 @@ from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.domain.workspace_refs import Place
 from afterchat.errors import Forbidden, NotFound, Refused
 from afterchat.web import answers
-from afterchat.web.calls import asked, call, posted
+from afterchat.web.calls import asked, call, get, posted
 from afterchat.web.frame import Frame
 
 _ENDED = 10
@@ -19,7 +19,7 @@ def workspaces(request: HttpRequest) -> HttpResponse:
     live = call(request, "list_items", type="workspace", project=frame.project, limit=PAGE_ITEMS).items
     ended = call(request, "history", project=frame.project, event="workspace_ended", limit=_ENDED).events
     context = {
-        "live": [call(request, "get", refs=[one.ref]).items[0] for one in live],
+        "live": [get(request, one.ref) for one in live],
         "ended": ended[::-1],
         "held": call(request, "list_held").commands,
     }
@@ -28,18 +28,18 @@ def workspaces(request: HttpRequest) -> HttpResponse:
 
 def place(request: HttpRequest, ref: str, where: Place) -> HttpResponse:
     frame = Frame(request, "Workspaces", activity=True)
-    workspace = call(request, "get", refs=[where.workspace]).items[0]
+    workspace = get(request, where.workspace)
     frame.project = workspace.project
     if where.path:
         text = as_text.text(call(request, "read_file", ref=ref))
-        return frame.show_once("workspace.html", {"workspace": workspace, "path": where.path, "text": text})
+        return frame.show("workspace.html", {"workspace": workspace, "path": where.path, "text": text}, once=True)
     context: dict[str, Any] = {"workspace": workspace}
     if shown := ref if where.command else workspace.commands and workspace.commands[-1].ref:
         try:
             if offset := asked(request, "offset"):
                 context["command"] = call(request, "exec_control", ref=shown, wait_s=0, **offset)
             else:
-                context["command"] = call(request, "get", refs=[shown]).items[0]
+                context["command"] = get(request, shown)
             context["held"] = [one for one in call(request, "list_held").commands if one.ref == context["command"].ref]
         except (NotFound, Forbidden, Refused) as error:
             context["fault"] = str(error)

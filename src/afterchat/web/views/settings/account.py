@@ -7,7 +7,7 @@ from afterchat.errors import Invalid
 from afterchat.render import actors
 from afterchat.web import answers, sign_in
 from afterchat.web.calls import call, server_of
-from afterchat.web.views.settings import Settings
+from afterchat.web.views.settings import Settings, current_user
 
 
 @answers.reading
@@ -43,7 +43,7 @@ def _needs_old(request: HttpRequest) -> bool:
 
 def _page(request: HttpRequest, issued: str | None = None) -> HttpResponse:
     frame = Settings(request, "Your account")
-    me = next(one for one in call(request, "list_users").users if one.name == request.user.get_username())
+    me = current_user(request)
     context = {
         "me": me,
         "roles": actors.roles(me),
@@ -52,4 +52,4 @@ def _page(request: HttpRequest, issued: str | None = None) -> HttpResponse:
         "needs_old": _needs_old(request),
         "token": issued,
     }
-    return (frame.show_once if issued else frame.show)("settings/account.html", context)
+    return frame.show("settings/account.html", context, once=bool(issued))

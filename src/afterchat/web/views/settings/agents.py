@@ -26,7 +26,7 @@ def _page(request: HttpRequest, *, of_apps: bool, issued: Any = None) -> HttpRes
     context = {"agents": rows, "of_apps": of_apps, "issued": issued, "server": server_of(request)}
     if isinstance(issued, NewAgent):
         context["issued_rights"] = actors.rights(issued)
-    return (frame.show_once if issued else frame.show)("settings/agents.html", context)
+    return frame.show("settings/agents.html", context, once=bool(issued))
 
 
 @answers.reading_or_writing
@@ -47,7 +47,8 @@ def apps(request: HttpRequest) -> HttpResponse:
 
 @answers.reading_or_writing
 def agent(request: HttpRequest, name: str) -> HttpResponse:
-    frame, known = Settings(request, "Agents"), call(request, "list_agents").agents
+    frame = Settings(request, "Agents")
+    known = call(request, "list_agents").agents
     if not (found := next((one for one in known if one.name == name and not one.revoked), None)):
         raise NotFound("You have no such agent.")
     frame.tab = "Connected apps" if found.key and found.key.app else "Agents"
@@ -85,7 +86,7 @@ def _as_form(found: Any, choices: dict[str, list[Any]]) -> QueryDict:
 
 
 def _edited(request: HttpRequest, now: QueryDict) -> dict[str, Any]:
-    """The rights as they are now, with what was changed in the form. Others may have changed the rest since."""
+    """Apply the form's changes to the rights as they are now, since others may have changed the rest."""
     edited = edits(request, now)
     ticked = {name: set(now.getlist(name)) for name in now}
     for name, (added, taken) in edited.items():

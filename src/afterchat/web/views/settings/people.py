@@ -10,20 +10,20 @@ from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings
 
 
-def _known(request: HttpRequest) -> tuple[list[Any], Any]:
-    """And the one who asks."""
+def _read(request: HttpRequest) -> tuple[Settings, list[Any], dict[str, Any]]:
+    """Give the frame, the people, and the context that both pages need."""
+    frame = Settings(request, "People")
     users = [one for one in call(request, "list_users").users if not one.revoked]
-    return users, next(one for one in users if one.name == request.user.get_username())
+    me = next(one for one in users if one.name == request.user.get_username())
+    administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
+    return frame, users, {"me": me, "administered": administered, "roles": ROLES}
 
 
 def _page(request: HttpRequest, invited: Any = None) -> HttpResponse:
-    frame, (users, me) = Settings(request, "People"), _known(request)
-    administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
-    context = {"people": [(one, actors.roles(one)) for one in users], "me": me, "invited": invited}
+    frame, users, context = _read(request)
+    context |= {"people": [(one, actors.roles(one)) for one in users], "invited": invited}
     context["offers"] = call(request, "list_offers").offers
-    return (frame.show_once if invited else frame.show)(
-        "settings/people.html", context | {"administered": administered, "roles": ROLES}
-    )
+    return frame.show("settings/people.html", context, once=bool(invited))
 
 
 @answers.reading_or_writing
@@ -34,7 +34,8 @@ def people(request: HttpRequest) -> HttpResponse:
         if button in request.POST:
             offer = call(request, operation, **posted(request, "project"))
             return answers.done(request, actors.answered(offer), go="/settings/people")
-    name, role = posted(request, "name"), request.POST.get("role")
+    name = posted(request, "name")
+    role = request.POST.get("role")
     roles = {role: request.POST.get("project")} if role in ROLES else {}
     if "link" in request.POST:
         return _page(request, call(request, "sign_in_link", **name))
@@ -48,10 +49,10 @@ def people(request: HttpRequest) -> HttpResponse:
 
 @answers.reading_or_writing
 def person(request: HttpRequest, name: str) -> HttpResponse:
-    frame, (users, me) = Settings(request, "People"), _known(request)
+    frame, users, context = _read(request)
     if not (found := next((one for one in users if one.name == name and not one.is_owner), None)):
         raise NotFound("There is no such person.")
-    administered = [one for one in frame.projects if me.is_owner or me.roles.get(one.ref) == "admin"]
+    me, administered = context["me"], context["administered"]
     now = as_form({f"role-{one.ref}": found.roles.get(one.ref) for one in administered} | {"exec": found.exec})
     if "withdraw" in request.POST:
         key = request.POST["withdraw"]
@@ -59,12 +60,12 @@ def person(request: HttpRequest, name: str) -> HttpResponse:
             call(request, "revoke_user", name=name, **{found.offered[key]: key})
         return answers.done(request, f"{name} is not offered a role in {key}.", go=request.path)
     if request.method != "POST":
-        context = {"person": found, "me": me, "administered": administered, "roles": ROLES, "shown": now.urlencode()}
-        return frame.show("settings/person.html", context)
+        return frame.show("settings/person.html", context | {"person": found, "shown": now.urlencode()})
     if "revoke" in request.POST:
         call(request, "revoke_user", name=name)
         return answers.done(request, f"{name} is revoked, with all that was theirs.", go="/settings/people")
-    for field, role in posted(request, *(edited := edits(request, now)).keys() - {"exec"}).items():
+    edited = edits(request, now)
+    for field, role in posted(request, *edited.keys() - {"exec"}).items():
         operation, named = ("grant_user", role) if role in ROLES else ("revoke_user", "reader")
         call(request, operation, name=name, **{named: field.removeprefix("role-")})
     if me.is_owner and "exec" in edited:

@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from afterchat.errors import NotFound
 from afterchat.web import answers, conflicts
 from afterchat.web.calls import as_form, call, edits, posted
-from afterchat.web.views.settings import Settings
+from afterchat.web.views.settings import Settings, current_user
 
 _TEXTS = ("name", "description", "verify")
 
@@ -31,7 +31,7 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
         demands = {name: name in request.POST for name in ("require_proof", "require_review") if name in edited}
         call(request, "update_project", key=key, clear=emptied, **given | demands)
         return answers.done(request, f"{key} is saved.", go=request.path)
-    me = next(one for one in call(request, "list_users").users if one.name == request.user.get_username())
+    me = current_user(request)
     context = {"project": found, "shown": now.urlencode(), "is_admin": me.is_owner or me.roles.get(key) == "admin"}
     return frame.show("settings/project.html", context)
 
@@ -43,7 +43,7 @@ def _conflict(request: HttpRequest, now: QueryDict) -> HttpResponse | None:
     shown = QueryDict(request.POST["shown"], mutable=True)
     base, theirs = _texts(shown), _texts(now)
     ours = base | posted(request, *_TEXTS)
-    if not conflicts.is_there_one(request, base, ours, theirs):
+    if not conflicts.exists(request, base, ours, theirs):
         return None
     for name, text in theirs.items():
         shown[name] = text
