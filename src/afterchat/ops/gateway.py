@@ -98,7 +98,8 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
         return function(caller, args.model_copy())
 
     with watched(caller, name):
-        args, caller = operation.args.parse(arguments), resolved(caller)
+        args = operation.args.parse(arguments)
+        caller = resolved(caller)
         with _in_a_call(), explaining_faults():
             if operation.effect == "write":
                 _before_writing(caller, args)
@@ -106,13 +107,14 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
-    """`create_file`, with the bytes as a stream."""
+    """Run `create_file`, with the bytes as a stream."""
     load()
     from afterchat.ops.records import files
     from afterchat.schemas.files import NewFile
 
     with watched(caller, "create_file"):
-        args, caller = NewFile.parse(arguments), resolved(caller)
+        args = NewFile.parse(arguments)
+        caller = resolved(caller)
         with explaining_faults():
             _before_writing(caller, args)
             return files.upload_file(caller, args, upload)
@@ -152,7 +154,8 @@ def signed_for(purpose: str, signed: str) -> tuple[Caller, dict[str, Any]]:
 
 @contextmanager
 def _in_a_call() -> Iterator[None]:
-    _calls.add(mark := object())
+    mark = object()
+    _calls.add(mark)
     try:
         yield
     finally:
@@ -162,7 +165,7 @@ def _in_a_call() -> Iterator[None]:
 
 
 def wait_for_calls(seconds: float) -> None:
-    """For background work, which should let those of this process go first."""
+    """Wait until this process has no call in progress, so that background work goes last."""
     with _call_ended:
         _call_ended.wait_for(lambda: not _calls, seconds)
 
@@ -176,7 +179,7 @@ def let_go() -> None:
 
 
 def give_back() -> None:
-    """The same if it is a pool's, for a thread that is about to wait for its client."""
+    """Return this thread's connection to the pool, before the thread waits for its client."""
     from afterchat.store import engine
 
     engine.give_back()
@@ -191,7 +194,8 @@ def holder_with_bearer(authorization: str) -> Holder:
 
 
 def agent_with_bearer(authorization: str) -> Holder:
-    if not (holder := holder_with_bearer(authorization)).is_agent:
+    holder = holder_with_bearer(authorization)
+    if not holder.is_agent:
         raise Forbidden(
             "An MCP caller is always an agent, and this token is a person's. `afterchat agent add` gives one."
         )
@@ -207,14 +211,14 @@ def executes(caller: Caller) -> bool:
 
 
 def executing_agents() -> set[str] | None:
-    """Without loading Django. None if it cannot be told so."""
+    """Name the agents that may run commands, without loading Django. None if that cannot be told."""
     from afterchat.store import peek
 
     return peek.executing_agents()
 
 
 def resolved(caller: Caller, person: str = OWNER) -> Caller:
-    """It opens the store."""
+    """Open the store, and fill in an actor's name that depends on the project."""
     open_store()
     if BY_PROJECT not in caller.actor:
         return caller
@@ -233,7 +237,7 @@ def agent_for_client(client: str, person: str = OWNER) -> str:
 
 @contextmanager
 def using_store() -> Iterator[None]:
-    """For what a face asks outside any operation, which is who is calling."""
+    """Open the store and explain its faults, outside any operation."""
     open_store()
     with explaining_faults():
         yield

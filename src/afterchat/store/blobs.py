@@ -273,6 +273,10 @@ class Receiver:
         self.digest.update(data)
         self.size += self.file.write(data)
 
+    def write_all(self, pieces: Iterable[bytes]) -> None:
+        for piece in pieces:
+            self.write(piece)
+
     def staged(self) -> Staged:
         self.file.close()  # Windows renames no file that is open.
         return Staged(Path(self.file.name), self.digest.hexdigest(), self.size)

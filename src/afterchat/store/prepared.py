@@ -1,61 +1,69 @@
 """Queries that are compiled once and run many times.
 
-Building and compiling a queryset takes ten times as long as SQLite takes to answer it. That matters only for the reads
-that every create, search and `exec` makes, so all else uses the ORM as usual.
+This uses Django's private API. Prepare a query only if `bench/prepared.py` shows that the plain ORM would add about 5%
+to a frequent operation.
 """
 
 import json
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Expression, IntegerField, QuerySet
 
+Value = str | int | Collection[int]
+_IDS = (list, tuple, set, frozenset)
 
-class Slot(Expression):
-    """Stands for a string or a number that is given, by this name, when the query is run."""
 
-    def __init__(self, name: str) -> None:
+class _Slot(Expression):
+    """Stands for the argument at this position, until the query is run."""
+
+    def __init__(self, position: int, example: Value) -> None:
         super().__init__(IntegerField())
-        self.name = name
+        self.position = position
+        self.is_ids = isinstance(example, _IDS)
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
-        return "%s", (self,)
-
-    def fill(self, value: Any) -> Any:
-        return value
-
-
-class Ids(Slot):
-    """Stands for the integers of an `__in`, however many they are."""
-
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        if not self.is_ids:
+            return "%s", (self,)
         rows = "value FROM json_each(%s)" if connection.vendor == "sqlite" else "unnest(%s::bigint[])"
         return f"(SELECT {rows})", (self,)
 
-    def fill(self, value: Collection[int]) -> Any:
+    def fill(self, values: tuple[Any, ...]) -> Any:
+        value = values[self.position]
+        if not self.is_ids:
+            return value
         return json.dumps(list(value)) if connection.vendor == "sqlite" else list(value)
 
 
 class Prepared:
-    def __init__(self, queryset: QuerySet[Any, Any]) -> None:
-        self.queryset = queryset
+    """Calling it gives `list(build(*values))`, but `build` runs only once, with placeholders for the values.
 
-    @cached_property
-    def _compiled(self) -> tuple[Any, str, tuple[Any, ...], Any]:
-        compiler: Any = self.queryset.query.clone().get_compiler(DEFAULT_DB_ALIAS)
+    So `build` may only pass them to filters, and must give models or a plain `values_list`. A value is a string, an
+    integer, or any number of integers for an `__in`. With none of those, there are no rows.
+    """
+
+    def __init__(self, build: Callable[..., QuerySet[Any, Any]]) -> None:
+        self.build = build
+        self._compiled: tuple[Any, str, tuple[Any, ...], Any] | None = None
+
+    def _compile(self, examples: tuple[Value, ...]) -> tuple[Any, str, tuple[Any, ...], Any]:
+        queryset = self.build(*(_Slot(position, value) for position, value in enumerate(examples)))
+        compiler: Any = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
         sql, params = compiler.as_sql()
         return compiler, sql, params, compiler.get_converters([column for column, *_ in compiler.select])
 
-    def rows(self, **values: Any) -> list[Any]:
-        """What a `values_list` would give."""
+    def __call__(self, *values: Value) -> list[Any]:
+        if any(isinstance(value, _IDS) and not value for value in values):
+            return []
+        self._compiled = self._compiled or self._compile(values)
         compiler, sql, params, converters = self._compiled
         with connection.cursor() as cursor:
-            cursor.execute(sql, [one.fill(values[one.name]) if isinstance(one, Slot) else one for one in params])
-            rows = cursor.fetchall()
-        return list(compiler.apply_converters(rows, converters)) if converters else rows
-
-    def objects(self, **values: Any) -> list[Any]:
-        names = [column.target.attname for column, *_ in self._compiled[0].select]
-        return [self.queryset.model.from_db(DEFAULT_DB_ALIAS, names, row) for row in self.rows(**values)]
+            cursor.execute(sql, [one.fill(values) if isinstance(one, _Slot) else one for one in params])
+            rows: list[Any] = cursor.fetchall()
+        if converters:
+            rows = list(compiler.apply_converters(rows, converters))
+        if compiler.query.values_select:
+            return rows
+        names = [column.target.attname for column, *_ in compiler.select]
+        return [compiler.query.model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]

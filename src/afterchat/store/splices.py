@@ -9,7 +9,7 @@ from typing import Any
 
 from afterchat.domain import long_texts
 from afterchat.store.models import Record, Revision
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.prepared import Prepared
 from afterchat.text.differences import shared_ends
 
 State = dict[str, Any]
@@ -21,8 +21,8 @@ FIELDS = {
 }
 # A file's first revision holds these too, which puts them under the ledger's hash in a way that a purge can erase.
 FILE_FACTS = ("sha256", "size", "source", "source_detail")
-_CHANGES = Prepared(
-    Revision.objects.filter(record=Slot("record"), number__lte=Slot("last")).order_by("number").values_list("changes")
+_changes_up_to = Prepared(
+    lambda pk, last: Revision.objects.filter(record=pk, number__lte=last).order_by("number").values_list("changes")
 )
 
 
@@ -56,7 +56,7 @@ def first_state(record: Record, first_revision: State) -> State:
 def states(record: Record, last: int) -> Iterator[State]:
     """Its fields at each revision, from the first."""
     state = first_state(record, {})
-    for (changed,) in _CHANGES.rows(record=record.pk, last=last):
+    for (changed,) in _changes_up_to(record.pk, last):
         state = dict(state)
         for name, value in changed.items():
             if isinstance(value, dict):

@@ -17,12 +17,9 @@ from afterchat import __version__
 from afterchat.errors import Unavailable
 from afterchat.store import backups, db_errors, engine
 from afterchat.store.models import Head
-from afterchat.store.prepared import Prepared
 
 APP = "store"
 _PATIENCE_S = 600
-_APPLIED = Prepared(MigrationRecorder.Migration.objects.filter(app=APP).values_list("name"))
-_MADE_AT = Prepared(MigrationRecorder.Migration.objects.filter(app=APP, name="0001_initial").values_list("applied"))
 
 
 @cache
@@ -33,7 +30,7 @@ def _known(app: str = APP) -> frozenset[str]:
 
 
 def _applied() -> set[str]:
-    return {name for (name,) in _APPLIED.rows()}
+    return set(MigrationRecorder.Migration.objects.filter(app=APP).values_list("name", flat=True))
 
 
 def applied_at(migration: str) -> datetime:
@@ -41,7 +38,7 @@ def applied_at(migration: str) -> datetime:
 
 
 def made_at() -> datetime:
-    return cast(datetime, _MADE_AT.rows()[0][0])
+    return applied_at("0001_initial")
 
 
 def require_current_schema() -> None:

@@ -10,17 +10,20 @@ from afterchat.domain import events
 from afterchat.store import hashing, splices
 from afterchat.store.models import Entry, Event, EventStrings, File, Head, Record, Revision
 from afterchat.store.models.records import records_named
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.prepared import Prepared
 
 FIRST_HASH = "0" * 64
 _BATCH = 500
-_NUMBERED = {"record": Slot("record"), "number": Slot("number")}
-_TEXT = {
-    "entry": Prepared(Entry.objects.filter(**_NUMBERED).values_list("created_by", "salt", "text", "kind")),
-    "revision": Prepared(Revision.objects.filter(**_NUMBERED).values_list("created_by", "salt", "changes", "number")),
-}
-_REVISION = Prepared(Record.objects.filter(pk=Slot("pk")).values_list("revision"))
-_RECORD = Prepared(Record.objects.filter(pk=Slot("pk"), purged_at=None))
+_stored_entry = Prepared(
+    lambda pk, number: Entry.objects.filter(record=pk, number=number).values_list("created_by", "salt", "text", "kind")
+)
+_stored_revision = Prepared(
+    lambda pk, number: Revision.objects.filter(record=pk, number=number).values_list(
+        "created_by", "salt", "changes", "number"
+    )
+)
+_last_revision = Prepared(lambda pk: Record.objects.filter(pk=pk).values_list("revision"))
+_unpurged_record = Prepared(lambda pk: Record.objects.filter(pk=pk, purged_at=None))
 # What a row that was written by hand can raise when it is read or hashed.
 UNPARSABLE = (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError, UnicodeError)
 
@@ -161,7 +164,8 @@ def _text_faults(row: _Row) -> Iterator[str]:
         record = row.records.get(ref)
         entry = number if what == "entry" else None
         named = f"{ref}.{number}" if entry else f"revision {number} of {ref}"
-        stored = _TEXT[what].rows(record=record or 0, number=number)
+        query = _stored_entry if what == "entry" else _stored_revision
+        stored = query(record or 0, number)
         author, salt, text, kind = stored[0] if stored else (event.actor, "?", None, None)
         if author != event.actor:
             yield f"{named} names another author"
@@ -171,13 +175,13 @@ def _text_faults(row: _Row) -> Iterator[str]:
             yield f"{named} is not of the kind that was recorded"
         elif (what, number) == ("revision", 1):
             yield from _record_faults(record or 0, text or {})
-        elif not entry and any(revision < number for (revision,) in _REVISION.rows(pk=record)):
+        elif not entry and any(revision < number for (revision,) in _last_revision(record or 0)):
             yield f"{ref} has been put back to before {named}"
 
 
 def _record_faults(pk: int, first_revision: dict[str, Any]) -> Iterator[str]:
     """Check that what people read is what the record's revisions add up to."""
-    for record in _RECORD.objects(pk=pk):
+    for record in _unpurged_record(pk):
         state = splices.state_of(record)
         if record.revision == 1:
             first = splices.first_state(record, first_revision)

@@ -115,12 +115,8 @@ def list_agents(caller: Caller, args: ListAgents) -> Agents:
     """List a person's agents. The owner sees everyone's, and an agent itself."""
     may = rights(caller)
     agents = _managed(may) if may.is_person else Actor.objects.filter(name=caller.actor)
-    return Agents(
-        agents=[
-            _describe(may, one)
-            for one in agents.order_by("name").prefetch_related("grants", "tokens", "credentials", "runners")
-        ]
-    )
+    agents = agents.order_by("name").prefetch_related("grants", "tokens", "credentials", "runners")
+    return Agents(agents=[_describe(may, one) for one in agents])
 
 
 def managed(may: Rights, name: str) -> Actor:
@@ -153,14 +149,16 @@ def _admit(
     write: Write, may: Rights, agent: Actor, args: Granted, *, reads_all: bool, strings: dict[str, object] | None = None
 ) -> None:
     if agent.left_behind:
-        agent.left_behind, agent.created_at = False, write.now
-    agent.is_active, agent.reads_all = True, reads_all
+        agent.left_behind = False
+        agent.created_at = write.now
+    agent.is_active = True
+    agent.reads_all = reads_all
     facts: dict[str, Any] = _grant(may, agent, args) | {"reads_all": reads_all}
     write.event("agent_added", agent=agent.name, strings=strings, **facts)
 
 
 def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
-    """It gives the facts for its event."""
+    """Give the agent these rights. Returns the facts for the event."""
     its_person = rights(Caller(agent.person_id or "", ""))
     for key in args.read:
         agent.grants.get_or_create(project=lookup.project(its_person, key), defaults={"writes": False})
@@ -176,20 +174,24 @@ def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
         )
     agent.executes |= args.exec
     agent.save()
-    agent.credentials.add(*(secrets := credentials.granted(may, agent, args.credentials)))
-    agent.runners.add(*(machines := runners.granted(may, agent, args.runners)))
+    secrets = credentials.granted(may, agent, args.credentials)
+    machines = runners.granted(may, agent, args.runners)
+    agent.credentials.add(*secrets)
+    agent.runners.add(*machines)
     return _facts(args, secrets, machines)
 
 
 def _take(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
-    """It gives the facts for its event."""
+    """Take these rights from the agent. Returns the facts for the event."""
     agent.stop_writing(args.write)
     agent.grants.filter(project__in=args.read).delete()
     agent.reads_all &= not args.read_all
     agent.executes &= not args.exec
     agent.save()
-    agent.credentials.remove(*(secrets := credentials.granted(may, agent, args.credentials)))
-    agent.runners.remove(*(machines := runners.granted(may, agent, args.runners)))
+    secrets = credentials.granted(may, agent, args.credentials)
+    machines = runners.granted(may, agent, args.runners)
+    agent.credentials.remove(*secrets)
+    agent.runners.remove(*machines)
     return _facts(args, secrets, machines)
 
 
@@ -218,15 +220,8 @@ def _beyond(these: Granted, those: Granted) -> Granted | None:
 
 def _names_rights(args: AgentRights) -> bool:
     if args.person or args.expires:
-        raise Invalid(
-            say(
-                "{} and {} go with {}. {} gives an agent a token with another end.",
-                Arg("person"),
-                Arg("expires"),
-                Op("add_agent"),
-                Op("issue_token"),
-            )
-        )
+        fault = say("{} and {} go with {}", Arg("person"), Arg("expires"), Op("add_agent"))
+        raise Invalid(say("{}. {} gives an agent a token with another end.", fault, Op("issue_token")))
     return bool(args.write or args.read or args.exec or args.read_all or args.credentials or args.runners)
 
 
@@ -237,7 +232,7 @@ def _facts(args: Granted, secrets: list[Credential], machines: list[Runner]) -> 
 
 
 def _describe(may: Rights, agent: Actor) -> AgentOut:
-    """With the rights that are in force, which are never more than those of its person."""
+    # It shows the rights that are in force, which are never more than those of its person.
     # A revoked agent has no grants left to limit, and its person may be revoked too.
     limit = rights(Caller(agent.person_id or "", "")) if agent.is_active else may
     grants = [one for one in agent.grants.all() if may.reads(one.project_id) and limit.reads(one.project_id)]

@@ -1,11 +1,11 @@
 """Telling which of a person's agents an OAuth app was, when it connects again."""
 
 from dataclasses import dataclass
-from itertools import chain, count
 from urllib.parse import urlsplit
 
 from afterchat.content.addresses import is_loopback
 from afterchat.domain.caller import usual_name
+from afterchat.ops.core import lookup
 from afterchat.schemas.agents import App
 from afterchat.store.ledger import Write
 from afterchat.store.models import Actor, KnownApp, Token
@@ -22,7 +22,7 @@ class Recognised:
 
 
 def recognise(person: str, app: App, called: str) -> Recognised:
-    """`called` is what a new agent is named after."""
+    """Find the agent that an app was, or a free name after `called` for a new one."""
     known = KnownApp.objects.filter(agent__person__name=person).select_related("agent")
     alike = [one for one in known.order_by("-agent__is_active", "-connected_at") if _resembles(one, app)]
     # Its own registration goes before one that it may have replaced.
@@ -30,8 +30,7 @@ def recognise(person: str, app: App, called: str) -> Recognised:
     for one in alike:
         if one.only_reads == app.only_reads and is_agent_of(one.agent, app):
             return Recognised(one.agent.name, is_back=True)
-    usual = usual_name(called, person)
-    names = chain([usual], (f"{usual}-{n}" for n in count(2)))
+    names = lookup.numbered(usual_name(called, person))
     free = next(name for name in names if not Actor.objects.filter(name=name).exists())
     # Which of them it is cannot be told, so it is offered the least that any of its kind reads.
     of_its_kind = [one.agent for one in alike if one.only_reads == app.only_reads] or [one.agent for one in alike]
@@ -58,7 +57,7 @@ def remember(write: Write, agent: Actor, app: App) -> None:
 
 
 def _has_its_addresses(known: KnownApp, app: App) -> bool:
-    """A name proves nothing. An https address does, since access can go only to whoever serves it.
+    """Whether the app's addresses prove it. An https address does, since access goes only to whoever serves it.
 
     Any program on a computer can listen on loopback or claim a scheme, so one such address spoils the proof.
     """

@@ -1,7 +1,6 @@
 """The agents of the clients that `afterchat connect` sets up: one for each client and project."""
 
 from dataclasses import replace
-from itertools import chain, count
 
 from afterchat.domain.caller import BY_PROJECT, Caller, usual_name
 from afterchat.errors import Conflict
@@ -23,7 +22,7 @@ def enlist_client(caller: Caller, args: EnlistClient) -> Enlisted:
         may.require_person("connect a client", consent=False)
         if not key:
             told = "To act as an agent for each project, it keeps your own token, in a private file."
-            return Enlisted(agent=f"{args.client}-{BY_PROJECT}", notices=[told] * args.needs_token)
+            return Enlisted(agent=f"{args.client}-{BY_PROJECT}", notices=[told] if args.needs_token else [])
         name, agent, has_token = _free(may, args, key)
         if agent and not agent.is_active:
             raise Conflict(f"The agent {name} is revoked. `afterchat agent add {name} --write {key}` brings it back.")
@@ -35,7 +34,8 @@ def enlist_client(caller: Caller, args: EnlistClient) -> Enlisted:
             is_usual = not agent and key == may.folder_project and bool(caller.server or not gets_token)
             if (gets_token or not has_grant) and not is_usual:
                 may.require_person(f"give {name} {'a token' if has_grant else f'the right to write to {key}'}")
-            is_new, agent = not agent, agent or Actor.objects.create(name=name, person_id=caller.actor, password="!")
+            is_new = not agent
+            agent = agent or Actor.objects.create(name=name, person_id=caller.actor, password="!")
             if not has_grant:
                 agent.grants.update_or_create(project_id=key, defaults={"writes": True})
                 write.event("agent_added" if is_new else "agent_granted", agent=name, write=[key], read=[])
@@ -46,9 +46,9 @@ def enlist_client(caller: Caller, args: EnlistClient) -> Enlisted:
 
 
 def _free(may: Rights, args: EnlistClient, key: str) -> tuple[str, Actor | None, bool]:
-    """And whether the token that was given is its own. A new one for it would shut another machine out."""
-    usual = usual_name(f"{args.client}-{key}", may.person)
-    for name in chain([usual], (f"{usual}-{n}" for n in count(2))):
+    """Choose the name. Returns it, its agent if there is one, and whether the given token is that agent's."""
+    # An agent with another token is passed over, since a new token would shut another machine out.
+    for name in lookup.numbered(usual_name(f"{args.client}-{key}", may.person)):
         if not (agent := Actor.objects.filter(name=name).first()):
             break
         digests = set(agent.tokens.values_list("digest", flat=True)) if args.needs_token else set()
@@ -59,7 +59,7 @@ def _free(may: Rights, args: EnlistClient, key: str) -> tuple[str, Actor | None,
 
 
 def resolved(caller: Caller, person: str) -> Caller:
-    """A client that is connected for all of a person's folders acts as another agent in each project."""
+    # A client that is connected for all of a person's folders acts as another agent in each project.
     project = rights(Caller(person, "", caller.checkout)).folder_project
     name = identity.agent_for_client(caller.actor.replace(BY_PROJECT, project or ""), person, writes_to=project)
     return replace(caller, actor=name, writes_to_folder=False)

@@ -58,7 +58,7 @@ def make(write: Write, person: Actor, key: str, role: Role) -> None:
 
 
 def require_accepted(may: Rights, key: str | None) -> None:
-    """For the project that a repository is to belong to."""
+    """Refuse to bind the owner's repository to another person's project that the owner has not accepted."""
     if may.person == OWNER and key in access.unaccepted(may.caller.actor):
         raise Refused(
             f"{key} was made by another person. To work in it, the owner first runs `afterchat user accept {key}`. "
@@ -74,7 +74,7 @@ def _find(may: Rights, key: str) -> OfferOut:
 
 
 def _waiting(may: Rights) -> list[OfferOut]:
-    """Only keys and names, since a project's name and description are a stranger's words."""
+    # Only keys and names, since a project's name and description are a stranger's words.
     if may.is_owner:
         awaiting = Project.objects.filter(awaits_owner=True).values("key")
         made = Event.objects.filter(kind="project_created", project__in=awaiting).order_by("project")

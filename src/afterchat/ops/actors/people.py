@@ -10,13 +10,13 @@ from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import ROLES, Role
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
-from afterchat.ops.actors import identity, leaving, offers, roles, tokens
+from afterchat.ops.actors import identity, offers, roles, tokens
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.workspaces import ending
+from afterchat.ops.workspaces import credentials, ending
 from afterchat.schemas.people import Invited, ListUsers, Roles, SetPassword, SignInLink, UserOut, Users
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Actor, Token
+from afterchat.store.models import Actor, Credential, KnownApp, LastSeen, Receipt, Run, Token, Visit
 
 
 def add_user(caller: Caller, args: Roles) -> Invited:
@@ -34,9 +34,11 @@ def add_user(caller: Caller, args: Roles) -> Invited:
                 "new link to sign in with."
             )
         # It may be another human under a revoked name, and a restored store may hold what a revocation took.
-        leaving.revoke_person(write, person)
+        revoke_person(write, person)
         ending.end_what_is_due()
-        person.is_active, person.executes, person.created_at = True, args.exec, write.now
+        person.is_active = True
+        person.executes = args.exec
+        person.created_at = write.now
         person.save()
         for key, role in args.by_project().items():
             roles.give(write, person, lookup.project(may, key).key, role)
@@ -71,7 +73,8 @@ def revoke_user(caller: Caller, args: Roles) -> UserOut:
     """Take a role or its offer, leaving the one below. With none named, revoke the person and all that is theirs."""
     with writing(caller) as write:
         may = rights(caller)
-        if is_whole := not (args.by_project() or args.exec):
+        is_whole = not (args.by_project() or args.exec)
+        if is_whole:
             may.require_owner("revoke a person")
         person = _member(may, args, is_leaving=args.name == may.person)
         person.grants.filter(project__in=args.admin).update(administers=False)
@@ -84,11 +87,32 @@ def revoke_user(caller: Caller, args: Roles) -> UserOut:
         person.save()
         write.event("user_revoked", user=person.name, **_facts(args))
         if is_whole:
-            leaving.revoke_person(write, person)
+            revoke_person(write, person)
         else:
             roles.settle(write, person)
         ending.end_what_is_due()
         return _describe(may, person)
+
+
+def revoke_person(write: Write, person: Actor) -> None:
+    """Leave nothing of theirs for the next person with that name. Their workspaces are then due to end."""
+    person.last_login = None
+    person.shut_out()
+    for agent in person.agents.filter(is_active=True):
+        agent.shut_out()
+        write.event("agent_revoked", agent=agent.name, write=[], read=[])
+    person.agents.update(left_behind=True)
+    KnownApp.objects.filter(agent__person=person).delete()
+    person.offers.all().delete()
+    roles.settle(write, person)
+    for credential in Credential.objects.filter(person=person).exclude(sealed=""):
+        credentials.erase(write, credential)
+
+    names = [person.name, *person.agents.values_list("name", flat=True)]
+    # Their claims lapse, so that anybody may resume those tasks.
+    Run.objects.filter(actor__name__in=names, ending="", live_until__gt=write.now).update(live_until=write.now)
+    for model in (Receipt, Visit, LastSeen):
+        model.objects.filter(actor__in=names).delete()
 
 
 def list_users(caller: Caller, args: ListUsers) -> Users:
@@ -116,7 +140,8 @@ def set_password(caller: Caller, args: SetPassword) -> UserOut:
     """Set a person's password, which signs them out of every browser."""
 
     def checked() -> tuple[Rights, Actor]:
-        (may := rights(caller)).require_person("set a password")
+        may = rights(caller)
+        may.require_person("set a password")
         return may, tokens.person_meant(may, args.name)
 
     try:

@@ -24,7 +24,7 @@ def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
 
 
 def create(write: Write, may: Rights, key: str, name: str | None = None, description: str = "") -> Project:
-    """`may` is out of date afterwards."""
+    """Create a project. `may` is out of date afterwards."""
     if Project.objects.filter(key=key).exists():
         use_it = PerFace(
             f"Pass project={key} to use it, or choose", cli=f"Use it with --project {key}, or choose", web="Choose"
@@ -61,8 +61,9 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
             project.save(update_fields=changed)
             strings: dict[str, object] = {"verify": project.verify} if "verify" in changed else {}
             write.event("project_updated", project.key, strings=strings, fields=changed)
-        for run in Run.objects.filter(task__project=project, ending="") if "idle_hours" in changed else ():
-            claims.heard_from(run, project, run.seen_at)
+        if "idle_hours" in changed:
+            for run in Run.objects.filter(task__project=project, ending=""):
+                claims.heard_from(run, project, run.seen_at)
         return describe.projects(may, [project])[0]
 
 
@@ -94,7 +95,8 @@ def bind_project(caller: Caller, args: BindProject) -> Bound:
         outcome: Literal["created", "bound", "unchanged"] = "unchanged" if current == key else "bound"
         if not Project.objects.filter(key=key).exists():
             create(write, may, key, args.name)
-            may, outcome = rights(caller), "created"
+            may = rights(caller)
+            outcome = "created"
         project = lookup.project_to_write(may, key)
         binding.bind(write, caller.checkout, key, take=args.rebind)
         return Bound(**describe.projects(may, [project])[0].model_dump(), outcome=outcome)

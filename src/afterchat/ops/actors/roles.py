@@ -18,7 +18,7 @@ def held(person: Actor, key: str) -> Role | None:
 
 
 def give(write: Write, person: Actor, key: str, role: Role) -> None:
-    """In place of the role that they have there, and of any that they were offered."""
+    """Give a role, in place of the one that the person has there and of any that they were offered."""
     # First too, or a grant that an agent kept from an earlier role would come to life with this one.
     settle(write, person)
     as_grant = {"writes": role != "reader", "administers": role == "admin"}
@@ -28,7 +28,7 @@ def give(write: Write, person: Actor, key: str, role: Role) -> None:
 
 
 def record(write: Write, kind: str, person: str, key: str, role: str) -> None:
-    """An event of an offer."""
+    """Write the event of an offer."""
     facts: dict[str, Any] = {role: [key]}
     write.event(kind, user=person, **facts)
 
@@ -44,12 +44,12 @@ def settle(write: Write, person: Actor) -> None:
 
 
 def _keep_within(write: Write, agent: Actor, person: Actor) -> None:
-    unwritten = agent.grants.filter(writes=True).exclude(
-        project__in=person.grants.filter(writes=True).values("project")
-    )
+    written = person.grants.filter(writes=True).values("project")
+    unwritten = agent.grants.filter(writes=True).exclude(project__in=written)
     # Everyone reads GLOBAL, with or without a role.
     unread = agent.grants.exclude(project__in=person.grants.values("project")).exclude(project=GLOBAL)
-    lost_write, lost_read = (sorted(grants.values_list("project", flat=True)) for grants in (unwritten, unread))
+    lost_write = sorted(unwritten.values_list("project", flat=True))
+    lost_read = sorted(unread.values_list("project", flat=True))
     loses_exec = agent.executes and not person.executes
     if not (lost_write or lost_read or loses_exec):
         return

@@ -40,7 +40,7 @@ def _holder(may: Rights, name: str | None) -> Actor:
 
 
 def person_meant(may: Rights, name: str | None) -> Actor:
-    """The caller, or for the owner anyone."""
+    """Find the named person, who must be the caller unless the owner asks."""
     if name not in (None, may.person):
         may.require_owner("act for another person")
     if not (person := Actor.objects.filter(name=name or may.person, person=None, is_active=True).first()):

@@ -21,7 +21,7 @@ _MOST_NAMED = 30
 
 
 @dataclass
-class Hindsight:
+class SinceTheCopy:
     """What this machine knows of the time after the copy."""
 
     latest: Standing | None
@@ -34,13 +34,15 @@ class Hindsight:
     may_be_behind: bool = False
 
 
-def gather(copy: on_disk.Reader, *, is_damaged: bool) -> Hindsight:
-    """Call it in the restore's transaction, before the tables are dropped."""
-    head, manifest = Head.objects.get(), copy.manifest
+def gather(copy: on_disk.Reader, *, is_damaged: bool) -> SinceTheCopy:
+    """Gather what is known of the time after the copy. Call it in the transaction, before tables are dropped."""
+    head = Head.objects.get()
+    manifest = copy.manifest
     present = latest_rights.catch_up() if head.number else None
-    known = Hindsight(latest_rights.saved(manifest.store), is_damaged=is_damaged)
+    known = SinceTheCopy(latest_rights.saved(manifest.store), is_damaged=is_damaged)
     if present and present.store == manifest.store:
-        known.latest, known.signed_in = present, sign_ins.live()
+        known.latest = present
+        known.signed_in = sign_ins.live()
     elif not known.latest:
         known.latest = latest_rights.saved(manifest.store, copy.path.parent)
         known.may_be_behind = known.latest is not None
@@ -52,8 +54,8 @@ def gather(copy: on_disk.Reader, *, is_damaged: bool) -> Hindsight:
     return known
 
 
-def apply(caller: Caller, copy: on_disk.Reader, known: Hindsight, *, revoke_all: bool) -> list[str]:
-    """Call it in the same transaction, once the copy is loaded. It returns what to tell the user."""
+def apply(caller: Caller, copy: on_disk.Reader, known: SinceTheCopy, *, revoke_all: bool) -> list[str]:
+    """Purge and revoke again, in the same transaction, once the copy is loaded. Returns what to tell the user."""
     notices = []
     with latest_rights.paused(), writing(caller) as write:
         if refs := purging.refs_to_erase(copy, known.purges):
@@ -95,7 +97,7 @@ def _revoke_all(write: Write, *, is_asked: bool) -> list[str]:
     ]
 
 
-def _revoke_again(write: Write, latest: Standing, known: Hindsight) -> list[str]:
+def _revoke_again(write: Write, latest: Standing, known: SinceTheCopy) -> list[str]:
     notices = []
     if taken := revocations.limit_to(write, revocations.since_the_copy(latest)):
         notices.append(

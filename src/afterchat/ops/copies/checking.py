@@ -33,7 +33,8 @@ def _of_the_daily_ones() -> Iterator[Finding]:
         last = backups.made_at(own[-1])
         detail = f"the last daily one was taken {times.age(last)}: {own[-1]}"
     else:
-        last, detail = upgrade.made_at(), "no daily one has been taken yet"
+        last = upgrade.made_at()
+        detail = "no daily one has been taken yet"
 
     if not config.takes_backups():
         yield Finding(name="backup", result="pass", detail=f"AFTERCHAT_BACKUPS is off, and {detail}")

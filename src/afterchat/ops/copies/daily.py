@@ -24,7 +24,7 @@ _STEP_PAGES = 2048
 
 
 def take() -> None:
-    """Call it inside `backups.locked`. What it raises is kept for `doctor` to show."""
+    """Take the daily backup, inside `backups.locked`. What it raises is kept for `doctor` to show."""
     if damage := engine.damage():
         raise Unavailable(f"the database is damaged ({damage})")
     head = Head.objects.get()
@@ -70,7 +70,7 @@ def _require_room(size: int, database_size: int) -> None:
 
 
 def _make_room(store: UUID, size: int) -> None:
-    """A new backup is worth more than the oldest. But none goes unless that makes the room."""
+    """Delete the oldest backups for the new one, but only if that makes the room."""
     spare = _superseded(store)
     spare = spare[: max(len(_valid(store)) - _KEPT_WHEN_SHORT_OF_ROOM, 0)]
     if _has_room(size - sum(one.stat().st_size for one in spare), size):
@@ -90,7 +90,7 @@ def _copy_database(file: Path) -> None:
 
 
 def _copy_bytes(digests: Iterable[str], backup: Path, scratch: Path, database_size: int) -> None:
-    """Real copies, since a hard link would share any damage with the live file."""
+    # Real copies, since a hard link would share any damage with the live file.
     turn = (backups.dailies()[-1].number if backups.dailies() else 0) % backups.DAILY_KEPT
     for sha256 in digests:
         kept = backups.bytes_beside(backup, sha256)
@@ -136,13 +136,13 @@ def _continues(later: Path, earlier: Path) -> bool:
 
 
 def _superseded(store: UUID) -> list[Path]:
-    """Those whose whole history is in a later one. Not so the last before the store was emptied or put back."""
+    """Find the backups whose whole history is in a later one. The last before an emptying or a restore is not."""
     valid = _valid(store)
     return [one for at, one in enumerate(valid) if any(_continues(later, one) for later in valid[at + 1 :])]
 
 
 def _rotate(store: UUID) -> None:
-    """A backup with an invalid ledger replaces only another such, and one store's never replace another's."""
+    # A backup with an invalid ledger replaces only another such, and one store's never replace another's.
     invalid = [one.path for one in backups.dailies() if one.is_of(store) and not one.has_valid_ledger]
     for one in invalid[:-1]:
         one.unlink()
@@ -157,7 +157,7 @@ def _rotate(store: UUID) -> None:
 
 
 def drop_unused_bytes() -> None:
-    """Call it inside `backups.locked`."""
+    """Delete the bytes that no daily backup uses. Call it inside `backups.locked`."""
     used: set[str] = set()
     for one in backups.dailies():
         try:

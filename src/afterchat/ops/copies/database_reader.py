@@ -34,7 +34,7 @@ class DatabaseReader(Reader):
             raise self.damaged(str(error)) from None
 
     def verify(self) -> None:
-        """It has no checksums of its own. Its ledger is validated as it is restored, and bytes go by their hash."""
+        # It has no checksums of its own. Its ledger is validated as it is restored, and bytes go by their hash.
         wanted = {one for row in self.rows("store_file", ("sha256", "text_sha256")) for one in row.values() if one}
         for sha256 in sorted(wanted):
             places = (backups.bytes_beside(self.path, sha256), config.home() / "files" / sha256[:2] / sha256)

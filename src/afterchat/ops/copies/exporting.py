@@ -25,10 +25,12 @@ class _Overtaken(Exception):
 
 
 def export(caller: Caller, path: Path, projects: list[str]) -> Copied:
-    (may := rights(caller)).require_owner("export the store", consent=False)
+    may = rights(caller)
+    may.require_owner("export the store", consent=False)
     bucket.require_the_stores_own()
     keys = {lookup.project_to_read(may, key.strip().upper()) for key in projects}
-    made = make("export", path, only := None if not keys or None in keys else sorted(filter(None, keys)))
+    only = None if not keys or None in keys else sorted(filter(None, keys))
+    made = make("export", path, only)
     leaving = Link.objects.filter(Q(source__project__in=only or ()) ^ Q(target__project__in=only or ()))
     if only and (count := leaving.count()):
         ends = leaving.order_by("pk").values_list("source__ref", "relation", "target__ref")[:20]
@@ -60,7 +62,8 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
             with tables.snapshot():
                 records = Record.objects.filter(project__in=projects) if projects else Record.objects.all()
                 manifest = rows_and_pages(out, kind, records, projects)
-                made, wanted = summary(manifest, path, records), _bytes_wanted(kind, records)
+                made = summary(manifest, path, records)
+                wanted = _bytes_wanted(kind, records)
             # After the snapshot, which would otherwise keep the database from tidying up for as long.
             for number, (name, sha256) in enumerate(wanted.items()):
                 report("Files", number, len(wanted))
@@ -93,7 +96,7 @@ def rows_and_pages(out: on_disk.Writer, kind: Kind, records: RecordQuerySet, pro
 
 
 def _bytes_wanted(kind: Kind, records: RecordQuerySet) -> dict[str, str]:
-    """By their path in the copy."""
+    """Give the digests of the bytes to copy, by their paths in the copy."""
     wanted = {}
     for file in File.objects.filter(record__in=records).select_related("record").defer("marks").iterator():
         wanted[pages.path_of_bytes(file.record) if kind == "export" else f"data/bytes/{file.sha256}"] = file.sha256
@@ -103,7 +106,7 @@ def _bytes_wanted(kind: Kind, records: RecordQuerySet) -> dict[str, str]:
 
 
 def _copy(out: on_disk.Writer, name: str, sha256: str) -> bool:
-    """One lost file must not keep all the rest from being saved."""
+    """Copy stored bytes, and return whether they were whole. One lost file must not keep the rest from being saved."""
     with suppress(FileNotFoundError):
         if out.put(name, blobs.pieces(sha256)) == sha256:
             return True

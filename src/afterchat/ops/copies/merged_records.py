@@ -24,8 +24,9 @@ SOURCE = "afterchat"
 
 class Arrival:
     def __init__(self, row: Row, more: dict[str, list[Row]], refs_here: dict[str, str]) -> None:
-        """`more` has its rows in other tables."""
-        self.more, self.old_ref = more, row["ref"]
+        # `more` has the record's rows in other tables.
+        self.more = more
+        self.old_ref = row["ref"]
         self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": refs_here[row["ref"]]})
         self.version = hashing.digest("", splices.state_of(record))
         if record.type != "file":
@@ -39,7 +40,7 @@ class Arrival:
         return hasattr(ours, "origin") and ours.origin.version == self.version
 
     def check(self) -> None:
-        """By the rules of any import."""
+        """Check the record by the rules of any import."""
         record = self.record
         said = {name: getattr(record, name) for name in ("title", "tags", "status", "kind", "direction", "reason")}
         said["acceptance"] = [one["text"] for one in record.acceptance]
@@ -48,18 +49,23 @@ class Arrival:
             ImportedRecord.parse(said | {"text": text})
 
     def save(self, write: Write, may: Rights) -> str:
-        """Returns what could not stay as it was."""
-        record, theirs = self.record, next(iter(self.more.get("origin", ())), {})
+        """Save the record. Returns what could not stay as it was."""
+        record = self.record
+        theirs = next(iter(self.more.get("origin", ())), {})
         old, new = refs.parse(self.old_ref), refs.parse(record.ref)
         assert old and new
         author = theirs.get("author") or record.created_by_id
-        record.project_id, record.position = new.project, record.position + new.number - old.number
+        record.project_id = new.project
+        record.position = record.position + new.number - old.number
         record.created_by_id = record.updated_by_id = write.caller.actor
-        record.revision, record.last_entry, record.fingerprint, record.index_version = 0, 0, "", writer.VERSION
+        record.revision = record.last_entry = 0
+        record.fingerprint = ""
+        record.index_version = writer.VERSION
         file = next((File(**tables.values(File, row)) for row in self.more.get("file", ())), None)
         revisions.save(write, record, None, file, imported=True)
         # An id from a tool before that store is the one that people would look for.
-        old_id, source = str(theirs.get("source_id", self.old_ref)), SOURCE
+        old_id = str(theirs.get("source_id", self.old_ref))
+        source = SOURCE
         if Origin.objects.filter(project=new.project, source=source, source_id=old_id).exists():
             source += f"-{record.uuid.hex[:12]}"
         Origin.objects.create(
@@ -74,7 +80,8 @@ class Arrival:
         return self._place(write, may, next(iter(self.more.get("shelf", ())), {}))
 
     def _place(self, write: Write, may: Rights, placement: Row) -> str:
-        record, tier = self.record, placement.get("tier")
+        record = self.record
+        tier = placement.get("tier")
         if tier == "archive" and not (placement.get("paths") or placement.get("boxes")):
             tiers.put_to_rest(record)
             return ""
@@ -90,7 +97,7 @@ class Arrival:
 
 
 def mention(may: Rights, source: Record, target: Record, place: str) -> None:
-    """Of a text that has not changed since it came."""
+    """Link a mention, if the text that has it has not changed since it came."""
     if source.revision == 1 and may.writes(source.project_id) and may.reads(target.project_id):
         with suppress(NotFound, Refused):
             if place:
@@ -99,7 +106,7 @@ def mention(may: Rights, source: Record, target: Record, place: str) -> None:
 
 
 def link(write: Write | None, may: Rights, source: Record, relation: str, target: Record, place: str) -> bool:
-    """Returns whether it is new. One that was taken away here stays away."""
+    """Add a link, and return whether it is new. One that was taken away here stays away."""
     ours, theirs = source.all_refs(), target.all_refs()
     removed = Event.objects.filter(Q(ref__in=ours, target__in=theirs) | Q(ref__in=theirs, target__in=ours))
     ends = Q(source=source, target=target) | Q(source=target, target=source, relation="related")

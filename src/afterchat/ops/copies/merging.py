@@ -57,7 +57,7 @@ class _Merge:
         self.theirs = {row["id"]: (row["ref"], row["uuid"]) for row in copy.rows("record")}
         self.refs: dict[str, str] = {}
         # Those that a dry run would bring in, and those that are here as they are there.
-        self.imagined: set[int] = set()
+        self.pending: set[int] = set()
         self.alike: set[int] = set()
         self.seen_entries: Counter[tuple[int, Any]] = Counter()
         # A restore may have taken away the tombstones of these.
@@ -73,9 +73,8 @@ class _Merge:
         id_of = {self.theirs[one][1]: one for one in ids}
         return {id_of[str(one.uuid)]: one for one in Record.objects.filter(uuid__in=id_of).select_related("origin")}
 
-    def _skip(self, table: str, row: Row, record: int, reason: str) -> None:
-        remark = Remark(file=on_disk.table_path(table), line=row["line"], id=self.theirs[record][0], reason=reason)
-        self.report.skipped.append(remark)
+    def _remark(self, table: str, row: Row, record: int, reason: str) -> Remark:
+        return Remark(file=on_disk.table_path(table), line=row["line"], id=self.theirs[record][0], reason=reason)
 
     def run(self) -> ImportReport:
         self._settle_refs()
@@ -87,10 +86,8 @@ class _Merge:
     def _settle_refs(self) -> None:
         for batch in batched(self.theirs.values(), 500):
             ref_of = {uuid: ref for ref, uuid in batch}
-            self.refs |= {
-                ref_of[str(uuid)]: ref
-                for uuid, ref in Record.objects.filter(uuid__in=ref_of).values_list("uuid", "ref")
-            }
+            here = Record.objects.filter(uuid__in=ref_of).values_list("uuid", "ref")
+            self.refs |= {ref_of[str(uuid)]: ref for uuid, ref in here}
         new = [parsed for ref, _ in self.theirs.values() if ref not in self.refs and (parsed := refs.parse(ref))]
         about = {row["key"]: row for row in self.copy.rows("project")}
         with self._step() as (write, may):
@@ -98,7 +95,8 @@ class _Merge:
                 if Project.objects.filter(key=key).exists():
                     may.require_write(key)
                     continue
-                self.report.project_created, theirs = True, about.get(key, {})
+                self.report.project_created = True
+                theirs = about.get(key, {})
                 if write:
                     projects.create(write, may, key, theirs.get("name"), theirs.get("description", ""))
                 if any(theirs.get(name) for name in ("verify", "require_proof", "require_review")):
@@ -143,10 +141,10 @@ class _Merge:
             self.report.notices.append(told + (", and so on." if len(moved) > _NAMED else "."))
 
     def _keep_bytes(self, stack: ExitStack, stored: list[Row]) -> list[blobs.Staged]:
+        if self.report.dry_run:
+            return []
         wanted = {row[name] for row in stored for name in ("sha256", "text_sha256")} - {"", *self.copy.manifest.missing}
-        needed = (
-            [] if self.report.dry_run else [stack.enter_context(restoring.staged(self.copy, one)) for one in wanted]
-        )
+        needed = [stack.enter_context(restoring.staged(self.copy, one)) for one in wanted]
         for one in needed:
             blobs.keep(one)
         return needed
@@ -154,8 +152,9 @@ class _Merge:
     def _record(
         self, write: Write | None, may: Rights, row: Row, ours: Record | None, more: dict[str, list[Row]]
     ) -> bool:
-        """Returns whether it is new here."""
-        theirs, why_not = merged_records.Arrival(row, more, self.refs), ""
+        """Bring in one record, and return whether it is new here."""
+        theirs = merged_records.Arrival(row, more, self.refs)
+        why_not = ""
         if ours and (theirs.is_as_it_came(ours) or splices.state_of(ours) == splices.state_of(theirs.record)):
             self.report.unchanged += 1
             self.alike.add(row["id"])
@@ -175,14 +174,13 @@ class _Merge:
             except Invalid as error:
                 why_not = str(error)
         if why_not:
-            self._skip("record", row, row["id"], why_not)
+            self.report.skipped.append(self._remark("record", row, row["id"], why_not))
             return False
         if write and (change := theirs.save(write, may)):
-            self.report.adjusted.append(
-                Remark(file=on_disk.table_path("record"), line=row["line"], id=row["ref"], reason=change)
-            )
-        (self.alike if write else self.imagined).add(row["id"])
-        setattr(self.report, counter := f"{row['type']}s", getattr(self.report, counter) + 1)
+            self.report.adjusted.append(self._remark("record", row, row["id"], change))
+        (self.alike if write else self.pending).add(row["id"])
+        counter = f"{row['type']}s"
+        setattr(self.report, counter, getattr(self.report, counter) + 1)
         return True
 
     def _each(self, table: str, ends: tuple[str, ...], bring: Callable[..., None]) -> None:
@@ -197,25 +195,28 @@ class _Merge:
             live = {one for one, record in here.items() if not record.deleted_at}
             for row in _share(write, left):
                 # What belongs to a record that was left out, or is deleted here, goes unsaid with it.
-                if all(row[end] in self.imagined or row[end] in live for end in ends):
+                if all(row[end] in self.pending or row[end] in live for end in ends):
                     try:
                         bring(write, may, row, *(here.get(row[end]) for end in ends))
                     except Unavailable:
                         raise
                     except AfterchatError as error:
-                        self._skip(table, row, row[ends[0]], f"its {table} is left out: {error}")
+                        reason = f"its {table} is left out: {error}"
+                        self.report.skipped.append(self._remark(table, row, row[ends[0]], reason))
 
     def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:
-        """It is known by its time, which a purge leaves and a merge keeps."""
+        # An entry is known by its time, which a purge leaves and a merge keeps.
         entry = Entry(**tables.values(Entry, row))
-        self.seen_entries[mark := (row["record_id"], entry.created_at)] += 1
+        mark = (row["record_id"], entry.created_at)
+        self.seen_entries[mark] += 1
         if task and task.entries.filter(created_at=entry.created_at).count() >= self.seen_entries[mark]:
             return
         if task:
             may.require_write(task.project_id)
         if write and task:
             # Every one comes, so that they keep their numbers.
-            label = f"{entry.kind.title()}{', withdrawn' * bool(entry.withdrawn)}: ".removeprefix("Comment: ")
+            withdrawn = ", withdrawn" if entry.withdrawn else ""
+            label = f"{entry.kind.title()}{withdrawn}: ".removeprefix("Comment: ")
             is_purged = not entry.salt or (str(task.uuid), entry.created_at) in self.purged
             text = label + ("(Purged.)" if is_purged else numbering.rewritten(entry.text, self.refs))
             author = entry.source_author or entry.created_by_id

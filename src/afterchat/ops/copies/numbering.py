@@ -4,6 +4,7 @@ A text may name a record that comes later, so all are settled first: a run of nu
 store so that a merge which was cut short fills the same ones.
 """
 
+import re
 from collections import defaultdict
 from typing import Any
 from uuid import UUID
@@ -15,7 +16,7 @@ from afterchat.store.models.records import records_named
 
 
 def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> dict[str, str]:
-    """Each keeps its number if that has never been used. Call it inside `writing` if it is `for_good`."""
+    """Give each ref its new one, with the same number if that was never used. If `for_good`, call it in `writing`."""
     name = f"merge-{store.hex}"
     noted: dict[str, list[list[int]]] = Setting.objects.filter(name=name).values_list("value", flat=True).first() or {}
     groups: dict[tuple[str, Any], list[int]] = defaultdict(list)
@@ -24,7 +25,8 @@ def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> 
     settled: dict[str, str] = {}
     counters: dict[str, dict[str, Any]] = {one["key"]: dict(one) for one in Project.objects.values()}
     for (project, kind), numbers in groups.items():
-        key, counter = into or project, f"last_{kind}"
+        key = into or project
+        counter = f"last_{kind}"
         runs = noted.setdefault(f"{project} {kind} {key}", [])
         here = {
             n: Ref(key, kind, n + shift).record for first, last, shift in runs for n in numbers if first <= n <= last
@@ -44,7 +46,9 @@ def settle(store: UUID, new: list[Ref], into: str | None, *, for_good: bool) -> 
 
 
 def rewritten(text: str, refs_here: dict[str, str]) -> str:
-    def here(old: str) -> str:
-        return old if (new := refs_here.get(old.upper(), old.upper())) == old.upper() else new
+    def here(found: re.Match[str]) -> str:
+        old = found[0].upper()
+        new = refs_here.get(old, old)
+        return found[0] if new == old else new
 
-    return refs.MENTION.sub(lambda found: here(found[0]), text)
+    return refs.MENTION.sub(here, text)

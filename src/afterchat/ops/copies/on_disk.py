@@ -48,7 +48,8 @@ class Writer:
         return self.place.open(name, "w", force_zip64=True)
 
     def put(self, name: str, pieces: Iterable[bytes]) -> str:
-        digest, rest = hashlib.sha256(), iter(pieces)
+        digest = hashlib.sha256()
+        rest = iter(pieces)
         first = next(rest, b"")  # What cannot be read leaves no empty file in its name.
         with self._open(name) as file:
             for piece in chain([first], rest):
@@ -61,7 +62,7 @@ class Writer:
         return self.digests[name]
 
     def page(self, name: str, text: str) -> None:
-        """For people, who may change it."""
+        """Write a page for people. It has no checksum, so they may change it."""
         with self._open(name) as file:
             file.write(text.encode(errors="replace"))
 
@@ -75,17 +76,17 @@ class Writer:
 
 @contextmanager
 def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
-    """It appears whole or not at all, private to its owner, and never in the place of anything."""
+    """Write a copy that appears whole or not at all, private to its owner, and never in the place of anything."""
     try:
         if os.path.lexists(path) and (as_zip or not path.is_dir() or any(path.iterdir())):
             raise Refused(f"{path} exists already, and is left as it is. Name a new {'file' if as_zip else 'folder'}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         # A folder that is there may be a disk of its own.
-        with tempfile.TemporaryDirectory(
-            dir=path if path.exists() else path.parent, prefix=".afterchat-partial-"
-        ) as scratch:
+        parent = path if path.exists() else path.parent
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".afterchat-partial-") as scratch:
+            made = Path(scratch, "made")
             if as_zip:
-                (made := Path(scratch, "made")).touch(mode=0o600)
+                made.touch(mode=0o600)
                 with made.open("r+b") as file:
                     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                         yield Writer(archive)
@@ -94,7 +95,7 @@ def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
                 made.replace(path)
                 disk.flush(path.parent)
                 return
-            (made := Path(scratch, "made")).mkdir(mode=0o700)
+            made.mkdir(mode=0o700)
             yield Writer(made)
             if not path.exists():
                 made.rename(path)
@@ -131,7 +132,8 @@ class Reader:
     def _open(self, name: str) -> Iterator[IO[bytes]]:
         try:
             if isinstance(self.place, Path):
-                if not ((file := (self.place / name).resolve()).is_relative_to(self.place) and file.is_file()):
+                file = (self.place / name).resolve()
+                if not (file.is_relative_to(self.place) and file.is_file()):
                     raise FileNotFoundError
                 opened: IO[bytes] = file.open("rb")
             else:
@@ -157,7 +159,7 @@ class Reader:
         return table_path(table) in self.manifest.files
 
     def rows(self, table: str, columns: Sequence[str] = ()) -> Iterator[Row]:
-        """With at least these columns, or with all."""
+        """Give a table's rows, with at least these columns. By default they have all."""
         if self.has_table(table):
             with self._open(table_path(table)) as file:
                 yield from (dict(json.loads(line)) for line in iter(lambda: file.readline(_LINE_BYTES), b""))

@@ -16,7 +16,7 @@ _SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def _zipped_top(archive: zipfile.ZipFile) -> str | None:
-    """People zip the folder itself as often as what is in it."""
+    # People zip the folder itself as often as what is in it.
     found = (name for name in archive.namelist() if PurePosixPath(name).name == MANIFEST and name.count("/") <= 1)
     return next((name.removesuffix(MANIFEST) for name in found), None)
 
@@ -25,7 +25,8 @@ def _is_a_database(path: Path) -> bool:
     if not path.is_file():
         return False
     # Before it is opened, since closing it would drop SQLite's locks on it.
-    if (live := config.home() / "afterchat.db").exists() and path.samefile(live):
+    live = config.home() / "afterchat.db"
+    if live.exists() and path.samefile(live):
         raise Refused(f"{path} is the store's own database. Name a backup, or make one with `afterchat backup`.")
     with path.open("rb") as file:
         return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
@@ -50,11 +51,11 @@ def reading(path: Path) -> Iterator[Reader]:
     if not is_one(path):
         found = [*sorted(path.glob("*.zip")), *sorted(path.glob("daily-*.db"))] if path.is_dir() else []
         within = [one for one in found if is_one(one)]
-        if len(within) != 1:
+        if len(within) > 1:
+            raise Refused(f"{path} has {len(within)} backups. Name one, such as {within[-1]}.")
+        if not within:
             raise Refused(
-                f"{path} has {len(within)} backups. Name one, such as {within[-1]}."
-                if within
-                else f"{path} is no backup or export of Afterchat, or is cut short: it has no {MANIFEST}. Name another."
+                f"{path} is no backup or export of Afterchat, or is cut short: it has no {MANIFEST}. Name another."
             )
         [path] = within
     with ExitStack() as stack:

@@ -74,14 +74,13 @@ def of(records: RecordQuerySet, manifest: Manifest) -> Iterator[tuple[str, str]]
         for name, end in (("links_out", "target"), ("links_in", "source"))
     )
     entries = Prefetch("entries", Entry.objects.exclude(salt="").order_by("number"))
-    whole = (
-        records.filter(purged_at=None).select_related("origin", "placement", "file").prefetch_related(entries, *links)
-    )
+    whole = records.filter(purged_at=None).select_related("origin", "placement", "file")
+    whole = whole.prefetch_related(entries, *links)
     listed: dict[str, dict[str, list[str]]] = defaultdict(lambda: {"task": [], "note": [], "file": []})
     for record in whole.order_by("pk").iterator(100):
         yield path_of(record), _page(record)
         if not record.deleted_at:
-            state = f" ({state})" if (state := record.status or record.kind) else ""
+            state = f" ({record.status or record.kind})" if record.status or record.kind else ""
             listed[record.project_id][record.type].append(f"- {_link(record, '../../')}{state}")
     projects = Project.objects.filter(pk__in=manifest.projects) if manifest.projects else Project.objects.all()
     for project in projects:
@@ -99,20 +98,16 @@ def _page(record: Record) -> str:
     origin, placement, file = (getattr(record, name, None) for name in ("origin", "placement", "file"))
     facts = {name: getattr(record, name) for name in ("ref", "title", "type", "kind", "status", "tags", "revision")}
     facts |= {"priority": record.type == "task" and record.priority, "old_id": origin and origin.source_id}
-    facts |= {
-        "tier": placement and placement.tier,
-        "paths": placement and placement.paths,
-        "sha256": file and file.sha256,
-    }
+    if placement:
+        facts |= {"tier": placement.tier, "paths": placement.paths}
+    if file:
+        facts["sha256"] = file.sha256
     facts |= {"created_by": (origin and origin.author) or record.created_by_id, "updated_by": record.updated_by_id}
-    facts |= {
-        name: time.isoformat()
-        for name in ("created_at", "updated_at", "closed_at", "deleted_at")
-        if (time := getattr(record, name))
-    }
-    front = yaml.dump(
-        {name: one for name, one in facts.items() if one}, Dumper=_DUMPER, allow_unicode=True, sort_keys=False
-    )
+    for name in ("created_at", "updated_at", "closed_at", "deleted_at"):
+        if time := getattr(record, name):
+            facts[name] = time.isoformat()
+    facts = {name: value for name, value in facts.items() if value}
+    front = yaml.dump(facts, Dumper=_DUMPER, allow_unicode=True, sort_keys=False)
     links = [(_RELATIONS[one.relation][0], one.target, one.place) for one in record.links_out.all()]
     links += [(_RELATIONS[one.relation][1], one.source, "") for one in record.links_in.all()]
     texts = long_texts.filled(record)
@@ -130,5 +125,6 @@ def _page(record: Record) -> str:
 
 
 def _entry(entry: Entry) -> str:
-    kind, author = f"{entry.kind}{' (withdrawn)' * bool(entry.withdrawn)}", entry.source_author or entry.created_by_id
+    kind = f"{entry.kind} (withdrawn)" if entry.withdrawn else entry.kind
+    author = entry.source_author or entry.created_by_id
     return f"### {entry.number}. {kind} by {_text(author)}, {_time(entry.created_at)}\n\n{entry.text}"

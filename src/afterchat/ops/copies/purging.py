@@ -29,7 +29,7 @@ _WAIT_S = 30
 
 
 def reach_backups(may: Rights) -> list[str]:
-    """Call it once a purge has committed. It returns the places that it could not reach."""
+    """Repeat a purge in the backups, once it has committed. Returns the places that it could not reach."""
     where = backups.folder() if may.is_owner else "the server's data folder"
     try:
         with backups.locked(_WAIT_S) as is_ours:
@@ -54,7 +54,7 @@ def _automatic() -> list[Path]:
 
 
 def catch_up() -> dict[Path, str]:
-    """Call it inside `backups.locked`. It returns the copies that it failed on, with the reasons."""
+    """Purge the copies, inside `backups.locked`. Returns those that it failed on, with the reasons."""
     with writing(UPKEEP):
         purges = list(latest_rights.catch_up().purges.values())
         marked = _marked()
@@ -105,7 +105,7 @@ def refs_to_erase(copy: on_disk.Reader, purges: Iterable[Purge]) -> list[str]:
 
 
 def _projects_to_purge(copy: on_disk.Reader, purges: list[Purge]) -> list[str]:
-    """Nothing shows that a project has had its secrets purged but an event that is no older than that purge."""
+    # Nothing shows that a project has had its secrets purged but an event that is no older than that purge.
     if not purges:
         return []
     keys = {UUID(row["uuid"]): row["key"] for row in copy.rows("project")}
@@ -124,7 +124,7 @@ def _projects_to_purge(copy: on_disk.Reader, purges: list[Purge]) -> list[str]:
 
 
 def _last_purges(copy: on_disk.Reader) -> dict[str | None, datetime]:
-    """The time for each ref. One in the future is left out, since it would pass for every purge until then."""
+    """Give each ref's last time of purge. One in the future would pass for every purge, so it is left out."""
     latest = timezone.now() + times.SKEW
     found: dict[str | None, datetime] = {}
     for row in copy.rows("event", ("kind", "ref", "time")):
@@ -134,7 +134,7 @@ def _last_purges(copy: on_disk.Reader) -> dict[str | None, datetime]:
 
 
 def _rewrite(due: dict[Path, list[str]]) -> dict[Path, str]:
-    """Each is replaced whole, by this process, which has the lock. So a kill leaves it as it was or purged."""
+    """Replace each copy whole. This process has the lock and does that, so a kill leaves a copy as it was or purged."""
     failed = {}
     with backups.scratch() as scratch, _eraser(scratch) as child:
         assert child.stdin
@@ -155,7 +155,7 @@ def _rewrite(due: dict[Path, list[str]]) -> dict[Path, str]:
 
 @contextmanager
 def _eraser(scratch: Path) -> Iterator["subprocess.Popen[str]"]:
-    """A process has one store. This one's is in the scratch folder, and is each copy in turn."""
+    """Start the child that purges copies. A process has one store, and the child's is each copy in turn."""
     env = {name: value for name, value in os.environ.items() if name not in config.VARIABLES}
     env |= {"AFTERCHAT_HOME": str(scratch), "AFTERCHAT_EMBEDDINGS": "off"}
     pipe = subprocess.PIPE

@@ -21,11 +21,10 @@ from afterchat.store.models import File, Head, Record, Setting
 from afterchat.system import disk
 
 MALFORMED = (ValidationError, DataError, IntegrityError, *validation.UNPARSABLE)
-_DEED = "replace all that this store holds"
 
 
 def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False, revoke_all: bool = False) -> Copied:
-    """It opens the store itself, since that may be what is damaged."""
+    """Replace the store with a copy. It opens the store itself, since that may be what is damaged."""
     if caller.is_agent:
         raise Forbidden(f"Only a person may restore a store, and {caller.actor} is an agent. Ask your person to do it.")
     if copy.manifest.projects:
@@ -49,7 +48,9 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
             blobs.doom(former)  # Now, or a kill after the commit would leave them for good. Those in use are spared.
             notices += _bring_key(copy)
             done = exporting.summary(copy.manifest, copy.path, Record.objects.all())
-            done.is_restored, done.lost, done.notices = True, exporting.lost(copy.manifest), notices
+            done.is_restored = True
+            done.lost = exporting.lost(copy.manifest)
+            done.notices = notices
             done.events, done.head = Head.objects.values_list("number", "hash").get()
         # It is about the store that has been replaced.
         backups.failure_note().unlink(missing_ok=True)
@@ -70,35 +71,40 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
 
 
 def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> tuple[str, bool]:
-    """Returns the hash at which it stands, and whether it was damaged."""
-    kept, is_open = backups.folder() / on_disk.dated("before-restore"), False
+    """Back up the store that is to be replaced. Returns the hash at which it stands, and whether it was damaged."""
+    kept = backups.folder() / on_disk.dated("before-restore")
+    is_open = False
     try:
         with explaining_faults():
             upgrade.upgrade()
             if damage := engine.damage():
                 raise Unavailable(damage)  # Its rows might all be read, but its tables could not be dropped.
-            head, is_open = Head.objects.get(), True
+            head = Head.objects.get()
+            is_open = True
             bucket.require_the_stores_own()
             if not head.number:
                 return head.hash, False
             _require_consent(caller)
             kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            made = _backed_up(kept := _unused(kept, ".zip"))
+            kept = _unused(kept, ".zip")
+            made = _backed_up(kept)
     except (Unavailable, Head.DoesNotExist) as error:
         cause = error.__cause__
-        is_the_database = (
-            db_errors.of(cause) in (None, "damaged") if isinstance(cause, DatabaseError) else not (is_open or cause)
-        )
+        if isinstance(cause, DatabaseError):
+            is_the_database = db_errors.of(cause) in (None, "damaged")
+        else:
+            is_the_database = not (is_open or cause)
         if not (is_the_database and engine.is_sqlite() and Path(connection.settings_dict["NAME"]).is_file()):
             raise
         _require_consent(caller)
         with explaining_faults():
-            stack.enter_context(_set_aside(kept := _unused(kept, ".db")))
+            kept = _unused(kept, ".db")
+            stack.enter_context(_set_aside(kept))
             upgrade.upgrade()
             bucket.require_the_stores_own()
         notices.append(f"The database that was here cannot be read. It is kept as {kept}.")
         return validation.FIRST_HASH, True
-    but = f", but for the bytes of {', '.join(made.lost[:20])}, which it had lost" * bool(made.lost)
+    but = f", but for the bytes of {', '.join(made.lost[:20])}, which it had lost" if made.lost else ""
     notices.append(f"What was here is kept as {kept}{but}. Restart every server and client that has this store open.")
     return made.head, False
 
@@ -117,12 +123,13 @@ def _backed_up(kept: Path) -> Copied:
 
 def _require_consent(caller: Caller) -> None:
     if not caller.consent:
-        raise NeedsConsent(_DEED)
+        raise NeedsConsent("replace all that this store holds")
 
 
 def _unused(path: Path, suffix: str) -> Path:
     taken = len(list(path.parent.glob(f"{path.name}*")))
-    return path.with_name(f"{path.name}{f'-{taken + 1}' * bool(taken)}{suffix}")
+    number = f"-{taken + 1}" if taken else ""
+    return path.with_name(f"{path.name}{number}{suffix}")
 
 
 @contextmanager
@@ -145,7 +152,7 @@ def _set_aside(kept: Path) -> Iterator[None]:
 
 
 def load_rows(copy: on_disk.Reader) -> Head:
-    """In place of all that the database has, and migrated to this version. Call it inside `tables.altering`."""
+    """Replace all rows with the copy's, and migrate them to this version. Call it inside `tables.altering`."""
     report("Making the tables", 0, 1)
     try:
         made = tables.start_afresh(copy.manifest.migrations)
@@ -167,7 +174,8 @@ def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
     own = list(bucket.settings())
     head = load_rows(copy)
     report("Checking the ledger", 0, 1)
-    if (fault := validation.first_fault(head)) and not accept_damage:
+    fault = validation.first_fault(head)
+    if fault and not accept_damage:
         raise Refused(
             f"The ledger in {copy.path} is not valid, so nothing was changed. {fault} Use another copy, or pass "
             "--accept-damage."
@@ -175,7 +183,7 @@ def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
     bucket.settings().delete()
     Setting.objects.bulk_create(own)
     repair.rebuild_words()
-    return [f"Its ledger is not valid. {fault}"] * bool(fault)
+    return [f"Its ledger is not valid. {fault}"] if fault else []
 
 
 @contextmanager
@@ -183,15 +191,15 @@ def staged(copy: on_disk.Reader, sha256: str) -> Iterator[blobs.Staged]:
     if sha256 not in copy.paths:
         raise copy.damaged(f"it lacks the bytes {sha256[:64]}")
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
-        for piece in copy.pieces(copy.paths[sha256]):
-            receiver.write(piece)
-        if (found := receiver.staged()).sha256 != sha256:
+        receiver.write_all(copy.pieces(copy.paths[sha256]))
+        found = receiver.staged()
+        if found.sha256 != sha256:
             raise copy.damaged(f"{copy.paths[sha256]} has changed since it was written")
         yield found
 
 
 def _bring_bytes(copy: on_disk.Reader) -> None:
-    """They are stored by their hash, so they replace nothing."""
+    # Bytes are stored by their hash, so they replace nothing.
     wanted = File.objects.digests() - set(copy.manifest.missing)
     for number, sha256 in enumerate(wanted):
         report("Files", number, len(wanted))
@@ -211,9 +219,11 @@ def _bring_key(copy: on_disk.Reader) -> list[str]:
 
 
 def _index(done: Copied) -> None:
-    """In short steps, which any server would also take if this were cut short."""
-    total, steps = Record.objects.count(), 0
+    # In short steps, which any server would also take if this were cut short.
+    total = Record.objects.count()
+    indexed = 0
     while repair.renew_some():
-        report("Words", min((steps := steps + 1) * repair.BATCH, total), total)
+        indexed += repair.BATCH
+        report("Words", min(indexed, total), total)
     for pk in list(files.behind().exclude(record__ref__in=done.lost).values_list("pk", flat=True)):
         files.index(pk)

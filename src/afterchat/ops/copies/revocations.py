@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from afterchat.ops.actors import leaving, roles
-from afterchat.ops.workspaces import credentials, ending, settings
+from afterchat.ops.actors import people, roles
+from afterchat.ops.workspaces import credentials, ending, enrolment, settings
 from afterchat.store import latest_rights
 from afterchat.store.latest_rights import Standing
 from afterchat.store.ledger import Write
@@ -26,7 +26,7 @@ def since_the_copy(latest: Standing) -> dict[str, set[str]]:
 
 
 def nothing_for_anyone() -> dict[str, set[str]]:
-    """For when nothing is known of what was revoked. The owner needs no right, at the store's own machine."""
+    """Give the rights for when nothing is known of what was revoked. The owner needs none at the store's machine."""
     holders: list[Actor | Credential | Runner] = [*Actor.objects.all(), *Credential.objects.all()]
     holders += Runner.objects.exclude(person=None)
     rights: dict[str, set[str]] = {latest_rights.name_of(one): set() for one in holders}
@@ -40,7 +40,7 @@ def nothing_for_anyone() -> dict[str, set[str]]:
 
 
 def limit_to(write: Write, rights: dict[str, set[str]]) -> list[str]:
-    """It returns what was taken, in words."""
+    """Take from each named holder all but these rights. Returns what was taken, in words."""
     taken: list[str] = []
     # People first, since their agents, credentials and runners go with them.
     for actor in [*Actor.objects.filter(person=None), *Actor.objects.exclude(person=None)]:
@@ -56,15 +56,17 @@ def limit_to(write: Write, rights: dict[str, set[str]]) -> list[str]:
     for runner in Runner.objects.exclude(state="revoked").exclude(person=None):
         name = latest_rights.name_of(runner)
         if name in rights and not latest_rights.rights_of(name) <= rights[name]:
-            taken.append(_revoke_runner(write, runner))
-    if (
-        latest_rights.SETTINGS in rights
-        and latest_rights.rights_of(latest_rights.SETTINGS) != rights[latest_rights.SETTINGS]
-    ):
-        _keep_settings(write, rights[latest_rights.SETTINGS])
+            # It was revoked, or another machine has taken its name. Either way it must be enrolled again.
+            enrolment.shut_out(write, runner)
+            taken.append(f"the runner {runner.name} of {runner.person_id}")
+    kept = rights.get(latest_rights.SETTINGS)
+    if kept is not None and latest_rights.rights_of(latest_rights.SETTINGS) != kept:
+        _keep_settings(write, kept)
         taken.append("the earlier settings of workspaces")
     if taken:
-        _end_workspaces(write)
+        for workspace in ending.live().filter(runner__state="revoked"):
+            ending.end(write, workspace, "revoked")
+        ending.end_what_is_due()
     return taken
 
 
@@ -75,7 +77,7 @@ def _limit_actor(write: Write, actor: Actor, kept: set[str]) -> Iterator[str]:
             write.event("agent_revoked", agent=actor.name, write=[], read=[])
         else:
             write.event("user_revoked", user=actor.name)
-            leaving.revoke_person(write, actor)
+            people.revoke_person(write, actor)
         yield actor.name
         return
     keys = actor.tokens.exclude(purpose=Token.Purpose.SIGN_IN)
@@ -134,29 +136,20 @@ def _those_set(facts: dict[str, object]) -> dict[str, Any]:
 
 
 def _remember_revoked_agents(write: Write, rights: dict[str, set[str]]) -> None:
-    """Those that the copy has never heard of. A client on this machine would otherwise get its name anew."""
+    """Add the revoked agents that the copy lacks, or a client on this machine would get its name anew."""
     for name, kept in rights.items():
         agent = name.removeprefix("actor ")
-        people = [one.removeprefix("agent of ") for one in kept if one.startswith("agent of ")]
+        owners = [one.removeprefix("agent of ") for one in kept if one.startswith("agent of ")]
         is_as_new = {"active", "read all"} <= kept
         if is_as_new or Actor.objects.filter(name=agent).exists():
             continue
-        for person in Actor.objects.filter(name__in=people, person=None):
+        for person in Actor.objects.filter(name__in=owners, person=None):
             Actor.objects.create(name=agent, person=person, is_active=False, password="!")
             write.event("agent_revoked", agent=agent, write=[], read=[])
 
 
-def _revoke_runner(write: Write, runner: Runner) -> str:
-    """One that was revoked, or whose name another machine has taken. Either must be enrolled again."""
-    runner.state = "revoked"
-    runner.save(update_fields=["state"])
-    runner.allowed.clear()
-    write.event("runner_revoked", runner=runner.ref)
-    return f"the runner {runner.name} of {runner.person_id}"
-
-
 def _keep_settings(write: Write, kept: set[str]) -> None:
-    """They say what commands may do, and are kept whole."""
+    # The settings say what commands may do, and are kept whole.
     value = json.loads(min(kept, default="{}"))
     Setting.objects.update_or_create(name="workspaces", defaults={"value": value})
     write.event("workspaces_configured", fields=sorted(value), native=value.get("native", False))
@@ -174,10 +167,3 @@ def _reaches_too_far(spec: dict[str, Any]) -> bool:
     if spec.get("host_network") and not allowed.host_network:
         return True
     return not set(spec.get("host_ports", ())) <= set(allowed.host_ports)
-
-
-def _end_workspaces(write: Write) -> None:
-    """Those that have lost a right end, and the others give back any credential that was taken."""
-    for workspace in ending.live().filter(runner__state="revoked"):
-        ending.end(write, workspace, "revoked")
-    ending.end_what_is_due()

@@ -18,7 +18,7 @@ _BATCH = 500
 
 
 def _kinds() -> Iterator[tuple[str, QuerySet[Any], tuple[str, ...], dict[str, object]]]:
-    """Each with its live rows, the columns that tell one, and the change that ends it, unless that is deletion."""
+    """Give each kind with its live rows, the columns that identify one, and the update that ends it, if any."""
 
     def rows(table: str) -> QuerySet[Any]:
         return apps.get_model(table).objects.all()  # type: ignore[no-any-return]
@@ -39,7 +39,7 @@ def live() -> Known:
 
 
 def end_all_but(known: Known) -> set[str]:
-    """It returns the kinds of which any was ended."""
+    """End the sign-ins that are not known. Returns the kinds of which any was ended."""
     ended = set()
     for kind, rows, columns, change in _kinds():
         gone = [pk for pk, *told in rows.values_list("pk", *columns) if tuple(told) not in known.get(kind, ())]

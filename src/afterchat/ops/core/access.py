@@ -10,18 +10,20 @@ from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Forbidden, NeedsConsent, Unauthorized
 from afterchat.store import bindings
 from afterchat.store.models import Actor, Grant, Project
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.prepared import Prepared
 
-_GRANTS = Prepared(
-    Actor.objects.filter(name=Slot("name")).values_list(
+_grant_rows = Prepared(
+    lambda name: Actor.objects.filter(name=name).values_list(
         *("is_active", "is_owner", "person", "reads_all", "executes"),
         *("grants__project", "grants__writes", "grants__administers"),
     )
 )
-_UNACCEPTED = Prepared(
-    Project.objects.filter(awaits_owner=True)
-    .exclude(key__in=Grant.objects.filter(actor__name=Slot("name")).values("project"))
-    .values_list("key")
+_unaccepted_keys = Prepared(
+    lambda name: (
+        Project.objects.filter(awaits_owner=True)
+        .exclude(key__in=Grant.objects.filter(actor__name=name).values("project"))
+        .values_list("key")
+    )
 )
 # Projects' keys. None stands for every project.
 Keys = frozenset[str] | None
@@ -64,7 +66,8 @@ class Rights:
             if project == GLOBAL and self.is_person:
                 self.require_person("write to GLOBAL, which every project reads")
             return
-        name, granted = self.caller.actor, ", ".join(sorted(self.writable or ())) or "no project"
+        name = self.caller.actor
+        granted = ", ".join(sorted(self.writable or ())) or "no project"
         role = f"An admin of {project} can allow it with `afterchat user grant {self.person} --writer {project}`"
         grant = f"`afterchat agent grant {name} --write {project}`"
         if self.is_person:
@@ -82,7 +85,8 @@ class Rights:
     def require_exec(self) -> None:
         if self.executes:
             return
-        name, role = self.caller.actor, f"`afterchat user grant {self.person} --exec`"
+        name = self.caller.actor
+        role = f"`afterchat user grant {self.person} --exec`"
         grant = f"`afterchat agent grant {name} --exec`"
         if self.is_person:
             raise Forbidden(f"{name} may not use workspaces. The owner can allow it with {role}.")
@@ -100,7 +104,7 @@ class Rights:
             raise NeedsConsent(deed)
 
     def require_admin(self, project: str, deed: str, *, consent: bool = True) -> None:
-        """Of a project that the caller may read."""
+        # The refusal names the project, so it must be one that the caller may read.
         if self.is_person and not self.administers(project):
             raise Forbidden(
                 f"Only an admin of {project} may {deed}. One of them can do it, or allow it with "
@@ -115,8 +119,8 @@ class Rights:
 
 
 def rights(caller: Caller) -> Rights:
-    """Read afresh for each operation, so that a change of grants holds from the next call on."""
-    if not (rows := _GRANTS.rows(name=caller.actor)):
+    """Read the caller's rights afresh, so that a change of grants holds from the next call on."""
+    if not (rows := _grant_rows(caller.actor)):
         raise Unauthorized(f"No agent is named {quoted(caller.actor)}. Add it: `afterchat agent add NAME --write KEY`.")
     is_active, is_owner, person, reads_all, executes = rows[0][:5]
     if caller.is_agent and person is None:
@@ -150,12 +154,12 @@ def rights(caller: Caller) -> Rights:
 
 
 def unaccepted(actor: str) -> set[str]:
-    """For the owner or an agent of theirs: other people's projects, unless accepted, or granted to that agent."""
-    return {key for (key,) in _UNACCEPTED.rows(name=actor)}
+    """Find other people's projects that the owner has neither accepted nor granted to this agent of theirs."""
+    return {key for (key,) in _unaccepted_keys(actor)}
 
 
 def without_unaccepted(may: Rights, asked_for: str | None) -> Rights:
-    """The rights for what is put before a model unasked. The owner reads every project, and anybody can make one."""
+    """Narrow the rights for what a model is shown unasked. The owner reads every project, and anybody can make one."""
     if may.readable is not None:
         return may
     left_out = unaccepted(may.caller.actor) - {asked_for}
@@ -166,7 +170,9 @@ def without_unaccepted(may: Rights, asked_for: str | None) -> Rights:
 
 def _capped(agent: Rights, person: Rights) -> Rights:
     def both(one: Keys, other: Keys) -> Keys:
-        return other if one is None else one if other is None else one & other
+        if one is None or other is None:
+            return other if one is None else one
+        return one & other
 
     return replace(
         agent,

@@ -7,7 +7,7 @@ from afterchat.store.models import Binding
 
 
 def holders(checkout: Checkout) -> set[str]:
-    """The projects that would lose it to another."""
+    """Find the projects that would lose this checkout if it were bound to another."""
     known = Binding.objects.filter(mark__in=_bound_by(checkout)).exclude(mark__startswith="root:")
     return {*known.values_list("project", flat=True), *filter(None, [project_of(checkout)])}
 
@@ -22,9 +22,7 @@ def bind(write: Write, checkout: Checkout, project: str, *, take: bool = False) 
     known = Binding.objects.filter(mark__in=marks)
     if take:
         known.exclude(project=project).exclude(mark__startswith="root:").delete()
-    marks -= {
-        binding.mark for binding in known if binding.project_id == project or not binding.mark.startswith("root:")
-    }
+    marks -= {one.mark for one in known if one.project_id == project or not one.mark.startswith("root:")}
     if marks:
         Binding.objects.bulk_create(Binding(project_id=project, mark=mark) for mark in sorted(marks))
         write.event("project_bound", project)
@@ -32,7 +30,7 @@ def bind(write: Write, checkout: Checkout, project: str, *, take: bool = False) 
 
 
 def keep_up(write: Write, project: str) -> None:
-    """A repository is often bound before it has a commit or a remote, which are what its clones are known by."""
+    """Add the repository's new marks. It is often bound before it has the commit or remote that identify its clones."""
     checkout = write.caller.checkout
     if checkout and checkout.own_marks and checkout.own_marks[0].startswith("id:"):
         bind(write, checkout, project)

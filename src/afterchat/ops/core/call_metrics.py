@@ -12,7 +12,8 @@ watchers: list[Callable[[Caller, str, str, float], None]] = []
 
 @contextmanager
 def watched(caller: Caller, operation: str) -> Iterator[None]:
-    start, outcome = time.monotonic(), Fault.code
+    start = time.monotonic()
+    outcome = Fault.code
     try:
         yield
         outcome = "ok"

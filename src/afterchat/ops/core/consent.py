@@ -27,7 +27,7 @@ def require_to_change_pinned(may: Rights) -> None:
 
 
 def require_to_use(may: Rights, workspace: Workspace) -> None:
-    """An agent would need a grant for each credential in it, and for a runner that is its person's machine."""
+    # An agent would need a grant for each credential in it, and for a runner that is its person's machine.
     if workspace.bound:
         _require_consent(may, "use a person's credentials in a workspace")
     if workspace.runner.person_id:

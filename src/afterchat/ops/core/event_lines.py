@@ -41,29 +41,26 @@ def _titles(page: Sequence[Event]) -> _Titles:
 
 
 def _words(event: Event, titles: _Titles) -> tuple[str, str | None]:
-    """And the next action, for a handover."""
+    """Give the event's words, and for a handover its next action."""
     record, words = titles.get(event.target if "note_digest" in event.facts else event.ref, (None, ""))
     if "entry" in event.facts and event.kind != "purged":
         entry = Entry.objects.filter(record=record, number=event.facts["entry"])
         if event.kind == "handover":
             state, _, next_action = (entry.values_list("text", flat=True).first() or "").rpartition(NEXT)
             return _first_line(state), _first_line(next_action)
-        start = _first_line(
-            entry.annotate(start=Substr("text", 1, _WORDS_CHARS)).values_list("start", flat=True).first()
-        )
+        start = _first_line(entry.values_list(Substr("text", 1, _WORDS_CHARS), flat=True).first())
         # A report begins with its outcome, which the facts have too.
         return (start.partition(": ")[2] if event.kind in ("task_finished", "review") else start), None
     if "reason" in event.facts.get("fields", ()):
-        changes = Revision.objects.filter(record=record, number=event.facts["revision"]).values_list(
-            "changes", flat=True
-        )
-        if reason := (changes.first() or {}).get("reason"):
+        revision = Revision.objects.filter(record=record, number=event.facts["revision"])
+        changes = revision.values_list("changes", flat=True).first() or {}
+        if reason := changes.get("reason"):
             return f"{words[:50]}: {reason[:_WORDS_CHARS]}", None
     return words, None
 
 
 def _first_line(text: str | None) -> str:
-    """With the next, if it is only a heading."""
+    # A line that is only a heading is joined to the next.
     return re.sub(r"^(\W*\w+:)\s+", r"\1 ", (text or "").strip()[:_WORDS_CHARS]).partition("\n")[0]
 
 
@@ -82,7 +79,7 @@ def git_of(may: Rights, event: Event) -> GitOut | None:
 
 
 def _is_own(may: Rights, event: Event) -> bool:
-    """A command's. Not if it is from the time of an earlier person under the same name."""
+    """Whether a command's event is the caller's, and not that of an earlier person with the same name."""
     name = may.caller.actor
     if name not in (event.actor, event.facts["user"]):
         return False
@@ -93,7 +90,8 @@ def _is_own(may: Rights, event: Event) -> bool:
 def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
     if fault := events.fault(event.kind, event.facts):
         raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
-    strings, (words, next_action) = strings_of(event), _words(event, titles)
+    strings = strings_of(event)
+    words, next_action = _words(event, titles)
     if "command" in event.facts and (may.is_owner or _is_own(may, event)):
         words = ": ".join(filter(None, [strings.get("why"), strings.get("command")]))
     elif "command" in event.facts or event.kind.startswith("workspace_"):

@@ -24,24 +24,27 @@ def visible(may: Rights) -> QuerySet[Event]:
     return Event.objects.filter(may.visible(), other_end).exclude(ref__in=gone).exclude(target__in=gone)
 
 
+def on(record: Record) -> QuerySet[Event]:
+    return Event.objects.filter(ref__in=record.all_refs())
+
+
 def about(record: Record) -> QuerySet[Event, int]:
-    """As a subquery, so that no planner prefers the index of another filter."""
+    """Select the numbers of the events that name the record. As a subquery, it keeps the planner on this index."""
     names = record.all_refs()
     return Event.objects.filter(Q(ref__in=names) | Q(target__in=names)).values_list("number", flat=True)
 
 
 def latest(matching: QuerySet[Event], kinds: Sequence[str], most: int) -> list[int]:
-    """Newest first. Each kind is asked for by itself, since an index gives only one of them in order."""
+    """Give the newest numbers first. Each kind is queried by itself, since an index orders only one."""
     each = [matching.filter(kind=kind) for kind in set(kinds)] or [matching]
     found = chain.from_iterable(one.order_by("-number").values_list("number", flat=True)[:most] for one in each)
     return sorted(found, reverse=True)[:most]
 
 
 def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
-    """Bounded by number, which every index ends in. A filter on the time alone would read all that came before."""
-    first = list(
-        Event.objects.filter(time__gte=moment).order_by("time").values_list("number", flat=True)[:_OUT_OF_ORDER]
-    )
+    # Bounded by number, which every index ends in. A filter on the time alone would read all that came before.
+    later = Event.objects.filter(time__gte=moment).order_by("time")
+    first = list(later.values_list("number", flat=True)[:_OUT_OF_ORDER])
     if not first:
         return matching.none()
     # Those just before them are dated later still, if the clock was set back in between.

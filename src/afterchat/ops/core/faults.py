@@ -19,7 +19,7 @@ _is_inside = ContextVar("using the store", default=False)
 
 @contextmanager
 def explaining_faults() -> Iterator[None]:
-    """Around each use of the store. The outermost also gives a pool's connection back."""
+    """Explain the faults of a use of the store. The outermost block also gives a pool's connection back."""
     import sqlite3
 
     from django.db import DatabaseError, DataError, IntegrityError, InterfaceError
@@ -53,25 +53,25 @@ def explained(error: Exception) -> Unavailable:
 
 
 def of_the_database(error: BaseException | None) -> Unavailable | None:
-    """For what uses it outside any operation."""
+    """Explain a database's error that was raised outside any operation."""
     from django.db import DatabaseError, InterfaceError, OperationalError
 
     from afterchat.store import db_errors
 
-    if isinstance(error, OperationalError | InterfaceError) or (
-        isinstance(error, DatabaseError) and db_errors.of(error)
-    ):
+    if isinstance(error, OperationalError | InterfaceError):
+        return explained(error)
+    if isinstance(error, DatabaseError) and db_errors.of(error):
         return explained(error)
     return None
 
 
 def of_a_disk(error: BaseException) -> Unavailable | None:
-    """For what a face writes by itself: its output, or a temporary file."""
+    """Explain a face's failure to write its output or a temporary file."""
     from afterchat.content.unreadable import is_disk_full
 
-    if not (
-        isinstance(error, OSError) and (is_disk_full(error) or error.errno == errno.EROFS or _NO_TEMP in str(error))
-    ):
+    if not isinstance(error, OSError):
+        return None
+    if not (is_disk_full(error) or error.errno == errno.EROFS or _NO_TEMP in str(error)):
         return None
     return Unavailable(
         f"{error.filename or 'The output, or a temporary file,'} cannot be written: {error.strerror}. Make room on "
@@ -82,25 +82,29 @@ def of_a_disk(error: BaseException) -> Unavailable | None:
 def _explain(error: Exception) -> str:
     from afterchat.store import db_errors
 
-    fault, trouble = " ".join(str(error).split()), db_errors.of(error)
-    if trouble == "busy":
+    fault = " ".join(str(error).split())
+    kind = db_errors.of(error)
+    if kind == "busy":
         return "The store is busy: another process has held it for too long. Nothing was written; try again."
     if "couldn't get a connection" in fault:
         return "PostgreSQL is down, or all of this server's connections to it are in use. Try again."
     if config.database_url() and not isinstance(error, OSError):
-        advice = _FOR_POSTGRESQL.get(trouble, "Check AFTERCHAT_DATABASE_URL and the server, then try again.")
+        advice = _FOR_POSTGRESQL.get(kind, "Check AFTERCHAT_DATABASE_URL and the server, then try again.")
         return f"PostgreSQL cannot be used: {fault}. {advice}"
-    if trouble == "full":
-        other = " If it has room, a quota is used up or the disk is failing." * ("I/O" in fault)
-        advice = f"All that was saved is safe. Make room, and try again.{other}"
+    if kind == "full":
+        advice = "All that was saved is safe. Make room, and try again."
+        if "I/O" in fault:
+            advice += " If it has room, a quota is used up or the disk is failing."
         return f"The disk of {config.home()} is full ({fault}). {advice}"
-    if trouble == "read-only":
+    if kind == "read-only":
         return (
             f"The store in {config.home()} is read-only, or another user's ({fault}). Make the folder and its files "
             "writable and try again, or copy all of it to another place and name that in AFTERCHAT_HOME."
         )
-    if trouble == "damaged":
-        restart = " If a newer Afterchat has just been installed, only restart this process." * ("no such" in fault)
-        return f"The database in {config.home()} is damaged: {fault}. {after_damage()}{restart}"
+    if kind == "damaged":
+        advice = after_damage()
+        if "no such" in fault:
+            advice += " If a newer Afterchat has just been installed, only restart this process."
+        return f"The database in {config.home()} is damaged: {fault}. {advice}"
     advice = "Check that AFTERCHAT_HOME names a folder that you may write to, on a disk with room."
     return f"The store in {config.home()} cannot be used: {fault}. {advice}"

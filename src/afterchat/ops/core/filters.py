@@ -8,8 +8,9 @@ from django.db.models import Count, Q
 
 from afterchat.domain.refs import GLOBAL
 from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES
+from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
-from afterchat.store.models import Project, Record, Tag
+from afterchat.store.models import Record, Tag
 from afterchat.store.models.records import RecordQuerySet, is_superseded
 
 
@@ -20,14 +21,24 @@ def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Ite
 def of_type(
     may: Rights, project: str | None, record_type: str, statuses: Iterable[str], tags: Iterable[str]
 ) -> RecordQuerySet:
-    """The same for one type, with no OR in it that would keep SQLite from an index. Each begins with the project."""
-    keys = [project] if project else list(Project.objects.filter(may.visible("key")).values_list("key", flat=True))
-    scope = Q(project__in=keys + [GLOBAL] * (record_type != "task"), type=record_type)
+    """Select records of one type, with no OR that would keep SQLite from an index. Each begins with the project."""
+    keys = [project] if project else lookup.project_keys(may)
     wanted = set(statuses)
     if record_type == "task":
         for word, meant in (("open", OPEN_STATUSES), ("closed", CLOSED_STATUSES)):
-            wanted = wanted - {word} | {*meant} if word in wanted else wanted
+            if word in wanted:
+                wanted = wanted - {word} | {*meant}
+    else:
+        keys.append(GLOBAL)
+    scope = Q(project__in=keys, type=record_type)
     return _records(scope, None, wanted, tags)
+
+
+def linked_to(record: Record, **which: str) -> Q:
+    """Select the records at the other end of these links, in either direction."""
+    targets = record.links_out.filter(**which).values("target")
+    sources = record.links_in.filter(**which).values("source")
+    return Q(pk__in=targets) | Q(pk__in=sources)
 
 
 def searched(
@@ -38,7 +49,7 @@ def searched(
     types: Iterable[str] = (),
     since: datetime | None = None,
 ) -> RecordQuerySet:
-    """The same filters give the same object, so that what is compiled from it can be kept. Never iterate it."""
+    """Select what a search may find. Never iterate it: the object is cached, with the queries prepared from it."""
     return _searched(may.readable, project, tuple(statuses), tuple(tags), tuple(types), since)
 
 
@@ -73,8 +84,11 @@ def _in_any(statuses: set[str]) -> Q:
         return deleted
     live = Q(deleted_at=None)
     if "all" not in statuses:
-        plain = [Q(status__in=sorted(named))] if (named := statuses & {*STATUSES}) else []
-        live &= Q(*plain, *(_in(status) for status in sorted(statuses - named - {"deleted"})), _connector=Q.OR)
+        plain = statuses & {*STATUSES}
+        wanted = Q(status__in=sorted(plain)) if plain else Q()
+        for status in sorted(statuses - plain - {"deleted"}):
+            wanted |= _in(status)
+        live &= wanted
     return live | deleted if "deleted" in statuses else live
 
 

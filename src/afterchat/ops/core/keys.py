@@ -12,7 +12,8 @@ from django.utils import timezone
 from afterchat.store.models import Token
 
 # Enough to find a row by. Of a session's 32 random characters, it leaves 24 secret.
-_DIGEST_CHARS, _SESSION_CHARS = 16, 8
+_DIGEST_CHARS = 16
+_SESSION_CHARS = 8
 
 
 def of_a_token(digest: str) -> str:
@@ -20,7 +21,7 @@ def of_a_token(digest: str) -> str:
 
 
 def of_an_app(consent: str, family: UUID) -> str:
-    """`consent` names the agent's own row for the app. A family of refresh tokens lasts while they rotate."""
+    # `consent` names the agent's own row for the app. A family of refresh tokens lasts while they rotate.
     return f"{consent} app:{family.hex}"
 
 
@@ -29,7 +30,7 @@ def of_a_session(session_key: str | None) -> str:
 
 
 def held_by(actor: str) -> str:
-    """For a caller on the store's machine, who needs no key: the token that the actor has, if any."""
+    """Name the actor's token, if any, for a caller on the store's machine, who came with no key."""
     tokens = Token.objects.filter(actor__name=actor).exclude(purpose=Token.Purpose.SIGN_IN).filter(_is_unexpired())
     return " ".join(of_a_token(digest) for digest in tokens.values_list("digest", flat=True))
 

@@ -1,6 +1,10 @@
 """From a caller's words to a project or a record. What may not be read answers like what does not exist."""
 
-from typing import cast
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+from django.db.models import QuerySet
 
 from afterchat.domain import refs, workspace_refs
 from afterchat.domain.vocabulary import RecordType, quoted, some_of
@@ -8,21 +12,28 @@ from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.store.models import Entry, Project, Record
-from afterchat.store.prepared import Prepared, Slot
 
 _MOST_CHOICES = 40
-_PROJECT = Prepared(Project.objects.filter(key=Slot("key")))
+
+
+def projects(may: Rights) -> QuerySet[Project]:
+    return Project.objects.filter(may.visible("key")).order_by("key")
+
+
+def project_keys(may: Rights) -> list[str]:
+    return list(projects(may).values_list("key", flat=True))
 
 
 def project(may: Rights, key: str) -> Project:
-    if may.reads(key) and (found := _PROJECT.objects(key=key)):
-        return cast(Project, found[0])
-    choices = _listed(list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True)))
+    if may.reads(key):
+        with suppress(Project.DoesNotExist):
+            return Project.objects.get(key=key)
+    choices = some_of(project_keys(may), _MOST_CHOICES)
     raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.{_if_hidden(may, key)}")
 
 
 def _if_hidden(may: Rights, key: str) -> str:
-    """The same words whether there is one or not."""
+    # The words are the same whether or not there is such a project.
     if may.readable is None or not refs.is_key(key):
         return ""
     if may.is_person:
@@ -33,7 +44,7 @@ def _if_hidden(may: Rights, key: str) -> str:
 
 
 def project_to_read(may: Rights, key: str | None) -> str | None:
-    """None stands for all that the caller may read."""
+    """Give the key of the project to read, or None for all that the caller may read."""
     if key is None:
         return may.folder_project
     return None if key == refs.ALL else project(may, key).key
@@ -50,7 +61,7 @@ def project_to_write(may: Rights, key: str | None) -> Project:
 
 
 def _no_project(may: Rights) -> str:
-    keys = list(Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True))
+    keys = project_keys(may)
     start = "No project for this folder." if may.caller.checkout else "No project was given."
     otherwise = "run `afterchat init` in the project's git repository"
     if writable := [key for key in keys if may.writes(key)]:
@@ -60,33 +71,18 @@ def _no_project(may: Rights) -> str:
             hint = "."
         else:
             hint = ". In a repository, `afterchat init` gives it a default."
-        return say(
-            "{} {} (one of {}){}",
-            start,
-            PerFace(say("Pass {}", Arg("project")), web="Choose a project"),
-            _listed(writable),
-            hint,
-        )
+        ask = PerFace(say("Pass {}", Arg("project")), web="Choose a project")
+        return say("{} {} (one of {}){}", start, ask, some_of(writable, _MOST_CHOICES), hint)
+    readable = some_of(keys, _MOST_CHOICES)
     if may.is_person:
-        return f"{start} You read {_listed(keys)}, and write to none. `afterchat project add KEY` makes a project."
-    return say(
-        "{} {} reads {} and writes to none. Make a project with {} and pass its key, or have your person "
-        "{} or `afterchat agent grant {} --write KEY`.",
-        start,
-        may.caller.actor,
-        _listed(keys),
-        Op("create_project"),
-        otherwise,
-        may.caller.actor,
-    )
-
-
-def _listed(keys: list[str]) -> str:
-    return some_of(keys, _MOST_CHOICES)
+        return f"{start} You read {readable}, and write to none. `afterchat project add KEY` makes a project."
+    state = f"{start} {may.caller.actor} reads {readable} and writes to none"
+    ask_person = f"have your person {otherwise} or `afterchat agent grant {may.caller.actor} --write KEY`"
+    return say("{}. Make a project with {} and pass its key, or {}.", state, Op("create_project"), ask_person)
 
 
 def find(may: Rights, text: str) -> Record | None:
-    """By its ref, or a ref that it had before."""
+    """Find a record by its ref, or by one that it had before."""
     if not (ref := refs.parse(text)):
         return None
     visible = Record.objects.filter(may.visible())
@@ -94,12 +90,13 @@ def find(may: Rights, text: str) -> Record | None:
 
 
 def imported_as(may: Rights, old_id: str) -> list[Record]:
-    """For reads only. Another tool's id can look like one of our refs, or like a fragment of one."""
+    """Find records by another tool's id. Use it only for reads, since such an id can look like one of our refs."""
     return list(Record.objects.filter(may.visible(), origin__source_id=old_id).order_by("pk")[:10])
 
 
 def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
-    ref, found = refs.parse(text), find(may, text)
+    ref = refs.parse(text)
+    found = find(may, text)
     if ref and found and ref.entry is None:
         return found, None
     if ref and ref.entry and found and (entry := found.entries.filter(number=ref.entry).first()):
@@ -107,22 +104,11 @@ def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
     if imported := imported_as(may, text):
         raise NotFound(f"{quoted(text)} was imported as {' and '.join(map(str, imported))}. Use that ref.")
     if ref and found:
-        raise NotFound(
-            say(
-                "{} has no entry {}. {} to see its timeline.",
-                found.ref,
-                ref.entry,
-                PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`", web=f"Open {found.ref}"),
-            )
-        )
+        look = PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`", web=f"Open {found.ref}")
+        raise NotFound(say("{} has no entry {}. {} to see its timeline.", found.ref, ref.entry, look))
     if workspace_refs.parse(text):
-        raise NotFound(
-            say(
-                "{} will not last. Keep it with {}, as its source, and use that file's ref.",
-                quoted(text),
-                Op("create_file"),
-            )
-        )
+        advice = say("Keep it with {}, as its source, and use that file's ref.", Op("create_file"))
+        raise NotFound(say("{} will not last. {}", quoted(text), advice))
     if ref:
         raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
     raise NotFound(
@@ -148,9 +134,22 @@ def live_record(may: Rights, text: str, of_type: RecordType | None = None, *, ro
     return found
 
 
+def task_to_write(may: Rights, text: str) -> Record:
+    task = live_record(may, text, "task", role="task")
+    may.require_write(task.project_id)
+    return task
+
+
 def require_live(found: Record) -> None:
     if found.purged_at:
         raise Refused(f"{found.ref} was purged, and nothing of it is left. Create a new {found.type} instead.")
     if found.deleted_at:
         how = PerFace(": update it with deleted=false", cli=f": `afterchat {found.type} restore {found.ref}`", web="")
         raise Refused(say("{} is deleted. Restore it first{}.", found.ref, how))
+
+
+def numbered(name: str) -> Iterator[str]:
+    """Give the names to try for a free one: name, name-2, name-3 and so on."""
+    yield name
+    for number in count(2):
+        yield f"{name}-{number}"

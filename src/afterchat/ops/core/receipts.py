@@ -24,17 +24,16 @@ def once(caller: Caller, key: str, operation: Operation, function: Callable[[Cal
     # A time such as "1h" is another moment at each try.
     asked = None if args.is_secret else args.model_dump(mode="json", exclude={"since", "expires"})
     digest = hashing.digest(key, [operation.name, asked])
+    earlier = Receipt.objects.filter(actor=caller.actor, key=key)
     early = None
-    if operation.takes_long and not Receipt.objects.filter(
-        actor=caller.actor, key=key, created_at__gte=timezone.now() - KEPT_FOR
-    ):
+    if operation.takes_long and not earlier.filter(created_at__gte=timezone.now() - KEPT_FOR).exists():
         # If this process dies before the receipt, the retry finds its work done, and adds nothing.
         early = function(caller, args)
     # Any other receipt commits with the write, so that there is never one without the other.
     with writing(caller) as write:
         rights(caller)
         Receipt.objects.filter(created_at__lt=write.now - KEPT_FOR).delete()
-        if receipt := Receipt.objects.filter(actor=caller.actor, key=key).first():
+        if receipt := earlier.first():
             return _again(receipt, digest, operation)
         result = early or function(caller, args)
         answer = "" if args.is_secret or result.is_secret else result.model_dump_json()

@@ -39,7 +39,10 @@ def check(caller: Caller, args: Args) -> None:
         data = text.encode(errors="replace")
         for leak in leaks.find(data) or _passwords(name, text):
             found.setdefault(data[leak.start : leak.end], (name, data, leak))
-    if not found or is_overruled(may := rights(caller)):
+    if not found:
+        return
+    may = rights(caller)
+    if is_overruled(may):
         return
     # One that a person has let in must not stop others from editing the rest.
     stored = stored_text(may, args).encode()
@@ -51,7 +54,7 @@ def check(caller: Caller, args: Args) -> None:
 
 
 def _passwords(name: str, text: str) -> list[leaks.Leak]:
-    """In a command, a variable's name or a URL tells that a value is a password."""
+    # In a command, a variable's name or a URL tells that a value is a password.
     if name != "verify":
         return []
     return [

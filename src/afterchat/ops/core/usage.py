@@ -26,8 +26,7 @@ def _journal() -> Path:
 
 def _note(*words: str | int) -> None:
     with suppress(OSError):
-        if not _journal().parent.exists():
-            _journal().parent.mkdir(mode=0o700, parents=True)
+        config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
         file = os.open(_journal(), os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             os.write(file, json.dumps(words).encode() + b"\n")
@@ -51,14 +50,11 @@ def _mistake(error: AfterchatError | None) -> str:
         case UnknownTool():
             return "unknown tool"
         case UnknownArgument():
-            return f"unknown argument {error.name}" if _could_be_a_name(error.name) else "invalid"
+            could_be_a_name = error.name.isidentifier() and len(error.name) <= 30
+            return f"unknown argument {error.name}" if could_be_a_name else "invalid"
         case BadArgument():
             return f"argument {error.name}"
     return error.code.replace("_", " ")
-
-
-def _could_be_a_name(sent: str) -> bool:
-    return sent.isidentifier() and len(sent) <= 30
 
 
 @contextmanager
@@ -78,16 +74,17 @@ def fold_if_long() -> None:
 
 
 def fold() -> None:
-    """Into the store. A file that was set aside and not finished is taken up the next time."""
+    """Move the journal's counts into the store. A file that was set aside and not finished is taken up next time."""
     from django.db import transaction
 
     from afterchat.store import engine
 
     with engine.lock_if_free("usage") as ours, suppress(OSError):
+        if not ours:
+            return
         with suppress(FileNotFoundError):
-            if ours:
-                _journal().rename(_journal().with_suffix(f".{uuid.uuid4().hex}.folding"))
-        for file in config.home().glob("usage.*.folding") if ours else ():
+            _journal().rename(_journal().with_suffix(f".{uuid.uuid4().hex}.folding"))
+        for file in config.home().glob("usage.*.folding"):
             counts: Counter[tuple[str | int, ...]] = Counter()
             for line, times in Counter(file.read_bytes().splitlines()).items():
                 with suppress(ValueError, TypeError):  # A full disk can leave half a line.

@@ -28,7 +28,7 @@ def staged_text(found: Extracted | None, path: Path) -> list[blobs.Staged]:
 
 
 def keep_if_dropped(needed: Iterable[blobs.Staged]) -> None:
-    """Call it inside `writing`. Until then nothing uses these bytes, and a purge of the same may have taken them."""
+    """Store again what a purge of the same bytes has taken meanwhile. Call it inside `writing`."""
     for staged in needed:
         if not blobs.has(staged.sha256, staged.size):
             blobs.keep(staged)
@@ -47,15 +47,20 @@ def clear_abandoned() -> None:
 
 
 def apply(file: File, found: Extracted) -> None:
-    """Call it inside `writing`, once the text's bytes are kept."""
+    """Give the file its extracted text. Call it inside `writing`, once the text's bytes are kept."""
     # The smallest members come first, so that one huge log does not take meaning from the README beside it.
-    left, by_meaning = limits.MEANING_BYTES, {}
+    left = limits.MEANING_BYTES
+    by_meaning = {}
     for number, part in sorted(enumerate(found.parts), key=lambda pair: pair[1].end - pair[1].start):
         by_meaning[number] = min(part.end - part.start, left)
         left -= by_meaning[number]
-    file.media_type, file.why_no_text, file.extractor = found.media_type, found.why_no_text, VERSION
+    file.media_type = found.media_type
+    file.why_no_text = found.why_no_text
+    file.extractor = VERSION
     file.text_sha256 = (found.sha256 or file.sha256) if found.size else ""
-    file.text_size, file.meaning_size, file.marks = found.size, limits.MEANING_BYTES - left, text.packed(found.marks)
+    file.text_size = found.size
+    file.meaning_size = limits.MEANING_BYTES - left
+    file.marks = text.packed(found.marks)
     file.members = sum(bool(part.name) for part in found.parts)
     file.save()
     file.parts.all().delete()
@@ -98,16 +103,17 @@ def again(pk: int, seconds: float = limits.EXTRACTION_S, *, if_due: bool = True)
     with engine.lock_if_free(f"extracting-{pk % 16}") as ours:
         if not ours:
             return False
-        if not (file := (due() if if_due else File.objects).select_related("record").filter(pk=pk).first()):
+        files = due() if if_due else File.objects
+        if not (file := files.select_related("record").filter(pk=pk).first()):
             return True
         with blobs.scratch() as folder:
             source = checked_bytes.path(file.sha256, file.size, file.record.ref)
             # By its first name, so that a rename never changes how it is read.
             name = file.record.revisions.get(number=1).changes.get("title", "")
             found = isolated.extract(source, folder / "text", name, file.media_type, file.stated_encoding, seconds)
-            if found and not file.extractor:
-                screening.mask_late_text(found, folder / "text")
             if found:
+                if not file.extractor:
+                    screening.mask_late_text(found, folder / "text")
                 _replace(pk, found, staged_text(found, folder / "text"))
         return found is not None
 
@@ -137,16 +143,13 @@ def with_text(record: Record) -> File:
     if file.extractor and not is_lost(file):
         return file
     is_done = again(file.pk, IN_A_CALL_S, if_due=not file.extractor)
-    if is_lost(file := File.objects.get(pk=file.pk)):
-        advice = f"Put files/{file.text_sha256[:2]}/{file.text_sha256} back from a backup."
-        raise Unavailable(
-            f"The text of {record.ref} is missing from the data folder. "
-            + (
-                f"It is cited, and reading the file again gives other words. {advice}"
-                if is_done
-                else "Run `afterchat reindex`."
-            )
-        )
+    file = File.objects.get(pk=file.pk)
+    if is_lost(file):
+        advice = "Run `afterchat reindex`."
+        if is_done:
+            path = f"files/{file.text_sha256[:2]}/{file.text_sha256}"
+            advice = f"It is cited, and reading the file again gives other words. Put {path} back from a backup."
+        raise Unavailable(f"The text of {record.ref} is missing from the data folder. {advice}")
     record.file = file
     return file
 

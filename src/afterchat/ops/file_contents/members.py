@@ -24,14 +24,8 @@ def file(may: Rights, text: str) -> tuple[Record, Citation]:
         if citations.parse(text.partition("#")[0]):
             raise NotFound(f"{quoted(text)} is not a citation. {_RANGES}")
         if found := lookup.find(may, text):
-            raise Refused(
-                say(
-                    "{} is a {}, not a file.{}",
-                    found.ref,
-                    found.type,
-                    PerFace(say(" Read it with {}.", Op("get")), web=""),
-                )
-            )
+            advice = PerFace(say(" Read it with {}.", Op("get")), web="")
+            raise Refused(say("{} is a {}, not a file.{}", found.ref, found.type, advice))
         raise NotFound(f"{quoted(text)} is not a file's ref, such as SHOP-F4. Find that by searching or listing files.")
     record = lookup.record(may, citation.file)
     if record.purged_at:
@@ -63,19 +57,20 @@ def part(record: Record, citation: Citation) -> Part:
 
 
 def _nearest(record: Record, wanted: str) -> Part:
-    """A member may be named in any case and by the end of its path, if that fits only one."""
+    """Find the member that is named in another case or by the end of its path, if that fits only one."""
     names = list(record.file.parts.values_list("name", flat=True))
     fitting = [name for name in names if f"/{name.casefold()}".endswith(f"/{wanted.casefold()}")]
     if len(fitting) == 1:
         return record.file.parts.get(name=fitting[0])
     near = fitting[:3] or difflib.get_close_matches(wanted[:100], [name for name in names[:2000] if len(name) < 150], 1)
     hint = f" Did you mean {' or '.join(record.ref + citations.place(name) for name in near)}?" if near else ""
-    hint += f" {_RANGES}" * ("#" in wanted)
+    if "#" in wanted:
+        hint += f" {_RANGES}"
     raise NotFound(f"{record.ref} has no member {quoted(wanted)}.{hint} Reading {record.ref} lists them.")
 
 
 def whole(may: Rights, text: str) -> tuple[Record, Part | None]:
-    """For a use of the bytes: a live file, and its member if one is named."""
+    """Find a live file, and its member if one is named, for a use of the bytes."""
     record, citation = file(may, text)
     lookup.require_live(record)
     if citation.range:
@@ -84,7 +79,7 @@ def whole(may: Rights, text: str) -> tuple[Record, Part | None]:
 
 
 def bytes_of(record: Record, member: Part | None, folder: Path) -> Path:
-    """A member's are unpacked into the folder."""
+    """Give the path of the file's bytes, or of a member's, which are unpacked into the folder."""
     source = checked_bytes.path(record.file.sha256, record.file.size, record.ref, whole=not (member and member.name))
     if not member or not member.name:
         return source

@@ -18,14 +18,14 @@ PRINTED = ("command", "output", "transcript")
 
 
 def masked(output: Iterable[bytes]) -> Iterator[bytes]:
-    """A command cannot be asked to print something else, and its output is needed as proof."""
+    # A command cannot be asked to print something else, and its output is needed as proof.
     masker = Masker([], tokens=True)
     yield from map(masker.feed, output)
     yield masker.rest()
 
 
 def check(may: Rights, name: str, source: Path, text: Path, found: Extracted | None) -> None:
-    """Where the text is not ready yet, the bytes are searched as they are."""
+    """Refuse a file that holds a secret. If its text is not ready yet, the bytes are searched as they are."""
     if screening.is_overruled(may) or (found and not found.size):
         return
     path = text if found and found.sha256 else source
@@ -51,7 +51,7 @@ def _place(name: str, path: Path, found: Extracted | None, offset: int) -> str:
 
 
 def mask_late_text(found: Extracted, text: Path) -> None:
-    """For a text that was made after its file was accepted. Every offset and line stays as it is."""
+    """Mask the secrets in a text that was made after its file was accepted. Every offset and line stays."""
     if not found.sha256 or not found.size:
         return
     with text.open("r+b") as file:

@@ -33,30 +33,25 @@ def _receive(may: Rights, args: CreateFile, receiver: blobs.Receiver, folder: Pa
     if args.source and (ref := finding.ref_meant(may, args.source)):
         with workspace_files.taken(may, ref) as taken:
             if taken.is_folder:
-                raise Refused(
-                    say("{} is a folder. Name a file, or pack it first with {}, as by tar.", taken.ref, Op("exec"))
-                )
-            files.write_all(
-                receiver, screening.masked(taken.pieces) if taken.source in screening.PRINTED else taken.pieces
-            )
-        return files.Arrival(
-            taken.source, taken.origin, taken.name, "", "utf-8" * (taken.source == "transcript"), taken.notices
-        )
+                advice = say("Name a file, or pack it first with {}, as by tar.", Op("exec"))
+                raise Refused(say("{} is a folder. {}", taken.ref, advice))
+            receiver.write_all(screening.masked(taken.pieces) if taken.source in screening.PRINTED else taken.pieces)
+        encoding = "utf-8" if taken.source == "transcript" else ""
+        return files.Arrival(taken.source, taken.origin, taken.name, encoding=encoding, notices=taken.notices)
     if args.source:
         record, part = members.whole(may, args.source)
         with members.bytes_of(record, part, folder).open("rb") as stream:
-            files.write_all(receiver, encodings.pieces(stream))
+            receiver.write_all(encodings.pieces(stream))
+        encoding = record.file.stated_encoding
         if part:
-            return files.Arrival(
-                "member", members.ref_of(record, part), part.name, encoding=record.file.stated_encoding
-            )
-        return files.Arrival("copy", record.ref, record.title, record.file.media_type, record.file.stated_encoding)
+            return files.Arrival("member", members.ref_of(record, part), part.name, encoding=encoding)
+        return files.Arrival("copy", record.ref, record.title, record.file.media_type, encoding)
     if args.url or args.attachment:
         return _fetch(args, receiver)
     if args.text is not None:
-        files.write_all(receiver, inline.of_text(args.text))
+        receiver.write_all(inline.of_text(args.text))
         return files.Arrival("text")
-    files.write_all(receiver, inline.of_base64(args.base64 or ""))
+    receiver.write_all(inline.of_base64(args.base64 or ""))
     return files.Arrival("base64", media_type=inline.media_type(args.base64 or ""))
 
 

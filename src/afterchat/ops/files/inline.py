@@ -17,7 +17,7 @@ def of_text(text: str) -> Iterator[bytes]:
 
 
 def of_base64(text: str) -> Iterator[bytes]:
-    """It may be a data URL, be wrapped into lines, use the alphabet for URLs, and lack its padding."""
+    """Decode base64 that may be a data URL, be wrapped into lines, use the alphabet for URLs, or lack its padding."""
     prefix = _DATA_URL.match(text)
     return _within_limit(_decoded(_pieces(text, prefix.end() if prefix else 0)))
 

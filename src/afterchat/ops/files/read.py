@@ -12,7 +12,7 @@ from afterchat.domain.citations import Citation, Range
 from afterchat.errors import BadArgument, Conflict, Invalid, NotFound, Refused
 from afterchat.messages import Arg, Op, PerFace, joined, say
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.file_contents import excerpts, extraction, members, pictures
+from afterchat.ops.file_contents import excerpts, extraction, members
 from afterchat.ops.files import transfer
 from afterchat.ops.workspaces import finding, reading
 from afterchat.schemas.files import Excerpt, GetPicture, MemberOut, ReadFile
@@ -26,13 +26,14 @@ _MOST_NAMED = 30
 
 def read_file(caller: Caller, args: ReadFile) -> Excerpt:
     """Read a range of a file or of an archive's member, find lines in it, list an archive, or see an image."""
-    if ref := finding.ref_meant(may := rights(caller), args.ref):
+    may = rights(caller)
+    if ref := finding.ref_meant(may, args.ref):
         return reading.read(may, args.model_copy(update={"ref": ref}))
     return read(may, args, alone=True)
 
 
 def read(may: Rights, args: ReadFile, *, alone: bool = False) -> Excerpt:
-    """What takes long is only done for a read that is `alone` in its call."""
+    """Read a stored file. What takes long is only done for a read that is `alone` in its call."""
     record, citation = members.file(may, args.ref)
     file = extraction.with_text(record) if alone else record.file
     result = Excerpt(ref=record.ref, name=record.title, media_type=file.media_type, size=file.size, find=args.find)
@@ -45,21 +46,16 @@ def read(may: Rights, args: ReadFile, *, alone: bool = False) -> Excerpt:
         where = _read_part(record, part, citation.range, args, result)
         if alone and not (result.lines or args.find):
             _add_picture(record, part, where, result)
+    is_whole_file = args.model_fields_set == {"ref"} and not citation.range
     if record.deleted_at:
         result.notices.append(how_to_restore("file", record.ref))
-    elif (
-        alone
-        and may.caller.server
-        and len(result.ref) < _LONGEST_LINKED
-        and args.model_fields_set == {"ref"}
-        and not citation.range
-    ):
+    elif alone and is_whole_file and may.caller.server and len(result.ref) < _LONGEST_LINKED:
         result.download_url = transfer.download_link(may.caller, result.ref).url
     return result
 
 
 def _folder(record: Record, citation: Citation) -> str | None:
-    """What the names of the members that are meant begin with, unless one member is meant."""
+    """Give the folder within an archive that the citation names, or None if it names one member."""
     if citation.range or record.file.parts.filter(name__in=citation.members).exists():
         return None
     if not (folder := citation.members[0].strip("/")):
@@ -85,8 +81,11 @@ def _list_members(record: Record, folder: str, args: ReadFile, result: Excerpt) 
     parts = parts.filter(number__gte=int(args.cursor.strip()[1:]) if args.cursor else 0)
     room = excerpts.ROOM
     for part in parts[: excerpts.ROOM // 40]:
-        if (room := room - len(ref := members.ref_of(record, part)) - len(part.why_no_text) - 50) < 0:
-            result.remaining, result.next_cursor = parts.count() - len(result.members), f"m{part.number}"
+        ref = members.ref_of(record, part)
+        room -= len(ref) + len(part.why_no_text) + 50
+        if room < 0:
+            result.remaining = parts.count() - len(result.members)
+            result.next_cursor = f"m{part.number}"
             break
         plain = {name: getattr(part, name) for name in ("name", "size", "media_type", "lines")}
         result.members.append(MemberOut(ref=ref, pages=len(part.pages), why_no_text=part.why_no_text or None, **plain))
@@ -134,7 +133,8 @@ def _sheets(lines: texts.Lines) -> list[str]:
 
 def _pages(lines: texts.Lines, asked: str) -> Range:
     sheets = [name.casefold().removesuffix(" (hidden)") for name in _sheets(lines)]
-    if (name := asked.strip().casefold()) in sheets and not (name.isdecimal() and int(name) <= len(sheets)):
+    name = asked.strip().casefold()
+    if name in sheets and not (name.isdecimal() and int(name) <= len(sheets)):
         return Range("p", sheets.index(name) + 1, sheets.index(name) + 1)
     try:
         return citations.asked("p", asked)
@@ -143,8 +143,12 @@ def _pages(lines: texts.Lines, asked: str) -> Range:
 
 
 def _named_sheets(lines: texts.Lines) -> str:
-    named = ", ".join(f"{number} {name}" for number, name in enumerate(_sheets(lines)[:_MOST_NAMED], 1))
-    return named and f"Its sheets are pages: {named}{', …' * (len(lines.part.pages) > _MOST_NAMED)}."
+    sheets = [f"{number} {name}" for number, name in enumerate(_sheets(lines), 1)]
+    return f"Its sheets are pages: {_first_few(sheets)}." if sheets else ""
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
 
 
 def _about_pages(lines: texts.Lines, where: Range | None, result: Excerpt) -> list[str]:
@@ -154,8 +158,7 @@ def _about_pages(lines: texts.Lines, where: Range | None, result: Excerpt) -> li
         return []
     pages = range(where.first, (where.last or 0) + 1) if where else range(1, result.total_pages + 1)
     blank = [str(page) for page in pages if lines.start_of("p", page) == lines.start_of("p", page + 1)]
-    named = ", ".join(blank[:_MOST_NAMED]) + ", …" * (len(blank) > _MOST_NAMED)
-    return [f"Pages without text: {named}. Read one alone to see it as an image."] * bool(blank)
+    return [f"Pages without text: {_first_few(blank)}. Read one alone to see it as an image."] if blank else []
 
 
 def _find(record: Record, parts: list[Part], span: tuple[int, int], args: ReadFile, result: Excerpt) -> None:
@@ -187,17 +190,14 @@ def get_picture(caller: Caller, args: GetPicture) -> Excerpt:
     """See an image, or any page of a PDF, scaled and encoded afresh."""
     record, member = members.whole(rights(caller), args.ref)
     part = member or members.part(record, Citation(record.ref))
+    ref = members.ref_of(record, part)
     if args.page > max(len(part.pages), 1):
-        raise NotFound(f"{members.ref_of(record, part)} has no page {args.page}.")
-    result = Excerpt(
-        ref=members.ref_of(record, part), name=part.name or record.title, media_type=part.media_type, size=part.size
-    )
+        raise NotFound(f"{ref} has no page {args.page}.")
+    result = Excerpt(ref=ref, name=part.name or record.title, media_type=part.media_type, size=part.size)
     _add_picture(record, part, Range("p", args.page, args.page), result)
     if not result.picture:
-        raise Refused(
-            joined(" ", result.notices)
-            or say("{} is neither an image nor a PDF.{}", result.ref, PerFace(say(" Use {}.", Op("read_file")), web=""))
-        )
+        advice = PerFace(say(" Use {}.", Op("read_file")), web="")
+        raise Refused(joined(" ", result.notices) or say("{} is neither an image nor a PDF.{}", ref, advice))
     return result
 
 
@@ -207,6 +207,6 @@ def _add_picture(record: Record, part: Part, where: Range | None, result: Excerp
         return
     page = (where.first if where else 1) if is_pdf else None
     with blobs.scratch() as folder:
-        pictures.add(result, members.bytes_of(record, part, folder), folder, page)
+        excerpts.add_picture(result, members.bytes_of(record, part, folder), folder, page)
     if page and result.picture:
         result.citation = record.ref + citations.place(part.name, Range("p", page, page))

@@ -27,7 +27,7 @@ _MINUTES = limits.SIGNED_LINK_S // 60
 
 @contextmanager
 def download(caller: Caller, ref: str) -> Iterator[Download]:
-    """The path lasts as long as the block."""
+    """Give a file's or a member's bytes, at a path that lasts as long as the block."""
     record, part = members.whole(rights(caller), ref)
     if not part:
         yield Download(members.bytes_of(record, None, Path()), record.title, record.file.media_type, record.file.sha256)
@@ -71,7 +71,7 @@ def _signer(purpose: str) -> signing.TimestampSigner:
 
 
 def _era(actor: str) -> str:
-    """It changes when the actor is revoked, so that a name which comes back does not bring its links back."""
+    """Give a mark that changes when the actor is revoked, so that a name which comes back does not revive its links."""
     stored = Actor.objects.filter(name=actor).values_list("password", flat=True).first()
     return _signer("era").signature(stored or "")[:8]
 
@@ -87,7 +87,7 @@ def _link(caller: Caller, purpose: str, arguments: dict[str, Any]) -> SignedLink
 
 
 def signed_for(purpose: str, signed: str) -> tuple[Caller, dict[str, Any]]:
-    """Who made a link, with their word on secrets, and its arguments. Their rights are asked again at each use."""
+    """Check a link, and give its maker and its arguments. The maker's rights are asked again at each use."""
     try:
         actor, *made_under, arguments = _signer(purpose).unsign_object(signed, max_age=limits.SIGNED_LINK_S)
     except signing.SignatureExpired:

@@ -13,7 +13,8 @@ def update_file(caller: Caller, args: UpdateFile) -> Saved:
     """Rename, tag, link, delete or restore a file. Its bytes never change."""
     citation = parse(args.ref)
     given = {"title" if name == "name" else name: getattr(args, name) for name in args.model_fields_set}
-    if cited := citation if citation and citation.has_place else None:
+    cited = citation if citation and citation.has_place else None
+    if cited:
         if set(given) - {"ref", "link", "unlink"}:
             raise Refused(f"With a citation as ref, pass only link or unlink. For the rest, use {cited.file}.")
         given = {"ref": cited.file}

@@ -3,12 +3,11 @@ from typing import Any
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import Status
 from afterchat.errors import Invalid, Refused
-from afterchat.ops.core import lookup
+from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import rights
 from afterchat.ops.records import describe, notes, tasks
 from afterchat.schemas.harness import EXAMPLE_TAG, OverruleVerdict
 from afterchat.schemas.notes import CreateNote
-from afterchat.schemas.records import Item
 from afterchat.schemas.tasks import UpdateTask
 from afterchat.schemas.work import Logged
 from afterchat.store.ledger import writing
@@ -21,17 +20,16 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
     """Overrule a task's last review, on one criterion or as a whole. The task is reopened or closed to match."""
     with writing(caller) as write:
         may = rights(caller)
-        task = lookup.live_record(may, args.task, "task", role="task")
-        may.require_write(task.project_id)
+        task = lookup.task_to_write(may, args.task)
         may.require_person("overrule a verdict")
-        about = Event.objects.filter(ref__in=task.all_refs()).order_by("number")
-        if not (review := about.filter(kind="review").last()):
+        if not (review := event_queries.on(task).filter(kind="review").order_by("number").last()):
             raise Refused(f"{task.ref} has had no review, so there is no verdict to overrule.")
         criteria = {one["number"]: one["text"] for one in task.acceptance}
         if args.criterion and args.criterion not in criteria:
             raise Invalid(f"{task.ref} has no criterion {args.criterion}. Leave it out to overrule the whole review.")
         failing = standing(review)[0]
-        if (args.criterion in failing or (bool(failing) and not args.criterion)) == (args.result == "fail"):
+        stands_failed = args.criterion in failing if args.criterion else bool(failing)
+        if stands_failed == (args.result == "fail"):
             raise Refused("That is the verdict as it stands, so there is nothing to overrule.")
 
         what = criteria.get(args.criterion, "The work as a whole")
@@ -49,22 +47,26 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
             facts["note"] = notes.create_note(caller, CreateNote.parse(example | {"kind": "finding"})).ref
             write.notices.append(f"{facts['note']} keeps it as an example. Deleting that note takes it back.")
         write.event("verdict_overruled", task.ref, **facts)
-        item = Item(**describe.items(may, [task])[0])
+        item = describe.item(may, task)
         notices = [one for one in write.notices if not one.startswith("Comment ")]
         return Logged(ref=f"{task.ref}.{task.last_entry}", kind="overruling", task=item, notices=notices)
 
 
 def standing(review: Event) -> tuple[set[int], str | None]:
-    """The criteria that stand in the way, and who last overruled it. 0 is the whole, which low scores can fail too."""
-    failing, person = set(review.facts.get("not_passed", [0] * (review.facts["result"] != "pass"))), None
+    """Give the criteria that fail, and who last overruled the review. 0 is the whole, which low scores can fail too."""
+    failing = set(review.facts.get("not_passed", [] if review.facts["result"] == "pass" else [0]))
+    person = None
     later = Event.objects.filter(kind="verdict_overruled", number__gt=review.number, facts__event=review.number)
     for one in later.order_by("number"):
-        failing, person = _after(failing, one.facts["criterion"], one.facts["result"]), one.actor
+        failing = _after(failing, one.facts["criterion"], one.facts["result"])
+        person = one.actor
     return failing, person
 
 
 def _after(failing: set[int], criterion: int, result: str) -> set[int]:
-    return failing | {criterion} if result == "fail" else failing - {criterion} if criterion else set()
+    if result == "fail":
+        return failing | {criterion}
+    return failing - {criterion} if criterion else set()
 
 
 def _status(task: Record, failing: set[int]) -> Status | None:

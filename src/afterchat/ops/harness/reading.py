@@ -8,7 +8,7 @@ from afterchat.errors import NotFound
 from afterchat.ops.core import event_lines, event_queries, filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.harness import overruling
-from afterchat.ops.work import scoring
+from afterchat.ops.work import review
 from afterchat.schemas import scores
 from afterchat.schemas.harness import (
     EXAMPLE_TAG,
@@ -23,7 +23,8 @@ from afterchat.schemas.harness import (
 )
 from afterchat.store.models import Entry, Event, Tag
 
-_MOST_EXAMPLES, _EXAMPLE_CHARS = 10, 2000
+_MOST_EXAMPLES = 10
+_EXAMPLE_CHARS = 2000
 
 
 def starts(may: Rights) -> QuerySet[Event]:
@@ -50,13 +51,14 @@ def list_harness_runs(caller: Caller, args: ListHarnessRuns) -> HarnessRuns:
 
 def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
     """A run's steps and rounds, with their commits, scores, findings and cost."""
-    run = described(may := rights(caller), start := start_of(may, args.run))
+    may = rights(caller)
+    start = start_of(may, args.run)
+    run = described(may, start)
     parts = [described(may, start_of(may, number)) for number in run.parts]
     finals = {one.variant: one.rounds[0] for one in parts if one.mode == "judge" and one.rounds}
     # An agent could otherwise teach its own judge.
-    trusted = filters.records(may, start.project, ["open"]).filter(
-        type="note", created_by__person=None, updated_by__person=None
-    )
+    notes = filters.records(may, start.project, ["open"]).filter(type="note")
+    trusted = notes.filter(created_by__person=None, updated_by__person=None)
     kept = trusted.among(Q(pk__in=Tag.objects.filter(name=EXAMPLE_TAG).values("record")))
     return HarnessDetail(
         **dict(run),
@@ -70,18 +72,19 @@ def described(may: Rights, start: Event) -> HarnessRun:
     kinds = ("harness_step", "harness_stopped", "harness_taken")
     events = sorted(later.filter(kind__in=kinds, facts__run=start.number), key=lambda one: one.number)
     steps = [one for one in events if one.kind == "harness_step"]
-    rounds = _rounds(may, steps, rubric := scoring.rubric_of(start))
+    rubric = review.rubric_of(start)
+    rounds = _rounds(may, steps, rubric)
     best = _best(rounds)
     last = next((one for one in reversed(events) if one.kind != "harness_taken"), start)
-    parts = (
-        later.filter(kind="harness_started", facts__part_of=start.number) if start.facts["mode"] == "compare" else ()
-    )
+    parts = later.filter(kind="harness_started", facts__part_of=start.number)
     # Each turn of a role begins with a step of its own, and may have cost something whether or not it ended.
     turns = sum(one.facts["progress"] == "started" and one.facts["step"] != "verify" for one in steps)
-    stopped, final = last.facts.get("stop"), {one.task: one for one in rounds}.values()
+    stopped = last.facts.get("stop")
+    final = {one.task: one for one in rounds}.values()
     if stopped == "accepted" and any(one.overruled_by and one.result != "pass" for one in final):
         stopped = "overruled"
-    task, strings = lookup.record(may, start.ref), event_lines.strings_of(start)
+    task = lookup.record(may, start.ref)
+    strings = event_lines.strings_of(start)
     return HarnessRun(
         number=start.number,
         key=start.facts["key"],
@@ -101,13 +104,13 @@ def described(may: Rights, start: Event) -> HarnessRun:
         best=best.number if best else None,
         taken=next((one.facts["round"] for one in reversed(events) if one.kind == "harness_taken"), None),
         is_cost_whole=sum("cost_millionths" in one.facts for one in steps) >= turns,
-        parts=sorted(one.number for one in parts),
+        parts=sorted(one.number for one in parts) if start.facts["mode"] == "compare" else [],
         **_spent(steps),
     )
 
 
 def _best(rounds: list[HarnessRound]) -> HarnessRound | None:
-    """Of the rounds that passed the finish, the best at the last task that has one."""
+    """Choose the best round that passed the finish, at the last task that has one."""
     # A plan is verified once more as its last subtask left it, and may fail then.
     failed = {one.commit for one in rounds if one.commit and "verify" in one.failed_checks}
     passed = [one for one in rounds if one.is_finished and one.commit not in failed]
@@ -145,7 +148,8 @@ def _rounds(may: Rights, steps: list[Event], rubric: list[scores.Dimension]) -> 
         grouped.setdefault(step.facts["round"], []).append(step)
     rounds = []
     for number, its in grouped.items():
-        rounds.append(one := HarnessRound(number=number, task=its[0].ref, **_spent(its)))
+        one = HarnessRound(number=number, task=its[0].ref, **_spent(its))
+        rounds.append(one)
         for step in its:
             if (step.facts["step"], step.facts["progress"]) == ("build", "done") and step.git:
                 one.commit = step.git["head"]
@@ -155,18 +159,25 @@ def _rounds(may: Rights, steps: list[Event], rubric: list[scores.Dimension]) -> 
 
 
 def _add_outcome(may: Rights, one: HarnessRound, event: Event, step: Event, rubric: list[scores.Dimension]) -> None:
-    """From the finish's and the review's own events, so that the harness can claim none of it."""
+    """Fill in a round from the finish's and the review's own events, so that the harness can claim none of it."""
     facts = event.facts
     if event.kind == "review":
-        one.result, one.reviewed_by, one.scores = facts["result"], event.actor, facts.get("scores", {})
-        one.passed, one.criteria = facts["passed"], facts["passed"] + facts["unmet"] + facts["unobserved"]
+        one.result = facts["result"]
+        one.reviewed_by = event.actor
+        one.scores = facts.get("scores", {})
+        one.passed = facts["passed"]
+        one.criteria = facts["passed"] + facts["unmet"] + facts["unobserved"]
         one.score = scores.weighted(one.scores, rubric)
         failing, one.overruled_by = overruling.standing(event)
         if one.overruled_by:
-            one.result, one.passed = "fail" if failing else "pass", max(one.criteria - len(failing - {0}), 0)
+            one.result = "fail" if failing else "pass"
+            one.passed = max(one.criteria - len(failing - {0}), 0)
     else:
-        one.is_finished, one.commit = event.kind == "task_finished", event.git and event.git["head"]
-        one.proof, one.failed_checks, one.output = facts.get("proof"), facts.get("failed", []), facts.get("output")
+        one.is_finished = event.kind == "task_finished"
+        one.commit = event.git and event.git["head"]
+        one.proof = facts.get("proof")
+        one.failed_checks = facts.get("failed", [])
+        one.output = facts.get("output")
     # A refusal has no entry of its own. The handover after it tells the next builder.
     told = Entry.objects.filter(record=lookup.record(may, event.ref), event__gte=event.number, event__lt=step.number)
     if entry := told.filter(kind__in=("review", "finish", "handover")).order_by("number").first():

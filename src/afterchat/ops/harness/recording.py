@@ -5,7 +5,7 @@ from typing import Any
 from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, Invalid, NotFound
-from afterchat.ops.core import lookup
+from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.harness import reading
 from afterchat.ops.records import tasks
@@ -20,21 +20,22 @@ _OUTCOMES = {"verify": ("task_finished", "finish_refused"), "review": ("review",
 def start_harness(caller: Caller, args: StartHarness) -> HarnessRun:
     """Record that a harness run begins on a task. `afterchat harness` calls this and the next three."""
     with writing(caller) as write:
-        (may := rights(caller)).require_person("run the harness", consent=False)
+        may = rights(caller)
+        may.require_person("run the harness", consent=False)
         if earlier := reading.starts(may).filter(actor=caller.actor, facts__key=args.key).first():
             return reading.described(may, earlier)
-        task = lookup.live_record(may, args.task, "task", role="task")
-        may.require_write(task.project_id)
+        task = lookup.task_to_write(may, args.task)
         facts: dict[str, Any] = {"agent": args.reviewer} if args.reviewer else {}
         if args.part_of:
-            facts["part_of"], task = _own(may, args.part_of).number, _copy(caller, task, args.key)
+            facts["part_of"] = _own(may, args.part_of).number
+            task = _copy(caller, task, args.key)
         strings = args.model_dump(include={"rubric", "settings", "variant"})
         write.event("harness_started", task.ref, strings=strings, key=args.key, mode=args.mode, **facts)
         return reading.described(may, reading.start_of(may, write.head.number))
 
 
 def _copy(caller: Caller, task: Record, key: str) -> Record:
-    """Nothing in it says which variant it is for, so that its judge cannot tell."""
+    """Copy a task for one variant. Nothing in the copy names the variant, so that its judge cannot tell."""
     notes = task.links_out.filter(relation="related", target__deleted_at=None).exclude(target__type="task")
     copy = CreateTask(
         project=task.project_id,
@@ -58,16 +59,18 @@ def _own(may: Rights, number: int) -> Event:
 def log_harness_step(caller: Caller, args: LogHarnessStep) -> HarnessRun:
     """Record that a step of a run has begun, ended or failed."""
     with writing(caller) as write:
-        start = _own(may := rights(caller), args.run)
+        may = rights(caller)
+        start = _own(may, args.run)
         task = lookup.record(may, args.task, "task", role="task")
         if task.project_id != start.project:
             raise Invalid(f"{task.ref} is not in {start.project}, as that run is.")
-        outcomes = Event.objects.filter(ref__in=task.all_refs(), kind__in=_OUTCOMES.get(args.step, ()))
+        outcomes = event_queries.on(task).filter(kind__in=_OUTCOMES.get(args.step, ()))
         if args.event and not outcomes.filter(number=args.event).exists():
             raise NotFound(f"Event {args.event} is no outcome of that step on {task.ref}.")
         facts = args.model_dump(exclude={"task", "result", "cost_usd", "note"}, exclude_defaults=True)
         facts |= {"round": args.round, "progress": args.result}
-        facts |= {} if args.cost_usd is None else {"cost_millionths": round(args.cost_usd * 1e6)}
+        if args.cost_usd is not None:
+            facts["cost_millionths"] = round(args.cost_usd * 1e6)
         if args.note and (note := lookup.record(may, args.note, "note", role="note")).project_id == start.project:
             facts["note"] = note.ref
         write.event("harness_step", task.ref, **facts)
@@ -77,7 +80,8 @@ def log_harness_step(caller: Caller, args: LogHarnessStep) -> HarnessRun:
 def stop_harness(caller: Caller, args: StopHarness) -> HarnessRun:
     """Record why a run has stopped. A further step takes it up again."""
     with writing(caller) as write:
-        start = _own(may := rights(caller), args.run)
+        may = rights(caller)
+        start = _own(may, args.run)
         write.event("harness_stopped", lookup.record(may, start.ref).ref, run=start.number, stop=args.why)
         return reading.described(may, start)
 
@@ -85,7 +89,8 @@ def stop_harness(caller: Caller, args: StopHarness) -> HarnessRun:
 def take_harness_round(caller: Caller, args: TakeHarnessRound) -> HarnessRun:
     """Record that a round's commit was merged."""
     with writing(caller) as write:
-        start = _own(may := rights(caller), args.run)
+        may = rights(caller)
+        start = _own(may, args.run)
         if not any(one.number == args.round and one.commit for one in reading.described(may, start).rounds):
             raise NotFound(f"Run {args.run} has no commit in round {args.round}.")
         write.event("harness_taken", lookup.record(may, start.ref).ref, run=start.number, round=args.round)

@@ -5,7 +5,7 @@ from afterchat.domain.caller import Caller
 from afterchat.ops.actors import projects
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.imports.plan import Course, Times
+from afterchat.ops.imports.plan import Plan, Times
 from afterchat.ops.records import checkboxes, editing, links, origins, revisions, tasks, tiers
 from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
 from afterchat.store.index import writer
@@ -21,10 +21,10 @@ def import_batch(caller: Caller, args: ImportBatch) -> ImportReport:
     while True:
         with writing(caller) as write:
             may, project = _destination(write, args, report)
-            course = Course(may, _Writes(write, may, project, args.source), report, times)
+            plan = Plan(may, _Writes(write, may, project, args.source), report, times)
             # Afresh in each transaction, as the same import may be running twice.
-            course.look_up(args, new_records, new_comments, new_links)
-            course.run(write.share_of(new_records), write.share_of(new_comments), write.share_of(new_links))
+            plan.look_up(args, new_records, new_comments, new_links)
+            plan.run(write.share_of(new_records), write.share_of(new_comments), write.share_of(new_links))
         if not (new_records or new_comments or new_links):
             return report
 
@@ -55,7 +55,9 @@ class _Writes:
         if item.type == "note":
             record.kind, record.body = item.kind, item.text
         else:
-            record.context, record.direction, record.priority = item.text, item.direction, item.priority
+            record.context = item.text
+            record.direction = item.direction
+            record.priority = item.priority
             record.status = item.status
             record.reason = item.reason or (f"Dropped in {self.source}." if item.status == "dropped" else "")
             record.closed_at = item.closed_at

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from itertools import count
 from typing import NamedTuple
 
 from afterchat.domain.caller import Caller
@@ -32,11 +31,11 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         return ImportMatch(source=args.source or args.format)
     rows = Origin.objects.filter(project=lookup.project_to_write(may, args.project))
     rows = rows.filter(source=args.source) if args.source else rows.filter(source__startswith=args.format)
-    unveiled = {origins.veiled(item.id): item.id for item in args.records}
+    plain_ids = {origins.purged_id(item.id): item.id for item in args.records}
     sources: defaultdict[str, dict[str, _Earlier]] = defaultdict(dict)
     for source, stored_id, stamp in rows.order_by("pk").values_list("source", "source_id", "version"):
         version, *marks = stamp.split(".")
-        source_id = unveiled.get(stored_id, stored_id)
+        source_id = plain_ids.get(stored_id, stored_id)
         sources[source][source_id] = _Earlier(source, source_id, version, frozenset(marks))
 
     same: Counter[str] = Counter()
@@ -53,7 +52,7 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         elif shared:
             rivals.append(source)
     matched = [source for source, _ in same.most_common()] + overlaps
-    names = (args.format if number == 1 else f"{args.format}-{number}" for number in count(1))
+    names = lookup.numbered(args.format)
     source = args.source or (matched[0] if same else next(name for name in names if name not in sources))
     return ImportMatch(
         source=source,
@@ -64,7 +63,7 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
 
 
 def _stem(source_id: str) -> str:
-    """Without what tells apart records that share an id."""
+    """Strip what tells apart records that share an id."""
     return source_id.rpartition("~")[0] or source_id
 
 
@@ -93,7 +92,7 @@ def _moved(records: list[RecordOutline], earlier: dict[str, _Earlier]) -> dict[s
 
 
 def _keys(source_id: str, version: str, marks: frozenset[str]) -> list[tuple[str, str]]:
-    """A file keeps its name in another folder, and an issue its number in an export that leaves out its address."""
+    # A file keeps its name in another folder, and an issue its number in an export that leaves out its address.
     if number := _ISSUE.search(source_id):
         return [(number[0], mark) for mark in sorted(marks)]
     return [(_stem(source_id).rpartition("/")[2], version)]
@@ -110,6 +109,5 @@ def _settled(records: list[RecordOutline], matched: list[tuple[dict[str, _Earlie
             if old or item.id in earlier:
                 break
     # A newcomer that has the id by which another is known steps aside.
-    return ids | {
-        one.id: f"{one.id[:190]}~{one.version[:6]}" for one in records if one.id in taken and one.id not in ids
-    }
+    newcomers = [one for one in records if one.id in taken and one.id not in ids]
+    return ids | {one.id: f"{one.id[:190]}~{one.version[:6]}" for one in newcomers}

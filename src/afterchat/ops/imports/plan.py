@@ -30,7 +30,7 @@ class Effects(Protocol[R, C]):
     def remember(self, origin: Origin) -> None: ...
 
 
-class Course(Generic[R, C]):
+class Plan(Generic[R, C]):
     def __init__(self, may: Rights, effects: Effects[R, C], report: ImportReport, times: Times) -> None:
         self.may, self.effects, self.report, self.times = may, effects, report, times
         self.known: dict[str, Origin] = {}
@@ -78,12 +78,8 @@ class Course(Generic[R, C]):
         origin = self.known.get(comment.id)
         if origin and self._has(origin, comment):
             return None
-        if (
-            not origin
-            or origin.record.type != "task"
-            or origin.record.deleted_at
-            or not self.may.writes(origin.record.project_id)
-        ):
+        is_live_task = origin and origin.record.type == "task" and not origin.record.deleted_at
+        if not (origin and is_live_task and self.may.writes(origin.record.project_id)):
             return "it has no imported task that can be written to"
         self.effects.add_comment(origin, comment)
         origin.comments = max(origin.comments, comment.number)
@@ -92,7 +88,7 @@ class Course(Generic[R, C]):
         return None
 
     def _has(self, origin: Origin, comment: C) -> bool:
-        """Its number alone would not do: once the source has lost a comment, a new one takes an old one's number."""
+        # Its number alone would not do: once the source has lost a comment, a new one takes an old one's number.
         if origin.pk is None or comment.number > origin.comments:
             return comment.number <= origin.comments
         if comment.id not in self.times:
@@ -103,7 +99,8 @@ class Course(Generic[R, C]):
         for end in (link.id, link.target):
             if end not in self.known or not self.may.reads(self.known[end].record.project_id):
                 return f"{end} is not among the imported records"
-        origin, fact = self.known[link.id], [link.relation, link.target]
+        origin = self.known[link.id]
+        fact = [link.relation, link.target]
         if fact in origin.links:
             return None
         source, target = origin.record, self.known[link.target].record

@@ -9,7 +9,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.refs import Ref
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.imports.plan import Course
+from afterchat.ops.imports.plan import Plan
 from afterchat.ops.records import links, origins
 from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportReport, PreviewImport, RecordOutline
 from afterchat.store.models import Link, Origin, Project, Record
@@ -18,23 +18,25 @@ from afterchat.store.models import Link, Origin, Project, Record
 def preview_import(caller: Caller, args: PreviewImport) -> ImportReport:
     """The report that importing a whole source would give. Nothing is written."""
     may = rights(caller)
+    is_new = False
     if args.project and not Project.objects.filter(key=args.project).exists():
-        project, is_new = Project(key=args.project), True
+        is_new = True
+        project = Project(key=args.project)
         may = replace(
             may,
             readable=None if may.readable is None else may.readable | {project.key},
             writable=None if may.writable is None else may.writable | {project.key},
         )
     else:
-        project, is_new = lookup.project_to_write(may, args.project), False
+        project = lookup.project_to_write(may, args.project)
     report = ImportReport(project=project.key, project_created=is_new, source=args.source, dry_run=True)
-    course = Course(may, _Rehearsal(may, project, {link.relation for link in args.links}), report, {})
-    course.look_up(args, args.records, args.comments, args.links)
-    course.run(args.records, args.comments, args.links)
+    plan = Plan(may, _DryRun(may, project, {link.relation for link in args.links}), report, {})
+    plan.look_up(args, args.records, args.comments, args.links)
+    plan.run(args.records, args.comments, args.links)
     return report
 
 
-class _Rehearsal:
+class _DryRun:
     def __init__(self, may: Rights, project: Project, relations: set[str]) -> None:
         self.may, self.project = may, project
         self.last_pk: int = Record.objects.aggregate(last=Max("pk"))["last"] or 0

@@ -1,7 +1,6 @@
 """Giving chunks their vectors. One process does it at a time, and the store alone says what is left to do."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from afterchat.ops.indexing.repair import UPKEEP
@@ -9,12 +8,9 @@ from afterchat.store import engine
 from afterchat.store.index import vectors
 from afterchat.store.ledger import writing
 from afterchat.store.models import Space
-from afterchat.store.prepared import Prepared, Slot
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
-
-_SPACE = Prepared(Space.objects.filter(key=Slot("key")))
 
 
 def text_of(title: str, passage: str) -> str:
@@ -22,11 +18,11 @@ def text_of(title: str, passage: str) -> str:
 
 
 def stored_space(key: str | None) -> Space | None:
-    return next(iter(_SPACE.objects(key=key)), None) if key else None
+    return Space.objects.filter(key=key).first() if key else None
 
 
 def space_for(model: "Model") -> Space:
-    """Each model has vectors of its own, so processes with different settings never undo one another's work."""
+    # Each model has vectors of its own, so processes with different settings never undo one another's work.
     if (space := stored_space(model.key)) and space.dimensions == model.dimensions:
         return space
     with writing(UPKEEP):
@@ -34,17 +30,15 @@ def space_for(model: "Model") -> Space:
         return Space.objects.get_or_create(key=model.key, dimensions=model.dimensions)[0]
 
 
-@contextmanager
-def turn(key: str) -> Iterator[bool]:
-    """Whether it is this thread's turn to embed. The lock goes with its process, so a crash leaves none behind."""
-    with engine.lock_if_free(f"embedding-{key[:12]}") as taken:
-        yield taken
+def turn(key: str) -> AbstractContextManager[bool]:
+    """Take the turn to embed, if it is free. The lock goes with its process, so a crash leaves none behind."""
+    return engine.lock_if_free(f"embedding-{key[:12]}")
 
 
 def embed_some(model: "Model", space: Space, most: int | None = None) -> int:
-    """One batch, newest first, so that a fresh record does not wait behind an import. Returns how many it held.
+    """Embed one batch, and return its size. The newest go first, so that a fresh record does not wait behind an import.
 
-    Somebody is waiting for one that is limited to the `most`.
+    `most` limits the batch for a caller who is waiting.
     """
     from afterchat.search.meaning.matrix import pack
     from afterchat.search.meaning.model import BATCH_TIMEOUT_S, QUERY_TIMEOUT_S

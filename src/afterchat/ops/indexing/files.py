@@ -73,9 +73,12 @@ def _filling(batch: _Batch, file: File, text: Text) -> Iterator[None]:
         if part.name and part.start == part.end:
             _add_block(batch, file, lines)  # So that a member without text is found by its name.
         while True:
-            if batch.indexed_to < part.end:
-                (_add_chunks if batch.indexed_to < part.meaning_end else _add_block)(batch, file, lines)
-            if is_done := batch.indexed_to >= part.end:
+            if batch.indexed_to < min(part.end, part.meaning_end):
+                _add_chunks(batch, file, lines)
+            elif batch.indexed_to < part.end:
+                _add_block(batch, file, lines)
+            is_done = batch.indexed_to >= part.end
+            if is_done:
                 batch.next_part = part.number + 1
             yield
             if is_done:
@@ -85,12 +88,14 @@ def _filling(batch: _Batch, file: File, text: Text) -> Iterator[None]:
 
 
 def _add_chunks(batch: _Batch, file: File, lines: texts.Lines) -> None:
-    part, start = lines.part, batch.indexed_to
+    part = lines.part
+    start = batch.indexed_to
     page = lines.page_at(start)
     page_start, end = lines.span(Range("p", page, page) if page else None)
     before = lines.text.read(max(start - _LEAD_BYTES, page_start), start)
     data = lines.text.stretch(start, end, _CHUNKED_AT_ONCE)
-    lead, letters = (one.decode(errors="surrogateescape") for one in (before, data))
+    lead = before.decode(errors="surrogateescape")
+    letters = data.decode(errors="surrogateescape")
     spans = list(chunks.spans(letters))
     # The last was cut where the stretch ends, and not where it would be best. It begins the next stretch.
     is_cut = start + len(data) < end and len(spans) > 1
@@ -118,13 +123,13 @@ def located(lines: texts.Lines, offset: int, letters: str, start: int, end: int)
 
 
 def _add_block(batch: _Batch, file: File, lines: texts.Lines) -> None:
-    part, start = lines.part, batch.indexed_to
+    part = lines.part
+    start = batch.indexed_to
     end = start + len(lines.text.stretch(start, part.end, block_terms.SIZE))
     terms, language = block_terms.analyse(f"{part.name}\n{shown(with_overlap(lines.text, part, start, end))}")
-    batch.blocks.append(
-        Block(record=file.record, part=part.number, start=start, end=end, terms=" ".join(sorted(terms)))
-    )
-    batch.size += len(batch.blocks[-1].terms)
+    block = Block(record=file.record, part=part.number, start=start, end=end, terms=" ".join(sorted(terms)))
+    batch.blocks.append(block)
+    batch.size += len(block.terms)
     batch.languages.add(language[:16])
     batch.indexed_to = end
 
@@ -134,7 +139,7 @@ def with_overlap(text: Text, part: Part, start: int, end: int) -> bytes:
 
 
 def _as_read(file: File) -> QuerySet[File]:
-    """Empty if another process has gone on meanwhile, or the text was replaced or purged."""
+    """Select the file, unless another process has gone on meanwhile, or the text was replaced or purged."""
     same = {name: getattr(file, name) for name in ("pk", "text_sha256", "next_part", "indexed_to", "index_rows")}
     return File.objects.filter(**same)
 

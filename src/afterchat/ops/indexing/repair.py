@@ -15,22 +15,24 @@ from afterchat.store.index import blocks, words, writer
 from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
-from afterchat.store.prepared import Prepared, Slot
 
 UPKEEP = Caller(OWNER, "upkeep")
 BATCH = 25
 _VECTORS_AT_ONCE = 900
 _CHECK_EVERY_S = 60
 T = TypeVar("T")
-_OUTDATED = Prepared(Record.objects.filter(index_version__lt=Slot("version")).values_list("pk")[:BATCH])
+
+
+def _outdated() -> QuerySet[Record]:
+    return Record.objects.filter(index_version__lt=writer.VERSION)
 
 
 def renew_some() -> bool:
     """Index a few outdated records again. Returns whether there are more."""
-    if not (outdated := _OUTDATED.rows(version=writer.VERSION)):
+    if not is_outdated():
         return False
     with writing(UPKEEP) as write:
-        for record in write.share_of(deque(Record.objects.filter(pk__in=[pk for (pk,) in outdated]))):
+        for record in write.share_of(deque(_outdated()[:BATCH])):
             writer.index_again(record)
     return is_outdated()
 
@@ -42,14 +44,12 @@ def is_damage(error: Exception) -> bool:
         return True
     if code == "SQLITE_CORRUPT":
         return engine.is_sound_but_for_words()  # A file that is itself damaged must be left as it is.
-    return any(
-        sign in str(error)
-        for sign in ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words", blocks.TABLE)
-    )
+    signs = ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words", blocks.TABLE)
+    return any(sign in str(error) for sign in signs)
 
 
 def mending(attempt: Callable[[], T]) -> T:
-    """A damaged index must stop neither a search nor a write. The attempt that met it has been rolled back."""
+    """Run the attempt. If it meets a damaged index, it is rolled back, and run again once that is rebuilt."""
     try:
         return attempt()
     except DatabaseError as error:
@@ -68,7 +68,7 @@ def rebuild_words() -> None:
 
 
 def rebuild_words_if_wrong() -> None:
-    """Rebuilding holds every writer off for as long as the store is large, and finding out does not."""
+    # Rebuilding holds every writer off for as long as the store is large, and finding out does not.
     if not words.backend().confirm():
         rebuild_words()
         return
@@ -89,7 +89,7 @@ def _totals() -> dict[str, Any]:
 
 
 def drop_spaces(spaces: QuerySet[Space]) -> None:
-    """A model has a vector for every chunk, so they go a few at a time."""
+    # A model has a vector for every chunk, so they go a few at a time.
     for space in spaces:
         its_vectors = Vector.objects.filter(space=space)
         is_gone = False
@@ -105,11 +105,12 @@ def drop_spaces(spaces: QuerySet[Space]) -> None:
 
 
 def is_outdated() -> bool:
-    return bool(_OUTDATED.rows(version=writer.VERSION))
+    return _outdated().exists()
 
 
 def is_check_due() -> bool:
-    return (last := memory().checked_at) is None or time.monotonic() - last > _CHECK_EVERY_S
+    last = memory().checked_at
+    return last is None or time.monotonic() - last > _CHECK_EVERY_S
 
 
 def check() -> bool:
@@ -151,7 +152,7 @@ def check_vectors(space: Space) -> None:
 
 
 def drop_empty_vectors(space: Space) -> None:
-    """Those of texts that an endpoint rejected, which it may take now."""
+    """Drop the vectors of texts that an endpoint rejected, which it may take now."""
     from afterchat.search.meaning.matrix import says_nothing
 
     rows = Vector.objects.filter(space=space).values_list("pk", "packed").iterator()

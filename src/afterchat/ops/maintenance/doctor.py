@@ -34,13 +34,15 @@ def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
 
 def _findings() -> Iterator[Finding]:
     if damage := engine.damage():
-        yield Finding(name="store", result="fail", detail=f"the database is damaged: {damage}", fix=after_damage())
+        yield _fail("store", f"the database is damaged: {damage}", after_damage())
         return
-    yield from _of_the_disk()
+    if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
+        detail = f"only {in_words(free)} is free for {config.home()}"
+        yield Finding(name="disk", result="warn", detail=detail, fix="Make room on that disk.")
 
     ledger = history.validated(ValidateLedger())
     if ledger.fault:
-        yield Finding(name="ledger", result="fail", detail=ledger.fault, fix=_after_a_bad_ledger())
+        yield _fail("ledger", ledger.fault, _after_a_bad_ledger())
     else:
         yield Finding(name="ledger", result="pass", detail=f"{ledger.events:,} events are valid")
         yield from _of_the_clock()
@@ -49,16 +51,14 @@ def _findings() -> Iterator[Finding]:
         yield Finding(name="guards", result="pass", detail="the database refuses to change an event")
     else:
         fix = "Find out who removed its triggers, and put a backup in place."
-        yield Finding(name="guards", result="fail", detail="the database no longer refuses to change an event", fix=fix)
+        yield _fail("guards", "the database no longer refuses to change an event", fix)
 
     yield _of_the_files()
     yield from checking.findings()
 
     if not sealing.has_key():
         fix = "Put it back, or name it in AFTERCHAT_KEY_FILE. If it is lost: `afterchat credential rotate-key --lost`."
-        yield Finding(
-            name="key", result="fail", detail=f"the key for credentials is not in {config.key_file()}", fix=fix
-        )
+        yield _fail("key", f"the key for credentials is not in {config.key_file()}", fix)
 
     if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
         yield Finding(name="index", result="pass", detail="the index of words is complete")
@@ -72,6 +72,10 @@ def _findings() -> Iterator[Finding]:
         yield Finding(name="vectors", result="pass", detail=detail)
 
 
+def _fail(name: str, detail: str, fix: str) -> Finding:
+    return Finding(name=name, result="fail", detail=detail, fix=fix)
+
+
 def _after_a_bad_ledger() -> str:
     if not engine.is_sqlite():
         return "Compare the store with a backup."
@@ -80,9 +84,7 @@ def _after_a_bad_ledger() -> str:
 
 def _of_the_files() -> Finding:
     if File.objects.exists() and not bucket.is_the_stores_own():
-        return Finding(
-            name="files", result="fail", detail="they are looked for in the wrong place", fix=bucket.advice()
-        )
+        return _fail("files", "they are looked for in the wrong place", bucket.advice())
     stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
     if lost := [one.record.ref for one in stored.iterator() if not _is_intact(one)]:
         detail = f"bytes or text are missing or changed for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
@@ -90,23 +92,16 @@ def _of_the_files() -> Finding:
             "Put them back in files/ from backups/files/ or another backup, or store the same files again. "
             "`afterchat reindex` makes lost text again."
         )
-        return Finding(name="files", result="fail", detail=detail, fix=fix)
+        return _fail("files", detail, fix)
     return Finding(name="files", result="pass", detail="their bytes match their hashes")
-
-
-def _of_the_disk() -> Iterator[Finding]:
-    if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
-        detail = f"only {in_words(free)} is free for {config.home()}"
-        yield Finding(name="disk", result="warn", detail=detail, fix="Make room on that disk.")
 
 
 def _of_the_clock() -> Iterator[Finding]:
     last = Event.objects.order_by("number").values_list("time", flat=True).last()
     if last and last > timezone.now() + times.SKEW:
         detail = f"the last event is dated {times.age(last)}, so this clock is wrong, or that event's was"
-        yield Finding(
-            name="clock", result="warn", detail=detail, fix="Check it. The ledger goes by number, and is safe."
-        )
+        fix = "Check it. The ledger goes by number, and is safe."
+        yield Finding(name="clock", result="warn", detail=detail, fix=fix)
 
 
 def _is_intact(file: File) -> bool:

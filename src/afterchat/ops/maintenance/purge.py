@@ -24,11 +24,8 @@ def purge(caller: Caller, args: Purge) -> Purged:
             raise Invalid(f"A project cannot be purged. `afterchat purge {args.ref} --secrets` masks the tokens in it.")
         record, entry = lookup.record_or_entry(may, args.ref)
         may.require_admin(record.project_id, "purge")
-        citing = list(
-            record.links_in.filter(may.visible("source__project"), relation__in=("mention", "cites"))
-            .values_list("source__ref", flat=True)
-            .distinct()[:20]
-        )
+        mentions = record.links_in.filter(may.visible("source__project"), relation__in=("mention", "cites"))
+        citing = list(mentions.values_list("source__ref", flat=True).distinct()[:20])
         if digests := File.objects.filter(record=record).digests():
             bucket.require_the_stores_own()
         replaced = record.links_out.filter(may.visible("target__project"), relation="supersedes")
@@ -47,7 +44,7 @@ def purge(caller: Caller, args: Purge) -> Purged:
 
 
 def _purge_secrets(caller: Caller, key: str) -> Purged:
-    """A file's bytes never change, so a command's log with a token is erased, and any other such file is named."""
+    """Mask a project's secrets. A file's bytes never change, so a log with one is erased, and other files named."""
     may = rights(caller)
     may.require_person("purge")
     if key == "ALL":
@@ -75,7 +72,7 @@ def _purge_secrets(caller: Caller, key: str) -> Purged:
 
 
 def _erase_logs(caller: Caller, project: Project, redactor: redacting.Redactor, result: Purged) -> set[str]:
-    """Returns the digests of their bytes. What becomes of each file with a secret is added to the result."""
+    """Erase the logs that have a secret, and name other such files in the result. Returns the erased bytes' digests."""
     logs, others, unread = [], [], []
     for file in File.objects.filter(record__project=project).select_related("record").order_by("pk").iterator():
         try:
@@ -105,10 +102,10 @@ def _files(may: Rights) -> FileQuerySet:
 
 
 def _drop_bytes(may: Rights, digests: set[str]) -> list[str]:
-    """Only after the commit, or a purge that failed would leave a file without its bytes."""
+    """Delete purged bytes. Call it after the commit, or a purge that failed would leave a file without its bytes."""
     extraction.clear_abandoned()
     named = ", ".join(_files(may).holding(*digests).values_list("record__ref", flat=True)[:20])
-    places = [f"Other files with the same bytes or text: {named}."] * bool(named)
+    places = [f"Other files with the same bytes or text: {named}."] if named else []
     if any(map(blobs.lingers, digests)):
         places.append("Its bytes, which a program has open, or which may not be deleted. Run this purge again.")
     return places

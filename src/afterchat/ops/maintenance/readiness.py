@@ -29,7 +29,7 @@ def require_overview(caller: Caller) -> None:
 
 
 def gauges() -> dict[str, tuple[str, int]]:
-    """Each with what it counts."""
+    """Give each gauge's description and value."""
     found = {
         "ledger_events": ("Events in the ledger", Head.objects.get().number),
         "chunks": ("Passages in the index", words.state().chunks),

@@ -70,7 +70,8 @@ def _embedded(records: int, afresh: bool) -> Reindexed:
 
 def _words() -> int:
     repair.rebuild_words_if_wrong()
-    total, done, after = Record.objects.count(), 0, 0
+    total = Record.objects.count()
+    done = after = 0
     while True:
         report("Words", done, total)
         with writing(repair.UPKEEP) as write:
@@ -79,7 +80,8 @@ def _words() -> int:
                 return done
             for record in write.share_of(batch):
                 writer.index_again(record, checking=True)
-                done, after = done + 1, record.pk
+                done += 1
+                after = record.pk
 
 
 def _meaning(source: provider.Provider, afresh: bool) -> int:
@@ -88,13 +90,18 @@ def _meaning(source: provider.Provider, afresh: bool) -> int:
         space = embedding.space_for(model)
         repair.drop_empty_vectors(space)
         repair.check_vectors(space)
-        total, embedded, left = Chunk.objects.count(), 0, 0
+        total = Chunk.objects.count()
+        embedded = left = 0
         # Counting reads every chunk, so it is not done for each batch.
         while left := left or vectors.missing(space).count():
             report("Meaning", total - left, total)
+            done = 0
             with embedding.turn(model.key) as ours:
-                done = embedding.embed_some(model, space := embedding.space_for(model)) if ours else 0
-            embedded, left = embedded + done, max(left - done, 0) if done else 0
+                if ours:
+                    space = embedding.space_for(model)
+                    done = embedding.embed_some(model, space)
+            embedded += done
+            left = max(left - done, 0) if done else 0
             if not ours:
                 time.sleep(0.2)  # Another process is at it, and this one shows its progress.
         report("Meaning", total, total)

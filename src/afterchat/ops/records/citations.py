@@ -33,27 +33,30 @@ class Target:
         return citations.place(self.part.name, self.range) if self.part else ""
 
     def facts(self) -> dict[str, Any]:
-        """For the ledger, which holds no names."""
-        member = {"member": self.part.number + 1} if self.part and self.part.name else {}
-        return member | ({"range": str(self.range)} if self.range else {})
+        """Give the place as the ledger holds it, with no names."""
+        facts: dict[str, Any] = {}
+        if self.part and self.part.name:
+            facts["member"] = self.part.number + 1
+        if self.range:
+            facts["range"] = str(self.range)
+        return facts
 
 
 def target(may: Rights, text: str, *, live: bool = True) -> Target:
-    if not citations.parse(text.partition("#")[0]):
-        record, citation = lookup.record(may, text), None
-    else:
+    citation = None
+    if citations.parse(text.partition("#")[0]):
         record, citation = members.file(may, text)
+    else:
+        record = lookup.record(may, text)
     if live:
         lookup.require_live(record)
-    return _placed(record, citation) if citation and citation.has_place else Target(record)
-
-
-def _placed(record: Record, citation: Citation) -> Target:
+    if not (citation and citation.has_place):
+        return Target(record)
     part = members.part(record, citation)
     if not citation.range:
         return Target(record, part)
-    with texts.opened(record.file) as text:
-        where = texts.Lines(text, part).fitted(citation.range, members.ref_of(record, part), exactly=True)
+    with texts.opened(record.file) as opened:
+        where = texts.Lines(opened, part).fitted(citation.range, members.ref_of(record, part), exactly=True)
     return Target(record, part, where)
 
 
@@ -83,9 +86,8 @@ def follow(may: Rights, record: Record, before: str, after: str, *, checked: boo
             # With no such project in sight, it only looks like one of ours.
             key = citation.file.partition("-")[0]
             if checked and not citation.may_be_prose and may.reads(key) and Project.objects.filter(key=key).exists():
-                raise type(error)(
-                    say("Nothing was saved, because the text cites {}. {}", str(citation)[:200], error)
-                ) from None
+                message = say("Nothing was saved, because the text cites {}. {}", str(citation)[:200], error)
+                raise type(error)(message) from None
         else:
             Link.objects.get_or_create(source=record, relation="mention", target=cited.record, place=cited.place)
             fix_text(cited.record)
@@ -129,7 +131,9 @@ def require_uncited(may: Rights, record: Record) -> None:
         return
     seen = links.filter(may.visible("source__project")).select_related("source").order_by("source")
     ways = list(dict.fromkeys(_way_out(link, record) for link in seen[: 10 * _MOST_NAMED]))
-    by = "; ".join(ways[:_MOST_NAMED]) + " and more" * (len(ways) > _MOST_NAMED) or "work that you cannot read"
+    by = "; ".join(ways[:_MOST_NAMED]) or "work that you cannot read"
+    if len(ways) > _MOST_NAMED:
+        by += " and more"
     raise Refused(f"{record.ref} cannot be deleted: it is cited by {by}. A person's purge overrides this.")
 
 

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from afterchat.domain import long_texts
@@ -12,7 +12,7 @@ from afterchat.domain.profiles import PROFILES
 from afterchat.domain.times import age
 from afterchat.errors import Conflict, Refused
 from afterchat.messages import Arg, Op, PerFace, say
-from afterchat.ops.core import lookup
+from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import revisions
 from afterchat.schemas.runs import RunOut
@@ -24,6 +24,7 @@ from afterchat.store.models.records import is_superseded
 
 _MOST_NAMED = 10
 _MOST_RECORDED = 100
+_TAKE_OVER = Op("start_work", takeover="true")
 
 
 def last_run(task: Record) -> Run | None:
@@ -41,15 +42,14 @@ def is_live(run: Run) -> bool:
 
 
 def described(run: Run, ref: str) -> RunOut:
-    return RunOut.model_validate(
-        {name: getattr(run, name) for name in ("profile", "scope", "started_at", "seen_at", "pid")}
-        | {name: getattr(run, name) or None for name in ("ending", "proof", "machine", "worktree")}
-        | {
-            "task": ref,
-            "actor": run.actor_id,
-            "state": "ended" if run.ending else "live" if is_live(run) else "silent",
-            "checkpoint_due_at": run.checkpoint_at + timedelta(minutes=PROFILES[run.profile].checkpoint_minutes),
-        }
+    state = "live" if is_live(run) else "silent"
+    return RunOut(
+        **{name: getattr(run, name) for name in ("profile", "scope", "started_at", "seen_at", "pid")},
+        **{name: getattr(run, name) or None for name in ("ending", "proof", "machine", "worktree")},
+        task=ref,
+        actor=run.actor_id,
+        state="ended" if run.ending else state,
+        checkpoint_due_at=run.checkpoint_at + timedelta(minutes=PROFILES[run.profile].checkpoint_minutes),
     )
 
 
@@ -67,10 +67,11 @@ def holder(run: Run) -> str:
 
 
 def task_meant(may: Rights, ref: str | None) -> Record:
-    """The one that is named, else the one that is active in the caller's checkout, else the caller's only one."""
+    """Find the named task, else the one that is active in the caller's checkout, else the caller's only one."""
     if ref:
         return lookup.live_record(may, ref, "task", role="task")
-    caller, runs = may.caller, list(unended(may))
+    caller = may.caller
+    runs = list(unended(may))
     # A command in the shell of a client that we cannot recognise acts as the person.
     here = [run for run in runs if is_here(run, caller) and (may.is_person or run.actor_id == caller.actor)]
     own = [run for run in runs if run.actor_id == caller.actor]
@@ -85,53 +86,34 @@ def task_meant(may: Rights, ref: str | None) -> Record:
 
 
 def held(may: Rights, task: Record) -> Run:
-    """The caller's claim. One that has gone idle is still the caller's until somebody else resumes it."""
+    """Give the caller's claim. One that has gone idle is still the caller's until somebody else resumes it."""
     may.require_write(task.project_id)
-    run, caller = last_run(task), may.caller
+    caller = may.caller
+    run = last_run(task)
     if not run or run.ending:
         state = f"is {task.status}" if task.status not in ("backlog", "todo", "doing") else "is not claimed"
-        raise Refused(
-            say(
-                "{} {}. {} a comment to it.",
-                task.ref,
-                state,
-                PerFace(say("Claim it first with {}, or just add", Op("start_work")), web="Add"),
-            )
-        )
+        add = PerFace(say("Claim it first with {}, or just add", Op("start_work")), web="Add")
+        raise Refused(say("{} {}. {} a comment to it.", task.ref, state, add))
     is_elsewhere = run.worktree and caller.checkout and not caller.checkout.workspace and not is_here(run, caller)
     if is_elsewhere and run.actor_id == caller.actor:
-        raise Conflict(
-            say(
-                "You hold {} in another worktree, {}. Go on there, or move the claim here with {}.",
-                task.ref,
-                run.worktree,
-                Op("start_work", takeover="true"),
-            )
-        )
+        state = f"You hold {task.ref} in another worktree, {run.worktree}"
+        raise Conflict(say("{}. Go on there, or move the claim here with {}.", state, _TAKE_OVER))
     if is_elsewhere or not (run.actor_id == caller.actor or may.is_person):
-        raise Conflict(
-            say(
-                "{} is held by {}. Add a comment instead, or take it with {}.",
-                task.ref,
-                holder(run),
-                Op("start_work", takeover="true"),
-            )
-        )
+        state = f"{task.ref} is held by {holder(run)}"
+        raise Conflict(say("{}. Add a comment instead, or take it with {}.", state, _TAKE_OVER))
     return run
 
 
 def heard_from(run: Run, project: Project, now: datetime) -> None:
-    run.seen_at, run.live_until = now, now + timedelta(hours=project.idle_hours)
+    run.seen_at = now
+    run.live_until = now + timedelta(hours=project.idle_hours)
     Run.objects.filter(pk=run.pk).update(seen_at=run.seen_at, live_until=run.live_until)
 
 
 def touch(write: Write, task: Record) -> None:
-    """Whatever its holder writes on a task shows that the work goes on."""
-    if (
-        (run := last_run(task))
-        and not run.ending
-        and (run.actor_id == write.caller.actor or is_here(run, write.caller))
-    ):
+    """Keep the claim alive: whatever its holder writes on a task shows that the work goes on."""
+    run = last_run(task)
+    if run and not run.ending and (run.actor_id == write.caller.actor or is_here(run, write.caller)):
         heard_from(run, task.project, write.now)
 
 
@@ -157,7 +139,9 @@ def remember_changes(write: Write, run: Run) -> dict[str, object]:
 def moved_to(write: Write, task: Record, status: str) -> dict[str, Any]:
     """Save a task's new status. Its revision has no event of its own: it gives the facts for the work's."""
     before = splices.state_of(task)
-    task.status, task.reason = status, task.reason if status == task.status else ""
+    if status != task.status:
+        task.status = status
+        task.reason = ""
     task.updated_at, task.updated_by_id = write.now, write.caller.actor
     if not (facts := revisions.store(write, task, before)):
         task.save(update_fields=["updated_at", "updated_by"])
@@ -168,9 +152,7 @@ def moved_to(write: Write, task: Record, status: str) -> dict[str, Any]:
 
 
 def linked_notes(task: Record) -> QuerySet[Record]:
-    out, back = task.links_out.filter(relation="related"), task.links_in.filter(relation="related")
-    linked = Q(pk__in=out.values("target")) | Q(pk__in=back.values("source"))
-    return Record.objects.live().filter(linked, type="note").order_by("pk")
+    return Record.objects.live().filter(filters.linked_to(task, relation="related"), type="note").order_by("pk")
 
 
 def open_questions(task: Record) -> QuerySet[Record]:

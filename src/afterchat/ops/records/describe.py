@@ -8,17 +8,17 @@ from typing import Any, Literal
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from afterchat.domain.vocabulary import OPEN_STATUSES
-from afterchat.ops.core import event_lines
+from afterchat.ops.core import event_lines, filters
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import citations, claims, tiers
 from afterchat.schemas.projects import Policy, ProjectOut
-from afterchat.schemas.records import EntryOut, FileOut, LinkName, LinkOut, Saved
+from afterchat.schemas.records import EntryOut, FileOut, Item, LinkName, LinkOut, Saved
 from afterchat.schemas.runs import Mark, RunOut
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, Event, File, Link, Project, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER, TEXTS
 from afterchat.store.models.work import HANDED_OVER
-from afterchat.store.prepared import Ids, Prepared, Slot
+from afterchat.store.prepared import Prepared
 
 # What a relation is called at its source and at its target, in the order in which they are shown.
 _NAMES: dict[str, tuple[LinkName, LinkName]] = {
@@ -31,84 +31,81 @@ _NAMES: dict[str, tuple[LinkName, LinkName]] = {
 }
 _ORDER = [name for names in _NAMES.values() for name in names]
 
-_IN_BRIEF = Prepared(Record.objects.brief().filter(pk__in=Ids("ids")))
+_in_brief = Prepared(lambda ids: Record.objects.brief().filter(pk__in=ids))
 # With the relations named once more, or SQLite would read all links of each.
-_HOLDING_UP = Prepared(
-    Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None))
-    .filter(source__in=Ids("ids"), relation__in=("blocked_by", "parent"))
-    .order_by("pk")
-    .values_list("source", "relation", "target__ref", "target__project")
+_blockers_and_parents = Prepared(
+    lambda ids: (
+        Link.objects.filter(OPEN_BLOCKER | Q(relation="parent", target__deleted_at=None))
+        .filter(source__in=ids, relation__in=("blocked_by", "parent"))
+        .order_by("pk")
+        .values_list("source", "relation", "target__ref", "target__project")
+    )
 )
-_WAITING = Prepared(
-    Link.objects.filter(OPEN_BLOCKER, target__in=Ids("ids"), source__status__in=OPEN_STATUSES, source__deleted_at=None)
-    .order_by("pk")
-    .values_list("target", "source__ref", "source__project")
+_blocked_tasks = Prepared(
+    lambda ids: (
+        Link.objects.filter(OPEN_BLOCKER, target__in=ids, source__status__in=OPEN_STATUSES, source__deleted_at=None)
+        .order_by("pk")
+        .values_list("target", "source__ref", "source__project")
+    )
 )
-_REPLACING = Prepared(
-    Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids"))
-    .order_by("pk")
-    .values_list("target", "relation", "source__ref", "source__project")
+_replacements = Prepared(
+    lambda ids: (
+        Link.objects.filter(LIVE_REPLACEMENT, target__in=ids)
+        .order_by("pk")
+        .values_list("target", "relation", "source__ref", "source__project")
+    )
 )
-_LINKS = Prepared(
-    Link.objects.filter(Q(source=Slot("pk")) | Q(target=Slot("pk")))
-    .order_by("pk")
-    .values_list("source", "relation", "target", "place")
+_link_rows = Prepared(
+    lambda pk: (
+        Link.objects.filter(Q(source=pk) | Q(target=pk))
+        .order_by("pk")
+        .values_list("source", "relation", "target", "place")
+    )
 )
-_FILES = Prepared(File.objects.filter(pk__in=Ids("ids")).values_list("pk", "media_type", "size"))
-_LAST_RUNS = Prepared(Run.objects.filter(task__in=Ids("ids"), is_last=True).defer("base"))
+_last_runs = Prepared(lambda ids: Run.objects.filter(task__in=ids, is_last=True).defer("base"))
+# By record and relation. A None is an end that the caller may not read: its effect shows, its name does not.
+_Ends = defaultdict[tuple[int, str], list[str | None]]
 _MOST_PASSAGES = 200
 
 
 def in_brief(order: Sequence[int]) -> list[Record]:
-    found = {record.pk: record for record in _IN_BRIEF.objects(ids=order)}
+    found = {record.pk: record for record in _in_brief(order)}
     return [found[pk] for pk in order]
 
 
-def items(may: Rights, records: Sequence[Record]) -> list[dict[str, Any]]:
-    """The fields of `Item` for each record, at the cost of a query for each type."""
-    # Each list has a None for a link whose other end the caller may not read: its effect shows, its name does not.
-    ends: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
-    for query, of_type in ((_HOLDING_UP, "task"), (_REPLACING, "note")):
-        ids = [record.pk for record in records if record.type == of_type]
-        for pk, relation, ref, project in query.rows(ids=ids) if ids else ():
-            ends[pk, relation].append(ref if may.reads(project) else None)
-    ids = [record.pk for record in records if record.type == "file"]
-    files = {
-        pk: {"media_type": media_type, "size": size} for pk, media_type, size in (_FILES.rows(ids=ids) if ids else ())
-    }
-    ids = [record.pk for record in records if record.type == "task"]
-    runs = {run.task_id: run for run in (_LAST_RUNS.objects(ids=ids) if ids else ())}
-    placed = tiers.described(may, records, {record.pk for record in records if ends[record.pk, "supersedes"]})
-    return [
-        _item(
-            record,
-            ends[record.pk, "blocked_by"],
-            ends[record.pk, "parent"],
-            ends[record.pk, "supersedes"],
-            runs.get(record.pk),
-        )
-        | files.get(record.pk, {})
-        | placed.get(record.pk, {})
-        for record in records
-    ]
+def _ids(records: Sequence[Record], record_type: str) -> list[int]:
+    return [record.pk for record in records if record.type == record_type]
+
+
+def items(may: Rights, records: Sequence[Record]) -> list[tuple[Record, dict[str, Any]]]:
+    """Pair each record with its fields of `Item`, at the cost of a query for each type."""
+    tasks = _ids(records, "task")
+    ends: _Ends = defaultdict(list)
+    for pk, relation, ref, project in _blockers_and_parents(tasks) + _replacements(_ids(records, "note")):
+        ends[pk, relation].append(ref if may.reads(project) else None)
+    runs = {run.task_id: run for run in _last_runs(tasks)}
+    more = tiers.described(may, records, {record.pk for record in records if ends[record.pk, "supersedes"]})
+    if files := _ids(records, "file"):
+        for pk, file in File.objects.only("media_type", "size").in_bulk(files).items():
+            more[pk] = {"media_type": file.media_type, "size": file.size}
+    return [(record, _item(record, ends, runs.get(record.pk)) | more.get(record.pk, {})) for record in records]
+
+
+def item(may: Rights, record: Record) -> Item:
+    [(_, fields)] = items(may, [record])
+    return Item(**fields)
 
 
 def waiting_on(may: Rights, records: Sequence[Record]) -> dict[int, list[str]]:
-    """The open tasks that each holds up."""
-    waiting, ids = defaultdict(list), [record.pk for record in records if record.type == "task"]
-    for pk, ref, project in _WAITING.rows(ids=ids) if ids else ():
+    """Find the open tasks that each record blocks."""
+    waiting = defaultdict(list)
+    for pk, ref, project in _blocked_tasks(_ids(records, "task")):
         if may.reads(project):
             waiting[pk].append(ref)
     return waiting
 
 
-def _item(
-    record: Record,
-    blockers: list[str | None],
-    parents: list[str | None],
-    replacements: list[str | None],
-    run: Run | None = None,
-) -> dict[str, Any]:
+def _item(record: Record, ends: _Ends, run: Run | None = None) -> dict[str, Any]:
     item = {
         "ref": record.ref,
         "type": record.type,
@@ -126,17 +123,16 @@ def _item(
     if record.type == "file":
         return item
     if record.type == "note":
-        return item | {
-            "kind": record.kind,
-            "superseded": bool(replacements),
-            "superseded_by": [ref for ref in replacements if ref],
-        }
+        replacements = ends[record.pk, "supersedes"]
+        readable = [ref for ref in replacements if ref]
+        return item | {"kind": record.kind, "superseded": bool(replacements), "superseded_by": readable}
+    blockers = ends[record.pk, "blocked_by"]
     claim = claims.described(run, record.ref) if run else None
     not_ready = _why_not_ready(record, blockers, claim)
     return item | {
         "status": record.status,
         "priority": record.priority,
-        "parent": next(iter(parents), None),
+        "parent": next(iter(ends[record.pk, "parent"]), None),
         "blocked_by": [ref for ref in blockers if ref],
         "ready": not_ready is None,
         "not_ready": not_ready,
@@ -160,29 +156,28 @@ def _why_not_ready(task: Record, blockers: list[str | None], run: RunOut | None)
 
 def whole(may: Rights, record: Record) -> dict[str, Any]:
     """The fields of `RecordOut`."""
-    texts = ("uuid", "closed_at", *TEXTS)
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
     if links is None and record.type == "note":
-        item = _item(record, [], [], []) | tiers.described(may, [record], set()).get(record.pk, {})
+        fields = _item(record, defaultdict(list)) | tiers.described(may, [record], set()).get(record.pk, {})
     else:
-        item = items(may, [record])[0]
+        [(_, fields)] = items(may, [record])
+    fields |= {name: getattr(record, name) for name in ("uuid", "closed_at", *TEXTS)}
     file = _file(may, record.file) if record.type == "file" and not record.purged_at else None
-    return (
-        item
-        | {name: getattr(record, name) for name in texts}
-        | {"links": links or [], "file": file, "needs_review": bool(record.needs_review)}
-    )
+    return fields | {"links": links or [], "file": file, "needs_review": bool(record.needs_review)}
 
 
 def _file(may: Rights, file: File) -> FileOut:
     is_hidden = file.source in ("member", "copy") and not may.reads(file.source_detail.partition("-")[0])
     part = None if file.members else file.parts.first()
-    why = file.why_no_text or (part and not part.lines and (part.why_no_text or "it is empty")) or None
+    why = file.why_no_text or None
+    if not why and part and not part.lines:
+        why = part.why_no_text or "it is empty"
+    text: Literal["ready", "none"] = "ready" if file.text_size else "none"
     plain = ("sha256", "source", "members", "cited", "text_size", "meaning_size")
     return FileOut(
         **{name: getattr(file, name) for name in plain},
-        text="pending" if not file.extractor else "ready" if file.text_size else "none",
+        text=text if file.extractor else "pending",
         source_detail="" if is_hidden else file.source_detail,
         why_no_text=why,
         encoding=(part.encoding or None) if part else None,
@@ -193,17 +188,13 @@ def _file(may: Rights, file: File) -> FileOut:
 
 
 def _links(may: Rights, record: Record) -> list[LinkOut] | None:
-    if not (rows := _LINKS.rows(pk=record.pk)):
+    if not (rows := _link_rows(record.pk)):
         return None
     # A file that was deleted while this record was is still what it cites.
-    others = (
-        Record.objects.filter(
-            may.visible(), Q(deleted_at=None) | Q(pk__in=record.links_out.exclude(place="").values("target"))
-        )
-        .filter(Q(pk__in=record.links_out.values("target")) | Q(pk__in=record.links_in.values("source")))
-        .annotate(replaced=Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))))
-    )
-    seen = {row[0]: row[1:] for row in others.values_list("pk", "ref", "title", "status", "kind", "replaced")}
+    is_shown = Q(deleted_at=None) | Q(pk__in=record.links_out.exclude(place="").values("target"))
+    others = Record.objects.filter(may.visible(), is_shown, filters.linked_to(record))
+    is_replaced = Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk")))
+    seen = {row[0]: row[1:] for row in others.values_list("pk", "ref", "title", "status", "kind", is_replaced)}
     joined = {
         end for source, relation, target, place in rows if place or relation != "mention" for end in (source, target)
     }
@@ -214,7 +205,8 @@ def _links(may: Rights, record: Record) -> list[LinkOut] | None:
             ref, title, status, kind, replaced = seen[other]
             name = _NAMES["cites" if place else relation][source != record.pk]
             link = LinkOut(relation=name, ref=ref, title=title, state=status or kind or "file", superseded=replaced)
-            link.citation = (ref if name == "cites" else record.ref) + place if place else None
+            if place:
+                link.citation = (ref if name == "cites" else record.ref) + place
             found[name, other, place] = link
     _add_passages({key: link for key, link in found.items() if link.relation == "cites"})
     return sorted(found.values(), key=lambda link: _ORDER.index(link.relation))
@@ -247,10 +239,11 @@ def marks(may: Rights, events: Sequence[int]) -> dict[int, Mark]:
     for event in Event.objects.filter(number__in=events).select_related("strings") if events else ():
         found[event.number] = Mark(time=event.time, source="absent")
         if git := event_lines.git_of(may, event):
+            strings = event_lines.strings_of(event)
             found[event.number] = Mark(
                 time=event.time,
-                worktree=event_lines.strings_of(event).get("worktree") or None,
-                worked_on=event_lines.strings_of(event).get("worked_on", []),
+                worktree=strings.get("worktree") or None,
+                worked_on=strings.get("worked_on", []),
                 source="reported" if git.reported else "computed",
                 is_this_repository=bool(may.caller.checkout) and may.folder_project in (git.project, event.project),
                 **git.model_dump(include={"branch", "head", "changed", "changed_count"}),

@@ -19,15 +19,15 @@ from afterchat.store import hashing, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, File, FormerRef, Project, Record
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.prepared import Prepared
 
 REPEAT_WINDOW = timedelta(minutes=1)
-_TWINS = Prepared(Record.objects.filter(fingerprint=Slot("mark")).order_by("-pk")[:1])
+_last_twin = Prepared(lambda mark: Record.objects.filter(fingerprint=mark).order_by("-pk")[:1])
 _NOT_INDEXED = {"status", "priority"}
 
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
-    """An unsaved record with its ref."""
+    """Make an unsaved record, with its ref."""
     actor = write.caller.actor
     record = Record(type=record_type, created_by_id=actor, updated_by_id=actor, index_version=writer.VERSION, **fields)
     record.created_at = record.updated_at = write.now
@@ -38,7 +38,9 @@ def new(write: Write, project: Project, record_type: RecordType, **fields: Any) 
 def _place(record: Record, project: Project) -> None:
     record_type = cast(RecordType, record.type)
     number = project.next_number(record_type)
-    record.project, record.ref, record.position = project, Ref(project.key, record_type, number).record, number
+    record.project = project
+    record.ref = Ref(project.key, record_type, number).record
+    record.position = number
 
 
 def fingerprint(write: Write, project: Project, args: Args) -> str:
@@ -46,8 +48,8 @@ def fingerprint(write: Write, project: Project, args: Args) -> str:
 
 
 def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | None:
-    """A client that lost a reply sends the call again, and must not get a twin."""
-    for first in _TWINS.objects(mark=mark):
+    """Answer with the record that the same call has just made. A client that lost a reply must not get a twin."""
+    for first in _last_twin(mark):
         if first.deleted_at or first.project_id != project.key or abs(write.now - first.created_at) >= REPEAT_WINDOW:
             break
         write.notices.append(f"You created this same {first.type} within the last minute, so no second one was made.")
@@ -65,14 +67,15 @@ def create(write: Write, may: Rights, record: Record, file: File | None = None) 
 
 
 def written(write: Write, may: Rights, record: Record, before: str, after: str, *, is_new: bool = True) -> None:
-    """What follows from a change of its words. Those that come back with an old revision are not held to the checks."""
+    """Update mentions and checkboxes after a change of text. Citations are checked only in a text that `is_new`."""
     links.follow_mentions(may, record, before, after, checked=is_new)
     if "[ ]" in before or "[ ]" in after:
         checkboxes.count(record)
 
 
 def add_tags(write: Write, record: Record, tags: Iterable[str]) -> None:
-    before, record.tags = splices.state_of(record), with_tags(record.tags, tags)
+    before = splices.state_of(record)
+    record.tags = with_tags(record.tags, tags)
     if revisions.save(write, record, before):
         writer.index_again(record)
 
@@ -125,13 +128,9 @@ def move(write: Write, record: Record, project: Project) -> None:
 def with_tags(tags: Iterable[str], added: Iterable[str] = (), removed: Iterable[str] = ()) -> list[str]:
     result = sorted({*tags} - {*removed} | {*added})
     if len(result) > limits.TAGS:
+        how = PerFace(say(" with {}", Arg("untag")), web="")
         raise Refused(
-            say(
-                "That would make {} tags, and the limit is {}. Remove some{}.",
-                len(result),
-                limits.TAGS,
-                PerFace(say(" with {}", Arg("untag")), web=""),
-            )
+            say("That would make {} tags, and the limit is {}. Remove some{}.", len(result), limits.TAGS, how)
         )
     return result
 
@@ -150,7 +149,8 @@ class Update:
             set_deleted(write, record, False)
         if record.purged_at or not (args.deleted and args.model_fields_set == {"ref", "deleted"}):
             lookup.require_live(record)
-        self.before, self.written_before = splices.state_of(record), record.written()
+        self.before = splices.state_of(record)
+        self.written_before = record.written()
 
         if args.revert_to:
             write.notices.append("Going back leaves status, links and comments as they are.")
@@ -168,7 +168,7 @@ class Update:
         record.tags = with_tags(record.tags, args.tags, args.untag)
 
     def require_read(self) -> None:
-        """Call it once whole texts are set. Filling an empty one, or adding criteria, overwrites nobody's words."""
+        """Require `if_revision` where a text is replaced. Filling an empty one, or adding criteria, needs none."""
         after = splices.state_of(self.record)
         replaced = [name for name in long_texts.NAMES if self.before.get(name) and after[name] != self.before[name]]
         if any(criterion not in after["acceptance"] for criterion in self.before.get("acceptance", ())):
@@ -208,6 +208,5 @@ class Update:
         if "restored" in write.kinds:
             write.notices.append("It is restored.")
         others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}
-        return describe.saved(
-            write, self.may, record, "updated", self.changed + [name for name in others if others[name]]
-        )
+        changed = self.changed + [name for name in others if others[name]]
+        return describe.saved(write, self.may, record, "updated", changed)

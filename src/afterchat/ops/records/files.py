@@ -1,7 +1,7 @@
 """Storing the bytes of a new file, with its text and its record."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db.models import Q
@@ -42,7 +42,7 @@ class Arrival:
 
 
 def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
-    """The same for bytes that a face streams in."""
+    """Store a file from bytes that a face streams in."""
     may = checked(caller, args)
     if upload.from_checkout and (key := lookup.project_to_write(may, args.project).key) != may.folder_project:
         raise Refused(
@@ -51,14 +51,14 @@ def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
         )
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
         blobs.require_room(folder, upload.size or 0)
-        write_all(receiver, screening.masked(upload.pieces) if upload.command else upload.pieces)
+        receiver.write_all(screening.masked(upload.pieces) if upload.command else upload.pieces)
         source: Source = "command" if upload.command else "path" if upload.path else "upload"
         arrival = Arrival(source, upload.command or upload.path, upload.name, upload.media_type)
         return store(caller, args, receiver.staged(), arrival, time.monotonic() + limits.CALL_S)
 
 
 def checked(caller: Caller, args: NewFile) -> Rights:
-    """All that can be refused before a byte is read. `writing` asks again."""
+    """Refuse all that can be refused before a byte is read. The write checks again."""
     may = rights(caller)
     lookup.project_to_write(may, args.project)
     if args.encoding and not encodings.known(args.encoding):
@@ -66,11 +66,6 @@ def checked(caller: Caller, args: NewFile) -> Rights:
     for ref in args.link:
         citations.target(may, ref)
     return may
-
-
-def write_all(receiver: blobs.Receiver, pieces: Iterable[bytes]) -> None:
-    for piece in pieces:
-        receiver.write(piece)
 
 
 def store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: Arrival, deadline: float) -> Saved:

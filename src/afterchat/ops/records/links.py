@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
 
 from django.db.models import Q, QuerySet
 
@@ -27,13 +28,7 @@ _BATCH = 500
 
 
 def add_refs(
-    write: Write,
-    may: Rights,
-    record: Record,
-    relation: Relation,
-    others: Iterable[str | None],
-    *,
-    reverse: bool = False,
+    write: Write, may: Rights, record: Record, relation: Relation, others: Iterable[str | None], reverse: bool = False
 ) -> None:
     of_type = _STRUCTURAL[relation][0] if relation in _STRUCTURAL else None
     for ref in filter(None, others):
@@ -56,7 +51,7 @@ def cite(write: Write, source: Record, cited: citations.Target) -> None:
 
 
 def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record) -> bool:
-    """False if the link was there already. A refusal comes before anything is written."""
+    """Add a link, and return whether it is new. A refusal comes before anything is written."""
     refuse_itself(source, target)
     same = _between(source, target) if relation == "related" else Q(source=source, target=target)
     if Link.objects.filter(same, relation=relation).exists():
@@ -94,7 +89,7 @@ def remove_refs(write: Write, may: Rights, record: Record, others: Iterable[str]
 
 
 def clear(write: Write, may: Rights, record: Record, relation: Relation) -> None:
-    """Links that the caller cannot see are left alone."""
+    """Remove the record's links of one relation, but for those that the caller cannot see."""
     ends = Q(source=record) | Q(target=record) if relation == "related" else Q(source=record)
     seen = may.visible("source__project") & may.visible("target__project")
     relations = [relation, "cites"] if relation == "related" else [relation]
@@ -123,9 +118,8 @@ def follow_mentions(may: Rights, record: Record, before: str, after: str, *, che
     citations.follow(may, record, before, after, checked=checked)
     was, now = refs.mentioned(before), refs.mentioned(after)
     targets = _records_named(now - was, may) - {record.pk}
-    Link.objects.bulk_create(
-        (Link(source=record, relation="mention", target_id=pk) for pk in sorted(targets)), ignore_conflicts=True
-    )
+    new = [Link(source=record, relation="mention", target_id=pk) for pk in sorted(targets)]
+    Link.objects.bulk_create(new, ignore_conflicts=True)
     if was - now:
         still = now.union(*map(refs.mentioned, record.entries.values_list("text", flat=True)))
         gone = _records_named(was - now, None) - _records_named(still, None)
@@ -167,7 +161,8 @@ def refuse_circle_in(
     target: Record,
     named: Callable[[list[int]], dict[int, str]],
 ) -> None:
-    came_from, reached = {target.pk: source.pk}, [target.pk]
+    came_from = {target.pk: source.pk}
+    reached = [target.pk]
     for here in reached:
         new = [there for there in sorted(onward.get(here, ())) if there not in came_from]
         came_from.update(dict.fromkeys(new, here))
@@ -179,14 +174,7 @@ def refuse_circle_in(
         path.append(came_from[path[-1]])
     shown = named(path[:20] + path[-20:])
     steps = [shown.get(pk, "…") for pk in reversed(path)]
-    circle = " -> ".join(step for at, step in enumerate(steps) if not at or step != steps[at - 1])
-    raise Refused(
-        say(
-            "{} cannot {} {}: that would make a circle, {}. Remove one of those links first{}.",
-            source.ref,
-            _STRUCTURAL[relation][1],
-            target.ref,
-            circle,
-            PerFace(say(", with {}", Arg("unlink")), web=""),
-        )
-    )
+    circle = " -> ".join(step for step, _ in groupby(steps))
+    fault = f"{source.ref} cannot {_STRUCTURAL[relation][1]} {target.ref}: that would make a circle, {circle}"
+    how = PerFace(say(", with {}", Arg("unlink")), web="")
+    raise Refused(say("{}. Remove one of those links first{}.", fault, how))

@@ -40,16 +40,12 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
 
 def _with_advice(saved: Saved, tier: str | None) -> Saved:
     if tier == "archive" and saved.tier == "desk":
-        saved.notices.append(
-            f"It stays on the desk until this is settled: {', '.join(saved.loose_ends) or 'its question'}."
-        )
+        ends = ", ".join(saved.loose_ends) or "its question"
+        saved.notices.append(f"It stays on the desk until this is settled: {ends}.")
     elif saved.outcome == "created" and saved.kind in RULE_KINDS and not tier and saved.tier == "desk":
+        pin = PerFace(say("set {}", Arg("tier", "pinned")), web="pin it")
         saved.notices.append(
-            say(
-                "It leaves the briefing after {} days untouched. If every chat must know it, {}.",
-                DESK_DAYS,
-                PerFace(say("set {}", Arg("tier", "pinned")), web="pin it"),
-            )
+            say("It leaves the briefing after {} days untouched. If every chat must know it, {}.", DESK_DAYS, pin)
         )
     return saved
 
@@ -79,8 +75,10 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
         links.add_refs(write, may, note, "supersedes", [args.superseded_by], reverse=True)
         if args.tier:
             placements.set_tier(write, note, args.tier, is_asked_for=True)
-        if args.paths or args.rewrites or "paths" in args.clear:
-            placements.set_paths(write, may, note, args.paths if args.paths or "paths" in args.clear else None)
+        if args.paths or "paths" in args.clear:
+            placements.set_paths(write, may, note, args.paths)
+        elif args.rewrites:
+            placements.set_paths(write, may, note, None)
         saved = update.finish()
         # A link changes nothing on the pinned page. What supersedes a pinned note unpins it, and is judged there.
         if write.kinds - {"linked", "unlinked"} and placements.tier_of(note) == "pinned":
@@ -94,22 +92,9 @@ def _replace_passage(note: Record, old: str, new: str) -> None:
         old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
     if (at := note.body.find(old)) < 0:
         hint = " It stands in the title, which title changes." if old in note.title else ""
-        raise Refused(
-            say(
-                "{} is not in the body of {} (revision {}).{} Read the note again, and copy the passage exactly.",
-                Arg("old_text"),
-                note.ref,
-                note.revision,
-                hint,
-            )
-        )
+        fault = say("{} is not in the body of {} (revision {}).{}", Arg("old_text"), note.ref, note.revision, hint)
+        raise Refused(say("{} Read the note again, and copy the passage exactly.", fault))
     if note.body.find(old, at + 1) >= 0:
-        raise Refused(
-            say(
-                "{} occurs {} times in {}. Add the words around it, so that it occurs once.",
-                Arg("old_text"),
-                max(note.body.count(old), 2),
-                note.ref,
-            )
-        )
+        fault = say("{} occurs {} times in {}", Arg("old_text"), max(note.body.count(old), 2), note.ref)
+        raise Refused(say("{}. Add the words around it, so that it occurs once.", fault))
     note.body = note.body[:at] + new + note.body[at + len(old) :]

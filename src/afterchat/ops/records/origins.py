@@ -13,7 +13,7 @@ _AT_ONCE = 400
 
 
 def stamp(item: RecordOutline) -> str:
-    """Its version and its marks, which share a column."""
+    """Join the item's version and marks, which share a column."""
     return ".".join([item.version, *item.marks])
 
 
@@ -22,14 +22,14 @@ def is_unchanged(origin: Origin, item: RecordOutline) -> bool:
     return version in (item.version, "")
 
 
-def veiled(source_id: str) -> str:
+def purged_id(source_id: str) -> str:
     return f"purged-{hashlib.sha256(source_id.encode()).hexdigest()[:32]}"
 
 
 def erase(record: Record) -> None:
-    """Enough is left for a repeat not to bring it back."""
+    """Erase a record's origin, leaving enough for a repeated import not to bring it back."""
     for origin in Origin.objects.filter(record=record).exclude(source_id__startswith="purged-", version=""):
-        source_id = veiled(origin.source_id) if origin.source.startswith(_NAMED) else origin.source_id
+        source_id = purged_id(origin.source_id) if origin.source.startswith(_NAMED) else origin.source_id
         Origin.objects.filter(pk=origin.pk).update(author="", version="", source_id=source_id)
 
 
@@ -37,7 +37,7 @@ def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Or
     sources = [where.source, *where.overlaps]
     found: dict[str, Origin] = {}
     for batch in batched(sorted(ids), _AT_ONCE):
-        names = {name: one for one in batch for name in (one, veiled(one))}
+        names = {name: one for one in batch for name in (one, purged_id(one))}
         earlier = Origin.objects.filter(project=project, source__in=sources, source_id__in=names)
         for origin in sorted(earlier, key=lambda one: sources.index(one.source)):
             found.setdefault(names[origin.source_id], origin)

@@ -1,7 +1,5 @@
 """Pinning and archiving a note, and naming the code that it is about."""
 
-from typing import Any
-
 from afterchat.domain.tiers import Tier, on_the_page, page_bytes
 from afterchat.errors import Refused
 from afterchat.messages import Arg, PerFace, say
@@ -10,18 +8,23 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records.tiers import is_pinned
 from afterchat.store.ledger import Write
 from afterchat.store.models import Placement, Record
+from afterchat.store.models.records import LIVE_REPLACEMENT
 
 _MOST_NAMED = 12
 
 
 def tier_of(note: Record) -> str:
-    """The one that it was given, which for most is the desk until they age."""
+    """Give the tier that the note was put in, whether or not it has aged since."""
     return Placement.objects.filter(record=note).values_list("tier", flat=True).first() or "desk"
+
+
+def _is_replaced(note: Record) -> bool:
+    return note.links_in.filter(LIVE_REPLACEMENT).exists()
 
 
 def set_tier(write: Write, note: Record, tier: Tier, *, is_asked_for: bool = False) -> None:
     was = tier_of(note)
-    if tier == "pinned" != was and note.links_in.filter(relation="supersedes", source__deleted_at=None).exists():
+    if tier == "pinned" and was != "pinned" and _is_replaced(note):
         raise Refused(f"{note.ref} has been replaced. Pin the note that replaces it.")
     # Asking for the desk also brings back one that has aged.
     if tier != was or (tier == "desk" and is_asked_for):
@@ -37,29 +40,26 @@ def place(write: Write, note: Record, tier: Tier) -> None:
 
 
 def pass_pin_on(write: Write, new: Record, old: Record) -> None:
-    """What every chat had to know, every chat must know the correction of."""
+    """Move a replaced note's pin to its replacement, since every chat must know the correction."""
     if tier_of(old) != "pinned":
         return
     set_tier(write, old, "desk")
-    is_current = not new.links_in.filter(relation="supersedes", source__deleted_at=None).exists()
-    if tier_of(new) == "desk" and new.project_id == old.project_id and is_current and not overflow(new):
+    if tier_of(new) == "pinned":
+        return
+    over = overflow(new)
+    if tier_of(new) == "desk" and new.project_id == old.project_id and not _is_replaced(new) and not over:
         set_tier(write, new, "pinned")
         write.notices.append(f"{new.ref} is pinned in place of {old.ref}.")
-    elif tier_of(new) != "pinned":
-        how = f"shorten it by {over:,} bytes, and pin it" if (over := overflow(new)) else "pin it"
+    else:
+        how = f"shorten it by {over:,} bytes, and pin it" if over else "pin it"
         write.notices.append(f"{old.ref} was pinned, and {new.ref} is not. To have it in every briefing, {how}.")
 
 
 def tell_of_lost_pin(write: Write, deleted: Record) -> None:
     if tier_of(deleted) == "pinned":
         for old in deleted.links_out.filter(relation="supersedes").values_list("target__ref", flat=True)[:_MOST_NAMED]:
-            write.notices.append(
-                say(
-                    "It was pinned in place of {}. If that holds again, pin it{}.",
-                    old,
-                    PerFace(" with tier=pinned", cli=f" with `afterchat note edit {old} --tier pinned`", web=""),
-                )
-            )
+            how = PerFace(" with tier=pinned", cli=f" with `afterchat note edit {old} --tier pinned`", web="")
+            write.notices.append(say("It was pinned in place of {}. If that holds again, pin it{}.", old, how))
 
 
 def size(note: Record) -> int:
@@ -82,52 +82,43 @@ def share_of_page(record: Record) -> tuple[str, int]:
 
 
 def require_room(note: Record, *, unless_within: tuple[str, int] = ("", 0)) -> None:
-    """An undo can leave a page too long, and it must still be possible to shorten it."""
+    """Refuse a note that overflows the pinned page, unless it has not grown. An undo can leave a page too long."""
     project, share = share_of_page(note)
-    if share <= (unless_within[1] if unless_within[0] == project else 0) or not (over := overflow(note)):
+    project_before, share_before = unless_within
+    if share <= (share_before if project_before == project else 0) or not (over := overflow(note)):
         return
-    limit, others = page_bytes(note.project_id), [one for one in page(note.project_id) if one.pk != note.pk]
-    start = (
-        f"Nothing was saved: {note.project_id}'s pinned page holds {limit:,} bytes, and this would be {over:,} over."
-    )
+    limit = page_bytes(project)
+    start = f"Nothing was saved: {project}'s pinned page holds {limit:,} bytes, and this would be {over:,} over."
     if size(note) > limit:
-        raise Refused(
-            say(
-                "{} Pin a short note that refers to this one, and keep this one on the desk{}.",
-                start,
-                PerFace(say(" ({})", Arg("tier", "desk")), web=""),
-            )
-        )
+        how = PerFace(say(" ({})", Arg("tier", "desk")), web="")
+        raise Refused(say("{} Pin a short note that refers to this one, and keep this one on the desk{}.", start, how))
+    others = [one for one in page(project) if one.pk != note.pk]
     # Those that would be enough by themselves come first, the longest untouched leading.
     others.sort(key=lambda one: (size(one) < over, one.updated_at))
     named = "; ".join(f"{one.ref} ({size(one):,} bytes) {one.title[:60]}" for one in others[:_MOST_NAMED])
-    raise Refused(
-        say(
-            "{} Shorten it, leave it on the desk, or first {}: {}.",
-            start,
-            PerFace(
-                "unpin with tier=desk",
-                cli="unpin with `afterchat note edit REF --tier desk`",
-                web="unpin by moving it to the desk",
-            ),
-            named,
-        )
+    unpin = PerFace(
+        "unpin with tier=desk",
+        cli="unpin with `afterchat note edit REF --tier desk`",
+        web="unpin by moving it to the desk",
     )
+    raise Refused(say("{} Shorten it, leave it on the desk, or first {}: {}.", start, unpin, named))
 
 
 def set_paths(write: Write, may: Rights, note: Record, paths: list[str] | None) -> None:
-    """The note is true of them now. None keeps the paths that it has."""
+    """Record that the note is true of these paths as they are now. None keeps the paths that it has."""
     was: list[str] = Placement.objects.filter(record=note).values_list("paths", flat=True).first() or []
     if not (was or paths):
         return
     now = was if paths is None else list(dict.fromkeys(paths))
     seen = write.caller.code if may.folder_project == note.project_id else {}
-    stamp: dict[str, Any] = {"digests": {path: seen[path] for path in now if path in seen}, "written_at": write.now}
-    Placement.objects.update_or_create(record=note, defaults={"paths": now, **stamp})
+    digests = {path: seen[path] for path in now if path in seen}
+    Placement.objects.update_or_create(
+        record=note, defaults={"paths": now, "digests": digests, "written_at": write.now}
+    )
     if paths is not None:
         write.event("paths_named", note.ref, strings={"paths": now, "paths_before": was})
 
 
-def doubt(note: Record) -> None:
-    """An earlier text is back, of which it is only known that it was true of the code when the note was made."""
+def forget_digests(note: Record) -> None:
+    """Forget which code the note was checked against, since an earlier text of it is back."""
     Placement.objects.filter(record=note).update(digests={}, written_at=note.created_at)

@@ -1,7 +1,6 @@
 """Masking the secrets that a project already holds, in its texts, their earlier revisions and the ledger's strings."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from afterchat.content import leaks, variables
@@ -20,7 +19,8 @@ class Redactor:
 
     def __init__(self, project: Project) -> None:
         commands = [project.verify]
-        for strings in _with_commands(project.key):
+        with_commands = EventStrings.objects.filter(event__project=project.key, salted__has_any_keys=_COMMANDS)
+        for strings in with_commands.iterator():
             for name in _COMMANDS:
                 value = strings.salted.get(name, ("", ""))[1]
                 commands += value if isinstance(value, list) else [value]
@@ -30,15 +30,14 @@ class Redactor:
         self.anywhere = [re.compile(rf"(?<![^\W_]){re.escape(one)}(?![^\W_])") for one in distinct]
 
     def hidden(self, value: Any) -> Any:
-        """A text, or all the texts within a JSON value."""
+        """Mask a text, or all the texts within a JSON value."""
         return leaks.hidden_within(value, lambda text: leaks.hidden(self._without_passwords(text)))
 
     def _without_passwords(self, text: str) -> str:
         if self.passwords:
             spans = [match.span() for pattern in self.anywhere for match in pattern.finditer(text)]
-            spans += [
-                (start, end) for start, end in variables.assigned_spans(text) if text[start:end] in self.passwords
-            ]
+            assigned = variables.assigned_spans(text)
+            spans += [(start, end) for start, end in assigned if text[start:end] in self.passwords]
             text = leaks.with_masks(text, spans, leaks.MASK)
         data = text.encode(errors="replace")
         printed = list(leaks.passwords_in_output(data))
@@ -59,12 +58,8 @@ class Redactor:
         return any(self._without_passwords(text) != text for text in texts)
 
 
-def _with_commands(key: str) -> Iterator[EventStrings]:
-    return EventStrings.objects.filter(event__project=key, salted__has_any_keys=_COMMANDS).iterator()
-
-
 def redact(caller: Caller, project: Project) -> list[str]:
-    """Returns the refs of what was changed. All is read first, so that other writers wait only for the changes."""
+    """Mask a project's secrets, and return the refs that changed. It reads first, so writers wait only for changes."""
     redactor = Redactor(project)
     records = [one.pk for one in project.records.filter(purged_at=None).iterator() if _has_secret(redactor, one)]
     texts = Entry.objects.filter(record__project=project).values_list("pk", "text")
@@ -102,7 +97,7 @@ def _has_secret(redactor: Redactor, record: Record) -> bool:
 
 
 def _redact_record(redactor: Redactor, record: Record) -> list[str]:
-    """Returns the digest of each revision that is rewritten."""
+    """Mask a record and its revisions. Returns the digest of each revision that is rewritten."""
     if record.purged_at:
         return []
     digests = []
@@ -111,7 +106,8 @@ def _redact_record(redactor: Redactor, record: Record) -> list[str]:
     stored = list(Revision.objects.filter(record=record).order_by("number"))
     for revision, following in zip(stored, splices.states(record, record.revision), strict=True):
         following = redactor.hidden(following)
-        changes, state = splices.changes(state or None, following), following
+        changes = splices.changes(state or None, following)
+        state = following
         if changes != revision.changes:
             revision.changes, revision.salt = changes, hashing.new_salt()
             revision.save(update_fields=["changes", "salt"])
@@ -146,7 +142,7 @@ def _redact_strings(redactor: Redactor, strings: EventStrings) -> list[str]:
 
 
 def _redact_project(redactor: Redactor, key: str) -> bool:
-    """What no event vouches for. Returns whether the project's own texts have changed."""
+    """Mask what no event vouches for. Returns whether the project's own texts have changed."""
     for receipt in Receipt.objects.exclude(answer="").iterator():
         if redactor.finds(receipt.answer):
             Receipt.objects.filter(pk=receipt.pk).update(answer="", request_digest="")

@@ -24,7 +24,7 @@ def save(write: Write, record: Record, before: State | None, file: File | None =
 
 
 def store(write: Write, record: Record, before: State | None, file: File | None = None) -> dict[str, Any]:
-    """The same without the event. Returns the facts that one must record."""
+    """Save the record with a revision, but no event. Returns the facts that an event must record."""
     if not (changes := splices.changes(before, splices.state_of(record))):
         return {}
     record.revision += 1
@@ -67,15 +67,8 @@ def require_read(record: Record, if_revision: int | None, replaced: list[str]) -
     instead = say("use {} or {}", Arg("append"), Arg("old_text")) if record.type == "note" else "add a comment"
     if if_revision:
         raise Conflict(say("{}, not {}. Read it again, or {}.", current, if_revision, instead))
-    raise Conflict(
-        say(
-            "{}. Replacing its {} needs {}, the revision that you read. Read it and pass that, or {}.",
-            current,
-            " and ".join(replaced),
-            Arg("if_revision"),
-            instead,
-        )
-    )
+    advice = say("{}, the revision that you read. Read it and pass that, or {}", Arg("if_revision"), instead)
+    raise Conflict(say("{}. Replacing its {} needs {}.", current, " and ".join(replaced), advice))
 
 
 def diff(before: State, after: State) -> str:

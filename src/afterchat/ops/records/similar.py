@@ -27,7 +27,7 @@ _OCCURRENCES = 600
 
 
 def added_to(saved: Saved, may: Rights, record: Record) -> Saved:
-    """They are looked for once the record is committed, so that no writer waits for this."""
+    """Add the similar records to the result once it has committed, so that no writer waits for the search."""
 
     def add() -> None:
         try:
@@ -41,7 +41,8 @@ def added_to(saved: Saved, may: Rights, record: Record) -> Saved:
 
 def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     state = words.state()
-    text = embedding.text_of(record.title, next((first.text for first in chunks.split("\n".join(record.texts()))), ""))
+    first_passage = next((passage.text for passage in chunks.split("\n".join(record.texts()))), "")
+    text = embedding.text_of(record.title, first_passage)
     query = queries.parse(text, state.languages)
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
     others = filters.searched(may, record.project_id, types=("task", "note"))
@@ -49,8 +50,10 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
 
     closeness: dict[int, float] = {}
     # The model is never loaded for this.
-    model = source.ready() if (source := provider.current()) else None
-    if model and (space := embedding.stored_space(model.key)) and space.dimensions == model.dimensions:
+    source = provider.current()
+    model = source.ready() if source else None
+    space = embedding.stored_space(model.key) if model else None
+    if model and space and space.dimensions == model.dimensions:
         with suppress(EmbeddingsUnavailable):
             scan = nearest.scanner(space, state)(model.passage(text), None)
             proposed += scan.nearest(others, MOST + 1, _POOL)
@@ -70,9 +73,9 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
         degree = similarity.degree(shared, title, closeness.get(passage.id, 0), bar, passage.language == query.language)
         if degree >= max(1, degrees.get(passage.record, 0)):
             degrees[passage.record] = degree
-    alike = describe.in_brief(sorted(degrees, key=lambda pk: (degrees[pk], pk), reverse=True)) if degrees else []
+    alike = describe.in_brief(sorted(degrees, key=lambda pk: (degrees[pk], pk), reverse=True))
     alike = [other for other in alike if other.ref not in known][:MOST]
     return [
         Similar(**item, reason=other.reason[:500] if other.closed_at else "")
-        for other, item in zip(alike, describe.items(may, alike), strict=True)
+        for other, item in describe.items(may, alike)
     ]

@@ -3,12 +3,12 @@
 from afterchat.domain.vocabulary import OPEN_STATUSES
 from afterchat.errors import Forbidden, NeedsReason
 from afterchat.messages import Op, PerFace, say
-from afterchat.ops.core import consent
+from afterchat.ops.core import consent, event_queries
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import claims, describe
 from afterchat.schemas.projects import Policy
 from afterchat.store.ledger import Write
-from afterchat.store.models import Event, Project, Record
+from afterchat.store.models import Project, Record
 from afterchat.store.splices import State
 
 
@@ -18,32 +18,31 @@ def _demands(policy: Policy) -> str:
 
 
 def _skips(policy: Policy, status: str) -> bool:
-    return bool(
-        _demands(policy) if status == "done" else status == "review" and (policy.verify or policy.require_proof)
-    )
+    if status == "done":
+        return bool(_demands(policy))
+    return status == "review" and bool(policy.verify or policy.require_proof)
 
 
 def takes_an_admin(may: Rights, task: Record, project: Project, status: str) -> bool:
-    """To have this status there without going through the checks."""
+    """Whether the task can have this status in that project, without its checks, only by an admin's right."""
     return not may.administers(project.key) and _skips(describe.policy(project, task), status)
 
 
 def require_no_shortcut(may: Rights, task: Record, before: State | None, reason: str | None) -> bool:
-    """Call it before the task is saved. Returns whether a person has overridden a check."""
+    """Refuse an unsaved change that skips the project's checks. Returns whether a person has overridden one."""
     policy = describe.policy(task.project, task)
     if before:
         _require_criteria_kept(may, task, before, policy)
-    if before and before["status"] == task.status:
-        return False
+        if before["status"] == task.status:
+            return False
     if not _skips(policy, task.status):
         return False
     what = f"{task.ref if before else f'A task of {task.project_id}'} needs {_demands(policy)}"
     if before and before["status"] == "review":
         way = PerFace(say("Use {}", Op("review_work")), web="Review it on its page")
     else:
-        way = PerFace(
-            say("Use {} and then {}", Op("start_work"), Op("finish_work")), web="An agent's finish provides that"
-        )
+        steps = say("Use {} and then {}", Op("start_work"), Op("finish_work"))
+        way = PerFace(steps, web="An agent's finish provides that")
     if not (may.is_person and before):
         raise Forbidden(say("{} before it is {}. {}. Only a person may override that.", what, task.status, way))
     if not reason:
@@ -61,7 +60,7 @@ def _require_criteria_kept(may: Rights, task: Record, before: State, policy: Pol
         return
     stays_done = task.status == "done" and before["status"] == "done"
     loses_one = any(one not in task.acceptance for one in before["acceptance"])
-    reviews = Event.objects.filter(ref__in=task.all_refs(), facts__status="review")
+    reviews = event_queries.on(task).filter(facts__status="review")
     if stays_done and _demands(policy):
         refusal = f"{task.ref} was accepted on the criteria that it has. Reopen it first, or create a new task."
     elif loses_one and (before["status"] == "review" or reviews.exists()):
@@ -76,7 +75,7 @@ def _require_criteria_kept(may: Rights, task: Record, before: State, policy: Pol
 
 
 def require_fit_to_move(may: Rights, task: Record, target: Project) -> None:
-    """Or a task could be closed in a laxer project, and brought back."""
+    # Otherwise a task could be closed in a laxer project, and brought back.
     ours, theirs = describe.policy(task.project, task), describe.policy(target, task)
     is_closed = task.status in ("done", "review")
     strict = target.key if is_closed else task.project_id
@@ -96,7 +95,7 @@ def set_review(write: Write, may: Rights, task: Record, wanted: bool) -> None:
 
 
 def follow(write: Write, task: Record, before: State, *, is_deleted: bool) -> None:
-    """A task that is no longer being done is nobody's, and its last proof is not about its new status."""
+    """After an update, keep the claim alive. A new status or a deletion ends the claim, and voids passed verdicts."""
     if task.status == before["status"] and not is_deleted:
         claims.touch(write, task)
         return

@@ -23,16 +23,10 @@ _MOST_NAMED = 10
 def create_task(caller: Caller, args: CreateTask) -> Saved:
     """Create a task."""
     if args.status == "dropped":
-        raise Invalid(
-            say(
-                "A dropped task needs a reason. Create it, then {}.",
-                PerFace(
-                    "update it with status=dropped and a reason",
-                    cli="run `afterchat task drop REF REASON`",
-                    web="drop it",
-                ),
-            )
+        how = PerFace(
+            "update it with status=dropped and a reason", cli="run `afterchat task drop REF REASON`", web="drop it"
         )
+        raise Invalid(say("A dropped task needs a reason. Create it, then {}.", how))
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.project)
@@ -63,12 +57,12 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
     with writing(caller) as write:
         may = rights(caller)
         update = editing.Update(write, may, "task", args, args.clear)
-        task, was_open = update.record, update.before["status"] in OPEN_STATUSES
+        task = update.record
         task.priority = args.priority or task.priority
         if args.acceptance:
             set_criteria(task, args.acceptance)
         update.require_read()
-        if args.status == "doing" == task.status and task.updated_by_id != caller.actor:
+        if args.status == "doing" and task.status == "doing" and task.updated_by_id != caller.actor:
             write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
         _set_status(task, args)
         if args.needs_review is not None:
@@ -94,13 +88,13 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
             entry = editing.add_entry(write, task, args.comment)
             editing.written(write, may, task, "", entry.text)
             write.notices.append(Message(PerFace(f"Comment {entry.ref} added.", web="")))
-        if was_open and not task.is_open:
+        if update.before["status"] in OPEN_STATUSES and not task.is_open:
             tell_what_follows(write, may, task)
         return update.finish()
 
 
 def set_criteria(task: Record, texts: list[str]) -> None:
-    """A criterion keeps its number while its words stand. A number is never given to other words."""
+    # A criterion keeps its number while its words stand. A number is never given to other words.
     numbers = {criterion["text"]: criterion["number"] for criterion in task.acceptance}
     criteria = {}
     for text in texts:
@@ -120,15 +114,13 @@ def _set_status(task: Record, args: UpdateTask) -> None:
     task.reason = args.reason or task.reason
     if task.status == "dropped" and not task.reason:
         if not args.comment:
+            ask = PerFace(say("Pass {}", Arg("reason")), web="Give one")
             raise NeedsReason(
-                say(
-                    "Dropping {} needs a reason. {}, so that nobody takes it up again unaware.",
-                    task.ref,
-                    PerFace(say("Pass {}", Arg("reason")), web="Give one"),
-                )
+                say("Dropping {} needs a reason. {}, so that nobody takes it up again unaware.", task.ref, ask)
             )
         # It is stored once, as the reason: a copy would outlive a purge of the comment.
-        task.reason, args.comment = args.comment, None
+        task.reason = args.comment
+        args.comment = None
 
 
 def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) -> None:
@@ -170,10 +162,8 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
         if named := list(tasks.values_list("ref", flat=True)):
             write.notices.append(f"{label}: {some_of(named, _MOST_NAMED)}.")
     ends = [f"unchecked: {box[:100]}" for box in checkboxes.unsettled(task)]
-    ends += [
-        f"open question {ref}"
-        for ref in claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)
-    ]
+    questions = claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)
+    ends += [f"open question {ref}" for ref in questions]
     if not (ends or unfinished.exists()):
         return
     listed = f": {'; '.join(ends[:_MOST_NAMED])}" if ends else ""

@@ -1,7 +1,7 @@
 """`search` with `exact`: literal, blind to case, and in the order of how far each source can be trusted."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -43,12 +43,12 @@ class _OutOfTime(Exception):
 def search(may: Rights, project: str | None, within: RecordQuerySet, args: Search) -> Found:
     scan = _Scan(args.query, within)
     records = chain(
-        scan.entries("handover", lambda entries: entries.filter(kind="handover")),
-        scan.entries("checkpoint", lambda entries: entries.filter(kind="checkpoint")),
+        scan.entries("handover", Q(kind="handover")),
+        scan.entries("checkpoint", Q(kind="checkpoint")),
         scan.records("decision", within.filter(kind="decision")),
         scan.records("question", within.filter(kind="question")),
         scan.records("record", within.exclude(kind__in=("decision", "question"))),
-        scan.entries("record", lambda entries: entries.exclude(kind__in=("handover", "checkpoint", "instructions"))),
+        scan.entries("record", ~Q(kind__in=("handover", "checkpoint", "instructions"))),
         scan.files(),
     )
     found: list[_Match | int] = []
@@ -56,16 +56,8 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
     try:
         found.extend(islice(chain(records, scan.ledger(may, project, args)), args.limit + 1))
     except _OutOfTime:
-        notices.append(
-            say(
-                "It stopped after {} seconds, in the {}. Narrow it with {}, {} or {}.",
-                _SECONDS,
-                scan.stage,
-                Arg("project"),
-                Arg("types"),
-                Arg("since"),
-            )
-        )
+        advice = say("Narrow it with {}, {} or {}.", Arg("project"), Arg("types"), Arg("since"))
+        notices.append(say("It stopped after {} seconds, in the {}. {}", _SECONDS, scan.stage, advice))
     hits = [one for one in found[: args.limit] if isinstance(one, _Match)]
     # One may have moved out of the caller's sight during the scan.
     still = set(within.among(Q(pk__in=[hit.record for hit in hits])).values_list("pk", flat=True))
@@ -82,7 +74,7 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
                 entry=f"{item['ref']}.{hit.entry}" if hit.entry else None,
                 citation=item["ref"] + hit.place if hit.place else None,
             )
-            for hit, item in zip(hits, items, strict=True)
+            for hit, (_, item) in zip(hits, items, strict=True)
         ],
         events=event_lines.described(may, [one for one in found[: args.limit] if isinstance(one, int)]),
         exact=True,
@@ -94,15 +86,19 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
 
 
 class _Scan:
-    """It reads the texts themselves, newest first. No database folds case alike for every script."""
+    """Reads the texts themselves, newest first, since no database folds case alike for every script."""
 
     def __init__(self, query: str, within: RecordQuerySet) -> None:
-        self.query, self.needle, self.within = query, query.casefold(), within
-        self.deadline, self.stage = time.monotonic() + _SECONDS, ""
+        self.query = query
+        self.needle = query.casefold()
+        self.within = within
+        self.deadline = time.monotonic() + _SECONDS
+        self.stage = ""
 
     def _rows(self, stage: str, rows: QuerySet[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
+        self.stage = stage
         # The ids come first, since the database would apply the filters to all rows again for each batch.
-        self.stage, ids = stage, list(rows.order_by("-pk").values_list("pk", flat=True))
+        ids = list(rows.order_by("-pk").values_list("pk", flat=True))
         for batch in batched(ids, _BATCH):
             self._keep_time()
             yield from rows.model.objects.filter(pk__in=batch).order_by("-pk").values_list("pk", *columns)
@@ -117,18 +113,18 @@ class _Scan:
         # Folding may have made the text before it longer.
         at = max(at - (len(text[:at].casefold()) - at), 0)
         start, end = max(at - _BEFORE, 0), at + len(self.query) + _AFTER
-        return f"{'…' * bool(start)}{' '.join(text[start:end].split())}{'…' * (end < len(text))}"
+        words = " ".join(text[start:end].split())
+        return ("…" if start else "") + words + ("…" if end < len(text) else "")
 
-    def entries(self, source: str, narrow: Callable[[QuerySet[Entry]], QuerySet[Entry]]) -> Iterator[_Match]:
-        entries = narrow(Entry.objects.filter(record__in=self.within.values("pk")))
+    def entries(self, source: str, which: Q) -> Iterator[_Match]:
+        entries = Entry.objects.filter(which, record__in=self.within.values("pk"))
         for _, record, number, text in self._rows("entries", entries, "record", "number", "text"):
             if snippet := self._snippet(text):
                 yield _Match(record, source, snippet, number)
 
     def records(self, source: str, records: RecordQuerySet) -> Iterator[_Match]:
-        for pk, acceptance, tags, *written in self._rows(
-            "records", records, "acceptance", "tags", "title", *long_texts.NAMES, "reason"
-        ):
+        columns = ("acceptance", "tags", "title", *long_texts.NAMES, "reason")
+        for pk, acceptance, tags, *written in self._rows("records", records, *columns):
             if snippet := self._snippet("\n".join([*written, *(one["text"] for one in acceptance), *tags])):
                 yield _Match(pk, source, snippet)
 
@@ -158,12 +154,8 @@ class _Scan:
             texts = {} if "command" in facts else salted or {}
             strings = [value for name, (_, value) in texts.items() if sees_git or name in ("client", "scope")]
             # A digest has any short run of digits sooner or later.
-            values = [
-                *named,
-                *(one for name, one in facts.items() if "digest" not in name),
-                *strings,
-                sees_git and git["head"],
-            ]
+            plain_facts = [one for name, one in facts.items() if "digest" not in name]
+            values = [*named, *plain_facts, *strings, sees_git and git["head"]]
             flat = (item for value in values for item in (value if isinstance(value, list) else [value]))
             if self.needle in "\n".join(item for item in flat if isinstance(item, str)).casefold():
                 yield number

@@ -27,15 +27,17 @@ from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
 from afterchat.store.models import File, Link, Project, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
-from afterchat.store.prepared import Ids, Prepared
+from afterchat.store.prepared import Prepared
 
 _MOST_REFS = 50
 _SHORTEST_START = 2
 _MOST_COMPLETIONS = 12
 _SENTENCE_WORDS = 4
 _MOST_SENTENCES = 10
-_FILES_BEHIND = Prepared(File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0)).values_list("pk")[:500])
-_REPLACEMENTS = Prepared(Link.objects.filter(LIVE_REPLACEMENT, target__in=Ids("ids")).values_list("target", "source"))
+_MOST_FILES_BEHIND = 500
+_replacements = Prepared(
+    lambda ids: Link.objects.filter(LIVE_REPLACEMENT, target__in=ids).values_list("target", "source")
+)
 
 
 def search(caller: Caller, args: Search) -> Found:
@@ -51,9 +53,8 @@ def search(caller: Caller, args: Search) -> Found:
     query = _completed(query, within) if args.partial else query
     deep = InBlocks(query, within)
     # A log's blocks must not make a word common for the notes. One that only they have counts as rare.
-    frequencies = dict.fromkeys(deep.terms, 1) | {
-        term: n for term, n in words.frequencies(query.terms, state).items() if n
-    }
+    frequencies = dict.fromkeys(deep.terms, 1)
+    frequencies |= {term: count for term, count in words.frequencies(query.terms, state).items() if count}
     scorer = Scorer(query, frequencies, state.chunks, state.words)
     named, only_refs = _named(may, project, args, notices)
     exact = _with_phrases(query, scorer, within, args.limit + 1, deep.passages, literally=only_refs)
@@ -85,9 +86,10 @@ def search(caller: Caller, args: Search) -> Found:
 
 
 def _completed(query: Query, within: RecordQuerySet) -> Query:
-    """Its last word also stands for the commonest words that begin with it, in what may be found."""
+    """Let the query's last word also stand for the commonest words that begin with it, in what may be found."""
     written = analysis.words(query.text)
-    if query.has_quotes or not written or len(start := analysis.fold(written[-1])) < _SHORTEST_START:
+    start = analysis.fold(written[-1]) if written else ""
+    if query.has_quotes or len(start) < _SHORTEST_START:
         return query
     passages = candidates.passages(words.with_prefix(start, within, POOL))
     counts = Counter(term for one in passages for term in set(one.terms.split()) if term.startswith(start))
@@ -107,11 +109,10 @@ def _upkeep() -> list[str]:
 
 
 def _files_behind(within: RecordQuerySet) -> list[str]:
-    waiting = [pk for (pk,) in _FILES_BEHIND.rows()]
-    if waiting and (named := list(within.filter(pk__in=waiting).values_list("ref", flat=True)[:5])):
-        return [
-            say("Still being indexed, so only partly searched: {}. {} covers it all.", ", ".join(named), FIND_IN_A_FILE)
-        ]
+    behind = File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0))
+    waiting = list(behind.values_list("pk", flat=True)[:_MOST_FILES_BEHIND])
+    if waiting and (named := ", ".join(within.filter(pk__in=waiting).values_list("ref", flat=True)[:5])):
+        return [say("Still being indexed, so only partly searched: {}. {} covers it all.", named, FIND_IN_A_FILE)]
     return []
 
 
@@ -124,9 +125,12 @@ def _named(
     named: dict[Record, Passage | None] = {}
     others = len(tokens) - bool(found)
     for token in tokens[:_MOST_REFS]:
-        token = citation.file if (citation := citations.parse(token)) else token
-        if (ref := refs.parse(token)) and (record := lookup.find(may, token)):
-            named[record], others = candidates.first_passage(record, ref.entry), others - 1
+        if citation := citations.parse(token):
+            token = citation.file
+        ref = refs.parse(token)
+        if ref and (record := lookup.find(may, token)):
+            named[record] = candidates.first_passage(record, ref.entry)
+            others -= 1
         # "utf-8" has the form of a ref, so only one in a project that exists counts as missing.
         elif ref and not found and may.reads(ref.project) and Project.objects.filter(key=ref.project).exists():
             notices.append(f"There is no {ref.type} {ref.record}.")
@@ -149,11 +153,8 @@ def _with_phrases(
     found: list[Passage] = []
     for pool in (POOL, candidates.DEPTH) if query.phrases else ():
         ids = words.with_phrases(query.phrases, within, wanted, pool)
-        found = [
-            one
-            for one in candidates.passages(ids) + in_blocks
-            if all(analysis.has_phrase(one.terms, run) for run in query.phrases)
-        ]
+        proposed = candidates.passages(ids) + in_blocks
+        found = [one for one in proposed if all(analysis.has_phrase(one.terms, run) for run in query.phrases)]
         # One `__init__` may stand behind a hundred notes that say init.
         if len(ids) < pool // 2 or any(map(is_literal, found)):
             break
@@ -164,7 +165,7 @@ def _with_phrases(
 def _sentence_in_files(
     query: Query, scorer: Scorer, within: RecordQuerySet, ranked: ranking.Ranking, in_blocks: list[Passage]
 ) -> list[Passage]:
-    """A sentence that a file has word for word needs no quotes. A note that has it too stays ahead."""
+    """Find an unquoted sentence that a file has word for word. A note that has it too stays ahead."""
     if query.literals or query.length < _SENTENCE_WORDS or not any(one.place for one in ranked.passages):
         return []
     phrase = [analysis.fold(word) for word in analysis.words(query.text)]
@@ -181,7 +182,7 @@ def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     """Put what replaced a note just ahead of it, whether or not that has the query's words."""
     replaced_by: dict[int, list[int]] = {}
     frontier = set(order)
-    while pairs := _REPLACEMENTS.rows(ids=frontier):
+    while pairs := _replacements(frontier):
         for old, new in pairs:
             replaced_by.setdefault(old, []).append(new)
         frontier = {new for _, new in pairs} - set(replaced_by)
@@ -200,9 +201,8 @@ def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
 
 
 def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
-    records = describe.in_brief(order)
     hits = []
-    for record, item in zip(records, describe.items(may, records), strict=True):
+    for record, item in describe.items(may, describe.in_brief(order)):
         passage = best.get(record.pk) or candidates.first_passage(record)
         text = snippet(passage.text, passage.language, scorer.weights) if passage else ""
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None

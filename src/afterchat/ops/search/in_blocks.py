@@ -60,7 +60,8 @@ class InBlocks:
         turns = []
         # Each file's best block comes before any file's second best.
         for block in sorted(scores, key=lambda block: (-scores[block], block)):
-            taken[record := self.record_of[block]] += 1
+            record = self.record_of[block]
+            taken[record] += 1
             if taken[record] <= _MOST_OF_A_FILE:
                 turns.append((taken[record], block))
         chosen += [block for _, block in sorted(turns, key=lambda turn: turn[0])[:_MOST_OPENED]]
@@ -71,11 +72,12 @@ class InBlocks:
         return blocks.holding_any(terms) & self.record_of.keys()
 
     def _word_for_word(self) -> list[int]:
-        """Of each file, the first block that has the query as it was written."""
+        """Find each file's first block that has the query as it was written."""
         runs = [analysis.words(literal) for literal in self.query.literals or [self.query.text]]
         possible = set(self.record_of)
         for term in {term for run in runs for term in (*block_terms.pairs(run), *map(analysis.fold, run))}:
-            if not (possible := possible & blocks.holding_any([term])):
+            possible &= blocks.holding_any([term])
+            if not possible:
                 break
         deadline = time.monotonic() + (_QUOTED_S if self.query.literals else _UNQUOTED_S)
         found: dict[int, int] = {}
@@ -88,9 +90,8 @@ class InBlocks:
             if time.monotonic() > deadline:
                 if self.query.literals:
                     ref = lines.part.file.record.ref
-                    self.notices.append(
-                        say("{} was not read to its end for the exact words; {} does.", ref, FIND_IN_A_FILE)
-                    )
+                    notice = say("{} was not read to its end for the exact words; {} does.", ref, FIND_IN_A_FILE)
+                    self.notices.append(notice)
                 break
         return list(found.values())
 

@@ -63,9 +63,11 @@ def rank(
     if scanning and isinstance(failure := scanning.exception(), EmbeddingsUnavailable):
         ranking.notices.append(f"By words only: {failure}.")
     elif scanning:
-        (model, scan), ranking.by_meaning = scanning.result(), True
+        model, scan = scanning.result()
+        ranking.by_meaning = True
         for near in candidates.passages(set(scan.nearest(within, wanted)) - set(passages)):
-            passages[near.id], shares[near.id] = near, scorer.share(near.terms, near.length)
+            passages[near.id] = near
+            shares[near.id] = scorer.share(near.terms, near.length)
         chunks, scores, cosines = scan.judge(list(passages))
         meaning = dict(zip(chunks, scores.tolist(), strict=True))
         closeness = dict(zip(chunks, model.closeness(scan.vector, cosines).tolist(), strict=True))
@@ -87,7 +89,8 @@ def rank(
     matches.sort(key=lambda one: (fused[one.record], fit(one), one.record), reverse=True)
     best: dict[int, Passage] = {}
     for one in matches:
-        shown = best.setdefault(one.record, passage := passages[one.chunk])
+        passage = passages[one.chunk]
+        shown = best.setdefault(one.record, passage)
         # A file's name is printed in any case, so lines that have another of the query's words say more.
         if passage.place and not shown.text and _words_in(passage, scorer) - _words_in(shown, scorer):
             best[one.record] = passage
@@ -102,7 +105,7 @@ def _words_in(passage: Passage, scorer: Scorer) -> set[frozenset[str]]:
 
 
 def _good_closeness(state: IndexState) -> float:
-    """The more passages there are, the closer the nearest is by chance."""
+    # The more passages there are, the closer the nearest is by chance.
     return min(0.15 + 0.065 * math.log10(max(state.chunks, 1)), 0.38)
 
 
@@ -130,9 +133,11 @@ def _begin_meaning(
     if not (space := _caught_up(source, model)):
         notices.append("By words only: the store is too busy to begin the index of meaning.")
         return None
-    waiting = vectors.missing(space).filter(record__in=within.values("pk")) if vectors.may_be_behind(space) else None
-    if waiting is not None and (left := waiting[:_MOST_COUNTED].count()):
-        passages = f"{left:,}{' or more' * (left == _MOST_COUNTED)} of the passages"
+    left = 0
+    if vectors.may_be_behind(space):
+        left = vectors.missing(space).filter(record__in=within.values("pk"))[:_MOST_COUNTED].count()
+    if left:
+        passages = f"{left:,} or more of the passages" if left == _MOST_COUNTED else f"{left:,} of the passages"
         remedy = "that is being caught up" if source.is_tended else "`afterchat reindex` catches up"
         notices.append(f"Search by meaning is behind: {passages} can only be found by words; {remedy}.")
     scanner = nearest.scanner(space, state)
@@ -144,7 +149,7 @@ def _begin_meaning(
 
 
 def _caught_up(source: provider.Provider, model: "Model") -> Space | None:
-    """A few waiting passages are quicker embedded than explained, and a command has no background to do it in."""
+    """Embed a few waiting passages, and give the model's space. A command has no background thread to do that."""
     space = embedding.stored_space(model.key)
     if space and space.dimensions != model.dimensions:
         space = None

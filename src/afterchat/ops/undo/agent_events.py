@@ -13,7 +13,7 @@ from afterchat.store.models.records import records_named
 
 
 def subject(event: Event) -> str:
-    """A decision or a question is logged on its task, and what it changes is the note that it makes."""
+    """Give the ref that the event changes. A decision or a question is logged on its task, but makes a note."""
     return event.target if "note_digest" in event.facts else event.ref
 
 
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Past:
-    """Oldest first. What an undo has reversed is in neither list, and nor are that undo's own steps."""
+    """A record's events, oldest first. What an undo has reversed is in neither list, and nor are that undo's steps."""
 
     mine: list[Event]
     theirs: list[Event]
@@ -64,15 +64,15 @@ class Window:
             self.reversed[self.record_of[event.ref]].append(event)
 
     def records(self) -> list[int]:
-        """The latest changed first, since later changes may rest on earlier ones."""
+        """List the changed records, the latest first, since later changes may rest on earlier ones."""
         named = (self.record_of.get(subject(event)) for event in reversed(self.events))
         return [pk for pk in dict.fromkeys(named) if pk]
 
     def past(self, record: Record) -> Past:
-        past, refs = Past([], []), record.all_refs()
-        for event in Event.objects.filter(number__in=event_queries.about(record), number__gte=self.start).order_by(
-            "number"
-        ):
+        past = Past([], [])
+        refs = record.all_refs()
+        events = Event.objects.filter(number__in=event_queries.about(record), number__gte=self.start)
+        for event in events.order_by("number"):
             is_on_it = subject(event) in refs
             if event.number in self.steps or self._was_reversed(event, record.pk if is_on_it else None):
                 continue

@@ -42,8 +42,10 @@ class _Others:
 
 
 def without(record: Record, past: Past) -> tuple[State, dict[str, int]]:
-    """And the fields in which some of its edit stays, each with the revision that came before that edit."""
-    (edits, others), state, kept = _replayed(record, past), splices.state_of(record), {}
+    """Give the fields without the agent's edits. Also name those where some stays, with the revision before it."""
+    edits, others = _replayed(record, past)
+    state = splices.state_of(record)
+    kept = {}
     for edit in reversed(edits):
         for name in (name for name in state if edit.before[name] != edit.after[name]):
             state[name], is_whole = _reversed(name, edit, state[name], others)
@@ -58,7 +60,9 @@ def _revision(event: Event) -> int:
 
 def _replayed(record: Record, past: Past) -> tuple[list[_Edit], _Others]:
     mine, theirs = {*map(_revision, past.mine)} - {0}, {*map(_revision, past.theirs)}
-    edits, others, previous = list[_Edit](), _Others(), State()
+    edits: list[_Edit] = []
+    others = _Others()
+    previous = State()
     for number, state in enumerate(splices.states(record, record.revision if mine else 0), 1):
         if number in mine and number - 1 in mine:
             edits[-1].after = state

@@ -9,12 +9,12 @@ from django.db.models import Q
 from afterchat.domain.citations import place as place_in
 from afterchat.domain.vocabulary import Relation
 from afterchat.errors import Refused
-from afterchat.ops.core import lookup
+from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import citations, links
 from afterchat.ops.undo.agent_events import Past, Step
 from afterchat.store.ledger import Write
-from afterchat.store.models import Event, Link, Record
+from afterchat.store.models import Link, Record
 from afterchat.store.models.records import records_named
 
 # The other end, the relation, and a citation's range.
@@ -22,14 +22,17 @@ _Fact = tuple[int, str, str | None]
 
 
 def of(may: Rights, record: Record, past: Past) -> tuple[list[Step], list[Step]]:
-    """Those that remove a link, and then those that bring one back, which the first may be in the way of."""
+    """Give the steps that remove a link, and those that bring one back. The removals must be taken first."""
     removals, returns = list[Step](), list[Step]()
-    find, members = cache(partial(lookup.find, may)), cache(partial(_cited_members, record))
+    find = cache(partial(lookup.find, may))
+    members = cache(partial(_cited_members, record))
     for (_, relation, where), of_it in _by_fact(record, past).items():
         event, _ = of_it.last_word(lambda _: True)
         if not (event and (other := find(event.target))) or other.purged_at:
             continue
-        place = place_in(members(other).get(where, "")) + f"#{where}" * bool(where) if relation == "cites" else ""
+        place = ""
+        if relation == "cites":
+            place = place_in(members(other).get(where, "")) + (f"#{where}" if where else "")
         same = Q(source=record, target=other) | (Q(source=other, target=record) if relation == "related" else Q())
         existing = Link.objects.filter(same, relation=relation, place=place)
         if (event.kind == "linked") != existing.exists():
@@ -56,8 +59,8 @@ def _by_fact(record: Record, past: Past) -> dict[_Fact, Past]:
 
 
 def _cited_members(record: Record, file: Record) -> dict[str | None, str]:
-    """By range. The ledger holds no names, and only the event that made a citation has its member's number."""
-    made = Event.objects.filter(ref__in=record.all_refs(), target__in=file.all_refs(), kind="linked")
+    """Name the cited members, by range. The ledger holds no names, only a member's number in the citing event."""
+    made = event_queries.on(record).filter(target__in=file.all_refs(), kind="linked")
     names = dict(file.file.parts.values_list("number", "name"))
     cited = made.filter(facts__relation="cites").order_by("number").values_list("facts", flat=True)
     return {facts.get("range"): names.get(facts.get("member", 0) - 1, "") for facts in cited}

@@ -34,9 +34,9 @@ def of(may: Rights, window: Window, record: Record, past: Past) -> Iterator[Step
     wanted, kept = fields.without(record, past)
     yield from _fields(may, record, wanted, kept)
     yield from (*_claim(record, past), *removals, *returns)
-    yield from _shelf(may, record, past)
+    yield from _placement(may, record, past)
     yield from _review(may, record, past)
-    yield from _place(may, record, past, wanted.get("status", ""))
+    yield from _move(may, record, past, wanted.get("status", ""))
     yield from _timeline(record, past)
 
 
@@ -46,7 +46,8 @@ def _why_needed(window: Window, record: Record, past: Past) -> str | None:
     naming = record.links_in.filter(relation__in=("mention", "cites"))
     for source in Record.objects.live().brief().filter(pk__in=naming.values("source")):
         # Where only the agent has been at work, its words go before this does, unless they are on a timeline.
-        if (its := window.past(source)).theirs or not its.mine:
+        its = window.past(source)
+        if its.theirs or not its.mine:
             return "others cite or mention it"
         is_cited = naming.filter(source=source).exclude(place="").exists()
         if is_cited and not its.made_it and source.entries.filter(text__icontains=record.ref).exists():
@@ -72,13 +73,11 @@ def _deletion(may: Rights, record: Record, past: Past) -> Iterator[Step]:
 
 def _fields(may: Rights, record: Record, wanted: State, kept: dict[str, int]) -> Iterator[Step]:
     now = splices.state_of(record)
-    judged: State = {
-        name: now[name] for name in ("status", "reason", "acceptance") if name in now and wanted[name] != now[name]
-    }
+    judged = [name for name in ("status", "reason", "acceptance") if name in now and wanted[name] != now[name]]
     # Or a task could be closed where nothing is checked, and be undone into a project that does check.
     if judged and task_guard.takes_an_admin(may, record, record.project, wanted["status"]):
         yield Step.barred(f"put back {', '.join(judged)}", f"that takes an admin of {record.project_id}")
-        wanted |= judged
+        wanted |= {name: now[name] for name in judged}
     if changed := [name for name in now if wanted[name] != now[name]]:
         named = [f"{name} {wanted[name]}" if name in ("status", "priority", "kind") else name for name in changed]
         yield Step(f"put back {', '.join(named)}", partial(_set_fields, may, record, wanted))
@@ -87,7 +86,8 @@ def _fields(may: Rights, record: Record, wanted: State, kept: dict[str, int]) ->
 
 
 def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> None:
-    before, written = splices.state_of(record), record.written()
+    before = splices.state_of(record)
+    written = record.written()
     for name, value in wanted.items():
         setattr(record, name, value)
     revisions.save(write, record, before)
@@ -97,7 +97,7 @@ def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> Non
         checkboxes.count(record)
         checkboxes.count_around(record)
         if record.type == "note" and record.body != before["body"]:
-            placements.doubt(record)
+            placements.forget_digests(record)
     if record.type == "task" and record.status != before["status"]:
         task_guard.follow(write, record, before, is_deleted=False)
 
@@ -108,7 +108,7 @@ def _claim(record: Record, past: Past) -> Iterator[Step]:
         yield Step("release its claim", lambda write: record.runs.filter(ending="").update(live_until=write.now))
 
 
-def _shelf(may: Rights, record: Record, past: Past) -> Iterator[Step]:
+def _placement(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     event, _ = past.last_word(lambda one: one.kind == "shelved")
     if event and (tier := event.facts["tier_before"]) != placements.tier_of(record):
         yield Step(f"put back tier {tier}", partial(_set_tier, record, tier))
@@ -125,7 +125,7 @@ def _set_tier(record: Record, tier: Tier, write: Write) -> None:
 
 def _set_paths(may: Rights, record: Record, paths: list[str], write: Write) -> None:
     placements.set_paths(write, may, record, paths)
-    placements.doubt(record)
+    placements.forget_digests(record)
 
 
 def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:
@@ -138,7 +138,7 @@ def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:
             yield Step.barred(words, f"that takes an admin of {record.project_id}")
 
 
-def _place(may: Rights, record: Record, past: Past, status: str) -> Iterator[Step]:
+def _move(may: Rights, record: Record, past: Past, status: str) -> Iterator[Step]:
     event, is_overruled = past.last_word(lambda one: one.kind == "moved")
     if is_overruled:
         yield Step("the agent moved it, but others have moved it since")

@@ -21,8 +21,8 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
     window = Window(agent.name, args.since, through)
     # A file can only go once what cites it has gone.
     files = {pk for ref, pk in window.record_of.items() if ref.partition("-")[2].startswith("F")}
-    order, found = sorted(window.records(), key=files.__contains__), []
-    for pk in order:
+    found = []
+    for pk in sorted(window.records(), key=files.__contains__):
         if args.apply:
             # A transaction for each, so that other writers go on and a repeat goes on where this one stopped.
             with writing(caller) as write:
@@ -55,7 +55,8 @@ def _record(may: Rights, window: Window, pk: int, write: Write | None) -> Undone
     if not may.writes(record.project_id):
         result.kept.append(f"all of it, as you may not write to {record.project_id}")
         return result
-    first_step, is_partial = write.head.number + 1 if write else 0, False
+    first_step = write.head.number + 1 if write else 0
+    is_partial = False
     for step in list(steps.of(may, window, record, past)):
         try:
             if write and step.take:
@@ -69,7 +70,8 @@ def _record(may: Rights, window: Window, pk: int, write: Write | None) -> Undone
     if write and result.reversed:
         Record.objects.filter(pk=pk).update(updated_at=write.now, updated_by=write.caller.actor)
         facts: dict[str, Any] = {"first": past.mine[0].number, "last": past.mine[-1].number, "steps_from": first_step}
-        facts |= {"partial": True} if is_partial else {}
+        if is_partial:
+            facts["partial"] = True
         write.event("undone", record.ref, agent=past.mine[0].actor, **facts)
         window.steps.update(range(first_step, write.head.number + 1))
     result.ref, result.title = record.ref, record.title

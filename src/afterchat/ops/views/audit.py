@@ -18,7 +18,7 @@ from afterchat.ops.records import placements, tiers
 from afterchat.schemas.audit import Audit, Audited, ProjectAudit, Stray, WrongCalls
 from afterchat.search import near_duplicates
 from afterchat.store import upgrade
-from afterchat.store.models import Actor, Chunk, Project, Tally, Visit
+from afterchat.store.models import Actor, Chunk, Tally, Visit
 from afterchat.store.models.records import RecordQuerySet
 
 _OLD = timedelta(days=61)
@@ -36,12 +36,10 @@ def audit(caller: Caller, args: Audit) -> Audited:
     current = filters.records(may, None, ["open"]).filter(pk__in=live)
     groups, compared = ([], 0) if args.counts_only else _near_duplicates(current)
     # Tallies name no project, so each caller sees only those of its own agents.
-    agents = Actor.objects.filter(Q() if may.is_owner else Q(person=caller.actor) | Q(name=caller.actor)).exclude(
-        person=None
-    )
-    briefed = Q(name__in=Visit.objects.values("actor")) | Q(
-        name__in=Tally.objects.filter(tool=usage.BRIEFED).values("actor")
-    )
+    own = Q() if may.is_owner else Q(person=caller.actor) | Q(name=caller.actor)
+    agents = Actor.objects.filter(own).exclude(person=None)
+    briefed = Q(name__in=Visit.objects.values("actor"))
+    briefed |= Q(name__in=Tally.objects.filter(tool=usage.BRIEFED).values("actor"))
     return Audited(
         projects=_projects(may, key, live, loose),
         counted_since=upgrade.applied_at("0007_memory"),
@@ -68,17 +66,15 @@ def _projects(may: Rights, key: str | None, live: RecordQuerySet, loose: RecordQ
     sizes: Counter[str] = Counter()
     for note in kinds["pinned"]:
         sizes[note.project_id] += placements.size(note)
-    keys = [key] if key else Project.objects.filter(may.visible("key")).order_by("key").values_list("key", flat=True)
-    return [
-        ProjectAudit(
-            project=one, pinned_bytes=sizes[one], **{name: found.get(one, 0) for name, found in counts.items()}
-        )
-        for one in keys
-    ]
+    found = []
+    for project in [key] if key else lookup.project_keys(may):
+        its_counts = {name: by_project.get(project, 0) for name, by_project in counts.items()}
+        found.append(ProjectAudit(project=project, pinned_bytes=sizes[project], **its_counts))
+    return found
 
 
 def _near_duplicates(records: RecordQuerySet) -> tuple[list[list[str]], int]:
-    """By the words of each one's first passage, which has its title too."""
+    """Group the records by the words of each one's first passage, which has its title too."""
     refs = dict(records.order_by("-pk").values_list("pk", "ref")[:_MOST_COMPARED])
     first: dict[str, str] = {}
     chunks = Chunk.objects.filter(record__gte=min(refs, default=0), record__in=records, entry=None, place=None)
@@ -92,16 +88,13 @@ def _strays(may: Rights, key: str | None) -> list[Stray]:
     events = event_queries.visible(may).exclude(git=None).exclude(project__in=("", GLOBAL))
     events = events.alias(checkout=KT("git__project")).exclude(checkout=F("project"))
     found: dict[tuple[str, str, str], Stray] = {}
-    for actor, checkout, project, ref in (
-        events.filter(ref__contains="-")
-        .order_by("number")
-        .values_list("actor", "git__project", "project", "ref")
-        .iterator()
-    ):
+    rows = events.filter(ref__contains="-").order_by("number").values_list("actor", "git__project", "project", "ref")
+    for actor, checkout, project, ref in rows.iterator():
         if checkout and checkout != project and may.reads(checkout) and key in (None, project, checkout):
             stray = Stray(actor=actor, checkout=checkout, project=project, events=0, latest=ref)
             stray = found.setdefault((actor, checkout, project), stray)
-            stray.events, stray.latest = stray.events + 1, ref
+            stray.events += 1
+            stray.latest = ref
     return sorted(found.values(), key=lambda one: -one.events)
 
 
@@ -110,14 +103,10 @@ def _wrong_calls(agents: set[str]) -> list[WrongCalls]:
     for tally in Tally.objects.exclude(tool=usage.BRIEFED):
         if tally.actor in agents:
             counts[tally.client, tally.tool][tally.mistake] += tally.count
-    found = [
-        WrongCalls(
-            client=client,
-            tool=tool,
-            calls=kinds.total(),
-            wrong=kinds.total() - kinds.pop("", 0),
-            mistakes=dict(kinds.most_common(3)),
-        )
-        for (client, tool), kinds in counts.items()
-    ]
-    return sorted((one for one in found if one.wrong), key=lambda one: -one.wrong)[:_MOST_LISTED]
+    found = []
+    for (client, tool), kinds in counts.items():
+        calls = kinds.total()
+        if wrong := calls - kinds.pop("", 0):
+            mistakes = dict(kinds.most_common(3))
+            found.append(WrongCalls(client=client, tool=tool, calls=calls, wrong=wrong, mistakes=mistakes))
+    return sorted(found, key=lambda one: -one.wrong)[:_MOST_LISTED]

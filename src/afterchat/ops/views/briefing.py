@@ -15,7 +15,7 @@ from afterchat.ops.views.briefing_selection import View
 from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
 from afterchat.schemas.runs import NEXT
 from afterchat.store import engine
-from afterchat.store.models import Entry, Head, Project, Record
+from afterchat.store.models import Entry, Head, Record
 
 _EXCERPT_CHARS = 1000
 
@@ -26,7 +26,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     key = lookup.project_to_read(may, args.project)
     may = without_unaccepted(may, key)
     # Read first, so that what is written meanwhile is news the next time too.
-    head, visit = Head.objects.get().number, visits.last(caller.actor, key)
+    head = Head.objects.get().number
+    visit = visits.last(caller.actor, key)
     news, has_more_news = visits.changes(may, key, visit)
     view = View(may, key)
     chosen = view.sections()
@@ -42,7 +43,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     sections[-1].items = [items[pk].model_copy(update={"change": news[pk]}) for pk in chosen["changes"][0]]
     sections[-1].has_more = has_more_news
 
-    visible = Project.objects.filter(may.visible("key")).order_by("key")
+    visible = lookup.projects(may)
     projects = describe.projects(may, visible.filter(key=key) if key else visible)
     if not args.peek:
         visits.note(caller.actor, key, head)
@@ -64,7 +65,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
 
 def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
     """The briefing that one of the caller's agents would get now. It counts as no visit of that agent's."""
-    (may := rights(caller)).require_person("see an agent's briefing", consent=False)
+    may = rights(caller)
+    may.require_person("see an agent's briefing", consent=False)
     agent = Caller(agents.managed(may, args.agent).name, caller.client, is_agent=True, server=caller.server)
     try:
         return briefing(agent, Briefing(project=args.project, peek=True))
@@ -75,12 +77,8 @@ def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
 def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[int, BriefedItem]:
     records = describe.in_brief(list(dict.fromkeys(wanted)))
     entries = Entry.objects.filter(record=OuterRef("pk"), withdrawn=None).exclude(kind="instructions")
-    start = Substr(
-        Coalesce(Subquery(entries.order_by("-number").values("text")[:1]), "body", output_field=TextField()),
-        1,
-        _EXCERPT_CHARS,
-    )
-    excerpts = dict(Record.objects.filter(pk__in=wanted).annotate(start=start).values_list("pk", "start"))
+    text = Coalesce(Subquery(entries.order_by("-number").values("text")[:1]), "body", output_field=TextField())
+    excerpts = dict(Record.objects.filter(pk__in=wanted).values_list("pk", Substr(text, 1, _EXCERPT_CHARS)))
     excerpts.update(Record.objects.filter(pk__in=pinned).values_list("pk", "body"))
     started = [record.pk for record in records if record.status in STARTED_STATUSES]
     handovers = Entry.objects.filter(record__in=started, kind="handover", withdrawn=None).exclude(salt="")
@@ -88,10 +86,11 @@ def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[in
     last = {entry.record_id: entry for entry in Entry.objects.filter(pk__in=latest.values())}
     marks = describe.marks(may, [entry.event for entry in last.values() if entry.event])
     items = {}
-    for record, item in zip(records, describe.items(may, records), strict=True):
+    for record, item in describe.items(may, records):
         items[record.pk] = briefed = BriefedItem(**item, excerpt=excerpts.get(record.pk, ""))
         if entry := last.get(record.pk):
             state, _, next_action = entry.text.rpartition(NEXT)
-            briefed.handover, briefed.handed_over_by = marks.get(entry.event or 0), entry.created_by_id
+            briefed.handover = marks.get(entry.event or 0)
+            briefed.handed_over_by = entry.created_by_id
             briefed.state, briefed.next_action = state[:_EXCERPT_CHARS], next_action[:_EXCERPT_CHARS]
     return items

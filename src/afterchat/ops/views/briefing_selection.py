@@ -9,11 +9,11 @@ from django.utils import timezone
 from afterchat.domain import limits
 from afterchat.domain.refs import GLOBAL
 from afterchat.domain.vocabulary import CLOSED_STATUSES, NOTE_KINDS, RULE_KINDS, STARTED_STATUSES
-from afterchat.ops.core import filters
+from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import tiers
 from afterchat.schemas.reading import SectionName
-from afterchat.store.models import Entry, File, Link, Project, Record, Run
+from afterchat.store.models import Entry, File, Link, Record, Run
 from afterchat.store.models.records import RecordQuerySet, is_ready
 
 _LATELY = timedelta(days=30)
@@ -40,9 +40,7 @@ class View:
         self.actor = may.caller.actor
         self.live = filters.records(may, key, ["all"])
         # The same records, asked for without an OR, so that SQLite can count in an index and stop at the newest.
-        self.keys = keys = (
-            [key] if key else list(Project.objects.filter(may.visible("key")).values_list("key", flat=True))
-        )
+        self.keys = keys = [key] if key else lookup.project_keys(may)
         self.shared = Record.objects.live().filter(project__in={*keys, GLOBAL} if key else keys)
         self.tasks = Record.objects.live().filter(project__in=keys, type="task")
 
@@ -51,8 +49,11 @@ class View:
         return self.shared.filter(type="note").count() + tiered.count()
 
     def sections(self) -> dict[SectionName, Chosen]:
-        loose, pinned = _ids(self.live.among(tiers.is_loose())), _ids(self.live.among(tiers.is_pinned()))
-        kept, since, begun = {*loose, *pinned}, tiers.cutoff(), self.tasks.filter(status__in=STARTED_STATUSES)
+        loose = _ids(self.live.among(tiers.is_loose()))
+        pinned = _ids(self.live.among(tiers.is_pinned()))
+        kept = {*loose, *pinned}
+        since = tiers.cutoff()
+        begun = self.tasks.filter(status__in=STARTED_STATUSES)
         # Sorted here, or SQLite would walk all records in the order of their times.
         newest = sorted(begun.exclude(tiers.is_resting()).values_list("updated_at", "pk"), reverse=True)
         started = [pk for time, pk in newest if time >= since or pk in kept]
@@ -64,8 +65,8 @@ class View:
         ends = _cut([pk for pk in loose if pk not in elsewhere and pk not in asked], limits.DESK_ENTRIES)
         touched = self._touched([pk for pk in started if pk not in kept and pk not in elsewhere])
         # The next step of work in progress goes before new work.
-        next_step = Exists(
-            Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED_STATUSES)
+        under_started = Link.objects.filter(
+            relation="parent", source=OuterRef("pk"), target__status__in=STARTED_STATUSES
         )
         ready = self.tasks.filter(is_ready(), status="todo")
         is_out = ~tiers.is_put_away() & Q(updated_at__gte=since) | tiers.is_pinned()
@@ -76,7 +77,7 @@ class View:
             "mine": mine,
             "questions": _cut([pk for pk in loose if pk in asked], 5),
             "desk": ((ends[0] + touched[0])[: limits.DESK_ENTRIES], ends[1] + touched[1]),
-            "ready": _first(ready, 10, next_step.desc(), "rank", "position", "pk"),
+            "ready": _first(ready, 10, Exists(under_started).desc(), "rank", "position", "pk"),
             "rules": _first(self._current(*RULE_KINDS).filter(is_out), 40, "-kind", *_NEWEST),
             # The text has these on the desk and among the changes. Programs read them.
             "in_progress": _cut(started, 12),

@@ -8,10 +8,8 @@ from afterchat.ops.workspaces import ending, finding, runners, waiting
 from afterchat.schemas.overview import Pulse, WaitForChange
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store.models import File, Head, Job
-from afterchat.store.prepared import Prepared
 
 _PAUSE_S = 0.12
-_HEAD = Prepared(Head.objects.values_list("number"))
 
 
 def wait_for_change(caller: Caller, args: WaitForChange) -> Pulse:
@@ -25,7 +23,8 @@ def wait_for_change(caller: Caller, args: WaitForChange) -> Pulse:
         return event_queries.visible(may).order_by("-number").values_list("number", flat=True).first() or 0
 
     def mark() -> str:
-        return f"{last_seen(_HEAD.rows()[0][0])}{_activity(may) if args.activity else ''}"
+        head = Head.objects.values_list("number", flat=True).get()
+        return f"{last_seen(head)}{_activity(may) if args.activity else ''}"
 
     if args.after:
         waiting.until(lambda: waiting.closing.is_set() or mark() != args.after, args.wait_s, _PAUSE_S)

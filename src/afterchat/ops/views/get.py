@@ -50,7 +50,8 @@ def _one(may: Rights, ref: str, revision: int | None) -> Readable:
 
 
 def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
-    current, diff = record.revision, None
+    current = record.revision
+    diff = None
     if revision and not record.purged_at:
         before, state = revisions.replay(record, revision)
         diff = revisions.diff(before, state) if before else ""

@@ -1,5 +1,3 @@
-from django.db.models import Q
-
 from afterchat.domain import refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import quoted
@@ -16,15 +14,16 @@ from afterchat.store.models import Actor, Event, Head
 def history(caller: Caller, args: History) -> Events:
     """Who did what, and when."""
     may = rights(caller)
-    matching, project, record = event_queries.visible(may), None, None
+    matching = event_queries.visible(may)
+    project = record = None
     if args.ref and not refs.is_key(args.ref):
         record = lookup.record(may, args.ref)
         matching = matching.filter(number__in=event_queries.about(record))
-    # The morning's question is about all that happened, wherever one happens to stand.
-    elif project := lookup.project_to_read(
-        may, args.ref.upper() if args.ref else args.project or "ALL" * args.summary or None
-    ):
-        matching = matching.filter(project=project)
+    else:
+        # A summary is about all that happened, whichever folder it is asked in.
+        default = "ALL" if args.summary else None
+        if project := lookup.project_to_read(may, args.ref.upper() if args.ref else args.project or default):
+            matching = matching.filter(project=project)
     if args.actor:
         if may.readable is None and not Actor.objects.filter(name=args.actor).exists():
             names = list(Actor.objects.order_by("name").values_list("name", flat=True)[:40])
@@ -38,23 +37,25 @@ def history(caller: Caller, args: History) -> Events:
         if not (args.cursor.isascii() and args.cursor.isdigit() and len(args.cursor) < 19):
             raise Invalid(f"{quoted(args.cursor)} is not a cursor. Copy it from the last answer, or leave it out.")
         matching = matching.filter(number__lt=int(args.cursor))
-    unended = claims.unended(may).filter(Q(task=record) if record else Q(task__project=project) if project else Q())
-    unended = unended.filter(actor__name=args.actor) if args.actor else unended
+    unended = claims.unended(may)
+    if record:
+        unended = unended.filter(task=record)
+    if project:
+        unended = unended.filter(task__project=project)
+    if args.actor:
+        unended = unended.filter(actor__name=args.actor)
     if args.summary:
         return summary.summary(may, matching, list(unended), project, since, args.limit)
 
     numbers = event_queries.latest(matching, args.event, args.limit + MOST_COUNTED)
     events = event_lines.described(may, numbers[: args.limit][::-1])
-    earlier, named = min(len(numbers) - len(events), MOST_COUNTED), {event.ref for event in events}
-    return Events(
-        project=project,
-        events=events,
-        earlier=earlier,
-        next_cursor=str(events[0].number) if earlier else None,
-        unfinished=[]
-        if args.cursor
-        else [claims.described(run, run.task.ref) for run in unended if run.task.ref in named],
+    earlier = min(len(numbers) - len(events), MOST_COUNTED)
+    cursor = str(events[0].number) if earlier else None
+    named = {event.ref for event in events}
+    unfinished = (
+        [] if args.cursor else [claims.described(run, run.task.ref) for run in unended if run.task.ref in named]
     )
+    return Events(project=project, events=events, earlier=earlier, next_cursor=cursor, unfinished=unfinished)
 
 
 def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:

@@ -1,4 +1,5 @@
 import math
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q
@@ -11,12 +12,13 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import describe, tiers
 from afterchat.ops.workspaces import listing as workspaces
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
-from afterchat.store.models import Project, Record
+from afterchat.store.models import Record
 from afterchat.store.models.records import URGENT_FIRST, is_ready
 
 # By the letter that their cursors begin with.
 _ORDERS = {"t": ("rank", "position", "pk"), "n": ("-pk",), "r": ("-updated_at", "-pk")}
-_EPOCH, _TICK = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_TICK = timedelta(microseconds=1)
 
 
 def list_items(caller: Caller, args: ListItems) -> Listing:
@@ -61,7 +63,7 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     waiting = describe.waiting_on(may, page)
     items = [
         ListedRecord(**item, blocks=waiting.get(record.pk, []), cursor=_cursor(record, order))
-        for record, item in zip(page, describe.items(may, page), strict=True)
+        for record, item in describe.items(may, page)
     ]
     return Listing(
         type=args.type,
@@ -82,22 +84,27 @@ def _cursor(record: Record, order: str) -> str:
 
 
 def _after(cursor: str, order: str) -> Q:
-    try:
-        if cursor[0] == "n" == order:
-            return Q(pk__lt=int(cursor[1:]))
-        if cursor[0] == "r" == order:
-            ticks, last = map(int, cursor[1:].split("_"))
-            return Q(updated_at__lt=(time := _EPOCH + ticks * _TICK)) | Q(updated_at=time, pk__lt=last)
-        rank, position, pk = (read(part) for read, part in zip((int, float, int), cursor[1:].split("_"), strict=True))
-        if cursor[0] == "t" == order and math.isfinite(position):
-            return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
-    except (ValueError, OverflowError):
-        pass
+    with suppress(ValueError, OverflowError):
+        if cursor[0] == order:
+            return _after_place(order, cursor[1:])
     raise Invalid(f"{quoted(cursor)} is not a cursor of this list. Copy it from the last answer, or leave it out.")
 
 
+def _after_place(order: str, place: str) -> Q:
+    if order == "n":
+        return Q(pk__lt=int(place))
+    if order == "r":
+        ticks, last = map(int, place.split("_"))
+        time = _EPOCH + ticks * _TICK
+        return Q(updated_at__lt=time) | Q(updated_at=time, pk__lt=last)
+    rank, position, pk = (read(part) for read, part in zip((int, float, int), place.split("_"), strict=True))
+    if not math.isfinite(position):
+        raise ValueError
+    return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
+
+
 def _projects(may: Rights, args: ListItems) -> Listing:
-    visible = Project.objects.filter(may.visible("key")).order_by("key")
+    visible = lookup.projects(may)
     rest = visible.filter(key__gt=args.cursor) if args.cursor else visible
     items = [
         ListedProject(**project.model_dump(), cursor=project.ref)

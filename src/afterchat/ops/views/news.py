@@ -51,10 +51,7 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
         through=head,
         stories=stories,
         more_stories=told.earlier,
-        changes=[
-            ChangedItem(**item, change=changes[record.pk])
-            for record, item in zip(records, describe.items(may, records), strict=True)
-        ],
+        changes=[ChangedItem(**item, change=changes[record.pk]) for record, item in describe.items(may, records)],
         has_more_changes=has_more or (len(records) == args.limit and records[-1].pk != next(reversed(changes))),
     )
 
@@ -74,7 +71,9 @@ def _look(actor: str, project: str, head: int, args: CatchUp) -> LastSeen:
         return look
     else:
         _begin_a_sitting(look)
-    look.pk, look.event, look.time = None, head, now
+    look.pk = None
+    look.event = head
+    look.time = now
     # If the store is busy, the same news is told again.
     with suppress(DatabaseError), engine.unless_busy(patience_s=0.02 if args.seen_through is None else 5):
         changed = ["news_after", "news_since", "event", "time"]

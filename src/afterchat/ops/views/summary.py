@@ -35,31 +35,24 @@ def summary(
     since: datetime | None,
     limit: int,
 ) -> Events:
-    """Work that has not ended is in it however long ago it was last heard of."""
+    """Summarise the events by task. Work that has not ended is included however long ago it was last heard of."""
     closing = Q(kind="task_updated", facts__status__in=CLOSED_STATUSES)
-    chosen = (
-        matching.exclude(Q(ref__contains="-N") | Q(ref__contains="-F"), kind="undone")
-        .filter(Q(kind__in=(*WORK_KINDS, "check_overridden", "undone")) | closing)
-        .order_by("-number")
-    )
+    chosen = matching.exclude(Q(ref__contains="-N") | Q(ref__contains="-F"), kind="undone")
+    chosen = chosen.filter(Q(kind__in=(*WORK_KINDS, "check_overridden", "undone")) | closing).order_by("-number")
     rows = list(chosen.values_list("number", "ref", "kind")[:_MOST_EVENTS])
     task_of = records_named(ref for _, ref, _ in rows)
     told: defaultdict[int, list[int]] = defaultdict(list, {run.task_id: [] for run in unended})
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for number, ref, kind in rows:
         counts[task_of[ref]][kind] += 1
-        if not (numbers := told[task_of[ref]]) or (kind not in _PASSING and len(numbers) < _MOST_TOLD):
+        numbers = told[task_of[ref]]
+        if not numbers or (kind not in _PASSING and len(numbers) < _MOST_TOLD):
             numbers.append(number)
     tasks = sorted(describe.in_brief(list(told)[:limit]), key=lambda task: (task.project_id, task.pk))
     stories = []
-    for task, item in zip(tasks, describe.items(may, tasks), strict=True):
-        stories.append(
-            Story(
-                task=Item(**item),
-                events=event_lines.described(may, told[task.pk]),
-                counts=counts[task.pk],
-                open_questions=list(claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)),
-            )
-        )
+    for task, item in describe.items(may, tasks):
+        events = event_lines.described(may, told[task.pk])
+        questions = list(claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True))
+        stories.append(Story(task=Item(**item), events=events, counts=counts[task.pk], open_questions=questions))
     left_out = len(told) - len(stories)
     return Events(project=project, events=[], earlier=left_out, next_cursor=None, stories=stories, since=since)

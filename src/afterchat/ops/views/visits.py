@@ -25,7 +25,7 @@ def last(actor: str, project: str | None) -> Visit | None:
 
 
 def note(actor: str, project: str | None, event: int) -> None:
-    """If the store is busy or cannot be written, the next briefing tells the same news again."""
+    """Record a visit. If the store is busy or cannot be written, the next briefing tells the same news again."""
     visit = Visit(actor=actor, project=project or "", event=event, time=timezone.now())
     with suppress(DatabaseError), engine.unless_busy(patience_s=0.02):
         unique, changed = ["actor", "project"], ["event", "time"]
@@ -34,21 +34,19 @@ def note(actor: str, project: str | None, event: int) -> None:
 
 def changes(may: Rights, project: str | None, visit: Visit | None) -> tuple[dict[int, str], bool]:
     events = event_queries.visible(may)
-    events = (
-        events.filter(number__gt=visit.event) if visit else event_queries.from_time(events, timezone.now() - _AT_FIRST)
-    )
-    return changes_among(may, project, events)
+    if visit:
+        return changes_among(may, project, events.filter(number__gt=visit.event))
+    return changes_among(may, project, event_queries.from_time(events, timezone.now() - _AT_FIRST))
 
 
 def changes_among(may: Rights, project: str | None, events: QuerySet[Event]) -> tuple[dict[int, str], bool]:
-    """The records, the latest first, each with who last did what; and whether there may be more."""
+    """Give the changed records, the latest first, each with who last did what; and whether there may be more."""
     events = events.exclude(actor=may.caller.actor)
     rows: list[tuple[int, str, str, str, str, str | None]] = []
     # One at a time, since an index gives only one project's events in order.
     for of_one in [events.filter(project=key) for key in {project, GLOBAL}] if project else [events]:
-        rows += of_one.order_by("-number").values_list("number", "ref", "target", "kind", "actor", "facts__tier")[
-            :MOST_EVENTS
-        ]
+        newest = of_one.order_by("-number")[:MOST_EVENTS]
+        rows += newest.values_list("number", "ref", "target", "kind", "actor", "facts__tier")
     told: dict[str, str] = {}
     for _, ref, target, kind, actor, tier in sorted(rows, reverse=True):
         if kind in ("decision", "question_opened", "question_resolved"):
@@ -57,9 +55,8 @@ def changes_among(may: Rights, project: str | None, events: QuerySet[Event]) -> 
             told[ref] = f"{_SHELVED.get(tier, kind.split('_')[-1])} by {actor}"
     seen = Record.objects.filter(may.visible(), purged_at=None).exclude(file__source="command")
     record_of = dict(seen.filter(ref__in=told).values_list("ref", "pk"))
-    record_of.update(
-        FormerRef.objects.filter(ref__in=told.keys() - record_of.keys(), record__in=seen).values_list("ref", "record")
-    )
+    moved = FormerRef.objects.filter(ref__in=told.keys() - record_of.keys(), record__in=seen)
+    record_of.update(moved.values_list("ref", "record"))
     found: dict[int, str] = {}
     for ref in (ref for ref in told if ref in record_of):
         found.setdefault(record_of[ref], told[ref])

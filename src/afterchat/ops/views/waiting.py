@@ -1,8 +1,7 @@
-from django.db.models import Q
 from django.db.models.functions import Substr
 
 from afterchat.domain.caller import Caller
-from afterchat.ops.core import lookup
+from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe
 from afterchat.ops.work import review
@@ -30,9 +29,8 @@ def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
     asked = sorted(questions.values_list("pk", flat=True))
     # Sorted here, or SQLite would walk all records in the order of their times.
     finished = [pk for _, pk in sorted(ours.filter(type="task", status="review").values_list("updated_at", "pk"))]
-    held = list(
-        approvals.held(may).filter(workspace__project__in=[] if args.ref else keys).values_list("pk", flat=True)
-    )
+    held_jobs = approvals.held(may).filter(workspace__project__in=[] if args.ref else keys)
+    held = list(held_jobs.values_list("pk", flat=True))
     commands = approvals.held(may).filter(pk__in=held[: args.limit])
     return Waiting(
         questions=_questions(may, asked[: args.limit]) if asked and args.limit else [],
@@ -43,11 +41,10 @@ def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
 
 
 def _questions(may: Rights, ids: list[int]) -> list[OpenQuestion]:
-    notes, found = describe.in_brief(ids), []
+    found = []
     bodies = dict(Record.objects.filter(pk__in=ids).values_list("pk", Substr("body", 1, _BODY_CHARS)))
-    for note, item in zip(notes, describe.items(may, notes), strict=True):
-        out, back = note.links_out.filter(relation="related"), note.links_in.filter(relation="related")
-        linked = Record.objects.live().filter(Q(pk__in=out.values("target")) | Q(pk__in=back.values("source")))
+    for note, item in describe.items(may, describe.in_brief(ids)):
+        linked = Record.objects.live().filter(filters.linked_to(note, relation="related"))
         tasks = linked.order_by("pk").values_list("ref", "title", "project", "type")
         task, title = next((row[:2] for row in tasks if row[3] == "task" and may.writes(row[2])), (None, ""))
         found.append(OpenQuestion(**item, body=bodies[note.pk], task=task, task_title=title))
@@ -55,8 +52,8 @@ def _questions(may: Rights, ids: list[int]) -> list[OpenQuestion]:
 
 
 def _reviews(may: Rights, ids: list[int]) -> list[AwaitedReview]:
-    tasks, found = describe.in_brief(ids), []
-    for task, item in zip(tasks, describe.items(may, tasks), strict=True):
+    found = []
+    for task, item in describe.items(may, describe.in_brief(ids)):
         reports = task.entries.filter(kind__in=("finish", "review"), withdrawn=None).exclude(salt="")
         found.append(
             AwaitedReview(

@@ -13,13 +13,13 @@ from afterchat.domain.profiles import DEMANDS, PROFILES, Demand
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import some_of
 from afterchat.messages import Arg, PerFace, say
-from afterchat.ops.core import consent
+from afterchat.ops.core import consent, event_queries
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe
 from afterchat.ops.workspaces import finding
 from afterchat.schemas.work import Check, Checked, Contract, GetContract, OnTask
 from afterchat.store import engine
-from afterchat.store.models import Event, Record, Run
+from afterchat.store.models import Record, Run
 
 _START_AGAIN = PerFace("start again with takeover=true", cli="run `afterchat start --takeover` again")
 _MOST_NAMED = 10
@@ -70,7 +70,7 @@ def failed(found: Sequence[Check]) -> list[str]:
 
 
 def evidence_for(caller: Caller, run: Run) -> Evidence | None:
-    """None too if the task was claimed again while the evidence was gathered."""
+    """Give the caller's evidence, unless the task was claimed again while it was gathered."""
     return caller.evidence if caller.evidence and caller.evidence.run_id == run.pk else None
 
 
@@ -85,21 +85,24 @@ def checks(may: Rights, task: Record, run: Run, outcome: str) -> list[Check]:
 
 
 def _forgotten_workspace(may: Rights, task: Record, run: Run, evidence: Evidence | None) -> Iterator[Check]:
-    """Or a checkout that nobody has touched would be verified in place of the work."""
-    if not (evidence and evidence.changed) and (used := finding.used_since(may, task.project_id, run.started_at)):
-        fix = say(
-            "you have run commands in {}. If the work is there, pass {}",
-            used.ref,
-            PerFace(f"workspace={used.ref}", cli=f"--workspace {used.ref}"),
-        )
+    # Otherwise a checkout that nobody has touched would be verified in place of the work.
+    if evidence and evidence.changed:
+        return
+    if used := finding.used_since(may, task.project_id, run.started_at):
+        argument = PerFace(f"workspace={used.ref}", cli=f"--workspace {used.ref}")
+        fix = say("you have run commands in {}. If the work is there, pass {}", used.ref, argument)
         if evidence or task.project.verify:
-            yield _line("workspace", False, say("nothing has changed here, and {}; if not, destroy that first.", fix))
+            yield _fail("workspace", say("nothing has changed here, and {}; if not, destroy that first.", fix))
         else:
             yield _unchecked("workspace", say("{} next time, so that its commit is recorded.", fix))
 
 
-def _line(name: str, holds: bool, detail: str) -> Check:
-    return Check(name=name, result="pass" if holds else "fail", detail=detail)
+def _pass(name: str, detail: str) -> Check:
+    return Check(name=name, result="pass", detail=detail)
+
+
+def _fail(name: str, detail: str) -> Check:
+    return Check(name=name, result="fail", detail=detail)
 
 
 def _unchecked(name: str, detail: str) -> Check:
@@ -111,49 +114,46 @@ def _named(paths: Sequence[str]) -> str:
 
 
 def _verify(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Check]:
-    project, ran = task.project, evidence and evidence.verification
+    project = task.project
+    ran = evidence and evidence.verification
+    # A command that an agent chose for itself may add to the proof, but cannot be it.
+    has_proof = project.verify or (ran and may.administers(project.key) and may.caller.consent)
     if project.verify and not (ran and project.verify in ran.commands):
         how = f"Run `afterchat finish` in a checkout of {project.key} (`afterchat init {project.key}` binds one)"
         command = shown_command(project.verify)
-        yield _line("verify", False, f"`{command}` was not run here. {how}, or finish with outcome partial.")
-    # A command that an agent chose for itself may add to the proof, but cannot be it.
-    elif project.require_proof and not (
-        project.verify or (ran and may.administers(project.key) and may.caller.consent)
-    ):
+        yield _fail("verify", f"`{command}` was not run here. {how}, or finish with outcome partial.")
+    elif project.require_proof and not has_proof:
         fix = f"`afterchat project set {project.key} --verify CMD`"
-        yield _line(
-            "verify", False, f"{project.key} demands proof, and has no verify command. A person sets one: {fix}."
-        )
-    elif evidence and ran:
+        yield _fail("verify", f"{project.key} demands proof, and has no verify command. A person sets one: {fix}.")
+    elif ran:
         yield _exit(ran, may.caller)
-        touched = (
-            f"it changed {_named(ran.changed)}, or they were edited while it ran. Keep or undo that, and finish again."
-        )
-        yield _line("verify_clean", not ran.changed, touched if ran.changed else "it changed no tracked file")
+        if ran.changed:
+            touched = f"it changed {_named(ran.changed)}, or they were edited while it ran"
+            yield _fail("verify_clean", f"{touched}. Keep or undo that, and finish again.")
+        else:
+            yield _pass("verify_clean", "it changed no tracked file")
     else:
         yield _unchecked("verify", "there is no verify command, so the work is unverified")
 
 
 def _exit(ran: Verification, caller: Caller) -> Check:
-    took, output = f"{ran.duration_ms / 1000:.1f} s", f" The output is {ran.output}." if ran.output else ""
+    took = f"{ran.duration_ms / 1000:.1f} s"
+    output = f" The output is {ran.output}." if ran.output else ""
     if ran.exit_code == 0:
         commands = " and ".join(f"`{shown_command(one)}`" for one in ran.commands)
-        return _line("verify", True, f"{commands} exited 0 in {took}.{output}")
+        return _pass("verify", f"{commands} exited 0 in {took}.{output}")
     ended = f"was stopped at its time limit, after {took}" if ran.timed_out else f"exited {ran.exit_code} in {took}"
     again = f"To reproduce, run it in {claims.place_of(caller)[1]}."
     ending = "".join(f"\n  > {line}" for line in masked(ran.last_lines, [], tokens=True).splitlines())
-    return _line("verify", False, f"`{shown_command(ran.last_command)}` {ended}. {again}{output}{ending}")
+    return _fail("verify", f"`{shown_command(ran.last_command)}` {ended}. {again}{output}{ending}")
 
 
 def _without_git(name: str, run: Run) -> Check:
     if run.base and not run.worktree:
-        return _line(
-            name,
-            False,
-            say("it was done in a workspace. Pass {}: that one, or another with the work in it.", Arg("workspace")),
-        )
+        fix = say("Pass {}: that one, or another with the work in it.", Arg("workspace"))
+        return _fail(name, say("it was done in a workspace. {}", fix))
     if run.base:
-        return _line(name, False, f"it was started in {run.worktree}, and there is no checkout here. Finish it there.")
+        return _fail(name, f"it was started in {run.worktree}, and there is no checkout here. Finish it there.")
     return _unchecked(name, "it was not started in a checkout, so git's facts are absent")
 
 
@@ -169,23 +169,20 @@ def _scope(run: Run, evidence: Evidence | None) -> Check:
             "rebase, or the scope must be wider, {}, which is logged.",
             _START_AGAIN,
         )
-        return _line(
-            "scope", False, say("changed outside {}: {}.{} {}", _named(run.scope), _named(outside), since, fix)
-        )
-    return _line("scope", True, f"{len(evidence.changed):,} changed, all within {_named(run.scope)}")
+        return _fail("scope", say("changed outside {}: {}.{} {}", _named(run.scope), _named(outside), since, fix))
+    return _pass("scope", f"{len(evidence.changed):,} changed, all within {_named(run.scope)}")
 
 
 def _questions(may: Rights, task: Record) -> Check:
+    questions = claims.open_questions(task)
+    if not questions.exists():
+        return _pass("questions", "none is open")
     # A reviewer's questions for a person hold up the review, and not the work.
-    waiting = claims.open_questions(task).exclude(pk__in=task.verdicts.exclude(question=None).values("question"))
+    waiting = questions.exclude(pk__in=task.verdicts.exclude(question=None).values("question"))
     if not waiting.exists():
-        return _line(
-            "questions",
-            True,
-            "none is open" + ", but for a reviewer's to a person" * claims.open_questions(task).exists(),
-        )
+        return _pass("questions", "none is open, but for a reviewer's to a person")
     named = _named(list(waiting.filter(may.visible()).values_list("ref", flat=True))) or "one that you cannot read"
-    return _line("questions", False, f"open: {named}. Log the answer, or finish with outcome blocked.")
+    return _fail("questions", f"open: {named}. Log the answer, or finish with outcome blocked.")
 
 
 def _git(run: Run, evidence: Evidence | None) -> Check:
@@ -193,42 +190,30 @@ def _git(run: Run, evidence: Evidence | None) -> Check:
         return _without_git("git", run)
     began = (run.base["head"] or "")[:12]
     if evidence.unmerged:
-        return _line("git", False, f"a merge has conflicts in {_named(evidence.unmerged)}. Resolve them first.")
-    if evidence.descends and not evidence.has_earlier_work:
-        return _line(
-            "git",
-            False,
-            say(
-                "it lacks {}, where the last run left off. Merge that, or go on in its worktree. If it is not "
-                "wanted, or was squashed, {}, which is logged.",
-                run.base["follows"][:12],
-                _START_AGAIN,
-            ),
-        )
-    if evidence.descends:
-        return _line("git", True, f"the head follows from {began or 'the empty repository'}, where the work began")
-    return _line(
-        "git",
-        False,
-        say(
-            "it has diverged: `git merge-base --is-ancestor {} HEAD` fails, and the work began there. Go back "
-            "to that line of history, or after a rebase {}, which is logged.",
-            began,
-            _START_AGAIN,
-        ),
-    )
+        return _fail("git", f"a merge has conflicts in {_named(evidence.unmerged)}. Resolve them first.")
+    if not evidence.descends:
+        fault = f"it has diverged: `git merge-base --is-ancestor {began} HEAD` fails, and the work began there"
+        fix = "Go back to that line of history, or after a rebase"
+    elif not evidence.has_earlier_work:
+        fault = f"it lacks {run.base['follows'][:12]}, where the last run left off"
+        fix = "Merge that, or go on in its worktree. If it is not wanted, or was squashed,"
+    else:
+        return _pass("git", f"the head follows from {began or 'the empty repository'}, where the work began")
+    return _fail("git", say("{}. {} {}, which is logged.", fault, fix, _START_AGAIN))
 
 
 def _unchanged(run: Run, evidence: Evidence | None) -> Check:
     if not (evidence and run.base):
         return _without_git("no_change", run)
-    changed = f"these have changed: {_named(list(evidence.changed))}. Undo that, or finish with outcome completed."
-    return _line("no_change", not evidence.changed, changed if evidence.changed else "no file has changed")
+    if not evidence.changed:
+        return _pass("no_change", "no file has changed")
+    changed = _named(list(evidence.changed))
+    return _fail("no_change", f"these have changed: {changed}. Undo that, or finish with outcome completed.")
 
 
 def _since_it_began(task: Record, run: Run) -> Q:
-    """What was logged on the task goes by the ledger's order too, since the clock may have been set back."""
-    events = Event.objects.filter(ref__in=task.all_refs())
+    # What was logged on the task goes by the ledger's order too, since the clock may have been set back.
+    events = event_queries.on(task)
     start = events.filter(kind="task_started", time=run.began_at).values("number")[:1]
     logged = events.filter(kind__in=("decision", "question_resolved"), number__gt=start)
     return Q(created_at__gte=run.began_at) | Q(ref__in=logged.values("target"))
@@ -236,21 +221,20 @@ def _since_it_began(task: Record, run: Run) -> Q:
 
 def _demand(demand: Demand, task: Record, run: Run, evidence: Evidence | None) -> Check:
     if demand == "cause":
-        recorded = claims.linked_notes(task).filter(_since_it_began(task, run), kind__in=("decision", "finding"))
-        holds = recorded.exists()
+        holds = claims.linked_notes(task).filter(_since_it_began(task, run), kind__in=("decision", "finding")).exists()
         fix: str = say("Log it with {}.", PerFace("kind=decision", cli="`afterchat decision`"))
     elif demand == "checkpoint":
-        holds, fix = task.entries.filter(kind="checkpoint", number__gte=run.first_entry).exists(), "Log one."
+        holds = task.entries.filter(kind="checkpoint", number__gte=run.first_entry).exists()
+        fix = "Log one."
     elif not (evidence and run.base):
         return _without_git(demand, run)
     elif demand == "changes":
-        holds, fix = (
-            bool(evidence.changed or run.base.get("may_have_changed")),
-            "If none had to, finish with no_change.",
-        )
+        holds = bool(evidence.changed or run.base.get("may_have_changed"))
+        fix = "If none had to, finish with no_change."
     else:
         left = [path for path in evidence.changed if path in evidence.files]
-        holds, fix = not left, f"Commit {_named(left)}."
-    return _line(
-        demand, holds, DEMANDS[demand] if holds else say("{} demands that {}. {}", run.profile, DEMANDS[demand], fix)
-    )
+        holds = not left
+        fix = f"Commit {_named(left)}."
+    if holds:
+        return _pass(demand, DEMANDS[demand])
+    return _fail(demand, say("{} demands that {}. {}", run.profile, DEMANDS[demand], fix))

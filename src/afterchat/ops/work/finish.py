@@ -12,7 +12,6 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, describe, editing, links, tasks
 from afterchat.ops.work import contract, log
 from afterchat.ops.workspaces import proof as workspace_proof
-from afterchat.schemas.records import Item
 from afterchat.schemas.runs import NEXT
 from afterchat.schemas.work import Check, Finished, FinishWork, check_lines
 from afterchat.store.ledger import Write, writing
@@ -27,18 +26,19 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
     without_facts: list[str] = []
     if args.workspace:
         deadline = time.monotonic() + limits.CALL_S
-        task = claims.task_meant(may := rights(caller), args.task)
-        run, args.task = claims.held(may, task), task.ref
+        may = rights(caller)
+        task = claims.task_meant(may, args.task)
+        run = claims.held(may, task)
+        args.task = task.ref
         try:
             found = workspace_proof.gather(may, args.workspace, task, run, is_judged=args.outcome in CLOSING)
             caller = found.caller
+            run.base = found.base
         except (Offline, Refused) as error:
             # Whatever has become of the workspace, it must be possible to say so and stop.
             if args.outcome in CLOSING:
                 raise
             without_facts = [say("It is recorded without the workspace's git facts. {}", error)]
-        if found:
-            run.base = found.base
         # A finish that is about to be refused stores nothing.
         if args.outcome not in CLOSING or not contract.failed(contract.checks(rights(caller), task, run, args.outcome)):
             kept = workspace_proof.keep_work(may, args.workspace, run, deadline)
@@ -53,16 +53,16 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         checks = contract.checks(may, task, run, args.outcome) if args.outcome in CLOSING else []
         evidence = contract.evidence_for(caller, run) if checks else None
         facts = {"outcome": args.outcome} | _facts(evidence, caller.checkout.workspace if caller.checkout else "")
-        if not (failed := contract.failed(checks)):
+        failed = contract.failed(checks)
+        if not failed:
             write.notices += kept
             entry = _end(write, may, task, run, args, checks, facts, kept)
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
             checkboxes.count_around(task)
             if task.status == "done":
                 tasks.tell_what_follows(write, may, task)
-            item = Item(**describe.items(may, [task])[0])
             return Finished(
-                task=item,
+                task=describe.item(may, task),
                 outcome=args.outcome,
                 entry=entry.ref,
                 checks=checks,
@@ -71,29 +71,25 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             )
         claims.heard_from(run, task.project, write.now)
         write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
-    raise Refused(
-        say(
-            "{} is not finished: the refusal is logged, and you still hold it.\n{}\nMend what failed and finish "
-            "again, or finish with outcome partial or blocked and {}.",
-            task.ref,
-            check_lines(checks),
-            PerFace("a next_action", cli="--next"),
-        )
-    )
+    state = f"{task.ref} is not finished: the refusal is logged, and you still hold it."
+    next_action = PerFace("a next_action", cli="--next")
+    advice = say("Mend what failed and finish again, or finish with outcome partial or blocked and {}.", next_action)
+    raise Refused(say("{}\n{}\n{}", state, check_lines(checks), advice))
 
 
 def _facts(evidence: Evidence | None, workspace: str) -> dict[str, Any]:
     facts: dict[str, Any] = {"workspace": workspace} if workspace else {}
     if not evidence:
         return facts
-    facts |= {"uncommitted": bool(evidence.files)} | ({"tree": evidence.tree} if evidence.tree else {})
+    facts["uncommitted"] = bool(evidence.files)
+    if evidence.tree:
+        facts["tree"] = evidence.tree
     if ran := evidence.verification:
-        facts |= {
-            "exit_code": ran.exit_code,
-            "duration_ms": ran.duration_ms,
-            "ran_in": "workspace" if workspace else "checkout",
-        }
-        facts |= {"output": ran.output} if ran.output else {}
+        facts["exit_code"] = ran.exit_code
+        facts["duration_ms"] = ran.duration_ms
+        facts["ran_in"] = "workspace" if workspace else "checkout"
+        if ran.output:
+            facts["output"] = ran.output
     return facts
 
 
@@ -125,25 +121,17 @@ def _end(
     if checks:
         status = "review" if describe.policy(task.project, task).require_review else "done"
         # A command that an agent chose for itself is recorded, and is no proof.
-        is_proved = "exit_code" in facts and (
-            bool(task.project.verify) or consent.own_verify_is_proof(may, task.project_id)
-        )
-        proof = "unverified" if not is_proved else "uncommitted" if facts["uncommitted"] else "verified"
+        proof = "unverified"
+        if "exit_code" in facts and (task.project.verify or consent.own_verify_is_proof(may, task.project_id)):
+            proof = "uncommitted" if facts["uncommitted"] else "verified"
         facts["proof"] = proof
         task.verdicts.update(passed=False)
     claims.end(run, args.outcome, proof)
     facts["strings"] = _strings(write, run)
     report = f"{args.outcome}: {text}" if text else args.outcome
-    entry = log.entry(
-        write,
-        may,
-        task,
-        "finish",
-        report,
-        appendix="\n".join(filter(None, [check_lines(checks), *kept])),
-        **facts,
-        **claims.moved_to(write, task, status),
-    )
+    appendix = "\n".join(filter(None, [check_lines(checks), *kept]))
+    facts |= claims.moved_to(write, task, status)
+    entry = log.entry(write, may, task, "finish", report, appendix, **facts)
     if status == "review":
         write.notices.append(
             say("It waits for someone who did none of the work to judge it with {}.", Op("review_work"))

@@ -9,7 +9,6 @@ from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe, editing, links, revisions
 from afterchat.schemas.fields import one_line
-from afterchat.schemas.records import Item
 from afterchat.schemas.runs import NEXT
 from afterchat.schemas.work import Logged, LogWork
 from afterchat.store.index import writer
@@ -25,11 +24,11 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
         may = rights(caller)
         task = claims.task_meant(may, args.task or _task_of(may, args.question_ref))
         may.require_write(task.project_id)
-        text = (
-            args.text
-            + (f"\n\nWhy: {args.why}" if args.why else "")
-            + (NEXT + args.next_action) * bool(args.next_action)
-        )
+        text = args.text
+        if args.why:
+            text += f"\n\nWhy: {args.why}"
+        if args.next_action:
+            text += NEXT + args.next_action
         if args.kind == "checkpoint":
             run = claims.held(may, task)
             Run.objects.filter(pk=run.pk).update(checkpoint_at=write.now)
@@ -41,22 +40,17 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
         elif args.kind == "answer":
             ref = answer(write, may, task, _question(may, task, args.question_ref), text).ref
             if task.status == "review":
-                write.notices.append(
-                    say(
-                        "{} is still waiting for a verdict{}.",
-                        task.ref,
-                        PerFace(say(", which {} gives", Op("review_work")), web=""),
-                    )
-                )
+                how = PerFace(say(", which {} gives", Op("review_work")), web="")
+                write.notices.append(say("{} is still waiting for a verdict{}.", task.ref, how))
         else:
             ref = note(write, may, task, args.kind, text).ref
         claims.touch(write, task)
         claims.moved_to(write, task, task.status)
-        return Logged(ref=ref, kind=args.kind, task=Item(**describe.items(may, [task])[0]), notices=write.notices)
+        return Logged(ref=ref, kind=args.kind, task=describe.item(may, task), notices=write.notices)
 
 
 def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendix: str = "", **facts: Any) -> Entry:
-    """The `appendix` may quote a command's output, and so is not read for citations."""
+    """Add an entry to the task. The `appendix` may quote a command's output, and so is not read for citations."""
     added = editing.add_entry(write, task, f"{text}\n\n{appendix}" if appendix else text, kind=kind, **facts)
     links.follow_mentions(may, task, "", facts.get("output", ""))
     editing.written(write, may, task, "", text)
@@ -73,23 +67,26 @@ def hand_over(write: Write, may: Rights, task: Record, run: Run, text: str, endi
 def _instruct(write: Write, may: Rights, task: Record, text: str) -> Entry:
     if not task.is_open:
         raise Refused(f"{task.ref} is {task.status}, so it has no next run. Reopen it first, or create a new task.")
-    if (run := claims.last_run(task)) and claims.is_live(run):
-        write.notices.append(
-            f"{run.actor_id} is working on it now, and has not seen them. They are for the next start."
-        )
+    run = claims.last_run(task)
+    if run and claims.is_live(run):
+        notice = f"{run.actor_id} is working on it now, and has not seen them. They are for the next start."
     else:
-        write.notices.append(f'They join the next runbook, so "do {task.ref}" is all that an agent needs to hear.')
+        notice = f'They join the next runbook, so "do {task.ref}" is all that an agent needs to hear.'
+    write.notices.append(notice)
     return entry(write, may, task, "instructions", text)
 
 
 def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts: Any) -> Record:
-    """One event says all of it: that the note was made, and for which task."""
+    """Make a note that is linked to the task. One event records both."""
     first, _, rest = text.strip().partition("\n")
-    is_whole = len(first) <= limits.TITLE_CHARS
-    title = one_line(first) if is_whole else textwrap.wrap(one_line(first[:2000]) or "…", _TITLE_WIDTH)[0] + "…"
-    note_kind = "finding" if kind == "answer" else kind
+    if len(first) <= limits.TITLE_CHARS:
+        title = one_line(first)
+        body = rest.strip()
+    else:
+        title = textwrap.wrap(one_line(first[:2000]) or "…", _TITLE_WIDTH)[0] + "…"
+        body = text
     made = editing.new(
-        write, task.project, "note", kind=note_kind, title=title, body=rest.strip() if is_whole else text
+        write, task.project, "note", kind="finding" if kind == "answer" else kind, title=title, body=body
     )
     digest = revisions.store(write, made, None)["digest"]
     writer.index_new(made)

@@ -4,13 +4,13 @@ from typing import Any
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Forbidden, Invalid, Refused
-from afterchat.ops.core import consent, lookup
+from afterchat.messages import PerFace, say
+from afterchat.ops.core import consent, event_lines, event_queries, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe, tasks
-from afterchat.ops.work import log, scoring
+from afterchat.ops.work import log
 from afterchat.schemas import scores
 from afterchat.schemas.fields import one_line
-from afterchat.schemas.records import Item
 from afterchat.schemas.work import Logged, ReviewWork
 from afterchat.schemas.work import Verdict as Given
 from afterchat.store.ledger import Write, writing
@@ -23,8 +23,7 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
     """Judge each acceptance criterion of a task that is in review."""
     with writing(caller) as write:
         may = rights(caller)
-        task = lookup.live_record(may, args.task, "task", role="task")
-        may.require_write(task.project_id)
+        task = lookup.task_to_write(may, args.task)
         _require_independent(caller, task)
         consent.require_to_review(may, task)
         if args.if_revision not in (None, task.revision):
@@ -32,23 +31,25 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}
         given = _by_criterion(task, criteria, args.verdicts)
         counts = Counter[str](verdict.result for verdict in given.values())
-        low = scores.under_the_mark(args.scores, scoring.rubric_for(caller, task, args.scores))
+        low = scores.under_the_mark(args.scores, _rubric_for(caller, task, args.scores))
         result = "fail" if low else next(one for one in _AFTER if counts[one])
-        rows = [
-            f"{f'{n}. ' * bool(n)}{one.result}: {criteria[n]}\n   Evidence: {one.evidence}" for n, one in given.items()
-        ]
+        rows = [f"{result}: {args.summary}" if args.summary else result]
+        not_passed = [0] if low else []
+        for number, verdict in given.items():
+            label = f"{number}. " if number else ""
+            rows.append(f"{label}{verdict.result}: {criteria[number]}\n   Evidence: {verdict.evidence}")
+            if verdict.result != "pass":
+                not_passed.append(number)
         facts: dict[str, Any] = {"passed": counts["pass"], "unmet": counts["fail"], "unobserved": counts["unobserved"]}
         facts |= {"judged_revision": task.revision} | _work_judged(write, task)
-        if not_passed := [0] * bool(low) + [number for number, one in given.items() if one.result != "pass"]:
+        if not_passed:
             facts["not_passed"] = not_passed
         if args.scores:
             facts["scores"] = args.scores
             rows.append(f"\nScores: {', '.join(f'{name} {score}' for name, score in args.scores.items())}.")
             rows += [f"{one.name} is under its pass mark of {one.pass_mark}." for one in low]
-        text = "\n".join([f"{result}: {args.summary}" if args.summary else result, *rows])
-        entry = log.entry(
-            write, may, task, "review", text, result=result, **facts, **claims.moved_to(write, task, _AFTER[result])
-        )
+        facts |= claims.moved_to(write, task, _AFTER[result])
+        entry = log.entry(write, may, task, "review", "\n".join(rows), result=result, **facts)
         for number, verdict in given.items():
             _keep(write, may, task, number, criteria[number], verdict)
         if result == "fail":
@@ -57,7 +58,27 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         elif result == "pass":
             task.verdicts.all().delete()
             tasks.tell_what_follows(write, may, task)
-        return Logged(ref=entry.ref, kind="review", task=Item(**describe.items(may, [task])[0]), notices=write.notices)
+        return Logged(ref=entry.ref, kind="review", task=describe.item(may, task), notices=write.notices)
+
+
+def rubric_of(start: Event) -> list[scores.Dimension]:
+    return [scores.Dimension(**one) for one in event_lines.strings_of(start).get("rubric", ())]
+
+
+def _rubric_for(caller: Caller, task: Record, given: dict[str, int]) -> list[scores.Dimension]:
+    """Find the rubric of the harness run that waits for this reviewer, if any, and require its scores."""
+    step = event_queries.on(task).filter(kind="harness_step").order_by("-number").first()
+    if not step:
+        return []
+    start = Event.objects.get(number=step.facts["run"])
+    # A run may be resumed with another reviewer.
+    reviewer = (step if step.facts["step"] == "review" else start).facts.get("agent")
+    rubric = rubric_of(start) if caller.actor in (reviewer, start.facts.get("agent")) else []
+    if rubric and set(given) != {one.name for one in rubric}:
+        wanted = ", ".join(f"{one.name}=N" for one in rubric)
+        how = PerFace(f'scores="{wanted}"', cli=f'--scores "{wanted}"')
+        raise Invalid(say("Nothing was saved: this review also takes {}, each from 0 to {}.", how, scores.BEST))
+    return rubric
 
 
 def _require_independent(caller: Caller, task: Record) -> None:
@@ -70,7 +91,7 @@ def _require_independent(caller: Caller, task: Record) -> None:
 
 
 def has_worked_on(caller: Caller, task: Record) -> bool:
-    rows = Event.objects.filter(ref__in=task.all_refs(), actor=caller.actor).values_list("number", "kind", "facts")
+    rows = event_queries.on(task).filter(actor=caller.actor).values_list("number", "kind", "facts")
     # Undoing an agent is no work on the task.
     undoing = {n for last, kind, facts in rows if kind == "undone" for n in range(facts["steps_from"], last)}
     own = [(kind, facts) for number, kind, facts in rows if number not in undoing]
@@ -103,23 +124,25 @@ def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given])
 
 def _work_judged(write: Write, task: Record) -> dict[str, str]:
     """The commit, and the tree if it was not all committed, at which the work was finished."""
-    into_review = Event.objects.filter(ref__in=task.all_refs(), facts__status="review").exclude(kind="review")
+    into_review = event_queries.on(task).filter(facts__status="review").exclude(kind="review")
     finished = into_review.order_by("-number").first()
     if not (finished and finished.git and finished.git["head"]):
         return {}
-    head, here = finished.git["head"], write.caller.checkout and write.caller.checkout.facts
+    head = finished.git["head"]
+    here = write.caller.checkout and write.caller.checkout.facts
     if here and here.head != head:
         write.notices.append(
             f"The work was finished at {head[:7]}, and your checkout is at another commit. Both are recorded."
         )
-    return {"commit": head} | (
-        {"tree": finished.facts["tree"]} if finished.facts.get("uncommitted") and "tree" in finished.facts else {}
-    )
+    if finished.facts.get("uncommitted") and "tree" in finished.facts:
+        return {"commit": head, "tree": finished.facts["tree"]}
+    return {"commit": head}
 
 
 def _keep(write: Write, may: Rights, task: Record, number: int, criterion: str, given: Given) -> None:
     standing = Verdict.objects.get_or_create(task=task, criterion=number, defaults={"passed": False})[0]
-    if (asked := standing.question) and not asked.purged_at:
+    asked = standing.question
+    if asked and not asked.purged_at:
         if given.result != "unobserved" and may.is_person:
             log.answer(write, may, task, asked, f"{given.result}: {given.evidence}")
             standing.question = None

@@ -9,16 +9,18 @@ from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.ops.core import filters, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
 from afterchat.ops.records import claims, describe
-from afterchat.ops.work import rules
 from afterchat.ops.workspaces import runners, unpushed_work
 from afterchat.schemas.records import RecordOut
 from afterchat.schemas.work import Here, NoteInFull, OnTask, Overlap, Runbook
-from afterchat.store.models import Link, Record, Run
+from afterchat.search import query
+from afterchat.store.index import words
+from afterchat.store.models import Chunk, Link, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT
 
 _MOST_NOTES = 60
 _MOST_ENTRIES = 8
 _BODY_CHARS = 4000
+_ABOUT_CHARS = 2000
 
 
 def get_runbook(caller: Caller, args: OnTask) -> Runbook:
@@ -28,7 +30,7 @@ def get_runbook(caller: Caller, args: OnTask) -> Runbook:
 
 
 def instructions_after(before: Run | None) -> int:
-    """Instructions lapse with the run that followed them. One that was cut off never got to its end."""
+    # Instructions lapse with the run that followed them. One that was cut off never got to its end.
     if not before:
         return 0
     return before.instructions_to if before.ending else before.instructions_after
@@ -36,21 +38,23 @@ def instructions_after(before: Run | None) -> int:
 
 def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Runbook:
     may = without_unaccepted(may, task.project_id)
-    whole, run = RecordOut(**describe.whole(may, task)), claims.last_run(task)
+    whole = RecordOut(**describe.whole(may, task))
+    run = claims.last_run(task)
+    scope = run.scope if run else []
     entries = task.entries.filter(withdrawn=None).exclude(salt="").order_by("-number")
     handover = entries.filter(kind="handover").first()
     later = entries.exclude(kind__in=("instructions", "handover"))
     # The last review's findings must not be pushed out by the comments after it.
     shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
     instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
-    notes, left_out = _notes(may, task, run.scope if run else [])
+    notes, left_out = _notes(may, task, scope)
     usage.opened(task.pk)
     return Runbook(
         task=whole,
         started=started,
         policy=describe.policy(task.project, task),
         profile=run.profile if run else "routine",
-        scope=run.scope if run else [],
+        scope=scope,
         handover=describe.entries(may, [handover])[0] if handover else None,
         entries=describe.entries(may, sorted(shown, key=lambda entry: entry.number)),
         instructions=describe.entries(may, list(instructions)[::-1]),
@@ -59,7 +63,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         questions=[note for note in notes if note.kind == "question"],
         notes_left_out=left_out,
         others=[link for link in whole.links if "-N" not in link.ref],
-        overlaps=_overlaps(may, task, run.scope if run else []),
+        overlaps=_overlaps(may, task, scope),
         here=_here(may.caller),
         runners=runners.names_for(may) if may.executes else None,
         notices=[*notices, *unpushed_work.lines_for(may, task)],
@@ -68,35 +72,48 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
 
 
 def _notes(may: Rights, task: Record, scope: list[str]) -> tuple[list[NoteInFull], int]:
-    """Those linked to it or to its parent, each as it now stands, and then the project's rules."""
+    """Gather the notes linked to the task or its parent, each as it now stands, and then the project's rules."""
     family = [task.pk, *task.links_out.filter(relation="parent").values_list("target", flat=True)]
     linked = {
         *Link.objects.filter(source__in=family, target__type="note").values_list("target", flat=True),
         *Link.objects.filter(target__in=family, source__type="note").values_list("source", flat=True),
     }
     newer = linked
-    while (
-        newer := set(Link.objects.filter(LIVE_REPLACEMENT, target__in=newer).values_list("source", flat=True)) - linked
-    ):
+    while newer:
+        replacing = Link.objects.filter(LIVE_REPLACEMENT, target__in=newer).values_list("source", flat=True)
+        newer = set(replacing) - linked
         linked = linked | newer
-    named = list(
-        filters.records(may, None, ["open"]).filter(pk__in=linked).order_by("-pk").values_list("pk", flat=True)
-    )
-    bearing = [pk for pk in rules.bearing_on(may, task, scope) if pk not in linked]
+    current = filters.records(may, None, ["open"]).filter(pk__in=linked)
+    named = list(current.order_by("-pk").values_list("pk", flat=True))
+    bearing = [pk for pk in _rules(may, task, scope) if pk not in linked]
     found = describe.in_brief(named[:_MOST_NOTES] + bearing[:_MOST_NOTES])
     starts = Record.objects.filter(pk__in=[note.pk for note in found]).values_list("pk", Substr("body", 1, _BODY_CHARS))
     bodies = dict(starts)
-    notes = [
-        NoteInFull(**item, body=bodies[note.pk]) for note, item in zip(found, describe.items(may, found), strict=True)
-    ]
+    notes = [NoteInFull(**item, body=bodies[note.pk]) for note, item in describe.items(may, found)]
     return notes, len(named) + len(bearing) - len(notes)
 
 
+def _rules(may: Rights, task: Record, scope: list[str]) -> list[int]:
+    """Rank the rules and constraints of any tier, the closest to the task first. One about other code is left out."""
+    rules = filters.records(may, task.project_id, ["open"]).filter(kind__in=RULE_KINDS)
+    terms = query.parse(task.written()[:_ABOUT_CHARS], words.state().languages).terms
+    shared: dict[int, int] = {}
+    for pk, its in Chunk.objects.filter(record__in=rules).values_list("record", Substr("terms", 1, _ABOUT_CHARS)):
+        shared[pk] = max(shared.get(pk, 0), len(terms.intersection(its.split())))
+    ranked = []
+    for pk, tags, tier, paths in rules.values_list("pk", "tags", "placement__tier", "placement__paths"):
+        is_in_scope = bool(paths and scopes.overlap(scope, paths))
+        if is_in_scope or tier == "pinned" or not (paths and scope):
+            ranked.append((is_in_scope, tier == "pinned", len({*tags} & {*task.tags}), shared.get(pk, 0), pk))
+    return [rank[-1] for rank in sorted(ranked, reverse=True)]
+
+
 def _overlaps(may: Rights, task: Record, scope: list[str]) -> list[Overlap]:
-    """With no scope on either side, any path may be shared."""
+    # With no scope on either side, any path may be shared.
     found = []
     for other in claims.unended(may).filter(task__project=task.project_id).exclude(task=task):
-        paths, is_here = scopes.overlap(scope, other.scope), claims.is_here(other, may.caller)
+        paths = scopes.overlap(scope, other.scope)
+        is_here = claims.is_here(other, may.caller)
         if claims.is_live(other) and (paths or is_here or not (scope and other.scope)):
             found.append(Overlap(run=claims.described(other, other.task.ref), paths=paths, same_worktree=is_here))
     return sorted(found, key=lambda one: not (one.paths or one.same_worktree))

@@ -18,8 +18,7 @@ def start_work(caller: Caller, args: StartWork) -> Runbook:
     """Claim a task, and get its runbook."""
     with writing(caller) as write:
         may = rights(caller)
-        task = lookup.live_record(may, args.task, "task", role="task")
-        may.require_write(task.project_id)
+        task = lookup.task_to_write(may, args.task)
         before = claims.last_run(task)
         _require_free(task, before, args)
         run = _next_run(write, may, task, before, args)
@@ -38,43 +37,26 @@ def start_work(caller: Caller, args: StartWork) -> Runbook:
 
 def _require_free(task: Record, before: Run | None, args: StartWork) -> None:
     if not task.is_open:
-        raise Refused(
-            say(
-                "{} is {}. To work on it again, first {}.",
-                task.ref,
-                task.status,
-                PerFace("update it with status=todo", cli=f"run `afterchat task edit {task.ref} --status todo`"),
-            )
-        )
+        how = PerFace("update it with status=todo", cli=f"run `afterchat task edit {task.ref} --status todo`")
+        raise Refused(say("{} is {}. To work on it again, first {}.", task.ref, task.status, how))
     if args.takeover:
         return
+    takeover = Arg("takeover", "true")
     if task.status == "review":
-        raise Refused(
-            say(
-                "{} is waiting for review, since {}. Judge it with {}, or pass {} to take it back.",
-                task.ref,
-                age(task.updated_at),
-                Op("review_work"),
-                Arg("takeover", "true"),
-            )
-        )
+        state = f"{task.ref} is waiting for review, since {age(task.updated_at)}"
+        raise Refused(say("{}. Judge it with {}, or pass {} to take it back.", state, Op("review_work"), takeover))
     if before and claims.is_live(before):
-        raise Conflict(
-            say(
-                "{} is held by {}. Choose another task. If that work has stopped, or this is the same work in a "
-                "new chat, pass {}, which is logged.",
-                task.ref,
-                claims.holder(before),
-                Arg("takeover", "true"),
-            )
-        )
+        how_to_take = say("If that work has stopped, or this is the same work in a new chat, pass {}", takeover)
+        state = f"{task.ref} is held by {claims.holder(before)}"
+        raise Conflict(say("{}. Choose another task. {}, which is logged.", state, how_to_take))
 
 
 def _next_run(write: Write, may: Rights, task: Record, before: Run | None, args: StartWork) -> Run:
     caller = write.caller
     run = Run(task=task, actor_id=caller.actor, pid=caller.pid)
     run.started_at = run.began_at = run.checkpoint_at = run.seen_at = run.live_until = write.now
-    run.first_entry, run.instructions_to = task.last_entry + 1, task.last_entry
+    run.first_entry = task.last_entry + 1
+    run.instructions_to = task.last_entry
     run.instructions_after = runbook.instructions_after(before)
     run.scope = args.scope or (before.scope if before else [])
     run.profile = args.profile or (before.profile if before else "routine")
@@ -92,7 +74,7 @@ def _next_run(write: Write, may: Rights, task: Record, before: Run | None, args:
 
 
 def _carry(base: dict[str, Any], before: Run, evidence: Evidence, *, is_here: bool, is_takeover: bool) -> None:
-    """The files that earlier runs changed count from what they were before those, or starting again would hide them."""
+    """Carry earlier runs' changes into the new run's base, or starting again would hide them."""
     earlier: dict[str, Any] = before.base or {}
     changed = earlier.get("changed", {})
     # Once a run has ended, what changes may be anyone's.
@@ -100,7 +82,8 @@ def _carry(base: dict[str, Any], before: Run, evidence: Evidence, *, is_here: bo
         changed = evidence.changed | changed
     if is_takeover:
         changed = {path: was for path, was in changed.items() if path not in evidence.as_on_trunk}
-    base["files"], base["changed"] = base["files"] | changed, changed
+    base["files"] = base["files"] | changed
+    base["changed"] = changed
     # Then work may have been done that nothing here shows.
     has_moved = not is_here or evidence.head != earlier["head"]
     base["may_have_changed"] = not changed and (has_moved or earlier.get("may_have_changed", False))

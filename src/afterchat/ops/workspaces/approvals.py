@@ -13,7 +13,7 @@ from afterchat.store.models import Job
 
 
 def held(may: Rights) -> QuerySet[Job]:
-    """The owner, whose rules these are, may decide on anyone's."""
+    # The owner, whose rules these are, may decide on anyone's.
     found = Job.objects.filter(state="held").select_related("workspace").order_by("pk")
     return found if may.is_owner else found.filter(workspace__in=finding.visible(may))
 
@@ -24,7 +24,7 @@ def list_held(caller: Caller, args: ListHeld) -> HeldCommands:
 
 
 def in_full(job: Job) -> HeldCommand:
-    """Its variables and input are kept only in what is encrypted."""
+    # Its variables and input are kept only in what is encrypted.
     asked = jobs.asked(job)
     told = risk.shown(asked, jobs.secrets(job.workspace, *asked.secret_env.values()))
     return HeldCommand(**dict(output.described(job)) | told, runner=job.workspace.runner.name)
@@ -32,24 +32,25 @@ def in_full(job: Job) -> HeldCommand:
 
 def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
     """Approve a command that is held, which then runs as it was given, or refuse it."""
-    (may := rights(caller)).require_person("approve or refuse a command")
+    may = rights(caller)
+    may.require_person("approve or refuse a command")
     place = workspace_refs.parse(args.ref)
-    if not (job := held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None):
+    job = held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None
+    if not job:
         raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
     finding.require_live(job.workspace)
     if args.approve:
         finding.workspace(rights(Caller(job.actor, "")), job.workspace.ref)
         commands.require_executor(job.workspace)
         runners.require_online(job.workspace.runner)
-    refusal = {
-        "state": "refused",
-        "sealed": "",
-        "detail": f"{caller.actor} said no{': ' * bool(args.reason)}{args.reason}",
-    }
     with writing(caller) as write, jobs.changing(job.workspace):
-        if not Job.objects.filter(pk=job.pk, state="held").update(
-            **{"state": "queued", "detail": "", "queued_at": write.now} if args.approve else refusal
-        ):
+        still_held = Job.objects.filter(pk=job.pk, state="held")
+        if args.approve:
+            is_decided = still_held.update(state="queued", detail="", queued_at=write.now)
+        else:
+            reason = f": {args.reason}" if args.reason else ""
+            is_decided = still_held.update(state="refused", sealed="", detail=f"{caller.actor} said no{reason}")
+        if not is_decided:
             raise Conflict(f"{job.ref} has just been decided on, or cancelled.")
         commands.log_decision(
             write, job, "command_approved" if args.approve else "command_refused", "person", args.reason

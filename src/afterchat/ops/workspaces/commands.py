@@ -13,34 +13,28 @@ from afterchat.ops.core import consent
 from afterchat.ops.core.access import rights
 from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings
 from afterchat.schemas.runners import Asked
-from afterchat.schemas.workspaces import (
-    OPEN_STATES,
-    CommandOut,
-    Exec,
-    ExecControl,
-)
+from afterchat.schemas.workspaces import OPEN_STATES, CommandOut, Exec, ExecControl
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Job, Workspace
-from afterchat.store.prepared import Prepared, Slot
 
 # After input, output that has paused for so long is taken for the answer to it.
 _QUIET_S = 0.3
 _CANCEL_S = 5
 _LOGGED_CHARS = 500
-_COUNTS = Prepared(Workspace.objects.filter(pk=Slot("pk")).values_list("last_command", "changes"))
-_OPEN = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk")).values_list("number"))
 
 
 def exec(caller: Caller, args: Exec) -> CommandOut:
     """Run a shell command in a workspace, and wait a little for it."""
-    deadline, may = time.monotonic() + args.wait_s, rights(caller)
+    deadline = time.monotonic() + args.wait_s
+    may = rights(caller)
     workspace = finding.workspace(may, args.workspace)
     consent.require_to_use(may, workspace)
     secrets = jobs.secrets(workspace, *args.secret_env.values())
     asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
     command = risk.masked(asked.command, asked, secrets)
     if not (job := jobs.repeated(caller, workspace, "run")):
-        asked.cwd, asked.close_stdin = path_in(workspace, args.cwd), args.close_stdin or args.stdin is not None
+        asked.cwd = path_in(workspace, args.cwd)
+        asked.close_stdin = args.close_stdin or args.stdin is not None
         asked.timeout_s = args.timeout_s or limits.EXEC_TIMEOUT_S
         judged = risk.judge(workspace, caller.actor, asked, secrets)
         job = start(caller, workspace, asked, judged, command=command, cwd=risk.masked(asked.cwd, asked, secrets))
@@ -54,10 +48,13 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
 
 
 def path_in(workspace: Workspace, text: str) -> str:
-    """A path may come with its workspace's ref."""
-    if (place := workspace_refs.parse(text)) and place.path and place.number != workspace.pk:
+    """Strip the workspace's ref from a path that comes with one."""
+    place = workspace_refs.parse(text)
+    if not (place and place.path):
+        return text
+    if place.number != workspace.pk:
         raise Refused(f"That path is in {place.workspace}, and not in {workspace.ref}.")
-    return place.path if place and place.path else text
+    return place.path
 
 
 def require_executor(workspace: Workspace) -> None:
@@ -71,7 +68,8 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
     with nullcontext() if judged.verdict == "allow" else writing(caller) as write, jobs.changing(workspace):
         if job := jobs.repeated(caller, workspace, "run"):
             return job
-        [(workspace.last_command, workspace.changes)] = _COUNTS.rows(pk=workspace.pk)
+        counts = Workspace.objects.values_list("last_command", "changes")
+        workspace.last_command, workspace.changes = counts.get(pk=workspace.pk)
         _require_room(workspace)
         workspace.last_command += 1
         workspace.save(update_fields=["last_command"])
@@ -88,7 +86,9 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
 def _require_room(workspace: Workspace) -> None:
     if workspace.last_command >= limits.COMMANDS:
         raise Refused(f"{workspace.ref} has run the {limits.COMMANDS:,} commands that one may. Make another workspace.")
-    if len(unended := sorted(number for (number,) in _OPEN.rows(pk=workspace.pk) if number)) >= limits.RUNNING_COMMANDS:
+    numbers = workspace.jobs.filter(state__in=OPEN_STATES).values_list("number", flat=True)
+    unended = sorted(filter(None, numbers))
+    if len(unended) >= limits.RUNNING_COMMANDS:
         named = ", ".join(f"{workspace.ref}.{number}" for number in unended[:10])
         raise Refused(
             f"{workspace.ref} has {limits.RUNNING_COMMANDS} commands open. Wait for one, or cancel it: {named}."
@@ -102,7 +102,8 @@ def log_decision(write: Write, job: Job, kind: str, by: str, why: str, text: str
 
 
 def _shown(job: Job, offset: int | None) -> CommandOut:
-    if (job := jobs.reloaded(job)).state == "refused":
+    job = jobs.reloaded(job)
+    if job.state == "refused":
         raise Forbidden(f"{job.ref} was refused, and did not run: {job.detail}. Do not work around it; tell your user.")
     if job.state == "failed" and job.exit_code is None:
         jobs.require_success(job, f"{job.ref} failed")
@@ -111,33 +112,39 @@ def _shown(job: Job, offset: int | None) -> CommandOut:
 
 def as_it_stands(job: Job, offset: int | None) -> CommandOut:
     result = output.with_output(job, offset)
-    if job.state in ("queued", "running") and not runners.is_online(runner := job.workspace.runner):
+    runner = job.workspace.runner
+    if job.state in ("queued", "running") and not runners.is_online(runner):
+        why = runners.why_offline(runner)
         if runners.has_died(runner):
-            result.state, result.takes_input, result.detail = "lost", False, runners.why_offline(runner)
+            result.state = "lost"
+            result.takes_input = False
+            result.detail = why
         else:
-            result.notices.append(
-                say("{} If it is only out of reach, the command goes on.", runners.why_offline(runner))
-            )
+            result.notices.append(say("{} If it is only out of reach, the command goes on.", why))
     return result
 
 
 def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
     """Follow a command's output, send it input, or cancel it."""
-    deadline, may = time.monotonic() + args.wait_s, rights(caller)
+    deadline = time.monotonic() + args.wait_s
+    may = rights(caller)
     workspace = finding.workspace(may, args.ref)
-    job, notices = finding.command(workspace, args.ref), []
+    job = finding.command(workspace, args.ref)
+    notices = []
     if args.cancel:
-        notices, deadline = _cancel(caller, job), time.monotonic() + _CANCEL_S
+        notices = _cancel(caller, job)
+        deadline = time.monotonic() + _CANCEL_S
     elif args.stdin or args.close_stdin:
         consent.require_to_use(may, workspace)
         _send(caller, job, args)
-    seen = [job.size, time.monotonic()]
+    last_size, grew_at = job.size, time.monotonic()
 
     def has_enough() -> bool:
+        nonlocal last_size, grew_at
         state, size = jobs.progress(job)
-        if size != seen[0]:
-            seen[:] = size, time.monotonic()
-        has_answered = args.stdin and not args.close_stdin and size > job.size and time.monotonic() - seen[1] > _QUIET_S
+        if size != last_size:
+            last_size, grew_at = size, time.monotonic()
+        has_answered = args.stdin and not args.close_stdin and size > job.size and time.monotonic() - grew_at > _QUIET_S
         has_a_page = args.offset is not None and size - args.offset >= output.PAGE_BYTES and not args.cancel
         return state not in OPEN_STATES or bool(has_answered) or has_a_page
 
@@ -153,9 +160,8 @@ def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
 def _cancel(caller: Caller, job: Job) -> list[str]:
     if Job.objects.filter(pk=job.pk, state="held").update(state="cancelled", sealed="", detail="It never ran."):
         return []
-    with jobs.done(
-        caller, job.workspace, "control", Asked(name=job.ref, cancel=True), f"{job.ref} was not cancelled"
-    ) as sent:
+    asked = Asked(name=job.ref, cancel=True)
+    with jobs.done(caller, job.workspace, "control", asked, f"{job.ref} was not cancelled") as sent:
         left = "What it had left running is killed." if sent.facts["had_processes"] else "It had left nothing running."
     return [] if job.state in OPEN_STATES else [left]
 
@@ -165,14 +171,12 @@ def _send(caller: Caller, job: Job, args: ExecControl) -> None:
         raise Conflict(f"{job.ref} is {job.state.replace('_', ' ')}, and takes no input.")
     require_executor(job.workspace)
     asked = Asked(name=job.ref, text=args.stdin, close_stdin=args.close_stdin)
-    if (
-        args.stdin
-        and (judged := risk.judge(job.workspace, caller.actor, asked, jobs.secrets(job.workspace))).verdict != "allow"
-    ):
+    judged = risk.judge(job.workspace, caller.actor, asked, jobs.secrets(job.workspace)) if args.stdin else None
+    if judged and judged.verdict != "allow":
         with writing(caller) as write:
             # Input may answer a prompt for a password, so it is never kept.
             log_decision(write, job, "command_refused", judged.by, judged.why, f"input to: {job.command}")
-        ask = " Run it as a command of its own, which a person can approve." * (judged.verdict == "ask")
+        ask = " Run it as a command of its own, which a person can approve." if judged.verdict == "ask" else ""
         raise Forbidden(f"That input was not sent: {judged.why}.{ask}")
     with jobs.done(caller, job.workspace, "control", asked, f"Nothing was sent to {job.ref}"):
         if args.close_stdin:

@@ -18,9 +18,8 @@ def configure_workspaces(caller: Caller, args: ConfigureWorkspaces) -> Workspace
     with writing(caller) as write:
         rights(caller).require_owner("see or change the settings of workspaces", consent=bool(args.model_fields_set))
         before = current()
-        after = before.model_copy(
-            update=args.model_dump(include=args.model_fields_set & set(WorkspaceSettings.model_fields))
-        )
+        given = args.model_dump(include=args.model_fields_set & set(WorkspaceSettings.model_fields))
+        after = before.model_copy(update=given)
         for pattern in set(args.drop_rule) - set(before.rules):
             raise NotFound(f"No rule is {quoted(pattern)}. `afterchat workspace settings` shows them.")
         after.rules = {pattern: verdict for pattern, verdict in before.rules.items() if pattern not in args.drop_rule}
@@ -34,9 +33,8 @@ def configure_workspaces(caller: Caller, args: ConfigureWorkspaces) -> Workspace
         _require_sound(after)
         if changed := [name for name, value in after if value != getattr(before, name)]:
             # Only what differs from the defaults, which a later version may improve.
-            Setting.objects.update_or_create(
-                name="workspaces", defaults={"value": after.model_dump(exclude_defaults=True)}
-            )
+            stored = after.model_dump(exclude_defaults=True)
+            Setting.objects.update_or_create(name="workspaces", defaults={"value": stored})
             write.event("workspaces_configured", fields=changed, native=after.native)
         if {"network", "host_ports", "host_network"} & set(changed):
             _apply_to_live_workspaces(caller, after)
@@ -44,7 +42,7 @@ def configure_workspaces(caller: Caller, args: ConfigureWorkspaces) -> Workspace
 
 
 def _apply_to_live_workspaces(caller: Caller, settings: WorkspaceSettings) -> None:
-    """What the owner has closed must not stay open to a workspace that is already running."""
+    # What the owner has closed must not stay open to a workspace that is already running.
     for workspace in ending.live().select_related("runner"):
         if workspace.spec["executor"] == "native":
             continue

@@ -1,8 +1,8 @@
 """Secrets that can be written and bound, and never read back."""
 
 import base64
-import binascii
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -33,7 +33,8 @@ from afterchat.store.models import Actor, Credential, Job, Workspace
 def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
     """Keep a secret for workspaces, as a variable or as a file."""
     with writing(caller) as write:
-        (may := rights(caller)).require_person("add a credential")
+        may = rights(caller)
+        may.require_person("add a credential")
         if _live().filter(person__name=caller.actor, name=args.name).exists():
             raise Conflict(
                 f"You have a credential named {args.name}. `afterchat credential set {args.name}` changes it."
@@ -48,8 +49,10 @@ def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
     if args.model_fields_set == {"name"}:
         raise Invalid("Name what to change: the secret, env, file, mode, description, allow or disallow.")
     with writing(caller) as write:
-        (may := rights(caller)).require_person("change a credential")
-        ending.before_a_change_of(credential := find(may, args.name))
+        may = rights(caller)
+        may.require_person("change a credential")
+        credential = find(may, args.name)
+        ending.before_a_change_of(credential)
         _save(write, may, credential, args, "credential_updated", args.disallow)
         _pass_on(write, credential)
         return described(may, credential, write.notices)
@@ -58,8 +61,10 @@ def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
 def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
     """Erase a credential's secret."""
     with writing(caller) as write:
-        (may := rights(caller)).require_person("remove a credential")
-        erase(write, credential := find(may, args.name))
+        may = rights(caller)
+        may.require_person("remove a credential")
+        credential = find(may, args.name)
+        erase(write, credential)
         return described(may, credential, write.notices)
 
 
@@ -70,13 +75,8 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
         counts = {"credentials": _live().count(), "workspaces": ending.live().count()}
         if args.lost:
             if sealing.has_key():
-                raise Refused(
-                    say(
-                        "The key in {} is not lost. Leave {} out, to keep the credentials.",
-                        config.key_file(),
-                        Arg("lost"),
-                    )
-                )
+                state = f"The key in {config.key_file()} is not lost"
+                raise Refused(say("{}. Leave {} out, to keep the credentials.", state, Arg("lost")))
             for workspace in ending.live():
                 ending.end(write, workspace, "destroyed")
             for rescue in ending.rescues():
@@ -98,7 +98,7 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
 
 
 def _pass_on(write: Write, credential: Credential) -> None:
-    """To the live workspaces that have it."""
+    """Pass a credential's change on to the live workspaces that have it."""
     having = [one for one in ending.live().order_by("pk") if any(its["ref"] == credential.ref for its in one.bound)]
     changed = [one for one in having if ending.renew_credentials(write, one)]
     if changed:
@@ -113,16 +113,17 @@ def _live() -> QuerySet[Credential]:
 
 
 def usable(may: Rights) -> QuerySet[Credential]:
-    """An agent's are some of those of its person."""
     theirs = _live().filter(person__name=may.person).order_by("pk")
     return theirs if may.is_person else theirs.filter(allowed__name=may.caller.actor)
 
 
 def find(may: Rights, text: str) -> Credential:
-    named = Q(pk=number) if (number := workspace_refs.number_in("CRED", text)) else Q(name=text.strip().lower())
+    number = workspace_refs.number_in("CRED", text)
+    named = Q(pk=number) if number else Q(name=text.strip().lower())
     if found := usable(may).filter(named).first():
         return found
-    if len(by_variable := usable(may).filter(env=text.strip().removeprefix("$")).exclude(env="")[:2]) == 1:
+    by_variable = usable(may).filter(env=text.strip().removeprefix("$")).exclude(env="")[:2]
+    if len(by_variable) == 1:
         return by_variable[0]
     choices = ", ".join(usable(may).values_list("name", flat=True)[:40]) or "none"
     allow = f"Your person can allow one with `afterchat credential set NAME --allow {may.caller.actor}`"
@@ -137,18 +138,17 @@ def _secret(args: WithASecret) -> bytes | None:
         return args.secret.encode() if args.secret else None
     try:
         return base64.b64decode(args.secret_base64, validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise Invalid("secret_base64 is not valid base64.") from None
 
 
 def _for_a_variable(secret: bytes) -> bytes:
-    """Without what `echo` or an editor has put around it."""
-    try:
-        is_wide = secret.startswith((b"\xff\xfe", b"\xfe\xff"))
-        if "\0" not in (text := secret.decode("utf-16" if is_wide else "utf-8-sig")):
+    """Strip what `echo` or an editor has put around the secret."""
+    is_wide = secret.startswith((b"\xff\xfe", b"\xfe\xff"))
+    with suppress(UnicodeError):
+        text = secret.decode("utf-16" if is_wide else "utf-8-sig")
+        if "\0" not in text:
             return text.strip("\r\n").encode()
-    except UnicodeError:
-        pass
     raise Invalid("A variable can hold only text in UTF-8. Keep this secret as a file.")
 
 
@@ -157,19 +157,23 @@ def _save(
 ) -> None:
     if args.env or args.file:
         credential.env, credential.path = args.env or "", args.file or ""
-    credential.mode, credential.updated_at = args.mode or credential.mode, write.now
+    credential.mode = args.mode or credential.mode
+    credential.updated_at = write.now
     credential.description = args.description or credential.description
     sealing.require_key()
-    secret = given if (given := _secret(args)) is not None else sealing.unseal(credential.sealed)
-    secret = _for_a_variable(secret) if credential.env else secret
+    secret = _secret(args)
+    if secret is None:
+        secret = sealing.unseal(credential.sealed)
+    if credential.env:
+        secret = _for_a_variable(secret)
     if not masking.SHORTEST <= len(secret.strip()) <= len(secret) <= limits.SECRET_BYTES:
         raise Invalid(f"A secret has from {masking.SHORTEST} bytes, so that it can be masked, to 64 KB.")
     credential.description = masking.masked(credential.description, [secret])
     credential.sealed = sealing.seal(secret)
     credential.save()
-    allowed, disallowed = ([_agent(may, name) for name in names] for names in (args.allow, disallow))
+    allowed = [_agent(may, name) for name in args.allow]
     credential.allowed.add(*allowed)
-    credential.allowed.remove(*disallowed)
+    credential.allowed.remove(*(_agent(may, name) for name in disallow))
     for agent in (one for one in allowed if not one.executes):
         write.notices.append(f"To use it, {agent.name} also needs `afterchat agent grant {agent.name} --exec`.")
     changed = {name.removesuffix("_base64") for name in args.model_fields_set} - {"name", "allow", "disallow"}
@@ -184,16 +188,17 @@ def _agent(may: Rights, name: str) -> Actor:
 
 def erase(write: Write, credential: Credential) -> None:
     ending.before_a_change_of(credential)
-    credential.sealed, credential.updated_at = "", write.now
+    credential.sealed = ""
+    credential.updated_at = write.now
     credential.save()
     credential.allowed.clear()
     write.event("credential_removed", credential=credential.ref)
     _pass_on(write, credential)
 
 
-def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Credential]:
-    """Those that a person names in an agent's rights."""
-    if (names := list(names)) and agent.person_id != may.person:
+def granted(may: Rights, agent: Actor, names: list[str]) -> list[Credential]:
+    """Find the credentials that a person names in an agent's rights."""
+    if names and agent.person_id != may.person:
         raise Forbidden(f"Only {agent.person_id} can say which of their credentials {agent.name} may use.")
     return [find(may, name) for name in names]
 

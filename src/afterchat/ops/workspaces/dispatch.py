@@ -11,49 +11,41 @@ from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound, Unavailable
 from afterchat.ops.workspaces import ending, jobs, output, presence, secrets, unpushed_work, waiting
 from afterchat.schemas.base import UNSTORABLE
-from afterchat.schemas.runners import (
-    POLL_S,
-    Asked,
-    Binding,
-    Calling,
-    Ending,
-    Order,
-    Orders,
-    Poll,
-    Report,
-    Spec,
-    Taken,
-)
+from afterchat.schemas.runners import POLL_S, Asked, Binding, Calling, Ending, Order, Orders, Poll, Report, Spec, Taken
 from afterchat.store import engine
 from afterchat.store.models import Job, Workspace
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.prepared import Prepared
 
 # With the runner's process in the same statement, so that one that has been replaced is never handed a job.
-_QUEUED = Prepared(
-    Job.objects.filter(state="queued", workspace__runner=Slot("runner"), workspace__runner__process=Slot("process"))
-    .order_by("pk")
-    .values_list("pk")
+_queued_jobs = Prepared(
+    lambda runner, process: (
+        Job.objects.filter(state="queued", workspace__runner=runner, workspace__runner__process=process)
+        .order_by("pk")
+        .values_list("pk")
+    )
 )
-_WORKSPACE = Prepared(Workspace.objects.filter(pk=Slot("pk")))
 _MOST_ORDERS = 8
 # Another process's job is seen only by looking. While there is work, that is done often.
-_BUSY_FOR_S, _BUSY_PAUSE_S, _IDLE_PAUSE_S = 120, 0.008, 0.2
+_BUSY_FOR_S = 120
+_BUSY_PAUSE_S, _IDLE_PAUSE_S = 0.008, 0.2
 _STALE = timedelta(minutes=1)
 _NEVER_STARTED = "It never started: its runner was out of reach, and it is too late to run it unasked."
 _last_order: dict[int, float] = {}
 
 
 def poll(calling: Calling, said: Poll) -> Orders:
-    presence.beat(runner := calling.runner)
+    runner = calling.runner
+    presence.beat(runner)
     in_hand = set(said.in_hand)
 
     def look() -> list[int] | bool:
         presence.require_latest(calling)
-        queued = _QUEUED.rows(runner=runner, process=calling.process)
+        queued = _queued_jobs(runner, calling.process)
         return waiting.closing.is_set() or [pk for (pk,) in queued if pk not in in_hand][:_MOST_ORDERS]
 
     is_busy = time.monotonic() - _last_order.get(runner, -_BUSY_FOR_S) < _BUSY_FOR_S
-    if not isinstance(due := waiting.until(look, POLL_S, _BUSY_PAUSE_S if is_busy else _IDLE_PAUSE_S), list) or not due:
+    due = waiting.until(look, POLL_S, _BUSY_PAUSE_S if is_busy else _IDLE_PAUSE_S)
+    if not due or not isinstance(due, list):
         return Orders(orders=[])
     _last_order[runner] = time.monotonic()
     found = (job for job in map(jobs.by_number, due) if job and job.state == "queued")
@@ -61,7 +53,7 @@ def poll(calling: Calling, said: Poll) -> Orders:
 
 
 def _order(job: Job) -> Order | None:
-    [workspace] = _WORKSPACE.objects(pk=job.workspace_id)
+    workspace = job.workspace
     if job.kind not in ("open", "rebind", *ending.LAST_JOBS) and timezone.now() - job.queued_at > _STALE:
         Job.objects.filter(pk=job.pk, state="queued").update(state="lost", sealed="", detail=_NEVER_STARTED)
         waiting.changed()
@@ -89,7 +81,8 @@ def _asked(job: Job, workspace: Workspace) -> tuple[Asked, list[Binding]]:
         if job.kind != "rescue":
             raise
         # Its processes must end without the key too, and the runner may remember the secrets.
-        bindings, wanted.are_secrets_lost = [], True
+        bindings = []
+        wanted.are_secrets_lost = True
     return Asked(text=wanted.model_dump_json()), bindings
 
 
@@ -108,17 +101,18 @@ def source_of(runner: int, pk: int) -> tuple[Caller, str]:
 def report(calling: Calling, said: Report) -> Taken:
     with transaction.atomic():
         unended = Job.objects.filter(workspace__runner=calling.runner, state__in=("queued", "running"))
-        if not (job := unended.select_for_update(of=["self"]).defer("sealed", "command").filter(pk=said.job).first()):
+        job = unended.select_for_update(of=["self"]).defer("sealed", "command").filter(pk=said.job).first()
+        if not job:
             return Taken(is_wanted=False)
-        if job.kind == "run" or (
-            job.kind in ("read", *unpushed_work.KINDS) and job.size < 2 * limits.WORKSPACE_FILE_BYTES
-        ):
+        sends_a_file = job.kind in ("read", *unpushed_work.KINDS)
+        if job.kind == "run" or (sends_a_file and job.size < 2 * limits.WORKSPACE_FILE_BYTES):
             output.append(job, said.offset, said.data)
         job.state, job.sealed = "running", ""
         told = said.ending
         if told and job.kind not in unpushed_work.KINDS:
             job.state, job.exit_code, job.duration_ms = told.state, told.exit_code, told.duration_ms
-            job.detail, job.facts = UNSTORABLE.sub("", told.detail[:2000]), job.facts | told.facts
+            job.detail = UNSTORABLE.sub("", told.detail[:2000])
+            job.facts |= told.facts
         # The end of an opening is saved last, so that whoever waits for it finds the workspace as it then is.
         if job.kind in ("close", "rebind") and job.state == "exited":
             job.delete()

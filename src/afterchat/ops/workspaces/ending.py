@@ -26,7 +26,7 @@ def live() -> QuerySet[Workspace]:
 
 
 def rescues() -> QuerySet[Job]:
-    """One for each ended workspace whose files are still needed."""
+    """Select the rescue jobs: one for each ended workspace whose files are still needed."""
     return Job.objects.filter(kind="rescue")
 
 
@@ -36,13 +36,15 @@ def end(write: Write, workspace: Workspace, state: str, *, discard: bool = False
     # Such a one has only the user's folders, which stay.
     is_all_the_users = now.spec.get("directory") and now.spec["executor"] == "native"
     may_hold_work = now.changes > 0 and state != "failed" and not is_all_the_users and not discard
-    workspace.sealed, facts = "", {}
+    workspace.sealed = ""
+    facts = {}
     if may_hold_work:
         facts = {"leftovers": now.leftovers, "task": _task_of(now)}
         workspace.sealed = now.sealed
         with suppress(Unavailable):  # Without the key they cannot be sorted, and cannot be read either.
             workspace.sealed = secrets.at_the_end(now)
-    workspace.state, workspace.leftovers = state, {}
+    workspace.state = state
+    workspace.leftovers = {}
     workspace.save(update_fields=["state", "sealed", "leftovers"])
     delete_jobs(workspace)
     write.event("workspace_ended", workspace.project_id, workspace=workspace.ref, why=state)
@@ -51,7 +53,7 @@ def end(write: Write, workspace: Workspace, state: str, *, discard: bool = False
 
 
 def _task_of(workspace: Workspace) -> int | None:
-    """The latest that was finished in it, or that its creator held while working there."""
+    """Find the latest task that was finished in the workspace, or that its creator held while working there."""
     last_used = workspace.jobs.order_by("pk").values_list("created_at", flat=True).last() or timezone.now()
     is_open = Q(ending="") | Q(ending__in=("handover", "partial", "blocked"), seen_at__gte=workspace.created_at)
     held = is_open & Q(actor=workspace.creator_id, started_at__lte=last_used)
@@ -75,7 +77,7 @@ def let_go(workspace: Workspace, actor: str) -> None:
 
 
 def try_again(jobs: QuerySet[Job]) -> None:
-    """Each rescue is replaced by a new job, so that nothing that is reported of the old one counts."""
+    """Replace each rescue by a new job, so that nothing that is reported of the old one counts."""
     for job in jobs.filter(kind="rescue").exclude(workspace__runner__state="revoked").select_for_update(of=["self"]):
         job.delete()
         Job.objects.create(workspace_id=job.workspace_id, kind="rescue", actor=job.actor, facts=job.facts)
@@ -120,7 +122,7 @@ def give_up_on_revoked_runners() -> None:
 
 
 def renew_credentials(write: Write, workspace: Workspace) -> bool:
-    """Returns whether any has changed, in which case the runner ends the processes that had the old ones."""
+    """Renew a workspace's credentials, and return whether any changed. The runner then ends the processes there."""
     if not (now := live().select_for_update().filter(pk=workspace.pk).first()):
         return False
     try:

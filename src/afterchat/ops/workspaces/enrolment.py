@@ -2,7 +2,6 @@
 
 import secrets
 from datetime import timedelta
-from itertools import chain, count
 from uuid import UUID
 
 from django.utils import timezone
@@ -10,11 +9,12 @@ from django.utils import timezone
 from afterchat.domain import limits
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import Conflict, Refused, Unauthorized
+from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import ending, runners, waiting
 from afterchat.schemas.runners import Enrol, Enrolled
 from afterchat.schemas.workspaces import OPEN_STATES, EnrollRunner, Invitation, RenameRunner, RevokeRunner, RunnerOut
-from afterchat.store.ledger import writing
+from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Job, Runner, Token
 
 _INVITED_FOR = timedelta(seconds=limits.ENROLMENT_S)
@@ -25,7 +25,8 @@ def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
     """Get a token with which a machine of yours becomes a runner. It works once, for ten minutes."""
     token = f"afe_{secrets.token_urlsafe(24)}"
     with writing(caller) as write:
-        (may := rights(caller)).require_person("enrol a runner")
+        may = rights(caller)
+        may.require_person("enrol a runner")
         may.require_exec()
         runner = runners.unrevoked().filter(person__name=may.person, name=args.name).first()
         runner = runner or Runner(name=args.name, person_id=may.person, state="stopped")
@@ -43,17 +44,15 @@ def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
 
 
 def enroll(said: Enrol) -> Enrolled:
-    """The machine has made its identity itself, so a reply that is lost loses nothing, and it can ask again."""
+    """Enrol a machine with the identity that it made itself, so that it can ask again if the reply is lost."""
     invited = runners.unrevoked().filter(invitation=Token.digest_of(said.token))
     fresh = invited.filter(invited_at__gt=timezone.now() - _INVITED_FOR)
     if runner := fresh.first():
         with writing(Caller(runner.person_id or "", "runner")) as write:
-            if fresh.update(
-                former_digest=runner.digest, digest=said.digest, invited_at=None, process="", state="stopped"
-            ):
+            changes = {"former_digest": runner.digest, "digest": said.digest, "invited_at": None}
+            if fresh.update(**changes, process="", state="stopped"):
                 write.event("runner_enrolled", runner=runner.ref)
-                for workspace in ending.live().filter(runner=runner):
-                    ending.end(write, workspace, "revoked")
+                _end_workspaces(write, runner)
                 waiting.changed()
     if not (runner := invited.filter(digest=said.digest, invited_at=None).first()):
         raise Unauthorized("That token is used, expired or mistyped. `afterchat runner enroll NAME` prints a new one.")
@@ -61,11 +60,11 @@ def enroll(said: Enrol) -> Enrolled:
 
 
 def enrol_own(uuid: UUID) -> str:
-    """For the runner of a server's own machine, at each start. Its token lives only in that process."""
+    """Enrol the runner of a server's own machine, at each start. Its token lives only in that process."""
     token = f"afr_{secrets.token_urlsafe(32)}"
     with writing(Caller(OWNER, "afterchat")):
         taken = set(Runner.objects.filter(person=None).values_list("name", flat=True))
-        name = next(one for one in chain(["server"], (f"server-{n}" for n in count(2))) if one not in taken)
+        name = next(one for one in lookup.numbered("server") if one not in taken)
         now = {"digest": Token.digest_of(token), "state": "starting", "seen_at": timezone.now()}
         Runner.objects.update_or_create(uuid=uuid, defaults=now, create_defaults=now | {"name": name})
     return token
@@ -88,20 +87,15 @@ def revoke_runner(caller: Caller, args: RevokeRunner) -> RunnerOut:
     with writing(caller) as write:
         runner = _managed(rights(caller), args.name, "revoke a runner")
         runner.allowed.clear()
-        for workspace in ending.live().filter(runner=runner):
-            ending.end(write, workspace, "revoked")
+        _end_workspaces(write, runner)
     # Once it is revoked, nothing that it sends is taken.
     unended = Job.objects.filter(workspace__runner=runner, state__in=OPEN_STATES)
     if runners.is_online(runner):
         waiting.until(lambda: not unended.exists(), _LAST_CHANCE_S)
     with writing(caller) as write:
         runner = _managed(rights(caller), runner.ref, "revoke a runner")
-        runner.state = "revoked"
-        runner.save(update_fields=["state"])
-        runner.allowed.clear()
-        write.event("runner_revoked", runner=runner.ref)
-        for workspace in ending.live().filter(runner=runner):
-            ending.end(write, workspace, "revoked")
+        shut_out(write, runner)
+        _end_workspaces(write, runner)
         Job.objects.filter(workspace__runner=runner).exclude(kind="rescue").delete()
         ending.give_up_on_revoked_runners()
         waiting.changed()
@@ -111,8 +105,21 @@ def revoke_runner(caller: Caller, args: RevokeRunner) -> RunnerOut:
         return result
 
 
+def shut_out(write: Write, runner: Runner) -> None:
+    runner.state = "revoked"
+    runner.save(update_fields=["state"])
+    runner.allowed.clear()
+    write.event("runner_revoked", runner=runner.ref)
+
+
+def _end_workspaces(write: Write, runner: Runner) -> None:
+    for workspace in ending.live().filter(runner=runner):
+        ending.end(write, workspace, "revoked")
+
+
 def _managed(may: Rights, name: str, deed: str) -> Runner:
     may.require_person(deed)
-    if not (runner := runners.find(may, name)).person_id:
+    runner = runners.find(may, name)
+    if not runner.person_id:
         raise Refused(f"{runner.name} is the server's own. `afterchat serve --no-runner` goes without it.")
     return runner

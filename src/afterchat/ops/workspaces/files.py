@@ -25,36 +25,33 @@ _READ_S = 30
 
 def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
     """Write a text, or a stored file, to a path in a workspace."""
-    workspace = finding.workspace(may := rights(caller), args.workspace)
+    may = rights(caller)
+    workspace = finding.workspace(may, args.workspace)
     consent.require_to_use(may, workspace)
     commands.require_executor(workspace)
     asked = to_write(may, args)
     asked.path = commands.path_in(workspace, asked.path)
     with jobs.done(caller, workspace, "write", asked, f"{workspace.ref}:{asked.path} was not written") as job:
-        return Written(
-            ref=f"{workspace.ref}:{job.facts['path']}", size=job.facts["size"], replaced=job.facts["replaced"]
-        )
+        facts = job.facts
+        return Written(ref=f"{workspace.ref}:{facts['path']}", size=facts["size"], replaced=facts["replaced"])
 
 
 def to_write(may: Rights, seed: Seed) -> Asked:
     if not seed.source:
-        if len((text := seed.text or "").encode()) > limits.INLINE_BYTES:
+        text = seed.text or ""
+        if len(text.encode()) > limits.INLINE_BYTES:
             raise TooLarge(f"That is over the limit of {limits.in_words(limits.INLINE_BYTES)} for text. Pass source.")
         if (seed.path or "").endswith("/"):
             raise Refused(f"{seed.path} is a folder. Name a file in it.")
         return Asked(path=seed.path or "", text=text)
     if workspace_refs.parse(seed.source):
-        raise Refused(
-            say(
-                "{} takes a stored file. Copy within a workspace with {}; from another, save it with {}.",
-                Arg("source"),
-                Op("exec"),
-                Op("create_file"),
-            )
-        )
+        how = say("Copy within a workspace with {}; from another, save it with {}.", Op("exec"), Op("create_file"))
+        raise Refused(say("{} takes a stored file. {}", Arg("source"), how))
     record, part = members.whole(may, seed.source)
-    name, path = file_name(part.name) if part else record.title, seed.path or "./"
-    return Asked(path=posixpath.join(path, name) if path.endswith("/") or path == "." else path, source=seed.source)
+    path = seed.path or "./"
+    if path.endswith("/") or path == ".":
+        path = posixpath.join(path, file_name(part.name) if part else record.title)
+    return Asked(path=path, source=seed.source)
 
 
 @dataclass
@@ -71,31 +68,23 @@ class Taken:
 
 @contextmanager
 def taken(may: Rights, text: str, most_bytes: int = limits.WORKSPACE_FILE_BYTES) -> Iterator[Taken]:
-    """A file, a command's output, or the whole transcript."""
-    workspace, place = finding.workspace(may, text), workspace_refs.parse(text)
+    """Take a file, a command's output, or the whole transcript out of a workspace."""
+    workspace = finding.workspace(may, text)
+    place = workspace_refs.parse(text)
     where = f"{workspace.spec['executor']} on {workspace.runner.ref}"
     if place and place.path:
         commands.require_executor(workspace)
-        asked, failure = Asked(path=place.path, most_bytes=most_bytes), f"{workspace.ref}:{place.path} cannot be read"
+        asked = Asked(path=place.path, most_bytes=most_bytes)
+        failure = f"{workspace.ref}:{place.path} cannot be read"
         with jobs.done(may.caller, workspace, "read", asked, failure, _READ_S) as job:
-            ref, notices = (
-                f"{workspace.ref}:{job.facts['path']}",
-                ["A secret in it is masked as ***."] * job.facts["is_masked"],
-            )
-            pieces = _all_of(job)
-            yield Taken(
-                ref,
-                file_name(job.facts["path"]),
-                "workspace",
-                f"{ref} ({where})",
-                pieces,
-                job.facts["is_folder"],
-                notices,
-            )
+            ref = f"{workspace.ref}:{job.facts['path']}"
+            name = file_name(job.facts["path"])
+            notices = ["A secret in it is masked as ***."] if job.facts["is_masked"] else []
+            yield Taken(ref, name, "workspace", f"{ref} ({where})", _all_of(job), job.facts["is_folder"], notices)
     elif place and place.command:
         job = finding.command(workspace, text)
         origin = f"{job.command[:1500]} ({job.ref}, {where}, {_ending(job)})"
-        notices = ["It has not ended, so this is its output so far."] * (job.state in OPEN_STATES)
+        notices = ["It has not ended, so this is its output so far."] if job.state in OPEN_STATES else []
         if missing := job.size - output.kept_bytes(job):
             notices.append(
                 f"{limits.in_words(missing)} of its output were not kept; a line says where. Send such to a file."
@@ -120,12 +109,12 @@ def _ending(job: Job) -> str:
 
 
 def record_of(job: Job) -> Iterator[bytes]:
-    last = b"\n"
     heading = f"[{job.ref} by {job.actor}, {job.created_at:%Y-%m-%d %H:%M:%S} UTC, in {job.cwd}]\n$ {job.command}\n"
     for piece in filter(None, chain([heading.encode()], output.whole(job))):
-        yield (last := piece)
-    detail = f": {job.detail}" * bool(job.detail)
-    yield b"\n" * (not last.endswith(b"\n")) + f"[{_ending(job)}, {job.duration_ms / 1000:.1f} s{detail}]\n\n".encode()
+        yield piece
+    line_end = "" if piece.endswith(b"\n") else "\n"
+    detail = f": {job.detail}" if job.detail else ""
+    yield f"{line_end}[{_ending(job)}, {job.duration_ms / 1000:.1f} s{detail}]\n\n".encode()
 
 
 def _transcript(workspace: Workspace) -> Iterator[bytes]:

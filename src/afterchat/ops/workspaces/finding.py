@@ -1,7 +1,6 @@
 """From a ref to a workspace or a command. Another's answers like one that does not exist."""
 
 from datetime import datetime
-from typing import cast
 
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
@@ -13,11 +12,7 @@ from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import ending, runners
 from afterchat.store.models import Job, Workspace
-from afterchat.store.prepared import Prepared, Slot
 
-_OF_AN_ACTOR = Prepared(
-    Workspace.objects.filter(Q(creator=Slot("name")) | Q(creator__person=Slot("name")), pk=Slot("pk"))
-)
 _ENDED = {
     "destroyed": "was destroyed",
     "expired": "has expired",
@@ -39,16 +34,18 @@ def has_files_left() -> Q:
 
 
 def state_of(workspace: Workspace) -> str:
-    """It has expired at its time, whether or not a runner has been there to clear it away."""
+    # It has expired at its time, whether or not a runner has been there to clear it away.
     return "expired" if workspace.state in ending.LIVE and workspace.expires_at <= timezone.now() else workspace.state
 
 
 def any_workspace(may: Rights, text: str) -> Workspace:
     place = workspace_refs.parse(text)
-    for found in _OF_AN_ACTOR.objects(pk=place.number, name=may.caller.actor) if place else ():
-        if may.reads(found.project_id) and found.state in ending.LIVE:
-            found.runner = runners.by_number(found.runner_id)
-            return cast(Workspace, found)
+    if place:
+        name = may.caller.actor
+        own = Workspace.objects.filter(Q(creator=name) | Q(creator__person=name), pk=place.number)
+        for found in own.select_related("runner"):
+            if may.reads(found.project_id) and found.state in ending.LIVE:
+                return found
     if place and (ended := visible(may).filter(pk=place.number).first()):
         return ended
     live = visible(may).filter(state__in=ending.LIVE, expires_at__gt=timezone.now()).order_by("pk")
@@ -58,12 +55,13 @@ def any_workspace(may: Rights, text: str) -> Workspace:
 
 
 def ref_meant(may: Rights, text: str) -> str | None:
-    """If it is of something in a workspace. A bare path is in the caller's only one."""
+    """Give the ref if the text names something in a workspace. A bare path is in the caller's only one."""
     if workspace_refs.parse(text.partition("#")[0]):
         return text
     if not (may.executes and text.startswith(("/workspace/", "./"))):
         return None
-    if len(mine := _own(may)[:2]) != 1:
+    mine = _own(may)[:2]
+    if len(mine) != 1:
         raise NotFound("Put a workspace's ref before that path, as in WS-2:src/a.py.")
     return f"{mine[0].ref}:{text}"
 
@@ -77,39 +75,33 @@ def used_since(may: Rights, project: str, moment: datetime) -> Workspace | None:
 
 
 def workspace(may: Rights, text: str) -> Workspace:
-    """One that the caller may use now."""
+    """Find a workspace that the caller may use now."""
     may.require_exec()
-    may.require_write((found := any_workspace(may, text)).project_id)
+    found = any_workspace(may, text)
+    may.require_write(found.project_id)
     require_live(found)
     runners.require_use(may, found.runner)
     return found
 
 
 def require_live(found: Workspace) -> None:
-    if (state := state_of(found)) == "failed":
+    state = state_of(found)
+    if state == "failed":
         raise Refused(f"{found.ref} could not be made: {found.facts.get('detail')}.")
     if state not in ending.LIVE:
-        raise Refused(
-            say(
-                "{} {}. {} to see what is kept of its unpushed work, or make another with {}.",
-                found.ref,
-                _ENDED[state],
-                PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`"),
-                Op("create_workspace"),
-            )
-        )
+        look = PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`")
+        how = say("{} to see what is kept of its unpushed work, or make another with {}.", look, Op("create_workspace"))
+        raise Refused(say("{} {}. {}", found.ref, _ENDED[state], how))
 
 
 def command(found: Workspace, text: str) -> Job:
-    """A workspace's ref stands for its last command."""
+    # A workspace's ref stands for its last command.
     place = workspace_refs.parse(text)
     number = place and (place.command or found.last_command)
     if not (job := found.jobs.filter(number=number or 0).defer("sealed").first()):
-        latest = (
-            f"The latest is {found.ref}.{found.last_command}."
-            if found.last_command
-            else say("Run one with {}.", Op("exec"))
-        )
+        latest: str = say("Run one with {}.", Op("exec"))
+        if found.last_command:
+            latest = f"The latest is {found.ref}.{found.last_command}."
         raise NotFound(say("{} has no such command. {}", found.ref, latest))
     job.workspace = found
     return job

@@ -17,13 +17,11 @@ from afterchat.ops.workspaces.secrets import bindings
 from afterchat.schemas.runners import Asked, Kind
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store import hashing, sealing
-from afterchat.store.models import Job, Workspace
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.models import Job, Runner, Workspace
+from afterchat.store.prepared import Prepared
 
 _LISTEN_S = 3
-_BY_NUMBER = Prepared(Job.objects.filter(pk=Slot("pk")))
-_OPEN_KINDS = Prepared(Job.objects.filter(state__in=OPEN_STATES, workspace=Slot("pk")).values_list("kind"))
-_PROGRESS = Prepared(Job.objects.filter(pk=Slot("pk")).values_list("state", "size"))
+_progress = Prepared(lambda pk: Job.objects.filter(pk=pk).values_list("state", "size"))
 
 
 def secrets(workspace: Workspace, *more: str) -> list[bytes]:
@@ -39,13 +37,14 @@ def request_key(caller: Caller) -> str:
 
 
 def repeated(caller: Caller, workspace: Workspace, kind: Kind) -> Job | None:
-    """What the same request has left before. A command must not run again because its answer was lost."""
-    return workspace.jobs.filter(request_key=key, kind=kind).first() if (key := request_key(caller)) else None
+    """Find the job that the same request has left before. A command must not run again because its answer was lost."""
+    key = request_key(caller)
+    return workspace.jobs.filter(request_key=key, kind=kind).first() if key else None
 
 
 @contextmanager
 def changing(workspace: Workspace, *, files: bool = True) -> Iterator[None]:
-    """With the workspace's row locked, so that it cannot end meanwhile."""
+    """Lock the workspace's row, so that it cannot end meanwhile."""
     with transaction.atomic():
         if not ending.live().filter(pk=workspace.pk).update(changes=F("changes") + int(files)):
             workspace.refresh_from_db()
@@ -54,21 +53,21 @@ def changing(workspace: Workspace, *, files: bool = True) -> Iterator[None]:
 
 
 def add(caller: Caller, workspace: Workspace, kind: Kind, asked: Asked, **more: Any) -> Job:
-    """Call it while `changing`."""
-    sealed = (
-        "" if more.get("state") == "refused" else sealing.seal(asked.model_dump_json(exclude_defaults=True).encode())
-    )
+    """Leave a job for the runner. Call it while `changing`."""
+    sealed = ""
+    if more.get("state") != "refused":
+        sealed = sealing.seal(asked.model_dump_json(exclude_defaults=True).encode())
     waiting.changed()
     return Job.objects.create(workspace=workspace, kind=kind, actor=caller.actor, sealed=sealed, **more)
 
 
 def progress(job: Job) -> tuple[str, int]:
-    """Its state, and the size of its output. A job goes with its workspace."""
-    return next(iter(_PROGRESS.rows(pk=job.pk)), ("gone", 0))
+    """Give the job's state, and the size of its output. A job goes with its workspace."""
+    return next(iter(_progress(job.pk)), ("gone", 0))
 
 
 def open_kinds(workspace: Workspace) -> set[str]:
-    return {kind for (kind,) in _OPEN_KINDS.rows(pk=workspace.pk)}
+    return set(workspace.jobs.filter(state__in=OPEN_STATES).values_list("kind", flat=True))
 
 
 def has_ended(job: Job) -> bool:
@@ -76,13 +75,16 @@ def has_ended(job: Job) -> bool:
 
 
 def wait(workspace: Workspace, look: Callable[[], bool], seconds: float) -> bool:
-    """No longer than its runner is heard from."""
+    """Wait for `look` to be true, but no longer than the runner is heard from."""
     deadline = time.monotonic() + seconds
-    while not (found := waiting.until(look, min(left := deadline - time.monotonic(), _LISTEN_S))) and left > _LISTEN_S:
-        workspace.runner = runners.by_number(workspace.runner_id)
+    while True:
+        left = deadline - time.monotonic()
+        found = waiting.until(look, min(left, _LISTEN_S))
+        if found or left <= _LISTEN_S:
+            return found
+        workspace.runner = Runner.objects.get(pk=workspace.runner_id)
         if not (runners.is_online(workspace.runner) or runners.is_online(workspace.runner, "starting")):
-            break
-    return found
+            return False
 
 
 def reloaded(job: Job) -> Job:
@@ -91,12 +93,12 @@ def reloaded(job: Job) -> Job:
         finding.require_live(job.workspace)
         raise Refused("Another call has just taken this result. Try again.")
     now.workspace = job.workspace
-    now.workspace.runner = runners.by_number(job.workspace.runner_id)
+    now.workspace.runner = Runner.objects.get(pk=job.workspace.runner_id)
     return now
 
 
 def by_number(pk: int) -> Job | None:
-    return next(iter(_BY_NUMBER.objects(pk=pk)), None)
+    return Job.objects.filter(pk=pk).first()
 
 
 @contextmanager
@@ -108,19 +110,19 @@ def done(
     failure: str,
     seconds: float = limits.MOST_EXEC_WAIT_S,
 ) -> Iterator[Job]:
-    """A job that its caller needs the end of, and that is gone after the block."""
+    """Run a job to its end, and delete it after the block."""
     runners.require_online(workspace.runner)
     with changing(workspace, files=kind in ("write", "control")):
         key = request_key(caller) if kind == "control" else ""
-        job = (repeated(caller, workspace, kind) if key else None) or add(
-            caller, workspace, kind, asked, request_key=key
-        )
+        earlier = repeated(caller, workspace, kind) if key else None
+        job = earlier or add(caller, workspace, kind, asked, request_key=key)
     try:
         if not wait(workspace, lambda: has_ended(job), seconds):
             late = f"Its runner did not finish in {seconds:.0f} s."
             why = late if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner)
             raise Offline(say("{}, as far as is known. {} Look whether it was done all the same.", failure, why))
-        require_success(job := reloaded(job), failure)
+        job = reloaded(job)
+        require_success(job, failure)
         yield job
     finally:
         if not key:
@@ -131,6 +133,5 @@ def done(
 
 def require_success(job: Job, failure: str) -> None:
     if job.state != "exited":
-        raise (NotFound if job.facts.get("is_missing") else Refused)(
-            f"{failure}: {job.detail.rstrip('.') or job.state}."
-        )
+        error = NotFound if job.facts.get("is_missing") else Refused
+        raise error(f"{failure}: {job.detail.rstrip('.') or job.state}.")

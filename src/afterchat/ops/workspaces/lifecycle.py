@@ -35,24 +35,26 @@ _START_S = 20
 
 def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
     """Make a temporary workspace on a runner, with credentials and files."""
-    deadline, may = time.monotonic() + _START_S, rights(caller)
+    deadline = time.monotonic() + _START_S
+    may = rights(caller)
     may.require_exec()
     lookup.project_to_write(may, args.project)
     seeds = [files.to_write(may, seed) for seed in args.files]
     runner = runners.chosen(may, args.runner, args.directory)
     executor = runners.executor(runner, args.executor)
     with writing(caller) as write:
-        (may := rights(caller)).require_exec()
+        may = rights(caller)
+        may.require_exec()
         key = jobs.request_key(caller)
-        if not (workspace := finding.visible(may).filter(request_key=key).first() if key else None):
+        workspace = finding.visible(may).filter(request_key=key).first() if key else None
+        if not workspace:
             workspace = _new(write, may, args, runner, executor)
             jobs.add(caller, workspace, "open", Asked())
             for seed in seeds:
                 seed.only_if_new = bool(args.directory)
                 jobs.add(caller, workspace, "write", seed, cwd=seed.path)
-    is_done = jobs.wait(
-        workspace, lambda: not {"open", "write"} & jobs.open_kinds(workspace), deadline - time.monotonic()
-    )
+    seconds = deadline - time.monotonic()
+    is_done = jobs.wait(workspace, lambda: not {"open", "write"} & jobs.open_kinds(workspace), seconds)
     workspace.refresh_from_db()
     finding.require_live(workspace)
     if args.directory and is_done and not workspace.last_command:
@@ -69,12 +71,15 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
 
 
 def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, executor: Executor) -> Workspace:
-    ours, name = settings.current(), may.caller.actor
-    if len(held := ending.live().filter(creator__name=name, expires_at__gt=write.now).order_by("pk")) >= ours.quota:
+    ours = settings.current()
+    name = may.caller.actor
+    held = ending.live().filter(creator__name=name, expires_at__gt=write.now).order_by("pk")
+    if len(held) >= ours.quota:
         named = ", ".join(one.ref for one in held[:20]) or "none"
         raise Refused(f"You may have {ours.quota} workspaces at a time. Use or destroy one of yours: {named}.")
     _require_no_backlog(name, ours.quota - len(held))
-    runners.require_use(may, runner := runners.find(may, runner.ref))
+    runner = runners.find(may, runner.ref)
+    runners.require_use(may, runner)
     # The server's owner has no say over what a person's own account may reach.
     ours.network |= bool(runner.person_id) and executor == "native"
     if args.network and not ours.network:
@@ -84,14 +89,16 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         raise Refused("native is no sandbox, so its network cannot be turned off. Use sandbox or container.")
     chosen = list(dict.fromkeys(credentials.find(may, text) for text in args.credentials))
     sealing.require_key()
+    spec = ours.model_dump(include={"image", "memory_mb", "cpus", "pids", "disk_mb"})
+    if not runner.person_id:
+        spec |= ours.model_dump(include={"host_ports", "host_network"})
+    spec |= {"executor": executor, "network": network, "directory": args.directory or ""}
+    spec["env"] = {} if runner.person_id else ours.env
     workspace = Workspace.objects.create(
         project=lookup.project_to_write(may, args.project),
         creator_id=name,
         runner=runner,
-        spec=ours.model_dump(include={"image", "memory_mb", "cpus", "pids", "disk_mb"})
-        | ({} if runner.person_id else ours.model_dump(include={"host_ports", "host_network"}))
-        | {"executor": executor, "network": network, "directory": args.directory or ""}
-        | {"env": {} if runner.person_id else ours.env},
+        spec=spec,
         bound=[secrets.bound(one).model_dump() for one in chosen],
         sealed=_snapshot(chosen),
         request_key=jobs.request_key(may.caller),
@@ -99,18 +106,13 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         expires_at=write.now + timedelta(minutes=args.ttl_minutes or limits.WORKSPACE_MINUTES),
     )
     consent.require_to_use(may, workspace)
-    facts: dict[str, Any] = {
-        "workspace": workspace.ref,
-        "executor": executor,
-        "runner": runner.ref,
-        "credentials": [one.ref for one in chosen],
-    }
-    write.event("workspace_created", workspace.project_id, **facts)
+    facts: dict[str, Any] = {"workspace": workspace.ref, "executor": executor, "runner": runner.ref}
+    write.event("workspace_created", workspace.project_id, **facts, credentials=[one.ref for one in chosen])
     return workspace
 
 
 def _require_no_backlog(name: str, room: int) -> None:
-    """Files that could not be kept take a runner's disk as a live workspace's do."""
+    # Files that could not be kept take a runner's disk as a live workspace's do.
     failed = ending.rescues().filter(state="failed", workspace__creator__name=name)
     numbers = failed.exclude(workspace__runner__state="revoked").order_by("workspace").values_list("workspace")
     if len(numbers) >= room:
@@ -132,7 +134,8 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
     """End a workspace: its processes, files, secrets and output. Its unpushed work is first kept as a file."""
     with writing(caller) as write:
         may = rights(caller)
-        if (workspace := finding.any_workspace(may, args.ref)).ref != args.ref.upper():
+        workspace = finding.any_workspace(may, args.ref)
+        if workspace.ref != args.ref.upper():
             raise Refused(f"That is a part of {workspace.ref}. To end it all, pass {workspace.ref}.")
         if args.discard and not may.is_person:
             may.require_exec()
@@ -149,10 +152,8 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
     workspace.refresh_from_db()
     result = described(may, workspace)
     if left := workspace.jobs.filter(kind="close").first():
-        later = f"its runner removes them as soon as it {_when_it_can(workspace)}"
-        result.notices.append(
-            f"Its processes and own files may still be on {workspace.runner.ref}: {left.detail or later}."
-        )
+        why = left.detail or f"its runner removes them as soon as it {_when_it_can(workspace)}"
+        result.notices.append(f"Its processes and own files may still be on {workspace.runner.ref}: {why}.")
     return result
 
 
@@ -161,7 +162,7 @@ def _when_it_can(workspace: Workspace) -> str:
 
 
 def _files_remain(workspace: Workspace, rescue: Job) -> str:
-    """Why an ended workspace's files are not removed, where they are, and what to do."""
+    """Say why an ended workspace's files are not removed, where they are, and what to do."""
     ref, runner = workspace.ref, workspace.runner
     inside = "runner/workspaces" if runner.person_id else "workspaces"
     where = f"on {runner.name} ({runner.ref}), in {inside}/{workspace.uuid.hex} of its data folder"
@@ -177,20 +178,20 @@ def _files_remain(workspace: Workspace, rescue: Job) -> str:
 
 
 def described(may: Rights, workspace: Workspace, *, with_commands: bool = False) -> WorkspaceOut:
-    state, spec = finding.state_of(workspace), workspace.spec
-    latest = workspace.jobs.exclude(number=None).defer("sealed").order_by("-number")[:_LATEST_COMMANDS]
-    is_live = state in ending.LIVE
-    rescue = None if is_live else ending.rescues().filter(workspace=workspace).first()
-    return WorkspaceOut.model_validate(
-        {name: getattr(workspace, name) for name in ("ref", "created_at", "expires_at")}
-        | {"project": workspace.project_id, "creator": workspace.creator_id, "runner": f"RN-{workspace.runner_id}"}
-        | {"executor": spec["executor"], "network": spec["network"], "state": state, "credentials": workspace.bound}
-        | {"image": spec["image"] if spec["executor"] == "container" else None}
-        | {"folder": workspace.facts.get("folder") if is_live else None}
-        | {"directory": workspace.facts.get("directory"), "is_remote": bool(workspace.runner.person_id)}
-        | {"runner_name": workspace.runner.name, "is_online": not is_live or runners.is_online(workspace.runner)}
-        | {"notices": list(workspace.facts.get("notices", [])) if is_live else []}
-        | {"kept": [] if is_live else unpushed_work.lines(may, workspace.facts.get("kept", []))}
-        | {"files_remain": _files_remain(workspace, rescue) if rescue else None}
-        | {"commands": [output.described(job) for job in latest][::-1] if with_commands and is_live else []}
-    )
+    state = finding.state_of(workspace)
+    spec, facts, runner = workspace.spec, workspace.facts, workspace.runner
+    fields = {name: getattr(workspace, name) for name in ("ref", "created_at", "expires_at")}
+    fields |= {"project": workspace.project_id, "creator": workspace.creator_id, "credentials": workspace.bound}
+    fields |= {"runner": runner.ref, "runner_name": runner.name, "is_remote": bool(runner.person_id)}
+    fields |= {"executor": spec["executor"], "network": spec["network"], "directory": facts.get("directory")}
+    fields |= {"state": state, "image": spec["image"] if spec["executor"] == "container" else None}
+    if state not in ending.LIVE:
+        rescue = ending.rescues().filter(workspace=workspace).first()
+        remain = _files_remain(workspace, rescue) if rescue else None
+        kept = unpushed_work.lines(may, facts.get("kept", []))
+        return WorkspaceOut(**fields, folder=None, is_online=True, kept=kept, files_remain=remain)
+    if with_commands:
+        latest = workspace.jobs.exclude(number=None).defer("sealed").order_by("-number")[:_LATEST_COMMANDS]
+        fields["commands"] = [output.described(job) for job in latest][::-1]
+    notices = list(facts.get("notices", []))
+    return WorkspaceOut(**fields, folder=facts.get("folder"), is_online=runners.is_online(runner), notices=notices)

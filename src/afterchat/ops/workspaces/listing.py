@@ -29,7 +29,8 @@ def listing(may: Rights, args: ListItems) -> Listing:
         with engine.unless_busy():  # Where no server runs, nothing else may have noticed an expiry.
             ending.end_what_is_due()
         # They are few, and one that is in another project counts against the quota all the same.
-        project, filters = lookup.project_to_read(may, args.project or "ALL"), [f"status {', '.join(args.status)}"]
+        project = lookup.project_to_read(may, args.project or "ALL")
+        filters = [f"status {', '.join(args.status)}"]
         matching = finding.visible(may).filter(Q(project=project) if project else Q())
         describe = partial(lifecycle.described, may)
         # One whose files are still needed stays in sight until that is settled.
@@ -53,7 +54,7 @@ def listing(may: Rights, args: ListItems) -> Listing:
 
 
 def one(may: Rights, ref: str) -> WorkspaceOut | CommandOut | CredentialOut | RunnerOut | None:
-    """None if the ref is of none of these kinds."""
+    """Describe the workspace, command, credential or runner with this ref. None if it is of another kind."""
     try:
         return _one(may, ref)
     except (Refused, Forbidden) as error:  # The other refs of the call are still read.

@@ -13,12 +13,12 @@ from afterchat.ops.workspaces import ending, runners, waiting
 from afterchat.schemas.runners import POLL_S, PROTOCOL, Calling, Goodbye, Hello, Welcome
 from afterchat.store import engine
 from afterchat.store.models import Job, Runner, Token, Workspace
-from afterchat.store.prepared import Prepared, Slot
+from afterchat.store.prepared import Prepared
 
-_BY_DIGEST = Prepared(
-    Runner.objects.filter(Q(digest=Slot("digest")) | Q(former_digest=Slot("digest"))).order_by("pk").values_list("pk")
+_with_digest = Prepared(
+    lambda digest: Runner.objects.filter(Q(digest=digest) | Q(former_digest=digest)).order_by("pk").values_list("pk")
 )
-_STANDING = Prepared(Runner.objects.filter(pk=Slot("pk")).values_list("state", "process", "digest"))
+_standing = Prepared(lambda pk: Runner.objects.filter(pk=pk).values_list("state", "process", "digest"))
 _UNCLAIMED = timedelta(hours=1)
 _KEPT = "The workspace's files are kept, and its processes are not."
 _last_beat: dict[int, float] = {}
@@ -35,7 +35,7 @@ def require_protocol(theirs: str) -> None:
 
 def calling_with(token: str, process: str) -> Calling:
     digest = Token.digest_of(token)
-    for (pk,) in _BY_DIGEST.rows(digest=digest):
+    for (pk,) in _with_digest(digest):
         return Calling(pk, process, digest)
     raise Unauthorized(
         "The server knows no runner with this identity. Check the address, or enrol the machine again with "
@@ -44,7 +44,7 @@ def calling_with(token: str, process: str) -> Calling:
 
 
 def require_latest(calling: Calling, *, is_new: bool = False) -> None:
-    [(state, process, digest)] = _STANDING.rows(pk=calling.runner)
+    [(state, process, digest)] = _standing(calling.runner)
     if state == "revoked":
         raise Dismissed("revoked", "This runner is revoked. `afterchat runner enroll NAME` enrols the machine again.")
     if digest != calling.digest:
@@ -56,8 +56,9 @@ def require_latest(calling: Calling, *, is_new: bool = False) -> None:
 
 
 def hello(calling: Calling, said: Hello) -> Welcome:
-    """It has started, and so knows nothing of what it was doing. No job is ever given out again."""
-    row, runner = runners.unrevoked().filter(pk=calling.runner), runners.by_number(calling.runner)
+    """Welcome a runner that has started, and so knows nothing of what it was doing. No job is given out again."""
+    row = runners.unrevoked().filter(pk=calling.runner)
+    runner = Runner.objects.get(pk=calling.runner)
     if (runner.process, runner.state) != (calling.process, "up"):
         # First, so that each job which the process before can still get is among those that are lost.
         row.update(process=calling.process, state="starting", seen_at=timezone.now())

@@ -29,8 +29,10 @@ class Gathered(NamedTuple):
 
 
 def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -> Gathered:
-    deadline, place = time.monotonic() + limits.VERIFY_WAIT_S, workspace_refs.parse(text)
-    commands.require_executor(workspace := finding.workspace(may, text))
+    deadline = time.monotonic() + limits.VERIFY_WAIT_S
+    place = workspace_refs.parse(text)
+    workspace = finding.workspace(may, text)
+    commands.require_executor(workspace)
     caller = may.caller
     now = snapshot.take(caller, workspace, (place and place.path) or ".", run)
     known = Binding.objects.filter(project=task.project_id).exists()
@@ -45,13 +47,15 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
         if not jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic()):
             runners.require_online(workspace.runner)
             raise _still_running(task, jobs.reloaded(job))
-        now, ran = _proved(caller, job := jobs.reloaded(job), task, run)
+        job = jobs.reloaded(job)
+        now, ran = _proved(caller, job, task, run)
         workspace = job.workspace
     blobs = now.evidence.files
     spared = {path for path, blob in workspace.leftovers.items() if blobs.get(path) == blob}
     folder = now.checkout.worktree.partition(":")[2] or "."
     spared |= {posixpath.relpath(one["file"], folder) for one in workspace.bound if one["file"]}
-    if spared := spared & now.untracked:
+    spared &= now.untracked
+    if spared:
         now = snapshot.take(caller, workspace, now.top, run, spared)
     caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran))
     left_out = f"Left out, as the verify command's own or a credential: {', '.join(sorted(spared))[:300]}."
@@ -61,7 +65,8 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
 def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
     """Store the workspace's unpushed work for the run's task. Returns the lines for its report."""
     try:
-        commands.require_executor(workspace := finding.workspace(may, text))
+        workspace = finding.workspace(may, text)
+        commands.require_executor(workspace)
         with jobs.changing(workspace, files=False):
             workspace.refresh_from_db(fields=["facts"])
             workspace.facts["run"] = run.pk
@@ -95,8 +100,10 @@ def _still_running(task: Record, job: Job) -> Pending:
 
 
 def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:
-    """An earlier call's counts only if nothing has been run or written since."""
-    project, purpose = task.project, _purpose(task, run, now.top)
+    """Start the verify command, or find an earlier call's if nothing has been run or written since."""
+    project = task.project
+    # A digest, since the command may have a secret in it.
+    purpose = hashing.digest(str(run.pk), [now.top, project.verify])
     last = workspace.jobs.filter(number=workspace.last_command).first()
     if last and last.facts.get("verifies") == purpose and last.facts["changes"] == workspace.changes:
         return last
@@ -107,13 +114,9 @@ def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now
     return commands.start(caller, workspace, asked, risk.Judgement("allow"), **shown)
 
 
-def _purpose(task: Record, run: Run, top: str) -> str:
-    """A digest, since the command may have a secret in it."""
-    return hashing.digest(str(run.pk), [top, task.project.verify])
-
-
 def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot, Verification]:
-    workspace, before = job.workspace, job.facts.get("before")
+    workspace = job.workspace
+    before = job.facts.get("before")
     Job.objects.filter(pk=job.pk).update(facts={"has_no_input": True})  # A result is used once.
     if not before:
         raise Refused(f"Another call has just taken this result. Get {task.ref} to see how it stands.")
@@ -134,13 +137,16 @@ def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot,
     named = NewFile(project=task.project_id, name=f"{task.ref}-verify.log", tags=["verify"])
     log = Upload(files.record_of(job), command=f"{job.command} ({job.ref})")
     saved = upload_file(replace(caller, checkout=after.checkout), named, log)
+    changed = sorted(differing - made - earlier)
+    if before["head"] != after.evidence.head:
+        changed.insert(0, "HEAD")
     return after, Verification(
         commands=(task.project.verify,),
         last_command=job.command,
         exit_code=job.exit_code or int(job.state == "timed_out"),
         timed_out=job.state == "timed_out",
         duration_ms=job.duration_ms,
-        changed=(*["HEAD"] * (before["head"] != after.evidence.head), *sorted(differing - made - earlier)),
+        changed=tuple(changed),
         last_lines=output.last_lines(job),
         output=saved.ref,
     )

@@ -9,7 +9,7 @@ from afterchat.domain import citations, limits
 from afterchat.errors import Conflict, Refused
 from afterchat.messages import Op, say
 from afterchat.ops.core.access import Rights
-from afterchat.ops.file_contents import excerpts, pictures
+from afterchat.ops.file_contents import excerpts
 from afterchat.ops.workspaces import files
 from afterchat.schemas.files import Excerpt, ReadFile
 from afterchat.store import blobs, texts
@@ -19,21 +19,19 @@ _EXTRACT_S = 10
 
 
 def read(may: Rights, args: ReadFile) -> Excerpt:
-    ref, lines = (
-        found.groups() if (found := re.fullmatch(r"(.*)#L([0-9]+(?:-L?[0-9]*)?)", args.ref)) else (args.ref, None)
-    )
+    with_range = re.fullmatch(r"(.*)#L([0-9]+(?:-L?[0-9]*)?)", args.ref)
+    ref, lines = with_range.groups() if with_range else (args.ref, None)
     with blobs.scratch() as folder:
         with blobs.receiving(folder) as receiver, files.taken(may, ref, limits.INLINE_BYTES) as taken:
-            for piece in taken.pieces:
-                receiver.write(piece)
+            receiver.write_all(taken.pieces)
             staged = receiver.staged()
-        result = Excerpt(
-            ref=taken.ref, name="", media_type="folder", size=staged.size, find=args.find, notices=taken.notices
-        )
         path, extracted = _text(staged.path, taken)
-        result.media_type = "folder" if taken.is_folder else extracted.media_type
+        media_type = "folder" if taken.is_folder else extracted.media_type
+        result = Excerpt(
+            ref=taken.ref, name="", media_type=media_type, size=staged.size, find=args.find, notices=taken.notices
+        )
         if extracted.media_type in media.PICTURES:
-            pictures.add(result, staged.path, folder)
+            excerpts.add_picture(result, staged.path, folder)
         elif len(extracted.parts) != 1 or extracted.parts[0].name:
             result.why_no_text = extracted.why_no_text or "it is an archive; unpack it with a command"
         elif not extracted.size:
@@ -50,24 +48,27 @@ def read(may: Rights, args: ReadFile) -> Excerpt:
 
 
 def _text(source: Path, taken: files.Taken) -> tuple[Path, survey.Extracted]:
-    """Source code is shown as it is, and without the wait for a child process."""
+    # Source code is shown as it is, and without the wait for a child process.
     with source.open("rb") as file:
         head = file.read(64 * 1024)
     is_plain = b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1] and not media.by_signature(head)
     if is_plain or taken.is_folder or taken.source != "workspace":
         size = source.stat().st_size
         return source, survey.of(source, "text/plain", [pack.Part(size=size, end=size)], is_source=True)
-    if not (found := isolated.extract(source, target := source.with_name("text"), taken.name, "", "", _EXTRACT_S)):
+    target = source.with_name("text")
+    if not (found := isolated.extract(source, target, taken.name, "", "", _EXTRACT_S)):
         raise Refused(say("{} takes long to read. Save it with {}, and read that.", taken.ref, Op("create_file")))
     return target if found.sha256 else source, found
 
 
 def _excerpt(lines: texts.Lines, args: ReadFile, result: Excerpt) -> None:
     result.total_lines, result.total_pages = lines.part.lines, len(lines.part.pages)
+    where = None
     try:
-        where = (
-            citations.asked("L", args.lines) if args.lines else citations.asked("p", args.pages) if args.pages else None
-        )
+        if args.lines:
+            where = citations.asked("L", args.lines)
+        elif args.pages:
+            where = citations.asked("p", args.pages)
     except ValueError as error:
         raise Refused(str(error)) from None
     start, end = lines.span(where and lines.fitted(where, result.ref, exactly=False))
@@ -81,4 +82,5 @@ def _excerpt(lines: texts.Lines, args: ReadFile, result: Excerpt) -> None:
     else:
         result.lines, reached = excerpts.read(lines, start, end)
     if reached < end:
-        result.remaining, result.next_cursor = lines.line_at(end - 1) - lines.line_at(reached) + 1, f"{reached}-{end}"
+        result.remaining = lines.line_at(end - 1) - lines.line_at(reached) + 1
+        result.next_cursor = f"{reached}-{end}"

@@ -27,7 +27,7 @@ class Judgement(NamedTuple):
 
 
 def judge(workspace: Workspace, actor: str, asked: Asked, secrets: list[bytes]) -> Judgement:
-    """The strictest wins. Variables and input count too, since `bash` would run them."""
+    """Give the strictest verdict of the rules and the classifier. Variables and input count: `bash` would run them."""
     ours = settings.current()
     ruled = _ruled(ours.rules, "\n".join([*map("=".join, asked.env.items()), asked.command, asked.text]))
     if ruled.verdict == "refuse" or not ours.classifier:
@@ -35,7 +35,8 @@ def judge(workspace: Workspace, actor: str, asked: Asked, secrets: list[bytes]) 
     about: dict[str, object] = {"workspace": workspace.ref, "project": workspace.project_id, "actor": actor}
     about |= {"executor": workspace.spec["executor"], "runner": workspace.runner.name}
     about |= {"credentials": [one["name"] for one in workspace.bound], **shown(asked, secrets)}
-    return ruled if (said := _classified(ours.classifier, about)).verdict == "allow" else said
+    said = _classified(ours.classifier, about)
+    return ruled if said.verdict == "allow" else said
 
 
 def shown(asked: Asked, secrets: list[bytes]) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def shown(asked: Asked, secrets: list[bytes]) -> dict[str, Any]:
 
 
 def masked(text: str, asked: Asked, secrets: list[bytes]) -> str:
-    """A part of a command, made fit to be stored or shown."""
+    """Mask a part of a command, so that it can be stored or shown."""
     set_by_it = [*masking.secrets_in(asked.env), *masking.secrets_in_commands(asked.command)]
     return masking.masked(text, [*secrets, *set_by_it], tokens=True)
 
@@ -56,7 +57,8 @@ def _ruled(rules: Mapping[str, str], text: str) -> Judgement:
         return Judgement("allow")
     import regex  # Unlike `re`, it can be stopped, and lets other threads go on.
 
-    text, deadline = re.sub(r"(?:[ \t]|\\\n)+", " ", text), time.monotonic() + _RULES_S
+    text = re.sub(r"(?:[ \t]|\\\n)+", " ", text)
+    deadline = time.monotonic() + _RULES_S
     for pattern, verdict in sorted(rules.items(), key=lambda rule: rule[1] != "refuse"):
         try:
             left = max(deadline - time.monotonic(), 0.01)
@@ -68,7 +70,7 @@ def _ruled(rules: Mapping[str, str], text: str) -> Judgement:
 
 
 def _classified(classifier: str, about: dict[str, object]) -> Judgement:
-    """One that fails leaves it to a person."""
+    """Ask the classifier. If it fails, a person decides."""
     try:
         done = subprocess.run(
             shell.words(classifier),
@@ -84,7 +86,9 @@ def _classified(classifier: str, about: dict[str, object]) -> Judgement:
     # It has the server's environment. Its answer is masked before it is cut, since half a token is not recognised.
     answer = masking.scrubbed(done.stdout[:_ANSWER_BYTES].decode("utf-8-sig", "replace"), os.environ)
     words = UNSTORABLE.sub("", answer).split()
-    verdict, why = words[0].lower().rstrip(":") if words else "", " ".join(words[1:])[:300].rstrip(".")
+    verdict = words[0].lower().rstrip(":") if words else ""
     if done.returncode or verdict not in ("allow", "ask", "refuse"):
         return Judgement("ask", "the classifier failed, or did not say allow, ask or refuse", "classifier")
-    return Judgement(verdict, f"the classifier says so{': ' * bool(why)}{why}", "classifier")  # type: ignore[arg-type]
+    why = " ".join(words[1:])[:300].rstrip(".")
+    reason = f"the classifier says so: {why}" if why else "the classifier says so"
+    return Judgement(verdict, reason, "classifier")  # type: ignore[arg-type]

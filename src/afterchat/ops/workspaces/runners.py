@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
-from typing import cast, get_args
+from typing import get_args
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -19,10 +19,7 @@ from afterchat.ops.workspaces import settings, waiting
 from afterchat.schemas.runners import POLL_S, Executor
 from afterchat.schemas.workspaces import RunnerOut
 from afterchat.store.models import Actor, Runner
-from afterchat.store.prepared import Prepared, Slot
 
-_BY_NUMBER = Prepared(Runner.objects.filter(pk=Slot("pk")))
-_ALLOWED = Prepared(Runner.objects.filter(pk=Slot("pk"), allowed__name=Slot("name")).values_list("pk"))
 _SILENCE = timedelta(seconds=3 * POLL_S)
 _START_ONE = say(
     "{} `afterchat serve` on this store, which starts one for its machine.",
@@ -40,7 +37,7 @@ def is_online(runner: Runner, state: str = "up") -> bool:
 
 
 def has_died(runner: Runner) -> bool:
-    """Known only of this data folder's own, which holds a lock while it lives. Its commands have ended with it."""
+    """Whether this data folder's own runner has let go of its lock. Its commands have then ended with it."""
     if runner.person_id:
         return False
     from filelock import FileLock
@@ -59,9 +56,8 @@ def why_offline(runner: Runner) -> str:
         seen = f"it was last seen {age(runner.seen_at)}, at {runner.seen_at:%Y-%m-%d %H:%M:%S} UTC"
     if runner.person_id:
         return say("The runner {} ({}) is offline: {}. {}", runner.ref, runner.name, seen, _WAKE_IT)
-    return say(
-        "The runner {} is not up: {}. {}", runner.ref, "its server has ended" if has_died(runner) else seen, _START_ONE
-    )
+    why = "its server has ended" if has_died(runner) else seen
+    return say("The runner {} is not up: {}. {}", runner.ref, why, _START_ONE)
 
 
 def require_online(runner: Runner) -> None:
@@ -75,29 +71,26 @@ def require_online(runner: Runner) -> None:
         raise Offline(why_offline(runner))
 
 
-def by_number(pk: int) -> Runner:
-    return cast(Runner, _BY_NUMBER.objects(pk=pk)[0])
-
-
 def unrevoked() -> QuerySet[Runner]:
     return Runner.objects.exclude(state="revoked").order_by("pk")
 
 
 def visible(may: Rights) -> QuerySet[Runner]:
-    """An agent sees those that it may use. The owner sees everyone's, so as to be able to revoke them."""
+    # An agent sees those that it may use. The owner sees everyone's, so as to be able to revoke them.
     if may.is_person:
         return unrevoked().filter(Q() if may.is_owner else Q(person=None) | Q(person__name=may.person))
     return unrevoked().filter(Q(person=None) | Q(pk__in=Runner.objects.filter(allowed__name=may.caller.actor)))
 
 
 def names_for(may: Rights) -> list[str]:
-    """Of its person's machines that the caller may use."""
+    """Name the person's machines that the caller may use."""
     return list(visible(may).filter(person__name=may.person).values_list("name", flat=True)[:20])
 
 
 def find(may: Rights, text: str) -> Runner:
-    """An agent that names one of its person's is told which grant it lacks."""
-    named = Q(pk=number) if (number := workspace_refs.number_in("RN", text)) else Q(name=text.strip().lower())
+    # An agent that names one of its person's runners is told which grant it lacks.
+    number = workspace_refs.number_in("RN", text)
+    named = Q(pk=number) if number else Q(name=text.strip().lower())
     if own := unrevoked().filter(named, Q(person=None) | Q(person__name=may.person)).first():
         require_use(may, own, own.ref if number else own.name)
         return own
@@ -111,7 +104,7 @@ def require_use(may: Rights, runner: Runner, named: str = "") -> None:
     named = named or runner.ref
     if runner.person_id not in (None, may.person):
         raise Forbidden(f"{runner.ref} is {runner.person_id}'s machine, and only they and their agents may use it.")
-    if runner.person_id and not (may.is_person or _ALLOWED.rows(pk=runner.pk, name=may.caller.actor)):
+    if runner.person_id and not (may.is_person or runner.allowed.filter(name=may.caller.actor).exists()):
         raise Forbidden(
             f"The agent {may.caller.actor} may not use the runner {named}. Its person can allow it with "
             f"`afterchat agent grant {may.caller.actor} --runner {named}`."
@@ -119,7 +112,7 @@ def require_use(may: Rights, runner: Runner, named: str = "") -> None:
 
 
 def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Runner]:
-    """Those that a person names in an agent's rights."""
+    """Find the runners that a person names in an agent's rights."""
     found = [find(may, name) for name in names]
     for runner in found:
         if not runner.person_id:
@@ -130,24 +123,26 @@ def granted(may: Rights, agent: Actor, names: Iterable[str]) -> list[Runner]:
 
 
 def chosen(may: Rights, text: str | None, directory: str | None) -> Runner:
-    """Somebody's machine is used only when it is named."""
+    """Choose a new workspace's runner. Somebody's machine is used only when it is named."""
 
     def own_ones() -> list[Runner]:
         return [one for one in unrevoked().filter(person=None) if is_online(one) or is_online(one, "starting")]
 
-    # A server that has just said that it is serving needs a moment more.
-    found = [find(may, text)] if text else [] if directory else waiting.until(own_ones, 1.5)
+    found = []
+    if text:
+        found = [find(may, text)]
+    elif not directory:
+        # A server that has just said that it is serving needs a moment more.
+        found = waiting.until(own_ones, 1.5)
     if directory and not (found and found[0].person_id):
         grant = f"`afterchat runner enroll`, and allow it with `afterchat agent grant {may.caller.actor} --runner NAME`"
-        names = ", ".join(names_for(may))
-        how = (
-            say("Pass {}, one of: {}.", Arg("runner"), names)
-            if names
-            else f"You may use none. Your user can add one with {grant}."
-        )
+        how = f"You may use none. Your user can add one with {grant}."
+        if names := ", ".join(names_for(may)):
+            how = say("Pass {}, one of: {}.", Arg("runner"), names)
         raise Refused(say("{} is a folder on a remote runner. {}", Arg("directory"), how))
     if not found:
-        instead = say(" Or pass {}, one of: {}.", Arg("runner"), names) if (names := ", ".join(names_for(may))) else ""
+        names = ", ".join(names_for(may))
+        instead = say(" Or pass {}, one of: {}.", Arg("runner"), names) if names else ""
         raise Offline(say("No runner is up on the server's machine. {}{}", _START_ONE, instead))
     require_use(may, found[0])
     require_online(found[0])
@@ -155,10 +150,11 @@ def chosen(may: Rights, text: str | None, directory: str | None) -> Runner:
 
 
 def executor(runner: Runner, asked: Executor | None) -> Executor:
-    """One that cannot be had is never replaced by another."""
+    """Choose the executor. One that cannot be had is never replaced by another."""
     about = described(runner)
     usual = [one for one in about.executors if runner.person_id or one != "native"] or ["sandbox"]
-    if (wanted := asked or (None if runner.person_id else settings.current().executor) or usual[0]) in about.executors:
+    wanted = asked or (None if runner.person_id else settings.current().executor) or usual[0]
+    if wanted in about.executors:
         return wanted
     others = f"It offers: {', '.join(about.executors)}." if about.executors else "It offers no other."
     raise Refused(f"{runner.ref} cannot use the executor {wanted}: {about.unavailable[wanted]}. {others}")
@@ -167,7 +163,8 @@ def executor(runner: Runner, asked: Executor | None) -> Executor:
 def described(runner: Runner) -> RunnerOut:
     ours = settings.current()
     faults = dict.fromkeys(get_args(Executor), "it has not started") | runner.about.get("faults", {})
-    faults["native"] = faults["native"] if ours.native or runner.person_id else NATIVE_IS_OFF
+    if not (ours.native or runner.person_id):
+        faults["native"] = NATIVE_IS_OFF
     default = "native" if runner.person_id else ours.executor
     return RunnerOut(
         **{name: runner.about.get(name, "") for name in ("os", "architecture", "version")},

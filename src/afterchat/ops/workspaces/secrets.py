@@ -44,7 +44,7 @@ def _stored(workspace: Workspace) -> list[Credential]:
 
 
 def allowed(workspace: Workspace) -> dict[str, Credential]:
-    """Those of its credentials that its creator may still use, by their refs."""
+    """Find the workspace's credentials that its creator may still use, by their refs."""
     name = workspace.creator_id
     usable = Credential.objects.filter(Q(person__name=name) | Q(allowed__name=name)).exclude(sealed="")
     return {one.ref: one for one in usable.filter(pk__in=_numbers(workspace))}
@@ -70,7 +70,7 @@ def _only_masked(given: Iterable[Binding], unless: Iterable[Binding] = ()) -> li
 
 
 def at_the_end(workspace: Workspace) -> str:
-    """What stays sealed until its work is kept: only the secrets that no credential has, and so nothing else knows."""
+    """Seal what must stay until the work is kept: the secrets that no credential has, and so nothing else knows."""
     return sealed(_only_masked(bindings(workspace), unless=map(binding_of, _stored(workspace))))
 
 
@@ -80,7 +80,7 @@ def to_mask(workspace: Workspace) -> list[Binding]:
 
 
 def remember(workspace: Workspace, credential: Credential) -> None:
-    """Before a credential changes, for an ended workspace whose work must still be searched for its secret."""
+    """Keep a credential's secret before it changes, for an ended workspace whose work must still be searched for it."""
     workspace.bound = [one for one in workspace.bound if one["ref"] != credential.ref]
     workspace.sealed = sealed(_only_masked([*bindings(workspace), binding_of(credential)]))
     workspace.save(update_fields=["bound", "sealed"])

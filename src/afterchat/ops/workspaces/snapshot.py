@@ -36,13 +36,21 @@ class Snapshot:
 
 def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: Iterable[str] = ()) -> Snapshot:
     known = run.base or _carried(run, workspace)
-    spared, wanted = ("".join(f"{path}\0" for path in paths) for paths in (left_out, known["files"]))
+    spared = "".join(f"{path}\0" for path in left_out)
+    wanted = "".join(f"{path}\0" for path in known["files"])
     variables = {"STARTED": str(int(run.started_at.timestamp())), "LEFT_OUT_BYTES": str(len(spared.encode()))}
     variables |= {"BEGAN": known.get("head") or "", "FOLLOWS": known.get("follows") or "", "LC_ALL": "C"}
     variables["NOW"] = str(int(time.time()))
     script = Path(__file__).with_suffix(".sh").read_text()
-    asked = Asked(command=script, cwd=folder, env=variables, text=spared + wanted, close_stdin=True)
-    asked.timeout_s, asked.is_masked = _GIT_S, False
+    asked = Asked(
+        command=script,
+        cwd=folder,
+        env=variables,
+        text=spared + wanted,
+        close_stdin=True,
+        timeout_s=_GIT_S,
+        is_masked=False,
+    )
     failure = f"Git's facts cannot be taken from {workspace.ref}"
     with jobs.done(caller, workspace, "run", asked, failure, _GIT_S + 5) as job:
         printed = b"".join(output.whole(job))
@@ -65,7 +73,7 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
 
 
 def note_what_is_uncommitted(caller: Caller, workspace: Workspace) -> None:
-    """In a user's own folder, as it is opened. That is their work, and no run's."""
+    """Record what is uncommitted in a user's own folder as it is opened. That is their work, and no run's."""
     with suppress(AfterchatError):
         now = take(caller, workspace, ".", Run(pk=0, started_at=timezone.now(), base={"files": {}}))
         workspace.facts["uncommitted"] = now.evidence.files
@@ -73,7 +81,7 @@ def note_what_is_uncommitted(caller: Caller, workspace: Workspace) -> None:
 
 
 def _users_own(run: Run, workspace: Workspace) -> dict[str, str]:
-    """By the first workspace in that folder since the work began, or opening another would hide the work."""
+    """Give what was uncommitted in the folder's first workspace since the work began. A later one hides the work."""
     if not (directory := workspace.facts.get("directory")):
         return {}
     same = Workspace.objects.filter(runner=workspace.runner_id, facts__directory=directory, pk__lt=workspace.pk)
@@ -82,16 +90,13 @@ def _users_own(run: Run, workspace: Workspace) -> dict[str, str]:
 
 
 def _carried(run: Run, workspace: Workspace) -> dict[str, Any]:
-    """What earlier runs have changed counts for this one, as it does in a checkout."""
+    # What earlier runs have changed counts for this one, as it does in a checkout.
     earlier = Run.objects.filter(task=run.task_id, began_at=run.began_at, pk__lt=run.pk).order_by("-pk")
     bases = filter(None, earlier.values_list("base", flat=True))
     changed: dict[str, str] = next((base.get("changed", {}) for base in bases), {})
     is_resumed = run.began_at != run.started_at
-    return {
-        "files": _users_own(run, workspace) | changed,
-        "changed": changed,
-        "may_have_changed": is_resumed and not changed,
-    }
+    files = _users_own(run, workspace) | changed
+    return {"files": files, "changed": changed, "may_have_changed": is_resumed and not changed}
 
 
 def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> Snapshot:
@@ -112,9 +117,10 @@ def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> S
         blobs[path] = f"{blobs.get(path, '')} {inner.strip()}"
         changed.setdefault(path, "submodule")
     folder = top.removeprefix(workspace.facts.get("folder", "/workspace")).strip("/")
+    address = git.address(origin)
     checkout = Checkout(
         tuple(f"{kind}:{mark[:100]}" for kind, mark in (("id", own_id), ("root", root)) if mark),
-        (*([f"remote:{address}"] if (address := git.address(origin)) else []), UNSEEN_ORIGIN),
+        (f"remote:{address}", UNSEEN_ORIGIN) if address else (UNSEEN_ORIGIN,),
         GitFacts(branch or None, head or None, tuple(blobs)[: git.MOST_CHANGED_FILES], len(blobs)),
         machine=workspace.runner.ref,
         worktree=f"{workspace.ref}:{folder}".rstrip(":"),

@@ -46,7 +46,8 @@ def wanted(job: Job, workspace: Workspace) -> Wanted:
 def receive(job: Job, told: Ending) -> None:
     """End a job that keeps work. Until this commits the job is open, so after a kill it is reported or done again."""
     # The work is kept even if its author has lost the right to write, which may be why the workspace has ended.
-    caller, project = Caller(job.workspace.creator_id, "afterchat"), frozenset([job.workspace.project_id])
+    caller = Caller(job.workspace.creator_id, "afterchat")
+    project = frozenset([job.workspace.project_id])
     may = Rights(caller, caller.actor, project, project, frozenset(), executes=False)
     staged: list[blobs.Staged] = []
     try:
@@ -82,8 +83,7 @@ def _staged(job: Job, packed: Packed, stack: ExitStack) -> list[blobs.Staged]:
     staged, start = [], 0
     for bundle in packed.bundles:
         with blobs.receiving(stack.enter_context(blobs.scratch())) as receiver:
-            for _, data in output.pieces(job, start, start + bundle.size):
-                receiver.write(data)
+            receiver.write_all(data for _, data in output.pieces(job, start, start + bundle.size))
             staged.append(receiver.staged())
         start += bundle.size
     return staged
@@ -100,7 +100,8 @@ def _conclude(
     for bundle, staged in bundles:
         record = _same(workspace, staged)
         is_new = record is None
-        files.append(record := record or _new(write, may, workspace, bundle, staged))
+        record = record or _new(write, may, workspace, bundle, staged)
+        files.append(record)
         # One that a finish has kept belongs to that task, whichever is held at the workspace's end.
         if task and (is_new or job.kind == "keep") and links.add(write, may, record, "related", task):
             news.append(described(record))
@@ -142,8 +143,9 @@ def _new(write: Write, may: Rights, workspace: Workspace, bundle: Bundle, staged
 
 
 def _how_to_apply(ref: str, workspace: Workspace, bundle: Bundle) -> str:
-    """No name that was chosen in the workspace is in the command, since a person will paste it into a shell."""
-    copy, prefix = f"{ref}.bundle", f"kept/{ref}/"
+    # No name that was chosen in the workspace is in the command, since a person will paste it into a shell.
+    copy = f"{ref}.bundle"
+    prefix = f"kept/{ref}/"
     steps = [f"afterchat file download {ref} {copy}", f"git fetch {copy} 'refs/*:refs/{prefix}*'", f"rm {copy}"]
     if WORK in bundle.refs:
         steps.append(f"git merge --no-edit {prefix}work")
@@ -178,7 +180,7 @@ def lines(may: Rights, ids: list[int]) -> list[str]:
 
 
 def lines_for(may: Rights, task: Record) -> list[str]:
-    """Of the bundles that are linked to a task, the latest of each repository."""
+    """Describe the latest bundle of each repository that is linked to the task."""
     linked = _live(may).filter(pk__in=task.links_in.filter(relation="related").values("source"))
     latest = {record.title: record for record in linked if _TAG in record.tags}
     return [described(record) for record in sorted(latest.values(), key=lambda one: one.pk)[-_MOST_IN_A_RUNBOOK:]]

@@ -34,11 +34,13 @@ def changed() -> None:
 
 
 def until(look: Callable[[], T], seconds: float, pause_s: float | None = None) -> T:
-    """What `look` gives once that is true, or at the end. Unless told, it looks less often the longer it waits."""
+    """Wait until `look` gives something true, and return its last result. By default it looks less and less often."""
     start = time.monotonic()
     while True:
         seen = _changes
-        if (found := look()) or (waited := time.monotonic() - start) >= seconds:
+        found = look()
+        waited = time.monotonic() - start
+        if found or waited >= seconds:
             return found
         pause = pause_s or min(max(waited / 10, _FIRST_PAUSE_S), _LONGEST_PAUSE_S)
         engine.give_back()

@@ -7,14 +7,12 @@ from django.db import DatabaseError, transaction
 from afterchat.store import engine
 from afterchat.store.index import postgresql, sqlite
 from afterchat.store.models import Block
-from afterchat.store.prepared import Prepared
 
 TABLE = "store_block_words"
-_ANY = Prepared(Block.objects.values_list("pk")[:1])
 
 
 def exist() -> bool:
-    return bool(_ANY.rows())
+    return Block.objects.exists()
 
 
 def add(new: Sequence[Block]) -> None:

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from afterchat.search.fusion import POOL
 from afterchat.store.models import Chunk, Record
-from afterchat.store.prepared import Ids, Prepared
+from afterchat.store.prepared import Prepared
 
 # How far down a ranking of all chunks to look, before ranking only those that pass.
 DEPTH = 1200
@@ -27,11 +27,11 @@ class Passage(NamedTuple):
 
 
 _COLUMNS = (*Passage._fields[:-1], "record__title")
-_PASSAGES = Prepared(Chunk.objects.filter(pk__in=Ids("ids")).values_list(*_COLUMNS))
+_passage_rows = Prepared(lambda ids: Chunk.objects.filter(pk__in=ids).values_list(*_COLUMNS))
 
 
 def passages(ids: Collection[int]) -> list[Passage]:
-    return [Passage(*row) for row in _PASSAGES.rows(ids=ids)]
+    return [Passage(*row) for row in _passage_rows(ids)]
 
 
 def first_passage(record: Record, entry: int | None = None) -> Passage | None:
@@ -41,8 +41,11 @@ def first_passage(record: Record, entry: int | None = None) -> Passage | None:
 
 @lru_cache(maxsize=64)
 def _passing(within: QuerySet[Record]) -> Prepared:
-    chunks = Chunk.objects.filter(Exists(within.filter(pk=OuterRef("record"))), pk__in=Ids("ids"))
-    return Prepared(chunks.values_list("pk", "record"))
+    return Prepared(
+        lambda ids: Chunk.objects.filter(Exists(within.filter(pk=OuterRef("record"))), pk__in=ids).values_list(
+            "pk", "record"
+        )
+    )
 
 
 def passing(ranked: Sequence[int], within: QuerySet[Record], records: int, pool: int = POOL) -> list[int] | None:
@@ -53,7 +56,7 @@ def passing(ranked: Sequence[int], within: QuerySet[Record], records: int, pool:
     kept: list[int] = []
     seen: set[int] = set()
     for part in (ranked[:pool], ranked[pool:]):
-        record_of = dict(_passing(within).rows(ids=part)) if part else {}
+        record_of = dict(_passing(within)(part))
         for chunk in part:
             if chunk in record_of and (len(kept) < pool or (record_of[chunk] not in seen and len(seen) < records)):
                 kept.append(chunk)

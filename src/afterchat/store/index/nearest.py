@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from django.db.models import QuerySet
 
@@ -11,7 +11,6 @@ from afterchat.store import upgrade
 from afterchat.store.index import candidates, pgvector
 from afterchat.store.index.memory import Memory, memory
 from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
-from afterchat.store.prepared import Ids, Prepared, Slot
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.matrix import Matrix
@@ -24,11 +23,6 @@ _MEAN_DRIFT = 1.02
 _CHUNKS_FOR_A_DEPTH = 65_000
 # Where no more than these pass a filter, the index would mostly propose others, and reading them all is quicker.
 _FEW_RECORDS, _FEW_CHUNKS = 5000, 15_000
-# No filter on the space, which would draw SQLite to that index and make it read every row each time.
-_NEWER = Prepared(
-    Vector.objects.filter(pk__gt=Slot("after")).order_by("pk").values_list("pk", "space", "chunk", "packed")[:_BATCH]
-)
-_OF_CHUNKS = Prepared(Vector.objects.filter(chunk__in=Ids("ids"), space=Slot("space")).values_list("chunk", "packed"))
 
 
 class Scan(Protocol):
@@ -49,13 +43,18 @@ def scanner(space: Space, state: IndexState) -> "Callable[[Array, Array | None],
         identity = (space.pk, upgrade.made_at())
         if kept.space != identity:
             kept.matrix, kept.mean, kept.space = None, None, identity
-        later = [] if last is None else _NEWER.rows(after=last)
+        later = [] if last is None else _stored_after(last)
         if last is None or len(later) == _BATCH:
             return partial(_InMemory, _loaded(kept, space, state))
         if not kept.mean or not kept.mean[1] / _MEAN_DRIFT <= state.chunks <= kept.mean[1] * _MEAN_DRIFT:
             kept.mean = pgvector.mean(space, state.chunks), state.chunks
         kept.matrix = None
         return partial(_ByIndex, space, [row[2:] for row in later if row[1] == space.pk], *kept.mean)
+
+
+def _stored_after(pk: int) -> list[tuple[int, int, int, Any]]:
+    # No filter on the space, which would draw SQLite to that index and make it read every row each time.
+    return list(Vector.objects.filter(pk__gt=pk).order_by("pk").values_list("pk", "space", "chunk", "packed")[:_BATCH])
 
 
 def _loaded(kept: Memory, space: Space, state: IndexState) -> "Matrix":
@@ -65,7 +64,7 @@ def _loaded(kept: Memory, space: Space, state: IndexState) -> "Matrix":
     # The rows of replaced chunks stay until they are a good part of the whole.
     if kept.matrix is None or kept.matrix.size > 1.5 * state.chunks + POOL:
         kept.matrix, kept.last_vector = Matrix(space.dimensions), 0
-    while batch := _NEWER.rows(after=kept.last_vector):
+    while batch := _stored_after(kept.last_vector):
         sound = [row for row in batch if row[1] == space.pk and len(row[3]) == kept.matrix.row_type.itemsize]
         kept.matrix.extend([row[2] for row in sound], [bytes(row[3]) for row in sound])
         kept.last_vector = batch[-1][0]
@@ -139,9 +138,10 @@ class _ByIndex:
         return candidates.passing(ranked, within, records, pool) or []
 
     def judge(self, chunks: list[int]) -> "tuple[list[int], Array, Array]":
-        return self._scored(_OF_CHUNKS.rows(ids=chunks, space=self.space.pk))
+        stored = Vector.objects.filter(chunk__in=chunks, space=self.space)
+        return self._scored(list(stored.values_list("chunk", "packed")))
 
-    def _scored(self, rows: list[tuple[int, bytes]]) -> "tuple[list[int], Array, Array]":
+    def _scored(self, rows: list[tuple[int, Any]]) -> "tuple[list[int], Array, Array]":
         from afterchat.search.meaning.matrix import unpack
 
         vectors = unpack([bytes(packed) for _, packed in rows], self.space.dimensions)

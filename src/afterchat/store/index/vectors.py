@@ -6,13 +6,10 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, Space, Vector
-from afterchat.store.prepared import Prepared, Slot
-
-_LATER_CHUNK = Prepared(Chunk.objects.filter(pk__gt=Slot("after")).values_list("pk")[:1])
 
 
 def may_be_behind(space: Space | None) -> bool:
-    return bool(_LATER_CHUNK.rows(after=space.complete_to if space else 0))
+    return Chunk.objects.filter(pk__gt=space.complete_to if space else 0).exists()
 
 
 def missing(space: Space | None) -> QuerySet[Chunk]:
