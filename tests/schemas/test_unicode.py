@@ -2,7 +2,6 @@ import unicodedata
 
 import pytest
 
-from afterchat.search import analysis
 from afterchat.text.unicode import in_form
 
 pytestmark = pytest.mark.sqlite
@@ -15,7 +14,7 @@ def test_a_long_text_comes_out_as_if_it_were_taken_whole(form):
 
 
 def test_a_long_run_of_marks_is_put_in_order_piece_by_piece():
-    ordered = analysis.normalise(marks := "\u0301\u0316" * 5000)
+    ordered = in_form("NFKC", marks := "\u0301\u0316" * 5000)
     assert sorted(ordered) == sorted(marks) and ordered.startswith("\u0316\u0316") and "\u0301" in ordered[:2000]
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from afterchat.search import analysis, chunks
 from afterchat.search.stopwords import LANGUAGES
+from afterchat.text.unicode import in_form
 
 pytestmark = pytest.mark.sqlite
 
@@ -49,4 +50,4 @@ def test_each_language_is_told_by_its_function_words(language):
 
 @given(st.text(st.characters(max_codepoint=0x2FF) | st.sampled_from("C+#_ я明ـ́")))
 def test_the_quick_way_to_words_gives_the_same(text):
-    assert analysis.words(text) == [word for _, word in analysis.spans(analysis.normalise(text))]
+    assert analysis.words(text) == [word for _, word in analysis.spans(in_form("NFKC", text))]

@@ -31,9 +31,8 @@ def _answer(request: Request, pieces: Iterator[bytes], stack: ExitStack) -> Resp
     said, rest = _before_the_bytes(pieces) if name == "upload" else (_envelope(b"".join(pieces)), b"")
     caller = _caller(request, said)
     if name == "download":
-        found = stack.enter_context(
-            gateway.download(caller, isinstance(said.arguments, dict) and said.arguments.get("ref"))
-        )
+        ref = isinstance(said.arguments, dict) and said.arguments.get("ref")
+        found = stack.enter_context(gateway.download(caller, ref))
         response = streams.attachment(found)
         response.headers["Afterchat-Name"] = quote(found.name)
         return response
@@ -92,7 +91,7 @@ def _caller(request: Request, said: Envelope) -> Caller:
         is_agent=is_agent,
         writes_to_folder=names_itself,
         consent=None if is_agent else said.consent,
-        server=streams.server_of(request),
+        server=str(request.base_url).rstrip("/"),
         pid=said.pid,
         evidence=said.evidence,
         code=said.code,

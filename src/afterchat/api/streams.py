@@ -81,10 +81,6 @@ def as_json(request: Request, result: Out, status: int = 200) -> Response:
     return Response(result.model_dump_json(context=context), status, media_type="application/json")
 
 
-def server_of(request: Request) -> str:
-    return str(request.base_url).rstrip("/")
-
-
 def attachment(found: Download) -> Response:
     media_type = "application/octet-stream" if found.media_type.endswith(_ACTIVE) else found.media_type
     # Given as a header, a text's type gets no charset, which the bytes may not be in.

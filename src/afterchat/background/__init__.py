@@ -1,31 +1,14 @@
 """The threads that a long-lived process runs beside its calls. They end with the process."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from afterchat.background import backups
 from afterchat.ops import gateway
 
 _EXIT_WAIT_S = 5
-
-
-def _keep_indexes(stopping: threading.Event) -> None:
-    from afterchat.background.indexer import Indexer
-
-    Indexer(stopping).run()
-
-
-def _finish_files(stopping: threading.Event) -> None:
-    from afterchat.background.files import FileWorker
-
-    FileWorker(stopping).run()
-
-
-def _keep_up(stopping: threading.Event) -> None:
-    from afterchat.background import upkeep
-
-    upkeep.run(stopping)
 
 
 @contextmanager
@@ -44,15 +27,17 @@ def running(*, is_server: bool = False) -> Iterator[None]:
     """Run the threads meanwhile. They wait until a call has opened the store, so they never delay a handshake."""
     stopping = threading.Event()
 
-    def start(name: str, work: Callable[[threading.Event], None]) -> threading.Thread:
+    def start(module: str) -> threading.Thread:
+        """Call that module's `run` in a thread. It is imported late, as it needs Django to be set up."""
+
         def once_open() -> None:
             while not gateway.opened.wait(0.2):
                 if stopping.is_set():
                     return
             gateway.warm_up()
-            work(stopping)
+            import_module(f"{__name__}.{module}").run(stopping)
 
-        thread = threading.Thread(target=once_open, name=f"afterchat-{name}", daemon=True)
+        thread = threading.Thread(target=once_open, name=f"afterchat-{module}", daemon=True)
         thread.start()
         return thread
 
@@ -61,10 +46,10 @@ def running(*, is_server: bool = False) -> Iterator[None]:
     if source := provider.current():
         source.is_tended = True
     # Apart, so that a long PDF never keeps a new note from being embedded.
-    indexer = start("indexer", _keep_indexes)
-    start("files", _finish_files)
+    indexer = start("indexer")
+    start("files")
     if is_server:
-        start("upkeep", _keep_up)
+        start("upkeep")
     try:
         with backing_up():
             yield

@@ -20,26 +20,27 @@ _AFTER_A_FAULT_S = 60
 _GIVING_WAY_S = 0.05
 
 
-class FileWorker:
-    def __init__(self, stopping: threading.Event) -> None:
-        self.stopping = stopping
+def run(stopping: threading.Event) -> None:
+    worker = _Worker()
+    is_busy = False
+    while not stopping.wait(0 if is_busy else _POLL_S):
+        worker.current, is_busy = None, False
+        worker.resting = {pk: until for pk, until in worker.resting.items() if until > time.monotonic()}
+        try:
+            is_busy = None not in worker.resting and worker.step()
+        except Exception as error:  # noqa: BLE001
+            worker.resting[worker.current] = time.monotonic() + rest_after(error, "Indexing a file", _AFTER_A_FAULT_S)
+    connection.close()
+
+
+class _Worker:
+    def __init__(self) -> None:
         # When a file that failed may be tried again. It must not hold up the others.
         self.resting: dict[int | None, float] = {}
         self.current: int | None = None
         self.has_tidied = False
 
-    def run(self) -> None:
-        is_busy = False
-        while not self.stopping.wait(0 if is_busy else _POLL_S):
-            self.current, is_busy = None, False
-            self.resting = {pk: until for pk, until in self.resting.items() if until > time.monotonic()}
-            try:
-                is_busy = None not in self.resting and self._step()
-            except Exception as error:  # noqa: BLE001
-                self.resting[self.current] = time.monotonic() + rest_after(error, "Indexing a file", _AFTER_A_FAULT_S)
-        connection.close()
-
-    def _step(self) -> bool:
+    def step(self) -> bool:
         if not self.has_tidied:
             extraction.clear_abandoned()
             self.has_tidied = True

@@ -23,7 +23,19 @@ _BYSTANDER_WAIT_S = 3
 _AFTER_A_FAULT_S = 30
 
 
-class Indexer:
+def run(stopping: threading.Event) -> None:
+    indexer = _Indexer(stopping)
+    pause = _POLL_S
+    while not stopping.wait(pause):
+        try:
+            indexer.step()
+            pause = _POLL_S
+        except Exception as error:  # noqa: BLE001
+            pause = rest_after(error, "Indexing", _AFTER_A_FAULT_S)
+    connection.close()
+
+
+class _Indexer:
     def __init__(self, stopping: threading.Event) -> None:
         self.stopping = stopping
         self.source = provider.current()
@@ -31,17 +43,7 @@ class Indexer:
         self.unattended_since: float | None = None
         self.logged_tenths = -1
 
-    def run(self) -> None:
-        pause = _POLL_S
-        while not self.stopping.wait(pause):
-            try:
-                self._step()
-                pause = _POLL_S
-            except Exception as error:  # noqa: BLE001
-                pause = rest_after(error, "Indexing", _AFTER_A_FAULT_S)
-        connection.close()
-
-    def _step(self) -> None:
+    def step(self) -> None:
         if repair.is_check_due():
             repair.mending(repair.check)
         usage.fold_if_long()

@@ -40,7 +40,7 @@ def printable(name: str) -> str:
 def ignore_line(name: str) -> bytes:
     """An exclude file's line that matches this path from the top, and no other."""
     escaped = re.sub(rb"[\\*?\[ ]", rb"\\\g<0>", os.fsencode(name))
-    return b"/" + re.sub(rb"[\r\n]", b"?", escaped) + b"\n"
+    return b"/" + re.sub(rb"[\r\n]", b"?", escaped) + b"\n"  # A pattern cannot hold a line break.
 
 
 def read_diff(raw: str) -> Iterator[tuple[str, str, str]]:

@@ -10,7 +10,7 @@ from afterchat.errors import Invalid
 from afterchat.formats import assembly
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.dates import in_utc
-from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, paragraphs
+from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, meant, paragraphs
 from afterchat.formats.json_values import Unreadable
 from afterchat.schemas.imports import YEARS, ImportedRecord
 
@@ -108,17 +108,13 @@ class _Line(Entry):
         if given == "blocked":
             # Without a blocker to wait on, todo would put it in the ready queue.
             return "todo" if any(link.relation == "blocked_by" for link in self.links) else "backlog"
-        try:
-            return vocabulary.choose(given, vocabulary.STATUSES, _STATUSES)
-        except ValueError:
+        if not (status := meant(given, vocabulary.STATUSES, _STATUSES)):
             self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is in the backlog")
-            return "backlog"
+        return status or "backlog"
 
     def _priority(self) -> str:
         given = self.text(self.rest.get("priority", 2)).removesuffix(".0")
-        try:
-            priority = vocabulary.choose(given, vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)
-        except ValueError:
+        if not (priority := meant(given, vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)):
             self.adjust(f"its priority {vocabulary.quoted(given)} is unknown; it is normal")
             return "normal"
         if not given.endswith("4"):  # 3 and 4 are both low, so the text tells them apart.

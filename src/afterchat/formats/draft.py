@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from afterchat.domain import limits, vocabulary
 from afterchat.formats.dates import Ambiguous, DateReader
-from afterchat.formats.entry import EMPTY, Entry, digest, paragraphs
+from afterchat.formats.entry import EMPTY, Entry, digest, meant, paragraphs
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.imports import ImportedRecord
@@ -49,10 +49,7 @@ def folded(text: str) -> str:
 
 
 def kind_named(word: str) -> str:
-    try:
-        return vocabulary.choose(word, vocabulary.NOTE_KINDS, _KINDS)
-    except ValueError:
-        return "note"
+    return meant(word, vocabulary.NOTE_KINDS, _KINDS) or "note"
 
 
 def is_time(name: str) -> bool:
@@ -151,9 +148,8 @@ class Draft(Entry):
         name = self.first(names)
         given = self.peek(name)
         word = re.sub(r"^\W+|\W+$|’", "", folded(given[:100]))
-        try:
-            status = vocabulary.choose(word, vocabulary.STATUSES, _STATUSES)
-        except ValueError:
+        status = meant(word, vocabulary.STATUSES, _STATUSES)
+        if not status:
             status = implied or ("backlog" if given else "todo")
             if word == "blocked":
                 # Without a blocker to wait on, todo would put it in the ready queue.
@@ -169,10 +165,10 @@ class Draft(Entry):
         name = self.first(names)
         if not (given := self.peek(name)):
             return
-        try:
-            word = re.sub(r"^\W+|\W+$", "", folded(given[:100]))
-            self.fields["priority"] = vocabulary.choose(word, vocabulary.PRIORITIES, _PRIORITIES)
-        except ValueError:
+        word = re.sub(r"^\W+|\W+$", "", folded(given[:100]))
+        if priority := meant(word, vocabulary.PRIORITIES, _PRIORITIES):
+            self.fields["priority"] = priority
+        else:
             self.adjust(f"its priority {vocabulary.quoted(given)} is unknown; it is normal")
         if squashed(given) in (*vocabulary.PRIORITIES, "medium", "nopriority"):
             del self.rest[name]

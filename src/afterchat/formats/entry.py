@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from afterchat.domain import limits
+from afterchat.domain import limits, vocabulary
 from afterchat.errors import Invalid
 from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import bullet_lines, one_line
@@ -21,6 +21,13 @@ def digest(value: object) -> str:
 
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
+
+
+def meant(word: str, among: tuple[str, ...], synonyms: dict[str, str]) -> str | None:
+    try:
+        return vocabulary.choose(word, among, synonyms)
+    except ValueError:
+        return None
 
 
 class Entry:

@@ -28,6 +28,10 @@ def listed(folder: Path, command: str, *arguments: str) -> list[str]:
     return [one for one in run(folder, command, "-z", *arguments).split("\0") if one]
 
 
+def commit_of(folder: Path, name: str) -> str | None:
+    return git.run(folder, "rev-parse", "--verify", "--quiet", name)
+
+
 def in_words(names: list[str]) -> str:
     return some_of([git.printable(name) for name in sorted(set(names))], _MOST_NAMED)
 

@@ -48,7 +48,7 @@ def agree(run: Run, task: str) -> None:
         result: Progress = "agreed" if turn and _agrees(reply) else "proposed"
         run.log(task, "contract", result, reply, agent=role.agent, note=note, unobservable=flagged)
         if turn + 1 == _MOST_TURNS and result != "agreed":
-            run.desk.watcher.say(f"They have not agreed in {_MOST_TURNS} turns, so the reviewer's version holds.")
+            run.desk.say(f"They have not agreed in {_MOST_TURNS} turns, so the reviewer's version holds.")
 
 
 def _what_is_missing(turn: int, reply: Reply) -> str:

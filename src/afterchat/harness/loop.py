@@ -17,6 +17,7 @@ from afterchat.harness.rounds import Rounds
 from afterchat.harness.run import Desk, Run, Stop
 from afterchat.harness.worktree import folder_of
 from afterchat.schemas.harness import HarnessRun
+from afterchat.system import disk
 
 
 def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
@@ -55,11 +56,7 @@ def _in_words(options: Options) -> list[str]:
 
 
 def save(desk: Desk, key: str, options: Options) -> None:
-    folder = folder_of(desk.top, key)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    partial = folder / "options.partial"
-    partial.write_text(options.model_dump_json(), encoding="utf-8")
-    partial.replace(folder / "options.json")
+    disk.write_private(folder_of(desk.top, key) / "options.json", options.model_dump_json().encode())
 
 
 def options_of(desk: Desk, record: HarnessRun) -> Options:
@@ -88,14 +85,14 @@ def execute(desk: Desk, record: HarnessRun) -> HarnessRun:
         try:
             run.worktree.make(options.base)
             variant = f" ({record.variant})" if record.variant else ""
-            desk.watcher.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
+            desk.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
             run.worktree.keeper.copy_ignored()
             with chdir(run.worktree.path):
                 why = _run_steps(run)
         except Stop as stop:
             why = stop.why
             if stop.detail:
-                desk.watcher.say(stop.detail)
+                desk.say(stop.detail)
         except (KeyboardInterrupt, AfterchatError) as error:
             why = "failed" if isinstance(error, AfterchatError) else "interrupted"
             with suppress(AfterchatError):
@@ -103,7 +100,7 @@ def execute(desk: Desk, record: HarnessRun) -> HarnessRun:
                 _release(run, why)
             with suppress(AfterchatError):
                 _hand_back(run)
-            desk.watcher.say(f"`afterchat harness resume {record.number}` goes on from here.")
+            desk.say(f"`afterchat harness resume {record.number}` goes on from here.")
             raise
         _release(run, why)
         run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
@@ -180,9 +177,7 @@ def _hand_back(run: Run) -> None:
     worktree.keeper.note_stop()
     last = next((one.commit for one in reversed(run.record.rounds) if one.commit), run.options.base)
     if names := checkouts.changes(worktree.path, last):
-        run.desk.watcher.say(
-            f"The changes to {checkouts.in_words(names)} are in no round. They stay in {worktree.path}."
-        )
+        run.desk.say(f"The changes to {checkouts.in_words(names)} are in no round. They stay in {worktree.path}.")
 
 
 def _release(run: Run, why: Why) -> None:
@@ -194,6 +189,6 @@ def _release(run: Run, why: Why) -> None:
     if task.run and task.run.state != "ended" and task.run.actor == builder:
         text = f"The harness stopped in the middle of a round ({why}). Its work is in {run.worktree.path}."
         resume = f"Run `afterchat harness resume {run.record.number}`."
-        run.desk.watcher.say(text)
+        run.desk.say(text)
         with chdir(run.worktree.path):
             run.desk.call("log_work", builder, task=task.ref, kind="handover", text=text, next_action=resume)

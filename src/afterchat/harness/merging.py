@@ -1,12 +1,11 @@
 """Merging a round into the person's own checkout, where git would replace an ignored file without a word."""
 
-import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from afterchat.content.git import ignore_line
 from afterchat.errors import Refused
 from afterchat.harness import checkouts
 from afterchat.local import git
@@ -38,12 +37,10 @@ def still_ignoring(top: Path, say: Callable[[str], None]) -> Iterator[None]:
     if not exposed:
         return
     exclude = top / checkouts.run(top, "rev-parse", "--git-path", "info/exclude")
-    # A pattern cannot hold a line break.
-    patterns = ("/" + re.sub(r"[\r\n]", "?", re.sub(r"[\\*?\[ ]", r"\\\g<0>", name)) for name in exposed)
     try:
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("ab") as file:
-            file.write(os.fsencode("\n".join(["", *patterns, ""])))
+            file.write(b"\n" + b"".join(map(ignore_line, exposed)))
         say(f"The round has stopped ignoring {checkouts.in_words(exposed)}. They are added to {exclude}.")
     except OSError as error:
         say(f"{exclude} cannot be written: {error.strerror}.")
@@ -59,7 +56,7 @@ def _exposed(top: Path, ignored: set[str]) -> list[str]:
 
 
 def require_clean(top: Path) -> None:
-    if git.run(top, "rev-parse", "--verify", "--quiet", "MERGE_HEAD"):
+    if checkouts.commit_of(top, "MERGE_HEAD"):
         raise Refused("Your checkout is in the middle of a merge. Commit or abort that, and take it again.")
     if checkouts.run(top, "status", "--porcelain", "--untracked-files=no"):
         raise Refused("Your checkout has changes that are not committed. Commit or stash them, and take it again.")

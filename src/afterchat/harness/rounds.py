@@ -63,7 +63,7 @@ class Rounds:
                 self._review(number)
             last = self.all()[-1]
             summary = in_words.round_line(last)
-            self.desk.watcher.say(summary)
+            self.desk.say(summary)
             self.run.worktree.annotate(last.commit or "HEAD", summary)
 
     def _ending(self, rounds: list[HarnessRound]) -> Why | None:
@@ -76,7 +76,7 @@ class Rounds:
             return "accepted"
         if last and last.result == "unobserved" and task.status == "review":
             how = f"Answer {self._questions()}, or judge it with `afterchat review {self.task}`"
-            self.desk.watcher.say(f"The reviewer could not observe all of {self.task}. {how}.")
+            self.desk.say(f"The reviewer could not observe all of {self.task}. {how}.")
             return "person"
         self._require_open(task)
         if last and "questions" in last.failed_checks and (asked := self._questions()):
@@ -131,9 +131,7 @@ class Rounds:
         run.worktree.commit(f"{task}, round {number}: {title}\n\n{reply.text[:4000]}", self.builder.agent, number)
         run.log(task, "build", "done", reply, round=number, agent=self.builder.agent)
         if not run.worktree.differs_from(before.commit):
-            self.desk.watcher.say(
-                "  It changed no file. If its client would not let it, start the run with --allow edits."
-            )
+            self.desk.say("  It changed no file. If its client would not let it, start the run with --allow edits.")
 
     def _keep_criteria(self, since: int) -> None:
         updates = self._events(since, "task_updated", self.builder.agent)
@@ -143,7 +141,7 @@ class Rounds:
             before = edits[0].facts["revision"] - 1
             now = self.desk.read(self.task).revision
             self.desk.call("update_task", ref=self.task, if_revision=now, revert_to=before)
-            self.desk.watcher.say(f"  It changed the acceptance criteria, so the task is back at revision {before}.")
+            self.desk.say(f"  It changed the acceptance criteria, so the task is back at revision {before}.")
 
     def _verify(self, number: int) -> bool:
         run, task = self.run, self.task

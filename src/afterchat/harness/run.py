@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,6 +23,7 @@ from afterchat.local.calls import Calls
 from afterchat.local.context import Store
 from afterchat.render import harness as in_words
 from afterchat.schemas.harness import HarnessRun, HarnessStep
+from afterchat.system import disk
 
 _HEARTBEAT_S = 60
 # A shell's codes for a command that is not there, or may not be run.
@@ -57,15 +58,18 @@ class Desk:
             try:
                 return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
             except Unavailable as error:
-                self.watcher.say(f"{error} Trying again in {wait} s.")
+                self.say(f"{error} Trying again in {wait} s.")
                 time.sleep(wait)
         return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
 
     def read(self, ref: str, **more: Any) -> Any:
         return self.call("get", refs=[ref], **more).items[0]
 
+    def say(self, text: str) -> None:
+        self.watcher.say(text)
+
     def worktree(self, record: HarnessRun) -> Worktree:
-        return Worktree(self.top, record.branch, record.key, self.watcher.say)
+        return Worktree(self.top, record.branch, record.key, self.say)
 
 
 @dataclass
@@ -74,8 +78,6 @@ class Run:
     options: Options
     record: HarnessRun
     roles: dict[RoleName, Role]
-    folder: Path = field(init=False)
-    worktree: Worktree = field(init=False)
 
     def __post_init__(self) -> None:
         self.folder = folder_of(self.desk.top, self.record.key)
@@ -94,7 +96,7 @@ class Run:
         if result == "started":
             self.desk.watcher.doing(told.removesuffix(": started"))
         else:
-            self.desk.watcher.say(f"{told}, after {in_words.duration(self.record.steps[-1].duration_ms)}")
+            self.desk.say(f"{told}, after {in_words.duration(self.record.steps[-1].duration_ms)}")
 
     def seconds_left(self) -> float:
         return 60 * (self.options.max_minutes or 10**7) - self.record.duration_ms / 1000
@@ -143,9 +145,7 @@ class Run:
         return None
 
     def _keep(self, name: str, reply: Reply) -> None:
-        partial = self.folder / "partial"
-        partial.write_text(reply.model_dump_json(), encoding="utf-8")
-        partial.replace(self.folder / f"{name}.json")
+        disk.write_private(self.folder / f"{name}.json", reply.model_dump_json().encode())
 
     def turn(
         self,
@@ -178,7 +178,7 @@ class Run:
                 f"An earlier attempt at this turn failed ({failure}), and what it did may still be there. {missing}"
             )
             why = (reply.error or "It printed nothing.") if reply.failure else missing
-            self.desk.watcher.say(f"  {' '.join(why.split())[-300:]} Its output is in {files}.")
+            self.desk.say(f"  {' '.join(why.split())[-300:]} Its output is in {files}.")
             if reply.exit_code in _NOT_STARTED:
                 detail = f"Its command is run in {self.worktree.path}. `resume --{role.name}` takes another."
                 raise Stop("failed", detail)

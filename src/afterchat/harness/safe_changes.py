@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from afterchat.errors import Refused
 from afterchat.harness import checkouts, excludes
 from afterchat.local import git
+from afterchat.system import disk
 
 _LOOKED_AT = "looked-at"
 
@@ -69,10 +70,10 @@ class Keeper:
         return sorted(name for name in found if found.isdisjoint(one.as_posix() for one in Path(name).parents))
 
     def keep_commits(self, *tips: str, safe: tuple[str, ...] = ()) -> None:
-        """Gives a ref to each tip that neither a round, an earlier ref nor a `safe` commit reaches."""
+        """Give a ref to each tip that neither a round, an earlier ref nor a `safe` commit reaches."""
         ours = f"refs/afterchat/{self.branch}"
         for tip in tips:
-            commit = git.run(self.worktree, "rev-parse", "--verify", "--quiet", tip)
+            commit = checkouts.commit_of(self.worktree, tip)
             if commit and checkouts.run(self.worktree, "rev-list", "-1", commit, "--not", *safe, f"--glob={ours}/*"):
                 ref = f"{ours}/kept-{commit[:12]}"
                 checkouts.run(self.worktree, "update-ref", ref, commit)
@@ -131,7 +132,7 @@ class Keeper:
         return {os.fsdecode(name) for names in lists for name in names.split(b"\0")}
 
     def put_back(self, commit: str) -> None:
-        """Makes the worktree as that commit has it, but for what git ignores."""
+        """Make the worktree as that commit has it, but for what git ignores."""
         place = self.new_place()
         if names := self._reset(commit, place):
             where = f" What was there is in {place}." if place.exists() else ""
@@ -153,8 +154,7 @@ class Keeper:
             deleted = [os.fsencode(name) for name in names if checkouts.occupant(self.worktree, name) != name]
             held = _Held(head=None if head == commit else head, deleted=deleted)
             # Before any file is moved, so that they come back after a kill too.
-            place.with_suffix(".partial").write_text(held.model_dump_json())
-            place.with_suffix(".partial").replace(place.with_suffix(".held"))
+            disk.write_private(place.with_suffix(".held"), held.model_dump_json().encode())
             place.mkdir()
         return self._reset(commit, place)
 
@@ -162,7 +162,8 @@ class Keeper:
         self._keep_history(commit)
         names = checkouts.changes(self.worktree, commit)
         self._move(names, place)
-        if hidden := set(names).intersection(self._skipped()):
+        skipped = {line[2:] for line in checkouts.listed(self.worktree, "ls-files", "-t") if line.startswith("S")}
+        if hidden := skipped.intersection(names):
             # Or the checkout would not write them again.
             checkouts.run(self.worktree, "update-index", "--no-skip-worktree", "--", *hidden)
         checkouts.run(self.worktree, "checkout", "--force", "--no-recurse-submodules", "-B", self.branch, commit)
@@ -174,14 +175,11 @@ class Keeper:
         checkouts.run(self.worktree, "clean", "-d", "--force")
         return names
 
-    def _skipped(self) -> list[str]:
-        return [line[2:] for line in checkouts.listed(self.worktree, "ls-files", "-t") if line.startswith("S")]
-
     def _markers(self) -> list[Path]:
         return sorted(self.folder.glob("*.held"), key=lambda marker: int(marker.stem))
 
     def bring_back(self) -> None:
-        """Returns all that is held to the worktree. Its folders stay, so doing it again after a kill loses nothing."""
+        """Return all that is held to the worktree. Its folders stay, so doing it again after a kill loses nothing."""
         if not self._markers():
             return
         # What has changed since then is newer, so it goes on top.

@@ -26,7 +26,7 @@ def _given(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
-    if not (base := git.run(desk.top, "rev-parse", "--verify", "--quiet", "HEAD")):
+    if not (base := checkouts.commit_of(desk.top, "HEAD")):
         raise Refused("This repository has no commit yet, and a branch needs one to start from. Make one.")
     names = given.pop("rubric", None) or ["product"]
     options = Options.model_validate(_given(given) | {"mode": mode, "base": base, "rubric_names": names})
@@ -50,7 +50,7 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     options.rubric, options.rubric_text = prompts.rubric(desk.top, names)
     variants = compare.variants(options) if mode == "compare" else {"baseline": {}}
     for changes in variants.values():
-        for role in ("planner", "builder", "reviewer"):
+        for role in get_args(RoleName):
             roles.require_installed(role, changes.get(role) or getattr(options, role) or "")
     return options
 
@@ -108,13 +108,13 @@ def _require_taken(desk: Desk, plan: str, task: str) -> None:
 def _warn(desk: Desk, options: Options, *, has_verify: bool) -> None:
     used = {presets.preset_in(one)[0] for one in (options.planner, options.builder, options.reviewer) if one}
     if git.run(desk.top, "status", "--porcelain", "-uno"):
-        desk.watcher.say("Your uncommitted changes are not part of the run.")
+        desk.say("Your uncommitted changes are not part of the run.")
     if options.builder and not has_verify:
-        desk.watcher.say("There is no verify command. `afterchat project set KEY --verify CMD` sets one.")
+        desk.say("There is no verify command. `afterchat project set KEY --verify CMD` sets one.")
     if options.builder and options.allow == "own" and used - {None}:
-        desk.watcher.say("What the clients would ask you about is denied. --allow, or their own settings, change that.")
+        desk.say("What the clients would ask you about is denied. --allow, or their own settings, change that.")
     if options.max_cost and used & {"codex", "gemini"}:
-        desk.watcher.say("Codex and Gemini report no cost, so --max-cost does not count theirs.")
+        desk.say("Codex and Gemini report no cost, so --max-cost does not count theirs.")
 
 
 def go_on(desk: Desk, record: HarnessRun) -> None:
@@ -181,7 +181,7 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
             f"Your branch has a later round already, so a merge would change nothing. `git restore --source "
             f"{commit[:12]} :/` puts the files back as they were in round {number}."
         )
-    with merging.still_ignoring(desk.top, desk.watcher.say):
+    with merging.still_ignoring(desk.top, desk.say):
         merging.merge(desk.top, commit)
     taken: HarnessRun = desk.call("take_harness_round", run=record.number, round=number)
     if taken.stopped:

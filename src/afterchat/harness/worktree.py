@@ -14,7 +14,7 @@ from afterchat.errors import Refused
 from afterchat.harness import checkouts, excludes
 from afterchat.harness.safe_changes import Keeper
 from afterchat.local import git
-from afterchat.system import shell
+from afterchat.system import disk, shell
 
 
 def folder_of(top: Path, key: str) -> Path:
@@ -68,12 +68,10 @@ class Worktree:
         checkouts.run(self.top, "worktree", "add", "-B", self.branch, str(self.path), start)
         if (self.path / ".gitmodules").exists():
             self._git("submodule", "update", "--init", "--recursive")
-        partial = self._link.with_suffix(".partial")
-        shutil.copyfile(self.path / ".git", partial)
-        partial.replace(self._link)
+        disk.write_private(self._link, (self.path / ".git").read_bytes())
 
     def has_branch(self) -> bool:
-        return bool(git.run(self.top, "rev-parse", "--verify", "--quiet", f"refs/heads/{self.branch}"))
+        return bool(checkouts.commit_of(self.top, f"refs/heads/{self.branch}"))
 
     def repair(self) -> None:
         """Restore .git if a role removed or replaced it. Git would work on that, or on a repository above."""
@@ -124,7 +122,7 @@ class Worktree:
         self._unstage_private_files()
         # Not by a checkout, which a merge or a rebase that was left half done would refuse.
         git.run(self.path, "rebase", "--quit")
-        if head := git.run(self.path, "rev-parse", "--verify", "--quiet", "HEAD"):
+        if head := checkouts.commit_of(self.path, "HEAD"):
             self.keeper.keep_commits(f"refs/heads/{self.branch}", safe=(head,))
             self._git("update-ref", f"refs/heads/{self.branch}", head)
         self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
@@ -135,7 +133,6 @@ class Worktree:
         self._git("update-ref", f"refs/afterchat/{self.branch}/{number}", "HEAD")
 
     def put_back(self, commit: str) -> None:
-        """Make the worktree as that commit has it, but for what git ignores."""
         self.repair()
         self.keeper.put_back(commit)
 

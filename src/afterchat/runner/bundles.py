@@ -66,7 +66,8 @@ class Objects:
         return b"".join(self.pieces(name))
 
     def masked(self, text: bytes, where: str) -> bytes:
-        result = _without_tokens(self.masker.feed(text) + self.masker.rest())
+        result = self.masker.feed(text) + self.masker.rest()
+        result = leaks.with_masks(result, [(leak.start, leak.end) for leak in _tokens(result)], MASK)
         if result != text:
             for secret in reversed(self.certain):
                 text = text.replace(secret, MASK)
@@ -168,14 +169,6 @@ class Objects:
 def _tokens(content: bytes) -> list[leaks.Leak]:
     """The tokens in a text. Binary data has every shape sooner or later, and a mask would break it."""
     return [] if b"\0" in content else leaks.find(content)
-
-
-def _without_tokens(content: bytes) -> bytes:
-    pieces, at = [], 0
-    for leak in _tokens(content):
-        pieces.append(content[at : leak.start])
-        at = leak.end
-    return MASK.join([*pieces, content[at:]])
 
 
 def _entry_header(kind: str, size: int) -> bytes:

@@ -56,10 +56,7 @@ class Link:
 
     def _failure(self, answer: httpx2.Response) -> AfterchatError:
         with suppress(ValueError, KeyError, TypeError):
-            told = errors.from_json(answer.json())
-            if not (isinstance(told, errors.NotFound) and "bytes" not in answer.url.path):
-                return told
-            return Dismissed("version", f"The Afterchat at {self.url} is too old for runners. Upgrade it.")
+            return errors.from_json(answer.json())
         return Unavailable(f"{self.url} answers {answer.status_code}, and not as Afterchat does.")
 
     def call(self, name: str, said: Message, gives: type[T]) -> T | None:

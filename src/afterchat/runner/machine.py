@@ -15,6 +15,7 @@ from shlex import join
 from afterchat.content.masking import secrets_in
 from afterchat.errors import NotFound, Refused
 from afterchat.schemas.runners import Spec
+from afterchat.system.disk import lies_in
 
 logger = logging.getLogger(__name__)
 _LOGIN_S = 15
@@ -75,14 +76,9 @@ class Machine:
         if not (found := next(filter(os.path.isdir, within), None)):
             raise NotFound(f"{spec.directory} is not a folder on that machine. Its roots are: {roots}")
         own = self.folder.parent
-        if _lies_in(found, own) or (spec.executor != "native" and _lies_in(own, found)):
+        if lies_in(found, own) or (spec.executor != "native" and lies_in(own, found)):
             raise Refused(f"{found} would show it the runner's own files. Name a project's folder")
         return found
-
-
-def _lies_in(path: Path, folder: Path) -> bool:
-    """Whether the path is in the folder, however either is spelt, as on a disk that ignores letter case."""
-    return any(map(folder.samefile, (path, *path.parents)))
 
 
 def login_environment() -> dict[str, str]:

@@ -14,7 +14,7 @@ from afterchat.runner import credential_files, executors, unpushed_work
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.workspace import Workspace, recorded
-from afterchat.schemas.runners import Goodbye, Hello, Order, Orders, Poll, Welcome
+from afterchat.schemas.runners import Goodbye, Hello, Order, Orders, Poll, Spec, Welcome
 
 logger = logging.getLogger(__name__)
 _STOPPED = "Its runner was stopped. The workspace's files are kept, and its processes are not."
@@ -67,19 +67,22 @@ class Runner:
             self._rescue(order)
             return
         if not (workspace := self.workspaces.get(order.workspace.id)):
-            workspace = Workspace(order.workspace, self.machine, self.link, self.in_hand.discard)
+            workspace = self._workspace(order.workspace)
             self.workspaces[order.workspace.id] = workspace
         if order.kind == "close":
             del self.workspaces[order.workspace.id]
         if order.kind == "keep" and not workspace.closed.is_set():
-            unpushed_work.keep(workspace, order)
+            threading.Thread(target=unpushed_work.send, args=[workspace, order], daemon=True).start()
         else:
             workspace.take(order)
+
+    def _workspace(self, spec: Spec) -> Workspace:
+        return Workspace(spec, self.machine, self.link, self.in_hand.discard)
 
     def _rescue(self, order: Order) -> None:
         """Collect the work of a workspace that has ended, in another which has only the same files."""
         former = self.workspaces.get(order.workspace.id)
-        bare = Workspace(unpushed_work.bare(order.workspace), self.machine, self.link, self.in_hand.discard)
+        bare = self._workspace(unpushed_work.bare(order.workspace))
         self.workspaces[order.workspace.id] = bare
         threading.Thread(target=unpushed_work.rescue, args=[former, bare, order], daemon=True).start()
 
@@ -110,8 +113,7 @@ class Runner:
 
     def _has_work(self, folder: Path) -> bool:
         if spec := recorded(folder):
-            bare = Workspace(unpushed_work.bare(spec), self.machine, self.link, self.in_hand.discard)
-            return unpushed_work.has_work(bare)
+            return unpushed_work.has_work(self._workspace(unpushed_work.bare(spec)))
         return any(folder.glob("files/*"))
 
     def stop(self) -> None:

@@ -6,7 +6,6 @@ import subprocess
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,16 +19,12 @@ _ANSWER_S = 30
 _START_S = 15 * 60
 _LEAVE_S = 5
 _MOST_ERRORS = 2000
-
-
-@cache
-def _source() -> bytes:
-    return Path(helper.__file__).read_bytes()
+_SOURCE = Path(helper.__file__).read_bytes()
 
 
 class Pipe:
     def __init__(self, start: Start, on_event: Callable[[Said, bytes], None], on_end: Callable[[], None]) -> None:
-        load = f"import sys; exec(sys.stdin.buffer.read({len(_source())}))"
+        load = f"import sys; exec(sys.stdin.buffer.read({len(_SOURCE)}))"
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
             command = [*start.command, "-I", "-S", "-X", "utf8", "-c", load]
@@ -48,7 +43,7 @@ class Pipe:
 
     def load(self) -> None:
         try:
-            self._exchange(_source(), _START_S)
+            self._exchange(_SOURCE, _START_S)
         except Unavailable:
             self.listener.join(1)
             said = " ".join(self.errors.decode(errors="replace").split())[-600:]

@@ -60,7 +60,9 @@ def start(
         folder.mkdir(mode=0o700, exist_ok=True)
     claim = FileLock(own / "runner.lock", mode=0o600, thread_local=False)
     identity = _identity(own / "identity.json", claim, url and config.origin(url, "--url"), token, allow_http)
-    identity.offered = list(named) or identity.offered or _chosen(wants_native)
+    identity.offered = list(named) or identity.offered
+    if wants_native and not identity.offered:
+        identity.offered = [*_ISOLATED, "native"] if wants_native() else _isolated_only()
     offered = identity.offered or _isolated_only()
     login = login_environment() if "native" in offered else None
     runner = Runner(_link(identity), Machine(own / "workspaces", tuple(roots), tuple(offered), login, reach))
@@ -90,12 +92,6 @@ def start(
         logger.info("%s", dismissal)  # No failure, or a service manager would start it again.
     elif dismissal:
         raise dismissal
-
-
-def _chosen(wants_native: Callable[[], bool] | None) -> list[str]:
-    if not wants_native:
-        return []
-    return [*_ISOLATED, "native"] if wants_native() else _isolated_only()
 
 
 def _isolated_only() -> list[str]:

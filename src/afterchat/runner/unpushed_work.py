@@ -6,7 +6,6 @@ import os
 import shlex
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -59,11 +58,6 @@ def bare(spec: Spec) -> Spec:
     return spec.model_copy(update={**without, "seconds_left": time_left})
 
 
-def keep(workspace: Workspace, order: Order) -> None:
-    """Send the unpushed work of a workspace that goes on."""
-    threading.Thread(target=_send, args=[workspace, order], daemon=True).start()
-
-
 def rescue(former: Workspace | None, workspace: Workspace, order: Order) -> None:
     if former:
         workspace.secrets = list(former.secrets)
@@ -72,7 +66,7 @@ def rescue(former: Workspace | None, workspace: Workspace, order: Order) -> None
     if workspace.machine.is_ours():
         executors.end_processes(workspace.spec)
         credential_files.clear(workspace.folder)
-    _send(workspace, order)
+    send(workspace, order)
 
 
 def has_work(workspace: Workspace) -> bool:
@@ -86,7 +80,7 @@ def has_work(workspace: Workspace) -> bool:
         return True
 
 
-def _send(workspace: Workspace, order: Order) -> None:
+def send(workspace: Workspace, order: Order) -> None:
     shared = chain.from_iterable(workspace.machine.shared_secrets.copy().values())
     given = (bytes.fromhex(one.hex) for one in order.workspace.bindings)
     # Its commands have had these variables too.

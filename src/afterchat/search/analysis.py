@@ -36,10 +36,6 @@ class Analysed:
     language: str
 
 
-def normalise(text: str) -> str:
-    return in_form("NFKC", text)
-
-
 def spans(text: str) -> Iterator[tuple[int, str]]:
     """Each word with its offset. Text without spaces gives overlapping pairs of characters."""
     for match in _WORD.finditer(text):
@@ -51,7 +47,7 @@ def spans(text: str) -> Iterator[tuple[int, str]]:
 
 
 def words(text: str) -> list[str]:
-    text = normalise(text)
+    text = in_form("NFKC", text)
     if text.isascii() or not _NEEDS_CARE.search(text):
         # The same words, several times sooner.
         return [word for run in _PLAIN_WORD.findall(text) if (word := run.strip("_")[:_LONGEST_WORD])]

@@ -17,6 +17,7 @@ from afterchat.clients.editing.toml import Toml
 from afterchat.clients.editing.tree import Tree, Unusable
 from afterchat.errors import Refused
 from afterchat.local import git
+from afterchat.text.differences import shared_ends
 
 _LARGEST = 64 * 1024**2
 _SECRET = re.compile(r"""\baf[co]_[\w-]{20,}|(?<=Bearer )[^\s"']+|(?<=://)[^\s/@"']+(?=@)""")
@@ -151,8 +152,7 @@ def _differing(before: str, after: str) -> Iterator[str]:
             continue
         removed = "\n".join(old[start:end])
         added = "\n".join(new[first:last])
-        head = len(os.path.commonprefix([removed, added]))  # noqa: RUF071  It is by characters on purpose.
-        tail = len(os.path.commonprefix([removed[head:][::-1], added[head:][::-1]]))  # noqa: RUF071
+        head, tail = shared_ends(removed, added)
         is_shortened = tag == "replace" and removed and added and head + tail == min(len(removed), len(added))
         for sign, part in (("-", removed), ("+", added)):
             if is_shortened:
