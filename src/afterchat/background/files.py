@@ -51,7 +51,7 @@ class _Worker:
                 if ours:
                     self.current = pk
                     give_way = partial(gateway.wait_for_calls, _GIVING_WAY_S)
-                    repair.mending(partial(files.index, pk, time.monotonic() + _TURN_S, lambda _: give_way()))
+                    repair.with_repair(partial(files.index, pk, time.monotonic() + _TURN_S, lambda _: give_way()))
                     return True
         due = extraction.due().exclude(pk__in=self.resting).order_by("extractor", "pk")
         self.current = due.values_list("pk", flat=True).first()

@@ -45,13 +45,13 @@ class _Indexer:
 
     def step(self) -> None:
         if repair.is_check_due():
-            repair.mending(repair.check)
+            repair.with_repair(repair.check)
         usage.fold_if_long()
         if not self.checked:
             if self.source and (space := embedding.stored_space(self.source.key())):
                 repair.check_vectors(space)
             self.checked = True
-        while repair.mending(repair.renew_some) and not self.stopping.wait(0.01):
+        while repair.with_repair(repair.renew_some) and not self.stopping.wait(0.01):
             pass
         if self.source and not self.source.is_resting():
             with suppress(EmbeddingsUnavailable):

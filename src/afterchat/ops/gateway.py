@@ -103,7 +103,7 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
         with _in_a_call(), explaining_faults():
             if operation.effect == "write":
                 _before_writing(caller, args)
-            return repair.mending(attempt)
+            return repair.with_repair(attempt)
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":

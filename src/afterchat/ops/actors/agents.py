@@ -209,7 +209,7 @@ def _stored(agent: Actor) -> Granted:
 
 
 def _beyond(these: Granted, those: Granted) -> Granted | None:
-    """The rights that are in `these` and not in `those`, if there are any."""
+    """Find the rights that are in `these` and not in `those`, if there are any."""
     more: dict[str, Any] = {}
     for name in ("write", "read", "credentials", "runners"):
         more[name] = sorted(set(getattr(these, name)) - set(getattr(those, name)))

@@ -66,7 +66,7 @@ def _used(token: Token) -> Holder:
 
 
 def agent_for_client(client: str, person: str = OWNER, *, writes_to: str | None = None) -> str:
-    """The person's agent that is named after their MCP client. It is made on first use, with no token."""
+    """Find the person's agent that is named after their MCP client. It is made on first use, with no token."""
     name = usual_name(client, person)
     for candidate in chain([name, f"{name}-agent"], (f"{name}-{n}" for n in count(2))):
         if not Actor.objects.filter(name=candidate).exists():
@@ -105,7 +105,7 @@ def first_sign_in_path() -> str | None:
 
 
 def redeem(secret: str) -> Actor | None:
-    """The person whose sign-in link this is. It uses up all their links."""
+    """Use up a sign-in link, with all of its person's others, and return that person."""
     links = Token.objects.filter(purpose=Token.Purpose.SIGN_IN)
     live = links.filter(digest=Token.digest_of(secret), expires_at__gt=timezone.now(), actor__is_active=True)
     link = live.first()

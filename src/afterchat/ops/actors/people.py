@@ -55,7 +55,7 @@ def grant_user(caller: Caller, args: Roles) -> UserOut:
         person = _member(may, args)
         given: dict[str, Any] = {}
         for key, role in args.by_project().items():
-            if not may.is_owner and roles.is_above(role, roles.held(person, key)):
+            if not may.is_owner and roles.is_promotion(person, key, role):
                 offers.make(write, person, key, role)
             else:
                 roles.give(write, person, key, role)

@@ -8,13 +8,9 @@ from afterchat.store.ledger import Write
 from afterchat.store.models import Actor
 
 
-def is_above(role: Role, other: Role | None) -> bool:
-    return other is None or ROLES.index(role) > ROLES.index(other)
-
-
-def held(person: Actor, key: str) -> Role | None:
+def is_promotion(person: Actor, key: str, role: Role) -> bool:
     grant = person.grants.filter(project=key).first()
-    return grant.role if grant else None
+    return grant is None or ROLES.index(role) > ROLES.index(grant.role)
 
 
 def give(write: Write, person: Actor, key: str, role: Role) -> None:

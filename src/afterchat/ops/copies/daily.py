@@ -11,7 +11,7 @@ from django.db import connection
 
 from afterchat.domain.limits import in_words
 from afterchat.errors import Unavailable
-from afterchat.ops.copies.database_reader import has_digest
+from afterchat.ops.copies.opening import has_digest
 from afterchat.store import backups, blobs, engine, snapshots, tables, validation
 from afterchat.store.models import Head
 from afterchat.system import disk

@@ -20,7 +20,7 @@ KEY = "credentials.key"
 _ATTEMPTS = 4
 
 
-class _Overtaken(Exception):
+class _BytesPurged(Exception):
     """Bytes of that moment have been purged since."""
 
 
@@ -58,7 +58,7 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
         usage.fold()
     for _ in range(_ATTEMPTS):
         as_zip = kind == "backup" or path.suffix.lower() == ".zip"
-        with suppress(_Overtaken), on_disk.writing(path, as_zip=as_zip) as out:
+        with suppress(_BytesPurged), on_disk.writing(path, as_zip=as_zip) as out:
             with tables.snapshot():
                 records = Record.objects.filter(project__in=projects) if projects else Record.objects.all()
                 manifest = rows_and_pages(out, kind, records, projects)
@@ -111,7 +111,7 @@ def _copy(out: on_disk.Writer, name: str, sha256: str) -> bool:
         if out.put(name, blobs.pieces(sha256)) == sha256:
             return True
     if not File.objects.holding(sha256).exists():
-        raise _Overtaken
+        raise _BytesPurged
     return False
 
 

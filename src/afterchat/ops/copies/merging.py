@@ -41,7 +41,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _share(write: Write | None, left: deque[Row]) -> Iterator[Row]:
-    """The rows for one step. A dry run keeps nobody waiting, and takes them all."""
+    """Take the rows for one step. A dry run keeps nobody waiting, and takes them all."""
     if write:
         yield from write.share_of(left)
         return

@@ -20,8 +20,7 @@ from afterchat.schemas.copies import MANIFEST, VERSION, Manifest
 from afterchat.system import disk
 
 Row = dict[str, Any]
-_PIECE_BYTES = 1024**2
-
+PIECE_BYTES = 1024**2
 _LINE_BYTES = 256 * 1024**2
 UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 
@@ -145,7 +144,7 @@ class Reader:
 
     def pieces(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:
-            yield from iter(lambda: file.read(_PIECE_BYTES), b"")
+            yield from iter(lambda: file.read(PIECE_BYTES), b"")
 
     def verify(self) -> None:
         for name, expected in self.manifest.files.items():

@@ -49,7 +49,7 @@ def path_of(record: Record) -> str:
 
 
 def path_of_bytes(record: Record) -> str:
-    """A name that every common file system takes. Its end is kept, for the extension."""
+    """Make a name that every common file system takes. Its end is kept, for the extension."""
     name = record.title.encode()[-_NAME_BYTES:].decode(errors="ignore")
     return f"{_folder(record)}/{disk.portable_name(f'{record.ref}-{name}')}"
 

@@ -83,7 +83,7 @@ def _marked() -> bytes | None:
 
 
 def refs_to_erase(copy: on_disk.Reader, purges: Iterable[Purge]) -> list[str]:
-    """What this copy still has of the purged, by the refs that those have in it."""
+    """List the purged things that this copy still has, by their refs in it."""
     purges = list(purges)
     whole = {str(one.record) for one in purges if one.record and one.entry is None}
     entries = {(str(one.record), one.entry, one.entry_written_at) for one in purges if one.entry is not None}

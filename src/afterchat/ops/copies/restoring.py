@@ -36,7 +36,7 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
         with explaining_faults():
             stack.enter_context(backups.locked(-1))
         copy.verify()
-        head, is_damaged = _keep_the_present(caller, stack, notices)
+        head, is_damaged = _back_up_the_store(caller, stack, notices)
         with explaining_faults(), tables.altering():
             if Head.objects.select_for_update().get().hash != head:
                 raise Conflict("Somebody is writing to this store, so it was left as it is. Stop them, and try again.")
@@ -70,7 +70,7 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
     return done
 
 
-def _keep_the_present(caller: Caller, stack: ExitStack, notices: list[str]) -> tuple[str, bool]:
+def _back_up_the_store(caller: Caller, stack: ExitStack, notices: list[str]) -> tuple[str, bool]:
     """Back up the store that is to be replaced. Returns the hash at which it stands, and whether it was damaged."""
     kept = backups.folder() / on_disk.dated("before-restore")
     is_open = False
@@ -158,8 +158,8 @@ def load_rows(copy: on_disk.Reader) -> Head:
         made = tables.start_afresh(copy.manifest.migrations)
         for number, table in enumerate(made):
             report("Tables", number, len(made))
-            if copy.has_table(name := table._meta.db_table):
-                tables.load(table, copy.rows(name))
+            if copy.has_table(table._meta.db_table):
+                tables.load(table, copy.rows(table._meta.db_table))
         connection.check_constraints()
         tables.migrate()
         head = Head.objects.get()

@@ -15,11 +15,11 @@ from afterchat.store.ledger import Write
 from afterchat.store.models import Actor, Credential, Event, Project, Runner, Setting, Token
 
 # The settings that let a workspace's commands reach the server's machine.
-_OPENINGS = ("native", "host_ports", "host_network")
+_HOST_SETTINGS = ("native", "host_ports", "host_network")
 
 
 def since_the_copy(latest: Standing) -> dict[str, set[str]]:
-    """The rights of those about whom something was decided that the copy's ledger does not have."""
+    """Give the latest rights of each holder whose last change is not in the copy's ledger."""
     hashes = {held.event for held in latest.held.values()}
     known = hashes.intersection(Event.objects.filter(kind__in=latest_rights.KINDS).values_list("hash", flat=True))
     return {name: set(held.rights) for name, held in latest.held.items() if held.event not in known}
@@ -32,7 +32,7 @@ def nothing_for_anyone() -> dict[str, set[str]]:
     rights: dict[str, set[str]] = {latest_rights.name_of(one): set() for one in holders}
     rights[latest_rights.name_of(Actor.objects.get(is_owner=True))] = {"active", "read all", "exec"}
     for value in Setting.objects.filter(name="workspaces").values_list("value", flat=True):
-        closed = {name: one for name, one in value.items() if name not in _OPENINGS}
+        closed = {name: one for name, one in value.items() if name not in _HOST_SETTINGS}
         if closed.get("executor") == "native":
             del closed["executor"]
         rights[latest_rights.SETTINGS] = {json.dumps(closed, sort_keys=True)}

@@ -29,7 +29,7 @@ def bind(write: Write, checkout: Checkout, project: str, *, take: bool = False) 
     return bool(marks)
 
 
-def keep_up(write: Write, project: str) -> None:
+def add_new_marks(write: Write, project: str) -> None:
     """Add the repository's new marks. It is often bound before it has the commit or remote that identify its clones."""
     checkout = write.caller.checkout
     if checkout and checkout.own_marks and checkout.own_marks[0].startswith("id:"):

@@ -138,7 +138,7 @@ def _replace(pk: int, found: Extracted, needed: list[blobs.Staged]) -> None:
 
 
 def with_text(record: Record) -> File:
-    """The file, with its text made now if that is waiting or lost. Call it outside `writing`."""
+    """Give the file, and first make its text if that is waiting or lost. Call it outside `writing`."""
     file = record.file
     if file.extractor and not is_lost(file):
         return file

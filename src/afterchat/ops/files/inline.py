@@ -32,7 +32,8 @@ def _pieces(text: str, start: int) -> Iterator[str]:
 
 
 def _decoded(pieces: Iterable[str]) -> Iterator[bytes]:
-    left, has_ended = "", False
+    left = ""
+    has_ended = False
     for piece in pieces:
         padded = "".join(piece.split())
         letters = padded.rstrip("=")

@@ -70,7 +70,7 @@ def _signer(purpose: str) -> signing.TimestampSigner:
     return signing.TimestampSigner(key=SigningKey.objects.get().secret, salt=purpose, sep=".", fallback_keys=[])
 
 
-def _era(actor: str) -> str:
+def _revocation_mark(actor: str) -> str:
     """Give a mark that changes when the actor is revoked, so that a name which comes back does not revive its links."""
     stored = Actor.objects.filter(name=actor).values_list("password", flat=True).first()
     return _signer("era").signature(stored or "")[:8]
@@ -79,7 +79,9 @@ def _era(actor: str) -> str:
 def _link(caller: Caller, purpose: str, arguments: dict[str, Any]) -> SignedLink:
     given = {name: one for name, one in arguments.items() if one}
     key = caller.key or keys.held_by(caller.actor)
-    signed = _signer(purpose).sign_object([caller.actor, _era(caller.actor), key, caller.allows_secrets, given])
+    signed = _signer(purpose).sign_object(
+        [caller.actor, _revocation_mark(caller.actor), key, caller.allows_secrets, given]
+    )
     return SignedLink(
         url=f"{caller.server or ''}/api/{purpose}s/{quote(signed)}",
         expires_at=timezone.now() + timedelta(seconds=limits.SIGNED_LINK_S),
@@ -95,7 +97,7 @@ def signed_for(purpose: str, signed: str) -> tuple[Caller, dict[str, Any]]:
     except signing.BadSignature:
         raise Unauthorized("This link is not valid. Copy it whole, or ask for a new one.") from None
     match made_under:
-        case [era, key, allows_secrets] if era == _era(actor) and keys.works(key):
+        case [era, key, allows_secrets] if era == _revocation_mark(actor) and keys.works(key):
             return Caller(actor, "", key=key, allows_secrets=allows_secrets), arguments
     raise Unauthorized(
         "This link is no longer valid: whoever made it has been revoked, or their token or sign-in has ended. "

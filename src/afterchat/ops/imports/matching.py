@@ -68,7 +68,7 @@ def _stem(source_id: str) -> str:
 
 
 def _moved(records: list[RecordOutline], earlier: dict[str, _Earlier]) -> dict[str, str]:
-    """The earlier ids of records that have another now."""
+    """Find the earlier ids of records whose id has changed."""
     now = {item.id: item for item in records}
     free: defaultdict[tuple[str, str], list[_Earlier]] = defaultdict(list)
     for one in earlier.values():

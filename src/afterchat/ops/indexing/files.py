@@ -57,7 +57,7 @@ def index(pk: int, until: float = math.inf, between: Callable[[File], object] = 
             continue
         with texts.opened(file) as text:
             batch = _Batch(file.next_part, file.indexed_to)
-            for _ in _filling(batch, file, text):
+            for _ in _fill(batch, file, text):
                 between(file)
                 if batch.size >= _BATCH_CHARS:
                     break
@@ -65,7 +65,7 @@ def index(pk: int, until: float = math.inf, between: Callable[[File], object] = 
     return True
 
 
-def _filling(batch: _Batch, file: File, text: Text) -> Iterator[None]:
+def _fill(batch: _Batch, file: File, text: Text) -> Iterator[None]:
     parts = list(file.parts.filter(number__gte=file.next_part or 0).order_by("number")[:_BATCH_PARTS])
     for part in parts:
         lines = texts.Lines(text, part)
@@ -112,7 +112,7 @@ def _raw(letters: str) -> bytes:
 
 
 def located(lines: texts.Lines, offset: int, letters: str, start: int, end: int) -> tuple[str, str]:
-    """The place and the words of a passage in `letters`, which stand at `offset`.
+    """Give the place and the words of a passage in `letters`, which stand at `offset`.
 
     It takes in the few words before it that it is indexed with, so that whatever finds it is in what it cites.
     """

@@ -48,7 +48,7 @@ def is_damage(error: Exception) -> bool:
     return any(sign in str(error) for sign in signs)
 
 
-def mending(attempt: Callable[[], T]) -> T:
+def with_repair(attempt: Callable[[], T]) -> T:
     """Run the attempt. If it meets a damaged index, it is rolled back, and run again once that is rebuilt."""
     try:
         return attempt()
@@ -116,11 +116,11 @@ def is_check_due() -> bool:
 def check() -> bool:
     """Look for rows that have gone without an error, and start to make them again. Returns whether any had."""
     memory().checked_at = time.monotonic()
-    if _is_level():
+    if _counts_match():
         return False
     with writing(UPKEEP):
         # Another process may only have been in the middle of a write.
-        if _is_level():
+        if _counts_match():
             return False
         if words.state().chunks != Chunk.objects.count():
             Record.objects.update(index_version=0)  # Nothing tells whose the lost chunks were.
@@ -130,12 +130,12 @@ def check() -> bool:
 
 def is_sound() -> bool:
     try:
-        return _is_level()
+        return _counts_match()
     except DatabaseError:
         return False
 
 
-def _is_level() -> bool:
+def _counts_match() -> bool:
     counted = words.state().chunks
     return counted == Chunk.objects.count() == words.backend().size() and blocks.is_level()
 

@@ -1,5 +1,6 @@
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 
 from django.utils import timezone
 
@@ -8,7 +9,6 @@ from afterchat.domain import times
 from afterchat.domain.caller import Caller
 from afterchat.domain.limits import in_words
 from afterchat.errors import Forbidden
-from afterchat.ops.copies import checking
 from afterchat.ops.core.access import rights
 from afterchat.ops.core.faults import after_damage
 from afterchat.ops.file_contents import extraction
@@ -16,12 +16,13 @@ from afterchat.ops.indexing import files, repair
 from afterchat.ops.views import history
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger
-from afterchat.store import backups, blobs, bucket, engine, sealing
+from afterchat.store import backups, blobs, bucket, engine, sealing, upgrade
 from afterchat.store.index import pgvector
-from afterchat.store.models import Event, File
+from afterchat.store.models import Event, File, Head
 
 _MOST_NAMED = 10
 _LITTLE_ROOM = 100 * 1024**2
+_BY_HAND = "`afterchat backup FOLDER/`"
 
 
 def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
@@ -38,38 +39,44 @@ def _findings() -> Iterator[Finding]:
         return
     if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
         detail = f"only {in_words(free)} is free for {config.home()}"
-        yield Finding(name="disk", result="warn", detail=detail, fix="Make room on that disk.")
+        yield _warn("disk", detail, "Make room on that disk.")
 
     ledger = history.validated(ValidateLedger())
     if ledger.fault:
         yield _fail("ledger", ledger.fault, _after_a_bad_ledger())
     else:
-        yield Finding(name="ledger", result="pass", detail=f"{ledger.events:,} events are valid")
-        yield from _of_the_clock()
+        yield _pass("ledger", f"{ledger.events:,} events are valid")
+        yield from _check_clock()
 
     if engine.guards_the_ledger():
-        yield Finding(name="guards", result="pass", detail="the database refuses to change an event")
+        yield _pass("guards", "the database refuses to change an event")
     else:
         fix = "Find out who removed its triggers, and put a backup in place."
         yield _fail("guards", "the database no longer refuses to change an event", fix)
 
-    yield _of_the_files()
-    yield from checking.findings()
+    yield _check_files()
+    yield from _check_backups()
 
     if not sealing.has_key():
         fix = "Put it back, or name it in AFTERCHAT_KEY_FILE. If it is lost: `afterchat credential rotate-key --lost`."
         yield _fail("key", f"the key for credentials is not in {config.key_file()}", fix)
 
     if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
-        yield Finding(name="index", result="pass", detail="the index of words is complete")
+        yield _pass("index", "the index of words is complete")
     else:
-        yield Finding(
-            name="index", result="warn", detail="the index of words is behind", fix="Run `afterchat reindex`."
-        )
+        yield _warn("index", "the index of words is behind", "Run `afterchat reindex`.")
 
     if not engine.is_sqlite() and config.embeddings():
         detail = "pgvector is on" if pgvector.is_on() else "pgvector is not on, so each process scans them in memory"
-        yield Finding(name="vectors", result="pass", detail=detail)
+        yield _pass("vectors", detail)
+
+
+def _pass(name: str, detail: str) -> Finding:
+    return Finding(name=name, result="pass", detail=detail)
+
+
+def _warn(name: str, detail: str, fix: str) -> Finding:
+    return Finding(name=name, result="warn", detail=detail, fix=fix)
 
 
 def _fail(name: str, detail: str, fix: str) -> Finding:
@@ -82,7 +89,7 @@ def _after_a_bad_ledger() -> str:
     return f"Compare the store with a backup, or put one in place with {backups.restore_command()}."
 
 
-def _of_the_files() -> Finding:
+def _check_files() -> Finding:
     if File.objects.exists() and not bucket.is_the_stores_own():
         return _fail("files", "they are looked for in the wrong place", bucket.advice())
     stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
@@ -93,15 +100,60 @@ def _of_the_files() -> Finding:
             "`afterchat reindex` makes lost text again."
         )
         return _fail("files", detail, fix)
-    return Finding(name="files", result="pass", detail="their bytes match their hashes")
+    return _pass("files", "their bytes match their hashes")
 
 
-def _of_the_clock() -> Iterator[Finding]:
+def _check_clock() -> Iterator[Finding]:
     last = Event.objects.order_by("number").values_list("time", flat=True).last()
     if last and last > timezone.now() + times.SKEW:
         detail = f"the last event is dated {times.age(last)}, so this clock is wrong, or that event's was"
         fix = "Check it. The ledger goes by number, and is safe."
-        yield Finding(name="clock", result="warn", detail=detail, fix=fix)
+        yield _warn("clock", detail, fix)
+
+
+def _check_backups() -> Iterator[Finding]:
+    if not engine.is_sqlite():
+        fix = f"Run {_BY_HAND} each day from cron, or use PostgreSQL's own backups and copy the files too."
+        yield _warn("backup", "Afterchat takes no daily backup of a PostgreSQL store", fix)
+    else:
+        yield from _check_daily_backups()
+    if backups.purge_marker().exists() and backups.folder().exists():
+        yield _warn("backup", "a purge has not yet reached all of them", "Run that purge again, which says why.")
+
+
+def _check_daily_backups() -> Iterator[Finding]:
+    store = Head.objects.get().uuid
+    valid = [one for one in backups.dailies() if one.has_valid_ledger]
+    own = [one.path for one in valid if one.is_of(store)]
+    if own:
+        last = backups.made_at(own[-1])
+        detail = f"the last daily one was taken {times.age(last)}: {own[-1]}"
+    else:
+        last = upgrade.made_at()
+        detail = "no daily one has been taken yet"
+
+    if not config.takes_backups():
+        yield _pass("backup", f"AFTERCHAT_BACKUPS is off, and {detail}")
+    elif failure := _last_failure():
+        yield _warn(
+            "backup", f"{detail}. The last attempt failed: {failure}", "Fix that. It is tried again within an hour."
+        )
+    elif abs(timezone.now() - last) > 2 * backups.DAY:
+        yield _warn(
+            "backup", detail, f"A running `afterchat serve` or `afterchat mcp` takes one each day. Or run {_BY_HAND}."
+        )
+    else:
+        yield _pass("backup", detail)
+
+    if valid and not own:
+        fix = f"If this one has lost its content, run {backups.restore_command()}."
+        yield _warn("backup", "the data folder has daily backups of an earlier store", fix)
+
+
+def _last_failure() -> str:
+    with suppress(OSError):
+        return backups.failure_note().read_text("utf-8", errors="replace").rstrip(".")
+    return ""
 
 
 def _is_intact(file: File) -> bool:

@@ -112,7 +112,7 @@ def _place_if_any(record: Record, citation: Citation) -> str | None:
 
 
 def passage(citation: str, record: Record) -> tuple[str, bool]:
-    """The start of the words that a stored citation points at, and whether that is all of them."""
+    """Read the start of the words that a stored citation points at, and whether that is all of them."""
     parsed = citations.parse(citation)
     assert parsed is not None
     try:
@@ -130,14 +130,14 @@ def require_uncited(may: Rights, record: Record) -> None:
     if not links.exists():
         return
     seen = links.filter(may.visible("source__project")).select_related("source").order_by("source")
-    ways = list(dict.fromkeys(_way_out(link, record) for link in seen[: 10 * _MOST_NAMED]))
+    ways = list(dict.fromkeys(_how_to_uncite(link, record) for link in seen[: 10 * _MOST_NAMED]))
     by = "; ".join(ways[:_MOST_NAMED]) or "work that you cannot read"
     if len(ways) > _MOST_NAMED:
         by += " and more"
     raise Refused(f"{record.ref} cannot be deleted: it is cited by {by}. A person's purge overrides this.")
 
 
-def _way_out(link: Link, file: Record) -> str:
+def _how_to_uncite(link: Link, file: Record) -> str:
     source = link.source
     if link.relation == "cites":
         return f"{source.ref} (unlink it)"

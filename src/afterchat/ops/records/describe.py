@@ -155,7 +155,7 @@ def _why_not_ready(task: Record, blockers: list[str | None], run: RunOut | None)
 
 
 def whole(may: Rights, record: Record) -> dict[str, Any]:
-    """The fields of `RecordOut`."""
+    """Give the fields of `RecordOut`."""
     links = _links(may, record)
     # With no link at all there is nothing more to ask, which is the usual case for a new record.
     if links is None and record.type == "note":

@@ -59,14 +59,14 @@ def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | No
 
 def create(write: Write, may: Rights, record: Record, file: File | None = None) -> None:
     if record.project_id == may.folder_project:
-        binding.keep_up(write, record.project_id)
+        binding.add_new_marks(write, record.project_id)
     revisions.save(write, record, None, file)
     writer.index_new(record)
     if not file:
-        written(write, may, record, "", record.written())
+        written(may, record, "", record.written())
 
 
-def written(write: Write, may: Rights, record: Record, before: str, after: str, *, is_new: bool = True) -> None:
+def written(may: Rights, record: Record, before: str, after: str, *, is_new: bool = True) -> None:
     """Update mentions and checkboxes after a change of text. Citations are checked only in a text that `is_new`."""
     links.follow_mentions(may, record, before, after, checked=is_new)
     if "[ ]" in before or "[ ]" in after:
@@ -184,7 +184,7 @@ class Update:
         if set(self.changed) - _NOT_INDEXED:
             writer.index_again(record)
             if record.type != "file":
-                written(write, may, record, self.written_before, record.written(), is_new=not self.args.revert_to)
+                written(may, record, self.written_before, record.written(), is_new=not self.args.revert_to)
         if "link" in self.clear:
             links.clear(write, may, record, "related")
         links.remove_refs(write, may, record, self.args.unlink)

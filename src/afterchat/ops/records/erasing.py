@@ -33,16 +33,12 @@ def _erase(write: Write, may: Rights, record: Record, entry: Entry | None) -> No
     for ref in record.all_refs():
         Receipt.objects.filter(answer__contains=f'"{ref}"').update(answer="", request_digest="")
     if entry and entry.salt:
-        _erase_entry(write, may, record, entry)
+        Entry.objects.filter(pk=entry.pk).update(text="", salt="", source_author="")
+        links.follow_mentions(may, record, "\n".join([entry.text, record.written()]), record.written())
+        write.event("purged", record.ref, entry=entry.number)
     elif not entry and not record.purged_at:
         _erase_record(write, record)
     writer.index_again(record)
-
-
-def _erase_entry(write: Write, may: Rights, record: Record, entry: Entry) -> None:
-    Entry.objects.filter(pk=entry.pk).update(text="", salt="", source_author="")
-    links.follow_mentions(may, record, "\n".join([entry.text, record.written()]), record.written())
-    write.event("purged", record.ref, entry=entry.number)
 
 
 def _erase_record(write: Write, record: Record) -> None:

@@ -52,8 +52,10 @@ def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
         blobs.require_room(folder, upload.size or 0)
         receiver.write_all(screening.masked(upload.pieces) if upload.command else upload.pieces)
-        source: Source = "command" if upload.command else "path" if upload.path else "upload"
-        arrival = Arrival(source, upload.command or upload.path, upload.name, upload.media_type)
+        source: Source = "path" if upload.path else "upload"
+        arrival = Arrival(
+            "command" if upload.command else source, upload.command or upload.path, upload.name, upload.media_type
+        )
         return store(caller, args, receiver.staged(), arrival, time.monotonic() + limits.CALL_S)
 
 

@@ -71,7 +71,7 @@ def page(project: str) -> list[Record]:
 
 
 def overflow(note: Record) -> int:
-    """By how many bytes its project's page would be too long with it."""
+    """Count the bytes by which the note would overflow its project's pinned page."""
     others = sum(size(one) for one in page(note.project_id) if one.pk != note.pk)
     return max(others + size(note) - page_bytes(note.project_id), 0)
 

@@ -86,7 +86,7 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         links.add_refs(write, may, task, "blocked_by", args.blocks, reverse=True)
         if args.comment:
             entry = editing.add_entry(write, task, args.comment)
-            editing.written(write, may, task, "", entry.text)
+            editing.written(may, task, "", entry.text)
             write.notices.append(Message(PerFace(f"Comment {entry.ref} added.", web="")))
         if update.before["status"] in OPEN_STATUSES and not task.is_open:
             tell_what_follows(write, may, task)

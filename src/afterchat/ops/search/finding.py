@@ -119,7 +119,7 @@ def _files_behind(within: RecordQuerySet) -> list[str]:
 def _named(
     may: Rights, project: str | None, args: Search, notices: list[str]
 ) -> tuple[dict[int, Passage | None], bool]:
-    """The records that the query names by ref or by an imported id, and whether it says nothing else."""
+    """Find the records that the query names by ref or imported id, and whether it says nothing else."""
     tokens = [token.strip("\"'`()[],.:;?!") for token in args.query.split()]
     found = lookup.imported_as(may, args.query) if len(tokens) == 1 else []
     named: dict[Record, Passage | None] = {}

@@ -41,7 +41,7 @@ class Past:
         return any(event.kind.endswith("_created") or "note_digest" in event.facts for event in self.mine)
 
     def last_word(self, is_about: Callable[[Event], bool]) -> tuple[Event | None, bool]:
-        """The agent's first event on a matter that nobody has touched since, and whether others overruled it."""
+        """Find the agent's first event on a matter after others' last, and whether others overruled it."""
         last = max((event.number for event in self.theirs if is_about(event)), default=0)
         mine = [event for event in self.mine if is_about(event)]
         standing = next((event for event in mine if event.number > last), None)

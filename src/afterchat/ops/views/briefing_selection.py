@@ -99,7 +99,7 @@ class View:
         return set(self.tasks.filter(is_own, status="doing").values_list("pk", flat=True))
 
     def _touched(self, tasks: list[int]) -> Chosen:
-        """What is on the desk without loose ends."""
+        """Choose what is on the desk without loose ends."""
         notes = self._current(*(kind for kind in NOTE_KINDS if kind != "question"))
         notes = notes.filter(~tiers.is_put_away(), ~tiers.has_boxes(), updated_at__gte=tiers.cutoff())
         newest, total = _first(notes, limits.DESK_ENTRIES)

@@ -42,7 +42,8 @@ def _one(may: Rights, ref: str, revision: int | None) -> Readable:
     try:
         record, entry = lookup.record_or_entry(may, ref)
     except NotFound:
-        if len(imported := lookup.imported_as(may, ref)) != 1:
+        imported = lookup.imported_as(may, ref)
+        if len(imported) != 1:
             raise
         record, entry = imported[0], None
     usage.opened(record.pk)

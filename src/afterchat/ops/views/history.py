@@ -1,3 +1,7 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from afterchat.domain import refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import quoted
@@ -29,7 +33,10 @@ def history(caller: Caller, args: History) -> Events:
             names = list(Actor.objects.order_by("name").values_list("name", flat=True)[:40])
             raise NotFound(f"Nobody is named {args.actor}. The actors are: {', '.join(names)}.")
         matching = matching.filter(actor=args.actor)
-    if since := args.since or (summary.default_since() if args.summary and not record else None):
+    since = args.since
+    if args.summary and not (since or record):
+        since = timezone.now() - timedelta(hours=24)
+    if since:
         matching = event_queries.from_time(matching, since)
     if args.after:
         matching = matching.filter(number__gt=args.after)

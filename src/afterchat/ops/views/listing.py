@@ -55,7 +55,9 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
         matching = matching.filter(is_ready() if args.ready else ~is_ready())
         applied.append("ready" if args.ready else "not ready")
 
-    order = "r" if args.order == "recent" else "t" if args.type == "task" else "n"
+    order = "t" if args.type == "task" else "n"
+    if args.order == "recent":
+        order = "r"
     rest = matching.filter(_after(args.cursor, order)) if args.cursor else matching
     # The ids alone can be sorted in an index.
     page = describe.in_brief(list(rest.order_by(*_ORDERS[order]).values_list("pk", flat=True)[: args.limit]))
@@ -84,23 +86,18 @@ def _cursor(record: Record, order: str) -> str:
 
 
 def _after(cursor: str, order: str) -> Q:
+    place = cursor[1:] if cursor[0] == order else ""
     with suppress(ValueError, OverflowError):
-        if cursor[0] == order:
-            return _after_place(order, cursor[1:])
+        if order == "n":
+            return Q(pk__lt=int(place))
+        if order == "r":
+            ticks, last = map(int, place.split("_"))
+            time = _EPOCH + ticks * _TICK
+            return Q(updated_at__lt=time) | Q(updated_at=time, pk__lt=last)
+        rank, position, pk = (read(part) for read, part in zip((int, float, int), place.split("_"), strict=True))
+        if math.isfinite(position):
+            return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
     raise Invalid(f"{quoted(cursor)} is not a cursor of this list. Copy it from the last answer, or leave it out.")
-
-
-def _after_place(order: str, place: str) -> Q:
-    if order == "n":
-        return Q(pk__lt=int(place))
-    if order == "r":
-        ticks, last = map(int, place.split("_"))
-        time = _EPOCH + ticks * _TICK
-        return Q(updated_at__lt=time) | Q(updated_at=time, pk__lt=last)
-    rank, position, pk = (read(part) for read, part in zip((int, float, int), place.split("_"), strict=True))
-    if not math.isfinite(position):
-        raise ValueError
-    return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
 
 
 def _projects(may: Rights, args: ListItems) -> Listing:

@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from afterchat.domain.events import WORK_KINDS
 from afterchat.domain.vocabulary import CLOSED_STATUSES
@@ -20,11 +19,7 @@ from afterchat.store.models.records import records_named
 _MOST_EVENTS = 20_000
 _MOST_TOLD = 12
 # These matter only as the last that was heard.
-_PASSING = ("checkpoint", "finish_refused")
-
-
-def default_since() -> datetime:
-    return timezone.now() - timedelta(hours=24)
+_MINOR_KINDS = ("checkpoint", "finish_refused")
 
 
 def summary(
@@ -46,7 +41,7 @@ def summary(
     for number, ref, kind in rows:
         counts[task_of[ref]][kind] += 1
         numbers = told[task_of[ref]]
-        if not numbers or (kind not in _PASSING and len(numbers) < _MOST_TOLD):
+        if not numbers or (kind not in _MINOR_KINDS and len(numbers) < _MOST_TOLD):
             numbers.append(number)
     tasks = sorted(describe.in_brief(list(told)[:limit]), key=lambda task: (task.project_id, task.pk))
     stories = []

@@ -15,7 +15,11 @@ from afterchat.store.models import Event, FormerRef, Record, Visit
 
 MOST_EVENTS = 1000
 _AT_FIRST = timedelta(days=7)
-_SHELVED: dict[str | None, str] = {"pinned": "pinned", "desk": "unpinned or put on the desk", "archive": "archived"}
+_TIER_CHANGES: dict[str | None, str] = {
+    "pinned": "pinned",
+    "desk": "unpinned or put on the desk",
+    "archive": "archived",
+}
 _NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "instructions")
 _NO_NEWS += ("harness_started", "harness_step", "harness_stopped", "harness_taken")
 
@@ -52,7 +56,7 @@ def changes_among(may: Rights, project: str | None, events: QuerySet[Event]) -> 
         if kind in ("decision", "question_opened", "question_resolved"):
             told.setdefault(target, f"logged by {actor}")
         elif "-" in ref and kind not in _NO_NEWS and (kind.endswith("created") or ref not in told):
-            told[ref] = f"{_SHELVED.get(tier, kind.split('_')[-1])} by {actor}"
+            told[ref] = f"{_TIER_CHANGES.get(tier, kind.split('_')[-1])} by {actor}"
     seen = Record.objects.filter(may.visible(), purged_at=None).exclude(file__source="command")
     record_of = dict(seen.filter(ref__in=told).values_list("ref", "pk"))
     moved = FormerRef.objects.filter(ref__in=told.keys() - record_of.keys(), record__in=seen)

@@ -22,7 +22,8 @@ CLOSING = ("completed", "no_change")
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
     """End a run with an outcome. One that closes the task is checked first, and a refusal is logged."""
-    found, kept = None, []
+    found = None
+    kept = []
     without_facts: list[str] = []
     if args.workspace:
         deadline = time.monotonic() + limits.CALL_S

@@ -53,7 +53,7 @@ def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendi
     """Add an entry to the task. The `appendix` may quote a command's output, and so is not read for citations."""
     added = editing.add_entry(write, task, f"{text}\n\n{appendix}" if appendix else text, kind=kind, **facts)
     links.follow_mentions(may, task, "", facts.get("output", ""))
-    editing.written(write, may, task, "", text)
+    editing.written(may, task, "", text)
     return added
 
 
@@ -91,7 +91,7 @@ def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts:
     digest = revisions.store(write, made, None)["digest"]
     writer.index_new(made)
     Link.objects.create(source=made, relation="related", target=task)
-    editing.written(write, may, made, "", made.written())
+    editing.written(may, made, "", made.written())
     event = {"decision": "decision", "question": "question_opened", "answer": "question_resolved"}[kind]
     write.event(event, task.ref, target=made.ref, note_digest=digest, **facts)
     return made

@@ -123,7 +123,7 @@ def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given])
 
 
 def _work_judged(write: Write, task: Record) -> dict[str, str]:
-    """The commit, and the tree if it was not all committed, at which the work was finished."""
+    """Give the commit, and the tree if it was not all committed, at which the work was finished."""
     into_review = event_queries.on(task).filter(facts__status="review").exclude(kind="review")
     finished = into_review.order_by("-number").first()
     if not (finished and finished.git and finished.git["head"]):

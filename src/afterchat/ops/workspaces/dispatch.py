@@ -87,7 +87,7 @@ def _asked(job: Job, workspace: Workspace) -> tuple[Asked, list[Binding]]:
 
 
 def source_of(runner: int, pk: int) -> tuple[Caller, str]:
-    """The stored file that a job is to write, and whose rights to read it count."""
+    """Give the caller whose rights count, and the stored file that their job is to write."""
     job = Job.objects.filter(pk=pk, workspace__runner=runner, kind="write", state="queued").first()
     if not (job and (source := jobs.asked(job).source)):
         raise NotFound("nobody waits for it")
@@ -107,7 +107,8 @@ def report(calling: Calling, said: Report) -> Taken:
         sends_a_file = job.kind in ("read", *unpushed_work.KINDS)
         if job.kind == "run" or (sends_a_file and job.size < 2 * limits.WORKSPACE_FILE_BYTES):
             output.append(job, said.offset, said.data)
-        job.state, job.sealed = "running", ""
+        job.state = "running"
+        job.sealed = ""
         told = said.ending
         if told and job.kind not in unpushed_work.KINDS:
             job.state, job.exit_code, job.duration_ms = told.state, told.exit_code, told.duration_ms

@@ -68,7 +68,7 @@ def delete_jobs(workspace: Workspace) -> None:
     waiting.changed()
 
 
-def let_go(workspace: Workspace, actor: str) -> None:
+def remove_files(workspace: Workspace, actor: str) -> None:
     """Have an ended workspace's files removed. Call it while writing."""
     Workspace.objects.filter(pk=workspace.pk).update(sealed="")
     delete_jobs(workspace)

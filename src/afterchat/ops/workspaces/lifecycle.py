@@ -100,7 +100,7 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         runner=runner,
         spec=spec,
         bound=[secrets.bound(one).model_dump() for one in chosen],
-        sealed=_snapshot(chosen),
+        sealed=_seal(chosen),
         request_key=jobs.request_key(may.caller),
         created_at=write.now,
         expires_at=write.now + timedelta(minutes=args.ttl_minutes or limits.WORKSPACE_MINUTES),
@@ -123,7 +123,7 @@ def _require_no_backlog(name: str, room: int) -> None:
         )
 
 
-def _snapshot(chosen: list[Credential]) -> str:
+def _seal(chosen: list[Credential]) -> str:
     for place, times in Counter(one.env or one.path for one in chosen).items():
         if times > 1:
             raise Refused(f"Two of those credentials go to {place}. Leave one of them out.")
@@ -146,7 +146,7 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
         elif not args.discard:
             ending.try_again(workspace.jobs.filter(state="failed"))
         elif ending.rescues().filter(workspace=workspace).exists():
-            ending.let_go(workspace, caller.actor)
+            ending.remove_files(workspace, caller.actor)
     if runners.is_online(workspace.runner):
         jobs.wait(workspace, lambda: not jobs.open_kinds(workspace), limits.MOST_EXEC_WAIT_S)
     workspace.refresh_from_db()
@@ -163,7 +163,8 @@ def _when_it_can(workspace: Workspace) -> str:
 
 def _files_remain(workspace: Workspace, rescue: Job) -> str:
     """Say why an ended workspace's files are not removed, where they are, and what to do."""
-    ref, runner = workspace.ref, workspace.runner
+    ref = workspace.ref
+    runner = workspace.runner
     inside = "runner/workspaces" if runner.person_id else "workspaces"
     where = f"on {runner.name} ({runner.ref}), in {inside}/{workspace.uuid.hex} of its data folder"
     discard = f"`afterchat workspace destroy {ref} --discard`"

@@ -43,12 +43,12 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
         )
     ran = None
     if is_judged and task.project.verify:
-        job = _verifying(caller, workspace, task, run, now)
+        job = _verify_job(caller, workspace, task, run, now)
         if not jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic()):
             runners.require_online(workspace.runner)
             raise _still_running(task, jobs.reloaded(job))
         job = jobs.reloaded(job)
-        now, ran = _proved(caller, job, task, run)
+        now, ran = _verify_result(caller, job, task, run)
         workspace = job.workspace
     blobs = now.evidence.files
     spared = {path for path, blob in workspace.leftovers.items() if blobs.get(path) == blob}
@@ -99,7 +99,7 @@ def _still_running(task: Record, job: Job) -> Pending:
     return Pending(Message(state, PerFace(f", and goes on. {advice}{ending}", cli=".")))
 
 
-def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:
+def _verify_job(caller: Caller, workspace: Workspace, task: Record, run: Run, now: Snapshot) -> Job:
     """Start the verify command, or find an earlier call's if nothing has been run or written since."""
     project = task.project
     # A digest, since the command may have a secret in it.
@@ -114,7 +114,7 @@ def _verifying(caller: Caller, workspace: Workspace, task: Record, run: Run, now
     return commands.start(caller, workspace, asked, risk.Judgement("allow"), **shown)
 
 
-def _proved(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot, Verification]:
+def _verify_result(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Snapshot, Verification]:
     workspace = job.workspace
     before = job.facts.get("before")
     Job.objects.filter(pk=job.pk).update(facts={"has_no_input": True})  # A result is used once.

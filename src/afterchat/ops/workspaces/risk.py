@@ -40,7 +40,7 @@ def judge(workspace: Workspace, actor: str, asked: Asked, secrets: list[bytes]) 
 
 
 def shown(asked: Asked, secrets: list[bytes]) -> dict[str, Any]:
-    """All that a decision is about, without the secrets."""
+    """Give all that a decision is about, without the secrets."""
     env = {name: masked(value, asked, secrets) for name, value in asked.env.items()}
     env |= dict.fromkeys(asked.secret_env, "***")
     return {"command": masked(asked.command, asked, secrets), "stdin": masked(asked.text, asked, secrets), "env": env}

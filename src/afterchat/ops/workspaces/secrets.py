@@ -52,7 +52,8 @@ def allowed(workspace: Workspace) -> dict[str, Credential]:
 
 def renew(workspace: Workspace) -> bool:
     """Give a live workspace its credentials as they are now. Returns whether its runner must be told."""
-    before, current = bindings(workspace), allowed(workspace)
+    before = bindings(workspace)
+    current = allowed(workspace)
     by_place: dict[str, Credential] = {}
     for credential in (current[one["ref"]] for one in workspace.bound if one["ref"] in current):
         by_place.setdefault(credential.env or credential.path, credential)
@@ -75,7 +76,7 @@ def at_the_end(workspace: Workspace) -> str:
 
 
 def to_mask(workspace: Workspace) -> list[Binding]:
-    """Every secret that a workspace had before it ended."""
+    """List every secret that a workspace had before it ended."""
     return _only_masked([*bindings(workspace), *map(binding_of, _stored(workspace))])
 
 

@@ -80,7 +80,8 @@ def _packed(job: Job, told: Ending) -> Packed:
 
 
 def _staged(job: Job, packed: Packed, stack: ExitStack) -> list[blobs.Staged]:
-    staged, start = [], 0
+    staged = []
+    start = 0
     for bundle in packed.bundles:
         with blobs.receiving(stack.enter_context(blobs.scratch())) as receiver:
             receiver.write_all(data for _, data in output.pieces(job, start, start + bundle.size))
@@ -118,7 +119,7 @@ def _conclude(
     if job.kind == "rescue" and task and news:
         editing.add_entry(write, task, "\n".join([f"{workspace.ref} has ended.", *news]))
     if job.kind == "rescue" and not problems:
-        ending.let_go(workspace, job.actor)
+        ending.remove_files(workspace, job.actor)
     waiting.changed()
 
 
