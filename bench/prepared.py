@@ -7,6 +7,7 @@ that the ORM adds for one query, as a share of the operation's. The store is SQL
 import argparse
 import os
 import signal
+import statistics
 import sys
 import tempfile
 import threading
@@ -36,7 +37,7 @@ def measure(name: str, operation: Callable[[], object], rounds: int = 15) -> Non
     run_prepared = Prepared.__call__
     # By the query's name, and by whether it ran through the ORM.
     calls, query_s = Counter(), Counter()
-    operation_s = Counter()
+    operation_s = {False: [], True: []}
 
     def timed(query: Prepared, *values: object) -> list[object]:
         if [] in values or set() in values:
@@ -54,13 +55,14 @@ def measure(name: str, operation: Callable[[], object], rounds: int = 15) -> Non
         for by_orm in [False, True] * rounds:
             start = time.process_time()
             operation()
-            operation_s[by_orm] += time.process_time() - start
+            operation_s[by_orm].append(time.process_time() - start)
 
-    print(f"{name}: {1000 * operation_s[False] / rounds:.1f} ms, or {1000 * operation_s[True] / rounds:.1f} by the ORM")
+    prepared_s, orm_s = map(statistics.median, operation_s.values())
+    print(f"{name}: {1000 * prepared_s:.1f} ms, or {1000 * orm_s:.1f} by the ORM")
     for query in sorted({query for query, _ in calls if calls[query, False] and calls[query, True]}):
         added_s = query_s[query, True] / calls[query, True] - query_s[query, False] / calls[query, False]
-        share = added_s * calls[query, False] / operation_s[False]
-        print(f"  {share:6.1%}  {calls[query, False] / rounds:6.1f} calls  {query}", flush=True)
+        runs = calls[query, False] / rounds
+        print(f"  {added_s * runs / prepared_s:6.1%}  {runs:6.1f} calls  {query}", flush=True)
 
 
 def measure_records(scene) -> None:
