@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -36,7 +36,7 @@ def measure(name: str, operation: Callable[[], object], rounds: int = 15) -> Non
 
     run_prepared = Prepared.__call__
     # By the query's name, and by whether it ran through the ORM.
-    calls, query_s = Counter(), Counter()
+    query_s = defaultdict(list)
     operation_s = {False: [], True: []}
 
     def timed(query: Prepared, *values: object) -> list[object]:
@@ -45,9 +45,7 @@ def measure(name: str, operation: Callable[[], object], rounds: int = 15) -> Non
         start = time.thread_time()
         rows = list(query.build(*values)) if by_orm else run_prepared(query, *values)
         spent_s = time.thread_time() - start
-        key = name_of(query), by_orm
-        query_s[key] += spent_s
-        calls[key] += 1
+        query_s[name_of(query), by_orm].append(spent_s)
         return rows
 
     operation()
@@ -59,9 +57,10 @@ def measure(name: str, operation: Callable[[], object], rounds: int = 15) -> Non
 
     prepared_s, orm_s = map(statistics.median, operation_s.values())
     print(f"{name}: {1000 * prepared_s:.1f} ms, or {1000 * orm_s:.1f} by the ORM")
-    for query in sorted({query for query, _ in calls if calls[query, False] and calls[query, True]}):
-        added_s = query_s[query, True] / calls[query, True] - query_s[query, False] / calls[query, False]
-        runs = calls[query, False] / rounds
+    for query in sorted({query for query, _ in query_s if (query, False) in query_s and (query, True) in query_s}):
+        # Medians, since one garbage collection takes as long as a hundred queries.
+        added_s = statistics.median(query_s[query, True]) - statistics.median(query_s[query, False])
+        runs = len(query_s[query, False]) / rounds
         print(f"  {added_s * runs / prepared_s:6.1%}  {runs:6.1f} calls  {query}", flush=True)
 
 

@@ -1,17 +1,18 @@
 """Queries that are compiled once and run many times.
 
-This uses Django's private API. Prepare a query only if `bench/prepared.py` shows that the plain ORM would add about 5%
-to a frequent operation.
+This uses Django's private API, so it is only for a create, a list, a search, `exec`, a token's check and the ledger's
+validation. There small costs add up: prepare a query if `bench/prepared.py` shows that it saves 2 or 3% of one.
 """
 
 import json
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import Expression, IntegerField, QuerySet
 
 Value = str | int | Collection[int]
+Row = TypeVar("Row")
 _IDS = (list, tuple, set, frozenset)
 
 
@@ -36,14 +37,14 @@ class _Slot(Expression):
         return json.dumps(list(value)) if connection.vendor == "sqlite" else list(value)
 
 
-class Prepared:
+class Prepared(Generic[Row]):
     """Calling it gives `list(build(*values))`, but `build` runs only once, with placeholders for the values.
 
     So `build` may only pass them to filters, and must give models or a plain `values_list`. A value is a string, an
     integer, or any number of integers for an `__in`. With none of those, there are no rows.
     """
 
-    def __init__(self, build: Callable[..., QuerySet[Any, Any]]) -> None:
+    def __init__(self, build: Callable[..., QuerySet[Any, Row]]) -> None:
         self.build = build
         self._compiled: tuple[Any, str, tuple[Any, ...], Any] | None = None
 
@@ -53,7 +54,10 @@ class Prepared:
         sql, params = compiler.as_sql()
         return compiler, sql, params, compiler.get_converters([column for column, *_ in compiler.select])
 
-    def __call__(self, *values: Value) -> list[Any]:
+    def first(self, *values: Value) -> Row | None:
+        return next(iter(self(*values)), None)
+
+    def __call__(self, *values: Value) -> list[Row]:
         if any(isinstance(value, _IDS) and not value for value in values):
             return []
         self._compiled = self._compiled or self._compile(values)

@@ -164,9 +164,8 @@ def _text_faults(row: _Row) -> Iterator[str]:
         record = row.records.get(ref)
         entry = number if what == "entry" else None
         named = f"{ref}.{number}" if entry else f"revision {number} of {ref}"
-        query = _stored_entry if what == "entry" else _stored_revision
-        stored = query(record or 0, number)
-        author, salt, text, kind = stored[0] if stored else (event.actor, "?", None, None)
+        query: Prepared[Any] = _stored_entry if what == "entry" else _stored_revision
+        author, salt, text, kind = query.first(record or 0, number) or (event.actor, "?", None, None)
         if author != event.actor:
             yield f"{named} names another author"
         elif hashing.digest(salt, text) != digest and not _is_excused(event, record, entry, salt, text):

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from itertools import chain, count
 
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -14,8 +13,13 @@ from afterchat.ops.core import keys
 from afterchat.store import engine
 from afterchat.store.ledger import writing
 from afterchat.store.models import Actor, SigningKey, Token
+from afterchat.store.prepared import Prepared
 
 _LAST_USE_STEP = timedelta(minutes=1)
+_LIVE = Token.objects.filter(actor__is_active=True).values_list(
+    "pk", "digest", "actor__name", "actor__person", "expires_at", "last_used_at"
+)
+_bearer_token = Prepared(lambda digest: _LIVE.filter(digest=digest, purpose=Token.Purpose.BEARER))
 
 
 def token_in(authorization: str) -> str:
@@ -24,8 +28,8 @@ def token_in(authorization: str) -> str:
 
 
 def holder_of(token: str) -> Holder:
-    for found in _live(Token.objects.filter(digest=Token.digest_of(token), purpose=Token.Purpose.BEARER)):
-        return _used(found)
+    if found := _bearer_token.first(Token.digest_of(token)):
+        return _used(*found)
     if token.startswith(APP_TOKEN_PREFIX):
         raise Unauthorized("An app's token is good only for MCP. For the API, `afterchat agent add` prints one.")
     if token:
@@ -41,28 +45,24 @@ def holder_of(token: str) -> Holder:
 
 def agent_of_app(actor: int, client_id: str, issued_at: datetime) -> Holder:
     # A token from before the present consent belongs to one that was revoked.
-    consents = Token.objects.filter(actor=actor, client_id=client_id, purpose=Token.Purpose.APP)
-    for consent in _live(consents.filter(created_at__lte=issued_at)):
-        return _used(consent)
+    for consent in _LIVE.filter(actor=actor, client_id=client_id, purpose=Token.Purpose.APP, created_at__lte=issued_at):
+        return _used(*consent)
     raise Unauthorized("This app's access is revoked. Connect it again.")
 
 
-def _live(tokens: QuerySet[Token]) -> QuerySet[Token]:
-    return tokens.filter(actor__is_active=True).select_related("actor")
-
-
-def _used(token: Token) -> Holder:
+def _used(
+    pk: int, digest: str, name: str, person: object, expires_at: datetime | None, last_used_at: datetime | None
+) -> Holder:
     now = timezone.now()
-    actor = token.actor
-    if token.expires_at and token.expires_at <= now:
+    if expires_at and expires_at <= now:
         raise Unauthorized(
-            f"This token expired on {token.expires_at:%Y-%m-%d at %H:%M} UTC. "
-            f"`afterchat {'agent' if actor.person_id else 'user'} token {actor.name}` prints a new one."
+            f"This token expired on {expires_at:%Y-%m-%d at %H:%M} UTC. "
+            f"`afterchat {'agent' if person else 'user'} token {name}` prints a new one."
         )
-    if not token.last_used_at or abs(now - token.last_used_at) > _LAST_USE_STEP:
+    if not last_used_at or abs(now - last_used_at) > _LAST_USE_STEP:
         with engine.unless_busy(patience_s=0.005):
-            Token.objects.filter(pk=token.pk).update(last_used_at=now)
-    return Holder(actor.name, is_agent=actor.person_id is not None, key=keys.of_a_token(token.digest))
+            Token.objects.filter(pk=pk).update(last_used_at=now)
+    return Holder(name, is_agent=person is not None, key=keys.of_a_token(digest))
 
 
 def agent_for_client(client: str, person: str = OWNER, *, writes_to: str | None = None) -> str:

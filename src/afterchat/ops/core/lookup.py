@@ -1,7 +1,6 @@
 """From a caller's words to a project or a record. What may not be read answers like what does not exist."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import count
 
 from django.db.models import QuerySet
@@ -12,8 +11,10 @@ from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.store.models import Entry, Project, Record
+from afterchat.store.prepared import Prepared
 
 _MOST_CHOICES = 40
+_project_with_key = Prepared(lambda key: Project.objects.filter(key=key))
 
 
 def projects(may: Rights) -> QuerySet[Project]:
@@ -25,9 +26,8 @@ def project_keys(may: Rights) -> list[str]:
 
 
 def project(may: Rights, key: str) -> Project:
-    if may.reads(key):
-        with suppress(Project.DoesNotExist):
-            return Project.objects.get(key=key)
+    if may.reads(key) and (found := _project_with_key.first(key)):
+        return found
     choices = some_of(project_keys(may), _MOST_CHOICES)
     raise NotFound(f"No project {quoted(key)}. Use one of {choices}, or create it.{_if_hidden(may, key)}")
 

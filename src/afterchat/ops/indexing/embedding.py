@@ -8,9 +8,12 @@ from afterchat.store import engine
 from afterchat.store.index import vectors
 from afterchat.store.ledger import writing
 from afterchat.store.models import Space
+from afterchat.store.prepared import Prepared
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
+
+_space_with_key = Prepared(lambda key: Space.objects.filter(key=key))
 
 
 def text_of(title: str, passage: str) -> str:
@@ -18,7 +21,7 @@ def text_of(title: str, passage: str) -> str:
 
 
 def stored_space(key: str | None) -> Space | None:
-    return Space.objects.filter(key=key).first() if key else None
+    return _space_with_key.first(key) if key else None
 
 
 def space_for(model: "Model") -> Space:

@@ -15,16 +15,14 @@ from afterchat.store.index import blocks, words, writer
 from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
+from afterchat.store.prepared import Prepared
 
 UPKEEP = Caller(OWNER, "upkeep")
 BATCH = 25
 _VECTORS_AT_ONCE = 900
 _CHECK_EVERY_S = 60
 T = TypeVar("T")
-
-
-def _outdated() -> QuerySet[Record]:
-    return Record.objects.filter(index_version__lt=writer.VERSION)
+_any_outdated = Prepared(lambda version: Record.objects.filter(index_version__lt=version).values_list("pk")[:1])
 
 
 def renew_some() -> bool:
@@ -32,7 +30,8 @@ def renew_some() -> bool:
     if not is_outdated():
         return False
     with writing(UPKEEP) as write:
-        for record in write.share_of(deque(_outdated()[:BATCH])):
+        outdated = Record.objects.filter(index_version__lt=writer.VERSION)
+        for record in write.share_of(deque(outdated[:BATCH])):
             writer.index_again(record)
     return is_outdated()
 
@@ -105,7 +104,7 @@ def drop_spaces(spaces: QuerySet[Space]) -> None:
 
 
 def is_outdated() -> bool:
-    return _outdated().exists()
+    return bool(_any_outdated(writer.VERSION))
 
 
 def is_check_due() -> bool:

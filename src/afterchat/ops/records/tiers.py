@@ -23,6 +23,7 @@ _MOST_NAMED = 5
 _RESTING: dict[str, Any] = {"tier": "archive", "paths": []}
 _REPLACED = live_replacements().values("target")
 _OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
+_placements = Prepared(lambda ids: Placement.objects.filter(pk__in=ids))
 
 
 def _to_open_questions(end: str) -> QuerySet[Link]:
@@ -31,7 +32,7 @@ def _to_open_questions(end: str) -> QuerySet[Link]:
     return Link.objects.filter(~Exists(replaced), is_question, relation="related")
 
 
-def _links_to_tasks(links: QuerySet[Link], ours: str, theirs: str) -> Prepared:
+def _links_to_tasks(links: QuerySet[Link], ours: str, theirs: str) -> Prepared[tuple[int, str]]:
     return Prepared(lambda ids: links.filter(**{f"{ours}__in": ids}).order_by("pk").values_list(ours, f"{theirs}__ref"))
 
 
@@ -106,7 +107,7 @@ def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> d
     """Judge loaded records as `is_in` does, and give the fields of `Item` that say so."""
     tiered = [one for one in records if one.type == "note" or one.status in (*STARTED_STATUSES, *CLOSED_STATUSES)]
     tiered = [one for one in tiered if not one.purged_at]
-    placed = Placement.objects.in_bulk([one.pk for one in tiered])
+    placed = {one.pk: one for one in _placements([one.pk for one in tiered])}
     linked = _linked_ends(may, [one.pk for one in tiered if one.type == "task"])
     found: dict[int, dict[str, Any]] = {}
     for record in tiered:

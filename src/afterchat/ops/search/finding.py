@@ -38,6 +38,9 @@ _MOST_FILES_BEHIND = 500
 _replacements = Prepared(
     lambda ids: Link.objects.filter(LIVE_REPLACEMENT, target__in=ids).values_list("target", "source")
 )
+_unindexed_files = Prepared(
+    lambda: File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0)).values_list("pk")[:_MOST_FILES_BEHIND]
+)
 
 
 def search(caller: Caller, args: Search) -> Found:
@@ -109,8 +112,7 @@ def _upkeep() -> list[str]:
 
 
 def _files_behind(within: RecordQuerySet) -> list[str]:
-    behind = File.objects.filter(Q(next_part__gte=-1) | Q(extractor=0))
-    waiting = list(behind.values_list("pk", flat=True)[:_MOST_FILES_BEHIND])
+    waiting = [pk for (pk,) in _unindexed_files()]
     if waiting and (named := ", ".join(within.filter(pk__in=waiting).values_list("ref", flat=True)[:5])):
         return [say("Still being indexed, so only partly searched: {}. {} covers it all.", named, FIND_IN_A_FILE)]
     return []

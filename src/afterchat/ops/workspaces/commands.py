@@ -16,11 +16,13 @@ from afterchat.schemas.runners import Asked
 from afterchat.schemas.workspaces import OPEN_STATES, CommandOut, Exec, ExecControl
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Job, Workspace
+from afterchat.store.prepared import Prepared
 
 # After input, output that has paused for so long is taken for the answer to it.
 _QUIET_S = 0.3
 _CANCEL_S = 5
 _LOGGED_CHARS = 500
+_open_numbers = Prepared(lambda pk: Job.objects.filter(workspace=pk, state__in=OPEN_STATES).values_list("number"))
 
 
 def exec(caller: Caller, args: Exec) -> CommandOut:
@@ -86,8 +88,7 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
 def _require_room(workspace: Workspace) -> None:
     if workspace.last_command >= limits.COMMANDS:
         raise Refused(f"{workspace.ref} has run the {limits.COMMANDS:,} commands that one may. Make another workspace.")
-    numbers = workspace.jobs.filter(state__in=OPEN_STATES).values_list("number", flat=True)
-    unended = sorted(filter(None, numbers))
+    unended = sorted(number for (number,) in _open_numbers(workspace.pk) if number)
     if len(unended) >= limits.RUNNING_COMMANDS:
         named = ", ".join(f"{workspace.ref}.{number}" for number in unended[:10])
         raise Refused(

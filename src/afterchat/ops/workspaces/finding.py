@@ -12,12 +12,14 @@ from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.workspaces import ending, runners
 from afterchat.store.models import Job, Workspace
+from afterchat.store.prepared import Prepared
 
 _ENDED = {
     "destroyed": "was destroyed",
     "expired": "has expired",
     "revoked": "ended when its runner, or its creator's right to use it, was revoked",
 }
+_own_workspace = Prepared(lambda pk, name: Workspace.objects.filter(Q(creator=name) | Q(creator__person=name), pk=pk))
 
 
 def visible(may: Rights) -> QuerySet[Workspace]:
@@ -40,12 +42,10 @@ def state_of(workspace: Workspace) -> str:
 
 def any_workspace(may: Rights, text: str) -> Workspace:
     place = workspace_refs.parse(text)
-    if place:
-        name = may.caller.actor
-        own = Workspace.objects.filter(Q(creator=name) | Q(creator__person=name), pk=place.number)
-        for found in own.select_related("runner"):
-            if may.reads(found.project_id) and found.state in ending.LIVE:
-                return found
+    found = _own_workspace.first(place.number, may.caller.actor) if place else None
+    if found and may.reads(found.project_id) and found.state in ending.LIVE:
+        found.runner = runners.by_number(found.runner_id)
+        return found
     if place and (ended := visible(may).filter(pk=place.number).first()):
         return ended
     live = visible(may).filter(state__in=ending.LIVE, expires_at__gt=timezone.now()).order_by("pk")

@@ -17,11 +17,12 @@ from afterchat.ops.workspaces.secrets import bindings
 from afterchat.schemas.runners import Asked, Kind
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store import hashing, sealing
-from afterchat.store.models import Job, Runner, Workspace
+from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared
 
 _LISTEN_S = 3
 _progress = Prepared(lambda pk: Job.objects.filter(pk=pk).values_list("state", "size"))
+_job = Prepared(lambda pk: Job.objects.filter(pk=pk))
 
 
 def secrets(workspace: Workspace, *more: str) -> list[bytes]:
@@ -63,7 +64,7 @@ def add(caller: Caller, workspace: Workspace, kind: Kind, asked: Asked, **more: 
 
 def progress(job: Job) -> tuple[str, int]:
     """Give the job's state, and the size of its output. A job goes with its workspace."""
-    return next(iter(_progress(job.pk)), ("gone", 0))
+    return _progress.first(job.pk) or ("gone", 0)
 
 
 def open_kinds(workspace: Workspace) -> set[str]:
@@ -82,7 +83,7 @@ def wait(workspace: Workspace, look: Callable[[], bool], seconds: float) -> bool
         found = waiting.until(look, min(left, _LISTEN_S))
         if found or left <= _LISTEN_S:
             return found
-        workspace.runner = Runner.objects.get(pk=workspace.runner_id)
+        workspace.runner = runners.by_number(workspace.runner_id)
         if not (runners.is_online(workspace.runner) or runners.is_online(workspace.runner, "starting")):
             return False
 
@@ -93,12 +94,12 @@ def reloaded(job: Job) -> Job:
         finding.require_live(job.workspace)
         raise Refused("Another call has just taken this result. Try again.")
     now.workspace = job.workspace
-    now.workspace.runner = Runner.objects.get(pk=job.workspace.runner_id)
+    now.workspace.runner = runners.by_number(job.workspace.runner_id)
     return now
 
 
 def by_number(pk: int) -> Job | None:
-    return Job.objects.filter(pk=pk).first()
+    return _job.first(pk)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from afterchat.ops.workspaces import settings, waiting
 from afterchat.schemas.runners import POLL_S, Executor
 from afterchat.schemas.workspaces import RunnerOut
 from afterchat.store.models import Actor, Runner
+from afterchat.store.prepared import Prepared
 
 _SILENCE = timedelta(seconds=3 * POLL_S)
 _START_ONE = say(
@@ -29,6 +30,7 @@ _WAKE_IT = say(
     "{} that machine, or run `afterchat runner start` on it.", PerFace("Have your user wake", cli="Wake", web="Wake")
 )
 NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
+_runner = Prepared(lambda pk: Runner.objects.filter(pk=pk))
 
 
 def is_online(runner: Runner, state: str = "up") -> bool:
@@ -69,6 +71,10 @@ def require_online(runner: Runner) -> None:
         waiting.until(has_started, _SILENCE.seconds)
     if not is_online(runner):
         raise Offline(why_offline(runner))
+
+
+def by_number(pk: int) -> Runner:
+    return _runner(pk)[0]
 
 
 def unrevoked() -> QuerySet[Runner]:

@@ -40,7 +40,7 @@ def first_passage(record: Record, entry: int | None = None) -> Passage | None:
 
 
 @lru_cache(maxsize=64)
-def _passing(within: QuerySet[Record]) -> Prepared:
+def _passing(within: QuerySet[Record]) -> Prepared[tuple[int, int]]:
     return Prepared(
         lambda ids: Chunk.objects.filter(Exists(within.filter(pk=OuterRef("record"))), pk__in=ids).values_list(
             "pk", "record"

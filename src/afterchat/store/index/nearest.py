@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from django.db.models import QuerySet
 
@@ -11,6 +11,7 @@ from afterchat.store import upgrade
 from afterchat.store.index import candidates, pgvector
 from afterchat.store.index.memory import Memory, memory
 from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
+from afterchat.store.prepared import Prepared
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.matrix import Matrix
@@ -23,6 +24,10 @@ _MEAN_DRIFT = 1.02
 _CHUNKS_FOR_A_DEPTH = 65_000
 # Where no more than these pass a filter, the index would mostly propose others, and reading them all is quicker.
 _FEW_RECORDS, _FEW_CHUNKS = 5000, 15_000
+# No filter on the space, which would draw SQLite to that index and make it read every row each time.
+_stored_after = Prepared(
+    lambda pk: Vector.objects.filter(pk__gt=pk).order_by("pk").values_list("pk", "space", "chunk", "packed")[:_BATCH]
+)
 
 
 class Scan(Protocol):
@@ -50,11 +55,6 @@ def scanner(space: Space, state: IndexState) -> "Callable[[Array, Array | None],
             kept.mean = pgvector.mean(space, state.chunks), state.chunks
         kept.matrix = None
         return partial(_ByIndex, space, [row[2:] for row in later if row[1] == space.pk], *kept.mean)
-
-
-def _stored_after(pk: int) -> list[tuple[int, int, int, Any]]:
-    # No filter on the space, which would draw SQLite to that index and make it read every row each time.
-    return list(Vector.objects.filter(pk__gt=pk).order_by("pk").values_list("pk", "space", "chunk", "packed")[:_BATCH])
 
 
 def _loaded(kept: Memory, space: Space, state: IndexState) -> "Matrix":
@@ -105,7 +105,7 @@ class _ByIndex:
     def __init__(
         self,
         space: Space,
-        later: list[tuple[int, bytes]],
+        later: list[tuple[int, bytes | memoryview]],
         mean: list[float],
         size: int,
         vector: "Array",
@@ -141,7 +141,7 @@ class _ByIndex:
         stored = Vector.objects.filter(chunk__in=chunks, space=self.space)
         return self._scored(list(stored.values_list("chunk", "packed")))
 
-    def _scored(self, rows: list[tuple[int, Any]]) -> "tuple[list[int], Array, Array]":
+    def _scored(self, rows: list[tuple[int, bytes | memoryview]]) -> "tuple[list[int], Array, Array]":
         from afterchat.search.meaning.matrix import unpack
 
         vectors = unpack([bytes(packed) for _, packed in rows], self.space.dimensions)

@@ -6,10 +6,13 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from afterchat.store.index.memory import memory
 from afterchat.store.models import Chunk, Space, Vector
+from afterchat.store.prepared import Prepared
+
+_any_later_chunk = Prepared(lambda pk: Chunk.objects.filter(pk__gt=pk).values_list("pk")[:1])
 
 
 def may_be_behind(space: Space | None) -> bool:
-    return Chunk.objects.filter(pk__gt=space.complete_to if space else 0).exists()
+    return bool(_any_later_chunk(space.complete_to if space else 0))
 
 
 def missing(space: Space | None) -> QuerySet[Chunk]:

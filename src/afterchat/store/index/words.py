@@ -11,10 +11,12 @@ from afterchat.store import engine
 from afterchat.store.index import candidates, postgresql, sqlite
 from afterchat.store.index.memory import memory
 from afterchat.store.models import IndexState, Record
+from afterchat.store.prepared import Prepared
 
 # Counting a term's chunks takes as long as it has chunks. The counts of common terms change slowly, and are kept.
 _COMMON = 50
 _DRIFT = 1.1
+_stored_state = Prepared(lambda: IndexState.objects.all())
 
 
 class Backend(Protocol):
@@ -42,7 +44,7 @@ def backend() -> Backend:
 
 def state() -> IndexState:
     """The index's totals. If their row is lost they start from nothing, which the next check finds out."""
-    return IndexState.objects.first() or IndexState(pk=1)
+    return _stored_state.first() or IndexState(pk=1)
 
 
 def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
