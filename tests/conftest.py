@@ -13,10 +13,9 @@ from hypothesis import HealthCheck, settings
 
 from afterchat.config import VARIABLES
 from afterchat.local import shells
-from tests.support import databases, processes, warm
+from tests.support import databases, migration_states, processes, warm
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
-from tests.thorough import is_a_repeat
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -29,7 +28,6 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
     parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
     parser.addoption("--clients", metavar="FOLDER", help="Where scripts/test-clients has put the real AI clients.")
-    parser.addoption("--thorough", action="store_true", help="Also run the repeats that tests/thorough.py lists.")
     parser.addoption("--fuzz", metavar="N", default="10", help="How many requests Schemathesis makes of each route.")
 
 
@@ -74,7 +72,7 @@ def pytest_configure(config):
         stack.callback(databases.drop_template, shared, url)
     if command := config.getoption("--installed"):
         processes.COMMAND[:] = processes.WARM_COMMAND[:] = [command]
-    elif sys.platform == "linux":
+    elif sys.platform == "linux" and not config.getoption("--clients"):
         if is_first:
             stack.enter_context(warm.fork_servers(shared / "warm", *processes.COMMAND))
         processes.WARM_COMMAND[:] = [str(shared / "warm/afterchat")]
@@ -84,6 +82,7 @@ def pytest_configure(config):
     from afterchat.ops import gateway
 
     gateway.load(web=True)
+    migration_states.reuse()
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -94,12 +93,6 @@ def pytest_configure_node(node):
 def pytest_collection_modifyitems(config, items):
     other = "sqlite" if config.getoption("--postgres") else "postgres"
     items[:] = [item for item in items if not item.get_closest_marker(other)]
-    if not config.getoption("--thorough"):
-        # With no PostgreSQL to run on, what would run only there runs here.
-        is_alone = other == "postgres" and not os.environ.get("AFTERCHAT_TEST_POSTGRES")
-        items[:] = [
-            one for one in items if not is_a_repeat(one.nodeid, on_postgres=other == "sqlite", is_alone=is_alone)
-        ]
     if not config.getoption("--clients"):
         items[:] = [item for item in items if not item.path.name.startswith("test_real_")]
 
@@ -112,13 +105,9 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def stores(request):
-    from tests.support.schema_replay import replaying
-
-    url = request.config.getoption("--postgres")
-    made = databases.Stores(request.config.stash[SHARED], url)
+    made = databases.Stores(request.config.stash[SHARED], request.config.getoption("--postgres"))
     made.make_template()
-    with replaying():
-        yield made
+    return made
 
 
 @pytest.fixture

@@ -191,7 +191,7 @@ AIMED = {
     "revoke_runner": [{"name": "RN-2"}],
 }
 CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
-USAGE = ("Visit", "Look", "Opened", "Tally")
+USAGE = ("Visit", "LastSeen", "Opened", "Tally")
 # They need a runner, change a file that is not rolled back, or have no call here.
 UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "enroll_runner")
 # Nobody is offered a role here.

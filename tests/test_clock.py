@@ -8,7 +8,7 @@ from django.utils import timezone
 from oauth2_provider.models import AccessToken, RefreshToken
 
 from afterchat.errors import TooMany
-from afterchat.ops.views import history
+from afterchat.ops.core import event_queries
 from afterchat.request_limits.throttle import Throttle
 from afterchat.store.models import Token
 from tests.support.processes import serving
@@ -22,7 +22,7 @@ def set_clock(monkeypatch):
 
 
 def test_nothing_from_before_it_was_set_back_is_missed_or_taken_for_a_repeat(owner, codex, set_clock, monkeypatch):
-    monkeypatch.setattr(history, "_OUT_OF_ORDER", 1)
+    monkeypatch.setattr(event_queries, "_OUT_OF_ORDER", 1)
     set_clock(hours=2)
     first = codex.note("Same")
     owner.catch_up()

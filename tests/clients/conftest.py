@@ -19,8 +19,7 @@ def desk(owner, tmp_path):
     def shell_of_codex(*arguments, **options):
         """It passes on none of our variables."""
         bare = {"AFTERCHAT_HOME": "", "AFTERCHAT_DATABASE_URL": "", "CODEX_THREAD_ID": "1"}
-        # A variable of Python's forces a cold start. The fork server would choose the store before the command does.
-        return run(*arguments, env=bare | {"PYTHONSAFEPATH": "1"}, **options)
+        return run(*arguments, env=bare, **options)
 
     def files():
         found = (file for top in (home, shop) for file in top.rglob("*") if file.is_file())

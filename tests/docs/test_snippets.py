@@ -53,7 +53,8 @@ def a_proxy(text, tmp_path):
 def the_layers(text, tmp_path):
     drawn = set(re.findall(r'(?<!\()(?:\["|, )(\w+)/', text))
     packages = {one.parent.name for one in ROOT.glob("src/afterchat/*/__init__.py")}
-    assert drawn == packages - {"schemas", "system", "demo"}
+    described = {"schemas", "domain", "text", "system", "serving", "request_limits"}
+    assert drawn == packages - described - {"demo"}
 
 
 READERS = {

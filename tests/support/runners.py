@@ -11,6 +11,8 @@ from pathlib import Path
 from shlex import quote
 from types import SimpleNamespace
 
+from afterchat import config
+from afterchat.content import leaks
 from tests.support.embeddings import eventually
 from tests.support.processes import COMMAND, ROOT, needs, serving
 from tests.support.workspaces import EXECUTORS, engine_variables
@@ -53,7 +55,8 @@ def ordinary_laptop():
     with tempfile.TemporaryDirectory() as home:
         laptop = Laptop(home)
         if os.geteuid() == 0:
-            os.chown(home, NOBODY, NOBODY)
+            for path in (home, *Path(home).rglob("*")):
+                os.chown(path, NOBODY, NOBODY)
             as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
             laptop.network = SimpleNamespace(enter=[*with_mounts(_showing_python()), *as_nobody], host=HERE.host)
         yield laptop
@@ -85,6 +88,10 @@ class Laptop:
         self.home.mkdir(parents=True, exist_ok=True)
         self.data = self.home / "afterchat"
         (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        # Or each runner would spend seconds on compiling the patterns of secrets.
+        leaks._scanner()
+        patterns = self.home / ".cache/afterchat/secret-patterns"
+        shutil.copytree(config.cache_folder() / patterns.name, patterns, dirs_exist_ok=True)
         # What a start offers, unless it says so itself.
         self.offers = EXECUTORS
         self.env = {

@@ -20,7 +20,7 @@ from mcp import Client, StdioServerParameters
 
 from afterchat.system import processes, shell
 
-COMMAND = shell.which(str(Path(sys.executable).with_name("afterchat")))
+COMMAND = os.environ.get("JOURNEY_COMMAND") or shell.which(str(Path(sys.executable).with_name("afterchat")))
 SAMPLES = Path(__file__).parents[1] / "samples"
 WORDS = "Корзина 購物車 é"
 # It leaves a grandchild running, whose parent is gone.

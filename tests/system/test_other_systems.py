@@ -15,7 +15,7 @@ from afterchat.errors import Refused
 from afterchat.local import files
 from afterchat.system import disk, shell
 from tests.support.copies import command
-from tests.support.processes import repository
+from tests.support.processes import WARM_COMMAND, repository
 
 pytestmark = pytest.mark.sqlite
 
@@ -26,10 +26,9 @@ def windows(monkeypatch):
         monkeypatch.setattr(module, "sys", SimpleNamespace(platform="win32"))
 
 
-def test_the_journey_holds_here_too(request):
-    if not request.config.getoption("--thorough"):
-        pytest.skip("it repeats other tests, in some 70 processes")
-    subprocess.run([sys.executable, Path(__file__).with_name("journey.py")], check=True)
+def test_the_journey_holds_here_too():
+    journey = Path(__file__).with_name("journey.py")
+    subprocess.run([sys.executable, journey], env=os.environ | {"JOURNEY_COMMAND": WARM_COMMAND[0]}, check=True)
 
 
 @pytest.mark.parametrize("user", ["ann", "Ann Lee", "O'Neil", "a$b & c", "Zoë (2)"])

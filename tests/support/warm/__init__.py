@@ -12,7 +12,12 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 # The modules that Afterchat itself starts with `python -P -m`.
-_CHILDREN = ("afterchat.content.child", "afterchat.background.backup_process")
+_CHILDREN = (
+    "afterchat.background.backup_process",
+    "afterchat.content.child",
+    "afterchat.local.verifier",
+    "afterchat.search.meaning.prepare",
+)
 
 
 @contextmanager
@@ -24,7 +29,7 @@ def fork_servers(folder, cold_command):
         (folder / name).write_text(start + (HERE / "client.py").read_text().partition("\nCOLD = None\n")[2])
         (folder / name).chmod(0o755)
     with ExitStack() as stack:
-        for kind in ("plain", "web", "parser"):
+        for kind in ("plain", "web", "parser", "model"):
             with socket.socket(socket.AF_UNIX) as listener:
                 listener.bind(str(folder / kind))
                 listener.listen(64)

@@ -15,6 +15,8 @@ WITH_SIGN_IN = {"serve", "backup", "restore", "import", "export", "erase"}
 kind = "web" if WITH_SIGN_IN & set(sys.argv) else "plain"
 if "afterchat.content.child" in sys.argv:
     kind = "parser"
+if "afterchat.search.meaning.prepare" in sys.argv:
+    kind = "model"
 server = _socket.socket(_socket.AF_UNIX)
 server.connect(os.path.join(os.path.dirname(sys.argv[0]), kind))
 streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
@@ -22,7 +24,7 @@ server.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
 mask = os.umask(0)
 os.umask(mask)
 # As bytes, since the two processes may differ in their locales.
-arguments = [os.fsencode(one) for one in (COLD, *sys.argv[1:])]
+arguments = [os.fsencode(one) for one in sys.argv]
 server.sendall(marshal.dumps((os.getpid(), arguments, dict(os.environb), os.getcwdb(), mask)))
 pid = int.from_bytes(server.recv(4), "big")
 if not pid:

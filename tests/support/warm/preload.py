@@ -8,9 +8,12 @@ _LIBRARIES = (
     *("chardet", "cryptography.fernet", "dotenv.parser", "filelock", "numpy", "platformdirs", "psutil", "regex"),
     *("rich.progress", "anyio._backends._asyncio", "httpcore2", "django.db.migrations.executor"),
     "django.db.models.sql.compiler",
+    "encodings.idna",
 )
 # These need the apps for sign-in, which only some commands load.
 _ONLY_FOR_THE_WEB = ("api", "demo", "mcp.http", "oauth", "ops.copies", "request_limits", "serving", "web")
+# These are for processes of their own.
+_NEVER = ("afterchat.__main__", "afterchat.search.meaning.prepare", "afterchat.search.meaning.bert")
 
 
 def parser():
@@ -21,6 +24,14 @@ def parser():
     for name in ("bs4", "chardet", "docx", "markdownify", "openpyxl", "pptx"):
         import_module(name)
     import_module("PIL.Image").init()
+    import_module("afterchat.system.processes")
+    import_module("chardet").detect("Perché".encode("cp1252"))
+
+
+def model():
+    # Not the hub's client, which reads its variables as it is imported.
+    for name in ("afterchat.search.meaning.bert", "afterchat.search.meaning.cache", "onnxruntime.quantization"):
+        import_module(name)
 
 
 def plain():
@@ -44,19 +55,22 @@ def web():
 def _product(*, web, leaving_out):
     import afterchat
     from afterchat.ops import gateway
+    from tests.support import migration_states
 
     gateway.load(web=web)
     for name in _LIBRARIES:
         import_module(name)
     _import_all(afterchat, tuple(f"afterchat.{name}" for name in leaving_out))
     _build_models()
+    migration_states.reuse()
+    migration_states.build_for_a_new_store()
     import_module("afterchat.mcp.server").tool_list()
     import_module("afterchat.content.leaks")._scanner()
 
 
 def _import_all(package, leaving_out):
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-        if module.name not in (*leaving_out, "afterchat.__main__"):
+        if module.name not in (*leaving_out, *_NEVER):
             imported = import_module(module.name)
             if module.ispkg:
                 _import_all(imported, leaving_out)

@@ -21,15 +21,18 @@ from pathlib import Path
 from tests.support.warm import fork_children, preload
 
 # Python reads these as it starts, so a call that changes one needs a cold start.
-READ_AT_THE_START = (b"PYTHON", b"LANG", b"LC_", b"LD_", b"DJANGO_")
+READ_AT_THE_START = (b"PYTHON", b"LD_", b"DJANGO_")
+HARMLESS = (b"PYTHONUNBUFFERED=", b"PYTHONDONTWRITEBYTECODE=", b"PYTHONIOENCODING=utf-8")
 LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE, resource.RLIMIT_CPU)
 
 
 def circumstances(pid, environment):
     """What a forked process cannot take over from its caller."""
-    variables = {name: value for name, value in environment.items() if name.startswith(READ_AT_THE_START)}
+    variables = {b"%s=%s" % one for one in environment.items()}
+    variables = {one for one in variables if one.startswith(READ_AT_THE_START) and not one.startswith(HARMLESS)}
+    locale = environment.get(b"LC_ALL") or environment.get(b"LC_CTYPE") or environment.get(b"LANG", b"")
     spaces = [Path(f"/proc/{pid}/ns/{kind}").readlink() for kind in ("net", "mnt", "user")]
-    return variables, spaces, [resource.prlimit(pid, limit) for limit in LIMITS]
+    return variables, locale.partition(b".")[2], spaces, [resource.prlimit(pid, limit) for limit in LIMITS]
 
 
 def set_environment(environment):
@@ -39,47 +42,48 @@ def set_environment(environment):
     tempfile.tempdir = None
 
 
-def use_callers_store(environment):
-    """False if the settings are faulty, which a cold start reports in its own way."""
+def choose_the_store_later():
+    """Django is loaded already. Its database is chosen when a cold process would load it, from the settings then."""
+    from django.apps import apps
     from django.conf import settings
     from django.db import connections
 
     import afterchat.settings
-    from afterchat import config
-    from afterchat.errors import AfterchatError
+    from afterchat.ops import gateway
 
-    set_environment(environment)
-    try:
-        # A harness's role names its store only in a settings file.
-        config.use_settings(None)
-        settings.DATABASES = {"default": afterchat.settings.database()}
-    except AfterchatError:
-        return False
+    really_load = gateway.load
+
+    def load(*, web=False):
+        assert apps.is_installed("oauth2_provider") or not web, "Add this command to WITH_SIGN_IN."
+        with gateway._lock:
+            if gateway.load is load:
+                settings.DATABASES = {"default": afterchat.settings.database()}
+                connections.settings = connections.configure_settings(settings.DATABASES)
+                gateway.load = really_load
+
     with suppress(AttributeError):
         del connections["default"]
-    connections.settings = connections.configure_settings(settings.DATABASES)
-    return True
+    gateway.load = load
 
 
 def reopen_streams():
+    is_unbuffered = bool(os.environ.get("PYTHONUNBUFFERED"))
     sys.stdin = sys.__stdin__ = open(0, closefd=False, encoding=sys.stdin.encoding, errors=sys.stdin.errors)  # noqa: SIM115
     for number, name in ((1, "stdout"), (2, "stderr")):
         old = getattr(sys, name)
-        raw = open(number, "wb", 0 if old.write_through else -1, closefd=False)  # noqa: SIM115
-        new = io.TextIOWrapper(
-            raw, old.encoding, old.errors, line_buffering=number == 2, write_through=old.write_through
-        )
+        raw = open(number, "wb", 0 if is_unbuffered else -1, closefd=False)  # noqa: SIM115
+        new = io.TextIOWrapper(raw, old.encoding, old.errors, line_buffering=number == 2, write_through=is_unbuffered)
         setattr(sys, name, new)
         setattr(sys, f"__{name}__", new)
 
 
-def take_over(client, kind):
+def take_over(client):
     """Become the process that the client stands for, or end and let the client start a cold one."""
     _, streams, _, _ = socket.recv_fds(client, 1, 3)
     with client.makefile("rb") as request:
         caller, arguments, environment, folder, mask = marshal.load(request)
     is_alike = circumstances(caller, environment) == circumstances(os.getpid(), os.environb)
-    if not is_alike or any(map(os.isatty, streams)) or not (kind == "parser" or use_callers_store(environment)):
+    if not is_alike or any(map(os.isatty, streams)):
         client.sendall(bytes(4))
         os._exit(0)
     client.sendall(os.getpid().to_bytes(4, "big"))
@@ -100,7 +104,7 @@ def run_program():
             sys.argv[1:] = arguments
             sys.modules.pop(module, None)
             runpy.run_module(module, run_name="__main__", alter_sys=True)
-        case ["-c", code, *arguments] if sys.argv[0] == sys.executable:
+        case ["-c", code, *arguments] if Path(sys.argv[0]).name == "python":
             sys.argv = ["-c", *arguments]
             exec(code, {"__name__": "__main__"})
         case _:
@@ -114,7 +118,8 @@ def end(code):
     threading._shutdown()
     atexit._run_exitfuncs()
     if "django.db" in sys.modules:
-        sys.modules["django.db"].connections.close_all()
+        for connection in sys.modules["django.db"].connections.all(initialized_only=True):
+            connection.close()
     for stream in (sys.stdout, sys.stderr):
         stream.flush()
     os._exit(code)
@@ -168,7 +173,9 @@ def main(folder, kind, listener):
         gc.freeze()
 
     fork_children(Path(folder))
-    take_over(next_call(socket.socket(fileno=int(listener)), load), kind)
+    take_over(next_call(socket.socket(fileno=int(listener)), load))
+    if kind in ("plain", "web"):
+        choose_the_store_later()
     # Any other end, such as a traceback or a closed pipe, is left to Python.
     try:
         run_program()
