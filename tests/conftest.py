@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from afterchat.config import VARIABLES
 from afterchat.local import shells
-from tests.support import databases, migration_states, processes, warm
+from tests.support import databases, processes, shortcuts, warm
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 
@@ -82,7 +82,7 @@ def pytest_configure(config):
     from afterchat.ops import gateway
 
     gateway.load(web=True)
-    migration_states.reuse()
+    shortcuts.take()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -30,7 +30,7 @@ def parser():
 
 def model():
     # Not the hub's client, which reads its variables as it is imported.
-    for name in ("afterchat.search.meaning.bert", "afterchat.search.meaning.cache", "onnxruntime.quantization"):
+    for name in ("afterchat.search.meaning.bert", "afterchat.search.meaning.cache"):
         import_module(name)
 
 
@@ -55,14 +55,14 @@ def web():
 def _product(*, web, leaving_out):
     import afterchat
     from afterchat.ops import gateway
-    from tests.support import migration_states
+    from tests.support import migration_states, shortcuts
 
     gateway.load(web=web)
     for name in _LIBRARIES:
         import_module(name)
     _import_all(afterchat, tuple(f"afterchat.{name}" for name in leaving_out))
     _build_models()
-    migration_states.reuse()
+    shortcuts.take()
     migration_states.build_for_a_new_store()
     import_module("afterchat.mcp.server").tool_list()
     import_module("afterchat.content.leaks")._scanner()
