@@ -77,7 +77,7 @@ def pytest_configure(config):
             stack.enter_context(warm.fork_servers(shared / "warm", *processes.COMMAND))
         processes.WARM_COMMAND[:] = [str(shared / "warm/afterchat")]
         processes.WARM_PYTHON[:] = [str(shared / "warm/python")]
-        warm.fork_children(shared / "warm")
+        warm.use(shared / "warm")
 
     from afterchat.ops import gateway
 

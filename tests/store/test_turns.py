@@ -31,10 +31,10 @@ for line in sys.stdin:
 
 
 @contextmanager
-def writers(count, cold=False):
+def writers(count):
     with ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        started = [stack.enter_context(python(WRITER, cold=cold, **pipes)) for _ in range(count)]
+        started = [stack.enter_context(python(WRITER, **pipes)) for _ in range(count)]
         for writer in started:
             stack.callback(writer.kill)
         assert [writer.stdout.readline() for writer in started] == ["ready\n"] * count
@@ -115,7 +115,7 @@ def test_reindex_takes_a_turn_for_each_share_and_rebuilds_no_sound_index(owner, 
 @pytest.mark.sqlite
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_waiter_that_is_killed_or_stopped_is_passed_over(owner, end):
-    with writers(1, cold=True) as [other]:
+    with writers(1) as [other]:
         with ledger.writing(owner.caller):
             queue_up(other, "late")
             other.send_signal(end)
@@ -141,7 +141,7 @@ with transaction.atomic():
 
 @pytest.mark.sqlite
 def test_a_stopped_holder_is_waited_for_in_vain_and_a_killed_one_is_not(owner):
-    with python(HOLDER, cold=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    with python(HOLDER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         try:
             holder.stdout.readline()
             holder.send_signal(signal.SIGSTOP)

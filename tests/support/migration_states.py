@@ -5,7 +5,7 @@ So a process builds them once. Every operation still runs on the database, with 
 
 from itertools import pairwise
 
-from django.db.migrations import Migration
+from django.db.migrations import Migration, RunPython
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.migrations.state import ProjectState
@@ -36,8 +36,17 @@ def _states(migration, start, applied):
         for operation in migration.operations:
             states.append(states[-1].clone())
             operation.state_forwards(migration.app_label, states[-1])
+            if isinstance(operation, RunPython):
+                _rebuild(states[-2])
         _known[key] = states
     return _known[key]
+
+
+def _rebuild(state):
+    """Build all its models anew, as `RunPython` would at each use."""
+    state.clear_delayed_apps_cache()
+    state.is_delayed = False
+    state.apps  # noqa: B018
 
 
 def _apply(migration, start, editor):

@@ -35,7 +35,8 @@ _HOLD = """path => {
 @cache
 def _browser():
     """Start the one Chromium of this process, and return it with the event loop that drives it."""
-    program = needs(which("chromium") or which("google-chrome"), "Chromium")
+    # The first is the same engine without a browser's windows, and takes half the time.
+    program = needs(which("chromium-headless-shell") or which("chromium") or which("google-chrome"), "Chromium")
     playwright = sync_playwright().start()
     loop = asyncio.get_running_loop()
     atexit.register(playwright.stop)
@@ -60,7 +61,12 @@ def new_page(**options):
 def chromium(url, link, **options):
     """A page that is signed in. It must throw nothing, break no policy, and ask nothing of any other server."""
     wrong = []
-    usual = {"viewport": {"width": 1360, "height": 900}, "permissions": ["clipboard-read", "clipboard-write"]}
+    usual = {
+        "viewport": {"width": 1360, "height": 900},
+        "permissions": ["clipboard-read", "clipboard-write"],
+        # An endless animation would keep a core busy.
+        "reduced_motion": "reduce",
+    }
     with new_page(base_url=url, **usual | options) as page:
         page.on("pageerror", lambda error: wrong.append(str(error)))
         page.on("console", lambda said: "Content Security" in said.text and wrong.append(said.text))

@@ -19,7 +19,7 @@ HOSTILE = "<img src=x onerror=alert(1)>'\"><u id=planted>{{7*7}}"
 
 def test_the_demo_leaves_no_trace_and_axe_finds_no_serious_fault_in_it(unmade_store, tmp_path):
     (scratch := tmp_path / "tmp").mkdir()
-    with serving("--demo", env={"TMPDIR": str(scratch)}, cold=True) as server:
+    with serving("--demo", env={"TMPDIR": str(scratch)}) as server:
         link, found = next(line.strip() for line in server.stdout if "/sign-in/" in line), []
         with chromium(server.url, link) as page:
             expect(page.locator("#group-done .stamp.good")).to_have_count(3)

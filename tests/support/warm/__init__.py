@@ -1,9 +1,10 @@
 """Processes that start many times as fast, by forking one that has already loaded the code.
 
-Each is still a real process, with the caller's streams, folder and environment. It is not the caller's child, so a test
-that stops, traces or measures a process starts it cold.
+Each is still a real process, with the caller's streams, folder and environment. The caller's child is only a client
+that stands for it, so a test that traces or measures a process, or is about its start, starts it cold.
 """
 
+import os
 import socket
 import subprocess
 import sys
@@ -43,13 +44,20 @@ def fork_servers(folder, cold_command):
         yield
 
 
-def fork_children(folder):
-    """From now on, the Python processes that Afterchat starts from this process come from the fork servers too."""
-    start = subprocess.Popen.__init__
+def use(folder):
+    """Take the Python processes that Afterchat starts from the fork servers too, and send signals past the clients."""
+    start, send_signal = subprocess.Popen.__init__, subprocess.Popen.send_signal
 
     def start_warm(process, args, *others, **options):
         if isinstance(args, list) and args[:3] == [sys.executable, "-P", "-m"] and args[3] in _CHILDREN:
             args = [str(folder / "python"), *args[1:]]
         start(process, args, *others, **options)
 
+    def signal_the_forked_one(process, number):
+        try:
+            os.kill(int((folder / str(process.pid)).readlink().name), number)
+        except (FileNotFoundError, ProcessLookupError):
+            send_signal(process, number)
+
     subprocess.Popen.__init__ = start_warm
+    subprocess.Popen.send_signal = signal_the_forked_one

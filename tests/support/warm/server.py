@@ -10,6 +10,7 @@ import runpy
 import select
 import signal
 import socket
+import struct
 import sys
 import tempfile
 import threading
@@ -18,8 +19,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from tests.support.warm import fork_children, preload
+from tests.support import warm
+from tests.support.warm import preload
 
+FOLDER = Path(sys.argv[1])
 # Python reads these as it starts, so a call that changes one needs a cold start.
 READ_AT_THE_START = (b"PYTHON", b"LD_", b"DJANGO_")
 HARMLESS = (b"PYTHONUNBUFFERED=", b"PYTHONDONTWRITEBYTECODE=", b"PYTHONIOENCODING=utf-8")
@@ -77,6 +80,12 @@ def reopen_streams():
         setattr(sys, f"__{name}__", new)
 
 
+def link_of(client):
+    """The link that leads from a client's pid to that of its forked process."""
+    pid, _, _ = struct.unpack("3i", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return FOLDER / str(pid)
+
+
 def take_over(client):
     """Become the process that the client stands for, or end and let the client start a cold one."""
     _, streams, _, _ = socket.recv_fds(client, 1, 3)
@@ -86,6 +95,7 @@ def take_over(client):
     if not is_alike or any(map(os.isatty, streams)):
         client.sendall(bytes(4))
         os._exit(0)
+    link_of(client).symlink_to(str(os.getpid()))
     client.sendall(os.getpid().to_bytes(4, "big"))
     client.close()
     set_environment(environment)
@@ -139,6 +149,7 @@ def next_call(listener, load):
             elif process not in ready:
                 continue
             code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            link_of(client).unlink(missing_ok=True)
             with suppress(OSError):
                 client.sendall(code.to_bytes(4, "big", signed=True))
             events.unregister(process)
@@ -165,14 +176,14 @@ def next_call(listener, load):
     os._exit(0)
 
 
-def main(folder, kind, listener):
+def main(kind, listener):
     @cache
     def load():
         getattr(preload, kind)()
         gc.collect()
         gc.freeze()
 
-    fork_children(Path(folder))
+    warm.use(FOLDER)
     take_over(next_call(socket.socket(fileno=int(listener)), load))
     if kind in ("plain", "web"):
         choose_the_store_later()
@@ -190,4 +201,4 @@ def main(folder, kind, listener):
     sys.exit(code)
 
 
-main(*sys.argv[1:])
+main(*sys.argv[2:])
