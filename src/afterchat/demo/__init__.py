@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from afterchat import config
+
 
 @contextmanager
 def thrown_away() -> Iterator[Path]:
@@ -15,7 +17,7 @@ def thrown_away() -> Iterator[Path]:
     # The default would end the process before the folder is removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with tempfile.TemporaryDirectory(prefix="afterchat-demo-", ignore_cleanup_errors=True) as folder:
-        for name in ("AFTERCHAT_DATABASE_URL", "AFTERCHAT_KEY_FILE", "AFTERCHAT_URL", "AFTERCHAT_TOKEN"):
+        for name in (*config.store_variables(), "AFTERCHAT_URL", "AFTERCHAT_TOKEN"):
             os.environ.pop(name, None)
         os.environ["AFTERCHAT_HOME"] = str(Path(folder, "store"))
         # A look around is not worth the model's download.
