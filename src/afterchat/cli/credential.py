@@ -72,7 +72,7 @@ def list_() -> None:
 @options.several("--disallow", metavar="AGENT", help="An agent that may no longer bind it.")
 @click.option("--secret", is_flag=True, help="Replace the secret too. With no other option, that is meant.")
 def set_(secret: bool, **arguments: Any) -> None:
-    """Replace a secret, or change where it goes and who may bind it. Workspaces that exist keep what they have."""
+    """Replace a secret, or change where it goes and who may bind it. A change reaches the live workspaces too."""
     has_secret = secret or not any(value for name, value in arguments.items() if name != "name")
     _save("update_credential", arguments, f"Change {options.rights_in_words(arguments)}?", has_secret=has_secret)
 
