@@ -4,6 +4,7 @@ It loads no Django, so tools are listed, and a server is called, without that.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from afterchat.domain.vocabulary import did_you_mean, quoted
@@ -81,6 +82,7 @@ class Operation:
         return self.effect != "read"
 
 
+_workspace_operation = partial(Operation, takes_long=True, knows_a_repeat=True, needs_exec=True)
 _ALL = (
     Operation(
         "views.briefing.briefing",
@@ -266,28 +268,22 @@ _ALL = (
             unlisted=("if_revision",),
         ),
     ),
-    Operation(
+    _workspace_operation(
         "workspaces.lifecycle.create_workspace",
         workspaces.CreateWorkspace,
         workspaces.WorkspaceOut,
         "write",
-        takes_long=True,
-        knows_a_repeat=True,
-        needs_exec=True,
         tool=Tool(
             "Get a temporary Linux shell with an empty /workspace, to clone, install, build and test in with "
             "exec. With runner and directory, it is on the user's own machine, in their folder. When the work "
             "is in it, pass it to finish_work."
         ),
     ),
-    Operation(
+    _workspace_operation(
         "workspaces.commands.exec",
         workspaces.Exec,
         workspaces.CommandOut,
         "destructive",
-        takes_long=True,
-        knows_a_repeat=True,
-        needs_exec=True,
         asks_at_a_terminal=False,
         tool=Tool(
             "Run a bash command in a workspace. Gives the exit code and output, or a ref to follow if it "
@@ -297,14 +293,11 @@ _ALL = (
             reaches_out=True,
         ),
     ),
-    Operation(
+    _workspace_operation(
         "workspaces.commands.exec_control",
         workspaces.ExecControl,
         workspaces.CommandOut,
         "destructive",
-        takes_long=True,
-        knows_a_repeat=True,
-        needs_exec=True,
         asks_at_a_terminal=False,
         tool=Tool(
             "Follow a command that is still running or was cut short: wait for it, read its output by offset, "
@@ -312,25 +305,19 @@ _ALL = (
             reaches_out=True,
         ),
     ),
-    Operation(
+    _workspace_operation(
         "workspaces.files.write_workspace_file",
         workspaces.WriteWorkspaceFile,
         workspaces.Written,
         "destructive",
-        takes_long=True,
-        knows_a_repeat=True,
-        needs_exec=True,
         asks_at_a_terminal=False,
         tool=Tool("Create or replace a whole file in a workspace, from text or a stored file. It makes the folders."),
     ),
-    Operation(
+    _workspace_operation(
         "workspaces.lifecycle.destroy_workspace",
         workspaces.DestroyWorkspace,
         workspaces.WorkspaceOut,
         "destructive",
-        takes_long=True,
-        knows_a_repeat=True,
-        needs_exec=True,
         tool=Tool(
             "End a workspace, with its processes and files. Unpushed work is first kept as a git bundle.",
             unlisted=("discard",),

@@ -36,10 +36,6 @@ def in_words(names: list[str]) -> str:
     return some_of([git.printable(name) for name in sorted(set(names))], _MOST_NAMED)
 
 
-def is_merged(top: Path, commit: str) -> bool:
-    return git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
-
-
 def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 

@@ -15,7 +15,7 @@ def merge(top: Path, commit: str) -> None:
     require_clean(top)
     if git.run(top, "cat-file", "-e", f"{commit}^{{commit}}") is None:
         raise Refused(f"This repository does not have {commit[:12]}. Take it in the one in which the run was made.")
-    if checkouts.is_merged(top, commit):
+    if git.is_merged(top, commit):
         return
     tree, is_clean = _trial_merge(top, commit)
     # Also when it has conflicts, since the person is then told to merge it by hand.

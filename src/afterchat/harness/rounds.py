@@ -10,6 +10,7 @@ from afterchat.errors import Refused
 from afterchat.harness import brief, contract, processes
 from afterchat.harness.replies import Reply, uncited
 from afterchat.harness.run import Run, Stop
+from afterchat.local import git
 from afterchat.render import harness as in_words
 from afterchat.render import lines
 from afterchat.schemas.harness import HarnessRound
@@ -187,7 +188,7 @@ class Rounds:
         """Whether the builder's claim stands. It may have finished, handed over, or gone back to an earlier commit."""
         found = self.desk.call("get_contract", self.builder.agent, task=self.task)
         is_held = found.run and found.run.state != "ended" and found.run.actor == self.builder.agent
-        return bool(is_held and found.base and self.run.worktree.follows(found.base.head))
+        return bool(is_held and found.base and git.is_merged(self.run.worktree.path, found.base.head))
 
     def _review(self, number: int) -> None:
         run, task, reviewer = self.run, self.task, self.run.roles["reviewer"]

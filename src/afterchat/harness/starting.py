@@ -95,7 +95,7 @@ def _require_taken(desk: Desk, plan: str, task: str) -> None:
     """Refuse if an earlier run's finished subtasks are not merged. A new run would skip them, and lack their work."""
     for earlier in desk.call("list_harness_runs", task=plan).runs:
         last = {one.task: one for one in earlier.rounds if one.is_finished and one.task not in (plan, task)}
-        left = [one for one in last.values() if not checkouts.is_merged(desk.top, one.commit)]
+        left = [one for one in last.values() if not git.is_merged(desk.top, one.commit)]
         done = [one for one in left if desk.read(one.task).status in ("done", "review")]
         if done and desk.worktree(earlier).has_branch():
             raise Refused(
@@ -173,7 +173,7 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
             how = f"Pass --round, one of {', '.join(map(str, commits))}"
         raise NotFound(f"Run {record.number} has no {'such round' if number else 'finished round'} to take. {how}.")
     later = [one for at, one in commits.items() if at > (number or 0) and one != commit]
-    if checkouts.is_merged(desk.top, commit) and any(checkouts.is_merged(desk.top, one) for one in later):
+    if git.is_merged(desk.top, commit) and any(git.is_merged(desk.top, one) for one in later):
         # The command that is suggested overwrites whatever is in its way.
         merging.require_clean(desk.top)
         merging.require_nothing_lost(desk.top, commit)

@@ -139,9 +139,6 @@ class Worktree:
     def differs_from(self, commit: str | None) -> bool:
         return bool(self._git("diff", "--name-only", commit or "HEAD"))
 
-    def follows(self, commit: str | None) -> bool:
-        return not commit or checkouts.is_merged(self.path, commit)
-
     def annotate(self, commit: str, text: str) -> None:
         """Add a git note to a commit, since the scores come after the commit that they are about."""
         with suppress(Refused):

@@ -75,6 +75,11 @@ def worktree(folder: Path) -> Path | None:
     return Path(top).resolve() if top else None
 
 
+def is_merged(top: Path, commit: str | None) -> bool:
+    """Whether the head has this commit in its history. With no commit, there is nothing to lack."""
+    return not commit or run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
+
+
 @contextmanager
 def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | None]:
     """Give the checkout with an id, which is written to its git config only if the block succeeds.

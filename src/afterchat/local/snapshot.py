@@ -106,7 +106,7 @@ def evidence(top: Path, now: Snapshot, run_id: int, base: Base | None) -> Eviden
     trunk = _files_at(top, _trunk(top)) if changed and now.head != base.head else None
     same = [path for path in changed if trunk and path not in now.files and trunk.get(path) == today.get(path)]
     found = replace(found, changed=changed, as_on_trunk=frozenset(same))
-    return replace(found, descends=_is_ancestor(top, base.head), has_earlier_work=_is_ancestor(top, base.follows))
+    return replace(found, descends=git.is_merged(top, base.head), has_earlier_work=git.is_merged(top, base.follows))
 
 
 def _trunk(top: Path) -> str | None:
@@ -115,10 +115,6 @@ def _trunk(top: Path) -> str | None:
     names = ("refs/heads/main", "refs/heads/master", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     there = [name for name in names if name != own and git.run(top, "rev-parse", "--verify", "--quiet", name)]
     return git.run(top, "merge-base", "HEAD", *there) if there else None
-
-
-def _is_ancestor(top: Path, commit: str | None) -> bool:
-    return not commit or git.run(top, "merge-base", "--is-ancestor", commit, "HEAD") is not None
 
 
 def _files_at(top: Path, commit: str | None) -> dict[str, str]:

@@ -91,8 +91,8 @@ def _batch(numbers: range) -> dict[int, _Row] | None:
         batch = list(Event.objects.filter(number__gte=numbers.start, number__lt=numbers.stop))
         among = EventStrings.objects.filter(event__gte=numbers.start, event__lt=numbers.stop)
         strings = dict(among.values_list("event", "salted"))
-    except (*UNPARSABLE, DatabaseError) as error:
-        if isinstance(error, DatabaseError) and not is_unparsable(error):
+    except Exception as error:
+        if not is_unparsable(error):
             raise
         return None
     refs = {ref for event in batch for ref in (event.ref, event.target) if isinstance(ref, str) and ref.isprintable()}
@@ -100,9 +100,11 @@ def _batch(numbers: range) -> dict[int, _Row] | None:
     return {event.number: _Row(event, strings.get(event.number), records) for event in batch}
 
 
-def is_unparsable(error: DatabaseError) -> bool:
-    """Whether it is SQLite's error for bytes that are not UTF-8, or psycopg's for a time that Python cannot hold."""
-    return "Could not decode" in str(error) or "timestamp too" in str(error)
+def is_unparsable(error: Exception) -> bool:
+    if isinstance(error, DatabaseError):
+        # SQLite's error for bytes that are not UTF-8, and psycopg's for a time that Python cannot hold.
+        return "Could not decode" in str(error) or "timestamp too" in str(error)
+    return isinstance(error, UNPARSABLE)
 
 
 def _read_again(row: _Row) -> _Row:
@@ -113,8 +115,8 @@ def _read_again(row: _Row) -> _Row:
 def _fault(row: _Row, previous: str) -> str | None:
     try:
         return _chain_fault(row.event, previous) or _strings_fault(row) or next(_text_faults(row), None)
-    except (*UNPARSABLE, DatabaseError) as error:
-        if isinstance(error, DatabaseError) and not is_unparsable(error):
+    except Exception as error:
+        if not is_unparsable(error):
             raise
         return "it, or a text that it records, cannot be parsed"
 

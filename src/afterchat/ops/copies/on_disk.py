@@ -15,12 +15,12 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
+from afterchat.content import encodings
 from afterchat.errors import Refused
 from afterchat.schemas.copies import MANIFEST, VERSION, Manifest
 from afterchat.system import disk
 
 Row = dict[str, Any]
-PIECE_BYTES = 1024**2
 _LINE_BYTES = 256 * 1024**2
 UNREADABLE = (OSError, KeyError, EOFError, RuntimeError, NotImplementedError, zipfile.BadZipFile, zlib.error)
 
@@ -144,7 +144,7 @@ class Reader:
 
     def pieces(self, name: str) -> Iterator[bytes]:
         with self._open(name) as file:
-            yield from iter(lambda: file.read(PIECE_BYTES), b"")
+            yield from encodings.pieces(file)
 
     def verify(self) -> None:
         for name, expected in self.manifest.files.items():

@@ -9,8 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from afterchat import config
+from afterchat.content import encodings
 from afterchat.errors import Refused
-from afterchat.ops.copies.on_disk import PIECE_BYTES, UNREADABLE, Reader, Row
+from afterchat.ops.copies.on_disk import UNREADABLE, Reader, Row
 from afterchat.schemas.copies import MANIFEST, Manifest
 from afterchat.store import backups, snapshots
 
@@ -50,7 +51,7 @@ class DatabaseReader(Reader):
 
     def pieces(self, name: str) -> Iterator[bytes]:
         with Path(name).open("rb") as file:
-            yield from iter(lambda: file.read(PIECE_BYTES), b"")
+            yield from encodings.pieces(file)
 
     def has_table(self, table: str) -> bool:
         return self._named(table) in self.snapshot.tables

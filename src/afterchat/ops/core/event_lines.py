@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from django.db import DatabaseError
 from django.db.models.functions import Substr
 
 from afterchat.domain import events
@@ -24,8 +23,8 @@ def described(may: Rights, numbers: Sequence[int]) -> list[EventOut]:
         page = list(Event.objects.filter(number__in=numbers).select_related("strings").order_by("number"))
         titles = _titles(page)
         return [_described(may, event, titles) for event in page]
-    except (*validation.UNPARSABLE, DatabaseError) as error:
-        if isinstance(error, DatabaseError) and not validation.is_unparsable(error):
+    except Exception as error:
+        if not validation.is_unparsable(error):
             raise
         raise Refused("An event is damaged, and cannot be parsed. `afterchat history --validate` names it.") from error
 

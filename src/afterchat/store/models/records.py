@@ -128,7 +128,7 @@ def records_named(refs: Iterable[str]) -> dict[str, int]:
 
 
 class Revision(models.Model):
-    """What one edit changed. `ops/records/revisions.py` defines the form of `changes`."""
+    """What one edit changed. `store/splices.py` defines the form of `changes`."""
 
     record = models.ForeignKey(Record, models.PROTECT, related_name="revisions", db_index=False)
     number = models.PositiveIntegerField()
