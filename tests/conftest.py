@@ -152,6 +152,12 @@ def outsider(owner):
 
 
 @pytest.fixture
+def cold_starts(monkeypatch):
+    """Every process starts as a user's does. Python reads this variable at its start, so no fork server can serve."""
+    monkeypatch.setenv("PYTHONHASHSEED", "1")
+
+
+@pytest.fixture
 def anyio_backend():
     return "asyncio"
 

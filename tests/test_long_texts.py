@@ -12,6 +12,7 @@ from afterchat.store.models import Record, Revision
 from afterchat.store.models.records import PROSE
 from tests.support.processes import afterchat, serving
 from tests.support.signing_in import browser
+from tests.support.workspaces import files_with
 
 each_text = pytest.mark.parametrize("field", long_texts.ALL, ids=long_texts.NAMES)
 
@@ -43,10 +44,11 @@ def test_it_is_saved_revised_found_shown_and_cleared(owner, field):
 
 
 @each_text
-def test_a_purge_erases_it(owner, field):
+def test_a_purge_erases_it(owner, store, field):
     ref = create(owner, field, "A flamingo")
     owner.purge(ref=ref)
     assert "flamingo" not in str([*Record.objects.values(), *Revision.objects.values()])
+    assert files_with("flamingo", store) == []
 
 
 @each_text

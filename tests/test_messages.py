@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 
 import click
 import pytest
@@ -9,11 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterchat import messages
-from afterchat.catalog import OPERATIONS
+from afterchat.catalog import OPERATIONS, TOOLS
 from afterchat.cli import afterchat as command_line
 from afterchat.cli import wording as cli
 from afterchat.messages import Arg, Op, PerFace, joined, say
+from afterchat.ops import gateway
+from afterchat.render import briefing
 from afterchat.web import wording as web
+from tests.docs import command_lines
 from tests.support.processes import ROOT, afterchat, repository, serving
 from tests.support.signing_in import browser
 
@@ -21,7 +25,7 @@ LOOKS_LIKE_OURS = "tests/test_finish_work.py tier=gold executor, with exec and t
 
 
 def on_the_command_line(message, *path):
-    context = click.Context(command_line)
+    context = command_lines.top_context()
     for name in path:
         context = click.Context(context.command.commands[name], parent=context)
     with context:
@@ -116,7 +120,7 @@ def test_the_command_line_rewords_the_advice_and_not_the_verify_commands_output(
 
     refusal = run("finish", exits=1).stderr
     assert f"  > {LOOKS_LIKE_OURS}\n" in refusal
-    assert refusal.endswith("partial or blocked and --next.\n")
+    assert refusal.endswith("partial or blocked with --next.\n")
     assert run("task", "edit", ref, "--priority", "zzz", exits=2).stderr.startswith("--priority: 'zzz'")
     assert "set --tier pinned." in run("note", "add", "No tabs", "--kind", "rule").stdout
 
@@ -125,6 +129,24 @@ def test_the_command_line_rewords_the_advice_and_not_the_verify_commands_output(
     as_json = json.loads(run("start", ref, "--json", exits=1).stdout)
     assert set(as_json["error"]) == {"code", "message"}
     assert "pass takeover=true" in as_json["error"]["message"]
+
+
+def test_a_briefing_and_a_runbook_name_commands_on_the_command_line_and_tools_for_a_model(owner, run):
+    ref = owner.task()
+    printed = run("briefing").stdout + run("start", ref).stdout
+    assert [tool for tool in TOOLS if "_" in tool and tool in printed] == []
+    named = re.findall("`(afterchat [^`]+)`", printed)
+    assert len(named) > 5
+    for line in (*named, *(f"afterchat {command}" for _, _, command in briefing._SECTIONS.values())):
+        command_lines.parse(command_lines.calls_in(line)[0], is_whole=False)
+    assert "`afterchat" not in owner.text("briefing", project="SHOP") + owner.text("get_runbook", task=ref)
+
+
+def test_the_answer_to_a_repeated_write_can_still_be_worded(owner):
+    rule = {"project": "SHOP", "title": "No tabs", "kind": "rule"}
+    for _ in range(2):
+        [notice] = gateway.call(owner.caller, "create_note", rule, idempotency_key="once").notices
+        assert web.WORDING.of(notice).endswith("pin it.")
 
 
 @pytest.mark.sqlite

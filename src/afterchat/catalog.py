@@ -327,7 +327,7 @@ _ALL = (
     Operation("views.briefing.preview_briefing", reading.PreviewBriefing, reading.BriefingOut, "read"),
     Operation("views.news.catch_up", overview.CatchUp, overview.News, "read"),
     Operation("views.waiting.list_waiting", overview.ListWaiting, overview.Waiting, "read"),
-    Operation("views.changes.wait_for_change", overview.WaitForChange, overview.Pulse, "read", takes_long=True),
+    Operation("views.changes.wait_for_change", overview.WaitForChange, overview.ChangeMark, "read", takes_long=True),
     Operation(
         "views.history.validate_ledger", history.ValidateLedger, history.Validation, "read", has_no_deadline=True
     ),

@@ -9,7 +9,7 @@ from afterchat.content.unreadable import Unreadable
 from afterchat.domain import limits
 from tests.support.files import image, sample, zipped
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.usefixtures("cold_starts")]
 
 
 @pytest.fixture

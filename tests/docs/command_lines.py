@@ -39,11 +39,16 @@ def flags_of(command):
     return {"--help", *(flag for one in command.params for flag in (*one.opts, *one.secondary_opts))}
 
 
+def top_context():
+    """Any other context must lie within this one: a command keeps the flags for help that it is first given."""
+    return click.Context(cli.afterchat, **cli.afterchat.context_settings)
+
+
 def parse(arguments, *, is_whole=True):
     """It raises what click would. A mention in a sentence may leave arguments out, and have placeholders."""
-    command, context = cli.afterchat, click.Context(cli.afterchat)
+    command, context = cli.afterchat, top_context()
     while isinstance(command, click.Group):
-        _, arguments, _ = command.make_parser(click.Context(command)).parse_args(list(arguments))
+        _, arguments, _ = command.make_parser(click.Context(command, context)).parse_args(list(arguments))
         if not (arguments or is_whole):
             return
         if not (arguments and (command := command.get_command(context, arguments[0]))):
@@ -54,7 +59,7 @@ def parse(arguments, *, is_whole=True):
         if re.fullmatch("--[a-z-]+", word) and word not in flags_of(command):
             raise click.NoSuchOption(word)
     try:
-        command.make_context(command.name, arguments)
+        command.make_context(command.name, arguments, context)
     except (click.MissingParameter, click.BadOptionUsage):
         if is_whole:
             raise

@@ -69,4 +69,4 @@ if __name__ == "__main__":
     gateway.load(web=True)
     for path, text in pages().items():
         path.write_text(text)
-    surface.SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(surface.recorded() | surface.documented())))
+    surface.SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(surface.committed() | surface.documented())))

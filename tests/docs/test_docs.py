@@ -71,8 +71,8 @@ def test_every_command_in_a_sentence_is_one_that_exists(page):
 @each_page
 def test_every_flag_and_name_in_a_sentence_is_in_the_code(page):
     flags = {flag for command in command_lines.every_command() for flag in command_lines.flags_of(command)}
-    flags |= words_in("bench/**/*.py", "tests/conftest.py")
-    names = words_in("src/**/*.py", "compose.yaml", "tests/support/processes.py") | FOREIGN
+    flags |= words_in("bench/**/*.py", "tests/conftest.py", "scripts/*")
+    names = words_in("src/**/*.py", "compose.yaml", "tests/support/processes.py", "tests/conftest.py") | FOREIGN
     spans = manual.spans(page)
     named = [found[0] for span in spans if (found := re.match(r"--[a-z-]+|[A-Za-z]+(_[A-Za-z]+)+$", span))]
     assert [name for name in named if name not in (flags if name[0] == "-" else names)] == []

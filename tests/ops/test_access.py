@@ -77,15 +77,16 @@ def test_nothing_of_another_project_shows_in_any_read(outsider, owner):
 @pytest.mark.parametrize("operation", catalog.OPERATIONS.values(), ids=list(catalog.OPERATIONS))
 def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     owner.revoke_agent(name="codex")
-    required = {"ref": "SHOP-1", "refs": "SHOP-1", "title": "x", "query": "x", "key": "NEW", "name": "x", "source": "x"}
-    required |= {"task": "SHOP-1", "kind": "question", "text": "x", "outcome": "completed"}
-    required |= {"since": "1h", "client_id": "x", "password": "x", "client": "codex", "agent": "x"}
-    required |= {"workspace": "WS-1", "command": "x", "approve": True, "new_name": "y", "format": "csv"}
-    required |= {"project": "SHOP"}
+    # Any other required argument is "x".
+    required = {"ref": "SHOP-1", "refs": "SHOP-1", "task": "SHOP-1", "project": "SHOP", "key": "NEW", "since": "1h"}
+    required |= {"kind": "question", "outcome": "completed", "client": "codex", "format": "csv"}
+    required |= {"workspace": "WS-1", "approve": True, "new_name": "y"}
     required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
     required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
-    arguments = {name: required[name] for name, field in operation.args.model_fields.items() if field.is_required()}
+    arguments = {
+        name: required.get(name, "x") for name, one in operation.args.model_fields.items() if one.is_required()
+    }
     more = {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}
     more |= {"write_workspace_file": {"source": "x"}, "update_credential": {"env": "A"}}
     arguments |= (more | {"add_credential": {"env": "A", "secret": "xxxx"}}).get(operation.name, {})

@@ -8,6 +8,7 @@ from string import Template
 import click
 
 from tests.docs import manual
+from tests.support.processes import git
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 _FOR_DEVELOPERS = ("AGENTS", "architecture", "measurements")
@@ -25,6 +26,11 @@ _SHOWN_FIELDS = (
 
 def recorded():
     return set(SNAPSHOT.read_text().splitlines())
+
+
+def committed():
+    """Return the snapshot without what has been added since the last commit, which may still be taken back."""
+    return set(git(SNAPSHOT.parent, "show", f"HEAD:./{SNAPSHOT.name}").splitlines())
 
 
 def existing():

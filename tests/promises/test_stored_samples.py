@@ -23,6 +23,7 @@ from tests.promises.make_sample import CHECKOUT, PASSWORD, SAMPLES
 from tests.support.cast import Actor
 from tests.support.copies import command
 from tests.support.databases import sql
+from tests.support.processes import afterchat
 
 NAMES = sorted(file.name.removesuffix(".db.gz") for file in SAMPLES.glob("*.db.gz"))
 
@@ -72,7 +73,7 @@ def copy_into_postgres(file, migration):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name, at_the_samples_time):
+def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name, at_the_samples_time, cold_starts):
     unmade_store.mkdir()
     file = unmade_store / "afterchat.db"
     file.write_bytes(gzip.decompress((SAMPLES / f"{name}.db.gz").read_bytes()))
@@ -82,6 +83,8 @@ def test_a_stored_sample_opens_whole_and_can_be_worked_on(unmade_store, name, at
         (unmade_store / path).write_bytes(base64.b64decode(content))
     if connection.vendor == "postgresql":
         copy_into_postgres(file, name)
+    # By the command, which migrates without the tests' shortcuts.
+    afterchat("project", "list")
     upgrade()
     is_whole(recorded)
 

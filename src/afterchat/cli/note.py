@@ -23,7 +23,7 @@ def note() -> None:
     """Notes: what stays true."""
 
 
-@note.command()
+@note.command(runs="create_note")
 @click.argument("title")
 @base.options(options.project, _fields, options.tags, options.link, options.edit)
 def add(**arguments: Any) -> None:

@@ -32,7 +32,7 @@ def task() -> None:
     """Tasks: what must become true."""
 
 
-@task.command()
+@task.command(runs="create_task")
 @click.argument("title")
 @base.options(options.project, _fields, options.tags, options.link, options.edit)
 def add(**arguments: Any) -> None:

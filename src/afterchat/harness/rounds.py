@@ -181,7 +181,7 @@ class Rounds:
             refusal = refusal or f"Failed: {', '.join(outcome.facts['failed'])}. {outcome.facts.get('output', '')}"
             text = f"The finish was refused.\n{refusal}\n\nThe builder had reported: {report}"
             text = uncited(run.masked(text))
-            self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action="Mend what failed.")
+            self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action="Fix what failed.")
         return outcome
 
     def _holds_claim(self) -> bool:

@@ -12,7 +12,7 @@ from afterchat.domain.evidence import Verification
 from afterchat.errors import Conflict, Refused
 from afterchat.local import files, git, movement, snapshot, verify
 from afterchat.local.context import Context
-from afterchat.messages import say
+from afterchat.messages import Op, say
 from afterchat.schemas.base import Out
 from afterchat.schemas.records import Saved
 from afterchat.schemas.work import Contract, FinishWork, LogWork, OnTask, Verifying
@@ -95,7 +95,9 @@ def _store_output(context: Context, caller: Caller, contract: Contract, job: ver
     try:
         stream = job.output.open("rb")
     except FileNotFoundError:
-        raise Refused(f"Another call has just taken this result. Get {contract.task} to see how it stands.") from None
+        raise Refused(
+            say("Another call has just taken this result. Read {} with {}.", contract.task, Op("get"))
+        ) from None
     with stream, files.streaming(stream) as upload:
         upload = replace(upload, command=" && ".join(job.commands))
         return cast(Saved, context.store.upload(caller, arguments, upload)).ref

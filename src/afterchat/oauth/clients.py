@@ -13,7 +13,7 @@ from afterchat import config
 from afterchat.content import fetch
 from afterchat.content.addresses import is_loopback
 from afterchat.domain.limits import CLIENT_METADATA_BYTES, in_words
-from afterchat.errors import AfterchatError, Invalid
+from afterchat.errors import AfterchatError, BadArgument, Invalid
 from afterchat.schemas.base import UNSTORABLE
 
 _FETCH_S = 5
@@ -35,7 +35,7 @@ def parse_metadata(body: bytes) -> dict[str, Any]:
         raise Invalid("grant_types must have authorization_code.")
     uris = [uri for uri in _strings(metadata.get("redirect_uris")) if _is_safe(uri)][:_MOST_REDIRECT_URIS]
     if not uris:
-        raise Invalid("redirect_uris must have an https address, or an http one on loopback.")
+        raise BadArgument("redirect_uris", "redirect_uris must have an https address, or an http one on loopback.")
     name = metadata.get("client_name")
     return {
         "client_id": metadata.get("client_id"),

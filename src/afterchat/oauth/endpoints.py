@@ -18,7 +18,7 @@ from oauth2_provider import views
 from oauth2_provider.models import Application, Grant, clear_expired
 
 from afterchat.domain import limits
-from afterchat.errors import Invalid, TooMany
+from afterchat.errors import BadArgument, Invalid, TooMany
 from afterchat.oauth import clients, validator
 from afterchat.request_limits.throttle import Throttle, network_of
 from afterchat.schemas.base import UNSTORABLE
@@ -55,7 +55,7 @@ def register(request: HttpRequest) -> HttpResponse:
     except TooMany as error:
         return _failure("temporarily_unavailable", str(error), error.http_status, error.http_headers)
     except Invalid as error:
-        is_uri = str(error).startswith("redirect_uris")
+        is_uri = isinstance(error, BadArgument) and error.name == "redirect_uris"
         return _failure("invalid_redirect_uri" if is_uri else "invalid_client_metadata", str(error))
     method = metadata["token_endpoint_auth_method"] or "client_secret_basic"
     app = Application(

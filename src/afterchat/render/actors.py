@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from afterchat.domain.caller import OWNER
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import ROLES
+from afterchat.messages import worded
 from afterchat.render import lines
 from afterchat.render.forms import text_form
 from afterchat.schemas.agents import AgentOut, Agents, Enlisted, Issued, NewAgent, TokenOut
@@ -116,7 +117,7 @@ def undone(result: Undone) -> str:
     for record in result.records:
         text.append(f"{record.ref} {lines.clip(record.title, 80)}")
         text += [f"  {'done:' if result.applied else '-'} {words}" for words in record.reversed]
-        text += [f"  stays: {words}" for words in record.kept]
+        text += [f"  stays: {worded(words)}" for words in record.kept]
     return "\n".join([*text, *result.notices])
 
 

@@ -12,6 +12,7 @@ from afterchat.domain.refs import GLOBAL
 from afterchat.domain.tiers import on_the_page
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
+from afterchat.messages import Op, PerFace
 from afterchat.render import lines, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.projects import ProjectOut
@@ -20,17 +21,17 @@ from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
 _SHORT, _TITLE, _FULL, _EXCERPT = range(4)
 _PROJECTS_FIRST_BYTES = 4500
 _ALL = 10_000
-# A section's heading, and how to see the rest of it.
+# A section's heading, and how to see the rest of it with the tools and on the command line.
 _SECTIONS = {
-    "projects": ("Projects", "list_items type=project"),
-    "pinned": ("Pinned", "list_items tier=pinned"),
-    "handover": ("Last handover", "history event=handover"),
-    "mine": ("Your unfinished work", "list_items status=doing"),
-    "questions": ("Open questions", "list_items kind=question"),
-    "changes": ("Changed by others", "history"),
-    "desk": ("Desk", "search, or list_items tier=desk"),
-    "rules": ("More rules, not pinned", "list_items kind=rule"),
-    "ready": ("Ready to start", "list_items ready=true"),
+    "projects": ("Projects", "list_items type=project", "project list"),
+    "pinned": ("Pinned", "list_items tier=pinned", "note list --tier pinned"),
+    "handover": ("Last handover", "history event=handover", "history --event handover"),
+    "mine": ("Your unfinished work", "list_items status=doing", "task list --status doing"),
+    "questions": ("Open questions", "list_items kind=question", "note list --kind question"),
+    "changes": ("Changed by others", "history", "history"),
+    "desk": ("Desk", "search, or list_items tier=desk", "task list --tier desk"),
+    "rules": ("More rules, not pinned", "list_items kind=rule", "note list --kind rule"),
+    "ready": ("Ready to start", "list_items ready=true", "task ready"),
 }
 # Which section, how many of its lines, and up to which form.
 _PRIORITIES = (
@@ -67,7 +68,8 @@ class _Line:
 @dataclass
 class _Part:
     heading: str
-    see_more: str
+    tool: str
+    command: str
     total: int
     lines: list[_Line]
     has_more: bool = False
@@ -75,7 +77,8 @@ class _Part:
     def text(self) -> str:
         shown = [line.shown for line in self.lines if line.shown]
         if (left := self.total - len(shown)) > 0:
-            shown.append(f"… {left:,} {'or more' if self.has_more else 'more'}: {self.see_more}")
+            see_more = PerFace(self.tool, cli=f"`afterchat {self.command}`")
+            shown.append(f"… {left:,} {'or more' if self.has_more else 'more'}: {see_more}")
         return "\n".join([f"## {self.heading}", *shown])
 
 
@@ -150,9 +153,9 @@ def _opening(result: BriefingOut) -> str:
 
 def _closing(result: BriefingOut, *, is_empty: bool) -> str:
     if is_empty and not result.archived:
-        return "Nothing is saved here yet. Save work with create_task and create_note."
+        return f"Nothing is saved here yet. Save work with {Op('create_task')} and {Op('create_note')}."
     archive = f"{result.archived:,} more in the archive, which search covers. " if result.archived else ""
-    return f"{archive}Read any ref with get, and claim a task with start_work."
+    return f"{archive}Read any ref with {Op('get')}, and claim a task with {Op('start_work')}."
 
 
 def _project(project: ProjectOut) -> _Line:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from afterchat.domain import workspace_refs
 from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.domain.limits import SIGNED_LINK_S, in_words
+from afterchat.messages import PerFace
 from afterchat.render import lines
 from afterchat.render.forms import text_form
 from afterchat.schemas.files import Excerpt, Line, MemberOut, SignedLink
@@ -34,7 +35,8 @@ def _extent(pages: int, own_lines: int, members: int = 0) -> list[str]:
 def facts(file: FileOut, media_type: str) -> list[str]:
     about = [media_type, *_extent(file.pages, file.lines, file.members)]
     if file.encoding and not file.encoding.startswith("utf-8"):
-        about.append(f"read as {file.encoding} (if that is wrong, store it again with encoding)")
+        argument = PerFace("encoding", cli="--encoding")
+        about.append(f"read as {file.encoding} (if that is wrong, store it again with {argument})")
     text = [f"It is {', '.join(about)}."]
     if file.text == "pending":
         text.append("Its text is still being extracted. It can be read, searched and cited once that is done.")

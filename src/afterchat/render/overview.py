@@ -1,6 +1,6 @@
 from afterchat.render import history, lines, workspaces
 from afterchat.render.forms import text_form
-from afterchat.schemas.overview import News, Pulse, Waiting
+from afterchat.schemas.overview import ChangeMark, News, Waiting
 from afterchat.schemas.workspaces import HeldCommands
 
 
@@ -20,5 +20,5 @@ def waiting(result: Waiting) -> str:
 
 
 @text_form
-def pulse(result: Pulse) -> str:
+def change_mark(result: ChangeMark) -> str:
     return result.mark

@@ -1,6 +1,7 @@
 """The answers of the operations that manage a store."""
 
 from afterchat.domain.vocabulary import some_of
+from afterchat.messages import worded
 from afterchat.render import work
 from afterchat.render.forms import text_form
 from afterchat.schemas.copies import Copied
@@ -67,7 +68,7 @@ def _remark(remark: Remark) -> str:
     if remark.file:
         place = f"{remark.file}:{remark.line}" if remark.line else remark.file
     named = f" ({remark.id})" if remark.id and remark.id != remark.file else ""
-    return f"  {place}{named}: {remark.reason}"
+    return f"  {place}{named}: {worded(remark.reason)}"
 
 
 @text_form

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from afterchat.domain import long_texts
 from afterchat.domain.profiles import DEMANDS, PROFILES
 from afterchat.domain.times import age
+from afterchat.messages import Op, PerFace
 from afterchat.render import lines, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.records import EntryOut, LinkOut
@@ -31,7 +32,11 @@ class _Block:
     def within(self, room: int | None) -> str:
         if room is None or not self.ref or len(self.text) <= room:
             return self.text
-        return f"{self.text[:room].rstrip()}… [cut; get {self.ref}]"
+        return f"{self.text[:room].rstrip()}… [cut; {_get(self.ref)}]"
+
+
+def _get(ref: str) -> PerFace:
+    return PerFace(f"get {ref}", cli=f"`afterchat show {ref}`")
 
 
 @text_form
@@ -46,7 +51,7 @@ def runbook(book: Runbook, room: int | None) -> str:
         "Constraints": _constraints(book),
         "Validation": [*_validation(book), *checks],
         "Stop conditions": [*stops, _Block(_STOP)],
-        "Report": [_Block(_REPORT.format(ref=task.ref, minutes=PROFILES[book.profile].checkpoint_minutes))],
+        "Report": [_Block(str(_REPORT).format(ref=task.ref, minutes=PROFILES[book.profile].checkpoint_minutes))],
     }
     opening = f"{task.ref} [{lines.state(task)}]. Reading this claims nothing."
     if book.started:
@@ -60,7 +65,8 @@ def runbook(book: Runbook, room: int | None) -> str:
         for heading, blocks in sections.items():
             rows = [block.within(block_chars) for block in blocks[:most_blocks]]
             if len(rows) < len(blocks):
-                rows.append(f"… {len(blocks) - len(rows)} more: get {task.ref}, or list_items kind=rule.")
+                rules = PerFace("list_items kind=rule", cli="`afterchat note list --kind rule`")
+                rows.append(f"… {len(blocks) - len(rows)} more: {_get(task.ref)}, or {rules}.")
             parts.append("\n".join([f"## {heading}", *rows]))
         return "\n\n".join(parts)
 
@@ -81,12 +87,18 @@ _STOP = (
     "Stop, and finish as blocked or partial, if the work needs a change outside the scope, a choice that only a person "
     "can make (log it as a question), or if the same check keeps failing and you have nothing new to try."
 )
-_REPORT = """\
-- log_work: a checkpoint after each real step, and at least every {minutes} minutes; each decision with \
-its why; each question.
-- finish_work on {ref}: the outcome, a summary of what was and was not done, and loose_ends for follow-ups. \
-Afterchat records the commit and the result of the checks itself.
-- To stop before that, log_work a handover with the state and the next action."""
+_REPORT = PerFace(
+    "- log_work: a checkpoint after each real step, and at least every {minutes} minutes; each decision with its why; "
+    "each question.\n"
+    "- finish_work on {ref}: the outcome, a summary of what was and was not done, and loose_ends for follow-ups. "
+    "Afterchat records the commit and the result of the checks itself.\n"
+    "- To stop before that, log_work a handover with the state and the next action.",
+    cli="- `afterchat checkpoint` after each real step, and at least every {minutes} minutes; `afterchat decision` "
+    "with --why for each decision; `afterchat question` for each question.\n"
+    "- `afterchat finish {ref}`: the outcome, a --summary of what was and was not done, and --loose-end for "
+    "follow-ups. Afterchat records the commit and the result of the checks itself.\n"
+    "- To stop before that, `afterchat handover` with the state and --next.",
+)
 
 
 def _instructions(entries: list[EntryOut]) -> tuple[list[_Block], list[_Block], list[_Block]]:
@@ -150,7 +162,7 @@ def _facts(book: Runbook) -> list[_Block]:
     others = [one for one in book.others if one.relation in ("cites", "related", "mentions")]
     blocks = [*map(_note, book.facts), *map(_link, others)]
     if book.notes_left_out:
-        blocks.append(_Block(f"… {book.notes_left_out} more notes and rules: get {book.task.ref}."))
+        blocks.append(_Block(f"… {book.notes_left_out} more notes and rules: {_get(book.task.ref)}."))
     return blocks or [_Block("None is linked. Use search before deciding what may be decided already.")]
 
 
@@ -181,10 +193,12 @@ def _validation(book: Runbook) -> list[_Block]:
     elif not policy.verify:
         text += " There is no verify command, so it closes unverified."
     elif not book.here and book.runners is None:
-        text += " That command cannot be run without a checkout, so from here finish as partial, with a next_action."
+        next_action = PerFace("a next_action", cli="--next")
+        text += f" That command cannot be run without a checkout, so from here finish as partial, with {next_action}."
     if book.runners is not None and not book.here:
         machines = f", or on the user's own machine (runner {', '.join(book.runners)})" if book.runners else ""
-        text += f" Do the work in a workspace (create_workspace){machines}, and pass workspace to finish_work."
+        text += f" Do the work in a workspace ({Op('create_workspace')}){machines},"
+        text += f" and pass {PerFace('workspace', cli='--workspace')} to {Op('finish_work')}."
     if policy.require_review:
         text += " Someone else then reviews each criterion."
     criteria = "\n".join(f"{one.number}. {one.text}" for one in book.task.acceptance)

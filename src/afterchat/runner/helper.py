@@ -66,9 +66,7 @@ def _within(top: str, given: str) -> str:
     is_named = (given + "/").startswith("/workspace/") and not (given + "/").startswith(top + "/")
     real = os.path.realpath(os.path.join(top, given[len("/workspace/") :].lstrip("/") if is_named else given))
     if given.startswith("~") or not (real + "/").startswith(top + "/"):
-        raise Unusable(
-            "it is outside the workspace's folder, or a link leads out. Use /workspace, or a command in exec"
-        )
+        raise Unusable("it is outside the workspace's folder, or a link leads out. Use /workspace, or a command")
     return real
 
 

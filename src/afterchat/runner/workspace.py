@@ -351,7 +351,7 @@ class Workspace:
             if _would_lose_a_secret(content, order.text, secrets):
                 raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with a command")
         if self.disk and self.disk.is_full():
-            raise Refused(f"{self.disk.why_full}. Delete some files")
+            raise Refused(f"{self.disk.why_full}. Delete some files with a command")
         write = partial(self._helper().ask, "write", path=order.path)
         is_first = True
         if order.source:

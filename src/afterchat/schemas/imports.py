@@ -148,7 +148,7 @@ class Remark(Out):
     file: str | None = Field(None, description="Where the source is a folder: the path within it.")
     line: int = Field(description="0 for a whole file or folder.")
     id: str | None
-    reason: str
+    reason: Words
 
 
 class ImportReport(Out):

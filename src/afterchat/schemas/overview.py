@@ -73,5 +73,5 @@ class WaitForChange(Args):
     wait_s: Annotated[float, Field(ge=0, allow_inf_nan=False), fields.up_to(limits.MOST_EXEC_WAIT_S)] = 15
 
 
-class Pulse(Out):
+class ChangeMark(Out):
     mark: str = Field(description="It differs once something that the caller may read has changed.")

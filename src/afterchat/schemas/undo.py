@@ -19,7 +19,7 @@ class UndoneRecord(Out):
     ref: str
     title: str
     reversed: list[str]
-    kept: list[str] = Field(description="What the agent did that stays, and why.")
+    kept: list[Words] = Field(description="What the agent did that stays, and why.")
 
 
 class Undone(Out):

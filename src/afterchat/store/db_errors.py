@@ -10,9 +10,9 @@ from typing import Literal
 from afterchat import config
 from afterchat.content.unreadable import is_disk_full
 
-Trouble = Literal["busy", "full", "read-only", "damaged"]
+Cause = Literal["busy", "full", "read-only", "damaged"]
 # By code, since a server's messages are in its own language.
-_OF_POSTGRESQL: dict[str, Trouble] = {
+_OF_POSTGRESQL: dict[str, Cause] = {
     "55P03": "busy",
     "53100": "full",
     "25006": "read-only",
@@ -24,7 +24,7 @@ _SIGNS_OF_DAMAGE = ("malformed", "not a database", "no such table", "no such col
 _NEXT_TO_NOTHING = 64 * 1024
 
 
-def of(error: BaseException) -> Trouble | None:
+def of(error: BaseException) -> Cause | None:
     if isinstance(error, OSError):
         if is_disk_full(error):
             return "full"
@@ -48,7 +48,7 @@ def of(error: BaseException) -> Trouble | None:
     return "read-only" if code.startswith("SQLITE_READONLY") else None
 
 
-def _of_the_folder() -> Trouble | None:
+def _of_the_folder() -> Cause | None:
     """What is wrong with the data folder, since SQLite does not say why it cannot make a file."""
     with suppress(OSError):
         if config.home().is_dir() and not os.access(config.home(), os.W_OK):

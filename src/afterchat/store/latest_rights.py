@@ -26,7 +26,7 @@ SETTINGS = "settings"
 _ABOUT_RIGHTS = ("agent_", "user_", "role_", "token_", "password_", "credential_", "runner_", "workspaces_configured")
 # A new project changes nobody's rights much, but so every store that is in use has the file.
 KINDS = {kind for kind in events.KINDS if kind.startswith(_ABOUT_RIGHTS)} | {"purged", "project_created"}
-_is_paused = ContextVar("standing is paused", default=False)
+_is_paused = ContextVar("is_paused", default=False)
 
 
 class Held(BaseModel):
@@ -49,7 +49,7 @@ class Purge(BaseModel):
     moved_from: list[UUID] = []
 
 
-class Standing(BaseModel):
+class LatestRights(BaseModel):
     store: UUID
     # The ledger has been read up to this event.
     number: int = 0
@@ -62,23 +62,23 @@ def _file(store: UUID, folder: Path) -> Path:
     return folder / f"rights-{store.hex}.json"
 
 
-def saved(store: UUID, folder: Path | None = None) -> Standing | None:
+def saved(store: UUID, folder: Path | None = None) -> LatestRights | None:
     try:
-        return Standing.model_validate_json(_file(store, folder or config.home()).read_bytes())
+        return LatestRights.model_validate_json(_file(store, folder or config.home()).read_bytes())
     except (OSError, ValueError):
         return None
 
 
-def save(standing: Standing) -> None:
+def save(kept: LatestRights) -> None:
     """Write the file, while other writers are held off. A revocation must not fail for want of it."""
     folders = [config.home()]
     # The daily backups may be all that outlasts the disk.
     if backups.dailies():
         folders.append(backups.folder())
     for folder in folders:
-        file = _file(standing.store, folder)
+        file = _file(kept.store, folder)
         try:
-            disk.write_private(file, standing.model_dump_json().encode())
+            disk.write_private(file, kept.model_dump_json().encode())
         except OSError:
             # One that is out of date would be trusted.
             with suppress(OSError):
@@ -91,18 +91,18 @@ def follow(kinds: set[str]) -> None:
         catch_up()
 
 
-def catch_up() -> Standing:
+def catch_up() -> LatestRights:
     """Bring the file up to the end of the ledger. Call it while holding off other writers."""
     head = Head.objects.get()
-    standing = saved(head.uuid) or Standing(store=head.uuid)
-    purges = dict(standing.purges)
-    _read_ledger(standing)
-    standing.number, standing.hash = head.number, head.hash
-    save(standing)
-    if standing.purges != purges:
+    kept = saved(head.uuid) or LatestRights(store=head.uuid)
+    purges = dict(kept.purges)
+    _read_ledger(kept)
+    kept.number, kept.hash = head.number, head.hash
+    save(kept)
+    if kept.purges != purges:
         with suppress(OSError):
             disk.write_private(backups.purge_marker(), head.hash.encode())
-    return standing
+    return kept
 
 
 @contextmanager
@@ -115,23 +115,23 @@ def paused() -> Iterator[None]:
         _is_paused.reset(token)
 
 
-def _read_ledger(standing: Standing) -> None:
+def _read_ledger(kept: LatestRights) -> None:
     """Apply the unread events: this write's, and any of another node or of an earlier version."""
-    is_followed = Event.objects.filter(number=standing.number, hash=standing.hash).exists()
-    unread = Event.objects.filter(kind__in=KINDS, number__gt=standing.number if is_followed else 0)
+    is_followed = Event.objects.filter(number=kept.number, hash=kept.hash).exists()
+    unread = Event.objects.filter(kind__in=KINDS, number__gt=kept.number if is_followed else 0)
     latest = {}
     for event in unread.order_by("number").iterator():
         # An event that was changed by hand must not stand in the way of a revocation.
         with suppress(AttributeError, TypeError, ValueError):
             if event.kind == "purged":
-                standing.purges.update(_purged_by(event))
+                kept.purges.update(_purged_by(event))
             else:
                 latest.update(dict.fromkeys(_named_by(event), event))
     for name, event in latest.items():
-        before = standing.held.get(name)
+        before = kept.held.get(name)
         # If the database was swapped by hand, the file knows of later events than it does.
         if is_followed or not before or before.time <= event.time:
-            standing.held[name] = Held(event=event.hash, time=event.time, rights=sorted(rights_of(name)))
+            kept.held[name] = Held(event=event.hash, time=event.time, rights=sorted(rights_of(name)))
 
 
 def _digest(text: str) -> str:

@@ -10,7 +10,7 @@ from afterchat.domain.vocabulary import some_of
 from afterchat.ops.copies import on_disk, purging, revocations, sign_ins
 from afterchat.ops.records import erasing
 from afterchat.store import engine, latest_rights
-from afterchat.store.latest_rights import Purge, Standing
+from afterchat.store.latest_rights import LatestRights, Purge
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Head
 
@@ -24,7 +24,7 @@ _MOST_NAMED = 30
 class SinceTheCopy:
     """What this machine knows of the time after the copy."""
 
-    latest: Standing | None
+    latest: LatestRights | None
     purges: list[Purge] = field(default_factory=list)
     # None unless the store that is replaced is the copy's own, and can be read.
     signed_in: sign_ins.Known | None = None
@@ -97,7 +97,7 @@ def _revoke_all(write: Write, *, is_asked: bool) -> list[str]:
     ]
 
 
-def _revoke_again(write: Write, latest: Standing, known: SinceTheCopy) -> list[str]:
+def _revoke_again(write: Write, latest: LatestRights, known: SinceTheCopy) -> list[str]:
     notices = []
     if taken := revocations.limit_to(write, revocations.since_the_copy(latest)):
         notices.append(

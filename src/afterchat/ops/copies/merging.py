@@ -8,6 +8,7 @@ from typing import Any
 from afterchat.domain import refs
 from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, Invalid, Unavailable
+from afterchat.messages import say
 from afterchat.ops.actors import projects
 from afterchat.ops.copies import merged_records, numbering, on_disk, restoring
 from afterchat.ops.copies.on_disk import Row
@@ -201,7 +202,7 @@ class _Merge:
                     except Unavailable:
                         raise
                     except AfterchatError as error:
-                        reason = f"its {table} is left out: {error}"
+                        reason = say("its {} is left out: {}", table, error)
                         self.report.skipped.append(self._remark(table, row, row[ends[0]], reason))
 
     def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:

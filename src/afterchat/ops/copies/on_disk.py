@@ -105,7 +105,7 @@ def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
             for one in sorted(made.iterdir(), key=lambda one: one.name == MANIFEST):
                 one.rename(path / one.name)
     except OSError as error:
-        raise Refused(f"{path} cannot be written: {error.strerror}. Make room, or name another place.") from None
+        raise Refused(f"{path} cannot be written: {error.strerror}. Make room, or name another place.") from error
 
 
 def dated(name: str) -> str:

@@ -117,7 +117,9 @@ def _backed_up(kept: Path) -> Copied:
         disk.flush(kept.parent)
         return made
     except Refused as error:
-        why = str(error).partition(". Make room")[0]
+        if not isinstance(error.__cause__, OSError):
+            raise
+        why = f"{kept} cannot be written: {error.__cause__.strerror}"
         raise Refused(f"What is here must be kept first, and {why}. Nothing was changed. Make room there.") from None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from afterchat.ops.actors import people, roles
 from afterchat.ops.workspaces import credentials, ending, enrolment, settings
 from afterchat.store import latest_rights
-from afterchat.store.latest_rights import Standing
+from afterchat.store.latest_rights import LatestRights
 from afterchat.store.ledger import Write
 from afterchat.store.models import Actor, Credential, Event, Project, Runner, Setting, Token
 
@@ -18,7 +18,7 @@ from afterchat.store.models import Actor, Credential, Event, Project, Runner, Se
 _HOST_SETTINGS = ("native", "host_ports", "host_network")
 
 
-def since_the_copy(latest: Standing) -> dict[str, set[str]]:
+def since_the_copy(latest: LatestRights) -> dict[str, set[str]]:
     """Give the latest rights of each holder whose last change is not in the copy's ledger."""
     hashes = {held.event for held in latest.held.values()}
     known = hashes.intersection(Event.objects.filter(kind__in=latest_rights.KINDS).values_list("hash", flat=True))

@@ -10,7 +10,7 @@ from afterchat.catalog import Operation
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Invalid
 from afterchat.ops.core.access import rights
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import WITH_PARTS, Args, Out
 from afterchat.store import hashing
 from afterchat.store.ledger import writing
 from afterchat.store.models import Receipt
@@ -36,7 +36,7 @@ def once(caller: Caller, key: str, operation: Operation, function: Callable[[Cal
         if receipt := earlier.first():
             return _again(receipt, digest, operation)
         result = early or function(caller, args)
-        answer = "" if args.is_secret or result.is_secret else result.model_dump_json()
+        answer = "" if args.is_secret or result.is_secret else result.model_dump_json(context=WITH_PARTS)
         Receipt.objects.create(actor=caller.actor, key=key, request_digest=digest, created_at=write.now, answer=answer)
         return result
 

@@ -12,6 +12,7 @@ from afterchat.content.survey import VERSION, Extracted
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, Unavailable
+from afterchat.messages import Arg, say
 from afterchat.ops.file_contents import screening
 from afterchat.ops.indexing.repair import UPKEEP
 from afterchat.store import blobs, checked_bytes, engine
@@ -80,10 +81,8 @@ def notices(record: Record, found: Extracted, stated: str) -> list[str]:
         said.append(f"It is read as {used}, since its bytes cannot be {stated}.")
     code_pages = {part.encoding for part in found.parts if part.name and not part.encoding.startswith("utf")} - {""}
     if code_pages and not stated:
-        said.append(
-            f"Members that are not Unicode are read as {', '.join(sorted(code_pages))} "
-            "(if that is wrong, store it again with encoding)."
-        )
+        guessed = f"Members that are not Unicode are read as {', '.join(sorted(code_pages))}"
+        said.append(say("{} (if that is wrong, store it again with {}).", guessed, Arg("encoding")))
     unread = [part for part in found.parts if part.name and part.why_no_text]
     # Those that are refused matter more than the pictures.
     unread.sort(key=lambda part: (part.entry is not None, part.media_type in media.PICTURES))

@@ -1,6 +1,7 @@
 from afterchat.domain.caller import Caller
 from afterchat.domain.citations import parse
 from afterchat.errors import Refused
+from afterchat.messages import Arg, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
 from afterchat.ops.records import citations, editing, links
@@ -16,7 +17,8 @@ def update_file(caller: Caller, args: UpdateFile) -> Saved:
     cited = citation if citation and citation.has_place else None
     if cited:
         if set(given) - {"ref", "link", "unlink"}:
-            raise Refused(f"With a citation as ref, pass only link or unlink. For the rest, use {cited.file}.")
+            only = say("With a citation as ref, pass only {} or {}.", Arg("link"), Arg("unlink"))
+            raise Refused(say("{} For the rest, use {}.", only, cited.file))
         given = {"ref": cited.file}
     with writing(caller) as write:
         may = rights(caller)

@@ -91,7 +91,7 @@ def _replace_passage(note: Record, old: str, new: str) -> None:
         # A model cannot see carriage returns, so it cannot copy them.
         old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
     if (at := note.body.find(old)) < 0:
-        hint = " It stands in the title, which title changes." if old in note.title else ""
+        hint = say(" It stands in the title, which {} changes.", Arg("title")) if old in note.title else ""
         fault = say("{} is not in the body of {} (revision {}).{}", Arg("old_text"), note.ref, note.revision, hint)
         raise Refused(say("{} Read the note again, and copy the passage exactly.", fault))
     if note.body.find(old, at + 1) >= 0:

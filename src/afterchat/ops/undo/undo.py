@@ -2,6 +2,7 @@ from typing import Any
 
 from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NotFound, Refused
+from afterchat.messages import say
 from afterchat.ops.actors import agents
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import placements
@@ -62,7 +63,7 @@ def _record(may: Rights, window: Window, pk: int, write: Write | None) -> Undone
             if write and step.take:
                 step.take(write)
         except (Refused, Forbidden, NotFound) as error:  # Each comes before its step writes anything.
-            result.kept.append(f"could not {step.words}: {error}")
+            result.kept.append(say("could not {}: {}", step.words, error))
             is_partial = True
         else:
             (result.reversed if step.take else result.kept).append(step.words)

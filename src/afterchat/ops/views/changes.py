@@ -5,14 +5,14 @@ from afterchat.domain.caller import Caller
 from afterchat.ops.core import event_queries
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import ending, finding, runners, waiting
-from afterchat.schemas.overview import Pulse, WaitForChange
+from afterchat.schemas.overview import ChangeMark, WaitForChange
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store.models import File, Head, Job
 
 _PAUSE_S = 0.12
 
 
-def wait_for_change(caller: Caller, args: WaitForChange) -> Pulse:
+def wait_for_change(caller: Caller, args: WaitForChange) -> ChangeMark:
     """Wait until something that the caller may read has changed, by whichever process, or until the time is up."""
     may = rights(caller)
 
@@ -28,7 +28,7 @@ def wait_for_change(caller: Caller, args: WaitForChange) -> Pulse:
 
     if args.after:
         waiting.until(lambda: waiting.closing.is_set() or mark() != args.after, args.wait_s, _PAUSE_S)
-    return Pulse(mark=mark())
+    return ChangeMark(mark=mark())
 
 
 def _activity(may: Rights) -> str:

@@ -7,6 +7,7 @@ from django.db.models import Q
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import STATUSES, quoted
 from afterchat.errors import Invalid
+from afterchat.messages import Arg, say
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import describe, tiers
@@ -29,7 +30,7 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     if args.type in workspaces.TYPES:
         return workspaces.listing(may, args)
     if args.type != "note" and args.kind:
-        raise Invalid("Only notes have a kind. Pass type=note, or leave kind out.")
+        raise Invalid(say("Only notes have a kind. Pass {}, or leave {} out.", Arg("type", "note"), Arg("kind")))
     if args.type != "task" and (args.ready or args.priority or set(args.status) & set(STATUSES)):
         raise Invalid(
             "Only tasks are ready, or have a priority or such a status. "

@@ -74,7 +74,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
     state = f"{task.ref} is not finished: the refusal is logged, and you still hold it."
     next_action = PerFace("a next_action", cli="--next")
-    advice = say("Mend what failed and finish again, or finish with outcome partial or blocked and {}.", next_action)
+    advice = say("Fix the failing check and finish again, or finish as partial or blocked with {}.", next_action)
     raise Refused(say("{}\n{}\n{}", state, check_lines(checks), advice))
 
 

@@ -40,7 +40,8 @@ def to_write(may: Rights, seed: Seed) -> Asked:
     if not seed.source:
         text = seed.text or ""
         if len(text.encode()) > limits.INLINE_BYTES:
-            raise TooLarge(f"That is over the limit of {limits.in_words(limits.INLINE_BYTES)} for text. Pass source.")
+            most = limits.in_words(limits.INLINE_BYTES)
+            raise TooLarge(say("That is over the limit of {} for text. Pass {}.", most, Arg("source")))
         if (seed.path or "").endswith("/"):
             raise Refused(f"{seed.path} is a folder. Name a file in it.")
         return Asked(path=seed.path or "", text=text)

@@ -174,7 +174,7 @@ def _files_remain(workspace: Workspace, rescue: Job) -> str:
         again = f"Destroying {ref} again tries again, and {discard} deletes them."
         return f"Its files stay {where}, as not all of its work could be kept: {rescue.detail}. {again}"
     if runners.is_online(runner):
-        return f"Its unpushed work is being kept. Get {ref} in a moment, for the file and the command that applies it."
+        return f"Its unpushed work is being kept. Read {ref} in a moment, for the file and the command that applies it."
     return f"Its files stay {where}. Its runner keeps their unpushed work as soon as it {_when_it_can(workspace)}."
 
 

@@ -10,7 +10,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.uploads import Upload
 from afterchat.errors import Forbidden, Pending, Refused
-from afterchat.messages import Message, PerFace
+from afterchat.messages import Message, Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records.files import upload_file
 from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, runners, snapshot, unpushed_work
@@ -119,7 +119,7 @@ def _verify_result(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Sn
     before = job.facts.get("before")
     Job.objects.filter(pk=job.pk).update(facts={"has_no_input": True})  # A result is used once.
     if not before:
-        raise Refused(f"Another call has just taken this result. Get {task.ref} to see how it stands.")
+        raise Refused(say("Another call has just taken this result. Read {} with {}.", task.ref, Op("get")))
     if job.state not in ("exited", "timed_out"):
         why = job.detail.rstrip(".") or f"it was {job.state}"
         raise Refused(f"The verify command, {job.ref}, gave no result: {why}. Finish again.")

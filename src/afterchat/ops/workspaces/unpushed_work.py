@@ -113,7 +113,7 @@ def _conclude(
     job.pieces.all().delete()
     facts = job.facts | {"kept": [record.pk for record in files]}
     if job.kind == "rescue" and problems and not facts.get("is_told"):
-        news.append(f"Not all of its work could be kept, so its files stay on its runner. Get {workspace.ref} for why.")
+        news.append(f"Not all of its work could be kept, so its files stay on its runner. {workspace.ref} says why.")
         facts["is_told"] = True
     Job.objects.filter(pk=job.pk).update(state="failed" if problems else "exited", detail=why, facts=facts)
     if job.kind == "rescue" and task and news:
