@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -72,9 +73,13 @@ class DurableStorage(FileSystemStorage):
         return name
 
 
+# Each new one registers for a signal, at a cost that grows with the number of those before it.
+_storage_in = lru_cache(maxsize=4)(DurableStorage)
+
+
 def _storage() -> DurableStorage:
     """The local folder of bytes. With a bucket, it is only a cache."""
-    return DurableStorage(config.home() / ("cache" if config.bucket() else "files"))
+    return _storage_in(config.home() / ("cache" if config.bucket() else "files"))
 
 
 def _name(sha256: str) -> str:
@@ -82,7 +87,7 @@ def _name(sha256: str) -> str:
 
 
 def keep(staged: Staged) -> None:
-    """Store the bytes durably. Any that are there already are replaced, which mends damaged ones."""
+    """Store the bytes durably. Any that are there already are replaced, which repairs damaged ones."""
     bucket.require_the_stores_own()
     (staged.path.parent / f"{staged.sha256}{_IN_DOUBT}").touch()
     put(staged)
