@@ -10,7 +10,7 @@ from afterchat.domain.refs import Ref
 from afterchat.domain.vocabulary import RecordType
 from afterchat.errors import Invalid, Refused
 from afterchat.messages import Arg, PerFace, say
-from afterchat.ops.core import binding, lookup
+from afterchat.ops.core import binding, consent, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, describe, links, placements, revisions
 from afterchat.schemas.base import Args
@@ -203,6 +203,9 @@ class Update:
             checkboxes.count_around(record)
         if record.type == "note":
             placements.require_room(record, unless_within=self.size_before)
+            # A link changes nothing on the pinned page. What supersedes a pinned note unpins it, and is judged there.
+            if write.kinds - {"linked", "unlinked"} and placements.tier_of(record) == "pinned":
+                consent.require_to_change_pinned(self.may)
         record.updated_at, record.updated_by_id = write.now, write.caller.actor
         record.save(update_fields=["updated_at", "updated_by"])
         if "restored" in write.kinds:

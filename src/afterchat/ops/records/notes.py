@@ -4,7 +4,7 @@ from afterchat.domain.limits import DESK_DAYS
 from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.errors import Refused
 from afterchat.messages import Arg, PerFace, say
-from afterchat.ops.core import consent, lookup
+from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
 from afterchat.ops.records import checkboxes, describe, editing, links, placements, similar
 from afterchat.schemas.fields import within_text_limit
@@ -79,11 +79,7 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
             placements.set_paths(write, may, note, args.paths)
         elif args.rewrites:
             placements.set_paths(write, may, note, None)
-        saved = update.finish()
-        # A link changes nothing on the pinned page. What supersedes a pinned note unpins it, and is judged there.
-        if write.kinds - {"linked", "unlinked"} and placements.tier_of(note) == "pinned":
-            consent.require_to_change_pinned(may)
-        return _with_advice(saved, args.tier)
+        return _with_advice(update.finish(), args.tier)
 
 
 def _replace_passage(note: Record, old: str, new: str) -> None:
