@@ -44,6 +44,9 @@ def extract(tmp_path):
         *(("отложили миграцию базы", name) for name in ("cp1251", "koi8-r")),
         ("GIF89a is how one begins", "utf-8"),
         *((words, "cp1250") for words in (CZECH, "Příliš žluťoučký kůň", "Zażółć gęślą jaźń")),
+        *(("ПОСТАВЩИК ОТЛОЖИЛ ОТГРУЗКУ ТОВАРА", name) for name in ("cp1251", "koi8-r")),
+        ("PŘESUNULI JSME DATABÁZI NA NOVÝ SERVER", "cp1250"),
+        ("LE CAFÉ EST FERMÉ", "cp1252"),
         ("mañana será otro día", "cp1252"),
         *(("Perché è così", name) for name in ("cp1252", "utf-8", "utf-8-sig", "utf-16")),
         *((words, "cp1252") for words in ("Le café est fermé", "Città e università", "Call Müller", "It costs £5")),
@@ -67,12 +70,6 @@ def test_one_russian_line_at_the_end_of_a_long_log_decides_its_encoding(extract,
 
 def test_a_utf8_letter_may_lie_across_two_pieces(extract):
     assert extract("a" * (encodings.PIECE - 1) + "é").parts[0].encoding == "utf-8"
-
-
-@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r"])
-def test_a_text_in_capitals_reads_right_once_its_encoding_is_named(extract, encoding):
-    words = "ПОСТАВЩИК ОТЛОЖИЛ ОТГРУЗКУ ТОВАРА"
-    assert extract(words.encode(encoding), encoding=encoding).text == words
 
 
 def test_a_stray_byte_or_a_run_of_nuls_does_not_spoil_a_log(extract):

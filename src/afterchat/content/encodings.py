@@ -14,6 +14,7 @@ _OTHER_SCRIPTS = (
     *("cp1251", "koi8-r", "koi8-u", "cp866", "iso8859-5", "cp1253", "cp1255", "cp1256", "cp874"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
+_WITH_CAPITALS = ("cp1250", "cp1251", "cp1252", "koi8-r")
 # A few words score nearly alike in several code pages, and then the commonest is the better bet.
 _CP1252_BONUS = 1.5
 # All but those of logs and terminals. A run of NULs counts once, since a crash leaves one in many a log.
@@ -57,14 +58,26 @@ def detect(stream: IO[bytes], stated: str = "") -> str | None:
 
 
 def _guess(sample: bytes, among: tuple[str, ...]) -> str | None:
+    scores = _scores(sample, among)
+    # chardet has seen few texts in capitals, so it also gets those in small letters.
+    beyond_ascii = sample.translate(None, bytes(range(128)))
+    for name in _WITH_CAPITALS:
+        if name in among and beyond_ascii.decode(name, "ignore").isupper():
+            lowered = sample.decode(name, "ignore").lower().encode(name, "ignore")
+            scores[name] = max(scores.get(name, 0), _scores(lowered, among).get(name, 0))
+    best = max(scores, key=scores.__getitem__)
+    return best if best in among else None
+
+
+def _scores(sample: bytes, among: tuple[str, ...]) -> dict[str, float]:
     import chardet
 
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=(*among, "cp1252"), compat_names=False
-    )
-    best = max(guesses, key=lambda one: one["confidence"] * (_CP1252_BONUS if one["encoding"] == "cp1252" else 1))
-    name = known(best["encoding"] or "")
-    return name if name in among else None
+    names = (*among, "cp1252")
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=names, compat_names=False)
+    scores = {known(one["encoding"] or "") or "": one["confidence"] for one in guesses}
+    if "cp1252" in scores:
+        scores["cp1252"] *= _CP1252_BONUS
+    return scores
 
 
 def _declared(head: bytes) -> str:
