@@ -18,6 +18,7 @@ from afterchat.schemas import (
     health,
     history,
     imports,
+    lookout,
     notes,
     overview,
     people,
@@ -65,6 +66,8 @@ class Operation:
     gathers: Literal["facts", "evidence", "code"] | None = None
     # What in its result is then compared with that checkout: commits, and with them unfinished runs' worktrees.
     compares: Literal["commits", "worktrees"] | None = None
+    # Whether its result tells how work stands, though nothing in it is compared.
+    tells_of_work: bool = False
     # Whether its tool is listed only to those who may use workspaces.
     needs_exec: bool = False
     # Whether a person is asked for consent. A question before each command would only teach people to say yes.
@@ -76,6 +79,11 @@ class Operation:
     @property
     def name(self) -> str:
         return self.path.rpartition(".")[2]
+
+    @property
+    def looks(self) -> bool:
+        """Whether the caller's machine first reports what has been merged, and which processes have ended."""
+        return self.tells_of_work or bool(self.compares) or self.gathers == "evidence"
 
     @property
     def writes(self) -> bool:
@@ -115,8 +123,8 @@ _ALL = (
         "read",
         compares="worktrees",
         tool=Tool(
-            "Read tasks or notes in full by ref: text, links, cited passages, comments, revision, and why a "
-            "task is not ready."
+            "Read tasks or notes in full by ref: text, links, cited passages, comments, revision, and how a "
+            "task stands."
         ),
     ),
     Operation(
@@ -126,9 +134,8 @@ _ALL = (
         "read",
         compares="commits",
         tool=Tool(
-            "List tasks (in queue order), notes or files (newest first) and more. ready=true answers what to "
-            "work on next.",
-            unlisted=("priority", "order"),
+            "List tasks (in queue order), notes or files (newest first) and more. ready=true gives what to do next.",
+            unlisted=("priority", "order", "merged"),
         ),
     ),
     Operation(
@@ -164,7 +171,7 @@ _ALL = (
         tool=Tool(
             "Edit, comment on, drop, link, move or delete a task. To do or complete one, use start_work. "
             "Replacing context, direction or acceptance needs if_revision.",
-            unlisted=("after",),
+            unlisted=("after", "not_before"),
         ),
     ),
     Operation(
@@ -231,7 +238,9 @@ _ALL = (
         "write",
         gathers="evidence",
         compares="commits",
-        tool=Tool("Claim a task before working on it. Returns its runbook: all that you need to do it."),
+        tool=Tool(
+            "Claim a task before working on it. Returns its runbook: all that you need to do it.", unlisted=("project",)
+        ),
     ),
     Operation(
         "work.log.log_work",
@@ -325,7 +334,7 @@ _ALL = (
     ),
     # These have no tool.
     Operation("views.briefing.preview_briefing", reading.PreviewBriefing, reading.BriefingOut, "read"),
-    Operation("views.news.catch_up", overview.CatchUp, overview.News, "read"),
+    Operation("views.news.catch_up", overview.CatchUp, overview.News, "read", tells_of_work=True),
     Operation("views.waiting.list_waiting", overview.ListWaiting, overview.Waiting, "read"),
     Operation("views.changes.wait_for_change", overview.WaitForChange, overview.ChangeMark, "read", takes_long=True),
     Operation(
@@ -339,12 +348,17 @@ _ALL = (
     Operation("work.runbook.get_runbook", work.OnTask, work.Runbook, "read", gathers="facts", compares="commits"),
     Operation("work.contract.get_contract", work.GetContract, work.Contract, "read"),
     Operation("work.contract.check_work", work.OnTask, work.Checked, "read", gathers="evidence"),
+    Operation("work.lookout.get_lookout", lookout.GetLookout, lookout.Lookout, "read"),
+    Operation("work.lookout.list_deliveries", lookout.ListDeliveries, lookout.Deliveries, "read"),
+    Operation("work.lookout.note_sightings", lookout.NoteSightings, lookout.Noted, "write", knows_a_repeat=True),
     Operation("harness.recording.start_harness", harness.StartHarness, harness.HarnessRun, "write"),
     Operation("harness.recording.log_harness_step", harness.LogHarnessStep, harness.HarnessRun, "write"),
     Operation("harness.recording.stop_harness", harness.StopHarness, harness.HarnessRun, "write"),
     Operation("harness.recording.take_harness_round", harness.TakeHarnessRound, harness.HarnessRun, "write"),
-    Operation("harness.reading.list_harness_runs", harness.ListHarnessRuns, harness.HarnessRuns, "read"),
-    Operation("harness.reading.get_harness_run", harness.OfARun, harness.HarnessDetail, "read"),
+    Operation(
+        "harness.reading.list_harness_runs", harness.ListHarnessRuns, harness.HarnessRuns, "read", tells_of_work=True
+    ),
+    Operation("harness.reading.get_harness_run", harness.OfARun, harness.HarnessDetail, "read", tells_of_work=True),
     Operation("harness.overruling.overrule_verdict", harness.OverruleVerdict, work.Logged, "write"),
     Operation("workspaces.approvals.list_held", workspaces.ListHeld, workspaces.HeldCommands, "read"),
     Operation(

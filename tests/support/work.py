@@ -33,6 +33,12 @@ class InCheckout(Actor):
         self.start_work(task=(ref := self.task(title, acceptance=acceptance)), **arguments)
         return ref
 
+    def worked(self, title="A task", **arguments):
+        """Start a task, and commit a file for it."""
+        ref = self.started(title, **arguments)
+        commit(self.folder, f"src/{ref.lower()}.py", f"The work of {ref}")
+        return ref
+
     def checks(self):
         return {check.name: check.result for check in self.check_work().checks}
 

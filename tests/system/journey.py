@@ -103,7 +103,7 @@ def work():
     afterchat("finish", "-m", "Done")
     assert json.loads(afterchat("show", "SHOP-1", "--json"))["items"][0]["status"] == "done"
     left = int(Path("../left.pid").read_text())
-    assert processes.is_gone(left) or psutil.Process(left).status() == psutil.STATUS_ZOMBIE
+    assert not psutil.pid_exists(left) or psutil.Process(left).status() == psutil.STATUS_ZOMBIE
     git("add", "."), git("commit", "-m", "Answer")
 
 

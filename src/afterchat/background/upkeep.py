@@ -4,6 +4,7 @@ import threading
 from itertools import count
 
 from afterchat import config
+from afterchat.background import looking
 from afterchat.background.faults import rest_after
 from afterchat.ops.core import usage
 from afterchat.ops.workspaces import ending
@@ -22,6 +23,7 @@ def run(stopping: threading.Event) -> None:
         try:
             with engine.unless_busy():
                 ending.end_what_is_due()
+            looking.look_around()
             if config.bucket() and not turn % _TURNS_A_MINUTE:
                 blobs.trim_cache()
                 usage.fold()  # No other node can read this one's counts.

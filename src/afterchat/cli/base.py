@@ -211,6 +211,7 @@ def store() -> "Store":
 def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> Any:
     """Run an operation and return its result."""
     from afterchat import catalog
+    from afterchat.local import git
     from afterchat.local.calls import Calls
 
     declared = catalog.find(operation)
@@ -220,6 +221,7 @@ def ask(operation: str, arguments: dict[str, Any], *, question: str | None = Non
     def attempt(question: str | None) -> Any:
         who = caller(writes=declared.writes or bool(declared.gathers), question=question)
         if verify and not who.checkout:
+            git.require_trust(git.here())
             raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
         return Calls(store(), who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
 

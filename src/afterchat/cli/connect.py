@@ -50,6 +50,7 @@ def connect(client: str, scope: "Scope", remove: bool, url: str | None, **option
 
     top = git.worktree(git.here())
     if not top and scope == "project":
+        git.require_trust(git.here())
         raise Refused("This folder is not in a git repository. Run this in one, or pass --scope user.")
     change = _remove if remove else _add
     change(SetUp(CLIENTS[client], top or git.here(), scope), options)

@@ -84,6 +84,7 @@ def _top() -> Path:
     if base.agent_name() and not shared("as_owner"):
         raise Refused(f"The harness is a person's to run, and this shell acts as {base.agent_name()}. Pass --as-owner.")
     if not (top := git.worktree(git.here())):
+        git.require_trust(git.here())
         raise Refused("The harness works on a git repository, and this folder is in none. Go to the project's.")
     return top
 

@@ -26,6 +26,8 @@ def doctor(probe: bool) -> None:
     if not any(one.result == "fail" and one.name in ("store", "ledger") for one in findings):
         project = ask("briefing", {"peek": True}).project
     findings += checks.findings(git.worktree(git.here()) or git.here(), project and project.ref, probing=probe)
+    if advice := git.distrust(git.here()):
+        findings.append(Finding(name="git", result="fail", detail="there is no checkout to work in", fix=advice))
     is_healthy = all(one.result != "fail" for one in findings)
     output.show(Diagnosis(healthy=is_healthy, findings=findings))
     if not is_healthy:

@@ -101,7 +101,7 @@ class _Watcher:
         for story in self._history(summary=True, since="0s", limit=_PAGE).stories or ():
             if (claim := story.task.run) and claim.state != "ended":
                 contract = ask("get_contract", {"task": claim.task})
-                found |= {(claim.task, kind): words for kind, words in drift.of(claim, contract.base)}
+                found |= {(claim.task, kind): words for kind, words in drift.of(claim, contract)}
         for (task, kind), words in found.items():
             if (task, kind) not in self.drift:
                 as_json = json.dumps({"drift": kind.partition(" ")[0], "task": task, "detail": words})

@@ -107,6 +107,7 @@ def list_(**arguments: Any) -> None:
 @click.option("--require-proof/--no-require-proof", default=None, help="Never close a task unverified.")
 @click.option("--require-review/--no-require-review", default=None, help="Have every finished task reviewed.")
 @click.option("--idle-hours", type=float, metavar="N", help="When a silent claim lapses. At first 2.")
+@click.option("--main-branch", metavar="NAME", help="The branch into which work is merged. By default git is asked.")
 @options.several("--clear", metavar="FIELD", help="A field to empty.")
 def set_(**arguments: Any) -> None:
     """Change a project's name or description, or what it demands of work."""

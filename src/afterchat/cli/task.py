@@ -15,7 +15,10 @@ _fields = base.options(
     options.word("-s", "--status", among=vocabulary.STATUSES),
     options.word("--priority", among=vocabulary.PRIORITIES),
     click.option("--parent", metavar="REF", help="Make it a subtask of this one."),
-    options.several("--blocked-by", metavar="REF", help="A task that must close first."),
+    options.several("--blocked-by", "--depends-on", "blocked_by", metavar="REF", help="A task that must close first."),
+    click.option(
+        "--not-before", metavar="TIME", help="It is not ready until then: a date, tomorrow, or a span such as 7d."
+    ),
     click.option("--needs-review/--no-needs-review", default=None, help="Have it reviewed before it is done."),
 )
 _filters = base.options(
@@ -35,6 +38,7 @@ def task() -> None:
 @task.command(runs="create_task")
 @click.argument("title")
 @base.options(options.project, _fields, options.tags, options.link, options.edit)
+@click.option("--subtask", "subtasks", multiple=True, metavar="TITLE", help="A subtask to create with it. Repeatable.")
 def add(**arguments: Any) -> None:
     """Create a task."""
     records.save("create_task", arguments, "context")
@@ -43,6 +47,9 @@ def add(**arguments: Any) -> None:
 @task.command("list")
 @base.options(_filters, options.status_filter, options.word("--tier", among=("desk", "archive")))
 @click.option("--ready/--not-ready", default=None, help="Only what can be started, or only the rest.")
+@click.option(
+    "--merged/--unmerged", default=None, help="Only finished tasks whose code is, or is not, in the main branch."
+)
 def list_(**arguments: Any) -> None:
     """List open tasks in the order of the queue."""
     run("list_items", {"type": "task", **arguments})

@@ -23,21 +23,24 @@ _next = options.text("--next", "--next-action", "next_action", help="The first t
 
 
 @click.command(cls=Command, runs="start_work")
-@options.ref_argument("task", "task", metavar="REF_OR_TITLE")
+@options.ref_argument("task", "task", metavar="[REF_OR_TITLE]", required=False)
 @options.several("--scope", metavar="PATH", help="A file, folder or glob that the work may change.")
 @options.word("--profile", among=tuple(PROFILES))
 @click.option("--takeover", is_flag=True, help="Take it from whoever holds it. It is logged.")
 @options.project
-def start(task: str, project: str | None, **arguments: Any) -> None:
-    """Claim a task and print its runbook. A title makes a new task."""
-    if not refs.parse(task):
+def start(task: str | None, project: str | None, **arguments: Any) -> None:
+    """Claim a task and print its runbook. A title makes a new task, and with neither it is the next that is ready.
+
+    For a task that you hold, --scope widens its scope.
+    """
+    if task is not None and not refs.parse(task):
         from afterchat.local import work
         from afterchat.schemas.work import StartWork
 
         # A wrong option must not leave a task behind.
         StartWork.parse(work.with_scope_from_top({"task": "X", **arguments}))
         task = ask("create_task", {"project": project, "title": task}).ref
-    run("start_work", {"task": task, **arguments})
+    run("start_work", {"task": task, "project": project, **arguments})
 
 
 @click.command(cls=Command, context_settings=options.ANY_TEXT)
@@ -94,6 +97,7 @@ def instructions(**arguments: Any) -> None:
 @options.text("-m", "--summary", help="What was done, and what was not.")
 @click.option("--loose-end", "loose_ends", multiple=True, metavar="TITLE", help="Becomes a linked task. Repeatable.")
 @click.option("--workspace", metavar="REF", help="Verify there, and take git's facts from there.")
+@options.several("--scope", metavar="PATH", help="Widen the scope by this file, folder or glob.")
 @base.options(_next, options.verify, _task)
 def finish(
     words: tuple[str, ...], outcome: str | None, task: str | None, verify: tuple[str, ...], **arguments: Any

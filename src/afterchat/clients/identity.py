@@ -28,6 +28,8 @@ def of_shell(name: str, folder: Path) -> Identity:
     with suppress(Refused):
         for entry in client.entries(Changes(), top)[:1]:
             return _of_entry(client, entry)
+    if outer := git.superproject(folder):
+        return of_shell(name, outer)
     try:
         elsewhere = connections.read(client.connections_file())
     except Refused:

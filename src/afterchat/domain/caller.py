@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from afterchat.domain.evidence import Evidence
+from afterchat.domain.landing import Sightings
 
 OWNER = "owner"
 # Stands among a clone's marks when the repository that its history began in cannot be looked at.
@@ -51,6 +52,10 @@ class Checkout:
     is_reported: bool = False
     # The one that it lies in, if the server has had these facts from its runner.
     workspace: str = ""
+    # Of a submodule: the checkout that holds it, which stands in for it unless it has a project of its own.
+    within: "Checkout | None" = None
+    # Stays the same when the machine's name changes. A worktree has one once work has been started in it.
+    worktree_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,10 @@ class Caller:
     server: str | None = None
     # Of a process that lasts as long as its chat does.
     pid: int | None = None
+    # That process, as `system/liveness.py` names it.
+    process: str = ""
     evidence: Evidence | None = None
+    sightings: Sightings | None = None
     # For a note: the digest of the files at each of its paths.
     code: dict[str, str] = field(default_factory=dict)
     # The Idempotency-Key, for an operation that knows a repeat by itself.

@@ -11,7 +11,7 @@ from typing import get_args
 from afterchat.domain import citations, harness_words, refs, workspace_refs
 from afterchat.domain.profiles import PROFILES
 from afterchat.domain.tiers import TIERS
-from afterchat.domain.vocabulary import NOTE_KINDS, OUTCOMES, RELATIONS, SOURCES, STATUSES
+from afterchat.domain.vocabulary import NOTE_KINDS, OUTCOMES, PROOFS, RELATIONS, SOURCES, STATUSES
 
 Check = Callable[[object], bool]
 _SCORE = r"[a-z][a-z0-9_-]{0,29}=(10|[0-9])"
@@ -42,7 +42,7 @@ _FACTS: dict[str, Check] = {
     **dict.fromkeys(("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"), _is_int),
     **dict.fromkeys(("run", "round", "event", "part_of", "cost_millionths", "criterion"), _is_int),
     **dict.fromkeys(("not_passed", "unobservable"), _list_of(_is_int)),
-    **dict.fromkeys(("imported", "exec", "partial"), lambda value: value is True),
+    **dict.fromkeys(("imported", "exec", "partial", "reverted"), lambda value: value is True),
     **dict.fromkeys(("reads_all", "uncommitted", "required", "edited", "native"), lambda value: type(value) is bool),
     **dict.fromkeys(("digest", "revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
     **dict.fromkeys(("fields", "failed"), _list_of(_matching("[a-z_]{1,20}"))),
@@ -60,7 +60,7 @@ _FACTS: dict[str, Check] = {
     "source": _one_of(*SOURCES),
     "profile": _one_of(*PROFILES),
     "outcome": _one_of(*OUTCOMES),
-    "proof": _one_of("verified", "uncommitted", "unverified"),
+    "proof": _one_of(*PROOFS),
     "result": _one_of("pass", "fail", "unobserved"),
     "ran_in": _one_of("checkout", "workspace"),
     "scores": _are_scores,
@@ -120,6 +120,10 @@ KINDS: dict[str, tuple[str, ...]] = {
     "purged": ("entry", "masked"),
     **WORK_KINDS,
     "instructions": _ENTRY,
+    "scope_widened": (),
+    # The actor is whoever first saw it from a checkout. `imported` is for a finish from before these were recorded.
+    "task_merged": ("commit", "imported"),
+    "task_unmerged": ("commit", "reverted"),
     "review_required": ("required",),
     "check_overridden": ("status",),
     **dict.fromkeys(
@@ -155,6 +159,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("runner_invited", "runner_enrolled", "runner_renamed", "runner_revoked"), ("runner",)),
 }
 
+LANDINGS = ("task_merged", "task_unmerged")
 # The event that records each kind of entry.
 ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"} | {
     kind: kind for kind in ("checkpoint", "handover", "review", "instructions")

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from afterchat.domain.landing import Landing, Work
+
 
 @dataclass(frozen=True)
 class Verification:
@@ -16,6 +18,14 @@ class Verification:
     last_lines: str
     # The ref of the file that holds its output.
     output: str = ""
+    # The scripts, build files and tests by which the run has changed the check itself.
+    check_changes: tuple[str, ...] = ()
+    # With such changes: how the check ended without them. None if it could not be put back.
+    old_exit_code: int | None = None
+    # The tests in which the run has rewritten lines, without removing a test.
+    edited_tests: tuple[str, ...] = ()
+    # The run's files that git ignores, and that a clone therefore lacks.
+    ignored: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -27,11 +37,18 @@ class Evidence:
     # The uncommitted ones, with their blobs' hashes.
     files: dict[str, str]
     unmerged: tuple[str, ...] = ()
-    # Those that differ from the run's base, with the hashes that they had there.
+    # Those that the work has changed, with the hashes that they had before. What a merge brought in is left out.
     changed: dict[str, str] = field(default_factory=dict)
-    # Those of them that are the same on the main branch, as is what a merge or a rebase has brought in.
-    as_on_trunk: frozenset[str] = frozenset()
-    # Whether the head follows from the base's, and from the commit at which an earlier run left off.
+    # Whether the head has the work of the base's, and of the commit at which an earlier run left off.
     descends: bool = True
     has_earlier_work: bool = True
     verification: Verification | None = None
+    # For a start: the time by this machine's clock, the length of the head's reflog, and the main worktree.
+    taken_at: float | None = None
+    reflog: int | None = None
+    repository: str = ""
+    # For a finish: the changes as they can be recognised later, and how they stand to the main branch now.
+    work: Work | None = None
+    landing: Landing | None = None
+    # The subtasks whose code this checkout lacks.
+    lacks: tuple[str, ...] = ()

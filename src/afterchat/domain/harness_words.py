@@ -19,6 +19,7 @@ Why = Literal[
     "closed",
     "failed",
     "interrupted",
+    "killed",
     "overruled",
 ]
 FAILURES: tuple[str, ...] = get_args(Failure)
@@ -38,5 +39,6 @@ WHY: dict[Why, str] = {
     "closed": "somebody else closed the task",
     "failed": "a role or a step kept failing",
     "interrupted": "it was interrupted",
+    "killed": "its process was killed",
     "overruled": "the work was accepted, and a person has overruled that since",
 }

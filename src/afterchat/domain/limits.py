@@ -42,6 +42,13 @@ LOOSE_ENDS = 50  # Tasks in `loose_ends` of one finish; `files` of a new workspa
 VERIFY_OUTPUT_BYTES = 8 * 1024**2  # The verify command's stored output: its start and its end
 # It leaves time to store the output and finish.
 VERIFY_WAIT_S = 30  # How long `finish_work` waits for the verify command
+KEPT_PASS_S = 3600  # How long a pass of the verify command serves after a finish was refused for something else
+SUBTASKS = 200  # `subtasks` in one `create_task`, on all levels together
+RECOGNISED_FILES = 200  # Changed files by which a task's code is recognised after a squash
+WATCHED_MERGES = (
+    200  # Merged tasks that are checked for a revert, where a clone's main branch is unlike any seen before
+)
+LOOKED_PATHS = 5000  # Files changed on the main branch since the last look. With more, it counts as such a clone
 
 ## Files
 FILE_BYTES = 1024**3  # A file

@@ -9,31 +9,42 @@ from afterchat.domain.vocabulary import quoted
 _UNITS = {
     name: timedelta(seconds=seconds)
     for names, seconds in (
+        ("ms msec millisecond", 0.001),
         ("s sec second", 1),
         ("m min minute", 60),
         ("h hr hour", 3600),
         ("d day", 86_400),
         ("w wk week", 7 * 86_400),
-        ("mo month", 30 * 86_400),
+        ("mo mon month", 30 * 86_400),
         ("y yr year", 365 * 86_400),
     )
     for name in names.split()
 }
-_SPAN = re.compile(r"(?:(?:last|past) )?(?:-?([0-9]+(?:\.[0-9]+)?) ?|an? |one )?([a-z]+?)s?(?: ago)?")
-_DAYS_BACK = {"today": 0, "yesterday": 1}
+_SPAN = re.compile(r"(?:(?:last|past) )?(?:-?([0-9]+(?:\.[0-9]+)?) ?|an? |one )?([a-z]+)(?: ago)?", re.IGNORECASE)
+_BACKWARD = re.compile(r"^(last |past |-)| ago$", re.IGNORECASE)
+_DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 # Two machines' clocks may differ by so much with neither being wrong.
 SKEW = timedelta(minutes=5)
 
 
+def _span(text: str) -> timedelta | None:
+    if not (found := _SPAN.fullmatch(text)):
+        return None
+    # As in most programs that have both, M is a month and m a minute.
+    word = "month" if found[2] == "M" else found[2].lower()
+    unit = _UNITS.get(word) or _UNITS.get(word.removesuffix("s"))
+    return float(found[1] or 1) * unit if unit else None
+
+
 def moment(value: object) -> datetime:
     """Parse a span back from now, a day or an ISO 8601 time. With no offset, it is in this machine's time zone."""
-    text = " ".join(str(value).lower().split())
+    text = " ".join(str(value).split())
     try:
-        if text in _DAYS_BACK:
+        if text.lower() in _DAYS:
             today = datetime.now().astimezone().date()
-            return datetime.combine(today - timedelta(days=_DAYS_BACK[text]), time()).astimezone(UTC)
-        if (span := _SPAN.fullmatch(text)) and span[2] in _UNITS:
-            return datetime.now(UTC) - float(span[1] or 1) * _UNITS[span[2]]
+            return datetime.combine(today + timedelta(days=_DAYS[text.lower()]), time()).astimezone(UTC)
+        if (span := _span(text)) is not None:
+            return datetime.now(UTC) - span
         return datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text.upper())).astimezone(UTC)
     except (ValueError, OverflowError, OSError):
         raise ValueError(
@@ -42,14 +53,21 @@ def moment(value: object) -> datetime:
         ) from None
 
 
+def ahead(value: object) -> datetime:
+    """Parse a time as `moment` does, but count a span forward from now."""
+    text = re.sub(r"(?i)^(in |next |\+)", "", " ".join(str(value).split()))
+    with suppress(ValueError, OverflowError):
+        span = None if _BACKWARD.search(text) else _span(text)
+        return moment(text) if span is None else datetime.now(UTC) + span
+    raise ValueError(
+        f"{quoted(value)} is not a time. Use a date (2026-03-01), an ISO time, tomorrow, or a span (12h, 7d)."
+    )
+
+
 def deadline(value: object) -> datetime:
     """Parse a span ahead of now, or an ISO 8601 date or time that is still to come."""
-    text = " ".join(str(value).lower().split()).removeprefix("in ")
-    now = datetime.now(UTC)
-    with suppress(ValueError, OverflowError):
-        span = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+?)s?", text)
-        end = now + float(span[1]) * _UNITS[span[2]] if span and span[2] in _UNITS else moment(text)
-        if end > now:
+    with suppress(ValueError):
+        if (end := ahead(value)) > datetime.now(UTC):
             return end
     raise ValueError(f"{quoted(value)} is not a time to come. Use a span (12h, 30d, 1y), or a date or an ISO time.")
 
@@ -64,3 +82,11 @@ def age(then: datetime) -> str:
         if seconds >= least * length:
             return f"{int(seconds // length)} {unit} {side}"
     return f"{int(seconds // 60)} min {side}"
+
+
+def when(then: datetime) -> str:
+    """Give a time in this machine's time zone, which is also how a time without an offset is read."""
+    try:
+        return f"{then.astimezone():%Y-%m-%d %H:%M}"
+    except (OverflowError, ValueError, OSError):
+        return then.isoformat()

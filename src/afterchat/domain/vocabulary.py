@@ -25,6 +25,7 @@ Source = Literal[
     "transcript",
 ]
 Outcome = Literal["completed", "partial", "blocked", "no_change", "failed"]
+Proof = Literal["verified", "uncommitted", "unverified", "check_changed", "no_change", "no_code"]
 Status = Literal["backlog", "todo", "doing", "review", "done", "dropped"]
 Priority = Literal["low", "normal", "high", "urgent"]
 NoteKind = Literal["note", "decision", "constraint", "finding", "hypothesis", "question", "rule"]
@@ -33,6 +34,7 @@ Relation = Literal["related", "mention", "blocked_by", "parent", "supersedes", "
 STATUSES: tuple[Status, ...] = get_args(Status)
 STARTED_STATUSES: tuple[Status, ...] = ("doing", "review")
 OPEN_STATUSES: tuple[Status, ...] = ("backlog", "todo", "doing", "review")
+FINISHED_STATUSES: tuple[Status, ...] = ("review", "done")
 CLOSED_STATUSES: tuple[Status, ...] = ("done", "dropped")
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 NOTE_KINDS: tuple[NoteKind, ...] = get_args(NoteKind)
@@ -40,6 +42,8 @@ RULE_KINDS: tuple[NoteKind, ...] = ("rule", "constraint")
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
 SOURCES: tuple[Source, ...] = get_args(Source)
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+CLOSING_OUTCOMES: tuple[Outcome, ...] = ("completed", "no_change")
+PROOFS: tuple[Proof, ...] = get_args(Proof)
 STATUS_FILTERS = (*STATUSES, "open", "closed", "superseded", "deleted", "all")
 
 

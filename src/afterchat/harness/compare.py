@@ -47,7 +47,12 @@ def compare(desk: Desk, record: HarnessRun) -> None:
             for variant, changes in variants(options).items():
                 trial = _run_variant(desk, record, variant, options.model_copy(update={"mode": "run", **changes}))
                 if offered := next((one.commit for one in trial.rounds if one.number == trial.best), None):
-                    _run_variant(desk, record, variant, options.model_copy(update=_JUDGING | {"base": offered}))
+                    _run_variant(
+                        desk,
+                        record,
+                        variant,
+                        options.model_copy(update=_JUDGING | {"base": offered, "built_from": options.base}),
+                    )
         except Stop as stop:
             why = stop.why
         desk.call("stop_harness", run=record.number, why=why)

@@ -14,6 +14,8 @@ class Options(BaseModel):
 
     mode: Mode = "run"
     base: str = ""
+    # Of a run that only judges what is at `base`: the commit from which that was built.
+    built_from: str | None = None
     planner: str | None = None
     builder: str | None = None
     reviewer: str | None = None

@@ -6,6 +6,7 @@ from typing import Any
 
 from afterchat import render
 from afterchat.domain.harness_words import Progress, Why
+from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Refused
 from afterchat.harness import brief, contract, processes
 from afterchat.harness.replies import Reply, uncited
@@ -97,7 +98,7 @@ class Rounds:
     def _events(self, after: int, kinds: str, actor: str | None = None) -> list[EventOut]:
         return list(self.desk.call("history", ref=self.task, event=kinds, after=after, actor=actor).events)
 
-    def _claim(self) -> str:
+    def _claim(self, starts_from: str | None = None) -> str:
         """Claim the task for the builder, and return the runbook. Somebody else's live claim is never taken."""
         task = self.desk.read(self.task)
         if task.status in ("done", "dropped") and task.updated_by == self.builder.agent:
@@ -105,7 +106,8 @@ class Rounds:
             task = self.desk.call("update_task", ref=self.task, status="todo")
         self._require_open(task)
         is_ours = not task.run or task.run.state == "ended" or task.run.actor == self.builder.agent
-        return render.text(self.desk.call("start_work", self.builder.agent, task=self.task, takeover=is_ours))
+        how = {"starts_from": starts_from}
+        return render.text(self.desk.call("start_work", self.builder.agent, how, task=self.task, takeover=is_ours))
 
     def _build(self, number: int) -> None:
         run, task = self.run, self.task
@@ -164,25 +166,56 @@ class Rounds:
         run, task, agent = self.run, self.task, self.builder.agent
         refusal = ""
         report = uncited((run.kept(f"build-{number}") or Reply()).text)
-        if not self._events(since, "task_finished finish_refused", agent):
+        if not self._attempts(since):
+            outcome = "no_change" if self._needs_no_change(number) else "completed"
             if not self._holds_claim():
-                self._claim()
+                self._claim(self._first_commit())
             try:
                 with processes.marking(run.record.key):
-                    self.desk.call(
-                        "finish_work", agent, tuple(run.options.verify), task=task, outcome="completed", summary=report
-                    )
+                    how = {"more_verify": tuple(run.options.verify)}
+                    summary = report or ("Nothing had to change." if outcome == "no_change" else "")
+                    self.desk.call("finish_work", agent, how, task=task, outcome=outcome, summary=summary)
             except Refused as error:
                 if not self._events(since, "finish_refused", agent):
                     raise
                 refusal = str(error).partition("\n")[2].rpartition("\n")[0]
-        outcome = self._events(since, "task_finished finish_refused", agent)[-1]
-        if outcome.kind == "finish_refused" and not self._events(outcome.number, "handover"):
-            refusal = refusal or f"Failed: {', '.join(outcome.facts['failed'])}. {outcome.facts.get('output', '')}"
-            text = f"The finish was refused.\n{refusal}\n\nThe builder had reported: {report}"
-            text = uncited(run.masked(text))
-            self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action="Fix what failed.")
-        return outcome
+        last = self._attempts(since)[-1]
+        if last.kind == "finish_refused" and not self._events(last.number, "handover"):
+            refusal = refusal or f"Failed: {', '.join(last.facts['failed'])}. {last.facts.get('output', '')}"
+            self._hand_over(last.facts["failed"], refusal, report)
+        return last
+
+    def _attempts(self, since: int) -> list[EventOut]:
+        events = self._events(since, "task_finished finish_refused", self.builder.agent)
+        return [one for one in events if one.facts["outcome"] in CLOSING_OUTCOMES]
+
+    def _first_commit(self) -> str | None:
+        """Where the work on this task began. A claim that is made after the work must count from there."""
+        builds = self.run.steps(self.task, "build", "started")
+        return builds[0].commit if builds else self.run.options.built_from
+
+    def _needs_no_change(self, number: int) -> bool:
+        """Whether the builder has said so itself, in this round."""
+        builds = self.run.steps(self.task, "build", "started", number=number)
+        said = self._events(builds[0].number, "task_finished", self.builder.agent) if builds else []
+        is_said = bool(said) and said[-1].facts["outcome"] == "no_change"
+        return is_said and not self.run.worktree.differs_from(self._first_commit())
+
+    def _hand_over(self, failed: list[str], refusal: str, report: str) -> None:
+        """Give the task back after a refusal. One that waits for an answer is left blocked, with its question."""
+        run, task, agent = self.run, self.task, self.builder.agent
+        parts = [f"The finish was refused.\n{refusal}", f"The builder had reported: {report}"]
+        if "questions" not in failed:
+            next_action = "Do the work: no file has changed yet." if "changes" in failed else "Fix what failed."
+            text = uncited(run.masked("\n\n".join(parts)))
+            self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action=next_action)
+            return
+        asked = [one for one in self.desk.read(task).links if one.state == "question" and not one.superseded]
+        questions = " ".join({f"{one.ref} asks: {one.title}": None for one in asked})
+        is_all = {*failed} <= {"questions", "changes"}
+        text = uncited(run.masked("\n\n".join([questions or "A question is open.", *parts[is_all:]])))
+        next_action = f"Answer {self._questions()}, and then run `afterchat harness resume {run.record.number}`."
+        self.desk.call("finish_work", agent, task=task, outcome="blocked", summary=text, next_action=next_action)
 
     def _holds_claim(self) -> bool:
         """Whether the builder's claim stands. It may have finished, handed over, or gone back to an earlier commit."""

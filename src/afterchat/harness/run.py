@@ -23,7 +23,7 @@ from afterchat.local.calls import Calls
 from afterchat.local.context import Store
 from afterchat.render import harness as in_words
 from afterchat.schemas.harness import HarnessRun, HarnessStep
-from afterchat.system import disk
+from afterchat.system import disk, liveness
 
 _HEARTBEAT_S = 60
 # A shell's codes for a command that is not there, or may not be run.
@@ -50,17 +50,23 @@ class Desk:
     watcher: Watcher
 
     def caller(self, agent: str | None = None) -> Caller:
-        return Caller(agent or OWNER, "harness", git.checkout(git.here(), with_facts=True), is_agent=bool(agent))
+        checkout = git.checkout(git.here(), with_facts=True)
+        return Caller(agent or OWNER, "harness", checkout, is_agent=bool(agent), process=liveness.this_process())
 
-    def call(self, operation: str, agent: str | None = None, verify: tuple[str, ...] = (), /, **arguments: Any) -> Any:
-        """Call an operation as the person or their agent, with retries: hours of work should outlast a restart."""
+    def call(
+        self, operation: str, agent: str | None = None, how: dict[str, Any] | None = None, /, **arguments: Any
+    ) -> Any:
+        """Call an operation as the person or their agent, with retries: hours of work should outlast a restart.
+
+        `how` has further fields of the call's `Context`.
+        """
         for wait in _STORE_WAITS_S:
             try:
-                return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
+                return Calls(self.store, self.caller(agent), **how or {}).call(operation, arguments)
             except Unavailable as error:
                 self.say(f"{error} Trying again in {wait} s.")
                 time.sleep(wait)
-        return Calls(self.store, self.caller(agent), more_verify=verify).call(operation, arguments)
+        return Calls(self.store, self.caller(agent), **how or {}).call(operation, arguments)
 
     def read(self, ref: str, **more: Any) -> Any:
         return self.call("get", refs=[ref], **more).items[0]

@@ -67,6 +67,8 @@ def serving(connections: list[Connection], folder: Path) -> Connection | None:
     """Find the connection of the folder's repository, or else the one for every folder."""
     repository, repository_id = git.identity(folder)
     own = [one for one in connections if one.repository and one.is_of(repository, repository_id)]
+    if not own and (outer := git.superproject(folder)):
+        return serving(connections, outer)
     others = [one for one in connections if not one.repository]
     return next(iter(own + others), None)
 

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from afterchat.domain.caller import Caller
 from afterchat.domain.uploads import Download, Upload
+from afterchat.local import git
 from afterchat.schemas.base import Out
 
 
@@ -25,3 +27,7 @@ class Context:
     patience_s: float = math.inf
     more_verify: Sequence[str] = ()
     on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
+    # For a start: the commit from which the run's changes count, where the work was begun before the claim.
+    starts_from: str | None = None
+    # Where git is asked: the current folder, or the checkout around a submodule that has no project of its own.
+    folder: Path = field(default_factory=git.here)

@@ -8,17 +8,18 @@ from pathlib import Path
 from afterchat.domain import scopes
 from afterchat.domain.times import age
 from afterchat.errors import Refused
-from afterchat.local import snapshot, verify
+from afterchat.local import changes, snapshot, verify
 from afterchat.schemas.runs import RunOut
-from afterchat.schemas.work import Base
+from afterchat.schemas.work import Contract
 
 _MOST_NAMED = 20
 
 
-def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
+def of(run: RunOut, contract: Contract) -> Iterator[tuple[str, str]]:
     """Yield each way in which the run strays, with a key that stays the same while it lasts."""
-    if run.state == "silent" or run.process_is_gone:
-        why = "its process is gone" if run.state == "live" else "anyone may resume it"
+    base = contract.base
+    if run.state == "silent":
+        why = "its process is gone" if run.process_is_gone else "anyone may resume it"
         yield "silent", f"{run.actor} went silent, last heard {age(run.seen_at)}; {why}."
     elif run.checkpoint_due_at < datetime.now(UTC):
         yield "checkpoint", f"{run.actor}'s checkpoint is overdue, last heard {age(run.seen_at)}."
@@ -27,7 +28,7 @@ def of(run: RunOut, base: Base | None) -> Iterator[tuple[str, str]]:
     elif run.now and run.worktree and base:
         with suppress(Refused):  # Git may be in the middle of something. The next look will tell.
             top = Path(run.worktree)
-            found = snapshot.evidence(top, snapshot.take(top, verify.leftovers(top)), 0, base)
+            found = changes.evidence(top, snapshot.take(top, verify.leftovers(top)), contract)
             found = verify.without_leftovers(top, found, run)
             if not found.descends:
                 yield "diverged", f"git has diverged from {(base.head or '')[:7]}, where the work began."

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from afterchat.content.git import MOST_CHANGED_FILES, address
 from afterchat.content.git import printable as printable
 from afterchat.domain.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 from afterchat.errors import Refused
+from afterchat.local import worktrees
 from afterchat.system import shell
 
 _ID_SETTING = "afterchat.repository"
@@ -45,16 +46,53 @@ def checkout(folder: Path, *, with_facts: bool) -> Checkout | None:
         return None
     repository = _repository(git_dir)
     found = Checkout(repository.own_marks, _origin_marks(repository), machine=machine(), worktree=_top(folder))
+    found = replace(found, worktree_id=worktrees.id_of(found.worktree))
+    if outer := superproject(folder):
+        found = replace(found, within=checkout(outer, with_facts=with_facts))
     return replace(found, facts=facts(folder)) if with_facts else found
+
+
+def superproject(folder: Path) -> Path | None:
+    """Find the top of the checkout that has this one as a submodule."""
+    tops = [one for one in (folder, *folder.parents) if _stamp(one / ".git")]
+    stamp = _stamp(tops[1] / ".gitmodules") if len(tops) > 1 else None
+    return _ask_superproject(folder, stamp) if stamp else None
+
+
+@lru_cache(maxsize=16)
+def _ask_superproject(folder: Path, stamp: object) -> Path | None:
+    found = run(folder, "rev-parse", "--show-superproject-working-tree")
+    return Path(found).resolve() if found else None
+
+
+def distrust(folder: Path) -> str:
+    """Say what to do if git refuses this folder's repository for its owner. Otherwise the answer is empty."""
+    try:
+        if _stamp(Path(top := _top(folder), ".git")):
+            output(folder, "rev-parse", "--git-dir")
+    except Failed as error:
+        if "safe.directory" in str(error):
+            command = shell.for_any(["git", "config", "--global", "--add", "safe.directory", top])
+            return f"Git refuses the repository here, which belongs to another user. If you trust it, run `{command}`."
+    return ""
+
+
+def require_trust(folder: Path) -> None:
+    if advice := distrust(folder):
+        raise Refused(advice)
 
 
 def machine() -> str:
     return printable(socket.gethostname())
 
 
-def _top(folder: Path) -> str:
+def top_of(folder: Path) -> Path:
     """Find the worktree's top without running git, since every call needs it."""
-    return printable(str(next((one for one in (folder, *folder.parents) if _stamp(one / ".git")), folder).resolve()))
+    return next((one for one in (folder, *folder.parents) if _stamp(one / ".git")), folder).resolve()
+
+
+def _top(folder: Path) -> str:
+    return printable(str(top_of(folder)))
 
 
 def top_folder(folder: Path) -> Path | None:
@@ -67,12 +105,23 @@ def identity(folder: Path) -> tuple[str, str]:
     """Give the git folder that all its worktrees share, and the id in its config. Empty where there is none."""
     if not (git_dir := _common_dir(folder)):
         return "", ""
-    return str(git_dir), run(git_dir, "config", "--local", _ID_SETTING) or ""
+    return str(git_dir), _in_git_dir(git_dir, "config", "--local", _ID_SETTING) or ""
 
 
 def worktree(folder: Path) -> Path | None:
     top = run(folder, "rev-parse", "--show-toplevel")
     return Path(top).resolve() if top else None
+
+
+def worktree_heads(folder: Path) -> dict[str, tuple[str, str]]:
+    """Give the branch and the head of each worktree of this repository, by its top."""
+    found = {}
+    for block in (run(folder, "worktree", "list", "--porcelain") or "").split("\n\n"):
+        said = dict(line.partition(" ")[::2] for line in block.splitlines())
+        if said.get("HEAD", "").strip("0"):
+            branch = said.get("branch", "").removeprefix("refs/heads/")
+            found[printable(str(Path(said["worktree"]).resolve()))] = printable(branch), said["HEAD"]
+    return found
 
 
 def is_merged(top: Path, commit: str | None) -> bool:
@@ -87,7 +136,10 @@ def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | Non
     The config is shared by its worktrees, and survives a move. A copied folder has the original's id, so it needs one
     `afresh` to part from it.
     """
+    require_trust(folder)
     found = checkout(folder, with_facts=True)
+    # It is the submodule itself that is to be bound.
+    found = found and replace(found, within=None)
     old = tuple(mark for mark in (found.own_marks if found else ()) if mark.startswith("id:"))
     if found is None or (old and not afresh):
         yield found
@@ -111,13 +163,17 @@ def run(folder: Path, *arguments: str, **how: Any) -> str | None:
         return None
 
 
-def output(
+def output(folder: Path, *arguments: str, **how: Any) -> str:
+    return raw_output(folder, *arguments, **how).decode(errors="surrogateescape").removesuffix("\n")
+
+
+def raw_output(
     folder: Path,
     *arguments: str,
     stdin: bytes = b"",
     timeout: float = _TIMEOUT_S,
     environment: dict[str, str] | None = None,
-) -> str:
+) -> bytes:
     inherited = {k: v for k, v in os.environ.items() if k not in HOOK_VARIABLES}
     try:
         done = subprocess.run(
@@ -131,7 +187,12 @@ def output(
         raise Failed(f"{error}.") from None
     if done.returncode:
         raise Failed(" ".join(done.stderr.decode(errors="replace").split())[-500:].rstrip(".") + ".")
-    return done.stdout.decode(errors="surrogateescape").removesuffix("\n")
+    return done.stdout
+
+
+def _in_git_dir(git_dir: Path, *arguments: str) -> str | None:
+    # With safe.bareRepository=explicit, which some editors set, git takes its own folder for a stray bare repository.
+    return run(git_dir, "-c", "safe.bareRepository=all", *arguments)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -146,14 +207,16 @@ def _common_dir(folder: Path) -> Path | None:
     # A long-lived process asks on every call. Starting git each time would cost more than the call itself.
     for parent in (folder, *folder.parents):
         if stamp := _stamp(parent / ".git"):
-            return _ask_common_dir(folder, stamp)
+            # A failure is not cached, so a chat gets its checkout as soon as git has been told to trust it.
+            with suppress(Failed):
+                return _ask_common_dir(folder, stamp)
+            break
     return None
 
 
 @lru_cache(maxsize=16)
-def _ask_common_dir(folder: Path, stamp: object) -> Path | None:
-    found = run(folder, "rev-parse", "--git-common-dir")
-    return (folder / found).resolve() if found else None
+def _ask_common_dir(folder: Path, stamp: object) -> Path:
+    return (folder / output(folder, "rev-parse", "--git-common-dir")).resolve()
 
 
 def _repository(git_dir: Path) -> _Repository:
@@ -162,7 +225,9 @@ def _repository(git_dir: Path) -> _Repository:
 
 @lru_cache(maxsize=16)
 def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
-    listed = run(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({_ID_SETTING}|remote\..*\.url)$") or ""
+    listed = (
+        _in_git_dir(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({_ID_SETTING}|remote\..*\.url)$") or ""
+    )
     settings = dict(item.partition("\n")[::2] for item in listed.split("\0") if item)
     own_id = settings.pop(_ID_SETTING, None)
     # Any other remote, such as an upstream or a template, is somebody else's project.
@@ -171,7 +236,7 @@ def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
     marks = [f"id:{printable(own_id)[:100]}"] if own_id else []
     # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
     is_known = own_id and isinstance(origin, str)
-    if not is_known and (root := run(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")):
+    if not is_known and (root := _in_git_dir(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")):
         # With the commit in it, a new repository in an old one's place is not taken for the old one.
         marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
     return _Repository(tuple(marks), origin)

@@ -7,11 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from afterchat.domain.caller import GitFacts
-from afterchat.local import code, git
+from afterchat.local import code, git, landing, objects
+from afterchat.local import worktrees as local_worktrees
 from afterchat.schemas.records import CodeOut
-from afterchat.schemas.runs import Mark, Movement, RunOut, WorktreeNow
-from afterchat.schemas.work import Here
-from afterchat.system import processes
+from afterchat.schemas.runs import LeftBehind, Mark, Movement, RunOut, WorktreeNow
+from afterchat.schemas.work import BuiltOn, Here
 
 _GUIDES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 # Each costs a run of git.
@@ -25,14 +25,19 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
     for mark in sorted(marks, key=lambda one: one.time, reverse=True)[:_MOST_LOOKED_AT]:
         if now := facts(folder):
             mark.movement = _movement(folder, mark, now)
-    runs = [one for one in parts if isinstance(one, RunOut) and one.state != "ended" and one.machine == git.machine()]
-    for run in runs:
-        run.process_is_gone = has_lost_its_process(run)
-    for run in runs[:_MOST_LOOKED_AT] if worktrees else ():
+    left = [one.run for one in parts if isinstance(one, LeftBehind)]
+    unended = [one for one in parts if isinstance(one, RunOut) and one.state != "ended"] if worktrees else []
+    runs = [one for one in (*left, *unended) if _is_on_this_machine(one)]
+    for run in runs[:_MOST_LOOKED_AT]:
         there = facts(Path(run.worktree)) if run.worktree and Path(run.worktree, ".git").exists() else None
         run.now = WorktreeNow(exists=True, **vars(there)) if there else WorktreeNow(exists=False)
     if notes := [one for one in parts if isinstance(one, CodeOut) and one.is_this_repository]:
         code.compare(git.worktree(folder) or folder, notes)
+    for one in (one for one in parts if isinstance(one, BuiltOn)):
+        if one.delivered:
+            one.is_here = landing.is_here(git.top_of(folder), one.delivered.work, one.delivered.landing)
+            one.has_commit = bool(objects.existing(folder, [one.delivered.work.head]))
+        one.delivered = None
     for here in (one for one in parts if isinstance(one, Here)):
         here.guide = next((name for name in _GUIDES if Path(here.worktree, name).is_file()), None)
 
@@ -64,5 +69,5 @@ def _movement(folder: Path, mark: Mark, now: GitFacts) -> Movement:
     return moved
 
 
-def has_lost_its_process(run: RunOut) -> bool:
-    return bool(run.pid and run.state != "ended" and run.machine == git.machine() and processes.is_gone(run.pid))
+def _is_on_this_machine(run: RunOut) -> bool:
+    return run.machine == git.machine() or local_worktrees.is_here(run.worktree, run.worktree_id)

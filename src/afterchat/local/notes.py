@@ -21,7 +21,7 @@ def call(context: Context, top: Path, name: str, arguments: dict[str, Any]) -> O
     if not any(map(arguments.get, vouching)):
         return context.store.call(context.caller, name, arguments)
     if arguments.get("paths"):
-        arguments = work.with_scope_from_top(arguments, "paths")
+        arguments = work.with_scope_from_top(arguments, "paths", top=top)
     args = cast(CreateNote | UpdateNote, catalog.find(name).args.parse(arguments))
     paths = args.paths
     if not paths and isinstance(args, UpdateNote) and args.rewrites:

@@ -142,13 +142,15 @@ def _envelope(caller: Caller, arguments: Any, source: Source | None = None) -> b
         allows_secrets=caller.allows_secrets,
         pid=caller.pid,
         checkout=caller.checkout,
+        process=caller.process,
         evidence=caller.evidence,
+        sightings=caller.sightings,
         code=caller.code,
         source=source,
     )
     if isinstance(arguments, dict):
         # "Yesterday" is the caller's, and not the server's.
-        for name, read in (("since", times.moment), ("expires", times.deadline)):
+        for name, read in (("since", times.moment), ("expires", times.deadline), ("not_before", times.ahead)):
             with suppress(ValueError):
                 arguments = arguments | {name: read(arguments[name])} if arguments.get(name) else arguments
     whole = envelope.model_dump(mode="json") | {"arguments": arguments}

@@ -1,17 +1,15 @@
-"""A checkout's files now, and how they differ from an earlier time. Nothing is written to the repository."""
+"""A checkout's files as they are now. Nothing is written to the repository."""
 
 import hashlib
 import os
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from afterchat.content.git import GONE
-from afterchat.domain.evidence import Evidence
 from afterchat.errors import Refused
-from afterchat.local import git
-from afterchat.schemas.work import Base
+from afterchat.local import git, objects
 
 _SLOW_S = 30
 
@@ -53,11 +51,11 @@ def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
         return Snapshot(head, head and _git(top, "rev-parse", f"{head}^{{tree}}"))
     gone = {path for path in states if not os.path.lexists(top / path) or _is_behind_a_link(top, path)}
     with tempfile.TemporaryDirectory() as scratch:
-        objects = (top / _git(top, "rev-parse", "--git-path", "objects")).resolve()
+        stored = (top / _git(top, "rev-parse", "--git-path", "objects")).resolve()
         scratch_env = {
             "GIT_INDEX_FILE": str(Path(scratch, "index")),
             "GIT_OBJECT_DIRECTORY": scratch,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"' + str(objects).replace("\\", "\\\\").replace('"', '\\"') + '"',
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"' + str(stored).replace("\\", "\\\\").replace('"', '\\"') + '"',
         }
         _git(top, "read-tree", head or "--empty", environment=scratch_env)
         # An untracked repository that lies inside is shown as a folder, and has no blob.
@@ -65,7 +63,7 @@ def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
         for paths, how in ((gone, ["--force-remove"]), (there, ["--add", "--remove", "--replace", "--info-only"])):
             named = b"".join(os.fsencode(path) + b"\0" for path in paths)
             _git(top, "update-index", *how, "-z", "--stdin", stdin=named, environment=scratch_env)
-        blobs = _blobs(_git(top, "ls-files", "--stage", "-z", environment=scratch_env), 1)
+        blobs = objects.listed(_git(top, "ls-files", "--stage", "-z", environment=scratch_env), 1)
         tree = _git(top, "write-tree", "--missing-ok", environment=scratch_env)
     files = {git.printable(path): blobs.get(git.printable(path), GONE) for path in sorted(states)}
     for path in there:
@@ -86,36 +84,3 @@ def _is_behind_a_link(top: Path, path: str) -> bool:
 
 def differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
     return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
-
-
-def _blobs(listing: str, column: int) -> dict[str, str]:
-    """Map each path to its mode and hash, since making a file executable changes it too."""
-    rows = (row.partition("\t") for row in listing.split("\0") if row)
-    return {git.printable(path): f"{about[:6]} {about.split()[column]}" for about, _, path in rows}
-
-
-def evidence(top: Path, now: Snapshot, run_id: int, base: Base | None) -> Evidence:
-    found = Evidence(run_id, now.head, now.tree, now.files, unmerged=now.unmerged)
-    if not base:
-        return found
-    # What was uncommitted at the start and is still the same, even if it is committed now, is not this run's doing.
-    then = _files_at(top, base.head) | base.files
-    today = _files_at(top, now.head) | now.files
-    paths = sorted(then.keys() | today.keys())
-    changed = {path: then.get(path, GONE) for path in paths if then.get(path, GONE) != today.get(path, GONE)}
-    trunk = _files_at(top, _trunk(top)) if changed and now.head != base.head else None
-    same = [path for path in changed if trunk and path not in now.files and trunk.get(path) == today.get(path)]
-    found = replace(found, changed=changed, as_on_trunk=frozenset(same))
-    return replace(found, descends=git.is_merged(top, base.head), has_earlier_work=git.is_merged(top, base.follows))
-
-
-def _trunk(top: Path) -> str | None:
-    """Find the latest commit that the head shares with the main branch, or on that branch with its remote."""
-    own = git.run(top, "symbolic-ref", "--quiet", "HEAD")
-    names = ("refs/heads/main", "refs/heads/master", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
-    there = [name for name in names if name != own and git.run(top, "rev-parse", "--verify", "--quiet", name)]
-    return git.run(top, "merge-base", "HEAD", *there) if there else None
-
-
-def _files_at(top: Path, commit: str | None) -> dict[str, str]:
-    return _blobs(git.run(top, "ls-tree", "-r", "-z", commit, timeout=_SLOW_S) or "", 2) if commit else {}

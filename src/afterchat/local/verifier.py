@@ -15,8 +15,10 @@ from filelock import FileLock
 
 from afterchat.content import masking
 from afterchat.domain import limits
-from afterchat.local import snapshot
+from afterchat.local import changes, git, ignored, old_check, snapshot
+from afterchat.schemas.work import Contract
 from afterchat.system import processes, shell
+from afterchat.text import scripts
 
 _PIECE = 64 * 1024
 
@@ -68,11 +70,20 @@ def _secrets(top: Path, commands: list[str]) -> list[bytes]:
     ]
 
 
+def _stopping_at_a_failure(command: str) -> str | list[str]:
+    if sys.platform == "win32":
+        return shell.as_one_line(command)
+    # Debian's sh has no pipefail.
+    if scripts.needs_pipefail(command) and (bash := shell.which("bash")):
+        return [bash, "-c", scripts.strict(command, has_pipefail=True)]
+    return scripts.strict(command, has_pipefail=False)
+
+
 def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int, bool]:
     output.write(masking.masked(f"$ {command}\n", output.secrets, tokens=True).encode())
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     # All of it ends also after a success: a server that it left running would hold the pipe open.
-    with processes.group(shell.as_one_line(command), cwd=top, bufsize=0, **pipes) as process:
+    with processes.group(_stopping_at_a_failure(command), cwd=top, bufsize=0, **pipes) as process:
         reader = threading.Thread(target=output.copy, args=[process.stdout], daemon=True)
         reader.start()
         with suppress(subprocess.TimeoutExpired):
@@ -84,26 +95,37 @@ def _run(command: str, top: Path, output: _Output, deadline: float) -> tuple[int
     return process.returncode, timed_out
 
 
-def verify(job: Path, top: Path, commands: list[str], minutes: float, leftovers: dict[str, str]) -> dict[str, Any]:
-    result = _attempt(job, top, commands, minutes, leftovers, set())
+def _run_all(commands: list[str], top: Path, output: _Output, minutes: float) -> tuple[str, int, bool]:
+    """Run them until one fails. Returns the last, its exit code, and whether its time ran out."""
+    deadline = time.monotonic() + 60 * minutes
+    for command in commands:
+        exit_code, timed_out = _run(command, top, output, deadline)
+        if exit_code:
+            break
+    return command, exit_code, timed_out
+
+
+def verify(job: Path, top: Path, commands: list[str], contract: Contract, leftovers: dict[str, str]) -> dict[str, Any]:
+    # By the clock that dates files, which may lag a little behind the system's.
+    began = (job / "started").stat().st_mtime
+    result = _attempt(job, top, commands, contract, leftovers, set())
     if result["rewritten"] and result["rewritten"] == result["changed"] and not result["exit_code"]:
         # Untracked files have changed: a report that the command writes, or work that was edited meanwhile. A second
         # run tells which, and is proof of the edit too.
-        result = _attempt(job, top, commands, minutes, leftovers | result["made"], set(result["rewritten"]))
+        result = _attempt(job, top, commands, contract, leftovers | result["made"], set(result["rewritten"]))
+    if not (result["exit_code"] or result["changed"]):
+        result |= _doubts(job, top, commands, contract, leftovers | result["made"], began)
     return result
 
 
 def _attempt(
-    job: Path, top: Path, commands: list[str], minutes: float, leftovers: dict[str, str], suspects: set[str]
+    job: Path, top: Path, commands: list[str], contract: Contract, leftovers: dict[str, str], suspects: set[str]
 ) -> dict[str, Any]:
     before = snapshot.take(top, leftovers)
     start = time.monotonic()
     with (job / "output").open("wb") as file:
         output = _Output(file, _secrets(top, commands))
-        for command in commands:
-            exit_code, timed_out = _run(command, top, output, start + 60 * minutes)
-            if exit_code:
-                break
+        command, exit_code, timed_out = _run_all(commands, top, output, contract.policy.verify_minutes)
         duration_ms = round(1000 * (time.monotonic() - start))
         output.end()
     after = snapshot.take(top)
@@ -123,12 +145,40 @@ def _attempt(
     }
 
 
+def _doubts(
+    job: Path, top: Path, commands: list[str], contract: Contract, leftovers: dict[str, str], began: float
+) -> dict[str, Any]:
+    """Find what a pass may rest on besides the work: a check that the run has changed, or files that git ignores."""
+    changed = changes.evidence(top, snapshot.take(top, leftovers), contract).changed
+    base = contract.base
+    nobodys = {*leftovers, *(base.files if base else ())}
+    hidden = ignored.of_a_run(top, changed, (contract.began_here, began), nobodys)
+    check = old_check.changes(top, commands, changed)
+    found = {"ignored": [path for path in hidden if path not in leftovers], "edited_tests": check.edited_tests}
+    if not check.paths:
+        return found
+    exit_code = None
+    with (job / "output").open("ab") as file:
+        output = _Output(file, _secrets(top, commands))
+        output.write(b"\n[Once more, in a copy, with the check as it stood at the start]\n")
+        try:
+            if check.put_back is not None:
+                with old_check.copy(top, {path: changed[path] for path in check.put_back}) as folder:
+                    moved = [old_check.moved(command, top, folder) for command in commands]
+                    _, exit_code, _ = _run_all(moved, folder, output, contract.policy.verify_minutes)
+        except (OSError, git.Failed) as error:
+            output.write(f"[It cannot be put back: {error}]\n".encode(errors="replace"))
+        output.end()
+    return found | {"check_changes": check.paths, "old_exit_code": exit_code}
+
+
 def main() -> None:
     job = Path(sys.argv[1])
     with FileLock(job / "running"):
         (job / "started").touch()
         asked = json.loads((job / "asked").read_text())
-        result = verify(job, Path(asked.pop("top")), **asked)
+        contract = Contract.model_validate(asked["contract"])
+        result = verify(job, Path(asked["top"]), asked["commands"], contract, asked["leftovers"])
         (job / "partial").write_text(json.dumps(result))
         (job / "partial").replace(job / "result")
 

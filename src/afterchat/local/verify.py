@@ -16,11 +16,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from afterchat.content.text import shown
-from afterchat.domain import scopes
+from afterchat.domain import limits, scopes
 from afterchat.domain.evidence import Evidence, Verification
 from afterchat.errors import Refused
 from afterchat.local import git, snapshot
 from afterchat.schemas.runs import RunOut
+from afterchat.schemas.work import Contract
 from afterchat.system import processes
 
 _POLL_S = 0.05
@@ -51,9 +52,11 @@ def without_leftovers(top: Path, found: Evidence, run: RunOut) -> Evidence:
 
 
 class Job:
-    def __init__(self, top: Path, commands: list[str], minutes: float, task: str, purpose: object) -> None:
-        self.top, self.commands, self.minutes = top, commands, minutes
-        self.path = _folder(top) / hashlib.sha256(repr((commands, task, purpose)).encode()).hexdigest()[:16]
+    def __init__(self, top: Path, commands: list[str], contract: Contract, operation: str) -> None:
+        self.top, self.commands, self.contract = top, commands, contract
+        task = contract.task
+        purpose = (commands, task, str(contract.began_at), operation)
+        self.path = _folder(top) / hashlib.sha256(repr(purpose).encode()).hexdigest()[:16]
         self.output = self.path / "output"
         self.made_for_task = self.path.parent / f"made-for-{task}"
         self.is_ours = False
@@ -89,6 +92,16 @@ class Job:
             return "\n".join(shown(file.read()).splitlines()[-_LAST_LINES:])
         return ""
 
+    @property
+    def is_kept(self) -> bool:
+        return (self.path / "kept").exists()
+
+    def keep(self) -> None:
+        """Keep a pass for a while, so that a finish that was refused for something else need not run it again."""
+        with suppress(OSError):
+            if not self.is_kept:
+                (self.path / "kept").touch()
+
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
@@ -110,6 +123,8 @@ class Job:
         (self.path.parent / "made").write_text(json.dumps(found["made"]))
         earlier = json.loads(self.made_for_task.read_text()) if self.made_for_task.exists() else []
         self.made_for_task.write_text(json.dumps(sorted({*earlier, *found["made"]})))
+        if self.is_kept and time.time() - (self.path / "kept").stat().st_mtime > limits.KEPT_PASS_S:
+            return False
         now = snapshot.take(self.top, found["made"])
         changed = snapshot.differing(now.files, found["files"])
         self.restarted_for = changed if now.head == found["head"] else ["HEAD", *changed]
@@ -118,8 +133,9 @@ class Job:
 
     def _verification(self, found: dict[str, Any]) -> Verification:
         plain = {name: found[name] for name in ("last_command", "exit_code", "timed_out", "duration_ms")}
-        changed = tuple(found["changed"])
-        return Verification(tuple(self.commands), changed=changed, last_lines=self.last_lines(), **plain)
+        plain |= {name: tuple(found.get(name, ())) for name in ("changed", "check_changes", "edited_tests", "ignored")}
+        plain["old_exit_code"] = found.get("old_exit_code")
+        return Verification(tuple(self.commands), last_lines=self.last_lines(), **plain)
 
     def _fault(self) -> str:
         last_line = (self.path / "errors").read_text(errors="replace").strip().rpartition("\n")[2]
@@ -136,7 +152,7 @@ class Job:
         asked = {
             "top": str(self.top),
             "commands": self.commands,
-            "minutes": self.minutes,
+            "contract": self.contract.model_dump(mode="json", exclude={"subtasks"}),
             "leftovers": leftovers(self.top),
         }
         (self.path / "asked").write_text(json.dumps(asked))

@@ -47,6 +47,7 @@ def _search(caller: Caller, arguments: object) -> dict[str, Any]:
     for hit in found.hits:
         ref = hit.citation if hit.citation and len(hit.citation) < 150 else hit.ref
         title = f"{lines.clip(hit.title, lines.TITLE_WIDTH)} [{lines.state(hit)}]"
+        title += lines.aside(lines.question(hit.answers)) if hit.answers else ""
         results.append({"id": ref, "title": title, "url": _url(caller, ref), "text": lines.clip(hit.snippet, 300)})
     while len(_as_text({"results": results})) > RESULT_CHARS:
         results.pop()

@@ -13,7 +13,7 @@ from afterchat import background, config
 from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, usual_name
 from afterchat.mcp import server
 from afterchat.ops import gateway
-from afterchat.system import streams
+from afterchat.system import liveness, streams
 from afterchat.text import json_text
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
@@ -43,7 +43,8 @@ async def _serve(agent: str | None) -> None:
         checkout = git.checkout(git.here(), with_facts=writes)
         # A server knows the agent by the token, or names it after the client itself.
         actor = agent or ("" if config.server_url() else agent_for_client(client))
-        return Caller(actor, client, checkout, is_agent=True, writes_to_folder=not agent, pid=os.getpid())
+        caller = Caller(actor, client, checkout, is_agent=True, writes_to_folder=not agent)
+        return replace(caller, pid=os.getpid(), process=liveness.this_process())
 
     def executes(context: server.Context) -> bool:
         if config.server_url():

@@ -218,8 +218,13 @@ def executing_agents() -> set[str] | None:
 
 
 def resolved(caller: Caller, person: str = OWNER) -> Caller:
-    """Open the store, and fill in an actor's name that depends on the project."""
+    """Open the store, and fill in what depends on the project: a submodule's checkout, and an actor's name."""
     open_store()
+    if caller.checkout and caller.checkout.within:
+        from afterchat.store import bindings
+
+        with explaining_faults():
+            caller = replace(caller, checkout=bindings.innermost_bound(caller.checkout))
     if BY_PROJECT not in caller.actor:
         return caller
     from afterchat.ops.actors import clients

@@ -13,7 +13,7 @@ from afterchat.domain.tiers import on_the_page
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 from afterchat.messages import Op, PerFace
-from afterchat.render import lines, work
+from afterchat.render import lines, standing, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
@@ -26,9 +26,11 @@ _SECTIONS = {
     "projects": ("Projects", "list_items type=project", "project list"),
     "pinned": ("Pinned", "list_items tier=pinned", "note list --tier pinned"),
     "handover": ("Last handover", "history event=handover", "history --event handover"),
+    "answers": ("Answers to your questions", "history event=answer", "history --event answer"),
     "mine": ("Your unfinished work", "list_items status=doing", "task list --status doing"),
     "questions": ("Open questions", "list_items kind=question", "note list --kind question"),
     "changes": ("Changed by others", "history", "history"),
+    "unmerged": ("Done, but not in the main branch", "list_items status=unmerged", "task list --unmerged"),
     "desk": ("Desk", "search, or list_items tier=desk", "task list --tier desk"),
     "rules": ("More rules, not pinned", "list_items kind=rule", "note list --kind rule"),
     "ready": ("Ready to start", "list_items ready=true", "task ready"),
@@ -36,22 +38,26 @@ _SECTIONS = {
 # Which section, how many of its lines, and up to which form.
 _PRIORITIES = (
     ("handover", 1, _SHORT),
+    ("answers", 3, _SHORT),
     ("questions", 2, _SHORT),
     ("mine", 1, _SHORT),
-    *((name, _ALL, _SHORT) for name in ("desk", "questions", "mine", "pinned")),
-    *((name, 1, _SHORT) for name in ("ready", "changes")),
+    *((name, _ALL, _SHORT) for name in ("answers", "desk", "questions", "mine", "pinned")),
+    *((name, 1, _SHORT) for name in ("ready", "changes", "unmerged")),
+    ("answers", _ALL, _TITLE),
+    ("answers", 3, _EXCERPT),
     ("handover", 1, _TITLE),
     *((name, _ALL, _TITLE) for name in ("questions", "desk")),
     ("mine", _ALL, _FULL),
     ("changes", 4, _TITLE),
     ("ready", 3, _TITLE),
+    ("unmerged", 4, _TITLE),
     ("rules", 5, _TITLE),
     ("handover", 1, _FULL),
     ("mine", 2, _EXCERPT),
-    *((name, _ALL, _FULL) for name in ("desk", "questions", "changes")),
+    *((name, _ALL, _FULL) for name in ("desk", "questions", "changes", "unmerged")),
     ("ready", 6, _FULL),
     ("rules", 10, _EXCERPT),
-    *((name, _ALL, _EXCERPT) for name in ("desk", "mine")),
+    *((name, _ALL, _EXCERPT) for name in ("answers", "desk", "mine")),
     ("ready", _ALL, _FULL),
     ("rules", _ALL, _TITLE),
     ("projects", _ALL, _FULL),
@@ -124,9 +130,11 @@ def _parts(result: BriefingOut) -> dict[str, _Part]:
     ordered = sorted(result.projects, key=lambda one: not one.writable)
     parts = {"projects": _Part(*_SECTIONS["projects"], len(ordered), [*map(_project, ordered)])}
     above = {item.ref for name in ("pinned", "desk") for item in _section(result, name).items}
+    # What another section shows already.
+    elsewhere = {"rules": above, "desk": {item.ref for item in _section(result, "answers").items}}
     for name in list(_SECTIONS)[1:]:
         section = _section(result, name)
-        items = [item for item in section.items if name != "rules" or item.ref not in above]
+        items = [item for item in section.items if item.ref not in elsewhere.get(name, ())]
         if name == "pinned":
             items.sort(key=lambda item: item.project != GLOBAL)
         total = section.total - len(section.items) + len(items)
@@ -166,20 +174,35 @@ def _project(project: ProjectOut) -> _Line:
 def _forms(item: BriefedItem, section: str) -> list[str]:
     flag = " (code changed)" if item.code and item.code.changed else ""
     if section == "pinned":
-        return [on_the_page(item.ref, item.kind or "", item.title + flag, item.excerpt)]
+        return [on_the_page(item.ref, item.kind or "", item.title + _asked(item, 80) + flag, item.excerpt)]
     if not flag and item.loose_ends and item.status not in STARTED_STATUSES:
         flag = " (loose ends)"
     flag += lines.aside(item.change)
+    if item.merge and item.merge.state == "unmerged":
+        flag += " (unmerged)"
     start = f"{item.ref} [{lines.state(item)}]"
-    short = f"{start} {lines.clip_bytes(item.title, 56)}{flag}"
-    title = f"{start} {lines.clip_bytes(item.title, 240)}{flag}"
-    who = [] if section in ("rules", "ready") else [f"{item.change or item.updated_by}, {age(item.updated_at)}"]
+    short = f"{start} {lines.clip_bytes(item.title, 56)}{_asked(item, 80)}{flag}"
+    title = f"{start} {lines.clip_bytes(item.title, 240)}{_asked(item, 240)}{flag}"
+    told = standing.sentence(item, 0)
+    who = [] if section in ("rules", "ready") or told else [f"{item.updated_by}, {age(item.updated_at)}"]
+    if item.change and item.changed_at:
+        who = [f"{item.change}, {age(item.changed_at)}"]
     full = lines.item(item, *who, width=500 if item.kind in RULE_KINDS else 160, tags=False)
+    full += f"\n  latest: {told}" if told else ""
     if section == "handover":
         return [_handover(item, line, size) for line, size in ((short, 110), (title, 260), (full, 900))]
-    full += f"\n  handover {lines.clip(work.mark(item.handover), 240)}" if item.handover else ""
+    if item.handover:
+        full += f"\n  handover by {item.handed_over_by}, {lines.clip(work.mark(item.handover), 240)}"
     excerpt = lines.clip(item.excerpt, 600 if item.kind in RULE_KINDS else 200)
     return [short, title, full, f"{full}\n  > {excerpt}" if excerpt and excerpt != item.title else full]
+
+
+def _asked(item: BriefedItem, size: int) -> str:
+    if not item.answers:
+        return ""
+    return lines.aside(
+        lines.question(item.answers.model_copy(update={"title": lines.clip_bytes(item.answers.title, size)}), size)
+    )
 
 
 def _handover(item: BriefedItem, line: str, size: int) -> str:

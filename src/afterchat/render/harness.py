@@ -40,7 +40,9 @@ def cost(run: HarnessRun) -> str:
 def state(run: HarnessRun) -> str:
     if run.stopped:
         return f"stopped, as {WHY[run.stopped]}"
-    return f"not stopped; last heard {age(run.last_at)}" + (f" ({step(run.steps[-1])})" if run.steps else "")
+    return f"{'silent' if run.is_silent else 'not stopped'}; last heard {age(run.last_at)}" + (
+        f" ({step(run.steps[-1])})" if run.steps else ""
+    )
 
 
 def step(one: HarnessStep) -> str:
@@ -61,6 +63,8 @@ def outcome(one: HarnessRound | None) -> str:
     if not one.is_finished:
         return f"finish refused ({', '.join(one.failed_checks)})"
     proof = "verified" if one.proof == "verified" else "passed --verify" if one.output else "unverified"
+    if one.proof in ("check_changed", "no_change", "no_code"):
+        proof = one.proof.replace("_", " ")
     if not one.result:
         return f"{proof}, not reviewed"
     review = f"overruled by {one.overruled_by} to" if one.overruled_by else "review"

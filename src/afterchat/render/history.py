@@ -1,8 +1,8 @@
 from afterchat.domain.caller import OWNER
-from afterchat.domain.events import WORK_KINDS
+from afterchat.domain.events import LANDINGS, WORK_KINDS
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
-from afterchat.render import lines, work
+from afterchat.render import lines, standing, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, GitOut, Story, Validation
 from afterchat.text.plurals import counted
@@ -41,7 +41,8 @@ def zone(result: Events) -> str:
 
 
 def line(event: EventOut) -> str:
-    return f"#{event.number} {lines.when(event.time)} {event.actor} {event.kind} {subject(event)}{_about(event)}"
+    actor = f"{event.actor} saw" if event.kind in LANDINGS else event.actor
+    return f"#{event.number} {lines.when(event.time)} {actor} {event.kind} {subject(event)}{_about(event)}"
 
 
 def _about(event: EventOut) -> str:
@@ -59,10 +60,20 @@ def subject(event: EventOut) -> str:
 
 
 def details(event: EventOut) -> str:
-    parts = _of_work(event) if event.kind in (*WORK_KINDS, "instructions") else _of_a_record(event)
+    if event.kind in LANDINGS:
+        return _of_a_landing(event)
+    parts = _of_work(event) if event.kind in (*WORK_KINDS, "instructions", "scope_widened") else _of_a_record(event)
     if event.as_owner:
         parts.append("as owner" if event.actor == OWNER else "unasked")
     return "; ".join(filter(None, parts))
+
+
+def _of_a_landing(event: EventOut) -> str:
+    main = lines.clip(event.main or "the main branch", 60)
+    at = f" at {event.facts['commit'][:7]}" if "commit" in event.facts else ""
+    if event.kind == "task_merged":
+        return f"merged into {main}{at}"
+    return f"reverted in {main}{at}" if "reverted" in event.facts else f"no longer in {main}"
 
 
 def _git_flags(git: GitOut) -> str:
@@ -101,6 +112,7 @@ def _of_a_record(event: EventOut) -> list[str | None]:
 def _of_work(event: EventOut) -> list[str | None]:
     facts, git = event.facts, event.git
     verdicts = {"unmet": "failed", "unobserved": "unobserved"}
+    asked = f" {lines.clip(event.question, 100)!r}" if event.question else ""
     commit = f" at {facts['commit'][:7]}" if "commit" in facts else ""
     return [
         facts.get("outcome") or facts.get("result"),
@@ -111,14 +123,14 @@ def _of_work(event: EventOut) -> list[str | None]:
         f"resumed after {facts['resumed_from']}" if "resumed_from" in facts else None,
         None if facts.get("profile") == "routine" else facts.get("profile"),
         f"scope {lines.listed(event.scope, 60)}" if event.scope else None,
-        f"answers {facts['question']}" if "question" in facts else event.target,
+        f"answers {facts['question']}{asked}" if "question" in facts else event.target,
         f"next: {lines.clip(event.next_action, 80)}" if event.next_action else None,
         f"verify exit {facts['exit_code']} in {facts['duration_ms'] / 1000:.1f} s" if "exit_code" in facts else None,
         f"in {facts['workspace']}" if "workspace" in facts else None,
-        "unverified" if facts.get("proof") == "unverified" else None,
+        facts["proof"].replace("_", " ") if facts.get("proof") in ("unverified", "no_code", "check_changed") else None,
         f"uncommitted, tree {facts['tree'][:7]}" if facts.get("uncommitted") and "tree" in facts else None,
         "to review" if event.kind == "task_finished" and facts.get("status") == "review" else None,
-        f"at {work.commit(git.branch, git.head)}{_git_flags(git)}" if git else "no git facts",
+        f"at {lines.commit(git.branch, git.head)}{_git_flags(git)}" if git else "no git facts",
     ]
 
 
@@ -137,7 +149,14 @@ def _summary(result: Events, stories: list[Story], room: int | None) -> str:
 
 def story(found: Story) -> str:
     rows = [lines.item(found.task, width=100, tags=False)]
+    if told := standing.sentence(found.task, 100):
+        rows.append(
+            f"Latest: {told}" + ("; ready to start" if found.task.ready and found.task.status == "todo" else "")
+        )
     for event in found.events:
+        if event.kind in LANDINGS:
+            rows.append(f"{details(event)}, seen {age(event.time)}")
+            continue
         is_plain = event.kind == "task_started" or (event.kind == "task_finished" and "entry" not in event.facts)
         about = f" ({details(event)})" if is_plain else _about(event)
         rows.append(f"{event.kind.removeprefix('task_')} by {event.actor}, {age(event.time)}{about}")

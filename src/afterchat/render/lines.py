@@ -1,13 +1,14 @@
 """The one-line forms that every view shares."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
 from afterchat.domain.limits import in_words
+from afterchat.domain.times import when as when
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.schemas.projects import ProjectOut
-from afterchat.schemas.records import Item
+from afterchat.schemas.records import Asked, Item
 from afterchat.schemas.runs import RunOut
+from afterchat.schemas.standing import Merge
 from afterchat.text.plurals import counted
 
 TITLE_WIDTH = 160
@@ -38,12 +39,30 @@ def quoted_lines(text: str | None) -> list[str]:
     return [f"  > {line}" for line in (text or "").splitlines()]
 
 
-def when(time: datetime) -> str:
-    """Give a time in this machine's time zone, which is also how a time without an offset is read."""
-    try:
-        return f"{time.astimezone():%Y-%m-%d %H:%M}"
-    except (OverflowError, ValueError, OSError):
-        return time.isoformat()
+def commit(branch: str | None, head: str | None) -> str:
+    if not head:
+        return f"{clip(branch or 'a branch', 60)}, before its first commit"
+    return f"{clip(branch, 60)}@{head[:7]}" if branch else f"detached {head[:7]}"
+
+
+def merge(found: Merge) -> str:
+    main = clip(found.main or "the main branch", 60)
+    at = f" at {(found.commit or '')[:7]}"
+    if found.state == "merged":
+        return f"merged into {main}{at}"
+    if found.reverted:
+        return f"unmerged, as it was reverted in {main}{at}"
+    if found.state == "unknown":
+        return "merge unknown" + (f", from {commit(found.branch, found.head)}" if found.head else "")
+    if found.is_of_subtasks:
+        return "unmerged, in its subtasks"
+    if found.branch and found.branch == found.main:
+        return f"unmerged, as {main} has no commit with it"
+    return f"unmerged, on {commit(found.branch, found.head)}"
+
+
+def question(asked: Asked, width: int = 200) -> str:
+    return f"answers {asked.ref} {clip(asked.title, width)!r}" + (f", on {asked.task}" if asked.task else "")
 
 
 def state(item: Item) -> str:
@@ -53,7 +72,8 @@ def state(item: Item) -> str:
     priority = None if item.priority == "normal" else item.priority
     words: list[str | None] = [item.status or item.kind or "file", size, priority]
     if item.run and item.status in ("done", "review"):
-        words.append("verified, uncommitted" if item.run.proof == "uncommitted" else item.run.proof)
+        proof = item.run.proof or ""
+        words.append("verified, uncommitted" if proof == "uncommitted" else proof.replace("_", " "))
     words.append("pinned" if item.tier == "pinned" else None)
     if item.superseded:
         words.append(f"replaced by {', '.join(item.superseded_by[:5])}" if item.superseded_by else "replaced")
@@ -61,7 +81,11 @@ def state(item: Item) -> str:
 
 
 def remarks(item: Item) -> list[str]:
-    found = [reason for reason in (item.not_ready or "").split("; ") if reason.startswith("waits")]
+    found = list(item.waits)
+    if item.answers:
+        found.append(question(item.answers))
+    if item.merge and item.merge.head:
+        found.append(merge(item.merge))
     if item.run and item.status == "doing" and item.run.ending not in ("closed", "reopened"):
         found.append(_claim(item.run, is_ready=item.ready))
     if item.parent:
@@ -75,12 +99,12 @@ def remarks(item: Item) -> list[str]:
 
 def _claim(run: RunOut, *, is_ready: bool) -> str:
     if run.state == "live":
-        return f"held by {run.actor}" + (", whose process is gone" if run.process_is_gone else "")
-    ready = ", ready to resume" if is_ready and run.ending != "blocked" else ""
+        return f"held by {run.actor}"
+    ready = ", ready to resume" if is_ready else ""
     if run.state == "silent":
-        return f"{run.actor} went silent{ready}"
+        return f"{run.actor} went silent{' and its process is gone' if run.process_is_gone else ''}{ready}"
     how = "handed over" if run.ending == "handover" else f"left it {run.ending}"
-    return f"{run.actor} {how}{ready}"
+    return f"{run.ended_by or run.actor} {how}{ready}"
 
 
 def item(record: Item, *extra: str, width: int = TITLE_WIDTH, tags: bool = True) -> str:

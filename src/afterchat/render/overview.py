@@ -1,3 +1,4 @@
+from afterchat.domain.times import age
 from afterchat.render import history, lines, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.overview import ChangeMark, News, Waiting
@@ -6,7 +7,10 @@ from afterchat.schemas.workspaces import HeldCommands
 
 @text_form
 def news(result: News) -> str:
-    text = [*map(history.story, result.stories), *(lines.item(one, one.change) for one in result.changes)]
+    text = [
+        *map(history.story, result.stories),
+        *(lines.item(one, f"{one.change}, {age(one.changed_at)}") for one in result.changes),
+    ]
     if result.more_stories or result.has_more_changes:
         text.append("There is more, which history shows.")
     return "\n".join([f"Since {lines.when(result.since)}:", *(text or ["Nothing."])])

@@ -11,7 +11,7 @@ from afterchat.domain.times import age
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
 from afterchat.messages import Op, PerFace, worded
-from afterchat.render import files, lines, lists, work, workspaces
+from afterchat.render import files, lines, lists, standing, work, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
@@ -22,6 +22,7 @@ from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
 _MOST_LINKS_IN_REPLY = 12
 _MOST_NOTICES = 20
+_MOST_SUBTASKS = 50
 _LONG_TIMELINE = 20
 _OUTCOMES = {"repeated": "exists already", "unchanged": "unchanged (there was nothing new to save)"}
 
@@ -40,6 +41,9 @@ def saved(result: Saved) -> str:
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
     if result.code and (is_new or "paths" in result.changed):
         text.append(f"It is flagged when these change: {lines.listed(result.code.paths, 600)}")
+    text += [f"  {lines.item(one, width=60, tags=False)}" for one in result.subtasks[:_MOST_SUBTASKS]]
+    if len(result.subtasks) > _MOST_SUBTASKS:
+        text.append(f"  And {len(result.subtasks) - _MOST_SUBTASKS} more, up to {result.subtasks[-1].ref}.")
     text += map(_similar, result.similar)
     text += result.notices[:_MOST_NOTICES]
     if len(result.notices) > _MOST_NOTICES:
@@ -144,11 +148,17 @@ def _heading(record: RecordDetail) -> list[str]:
     if record.closed_at:
         facts.append(f"closed {lines.when(record.closed_at)}")
     heading = [f"{record.ref} [{lines.state(record)}] {record.title}", "; ".join(facts) + "."]
-    is_blocked = record.blocked_by and record.status in STARTED_STATUSES
+    is_blocked = record.waits and record.status in STARTED_STATUSES
     if record.deleted:
         heading.append(how_to_restore(record.type, record.ref))
     elif is_current and (record.status in ("backlog", "todo") or is_blocked):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
+    if told := standing.sentence(record, 200):
+        heading.append(f"Latest: {told}.")
+    if record.merge and is_current:
+        heading.append(work.merge(record.merge))
+    if record.answers:
+        heading.append(f"It {lines.question(record.answers, 500)}.")
     if record.run and record.run.state != "ended":
         heading.append(work.whereabouts(record.run))
     if record.status == "doing" and record.ready:

@@ -7,7 +7,7 @@ from afterchat.domain import long_texts
 from afterchat.domain.profiles import DEMANDS, PROFILES
 from afterchat.domain.times import age
 from afterchat.messages import Op, PerFace
-from afterchat.render import lines, work
+from afterchat.render import groundwork, lines, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.records import EntryOut, LinkOut
 from afterchat.schemas.work import NoteInFull, Overlap, Runbook
@@ -42,6 +42,9 @@ def _get(ref: str) -> PerFace:
 @text_form
 def runbook(book: Runbook, room: int | None) -> str:
     task = book.task
+    if book.is_widened:
+        scope = f"{task.ref} is still yours, and its scope is now: {lines.listed(book.scope, 1500)}."
+        return "\n".join([scope, *map(_overlap, book.overlaps[:_MOST_OVERLAPS])])
     steps, checks, stops = _instructions(book.instructions)
     sections = {
         "Goal": _goal(book),
@@ -56,7 +59,7 @@ def runbook(book: Runbook, room: int | None) -> str:
     opening = f"{task.ref} [{lines.state(task)}]. Reading this claims nothing."
     if book.started:
         opening = f"{task.ref} is yours: started, with the {book.profile} profile."
-    warnings = [*book.notices, *map(_overlap, book.overlaps[:_MOST_OVERLAPS])]
+    warnings = [*book.notices, *groundwork.warnings(book), *map(_overlap, book.overlaps[:_MOST_OVERLAPS])]
     if len(book.overlaps) > _MOST_OVERLAPS:
         warnings.append(f"And {len(book.overlaps) - _MOST_OVERLAPS} more live claims.")
 
@@ -84,7 +87,7 @@ def runbook(book: Runbook, room: int | None) -> str:
 
 
 _STOP = (
-    "Stop, and finish as blocked or partial, if the work needs a change outside the scope, a choice that only a person "
+    "Stop, and finish as blocked or partial, if the work needs far more than its scope, or a choice that only a person "
     "can make (log it as a question), or if the same check keeps failing and you have nothing new to try."
 )
 _REPORT = PerFace(
@@ -133,12 +136,13 @@ def _link(link: LinkOut) -> _Block:
 
 def _state(book: Runbook) -> list[_Block]:
     if here := book.here:
-        at = f"{work.commit(here.branch, here.head)}, {work.dirty(here.changed, here.changed_count, 10)}"
+        at = f"{lines.commit(here.branch, here.head)}, {work.dirty(here.changed, here.changed_count, 10)}"
         blocks = [_Block(f"Checkout {here.worktree} is at {at}.")]
     else:
         blocks = [_Block("There is no checkout here, so git's facts are absent.")]
-    if blockers := ", ".join(book.task.blocked_by[:20]):
-        blocks.append(_Block(f"It still waits on {blockers}. Check that you can do without."))
+    blocks += [_Block(groundwork.described(one), one.ref) for one in book.built_on]
+    if book.built_on_left_out:
+        blocks.append(_Block(f"… and {book.built_on_left_out} more that it builds on: {_get(book.task.ref)}."))
     if (handover := book.handover) and handover.git:
         intro = f"Last handover, {handover.ref} by {handover.created_by}, {work.mark(handover.git)}:"
         state, next_action = handover.state_and_next()
@@ -149,13 +153,23 @@ def _state(book: Runbook) -> list[_Block]:
     if not (book.handover or book.entries):
         blocks.append(_Block("No earlier work is recorded."))
     blocks += [_Block(f"- Open question {note.ref}: {note.title}", note.ref) for note in book.questions]
-    return blocks + [_link(one) for one in book.others if one.relation == "subtask"]
+    blocks += map(_answer, book.answers)
+    told = {one.ref for one in book.built_on}
+    return blocks + [_link(one) for one in book.others if one.relation == "subtask" and one.ref not in told]
+
+
+def _answer(note: NoteInFull) -> _Block:
+    assert note.answers
+    body = f"\n  > {lines.clip(note.body, _NOTE_CHARS)}" if note.body else ""
+    asked = f"- Question {note.answers.ref}, by {note.answers.by}: {note.answers.title}"
+    return _Block(f"{asked}\n  Answer {note.ref}, by {note.created_by}: {note.title}{body}", note.ref)
 
 
 def _note(note: NoteInFull) -> _Block:
     body = f"\n  > {lines.clip(note.body, _NOTE_CHARS)}" if note.body else ""
     flag = ", code changed since it was written" if note.code and note.code.changed else ""
-    return _Block(f"- {note.ref} [{note.kind}{flag}] {note.title}{body}", note.ref)
+    asked = lines.aside(lines.question(note.answers)) if note.answers else ""
+    return _Block(f"- {note.ref} [{note.kind}{flag}] {note.title}{asked}{body}", note.ref)
 
 
 def _facts(book: Runbook) -> list[_Block]:
@@ -176,7 +190,12 @@ def _execution(book: Runbook, steps: list[_Block]) -> list[_Block]:
 
 
 def _constraints(book: Runbook) -> list[_Block]:
-    scope = f"Change only: {lines.listed(book.scope, 1500)}." if book.scope else "No scope is set."
+    widen = PerFace("pass scope to finish_work", cli="pass --scope to `afterchat finish`")
+    scope = (
+        f"Change only: {lines.listed(book.scope, 1500)}. If the work needs more, {widen}."
+        if book.scope
+        else "No scope is set."
+    )
     return [_Block(scope), *map(_note, book.constraints)]
 
 
@@ -185,7 +204,9 @@ def _validation(book: Runbook) -> list[_Block]:
     demands = [f"`{lines.clip(policy.verify, 500)}` exits 0 and changes no tracked file"] if policy.verify else []
     if book.scope:
         demands.append("changes stay in scope")
-    demands += ["no question is open (a reviewer's to a person aside)", "git has not diverged"]
+    demands += ["no question or subtask is open (a reviewer's question to a person aside)", "git has not diverged"]
+    if "changes" not in PROFILES[book.profile].demands:
+        demands.append("a file has changed, or a note or file that you made is linked (if not, finish as no_change)")
     demands += [DEMANDS[demand] for demand in PROFILES[book.profile].demands]
     text = f"For completed, Afterchat itself checks that: {'; '.join(demands)}."
     if not policy.verify and policy.require_proof:
@@ -195,6 +216,8 @@ def _validation(book: Runbook) -> list[_Block]:
     elif not book.here and book.runners is None:
         next_action = PerFace("a next_action", cli="--next")
         text += f" That command cannot be run without a checkout, so from here finish as partial, with {next_action}."
+    if policy.verify:
+        text += " If you change its scripts or remove tests, the work must pass them as they were, or wait for review."
     if book.runners is not None and not book.here:
         machines = f", or on the user's own machine (runner {', '.join(book.runners)})" if book.runners else ""
         text += f" Do the work in a workspace ({Op('create_workspace')}){machines},"

@@ -7,14 +7,9 @@ from afterchat.render.forms import text_form
 from afterchat.schemas.health import Diagnosis
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.runs import Mark, RunOut
+from afterchat.schemas.standing import Merge
 from afterchat.schemas.work import Checked, Contract, Finished, Logged, Verifying, check_lines
 from afterchat.text.plurals import counted
-
-
-def commit(branch: str | None, head: str | None) -> str:
-    if not head:
-        return f"{lines.clip(branch or 'a branch', 60)}, before its first commit"
-    return f"{lines.clip(branch, 60)}@{head[:7]}" if branch else f"detached {head[:7]}"
 
 
 def dirty(changed: list[str], count: int, most: int = 5) -> str:
@@ -26,7 +21,7 @@ def mark(found: Mark) -> str:
     """Say when and where a handover was written, and how git has moved since."""
     if found.source == "absent":
         return f"{age(found.time)}; git's facts are absent"
-    text = f"{age(found.time)} at {commit(found.branch, found.head)}"
+    text = f"{age(found.time)} at {lines.commit(found.branch, found.head)}"
     if found.changed_count:
         text += f", {dirty(found.changed, found.changed_count)}"
     if found.source == "reported":
@@ -41,7 +36,7 @@ def mark(found: Mark) -> str:
         "exact": "exact, the same commit",
         "advanced": f"advanced by {ahead}",
         "diverged": f"diverged, {ahead} ahead of it and {behind} behind",
-        "other_branch": f"another branch, {commit(moved.branch, moved.head)}, {apart}{further}{there}",
+        "other_branch": f"another branch, {lines.commit(moved.branch, moved.head)}, {apart}{further}{there}",
         "unknown": "diverged or not fetched, as this checkout lacks that commit",
     }
     return f"{text}; git since: {since[moved.state]}"
@@ -49,8 +44,7 @@ def mark(found: Mark) -> str:
 
 def whereabouts(run: RunOut) -> str:
     """Say where a run that has not ended stands."""
-    state = "stopped" if run.process_is_gone else "still holds it"
-    text = f"{run.actor} {'went silent' if run.state == 'silent' else state}, last heard {age(run.seen_at)}"
+    text = f"{run.actor} {'went silent' if run.state == 'silent' else 'still holds it'}, last heard {age(run.seen_at)}"
     if run.process_is_gone:
         text += ", and its process is gone"
     if not run.worktree:
@@ -60,8 +54,19 @@ def whereabouts(run: RunOut) -> str:
         return f"{text}. Worktree {where}, on {lines.clip(run.machine or '', 60)}."
     if not run.now.exists:
         return f"{text}. Its worktree {where} is gone."
-    now = f"{commit(run.now.branch, run.now.head)}, {dirty(run.now.changed, run.now.changed_count)}"
+    now = f"{lines.commit(run.now.branch, run.now.head)}, {dirty(run.now.changed, run.now.changed_count)}"
     return f"{text}. Worktree {where} is now at {now}."
+
+
+def merge(found: Merge) -> str:
+    if found.state != "unknown":
+        return f"Its code is {lines.merge(found)}."
+    if not found.head:
+        return "It is not known whether it is merged, as no commit was recorded."
+    why = f"no checkout could tell from {lines.commit(found.branch, found.head)}"
+    if not found.main:
+        why = "no checkout has found the main branch. `afterchat project set KEY --main-branch NAME` names it"
+    return f"It is not known whether it is merged: {why}."
 
 
 def policy(found: Policy) -> str:
@@ -71,13 +76,14 @@ def policy(found: Policy) -> str:
         "independent review": found.require_review,
     }
     takes = "; ".join(demand for demand, applies in demands.items() if applies) or "no proof or review"
-    return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours."
+    main = f" The main branch is {found.main_branch}." if found.main_branch else ""
+    return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours.{main}"
 
 
 @text_form
 def logged(result: Logged) -> str:
-    line = f"{result.ref} logged: {result.kind}, on {result.task.ref} [{lines.state(result.task)}]."
-    return "\n".join([line, *result.notices[:20]])
+    on = f", on {result.task.ref} [{lines.state(result.task)}]" if result.task else ""
+    return "\n".join([f"{result.ref} logged: {result.kind}{on}.", *result.notices[:20]])
 
 
 @text_form
@@ -86,6 +92,8 @@ def finished(result: Finished) -> str:
     text = [f"{task.ref} finished as {result.outcome}, and is now [{lines.state(task)}]. The report is {result.entry}."]
     if result.checks:
         text.append(worded(check_lines(result.checks)))
+    if task.merge and task.merge.head:
+        text.append(merge(task.merge))
     if result.loose_ends:
         text.append(f"Loose ends, now tasks: {', '.join(result.loose_ends)}.")
     return "\n".join([*text, *result.notices[:20]])

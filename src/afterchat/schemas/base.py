@@ -21,6 +21,7 @@ from afterchat.domain import limits
 from afterchat.domain.vocabulary import did_you_mean, quoted
 from afterchat.errors import BadArgument, Invalid, UnknownArgument
 from afterchat.messages import Arg, Message, joined, say
+from afterchat.text import call_markup
 
 # PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
 UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -69,8 +70,6 @@ _OTHER_NAMES = {
     "kind": ("types", "event"),
     "category": ("kind",),
     "criteria": ("acceptance",),
-    "depends_on": ("blocked_by",),
-    "dependencies": ("blocked_by",),
     "related": ("link",),
     "replaces": ("supersedes",),
     "project": ("move_to",),
@@ -119,6 +118,8 @@ class Args(BaseModel):
     aliases: ClassVar[dict[str, str]] = {}
     # Whether it may hold a secret, which no message may quote, and of which not even a digest may be kept for a retry.
     is_secret: ClassVar[bool] = False
+    # Whether its texts were stored elsewhere before, and so are kept whatever they end with.
+    is_imported: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, raw: object) -> Self:
@@ -160,7 +161,10 @@ class Args(BaseModel):
             for text in value if isinstance(value, list) else [value]:
                 _require_storable(name, text)
                 _require_readable_length(name, text)
-        return given
+        if cls.is_imported:
+            return given
+        missing = {*cls.model_fields, *cls.aliases} - given.keys()
+        return {name: _without_markup(name, value, missing) for name, value in given.items()}
 
     @classmethod
     def _is_absent(cls, name: str, value: object) -> bool:
@@ -184,6 +188,23 @@ def _require_storable(name: str, value: object) -> None:
     if isinstance(value, str) and (found := UNSTORABLE.search(value)):
         fault = f"holds a NUL, a lone surrogate or a byte that is not UTF-8, at position {found.start()}"
         raise BadArgument(name, say("{} {}. Remove it and send the text again.", Arg(name), fault))
+
+
+def _without_markup(name: str, value: object, missing: set[str]) -> object:
+    if isinstance(value, list):
+        return [_without_markup(name, item, missing) for item in value]
+    if not isinstance(value, str):
+        return value
+    # Not recovered, or a text that a model only quotes could set arguments.
+    if lost := call_markup.swallowed(name, value, missing):
+        fault = say(
+            "{} ends with the markup of other arguments, which so did not arrive: {}", Arg(name), ", ".join(lost[:10])
+        )
+        advice = (
+            "Nothing was done. Send each as an argument of its own. To keep such markup as text, put it in backticks."
+        )
+        raise BadArgument(name, say("{}. {}", fault, advice))
+    return call_markup.without_ending(name, value)
 
 
 def _require_readable_length(name: str, value: object) -> None:

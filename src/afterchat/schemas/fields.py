@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -12,7 +12,8 @@ from afterchat.domain import limits, refs, scopes, tiers, times, vocabulary
 from afterchat.domain.vocabulary import choose, quoted
 from afterchat.schemas.base import UNSTORABLE
 
-_BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
+_BULLET = re.compile(r"^\s*[-*+•]\s+(?:\[[ xX]\]\s+)?")
+_NUMBERED = re.compile(r"\s*([0-9]{1,9})[.)]\s+(?:\[[ xX]\]\s+)?(?=\S)")
 # Well over each list's own limit, which is met only once every item has been read.
 _MOST_LISTED = 10_000
 
@@ -23,6 +24,23 @@ def one_line(text: str) -> str:
 
 def bullet_lines(text: str) -> list[str]:
     return [_BULLET.sub("", line) for line in text.splitlines() if line.strip()]
+
+
+def unnumbered(items: list[str], known: Collection[int] = ()) -> list[str]:
+    """Take off the numbers of a numbered list. One that fits no count, as in "404. pages are logged", is words.
+
+    `known` are the numbers under which the items may have been read.
+    """
+    found = []
+    last = 0
+    for place, item in enumerate(items, 1):
+        numbered = _NUMBERED.match(item)
+        number = int(numbered[1]) if numbered else 0
+        if numbered and (number in (1, place, last + 1) or number in known):
+            item = item[numbered.end() :]
+            last = number
+        found.append(item)
+    return found
 
 
 def _title(text: str) -> str:
@@ -70,7 +88,7 @@ def _actor_name(text: str) -> str:
 
 def _criteria(texts: list[str]) -> list[str]:
     within_text_limit("".join(texts))
-    return list(dict.fromkeys(one_line(text) for text in texts))
+    return list(dict.fromkeys(one_line(text) for text in unnumbered(texts)))
 
 
 def _short(text: str) -> str:
@@ -141,6 +159,7 @@ StatusFilter = Annotated[
     list[Annotated[str, word(vocabulary.STATUS_FILTERS, vocabulary.STATUS_FILTER_SYNONYMS)]], BY_COMMAS, _AS_STRING
 ]
 Since = Annotated[datetime, BeforeValidator(times.moment), _AS_STRING]
+Ahead = Annotated[datetime, BeforeValidator(times.ahead), _AS_STRING]
 Until = Annotated[datetime, BeforeValidator(times.deadline), _AS_STRING]
 
 

@@ -67,8 +67,8 @@ _ATTACHMENT = {
 class NewFile(Args):
     """All that is said of a file besides its bytes."""
 
-    project: fields.Key | None = Field(None, description="As in create_task.")
-    name: Name | None = Field(None, description="Such as build.log. Default: the source's.")
+    project: fields.Key | None = None
+    name: Name | None = Field(None, description="Such as build.log.")
     tags: fields.Tags = []
     link: fields.Refs = []
     encoding: fields.Title = Field("", description="Only if it was guessed wrong.")

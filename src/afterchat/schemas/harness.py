@@ -7,9 +7,9 @@ from pydantic import Field
 
 from afterchat.domain import limits
 from afterchat.domain.harness_words import Mode, Progress, Step, Why
+from afterchat.domain.vocabulary import Proof
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
-from afterchat.schemas.runs import Proof
 from afterchat.schemas.scores import MOST_DIMENSIONS, Dimension
 from afterchat.schemas.work import Result
 
@@ -124,6 +124,7 @@ class HarnessRun(Out):
     started_by: str
     last_at: datetime
     stopped: Why | None
+    is_silent: bool = Field(False, description="It has not stopped, and was last heard longer ago than a claim lasts.")
     steps: list[HarnessStep]
     rounds: list[HarnessRound]
     best: int | None = Field(description="The round that is offered: the best that passed, at the last task with one.")

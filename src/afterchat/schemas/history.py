@@ -21,6 +21,8 @@ _KIND_SYNONYMS = synonyms(
     finish_refused="refused refusal",
     question_opened="question",
     question_resolved="answer",
+    task_merged="merged merge landed landing land",
+    task_unmerged="unmerged reverted revert",
     linked="link",
     moved="move",
     deleted="delete",
@@ -34,11 +36,11 @@ class History(Args):
     event: Annotated[list[Annotated[str, fields.word(tuple(events.KINDS), _KIND_SYNONYMS)]], fields.BY_SPACES] = Field(
         [], description="Kinds, such as task_finished, handover, decision."
     )
-    actor: fields.ActorName | None = Field(None, description="A name.")
+    actor: fields.ActorName | None = None
     since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO time.")
     summary: bool = Field(False, description="One story per task worked on or closed, with its commit.")
     after: fields.BigNumber = Field(0, description="Only the events after this number.")
-    limit: fields.PageSize = Field(50, description="Default 50.")
+    limit: fields.PageSize = 50
     cursor: str | None = None
 
     aliases = {"task": "ref"}
@@ -71,6 +73,8 @@ class EventOut(Out):
     next_action: str | None = None
     scope: list[str] = []
     worktree: str | None = None
+    main: str | None = Field(None, description="Of a landing: the main branch's name.")
+    question: str | None = Field(None, description="Of an answer: its question's title.")
 
 
 class Story(Out):

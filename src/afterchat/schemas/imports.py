@@ -47,6 +47,8 @@ class Placed(Args):
     line: int = Field(description="Where it stands in the source, for the report.")
     file: str | None = Field(None, max_length=limits.REF_CHARS, description="Where the source is a folder.")
 
+    is_imported = True
+
     def remark(self, reason: str) -> "Remark":
         return Remark(file=self.file, line=self.line, id=self.id, reason=reason)
 

@@ -46,7 +46,7 @@ class UpdateNote(UpdateRecord):
     supersedes: fields.Refs = []
     superseded_by: fields.Ref | None = None
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
-        [], description="Names of fields to empty."
+        [], description="Fields to empty."
     )
 
     may_be_empty = ("new_text",)

@@ -55,6 +55,7 @@ class CatchUp(Args):
 
 class ChangedItem(Item):
     change: str = Field(description="What was last done to it, and by whom.")
+    changed_at: datetime
 
 
 class News(Out):

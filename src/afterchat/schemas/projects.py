@@ -6,6 +6,8 @@ from pydantic import Field
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
+_BRANCH = r"^[^\s~^:?*\[\\-][^\s~^:?*\[\\]*$"
+
 
 class CreateProject(Args):
     key: fields.NewKey = Field(description="2-10 letters or digits, a letter first: SHOP.")
@@ -22,7 +24,8 @@ class UpdateProject(Args):
     require_proof: bool | None = None
     require_review: bool | None = None
     idle_hours: Annotated[float, Field(gt=0, le=24 * 365)] | None = None
-    clear: Annotated[list[Annotated[str, fields.word(("description", "verify"))]], fields.BY_SPACES] = []
+    main_branch: Annotated[str, Field(max_length=200, pattern=_BRANCH)] | None = None
+    clear: Annotated[list[Annotated[str, fields.word(("description", "verify", "main_branch"))]], fields.BY_SPACES] = []
 
 
 class BindProject(Args):
@@ -40,6 +43,7 @@ class Policy(Out):
     require_proof: bool
     require_review: bool
     idle_hours: float
+    main_branch: str | None = Field(None, description="None where git is asked.")
 
 
 class ProjectOut(Out):

@@ -18,7 +18,19 @@ from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 READ_PROJECT = "Or all. Default: this folder's."
 ItemType = Literal["task", "note", "file", "project", "workspace", "credential", "runner"]
 SectionName = Literal[
-    "rules", "in_progress", "ready", "decisions", "questions", "latest", "pinned", "handover", "mine", "desk", "changes"
+    "rules",
+    "in_progress",
+    "ready",
+    "decisions",
+    "questions",
+    "latest",
+    "pinned",
+    "handover",
+    "mine",
+    "desk",
+    "changes",
+    "answers",
+    "unmerged",
 ]
 
 
@@ -40,23 +52,22 @@ class Got(Out):
 
 
 class ListItems(Args):
-    type: Annotated[ItemType, fields.word(get_args(ItemType), {"issue": "task", "secret": "credential"})] = Field(
-        "task", description="Default task."
-    )
+    type: Annotated[ItemType, fields.word(get_args(ItemType), {"issue": "task", "secret": "credential"})] = "task"
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     kind: fields.NoteKind | None = None
     tier: fields.Tier | None = None
     status: fields.StatusFilter = Field(
-        ["open"], description="open (default), all, closed, superseded, deleted, or task statuses."
+        ["open"], description="open (default), all, closed, unmerged, superseded, deleted, or task statuses."
     )
-    ready: bool | None = Field(None, description="true: unblocked and unclaimed. false: the rest, with why.")
+    ready: bool | None = Field(None, description="false: the rest, with why.")
+    merged: bool | None = Field(None, description="Finished tasks that are, or are not, in the main branch.")
     parent: fields.Ref | None = Field(None, description="Its subtasks.")
     tags: fields.Tags = Field([], description="Has all of these.")
     priority: fields.Priority | None = None
     order: Annotated[Literal["usual", "recent"], fields.word(("usual", "recent"))] = Field(
         "usual", description="recent: the last changed first."
     )
-    limit: fields.PageSize = Field(50, description="Default 50.")
+    limit: fields.PageSize = 50
     cursor: str | None = None
 
     @classmethod
@@ -66,6 +77,10 @@ class ListItems(Args):
             return {"kind": named, **given, "type": "note"}
         if (status := str(given.get("status")).lower().strip("[]'\" ")) in ("ready", "blocked"):
             given |= {"ready": status == "ready", "status": "todo"}
+        if status in ("merged", "unmerged"):
+            given |= {"merged": status == "merged", "status": "all"}
+        if "merged" in given:
+            given = {"status": "all", **given}
         if "tier" in given:
             # What has left the desk, or stays on it for its loose ends, is mostly closed.
             return {"type": "note", "status": "all", **given}
@@ -111,6 +126,7 @@ class BriefedItem(Item):
     state: str = ""
     next_action: str = ""
     change: str | None = Field(None, description="Among the changes: what was last done to it, and by whom.")
+    changed_at: datetime | None = None
 
 
 class Section(Out):

@@ -11,6 +11,7 @@ from afterchat.domain.vocabulary import NoteKind, Priority, RecordType, Source, 
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.runs import NEXT, Mark, RunOut
+from afterchat.schemas.standing import Merge, Standing
 
 LinkName = Literal[
     "parent",
@@ -39,6 +40,15 @@ class CodeOut(Out):
     )
 
 
+class Asked(Out):
+    """The question that a note answers."""
+
+    ref: str
+    title: str
+    by: str
+    task: str | None = None
+
+
 class Item(Out):
     """A task, a note or a file in brief, as lists show it. A file's title is its name."""
 
@@ -60,7 +70,12 @@ class Item(Out):
     ready: bool = False
     not_ready: str | None = Field(None, description="Why a task is not ready.")
     blocked_by: list[str] = Field([], description="The open blockers.")
+    waits: list[str] = Field([], description="What an open task waits for, besides its own status and claim.")
+    not_before: datetime | None = None
     run: RunOut | None = Field(None, description="The latest claim on a task.")
+    merge: Merge | None = Field(None, description="Of a finished task, unless it has no code to merge.")
+    standing: Standing | None = Field(None, description="What came of a task. Lists and searches leave it out.")
+    answers: Asked | None = None
     kind: NoteKind | None = None
     superseded: bool = False
     superseded_by: list[str] = []
@@ -158,6 +173,7 @@ class Saved(RecordOut):
     outcome: Literal["created", "repeated", "updated", "unchanged"]
     changed: list[str] = Field(description="The fields that an update changed, and `links` if it changed any.")
     similar: list[Similar] = Field([], description="On a create: other records that say nearly the same.")
+    subtasks: list[Item] = Field([], description="Those that this call made.")
     notices: list[Words] = Field(description="What else the write did, or what the caller should know.")
 
 
@@ -178,7 +194,7 @@ class UpdateRecord(Args):
     untag: fields.Tags = []
     link: fields.Refs = Field([], description="Adds refs or citations.")
     unlink: fields.Refs = Field([], description="Removes any link to these.")
-    revert_to: fields.RevisionNumber | None = Field(None, description="A revision.")
+    revert_to: fields.RevisionNumber | None = None
     move_to: fields.Key | None = Field(None, description="A project.")
     deleted: bool | None = Field(None, description="false restores it.")
 

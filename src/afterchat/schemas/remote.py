@@ -11,9 +11,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from afterchat.domain import refs
+from afterchat.domain import limits, refs
 from afterchat.domain.caller import Checkout
 from afterchat.domain.evidence import Evidence
+from afterchat.domain.landing import Sightings, Work
 from afterchat.errors import Invalid
 from afterchat.schemas import fields
 from afterchat.schemas.base import UNSTORABLE
@@ -22,6 +23,7 @@ PATH = "/api/remote/"
 # With this header, messages come in their parts, for the client to put in its own words.
 PARTS_HEADER = "Afterchat-Message-Parts"
 _MOST_MARKS, _MARK_CHARS, _MOST_CHANGED, _NAME_CHARS = 50, 500, 100, 20_000
+_ID_CHARS = 32
 _LARGEST = 2**31 - 1
 
 
@@ -50,8 +52,10 @@ class Envelope(BaseModel):
     consent: Literal["terminal", "as_owner"] | None = None
     allows_secrets: bool = False
     pid: Annotated[int, Field(gt=0, le=_LARGEST)] | None = None
+    process: Annotated[str, Field(max_length=200)] = ""
     checkout: Checkout | None = None
     evidence: Evidence | None = None
+    sightings: Sightings | None = None
     code: dict[Annotated[str, Field(max_length=500)], Annotated[str, Field(max_length=64)]] = {}
     source: Source | None = None
 
@@ -67,8 +71,14 @@ class Envelope(BaseModel):
             raise _malformed("checkout")
         if envelope.evidence and not _fits_evidence(envelope.evidence):
             raise _malformed("evidence")
-        envelope.checkout = envelope.checkout and replace(envelope.checkout, is_reported=True, workspace="")
+        if envelope.sightings and not _fits_sightings(envelope.sightings):
+            raise _malformed("sightings")
+        envelope.checkout = _as_reported(envelope.checkout)
         return envelope
+
+
+def _as_reported(checkout: Checkout | None) -> Checkout | None:
+    return checkout and replace(checkout, is_reported=True, workspace="", within=_as_reported(checkout.within))
 
 
 def _malformed(where: str) -> Invalid:
@@ -91,6 +101,8 @@ def _is_object(name: str | None) -> bool:
 
 
 def _fits_checkout(checkout: Checkout) -> bool:
+    if len(checkout.worktree_id) > _ID_CHARS or (checkout.within and not _fits_checkout(checkout.within)):
+        return False
     marks = [*checkout.own_marks, *checkout.origin_marks]
     names = [checkout.machine, checkout.worktree]
     if facts := checkout.facts:
@@ -108,4 +120,23 @@ def _fits_evidence(evidence: Evidence) -> bool:
         and 0 <= ran.duration_ms <= _LARGEST
     ):
         return False
-    return _is_object(evidence.head) and _is_object(evidence.tree)
+    if (work := evidence.work) and not _fits_work(work):
+        return False
+    landed = evidence.landing.commit if evidence.landing else None
+    return all(map(_is_object, [evidence.head, evidence.tree, landed]))
+
+
+def _fits_work(work: Work) -> bool:
+    fits = len(work.files) <= limits.RECOGNISED_FILES and 0 <= work.began <= 2**40
+    return fits and _is_object(work.head) and _is_object(work.fork)
+
+
+def _fits_sightings(seen: Sightings) -> bool:
+    commits = [one.landing.commit for one in seen.landings]
+    commits += [head for _, head in seen.heads.values()]
+    numbers = [*seen.heads, *(one.event for one in seen.landings)]
+    if seen.look:
+        commits += seen.look.tips
+        numbers.append(seen.look.through)
+    has_few_tips = not seen.look or len(seen.look.tips) <= _MOST_MARKS
+    return has_few_tips and all(map(_is_object, commits)) and all(0 <= number <= 2**62 for number in numbers)

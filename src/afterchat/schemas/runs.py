@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from afterchat.domain.vocabulary import Proof
 from afterchat.schemas.base import Out
 
 # In a handover's text, it parts the state from the next action.
 NEXT = "\n\nNext action: "
-Proof = Literal["verified", "uncommitted", "unverified"]
 
 
 class Movement(Out):
@@ -55,6 +55,7 @@ class RunOut(Out):
     scope: list[str]
     state: Literal["live", "silent", "ended"]
     ending: str | None = Field(description="handover, an outcome, or closed or reopened by an update.")
+    ended_by: str | None = None
     proof: Proof | None
     started_at: datetime
     seen_at: datetime
@@ -62,5 +63,16 @@ class RunOut(Out):
     machine: str | None
     worktree: str | None
     pid: int | None
-    process_is_gone: bool = Field(False, description="Whether the MCP client that claimed it here has ended.")
+    process_is_gone: bool = Field(False, description="Whether the MCP client that claimed it is known to have ended.")
+    worktree_id: str | None = None
+    branch: str | None = Field(None, description="Its worktree's, when that was last seen.")
+    head: str | None = None
     now: WorktreeNow | None = Field(None, description="Filled in for a run that has not ended, on its own machine.")
+
+
+class LeftBehind(Out):
+    """An earlier run on the task in another worktree, where work may still lie."""
+
+    run: RunOut
+    changed: list[str] = Field(description="What was uncommitted there when the run last wrote.")
+    changed_count: int

@@ -1,17 +1,47 @@
-from typing import Annotated
+import re
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from afterchat.domain import long_texts
+from afterchat.domain import limits, long_texts, refs
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
 
-CLEARABLE = (*long_texts.names_of("task"), "acceptance", "tags", "parent", "blocked_by", "link", "reason")
+CLEARABLE = (*long_texts.names_of("task"), "acceptance", "tags", "parent", "blocked_by", "link", "reason", "not_before")
+_BLOCKERS = dict.fromkeys(("depends_on", "dependencies"), "blocked_by")
+_SUBTASKS = {"type": "array", "items": {"type": "object", "properties": {"title": {"type": "string"}}}}
 
 
-class CreateTask(Args):
-    project: fields.Key | None = Field(None, description="Key. Optional where briefing names one project.")
+def _with_both_names(given: dict[str, Any]) -> dict[str, Any]:
+    """Add up the blockers, where they are given under two names."""
+    for alias in _BLOCKERS.keys() & given.keys() if "blocked_by" in given else ():
+        lists = [given["blocked_by"], given.pop(alias)]
+        given["blocked_by"] = [one for items in lists for one in (items if isinstance(items, list) else [items])]
+    return given
+
+
+def _siblings(text: str) -> list[str]:
+    # A title may have commas in it.
+    parts = re.split(r"[,;\s]+", text.strip())
+    return parts if all(one.lstrip("#").isdecimal() or refs.parse(one) for one in parts) else [text]
+
+
+def _titled(items: list[Any]) -> list[Any]:
+    titles = iter(fields.unnumbered([one for one in items if isinstance(one, str)]))
+    return [{"title": next(titles)} if isinstance(one, str) else one for one in items]
+
+
+Subtasks = Annotated[
+    list["Subtask"],
+    Field(max_length=limits.SUBTASKS),
+    BeforeValidator(_titled),
+    fields.listing(fields.bullet_lines),
+    WithJsonSchema(_SUBTASKS),
+]
+
+
+class NewTask(Args):
     title: fields.Title = Field(description="The outcome, in one line.")
     context: fields.Text = Field("", description="Why it matters and what is known.")
     direction: fields.Text = Field("", description="The intended approach, and what to avoid.")
@@ -19,10 +49,37 @@ class CreateTask(Args):
     status: fields.Status = "todo"
     priority: fields.Priority = "normal"
     tags: fields.Tags = []
-    parent: fields.Ref | None = Field(None, description="Makes it a subtask.")
     blocked_by: fields.Refs = Field([], description="Tasks that must close first.")
+    not_before: fields.Ahead | None = Field(None, description="A date.")
     link: fields.Refs = Field([], description="Refs or citations.")
     needs_review: bool = False
+    subtasks: Subtasks = Field([], description="With these same fields. blocked_by may number siblings from 1.")
+
+    aliases = _BLOCKERS
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _with_both_names(super().reread(given))
+
+    def count(self) -> int:
+        return sum(1 + one.count() for one in self.subtasks)
+
+
+class Subtask(NewTask):
+    blocked_by: Annotated[list[fields.Title], Field(max_length=limits.REFS), fields.listing(_siblings)] = []
+
+    aliases = _BLOCKERS | {"description": "context"}
+
+
+class CreateTask(NewTask):
+    project: fields.Key | None = Field(None, description="Optional where briefing names one.")
+    parent: fields.Ref | None = None
+
+    @model_validator(mode="after")
+    def _within_limit(self) -> Self:
+        if self.count() > limits.SUBTASKS:
+            raise ValueError(f"{self.count():,} subtasks are over the limit of {limits.SUBTASKS}. Send them in parts.")
+        return self
 
 
 class UpdateTask(UpdateRecord):
@@ -37,8 +94,15 @@ class UpdateTask(UpdateRecord):
     after: fields.Ref | None = None
     parent: fields.Ref | None = None
     blocked_by: fields.Refs = Field([], description="Adds.")
+    not_before: fields.Ahead | None = None
     needs_review: bool | None = None
     blocks: fields.Refs = Field([], description="Adds.")
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
-        [], description="Names of fields to empty."
+        [], description="Fields to empty."
     )
+
+    aliases = _BLOCKERS
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _with_both_names(super().reread(given))

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from afterchat.domain import limits
 from afterchat.domain.profiles import PROFILES, ProfileName
@@ -12,9 +12,10 @@ from afterchat.domain.vocabulary import OUTCOMES, Outcome, synonyms
 from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
+from afterchat.schemas.lookout import Delivered
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
-from afterchat.schemas.runs import RunOut
+from afterchat.schemas.runs import LeftBehind, RunOut
 from afterchat.schemas.scores import Scores
 
 LogKind = Literal["checkpoint", "decision", "question", "answer", "handover", "instructions"]
@@ -52,7 +53,8 @@ class OnTask(Args):
 
 
 class StartWork(OnTask):
-    task: fields.Ref
+    task: fields.Ref | None = Field(None, description="Default: the next ready one.")
+    project: fields.Key | None = None
     scope: Scope = Field([], description="Paths or globs that you will change.")
     profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = None
     takeover: bool = Field(False, description="Take a live claim, even your own.")
@@ -63,7 +65,7 @@ class LogWork(OnTask):
     text: fields.Text
     why: fields.Text = Field("", description="Needed for a decision.")
     next_action: fields.Text = Field("", description="Needed for a handover.")
-    question_ref: fields.Ref | None = Field(None, description="For an answer.")
+    question_ref: fields.Ref | None = None
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -100,9 +102,13 @@ class FinishWork(OnTask):
     summary: fields.Text = Field("", description="What was done, and what was not.")
     next_action: fields.Text = Field("", description="Needed for partial and blocked.")
     loose_ends: Annotated[
-        list[fields.Title], Field(max_length=limits.LOOSE_ENDS), fields.listing(fields.bullet_lines)
+        list[fields.Title],
+        Field(max_length=limits.LOOSE_ENDS),
+        fields.listing(fields.bullet_lines),
+        AfterValidator(fields.unnumbered),
     ] = Field([], description="Titles of follow-up tasks.")
     workspace: fields.Ref | None = Field(None, description="If the work is in one: WS-2.")
+    scope: Scope = Field([], description="Adds to it.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -154,6 +160,8 @@ class ReviewWork(OnTask):
 class GetContract(OnTask):
     finishing: bool = Field(False, description="Refuse it unless the caller may finish, and keep the claim alive.")
     own_verify: bool = Field(False, description="The finish will bring a verify command of the caller's own.")
+    starting: bool = Field(False, description="It is for a start. With no task, it is of the next that is ready.")
+    project: fields.Key | None = Field(None, description="Of that next task.")
 
 
 class Base(Out):
@@ -162,6 +170,8 @@ class Base(Out):
     head: str | None
     files: dict[str, str] = Field(description="Those that differed from the head, with their blobs' hashes.")
     follows: str | None = Field(None, description="The commit at which an earlier run left off.")
+    at: float | None = Field(None, description="Seconds since 1970, by the clock of the checkout's machine.")
+    reflog: int | None = Field(None, description="How many entries the head's reflog had.")
 
 
 class Contract(Out):
@@ -173,6 +183,14 @@ class Contract(Out):
     base: Base | None
     policy: Policy
     is_projects_checkout: bool
+    began_at: datetime | None = Field(None, description="When the first run of this work was started.")
+    is_elsewhere: bool = Field(False, description="For a start: whether the base is of another worktree.")
+    other_heads: list[str] = Field([], description="The commits at which other tasks were lately finished.")
+    subtasks: list[Delivered] = []
+
+    @property
+    def began_here(self) -> float:
+        return (self.base and self.base.at) or (self.began_at.timestamp() if self.began_at else 0)
 
 
 class Check(Out):
@@ -196,7 +214,7 @@ class Checked(Out):
 class Logged(Out):
     ref: str = Field(description="The new entry or note.")
     kind: str
-    task: Item
+    task: Item | None = Field(description="None for the answer to a question that is on no task.")
     notices: list[Words]
 
 
@@ -222,6 +240,17 @@ class NoteInFull(Item):
     body: str
 
 
+class BuiltOn(Item):
+    """A blocker, or a subtask that holds a blocker's code or the task's own."""
+
+    is_blocker: bool
+    reason: str = Field(description="Why it was dropped.")
+    delivered: Delivered | None = Field(None, description="For Afterchat's own client, which answers the next two.")
+    is_here: bool | None = Field(None, description="Whether the reader's checkout has its code.")
+    is_committed: bool = True
+    has_commit: bool = Field(False, description="Whether the reader's repository has its commit.")
+
+
 class Overlap(Out):
     run: RunOut
     paths: list[str]
@@ -244,6 +273,7 @@ class Runbook(Out):
 
     task: RecordOut
     started: bool
+    is_widened: bool = Field(False, description="The caller held the task already, and has only widened its scope.")
     policy: Policy
     profile: str
     scope: list[str]
@@ -253,7 +283,11 @@ class Runbook(Out):
     facts: list[NoteInFull]
     constraints: list[NoteInFull]
     questions: list[NoteInFull]
+    answers: list[NoteInFull] = []
     notes_left_out: int
+    built_on: list[BuiltOn] = []
+    built_on_left_out: int = 0
+    left_behind: list[LeftBehind] = []
     others: list[LinkOut] = Field(description="Its links to tasks and files.")
     overlaps: list[Overlap]
     here: Here | None

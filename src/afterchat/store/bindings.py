@@ -1,6 +1,7 @@
 """Which project a git repository belongs to."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from afterchat.domain.caller import UNSEEN_ORIGIN, Checkout
 from afterchat.store.models import Binding
@@ -25,3 +26,11 @@ def project_of(checkout: Checkout | None) -> str | None:
         if not Binding.objects.filter(project=project, mark__startswith="remote:").exists():
             return project
     return None
+
+
+def innermost_bound(checkout: Checkout) -> Checkout:
+    """Give the checkout itself, or for a submodule with no project the nearest around it that has one."""
+    found: Checkout | None = checkout
+    while found and not project_of(found):
+        found = found.within
+    return replace(found or checkout, within=None)

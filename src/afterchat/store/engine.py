@@ -1,8 +1,9 @@
 """The few statements for which the ORM has no words."""
 
+import json
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from django.db import DatabaseError, OperationalError
 from django.db import connection as default
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.expressions import RawSQL
 
 from afterchat.domain.limits import LOCK_WAIT_S
 from afterchat.store import db_errors
@@ -143,15 +145,26 @@ def lock_if_free(name: str) -> Iterator[bool]:
                 cursor.execute("SELECT pg_advisory_unlock(hashtext(%s))", [name])
 
 
-def links_from(record: int, relation: str) -> list[tuple[int, int]]:
-    """Every link of one relation that can be reached from a record, in one query however long the chain."""
+def ids(values: Iterable[int]) -> RawSQL:
+    """Any number of ids, for an `__in`. A plain list is held to SQLite's limit on variables."""
+    if is_sqlite():
+        return RawSQL("SELECT value FROM json_each(%s)", [json.dumps(list(values))])
+    return RawSQL("SELECT unnest(%s::bigint[])", [list(values)])
+
+
+def links_from(records: Collection[int], relation: str, *, backwards: bool = False) -> list[tuple[int, int]]:
+    """Every link of one relation that can be reached from some records, in one query however long the chain."""
+    if not records:
+        return []
+    near, far = ("target_id", "source_id") if backwards else ("source_id", "target_id")
+    starts = ids(records)
     query = (
-        "WITH RECURSIVE reached(source, target) AS ("
-        " SELECT source_id, target_id FROM store_link WHERE source_id = %s AND relation = %s UNION"
-        " SELECT source_id, target_id FROM reached JOIN store_link ON source_id = target AND relation = %s"
-        ") SELECT source, target FROM reached"
+        "WITH RECURSIVE reached(near, far) AS ("
+        f" SELECT {near}, {far} FROM store_link WHERE {near} IN ({starts.sql}) AND relation = %s UNION"
+        f" SELECT {near}, {far} FROM reached JOIN store_link ON {near} = far AND relation = %s"
+        ") SELECT near, far FROM reached"
     )
-    return sql(query, record, relation, relation)
+    return sql(query, *starts.params, relation, relation)
 
 
 def copy_sqlite(destination: Path) -> None:

@@ -15,7 +15,7 @@ from afterchat.text.differences import shared_ends
 State = dict[str, Any]
 
 FIELDS = {
-    "task": ("title", "status", "reason", "priority", "tags", *long_texts.names_of("task"), "acceptance"),
+    "task": ("title", "status", "reason", "priority", "tags", *long_texts.names_of("task"), "acceptance", "not_before"),
     "note": ("title", "kind", "tags", *long_texts.names_of("note")),
     "file": ("title", "tags"),
 }
@@ -49,8 +49,9 @@ def replay(record: Record, number: int) -> tuple[State, State]:
 
 
 def first_state(record: Record, first_revision: State) -> State:
-    """Give the fields of a first revision. A text that a later version of Afterchat added was empty then."""
-    return dict.fromkeys(long_texts.names_of(record.type), "") | first_revision
+    """Give the fields of a first revision. One that a later version of Afterchat added was empty then."""
+    added = [name for name in FIELDS[record.type] if name in (*long_texts.NAMES, "not_before")]
+    return dict.fromkeys(added, "") | first_revision
 
 
 def states(record: Record, last: int) -> Iterator[State]:

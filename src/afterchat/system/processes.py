@@ -73,10 +73,3 @@ def limit_this_one(memory: int, seconds: int) -> None:
         for limit, most in ((resource.RLIMIT_AS, memory), (resource.RLIMIT_CPU, seconds), (resource.RLIMIT_CORE, 0)):
             with suppress(ValueError, OSError):
                 resource.setrlimit(limit, (most, most))
-
-
-def is_gone(pid: int) -> bool:
-    # Not by signal 0, which on Windows is Ctrl+C.
-    import psutil
-
-    return not psutil.pid_exists(pid)

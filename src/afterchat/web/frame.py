@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.http import urlencode
 
+from afterchat.background import looking
 from afterchat.domain.refs import ALL, GLOBAL
 from afterchat.domain.vocabulary import NOTE_KINDS, PRIORITIES, STATUSES
 from afterchat.web.calls import call, listed
@@ -30,7 +31,10 @@ _WORDS = {"statuses": STATUSES, "priorities": PRIORITIES[::-1], "kinds": NOTE_KI
 class Frame:
     """A page's surroundings. Make it before reading what the page shows, so that no change in between is missed."""
 
-    def __init__(self, request: HttpRequest, section: str, *, activity: bool = False) -> None:
+    def __init__(self, request: HttpRequest, section: str, *, activity: bool = False, looks: bool = False) -> None:
+        """With `looks`, the page tells how work stands, and the checkouts on this machine are looked at first."""
+        if looks and "Afterchat-Refresh" not in request.headers:
+            looking.look_around()
         self.request = request
         self.section = section
         self.activity = activity

@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from afterchat.domain import limits, long_texts, times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.harness_words import WHY, Why
-from afterchat.render import harness, history, lines, workspaces
+from afterchat.render import harness, history, lines, standing, workspaces
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.web import assets
@@ -31,6 +31,9 @@ _DEEDS = {
     "task_started": "started",
     "task_finished": "finished",
     "task_reordered": "reordered",
+    "task_merged": "saw the landing of",
+    "task_unmerged": "saw the main branch lose",
+    "scope_widened": "widened the scope of",
     "finish_refused": "tried to finish",
     "commented": "commented on",
     "checkpoint": "logged a checkpoint on",
@@ -62,6 +65,10 @@ register.filter("address", links.address)
 register.filter("highlighted", highlights.highlighted)
 register.filter("size", limits.in_words)
 register.filter("clip", lines.clip)
+register.filter("merge_words", lines.merge)
+register.filter("proof_limit", standing.limit)
+register.filter("verdict", standing.verdict)
+register.filter("moved", standing.moved)
 register.filter("details", history.details)
 register.filter("subject", history.subject)
 register.filter("command_state", workspaces.state)
@@ -147,12 +154,6 @@ def pairs(mapping: dict[Any, Any]) -> list[tuple[Any, Any]]:
 def visible(text: str) -> str:
     """Escape control characters and changes of direction, so that what is to be approved hides nothing."""
     return "".join(one if one.isprintable() or one in "\n\t" else ascii(one)[1:-1] for one in text)
-
-
-@register.filter
-def gist(report: EntryOut) -> str:
-    """Give a report without the outcome that it begins with, or the checks that it ends with."""
-    return report.text.partition("\n")[0].partition(": ")[2]
 
 
 @register.filter

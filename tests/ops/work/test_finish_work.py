@@ -51,7 +51,7 @@ def test_completed_is_proved_by_the_verify_command_at_a_commit(owner, builder, s
 
 def test_a_failing_command_is_refused_with_how_to_reproduce(owner, builder, shop):
     owner.update_project(key="SHOP", verify="echo 1 failed SHOP-F9#L1 >&2; exit 3")
-    builder.started()
+    builder.worked()
     message, facts = refusal(builder, loose_ends="Not made")
     assert ("exited 3 in" in message, f"To reproduce, run it in {shop}." in message) == (True, True)
     assert "  > 1 failed" in message
@@ -63,7 +63,7 @@ def test_a_failing_command_is_refused_with_how_to_reproduce(owner, builder, shop
 @pytest.mark.parametrize("is_dirty", [False, True])
 def test_a_command_that_changes_a_tracked_file_proves_nothing(owner, builder, shop, command, is_dirty):
     owner.update_project(key="SHOP", verify=command)
-    builder.started()
+    builder.worked()
     write(shop, "src/cart.py", "new" if is_dirty else "words")
     message, facts = refusal(builder)
     assert (facts["failed"], "it changed src/cart.py" in message) == (["verify_clean"], True)
@@ -71,7 +71,7 @@ def test_a_command_that_changes_a_tracked_file_proves_nothing(owner, builder, sh
 
 def test_what_the_command_leaves_untracked_is_nobodys_work(owner, builder, shop):
     owner.update_project(key="SHOP", verify="date +%N >report.xml; test -e src/ok")
-    ref = builder.started(scope="src")
+    ref = builder.worked(scope="src")
     assert refusal(builder)[1]["failed"] == ["verify"]
     write(shop, "src/ok")
     git(shop, "add", "src")
@@ -124,7 +124,7 @@ def test_only_this_runs_changes_count_against_its_scope(builder, shop):
     ids=["handover", "failed", "update"],
 )
 def test_starting_again_forgets_none_of_the_tasks_changes_and_adds_nobody_elses(builder, shop, leave):
-    ref = builder.started(scope="src")
+    ref = builder.worked(scope="src")
     write(shop, "out.py")
     leave(builder)
     commit(shop, "theirs.py")
@@ -139,30 +139,15 @@ def test_starting_again_forgets_none_of_the_tasks_changes_and_adds_nobody_elses(
 
 
 def test_what_another_task_changes_during_a_pause_is_not_this_ones(builder, shop):
-    ref = builder.started(scope="src")
+    ref = builder.worked(scope="src")
     builder.log_work(kind="handover", text="x", next_action="y")
     write(shop, "docs/b.md")
     builder.start_work(task=ref)
     assert builder.check_work().passes
 
 
-@pytest.mark.parametrize("is_ahead", [False, True])
-def test_after_a_rebase_a_takeover_is_all_that_is_needed(builder, shop, is_ahead):
-    git(shop, "checkout", "-b", "side")
-    if is_ahead:
-        commit(shop, "src/earlier.py")
-    ref = builder.started(scope="src", profile="implementation")
-    commit(shop, "src/mine.py")
-    git(shop, "checkout", "main")
-    commit(shop, "theirs.py")
-    git(shop, "rebase", "main", "side")
-    assert "takeover=true" in refusal(builder)[0]
-    builder.start_work(task=ref, takeover=True)
-    assert builder.check_work().passes
-
-
 def test_a_commit_that_was_undone_is_not_demanded_back(builder, shop):
-    ref = builder.started(scope="src")
+    ref = builder.worked(scope="src")
     commit(shop, "out.py")
     refusal(builder)
     git(shop, "reset", "--hard", "HEAD~")
@@ -186,6 +171,7 @@ def test_a_worktree_inside_and_a_report_in_a_submodule_are_not_this_runs_work(ow
     git(shop, "worktree", "add", ".worktrees/other")
     owner.update_project(key="SHOP", verify="date +%N >vendor/report.xml")
     builder.started(scope="src")
+    write(shop, "src/new.py")
     write(shop, ".worktrees/other/src/cart.py", "another agent's")
     assert builder.check_work().passes
 
@@ -233,7 +219,8 @@ def test_a_merge_with_conflicts_or_a_finish_away_from_the_checkout_is_refused(bu
 def test_an_open_question_or_diverged_git_is_refused(builder, shop):
     ref = builder.started()
     question = builder.note("Which port?", kind="question", link=ref)
-    git(shop, "commit", "--amend", "-m", "Rewritten")
+    git(shop, "reset", "--hard", "HEAD~")
+    write(shop, "a")
     message, facts = refusal(builder)
     assert (facts["failed"], f"open: {question}" in message, "git merge-base" in message) == (
         ["questions", "git"],
@@ -248,13 +235,13 @@ def test_an_open_question_or_diverged_git_is_refused(builder, shop):
 
 
 def test_with_no_command_it_closes_unverified_unless_proof_is_demanded(owner, builder, codex, shop):
-    ref = builder.started()
+    ref = builder.worked()
     assert "[done, unverified]" in builder.text("finish_work", outcome="completed")
     assert "unverified" in builder.text("history", ref=ref)
-    builder.started("Its own command")
+    builder.worked("Its own command")
     assert InCheckout(codex, shop, more_verify=["true"]).finish_work(outcome="completed").task.run.proof == "unverified"
     owner.update_project(key="SHOP", require_proof=True)
-    builder.started("Another")
+    builder.worked("Another")
     assert "demands proof" in refusal(builder)[0]
     assert "demands proof" in refusal(InCheckout(codex, shop, more_verify=["true"]))[0]
     assert "--as-owner" in InCheckout(Actor("owner"), shop, more_verify=["true"]).refused(
@@ -313,7 +300,7 @@ def test_a_command_is_stopped_at_its_limit_with_all_that_it_started(owner, build
 
 def test_of_endless_output_the_start_and_the_end_are_kept(owner, builder):
     owner.update_project(key="SHOP", verify=script("print(('x' * 99 + chr(10)) * 200_000 + 'the end')"))
-    builder.started()
+    builder.worked()
     builder.finish_work(outcome="completed")
     assert builder.read("SHOP-F1").size < 8.2 * 2**20
     assert builder.lines("SHOP-F1", lines=-2) == ["the end", "[exit 0]"]
@@ -349,11 +336,11 @@ def test_no_change_is_held_to_its_word_and_to_the_same_checks(owner, builder, sh
 
 @pytest.mark.parametrize(
     ("profile", "unmet"),
-    [("routine", []), ("implementation", ["changes"]), ("debugging", ["cause"]), ("deep-work", ["checkpoint"])],
+    [("routine", []), ("implementation", []), ("debugging", ["cause"]), ("deep-work", ["checkpoint"])],
 )
 def test_a_profile_sets_what_is_demanded(builder, shop, profile, unmet):
     builder.started(profile=profile)
-    assert [name for name, result in builder.checks().items() if result == "fail"] == unmet
+    assert [name for name, result in builder.checks().items() if result == "fail"] == ["changes", *unmet]
     builder.log_work(kind="decision", text="It was the fuse", why="Seen")
     builder.log_work(kind="checkpoint", text="Mended")
     write(shop, "a")

@@ -12,6 +12,7 @@ from afterchat.schemas.projects import BindProject, Bound, CreateProject, Projec
 from afterchat.store import bindings
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Grant, Project, Run
+from afterchat.store.models.work import GONE
 
 _CHECKS = ("verify", "require_proof", "require_review")
 
@@ -58,11 +59,13 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
         if changed:
             for name in changed:
                 setattr(project, name, wanted[name])
-            project.save(update_fields=changed)
+            if "main_branch" in changed:
+                project.looks = None
+            project.save(update_fields=[*changed, "looks"])
             strings: dict[str, object] = {"verify": project.verify} if "verify" in changed else {}
             write.event("project_updated", project.key, strings=strings, fields=changed)
         if "idle_hours" in changed:
-            for run in Run.objects.filter(task__project=project, ending=""):
+            for run in Run.objects.filter(task__project=project, ending="").exclude(process=GONE):
                 claims.heard_from(run, project, run.seen_at)
         return describe.projects(may, [project])[0]
 

@@ -16,7 +16,7 @@ EXPORTED: dict[str, tuple[str, ...]] = {
     "project": ("key",),
     **dict.fromkeys(("record", "event"), ("project",)),
     **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "placement", "opened"), ("record__project",)),
-    **dict.fromkeys(("run", "verdict"), ("task__project",)),
+    **dict.fromkeys(("run", "verdict", "delivery"), ("task__project",)),
     "link": ("source__project", "target__project"),
     "part": ("file__record__project",),
     "eventstrings": ("event__project",),
@@ -31,6 +31,7 @@ _BLANKED: dict[str, dict[str, Any]] = {
     "runner": {"digest": "", "former_digest": "", "invitation": "", "process": "", "state": "revoked"},
     "workspace": {"sealed": ""},
     "record": {"index_version": 0},
+    "run": {"repository": ""},
 }
 
 

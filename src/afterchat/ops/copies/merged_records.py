@@ -28,7 +28,9 @@ class Arrival:
         self.more = more
         self.old_ref = row["ref"]
         self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": refs_here[row["ref"]]})
-        self.version = hashing.digest("", splices.state_of(record))
+        # Without a date that is not set, so that what came before tasks had one is still known.
+        state = {name: value for name, value in splices.state_of(record).items() if value or name != "not_before"}
+        self.version = hashing.digest("", state)
         if record.type != "file":
             for name in ("title", *PROSE):
                 setattr(record, name, numbering.rewritten(getattr(record, name), refs_here))

@@ -1,7 +1,8 @@
 """Events as a caller sees them. They hold no prose, so the words that matter are joined from the records."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from django.db.models.functions import Substr
@@ -19,10 +20,16 @@ _WORDS_CHARS = 500
 
 
 def described(may: Rights, numbers: Sequence[int]) -> list[EventOut]:
-    try:
+    with explaining_damage():
         page = list(Event.objects.filter(number__in=numbers).select_related("strings").order_by("number"))
         titles = _titles(page)
         return [_described(may, event, titles) for event in page]
+
+
+@contextmanager
+def explaining_damage() -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         if not validation.is_unparsable(error):
             raise
@@ -31,6 +38,9 @@ def described(may: Rights, numbers: Sequence[int]) -> list[EventOut]:
 
 def _titles(page: Sequence[Event]) -> _Titles:
     named = {event.ref for event in page} | {event.target for event in page if "note_digest" in event.facts}
+    named |= {
+        event.facts["question"] for event in page if event.kind == "question_resolved" and "question" in event.facts
+    }
     rows = [
         *Record.objects.filter(ref__in=named).values_list("ref", "pk", "title"),
         *FormerRef.objects.filter(ref__in=named).values_list("ref", "record", "record__title"),
@@ -44,12 +54,10 @@ def _words(event: Event, titles: _Titles) -> tuple[str, str | None]:
     record, words = titles.get(event.target if "note_digest" in event.facts else event.ref, (None, ""))
     if "entry" in event.facts and event.kind != "purged":
         entry = Entry.objects.filter(record=record, number=event.facts["entry"])
-        if event.kind == "handover":
-            state, _, next_action = (entry.values_list("text", flat=True).first() or "").rpartition(NEXT)
-            return _first_line(state), _first_line(next_action)
-        start = _first_line(entry.values_list(Substr("text", 1, _WORDS_CHARS), flat=True).first())
-        # A report begins with its outcome, which the facts have too.
-        return (start.partition(": ")[2] if event.kind in ("task_finished", "review") else start), None
+        # A handover's next action stands at its end.
+        text = "text" if event.kind == "handover" else Substr("text", 1, _WORDS_CHARS)
+        words, next_action = gist(event.kind, entry.values_list(text, flat=True).first() or "")
+        return words, next_action if event.kind == "handover" else None
     if "reason" in event.facts.get("fields", ()):
         revision = Revision.objects.filter(record=record, number=event.facts["revision"])
         changes = revision.values_list("changes", flat=True).first() or {}
@@ -58,7 +66,17 @@ def _words(event: Event, titles: _Titles) -> tuple[str, str | None]:
     return words, None
 
 
-def _first_line(text: str | None) -> str:
+def gist(kind: str, text: str) -> tuple[str, str | None]:
+    """Give the first line of the entry that an event of this kind records, and of its next action if it has one."""
+    state, has_next, next_action = text.rpartition(NEXT)
+    words = first_line(state if has_next else text)
+    # A report begins with its outcome, which the facts have too.
+    if kind in ("task_finished", "review"):
+        words = words.partition(": ")[2]
+    return words, first_line(next_action) if has_next else None
+
+
+def first_line(text: str | None) -> str:
     # A line that is only a heading is joined to the next.
     return re.sub(r"^(\W*\w+:)\s+", r"\1 ", (text or "").strip()[:_WORDS_CHARS]).partition("\n")[0]
 
@@ -86,6 +104,11 @@ def _is_own(may: Rights, event: Event) -> bool:
     return not later.filter(facts__user=may.person).exists()
 
 
+def _question(may: Rights, event: Event, titles: _Titles) -> str | None:
+    pk, title = titles.get(event.facts.get("question", ""), (None, ""))
+    return title if pk and Record.objects.filter(may.visible(), pk=pk).exists() else None
+
+
 def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
     if fault := events.fault(event.kind, event.facts):
         raise Refused(f"Event {event.number} is damaged: {fault}. Run `afterchat history --validate`.")
@@ -103,6 +126,8 @@ def _described(may: Rights, event: Event, titles: _Titles) -> EventOut:
         git=git_of(may, event),
         scope=strings.get("scope", []),
         worktree=strings.get("worktree") or None,
+        main=strings.get("main") or None,
+        question=_question(may, event, titles),
         words=words,
         next_action=next_action,
     )

@@ -7,10 +7,12 @@ from itertools import chain
 from django.db.models import Q, QuerySet
 
 from afterchat.ops.core.access import Rights
-from afterchat.store.models import Event, FormerRef, Record
+from afterchat.store.models import Event, FormerRef, Project, Record
 
 # Writers' clocks differ a little, which leaves times out of order, but not by more events than this.
 _OUT_OF_ORDER = 200
+# These are logged on a task, or saved as notes of their own. Whoever asks for one means both.
+_NOTE_KINDS = {"decision": "decision", "question_opened": "question"}
 
 
 def visible(may: Rights) -> QuerySet[Event]:
@@ -37,8 +39,16 @@ def about(record: Record) -> QuerySet[Event, int]:
 def latest(matching: QuerySet[Event], kinds: Sequence[str], most: int) -> list[int]:
     """Give the newest numbers first. Each kind is queried by itself, since an index orders only one."""
     each = [matching.filter(kind=kind) for kind in set(kinds)] or [matching]
+    each += [
+        matching.filter(kind=event, facts__kind=_NOTE_KINDS[kind])
+        for kind in _NOTE_KINDS.keys() & set(kinds)
+        for event in ("note_created", "note_updated")
+    ]
+    if "question_resolved" in kinds:
+        questions = Record.objects.filter(project__in=Project.objects.values("pk"), kind="question")
+        each.append(matching.filter(kind="linked", facts__relation="supersedes", target__in=questions.values("ref")))
     found = chain.from_iterable(one.order_by("-number").values_list("number", flat=True)[:most] for one in each)
-    return sorted(found, reverse=True)[:most]
+    return sorted(set(found), reverse=True)[:most]
 
 
 def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:

@@ -3,7 +3,7 @@ from typing import Any
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import Status
 from afterchat.errors import Invalid, Refused
-from afterchat.ops.core import event_queries, lookup
+from afterchat.ops.core import event_queries, lookup, verdicts
 from afterchat.ops.core.access import rights
 from afterchat.ops.records import describe, notes, tasks
 from afterchat.schemas.harness import EXAMPLE_TAG, OverruleVerdict
@@ -33,10 +33,17 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
             raise Refused("That is the verdict as it stands, so there is nothing to overrule.")
 
         what = criteria.get(args.criterion, "The work as a whole")
-        status = _status(task, _after(failing, args.criterion, args.result))
+        status = _status(task, verdicts.after(failing, args.criterion, args.result))
         told = f"A person overrules the review of {review.actor}. {what}: {args.result}.\n\n{args.why}"
         reason = "A person has overruled the review." if status == "done" else None
-        tasks.update_task(caller, UpdateTask(ref=task.ref, comment=told, status=status, reason=reason))
+        is_of_the_last_finish = (
+            not event_queries.on(task).filter(kind="task_started", number__gt=review.number).exists()
+        )
+        tasks.update_task(
+            caller,
+            UpdateTask(ref=task.ref, comment=told, status=status, reason=reason),
+            keeps_finish=is_of_the_last_finish,
+        )
         task.refresh_from_db()
         facts: dict[str, Any] = {"event": review.number, "criterion": args.criterion, "result": args.result}
         if args.keep:
@@ -54,19 +61,9 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
 
 def standing(review: Event) -> tuple[set[int], str | None]:
     """Give the criteria that fail, and who last overruled the review. 0 is the whole, which low scores can fail too."""
-    failing = set(review.facts.get("not_passed", [] if review.facts["result"] == "pass" else [0]))
-    person = None
     later = Event.objects.filter(kind="verdict_overruled", number__gt=review.number, facts__event=review.number)
-    for one in later.order_by("number"):
-        failing = _after(failing, one.facts["criterion"], one.facts["result"])
-        person = one.actor
-    return failing, person
-
-
-def _after(failing: set[int], criterion: int, result: str) -> set[int]:
-    if result == "fail":
-        return failing | {criterion}
-    return failing - {criterion} if criterion else set()
+    overrulings = list(later.order_by("number"))
+    return verdicts.failing(review, overrulings), overrulings[-1].actor if overrulings else None
 
 
 def _status(task: Record, failing: set[int]) -> Status | None:

@@ -1,7 +1,9 @@
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound
@@ -21,7 +23,7 @@ from afterchat.schemas.harness import (
     OfARun,
     Trial,
 )
-from afterchat.store.models import Entry, Event, Tag
+from afterchat.store.models import Entry, Event, Record, Run, Tag
 
 _MOST_EXAMPLES = 10
 _EXAMPLE_CHARS = 2000
@@ -99,6 +101,7 @@ def described(may: Rights, start: Event) -> HarnessRun:
         started_by=start.actor,
         last_at=last.time,
         stopped=stopped,
+        is_silent=not stopped and _is_silent(task, last, parts),
         steps=[_step(one) for one in steps],
         rounds=rounds,
         best=best.number if best else None,
@@ -107,6 +110,16 @@ def described(may: Rights, start: Event) -> HarnessRun:
         parts=sorted(one.number for one in parts) if start.facts["mode"] == "compare" else [],
         **_spent(steps),
     )
+
+
+def _is_silent(task: Record, last: Event, parts: QuerySet[Event]) -> bool:
+    """For a run whose process nobody here can see. A builder keeps its claim alive through a long turn."""
+    lately = timezone.now() - timedelta(hours=task.project.idle_hours)
+    runs = list(parts.values_list("number", flat=True))
+    steps_of_parts = Event.objects.filter(kind="harness_step", time__gt=lately, facts__run__in=runs)
+    if last.time > lately or (runs and steps_of_parts.exists()):
+        return False
+    return not Run.objects.filter(task__ref=last.ref, ending="", live_until__gt=timezone.now()).exists()
 
 
 def _best(rounds: list[HarnessRound]) -> HarnessRound | None:

@@ -29,9 +29,14 @@ def start_harness(caller: Caller, args: StartHarness) -> HarnessRun:
         if args.part_of:
             facts["part_of"] = _own(may, args.part_of).number
             task = _copy(caller, task, args.key)
-        strings = args.model_dump(include={"rubric", "settings", "variant"})
+        strings = args.model_dump(include={"rubric", "settings", "variant"}) | _process(caller)
         write.event("harness_started", task.ref, strings=strings, key=args.key, mode=args.mode, **facts)
         return reading.described(may, reading.start_of(may, write.head.number))
+
+
+def _process(caller: Caller) -> dict[str, object]:
+    """Name the harness's process, so that a run that is killed does not seem to go on."""
+    return {"process": caller.process} if caller.process else {}
 
 
 def _copy(caller: Caller, task: Record, key: str) -> Record:
@@ -73,7 +78,7 @@ def log_harness_step(caller: Caller, args: LogHarnessStep) -> HarnessRun:
             facts["cost_millionths"] = round(args.cost_usd * 1e6)
         if args.note and (note := lookup.record(may, args.note, "note", role="note")).project_id == start.project:
             facts["note"] = note.ref
-        write.event("harness_step", task.ref, **facts)
+        write.event("harness_step", task.ref, strings=_process(caller), **facts)
         return reading.described(may, start)
 
 

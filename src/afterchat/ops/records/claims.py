@@ -21,6 +21,7 @@ from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Project, Record, Run
 from afterchat.store.models.records import is_superseded
+from afterchat.store.models.work import GONE
 
 _MOST_NAMED = 10
 _MOST_RECORDED = 100
@@ -45,9 +46,11 @@ def described(run: Run, ref: str) -> RunOut:
     state = "live" if is_live(run) else "silent"
     return RunOut(
         **{name: getattr(run, name) for name in ("profile", "scope", "started_at", "seen_at", "pid")},
-        **{name: getattr(run, name) or None for name in ("ending", "proof", "machine", "worktree")},
+        **{name: getattr(run, name) or None for name in ("ending", "ended_by", "proof", "machine", "worktree")},
+        **{name: getattr(run, name) or None for name in ("worktree_id", "branch", "head")},
         task=ref,
         actor=run.actor_id,
+        process_is_gone=run.process == GONE and not run.ending,
         state="ended" if run.ending else state,
         checkpoint_due_at=run.checkpoint_at + timedelta(minutes=PROFILES[run.profile].checkpoint_minutes),
     )
@@ -58,7 +61,12 @@ def place_of(caller: Caller) -> tuple[str, str]:
 
 
 def is_here(run: Run, caller: Caller) -> bool:
-    return bool(run.worktree) and (run.machine, run.worktree) == place_of(caller)
+    here = caller.checkout
+    if not (here and run.worktree and run.worktree == here.worktree):
+        return False
+    # A laptop's name changes with its network, and a container's when it is rebuilt.
+    is_renamed = run.worktree_id == here.worktree_id if run.worktree_id else run.actor_id == caller.actor
+    return run.machine == here.machine or is_renamed
 
 
 def holder(run: Run) -> str:
@@ -96,7 +104,7 @@ def held(may: Rights, task: Record) -> Run:
         raise Refused(say("{} {}. {} a comment to it.", task.ref, state, add))
     is_elsewhere = run.worktree and caller.checkout and not caller.checkout.workspace and not is_here(run, caller)
     if is_elsewhere and run.actor_id == caller.actor:
-        state = f"You hold {task.ref} in another worktree, {run.worktree}"
+        state = f"You hold {task.ref} in another worktree, {run.worktree} on {run.machine}"
         raise Conflict(say("{}. Go on there, or move the claim here with {}.", state, _TAKE_OVER))
     if is_elsewhere or not (run.actor_id == caller.actor or may.is_person):
         state = f"{task.ref} is held by {holder(run)}"
@@ -104,22 +112,35 @@ def held(may: Rights, task: Record) -> Run:
     return run
 
 
-def heard_from(run: Run, project: Project, now: datetime) -> None:
+def heard_from(run: Run, project: Project, now: datetime, caller: Caller | None = None) -> None:
     run.seen_at = now
     run.live_until = now + timedelta(hours=project.idle_hours)
-    Run.objects.filter(pk=run.pk).update(seen_at=run.seen_at, live_until=run.live_until)
+    changed = ["seen_at", "live_until"]
+    if caller and run.process == GONE:
+        # Its client was started again, and the chat goes on.
+        run.pid, run.process = caller.pid, caller.process
+        changed += ["pid", "process"]
+    if caller and caller.checkout and (facts := caller.checkout.facts) and is_here(run, caller):
+        run.branch, run.head = facts.branch or "", facts.head or ""
+        changed += ["branch", "head"]
+    Run.objects.filter(pk=run.pk).update(**{name: getattr(run, name) for name in changed})
 
 
 def touch(write: Write, task: Record) -> None:
     """Keep the claim alive: whatever its holder writes on a task shows that the work goes on."""
     run = last_run(task)
-    if run and not run.ending and (run.actor_id == write.caller.actor or is_here(run, write.caller)):
-        heard_from(run, task.project, write.now)
+    if not run or run.ending:
+        return
+    # Somebody else in its worktree may be its holder's shell, unless that holder is known to be gone.
+    if run.actor_id == write.caller.actor or (is_here(run, write.caller) and run.process != GONE):
+        heard_from(run, task.project, write.now, write.caller)
 
 
-def end(run: Run, ending: str, proof: str = "") -> None:
-    run.ending, run.proof = ending, proof
-    run.save(update_fields=["ending", "proof"])
+def end(write: Write, run: Run, ending: str, proof: str = "") -> None:
+    if ending not in ("taken_over", "closed", "reopened"):
+        heard_from(run, run.task.project, write.now, write.caller)
+    run.ending, run.proof, run.ended_by = ending, proof, write.caller.actor
+    run.save(update_fields=["ending", "proof", "ended_by"])
 
 
 def remember_changes(write: Write, run: Run) -> dict[str, object]:

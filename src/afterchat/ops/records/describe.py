@@ -10,7 +10,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from afterchat.domain.vocabulary import OPEN_STATUSES
 from afterchat.ops.core import event_lines, filters
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import citations, claims, tiers
+from afterchat.ops.records import answers, citations, claims, deliveries, readiness, tiers
 from afterchat.schemas.projects import Policy, ProjectOut
 from afterchat.schemas.records import EntryOut, FileOut, Item, LinkName, LinkOut, Saved
 from afterchat.schemas.runs import Mark, RunOut
@@ -81,14 +81,26 @@ def items(may: Rights, records: Sequence[Record]) -> list[tuple[Record, dict[str
     """Pair each record with its fields of `Item`, at the cost of a query for each type."""
     tasks = _ids(records, "task")
     ends: _Ends = defaultdict(list)
+    blockers = defaultdict(list)
     for pk, relation, ref, project in _blockers_and_parents(tasks) + _replacements(_ids(records, "note")):
         ends[pk, relation].append(ref if may.reads(project) else None)
+        if relation == "blocked_by":
+            blockers[pk].append(ref)
     runs = {run.task_id: run for run in _last_runs(tasks)}
-    more = tiers.described(may, records, {record.pk for record in records if ends[record.pk, "supersedes"]})
+    more = defaultdict(dict, tiers.described(may, records, {one.pk for one in records if ends[one.pk, "supersedes"]}))
+    for pk, merge in deliveries.described(may, records, runs).items():
+        more[pk]["merge"] = merge
+    for pk, asked in answers.questions_of(may, [record for record in records if record.type == "note"]).items():
+        more[pk]["answers"] = asked
+    doing = {record.pk for record in records if record.status == "doing"}
+    left_blocked = [pk for pk, run in runs.items() if run.ending == "blocked" and pk in doing]
+    waits = readiness.waits(may, records, blockers, {pk for pk in tasks if ends[pk, "parent"]}, left_blocked)
     if files := _ids(records, "file"):
         for pk, file in File.objects.only("media_type", "size").in_bulk(files).items():
             more[pk] = {"media_type": file.media_type, "size": file.size}
-    return [(record, _item(record, ends, runs.get(record.pk)) | more.get(record.pk, {})) for record in records]
+    return [
+        (record, _item(record, ends, runs.get(record.pk), waits[record.pk]) | more[record.pk]) for record in records
+    ]
 
 
 def item(may: Rights, record: Record) -> Item:
@@ -105,7 +117,7 @@ def waiting_on(may: Rights, records: Sequence[Record]) -> dict[int, list[str]]:
     return waiting
 
 
-def _item(record: Record, ends: _Ends, run: Run | None = None) -> dict[str, Any]:
+def _item(record: Record, ends: _Ends, run: Run | None = None, waits: Sequence[str] = ()) -> dict[str, Any]:
     item = {
         "ref": record.ref,
         "type": record.type,
@@ -128,7 +140,7 @@ def _item(record: Record, ends: _Ends, run: Run | None = None) -> dict[str, Any]
         return item | {"kind": record.kind, "superseded": bool(replacements), "superseded_by": readable}
     blockers = ends[record.pk, "blocked_by"]
     claim = claims.described(run, record.ref) if run else None
-    not_ready = _why_not_ready(record, blockers, claim)
+    not_ready = _why_not_ready(record, waits, claim)
     return item | {
         "status": record.status,
         "priority": record.priority,
@@ -136,22 +148,20 @@ def _item(record: Record, ends: _Ends, run: Run | None = None) -> dict[str, Any]
         "blocked_by": [ref for ref in blockers if ref],
         "ready": not_ready is None,
         "not_ready": not_ready,
+        "waits": list(waits),
+        "not_before": record.waits_until,
         "run": claim,
     }
 
 
-def _why_not_ready(task: Record, blockers: list[str | None], run: RunOut | None) -> str | None:
+def _why_not_ready(task: Record, waits: Sequence[str], run: RunOut | None) -> str | None:
     if task.deleted_at:
         return "it is deleted"
     is_resumable = task.status == "doing" and run and (run.state == "silent" or run.ending in HANDED_OVER)
     reasons = [] if task.status == "todo" or is_resumable else [f"its status is {task.status}"]
     if run and run.state == "live":
         reasons = [f"{run.actor} holds it"]
-    if blockers and task.is_open:
-        named = [ref for ref in blockers if ref]
-        waits = named[:5] + ([f"{len(named) - 5} more"] if len(named) > 5 else [])
-        reasons.append(f"waits on {', '.join(waits) or 'work that you cannot read'}")
-    return "; ".join(reasons) or None
+    return "; ".join([*reasons, *waits]) or None
 
 
 def whole(may: Rights, record: Record) -> dict[str, Any]:
@@ -258,6 +268,7 @@ def policy(project: Project, task: Record | None = None) -> Policy:
         require_proof=project.require_proof,
         require_review=project.require_review or bool(task and task.needs_review),
         idle_hours=project.idle_hours,
+        main_branch=project.main_branch or None,
     )
 
 

@@ -23,7 +23,7 @@ from afterchat.store.prepared import Prepared
 
 REPEAT_WINDOW = timedelta(minutes=1)
 _last_twin = Prepared(lambda mark: Record.objects.filter(fingerprint=mark).order_by("-pk")[:1])
-_NOT_INDEXED = {"status", "priority"}
+_NOT_INDEXED = {"status", "priority", "not_before"}
 
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
@@ -44,7 +44,11 @@ def _place(record: Record, project: Project) -> None:
 
 
 def fingerprint(write: Write, project: Project, args: Args) -> str:
-    return hashing.digest(write.caller.actor, [project.key, type(args).__name__, args.model_dump(exclude={"project"})])
+    given = args.model_dump(mode="json", exclude={"project"})
+    # To the day, since a span such as 7d ends later each time that it is read.
+    if given.get("not_before"):
+        given["not_before"] = given["not_before"][:10]
+    return hashing.digest(write.caller.actor, [project.key, type(args).__name__, given])
 
 
 def repeat(write: Write, may: Rights, project: Project, mark: str) -> Saved | None:

@@ -9,7 +9,7 @@ from afterchat.ops.records import links, origins, redacting
 from afterchat.store import engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Block, Entry, EventStrings, File, Link, Placement, Project, Receipt, Record
+from afterchat.store.models import Block, Delivery, Entry, EventStrings, File, Link, Placement, Project, Receipt, Record
 from afterchat.store.models.records import PROSE
 
 
@@ -45,6 +45,7 @@ def _erase_record(write: Write, record: Record) -> None:
     for name in ("title", "fingerprint", *PROSE):
         setattr(record, name, "")
     record.tags, record.acceptance = [], []
+    record.waits_until = None
     record.deleted_at = record.purged_at = write.now
     record.save()
     if record.type == "file":
@@ -55,6 +56,7 @@ def _erase_record(write: Write, record: Record) -> None:
     record.verdicts.all().delete()
     Placement.objects.filter(record=record).delete()
     record.runs.all().delete()
+    Delivery.objects.filter(task=record).delete()
     # The old id stays, or the next import of the same file would bring the text back.
     origins.erase(record)
     for strings in EventStrings.objects.filter(event__ref__in=record.all_refs()):

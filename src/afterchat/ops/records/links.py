@@ -145,7 +145,7 @@ def _refuse_circle(may: Rights, source: Record, relation: Relation, target: Reco
     if not source.links_in.filter(relation=relation).exists():
         return
     onward = defaultdict(list)
-    for here, there in engine.links_from(target.pk, relation):
+    for here, there in engine.links_from([target.pk], relation):
         onward[here].append(there)
     refuse_circle_in(onward, source, relation, target, lambda pks: visible_refs(may, pks))
 

@@ -5,12 +5,12 @@ from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.errors import Refused
 from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import lookup
-from afterchat.ops.core.access import rights
-from afterchat.ops.records import checkboxes, describe, editing, links, placements, similar
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import answers, checkboxes, describe, editing, links, placements, similar
 from afterchat.schemas.fields import within_text_limit
 from afterchat.schemas.notes import CreateNote, UpdateNote
 from afterchat.schemas.records import Saved
-from afterchat.store.ledger import writing
+from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record
 
 
@@ -25,7 +25,7 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
         fields = args.model_dump(include={"title", "kind", *long_texts.names_of("note")})
         note = editing.new(write, project, "note", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
         editing.create(write, may, note)
-        links.add_refs(write, may, note, "supersedes", args.supersedes)
+        _supersede(write, may, note, args.supersedes)
         links.add_refs(write, may, note, "related", args.link)
         if args.tier:
             placements.set_tier(write, note, args.tier)
@@ -36,6 +36,18 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
             checkboxes.count(note)
         saved = describe.saved(write, may, note, "created")
     return similar.added_to(_with_advice(saved, args.tier), may, note)
+
+
+def _supersede(write: Write, may: Rights, note: Record, refs: list[str]) -> None:
+    for ref in refs:
+        old = lookup.live_record(may, ref, "note", role="supersedes")
+        answers.require_unanswered(may, old, note)
+        links.add(write, may, note, "supersedes", old)
+        # A question that is only asked in other words still holds up its task.
+        if note.kind == "question" and old.kind == "question":
+            for task in answers.tasks_of(old):
+                if may.reads(task.project_id):
+                    links.add(write, may, note, "related", task)
 
 
 def _with_advice(saved: Saved, tier: str | None) -> Saved:
@@ -71,8 +83,9 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
 
         if "supersedes" in args.clear:
             links.clear(write, may, note, "supersedes")
-        links.add_refs(write, may, note, "supersedes", args.supersedes)
-        links.add_refs(write, may, note, "supersedes", [args.superseded_by], reverse=True)
+        _supersede(write, may, note, args.supersedes)
+        if args.superseded_by:
+            _supersede(write, may, lookup.live_record(may, args.superseded_by, "note", role="supersedes"), [note.ref])
         if args.tier:
             placements.set_tier(write, note, args.tier, is_asked_for=True)
         if args.paths or "paths" in args.clear:

@@ -1,6 +1,6 @@
 """What an ordinary update of a task means for the work on it. It is no way round a project's checks."""
 
-from afterchat.domain.vocabulary import OPEN_STATUSES
+from afterchat.domain.vocabulary import CLOSING_OUTCOMES, FINISHED_STATUSES, OPEN_STATUSES
 from afterchat.errors import Forbidden, NeedsReason
 from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core import consent, event_queries
@@ -8,7 +8,7 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import claims, describe
 from afterchat.schemas.projects import Policy
 from afterchat.store.ledger import Write
-from afterchat.store.models import Project, Record
+from afterchat.store.models import Delivery, Project, Record
 from afterchat.store.splices import State
 
 
@@ -94,15 +94,22 @@ def set_review(write: Write, may: Rights, task: Record, wanted: bool) -> None:
         write.event("review_required", task.ref, required=wanted)
 
 
-def follow(write: Write, task: Record, before: State, *, is_deleted: bool) -> None:
+def follow(write: Write, task: Record, before: State, *, is_deleted: bool, keeps_finish: bool = False) -> None:
     """After an update, keep the claim alive. A new status or a deletion ends the claim, and voids passed verdicts."""
     if task.status == before["status"] and not is_deleted:
         claims.touch(write, task)
         return
     task.verdicts.update(passed=False)
-    if run := claims.last_run(task):
-        if not run.ending and run.actor_id != write.caller.actor:
-            write.notices.append(f"That ends the claim of {claims.holder(run)}.")
-        if not run.ending or task.status != before["status"]:
-            was_closed = before["status"] not in OPEN_STATUSES or run.ending == "reopened"
-            claims.end(run, "reopened" if was_closed and task.is_open else "closed")
+    run = claims.last_run(task)
+    if not run or (run.ending and task.status == before["status"]):
+        return
+    if not run.ending and run.actor_id != write.caller.actor:
+        write.notices.append(f"That ends the claim of {claims.holder(run)}.")
+    # Between review and done, the finish and its proof stand.
+    if run.ending in CLOSING_OUTCOMES and (keeps_finish or {before["status"], task.status} <= {*FINISHED_STATUSES}):
+        return
+    was_closed = before["status"] not in OPEN_STATUSES or run.ending == "reopened"
+    claims.end(write, run, "reopened" if was_closed and task.is_open else "closed")
+    if task.status in FINISHED_STATUSES:
+        # Nothing says that the code of an earlier finish is what it is closed with now.
+        Delivery.objects.filter(task=task).delete()

@@ -1,6 +1,6 @@
-import re
+from functools import partial
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 
 from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
@@ -10,47 +10,57 @@ from afterchat.errors import Invalid, NeedsReason, Refused
 from afterchat.messages import Arg, Message, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import checkboxes, claims, describe, editing, links, similar, task_guard
-from afterchat.schemas.records import Saved
-from afterchat.schemas.tasks import CreateTask, UpdateTask
+from afterchat.ops.records import checkboxes, claims, describe, editing, links, plans, readiness, similar, task_guard
+from afterchat.schemas.fields import unnumbered
+from afterchat.schemas.records import Item, Saved
+from afterchat.schemas.tasks import CreateTask, NewTask, UpdateTask
+from afterchat.store import engine
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Record
-from afterchat.store.models.records import is_ready
+from afterchat.store.models import Delivery, Project, Record
 
 _MOST_NAMED = 10
 
 
 def create_task(caller: Caller, args: CreateTask) -> Saved:
-    """Create a task."""
-    if args.status == "dropped":
-        how = PerFace(
-            "update it with status=dropped and a reason", cli="run `afterchat task drop REF REASON`", web="drop it"
-        )
-        raise Invalid(say("A dropped task needs a reason. Create it, then {}.", how))
+    """Create a task, and with `subtasks` a whole plan."""
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.project)
         mark = editing.fingerprint(write, project, args)
         if first := editing.repeat(write, may, project, mark):
             return first
-        fields = args.model_dump(include={"title", "status", "priority", *long_texts.names_of("task")})
-        task = editing.new(write, project, "task", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
-        set_criteria(task, args.acceptance)
-        task.needs_review = args.needs_review
-        task_guard.require_no_shortcut(may, task, None, None)
-        editing.create(write, may, task)
-        if task.needs_review:
-            write.event("review_required", task.ref, required=True)
+        task = _create(write, may, project, args, fingerprint=mark)
         links.add_refs(write, may, task, "parent", [args.parent])
         links.add_refs(write, may, task, "blocked_by", args.blocked_by)
-        links.add_refs(write, may, task, "related", args.link)
-        if "linked" in write.kinds or "-" in task.context:
-            checkboxes.count_around(task)
+        subtasks = plans.add(write, may, task, args.subtasks, partial(_create, write, may, project))
+        for one in (task, *subtasks):
+            if "linked" in write.kinds or "-" in one.written():
+                checkboxes.count_around(one)
         saved = describe.saved(write, may, task, "created")
+        saved.subtasks = [Item(**item) for _, item in describe.items(may, subtasks)] if subtasks else []
     return similar.added_to(saved, may, task)
 
 
-def update_task(caller: Caller, args: UpdateTask) -> Saved:
+def _create(write: Write, may: Rights, project: Project, args: NewTask, fingerprint: str = "") -> Record:
+    if args.status == "dropped":
+        how = PerFace(
+            "update it with status=dropped and a reason", cli="run `afterchat task drop REF REASON`", web="drop it"
+        )
+        raise Invalid(say("A dropped task needs a reason. Create it, then {}.", how))
+    fields = args.model_dump(include={"title", "status", "priority", *long_texts.names_of("task")})
+    task = editing.new(write, project, "task", fingerprint=fingerprint, tags=editing.with_tags(args.tags), **fields)
+    set_criteria(task, args.acceptance)
+    task.needs_review = args.needs_review
+    task.waits_until = args.not_before
+    task_guard.require_no_shortcut(may, task, None, None)
+    editing.create(write, may, task)
+    if task.needs_review:
+        write.event("review_required", task.ref, required=True)
+    links.add_refs(write, may, task, "related", args.link)
+    return task
+
+
+def update_task(caller: Caller, args: UpdateTask, *, keeps_finish: bool = False) -> Saved:
     """Change, comment on, link, reorder, move, delete or restore a task."""
     if args.before and args.after:
         raise Invalid(say("Pass {} or {}, but not both.", Arg("before"), Arg("after")))
@@ -59,6 +69,7 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         update = editing.Update(write, may, "task", args, args.clear)
         task = update.record
         task.priority = args.priority or task.priority
+        task.waits_until = args.not_before or task.waits_until
         if args.acceptance:
             set_criteria(task, args.acceptance)
         update.require_read()
@@ -75,7 +86,7 @@ def update_task(caller: Caller, args: UpdateTask) -> Saved:
         update.save()
         if is_override:
             write.event("check_overridden", task.ref, status=task.status)
-        task_guard.follow(write, task, update.before, is_deleted=bool(args.deleted))
+        task_guard.follow(write, task, update.before, is_deleted=bool(args.deleted), keeps_finish=keeps_finish)
 
         if "parent" in args.clear:
             links.clear(write, may, task, "parent")
@@ -97,10 +108,10 @@ def set_criteria(task: Record, texts: list[str]) -> None:
     # A criterion keeps its number while its words stand. A number is never given to other words.
     numbers = {criterion["text"]: criterion["number"] for criterion in task.acceptance}
     criteria = {}
-    for text in texts:
-        if text not in numbers:
-            # A list that was read and sent back has the numbers in it.
-            text = re.sub(r"^\d+[.)] ", "", text)
+    # A list that was read and sent back has the numbers in it, and goes on from them.
+    read = range(1, task.last_criterion + len(texts) + 1) if task.last_criterion else ()
+    for given, plain in zip(texts, unnumbered(texts, read), strict=True):
+        text = given if given in numbers else plain
         if text not in numbers:
             task.last_criterion += 1
             numbers[text] = task.last_criterion
@@ -156,11 +167,13 @@ def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) ->
 
 def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
     seen = Record.objects.live().filter(may.visible()).order_by("pk")
-    freed = seen.filter(is_ready(), links_out__relation="blocked_by", links_out__target=task)
     unfinished = seen.filter(links_out__relation="parent", links_out__target=task, status__in=OPEN_STATUSES)
-    for label, tasks in (("Now ready", freed), ("Its subtasks that are still open", unfinished)):
-        if named := list(tasks.values_list("ref", flat=True)):
-            write.notices.append(f"{label}: {some_of(named, _MOST_NAMED)}.")
+    if freed := _freed_by(task, seen):
+        unmerged = Delivery.objects.filter(task=task, state__in=("unmerged", "reverted"))
+        aside = f" The code of {task.ref} is not merged, which each runbook says." if unmerged.exists() else ""
+        write.notices.append(f"Now ready: {some_of(freed, _MOST_NAMED)}.{aside}")
+    if named := list(unfinished.values_list("ref", flat=True)):
+        write.notices.append(f"Its subtasks that are still open: {some_of(named, _MOST_NAMED)}.")
     ends = [f"unchecked: {box[:100]}" for box in checkboxes.unsettled(task)]
     questions = claims.open_questions(task).filter(may.visible()).values_list("ref", flat=True)
     ends += [f"open question {ref}" for ref in questions]
@@ -172,3 +185,15 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
     link = PerFace(f"link={task.ref}", cli=f"--link {task.ref}", web=f"link it to {task.ref}")
     how = say("Settle each, or for a box create a task with its words as title, and {}.", link)
     write.notices.append(say("It stays in the briefing for its loose ends{}. {}", listed, how))
+
+
+def _freed_by(task: Record, seen: QuerySet[Record]) -> list[str]:
+    """Name what is ready and has waited for this task: those that it blocked, their subtasks, and its parent."""
+    blocked = list(task.links_in.filter(relation="blocked_by").values_list("source", flat=True))
+    subtasks = [subtask for _, subtask in engine.links_from(blocked, "parent", backwards=True)]
+    if not (
+        waited := [*blocked, *subtasks, *task.links_out.filter(relation="parent").values_list("target", flat=True)]
+    ):
+        return []
+    tasks = seen.filter(pk__in=engine.ids(waited))
+    return list(tasks.filter(readiness.ready_among(tasks)).values_list("ref", flat=True))

@@ -12,9 +12,10 @@ from afterchat.domain import limits
 from afterchat.domain.tiers import Tier
 from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STARTED_STATUSES
 from afterchat.ops.core.access import Rights
+from afterchat.ops.records import readiness
 from afterchat.schemas.records import CodeOut
 from afterchat.store.models import Link, Placement, Project, Record
-from afterchat.store.models.records import LIVE_REPLACEMENT, is_superseded, live_replacements
+from afterchat.store.models.records import is_superseded, live_replacements
 from afterchat.store.prepared import Prepared
 from afterchat.text.plurals import counted
 
@@ -26,20 +27,14 @@ _OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_
 _placements = Prepared(lambda ids: Placement.objects.filter(pk__in=ids))
 
 
-def _to_open_questions(end: str) -> QuerySet[Link]:
-    replaced = Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef(end))
-    is_question = Q(**{f"{end}__kind": "question", f"{end}__deleted_at": None})
-    return Link.objects.filter(~Exists(replaced), is_question, relation="related")
-
-
 def _links_to_tasks(links: QuerySet[Link], ours: str, theirs: str) -> Prepared[tuple[int, str]]:
     return Prepared(lambda ids: links.filter(**{f"{ours}__in": ids}).order_by("pk").values_list(ours, f"{theirs}__ref"))
 
 
 _LOOSE_LINKS = [
     ("open subtask", _links_to_tasks(_OPEN_SUBTASKS, "target", "source")),
-    ("open question", _links_to_tasks(_to_open_questions("source"), "target", "source")),
-    ("open question", _links_to_tasks(_to_open_questions("target"), "source", "target")),
+    ("open question", _links_to_tasks(readiness.to_open_questions("source"), "target", "source")),
+    ("open question", _links_to_tasks(readiness.to_open_questions("target"), "source", "target")),
 ]
 
 

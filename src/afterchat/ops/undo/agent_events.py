@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from afterchat.domain.events import LANDINGS
 from afterchat.ops.core import event_queries
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, Record
@@ -53,6 +54,8 @@ class Window:
 
     def __init__(self, agent: str, since: datetime, through: int) -> None:
         own = event_queries.from_time(Event.objects.filter(actor=agent, number__lte=through), since).order_by("number")
+        # The actor of a landing has only seen what git says.
+        own = own.exclude(kind__in=LANDINGS)
         self.events = list(own.only("kind", "ref", "target", "facts"))
         self.numbers = {event.number for event in self.events}
         self.start = min(self.numbers, default=through + 1)
@@ -72,7 +75,7 @@ class Window:
         past = Past([], [])
         refs = record.all_refs()
         events = Event.objects.filter(number__in=event_queries.about(record), number__gte=self.start)
-        for event in events.order_by("number"):
+        for event in events.exclude(kind__in=LANDINGS).order_by("number"):
             is_on_it = subject(event) in refs
             if event.number in self.steps or self._was_reversed(event, record.pk if is_on_it else None):
                 continue

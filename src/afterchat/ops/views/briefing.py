@@ -1,15 +1,14 @@
 from collections.abc import Sequence
 
-from django.db.models import OuterRef, Q, Subquery, TextField
-from django.db.models.functions import Coalesce, Substr
+from django.db.models import OuterRef, Q, Subquery, TextField, Value
+from django.db.models.functions import Coalesce, Concat, Substr
 
 from afterchat.domain.caller import Caller
-from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Refused, Unauthorized
 from afterchat.ops.actors import agents
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
-from afterchat.ops.records import describe, tiers
+from afterchat.ops.records import describe, stories, tiers
 from afterchat.ops.views import visits
 from afterchat.ops.views.briefing_selection import View
 from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
@@ -30,17 +29,20 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     visit = visits.last(caller.actor, key)
     news, has_more_news = visits.changes(may, key, visit)
     view = View(may, key)
-    chosen = view.sections()
+    chosen = view.sections(visit)
     # A first briefing has nothing to go by, and must not fill up with the archive. Later, a closed task is news.
     stale = Record.objects.filter(tiers.is_in("archive"), pk__in=news) if news else Record.objects.none()
     for pk in (stale.filter(Q(type="note") | tiers.is_resting()) if visit else stale).values_list("pk", flat=True):
         del news[pk]
+    for pk in chosen["answers"][0]:
+        news.pop(pk, None)
     chosen["changes"] = list(news)[:10], len(news)
     items = _items(may, [pk for shown, _ in chosen.values() for pk in shown], chosen["pinned"][0])
     sections = [
         Section(name=name, items=[items[pk] for pk in shown], total=total) for name, (shown, total) in chosen.items()
     ]
-    sections[-1].items = [items[pk].model_copy(update={"change": news[pk]}) for pk in chosen["changes"][0]]
+    changes = {pk: {"change": news[pk].words, "changed_at": news[pk].time} for pk in chosen["changes"][0]}
+    sections[-1].items = [items[pk].model_copy(update=change) for pk, change in changes.items()]
     sections[-1].has_more = has_more_news
 
     visible = lookup.projects(may)
@@ -77,16 +79,23 @@ def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
 def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[int, BriefedItem]:
     records = describe.in_brief(list(dict.fromkeys(wanted)))
     entries = Entry.objects.filter(record=OuterRef("pk"), withdrawn=None).exclude(kind="instructions")
-    text = Coalesce(Subquery(entries.order_by("-number").values("text")[:1]), "body", output_field=TextField())
+    last_entry = entries.order_by("-number").values(
+        said=Concat("created_by", Value(": "), "text", output_field=TextField())
+    )
+    # With its author, who need not be the one that holds the task.
+    text = Coalesce(Subquery(last_entry[:1]), "body", output_field=TextField())
     excerpts = dict(Record.objects.filter(pk__in=wanted).values_list("pk", Substr(text, 1, _EXCERPT_CHARS)))
     excerpts.update(Record.objects.filter(pk__in=pinned).values_list("pk", "body"))
-    started = [record.pk for record in records if record.status in STARTED_STATUSES]
+    # Once the work is finished, an earlier handover says nothing of how it stands.
+    started = [record.pk for record in records if record.status == "doing"]
     handovers = Entry.objects.filter(record__in=started, kind="handover", withdrawn=None).exclude(salt="")
     latest = dict(handovers.order_by("number").values_list("record", "pk"))
     last = {entry.record_id: entry for entry in Entry.objects.filter(pk__in=latest.values())}
     marks = describe.marks(may, [entry.event for entry in last.values() if entry.event])
     items = {}
-    for record, item in describe.items(may, records):
+    described = describe.items(may, records)
+    stories.add(may, [(record, item) for record, item in described if item.get("run") or record.closed_at])
+    for record, item in described:
         items[record.pk] = briefed = BriefedItem(**item, excerpt=excerpts.get(record.pk, ""))
         if entry := last.get(record.pk):
             state, _, next_action = entry.text.rpartition(NEXT)

@@ -11,12 +11,15 @@ from afterchat.domain.refs import GLOBAL
 from afterchat.domain.vocabulary import CLOSED_STATUSES, NOTE_KINDS, RULE_KINDS, STARTED_STATUSES
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import tiers
+from afterchat.ops.records import readiness, tiers
 from afterchat.schemas.reading import SectionName
-from afterchat.store.models import Entry, File, Link, Record, Run
-from afterchat.store.models.records import RecordQuerySet, is_ready
+from afterchat.store import engine
+from afterchat.store.models import Delivery, Entry, Event, File, Link, Record, Run, Visit
+from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
+from afterchat.store.models.work import HANDED_OVER
 
 _LATELY = timedelta(days=30)
+_MOST_ANSWERS = 20
 _NEWEST = ("-updated_at", "-pk")
 # The records of a section that are shown, and how many it has in all.
 Chosen = tuple[list[int], int]
@@ -37,6 +40,7 @@ def _cut(ids: list[int], most: int) -> Chosen:
 
 class View:
     def __init__(self, may: Rights, key: str | None) -> None:
+        self.may = may
         self.actor = may.caller.actor
         self.live = filters.records(may, key, ["all"])
         # The same records, asked for without an OR, so that SQLite can count in an index and stop at the newest.
@@ -48,7 +52,7 @@ class View:
         tiered = self.tasks.filter(status__in=(*STARTED_STATUSES, *CLOSED_STATUSES))
         return self.shared.filter(type="note").count() + tiered.count()
 
-    def sections(self) -> dict[SectionName, Chosen]:
+    def sections(self, visit: Visit | None) -> dict[SectionName, Chosen]:
         loose = _ids(self.live.among(tiers.is_loose()))
         pinned = _ids(self.live.among(tiers.is_pinned()))
         kept = {*loose, *pinned}
@@ -68,7 +72,12 @@ class View:
         under_started = Link.objects.filter(
             relation="parent", source=OuterRef("pk"), target__status__in=STARTED_STATUSES
         )
-        ready = self.tasks.filter(is_ready(), status="todo")
+        todo = self.tasks.filter(status="todo")
+        ready = todo.filter(readiness.ready_among(todo))
+        answers = self._answers(visit)
+        unmerged = Delivery.objects.filter(
+            project__in=self.keys, state__in=("unmerged", "reverted"), is_of_subtasks=False
+        )
         is_out = ~tiers.is_put_away() & Q(updated_at__gte=since) | tiers.is_pinned()
         is_out |= tiers.has_boxes() & ~tiers.is_resting()
         return {
@@ -76,6 +85,10 @@ class View:
             "handover": (handover, len(handover)),
             "mine": mine,
             "questions": _cut([pk for pk in loose if pk in asked], 5),
+            "answers": _cut(answers, _MOST_ANSWERS),
+            "unmerged": _first(
+                self.tasks.among(Q(pk__in=unmerged.values("pk"), status="done")), 8, "-closed_at", "-pk"
+            ),
             "desk": ((ends[0] + touched[0])[: limits.DESK_ENTRIES], ends[1] + touched[1]),
             "ready": _first(ready, 10, Exists(under_started).desc(), "rank", "position", "pk"),
             "rules": _first(self._current(*RULE_KINDS).filter(is_out), 40, "-kind", *_NEWEST),
@@ -92,6 +105,25 @@ class View:
         doing = self.tasks.filter(status="doing")
         handovers = Entry.objects.filter(record__in=doing, kind="handover", withdrawn=None).exclude(salt="")
         return [pk for pk in handovers.order_by("-event").values_list("record", flat=True) if pk in in_view][:1]
+
+    def _answers(self, visit: Visit | None) -> list[int]:
+        """Choose the answers to the actor's questions: those that are news, and those of the tasks that it has left."""
+        events = Event.objects.filter(number__gt=visit.event if visit else 0).exclude(actor=self.actor)
+        logged = events.filter(kind="question_resolved").values("target")
+        linked = events.filter(kind="linked", facts__relation="supersedes").values("ref")
+        is_news = Q(source__ref__in=logged) | Q(source__ref__in=linked)
+        left = Run.objects.filter(actor__name=self.actor, is_last=True, ending__in=HANDED_OVER, task__status="doing")
+        on_tasks = Link.objects.filter(relation="related", target__in=left.values("task")).values("source")
+        asked = self.shared.filter(kind="question", created_by__name=self.actor).values("pk")
+        # Each with the notes that have corrected it.
+        first = Link.objects.filter(LIVE_REPLACEMENT, target__in=asked)
+        chains = engine.links_from(list(first.values_list("source", flat=True)), "supersedes", backwards=True)
+        answers = Link.objects.filter(
+            Q(pk__in=first) | Q(relation="supersedes", source__in=engine.ids(newer for _, newer in chains))
+        )
+        chosen = answers.filter(is_news | Q(target__in=on_tasks)).values("source")
+        notes = Record.objects.live().filter(self.may.visible(), pk__in=chosen).exclude(tiers.is_replaced())
+        return _ids(notes.exclude(kind="question").exclude(created_by__name=self.actor))
 
     def _own(self) -> set[int]:
         last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)

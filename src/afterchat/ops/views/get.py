@@ -5,7 +5,7 @@ from afterchat.messages import Arg, joined, say
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.files import read
-from afterchat.ops.records import describe, revisions
+from afterchat.ops.records import describe, revisions, stories
 from afterchat.ops.workspaces import listing
 from afterchat.schemas.files import ReadFile
 from afterchat.schemas.reading import Get, Got, Readable
@@ -65,8 +65,11 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
     if revision:
         record.updated_at, record.updated_by_id = shown[-1].created_at, shown[-1].created_by
     origin = Origin.objects.filter(record=record).first()
+    fields = describe.whole(may, record)
+    if record.revision == current:
+        stories.add(may, [(record, fields)])
     return RecordDetail(
-        **describe.whole(may, record),
+        **fields,
         former_refs=[ref for ref in record.all_refs()[1:] if may.reads(ref.partition("-")[0])],
         origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
         entries=describe.entries(may, list(record.entries.order_by("number"))),

@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from afterchat.domain import refs
@@ -22,7 +23,11 @@ def history(caller: Caller, args: History) -> Events:
     project = record = None
     if args.ref and not refs.is_key(args.ref):
         record = lookup.record(may, args.ref)
-        matching = matching.filter(number__in=event_queries.about(record))
+        is_about = Q(number__in=event_queries.about(record))
+        if record.type == "task" and {"decision", "question_opened"} & set(args.event):
+            notes = Event.objects.filter(ref__in=claims.linked_notes(record).values("ref")).values("number")
+            is_about |= Q(number__in=notes, kind__in=("note_created", "note_updated"))
+        matching = matching.filter(is_about)
     else:
         # A summary is about all that happened, whichever folder it is asked in.
         default = "ALL" if args.summary else None

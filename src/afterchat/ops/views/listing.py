@@ -5,16 +5,16 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import Q
 
 from afterchat.domain.caller import Caller
-from afterchat.domain.vocabulary import STATUSES, quoted
+from afterchat.domain.vocabulary import FINISHED_STATUSES, STATUSES, quoted
 from afterchat.errors import Invalid
 from afterchat.messages import Arg, say
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import describe, tiers
+from afterchat.ops.records import describe, readiness, tiers
 from afterchat.ops.workspaces import listing as workspaces
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
 from afterchat.store.models import Record
-from afterchat.store.models.records import URGENT_FIRST, is_ready
+from afterchat.store.models.records import URGENT_FIRST
 
 # By the letter that their cursors begin with.
 _ORDERS = {"t": ("rank", "position", "pk"), "n": ("-pk",), "r": ("-updated_at", "-pk")}
@@ -31,9 +31,11 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
         return workspaces.listing(may, args)
     if args.type != "note" and args.kind:
         raise Invalid(say("Only notes have a kind. Pass {}, or leave {} out.", Arg("type", "note"), Arg("kind")))
-    if args.type != "task" and (args.ready or args.priority or set(args.status) & set(STATUSES)):
+    if args.type != "task" and (
+        args.ready or args.merged is not None or args.priority or set(args.status) & set(STATUSES)
+    ):
         raise Invalid(
-            "Only tasks are ready, or have a priority or such a status. "
+            "Only tasks are ready or merged, or have a priority or such a status. "
             "For the others, status is open, superseded, deleted or all."
         )
     project = lookup.project_to_read(may, args.project)
@@ -53,8 +55,13 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
         matching = matching.filter(links_out__relation="parent", links_out__target=parent)
         applied.append(f"subtasks of {parent.ref}")
     if args.ready is not None and args.type == "task":
-        matching = matching.filter(is_ready() if args.ready else ~is_ready())
+        is_ready = readiness.ready_among(matching)
+        matching = matching.filter(is_ready if args.ready else ~is_ready)
         applied.append("ready" if args.ready else "not ready")
+    if args.merged is not None:
+        states = ("merged",) if args.merged else ("unmerged", "reverted")
+        matching = matching.filter(status__in=FINISHED_STATUSES, delivery__state__in=states)
+        applied.append("merged" if args.merged else "unmerged")
 
     order = "t" if args.type == "task" else "n"
     if args.order == "recent":

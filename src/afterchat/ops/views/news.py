@@ -51,7 +51,10 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
         through=head,
         stories=stories,
         more_stories=told.earlier,
-        changes=[ChangedItem(**item, change=changes[record.pk]) for record, item in describe.items(may, records)],
+        changes=[
+            ChangedItem(**item, change=changes[record.pk].words, changed_at=changes[record.pk].time)
+            for record, item in describe.items(may, records)
+        ],
         has_more_changes=has_more or (len(records) == args.limit and records[-1].pk != next(reversed(changes))),
     )
 

@@ -3,7 +3,7 @@ from django.db.models.functions import Substr
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import claims, describe
+from afterchat.ops.records import claims, describe, stories
 from afterchat.ops.work import review
 from afterchat.ops.workspaces import approvals
 from afterchat.schemas.overview import AwaitedReview, ListWaiting, OpenQuestion, Waiting
@@ -53,7 +53,9 @@ def _questions(may: Rights, ids: list[int]) -> list[OpenQuestion]:
 
 def _reviews(may: Rights, ids: list[int]) -> list[AwaitedReview]:
     found = []
-    for task, item in describe.items(may, describe.in_brief(ids)):
+    described = describe.items(may, describe.in_brief(ids))
+    stories.add(may, described)
+    for task, item in described:
         reports = task.entries.filter(kind__in=("finish", "review"), withdrawn=None).exclude(salt="")
         found.append(
             AwaitedReview(

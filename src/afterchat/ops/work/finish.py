@@ -5,19 +5,21 @@ from afterchat.content.masking import shown_command
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Evidence
+from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Offline, Refused
 from afterchat.messages import Op, PerFace, say
-from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import checkboxes, claims, describe, editing, links, tasks
-from afterchat.ops.work import contract, log
+from afterchat.ops.records import checkboxes, claims, deliveries, describe, editing, links, tasks
+from afterchat.ops.work import contract, log, product, proof, start
+from afterchat.ops.work.checks import failed as failed_checks
+from afterchat.ops.work.product import Product
 from afterchat.ops.workspaces import proof as workspace_proof
 from afterchat.schemas.runs import NEXT
 from afterchat.schemas.work import Check, Finished, FinishWork, check_lines
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Entry, Record, Run
 
-CLOSING = ("completed", "no_change")
+_MOST_NAMED = 20
 
 
 def finish_work(caller: Caller, args: FinishWork) -> Finished:
@@ -31,17 +33,18 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         task = claims.task_meant(may, args.task)
         run = claims.held(may, task)
         args.task = task.ref
+        run.scope = run.scope and [*run.scope, *args.scope]
         try:
-            found = workspace_proof.gather(may, args.workspace, task, run, is_judged=args.outcome in CLOSING)
+            found = workspace_proof.gather(may, args.workspace, task, run, is_judged=args.outcome in CLOSING_OUTCOMES)
             caller = found.caller
             run.base = found.base
         except (Offline, Refused) as error:
             # Whatever has become of the workspace, it must be possible to say so and stop.
-            if args.outcome in CLOSING:
+            if args.outcome in CLOSING_OUTCOMES:
                 raise
             without_facts = [say("It is recorded without the workspace's git facts. {}", error)]
         # A finish that is about to be refused stores nothing.
-        if args.outcome not in CLOSING or not contract.failed(contract.checks(rights(caller), task, run, args.outcome)):
+        if not failed_checks(_judged(rights(caller), task, run, args)[0]):
             kept = workspace_proof.keep_work(may, args.workspace, run, deadline)
     with writing(caller) as write:
         may = rights(caller)
@@ -51,13 +54,15 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         if found and found.caller.evidence and found.caller.evidence.run_id == run.pk:
             run.base = found.base
             write.notices += found.notices
-        checks = contract.checks(may, task, run, args.outcome) if args.outcome in CLOSING else []
+        if start.widen(write, task, run, args.scope):
+            write.notices.append(f"The scope is widened to {', '.join(run.scope)[:500]}.")
+        checks, made = _judged(may, task, run, args)
         evidence = contract.evidence_for(caller, run) if checks else None
         facts = {"outcome": args.outcome} | _facts(evidence, caller.checkout.workspace if caller.checkout else "")
-        failed = contract.failed(checks)
+        failed = failed_checks(checks)
         if not failed:
             write.notices += kept
-            entry = _end(write, may, task, run, args, checks, facts, kept)
+            entry = _end(write, may, task, run, args, checks, made, facts, kept)
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
             checkboxes.count_around(task)
             if task.status == "done":
@@ -70,12 +75,20 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
                 loose_ends=loose_ends,
                 notices=write.notices,
             )
-        claims.heard_from(run, task.project, write.now)
+        claims.heard_from(run, task.project, write.now, caller)
         write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
     state = f"{task.ref} is not finished: the refusal is logged, and you still hold it."
     next_action = PerFace("a next_action", cli="--next")
     advice = say("Fix the failing check and finish again, or finish as partial or blocked with {}.", next_action)
     raise Refused(say("{}\n{}\n{}", state, check_lines(checks), advice))
+
+
+def _judged(may: Rights, task: Record, run: Run, args: FinishWork) -> tuple[list[Check], Product | None]:
+    if args.outcome not in CLOSING_OUTCOMES:
+        return [], None
+    evidence = contract.evidence_for(may.caller, run)
+    made = product.of(may, task, run, evidence, args.summary) if args.outcome == "completed" else None
+    return contract.checks(may, task, run, made), made
 
 
 def _facts(evidence: Evidence | None, workspace: str) -> dict[str, Any]:
@@ -109,6 +122,7 @@ def _end(
     run: Run,
     args: FinishWork,
     checks: list[Check],
+    made: Product | None,
     facts: dict[str, Any],
     kept: list[str],
 ) -> Entry:
@@ -118,21 +132,22 @@ def _end(
         write.event("task_finished", task.ref, **facts)
         state = "\n\n".join([args.summary, *kept])
         return log.hand_over(write, may, task, run, state + next_action, args.outcome)
-    status, proof = "todo", ""
+    evidence = contract.evidence_for(write.caller, run)
+    status = "todo"
+    named: list[str] = []
     if checks:
-        status = "review" if describe.policy(task.project, task).require_review else "done"
-        # A command that an agent chose for itself is recorded, and is no proof.
-        proof = "unverified"
-        if "exit_code" in facts and (task.project.verify or consent.own_verify_is_proof(may, task.project_id)):
-            proof = "uncommitted" if facts["uncommitted"] else "verified"
-        facts["proof"] = proof
+        facts["proof"], named = proof.of_a_finish(may, task, evidence, made)
+        needs_review = describe.policy(task.project, task).require_review
+        status = "review" if needs_review or facts["proof"] == "check_changed" else "done"
         task.verdicts.update(passed=False)
-    claims.end(run, args.outcome, proof)
-    facts["strings"] = _strings(write, run)
+    claims.end(write, run, args.outcome, facts.get("proof", ""))
+    facts["strings"] = _strings(write, run) | ({"named": named[:_MOST_NAMED]} if named else {})
     report = f"{args.outcome}: {text}" if text else args.outcome
     appendix = "\n".join(filter(None, [check_lines(checks), *kept]))
     facts |= claims.moved_to(write, task, status)
     entry = log.entry(write, may, task, "finish", report, appendix, **facts)
+    if made and not made.is_records and entry.event:
+        deliveries.record(write, task, entry.event, evidence)
     if status == "review":
         write.notices.append(
             say("It waits for someone who did none of the work to judge it with {}.", Op("review_work"))

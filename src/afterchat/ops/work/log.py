@@ -7,8 +7,9 @@ from afterchat.errors import Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import claims, describe, editing, links, revisions
+from afterchat.ops.records import answers, claims, describe, editing, links, notes, revisions
 from afterchat.schemas.fields import one_line
+from afterchat.schemas.notes import CreateNote
 from afterchat.schemas.runs import NEXT
 from afterchat.schemas.work import Logged, LogWork
 from afterchat.store.index import writer
@@ -22,13 +23,19 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
     """Record a checkpoint, a decision, a question, an answer, a handover, or instructions for the next run."""
     with writing(caller) as write:
         may = rights(caller)
-        task = claims.task_meant(may, args.task or _task_of(may, args.question_ref))
-        may.require_write(task.project_id)
         text = args.text
         if args.why:
             text += f"\n\nWhy: {args.why}"
         if args.next_action:
             text += NEXT + args.next_action
+        question = (
+            lookup.live_record(may, args.question_ref, "note", role="question_ref") if args.question_ref else None
+        )
+        asked_on = [one for one in answers.tasks_of(question) if may.writes(one.project_id)] if question else []
+        if question and question.kind == "question" and not (args.task or asked_on):
+            return _answer_on_no_task(write, may, question, text)
+        task = claims.task_meant(may, args.task or (asked_on[0].ref if asked_on else None))
+        may.require_write(task.project_id)
         if args.kind == "checkpoint":
             run = claims.held(may, task)
             Run.objects.filter(pk=run.pk).update(checkpoint_at=write.now)
@@ -38,7 +45,7 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
         elif args.kind == "instructions":
             ref = _instruct(write, may, task, text).ref
         elif args.kind == "answer":
-            ref = answer(write, may, task, _question(may, task, args.question_ref), text).ref
+            ref = answer(write, may, task, _question(may, task, question), text).ref
             if task.status == "review":
                 how = PerFace(say(", which {} gives", Op("review_work")), web="")
                 write.notices.append(say("{} is still waiting for a verdict{}.", task.ref, how))
@@ -58,8 +65,11 @@ def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendi
 
 
 def hand_over(write: Write, may: Rights, task: Record, run: Run, text: str, ending: str) -> Entry:
-    claims.end(run, ending)
-    state = "shown as blocked until somebody resumes it" if ending == "blocked" else "ready to resume"
+    claims.end(write, run, ending)
+    if waits := describe.item(may, task).waits:
+        state = f"not ready: {'; '.join(waits)}"
+    else:
+        state = "shown as blocked until somebody resumes it" if ending == "blocked" else "ready to resume"
     write.notices.append(f"The claim is released, and the task is {state}.")
     return entry(write, may, task, "handover", text, strings=claims.remember_changes(write, run))
 
@@ -76,15 +86,16 @@ def _instruct(write: Write, may: Rights, task: Record, text: str) -> Entry:
     return entry(write, may, task, "instructions", text)
 
 
-def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts: Any) -> Record:
-    """Make a note that is linked to the task. One event records both."""
+def _title_and_body(text: str) -> tuple[str, str]:
     first, _, rest = text.strip().partition("\n")
     if len(first) <= limits.TITLE_CHARS:
-        title = one_line(first)
-        body = rest.strip()
-    else:
-        title = textwrap.wrap(one_line(first[:2000]) or "…", _TITLE_WIDTH)[0] + "…"
-        body = text
+        return one_line(first), rest.strip()
+    return textwrap.wrap(one_line(first[:2000]) or "…", _TITLE_WIDTH)[0] + "…", text
+
+
+def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts: Any) -> Record:
+    """Make a note that is linked to the task. One event records both."""
+    title, body = _title_and_body(text)
     made = editing.new(
         write, task.project, "note", kind="finding" if kind == "answer" else kind, title=title, body=body
     )
@@ -107,21 +118,21 @@ def answer(write: Write, may: Rights, task: Record, question: Record, text: str)
     return made
 
 
-def _task_of(may: Rights, question_ref: str | None) -> str | None:
-    if not question_ref:
-        return None
-    ends = describe.whole(may, lookup.live_record(may, question_ref, "note", role="question_ref"))["links"]
-    tasks = [link.ref for link in ends if link.relation == "related" and "-N" not in link.ref and "-F" not in link.ref]
-    return tasks[0] if len(tasks) == 1 else None
+def _answer_on_no_task(write: Write, may: Rights, question: Record, text: str) -> Logged:
+    title, body = _title_and_body(text)
+    given = CreateNote(project=question.project_id, title=title, body=body, kind="finding", supersedes=[question.ref])
+    ref = notes.create_note(write.caller, given).ref
+    return Logged(ref=ref, kind="answer", task=None, notices=[f"{question.ref} is answered."])
 
 
-def _question(may: Rights, task: Record, ref: str | None) -> Record:
+def _question(may: Rights, task: Record, named: Record | None) -> Record:
     # One that a review put to a person stays open for them, whatever an agent has done to the note.
     for_a_person = Record.objects.filter(pk__in=task.verdicts.values("question"), purged_at=None)
     waiting = list((claims.open_questions(task) | for_a_person).filter(may.visible()))
-    named = lookup.live_record(may, ref, "note", role="question_ref") if ref else None
     if named in waiting or (len(waiting) == 1 and not named):
         return named or waiting[0]
+    if answered := named or (not waiting and claims.linked_notes(task).filter(may.visible(), kind="question").last()):
+        answers.require_unanswered(may, answered)
     if not waiting:
         raise Refused(f"{task.ref} has no open question. Save what you learned as a note, or as a decision.")
     start = f"{named.ref} is not an open question of {task.ref}. " if named else ""

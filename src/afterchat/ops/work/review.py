@@ -8,7 +8,7 @@ from afterchat.messages import PerFace, say
 from afterchat.ops.core import consent, event_lines, event_queries, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import claims, describe, tasks
-from afterchat.ops.work import log
+from afterchat.ops.work import log, product
 from afterchat.schemas import scores
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.work import Logged, ReviewWork
@@ -29,10 +29,12 @@ def review_work(caller: Caller, args: ReviewWork) -> Logged:
         if args.if_revision not in (None, task.revision):
             raise Conflict(f"{task.ref} has changed since you read it. Read it again, and judge it as it is now.")
         criteria = {one["number"]: one["text"] for one in task.acceptance} or {0: task.title}
-        given = _by_criterion(task, criteria, args.verdicts)
+        given = _by_criterion(may, task, criteria, args.verdicts)
         counts = Counter[str](verdict.result for verdict in given.values())
         low = scores.under_the_mark(args.scores, _rubric_for(caller, task, args.scores))
         result = "fail" if low else next(one for one in _AFTER if counts[one])
+        if result == "pass" and (left := product.open_subtasks(may, task, but_in_review=True)):
+            raise Refused(f"Nothing was saved: {task.ref} has open subtasks, {left}. Finish or drop them first.")
         rows = [f"{result}: {args.summary}" if args.summary else result]
         not_passed = [0] if low else []
         for number, verdict in given.items():
@@ -101,7 +103,7 @@ def has_worked_on(caller: Caller, task: Record) -> bool:
     )
 
 
-def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given]) -> dict[int, Given]:
+def _by_criterion(may: Rights, task: Record, criteria: dict[int, str], verdicts: list[Given]) -> dict[int, Given]:
     given: dict[int, Given] = {}
     for verdict in verdicts:
         # With one criterion or none, there is no doubt which is meant.
@@ -114,6 +116,9 @@ def _by_criterion(task: Record, criteria: dict[int, str], verdicts: list[Given])
             raise Invalid(f"Criterion {verdict.criterion} {fault}. {task.ref} takes {wanted}.")
         given[number] = verdict
     settled = set(task.verdicts.filter(passed=True).values_list("criterion", flat=True))
+    # A person who sends work back need not vouch for the rest of it.
+    if may.is_person and any(verdict.result == "fail" for verdict in given.values()):
+        settled = set(criteria)
     if missing := [number for number in criteria if number not in {*given, *settled}]:
         named = "; ".join(f"{number} ({criteria[number][:60]})" for number in missing[:20])
         raise Invalid(

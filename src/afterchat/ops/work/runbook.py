@@ -1,5 +1,6 @@
 """All that a run needs to know, gathered from where it already stands."""
 
+from django.db.models import BooleanField, Exists, ExpressionWrapper, OuterRef, Q
 from django.db.models.functions import Substr
 from django.utils import timezone
 
@@ -9,6 +10,7 @@ from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.ops.core import filters, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
 from afterchat.ops.records import claims, describe
+from afterchat.ops.work import groundwork
 from afterchat.ops.workspaces import runners, unpushed_work
 from afterchat.schemas.records import RecordOut
 from afterchat.schemas.work import Here, NoteInFull, OnTask, Overlap, Runbook
@@ -48,6 +50,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
     instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
     notes, left_out = _notes(may, task, scope)
+    built_on, built_on_left_out = groundwork.built_on(may, task)
     usage.opened(task.pk)
     return Runbook(
         task=whole,
@@ -58,10 +61,14 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         handover=describe.entries(may, [handover])[0] if handover else None,
         entries=describe.entries(may, sorted(shown, key=lambda entry: entry.number)),
         instructions=describe.entries(may, list(instructions)[::-1]),
-        facts=[note for note in notes if note.kind not in (*RULE_KINDS, "question")],
+        facts=[note for note in notes if note.kind not in (*RULE_KINDS, "question") and not note.answers],
         constraints=[note for note in notes if note.kind in RULE_KINDS],
         questions=[note for note in notes if note.kind == "question"],
+        answers=[note for note in notes if note.answers and note.kind not in RULE_KINDS],
         notes_left_out=left_out,
+        built_on=built_on,
+        built_on_left_out=built_on_left_out,
+        left_behind=list(groundwork.left_behind(may, task, run)),
         others=[link for link in whole.links if "-N" not in link.ref],
         overlaps=_overlaps(may, task, scope),
         here=_here(may.caller),
@@ -84,7 +91,10 @@ def _notes(may: Rights, task: Record, scope: list[str]) -> tuple[list[NoteInFull
         newer = set(replacing) - linked
         linked = linked | newer
     current = filters.records(may, None, ["open"]).filter(pk__in=linked)
-    named = list(current.order_by("-pk").values_list("pk", flat=True))
+    # A question and an answer must not be pushed out by the notes after them.
+    answers = Link.objects.filter(relation="supersedes", source=OuterRef("pk"), target__kind="question")
+    is_asked = ExpressionWrapper(Q(kind="question") | Exists(answers), BooleanField())
+    named = list(current.order_by(is_asked.desc(), "-pk").values_list("pk", flat=True))
     bearing = [pk for pk in _rules(may, task, scope) if pk not in linked]
     found = describe.in_brief(named[:_MOST_NOTES] + bearing[:_MOST_NOTES])
     starts = Record.objects.filter(pk__in=[note.pk for note in found]).values_list("pk", Substr("body", 1, _BODY_CHARS))

@@ -1,44 +1,92 @@
-from typing import Any
+from django.db.models import Exists, OuterRef
 
+from afterchat.domain import limits, scopes
 from afterchat.domain.caller import Caller
-from afterchat.domain.evidence import Evidence
 from afterchat.domain.times import age
 from afterchat.errors import Conflict, Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
-from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import claims
-from afterchat.ops.work import runbook
+from afterchat.ops.core.access import Rights, rights, without_unaccepted
+from afterchat.ops.records import claims, readiness
+from afterchat.ops.work import bases, runbook
 from afterchat.schemas.work import Runbook, StartWork
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record, Run
 
 
 def start_work(caller: Caller, args: StartWork) -> Runbook:
-    """Claim a task, and get its runbook."""
+    """Claim a task, or the next that is ready, and get its runbook. Its holder may call this to widen the scope."""
     with writing(caller) as write:
         may = rights(caller)
-        task = lookup.task_to_write(may, args.task)
+        task = lookup.task_to_write(may, args.task) if args.task else next_ready(may, args.project)
         before = claims.last_run(task)
-        _require_free(task, before, args)
-        run = _next_run(write, may, task, before, args)
-        facts = claims.moved_to(write, task, "doing") | {"profile": run.profile}
-        if before and not before.ending:
-            facts["takeover" if claims.is_live(before) else "resumed_from"] = before.actor_id
-            how = "Taken over from" if claims.is_live(before) else "Resumed after the silence of"
-            write.notices.append(f"{how} {claims.holder(before)}.")
-            claims.end(before, "taken_over")
-        task.runs.filter(is_last=True).update(is_last=False)
-        run.save()
-        claims.heard_from(run, task.project, write.now)
-        write.event("task_started", task.ref, strings={"scope": run.scope, "worktree": run.worktree}, **facts)
-    return runbook.build(may, task, started=True, notices=write.notices)
+        is_widened = bool(before and _only_widens(caller, before, args) and widen(write, task, before, args.scope))
+        if not is_widened:
+            _claim(write, may, task, before, args)
+    book = runbook.build(may, task, started=True, notices=write.notices)
+    book.is_widened = is_widened
+    return book
 
 
-def _require_free(task: Record, before: Run | None, args: StartWork) -> None:
+def next_ready(may: Rights, project: str | None) -> Record:
+    key = lookup.project_to_read(may, project)
+    if key:
+        may.require_write(key)
+    keys = [key] if key else [one for one in lookup.project_keys(without_unaccepted(may, None)) if may.writes(one)]
+    tasks = Record.objects.live().filter(project__in=keys, type="task")
+    # Or an agent that asks again and again would get the task that it has just given up.
+    given_up = Run.objects.filter(task=OuterRef("pk"), is_last=True, ending__in=("blocked", "failed"))
+    order = (Exists(given_up.filter(actor__name=may.caller.actor)).asc(), "rank", "position", "pk")
+    if found := tasks.filter(readiness.ready_among(tasks)).order_by(*order).first():
+        return found
+    where = f"in {key}" if key else "in any project that you may write to"
+    why = PerFace("list_items with ready=false", cli="`afterchat task list --not-ready`")
+    raise Refused(say("No task is ready {}, so nothing was claimed. {} says what each open one waits for.", where, why))
+
+
+def _only_widens(caller: Caller, run: Run, args: StartWork) -> bool:
+    if args.takeover or args.profile not in (None, run.profile) or not claims.is_live(run):
+        return False
+    is_same_place = claims.is_here(run, caller) or not (run.worktree or caller.checkout)
+    is_another_chat = bool(run.process and caller.process) and run.process != caller.process
+    return run.actor_id == caller.actor and is_same_place and not is_another_chat
+
+
+def widen(write: Write, task: Record, run: Run, paths: list[str]) -> bool:
+    """Add paths to the run's scope. Returns whether any was new."""
+    if not (new := [path for path in paths if not scopes.covers(run.scope, path)]):
+        return False
+    scope = [path for path in run.scope if not scopes.covers(new, path)] + new
+    if len(scope) > limits.REFS:
+        raise Refused(f"That would make {len(scope)} paths, and a scope holds {limits.REFS}. Name their folders.")
+    run.scope = scope
+    run.save(update_fields=["scope"])
+    claims.touch(write, task)
+    write.event("scope_widened", task.ref, strings={"scope": scope})
+    return True
+
+
+def _claim(write: Write, may: Rights, task: Record, before: Run | None, args: StartWork) -> None:
+    _require_free(write.caller, task, before, args)
+    run = _next_run(write, may, task, before, args)
+    facts = claims.moved_to(write, task, "doing") | {"profile": run.profile}
+    if before and not before.ending:
+        facts["takeover" if claims.is_live(before) else "resumed_from"] = before.actor_id
+        how = "Taken over from" if claims.is_live(before) else "Resumed after the silence of"
+        write.notices.append(f"{how} {claims.holder(before)}.")
+        claims.end(write, before, "taken_over")
+    task.runs.filter(is_last=True).update(is_last=False)
+    run.save()
+    claims.heard_from(run, task.project, write.now, write.caller)
+    write.event("task_started", task.ref, strings={"scope": run.scope, "worktree": run.worktree}, **facts)
+
+
+def _require_free(caller: Caller, task: Record, before: Run | None, args: StartWork) -> None:
     if not task.is_open:
         how = PerFace("update it with status=todo", cli=f"run `afterchat task edit {task.ref} --status todo`")
         raise Refused(say("{} is {}. To work on it again, first {}.", task.ref, task.status, how))
+    if not args.task and before and caller.evidence and caller.evidence.run_id != bases.to_measure(caller, before).pk:
+        raise Conflict("Other agents keep taking the next task first. Try again.")
     if args.takeover:
         return
     takeover = Arg("takeover", "true")
@@ -53,39 +101,20 @@ def _require_free(task: Record, before: Run | None, args: StartWork) -> None:
 
 def _next_run(write: Write, may: Rights, task: Record, before: Run | None, args: StartWork) -> Run:
     caller = write.caller
-    run = Run(task=task, actor_id=caller.actor, pid=caller.pid)
+    run = Run(task=task, actor_id=caller.actor, pid=caller.pid, process=caller.process)
     run.started_at = run.began_at = run.checkpoint_at = run.seen_at = run.live_until = write.now
     run.first_entry = task.last_entry + 1
     run.instructions_to = task.last_entry
     run.instructions_after = runbook.instructions_after(before)
     run.scope = args.scope or (before.scope if before else [])
     run.profile = args.profile or (before.profile if before else "routine")
-    # Work on a task that was reopened begins afresh. Any other carries on what went before.
-    carried = before if before and before.ending != "reopened" else None
-    if carried:
+    if carried := bases.carried(before):
         run.first_entry, run.began_at = carried.first_entry, carried.began_at
     # All who read the task see its run, so another project's checkout is kept out of it.
-    if (evidence := caller.evidence) and may.folder_project in (None, task.project_id):
+    if (evidence := caller.evidence) and caller.checkout and may.folder_project in (None, task.project_id):
         run.machine, run.worktree = claims.place_of(caller)
-        run.base = {"head": evidence.head, "files": evidence.files}
-        if carried and carried.base:
-            _carry(run.base, carried, evidence, is_here=claims.is_here(carried, caller), is_takeover=args.takeover)
+        run.worktree_id = caller.checkout.worktree_id
+        # A server looks into this folder, so it must not be a client's word.
+        run.repository = "" if caller.server or not may.folder_project else evidence.repository
+        run.base = bases.for_a_start(caller, evidence, carried, is_takeover=args.takeover)
     return run
-
-
-def _carry(base: dict[str, Any], before: Run, evidence: Evidence, *, is_here: bool, is_takeover: bool) -> None:
-    """Carry earlier runs' changes into the new run's base, or starting again would hide them."""
-    earlier: dict[str, Any] = before.base or {}
-    changed = earlier.get("changed", {})
-    # Once a run has ended, what changes may be anyone's.
-    if is_here and evidence.descends and (not before.ending or earlier.get("left_elsewhere")):
-        changed = evidence.changed | changed
-    if is_takeover:
-        changed = {path: was for path, was in changed.items() if path not in evidence.as_on_trunk}
-    base["files"] = base["files"] | changed
-    base["changed"] = changed
-    # Then work may have been done that nothing here shows.
-    has_moved = not is_here or evidence.head != earlier["head"]
-    base["may_have_changed"] = not changed and (has_moved or earlier.get("may_have_changed", False))
-    if not is_takeover and before.ending not in ("", "failed", "closed"):
-        base["follows"] = earlier.get("left_at") or earlier.get("follows")

@@ -13,7 +13,18 @@ from afterchat.errors import Forbidden, Pending, Refused
 from afterchat.messages import Message, Op, PerFace, say
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records.files import upload_file
-from afterchat.ops.workspaces import commands, files, finding, jobs, output, risk, runners, snapshot, unpushed_work
+from afterchat.ops.workspaces import (
+    commands,
+    doubts,
+    files,
+    finding,
+    jobs,
+    output,
+    risk,
+    runners,
+    snapshot,
+    unpushed_work,
+)
 from afterchat.ops.workspaces.snapshot import Snapshot
 from afterchat.schemas.files import NewFile
 from afterchat.schemas.runners import Asked
@@ -107,8 +118,12 @@ def _verify_job(caller: Caller, workspace: Workspace, task: Record, run: Run, no
     last = workspace.jobs.filter(number=workspace.last_command).first()
     if last and last.facts.get("verifies") == purpose and last.facts["changes"] == workspace.changes:
         return last
-    asked = Asked(command=project.verify, cwd=now.top, timeout_s=60 * project.verify_minutes, close_stdin=True)
-    before = {"head": now.evidence.head, "files": now.evidence.files, "top": now.top}
+    found, put_back = doubts.find(caller, workspace, now, run, project.verify)
+    script, variables = doubts.script(project.verify, put_back)
+    seconds = 60 * project.verify_minutes * (2 if variables else 1)
+    asked = Asked(command=script, cwd=now.top, env=variables, timeout_s=seconds, close_stdin=True)
+    before: dict[str, Any] = {"head": now.evidence.head, "files": now.evidence.files, "top": now.top}
+    before |= {"doubts": found, "runs_twice": bool(variables)}
     command = risk.masked(project.verify, asked, jobs.secrets(workspace))
     shown = {"command": command, "cwd": now.top, "facts": {"verifies": purpose, "before": before}}
     return commands.start(caller, workspace, asked, risk.Judgement("allow"), **shown)
@@ -149,4 +164,6 @@ def _verify_result(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Sn
         changed=tuple(changed),
         last_lines=output.last_lines(job),
         output=saved.ref,
+        old_exit_code=doubts.old_exit_code(output.last_lines(job)) if before.get("runs_twice") else None,
+        **{name: tuple(paths) for name, paths in before.get("doubts", {}).items()},
     )

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,9 @@ from afterchat.content import git, masking
 from afterchat.domain import limits
 from afterchat.domain.caller import UNSEEN_ORIGIN, Caller, Checkout, GitFacts
 from afterchat.domain.evidence import Evidence
+from afterchat.domain.landing import FileChange, Landing, Work
 from afterchat.errors import AfterchatError, Refused
+from afterchat.ops.records import deliveries
 from afterchat.ops.workspaces import jobs, output
 from afterchat.schemas.runners import Asked
 from afterchat.store.models import Run, Workspace
@@ -41,6 +43,8 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
     variables = {"STARTED": str(int(run.started_at.timestamp())), "LEFT_OUT_BYTES": str(len(spared.encode()))}
     variables |= {"BEGAN": known.get("head") or "", "FOLLOWS": known.get("follows") or "", "LC_ALL": "C"}
     variables["NOW"] = str(int(time.time()))
+    variables["MAIN"] = run.task.project.main_branch if run.pk else ""
+    variables["OTHERS"] = " ".join(deliveries.other_heads(run.task)) if run.pk else ""
     script = Path(__file__).with_suffix(".sh").read_text()
     asked = Asked(
         command=script,
@@ -94,18 +98,20 @@ def _carried(run: Run, workspace: Workspace) -> dict[str, Any]:
     earlier = Run.objects.filter(task=run.task_id, began_at=run.began_at, pk__lt=run.pk).order_by("-pk")
     bases = filter(None, earlier.values_list("base", flat=True))
     changed: dict[str, str] = next((base.get("changed", {}) for base in bases), {})
-    is_resumed = run.began_at != run.started_at
     files = _users_own(run, workspace) | changed
-    return {"files": files, "changed": changed, "may_have_changed": is_resumed and not changed}
+    return {"files": files, "changed": changed}
 
 
 def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> Snapshot:
-    about, untracked, unmerged, uncommitted, worked_on, staged, submodules, inner, tree, _ = said.split(_PART)
-    head, base, branch, origin, root, own_id, lacks, top = about.removesuffix("\n").split("\n", 7)
-    if "\0" in about or not all(git.is_object(name) for name in (tree, *filter(None, (head, base, root)))):
+    about, committed, untracked, unmerged, uncommitted, worked_on, staged, submodules, inner, tree, _ = said.split(
+        _PART
+    )
+    head, base, branch, main, fork, origin, root, own_id, lacks, top = about.removesuffix("\n").split("\n", 9)
+    if "\0" in about or not all(git.is_object(name) for name in (tree, *filter(None, (head, base, fork, root)))):
         raise ValueError
     blobs = {path: now for path, _, now in git.read_diff(uncommitted)}
-    changed = {path: then for path, then, _ in git.read_diff(worked_on)}
+    own = {*_each(committed), *blobs, *known["files"]}
+    changed = {path: then for path, then, _ in git.read_diff(worked_on) if path in own}
     now = {row.split("\t", 1)[1]: " ".join(row.split()[:2]) for row in _each(staged)}
     for path, then in known["files"].items():
         if now.get(path, git.GONE) == then:
@@ -128,7 +134,26 @@ def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> S
     )
     lineage: dict[str, Any] = {"descends": "began" not in lacks, "has_earlier_work": "follows" not in lacks}
     evidence = Evidence(run.pk, head or None, tree, blobs, _each(unmerged), changed, **lineage)
+    after = {path: blob for path, _, blob in git.read_diff(worked_on)}
+    after = {path: after.get(path) or now.get(path, git.GONE) for path in changed}
+    evidence = _with_work(evidence, after, main, fork, run) if changed else evidence
     return Snapshot(checkout, evidence, top, frozenset(_each(untracked)), {"head": base or None} | known)
+
+
+def _with_work(evidence: Evidence, after: dict[str, str], main: str, fork: str, run: Run) -> Evidence:
+    """Add what the work can be recognised by. A checkout that has its commit fills in the rest, and looks again."""
+    paths = sorted(evidence.changed)[: limits.RECOGNISED_FILES]
+    work = Work(
+        head=evidence.head,
+        is_committed=evidence.changed.keys().isdisjoint(evidence.files),
+        files={path: FileChange(evidence.changed[path], after[path]) for path in paths},
+        fork=fork or None,
+        began=int(run.began_at.timestamp()) if run.pk else 0,
+    )
+    landing = Landing("unmerged" if main else "unknown", main)
+    if work.is_committed and fork and fork == evidence.head:
+        landing = Landing("merged", main, fork)
+    return replace(evidence, work=work, landing=landing)
 
 
 def _each(listed: str) -> tuple[str, ...]:

@@ -18,9 +18,13 @@ dd bs=1 count="$LEFT_OUT_BYTES" of="$scratch/left-out" 2>/dev/null
 cat >"$scratch/asked"
 part() { printf '\0\0--\0\0'; }
 lacks() { [ -n "$1" ] && ! git merge-base --is-ancestor "$1" HEAD; }
+has() { git rev-parse -q --verify "$1^{commit}" >/dev/null; }
+steps=$(git log --walk-reflogs --format='%H %gs' HEAD --) || steps=
+was_rebased() { has "$1" && echo "$steps" | grep -qE '^[0-9a-f]+ (rebase|pull).* \(finish\)'; }
+lost() { lacks "$1" && ! was_rebased "$1"; }
 
 head=$(git rev-parse -q --verify HEAD) || head=
-if [ -n "$BEGAN" ] && ! lacks "$BEGAN"; then
+if [ -n "$BEGAN" ] && ! lost "$BEGAN"; then
   base=$BEGAN
 else
   # The earlier of where this clone stood at the start, and the last commit from before it: work may have been pushed
@@ -30,11 +34,28 @@ else
   stood=$(git rev-parse -q --verify "HEAD@{$((STARTED - 1))}") || stood=$head
   base=$(git merge-base "$stood" "$(git rev-list -1 --first-parent --before="$STARTED" HEAD --)") || base=
 fi
+branch=$(git symbolic-ref -q --short HEAD) || branch=
+default=$(git symbolic-ref -q refs/remotes/origin/HEAD) || default=
+main= trunk= upstream=
+for name in ${MAIN:-main master ${default#refs/remotes/origin/}}; do
+  if has "refs/remotes/origin/$name"; then main=$name trunk=refs/remotes/origin/$name upstream=$trunk; fi
+  if has "refs/heads/$name"; then
+    main=$name trunk=${trunk:-refs/heads/$name}
+    [ "$branch" = "$name" ] || upstream="$upstream refs/heads/$name"
+  fi
+  [ -z "$main" ] || break
+done
+fork=$(git merge-base HEAD $trunk) || fork=
 # This is not masked, so the origin's password is left out.
-printf '%s\n' "$head" "$base" "$(git symbolic-ref -q --short HEAD)" \
+printf '%s\n' "$head" "$base" "$branch" "$main" "$fork" \
   "$(git config remote.origin.url | sed 's#//[^/]*@#//#; s#?.*##')" \
   "$(git rev-list --max-parents=0 --first-parent HEAD --)" "$(git config --local afterchat.repository)" \
-  "$(lacks "$BEGAN" && echo began)$(lacks "$FOLLOWS" && echo follows)" "$top"
+  "$(lost "$BEGAN" && echo began)$(lost "$FOLLOWS" && echo follows)" "$top"
+# The run's own commits: those that neither the main branch nor another task has, and those that were made here.
+named="log --root -c --format= --name-only --no-renames -z"
+part; [ -z "$head" ] || lacks "$base" || git $named --ignore-missing HEAD --not $base $upstream $OTHERS --
+made=$(echo "$steps" | sed -nE 's/^([0-9a-f]+) (commit( \((amend|initial)\))?|cherry-pick|revert|am):.*/\1/p')
+[ -z "$made" ] || echo "$made" | git $named --no-walk --stdin --
 part; git ls-files -z --others --exclude-standard
 part; git diff -z --name-only --diff-filter=U
 

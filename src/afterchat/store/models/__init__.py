@@ -5,7 +5,7 @@ from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, V
 from afterchat.store.models.memory import LastSeen, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
-from afterchat.store.models.work import Run, Verdict
+from afterchat.store.models.work import Delivery, Run, Verdict
 from afterchat.store.models.workspaces import Credential, Job, Output, Runner, Setting, Workspace
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Block",
     "Chunk",
     "Credential",
+    "Delivery",
     "Entry",
     "Event",
     "EventStrings",

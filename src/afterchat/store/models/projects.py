@@ -20,6 +20,8 @@ class Project(models.Model):
     awaits_owner = models.BooleanField(
         default=False, db_default=False, help_text="Another person made it, and the owner has not accepted it."
     )
+    main_branch = models.TextField(default="", db_default="", help_text="Empty where git is asked.")
+    looks = models.JSONField(null=True, help_text="The last few `domain.landing.Look`s, so that none is repeated.")
     # Counters, not the highest number in use: a ref is never given twice, whatever was moved away.
     last_task = models.PositiveIntegerField(default=0)
     last_note = models.PositiveIntegerField(default=0)

@@ -1,16 +1,15 @@
 import uuid
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Any, Self
 
 from django.db import models
 from django.db.models import Exists, OuterRef, Q
-from django.utils import timezone
 
 from afterchat.domain import long_texts
 from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
 from afterchat.store.batches import batched
 from afterchat.store.models.projects import Project
-from afterchat.store.models.work import HANDED_OVER, Run
 
 _REFS_AT_ONCE = 500
 # The columns that hold what is written in a record, besides its title. All but the criteria are strings.
@@ -68,6 +67,7 @@ class Record(models.Model):
     body = models.TextField(default="")
     # It is nullable so that SQLite can add it without copying the table.
     needs_review = models.BooleanField(null=True)
+    waits_until = models.DateTimeField(null=True)
 
     objects = RecordQuerySet.as_manager()
 
@@ -90,6 +90,15 @@ class Record(models.Model):
     @priority.setter
     def priority(self, priority: Priority) -> None:
         self.rank = URGENT_FIRST.index(priority)
+
+    @property
+    def not_before(self) -> str:
+        """`waits_until`, as a revision holds it."""
+        return self.waits_until.astimezone(UTC).isoformat() if self.waits_until else ""
+
+    @not_before.setter
+    def not_before(self, time: str) -> None:
+        self.waits_until = datetime.fromisoformat(time) if time else None
 
     @property
     def is_open(self) -> bool:
@@ -212,13 +221,6 @@ class Origin(models.Model):
 
 OPEN_BLOCKER = Q(relation="blocked_by", target__status__in=OPEN_STATUSES, target__deleted_at=None)
 LIVE_REPLACEMENT = Q(relation="supersedes", source__deleted_at=None)
-
-
-def is_ready() -> Q:
-    """To start, or to resume. `ops/records/describe.py` says the same of one task, with the reasons."""
-    lapsed = Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=timezone.now())
-    resumable = Q(Exists(Run.objects.filter(lapsed, task=OuterRef("pk"), is_last=True)), status="doing")
-    return (Q(status="todo") | resumable) & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
 
 
 def live_replacements() -> models.QuerySet[Link]:

@@ -2,6 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 HANDED_OVER = ("handover", "partial", "blocked")
+GONE = "gone"
 
 
 class Run(models.Model):
@@ -26,12 +27,41 @@ class Run(models.Model):
     worktree = models.TextField(default="")
     scope = models.JSONField(default=list)
     base = models.JSONField(null=True, help_text="The head and the uncommitted files that its changes count from.")
+    ended_by = models.CharField(max_length=64, default="")
+    process = models.CharField(max_length=200, default="", help_text="Its holder's, or GONE.")
+    worktree_id = models.CharField(max_length=32, default="")
+    repository = models.TextField(default="", help_text="The main worktree, if that is on the store's own machine.")
+    branch = models.TextField(default="", help_text="Its worktree's, when that was last seen.")
+    head = models.CharField(max_length=64, default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task"], condition=Q(is_last=True), name="one_last_run")]
 
     def __str__(self) -> str:
         return f"run {self.pk}"
+
+
+class Delivery(models.Model):
+    """The code of a task's finish, and whether it is in the main branch."""
+
+    task = models.OneToOneField("Record", models.PROTECT, primary_key=True, related_name="delivery")
+    project = models.CharField(max_length=10, help_text="Whose repository it is in, wherever the task moves.")
+    event = models.PositiveBigIntegerField(help_text="The finish's.")
+    state = models.CharField(max_length=8)
+    is_of_subtasks = models.BooleanField(default=False, help_text="Then it has no work, and its state follows theirs.")
+    is_backfilled = models.BooleanField(default=False, help_text="Made by a migration, and not looked at since.")
+    main = models.TextField(default="")
+    commit = models.CharField(max_length=64, default="", help_text="On the main branch: the landing, or the revert.")
+    branch = models.TextField(default="")
+    head = models.CharField(max_length=64, default="")
+    paths = models.JSONField(default=list)
+    work = models.JSONField(null=True, help_text="A `domain.landing.Work`.")
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "event"], name="delivery_project")]
+
+    def __str__(self) -> str:
+        return self.state
 
 
 class Verdict(models.Model):

@@ -13,7 +13,7 @@ _CARDS, _ROWS = 20, 50
 
 @answers.reading
 def board(request: HttpRequest) -> HttpResponse:
-    frame = Frame(request, "Board")
+    frame = Frame(request, "Board", looks=True)
     filters = asked(request, *_FILTERS)
     columns = []
     for status in (*OPEN_STATUSES, "done"):
@@ -28,7 +28,7 @@ def board(request: HttpRequest) -> HttpResponse:
 
 @answers.reading
 def tasks(request: HttpRequest) -> HttpResponse:
-    frame = Frame(request, "Board")
+    frame = Frame(request, "Board", looks=True)
     filters = asked(request, *_FILTERS, "status", "order")
     found = call(request, "list_items", project=frame.project, limit=_ROWS, **filters, **asked(request, "cursor"))
     return frame.show("tasks.html", {"found": found, "filters": filters, "is_list": True})

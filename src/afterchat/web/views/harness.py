@@ -7,7 +7,7 @@ from afterchat.web.frame import Frame
 
 @answers.reading
 def runs(request: HttpRequest) -> HttpResponse:
-    frame = Frame(request, "Harness")
+    frame = Frame(request, "Harness", looks=True)
     limit = number(request, "show") or 10
     found = call(request, "list_harness_runs", project=frame.project, limit=limit)
     return frame.show("harness_runs.html", {"found": found, "more": limit * 5})
@@ -15,7 +15,7 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 @answers.reading
 def run(request: HttpRequest, number: int) -> HttpResponse:
-    frame = Frame(request, "Harness")
+    frame = Frame(request, "Harness", looks=True)
     found = call(request, "get_harness_run", run=number)
     task = get(request, found.rounds[-1].task if found.rounds else found.task)
     frame.project = task.project

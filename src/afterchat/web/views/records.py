@@ -21,7 +21,17 @@ _SHARED = ("tags", "untag", "link", "unlink", "deleted")
 _OF_A_TEXT = (*_SHARED, "revert_to", "if_revision", "move_to")
 _OF_THE_QUEUE = ("priority", "before", "after")
 _CHANGED = {
-    "task": (*_OF_A_TEXT, *_OF_THE_QUEUE, "status", "reason", "comment", "parent", "blocked_by", "blocks"),
+    "task": (
+        *_OF_A_TEXT,
+        *_OF_THE_QUEUE,
+        "status",
+        "reason",
+        "comment",
+        "parent",
+        "blocked_by",
+        "blocks",
+        "not_before",
+    ),
     "note": (*_OF_A_TEXT, "tier", "kind", "supersedes", "superseded_by"),
     "file": (*_SHARED, "name"),
 }
@@ -36,7 +46,7 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
         return workspaces.place(request, ref, place)
     citation = citations.parse(ref)
     parsed = refs.parse(ref)
-    frame = Frame(request, "Board", activity=bool(citation))
+    frame = Frame(request, "Board", activity=bool(citation), looks=bool(parsed and parsed.type == "task"))
     own = parsed.record if parsed and parsed.entry else ref
     found = get(request, citation.file if citation else own, **asked(request, "revision"))
     if not isinstance(found, RecordDetail):
@@ -99,6 +109,8 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
     given = posted(request, *_CHANGED[parsed.type])
     if (relation := request.POST.get("relation")) in _CHANGED[parsed.type]:
         given[relation] = request.POST.get("other", "")
+    if not given.get("not_before", "-").strip():
+        given["clear"] = "not_before"
     if not any(value.strip() for value in given.values()):
         raise Invalid("Write something first.")
     result = call(request, f"update_{parsed.type}", ref=ref, **given)

@@ -1,62 +1,35 @@
-from dataclasses import dataclass
-
 from django.http import HttpRequest, HttpResponse
 
 from afterchat.domain.caller import OWNER
+from afterchat.domain.vocabulary import FINISHED_STATUSES
 from afterchat.errors import Invalid, NotFound
-from afterchat.schemas.history import EventOut, GitOut, Story
+from afterchat.schemas.history import Story
 from afterchat.schemas.overview import News
 from afterchat.schemas.records import Item
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, get, number, posted, server_of
 from afterchat.web.frame import Frame
 
-_ENDINGS = ("task_finished", "handover", "review", "task_updated", "undone")
-_GROUPS = {"silent": "Went silent", "done": "Finished", "open": "Left open", "live": "At work now"}
+_GROUPS = {
+    "silent": "Went silent",
+    "done": "Finished",
+    "open": "Left open",
+    "dropped": "Dropped or deleted",
+    "live": "At work now",
+}
 
 
-@dataclass
-class Row:
-    task: Item
-    # The latest event that says how things stand, and the finish, whose proof a review does not replace.
-    last: EventOut | None
-    finish: EventOut | None
-    git: GitOut | None
-    story: Story
-
-    @property
-    def group(self) -> str:
-        if self.task.run and self.task.run.state != "ended":
-            return self.task.run.state
-        return "done" if self.task.status in ("done", "review") else "open"
-
-    @property
-    def words(self) -> str:
-        """The latest words of an event's own. One with nothing to say has the task's title for its words."""
-        told = (one for one in (self.last, self.finish) if one and one.words and one.words != self.task.title)
-        return next((one.words.removeprefix(f"{self.task.title[:50]}: ") for one in told), "")
-
-    @property
-    def is_overridden(self) -> bool:
-        return bool(self.story.counts.get("check_overridden"))
-
-
-def _row(story: Story) -> Row:
-    latest = story.events[::-1]
-    is_over = not story.task.run or story.task.run.state == "ended"
-    finish = next((one for one in latest if one.kind == "task_finished"), None) if is_over else None
-    return Row(
-        task=story.task,
-        last=next((one for one in latest if one.kind in _ENDINGS or not is_over), next(iter(latest), None)),
-        finish=finish,
-        git=next((one.git for one in [*filter(None, [finish]), *latest] if one.git and one.git.head), None),
-        story=story,
-    )
+def _group(task: Item) -> str:
+    if task.deleted or task.status == "dropped":
+        return "dropped"
+    if task.run and task.run.state != "ended":
+        return task.run.state
+    return "done" if task.status in FINISHED_STATUSES else "open"
 
 
 @answers.reading
 def today(request: HttpRequest) -> HttpResponse:
-    frame = Frame(request, "Today")
+    frame = Frame(request, "Today", looks=True)
     limit = number(request, "show") or 20
     since = asked(request, "since")
     news = call(request, "catch_up", project=frame.project, peek=frame.is_refresh, limit=limit, **since)
@@ -66,8 +39,7 @@ def today(request: HttpRequest) -> HttpResponse:
     has_records = any(one.open_tasks or one.notes or one.files for one in frame.projects)
     if not (has_records or news.stories or call(request, "list_items", status="all", limit=1).total):
         return frame.show("welcome.html", {"server": server_of(request), "offers": offers})
-    rows = [_row(story) for story in news.stories]
-    groups = {name: [row for row in rows if row.group == name] for name in _GROUPS}
+    groups = {name: [story for story in news.stories if _group(story.task) == name] for name in _GROUPS}
     shown = len(waiting.questions) + len(waiting.reviews) + len(waiting.commands)
     context = {
         "news": news,
@@ -82,7 +54,7 @@ def today(request: HttpRequest) -> HttpResponse:
     return frame.show("today.html", context)
 
 
-def _headline(groups: dict[str, list[Row]], news: News, waiting: int) -> str:
+def _headline(groups: dict[str, list[Story]], news: News, waiting: int) -> str:
     done, silent, live = (len(groups[name]) for name in ("done", "silent", "live"))
     parts = []
     if done:
@@ -125,15 +97,12 @@ def review(request: HttpRequest, ref: str) -> HttpResponse:
     if accepts and unmet:
         raise Invalid("You have marked something as not met. Send it back, or take the mark away.")
     if not (accepts or words):
-        raise Invalid("Say what is wrong, so that the next run can mend it.")
+        raise Invalid("Say what is wrong, so that the next run can fix it.")
     if not (accepts or unmet or len(criteria) == 1):
         raise Invalid("Mark what is not met.")
-    failed = [] if accepts else unmet or criteria
-    verdicts = [
-        {"criterion": one, "result": "fail", "evidence": words}
-        if one in failed
-        else {"criterion": one, "result": "pass", "evidence": "Accepted by a person."}
-        for one in criteria
-    ]
+    # Sending it back says nothing of the criteria that are not marked.
+    verdicts = [{"criterion": one, "result": "fail", "evidence": words} for one in unmet or criteria]
+    if accepts:
+        verdicts = [{"criterion": one, "result": "pass", "evidence": "Accepted by a person."} for one in criteria]
     call(request, "review_work", task=ref, verdicts=verdicts, summary=words, **posted(request, "if_revision"))
     return answers.done(request, f"{ref} is {'accepted' if accepts else 'sent back, with your findings'}.")

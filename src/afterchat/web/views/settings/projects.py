@@ -27,7 +27,7 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
             return conflict
         edited = edits(request, now)
         given = posted(request, *edited)
-        emptied = [name for name in ("description", "verify") if not given.get(name, "-").strip()]
+        emptied = [name for name in ("description", "verify", "main_branch") if not given.get(name, "-").strip()]
         demands = {name: name in request.POST for name in ("require_proof", "require_review") if name in edited}
         call(request, "update_project", key=key, clear=emptied, **given | demands)
         return answers.done(request, f"{key} is saved.", go=request.path)

@@ -1,0 +1,69 @@
+"""Finished code, and whether it is in the main branch. `local/` finds these out; no argument can set any of them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+State = Literal["merged", "unmerged", "reverted", "unknown"]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A file's mode and blob before and after the work. `after` is empty where it was not recorded."""
+
+    before: str
+    after: str = ""
+    # Digests of some of the lines that only one side has. They survive a rebase, a squash and the loss of the commits.
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Work:
+    """All by which a task's code is recognised in another history."""
+
+    head: str | None
+    is_committed: bool
+    files: dict[str, FileChange]
+    # The last commit that it shared with the main branch.
+    fork: str | None = None
+    # A digest of each commit's author, date and subject, which a rebase keeps even through a conflict.
+    commits: tuple[str, ...] = ()
+    # Seconds since 1970.
+    began: int = 0
+
+
+@dataclass(frozen=True)
+class Landing:
+    state: State
+    main: str = ""
+    # The commit of the main branch that brought the work in, or that reverted it.
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """A landing, for the finish with this event, and what was on record when the checkout looked."""
+
+    event: int
+    landing: Landing
+    replaces: Landing
+
+
+@dataclass(frozen=True)
+class Look:
+    """All finishes up to the event `through` have been compared with a main branch at these commits."""
+
+    tips: tuple[str, ...]
+    through: int
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """What a machine has seen that the store does not know yet."""
+
+    landings: tuple[Sighted, ...] = ()
+    look: Look | None = None
+    # Processes that held a claim or ran the harness, and have ended.
+    gone: tuple[str, ...] = ()
+    # By a claim's id: the branch and the head of its worktree.
+    heads: dict[int, tuple[str, str]] = field(default_factory=dict)

@@ -1,0 +1,161 @@
+"""What a run has changed in a checkout, apart from what merges and rebases have brought in."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+from afterchat.content.git import GONE
+from afterchat.domain.evidence import Evidence
+from afterchat.domain.landing import Work
+from afterchat.local import fingerprints, git, landing, main_branch, objects
+from afterchat.local.main_branch import Main
+from afterchat.local.snapshot import Snapshot
+from afterchat.schemas.work import Base, Contract
+
+_MADE = re.compile(r"(commit(?! \(merge\))|cherry-pick|revert|am)\b")
+_MERGED_LOCALLY = re.compile(
+    r"merge (?!(refs/remotes/)?(origin|upstream)\b|FETCH_HEAD|@\{u)|commit \(merge\): Merge branch '\S+'$"
+)
+
+
+def evidence(top: Path, now: Snapshot, contract: Contract) -> Evidence:
+    found = Evidence(contract.run_id, now.head, now.tree, now.files, unmerged=now.unmerged)
+    if not contract.run:
+        return found
+    main = main_branch.find(top, contract.policy.main_branch)
+    base = contract.base or _guessed_base(top, now, contract, main)
+    history = _History(top, now, base, main, contract)
+    # What was uncommitted at the start and is still the same, even if it is committed now, is not this run's doing.
+    then = objects.files_at(top, base.head) | base.files
+    today = objects.files_at(top, now.head) | now.files
+    paths = sorted(then.keys() | today.keys())
+    changed = {path: then.get(path, GONE) for path in paths if then.get(path, GONE) != today.get(path, GONE)}
+    if changed and now.head != base.head:
+        own = history.own_paths()
+        changed = {path: was for path, was in changed.items() if path in own}
+        changed |= history.brought_in(changed, today)
+    descends = history.descends or history.was_rebased() or _has_work_of(top, base.head)
+    return replace(found, changed=changed, descends=descends, has_earlier_work=_has_work_of(top, base.follows))
+
+
+def for_a_start(top: Path, found: Evidence) -> Evidence:
+    repository = git.printable(str(git.top_folder(top) or ""))
+    return replace(found, taken_at=time.time(), reflog=len(_reflog(top, "HEAD")), repository=repository)
+
+
+def for_a_finish(top: Path, found: Evidence, contract: Contract) -> Evidence:
+    """Add what the work can be recognised by, how it stands to the main branch, and which subtasks' code is missing."""
+    lacks = tuple(one.task for one in contract.subtasks if not landing.is_here(top, one.work, one.landing))
+    if not found.changed:
+        return replace(found, lacks=lacks)
+    main = main_branch.find(top, contract.policy.main_branch)
+    today = objects.files_at(top, found.head) | found.files
+    elsewhere = [*main.tips, *objects.existing(top, contract.other_heads)]
+    work = Work(
+        head=found.head,
+        is_committed=found.changed.keys().isdisjoint(found.files),
+        files=fingerprints.of_changes(top, found.changed, today, found.files),
+        fork=objects.shared(top, found.head, main.tips),
+        commits=fingerprints.of_commits(top, found.head, elsewhere) if found.head and main.tips else (),
+        began=int(contract.began_at.timestamp()) if contract.began_at else 0,
+    )
+    return replace(found, work=work, landing=landing.in_main(top, work, main), lacks=lacks)
+
+
+def _guessed_base(top: Path, now: Snapshot, contract: Contract, main: Main) -> Base:
+    """For work that was started with no checkout: the last commit of the main branch from before its start."""
+    start = objects.shared(top, now.head, main.tips) or now.head
+    before = f"--before={int(contract.began_at.timestamp()) - 1 if contract.began_at else 0} +0000"
+    older = objects.ask(top, "rev-list", "-1", "--first-parent", before, start, "--") if start else None
+    return Base(head=older or start, files={})
+
+
+def _has_work_of(top: Path, commit: str | None) -> bool:
+    """Whether the head has this commit, or its changes as a rebase or a squash leaves them."""
+    if not commit or objects.is_ancestor(top, commit, "HEAD"):
+        return True
+    if not (fork := objects.shared(top, commit, ["HEAD"])):
+        return False
+    work = fingerprints.between(top, fork, commit)
+    return not work.files or landing.in_history(top, work, "HEAD").state in ("merged", "unknown")
+
+
+def _reflog(top: Path, ref: str) -> list[tuple[str, str]]:
+    """List where the ref has stood and how it came there, the oldest first."""
+    printed = objects.ask(top, "log", "--walk-reflogs", "-z", "--format=%H %gs", ref, "--") or ""
+    return [(row.partition(" ")[0], row.partition(" ")[2]) for row in reversed(printed.split("\0")) if row]
+
+
+class _History:
+    """How a checkout has come from a run's base to its head."""
+
+    def __init__(self, top: Path, now: Snapshot, base: Base, main: Main, contract: Contract) -> None:
+        self.top, self.now, self.base, self.main, self.contract = top, now, base, main, contract
+        self.descends = base.head in (None, now.head) or objects.is_ancestor(top, base.head or "", "HEAD")
+
+    @cached_property
+    def is_on_main(self) -> bool:
+        return git.run(self.top, "symbolic-ref", "--quiet", "HEAD") == self.main.local
+
+    @cached_property
+    def finished(self) -> list[str]:
+        return objects.existing(self.top, self.contract.other_heads)
+
+    @cached_property
+    def upstream(self) -> list[str]:
+        """The commits that others' work comes from. On the main branch itself, local commits are the work."""
+        is_own = self.is_on_main and not self.contract.is_elsewhere
+        tips = [commit for ref, commit in self.main.refs.items() if not (is_own and ref == self.main.local)]
+        return [*tips, *self.finished]
+
+    @cached_property
+    def steps(self) -> list[tuple[str, str, str]]:
+        """Each move of this worktree's head since the start: from where, to where, and how."""
+        if self.contract.is_elsewhere:
+            return []
+        log = _reflog(self.top, "HEAD")
+        first = self.base.reflog
+        # Its start was not counted, or old entries have expired since.
+        if first is None or not (0 < first <= len(log) and log[first - 1][0] == self.base.head):
+            first = max((place for place, (commit, _) in enumerate(log, 1) if commit == self.base.head), default=1)
+        return [(old, new, how) for (old, _), (new, how) in pairwise(log[first - 1 :])]
+
+    def was_rebased(self) -> bool:
+        return any(re.match(r"(rebase|pull).* \(finish\)", how) for _, _, how in self.steps)
+
+    def own_paths(self) -> set[str]:
+        own = {*self.now.files, *self.base.files, *self._made_here()}
+        if self.descends and self.now.head:
+            without = filter(None, [self.base.head, *self.upstream])
+            own |= objects.paths_changed(self.top, [self.now.head, *(f"^{one}" for one in without)])
+        return own
+
+    def _made_here(self) -> set[str]:
+        """Name what was committed in this worktree. That stays the run's work when it has reached the main branch."""
+        made = [(old, new) for old, new, how in self.steps if _MADE.match(how)]
+        if made and not self.is_on_main:
+            on_main = {commit for commit, how in _reflog(self.top, self.main.local) if _MADE.match(how)}
+            made = [(old, new) for old, new in made if new not in on_main]
+        asked = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--no-commit-id", "--stdin")
+        printed = objects.ask(self.top, *asked, lines=[f"{new} {old}" for old, new in made]) if made else ""
+        paths = {git.printable(name) for name in (printed or "").split("\0") if name}
+        for old, new, how in self.steps if self.is_on_main else ():
+            if _MERGED_LOCALLY.match(how):
+                paths |= objects.paths_changed(self.top, [new, *(f"^{one}" for one in [old, *self.finished])])
+        return paths
+
+    def brought_in(self, changed: Mapping[str, str], today: Mapping[str, str]) -> dict[str, str]:
+        """Of the files that others have changed too, give the versions that the run's changes now stand on."""
+        shared = objects.shared(self.top, self.now.head, self.upstream)
+        earlier = objects.shared(self.top, shared, filter(None, [self.base.head]))
+        if not (changed and earlier) or earlier == shared:
+            return {}
+        then, now = objects.files_at(self.top, earlier), objects.files_at(self.top, shared)
+        brought = {path: now.get(path, GONE) for path in changed}
+        return {
+            path: blob for path, blob in brought.items() if blob not in (then.get(path, GONE), today.get(path, GONE))
+        }

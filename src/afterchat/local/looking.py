@@ -1,0 +1,117 @@
+"""Before a read, telling the store what only a machine can see: landings, ended processes and worktrees' heads."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
+from afterchat.domain.landing import Landing, Look, Sighted, Sightings
+from afterchat.errors import AfterchatError, Invalid
+from afterchat.local import git, landing, main_branch, objects, worktrees
+from afterchat.local.context import Store
+from afterchat.local.main_branch import Main
+from afterchat.schemas.lookout import Delivered, Deliveries, Held, Lookout
+from afterchat.system import liveness
+
+# A hook has three seconds in all. What is left is looked at by the next call.
+_PATIENCE_S = 1.5
+
+
+def lookout(store: Store, caller: Caller) -> Lookout | None:
+    try:
+        return cast(Lookout, store.call(_quietly(caller), "get_lookout", {}))
+    except Invalid:  # The server is from before this operation.
+        return None
+
+
+def look(store: Store, caller: Caller, folder: Path, known: Lookout) -> None:
+    """Compare what the store knows with this machine and with the folder's checkout, and report what differs."""
+    top = git.top_of(folder)
+    gone = [one.process for one in known.claims if _has_ended(one)]
+    gone += filter(liveness.has_ended, known.harness_processes)
+    seen = Sightings(gone=tuple(gone), heads=dict(_moved_heads(top, known)))
+    # Whoever may not record it, or cannot just now, still gets an answer.
+    with suppress(AfterchatError):
+        if known.last_finish:
+            seen = _with_landings(seen, store, _quietly(caller), top, known)
+        if seen != Sightings():
+            store.call(replace(_quietly(caller), sightings=seen), "note_sightings", {})
+
+
+def _quietly(caller: Caller) -> Caller:
+    """Leave out what would count this as a model's call, or put the looker's own commit into another task's events."""
+    checkout = caller.checkout
+    within = checkout and checkout.within and replace(checkout.within, facts=None)
+    return replace(caller, pid=None, consent=None, checkout=checkout and replace(checkout, facts=None, within=within))
+
+
+def _has_ended(claim: Held) -> bool:
+    is_ours = claim.machine == git.machine() and worktrees.is_here(claim.worktree, claim.worktree_id)
+    return liveness.has_ended(claim.process, is_of_this_machine=is_ours)
+
+
+def _moved_heads(top: Path, known: Lookout) -> Iterator[tuple[int, tuple[str, str]]]:
+    claims = [one for one in known.claims if worktrees.is_here(one.worktree, one.worktree_id)]
+    heads = git.worktree_heads(top) if claims and known.project else {}
+    for claim in claims:
+        if heads.get(claim.worktree, (claim.branch, claim.head)) != (claim.branch, claim.head):
+            yield claim.id, heads[claim.worktree]
+
+
+def _with_landings(seen: Sightings, store: Store, caller: Caller, top: Path, known: Lookout) -> Sightings:
+    deadline = time.monotonic() + _PATIENCE_S
+    main = main_branch.find(top, known.main_branch)
+    same = next((one for one in known.looks if one.tips == main.tips), None)
+    if not main.tips or (same and same.through >= known.last_finish):
+        return seen
+    earlier = same or next((one for one in known.looks if _is_behind(top, one, main)), None)
+    since = [*main.tips, *(f"^{tip}" for tip in earlier.tips)] if earlier else []
+    changes = list(objects.log(top, "--first-parent", "-m", *since, "--")) if earlier and not same else []
+    paths = sorted({path for change in changes for path in change.files})
+    if len(paths) > limits.LOOKED_PATHS:
+        earlier = None
+    asked = {"after": earlier.through, "paths": paths} if earlier else {}
+    items = cast(Deliveries, store.call(caller, "list_deliveries", asked)).items
+    if earlier:
+        items = [one for one in items if one.event > earlier.through or _may_have_changed(one, changes)]
+
+    landings = []
+    through = known.last_finish
+    for one in items:
+        if found := _news(top, one, main):
+            landings.append(Sighted(one.event, found, one.landing))
+        if time.monotonic() > deadline and one is not items[-1]:
+            through = one.event
+            break
+    return replace(seen, landings=tuple(landings), look=Look(main.tips, through))
+
+
+def _may_have_changed(one: Delivered, changes: list[objects.Change]) -> bool:
+    return one.landing.state != "merged" or any(landing.may_revert(change, one.work) for change in changes)
+
+
+def _is_behind(top: Path, look: Look, main: Main) -> bool:
+    """Whether the main branch has all the commits that it had at that look, so that only the newer ones are news."""
+    revisions = [*look.tips, *(f"^{tip}" for tip in main.tips)]
+    return objects.ask(top, "rev-list", "--max-count=1", *revisions, "--") == ""
+
+
+def _news(top: Path, one: Delivered, main: Main) -> Landing | None:
+    was = one.landing
+    found = landing.in_main(top, one.work, main)
+    if found == was:
+        return None
+    if not was.commit or was.main != main.name:
+        return found
+    # A clone that has not yet fetched the landing, or the revert, has nothing to say against it.
+    if not main_branch.has_known(top, main, was.commit):
+        return found if (was.state, found.state) == ("merged", "reverted") else None
+    is_still_there = any(objects.is_ancestor(top, was.commit, tip) for tip in main.tips)
+    # Another clone may have recognised it by commits that this one lacks.
+    if is_still_there and (found.state == was.state or not found.commit):
+        return None
+    return found

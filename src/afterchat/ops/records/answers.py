@@ -1,0 +1,75 @@
+"""Answers: the notes that supersede a question."""
+
+from collections.abc import Sequence
+
+from django.db.models import Q
+
+from afterchat.domain.times import age
+from afterchat.errors import Conflict
+from afterchat.messages import Arg, PerFace, say
+from afterchat.ops.core import filters
+from afterchat.ops.core.access import Rights
+from afterchat.schemas.records import Asked
+from afterchat.store import engine
+from afterchat.store.models import Link, Record
+from afterchat.store.models.records import LIVE_REPLACEMENT
+
+_QUOTED_CHARS = 400
+
+
+def questions_of(may: Rights, notes: Sequence[Record]) -> dict[int, Asked]:
+    """Find the question that each note answers. One that corrects an answer answers the same."""
+    replaces = dict(engine.links_from([note.pk for note in notes if note.kind != "question"], "supersedes"))
+    if not replaces:
+        return {}
+    older = Record.objects.live().filter(may.visible(), pk__in=engine.ids(set(replaces.values())), kind="question")
+    asked = {
+        pk: Asked(ref=ref, title=title, by=by)
+        for pk, ref, title, by in older.values_list("pk", "ref", "title", "created_by")
+    }
+    for ours, theirs in (("source", "target"), ("target", "source")) if asked else ():
+        is_task = Q(**{f"{theirs}__type": "task", f"{theirs}__deleted_at": None}) & may.visible(f"{theirs}__project")
+        links = Link.objects.filter(is_task, relation="related", **{f"{ours}__in": engine.ids(asked)}).order_by("pk")
+        for pk, ref in links.values_list(ours, f"{theirs}__ref"):
+            asked[pk].task = asked[pk].task or ref
+    found = {}
+    for note in notes:
+        pk = replaces.get(note.pk) if note.kind != "question" else None
+        while pk and pk not in asked:
+            pk = replaces.get(pk)
+        if pk:
+            found[note.pk] = asked[pk]
+    return found
+
+
+def latest(question: Record) -> Record | None:
+    """Give what has replaced the question, as that now stands."""
+    found = question
+    while link := Link.objects.filter(LIVE_REPLACEMENT, target=found).select_related("source").order_by("pk").last():
+        found = link.source
+    return None if found is question else found
+
+
+def require_unanswered(may: Rights, question: Record, answer: Record | None = None) -> None:
+    """Refuse a second answer, and tell of the first. `answer` may be that first one itself."""
+    if question.kind != "question" or (answer and answer.links_out.filter(relation="supersedes", target=question)):
+        return
+    if not (first := latest(question)):
+        return
+    if not may.reads(first.project_id):
+        raise Conflict(f"{question.ref} is answered already, in a note that you cannot read. Nothing was saved.")
+    if first.kind == "question":
+        raise Conflict(f"{question.ref} is now asked as {first.ref}. Nothing was saved: answer that one.")
+    words = " ".join(f"{first.title} {first.body[:_QUOTED_CHARS]}".split())
+    told = (
+        f'{question.ref} is answered already, by {first.created_by_id} {age(first.created_at)}: {first.ref} "{words}"'
+    )
+    how = PerFace(
+        say("create a note with {}", Arg("supersedes", first.ref)), web=f"replace {first.ref} with a new note"
+    )
+    raise Conflict(say("{}. Nothing was saved. To change the answer, {}.", told, how))
+
+
+def tasks_of(question: Record) -> list[Record]:
+    linked = Record.objects.live().filter(filters.linked_to(question, relation="related"), type="task")
+    return list(linked.order_by("pk"))

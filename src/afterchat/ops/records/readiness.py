@@ -1,0 +1,185 @@
+"""Whether a task can be started or resumed now, and what it waits for if not."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from afterchat.domain.times import when
+from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
+from afterchat.ops.core.access import Rights
+from afterchat.store import engine
+from afterchat.store.models import Link, Record, Run
+from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+from afterchat.store.models.work import HANDED_OVER
+from afterchat.store.prepared import Prepared
+
+_MOST_NAMED = 5
+# A subtask that is told to wait for its parent comes after it, and so does not hold it up.
+_WAITS_FOR_PARENT = Link.objects.filter(relation="blocked_by", source=OuterRef("source"), target=OuterRef("target"))
+OPEN_SUBTASKS = Link.objects.filter(
+    ~Exists(_WAITS_FOR_PARENT), relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None
+)
+_open_subtasks = Prepared(
+    lambda ids: OPEN_SUBTASKS.filter(target__in=ids).order_by("pk").values_list("target", "source__ref")
+)
+
+
+def to_open_questions(end: str) -> QuerySet[Link]:
+    """Select the links that have an open question at this end."""
+    replaced = Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef(end))
+    is_question = Q(**{f"{end}__kind": "question", f"{end}__deleted_at": None})
+    return Link.objects.filter(~Exists(replaced), is_question, relation="related")
+
+
+def ready_among(tasks: QuerySet[Record]) -> Q:
+    """Select those of the tasks that are ready. `waits` says the same of loaded ones, with the reasons."""
+    now = timezone.now()
+    last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)
+    lapsed = Exists(last_run.filter(Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=now)))
+    is_free = Q(status="todo") | Q(lapsed, status="doing")
+    candidates = tasks.filter(status__in=("todo", "doing"))
+    subtasks = Link.objects.filter(relation="parent", source__in=candidates.values("pk"))
+    blocked = candidates.filter(Exists(last_run.filter(ending="blocked")), status="doing")
+    held = {*_Ancestry(list(subtasks.values_list("source", flat=True))).holds(), *_unanswered(blocked.values("pk"))}
+    return (
+        is_free
+        & (Q(waits_until=None) | Q(waits_until__lte=now))
+        & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
+        & Q(~Exists(OPEN_SUBTASKS.filter(target=OuterRef("pk"))))
+        & (~Q(pk__in=engine.ids(held)) if held else Q())
+    )
+
+
+def waits(
+    may: Rights,
+    tasks: Sequence[Record],
+    blockers: dict[int, list[str]],
+    with_parent: Collection[int],
+    left_blocked: Collection[int],
+) -> defaultdict[int, list[str]]:
+    """Say what each open task waits for, whatever its own status and claim are."""
+    tasks = [task for task in tasks if task.is_open and not task.deleted_at]
+    subtasks = defaultdict(list)
+    for pk, ref in _open_subtasks([task.pk for task in tasks]):
+        subtasks[pk].append(ref)
+    unanswered = _unanswered(list(left_blocked)) if left_blocked else {}
+    holds = _Ancestry([task.pk for task in tasks if task.pk in with_parent and task.status != "review"]).holds()
+    found: defaultdict[int, list[str]] = defaultdict(list)
+    for task in tasks:
+        reasons = found[task.pk]
+        if named := blockers.get(task.pk):
+            reasons.append(f"waits on {_named(may, named)}")
+        if named := [ref for ref in subtasks[task.pk] if ref not in blockers.get(task.pk, ())]:
+            reasons.append(f"waits on its open subtask{'s' if len(named) > 1 else ''} {_named(may, named)}")
+        if named := unanswered.get(task.pk):
+            reasons.append(f"waits for an answer to {_named(may, named)}")
+        if task.waits_until and task.waits_until > timezone.now():
+            reasons.append(f"not before {when(task.waits_until)}")
+        if hold := holds.get(task.pk):
+            reasons.append(hold.words(may))
+    return found
+
+
+def _named(may: Rights, refs: Sequence[str]) -> str:
+    return (
+        some_of([ref for ref in refs if may.reads(ref.partition("-")[0])], _MOST_NAMED) or "work that you cannot read"
+    )
+
+
+def _unanswered(tasks: Any) -> dict[int, list[str]]:
+    found = defaultdict(list)
+    for ours, theirs in (("target", "source"), ("source", "target")):
+        for pk, ref in to_open_questions(theirs).filter(**{f"{ours}__in": tasks}).values_list(ours, f"{theirs}__ref"):
+            found[pk].append(ref)
+    return found
+
+
+@dataclass(frozen=True)
+class _Hold:
+    ancestor: Record
+    is_parent: bool
+    how: str
+    on: Sequence[str] = ()
+
+    def words(self, may: Rights) -> str:
+        if not may.reads(self.ancestor.project_id):
+            return "it is part of work that waits, and that you cannot read"
+        who = f"its {'parent' if self.is_parent else 'ancestor'} {self.ancestor.ref}"
+        return f"{who} {self.how} {_named(may, self.on)}" if self.on else f"{who} {self.how}"
+
+
+class _Ancestry:
+    """What holds some subtasks back from above."""
+
+    def __init__(self, tasks: list[int]) -> None:
+        self.tasks = tasks
+        self.parent = dict(engine.links_from(tasks, "parent"))
+        self.ancestors: dict[int, Record] = {}
+        self.blockers: defaultdict[int, list[tuple[int, str]]] = defaultdict(list)
+        self.onward: defaultdict[int, list[int]] = defaultdict(list)
+        self.unanswered: dict[int, list[str]] = {}
+        if self.parent:
+            self._read(engine.ids(set(self.parent.values())))
+        self._waited_for = cache(self._waited_for)  # type: ignore[method-assign]
+
+    def _read(self, above: Any) -> None:
+        live = Record.objects.live().filter(pk__in=above).only("ref", "project", "status", "waits_until")
+        self.ancestors = {one.pk: one for one in live}
+        links = Link.objects.filter(OPEN_BLOCKER, source__in=above, source__status__in=OPEN_STATUSES).order_by("pk")
+        for pk, blocker, ref in links.values_list("source", "target", "target__ref"):
+            self.blockers[pk].append((blocker, ref))
+        waited_on = {blocker for found in self.blockers.values() for blocker, _ in found}
+        self.parent.update(engine.links_from(waited_on, "parent"))
+        for pk, blocker in engine.links_from(waited_on, "blocked_by"):
+            self.onward[pk].append(blocker)
+        if doing := [one.pk for one in self.ancestors.values() if one.status == "doing"]:
+            runs = Run.objects.filter(task__in=engine.ids(doing), is_last=True, ending="blocked")
+            self.unanswered = _unanswered(runs.values("task"))
+
+    def holds(self) -> dict[int, _Hold]:
+        # In a deep tree, each task's way up is walked only as far as the first task that is known to be free.
+        free: set[int] = set()
+        found = {}
+        for task in self.tasks:
+            below = [task]
+            is_clear = True
+            while below[-1] not in free and (above := self.ancestors.get(self.parent.get(below[-1], 0))):
+                if hold := self._hold(above, below):
+                    found[task] = hold
+                    break
+                is_clear = is_clear and not self.blockers[above.pk]
+                below.append(above.pk)
+            if is_clear and task not in found:
+                free.update(below)
+        return found
+
+    def _hold(self, above: Record, below: list[int]) -> _Hold | None:
+        held = partial(_Hold, above, len(below) == 1)
+        if above.status in ("backlog", "dropped"):
+            return held("is in the backlog" if above.status == "backlog" else "is dropped")
+        if above.is_open and above.waits_until and above.waits_until > timezone.now():
+            return held(f"is not before {when(above.waits_until)}")
+        if asked := self.unanswered.get(above.pk):
+            return held("waits for an answer to", asked)
+        # A blocker that is a part of the same work, or that waits for this task, could otherwise never close.
+        outside = [(pk, ref) for pk, ref in self.blockers[above.pk] if above.pk not in self._up_from(pk)]
+        blockers = [ref for pk, ref in outside if self._waited_for(pk).isdisjoint(below)]
+        return held("waits on", blockers) if blockers else None
+
+    def _up_from(self, pk: int) -> Iterator[int]:
+        while pk := self.parent.get(pk, 0):
+            yield pk
+
+    def _waited_for(self, pk: int) -> set[int]:
+        found: set[int] = set()
+        waiting = [pk]
+        while waiting:
+            new = set(self.onward[waiting.pop()]) - found
+            found |= new
+            waiting += new
+        return found

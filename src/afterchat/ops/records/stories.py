@@ -1,0 +1,154 @@
+"""Each task's story, as it stands: what came of it, who brought that about, at which commit, and who judged it.
+
+Every face shows this one. A run's row says how the work ended, and the ledger says by which deed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from afterchat.domain.vocabulary import CLOSING_OUTCOMES, OPEN_STATUSES
+from afterchat.ops.core import event_lines, verdicts
+from afterchat.ops.core.access import Rights
+from afterchat.schemas.runs import RunOut
+from afterchat.schemas.standing import Commit, Deed, Judged, Standing
+from afterchat.store import engine
+from afterchat.store.batches import batched
+from afterchat.store.models import Entry, Event, FormerRef, Record
+
+_KINDS = ("task_started", "task_finished", "handover", "review", "verdict_overruled", "check_overridden")
+_TELLING = Q(kind__in=(*_KINDS, "deleted", "restored")) | Q(kind="task_updated", facts__has_key="status")
+_REFS_AT_ONCE = 500
+
+
+def add(may: Rights, described: Sequence[tuple[Record, dict[str, Any]]]) -> None:
+    """Add `standing` to the fields of the tasks among these, where something has come of one."""
+    tasks = {record.pk: (record, item) for record, item in described if record.type == "task" and not record.purged_at}
+    if not tasks:
+        return
+    task_of = {record.ref: pk for pk, (record, _) in tasks.items()}
+    task_of.update(FormerRef.objects.filter(record__in=engine.ids(tasks)).values_list("ref", "record"))
+    events = defaultdict(list)
+    for refs in batched(task_of, _REFS_AT_ONCE):
+        of_these = Event.objects.filter(number__in=Event.objects.filter(ref__in=refs).values("number"))
+        with event_lines.explaining_damage():
+            for event in of_these.filter(_TELLING).select_related("strings"):
+                events[task_of[event.ref]].append(event)
+    for pk, its in events.items():
+        record, item = tasks[pk]
+        item["standing"] = _Story(may, record, sorted(its, key=lambda one: one.number)).standing(item["run"])
+
+
+class _Story:
+    def __init__(self, may: Rights, task: Record, events: list[Event]) -> None:
+        self.may, self.task, self.events = may, task, events
+
+    def last(self, *kinds: str, after: Event | None = None) -> Event | None:
+        found = next((one for one in reversed(self.events) if one.kind in kinds), None)
+        return found if found and not (after and found.number < after.number) else None
+
+    def standing(self, run: RunOut | None) -> Standing | None:
+        if self.task.deleted_at:
+            deletion = self.last("deleted")
+            return Standing(outcome="deleted", actor=deletion.actor, time=deletion.time, words="") if deletion else None
+        if run and run.state != "ended":
+            return self._under_way(run)
+        ended = self.last("task_finished", "handover")
+        if not (run and ended) or run.ending in ("closed", "reopened"):
+            return self._by_hand()
+        found = Standing(outcome=run.ending, git=self._commit(ended), **self._said(ended))
+        if run.ending in CLOSING_OUTCOMES:
+            self._add_proof(found, run, ended)
+        return found
+
+    def _under_way(self, run: RunOut) -> Standing:
+        start = self.last("task_started")
+        own = self._entries().filter(
+            kind="checkpoint", event__gt=start.number if start else 0, created_by__name=run.actor
+        )
+        text = own.order_by("-number").values_list("text", flat=True).first() or ""
+        words, next_action = event_lines.gist("checkpoint", text)
+        at_first = self._commit(start) if start else None
+        seen = (
+            Commit(branch=run.branch, head=run.head, reported=bool(at_first and at_first.reported))
+            if run.head
+            else at_first
+        )
+        return Standing(
+            outcome="working" if run.state == "live" else "silent",
+            actor=run.actor,
+            time=run.seen_at,
+            words=words,
+            next_action=next_action,
+            git=seen,
+        )
+
+    def _by_hand(self) -> Standing | None:
+        if not (event := self.last("task_updated", "restored", after=self.last("task_started"))):
+            return None
+        status = self.task.status
+        earlier = [one.facts["status"] for one in self.events if "status" in one.facts and one.number < event.number]
+        outcome = {"done": "closed", "dropped": "dropped"}.get(status, "moved")
+        if status in OPEN_STATUSES and earlier and earlier[-1] not in OPEN_STATUSES:
+            outcome = "reopened"
+        if event.kind == "restored" and status not in OPEN_STATUSES:
+            event = self.last("task_updated") or event
+        return Standing(outcome=outcome, is_overridden=self._is_overridden(event), **dict(self._moved(event)))
+
+    def _add_proof(self, found: Standing, run: RunOut, finish: Event) -> None:
+        found.proof = run.proof
+        if run.proof not in ("no_change", "no_code"):
+            found.exit_code = finish.facts.get("exit_code")
+            found.output = finish.facts.get("output")
+        found.named = (
+            event_lines.strings_of(finish).get("named", []) if self._commit(finish) or run.proof == "no_code" else []
+        )
+        review = self.last("review", after=finish)
+        overruling = review and self.last("verdict_overruled", after=review)
+        moved = self.last("task_updated", after=overruling or review or finish)
+        if moved:
+            found.moved = self._moved(moved)
+            found.is_overridden = self._is_overridden(moved)
+        # A verdict that was undone, or set aside by putting the task back in review, no longer stands.
+        if review and not (moved and review.facts["result"] == "pass"):
+            found.review = self._judged(review, overruling)
+
+    def _judged(self, review: Event, overruling: Event | None) -> Judged:
+        said = self._said(review)
+        del said["next_action"]
+        found = Judged(result=review.facts["result"], **said)
+        if overruling:
+            failing = verdicts.failing(review, [one for one in self.events if one.kind == "verdict_overruled"])
+            if not failing:
+                found.result = "pass"
+            elif self.task.status != "review":
+                found.result = "fail"
+            comments = self._entries().filter(kind="comment", event__lt=overruling.number, created_at=overruling.time)
+            why = (comments.values_list("text", flat=True).last() or "").partition("\n\n")[2]
+            found.overruled = Deed(actor=overruling.actor, time=overruling.time, words=event_lines.first_line(why))
+        return found
+
+    def _entries(self) -> QuerySet[Entry]:
+        return Entry.objects.filter(record=self.task, withdrawn=None).order_by("number")
+
+    def _said(self, event: Event) -> dict[str, Any]:
+        text = self._entries().filter(number=event.facts.get("entry")).values_list("text", flat=True).first()
+        words, next_action = event_lines.gist(event.kind, text or "")
+        return {"actor": event.actor, "time": event.time, "words": words, "next_action": next_action}
+
+    def _moved(self, event: Event) -> Deed:
+        """Tell of a change of status by hand, with its reason or the comment that came with it."""
+        revision = self.task.revisions.filter(number=event.facts.get("revision"))
+        reason = (revision.values_list("changes", flat=True).first() or {}).get("reason")
+        comments = self._entries().filter(kind="comment", event__gt=event.number, created_at=event.time)
+        words = reason or comments.filter(created_by__name=event.actor).values_list("text", flat=True).first()
+        return Deed(actor=event.actor, time=event.time, words=event_lines.first_line(words))
+
+    def _is_overridden(self, event: Event) -> bool:
+        return bool(self.last("check_overridden", after=event))
+
+    def _commit(self, event: Event) -> Commit | None:
+        git = event_lines.git_of(self.may, event)
+        return Commit(**git.model_dump(include=set(Commit.model_fields))) if git and git.head else None

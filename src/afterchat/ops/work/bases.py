@@ -1,0 +1,62 @@
+"""What a run's changes count from. Those of the task's earlier runs count too, or starting again would hide them."""
+
+from typing import Any
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.evidence import Evidence
+from afterchat.ops.records import claims
+from afterchat.store.models import Run
+
+
+def carried(before: Run | None) -> Run | None:
+    """Work on a task that was reopened begins afresh. Any other carries on what went before."""
+    return before if before and before.ending != "reopened" else None
+
+
+def earlier_runs(last: Run) -> list[Run]:
+    """List the runs of the same work, the latest first."""
+    return list(Run.objects.filter(task=last.task_id, began_at=last.began_at).order_by("-pk"))
+
+
+def to_measure(caller: Caller, last: Run) -> Run:
+    """Choose the run from whose base a start looks for changes: the last in this worktree if it was cut off."""
+    here = next((run for run in earlier_runs(last) if run.base and claims.is_here(run, caller)), None)
+    return here if here and _was_cut_off(here) else last
+
+
+def _was_cut_off(run: Run) -> bool:
+    """Whether it ended without a look at its files. After such a look, what changes may be anyone's."""
+    base = run.base or {}
+    if run.ending == "closed":
+        return not base.get("changed")
+    return run.ending in ("", "taken_over") or bool(base.get("left_elsewhere"))
+
+
+def for_a_start(caller: Caller, evidence: Evidence, before: Run | None, *, is_takeover: bool) -> dict[str, Any]:
+    base = {"head": evidence.head, "files": evidence.files, "at": evidence.taken_at, "reflog": evidence.reflog}
+    if not (before and before.base):
+        return base
+    here = next((run for run in earlier_runs(before) if run.base and claims.is_here(run, caller)), None)
+    changed = before.base.get("changed", {})
+    if here and here.base:
+        changed = here.base.get("changed", {}) | changed
+        base["at"] = here.base.get("at")
+    if (measured := to_measure(caller, before)).pk == evidence.run_id and _was_cut_off(measured):
+        changed = _found_here(caller, evidence, measured) | changed
+    base["files"] = evidence.files | changed
+    base["changed"] = changed
+    if not is_takeover and before.ending not in ("", "failed", "closed"):
+        base["follows"] = before.base.get("left_at") or before.base.get("follows")
+    return base
+
+
+def _found_here(caller: Caller, evidence: Evidence, run: Run) -> dict[str, str]:
+    if claims.is_here(run, caller):
+        return evidence.changed
+    # In another worktree, only commits can be that run's, and only on its line of history.
+    base = run.base or {}
+    facts = caller.checkout and caller.checkout.facts
+    has_its_commits = run.head not in ("", base["head"]) and evidence.has_earlier_work
+    if not (has_its_commits or (facts and facts.branch == run.branch)):
+        return {}
+    return {path: was for path, was in evidence.changed.items() if path not in (*evidence.files, *base["files"])}
