@@ -45,9 +45,7 @@ VERIFY_WAIT_S = 30  # How long `finish_work` waits for the verify command
 KEPT_PASS_S = 3600  # How long a pass of the verify command serves after a finish was refused for something else
 SUBTASKS = 200  # `subtasks` in one `create_task`, on all levels together
 RECOGNISED_FILES = 200  # Changed files by which a task's code is recognised after a squash
-WATCHED_MERGES = (
-    200  # Merged tasks that are checked for a revert, where a clone's main branch is unlike any seen before
-)
+WATCHED_MERGES = 200  # Merged tasks checked for a revert in a clone whose main branch is unlike any seen before
 LOOKED_PATHS = 5000  # Files changed on the main branch since the last look. With more, it counts as such a clone
 
 ## Files

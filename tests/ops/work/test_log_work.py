@@ -35,7 +35,7 @@ def test_a_question_is_open_until_anyone_answers_it(builder, claude):
     assert f"one of: {first} (Which port?); {second}" in builder.refused("log_work", kind="answer", text="9000")
     answer = claude.log_work(kind="answer", question_ref=first, text="9000").ref
     assert (builder.read(first).superseded_by, builder.listed(kind="question")) == ([answer], [second])
-    assert "not an open question" in builder.refused("log_work", kind="answer", question_ref=first, text="8000")
+    assert "answered already" in builder.refused("log_work", kind="answer", question_ref=first, text="8000")
     builder.log_work(kind="answer", text="db-1")
     assert builder.kinds(ref=ref)[-3:] == ["question_opened", "question_resolved", "question_resolved"]
 
