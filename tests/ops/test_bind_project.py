@@ -5,7 +5,7 @@ import pytest
 from afterchat.errors import Invalid
 from afterchat.local import git as local_git
 from tests.support.cast import Actor
-from tests.support.processes import git, repository
+from tests.support.processes import afterchat, git, repository
 
 pytestmark = pytest.mark.usefixtures("owner")
 
@@ -131,3 +131,39 @@ def test_a_refused_rebind_changes_nothing_and_a_copy_can_part_from_its_original(
     assert project_of(copy) == "SHOP"
     init(copy, key="FARM", rebind=True)
     assert (project_of(shop), project_of(copy)) == ("SHOP", "FARM")
+
+
+@pytest.mark.sqlite
+def test_the_binding_holds_where_git_only_takes_explicit_bare_repositories(owner, tmp_path, monkeypatch):
+    shop = repository(tmp_path / "shop")
+    afterchat("init", "SHOP", cwd=shop)
+    git(tmp_path, "clone", shop, "clone")
+    for name, value in (("COUNT", "1"), ("KEY_0", "safe.bareRepository"), ("VALUE_0", "explicit")):
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    for folder in (shop, tmp_path / "clone"):
+        assert afterchat("task", "add", folder.name, cwd=folder).stdout.startswith("SHOP-")
+
+
+@pytest.mark.sqlite
+def test_a_repository_that_git_does_not_trust_is_said_to_be_that(owner, tmp_path, monkeypatch):
+    shop = repository(tmp_path / "shop")
+    monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    for command in (("init", "SHOP"), ("task", "add", "Cards"), ("connect", "claude")):
+        said = afterchat(*command, cwd=shop, exits=1).stderr
+        assert (f"git config --global --add safe.directory {shop}" in said, "git init" in said) == (True, False)
+    assert "safe.directory" in afterchat("start", "Cards", "-p", "SHOP", cwd=shop).stdout
+
+
+@pytest.mark.sqlite
+def test_a_submodule_is_its_superprojects_unless_it_has_a_project_of_its_own(owner, tmp_path):
+    shop = repository(tmp_path / "shop")
+    git(shop, "-c", "protocol.file.allow=always", "submodule", "add", repository(tmp_path / "vendor"), "vendor")
+    git(shop, "commit", "-m", "Vendor")
+    afterchat("init", "SHOP", cwd=shop)
+    owner.update_project(key="SHOP", verify="test -e .gitmodules")
+    afterchat("start", "Patch it", "--scope", ".", cwd=shop / "vendor")
+    git(shop / "vendor", "commit", "--allow-empty", "-m", "Patched")
+    assert "1 changed, all within vendor" in afterchat("finish", cwd=shop / "vendor").stdout
+    afterchat("init", "FARM", cwd=shop / "vendor")
+    assert afterchat("task", "add", "Its own", cwd=shop / "vendor").stdout.startswith("FARM-1")
+    assert afterchat("task", "add", "Outside", cwd=shop).stdout.startswith("SHOP-2")

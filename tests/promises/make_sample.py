@@ -11,6 +11,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
+
 from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import Refused
 from afterchat.ops import gateway
@@ -194,6 +196,28 @@ def fill_kept_work(owner):
     assert owner.listed(type="file", project="BARN", tags="unpushed")
 
 
+def fill_merges():
+    """A task with a date and a widened scope, whose code lands and is reverted."""
+    from afterchat.local import git as local_git
+    from tests.support.processes import repository
+    from tests.support.work import InCheckout, commit
+
+    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(local_git, "machine", lambda: "laptop")
+        folder = repository(Path(scratch, "dock"))
+        docker = InCheckout(Actor("owner", home="DOCK"), folder)
+        docker.bind_project(key="DOCK")
+        git(folder, "checkout", "-b", "crane")
+        docker.start_work(task=(ref := docker.task("Crane", not_before="2126-01-01T00:00Z")), scope="src")
+        docker.start_work(task=ref, scope="docs")
+        commit(folder, "src/crane.py", "lift()")
+        docker.finish_work(outcome="completed", summary="It lifts")
+        git(folder, "checkout", "main")
+        for step in (("merge", "crane"), ("revert", "--no-edit", "HEAD")):
+            git(folder, *step)
+            docker.read(ref)
+
+
 def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
@@ -225,6 +249,7 @@ def main():
         rest = fill_the_rest(owner)
         fill_offers_and_masks(owner)
         fill_kept_work(owner)
+        fill_merges()
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}
         recorded["files"] = {

@@ -8,7 +8,7 @@ from afterchat import catalog
 from afterchat.domain import times
 from afterchat.errors import AfterchatError, Invalid
 from afterchat.ops import gateway
-from afterchat.schemas.notes import CreateNote
+from afterchat.schemas.notes import CreateNote, UpdateNote
 from afterchat.schemas.search import Search
 from afterchat.schemas.tasks import CreateTask, UpdateTask
 from afterchat.schemas.workspaces import Exec
@@ -83,7 +83,18 @@ def test_a_mistake_is_named_with_what_to_do(model, arguments, message):
 
 @pytest.mark.parametrize(
     ("text", "hours"),
-    [("12h", 12), ("90 min", 1.5), ("a week", 168), ("last week", 168), ("2 Days ago", 48), ("0s", 0)],
+    [
+        ("12h", 12),
+        ("90 min", 1.5),
+        ("a week", 168),
+        ("last week", 168),
+        ("2 Days ago", 48),
+        ("0s", 0),
+        ("6M", 4320),
+        ("6m", 0.1),
+        ("3600000ms", 1),
+        ("2 Mins", 1 / 30),
+    ],
 )
 def test_a_span_counts_back_from_now(text, hours):
     before = datetime.now(UTC)
@@ -121,3 +132,47 @@ def test_any_arguments_give_a_result_or_a_clear_error(owner, operation):
             assert str(error).encode()
 
     check()
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize(
+    "ending",
+    [
+        '</body>\n<parameter name="kind">decision</parameter>',
+        '</body>\n<parameter name="kind">decision</parameter>\n<parameter name="supersedes">["SHOP-N1"]',
+        '</parameter>\n<parameter name="kind">decision',
+        '\n<parameter name="kind">decision</parameter>\n</invoke>\n',
+        "</body>\n<kind>decision</kind>",
+    ],
+)
+def test_arguments_that_leaked_into_a_text_are_refused_by_name(ending):
+    with pytest.raises(Invalid, match=r"body ends with the markup of other arguments, which so did not arrive: kind"):
+        CreateNote.parse({"title": "t", "body": f"Use `Stripe`.{ending}"})
+
+
+@pytest.mark.sqlite
+def test_a_text_about_such_markup_is_kept_and_the_end_of_a_call_is_taken_off():
+    leak = '</body>\n<parameter name="kind">decision</parameter>'
+    for body in (f"```\n{leak}\n```", f"It ended in {leak}, and was saved.", "<html><body>Hi</body>\n</html>"):
+        assert CreateNote.parse({"title": "t", "body": body}).body == body
+    assert CreateNote.parse({"title": "t", "body": "Done.</body>\n</invoke>"}).body == "Done."
+    assert UpdateNote.parse({"ref": "SHOP-N1", "old_text": leak, "new_text": ""}).old_text == leak
+
+
+def test_a_criterion_keeps_a_number_that_is_part_of_its_words(codex):
+    for given in ("404. pages are logged", ["404. pages are logged"], "- 404. pages are logged"):
+        assert CreateTask.parse({"title": "t", "acceptance": given}).acceptance == ["404. pages are logged"]
+    ref = codex.task(acceptance="1. Fast\n2. Safe\n3. Small\n404. pages are logged")
+    sent_back = ["3. Smaller", "4. 404. pages are logged", "500) errors too"]
+    saved = codex.update_task(ref=ref, if_revision=1, acceptance=sent_back)
+    assert [(one.number, one.text) for one in saved.acceptance] == [
+        (5, "Smaller"),
+        (4, "404. pages are logged"),
+        (6, "500) errors too"),
+    ]
+
+
+@pytest.mark.parametrize("field", ["context", "direction"])
+def test_a_box_is_settled_by_a_ref_in_any_text(codex, field):
+    ref = codex.task("With a box", status="doing", **{field: f"- [ ] The gate, as {codex.task()}"})
+    assert codex.read(ref).loose_ends == []

@@ -61,7 +61,7 @@ _SHELL = re.compile(r"(ba|da|z|k)?sh|source|\.|pwsh|powershell|cmd|call")
 _INTERPRETER = re.compile(r"python[\d.]*|py|pypy3?|node|deno|bun|tsx|ts-node|ruby|perl|php|lua|Rscript|bats|go")
 # Words that stand before the program that is meant.
 _PREFIX = re.compile(
-    r"\w+=.*|-.*|[\d.]+[smh]?|[!{]|if|then|elif|else|do|while|until|exec|env|time|timeout|nice|sudo|command|xvfb-run"
+    r"\w+=.*|-.*|\d[\d.]*[smh]?|[!{]|if|then|elif|else|do|while|until|exec|env|time|timeout|nice|sudo|command|xvfb-run"
     r"|run|uv|uvx|poetry|pipenv|npx|bunx|bundle|coverage|cross-env"
 )
 _CONFIG_FLAGS = ("-f", "--file", "-c", "--config")
@@ -148,7 +148,7 @@ class _Reach:
                 words = words[1:]
             if words[:1] == ["cd"] or "-C" in words:
                 named = words[words.index("-C") + 1 :] if "-C" in words else words[1:]
-                folders[:0] = [posixpath.join(folders[0], one) for one in named[:1]]
+                folders[:0] = [posixpath.join(start, one) for one in named[:1] for start in (folders[0], ".")]
             for name in tools:
                 self._use_tool(name, folders)
             for word, is_shell in _programs(words, has_tool=bool(tools)):
@@ -180,7 +180,7 @@ class _Reach:
     def _found(self, word: str, folders: list[str]) -> str | None:
         # What stands for a folder, as in "$(dirname "$0")/lint.sh", is taken for the script's own.
         name = re.sub(r"^.*[$)}][^/]*/|^/", "", word.replace("\\", "/"))
-        for folder in folders[:4]:
+        for folder in dict.fromkeys([*folders[:4], *folders[-2:]]):
             path = posixpath.normpath(posixpath.join(folder, name))
             if not path.startswith(("/", "..")) and (path in self.changed or self.read(path) is not None):
                 return path

@@ -53,6 +53,8 @@ class Sighted:
 class Look:
     """All finishes up to the event `through` have been compared with a main branch at these commits."""
 
+    # A digest of where the repository lies. What one clone has seen at a commit, another may not be able to.
+    clone: str
     tips: tuple[str, ...]
     through: int
 

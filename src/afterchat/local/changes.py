@@ -143,6 +143,8 @@ class _History:
         asked = ("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--no-commit-id", "--stdin")
         printed = objects.ask(self.top, *asked, lines=[f"{new} {old}" for old, new in made]) if made else ""
         paths = {git.printable(name) for name in (printed or "").split("\0") if name}
+        if resolved := [new for _, new, how in self.steps if how.startswith("commit (merge)")]:
+            paths |= objects.paths_changed(self.top, resolved, of_merges=True)
         for old, new, how in self.steps if self.is_on_main else ():
             if _MERGED_LOCALLY.match(how):
                 paths |= objects.paths_changed(self.top, [new, *(f"^{one}" for one in [old, *self.finished])])

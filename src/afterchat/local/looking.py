@@ -1,5 +1,6 @@
 """Before a read, telling the store what only a machine can see: landings, ended processes and worktrees' heads."""
 
+import hashlib
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -65,10 +66,12 @@ def _moved_heads(top: Path, known: Lookout) -> Iterator[tuple[int, tuple[str, st
 def _with_landings(seen: Sightings, store: Store, caller: Caller, top: Path, known: Lookout) -> Sightings:
     deadline = time.monotonic() + _PATIENCE_S
     main = main_branch.find(top, known.main_branch)
-    same = next((one for one in known.looks if one.tips == main.tips), None)
+    clone = hashlib.sha256(ascii([git.machine(), git.top_folder(top)]).encode()).hexdigest()[:16]
+    own = [one for one in known.looks if one.clone == clone]
+    same = next((one for one in own if one.tips == main.tips), None)
     if not main.tips or (same and same.through >= known.last_finish):
         return seen
-    earlier = same or next((one for one in known.looks if _is_behind(top, one, main)), None)
+    earlier = same or next((one for one in own or known.looks if _is_behind(top, one, main)), None)
     since = [*main.tips, *(f"^{tip}" for tip in earlier.tips)] if earlier else []
     changes = list(objects.log(top, "--first-parent", "-m", *since, "--")) if earlier and not same else []
     paths = sorted({path for change in changes for path in change.files})
@@ -87,7 +90,7 @@ def _with_landings(seen: Sightings, store: Store, caller: Caller, top: Path, kno
         if time.monotonic() > deadline and one is not items[-1]:
             through = one.event
             break
-    return replace(seen, landings=tuple(landings), look=Look(main.tips, through))
+    return replace(seen, landings=tuple(landings), look=Look(clone, main.tips, through))
 
 
 def _may_have_changed(one: Delivered, changes: list[objects.Change]) -> bool:

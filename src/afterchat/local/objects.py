@@ -54,9 +54,10 @@ def files_at(top: Path, commit: str | None, paths: Iterable[str] = ()) -> dict[s
     return listed(ask(top, "ls-tree", "-r", "-z", commit, "--", *paths) or "", 2) if commit else {}
 
 
-def paths_changed(top: Path, revisions: Iterable[str], *how: str) -> set[str]:
-    """Name the files that these commits change. A merge counts for what differs from all its parents."""
-    asked = ("log", "--root", "--format=", "--name-only", "--no-renames", "-z", *(how or ["-c"]), "--stdin")
+def paths_changed(top: Path, revisions: Iterable[str], *, of_merges: bool = False) -> set[str]:
+    """Name the files that these commits change. `of_merges` asks for what single merges have that no parent has."""
+    which = ("-c", "--no-walk") if of_merges else ("--no-merges",)
+    asked = ("log", "--root", "--format=", "--name-only", "--no-renames", "-z", *which, "--stdin")
     return {git.printable(name) for name in (ask(top, *asked, lines=revisions) or "").split("\0") if name}
 
 

@@ -31,7 +31,7 @@ class Lookout(Out):
     worktree: str | None = Field(description="The checkout that counts: for a submodule, perhaps the one around it.")
     main_branch: str | None
     last_finish: int = Field(description="The event of the project's latest finish that changed code, or 0.")
-    looks: list[Look] = Field(description="The latest first.")
+    looks: list[Look] = Field(description="Each clone's last, the latest first.")
     claims: list[Held]
     harness_processes: list[str] = Field(description="Of the harness runs that have not stopped.")
 

@@ -138,5 +138,5 @@ def _fits_sightings(seen: Sightings) -> bool:
     if seen.look:
         commits += seen.look.tips
         numbers.append(seen.look.through)
-    has_few_tips = not seen.look or len(seen.look.tips) <= _MOST_MARKS
+    has_few_tips = not seen.look or (len(seen.look.tips) <= _MOST_MARKS and len(seen.look.clone) <= _ID_CHARS)
     return has_few_tips and all(map(_is_object, commits)) and all(0 <= number <= 2**62 for number in numbers)

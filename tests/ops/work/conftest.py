@@ -2,7 +2,7 @@ import pytest
 
 from afterchat.local import git as local_git
 from tests.support.cast import Actor
-from tests.support.processes import repository
+from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit
 
 
@@ -23,3 +23,14 @@ def builder(codex, shop):
 @pytest.fixture
 def claude(owner):
     return owner.new_agent("claude", write="SHOP")
+
+
+@pytest.fixture
+def in_worktree(shop, tmp_path):
+    """Gives an agent in a new worktree, on a branch of that name."""
+
+    def make(agent, branch, start="main"):
+        git(shop, "worktree", "add", "-b", branch, tmp_path / branch, start)
+        return InCheckout(agent, tmp_path / branch)
+
+    return make

@@ -34,19 +34,22 @@ def _was_cut_off(run: Run) -> bool:
 
 def for_a_start(caller: Caller, evidence: Evidence, before: Run | None, *, is_takeover: bool) -> dict[str, Any]:
     base = {"head": evidence.head, "files": evidence.files, "at": evidence.taken_at, "reflog": evidence.reflog}
-    if not (before and before.base):
+    # A run with no checkout, such as a hosted chat's, may have come in between.
+    earlier = [run for run in earlier_runs(before) if run.base] if before else []
+    if not (before and earlier and earlier[0].base):
         return base
-    here = next((run for run in earlier_runs(before) if run.base and claims.is_here(run, caller)), None)
-    changed = before.base.get("changed", {})
+    here = next((run for run in earlier if claims.is_here(run, caller)), None)
+    last: dict[str, Any] = earlier[0].base
+    changed = last.get("changed", {})
     if here and here.base:
         changed = here.base.get("changed", {}) | changed
         base["at"] = here.base.get("at")
-    if (measured := to_measure(caller, before)).pk == evidence.run_id and _was_cut_off(measured):
+    if (measured := to_measure(caller, before)).pk == evidence.run_id and measured.base and _was_cut_off(measured):
         changed = _found_here(caller, evidence, measured) | changed
     base["files"] = evidence.files | changed
     base["changed"] = changed
     if not is_takeover and before.ending not in ("", "failed", "closed"):
-        base["follows"] = before.base.get("left_at") or before.base.get("follows")
+        base["follows"] = last.get("left_at") or last.get("follows")
     return base
 
 

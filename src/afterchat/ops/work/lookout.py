@@ -3,7 +3,7 @@
 `local/looking.py` asks what to look at before a read, and reports what differs.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from django.db.models import F, Q
 
@@ -21,7 +21,7 @@ from afterchat.store.models.records import records_named
 from afterchat.store.models.work import GONE
 from afterchat.store.prepared import Prepared
 
-_KEPT_LOOKS = 8
+_KEPT_LOOKS = 16
 _PATIENCE_S = 1
 _RUNS_FOR_FOLDERS = 500
 _HARNESS_KINDS = ("harness_started", "harness_step", "harness_stopped")
@@ -150,8 +150,8 @@ def _note_landings(write: Write, may: Rights, seen: Sightings) -> list[str]:
 
 
 def _remember(project: Project, look: Look, last_event: int) -> None:
-    others = [one for one in project.looks or () if tuple(one["tips"]) != look.tips]
-    project.looks = [asdict(Look(look.tips, min(look.through, last_event))), *others][:_KEPT_LOOKS]
+    others = [one for one in project.looks or () if one["clone"] != look.clone]
+    project.looks = [asdict(replace(look, through=min(look.through, last_event))), *others][:_KEPT_LOOKS]
     project.save(update_fields=["looks"])
 
 

@@ -53,8 +53,8 @@ printf '%s\n' "$head" "$base" "$branch" "$main" "$fork" \
   "$(lost "$BEGAN" && echo began)$(lost "$FOLLOWS" && echo follows)" "$top"
 # The run's own commits: those that neither the main branch nor another task has, and those that were made here.
 named="log --root -c --format= --name-only --no-renames -z"
-part; [ -z "$head" ] || lacks "$base" || git $named --ignore-missing HEAD --not $base $upstream $OTHERS --
-made=$(echo "$steps" | sed -nE 's/^([0-9a-f]+) (commit( \((amend|initial)\))?|cherry-pick|revert|am):.*/\1/p')
+part; [ -z "$head" ] || lacks "$base" || git $named --no-merges --ignore-missing HEAD --not $base $upstream $OTHERS --
+made=$(echo "$steps" | sed -nE 's/^([0-9a-f]+) (commit( \((amend|initial|merge)\))?|cherry-pick|revert|am):.*/\1/p')
 [ -z "$made" ] || echo "$made" | git $named --no-walk --stdin --
 part; git ls-files -z --others --exclude-standard
 part; git diff -z --name-only --diff-filter=U

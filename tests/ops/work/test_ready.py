@@ -1,0 +1,151 @@
+import asyncio
+import os
+import signal
+from dataclasses import replace
+
+import pytest
+
+from afterchat.system import liveness
+from tests.support.processes import afterchat, stdio_chat
+from tests.support.work import InCheckout
+
+
+def why(actor, ref):
+    """The reason that it is not ready. The lists must agree with `get`."""
+    task = actor.read(ref)
+    assert (ref in actor.listed(ready=True), ref in actor.listed(ready=False)) == (task.ready, not task.ready)
+    assert all(reason in actor.text("list_items", ready=False) for reason in task.waits)
+    return task.not_ready
+
+
+def test_an_ancestor_that_waits_holds_all_below_it(codex):
+    blocker = codex.task("Blocker")
+    top = codex.task("Top", status="backlog")
+    child = codex.task("Child", parent=(middle := codex.task("Middle", parent=top)))
+    assert why(codex, child) == f"its ancestor {top} is in the backlog"
+    assert why(codex, middle) == f"waits on its open subtask {child}; its parent {top} is in the backlog"
+    codex.update_task(ref=top, status="dropped", reason="Not now")
+    assert why(codex, child) == f"its ancestor {top} is dropped"
+    codex.update_task(ref=top, status="todo", not_before="2999-01-01")
+    assert why(codex, child) == f"its ancestor {top} is not before 2999-01-01 00:00"
+    codex.update_task(ref=top, clear="not_before", depends_on=blocker)
+    assert why(codex, child) == f"its ancestor {top} waits on {blocker}"
+    assert f"Now ready: {child}." in codex.text("update_task", ref=blocker, status="done")
+    assert f"Now ready: {middle}." in codex.text("update_task", ref=child, status="done")
+
+
+def test_no_arrangement_of_parents_and_blockers_leaves_all_waiting(codex):
+    plan = codex.create_task(project="SHOP", title="Plan", subtasks=["One", "Two"])
+    one, two = (subtask.ref for subtask in plan.subtasks)
+    codex.update_task(ref=plan.ref, blocked_by=one)
+    assert codex.listed(ready=True) == [one, two]
+    codex.update_task(ref=plan.ref, blocked_by=codex.task("Outside", blocked_by=two))
+    assert codex.listed(ready=True) == [two]
+    first = codex.task("First")
+    codex.task("Afterwards", parent=first, blocked_by=first)
+    assert why(codex, first) is None
+
+
+def test_an_ancestor_that_cannot_be_read_holds_it_without_being_named(owner, outsider):
+    ref = owner.task(project="FARM", parent=owner.task("Secret", status="backlog"))
+    assert why(outsider, ref) == "it is part of work that waits, and that you cannot read"
+
+
+def test_a_task_left_blocked_on_a_question_is_ready_once_that_is_answered(owner, codex):
+    codex.start_work(task=(ref := codex.task()))
+    question = codex.log_work(kind="question", text="Stripe?").ref
+    said = codex.text("finish_work", outcome="blocked", summary="Asked", next_action="Go on")
+    assert f"not ready: waits for an answer to {question}" in said
+    assert why(codex, ref) == f"waits for an answer to {question}"
+    reworded = owner.note("Stripe, or Adyen?", kind="question", supersedes=question)
+    assert why(codex, ref) == f"waits for an answer to {reworded}"
+    owner.log_work(kind="answer", question_ref=reworded, text="Stripe")
+    assert why(codex, ref) is None
+
+
+def test_not_before_holds_a_task_until_then_and_is_a_field_like_any(owner, codex, time_machine):
+    ref = codex.task(not_before="3d")
+    assert codex.task(not_before="3d") == ref
+    assert why(codex, ref).startswith("not before ")
+    codex.update_task(ref=ref, clear="not_before")
+    assert why(codex, ref) is None
+    codex.update_task(ref=ref, revert_to=1)
+    assert "is not a time" in codex.refused("update_task", ref=ref, not_before="soon")
+    time_machine.move_to(codex.read(ref).not_before)
+    assert why(codex, ref) is None
+
+
+def test_a_plan_is_one_call(codex):
+    earlier = codex.task("Earlier")
+    subtasks = [
+        {"title": "Form, with cards", "acceptance": ["It shows"], "depends_on": earlier},
+        {"title": "Charge", "blocked_by": [1], "subtasks": ["Test it"]},
+        {"title": "Receipt", "depends_on": "form, with cards", "blocked_by": "2"},
+    ]
+    plan = codex.create_task(project="SHOP", title="Checkout", subtasks=subtasks)
+    assert [(one.ref, one.parent, one.blocked_by) for one in plan.subtasks] == [
+        ("SHOP-3", "SHOP-2", [earlier]),
+        ("SHOP-4", "SHOP-2", ["SHOP-3"]),
+        ("SHOP-5", "SHOP-4", []),
+        ("SHOP-6", "SHOP-2", ["SHOP-4", "SHOP-3"]),
+    ]
+    assert codex.create_task(project="SHOP", title="Checkout", subtasks=subtasks).outcome == "repeated"
+    for wrong, words in (([0], "(1 to 2)"), ([2], "cannot wait on '2'"), ("Nothing", "its exact title")):
+        given = ["One", {"title": "Two", "blocked_by": wrong}]
+        assert words in codex.refused("create_task", project="SHOP", title="Other", subtasks=given)
+    assert "over the limit" in codex.refused(
+        "create_task", title="Big", subtasks=[{"title": "A", "subtasks": ["B"] * 200}]
+    )
+
+
+def test_a_start_with_no_task_takes_the_next_that_is_ready(owner, codex, outsider):
+    assert "No task is ready" in codex.refused("start_work")
+    owner.task("Not codex's to write", project="FARM", priority="urgent")
+    second, first = codex.task("Second"), codex.task("First", priority="high")
+    assert codex.start_work().task.ref == first
+    codex.finish_work(outcome="failed", summary="It would not")
+    assert [codex.start_work().task.ref for _ in range(2)] == [second, first]
+    assert "No project" in outsider.refused("start_work", project="SHOP")
+
+
+@pytest.mark.anyio
+async def test_of_those_who_ask_for_the_next_at_once_each_gets_another(owner, codex, shop):
+    refs = [codex.task(f"Task {number}") for number in range(3)]
+    together = asyncio.Barrier(4)
+
+    async def start():
+        async with stdio_chat("--agent", "codex", cwd=shop) as chat:
+            await chat.briefing()
+            await together.wait()
+            result = await chat.client.call_tool("start_work", {})
+            await together.wait()
+            return result.content[0].text.split()[0]
+
+    assert sorted(await asyncio.gather(*(start() for _ in range(4)))) == ["No", *refs]
+
+
+@pytest.mark.sqlite
+@pytest.mark.anyio
+async def test_a_task_whose_holder_was_killed_is_ready_at_once(owner, codex, shop):
+    ref = codex.task()
+    async with stdio_chat("--agent", "codex", cwd=shop) as chat:
+        await chat.start_work(task=ref)
+        assert ref not in afterchat("task", "ready").stdout
+        os.kill(owner.read(ref).run.pid, signal.SIGKILL)
+        while "its process is gone, ready to resume" not in afterchat("task", "ready").stdout:
+            await asyncio.sleep(0.05)
+    owner.update_project(key="SHOP", idle_hours=9)
+    assert owner.listed(ready=True) == [ref]
+
+
+def test_a_holder_whose_client_was_only_restarted_goes_on(owner, codex, shop):
+    builder = InCheckout(codex, shop)
+    boot, namespace, pid, start = liveness.this_process().split("|")
+    builder.caller = replace(codex.caller, process=f"{boot}|another namespace|{pid}|0")
+    sandboxed = builder.started("In a sandbox")
+    builder.caller = replace(codex.caller, process=f"{boot}|{namespace}|{pid}|{int(start) - 1}")
+    ref = builder.started("Its number is another's now")
+    assert (builder.listed(ready=True), builder.read(sandboxed).run.state) == ([ref], "live")
+    builder.caller = replace(codex.caller, process=liveness.this_process())
+    builder.log_work(task=ref, kind="checkpoint", text="Back")
+    assert builder.listed(ready=True) == []
