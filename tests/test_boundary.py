@@ -92,7 +92,10 @@ AIMED = {
     "create_project": [{"key": "VAULT"}],
     "update_project": [{"key": "VAULT", "verify": "true"}],
     "bind_project": [{"key": "VAULT", "suggested_key": "VAULT", "rebind": True}],
-    "create_task": each({"project": "FARM", "title": "x"}, project="VAULT", parent=TASK, blocked_by=TASK, link=CITED),
+    "create_task": [
+        *each({"project": "FARM", "title": "x"}, project="VAULT", parent=TASK, blocked_by=TASK, link=CITED),
+        {"project": "FARM", "title": "x", "subtasks": [{"title": "y", "blocked_by": TASK}]},
+    ],
     "update_task": [
         *each({"ref": TASK}, comment="x", status="done", deleted=True, move_to="FARM", link="FARM-1", unlink="FARM-1"),
         *each({"ref": "FARM-2"}, move_to="VAULT", before=TASK, after=TASK, blocks=TASK, parent=TASK, blocked_by=TASK),
@@ -114,7 +117,10 @@ AIMED = {
     "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}, {"ref": "WS-1"}],
     "sign_download": [{"ref": FILE}],
     "sign_upload": [{"project": "VAULT", "link": TASK}],
-    "start_work": [{"task": HELD, "takeover": True}],
+    "start_work": [{"task": HELD, "takeover": True}, {"project": "VAULT"}],
+    "get_lookout": [{}],
+    "list_deliveries": [{}],
+    "note_sightings": [{}],
     "log_work": [
         {"task": TASK, "kind": "instructions", "text": "x"},
         {"kind": "answer", "question_ref": QUESTION, "text": "x"},
@@ -130,7 +136,7 @@ AIMED = {
     "get_harness_run": [{"run": RUN}],
     "overrule_verdict": [{"task": IN_REVIEW, "result": "pass", "why": "x"}],
     "get_runbook": [{}, {"task": HELD}, {"task": "FARM-1"}],
-    "get_contract": [{"task": HELD}, {"task": HELD, "finishing": True}],
+    "get_contract": [{"project": "VAULT", "starting": True}, {"task": HELD}, {"task": HELD, "finishing": True}],
     "check_work": [{"task": HELD}],
     "import_batch": [{"project": "VAULT", "source": "x", "records": [{"id": "1", "line": 1, "title": "x"}]}],
     "match_import": [{"project": "VAULT", "format": "x", "records": [{"id": "old-1", "line": 1}]}],

@@ -184,3 +184,28 @@ def test_whatever_a_builder_does_to_git_its_files_are_committed_on_its_branch(sh
         *("README", "answer", "app/main", "lib/main")
     ]
     assert (git(dotfiles, "branch"), shop.run().best) == ("* main", 3)
+
+
+@pytest.mark.sqlite
+def test_a_builder_that_changes_nothing_has_built_nothing_unless_it_says_that_none_was_needed(shop, owner):
+    owner.update_project(key="SHOP", verify="true")
+    task = owner.task("Answer it")
+    shop.script(build=["echo You have hit your usage limit", "afterchat finish no_change -m 'It does already'"])
+    options = ("--builder", shop.role, "--review", "none")
+    shop.harness("run", task, *options, "--max-rounds", 1, exits=1)
+    assert (owner.read(task).status, shop.run().rounds[0].failed_checks) == ("doing", ["changes"])
+    shop.harness("resume", shop.run().number, "--max-rounds", 2)
+    assert f"{task} [done, no change]" in owner.text("get", refs=task)
+
+
+@pytest.mark.sqlite
+def test_a_builders_question_is_handed_over_as_a_question(shop, owner):
+    task = owner.task("Answer it")
+    shop.script(build=["echo 42 >answer; afterchat question 'In words too?'", "echo forty-two >>answer"])
+    shop.harness("run", task, "--builder", shop.role, "--review", "none", exits=1)
+    waiting = owner.read(task)
+    assert (waiting.standing.outcome, waiting.standing.words) == ("blocked", "SHOP-N1 asks: In words too?")
+    assert (waiting.standing.next_action.startswith("Answer SHOP-N1"), waiting.ready) == (True, False)
+    owner.log_work(kind="answer", question_ref="SHOP-N1", text="Yes")
+    shop.harness("resume", shop.run().number)
+    assert "In words too?\n  Answer SHOP-N2, by owner: Yes" in shop.turns("build")[1]["prompt"]

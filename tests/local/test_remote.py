@@ -151,3 +151,19 @@ def test_what_a_client_says_of_its_checkout_must_have_gits_own_forms(server, cod
             start(evidence=evidence | {"head": "--all"}) == start(evidence=evidence | {"files": {"\ud800": ""}}) == 400
         )
         assert client.post("/api/remote/start_work", content=b"[]").status_code == 400
+
+
+def test_a_landing_is_reported_from_another_machine_but_not_by_one_who_only_reads(
+    server, owner, codex, elsewhere, tmp_path
+):
+    there = {"cwd": (shop := repository(tmp_path / "shop")), "env": elsewhere(server.url, codex.token)}
+    afterchat("init", "SHOP", **there)
+    git(shop, "checkout", "-b", "side")
+    afterchat("start", "Cards", **there)
+    head = commit(shop, "cards.py")
+    assert "unmerged, on side@" in afterchat("finish", **there).stdout
+    git(shop, "branch", "--force", "main", "side")
+    afterchat("show", "SHOP-1", cwd=shop, env=elsewhere(server.url, owner.new_agent("reader").token))
+    assert owner.read("SHOP-1").merge.state == "unmerged"
+    assert "SHOP-1 " in afterchat("task", "list", "--merged", **there).stdout
+    assert owner.read("SHOP-1").merge.commit == head

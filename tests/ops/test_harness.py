@@ -1,4 +1,12 @@
+from datetime import timedelta
+from subprocess import PIPE
+
 import pytest
+
+from afterchat.local.calls import Calls
+from afterchat.ops import gateway
+from tests.support.cast import Actor
+from tests.support.processes import python
 
 
 @pytest.fixture
@@ -50,3 +58,15 @@ def test_a_purge_takes_the_findings_and_leaves_the_run_readable(owner, judged):
     task, run, _ = judged
     owner.purge(ref=task)
     assert (owner.get_harness_run(run=run).rounds[0].findings, owner.get_harness_run(run=run).rubric) == ("", [])
+
+
+def test_a_run_that_was_killed_or_is_long_silent_is_not_under_way(owner, time_machine):
+    task = owner.task()
+    with python("from afterchat.system import liveness; print(liveness.this_process())", stdout=PIPE) as process:
+        harness = Actor("owner", process=process.stdout.read().strip())
+    killed = harness.start_harness(task=task, key="a" * 32).number
+    elsewhere = owner.start_harness(task=task, key="b" * 32).number
+    assert Calls(gateway, owner.caller).call("get_harness_run", {"run": killed}).stopped == "killed"
+    assert not owner.get_harness_run(run=elsewhere).is_silent
+    time_machine.move_to(owner.read(task).created_at + timedelta(hours=3))
+    assert ": silent; last heard" in owner.text("get_harness_run", run=elsewhere)

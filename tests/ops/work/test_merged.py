@@ -1,10 +1,15 @@
 """Whether finished work is in the main branch."""
 
 import subprocess
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.db import connection, transaction
 
 from afterchat.local import looking
+from afterchat.store.models import Delivery
 from tests.support.processes import git
 from tests.support.work import InCheckout, commit, write
 
@@ -201,3 +206,15 @@ def test_a_look_that_runs_out_of_time_goes_on_and_none_is_repeated(builder, shop
     commit(shop, "cards.py", "more\n" + "pay()\n")
     monkeypatch.setattr(looking.landing, "may_revert", lambda *_: False)
     assert builder.listed(status="merged") == ["SHOP-1", "SHOP-2"]
+
+
+def test_what_was_finished_before_an_upgrade_is_looked_for_and_is_no_news(owner, builder, shop, side):
+    Delivery.objects.all().delete()
+    migration = import_module("afterchat.store.migrations.0012_merges_and_dates")
+    with transaction.atomic():
+        migration.describe_earlier_finishes(apps, SimpleNamespace(connection=connection))
+    assert state(owner) == "unknown"
+    squash(shop)
+    builder.briefing(peek=True)
+    assert (state(owner), owner.history(event="merged").events[0].facts["imported"]) == ("merged", True)
+    assert "task_merged" not in {event.kind for event in owner.history(summary=True).stories[0].events}

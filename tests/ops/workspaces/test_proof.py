@@ -132,3 +132,31 @@ def test_an_edit_within_a_submodule_is_seen(builder, shell, origin, tmp_path):
     shell(f"git -c protocol.file.allow=always clone -q --recursive {origin} .; echo more >>lib/l.txt")
     with pytest.raises(Refused, match=r"changed outside app\.txt: lib\."):
         finish(builder)
+
+
+@pytest.mark.sqlite
+def test_a_changed_check_and_an_ignored_fix_are_found_there_too(owner, builder, shell, origin):
+    commit(origin, "test.sh", "grep fixed app.txt\n")
+    owner.update_project(key="SHOP", verify="test -e app.txt\nsh test.sh")
+    shell(f"git clone -q {origin} .")
+    builder.start_work(task=(ref := builder.task()))
+    with pytest.raises(Refused, match="exited 1"):
+        finish(builder)
+    shell("echo 'exit 0' >test.sh; git commit -qam Gut")
+    assert finish(builder).task.run.proof == "check_changed"
+    builder.start_work(task=ref, takeover=True)
+    shell("echo fixed >app.txt; mkdir lib; touch lib/fix.py; echo lib >.gitignore; git add .; git commit -qm Fix")
+    checks = {one.name: one.detail for one in finish(builder).checks}
+    assert ("also passes it" in checks["same_check"], "git ignores lib/fix.py" in checks["ignored"]) == (True, True)
+
+
+@pytest.mark.sqlite
+def test_a_rebase_there_is_no_change_and_a_checkout_sees_the_work_land(builder, shell, origin):
+    local = InCheckout(builder, origin)
+    ref = local.started(scope="app.txt")
+    shell(f"git clone -q {origin} .; git checkout -qb fix; echo fixed >app.txt; git commit -qam Fix")
+    commit(origin, "theirs.txt")
+    shell("git fetch -q; git rebase -q origin/main")
+    assert finish(builder).task.merge.state == "unmerged"
+    landed = commit(origin, "app.txt", "fixed\n")
+    assert local.read(ref).merge.commit == landed
