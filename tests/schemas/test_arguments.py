@@ -160,8 +160,8 @@ def test_a_text_about_such_markup_is_kept_and_the_end_of_a_call_is_taken_off():
 
 
 def test_a_criterion_keeps_a_number_that_is_part_of_its_words(codex):
-    for given in ("404. pages are logged", ["404. pages are logged"], "- 404. pages are logged"):
-        assert CreateTask.parse({"title": "t", "acceptance": given}).acceptance == ["404. pages are logged"]
+    for written in ("404. pages are logged", ["404. pages are logged"], "- 404. pages are logged"):
+        assert CreateTask.parse({"title": "t", "acceptance": written}).acceptance == ["404. pages are logged"]
     ref = codex.task(acceptance="1. Fast\n2. Safe\n3. Small\n404. pages are logged")
     sent_back = ["3. Smaller", "4. 404. pages are logged", "500) errors too"]
     saved = codex.update_task(ref=ref, if_revision=1, acceptance=sent_back)
