@@ -14,6 +14,7 @@ import traceback
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 from afterchat.config import VARIABLES
 from afterchat.local import shells
@@ -44,6 +45,13 @@ def make_template(scratch: Path) -> None:
     cast.enrol()
     close_store()
     shutil.copytree(scratch / "live", scratch / "template")
+
+
+def skip_runbooks() -> None:
+    """No history reads the reply to a start, and building it is a seventh of the time."""
+    from afterchat.ops.work import runbook
+
+    runbook.build = lambda *arguments, **options: SimpleNamespace()
 
 
 def close_store() -> None:
@@ -81,6 +89,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="afterchat-histories-", dir=_MEMORY if _MEMORY.is_dir() else None) as name:
         scratch = Path(name).resolve()
         make_template(scratch)
+        if args.git == "simulated":
+            skip_runbooks()
         gc.freeze()
         gc.set_threshold(20_000)
         start = time.perf_counter()

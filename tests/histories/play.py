@@ -11,14 +11,21 @@ def play(history):
     chance = history.chance
     history.plan()
     task = history.tasks[-1]
-    for _ in range(chance.randint(8, 14)):
+    for _ in range(chance.randint(7, 12)):
         # Mostly one task is followed, so that its story gets long.
         if task.is_deleted or chance.random() < 0.2:
             task = chance.choice(history.tasks)
-        if weights := _weights(history, task):
-            [step] = chance.choices(list(weights), list(weights.values()))
-            step(history, task)
+        _take_a_step(history, task)
+    # Or a third of all tasks would end as "working", which tells the least.
+    while task.outcome == "working" and chance.random() < 0.85:
+        _take_a_step(history, task)
     _compare(history)
+
+
+def _take_a_step(history, task):
+    if weights := _weights(history, task):
+        [step] = history.chance.choices(list(weights), list(weights.values()))
+        step(history, task)
 
 
 def _weights(history, task):
@@ -60,7 +67,7 @@ def _of_a_claim(history, task):
 
 
 def _of_a_status(task):
-    weights = {steps.set_by_hand: 2 if task.is_open else 4, steps.delete: 0.2}
+    weights = {steps.set_by_hand: 2, steps.delete: 0.2}
     if task.is_open:
         weights[steps.start] = 2 if task.outcome == "working" or task.status == "review" else 16
         weights[steps.defer] = 0.5

@@ -29,17 +29,22 @@ def briefing(history):
     ready = set()
     for section in text.split("\n## ")[1:]:
         for ref, state, remarks, latest in _tasks(section):
-            # Only these sections have room for every task's longest form.
+            # In another section, a line without that sentence may be a short form.
             if latest or section.startswith("Changed by others"):
-                facts = _of_the_line(state, remarks) | (_of_the_sentence(latest) if latest else {})
-                facts.pop("words", None)
-                facts.pop("review_words", None)
-                readings.append((ref, facts))
+                readings.append((ref, _of_the_line(state, remarks) | _of_the_news(remarks, latest)))
             if section.startswith("Ready to start") or "ready to resume" in remarks:
                 ready.add(ref)
     told = {ref for ref, facts in readings if "actor" in facts}
-    readings += [(task.ref, {"actor": None}) for task in history.tasks if task.has_story and task.ref not in told]
+    readings += [(task.ref, {"actor": None}) for task in history.tasks if task.worktree and task.ref not in told]
     return readings + [(task.ref, {"ready": task.ref in ready}) for task in history.tasks]
+
+
+def _of_the_news(remarks, latest):
+    if latest:
+        # The briefing has no room for anybody's words.
+        return {name: value for name, value in _of_the_sentence(latest).items() if not name.endswith("words")}
+    mover = found(r"(?:moved to \w+|closed|dropped|deleted) by (\w+)", remarks)
+    return {"actor": mover} if mover else {}
 
 
 def summary(history):
