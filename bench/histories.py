@@ -69,7 +69,7 @@ def passes(seed: int, git: str, scratch: Path, counts: Counter[str]) -> bool:
         history = History(seed, repository)
         try:
             play(history)
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             fault = str(error) if isinstance(error, Disagreement) else traceback.format_exc(limit=-4)
             print(f"\nSeed {seed} fails:", *history.steps, *(f"! {line}" for line in fault.splitlines()), sep="\n  ")
             return False

@@ -15,6 +15,11 @@ def once(seeds):
     return [pytest.param(seed, marks=pytest.mark.sqlite) for seed in seeds]
 
 
+# Between them, these play most kinds of step and ending. Choose again after a change to the steps or their weights.
+REAL_SEEDS = [1474, *once([273])]
+SIMULATED_SEEDS = [2595, *once([2813, 2039, 1349, 1230, 251, 196, 1545])]
+
+
 @pytest.fixture(autouse=True)
 def enrolled(store):
     cast.enrol()
@@ -29,11 +34,11 @@ def check(seed, repository):
             print(*history.steps, sep="\n")
 
 
-@pytest.mark.parametrize("seed", [0, *once([1, 2])])
+@pytest.mark.parametrize("seed", REAL_SEEDS)
 def test_the_faces_agree_with_real_git(seed, tmp_path):
     check(seed, RealRepository(tmp_path))
 
 
-@pytest.mark.parametrize("seed", [3, *once(range(4, 20))])
+@pytest.mark.parametrize("seed", SIMULATED_SEEDS)
 def test_the_faces_agree_with_simulated_git(seed):
     check(seed, SimulatedRepository())
