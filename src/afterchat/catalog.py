@@ -173,6 +173,8 @@ _ALL = (
             "Replacing context, direction or acceptance needs if_revision.",
             unlisted=("after", "not_before"),
         ),
+        # A new status ends a claim, and its worktree's head must be on record by then.
+        tells_of_work=True,
     ),
     Operation(
         "records.notes.create_note",

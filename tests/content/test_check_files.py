@@ -8,7 +8,8 @@ pytestmark = pytest.mark.sqlite
 TEST = "def test_total():\n    assert total() == 3\n\ndef test_tax():\n    assert tax() == 1\n"
 PACKAGE = {"version": "1.0.0", "scripts": {"test": "node scripts/run-tests.js && jest"}, "dependencies": {}}
 FILES = {
-    "test.sh": '#!/bin/sh\n. ./lib.sh\npython3 app.py\n[ "$(sh greet.sh)" = hi ]\n"$(dirname "$0")/ci/all"\n',
+    "test.sh": "#!/bin/sh\n. ./lib.sh\npython3 app.py\npython3 checkout.py\n"
+    '[ "$(sh greet.sh)" = hi ]\n"$(dirname "$0")/ci/all"\n',
     "ci/all": "#!/usr/bin/env bash\ncd web && npm test\n",
     "Makefile": "test:\n\t@$(PYTHON) tools/check.py\n\t$(MAKE) -C sub\n",
     "web/package.json": json.dumps(PACKAGE),
@@ -16,7 +17,8 @@ FILES = {
     "tests/test_cart.py": TEST,
     "src/lib.rs": "fn a() {}\n#[test]\nfn b() {}\n",
     **dict.fromkeys(
-        ("lib.sh", "app.py", "greet.sh", "tools/check.py", "sub/Makefile", "web/scripts/run-tests.js"), "x"
+        ("lib.sh", "app.py", "checkout.py", "greet.sh", "tools/check.py", "sub/Makefile", "web/scripts/run-tests.js"),
+        "x",
     ),
 }
 
@@ -44,6 +46,7 @@ def found(command, path, text="changed"):
         ("grep -q fixed app.py", "app.py", False),
         ("python3 app.py | grep 42", "app.py", False),
         ("sh test.sh", "app.py", False),
+        ("sh test.sh", "checkout.py", False),
         ("sh test.sh", "lib.sh", False),
         ("sh test.sh", "greet.sh", False),
     ],
@@ -85,3 +88,7 @@ def test_a_new_test_is_no_change_and_a_new_expected_value_is_only_named():
 def test_a_test_that_stood_in_the_products_own_file_cannot_be_put_back():
     lost = found("cargo test", "src/lib.rs", "fn a() {}\n")
     assert (lost.paths, lost.put_back) == (("src/lib.rs",), None)
+
+
+def test_a_sourced_file_counts_once_it_ends_the_script():
+    assert found("sh test.sh", "lib.sh", "x\nexit 0\n").paths == ("lib.sh",)

@@ -38,6 +38,8 @@ class Deed:
     proof: str | None = None
     code: set = field(default_factory=set)
     is_of_subtasks: bool = False
+    # Whether a subtask was closed by hand, so that nobody knows all the code.
+    is_incomplete: bool = False
     review: Review | None = None
     closed_by: str | None = None
 
@@ -54,6 +56,8 @@ class Task:
     worktree: Worktree | None = None
     # What its runs have made since it was created or last reopened.
     work: set = field(default_factory=set)
+    # The commit and the code of its last finish that had committed code of its own.
+    delivered: tuple = (None, frozenset())
     has_note: bool = False
     question: str | None = None
     has_reviewers_question: bool = False
@@ -121,20 +125,33 @@ class Task:
             return bool(self.changes())
         return not (self.changes() or self.has_note or self._has_finished_subtasks())
 
+    def _has_subtasks_closed_by_hand(self):
+        is_by_hand = (child.is_finished and child.outcome == "closed" for child in self.children)
+        return any(is_by_hand) or any(child._has_subtasks_closed_by_hand() for child in self.children)
+
     def finish(self, outcome, words, has_verify):
         proof = self._proof(outcome, has_verify)
-        self.deed = Deed(outcome, self.deed.actor, words, self.worktree.head, proof, self.changes())
-        if outcome == "completed" and not self.changes() and self._has_finished_subtasks():
+        head = self.worktree.head
+        self.deed = Deed(outcome, self.deed.actor, words, head, proof, self.changes())
+        if proof in ("no_change", "no_code") and self.delivered[0] == head:
+            self.deed.code = self.delivered[1]
+        elif self.changes() and self.changes() <= self.worktree.committed - self.worktree.uncommitted:
+            self.delivered = (head, self.changes())
+        else:
+            self.delivered = (None, set())
+        if proof not in ("no_change", "no_code") and not self.changes():
             self.deed.code = self.code_of_subtasks()
             self.deed.is_of_subtasks = True
+            self.deed.is_incomplete = self._has_subtasks_closed_by_hand()
         self.status = "review" if self.needs_review or proof == "check_changed" else "done"
 
     def _proof(self, outcome, has_verify):
         if outcome == "no_change":
             return "no_change"
-        if not (self.changes() or self._has_finished_subtasks()):
+        has_code_below = self.code_of_subtasks() or self._has_subtasks_closed_by_hand()
+        if not (self.changes() or (self._has_finished_subtasks() and has_code_below)):
             return "no_code"
-        if not has_verify:
+        if not has_verify or not (self.changes() or self.code_of_subtasks()):
             return "unverified"
         if BROKEN in self.changes():
             return "check_changed"
@@ -157,6 +174,7 @@ class Task:
         elif status not in OPEN:
             self.deed = Deed("closed" if status == "done" else "dropped", actor, words)
             self.has_story = True
+            self.delivered = (None, set()) if status == "done" else self.delivered
         elif self.status in OPEN:
             self.deed = Deed("moved", actor, words)
         else:
@@ -201,6 +219,8 @@ class Task:
         merged = None
         if self.is_finished and deed.code:
             merged = "merged" if deed.code <= main else "unmerged"
+        if self.is_finished and deed.is_incomplete and merged != "unmerged":
+            merged = "unknown"
         commit = self.worktree.head if self.is_claimed else deed.commit
         return {
             "status": self.status,

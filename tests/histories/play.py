@@ -91,7 +91,8 @@ def _is_counted_by_a_parent(task):
     parent = task.parent
     if not parent:
         return False
-    return (parent.is_finished and parent.deed.is_of_subtasks) or _is_counted_by_a_parent(parent)
+    is_of_subtasks = parent.is_finished and (parent.deed.is_of_subtasks or parent.deed.proof == "no_code")
+    return is_of_subtasks or _is_counted_by_a_parent(parent)
 
 
 def _compare(history):

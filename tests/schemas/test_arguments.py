@@ -142,6 +142,7 @@ def test_any_arguments_give_a_result_or_a_clear_error(owner, operation):
         '</body>\n<parameter name="kind">decision</parameter>\n<parameter name="supersedes">["SHOP-N1"]',
         '</parameter>\n<parameter name="kind">decision',
         '\n<parameter name="kind">decision</parameter>\n</invoke>\n',
+        '` </content>\n<parameter name="kind">decision</parameter>',
         "</body>\n<kind>decision</kind>",
     ],
 )
@@ -153,7 +154,8 @@ def test_arguments_that_leaked_into_a_text_are_refused_by_name(ending):
 @pytest.mark.sqlite
 def test_a_text_about_such_markup_is_kept_and_the_end_of_a_call_is_taken_off():
     leak = '</body>\n<parameter name="kind">decision</parameter>'
-    for body in (f"```\n{leak}\n```", f"It ended in {leak}, and was saved.", "<html><body>Hi</body>\n</html>"):
+    xml = '<all><parameter name="a">1</parameter><parameter name="kind">2</parameter></all>'
+    for body in (xml, f"```\n{leak}\n```", f"It ended in {leak}, and was saved.", "<html><body>Hi</body>\n</html>"):
         assert CreateNote.parse({"title": "t", "body": body}).body == body
     assert CreateNote.parse({"title": "t", "body": "Done.</body>\n</invoke>"}).body == "Done."
     assert UpdateNote.parse({"ref": "SHOP-N1", "old_text": leak, "new_text": ""}).old_text == leak

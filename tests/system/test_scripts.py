@@ -14,6 +14,8 @@ pytestmark = pytest.mark.sqlite
         ("(exit 3); true", 3),
         ("(exit 3) && true  # it's fine\ntrue", 3),
         ("true &&\n  (exit 3) && \\\n true\ntrue", 3),
+        ("false && true; true", 1),
+        ("[ -f /nowhere ] && . /nowhere; test 'a;b' = a\\;b", 0),
         ("! true\ntrue", 1),
         ("(exit 3) | tee /dev/null", 3),
         ("true\r\ntrue\r\n", 0),

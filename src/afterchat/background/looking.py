@@ -25,4 +25,4 @@ def look_around() -> None:
         for folder, checkout in checkouts or [(Path(), None)]:
             caller = Caller(OWNER, "serve", checkout)
             if known := looking.lookout(gateway, caller):
-                looking.look(gateway, caller, folder, known)
+                looking.look(gateway, caller, folder, known, looking.SHORT_PATIENCE_S)

@@ -15,6 +15,7 @@ from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from afterchat.content import tests_in_code
+from afterchat.text import scripts
 
 # A file's text by its path from the top. None where there is none.
 Read = Callable[[str], str | None]
@@ -65,7 +66,9 @@ _PREFIX = re.compile(
     r"|run|uv|uvx|poetry|pipenv|npx|bunx|bundle|coverage|cross-env"
 )
 _CONFIG_FLAGS = ("-f", "--file", "-c", "--config")
-_NAMED_AS_A_CHECK = re.compile(r"(?i)test|spec|check|verif|lint|validat|(^|[/._-])ci([/._-]|$)")
+_NAMED_AS_A_TEST = re.compile(r"(?i)(?<![a-z])(run|self|unit|smoke)?(test|spec)s?(?![a-z])")
+_NAMED_AS_A_CHECK = re.compile(r"(?i)(?<![a-z])(checks?|verify|lint|validate|ci)(?![a-z])")
+_WAY_OUT = re.compile(r"(?m)^(exit( 0)?\s*$|set \+e|trap\b)")
 # What a manifest says of the package, as against how it is checked.
 _NOT_OF_THE_CHECK = re.compile(r"(?i).*dependenc.*|require.*|version|name|description|project|package|exports|files")
 _MOST_FOLLOWED = 200
@@ -86,6 +89,8 @@ def find(commands: Sequence[str], changed: Collection[str], before: Read, after:
     for command in commands:
         reached.follow(command, ".", is_own=True)
     parts = [path for path in changed if path in reached.scripts or reached.is_build_file(path)]
+    # A sourced file may be the product, but then it has no reason to end the script.
+    parts += [path for path in reached.sourced & {*changed} if _ways_out(after(path)) > _ways_out(before(path))]
     parts = [path for path in parts if _differs(path, before(path), after(path))]
     tests = [path for path in changed if tests_in_code.is_test(path)]
     weakened = [path for path in tests if tests_in_code.is_weakened(path, before(path), after(path))]
@@ -97,6 +102,10 @@ def find(commands: Sequence[str], changed: Collection[str], before: Read, after:
     inline = [path for path in inline if tests_in_code.loses_inline(path, before(path), after(path))]
     put_back = None if inline else tuple(sorted({*parts, *tests}))
     return CheckChanges(tuple(sorted({*parts, *weakened, *inline})), tuple(edited), put_back)
+
+
+def _ways_out(text: str | None) -> int:
+    return len(_WAY_OUT.findall(text or ""))
 
 
 def _both(path: str, changed: Collection[str], before: Read, after: Read) -> list[str | None]:
@@ -130,6 +139,7 @@ class _Reach:
     def __init__(self, read: Read, changed: Collection[str]) -> None:
         self.read, self.changed = read, changed
         self.scripts: set[str] = set()
+        self.sourced: set[str] = set()
         self.patterns: set[str] = set()
         self.followed: set[str] = set()
 
@@ -153,13 +163,18 @@ class _Reach:
                 self._use_tool(name, folders)
             for word, is_shell in _programs(words, has_tool=bool(tools)):
                 if path := self._found(word, folders):
-                    is_shell = is_shell or bool(re.match(r"#!.*\b(ba|da|z|k)?sh\b", self.read(path) or ""))
-                    # A program whose output is looked at, or that a script starts, is more likely what is tested.
-                    if _NAMED_AS_A_CHECK.search(path) or (
-                        not is_captured and (is_own or (is_shell and words[0] not in (".", "source")))
-                    ):
-                        self.scripts.add(path)
-                        self._follow_file(path, is_shell=is_shell)
+                    is_sourced = words[0] in (".", "source")
+                    self._run(path, is_shell=is_shell, is_own=is_own, is_captured=is_captured, is_sourced=is_sourced)
+
+    def _run(self, path: str, *, is_shell: bool, is_own: bool, is_captured: bool, is_sourced: bool) -> None:
+        is_shell = is_shell or bool(re.match(r"#!.*\b(ba|da|z|k)?sh\b", self.read(path) or ""))
+        if is_sourced:
+            self.sourced.add(path)
+        # A program whose output is looked at, or that a script starts, is more likely what is tested.
+        is_plainly_run = not is_captured and (is_own or _NAMED_AS_A_CHECK.search(path) or (is_shell and not is_sourced))
+        if is_plainly_run or _NAMED_AS_A_TEST.search(path):
+            self.scripts.add(path)
+            self._follow_file(path, is_shell=is_shell)
 
     def _use_tool(self, name: str, folders: list[str]) -> None:
         self.patterns.update(_BUILD_FILES[name])
@@ -203,7 +218,7 @@ def _statements(script: str) -> Iterator[tuple[list[str], bool]]:
                 if word.strip(";&|()"):
                     words.append(word)
                 elif word and not (words and words[-1].endswith(">")):
-                    yield words, word == "|"
+                    yield words, word == "|" and not scripts.needs_pipefail(line)
                     words = []
         except ValueError:  # A quotation that goes on in the next line.
             yield line.split(), False

@@ -3,19 +3,23 @@
 import re
 from collections.abc import Mapping
 
-_INSTALLED = re.compile(
+_OF_A_TOOL = re.compile(
     r"node_modules|__pycache__|\.?venv|site-packages|.*\.egg-info|htmlcov|coverage"
     r"|\.(git|tox|nox|gradle|next|nuxt|turbo|hypothesis|terraform|idea|vscode|claude|codex|cursor|gemini|.*cache)"
 )
 _BUILT = re.compile(r"\..*|_?build.*|dist|target|out|bin|obj|vendor|deps|tmp|cmake-build.*|bazel-.*")
-_NOBODYS = re.compile(r"(?i).*\.(py[co]|o|a|d|so|dylib|obj|class|log|tmp|swp|lock|tsbuildinfo)|\.DS_Store|\.coverage.*")
+_OUTPUT = re.compile(r"(?i).*\.(py[co]|o|a|d|so|dylib|obj|class|log|tmp|swp|lock|tsbuildinfo)|\.DS_Store|\.coverage.*")
 _CODE = re.compile(
     r".*\.(py|[mc]?js|[jt]sx|ts|go|rs|java|kt|rb|php|c|h|cc|cpp|hpp|cs|swift|sh|exs?|lua|sql|vue|svelte)"
 )
 
 
+def is_installed(folder: str) -> bool:
+    return folder in ("node_modules", "vendor", "deps", "Pods", ".yarn", ".bundle", ".pixi", ".terraform")
+
+
 def is_worth_a_look(folder: str, *, is_newly_ignored: bool) -> bool:
-    return not _INSTALLED.fullmatch(folder) and (is_newly_ignored or not _BUILT.fullmatch(folder))
+    return not _OF_A_TOOL.fullmatch(folder) and (is_newly_ignored or not _BUILT.fullmatch(folder))
 
 
 def may_be_work(path: str, *, is_newly_ignored: bool) -> bool:
@@ -23,7 +27,7 @@ def may_be_work(path: str, *, is_newly_ignored: bool) -> bool:
     *folders, name = path.split("/")
     if not all(is_worth_a_look(folder, is_newly_ignored=is_newly_ignored) for folder in folders):
         return False
-    return not _NOBODYS.fullmatch(name) if is_newly_ignored else bool(_CODE.fullmatch(name))
+    return not _OUTPUT.fullmatch(name) if is_newly_ignored else bool(_CODE.fullmatch(name))
 
 
 def by_new_rules(printed: str, before: Mapping[str, str]) -> dict[str, bool]:

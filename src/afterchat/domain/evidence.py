@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from afterchat.domain.landing import Landing, Work
+from afterchat.domain.scopes import require_inside
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,6 @@ class Evidence:
     landing: Landing | None = None
     # The subtasks whose code this checkout lacks.
     lacks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        require_inside([*self.files, *self.changed])

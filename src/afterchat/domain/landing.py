@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from afterchat.domain.scopes import require_inside
+
 State = Literal["merged", "unmerged", "reverted", "unknown"]
+MOST_LINES = 24
+MOST_COMMITS = 50
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,12 @@ class Work:
     fork: str | None = None
     # A digest of each commit's author, date and subject, which a rebase keeps even through a conflict.
     commits: tuple[str, ...] = ()
-    # Seconds since 1970.
+    # In seconds since 1970: when its head was committed, and when the work began.
+    committed: int = 0
     began: int = 0
+
+    def __post_init__(self) -> None:
+        require_inside(self.files)
 
 
 @dataclass(frozen=True)

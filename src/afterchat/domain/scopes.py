@@ -17,6 +17,12 @@ def normalised(path: str) -> str:
     return plain
 
 
+def require_inside(paths: Iterable[str]) -> None:
+    """Check paths that another machine says git has given. They are opened on other people's machines."""
+    if any(not path or path.startswith("/") or ".." in path.split("/") for path in paths):
+        raise ValueError("a path is not inside the repository.")
+
+
 def covers(scope: Sequence[str], path: str) -> bool:
     return not scope or any(_covers(pattern, path) for pattern in scope)
 

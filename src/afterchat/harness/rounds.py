@@ -212,8 +212,9 @@ class Rounds:
             return
         asked = [one for one in self.desk.read(task).links if one.state == "question" and not one.superseded]
         questions = " ".join({f"{one.ref} asks: {one.title}": None for one in asked})
-        is_all = {*failed} <= {"questions", "changes"}
-        text = uncited(run.masked("\n\n".join([questions or "A question is open.", *parts[is_all:]])))
+        if {*failed} <= {"questions", "changes"}:
+            del parts[0]
+        text = uncited(run.masked("\n\n".join([questions or "A question is open.", *parts])))
         next_action = f"Answer {self._questions()}, and then run `afterchat harness resume {run.record.number}`."
         self.desk.call("finish_work", agent, task=task, outcome="blocked", summary=text, next_action=next_action)
 

@@ -30,7 +30,7 @@ class Calls(Context):
         operation = catalog.find(name)
         checkout = self.caller.checkout
         if operation.looks or (operation.gathers and checkout and checkout.within):
-            self._look()
+            self._look(is_in_a_hurry=name == "briefing")
         try:
             result = self._call(operation, arguments)
         except Refused as error:
@@ -46,7 +46,7 @@ class Calls(Context):
             result.notices.append(advice)
         return result
 
-    def _look(self) -> None:
+    def _look(self, *, is_in_a_hurry: bool) -> None:
         from afterchat.local import looking
 
         if not (known := looking.lookout(self.store, self.caller)):
@@ -56,7 +56,13 @@ class Calls(Context):
             checkout = checkout.within
             self.folder = git.superproject(self.folder) or self.folder
         self.caller = replace(self.caller, checkout=checkout)
-        looking.look(self.store, self.caller, self.folder, known)
+        looking.look(
+            self.store,
+            self.caller,
+            self.folder,
+            known,
+            looking.SHORT_PATIENCE_S if is_in_a_hurry else looking.PATIENCE_S,
+        )
 
     def _call(self, operation: catalog.Operation, arguments: dict[str, Any]) -> Out:
         checkout = self.caller.checkout

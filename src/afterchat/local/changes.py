@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -61,9 +62,13 @@ def for_a_finish(top: Path, found: Evidence, contract: Contract) -> Evidence:
         files=fingerprints.of_changes(top, found.changed, today, found.files),
         fork=objects.shared(top, found.head, main.tips),
         commits=fingerprints.of_commits(top, found.head, elsewhere) if found.head and main.tips else (),
+        committed=fingerprints.committed(top, found.head),
         began=int(contract.began_at.timestamp()) if contract.began_at else 0,
     )
-    return replace(found, work=work, landing=landing.in_main(top, work, main), lacks=lacks)
+    found = replace(found, work=work, lacks=lacks)
+    with suppress(objects.Unreadable):
+        return replace(found, landing=landing.in_main(top, work, main))
+    return found
 
 
 def _guessed_base(top: Path, now: Snapshot, contract: Contract, main: Main) -> Base:

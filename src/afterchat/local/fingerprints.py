@@ -6,12 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from afterchat.content.git import GONE
-from afterchat.domain import limits
+from afterchat.domain import landing, limits
 from afterchat.domain.landing import FileChange, Work
 from afterchat.local import objects
-
-_MOST_LINES = 24
-_MOST_COMMITS = 50
 
 
 def of_changes(
@@ -37,7 +34,7 @@ def between(top: Path, start: str, head: str) -> Work:
     """Describe all that a commit has changed since an earlier one."""
     then, now = objects.files_at(top, start), objects.files_at(top, head)
     before = {path: then.get(path, GONE) for path in then.keys() | now.keys() if then.get(path) != now.get(path)}
-    return Work(head, True, of_changes(top, before, now), fork=start, commits=of_commits(top, head, [start]))
+    return Work(head, True, of_changes(top, before, now), start, of_commits(top, head, [start]), committed(top, head))
 
 
 def completed(top: Path, work: Work) -> Work:
@@ -52,20 +49,24 @@ def completed(top: Path, work: Work) -> Work:
 
 def of_commits(top: Path, head: str, without: Iterable[str]) -> tuple[str, ...]:
     found = tuple(digest for _, digest, _ in _commits(top, [head, *(f"^{one}" for one in without)]))
-    return found if len(found) <= _MOST_COMMITS else ()
+    return found if len(found) <= landing.MOST_COMMITS else ()
 
 
-def of_copies(top: Path, revisions: Iterable[str]) -> dict[str, str]:
-    """Map the digests of the commits that were made again later, as by a rebase or a cherry-pick, to those copies."""
-    return {digest: commit for commit, digest, is_copy in _commits(top, revisions) if is_copy}
+def committed(top: Path, head: str | None) -> int:
+    return int(objects.ask(top, "log", "-1", "--format=%ct", head, "--") or 0) if head else 0
 
 
-def _commits(top: Path, revisions: Iterable[str]) -> list[tuple[str, str, bool]]:
-    printed = objects.ask(top, "log", "--no-merges", "-z", "--format=%H %ct %at %ae %s", "--stdin", lines=revisions)
+def of_copies(top: Path, revisions: list[str], after: int) -> dict[str, str]:
+    """Map digests to the commits that were made after that time, as a rebase or a cherry-pick makes them again."""
+    return {digest: commit for commit, digest, time in _commits(top, revisions) if time > after}
+
+
+def _commits(top: Path, revisions: list[str]) -> list[tuple[str, str, int]]:
+    printed = objects.must(top, "log", "--no-merges", "-z", "--format=%H %ct %at %ae %s", *revisions, "--")
     found = []
-    for row in filter(None, (printed or "").split("\0")):
-        commit, committed, kept = row.split(" ", 2)
-        found.append((commit, _digest(kept.encode(errors="replace")), not kept.startswith(f"{committed} ")))
+    for row in filter(None, printed.split("\0")):
+        commit, time, kept = row.split(" ", 2)
+        found.append((commit, _digest(kept.encode(errors="replace")), int(time)))
     return found
 
 
@@ -79,7 +80,7 @@ def _lines(text: bytes) -> set[bytes]:
 
 
 def _longest(lines: set[bytes]) -> tuple[str, ...]:
-    return tuple(map(_digest, sorted(lines, key=lambda line: (-len(line), line))[:_MOST_LINES]))
+    return tuple(map(_digest, sorted(lines, key=lambda line: (-len(line), line))[: landing.MOST_LINES]))
 
 
 def _digest(content: bytes) -> str:

@@ -155,6 +155,10 @@ class Failed(Exception):
     pass
 
 
+class NoAnswer(Failed):
+    """Git could not be started, or its time ran out."""
+
+
 def run(folder: Path, *arguments: str, **how: Any) -> str | None:
     """Run git and return its output, or None if it fails."""
     try:
@@ -184,7 +188,7 @@ def raw_output(
             timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Failed(f"{error}.") from None
+        raise NoAnswer(f"{error}.") from None
     if done.returncode:
         raise Failed(" ".join(done.stderr.decode(errors="replace").split())[-500:].rstrip(".") + ".")
     return done.stdout

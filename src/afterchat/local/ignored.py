@@ -19,10 +19,8 @@ def entries(top: Path) -> list[str]:
     return [row[3:] for row in listed.split("\0") if row.startswith("!! ")]
 
 
-def of_a_run(
-    top: Path, changed: Mapping[str, str], between: tuple[float, float], nobodys: Collection[str]
-) -> list[str]:
-    """Name those that were written `between` two times, or that a new rule hides. `nobodys` are older than the run."""
+def of_a_run(top: Path, changed: Mapping[str, str], between: tuple[float, float], older: Collection[str]) -> list[str]:
+    """Name those that were written `between` two times, or that a new rule hides. `older` are older than the run."""
     began, ended = between
     found = entries(top)
     new = _newly_ignored(top, found, changed)
@@ -33,7 +31,7 @@ def of_a_run(
             status = (top / path).lstat()
             written = max(status.st_mtime, status.st_ctime)
             # An older file counts if git had it before, or if it has come here with its folder.
-            is_of_the_run = began <= written or (is_new and git.printable(path) not in nobodys)
+            is_of_the_run = began <= written or (is_new and git.printable(path) not in older)
             if is_of_the_run and written < ended and ignored_files.may_be_work(path, is_newly_ignored=is_new):
                 named.append(git.printable(path))
     return sorted(named)[:_MOST_NAMED]

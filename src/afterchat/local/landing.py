@@ -1,23 +1,20 @@
 """Whether a line of history has a task's code, since which commit, and whether that was reverted."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from afterchat.content.git import GONE
-from afterchat.domain.landing import FileChange, Landing, Work
+from afterchat.domain.landing import Landing, Work
 from afterchat.local import fingerprints, main_branch, objects
 from afterchat.local.main_branch import Main
 from afterchat.local.objects import Change
+from afterchat.local.signs import Sign, Signs
 
 # As git, the forges and conventional commits word it.
 _REVERTS = re.compile(r'(?m)^(This reverts commit [0-9a-f]{7}|Revert "|Reverts \S*#\d|revert(\(.*\))?!?: )')
 # Where the local branch and a remote's have parted, the first of these that one of them shows.
 _WEIGHTIEST_FIRST = ("reverted", "merged", "unknown", "unmerged")
-# A path, and a line that is added there (+), a line that is removed (-), or the whole file (=).
-Sign = tuple[str, str]
 
 
 def in_main(top: Path, work: Work, main: Main) -> Landing:
@@ -29,8 +26,10 @@ def in_main(top: Path, work: Work, main: Main) -> Landing:
 def is_here(top: Path, work: Work, landing: Landing) -> bool:
     """Whether this checkout has the work, in its history or in its uncommitted files."""
     work = fingerprints.completed(top, work)
-    if not work.is_committed and _is_on_disk(top, work):
+    if not work.is_committed and Signs(top, work).are_on_disk():
         return True
+    if not objects.existing(top, ["HEAD"]):
+        return False
     state = in_history(top, work, "HEAD").state
     if state != "reverted" and landing.state == "merged" and landing.commit:
         return state == "merged" or objects.is_ancestor(top, landing.commit, "HEAD")
@@ -40,51 +39,41 @@ def is_here(top: Path, work: Work, landing: Landing) -> bool:
 def may_revert(change: Change, work: Work) -> bool:
     """A quick test, which spares most merged work a look at its history."""
     paths = change.files.keys() & work.files.keys()
-    if not paths:
-        return False
-    return bool(_REVERTS.search(change.message)) or any(_goes_back(change.files[one], work.files[one]) for one in paths)
-
-
-def _goes_back(blobs: tuple[str, str], change: FileChange) -> bool:
-    return blobs[0] == change.after or blobs[1] == change.before
+    if paths and _REVERTS.search(change.message):
+        return True
+    ours = [(change.files[path], work.files[path]) for path in paths]
+    return any(old == one.after or new == one.before for (old, new), one in ours)
 
 
 def in_history(top: Path, work: Work, tip: str) -> Landing:
+    """Judge by the work's commit where that is in the history, and otherwise by its content."""
     work = fingerprints.completed(top, work)
     known = objects.existing(top, [work.head, work.fork])
     head = work.head if work.head in known and work.is_committed else None
     fork = work.fork if work.fork in known else objects.shared(top, head, [tip])
-    revisions = [tip, f"^{fork}"] if fork else [tip, f"--since={work.began}"]
-    line = _Line(top, revisions)
-    landed = None
+    history = _History(top, work, tip, f"^{fork}" if fork else f"--since={work.began}")
     if head and objects.is_ancestor(top, head, tip):
-        landed = line.first_with([head]) or line.before(head)
-    changes = list(objects.log(top, "--first-parent", "-m", *revisions, "--", *work.files)) if work.files else []
-    if not changes:
-        return Landing("merged", commit=landed) if landed else Landing("unmerged")
-
-    scan = _Scan(top, work, tip, changes, line)
-    found = scan.follow(landed)
-    if found.state in ("merged", "reverted"):
-        return found
-    copies = fingerprints.of_copies(top, revisions) if work.commits and work.is_committed else {}
-    if copies and all(digest in copies for digest in work.commits):
-        return scan.follow(line.first_with([copies[digest] for digest in work.commits]))
-    if head:
-        # Its lines may have been changed again on its branch, before that was squashed.
-        later = objects.log(top, "--all", "--reflog", "--no-merges", "--ancestry-path", f"^{head}", "--", *work.files)
-        scan.accept(later)
-        return scan.follow(None)
+        return history.after(history.line.first_with([head]) or _first_with(top, tip, head))
+    if not history.changes:
+        return Landing("unmerged")
+    found = history.by_content()
+    if not found.commit and (copy := history.last_copy()):
+        return history.after(copy)
+    if not found.commit and head:
+        history.accept_later_versions(head)
+        return history.by_content()
     return found
+
+
+def _first_with(top: Path, tip: str, commit: str) -> str:
+    return _Line(top, [tip, f"^{commit}^@"]).first_with([commit]) or commit
 
 
 class _Line:
     """The commits of a branch itself, without those that its merges brought in."""
 
     def __init__(self, top: Path, revisions: list[str]) -> None:
-        self.top = top
-        self.tip = revisions[0]
-        rows = (objects.ask(top, "rev-list", "--topo-order", "--parents", *revisions, "--") or "").splitlines()
+        rows = objects.must(top, "rev-list", "--topo-order", "--parents", *revisions, "--").splitlines()
         self.parents = {row[0]: row[1:] for row in map(str.split, rows)}
         commits = []
         commit = next(iter(self.parents), "")
@@ -95,116 +84,130 @@ class _Line:
 
     def first_with(self, wanted: list[str]) -> str | None:
         """Find the first that has all these commits in its history."""
-        left = set(wanted)
         seen = set()
         for commit in self.places:
             waiting = [commit]
             while waiting:
-                if (one := waiting.pop()) in self.parents and one not in seen:
+                one = waiting.pop()
+                if one in self.parents and one not in seen:
                     seen.add(one)
                     waiting += self.parents[one]
-            if left <= seen:
+            if seen.issuperset(wanted):
                 return commit
         return None
 
-    def before(self, commit: str) -> str:
-        """Do the same for a commit that was in the history already where this line begins."""
-        return _Line(self.top, [self.tip, f"^{commit}^@"]).first_with([commit]) or commit
 
+class _History:
+    """What a branch has done to the work's files since the two parted."""
 
-class _Scan:
-    """Follows the work's files along a line of history."""
+    def __init__(self, top: Path, work: Work, tip: str, since: str) -> None:
+        self.top, self.work, self.tip, self.since = top, work, tip, since
+        self.line = _Line(top, [tip, since])
+        self.signs = Signs(top, work)
+        self.changes = self._log("--first-parent", "-m", tip, since) if self.line.places else []
+        self.at_tip = dict.fromkeys(work.files, GONE)
+        if self.changes:
+            self.at_tip |= objects.files_at(top, tip, work.files)
+            self.signs.read(self.changes, self.at_tip.values())
 
-    def __init__(self, top: Path, work: Work, tip: str, changes: list[Change], line: _Line) -> None:
-        self.top, self.work, self.changes, self.line = top, work, changes, line
-        self.at_first = objects.files_at(top, tip, work.files)
+    def _log(self, *arguments: str) -> list[Change]:
+        return list(objects.log(self.top, *arguments, "--", *self.work.files)) if self.work.files else []
+
+    def _before(self, changes: list[Change]) -> dict[str, str]:
+        """Give the files as they were before these commits, which are the last of the branch."""
+        blobs = dict(self.at_tip)
         for change in reversed(changes):
-            self.at_first |= {path: old for path, (old, _) in change.files.items()}
-        blobs = {*self.at_first.values(), *(new for change in changes for _, new in change.files.values())}
-        self.lines = {blob: fingerprints.line_digests(text) for blob, text in objects.texts(top, blobs).items()}
-        self.accepted = defaultdict(set, {path: {one.after} for path, one in work.files.items()})
-        self.signs = {path: _signs(path, one) for path, one in work.files.items()}
+            blobs |= change.before
+        return blobs
 
-    def accept(self, later: Iterable[Change]) -> None:
-        for change in later:
-            for path, (_, new) in change.files.items():
-                if path in self.work.files and new not in (self.work.files[path].before, GONE):
-                    self.accepted[path].add(new)
-
-    def follow(self, landed: str | None) -> Landing:
-        """Go through the commits. `landed` is the one that brought the work in, where that is known already."""
-        blobs = {path: self.at_first.get(path, GONE) for path in self.work.files}
-        without = dict(blobs) if landed in (None, *self.line.places) else self._before()
-        shown = {path: self._shown(path, blob) for path, blob in blobs.items()}
-        wanted = _all(self.signs)
-        found = Landing("merged", commit=landed) if landed else Landing("unmerged")
+    def by_content(self) -> Landing:
+        blobs = self._before(self.changes)
+        shown = self.signs.shown(blobs)
         for change in self.changes:
-            had = _all(shown)
-            if found.state != "merged" or self._is_up_to(change.commit, landed):
-                without |= {path: blobs[path] for path in blobs if not shown[path]}
-            for path in change.files.keys() & blobs.keys():
-                blobs[path] = change.files[path][1]
-                shown[path] = self._shown(path, blobs[path])
-            has = _all(shown)
-            if self._is_up_to(change.commit, landed):
-                continue
-            if found.state != "merged" and wanted <= has:
-                found = Landing("merged", commit=change.commit)
-            elif found.state == "merged" and had - has and self._is_revert(change, blobs == without):
-                found = Landing("reverted", commit=change.commit)
-                wanted = had - has
-        return Landing("unknown") if found.state == "unmerged" and self._is_in_doubt(shown, blobs) else found
+            blobs |= change.after
+            shown = shown - self.signs.lost_by(change) | self.signs.gained_by(change)
+            if shown == self.signs.all and self.signs.gained_by(change):
+                return Landing("unknown") if self.signs.may_be_chance(change) else self.after(change.commit)
+        return Landing("unknown" if self._is_in_doubt(shown) else "unmerged")
 
-    def _before(self) -> dict[str, str]:
-        return {path: one.before for path, one in self.work.files.items()}
-
-    def _is_up_to(self, commit: str, landed: str | None) -> bool:
-        return self.line.places.get(commit, 0) <= self.line.places.get(landed or "", -1)
-
-    def _shown(self, path: str, blob: str) -> set[Sign]:
-        if blob in self.accepted[path]:
-            return self.signs[path]
-        if blob == self.work.files[path].before or blob not in self.lines:
-            return set()
-        return _shown_in(self.signs[path], self.lines[blob])
-
-    def _is_revert(self, change: Change, is_as_without: bool) -> bool:
-        if _REVERTS.search(change.message):
-            return True
-        if not is_as_without:
-            return False
-        # A file that the work added is gone too when it is only renamed.
-        asked = ("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", f"{change.commit}^", change.commit)
-        return self.work.files.keys().isdisjoint((objects.ask(self.top, *asked) or "").split("\0")[1::3])
-
-    def _is_in_doubt(self, shown: Mapping[str, set[Sign]], blobs: Mapping[str, str]) -> bool:
+    def _is_in_doubt(self, shown: set[Sign]) -> bool:
         """Whether most of it is there, or its files have changed in ways that cannot be compared with it."""
-        touched = [one for path, one in self.work.files.items() if blobs[path] != one.before]
-        if any(not one.after for one in touched):
+        if any(self.at_tip[path] == one.before for path, one in self.work.files.items()):
+            return False
+        if any(not one.after for one in self.work.files.values()):
             return True
         # A line is gone as well when somebody else has changed it.
-        telling = {sign for sign in _all(self.signs) if not sign[1].startswith("-")}
-        return 2 * len(telling & _all(shown)) > len(telling)
+        telling = {sign for sign in self.signs.all if sign.kind != "removed"}
+        return 2 * len(telling & shown) > len(telling)
+
+    def last_copy(self) -> str | None:
+        """Find where the branch has copies of all the work's commits, as after a rebase through a conflict."""
+        if not (self.work.commits and self.work.is_committed):
+            return None
+        copies = fingerprints.of_copies(self.top, [self.tip, self.since], self.work.committed)
+        if not all(digest in copies for digest in self.work.commits):
+            return None
+        return self.line.first_with([copies[digest] for digest in self.work.commits])
+
+    def accept_later_versions(self, head: str) -> None:
+        """Its lines may have been changed again on its own branch, before that was squashed."""
+        dropped = set()
+        for change in self._log("--all", "--reflog", "--no-merges", "--ancestry-path", f"^{head}"):
+            for path in change.files.keys() & self.work.files.keys():
+                if _REVERTS.search(change.message) or change.after[path] in (self.work.files[path].before, GONE):
+                    dropped.add(path)
+                elif path not in dropped:
+                    self.signs.accepted[path].add(change.after[path])
+
+    def after(self, landed: str) -> Landing:
+        """Follow the work from the commit that brought it in."""
+        place = self.line.places.get(landed, -1)
+        later = [one for one in self.changes if self.line.places[one.commit] > place]
+        blobs = self._before(later)
+        without = {path: one.before for path, one in self.work.files.items()}
+        found = Landing("merged", commit=landed)
+        missing: set[Sign] = set()
+        if place >= 0:
+            found, missing = self._as_it_landed(landed, blobs if self.changes else without)
+            without = self._before(self.changes[self._first_gain() :])
+        for change in later:
+            blobs |= change.after
+            lost = self.signs.lost_by(change)
+            if missing:
+                missing -= self.signs.gained_by(change)
+                found = found if missing else Landing("merged", commit=change.commit)
+            elif lost and self._is_revert(change, is_as_before=blobs == without):
+                found = Landing("reverted", commit=change.commit)
+                missing = lost
+        return found
+
+    def _first_gain(self) -> int:
+        return next((place for place, one in enumerate(self.changes) if self.signs.gained_by(one)), 0)
+
+    def _as_it_landed(self, landed: str, blobs: dict[str, str]) -> tuple[Landing, set[Sign]]:
+        """A merge does not bring in what was reverted before it, on either side. Also give what is missing."""
+        absent = self.signs.all - self.signs.shown(blobs)
+        if absent and all(one.after for one in self.work.files.values()):
+            changes = self._log("--full-history", "--no-merges", landed, self.since)
+            reverts = [one for one in changes if _REVERTS.search(one.message)]
+            self.signs.read(reverts)
+            for change in reversed(reverts):
+                if missing := absent & self.signs.lost_by(change):
+                    return Landing("reverted", commit=change.commit), missing
+            if all(blobs[path] == one.before for path, one in self.work.files.items()) and not self._renames(landed):
+                return Landing("reverted", commit=landed), absent
+        return Landing("merged", commit=landed), set()
+
+    def _renames(self, landed: str) -> bool:
+        return self.work.head is not None and _are_renamed(self.top, self.work, self.work.head, landed)
+
+    def _is_revert(self, change: Change, *, is_as_before: bool) -> bool:
+        if _REVERTS.search(change.message):
+            return True
+        return is_as_before and not _are_renamed(self.top, self.work, f"{change.commit}^", change.commit)
 
 
-def _signs(path: str, change: FileChange) -> set[Sign]:
-    signs = {(path, f"+{line}") for line in change.added} | {(path, f"-{line}") for line in change.removed}
-    return signs or {(path, "=")}
-
-
-def _shown_in(signs: set[Sign], lines: set[str]) -> set[Sign]:
-    return {(path, sign) for path, sign in signs if sign != "=" and (sign[1:] in lines) == (sign[0] == "+")}
-
-
-def _all(signs: Mapping[str, set[Sign]]) -> set[Sign]:
-    return set().union(*signs.values())
-
-
-def _is_on_disk(top: Path, work: Work) -> bool:
-    for path, change in work.files.items():
-        if (top / path).exists() == (change.after == GONE):
-            return False
-        signs = _signs(path, change) - {(path, "=")}
-        if signs and _shown_in(signs, fingerprints.line_digests(objects.text_on_disk(top / path) or b"")) != signs:
-            return False
-    return any(one.added or one.removed or GONE in (one.before, one.after) for one in work.files.values())
+def _are_renamed(top: Path, work: Work, before: str, after: str) -> bool:
+    """A file that the work added is gone too when it is only renamed."""
+    printed = objects.ask(top, "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", before, after)
+    return not work.files.keys().isdisjoint((printed or "").split("\0")[1::3])

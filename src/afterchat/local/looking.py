@@ -18,8 +18,10 @@ from afterchat.local.main_branch import Main
 from afterchat.schemas.lookout import Delivered, Deliveries, Held, Lookout
 from afterchat.system import liveness
 
-# A hook has three seconds in all. What is left is looked at by the next call.
-_PATIENCE_S = 1.5
+# What is left is looked at by the next call.
+PATIENCE_S = 10
+# For a briefing, since the hook that asks for it has three seconds in all.
+SHORT_PATIENCE_S = 1.5
 
 
 def lookout(store: Store, caller: Caller) -> Lookout | None:
@@ -29,7 +31,7 @@ def lookout(store: Store, caller: Caller) -> Lookout | None:
         return None
 
 
-def look(store: Store, caller: Caller, folder: Path, known: Lookout) -> None:
+def look(store: Store, caller: Caller, folder: Path, known: Lookout, patience_s: float) -> None:
     """Compare what the store knows with this machine and with the folder's checkout, and report what differs."""
     top = git.top_of(folder)
     gone = [one.process for one in known.claims if _has_ended(one)]
@@ -38,7 +40,9 @@ def look(store: Store, caller: Caller, folder: Path, known: Lookout) -> None:
     # Whoever may not record it, or cannot just now, still gets an answer.
     with suppress(AfterchatError):
         if known.last_finish:
-            seen = _with_landings(seen, store, _quietly(caller), top, known)
+            landings, looked = _landings(store, _quietly(caller), top, known, time.monotonic() + patience_s)
+            seen = replace(seen, landings=tuple(landings), look=looked)
+    with suppress(AfterchatError):
         if seen != Sightings():
             store.call(replace(_quietly(caller), sightings=seen), "note_sightings", {})
 
@@ -63,34 +67,42 @@ def _moved_heads(top: Path, known: Lookout) -> Iterator[tuple[int, tuple[str, st
             yield claim.id, heads[claim.worktree]
 
 
-def _with_landings(seen: Sightings, store: Store, caller: Caller, top: Path, known: Lookout) -> Sightings:
-    deadline = time.monotonic() + _PATIENCE_S
+def _landings(
+    store: Store, caller: Caller, top: Path, known: Lookout, deadline: float
+) -> tuple[list[Sighted], Look | None]:
     main = main_branch.find(top, known.main_branch)
     clone = hashlib.sha256(ascii([git.machine(), git.top_folder(top)]).encode()).hexdigest()[:16]
     own = [one for one in known.looks if one.clone == clone]
-    same = next((one for one in own if one.tips == main.tips), None)
-    if not main.tips or (same and same.through >= known.last_finish):
-        return seen
-    earlier = same or next((one for one in own or known.looks if _is_behind(top, one, main)), None)
-    since = [*main.tips, *(f"^{tip}" for tip in earlier.tips)] if earlier else []
-    changes = list(objects.log(top, "--first-parent", "-m", *since, "--")) if earlier and not same else []
-    paths = sorted({path for change in changes for path in change.files})
-    if len(paths) > limits.LOOKED_PATHS:
-        earlier = None
-    asked = {"after": earlier.through, "paths": paths} if earlier else {}
-    items = cast(Deliveries, store.call(caller, "list_deliveries", asked)).items
-    if earlier:
-        items = [one for one in items if one.event > earlier.through or _may_have_changed(one, changes)]
-
+    if not main.tips or any(one.tips == main.tips and one.through >= known.last_finish for one in own):
+        return [], None
+    earlier = next((one for one in own or known.looks if _is_behind(top, one, main)), None)
+    items = _to_look_for(store, caller, top, main, earlier)
     landings = []
+    is_whole = True
     through = known.last_finish
     for one in items:
-        if found := _news(top, one, main):
-            landings.append(Sighted(one.event, found, one.landing))
+        try:
+            if found := _news(top, one, main):
+                landings.append(Sighted(one.event, found, one.landing))
+        except objects.Unreadable:
+            is_whole = False
         if time.monotonic() > deadline and one is not items[-1]:
             through = one.event
             break
-    return replace(seen, landings=tuple(landings), look=Look(clone, main.tips, through))
+    return landings, Look(clone, main.tips, through) if is_whole else None
+
+
+def _to_look_for(store: Store, caller: Caller, top: Path, main: Main, earlier: Look | None) -> list[Delivered]:
+    """List the finishes that are new since an earlier look, or that the commits since then may concern."""
+    since = [*main.tips, *(f"^{tip}" for tip in earlier.tips)] if earlier else []
+    commits = objects.must(top, "rev-list", *since, "--").split() if earlier else []
+    changes = list(objects.log(top, "--first-parent", "-m", *since, "--")) if commits else []
+    paths = sorted({path for change in changes for path in change.files})
+    if not earlier or max(len(paths), len(commits)) > limits.LOOKED_PATHS:
+        return cast(Deliveries, store.call(caller, "list_deliveries", {})).items
+    asked = {"after": earlier.through, "paths": paths, "commits": commits}
+    items = cast(Deliveries, store.call(caller, "list_deliveries", asked)).items
+    return [one for one in items if one.event > earlier.through or _may_have_changed(one, changes)]
 
 
 def _may_have_changed(one: Delivered, changes: list[objects.Change]) -> bool:
@@ -100,7 +112,7 @@ def _may_have_changed(one: Delivered, changes: list[objects.Change]) -> bool:
 def _is_behind(top: Path, look: Look, main: Main) -> bool:
     """Whether the main branch has all the commits that it had at that look, so that only the newer ones are news."""
     revisions = [*look.tips, *(f"^{tip}" for tip in main.tips)]
-    return objects.ask(top, "rev-list", "--max-count=1", *revisions, "--") == ""
+    return look.tips == main.tips or objects.ask(top, "rev-list", "--max-count=1", *revisions, "--") == ""
 
 
 def _news(top: Path, one: Delivered, main: Main) -> Landing | None:

@@ -1,6 +1,7 @@
 """Filling in, on the reader's machine, how git has moved since the things that a result tells of."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -35,8 +36,9 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
         code.compare(git.worktree(folder) or folder, notes)
     for one in (one for one in parts if isinstance(one, BuiltOn)):
         if one.delivered:
-            one.is_here = landing.is_here(git.top_of(folder), one.delivered.work, one.delivered.landing)
-            one.has_commit = bool(objects.existing(folder, [one.delivered.work.head]))
+            with suppress(objects.Unreadable):
+                one.has_commit = bool(objects.existing(folder, [one.delivered.work.head]))
+                one.is_here = landing.is_here(git.top_of(folder), one.delivered.work, one.delivered.landing)
         one.delivered = None
     for here in (one for one in parts if isinstance(one, Here)):
         here.guide = next((name for name in _GUIDES if Path(here.worktree, name).is_file()), None)

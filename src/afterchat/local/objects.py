@@ -1,16 +1,20 @@
 """Reading a repository's commits, trees and blobs. What a clone lacks is left out, and never fetched."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from afterchat.content.git import read_diff
+from afterchat.domain.refs import OBJECT_ID
+from afterchat.errors import Refused
 from afterchat.local import git
 
 _SLOW_S = 30
 _MOST_TEXT_BYTES = 1024**2
 # A partial clone would ask its remote, and the user's settings would change what `log` prints.
 _PLAIN = ("-c", "protocol.allow=never", "-c", "log.follow=false", "-c", "log.showSignature=false")
+_OF_A_FILE = re.compile(f"100[0-7]{{3}} {OBJECT_ID}")
 _COMMIT = "\x01"
 
 
@@ -22,10 +26,36 @@ class Change:
     message: str
     files: dict[str, tuple[str, str]]
 
+    @property
+    def before(self) -> dict[str, str]:
+        return {path: old for path, (old, _) in self.files.items()}
+
+    @property
+    def after(self) -> dict[str, str]:
+        return {path: new for path, (_, new) in self.files.items()}
+
+
+class Unreadable(Refused):
+    """Git could not tell, which is not the same as a no."""
+
+
+def must(top: Path, *arguments: str, lines: Iterable[str] = ()) -> str:
+    given = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+    try:
+        return git.output(top, *_PLAIN, "--literal-pathspecs", *arguments, stdin=given, timeout=_SLOW_S)
+    except git.Failed as error:
+        why = git.printable(str(error))
+        raise Unreadable(f"`git {arguments[0]}` failed in {top}: {why} Fix that, and try again.") from error
+
 
 def ask(top: Path, *arguments: str, lines: Iterable[str] = ()) -> str | None:
-    given = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
-    return git.run(top, *_PLAIN, "--literal-pathspecs", *arguments, stdin=given, timeout=_SLOW_S)
+    """Give None where git answers by failing, as it does for what is not there."""
+    try:
+        return must(top, *arguments, lines=lines)
+    except Unreadable as error:
+        if isinstance(error.__cause__, git.NoAnswer):
+            raise
+        return None
 
 
 def existing(top: Path, commits: Iterable[str | None]) -> list[str]:
@@ -58,14 +88,14 @@ def paths_changed(top: Path, revisions: Iterable[str], *, of_merges: bool = Fals
     """Name the files that these commits change. `of_merges` asks for what single merges have that no parent has."""
     which = ("-c", "--no-walk") if of_merges else ("--no-merges",)
     asked = ("log", "--root", "--format=", "--name-only", "--no-renames", "-z", *which, "--stdin")
-    return {git.printable(name) for name in (ask(top, *asked, lines=revisions) or "").split("\0") if name}
+    return {git.printable(name) for name in must(top, *asked, lines=revisions).split("\0") if name}
 
 
 def log(top: Path, *arguments: str) -> Iterator[Change]:
     """Read `git log`, the oldest commit first."""
     form = f"--format={_COMMIT}%H%n%B"
-    printed = ask(top, "log", "--reverse", "--root", "--raw", "--no-abbrev", "--no-renames", "-z", form, *arguments)
-    for part in f"\0{printed or ''}".split(f"\0{_COMMIT}")[1:]:
+    printed = must(top, "log", "--reverse", "--root", "--raw", "--no-abbrev", "--no-renames", "-z", form, *arguments)
+    for part in f"\0{printed}".split(f"\0{_COMMIT}")[1:]:
         said, _, raw = part.partition("\0")
         commit, _, message = said.partition("\n")
         raw = raw.strip("\0\n")
@@ -75,7 +105,7 @@ def log(top: Path, *arguments: str) -> Iterator[Change]:
 
 def texts(top: Path, blobs: Iterable[str]) -> dict[str, bytes]:
     """Read blobs, each named by its mode and hash. One that is missing, very large or not text is left out."""
-    wanted = {blob: blob.split()[1] for blob in blobs if blob.startswith("100")}
+    wanted = {blob: blob.split()[1] for blob in blobs if _OF_A_FILE.fullmatch(blob)}
     if not wanted:
         return {}
     rows = map(str.split, (ask(top, "cat-file", "--batch-check", lines=set(wanted.values())) or "").splitlines())

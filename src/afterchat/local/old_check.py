@@ -6,14 +6,19 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
-from afterchat.content import check_files
+from afterchat.content import check_files, ignored_files
 from afterchat.content.git import GONE
+from afterchat.domain.refs import OBJECT_ID
 from afterchat.local import git, ignored, objects
 
 # These would bring the new tests along, in compiled form.
 _NOT_SHARED = ("__pycache__", ".pytest_cache")
+_MOST_COPIED_BYTES = 100 * 1024**2
+_BLOCK_BYTES = 4096
+_BLOB = re.compile(f"(100644|100755|120000) ({OBJECT_ID})")
 
 
 def changes(top: Path, commands: Sequence[str], changed: Mapping[str, str]) -> check_files.CheckChanges:
@@ -45,12 +50,10 @@ def copy(top: Path, put_back: Mapping[str, str]) -> Iterator[Path]:
             _copy(top / name, folder / name)
         for name, blob in put_back.items():
             if blob != GONE:
-                _restore(top, blob, folder / name)
-        # What is installed and built is too large to copy, and the check needs it.
+                _restore(top, blob, folder, folder / name)
         for name in ignored.entries(top):
             if Path(name).name not in _NOT_SHARED and not os.path.lexists(folder / name):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).symlink_to(top / name, target_is_directory=name.endswith("/"))
+                _share(top / name, folder / name)
         yield folder
 
 
@@ -81,8 +84,36 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copy2(source, target, follow_symlinks=False)
 
 
-def _restore(top: Path, blob: str, file: Path) -> None:
-    mode, name = blob.split()[:2]
+def _share(source: Path, target: Path) -> None:
+    """Bring along what git ignores. What is installed is linked, and the rest copied, or left out if it is large.
+
+    A build folder is never linked: the old check's output would pass for current in the checkout.
+    """
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if ignored_files.is_installed(source.name) or os.path.lexists(source / "pyvenv.cfg"):
+        target.symlink_to(source, target_is_directory=source.is_dir())
+    elif source.is_symlink() or (source.is_file() and source.stat().st_size <= _MOST_COPIED_BYTES):
+        shutil.copy2(source, target, follow_symlinks=False)
+    elif source.is_dir() and _is_small(source):
+        shutil.copytree(source, target, symlinks=True)
+
+
+def _is_small(folder: Path) -> bool:
+    sizes = (
+        max(Path(inner, name).lstat().st_size, _BLOCK_BYTES) for inner, _, names in os.walk(folder) for name in names
+    )
+    return all(total <= _MOST_COPIED_BYTES for total in accumulate(sizes))
+
+
+def _restore(top: Path, blob: str, folder: Path, file: Path) -> None:
+    # The path and the blob are from the store, where another machine may have put them.
+    if (
+        not (found := _BLOB.fullmatch(blob))
+        or not file.resolve().is_relative_to(folder)
+        or ".git" in file.parts[len(folder.parts) :]
+    ):
+        raise OSError(f"{file.name} is not a file of the repository")
+    mode, name = found.groups()
     content = git.raw_output(top, "cat-file", "blob", name)
     file.parent.mkdir(parents=True, exist_ok=True)
     if mode == "120000":

@@ -151,8 +151,8 @@ def _doubts(
     """Find what a pass may rest on besides the work: a check that the run has changed, or files that git ignores."""
     changed = changes.evidence(top, snapshot.take(top, leftovers), contract).changed
     base = contract.base
-    nobodys = {*leftovers, *(base.files if base else ())}
-    hidden = ignored.of_a_run(top, changed, (contract.began_here, began), nobodys)
+    older = {*leftovers, *(base.files if base else ())}
+    hidden = ignored.of_a_run(top, changed, (contract.began_here, began), older)
     check = old_check.changes(top, commands, changed)
     found = {"ignored": [path for path in hidden if path not in leftovers], "edited_tests": check.edited_tests}
     if not check.paths:

@@ -71,7 +71,7 @@ def state(item: Item) -> str:
     size = None if item.size is None else in_words(item.size)
     priority = None if item.priority == "normal" else item.priority
     words: list[str | None] = [item.status or item.kind or "file", size, priority]
-    if item.run and item.status in ("done", "review"):
+    if item.run and item.status in ("done", "review") and not item.deleted:
         proof = item.run.proof or ""
         words.append("verified, uncommitted" if proof == "uncommitted" else proof.replace("_", " "))
     words.append("pinned" if item.tier == "pinned" else None)

@@ -33,6 +33,8 @@ _LONGEST_LIST = 2 * limits.IMPORT_RECORDS
 # Over every limit but that of a file's content. Split into words, a text takes twenty times its size.
 _LONGEST_TEXT = 2 * limits.TEXT_BYTES
 _FILE_CONTENT = ("text", "base64")
+# These may quote the markup that an earlier call leaked, to find it or to take it out.
+_LOOKED_FOR = ("old_text", "query", "find")
 
 # Names that other tools use, for which the nearest spelling would be a poor hint.
 _OTHER_NAMES = {
@@ -193,7 +195,7 @@ def _require_storable(name: str, value: object) -> None:
 def _without_markup(name: str, value: object, missing: set[str]) -> object:
     if isinstance(value, list):
         return [_without_markup(name, item, missing) for item in value]
-    if not isinstance(value, str):
+    if not isinstance(value, str) or name in _LOOKED_FOR:
         return value
     # Not recovered, or a text that a model only quotes could set arguments.
     if lost := call_markup.swallowed(name, value, missing):

@@ -41,6 +41,9 @@ class ListDeliveries(Args):
     paths: Annotated[list[str], Field(max_length=limits.LOOKED_PATHS)] = Field(
         [], description="And the earlier ones that changed any of these."
     )
+    commits: Annotated[list[str], Field(max_length=limits.LOOKED_PATHS)] = Field(
+        [], description="And those that were finished at one of these."
+    )
 
 
 class Delivered(Out):

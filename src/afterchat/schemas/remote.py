@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from afterchat.domain import limits, refs
 from afterchat.domain.caller import Checkout
 from afterchat.domain.evidence import Evidence
-from afterchat.domain.landing import Sightings, Work
+from afterchat.domain.landing import MOST_COMMITS, MOST_LINES, Sightings, Work
 from afterchat.errors import Invalid
 from afterchat.schemas import fields
 from afterchat.schemas.base import UNSTORABLE
@@ -23,7 +23,9 @@ PATH = "/api/remote/"
 # With this header, messages come in their parts, for the client to put in its own words.
 PARTS_HEADER = "Afterchat-Message-Parts"
 _MOST_MARKS, _MARK_CHARS, _MOST_CHANGED, _NAME_CHARS = 50, 500, 100, 20_000
+_MOST_SEEN = 10_000
 _ID_CHARS = 32
+_PATH_CHARS = 4096
 _LARGEST = 2**31 - 1
 
 
@@ -127,8 +129,14 @@ def _fits_evidence(evidence: Evidence) -> bool:
 
 
 def _fits_work(work: Work) -> bool:
-    fits = len(work.files) <= limits.RECOGNISED_FILES and 0 <= work.began <= 2**40
-    return fits and _is_object(work.head) and _is_object(work.fork)
+    lines = [[*one.added, *one.removed] for one in work.files.values()]
+    if len(lines) > limits.RECOGNISED_FILES or any(len(one) > 2 * MOST_LINES for one in lines):
+        return False
+    blobs = [blob for one in work.files.values() for blob in (one.before, one.after)]
+    words = [*work.commits, *blobs, *(line for one in lines for line in one)]
+    fits = len(work.commits) <= MOST_COMMITS and all(len(word) <= _MARK_CHARS for word in words)
+    fits = fits and all(len(path) <= _PATH_CHARS for path in work.files)
+    return fits and 0 <= work.began <= 2**40 and _is_object(work.head) and _is_object(work.fork)
 
 
 def _fits_sightings(seen: Sightings) -> bool:
@@ -138,5 +146,8 @@ def _fits_sightings(seen: Sightings) -> bool:
     if seen.look:
         commits += seen.look.tips
         numbers.append(seen.look.through)
+    names = [*seen.gone, *(one.landing.main for one in seen.landings), *(branch for branch, _ in seen.heads.values())]
+    if len(seen.gone) + len(seen.heads) > _MOST_SEEN or any(len(name) > _MARK_CHARS for name in names):
+        return False
     has_few_tips = not seen.look or (len(seen.look.tips) <= _MOST_MARKS and len(seen.look.clone) <= _ID_CHARS)
     return has_few_tips and all(map(_is_object, commits)) and all(0 <= number <= 2**62 for number in numbers)

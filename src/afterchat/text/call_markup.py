@@ -5,9 +5,10 @@ When a model closes an argument with the wrong tag, some clients pass on all tha
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 _OPENING = r"<(?:\w+:)?parameter name=[\"']?(\w+)[\"']?>"
-_CLOSING = re.compile(r"</[\w:]+>")
+_MOST_TAGS = 100_000
 _LONGEST_ENDING = 200
 
 
@@ -15,23 +16,23 @@ def swallowed(name: str, text: str, missing: Collection[str]) -> list[str]:
     """Name the arguments that the text of the argument `name` ends with. `missing` are those that were not given."""
     if "<" not in text:
         return []
-    closed = rf"</(?:{re.escape(name)}|(?:\w+:)?parameter)>\s*+(?:{_OPENING}|<(\w+)>)"
-    position = backticks = 0
-    for found in re.finditer(rf"{closed}|</\w+>\s*+{_OPENING}|{_OPENING}", text):
-        backticks += text.count("`", position, found.start())
-        position = found.start()
-        after_closing, as_tag, _, unclosed = found.groups()
-        if backticks % 2 == 0 and (after_closing or as_tag in missing or unclosed in missing):
-            return _names(text[position:], missing)
+    for found in islice(re.finditer(rf"(?:</([\w:]+)>\s*+)?(?:{_OPENING}|<(\w+)>)", text), _MOST_TAGS):
+        closing, opened, plain = found.groups()
+        is_own = closing == name
+        if (opened and (is_own or opened in missing)) or (is_own and plain in missing):
+            before, rest = text[: found.start()], text[found.start() :]
+            is_in_code = before.count("`") % 2 == 1 and "`" in rest
+            return [] if is_in_code else _names(rest, missing)
     return []
 
 
 def _names(rest: str, missing: Collection[str]) -> list[str]:
     tags = [tag for tag in re.finditer(rf"{_OPENING}|<(\w+)>", rest) if tag[1] or tag[2] in missing]
-    last_value = rest[tags[-1].end() :].rstrip()
-    closings = list(_CLOSING.finditer(last_value))
-    # Words that go on after the markup are a text about it.
-    if closings and closings[-1].end() < len(last_value):
+    last = tags[-1]
+    ends = rf"</(?:(?:\w+:)?(?:parameter|invoke|function_calls)|{last[1] or last[2]})>"
+    value, *after = re.split(ends, rest[last.end() :])
+    # Words that go on after the markup are a text about it, and other closing tags are a document's.
+    if "".join(after).strip() or value.rstrip().endswith("/>"):
         return []
     return list(dict.fromkeys(tag[1] or tag[2] for tag in tags))
 

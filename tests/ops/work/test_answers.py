@@ -45,7 +45,7 @@ def test_a_second_answer_is_told_of_the_first_and_a_correction_answers_the_same(
         ("update_note", {"ref": asked, "superseded_by": other}),
     ):
         assert f'answered already, by owner just now: {first} "Yes"' in claude.refused(name, **given)
-    correction = owner.note("Not before June", supersedes=first)
+    correction = owner.note("Not before June", supersedes=[first, other])
     assert codex.read(correction).answers.ref == asked
     assert [one.ref for one in next(one for one in codex.briefing().sections if one.name == "answers").items] == [
         correction

@@ -200,7 +200,7 @@ def test_a_look_that_runs_out_of_time_goes_on_and_none_is_repeated(builder, shop
     side.worked("Second")
     side.finish_work(outcome="completed")
     merge(shop)
-    monkeypatch.setattr(looking, "_PATIENCE_S", 0)
+    monkeypatch.setattr(looking, "PATIENCE_S", 0)
     assert [builder.listed(status="merged") for _ in range(2)] == [["SHOP-1"], ["SHOP-1", "SHOP-2"]]
     monkeypatch.delattr(looking.landing, "in_main")
     commit(shop, "cards.py", "more\n" + "pay()\n")
@@ -218,3 +218,62 @@ def test_what_was_finished_before_an_upgrade_is_looked_for_and_is_no_news(owner,
     builder.briefing(peek=True)
     assert (state(owner), owner.history(event="merged").events[0].facts["imported"]) == ("merged", True)
     assert "task_merged" not in {event.kind for event in owner.history(summary=True).stories[0].events}
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("land", [merge, squash])
+def test_what_was_reverted_on_its_branch_does_not_land_with_it(builder, shop, side, land):
+    git(side.folder, "revert", "--no-edit", "HEAD")
+    commit(side.folder, "cards.py", "something_else()\n")
+    land(shop)
+    assert builder.read("SHOP-1").merge.state != "merged"
+
+
+@pytest.mark.sqlite
+def test_a_merge_is_seen_though_main_has_renamed_its_files(codex, builder, shop, in_worktree):
+    commit(shop, "list.txt", edited())
+    side = in_worktree(codex, "side")
+    side.started()
+    commit(side.folder, "list.txt", edited(L1="cards"))
+    side.finish_work(outcome="completed")
+    git(shop, "mv", "list.txt", "renamed.txt")
+    git(shop, "commit", "-m", "Rename")
+    assert state(builder) == "unmerged"
+    merge(shop)
+    assert state(builder) == "merged"
+
+
+@pytest.mark.sqlite
+def test_a_line_that_was_only_reworded_is_not_one_that_was_removed(codex, builder, shop, in_worktree):
+    commit(shop, "list.txt", edited(L1="DEBUG = True"))
+    side = in_worktree(codex, "side")
+    side.started()
+    commit(side.folder, "list.txt", edited(L1=""))
+    side.finish_work(outcome="completed")
+    commit(shop, "list.txt", edited(L1="DEBUG = True  # for now"))
+    assert state(builder) == "unknown"
+
+
+@pytest.mark.sqlite
+def test_a_look_at_which_git_failed_is_made_again(builder, shop, side, monkeypatch):
+    def fail(*_):
+        raise looking.objects.Unreadable("It timed out.")
+
+    squash(shop)
+    with monkeypatch.context() as patch:
+        patch.setattr(looking.landing, "in_main", fail)
+        assert state(builder) == "unmerged"
+    assert state(builder) == "merged"
+
+
+def test_no_branch_or_commit_shows_in_another_project(owner, builder, outsider, shop, side):
+    owner.update_task(ref="SHOP-1", parent=(parent := owner.task("Whole", project="FARM")))
+    owner.start_work(task=parent)
+    owner.finish_work(task=parent, outcome="completed")
+    merge(shop)
+    moved = owner.update_task(ref=side.started("Moving"), move_to="FARM").ref
+    assert state(builder) == "merged"
+    told = outsider.get(refs=[parent, moved]).model_dump_json()
+    assert [
+        one for one in ('"side"', git(shop, "rev-parse", "main"), git(shop, "rev-parse", "side")) if one in told
+    ] == []

@@ -2,6 +2,8 @@
 
 import pytest
 
+from afterchat.errors import Invalid
+from afterchat.schemas.remote import Envelope
 from tests.ops.work.test_finish_work import refusal
 from tests.support.processes import git
 from tests.support.work import InCheckout, commit, write
@@ -155,3 +157,39 @@ def test_a_pass_is_kept_for_the_same_files_only(owner, codex, shop, tmp_path):
     assert builder.finish_work(outcome="completed", scope="lib").task.run.scope == ["docs", "src", "lib"]
     assert (tmp_path / "runs").read_text() == "x\nx\n"
     assert builder.kinds(ref=ref).count("task_started") == 1
+
+
+@pytest.mark.sqlite
+def test_a_parent_is_not_verified_through_subtasks_that_delivered_nothing(owner, builder):
+    owner.update_project(key="SHOP", verify="true")
+    for name, proof in (("no_change", "no_code"), ("by hand", "unverified")):
+        plan = builder.create_task(title=name, subtasks=["Part"])
+        if name == "by hand":
+            owner.update_task(ref=plan.subtasks[0].ref, status="done", reason="Seen")
+        else:
+            builder.start_work(task=plan.subtasks[0].ref)
+            builder.finish_work(outcome=name, summary="It was there")
+        builder.start_work(task=plan.ref)
+        assert builder.finish_work(outcome="completed").task.run.proof == proof
+
+
+@pytest.mark.sqlite
+def test_the_check_as_it_stood_writes_nothing_into_the_checkout(owner, builder, shop):
+    commit(shop, ".gitignore", "build\n")
+    commit(shop, "test.sh", "echo old >build/made\n")
+    write(shop, "build/made")
+    owner.update_project(key="SHOP", verify="sh test.sh")
+    builder.started()
+    commit(shop, "test.sh", "echo new >build/made\n")
+    assert (builder.finish_work(outcome="completed").task.run.proof, (shop / "build/made").read_text()) == (
+        "verified",
+        "new\n",
+    )
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("path", ["/home/ada/test_x.sh", "tests/../../x.sh"])
+def test_a_client_cannot_name_a_changed_file_outside_the_repository(path):
+    evidence = {"run_id": 1, "head": None, "tree": None, "files": {}, "changed": {path: "gone"}}
+    with pytest.raises(Invalid, match="malformed"):
+        Envelope.parse({"evidence": evidence})

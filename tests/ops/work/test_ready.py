@@ -42,7 +42,7 @@ def test_no_arrangement_of_parents_and_blockers_leaves_all_waiting(codex):
     codex.update_task(ref=plan.ref, blocked_by=codex.task("Outside", blocked_by=two))
     assert codex.listed(ready=True) == [two]
     first = codex.task("First")
-    codex.task("Afterwards", parent=first, blocked_by=first)
+    codex.task("Afterwards", parent=first, blocked_by=codex.task("In between", blocked_by=first))
     assert why(codex, first) is None
 
 

@@ -12,7 +12,7 @@ from afterchat.schemas.projects import BindProject, Bound, CreateProject, Projec
 from afterchat.store import bindings
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Actor, Grant, Project, Run
-from afterchat.store.models.work import GONE
+from afterchat.store.models.work import ENDED_PROCESS
 
 _CHECKS = ("verify", "require_proof", "require_review")
 
@@ -65,7 +65,7 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
             strings: dict[str, object] = {"verify": project.verify} if "verify" in changed else {}
             write.event("project_updated", project.key, strings=strings, fields=changed)
         if "idle_hours" in changed:
-            for run in Run.objects.filter(task__project=project, ending="").exclude(process=GONE):
+            for run in Run.objects.filter(task__project=project, ending="").exclude(process=ENDED_PROCESS):
                 claims.heard_from(run, project, run.seen_at)
         return describe.projects(may, [project])[0]
 

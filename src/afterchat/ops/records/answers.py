@@ -1,5 +1,6 @@
 """Answers: the notes that supersede a question."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db.models import Q
@@ -19,10 +20,13 @@ _QUOTED_CHARS = 400
 
 def questions_of(may: Rights, notes: Sequence[Record]) -> dict[int, Asked]:
     """Find the question that each note answers. One that corrects an answer answers the same."""
-    replaces = dict(engine.links_from([note.pk for note in notes if note.kind != "question"], "supersedes"))
+    replaces = defaultdict(list)
+    for newer, replaced in engine.links_from([note.pk for note in notes if note.kind != "question"], "supersedes"):
+        replaces[newer].append(replaced)
     if not replaces:
         return {}
-    older = Record.objects.live().filter(may.visible(), pk__in=engine.ids(set(replaces.values())), kind="question")
+    ids = engine.ids({pk for found in replaces.values() for pk in found})
+    older = Record.objects.live().filter(may.visible(), pk__in=ids, kind="question")
     asked = {
         pk: Asked(ref=ref, title=title, by=by)
         for pk, ref, title, by in older.values_list("pk", "ref", "title", "created_by")
@@ -33,12 +37,12 @@ def questions_of(may: Rights, notes: Sequence[Record]) -> dict[int, Asked]:
         for pk, ref in links.values_list(ours, f"{theirs}__ref"):
             asked[pk].task = asked[pk].task or ref
     found = {}
-    for note in notes:
-        pk = replaces.get(note.pk) if note.kind != "question" else None
-        while pk and pk not in asked:
-            pk = replaces.get(pk)
-        if pk:
-            found[note.pk] = asked[pk]
+    for note in (note for note in notes if asked and note.kind != "question"):
+        older_ones = set(replaces[note.pk])
+        while older_ones and older_ones.isdisjoint(asked):
+            older_ones = {pk for one in older_ones for pk in replaces[one]}
+        if older_ones:
+            found[note.pk] = asked[min(older_ones & asked.keys())]
     return found
 
 

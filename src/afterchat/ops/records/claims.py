@@ -16,12 +16,12 @@ from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import revisions
 from afterchat.schemas.runs import RunOut
-from afterchat.store import splices
+from afterchat.store import bindings, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Project, Record, Run
 from afterchat.store.models.records import is_superseded
-from afterchat.store.models.work import GONE
+from afterchat.store.models.work import ENDED_PROCESS
 
 _MOST_NAMED = 10
 _MOST_RECORDED = 100
@@ -50,7 +50,7 @@ def described(run: Run, ref: str) -> RunOut:
         **{name: getattr(run, name) or None for name in ("worktree_id", "branch", "head")},
         task=ref,
         actor=run.actor_id,
-        process_is_gone=run.process == GONE and not run.ending,
+        process_is_gone=run.process == ENDED_PROCESS and not run.ending,
         state="ended" if run.ending else state,
         checkpoint_due_at=run.checkpoint_at + timedelta(minutes=PROFILES[run.profile].checkpoint_minutes),
     )
@@ -116,13 +116,15 @@ def heard_from(run: Run, project: Project, now: datetime, caller: Caller | None 
     run.seen_at = now
     run.live_until = now + timedelta(hours=project.idle_hours)
     changed = ["seen_at", "live_until"]
-    if caller and run.process == GONE:
+    if caller and run.process == ENDED_PROCESS:
         # Its client was started again, and the chat goes on.
         run.pid, run.process = caller.pid, caller.process
         changed += ["pid", "process"]
     if caller and caller.checkout and (facts := caller.checkout.facts) and is_here(run, caller):
-        run.branch, run.head = facts.branch or "", facts.head or ""
-        changed += ["branch", "head"]
+        is_news = (facts.branch or "", facts.head or "") != (run.branch, run.head)
+        if is_news and bindings.project_of(caller.checkout) in (None, project.key):
+            run.branch, run.head = facts.branch or "", facts.head or ""
+            changed += ["branch", "head"]
     Run.objects.filter(pk=run.pk).update(**{name: getattr(run, name) for name in changed})
 
 
@@ -132,7 +134,7 @@ def touch(write: Write, task: Record) -> None:
     if not run or run.ending:
         return
     # Somebody else in its worktree may be its holder's shell, unless that holder is known to be gone.
-    if run.actor_id == write.caller.actor or (is_here(run, write.caller) and run.process != GONE):
+    if run.actor_id == write.caller.actor or (is_here(run, write.caller) and run.process != ENDED_PROCESS):
         heard_from(run, task.project, write.now, write.caller)
 
 

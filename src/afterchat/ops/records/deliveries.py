@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from functools import cache
 from typing import Any, cast
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import TypeAdapter
 
 from afterchat.domain.evidence import Evidence
@@ -20,6 +20,7 @@ from afterchat.store.models import Delivery, Event, Record, Run
 from afterchat.store.prepared import Prepared
 
 _in_brief = Prepared(lambda ids: Delivery.objects.filter(task__in=ids).defer("paths", "work"))
+_WITHOUT_CODE = ("no_change", "no_code")
 _MOST_OTHERS = 100
 # A parent's state is the first of these that one of its subtasks has.
 _WORST_FIRST = ("reverted", "unmerged", "unknown", "merged")
@@ -28,7 +29,7 @@ _WORST_FIRST = ("reverted", "unmerged", "unknown", "merged")
 def described(may: Rights, tasks: Sequence[Record], runs: dict[int, Run]) -> dict[int, Merge]:
     """Say how each finished task stands to the main branch. One that has no code to merge is left out."""
     finished = [task for task in tasks if task.status in FINISHED_STATUSES and not task.deleted_at]
-    has_no_code = {pk for pk, run in runs.items() if run.proof in ("no_change", "no_code")}
+    has_no_code = {pk for pk, run in runs.items() if run.proof in _WITHOUT_CODE}
     found = {task.pk: Merge(state="unknown") for task in finished if task.pk not in has_no_code}
     for one in _in_brief([task.pk for task in finished]):
         # A branch's name tells of the repository's project, from which the task may have moved.
@@ -86,33 +87,52 @@ def record(write: Write, task: Record, event: int, evidence: Evidence | None) ->
         landing = evidence.landing or Landing("unknown")
     else:
         made.is_of_subtasks = True
-        landing = _of_subtasks(task.pk)
+        landing = of_subtasks(task)
     Delivery.objects.filter(task=task).delete()
     if landing:
         made.save(force_insert=True)
-        move(write, made, landing)
+        _save(write, made, landing)
+    update_parents(write, task)
+
+
+def drop_unless_here(write: Write, task: Record) -> None:
+    """After a finish with no code of its own. An earlier finish's is still the task's only at that same commit."""
+    facts = write.caller.checkout and write.caller.checkout.facts
+    earlier = Delivery.objects.filter(task=task).first()
+    if earlier and not (facts and facts.head == earlier.head and earlier.work and earlier.work["is_committed"]):
+        earlier.delete()
+    update_parents(write, task)
 
 
 def move(write: Write, delivery: Delivery, landing: Landing) -> list[str]:
     """Save how it now stands, and let the parents that have no code of their own follow. Returns the tasks' refs."""
-    moved = [delivery.task.ref] if _save(write, delivery, landing) else []
-    above = [parent for _, parent in engine.links_from([delivery.pk], "parent")] if moved else []
-    for parent in Delivery.objects.filter(task__in=engine.ids(above), is_of_subtasks=True) if above else ():
-        if _save(write, parent, _of_subtasks(parent.pk) or Landing("unknown")):
-            moved.append(parent.task.ref)
-    return moved
+    return [delivery.task.ref, *update_parents(write, delivery.task)] if _save(write, delivery, landing) else []
 
 
-def _of_subtasks(task: int) -> Landing | None:
-    found = list(below([task]).defer("paths", "work").order_by("-event"))
-    if not found:
-        return None
-    worst = min(found, key=lambda one: _WORST_FIRST.index(one.state))
-    if worst.state != "merged":
-        return landing_of(worst)
-    refs = Record.objects.filter(pk__in=engine.ids(one.pk for one in found)).values("ref")
-    last = Event.objects.filter(ref__in=refs, kind="task_merged").order_by("-number").first()
-    return replace(landing_of(worst), commit=last.facts["commit"] if last else worst.commit)
+def update_parents(write: Write, task: Record) -> list[str]:
+    above = [parent for _, parent in engine.links_from([task.pk], "parent")]
+    parents = Delivery.objects.filter(task__in=engine.ids(above), is_of_subtasks=True) if above else ()
+    return [one.task.ref for one in parents if _save(write, one, of_subtasks(one.task) or Landing("unknown"))]
+
+
+def of_subtasks(task: Record) -> Landing | None:
+    """Say how the code of its finished subtasks stands, on all levels. None if none of them has any."""
+    links = engine.links_from([task.pk], "parent", backwards=True)
+    subtasks = Record.objects.live().filter(pk__in=engine.ids(subtask for _, subtask in links))
+    finished = subtasks.filter(status__in=FINISHED_STATUSES)
+    has_no_code = Run.objects.filter(task=OuterRef("pk"), is_last=True, proof__in=_WITHOUT_CODE)
+    # Another project's code is in another repository, whose branches and commits are not this one's to tell.
+    unknown = finished.exclude(delivery__project=task.project_id).exclude(Q(Exists(has_no_code), delivery=None))
+    ours = Delivery.objects.filter(task__in=finished, project=task.project_id, is_of_subtasks=False)
+    found = [landing_of(one) for one in ours.defer("paths", "work").order_by("-event")]
+    if unknown.exists():
+        found.append(Landing("unknown"))
+    worst = min(found, key=lambda one: _WORST_FIRST.index(one.state), default=None)
+    if not worst or worst.state != "merged":
+        return worst
+    landings = Event.objects.filter(ref__in=ours.values("task__ref"), kind="task_merged")
+    last = landings.order_by("-number").first()
+    return replace(worst, commit=last.facts["commit"] if last else worst.commit)
 
 
 def _save(write: Write, delivery: Delivery, landing: Landing) -> bool:

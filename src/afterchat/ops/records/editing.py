@@ -125,6 +125,8 @@ def move(write: Write, record: Record, project: Project) -> None:
     former = FormerRef.objects.create(ref=record.ref, record=record)
     _place(record, project)
     record.save(update_fields=["project", "ref", "position"])
+    # A branch's name tells of the project that it has left.
+    record.runs.update(branch="", head="")
     write.event("moved", record.ref, target=former.ref)
     write.notices.append(f"Moved from {former.ref}, which still resolves to it.")
 

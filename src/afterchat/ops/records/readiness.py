@@ -1,10 +1,10 @@
 """Whether a task can be started or resumed now, and what it waits for if not."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -19,14 +19,44 @@ from afterchat.store.models.work import HANDED_OVER
 from afterchat.store.prepared import Prepared
 
 _MOST_NAMED = 5
-# A subtask that is told to wait for its parent comes after it, and so does not hold it up.
-_WAITS_FOR_PARENT = Link.objects.filter(relation="blocked_by", source=OuterRef("source"), target=OuterRef("target"))
-OPEN_SUBTASKS = Link.objects.filter(
-    ~Exists(_WAITS_FOR_PARENT), relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None
-)
+_OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
 _open_subtasks = Prepared(
-    lambda ids: OPEN_SUBTASKS.filter(target__in=ids).order_by("pk").values_list("target", "source__ref")
+    lambda ids: (
+        _OPEN_SUBTASKS.filter(target__in=ids)
+        .order_by("pk")
+        .values_list("target", "source", "source__ref", "source__status")
+    )
 )
+
+
+class Subtask(NamedTuple):
+    pk: int
+    ref: str
+    status: str
+
+
+def open_subtasks(parents: Collection[int]) -> defaultdict[int, list[Subtask]]:
+    """Find the subtasks that each parent waits for. One that waits for its parent comes after it, and is left out."""
+    rows = _open_subtasks(parents)
+    waiters = defaultdict(list)
+    for waiter, blocker in engine.links_from([row[1] for row in rows], "blocked_by"):
+        waiters[blocker].append(waiter)
+    later = {parent: _reached(waiters, parent) for parent in {row[0] for row in rows} & waiters.keys()}
+    found = defaultdict(list)
+    for parent, pk, ref, status in rows:
+        if pk not in later.get(parent, ()):
+            found[parent].append(Subtask(pk, ref, status))
+    return found
+
+
+def _reached(onward: Mapping[int, list[int]], start: int) -> set[int]:
+    found: set[int] = set()
+    waiting = [start]
+    while waiting:
+        new = set(onward.get(waiting.pop(), ())) - found
+        found |= new
+        waiting += new
+    return found
 
 
 def to_open_questions(end: str) -> QuerySet[Link]:
@@ -46,11 +76,12 @@ def ready_among(tasks: QuerySet[Record]) -> Q:
     subtasks = Link.objects.filter(relation="parent", source__in=candidates.values("pk"))
     blocked = candidates.filter(Exists(last_run.filter(ending="blocked")), status="doing")
     held = {*_Ancestry(list(subtasks.values_list("source", flat=True))).holds(), *_unanswered(blocked.values("pk"))}
+    parents = Link.objects.filter(relation="parent", target__in=candidates.values("pk"))
+    held.update(open_subtasks(set(parents.values_list("target", flat=True))))
     return (
         is_free
         & (Q(waits_until=None) | Q(waits_until__lte=now))
         & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
-        & Q(~Exists(OPEN_SUBTASKS.filter(target=OuterRef("pk"))))
         & (~Q(pk__in=engine.ids(held)) if held else Q())
     )
 
@@ -64,9 +95,7 @@ def waits(
 ) -> defaultdict[int, list[str]]:
     """Say what each open task waits for, whatever its own status and claim are."""
     tasks = [task for task in tasks if task.is_open and not task.deleted_at]
-    subtasks = defaultdict(list)
-    for pk, ref in _open_subtasks([task.pk for task in tasks]):
-        subtasks[pk].append(ref)
+    subtasks = open_subtasks([task.pk for task in tasks])
     unanswered = _unanswered(list(left_blocked)) if left_blocked else {}
     holds = _Ancestry([task.pk for task in tasks if task.pk in with_parent and task.status != "review"]).holds()
     found: defaultdict[int, list[str]] = defaultdict(list)
@@ -74,7 +103,7 @@ def waits(
         reasons = found[task.pk]
         if named := blockers.get(task.pk):
             reasons.append(f"waits on {_named(may, named)}")
-        if named := [ref for ref in subtasks[task.pk] if ref not in blockers.get(task.pk, ())]:
+        if named := [one.ref for one in subtasks[task.pk] if one.ref not in blockers.get(task.pk, ())]:
             reasons.append(f"waits on its open subtask{'s' if len(named) > 1 else ''} {_named(may, named)}")
         if named := unanswered.get(task.pk):
             reasons.append(f"waits for an answer to {_named(may, named)}")
@@ -125,7 +154,7 @@ class _Ancestry:
         self.unanswered: dict[int, list[str]] = {}
         if self.parent:
             self._read(engine.ids(set(self.parent.values())))
-        self._waited_for = cache(self._waited_for)  # type: ignore[method-assign]
+        self._waited_for = cache(partial(_reached, self.onward))
 
     def _read(self, above: Any) -> None:
         live = Record.objects.live().filter(pk__in=above).only("ref", "project", "status", "waits_until")
@@ -174,12 +203,3 @@ class _Ancestry:
     def _up_from(self, pk: int) -> Iterator[int]:
         while pk := self.parent.get(pk, 0):
             yield pk
-
-    def _waited_for(self, pk: int) -> set[int]:
-        found: set[int] = set()
-        waiting = [pk]
-        while waiting:
-            new = set(self.onward[waiting.pop()]) - found
-            found |= new
-            waiting += new
-        return found

@@ -5,7 +5,7 @@ from afterchat.errors import Forbidden, NeedsReason
 from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core import consent, event_queries
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import claims, describe
+from afterchat.ops.records import claims, deliveries, describe
 from afterchat.schemas.projects import Policy
 from afterchat.store.ledger import Write
 from afterchat.store.models import Delivery, Project, Record
@@ -113,3 +113,4 @@ def follow(write: Write, task: Record, before: State, *, is_deleted: bool, keeps
     if task.status in FINISHED_STATUSES:
         # Nothing says that the code of an earlier finish is what it is closed with now.
         Delivery.objects.filter(task=task).delete()
+        deliveries.update_parents(write, task)

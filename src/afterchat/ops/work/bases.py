@@ -40,9 +40,10 @@ def for_a_start(caller: Caller, evidence: Evidence, before: Run | None, *, is_ta
         return base
     here = next((run for run in earlier if claims.is_here(run, caller)), None)
     last: dict[str, Any] = earlier[0].base
-    changed = last.get("changed", {})
+    changed: dict[str, str] = {}
+    for run in earlier:
+        changed = (run.base or {}).get("changed", {}) | changed
     if here and here.base:
-        changed = here.base.get("changed", {}) | changed
         base["at"] = here.base.get("at")
     if (measured := to_measure(caller, before)).pk == evidence.run_id and measured.base and _was_cut_off(measured):
         changed = _found_here(caller, evidence, measured) | changed

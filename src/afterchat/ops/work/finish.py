@@ -148,6 +148,8 @@ def _end(
     entry = log.entry(write, may, task, "finish", report, appendix, **facts)
     if made and not made.is_records and entry.event:
         deliveries.record(write, task, entry.event, evidence)
+    elif checks:
+        deliveries.drop_unless_here(write, task)
     if status == "review":
         write.notices.append(
             say("It waits for someone who did none of the work to judge it with {}.", Op("review_work"))

@@ -18,7 +18,7 @@ from afterchat.store import engine
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Delivery, Event, Project, Record, Run
 from afterchat.store.models.records import records_named
-from afterchat.store.models.work import GONE
+from afterchat.store.models.work import ENDED_PROCESS
 from afterchat.store.prepared import Prepared
 
 _KEPT_LOOKS = 16
@@ -39,8 +39,10 @@ def get_lookout(caller: Caller, args: GetLookout) -> Lookout:
     """What a caller's machine should look at: the main branch, and the processes and worktrees of claims."""
     may = rights(caller)
     key = may.folder_project
-    main_branch, looks = (key and _settings.first(key)) or ("", None)
-    [last_finish] = (key and _may_report(may, key) and _last_finish.first(key)) or [0]
+    main_branch, looks, last_finish = "", None, 0
+    if key and _may_report(may, key):
+        [(main_branch, looks)] = _settings(key)
+        last_finish = max((event for (event,) in _last_finish(key)), default=0)
     claims = [Held(**dict(zip(_HELD, row, strict=True))) for project, *row in _unended("") if _may_report(may, project)]
     return Lookout(
         project=key,
@@ -87,9 +89,9 @@ def list_deliveries(caller: Caller, args: ListDeliveries) -> Deliveries:
     ours = Delivery.objects.filter(may.visible("task__project"), project=may.folder_project, is_of_subtasks=False)
     later = ours.filter(event__gt=args.after).order_by("-event").values_list("pk", flat=True)
     chosen = {*later.exclude(state="merged"), *later.filter(state="merged")[: limits.WATCHED_MERGES]}
-    if wanted := set(args.paths):
-        earlier = ours.filter(event__lte=args.after).values_list("pk", "paths")
-        chosen.update(pk for pk, paths in earlier.iterator() if not wanted.isdisjoint(paths))
+    if wanted := {*args.paths, *args.commits}:
+        earlier = ours.filter(event__lte=args.after).values_list("pk", "head", "paths")
+        chosen.update(pk for pk, head, paths in earlier.iterator() if head in wanted or not wanted.isdisjoint(paths))
     found = Delivery.objects.filter(pk__in=engine.ids(chosen)).annotate(ref=F("task__ref")).order_by("event")
     return Deliveries(items=[deliveries.delivered(one, one.ref) for one in found])
 
@@ -110,12 +112,14 @@ def note_sightings(caller: Caller, args: NoteSightings) -> Noted:
 
 def _note_claims(write: Write, may: Rights, seen: Sightings) -> list[str]:
     changed = []
-    runs = Run.objects.filter(Q(process__in=set(seen.gone) - {"", GONE}) | Q(pk__in=list(seen.heads)), ending="")
+    runs = Run.objects.filter(
+        Q(process__in=set(seen.gone) - {"", ENDED_PROCESS}) | Q(pk__in=list(seen.heads)), ending=""
+    )
     for run in runs.select_related("task").defer("base"):
         if not _may_report(may, run.task.project_id):
             continue
         if run.process in seen.gone:
-            run.process, run.live_until = GONE, min(run.live_until, write.now)
+            run.process, run.live_until = ENDED_PROCESS, min(run.live_until, write.now)
         if run.pk in seen.heads and run.task.project_id == may.folder_project:
             run.branch, run.head = seen.heads[run.pk]
         run.save(update_fields=["process", "live_until", "branch", "head"])

@@ -7,11 +7,12 @@ from django.db.models import Q, QuerySet
 
 from afterchat.domain import refs
 from afterchat.domain.evidence import Evidence
+from afterchat.domain.landing import Landing
 from afterchat.domain.vocabulary import FINISHED_STATUSES
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import event_queries, filters
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import describe, readiness
+from afterchat.ops.records import deliveries, describe, readiness
 from afterchat.ops.work.checks import fails, named, passes, unchecked
 from afterchat.schemas.work import Check
 from afterchat.store import engine
@@ -31,10 +32,12 @@ class Product:
     subtasks: list[str]
     # What the workers have written meanwhile that is neither linked to the task nor named in the summary.
     unlinked: list[str]
+    # How the code of its subtasks stands. None if they have none.
+    of_subtasks: Landing | None = None
 
     @property
     def is_records(self) -> bool:
-        return self.files == 0 and not self.subtasks and bool(self.records)
+        return self.files == 0 and not self.of_subtasks and bool(self.records or self.subtasks)
 
 
 def of(may: Rights, task: Record, run: Run, evidence: Evidence | None, summary: str) -> Product:
@@ -48,6 +51,7 @@ def of(may: Rights, task: Record, run: Run, evidence: Evidence | None, summary: 
         files=0 if evidence else None,
         records=[ref for ref in written if ref in linked][:_MOST_RECORDS],
         subtasks=list(finished),
+        of_subtasks=deliveries.of_subtasks(task) if finished else None,
         unlinked=[ref for ref in written if ref not in linked],
     )
 
@@ -98,9 +102,9 @@ def subtask_checks(may: Rights, task: Record, evidence: Evidence | None) -> Iter
 
 
 def open_subtasks(may: Rights, task: Record, *, but_in_review: bool) -> str:
-    links = readiness.OPEN_SUBTASKS.filter(target=task).order_by("pk")
-    if but_in_review:
-        links = links.exclude(source__status="review")
-    if not (found := list(links.values_list("source__ref", "source__project"))):
+    found = [
+        one.ref for one in readiness.open_subtasks([task.pk])[task.pk] if not (but_in_review and one.status == "review")
+    ]
+    if not found:
         return ""
-    return named([ref for ref, project in found if may.reads(project)]) or "one that you cannot read"
+    return named([ref for ref in found if may.reads(ref.partition("-")[0])]) or "one that you cannot read"

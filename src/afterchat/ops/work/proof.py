@@ -8,7 +8,7 @@ from afterchat.domain.evidence import Evidence, Verification
 from afterchat.domain.vocabulary import Proof
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import claims
+from afterchat.ops.records import claims, deliveries
 from afterchat.ops.work.checks import fails, named, passes, unchecked
 from afterchat.ops.work.product import Product
 from afterchat.schemas.work import Check
@@ -77,7 +77,7 @@ def of_a_finish(
     if not product:
         return "no_change", []
     if product.is_records:
-        return "no_code", product.records
+        return "no_code", [*product.subtasks, *product.records]
     ran = evidence and evidence.verification
     if not (evidence and ran):
         return "unverified", []
@@ -86,6 +86,7 @@ def of_a_finish(
         return "unverified", []
     if is_check_changed(ran):
         return "check_changed", list(ran.check_changes)
-    if evidence.lacks:
+    # Of a subtask that was closed by hand, nothing says that this checkout has its code.
+    if evidence.lacks or not (product.files or deliveries.below([task.pk]).exists()):
         return "unverified", []
     return "uncommitted" if evidence.files or ran.ignored else "verified", list(ran.ignored)

@@ -106,9 +106,9 @@ def _ignored(files: _Files, run: Run) -> list[str]:
     ]
     minutes = str(int((timezone.now() - run.began_at).total_seconds() // 60) + 2)
     listed = files.run(_FILES, entries, MINUTES=minutes).split("\0")[:-1] if entries else []
-    nobodys = {*files.workspace.leftovers, *(one["file"] for one in files.workspace.bound if one["file"])}
+    not_work = {*files.workspace.leftovers, *(one["file"] for one in files.workspace.bound if one["file"])}
     new = tuple(entry for entry, is_new in rules.items() if is_new)
-    paths = {path.removeprefix("./") for path in listed} - nobodys
+    paths = {path.removeprefix("./") for path in listed} - not_work
     return sorted(path for path in paths if ignored_files.may_be_work(path, is_newly_ignored=path.startswith(new)))[
         :_MOST_NAMED
     ]

@@ -16,13 +16,18 @@ make_copy() {
     [ "$mode" != 0 ] || continue
     mkdir -p "$(dirname "$copy/$name")" && git cat-file blob "$blob" >"$copy/$name" && chmod "${mode:3}" "$copy/$name" || exit
   done || return
-  # What is installed and built is too large to copy, and the check needs it.
+  # What is installed is linked. A build folder never is: the old check's output would pass for current there.
   git status --porcelain --ignored=matching -unormal --no-renames -z | while IFS= read -r -d '' row; do
     name=${row:3}; name=${name%/}
-    case $row in *__pycache__/ | *.pytest_cache/) ;; '!! '*)
-      [ -e "$copy/$name" ] || { mkdir -p "$(dirname "$copy/$name")"; ln -s "$top/$name" "$copy/$name"; } ;;
-    esac
+    case $row in *__pycache__/ | *.pytest_cache/) continue ;; '!! '*) ;; *) continue ;; esac
+    [ ! -e "$copy/$name" ] && mkdir -p "$(dirname "$copy/$name")" || continue
+    if [[ ${name##*/} =~ ^(node_modules|vendor|deps|\.yarn|\.bundle|\.pixi)$ || -e $name/pyvenv.cfg ]]; then
+      ln -s "$top/$name" "$copy/$name"
+    elif [ "$(du -sk "./$name" | cut -f1)" -le 102400 ]; then
+      cp -a "./$name" "$copy/$name"
+    fi
   done
+  return 0
 }
 if make_copy; then
   (cd "$copy" && bash -c "${check//"$top"/$copy}")

@@ -89,7 +89,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="run",
             name="process",
-            field=models.CharField(default="", help_text="Its holder's, or GONE.", max_length=200),
+            field=models.CharField(default="", help_text="Its holder's, until that has ended.", max_length=200),
         ),
         migrations.AddField(
             model_name="run",

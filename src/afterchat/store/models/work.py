@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 HANDED_OVER = ("handover", "partial", "blocked")
-GONE = "gone"
+ENDED_PROCESS = "gone"
 
 
 class Run(models.Model):
@@ -28,7 +28,7 @@ class Run(models.Model):
     scope = models.JSONField(default=list)
     base = models.JSONField(null=True, help_text="The head and the uncommitted files that its changes count from.")
     ended_by = models.CharField(max_length=64, default="")
-    process = models.CharField(max_length=200, default="", help_text="Its holder's, or GONE.")
+    process = models.CharField(max_length=200, default="", help_text="Its holder's, until that has ended.")
     worktree_id = models.CharField(max_length=32, default="")
     repository = models.TextField(default="", help_text="The main worktree, if that is on the store's own machine.")
     branch = models.TextField(default="", help_text="Its worktree's, when that was last seen.")

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from afterchat import render as as_text
+from afterchat.background import looking
 from afterchat.domain import citations, refs, workspace_refs
 from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
@@ -113,6 +114,9 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
         given["clear"] = "not_before"
     if not any(value.strip() for value in given.values()):
         raise Invalid("Write something first.")
+    if "status" in given:
+        # A new status ends a claim, and its worktree's head must be on record by then.
+        looking.look_around()
     result = call(request, f"update_{parsed.type}", ref=ref, **given)
     leaves = "revert_to" in given or "move_to" in given
     return answers.saved(request, _confirmation(result, given), result, go=links.address(result.ref) if leaves else "")
