@@ -48,6 +48,7 @@ async def test_a_clients_shell_and_its_mcp_server_are_one_agent_which_cannot_pas
     async with stdio_chat(name="opencode", cwd=shop) as chat:
         await chat.create_task(title="A task")
         await chat.start_work(task="SHOP-1")
+    write(shop, "cart.py", "cart = []")
     shell = {"cwd": shop, "env": {"OPENCODE": "1"}}
     finished = json.loads(afterchat("finish", "-m", "Done", "--verify", "true", "--json", **shell).stdout)
     assert finished["task"]["run"]["proof"] == "unverified"

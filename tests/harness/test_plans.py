@@ -4,6 +4,7 @@ from tests.support.processes import git
 
 pytestmark = pytest.mark.sqlite
 SPEC = "afterchat note add 'The spec' --body 'For everyone' --link $TASK"
+BUILD = "echo 42 $TASK >>answer"
 PARTS = (
     "afterchat task add Second --parent $TASK --acceptance Two && "
     "afterchat task add First --parent $TASK --acceptance One && afterchat task edit SHOP-2 --blocked-by SHOP-3"
@@ -11,7 +12,7 @@ PARTS = (
 
 
 def test_a_request_becomes_a_plan_whose_tasks_are_built_in_order(shop, owner):
-    shop.script(plan=[f"touch litter; {SPEC}", PARTS])
+    shop.script(plan=[f"touch litter; {SPEC}", PARTS], build=[BUILD])
     assert "harness run SHOP-1" in shop.harness("plan", "A calculator", "--planner", shop.role)
     assert "SHOP-1 has no subtasks" in shop.turns("plan")[1]["prompt"]
     assert git(shop.top, "branch", "--list", "harness/*") == git(shop.top, "status", "--porcelain") == ""
@@ -28,7 +29,9 @@ def test_one_review_at_the_end_judges_every_tasks_criteria(shop, owner):
     plan = owner.task("The whole")
     for title in ("One", "Two"):
         owner.task(title, parent=plan, acceptance=[f"{title} works"])
-    shop.script(review=[f"afterchat review $TASK --pass 1 Seen --{result} 2 Seen" for result in ("fail", "pass")])
+    shop.script(
+        build=[BUILD], review=[f"afterchat review $TASK --pass 1 Seen --{result} 2 Seen" for result in ("fail", "pass")]
+    )
     shop.harness("run", plan, *shop.roles, "--no-contract", "--review", "end", "--rubric", "none")
     assert [(one["step"], one["task"][-1]) for one in shop.turns()] == [
         *(("build", "2"), ("build", "3"), ("review", "1"), ("build", "1"), ("review", "1"))

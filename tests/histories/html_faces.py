@@ -94,7 +94,7 @@ def _first(element, path):
 
 
 def _standing(element):
-    stamps = [_text(one) for one in element.xpath(".//p[@class='line']/span[contains(@class, 'stamp')]")]
+    stamps = [_text(one) for one in element.xpath(".//p[@class='line']/span[@class='stamps']/span")]
     # Today has no stamp for a task that is being worked on.
     stamp = stamps[0] if stamps else "At work"
     asides = "; ".join(map(_text, element.xpath(".//p[@class='aside']")))

@@ -69,7 +69,10 @@ def test_nothing_of_another_project_shows_in_any_read(outsider, owner):
         shown = gateway.call(outsider.caller, operation, arguments).model_dump_json(exclude={"query"})
         assert "SHOP" not in shown
         assert "secret" not in shown.lower()
-    assert outsider.read(task).not_ready == "waits on work that you cannot read"
+    assert (
+        outsider.read(task).not_ready
+        == "waits on work that you cannot read; it is part of work that waits, and that you cannot read"
+    )
     assert outsider.links(outsider.note(body=f"Guessing at {secret}")) == []
     assert "SHOP" not in outsider.refused("update_task", ref=task, parent=arrival)
 

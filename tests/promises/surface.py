@@ -35,7 +35,20 @@ def committed():
 
 def existing():
     """Return all that the code has, so that a promise is still checked once the docs have stopped showing it."""
-    return {line for line, _ in _candidates()}
+    lines = {line for line, _ in _candidates()}
+    return lines | _requiring_more(lines)
+
+
+def _requiring_more(lines):
+    """Return the recorded lines that still hold because an argument has become optional."""
+    required = dict(filter(None, map(_required, lines)))
+    recorded_ones = ((line, *found) for line in recorded() if (found := _required(line)))
+    return {line for line, name, then in recorded_ones if name in required and required[name] <= then}
+
+
+def _required(line):
+    name, is_one, listed = line.partition(" requires only ")
+    return (name, set(re.findall(r"\w+", listed))) if is_one else None
 
 
 def documented():

@@ -22,7 +22,7 @@ def test_the_demo_leaves_no_trace_and_axe_finds_no_serious_fault_in_it(unmade_st
     with serving("--demo", env={"TMPDIR": str(scratch)}) as server:
         link, found = next(line.strip() for line in server.stdout if "/sign-in/" in line), []
         with chromium(server.url, link) as page:
-            expect(page.locator("#group-done .stamp.good")).to_have_count(3)
+            expect(page.locator("#group-done .stamp.good:not([data-merge])")).to_have_count(3)
             expect(page.locator("#group-silent")).to_contain_text("gemini")
             page.request.post(
                 "/settings/people",

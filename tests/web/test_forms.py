@@ -26,6 +26,7 @@ def test_settings_change_projects_people_agents_and_runners(owner):
             "require_review": True,
             "require_proof": False,
             "idle_hours": 3,
+            "main_branch": None,
         }
         person.submit("/settings/projects/WEB", verify="")
         assert (owner.read("WEB").policy.verify, owner.read("WEB").policy.require_review) == (None, False)

@@ -48,6 +48,9 @@ class Evidence:
     taken_at: float | None = None
     reflog: int | None = None
     repository: str = ""
+    # Also the commits that its branches are at, and its worktrees. What is not among these later is new.
+    tips: tuple[str, ...] = ()
+    worktrees: tuple[str, ...] = ()
     # For a finish: the changes as they can be recognised later, and how they stand to the main branch now.
     work: Work | None = None
     landing: Landing | None = None

@@ -133,8 +133,11 @@ class Rounds:
         title = lines.clip(self.desk.read(task).title, 60)
         run.worktree.commit(f"{task}, round {number}: {title}\n\n{reply.text[:4000]}", self.builder.agent, number)
         run.log(task, "build", "done", reply, round=number, agent=self.builder.agent)
-        if not run.worktree.differs_from(before.commit):
-            self.desk.say("  It changed no file. If its client would not let it, start the run with --allow edits.")
+        if not (run.worktree.differs_from(before.commit) or self._questions()):
+            said = f" It said: {lines.clip(reply.text, 200)}\n " if reply.text else ""
+            self.desk.say(
+                f" {said} It changed no file. If its client would not let it, start the run with --allow edits."
+            )
 
     def _keep_criteria(self, since: int) -> None:
         updates = self._events(since, "task_updated", self.builder.agent)
@@ -206,7 +209,10 @@ class Rounds:
         run, task, agent = self.run, self.task, self.builder.agent
         parts = [f"The finish was refused.\n{refusal}", f"The builder had reported: {report}"]
         if "questions" not in failed:
-            next_action = "Do the work: no file has changed yet." if "changes" in failed else "Fix what failed."
+            next_action = "Fix what failed."
+            if "changes" in failed:
+                parts.insert(0, f"The builder changed nothing, and said: {lines.clip(report, 200) or 'nothing'}")
+                next_action = "Do the work."
             text = uncited(run.masked("\n\n".join(parts)))
             self.desk.call("log_work", agent, task=task, kind="handover", text=text, next_action=next_action)
             return

@@ -17,10 +17,10 @@ from afterchat.local.main_branch import Main
 from afterchat.local.snapshot import Snapshot
 from afterchat.schemas.work import Base, Contract
 
+_MOST_TIPS = 200
 _MADE = re.compile(r"(commit(?! \(merge\))|cherry-pick|revert|am)\b")
-_MERGED_LOCALLY = re.compile(
-    r"merge (?!(refs/remotes/)?(origin|upstream)\b|FETCH_HEAD|@\{u)|commit \(merge\): Merge branch '\S+'$"
-)
+_MERGED = re.compile(r"merge |commit \(merge\)")
+_FROM_A_REMOTE = re.compile(r"\b(origin|upstream)\b|FETCH_HEAD|@\{u|' of ")
 
 
 def evidence(top: Path, now: Snapshot, contract: Contract) -> Evidence:
@@ -39,13 +39,16 @@ def evidence(top: Path, now: Snapshot, contract: Contract) -> Evidence:
         own = history.own_paths()
         changed = {path: was for path, was in changed.items() if path in own}
         changed |= history.brought_in(changed, today)
-    descends = history.descends or history.was_rebased() or _has_work_of(top, base.head)
+    descends = history.descends or history.was_rebased() or history.has_branched_anew() or _has_work_of(top, base.head)
     return replace(found, changed=changed, descends=descends, has_earlier_work=_has_work_of(top, base.follows))
 
 
 def for_a_start(top: Path, found: Evidence) -> Evidence:
     repository = git.printable(str(git.top_folder(top) or ""))
-    return replace(found, taken_at=time.time(), reflog=len(_reflog(top, "HEAD")), repository=repository)
+    found = replace(found, taken_at=time.time(), reflog=len(_reflog(top, "HEAD")), repository=repository)
+    asked = ("for-each-ref", "--sort=-committerdate", f"--count={_MOST_TIPS}", "--format=%(objectname)")
+    tips = (objects.ask(top, *asked, "refs/heads", "refs/remotes") or "").split()
+    return replace(found, tips=tuple(dict.fromkeys(tips)), worktrees=tuple(git.worktree_heads(top)))
 
 
 def for_a_finish(top: Path, found: Evidence, contract: Contract) -> Evidence:
@@ -132,10 +135,24 @@ class _History:
     def was_rebased(self) -> bool:
         return any(re.match(r"(rebase|pull).* \(finish\)", how) for _, _, how in self.steps)
 
+    def has_branched_anew(self) -> bool:
+        """Whether it has left the branch that it stood on, which is still there, for one from the main branch."""
+        if self.base.tips is None or not self.base.head:
+            return False
+        fork = objects.shared(self.top, self.base.head, self.main.tips)
+        is_kept = objects.ask(self.top, "for-each-ref", "--count=1", "--contains", self.base.head, "refs/heads")
+        return bool(fork and is_kept) and objects.is_ancestor(self.top, fork or "", "HEAD")
+
+    @cached_property
+    def older(self) -> list[str]:
+        """The commits that were there before the run. Switching to one of them is no work."""
+        return objects.existing(self.top, [self.base.head, *(self.base.tips or ())])
+
     def own_paths(self) -> set[str]:
         own = {*self.now.files, *self.base.files, *self._made_here()}
-        if self.descends and self.now.head:
-            without = filter(None, [self.base.head, *self.upstream])
+        # A rebase makes the older commits anew, and they would pass for the run's.
+        if self.now.head and (self.descends or (self.base.tips is not None and not self.was_rebased())):
+            without = [*self.older, *self.upstream]
             own |= objects.paths_changed(self.top, [self.now.head, *(f"^{one}" for one in without)])
         return own
 
@@ -150,16 +167,24 @@ class _History:
         paths = {git.printable(name) for name in (printed or "").split("\0") if name}
         if resolved := [new for _, new, how in self.steps if how.startswith("commit (merge)")]:
             paths |= objects.paths_changed(self.top, resolved, of_merges=True)
-        for old, new, how in self.steps if self.is_on_main else ():
-            if _MERGED_LOCALLY.match(how):
-                paths |= objects.paths_changed(self.top, [new, *(f"^{one}" for one in [old, *self.finished])])
+        for old, new, how in self.steps:
+            # What is merged into the main branch from a branch here is the run's even after it has been pushed.
+            is_home = self.is_on_main and not _FROM_A_REMOTE.search(how)
+            without = [old, *(self.finished if is_home else self.upstream)]
+            if _MERGED.match(how):
+                paths |= objects.paths_changed(self.top, [new, *(f"^{one}" for one in without)])
         return paths
 
     def brought_in(self, changed: Mapping[str, str], today: Mapping[str, str]) -> dict[str, str]:
         """Of the files that others have changed too, give the versions that the run's changes now stand on."""
+        if not changed:
+            return {}
         shared = objects.shared(self.top, self.now.head, self.upstream)
         earlier = objects.shared(self.top, shared, filter(None, [self.base.head]))
-        if not (changed and earlier) or earlier == shared:
+        if not (self.descends or self.was_rebased()):
+            shared = objects.shared(self.top, self.now.head, [*self.upstream, *self.older])
+            earlier = self.base.head
+        if not (shared and earlier) or earlier == shared:
             return {}
         then, now = objects.files_at(self.top, earlier), objects.files_at(self.top, shared)
         brought = {path: now.get(path, GONE) for path in changed}

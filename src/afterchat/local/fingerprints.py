@@ -75,8 +75,8 @@ def line_digests(text: bytes) -> set[str]:
 
 
 def _lines(text: bytes) -> set[bytes]:
-    # Without their spaces, which a formatter or another system's line ends would change.
-    return {b"".join(line.split()) for line in text.splitlines()} - {b""}
+    # Without what a formatter, or another system's line ends, would change.
+    return {b"".join(line.split()).rstrip(b",;") for line in text.replace(b"'", b'"').splitlines()} - {b""}
 
 
 def _longest(lines: set[bytes]) -> tuple[str, ...]:

@@ -55,7 +55,9 @@ def _parts(value: object) -> Iterator[BaseModel]:
 
 
 def _movement(folder: Path, mark: Mark, now: GitFacts) -> Movement:
-    moved = Movement(state="exact", branch=now.branch, head=now.head)
+    moved = Movement(
+        state="exact", branch=now.branch, head=now.head, is_same_worktree=mark.worktree == str(git.top_of(folder))
+    )
     if mark.head != now.head:
         between = f"{mark.head}...{now.head}" if mark.head else now.head or ""
         counts = git.run(folder, "rev-list", "--left-right", "--count", between, "--") if now.head else None

@@ -14,8 +14,9 @@ from typing import IO, Any
 from filelock import FileLock
 
 from afterchat.content import masking
+from afterchat.content.git import GONE
 from afterchat.domain import limits
-from afterchat.local import changes, git, ignored, old_check, snapshot
+from afterchat.local import changes, git, ignored, objects, old_check, snapshot
 from afterchat.schemas.work import Contract
 from afterchat.system import processes, shell
 from afterchat.text import scripts
@@ -149,7 +150,11 @@ def _doubts(
     job: Path, top: Path, commands: list[str], contract: Contract, leftovers: dict[str, str], began: float
 ) -> dict[str, Any]:
     """Find what a pass may rest on besides the work: a check that the run has changed, or files that git ignores."""
-    changed = changes.evidence(top, snapshot.take(top, leftovers), contract).changed
+    now = snapshot.take(top, leftovers)
+    changed = changes.evidence(top, now, contract).changed
+    if contract.unreviewed:
+        today = objects.files_at(top, now.head) | now.files
+        changed |= {path: was for path, (was, made) in contract.unreviewed.items() if today.get(path, GONE) == made}
     base = contract.base
     older = {*leftovers, *(base.files if base else ())}
     hidden = ignored.of_a_run(top, changed, (contract.began_here, began), older)

@@ -169,7 +169,7 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append(f"Loose ends: {', '.join(record.loose_ends)}.")
     if record.code:
         heading.append(_code(record.code))
-    if record.needs_review:
+    if record.needs_review and not record.closed_at:
         heading.append("It needs an independent review before it is done.")
     if record.file:
         heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]

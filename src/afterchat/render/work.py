@@ -31,7 +31,9 @@ def mark(found: Mark) -> str:
     ahead, behind = counted(moved.ahead, "commit"), counted(moved.behind, "commit")
     apart = f"{ahead} ahead of it and {moved.behind} behind" if moved.ahead or moved.behind else "at the same commit"
     further = f"; its own has advanced by {moved.its_branch_ahead}" if moved.its_branch_ahead else ""
-    there = f"; the work was in {lines.clip(found.worktree, 200)}" if found.worktree else ""
+    there = (
+        f"; the work was in {lines.clip(found.worktree, 200)}" if found.worktree and not moved.is_same_worktree else ""
+    )
     since = {
         "exact": "exact, the same commit",
         "advanced": f"advanced by {ahead}",

@@ -125,7 +125,7 @@ def _fits_evidence(evidence: Evidence) -> bool:
     if (work := evidence.work) and not _fits_work(work):
         return False
     landed = evidence.landing.commit if evidence.landing else None
-    return all(map(_is_object, [evidence.head, evidence.tree, landed]))
+    return all(map(_is_object, [evidence.head, evidence.tree, landed, *evidence.tips]))
 
 
 def _fits_work(work: Work) -> bool:

@@ -1,5 +1,6 @@
 """What a caller sees of work: claims, and the places in git's history at which things were said."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -10,6 +11,8 @@ from afterchat.schemas.base import Out
 
 # In a handover's text, it parts the state from the next action.
 NEXT = "\n\nNext action: "
+# In a finish's report, it parts the summary from the checks.
+CHECKS = re.compile(r"\n\n(?=\[(?:pass|FAIL|unchecked)\] )")
 
 
 class Movement(Out):
@@ -18,6 +21,7 @@ class Movement(Out):
     state: Literal["exact", "advanced", "diverged", "other_branch", "unknown"]
     branch: str | None
     head: str | None
+    is_same_worktree: bool = False
     ahead: int = 0
     behind: int = 0
     its_branch_ahead: int = Field(0, description="On another branch: how far the earlier head's own has gone on.")

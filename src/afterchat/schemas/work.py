@@ -172,6 +172,7 @@ class Base(Out):
     follows: str | None = Field(None, description="The commit at which an earlier run left off.")
     at: float | None = Field(None, description="Seconds since 1970, by the clock of the checkout's machine.")
     reflog: int | None = Field(None, description="How many entries the head's reflog had.")
+    tips: list[str] | None = Field(None, description="The commits that other branches were at.")
 
 
 class Contract(Out):
@@ -187,6 +188,10 @@ class Contract(Out):
     is_elsewhere: bool = Field(False, description="For a start: whether the base is of another worktree.")
     other_heads: list[str] = Field([], description="The commits at which other tasks were lately finished.")
     subtasks: list[Delivered] = []
+    unreviewed: dict[str, tuple[str, str]] = Field(
+        {},
+        description="Other tasks' changes of the check that no review has passed: each file's blob before and after.",
+    )
 
     @property
     def began_here(self) -> float:

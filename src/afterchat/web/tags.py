@@ -17,6 +17,7 @@ from afterchat.domain.harness_words import WHY, Why
 from afterchat.render import harness, history, lines, standing, workspaces
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
+from afterchat.schemas.runs import CHECKS
 from afterchat.web import assets
 from afterchat.web.text import highlights, links, markdown
 from afterchat.web.wording import WORDING
@@ -158,7 +159,7 @@ def visible(text: str) -> str:
 
 @register.filter
 def apart_from_checks(entry: EntryOut) -> tuple[str, str]:
-    found = re.search(r"\n\n(?=\[(?:pass|FAIL|unchecked)\] )", entry.text) if entry.kind == "finish" else None
+    found = CHECKS.search(entry.text) if entry.kind == "finish" else None
     return (entry.text[: found.start()], entry.text[found.end() :]) if found else (entry.text, "")
 
 

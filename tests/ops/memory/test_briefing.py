@@ -31,6 +31,8 @@ def test_it_shows_rules_work_in_progress_what_is_ready_and_recent_decisions(code
         "handover": [],
         "mine": [started],
         "desk": [decision, constraint, rule],
+        "answers": [],
+        "unmerged": [],
         "changes": [],
     }
     text = codex.text("briefing", project="SHOP")
@@ -114,7 +116,7 @@ def test_it_tells_what_others_changed_since_the_last_one_and_only_once(owner, co
     owner.update_task(ref=task, status="done")
     owner.note("Elsewhere", project="FARM")
     note = owner.note(project="GLOBAL")
-    assert news(peek=True) == news() == [(note, "created by owner"), (task, "updated by owner")]
+    assert news(peek=True) == news() == [(note, "created by owner"), (task, "closed by owner")]
     assert news() == []
 
 

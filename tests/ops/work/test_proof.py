@@ -22,7 +22,7 @@ def test_completed_with_nothing_changed_is_refused_and_no_change_is_not_verified
     owner.update_project(key="SHOP", verify=f"echo x >>{tmp_path}/runs")
     owner.briefing()
     ref = builder.started()
-    builder.log_work(kind="checkpoint", text="Thinking")
+    builder.log_work(kind="decision", text="Use Stripe", why="It is there")
     message, facts = refusal(builder)
     assert (facts["failed"], "outcome no_change" in message) == (["changes"], True)
     done = builder.finish_work(outcome="no_change", summary="It worked already").task
@@ -60,12 +60,14 @@ def test_a_gutted_check_waits_for_review_with_the_change_named(builder, claude, 
     builder.start_work(task=ref)
     text = builder.text("finish_work", outcome="completed")
     assert "[review, check changed]" in text
-    assert "changed the check itself, in test.sh. As it stood at the start it exits 1" in text
+    assert "the check itself was changed, in test.sh. As it stood at the start it exits 1" in text
     assert (git(shop, "status", "--porcelain"), (shop / "test.sh").read_text()) == ("", "exit 0\n")
+    on_top = builder.worked("On top of it")
+    assert builder.finish_work(task=on_top, outcome="completed").task.run.proof == "check_changed"
     assert "Only a person" in builder.refused("update_task", ref=ref, status="done")
     claude.review_work(task=ref, verdicts=PASSED)
     told = claude.text("get", refs=ref)
-    assert ("[done, check changed]" in told, "it changed the check in test.sh" in told) == (True, True)
+    assert ("[done, check changed]" in told, "the check was changed in test.sh" in told) == (True, True)
 
 
 @pytest.mark.sqlite
@@ -193,3 +195,14 @@ def test_a_client_cannot_name_a_changed_file_outside_the_repository(path):
     evidence = {"run_id": 1, "head": None, "tree": None, "files": {}, "changed": {path: "gone"}}
     with pytest.raises(Invalid, match="malformed"):
         Envelope.parse({"evidence": evidence})
+
+
+@pytest.mark.sqlite
+def test_what_another_agent_has_finished_in_the_same_checkout_proves_nothing_of_this_task(owner, builder, claude, shop):
+    owner.update_project(key="SHOP", verify="true")
+    builder.started()
+    other = InCheckout(claude, shop)
+    theirs = other.worked("Theirs")
+    other.finish_work(outcome="completed")
+    text = builder.text("finish_work", outcome="completed")
+    assert ("[done, unverified]" in text, f"all that has changed was finished as {theirs}" in text) == (True, True)

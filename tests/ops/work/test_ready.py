@@ -89,6 +89,10 @@ def test_a_plan_is_one_call(codex):
         ("SHOP-5", "SHOP-4", []),
         ("SHOP-6", "SHOP-2", ["SHOP-4", "SHOP-3"]),
     ]
+    urgent = codex.create_task(
+        project="SHOP", title="Now", priority="urgent", subtasks=["A", {"title": "B", "priority": "low"}]
+    )
+    assert [one.priority for one in urgent.subtasks] == ["urgent", "low"]
     assert codex.create_task(project="SHOP", title="Checkout", subtasks=subtasks).outcome == "repeated"
     for wrong, words in (([0], "(1 to 2)"), ([2], "cannot wait on '2'"), ("Nothing", "its exact title")):
         given = ["One", {"title": "Two", "blocked_by": wrong}]

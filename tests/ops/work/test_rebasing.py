@@ -103,3 +103,33 @@ def test_a_new_host_name_locks_nobody_out_and_another_machine_is_not_here(builde
     builder.log_work(kind="checkpoint", text="Still here")
     (shop / ".git/afterchat-worktree").write_text("0" * 32)
     assert "in another worktree" in builder.refused("log_work", kind="checkpoint", text="The same path elsewhere")
+
+
+def test_switching_to_an_older_branch_is_no_work_and_merging_it_is(builder, shop):
+    git(shop, "checkout", "-b", "older")
+    commit(shop, "src/older.py")
+    git(shop, "checkout", "-b", "side", "main")
+    builder.started(scope="src")
+    git(shop, "checkout", "older")
+    assert refusal(builder)[1]["failed"] == ["changes"]
+    git(shop, "checkout", "side")
+    git(shop, "merge", "older")
+    assert scope_of(builder) == "1 changed, all within src"
+
+
+def test_a_new_branch_from_main_after_the_start_needs_no_takeover(builder, shop):
+    git(shop, "checkout", "-b", "last")
+    commit(shop, "src/cart.py", "the last task's")
+    builder.started(scope="src")
+    git(shop, "checkout", "-b", "fresh", "main")
+    commit(shop, "src/new.py")
+    assert (builder.check_work().passes, scope_of(builder)) == (True, "1 changed, all within src")
+
+
+def test_work_in_a_worktree_that_was_made_after_the_start_counts(builder, codex, in_worktree):
+    ref = builder.started(scope="src")
+    moved = in_worktree(codex, "side")
+    commit(moved.folder, "src/new.py")
+    write(moved.folder, "src/half.py")
+    moved.start_work(task=ref, takeover=True)
+    assert scope_of(moved) == "2 changed, all within src"

@@ -39,7 +39,7 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
         is_of_the_last_finish = (
             not event_queries.on(task).filter(kind="task_started", number__gt=review.number).exists()
         )
-        tasks.update_task(
+        tasks.updated(
             caller,
             UpdateTask(ref=task.ref, comment=told, status=status, reason=reason),
             keeps_finish=is_of_the_last_finish,

@@ -75,6 +75,13 @@ def other_heads(task: Record) -> list[str]:
     return list(dict.fromkeys(others.order_by("-event").values_list("head", flat=True)[:_MOST_OTHERS]))
 
 
+def unreviewed_checks(task: Record) -> dict[str, tuple[str, str]]:
+    """Give other tasks' changes of the check that no review has passed. Work on top of one is held to the old check."""
+    runs = Run.objects.filter(proof="check_changed", task__project=task.project_id).exclude(task=task)
+    bases = runs.exclude(task__status="done").order_by("pk").values_list("base", flat=True)
+    return {path: (was, now) for base in bases for path, (was, now) in (base or {}).get("check", {}).items()}
+
+
 def record(write: Write, task: Record, event: int, evidence: Evidence | None) -> None:
     """Keep the code of a finish, in place of any earlier one's."""
     facts = write.caller.checkout and write.caller.checkout.facts

@@ -24,7 +24,10 @@ def add(
     def add_level(above: Record, given: Sequence[Subtask]) -> None:
         siblings: list[Record] = []
         for one in given:
-            task = make(one)
+            # A parent is not ready, so its priority would otherwise count for nothing.
+            task = make(
+                one if "priority" in one.model_fields_set else one.model_copy(update={"priority": above.priority})
+            )
             links.add(write, may, task, "parent", above)
             made.append(task)
             siblings.append(task)

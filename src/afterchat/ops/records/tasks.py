@@ -60,8 +60,13 @@ def _create(write: Write, may: Rights, project: Project, args: NewTask, fingerpr
     return task
 
 
-def update_task(caller: Caller, args: UpdateTask, *, keeps_finish: bool = False) -> Saved:
+def update_task(caller: Caller, args: UpdateTask) -> Saved:
     """Change, comment on, link, reorder, move, delete or restore a task."""
+    return updated(caller, args, keeps_finish=False)
+
+
+def updated(caller: Caller, args: UpdateTask, *, keeps_finish: bool) -> Saved:
+    """With `keeps_finish`, a new status is a verdict on the last finish, which stands with its proof."""
     if args.before and args.after:
         raise Invalid(say("Pass {} or {}, but not both.", Arg("before"), Arg("after")))
     with writing(caller) as write:

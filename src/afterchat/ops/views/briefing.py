@@ -12,7 +12,7 @@ from afterchat.ops.records import describe, stories, tiers
 from afterchat.ops.views import visits
 from afterchat.ops.views.briefing_selection import View
 from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
-from afterchat.schemas.runs import NEXT
+from afterchat.schemas.runs import CHECKS, NEXT
 from afterchat.store import engine
 from afterchat.store.models import Entry, Head, Record
 
@@ -97,6 +97,8 @@ def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[in
     stories.add(may, [(record, item) for record, item in described if item.get("run") or record.closed_at])
     for record, item in described:
         items[record.pk] = briefed = BriefedItem(**item, excerpt=excerpts.get(record.pk, ""))
+        if record.type == "task":
+            briefed.excerpt = CHECKS.split(briefed.excerpt)[0]
         if entry := last.get(record.pk):
             state, _, next_action = entry.text.rpartition(NEXT)
             briefed.handover = marks.get(entry.event or 0)

@@ -33,7 +33,16 @@ def _was_cut_off(run: Run) -> bool:
 
 
 def for_a_start(caller: Caller, evidence: Evidence, before: Run | None, *, is_takeover: bool) -> dict[str, Any]:
-    base = {"head": evidence.head, "files": evidence.files, "at": evidence.taken_at, "reflog": evidence.reflog}
+    base: dict[str, Any] = {
+        "head": evidence.head,
+        "files": evidence.files,
+        "at": evidence.taken_at,
+        "reflog": evidence.reflog,
+    }
+    # The branch of an earlier run has the task's own commits, and not older ones.
+    own = {run.head for run in earlier_runs(before)} if before else set()
+    base["tips"] = [tip for tip in evidence.tips if tip not in own]
+    base["worktrees"] = list(evidence.worktrees)
     # A run with no checkout, such as a hosted chat's, may have come in between.
     earlier = [run for run in earlier_runs(before) if run.base] if before else []
     if not (before and earlier and earlier[0].base):
@@ -57,10 +66,29 @@ def for_a_start(caller: Caller, evidence: Evidence, before: Run | None, *, is_ta
 def _found_here(caller: Caller, evidence: Evidence, run: Run) -> dict[str, str]:
     if claims.is_here(run, caller):
         return evidence.changed
-    # In another worktree, only commits can be that run's, and only on its line of history.
     base = run.base or {}
+    if _has_made_this_worktree(caller, evidence, run):
+        return {path: was for path, was in evidence.changed.items() if path not in base["files"]}
+    # In any other worktree, only commits can be that run's, and only on its line of history.
     facts = caller.checkout and caller.checkout.facts
     has_its_commits = run.head not in ("", base["head"]) and evidence.has_earlier_work
     if not (has_its_commits or (facts and facts.branch == run.branch)):
         return {}
     return {path: was for path, was in evidence.changed.items() if path not in (*evidence.files, *base["files"])}
+
+
+def _has_made_this_worktree(caller: Caller, evidence: Evidence, run: Run) -> bool:
+    """Whether its holder has moved on to a worktree that was added during the run, and that no other run has used."""
+    _, worktree = claims.place_of(caller)
+    is_new = run.worktree in evidence.worktrees and worktree not in (run.base or {}).get("worktrees", [worktree])
+    if not is_new or run.actor_id != caller.actor:
+        return False
+    return not Run.objects.filter(pk__gt=run.pk, worktree=worktree).exists()
+
+
+def remember_check(run: Run, evidence: Evidence) -> None:
+    if run.base and evidence.work and evidence.verification:
+        files = evidence.work.files
+        changed = [path for path in evidence.verification.check_changes if path in files]
+        run.base["check"] = {path: [files[path].before, files[path].after] for path in changed}
+        run.save(update_fields=["base"])

@@ -53,6 +53,7 @@ def get_contract(caller: Caller, args: GetContract) -> Contract:
         if found.is_elsewhere and found.base:
             found.base.follows = run.head or None
     if run and not args.starting:
+        found.unreviewed = deliveries.unreviewed_checks(task)
         code = deliveries.below([task.pk]).filter(may.visible("task__project"), project=task.project_id)
         found.subtasks = [deliveries.delivered(one, one.task.ref) for one in code.select_related("task")]
     return found
@@ -93,8 +94,8 @@ def checks(may: Rights, task: Record, run: Run, made: Product | None) -> list[Ch
         found[:0] = _forgotten_workspace(may, task, run, evidence)
     demands = [_demand(demand, task, run, evidence) for demand in PROFILES[run.profile].demands]
     # That files have changed is the usual case, and a profile that demands it says so itself.
-    if not (made.files or any(one.name == "changes" for one in demands) or (run.base and not evidence)):
-        found.append(product.check(made))
+    if made.same_as or not (made.files or any(one.name == "changes" for one in demands) or (run.base and not evidence)):
+        found.append(product.check(task, made))
     return found + demands
 
 

@@ -10,8 +10,9 @@ from afterchat.errors import Offline, Refused
 from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, deliveries, describe, editing, links, tasks
-from afterchat.ops.work import contract, log, product, proof, start
+from afterchat.ops.work import bases, contract, log, product, proof, start
 from afterchat.ops.work.checks import failed as failed_checks
+from afterchat.ops.work.checks import named as named_files
 from afterchat.ops.work.product import Product
 from afterchat.ops.workspaces import proof as workspace_proof
 from afterchat.schemas.runs import NEXT
@@ -139,6 +140,10 @@ def _end(
         facts["proof"], named = proof.of_a_finish(may, task, evidence, made)
         needs_review = describe.policy(task.project, task).require_review
         status = "review" if needs_review or facts["proof"] == "check_changed" else "done"
+        if evidence and facts["proof"] == "check_changed":
+            bases.remember_check(run, evidence)
+        if evidence and evidence.files and facts["proof"] == "uncommitted":
+            write.notices.append(f"Not committed: {named_files(list(evidence.files))}.")
         task.verdicts.update(passed=False)
     claims.end(write, run, args.outcome, facts.get("proof", ""))
     facts["strings"] = _strings(write, run) | ({"named": named[:_MOST_NAMED]} if named else {})

@@ -1,9 +1,9 @@
 """What a run has to show for itself: changed files, notes or stored files, or finished subtasks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from afterchat.domain import refs
 from afterchat.domain.evidence import Evidence
@@ -16,7 +16,7 @@ from afterchat.ops.records import deliveries, describe, readiness
 from afterchat.ops.work.checks import fails, named, passes, unchecked
 from afterchat.schemas.work import Check
 from afterchat.store import engine
-from afterchat.store.models import Event, Record, Run
+from afterchat.store.models import Delivery, Event, Record, Run
 from afterchat.store.models.records import records_named
 from afterchat.text.plurals import counted
 
@@ -34,6 +34,8 @@ class Product:
     unlinked: list[str]
     # How the code of its subtasks stands. None if they have none.
     of_subtasks: Landing | None = None
+    # The tasks that others have finished meanwhile in the same worktree, if those have all these same changes.
+    same_as: Sequence[str] = ()
 
     @property
     def is_records(self) -> bool:
@@ -42,11 +44,14 @@ class Product:
 
 def of(may: Rights, task: Record, run: Run, evidence: Evidence | None, summary: str) -> Product:
     if evidence and evidence.changed:
-        return Product(len(evidence.changed), [], [], [])
+        return Product(len(evidence.changed), [], [], [], same_as=_finished_with_the_same(may, task, run, evidence))
     subtasks = Record.objects.live().filter(links_out__relation="parent", links_out__target=task)
     finished = subtasks.filter(may.visible(), status__in=FINISHED_STATUSES).order_by("pk").values_list("ref", flat=True)
     written = _written(may, task, run).order_by("pk").values_list("ref", flat=True)
-    linked = set(written.filter(filters.linked_to(task) | Q(ref__in=sorted(refs.mentioned(summary))[:_MOST_RECORDS])))
+    # Every run is asked to log its decisions, so one of those is the product only if the summary says so.
+    logged = event_queries.on(task).filter(kind="decision").values("target")
+    is_linked = filters.linked_to(task) & ~Q(ref__in=logged)
+    linked = set(written.filter(is_linked | Q(ref__in=sorted(refs.mentioned(summary))[:_MOST_RECORDS])))
     return Product(
         files=0 if evidence else None,
         records=[ref for ref in written if ref in linked][:_MOST_RECORDS],
@@ -54,6 +59,20 @@ def of(may: Rights, task: Record, run: Run, evidence: Evidence | None, summary: 
         of_subtasks=deliveries.of_subtasks(task) if finished else None,
         unlinked=[ref for ref in written if ref not in linked],
     )
+
+
+def _finished_with_the_same(may: Rights, task: Record, run: Run, evidence: Evidence) -> list[str]:
+    start = event_queries.on(task).filter(kind="task_started", time=run.began_at).values("number")[:1]
+    others = Run.objects.filter(task=OuterRef("task"), is_last=True, worktree=run.worktree).exclude(actor=run.actor)
+    since = Delivery.objects.filter(Exists(others), project=task.project_id, event__gt=start, is_of_subtasks=False)
+    ours = {(path, one.after) for path, one in evidence.work.files.items()} if evidence.work else set()
+    found = []
+    for ref, work in since.filter(may.visible("task__project")).values_list("task__ref", "work") if ours else ():
+        theirs = {(path, one["after"]) for path, one in work["files"].items()} if work else set()
+        if ours & theirs:
+            found.append(ref)
+            ours -= theirs
+    return [] if ours else found
 
 
 def _written(may: Rights, task: Record, run: Run) -> QuerySet[Record]:
@@ -68,7 +87,10 @@ def _written(may: Rights, task: Record, run: Run) -> QuerySet[Record]:
     return found.exclude(kind="question").exclude(file__source="command")
 
 
-def check(product: Product) -> Check:
+def check(task: Record, product: Product) -> Check:
+    if product.same_as:
+        same = f"all that has changed was finished as {named(product.same_as)}, so nothing shows work on this task"
+        return fails("changes", f"{same}.") if task.project.require_proof else unchecked("changes", same)
     if product.files:
         return passes("changes", f"{counted(product.files, 'file')} changed")
     if product.subtasks:

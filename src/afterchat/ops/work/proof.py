@@ -52,12 +52,12 @@ def _exit(ran: Verification, caller: Caller) -> Check:
 
 
 def _doubts(ran: Verification) -> Iterator[Check]:
-    changed = f"the work changed the check itself, in {named(ran.check_changes)}"
+    changed = f"the check itself was changed, in {named(ran.check_changes)}"
     if is_check_changed(ran):
         old = "cannot be run" if ran.old_exit_code is None else f"exits {ran.old_exit_code}"
         yield unchecked("same_check", f"{changed}. As it stood at the start it {old}, so that change needs a review.")
     elif ran.check_changes:
-        yield passes("same_check", f"{changed}, and also passes it as it stood at the start")
+        yield passes("same_check", f"{changed}, and the work also passes it as it stood at the start")
     if ran.edited_tests:
         yield passes("tests", f"none was removed, and lines were rewritten in {named(ran.edited_tests)}")
     if ran.ignored:
@@ -87,6 +87,6 @@ def of_a_finish(
     if is_check_changed(ran):
         return "check_changed", list(ran.check_changes)
     # Of a subtask that was closed by hand, nothing says that this checkout has its code.
-    if evidence.lacks or not (product.files or deliveries.below([task.pk]).exists()):
+    if evidence.lacks or product.same_as or not (product.files or deliveries.below([task.pk]).exists()):
         return "unverified", []
     return "uncommitted" if evidence.files or ran.ignored else "verified", list(ran.ignored)

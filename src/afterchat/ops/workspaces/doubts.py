@@ -10,6 +10,7 @@ from django.utils import timezone
 from afterchat.content import check_files, git, ignored_files, masking
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
+from afterchat.ops.records import deliveries
 from afterchat.ops.workspaces import jobs, output
 from afterchat.ops.workspaces.snapshot import Snapshot
 from afterchat.schemas.runners import Asked
@@ -53,8 +54,11 @@ class _Files:
         with jobs.done(self.caller, self.workspace, "run", asked, failure, _LOOK_S + 5) as job:
             return b"".join(output.whole(job)).decode(errors="backslashreplace")
 
+    def blob(self, blob: str) -> str | None:
+        return None if blob == git.GONE else self._text(f"blob:{blob.rpartition(' ')[2]}")
+
     def before(self, path: str) -> str | None:
-        return None if self.changed[path] == git.GONE else self._text(f"blob:{self.changed[path].split()[-1]}")
+        return self.blob(self.changed[path])
 
     def after(self, path: str) -> str | None:
         return self._text(f"file:{path}")
@@ -79,9 +83,9 @@ def find(
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """Give the fields of `Verification` that name the doubts, and the blobs that put the check back as it stood."""
     files = _Files(caller, workspace, now)
-    changed = now.evidence.changed
-    if not changed:
+    if not now.evidence.changed:
         return {}, {}
+    changed = files.changed = now.evidence.changed | _inherited(files, deliveries.unreviewed_checks(run.task))
     # Each script that is read may name further ones.
     for _ in range(_MOST_DEPTH):
         check = check_files.find([command.replace(now.top, ".")], changed, files.before, files.after)
@@ -91,6 +95,17 @@ def find(
     secrets = jobs.secrets(workspace)
     named = {name: [masking.masked(path, secrets, tokens=True) for path in paths] for name, paths in found.items()}
     return named, {path: changed[path] for path in check.put_back or ()} if check.paths else {}
+
+
+def _inherited(files: _Files, unreviewed: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """Pick the unreviewed changes of the check that these files have."""
+
+    def those_here() -> dict[str, str]:
+        return {path: was for path, (was, made) in unreviewed.items() if files.after(path) == files.blob(made)}
+
+    those_here()
+    files.fetch()
+    return those_here()
 
 
 def _ignored(files: _Files, run: Run) -> list[str]:

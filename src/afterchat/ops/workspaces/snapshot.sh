@@ -45,6 +45,8 @@ for name in ${MAIN:-main master ${default#refs/remotes/origin/}}; do
   fi
   [ -z "$main" ] || break
 done
+# On the main branch, what the clone came with may be this work, pushed from elsewhere. What it has pulled since is not.
+[ "$branch" != "$main" ] || echo "$steps" | grep -qE '^[0-9a-f]+ (rebase|pull|merge)' || upstream=
 fork=$(git merge-base HEAD $trunk) || fork=
 # This is not masked, so the origin's password is left out.
 printf '%s\n' "$head" "$base" "$branch" "$main" "$fork" \

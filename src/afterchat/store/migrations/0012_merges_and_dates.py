@@ -16,7 +16,7 @@ def describe_earlier_finishes(apps: Apps, editor: BaseDatabaseSchemaEditor) -> N
     Run.objects.filter(ending="no_change").update(proof="no_change")
     finished = Run.objects.filter(is_last=True, ending="completed").exclude(base=None).select_related("task")
     for run in finished.iterator(100):
-        finish = _last_finish(apps, run.task)
+        finish = next(reversed(_finishes(apps, run.task)), None)
         if not (finish and finish.git and finish.git["head"] and run.base):
             continue
         if not (changed := run.base.get("changed")):
@@ -42,10 +42,18 @@ def describe_earlier_finishes(apps: Apps, editor: BaseDatabaseSchemaEditor) -> N
         editor.connection.check_constraints()
 
 
-def _last_finish(apps: Apps, task: Any) -> Any:
+def restore_earlier_proofs(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    """Go back, as a purge does with the copy from before an upgrade, which the earlier version must still open."""
+    for run in apps.get_model("store", "Run").objects.filter(ending="no_change").select_related("task"):
+        proofs = (one.facts.get("proof") for one in _finishes(apps, run.task) if one.time >= run.began_at)
+        run.proof = next(filter(None, proofs), "unverified")
+        run.save(update_fields=["proof"])
+
+
+def _finishes(apps: Apps, task: Any) -> list[Any]:
     refs = [task.ref, *task.former_refs.values_list("ref", flat=True)]
     events = apps.get_model("store", "Event").objects.filter(ref__in=refs)
-    return max((one for one in events if one.kind == "task_finished"), key=lambda one: one.number, default=None)
+    return sorted((one for one in events if one.kind == "task_finished"), key=lambda one: one.number)
 
 
 class Migration(migrations.Migration):
@@ -101,6 +109,11 @@ class Migration(migrations.Migration):
             name="worktree_id",
             field=models.CharField(default="", max_length=32),
         ),
+        migrations.AlterField(
+            model_name="run",
+            name="proof",
+            field=models.CharField(db_index=True, default="", max_length=20),
+        ),
         migrations.CreateModel(
             name="Delivery",
             fields=[
@@ -142,5 +155,5 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddIndex("delivery", models.Index(fields=["project", "event"], name="delivery_project")),
-        migrations.RunPython(describe_earlier_finishes),
+        migrations.RunPython(describe_earlier_finishes, restore_earlier_proofs),
     ]

@@ -17,7 +17,7 @@ class Run(models.Model):
     seen_at = models.DateTimeField()
     live_until = models.DateTimeField()
     ending = models.CharField(max_length=12, default="", db_index=True, help_text="Empty until it ends.")
-    proof = models.CharField(max_length=12, default="")
+    proof = models.CharField(max_length=20, default="", db_index=True)
     first_entry = models.PositiveIntegerField(help_text="The work that it carries on began with this entry.")
     began_at = models.DateTimeField(help_text="And at this time.")
     instructions_after = models.PositiveIntegerField(help_text="It follows the instructions after this entry.")
