@@ -58,7 +58,7 @@ class Task:
     work: set = field(default_factory=set)
     # The commit and the code of its last finish that had committed code of its own.
     delivered: tuple = (None, frozenset())
-    has_note: bool = False
+    note: str | None = None
     question: str | None = None
     has_reviewers_question: bool = False
     is_deferred: bool = False
@@ -123,7 +123,7 @@ class Task:
             return True
         if outcome == "no_change":
             return bool(self.changes())
-        return not (self.changes() or self.has_note or self._has_finished_subtasks())
+        return not (self.changes() or self.note or self._has_finished_subtasks())
 
     def _has_subtasks_closed_by_hand(self):
         is_by_hand = (child.is_finished and child.outcome == "closed" for child in self.children)
@@ -180,7 +180,7 @@ class Task:
         else:
             self.deed = Deed("reopened", actor, words)
             self.work = set()
-            self.has_note = False
+            self.note = None
         self.status = status
 
     def delete(self, actor):

@@ -19,6 +19,9 @@ def play(history):
     # Or a third of all tasks would end as "working", which tells the least.
     while task.outcome == "working" and chance.random() < 0.85:
         _take_a_step(history, task)
+    # Or few would end merged, since a finish is so often the last step.
+    if task.is_finished and not task.is_deleted and _can_land(history, task) and chance.random() < 0.5:
+        steps.land(history, task)
     _compare(history)
 
 
@@ -52,7 +55,7 @@ def _of_a_claim(history, task):
     has_changes = bool(task.changes())
     weights = {
         steps.edit: 5 if has_changes else 24,
-        steps.finish: 20 if has_changes or task.has_note else 4,
+        steps.finish: 20 if has_changes or task.note else 4,
         steps.stop: 6,
         steps.checkpoint: 1,
         steps.write_note: 2,

@@ -63,9 +63,8 @@ def checkpoint(history, task):
 
 def write_note(history, task):
     words = history.record(task, "note")
-    history.as_holder(task, "log_work", kind="decision", text=words, why="It is simpler")
+    task.note = history.as_holder(task, "log_work", kind="decision", text=words, why="It is simpler").ref
     task.hear_from_holder()
-    task.has_note = True
 
 
 def ask(history, task):
@@ -92,10 +91,12 @@ def stop(history, task):
 
 
 def finish(history, task):
-    odds_of_no_change = 0.05 if task.changes() or task.has_note else 0.4
+    odds_of_no_change = 0.05 if task.changes() or task.note else 0.4
     outcome = "no_change" if history.chance.random() < odds_of_no_change else "completed"
     must_be_refused = task.refuses(outcome)
     words = history.record(task, f"refused {outcome}" if must_be_refused else outcome)
+    # A logged decision is the work's product only if the summary names it.
+    words += f" (see {task.note})" if task.note else ""
     try:
         history.as_holder(task, "finish_work", outcome=outcome, summary=words)
     except Refused as refusal:

@@ -37,7 +37,7 @@ def test_it_shows_rules_work_in_progress_what_is_ready_and_recent_decisions(code
     }
     text = codex.text("briefing", project="SHOP")
     assert "> Always." in text
-    assert "> Stopped at the parser." in text
+    assert "> codex: Stopped at the parser." in text
 
 
 def test_without_a_project_it_names_each_and_says_to_choose(codex):
