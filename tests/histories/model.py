@@ -84,7 +84,12 @@ class Task:
 
     @property
     def has_open_subtasks(self):
-        return any(child.is_open for child in self.children)
+        # One that cannot begin until this task is done comes after it, or neither could ever be done.
+        return any(child.is_open and not child.waits_on(self) for child in self.children)
+
+    def waits_on(self, task):
+        blocker = self.blocker
+        return bool(blocker and blocker.is_open and (blocker is task or blocker.waits_on(task)))
 
     def start(self, actor, worktree):
         self.status = "doing"

@@ -153,3 +153,12 @@ def test_a_holder_whose_client_was_only_restarted_goes_on(owner, codex, shop):
     builder.caller = replace(codex.caller, process=liveness.this_process())
     builder.log_work(task=ref, kind="checkpoint", text="Back")
     assert builder.listed(ready=True) == []
+
+
+def test_a_subtask_comes_after_its_parent_only_while_it_waits_on_it(owner):
+    parent = owner.task("Parent")
+    between = owner.task("Between", blocked_by=parent)
+    subtask = owner.task("Subtask", parent=parent, blocked_by=between)
+    assert owner.listed(ready=True) == [parent]
+    owner.update_task(ref=between, status="dropped", reason="Not needed")
+    assert owner.listed(ready=True) == [subtask]

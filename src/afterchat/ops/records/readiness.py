@@ -39,7 +39,7 @@ def open_subtasks(parents: Collection[int]) -> defaultdict[int, list[Subtask]]:
     """Find the subtasks that each parent waits for. One that waits for its parent comes after it, and is left out."""
     rows = _open_subtasks(parents)
     waiters = defaultdict(list)
-    for waiter, blocker in engine.links_from([row[1] for row in rows], "blocked_by"):
+    for waiter, blocker in _waiting_from([row[1] for row in rows]):
         waiters[blocker].append(waiter)
     later = {parent: _reached(waiters, parent) for parent in {row[0] for row in rows} & waiters.keys()}
     found = defaultdict(list)
@@ -47,6 +47,16 @@ def open_subtasks(parents: Collection[int]) -> defaultdict[int, list[Subtask]]:
         if pk not in later.get(parent, ()):
             found[parent].append(Subtask(pk, ref, status))
     return found
+
+
+def _waiting_from(tasks: Collection[int]) -> list[tuple[int, int]]:
+    """Follow these tasks' blockers, and theirs. A chain ends at a closed one, since nothing waits on that."""
+    pairs = engine.links_from(tasks, "blocked_by")
+    if not pairs:
+        return []
+    blockers = Record.objects.live().filter(pk__in=engine.ids({blocker for _, blocker in pairs}))
+    still_open = set(blockers.filter(status__in=OPEN_STATUSES).values_list("pk", flat=True))
+    return [(waiter, blocker) for waiter, blocker in pairs if blocker in still_open]
 
 
 def _reached(onward: Mapping[int, list[int]], start: int) -> set[int]:
@@ -164,7 +174,7 @@ class _Ancestry:
             self.blockers[pk].append((blocker, ref))
         waited_on = {blocker for found in self.blockers.values() for blocker, _ in found}
         self.parent.update(engine.links_from(waited_on, "parent"))
-        for pk, blocker in engine.links_from(waited_on, "blocked_by"):
+        for pk, blocker in _waiting_from(waited_on):
             self.onward[pk].append(blocker)
         if doing := [one.pk for one in self.ancestors.values() if one.status == "doing"]:
             runs = Run.objects.filter(task__in=engine.ids(doing), is_last=True, ending="blocked")
