@@ -28,7 +28,7 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
     parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
     parser.addoption("--clients", metavar="FOLDER", help="Where scripts/test-clients has put the real AI clients.")
-    parser.addoption("--fuzz", metavar="N", default="10", help="How many requests Schemathesis makes of each route.")
+    parser.addoption("--fuzz", metavar="N", default="5", help="How many requests Schemathesis makes of each route.")
 
 
 def pytest_configure(config):

@@ -7,6 +7,7 @@ import re
 
 import pytest
 
+from afterchat.catalog import OPERATIONS
 from afterchat.cli.serving import DEFAULT_PORT
 from afterchat.clients import CLIENTS, launch
 from afterchat.clients.editing.changes import Changes
@@ -28,6 +29,13 @@ def a_clients_entry(text, tmp_path):
     (tmp_path / ".mcp.json").write_text(text)
     [entry] = CLIENTS["claude"].entries(Changes(), tmp_path)
     starts_afterchat(entry.command, tmp_path)
+
+
+def a_plan_or_a_clients_entry(text, tmp_path):
+    if "subtasks" in json.loads(text):
+        OPERATIONS["create_task"].args.model_validate_json(text)
+    else:
+        a_clients_entry(text, tmp_path)
 
 
 def a_rubric(text, tmp_path):
@@ -58,7 +66,7 @@ def the_layers(text, tmp_path):
 
 
 READERS = {
-    "json": a_clients_entry,
+    "json": a_plan_or_a_clients_entry,
     "toml": a_rubric,
     "ini": a_systemd_unit,
     "xml": a_launchd_job,

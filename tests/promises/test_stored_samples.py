@@ -105,7 +105,10 @@ def is_whole(recorded):
     assert owner.read(recorded["command"]).output == "Deployed\n"
 
 
-@pytest.mark.parametrize("name", NAMES)
+# The oldest takes its rows through every migration, and the newest has a row in every table.
+@pytest.mark.parametrize(
+    "name", [pytest.param(one, marks=[pytest.mark.sqlite] * (one in NAMES[1:-1])) for one in NAMES]
+)
 def test_a_stored_backup_is_restored_and_an_export_also_merged(store, name, at_the_samples_time):
     recorded, owner = json.loads(gzip.decompress((SAMPLES / f"{name}.json.gz").read_bytes())), Actor("owner")
     merged = command("import", SAMPLES / f"{name}.export.zip", "--json", "--as-owner")

@@ -63,7 +63,7 @@ def _start(context: Context, top: Path, args: StartWork, arguments: dict[str, An
         caller = _with_evidence(context.caller, top, _contract(context, asked), None, is_judged=False)
         evidence = caller.evidence and changes.for_a_start(top, caller.evidence)
         if evidence and context.starts_from:
-            evidence = replace(evidence, head=context.starts_from, files={}, reflog=None)
+            evidence = replace(evidence, head=context.starts_from, files={}, reflog=None, tips=())
         return context.store.call(replace(caller, evidence=evidence), "start_work", arguments)
 
     # The evidence is for the task that was next. Another agent may have taken that one since.

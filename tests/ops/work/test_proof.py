@@ -88,10 +88,11 @@ def test_deleting_a_failing_test_is_no_proof_and_adding_one_runs_once(owner, bui
     commit(shop, "tests/cart.sh", "grep -q fixed src/cart.py")
     commit(shop, "tests/other.sh", "true")
     owner.update_project(key="SHOP", verify=f"echo x >>{tmp_path}/runs; for one in tests/*; do sh $one; done")
-    builder.started()
+    ref = builder.started()
     git(shop, "rm", "tests/cart.sh")
     assert builder.finish_work(outcome="completed").task.run.proof == "check_changed"
     git(shop, "commit", "-m", "Fewer tests")
+    owner.review_work(task=ref, verdicts=[{"result": "pass", "evidence": "That test was wrong"}])
     builder.started("Another")
     commit(shop, "tests/new.sh", "true")
     assert builder.finish_work(outcome="completed").task.run.proof == "verified"
@@ -206,3 +207,16 @@ def test_what_another_agent_has_finished_in_the_same_checkout_proves_nothing_of_
     other.finish_work(outcome="completed")
     text = builder.text("finish_work", outcome="completed")
     assert ("[done, unverified]" in text, f"all that has changed was finished as {theirs}" in text) == (True, True)
+
+
+@pytest.mark.sqlite
+def test_a_resumed_run_that_was_put_back_by_hand_keeps_its_own_changes(owner, builder, shop):
+    ref = builder.started()
+    write(shop, "first.py")
+    builder.finish_work(outcome="partial", next_action="Go on")
+    (shop / "first.py").unlink()
+    builder.start_work(task=ref)
+    write(shop, "second.py")
+    owner.update_task(ref=ref, status="todo")
+    builder.start_work(task=ref)
+    assert builder.finish_work(outcome="completed").task.status == "done"

@@ -182,6 +182,7 @@ def main(kind, listener):
         getattr(preload, kind)()
         gc.collect()
         gc.freeze()
+        gc.set_threshold(20_000)
 
     warm.use(FOLDER)
     take_over(next_call(socket.socket(fileno=int(listener)), load))

@@ -41,6 +41,8 @@ class Plan(Generic[R, C]):
         """Find what earlier imports brought in of these. It comes before `run`."""
         ids = {item.id for items in (records, comments, links) for item in items} | {link.target for link in links}
         self.known = origins.find(self.report.project, where, ids)
+        ends = {end for link in links for end in (link.id, link.target)}
+        origins.load_records(self.known[end] for end in ends & self.known.keys())
 
     def run(self, records: Iterable[R], comments: Iterable[C], links: Iterable[ImportedLink]) -> None:
         skipped = self.report.skipped

@@ -1,7 +1,9 @@
 """What the store remembers of each imported record, and how a repeat finds it."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+from django.db.models import prefetch_related_objects
 
 from afterchat.schemas.imports import Destination, RecordOutline
 from afterchat.store.batches import batched
@@ -42,3 +44,8 @@ def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Or
         for origin in sorted(earlier, key=lambda one: sources.index(one.source)):
             found.setdefault(names[origin.source_id], origin)
     return found
+
+
+def load_records(found: Iterable[Origin]) -> None:
+    for batch in batched(found, _AT_ONCE):
+        prefetch_related_objects(list(batch), "record")

@@ -28,7 +28,8 @@ def _was_cut_off(run: Run) -> bool:
     """Whether it ended without a look at its files. After such a look, what changes may be anyone's."""
     base = run.base or {}
     if run.ending == "closed":
-        return not base.get("changed")
+        # Without a look of its own, its changes are only those that it took over from earlier runs.
+        return "left_at" not in base or not base.get("changed")
     return run.ending in ("", "taken_over") or bool(base.get("left_elsewhere"))
 
 
