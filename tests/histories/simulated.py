@@ -71,9 +71,9 @@ class SimulatedRepository(ToyGit):
         then = self.commits[base.head].files | base.files
         then = {path: blob for path, blob in then.items() if blob != GONE}
         own = {*self.uncommitted[worktree], *base.files}
-        if not contract.is_elsewhere:
-            for head, is_made in self.reflogs[worktree][base.reflog :]:
-                own.update(self.commits[head].own if is_made else ())
+        of_the_run = contract.run.worktree.removeprefix("/") if contract.is_elsewhere else worktree
+        for head, is_made in self.reflogs.get(of_the_run, [])[base.reflog :]:
+            own.update(self.commits[head].own if is_made else ())
         if base.head in self.tip(worktree).ancestors:
             others = [self.commits[one].ancestors for one in (base.head, self.heads["main"], *contract.other_heads)]
             for head in self.tip(worktree).ancestors.difference(*others):

@@ -149,7 +149,7 @@ class _History:
         return objects.existing(self.top, [self.base.head, *(self.base.tips or ())])
 
     def own_paths(self) -> set[str]:
-        own = {*self.now.files, *self.base.files, *self._made_here()}
+        own = {*self.now.files, *self.base.files, *self._made_here(), *self._made_there()}
         # A rebase makes the older commits anew, and they would pass for the run's.
         if self.now.head and (self.descends or (self.base.tips is not None and not self.was_rebased())):
             without = [*self.older, *self.upstream]
@@ -174,6 +174,15 @@ class _History:
             if _MERGED.match(how):
                 paths |= objects.paths_changed(self.top, [new, *(f"^{one}" for one in without)])
         return paths
+
+    def _made_there(self) -> set[str]:
+        """Name what a run that was cut off committed on its own branch elsewhere, which main may have by now."""
+        place = self.contract.run.worktree if self.contract.run and self.contract.is_elsewhere else None
+        if not (place and place in git.worktree_heads(self.top) and Path(place).is_dir()):
+            return set()
+        contract = self.contract.model_copy(update={"is_elsewhere": False})
+        there = _History(Path(place), self.now, self.base, self.main, contract)
+        return set() if there.is_on_main else there._made_here()
 
     def brought_in(self, changed: Mapping[str, str], today: Mapping[str, str]) -> dict[str, str]:
         """Of the files that others have changed too, give the versions that the run's changes now stand on."""

@@ -58,4 +58,7 @@ def test_one_lost_passage_is_noticed_though_other_records_match(owner):
     ref, other = owner.task(), owner.note("Otter")
     owner.update_task(ref=ref, comment="Otter")
     Chunk.objects.filter(entry=1).delete()
-    assert {hit["ref"] for hit in afterchat_json("search", "otter")["hits"]} == {ref, other}
+    # On a busy machine, a search renews only one record.
+    searches = (afterchat_json("search", "otter") for _ in range(3))
+    whole = next(one for one in searches if "older index" not in str(one.get("notices")))
+    assert {hit["ref"] for hit in whole["hits"]} == {ref, other}

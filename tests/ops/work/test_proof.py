@@ -213,7 +213,7 @@ def test_what_another_agent_has_finished_in_the_same_checkout_proves_nothing_of_
 def test_a_resumed_run_that_was_put_back_by_hand_keeps_its_own_changes(owner, builder, shop):
     ref = builder.started()
     write(shop, "first.py")
-    builder.finish_work(outcome="partial", next_action="Go on")
+    builder.finish_work(outcome="partial", summary="Begun", next_action="Go on")
     (shop / "first.py").unlink()
     builder.start_work(task=ref)
     write(shop, "second.py")
