@@ -72,8 +72,9 @@ class SimulatedRepository(ToyGit):
         then = {path: blob for path, blob in then.items() if blob != GONE}
         own = {*self.uncommitted[worktree], *base.files}
         of_the_run = contract.run.worktree.removeprefix("/") if contract.is_elsewhere else worktree
-        for head, is_made in self.reflogs.get(of_the_run, [])[base.reflog :]:
-            own.update(self.commits[head].own if is_made else ())
+        if of_the_run in self.heads:
+            for head, is_made in self.reflogs[of_the_run][base.reflog :]:
+                own.update(self.commits[head].own if is_made else ())
         if base.head in self.tip(worktree).ancestors:
             others = [self.commits[one].ancestors for one in (base.head, self.heads["main"], *contract.other_heads)]
             for head in self.tip(worktree).ancestors.difference(*others):
