@@ -56,6 +56,8 @@ class Task:
     worktree: Worktree | None = None
     # What its runs have made since it was created or last reopened.
     work: set = field(default_factory=set)
+    # The part of that which a start, a stop or a finish has seen. The rest is known only while its worktree is there.
+    recorded: set = field(default_factory=set)
     # The commit and the code of its last finish that had committed code of its own.
     delivered: tuple = (None, frozenset())
     note: str | None = None
@@ -95,7 +97,11 @@ class Task:
         self.status = "doing"
         self.deed = Deed("working", actor)
         self.worktree = worktree
+        self.recorded |= self.changes()
         self.has_story = True
+
+    def lose_worktree(self):
+        self.work &= self.recorded
 
     def hear_from_holder(self):
         self.deed.outcome = "working"
@@ -106,6 +112,7 @@ class Task:
     def stop(self, outcome, words):
         """End the claim with the work not done."""
         self.deed = Deed(outcome, self.deed.actor, words, self.worktree.head)
+        self.recorded |= self.changes()
         if outcome == "failed":
             self.status = "todo"
 
@@ -137,6 +144,7 @@ class Task:
     def finish(self, outcome, words, has_verify):
         proof = self._proof(outcome, has_verify)
         head = self.worktree.head
+        self.recorded |= self.changes()
         self.deed = Deed(outcome, self.deed.actor, words, head, proof, self.changes())
         if proof in ("no_change", "no_code") and self.delivered[0] == head:
             self.deed.code = self.delivered[1]

@@ -15,6 +15,8 @@ def start(history, task):
     name = chance.choice(cast.AGENTS)
     last = task.worktree if task.worktree in history.worktrees[task] else None
     place = chance.choice(["same", "same", "same", "fork", "fork", "main", "any"]) if last else "main"
+    if task.worktree and not last:
+        task.lose_worktree()
     if place == "same":
         worktree = last
     elif place == "any":

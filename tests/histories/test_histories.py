@@ -17,7 +17,7 @@ def once(seeds):
 
 # Between them, these play most kinds of step and ending. Choose again after a change to the steps or their weights.
 REAL_SEEDS = [273, *once([1474, 6733])]
-SIMULATED_SEEDS = [2595, *once([2813, 2039, 1349, 1230, 251, 196, 1545, 463, 5042])]
+SIMULATED_SEEDS = [2595, *once([2813, 2039, 1349, 1230, 251, 196, 1545, 463, 5042, 4869])]
 
 
 @pytest.fixture(autouse=True)
