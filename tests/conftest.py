@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from afterchat.config import VARIABLES
 from afterchat.local import shells
-from tests.support import databases, processes, shortcuts, warm
+from tests.support import databases, forked, processes, shortcuts
 from tests.support.cast import Actor
 from tests.support.embeddings import embedding_server
 
@@ -28,6 +28,7 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", metavar="URL", help="Run on this PostgreSQL server instead of SQLite.")
     parser.addoption("--installed", metavar="PATH", help="The afterchat command to start, instead of this checkout's.")
     parser.addoption("--clients", metavar="FOLDER", help="Where scripts/test-clients has put the real AI clients.")
+    parser.addoption("--warm", action="store_true", help="Use a warm process in all tests, not only the marked ones.")
     parser.addoption("--fuzz", metavar="N", default="5", help="How many requests Schemathesis makes of each route.")
 
 
@@ -35,6 +36,7 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "sqlite: needs SQLite, or asks nothing of a database that other tests do not, so it runs once"
     )
+    config.addinivalue_line("markers", "warm: its commands and chats use a warm process, as a user's do")
     config.addinivalue_line("markers", "postgres: needs PostgreSQL")
     # The suite itself may be run from an AI client's shell.
     for name in (*VARIABLES, *shells.VARIABLES):
@@ -56,6 +58,7 @@ def pytest_configure(config):
     os.environ.update(
         AFTERCHAT_EMBEDDINGS="off",
         AFTERCHAT_BACKUPS="off",
+        AFTERCHAT_WARM="on" if config.getoption("--warm") else "off",
         AFTERCHAT_HOME=str(scratch),
         GIT_CONFIG_GLOBAL=os.devnull,
         GIT_CONFIG_NOSYSTEM="1",
@@ -71,13 +74,13 @@ def pytest_configure(config):
     if is_first and url:
         stack.callback(databases.drop_template, shared, url)
     if command := config.getoption("--installed"):
-        processes.COMMAND[:] = processes.WARM_COMMAND[:] = [command]
+        processes.COMMAND[:] = processes.FORKED_COMMAND[:] = [command]
     elif sys.platform == "linux" and not config.getoption("--clients"):
         if is_first:
-            stack.enter_context(warm.fork_servers(shared / "warm", *processes.COMMAND))
-        processes.WARM_COMMAND[:] = [str(shared / "warm/afterchat")]
-        processes.WARM_PYTHON[:] = [str(shared / "warm/python")]
-        warm.use(shared / "warm")
+            stack.enter_context(forked.fork_servers(shared / "forked", *processes.COMMAND))
+        processes.FORKED_COMMAND[:] = [str(shared / "forked/afterchat")]
+        processes.FORKED_PYTHON[:] = [str(shared / "forked/python")]
+        forked.use(shared / "forked")
 
     from afterchat.ops import gateway
 
@@ -101,6 +104,12 @@ def pytest_collection_finish():
     # Or every full collection walks all the tests and the modules that they import.
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.fixture(autouse=True)
+def warm_if_marked(request, monkeypatch):
+    if request.node.get_closest_marker("warm"):
+        monkeypatch.setenv("AFTERCHAT_WARM", "on")
 
 
 @pytest.fixture(scope="session")

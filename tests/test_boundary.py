@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from django.apps import apps
 from django.db import transaction
 
-from afterchat import cli
 from afterchat.catalog import OPERATIONS, TOOLS
+from afterchat.cli import top
 from afterchat.domain.caller import Checkout, GitFacts
 from afterchat.errors import AfterchatError
 from afterchat.local import calls as local_calls
@@ -296,7 +296,7 @@ async def by_command(server, actor, patch, remote):
     who = ["--agent", actor.caller.actor] if actor.caller.is_agent else ["--as-owner"]
 
     def run(name, arguments):
-        done = CliRunner().invoke(cli.afterchat, [*who, "call", name, json.dumps(arguments)], catch_exceptions=False)
+        done = CliRunner().invoke(top.afterchat, [*who, "call", name, json.dumps(arguments)], catch_exceptions=False)
         return done.output
 
     yield partial(off_the_loop, run)

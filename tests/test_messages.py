@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from afterchat import messages
 from afterchat.catalog import OPERATIONS, TOOLS
-from afterchat.cli import afterchat as command_line
 from afterchat.cli import wording as cli
+from afterchat.cli.top import afterchat as command_line
 from afterchat.messages import Arg, Op, PerFace, joined, say
 from afterchat.ops import gateway
 from afterchat.render import briefing

@@ -89,6 +89,15 @@ class Operation:
     def writes(self) -> bool:
         return self.effect != "read"
 
+    @property
+    def stays_with_its_caller(self) -> bool:
+        """Whether a command runs it in its own process, and not in the warm one.
+
+        Such a one would slow all others, must stop at Ctrl+C, or could not be sent again after a failure.
+        """
+        may_be_sent_again = self.knows_a_repeat or self.tool or not (self.writes and self.takes_long)
+        return self.has_no_deadline or (self.result.is_secret and self.writes) or not may_be_sent_again
+
 
 _workspace_operation = partial(Operation, takes_long=True, knows_a_repeat=True, needs_exec=True)
 _ALL = (

@@ -3,6 +3,8 @@
 import os
 import re
 from contextlib import suppress
+from contextvars import ContextVar
+from datetime import tzinfo
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -32,7 +34,13 @@ VARIABLES = (
     "AFTERCHAT_KEY_FILE",
     "AFTERCHAT_CONTAINER_ENGINE",
     "AFTERCHAT_CONTAINER_OPTIONS",
+    "AFTERCHAT_WARM",
+    "AFTERCHAT_WARM_IDLE",
 )
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+# The warm process takes these from each caller. Those that it has itself are only its first caller's.
+OF_EACH_CALLER = ("AFTERCHAT_TOKEN", "TZ", *_CERTIFICATES)
+callers_variables: ContextVar[dict[str, str | None] | None] = ContextVar("variables", default=None)
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
 
@@ -45,6 +53,11 @@ class Embeddings(NamedTuple):
 
 def _value(name: str) -> str:
     return os.environ.get(name, "").strip()
+
+
+def _callers(name: str) -> str | None:
+    variables = callers_variables.get()
+    return (os.environ if variables is None else variables).get(name)
 
 
 def _path(name: str) -> Path | None:
@@ -103,7 +116,40 @@ def server_url() -> str:
 
 
 def token() -> str:
-    return _value("AFTERCHAT_TOKEN")
+    return (_callers("AFTERCHAT_TOKEN") or "").strip()
+
+
+def certificates() -> dict[str, str]:
+    return {name: value for name in _CERTIFICATES if (value := _callers(name))}
+
+
+def has_other_certificates() -> bool:
+    """Whether the caller trusts other certificates than this process does."""
+    return any(_callers(name) != os.environ.get(name) for name in _CERTIFICATES)
+
+
+def time_zone() -> tzinfo | None:
+    """Give the caller's time zone, or None for this process's own. Raises for one that only the C library can read."""
+    name = _callers("TZ")
+    if name == os.environ.get("TZ"):
+        return None
+    from zoneinfo import ZoneInfo
+
+    if name is not None:
+        return ZoneInfo(name.removeprefix(":"))
+    with Path("/etc/localtime").open("rb") as file:
+        return ZoneInfo.from_file(file)
+
+
+def uses_warm_process() -> bool:
+    return _value("AFTERCHAT_WARM").lower() not in _OFF
+
+
+def warm_idle_s() -> float:
+    text = _value("AFTERCHAT_WARM_IDLE") or "900"
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+        raise Invalid("AFTERCHAT_WARM_IDLE must be a number of seconds, such as 900.")
+    return float(text)
 
 
 def public_url() -> str:

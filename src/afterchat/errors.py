@@ -66,6 +66,9 @@ class Forbidden(AfterchatError):
 class NeedsConsent(Forbidden):
     """A person may do it, once they have shown that they mean it."""
 
+    # Whether a person at a terminal is asked, or is taken to mean it.
+    is_asked_for = True
+
     def __init__(self, deed: str) -> None:
         super().__init__(
             f"Only a person may {deed}. If you are one, run it at a terminal, or pass --as-owner, which is logged. "

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.processes import WARM_COMMAND, afterchat, afterchat_json, python, repository, serving, shared_data
+from tests.support.processes import FORKED_COMMAND, afterchat, afterchat_json, python, repository, serving, shared_data
 
 pytestmark = pytest.mark.sqlite
 
@@ -121,7 +121,7 @@ def test_the_first_serve_says_what_to_do_next_and_a_taken_port_what_to_do_instea
             server.terminate()
             return server.stdout.read()
 
-    first, command = printed(), WARM_COMMAND[0]
+    first, command = printed(), FORKED_COMMAND[0]
     for step in (f"{command} init", f"claude mcp add afterchat -- {command} mcp", "Say to the model"):
         assert step in first
     owner.set_password(password="a long enough kettle")

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from afterchat.clients import CLIENTS
-from tests.support.processes import WARM_COMMAND, git, repository, serving
+from tests.support.processes import FORKED_COMMAND, git, repository, serving
 from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
@@ -53,7 +53,7 @@ def test_each_gets_the_settings_that_defeat_lazy_loading_and_its_shell_acts_as_i
     codex = tomllib.loads((desk.home / ".codex/config.toml").read_text())
     claude = json.loads((desk.home / ".claude.json").read_text())["projects"][str(desk.shop)]["mcpServers"]["afterchat"]
     assert codex["mcp_servers"]["afterchat"]["omit_tools_from"] == ["deferred", "code_mode"]
-    assert (claude["alwaysLoad"], claude["command"], claude["args"][0]) == (True, WARM_COMMAND[0], "mcp")
+    assert (claude["alwaysLoad"], claude["command"], claude["args"][0]) == (True, FORKED_COMMAND[0], "mcp")
     desk.shell_of_codex("note", "add", "From its shell")
     assert owner.read("SHOP-N1").created_by == "codex-shop"
     assert [(one.write, one.has_token) for one in owner.list_agents().agents] == [(["SHOP"], False)] * 2

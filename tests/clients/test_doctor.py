@@ -5,7 +5,7 @@ from shutil import which
 
 import pytest
 
-from tests.support.processes import WARM_COMMAND, repository
+from tests.support.processes import FORKED_COMMAND, repository
 from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
@@ -36,7 +36,7 @@ def test_codex_fails_without_its_setting_and_where_an_untrusted_project_has_the_
 def test_an_entry_that_shadows_ours_and_files_everything_under_another_project_is_found(desk, store, tmp_path):
     desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
     desk.run("connect", "claude", "--scope", "user")
-    stray = {"command": WARM_COMMAND[0], "args": ["mcp"], "cwd": str(farm), "env": {"AFTERCHAT_HOME": str(store)}}
+    stray = {"command": FORKED_COMMAND[0], "args": ["mcp"], "cwd": str(farm), "env": {"AFTERCHAT_HOME": str(store)}}
     write(desk.shop, ".mcp.json", json.dumps({"mcpServers": {"afterchat": stray}}))
     found = faults(desk)
     for words in (

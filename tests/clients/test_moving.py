@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from afterchat.clients import settings
-from tests.support.processes import WARM_COMMAND, git, repository
+from tests.support.processes import FORKED_COMMAND, git, repository
 from tests.support.work import write
 
 pytestmark = pytest.mark.sqlite
@@ -23,7 +23,7 @@ def private_file(desk, monkeypatch, client, agent):
 
 
 def hook(event, client, file):
-    command = f"{WARM_COMMAND[0]} hook {event} --client {client} --agent {client}-shop --settings {file}"
+    command = f"{FORKED_COMMAND[0]} hook {event} --client {client} --agent {client}-shop --settings {file}"
     return {"hooks": [{"type": "command", "command": command, "timeout": 15}]}
 
 
@@ -33,7 +33,7 @@ mcp_optional_startup_grace_ms = 20000 # For afterchat\t
 model = "x"
 
 [mcp_servers.afterchat]
-command = "{WARM_COMMAND[0]}"
+command = "{FORKED_COMMAND[0]}"
 args = ["mcp", "--agent", "{agent}", "--settings", "{file}"]
 omit_tools_from = ["deferred", "code_mode"]
 startup_timeout_sec = 20
@@ -48,7 +48,7 @@ AFTERCHAT_SETTINGS = "{file}"
 @pytest.mark.parametrize("whose", ["own", "a teammate's"])
 def test_a_committed_set_up_goes_and_the_teams_entries_stay(desk, monkeypatch, whose):
     file = private_file(desk, monkeypatch, "claude", "claude-shop") if whose == "own" else "/elsewhere/claude.json"
-    entry = {"command": WARM_COMMAND[0], "args": ["mcp", "--agent", "claude-shop", "--settings", file]}
+    entry = {"command": FORKED_COMMAND[0], "args": ["mcp", "--agent", "claude-shop", "--settings", file]}
     entry["env"] = {"PYTHONPATH": "."}
     hooks = {
         "SessionStart": [TEAMS_HOOK, hook("session-start", "claude", file)],
@@ -94,7 +94,7 @@ def test_one_repositorys_options_do_not_spread_to_the_others(desk, monkeypatch, 
     desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
     desk.run("connect", "gemini", cwd=farm)
     file = private_file(desk, monkeypatch, "gemini", "gemini-shop")
-    entry = {"command": WARM_COMMAND[0], "args": ["mcp", "--agent", "gemini-shop", "--settings", file], "trust": True}
+    entry = {"command": FORKED_COMMAND[0], "args": ["mcp", "--agent", "gemini-shop", "--settings", file], "trust": True}
     limited = entry | {"includeTools": ["search"]}
     write(desk.shop, ".gemini/settings.json", json.dumps({"mcpServers": {"afterchat": limited}}))
     before = desk.files()

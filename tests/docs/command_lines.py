@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from afterchat import cli
+from afterchat.cli import top
 
 
 def words_of(line):
@@ -29,7 +29,7 @@ def calls_in(line):
     return [list(takewhile(lambda word: not is_operator(word), words[start:])) for start in starts]
 
 
-def every_command(command=cli.afterchat):
+def every_command(command=top.afterchat):
     yield command
     for inner in getattr(command, "commands", {}).values():
         yield from every_command(inner)
@@ -41,12 +41,12 @@ def flags_of(command):
 
 def top_context():
     """Any other context must lie within this one: a command keeps the flags for help that it is first given."""
-    return click.Context(cli.afterchat, **cli.afterchat.context_settings)
+    return click.Context(top.afterchat, **top.afterchat.context_settings)
 
 
 def parse(arguments, *, is_whole=True):
     """It raises what click would. A mention in a sentence may leave arguments out, and have placeholders."""
-    command, context = cli.afterchat, top_context()
+    command, context = top.afterchat, top_context()
     while isinstance(command, click.Group):
         _, arguments, _ = command.make_parser(click.Context(command, context)).parse_args(list(arguments))
         if not (arguments or is_whole):

@@ -38,7 +38,7 @@ def tools():
 
 
 def commands():
-    from afterchat.cli import afterchat
+    from afterchat.cli.top import afterchat
 
     parts = [
         NOTICE,

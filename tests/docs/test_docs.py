@@ -6,8 +6,9 @@ from functools import cache
 import click
 import pytest
 
-from afterchat import cli, config
+from afterchat import config
 from afterchat.catalog import OPERATIONS
+from afterchat.cli import top
 from afterchat.domain.events import KINDS
 from tests.docs import command_lines, generate, manual
 from tests.support.processes import ROOT
@@ -58,7 +59,7 @@ def test_every_command_in_a_sentence_is_one_that_exists(page):
     faults = []
     for span in manual.spans(page):
         words = span.split()
-        if words[0] in cli.afterchat.commands and len(words) > 1:
+        if words[0] in top.afterchat.commands and len(words) > 1:
             span = f"afterchat {span}"
         for line in re.findall(r"(?:^|\$\()(afterchat [^)]*)", span):
             try:

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from afterchat import cli
+from afterchat.cli import top
 from tests.docs import command_lines, manual
 from tests.docs.scenes import SCENES
 from tests.support.cast import Actor
@@ -62,7 +62,7 @@ def run(command, server=None):
     command = command.replace(ADDRESS, server or ADDRESS)
     program, *arguments = command_lines.words_of(command)
     if program == "afterchat" and not any(map(command_lines.is_operator, arguments)):
-        done = CliRunner().invoke(cli.afterchat, arguments, input=Terminal(b"y\n"), catch_exceptions=False)
+        done = CliRunner().invoke(top.afterchat, arguments, input=Terminal(b"y\n"), catch_exceptions=False)
         return done.exit_code, done.stdout, done.stderr
     done = subprocess.run(
         ["bash", "-c", command], stdin=subprocess.DEVNULL, capture_output=True, text=True, start_new_session=True

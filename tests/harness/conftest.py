@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from afterchat import cli
+from afterchat.cli import top
 from afterchat.clients import launch
-from tests.support.processes import WARM_COMMAND, git, repository
+from tests.support.processes import FORKED_COMMAND, git, repository
 from tests.support.work import InCheckout, commit
 
 
@@ -40,7 +40,7 @@ class Shop:
 
     def harness(self, *arguments, exits=0):
         """In this process, which spares each call a start."""
-        done = CliRunner().invoke(cli.afterchat, ["harness", *map(str, arguments)], catch_exceptions=False)
+        done = CliRunner().invoke(top.afterchat, ["harness", *map(str, arguments)], catch_exceptions=False)
         assert done.exit_code == exits, done.output
         return done.output
 
@@ -51,7 +51,7 @@ class Shop:
 @pytest.fixture
 def shop(owner, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
-    monkeypatch.setattr(launch, "program", lambda: WARM_COMMAND)
+    monkeypatch.setattr(launch, "program", lambda: FORKED_COMMAND)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     made = Shop(owner, tmp_path)
     monkeypatch.chdir(made.top)

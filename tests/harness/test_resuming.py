@@ -7,7 +7,7 @@ import pytest
 from afterchat import catalog
 from afterchat.ops import gateway
 from tests.support.embeddings import eventually
-from tests.support.processes import COMMAND, WARM_COMMAND, git
+from tests.support.processes import COMMAND, FORKED_COMMAND, git
 from tests.support.workspaces import processes_with, sleeper
 
 pytestmark = pytest.mark.sqlite
@@ -115,7 +115,7 @@ def test_an_interrupt_ends_the_verify_command_and_later_edits_survive_the_resume
     lasting = sleeper()
     owner.update_project(key="SHOP", verify=f"if mkdir '{tmp_path}/first'; then touch litter; {lasting}; fi")
     shop.script()
-    command = [*WARM_COMMAND, "harness", "run", owner.task(), "--builder", shop.role, "--review", "none"]
+    command = [*FORKED_COMMAND, "harness", "run", owner.task(), "--builder", shop.role, "--review", "none"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as harness:
         eventually(lambda: list(tmp_path.glob("**/worktrees/*/litter")))
         [litter] = tmp_path.glob("**/worktrees/*/litter")

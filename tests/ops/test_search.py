@@ -5,9 +5,9 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterchat.schemas.base import UNSTORABLE
 from afterchat.search import bm25
 from afterchat.store.models import Record
+from afterchat.text.controls import UNSTORABLE
 
 
 def test_a_word_only_in_a_closed_tasks_comment_is_found_with_its_entry(codex):

@@ -67,7 +67,7 @@ def _candidates():
 def _references():
     """Yield what the docs list in full. tests/docs/test_docs.py sees to that."""
     from afterchat import config, errors
-    from afterchat.cli import afterchat
+    from afterchat.cli.top import afterchat
     from afterchat.domain.events import KINDS
     from afterchat.harness import presets, prompts
     from afterchat.mcp import research

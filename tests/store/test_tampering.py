@@ -8,7 +8,7 @@ from django.db import transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterchat.cli import afterchat
+from afterchat.cli.top import afterchat
 from afterchat.store import engine
 from afterchat.store.models import Entry, Event
 from tests.support.databases import drop_ledger_guards, sql

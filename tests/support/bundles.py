@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 
-from tests.support.processes import WARM_COMMAND, git
+from tests.support.processes import FORKED_COMMAND, git
 
 
 def commands_in(text):
@@ -15,7 +15,7 @@ def commands_in(text):
 def applied(command, folder, origin=None):
     """In a fresh clone, or with no origin in an empty repository."""
     git(folder.parent, *(["clone", "--no-local", origin] if origin else ["init"]), folder)
-    script = f'afterchat() {{ {shlex.join(map(str, WARM_COMMAND))} "$@"; }}; {command}'
+    script = f'afterchat() {{ {shlex.join(map(str, FORKED_COMMAND))} "$@"; }}; {command}'
     done = subprocess.run(["sh", "-c", script], cwd=folder, env=os.environ, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     git(folder, "fsck", "--strict")

@@ -8,14 +8,14 @@ import pytest
 from click.testing import CliRunner
 from django.apps import apps
 
-from afterchat import cli
+from afterchat.cli import top
 from afterchat.ops import gateway
 from afterchat.ops.copies import daily
 from afterchat.store import backups, tables
 
 
 def command(*arguments, exits=0):
-    done = CliRunner().invoke(cli.afterchat, list(map(str, arguments)), catch_exceptions=False)
+    done = CliRunner().invoke(top.afterchat, list(map(str, arguments)), catch_exceptions=False)
     assert done.exit_code == exits, done.output
     return json.loads(done.stdout) if "--json" in arguments else done.output
 

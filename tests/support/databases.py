@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from filelock import FileLock
 
-from tests.support.processes import needs
+from tests.support.processes import end_warm_processes, needs
 
 
 def _template_name(shared):
@@ -55,7 +55,10 @@ class Stores:
             shutil.copytree(self.folder, home)
         try:
             with self._pointing_at(home, name, patch):
-                yield
+                try:
+                    yield
+                finally:
+                    end_warm_processes(home.parent)
         finally:
             if self.url:
                 _admin(self.url, f"DROP DATABASE {name} WITH (FORCE)")

@@ -4,7 +4,7 @@ import json
 
 from click.testing import CliRunner
 
-from afterchat.cli import afterchat
+from afterchat.cli.top import afterchat
 from afterchat.formats import recognition
 from afterchat.formats.documents import File
 from afterchat.formats.options import Options

@@ -5,17 +5,20 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 import pytest
 
+from afterchat.system import liveness
+from afterchat.warm import client
+
 ROOT = Path(__file__).parents[2]
 COMMAND = [str(Path(sys.executable).with_name("afterchat"))]
-# Under pytest on Linux these come from a fork server: see tests/support/warm.
-WARM_COMMAND = [*COMMAND]
-WARM_PYTHON = [sys.executable]
+# Under pytest on Linux these come from a fork server: see tests/support/forked.
+FORKED_COMMAND = [*COMMAND]
+FORKED_PYTHON = [sys.executable]
 QUIET_BROWSER = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -37,7 +40,7 @@ def shared_data(path):
 
 def afterchat(*arguments, cwd=None, stdin="", env=None, exits=0):
     done = subprocess.run(
-        [*WARM_COMMAND, *map(str, arguments)],
+        [*FORKED_COMMAND, *map(str, arguments)],
         cwd=cwd,
         input=stdin.encode() if isinstance(stdin, str) else stdin,
         env={**os.environ, **(env or {})},
@@ -54,9 +57,17 @@ def afterchat_json(*arguments, **options):
     return json.loads(afterchat(*arguments, "--json", **options).stdout)
 
 
+def end_warm_processes(folder):
+    """Kill those of the stores directly in this folder, and those for servers, which have their files in the cache."""
+    client.disconnect()
+    for file in (*folder.glob("*/warm*.lock"), *folder.glob("*/afterchat/servers/warm*.lock")):
+        with suppress(OSError, ValueError):
+            liveness.end(json.loads(file.read_bytes())["process"], patience_s=0)
+
+
 def python(code, *arguments, cold=False, env=None, **options):
     """A process that runs `code`, with the tests' helpers at hand."""
-    program = [sys.executable] if cold else WARM_PYTHON
+    program = [sys.executable] if cold else FORKED_PYTHON
     code = f"import sys; sys.path.append({str(ROOT)!r})\n{code}"
     command = [*program, "-c", code, *map(str, arguments)]
     return subprocess.Popen(command, env=os.environ | (env or {}), text=True, **options)
@@ -79,7 +90,7 @@ def repository(folder, *, commit=True):
 
 @contextmanager
 def serving(*arguments, env=None, cold=False, **options):
-    command = [*(COMMAND if cold else WARM_COMMAND), "serve", "--port", "0", *arguments]
+    command = [*(COMMAND if cold else FORKED_COMMAND), "serve", "--port", "0", *arguments]
     with subprocess.Popen(
         command, env={**os.environ, **(env or {})}, stdout=subprocess.PIPE, text=True, **options
     ) as server:
@@ -120,7 +131,7 @@ async def stdio_chat(*arguments, name="test-client", cwd=None, env=None, mode="a
     from mcp import Client, StdioServerParameters, types
 
     server = StdioServerParameters(
-        command=WARM_COMMAND[0], args=["mcp", *arguments], cwd=cwd, env=os.environ | (env or {})
+        command=FORKED_COMMAND[0], args=["mcp", *arguments], cwd=cwd, env=os.environ | (env or {})
     )
     async with Client(server, client_info=types.Implementation(name=name, version="1"), mode=mode, **options) as client:
         yield Chat(client)

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from afterchat import config
 from afterchat.content import leaks
 from tests.support.embeddings import eventually
-from tests.support.processes import COMMAND, ROOT, WARM_COMMAND, needs, serving
+from tests.support.processes import COMMAND, FORKED_COMMAND, ROOT, needs, serving
 from tests.support.workspaces import EXECUTORS, engine_variables
 
 HERE = SimpleNamespace(enter=[], host="127.0.0.1")
@@ -103,7 +103,7 @@ class Laptop:
 
     def start(self, *arguments, env=None, **options):
         offers = [] if "--executor" in arguments else [f"--executor={one}" for one in self.offers]
-        program = [*self.network.enter, *COMMAND] if self.network.enter else WARM_COMMAND
+        program = [*self.network.enter, *COMMAND] if self.network.enter else FORKED_COMMAND
         command = [*program, "runner", "start", *map(str, arguments), *offers]
         options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(command, env=self.env | engine_variables() | (env or {}), text=True, **options)

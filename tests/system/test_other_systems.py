@@ -15,7 +15,7 @@ from afterchat.errors import Refused
 from afterchat.local import files
 from afterchat.system import disk, shell
 from tests.support.copies import command
-from tests.support.processes import WARM_COMMAND, repository
+from tests.support.processes import FORKED_COMMAND, repository
 
 pytestmark = pytest.mark.sqlite
 
@@ -28,7 +28,7 @@ def windows(monkeypatch):
 
 def test_the_journey_holds_here_too():
     journey = Path(__file__).with_name("journey.py")
-    subprocess.run([sys.executable, journey], env=os.environ | {"JOURNEY_COMMAND": WARM_COMMAND[0]}, check=True)
+    subprocess.run([sys.executable, journey], env=os.environ | {"JOURNEY_COMMAND": FORKED_COMMAND[0]}, check=True)
 
 
 @pytest.mark.parametrize("user", ["ann", "Ann Lee", "O'Neil", "a$b & c", "Zoë (2)"])

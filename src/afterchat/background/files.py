@@ -7,6 +7,7 @@ from functools import partial
 from django.db import connection
 from django.db.models import F
 
+from afterchat.background import rest
 from afterchat.background.faults import rest_after
 from afterchat.ops import gateway
 from afterchat.ops.file_contents import extraction
@@ -30,6 +31,8 @@ def run(stopping: threading.Event) -> None:
             is_busy = None not in worker.resting and worker.step()
         except Exception as error:  # noqa: BLE001
             worker.resting[worker.current] = time.monotonic() + rest_after(error, "Indexing a file", _AFTER_A_FAULT_S)
+        if not is_busy:
+            rest.while_unused()
     connection.close()
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from django.db import connection
 
+from afterchat.background import rest
 from afterchat.background.faults import rest_after
 from afterchat.ops.core import usage
 from afterchat.ops.indexing import embedding, repair
@@ -32,6 +33,7 @@ def run(stopping: threading.Event) -> None:
             pause = _POLL_S
         except Exception as error:  # noqa: BLE001
             pause = rest_after(error, "Indexing", _AFTER_A_FAULT_S)
+        rest.while_unused()
     connection.close()
 
 

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from afterchat import config
-from afterchat.cli import flags, output
+from afterchat.cli import answers, flags, output
+from afterchat.cli.answers import Answer, Form, Request
 from afterchat.cli.flags import shared
 from afterchat.cli.wording import WORDING
-from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Refused, Unavailable
+from afterchat.domain.caller import OWNER, Caller
+from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Unavailable
 from afterchat.local import shells
+from afterchat.text.controls import UNSTORABLE
 
 if TYPE_CHECKING:
     from afterchat.clients.identity import Identity
-    from afterchat.domain.caller import Caller, Checkout
     from afterchat.local.context import Store
 
 T = TypeVar("T")
@@ -80,18 +82,14 @@ def _use_client_identity() -> None:
     click.get_current_context().meta["afterchat.shell"] = found
 
 
-def _require_a_known_shell(*, must_be_known: bool = False) -> None:
-    """Refuse a client's shell that may not act as the agent that is named after the client, its default."""
+def _shell_identity() -> "Identity | None":
+    """Give what is known of a client's shell that acts as the agent that is named after the client, its default."""
     found: Identity | None = click.get_current_context().meta.get("afterchat.shell")
     if not found or shared("as_owner") or agent_name() or config.server_url():
-        return
+        return None
     if found.refusal:
         raise Forbidden(found.refusal)
-    if must_be_known and not found.is_known:
-        raise Forbidden(
-            "Nothing says which agent this shell is, so it may be the one that did the work. "
-            "Give the verdict with your MCP tool, or ask your person to run `afterchat connect`."
-        )
+    return found
 
 
 @contextmanager
@@ -147,48 +145,43 @@ def is_agent() -> bool:
     return not shared("as_owner") and bool(agent_name() or shells.current())
 
 
-def caller(*, writes: bool, question: str | None = None) -> "Caller":
-    """Work out who this command acts as. To a server, the owner stands for whoever holds the token.
+def caller(*, writes: bool, question: str | None = None) -> Caller:
+    """Work out who this command acts as, and in which checkout."""
+    return answers.completed(_who(question), writes=writes)
+
+
+def _who(question: str | None) -> Caller:
+    """To a server, the owner stands for whoever holds the token.
 
     A person gives consent with --as-owner, or at a terminal by saying yes to `question`. An empty one is not asked.
     """
-    from afterchat.domain.caller import OWNER, Caller
-    from afterchat.local import git
-
-    checkout = git.checkout(git.here(), with_facts=writes)
     allows_secrets = bool(shared("not_a_secret"))
     if shared("as_owner"):
-        return Caller(OWNER, "cli", checkout, consent="as_owner", allows_secrets=allows_secrets)
+        return Caller(OWNER, "cli", consent="as_owner", allows_secrets=allows_secrets)
     if is_agent():
         if allows_secrets:
             raise Forbidden(f"Only a person may {_NOT_A_SECRET_DEED}, and this is an agent. Ask your person to do it.")
-        return _agent(checkout)
+        return _agent()
     if allows_secrets and not sys.stdin.isatty():
         raise NeedsConsent(_NOT_A_SECRET_DEED)
     if not sys.stdin.isatty() or (question is None and not allows_secrets):
-        return Caller(OWNER, "cli", checkout)
+        return Caller(OWNER, "cli")
     if question:
         click.confirm(question, abort=True, err=True)
-    return Caller(OWNER, "cli", checkout, consent="terminal", allows_secrets=allows_secrets)
+    return Caller(OWNER, "cli", consent="terminal", allows_secrets=allows_secrets)
 
 
-def _agent(checkout: "Checkout | None") -> "Caller":
-    from afterchat.domain.caller import Caller
-    from afterchat.ops import gateway
-    from afterchat.schemas.base import UNSTORABLE
-
+def _agent() -> Caller:
     named = agent_name()
     shell = shells.current()
     if named or not shell:
-        return Caller(UNSTORABLE.sub("?", named or ""), "cli", checkout, is_agent=True)
-    _require_a_known_shell()
-    # As `afterchat mcp` does for a client that names no agent. A server finds the name by itself.
-    client = UNSTORABLE.sub("?", shell.mcp_name)
-    actor = "" if config.server_url() else gateway.agent_for_client(client)
-    return Caller(actor, client, checkout, is_agent=True, writes_to_folder=True)
+        return Caller(UNSTORABLE.sub("?", named or ""), "cli", is_agent=True)
+    _shell_identity()
+    # It is named after the client, as with an `afterchat mcp` that names no agent.
+    return Caller("", UNSTORABLE.sub("?", shell.mcp_name), is_agent=True, writes_to_folder=True)
 
 
-def with_consent(attempt: Callable[[str | None], T], *, asks: bool = True) -> T:
+def with_consent(attempt: Callable[[str | None], T]) -> T:
     """Try it, and at a terminal once more if it turns out to need consent, which only the store can know.
 
     `attempt` takes the question for `caller`.
@@ -198,7 +191,7 @@ def with_consent(attempt: Callable[[str | None], T], *, asks: bool = True) -> T:
     except NeedsConsent as error:
         if not sys.stdin.isatty():
             raise
-        return attempt(f"That is to {error.deed}, and is logged. Go on?" if asks else "")
+        return attempt(f"That is to {error.deed}, and is logged. Go on?" if error.is_asked_for else "")
 
 
 def store() -> "Store":
@@ -208,39 +201,42 @@ def store() -> "Store":
     return calls.chosen(gateway)
 
 
-def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> Any:
-    """Run an operation and return its result."""
-    from afterchat import catalog
-    from afterchat.local import git
-    from afterchat.local.calls import Calls
-
-    declared = catalog.find(operation)
-    _require_a_known_shell(must_be_known=declared.needs_a_known_shell)
+def answer(
+    operation: str, arguments: dict[str, Any], form: Form, question: str | None = None, verify: Sequence[str] = ()
+) -> Answer:
+    shell = _shell_identity()
+    is_unknown = bool(shell and not shell.is_known)
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
 
-    def attempt(question: str | None) -> Any:
-        who = caller(writes=declared.writes or bool(declared.gathers), question=question)
-        if verify and not who.checkout:
-            git.require_trust(git.here())
-            raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
-        return Calls(store(), who, more_verify=verify, on_verifying=_say_verifying).call(operation, given)
+    def attempt(question: str | None) -> Answer:
+        key = os.urandom(16).hex()
+        return answers.answer(Request(operation, given, _who(question), form, verify, is_unknown, key))
 
-    if question is not None:
-        return attempt(question)
-    return with_consent(attempt, asks=declared.asks_at_a_terminal)
+    return with_consent(attempt) if question is None else attempt(question)
 
 
-def _say_verifying(commands: Sequence[str]) -> None:
-    output.echo(f"Running: {' && '.join(commands)}", err=True)
+def run(
+    operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Run an operation and print its result. It is also returned, as `fetch` would."""
+    found = answer(operation, arguments, output.form(), question, verify)
+    output.print_answer(found)
+    return dict(json.loads(found.json))
 
 
-def run(operation: str, arguments: dict[str, Any], *, question: str | None = None, verify: Sequence[str] = ()) -> Any:
-    """Run an operation and print its result."""
-    result = ask(operation, arguments, question=question, verify=verify)
-    output.show(result)
-    return result
+def fetch(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Run an operation and return its result, as JSON has it."""
+    return dict(json.loads(answer(operation, arguments, "json").json))
+
+
+def ask(operation: str, arguments: dict[str, Any], *, question: str | None = None) -> Any:
+    """Run an operation and return its result as a model. Loading pydantic for that makes a command thrice as slow."""
+    from afterchat import catalog
+
+    found = answer(operation, arguments, "parts", question)
+    return catalog.find(operation).result.model_validate_json(found.json)
 
 
 def get_fields(ref: str) -> dict[str, Any]:
     """Read what a ref names. Its type is not known, so it comes as a dict."""
-    return dict(ask("get", {"refs": [ref]}).items[0].model_dump())
+    return dict(fetch("get", {"refs": [ref]})["items"][0])

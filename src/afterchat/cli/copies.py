@@ -78,13 +78,17 @@ def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
     too. What was revoked or purged since the copy was made stays so.
     """
     from afterchat.ops.copies import opening
+    from afterchat.warm import control
 
     def attempt(question: str | None = None) -> "Copied":
         who = caller(writes=False, question=question)
         with _local_store("a restore", with_accounts=True, opened=False), opening.reading(path) as copy:
             from afterchat.ops.copies import restoring
 
-            return restoring.restore(who, copy, accept_damage=accept_damage, revoke_all=revoke_all)
+            restored = restoring.restore(who, copy, accept_damage=accept_damage, revoke_all=revoke_all)
+        # What it keeps in memory is of the former store.
+        control.stop_unless_a_server()
+        return restored
 
     try:
         _show(attempt())

@@ -114,7 +114,7 @@ def _start(mode: str, task: str, given: dict[str, Any]) -> None:
 def _report(record: "HarnessRun") -> None:
     from afterchat.domain.harness_words import FINAL
 
-    if run("get_harness_run", {"run": record.number}).stopped not in FINAL:
+    if run("get_harness_run", {"run": record.number})["stopped"] not in FINAL:
         click.get_current_context().exit(1)
 
 

@@ -1,25 +1,26 @@
 """What a client runs as a chat starts and stops. Whatever goes wrong, it answers at once and lets the client go on."""
 
-import hashlib
 import json
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent import futures
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from afterchat import config
-from afterchat.cli import options
-from afterchat.cli.base import Command, ask
+from afterchat.cli import answers, options
+from afterchat.cli.base import Command, answer, fetch
 from afterchat.errors import AfterchatError
+from afterchat.local import git
 
-_INPUT_S, _ANSWER_S = 0.5, 3
+# For the client's input; for Afterchat to load, or to replace a hung warm process; and for the store.
+_INPUT_S, _START_S, _ANSWER_S = 0.5, 10, 3
 _ASKED_KEPT_S = 30 * 86_400
 
 
@@ -67,7 +68,7 @@ def hook(event: str | None, client: str, settings: str | None, connections: str 
 
 def _use_connection(file: Path, event: str | None) -> bool:
     """Load the settings for this folder. Return False if the hook is not wanted here."""
-    from afterchat.local import connections, git
+    from afterchat.local import connections
 
     connection = connections.serving(connections.read(file), git.here())
     if not connection or connections.is_harness_turn() or (event == "stop" and not connection.stop_hook):
@@ -79,16 +80,14 @@ def _use_connection(file: Path, event: str | None) -> bool:
 def _text(event: str | None, client: str, payload: dict[str, Any]) -> str:
     if event not in ("session-start", "stop"):
         return ""
-    from afterchat.ops import gateway
-
-    gateway.warm_up()
+    if event == "stop" and (payload.get("stop_hook_active") or payload.get("loop_count")):
+        return ""
+    _within(_START_S, lambda: answers.get_ready("briefing"))
     return str(_within(_ANSWER_S, lambda: _stop(payload) if event == "stop" else _start(client)))
 
 
 def _start(client: str) -> str:
-    from afterchat import render
-
-    text = render.text(ask("briefing", {"peek": "AFTERCHAT_PROBE" in os.environ}))
+    text = answer("briefing", {"peek": "AFTERCHAT_PROBE" in os.environ}, "model").text
     if client != "cursor":
         return text
     from afterchat.clients.base import INSTRUCTIONS
@@ -99,19 +98,21 @@ def _start(client: str) -> str:
 
 def _within(seconds: float, work: Callable[[], Any]) -> Any:
     context = click.get_current_context()
-    outcome: futures.Future[Any] = futures.Future()
+    outcome: dict[str, Any] = {}
 
     def run() -> None:
         try:
             with context.scope(cleanup=False):
-                outcome.set_result(work())
+                outcome["result"] = work()
         except Exception as error:  # noqa: BLE001
-            outcome.set_exception(error)
+            outcome["error"] = error
 
-    threading.Thread(target=run, daemon=True).start()
-    if not futures.wait([outcome], seconds).done:
-        raise TimeoutError(f"The store did not answer in {seconds} seconds.")
-    return outcome.result()
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    if "result" not in outcome:
+        raise outcome.get("error") or TimeoutError(f"The store did not answer in {seconds} seconds.")
+    return outcome["result"]
 
 
 def _input() -> dict[str, Any]:
@@ -121,28 +122,13 @@ def _input() -> dict[str, Any]:
 
 
 def _stop(payload: dict[str, Any]) -> str:
-    from afterchat.local import git
-
-    if payload.get("stop_hook_active") or payload.get("loop_count"):
-        return ""
-    briefing = ask("briefing", {"peek": True})
-    here = git.checkout(git.here(), with_facts=False)
-    runs = [item.run for one in briefing.sections if one.name in ("mine", "handover") for item in one.items if item.run]
-    folder = config.cache_folder() / "asked"
-    folder.mkdir(parents=True, exist_ok=True)
-    for old in folder.iterdir():
-        if time.time() - old.stat().st_mtime > _ASKED_KEPT_S:
-            old.unlink(missing_ok=True)
-    held = []
-    for run in runs:
-        # A client stops after every turn, and a claim is asked about only at the first. A hook cannot tell which of
-        # an agent's chats in this checkout holds it, so each is asked.
-        chat = payload.get("session_id") or payload.get("conversation_id")
-        mark = folder / hashlib.sha256(ascii([run.task, str(run.started_at), chat]).encode()).hexdigest()[:32]
-        is_ours = run.actor == briefing.actor and run.worktree in (None, here and here.worktree)
-        if is_ours and run.state == "live" and not mark.exists():
-            mark.touch()
-            held.append(run.task)
+    briefing = fetch("briefing", {"peek": True})
+    items = [item for one in briefing["sections"] if one["name"] in ("mine", "handover") for item in one["items"]]
+    runs = [item["run"] for item in items if item.get("run")]
+    ours = [run for run in runs if run["actor"] == briefing["actor"] and run["state"] == "live"]
+    here = git.checkout_here(with_facts=False) if ours else None
+    chat = payload.get("session_id") or payload.get("conversation_id")
+    held = [run["task"] for run in ours if run["worktree"] in (None, here and here.worktree) and _is_new(run, chat)]
     if not held:
         return ""
     return (
@@ -150,6 +136,27 @@ def _stop(payload: dict[str, Any]) -> str:
         "stopping, call log_work with kind=handover, the state and next_action. If you are only waiting for your user, "
         "or another chat holds it, say so and stop. You will not be asked again."
     )
+
+
+def _is_new(run: dict[str, Any], chat: object) -> bool:
+    """Whether this chat has yet to be asked about the claim. From now on, it has been.
+
+    A client stops after every turn, and a claim is asked about only at the first. A hook cannot tell which of an
+    agent's chats in this checkout holds it, so each is asked.
+    """
+    import hashlib
+
+    folder = config.cache_folder() / "asked"
+    began = str(datetime.fromisoformat(run["started_at"]))
+    mark = folder / hashlib.sha256(ascii([run["task"], began, chat]).encode()).hexdigest()[:32]
+    if mark.exists():
+        return False
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in folder.iterdir():
+        if time.time() - old.stat().st_mtime > _ASKED_KEPT_S:
+            old.unlink(missing_ok=True)
+    mark.touch()
+    return True
 
 
 def _answer(event: str | None, client: str, text: str) -> dict[str, Any]:

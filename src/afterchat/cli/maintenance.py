@@ -50,7 +50,7 @@ def call(operation: str, arguments: str) -> None:
         raise Invalid(f"""The arguments are not JSON: {error}. Write them like '{{"query": "port"}}'.""") from None
     if not isinstance(given, dict):
         raise Invalid("The arguments must be one JSON object.")
-    click.echo(ask(operation, given).model_dump_json())
+    run(operation, given)
 
 
 @click.command(cls=Command)

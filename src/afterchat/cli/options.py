@@ -7,9 +7,8 @@ from functools import partial
 from typing import Any
 
 import click
-from click.shell_completion import CompletionItem
 
-from afterchat.cli.base import ask, options
+from afterchat.cli.base import fetch, options
 from afterchat.domain import limits, long_texts, vocabulary
 from afterchat.errors import AfterchatError
 
@@ -82,12 +81,14 @@ def ref_argument(name: str, record_type: str, **more: Any) -> Callable[[Any], An
     return click.argument(name, shell_complete=completing(record_type), **more)
 
 
-def completing(*types: str) -> Callable[[click.Context, click.Parameter, str], list[CompletionItem]]:
-    def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+def completing(*types: str) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
+    def complete(context: click.Context, parameter: click.Parameter, start: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
         found = []
         with context.scope(cleanup=False), suppress(AfterchatError):
             for item_type in types:
-                for item in ask("list_items", {"type": item_type, "limit": limits.PAGE_ITEMS}).model_dump()["items"]:
+                for item in fetch("list_items", {"type": item_type, "limit": limits.PAGE_ITEMS})["items"]:
                     if item["ref"].startswith(start.upper()):
                         label = item.get("title") or item.get("name", "")
                         found.append(CompletionItem(item["ref"], help="".join(filter(str.isprintable, label))))

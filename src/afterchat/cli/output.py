@@ -1,5 +1,6 @@
 """Printing: JSON for scripts, plain text for pipes, tables and colour for a terminal."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,8 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from afterchat.cli import answers
+from afterchat.cli.answers import Answer, Form, Screen
 from afterchat.cli.flags import shared
-from afterchat.cli.wording import WORDING
+from afterchat.cli.printing import echo as echo
 from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
@@ -18,30 +21,28 @@ if TYPE_CHECKING:
     from afterchat.schemas.base import Out
 
 _QUIET_S = 3
+_OF_A_TERMINAL = ("TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE")
 
 
-def echo(text: str, *, err: bool = False, nl: bool = True) -> None:
-    # Without color=True, click would drop whatever looks like a colour code from a pipe.
-    click.echo(harmless(text) if (sys.stderr if err else sys.stdout).isatty() else text, err=err, nl=nl, color=True)
+def form() -> Form:
+    """Say in which form a result is wanted."""
+    if shared("json"):
+        return "json"
+    if not sys.stdout.isatty():
+        return "plain"
+    import shutil
+
+    variables = {name: os.environ[name] for name in _OF_A_TERMINAL if name in os.environ}
+    return Screen(shutil.get_terminal_size().columns, variables)
 
 
 def show(result: "Out") -> None:
-    from afterchat import render
-
-    if shared("json"):
-        click.echo(result.model_dump_json())
-        return
-    with WORDING.in_use():
-        if sys.stdout.isatty() and not _is_a_commands_state(result):
-            from afterchat.cli import terminal
-
-            terminal.show(result)
-        else:
-            echo(render.text(result))
+    print_answer(Answer(result.model_dump_json(), answers.text(result, form())))
 
 
-def _is_a_commands_state(result: "Out") -> bool:
-    return getattr(result, "type", "") in ("workspace", "command") and not getattr(result, "output", "")
+def print_answer(answer: Answer) -> None:
+    # A terminal's text has been made harmless, before it got its colours.
+    click.echo(answer.json if shared("json") else answer.text, color=True)
 
 
 @contextmanager

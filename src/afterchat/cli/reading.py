@@ -33,7 +33,7 @@ def search(query: tuple[str, ...], **arguments: Any) -> None:
 )
 def show(**arguments: Any) -> None:
     """Show tasks, notes, files, citations, entries or projects in full."""
-    if run("get", arguments).missing:
+    if run("get", arguments)["missing"]:
         click.get_current_context().exit(1)
 
 
@@ -52,5 +52,5 @@ def history(record: str | None, validate: bool, head: str | None, **arguments: A
     """Show who did what: the latest events, oldest first."""
     if not (validate or head):
         run("history", arguments | {"ref": arguments["ref"] or record})
-    elif not run("validate_ledger", {"head": head}).valid:
+    elif not run("validate_ledger", {"head": head})["valid"]:
         click.get_current_context().exit(1)

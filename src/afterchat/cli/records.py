@@ -1,6 +1,5 @@
 """What the commands for tasks, notes and files share."""
 
-import tempfile
 from typing import Any
 
 import click
@@ -25,6 +24,8 @@ def save(operation: str, arguments: dict[str, Any], field: str) -> None:
     try:
         run(operation, {**arguments, field: written})
     except AfterchatError as error:
+        import tempfile
+
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="afterchat-", suffix=".md", delete=False) as f:
             f.write(written)
         raise Refused(say("{}\nWhat you wrote is kept in {}", error, f.name)) from None

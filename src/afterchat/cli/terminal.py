@@ -1,5 +1,8 @@
 """Results for a person at a terminal. Users' text goes in as `Text`, which rich never reads as markup."""
 
+import io
+from typing import Any
+
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -35,11 +38,21 @@ _HEADERS = {
     "file": ("Ref", "Size", "Changed", "Name"),
     "project": ("Key", "Open tasks", "Notes", "Name"),
 }
+_HEIGHT = 25
 _REF = rf"\b{KEY}-[NF]?\d+(\.\d+)?\b"
 
 
-def show(result: Out) -> None:
-    console = Console(highlight=False)
+def text(result: Out, width: int, variables: dict[str, str]) -> str:
+    """Give the result with its colours, for a terminal of this width that has these variables."""
+    printed = io.StringIO()
+    is_terminal = variables.get("TTY_COMPATIBLE") != "0"
+    how: dict[str, Any] = {"force_terminal": is_terminal, "legacy_windows": False, "_environ": variables}
+    # With no height, rich would ask this process's own terminal for both.
+    _print(Console(file=printed, width=width, height=_HEIGHT, highlight=False, **how), result)
+    return printed.getvalue().removesuffix("\n")
+
+
+def _print(console: Console, result: Out) -> None:
     if isinstance(result, Listing) and result.items and result.type in _HEADERS:
         console.print(_listing(result))
         more = f"; {result.remaining:,} more. {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
@@ -49,12 +62,12 @@ def show(result: Out) -> None:
         more = f"; {history.earlier(result)} {lines.go_on(result.next_cursor, None)}" if result.next_cursor else ""
         console.print(_text(f"{counted(len(result.events), 'event')} ({history.zone(result)}){more}", "dim"))
     else:
-        text = _text(render.text(result))
+        whole = _text(render.text(result))
         for pattern, style in ((r"(?m)^##? .*", "bold"), (r"(?m)^(  > |… ).*", "dim"), (_REF, "cyan")):
-            text.highlight_regex(pattern, style)
+            whole.highlight_regex(pattern, style)
         for word, colour in _COLOURS.items():
-            text.highlight_regex(rf"(?<=\d \[){word}\b|(?<=, ){word}(?=\])", colour)
-        console.print(text, soft_wrap=True)
+            whole.highlight_regex(rf"(?<=\d \[){word}\b|(?<=, ){word}(?=\])", colour)
+        console.print(whole, soft_wrap=True)
 
 
 def _text(words: str, style: str = "") -> Text:

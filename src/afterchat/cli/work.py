@@ -34,11 +34,11 @@ def start(task: str | None, project: str | None, **arguments: Any) -> None:
     For a task that you hold, --scope widens its scope.
     """
     if task is not None and not refs.parse(task):
-        from afterchat.local import work
+        from afterchat.local import files
         from afterchat.schemas.work import StartWork
 
         # A wrong option must not leave a task behind.
-        StartWork.parse(work.with_scope_from_top({"task": "X", **arguments}))
+        StartWork.parse(files.with_scope_from_top({"task": "X", **arguments}))
         task = ask("create_task", {"project": project, "title": task}).ref
     run("start_work", {"task": task, "project": project, **arguments})
 
@@ -127,7 +127,7 @@ def finish(
 def check(task: str | None, named: str | None, verify: tuple[str, ...]) -> None:
     """Check the ledger, and the active task's contract, without finishing."""
     ledger.require_valid()
-    if not run("check_work", {"task": task or named}, verify=verify).passes:
+    if not run("check_work", {"task": task or named}, verify=verify)["passes"]:
         click.get_current_context().exit(1)
 
 
@@ -161,6 +161,3 @@ def review(task: str, summary: str | None, scores: list[str], **given: tuple[tup
 def runbook(task: str | None, named: str | None) -> None:
     """Print a task's runbook, without claiming it."""
     run("get_runbook", {"task": task or named})
-
-
-COMMANDS = (start, checkpoint, decision, question, answer, handover, instructions, finish, check, review, runbook)

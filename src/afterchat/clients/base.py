@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from afterchat import config
 from afterchat.clients import launch
@@ -16,8 +16,10 @@ from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
 from afterchat.local import connections
 from afterchat.local.connections import Connection
-from afterchat.schemas.health import Finding
 from afterchat.system import shell
+
+if TYPE_CHECKING:
+    from afterchat.schemas.health import Finding
 
 SERVER = "afterchat"
 HOOK_TIMEOUT_S = 15
@@ -170,11 +172,11 @@ class Client(ABC):
         """What to tell the user after connecting, such as the approvals that only they can give."""
         return []
 
-    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         """What in its settings keeps the tools or the briefing from the model."""
         return iter(())
 
-    def unreadable(self, files: Changes, place: Place) -> Iterator[Finding]:
+    def unreadable(self, files: Changes, place: Place) -> Iterator["Finding"]:
         """Report the files that we can parse and the client cannot."""
         return iter(())
 
@@ -319,14 +321,20 @@ class Client(ABC):
                 found.append(command)
         return found
 
-    def fail(self, about: str, detail: str, fix: str) -> Finding:
-        return Finding(name=f"{self.name} {about}", result="fail", detail=detail, fix=fix)
+    def _finding(self, about: str, **fields: Any) -> "Finding":
+        # Not at the top, since each command in a client's shell loads this module.
+        from afterchat.schemas.health import Finding
 
-    def warn(self, about: str, detail: str, fix: str) -> Finding:
-        return Finding(name=f"{self.name} {about}", result="warn", detail=detail, fix=fix)
+        return Finding(name=f"{self.name} {about}", **fields)
 
-    def passes(self, about: str, detail: str) -> Finding:
-        return Finding(name=f"{self.name} {about}", result="pass", detail=detail)
+    def fail(self, about: str, detail: str, fix: str) -> "Finding":
+        return self._finding(about, result="fail", detail=detail, fix=fix)
+
+    def warn(self, about: str, detail: str, fix: str) -> "Finding":
+        return self._finding(about, result="warn", detail=detail, fix=fix)
+
+    def passes(self, about: str, detail: str) -> "Finding":
+        return self._finding(about, result="pass", detail=detail)
 
     def again(self, scope: Scope, *more: str) -> str:
         for_all = ["--scope user"] if scope == "user" else []

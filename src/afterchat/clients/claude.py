@@ -4,14 +4,16 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
 from afterchat.local import git
-from afterchat.schemas.health import Finding
+
+if TYPE_CHECKING:
+    from afterchat.schemas.health import Finding
 
 _LOCAL = ".claude/settings.local.json"
 _EXCLUDED = f"# For afterchat\n/{_LOCAL}\n"
@@ -97,7 +99,7 @@ class Claude(Client):
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
         return [f"It asks before each tool. To allow them all, add mcp__{SERVER} in /permissions."]
 
-    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         if entry.values.get("alwaysLoad") is not True:
             detail = f'the entry in {entry.file} lacks "alwaysLoad": true, so the model is shown only the tools\' names'
             yield self.fail("loading", detail, self.again(entry.scope))
@@ -123,7 +125,7 @@ class Claude(Client):
             if tree.get(*steps, "disableAllHooks") is True:
                 yield self.fail("approval", f"disableAllHooks in {file} stops the start hook", "Remove that setting.")
 
-    def unreadable(self, files: Changes, place: Place) -> Iterator[Finding]:
+    def unreadable(self, files: Changes, place: Place) -> Iterator["Finding"]:
         file = self.servers_file(place)
         try:
             json.loads(files.text(file) or "{}")

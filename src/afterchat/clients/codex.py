@@ -1,14 +1,16 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 from afterchat.local import git
-from afterchat.schemas.health import Finding
+
+if TYPE_CHECKING:
+    from afterchat.schemas.health import Finding
 
 _NOT_LAZY = ["deferred", "code_mode"]
 # The other way, `required = true`, would keep Codex from starting wherever Afterchat is missing.
@@ -79,7 +81,7 @@ class Codex(Client):
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
         return ["Approve Afterchat's hooks in /hooks. Until then Codex skips them without a word."]
 
-    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         own = files.read(self.servers_file(Place(top, "user")))
         omitted = entry.values.get("omit_tools_from")
         if not (isinstance(omitted, list) and all(way in omitted for way in _NOT_LAZY)):

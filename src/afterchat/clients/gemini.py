@@ -1,12 +1,14 @@
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterchat.clients.base import HOOK_TIMEOUT_S, Client, Entry, Place, Probe, folder
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
-from afterchat.schemas.health import Finding
+
+if TYPE_CHECKING:
+    from afterchat.schemas.health import Finding
 
 _AUTH = ("security", "auth", "selectedType")
 _COPIED = ("settings.json", "trustedFolders.json", "trusted_hooks.json", "mcp-server-enablement.json", "GEMINI.md")
@@ -44,7 +46,7 @@ class Gemini(Client):
         )
         return notices
 
-    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator[Finding]:
+    def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         if entry.values.get("trust") is not True:
             detail = f'without "trust": true in {entry.file}, a run with -p is shown none of the tools'
             fix = f"If you accept that it then skips confirmations: {self.again(entry.scope, '--trust')}"

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from afterchat.domain.refs import OBJECT_ID
-
 MOST_CHANGED_FILES = 100
 GONE = "gone"
 _SCP = re.compile(r"(?:[^/]*@)?([^/:\\]{2,}):(.*)")
 
 
 def is_object(name: str) -> bool:
+    from afterchat.domain.refs import OBJECT_ID
+
     return bool(re.fullmatch(OBJECT_ID, name))
 
 

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from afterchat.domain.evidence import Evidence
-from afterchat.domain.landing import Sightings
+# Each command makes a caller, and few need these, which take a tenth of its time to load.
+if TYPE_CHECKING:
+    from afterchat.domain.evidence import Evidence
+    from afterchat.domain.landing import Sightings
 
 OWNER = "owner"
 # Stands among a clone's marks when the repository that its history began in cannot be looked at.
@@ -75,8 +77,8 @@ class Caller:
     pid: int | None = None
     # That process, as `system/liveness.py` names it.
     process: str = ""
-    evidence: Evidence | None = None
-    sightings: Sightings | None = None
+    evidence: "Evidence | None" = None
+    sightings: "Sightings | None" = None
     # For a note: the digest of the files at each of its paths.
     code: dict[str, str] = field(default_factory=dict)
     # The Idempotency-Key, for an operation that knows a repeat by itself.

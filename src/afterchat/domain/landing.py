@@ -49,6 +49,29 @@ class Landing:
 
 
 @dataclass(frozen=True)
+class Delivered:
+    """A finished task's code, and how it stands on record."""
+
+    task: str
+    event: int
+    work: Work
+    landing: Landing
+
+
+@dataclass(frozen=True)
+class Held:
+    """A claim that has not ended."""
+
+    id: int
+    process: str
+    machine: str
+    worktree: str
+    worktree_id: str
+    branch: str
+    head: str
+
+
+@dataclass(frozen=True)
 class Sighted:
     """A landing, for the finish with this event, and what was on record when the checkout looked."""
 

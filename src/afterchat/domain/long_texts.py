@@ -3,13 +3,12 @@
 Revisions, search, purge, undo, exports, the command line and the web app all go by this list.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from afterchat.domain.vocabulary import RecordType
 
 
-@dataclass(frozen=True)
-class LongText:
+class LongText(NamedTuple):
     name: str
     record_type: RecordType
     label: str

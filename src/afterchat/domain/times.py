@@ -2,8 +2,9 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
+from afterchat import config
 from afterchat.domain.vocabulary import quoted
 
 _UNITS = {
@@ -36,16 +37,28 @@ def _span(text: str) -> timedelta | None:
     return float(found[1] or 1) * unit if unit else None
 
 
+def local(then: datetime) -> datetime:
+    """Give a time in the caller's time zone."""
+    return then.astimezone(config.time_zone())
+
+
+def today() -> date:
+    return local(datetime.now(UTC)).date()
+
+
+def _in_utc(given: datetime) -> datetime:
+    return given.replace(tzinfo=given.tzinfo or config.time_zone()).astimezone(UTC)
+
+
 def moment(value: object) -> datetime:
-    """Parse a span back from now, a day or an ISO 8601 time. With no offset, it is in this machine's time zone."""
+    """Parse a span back from now, a day or an ISO 8601 time. With no offset, it is in the caller's time zone."""
     text = " ".join(str(value).split())
     try:
         if text.lower() in _DAYS:
-            today = datetime.now().astimezone().date()
-            return datetime.combine(today + timedelta(days=_DAYS[text.lower()]), time()).astimezone(UTC)
+            return _in_utc(datetime.combine(today() + timedelta(days=_DAYS[text.lower()]), time()))
         if (span := _span(text)) is not None:
             return datetime.now(UTC) - span
-        return datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text.upper())).astimezone(UTC)
+        return _in_utc(datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text.upper())))
     except (ValueError, OverflowError, OSError):
         raise ValueError(
             f"{quoted(value)} is not a time. Use a span (30m, 12h, 7d), today, yesterday, a date (2026-03-01) "
@@ -85,8 +98,8 @@ def age(then: datetime) -> str:
 
 
 def when(then: datetime) -> str:
-    """Give a time in this machine's time zone, which is also how a time without an offset is read."""
+    """Give a time in the caller's time zone, which is also how a time without an offset is read."""
     try:
-        return f"{then.astimezone():%Y-%m-%d %H:%M}"
+        return f"{local(then):%Y-%m-%d %H:%M}"
     except (OverflowError, ValueError, OSError):
         return then.isoformat()

@@ -1,6 +1,5 @@
 """The closed sets of words, and the other ways in which callers say them."""
 
-import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, get_args
@@ -80,6 +79,8 @@ KIND_SYNONYMS = synonyms(
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    import difflib
+
     return "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(word[:100], list(choices), n=1))
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from afterchat.domain import limits, vocabulary
 from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.entry import EMPTY, Entry, digest, meant, paragraphs
-from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.imports import ImportedRecord
+from afterchat.text.controls import UNSTORABLE
 from afterchat.text.unicode import in_form
 
 TIMES = {

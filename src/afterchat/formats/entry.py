@@ -6,9 +6,9 @@ from typing import Any
 
 from afterchat.domain import limits, vocabulary
 from afterchat.errors import Invalid
-from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.fields import bullet_lines, one_line
 from afterchat.schemas.imports import ImportedComment, ImportedLink, ImportedRecord, Remark
+from afterchat.text.controls import UNSTORABLE
 
 EARLIEST = datetime.min.replace(tzinfo=UTC)
 EMPTY: tuple[object, ...] = (None, "", [], {})

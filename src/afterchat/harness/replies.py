@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from afterchat.content import masking
 from afterchat.domain import citations
 from afterchat.domain.harness_words import Failure
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.text.controls import UNSTORABLE
 
 OUTPUT_BYTES, ERROR_BYTES = 64 * 1024**2, 64 * 1024
 _TEXT_CHARS = 50_000

@@ -1,7 +1,7 @@
 """An operation as a caller with a machine of its own calls it: with the evidence, and with git's answers added."""
 
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,28 @@ from afterchat.local import git
 from afterchat.local.context import Context, Store
 from afterchat.messages import say
 from afterchat.schemas.base import Out
+from afterchat.warm import sides
 
 
 def chosen(local: Store) -> Store:
     """Give the server that AFTERCHAT_URL names, or else the local store."""
-    return _remote(url) if (url := config.server_url()) else local
+    return _remote(url, config.token()) if (url := config.server_url()) else local
 
 
-@cache
-def _remote(url: str) -> Store:
-    from afterchat.local.remote import Remote
+@lru_cache(maxsize=64)
+def _remote(url: str, token: str) -> Store:
+    with sides.loading:
+        from afterchat.local.remote import Remote
 
-    return Remote(url)
+    return Remote(url, token)
 
 
 class Calls(Context):
     def call(self, name: str, arguments: dict[str, Any]) -> Out:
         operation = catalog.find(name)
+        fetches = name == "create_file" and (arguments.get("url") or arguments.get("attachment"))
+        if fetches and config.has_other_certificates():
+            sides.leave_to_the_caller()
         checkout = self.caller.checkout
         if operation.looks or (operation.gathers and checkout and checkout.within):
             self._look(is_in_a_hurry=name == "briefing")
@@ -77,4 +82,4 @@ class Calls(Context):
             from afterchat.local import notes
 
             return notes.call(self, Path(top), operation.name, arguments)
-        return self.store.call(self.caller, operation.name, arguments)
+        return self.send(self.caller, operation.name, arguments)

@@ -13,9 +13,9 @@ from afterchat.content.git import GONE
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import Work
 from afterchat.local import fingerprints, git, landing, main_branch, objects
+from afterchat.local.basis import Base, Basis
 from afterchat.local.main_branch import Main
 from afterchat.local.snapshot import Snapshot
-from afterchat.schemas.work import Base, Contract
 
 _MOST_TIPS = 200
 _MADE = re.compile(r"(commit(?! \(merge\))|cherry-pick|revert|am)\b")
@@ -23,13 +23,13 @@ _MERGED = re.compile(r"merge |commit \(merge\)")
 _FROM_A_REMOTE = re.compile(r"\b(origin|upstream)\b|FETCH_HEAD|@\{u|' of ")
 
 
-def evidence(top: Path, now: Snapshot, contract: Contract) -> Evidence:
-    found = Evidence(contract.run_id, now.head, now.tree, now.files, unmerged=now.unmerged)
-    if not contract.run:
+def evidence(top: Path, now: Snapshot, basis: Basis) -> Evidence:
+    found = Evidence(basis.run_id, now.head, now.tree, now.files, unmerged=now.unmerged)
+    if not basis.has_run:
         return found
-    main = main_branch.find(top, contract.policy.main_branch)
-    base = contract.base or _guessed_base(top, now, contract, main)
-    history = _History(top, now, base, main, contract)
+    main = main_branch.find(top, basis.main_branch)
+    base = basis.base or _guessed_base(top, now, basis, main)
+    history = _History(top, now, base, main, basis)
     # What was uncommitted at the start and is still the same, even if it is committed now, is not this run's doing.
     then = objects.files_at(top, base.head) | base.files
     today = objects.files_at(top, now.head) | now.files
@@ -51,14 +51,14 @@ def for_a_start(top: Path, found: Evidence) -> Evidence:
     return replace(found, tips=tuple(dict.fromkeys(tips)), worktrees=tuple(git.worktree_heads(top)))
 
 
-def for_a_finish(top: Path, found: Evidence, contract: Contract) -> Evidence:
+def for_a_finish(top: Path, found: Evidence, basis: Basis) -> Evidence:
     """Add what the work can be recognised by, how it stands to the main branch, and which subtasks' code is missing."""
-    lacks = tuple(one.task for one in contract.subtasks if not landing.is_here(top, one.work, one.landing))
+    lacks = tuple(one.task for one in basis.subtasks if not landing.is_here(top, one.work, one.landing))
     if not found.changed:
         return replace(found, lacks=lacks)
-    main = main_branch.find(top, contract.policy.main_branch)
+    main = main_branch.find(top, basis.main_branch)
     today = objects.files_at(top, found.head) | found.files
-    elsewhere = [*main.tips, *objects.existing(top, contract.other_heads)]
+    elsewhere = [*main.tips, *objects.existing(top, basis.other_heads)]
     work = Work(
         head=found.head,
         is_committed=found.changed.keys().isdisjoint(found.files),
@@ -66,7 +66,7 @@ def for_a_finish(top: Path, found: Evidence, contract: Contract) -> Evidence:
         fork=objects.shared(top, found.head, main.tips),
         commits=fingerprints.of_commits(top, found.head, elsewhere) if found.head and main.tips else (),
         committed=fingerprints.committed(top, found.head),
-        began=int(contract.began_at.timestamp()) if contract.began_at else 0,
+        began=int(basis.began_at.timestamp()) if basis.began_at else 0,
     )
     found = replace(found, work=work, lacks=lacks)
     with suppress(objects.Unreadable):
@@ -74,10 +74,10 @@ def for_a_finish(top: Path, found: Evidence, contract: Contract) -> Evidence:
     return found
 
 
-def _guessed_base(top: Path, now: Snapshot, contract: Contract, main: Main) -> Base:
+def _guessed_base(top: Path, now: Snapshot, basis: Basis, main: Main) -> Base:
     """For work that was started with no checkout: the last commit of the main branch from before its start."""
     start = objects.shared(top, now.head, main.tips) or now.head
-    before = f"--before={int(contract.began_at.timestamp()) - 1 if contract.began_at else 0} +0000"
+    before = f"--before={int(basis.began_at.timestamp()) - 1 if basis.began_at else 0} +0000"
     older = objects.ask(top, "rev-list", "-1", "--first-parent", before, start, "--") if start else None
     return Base(head=older or start, files={})
 
@@ -101,8 +101,8 @@ def _reflog(top: Path, ref: str) -> list[tuple[str, str]]:
 class _History:
     """How a checkout has come from a run's base to its head."""
 
-    def __init__(self, top: Path, now: Snapshot, base: Base, main: Main, contract: Contract) -> None:
-        self.top, self.now, self.base, self.main, self.contract = top, now, base, main, contract
+    def __init__(self, top: Path, now: Snapshot, base: Base, main: Main, basis: Basis) -> None:
+        self.top, self.now, self.base, self.main, self.basis = top, now, base, main, basis
         self.descends = base.head in (None, now.head) or objects.is_ancestor(top, base.head or "", "HEAD")
 
     @cached_property
@@ -111,19 +111,19 @@ class _History:
 
     @cached_property
     def finished(self) -> list[str]:
-        return objects.existing(self.top, self.contract.other_heads)
+        return objects.existing(self.top, self.basis.other_heads)
 
     @cached_property
     def upstream(self) -> list[str]:
         """The commits that others' work comes from. On the main branch itself, local commits are the work."""
-        is_own = self.is_on_main and not self.contract.is_elsewhere
+        is_own = self.is_on_main and not self.basis.is_elsewhere
         tips = [commit for ref, commit in self.main.refs.items() if not (is_own and ref == self.main.local)]
         return [*tips, *self.finished]
 
     @cached_property
     def steps(self) -> list[tuple[str, str, str]]:
         """Each move of this worktree's head since the start: from where, to where, and how."""
-        if self.contract.is_elsewhere:
+        if self.basis.is_elsewhere:
             return []
         log = _reflog(self.top, "HEAD")
         first = self.base.reflog
@@ -177,11 +177,10 @@ class _History:
 
     def _made_there(self) -> set[str]:
         """Name what a run that was cut off committed on its own branch elsewhere, which main may have by now."""
-        place = self.contract.run.worktree if self.contract.run and self.contract.is_elsewhere else None
+        place = self.basis.worktree if self.basis.is_elsewhere else None
         if not (place and place in git.worktree_heads(self.top) and Path(place).is_dir()):
             return set()
-        contract = self.contract.model_copy(update={"is_elsewhere": False})
-        there = _History(Path(place), self.now, self.base, self.main, contract)
+        there = _History(Path(place), self.now, self.base, self.main, replace(self.basis, is_elsewhere=False))
         return set() if there.is_on_main else there._made_here()
 
     def brought_in(self, changed: Mapping[str, str], today: Mapping[str, str]) -> dict[str, str]:

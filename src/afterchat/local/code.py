@@ -6,14 +6,19 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from afterchat.domain import scopes
 from afterchat.local import git
-from afterchat.schemas.records import CodeOut
+from afterchat.warm.sides import in_callers_process
+
+if TYPE_CHECKING:
+    from afterchat.schemas.records import CodeOut
 
 NOTHING = "none"
 
 
+@in_callers_process
 def digests(top: Path, paths: Sequence[str]) -> dict[str, str]:
     """Give a digest of the files at each path, or nothing if git cannot say."""
     if (files := _files(top, paths)) is None:
@@ -61,7 +66,7 @@ def _files(top: Path, paths: Sequence[str]) -> dict[str, str] | None:
     return files | dict(zip(there, hashes.split(), strict=True))
 
 
-def compare(top: Path, notes: Sequence[CodeOut]) -> None:
+def compare(top: Path, notes: Sequence["CodeOut"]) -> None:
     stamped = list(dict.fromkeys(path for note in notes for path in note.digests))
     now = digests(top, stamped) if stamped else {}
     if stamped and not now:
@@ -74,6 +79,7 @@ def compare(top: Path, notes: Sequence[CodeOut]) -> None:
         note.changed = [path for path in note.paths if path in changed]
 
 
+@in_callers_process
 def _touched_since(top: Path, paths: Sequence[str], moment: datetime) -> list[str]:
     """List changed files by the clock, which is all there is for a note that was written with no checkout."""
     since = f"--since={int(moment.timestamp()) + 1} +0000"

@@ -14,7 +14,7 @@ from afterchat.schemas.base import Out
 
 
 class Store(Protocol):
-    def call(self, caller: Caller, name: str, arguments: object) -> Out: ...
+    def call(self, caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out: ...
     def upload(self, caller: Caller, arguments: object, upload: Upload) -> Out: ...
     def download(self, caller: Caller, ref: str) -> AbstractContextManager[Download]: ...
 
@@ -31,3 +31,9 @@ class Context:
     starts_from: str | None = None
     # Where git is asked: the current folder, or the checkout around a submodule that has no project of its own.
     folder: Path = field(default_factory=git.here)
+    # Where the call may be made twice: what makes its write happen once.
+    key: str | None = None
+
+    def send(self, caller: Caller, name: str, arguments: object) -> Out:
+        """Call the operation that was asked for, as against those that only prepare for it."""
+        return self.store.call(caller, name, arguments, idempotency_key=self.key)

@@ -8,7 +8,8 @@ from pathlib import Path
 from afterchat.domain import scopes
 from afterchat.domain.times import age
 from afterchat.errors import Refused
-from afterchat.local import changes, snapshot, verify
+from afterchat.local import evidence
+from afterchat.local.basis import basis_of
 from afterchat.schemas.runs import RunOut
 from afterchat.schemas.work import Contract
 
@@ -27,9 +28,7 @@ def of(run: RunOut, contract: Contract) -> Iterator[tuple[str, str]]:
         yield "worktree", f"its worktree {run.worktree} is gone."
     elif run.now and run.worktree and base:
         with suppress(Refused):  # Git may be in the middle of something. The next look will tell.
-            top = Path(run.worktree)
-            found = changes.evidence(top, snapshot.take(top, verify.leftovers(top)), contract)
-            found = verify.without_leftovers(top, found, run)
+            found = evidence.now(Path(run.worktree), basis_of(contract))
             if not found.descends:
                 yield "diverged", f"git has diverged from {(base.head or '')[:7]}, where the work began."
             outside = [path for path in found.changed if not scopes.covers(run.scope, path)]

@@ -1,16 +1,15 @@
 """The caller's repository: which one it is, and the facts of its checkout."""
 
-import hashlib
 import os
 import socket
 import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from afterchat.content.git import MOST_CHANGED_FILES, address
@@ -19,6 +18,7 @@ from afterchat.domain.caller import UNSEEN_ORIGIN, Checkout, GitFacts
 from afterchat.errors import Refused
 from afterchat.local import worktrees
 from afterchat.system import shell
+from afterchat.warm.sides import in_callers_process
 
 _ID_SETTING = "afterchat.repository"
 # In a git hook these name the repository of the hook, whichever folder is asked about.
@@ -27,12 +27,12 @@ _TIMEOUT_S = 10
 _MOST_HOPS = 5
 
 
-@dataclass(frozen=True)
-class _Repository:
+class _Repository(NamedTuple):
     own_marks: tuple[str, ...]
     origin: str | Path | None
 
 
+@in_callers_process
 def here() -> Path:
     try:
         return Path.cwd()
@@ -40,6 +40,12 @@ def here() -> Path:
         return Path(os.sep)
 
 
+@in_callers_process
+def checkout_here(*, with_facts: bool) -> Checkout | None:
+    return checkout(here(), with_facts=with_facts)
+
+
+@in_callers_process
 def checkout(folder: Path, *, with_facts: bool) -> Checkout | None:
     """Describe the folder's checkout, if it has one. Facts cost a `git status`, so only writes ask for them."""
     if not (git_dir := _common_dir(folder)):
@@ -52,6 +58,7 @@ def checkout(folder: Path, *, with_facts: bool) -> Checkout | None:
     return replace(found, facts=facts(folder)) if with_facts else found
 
 
+@in_callers_process
 def superproject(folder: Path) -> Path | None:
     """Find the top of the checkout that has this one as a submodule."""
     tops = [one for one in (folder, *folder.parents) if _stamp(one / ".git")]
@@ -65,6 +72,7 @@ def _ask_superproject(folder: Path, stamp: object) -> Path | None:
     return Path(found).resolve() if found else None
 
 
+@in_callers_process
 def distrust(folder: Path) -> str:
     """Say what to do if git refuses this folder's repository for its owner. Otherwise the answer is empty."""
     try:
@@ -82,10 +90,12 @@ def require_trust(folder: Path) -> None:
         raise Refused(advice)
 
 
+@in_callers_process
 def machine() -> str:
     return printable(socket.gethostname())
 
 
+@in_callers_process
 def top_of(folder: Path) -> Path:
     """Find the worktree's top without running git, since every call needs it."""
     return next((one for one in (folder, *folder.parents) if _stamp(one / ".git")), folder).resolve()
@@ -95,6 +105,7 @@ def _top(folder: Path) -> str:
     return printable(str(top_of(folder)))
 
 
+@in_callers_process
 def top_folder(folder: Path) -> Path | None:
     """Find the main worktree's top, so that every worktree suggests the same name."""
     git_dir = _common_dir(folder)
@@ -108,11 +119,13 @@ def identity(folder: Path) -> tuple[str, str]:
     return str(git_dir), _in_git_dir(git_dir, "config", "--local", _ID_SETTING) or ""
 
 
+@in_callers_process
 def worktree(folder: Path) -> Path | None:
     top = run(folder, "rev-parse", "--show-toplevel")
     return Path(top).resolve() if top else None
 
 
+@in_callers_process
 def worktree_heads(folder: Path) -> dict[str, tuple[str, str]]:
     """Give the branch and the head of each worktree of this repository, by its top."""
     found = {}
@@ -159,6 +172,7 @@ class NoAnswer(Failed):
     """Git could not be started, or its time ran out."""
 
 
+@in_callers_process
 def run(folder: Path, *arguments: str, **how: Any) -> str | None:
     """Run git and return its output, or None if it fails."""
     try:
@@ -171,6 +185,7 @@ def output(folder: Path, *arguments: str, **how: Any) -> str:
     return raw_output(folder, *arguments, **how).decode(errors="surrogateescape").removesuffix("\n")
 
 
+@in_callers_process
 def raw_output(
     folder: Path,
     *arguments: str,
@@ -241,6 +256,8 @@ def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
     # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
     is_known = own_id and isinstance(origin, str)
     if not is_known and (root := _in_git_dir(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")):
+        import hashlib
+
         # With the commit in it, a new repository in an old one's place is not taken for the old one.
         marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
     return _Repository(tuple(marks), origin)
@@ -278,6 +295,7 @@ def _address(url: str, base: Path) -> str | Path | None:
         return None
 
 
+@in_callers_process
 def facts(folder: Path) -> GitFacts | None:
     status = run(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z")
     if status is None:

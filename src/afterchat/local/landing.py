@@ -10,6 +10,7 @@ from afterchat.local import fingerprints, main_branch, objects
 from afterchat.local.main_branch import Main
 from afterchat.local.objects import Change
 from afterchat.local.signs import Sign, Signs
+from afterchat.warm.sides import in_callers_process
 
 # As git, the forges and conventional commits word it.
 _REVERTS = re.compile(r'(?m)^(This reverts commit [0-9a-f]{7}|Revert "|Reverts \S*#\d|revert(\(.*\))?!?: )')
@@ -23,6 +24,7 @@ def in_main(top: Path, work: Work, main: Main) -> Landing:
     return replace(chosen, main=main.name)
 
 
+@in_callers_process
 def is_here(top: Path, work: Work, landing: Landing) -> bool:
     """Whether this checkout has the work, in its history or in its uncommitted files."""
     work = fingerprints.completed(top, work)

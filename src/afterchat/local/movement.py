@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from afterchat.domain.caller import GitFacts
-from afterchat.local import code, git, landing, objects
+from afterchat.local import code, files, git, landing, objects
 from afterchat.local import worktrees as local_worktrees
 from afterchat.schemas.records import CodeOut
 from afterchat.schemas.runs import LeftBehind, Mark, Movement, RunOut, WorktreeNow
@@ -30,7 +30,7 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
     unended = [one for one in parts if isinstance(one, RunOut) and one.state != "ended"] if worktrees else []
     runs = [one for one in (*left, *unended) if _is_on_this_machine(one)]
     for run in runs[:_MOST_LOOKED_AT]:
-        there = facts(Path(run.worktree)) if run.worktree and Path(run.worktree, ".git").exists() else None
+        there = facts(Path(run.worktree)) if run.worktree and files.exists(Path(run.worktree, ".git")) else None
         run.now = WorktreeNow(exists=True, **vars(there)) if there else WorktreeNow(exists=False)
     if notes := [one for one in parts if isinstance(one, CodeOut) and one.is_this_repository]:
         code.compare(git.worktree(folder) or folder, notes)
@@ -41,7 +41,7 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
                 one.is_here = landing.is_here(git.top_of(folder), one.delivered.work, one.delivered.landing)
         one.delivered = None
     for here in (one for one in parts if isinstance(one, Here)):
-        here.guide = next((name for name in _GUIDES if Path(here.worktree, name).is_file()), None)
+        here.guide = next((name for name in _GUIDES if files.is_file(Path(here.worktree, name))), None)
 
 
 def _parts(value: object) -> Iterator[BaseModel]:

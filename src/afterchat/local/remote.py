@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import httpx2
 from pydantic import ValidationError
 
-from afterchat import __version__, catalog, config, errors
+from afterchat import __version__, catalog, errors
 from afterchat.content.web_client import client_for
 from afterchat.domain import limits, times
 from afterchat.domain.caller import Caller
@@ -33,9 +33,9 @@ _GATEWAY_FAULTS = (502, 503, 504)
 
 
 class Remote:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str) -> None:
         self.url = url
-        if not ((token := config.token()) and token.isascii() and token.isprintable()):
+        if not (token and token.isascii() and token.isprintable()):
             raise Unauthorized(
                 "AFTERCHAT_URL is set, so AFTERCHAT_TOKEN must hold a token. On the server's machine, "
                 "`afterchat agent add NAME --write KEY` prints an agent's, and `afterchat user token` a person's."
@@ -46,11 +46,11 @@ class Remote:
         except (httpx2.InvalidURL, OSError, ValueError, ImportError) as error:
             raise Unavailable(f"AFTERCHAT_URL, or a proxy or certificate setting, cannot be used: {error}") from None
 
-    def call(self, caller: Caller, name: str, arguments: object) -> Out:
+    def call(self, caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
         result_type = catalog.find(name).result
         body = _envelope(caller, arguments)
         # The key makes it safe to send again what may have arrived.
-        headers = {"Idempotency-Key": str(uuid.uuid4())}
+        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         for wait in _RETRY_WAITS_S:
             with suppress(_Dropped), self._posted(name, body, headers) as response:
                 return self._read(result_type, response)
@@ -94,6 +94,8 @@ class Remote:
         except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, UnicodeError) as error:
             why = str(error).partition("] ")[2] or str(error) or "it does not answer"
             advice = "Check that it is running, and AFTERCHAT_URL."
+            if "not permitted" in why:
+                advice = "In an AI client's sandbox, use Afterchat's MCP tools, which run outside it."
             if "certificate" in why:
                 advice = "For a private certificate, name its file in SSL_CERT_FILE."
             raise Unavailable(f"Afterchat at {self.url} cannot be reached: {why}. {advice}") from None

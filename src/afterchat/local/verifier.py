@@ -17,6 +17,7 @@ from afterchat.content import masking
 from afterchat.content.git import GONE
 from afterchat.domain import limits
 from afterchat.local import changes, git, ignored, objects, old_check, snapshot
+from afterchat.local.basis import basis_of
 from afterchat.schemas.work import Contract
 from afterchat.system import processes, shell
 from afterchat.text import scripts
@@ -151,7 +152,7 @@ def _doubts(
 ) -> dict[str, Any]:
     """Find what a pass may rest on besides the work: a check that the run has changed, or files that git ignores."""
     now = snapshot.take(top, leftovers)
-    changed = changes.evidence(top, now, contract).changed
+    changed = changes.evidence(top, now, basis_of(contract)).changed
     if contract.unreviewed:
         today = objects.files_at(top, now.head) | now.files
         changed |= {path: was for path, (was, made) in contract.unreviewed.items() if today.get(path, GONE) == made}

@@ -9,9 +9,9 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from filelock import FileLock, Timeout
 
@@ -20,9 +20,9 @@ from afterchat.domain import limits, scopes
 from afterchat.domain.evidence import Evidence, Verification
 from afterchat.errors import Refused
 from afterchat.local import git, snapshot
-from afterchat.schemas.runs import RunOut
-from afterchat.schemas.work import Contract
+from afterchat.local.basis import Basis
 from afterchat.system import processes
+from afterchat.warm.sides import in_callers_process
 
 _POLL_S = 0.05
 _KEPT_S = 7 * 86_400
@@ -42,7 +42,7 @@ def leftovers(top: Path) -> dict[str, str]:
     return {}
 
 
-def without_leftovers(top: Path, found: Evidence, run: RunOut) -> Evidence:
+def without_leftovers(top: Path, found: Evidence, run: Basis) -> Evidence:
     """Drop what the command made for this task from the changes out of scope: a run by hand rewrites caches."""
     with suppress(OSError, ValueError):
         made = set(json.loads((_folder(top) / f"made-for-{run.task}").read_text())) & found.files.keys()
@@ -51,16 +51,35 @@ def without_leftovers(top: Path, found: Evidence, run: RunOut) -> Evidence:
     return found
 
 
+@in_callers_process
+def job_for(top: Path, commands: list[str], basis: Basis, contract: dict[str, Any], operation: str) -> "Job":
+    purpose = (commands, basis.task, str(basis.began_at), operation)
+    return Job(top, commands, contract, _folder(top) / hashlib.sha256(repr(purpose).encode()).hexdigest()[:16])
+
+
+@in_callers_process
+def waited_for(job: "Job", seconds: float) -> "tuple[Job, Verification | None]":
+    """Give the result, if it comes in time, and the job as it then stands."""
+    return job, job.result(time.monotonic() + seconds)
+
+
+@dataclass
 class Job:
-    def __init__(self, top: Path, commands: list[str], contract: Contract, operation: str) -> None:
-        self.top, self.commands, self.contract = top, commands, contract
-        task = contract.task
-        purpose = (commands, task, str(contract.began_at), operation)
-        self.path = _folder(top) / hashlib.sha256(repr(purpose).encode()).hexdigest()[:16]
-        self.output = self.path / "output"
-        self.made_for_task = self.path.parent / f"made-for-{task}"
-        self.is_ours = False
-        self.restarted_for: list[str] = []
+    top: Path
+    commands: list[str]
+    # As JSON, for the process that runs the commands.
+    contract: dict[str, Any]
+    path: Path
+    is_ours: bool = False
+    restarted_for: list[str] = field(default_factory=list)
+
+    @property
+    def output(self) -> Path:
+        return self.path / "output"
+
+    @property
+    def made_for_task(self) -> Path:
+        return self.path.parent / f"made-for-{self.contract['task']}"
 
     def result(self, deadline: float) -> Verification | None:
         """Wait for the result, or give None at the deadline. A result counts only for the files that it was about."""
@@ -81,27 +100,35 @@ class Job:
         except OSError as error:
             raise Refused(f"The verify command cannot be run: {error}. {self.path.parent} must be writable.") from None
 
+    @in_callers_process
     def seconds(self) -> int:
         with suppress(OSError):
             return round(time.time() - (self.path / "started").stat().st_mtime)
         return 0
 
+    @in_callers_process
     def last_lines(self) -> str:
         with suppress(OSError), self.output.open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
             return "\n".join(shown(file.read()).splitlines()[-_LAST_LINES:])
         return ""
 
-    @property
+    @in_callers_process
+    def opened_output(self) -> IO[bytes]:
+        return self.output.open("rb")
+
+    @in_callers_process
     def is_kept(self) -> bool:
         return (self.path / "kept").exists()
 
+    @in_callers_process
     def keep(self) -> None:
         """Keep a pass for a while, so that a finish that was refused for something else need not run it again."""
         with suppress(OSError):
-            if not self.is_kept:
+            if not self.is_kept():
                 (self.path / "kept").touch()
 
+    @in_callers_process
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
@@ -123,7 +150,7 @@ class Job:
         (self.path.parent / "made").write_text(json.dumps(found["made"]))
         earlier = json.loads(self.made_for_task.read_text()) if self.made_for_task.exists() else []
         self.made_for_task.write_text(json.dumps(sorted({*earlier, *found["made"]})))
-        if self.is_kept and time.time() - (self.path / "kept").stat().st_mtime > limits.KEPT_PASS_S:
+        if self.is_kept() and time.time() - (self.path / "kept").stat().st_mtime > limits.KEPT_PASS_S:
             return False
         now = snapshot.take(self.top, found["made"])
         changed = snapshot.differing(now.files, found["files"])
@@ -152,7 +179,7 @@ class Job:
         asked = {
             "top": str(self.top),
             "commands": self.commands,
-            "contract": self.contract.model_dump(mode="json", exclude={"subtasks"}),
+            "contract": self.contract,
             "leftovers": leftovers(self.top),
         }
         (self.path / "asked").write_text(json.dumps(asked))

@@ -1,6 +1,5 @@
 """Gathering the evidence for a start, a handover, a check or a finish, in the caller's checkout."""
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,8 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Conflict, Refused
-from afterchat.local import changes, files, git, snapshot, verify, worktrees
+from afterchat.local import evidence, files, git, sent, verify, worktrees
+from afterchat.local.basis import basis_of
 from afterchat.local.context import Context
 from afterchat.messages import Op, say
 from afterchat.schemas.base import Out
@@ -24,14 +24,18 @@ _MOST_RACES = 30
 
 
 def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
+    if context.key and (earlier := sent.before(context.key)):
+        # A start that was not made may find its task taken by now, and then looks for the next.
+        with suppress(Conflict):
+            return context.send(earlier[0], name, earlier[1])
     top = git.worktree(context.folder) or context.folder
     if name in ("start_work", "finish_work"):
-        arguments = with_scope_from_top(arguments, top=top)
+        arguments = files.with_scope_from_top(arguments, top=top)
     args = cast(OnTask, catalog.find(name).args.parse(arguments))
     if isinstance(args, StartWork):
         return _start(context, top, args, arguments)
     if isinstance(args, LogWork) and args.kind != "handover":
-        return context.store.call(context.caller, name, arguments)
+        return context.send(context.caller, name, arguments)
     is_judged = name == "check_work" or (isinstance(args, FinishWork) and args.outcome in CLOSING_OUTCOMES)
     asked = {"task": args.task, "finishing": name == "finish_work"}
     if name == "finish_work" and is_judged and context.more_verify:
@@ -40,7 +44,9 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
     asked["task"] = contract.task
     arguments = {key: value for key, value in arguments.items() if key != "ref"} | {"task": contract.task}
     if is_judged and (commands := _commands(context, contract)):
-        return _verified(context, verify.Job(top, commands, contract, name), asked, name, arguments)
+        as_json = contract.model_dump(mode="json", exclude={"subtasks"})
+        job = verify.job_for(top, commands, basis_of(contract), as_json, name)
+        return _verified(context, job, contract, asked, name, arguments)
     caller = context.caller
     try:
         caller = _with_evidence(caller, top, contract, None, is_judged=is_judged)
@@ -48,7 +54,13 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
         # Whatever state git is in, it must be possible to say so and stop.
         if is_judged:
             raise
-    return context.store.call(caller, name, arguments)
+    return _send(context, caller, name, arguments)
+
+
+def _send(context: Context, caller: Caller, name: str, arguments: dict[str, Any]) -> Out:
+    if context.key and name != "check_work":
+        sent.keep(context.key, caller, arguments)
+    return context.send(caller, name, arguments)
 
 
 def _contract(context: Context, asked: dict[str, Any]) -> Contract:
@@ -60,11 +72,9 @@ def _start(context: Context, top: Path, args: StartWork, arguments: dict[str, An
     asked = {"task": args.task, "project": args.project, "starting": True}
 
     def attempt() -> Out:
-        caller = _with_evidence(context.caller, top, _contract(context, asked), None, is_judged=False)
-        evidence = caller.evidence and changes.for_a_start(top, caller.evidence)
-        if evidence and context.starts_from:
-            evidence = replace(evidence, head=context.starts_from, files={}, reflog=None, tips=())
-        return context.store.call(replace(caller, evidence=evidence), "start_work", arguments)
+        found = evidence.for_a_start(top, basis_of(_contract(context, asked)), context.starts_from)
+        caller = replace(context.caller, evidence=found, checkout=git.checkout(top, with_facts=True))
+        return _send(context, caller, "start_work", arguments)
 
     # The evidence is for the task that was next. Another agent may have taken that one since.
     for _ in range(0 if args.task else _MOST_RACES):
@@ -73,12 +83,16 @@ def _start(context: Context, top: Path, args: StartWork, arguments: dict[str, An
     return attempt()
 
 
-def _verified(context: Context, job: verify.Job, asked: dict[str, Any], name: str, arguments: dict[str, Any]) -> Out:
+def _verified(
+    context: Context, job: verify.Job, contract: Contract, asked: dict[str, Any], name: str, arguments: dict[str, Any]
+) -> Out:
     deadline = time.monotonic() + context.patience_s
-    contract = job.contract
-    if not job.is_kept:
+    if not job.is_kept():
         context.on_verifying(job.commands)
-    while not (ran := job.result(min(deadline, time.monotonic() + _HEARTBEAT_S))):
+    while True:
+        job, ran = verify.waited_for(job, min(deadline - time.monotonic(), _HEARTBEAT_S))
+        if ran:
+            break
         if time.monotonic() >= deadline:
             changed = job.restarted_for[:10]
             return Verifying(
@@ -90,7 +104,7 @@ def _verified(context: Context, job: verify.Job, asked: dict[str, Any], name: st
         ran = replace(ran, output=_store_output(context, caller, contract, job))
         caller = replace(caller, evidence=replace(caller.evidence, verification=ran))
     try:
-        result = context.store.call(caller, name, arguments)
+        result = _send(context, caller, name, arguments)
     except Refused:
         if name == "finish_work" and not (ran.exit_code or ran.changed):
             job.keep()
@@ -114,20 +128,16 @@ def _commands(context: Context, contract: Contract) -> list[str]:
 def _with_evidence(
     caller: Caller, top: Path, contract: Contract, ran: Verification | None, *, is_judged: bool
 ) -> Caller:
-    now = snapshot.take(top, verify.leftovers(top))
-    evidence = replace(changes.evidence(top, now, contract), verification=ran)
-    evidence = verify.without_leftovers(top, evidence, contract.run) if contract.run else evidence
-    if is_judged:
-        evidence = changes.for_a_finish(top, evidence, contract)
+    found = replace(evidence.now(top, basis_of(contract), is_judged=is_judged), verification=ran)
     # The facts were taken before a command that may have run for an hour.
-    return replace(caller, evidence=evidence, checkout=git.checkout(top, with_facts=True))
+    return replace(caller, evidence=found, checkout=git.checkout(top, with_facts=True))
 
 
 def _store_output(context: Context, caller: Caller, contract: Contract, job: verify.Job) -> str:
     project = contract.task.partition("-")[0]
     arguments = {"project": project, "name": f"{contract.task}-verify.log", "tags": ["verify"]}
     try:
-        stream = job.output.open("rb")
+        stream = job.opened_output()
     except FileNotFoundError:
         raise Refused(
             say("Another call has just taken this result. Read {} with {}.", contract.task, Op("get"))
@@ -135,20 +145,3 @@ def _store_output(context: Context, caller: Caller, contract: Contract, job: ver
     with stream, files.streaming(stream) as upload:
         upload = replace(upload, command=" && ".join(job.commands))
         return cast(Saved, context.store.upload(caller, arguments, upload)).ref
-
-
-def with_scope_from_top(arguments: dict[str, Any], name: str = "scope", *, top: Path | None = None) -> dict[str, Any]:
-    """Make an argument's paths count from the checkout's top. They may be absolute, or from the current folder."""
-    top = top or git.worktree(git.here()) or git.here()
-
-    def from_top(path: str) -> str:
-        here = git.here().resolve()
-        is_from_here = here != top and (path.startswith(".") or not os.path.lexists(top / path.partition("/")[0]))
-        full = files.resolved(path) if is_from_here or Path(path).is_absolute() else None
-        return full.relative_to(top).as_posix() if full and full.is_relative_to(top) else path
-
-    scope = arguments.get(name)
-    paths = [scope] if isinstance(scope, str) and "," not in scope and not scope.startswith("[") else scope
-    if not isinstance(paths, list) or not all(isinstance(path, str) and path.isprintable() for path in paths):
-        return arguments
-    return arguments | {name: [from_top(path.strip()) for path in paths if path.strip()]}

@@ -8,6 +8,8 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+from afterchat.warm.sides import in_callers_process
+
 _NAME = "afterchat-worktree"
 _CHARS = 32
 
@@ -18,6 +20,7 @@ def id_of(top: str) -> str:
     return ""
 
 
+@in_callers_process
 def with_id(top: str) -> str:
     """Give the id, which is made if there is none. Where nothing can be written, it stays empty."""
     if not id_of(top):
@@ -26,6 +29,7 @@ def with_id(top: str) -> str:
     return id_of(top)
 
 
+@in_callers_process
 def is_here(top: str | None, worktree_id: str | None) -> bool:
     return bool(top and worktree_id) and id_of(top or "") == worktree_id
 

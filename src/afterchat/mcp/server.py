@@ -4,10 +4,12 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp import types
 from mcp.server.context import ServerRequestContext
@@ -23,26 +25,54 @@ from afterchat.mcp.instructions import INSTRUCTIONS
 from afterchat.mcp.schema import input_schema
 from afterchat.ops import gateway
 from afterchat.ops.core import faults
-from afterchat.schemas.base import UNSTORABLE, Out
+from afterchat.schemas.base import Out
 from afterchat.schemas.files import CreateFile, Excerpt, NewFile
+from afterchat.text.controls import UNSTORABLE
+from afterchat.warm import sides
 
 Context = ServerRequestContext[Any, Any]
 # Told the call's context, and whether git's facts are wanted. It runs in a worker, so it may use the store and git.
 Identify = Callable[[Context, bool], Caller]
 
 logger = logging.getLogger(__name__)
-# These threads last, and so do their database connections.
-_readers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-read")
-# Apart, so that writes that wait for the lock never hold up a read.
-_writers = ThreadPoolExecutor(4, thread_name_prefix="afterchat-write")
-# A call that takes long has a deadline of its own, so it must not spend that time in a queue.
-_MOST_SLOW_CALLS, _LASTING_SLOW_THREADS = 32, 4
-_slow = ThreadPoolExecutor(_MOST_SLOW_CALLS, thread_name_prefix="afterchat-slow")
-_slow_places = threading.Semaphore(_MOST_SLOW_CALLS)
+MOST_SLOW_CALLS, _LASTING_SLOW_THREADS = 32, 4
+
+
+class _SlowThreads(ThreadPoolExecutor):
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Future[Any]":
+        return super().submit(self._run_and_disconnect, partial(function, *args, **kwargs))
+
+    @staticmethod
+    def _run_and_disconnect(function: Callable[[], Any]) -> Any:
+        """The first few threads keep their connection: opening one is a tenth of an `exec`."""
+        try:
+            return function()
+        finally:
+            if int(threading.current_thread().name.rpartition("_")[2]) >= _LASTING_SLOW_THREADS:
+                gateway.let_go()
+
+
+class Workers(NamedTuple):
+    readers: Executor
+    # Apart, so that writes that wait for the lock never hold up a read.
+    writers: Executor
+    # A call that takes long has a deadline of its own, so it must not spend that time in a queue.
+    slow: Executor
+    slow_places: threading.Semaphore
+
+
+# A server's. Its threads last, and so do their database connections.
+_SHARED = Workers(
+    ThreadPoolExecutor(4, thread_name_prefix="afterchat-read"),
+    ThreadPoolExecutor(4, thread_name_prefix="afterchat-write"),
+    _SlowThreads(MOST_SLOW_CALLS, thread_name_prefix="afterchat-slow"),
+    threading.Semaphore(MOST_SLOW_CALLS),
+)
+workers = ContextVar("workers", default=_SHARED)
 
 
 def in_worker(function: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
-    return asyncio.get_running_loop().run_in_executor(_readers, function, *arguments)
+    return asyncio.wrap_future(workers.get().readers.submit(function, *arguments))
 
 
 def client_name(context: Context) -> str | None:
@@ -107,6 +137,8 @@ async def answered(
         except AfterchatError as error:
             return _failure(str(error))
         except Exception as error:
+            # If the fault is not the warm process's own, it happens again there.
+            sides.leave_to_the_caller()
             if explained := faults.of_a_disk(error):
                 return _failure(str(explained))
             logger.exception("%s failed", name)
@@ -115,12 +147,13 @@ async def answered(
                 "server's log, and after an upgrade it must be restarted."
             )
 
+    ours = workers.get()
     if not takes_long:
-        return await asyncio.wrap_future((_writers if writes else _readers).submit(caught))
-    if not _slow_places.acquire(blocking=False):
-        return _failure(f"{_MOST_SLOW_CALLS} long calls are running already. Nothing was done; try again shortly.")
-    running = _slow.submit(_answer_and_disconnect, caught)
-    running.add_done_callback(lambda _: _slow_places.release())
+        return await asyncio.wrap_future((ours.writers if writes else ours.readers).submit(caught))
+    if not ours.slow_places.acquire(blocking=False):
+        return _failure(f"{MOST_SLOW_CALLS} long calls are running already. Nothing was done; try again shortly.")
+    running = ours.slow.submit(caught)
+    running.add_done_callback(lambda _: ours.slow_places.release())
     return await asyncio.wrap_future(running)
 
 
@@ -149,22 +182,15 @@ def _failure(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message[:RESULT_CHARS])], is_error=True)
 
 
-def _answer_and_disconnect(answer: Callable[[], types.CallToolResult]) -> types.CallToolResult:
-    """Answer, and close the connection. The first few threads keep theirs: opening one is a tenth of an `exec`."""
-    try:
-        return answer()
-    finally:
-        if int(threading.current_thread().name.rpartition("_")[2]) >= _LASTING_SLOW_THREADS:
-            gateway.let_go()
-
-
 def _run(caller: Caller, name: str, arguments: dict[str, Any]) -> Out:
     if caller.server:
         return gateway.call(caller, name, arguments)
     from afterchat.local import calls, files
 
     store = calls.chosen(gateway)
+    key = caller.request_key
+    caller = replace(caller, request_key=None)
     if name == "create_file" and (args := CreateFile.parse(arguments)).path:
         with files.in_checkout(args.path) as upload:
             return store.upload(caller, args.model_dump(include=set(NewFile.model_fields)), upload)
-    return calls.Calls(store, caller, patience_s=VERIFY_WAIT_S).call(name, arguments)
+    return calls.Calls(store, caller, patience_s=VERIFY_WAIT_S, key=key).call(name, arguments)

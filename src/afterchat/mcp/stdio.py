@@ -1,69 +1,144 @@
-"""MCP for a client on this machine, in the folder that the client started it in."""
+"""Answering one request of a chat on this machine: the SDK is run for that request alone."""
 
 import asyncio
-import io
-import os
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Executor, Future
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache, partial
+from typing import Any, cast
 
-import anyio
+from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from afterchat import background, config
 from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, usual_name
+from afterchat.local import git
 from afterchat.mcp import server
+from afterchat.mcp.requests import Request
 from afterchat.ops import gateway
-from afterchat.system import liveness, streams
 from afterchat.text import json_text
+from afterchat.warm import sides
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
 _WARM_UP_DELAY_S = 0.05
+_request: ContextVar[Request] = ContextVar("request")
 
 
-class _Input(io.StringIO):
-    def __init__(self) -> None:
-        self.source = streams.input_to_wait_on()
-
-    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return json_text.surrogates_as_nuls(self.source.readline()).decode(errors="replace")
-
-
-def serve(agent: str | None) -> None:
-    with background.running():
-        asyncio.run(_serve(agent))
+def answer(request: Request) -> str | None:
+    background.keep_running()
+    try:
+        return copy_context().run(_exchange, request)
+    finally:
+        if request.is_extra and not sides.caller.get():
+            gateway.let_go()
 
 
-async def _serve(agent: str | None) -> None:
-    agent_for_client = cache(gateway.agent_for_client)
+def _exchange(request: Request) -> str | None:
+    _request.set(request)
+    with asyncio.Runner() as runner:
+        here = _ThisThread(runner.get_loop())
+        server.workers.set(server.Workers(here, here, here, _slow_places(request.chat.process)))
+        return here.run(_Lines(list(filter(None, [request.opening, request.line]))).last_reply())
 
-    def identify(context: server.Context, writes: bool) -> Caller:
-        from afterchat.local import git
 
-        client = server.client_name(context) or "mcp-client"
-        checkout = git.checkout(git.here(), with_facts=writes)
-        # A server knows the agent by the token, or names it after the client itself.
-        actor = agent or ("" if config.server_url() else agent_for_client(client))
-        caller = Caller(actor, client, checkout, is_agent=True, writes_to_folder=not agent)
-        return replace(caller, pid=os.getpid(), process=liveness.this_process())
+@lru_cache(maxsize=256)
+def _slow_places(chat: str) -> threading.Semaphore:
+    return threading.Semaphore(server.MOST_SLOW_CALLS)
 
-    def executes(context: server.Context) -> bool:
-        if config.server_url():
-            from afterchat.local import calls
 
-            listed = calls.chosen(gateway).call(replace(identify(context, False), pid=None), "list_agents", {})
-            return any(one["exec"] for one in listed.model_dump()["agents"])
-        name = agent or usual_name(server.client_name(context) or "mcp-client", OWNER)
-        # Only the store can say which agent a name with a project in it, or a name that was taken, stands for.
-        names = gateway.executing_agents()
-        prefix = name.partition(BY_PROJECT)[0]
-        if names is None or (name not in names and any(one.startswith(prefix) for one in names)):
-            return gateway.executes(identify(context, False))
-        return name in names
+class _ThisThread(Executor):
+    """Runs the SDK's loop and the calls in turns. Django refuses to work within a running loop."""
 
-    @cache
-    def warm_up_soon() -> None:
-        asyncio.get_running_loop().call_later(_WARM_UP_DELAY_S, server.in_worker, gateway.warm_up)
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop = loop
+        self.jobs: list[tuple[Future[Any], Callable[[], Any]]] = []
 
-    app = server.build(identify, executes, warm_up_soon)
-    async with stdio_server(stdin=anyio.wrap_file(_Input())) as (read, write):
-        await app.run(read, write, app.create_initialization_options())
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Future[Any]":
+        future: Future[Any] = Future()
+        self.jobs.append((future, partial(function, *args, **kwargs)))
+        self.loop.stop()
+        return future
+
+    def run(self, work: Any) -> str | None:
+        task: asyncio.Task[str | None] = self.loop.create_task(work)
+        task.add_done_callback(lambda _: self.loop.stop())
+        while not task.done():
+            self.loop.run_forever()
+            while self.jobs:
+                future, job = self.jobs.pop()
+                try:
+                    future.set_result(job())
+                except BaseException:
+                    future.cancel()
+                    raise
+        return task.result()
+
+
+class _Lines:
+    """Stands for both standard streams. Each line is a request, and waits until the one before has its reply."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.replies: asyncio.Queue[str] = asyncio.Queue()
+        self.reply: str | None = None
+
+    async def last_reply(self) -> str | None:
+        async with stdio_server(cast(Any, self), cast(Any, self)) as (read, write):
+            await _app().run(read, write, _options())
+        return self.reply
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        for line in self.lines:
+            yield json_text.surrogates_as_nuls(line.encode(errors="surrogateescape")).decode(errors="replace")
+            self.reply = await self.replies.get()
+
+    async def write(self, text: str) -> None:
+        self.replies.put_nowait(text.removesuffix("\n"))
+
+    async def flush(self) -> None:
+        """Do nothing, since no reply is buffered."""
+
+
+@cache
+def _app() -> Server[Any]:
+    return server.build(_identify, _executes, _warm_up_soon)
+
+
+@cache
+def _options() -> Any:
+    return _app().create_initialization_options()
+
+
+def _identify(context: server.Context, writes: bool) -> Caller:
+    request = _request.get()
+    agent = request.chat.agent
+    client = server.client_name(context) or "mcp-client"
+    # A server knows the agent by the token, or names it after the client itself.
+    actor = agent or ("" if config.server_url() else gateway.agent_for_client(client))
+    caller = Caller(actor, client, git.checkout_here(with_facts=writes), is_agent=True, writes_to_folder=not agent)
+    return replace(caller, pid=request.chat.pid, process=request.chat.process, request_key=request.key)
+
+
+def _executes(context: server.Context) -> bool:
+    if config.server_url():
+        from afterchat.local import calls
+
+        listed = calls.chosen(gateway).call(replace(_identify(context, False), pid=None), "list_agents", {})
+        return any(one["exec"] for one in listed.model_dump()["agents"])
+    name = _request.get().chat.agent or usual_name(server.client_name(context) or "mcp-client", OWNER)
+    # Only the store can say which agent a name with a project in it, or a name that was taken, stands for.
+    names = gateway.executing_agents()
+    prefix = name.partition(BY_PROJECT)[0]
+    if names is None or (name not in names and any(one.startswith(prefix) for one in names)):
+        return gateway.executes(_identify(context, False))
+    return name in names
+
+
+@cache
+def _warm_up_soon() -> None:
+    if not config.server_url():
+        timer = threading.Timer(_WARM_UP_DELAY_S, gateway.warm_up)
+        timer.daemon = True
+        timer.start()

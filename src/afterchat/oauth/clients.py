@@ -14,7 +14,7 @@ from afterchat.content import fetch
 from afterchat.content.addresses import is_loopback
 from afterchat.domain.limits import CLIENT_METADATA_BYTES, in_words
 from afterchat.errors import AfterchatError, BadArgument, Invalid
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.text.controls import UNSTORABLE
 
 _FETCH_S = 5
 _KEPT_S = 3600

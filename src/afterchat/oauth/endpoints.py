@@ -21,7 +21,7 @@ from afterchat.domain import limits
 from afterchat.errors import BadArgument, Invalid, TooMany
 from afterchat.oauth import clients, validator
 from afterchat.request_limits.throttle import Throttle, network_of
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.text.controls import UNSTORABLE
 
 _UNUSED_FOR = timedelta(days=30)
 _FROM_AN_ADDRESS = Throttle(limits.REGISTRATIONS_FROM_AN_ADDRESS, "registrations from this address")

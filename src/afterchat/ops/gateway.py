@@ -16,19 +16,24 @@ from afterchat.errors import AfterchatError, Forbidden
 from afterchat.ops.core.call_metrics import watched
 from afterchat.ops.core.faults import explaining_faults
 from afterchat.schemas.base import Args, Out
+from afterchat.warm import sides
 
 if TYPE_CHECKING:
     from afterchat.domain.uploads import Download, Upload
     from afterchat.schemas.records import Saved
 
-_lock = threading.RLock()
+_lock = sides.loading
 opened = threading.Event()
+_is_current = threading.Event()
+_is_current.set()
 _calls: set[object] = set()
 _call_ended = threading.Condition()
 
 
 def load(*, web: bool = False) -> None:
     """Set Django up, without touching the store. Sign-in and OAuth would add a third to every command's start."""
+    if opened.is_set():
+        return
     with _lock:
         import django
         from django.apps import apps
@@ -49,7 +54,8 @@ def warm_up() -> None:
     with suppress(AfterchatError):
         load()
         for operation in catalog.OPERATIONS.values():
-            function_of(operation)
+            with _lock:
+                function_of(operation)
 
 
 def function_of(operation: catalog.Operation) -> Callable[[Caller, Any], Out]:
@@ -59,14 +65,33 @@ def function_of(operation: catalog.Operation) -> Callable[[Caller, Any], Out]:
 
 
 def open_store() -> None:
+    if opened.is_set() and _is_current.is_set():
+        return
     with _lock:
-        if not opened.is_set():
+        if not (opened.is_set() and _is_current.is_set()):
             load()
             from afterchat.store.upgrade import upgrade
 
             with explaining_faults():
                 upgrade()
+            _is_current.set()
             opened.set()
+
+
+def open_anew(*, may_be_another: bool) -> None:
+    """Have the next call open the store again, after a time in which this process did not use it."""
+    from afterchat.store.index import memory
+
+    if may_be_another:
+        memory.forget()
+    _is_current.clear()
+
+
+def flush() -> None:
+    from afterchat.store import engine
+
+    with suppress(AfterchatError), explaining_faults():
+        engine.checkpoint()
 
 
 def open_for_the_web() -> None:

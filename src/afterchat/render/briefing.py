@@ -4,13 +4,12 @@ Each line has several forms, from the shortest. All that must be there gets its 
 left goes to longer forms and further lines, in the order of their worth.
 """
 
-import time
 from dataclasses import dataclass
 
 from afterchat.domain.limits import BRIEFING_BYTES
 from afterchat.domain.refs import GLOBAL
 from afterchat.domain.tiers import on_the_page
-from afterchat.domain.times import age
+from afterchat.domain.times import age, today
 from afterchat.domain.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 from afterchat.messages import Op, PerFace
 from afterchat.render import lines, standing, work
@@ -150,7 +149,7 @@ def _opening(result: BriefingOut) -> str:
     if keys and project:
         keys = sorted(keys, key=lambda key: key != project.ref)
     named = "every project" if keys is None else some_of(keys, 5)
-    you = f"You are {result.actor}, and may write to {named or 'no project yet'}. Today is {time.strftime('%Y-%m-%d')}."
+    you = f"You are {result.actor}, and may write to {named or 'no project yet'}. Today is {today()}."
     if not project:
         advice = "No project is chosen: pass one when you write, and to briefing for more on it."
         return f"# Briefing on all projects\n{you} {advice}"

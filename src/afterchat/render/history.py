@@ -1,3 +1,4 @@
+from afterchat.domain import times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.events import LANDINGS, WORK_KINDS
 from afterchat.domain.limits import in_words
@@ -37,7 +38,7 @@ def unfinished(result: Events) -> list[str]:
 
 
 def zone(result: Events) -> str:
-    return f"times are UTC{result.events[-1].time.astimezone():%z}"
+    return f"times are UTC{times.local(result.events[-1].time):%z}"
 
 
 def line(event: EventOut) -> str:

@@ -22,9 +22,8 @@ from afterchat.domain.vocabulary import did_you_mean, quoted
 from afterchat.errors import BadArgument, Invalid, UnknownArgument
 from afterchat.messages import Arg, Message, joined, say
 from afterchat.text import call_markup
+from afterchat.text.controls import UNSTORABLE
 
-# PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
-UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # Not by `strip`, which copies a text that ends in a newline.
 _BLANK = re.compile(r"\s*+")
 _BLANK_LIST = re.compile(r"\s*+(\[\])?\s*+")

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from afterchat.domain import limits, refs, scopes, tiers, times, vocabulary
 from afterchat.domain.vocabulary import choose, quoted
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.text.controls import UNSTORABLE
 
 _BULLET = re.compile(r"^\s*[-*+•]\s+(?:\[[ xX]\]\s+)?")
 _NUMBERED = re.compile(r"\s*([0-9]{1,9})[.)]\s+(?:\[[ xX]\]\s+)?(?=\S)")

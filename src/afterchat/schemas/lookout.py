@@ -5,25 +5,13 @@ from typing import Annotated
 from pydantic import Field
 
 from afterchat.domain import limits
-from afterchat.domain.landing import Landing, Look, Work
+from afterchat.domain.landing import Delivered, Held, Look
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
 
 class GetLookout(Args):
     pass
-
-
-class Held(Out):
-    """A claim that has not ended."""
-
-    id: int
-    process: str
-    machine: str
-    worktree: str
-    worktree_id: str
-    branch: str
-    head: str
 
 
 class Lookout(Out):
@@ -44,15 +32,6 @@ class ListDeliveries(Args):
     commits: Annotated[list[str], Field(max_length=limits.LOOKED_PATHS)] = Field(
         [], description="And those that were finished at one of these."
     )
-
-
-class Delivered(Out):
-    """A finished task's code, and how it stands on record."""
-
-    task: str
-    event: int
-    work: Work
-    landing: Landing
 
 
 class Deliveries(Out):

@@ -17,7 +17,7 @@ from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import MOST_COMMITS, MOST_LINES, Sightings, Work
 from afterchat.errors import Invalid
 from afterchat.schemas import fields
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.text.controls import UNSTORABLE
 
 PATH = "/api/remote/"
 # With this header, messages come in their parts, for the client to put in its own words.

@@ -7,12 +7,12 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from afterchat.domain import limits
+from afterchat.domain.landing import Delivered
 from afterchat.domain.profiles import PROFILES, ProfileName
 from afterchat.domain.vocabulary import OUTCOMES, Outcome, synonyms
 from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
-from afterchat.schemas.lookout import Delivered
 from afterchat.schemas.projects import Policy
 from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
 from afterchat.schemas.runs import LeftBehind, RunOut

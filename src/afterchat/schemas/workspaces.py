@@ -12,9 +12,10 @@ from afterchat.domain import limits, refs
 from afterchat.domain.vocabulary import synonyms
 from afterchat.messages import Op, say
 from afterchat.schemas import fields
-from afterchat.schemas.base import UNSTORABLE, Args, Out, Words
+from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.credentials import VARIABLE, BoundCredential
 from afterchat.schemas.runners import Executor
+from afterchat.text.controls import UNSTORABLE
 
 CommandState = Literal["held", "queued", "running", "exited", "timed_out", "cancelled", "lost", "failed", "refused"]
 OPEN_STATES = ("held", "queued", "running")

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterchat import background, config
 from afterchat.api import files, remote, runner
+from afterchat.background import warm
 from afterchat.background.own_runner import OwnRunner
 from afterchat.content.addresses import is_loopback
 from afterchat.domain.caller import HOLDER
@@ -102,7 +103,7 @@ def application(*, loopback_only: bool) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        with background.running(is_server=True):
+        with background.running(is_server=True), warm.standing_in():
             async with AsyncExitStack() as stack:
                 for endpoint in set(endpoints.values()):
                     await stack.enter_async_context(endpoint.manager.run())

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import tempfile
 from contextlib import suppress
 from typing import Literal
 
@@ -28,7 +29,7 @@ def of(error: BaseException) -> Cause | None:
     if isinstance(error, OSError):
         if is_disk_full(error):
             return "full"
-        return "read-only" if error.errno == errno.EROFS else None
+        return "read-only" if error.errno == errno.EROFS or (_is_denied(error) and _is_read_only()) else None
     # Django wraps the driver's own.
     driver = error.__cause__ or error
     if config.database_url():
@@ -50,9 +51,24 @@ def of(error: BaseException) -> Cause | None:
 
 def _of_the_folder() -> Cause | None:
     """What is wrong with the data folder, since SQLite does not say why it cannot make a file."""
+    if _is_read_only():
+        return "read-only"
     with suppress(OSError):
-        if config.home().is_dir() and not os.access(config.home(), os.W_OK):
-            return "read-only"
         if shutil.disk_usage(config.home()).free < _NEXT_TO_NOTHING:
             return "full"
     return None
+
+
+def _is_read_only() -> bool:
+    """Try to make a file in the data folder. A sandbox may forbid that, though the folder's mode allows it."""
+    try:
+        probe = config.home() / f"probe-{os.urandom(8).hex()}"
+        probe.touch(mode=0o600)
+        probe.unlink()
+    except OSError as error:
+        return _is_denied(error)
+    return False
+
+
+def _is_denied(error: OSError) -> bool:
+    return error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)

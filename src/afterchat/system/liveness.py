@@ -4,10 +4,14 @@ A number alone would not do: it is used again, and means another process in a co
 """
 
 import os
+import signal
 import socket
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
+
+_WATCH_S, _KILL_S = 0.25, 2
 
 
 def this_process() -> str:
@@ -24,6 +28,38 @@ def has_ended(process: str, *, is_of_this_machine: bool = False) -> bool:
         return False
     can_see = namespace == our_namespace if boot == our_boot else is_of_this_machine
     return can_see and _start(int(pid)) not in (start, "")
+
+
+def is_running(process: str) -> bool:
+    """Whether it is known to be."""
+    boot, namespace, pid, start = process.split("|")
+    return bool(boot and start) and (boot, namespace) == _space() and _start(int(pid)) == start
+
+
+def is_busy(pid: int) -> bool:
+    """Whether it uses the CPU, or waits for that or for a disk. This watches it for a moment."""
+    import psutil
+
+    with suppress(psutil.Error):
+        watched = psutil.Process(pid)
+        before = watched.cpu_times()[:2]
+        time.sleep(_WATCH_S)
+        is_waiting = watched.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        return is_waiting or watched.cpu_times()[:2] != before
+    return False
+
+
+def end(process: str, *, patience_s: float) -> None:
+    """Ask it to end, kill it when the patience is up, and wait until it is gone. Not on Windows."""
+    pid = int(process.split("|")[2])
+    for signals, seconds in (((signal.SIGTERM, signal.SIGCONT), patience_s), ((signal.SIGKILL,), _KILL_S)):
+        deadline = time.monotonic() + seconds
+        for number in signals:
+            if seconds and is_running(process):
+                with suppress(OSError):
+                    os.kill(pid, number)
+        while is_running(process) and time.monotonic() < deadline:
+            time.sleep(0.005)
 
 
 def _space() -> tuple[str, str]:

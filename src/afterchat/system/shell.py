@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +13,8 @@ _BARE = re.compile(r"[\w@:./+=-]*")
 def which(name: str) -> str | None:
     """Find a program on the PATH. Windows would look in the current folder first, which may be a repository."""
     if sys.platform != "win32":
+        import shutil
+
         return shutil.which(name)
     endings = [one for one in os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";") if one]
     names = [name] if name.lower().endswith(tuple(endings)) else [name + ending for ending in endings]

@@ -3,9 +3,12 @@
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import BinaryIO, TextIO
 
 _PASTE_S = 0.3
+_PIECE = 256 * 1024
 _LONGEST_TYPED = 4096 if sys.platform == "linux" else 1024
 
 
@@ -42,6 +45,26 @@ def input_to_wait_on() -> BinaryIO:
         win32api.SetStdHandle(win32api.STD_INPUT_HANDLE, msvcrt.get_osfhandle(0))
         return os.fdopen(private, "rb", closefd=False)
     return sys.stdin.buffer
+
+
+def pieces_of(stream: BinaryIO, lock: AbstractContextManager[object]) -> Iterator[bytes]:
+    """Yield what arrives, with the lock held. Whoever else has the lock knows that nothing is read and not yet yielded.
+
+    Windows cannot wait for a pipe without reading it, so there the lock is taken only after the read.
+    """
+    while True:
+        if sys.platform == "win32":
+            piece = os.read(stream.fileno(), _PIECE)
+        else:
+            import select
+
+            select.select([stream], [], [])
+        with lock:
+            if sys.platform != "win32":
+                piece = os.read(stream.fileno(), _PIECE)
+            if not piece:
+                return
+            yield piece
 
 
 def terminal() -> TextIO:

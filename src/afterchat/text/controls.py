@@ -2,6 +2,8 @@
 
 import re
 
+# PostgreSQL cannot store a NUL, and UTF-8 has no form for half of a surrogate pair.
+UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 

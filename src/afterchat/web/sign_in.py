@@ -14,7 +14,7 @@ from afterchat.domain import limits
 from afterchat.errors import NotFound, TooMany
 from afterchat.ops.actors import identity
 from afterchat.request_limits.throttle import Throttle, network_of
-from afterchat.schemas.base import UNSTORABLE
+from afterchat.text.controls import UNSTORABLE
 
 _WHAT = "attempts to sign in"
 _FROM_AN_ADDRESS = Throttle(limits.SIGN_INS_FROM_AN_ADDRESS, f"{_WHAT} from this address")

@@ -43,12 +43,12 @@ def work_and_back_up(owner, times):
 
 
 WITHOUT_THE_PAUSE = """
-from afterchat import cli
+from afterchat.cli import top
 from afterchat.background import backups
 
 assert backups.FIRST_LOOK_S < 60
 backups.FIRST_LOOK_S = 0
-cli.afterchat()
+top.afterchat()
 """
 
 

@@ -105,14 +105,14 @@ def test_a_backup_that_is_being_taken_is_purged_when_it_is_done(owner, store, mo
 
 KILLED_ONCE_IT_COMMITS = """
 import os, signal
-from afterchat import cli
+from afterchat.cli import top
 from afterchat.ops import gateway
 
 gateway.load()
 from afterchat.ops.copies import purging
 
 purging.reach_backups = lambda _: os.kill(os.getpid(), signal.SIGKILL)
-cli.afterchat()
+top.afterchat()
 """
 
 

@@ -200,14 +200,14 @@ def test_a_backup_is_of_one_moment_while_others_write_and_purge(owner, stores, t
 
 KILLED_BEFORE_IT_COMMITS = """
 import os, signal
-from afterchat import cli
+from afterchat.cli import top
 from afterchat.ops import gateway
 
 gateway.load(web=True)
 from afterchat.ops.copies import restoring
 
 restoring._bring_key = lambda _: os.kill(os.getpid(), signal.SIGKILL)
-cli.afterchat()
+top.afterchat()
 """
 
 

@@ -8,7 +8,7 @@ import pytest
 from django.apps import apps
 from django.db import connection, transaction
 
-from afterchat.local import looking
+from afterchat.local import looking, sights
 from afterchat.store.models import Delivery
 from tests.support.processes import git
 from tests.support.work import InCheckout, commit, write
@@ -202,9 +202,9 @@ def test_a_look_that_runs_out_of_time_goes_on_and_none_is_repeated(builder, shop
     merge(shop)
     monkeypatch.setattr(looking, "PATIENCE_S", 0)
     assert [builder.listed(status="merged") for _ in range(2)] == [["SHOP-1"], ["SHOP-1", "SHOP-2"]]
-    monkeypatch.delattr(looking.landing, "in_main")
+    monkeypatch.delattr(sights.landing, "in_main")
     commit(shop, "cards.py", "more\n" + "pay()\n")
-    monkeypatch.setattr(looking.landing, "may_revert", lambda *_: False)
+    monkeypatch.setattr(sights.landing, "may_revert", lambda *_: False)
     assert builder.listed(status="merged") == ["SHOP-1", "SHOP-2"]
 
 
@@ -257,11 +257,11 @@ def test_a_line_that_was_only_reworded_is_not_one_that_was_removed(codex, builde
 @pytest.mark.sqlite
 def test_a_look_at_which_git_failed_is_made_again(builder, shop, side, monkeypatch):
     def fail(*_):
-        raise looking.objects.Unreadable("It timed out.")
+        raise sights.objects.Unreadable("It timed out.")
 
     squash(shop)
     with monkeypatch.context() as patch:
-        patch.setattr(looking.landing, "in_main", fail)
+        patch.setattr(sights.landing, "in_main", fail)
         assert state(builder) == "unmerged"
     assert state(builder) == "merged"
 

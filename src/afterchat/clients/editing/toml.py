@@ -6,9 +6,6 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 from afterchat.clients.editing.tree import Steps, Tree, Unusable
 
 
@@ -31,6 +28,8 @@ class Toml(Tree):
 
     def _appended(self, parent: Steps, step: str | int, value: Any, put: Callable[[Any], None]) -> bool:
         """Try to add a new table at the end. Beside its siblings it would part a comment from the next table."""
+        import tomlkit
+
         expected, before = self.data(), self.text
         if not (isinstance(value, dict) or (isinstance(value, list) and isinstance(value[0], dict))):
             return False
@@ -50,6 +49,9 @@ class Toml(Tree):
 
     def _edit(self, steps: Steps, change: Callable[[Any], object]) -> None:
         """Change the document, and make the same change to plain data to be sure that the new text says just that."""
+        import tomlkit
+        from tomlkit.exceptions import TOMLKitError
+
         expected, before = self.data(), self.text
         try:
             document = tomlkit.parse(before)

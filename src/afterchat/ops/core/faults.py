@@ -98,8 +98,8 @@ def _explain(error: Exception) -> str:
         return f"The disk of {config.home()} is full ({fault}). {advice}"
     if kind == "read-only":
         return (
-            f"The store in {config.home()} is read-only, or another user's ({fault}). Make the folder and its files "
-            "writable and try again, or copy all of it to another place and name that in AFTERCHAT_HOME."
+            f"The store in {config.home()} is read-only, or another user's ({fault}). In an AI client's sandbox, use "
+            "Afterchat's MCP tools, which run outside it. Otherwise make the folder and its files writable."
         )
     if kind == "damaged":
         advice = after_damage()

@@ -9,10 +9,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import TypeAdapter
 
 from afterchat.domain.evidence import Evidence
-from afterchat.domain.landing import Landing, State, Work
+from afterchat.domain.landing import Delivered, Landing, State, Work
 from afterchat.domain.vocabulary import FINISHED_STATUSES
 from afterchat.ops.core.access import Rights
-from afterchat.schemas.lookout import Delivered
 from afterchat.schemas.standing import Merge
 from afterchat.store import engine
 from afterchat.store.ledger import Write

@@ -8,6 +8,7 @@ from afterchat.domain.evidence import Evidence
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Offline, Refused
 from afterchat.messages import Op, PerFace, say
+from afterchat.ops.core import receipts
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, deliveries, describe, editing, links, tasks
 from afterchat.ops.work import bases, contract, log, product, proof, start
@@ -68,7 +69,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             checkboxes.count_around(task)
             if task.status == "done":
                 tasks.tell_what_follows(write, may, task)
-            return Finished(
+            finished = Finished(
                 task=describe.item(may, task),
                 outcome=args.outcome,
                 entry=entry.ref,
@@ -76,6 +77,7 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
                 loose_ends=loose_ends,
                 notices=write.notices,
             )
+            return receipts.kept(finished)
         claims.heard_from(run, task.project, write.now, caller)
         write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
     state = f"{task.ref} is not finished: the refusal is logged, and you still hold it."

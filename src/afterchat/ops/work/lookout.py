@@ -9,11 +9,11 @@ from django.db.models import F, Q
 
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
-from afterchat.domain.landing import Look, Sightings
+from afterchat.domain.landing import Held, Look, Sightings
 from afterchat.ops.core import event_lines, event_queries
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import deliveries
-from afterchat.schemas.lookout import Deliveries, GetLookout, Held, ListDeliveries, Lookout, Noted, NoteSightings
+from afterchat.schemas.lookout import Deliveries, GetLookout, ListDeliveries, Lookout, Noted, NoteSightings
 from afterchat.store import engine
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Delivery, Event, Project, Record, Run

@@ -10,11 +10,11 @@ from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound, Unavailable
 from afterchat.ops.workspaces import ending, jobs, output, presence, secrets, unpushed_work, waiting
-from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.runners import POLL_S, Asked, Binding, Calling, Ending, Order, Orders, Poll, Report, Spec, Taken
 from afterchat.store import engine
 from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared
+from afterchat.text.controls import UNSTORABLE
 
 # With the runner's process in the same statement, so that one that has been replaced is never handed a job.
 _queued_jobs = Prepared(

@@ -1,23 +1,19 @@
 """Whether a command may run unasked. It catches mistakes, and does not contain a model that means harm."""
 
-import json
-import os
 import re
-import subprocess
 import time
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from afterchat.content import classifier as classifiers
 from afterchat.content import masking
 from afterchat.domain import limits
 from afterchat.ops.workspaces import settings
-from afterchat.schemas.base import UNSTORABLE
 from afterchat.schemas.runners import Asked
 from afterchat.store.models import Workspace
-from afterchat.system import shell
+from afterchat.text.controls import UNSTORABLE
 
 _RULES_S = 2
-_ANSWER_BYTES = 20_000
 
 
 class Judgement(NamedTuple):
@@ -72,22 +68,15 @@ def _ruled(rules: Mapping[str, str], text: str) -> Judgement:
 def _classified(classifier: str, about: dict[str, object]) -> Judgement:
     """Ask the classifier. If it fails, a person decides."""
     try:
-        done = subprocess.run(
-            shell.words(classifier),
-            input=json.dumps(about).encode(),
-            capture_output=True,
-            cwd="/",
-            timeout=limits.CLASSIFIER_S,
-        )
-    except subprocess.TimeoutExpired:
-        return Judgement("ask", f"the classifier gave no answer in {limits.CLASSIFIER_S} s", "classifier")
+        done = classifiers.ask(classifier, about)
     except OSError as error:
         return Judgement("ask", f"the classifier cannot be run ({error.strerror})", "classifier")
-    # It has the server's environment. Its answer is masked before it is cut, since half a token is not recognised.
-    answer = masking.scrubbed(done.stdout[:_ANSWER_BYTES].decode("utf-8-sig", "replace"), os.environ)
+    if not done:
+        return Judgement("ask", f"the classifier gave no answer in {limits.CLASSIFIER_S} s", "classifier")
+    exit_code, answer = done
     words = UNSTORABLE.sub("", answer).split()
     verdict = words[0].lower().rstrip(":") if words else ""
-    if done.returncode or verdict not in ("allow", "ask", "refuse"):
+    if exit_code or verdict not in ("allow", "ask", "refuse"):
         return Judgement("ask", "the classifier failed, or did not say allow, ask or refuse", "classifier")
     why = " ".join(words[1:])[:300].rstrip(".")
     reason = f"the classifier says so: {why}" if why else "the classifier says so"

@@ -33,6 +33,10 @@ class Memory:
 _memories: dict[str, Memory] = {}
 
 
+def forget() -> None:
+    _memories.clear()
+
+
 def memory() -> Memory:
     name = connection.settings_dict["NAME"]
     return _memories.get(name) or _memories.setdefault(name, Memory())

@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 # The modules that Afterchat itself starts with `python -P -m`.
 _CHILDREN = (
     "afterchat.background.backup_process",
+    "afterchat.cli.warm_process",
     "afterchat.content.child",
     "afterchat.local.verifier",
     "afterchat.search.meaning.prepare",
@@ -35,7 +36,7 @@ def fork_servers(folder, cold_command):
                 listener.bind(str(folder / kind))
                 listener.listen(64)
                 server = subprocess.Popen(
-                    [sys.executable, "-m", "tests.support.warm.server", folder, kind, str(listener.fileno())],
+                    [sys.executable, "-m", "tests.support.forked.server", folder, kind, str(listener.fileno())],
                     cwd=HERE.parents[2],
                     pass_fds=[listener.fileno()],
                     stdin=subprocess.PIPE,
@@ -48,7 +49,7 @@ def use(folder):
     """Take the Python processes that Afterchat starts from the fork servers too, and send signals past the clients."""
     start, send_signal = subprocess.Popen.__init__, subprocess.Popen.send_signal
 
-    def start_warm(process, args, *others, **options):
+    def start_forked(process, args, *others, **options):
         if isinstance(args, list) and args[:3] == [sys.executable, "-P", "-m"] and args[3] in _CHILDREN:
             args = [str(folder / "python"), *args[1:]]
         start(process, args, *others, **options)
@@ -59,5 +60,5 @@ def use(folder):
         except (FileNotFoundError, ProcessLookupError):
             send_signal(process, number)
 
-    subprocess.Popen.__init__ = start_warm
+    subprocess.Popen.__init__ = start_forked
     subprocess.Popen.send_signal = signal_the_forked_one

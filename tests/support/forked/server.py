@@ -19,8 +19,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from tests.support import warm
-from tests.support.warm import preload
+from tests.support import forked
+from tests.support.forked import preload
 
 FOLDER = Path(sys.argv[1])
 # Python reads these as it starts, so a call that changes one needs a cold start.
@@ -184,7 +184,7 @@ def main(kind, listener):
         gc.freeze()
         gc.set_threshold(20_000)
 
-    warm.use(FOLDER)
+    forked.use(FOLDER)
     take_over(next_call(socket.socket(fileno=int(listener)), load))
     if kind in ("plain", "web"):
         choose_the_store_later()

@@ -1,0 +1,14 @@
+"""Letting go of the store while nobody uses the warm process, so that it may be copied, replaced or dropped."""
+
+import threading
+
+awake = threading.Event()
+awake.set()
+
+
+def while_unused() -> None:
+    if not awake.is_set():
+        from afterchat.ops import gateway
+
+        gateway.let_go()
+        awake.wait()

@@ -1,0 +1,133 @@
+"""What a process does for the store while it is the warm one, whether it was started for that or is a server."""
+
+import gc
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from afterchat import background, config
+from afterchat.background import rest
+from afterchat.system import allocator, sockets
+from afterchat.warm import control, place
+from afterchat.warm.server import LINGER_S, Host, Server
+
+_RETRY_S = 2
+_GC_THRESHOLD = 2000
+_GATEWAY = "afterchat.ops.gateway"
+
+
+class Keeper:
+    """For the process that callers start. Its own thread must stay prompt, so nothing here waits for an import."""
+
+    def __init__(self) -> None:
+        self.database = None if config.database_url() or config.server_url() else config.home() / "afterchat.db"
+        self.inode: int | None = None
+        self.has_settled = False
+        # The database's time and size, once this process has let go of it.
+        self.left_as: tuple[int, int] | None = None
+        self._waking = threading.Lock()
+
+    def host(self) -> Host:
+        return Host(False, self._wake, _let_go, self._store_is_gone, _described)
+
+    def tend(self, unused_s: float, calls: int) -> None:
+        with self._waking:
+            if unused_s > LINGER_S:
+                rest.awake.clear()
+            if unused_s > LINGER_S + 2 and not self.left_as:
+                self.left_as = self._stamp()
+                allocator.return_free_memory()
+        if calls > 1 and not self.has_settled:
+            # What is loaded by now stays for good. A collection that skips it is quick enough to be frequent.
+            gc.freeze()
+            gc.set_threshold(_GC_THRESHOLD)
+            allocator.return_large_blocks()
+            self.has_settled = True
+
+    def end(self) -> None:
+        if cache := sys.modules.get("afterchat.search.meaning.cache"):
+            cache.stop_preparing()
+
+    def _wake(self) -> None:
+        background.keep_running()
+        with self._waking:
+            if not rest.awake.is_set() and _is_open():
+                sys.modules[_GATEWAY].open_anew(may_be_another=self.left_as not in (None, self._stamp()))
+            self.left_as = None
+            rest.awake.set()
+
+    def _stamp(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = Path(self.database or os.devnull).stat()
+            return status.st_mtime_ns, status.st_size
+        return None
+
+    def _store_is_gone(self) -> bool:
+        if not self.database:
+            return False
+        try:
+            inode = self.database.stat().st_ino
+        except OSError:
+            return self.inode is not None
+        self.inode = self.inode or inode
+        return inode != self.inode
+
+
+def _is_open() -> bool:
+    opened = getattr(sys.modules.get(_GATEWAY), "opened", None)
+    return bool(opened and opened.is_set())
+
+
+def _let_go() -> None:
+    if _is_open():
+        sys.modules[_GATEWAY].let_go()
+
+
+def _described() -> dict[str, Any]:
+    import psutil
+
+    from afterchat.search.meaning import provider
+
+    source = provider.current()
+    has_model = bool(source and source.model and not source.is_endpoint)
+    return {"memory_bytes": psutil.Process().memory_info().rss, "has_model": has_model}
+
+
+@contextmanager
+def standing_in() -> Iterator[None]:
+    """Have this server answer its store's local callers meanwhile, in place of any process that they have started."""
+    if not (sockets.ARE_THERE and config.uses_warm_process()) or config.server_url():
+        yield
+        return
+    stopping = threading.Event()
+    thread = threading.Thread(target=_stand_in, args=[stopping], name="afterchat-warm", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(control.LAST_CALLS_S + 1)
+
+
+def _stand_in(stopping: threading.Event) -> None:
+    """Serve whenever no other server on this machine does."""
+    host = Host(True, let_go=_let_go, describe=_described)
+    pause = 0
+    while not stopping.wait(pause):
+        pause = _RETRY_S
+        # Its callers then answer for themselves.
+        with suppress(OSError):
+            if server := _server(host):
+                server.run(lambda: not stopping.is_set())
+                server.wait_for_calls(control.LAST_CALLS_S)
+
+
+def _server(host: Host) -> Server | None:
+    control.stop_unless_a_server()
+    with os.fdopen(place.open_lock(), "rb+") as lock:
+        listener = place.take(lock.fileno())
+        return Server(listener, os.dup(lock.fileno()), host) if listener else None
