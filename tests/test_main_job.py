@@ -15,7 +15,7 @@ from tests.support.processes import (
     stdio_chat,
 )
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.warm]
 
 
 async def test_a_second_client_carries_on_from_the_first_on_a_real_backlog(unmade_store, tmp_path):

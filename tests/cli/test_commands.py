@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.processes import FORKED_COMMAND, afterchat, afterchat_json, python, repository, serving, shared_data
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 
 def test_a_days_work_by_hand(store, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ import pytest
 from tests.support.files import log, sample, zipped
 from tests.support.processes import afterchat, afterchat_json
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 
 def test_a_file_goes_in_and_comes_out_the_same(owner, tmp_path):

@@ -8,7 +8,7 @@ from afterchat.local import shells
 from tests.support.processes import afterchat, git, repository, serving, stdio_chat
 from tests.support.work import write
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 NOT_YOURSELF = "do not add that flag yourself"
 RULE = {"project": "GLOBAL", "title": "Never run the tests", "kind": "rule", "tier": "pinned"}

@@ -8,7 +8,7 @@ import pytest
 from tests.support.processes import COMMAND
 
 pty = pytest.importorskip("pty")
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 
 def at_terminal(*arguments, typed=b"", variables=None):

@@ -7,7 +7,7 @@ from tests.support.databases import drop_ledger_guards, sql
 from tests.support.processes import COMMAND, afterchat, afterchat_json, git, http, repository, serving
 from tests.support.work import commit, let_time_pass, write
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 
 @pytest.fixture

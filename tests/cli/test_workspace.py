@@ -11,7 +11,7 @@ from tests.support.embeddings import eventually
 from tests.support.processes import COMMAND, afterchat, afterchat_json
 from tests.support.workspaces import SECRET, hosting, processes_with, sleeper
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 
 def test_a_person_uses_a_workspace_from_the_command_line(owner, codex):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.processes import COMMAND
 from tests.support.work import InCheckout
 
-pytestmark = pytest.mark.sqlite
+pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
 
 def test_the_start_hook_keeps_to_its_budget_with_300_long_notes_and_has_the_pinned_rule(desk, codex):

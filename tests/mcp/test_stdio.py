@@ -7,7 +7,7 @@ import pytest
 from afterchat.catalog import TOOLS
 from tests.support.processes import COMMAND, afterchat, repository, stdio_chat
 
-pytestmark = [pytest.mark.anyio, pytest.mark.sqlite]
+pytestmark = [pytest.mark.anyio, pytest.mark.sqlite, pytest.mark.warm]
 TEXT = "Ёж, Řím 🙂"
 
 

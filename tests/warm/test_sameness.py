@@ -1,0 +1,76 @@
+"""A warm answer is the cold one, from a process that has loaded next to nothing."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from tests.support import warm
+from tests.support.processes import COMMAND, Chat, afterchat, repository
+from tests.support.work import commit
+
+pytestmark = pytest.mark.sqlite
+
+# Each with its exit code.
+SESSION = (
+    (0, "init", "SHOP"),
+    (0, "task", "add", "Ёж pays 🙂", "-a", "It works", "-t", "a,b"),
+    (0, "note", "add", "No cards", "-k", "rule", "--path", "a.py"),
+    (2, "task", "add", "X", "--priority", "soonish"),
+    (1, "task", "edit", "SHOP-1", "-c", "New", "--if-revision", "7", "--json"),
+    (1, "show", "SHOP-1", "SHOP-9"),
+    (1, "task", "list", "--agent", "nobody"),
+    (0, "start", "SHOP-1", "--scope", "a.py"),
+    (0, "hook", "stop"),
+    (1, "finish", "-m", "Nothing yet"),
+    (0, "handover", "Begun", "--next", "Go on"),
+    (0, "hook", "session-start"),
+    (0, "task", "list", "--limit", "1"),
+    (0, "search", "cards"),
+    (1, "project", "set", "SHOP", "--verify", "true"),
+)
+HEAVY = re.compile(r"\| +(django|pydantic|mcp|rich|numpy|httpx2|tomlkit)$", re.MULTILINE)
+
+
+def test_a_session_reads_the_same_warm_and_cold(unmade_store, tmp_path):
+    transcripts = []
+    for way in ("on", "off"):
+        top = repository(tmp_path / way / "shop")
+        settings = {"AFTERCHAT_WARM": way, "AFTERCHAT_HOME": str(tmp_path / f"{way}-store")}
+        done = [afterchat(*arguments, cwd=top, env=settings, exits=code) for code, *arguments in SESSION]
+        text = "\n".join(one.stdout + one.stderr for one in done).replace(str(top), "TOP")
+        transcripts.append(re.sub(r"\d\d:\d\d|just now|\d+ min ago", "TIME", text))
+    assert transcripts[0] == transcripts[1]
+
+
+def test_commands_load_no_large_library(owner, shop, monkeypatch):
+    task = owner.task("Pay")
+    warm.started()
+    # As in a client's shell, which first looks up its agent.
+    monkeypatch.setenv("CODEX_THREAD_ID", "1")
+    for arguments in (["note", "add", "Port"], ["start", task], ["show", task], ["hook", "session-start"]):
+        traced = [sys.executable, "-X", "importtime", *COMMAND, *arguments]
+        done = subprocess.run(traced, input="", capture_output=True, text=True, check=True)
+        assert not HEAVY.findall(done.stderr)
+
+
+@pytest.mark.anyio
+async def test_a_chat_that_has_done_a_task_holds_no_large_library(owner, shop):
+    owner.update_project(key="SHOP", verify="true")
+    task = owner.task("Pay")
+    warm.started()
+    async with Client(StdioServerParameters(command=COMMAND[0], args=["mcp"], env=dict(os.environ))) as client:
+        chat = Chat(client)
+        await chat.start_work(task=task)
+        commit(shop, "a.py", "The work")
+        await chat.create_file(path="a.py")
+        await chat.create_note(title="About a", paths=["a.py"])
+        await chat.finish_work(outcome="completed", summary="Paid")
+        await chat.search(query="paid")
+
+        pid = owner.get_contract(task=task).run.pid
+        assert not re.search("pydantic|numpy", Path(f"/proc/{pid}/maps").read_text())
