@@ -91,6 +91,7 @@ def test_offline_with_no_model_it_answers_at_once_in_json_only_and_searches_by_w
 
 
 @pytest.mark.anyio
+@pytest.mark.warm
 async def test_with_the_default_model_what_one_chat_saves_the_next_finds_by_meaning(store, use_model):
     """scripts/check-install also runs this on a fresh install, with whichever versions that resolves to."""
     real_model(config.DEFAULT_MODEL)

@@ -13,8 +13,9 @@ from afterchat.system import disk
 
 _OF_A_LOCAL_STORE = (
     *("AFTERCHAT_DATABASE_URL", "AFTERCHAT_FETCH_HOSTS", "AFTERCHAT_FUSION", "AFTERCHAT_KEY_FILE"),
-    *("AFTERCHAT_EMBEDDINGS", "AFTERCHAT_EMBEDDINGS_MODEL", "AFTERCHAT_EMBEDDINGS_KEY"),
+    *("AFTERCHAT_EMBEDDINGS", "AFTERCHAT_EMBEDDINGS_MODEL", "AFTERCHAT_EMBEDDINGS_KEY", "AFTERCHAT_BACKUPS"),
 )
+_OF_ANY_STORE = ("AFTERCHAT_WARM", "AFTERCHAT_WARM_IDLE")
 
 
 def path_for(client: str, project: str | None) -> Path:
@@ -57,6 +58,7 @@ def save(path: Path, agent: str, token: str) -> None:
         values["AFTERCHAT_HOME"] = str(config.home())
         if (model := values.get("AFTERCHAT_EMBEDDINGS")) and os.path.isdir(model):  # noqa: PTH112  It never raises.
             values["AFTERCHAT_EMBEDDINGS"] = str(Path(model).absolute())
+    values |= {name: os.environ[name] for name in _OF_ANY_STORE if os.environ.get(name)}
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Some people keep their whole config folder in git.

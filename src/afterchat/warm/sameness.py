@@ -10,9 +10,10 @@ from typing import Any
 import afterchat
 from afterchat import config
 
+_CACHE = "cache folder"
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # The warm process gets only the settings and these from its first caller. So it holds nobody's name or token.
-_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR", "TZ", "AFTERCHAT_LOG", "AFTERCHAT_WARM_IDLE")
+_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "AFTERCHAT_LOG", "AFTERCHAT_WARM_IDLE")
 _INHERITED_FAMILIES = ("LC_", "XDG_", "HF_", "PYTHON", "LD_", "DYLD_", "OMP_", "SSL_CERT_", "REQUESTS_CA_")
 
 
@@ -64,6 +65,9 @@ def settings() -> dict[str, str]:
         "AFTERCHAT_FETCH_HOSTS": " ".join(config.fetch_hosts()),
         "AFTERCHAT_FUSION": config.fusion(),
     }
+    if config.embeddings():
+        # Its first caller may have had a scratch home, without the model.
+        values[_CACHE] = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     if config.database_url():
         values |= _starting_with("PG")
     if config.bucket():
@@ -87,4 +91,5 @@ def environment() -> dict[str, str]:
     """Give the environment to start a warm process with."""
     named = {name: value for name, value in os.environ.items() if name in _INHERITED or name.lower() in _PROXIES}
     paths = {name: os.path.abspath(value) for name, value in config.certificates().items()}  # noqa: PTH100
-    return named | _starting_with(*_INHERITED_FAMILIES) | paths | settings()
+    variables = {name: value for name, value in settings().items() if name != _CACHE}
+    return named | _starting_with(*_INHERITED_FAMILIES) | paths | variables

@@ -59,6 +59,7 @@ def test_a_long_lived_process_starts_one_unasked_and_need_not_outlast_it(owner, 
     deadline = time.monotonic() + 100
     with python(WITHOUT_THE_PAUSE, *arguments, cold=True, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         try:
+            print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
             while not (store / "backups.lock").exists():
                 assert time.monotonic() < deadline
                 time.sleep(0.02)

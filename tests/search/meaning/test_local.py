@@ -40,6 +40,7 @@ def test_a_folder_whose_weights_change_is_another_model(owner, use_model, tmp_pa
     assert afterchat_json("reindex")["embedded"] == 1
 
 
+@pytest.mark.warm
 def test_a_damaged_copy_of_the_model_is_prepared_again(owner, use_model, tmp_path):
     use_model(tiny_model.write(tmp_path / "model"))
     ref = owner.note("red fox")

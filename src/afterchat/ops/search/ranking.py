@@ -1,6 +1,7 @@
 """The best records for a query, by words and by meaning."""
 
 import math
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Below this, and below `_good_closeness`, nothing matches well.
 _GOOD_SHARE_OF_WORDS = 0.4
 _CAUGHT_UP_IN_A_SEARCH = 16
+_CATCHING_UP_S = 1
 _MOST_COUNTED = 1000
 # The model and the scan let go of the interpreter, so they run while the words are looked up and scored.
 _scanners = ThreadPoolExecutor(4, thread_name_prefix="afterchat-scan")
@@ -153,9 +155,17 @@ def _caught_up(source: provider.Provider, model: "Model") -> Space | None:
     space = embedding.stored_space(model.key)
     if space and space.dimensions != model.dimensions:
         space = None
-    if vectors.may_be_behind(space):
+    deadline = time.monotonic() + _CATCHING_UP_S
+    is_on_its_way = vectors.may_be_behind(space)
+    while is_on_its_way:
+        is_on_its_way = False
         with engine.unless_busy(), suppress(EmbeddingsUnavailable), embedding.turn(model.key) as ours:
             space = embedding.space_for(model)
-            if ours and not (source.is_tended and vectors.missing(space)[_CAUGHT_UP_IN_A_SEARCH:].exists()):
+            are_many = vectors.missing(space)[_CAUGHT_UP_IN_A_SEARCH:].exists()
+            if ours and not (source.is_tended and are_many):
                 embedding.embed_some(model, space, _CAUGHT_UP_IN_A_SEARCH)
+            # Another thread is embedding the last few, among which is what the caller has just saved.
+            is_on_its_way = not (ours or are_many) and time.monotonic() < deadline and vectors.may_be_behind(space)
+        if is_on_its_way:
+            time.sleep(0.01)
     return space

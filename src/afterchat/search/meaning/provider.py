@@ -48,6 +48,7 @@ class Provider:
         self.is_tended = False
         self._lock = threading.Lock()
         self._percent: int | None = None
+        self._failed_key: str | None = None
         self._failure, self._retry_at, self._pause = "", 0.0, 0.0
 
     @cached_property
@@ -69,7 +70,8 @@ class Provider:
 
     def is_resting(self) -> bool:
         """Whether it has just failed. It is then left alone, so that callers do not each wait for the next failure."""
-        return time.monotonic() < self._retry_at
+        # Meanwhile `reindex` may have fetched it, in another process.
+        return time.monotonic() < self._retry_at and (self.is_endpoint or self.key() == self._failed_key)
 
     def fetch(self, progress: Callable[[int], None] = lambda percent: None) -> None:
         def tell(percent: int) -> None:
@@ -119,6 +121,7 @@ class Provider:
                 logger.warning("Search goes by words only: %s.", error)
             self._pause = min(2 * self._pause or FIRST_RETRY_S, _LAST_RETRY_S)
             self._failure, self._retry_at = str(error), time.monotonic() + self._pause
+            self._failed_key = self.key()
             if self.is_endpoint:
                 self.model = None  # It may come back with another model behind the same name.
             raise
