@@ -39,11 +39,11 @@ def measure(name: str, operation: Callable[[], object], rounds: int = 15) -> Non
     query_s = defaultdict(list)
     operation_s = {False: [], True: []}
 
-    def timed(query: Prepared, *values: object) -> list[object]:
-        if [] in values or set() in values:
+    def timed(query: Prepared, *values: object, **variant: object) -> list[object]:
+        if [] in values or set() in values or () in values:
             return []
         start = time.thread_time()
-        rows = list(query.build(*values)) if by_orm else run_prepared(query, *values)
+        rows = list(query.build(*values, **variant)) if by_orm else run_prepared(query, *values, **variant)
         spent_s = time.thread_time() - start
         query_s[name_of(query), by_orm].append(spent_s)
         return rows
@@ -74,6 +74,10 @@ def measure_records(scene) -> None:
     measure("Validating 500 events", lambda: scene.owner.validate_ledger(through=500), rounds=1)
     measure("Creating a task", lambda: codex.task(text(7), context=text(50)))
     measure("Creating a note", lambda: codex.note(text(7), body=text(70)))
+    codex.log_work(task=(task := scene.started()), kind="handover", text=text(30), next_action=text(8))
+    scene.started(), codex.briefing()
+    measure("A briefing", lambda: codex.briefing(peek=True))
+    measure("Reading a task", lambda: codex.get(refs=task))
     measure("Listing tasks", lambda: codex.list_items(project="SHOP"))
     measure("Listing notes", lambda: codex.list_items(project="SHOP", type="note"))
     measure("Search by words", lambda: codex.search(project="SHOP", query=text(3)))

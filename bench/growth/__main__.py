@@ -26,7 +26,7 @@ from bench.search.ours import Afterchat
 from bench.words import words
 from tests.support.pages import PAGES
 
-_SMALL, _IMPORTED = 1000, 1000
+_IMPORTED = 1000
 _ROUNDS, _ENOUGH_MS = 7, 3000
 Environment = dict[str, str]
 
@@ -56,17 +56,17 @@ class Bench:
         self.given, self.stack = given, stack
         self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=given.folder)))
         self.product = Afterchat(settings={"AFTERCHAT_EMBEDDINGS": "off"}, postgres=given.postgres)
-        self.stores = [self.filled("small", _SMALL), self.filled("large", given.records)]
+        self.stores = [self.filled("small", given.small), self.filled("large", given.records)]
 
     def empty(self, name: str) -> Environment:
         return self.stack.enter_context(self.product.environment(self.scratch / name))
 
     def filled(self, name: str, size: int) -> Environment:
-        store, kept = self.empty(name), self.given.folder / str(size)
+        store, kept = self.empty(name), self.given.folder / f"{self.given.shape}-{size}"
         if kept.exists() and not self.given.postgres:
             shutil.copytree(kept, self.scratch / name)
             return store
-        once(store, worker.fill, size)
+        once(store, worker.fill, size, self.given.shape)
         if not self.given.postgres:
             shutil.copytree(self.scratch / name, kept)
         return store
@@ -118,6 +118,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--records", type=int, default=100_000)
+    parser.add_argument("--small", type=int, default=1000, help="The records of the store to compare with.")
+    parser.add_argument(
+        "--shape", choices=("older", "notes", "tasks", "imported"), default="older", help="See filling.py."
+    )
     parser.add_argument("--postgres", metavar="URL")
     parser.add_argument("--only", metavar="REGEX", default="", help="Of the rows' names.")
     given = parser.parse_args()
@@ -129,7 +133,8 @@ def main() -> None:
     given.folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         bench = Bench(given, stack)
-        print(f"| | {_SMALL:,} records, ms of CPU | {given.records:,} | Ratio | Queries | Peak MB |\n|---|{'--:|' * 5}")
+        print(f"| | {given.small:,} records, ms of CPU | {given.records:,} | Ratio | Queries | Peak MB |")
+        print(f"|---|{'--:|' * 5}")
         bench.calls(), bench.copies(), bench.imports(), bench.whole_jobs()
 
 

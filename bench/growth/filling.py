@@ -1,4 +1,9 @@
-"""A store that has been in use at 100 records a day, so that a larger one is older and no busier."""
+"""Stores of four shapes.
+
+`older` has been in use at 100 records a day, so that a larger one is older and no busier. In `notes` and `tasks`, one
+agent has just written nearly all into one project, so that nothing has been closed or has aged. In `imported`, notes
+and closed tasks have just come from another tool, and so lie in the archive.
+"""
 
 import random
 from collections import defaultdict, deque
@@ -16,14 +21,18 @@ from bench.words import words
 from tests.support.cast import Actor
 
 _APART = timedelta(days=1) / 100
+# So many records of the other shapes are as in `older`, since the cases name some of them.
+_ORDINARY = 300
 _PROJECTS = {"SHOP": 80, "FARM": 12, "MILL": 5, "DOCK": 3}
 _AGENTS = ("codex", "claude", "gemini")
 _STATUSES = {"done": 78, "dropped": 7, "backlog": 8, "todo": 7}
+_RANKS = (0, 1, 2, 2, 2, 3)
 _KINDS = {"note": 45, "finding": 25, "decision": 20, "hypothesis": 3, "question": 6, "rule": 0.6, "constraint": 0.4}
 
 
-def fill(size: int) -> None:
-    owner, start = Actor("owner", consent="terminal"), timezone.now() - size * _APART - timedelta(days=2)
+def fill(size: int, shape: str = "older") -> None:
+    aged = size if shape == "older" else _ORDINARY
+    owner, start = Actor("owner", consent="terminal"), timezone.now() - aged * _APART - timedelta(days=2)
     with patch.object(timezone, "now", return_value=start):
         for key in _PROJECTS:
             owner.create_project(key=key)
@@ -32,9 +41,13 @@ def fill(size: int) -> None:
         owner.add_agent(name="outsider", write="DOCK", read="DOCK")
     past = _Past()
     for number in range(1, size + 1):
-        past.time = start + number * _APART
-        # The oldest tenth came from another tool.
-        past.record(number, is_imported=number <= size // 10)
+        if number <= aged:
+            past.time = start + number * _APART
+            # The oldest tenth came from another tool.
+            past.record(number, is_imported=number <= aged // 10)
+        else:
+            past.time = timezone.now()
+            past.just_written(number, shape)
         if not number % 500 or number == size:
             past.index_and_save()
     past.finish()
@@ -53,13 +66,37 @@ class _Past(Bulk):
     def sometimes(self, share: float) -> bool:
         return self.chance.random() < share
 
-    def record(self, number: int, *, is_imported: bool) -> None:
-        self.actor, project = self.chance.choice(_AGENTS), self.projects[self.one_of(_PROJECTS)]
-        kind = "task" if self.sometimes(0.6) else "note"
+    def new(self, number: int, project: Project, kind: str) -> Record:
         setattr(project, f"last_{kind}", place := getattr(project, f"last_{kind}") + 1)
         record = Record(pk=number, ref=Ref(project.key, kind, place).record, project=project, type=kind, position=place)
         record.title = words(self.chance, 7)
         record.tags = sorted({f"t{int(200 ** self.chance.random())}" for _ in range(self.chance.randrange(3))})
+        return record
+
+    def just_written(self, number: int, shape: str) -> None:
+        is_imported = shape == "imported"
+        kind = "task" if shape == "tasks" or (is_imported and self.sometimes(0.3)) else "note"
+        self.actor = "codex"
+        record = self.new(number, self.projects["SHOP"], kind)
+        if kind == "note":
+            record.kind = self.one_of(_KINDS)
+            record.body = words(self.chance, 70)
+        else:
+            record.status = "done" if is_imported else "todo"
+            record.rank = self.chance.choice(_RANKS)
+            record.context = words(self.chance, 50)
+        self.create(record)
+        if is_imported:
+            self.add(Placement(record=record, tier="archive", written_at=record.updated_at))
+        for relation in ("supersedes",) if kind == "note" else ("blocked_by", "parent"):
+            if self.sometimes(0.02):
+                self.link(record, relation, self.earlier(record, kind))
+        self.recent["SHOP", kind].append(record)
+
+    def record(self, number: int, *, is_imported: bool) -> None:
+        self.actor, project = self.chance.choice(_AGENTS), self.projects[self.one_of(_PROJECTS)]
+        kind = "task" if self.sometimes(0.6) else "note"
+        record = self.new(number, project, kind)
         (self.task if kind == "task" else self.note)(record)
         if self.sometimes(0.25):
             self.link(record, "related", self.earlier(record, "task"))
@@ -68,7 +105,7 @@ class _Past(Bulk):
         self.recent[project.key, kind].append(record)
 
     def task(self, task: Record) -> None:
-        task.context, task.status, task.rank = words(self.chance, 50), "todo", self.chance.choice((0, 1, 2, 2, 2, 3))
+        task.context, task.status, task.rank = words(self.chance, 50), "todo", self.chance.choice(_RANKS)
         task.acceptance, task.last_criterion = [{"number": 1, "text": words(self.chance, 8)}], 1
         self.create(task)
         status = self.one_of(_STATUSES)
@@ -123,7 +160,9 @@ class _Past(Bulk):
             (one.record, source) for one in self.rows[Entry] for source in writer._entry_sources(one.record, one)
         ]
         self.rows[Tag] = [Tag(record=one, name=name) for one in self.rows[Record] for name in one.tags]
+        archived = [one.record_id for one in self.rows[Placement] if one.tier and one.record.type == "note"]
         with transaction.atomic():
             self.save()
+            Record.objects.filter(pk__in=archived).update(is_archived=True)
             writer.write_chunks([writer._chunk(*one) for one in sources])
             Project.objects.bulk_update(self.projects.values(), ["last_task", "last_note"])

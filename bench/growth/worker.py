@@ -36,11 +36,11 @@ def scene():
     return Scene()
 
 
-def fill(size: int) -> None:
+def fill(size: int, shape: str = "older") -> None:
     gateway.open_store()
     from bench.growth import filling
 
-    filling.fill(size)
+    filling.fill(size, shape)
 
 
 def last_night() -> None:

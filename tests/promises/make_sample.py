@@ -77,6 +77,7 @@ def fill():
     owner.review_work(task=sowing, verdicts=judged)
     owner.note("Sow early", project="FARM", tier="pinned", paths="fields")
     owner.note("Fence", project="FARM", body="- [ ] The gate")
+    owner.note("The old well", project="FARM", tier="archive")
     farmer.briefing(project="FARM")
     owner.add_user(name="keeper", admin="FARM", reader="SHOP", exec=True)
     keeper = Actor("keeper", consent="page")
@@ -222,6 +223,7 @@ def answers(owner):
     calls = [("history", {"project": "all", "limit": 1000}), ("list_agents", {}), ("validate_ledger", {})]
     calls += [("list_users", {}), ("get", {"refs": ["CRED-1", "WS-1", "RN-2"]}), ("configure_workspaces", {})]
     calls += [("list_harness_runs", {}), ("list_offers", {})]
+    calls += [("list_items", {"project": "FARM", "tier": tier}) for tier in ("desk", "archive")]
     calls += [("get", {"refs": ["SHOP", "FARM", "GLOBAL"]})]
     events = owner.history(project="all", limit=1000).events
     for ref in {ref: None for event in events for ref in (event.ref, event.target or "") if "-" in ref}:

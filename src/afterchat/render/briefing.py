@@ -96,15 +96,23 @@ def briefing(result: BriefingOut) -> str:
     def whole() -> str:
         return "\n\n".join([opening, *(part.text() for part in parts.values()), closing])
 
+    sizes = {name: _size(part.text()) for name, part in parts.items()}
+    frame = _size(whole()) - sum(sizes.values())
+
     # One byte is left for the newline that the command line adds.
     def show(name: str, count: int, form: int, room: int = BRIEFING_BYTES - 1) -> None:
         for line in parts[name].lines[:count] if name in parts else ():
             before = line.shown
             line.shown = max(before, line.forms[: form + 1][-1], key=len)
-            if _size(whole()) > room:
-                line.shown = before
-                if not before:
-                    return
+            if line.shown == before:
+                continue
+            size = _size(parts[name].text())
+            if frame + sum(sizes.values()) - sizes[name] + size <= room:
+                sizes[name] = size
+                continue
+            line.shown = before
+            if not before:
+                return
 
     if result.project:
         show("pinned", _ALL, _SHORT)

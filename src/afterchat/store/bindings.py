@@ -5,6 +5,9 @@ from dataclasses import replace
 
 from afterchat.domain.caller import UNSEEN_ORIGIN, Checkout
 from afterchat.store.models import Binding
+from afterchat.store.prepared import Prepared
+
+_bound = Prepared(lambda marks: Binding.objects.filter(mark__in=marks).values_list("mark", "project"))
 
 
 def project_of(checkout: Checkout | None) -> str | None:
@@ -13,7 +16,7 @@ def project_of(checkout: Checkout | None) -> str | None:
         return None
     marks = [*checkout.own_marks, *checkout.origin_marks]
     projects: defaultdict[str, set[str]] = defaultdict(set)
-    for mark, project in Binding.objects.filter(mark__in=marks).values_list("mark", "project"):
+    for mark, project in _bound(marks):
         projects[mark].add(project)
     for mark in marks:
         if projects[mark] and not mark.startswith("root:"):

@@ -6,24 +6,37 @@ from itertools import chain
 
 from django.db.models import Q, QuerySet
 
-from afterchat.ops.core.access import Rights
+from afterchat.ops.core.access import Keys, Rights
 from afterchat.store.models import Event, FormerRef, Project, Record
+from afterchat.store.prepared import Prepared
 
 # Writers' clocks differ a little, which leaves times out of order, but not by more events than this.
 _OUT_OF_ORDER = 200
 # These are logged on a task, or saved as notes of their own. Whoever asks for one means both.
 _NOTE_KINDS = {"decision": "decision", "question_opened": "question"}
+_first_from = Prepared(
+    lambda moment: Event.objects.filter(time__gte=moment).order_by("time").values_list("number")[:_OUT_OF_ORDER]
+)
+_last_earlier = Prepared(
+    lambda number, moment: (
+        Event.objects.filter(number__lt=number).exclude(time__gte=moment).order_by("-number").values_list("number")[:1]
+    )
+)
 
 
 def visible(may: Rights) -> QuerySet[Event]:
-    if may.readable is None:
+    return of_projects(may.readable)
+
+
+def of_projects(readable: Keys) -> QuerySet[Event]:
+    if readable is None:
         return Event.objects.all()
     other_end = Q(target="")
-    for key in may.readable:
+    for key in readable:
         other_end |= Q(target__startswith=f"{key}-")
     # A record takes its past along when it moves out of sight.
-    gone = FormerRef.objects.exclude(may.visible("record__project")).values("ref")
-    return Event.objects.filter(may.visible(), other_end).exclude(ref__in=gone).exclude(target__in=gone)
+    gone = FormerRef.objects.exclude(record__project__in=readable).values("ref")
+    return Event.objects.filter(other_end, project__in=readable).exclude(ref__in=gone).exclude(target__in=gone)
 
 
 def on(record: Record) -> QuerySet[Event]:
@@ -51,12 +64,18 @@ def latest(matching: QuerySet[Event], kinds: Sequence[str], most: int) -> list[i
     return sorted(set(found), reverse=True)[:most]
 
 
+def last_before(moment: datetime) -> int | None:
+    """Give the number after which to look for the events from this time on. None if there are none."""
+    first = _first_from.flat(moment)
+    if not first:
+        return None
+    # Those just before them are dated later still, if the clock was set back in between.
+    return max(_last_earlier.flat(min(first), moment), default=0)
+
+
 def from_time(matching: QuerySet[Event], moment: datetime) -> QuerySet[Event]:
     # Bounded by number, which every index ends in. A filter on the time alone would read all that came before.
-    later = Event.objects.filter(time__gte=moment).order_by("time")
-    first = list(later.values_list("number", flat=True)[:_OUT_OF_ORDER])
-    if not first:
+    after = last_before(moment)
+    if after is None:
         return matching.none()
-    # Those just before them are dated later still, if the clock was set back in between.
-    earlier = Event.objects.filter(number__lt=min(first)).exclude(time__gte=moment).order_by("-number")
-    return matching.filter(number__gt=earlier.values_list("number", flat=True).first() or 0).exclude(time__lt=moment)
+    return matching.filter(number__gt=after).exclude(time__lt=moment)

@@ -8,7 +8,6 @@ from django.db.models import Count, Q
 
 from afterchat.domain.refs import GLOBAL
 from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES
-from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.store.models import Record, Tag
 from afterchat.store.models.records import RecordQuerySet, is_superseded
@@ -16,22 +15,6 @@ from afterchat.store.models.records import RecordQuerySet, is_superseded
 
 def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
     return _records(may.visible(), project, statuses, tags)
-
-
-def of_type(
-    may: Rights, project: str | None, record_type: str, statuses: Iterable[str], tags: Iterable[str]
-) -> RecordQuerySet:
-    """Select records of one type, with no OR that would keep SQLite from an index. Each begins with the project."""
-    keys = [project] if project else lookup.project_keys(may)
-    wanted = set(statuses)
-    if record_type == "task":
-        for word, meant in (("open", OPEN_STATUSES), ("closed", CLOSED_STATUSES)):
-            if word in wanted:
-                wanted = wanted - {word} | {*meant}
-    else:
-        keys.append(GLOBAL)
-    scope = Q(project__in=keys, type=record_type)
-    return _records(scope, None, wanted, tags)
 
 
 def linked_to(record: Record, **which: str) -> Q:

@@ -15,6 +15,9 @@ from afterchat.store.prepared import Prepared
 
 _MOST_CHOICES = 40
 _project_with_key = Prepared(lambda key: Project.objects.filter(key=key))
+_all_keys = Prepared(lambda: Project.objects.order_by("key").values_list("key"))
+_record_with_ref = Prepared(lambda ref: Record.objects.filter(ref=ref))
+_record_with_former_ref = Prepared(lambda ref: Record.objects.filter(former_refs__ref=ref))
 
 
 def projects(may: Rights) -> QuerySet[Project]:
@@ -22,7 +25,7 @@ def projects(may: Rights) -> QuerySet[Project]:
 
 
 def project_keys(may: Rights) -> list[str]:
-    return list(projects(may).values_list("key", flat=True))
+    return [key for key in _all_keys.flat() if may.reads(key)]
 
 
 def project(may: Rights, key: str) -> Project:
@@ -85,8 +88,11 @@ def find(may: Rights, text: str) -> Record | None:
     """Find a record by its ref, or by one that it had before."""
     if not (ref := refs.parse(text)):
         return None
-    visible = Record.objects.filter(may.visible())
-    return visible.filter(ref=ref.record).first() or visible.filter(former_refs__ref=ref.record).first()
+    for query in (_record_with_ref, _record_with_former_ref):
+        found = query.first(ref.record)
+        if found and may.reads(found.project_id):
+            return found
+    return None
 
 
 def imported_as(may: Rights, old_id: str) -> list[Record]:

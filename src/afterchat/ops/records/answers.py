@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from afterchat.domain.times import age
 from afterchat.errors import Conflict
@@ -14,8 +15,25 @@ from afterchat.schemas.records import Asked
 from afterchat.store import engine
 from afterchat.store.models import Link, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT
+from afterchat.store.prepared import Prepared
 
 _QUOTED_CHARS = 400
+
+
+def _links_to_tasks(ids: list[int], ours: str, theirs: str) -> QuerySet[Link, Any]:
+    is_wanted = Q(**{f"{ours}__in": ids, f"{theirs}__type": "task", f"{theirs}__deleted_at": None})
+    links = Link.objects.filter(is_wanted, relation="related").order_by("pk")
+    return links.values_list(ours, f"{theirs}__ref", f"{theirs}__project")
+
+
+_related_tasks = Prepared(_links_to_tasks)
+_questions_among = Prepared(
+    lambda ids: (
+        Record.objects.live()
+        .filter(pk__in=ids, kind="question")
+        .values_list("pk", "ref", "title", "created_by", "project")
+    )
+)
 
 
 def questions_of(may: Rights, notes: Sequence[Record]) -> dict[int, Asked]:
@@ -25,17 +43,12 @@ def questions_of(may: Rights, notes: Sequence[Record]) -> dict[int, Asked]:
         replaces[newer].append(replaced)
     if not replaces:
         return {}
-    ids = engine.ids({pk for found in replaces.values() for pk in found})
-    older = Record.objects.live().filter(may.visible(), pk__in=ids, kind="question")
-    asked = {
-        pk: Asked(ref=ref, title=title, by=by)
-        for pk, ref, title, by in older.values_list("pk", "ref", "title", "created_by")
-    }
-    for ours, theirs in (("source", "target"), ("target", "source")) if asked else ():
-        is_task = Q(**{f"{theirs}__type": "task", f"{theirs}__deleted_at": None}) & may.visible(f"{theirs}__project")
-        links = Link.objects.filter(is_task, relation="related", **{f"{ours}__in": engine.ids(asked)}).order_by("pk")
-        for pk, ref in links.values_list(ours, f"{theirs}__ref"):
-            asked[pk].task = asked[pk].task or ref
+    older = _questions_among({pk for found in replaces.values() for pk in found})
+    asked = {pk: Asked(ref=ref, title=title, by=by) for pk, ref, title, by, project in older if may.reads(project)}
+    for ours, theirs in (("source", "target"), ("target", "source")):
+        for pk, ref, project in _related_tasks(list(asked), ours=ours, theirs=theirs):
+            if may.reads(project) and not asked[pk].task:
+                asked[pk].task = ref
     found = {}
     for note in (note for note in notes if asked and note.kind != "question"):
         older_ones = set(replaces[note.pk])

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, Literal
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
 from afterchat.domain.vocabulary import OPEN_STATUSES
-from afterchat.ops.core import event_lines, filters
+from afterchat.ops.core import event_lines
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import answers, citations, claims, deliveries, readiness, tiers
 from afterchat.schemas.projects import Policy, ProjectOut
@@ -18,7 +18,7 @@ from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, Event, File, Link, Project, Record, Run
 from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER, TEXTS
 from afterchat.store.models.work import HANDED_OVER
-from afterchat.store.prepared import Prepared
+from afterchat.store.prepared import Prepared, counted
 
 # What a relation is called at its source and at its target, in the order in which they are shown.
 _NAMES: dict[str, tuple[LinkName, LinkName]] = {
@@ -63,6 +63,14 @@ _link_rows = Prepared(
     )
 )
 _last_runs = Prepared(lambda ids: Run.objects.filter(task__in=ids, is_last=True).defer("base"))
+_types_and_sizes = Prepared(lambda ids: File.objects.filter(pk__in=ids).values_list("pk", "media_type", "size"))
+_other_ends = Prepared(
+    lambda ids: Record.objects.filter(pk__in=ids).values_list(
+        *("pk", "project", "deleted_at", "ref", "title", "status", "kind"),
+        Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk"))),
+    )
+)
+_events_with_strings = Prepared(lambda numbers: Event.objects.filter(number__in=numbers).select_related("strings"))
 # By record and relation. A None is an end that the caller may not read: its effect shows, its name does not.
 _Ends = defaultdict[tuple[int, str], list[str | None]]
 _MOST_PASSAGES = 200
@@ -95,9 +103,8 @@ def items(may: Rights, records: Sequence[Record]) -> list[tuple[Record, dict[str
     doing = {record.pk for record in records if record.status == "doing"}
     left_blocked = [pk for pk, run in runs.items() if run.ending == "blocked" and pk in doing]
     waits = readiness.waits(may, records, blockers, {pk for pk in tasks if ends[pk, "parent"]}, left_blocked)
-    if files := _ids(records, "file"):
-        for pk, file in File.objects.only("media_type", "size").in_bulk(files).items():
-            more[pk] = {"media_type": file.media_type, "size": file.size}
+    for pk, media_type, size in _types_and_sizes(_ids(records, "file")):
+        more[pk] = {"media_type": media_type, "size": size}
     return [
         (record, _item(record, ends, runs.get(record.pk), waits[record.pk]) | more[record.pk]) for record in records
     ]
@@ -201,10 +208,13 @@ def _links(may: Rights, record: Record) -> list[LinkOut] | None:
     if not (rows := _link_rows(record.pk)):
         return None
     # A file that was deleted while this record was is still what it cites.
-    is_shown = Q(deleted_at=None) | Q(pk__in=record.links_out.exclude(place="").values("target"))
-    others = Record.objects.filter(may.visible(), is_shown, filters.linked_to(record))
-    is_replaced = Exists(Link.objects.filter(LIVE_REPLACEMENT, target=OuterRef("pk")))
-    seen = {row[0]: row[1:] for row in others.values_list("pk", "ref", "title", "status", "kind", is_replaced)}
+    cited = {target for source, _, target, place in rows if place and source == record.pk}
+    others = {target if source == record.pk else source for source, _, target, _ in rows}
+    seen = {
+        pk: shown
+        for pk, project, deleted_at, *shown in _other_ends(others)
+        if may.reads(project) and (not deleted_at or pk in cited)
+    }
     joined = {
         end for source, relation, target, place in rows if place or relation != "mention" for end in (source, target)
     }
@@ -246,7 +256,7 @@ def entries(may: Rights, found: Sequence[Entry]) -> list[EntryOut]:
 
 def marks(may: Rights, events: Sequence[int]) -> dict[int, Mark]:
     found = {}
-    for event in Event.objects.filter(number__in=events).select_related("strings") if events else ():
+    for event in _events_with_strings(list(events)):
         found[event.number] = Mark(time=event.time, source="absent")
         if git := event_lines.git_of(may, event):
             strings = event_lines.strings_of(event)
@@ -286,11 +296,22 @@ def _entry(found: Entry, git: Mark | None) -> EntryOut:
     )
 
 
-def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[ProjectOut]:
-    live = Record.objects.live().filter(project__in=[project.key for project in found]).values_list("project")
-    tasks = dict(live.filter(type="task", status__in=OPEN_STATUSES).annotate(Count("pk")))
-    notes = dict(live.filter(type="note").annotate(Count("pk")))
-    files = dict(live.filter(type="file").annotate(Count("pk")))
+def _counts(keys: list[str]) -> QuerySet[Project, Any]:
+    live = Record.objects.live().filter(project=OuterRef("pk"))
+    each = (live.filter(type="task", status__in=OPEN_STATUSES), live.filter(type="note"), live.filter(type="file"))
+    return Project.objects.filter(key__in=keys).values_list("key", *(Subquery(counted(one)) for one in each))
+
+
+_counts_by_project = Prepared(_counts)
+
+
+def projects(
+    may: Rights, found: Sequence[Project] | QuerySet[Project], counts: dict[str, dict[str, int]] | None = None
+) -> list[ProjectOut]:
+    """Describe the projects. `counts` are their open tasks, notes and files, for a caller that has counted them."""
+    if counts is None:
+        rows = _counts_by_project([project.key for project in found])
+        counts = {key: {"open_tasks": tasks, "notes": notes, "files": files} for key, tasks, notes, files in rows}
     return [
         ProjectOut(
             ref=project.key,
@@ -298,10 +319,8 @@ def projects(may: Rights, found: Sequence[Project] | QuerySet[Project]) -> list[
             description=project.description,
             created_at=project.created_at,
             writable=may.writes(project.key),
-            open_tasks=tasks.get(project.key, 0),
-            notes=notes.get(project.key, 0),
-            files=files.get(project.key, 0),
             policy=policy(project),
+            **counts[project.key],
         )
         for project in found
     ]

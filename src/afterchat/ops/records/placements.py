@@ -5,7 +5,7 @@ from afterchat.errors import Refused
 from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records.tiers import is_pinned
+from afterchat.ops.records.tiers import is_pinned, mark_archived
 from afterchat.store.ledger import Write
 from afterchat.store.models import Placement, Record
 from afterchat.store.models.records import LIVE_REPLACEMENT
@@ -37,6 +37,8 @@ def place(write: Write, note: Record, tier: Tier) -> None:
         consent.require_to_change_pinned(rights(write.caller))
     write.event("shelved", note.ref, tier=tier, tier_before=was)
     Placement.objects.update_or_create(record=note, defaults={"tier": tier.replace("desk", "")})
+    if "archive" in (tier, was):
+        mark_archived(note, tier == "archive")
 
 
 def pass_pin_on(write: Write, new: Record, old: Record) -> None:

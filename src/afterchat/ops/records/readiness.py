@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -14,11 +15,14 @@ from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
 from afterchat.ops.core.access import Rights
 from afterchat.store import engine
 from afterchat.store.models import Link, Record, Run
-from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER
+from afterchat.store.models.records import LIVE_REPLACEMENT, OPEN_BLOCKER, is_among
 from afterchat.store.models.work import HANDED_OVER
-from afterchat.store.prepared import Prepared
+from afterchat.store.prepared import Prepared, PreparedCount
 
 _MOST_NAMED = 5
+_FEW_LINKS = 300
+STARTABLE = ("todo", "doing")
+_HOLDING = Link.objects.filter(relation__in=("blocked_by", "parent"))
 _OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
 _open_subtasks = Prepared(
     lambda ids: (
@@ -26,6 +30,20 @@ _open_subtasks = Prepared(
         .order_by("pk")
         .values_list("target", "source", "source__ref", "source__status")
     )
+)
+_open_among = Prepared(lambda ids: Record.objects.live().filter(pk__in=ids, status__in=OPEN_STATUSES).values_list("pk"))
+_ancestors = Prepared(
+    lambda ids: Record.objects.live().filter(pk__in=ids).only("ref", "project", "status", "waits_until")
+)
+_open_blockers = Prepared(
+    lambda ids: (
+        Link.objects.filter(OPEN_BLOCKER, source__in=ids, source__status__in=OPEN_STATUSES)
+        .order_by("pk")
+        .values_list("source", "target", "target__ref")
+    )
+)
+_left_blocked = Prepared(
+    lambda ids: Run.objects.filter(task__in=ids, is_last=True, ending="blocked").values_list("task")
 )
 
 
@@ -54,8 +72,7 @@ def _waiting_from(tasks: Collection[int]) -> list[tuple[int, int]]:
     pairs = engine.links_from(tasks, "blocked_by")
     if not pairs:
         return []
-    blockers = Record.objects.live().filter(pk__in=engine.ids({blocker for _, blocker in pairs}))
-    still_open = set(blockers.filter(status__in=OPEN_STATUSES).values_list("pk", flat=True))
+    still_open = set(_open_among.flat({blocker for _, blocker in pairs}))
     return [(waiter, blocker) for waiter, blocker in pairs if blocker in still_open]
 
 
@@ -76,23 +93,110 @@ def to_open_questions(end: str) -> QuerySet[Link]:
     return Link.objects.filter(~Exists(replaced), is_question, relation="related")
 
 
-def ready_among(tasks: QuerySet[Record]) -> Q:
-    """Select those of the tasks that are ready. `waits` says the same of loaded ones, with the reasons."""
-    now = timezone.now()
+def _questions_on(tasks: Collection[int], ours: str, theirs: str) -> QuerySet[Link, Any]:
+    return to_open_questions(theirs).filter(**{f"{ours}__in": tasks}).values_list(ours, f"{theirs}__ref")
+
+
+class OpenLink(NamedTuple):
+    """From an open task to its parent, or to a blocker that is open too."""
+
+    source: int
+    project: str
+    status: str
+    relation: str
+    target: int
+    target_project: str
+    target_status: str
+    is_target_live: bool
+
+
+def _open_tasks() -> QuerySet[Record]:
+    return Record.objects.live().of_any_project().filter(type="task", status__in=OPEN_STATUSES)
+
+
+def _open_links_of(links: QuerySet[Link]) -> QuerySet[Link, Any]:
+    ends = ("source", "source__project", "source__status", "relation", "target", "target__project", "target__status")
+    links = links.filter(OPEN_BLOCKER | Q(relation="parent"), source__status__in=OPEN_STATUSES, source__deleted_at=None)
+    return links.annotate(is_target_live=Q(target__deleted_at=None)).values_list(*ends, "is_target_live")
+
+
+def _has_lapsed(now: datetime) -> Exists:
     last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)
-    lapsed = Exists(last_run.filter(Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=now)))
-    is_free = Q(status="todo") | Q(lapsed, status="doing")
-    candidates = tasks.filter(status__in=("todo", "doing"))
-    subtasks = Link.objects.filter(relation="parent", source__in=candidates.values("pk"))
-    blocked = candidates.filter(Exists(last_run.filter(ending="blocked")), status="doing")
-    held = {*_Ancestry(list(subtasks.values_list("source", flat=True))).holds(), *_unanswered(blocked.values("pk"))}
-    parents = Link.objects.filter(relation="parent", target__in=candidates.values("pk"))
-    held.update(open_subtasks(set(parents.values_list("target", flat=True))))
+    return Exists(last_run.filter(Q(ending__in=HANDED_OVER) | Q(ending="", live_until__lte=now)))
+
+
+def _doing_in(keys: Collection[str]) -> QuerySet[Record]:
+    return Record.objects.live().filter(project__in=keys, type="task", status="doing")
+
+
+_open_questions_on = Prepared(_questions_on)
+_link_count = PreparedCount(lambda: _HOLDING)
+_open_links_by_link = Prepared(lambda: _open_links_of(_HOLDING))
+_open_links_by_task = Prepared(lambda: _open_links_of(_HOLDING.filter(source__in=_open_tasks().values("pk"))))
+_dated = Prepared(lambda now: Record.objects.live().filter(waits_until__gt=now).values_list("pk", "project", "status"))
+_doing = Prepared(lambda keys: _doing_in(keys).values_list("pk"))
+_claimed = Prepared(lambda keys, now: _doing_in(keys).filter(~_has_lapsed(now)).values_list("pk"))
+
+
+def open_links() -> list[OpenLink]:
+    """Find them in all projects, since work can wait on another project's."""
+    # An old store has more links than open tasks, and a new one has fewer. It goes through whichever are fewer.
+    links = _link_count()
+    is_new = links < _FEW_LINKS or _open_tasks()[links:].exists()
+    query = _open_links_by_link if is_new else _open_links_by_task
+    return list(map(OpenLink._make, query()))
+
+
+def held_back(keys: Collection[str], statuses: Collection[str], links: Sequence[OpenLink]) -> set[int]:
+    """Find the projects' live tasks of these statuses that wait for something. It reads none of those that do not."""
+    dated = _dated(timezone.now())
+    held = {pk for pk, project, status in dated if project in keys and status in statuses}
+    ours = [link for link in links if link.project in keys and link.status in statuses]
+    held.update(link.source for link in ours if link.relation == "blocked_by")
+
+    # Most parents wait for nothing but their subtasks, and so hold none of those back.
+    may_wait = {link.source for link in links} | {pk for pk, _, _ in dated}
+    under = [link for link in ours if link.relation == "parent" and link.source not in held]
+    doubtful = [link.source for link in under if link.target_status != "todo" or link.target in may_wait]
+    held.update(_Ancestry(doubtful).holds())
+
+    # Only a subtask that has a blocker can be waiting for its own parent.
+    blocked = {link.source for link in links if link.relation == "blocked_by"}
+    above = [link for link in links if link.relation == "parent" and link.is_target_live]
+    above = [link for link in above if link.target_project in keys and link.target_status in statuses]
+    held.update(link.target for link in above if link.source not in blocked)
+    held.update(open_subtasks({link.target for link in above} - held))
+
+    if "doing" in statuses:
+        held.update(_unanswered(_left_blocked.flat(_doing.flat(keys))))
+    return held
+
+
+def not_ready(keys: Collection[str]) -> set[int]:
+    """Find the projects' live tasks that are not ready, among those of a `STARTABLE` status.
+
+    `waits` says the same of loaded ones, with the reasons.
+    """
+    return held_back(keys, STARTABLE, open_links()).union(_claimed.flat(keys, timezone.now()))
+
+
+def ready_in(keys: Collection[str]) -> Q:
+    """Select the ready ones among these projects' live tasks."""
+    return Q(status__in=STARTABLE) & ~is_among(engine.ids(not_ready(keys)))
+
+
+def ready_among(tasks: QuerySet[Record]) -> Q:
+    """Like `ready_in`, but it asks about each of the tasks, so it is for a few."""
+    candidates = tasks.filter(status__in=STARTABLE)
+    ids = list(candidates.values_list("pk", flat=True))
+    now = timezone.now()
+    held = {*_Ancestry(ids).holds(), *open_subtasks(ids)}
+    held.update(_unanswered(_left_blocked.flat(list(candidates.filter(status="doing").values_list("pk", flat=True)))))
     return (
-        is_free
+        (Q(status="todo") | Q(_has_lapsed(now), status="doing"))
         & (Q(waits_until=None) | Q(waits_until__lte=now))
         & Q(~Exists(Link.objects.filter(OPEN_BLOCKER, source=OuterRef("pk"))))
-        & (~Q(pk__in=engine.ids(held)) if held else Q())
+        & ~Q(pk__in=engine.ids(held))
     )
 
 
@@ -106,7 +210,7 @@ def waits(
     """Say what each open task waits for, whatever its own status and claim are."""
     tasks = [task for task in tasks if task.is_open and not task.deleted_at]
     subtasks = open_subtasks([task.pk for task in tasks])
-    unanswered = _unanswered(list(left_blocked)) if left_blocked else {}
+    unanswered = _unanswered(list(left_blocked))
     holds = _Ancestry([task.pk for task in tasks if task.pk in with_parent and task.status != "review"]).holds()
     found: defaultdict[int, list[str]] = defaultdict(list)
     for task in tasks:
@@ -130,10 +234,10 @@ def _named(may: Rights, refs: Sequence[str]) -> str:
     )
 
 
-def _unanswered(tasks: Any) -> dict[int, list[str]]:
+def _unanswered(tasks: list[int]) -> dict[int, list[str]]:
     found = defaultdict(list)
     for ours, theirs in (("target", "source"), ("source", "target")):
-        for pk, ref in to_open_questions(theirs).filter(**{f"{ours}__in": tasks}).values_list(ours, f"{theirs}__ref"):
+        for pk, ref in _open_questions_on(tasks, ours=ours, theirs=theirs):
             found[pk].append(ref)
     return found
 
@@ -163,22 +267,19 @@ class _Ancestry:
         self.onward: defaultdict[int, list[int]] = defaultdict(list)
         self.unanswered: dict[int, list[str]] = {}
         if self.parent:
-            self._read(engine.ids(set(self.parent.values())))
+            self._read(set(self.parent.values()))
         self._waited_for = cache(partial(_reached, self.onward))
 
-    def _read(self, above: Any) -> None:
-        live = Record.objects.live().filter(pk__in=above).only("ref", "project", "status", "waits_until")
-        self.ancestors = {one.pk: one for one in live}
-        links = Link.objects.filter(OPEN_BLOCKER, source__in=above, source__status__in=OPEN_STATUSES).order_by("pk")
-        for pk, blocker, ref in links.values_list("source", "target", "target__ref"):
+    def _read(self, above: set[int]) -> None:
+        self.ancestors = {one.pk: one for one in _ancestors(above)}
+        for pk, blocker, ref in _open_blockers(above):
             self.blockers[pk].append((blocker, ref))
         waited_on = {blocker for found in self.blockers.values() for blocker, _ in found}
         self.parent.update(engine.links_from(waited_on, "parent"))
         for pk, blocker in _waiting_from(waited_on):
             self.onward[pk].append(blocker)
-        if doing := [one.pk for one in self.ancestors.values() if one.status == "doing"]:
-            runs = Run.objects.filter(task__in=engine.ids(doing), is_last=True, ending="blocked")
-            self.unanswered = _unanswered(runs.values("task"))
+        doing = [one.pk for one in self.ancestors.values() if one.status == "doing"]
+        self.unanswered = _unanswered(_left_blocked.flat(doing))
 
     def holds(self) -> dict[int, _Hold]:
         # In a deep tree, each task's way up is walked only as far as the first task that is known to be free.

@@ -14,13 +14,37 @@ from afterchat.ops.core import event_lines, verdicts
 from afterchat.ops.core.access import Rights
 from afterchat.schemas.runs import RunOut
 from afterchat.schemas.standing import Commit, Deed, Judged, Standing
-from afterchat.store import engine
-from afterchat.store.batches import batched
-from afterchat.store.models import Entry, Event, FormerRef, Record
+from afterchat.store.models import Entry, Event, FormerRef, Record, Revision
+from afterchat.store.prepared import Prepared, Value
 
 _KINDS = ("task_started", "task_finished", "handover", "review", "verdict_overruled", "check_overridden")
 _TELLING = Q(kind__in=(*_KINDS, "deleted", "restored")) | Q(kind="task_updated", facts__has_key="status")
-_REFS_AT_ONCE = 500
+
+
+def _events_on(refs: list[str]) -> QuerySet[Event]:
+    numbers = Event.objects.filter(ref__in=refs).values("number")
+    return Event.objects.filter(_TELLING, number__in=numbers).select_related("strings")
+
+
+def _texts(task: int, order: str = "number", **which: Any) -> QuerySet[Entry, Any]:
+    return Entry.objects.filter(record=task, withdrawn=None, **which).order_by(order).values_list("text")[:1]
+
+
+_former_refs = Prepared(lambda ids: FormerRef.objects.filter(record__in=ids).values_list("ref", "record"))
+_telling_events = Prepared(_events_on)
+_entry_text = Prepared(lambda task, number: _texts(task, number=number))
+_last_checkpoint = Prepared(
+    lambda task, after, actor: _texts(task, "-number", kind="checkpoint", event__gt=after, created_by__name=actor)
+)
+_comment_after = Prepared(
+    lambda task, event, time, actor: _texts(
+        task, kind="comment", event__gt=event, created_at=time, created_by__name=actor
+    )
+)
+_comment_before = Prepared(
+    lambda task, event, time: _texts(task, "-number", kind="comment", event__lt=event, created_at=time)
+)
+_changes = Prepared(lambda task, number: Revision.objects.filter(record=task, number=number).values_list("changes"))
 
 
 def add(may: Rights, described: Sequence[tuple[Record, dict[str, Any]]]) -> None:
@@ -29,13 +53,11 @@ def add(may: Rights, described: Sequence[tuple[Record, dict[str, Any]]]) -> None
     if not tasks:
         return
     task_of = {record.ref: pk for pk, (record, _) in tasks.items()}
-    task_of.update(FormerRef.objects.filter(record__in=engine.ids(tasks)).values_list("ref", "record"))
+    task_of.update(_former_refs(list(tasks)))
     events = defaultdict(list)
-    for refs in batched(task_of, _REFS_AT_ONCE):
-        of_these = Event.objects.filter(number__in=Event.objects.filter(ref__in=refs).values("number"))
-        with event_lines.explaining_damage():
-            for event in of_these.filter(_TELLING).select_related("strings"):
-                events[task_of[event.ref]].append(event)
+    with event_lines.explaining_damage():
+        for event in _telling_events(list(task_of)):
+            events[task_of[event.ref]].append(event)
     for pk, its in events.items():
         record, item = tasks[pk]
         item["standing"] = _Story(may, record, sorted(its, key=lambda one: one.number)).standing(item["run"])
@@ -65,10 +87,7 @@ class _Story:
 
     def _under_way(self, run: RunOut) -> Standing:
         start = self.last("task_started")
-        own = self._entries().filter(
-            kind="checkpoint", event__gt=start.number if start else 0, created_by__name=run.actor
-        )
-        text = own.order_by("-number").values_list("text", flat=True).first() or ""
+        text = self._text(_last_checkpoint, start.number if start else 0, run.actor)
         words, next_action = event_lines.gist("checkpoint", text)
         at_first = self._commit(start) if start else None
         seen = (
@@ -125,25 +144,22 @@ class _Story:
                 found.result = "pass"
             elif self.task.status != "review":
                 found.result = "fail"
-            comments = self._entries().filter(kind="comment", event__lt=overruling.number, created_at=overruling.time)
-            why = (comments.values_list("text", flat=True).last() or "").partition("\n\n")[2]
+            why = self._text(_comment_before, overruling.number, overruling.time).partition("\n\n")[2]
             found.overruled = Deed(actor=overruling.actor, time=overruling.time, words=event_lines.first_line(why))
         return found
 
-    def _entries(self) -> QuerySet[Entry]:
-        return Entry.objects.filter(record=self.task, withdrawn=None).order_by("number")
+    def _text(self, query: Prepared[Any], *values: Value) -> str:
+        return next(iter(query.flat(self.task.pk, *values)), "")
 
     def _said(self, event: Event) -> dict[str, Any]:
-        text = self._entries().filter(number=event.facts.get("entry")).values_list("text", flat=True).first()
-        words, next_action = event_lines.gist(event.kind, text or "")
+        text = self._text(_entry_text, event.facts.get("entry", 0))
+        words, next_action = event_lines.gist(event.kind, text)
         return {"actor": event.actor, "time": event.time, "words": words, "next_action": next_action}
 
     def _moved(self, event: Event) -> Deed:
         """Tell of a change of status by hand, with its reason or the comment that came with it."""
-        revision = self.task.revisions.filter(number=event.facts.get("revision"))
-        reason = (revision.values_list("changes", flat=True).first() or {}).get("reason")
-        comments = self._entries().filter(kind="comment", event__gt=event.number, created_at=event.time)
-        words = reason or comments.filter(created_by__name=event.actor).values_list("text", flat=True).first()
+        changes = next(iter(_changes.flat(self.task.pk, event.facts.get("revision", 0))), None) or {}
+        words = changes.get("reason") or self._text(_comment_after, event.number, event.time, event.actor)
         return Deed(actor=event.actor, time=event.time, words=event_lines.first_line(words))
 
     def _is_overridden(self, event: Event) -> bool:

@@ -1,7 +1,7 @@
 """Which tier a record is in. It is computed when asked, so nothing has to run for a record to age."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,15 +14,17 @@ from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STARTED_
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import readiness
 from afterchat.schemas.records import CodeOut
-from afterchat.store.models import Link, Placement, Project, Record
-from afterchat.store.models.records import is_superseded, live_replacements
+from afterchat.store import engine
+from afterchat.store.models import Link, Placement, Record
+from afterchat.store.models.records import is_among, is_superseded, live_replacements
 from afterchat.store.prepared import Prepared
 from afterchat.text.plurals import counted
 
 _MOST_NAMED = 5
+_NOT_BEGUN = ("backlog", "todo")
 # A placement with no paths has no other use for its time, so there it says which state of the record was put away.
 _RESTING: dict[str, Any] = {"tier": "archive", "paths": []}
-_REPLACED = live_replacements().values("target")
+REPLACED = live_replacements().values("target")
 _OPEN_SUBTASKS = Link.objects.filter(relation="parent", source__status__in=OPEN_STATUSES, source__deleted_at=None)
 _placements = Prepared(lambda ids: Placement.objects.filter(pk__in=ids))
 
@@ -54,6 +56,11 @@ def is_put_away() -> Q:
     return _placed(tier__in=("pinned", "archive"))
 
 
+def is_left_to_age() -> Q:
+    """The opposite of `is_put_away`, for notes. It does not list the archive first, so it is for asking of a few."""
+    return Q(is_archived=None) & ~is_pinned()
+
+
 def is_resting() -> Q:
     """Select what was imported as history and has not changed since. Its loose ends hold nothing on the desk."""
     return Q(Exists(Placement.objects.filter(pk=OuterRef("pk"), written_at=OuterRef("updated_at"), **_RESTING)))
@@ -61,6 +68,13 @@ def is_resting() -> Q:
 
 def put_to_rest(record: Record) -> None:
     Placement.objects.create(record=record, written_at=record.updated_at, **_RESTING)
+    mark_archived(record, True)
+
+
+def mark_archived(record: Record, is_archived: bool) -> None:
+    """Keep the note's own column in step. Call it whenever a placement enters the archive or leaves it."""
+    if record.type == "note":
+        Record.objects.filter(pk=record.pk).update(is_archived=is_archived or None)
 
 
 def has_boxes() -> Q:
@@ -68,34 +82,103 @@ def has_boxes() -> Q:
 
 
 def is_replaced() -> Q:
-    return Q(pk__in=_REPLACED)
+    return Q(pk__in=REPLACED)
+
+
+def _open_questions() -> QuerySet[Record, Any]:
+    return Record.objects.live().of_any_project().filter(kind="question").exclude(is_replaced()).values("pk")
+
+
+def _at_open_questions(ours: str, theirs: str) -> QuerySet[Link, Any]:
+    is_wanted = Q(**{f"{theirs}__in": _open_questions(), f"{ours}__type": "task"})
+    return Link.objects.filter(is_wanted, relation="related").values_list(ours)
+
+
+def _where_ends_count(records: QuerySet[Record]) -> QuerySet[Record, Any]:
+    return records.filter(~is_pinned(), ~is_resting()).values_list("pk")
+
+
+_with_boxes = Prepared(lambda: Placement.objects.filter(boxes__gt=0).values_list("pk"))
+_tasks_with_questions = Prepared(_at_open_questions)
+_begun_and_not_put_away = Prepared(
+    lambda ids: _where_ends_count(Record.objects.filter(pk__in=ids).exclude(status__in=_NOT_BEGUN))
+)
+_loose_questions = Prepared(lambda: _where_ends_count(_open_questions()))
+_lingering_questions = Prepared(
+    lambda since: _where_ends_count(_open_questions().filter(Q(updated_at__lt=since) | Q(is_archived=True)))
+)
+
+
+def with_loose_ends(open_links: Sequence[readiness.OpenLink]) -> list[int]:
+    """Find the records with an unchecked box, an open subtask or an open question, in all projects."""
+    found = {link.target for link in open_links if link.relation == "parent" and link.target_status not in _NOT_BEGUN}
+    found.update(_with_boxes.flat())
+    found.update(_tasks_with_questions.flat(ours="target", theirs="source"))
+    found.update(_tasks_with_questions.flat(ours="source", theirs="target"))
+    return _begun_and_not_put_away.flat(found)
 
 
 def is_loose() -> Q:
-    """Select the records with loose ends, by subqueries that are each short however large the store is."""
-    # Every index of records begins with the project.
-    live = Record.objects.live().filter(project__in=Project.objects.values("pk"))
-    questions = live.filter(kind="question").exclude(is_superseded()).values("pk")
-    open_tasks = live.filter(type="task", status__in=OPEN_STATUSES)
-    waiting = Q(pk__in=Link.objects.filter(relation="parent", source__in=open_tasks).values("target"))
-    waiting |= Q(pk__in=Link.objects.filter(relation="related", source__in=questions).values("target"))
-    waiting |= Q(pk__in=Link.objects.filter(relation="related", target__in=questions).values("source"))
-    has_begun = ~Q(status__in=("backlog", "todo"))
-    return (has_boxes() | Q(pk__in=questions) | (waiting & Q(type="task"))) & has_begun & ~is_pinned() & ~is_resting()
+    """Select the records that have loose ends now, and the open questions."""
+    return Q(pk__in=engine.ids({*with_loose_ends(readiness.open_links()), *_loose_questions.flat()}))
 
 
-def is_fresh() -> Q:
-    current = Q(type="note") & ~is_replaced() & ~is_put_away()
-    return Q(updated_at__gte=cutoff()) & (current | Q(status__in=STARTED_STATUSES) & ~is_resting())
+def kept_on_the_desk(*types: str) -> list[int]:
+    """Find the records of these types that may be on the desk only for their loose ends, and perhaps some others."""
+    if "task" in types:
+        found = with_loose_ends(readiness.open_links())
+    else:
+        found = _begun_and_not_put_away.flat(_with_boxes.flat())
+    return found + _lingering_questions.flat(cutoff()) if "note" in types else found
+
+
+def _is_fresh(since: datetime, is_current_note: Q) -> Q:
+    return Q(updated_at__gte=since) & (is_current_note | Q(status__in=STARTED_STATUSES) & ~is_resting())
+
+
+def _is_archived_unless_loose(since: datetime, is_current_note: Q) -> Q:
+    has_a_tier = Q(type="note") | Q(status__in=(*STARTED_STATUSES, *CLOSED_STATUSES))
+    return has_a_tier & ~is_pinned() & ~_is_fresh(since, is_current_note)
+
+
+def _is_in(tier: Tier, kept: list[int], is_current_note: Q) -> Q:
+    is_kept = is_among(engine.ids(kept))
+    if tier == "desk":
+        return is_kept | _is_fresh(cutoff(), is_current_note)
+    return _is_archived_unless_loose(cutoff(), is_current_note) & ~is_kept
+
+
+def _is_current_note() -> Q:
+    return Q(type="note") & is_left_to_age() & ~is_superseded()
 
 
 def is_in(tier: Tier) -> Q:
+    """Select the records that are in the tier now."""
     if tier == "pinned":
         return is_pinned()
-    # As one list, so that a record is looked up once and not in each of its parts.
-    on_desk = Q(pk__in=Record.objects.filter(is_loose()).values("pk")) | is_fresh()
-    has_one = Q(type="note") | Q(status__in=(*STARTED_STATUSES, *CLOSED_STATUSES))
-    return on_desk if tier == "desk" else has_one & ~is_pinned() & ~on_desk
+    return _is_in(tier, kept_on_the_desk("task", "note"), Q(type="note") & ~is_replaced() & ~is_put_away())
+
+
+def is_each_in(tier: Tier, kept: list[int]) -> Q:
+    """Like `is_in`, for asking of a few whether they are on the desk or in the archive."""
+    return _is_in(tier, kept, _is_current_note())
+
+
+def _aged(ids: list[int], since: datetime, with_tasks: bool) -> QuerySet[Record, Any]:
+    is_open_question = Q(kind="question", deleted_at=None) & ~is_superseded()
+    found = Record.objects.filter(_is_archived_unless_loose(since, _is_current_note()), pk__in=ids)
+    found = found.filter(~is_open_question | is_resting())
+    if not with_tasks:
+        found = found.filter(Q(type="note") | is_resting())
+    return found.values_list("pk")
+
+
+_aged_among = Prepared(_aged)
+
+
+def archived_among(ids: list[int], loose: Collection[int], *, with_tasks: bool) -> set[int]:
+    """Find those in the archive. `loose` is from `with_loose_ends`. Without tasks, imported history still counts."""
+    return set(_aged_among.flat(ids, cutoff(), with_tasks=with_tasks)).difference(loose)
 
 
 def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> dict[int, dict[str, Any]]:
@@ -104,9 +187,10 @@ def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> d
     tiered = [one for one in tiered if not one.purged_at]
     placed = {one.pk: one for one in _placements([one.pk for one in tiered])}
     linked = _linked_ends(may, [one.pk for one in tiered if one.type == "task"])
+    unplaced = Placement()
     found: dict[int, dict[str, Any]] = {}
     for record in tiered:
-        placement = placed.get(record.pk) or Placement()
+        placement = placed.get(record.pk, unplaced)
         tier, loose_ends = _judge(record, placement, linked[record.pk], record.pk in superseded)
         found[record.pk] = {"tier": None if record.deleted_at else tier, "loose_ends": loose_ends}
         if placement.paths:

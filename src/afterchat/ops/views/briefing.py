@@ -1,6 +1,7 @@
 from collections.abc import Sequence
+from typing import Any
 
-from django.db.models import OuterRef, Q, Subquery, TextField, Value
+from django.db.models import OuterRef, QuerySet, Subquery, TextField, Value
 from django.db.models.functions import Coalesce, Concat, Substr
 
 from afterchat.domain.caller import Caller
@@ -15,8 +16,30 @@ from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, Previe
 from afterchat.schemas.runs import CHECKS, NEXT
 from afterchat.store import engine
 from afterchat.store.models import Entry, Head, Record
+from afterchat.store.prepared import Prepared
 
 _EXCERPT_CHARS = 1000
+
+
+def _excerpts_of(ids: list[int]) -> QuerySet[Record, Any]:
+    entries = Entry.objects.filter(record=OuterRef("pk"), withdrawn=None).exclude(kind="instructions")
+    # With its author, who need not be the one that holds the task.
+    said = Concat("created_by", Value(": "), "text", output_field=TextField())
+    last_entry = entries.order_by("-number").values(said=said)[:1]
+    text = Coalesce(Subquery(last_entry), "body", output_field=TextField())
+    return Record.objects.filter(pk__in=ids).values_list("pk", Substr(text, 1, _EXCERPT_CHARS))
+
+
+def _last_handovers_of(ids: list[int]) -> QuerySet[Entry]:
+    handovers = Entry.objects.filter(record=OuterRef("pk"), kind="handover", withdrawn=None).exclude(salt="")
+    last = Subquery(handovers.order_by("-number").values("pk")[:1])
+    return Entry.objects.filter(pk__in=Record.objects.filter(pk__in=ids).values(last=last))
+
+
+_head = Prepared(lambda: Head.objects.values_list("number"))
+_excerpts = Prepared(_excerpts_of)
+_bodies = Prepared(lambda ids: Record.objects.filter(pk__in=ids).values_list("pk", "body"))
+_last_handovers = Prepared(_last_handovers_of)
 
 
 def briefing(caller: Caller, args: Briefing) -> BriefingOut:
@@ -25,14 +48,13 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     key = lookup.project_to_read(may, args.project)
     may = without_unaccepted(may, key)
     # Read first, so that what is written meanwhile is news the next time too.
-    head = Head.objects.get().number
+    [head] = _head.flat()
     visit = visits.last(caller.actor, key)
-    news, has_more_news = visits.changes(may, key, visit)
+    news, has_more_news = visits.changes(may, key, visits.since(visit, head))
     view = View(may, key)
     chosen = view.sections(visit)
     # A first briefing has nothing to go by, and must not fill up with the archive. Later, a closed task is news.
-    stale = Record.objects.filter(tiers.is_in("archive"), pk__in=news) if news else Record.objects.none()
-    for pk in (stale.filter(Q(type="note") | tiers.is_resting()) if visit else stale).values_list("pk", flat=True):
+    for pk in tiers.archived_among(list(news), view.loose, with_tasks=not visit):
         del news[pk]
     for pk in chosen["answers"][0]:
         news.pop(pk, None)
@@ -41,12 +63,12 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     sections = [
         Section(name=name, items=[items[pk] for pk in shown], total=total) for name, (shown, total) in chosen.items()
     ]
-    changes = {pk: {"change": news[pk].words, "changed_at": news[pk].time} for pk in chosen["changes"][0]}
-    sections[-1].items = [items[pk].model_copy(update=change) for pk, change in changes.items()]
+    deeds = visits.described([news[pk] for pk in chosen["changes"][0]])
+    sections[-1].items = [_with_change(items[pk], deeds[news[pk]]) for pk in chosen["changes"][0]]
     sections[-1].has_more = has_more_news
 
-    visible = lookup.projects(may)
-    projects = describe.projects(may, visible.filter(key=key) if key else visible)
+    found = [lookup.project(may, key)] if key else list(lookup.projects(may))
+    projects = describe.projects(may, found, {project.key: view.counts_of(project.key) for project in found})
     if not args.peek:
         visits.note(caller.actor, key, head)
         usage.called(caller, usage.BRIEFED)
@@ -76,21 +98,17 @@ def preview_briefing(caller: Caller, args: PreviewBriefing) -> BriefingOut:
         raise Refused(str(error)) from None
 
 
+def _with_change(item: BriefedItem, change: visits.Change) -> BriefedItem:
+    return item.model_copy(update={"change": change.words, "changed_at": change.time})
+
+
 def _items(may: Rights, wanted: Sequence[int], pinned: Sequence[int]) -> dict[int, BriefedItem]:
-    records = describe.in_brief(list(dict.fromkeys(wanted)))
-    entries = Entry.objects.filter(record=OuterRef("pk"), withdrawn=None).exclude(kind="instructions")
-    last_entry = entries.order_by("-number").values(
-        said=Concat("created_by", Value(": "), "text", output_field=TextField())
-    )
-    # With its author, who need not be the one that holds the task.
-    text = Coalesce(Subquery(last_entry[:1]), "body", output_field=TextField())
-    excerpts = dict(Record.objects.filter(pk__in=wanted).values_list("pk", Substr(text, 1, _EXCERPT_CHARS)))
-    excerpts.update(Record.objects.filter(pk__in=pinned).values_list("pk", "body"))
+    ids = list(dict.fromkeys(wanted))
+    records = describe.in_brief(ids)
+    excerpts = dict(_excerpts(ids) + _bodies(pinned))
     # Once the work is finished, an earlier handover says nothing of how it stands.
     started = [record.pk for record in records if record.status == "doing"]
-    handovers = Entry.objects.filter(record__in=started, kind="handover", withdrawn=None).exclude(salt="")
-    latest = dict(handovers.order_by("number").values_list("record", "pk"))
-    last = {entry.record_id: entry for entry in Entry.objects.filter(pk__in=latest.values())}
+    last = {entry.record_id: entry for entry in _last_handovers(started)}
     marks = describe.marks(may, [entry.event for entry in last.values() if entry.event])
     items = {}
     described = describe.items(may, records)

@@ -1,146 +1,267 @@
-"""Which records a briefing shows. No query here reads the archive's rows, so its cost follows what is open."""
+"""Which records a briefing shows. Each query stops at the first few, and the totals come from one census."""
 
-from datetime import timedelta
+from collections.abc import Callable, Collection
+from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from afterchat.domain import limits
 from afterchat.domain.refs import GLOBAL
-from afterchat.domain.vocabulary import CLOSED_STATUSES, NOTE_KINDS, RULE_KINDS, STARTED_STATUSES
-from afterchat.ops.core import filters, lookup
+from afterchat.domain.vocabulary import (
+    CLOSED_STATUSES,
+    NOTE_KINDS,
+    OPEN_STATUSES,
+    RULE_KINDS,
+    STARTED_STATUSES,
+    STATUSES,
+)
+from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import readiness, tiers
+from afterchat.ops.views import briefing_answers, census
+from afterchat.ops.views.census import AGED, LATELY, NOT_QUESTIONS, Group
 from afterchat.schemas.reading import SectionName
-from afterchat.store import engine
-from afterchat.store.models import Delivery, Entry, Event, File, Link, Record, Run, Visit
-from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
-from afterchat.store.models.work import HANDED_OVER
+from afterchat.store.models import Delivery, Entry, File, Link, Record, Run, Visit
+from afterchat.store.models.records import RecordQuerySet, is_among, is_superseded
+from afterchat.store.prepared import Prepared, PreparedCount, Value
 
 _LATELY = timedelta(days=30)
 _MOST_ANSWERS = 20
+_MOST_QUESTIONS = 5
+_MOST_READY = 10
+_MOST_LATEST = 8
 _NEWEST = ("-updated_at", "-pk")
+_PUT_AWAY = ("pinned", "archive")
+_WITHOUT_A_SECTION = tuple(kind for kind in NOT_QUESTIONS if kind not in (*RULE_KINDS, "decision"))
+_NOT_STARTED = tuple(status for status in STATUSES if status not in STARTED_STATUSES)
 # The records of a section that are shown, and how many it has in all.
 Chosen = tuple[list[int], int]
+Keys = Collection[str]
 
 
-def _ids(records: RecordQuerySet) -> list[int]:
-    return list(records.order_by(*_NEWEST).values_list("pk", flat=True))
+def _live(keys: Keys, **which: Any) -> RecordQuerySet:
+    return Record.objects.live().filter(project__in=keys, **which)
 
 
-def _first(records: RecordQuerySet, most: int, *order: Any) -> Chosen:
-    shown = list(records.order_by(*order or _NEWEST).values_list("pk", flat=True)[:most])
-    return shown, records.count() if len(shown) == most else len(shown)
+def _tasks(keys: Keys, *statuses: str) -> RecordQuerySet:
+    return _live(keys, type="task", status__in=statuses)
+
+
+def _newest(records: RecordQuerySet, most: int, *before: str) -> QuerySet[Record, Any]:
+    return records.order_by(*before, *_NEWEST).values_list("pk")[:most]
+
+
+def _current(keys: Keys, *kinds: str) -> RecordQuerySet:
+    return _live(keys, kind__in=kinds).filter(~is_superseded())
+
+
+# Each kind of note in a section is said twice: as a query for its first few, and of a group for its total.
+
+
+def _out_of_the_archive(keys: Keys, since: datetime, *kinds: str) -> RecordQuerySet:
+    is_fresh = Q(updated_at__gte=since, is_archived=None)
+    is_out = is_fresh | tiers.is_pinned() | (tiers.has_boxes() & ~tiers.is_resting())
+    return _live(keys, kind__in=kinds).filter(is_out).filter(~is_superseded())
+
+
+def _is_out_of_the_archive(group: Group) -> bool:
+    is_fresh = group.age != AGED and group.tier not in _PUT_AWAY
+    return is_fresh or group.tier == "pinned" or (group.has_boxes and not group.is_resting)
+
+
+def _touched_notes(keys: Keys, since: datetime) -> RecordQuerySet:
+    notes = _live(keys, kind__in=NOT_QUESTIONS, updated_at__gte=since).filter(tiers.is_left_to_age())
+    return notes.filter(~tiers.has_boxes(), ~is_superseded())
+
+
+def _is_touched(group: Group) -> bool:
+    return group.age != AGED and group.tier not in _PUT_AWAY and not group.has_boxes
+
+
+def _is_late(group: Group) -> bool:
+    return group.age == LATELY
+
+
+def _loose_questions(keys: Keys) -> RecordQuerySet:
+    return _current(keys, "question").filter(~tiers.is_pinned(), Q(is_archived=None) | ~tiers.is_resting())
+
+
+def _unmerged_tasks(keys: Keys) -> RecordQuerySet:
+    unmerged = Delivery.objects.filter(project__in=keys, state__in=("unmerged", "reverted"), is_of_subtasks=False)
+    return _tasks(keys, "done").among(Q(pk__in=unmerged.values("pk")))
+
+
+def _late_files(keys: Keys, since: datetime) -> RecordQuerySet:
+    is_output = Exists(File.objects.filter(record=OuterRef("pk"), source="command"))
+    return _live(keys, type="file", status="", updated_at__gte=since).exclude(is_output)
+
+
+def _own_tasks(keys: Keys, actor: str) -> QuerySet[Record, Any]:
+    last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)
+    is_own = Exists(last_run.filter(actor__name=actor)) | Q(~Exists(last_run), updated_by__name=actor)
+    return _tasks(keys, "doing").filter(is_own).values_list("pk")
+
+
+def _handovers(keys: Keys) -> QuerySet[Entry, Any]:
+    handovers = Entry.objects.filter(record__in=_tasks(keys, "doing"), kind="handover", withdrawn=None)
+    return handovers.exclude(salt="").order_by("-event").values_list("record")
+
+
+def _next_steps(ids: Collection[int]) -> QuerySet[Record, Any]:
+    under_started = Link.objects.filter(relation="parent", source=OuterRef("pk"), target__status__in=STARTED_STATUSES)
+    found = Record.objects.filter(Exists(under_started), pk__in=ids).order_by("rank", "position", "pk")
+    return found.values_list("pk")[:_MOST_READY]
+
+
+_questions = Prepared(lambda keys: _newest(_loose_questions(keys), _MOST_QUESTIONS))
+_question_count = PreparedCount(_loose_questions)
+_unmerged = Prepared(lambda keys: _unmerged_tasks(keys).order_by("-closed_at", "-pk").values_list("pk"))
+_rules = Prepared(lambda keys, since: _newest(_out_of_the_archive(keys, since, *RULE_KINDS), 40, "-kind"))
+_decisions = Prepared(lambda keys, since: _newest(_out_of_the_archive(keys, since, "decision"), 8))
+_touched = Prepared(lambda keys, since: _newest(_touched_notes(keys, since), limits.DESK_ENTRIES))
+_latest_tasks = Prepared(
+    lambda keys, since: _newest(_tasks(keys, *_NOT_STARTED).filter(updated_at__gte=since), _MOST_LATEST)
+)
+_latest_notes = Prepared(
+    lambda keys, since: _newest(_current(keys, *_WITHOUT_A_SECTION).filter(updated_at__gte=since), _MOST_LATEST)
+)
+_latest_files = Prepared(lambda keys, since: _newest(_late_files(keys, since), _MOST_LATEST))
+_late_file_count = PreparedCount(_late_files)
+_pinned = Prepared(lambda keys: _live(keys).among(tiers.is_pinned()).order_by("pk").values_list("pk"))
+_loose = Prepared(
+    lambda ids: (
+        Record.objects.live()
+        .filter(pk__in=ids)
+        .filter(~Q(kind="question") | is_superseded())
+        .order_by(*_NEWEST)
+        .values_list("pk", "project", "type")
+    )
+)
+_started = Prepared(
+    lambda keys: _tasks(keys, *STARTED_STATUSES).exclude(tiers.is_resting()).values_list("updated_at", "pk")
+)
+_own = Prepared(_own_tasks)
+_handed_over = Prepared(_handovers)
+_under_started = Prepared(_next_steps)
+_queue = Prepared(
+    lambda keys, left_out: (
+        _tasks(keys, "todo")
+        .exclude(is_among(left_out))
+        .order_by("rank", "position", "pk")
+        .values_list("pk")[:_MOST_READY]
+    )
+)
+_newest_first = Prepared(lambda ids: Record.objects.filter(pk__in=ids).order_by(*_NEWEST).values_list("pk"))
 
 
 def _cut(ids: list[int], most: int) -> Chosen:
     return ids[:most], len(ids)
 
 
+def _with_total(shown: list[int], total: int) -> Chosen:
+    # Something may have been written between the count and the query.
+    return shown, max(total, len(shown))
+
+
+def _merged(parts: list[Chosen], most: int) -> Chosen:
+    shown = _newest_first.flat([pk for ids, _ in parts for pk in ids])
+    return shown[:most], sum(total for _, total in parts)
+
+
 class View:
     def __init__(self, may: Rights, key: str | None) -> None:
         self.may = may
         self.actor = may.caller.actor
-        self.live = filters.records(may, key, ["all"])
-        # The same records, asked for without an OR, so that SQLite can count in an index and stop at the newest.
-        self.keys = keys = [key] if key else lookup.project_keys(may)
-        self.shared = Record.objects.live().filter(project__in={*keys, GLOBAL} if key else keys)
-        self.tasks = Record.objects.live().filter(project__in=keys, type="task")
+        # The projects whose tasks are shown, and those whose notes and files are.
+        self.keys = [key] if key else lookup.project_keys(may)
+        self.shared = sorted({key, GLOBAL}) if key else self.keys
+        self.cutoff = tiers.cutoff()
+        self.lately = timezone.now() - _LATELY
+        self.census = census.take(self.shared, self.lately, self.cutoff)
+        self.open_links = readiness.open_links()
+        self.loose = tiers.with_loose_ends(self.open_links)
+
+    def _count(self, keys: Keys, states: Collection[str], has: Callable[[Group], bool] = lambda group: True) -> int:
+        found = self.census.items()
+        return sum(count for group, count in found if group.state in states and group.project in keys and has(group))
+
+    def counts_of(self, key: str) -> dict[str, int]:
+        states = {"open_tasks": OPEN_STATUSES, "notes": NOTE_KINDS, "files": ("file",)}
+        return {name: self._count([key], wanted) for name, wanted in states.items()}
 
     def in_tiers(self) -> int:
-        tiered = self.tasks.filter(status__in=(*STARTED_STATUSES, *CLOSED_STATUSES))
-        return self.shared.filter(type="note").count() + tiered.count()
+        return self._count(self.shared, NOTE_KINDS) + self._count(self.keys, (*STARTED_STATUSES, *CLOSED_STATUSES))
+
+    def _notes(
+        self, first: Prepared[Any], kinds: Collection[str], has: Callable[[Group], bool], *more: Value
+    ) -> Chosen:
+        total = self._count(self.shared, kinds, lambda group: not group.is_replaced and has(group))
+        return _with_total(first.flat(self.shared, *more) if total else [], total)
 
     def sections(self, visit: Visit | None) -> dict[SectionName, Chosen]:
-        loose = _ids(self.live.among(tiers.is_loose()))
-        pinned = _ids(self.live.among(tiers.is_pinned()))
+        loose = self._with_loose_ends()
+        pinned = _pinned.flat(self.shared)
         kept = {*loose, *pinned}
-        since = tiers.cutoff()
-        begun = self.tasks.filter(status__in=STARTED_STATUSES)
+        since = self.cutoff
         # Sorted here, or SQLite would walk all records in the order of their times.
-        newest = sorted(begun.exclude(tiers.is_resting()).values_list("updated_at", "pk"), reverse=True)
+        newest = sorted(_started(self.keys), reverse=True)
         started = [pk for time, pk in newest if time >= since or pk in kept]
         handover = self._last_handed_over(set(started))
-        own = self._own() - set(handover)
+        own = set(_own.flat(self.keys, self.actor)) - set(handover)
         mine = _cut([pk for pk in started if pk in own], 5)
-        asked = set(self._current("question").values_list("pk", flat=True))
         elsewhere = {*handover, *mine[0]}
-        ends = _cut([pk for pk in loose if pk not in elsewhere and pk not in asked], limits.DESK_ENTRIES)
-        touched = self._touched([pk for pk in started if pk not in kept and pk not in elsewhere])
-        # The next step of work in progress goes before new work.
-        under_started = Link.objects.filter(
-            relation="parent", source=OuterRef("pk"), target__status__in=STARTED_STATUSES
-        )
-        todo = self.tasks.filter(status="todo")
-        ready = todo.filter(readiness.ready_among(todo))
-        answers = self._answers(visit)
-        unmerged = Delivery.objects.filter(
-            project__in=self.keys, state__in=("unmerged", "reverted"), is_of_subtasks=False
-        )
-        is_out = ~tiers.is_put_away() & Q(updated_at__gte=since) | tiers.is_pinned()
-        is_out |= tiers.has_boxes() & ~tiers.is_resting()
+        ends = _cut([pk for pk in loose if pk not in elsewhere], limits.DESK_ENTRIES)
+        tasks = _cut([pk for pk in started if pk not in kept and pk not in elsewhere], limits.DESK_ENTRIES)
+        notes = self._notes(_touched, NOT_QUESTIONS, _is_touched, since)
+        touched = _merged([notes, tasks], limits.DESK_ENTRIES)
         return {
-            "pinned": (sorted(pinned)[:300], len(pinned)),
+            "pinned": _cut(pinned, 300),
             "handover": (handover, len(handover)),
             "mine": mine,
-            "questions": _cut([pk for pk in loose if pk in asked], 5),
-            "answers": _cut(answers, _MOST_ANSWERS),
-            "unmerged": _first(
-                self.tasks.among(Q(pk__in=unmerged.values("pk"), status="done")), 8, "-closed_at", "-pk"
-            ),
+            "questions": self._open_questions(),
+            "answers": _cut(briefing_answers.chosen(self.may, self.shared, visit), _MOST_ANSWERS),
+            "unmerged": _cut(_unmerged.flat(self.keys), 8),
             "desk": ((ends[0] + touched[0])[: limits.DESK_ENTRIES], ends[1] + touched[1]),
-            "ready": _first(ready, 10, Exists(under_started).desc(), "rank", "position", "pk"),
-            "rules": _first(self._current(*RULE_KINDS).filter(is_out), 40, "-kind", *_NEWEST),
+            "ready": self._ready(),
+            "rules": self._notes(_rules, RULE_KINDS, _is_out_of_the_archive, since),
             # The text has these on the desk and among the changes. Programs read them.
             "in_progress": _cut(started, 12),
-            "decisions": _first(self._current("decision").filter(is_out), 8),
-            "latest": _first(self._others(), 8),
+            "decisions": self._notes(_decisions, ("decision",), _is_out_of_the_archive, since),
+            "latest": self._others(),
         }
 
-    def _current(self, *kinds: str) -> RecordQuerySet:
-        return self.shared.filter(kind__in=kinds).exclude(tiers.is_replaced())
+    def _open_questions(self) -> Chosen:
+        shown = _questions.flat(self.shared)
+        return _with_total(shown, _question_count(self.shared) if len(shown) == _MOST_QUESTIONS else 0)
+
+    def _keys_of(self, record_type: str) -> list[str]:
+        return self.keys if record_type == "task" else self.shared
+
+    def _with_loose_ends(self) -> list[int]:
+        """Give the newest first. Open questions are left out, since they have a section of their own."""
+        rows = _loose(self.loose)
+        return [pk for pk, project, record_type in rows if project in self._keys_of(record_type)]
 
     def _last_handed_over(self, in_view: set[int]) -> list[int]:
-        doing = self.tasks.filter(status="doing")
-        handovers = Entry.objects.filter(record__in=doing, kind="handover", withdrawn=None).exclude(salt="")
-        return [pk for pk in handovers.order_by("-event").values_list("record", flat=True) if pk in in_view][:1]
+        return [pk for pk in _handed_over.flat(self.keys) if pk in in_view][:1]
 
-    def _answers(self, visit: Visit | None) -> list[int]:
-        """Choose the answers to the actor's questions: those that are news, and those of the tasks that it has left."""
-        events = Event.objects.filter(number__gt=visit.event if visit else 0).exclude(actor=self.actor)
-        logged = events.filter(kind="question_resolved").values("target")
-        linked = events.filter(kind="linked", facts__relation="supersedes").values("ref")
-        is_news = Q(source__ref__in=logged) | Q(source__ref__in=linked)
-        left = Run.objects.filter(actor__name=self.actor, is_last=True, ending__in=HANDED_OVER, task__status="doing")
-        on_tasks = Link.objects.filter(relation="related", target__in=left.values("task")).values("source")
-        asked = self.shared.filter(kind="question", created_by__name=self.actor).values("pk")
-        # Each with the notes that have corrected it.
-        first = Link.objects.filter(LIVE_REPLACEMENT, target__in=asked)
-        chains = engine.links_from(list(first.values_list("source", flat=True)), "supersedes", backwards=True)
-        answers = Link.objects.filter(
-            Q(pk__in=first) | Q(relation="supersedes", source__in=engine.ids(newer for _, newer in chains))
-        )
-        chosen = answers.filter(is_news | Q(target__in=on_tasks)).values("source")
-        notes = Record.objects.live().filter(self.may.visible(), pk__in=chosen).exclude(tiers.is_replaced())
-        return _ids(notes.exclude(kind="question").exclude(created_by__name=self.actor))
+    def _ready(self) -> Chosen:
+        held = readiness.held_back(self.keys, ("todo",), self.open_links)
+        ours = [link for link in self.open_links if link.status == "todo" and link.project in self.keys]
+        # The next step of work in progress goes before new work.
+        first = _under_started.flat({link.source for link in ours if link.target_status in STARTED_STATUSES} - held)
+        # No record has the id 0, and a query with no ids at all is not run.
+        rest = _queue.flat(self.keys, [0, *held, *first])
+        return _with_total((first + rest)[:_MOST_READY], self._count(self.keys, ("todo",)) - len(held))
 
-    def _own(self) -> set[int]:
-        last_run = Run.objects.filter(task=OuterRef("pk"), is_last=True)
-        is_own = Exists(last_run.filter(actor__name=self.actor)) | Q(~Exists(last_run), updated_by=self.actor)
-        return set(self.tasks.filter(is_own, status="doing").values_list("pk", flat=True))
-
-    def _touched(self, tasks: list[int]) -> Chosen:
-        """Choose what is on the desk without loose ends."""
-        notes = self._current(*(kind for kind in NOTE_KINDS if kind != "question"))
-        notes = notes.filter(~tiers.is_put_away(), ~tiers.has_boxes(), updated_at__gte=tiers.cutoff())
-        newest, total = _first(notes, limits.DESK_ENTRIES)
-        both = Record.objects.filter(pk__in=newest + tasks[: limits.DESK_ENTRIES])
-        return _ids(both)[: limits.DESK_ENTRIES], total + len(tasks)
-
-    def _others(self) -> RecordQuerySet:
-        is_output = Q(pk__in=File.objects.filter(source="command").values("record"))
-        elsewhere = Q(status__in=STARTED_STATUSES) | Q(kind__in=(*RULE_KINDS, "decision", "question"))
-        lately = self.shared.filter(updated_at__gte=timezone.now() - _LATELY)
-        ours = ~Q(type="task") | Q(project__in=self.keys)
-        return lately.filter(ours).exclude(elsewhere | tiers.is_replaced() | is_output)
+    def _others(self) -> Chosen:
+        # With a key that no project has: see `in_projects`.
+        tasks = _latest_tasks.flat([*self.keys, ""], self.lately)
+        parts = [_with_total(tasks, self._count(self.keys, _NOT_STARTED, _is_late))]
+        parts.append(self._notes(_latest_notes, _WITHOUT_A_SECTION, _is_late, self.lately))
+        if self._count(self.shared, ("file",), _is_late):
+            files = _latest_files.flat(self.shared, self.lately)
+            parts.append(_with_total(files, _late_file_count(self.shared, self.lately)))
+        return _merged(parts, _MOST_LATEST)

@@ -10,7 +10,18 @@ from afterchat.ops.workspaces import listing
 from afterchat.schemas.files import ReadFile
 from afterchat.schemas.reading import Get, Got, Readable
 from afterchat.schemas.records import OriginOut, RecordDetail, RevisionOut
-from afterchat.store.models import Origin, Record
+from afterchat.store.models import Entry, FormerRef, Origin, Record, Revision
+from afterchat.store.prepared import Prepared
+
+_OF_A_REVISION = ("number", "created_at", "created_by", "fields")
+_latest_revisions = Prepared(
+    lambda pk, last: (
+        Revision.objects.filter(record=pk, number__lte=last).order_by("-number").values_list(*_OF_A_REVISION)[:10]
+    )
+)
+_origin = Prepared(lambda pk: Origin.objects.filter(record=pk))
+_entries = Prepared(lambda pk: Entry.objects.filter(record=pk).order_by("number"))
+_former_refs = Prepared(lambda pk: FormerRef.objects.filter(record=pk).values_list("ref"))
 
 
 def get(caller: Caller, args: Get) -> Got:
@@ -60,19 +71,22 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
         for name, value in (state | {"revision": revision}).items():
             setattr(record, name, value)
         record.closed_at = None if record.is_open else record.closed_at
-    latest = record.revisions.filter(number__lte=record.revision).order_by("-number")[:10]
-    shown = [RevisionOut(**row) for row in latest.values("number", "created_at", "created_by", "fields")][::-1]
+    latest = _latest_revisions(record.pk, record.revision)
+    shown = [RevisionOut(**dict(zip(_OF_A_REVISION, row, strict=True))) for row in reversed(latest)]
     if revision:
         record.updated_at, record.updated_by_id = shown[-1].created_at, shown[-1].created_by
-    origin = Origin.objects.filter(record=record).first()
+    origin = _origin.first(record.pk)
     fields = describe.whole(may, record)
     if record.revision == current:
         stories.add(may, [(record, fields)])
+    entries = _entries(record.pk)
+    for entry in entries:
+        entry.record = record
     return RecordDetail(
         **fields,
-        former_refs=[ref for ref in record.all_refs()[1:] if may.reads(ref.partition("-")[0])],
+        former_refs=[ref for ref in _former_refs.flat(record.pk) if may.reads(ref.partition("-")[0])],
         origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
-        entries=describe.entries(may, list(record.entries.order_by("number"))),
+        entries=describe.entries(may, entries),
         revisions=shown,
         current_revision=current,
         diff=diff,

@@ -8,9 +8,10 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import FINISHED_STATUSES, STATUSES, quoted
 from afterchat.errors import Invalid
 from afterchat.messages import Arg, say
-from afterchat.ops.core import filters, lookup
+from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import describe, readiness, tiers
+from afterchat.ops.records import describe
+from afterchat.ops.views.list_filters import Selection
 from afterchat.ops.workspaces import listing as workspaces
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
 from afterchat.store.models import Record
@@ -39,37 +40,38 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
             "For the others, status is open, superseded, deleted or all."
         )
     project = lookup.project_to_read(may, args.project)
-    matching = filters.of_type(may, project, args.type, args.status, args.tags)
+    matching = Selection([project] if project else lookup.project_keys(may), args)
     applied = [f"status {', '.join(args.status)}", *(f"tag {tag}" for tag in args.tags)]
+    if args.tags:
+        matching.with_tags(args.tags)
     if args.kind:
-        matching = matching.filter(kind=args.kind)
         applied.append(f"kind {args.kind}")
     if args.priority:
-        matching = matching.filter(rank=URGENT_FIRST.index(args.priority))
+        matching.filter(Q(rank=URGENT_FIRST.index(args.priority)))
         applied.append(f"priority {args.priority}")
     if args.tier:
-        matching = matching.filter(tiers.is_in(args.tier))
+        matching.in_tier(args.tier)
         applied.append(f"tier {args.tier}")
     if args.parent:
         parent = lookup.record(may, args.parent, "task", role="parent")
-        matching = matching.filter(links_out__relation="parent", links_out__target=parent)
+        matching.under(parent)
         applied.append(f"subtasks of {parent.ref}")
     if args.ready is not None and args.type == "task":
-        is_ready = readiness.ready_among(matching)
-        matching = matching.filter(is_ready if args.ready else ~is_ready)
+        matching.ready(args.ready)
         applied.append("ready" if args.ready else "not ready")
     if args.merged is not None:
-        states = ("merged",) if args.merged else ("unmerged", "reverted")
-        matching = matching.filter(status__in=FINISHED_STATUSES, delivery__state__in=states)
+        matching.filter(Q(status__in=FINISHED_STATUSES))
+        matching.in_merge_states(("merged",) if args.merged else ("unmerged", "reverted"))
         applied.append("merged" if args.merged else "unmerged")
 
     order = "t" if args.type == "task" else "n"
     if args.order == "recent":
         order = "r"
-    rest = matching.filter(_after(args.cursor, order)) if args.cursor else matching
+    after = _after(args.cursor, order) if args.cursor else Q()
+    rest = matching.records().filter(after)
     # The ids alone can be sorted in an index.
     page = describe.in_brief(list(rest.order_by(*_ORDERS[order]).values_list("pk", flat=True)[: args.limit]))
-    remaining = max(rest.count() - len(page), 0) if len(page) == args.limit else 0
+    remaining = max(matching.count(after) - len(page), 0) if len(page) == args.limit else 0
     waiting = describe.waiting_on(may, page)
     items = [
         ListedRecord(**item, blocks=waiting.get(record.pk, []), cursor=_cursor(record, order))

@@ -32,29 +32,31 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
         _begin_a_sitting(at_all)
         if look.news_after is None or look.news_after < (at_all.news_after or 0):
             look = at_all
-    matching = event_queries.visible(may).filter(number__lte=head)
     if args.since or look.news_after is None:
-        matching = event_queries.from_time(matching, args.since or look.news_since)
+        stretch = visits.Stretch.from_time(args.since or look.news_since, head)
     else:
-        matching = matching.filter(number__gt=look.news_after)
+        stretch = visits.Stretch(look.news_after, head)
+    matching = stretch.of(event_queries.visible(may))
 
     unended = list(claims.unended(may).filter(Q(task__project=key) if key else Q()))
     told = summary.summary(may, matching.filter(Q(project=key) if key else Q()), unended, key, None, args.limit)
     stories = sorted(told.stories or (), key=lambda one: -one.events[-1].number if one.events else 0)
-    changes, has_more = visits.changes_among(may, key, matching)
+    changes, has_more = visits.changes(may, key, stretch)
     records = describe.in_brief(list(changes)[: args.limit + len(stories)])
     in_a_story = {story.task.ref for story in stories}
     records = [record for record in records if record.ref not in in_a_story][: args.limit]
+    deeds = visits.described([changes[record.pk] for record in records])
+    changed = []
+    for record, item in describe.items(may, records):
+        deed = deeds[changes[record.pk]]
+        changed.append(ChangedItem(**item, change=deed.words, changed_at=deed.time))
     return News(
         since=args.since or look.news_since,
         is_first_look=look.news_after is None,
         through=head,
         stories=stories,
         more_stories=told.earlier,
-        changes=[
-            ChangedItem(**item, change=changes[record.pk].words, changed_at=changes[record.pk].time)
-            for record, item in describe.items(may, records)
-        ],
+        changes=changed,
         has_more_changes=has_more or (len(records) == args.limit and records[-1].pk != next(reversed(changes))),
     )
 

@@ -1,7 +1,8 @@
 """What others have changed since an actor's last briefing."""
 
+from collections.abc import Collection
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db import DatabaseError
@@ -11,9 +12,10 @@ from django.utils import timezone
 from afterchat.domain.events import LANDINGS
 from afterchat.domain.refs import GLOBAL
 from afterchat.ops.core import event_queries
-from afterchat.ops.core.access import Rights
+from afterchat.ops.core.access import Keys, Rights
 from afterchat.store import engine
-from afterchat.store.models import Event, FormerRef, Record, Visit
+from afterchat.store.models import Actor, Event, Record, Visit
+from afterchat.store.prepared import Prepared
 
 MOST_EVENTS = 1000
 _AT_FIRST = timedelta(days=7)
@@ -24,8 +26,25 @@ _TIER_CHANGES: dict[str | None, str] = {
 }
 _NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "instructions")
 _NO_NEWS += ("harness_started", "harness_step", "harness_stopped", "harness_taken", "scope_widened")
+_LOGGED = ("decision", "question_opened", "question_resolved")
 _PART_OF_MAKING = ("linked", "shelved", "paths_named", "review_required")
 _DEEDS = {"handover": "handed over", "review": "reviewed", "check_overridden": "closed"}
+
+
+class Stretch(NamedTuple):
+    """The events after one number and up to another, but for those that are dated before a time."""
+
+    after: int
+    through: int
+    since: datetime = datetime(1, 1, 2, tzinfo=UTC)
+
+    @classmethod
+    def from_time(cls, since: datetime, through: int) -> "Stretch":
+        after = event_queries.last_before(since)
+        return cls(through if after is None else after, through, since)
+
+    def of(self, events: QuerySet[Event]) -> QuerySet[Event]:
+        return events.filter(number__gt=self.after, number__lte=self.through).exclude(time__lt=self.since)
 
 
 class Change(NamedTuple):
@@ -33,12 +52,53 @@ class Change(NamedTuple):
 
     words: str
     time: datetime
+
+
+class _Told(NamedTuple):
+    number: int
+    ref: str
+    target: str
+    kind: str
     actor: str
-    kind: str = ""
+
+
+def _news(
+    project: str, actor: str, *values: Any, readable: Keys, is_of_all: bool, by_name: bool
+) -> QuerySet[Event, Any]:
+    stretch = Stretch(*values)
+    ours = Q() if is_of_all else Q(project=project)
+    # A landing is recorded by whoever first sees it, and is news to that one too.
+    is_landing = Q(kind__in=LANDINGS)
+    is_news = ~Q(actor=actor) | is_landing
+    if by_name:
+        within = Event.objects.filter(ours, number__gt=stretch.after, number__lte=stretch.through).values("number")
+        others = within.filter(actor__in=Actor.objects.exclude(name=actor).values("name"))
+        is_news = Q(number__in=others.union(within.filter(is_landing), all=True))
+    events = stretch.of(event_queries.of_projects(readable)).filter(ours, is_news)
+    events = events.exclude(is_landing & Q(facts__has_key="imported"))
+    return events.order_by("-number").values_list(*_Told._fields)[:MOST_EVENTS]
+
+
+def _not_output(**which: Any) -> QuerySet[Record]:
+    return Record.objects.filter(purged_at=None, **which).exclude(file__source="command")
+
+
+_visit = Prepared(lambda actor, project: Visit.objects.filter(actor=actor, project=project))
+_many_own = Prepared(
+    lambda actor, after: Event.objects.filter(actor=actor, number__gt=after).values_list("number")[
+        MOST_EVENTS : MOST_EVENTS + 1
+    ]
+)
+_newest_news = Prepared(_news)
+_records = Prepared(lambda refs: _not_output(ref__in=refs).values_list("ref", "pk", "project"))
+_moved_records = Prepared(
+    lambda refs: _not_output(former_refs__ref__in=refs).values_list("former_refs__ref", "pk", "project")
+)
+_deeds = Prepared(lambda numbers: Event.objects.filter(number__in=numbers).only("kind", "actor", "time", "facts"))
 
 
 def last(actor: str, project: str | None) -> Visit | None:
-    return Visit.objects.filter(actor=actor, project=project or "").first()
+    return _visit.first(actor, project or "")
 
 
 def note(actor: str, project: str | None, event: int) -> None:
@@ -49,43 +109,54 @@ def note(actor: str, project: str | None, event: int) -> None:
         Visit.objects.bulk_create([visit], update_conflicts=True, unique_fields=unique, update_fields=changed)
 
 
-def changes(may: Rights, project: str | None, visit: Visit | None) -> tuple[dict[int, Change], bool]:
-    events = event_queries.visible(may)
-    if visit:
-        return changes_among(may, project, events.filter(number__gt=visit.event))
-    return changes_among(may, project, event_queries.from_time(events, timezone.now() - _AT_FIRST))
+def since(visit: Visit | None, head: int) -> Stretch:
+    return Stretch(visit.event, head) if visit else Stretch.from_time(timezone.now() - _AT_FIRST, head)
 
 
-def changes_among(may: Rights, project: str | None, events: QuerySet[Event]) -> tuple[dict[int, Change], bool]:
-    """Give the changed records, the latest first, each with who last did what; and whether there may be more."""
-    # A landing is recorded by whoever first sees it, and is news to that one too.
-    is_landing = Q(kind__in=LANDINGS)
-    events = events.filter(~Q(actor=may.caller.actor) | is_landing).exclude(is_landing & Q(facts__has_key="imported"))
-    rows: list[Any] = []
-    # One at a time, since an index gives only one project's events in order.
-    for of_one in [events.filter(project=key) for key in {project, GLOBAL}] if project else [events]:
-        newest = of_one.order_by("-number")[:MOST_EVENTS]
-        rows += newest.values_list("number", "ref", "target", "kind", "actor", "time", "facts", named=True)
-    told: dict[str, Change] = {}
-    for event in sorted(rows, reverse=True):
-        if event.kind in ("decision", "question_opened", "question_resolved"):
-            told.setdefault(event.target, Change(f"logged by {event.actor}", event.time, event.actor))
+def changes(may: Rights, project: str | None, stretch: Stretch) -> tuple[dict[int, int], bool]:
+    """Give the changed records, the latest first, each with the event to tell of; and whether there may be more."""
+    events = _newest(may, project, stretch)
+    told: dict[str, _Told] = {}
+    for event in events:
+        if event.kind in _LOGGED:
+            told.setdefault(event.target, event)
         elif "-" in event.ref and event.kind not in _NO_NEWS:
-            later = told.setdefault(event.ref, Change(_words(event), event.time, event.actor, event.kind))
+            later = told.setdefault(event.ref, event)
             # What was written in the call that made it is no news besides that.
-            if event.kind.endswith("created") and later.actor == event.actor and later.kind in _PART_OF_MAKING:
-                told[event.ref] = Change(_words(event), event.time, event.actor)
-    seen = Record.objects.filter(may.visible(), purged_at=None).exclude(file__source="command")
-    record_of = dict(seen.filter(ref__in=told).values_list("ref", "pk"))
-    moved = FormerRef.objects.filter(ref__in=told.keys() - record_of.keys(), record__in=seen)
-    record_of.update(moved.values_list("ref", "record"))
-    found: dict[int, Change] = {}
-    for ref in (ref for ref in told if ref in record_of):
-        found.setdefault(record_of[ref], told[ref])
-    return found, len(rows) >= MOST_EVENTS
+            if later.kind in _PART_OF_MAKING and event.kind.endswith("created") and later.actor == event.actor:
+                told[event.ref] = event
+    record_of = {ref: pk for ref, pk, key in _records(list(told)) if may.reads(key)}
+    moved = _moved_records(told.keys() - record_of.keys())
+    record_of.update((ref, pk) for ref, pk, key in moved if may.reads(key))
+    found: dict[int, int] = {}
+    for ref, event in told.items():
+        if ref in record_of:
+            found.setdefault(record_of[ref], event.number)
+    return found, len(events) >= MOST_EVENTS
 
 
-def _words(event: Any) -> str:
+def _newest(may: Rights, project: str | None, stretch: Stretch) -> list[_Told]:
+    if stretch.after >= stretch.through:
+        return []
+    actor = may.caller.actor
+    # Then the others' events are looked up by their names, so that all those are not read in vain.
+    has_written_much = bool(_many_own(actor, stretch.after))
+    variant = {"readable": may.readable, "is_of_all": not project, "by_name": has_written_much}
+    rows = []
+    # One at a time, since an index gives only one project's events in order.
+    for key in {project, GLOBAL} if project else [""]:
+        rows += _newest_news(key, actor, *stretch, **variant)
+    return list(map(_Told._make, sorted(rows, reverse=True)))
+
+
+def described(events: Collection[int]) -> dict[int, Change]:
+    """Say who did what in each of these events."""
+    return {event.number: Change(_words(event), event.time) for event in _deeds(list(events))}
+
+
+def _words(event: Event) -> str:
+    if event.kind in _LOGGED:
+        return f"logged by {event.actor}"
     if event.kind in LANDINGS:
         return (
             "merged" if event.kind == "task_merged" else "reverted" if "reverted" in event.facts else "no longer merged"

@@ -37,7 +37,7 @@ def next_ready(may: Rights, project: str | None) -> Record:
     # Or an agent that asks again and again would get the task that it has just given up.
     given_up = Run.objects.filter(task=OuterRef("pk"), is_last=True, ending__in=("blocked", "failed"))
     order = (Exists(given_up.filter(actor__name=may.caller.actor)).asc(), "rank", "position", "pk")
-    if found := tasks.filter(readiness.ready_among(tasks)).order_by(*order).first():
+    if found := tasks.filter(readiness.ready_in(keys)).order_by(*order).first():
         return found
     where = f"in {key}" if key else "in any project that you may write to"
     why = PerFace("list_items with ready=false", cli="`afterchat task list --not-ready`")

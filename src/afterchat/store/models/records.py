@@ -1,10 +1,12 @@
 import uuid
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q
+from django.db.models.lookups import In
 
 from afterchat.domain import long_texts
 from afterchat.domain.vocabulary import OPEN_STATUSES, PRIORITIES, Priority
@@ -22,6 +24,17 @@ def _actor() -> "models.ForeignKey[Any, Any]":
     return models.ForeignKey("Actor", models.PROTECT, to_field="name", related_name="+", db_index=False)
 
 
+class _Mirror(models.BooleanField):
+    """A copy of a fact in another table, for an index to hold. `save` leaves it alone, since it may be stale."""
+
+    def pre_save(self, model_instance: models.Model, add: bool) -> Any:
+        return None if add else F(self.attname)
+
+    def deconstruct(self) -> Any:
+        name, _, args, options = super().deconstruct()
+        return name, "django.db.models.BooleanField", args, options
+
+
 class RecordQuerySet(models.QuerySet["Record"]):
     def among(self, few: Q) -> "RecordQuerySet":
         """Like `filter`, where that names few ids. SQLite would otherwise begin with all of a project's records."""
@@ -30,8 +43,12 @@ class RecordQuerySet(models.QuerySet["Record"]):
     def live(self) -> Self:
         return self.filter(deleted_at=None)
 
+    def of_any_project(self) -> Self:
+        """Name every project, since each index of records begins with one."""
+        return self.filter(project__in=Project.objects.values("pk"))
+
     def brief(self) -> Self:
-        return self.defer(*TEXTS, "needs_review")
+        return self.defer(*TEXTS, "needs_review", "is_archived")
 
 
 class Record(models.Model):
@@ -68,16 +85,24 @@ class Record(models.Model):
     # It is nullable so that SQLite can add it without copying the table.
     needs_review = models.BooleanField(null=True)
     waits_until = models.DateTimeField(null=True)
+    is_archived = _Mirror(null=True, help_text="True for a note whose placement is the archive, and else null.")  # type: ignore[misc]
 
     objects = RecordQuerySet.as_manager()
 
     class Meta:
         indexes = [
             models.Index(fields=["project", "type", "deleted_at", "status", "rank", "position"], name="record_queue"),
-            models.Index(fields=["project", "kind", "deleted_at", "updated_at"], name="record_kind"),
+            models.Index(
+                fields=["project", "kind", "deleted_at", "updated_at", "id", "is_archived"], name="record_kind"
+            ),
             models.Index(fields=["project", "updated_at"], name="record_recent"),
             models.Index(fields=["project", "type", "deleted_at", "status", "updated_at"], name="record_status_recent"),
             models.Index(fields=["fingerprint"], name="record_fingerprint"),
+            models.Index(
+                fields=["project", "type", "deleted_at", "id", "updated_at", "is_archived"], name="record_newest"
+            ),
+            models.Index(fields=["project", "kind", "deleted_at", "id"], name="record_kind_newest"),
+            models.Index(fields=["waits_until"], condition=Q(waits_until__isnull=False), name="record_dated"),
         ]
 
     def __str__(self) -> str:
@@ -219,15 +244,28 @@ class Origin(models.Model):
         return f"{self.source} {self.source_id}"
 
 
+# As a range of times, since for "is not null" SQLite goes through the live ones too.
+DELETED = Q(deleted_at__gte=datetime(1, 1, 2, tzinfo=UTC))
 OPEN_BLOCKER = Q(relation="blocked_by", target__status__in=OPEN_STATUSES, target__deleted_at=None)
 LIVE_REPLACEMENT = Q(relation="supersedes", source__deleted_at=None)
 
 
 def live_replacements() -> models.QuerySet[Link]:
     """For asking of many notes. It reads only indexes, where `LIVE_REPLACEMENT` reads each replacement's row."""
-    deleted = Record.objects.filter(project__in=Project.objects.values("pk"), type="note", deleted_at__isnull=False)
+    deleted = Record.objects.of_any_project().filter(DELETED, type="note")
     return Link.objects.filter(relation="supersedes").exclude(source__in=deleted.values("pk"))
 
 
+def in_projects(keys: Iterable[str]) -> Q:
+    """Select these projects' records. For a single one, SQLite would walk all of its records to have them by time."""
+    return Q(project__in=[*keys, ""])
+
+
+def is_among(ids: Any) -> Q:
+    """Like `pk__in`, where that may name many ids. SQLite then goes through an index, and reads no rows."""
+    return Q(In(F("pk") + 0, ids))
+
+
+@cache
 def is_superseded() -> Q:
     return Q(Exists(live_replacements().filter(target=OuterRef("pk"))))

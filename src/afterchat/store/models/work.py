@@ -58,7 +58,10 @@ class Delivery(models.Model):
     work = models.JSONField(null=True, help_text="A `domain.landing.Work`.")
 
     class Meta:
-        indexes = [models.Index(fields=["project", "event"], name="delivery_project")]
+        indexes = [
+            models.Index(fields=["project", "event"], name="delivery_project"),
+            models.Index(fields=["state", "project", "task"], name="delivery_state"),
+        ]
 
     def __str__(self) -> str:
         return self.state
