@@ -96,6 +96,12 @@ def validation(environment: dict[str, str]) -> tuple[float, float]:
         return time.monotonic() - start, os.wait4(process.pid, 0)[2].ru_maxrss / 1024
 
 
+def routine_s(environment: dict[str, str], *command: str) -> float:
+    start = time.monotonic()
+    subprocess.run([COMMAND, *command], env=environment, capture_output=True, check=False)
+    return time.monotonic() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -120,6 +126,8 @@ def main() -> None:
             print(
                 f"Validating {size:,}: {seconds:.1f} s, {1e6 * seconds / size:.0f} µs an event, {peak:.0f} MB at most"
             )
+            for command in (["doctor"], ["watch", "--once"]):
+                print(f"  then {' '.join(command)}: {routine_s(environment, *command):.1f} s")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ PASSED = [{"result": "pass", "evidence": "Seen"}]
 
 CASES = {
     "briefing": Case(SHOP, "codex"),
+    "briefing, an agent's first": Case({"peek": True, **SHOP}, "claude"),
     "briefing, of all": Case({"project": "all"}, "codex"),
     "briefing, of a small project": Case({"project": "DOCK"}, "outsider"),
     "preview_briefing": Case({"agent": "gemini", **SHOP}),
@@ -43,6 +44,8 @@ CASES = {
     "list_items, by a tag": Case({"tags": "t1", **SHOP}),
     "list_items, subtasks": Case({"parent": "SHOP-10", "status": "all", **SHOP}),
     "list_items, notes": Case({"type": "note", **SHOP}),
+    "list_items, notes by a tag": Case({"type": "note", "tags": "t1", **SHOP}),
+    "list_items, the archive": Case({"type": "note", "tier": "archive", **SHOP}),
     "list_items, decisions": Case({"type": "note", "kind": "decision", **SHOP}),
     "list_items, the desk": Case({"type": "note", "tier": "desk", **SHOP}),
     "list_items, deleted": Case({"status": "deleted", **SHOP}),
@@ -141,7 +144,9 @@ CASES = {
 # Their job is the whole store. Each runs once, in a process of its own.
 WHOLE = {
     "validate_ledger": Case(),
+    "validate_ledger, routine": Case({"routine": True}),
     "diagnose": Case(),
+    "diagnose, in full": Case({"full": True}),
     "reindex": Case(),
     "purge": Case(lambda s: {"ref": s.note()}),
 }

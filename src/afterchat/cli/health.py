@@ -1,15 +1,26 @@
+from contextlib import suppress
+from typing import Any
+
 import click
 
 from afterchat.cli import options, output
 from afterchat.cli.base import Command, ask
-from afterchat.errors import AfterchatError, Forbidden
+from afterchat.errors import AfterchatError, Forbidden, Invalid
+
+
+def _diagnosis(full: bool) -> Any:
+    if full:
+        with suppress(Invalid):  # The server is from before that argument, and reads everything.
+            return ask("diagnose", {"full": True})
+    return ask("diagnose", {})
 
 
 @click.command(cls=Command)
 @click.option(
     "--probe", is_flag=True, help="Also run each client against a stand-in for its model. It spends no tokens."
 )
-def doctor(probe: bool) -> None:
+@click.option("--full", is_flag=True, help="Read all of a large store too: every page, event and file.")
+def doctor(probe: bool, full: bool) -> None:
     """Check each connected client from its model's side, and the store: its ledger, files and indexes."""
     from afterchat.clients import checks
     from afterchat.local import git
@@ -17,7 +28,7 @@ def doctor(probe: bool) -> None:
 
     project = None
     try:
-        findings = ask("diagnose", {}).findings
+        findings = _diagnosis(full).findings
     except Forbidden:
         findings = [Finding(name="store", result="warn", detail="it was not checked", fix="The owner can check it.")]
     except AfterchatError as error:

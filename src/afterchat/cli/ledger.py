@@ -10,7 +10,7 @@ import click
 from afterchat.cli import options, output
 from afterchat.cli.base import Command, ask
 from afterchat.cli.flags import shared
-from afterchat.errors import Forbidden, Refused, Unavailable
+from afterchat.errors import Forbidden, Invalid, Refused, Unavailable
 
 # So many old events are checked again at each poll, round and round.
 _RECHECKED = 1000
@@ -18,16 +18,28 @@ _PAGE = 1000
 
 
 def require_valid(**which: Any) -> int | None:
-    """Validate the ledger. Return the number of events, or None for an agent that may not read them all."""
+    """Validate these events, or by default the new ones.
+
+    Return the number of events, or None for an agent that may not read them all.
+    """
     from afterchat import render
 
     try:
-        result = ask("validate_ledger", which)
+        result = ask("validate_ledger", which) if which else _routine_check()
     except Forbidden:
         return None
     if not result.valid:
         raise Refused(render.text(result))
+    if result.all_read_at:
+        output.echo(render.text(result), err=True)
     return int(result.events)
+
+
+def _routine_check() -> Any:
+    try:
+        return ask("validate_ledger", {"routine": True})
+    except Invalid:  # The server is from before that argument, and reads everything.
+        return ask("validate_ledger", {})
 
 
 @click.command(cls=Command)

@@ -177,4 +177,6 @@ def story(found: Story) -> str:
 def validation(result: Validation) -> str:
     if result.fault:
         return f"The ledger is not valid. {result.fault} Compare the store with a backup."
+    if result.all_read_at:
+        return f"No fault in the ledger's {result.extent()}. `afterchat history --validate` reads them all."
     return f"The ledger is valid: {counted(result.events, 'event')}, head {result.events}:{result.head}"

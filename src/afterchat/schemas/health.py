@@ -1,10 +1,12 @@
 from typing import Literal
 
+from pydantic import Field
+
 from afterchat.schemas.base import Args, Out
 
 
 class Diagnose(Args):
-    pass
+    full: bool = Field(False, description="Read all of a large store too: every page, event and file.")
 
 
 class Finding(Out):

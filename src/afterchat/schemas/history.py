@@ -5,12 +5,14 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from afterchat.domain import events
+from afterchat.domain.times import age
 from afterchat.domain.vocabulary import synonyms
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
 from afterchat.schemas.runs import RunOut
+from afterchat.text.plurals import counted
 
 MOST_COUNTED = 1000
 _KIND_SYNONYMS = synonyms(
@@ -104,6 +106,7 @@ class ValidateLedger(Args):
     head: Annotated[str, AfterValidator(_kept_head)] | None = Field(None, description="One that was kept: NUMBER:HASH.")
     after: fields.BigNumber = Field(0, description="Check only the events after this number.")
     through: fields.BigNumber | None = None
+    routine: bool = Field(False, description="In a long ledger, go on from the head that was last found valid.")
 
 
 class Validation(Out):
@@ -111,3 +114,14 @@ class Validation(Out):
     events: int
     head: str
     fault: str | None
+    known_through: int = Field(0, description="Of a routine check: the events up to this one were found valid before.")
+    rechecked: int = Field(0, description="How many of those it has read again.")
+    all_read_at: datetime | None = Field(None, description="Each of those has been read at this time or later.")
+
+    def extent(self) -> str:
+        """Say what a routine check has read, if that was not everything."""
+        if not self.all_read_at:
+            return ""
+        new = counted(self.events - self.known_through, "event")
+        read = f"{new} after event {self.known_through} and {self.rechecked:,} older ones"
+        return f"{read}; all {self.events:,} were last read {age(self.all_read_at)}"

@@ -8,7 +8,7 @@ from afterchat import config
 from afterchat.errors import Unavailable
 from afterchat.store import blobs
 
-# Reading a few lines of a larger file must not cost what reading all of it does. `doctor` checks those.
+# Reading a few lines of a larger file must not cost what reading all of it does. `doctor --full` checks those.
 _CHECKED_FOR_A_PART = 4 * 1024**2
 
 

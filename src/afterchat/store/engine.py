@@ -203,6 +203,15 @@ def guards_the_ledger() -> bool:
     return len(sql("SELECT 1 FROM pg_trigger WHERE tgname = 'ledger_no_change' AND tgenabled != 'D'")) == 1
 
 
+def state_of_the_guards() -> str:
+    """Give a mark that changes when the ledger's guards are lifted, even if they are put back. Empty without them."""
+    if not guards_the_ledger():
+        return ""
+    if is_sqlite():
+        return str(sql("PRAGMA schema_version")[0][0])
+    return str(sql("SELECT oid || ':' || xmin FROM pg_trigger WHERE tgname = 'ledger_no_change'")[0][0])
+
+
 def damage() -> str | None:
     """The first fault in SQLite's pages and indexes, but for those of words, which are mended when they are met."""
     if not is_sqlite():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.db import DatabaseError
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from afterchat.domain import events
 from afterchat.store import hashing, splices
@@ -14,6 +15,7 @@ from afterchat.store.prepared import Prepared
 
 FIRST_HASH = "0" * 64
 _BATCH = 500
+_RECORDING = Event.objects.filter(kind__in=events.ENTRY_EVENTS.values(), facts__has_key="entry")
 _stored_entry = Prepared(
     lambda pk, number: Entry.objects.filter(record=pk, number=number).values_list("created_by", "salt", "text", "kind")
 )
@@ -56,11 +58,29 @@ def first_fault(head: Head, after: int = 0, last: int | None = None) -> str | No
 
 def _unrecorded_entry() -> str | None:
     """Find an entry with no event. Entries are counted first, so one written meanwhile has its event counted too."""
-    recording = Event.objects.filter(kind__in=events.ENTRY_EVENTS.values(), facts__has_key="entry")
-    if Entry.objects.count() <= recording.count():
+    if Entry.objects.count() <= _RECORDING.count():
         return None
-    for entry in Entry.objects.select_related("record").order_by("-pk").iterator():
-        if not recording.filter(ref__in=entry.record.all_refs(), facts__entry=entry.number).exists():
+    return _first_unrecorded(Entry.objects.all())
+
+
+def unrecorded_entry_among(after: int, last: int) -> str | None:
+    """Find an entry with no event among those with these ids."""
+    naming = Event.objects.filter(number=OuterRef("event"), ref=OuterRef("record__ref"))
+    entries = Entry.objects.filter(pk__gt=after, pk__lte=last)
+    entries = entries.annotate(facts=Subquery(naming.values("facts")), recorded_as=Subquery(naming.values("kind")))
+    # An entry names its event, unless it is from before that was kept, or its task has moved since.
+    for pk, number, facts, kind in entries.values_list("pk", "number", "facts", "recorded_as").iterator():
+        if kind in events.ENTRY_EVENTS.values() and facts.get("entry") == number:
+            continue
+        if fault := _first_unrecorded(Entry.objects.filter(pk=pk)):
+            return fault
+    return None
+
+
+def _first_unrecorded(entries: QuerySet[Entry]) -> str | None:
+    for entry in entries.select_related("record").order_by("-pk").iterator():
+        on_its_task = Event.objects.filter(ref__in=entry.record.all_refs()).values("number")
+        if not _RECORDING.filter(number__in=on_its_task, facts__entry=entry.number).exists():
             return f"No event records {entry.ref}, so Afterchat did not write it."
     return None
 

@@ -8,7 +8,7 @@ from django.apps import apps
 from django.db.models import Q
 
 from afterchat.ops.workspaces import ending
-from afterchat.store import bucket, sealing, tables
+from afterchat.store import bucket, sealing, tables, validated_head
 from afterchat.store.tables import Table
 
 # Each with the ways from a row to its projects. With none, it is only in an export of the whole store.
@@ -45,7 +45,7 @@ def of_an_export(projects: list[str] | None) -> Iterator[tuple[str, Iterator[dic
         table: Table = apps.get_model("store", name)
         found = table._base_manager.filter(*(Q(**{f"{way}__in": projects}) for way in ways if projects))
         if name == "setting":
-            found = found.exclude(pk__in=(sealing.PROOF, bucket.SETTING, bucket.CLAIM))
+            found = found.exclude(pk__in=(sealing.PROOF, bucket.SETTING, bucket.CLAIM, validated_head.SETTING))
         if ways or not projects:
             yield table._meta.db_table, map(partial(_blanked, name), tables.rows(found))
 

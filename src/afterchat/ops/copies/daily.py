@@ -12,7 +12,7 @@ from django.db import connection
 from afterchat.domain.limits import in_words
 from afterchat.errors import Unavailable
 from afterchat.ops.copies.opening import has_digest
-from afterchat.store import backups, blobs, engine, snapshots, tables, validation
+from afterchat.store import backups, blobs, engine, snapshots, tables, validated_head
 from afterchat.store.models import Head
 from afterchat.system import disk
 
@@ -28,7 +28,7 @@ def take() -> None:
     if damage := engine.damage():
         raise Unavailable(f"the database is damaged ({damage})")
     head = Head.objects.get()
-    is_valid = not validation.first_fault(head)
+    is_valid = not validated_head.whole(head).fault
     size = _database_bytes()
     with backups.scratch() as scratch:
         if is_valid:

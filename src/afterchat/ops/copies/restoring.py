@@ -16,7 +16,18 @@ from afterchat.ops.core.progress import report
 from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files, repair
 from afterchat.schemas.copies import Copied
-from afterchat.store import backups, blobs, bucket, db_errors, engine, sealing, tables, upgrade, validation
+from afterchat.store import (
+    backups,
+    blobs,
+    bucket,
+    db_errors,
+    engine,
+    sealing,
+    tables,
+    upgrade,
+    validated_head,
+    validation,
+)
 from afterchat.store.models import File, Head, Record, Setting
 from afterchat.system import disk
 
@@ -185,6 +196,7 @@ def _load(copy: on_disk.Reader, accept_damage: bool) -> list[str]:
     bucket.settings().delete()
     Setting.objects.bulk_create(own)
     repair.rebuild_words()
+    validated_head.start_afresh(head, is_valid=not fault)
     return [f"Its ledger is not valid. {fault}"] if fault else []
 
 

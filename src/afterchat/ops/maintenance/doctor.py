@@ -1,7 +1,11 @@
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
 
+from django.db import connection
 from django.utils import timezone
 
 from afterchat import config
@@ -15,37 +19,72 @@ from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files, repair
 from afterchat.ops.views import history
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
-from afterchat.schemas.history import ValidateLedger
+from afterchat.schemas.history import ValidateLedger, Validation
 from afterchat.store import backups, blobs, bucket, engine, sealing, upgrade
 from afterchat.store.index import pgvector
 from afterchat.store.models import Event, File, Head
 
 _MOST_NAMED = 10
 _LITTLE_ROOM = 100 * 1024**2
+# Beyond these, only a full check reads everything.
+_ALL_PAGES_BYTES = 100 * 1024**2
+_HASHED_BYTES = 500 * 1024**2
+# Opening a file takes about as long as hashing so much.
+_BYTES_PER_FILE = 100 * 1024
+_LONG_UNREAD = timedelta(days=30)
+_IN_FULL = "`afterchat doctor --full`"
 _BY_HAND = "`afterchat backup FOLDER/`"
 
 
 def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
-    """Check the database, the ledger, its guards, the files' bytes and the indexes. It changes nothing."""
+    """Check the database, the ledger, its guards, the files' bytes and the indexes. It fixes nothing."""
     if rights(caller).readable is not None:
         raise Forbidden("Checking the store takes the right to read every project. Ask the owner to run it.")
-    findings = list(_findings())
+    # What a full check has found must not be missed by the next one, so that one is full too.
+    is_full = args.full or _failure_note().exists() or not _can_leave_a_note()
+    findings = list(_findings(is_full))
+    has_failed = any(one.result == "fail" and one.name in ("store", "files") for one in findings)
+    _note_outcome(has_failed=has_failed, is_full=is_full)
     return Diagnosis(healthy=all(finding.result != "fail" for finding in findings), findings=findings)
 
 
-def _findings() -> Iterator[Finding]:
-    if damage := engine.damage():
+def _failure_note() -> Path:
+    return config.home() / "doctor.failed"
+
+
+def _can_leave_a_note() -> bool:
+    return not config.home().exists() or os.access(config.home(), os.W_OK)
+
+
+def _note_outcome(*, has_failed: bool, is_full: bool) -> None:
+    with suppress(OSError):
+        if has_failed:
+            config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+            _failure_note().touch(mode=0o600)
+        elif is_full:
+            _failure_note().unlink()
+
+
+def _database_bytes() -> int:
+    return Path(connection.settings_dict["NAME"]).stat().st_size if engine.is_sqlite() else 0
+
+
+def _findings(is_full: bool) -> Iterator[Finding]:
+    # A daily backup reads every page, and fails if one is damaged.
+    if not (is_full or _last_failure()) and (size := _database_bytes()) > _ALL_PAGES_BYTES:
+        yield _pass("store", f"it opens. Its {in_words(size)} of pages were not all read: {_IN_FULL} does that")
+    elif damage := engine.damage():
         yield _fail("store", f"the database is damaged: {damage}", after_damage())
         return
     if config.home().exists() and (free := shutil.disk_usage(config.home()).free) < _LITTLE_ROOM:
         detail = f"only {in_words(free)} is free for {config.home()}"
         yield _warn("disk", detail, "Make room on that disk.")
 
-    ledger = history.validated(ValidateLedger())
+    ledger = history.validated(ValidateLedger(routine=not is_full))
     if ledger.fault:
         yield _fail("ledger", ledger.fault, _after_a_bad_ledger())
     else:
-        yield _pass("ledger", f"{ledger.events:,} events are valid")
+        yield _of_a_valid_ledger(ledger)
         yield from _check_clock()
 
     if engine.guards_the_ledger():
@@ -54,7 +93,7 @@ def _findings() -> Iterator[Finding]:
         fix = "Find out who removed its triggers, and put a backup in place."
         yield _fail("guards", "the database no longer refuses to change an event", fix)
 
-    yield _check_files()
+    yield _check_files(is_full)
     yield from _check_backups()
 
     if not sealing.has_key():
@@ -83,23 +122,51 @@ def _fail(name: str, detail: str, fix: str) -> Finding:
     return Finding(name=name, result="fail", detail=detail, fix=fix)
 
 
+def _of_a_valid_ledger(ledger: Validation) -> Finding:
+    if not ledger.all_read_at:
+        return _pass("ledger", f"{ledger.events:,} events are valid")
+    detail = f"no fault in {ledger.extent()}"
+    if abs(timezone.now() - ledger.all_read_at) > _LONG_UNREAD:
+        return _warn("ledger", detail, "Run `afterchat history --validate`, which reads them all.")
+    return _pass("ledger", detail)
+
+
 def _after_a_bad_ledger() -> str:
     if not engine.is_sqlite():
         return "Compare the store with a backup."
     return f"Compare the store with a backup, or put one in place with {backups.restore_command()}."
 
 
-def _check_files() -> Finding:
+def _check_files(is_full: bool) -> Finding:
     if File.objects.exists() and not bucket.is_the_stores_own():
         return _fail("files", "they are looked for in the wrong place", bucket.advice())
-    stored = File.objects.select_related("record").only("sha256", "text_sha256", "record__ref")
-    if lost := [one.record.ref for one in stored.iterator() if not _is_intact(one)]:
-        detail = f"bytes or text are missing or changed for {len(lost):,}: {', '.join(lost[:_MOST_NAMED])}"
+    stored = File.objects.select_related("record").only("sha256", "text_sha256", "size", "record__ref")
+    total = stored.count()
+    lost = []
+    checked = 0
+    room = _HASHED_BYTES
+    # In a new order each time, so that every file that fits has its turn.
+    for file in stored.order_by("?").iterator():
+        cost = file.size + _BYTES_PER_FILE
+        if is_full or cost <= room:
+            room -= cost
+            checked += 1
+            is_lost = not _is_intact(file)
+        else:
+            is_lost = not blobs.has(file.sha256, file.size)
+        if is_lost:
+            lost.append((file.pk, file.record.ref))
+    if lost:
+        named = ", ".join(ref for _, ref in sorted(lost)[:_MOST_NAMED])
+        detail = f"bytes or text are missing or changed for {len(lost):,}: {named}"
         fix = (
             "Put them back in files/ from backups/files/ or another backup, or store the same files again. "
             "`afterchat reindex` makes lost text again."
         )
         return _fail("files", detail, fix)
+    if checked < total:
+        detail = f"all {total:,} are there, and the {checked:,} that were read match their hashes: {_IN_FULL} reads all"
+        return _pass("files", detail)
     return _pass("files", "their bytes match their hashes")
 
 

@@ -12,7 +12,7 @@ from afterchat.ops.core.access import rights
 from afterchat.ops.records import claims
 from afterchat.ops.views import summary
 from afterchat.schemas.history import MOST_COUNTED, Events, History, ValidateLedger, Validation
-from afterchat.store import validation
+from afterchat.store import validated_head
 from afterchat.store.models import Actor, Event, Head
 
 
@@ -80,9 +80,23 @@ def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:
 def validated(args: ValidateLedger) -> Validation:
     if not (head := Head.objects.first()):
         return Validation(valid=False, events=0, head="", fault="The row that holds its head is missing.")
-    fault = validation.first_fault(head, min(args.after, head.number), args.through)
+    if args.after or args.through is not None:
+        checked = validated_head.part(head, min(args.after, head.number), args.through)
+    elif args.routine and not args.head:
+        checked = validated_head.routine(head)
+    else:
+        checked = validated_head.whole(head)
+    fault = checked.fault
     if args.head and not fault:
         number, _, kept = args.head.partition(":")
         if not Event.objects.filter(number=int(number), hash__startswith=kept).exists():
             fault = f"Event {number} is not the one whose hash you kept, so the ledger was cut or rewritten since."
-    return Validation(valid=fault is None, events=head.number, head=head.hash, fault=fault)
+    return Validation(
+        valid=fault is None,
+        events=head.number,
+        head=head.hash,
+        fault=fault,
+        known_through=checked.after,
+        rechecked=checked.rechecked,
+        all_read_at=checked.all_read_at,
+    )

@@ -1,5 +1,5 @@
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any, Self
@@ -256,9 +256,9 @@ def live_replacements() -> models.QuerySet[Link]:
     return Link.objects.filter(relation="supersedes").exclude(source__in=deleted.values("pk"))
 
 
-def in_projects(keys: Iterable[str]) -> Q:
+def in_projects(keys: Collection[str]) -> Q:
     """Select these projects' records. For a single one, SQLite would walk all of its records to have them by time."""
-    return Q(project__in=[*keys, ""])
+    return Q(project__in=keys if len(keys) > 1 else [*keys, ""])
 
 
 def is_among(ids: Any) -> Q:

@@ -25,6 +25,7 @@ _ONLY_READS = re.compile(
     r"""\s*(
         SELECT | EXPLAIN | BEGIN\ DEFERRED
         | WITH \b (?! .* \b (INSERT | UPDATE | DELETE | REPLACE) \b )
+        | PRAGMA\ schema_version $
         | PRAGMA\ (busy_timeout | foreign_key\w+ | (integrity|quick)_check | (table|index)_\w+ | journal_mode=WAL)
     )\b""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
