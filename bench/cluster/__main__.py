@@ -1,8 +1,9 @@
 """Two nodes on PostgreSQL with pgvector and on SeaweedFS: recall, 50 agents, and a kill and a crash among them.
 
-python -m bench.cluster DATA FOLDER [--sizes 100000 1000000]
+python -m bench.cluster DATA FOLDER [--sizes 100000 1000000] [--words-only]
 
 It needs `pg_ctl` and `weed` on the PATH. The store is built in FOLDER and kept, and only grows.
+With --words-only it has no vectors, so give that a folder of its own.
 """
 
 import argparse
@@ -10,7 +11,7 @@ import asyncio
 import os
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import psutil
@@ -61,15 +62,19 @@ def lost(load, url, token):
 
 
 def measure(size, data, model, database, stack):
-    from bench.cluster import filling, recall
+    from bench.cluster import filling, recall, words
     from bench.cluster.load import Load
 
     print(f"{size:,} passages")
     if seconds := filling.fill(size, data, model, given.folder):
         print(f"  pgvector's index took {seconds:.0f} s")
     questions, owner = speed.workload(data)[1][:100], Actor("owner", consent="terminal")
-    recall.measure(model, questions)
-    if given.recall_only:
+    if "recall" not in given.skip:
+        if model:
+            recall.measure(model, questions)
+        else:
+            words.measure(owner, questions)
+    if "load" in given.skip:
         return
     run = os.urandom(2).hex()
     tokens = [owner.new_agent(f"agent-{run}-{n}", write=list(filling.SHARES)).token for n in range(_AGENTS)]
@@ -77,7 +82,7 @@ def measure(size, data, model, database, stack):
 
     def start_node(name):
         log = stack.enter_context((given.folder / f"{name}.log").open("a"))
-        return stack.enter_context(serving(env={"AFTERCHAT_HOME": str(given.folder / name)}, stderr=log))
+        return stack.enter_context(serving(env={"AFTERCHAT_HOME": str(given.folder / name)}, cold=True, stderr=log))
 
     nodes = [start_node(name) for name in "ab"]
     for label, agents, seconds in (("warming up", 4, 12), ("1 agent", 1, 15), (f"{_AGENTS} agents", _AGENTS, 30)):
@@ -87,7 +92,11 @@ def measure(size, data, model, database, stack):
             cores = [(now - then) / load.seconds for now, then in zip(cpu_seconds(nodes), before, strict=True)]
             print("{}: cores used by the nodes {:.2f}, PostgreSQL {:.2f}, the agents {:.2f}".format(label, *cores))
             load.report()
+            cpu_ms = 1000 * sum(cores[:2]) * load.seconds / sum(map(len, load.times.values()))
+            print(f"  a call takes {cpu_ms:.0f} ms of CPU in the nodes and PostgreSQL")
     print(f"  a node holds {psutil.Process(nodes[1].pid).memory_info().rss / 2**20:.0f} MB")
+    if "faults" in given.skip:
+        return
     print("With a node killed, and the database crashed and down for 5 s:")
     load = Load([node.url for node in nodes], tokens, lines, questions)
     gateway.let_go()
@@ -106,16 +115,20 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
 parser.add_argument("folder", type=lambda text: Path(text).absolute())
 parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
-parser.add_argument("--recall-only", action="store_true")
+parser.add_argument("--skip", nargs="+", default=[], choices=["recall", "load", "faults"])
+parser.add_argument("--words-only", action="store_true")
 given = parser.parse_args()
+if given.words_only:
+    os.environ["AFTERCHAT_EMBEDDINGS"] = "off"
 with postgres_server(given.folder / "postgres", **_POSTGRES) as database, s3_server(given.folder / "s3") as s3:
     os.environ.update(s3.settings, AFTERCHAT_DATABASE_URL=database.url, AFTERCHAT_HOME=str(given.folder / "bench"))
     os.environ["AFTERCHAT_KEY_FILE"] = str(given.folder / "key")
     gateway.open_store()
     from afterchat.search.meaning import provider
 
-    provider.current().fetch()
-    with provider.current().using() as model:
+    if source := provider.current():
+        source.fetch()
+    with source.using() if source else nullcontext() as model:
         for size in given.sizes:
             with ExitStack() as stack:
                 measure(size, sets.load_all(given.data), model, database, stack)

@@ -47,15 +47,33 @@ def _copy(table, columns, rows):
             copy.write_row(row)
 
 
+class _Vectors:
+    """Makes up the vectors of passages from those of their sentences."""
+
+    def __init__(self, model, lines, folder, size):
+        self.space = embedding.space_for(model)
+        self.chance = np.random.default_rng([size, 1])
+        self.of_lines = _embedded(model, lines, folder / "sentences.npy")
+        spread = self.of_lines - self.of_lines.mean(axis=0)
+        self.noise = (_NOISE * np.linalg.qr(spread, mode="r") / np.sqrt(len(spread))).astype(np.float32)
+
+    def store(self, drawn, first):
+        noise = self.chance.standard_normal((len(drawn), len(self.noise)), np.float32) @ self.noise
+        mixed = _WEIGHTS @ self.of_lines[drawn] + noise
+        packed = matrix.pack(mixed / np.linalg.norm(mixed, axis=1, keepdims=True))
+        rows = ((pk, pk, self.space.pk, one) for pk, one in enumerate(packed, first))
+        _copy("store_vector", "id, chunk_id, space_id, packed", rows)
+
+
 def fill(size, sets, model, folder):
-    """Returns how many seconds pgvector's index took, or None if the store was that large already."""
+    """Returns how many seconds pgvector's index took, or None if none was made. With no model there are no vectors."""
     if (missing := size - Chunk.objects.count()) < _CHUNKS_A_RECORD:
         return None
-    pools, space, chance = sentences_of(sets), embedding.space_for(model), np.random.default_rng(size)
+    pools, chance = sentences_of(sets), np.random.default_rng(size)
     lines, ends = [line for pool in pools for line in pool], np.cumsum([0, *map(len, pools)])
-    vectors, analysed = _embedded(model, lines, folder / "sentences.npy"), [analysis.analyse(one) for one in lines]
-    terms, spread = [" ".join(one.terms) for one in analysed], vectors - vectors.mean(axis=0)
-    noise = (_NOISE * np.linalg.qr(spread, mode="r") / np.sqrt(len(spread))).astype(np.float32)
+    vectors = _Vectors(model, lines, folder, size) if model else None
+    analysed = [analysis.analyse(one) for one in lines]
+    terms = [" ".join(one.terms) for one in analysed]
     projects, now = {key: Project.objects.get_or_create(key=key, name=key)[0] for key in SHARES}, datetime.now(UTC)
     pgvector.drop_all_but(None)
     with transaction.atomic(), connection.cursor() as cursor:
@@ -72,8 +90,6 @@ def fill(size, sets, model, folder):
             of = np.where(chance.random(count) < 0.5, homes, chance.integers(len(pools), size=count))
             of = np.repeat(of, _CHUNKS_A_RECORD)[:, None]
             drawn = chance.integers(ends[of], ends[of + 1], (len(of), len(_WEIGHTS)))
-            mixed = _WEIGHTS @ vectors[drawn] + chance.standard_normal((len(of), len(noise)), np.float32) @ noise
-            packed = matrix.pack(mixed / np.linalg.norm(mixed, axis=1, keepdims=True))
             records, chunks, at = [], [], first + start * _CHUNKS_A_RECORD
             for n, three in enumerate(drawn.tolist()):
                 if not n % _CHUNKS_A_RECORD:
@@ -94,11 +110,8 @@ def fill(size, sets, model, folder):
                 ((*one, *same.values()) for one in records),
             )
             _copy("store_chunk", "id, record_id, length, language, digest, terms, text", chunks)
-            _copy(
-                "store_vector",
-                "id, chunk_id, space_id, packed",
-                ((at + n, at + n, space.pk, one) for n, one in enumerate(packed)),
-            )
+            if vectors:
+                vectors.store(drawn, at)
         for table in ("store_record", "store_chunk", "store_vector"):
             cursor.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
         Project.objects.bulk_update(projects.values(), ["last_note"])
@@ -107,6 +120,8 @@ def fill(size, sets, model, folder):
     with connection.cursor() as cursor:
         cursor.execute("SET statement_timeout = 0")
         cursor.execute("VACUUM ANALYZE")
+    if not model:
+        return None
     while embedding.embed_some(model, space := embedding.space_for(model)):
         pass
     start = time.monotonic()

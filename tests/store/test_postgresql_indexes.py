@@ -1,4 +1,5 @@
 import pytest
+from django.db import transaction
 
 from afterchat.ops.indexing import embedding
 from afterchat.search.meaning import provider
@@ -32,6 +33,23 @@ def test_the_index_finds_what_a_scan_finds_under_filters_and_before_it_has_the_n
     assert sql(f"SELECT count(*) FROM store_nearest_{space.pk}") == [(152,)]
     owner.reindex(afresh=True)
     assert sql("SELECT to_regclass(%s)", f"store_nearest_{space.pk}") == [(None,)]
+
+
+def test_the_index_counts_a_words_chunks_and_changes_no_setting(owner):
+    notes = [{"id": str(n), "line": n, "type": "note", "title": "Cart" if n else "Tax"} for n in range(4)]
+    owner.import_batch(project="SHOP", source="test", records=notes)
+    with transaction.atomic():
+        assert postgresql._listed(["cart", "it's", "tax"]) == {"cart": 3, "it's": 0, "tax": 1}
+        assert sql("SHOW enable_seqscan") == [("on",)]
+
+
+def test_words_are_counted_right_after_an_edit_and_without_the_index(owner):
+    owner.update_note(ref=owner.note("Cart tax"), title="Cart")
+    assert postgresql.frequencies(["cart", "tax"]) == {"cart": 1, "tax": 0}
+    with transaction.atomic():
+        sql("DROP INDEX store_chunk_words")
+        assert postgresql.frequencies(["cart", "tax"]) == {"cart": 1, "tax": 0}
+        transaction.set_rollback(True)
 
 
 def test_only_common_words_are_counted_by_the_planners_sample(owner, monkeypatch):

@@ -15,13 +15,19 @@ def audit(result: Audited) -> str:
     unlisted_loose = sum(project.closed_with_loose_ends for project in result.projects) - len(result.loose)
     costs = [_start(cost, result.start_budget) for cost in result.start_costs]
     costs = costs or ["No client is connected in this folder."]
+    compared = counted(result.compared, "open record")
+    if result.not_compared:
+        compared = f"the latest {compared} of {result.compared + result.not_compared:,}"
+    strays = "Writes from one project's checkout into another project"
+    if result.strays_since:
+        strays += f", since {lines.when(result.strays_since)}"
     sections = {
         "Tasks and notes": [*map(_project, result.projects)],
         "Closed with loose ends": _first(_one_row(result.loose), unlisted_loose),
-        f"Near-duplicates, among {counted(result.compared, 'open record')}": _first(groups, unlisted_groups),
+        f"Near-duplicates, among {compared}": _first(groups, unlisted_groups),
         f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": costs,
         "Agents that never got a briefing": _first(_one_row(result.never_briefed)),
-        "Writes from one project's checkout into another project": _first([*map(_stray, result.strays)]),
+        strays: _first([*map(_stray, result.strays)]),
         "Wrong calls": _first([*map(_wrong, result.wrong_calls)]),
     }
     text = ["\n".join([f"## {heading}", *rows]) for heading, rows in sections.items()]

@@ -9,6 +9,8 @@ from afterchat.schemas.base import Args, Out
 class Audit(Args):
     project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
     counts_only: bool = Field(False, description="Do not look for near-duplicates or stray writes, which takes long.")
+    findings_only: bool = Field(False, description="Leave out the projects' counts and the loose ends.")
+    recent_only: bool = Field(False, description="Look for near-duplicates and stray writes only in what is recent.")
 
 
 class ProjectAudit(Out):
@@ -61,8 +63,10 @@ class Audited(Out):
     near_duplicates: list[list[str]] = Field(description="Groups of open records. The first 50.")
     near_duplicate_groups: int
     compared: int = Field(description="How many of the latest open records were compared.")
+    not_compared: int = Field(0, description="How many older ones were not.")
     never_briefed: list[str]
     strays: list[Stray]
+    strays_since: datetime | None = Field(None, description="Set if earlier writes were not looked at.")
     wrong_calls: list[WrongCalls]
     start_costs: list[StartCost] = Field([], description="Filled in by the command, for the clients of its folder.")
     start_budget: int

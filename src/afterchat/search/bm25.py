@@ -17,7 +17,8 @@ _DISPENSABLE = 1 / 3
 class Scorer:
     def __init__(self, query: Query, frequencies: Mapping[str, int], chunks: int, words: int) -> None:
         self.frequencies = frequencies
-        self.average_length = max(words, 1) / max(chunks, 1)
+        self.chunks = max(chunks, 1)
+        self.average_length = max(words, 1) / self.chunks
         self.weights: dict[frozenset[str], float] = {}
         self.full_score = 0.0
         self.unseen = math.log(1 + (chunks + 0.5) / 0.5)
@@ -30,6 +31,14 @@ class Scorer:
             if holders:
                 self.weights[frozenset(term for term in group if frequencies.get(term))] = weight
         self._terms = set[str]().union(*self.weights)
+
+    def holders(self, group: frozenset[str]) -> int:
+        """How many passages have one of the query's words, by its commonest form."""
+        return max(self.frequencies[term] for term in group)
+
+    def matches(self) -> int:
+        """About how many passages have any of the words."""
+        return min(sum(map(self.holders, self.weights)), self.chunks)
 
     def rarest(self, occurrences: int) -> "Scorer":
         """A copy with only the rarest words, as many as are in so many passages between them."""
@@ -58,7 +67,7 @@ class Scorer:
         Most of a large query's time goes on passages that have only its commonest words, and so cannot be the best.
         """
         kept = sorted(self.weights, key=self.weights.__getitem__, reverse=True)
-        sizes = [max(self.frequencies[term] for term in group) for group in kept]
+        sizes = [self.holders(group) for group in kept]
         spare = _DISPENSABLE * sum(self.weights.values())
         while sum(sizes[: len(kept)]) > _FEW and spare > self.weights[kept[-1]]:
             spare -= self.weights[kept.pop()]

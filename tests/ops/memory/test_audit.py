@@ -1,6 +1,7 @@
 import pytest
 
 from afterchat.domain.caller import Checkout, GitFacts
+from afterchat.ops.views import audit
 from tests.support.cast import Actor, off_the_loop
 from tests.support.processes import afterchat, afterchat_json, repository, serving, stdio_chat
 from tests.support.work import write
@@ -31,6 +32,26 @@ def test_it_names_agents_with_no_briefing_and_writes_that_went_astray(owner, cod
     assert owner.audit().never_briefed == ["codex"]
     assert f"codex, in FARM's checkout: 2 events in SHOP, the latest on {refs[1]}" in owner.text("audit")
     assert (len(owner.audit().strays), outsider.audit().strays, outsider.audit().never_briefed) == (1, [], [])
+
+
+def test_it_says_what_it_did_not_look_at(owner, codex, monkeypatch):
+    in_farm = Checkout(("id:farm",), facts=GitFacts("main", "a" * 40, (), 0))
+    Actor("owner", checkout=in_farm).bind_project(key="FARM")
+    astray = Actor("codex", checkout=in_farm)
+    twins = [astray.note(f"Carts are kept in PostgreSQL and never in Redis, {n}") for n in ("friends", "folks")]
+    codex.note("Prices are in cents")
+    whole = owner.audit(recent_only=True, findings_only=True)
+    assert (whole.near_duplicates, whole.not_compared, whole.strays_since, whole.projects) == ([twins], 0, None, [])
+
+    monkeypatch.setattr(audit, "_RECENT_RECORDS", 2)
+    monkeypatch.setattr(audit, "_RECENT_EVENTS", 2)
+    recent = owner.audit(recent_only=True)
+    assert (recent.near_duplicates, recent.compared, recent.not_compared) == ([], 2, 1)
+    assert [one.events for one in recent.strays] == [1]
+    text = owner.text("audit", recent_only=True)
+    assert "among the latest 2 open records of 3" in text
+    assert "into another project, since " in text
+    assert owner.audit().near_duplicates == [twins]
 
 
 @pytest.mark.anyio

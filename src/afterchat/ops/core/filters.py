@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
+from typing import get_args
 
 from django.db.models import Count, Q
 
 from afterchat.domain.refs import GLOBAL
-from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES
+from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES, RecordType
 from afterchat.ops.core.access import Rights
 from afterchat.store.models import Record, Tag
-from afterchat.store.models.records import RecordQuerySet, is_superseded
+from afterchat.store.models.records import RecordQuerySet, is_superseded, live_replacements
 
 
 def records(may: Rights, project: str | None, statuses: Iterable[str], tags: Iterable[str] = ()) -> RecordQuerySet:
@@ -45,16 +46,45 @@ def _searched(
     types: tuple[str, ...],
     since: datetime | None,
 ) -> RecordQuerySet:
-    found = _records(Q() if readable is None else Q(project__in=readable), project, statuses, tags)
-    if types:
-        found = found.filter(Q(type__in=types) | Q(kind__in=types))
+    # A narrow search lists all that pass. An OR would keep SQLite from the indexes, and have it read every record.
+    scope = Q() if readable is None else Q(project__in=readable)
+    if project == GLOBAL:
+        scope = Q(project=GLOBAL)
+    elif project:
+        scope = Q(project__in=(project, GLOBAL)) & ~Q(project=GLOBAL, type="task")
+    wanted = set(statuses)
+    if set(types) == {"task"}:
+        wanted = _as_for_tasks(wanted)
+    if wanted and wanted <= {*STATUSES}:
+        scope &= Q(type="task")
+    if wanted == {"superseded"}:
+        scope &= Q(pk__in=live_replacements().values("target"))
+    found = _records(scope & _of_types(set(types)), None, wanted, tags)
     return found.filter(updated_at__gte=since) if since else found
+
+
+def _as_for_tasks(statuses: set[str]) -> set[str]:
+    """Spell out which statuses `open` and `closed` mean for a task."""
+    meanings = {"open": OPEN_STATUSES, "closed": CLOSED_STATUSES}
+    return {meant for status in statuses for meant in meanings.get(status, [status])}
+
+
+def _of_types(types: set[str]) -> Q:
+    """Select by a record's type or a note's kind. `note` is the type."""
+    whole = types & {*get_args(RecordType)}
+    wanted = Q(type__in=sorted(whole)) if whole else Q()
+    if kinds := types - whole:
+        wanted |= Q(kind__in=sorted(kinds))
+    return wanted
 
 
 def _records(visible: Q, project: str | None, statuses: Iterable[str], tags: Iterable[str]) -> RecordQuerySet:
     scope = Q(project=project) | Q(project=GLOBAL, type__in=("note", "file")) if project else visible
     found = Record.objects.filter(scope, _in_any(set(statuses) or {"all"}))
-    if wanted := set(tags):
+    wanted = set(tags)
+    if len(wanted) == 1:
+        found = found.filter(pk__in=Tag.objects.filter(name__in=wanted).values("record"))
+    elif wanted:
         # One subquery, since PostgreSQL takes minutes to plan a join for each of a hundred tags.
         having = Tag.objects.filter(name__in=wanted).values("record").annotate(held=Count("pk"))
         found = found.filter(pk__in=having.filter(held=len(wanted)).values("record"))

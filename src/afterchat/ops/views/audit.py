@@ -1,9 +1,10 @@
 """Measuring before anyone tidies."""
 
+import heapq
 from collections import Counter, defaultdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from django.db.models import Count, F, Q
+from django.db.models import Count, F, Max, Q, QuerySet
 from django.db.models.fields.json import KT
 from django.utils import timezone
 
@@ -17,12 +18,14 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import placements, tiers
 from afterchat.schemas.audit import Audit, Audited, ProjectAudit, Stray, WrongCalls
 from afterchat.search import near_duplicates
-from afterchat.store import upgrade
-from afterchat.store.models import Actor, Chunk, Tally, Visit
+from afterchat.store import engine, upgrade
+from afterchat.store.index import candidates
+from afterchat.store.models import Actor, Chunk, Event, Tally, Visit
 from afterchat.store.models.records import RecordQuerySet
 
 _OLD = timedelta(days=61)
 _MOST_COMPARED = 20_000
+_RECENT_RECORDS, _RECENT_EVENTS = 1000, 10_000
 _MOST_LISTED = 50
 
 
@@ -31,27 +34,37 @@ def audit(caller: Caller, args: Audit) -> Audited:
     may = rights(caller)
     key = lookup.project_to_read(may, args.project or "ALL")
     usage.fold()
-    live = filters.records(may, None, ["all"]).exclude(type="file").filter(Q(project=key) if key else Q())
+    scope = Q(type__in=("task", "note")) & (Q(project=key) if key else Q())
+    live = filters.records(may, None, ["all"]).filter(scope)
     loose = live.filter(tiers.is_loose(), status__in=CLOSED_STATUSES)
-    current = filters.records(may, None, ["open"]).filter(pk__in=live)
-    groups, compared = ([], 0) if args.counts_only else _near_duplicates(current)
     # Tallies name no project, so each caller sees only those of its own agents.
     own = Q() if may.is_owner else Q(person=caller.actor) | Q(name=caller.actor)
     agents = Actor.objects.filter(own).exclude(person=None)
     briefed = Q(name__in=Visit.objects.values("actor"))
     briefed |= Q(name__in=Tally.objects.filter(tool=usage.BRIEFED).values("actor"))
-    return Audited(
-        projects=_projects(may, key, live, loose),
+    result = Audited(
+        projects=[],
         counted_since=upgrade.applied_at("0007_memory"),
-        loose=list(loose.order_by("-updated_at").values_list("ref", flat=True)[:_MOST_LISTED]),
-        near_duplicates=groups[:_MOST_LISTED],
-        near_duplicate_groups=len(groups),
-        compared=compared,
+        loose=[],
+        near_duplicates=[],
+        near_duplicate_groups=0,
+        compared=0,
         never_briefed=list(agents.filter(~briefed, is_active=True).order_by("name").values_list("name", flat=True)),
-        strays=[] if args.counts_only else _strays(may, key),
+        strays=[],
         wrong_calls=_wrong_calls(set(agents.values_list("name", flat=True))),
         start_budget=limits.START_TOKENS,
     )
+    if not args.findings_only:
+        result.projects = _projects(may, key, live, loose)
+        result.loose = list(loose.order_by("-updated_at").values_list("ref", flat=True)[:_MOST_LISTED])
+    if not args.counts_only:
+        current = filters.records(may, None, ["open"]).filter(scope)
+        _add_near_duplicates(result, current, _RECENT_RECORDS if args.recent_only else _MOST_COMPARED)
+        events = event_queries.visible(may)
+        if args.recent_only:
+            events, result.strays_since = _recent(events)
+        result.strays = _strays(may, key, events)
+    return result
 
 
 def _projects(may: Rights, key: str | None, live: RecordQuerySet, loose: RecordQuerySet) -> list[ProjectAudit]:
@@ -73,19 +86,30 @@ def _projects(may: Rights, key: str | None, live: RecordQuerySet, loose: RecordQ
     return found
 
 
-def _near_duplicates(records: RecordQuerySet) -> tuple[list[list[str]], int]:
-    """Group the records by the words of each one's first passage, which has its title too."""
-    refs = dict(records.order_by("-pk").values_list("pk", "ref")[:_MOST_COMPARED])
+def _add_near_duplicates(result: Audited, records: RecordQuerySet, most: int) -> None:
+    """Group the latest records by the words of each one's first passage, which has its title too."""
+    ids = list(candidates.listed(records).values_list("pk", flat=True))
+    latest = heapq.nlargest(most, ids)
     first: dict[str, str] = {}
-    chunks = Chunk.objects.filter(record__gte=min(refs, default=0), record__in=records, entry=None, place=None)
-    for record, terms in chunks.order_by("pk").values_list("record", "terms").iterator():
-        if record in refs:
-            first.setdefault(refs[record], terms)
-    return near_duplicates.groups(first), len(refs)
+    chunks = Chunk.objects.filter(record__in=engine.ids(latest), entry=None, place=None)
+    for ref, terms in chunks.order_by("record", "pk").values_list("record__ref", "terms").iterator():
+        first.setdefault(ref, terms)
+    groups = near_duplicates.groups(first)
+    result.near_duplicates = groups[:_MOST_LISTED]
+    result.near_duplicate_groups = len(groups)
+    result.compared = len(latest)
+    result.not_compared = len(ids) - len(latest)
 
 
-def _strays(may: Rights, key: str | None) -> list[Stray]:
-    events = event_queries.visible(may).exclude(git=None).exclude(project__in=("", GLOBAL))
+def _recent(events: QuerySet[Event]) -> tuple[QuerySet[Event], datetime | None]:
+    """Keep to the end of the ledger. Gives the time at which that begins, if it leaves out any of the events."""
+    last_left_out = Event.objects.aggregate(last=Max("number", default=0))["last"] - _RECENT_EVENTS
+    times = events.filter(number__lte=last_left_out).order_by("-number").values_list("time", flat=True)
+    return events.filter(number__gt=last_left_out), times.first()
+
+
+def _strays(may: Rights, key: str | None, events: QuerySet[Event]) -> list[Stray]:
+    events = events.exclude(git=None).exclude(project__in=("", GLOBAL))
     events = events.alias(checkout=KT("git__project")).exclude(checkout=F("project"))
     found: dict[tuple[str, str, str], Stray] = {}
     rows = events.filter(ref__contains="-").order_by("number").values_list("actor", "git__project", "project", "ref")

@@ -87,7 +87,7 @@ class _InMemory:
         ranked = self.matrix.chunks_at(best_first(self.scores, candidates.DEPTH))
         if (best := candidates.passing(ranked, within, records, pool)) is not None:
             return best
-        record_of = dict(Chunk.objects.filter(record__in=within.values("pk")).values_list("pk", "record"))
+        record_of = dict(Chunk.objects.filter(record__in=candidates.listed(within)).values_list("pk", "record"))
         rows = self.matrix.rows_of(record_of, len(self.scores))
         best_of: dict[int, int] = {}
         for chunk in self.matrix.chunks_at(rows[best_first(self.scores[rows], len(rows))]):

@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
-from typing import Any
 
 from django.db import connection
 
 from afterchat.search.bm25 import Scorer
 from afterchat.store.engine import sql
+from afterchat.store.index import candidates
+from afterchat.store.index.candidates import Hits, Wanted
 
 
 def add(chunks: Iterable[tuple[int, str]], table: str = "store_words") -> None:
@@ -66,7 +67,7 @@ def frequencies(terms: Collection[str]) -> dict[str, int]:
     return dict(sql(f"SELECT term, doc FROM store_vocabulary WHERE term IN ({places})", *terms))
 
 
-def with_any(scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]:
+def with_any(scorer: Scorer, essential: Collection[str] = ()) -> Hits:
     terms = sorted(set[str]().union(*scorer.weights))
     if not essential:
         return _matching(any_of(terms))
@@ -79,15 +80,15 @@ def any_of(terms: Iterable[str]) -> str:
     return f"({' OR '.join(map(_quote, terms))})"
 
 
-def with_phrases(phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]:
+def with_phrases(phrases: Sequence[Sequence[str]]) -> Hits:
     return _matching(" AND ".join(_quote(" ".join(words)) for words in phrases))
 
 
-def with_prefix(start: str) -> tuple[str, list[Any]]:
+def with_prefix(start: str) -> Hits:
     return "SELECT rowid AS id, 0 AS cost FROM store_words WHERE store_words MATCH %s", [f"{_quote(start)}*"]
 
 
-def _matching(expression: str) -> tuple[str, list[Any]]:
+def _matching(expression: str) -> Hits:
     return "SELECT rowid AS id, bm25(store_words) AS cost FROM store_words WHERE store_words MATCH %s", [expression]
 
 
@@ -95,9 +96,37 @@ def _quote(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-# bm25() works only in the query that does the matching. A LIMIT keeps SQLite from merging that into the outer one.
-BEST_PER_RECORD = """
-    SELECT hit.id, min(hit.cost) AS cost FROM ({hits} LIMIT -1) AS hit CROSS JOIN store_chunk AS chunk
-    WHERE chunk.id = hit.id AND chunk.record_id IN ({records})
-    GROUP BY chunk.record_id ORDER BY cost, hit.id DESC LIMIT %s
-"""
+def best_by_shortcut(scorer: Scorer, wanted: Wanted) -> list[int] | None:
+    essential = scorer.essential()
+    holders = sum(scorer.holders(group) for group in scorer.weights if group <= essential)
+    # A try that finds too few is wasted, and a small share is known only roughly.
+    margin = candidates.MARGIN if wanted.is_narrow else 1
+    if holders * wanted.share < margin * wanted.pool:
+        return None
+    found = best(with_any(scorer, essential), wanted, in_full=True)
+    return found if found and len(found) >= wanted.pool else None
+
+
+def best(hits: Hits, wanted: Wanted, *, in_full: bool = False) -> list[int] | None:
+    query, params = _only_passing(hits, wanted) if wanted.is_narrow else hits
+    depth = candidates.DEPTH if wanted.is_narrow else wanted.depth
+    ranked = [pk for (pk,) in sql(f"SELECT id FROM ({query} ORDER BY cost, id DESC LIMIT %s)", *params, depth)]
+    return candidates.passing(ranked, wanted.within, wanted.records, wanted.pool, depth=depth, in_full=in_full)
+
+
+def best_per_record(hits: Hits, wanted: Wanted) -> list[int]:
+    query, params = _only_passing(hits, wanted)
+    # bm25() works only in the query that does the matching. A LIMIT keeps SQLite from merging that into the outer one.
+    grouped = f"""
+        SELECT hit.id, min(hit.cost) AS cost FROM ({query} LIMIT -1) AS hit CROSS JOIN store_chunk AS chunk
+        WHERE chunk.id = hit.id GROUP BY chunk.record_id ORDER BY cost, hit.id DESC LIMIT %s
+    """
+    return [pk for pk, _ in sql(grouped, *params, max(wanted.pool, wanted.records))]
+
+
+def _only_passing(hits: Hits, wanted: Wanted) -> Hits:
+    """Test each match against a list of all chunks that pass. That costs far less than scoring it."""
+    query, params = hits
+    records, filters = wanted.listing()
+    # Without the plus, SQLite would run the whole match again for each id.
+    return f"{query} AND +rowid IN (SELECT id FROM store_chunk WHERE record_id IN ({records}))", [*params, *filters]

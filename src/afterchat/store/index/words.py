@@ -1,7 +1,7 @@
 """Proposing the chunks that have a query's words, on either database."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from django.db.models import QuerySet
 
@@ -9,6 +9,7 @@ from afterchat.search.bm25 import Scorer
 from afterchat.search.fusion import POOL
 from afterchat.store import engine
 from afterchat.store.index import candidates, postgresql, sqlite
+from afterchat.store.index.candidates import Hits, Wanted
 from afterchat.store.index.memory import memory
 from afterchat.store.models import IndexState, Record
 from afterchat.store.prepared import Prepared
@@ -22,10 +23,9 @@ _stored_state = Prepared(lambda: IndexState.objects.all())
 class Backend(Protocol):
     """One database's index. The `with_` methods give a query for chunks' ids and costs, the best being lowest.
 
-    `with_any` may leave out the chunks that have none of the `essential` terms, if it is given any.
+    `best_by_shortcut` may leave out chunks that have too little of the query. It gives None if too few are left.
+    `best` gives None if the best chunks are from too few records, or too few of them pass.
     """
-
-    BEST_PER_RECORD: str
 
     def add(self, chunks: Iterable[tuple[int, str]]) -> None: ...
     def remove(self, chunks: Iterable[tuple[int, str]]) -> None: ...
@@ -33,9 +33,12 @@ class Backend(Protocol):
     def confirm(self) -> bool: ...
     def size(self) -> int: ...
     def frequencies(self, terms: Collection[str]) -> dict[str, int]: ...
-    def with_any(self, scorer: Scorer, essential: Collection[str]) -> tuple[str, list[Any]]: ...
-    def with_phrases(self, phrases: Sequence[Sequence[str]]) -> tuple[str, list[Any]]: ...
-    def with_prefix(self, start: str) -> tuple[str, list[Any]]: ...
+    def with_any(self, scorer: Scorer) -> Hits: ...
+    def with_phrases(self, phrases: Sequence[Sequence[str]]) -> Hits: ...
+    def with_prefix(self, start: str) -> Hits: ...
+    def best_by_shortcut(self, scorer: Scorer, wanted: Wanted) -> list[int] | None: ...
+    def best(self, hits: Hits, wanted: Wanted) -> list[int] | None: ...
+    def best_per_record(self, hits: Hits, wanted: Wanted) -> list[int]: ...
 
 
 def backend() -> Backend:
@@ -64,29 +67,25 @@ def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
 def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
     if not scorer.weights:
         return []
-    if essential := scorer.essential():
-        best = candidates.passing(_ranked(*backend().with_any(scorer, essential)), within, records, pool)
-        if best and len(best) >= pool:
-            return best
-    return _best(*backend().with_any(scorer, ()), within, records, pool)
+    wanted = candidates.wanted(within, records, pool, scorer.matches(), scorer.chunks)
+    return backend().best_by_shortcut(scorer, wanted) or _best(backend().with_any(scorer), wanted)
 
 
 def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int, pool: int) -> list[int]:
-    return _best(*backend().with_phrases(phrases), within, records, pool) if phrases else []
+    if not phrases:
+        return []
+    totals = state()
+    terms = {term for phrase in phrases for term in phrase}
+    counts = frequencies(terms, totals)
+    matches = min(counts.get(term, 0) for term in terms)
+    return _best(backend().with_phrases(phrases), candidates.wanted(within, records, pool, matches, totals.chunks))
 
 
 def with_prefix(start: str, within: QuerySet[Record], pool: int) -> list[int]:
-    return _best(*backend().with_prefix(start), within, 1, pool)
+    chunks = state().chunks
+    return _best(backend().with_prefix(start), candidates.wanted(within, 1, pool, chunks, chunks))
 
 
-def _best(hits: str, params: list[Any], within: QuerySet[Record], records: int, pool: int) -> list[int]:
-    if (best := candidates.passing(_ranked(hits, params), within, records, pool)) is not None:
-        return best
-    allowed, filters = within.values("pk").query.sql_with_params()
-    query = backend().BEST_PER_RECORD.format(hits=hits, records=allowed)
-    return [row[0] for row in engine.sql(query, *params, *filters, max(pool, records))]
-
-
-def _ranked(hits: str, params: list[Any]) -> list[int]:
-    query = f"SELECT id FROM ({hits} ORDER BY cost, id DESC LIMIT %s) AS hit"
-    return [row[0] for row in engine.sql(query, *params, candidates.DEPTH)]
+def _best(hits: Hits, wanted: Wanted) -> list[int]:
+    best = backend().best(hits, wanted)
+    return backend().best_per_record(hits, wanted) if best is None else best

@@ -72,17 +72,19 @@ def memory(request: HttpRequest) -> HttpResponse:
         "share": _bars({"briefing": len(text.encode())}, limits.BRIEFING_BYTES)[0],
         "budget": limits.BRIEFING_BYTES,
     }
-    return frame.show("memory.html", context | _audit(request, counts_only=True))
+    return frame.show("memory.html", context | _counts(request))
 
 
 @answers.reading
 def findings(request: HttpRequest) -> HttpResponse:
-    """Look for near-duplicates and stray writes. That compares every open record, so it is done only on request."""
-    return render(request, "parts/findings.html", _audit(request, counts_only=False))
+    """Look for near-duplicates and stray writes. Going back further takes longer, so that needs a second request."""
+    recent_only = "older" not in request.GET
+    audit = call(request, "audit", findings_only=True, recent_only=recent_only, **asked(request, "project"))
+    return render(request, "parts/findings.html", {"audit": audit, "recent_only": recent_only})
 
 
-def _audit(request: HttpRequest, *, counts_only: bool) -> dict[str, object]:
-    audit = call(request, "audit", counts_only=counts_only, **asked(request, "project"))
+def _counts(request: HttpRequest) -> dict[str, object]:
+    audit = call(request, "audit", counts_only=True, **asked(request, "project"))
     charts = [_charts(one) for one in audit.projects]
     return {
         "audit": audit,
