@@ -57,7 +57,7 @@ def proposed(caller, text, project=None, **more):
 
 def test_every_way_finds_the_same_best_chunks_and_only_those_that_pass(filled, owner, outsider, monkeypatch):
     def answers():
-        texts = ("w1", "w1 w2 w3", "w2 w5 w9 w20 w41")
+        texts = ("w1", "w3 w11", "w1 w2 w3", "w2 w5 w9 w20 w41")
         found = [proposed(owner, text, **one) for text in texts for one in FILTERS]
         found += [proposed(outsider, text) for text in texts]
         found += [outsider.found('"w1 w1"'), outsider.found("w1", partial=True)]

@@ -22,7 +22,7 @@ _MOST_TRIES = 10
 MARGIN = 3
 # Where more than this share passes, the first chunks of a ranking are enough, however small the store is.
 _NARROW = 1 / 8
-# A query for chunks' ids and costs, with its parameters. It ends in its WHERE clause, so that more can be added.
+# A query for chunks' ids and costs, with its parameters. For a narrow filter, a condition is added to its end.
 Hits = tuple[str, list[Any]]
 
 

@@ -121,25 +121,42 @@ def _listed(terms: Sequence[str]) -> dict[str, int]:
 
 
 def with_any(scorer: Scorer) -> Hits:
-    return _scored(scorer, [any_of(sorted(set[str]().union(*scorer.weights)))])
+    return _scored(scorer, _weight(scorer), [any_of(sorted(set[str]().union(*scorer.weights)))])
 
 
-def _scored(scorer: Scorer, conditions: list[str]) -> Hits:
+def _scored(scorer: Scorer, weight: tuple[str, list[Any]], tsqueries: list[str]) -> Hits:
     """BM25 as if each word stood once, which is close enough to choose the passages to score."""
-    weight, params = _weight(scorer)
-    cost = f"-{weight} / (1 + {K1} * (1 - {B} + {B} * length / %s::float8))"
+    expression, params = weight
+    cost = f"-{expression} / (1 + {K1} * (1 - {B} + {B} * length / %s::float8))"
     query = f"SELECT id, record_id, {cost} AS cost FROM store_chunk WHERE words @@ ANY(%s::tsquery[])"
-    return query, [*params, scorer.average_length, conditions]
+    return query, [*params, scorer.average_length, tsqueries]
 
 
 def _weight(scorer: Scorer) -> tuple[str, list[Any]]:
-    """An expression for the weight of the query's words that a matching chunk has."""
-    if len(scorer.weights) == 1:
-        return "%s::float8", list(scorer.weights.values())
+    """An expression for the weight of the query's words that a chunk has."""
     total = " + ".join(["CASE WHEN own @@ %s::tsquery THEN %s::float8 ELSE 0 END"] * len(scorer.weights))
     params = [value for group, weight in scorer.weights.items() for value in (any_of(group), weight)]
     # A long row is compressed. `strip` unpacks its words once, where each test of `words` would do that again.
     return f"(SELECT {total} FROM (SELECT strip(words) AS own OFFSET 0) AS unpacked)", params
+
+
+def _meeting(scorer: Scorer, conditions: list[Condition]) -> Hits:
+    """The chunks that meet any of the conditions."""
+    parts = []
+    to_weigh = []
+    for condition in conditions:
+        tsquery = _as_tsquery(condition)
+        if condition.further or scorer.holders(condition.terms) <= _FEW:
+            to_weigh.append(tsquery)
+            continue
+        # A common word is enough by itself. Most of its chunks have no other, and their weight is known unseen.
+        if others := any_of({term for group in scorer.weights if group != condition.terms for term in group}):
+            to_weigh.append(f"{tsquery} & ({others})")
+            tsquery += f" & !({others})"
+        parts.append(_scored(scorer, ("%s::float8", [scorer.weights[condition.terms]]), [tsquery]))
+    if to_weigh:
+        parts.append(_scored(scorer, _weight(scorer), to_weigh))
+    return " UNION ALL ".join(query for query, _ in parts), [value for _, params in parts for value in params]
 
 
 def with_phrases(phrases: Sequence[Sequence[str]]) -> Hits:
@@ -162,10 +179,10 @@ def _quote(term: str) -> str:
     return "'" + term.replace("\\", "\\\\").replace("'", "''") + "'"
 
 
-def _as_query(condition: Condition) -> str:
+def _as_tsquery(condition: Condition) -> str:
     query = f"({any_of(sorted(condition.terms))})"
     if condition.further:
-        query += f" & ({' | '.join(map(_as_query, condition.further))})"
+        query += f" & ({' | '.join(map(_as_tsquery, condition.further))})"
     return query
 
 
@@ -177,20 +194,22 @@ def best_by_shortcut(scorer: Scorer, wanted: Wanted) -> list[int] | None:
     # The second half of the pool is only a margin, since the scores here are rough. It may be incomplete.
     certain = max(wanted.pool // 2, wanted.records)
     threshold = thresholds.reached_by(wanted.pool / wanted.share / _AFFINITY)
-    while not thresholds.is_lowest(threshold):
-        conditions = [_as_query(one) for one in thresholds.conditions(threshold)]
-        passed, costs = _ranked(_scored(scorer, conditions), wanted)
+    while True:
+        passed, costs = _ranked(_meeting(scorer, thresholds.conditions(threshold)), wanted)
+        is_varied = candidates.are_from(passed, wanted.records)
+        if len(passed) == candidates.DEPTH and not is_varied:
+            return None
+        if thresholds.is_lowest(threshold):
+            break
         widening = min(max(2 * certain / max(len(passed), 1), 2), _MOST_WIDENING)
         lower = min(thresholds.reached_by(widening * thresholds.expected(threshold)), threshold - 1)
-        if len(passed) >= certain and candidates.are_from(passed, wanted.records):
+        if len(passed) >= certain and is_varied:
             # A chunk of average length must weigh more than this to come before the last that is to be certain.
             lower = thresholds.above(-costs[certain - 1] * (1 + K1))
             if lower >= threshold:
-                return candidates.chosen(passed, wanted.records, wanted.pool)
-        elif len(passed) == candidates.DEPTH:
-            return None
+                break
         threshold = lower
-    return None
+    return candidates.chosen(passed, wanted.records, wanted.pool)
 
 
 def best(hits: Hits, wanted: Wanted) -> list[int] | None:

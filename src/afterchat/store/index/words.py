@@ -68,7 +68,8 @@ def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int =
     if not scorer.weights:
         return []
     wanted = candidates.wanted(within, records, pool, scorer.matches(), scorer.chunks)
-    return backend().best_by_shortcut(scorer, wanted) or _best(backend().with_any(scorer), wanted)
+    best = backend().best_by_shortcut(scorer, wanted)
+    return _best(backend().with_any(scorer), wanted) if best is None else best
 
 
 def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int, pool: int) -> list[int]:
