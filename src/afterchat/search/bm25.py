@@ -61,15 +61,18 @@ class Scorer:
         """Weigh the words that are not among these as if only one passage had them."""
         self.weights = {group: self.rare if group.isdisjoint(terms) else one for group, one in self.weights.items()}
 
-    def essential(self) -> set[str]:
+    def essential(self, at_least: float) -> set[str]:
         """The terms of which a good passage has at least one, or none if all may as well be scored.
 
         Most of a large query's time goes on passages that have only its commonest words, and so cannot be the best.
+        The terms are chosen so that `at_least` so many passages have one.
         """
         kept = sorted(self.weights, key=self.weights.__getitem__, reverse=True)
         sizes = [self.holders(group) for group in kept]
         spare = _DISPENSABLE * sum(self.weights.values())
         while sum(sizes[: len(kept)]) > _FEW and spare > self.weights[kept[-1]]:
+            if sum(sizes[: len(kept) - 1]) < at_least:
+                break
             spare -= self.weights[kept.pop()]
         return set[str]().union(*kept) if len(kept) < len(self.weights) else set()
 

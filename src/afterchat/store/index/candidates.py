@@ -10,7 +10,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from afterchat.search.fusion import POOL
 from afterchat.store import engine
-from afterchat.store.models import Chunk, Project, Record
+from afterchat.store.models import Chunk, Record
+from afterchat.store.models.records import RecordQuerySet
 from afterchat.store.prepared import Prepared
 
 # How far down a ranking of all chunks to look, before ranking only those that pass.
@@ -30,7 +31,7 @@ Hits = tuple[str, list[Any]]
 class Wanted:
     """The best `pool` chunks of the records `within`, and more if those are not from so many `records`."""
 
-    within: QuerySet[Record]
+    within: RecordQuerySet
     records: int
     pool: int
     # How many chunks the query matches, and the share of all chunks that pass the filters. Both are estimates, which
@@ -79,15 +80,14 @@ def _passing(within: QuerySet[Record]) -> Prepared[tuple[int, int]]:
     )
 
 
-def listed(within: QuerySet[Record]) -> QuerySet[Record, Any]:
+def listed(within: RecordQuerySet) -> QuerySet[Record, Any]:
     """The ids of all records that pass, as a subquery."""
     if engine.is_sqlite():
-        # Every index of records begins with the project.
-        within = within.filter(project__in=Project.objects.values("pk"))
+        within = within.of_any_project()
     return within.values("pk")
 
 
-def wanted(within: QuerySet[Record], records: int, pool: int, matches: int, chunks: int) -> Wanted:
+def wanted(within: RecordQuerySet, records: int, pool: int, matches: int, chunks: int) -> Wanted:
     """Choose between listing all chunks that pass, for a narrow filter, and testing the best chunks one by one."""
     if matches < DEPTH:
         return Wanted(within, records, pool, matches, share=1, is_narrow=False, depth=DEPTH)

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
-from django.db.models import QuerySet
-
 from afterchat.search.fusion import POOL
 from afterchat.store import upgrade
 from afterchat.store.index import candidates, pgvector
 from afterchat.store.index.memory import Memory, memory
-from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
+from afterchat.store.models import Chunk, IndexState, Space, Vector
+from afterchat.store.models.records import RecordQuerySet
 from afterchat.store.prepared import Prepared
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ class Scan(Protocol):
 
     vector: "Array"
 
-    def nearest(self, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]: ...
+    def nearest(self, within: RecordQuerySet, records: int, pool: int = POOL) -> list[int]: ...
 
     def judge(self, chunks: list[int]) -> "tuple[list[int], Array, Array]":
         """Those of the chunks that have a vector, with their scores and their plain cosines."""
@@ -81,7 +80,7 @@ class _InMemory:
         self.matrix, self.vector = matrix, vector
         self.scores = matrix.scan(_aim(vector, bias, matrix.mean(), matrix.size))
 
-    def nearest(self, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
+    def nearest(self, within: RecordQuerySet, records: int, pool: int = POOL) -> list[int]:
         from afterchat.search.meaning.matrix import best_first
 
         ranked = self.matrix.chunks_at(best_first(self.scores, candidates.DEPTH))
@@ -117,7 +116,7 @@ class _ByIndex:
         self.space, self.later, self.size, self.vector = space, later, size, vector
         self.aim = _aim(vector, bias, np.array(mean, np.float32), size)
 
-    def nearest(self, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
+    def nearest(self, within: RecordQuerySet, records: int, pool: int = POOL) -> list[int]:
         most = max(pool, records)
         hits = []
         if not _are_few(within):
@@ -148,7 +147,7 @@ class _ByIndex:
         return [chunk for chunk, _ in rows], vectors @ self.aim, vectors @ self.vector
 
 
-def _are_few(within: QuerySet[Record]) -> bool:
+def _are_few(within: RecordQuerySet) -> bool:
     if within.values("pk")[:_FEW_RECORDS].count() == _FEW_RECORDS:
         return False
     return Chunk.objects.filter(record__in=within.values("pk")).values("pk")[:_FEW_CHUNKS].count() < _FEW_CHUNKS

@@ -97,11 +97,10 @@ def _quote(text: str) -> str:
 
 
 def best_by_shortcut(scorer: Scorer, wanted: Wanted) -> list[int] | None:
-    essential = scorer.essential()
-    holders = sum(scorer.holders(group) for group in scorer.weights if group <= essential)
     # A try that finds too few is wasted, and a small share is known only roughly.
     margin = candidates.MARGIN if wanted.is_narrow else 1
-    if holders * wanted.share < margin * wanted.pool:
+    essential = scorer.essential(at_least=margin * wanted.pool / wanted.share)
+    if not essential:
         return None
     found = best(with_any(scorer, essential), wanted, in_full=True)
     return found if found and len(found) >= wanted.pool else None

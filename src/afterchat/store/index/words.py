@@ -3,15 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
-from django.db.models import QuerySet
-
 from afterchat.search.bm25 import Scorer
 from afterchat.search.fusion import POOL
 from afterchat.store import engine
 from afterchat.store.index import candidates, postgresql, sqlite
 from afterchat.store.index.candidates import Hits, Wanted
 from afterchat.store.index.memory import memory
-from afterchat.store.models import IndexState, Record
+from afterchat.store.models import IndexState
+from afterchat.store.models.records import RecordQuerySet
 from afterchat.store.prepared import Prepared
 
 # Counting a term's chunks takes as long as it has chunks. The counts of common terms change slowly, and are kept.
@@ -64,7 +63,7 @@ def frequencies(terms: Collection[str], state: IndexState) -> dict[str, int]:
     return counts
 
 
-def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int = POOL) -> list[int]:
+def with_any(scorer: Scorer, within: RecordQuerySet, records: int, pool: int = POOL) -> list[int]:
     if not scorer.weights:
         return []
     wanted = candidates.wanted(within, records, pool, scorer.matches(), scorer.chunks)
@@ -72,7 +71,7 @@ def with_any(scorer: Scorer, within: QuerySet[Record], records: int, pool: int =
     return _best(backend().with_any(scorer), wanted) if best is None else best
 
 
-def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], records: int, pool: int) -> list[int]:
+def with_phrases(phrases: Sequence[Sequence[str]], within: RecordQuerySet, records: int, pool: int) -> list[int]:
     if not phrases:
         return []
     totals = state()
@@ -82,7 +81,7 @@ def with_phrases(phrases: Sequence[Sequence[str]], within: QuerySet[Record], rec
     return _best(backend().with_phrases(phrases), candidates.wanted(within, records, pool, matches, totals.chunks))
 
 
-def with_prefix(start: str, within: QuerySet[Record], pool: int) -> list[int]:
+def with_prefix(start: str, within: RecordQuerySet, pool: int) -> list[int]:
     chunks = state().chunks
     return _best(backend().with_prefix(start), candidates.wanted(within, 1, pool, chunks, chunks))
 
