@@ -185,7 +185,11 @@ def main(kind, listener):
         gc.set_threshold(20_000)
 
     forked.use(FOLDER)
-    take_over(next_call(socket.socket(fileno=int(listener)), load))
+    client = next_call(socket.socket(fileno=int(listener)), load)
+    try:
+        take_over(client)
+    except (OSError, EOFError):  # The client was killed.
+        os._exit(0)
     if kind in ("plain", "web"):
         choose_the_store_later()
     # Any other end, such as a traceback or a closed pipe, is left to Python.
