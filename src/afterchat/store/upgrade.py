@@ -17,9 +17,14 @@ from afterchat import __version__
 from afterchat.errors import Unavailable
 from afterchat.store import backups, db_errors, engine
 from afterchat.store.models import Head
+from afterchat.store.prepared import Prepared
 
 APP = "store"
 _PATIENCE_S = 600
+_applied_names = Prepared(lambda app: MigrationRecorder.Migration.objects.filter(app=app).values_list("name"))
+_applied_time = Prepared(
+    lambda app, name: MigrationRecorder.Migration.objects.filter(app=app, name=name).values_list("applied")
+)
 
 
 @cache
@@ -30,11 +35,12 @@ def _known(app: str = APP) -> frozenset[str]:
 
 
 def _applied() -> set[str]:
-    return set(MigrationRecorder.Migration.objects.filter(app=APP).values_list("name", flat=True))
+    return {name for (name,) in _applied_names(APP)}
 
 
 def applied_at(migration: str) -> datetime:
-    return cast(datetime, MigrationRecorder.Migration.objects.get(app=APP, name=migration).applied)
+    [(applied,)] = _applied_time(APP, migration)
+    return cast(datetime, applied)
 
 
 def made_at() -> datetime:

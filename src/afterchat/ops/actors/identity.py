@@ -20,6 +20,9 @@ _LIVE = Token.objects.filter(actor__is_active=True).values_list(
     "pk", "digest", "actor__name", "actor__person", "expires_at", "last_used_at"
 )
 _bearer_token = Prepared(lambda digest: _LIVE.filter(digest=digest, purpose=Token.Purpose.BEARER))
+_own_agent = Prepared(
+    lambda name, person: Actor.objects.filter(name=name, person__name=person, left_behind=False).values_list("pk")
+)
 
 
 def token_in(authorization: str) -> str:
@@ -68,6 +71,8 @@ def _used(
 def agent_for_client(client: str, person: str = OWNER, *, writes_to: str | None = None) -> str:
     """Find the person's agent that is named after their MCP client. It is made on first use, with no token."""
     name = usual_name(client, person)
+    if _own_agent(name, person):
+        return name
     for candidate in chain([name, f"{name}-agent"], (f"{name}-{n}" for n in count(2))):
         if not Actor.objects.filter(name=candidate).exists():
             with writing(Caller(candidate, client)) as write:

@@ -24,6 +24,7 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
             return first
         fields = args.model_dump(include={"title", "kind", *long_texts.names_of("note")})
         note = editing.new(write, project, "note", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
+        similar.prepare(note)
         editing.create(write, may, note)
         _supersede(write, may, note, args.supersedes)
         links.add_refs(write, may, note, "related", args.link)

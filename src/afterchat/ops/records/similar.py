@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from django.db import transaction
 
@@ -18,12 +19,32 @@ from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.store.index import candidates, nearest, words
 from afterchat.store.models import Record
 
+if TYPE_CHECKING:
+    from afterchat.search.meaning.model import Model
+
 logger = logging.getLogger(__name__)
 
 MOST = 3
 _POOL = 12
 # Candidates come from the text's rarest words, up to so many of their occurrences, however large the store is.
 _OCCURRENCES = 600
+
+
+def prepare(record: Record) -> None:
+    """Have a new record embedded while it is written, since the model takes longer than the write."""
+    if model := _loaded_model():
+        model.expect(_text_of(record))
+
+
+def _loaded_model() -> "Model | None":
+    # The model is never loaded for a hint.
+    source = provider.current()
+    return source.ready() if source else None
+
+
+def _text_of(record: Record) -> str:
+    first_passage = next((passage.text for passage in chunks.split("\n".join(record.texts()))), "")
+    return embedding.text_of(record.title, first_passage)
 
 
 def added_to(saved: Saved, may: Rights, record: Record) -> Saved:
@@ -41,17 +62,14 @@ def added_to(saved: Saved, may: Rights, record: Record) -> Saved:
 
 def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
     state = words.state()
-    first_passage = next((passage.text for passage in chunks.split("\n".join(record.texts()))), "")
-    text = embedding.text_of(record.title, first_passage)
+    text = _text_of(record)
     query = queries.parse(text, state.languages)
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
     others = filters.searched(may, record.project_id, types=("task", "note"))
     proposed = words.with_any(scorer.rarest(_OCCURRENCES), others, MOST + 1, _POOL)
 
     closeness: dict[int, float] = {}
-    # The model is never loaded for this.
-    source = provider.current()
-    model = source.ready() if source else None
+    model = _loaded_model()
     space = embedding.stored_space(model.key) if model else None
     if model and space and space.dimensions == model.dimensions:
         with suppress(EmbeddingsUnavailable):

@@ -53,6 +53,9 @@ def _create(write: Write, may: Rights, project: Project, args: NewTask, fingerpr
     task.needs_review = args.needs_review
     task.waits_until = args.not_before
     task_guard.require_no_shortcut(may, task, None, None)
+    # A subtask has no fingerprint, and gets no hints.
+    if fingerprint:
+        similar.prepare(task)
     editing.create(write, may, task)
     if task.needs_review:
         write.event("review_required", task.ref, required=True)

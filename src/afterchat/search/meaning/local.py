@@ -14,6 +14,17 @@ from afterchat.search.meaning.cache import Manifest
 
 # Half of the machine, so that catching up is not felt.
 _THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
+# For one text, which a caller mostly waits for.
+_PROMPT_THREADS = int(os.environ.get("PT") or min(os.cpu_count() or 1, 4))
+
+
+def _session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Its threads would go on using a core each after a text is done.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
 
 
 class Local:
@@ -21,11 +32,9 @@ class Local:
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # Texts are short. Threads do more for running several at once than for sharing one.
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        self.session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        # For a batch, threads do more by running several texts at once than by sharing one.
+        self.session = _session(folder, 1)
+        self.prompt_session = _session(folder, _PROMPT_THREADS) if _PROMPT_THREADS > 1 else self.session
         self.inputs = [node.name for node in self.session.get_inputs()]
         self.tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
         self.words = np.asarray(np.load(folder / "words.npy", mmap_mode="r")) if "word_vectors" in self.inputs else None
@@ -37,12 +46,14 @@ class Local:
         """Do nothing: the model's memory is freed with this object."""
 
     def embed(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
-        if len(texts) == 1 or _THREADS == 1:
+        if len(texts) == 1:
+            return np.array([self._one(texts[0], is_waited_for=True)])
+        if _THREADS == 1:
             return np.array([self._one(text) for text in texts])
         with ThreadPoolExecutor(_THREADS) as threads:
             return np.array(list(threads.map(self._one, texts)))
 
-    def _one(self, text: str) -> NDArray[np.float32]:
+    def _one(self, text: str, *, is_waited_for: bool = False) -> NDArray[np.float32]:
         ids = np.array([self.tokenizer.encode(text, padding=None, truncation=self.truncation).ids], np.int64)
         if self.words is not None:
             rows = self.words[ids]
@@ -50,7 +61,8 @@ class Local:
         else:
             known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": np.arange(ids.size)[None]}
             feed = {name: known.get(name, np.zeros_like(ids)) for name in self.inputs}
-        states: NDArray[np.float32] = self.session.run(None, feed)[0][0]
+        session = self.prompt_session if is_waited_for else self.session
+        states: NDArray[np.float32] = session.run(None, feed)[0][0]
         if states.ndim == 1:  # The graph pools by itself.
             return states
         if self.pooling == "mean":

@@ -1,6 +1,7 @@
 """An open model: unit vectors for queries and passages, and a scale on which to judge their closeness."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,12 +28,15 @@ _REMEMBERED = 256
 HINT_TIMEOUT_S = 0.5
 QUERY_TIMEOUT_S = 5.0
 BATCH_TIMEOUT_S = 60.0
+# The model lets go of the interpreter, so it runs beside the caller.
+_ahead = ThreadPoolExecutor(4, thread_name_prefix="afterchat-embed")
 
 
 class Model:
     def __init__(self, key: str, embedder: Embedder) -> None:
         self.key, self.embedder = key, embedder
         self._recent: dict[str, Vector] = {}
+        self._expected: dict[str, Future[Vector]] = {}
         samples = self.passages([*_UNRELATED, *_UNRELATED_WORDS], QUERY_TIMEOUT_S)
         self._unrelated: Vector = samples[: len(_UNRELATED)].mean(axis=0)
         self._shortness: Vector = samples[len(_UNRELATED) :].mean(axis=0)
@@ -41,11 +45,18 @@ class Model:
     def query(self, text: str) -> Vector:
         return np.asarray(self._embed([self.embedder.prefixes[0] + text], QUERY_TIMEOUT_S)[0])
 
+    def expect(self, text: str) -> None:
+        """Begin to embed a passage that `passage` is about to be asked for."""
+        if len(self._expected) >= _REMEMBERED:
+            self._expected.clear()
+        self._expected[text] = _ahead.submit(self.passages, [text], HINT_TIMEOUT_S)
+
     def passage(self, text: str) -> Vector:
         """Embed one passage and remember it, since a record that is compared at its creation is indexed next."""
         if len(self._recent) >= _REMEMBERED:
             self._recent.clear()
-        vector = self._recent[text] = self.passages([text], HINT_TIMEOUT_S)[0]
+        begun = self._expected.pop(text, None)
+        vector = self._recent[text] = (begun.result() if begun else self.passages([text], HINT_TIMEOUT_S))[0]
         return np.asarray(vector)
 
     def passages(self, texts: Sequence[str], timeout: float) -> Vector:
