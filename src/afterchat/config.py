@@ -38,8 +38,7 @@ VARIABLES = (
     "AFTERCHAT_WARM_IDLE",
 )
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
-# The warm process takes these from each caller. Those that it has itself are only its first caller's.
-OF_EACH_CALLER = ("AFTERCHAT_TOKEN", "TZ", *_CERTIFICATES)
+# Set while the warm process answers a call, to what `of_this_caller` gave in the caller.
 callers_variables: ContextVar[dict[str, str | None] | None] = ContextVar("variables", default=None)
 DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
@@ -120,12 +119,19 @@ def token() -> str:
 
 
 def certificates() -> dict[str, str]:
-    return {name: value for name in _CERTIFICATES if (value := _callers(name))}
+    """Give this process's variables that name certificates to trust, as absolute paths."""
+    return {name: str(Path(value).absolute()) for name in _CERTIFICATES if (value := os.environ.get(name))}
+
+
+def of_this_caller() -> dict[str, str | None]:
+    """Give the variables that the warm process takes from each caller."""
+    return {name: os.environ.get(name) for name in ("AFTERCHAT_TOKEN", "TZ")} | certificates()
 
 
 def has_other_certificates() -> bool:
     """Whether the caller trusts other certificates than this process does."""
-    return any(_callers(name) != os.environ.get(name) for name in _CERTIFICATES)
+    theirs = callers_variables.get()
+    return theirs is not None and any(theirs.get(name) != certificates().get(name) for name in _CERTIFICATES)
 
 
 def time_zone() -> tzinfo | None:

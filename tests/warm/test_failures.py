@@ -1,17 +1,21 @@
 """A call is answered, and its write is made once, whatever becomes of the warm process."""
 
+import json
 import os
 import signal
+import subprocess
 
 import pytest
 from click.testing import CliRunner
 
 from afterchat.cli import top
-from afterchat.system import liveness
-from afterchat.warm import client, place
+from afterchat.local import git
+from afterchat.store.ledger import writing
+from afterchat.system import liveness, turns
+from afterchat.warm import client, place, sides
 from afterchat.warm.channel import Broken, Channel
 from tests.support import warm
-from tests.support.processes import afterchat, afterchat_json, serving, stdio_chat
+from tests.support.processes import FORKED_COMMAND, afterchat, afterchat_json, serving, stdio_chat
 from tests.support.work import commit
 
 
@@ -29,7 +33,7 @@ def losing_answers(monkeypatch):
 
     def receive_or_lose(channel):
         kind, value = receive(channel)
-        if kind == "return":
+        if kind == "return" and channel.side == "caller":
             lost.append(value)
             if len(lost) % 2:
                 warm.kill()
@@ -68,6 +72,52 @@ def test_steps_of_work_whose_answers_are_lost_are_made_once(owner, shop, losing_
     assert [kind for kind in kinds_of_events(owner, first) if kind in (*steps, "finish_refused")] == steps
     assert kinds_of_events(owner, second) == ["task_created"]
     assert owner.list_items(project="SHOP", type="file").total == 1
+
+
+@pytest.mark.sqlite
+def test_a_briefing_that_is_made_again_has_the_same_news(owner, codex, shop, monkeypatch):
+    codex.briefing(project="SHOP")
+    task = owner.task("Pay")
+    afterchat("start", task)
+    afterchat("handover", "Half done", "--next", "The rest")
+    afterchat("note", "add", "Port 9000")
+    first = place.holder()
+
+    def kill_once(folder):
+        if place.holder() == first:
+            warm.kill()
+        return git.facts(folder)
+
+    def news():
+        sections = json.loads(command("briefing", "--agent", "codex", "--json"))["sections"]
+        return [item["title"] for one in sections if one["name"] == "changes" for item in one["items"]]
+
+    # It is asked when the briefing has been made, for how git has moved since the handover.
+    monkeypatch.setitem(sides._marked, ("caller", "afterchat.local.git:facts"), kill_once)
+    assert "Port 9000" in news()
+    assert place.holder() != first
+    assert news() == []
+
+
+@pytest.mark.sqlite
+def test_an_interrupted_command_writes_nothing_later(owner, store):
+    note = owner.note("Log", body="Start")
+    warm.started()
+    with writing(owner.caller):
+        appending = subprocess.Popen([*FORKED_COMMAND, "note", "append", note, "More"], stderr=subprocess.DEVNULL)
+        warm.until(lambda: turns.waiting_in(store / "afterchat.db-queue"))
+        appending.send_signal(signal.SIGINT)
+        appending.wait()
+    afterchat("stop")
+    assert owner.get(refs=[note]).items[0].body == "Start"
+
+
+@pytest.mark.sqlite
+def test_a_line_that_gets_no_reply_holds_nothing_up(owner):
+    odd = '{"jsonrpc": "2.0", "id": 9, "method": "ping", "error": {"code": 1, "message": "x"}}'
+    notice = '{"jsonrpc": "2.0", "id": null, "method": "notifications/initialized"}'
+    answers = afterchat("mcp", stdin=f'{odd}\n{notice}\nwords\n{{"jsonrpc": "2.0", "id": 1, "method": "ping"}}').stdout
+    assert json.loads(answers) == {"jsonrpc": "2.0", "id": 1, "result": {}}
 
 
 @pytest.mark.sqlite
@@ -146,7 +196,7 @@ def test_a_caller_with_other_settings_answers_by_its_own(owner, endpoint):
     assert "SHOP-N1" in afterchat("search", "port", env=words_only).stdout
 
     assert (place.holder(), warm.calls()) == (holder, 1)
-    assert afterchat_json("status", env=words_only)["not_used_because"] == "it has another AFTERCHAT_EMBEDDINGS"
+    assert "it has another AFTERCHAT_EMBEDDINGS" in afterchat("status", env=words_only).stdout
 
 
 @pytest.mark.sqlite

@@ -81,9 +81,10 @@ def test_a_deleted_database_is_not_answered_from(unmade_store):
 
 
 @pytest.mark.sqlite
-def test_the_databases_file_is_whole_and_can_be_put_back(unmade_store, tmp_path):
+def test_the_databases_file_can_be_copied_after_a_stop_and_put_back_under_an_idle_one(unmade_store, tmp_path):
     database, earlier = unmade_store / "afterchat.db", tmp_path / "earlier.db"
     afterchat("project", "add", "KEPT")
+    afterchat("stop")
     shutil.copyfile(database, earlier)
     afterchat("project", "add", "LATER")
     holder = place.holder()
@@ -127,6 +128,14 @@ def test_a_server_takes_its_place(owner):
         assert "afterchat serve" in afterchat("stop", exits=1).stderr
         assert place.holder() == server
     assert not warm.started().is_server
+
+
+@pytest.mark.sqlite
+def test_a_server_with_other_settings_gives_way(owner):
+    with serving("--no-runner", env={"AFTERCHAT_FETCH_HOSTS": "example.test"}):
+        warm.until(place.holder)
+        assert not warm.started().is_server
+        assert warm.calls() == 1
 
 
 @pytest.mark.sqlite

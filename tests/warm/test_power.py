@@ -97,6 +97,24 @@ def test_a_sandbox_with_no_network_borrows_none(owner, shop):
     assert warm.calls() == 1
 
 
+def test_a_first_callers_limits_bind_no_other(owner):
+    limited = ["sh", "-c", 'ulimit -f 4000; exec "$0" project list', *COMMAND]
+    subprocess.run(limited, check=True, capture_output=True)
+    assert afterchat_json("status")["not_used_because"] == "it has another ulimit"
+
+
+def test_files_that_settings_name_are_found_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ca.pem").touch()
+    monkeypatch.setenv("AFTERCHAT_DATABASE_URL", "postgresql://db/shop")
+    for name in ("SSL_CERT_FILE", "PGSSLROOTCERT"):
+        monkeypatch.setenv(name, "ca.pem")
+        assert client.sameness.environment()[name] == str(tmp_path / "ca.pem")
+    assert not client.sameness.names_a_relative_file()
+    monkeypatch.setenv("AFTERCHAT_DATABASE_URL", "postgresql://db/shop?sslrootcert=ca.pem")
+    assert client.sameness.names_a_relative_file()
+
+
 def test_it_keeps_nothing_of_its_first_caller(owner, codex, shop):
     afterchat("task", "add", "First", env={"AFTERCHAT_AGENT": "codex", "GITHUB_TOKEN": "the first caller's"})
     process = psutil.Process(place.holder().pid)

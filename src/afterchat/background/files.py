@@ -32,7 +32,7 @@ def run(stopping: threading.Event) -> None:
         except Exception as error:  # noqa: BLE001
             worker.resting[worker.current] = time.monotonic() + rest_after(error, "Indexing a file", _AFTER_A_FAULT_S)
         if not is_busy:
-            rest.while_unused()
+            rest.wait_until_used()
     connection.close()
 
 

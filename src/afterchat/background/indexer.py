@@ -33,7 +33,7 @@ def run(stopping: threading.Event) -> None:
             pause = _POLL_S
         except Exception as error:  # noqa: BLE001
             pause = rest_after(error, "Indexing", _AFTER_A_FAULT_S)
-        rest.while_unused()
+        rest.wait_until_used()
     connection.close()
 
 

@@ -6,7 +6,7 @@ awake = threading.Event()
 awake.set()
 
 
-def while_unused() -> None:
+def wait_until_used() -> None:
     if not awake.is_set():
         from afterchat.ops import gateway
 

@@ -12,7 +12,7 @@ from typing import Any
 from afterchat import background, config
 from afterchat.background import rest
 from afterchat.system import allocator, sockets
-from afterchat.warm import control, place
+from afterchat.warm import control, place, sameness
 from afterchat.warm.server import LINGER_S, Host, Server
 
 _RETRY_S = 2
@@ -20,7 +20,7 @@ _GC_THRESHOLD = 2000
 _GATEWAY = "afterchat.ops.gateway"
 
 
-class Keeper:
+class Upkeep:
     """For the process that callers start. Its own thread must stay prompt, so nothing here waits for an import."""
 
     def __init__(self) -> None:
@@ -32,9 +32,16 @@ class Keeper:
         self._waking = threading.Lock()
 
     def host(self) -> Host:
-        return Host(False, self._wake, _let_go, self._store_is_gone, _described)
+        return Host(
+            is_server=False,
+            prepare=self._wake,
+            let_go=_let_go,
+            store_is_open=_is_open,
+            store_is_gone=self._store_is_gone,
+            describe=_described,
+        )
 
-    def tend(self, unused_s: float, calls: int) -> None:
+    def check_use(self, unused_s: float, calls: int) -> None:
         with self._waking:
             if unused_s > LINGER_S:
                 rest.awake.clear()
@@ -51,6 +58,8 @@ class Keeper:
     def end(self) -> None:
         if cache := sys.modules.get("afterchat.search.meaning.cache"):
             cache.stop_preparing()
+        if self.database and _is_open() and not self._store_is_gone():
+            sys.modules[_GATEWAY].empty_the_log()
 
     def _wake(self) -> None:
         background.keep_running()
@@ -98,13 +107,13 @@ def _described() -> dict[str, Any]:
 
 
 @contextmanager
-def standing_in() -> Iterator[None]:
+def as_the_warm_process() -> Iterator[None]:
     """Have this server answer its store's local callers meanwhile, in place of any process that they have started."""
     if not (sockets.ARE_THERE and config.uses_warm_process()) or config.server_url():
         yield
         return
     stopping = threading.Event()
-    thread = threading.Thread(target=_stand_in, args=[stopping], name="afterchat-warm", daemon=True)
+    thread = threading.Thread(target=_serve_local_callers, args=[stopping], name="afterchat-warm", daemon=True)
     thread.start()
     try:
         yield
@@ -113,12 +122,17 @@ def standing_in() -> Iterator[None]:
         thread.join(control.LAST_CALLS_S + 1)
 
 
-def _stand_in(stopping: threading.Event) -> None:
-    """Serve whenever no other server on this machine does."""
-    host = Host(True, let_go=_let_go, describe=_described)
+def _serve_local_callers(stopping: threading.Event) -> None:
+    """Serve whenever no other process has to, until Afterchat is upgraded."""
+    host = Host(is_server=True, let_go=_let_go, describe=_described)
     pause = 0
-    while not stopping.wait(pause):
+    asked = None
+    while not stopping.wait(pause) and sameness.code_on_disk() == sameness.code():
         pause = _RETRY_S
+        # One with other settings stays, since its callers could not use this server.
+        if (holder := place.holder()) and holder != asked and not holder.is_server and control.would_answer_us():
+            control.stop(holder)
+        asked = holder
         # Its callers then answer for themselves.
         with suppress(OSError):
             if server := _server(host):
@@ -127,7 +141,6 @@ def _stand_in(stopping: threading.Event) -> None:
 
 
 def _server(host: Host) -> Server | None:
-    control.stop_unless_a_server()
     with os.fdopen(place.open_lock(), "rb+") as lock:
         listener = place.take(lock.fileno())
         return Server(listener, os.dup(lock.fileno()), host) if listener else None

@@ -70,9 +70,6 @@ def answer(request: Request) -> Answer:
     except NeedsConsent as error:
         error.is_asked_for = declared.asks_at_a_terminal
         raise
-    if declared.writes and sides.caller.get() and not (config.server_url() or config.database_url()):
-        # A command that has the store to itself leaves all in the database's own file, and scripts copy that file.
-        gateway.flush()
     if request.form == "parts":
         return Answer(result.model_dump_json(context=WITH_PARTS))
     return Answer(result.model_dump_json(), text(result, request.form))

@@ -25,12 +25,12 @@ def main() -> None:
     gc.set_threshold(50_000)
     logs.start()
     idle_s = config.warm_idle_s()
-    keeper = warm.Keeper()
-    server = Server(listener, lock, keeper.host())
+    upkeep = warm.Upkeep()
+    server = Server(listener, lock, upkeep.host())
 
     def is_wanted() -> bool:
         unused_s = server.unused_s()
-        keeper.tend(unused_s, server.calls)
+        upkeep.check_use(unused_s, server.calls)
         if unused_s > LINGER_S and place.used_since(server.path) >= _MOST_IDLE:
             return False
         # Its first caller may be slow to connect.
@@ -41,7 +41,7 @@ def main() -> None:
         server.run(is_wanted)
     with suppress(KeyboardInterrupt):
         server.wait_for_calls(control.LAST_CALLS_S)
-        keeper.end()
+        upkeep.end()
     sys.stderr.flush()
     # Threads may be anywhere, even inside the model. Each write is a transaction, so it is whole or it is not there.
     os._exit(0)

@@ -100,8 +100,8 @@ class _Session:
         self.running += 1
         if is_opening:
             # Its answer must come before that of any request that has not waited for it.
-            self._answer(request, message["id"])
-            self.opening = line
+            if "result" in json.loads(self._answer(request, message["id"]) or "{}"):
+                self.opening = line
         elif is_extra:
             threading.Thread(target=self._answer, args=[request, message["id"]]).start()
         else:
@@ -112,7 +112,7 @@ class _Session:
         if message["method"] == "notifications/cancelled" and isinstance(params := message.get("params"), dict):
             self.pending = {key: one for key, one in self.pending.items() if one[1] != params.get("requestId")}
 
-    def _answer(self, request: Request, request_id: Any) -> None:
+    def _answer(self, request: Request, request_id: Any) -> str | None:
         try:
             reply = self._reply(request)
         except Exception as error:  # noqa: BLE001
@@ -124,6 +124,7 @@ class _Session:
             if self.pending.pop(request.key, None) and reply:
                 self.output.write(reply.encode() + b"\n")
                 self.output.flush()
+        return reply
 
     def _reply(self, request: Request) -> str | None:
         try:

@@ -136,12 +136,14 @@ async def answered(
             return types.CallToolResult(content=[types.TextContent(text=str(pending))], is_error=False)
         except AfterchatError as error:
             return _failure(str(error))
+        except sides.NotHere:
+            raise
         except Exception as error:
-            # If the fault is not the warm process's own, it happens again there.
-            sides.leave_to_the_caller()
             if explained := faults.of_a_disk(error):
                 return _failure(str(explained))
             logger.exception("%s failed", name)
+            # If the fault is not the warm process's own, it happens again there.
+            sides.leave_to_the_caller()
             return _failure(
                 f"{name} failed through a fault in Afterchat, and would again. Tell your user: the details are in the "
                 "server's log, and after an upgrade it must be restarted."

@@ -9,8 +9,10 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any, cast
 
+from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from pydantic import ValidationError
 
 from afterchat import background, config
 from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, usual_name
@@ -37,10 +39,27 @@ def answer(request: Request) -> str | None:
 
 def _exchange(request: Request) -> str | None:
     _request.set(request)
+    line = _cleaned(request.line)
+    if not _gets_a_reply(line):
+        return None
+    lines = [_cleaned(request.opening), line] if request.opening else [line]
     with asyncio.Runner() as runner:
         here = _ThisThread(runner.get_loop())
         server.workers.set(server.Workers(here, here, here, _slow_places(request.chat.process)))
-        return here.run(_Lines(list(filter(None, [request.opening, request.line]))).last_reply())
+        return here.run(_Lines(lines).last_reply())
+
+
+def _cleaned(line: str) -> str:
+    return json_text.surrogates_as_nuls(line.encode(errors="surrogateescape")).decode(errors="replace")
+
+
+def _gets_a_reply(line: str) -> bool:
+    """Whether the SDK takes it for a request, or refuses it. With an `error` as well, it would take it for a reply."""
+    try:
+        message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+    except ValidationError:
+        return True
+    return not isinstance(message, types.JSONRPCResponse | types.JSONRPCError)
 
 
 @lru_cache(maxsize=256)
@@ -91,7 +110,7 @@ class _Lines:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         for line in self.lines:
-            yield json_text.surrogates_as_nuls(line.encode(errors="surrogateescape")).decode(errors="replace")
+            yield line
             self.reply = await self.replies.get()
 
     async def write(self, text: str) -> None:

@@ -87,11 +87,12 @@ def open_anew(*, may_be_another: bool) -> None:
     _is_current.clear()
 
 
-def flush() -> None:
+def empty_the_log() -> None:
+    """Leave all in SQLite's own file, so that it can be copied or replaced. If others are reading, the log stays."""
     from afterchat.store import engine
 
     with suppress(AfterchatError), explaining_faults():
-        engine.checkpoint()
+        engine.forget_deleted()
 
 
 def open_for_the_web() -> None:

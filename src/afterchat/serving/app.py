@@ -103,7 +103,7 @@ def application(*, loopback_only: bool) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        with background.running(is_server=True), warm.standing_in():
+        with background.running(is_server=True), warm.as_the_warm_process():
             async with AsyncExitStack() as stack:
                 for endpoint in set(endpoints.values()):
                     await stack.enter_async_context(endpoint.manager.run())

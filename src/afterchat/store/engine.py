@@ -232,12 +232,6 @@ def is_sound_but_for_words() -> bool:
     return all(line == "ok" or "fts5" in line.lower() for (line,) in sql("PRAGMA quick_check"))
 
 
-def checkpoint() -> None:
-    """Copy SQLite's log into the database's file, unless that would mean waiting for anyone."""
-    with unless_busy(0):
-        sql("PRAGMA wal_checkpoint(PASSIVE)")
-
-
 def forget_deleted() -> None:
     """Empty SQLite's log, which has the pages as they were. If others are reading it, a later call does."""
     if is_sqlite():

@@ -18,6 +18,7 @@ from afterchat.domain.caller import Caller
 from afterchat.store import bindings, engine, hashing, latest_rights
 from afterchat.store.models import Event, EventStrings, Head
 from afterchat.store.upgrade import require_current_schema
+from afterchat.warm import sides
 
 # How long a bulk job keeps other writers waiting at a time.
 TURN_S = 0.1
@@ -104,6 +105,7 @@ def writing(caller: Caller) -> Iterator[Write]:
             yield write
         finally:
             _enclosing.reset(token)
+        sides.require_the_caller()
         if write.kinds:
             head.save(update_fields=["number", "hash"])
             latest_rights.follow(write.kinds)

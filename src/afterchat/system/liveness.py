@@ -33,7 +33,9 @@ def has_ended(process: str, *, is_of_this_machine: bool = False) -> bool:
 def is_running(process: str) -> bool:
     """Whether it is known to be."""
     boot, namespace, pid, start = process.split("|")
-    return bool(boot and start) and (boot, namespace) == _space() and _start(int(pid)) == start
+    # Elsewhere the space has the machine's name, which changes with the network, and the start is a time of day.
+    is_in_sight = sys.platform != "linux" or (bool(boot) and (boot, namespace) == _space())
+    return is_in_sight and bool(start) and _start(int(pid)) == start
 
 
 def is_busy(pid: int) -> bool:

@@ -1,9 +1,8 @@
-"""Local sockets that carry open files, and what the system says of the process at their other end. Not on Windows."""
+"""Local sockets that carry open files. Not on Windows."""
 
 import os
 import socket
 import stat
-import struct
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -52,6 +51,15 @@ def receive(connection: socket.socket, most: int) -> tuple[bytes, list[int]]:
     return content, descriptors
 
 
+def is_closed_by_peer(connection: socket.socket) -> bool:
+    try:
+        return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return False
+    except OSError:
+        return True
+
+
 def try_to_lock(descriptor: int) -> bool:
     """Take a lock that lasts until each copy of the descriptor is closed, in this process and its children."""
     import fcntl
@@ -67,24 +75,3 @@ def is_open_for_writing(descriptor: int) -> bool:
     import fcntl
 
     return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDWR
-
-
-def peer_differs(connection: socket.socket, *, may_be_freer: bool) -> bool:
-    """Whether the peer is another user's, or has another network or other filters on its system calls than we have.
-
-    Only Linux tells. Elsewhere the socket's folder keeps other users out, and a sandbox refuses the connection.
-    """
-    if sys.platform != "linux":
-        return False
-    pid, user, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    try:
-        has_our_network = Path(f"/proc/{pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink()
-        more_filters = _filters(pid) - _filters("self")
-    except OSError:
-        return True
-    return user != os.geteuid() or not has_our_network or more_filters > 0 or (more_filters < 0 and not may_be_freer)
-
-
-def _filters(process: int | str) -> int:
-    lines = Path(f"/proc/{process}/status").read_bytes().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith((b"Seccomp:", b"Seccomp_filters:")))

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
+from afterchat.errors import AfterchatError
 from afterchat.system import sockets
 from afterchat.warm import codec, sides
 
@@ -34,6 +35,7 @@ class Channel:
         self.keeps_waiting = keeps_waiting
         # When the last message came, if this side has yet to send one in return.
         self.at_work_since: float | None = None
+        self.after_the_answer: list[Callable[[], object]] = []
         self._sending = threading.Lock()
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -42,6 +44,10 @@ class Channel:
         while True:
             kind, value = self.receive_value()
             if kind == "return":
+                return value
+            if kind == "return and wait":
+                with suppress(Broken):
+                    self.receive_value()
                 return value
             if kind == "raise":
                 raise value
@@ -52,17 +58,36 @@ class Channel:
             self.answer(*value)
 
     def answer(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.after_the_answer.clear()
         try:
-            self._send_value("return", sides.marked(self.side, name)(*args, **kwargs))
+            result = sides.marked(self.side, name)(*args, **kwargs)
+            self._send_value("return and wait" if self.after_the_answer else "return", result)
         except sides.NotHere:
             self._send_value("not here", None)
         except Exception as error:  # noqa: BLE001
-            try:
-                self._send_value("raise", error)
-            except TypeError:
-                import traceback
+            self._send_error(error)
+        else:
+            for work in self.after_the_answer:
+                work()
+            if self.after_the_answer:
+                self._send_value("done", None)
 
-                self._send_value("failed", "".join(traceback.format_exception(error)))
+    def _send_error(self, error: Exception) -> None:
+        import traceback
+
+        if self.side == "warm" and not isinstance(error, AfterchatError):
+            import logging
+
+            # The caller tries by itself, and may well succeed.
+            logging.getLogger(__name__).error("A call failed", exc_info=error)
+        try:
+            self._send_value("raise", error)
+        except TypeError:
+            self._send_value("failed", "".join(traceback.format_exception(error)))
+
+    def require_open(self) -> None:
+        if sockets.is_closed_by_peer(self.socket):
+            raise Broken
 
     def _send_value(self, kind: str, value: Any) -> None:
         """Send it. Any open file in it is handed over, and closed here."""

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from afterchat import config
 from afterchat.errors import AfterchatError
-from afterchat.system import liveness, sockets
+from afterchat.system import confinement, liveness, sockets
 from afterchat.warm import place, sameness, sides
 from afterchat.warm.channel import Broken, Channel, Failed
 from afterchat.warm.sides import NotHere, P, T
@@ -51,13 +51,12 @@ def in_warm_process(function: Callable[P, T]) -> Callable[P, T]:
 
 def _call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call a function in the warm process. Raise NotHere if the caller must run it itself."""
-    if not (sockets.ARE_THERE and config.uses_warm_process()):
+    if not (sockets.ARE_THERE and config.uses_warm_process()) or sameness.names_a_relative_file():
         raise NotHere
     try:
         hello = greeting()
     except (AfterchatError, OSError):  # A wrong setting is reported by what needs it.
         raise NotHere from None
-    config.warm_idle_s()
     for _ in range(_ATTEMPTS):
         with suppress(Broken):
             return _call_over(_idle_channel(hello) or _connect(hello), hello, name, args, kwargs)
@@ -86,9 +85,13 @@ def _call_over(channel: Channel, hello: dict[str, Any], name: str, args: tuple[A
 
 def greeting() -> dict[str, Any]:
     """Give a connection's first message. Each version must be able to read that of any other."""
-    variables = {name: os.environ.get(name) for name in config.OF_EACH_CALLER}
-    chat = os.getpid() if is_a_chat else None
-    return {"code": sameness.code(), "settings": sameness.settings(), "variables": variables, "chat": chat}
+    return {
+        "code": sameness.code(),
+        "settings": sameness.settings(),
+        "variables": config.of_this_caller(),
+        "niceness": confinement.niceness(),
+        "chat": os.getpid() if is_a_chat else None,
+    }
 
 
 def _idle_channel(hello: dict[str, Any]) -> Channel | None:
@@ -102,21 +105,22 @@ def _idle_channel(hello: dict[str, Any]) -> Channel | None:
 
 
 def disconnect() -> None:
-    _idle_channel({})
+    with _idle_lock:
+        while _idle:
+            _idle.pop()[1].socket.close()
 
 
 def _connect(hello: dict[str, Any]) -> Channel:
-    try:
+    verdict = None
+    with suppress(OSError):
         channel, answer = greet(hello, may_start=True)
-    except OSError:
-        answer = {"verdict": "out of reach"}
-    if answer["verdict"] == "welcome":
-        return channel
-    if answer["verdict"] != "out of reach":
+        verdict = answer["verdict"]
+        if verdict == "welcome":
+            return channel
         channel.socket.close()
     if is_a_chat and sameness.code_on_disk() != hello["code"]:
         raise Outdated
-    raise Broken if answer["verdict"] == "giving way" else NotHere
+    raise Broken if verdict == "giving way" else NotHere
 
 
 def greet(hello: dict[str, Any], *, may_start: bool) -> tuple[Channel, dict[str, Any]]:
@@ -124,7 +128,7 @@ def greet(hello: dict[str, Any], *, may_start: bool) -> tuple[Channel, dict[str,
     lock = place.open_lock()
     try:
         connection, is_new = _open_socket(str(place.socket_path(lock)), may_start=may_start)
-        channel = Channel(connection, "caller", _Vigil(may_kill=may_start).keeps_waiting)
+        channel = Channel(connection, "caller", _HangCheck(may_kill=may_start).keeps_waiting)
         try:
             channel.send(hello, [lock])
             return channel, channel.receive()[0]
@@ -164,6 +168,8 @@ def _start() -> bool:
 
     from afterchat.system import processes
 
+    # A wrong value is the caller's to report, since nobody reads the log.
+    config.warm_idle_s()
     with os.fdopen(place.open_lock(), "rb+") as lock:
         if not (listener := place.take(lock.fileno())):
             return False
@@ -187,7 +193,7 @@ def _is_a_hung_server() -> bool:
     return bool(holder and holder.is_server)
 
 
-class _Vigil:
+class _HangCheck:
     """Decides whether a silent process is hung. A hung one is killed, since it may hold the writers' lock."""
 
     def __init__(self, *, may_kill: bool) -> None:

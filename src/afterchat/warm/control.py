@@ -24,6 +24,10 @@ def stop_unless_a_server() -> None:
         stop(holder)
 
 
+def would_answer_us() -> bool:
+    return sockets.ARE_THERE and not _asked(is_running=True)["not_used_because"]
+
+
 def status() -> dict[str, Any]:
     found: dict[str, Any] = {"store": _store(), "running": False, "pid": None, "not_used_because": None}
     if not sockets.ARE_THERE:

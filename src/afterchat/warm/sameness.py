@@ -9,8 +9,11 @@ from typing import Any
 
 import afterchat
 from afterchat import config
+from afterchat.system import confinement
 
-_CACHE = "cache folder"
+# These two are compared as the settings are, but are no variables.
+_CACHE, _LIMITS = "cache folder", "ulimit"
+_OF_A_FILE = re.compile(r"(PG|AWS_).*(FILE|CERT|SSLKEY|CRL|DIR|BUNDLE)")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # The warm process gets only the settings and these from its first caller. So it holds nobody's name or token.
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "AFTERCHAT_LOG", "AFTERCHAT_WARM_IDLE")
@@ -49,8 +52,9 @@ def code() -> list[Any]:
 
 def settings() -> dict[str, str]:
     """Give the variables that shape an operation's answer, each spelled in one way."""
+    limits = {_LIMITS: str(confinement.limits())}
     if url := config.server_url():
-        return {"AFTERCHAT_URL": url, **_for_connections(url)}
+        return {"AFTERCHAT_URL": url, **limits, **_for_connections(url)}
     model = config.embeddings() or config.Embeddings("off", "", "")
     folder = os.path.expanduser(model.source)  # noqa: PTH111  Path's own raises for an unknown user.
     values = {
@@ -69,10 +73,21 @@ def settings() -> dict[str, str]:
         # Its first caller may have had a scratch home, without the model.
         values[_CACHE] = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     if config.database_url():
-        values |= _starting_with("PG")
+        values |= _starting_with("PG", "KRB5")
+    if config.database_url() or config.bucket():
+        # It holds their passwords.
+        values["HOME"] = os.environ.get("HOME", "")
     if config.bucket():
         values |= _starting_with("AWS_") | _for_connections(os.environ.get("AWS_ENDPOINT_URL", "https://"))
-    return values | _for_connections(model.source)
+    for name, value in values.items():
+        if value and _OF_A_FILE.fullmatch(name) and Path(value).exists():
+            values[name] = str(Path(value).absolute())
+    return values | limits | _for_connections(model.source)
+
+
+def names_a_relative_file() -> bool:
+    """Whether the database's URL does. That is in the caller's folder, and the warm process has none."""
+    return bool(re.search(r"[?&]\w*(cert|key|crl|file)=(?!/|%2[fF]|system\b)", config.database_url()))
 
 
 def _for_connections(url: str) -> dict[str, str]:
@@ -90,6 +105,5 @@ def _starting_with(*starts: str) -> dict[str, str]:
 def environment() -> dict[str, str]:
     """Give the environment to start a warm process with."""
     named = {name: value for name, value in os.environ.items() if name in _INHERITED or name.lower() in _PROXIES}
-    paths = {name: os.path.abspath(value) for name, value in config.certificates().items()}  # noqa: PTH100
-    variables = {name: value for name, value in settings().items() if name != _CACHE}
-    return named | _starting_with(*_INHERITED_FAMILIES) | paths | variables
+    variables = {name: value for name, value in settings().items() if name not in (_CACHE, _LIMITS)}
+    return named | _starting_with(*_INHERITED_FAMILIES) | config.certificates() | variables

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from afterchat import config
-from afterchat.system import sockets
+from afterchat.system import confinement, sockets
 from afterchat.warm import place, sameness, sides
 from afterchat.warm.channel import Broken, Channel
 
@@ -24,11 +24,14 @@ BEAT_S = 0.25
 LINGER_S = 3
 # Longer than any call may take. One that is still silent then shows no more life, and its caller gives the process up.
 _OVERDUE_S = 120
+# The same while the store is being opened, which may mean a migration.
+_OVERDUE_AT_FIRST_S = 1800
+_CODE_CHECK_S = 5
 # With no caller for so long, it gives way to one with other settings. Sooner, two callers would replace it in turns.
 _UNWANTED_S = 30
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Host:
     """What the process around the server does for it."""
 
@@ -36,6 +39,7 @@ class Host:
     # Before a caller is answered, and as a thread ends.
     prepare: Callable[[], None] = lambda: None
     let_go: Callable[[], None] = lambda: None
+    store_is_open: Callable[[], bool] = lambda: True
     store_is_gone: Callable[[], bool] = lambda: False
     describe: Callable[[], dict[str, Any]] = field(default=dict)
 
@@ -52,6 +56,7 @@ class Server:
         # Each caller's, with its pid if it is a chat.
         self.channels: dict[Channel, int | None] = {}
         self.answering: set[Channel] = set()
+        self._code_checked_at = time.monotonic()
         self._closing = threading.Lock()
         self._waiting_threads = threading.Semaphore(0)
         self._accepted: queue.SimpleQueue[socket.socket] = queue.SimpleQueue()
@@ -66,7 +71,7 @@ class Server:
                 if time.monotonic() - beat_at >= BEAT_S:
                     beat_at = time.monotonic()
                     self._show_life()
-                    if self.is_displaced() or not is_wanted():
+                    if self.is_displaced() or self._is_outdated() or not is_wanted():
                         return
                 self._accept()
         finally:
@@ -100,10 +105,18 @@ class Server:
             return True
         return not is_in_place or self.host.store_is_gone()
 
+    def _is_outdated(self) -> bool:
+        """Whether Afterchat was upgraded under its chats. They keep their connections, so no greeting would tell."""
+        if not self.channels or time.monotonic() - self._code_checked_at < _CODE_CHECK_S:
+            return False
+        self._code_checked_at = time.monotonic()
+        return sameness.code_on_disk() != self.code
+
     def _show_life(self) -> None:
         now = time.monotonic()
+        patience_s = _OVERDUE_S if self.host.store_is_open() else _OVERDUE_AT_FIRST_S
         for channel in list(self.channels):
-            if now - (channel.at_work_since or 0) < _OVERDUE_S:
+            if now - (channel.at_work_since or 0) < patience_s:
                 channel.show_life()
 
     def _accept(self) -> None:
@@ -188,7 +201,7 @@ class Server:
             return {"verdict": "giving way", "why": "it is ending"}
         if not any(may_write):
             return {"verdict": "declined", "why": "this process may not write to the store"}
-        if sockets.peer_differs(channel.socket, may_be_freer=self.host.is_server):
+        if confinement.peer_differs(channel.socket, may_be_freer=self.host.is_server):
             return self._declined("it is not in the same sandbox as this process")
         if hello["code"] != self.code:
             is_outdated = hello["code"] > self.code or sameness.code_on_disk() != self.code
@@ -196,6 +209,8 @@ class Server:
         names = {*hello["settings"], *self.settings}
         if others := sorted(name for name in names if hello["settings"].get(name) != self.settings.get(name)):
             return self._declined(f"it has another {', '.join(others)}")
+        if hello["niceness"] < confinement.niceness() and not self.host.is_server:
+            return self._declined("it runs at a lower priority", gives_way=True)
         config.callers_variables.set(hello["variables"])
         try:
             config.time_zone()
@@ -204,7 +219,9 @@ class Server:
         return {"verdict": "welcome"}
 
     def _declined(self, why: str, *, gives_way: bool = False) -> dict[str, Any]:
-        gives_way = not self.host.is_server and (gives_way or self.unused_s() > _UNWANTED_S)
+        # Nobody has asked a server to be the warm process, and it may have settings that no local caller has.
+        is_unwanted = self.unused_s() > _UNWANTED_S or (self.host.is_server and not (self.calls or self.channels))
+        gives_way = gives_way or is_unwanted
         return {"verdict": "giving way" if gives_way else "declined", "why": why}
 
     def _proves_writing(self, descriptor: int) -> bool:

@@ -17,6 +17,9 @@ Side = Literal["warm", "caller"]
 
 
 class Peer(Protocol):
+    after_the_answer: list[Callable[[], object]]
+
+    def require_open(self) -> None: ...
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
 
@@ -48,6 +51,20 @@ def in_callers_process(function: Callable[P, T]) -> Callable[P, T]:
 def leave_to_the_caller() -> None:
     if caller.get():
         raise NotHere
+
+
+def require_the_caller() -> None:
+    """Stop if the caller has gone, as its own process would have. After Ctrl+C, no write may follow."""
+    if peer := caller.get():
+        peer.require_open()
+
+
+def once_answered(work: Callable[[], object]) -> None:
+    """Do it when the caller has its answer. A call that is made again must find things as they were."""
+    if peer := caller.get():
+        peer.after_the_answer.append(work)
+    else:
+        work()
 
 
 def mark(side: Side, function: Callable[..., Any]) -> str:

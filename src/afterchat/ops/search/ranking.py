@@ -156,16 +156,16 @@ def _caught_up(source: provider.Provider, model: "Model") -> Space | None:
     if space and space.dimensions != model.dimensions:
         space = None
     deadline = time.monotonic() + _CATCHING_UP_S
-    is_on_its_way = vectors.may_be_behind(space)
-    while is_on_its_way:
-        is_on_its_way = False
+    while vectors.may_be_behind(space):
+        is_worth_waiting = False
         with engine.unless_busy(), suppress(EmbeddingsUnavailable), embedding.turn(model.key) as ours:
             space = embedding.space_for(model)
             are_many = vectors.missing(space)[_CAUGHT_UP_IN_A_SEARCH:].exists()
             if ours and not (source.is_tended and are_many):
                 embedding.embed_some(model, space, _CAUGHT_UP_IN_A_SEARCH)
             # Another thread is embedding the last few, among which is what the caller has just saved.
-            is_on_its_way = not (ours or are_many) and time.monotonic() < deadline and vectors.may_be_behind(space)
-        if is_on_its_way:
-            time.sleep(0.01)
+            is_worth_waiting = not (ours or are_many)
+        if not is_worth_waiting or time.monotonic() > deadline:
+            break
+        time.sleep(0.01)
     return space

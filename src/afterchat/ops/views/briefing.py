@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery, TextField, Value
@@ -17,6 +18,7 @@ from afterchat.schemas.runs import CHECKS, NEXT
 from afterchat.store import engine
 from afterchat.store.models import Entry, Head, Record
 from afterchat.store.prepared import Prepared
+from afterchat.warm import sides
 
 _EXCERPT_CHARS = 1000
 
@@ -70,7 +72,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     found = [lookup.project(may, key)] if key else list(lookup.projects(may))
     projects = describe.projects(may, found, {project.key: view.counts_of(project.key) for project in found})
     if not args.peek:
-        visits.note(caller.actor, key, head)
+        sides.once_answered(partial(visits.note, caller.actor, key, head))
         usage.called(caller, usage.BRIEFED)
         with engine.unless_busy(patience_s=0.02):
             usage.fold_if_long()

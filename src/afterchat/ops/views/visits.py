@@ -107,6 +107,8 @@ def note(actor: str, project: str | None, event: int) -> None:
     with suppress(DatabaseError), engine.unless_busy(patience_s=0.02):
         unique, changed = ["actor", "project"], ["event", "time"]
         Visit.objects.bulk_create([visit], update_conflicts=True, unique_fields=unique, update_fields=changed)
+    # In the warm process, this runs after the call.
+    engine.give_back()
 
 
 def since(visit: Visit | None, head: int) -> Stretch:

@@ -15,7 +15,7 @@ from afterchat.search.meaning.cache import Manifest
 # Half of the machine, so that catching up is not felt.
 _THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
 # For one text, which a caller mostly waits for.
-_PROMPT_THREADS = int(os.environ.get("PT") or min(os.cpu_count() or 1, 4))
+_PROMPT_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def _session(folder: Path, threads: int) -> onnxruntime.InferenceSession:
