@@ -11,12 +11,11 @@ from django.apps import apps
 from django.contrib.auth import authenticate
 from django.core.management.color import no_style
 from django.db import connection, transaction
-from django.db.migrations.executor import MigrationExecutor
 from oauth2_provider.models import RefreshToken
 
 from afterchat.domain.events import KINDS
 from afterchat.ops import gateway
-from afterchat.store import migrations, sealing
+from afterchat.store import migrating, migrations, sealing
 from afterchat.store.models import Credential
 from afterchat.store.upgrade import upgrade
 from tests.promises.make_sample import CHECKOUT, PASSWORD, SAMPLES
@@ -57,7 +56,7 @@ def cut_to(actual, recorded):
 def copy_into_postgres(file, migration):
     """The same rows, in the schema that this migration made."""
     models = list(
-        MigrationExecutor(connection).migrate([("store", migration)]).apps.get_models(include_auto_created=True)
+        migrating.Executor(connection).migrate([("store", migration)]).apps.get_models(include_auto_created=True)
     )
     with closing(sqlite3.connect(file)) as sample, transaction.atomic():
         for table in (model._meta.db_table for model in models):

@@ -8,7 +8,8 @@ from itertools import pairwise
 from django.db.migrations import Migration, RunPython
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from django.db.migrations.state import ProjectState
+
+from afterchat.store import migrating
 
 _known = {}
 
@@ -20,7 +21,7 @@ def reuse():
 def build_for_a_new_store():
     loader = MigrationLoader(None)
     plan = dict.fromkeys(step for leaf in loader.graph.leaf_nodes() for step in loader.graph.forwards_plan(leaf))
-    state = ProjectState(real_apps=loader.unmigrated_apps)
+    state = migrating.State(real_apps=loader.unmigrated_apps)
     state.apps  # noqa: B018  Clones then share what it has built.
     applied = set()
     for step in plan:

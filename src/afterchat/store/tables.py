@@ -6,11 +6,10 @@ from typing import Any
 
 from django.core.management.color import no_style
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
-from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from afterchat.errors import Refused
-from afterchat.store import engine
+from afterchat.store import engine, migrating
 from afterchat.store.batches import batched
 
 Table = type[models.Model]
@@ -78,7 +77,7 @@ def start_afresh(at: dict[str, str]) -> list[Table]:
 
 def migrate(to: dict[str, str] | None = None) -> Any:
     # PostgreSQL will not alter a table with deferred checks pending, so they are run after each migration.
-    executor = MigrationExecutor(connection, lambda *_: connection.check_constraints())
+    executor = migrating.Executor(connection, lambda *_: connection.check_constraints())
     return executor.migrate(list(to.items()) if to else executor.loader.graph.leaf_nodes())
 
 
