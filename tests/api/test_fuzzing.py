@@ -11,10 +11,11 @@ from tests.support.workspaces import pretended_runner
 # Most calls would stop at a lookup if they never named what exists. No address is ever made up, or it would be fetched,
 # and there is no runner and no classifier, so no command that is made up is run.
 HOOKS = """
-import random, zlib
+import gc, random, zlib
 import schemathesis
 from afterchat.ops import gateway
 
+gc.set_threshold(100_000)  # Making up requests leaves many objects, and few circles.
 gateway.load()
 from afterchat.catalog import OPERATIONS
 

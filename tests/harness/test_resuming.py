@@ -30,18 +30,16 @@ def test_killed_at_every_write_it_goes_on_and_repeats_nothing(shop, owner, monke
     real, killed_at = gateway.call, set()
 
     def call(caller, name, arguments, **more):
+        if name == "enlist_client" or catalog.find(name).effect == "read":
+            return real(caller, name, arguments, **more)
         point = (
             name,
             repr([arguments.get(one) for one in ("task", "ref", "step", "result", "round")]),
             caller.actor,
             len(shop.turns()),
         )
-        if (
-            name == "enlist_client"
-            or catalog.find(name).effect == "read"
-            or point in killed_at
-            or not owner.list_harness_runs().runs
-        ):
+        has_started = killed_at or owner.list_harness_runs().runs
+        if point in killed_at or not has_started:
             return real(caller, name, arguments, **more)
         killed_at.add(point)
         if when == "after":
@@ -50,7 +48,7 @@ def test_killed_at_every_write_it_goes_on_and_repeats_nothing(shop, owner, monke
 
     monkeypatch.setattr(gateway, "call", call)
     command = ("run", plan, *shop.roles, "--planner", shop.role)
-    while not (command == ("resume",) and shop.run().stopped):
+    while not (command == ("resume",) and owner.list_harness_runs().runs[0].stopped):
         try:
             shop.harness(*command)
         except Killed:

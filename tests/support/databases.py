@@ -21,6 +21,14 @@ def _admin(url, statement):
         admin.execute(statement)
 
 
+def _quickest_copy(url):
+    """Copying a database's files takes half the time of the default, unless the server flushes each of them."""
+    with psycopg.connect(url) as admin:
+        [flushes] = admin.execute("SHOW fsync").fetchone()
+        has_a_choice = admin.info.server_version >= 150000
+    return "STRATEGY FILE_COPY" if has_a_choice and flushes == "off" else ""
+
+
 def drop_template(shared, url):
     _admin(url, f"DROP DATABASE IF EXISTS {_template_name(shared)} WITH (FORCE)")
 
@@ -30,6 +38,7 @@ class Stores:
         self.shared, self.url = shared, postgres_url
         self.folder = shared / "template"
         self.template = _template_name(shared)
+        self.strategy = _quickest_copy(postgres_url) if postgres_url else ""
 
     def make_template(self):
         """Migrate one store, unless another worker has."""
@@ -50,7 +59,8 @@ class Stores:
     def use(self, home, patch, *, migrated):
         name = f"afterchat_test_{uuid.uuid4().hex}"
         if self.url:
-            _admin(self.url, f"CREATE DATABASE {name} TEMPLATE {self.template if migrated else 'template0'}")
+            template = self.template if migrated else "template0"
+            _admin(self.url, f"CREATE DATABASE {name} TEMPLATE {template} {self.strategy}")
         elif migrated:
             shutil.copytree(self.folder, home)
         try:

@@ -192,6 +192,10 @@ def main(kind, listener):
         os._exit(0)
     if kind in ("plain", "web"):
         choose_the_store_later()
+    if kind == "web" and "serve" in sys.argv:
+        from tests.support import kept_connections
+
+        kept_connections.keep()
     # Any other end, such as a traceback or a closed pipe, is left to Python.
     try:
         run_program()
