@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from afterchat.domain import limits
+from tests.support.embeddings import eventually
 from tests.support.files import log, sample, stored, zipped
 from tests.support.processes import http, serving
 
@@ -78,16 +79,11 @@ def test_an_upload_that_is_too_large_or_breaks_off_leaves_nothing(server, codex,
         connection.sendall(f"PUT /api/files?project=SHOP HTTP/1.1\r\n{headers}\r\n\r\nhalf".encode())
         return connection
 
-    def wait_until(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline
-
     with begin(limits.FILE_BYTES + 1) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
     with begin(100):
-        wait_until(lambda: list((store / "incoming").iterdir()))
-    wait_until(lambda: not list((store / "incoming").iterdir()))
+        eventually(lambda: list((store / "incoming").iterdir()))
+    eventually(lambda: not list((store / "incoming").iterdir()))
     assert (stored(store), codex.listed(type="file")) == ([], [])
 
 

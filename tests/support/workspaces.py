@@ -90,10 +90,19 @@ def sleeper():
 
 def processes_with(text):
     found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            found += [process] * (text in " ".join(process.cmdline()))
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if text in _command_line(pid):
+                found.append(psutil.Process(pid))
     return found
+
+
+def _command_line(pid):
+    if not psutil.LINUX:
+        return " ".join(psutil.Process(pid).cmdline())
+    # Tests ask again and again while they wait, and psutil takes several times as long.
+    with open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:  # noqa: PTH123
+        return os.fsdecode(file.read()).replace("\0", " ").rstrip()
 
 
 def files_with(text, *folders):

@@ -1,12 +1,12 @@
 import os
 import subprocess
-import time
 
 import pytest
 
 from afterchat.errors import Refused
 from afterchat.schemas.work import Verifying
 from tests.support.cast import Actor
+from tests.support.embeddings import eventually
 from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit, script, write
 
@@ -275,9 +275,7 @@ def test_a_command_that_outlasts_a_call_goes_on_and_counts_only_for_its_files(ow
 
     def let_it_end():
         go_on.touch()
-        deadline = time.monotonic() + 30
-        while not list(shop.glob(".git/afterchat-verify/*/result")):
-            assert time.monotonic() < deadline
+        eventually(lambda: list(shop.glob(".git/afterchat-verify/*/result")))
 
     ref = hasty.started()
     assert "repeat this call" in hasty.text("finish_work", outcome="completed")
