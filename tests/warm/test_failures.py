@@ -130,10 +130,13 @@ async def test_a_chat_outlives_it(owner, shop):
         await chat.create_note(title="After a kill")
         afterchat("stop")
         await chat.create_note(title="After a stop")
+        afterchat("stop")
+        warm.freeze(warm.started())
+        await chat.create_note(title="After a hang")
 
         assert place.holder() not in (first, None)
         assert afterchat_json("status")["chats"] == 1
-    assert owner.list_items(project="SHOP", type="note").total == 3
+    assert owner.list_items(project="SHOP", type="note").total == 4
 
 
 def frozen_after_the_call_is_sent(monkeypatch, holder):

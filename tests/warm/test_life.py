@@ -2,14 +2,16 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 from django.db import connection
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 import afterchat as package
 from afterchat.warm import place
@@ -73,6 +75,18 @@ def test_it_ends_with_its_store(store):
 
 
 @pytest.mark.sqlite
+@pytest.mark.anyio
+async def test_a_chat_begins_no_empty_store_in_place_of_its_own(owner, store):
+    async with stdio_chat() as chat:
+        await chat.briefing()
+        store.rename(store.with_name("moved"))
+        with pytest.raises(MCPError, match="is gone"):
+            await chat.briefing()
+        store.with_name("moved").rename(store)
+        assert "SHOP" in await chat.briefing()
+
+
+@pytest.mark.sqlite
 def test_a_deleted_database_is_not_answered_from(unmade_store):
     afterchat("project", "add", "OLD")
     for file in unmade_store.glob("afterchat.db*"):
@@ -89,7 +103,9 @@ def test_the_databases_file_can_be_copied_after_a_stop_and_put_back_under_an_idl
     afterchat("project", "add", "LATER")
     holder = place.holder()
 
-    warm.until(lambda: not Path(f"{database}-wal").exists())
+    warm.until(lambda: not any(".db" in one.path for one in psutil.Process(holder.pid).open_files()))
+    # A sandbox that may only read needs it.
+    assert Path(f"{database}-wal").stat().st_size == 0
     shutil.copyfile(earlier, database)
 
     listed = afterchat("project", "list").stdout
@@ -166,8 +182,14 @@ async def test_an_upgrade_replaces_it_and_the_chat_goes_on(owner, shop, tmp_path
     assert place.holder() == upgraded
 
 
-def test_only_the_latest_idle_ones_count_against_one(tmp_path):
-    for age, name in enumerate("abc"):
-        (tmp_path / name).touch()
-        os.utime(tmp_path / name, (0, 1000 - age))
-    assert [place.used_since(tmp_path / name) for name in "abc"] == [0, 1, 2]
+def test_only_living_ones_that_were_used_later_count_against_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own, later, killed = paths = [Path(name) for name in ("own", "later", "killed")]
+    with socket.socket(socket.AF_UNIX) as ours, socket.socket(socket.AF_UNIX) as theirs:
+        with socket.socket(socket.AF_UNIX) as closed:
+            for used_at, (listener, path) in enumerate(zip((ours, theirs, closed), paths, strict=True)):
+                listener.bind(str(path))
+                listener.listen()
+                os.utime(path, (0, used_at))
+        assert [place.used_since(own, 2), place.used_since(own, 1), place.used_since(later, 1)] == [False, True, False]
+    assert not killed.exists()

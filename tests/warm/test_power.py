@@ -100,7 +100,16 @@ def test_a_sandbox_with_no_network_borrows_none(owner, shop):
 def test_a_first_callers_limits_bind_no_other(owner):
     limited = ["sh", "-c", 'ulimit -f 4000; exec "$0" project list', *COMMAND]
     subprocess.run(limited, check=True, capture_output=True)
-    assert afterchat_json("status")["not_used_because"] == "it has another ulimit"
+    first = place.holder()
+    assert warm.started() != first
+    subprocess.run(limited, check=True, capture_output=True)
+    assert warm.calls() == 1
+
+
+def test_one_that_a_sandbox_has_started_gives_way(owner, shop):
+    in_a_sandbox("--unshare-net")
+    first = place.holder()
+    assert first and warm.started() != first
 
 
 def test_files_that_settings_name_are_found_from_any_folder(tmp_path, monkeypatch):

@@ -10,5 +10,5 @@ def wait_until_used() -> None:
     if not awake.is_set():
         from afterchat.ops import gateway
 
-        gateway.let_go()
+        gateway.let_go_for_a_while()
         awake.wait()

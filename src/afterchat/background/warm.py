@@ -93,7 +93,7 @@ def _is_open() -> bool:
 
 def _let_go() -> None:
     if _is_open():
-        sys.modules[_GATEWAY].let_go()
+        sys.modules[_GATEWAY].let_go_for_a_while()
 
 
 def _described() -> dict[str, Any]:
@@ -124,7 +124,9 @@ def as_the_warm_process() -> Iterator[None]:
 
 def _serve_local_callers(stopping: threading.Event) -> None:
     """Serve whenever no other process has to, until Afterchat is upgraded."""
-    host = Host(is_server=True, let_go=_let_go, describe=_described)
+    from afterchat.ops import gateway
+
+    host = Host(is_server=True, let_go=gateway.let_go, describe=_described)
     pause = 0
     asked = None
     while not stopping.wait(pause) and sameness.code_on_disk() == sameness.code():

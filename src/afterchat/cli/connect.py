@@ -93,6 +93,8 @@ def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     if is_applied:
         state = "is connected" if changes.paths else "was connected already"
     lines = [f"{client.title} {state}, as the agent {how.agent}, {writes}.", f"It uses {settings.our_store()}."]
+    if not config.uses_warm_process():
+        lines[-1] += " Its hooks and chats use no warm process, since AFTERCHAT_WARM is off here."
     lines += [
         *enlisted.notices,
         *set_up.notices(how),

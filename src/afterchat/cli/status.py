@@ -20,28 +20,32 @@ def status() -> None:
     """Show the warm process, which answers commands, hooks and chats. This does not start it."""
     from afterchat.warm import control
 
+    config.warm_idle_s()  # A wrong value stops every call, so say it.
     found = control.status()
     output.echo(json.dumps(found) if shared("json") else "\n".join(_lines(found)))
 
 
 def _lines(found: dict[str, Any]) -> list[str]:
     lines = [f"Store: {found['store']}"]
-    if found["running"]:
+    if found["pid"]:
         kind = "`afterchat serve`" if found["is_server"] else "running"
         started = age(datetime.fromtimestamp(found["started_at"], UTC))
         lines.append(f"Warm process: {kind}, pid {found['pid']}, version {found['version']}, started {started}.")
     elif found["not_used_because"]:
-        lines.append("Warm process: none.")
+        lines.append(f"Warm process: {'out of sight' if found['running'] else 'not running'}.")
     else:
         lines.append("Warm process: not running. The next command starts it.")
     if "calls" in found:
         model = ", with the search model" if found["has_model"] else ""
         use = f"It has answered {counted(found['calls'], 'call')}, serves {counted(found['chats'], 'chat')}"
         lines.append(f"{use}, and holds {found['memory_bytes'] / 1e6:.0f} MB{model}.")
-    if found["running"] and not found["is_server"]:
+    if found["pid"] and not found["is_server"]:
         lines.append(f"It ends when it is idle, or with `afterchat stop`. Its log is {found['log']}.")
     if why := found["not_used_because"]:
-        lines.append(f"Commands here use none, and take longer: {why}.")
+        lines.append(f"Commands here answer by themselves, and take longer: {why}.")
+    if found["pid"] and found.get("is_for_others"):
+        how = "start the server with these" if found["is_server"] else "run `afterchat stop` and call again from here"
+        lines.append(f"Give all its callers the same settings, or {how}.")
     return lines
 
 

@@ -31,7 +31,7 @@ def main() -> None:
     def is_wanted() -> bool:
         unused_s = server.unused_s()
         upkeep.check_use(unused_s, server.calls)
-        if unused_s > LINGER_S and place.used_since(server.path) >= _MOST_IDLE:
+        if unused_s > LINGER_S and place.used_since(server.path, _MOST_IDLE):
             return False
         # Its first caller may be slow to connect.
         return unused_s <= max(idle_s, 0 if server.calls else LINGER_S)

@@ -13,7 +13,8 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from afterchat.errors import AfterchatError
+from afterchat import config
+from afterchat.errors import AfterchatError, Unavailable
 from afterchat.mcp.requests import Chat, Request
 from afterchat.system import liveness, streams
 from afterchat.warm import client, sides
@@ -59,6 +60,7 @@ class _Session:
         self.lock = threading.RLock()
         self.threads = ThreadPoolExecutor(_LASTING_THREADS, thread_name_prefix="afterchat-chat")
         self.running = 0
+        self.has_seen_the_store = False
 
     def run(self) -> None:
         self._go_on_from_before()
@@ -116,7 +118,8 @@ class _Session:
         try:
             reply = self._reply(request)
         except Exception as error:  # noqa: BLE001
-            sys.excepthook(type(error), error, error.__traceback__)
+            if not isinstance(error, AfterchatError):
+                sys.excepthook(type(error), error, error.__traceback__)
             why = str(error) if isinstance(error, AfterchatError) else "It failed through a fault in Afterchat."
             reply = json.dumps({"jsonrpc": "2.0", "id": request_id, "error": {"code": _INTERNAL_ERROR, "message": why}})
         with self.lock, suppress(OSError):
@@ -127,11 +130,23 @@ class _Session:
         return reply
 
     def _reply(self, request: Request) -> str | None:
+        self._require_the_store()
         try:
             return answer(request)
         except client.Outdated:
             self._start_anew()
-            raise AfterchatError("Afterchat is being upgraded, or its installation is broken. Try again.") from None
+            raise Unavailable("Afterchat is being upgraded, or its installation is broken. Try again.") from None
+
+    def _require_the_store(self) -> None:
+        """Refuse to begin an empty store in place of one that was moved or deleted during the chat."""
+        if config.server_url() or config.database_url():
+            return
+        if os.path.lexists(config.home() / "afterchat.db"):
+            self.has_seen_the_store = True
+        elif self.has_seen_the_store:
+            raise Unavailable(
+                f"The store in {config.home()} is gone. Tell your user to put it back, or to restart this client."
+            )
 
     def _start_anew(self) -> None:
         """Become the newly installed Afterchat, in the same process, so that the client and any claim keep it.

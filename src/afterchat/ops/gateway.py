@@ -204,6 +204,13 @@ def let_go() -> None:
         connections.close_all()
 
 
+def let_go_for_a_while() -> None:
+    if opened.is_set():
+        from afterchat.store import engine
+
+        engine.close_for_a_while()
+
+
 def give_back() -> None:
     """Return this thread's connection to the pool, before the thread waits for its client."""
     from afterchat.store import engine

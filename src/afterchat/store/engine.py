@@ -232,6 +232,23 @@ def is_sound_but_for_words() -> bool:
     return all(line == "ok" or "fts5" in line.lower() for (line,) in sql("PRAGMA quick_check"))
 
 
+def close_for_a_while() -> None:
+    """Close the connection, with all in SQLite's own file, and its log left beside it, empty.
+
+    A sandbox that may only read cannot open the store without that log. The last connection deletes it, unless that one
+    only reads.
+    """
+    with ExitStack() as stack:
+        if is_sqlite() and default.connection:
+            with suppress(DatabaseError, sqlite3.Error):
+                address = f"{Path(default.settings_dict['NAME']).as_uri()}?mode=ro"
+                stack.enter_context(closing(sqlite3.connect(address, uri=True))).execute(
+                    "PRAGMA schema_version"
+                ).fetchall()
+                _empty_the_log()
+        default.close()
+
+
 def forget_deleted() -> None:
     """Empty SQLite's log, which has the pages as they were. If others are reading it, a later call does."""
     if is_sqlite():

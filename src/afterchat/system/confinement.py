@@ -4,19 +4,29 @@ import os
 import socket
 import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 
-def limits() -> list[int]:
-    """Give those of this process's limits that can make an operation fail."""
+def limits() -> dict[str, int]:
+    """Give those of this process's limits that can make an operation fail, by the options of `ulimit`."""
     import resource
 
-    kinds = (resource.RLIMIT_FSIZE, resource.RLIMIT_AS, resource.RLIMIT_DATA, resource.RLIMIT_CPU)
-    return [resource.getrlimit(kind)[0] for kind in kinds]
+    kinds = {"f": resource.RLIMIT_FSIZE, "v": resource.RLIMIT_AS, "d": resource.RLIMIT_DATA, "t": resource.RLIMIT_CPU}
+    found = {f"ulimit -{option}": resource.getrlimit(kind)[0] for option, kind in kinds.items()}
+    return {name: most for name, most in found.items() if most != resource.RLIM_INFINITY}
 
 
-def niceness() -> int:
-    return os.getpriority(os.PRIO_PROCESS, 0)
+def is_sandboxed() -> bool:
+    """Whether it may gain no privileges, which each sandbox on Linux demands."""
+    with suppress(OSError):
+        return b"NoNewPrivs:\t1" in Path("/proc/self/status").read_bytes()
+    return False
+
+
+def degree() -> int:
+    """Count the ways in which this process is held back."""
+    return len(limits()) + is_sandboxed() + (os.getpriority(os.PRIO_PROCESS, 0) > 0)
 
 
 def peer_differs(connection: socket.socket, *, may_be_freer: bool) -> bool:

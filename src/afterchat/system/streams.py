@@ -13,6 +13,9 @@ _LONGEST_TYPED = 4096 if sys.platform == "linux" else 1024
 
 
 def prepare() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if not getattr(sys, name):  # The caller has closed it.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A script must get the text as it is, whatever the locale. A terminal gets what it can show.

@@ -19,7 +19,9 @@ from afterchat.warm.sides import NotHere, P, T
 
 # A process that is at work shows life four times a second. One that is silent and uses the CPU is given longer.
 SILENCE_S, _MOST_SILENCES = 1, 8
-_ATTEMPTS = 3
+_ATTEMPTS = 5
+# For a process that is ending to close its socket.
+_ENDING_S = 0.02
 # For another caller, which has the lock, to begin listening.
 _START_S = 0.25
 _LONGEST_LOG = 1024 * 1024
@@ -53,11 +55,14 @@ def _call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Call a function in the warm process. Raise NotHere if the caller must run it itself."""
     if not (sockets.ARE_THERE and config.uses_warm_process()) or sameness.names_a_relative_file():
         raise NotHere
+    # A wrong value is for the caller to report, since nobody reads the log.
+    config.warm_idle_s()
     try:
         hello = greeting()
     except (AfterchatError, OSError):  # A wrong setting is reported by what needs it.
         raise NotHere from None
-    for _ in range(_ATTEMPTS):
+    for attempt in range(_ATTEMPTS):
+        time.sleep(attempt * _ENDING_S)
         with suppress(Broken):
             return _call_over(_idle_channel(hello) or _connect(hello), hello, name, args, kwargs)
     raise NotHere
@@ -89,7 +94,7 @@ def greeting() -> dict[str, Any]:
         "code": sameness.code(),
         "settings": sameness.settings(),
         "variables": config.of_this_caller(),
-        "niceness": confinement.niceness(),
+        "confinement": confinement.degree(),
         "chat": os.getpid() if is_a_chat else None,
     }
 
@@ -168,8 +173,6 @@ def _start() -> bool:
 
     from afterchat.system import processes
 
-    # A wrong value is the caller's to report, since nobody reads the log.
-    config.warm_idle_s()
     with os.fdopen(place.open_lock(), "rb+") as lock:
         if not (listener := place.take(lock.fileno())):
             return False

@@ -35,6 +35,8 @@ def status() -> dict[str, Any]:
     if holder := place.holder():
         found |= holder._asdict() | {"running": True, "log": str(place.log_file())}
         del found["process"]
+    elif place.is_taken():
+        return found | {"running": True, "not_used_because": "it is starting, or is in another sandbox or machine"}
     # Asking would make the data folder.
     if place.lock_file().exists():
         found |= _asked(is_running=bool(holder))
@@ -56,7 +58,7 @@ def _asked(*, is_running: bool) -> dict[str, Any]:
         verdict, why = answer.pop("verdict"), answer.pop("why", None)
     if verdict == "giving way":
         why = f"{why}, so the next call replaces it"
-    return answer | {"not_used_because": why}
+    return answer | {"not_used_because": why, "is_for_others": verdict == "declined"}
 
 
 def _store() -> str:

@@ -13,6 +13,8 @@ from afterchat import __version__, config
 from afterchat.system import liveness, sockets
 
 _BACKLOG = 128
+# A socket that is newer may be about to listen.
+_BINDING_S = 10
 
 
 class Holder(NamedTuple):
@@ -98,9 +100,23 @@ def is_taken() -> bool:
     return False
 
 
-def used_since(own_socket: Path) -> int:
-    """Count this user's warm processes that had a caller after this one's last."""
+def used_since(own_socket: Path, most: int) -> bool:
+    """Whether so many of this user's warm processes have had a caller after this one's last."""
     with suppress(OSError):
         last = own_socket.stat().st_mtime
-        return sum(other.stat().st_mtime > last for other in own_socket.parent.iterdir())
-    return 0
+        later = [other for other in own_socket.parent.iterdir() if other.stat().st_mtime > last]
+        return len(later) >= most and sum(map(_is_alive, later)) >= most
+    return False
+
+
+def _is_alive(path: Path) -> bool:
+    """Whether a process listens there. The socket of one that was killed is removed."""
+    with sockets.new() as connection, suppress(OSError):
+        connection.setblocking(False)
+        try:
+            connection.connect(str(path))
+        except ConnectionRefusedError:
+            if time.time() - path.stat().st_mtime > _BINDING_S:
+                path.unlink()
+            return False
+    return True

@@ -11,8 +11,8 @@ import afterchat
 from afterchat import config
 from afterchat.system import confinement
 
-# These two are compared as the settings are, but are no variables.
-_CACHE, _LIMITS = "cache folder", "ulimit"
+# It is compared as the settings are, but is no variable. Nor are the limits.
+_CACHE = "cache folder"
 _OF_A_FILE = re.compile(r"(PG|AWS_).*(FILE|CERT|SSLKEY|CRL|DIR|BUNDLE)")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # The warm process gets only the settings and these from its first caller. So it holds nobody's name or token.
@@ -52,7 +52,7 @@ def code() -> list[Any]:
 
 def settings() -> dict[str, str]:
     """Give the variables that shape an operation's answer, each spelled in one way."""
-    limits = {_LIMITS: str(confinement.limits())}
+    limits = {name: str(most) for name, most in confinement.limits().items()}
     if url := config.server_url():
         return {"AFTERCHAT_URL": url, **limits, **_for_connections(url)}
     model = config.embeddings() or config.Embeddings("off", "", "")
@@ -69,7 +69,7 @@ def settings() -> dict[str, str]:
         "AFTERCHAT_FETCH_HOSTS": " ".join(config.fetch_hosts()),
         "AFTERCHAT_FUSION": config.fusion(),
     }
-    if config.embeddings():
+    if config.embeddings() and "://" not in model.source:
         # Its first caller may have had a scratch home, without the model.
         values[_CACHE] = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     if config.database_url():
@@ -105,5 +105,5 @@ def _starting_with(*starts: str) -> dict[str, str]:
 def environment() -> dict[str, str]:
     """Give the environment to start a warm process with."""
     named = {name: value for name, value in os.environ.items() if name in _INHERITED or name.lower() in _PROXIES}
-    variables = {name: value for name, value in settings().items() if name not in (_CACHE, _LIMITS)}
+    variables = {name: value for name, value in settings().items() if name.isupper()}
     return named | _starting_with(*_INHERITED_FAMILIES) | config.certificates() | variables

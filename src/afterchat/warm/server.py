@@ -1,6 +1,7 @@
 """The warm process's side: greeting callers, and answering their calls. `serve` runs this too."""
 
 import logging
+import math
 import os
 import queue
 import socket
@@ -201,6 +202,9 @@ class Server:
             return {"verdict": "giving way", "why": "it is ending"}
         if not any(may_write):
             return {"verdict": "declined", "why": "this process may not write to the store"}
+        # One that a sandbox has started would leave all others to answer for themselves.
+        if hello.get("confinement", math.inf) < confinement.degree() and not self.host.is_server:
+            return self._declined("it was started in a sandbox, or with limits", gives_way=True)
         if confinement.peer_differs(channel.socket, may_be_freer=self.host.is_server):
             return self._declined("it is not in the same sandbox as this process")
         if hello["code"] != self.code:
@@ -208,9 +212,7 @@ class Server:
             return self._declined("it runs another version or installation of Afterchat", gives_way=is_outdated)
         names = {*hello["settings"], *self.settings}
         if others := sorted(name for name in names if hello["settings"].get(name) != self.settings.get(name)):
-            return self._declined(f"it has another {', '.join(others)}")
-        if hello["niceness"] < confinement.niceness() and not self.host.is_server:
-            return self._declined("it runs at a lower priority", gives_way=True)
+            return self._declined(f"it has another {others[0]}")
         config.callers_variables.set(hello["variables"])
         try:
             config.time_zone()
