@@ -25,7 +25,7 @@ class Install:
         git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-C", self.top]
         subprocess.run([*git, "init", "--quiet", "-b", "main"], check=True)
         subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", "Start"], check=True)
-        self.has_a_warm_process = "stop " in self.run("--help")
+        self.has_a_warm_process = "  stop " in self.run("--help")
 
     def run(self, *arguments: str, **variables: str) -> str:
         how = {"cwd": self.top, "env": self.environment | variables, "capture_output": True, "text": True}
@@ -47,6 +47,7 @@ class Install:
                 chat.call("create_note", title=one.title[:200], body=one.text)
             chat.call("start_work", task="SHOP-1")
             chat.call("log_work", task="SHOP-1", kind="handover", text="Half done.", next_action="The rest.")
+        self.run("agent", "add", "bench", "--write", "SHOP", "--as-owner")
         self.run("start", "SHOP-2", "--agent", "bench")
         self.run("reindex")
 

@@ -103,7 +103,7 @@ def test_the_databases_file_can_be_copied_after_a_stop_and_put_back_under_an_idl
     afterchat("project", "add", "LATER")
     holder = place.holder()
 
-    warm.until(lambda: not any(".db" in one.path for one in psutil.Process(holder.pid).open_files()))
+    warm.until(lambda: not any("afterchat.db" in one.path for one in psutil.Process(holder.pid).open_files()))
     # A sandbox that may only read needs it.
     assert Path(f"{database}-wal").stat().st_size == 0
     shutil.copyfile(earlier, database)

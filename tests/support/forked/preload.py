@@ -1,5 +1,6 @@
 """What a fork server loads and builds once, so that no forked process has to."""
 
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -57,6 +58,8 @@ def _product(*, web, leaving_out):
     from afterchat.ops import gateway
     from tests.support import migration_states, shortcuts
 
+    # As Afterchat does before it imports onnxruntime.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     gateway.load(web=web)
     for name in _LIBRARIES:
         import_module(name)
