@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import tzinfo
@@ -67,9 +68,17 @@ def _path(name: str) -> Path | None:
 def home() -> Path:
     if folder := _path("AFTERCHAT_HOME"):
         return folder
-    from platformdirs import user_data_path
+    return _usual_folder("data", ".local/share")
 
-    return user_data_path("afterchat", appauthor=False)
+
+def _usual_folder(kind: str, on_linux: str) -> Path:
+    # platformdirs gives the same on Linux, but loading it is a fifteenth of a command's time.
+    base = _value(f"XDG_{kind.upper()}_HOME") or str(Path(os.environ.get("HOME", ""), on_linux))
+    if sys.platform == "linux" and base.startswith("/"):
+        return Path(base, "afterchat")
+    import platformdirs
+
+    return Path(getattr(platformdirs, f"user_{kind}_dir")("afterchat", appauthor=False))
 
 
 def key_file() -> Path:
@@ -191,9 +200,7 @@ def rate_limit() -> int:
 
 
 def settings_folder() -> Path:
-    from platformdirs import user_config_path
-
-    return user_config_path("afterchat", appauthor=False) / "clients"
+    return _usual_folder("config", ".config") / "clients"
 
 
 def read_settings(file: Path) -> dict[str, str]:
@@ -243,9 +250,7 @@ def embeddings() -> Embeddings | None:
 
 
 def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return user_cache_path("afterchat", appauthor=False)
+    return _usual_folder("cache", ".cache")
 
 
 def models_folder() -> Path:

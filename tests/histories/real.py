@@ -5,7 +5,7 @@
 
 import subprocess
 
-from afterchat.local import git as local_git
+from afterchat.local import checkouts
 from afterchat.system import liveness
 from tests.histories import cast
 from tests.histories.model import BROKEN
@@ -22,7 +22,7 @@ class RealRepository:
         self.main = repository(folder / "main", commit=False)
         self.processes = {}
         commit(self.main, "test.sh", f"test ! -e {BROKEN}\n")
-        with local_git.identified(self.main) as checkout:
+        with checkouts.identified(self.main) as checkout:
             cast.actor("owner", checkout=checkout).bind_project(key=cast.PROJECT)
 
     def close(self):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from afterchat.errors import Invalid
-from afterchat.local import git as local_git
+from afterchat.local import checkouts
 from tests.support.cast import Actor
 from tests.support.processes import afterchat, git, repository
 
@@ -11,11 +11,11 @@ pytestmark = pytest.mark.usefixtures("owner")
 
 
 def inside(folder, name="owner", **caller):
-    return Actor(name, checkout=local_git.checkout(folder, with_facts=True), **caller)
+    return Actor(name, checkout=checkouts.of(folder, with_facts=True), **caller)
 
 
 def init(folder, **arguments):
-    with local_git.identified(folder, afresh=arguments.get("rebind", False)) as checkout:
+    with checkouts.identified(folder, afresh=arguments.get("rebind", False)) as checkout:
         consent = "terminal" if arguments.get("rebind") else None
         return Actor("owner", checkout=checkout, consent=consent).bind_project(**arguments)
 

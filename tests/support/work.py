@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
-from afterchat.local import git as local_git
+from afterchat.local import checkouts
 from afterchat.local.calls import Calls
 from afterchat.ops import gateway
 from tests.support.cast import Actor
@@ -24,7 +24,7 @@ class InCheckout(Actor):
         before = Path.cwd()
         os.chdir(self.folder)
         try:
-            caller = replace(self.caller, checkout=local_git.checkout(Path.cwd(), with_facts=True))
+            caller = replace(self.caller, checkout=checkouts.of(Path.cwd(), with_facts=True))
             return Calls(gateway, caller, **self.options).call(operation, arguments)
         finally:
             os.chdir(before)

@@ -83,17 +83,17 @@ def test_a_briefing_that_is_made_again_has_the_same_news(owner, codex, shop, mon
     afterchat("note", "add", "Port 9000")
     first = place.holder()
 
-    def kill_once(folder):
-        if place.holder() == first:
+    def kill_once(folder, *arguments):
+        if arguments[0] == "status" and place.holder() == first:
             warm.kill()
-        return git.facts(folder)
+        return git.run(folder, *arguments)
 
     def news():
         sections = json.loads(command("briefing", "--agent", "codex", "--json"))["sections"]
         return [item["title"] for one in sections if one["name"] == "changes" for item in one["items"]]
 
     # It is asked when the briefing has been made, for how git has moved since the handover.
-    monkeypatch.setitem(sides._marked, ("caller", "afterchat.local.git:facts"), kill_once)
+    monkeypatch.setitem(sides._marked, ("caller", "afterchat.local.git:run"), kill_once)
     assert "Port 9000" in news()
     assert place.holder() != first
     assert news() == []

@@ -63,7 +63,7 @@ def test_a_caller_must_show_that_it_may_write(owner, tmp_path):
                 assert verdict == expected
 
 
-@pytest.mark.parametrize("name", ["os:getcwd", "afterchat.local.git:here", "afterchat.cli.answers:completed"])
+@pytest.mark.parametrize("name", ["os:getcwd", "afterchat.local.git:here", "afterchat.cli.answers:caller_for"])
 def test_only_marked_functions_can_be_called(owner, name):
     warm.started()
     with place.lock_file().open("r+") as proof, greeted(proof) as (channel, _), pytest.raises(Failed, match="Error"):

@@ -6,11 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import platformdirs
 import pytest
 from mcp import Client, StdioServerParameters
 
+from afterchat import config
 from tests.support import warm
-from tests.support.processes import COMMAND, Chat, afterchat, repository
+from tests.support.processes import COMMAND, Chat, afterchat, git, repository
 from tests.support.work import commit
 
 pytestmark = pytest.mark.sqlite
@@ -74,3 +76,21 @@ async def test_a_chat_that_has_done_a_task_holds_no_large_library(owner, shop):
 
         pid = owner.get_contract(task=task).run.pid
         assert not re.search("pydantic|numpy", Path(f"/proc/{pid}/maps").read_text())
+
+
+def test_a_repository_that_has_changed_is_read_again(owner, shop, tmp_path):
+    other = repository(tmp_path / "other", commit=False)
+    git(other, "commit", "--allow-empty", "-m", "Another history")
+    assert "No project" in afterchat("task", "add", "Pay", cwd=other, exits=1).stderr
+    git(other, "remote", "add", "origin", shop)
+    assert afterchat("task", "add", "Pay", cwd=other).stdout.startswith("SHOP-1 created")
+
+
+@pytest.mark.parametrize("home", ["/home/a", ""])
+@pytest.mark.parametrize("chosen", ["/elsewhere", "relative", ""])
+def test_the_usual_folders_are_those_of_platformdirs(monkeypatch, home, chosen):
+    monkeypatch.delenv("AFTERCHAT_HOME")
+    monkeypatch.setenv("HOME", home)
+    for kind, folder in (("data", config.home), ("cache", config.cache_folder)):
+        monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", chosen)
+        assert str(folder()) == getattr(platformdirs, f"user_{kind}_dir")("afterchat", appauthor=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import AfterchatError
-from afterchat.local import git, looking
+from afterchat.local import checkouts, looking
 from afterchat.ops import gateway
 
 _MOST_REPOSITORIES = 20
@@ -19,10 +19,8 @@ def look_around() -> None:
     with _one_at_a_time, suppress(AfterchatError):
         with gateway.using_store():
             folders = [Path(one) for one in lookout.repositories()[:_MOST_REPOSITORIES]]
-        checkouts = [
-            (folder, git.checkout(folder, with_facts=False)) for folder in folders if (folder / ".git").exists()
-        ]
-        for folder, checkout in checkouts or [(Path(), None)]:
+        found = [(folder, checkouts.of(folder, with_facts=False)) for folder in folders if (folder / ".git").exists()]
+        for folder, checkout in found or [(Path(), None)]:
             caller = Caller(OWNER, "serve", checkout)
             if known := looking.lookout(gateway, caller):
                 looking.look(gateway, caller, folder, known, looking.SHORT_PATIENCE_S)

@@ -1,18 +1,17 @@
 """A command's call of an operation, and its result as text. This is the part that the warm process does for it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from afterchat import config
-from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NeedsConsent, Refused
 from afterchat.local import git
 from afterchat.messages import Arg, Op, Wording
 from afterchat.warm import client, sides
 
 if TYPE_CHECKING:
+    from afterchat.domain.caller import Caller
     from afterchat.schemas.base import Out
 
 
@@ -27,11 +26,19 @@ class Screen(NamedTuple):
 Form = Literal["json", "parts", "plain", "model"] | Screen
 
 
+class Who(NamedTuple):
+    """Who a command acts as: the owner, an agent by its name, or the agent that is named after a client."""
+
+    agent: str | None = None
+    client: str | None = None
+    consent: Literal["terminal", "as_owner"] | None = None
+    allows_secrets: bool = False
+
+
 class Request(NamedTuple):
     operation: str
     arguments: dict[str, Any]
-    # Still without its checkout.
-    caller: Caller
+    who: Who
     form: Form
     verify: Sequence[str]
     # Whether it comes from a client's shell that does not say which agent it is.
@@ -60,7 +67,7 @@ def answer(request: Request) -> Answer:
             "Nothing says which agent this shell is, so it may be the one that did the work. "
             "Give the verdict with your MCP tool, or ask your person to run `afterchat connect`."
         )
-    who = completed(request.caller, writes=declared.writes or bool(declared.gathers))
+    who = caller_for(request.who, writes=declared.writes or bool(declared.gathers))
     if request.verify and not who.checkout:
         git.require_trust(git.here())
         raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
@@ -98,13 +105,19 @@ def get_ready(operation: str) -> None:
         gateway.function_of(catalog.find(operation))
 
 
-def completed(caller: Caller, *, writes: bool) -> Caller:
+def caller_for(who: Who, *, writes: bool) -> "Caller":
     """Add the checkout, and the name of an agent that goes by its client. A server finds that name by itself."""
+    from afterchat.domain.caller import OWNER, Caller
+    from afterchat.local import checkouts
     from afterchat.ops import gateway
 
-    if caller.writes_to_folder and not config.server_url():
-        caller = replace(caller, actor=gateway.agent_for_client(caller.client))
-    return replace(caller, checkout=git.checkout_here(with_facts=writes))
+    checkout = checkouts.here(with_facts=writes)
+    if who.client:
+        actor = "" if config.server_url() else gateway.agent_for_client(who.client)
+        return Caller(actor, who.client, checkout, is_agent=True, writes_to_folder=True)
+    if who.agent is not None:
+        return Caller(who.agent, "cli", checkout, is_agent=True)
+    return Caller(OWNER, "cli", checkout, consent=who.consent, allows_secrets=who.allows_secrets)
 
 
 def text(result: "Out", form: Form) -> str:
@@ -131,17 +144,19 @@ class _CallersWording(Wording):
     face = "cli"
 
     def operation(self, operation: Op) -> str:
-        return _command_for(operation.name, operation.arguments)
+        return _command_for(operation.name, tuple(operation.arguments.items()))
 
     def argument(self, argument: Arg) -> str:
         return _flag_for(argument.name, argument.value)
 
 
+# It loads every command, and its answer is the same for each caller.
+@lru_cache(maxsize=1024)
 @sides.in_callers_process
-def _command_for(operation: str, arguments: dict[str, str]) -> str:
+def _command_for(operation: str, arguments: tuple[tuple[str, str], ...]) -> str:
     from afterchat.cli.wording import WORDING
 
-    return WORDING.operation(Op(operation, **arguments))
+    return WORDING.operation(Op(operation, **dict(arguments)))
 
 
 @sides.in_callers_process

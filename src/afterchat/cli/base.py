@@ -11,16 +11,16 @@ import click
 
 from afterchat import config
 from afterchat.cli import answers, flags, output
-from afterchat.cli.answers import Answer, Form, Request
+from afterchat.cli.answers import Answer, Form, Request, Who
 from afterchat.cli.flags import shared
 from afterchat.cli.wording import WORDING
-from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Unavailable
 from afterchat.local import shells
 from afterchat.text.controls import UNSTORABLE
 
 if TYPE_CHECKING:
     from afterchat.clients.identity import Identity
+    from afterchat.domain.caller import Caller
     from afterchat.local.context import Store
 
 T = TypeVar("T")
@@ -145,19 +145,19 @@ def is_agent() -> bool:
     return not shared("as_owner") and bool(agent_name() or shells.current())
 
 
-def caller(*, writes: bool, question: str | None = None) -> Caller:
+def caller(*, writes: bool, question: str | None = None) -> "Caller":
     """Work out who this command acts as, and in which checkout."""
-    return answers.completed(_who(question), writes=writes)
+    return answers.caller_for(_who(question), writes=writes)
 
 
-def _who(question: str | None) -> Caller:
+def _who(question: str | None) -> Who:
     """To a server, the owner stands for whoever holds the token.
 
     A person gives consent with --as-owner, or at a terminal by saying yes to `question`. An empty one is not asked.
     """
     allows_secrets = bool(shared("not_a_secret"))
     if shared("as_owner"):
-        return Caller(OWNER, "cli", consent="as_owner", allows_secrets=allows_secrets)
+        return Who(consent="as_owner", allows_secrets=allows_secrets)
     if is_agent():
         if allows_secrets:
             raise Forbidden(f"Only a person may {_NOT_A_SECRET_DEED}, and this is an agent. Ask your person to do it.")
@@ -165,20 +165,20 @@ def _who(question: str | None) -> Caller:
     if allows_secrets and not sys.stdin.isatty():
         raise NeedsConsent(_NOT_A_SECRET_DEED)
     if not sys.stdin.isatty() or (question is None and not allows_secrets):
-        return Caller(OWNER, "cli")
+        return Who()
     if question:
         click.confirm(question, abort=True, err=True)
-    return Caller(OWNER, "cli", consent="terminal", allows_secrets=allows_secrets)
+    return Who(consent="terminal", allows_secrets=allows_secrets)
 
 
-def _agent() -> Caller:
+def _agent() -> Who:
     named = agent_name()
     shell = shells.current()
     if named or not shell:
-        return Caller(UNSTORABLE.sub("?", named or ""), "cli", is_agent=True)
+        return Who(agent=UNSTORABLE.sub("?", named or ""))
     _shell_identity()
     # It is named after the client, as with an `afterchat mcp` that names no agent.
-    return Caller("", UNSTORABLE.sub("?", shell.mcp_name), is_agent=True, writes_to_folder=True)
+    return Who(client=UNSTORABLE.sub("?", shell.mcp_name))
 
 
 def with_consent(attempt: Callable[[str | None], T]) -> T:

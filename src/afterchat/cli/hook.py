@@ -126,9 +126,9 @@ def _stop(payload: dict[str, Any]) -> str:
     items = [item for one in briefing["sections"] if one["name"] in ("mine", "handover") for item in one["items"]]
     runs = [item["run"] for item in items if item.get("run")]
     ours = [run for run in runs if run["actor"] == briefing["actor"] and run["state"] == "live"]
-    here = git.checkout_here(with_facts=False) if ours else None
+    here = git.locate(git.here()) if ours else None
     chat = payload.get("session_id") or payload.get("conversation_id")
-    held = [run["task"] for run in ours if run["worktree"] in (None, here and here.worktree) and _is_new(run, chat)]
+    held = [run["task"] for run in ours if run["worktree"] in (None, here and here.top) and _is_new(run, chat)]
     if not held:
         return ""
     return (

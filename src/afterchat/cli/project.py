@@ -31,7 +31,7 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
 
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
     """
-    from afterchat.local import git
+    from afterchat.local import checkouts, git
 
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
@@ -39,7 +39,7 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
 
     def bind(question: str | None) -> Any:
         who = caller(writes=False, question=question)
-        with git.identified(git.here(), afresh=rebind) as checkout:
+        with checkouts.identified(git.here(), afresh=rebind) as checkout:
             return store().call(replace(who, checkout=checkout), "bind_project", arguments)
 
     bound = base.with_consent(bind)

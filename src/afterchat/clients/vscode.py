@@ -1,8 +1,6 @@
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_config_path
-
 from afterchat.clients.base import Client, Place
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
@@ -16,6 +14,8 @@ class VSCode(Client):
     is_always_lazy = True
 
     def servers_file(self, place: Place) -> Path:
+        from platformdirs import user_config_path
+
         return place.pick(".vscode", user_config_path("Code", appauthor=False, roaming=True) / "User") / "mcp.json"
 
     def instructions_file(self, place: Place) -> Path:

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.domain.uploads import Upload
 from afterchat.errors import Refused
-from afterchat.local import git
+from afterchat.local import checkouts, git
 from afterchat.local.calls import Calls
 from afterchat.ops import gateway
 
@@ -52,7 +52,7 @@ class Player:
         self.name, self.project, self.has_checkout = name, project, has_checkout
 
     def __call__(self, operation: str, /, **arguments: Any) -> Any:
-        checkout = git.checkout(git.here(), with_facts=True) if self.has_checkout else None
+        checkout = checkouts.of(git.here(), with_facts=True) if self.has_checkout else None
         caller = Caller(self.name, "demo", checkout, consent="page" if self.name == OWNER else None)
         return Calls(gateway, caller).call(operation, arguments)
 

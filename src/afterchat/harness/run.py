@@ -18,7 +18,7 @@ from afterchat.harness.options import Options, RoleName
 from afterchat.harness.replies import Reply
 from afterchat.harness.roles import Role
 from afterchat.harness.worktree import Worktree, folder_of
-from afterchat.local import git
+from afterchat.local import checkouts, git
 from afterchat.local.calls import Calls
 from afterchat.local.context import Store
 from afterchat.render import harness as in_words
@@ -50,7 +50,7 @@ class Desk:
     watcher: Watcher
 
     def caller(self, agent: str | None = None) -> Caller:
-        checkout = git.checkout(git.here(), with_facts=True)
+        checkout = checkouts.of(git.here(), with_facts=True)
         return Caller(agent or OWNER, "harness", checkout, is_agent=bool(agent), process=liveness.this_process())
 
     def call(

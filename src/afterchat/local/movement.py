@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from afterchat.domain.caller import GitFacts
-from afterchat.local import code, files, git, landing, objects
+from afterchat.local import checkouts, code, files, git, landing, objects
 from afterchat.local import worktrees as local_worktrees
 from afterchat.schemas.records import CodeOut
 from afterchat.schemas.runs import LeftBehind, Mark, Movement, RunOut, WorktreeNow
@@ -20,7 +20,7 @@ _MOST_LOOKED_AT = 30
 
 
 def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
-    facts = cache(git.facts)
+    facts = cache(checkouts.facts)
     parts = list(_parts(result))
     marks = [one for one in parts if isinstance(one, Mark) and one.is_this_repository]
     for mark in sorted(marks, key=lambda one: one.time, reverse=True)[:_MOST_LOOKED_AT]:

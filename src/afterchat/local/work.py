@@ -11,7 +11,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Conflict, Refused
-from afterchat.local import evidence, files, git, sent, verify, worktrees
+from afterchat.local import checkouts, evidence, files, git, sent, verify, worktrees
 from afterchat.local.basis import basis_of
 from afterchat.local.context import Context
 from afterchat.messages import Op, say
@@ -73,7 +73,7 @@ def _start(context: Context, top: Path, args: StartWork, arguments: dict[str, An
 
     def attempt() -> Out:
         found = evidence.for_a_start(top, basis_of(_contract(context, asked)), context.starts_from)
-        caller = replace(context.caller, evidence=found, checkout=git.checkout(top, with_facts=True))
+        caller = replace(context.caller, evidence=found, checkout=checkouts.of(top, with_facts=True))
         return _send(context, caller, "start_work", arguments)
 
     # The evidence is for the task that was next. Another agent may have taken that one since.
@@ -130,7 +130,7 @@ def _with_evidence(
 ) -> Caller:
     found = replace(evidence.now(top, basis_of(contract), is_judged=is_judged), verification=ran)
     # The facts were taken before a command that may have run for an hour.
-    return replace(caller, evidence=found, checkout=git.checkout(top, with_facts=True))
+    return replace(caller, evidence=found, checkout=checkouts.of(top, with_facts=True))
 
 
 def _store_output(context: Context, caller: Caller, contract: Contract, job: verify.Job) -> str:

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from afterchat import background, config
 from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, usual_name
-from afterchat.local import git
+from afterchat.local import checkouts
 from afterchat.mcp import server
 from afterchat.mcp.requests import Request
 from afterchat.ops import gateway
@@ -136,7 +136,7 @@ def _identify(context: server.Context, writes: bool) -> Caller:
     client = server.client_name(context) or "mcp-client"
     # A server knows the agent by the token, or names it after the client itself.
     actor = agent or ("" if config.server_url() else gateway.agent_for_client(client))
-    caller = Caller(actor, client, git.checkout_here(with_facts=writes), is_agent=True, writes_to_folder=not agent)
+    caller = Caller(actor, client, checkouts.here(with_facts=writes), is_agent=True, writes_to_folder=not agent)
     return replace(caller, pid=request.chat.pid, process=request.chat.process, request_key=request.key)
 
 

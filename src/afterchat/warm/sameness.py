@@ -71,7 +71,7 @@ def settings() -> dict[str, str]:
     }
     if config.embeddings() and "://" not in model.source:
         # Its first caller may have had a scratch home, without the model.
-        values[_CACHE] = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+        values[_CACHE] = str(config.cache_folder())
     if config.database_url():
         values |= _starting_with("PG", "KRB5")
     if config.database_url() or config.bucket():

@@ -1,6 +1,6 @@
 import pytest
 
-from afterchat.local import git as local_git
+from afterchat.local import checkouts
 from tests.support.cast import Actor
 from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit
@@ -10,7 +10,7 @@ from tests.support.work import InCheckout, commit
 def shop(owner, tmp_path):
     folder = repository(tmp_path / "shop")
     commit(folder, "src/cart.py")
-    with local_git.identified(folder) as checkout:
+    with checkouts.identified(folder) as checkout:
         Actor("owner", checkout=checkout).bind_project(key="SHOP")
     return folder
 

@@ -1,11 +1,8 @@
 """Edits to several files, which can be shown first, and are all made or all left."""
 
 import codecs
-import difflib
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -146,6 +143,8 @@ def _differing(before: str, after: str) -> Iterator[str]:
     """The removed and added lines. A new comma is no change, and of a longer line only the addition is shown."""
     old, new = before.splitlines(), after.splitlines()
     bare_old, bare_new = ([line.replace(",", "") for line in side] for side in (old, new))
+    import difflib
+
     matcher = difflib.SequenceMatcher(None, bare_old, bare_new)
     for tag, start, end, first, last in matcher.get_opcodes():
         if tag == "equal":
@@ -169,6 +168,9 @@ def _write(path: Path, content: bytes | None) -> None:
                 path.parent.rmdir()
         return
     path.parent.mkdir(parents=True, exist_ok=True)
+    import shutil
+    import tempfile
+
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         new = Path(folder, path.name)
         new.write_bytes(content)

@@ -1,4 +1,3 @@
-import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -11,6 +10,8 @@ from afterchat.clients.editing.tree import Steps, Tree, Unusable
 
 class Toml(Tree):
     def data(self) -> Any:
+        import tomllib
+
         try:
             return tomllib.loads(self.text)
         except (ValueError, RecursionError) as error:

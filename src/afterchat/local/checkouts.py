@@ -1,0 +1,153 @@
+"""The caller's checkout: which repository it is of, and its facts.
+
+This runs in the warm process, which keeps what it has read of a repository until the files change. The caller's own git
+first says that the folder is one, and so that the caller trusts it.
+"""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from afterchat.content.git import MOST_CHANGED_FILES, address, printable
+from afterchat.domain.caller import UNSEEN_ORIGIN, Checkout, GitFacts
+from afterchat.errors import Refused
+from afterchat.local import git
+
+_MOST_HOPS = 5
+
+
+class _Repository(NamedTuple):
+    own_marks: tuple[str, ...]
+    origin: str | Path | None
+
+
+def here(*, with_facts: bool) -> Checkout | None:
+    return of(git.here(), with_facts=with_facts)
+
+
+def of(folder: Path, *, with_facts: bool) -> Checkout | None:
+    """Describe the folder's checkout, if it has one. Facts cost a `git status`, so only writes ask for them."""
+    if not (location := git.locate(folder)):
+        return None
+    repository = _repository(location.git_dir)
+    return Checkout(
+        repository.own_marks,
+        _origin_marks(repository),
+        facts(folder) if with_facts else None,
+        machine=location.machine,
+        worktree=location.top,
+        worktree_id=location.worktree_id,
+        within=of(location.outer, with_facts=with_facts) if location.outer else None,
+    )
+
+
+@contextmanager
+def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | None]:
+    """Give the checkout with an id, which is written to its git config only if the block succeeds.
+
+    The config is shared by its worktrees, and survives a move. A copied folder has the original's id, so it needs one
+    `afresh` to part from it.
+    """
+    git.require_trust(folder)
+    found = of(folder, with_facts=True)
+    # It is the submodule itself that is to be bound.
+    found = found and replace(found, within=None)
+    old = tuple(mark for mark in (found.own_marks if found else ()) if mark.startswith("id:"))
+    if found is None or (old and not afresh):
+        yield found
+        return
+    new_id = uuid.uuid4()
+    own_marks = (f"id:{new_id}", *found.own_marks[len(old) :])
+    yield replace(found, own_marks=own_marks, origin_marks=old + found.origin_marks)
+    if git.run(folder, "config", "--local", git.ID_SETTING, str(new_id)) is None:
+        raise Refused("git could not write this repository's config. Make .git/config writable, and run this again.")
+
+
+def _repository(git_dir: Path) -> _Repository:
+    # Silence is not cached, or one slow moment would part a repository from its project for all later calls.
+    with suppress(git.NoAnswer):
+        return _read_repository(git_dir, *git.stamps_in(git_dir, "config", "HEAD", "refs/heads", "reftable"))
+    return _Repository((), None)
+
+
+@lru_cache(maxsize=256)
+def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
+    listed = (
+        git.in_git_dir(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({git.ID_SETTING}|remote\..*\.url)$")
+        or ""
+    )
+    settings = dict(item.partition("\n")[::2] for item in listed.split("\0") if item)
+    own_id = settings.pop(git.ID_SETTING, None)
+    # Any other remote, such as an upstream or a template, is somebody else's project.
+    url = settings.get("remote.origin.url") or (next(iter(settings.values())) if len(settings) == 1 else None)
+    origin = _address(url, git_dir.parent) if url else None
+    marks = [f"id:{printable(own_id)[:100]}"] if own_id else []
+    # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
+    is_known = own_id and isinstance(origin, str)
+    if not is_known and (root := _first_commit(git_dir)):
+        # With the commit in it, a new repository in an old one's place is not taken for the old one.
+        marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
+    return _Repository(tuple(marks), origin)
+
+
+def _first_commit(git_dir: Path) -> str | None:
+    # A history may be too long to walk in time, and then the id must still count.
+    with suppress(git.NoAnswer):
+        return git.in_git_dir(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+    return None
+
+
+def _origin_marks(repository: _Repository) -> tuple[str, ...]:
+    """List the marks of what it was cloned from, nearest first, following clones of clones on this machine."""
+    marks: list[str] = []
+    for _ in range(_MOST_HOPS):
+        origin = repository.origin
+        if isinstance(origin, str):
+            marks += [f"remote:{origin}", UNSEEN_ORIGIN]
+        if not isinstance(origin, Path):
+            break
+        git_dir = git.common_dir(origin) if git.stamp_of(origin / ".git") else origin
+        if git_dir is None or git_dir == origin:
+            marks.append(UNSEEN_ORIGIN)  # It is gone, or it is bare and anyone may have pushed to it.
+        if git_dir is None or not git.stamp_of(git_dir / "HEAD"):
+            break
+        repository = _repository(git_dir)
+        marks += [mark for mark in repository.own_marks if not mark.startswith("root:")]
+    return tuple(dict.fromkeys(marks))
+
+
+def _address(url: str, base: Path) -> str | Path | None:
+    if remote := address(url):
+        return remote
+    try:
+        if "://" not in url:
+            return git.resolved(base / url)
+        from urllib.request import url2pathname
+
+        return git.resolved(Path(url2pathname(urlsplit(url).path)))
+    except (ValueError, OSError):
+        return None
+
+
+def facts(folder: Path) -> GitFacts | None:
+    status = git.run(
+        folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-unormal", "-z"
+    )
+    if status is None:
+        return None
+    headers, changed = git.read_status(status)
+    branch = headers.get("branch.head", "(detached)")
+    head = headers.get("branch.oid", "(initial)")
+    return GitFacts(
+        branch=None if branch == "(detached)" else printable(branch),
+        head=None if head == "(initial)" else head,
+        changed=tuple(printable(name) for name in sorted(changed)[:MOST_CHANGED_FILES]),
+        changed_count=len(changed),
+    )
