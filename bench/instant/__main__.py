@@ -129,7 +129,8 @@ async def create(peers: Path, folder: Path, documents: list[Document], questions
             for document in documents[: speed.NOTES]:
                 await store.create(document)
             await store.settle()
-            await store.search(questions[0], 10)
+        # Hints go by meaning once the model is loaded.
+        await ours.search(questions[0], 10)
         times = {"ours": [], "peer": []}
         for first in range(speed.NOTES, len(documents), 10):
             for name, store in (("ours", ours), ("peer", peer)):
