@@ -3,14 +3,14 @@ import os
 import pytest
 
 from afterchat.domain.caller import GitFacts
-from afterchat.local.git import checkout
+from afterchat.local import checkouts
 from tests.support.processes import git, repository
 
 pytestmark = pytest.mark.sqlite
 
 
 def facts(folder):
-    return checkout(folder, with_facts=True).facts
+    return checkouts.of(folder, with_facts=True).facts
 
 
 def test_the_facts_come_from_git(tmp_path):
@@ -25,7 +25,7 @@ def test_the_facts_come_from_git(tmp_path):
 
 def test_an_empty_repository_has_no_head_and_a_plain_folder_no_checkout(tmp_path):
     assert facts(repository(tmp_path / "empty", commit=False)) == GitFacts("main", None, (), 0)
-    assert checkout(tmp_path, with_facts=True) is None
+    assert checkouts.of(tmp_path, with_facts=True) is None
 
 
 def test_many_changed_files_are_counted_and_the_first_are_named(tmp_path):

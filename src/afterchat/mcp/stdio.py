@@ -25,6 +25,7 @@ from afterchat.warm import sides
 
 # Loading Django takes the interpreter's lock, so it waits until the list of tools has gone out.
 _WARM_UP_DELAY_S = 0.05
+_MOST_QUICK_CALLS = 4
 _request: ContextVar[Request] = ContextVar("request")
 
 
@@ -45,7 +46,9 @@ def _exchange(request: Request) -> str | None:
     lines = [_cleaned(request.opening), line] if request.opening else [line]
     with asyncio.Runner() as runner:
         here = _ThisThread(runner.get_loop())
-        server.workers.set(server.Workers(here, here, here, _slow_places(request.chat.process)))
+        reads, writes, slow = _places(request.chat.process)
+        readers, writers = (_InTurn(here, places, is_extra=request.is_extra) for places in (reads, writes))
+        server.workers.set(server.Workers(readers, writers, here, slow))
         return here.run(_Lines(lines).last_reply())
 
 
@@ -63,8 +66,25 @@ def _gets_a_reply(line: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _slow_places(chat: str) -> threading.Semaphore:
-    return threading.Semaphore(server.MOST_SLOW_CALLS)
+def _places(chat: str) -> list[threading.Semaphore]:
+    """Give a chat's places for reads, for writes and for slow calls. Each call takes a connection to the database."""
+    return [threading.Semaphore(most) for most in (_MOST_QUICK_CALLS, _MOST_QUICK_CALLS, server.MOST_SLOW_CALLS)]
+
+
+class _InTurn(Executor):
+    def __init__(self, executor: Executor, places: threading.Semaphore, *, is_extra: bool) -> None:
+        self.executor, self.places, self.is_extra = executor, places, is_extra
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> "Future[Any]":
+        return self.executor.submit(self._run, partial(function, *args, **kwargs))
+
+    def _run(self, job: Callable[[], Any]) -> Any:
+        with self.places:
+            try:
+                return job()
+            finally:
+                if self.is_extra:
+                    gateway.let_go()
 
 
 class _ThisThread(Executor):

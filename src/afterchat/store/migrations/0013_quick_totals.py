@@ -53,5 +53,5 @@ class Migration(migrations.Migration):
                 condition=models.Q(("waits_until__isnull", False)), fields=["waits_until"], name="record_dated"
             ),
         ),
-        migrations.RunPython(mark_archived_notes),
+        migrations.RunPython(mark_archived_notes, migrations.RunPython.noop),
     ]
