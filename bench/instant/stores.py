@@ -25,7 +25,7 @@ class Install:
         git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-C", self.top]
         subprocess.run([*git, "init", "--quiet", "-b", "main"], check=True)
         subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", "Start"], check=True)
-        self.has_a_warm_process = "  stop " in self.run("--help")
+        self.has_a_warm_process = not subprocess.run([self.command, "stop", "--help"], capture_output=True).returncode
 
     def run(self, *arguments: str, **variables: str) -> str:
         how = {"cwd": self.top, "env": self.environment | variables, "capture_output": True, "text": True}
