@@ -75,6 +75,31 @@ def test_steps_of_work_whose_answers_are_lost_are_made_once(owner, shop, losing_
 
 
 @pytest.mark.sqlite
+def test_a_refusal_whose_answer_is_lost_is_logged_once(owner, shop, monkeypatch):
+    owner.update_project(key="SHOP", verify="false")
+    task = owner.task("Pay")
+    command("start", task)
+    commit(shop, "a.py", "The work")
+    receive = Channel.receive_value
+    refusals = []
+
+    def receive_or_lose(channel):
+        kind, value = receive(channel)
+        if "is not finished" in str(value):
+            refusals.append(value)
+            if len(refusals) == 1:
+                warm.kill()
+                raise Broken
+        return kind, value
+
+    monkeypatch.setattr(Channel, "receive_value", receive_or_lose)
+    done = CliRunner().invoke(top.afterchat, ["finish", "-m", "All done"], catch_exceptions=False)
+
+    assert "the refusal is logged" in done.output
+    assert len(refusals) == 2
+    assert kinds_of_events(owner, task).count("finish_refused") == 1
+
+
 def test_a_briefing_that_is_made_again_has_the_same_news(owner, codex, shop, monkeypatch):
     codex.briefing(project="SHOP")
     task = owner.task("Pay")

@@ -54,7 +54,8 @@ def test_commands_load_no_large_library(owner, shop, monkeypatch):
     warm.started()
     # As in a client's shell, which first looks up its agent.
     monkeypatch.setenv("CODEX_THREAD_ID", "1")
-    for arguments in (["note", "add", "Port"], ["start", task], ["show", task], ["hook", "session-start"]):
+    commands = (["note", "add", "Port"], ["start", task], ["start", "Ship"], ["show", task], ["hook", "session-start"])
+    for arguments in commands:
         traced = [sys.executable, "-X", "importtime", *COMMAND, *arguments]
         done = subprocess.run(traced, input="", capture_output=True, text=True, check=True)
         assert not HEAVY.findall(done.stderr)

@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, ledger, options, output
-from afterchat.cli.base import Command, ask, run
+from afterchat.cli import answers, base, ledger, options, output
+from afterchat.cli.base import Command, fetch, run
 from afterchat.cli.wording import WORDING
 from afterchat.domain import refs, vocabulary
 from afterchat.domain.profiles import PROFILES
 from afterchat.errors import Pending
+from afterchat.warm import client
 
 _task = click.option(
     "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the active one."
@@ -34,13 +35,19 @@ def start(task: str | None, project: str | None, **arguments: Any) -> None:
     For a task that you hold, --scope widens its scope.
     """
     if task is not None and not refs.parse(task):
-        from afterchat.local import files
-        from afterchat.schemas.work import StartWork
-
         # A wrong option must not leave a task behind.
-        StartWork.parse(files.with_scope_from_top({"task": "X", **arguments}))
-        task = ask("create_task", {"project": project, "title": task}).ref
+        _check_start(arguments)
+        task = fetch("create_task", {"project": project, "title": task})["ref"]
     run("start_work", {"task": task, "project": project, **arguments})
+
+
+@client.in_warm_process
+def _check_start(arguments: dict[str, Any]) -> None:
+    answers.load()
+    from afterchat.local import files
+    from afterchat.schemas.work import StartWork
+
+    StartWork.parse(files.with_scope_from_top({"task": "X", **arguments}))
 
 
 @click.command(cls=Command, context_settings=options.ANY_TEXT)

@@ -14,7 +14,6 @@ from afterchat.clients.editing.toml import Toml
 from afterchat.clients.editing.tree import Tree, Unusable
 from afterchat.errors import Refused
 from afterchat.local import git
-from afterchat.text.differences import shared_ends
 
 _LARGEST = 64 * 1024**2
 _SECRET = re.compile(r"""\baf[co]_[\w-]{20,}|(?<=Bearer )[^\s"']+|(?<=://)[^\s/@"']+(?=@)""")
@@ -70,6 +69,7 @@ def _explained(path: Path) -> Iterator[None]:
 class Changes:
     def __init__(self) -> None:
         self._files: dict[Path, _File] = {}
+        self._last_read: dict[Path, Tree] = {}
 
     def _file(self, path: Path) -> _File:
         # A link is written through, and two names of one file get one edit.
@@ -86,12 +86,18 @@ class Changes:
         self._file(path).text = text
 
     def read(self, path: Path) -> Tree:
+        """Give the file's tree, only to be read."""
+        if path not in self._last_read or self._last_read[path].text is not self.text(path):
+            self._last_read[path] = self._parsed(path)
+        return self._last_read[path]
+
+    def _parsed(self, path: Path) -> Tree:
         with _explained(path):
             return (Toml if path.suffix == ".toml" else Jsonc)(self.text(path))
 
     @contextmanager
     def tree(self, path: Path) -> Iterator[Tree]:
-        tree = self.read(path)
+        tree = self._parsed(path)
         before = tree.text
         with _explained(path):
             yield tree
@@ -141,10 +147,12 @@ class Changes:
 
 def _differing(before: str, after: str) -> Iterator[str]:
     """The removed and added lines. A new comma is no change, and of a longer line only the addition is shown."""
-    old, new = before.splitlines(), after.splitlines()
-    bare_old, bare_new = ([line.replace(",", "") for line in side] for side in (old, new))
     import difflib
 
+    from afterchat.text.differences import shared_ends
+
+    old, new = before.splitlines(), after.splitlines()
+    bare_old, bare_new = ([line.replace(",", "") for line in side] for side in (old, new))
     matcher = difflib.SequenceMatcher(None, bare_old, bare_new)
     for tag, start, end, first, last in matcher.get_opcodes():
         if tag == "equal":

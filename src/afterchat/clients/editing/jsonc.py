@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +38,9 @@ class Jsonc(Tree):
         return blank.end() if (blank := _BLANK.match(text, at)) else at
 
     def data(self) -> Any:
+        # Claude Code's file can have megabytes, and each command in its shell reads it.
+        with suppress(ValueError, RecursionError):
+            return json.loads(self.text)
         return self._node(()).value
 
     def _node(self, steps: Steps) -> _Node:

@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from difflib import SequenceMatcher
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -69,6 +68,8 @@ class Toml(Tree):
 
 
 def _with_comments(old: list[str], new: list[str]) -> Iterator[str]:
+    from difflib import SequenceMatcher
+
     for tag, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         added = new[first:last]
         yield from added

@@ -14,7 +14,8 @@ class Unusable(Exception):
 class Tree(ABC):
     def __init__(self, text: str) -> None:
         self.text = text
-        if not isinstance(self.data(), dict):
+        self._read = text, self.data()
+        if not isinstance(self.get(), dict):
             raise Unusable("it is not an object")
 
     @abstractmethod
@@ -31,7 +32,9 @@ class Tree(ABC):
         return False
 
     def get(self, *steps: str | int) -> Any:
-        found = self.data()
+        if self._read[0] is not self.text:
+            self._read = self.text, self.data()
+        found = self._read[1]
         for step in steps:
             if isinstance(found, dict):
                 found = found.get(step)

@@ -55,6 +55,18 @@ def kept(result: R) -> R:
     return result
 
 
+def is_first_refusal() -> bool:
+    """Whether this call's refusal has yet to be logged. A refused call may be tried again, so it has no receipt."""
+    if not (new := _unwritten.get()):
+        return True
+    key = hashing.digest(new.key, ["refused", new.request_digest])
+    mark = Receipt(actor=new.actor, key=key, request_digest=new.request_digest)
+    if _earlier(mark):
+        return False
+    _write(mark, None)
+    return True
+
+
 def _with_receipt_at_hand(new: Receipt, run: Callable[[], Out]) -> Out:
     token = _unwritten.set(new)
     try:

@@ -79,7 +79,8 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
             )
             return receipts.kept(finished)
         claims.heard_from(run, task.project, write.now, caller)
-        write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
+        if receipts.is_first_refusal():
+            write.event("finish_refused", task.ref, strings=_strings(write, run), failed=failed, **facts)
     state = f"{task.ref} is not finished: the refusal is logged, and you still hold it."
     next_action = PerFace("a next_action", cli="--next")
     advice = say("Fix the failing check and finish again, or finish as partial or blocked with {}.", next_action)
