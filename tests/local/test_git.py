@@ -13,6 +13,10 @@ def facts(folder):
     return checkouts.of(folder, with_facts=True).facts
 
 
+def marks(folder):
+    return [mark.partition(":")[0] for mark in checkouts.of(folder, with_facts=False).own_marks]
+
+
 def test_the_facts_come_from_git(tmp_path):
     shop = repository(tmp_path / "shop")
     assert facts(shop) == GitFacts("main", git(shop, "rev-parse", "HEAD"), (), 0)
@@ -39,3 +43,25 @@ def test_the_variables_of_a_git_hook_do_not_name_another_repository(tmp_path, mo
     shop, other = repository(tmp_path / "shop"), repository(tmp_path / "other", commit=False)
     monkeypatch.setitem(os.environ, "GIT_DIR", str(other / ".git"))
     assert facts(shop).head is not None
+
+
+@pytest.mark.parametrize("variable", ["GIT_CONFIG", "GIT_OBJECT_DIRECTORY"])
+def test_a_failure_of_one_callers_git_is_not_kept_for_the_next(tmp_path, monkeypatch, variable):
+    shop = repository(tmp_path / "shop")
+    git(shop, "config", "afterchat.repository", "one")
+    (tmp_path / "empty").mkdir()
+    with monkeypatch.context() as patch:
+        patch.setenv(variable, str(tmp_path / "empty"))
+        assert len(marks(shop)) < 3
+    assert marks(shop) == ["id", "path", "root"]
+
+
+def test_a_shallow_clone_gets_its_first_commit_with_its_history(tmp_path):
+    shop = repository(tmp_path / "shop")
+    first = git(shop, "rev-parse", "HEAD")
+    git(shop, "commit", "--allow-empty", "-m", "More")
+    clone = tmp_path / "clone"
+    git(tmp_path, "clone", "--depth=1", shop.as_uri(), clone)
+    assert f"root:{first}" not in checkouts.of(clone, with_facts=False).own_marks
+    git(clone, "fetch", "--unshallow")
+    assert f"root:{first}" in checkouts.of(clone, with_facts=False).own_marks

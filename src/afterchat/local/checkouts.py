@@ -21,6 +21,7 @@ from afterchat.errors import Refused
 from afterchat.local import git
 
 _MOST_HOPS = 5
+_FORMAT_SETTING = "core.repositoryformatversion"
 
 
 class _Repository(NamedTuple):
@@ -71,34 +72,42 @@ def identified(folder: Path, *, afresh: bool = False) -> Iterator[Checkout | Non
 
 
 def _repository(git_dir: Path) -> _Repository:
-    # Silence is not cached, or one slow moment would part a repository from its project for all later calls.
-    with suppress(git.NoAnswer):
-        return _read_repository(git_dir, *git.stamps_in(git_dir, "config", "HEAD", "refs/heads", "reftable"))
-    return _Repository((), None)
+    # No failure is cached, or one caller's bad moment would part a repository from its project for all callers.
+    stamps = git.stamps_in(git_dir, "config", "HEAD", "refs/heads", "reftable", "shallow")
+    own_id, origin = None, None
+    try:
+        own_id, origin = _id_and_origin(git_dir, *stamps)
+    except git.NoAnswer:
+        return _Repository((), None)
+    except git.Failed:
+        pass
+    marks = [f"id:{printable(own_id)[:100]}"] if own_id else []
+    # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
+    is_known = own_id and isinstance(origin, str)
+    with suppress(git.Failed):
+        if not is_known and (root := _first_commit(git_dir, *stamps)):
+            # With the commit in it, a new repository in an old one's place is not taken for the old one.
+            marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
+    return _Repository(tuple(marks), origin)
 
 
 @lru_cache(maxsize=256)
-def _read_repository(git_dir: Path, *stamps: object) -> _Repository:
-    listed = (
-        git.in_git_dir(git_dir, "config", "--local", "-z", "--get-regexp", rf"^({git.ID_SETTING}|remote\..*\.url)$")
-        or ""
-    )
+def _id_and_origin(git_dir: Path, *stamps: object) -> tuple[str | None, str | Path | None]:
+    # Git also fails when nothing matches, so this asks for a setting that every repository has.
+    wanted = rf"^({_FORMAT_SETTING}|{git.ID_SETTING}|remote\..*\.url)$"
+    listed = git.in_git_dir(git_dir, "config", "--local", "-z", "--get-regexp", wanted)
     settings = dict(item.partition("\n")[::2] for item in listed.split("\0") if item)
+    settings.pop(_FORMAT_SETTING, None)
     own_id = settings.pop(git.ID_SETTING, None)
     # Any other remote, such as an upstream or a template, is somebody else's project.
     url = settings.get("remote.origin.url") or (next(iter(settings.values())) if len(settings) == 1 else None)
     origin = _address(url, git_dir.parent) if url else None
-    marks = [f"id:{printable(own_id)[:100]}"] if own_id else []
-    # Finding the first commit walks the whole history, and with an id and an address it would add nothing.
-    is_known = own_id and isinstance(origin, str)
-    if not is_known and (root := _first_commit(git_dir)):
-        # With the commit in it, a new repository in an old one's place is not taken for the old one.
-        marks += [f"path:{hashlib.sha256(os.fsencode(git_dir) + root.encode()).hexdigest()}", f"root:{root}"]
-    return _Repository(tuple(marks), origin)
+    return own_id, origin
 
 
-def _first_commit(git_dir: Path) -> str | None:
-    # A history may be too long to walk in time, and then the id must still count.
+@lru_cache(maxsize=256)
+def _first_commit(git_dir: Path, *stamps: object) -> str | None:
+    # A history that is too long to walk in time is not tried again, or every call would wait for it.
     with suppress(git.NoAnswer):
         return git.in_git_dir(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
     return None

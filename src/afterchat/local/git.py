@@ -86,8 +86,8 @@ def identity(folder: Path) -> tuple[str, str]:
     """Give the git folder that all its worktrees share, and the id in its config. Empty where there is none."""
     if not (git_dir := common_dir(folder)):
         return "", ""
-    with suppress(NoAnswer):
-        return str(git_dir), in_git_dir(git_dir, "config", "--local", ID_SETTING) or ""
+    with suppress(Failed):
+        return str(git_dir), in_git_dir(git_dir, "config", "--local", ID_SETTING)
     return str(git_dir), ""
 
 
@@ -183,15 +183,9 @@ def resolved(path: Path) -> Path:
     return path.resolve()
 
 
-def in_git_dir(git_dir: Path, *arguments: str) -> str | None:
-    """Run git there. None is its no; if it gives no answer at all, this raises `NoAnswer`."""
+def in_git_dir(git_dir: Path, *arguments: str) -> str:
     # With safe.bareRepository=explicit, which some editors set, git takes its own folder for a stray bare repository.
-    try:
-        return output(git_dir, "-c", "safe.bareRepository=all", *arguments)
-    except NoAnswer:
-        raise
-    except Failed:
-        return None
+    return output(git_dir, "-c", "safe.bareRepository=all", *arguments)
 
 
 @in_callers_process
