@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 from afterchat import config
 from afterchat.ops import gateway
 from afterchat.ops.records import similar
+from afterchat.search.meaning import model
 from tests.support.embeddings import real_model
 
 
@@ -73,3 +76,22 @@ def test_a_create_does_not_wait_long_for_an_endpoint_that_hangs(codex, endpoint)
     codex.search(query="anything")
     endpoint.behave = lambda texts: endpoint.released.wait() and None
     assert like(codex, "Buy a car") == [first]
+
+
+def test_a_create_does_not_wait_behind_the_texts_of_others(codex, endpoint, monkeypatch):
+    first = codex.task("Buy car")
+    codex.search(query="anything")
+    with ThreadPoolExecutor(1) as busy:
+        monkeypatch.setattr(model, "_ahead", busy)
+        others = busy.submit(endpoint.released.wait, 10)
+        assert first in like(codex, "Purchase automobile")
+        assert not others.done()
+        endpoint.released.set()
+
+
+def test_a_create_succeeds_when_no_thread_can_be_started(codex, endpoint, monkeypatch):
+    first = codex.task("Buy car")
+    codex.search(query="anything")
+    with ThreadPoolExecutor(1) as ended:
+        monkeypatch.setattr(model, "_ahead", ended)
+    assert first in like(codex, "Purchase automobile")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,14 +50,21 @@ class Model:
         """Begin to embed a passage that `passage` is about to be asked for."""
         if len(self._expected) >= _REMEMBERED:
             self._expected.clear()
-        self._expected[text] = _ahead.submit(self.passages, [text], HINT_TIMEOUT_S)
+        # No thread can be started while the process ends, or at its limit. Then `passage` does the work.
+        with suppress(RuntimeError):
+            self._expected[text] = _ahead.submit(self.passages, [text], HINT_TIMEOUT_S)
 
     def passage(self, text: str) -> Vector:
         """Embed one passage and remember it, since a record that is compared at its creation is indexed next."""
         if len(self._recent) >= _REMEMBERED:
             self._recent.clear()
         begun = self._expected.pop(text, None)
-        vector = self._recent[text] = (begun.result() if begun else self.passages([text], HINT_TIMEOUT_S))[0]
+        # One that is still queued would wait for the texts of others, each of which may take all of its time.
+        if begun and not begun.cancel():
+            [vector] = begun.result()
+        else:
+            [vector] = self.passages([text], HINT_TIMEOUT_S)
+        self._recent[text] = vector
         return np.asarray(vector)
 
     def passages(self, texts: Sequence[str], timeout: float) -> Vector:
