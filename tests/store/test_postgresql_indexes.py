@@ -43,13 +43,23 @@ def test_the_index_counts_a_words_chunks_and_changes_no_setting(owner):
         assert sql("SHOW enable_seqscan") == [("on",)]
 
 
-def test_words_are_counted_right_after_an_edit_and_without_the_index(owner):
+def test_words_are_counted_right_after_an_edit_and_without_the_index(owner, monkeypatch):
+    monkeypatch.setattr(postgresql, "_ESTIMATED_FROM", 1)
     owner.update_note(ref=owner.note("Cart tax"), title="Cart")
     assert postgresql.frequencies(["cart", "tax"]) == {"cart": 1, "tax": 0}
     with transaction.atomic():
         sql("DROP INDEX store_chunk_words")
         assert postgresql.frequencies(["cart", "tax"]) == {"cart": 1, "tax": 0}
         transaction.set_rollback(True)
+
+
+def test_the_earlier_texts_of_a_note_do_not_count_in_a_small_store(owner):
+    ref = owner.note("Cart")
+    # Inside a transaction, no vacuum can remove the old rows.
+    with transaction.atomic():
+        for number in range(25):
+            owner.update_note(ref=ref, title=f"Cart {number}")
+        assert postgresql.frequencies(["cart"]) == {"cart": 1}
 
 
 def test_only_common_words_are_counted_by_the_planners_sample(owner, monkeypatch):

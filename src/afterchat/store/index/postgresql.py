@@ -68,10 +68,9 @@ def size() -> int:
 
 
 def frequencies(terms: Collection[str]) -> dict[str, int]:
-    """Count each term's chunks. Reading them all would take longer than the search, so only the rarest are exact."""
-    counts = _sampled(terms)
-    listed = _listed([term for term in terms if term not in counts])
-    counts |= {term: count for term, count in listed.items() if count == 0 or count >= _EXACT_BELOW}
+    """Count each term's chunks. In a large store that would take longer than the search, so most are estimated."""
+    is_large = engine.sql("SELECT 1 FROM store_indexstate WHERE chunks >= %s", _ESTIMATED_FROM)
+    counts = _estimated(terms) if is_large else {}
     if rest := [term for term in terms if term not in counts]:
         query = """
             SELECT term, (SELECT count(*) FROM store_chunk WHERE words @@ quoted::tsquery)
@@ -81,16 +80,23 @@ def frequencies(terms: Collection[str]) -> dict[str, int]:
     return counts
 
 
+def _estimated(terms: Collection[str]) -> dict[str, int]:
+    """The counts of all but the rarest terms."""
+    sampled = _sampled(terms)
+    listed = _listed([term for term in terms if term not in sampled])
+    return sampled | {term: count for term, count in listed.items() if count == 0 or count >= _EXACT_BELOW}
+
+
 def _sampled(terms: Collection[str]) -> dict[str, int]:
     """The counts of the commonest terms, by the planner's sample."""
     query = """
         SELECT term, (share * chunks)::bigint
         FROM pg_stats, store_indexstate,
         unnest(most_common_elems::text::text[], most_common_elem_freqs) AS sampled(term, share)
-        WHERE chunks >= %s AND share * chunks >= %s AND term = ANY(%s)
+        WHERE share * chunks >= %s AND term = ANY(%s)
         AND (schemaname, tablename, attname) = (current_schema(), 'store_chunk', 'words')
     """
-    return dict(engine.sql(query, _ESTIMATED_FROM, _ESTIMATED_FROM, list(terms)))
+    return dict(engine.sql(query, _ESTIMATED_FROM, list(terms)))
 
 
 def _listed(terms: Sequence[str]) -> dict[str, int]:
