@@ -143,6 +143,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="The retrieval sets, from which the texts are drawn.")
     parser.add_argument("--release", type=Path, required=True, help="The earlier release's `afterchat` command.")
+    own = Path(sys.executable).with_name("afterchat")
+    parser.add_argument("--command", type=Path, default=own, help="This version's, if it is installed elsewhere.")
     parser.add_argument("--peers", type=Path, required=True, help="Where bench.search has installed them.")
     parser.add_argument("--runs", type=int, default=15)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
@@ -151,7 +153,7 @@ def main() -> None:
     documents, questions = speed.workload(sets.load_all(options.data))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        ours = Install(Path(sys.executable).with_name("afterchat"), folder / "this")
+        ours = Install(options.command.absolute(), folder / "this")
         release = Install(options.release.absolute(), folder / "release")
         if options.only != ["create"]:
             ours.fill(documents)

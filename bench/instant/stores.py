@@ -21,6 +21,8 @@ class Install:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("AFTERCHAT_")}
         inherited.pop("PYTHONDONTWRITEBYTECODE", None)
         self.environment = inherited | {"XDG_DATA_HOME": str(folder / "data"), "AFTERCHAT_BACKUPS": "off"}
+        # A client's shell reads that client's settings, and those of the machine's user are not for a benchmark.
+        self.environment["CLAUDE_CONFIG_DIR"] = str(folder / "claude")
         self.top.mkdir(parents=True)
         git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-C", self.top]
         subprocess.run([*git, "init", "--quiet", "-b", "main"], check=True)

@@ -9,7 +9,6 @@ value is plain text, which no face changes. As a string, a message has the tools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from string import Formatter
 from typing import Any, LiteralString, Self
 
@@ -25,12 +24,11 @@ class Op:
         return _wording.get().operation(self)
 
 
-@dataclass(frozen=True)
 class Arg:
     """An argument of the call that is being answered, with any value to give it."""
 
-    name: str
-    value: str | None = None
+    def __init__(self, name: str, value: str | None = None) -> None:
+        self.name, self.value = name, value
 
     def __str__(self) -> str:
         return _wording.get().argument(self)

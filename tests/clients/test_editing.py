@@ -64,6 +64,16 @@ def test_a_file_keeps_its_encoding_line_ends_mode_and_link(tmp_path, encoding):
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
 
 
+def test_a_file_is_read_anew_after_an_edit(tmp_path):
+    file = tmp_path / "settings.json"
+    file.write_text('{"port": 1}')
+    changes = Changes()
+    before = changes.read(file)
+    with changes.tree(file) as tree:
+        tree.set(["port"], 2)
+    assert (before.get("port"), changes.read(file).get("port")) == (1, 2)
+
+
 def test_a_file_that_its_client_has_changed_meanwhile_is_not_overwritten(tmp_path):
     (files := Changes()).put(tmp_path / "a", "ours")
     files.put(tmp_path / "b", "ours")

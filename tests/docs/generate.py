@@ -55,7 +55,7 @@ def commands():
         if parent is None or not isinstance(command, click.Group):
             text = command.get_help(context)
             if parent:
-                text = re.sub(r"\n  (--json|--agent|--as-owner|--not-a-secret|-h, --help) .*(\n {4,}.*)*", "", text)
+                text = re.sub(r"\n  (--json|--agent|--as-owner|--not-a-secret|(-h, )?--help) .*(\n {4,}.*)*", "", text)
             parts.extend([f"## {context.command_path}", f"```\n{text.removesuffix('Options:').strip()}\n```"])
         for child, inner in getattr(command, "commands", {}).items():
             if parent is None or inner is not afterchat.commands.get(child):

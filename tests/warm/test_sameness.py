@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from afterchat import config
+from afterchat.cli import quick
 from tests.support import warm
 from tests.support.processes import COMMAND, Chat, afterchat, git, repository
 from tests.support.work import commit
@@ -33,6 +34,10 @@ SESSION = (
     (0, "hook", "session-start"),
     (0, "task", "list", "--limit", "1"),
     (0, "search", "cards"),
+    (0, "task", "comment", "SHOP-1", "- the cards"),
+    (0, "task", "revert", "SHOP-1", "1"),
+    (0, "history", "--validate", "--limit", "1", "-h"),
+    (2, "task", "add"),
     (1, "project", "set", "SHOP", "--verify", "true"),
 )
 HEAVY = re.compile(r"\| +(django|pydantic|mcp|rich|numpy|httpx2|tomlkit)$", re.MULTILINE)
@@ -59,6 +64,29 @@ def test_commands_load_no_large_library(owner, shop, monkeypatch):
         traced = [sys.executable, "-X", "importtime", *COMMAND, *arguments]
         done = subprocess.run(traced, input="", capture_output=True, text=True, check=True)
         assert not HEAVY.findall(done.stderr)
+        if arguments[0] in (*quick.COMMANDS, "hook"):
+            assert not re.search(r"\| +(click|inspect)$", done.stderr, re.MULTILINE)
+
+
+def test_a_quick_command_that_needs_the_callers_machine_is_run_there(owner, shop):
+    afterchat("note", "add", "Port", "-b", "-", stdin="From a pipe")
+    afterchat("note", "add", "Host", "--edit", env={"EDITOR": "sh -c 'pwd > $0'", "VISUAL": ""})
+    bodies = [note.body.strip() for note in owner.get(refs=["SHOP-N1", "SHOP-N2"]).items]
+    assert bodies == ["From a pipe", str(shop)]
+    assert owner.list_items(project="SHOP", type="note").total == 2
+
+
+def test_a_text_that_begins_with_a_dash_is_stored_and_a_wish_for_help_is_not(owner, shop):
+    task = owner.task("Pay")
+    afterchat("task", "comment", task, "- the hard half")
+    afterchat("task", "comment", task, "--agent", "", "- the other half")
+    assert afterchat("task", "comment", task, "-h").stdout.startswith("Usage:")
+    afterchat("task", "comment", task, "--", "-h")
+    assert [entry.text for entry in owner.get(refs=[task]).items[0].entries] == [
+        "- the hard half",
+        "- the other half",
+        "-h",
+    ]
 
 
 @pytest.mark.anyio

@@ -53,6 +53,10 @@ class Answer(NamedTuple):
 
 @client.in_warm_process
 def answer(request: Request) -> Answer:
+    return answer_here(request, _CallersWording())
+
+
+def answer_here(request: Request, wording: Wording) -> Answer:
     load()
     from afterchat import catalog
     from afterchat.local import calls
@@ -79,7 +83,7 @@ def answer(request: Request) -> Answer:
         raise
     if request.form == "parts":
         return Answer(result.model_dump_json(context=WITH_PARTS))
-    return Answer(result.model_dump_json(), text(result, request.form))
+    return Answer(result.model_dump_json(), text(result, request.form, wording))
 
 
 @cache
@@ -120,7 +124,7 @@ def caller_for(who: Who, *, writes: bool) -> "Caller":
     return Caller(OWNER, "cli", checkout, consent=who.consent, allows_secrets=who.allows_secrets)
 
 
-def text(result: "Out", form: Form) -> str:
+def text(result: "Out", form: Form, wording: Wording) -> str:
     if form in ("json", "parts"):
         return ""
     from afterchat import render
@@ -128,7 +132,7 @@ def text(result: "Out", form: Form) -> str:
 
     if form == "model":
         return render.text(result)
-    with _CallersWording().in_use():
+    with wording.in_use():
         if not isinstance(form, Screen):
             return render.text(result)
         if getattr(result, "type", "") in ("workspace", "command") and not getattr(result, "output", ""):

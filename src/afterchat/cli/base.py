@@ -3,23 +3,22 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from afterchat import config
-from afterchat.cli import answers, flags, output
+from afterchat.cli import answers, flags, output, situation
 from afterchat.cli.answers import Answer, Form, Request, Who
+from afterchat.cli.disks import explaining_disks
 from afterchat.cli.flags import shared
+from afterchat.cli.situation import ShellIdentity
 from afterchat.cli.wording import WORDING
 from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Unavailable
-from afterchat.local import shells
-from afterchat.text.controls import UNSTORABLE
 
 if TYPE_CHECKING:
-    from afterchat.clients.identity import Identity
     from afterchat.domain.caller import Caller
     from afterchat.local.context import Store
 
@@ -38,20 +37,27 @@ class Command(click.Command):
         self.runs = runs
         self.params += flags.declared()
 
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        # A command that takes any text has no option -h. That must still not be stored as its text.
+        if context.ignore_unknown_options and "-h" in args and "--" not in args[: args.index("-h")]:
+            args = ["--help"]
+        return super().parse_args(context, args)
+
     def invoke(self, context: click.Context) -> Any:
         try:
-            if not isinstance(self, click.Group) and "settings" not in context.params:
-                _use_client_identity()
+            if not (isinstance(self, click.Group) or "settings" in context.params or flags.quick_run()):
+                if not shared("agent"):
+                    context.meta["afterchat.shell"] = situation.use_client_identity()
                 # These two commands are how a missing file is fixed.
                 with suppress(Unavailable) if self.name in ("connect", "doctor") else nullcontext():
                     config.use_settings(None)
-            with _explaining_disks():
+            with explaining_disks():
                 return super().invoke(context)
         except AfterchatError as error:
             if shared("json"):
-                with suppress(Unavailable), _explaining_disks():
-                    click.echo(json.dumps(error.as_json()))
-            output.echo(WORDING.of(str(error)), err=True)
+                with suppress(Unavailable), explaining_disks():
+                    output.print_answer(Answer(json.dumps(error.as_json())))
+            output.complain(WORDING.of(str(error)))
             context.exit(error.exit_code)
 
     def main(self, args: Any = None, *rest: Any, **more: Any) -> Any:
@@ -68,44 +74,14 @@ class Command(click.Command):
             sys.exit(1)
 
 
-def _use_client_identity() -> None:
-    """Take on the agent and the store of a client's MCP server, if this is that client's shell."""
-    shell = shells.current()
-    if not shell or agent_name():
-        return
-    from afterchat.clients import identity
-    from afterchat.local import git
-
-    found = identity.of_shell(shell.client, git.here()) if shell.client else identity.Identity()
-    for name, value in found.variables.items():
-        os.environ[name] = os.environ.get(name) or value
-    click.get_current_context().meta["afterchat.shell"] = found
-
-
-def _shell_identity() -> "Identity | None":
+def _shell_identity() -> ShellIdentity | None:
     """Give what is known of a client's shell that acts as the agent that is named after the client, its default."""
-    found: Identity | None = click.get_current_context().meta.get("afterchat.shell")
+    found = flags.situation().identity
     if not found or shared("as_owner") or agent_name() or config.server_url():
         return None
     if found.refusal:
         raise Forbidden(found.refusal)
     return found
-
-
-@contextmanager
-def _explaining_disks() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        from afterchat.ops.core import faults
-
-        if not (explained := faults.of_a_disk(error)):
-            raise
-        try:
-            sys.stdout.flush()
-        except OSError:  # Python would try again as it ends, and complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise explained from None
 
 
 class Group(Command, click.Group):
@@ -138,11 +114,11 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def agent_name() -> str | None:
-    return (shared("agent") or config.agent()).strip().lower() or None
+    return (shared("agent") or flags.situation().agent).strip().lower() or None
 
 
 def is_agent() -> bool:
-    return not shared("as_owner") and bool(agent_name() or shells.current())
+    return not shared("as_owner") and bool(agent_name() or flags.situation().shell)
 
 
 def caller(*, writes: bool, question: str | None = None) -> "Caller":
@@ -161,24 +137,16 @@ def _who(question: str | None) -> Who:
     if is_agent():
         if allows_secrets:
             raise Forbidden(f"Only a person may {_NOT_A_SECRET_DEED}, and this is an agent. Ask your person to do it.")
-        return _agent()
-    if allows_secrets and not sys.stdin.isatty():
+        _shell_identity()
+        return situation.agent_or_owner(agent_name(), flags.situation().shell)
+    if allows_secrets and not flags.situation().reads_a_terminal:
         raise NeedsConsent(_NOT_A_SECRET_DEED)
-    if not sys.stdin.isatty() or (question is None and not allows_secrets):
+    if not flags.situation().reads_a_terminal or (question is None and not allows_secrets):
         return Who()
     if question:
+        flags.require_own_process()
         click.confirm(question, abort=True, err=True)
     return Who(consent="terminal", allows_secrets=allows_secrets)
-
-
-def _agent() -> Who:
-    named = agent_name()
-    shell = shells.current()
-    if named or not shell:
-        return Who(agent=UNSTORABLE.sub("?", named or ""))
-    _shell_identity()
-    # It is named after the client, as with an `afterchat mcp` that names no agent.
-    return Who(client=UNSTORABLE.sub("?", shell.mcp_name))
 
 
 def with_consent(attempt: Callable[[str | None], T]) -> T:
@@ -189,7 +157,7 @@ def with_consent(attempt: Callable[[str | None], T]) -> T:
     try:
         return attempt(None)
     except NeedsConsent as error:
-        if not sys.stdin.isatty():
+        if not flags.situation().reads_a_terminal:
             raise
         return attempt(f"That is to {error.deed}, and is logged. Go on?" if error.is_asked_for else "")
 
@@ -209,8 +177,10 @@ def answer(
     given = {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items()}
 
     def attempt(question: str | None) -> Answer:
-        key = os.urandom(16).hex()
-        return answers.answer(Request(operation, given, _who(question), form, verify, is_unknown, key))
+        quick = flags.quick_run()
+        key = quick.key if quick else os.urandom(16).hex()
+        request = Request(operation, given, _who(question), form, verify, is_unknown, key)
+        return answers.answer_here(request, WORDING) if quick else answers.answer(request)
 
     return with_consent(attempt) if question is None else attempt(question)
 
@@ -226,6 +196,8 @@ def run(
 
 def fetch(operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """Run an operation and return its result, as JSON has it."""
+    # A quick command may be run twice, and its write must then be the same.
+    flags.require_own_process()
     return dict(json.loads(answer(operation, arguments, "json").json))
 
 

@@ -1,8 +1,10 @@
-"""The flags that may stand before or after any command."""
+"""The flags that may stand before or after any command, and what else all of a command's parts share."""
 
 from typing import Any, Literal
 
 import click
+
+from afterchat.cli.situation import NeedsOwnProcess, QuickRun, Situation, here
 
 _AS_OWNER_HELP = "Act as the person, unasked. It is logged. A model must not add this by itself."
 _NOT_A_SECRET_HELP = "Store a text that only looks like a token."
@@ -25,3 +27,18 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
 
 def shared(name: Literal["agent", "as_owner", "not_a_secret", "json"]) -> Any:
     return click.get_current_context().meta.get(f"afterchat.{name}")
+
+
+def quick_run() -> QuickRun | None:
+    return click.get_current_context().find_object(QuickRun)
+
+
+def situation() -> Situation:
+    run = quick_run()
+    return run.situation if run else here(click.get_current_context().meta.get("afterchat.shell"))
+
+
+def require_own_process() -> None:
+    """Have a quick command begin again in the caller's process. Call it only before the command has written."""
+    if quick_run():
+        raise NeedsOwnProcess

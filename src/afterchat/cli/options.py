@@ -8,15 +8,17 @@ from typing import Any
 
 import click
 
+from afterchat.cli import flags
 from afterchat.cli.base import fetch, options
 from afterchat.domain import limits, long_texts, vocabulary
 from afterchat.errors import AfterchatError
 
-# For a command whose text may begin with a dash, as a list does.
-ANY_TEXT = {"ignore_unknown_options": True}
+# For a command whose text may begin with a dash, as a list does. Click would take any h in that for -h.
+ANY_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
 def read_stdin(most: int) -> str:
+    flags.require_own_process()
     from afterchat.formats.text import decode
 
     context = click.get_current_context()
@@ -55,8 +57,8 @@ def text(*names: str, help: str) -> Callable[[Any], Any]:
 def long_texts_of(record_type: str) -> Callable[[Any], Any]:
     declared = []
     for field in long_texts.of(record_type):
-        flags = filter(None, [field.short_flag, f"--{field.name.replace('_', '-')}"])
-        declared.append(text(*flags, help=f"{field.hint}."))
+        names = filter(None, [field.short_flag, f"--{field.name.replace('_', '-')}"])
+        declared.append(text(*names, help=f"{field.hint}."))
     return options(*declared)
 
 

@@ -1,6 +1,5 @@
 """Printing: JSON for scripts, plain text for pipes, tables and colour for a terminal."""
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from afterchat.cli import answers
-from afterchat.cli.answers import Answer, Form, Screen
+from afterchat.cli import answers, flags
+from afterchat.cli.answers import Answer, Form
 from afterchat.cli.flags import shared
 from afterchat.cli.printing import echo as echo
+from afterchat.cli.wording import WORDING
 from afterchat.text.controls import harmless
 
 if TYPE_CHECKING:
@@ -21,28 +21,31 @@ if TYPE_CHECKING:
     from afterchat.schemas.base import Out
 
 _QUIET_S = 3
-_OF_A_TERMINAL = ("TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE")
 
 
 def form() -> Form:
     """Say in which form a result is wanted."""
-    if shared("json"):
-        return "json"
-    if not sys.stdout.isatty():
-        return "plain"
-    import shutil
-
-    variables = {name: os.environ[name] for name in _OF_A_TERMINAL if name in os.environ}
-    return Screen(shutil.get_terminal_size().columns, variables)
+    return "json" if shared("json") else flags.situation().form
 
 
 def show(result: "Out") -> None:
-    print_answer(Answer(result.model_dump_json(), answers.text(result, form())))
+    print_answer(Answer(result.model_dump_json(), answers.text(result, form(), WORDING)))
 
 
 def print_answer(answer: Answer) -> None:
     # A terminal's text has been made harmless, before it got its colours.
-    click.echo(answer.json if shared("json") else answer.text, color=True)
+    text = answer.json if shared("json") else answer.text
+    if run := flags.quick_run():
+        run.printed += f"{text}\n"
+    else:
+        click.echo(text, color=True)
+
+
+def complain(text: str) -> None:
+    if run := flags.quick_run():
+        run.complaint = text
+    else:
+        echo(text, err=True)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from afterchat.cli import options, reading
+from afterchat.cli import flags, options, reading
 from afterchat.cli.base import get_fields, run
 from afterchat.errors import AfterchatError, Refused
 from afterchat.messages import say
@@ -15,6 +15,7 @@ def save(operation: str, arguments: dict[str, Any], field: str) -> None:
     if not arguments.pop("edit"):
         run(operation, arguments)
         return
+    flags.require_own_process()
     record = get_fields(arguments["ref"]) if "ref" in arguments else {}
     written = _edit(arguments.get(field) or record.get(field, ""))
     if record:

@@ -56,7 +56,7 @@ def show(ref: str) -> None:
     run("get", {"refs": [ref]})
 
 
-@workspace.command("exec", context_settings={"ignore_unknown_options": True}, runs="exec")
+@workspace.command("exec", context_settings=options.ANY_TEXT, runs="exec")
 @click.argument("workspace", metavar="REF")
 @click.argument("command", nargs=-1, required=True)
 @click.option("--cwd", metavar="FOLDER", help="Default /workspace.")

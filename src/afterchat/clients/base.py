@@ -4,10 +4,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from afterchat import config
 from afterchat.clients import launch
@@ -51,8 +50,7 @@ def project_key(tree: Tree, top: Path) -> str:
     return next((key for key in keys if Path(key.removeprefix("\\\\?\\")) == top), str(top))
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     # The top of the checkout.
     top: Path
     layer: Layer
@@ -61,8 +59,7 @@ class Place:
         return self.top / in_project if self.layer == "project" else of_user
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A server in a client's settings that is Afterchat."""
 
     file: Path
@@ -104,12 +101,11 @@ class Entry:
         return launch.option(self.command, "--agent") or self.variables.get("AFTERCHAT_AGENT", "")
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(NamedTuple):
     """One run of the client, with its model replaced by the stand-in."""
 
     arguments: list[str]
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str]
 
 
 class Client(ABC):
@@ -241,7 +237,7 @@ class Client(ABC):
                 if not (named := launch.option(entry.command, "--connections")):
                     found.append(entry)
                 elif connection := _connection(files, Path(named), top):
-                    found.append(replace(entry, connection=connection))
+                    found.append(entry._replace(connection=connection))
         return found
 
     def entries_at(self, files: Changes, place: Place) -> list[Entry]:

@@ -1,7 +1,6 @@
 """Connecting a client, as a set of changes to its personal files."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from afterchat.clients import CLIENTS, committed_settings, launch, settings
@@ -50,7 +49,7 @@ class SetUp:
         return self.scope == "project" and committed_settings.has_stop_hook(self.client, self.top)
 
     def add(self, how: Launch) -> None:
-        how = replace(how, connections=self.list_file)
+        how = how._replace(connections=self.list_file)
         is_local = self.scope == "project" and self.client.can_use_local_files(self.top)
         new = Connection(str(how.settings), self.repository, self.repository_id, how.stop_hook, is_local)
         after = [one for one in self.before if not self._is_meant(one)] + [new]

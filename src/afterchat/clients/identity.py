@@ -1,9 +1,10 @@
 """Who a client's MCP server acts as, so that the client's shell can act as the same agent."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from afterchat import config
 from afterchat.clients import CLIENTS
@@ -13,9 +14,8 @@ from afterchat.errors import Refused
 from afterchat.local import connections, git
 
 
-@dataclass(frozen=True)
-class Identity:
-    variables: dict[str, str] = field(default_factory=dict)
+class Identity(NamedTuple):
+    variables: Mapping[str, str] = {}
     # Whether an entry says who it is. If none does, its tools may be another agent than the one named after the client.
     is_known: bool = False
     # Why the shell may not act at all: it has an agent, whose limits a new one would escape.
@@ -24,7 +24,7 @@ class Identity:
 
 def of_shell(name: str, folder: Path) -> Identity:
     client = CLIENTS[name]
-    top = git.worktree(folder) or folder
+    top = git.top_of(folder) if git.common_dir(folder) else folder
     with suppress(Refused):
         for entry in client.entries(Changes(), top)[:1]:
             return _of_entry(client, entry)

@@ -1,9 +1,9 @@
 """How a client starts Afterchat, and how such a command is known again."""
 
 import sys
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from afterchat.system import shell
 
@@ -43,8 +43,7 @@ def option(command: list[str], flag: str) -> str:
     return next((value for word, value in pairwise(command) if word == flag), "")
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     agent: str
     # The private file that says which store is meant, and holds any secret.
     settings: Path

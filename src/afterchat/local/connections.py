@@ -7,16 +7,15 @@ hooks look up the repository that they are started in. So its subfolders and wor
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from afterchat import config
 from afterchat.errors import Refused
 from afterchat.local import git
 
 
-@dataclass(frozen=True)
-class Connection:
+class Connection(NamedTuple):
     # The private file that names the store and the agent.
     settings: str
     # The repository's git folder. Empty for the connection that serves every other folder.
@@ -50,7 +49,7 @@ def parse(text: str | bytes, file: Path) -> list[Connection]:
 
 
 def as_text(connections: Iterable[Connection]) -> str:
-    listed = [asdict(one) for one in sorted(connections, key=lambda one: one.repository)]
+    listed = [one._asdict() for one in sorted(connections, key=lambda one: one.repository)]
     return json.dumps(listed, indent=2) + "\n" if listed else ""
 
 

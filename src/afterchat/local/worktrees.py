@@ -4,7 +4,6 @@ It is a file in the worktree's own part of `.git`. Every call needs it, so it is
 """
 
 import os
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,7 +24,7 @@ def with_id(top: str) -> str:
     """Give the id, which is made if there is none. Where nothing can be written, it stays empty."""
     if not id_of(top):
         with suppress(OSError, ValueError), _file(top).open("x") as file:
-            file.write(uuid.uuid4().hex)
+            file.write(os.urandom(16).hex())
     return id_of(top)
 
 

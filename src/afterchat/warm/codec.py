@@ -4,9 +4,9 @@ It is not pickle, with which a caller in a sandbox could run any code outside it
 """
 
 import binascii
-import dataclasses
 import io
 import os
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
@@ -45,14 +45,8 @@ def encode(value: Any, files: list[IO[bytes]]) -> Any:
     name = f"{kind.__module__}:{kind.__qualname__}"
     if name.startswith(_PACKAGES) and isinstance(value, Exception):
         return ["error", name, encode(value.args, files), encode(vars(value), files)]
-    if name.startswith(_PACKAGES) and isinstance(value, tuple):
-        return ["object", name, {field: encode(getattr(value, field), files) for field in kind._fields}]
-    if name.startswith(_PACKAGES) and dataclasses.is_dataclass(value):
-        return [
-            "object",
-            name,
-            {one.name: encode(getattr(value, one.name), files) for one in dataclasses.fields(value)},
-        ]
+    if name.startswith(_PACKAGES) and (fields := _fields_of(kind)) is not None:
+        return ["object", name, {field: encode(getattr(value, field), files) for field in fields}]
     raise TypeError(f"{name} cannot be sent to another process.")
 
 
@@ -88,4 +82,9 @@ def decode(value: Any, descriptors: list[int]) -> Any:
 
 
 def _is_our_record(kind: Any) -> bool:
-    return bool((dataclasses.is_dataclass(kind) or issubclass(kind, tuple)) and kind.__module__.startswith(_PACKAGES))
+    return _fields_of(kind) is not None and kind.__module__.startswith(_PACKAGES)
+
+
+def _fields_of(kind: Any) -> Iterable[str] | None:
+    """Name the fields of a named tuple or a dataclass, without loading `dataclasses`, which is slow."""
+    return getattr(kind, "_fields", getattr(kind, "__dataclass_fields__", None))

@@ -14,6 +14,7 @@ from afterchat.system import confinement
 # It is compared as the settings are, but is no variable. Nor are the limits.
 _CACHE = "cache folder"
 _OF_A_FILE = re.compile(r"(PG|AWS_).*(FILE|CERT|SSLKEY|CRL|DIR|BUNDLE)")
+_WITHOUT_CODE = ("__pycache__", "static", "templates")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 # The warm process gets only the settings and these from its first caller. So it holds nobody's name or token.
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "AFTERCHAT_LOG", "AFTERCHAT_WARM_IDLE")
@@ -24,22 +25,25 @@ def code_on_disk() -> list[Any]:
     """Describe the installed code: its version, when it or a library last changed, and where. Newer is greater."""
     package = Path(afterchat.__file__).parent
     libraries = [folder for folder in sys.path if folder.endswith("-packages") and os.path.isdir(folder)]  # noqa: PTH112
-    changed = max([_last_change(str(package)), *(os.stat(folder).st_mtime_ns for folder in libraries)])  # noqa: PTH116
+    changes = [os.stat(folder).st_mtime_ns for folder in libraries]  # noqa: PTH116
+    # An installer changes the folder of libraries. A clone that is run in place may change in any file.
+    if str(package.parent) not in libraries:
+        changes.append(_last_change(str(package)))
     version = [int(number) for number in re.findall(r"\d+", afterchat.__version__)[:3]]
-    return [version, changed, str(package), os.path.realpath(sys.prefix)]
+    return [version, max(changes), str(package), os.path.realpath(sys.prefix)]
 
 
 def _last_change(folder: str) -> int:
-    # By ctime, since some installers keep the mtime that a file had in its archive.
+    # By ctime, since a copy may keep the mtime of its original.
     latest = 0
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name.endswith(".py"):
                     latest = max(latest, entry.stat().st_ctime_ns)
-                elif entry.name != "__pycache__" and entry.is_dir():
+                elif entry.name not in _WITHOUT_CODE and entry.is_dir():
                     latest = max(latest, _last_change(entry.path))
-    except OSError:  # An installer is at work.
+    except OSError:  # Git is at work.
         return 0
     return latest
 

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from afterchat.clients.editing.jsonc import Jsonc
@@ -20,14 +19,10 @@ _SECRET = re.compile(r"""\baf[co]_[\w-]{20,}|(?<=Bearer )[^\s"']+|(?<=://)[^\s/@
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 
-@dataclass
 class _File:
-    stored: bytes | None
-    mark: bytes
-    encoding: str
-    newline: str
-    before: str
-    text: str
+    def __init__(self, stored: bytes | None, mark: bytes, encoding: str, newline: str, text: str) -> None:
+        self.stored, self.mark, self.encoding, self.newline = stored, mark, encoding, newline
+        self.before = self.text = text
 
     def content(self) -> bytes:
         return self.mark + self.text.replace("\n", self.newline).encode(self.encoding, "surrogateescape")
@@ -54,7 +49,7 @@ def _read(path: Path) -> _File:
     is_crlf = "\n" in text and text.count("\r\n") == text.count("\n")
     newline = "\r\n" if is_crlf else "\n"
     text = text.replace(newline, "\n")
-    return _File(stored, mark, encoding, newline, text, text)
+    return _File(stored, mark, encoding, newline, text)
 
 
 @contextmanager

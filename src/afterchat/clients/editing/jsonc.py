@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from afterchat.clients.editing.tree import Steps, Tree, Unusable
@@ -13,16 +12,15 @@ _CLOSING = {"{": "}", "[": "]"}
 _DECODER = json.JSONDecoder()
 
 
-@dataclass
 class _Node:
-    # A member starts at its key, and its value at `start`.
-    member_start: int
-    start: int
-    end: int = 0
-    key: str | int = ""
-    comma: int | None = None
-    value: Any = None
-    children: list["_Node"] = field(default_factory=list)
+    def __init__(self, start: int) -> None:
+        # A member starts at its key, and its value at `start`.
+        self.member_start = self.start = start
+        self.end = 0
+        self.key: str | int = ""
+        self.comma: int | None = None
+        self.value: Any = None
+        self.children: list[_Node] = []
 
 
 class Jsonc(Tree):
@@ -59,7 +57,7 @@ class Jsonc(Tree):
 
     def _parse(self, at: int) -> _Node:
         text = self.text
-        node = _Node(at, at)
+        node = _Node(at)
         if not (closing := _CLOSING.get(text[at : at + 1])):
             node.value, node.end = _DECODER.raw_decode(text, at)
             return node
