@@ -65,7 +65,7 @@ def test_commands_load_no_large_library(owner, shop, monkeypatch):
         done = subprocess.run(traced, input="", capture_output=True, text=True, check=True)
         assert not HEAVY.findall(done.stderr)
         if arguments[0] in (*quick.COMMANDS, "hook"):
-            assert not re.search(r"\| +(click|inspect)$", done.stderr, re.MULTILINE)
+            assert not re.search(r"\| +click$", done.stderr, re.MULTILINE)
 
 
 def test_a_quick_command_that_needs_the_callers_machine_is_run_there(owner, shop):

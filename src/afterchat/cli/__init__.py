@@ -9,34 +9,20 @@ import sys
 def main() -> None:
     # Loading makes many objects and no garbage. Looking through them, then and at the exit, is a third of a start.
     gc.set_threshold(50_000)
-    ending: list[object] = []
-    atexit.register(_leave, ending)
+    atexit.register(gc.freeze)
     from afterchat.cli import quick
     from afterchat.system import streams
 
     streams.prepare()
     arguments = [_as_utf8(argument) for argument in sys.argv[1:]]
-    try:
-        if (status := quick.status_of(arguments)) is not None:
-            sys.exit(status)
-        from afterchat.cli import top
+    if (status := quick.status_of(arguments)) is not None:
+        if "django" not in sys.modules:
+            # The warm process has answered, and all is printed. There is nothing to close, and no need to tear down.
+            os._exit(status)
+        sys.exit(status)
+    from afterchat.cli import top
 
-        top.afterchat(arguments, prog_name="afterchat")
-    except SystemExit as error:
-        ending.append(error.code)
-        raise
-
-
-def _leave(ending: list[object]) -> None:
-    """Run last. A command that the warm process has answered has nothing to close, so its modules are not torn down."""
-    gc.freeze()
-    if ending == [0] and "django" not in sys.modules:
-        try:
-            sys.stdout.flush()
-            sys.stderr.flush()
-        except (OSError, ValueError):  # Python reports it.
-            return
-        os._exit(0)
+    top.afterchat(arguments, prog_name="afterchat")
 
 
 def _as_utf8(argument: str) -> str:

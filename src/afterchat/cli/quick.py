@@ -101,5 +101,5 @@ def _show(ending: Ending) -> int:
         drop_output()
         status = status or 1
     if complaint:
-        print(harmless(complaint) if sys.stderr.isatty() else complaint, file=sys.stderr)
+        print(harmless(complaint) if sys.stderr.isatty() else complaint, file=sys.stderr, flush=True)
     return status
