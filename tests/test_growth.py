@@ -73,7 +73,7 @@ def test_an_exact_search_reads_each_row_once(measured):
 def embed(space, most=10):
     with writing(repair.UPKEEP):
         batch = [pk for pk, *_ in vectors.newest_missing(space, most)]
-        vectors.save(space, dict.fromkeys(batch, bytes(space.row_bytes)))
+        vectors.save(space, dict.fromkeys(batch, bytes(space.row_bytes)), {})
     return batch
 
 

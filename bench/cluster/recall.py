@@ -25,7 +25,7 @@ def measure(model, questions):
     )
     exact.extend([row[0] for row in rows], (bytes(row[1]) for row in rows))
     homes = np.array([row[2] for row in rows])
-    scans = [nearest.scanner(space, state)(model.query(one), model.bias(len(one.split()))) for one in questions]
+    scans = [nearest.scanner(space, state)(model.query(one).vector, model.bias(len(one.split()))) for one in questions]
     scores = [exact.scan(scan.aim) for scan in scans]
     for project in (None, *SHARES):
         within, passes = filters.searched(rights(repair.UPKEEP), project), homes == project if project else True

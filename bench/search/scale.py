@@ -74,9 +74,8 @@ def build(data: Path, folder: Path, size: int) -> None:
         for start in range(0, len(ids), 5000):
             rows = np.random.default_rng(start).normal(size=(len(part := ids[start : start + 5000]), model.dimensions))
             with writing(owner):
-                vectors.save(
-                    space, dict(zip(part, matrix.pack(rows / np.linalg.norm(rows, axis=1)[:, None]), strict=True))
-                )
+                packed = matrix.pack(rows / np.linalg.norm(rows, axis=1)[:, None])
+                vectors.save(space, dict(zip(part, packed, strict=True)), {})
     with closing(sqlite3.connect(folder / "bare.db")) as bare, bare:
         bare.execute("CREATE VIRTUAL TABLE bare USING fts5(text, tokenize='porter unicode61')")
         bare.executemany(

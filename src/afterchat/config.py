@@ -30,6 +30,8 @@ VARIABLES = (
     "AFTERCHAT_EMBEDDINGS",
     "AFTERCHAT_EMBEDDINGS_MODEL",
     "AFTERCHAT_EMBEDDINGS_KEY",
+    "AFTERCHAT_EMBEDDINGS_QUERY_PREFIX",
+    "AFTERCHAT_EMBEDDINGS_PASSAGE_PREFIX",
     "AFTERCHAT_FETCH_HOSTS",
     "AFTERCHAT_FUSION",
     "AFTERCHAT_KEY_FILE",
@@ -41,14 +43,18 @@ VARIABLES = (
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 # Set while the warm process answers a call, to what `of_this_caller` gave in the caller.
 callers_variables: ContextVar[dict[str, str | None] | None] = ContextVar("variables", default=None)
-DEFAULT_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+DEFAULT_MODEL = "ibm-granite/granite-embedding-311m-multilingual-r2"
+SMALL_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
 
 class Embeddings(NamedTuple):
-    # A model's name or folder, or an endpoint's URL. The other two are for an endpoint.
+    # A model's name or folder, or an endpoint's URL. The next two are for an endpoint.
     source: str
-    model: str
-    key: str
+    model: str = ""
+    key: str = ""
+    # None leaves it to the model.
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
 
 
 def _value(name: str) -> str:
@@ -246,7 +252,16 @@ def store_variables() -> list[str]:
 
 def embeddings() -> Embeddings | None:
     source, model, key = (_value(f"AFTERCHAT_EMBEDDINGS{end}") for end in ("", "_MODEL", "_KEY"))
-    return None if source.lower() in _OFF else Embeddings(source or DEFAULT_MODEL, model, key)
+    if source.lower() in _OFF:
+        return None
+    source = {"": DEFAULT_MODEL, "small": SMALL_MODEL}.get(source.lower(), source)
+    return Embeddings(source, model, key, _prefix("QUERY"), _prefix("PASSAGE"))
+
+
+def _prefix(of: str) -> str | None:
+    # It is not stripped, since most end in a space.
+    prefix = os.environ.get(f"AFTERCHAT_EMBEDDINGS_{of}_PREFIX") or None
+    return "" if prefix == "none" else prefix
 
 
 def cache_folder() -> Path:

@@ -69,7 +69,7 @@ class _Indexer:
             if not ours:
                 self.unattended_since = None
             elif source.model or memory().wrote or self._has_waited():
-                with source.using() as model:
+                with source.using(is_patient=True) as model:
                     while not self.stopping.is_set() and embedding.embed_some(model, embedding.space_for(model)):
                         self._mirror(source)
 

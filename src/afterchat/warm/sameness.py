@@ -59,7 +59,7 @@ def settings() -> dict[str, str]:
     limits = {name: str(most) for name, most in confinement.limits().items()}
     if url := config.server_url():
         return {"AFTERCHAT_URL": url, **limits, **_for_connections(url)}
-    model = config.embeddings() or config.Embeddings("off", "", "")
+    model = config.embeddings() or config.Embeddings("off")
     folder = os.path.expanduser(model.source)  # noqa: PTH111  Path's own raises for an unknown user.
     values = {
         "AFTERCHAT_HOME": os.path.realpath(config.home()),
@@ -70,6 +70,8 @@ def settings() -> dict[str, str]:
         "AFTERCHAT_EMBEDDINGS": str(Path(folder).absolute()) if os.path.isdir(folder) else model.source,  # noqa: PTH112
         "AFTERCHAT_EMBEDDINGS_MODEL": model.model,
         "AFTERCHAT_EMBEDDINGS_KEY": model.key,
+        "AFTERCHAT_EMBEDDINGS_QUERY_PREFIX": os.environ.get("AFTERCHAT_EMBEDDINGS_QUERY_PREFIX", ""),
+        "AFTERCHAT_EMBEDDINGS_PASSAGE_PREFIX": os.environ.get("AFTERCHAT_EMBEDDINGS_PASSAGE_PREFIX", ""),
         "AFTERCHAT_FETCH_HOSTS": " ".join(config.fetch_hosts()),
         "AFTERCHAT_FUSION": config.fusion(),
     }

@@ -28,8 +28,8 @@ def test_the_int8_graph_computes_what_the_weights_say(use_model, tmp_path, model
     with provider.current().using() as model:
         for text in ("fox", "red fox runs", "green dog sleeps fox runs red"):
             expected = tiny_model.reference(folder, text, first_position=first_position, first_token=first_token)
-            assert model.query(text) @ expected > 0.999
-        assert model.query("fox " * 1000).shape == (tiny_model.WIDTH,)
+            assert model.query(text).vector @ expected > 0.999
+        assert model.query("fox " * 1000).vector.shape == (tiny_model.WIDTH,)
 
 
 def test_a_folder_whose_weights_change_is_another_model(owner, use_model, tmp_path):

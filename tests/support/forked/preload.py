@@ -14,7 +14,11 @@ _LIBRARIES = (
 # These need the apps for sign-in, which only some commands load.
 _ONLY_FOR_THE_WEB = ("api", "demo", "mcp.http", "oauth", "ops.copies", "request_limits", "serving", "web")
 # These are for processes of their own.
-_NEVER = ("afterchat.__main__", "afterchat.search.meaning.prepare", "afterchat.search.meaning.bert")
+_NEVER = (
+    "afterchat.__main__",
+    "afterchat.search.meaning.prepare",
+    *(f"afterchat.search.meaning.{name}" for name in ("bert", "graph", "modernbert")),
+)
 
 
 def parser():

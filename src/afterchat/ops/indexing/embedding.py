@@ -51,8 +51,10 @@ def embed_some(model: "Model", space: Space, most: int | None = None) -> int:
     # With nothing to embed, saving still records that the space is complete.
     batch = vectors.newest_missing(space, most or model.embedder.batch_size)
     timeout = QUERY_TIMEOUT_S if most else BATCH_TIMEOUT_S
-    packed = pack(model.passages([text_of(title, text) for _, title, text in batch], timeout)) if batch else []
+    made = model.packed([text_of(title, text) for _, title, text in batch], timeout)
+    by_chunk = {row[0]: one for row, one in zip(batch, made, strict=True)}
+    packed = {chunk: pack(one.vector[None])[0] for chunk, one in by_chunk.items()}
     with writing(UPKEEP):
         if Space.objects.filter(pk=space.pk).exists():
-            vectors.save(space, {row[0]: one for row, one in zip(batch, packed, strict=True)})
+            vectors.save(space, packed, {chunk: one.signs for chunk, one in by_chunk.items()})
     return len(batch)

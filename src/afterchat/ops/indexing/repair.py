@@ -14,7 +14,7 @@ from afterchat.store import engine, tables
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
-from afterchat.store.models import Chunk, IndexState, Record, Space, Vector
+from afterchat.store.models import Chunk, IndexState, Record, Space, TokenSigns, Vector
 from afterchat.store.prepared import Prepared
 
 UPKEEP = Caller(OWNER, "upkeep")
@@ -96,8 +96,9 @@ def drop_spaces(spaces: QuerySet[Space]) -> None:
             with writing(UPKEEP):
                 its_row = Space.objects.filter(pk=space.pk)
                 its_row.update(complete_to=0)  # In case this is cut short.
-                some = list(its_vectors.values_list("pk", flat=True)[:_VECTORS_AT_ONCE])
-                Vector.objects.filter(pk__in=some).delete()
+                some = list(its_vectors.values_list("chunk", flat=True)[:_VECTORS_AT_ONCE])
+                its_vectors.filter(chunk__in=some).delete()
+                TokenSigns.objects.filter(space=space, chunk__in=some).delete()
                 is_gone = len(some) < _VECTORS_AT_ONCE
                 if is_gone:
                     its_row.delete()

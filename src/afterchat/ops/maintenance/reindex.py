@@ -85,8 +85,9 @@ def _words() -> int:
 
 
 def _meaning(source: provider.Provider, afresh: bool) -> int:
-    with source.using() as model:
-        repair.drop_spaces(Space.objects.all() if afresh else Space.objects.exclude(key=model.key))
+    with source.using(is_patient=True) as model:
+        if afresh:
+            repair.drop_spaces(Space.objects.filter(key=model.key))
         space = embedding.space_for(model)
         repair.drop_empty_vectors(space)
         repair.check_vectors(space)
@@ -105,6 +106,8 @@ def _meaning(source: provider.Provider, afresh: bool) -> int:
             if not ours:
                 time.sleep(0.2)  # Another process is at it, and this one shows its progress.
         report("Meaning", total, total)
+        # Not sooner, since searches go by an earlier model until this one has its vectors.
+        repair.drop_spaces(Space.objects.exclude(key=model.key))
         pgvector.drop_all_but(space)
         while pgvector.is_behind(space):
             if not pgvector.catch_up(space):

@@ -83,7 +83,7 @@ def search(caller: Caller, args: Search) -> Found:
         hits=_hits(may, order[: args.limit], best, scorer),
         more=len(order) > args.limit,
         weak=not order or (ranked.is_weak and not exact and not named),
-        by_meaning=ranked.by_meaning,
+        by_meaning=bool(ranked.by_meaning),
         notices=notices + deep.notices + _files_behind(within) + ranked.notices,
     )
 

@@ -8,13 +8,18 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from afterchat import config
 from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 
-# Raise it whenever preparing a model gives other files or other vectors.
-FORMAT = 1
+# Raise it whenever preparing a model gives other files.
+FORMAT = 2
+# The revisions that were measured. A later one could rank otherwise, or be of another shape.
+_PINNED = {
+    config.DEFAULT_MODEL: "44399559930365213510b1ee2eb15ded83374f0e",
+    config.SMALL_MODEL: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+}
 MANIFEST = "afterchat.json"
 _running: set["subprocess.Popen[str]"] = set()
 
@@ -24,6 +29,7 @@ class Manifest(TypedDict):
     pooling: str
     max_tokens: int
     prefixes: list[str]
+    matches_tokens: NotRequired[bool]
 
 
 def source_folder(name: str) -> Path | None:
@@ -32,13 +38,21 @@ def source_folder(name: str) -> Path | None:
 
 
 def require_name(name: str) -> None:
-    if not source_folder(name) and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name):
-        raise EmbeddingsUnavailable("AFTERCHAT_EMBEDDINGS takes OWNER/MODEL, a folder that exists, a URL, or off")
+    if not source_folder(name) and not re.fullmatch(r"\w[\w.-]*/[\w.-]+(@[\w.-]+)?", name):
+        raise EmbeddingsUnavailable(
+            "AFTERCHAT_EMBEDDINGS takes small, OWNER/MODEL, a folder that exists, a URL, or off"
+        )
+
+
+def on_the_hub(name: str) -> tuple[str, str]:
+    """Give the repository and the revision that OWNER/MODEL or OWNER/MODEL@REVISION stands for."""
+    repository, _, revision = name.partition("@")
+    return repository, revision or _PINNED.get(repository, "main")
 
 
 def folder_for(name: str) -> Path:
     """A model's folder in the cache. A model from a folder gets another when its files change."""
-    state: list[object] = [FORMAT, name]
+    state: list[object] = [FORMAT, *on_the_hub(name)]
     if source := source_folder(name):
         files = sorted(file for pattern in ("*", "onnx/*", "1_Pooling/*") for file in source.glob(pattern))
         state = [FORMAT, source]
@@ -52,6 +66,12 @@ def manifest(folder: Path) -> Manifest | None:
         return cast(Manifest, json.loads((folder / MANIFEST).read_text(encoding="utf-8")))
     except (OSError, ValueError):
         return None
+
+
+def folder_with(key: str) -> Path | None:
+    """Find the prepared model whose vectors are stored under this key."""
+    folders = sorted(file.parent for file in config.models_folder().glob(f"*/{MANIFEST}"))
+    return next((one for one in folders if (found := manifest(one)) and found["key"] == key), None)
 
 
 def prepare(name: str, progress: Callable[[int], None]) -> None:

@@ -1,7 +1,7 @@
 """What every embedding model offers."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from afterchat.errors import Unavailable
 
@@ -17,14 +17,20 @@ class EmbeddingsUnavailable(Unavailable):
     """The model cannot be used just now. The message says why, as a clause."""
 
 
+class Embedding(NamedTuple):
+    vector: "NDArray[np.float32]"
+    # A row for each token, from a model whose tokens are worth matching.
+    tokens: "NDArray[np.float32] | None" = None
+
+
 class Embedder(Protocol):
     prefixes: tuple[str, str]
     batch_size: int
 
     def close(self) -> None: ...
 
-    def embed(self, texts: Sequence[str], timeout: float) -> "NDArray[np.float32]":
-        """One row for each text. The timeout is for a server's answer."""
+    def embed(self, texts: Sequence[str], timeout: float) -> list[Embedding]:
+        """Give one for each text. The timeout is for a server's answer."""
 
 
 def prefixes_for(name: str) -> tuple[str, str]:

@@ -1,18 +1,29 @@
 """Embeddings from any server that speaks OpenAI's API."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 import httpx2
 import numpy as np
 from numpy.typing import NDArray
 
-from afterchat.search.meaning.embedder import EmbeddingsUnavailable, prefixes_for
+from afterchat.search.meaning.embedder import Embedding, EmbeddingsUnavailable, prefixes_for
 
 # Some servers answer 500 to a text that is too long.
 _PERHAPS_THE_TEXT = (400, 413, 422, 500)
 _SHORTEST = 50
+# Too many requests, or the model is still loading.
+_BUSY = (429, 503)
+# Without a Retry-After, the pause doubles from the first to the longest.
+FIRST_PAUSE_S = 1.0
+_LONGEST_OWN_PAUSE_S = 60
+_LONGEST_PAUSE_S = 3600
+_UNHURRIED_S, _PATIENCE_S = 30, 600
+# By URL, until when the server asked to be left alone. It outlasts an `Endpoint`, which is made anew after a failure.
+_busy_until: dict[str, tuple[float, int]] = {}
 
 
 class _Rejected(EmbeddingsUnavailable):
@@ -37,7 +48,10 @@ class Endpoint:
     def close(self) -> None:
         self.client.close()
 
-    def embed(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], timeout: float) -> list[Embedding]:
+        return [Embedding(vector) for vector in self._vectors(texts, timeout)]
+
+    def _vectors(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
         try:
             return self._request(texts, timeout)
         except _Rejected:
@@ -45,7 +59,7 @@ class Endpoint:
         # Servers differ in how many texts, and how long, they take. One bad text must not hold up the others.
         if len(texts) > 1:
             half = len(texts) // 2
-            return np.vstack([self.embed(texts[:half], timeout), self.embed(texts[half:], timeout)])
+            return np.vstack([self._vectors(texts[:half], timeout), self._vectors(texts[half:], timeout)])
         text = texts[0]
         while True:
             with suppress(_Rejected):
@@ -54,16 +68,36 @@ class Endpoint:
                 return np.zeros((1, self.dimensions), np.float32)
             text = text[: len(text) // 2]
 
-    def _request(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
+    def _post_when_free(self, texts: Sequence[str], timeout: float) -> httpx2.Response:
+        """Wait for as long as a busy server asks. A short timeout says that a caller is waiting, who would not."""
+        last_try_at = time.monotonic() + (_PATIENCE_S if timeout >= _UNHURRIED_S else 0)
+        pause = FIRST_PAUSE_S
+        while True:
+            free_at, status = _busy_until.get(self.url, (0, 0))
+            wait = max(free_at - time.monotonic(), 0)
+            if free_at > last_try_at:
+                raise EmbeddingsUnavailable(f"{self.name} is busy (HTTP {status}), and is left alone for {wait:.0f} s")
+            time.sleep(wait)
+            answer = self._post(texts, timeout)
+            if answer.status_code not in _BUSY:
+                return answer
+            asked = _seconds_in(answer.headers.get("Retry-After", ""))
+            _busy_until[self.url] = time.monotonic() + min(max(asked, pause), _LONGEST_PAUSE_S), answer.status_code
+            pause = min(2 * pause, _LONGEST_OWN_PAUSE_S)
+
+    def _post(self, texts: Sequence[str], timeout: float) -> httpx2.Response:
         body = {"input": list(texts), **({"model": self.model} if self.model else {})}
         try:
-            answer = self.client.post(self.url, json=body, timeout=timeout)
+            return self.client.post(self.url, json=body, timeout=timeout)
         except httpx2.TimeoutException:
             raise EmbeddingsUnavailable(f"{self.name} did not answer within {timeout:g} s") from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise EmbeddingsUnavailable(
                 f"{self.name} cannot be reached ({type(error).__name__}); is it running?"
             ) from None
+
+    def _request(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
+        answer = self._post_when_free(texts, timeout)
         if answer.status_code != 200:
             # Its own words are left out, since they may repeat another caller's text, or the key.
             setting = {401: "KEY", 403: "KEY", 400: "MODEL", 404: "MODEL", 422: "MODEL"}.get(answer.status_code)
@@ -84,3 +118,12 @@ class Endpoint:
             raise EmbeddingsUnavailable(f"{self.name} has changed the size of its vectors")
         self.dimensions = vectors.shape[1]
         return vectors
+
+
+def _seconds_in(retry_after: str) -> float:
+    """Read a Retry-After, which is a number of seconds or a date."""
+    with suppress(ValueError):
+        return int(retry_after)
+    with suppress(ValueError):
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+    return 0

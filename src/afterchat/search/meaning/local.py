@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import tokenizers
-from numpy.typing import NDArray
 
 from afterchat.search.meaning.cache import Manifest
+from afterchat.search.meaning.embedder import Embedding
 
 # Half of the machine, so that catching up is not felt.
 _THREADS = min(max((os.cpu_count() or 1) // 2, 1), 4)
@@ -40,20 +40,21 @@ class Local:
         self.words = np.asarray(np.load(folder / "words.npy", mmap_mode="r")) if "word_vectors" in self.inputs else None
         self.truncation = tokenizers.Truncation(manifest["max_tokens"])
         self.pooling = manifest["pooling"]
+        self.matches_tokens = manifest.get("matches_tokens", False)
         self.prefixes = manifest["prefixes"][0], manifest["prefixes"][1]
 
     def close(self) -> None:
         """Do nothing: the model's memory is freed with this object."""
 
-    def embed(self, texts: Sequence[str], timeout: float) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], timeout: float) -> list[Embedding]:
         if len(texts) == 1:
-            return np.array([self._one(texts[0], is_waited_for=True)])
+            return [self._one(texts[0], is_waited_for=True)]
         if _THREADS == 1:
-            return np.array([self._one(text) for text in texts])
+            return [self._one(text) for text in texts]
         with ThreadPoolExecutor(_THREADS) as threads:
-            return np.array(list(threads.map(self._one, texts)))
+            return list(threads.map(self._one, texts))
 
-    def _one(self, text: str, *, is_waited_for: bool = False) -> NDArray[np.float32]:
+    def _one(self, text: str, *, is_waited_for: bool = False) -> Embedding:
         ids = np.array([self.tokenizer.encode(text, padding=None, truncation=self.truncation).ids], np.int64)
         if self.words is not None:
             rows = self.words[ids]
@@ -62,9 +63,8 @@ class Local:
             known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": np.arange(ids.size)[None]}
             feed = {name: known.get(name, np.zeros_like(ids)) for name in self.inputs}
         session = self.prompt_session if is_waited_for else self.session
-        states: NDArray[np.float32] = session.run(None, feed)[0][0]
+        states = session.run(None, feed)[0][0]
         if states.ndim == 1:  # The graph pools by itself.
-            return states
-        if self.pooling == "mean":
-            return np.asarray(states.mean(axis=0))
-        return np.asarray(states[0 if self.pooling == "first" else -1])
+            return Embedding(states)
+        pooled = states.mean(axis=0) if self.pooling == "mean" else states[0 if self.pooling == "first" else -1]
+        return Embedding(pooled, states if self.matches_tokens else None)

@@ -1,13 +1,15 @@
 """An open model: unit vectors for queries and passages, and a scale on which to judge their closeness."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from afterchat.search.meaning.embedder import Embedder, EmbeddingsUnavailable
+from afterchat.search.meaning import tokens
+from afterchat.search.meaning.embedder import Embedder, Embedding, EmbeddingsUnavailable
 
 Vector = NDArray[np.float32]
 
@@ -29,22 +31,36 @@ _REMEMBERED = 256
 HINT_TIMEOUT_S = 0.5
 QUERY_TIMEOUT_S = 5.0
 BATCH_TIMEOUT_S = 60.0
+# A server such as Ollama loads its model for the first request, and gives that up if the request is dropped.
+FIRST_LOAD_TIMEOUT_S = 300.0
 # The model lets go of the interpreter, so it runs beside the caller.
 _ahead = ThreadPoolExecutor(4, thread_name_prefix="afterchat-embed")
+
+
+class Packed(NamedTuple):
+    """What is kept of a passage."""
+
+    vector: Vector
+    # Empty unless the model's tokens are matched.
+    signs: bytes
 
 
 class Model:
     def __init__(self, key: str, embedder: Embedder) -> None:
         self.key, self.embedder = key, embedder
-        self._recent: dict[str, Vector] = {}
-        self._expected: dict[str, Future[Vector]] = {}
-        samples = self.passages([*_UNRELATED, *_UNRELATED_WORDS], QUERY_TIMEOUT_S)
-        self._unrelated: Vector = samples[: len(_UNRELATED)].mean(axis=0)
-        self._shortness: Vector = samples[len(_UNRELATED) :].mean(axis=0)
+        self._recent: dict[str, Packed] = {}
+        self._expected: dict[str, Future[list[Packed]]] = {}
+        texts = [embedder.prefixes[1] + text for text in (*_UNRELATED, *_UNRELATED_WORDS)]
+        samples = self._embed(texts, FIRST_LOAD_TIMEOUT_S)
+        vectors = np.array([one.vector for one in samples])
+        self._unrelated: Vector = vectors[: len(_UNRELATED)].mean(axis=0)
+        self._shortness: Vector = vectors[len(_UNRELATED) :].mean(axis=0)
         self.dimensions = len(self._unrelated)
+        rows = [one.tokens for one in samples[: len(_UNRELATED)] if one.tokens is not None]
+        self._usual_token: Vector = np.concatenate(rows).mean(axis=0) if rows else self._unrelated
 
-    def query(self, text: str) -> Vector:
-        return np.asarray(self._embed([self.embedder.prefixes[0] + text], QUERY_TIMEOUT_S)[0])
+    def query(self, text: str) -> Embedding:
+        return self._embed([self.embedder.prefixes[0] + text], QUERY_TIMEOUT_S)[0]
 
     def expect(self, text: str) -> None:
         """Begin to embed a passage that `passage` is about to be asked for."""
@@ -52,7 +68,7 @@ class Model:
             self._expected.clear()
         # No thread can be started while the process ends, or at its limit. Then `passage` does the work.
         with suppress(RuntimeError):
-            self._expected[text] = _ahead.submit(self.passages, [text], HINT_TIMEOUT_S)
+            self._expected[text] = _ahead.submit(self.packed, [text], HINT_TIMEOUT_S)
 
     def passage(self, text: str) -> Vector:
         """Embed one passage and remember it, since a record that is compared at its creation is indexed next."""
@@ -61,18 +77,29 @@ class Model:
         begun = self._expected.pop(text, None)
         # One that is still queued would wait for the texts of others, each of which may take all of its time.
         if begun and not begun.cancel():
-            [vector] = begun.result()
+            [found] = begun.result()
         else:
-            [vector] = self.passages([text], HINT_TIMEOUT_S)
-        self._recent[text] = vector
-        return np.asarray(vector)
+            [found] = self.packed([text], HINT_TIMEOUT_S)
+        self._recent[text] = found
+        return found.vector
 
     def passages(self, texts: Sequence[str], timeout: float) -> Vector:
-        known = {text: vector for text in texts if (vector := self._recent.pop(text, None)) is not None}
+        return np.array([one.vector for one in self.packed(texts, timeout)])
+
+    def packed(self, texts: Sequence[str], timeout: float) -> list[Packed]:
+        known = {text: one for text in texts if (one := self._recent.pop(text, None))}
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            vectors = self._embed([self.embedder.prefixes[1] + text for text in new], timeout)
-            known.update(zip(new, vectors, strict=True))
-        return np.array([known[text] for text in texts])
+            made = self._embed([self.embedder.prefixes[1] + text for text in new], timeout)
+            for text, (vector, rows) in zip(new, made, strict=True):
+                known[text] = Packed(vector, b"" if rows is None else tokens.signs(rows, self._usual_token))
+        return [known[text] for text in texts]
+
+    def token_matches(self, query: Embedding, signs: Mapping[int, bytes]) -> dict[int, float]:
+        """Say how well each passage, given by its signs, matches the query token by token."""
+        sound = {key: packed for key, packed in signs.items() if tokens.is_sound(packed, self.dimensions)}
+        if query.tokens is None:
+            return {}
+        return dict(zip(sound, tokens.matches(query.tokens, list(sound.values())).tolist(), strict=True))
 
     def bias(self, words: int) -> Vector:
         """The part to take out of a query of a few words, which is close to any short text, whatever that says."""
@@ -83,11 +110,16 @@ class Model:
         start = min(float(vector @ self._unrelated), 0.99)
         return (cosines - start) / (1 - start)
 
-    def _embed(self, texts: Sequence[str], timeout: float) -> Vector:
+    def _embed(self, texts: Sequence[str], timeout: float) -> list[Embedding]:
         try:
-            vectors = np.nan_to_num(self.embedder.embed(texts, timeout).astype(np.float32))
+            made = self.embedder.embed(texts, timeout)
         except EmbeddingsUnavailable:
             raise
         except Exception as error:  # onnxruntime's errors have no common base.
             raise EmbeddingsUnavailable(f"the model failed ({type(error).__name__})") from error
-        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
+        return [Embedding(_unit(one.vector), None if one.tokens is None else _unit(one.tokens)) for one in made]
+
+
+def _unit(vectors: Vector) -> Vector:
+    vectors = np.nan_to_num(vectors.astype(np.float32))
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12))

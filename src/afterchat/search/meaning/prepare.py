@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from huggingface_hub import HfApi, hf_hub_download, snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
-from afterchat.search.meaning import bert, cache
+from afterchat.search.meaning import bert, cache, modernbert
 from afterchat.search.meaning.embedder import EmbeddingsUnavailable, prefixes_for
 
 _SETTINGS = (
@@ -25,7 +26,10 @@ _SETTINGS = (
 )
 _SAFETENSORS = "model.safetensors"
 _ONNX = ("onnx/model.onnx", "model.onnx", "onnx/model_quantized.onnx", "model_quantized.onnx")
-_POOLINGS = {"pooling_mode_cls_token": "first", "pooling_mode_lasttoken": "last"}
+# By sentence-transformers' names.
+_POOLINGS = {"cls": "first", "cls_token": "first", "lasttoken": "last", "mean": "mean", "mean_tokens": "mean"}
+# Raise it whenever a model with the same settings gives other vectors.
+_VECTORS = 1
 _MOST_TOKENS = 512
 
 
@@ -45,28 +49,34 @@ def prepare(name: str) -> None:
         if cache.manifest(folder):
             return  # Another process has done it meanwhile.
         source = cache.source_folder(name) or _download(name)
-        partial = Path(f"{folder}.partial")
-        for leftover in (partial, folder):
+        unfinished = Path(f"{folder}.partial")
+        for leftover in (unfinished, folder):
             shutil.rmtree(leftover, ignore_errors=True)
-        partial.mkdir()
-        _build(name, source, partial)
-        partial.rename(folder)
+        unfinished.mkdir()
+        _build(name, source, unfinished)
+        unfinished.rename(folder)
 
 
 def _download(name: str) -> Path:
+    repository, revision = cache.on_the_hub(name)
+    download = partial(hf_hub_download, repository, revision=revision)
     try:
-        files = {file.rfilename for file in HfApi().model_info(name, timeout=30).siblings or ()}
-        source = Path(hf_hub_download(name, "config.json")).parent
+        files = {
+            file.rfilename for file in HfApi().model_info(repository, revision=revision, timeout=30).siblings or ()
+        }
+        source = Path(download("config.json")).parent
         for file in files.intersection([*_SETTINGS, "tokenizer.json"]):
-            hf_hub_download(name, file)
+            download(file)
         weights = _weights(files, _read(source, "config.json"))
         for file in sorted(files & {weights, f"{weights}_data"}):
-            hf_hub_download(name, file, tqdm_class=_Percentages)
+            download(file, tqdm_class=_Percentages)
     except EmbeddingsUnavailable:
         raise
     except Exception as error:  # noqa: BLE001  The hub's client has many ways to say that it is offline.
         try:
-            source = Path(snapshot_download(name, local_files_only=True, allow_patterns=_SETTINGS[0]))
+            source = Path(
+                snapshot_download(repository, revision=revision, local_files_only=True, allow_patterns=_SETTINGS[0])
+            )
             _weights(_files_in(source), _read(source, "config.json"))
         except (OSError, EmbeddingsUnavailable):
             why = f"it cannot be downloaded ({type(error).__name__}); is this machine offline?"
@@ -81,17 +91,27 @@ def _files_in(source: Path) -> set[str]:
 
 
 def _weights(files: set[str], config: dict[str, Any]) -> str:
-    candidates = (_SAFETENSORS, *_ONNX) if bert.can_convert(config) else _ONNX
+    candidates = (_SAFETENSORS, *_ONNX) if bert.can_convert(config) or modernbert.can_convert(config) else _ONNX
     usable = [name for name in candidates if name in files]
     if not usable or "tokenizer.json" not in files:
         raise EmbeddingsUnavailable(
-            "it needs tokenizer.json, and model.onnx or a BERT's or RoBERTa's model.safetensors"
+            "it needs tokenizer.json, and model.onnx or the model.safetensors of a BERT, a RoBERTa or a ModernBERT"
         )
     return usable[0]
 
 
 def _read(source: Path, name: str) -> Any:
     return json.loads((source / name).read_text(encoding="utf-8")) if (source / name).is_file() else {}
+
+
+def _pooling(settings: dict[str, Any]) -> str:
+    """Read how tokens become one vector. Newer files name the mode, and older ones have a switch for each."""
+    switched_on = [name for name, is_on in settings.items() if name.startswith("pooling_mode_") and is_on]
+    named = settings.get("pooling_mode") or [name.removeprefix("pooling_mode_") for name in switched_on] or "mean"
+    mode = named if isinstance(named, str) else " and ".join(named)
+    if mode not in _POOLINGS:
+        raise EmbeddingsUnavailable(f"it pools by {mode}, which Afterchat does not do; serve it from an endpoint")
+    return _POOLINGS[mode]
 
 
 def _build(name: str, source: Path, folder: Path) -> None:
@@ -101,8 +121,16 @@ def _build(name: str, source: Path, folder: Path) -> None:
         raise EmbeddingsUnavailable(
             "it has a dense layer after pooling, which Afterchat does not run; serve it from an endpoint"
         )
-    pooling = next((ours for theirs, ours in _POOLINGS.items() if pooling_config.get(theirs)), "mean")
-    if weights.name == _SAFETENSORS:
+    pooling = _pooling(pooling_config)
+    room = config.get("max_position_embeddings", _MOST_TOKENS)
+    if config.get("model_type") != "bert":
+        room -= 2
+    max_tokens = min(limits.get("max_seq_length") or _MOST_TOKENS, room, _MOST_TOKENS)
+    # Matching tokens gained nothing with the older kinds of model.
+    is_modern = weights.name == _SAFETENSORS and modernbert.can_convert(config)
+    if is_modern:
+        modernbert.convert(weights, config, max_tokens, folder)
+    elif weights.name == _SAFETENSORS:
         bert.convert(weights, config, pooling == "first", folder)
     else:
         shutil.copyfile(weights, folder / "model.onnx")
@@ -112,15 +140,13 @@ def _build(name: str, source: Path, folder: Path) -> None:
 
     prompts, usual = wrapper.get("prompts", {}), prefixes_for(Path(name).name)
     prefixes = [prompts.get("query") or usual[0], prompts.get("document") or prompts.get("passage") or usual[1]]
-    room = config.get("max_position_embeddings", _MOST_TOKENS)
-    if config.get("model_type") != "bert":
-        room -= 2
-    max_tokens = min(limits.get("max_seq_length") or _MOST_TOKENS, room, _MOST_TOKENS)
     # By content, so that machines that share a store share vectors exactly when they have the same model.
-    digest = hashlib.sha256(repr((cache.FORMAT, pooling, prefixes, max_tokens)).encode())
+    digest = hashlib.sha256(repr((_VECTORS, pooling, prefixes, max_tokens)).encode())
     with weights.open("rb") as file:
         key = hashlib.file_digest(file, lambda: digest).hexdigest()
-    manifest = cache.Manifest(key=key, pooling=pooling, max_tokens=max_tokens, prefixes=prefixes)
+    manifest = cache.Manifest(
+        key=key, pooling=pooling, max_tokens=max_tokens, prefixes=prefixes, matches_tokens=is_modern
+    )
     (folder / cache.MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
 
 

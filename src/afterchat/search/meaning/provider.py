@@ -7,6 +7,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from afterchat import config
 from afterchat.search.meaning import cache
-from afterchat.search.meaning.embedder import EmbeddingsUnavailable
+from afterchat.search.meaning.embedder import Embedder, EmbeddingsUnavailable
 
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
@@ -23,7 +24,8 @@ logger = logging.getLogger(__name__)
 
 FIRST_RETRY_S = 2.0
 _LAST_RETRY_S = 120.0
-_LOAD_WAIT_S = 20
+# How long a caller waits for the model to open. It goes on opening after that.
+LOAD_WAIT_S, ENDPOINT_LOAD_WAIT_S = 20.0, 5.0
 _providers: dict[config.Embeddings, "Provider"] = {}
 
 
@@ -33,6 +35,21 @@ def current() -> "Provider | None":
     return _providers.get(setting) or _providers.setdefault(setting, Provider(setting))
 
 
+def of_an_earlier_model(key: str) -> "Provider | None":
+    """Give the model whose vectors are stored under this key, if it is still on this machine."""
+    folder = cache.folder_with(key)
+    if not folder:
+        return None
+    setting = config.Embeddings(str(folder))
+    return _providers.get(setting) or _providers.setdefault(setting, Provider(setting, prepared=folder))
+
+
+def close_earlier_models() -> None:
+    for setting, one in list(_providers.items()):
+        if one.prepared:
+            _providers.pop(setting, None)
+
+
 def close_all() -> None:
     cache.stop_preparing()
     while _providers:
@@ -40,29 +57,35 @@ def close_all() -> None:
 
 
 class Provider:
-    def __init__(self, setting: config.Embeddings) -> None:
-        self.setting = setting
+    def __init__(self, setting: config.Embeddings, prepared: Path | None = None) -> None:
+        self.setting, self.prepared = setting, prepared
         self.is_endpoint = setting.source.lower().startswith(("http://", "https://"))
         self.model: Model | None = None
         # Whether a background thread of this process will fetch the model.
         self.is_tended = False
         self._lock = threading.Lock()
+        self._opening: Future[Model] | None = None
+        self._waited_until = 0.0
         self._percent: int | None = None
         self._failed_key: str | None = None
         self._failure, self._retry_at, self._pause = "", 0.0, 0.0
 
     @cached_property
     def _folder(self) -> Path:
-        return cache.folder_for(self.setting.source)
+        return self.prepared or cache.folder_for(self.setting.source)
 
     def key(self) -> str | None:
         """What its vectors are stored under. None until a local model is fetched."""
         if self.model:
             return self.model.key
         if self.is_endpoint:
-            return hashlib.sha256(f"{self.setting.source} {self.setting.model}".encode(errors="replace")).hexdigest()
-        manifest = cache.manifest(self._folder)
-        return manifest["key"] if manifest else None
+            key = _digest(f"{self.setting.source} {self.setting.model}")
+        elif manifest := cache.manifest(self._folder):
+            key = manifest["key"]
+        else:
+            return None
+        prefix = self.setting.passage_prefix
+        return key if prefix is None else _digest(f"{key} {prefix}")
 
     def ready(self) -> "Model | None":
         """The model, if it is open and has not just failed."""
@@ -87,7 +110,7 @@ class Provider:
                 self._percent = None
 
     @contextmanager
-    def using(self) -> Iterator["Model"]:
+    def using(self, *, is_patient: bool = False) -> Iterator["Model"]:
         """Give the open model. Raises EmbeddingsUnavailable, at once if it is not here or has just failed."""
         if self.is_resting():
             raise EmbeddingsUnavailable(self._failure)
@@ -98,14 +121,36 @@ class Provider:
             if self.is_tended:
                 raise EmbeddingsUnavailable(f"the model is being downloaded ({self._percent or 0}%)")
             raise EmbeddingsUnavailable("the model is not on this machine yet; `afterchat reindex` fetches it")
-        if not self._lock.acquire(timeout=_LOAD_WAIT_S):
-            raise EmbeddingsUnavailable("the model is still loading")
+        model = self.model or self._opened(is_patient)
         with self._recording_failure():
-            try:
-                model = self.model = self.model or self._open()
-            finally:
-                self._lock.release()
             yield model
+
+    def _opened(self, is_patient: bool) -> "Model":
+        """Open it in a thread of its own, so that a slow start is not given up when one caller stops waiting."""
+        with self._lock:
+            if self.model:
+                return self.model
+            if not self._opening or self._opening.done():
+                self._opening = Future()
+                self._waited_until = time.monotonic() + (ENDPOINT_LOAD_WAIT_S if self.is_endpoint else LOAD_WAIT_S)
+                threading.Thread(target=self._open_for, args=[self._opening], daemon=True).start()
+            opening = self._opening
+        if not wait([opening], None if is_patient else max(self._waited_until - time.monotonic(), 0)).done:
+            raise EmbeddingsUnavailable(
+                "the model is still loading, or its server does not answer"
+                if self.is_endpoint
+                else "the model is still loading"
+            )
+        return opening.result()
+
+    def _open_for(self, opening: "Future[Model]") -> None:
+        try:
+            with self._recording_failure():
+                model = self.model = self._open()
+        except Exception as error:  # noqa: BLE001
+            opening.set_exception(error)
+        else:
+            opening.set_result(model)
 
     def close(self) -> None:
         model, self.model = self.model, None
@@ -133,14 +178,11 @@ class Provider:
         key = self.key() or ""
         manifest = None if self.is_endpoint else cache.manifest(self._folder)
         try:
-            if manifest:
-                os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-                from afterchat.search.meaning.local import Local
-
-                return Model(key, Local(self._folder, manifest))
-            from afterchat.search.meaning.endpoint import Endpoint
-
-            return Model(key, Endpoint(self.setting.source, self.setting.model, self.setting.key))
+            embedder = self._embedder(manifest)
+            given = (self.setting.query_prefix, self.setting.passage_prefix)
+            query, passage = (own if ours is None else ours for own, ours in zip(embedder.prefixes, given, strict=True))
+            embedder.prefixes = query, passage
+            return Model(key, embedder)
         except EmbeddingsUnavailable:
             raise
         except ImportError as error:
@@ -151,3 +193,17 @@ class Provider:
             raise EmbeddingsUnavailable(
                 f"the model could not be opened ({type(error).__name__}); check AFTERCHAT_EMBEDDINGS"
             ) from error
+
+    def _embedder(self, manifest: cache.Manifest | None) -> Embedder:
+        if manifest:
+            os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+            from afterchat.search.meaning.local import Local
+
+            return Local(self._folder, manifest)
+        from afterchat.search.meaning.endpoint import Endpoint
+
+        return Endpoint(self.setting.source, self.setting.model, self.setting.key)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,14 +1,21 @@
 """The chunks' vectors: which are missing, and storing them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from afterchat.store.index.memory import memory
-from afterchat.store.models import Chunk, Space, Vector
+from afterchat.store.models import Chunk, Space, TokenSigns, Vector
 from afterchat.store.prepared import Prepared
 
 _any_later_chunk = Prepared(lambda pk: Chunk.objects.filter(pk__gt=pk).values_list("pk")[:1])
+_signs_of = Prepared(
+    lambda ids, space: TokenSigns.objects.filter(chunk__in=ids, space=space).values_list("chunk", "packed")
+)
+
+
+def signs_of(space: Space, chunks: Collection[int]) -> dict[int, bytes]:
+    return {chunk: bytes(packed) for chunk, packed in _signs_of(chunks, space.pk)}
 
 
 def may_be_behind(space: Space | None) -> bool:
@@ -33,10 +40,13 @@ def newest_missing(space: Space, most: int) -> list[tuple[int, str, str]]:
     return found or list(newest[:most])
 
 
-def save(space: Space, packed: Mapping[int, bytes]) -> None:
+def save(space: Space, packed: Mapping[int, bytes], signs: Mapping[int, bytes]) -> None:
     """Store vectors, inside `writing`. Some of the chunks may have been replaced while they were embedded."""
-    wanted = missing(space).filter(pk__in=packed).values_list("pk", flat=True)
+    wanted = list(missing(space).filter(pk__in=packed).values_list("pk", flat=True))
     Vector.objects.bulk_create(Vector(space=space, chunk_id=chunk, packed=packed[chunk]) for chunk in wanted)
+    # A chunk whose vector was lost may still have them.
+    rows = (TokenSigns(space=space, chunk_id=chunk, packed=signs[chunk]) for chunk in wanted if signs.get(chunk))
+    TokenSigns.objects.bulk_create(rows, ignore_conflicts=True)
     first = min(packed, default=0)
     newest = missing(space).order_by("-pk").values("pk")
     memory().embedded = first, max([memory().embedded[1], *packed])

@@ -1,7 +1,7 @@
 from afterchat.store.models.actors import Actor, Grant, KnownApp, Offer, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
-from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, Vector
+from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
 from afterchat.store.models.memory import LastSeen, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
@@ -45,6 +45,7 @@ __all__ = [
     "Tag",
     "Tally",
     "Token",
+    "TokenSigns",
     "Vector",
     "Verdict",
     "Visit",

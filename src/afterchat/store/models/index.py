@@ -80,3 +80,17 @@ class Vector(models.Model):
 
     def __str__(self) -> str:
         return f"vector {self.pk}"
+
+
+class TokenSigns(models.Model):
+    """A passage's tokens, for a model that matches them. They are apart from its vector, which every search reads."""
+
+    space = models.ForeignKey(Space, models.CASCADE, related_name="+", db_index=False)
+    chunk = models.ForeignKey(Chunk, models.CASCADE, related_name="+", db_index=False)
+    packed = models.BinaryField(help_text="For each token, a bit for each dimension.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["chunk", "space"], name="one_set_of_signs_per_model")]
+
+    def __str__(self) -> str:
+        return f"signs {self.pk}"

@@ -1,0 +1,38 @@
+"""What is worth saying unasked about a text, such as a chat's goal or a task. Usually it is nothing."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from afterchat.ops.core import filters
+from afterchat.ops.core.access import Rights
+from afterchat.ops.search import ranking
+from afterchat.search import query as queries
+from afterchat.search import relevance
+from afterchat.search.bm25 import Scorer
+from afterchat.store.index import words
+from afterchat.store.index.candidates import Passage
+
+_COMPARED = 12
+
+
+class RelevantCommit(NamedTuple):
+    hash: str
+    subject: str
+    body: str
+    time: datetime
+
+
+def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -> list[Passage | RelevantCommit]:
+    """Find the few tasks, notes and commits that are about the text, best first. `but` is a record to leave out.
+
+    A record comes as its passage that fits best. It may be closed or replaced.
+    """
+    within = filters.searched(may, project, types=("task", "note"))
+    state = words.state()
+    query = queries.parse(text, state.languages)
+    if not query.groups:
+        return []
+    scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
+    ranked = ranking.rank(may, query, scorer, state, within, _COMPARED + 1, [])
+    fits = {one: ranked.fits[one.record] for one in ranked.passages if one.record != but}
+    return list(relevance.standing_out(fits))
