@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from afterchat.search.meaning import endpoint
 from tests.support.processes import needs
 
 SYNONYMS = {"automobile": "car", "машина": "car", "purchase": "buy", "купить": "buy", "physician": "doctor"}
@@ -27,7 +28,7 @@ def vector_of(text, dimensions):
 
 
 class EmbeddingServer(ThreadingHTTPServer):
-    """`behave` may answer a request's texts with (status, body) instead, or block."""
+    """`behave` may answer a request's texts with (status, body) or (status, body, headers) instead, or block."""
 
     dimensions = 256
 
@@ -53,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
             ]
             answer = 200, json.dumps({"data": rows[::-1]})
         self.send_response(answer[0])
+        for name, value in dict(*answer[2:]).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(answer[1].encode())
 
@@ -68,6 +71,8 @@ def embedding_server():
             yield server
         finally:
             server.released.set()
+            # Another test's server may get this port.
+            endpoint._busy_until.clear()
             server.shutdown()
 
 
@@ -76,7 +81,7 @@ def real_model(name):
     from afterchat import config
     from afterchat.search.meaning.provider import Provider
 
-    source = Provider(config.Embeddings(name, "", ""))
+    source = Provider(config.Embeddings(name))
     needs(source.key() or os.environ.get("CI"), f"the model {name}: AFTERCHAT_EMBEDDINGS={name} afterchat reindex")
     source.fetch()
     return name

@@ -43,6 +43,8 @@ SOURCES: tuple[Source, ...] = get_args(Source)
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 CLOSING_OUTCOMES: tuple[Outcome, ...] = ("completed", "no_change")
 PROOFS: tuple[Proof, ...] = get_args(Proof)
+# Of a file that holds the output of a verify command.
+VERIFY_TAG = "verify"
 STATUS_FILTERS = (*STATUSES, "open", "closed", "superseded", "deleted", "all")
 
 

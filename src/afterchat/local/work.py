@@ -9,7 +9,7 @@ from typing import Any, cast
 from afterchat import catalog
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
-from afterchat.domain.vocabulary import CLOSING_OUTCOMES
+from afterchat.domain.vocabulary import CLOSING_OUTCOMES, VERIFY_TAG
 from afterchat.errors import Conflict, Refused
 from afterchat.local import checkouts, evidence, files, git, sent, verify, worktrees
 from afterchat.local.basis import basis_of
@@ -135,7 +135,7 @@ def _with_evidence(
 
 def _store_output(context: Context, caller: Caller, contract: Contract, job: verify.Job) -> str:
     project = contract.task.partition("-")[0]
-    arguments = {"project": project, "name": f"{contract.task}-verify.log", "tags": ["verify"]}
+    arguments = {"project": project, "name": f"{contract.task}-verify.log", "tags": [VERIFY_TAG]}
     try:
         stream = job.opened_output()
     except FileNotFoundError:

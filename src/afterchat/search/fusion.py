@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean, pstdev
 
 POOL = 100
 MOST_BY_WORDS = 2 / 3
@@ -10,6 +11,9 @@ GATE = 0.25
 # The most of a query that a passage in another language is supposed to have, had it been in the same.
 SUPPOSED = 2 / 3
 _RRF_K = 60
+# So many of the best passages by meaning, and by words, are matched token by token. That is then this part of meaning.
+_MATCHED_BY_MEANING, _MATCHED_BY_WORDS = 24, 8
+_BY_TOKENS = 2 / 3
 
 
 @dataclass
@@ -23,6 +27,26 @@ class Candidate:
     # None while it has no vector.
     meaning: float | None
     same_language: bool
+
+
+def worth_matching(meaning: Mapping[int, float], words: Mapping[int, float]) -> set[int]:
+    """Choose the passages whose tokens are to be matched, which costs too much for all."""
+    by_meaning = sorted(meaning, key=meaning.__getitem__, reverse=True)[:_MATCHED_BY_MEANING]
+    by_words = sorted(meaning, key=words.__getitem__, reverse=True)[:_MATCHED_BY_WORDS]
+    return {*by_meaning, *by_words}
+
+
+def with_tokens(meaning: Mapping[int, float], matches: Mapping[int, float]) -> dict[int, float]:
+    """Mix the tokens' matches into the scores of meaning, on whose scale they are first put."""
+    mixed = dict(meaning)
+    if len(matches) < 2 or not (spread := pstdev(matches.values())):
+        return mixed
+    scores = [meaning[chunk] for chunk in matches]
+    scale = pstdev(scores) / spread
+    shift = fmean(scores) - scale * fmean(matches.values())
+    for chunk, match in matches.items():
+        mixed[chunk] += _BY_TOKENS * (scale * match + shift - meaning[chunk])
+    return mixed
 
 
 def gated(candidates: Sequence[Candidate]) -> dict[int, float]:

@@ -1,8 +1,18 @@
+import threading
+import time
+
 import pytest
 
+from afterchat.search.meaning import endpoint as endpoints
 from afterchat.search.meaning import model, provider
+from tests.support.embeddings import eventually
 
 pytestmark = pytest.mark.sqlite
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(endpoints, "FIRST_PAUSE_S", 0.01)
 
 
 def test_it_sends_the_model_the_key_and_nomics_prefixes(codex, endpoint, use_model, monkeypatch):
@@ -47,11 +57,66 @@ def test_a_server_that_hangs_is_given_up_on_and_then_left_alone(codex, endpoint,
     monkeypatch.setattr(model, "QUERY_TIMEOUT_S", 0.2)
     monkeypatch.setattr(provider, "FIRST_RETRY_S", 100)
     ref = codex.note("car")
+    codex.found("car")
+    endpoint.requests.clear()
     endpoint.behave = lambda texts: endpoint.released.wait() and None
     for _ in range(3):
         result = codex.search(query="car")
         assert (result.hits[0].ref, "did not answer within" in result.notices[0]) == (ref, True)
     assert len(endpoint.requests) == 1
+
+
+def test_a_slow_first_load_is_not_dropped_and_only_the_first_search_waits_for_it(codex, endpoint, monkeypatch):
+    monkeypatch.setattr(model, "QUERY_TIMEOUT_S", 0.2)
+    monkeypatch.setattr(provider, "ENDPOINT_LOAD_WAIT_S", 0.3)
+    ref = codex.note("car")
+    loaded = threading.Event()
+    endpoint.behave = lambda texts: loaded.wait() and None
+    for _ in range(3):
+        result = codex.search(query="car")
+        assert (result.hits[0].ref, "still loading" in result.notices[0]) == (ref, True)
+    assert len(endpoint.requests) == 1
+    monkeypatch.setattr(model, "QUERY_TIMEOUT_S", 5)
+    loaded.set()
+    assert eventually(lambda: codex.found("automobile")) == [ref]
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_waited_for_by_reindex_for_as_long_as_it_asks(owner, endpoint, status):
+    owner.note("car")
+    times = []
+
+    def busy_once(texts):
+        times.append(time.monotonic())
+        return (status, "", {"Retry-After": "1"}) if len(times) == 2 else None
+
+    endpoint.behave = busy_once
+    assert owner.reindex().embedded == 1
+    assert times[2] - times[1] >= 1
+
+
+@pytest.mark.parametrize("retry_after", ["3000", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_search_neither_waits_for_a_busy_server_nor_asks_it_again_too_soon(codex, endpoint, retry_after):
+    ref = codex.note("car")
+    codex.found("car")
+    endpoint.requests.clear()
+    endpoint.behave = lambda texts: (429, "", {"Retry-After": retry_after})
+    for _ in range(3):
+        result = codex.search(query="car")
+        assert (result.hits[0].ref, "is busy (HTTP 429)" in result.notices[0]) == (ref, True)
+    assert len(endpoint.requests) == 1
+
+
+def test_prefixes_can_be_set_and_a_new_one_for_passages_gets_new_vectors(owner, endpoint, monkeypatch):
+    monkeypatch.setenv("AFTERCHAT_EMBEDDINGS_MODEL", "nomic-embed-text")
+    owner.note("car")
+    owner.reindex()
+    monkeypatch.setenv("AFTERCHAT_EMBEDDINGS_QUERY_PREFIX", "Find: ")
+    assert owner.reindex().embedded == 0
+    monkeypatch.setenv("AFTERCHAT_EMBEDDINGS_PASSAGE_PREFIX", "none")
+    assert owner.reindex().embedded == 1
+    owner.found("automobile")
+    assert endpoint.embedded[-2:] == ["car", "Find: automobile"]
 
 
 def test_a_server_that_is_down_is_named_without_its_password(codex, endpoint, use_model):

@@ -5,10 +5,10 @@ from datetime import datetime
 from functools import lru_cache
 from typing import get_args
 
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, OuterRef, Q
 
 from afterchat.domain.refs import GLOBAL
-from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES, RecordType
+from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STATUSES, VERIFY_TAG, RecordType
 from afterchat.ops.core.access import Rights
 from afterchat.store.models import Record, Tag
 from afterchat.store.models.records import RecordQuerySet, is_superseded, live_replacements
@@ -61,6 +61,13 @@ def _searched(
         scope &= Q(pk__in=live_replacements().values("target"))
     found = _records(scope & _of_types(set(types)), None, wanted, tags)
     return found.filter(updated_at__gte=since) if since else found
+
+
+@lru_cache(maxsize=64)
+def without_verify_logs(within: RecordQuerySet) -> RecordQuerySet:
+    """Leave out the output of verify commands. Each is named after its task, and so is found by the task's words."""
+    is_tagged = Exists(Tag.objects.filter(name=VERIFY_TAG, record=OuterRef("pk")))
+    return within.exclude(is_tagged, type="file")
 
 
 def _as_for_tasks(statuses: set[str]) -> set[str]:

@@ -12,7 +12,7 @@ from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.search.query import Query
 from afterchat.search.relevance import Fit
-from afterchat.store.index import candidates, words
+from afterchat.store.index import candidates, vectors, words
 from afterchat.store.index.candidates import Passage
 from afterchat.store.models import IndexState
 from afterchat.store.models.records import RecordQuerySet
@@ -52,16 +52,20 @@ def rank(
 
     scores: dict[int, float] = {}
     closeness: dict[int, float] = {}
+    by_tokens: dict[int, float] = {}
     if scanning and isinstance(failure := scanning.exception(), EmbeddingsUnavailable):
         ranking.notices.append(f"By words only: {failure}.")
     elif scanning:
-        model, _, _, scan = ranking.by_meaning = scanning.result()
+        model, space, asked, scan = ranking.by_meaning = scanning.result()
         for near in candidates.passages(set(scan.nearest(within, wanted)) - set(passages)):
             passages[near.id] = near
             shares[near.id] = scorer.share(near.terms, near.length)
         chunks, scanned, cosines = scan.judge(list(passages))
         scores = dict(zip(chunks, scanned.tolist(), strict=True))
         closeness = dict(zip(chunks, model.closeness(scan.vector, cosines).tolist(), strict=True))
+        if asked.tokens is not None:
+            by_tokens = model.token_matches(asked, vectors.signs_of(space, fusion.worth_matching(scores, shares)))
+            scores = fusion.with_tokens(scores, by_tokens)
     judged = [
         fusion.Candidate(p.id, p.record, shares[p.id], scores.get(p.id), p.language == query.language)
         for p in passages.values()
@@ -86,7 +90,9 @@ def rank(
         if passage.place and not shown.text and _words_in(passage, scorer) - _words_in(shown, scorer):
             best[one.record] = passage
     ranking.passages = list(best.values())
-    ranking.fits = {one.record: Fit(shares[one.id], closeness.get(one.id)) for one in best.values()}
+    ranking.fits = {
+        one.record: Fit(shares[one.id], closeness.get(one.id), by_tokens.get(one.id)) for one in best.values()
+    }
     ranking.is_weak = closest < _good_closeness(state) and all(one.words < _GOOD_SHARE_OF_WORDS for one in judged)
     return ranking
 

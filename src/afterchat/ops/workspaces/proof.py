@@ -9,6 +9,7 @@ from afterchat.domain import limits, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.uploads import Upload
+from afterchat.domain.vocabulary import VERIFY_TAG
 from afterchat.errors import Forbidden, Pending, Refused
 from afterchat.messages import Message, Op, PerFace, say
 from afterchat.ops.core.access import Rights
@@ -149,7 +150,7 @@ def _verify_result(caller: Caller, job: Job, task: Record, run: Run) -> tuple[Sn
     made = {path for path in after.untracked & now.keys() if path not in then or path in earlier}
     workspace.leftovers = {path: now[path] for path in made}
     workspace.save(update_fields=["leftovers"])
-    named = NewFile(project=task.project_id, name=f"{task.ref}-verify.log", tags=["verify"])
+    named = NewFile(project=task.project_id, name=f"{task.ref}-verify.log", tags=[VERIFY_TAG])
     log = Upload(files.record_of(job), command=f"{job.command} ({job.ref})")
     saved = upload_file(replace(caller, checkout=after.checkout), named, log)
     changed = sorted(differing - made - earlier)

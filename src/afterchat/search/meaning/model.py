@@ -99,7 +99,9 @@ class Model:
         sound = {key: packed for key, packed in signs.items() if tokens.is_sound(packed, self.dimensions)}
         if query.tokens is None:
             return {}
-        return dict(zip(sound, tokens.matches(query.tokens, list(sound.values())).tolist(), strict=True))
+        # The first token stands for the whole text, which the vector has judged already.
+        own = _unit(query.tokens[1:] - self._usual_token)
+        return dict(zip(sound, tokens.matches(own, list(sound.values())).tolist(), strict=True))
 
     def bias(self, words: int) -> Vector:
         """The part to take out of a query of a few words, which is close to any short text, whatever that says."""

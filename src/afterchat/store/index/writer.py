@@ -1,6 +1,7 @@
 """Keeping the index level with the records. Call all of it inside `writing`."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from afterchat.store.models import Chunk, Entry, File, Origin, Record, Tag
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 2
 _BATCH = 500
+# Each finish has nearly the same ones, and they would be found in place of what it says.
+_CHECK_LINE = re.compile(r"\n+^\[(?:pass|unchecked)\] .*", re.MULTILINE)
 # A note's kind is among its words, so that "what did we decide" leans towards decisions.
 _KIND_WORDS = {"note": "", "decision": "decision decided"}
 
@@ -92,6 +95,8 @@ def _own_sources(record: Record, old_id: str) -> Iterator[_Source]:
 def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
     # Instructions are for one run. Found later, they would pass for what still holds.
     text = "" if entry.kind == "instructions" else entry.text
+    if entry.kind == "finish":
+        text = _CHECK_LINE.sub("", text)
     return (_Source(record.title, "", passage, entry.number) for passage in chunks.split(text))
 
 
