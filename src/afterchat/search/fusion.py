@@ -13,7 +13,7 @@ SUPPOSED = 2 / 3
 _RRF_K = 60
 # So many of the best passages by meaning, and by words, are matched token by token. That is then this part of meaning.
 _MATCHED_BY_MEANING, _MATCHED_BY_WORDS = 24, 8
-_BY_TOKENS = 2 / 3
+_BY_TOKENS = 1 / 2
 
 
 @dataclass

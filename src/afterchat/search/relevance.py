@@ -1,10 +1,23 @@
-"""Whether any of the closest passages is about a text, or only the nearest by chance."""
+"""Whether any of the closest passages is about a text, or only the nearest by chance. docs/search.md has the reasons."""
 
+import math
 from collections.abc import Mapping
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 K = TypeVar("K")
+
+# So many may stand out, from those that follow them up to the last that is compared.
+MOST, COMPARED = 3, 12
+_BY_WORDS = 0.3
+# A text of fewer telling words has all of them in some passage by chance.
+_ENOUGH_WORDS = 8
+# What a project's passages score for being of one project, and what they exceed only by being about the text too.
+_LEAST_USUAL, _MOST_USUAL = 0.35, 0.55
+# The more passages there are, the further the nearest stands out by chance.
+_MARGIN_FOR_TEN_TIMES, _LEAST_MARGIN, _MOST_MARGIN = 0.085, 0.18, 0.28
+_WITHOUT_A_VECTOR = 0.25
+_MOST_OF_THE_WORDS = 2 / 3
 
 
 class Fit(NamedTuple):
@@ -18,9 +31,28 @@ class Fit(NamedTuple):
     tokens: float | None = None
 
 
-def standing_out(fits: Mapping[K, Fit]) -> list[K]:
-    """Give those that fit far better than the others, best first. Usually that is none."""
-    scores = {key: (fit.closeness or 0) + 0.3 * fit.words for key, fit in fits.items()}
+def standing_out(fits: Mapping[K, Fit], words: int, passages: int) -> list[K]:
+    """Give those that fit far better than the others, best first. Usually that is none.
+
+    The text has so many telling `words`, and was compared with so many `passages`.
+    """
+    scores = {key: _score(fit, words) for key, fit in fits.items()}
     order = sorted(scores, key=scores.__getitem__, reverse=True)
-    usual = fmean([scores[key] for key in order[3:12]] or [0.2])
-    return [key for key in order[:3] if scores[key] - usual > 0.2]
+    others = [scores[key] for key in order[MOST:COMPARED]]
+    usual = _between(_LEAST_USUAL, fmean(others or [0]), _MOST_USUAL)
+    margin = _between(_LEAST_MARGIN, _MARGIN_FOR_TEN_TIMES * math.log10(max(passages, 1)), _MOST_MARGIN)
+    return [key for key in order[:MOST] if scores[key] > usual + margin]
+
+
+def any_matches_well(fits: Mapping[K, Fit], words: int, passages: int) -> bool:
+    """Judge a search. Whoever asks for some words is also answered by a passage that has them."""
+    return bool(standing_out(fits, words, passages)) or any(fit.words >= _MOST_OF_THE_WORDS for fit in fits.values())
+
+
+def _score(fit: Fit, words: int) -> float:
+    shared = min(fit.words, 1) * min(words / _ENOUGH_WORDS, 1)
+    return _WITHOUT_A_VECTOR + shared if fit.closeness is None else fit.closeness + _BY_WORDS * shared
+
+
+def _between(least: float, value: float, most: float) -> float:
+    return min(max(value, least), most)

@@ -1,13 +1,12 @@
 """The best records for a query, by words and by meaning."""
 
-import math
 from dataclasses import dataclass, field
 
 from afterchat import config
 from afterchat.errors import Unavailable
 from afterchat.ops.core.access import Rights
 from afterchat.ops.search import meaning
-from afterchat.search import analysis, blocks, fusion
+from afterchat.search import analysis, blocks, fusion, relevance
 from afterchat.search.bm25 import Scorer
 from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.search.query import Query
@@ -16,9 +15,6 @@ from afterchat.store.index import candidates, vectors, words
 from afterchat.store.index.candidates import Passage
 from afterchat.store.models import IndexState
 from afterchat.store.models.records import RecordQuerySet
-
-# Below this, and below `_good_closeness`, nothing matches well.
-_GOOD_SHARE_OF_WORDS = 0.4
 
 
 @dataclass
@@ -93,18 +89,13 @@ def rank(
     ranking.fits = {
         one.record: Fit(shares[one.id], closeness.get(one.id), by_tokens.get(one.id)) for one in best.values()
     }
-    ranking.is_weak = closest < _good_closeness(state) and all(one.words < _GOOD_SHARE_OF_WORDS for one in judged)
+    ranking.is_weak = not relevance.any_matches_well(ranking.fits, len(query.groups), state.chunks)
     return ranking
 
 
 def _words_in(passage: Passage, scorer: Scorer) -> set[frozenset[str]]:
     terms = passage.terms.split()
     return {group for group in scorer.weights if not group.isdisjoint(terms)}
-
-
-def _good_closeness(state: IndexState) -> float:
-    # The more passages there are, the closer the nearest is by chance.
-    return min(0.15 + 0.065 * math.log10(max(state.chunks, 1)), 0.38)
 
 
 def _fusion() -> fusion.Method:

@@ -12,7 +12,10 @@ from afterchat.search.bm25 import Scorer
 from afterchat.store.index import words
 from afterchat.store.index.candidates import Passage
 
-_COMPARED = 12
+# Fewer state no goal: "go on", "fix the typo".
+_FEWEST_WORDS = 3
+# A goal is stated first, and what is pasted after it would only slow the model.
+_LONGEST_TEXT = 1500
 
 
 class RelevantCommit(NamedTuple):
@@ -29,10 +32,10 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
     """
     within = filters.searched(may, project, types=("task", "note"))
     state = words.state()
-    query = queries.parse(text, state.languages)
-    if not query.groups:
+    query = queries.parse(text[:_LONGEST_TEXT], state.languages)
+    if len(query.groups) < _FEWEST_WORDS:
         return []
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
-    ranked = ranking.rank(may, query, scorer, state, within, _COMPARED + 1, [])
+    ranked = ranking.rank(may, query, scorer, state, within, relevance.COMPARED + 1, [])
     fits = {one: ranked.fits[one.record] for one in ranked.passages if one.record != but}
-    return list(relevance.standing_out(fits))
+    return list(relevance.standing_out(fits, len(query.groups), state.chunks))

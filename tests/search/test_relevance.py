@@ -1,0 +1,35 @@
+import pytest
+
+from afterchat.search.relevance import Fit, any_matches_well, standing_out
+
+
+def among(closeness, count=12):
+    return {number: Fit(0.05, closeness) for number in range(count)}
+
+
+def test_one_that_is_far_closer_than_the_rest_stands_out():
+    assert standing_out(among(0.38) | {"near": Fit(0.1, 0.5), "about": Fit(0.3, 0.7)}, 20, 2000) == ["about"]
+
+
+@pytest.mark.parametrize("others", [0, 2, 12])
+def test_the_nearest_of_unrelated_ones_does_not(others):
+    assert standing_out(among(0.05, others) | {"nearest": Fit(0.1, 0.45)}, 20, others + 1) == []
+
+
+def test_a_larger_store_asks_for_more():
+    fits = among(0.35) | {"near": Fit(0.1, 0.57)}
+    assert (standing_out(fits, 20, 100), standing_out(fits, 20, 100_000)) == (["near"], [])
+
+
+def test_many_on_the_subject_do_not_hide_one_another():
+    assert len(standing_out(among(0.85), 20, 2000)) == 3
+
+
+def test_having_both_words_of_a_short_text_answers_a_search_and_is_no_reason_to_speak():
+    fits = among(0.3) | {"has them": Fit(1.4, 0.4)}
+    assert (any_matches_well(fits, 2, 100), standing_out(fits, 2, 100)) == (True, [])
+
+
+def test_without_vectors_it_goes_by_words():
+    fits = {number: Fit(0.05, None) for number in range(12)}
+    assert standing_out(fits | {"some": Fit(0.2, None), "many": Fit(0.5, None)}, 20, 2000) == ["many"]
