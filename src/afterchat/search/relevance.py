@@ -1,4 +1,4 @@
-"""Whether any of the closest passages is about a text, or only the nearest by chance. docs/search.md has the reasons."""
+"""Whether any of the closest passages is about a text, or only the nearest by chance. See docs/search.md."""
 
 import math
 from collections.abc import Mapping
