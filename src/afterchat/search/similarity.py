@@ -10,6 +10,8 @@ ALIKE_BY_TITLE = 0.8
 ALIKE_BY_MEANING = 0.55
 # Where many records are about one thing, all of them are close. A twin stands this far out from the tenth nearest.
 _STANDING_OUT = 0.3
+# The same two for a ModernBERT, to which texts on one subject are closer.
+_OF_A_MODERNBERT = 0.7, 0.35
 # How much shared words add to closeness of meaning.
 _HELP = 0.3
 
@@ -37,12 +39,13 @@ def title_judge(title: str, languages: list[str]) -> Callable[[str, set[str]], f
     return judge
 
 
-def bar(closenesses: Iterable[float]) -> float:
+def bar(closenesses: Iterable[float], *, is_modernbert: bool) -> float:
     """How close in meaning a record must be, given the nearest ones."""
+    least, standing_out = _OF_A_MODERNBERT if is_modernbert else (ALIKE_BY_MEANING, _STANDING_OUT)
     nearest = sorted(closenesses, reverse=True)
     if len(nearest) < 10:
-        return ALIKE_BY_MEANING
-    return max(ALIKE_BY_MEANING, min(nearest[9] + _STANDING_OUT, 0.9))
+        return least
+    return max(least, min(nearest[9] + standing_out, 0.9))
 
 
 def degree(words: float, title: float, closeness: float, bar: float, same_language: bool) -> float:

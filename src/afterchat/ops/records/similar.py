@@ -82,7 +82,9 @@ def _find(may: Rights, record: Record, known: set[str]) -> list[Similar]:
         # Otherwise a hint would tell which of its words stand in projects that the caller may not read.
         scorer.take_for_rare_all_but({term for passage in passages for term in passage.terms.split()})
     by_title = similarity.title_judge(record.title, state.languages)
-    bar = similarity.bar(closeness.get(passage.id, 0) for passage in passages)
+    bar = similarity.bar(
+        [closeness.get(passage.id, 0) for passage in passages], is_modernbert=bool(model and model.has_tokens)
+    )
     degrees: dict[int, float] = {}
     for passage in passages:
         terms = set(passage.terms.split())

@@ -57,6 +57,7 @@ class Model:
         self._shortness: Vector = vectors[len(_UNRELATED) :].mean(axis=0)
         self.dimensions = len(self._unrelated)
         rows = [one.tokens for one in samples[: len(_UNRELATED)] if one.tokens is not None]
+        self.has_tokens = bool(rows)
         self._usual_token: Vector = np.concatenate(rows).mean(axis=0) if rows else self._unrelated
 
     def query(self, text: str) -> Embedding:
