@@ -150,3 +150,11 @@ def test_an_import_that_cannot_begin_creates_nothing(owner, tmp_path):
     for path, message in [("missing", "cannot be read"), ("sheet.csv", "not in a format"), ("empty", "has neither")]:
         assert message in afterchat("import", tmp_path / path, "-p", "NEW", exits=1).stderr
     assert "NEW" not in owner.listed(type="project")
+
+
+def test_an_options_value_may_be_h(owner):
+    task = owner.task()
+    afterchat("start", task)
+    assert afterchat("decision", "Name the flag", "--why", "Short", "-h").stdout.startswith("Usage:")
+    afterchat("decision", "Name the flag", "--why", "-h", "--task", task)
+    assert "-h" in owner.read("SHOP-N1").body

@@ -39,9 +39,20 @@ class Command(click.Command):
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         # A command that takes any text has no option -h. That must still not be stored as its text.
-        if context.ignore_unknown_options and "-h" in args and "--" not in args[: args.index("-h")]:
+        if context.ignore_unknown_options and self._asks_for_help(args):
             args = ["--help"]
         return super().parse_args(context, args)
+
+    def _asks_for_help(self, args: list[str]) -> bool:
+        """Whether -h stands where an option could: before any --, and not as another option's value."""
+        with_a_value = [one for one in self.params if isinstance(one, click.Option) and not one.is_flag]
+        words = iter(args)
+        for word in words:
+            if word in ("-h", "--"):
+                return word == "-h"
+            if any(word in option.opts for option in with_a_value):
+                next(words, None)
+        return False
 
     def invoke(self, context: click.Context) -> Any:
         try:
