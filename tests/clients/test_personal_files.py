@@ -127,3 +127,9 @@ def test_a_connection_outlives_a_rebinding_and_the_disconnecting_of_a_copy(desk,
     desk.run("connect", "gemini", "--remove", cwd=copy)
     desk.run("init", "SHOP", "--rebind", "--as-owner")
     assert "You are gemini-shop" in hook(desk, "gemini", desk.shop)
+
+
+def test_a_blank_agent_flag_leaves_a_clients_shell_its_agent_and_its_store(desk, owner):
+    desk.run("connect", "codex")
+    desk.shell_of_codex("note", "add", "Mine", "--agent", " ")
+    assert owner.read("SHOP-N1").created_by == "codex-shop"

@@ -21,7 +21,8 @@ def declared() -> list[click.Option]:
 
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
-    if value:
+    # A blank name is no name.
+    if value and str(value).strip():
         context.meta[f"afterchat.{parameter.name}"] = value
 
 
