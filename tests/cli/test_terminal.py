@@ -71,3 +71,8 @@ def test_a_persons_own_terminal_in_an_editor_stays_theirs(owner):
     editors = {"TERM_PROGRAM": "vscode", "CURSOR_TRACE_ID": "1", "CLAUDECODE": "1", "OPENCODE": "1"}
     at_terminal("note", "add", "Mine", "-p", "SHOP", variables=editors)
     assert owner.read("SHOP-N1").created_by == "owner"
+
+
+def test_a_terminal_in_the_c_locale_gets_letters_and_not_their_codes(owner):
+    locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0", "PYTHONIOENCODING": ""}
+    assert "Řím" in at_terminal("show", owner.task("Řím"), variables=locale)

@@ -20,6 +20,9 @@ def prepare() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A script must get the text as it is, whatever the locale. A terminal gets what it can show.
             as_it_is = {} if stream.isatty() else {"encoding": "utf-8", "newline": "\n"}
+            # That only says that no locale is set. Click, which prints for most commands, takes it for UTF-8 too.
+            if stream.encoding == "ascii":
+                as_it_is["encoding"] = "utf-8"
             stream.reconfigure(errors="backslashreplace", **as_it_is)  # type: ignore[arg-type]
     # Windows calls NUL a terminal, and a question there would never be answered.
     if sys.platform == "win32" and sys.stdin and sys.stdin.isatty() and not _is_a_console(sys.stdin):
