@@ -1,11 +1,21 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import FORKED_COMMAND, afterchat, afterchat_json, python, repository, serving, shared_data
+from tests.support.processes import (
+    COMMAND,
+    FORKED_COMMAND,
+    afterchat,
+    afterchat_json,
+    python,
+    repository,
+    serving,
+    shared_data,
+)
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
@@ -158,3 +168,12 @@ def test_an_options_value_may_be_h(owner):
     assert afterchat("decision", "Name the flag", "--why", "Short", "-h").stdout.startswith("Usage:")
     afterchat("decision", "Name the flag", "--why", "-h", "--task", task)
     assert "-h" in owner.read("SHOP-N1").body
+
+
+def test_an_error_that_nobody_reads_keeps_its_status(owner):
+    reading, writing = os.pipe()
+    os.close(reading)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    done = subprocess.run([*COMMAND, "task", "done", "SHOP-9"], stderr=writing, env=buffered, check=False)
+    os.close(writing)
+    assert done.returncode == 1

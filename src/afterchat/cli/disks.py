@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
 
 @contextmanager
@@ -18,10 +19,10 @@ def explaining_disks() -> Iterator[None]:
         try:
             sys.stdout.flush()
         except OSError:
-            drop_output()
+            drop_output(sys.stdout)
         raise explained from None
 
 
-def drop_output() -> None:
+def drop_output(stream: TextIO) -> None:
     """Give up what could not be printed. Python would try again as it ends, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

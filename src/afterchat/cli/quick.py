@@ -98,8 +98,11 @@ def _show(ending: Ending) -> int:
     except OSError as error:
         if error.errno != errno.EPIPE:
             raise
-        drop_output()
+        drop_output(sys.stdout)
         status = status or 1
     if complaint:
-        print(harmless(complaint) if sys.stderr.isatty() else complaint, file=sys.stderr, flush=True)
+        try:
+            print(harmless(complaint) if sys.stderr.isatty() else complaint, file=sys.stderr, flush=True)
+        except OSError:
+            drop_output(sys.stderr)
     return status
