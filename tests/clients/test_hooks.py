@@ -1,7 +1,9 @@
 import json
 import os
+import signal
 import socket
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -78,3 +80,17 @@ def test_init_offers_a_rule_against_drift_and_pins_it_once(desk, owner, tmp_path
 
 def test_wrong_usage_does_not_block_the_client(desk):
     assert desk.run("hook", "stop", "--agent").stdout == "{}\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="It needs a named pipe, and a signal.")
+def test_an_interrupted_hook_prints_no_traceback(tmp_path):
+    settings = tmp_path / "settings"
+    os.mkfifo(settings, 0o600)
+    command = [*COMMAND, "hook", "stop", "--settings", settings]
+    # Tests that a shell runs in the background ignore the signal, and so would their children.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    hook = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=heeding)
+    # Opening the pipe waits until the hook reads it.
+    with hook, settings.open("w"):
+        hook.send_signal(signal.SIGINT)
+        assert hook.communicate(timeout=60)[1] == b"\nAborted!\n"

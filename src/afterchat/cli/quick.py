@@ -32,19 +32,21 @@ class Ending(NamedTuple):
 
 def status_of(arguments: list[str]) -> int | None:
     """Run a quick command, and give its exit status. None if it must be run as any other."""
-    if arguments[:1] == ["hook"]:
-        return _hook(arguments)
+    try:
+        return _hook(arguments) if arguments[:1] == ["hook"] else _command(arguments)
+    except KeyboardInterrupt:
+        print("\nAborted!", file=sys.stderr)
+        return 1
+
+
+def _command(arguments: list[str]) -> int | None:
     if not (sockets.ARE_THERE and arguments and arguments[0] in COMMANDS):
         return None
     # Who is acting decides which store is meant, and so which warm process.
     if any(one in ("-h", "--help") or one.startswith("--agent") for one in arguments):
         return None
-    try:
-        ending = _ending(arguments)
-        return ending and _show(ending)
-    except KeyboardInterrupt:
-        print("\nAborted!", file=sys.stderr)
-        return 1
+    ending = _ending(arguments)
+    return ending and _show(ending)
 
 
 def _hook(arguments: list[str]) -> int | None:
