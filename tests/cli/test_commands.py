@@ -1,11 +1,21 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import FORKED_COMMAND, afterchat, afterchat_json, python, repository, serving, shared_data
+from tests.support.processes import (
+    COMMAND,
+    FORKED_COMMAND,
+    afterchat,
+    afterchat_json,
+    python,
+    repository,
+    serving,
+    shared_data,
+)
 
 pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
 
@@ -150,3 +160,20 @@ def test_an_import_that_cannot_begin_creates_nothing(owner, tmp_path):
     for path, message in [("missing", "cannot be read"), ("sheet.csv", "not in a format"), ("empty", "has neither")]:
         assert message in afterchat("import", tmp_path / path, "-p", "NEW", exits=1).stderr
     assert "NEW" not in owner.listed(type="project")
+
+
+def test_an_options_value_may_be_h(owner):
+    task = owner.task()
+    afterchat("start", task)
+    assert afterchat("decision", "Name the flag", "--why", "Short", "-h").stdout.startswith("Usage:")
+    afterchat("decision", "Name the flag", "--why", "-h", "--task", task)
+    assert "-h" in owner.read("SHOP-N1").body
+
+
+def test_an_error_that_nobody_reads_keeps_its_status(owner):
+    reading, writing = os.pipe()
+    os.close(reading)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    done = subprocess.run([*COMMAND, "task", "done", "SHOP-9"], stderr=writing, env=buffered, check=False)
+    os.close(writing)
+    assert done.returncode == 1
