@@ -28,6 +28,16 @@ SEARCH_HITS = 100  # Hits of a search
 # Embedding this much takes about a minute.
 MEANING_BYTES = 2 * 1024**2  # The part of a file's text that is searched by meaning
 
+## Commits
+COMMIT_MESSAGE_CHARS = 20_000  # A commit's message. The rest is left out, and the stored text says so
+COMMIT_PATHS = 2000  # Paths that are stored of one commit
+COMMIT_PATH_CHARS = 500  # One of these paths. A longer one is left out
+COMMIT_TIPS = 2000  # Branches and worktrees of a clone whose commits are indexed, the latest first
+COMMIT_BATCH = 250  # Commits in one `index_commits`
+# Embedding so many takes about ten minutes.
+COMMITS_BY_MEANING = 10_000  # A project's newest commits, which are searched by meaning. Words cover all
+CLONE_DAYS = 30  # How long a clone that is not used keeps commits that no other clone has
+
 ## The briefing
 BRIEFING_BYTES = 8000  # A briefing
 PAGE_BYTES = 3000  # A project's pinned page

@@ -1,4 +1,5 @@
 from afterchat.store.models.actors import Actor, Grant, KnownApp, Offer, Token
+from afterchat.store.models.commits import Clone, Commit, CommitIndex, CommitParent, CommitPath, CommitVector
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
@@ -13,6 +14,12 @@ __all__ = [
     "Binding",
     "Block",
     "Chunk",
+    "Clone",
+    "Commit",
+    "CommitIndex",
+    "CommitParent",
+    "CommitPath",
+    "CommitVector",
     "Credential",
     "Delivery",
     "Entry",
