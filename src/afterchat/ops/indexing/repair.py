@@ -12,6 +12,7 @@ from django.db.models.functions import Length
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.store import engine, tables
 from afterchat.store.index import blocks, words, writer
+from afterchat.store.index.commits import words as commit_words
 from afterchat.store.index.memory import memory
 from afterchat.store.ledger import writing
 from afterchat.store.models import Chunk, IndexState, Record, Space, TokenSigns, Vector
@@ -43,7 +44,7 @@ def is_damage(error: Exception) -> bool:
         return True
     if code == "SQLITE_CORRUPT":
         return engine.is_sound_but_for_words()  # A file that is itself damaged must be left as it is.
-    signs = ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words", blocks.TABLE)
+    signs = ("fts5", "vtable", "store_words", "store_vocabulary", "store_chunk_words", blocks.TABLE, commit_words.TABLE)
     return any(sign in str(error) for sign in signs)
 
 
@@ -63,6 +64,8 @@ def rebuild_words() -> None:
         words.backend().rebuild()
         if not blocks.is_sound():
             blocks.rebuild()
+        if not commit_words.is_sound():
+            commit_words.rebuild()
         IndexState.objects.update_or_create(pk=1, defaults=_totals())
 
 

@@ -11,7 +11,7 @@ from afterchat.search.meaning.embedder import Embedding, EmbeddingsUnavailable
 from afterchat.search.query import Query
 from afterchat.store import engine
 from afterchat.store.index import nearest, vectors
-from afterchat.store.models import IndexState, Space
+from afterchat.store.models import CommitIndex, IndexState, Space
 from afterchat.store.models.records import RecordQuerySet
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list
     if not (chosen := provider.current()):
         notices.append("By words only: search by meaning is off.")
         return None
-    if not state.chunks:
+    if not state.chunks and not CommitIndex.objects.filter(commits__gt=0).exists():
         return None
     remedy = "that is being caught up" if chosen.is_tended else "`afterchat reindex` catches up"
     source = _earlier_model(chosen) or chosen
@@ -90,7 +90,7 @@ def _caught_up(source: provider.Provider, model: "Model") -> Space | None:
     if space and space.dimensions != model.dimensions:
         space = None
     deadline = time.monotonic() + _CATCHING_UP_S
-    while vectors.may_be_behind(space):
+    while not space or vectors.may_be_behind(space):
         is_worth_waiting = False
         with engine.unless_busy(), suppress(EmbeddingsUnavailable), embedding.turn(model.key) as ours:
             space = embedding.space_for(model)

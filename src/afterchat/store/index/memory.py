@@ -28,6 +28,8 @@ class Memory:
     # The first and last of a stretch of chunks that this process has seen to be embedded.
     embedded: tuple[int, int] = (0, 0)
     checked_at: float | None = None
+    # For each project: which state of its commits' vectors this is, and those vectors.
+    commit_vectors: "dict[str, tuple[object, Matrix]]" = field(default_factory=dict)
 
 
 _memories: dict[str, Memory] = {}
