@@ -4,17 +4,22 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from django.db import connection
 
 from afterchat.background import rest
 from afterchat.background.faults import rest_after
+from afterchat.ops import gateway
 from afterchat.ops.core import usage
-from afterchat.ops.indexing import embedding, repair
+from afterchat.ops.indexing import commit_repair, commit_vectors, embedding, repair
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.store.index import pgvector, vectors
 from afterchat.store.index.memory import memory
+
+if TYPE_CHECKING:
+    from afterchat.search.meaning.model import Model
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +27,7 @@ _POLL_S = 0.5
 # A process that has neither written nor loaded the model leaves the work to others for so long, and stays small.
 _BYSTANDER_WAIT_S = 3
 _AFTER_A_FAULT_S = 30
+_GIVING_WAY_S = 1
 
 
 def run(stopping: threading.Event) -> None:
@@ -55,13 +61,17 @@ class _Indexer:
             self.checked = True
         while repair.with_repair(repair.renew_some) and not self.stopping.wait(0.01):
             pass
+        for _ in commit_repair.upkeep():
+            if self.stopping.wait(0.01):
+                return
         if self.source and not self.source.is_resting():
             with suppress(EmbeddingsUnavailable):
                 self._embed(self.source)
             self._mirror(self.source)
 
     def _embed(self, source: provider.Provider) -> None:
-        if not vectors.may_be_behind(embedding.stored_space(source.key())):
+        space = embedding.stored_space(source.key())
+        if not (vectors.may_be_behind(space) or commit_vectors.projects_behind(space)):
             self.unattended_since = None
             return
         source.fetch(self._log_progress)
@@ -70,8 +80,20 @@ class _Indexer:
                 self.unattended_since = None
             elif source.model or memory().wrote or self._has_waited():
                 with source.using(is_patient=True) as model:
-                    while not self.stopping.is_set() and embedding.embed_some(model, embedding.space_for(model)):
-                        self._mirror(source)
+                    while not self.stopping.is_set() and self._embed_some(source, model):
+                        pass
+
+    def _embed_some(self, source: provider.Provider, model: "Model") -> bool:
+        """Embed one batch. Records are asked for first each time, so a new note never waits for a long history."""
+        space = embedding.space_for(model)
+        if embedding.embed_some(model, space):
+            self._mirror(source)
+            return True
+        if projects := commit_vectors.projects_behind(space):
+            # A history takes minutes, in which searches should not share the processor with it.
+            gateway.wait_for_calls(_GIVING_WAY_S)
+            commit_vectors.embed_some(model, space, projects[0])
+        return bool(projects)
 
     def _mirror(self, source: provider.Provider) -> None:
         if pgvector.is_there() and (space := embedding.stored_space(source.key())):

@@ -3,11 +3,13 @@
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.errors import AfterchatError
-from afterchat.local import checkouts, looking
+from afterchat.local import checkouts, commit_sync, looking
 from afterchat.ops import gateway
+from afterchat.schemas.commits import CommitIndexOut
 
 _MOST_REPOSITORIES = 20
 _one_at_a_time = threading.Lock()
@@ -24,3 +26,12 @@ def look_around() -> None:
             caller = Caller(OWNER, "serve", checkout)
             if known := looking.lookout(gateway, caller):
                 looking.look(gateway, caller, folder, known, looking.SHORT_PATIENCE_S)
+
+
+def read_commits() -> None:
+    """Index the new commits of the clones on this machine, and go on with a long history."""
+    caller = Caller(OWNER, "serve")
+    with suppress(AfterchatError):
+        known = cast(CommitIndexOut, gateway.call(caller, "get_commit_index", {"folders": True}))
+        for _, folder, there in commit_sync.others(caller, known.clones[:_MOST_REPOSITORIES]):
+            commit_sync.keep_up(gateway, there, folder)

@@ -12,6 +12,7 @@ from afterchat.store import blobs, engine
 from afterchat.system import allocator
 
 _PAUSE_S, _TURNS_A_MINUTE = 5, 12
+_TURNS_BETWEEN_COMMITS = 3
 
 
 def run(stopping: threading.Event) -> None:
@@ -24,6 +25,8 @@ def run(stopping: threading.Event) -> None:
             with engine.unless_busy():
                 ending.end_what_is_due()
             looking.look_around()
+            if not turn % _TURNS_BETWEEN_COMMITS:
+                looking.read_commits()
             if config.bucket() and not turn % _TURNS_A_MINUTE:
                 blobs.trim_cache()
                 usage.fold()  # No other node can read this one's counts.

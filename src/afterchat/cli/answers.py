@@ -61,6 +61,7 @@ def answer_here(request: Request, wording: Wording) -> Answer:
     from afterchat import catalog
     from afterchat.local import calls
     from afterchat.ops import gateway
+    from afterchat.ops.core import progress
     from afterchat.schemas.base import WITH_PARTS
 
     declared = catalog.find(request.operation)
@@ -76,6 +77,7 @@ def answer_here(request: Request, wording: Wording) -> Answer:
         git.require_trust(git.here())
         raise Refused("--verify runs in a git checkout, and this folder is none. Run it in the task's checkout.")
     how: dict[str, Any] = {"more_verify": request.verify, "on_verifying": _say_verifying, "key": request.key}
+    how["on_progress"] = progress.report
     try:
         result = calls.Calls(calls.chosen(gateway), who, **how).call(request.operation, request.arguments)
     except NeedsConsent as error:

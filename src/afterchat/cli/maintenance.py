@@ -13,7 +13,7 @@ from afterchat.errors import Invalid
 @click.argument("ref")
 @click.option("--secrets", is_flag=True, help="REF is a project, or all. Mask every recognised token in it.")
 def purge(ref: str, secrets: bool) -> None:
-    """Erase a task, a note, a file or a comment for good. Only a person may."""
+    """Erase a task, a note, a file, a comment or a commit's message for good. Only a person may."""
     if secrets:
         question = f"Mask the tokens in {ref}'s texts and history, and erase logs that have one? This cannot be undone."
         run("purge", {"ref": ref, "secrets": True}, question=question)
@@ -24,11 +24,14 @@ def purge(ref: str, secrets: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.option("--afresh", is_flag=True, help="Extract each uncited file's text, and embed every passage, again.")
+@click.option(
+    "--afresh", is_flag=True, help="Extract each uncited file's text, read all commits, and embed everything, again."
+)
 def reindex(afresh: bool) -> None:
     """Complete the search indexes, fetching the model if need be.
 
-    It checks them against the records, makes what is wrong or missing again, and drops other models' vectors.
+    It checks them against the records, makes what is wrong or missing again, and drops other models' vectors. It
+    reads all commits of this checkout, and of the others that the store knows on this machine.
     """
     with output.operation_progress():
         result = ask("reindex", {"afresh": afresh})

@@ -31,7 +31,7 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
 
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
     """
-    from afterchat.local import checkouts, git
+    from afterchat.local import checkouts, commit_sync, git
 
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
@@ -44,6 +44,8 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
 
     bound = base.with_consent(bind)
     output.show(bound)
+    # So that the web app and hosted chats have them before any search is made here.
+    commit_sync.keep_up(store(), caller(writes=False), git.here())
     if drift_rule or (drift_rule is None and bound.outcome == "created"):
         _offer_rule(bound.ref, is_wanted=bool(drift_rule))
 

@@ -16,12 +16,23 @@ def briefing(**arguments: Any) -> None:
 
 @click.command(cls=Command, runs="search")
 @click.argument("query", nargs=-1, required=True)
-@options.several("--type", "--types", "types", metavar="TYPE", help="task, note, file, or a note's kind.")
+@options.several("--type", "--types", "types", metavar="TYPE", help="task, note, file, commit, or a note's kind.")
 @base.options(options.project, options.tags, options.status_filter, options.since, options.limit)
 @click.option("--exact", is_flag=True, help="Literal and unranked: handovers first, and the ledger last.")
 def search(query: tuple[str, ...], **arguments: Any) -> None:
-    """Search tasks, comments, notes and files, open and closed."""
+    """Search tasks, comments, notes, files and commits, open and closed."""
     run("search", {"query": " ".join(query), **arguments})
+
+
+@click.command(cls=Command, runs="why")
+@click.argument("path", metavar="PATH[:LINE]", type=click.Path(readable=False))
+@base.options(options.project, options.limit)
+def why(**arguments: Any) -> None:
+    """Show the notes, tasks and commits behind a file, a folder or a line.
+
+    Renames are followed. With LINE, or FIRST-LAST, the commits that changed those lines come first.
+    """
+    run("why", arguments)
 
 
 @click.command(cls=Command, runs="get")
@@ -32,7 +43,7 @@ def search(query: tuple[str, ...], **arguments: Any) -> None:
     "-r", "--revision", type=click.IntRange(min=1), metavar="N", help="An earlier revision, with what it changed."
 )
 def show(**arguments: Any) -> None:
-    """Show tasks, notes, files, citations, entries or projects in full."""
+    """Show tasks, notes, files, commits, citations, entries or projects in full."""
     if run("get", arguments)["missing"]:
         click.get_current_context().exit(1)
 

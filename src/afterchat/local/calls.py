@@ -1,16 +1,19 @@
 """An operation as a caller with a machine of its own calls it: with the evidence, and with git's answers added."""
 
+import re
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from afterchat import catalog, config
+from afterchat.domain.commits import is_hash
 from afterchat.errors import Refused
 from afterchat.local import git
 from afterchat.local.context import Context, Store
 from afterchat.messages import say
 from afterchat.schemas.base import Out
+from afterchat.schemas.search import Reindex
 from afterchat.warm import sides
 
 
@@ -34,8 +37,10 @@ class Calls(Context):
         if fetches and config.has_other_certificates():
             sides.leave_to_the_caller()
         checkout = self.caller.checkout
-        if operation.looks or (operation.gathers and checkout and checkout.within):
+        reads_commits = operation.reads_commits or (name in ("get", "purge") and _names_a_hash(arguments))
+        if operation.looks or ((operation.gathers or reads_commits) and checkout and checkout.within):
             self._look(is_in_a_hurry=name == "briefing")
+        why_behind = self._report_commits(name) if checkout and reads_commits else ""
         try:
             result = self._call(operation, arguments)
         except Refused as error:
@@ -49,7 +54,16 @@ class Calls(Context):
             movement.annotate(result, self.folder, worktrees=operation.compares == "worktrees")
         if not checkout and hasattr(result, "notices") and (advice := git.distrust(self.folder)):
             result.notices.append(advice)
+        if why_behind and name in ("search", "why") and hasattr(result, "notices"):
+            result.notices.append(f"This checkout's latest commits may not be indexed: {why_behind}.")
         return result
+
+    def _report_commits(self, name: str) -> str:
+        from afterchat.local import commit_sync
+
+        # Only these are asked for commits. The others pass on one batch.
+        patience_s = commit_sync.PATIENCE_S if name in ("search", "why", "get") else 0
+        return commit_sync.keep_up(self.store, self.caller, self.folder, patience_s)
 
     def _look(self, *, is_in_a_hurry: bool) -> None:
         from afterchat.local import looking
@@ -82,4 +96,18 @@ class Calls(Context):
             from afterchat.local import notes
 
             return notes.call(self, Path(top), operation.name, arguments)
+        if top and operation.name == "why":
+            from afterchat.local import why
+
+            return why.call(self, Path(top), arguments)
+        if operation.name == "reindex" and not arguments.get("file"):
+            from afterchat.local import commit_sync
+
+            afresh = Reindex.parse(arguments).afresh
+            commit_sync.complete(self.store, self.caller, self.folder, self.on_progress, afresh=afresh)
         return self.send(self.caller, operation.name, arguments)
+
+
+def _names_a_hash(arguments: dict[str, Any]) -> bool:
+    given = str(arguments.get("refs") or arguments.get("ref"))
+    return any(map(is_hash, re.split(r"\W+", given)))

@@ -27,6 +27,7 @@ class Context:
     patience_s: float = math.inf
     more_verify: Sequence[str] = ()
     on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
+    on_progress: Callable[[str, int, int], None] = lambda stage, done, total: None
     # For a start: the commit from which the run's changes count, where the work was begun before the claim.
     starts_from: str | None = None
     # Where git is asked: the current folder, or the checkout around a submodule that has no project of its own.

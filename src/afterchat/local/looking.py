@@ -21,7 +21,7 @@ SHORT_PATIENCE_S = 1.5
 
 def lookout(store: Store, caller: Caller) -> Lookout | None:
     try:
-        return cast(Lookout, store.call(_quietly(caller), "get_lookout", {}))
+        return cast(Lookout, store.call(quietly(caller), "get_lookout", {}))
     except Invalid:  # The server is from before this operation.
         return None
 
@@ -35,14 +35,14 @@ def look(store: Store, caller: Caller, folder: Path, known: Lookout, patience_s:
     with suppress(AfterchatError):
         if known.last_finish:
             seen = replace(
-                _landings(store, _quietly(caller), folder, known, patience_s), gone=seen.gone, heads=seen.heads
+                _landings(store, quietly(caller), folder, known, patience_s), gone=seen.gone, heads=seen.heads
             )
     with suppress(AfterchatError):
         if seen != Sightings():
-            store.call(replace(_quietly(caller), sightings=seen), "note_sightings", {})
+            store.call(replace(quietly(caller), sightings=seen), "note_sightings", {})
 
 
-def _quietly(caller: Caller) -> Caller:
+def quietly(caller: Caller) -> Caller:
     """Leave out what would count this as a model's call, or put the looker's own commit into another task's events."""
     checkout = caller.checkout
     within = checkout and checkout.within and replace(checkout.within, facts=None)

@@ -20,6 +20,7 @@ from afterchat.ops import gateway
 from afterchat.render import files, lines, records
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
+from afterchat.schemas.commits import CommitHit
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.reading import Got
 from afterchat.schemas.search import Found
@@ -44,7 +45,11 @@ class _Fetch(Args):
 def _search(caller: Caller, arguments: object) -> dict[str, Any]:
     found = cast(Found, gateway.call(caller, "search", {"query": _Search.parse(arguments).query, "limit": _HITS}))
     results = []
-    for hit in found.hits:
+    for hit in found.in_order():
+        if isinstance(hit, CommitHit):
+            title = f"{lines.clip(hit.title, lines.TITLE_WIDTH)} [commit]"
+            results.append({"id": hit.ref, "title": title, "url": _url(caller, hit.hash), "text": hit.snippet})
+            continue
         ref = hit.citation if hit.citation and len(hit.citation) < 150 else hit.ref
         title = f"{lines.clip(hit.title, lines.TITLE_WIDTH)} [{lines.state(hit)}]"
         title += lines.aside(lines.question(hit.answers)) if hit.answers else ""

@@ -2,7 +2,7 @@
 
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import some_of
-from afterchat.render import history, lines, workspaces
+from afterchat.render import commits, history, lines, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
@@ -53,7 +53,11 @@ def listing(result: Listing, room: int | None) -> str:
 
 @text_form
 def found(result: Found, room: int | None) -> str:
-    blocks = [hit(one) for one in result.hits] + [history.line(event) for event in result.events]
+    blocks = [
+        hit(one) if isinstance(one, Hit) else commits.hit(one, with_project=not result.project)
+        for one in result.in_order()
+    ]
+    blocks += [history.line(event) for event in result.events]
     shown = lines.fitting(blocks, room)
     scope = lines.scope(result.project)
     if not blocks:

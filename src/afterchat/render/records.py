@@ -11,8 +11,9 @@ from afterchat.domain.times import age
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
 from afterchat.messages import Op, PerFace, worded
-from afterchat.render import files, lines, lists, standing, work, workspaces
+from afterchat.render import commits, files, lines, lists, standing, work, workspaces
 from afterchat.render.forms import text_form
+from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
@@ -99,6 +100,8 @@ def _item(item: Readable) -> str:
         return f"$ {item.command}\n{workspaces.command(item)}"
     if isinstance(item, CredentialOut | RunnerOut):
         return lists.row(item)
+    if isinstance(item, CommitOut):
+        return commits.whole(item)
     if isinstance(item, Excerpt):
         return files.excerpt(item, RESULT_CHARS, _read_on)
     if isinstance(item, ProjectOut):

@@ -90,7 +90,9 @@ def purged(result: Purged) -> str:
 @text_form
 def reindexed(result: Reindexed) -> str:
     meaning = f"{counted(result.embedded, 'passage')} newly embedded" if result.meaning else "meaning is off"
-    return f"The indexes are complete: {counted(result.records, 'record')}; {meaning}."
+    commits = f" and {counted(result.commits, 'commit')}" if result.commits else ""
+    done = f"The indexes are complete: {counted(result.records, 'record')}{commits}; {meaning}."
+    return "\n".join([done, *result.notices])
 
 
 @text_form

@@ -8,6 +8,7 @@ from pydantic import Field
 from afterchat.domain import vocabulary
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
+from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
@@ -35,14 +36,16 @@ SectionName = Literal[
 
 
 class Get(Args):
-    refs: fields.Refs = Field(min_length=1, description="Such as SHOP-12, SHOP-N3 or SHOP-12.3.")
+    refs: fields.Refs = Field(min_length=1, description="SHOP-12, SHOP-N3, SHOP-12.3 or a hash.")
     revision: fields.RevisionNumber | None = Field(None, description="Shows it, and what it changed.")
     cursor: str | None = None
 
     aliases = {"ref": "refs"}
 
 
-Readable = RecordDetail | EntryOut | ProjectOut | Excerpt | WorkspaceOut | CommandOut | CredentialOut | RunnerOut
+Readable = (
+    RecordDetail | CommitOut | EntryOut | ProjectOut | Excerpt | WorkspaceOut | CommandOut | CredentialOut | RunnerOut
+)
 
 
 class Got(Out):

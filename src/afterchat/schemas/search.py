@@ -5,11 +5,12 @@ from pydantic import AfterValidator, Field
 from afterchat.domain import limits, vocabulary
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
+from afterchat.schemas.commits import CommitHit
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
 
-TYPES = ("task", "file", *vocabulary.NOTE_KINDS)
+TYPES = ("task", "file", "commit", *vocabulary.NOTE_KINDS)
 
 
 def _query(text: str) -> str:
@@ -25,7 +26,7 @@ class Search(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     types: Annotated[
         list[Annotated[str, fields.word(TYPES, {"comment": "task", "issue": "task"})]], fields.BY_SPACES
-    ] = Field([], description="task, note, file, or a note's kind such as decision.")
+    ] = Field([], description="task, note, file, commit, or a kind such as decision.")
     tags: fields.Tags = Field([], description="Has all of these.")
     status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
     since: fields.Since | None = Field(None, description="Changed since: 12h, 7d, yesterday, or an ISO date.")
@@ -44,13 +45,22 @@ class Hit(Item):
 class Found(Out):
     query: str
     project: str | None
-    hits: list[Hit]
+    hits: list[Hit] = Field(description="The tasks, notes and files. Commits take no place from them here.")
+    commits: list[CommitHit] = Field([], description="Each with its place among the hits.")
+    limit: int = Field(limits.SEARCH_HITS, description="So many of the hits and commits together are the answer.")
     events: list[EventOut] = Field([], description="With exact: those of the ledger that match, after the hits.")
     exact: bool = False
-    more: bool = Field(description="Whether more records match than were asked for.")
+    more: bool = Field(description="Whether more records or commits match than were asked for.")
     weak: bool = Field(description="Whether even the best hit matches poorly.")
     by_meaning: bool
     notices: list[Words]
+
+    def in_order(self) -> list[Hit | CommitHit]:
+        """Give the hits and the commits as one ranking."""
+        merged: list[Hit | CommitHit] = list(self.hits)
+        for earlier, commit in enumerate(self.commits):
+            merged.insert(commit.place + earlier, commit)
+        return merged[: self.limit]
 
 
 class Reindex(Args):
@@ -60,5 +70,7 @@ class Reindex(Args):
 
 class Reindexed(Out):
     records: int
-    embedded: int = Field(description="The passages that this call gave a vector.")
+    commits: int = 0
+    embedded: int = Field(description="The passages and commits that this call gave a vector.")
     meaning: bool = Field(description="False where search by meaning is off.")
+    notices: list[Words] = []

@@ -13,6 +13,7 @@ from afterchat.messages import Arg, Message, PerFace, joined, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.schemas.base import Args
+from afterchat.schemas.commits import IndexCommits
 from afterchat.schemas.files import CreateFile, NewFile
 from afterchat.schemas.projects import UpdateProject
 from afterchat.schemas.records import UpdateRecord
@@ -34,6 +35,8 @@ _FOR_A_COMMAND = "Use a variable in its place, such as $TOKEN: the command gets 
 
 def check(caller: Caller, args: Args) -> None:
     """Refuse arguments that would store a secret. A file's bytes are checked once they have arrived."""
+    if isinstance(args, IndexCommits):
+        return  # Git has the messages already, so they are masked and not refused.
     found: dict[bytes, tuple[str, bytes, leaks.Leak]] = {}
     for name, text in texts(args):
         data = text.encode(errors="replace")

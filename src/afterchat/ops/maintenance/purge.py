@@ -5,7 +5,8 @@ from afterchat.ops.copies import purging
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.file_contents import extraction, screening
-from afterchat.ops.records import erasing, redacting
+from afterchat.ops.maintenance import purge_commits
+from afterchat.ops.records import commits, erasing, redacting
 from afterchat.schemas.records import Purge, Purged
 from afterchat.store import blobs, bucket, engine
 from afterchat.store.ledger import writing
@@ -17,6 +18,9 @@ def purge(caller: Caller, args: Purge) -> Purged:
     """Erase a record or an entry for good, leaving a tombstone. Purging it again scrubs the database again."""
     if args.secrets:
         return _purge_secrets(caller, args.ref.upper())
+    if commits.starting_with(may := rights(caller), args.ref):
+        erased = purge_commits.erase(caller, args.ref)
+        return Purged(ref=erased, out_of_reach=[purge_commits.OUT_OF_REACH, *_scrub(may)], notices=[])
     with writing(caller):
         may = rights(caller)
         may.require_person("purge")
@@ -64,7 +68,9 @@ def _purge_secrets(caller: Caller, key: str) -> Purged:
             result.notices.append(
                 f"{project.key}'s verify command had one. Set it again, with a variable in its place."
             )
-        masked += redacting.redact(caller, project)
+        if in_commits := purge_commits.mask(caller, project.key, redactor.hidden):
+            result.out_of_reach.append(purge_commits.OUT_OF_REACH)
+        masked += [*redacting.redact(caller, project), *in_commits]
     result.masked = masked
     result.out_of_reach += _drop_bytes(may, digests) + _scrub(may)
     result.out_of_reach.append("What commands have printed in workspaces that are still open, until those end.")

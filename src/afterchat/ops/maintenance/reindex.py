@@ -1,5 +1,6 @@
 import time
 from collections import deque
+from typing import TYPE_CHECKING
 
 from afterchat.domain.caller import Caller
 from afterchat.errors import Unavailable
@@ -7,14 +8,18 @@ from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
 from afterchat.ops.core.progress import report
 from afterchat.ops.file_contents import extraction
-from afterchat.ops.indexing import embedding, files, repair
+from afterchat.ops.indexing import commit_repair, commit_vectors, embedding, files, repair
 from afterchat.schemas.search import Reindex, Reindexed
 from afterchat.search.meaning import provider
 from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.store import blobs
 from afterchat.store.index import pgvector, vectors, writer
+from afterchat.store.index.commits import vectors as commit_store
 from afterchat.store.ledger import writing
-from afterchat.store.models import Chunk, File, Record, Space
+from afterchat.store.models import Chunk, CommitIndex, File, Record, Space
+
+if TYPE_CHECKING:
+    from afterchat.search.meaning.model import Model
 
 
 def reindex(caller: Caller, args: Reindex) -> Reindexed:
@@ -27,8 +32,15 @@ def reindex(caller: Caller, args: Reindex) -> Reindexed:
         return Reindexed(records=1, embedded=0, meaning=provider.current() is not None)
     may.require_owner("rebuild the indexes", consent=False)
     records = _words()
+    commits = _commit_words()
     faults = _files(args.afresh)
     result = _embedded(records, args.afresh)
+    result.commits = commits
+    result.notices = [
+        f"{index.project} has commits that no checkout here could give. Run this in a checkout that has them all."
+        for index in CommitIndex.objects.order_by("project")
+        if index.gaps
+    ]
     if faults:
         raise Unavailable(" ".join(["The indexes are complete, but for some files.", *faults[:10]]))
     return result
@@ -84,6 +96,38 @@ def _words() -> int:
                 after = record.pk
 
 
+def _commit_words() -> int:
+    commit_repair.check_words()
+    for _ in commit_repair.upkeep():
+        pass
+    indexes = list(CommitIndex.objects.order_by("project"))
+    for index in indexes:
+        for done in commit_repair.check_terms(index.project):
+            report(f"Words of {index.project}'s commits", done, index.commits)
+    return sum(index.commits for index in indexes)
+
+
+def _commit_meaning(model: "Model") -> int:
+    space = embedding.space_for(model)
+    commit_repair.check_vectors(space)
+    embedded = 0
+    for project in commit_vectors.projects_behind(space):
+        total = commit_store.missing(project, space).count()
+        done = 0
+        while project in commit_vectors.projects_behind(space):
+            with embedding.turn(model.key) as ours:
+                if ours:
+                    space = embedding.space_for(model)
+                    done += commit_vectors.embed_some(model, space, project)
+            if total:
+                left = total - done if ours else commit_store.missing(project, space).count()
+                report(f"Meaning of {project}'s commits", min(max(total - left, 0), total), total)
+            if not ours:
+                time.sleep(0.2)  # Another process is at it, and this one shows its progress.
+        embedded += done
+    return embedded
+
+
 def _meaning(source: provider.Provider, afresh: bool) -> int:
     with source.using(is_patient=True) as model:
         if afresh:
@@ -106,6 +150,7 @@ def _meaning(source: provider.Provider, afresh: bool) -> int:
             if not ours:
                 time.sleep(0.2)  # Another process is at it, and this one shows its progress.
         report("Meaning", total, total)
+        embedded += _commit_meaning(model)
         # Not sooner, since searches go by an earlier model until this one has its vectors.
         repair.drop_spaces(Space.objects.exclude(key=model.key))
         pgvector.drop_all_but(space)

@@ -12,8 +12,9 @@ from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import repair
 from afterchat.ops.records import describe
+from afterchat.ops.search import behind, commit_hits, ranking
 from afterchat.ops.search import exact as literal
-from afterchat.ops.search import ranking
+from afterchat.ops.search.commit_hits import InCommits
 from afterchat.ops.search.in_blocks import InBlocks
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.search import analysis
@@ -44,12 +45,13 @@ _unindexed_files = Prepared(
 
 
 def search(caller: Caller, args: Search) -> Found:
-    """Search tasks, comments, notes and files, open and closed, by words and by meaning."""
+    """Search tasks, comments, notes, files and commits, open and closed, by words and by meaning."""
     may = rights(caller)
     project = lookup.project_to_read(may, args.project)
     within = _within(may, project, args)
+    in_commits = InCommits(may, project, args)
     if args.exact:
-        return literal.search(may, project, within, args)
+        return _literally(literal.search(may, project, within, args), in_commits, args.limit)
     notices = _upkeep()
     state = words.state()
     query = queries.parse(args.query, state.languages)
@@ -60,32 +62,61 @@ def search(caller: Caller, args: Search) -> Found:
     frequencies |= {term: count for term, count in words.frequencies(query.terms, state).items() if count}
     scorer = Scorer(query, frequencies, state.chunks, state.words)
     named, only_refs = _named(may, project, args, notices)
-    exact = _with_phrases(query, scorer, within, args.limit + 1, deep.passages, literally=only_refs)
-    if query.has_quotes and not exact:
+    only_refs = in_commits.find_named() or only_refs
+    at_path = _at_path(may, project, within, args)
+    exact = with_phrases(query, scorer, within, args.limit + 1, deep.passages, literally=only_refs)
+    in_commits.find_exact(query, at_path.commits, literally=only_refs)
+    has_exact = bool(exact or in_commits.exact)
+    if query.has_quotes and not has_exact:
         notices.append("Nothing has that exact phrase.")
     ranked = ranking.Ranking()
-    if query.groups and not (only_refs or (query.quoted and exact)):
+    ranks = bool(query.groups) and not (only_refs or (query.quoted and has_exact))
+    if ranks:
         ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1, deep.passages)
         exact = exact or _sentence_in_files(query, scorer, within, ranked, deep.passages)
     best = {record: passage for record, passage in named.items() if passage}
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
-    rest = [record for record in best if record not in named][: args.limit + 1]
-    order = list(dict.fromkeys([*named, *_replacements_first([*named, *rest], within)]))
+    sure = [*named, *at_path.notes, *(one.record for one in exact), *at_path.tasks]
+    rest = [record for record in dict.fromkeys([*sure, *best]) if record not in named][: args.limit + 1]
+    order = list(dict.fromkeys([*named, *replacements_first([*named, *rest], within)]))
     # An index that has lost its rows raises no error. It only knows no words, or finds nothing with them.
-    if query.groups and not (scorer.weights and order):
+    if query.groups and not (scorer.weights and order) and args.types != ["commit"]:
         with engine.unless_busy():
             if repair.check():
                 return search(caller, args)
+    fits = [ranked.fits.get(record) for record in order]
+    last_sure = max((at + 1 for at, record in enumerate(order) if record in sure), default=0)
+    commits = in_commits.choose(query, ranked.by_meaning, fits, last_sure, ranks=ranks)
     return Found(
         query=args.query,
         project=project,
-        hits=_hits(may, order[: args.limit], best, scorer),
-        more=len(order) > args.limit,
-        weak=not order or (ranked.is_weak and not exact and not named),
+        hits=hits(may, order[: args.limit], best, scorer),
+        commits=commits.hits,
+        limit=args.limit,
+        more=len(order) + len(commits.hits) > args.limit or commits.has_more,
+        weak=(not order or (ranked.is_weak and not sure)) and not commits.is_good,
         by_meaning=bool(ranked.by_meaning),
-        notices=notices + deep.notices + _files_behind(within) + ranked.notices,
+        notices=notices + deep.notices + _files_behind(within) + ranked.notices + commits.notices,
     )
+
+
+def _literally(found: Found, in_commits: InCommits, limit: int) -> Found:
+    """Add commits to a literal search, in the places that records and events leave."""
+    room = limit - len(found.hits) - len(found.events)
+    commits = [] if found.more else in_commits.literally(room + 1)
+    found.commits = [one.model_copy(update={"place": len(found.hits)}) for one in commits[:room]]
+    found.more = found.more or len(commits) > room
+    found.weak = found.weak and not commits
+    found.limit = limit
+    found.notices += commit_hits.partial(in_commits.indexes)
+    return found
+
+
+def _at_path(may: Rights, project: str | None, within: RecordQuerySet, args: Search) -> behind.Behind:
+    if path := behind.path_in(may, args.query):
+        return behind.find(may, project, within, path, args.since)
+    return behind.Behind()
 
 
 def _completed(query: Query, within: RecordQuerySet) -> Query:
@@ -143,7 +174,7 @@ def _named(
     return {one.pk: passage for one, passage in named.items() if within.filter(pk=one.pk).exists()}, others <= 0
 
 
-def _with_phrases(
+def with_phrases(
     query: Query, scorer: Scorer, within: RecordQuerySet, wanted: int, in_blocks: list[Passage], *, literally: bool
 ) -> list[Passage]:
     """Passages with the same words in the same order; first, or only, those that have the same punctuation too."""
@@ -172,7 +203,7 @@ def _sentence_in_files(
         return []
     phrase = [analysis.fold(word) for word in analysis.words(query.text)]
     as_quoted = replace(query, phrases=[phrase])
-    in_files = _with_phrases(as_quoted, scorer, within.filter(type="file"), _MOST_SENTENCES, in_blocks, literally=False)
+    in_files = with_phrases(as_quoted, scorer, within.filter(type="file"), _MOST_SENTENCES, in_blocks, literally=False)
     return in_files and [one for one in ranked.passages if analysis.has_phrase(one.terms, phrase)] + in_files
 
 
@@ -180,7 +211,7 @@ def _within(may: Rights, project: str | None, args: Search) -> RecordQuerySet:
     return filters.searched(may, project, args.status, args.tags, args.types, args.since)
 
 
-def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
+def replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     """Put what replaced a note just ahead of it, whether or not that has the query's words."""
     replaced_by: dict[int, list[int]] = {}
     frontier = set(order)
@@ -202,12 +233,12 @@ def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     return list(result)
 
 
-def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
-    hits = []
+def hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
+    found = []
     for record, item in describe.items(may, describe.in_brief(order)):
         passage = best.get(record.pk) or candidates.first_passage(record)
         text = snippet(passage.text, passage.language, scorer.weights) if passage else ""
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None
         citation = record.ref + passage.place if passage and passage.place else None
-        hits.append(Hit(**item, snippet=text, entry=entry, citation=citation))
-    return hits
+        found.append(Hit(**item, snippet=text, entry=entry, citation=citation))
+    return found

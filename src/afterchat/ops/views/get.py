@@ -1,11 +1,12 @@
 from afterchat.domain import citations, refs
 from afterchat.domain.caller import Caller
+from afterchat.domain.commits import is_hash
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.messages import Arg, joined, say
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.files import read
-from afterchat.ops.records import describe, revisions, stories
+from afterchat.ops.records import commits, describe, revisions, stories
 from afterchat.ops.workspaces import listing
 from afterchat.schemas.files import ReadFile
 from afterchat.schemas.reading import Get, Got, Readable
@@ -32,12 +33,22 @@ def get(caller: Caller, args: Get) -> Got:
     items, missing = [], []
     for ref in dict.fromkeys(args.refs):
         try:
-            items.append(_one(may, ref, args.revision))
+            items.append(_one_or_commit(may, ref, args.revision))
         except NotFound as error:
             missing.append(str(error))
     if not items:
         raise NotFound(joined(" ", missing[:10]))
     return Got(items=items, missing=missing, cursor=args.cursor)
+
+
+def _one_or_commit(may: Rights, ref: str, revision: int | None) -> Readable:
+    """Take it for a hash last, since a project's key or an imported id may look like one."""
+    try:
+        return _one(may, ref, revision)
+    except NotFound:
+        if not is_hash(ref):
+            raise
+    return commits.whole(may, commits.one(may, ref))
 
 
 def _one(may: Rights, ref: str, revision: int | None) -> Readable:

@@ -21,6 +21,12 @@ def index_commit_words(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
         editor.execute(statement, None)
 
 
+def drop_commit_words(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    # On PostgreSQL the index goes with its table.
+    if editor.connection.vendor == "sqlite":
+        editor.execute("DROP TABLE store_commit_words", None)
+
+
 class Migration(migrations.Migration):
     dependencies = [
         ("store", "0014_token_signs"),
@@ -158,5 +164,5 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.RunPython(index_commit_words),
+        migrations.RunPython(index_commit_words, drop_commit_words),
     ]

@@ -10,6 +10,7 @@ from afterchat.background import looking
 from afterchat.domain import citations, refs, workspace_refs
 from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
+from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.records import LinkOut, RecordDetail
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, get, posted
@@ -50,6 +51,8 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
     frame = Frame(request, "Board", activity=bool(citation), looks=bool(parsed and parsed.type == "task"))
     own = parsed.record if parsed and parsed.entry else ref
     found = get(request, citation.file if citation else own, **asked(request, "revision"))
+    if isinstance(found, CommitOut):
+        return _commit(frame, found)
     if not isinstance(found, RecordDetail):
         return redirect(_ELSEWHERE.get(found.type) or f"/board?project={found.ref}")
     frame.project = found.project
@@ -73,6 +76,13 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
     if found.type == "task":
         context |= _timeline(request, found, parsed.entry if parsed else None)
     return frame.show(f"{found.type}.html", context)
+
+
+def _commit(frame: Frame, commit: CommitOut) -> HttpResponse:
+    frame.project = commit.project
+    frame.section = "Search"
+    paths = [(path, commit.renamed_from.get(path)) for path in commit.paths]
+    return frame.show("commit.html", {"commit": commit, "paths": paths, "more_paths": commit.path_count - len(paths)})
 
 
 def _by_relation(found: list[LinkOut]) -> dict[str, list[LinkOut]]:

@@ -1,0 +1,42 @@
+"""Purging in the index of commits. Git still has what is erased here."""
+
+from collections.abc import Callable
+
+from afterchat.domain import commits
+from afterchat.domain.caller import Caller
+from afterchat.ops.core.access import rights
+from afterchat.ops.indexing import commit_repair
+from afterchat.ops.records import commits as described
+from afterchat.store.index.commits import rows, words
+from afterchat.store.ledger import writing
+from afterchat.store.models import Commit, CommitIndex
+
+OUT_OF_REACH = "The repository and its clones, until their history is rewritten, and the backups made before now."
+
+
+def erase(caller: Caller, start: str) -> str:
+    """Erase a commit's message, for good: no checkout can report it again. Returns its short hash."""
+    with writing(caller):
+        may = rights(caller)
+        may.require_person("purge")
+        commit = described.one(may, start)
+        may.require_admin(commit.project, "purge")
+        # A fork has the same commit.
+        for copy in Commit.objects.filter(hash=commit.hash):
+            if may.administers(copy.project):
+                index = CommitIndex.objects.get(project=copy.project)
+                index.purged = sorted({*index.purged, copy.hash})
+                copy.subject = copy.body = ""
+                rows.rewrite(index, copy, [])
+                index.save()
+        words.forget_removed()
+        return str(described.items(may, [commit])[0]["ref"])
+
+
+def mask(caller: Caller, project: str, hide: Callable[[str], str]) -> list[str]:
+    """Mask the secrets in a project's stored messages, and give the hashes of those that had one."""
+    changed = commit_repair.mask(project, hide)
+    if changed:
+        with writing(caller):
+            words.forget_removed()
+    return [commits.short(commit.hash, 0) for commit in changed]

@@ -1,0 +1,55 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from afterchat.domain import limits
+from afterchat.domain.commits import split_lines
+from afterchat.schemas import fields
+from afterchat.schemas.base import Args, Out, Words
+from afterchat.schemas.commits import CommitHit, ReportedCommit
+from afterchat.schemas.reading import READ_PROJECT
+from afterchat.schemas.search import Hit
+
+LINE_COMMITS = 20
+_Line = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class Why(Args):
+    path: fields.Path = Field(description="A file or a folder, from the checkout's top. It may end in :LINE.")
+    line: _Line | None = None
+    last_line: _Line | None = None
+    project: fields.Key | None = Field(None, description=READ_PROJECT)
+    limit: Annotated[int, Field(ge=1), fields.up_to(limits.SEARCH_HITS)] = Field(10, description="Of each kind.")
+    blamed: Annotated[list[ReportedCommit], Field(max_length=LINE_COMMITS)] = Field(
+        [], description="The commits that changed those lines. A checkout fills this in, and nothing of it is stored."
+    )
+    was_blamed: bool = Field(False, description="Whether a checkout has looked for them.")
+
+    is_secret = True
+
+    @classmethod
+    def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
+        path, lines = split_lines(str(given.get("path", "")).strip())
+        return {"line": lines[0], "last_line": lines[1], **given, "path": path} if lines else given
+
+
+class Reason(Hit):
+    because: Literal["paths", "mention", "changes", "replacement"] = Field(
+        description="Its paths cover the code, its text names it, it changed it, or it replaced a note that is here."
+    )
+
+
+class Reasons(Out):
+    path: str
+    project: str | None
+    line: int | None
+    last_line: int | None
+    earlier_paths: list[str] = Field(description="Those that it was renamed from.")
+    line_commits: list[CommitHit] = Field(description="Those that changed the lines, the latest first.")
+    notes: list[Reason]
+    tasks: list[Reason]
+    commits: list[CommitHit] = Field(description="The others that changed it, the latest first.")
+    note_count: int
+    task_count: int
+    commit_count: int
+    notices: list[Words]
