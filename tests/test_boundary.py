@@ -121,6 +121,9 @@ AIMED = {
     "get_lookout": [{}],
     "list_deliveries": [{}],
     "note_sightings": [{}],
+    "why": [{"path": "a.py"}, {"path": "a.py", "project": "VAULT"}],
+    "get_commit_index": [{"folders": True}],
+    "index_commits": [{}],
     "log_work": [
         {"task": TASK, "kind": "instructions", "text": "x"},
         {"kind": "answer", "question_ref": QUESTION, "text": "x"},

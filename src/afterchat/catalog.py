@@ -12,6 +12,7 @@ from afterchat.errors import Invalid
 from afterchat.schemas import (
     agents,
     audit,
+    commits,
     credentials,
     files,
     harness,
@@ -28,6 +29,7 @@ from afterchat.schemas import (
     search,
     tasks,
     undo,
+    why,
     work,
     workspace_settings,
     workspaces,
@@ -68,6 +70,8 @@ class Operation:
     compares: Literal["commits", "worktrees"] | None = None
     # Whether its result tells how work stands, though nothing in it is compared.
     tells_of_work: bool = False
+    # Whether the caller's checkout first reports its new commits, so that the index of commits is current.
+    reads_commits: bool = False
     # Whether its tool is listed only to those who may use workspaces.
     needs_exec: bool = False
     # Whether a person is asked for consent. A question before each command would only teach people to say yes.
@@ -107,6 +111,8 @@ _ALL = (
         reading.BriefingOut,
         "read",
         compares="commits",
+        # For the readers who have no checkout.
+        reads_commits=True,
         tool=Tool(
             "Call this first in a chat. Gives pinned notes, your work, the last handover, news and ready tasks.",
             unlisted=("peek",),
@@ -118,10 +124,10 @@ _ALL = (
         search.Found,
         "read",
         compares="commits",
+        reads_commits=True,
         tool=Tool(
-            "Find tasks, comments, notes and text in files, open or closed, by meaning and by words, with the "
-            "passage that matched. Use it to recall a past decision or attempt, and before saving something "
-            "that may exist.",
+            "Find tasks, comments, notes, commits and text in files, open or closed, by meaning and by words. "
+            "Use it to recall a past decision or attempt, what is behind a path, and before saving what may exist.",
             unlisted=("partial",),
         ),
     ),
@@ -272,6 +278,7 @@ _ALL = (
         # A refusal is logged, so it must not be undone together with a receipt's transaction.
         takes_long=True,
         gathers="evidence",
+        reads_commits=True,
         tool=Tool(
             "End the work that you started. For completed, Afterchat runs the project's checks, and refuses "
             "if one fails."
@@ -362,6 +369,11 @@ _ALL = (
     Operation("work.lookout.get_lookout", lookout.GetLookout, lookout.Lookout, "read"),
     Operation("work.lookout.list_deliveries", lookout.ListDeliveries, lookout.Deliveries, "read"),
     Operation("work.lookout.note_sightings", lookout.NoteSightings, lookout.Noted, "write", knows_a_repeat=True),
+    Operation("search.why.why", why.Why, why.Reasons, "read", compares="commits", reads_commits=True),
+    Operation("indexing.commits.get_commit_index", commits.GetCommitIndex, commits.CommitIndexOut, "read"),
+    Operation(
+        "indexing.commits.index_commits", commits.IndexCommits, commits.CommitIndexOut, "write", knows_a_repeat=True
+    ),
     Operation("harness.recording.start_harness", harness.StartHarness, harness.HarnessRun, "write"),
     Operation("harness.recording.log_harness_step", harness.LogHarnessStep, harness.HarnessRun, "write"),
     Operation("harness.recording.stop_harness", harness.StopHarness, harness.HarnessRun, "write"),

@@ -19,7 +19,7 @@ from afterchat.warm import client, sides
 
 # They print only through `base.run`, and call `flags.require_own_process` before they use the caller's machine.
 COMMANDS = (
-    *("briefing", "search", "show", "history", "task", "note", "runbook"),
+    *("briefing", "search", "why", "show", "history", "task", "note", "runbook"),
     *("checkpoint", "decision", "question", "answer", "handover", "instructions", "review"),
 )
 

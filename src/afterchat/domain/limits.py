@@ -32,10 +32,12 @@ MEANING_BYTES = 2 * 1024**2  # The part of a file's text that is searched by mea
 COMMIT_MESSAGE_CHARS = 20_000  # A commit's message. The rest is left out, and the stored text says so
 COMMIT_PATHS = 2000  # Paths that are stored of one commit
 COMMIT_PATH_CHARS = 500  # One of these paths. A longer one is left out
+COMMIT_PARENTS = 100  # Parents of a merge that are followed
 COMMIT_TIPS = 2000  # Branches and worktrees of a clone whose commits are indexed, the latest first
 COMMIT_BATCH = 250  # Commits in one `index_commits`
 # Embedding so many takes about ten minutes.
 COMMITS_BY_MEANING = 10_000  # A project's newest commits, which are searched by meaning. Words cover all
+CLONES = 100  # Clones of a project whose commits are kept, the latest used first
 CLONE_DAYS = 30  # How long a clone that is not used keeps commits that no other clone has
 
 ## The briefing
