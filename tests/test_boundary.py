@@ -76,7 +76,7 @@ AIMED = {
     ],
     "list_items": [
         *({"type": kind, "status": "all"} for kind in ("task", "note", "file", "project")),
-        *({"type": kind, "status": "all"} for kind in ("workspace", "credential", "runner")),
+        *({"type": kind, "status": "all"} for kind in ("workspace", "credential", "runner", "tidy")),
         *each({}, project="VAULT", parent=TASK, ready=False),
     ],
     "history": [
@@ -88,6 +88,11 @@ AIMED = {
     "validate_ledger": [{}],
     "diagnose": [{}],
     "audit": [{}, {"project": "VAULT"}],
+    "tidy": [{}, {"project": "all"}, {"project": "VAULT"}],
+    "settle": [
+        *({"how": how, "notes": [QUESTION, NOTE]} for how in ("replace", "merge", "keep", "reopen")),
+        *({"how": how, "notes": ["FARM-N1", NOTE]} for how in ("replace", "merge", "keep", "reopen")),
+    ],
     "enlist_client": [{"client": "codex", "project": "VAULT", "apply": True}],
     "create_project": [{"key": "VAULT"}],
     "update_project": [{"key": "VAULT", "verify": "true"}],
@@ -105,6 +110,7 @@ AIMED = {
     "update_note": [
         *each({"ref": NOTE}, append="x", clear="body", deleted=True),
         *each({"ref": "FARM-N1"}, supersedes=NOTE, superseded_by=QUESTION, move_to="VAULT", link=CITED, unlink=NOTE),
+        *each({"ref": "FARM-N1"}, merge=NOTE, keep=NOTE),
     ],
     "create_file": [
         *each({"project": "FARM", "text": "x"}, project="VAULT", link=TASK),

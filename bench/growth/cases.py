@@ -139,6 +139,10 @@ CASES = {
     "decide_command": Case(lambda s: {"ref": s.command("deploy"), "approve": False}),
     "audit, counts only": Case({"counts_only": True}),
     "audit": Case(),
+    "tidy": Case(SHOP),
+    "tidy, recent only": Case({"recent_only": True, **SHOP}),
+    "settle": Case(lambda s: {"how": "keep", "notes": [s.note(), s.note()]}, "codex"),
+    "settle, merging": Case(lambda s: {"how": "merge", "notes": [s.note(), s.note()]}, "codex"),
 }
 
 # Their job is the whole store. Each runs once, in a process of its own.

@@ -27,6 +27,7 @@ from afterchat.schemas import (
     records,
     search,
     tasks,
+    tidy,
     undo,
     work,
     workspace_settings,
@@ -66,6 +67,8 @@ class Operation:
     gathers: Literal["facts", "evidence", "code"] | None = None
     # What in its result is then compared with that checkout: commits, and with them unfinished runs' worktrees.
     compares: Literal["commits", "worktrees"] | None = None
+    # Whether its result may have findings, to which that checkout adds the notes whose files are gone.
+    tidies: bool = False
     # Whether its result tells how work stands, though nothing in it is compared.
     tells_of_work: bool = False
     # Whether its tool is listed only to those who may use workspaces.
@@ -142,8 +145,10 @@ _ALL = (
         reading.Listing,
         "read",
         compares="commits",
+        tidies=True,
         tool=Tool(
-            "List tasks (in queue order), notes or files (newest first) and more. ready=true gives what to do next.",
+            "List tasks (in queue order), notes, files and more. ready=true: what to do next. type=tidy: notes that "
+            "clash.",
             unlisted=("priority", "order", "merged"),
         ),
     ),
@@ -207,7 +212,7 @@ _ALL = (
             "Add to (append), correct (old_text, new_text), link, move or delete a note. Replacing the whole "
             "body needs if_revision. For a changed decision or an answered question, create a note that "
             "supersedes it.",
-            unlisted=("superseded_by",),
+            unlisted=("superseded_by", "merge", "keep"),
         ),
     ),
     Operation(
@@ -403,7 +408,11 @@ _ALL = (
         "workspaces.credentials.rotate_key", credentials.RotateKey, credentials.Rotated, "write", takes_long=True
     ),
     Operation("maintenance.doctor.diagnose", health.Diagnose, health.Diagnosis, "read", has_no_deadline=True),
-    Operation("views.audit.audit", audit.Audit, audit.Audited, "read", takes_long=True, has_no_deadline=True),
+    Operation(
+        "views.audit.audit", audit.Audit, audit.Audited, "read", takes_long=True, has_no_deadline=True, tidies=True
+    ),
+    Operation("views.tidy.tidy", tidy.Tidy, tidy.Untidy, "read", takes_long=True, tidies=True),
+    Operation("records.settling.settle", tidy.Settle, tidy.Settled, "write"),
     Operation("actors.clients.enlist_client", agents.EnlistClient, agents.Enlisted, "write"),
     Operation("imports.batch.import_batch", imports.ImportBatch, imports.ImportReport, "write", takes_long=True),
     Operation("imports.matching.match_import", imports.MatchImport, imports.ImportMatch, "read"),

@@ -83,7 +83,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     # Any other required argument is "x".
     required = {"ref": "SHOP-1", "refs": "SHOP-1", "task": "SHOP-1", "project": "SHOP", "key": "NEW", "since": "1h"}
     required |= {"kind": "question", "outcome": "completed", "client": "codex", "format": "csv"}
-    required |= {"workspace": "WS-1", "approve": True, "new_name": "y"}
+    required |= {"workspace": "WS-1", "approve": True, "new_name": "y", "how": "keep"}
     required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
     required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]

@@ -17,7 +17,7 @@ _SECTIONS = {
         *("work.start", "work.checkpoint", "work.decision", "work.question", "work.answer", "work.handover"),
         *("work.instructions", "work.finish", "work.check", "work.review", "work.runbook", "ledger.watch"),
     ),
-    "Checking": ("health.doctor", "health.audit", "status.status"),
+    "Checking": ("health.doctor", "health.audit", "tidying.tidy", "status.status"),
     "Records and rights": ("task.task", "note.note", "file.file", "project.project", "agent.agent", "user.user"),
     "Running things": ("workspace.workspace", "credential.credential", "runner.runner", "harness.harness"),
     "Moving in and out": ("importing.import_", "copies.export", "copies.backup", "copies.restore"),

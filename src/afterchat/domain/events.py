@@ -113,6 +113,9 @@ KINDS: dict[str, tuple[str, ...]] = {
     "unlinked": ("relation", "range"),
     "shelved": ("tier", "tier_before"),
     "paths_named": (),
+    # The target is the note beside which it is kept. With none, it is kept although its files are gone.
+    "kept": (),
+    "unkept": (),
     "moved": (),
     "deleted": (),
     "restored": (),

@@ -36,6 +36,12 @@ DESK_ENTRIES = 15  # Entries of the desk in a briefing
 DESK_DAYS = 45  # How long an untouched record stays on the desk
 START_TOKENS = 18_000  # The audit's budget for a client's start-up, in tokens
 
+## Tidying
+TIDY_NOTES = 5000  # Notes that one `tidy` compares; notes whose files it looks for
+TIDY_RECENT_NOTES = 500  # Notes that the Memory page compares, or `tidy` with `recent_only`
+TIDY_GROUP = 10  # Notes in one finding
+NEWER_AMONG = 1000  # A project's latest decisions, and as many rules and constraints, that a hit is compared with
+
 ## Work
 CHECKPOINT_CHARS = 600  # A checkpoint
 LOOSE_ENDS = 50  # Tasks in `loose_ends` of one finish; `files` of a new workspace

@@ -5,6 +5,7 @@ from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, T
 from afterchat.store.models.memory import LastSeen, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
+from afterchat.store.models.tidying import Kept
 from afterchat.store.models.work import Delivery, Run, Verdict
 from afterchat.store.models.workspaces import Credential, Job, Output, Runner, Setting, Workspace
 
@@ -24,6 +25,7 @@ __all__ = [
     "Head",
     "IndexState",
     "Job",
+    "Kept",
     "KnownApp",
     "LastSeen",
     "Link",
