@@ -25,24 +25,24 @@ def digests(top: Path, paths: Sequence[str]) -> dict[str, str]:
         return {}
     found = {}
     for path in paths:
-        covered = [(name, files[name]) for name in sorted(_covered(path, files))]
-        found[path] = hashlib.sha256(ascii(covered).encode()).hexdigest()[:16] if covered else NOTHING
+        hashes = [(name, files[name]) for name in sorted(covered(path, files))]
+        found[path] = hashlib.sha256(ascii(hashes).encode()).hexdigest()[:16] if hashes else NOTHING
     return found
 
 
-def _start(path: str) -> str:
+def start_of(path: str) -> str:
     """Give the folder or file that holds all that a path or glob covers."""
     fixed, *wild = re.split(r"[*?\[]", path)
     return (fixed.rpartition("/")[0] if wild else fixed) or "."
 
 
-def _covered(path: str, names: Iterable[str]) -> list[str]:
-    start = "" if _start(path) == "." else _start(path)
+def covered(path: str, names: Iterable[str]) -> list[str]:
+    start = "" if start_of(path) == "." else start_of(path)
     return [name for name in names if name.startswith(start) and scopes.covers([path], name)]
 
 
 def _git_rows(top: Path, paths: Sequence[str], *command: str) -> list[str] | None:
-    answer = git.run(top, "--literal-pathspecs", *command, "-z", "--", *sorted(set(map(_start, paths))))
+    answer = git.run(top, "--literal-pathspecs", *command, "-z", "--", *sorted(set(map(start_of, paths))))
     return None if answer is None else [row for row in answer.split("\0") if row]
 
 
@@ -55,7 +55,7 @@ def _files(top: Path, paths: Sequence[str]) -> dict[str, str] | None:
         return None
     files = {name: about.split()[1] for about, _, name in (row.partition("\t") for row in staged)}
     differing = _uncommitted(top, paths)
-    changed = sorted({name for path in paths for name in _covered(path, differing)})
+    changed = sorted({name for path in paths for name in covered(path, differing)})
     for name in changed:
         files.pop(name, None)
     there = [name for name in changed if os.path.isfile(top / name) and not re.search('[\n\r]|^"', name)]  # noqa: PTH113
@@ -75,8 +75,10 @@ def compare(top: Path, notes: Sequence["CodeOut"]) -> None:
         unstamped = [path for path in note.paths if path not in note.digests]
         touched = _touched_since(top, unstamped, note.written_at) if unstamped else []
         changed = {path for path, digest in note.digests.items() if now[path] != digest}
-        changed.update(path for path in unstamped if _covered(path, touched))
+        changed.update(path for path in unstamped if covered(path, touched))
         note.changed = [path for path in note.paths if path in changed]
+        # Code is meant to change under a rule. Only the loss of its files casts doubt on one.
+        note.flagged = [path for path in note.changed if not note.is_a_rule or now.get(path) == NOTHING]
 
 
 @in_callers_process

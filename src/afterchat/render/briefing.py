@@ -34,6 +34,12 @@ _SECTIONS = {
     "rules": ("More rules, not pinned", "list_items kind=rule", "note list --kind rule"),
     "ready": ("Ready to start", "list_items ready=true", "task ready"),
 }
+# A note stands only in the first of these that has it.
+_FIRST_PLACES = ("pinned", "answers", "questions", "changes", "desk", "rules")
+# To an agent that is here for the first time, all is news.
+_FIRST_PLACES_AT_FIRST = ("pinned", "answers", "questions", "desk", "rules", "changes")
+# The lines among the changes that would otherwise be on the desk or among the rules. They get the desk's room.
+_OFF_THE_DESK = "off the desk"
 # Which section, how many of its lines, and up to which form.
 _PRIORITIES = (
     ("handover", 1, _SHORT),
@@ -41,22 +47,24 @@ _PRIORITIES = (
     ("questions", 2, _SHORT),
     ("mine", 1, _SHORT),
     *((name, _ALL, _SHORT) for name in ("answers", "desk", "questions", "mine", "pinned")),
+    (_OFF_THE_DESK, _ALL, _SHORT),
     *((name, 1, _SHORT) for name in ("ready", "changes", "unmerged")),
     ("answers", _ALL, _TITLE),
     ("answers", 3, _EXCERPT),
     ("handover", 1, _TITLE),
-    *((name, _ALL, _TITLE) for name in ("questions", "desk")),
+    *((name, _ALL, _TITLE) for name in ("questions", "desk", _OFF_THE_DESK)),
     ("mine", _ALL, _FULL),
     ("changes", 4, _TITLE),
     ("ready", 3, _TITLE),
     ("unmerged", 4, _TITLE),
     ("rules", 5, _TITLE),
+    ("pinned", _ALL, _TITLE),
     ("handover", 1, _FULL),
     ("mine", 2, _EXCERPT),
     *((name, _ALL, _FULL) for name in ("desk", "questions", "changes", "unmerged")),
     ("ready", 6, _FULL),
     ("rules", 10, _EXCERPT),
-    *((name, _ALL, _EXCERPT) for name in ("answers", "desk", "mine")),
+    *((name, _ALL, _EXCERPT) for name in ("answers", "desk", _OFF_THE_DESK, "mine")),
     ("ready", _ALL, _FULL),
     ("rules", _ALL, _TITLE),
     ("projects", _ALL, _FULL),
@@ -68,6 +76,7 @@ _PRIORITIES = (
 class _Line:
     forms: list[str]
     shown: str = ""
+    is_off_the_desk: bool = False
 
 
 @dataclass
@@ -101,7 +110,11 @@ def briefing(result: BriefingOut) -> str:
 
     # One byte is left for the newline that the command line adds.
     def show(name: str, count: int, form: int, room: int = BRIEFING_BYTES - 1) -> None:
+        is_off_the_desk = name == _OFF_THE_DESK
+        name = "changes" if is_off_the_desk else name
         for line in parts[name].lines[:count] if name in parts else ():
+            if is_off_the_desk and not line.is_off_the_desk:
+                continue
             before = line.shown
             line.shown = max(before, line.forms[: form + 1][-1], key=len)
             if line.shown == before:
@@ -136,16 +149,22 @@ def _section(result: BriefingOut, name: str) -> Section:
 def _parts(result: BriefingOut) -> dict[str, _Part]:
     ordered = sorted(result.projects, key=lambda one: not one.writable)
     parts = {"projects": _Part(*_SECTIONS["projects"], len(ordered), [*map(_project, ordered)])}
-    above = {item.ref for name in ("pinned", "desk") for item in _section(result, name).items}
-    # What another section shows already.
-    elsewhere = {"rules": above, "desk": {item.ref for item in _section(result, "answers").items}}
+    place_of: dict[str, str] = {}
+    for name in _FIRST_PLACES if result.last_here else _FIRST_PLACES_AT_FIRST:
+        for item in _section(result, name).items:
+            if item.type == "note":
+                place_of.setdefault(item.ref, name)
+    news = {item.ref: item for item in _section(result, "changes").items if item.type == "note"}
+    on_the_desk = {item.ref for name in ("desk", "rules") for item in _section(result, name).items} & news.keys()
     for name in list(_SECTIONS)[1:]:
         section = _section(result, name)
-        items = [item for item in section.items if item.ref not in elsewhere.get(name, ())]
+        # Wherever a note stands, it says what has happened to it.
+        items = [news.get(item.ref, item) for item in section.items if place_of.get(item.ref, name) == name]
         if name == "pinned":
             items.sort(key=lambda item: item.project != GLOBAL)
         total = section.total - len(section.items) + len(items)
-        parts[name] = _Part(*_SECTIONS[name], total, [_Line(_forms(item, name)) for item in items], section.has_more)
+        its_lines = [_Line(_forms(item, name), is_off_the_desk=item.ref in on_the_desk) for item in items]
+        parts[name] = _Part(*_SECTIONS[name], total, its_lines, section.has_more)
     since = f" since your last briefing, {age(result.last_here)}" if result.last_here else " this week"
     parts["changes"].heading += since
     return {name: part for name, part in parts.items() if part.total}
@@ -179,9 +198,11 @@ def _project(project: ProjectOut) -> _Line:
 
 
 def _forms(item: BriefedItem, section: str) -> list[str]:
-    flag = " (code changed)" if item.code and item.code.changed else ""
+    flag = " (code changed)" if item.code and item.code.flagged else ""
     if section == "pinned":
-        return [on_the_page(item.ref, item.kind or "", item.title + _asked(item, 80) + flag, item.excerpt)]
+        title = item.title + _asked(item, 80) + flag
+        titles = (title, title + lines.aside(item.change))
+        return [on_the_page(item.ref, item.kind or "", one, item.excerpt) for one in titles]
     if not flag and item.loose_ends and item.status not in STARTED_STATUSES:
         flag = " (loose ends)"
     flag += lines.aside(item.change)

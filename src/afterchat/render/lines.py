@@ -90,8 +90,8 @@ def remarks(item: Item) -> list[str]:
         found.append(_claim(item.run, is_ready=item.ready))
     if item.parent:
         found.append(f"subtask of {item.parent}")
-    if item.code and item.code.changed:
-        found.append(f"code changed since it was written: {listed(item.code.changed, 100)}")
+    if item.code and item.code.flagged:
+        found.append(f"code changed since it was written: {listed(item.code.flagged, 100)}")
     if item.loose_ends and item.status not in STARTED_STATUSES:
         found.append(f"loose ends: {', '.join(item.loose_ends)}")
     return found

@@ -40,7 +40,8 @@ def saved(result: Saved) -> str:
         rest = len(result.links) - len(named)
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
     if result.code and (is_new or "paths" in result.changed):
-        text.append(f"It is flagged when these change: {lines.listed(result.code.paths, 600)}")
+        when = "are gone" if result.code.is_a_rule else "change"
+        text.append(f"It is flagged when these {when}: {lines.listed(result.code.paths, 600)}")
     text += [f"  {lines.item(one, width=60, tags=False)}" for one in result.subtasks[:_MOST_SUBTASKS]]
     if len(result.subtasks) > _MOST_SUBTASKS:
         text.append(f"  And {len(result.subtasks) - _MOST_SUBTASKS} more, up to {result.subtasks[-1].ref}.")
@@ -188,11 +189,13 @@ def _heading(record: RecordDetail) -> list[str]:
 
 def _code(code: CodeOut) -> str:
     paths = f"Paths: {lines.listed(code.paths, 1000)}"
+    if code.changed and not code.flagged:
+        return f"{paths} (edited since, which leaves a rule standing)."
     if not code.changed:
         state = "no checkout is here to compare" if code.changed is None else "unchanged since it was written"
         return f"{paths} ({state})."
     return (
-        f"{paths}. Code changed since it was written: {lines.listed(code.changed, 500)}. Check that it still "
+        f"{paths}. Code changed since it was written: {lines.listed(code.flagged, 500)}. Check that it still "
         "holds; then correct it, or update it with the same paths."
     )
 

@@ -167,7 +167,7 @@ def _answer(note: NoteInFull) -> _Block:
 
 def _note(note: NoteInFull) -> _Block:
     body = f"\n  > {lines.clip(note.body, _NOTE_CHARS)}" if note.body else ""
-    flag = ", code changed since it was written" if note.code and note.code.changed else ""
+    flag = ", code changed since it was written" if note.code and note.code.flagged else ""
     asked = lines.aside(lines.question(note.answers)) if note.answers else ""
     return _Block(f"- {note.ref} [{note.kind}{flag}] {note.title}{asked}{body}", note.ref)
 

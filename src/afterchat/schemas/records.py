@@ -38,6 +38,8 @@ class CodeOut(Out):
     changed: list[str] | None = Field(
         None, description="Those changed since. Filled in where the reader has a checkout."
     )
+    is_a_rule: bool = Field(False, description="Whether the note is a rule or a constraint.")
+    flagged: list[str] = Field([], description="Those of `changed` that cast doubt on it: for a rule, only lost ones.")
 
 
 class Asked(Out):

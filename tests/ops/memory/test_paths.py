@@ -18,14 +18,14 @@ def shop(owner, tmp_path):
 def test_a_note_is_flagged_wherever_it_shows_once_its_code_has_changed(codex, shop):
     here = InCheckout(codex, shop)
     write(shop, "src/cart/Řím.py", "edited, and not yet committed")
-    ref = InCheckout(codex, shop / "src").note("Carts", paths=["./cart", "*.md"], tier="pinned", kind="rule")
+    ref = InCheckout(codex, shop / "src").note("Carts", paths=["./cart", "*.md"], tier="pinned")
     assert here.read(ref).code.paths[0] == "src/cart"
     commit(shop, "src/other.py")
     git(shop, "clone", shop, shop.with_name("clone"))
     assert here.read(ref).code.changed == InCheckout(codex, shop.with_name("clone")).read(ref).code.changed == []
 
     write(shop, "src/cart/new.py")
-    task = here.task()
+    task = here.task(link=ref)
     for operation, arguments in [
         ("briefing", {}),
         ("get", {"refs": ref}),

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from afterchat.domain import limits
 from afterchat.domain.tiers import Tier
-from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, STARTED_STATUSES
+from afterchat.domain.vocabulary import CLOSED_STATUSES, OPEN_STATUSES, RULE_KINDS, STARTED_STATUSES
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import readiness
 from afterchat.schemas.records import CodeOut
@@ -199,6 +199,7 @@ def described(may: Rights, records: Sequence[Record], superseded: set[int]) -> d
                 digests=placement.digests,
                 written_at=placement.written_at,
                 is_this_repository=may.folder_project == record.project_id,
+                is_a_rule=record.kind in RULE_KINDS,
             )
     return found
 
