@@ -49,7 +49,7 @@ def parse(arguments, *, is_whole=True):
     command, context = top.afterchat, top_context()
     while isinstance(command, click.Group):
         _, arguments, _ = command.make_parser(click.Context(command, context)).parse_args(list(arguments))
-        if not (arguments or is_whole):
+        if not arguments and (command.invoke_without_command or not is_whole):
             return
         if not (arguments and (command := command.get_command(context, arguments[0]))):
             raise click.UsageError(f"No such command: {arguments[:1]}")

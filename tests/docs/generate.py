@@ -52,7 +52,7 @@ def commands():
     def describe(command, name, parent):
         settings = command.context_settings | {"terminal_width": 110}
         context = command.context_class(command, info_name=name, parent=parent, **settings)
-        if parent is None or not isinstance(command, click.Group):
+        if parent is None or not isinstance(command, click.Group) or command.invoke_without_command:
             text = command.get_help(context)
             if parent:
                 text = re.sub(r"\n  (--json|--agent|--as-owner|--not-a-secret|(-h, )?--help) .*(\n {4,}.*)*", "", text)

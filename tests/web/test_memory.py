@@ -1,9 +1,13 @@
 import pytest
 from django.conf import settings
 from django.test import Client
+from playwright.sync_api import expect
 
 from afterchat.ops.views import audit
 from afterchat.store.models import Actor
+from tests.support.pages import faults, looking
+from tests.support.processes import git, repository
+from tests.support.work import InCheckout, commit
 
 pytestmark = pytest.mark.sqlite
 
@@ -25,3 +29,26 @@ def test_the_findings_offer_the_older_records_that_they_left_out(owner, monkeypa
     whole = browser.get("/memory/findings?project=SHOP&older=1").text
     assert twins[0] in whole
     assert "<button" not in whole
+
+
+def test_each_finding_is_settled_with_one_click(owner, codex, tmp_path, monkeypatch):
+    commit(shop := repository(tmp_path / "shop"), "src/tax.py")
+    InCheckout(owner, shop).bind_project(key="SHOP")
+    old, new = (codex.note(title, kind="decision") for title in ("Support Python 3.9", "Require Python 3.11 <b>"))
+    first, second = (codex.note(title) for title in ("Never deploy on a Friday", "No deployments on Fridays"))
+    ports = [codex.note(f"The API port is {port}", kind="decision") for port in (80, 90)]
+    lost = codex.note("Rates", paths="src/tax.py")
+    git(shop, "rm", "src/tax.py")
+    git(shop, "commit", "-m", "Remove")
+    monkeypatch.chdir(shop)
+    with looking(owner, "/memory?project=SHOP") as page:
+        slips = page.locator("#to-settle .slip")
+        expect(slips).to_have_count(4)
+        assert not faults(page)
+        buttons = (f"Only this holds: {old}", f"Merge into this: {first}", "Keep both", "Archive it")
+        for left, name in zip((3, 2, 1, 0), buttons, strict=True):
+            page.get_by_role("button", name=name).click()
+            expect(slips).to_have_count(left)
+    assert (owner.read(new).superseded_by, owner.read(second).superseded_by) == ([old], [first])
+    assert owner.read(lost).tier == "archive"
+    assert "kept" in owner.kinds(ref=ports[0])

@@ -47,6 +47,10 @@ class Calls(Context):
             from afterchat.local import movement
 
             movement.annotate(result, self.folder, worktrees=operation.compares == "worktrees")
+        if operation.tidies and checkout:
+            from afterchat.local import gone
+
+            gone.annotate(result, self.folder)
         if not checkout and hasattr(result, "notices") and (advice := git.distrust(self.folder)):
             result.notices.append(advice)
         return result

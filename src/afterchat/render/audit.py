@@ -1,8 +1,9 @@
 from afterchat.domain.tiers import page_bytes
 from afterchat.domain.vocabulary import some_of
-from afterchat.render import lines
+from afterchat.render import lines, tidy
 from afterchat.render.forms import text_form
 from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
+from afterchat.schemas.tidy import Untidy
 from afterchat.text.plurals import counted
 
 _MOST_SHOWN = 10
@@ -24,6 +25,7 @@ def audit(result: Audited) -> str:
     sections = {
         "Tasks and notes": [*map(_project, result.projects)],
         "Closed with loose ends": _first(_one_row(result.loose), unlisted_loose),
+        **({"To settle with `afterchat tidy`": _untidy(result.tidy)} if result.tidy else {}),
         f"Near-duplicates, among {compared}": _first(groups, unlisted_groups),
         f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": costs,
         "Agents that never got a briefing": _first(_one_row(result.never_briefed)),
@@ -32,6 +34,11 @@ def audit(result: Audited) -> str:
     }
     text = ["\n".join([f"## {heading}", *rows]) for heading, rows in sections.items()]
     return "\n\n".join([*text, f"Reads, briefings and calls are counted since {lines.when(result.counted_since)}."])
+
+
+def _untidy(found: Untidy) -> list[str]:
+    rows = [tidy.in_brief(finding) for finding in found.findings]
+    return [*_first(rows, found.total - len(rows)), *tidy.gaps(found)]
 
 
 def _one_row(names: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import some_of
-from afterchat.render import history, lines, workspaces
+from afterchat.render import history, lines, tidy, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
@@ -39,6 +39,8 @@ def row(item: Listed) -> str:
 
 @text_form
 def listing(result: Listing, room: int | None) -> str:
+    if result.tidy:
+        return tidy.untidy(result.tidy, room)
     rows = list(map(row, result.items))
     shown = lines.fitting(rows, room)
     text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.tidy import Untidy
 
 
 class Audit(Args):
@@ -64,6 +65,7 @@ class Audited(Out):
     near_duplicate_groups: int
     compared: int = Field(description="How many of the latest open records were compared.")
     not_compared: int = Field(0, description="How many older ones were not.")
+    tidy: Untidy | None = Field(None, description="What `tidy` finds. None with counts_only.")
     never_briefed: list[str]
     strays: list[Stray]
     strays_since: datetime | None = Field(None, description="Set if earlier writes were not looked at.")

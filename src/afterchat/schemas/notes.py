@@ -3,13 +3,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from afterchat.domain import long_texts
+from afterchat.domain import limits, long_texts
 from afterchat.messages import Arg, PerFace, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
 
-CLEARABLE = (*long_texts.names_of("note"), "tags", "supersedes", "link", "paths")
+CLEARABLE = (*long_texts.names_of("note"), "tags", "supersedes", "link", "paths", "keep")
 
 
 class CreateNote(Args):
@@ -45,6 +45,14 @@ class UpdateNote(UpdateRecord):
     paths: fields.Paths = Field([], description="Replaces; clears the flag.")
     supersedes: fields.Refs = []
     superseded_by: fields.Ref | None = None
+    merge: fields.Refs = Field(
+        [], max_length=limits.TIDY_GROUP, description="Notes whose texts it gains, and which it then supersedes."
+    )
+    keep: fields.Refs = Field(
+        [],
+        max_length=limits.TIDY_GROUP,
+        description="Notes that hold beside it. Its own ref alone: it holds although its files are gone.",
+    )
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
         [], description="Fields to empty."
     )

@@ -13,10 +13,11 @@ from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import EntryOut, Item, RecordDetail
 from afterchat.schemas.runs import Mark
+from afterchat.schemas.tidy import Untidy
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
 READ_PROJECT = "Or all. Default: this folder's."
-ItemType = Literal["task", "note", "file", "project", "workspace", "credential", "runner"]
+ItemType = Literal["task", "note", "file", "project", "workspace", "credential", "runner", "tidy"]
 SectionName = Literal[
     "rules",
     "in_progress",
@@ -107,6 +108,7 @@ class Listing(Out):
     total: int = Field(description="All that match, on every page.")
     remaining: int = Field(description="Those after this page.")
     next_cursor: str | None
+    tidy: Untidy | None = Field(None, description="For the type tidy, in place of the items.")
 
 
 class Briefing(Args):

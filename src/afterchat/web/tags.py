@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from afterchat.domain import limits, long_texts, times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.harness_words import WHY, Why
-from afterchat.render import harness, history, lines, standing, workspaces
+from afterchat.render import harness, history, lines, standing, tidy, workspaces
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.schemas.runs import CHECKS
@@ -47,6 +47,8 @@ _DEEDS = {
     "check_overridden": "overrode a check of",
     "review_required": "asked for a review of",
     "paths_named": "named the code of",
+    "kept": "kept",
+    "unkept": "reopened",
     "undone": "undid changes to",
     "password_set": "set the password of",
     "sign_in_link_issued": "made a sign-in link for",
@@ -70,6 +72,7 @@ register.filter("merge_words", lines.merge)
 register.filter("proof_limit", standing.limit)
 register.filter("verdict", standing.verdict)
 register.filter("moved", standing.moved)
+register.filter("what_became_of", tidy.what_became_of)
 register.filter("details", history.details)
 register.filter("subject", history.subject)
 register.filter("command_state", workspaces.state)

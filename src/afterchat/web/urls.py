@@ -44,6 +44,7 @@ urlpatterns = [
     path("history/validity", history.validity),
     path("memory", memory.memory),
     path("memory/findings", memory.findings),
+    path("memory/settle", memory.settle),
     path("harness", harness.runs),
     path("harness/<int:number>", harness.run),
     path("overrule/<ref>", harness.overrule),

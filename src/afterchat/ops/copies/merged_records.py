@@ -11,7 +11,7 @@ from afterchat.errors import NotFound, Refused
 from afterchat.ops.copies import numbering
 from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import checkboxes, citations, links, placements, revisions, tiers
+from afterchat.ops.records import checkboxes, citations, keeping, links, placements, revisions, tiers
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.store import hashing, splices, tables
 from afterchat.store.index import writer
@@ -126,3 +126,14 @@ def link(write: Write | None, may: Rights, source: Record, relation: str, target
     elif write:
         links.add(write, may, source, cast(Relation, relation), target)
     return True
+
+
+def kept(write: Write, may: Rights, note: Record, other: Record, row: Row) -> None:
+    """Take over that two notes are kept, unless this store has had its own word on them."""
+    ours, theirs = note.all_refs(), other.all_refs()
+    on_both = Q(ref__in=ours, target__in=theirs) | Q(ref__in=theirs, target__in=ours)
+    events = Event.objects.filter(Q(ref__in=ours, target="") if note == other else on_both)
+    if not events.filter(kind__in=("kept", "unkept")).exists():
+        may.require_write(note.project_id)
+        may.require_write(other.project_id)
+        keeping.mark(write, note, other, str(row["seal"])[:48], str(row["other_seal"])[:48])

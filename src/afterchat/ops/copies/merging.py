@@ -82,6 +82,7 @@ class _Merge:
         self._records()
         self._each("entry", ("record_id",), self._entry)
         self._each("link", ("source_id", "target_id"), self._link)
+        self._each("kept", ("note_id", "other_id"), self._kept)
         return self.report
 
     def _settle_refs(self) -> None:
@@ -223,6 +224,10 @@ class _Merge:
             author = entry.source_author or entry.created_by_id
             editing.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
         self.report.comments += 1
+
+    def _kept(self, write: Write | None, may: Rights, row: Row, note: Record | None, other: Record | None) -> None:
+        if write and note and other:
+            merged_records.kept(write, may, note, other, row)
 
     def _link(self, write: Write | None, may: Rights, row: Row, source: Record | None, target: Record | None) -> None:
         if row["relation"] == "mention":

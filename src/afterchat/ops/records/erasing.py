@@ -9,7 +9,19 @@ from afterchat.ops.records import links, origins, redacting
 from afterchat.store import engine
 from afterchat.store.index import blocks, words, writer
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Block, Delivery, Entry, EventStrings, File, Link, Placement, Project, Receipt, Record
+from afterchat.store.models import (
+    Block,
+    Delivery,
+    Entry,
+    EventStrings,
+    File,
+    Kept,
+    Link,
+    Placement,
+    Project,
+    Receipt,
+    Record,
+)
 from afterchat.store.models.records import PROSE
 
 
@@ -55,6 +67,7 @@ def _erase_record(write: Write, record: Record) -> None:
     Link.objects.filter(Q(source=record) | Q(target=record)).delete()
     record.verdicts.all().delete()
     Placement.objects.filter(record=record).delete()
+    Kept.objects.filter(Q(note=record) | Q(other=record)).delete()
     record.runs.all().delete()
     Delivery.objects.filter(task=record).delete()
     # The old id stays, or the next import of the same file would bring the text back.

@@ -1,17 +1,31 @@
+from collections.abc import Sequence
+
 from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
 from afterchat.domain.limits import DESK_DAYS
 from afterchat.domain.vocabulary import RULE_KINDS
-from afterchat.errors import Refused
+from afterchat.errors import Conflict, Refused
 from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import answers, checkboxes, describe, editing, links, placements, similar
+from afterchat.ops.records import (
+    absorbing,
+    answers,
+    checkboxes,
+    describe,
+    editing,
+    keeping,
+    links,
+    placements,
+    reliance,
+    similar,
+)
 from afterchat.schemas.fields import within_text_limit
 from afterchat.schemas.notes import CreateNote, UpdateNote
 from afterchat.schemas.records import Saved
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record
+from afterchat.store.models.records import LIVE_REPLACEMENT
 
 
 def create_note(caller: Caller, args: CreateNote) -> Saved:
@@ -43,7 +57,9 @@ def _supersede(write: Write, may: Rights, note: Record, refs: list[str]) -> None
     for ref in refs:
         old = lookup.live_record(may, ref, "note", role="supersedes")
         answers.require_unanswered(may, old, note)
-        links.add(write, may, note, "supersedes", old)
+        # An answer is what a question's tasks wait for, and nothing that they must be checked against.
+        if links.add(write, may, note, "supersedes", old) and old.kind != "question":
+            reliance.tell(write, may, old)
         # A question that is only asked in other words still holds up its task.
         if note.kind == "question" and old.kind == "question":
             for task in answers.tasks_of(old):
@@ -76,6 +92,12 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
         if args.append:
             joined = not note.body or note.body.endswith("\n") or args.append.startswith("\n")
             note.body += args.append if joined else f"\n{args.append}"
+        merged = _others(may, note, args.merge, "merge")
+        if args.merge and not merged:
+            links.refuse_itself(note, note)
+        if merged:
+            require_unsettled(may, note, merged)
+            absorbing.add_texts(note, merged)
         try:
             within_text_limit(note.body)
         except ValueError as error:
@@ -84,7 +106,7 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
 
         if "supersedes" in args.clear:
             links.clear(write, may, note, "supersedes")
-        _supersede(write, may, note, args.supersedes)
+        _supersede(write, may, note, [*args.supersedes, *(other.ref for other in merged)])
         if args.superseded_by:
             _supersede(write, may, lookup.live_record(may, args.superseded_by, "note", role="supersedes"), [note.ref])
         if args.tier:
@@ -93,7 +115,42 @@ def update_note(caller: Caller, args: UpdateNote) -> Saved:
             placements.set_paths(write, may, note, args.paths)
         elif args.rewrites:
             placements.set_paths(write, may, note, None)
-        return _with_advice(update.finish(), args.tier)
+        absorbing.add_links_and_paths(write, may, note, merged)
+        saved = _with_advice(update.finish(), args.tier)
+        # After the rest, since it goes by the text as it now is, and must not bring the note back to the desk.
+        if _keep(write, may, note, args):
+            saved.outcome = "updated"
+            saved.changed.append("keep")
+        return saved
+
+
+def _others(may: Rights, note: Record, refs: list[str], role: str) -> list[Record]:
+    found = dict.fromkeys(lookup.live_record(may, ref, "note", role=role) for ref in refs)
+    for other in found:
+        may.require_write(other.project_id)
+    return [other for other in found if other != note]
+
+
+def require_unsettled(may: Rights, stays: Record, others: Sequence[Record], *, all_stay: bool = False) -> None:
+    """Refuse to settle notes of which one has been replaced meanwhile, unless by the one that is to stay anyway."""
+    for note in (stays, *others):
+        replacing = note.links_in.filter(LIVE_REPLACEMENT).select_related("source").order_by("pk")
+        replacements = [link.source for link in replacing]
+        if replacements and (all_stay or stays not in replacements):
+            new = replacements[-1]
+            named = new.ref if may.reads(new.project_id) else "a note that you cannot read"
+            raise Conflict(f"{note.ref} has been replaced by {named}. Nothing was saved: look at the notes again.")
+
+
+def _keep(write: Write, may: Rights, note: Record, args: UpdateNote) -> bool:
+    is_changed = "keep" in args.clear and keeping.take_all_back(write, may, note)
+    if not args.keep:
+        return is_changed
+    others = _others(may, note, args.keep, "keep")
+    if not others and not placements.paths_of(note):
+        raise Refused(f"{note.ref} names no files. To keep it beside another note, name that one too.")
+    require_unsettled(may, note, others, all_stay=True)
+    return keeping.keep(write, [note, *others]) or is_changed
 
 
 def _replace_passage(note: Record, old: str, new: str) -> None:

@@ -1,5 +1,6 @@
 """Pinning and archiving a note, and naming the code that it is about."""
 
+from afterchat.domain import limits
 from afterchat.domain.tiers import Tier, on_the_page, page_bytes
 from afterchat.errors import Refused
 from afterchat.messages import Arg, PerFace, say
@@ -106,9 +107,32 @@ def require_room(note: Record, *, unless_within: tuple[str, int] = ("", 0)) -> N
     raise Refused(say("{} Shorten it, leave it on the desk, or first {}: {}.", start, unpin, named))
 
 
+def paths_of(note: Record) -> list[str]:
+    return Placement.objects.filter(record=note).values_list("paths", flat=True).first() or []
+
+
+def take_over_paths(write: Write, note: Record, other: Record) -> bool:
+    """Add another note's paths, each flagged as it was there. Returns whether there was room for them."""
+    was = paths_of(note)
+    added = [path for path in paths_of(other) if path not in was]
+    if not added:
+        return True
+    if len(was) + len(added) > limits.NOTE_PATHS:
+        return False
+    theirs = Placement.objects.get(record=other)
+    ours, _ = Placement.objects.get_or_create(record=note)
+    ours.paths = was + added
+    ours.digests |= {path: theirs.digests[path] for path in added if path in theirs.digests}
+    if not was:
+        ours.written_at = theirs.written_at
+    ours.save()
+    write.event("paths_named", note.ref, strings={"paths": ours.paths, "paths_before": was})
+    return True
+
+
 def set_paths(write: Write, may: Rights, note: Record, paths: list[str] | None) -> None:
     """Record that the note is true of these paths as they are now. None keeps the paths that it has."""
-    was: list[str] = Placement.objects.filter(record=note).values_list("paths", flat=True).first() or []
+    was = paths_of(note)
     if not (was or paths):
         return
     now = was if paths is None else list(dict.fromkeys(paths))

@@ -9,7 +9,7 @@ from afterchat.errors import Refused
 from afterchat.ops.core import event_lines, lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, citations, claims, editing, links, placements, revisions, task_guard
-from afterchat.ops.undo import fields, link_steps
+from afterchat.ops.undo import fields, kept_steps, link_steps
 from afterchat.ops.undo.agent_events import Past, Step, Window
 from afterchat.store import splices
 from afterchat.store.index import writer
@@ -35,6 +35,7 @@ def of(may: Rights, window: Window, record: Record, past: Past) -> Iterator[Step
     yield from _fields(may, record, wanted, kept)
     yield from (*_claim(record, past), *removals, *returns)
     yield from _placement(may, record, past)
+    yield from kept_steps.of(may, record, past)
     yield from _review(may, record, past)
     yield from _move(may, record, past, wanted.get("status", ""))
     yield from _timeline(record, past)

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
+from itertools import chain
 
 from django.db.models import Count, F, Max, Q, QuerySet
 from django.db.models.fields.json import KT
@@ -15,7 +16,8 @@ from afterchat.domain.tiers import TIERS
 from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.ops.core import event_queries, filters, lookup, usage
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import placements, tiers
+from afterchat.ops.records import keeping, placements, tiers
+from afterchat.ops.views import tidy
 from afterchat.schemas.audit import Audit, Audited, ProjectAudit, Stray, WrongCalls
 from afterchat.search import near_duplicates
 from afterchat.store import engine, upgrade
@@ -60,6 +62,7 @@ def audit(caller: Caller, args: Audit) -> Audited:
     if not args.counts_only:
         current = filters.records(may, None, ["open"]).filter(scope)
         _add_near_duplicates(result, current, _RECENT_RECORDS if args.recent_only else _MOST_COMPARED)
+        result.tidy = tidy.findings(may, key, _MOST_LISTED, recent_only=args.recent_only)
         events = event_queries.visible(may)
         if args.recent_only:
             events, result.strays_since = _recent(events)
@@ -91,14 +94,23 @@ def _add_near_duplicates(result: Audited, records: RecordQuerySet, most: int) ->
     ids = list(candidates.listed(records).values_list("pk", flat=True))
     latest = heapq.nlargest(most, ids)
     first: dict[str, str] = {}
+    id_of: dict[str, int] = {}
     chunks = Chunk.objects.filter(record__in=engine.ids(latest), entry=None, place=None)
-    for ref, terms in chunks.order_by("record", "pk").values_list("record__ref", "terms").iterator():
+    for pk, ref, terms in chunks.order_by("record", "pk").values_list("record", "record__ref", "terms").iterator():
         first.setdefault(ref, terms)
-    groups = near_duplicates.groups(first)
+        id_of[ref] = pk
+    groups = _not_kept(near_duplicates.groups(first), id_of)
     result.near_duplicates = groups[:_MOST_LISTED]
     result.near_duplicate_groups = len(groups)
     result.compared = len(latest)
     result.not_compared = len(ids) - len(latest)
+
+
+def _not_kept(groups: list[list[str]], id_of: dict[str, int]) -> list[list[str]]:
+    """Leave out the groups whose first note has been kept beside each of the others."""
+    pairs = [{frozenset((id_of[first], id_of[other])) for other in others} for first, *others in groups]
+    kept = keeping.kept_among(chain.from_iterable(pairs))
+    return [group for group, its_pairs in zip(groups, pairs, strict=True) if not its_pairs <= kept]
 
 
 def _recent(events: QuerySet[Event]) -> tuple[QuerySet[Event], datetime | None]:

@@ -11,6 +11,7 @@ from afterchat.messages import Arg, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import describe
+from afterchat.ops.views import tidy
 from afterchat.ops.views.list_filters import Selection
 from afterchat.ops.workspaces import listing as workspaces
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
@@ -28,6 +29,8 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     may = rights(caller)
     if args.type == "project":
         return _projects(may, args)
+    if args.type == "tidy":
+        return _findings(may, args)
     if args.type in workspaces.TYPES:
         return workspaces.listing(may, args)
     if args.type != "note" and args.kind:
@@ -108,6 +111,14 @@ def _after(cursor: str, order: str) -> Q:
         if math.isfinite(position):
             return Q(rank__gt=rank) | Q(rank=rank, position__gt=position) | Q(rank=rank, position=position, pk__gt=pk)
     raise Invalid(f"{quoted(cursor)} is not a cursor of this list. Copy it from the last answer, or leave it out.")
+
+
+def _findings(may: Rights, args: ListItems) -> Listing:
+    project = lookup.project_to_read(may, args.project)
+    found = tidy.findings(may, project, args.limit)
+    return Listing(
+        type="tidy", project=project, filters=[], items=[], total=found.total, remaining=0, next_cursor=None, tidy=found
+    )
 
 
 def _projects(may: Rights, args: ListItems) -> Listing:

@@ -24,7 +24,7 @@ _TIER_CHANGES: dict[str | None, str] = {
     "desk": "unpinned or put on the desk",
     "archive": "archived",
 }
-_NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "instructions")
+_NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "instructions", "kept", "unkept")
 _NO_NEWS += ("harness_started", "harness_step", "harness_stopped", "harness_taken", "scope_widened")
 _LOGGED = ("decision", "question_opened", "question_resolved")
 _PART_OF_MAKING = ("linked", "shelved", "paths_named", "review_required")

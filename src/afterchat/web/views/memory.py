@@ -4,13 +4,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from afterchat import render as as_text
+from afterchat.background import folders
 from afterchat.domain import limits
 from afterchat.domain.tiers import page_bytes
 from afterchat.errors import NotFound, Refused
+from afterchat.local import gone
+from afterchat.render import tidy
 from afterchat.schemas.audit import ProjectAudit
 from afterchat.web import answers
 from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame
+
+_MOST_TO_SETTLE = 20
 
 
 @dataclass
@@ -72,7 +77,7 @@ def memory(request: HttpRequest) -> HttpResponse:
         "share": _bars({"briefing": len(text.encode())}, limits.BRIEFING_BYTES)[0],
         "budget": limits.BRIEFING_BYTES,
     }
-    return frame.show("memory.html", context | _counts(request))
+    return frame.show("memory.html", context | _counts(request) | _untidy(request))
 
 
 @answers.reading
@@ -81,6 +86,34 @@ def findings(request: HttpRequest) -> HttpResponse:
     recent_only = "older" not in request.GET
     audit = call(request, "audit", findings_only=True, recent_only=recent_only, **asked(request, "project"))
     return render(request, "parts/findings.html", {"audit": audit, "recent_only": recent_only})
+
+
+@answers.writing
+def settle(request: HttpRequest) -> HttpResponse:
+    """Take the step of the button that was pressed. Its value is the note that stays."""
+    form = request.POST
+    if ref := form.get("archive"):
+        saved = call(request, "update_note", ref=ref, tier="archive", if_revision=form.get("if_revisions"))
+        return answers.saved(request, f"{saved.ref} is archived.", saved)
+    if ref := form.get("move"):
+        saved = call(request, "update_note", ref=ref, paths=form.getlist("paths"), if_revision=form.get("if_revisions"))
+        return answers.saved(request, f"{saved.ref} has its new paths.", saved)
+    how = next((name for name in ("replace", "merge", "keep") if name in form), "")
+    shown = zip(form.getlist("notes"), form.getlist("if_revisions"), strict=False)
+    read = dict(sorted(shown, key=lambda note: note[0] != form.get(how)))
+    settled = call(request, "settle", how=how, notes=list(read), if_revisions=list(read.values()))
+    return answers.saved(request, tidy.what_was_settled(settled), settled)
+
+
+def _untidy(request: HttpRequest) -> dict[str, object]:
+    # The page is fetched again at each change, so a large store's older notes are compared only when asked.
+    recent_only = "all_notes" not in request.GET
+    untidy = call(request, "tidy", limit=_MOST_TO_SETTLE, recent_only=recent_only, **asked(request, "project"))
+    if untidy.unchecked:
+        checkouts = folders.by_project()
+        for about in [one for one in untidy.unchecked if one.project in checkouts]:
+            gone.add_findings(untidy, checkouts[about.project], about)
+    return {"untidy": untidy, "gaps": tidy.gaps(untidy)}
 
 
 def _counts(request: HttpRequest) -> dict[str, object]:
