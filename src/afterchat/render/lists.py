@@ -73,7 +73,8 @@ def found(result: Found, room: int | None) -> str:
 
 
 def hit(one: Hit) -> str:
-    line = lines.item(one, age(one.updated_at), width=100, tags=False)
+    newer = [f"newer {one.newer.kind} on its subject: {one.newer.ref}"] if one.newer else []
+    line = lines.item(one, *newer, age(one.updated_at), width=100, tags=False)
     line += f" at {one.citation}" if one.citation else ""
     kind = f"{one.source} " if one.source in ("handover", "checkpoint") else ""
     where = f"in {kind}{one.entry}: " if one.entry else ""

@@ -8,6 +8,7 @@ from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
+from afterchat.schemas.tidy import Newer
 
 TYPES = ("task", "file", *vocabulary.NOTE_KINDS)
 
@@ -39,6 +40,7 @@ class Hit(Item):
     entry: str | None = Field(description="The entry that holds the passage, when one does.")
     citation: str | None = Field(None, description="Where in a file the passage stands.")
     source: str | None = Field(None, description="With exact: handover, checkpoint, decision, question or record.")
+    newer: Newer | None = Field(None, description="A newer decision on its subject, unless both were kept.")
 
 
 class Found(Out):

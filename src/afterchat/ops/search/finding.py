@@ -11,7 +11,7 @@ from afterchat.messages import say
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import repair
-from afterchat.ops.records import describe
+from afterchat.ops.records import describe, newer
 from afterchat.ops.search import exact as literal
 from afterchat.ops.search import ranking
 from afterchat.ops.search.in_blocks import InBlocks
@@ -71,7 +71,11 @@ def search(caller: Caller, args: Search) -> Found:
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
     rest = [record for record in best if record not in named][: args.limit + 1]
-    order = list(dict.fromkeys([*named, *_replacements_first([*named, *rest], within)]))
+    order = _replacements_first([*named, *rest], within)
+    outdated = newer.decisions(may, order)
+    # A ref or a quoted phrase asks for certain records, so no other is brought in.
+    order = newer.first(order, outdated, None if exact or only_refs else within)
+    order = list(dict.fromkeys([*named, *order]))
     # An index that has lost its rows raises no error. It only knows no words, or finds nothing with them.
     if query.groups and not (scorer.weights and order):
         with engine.unless_busy():
@@ -80,7 +84,7 @@ def search(caller: Caller, args: Search) -> Found:
     return Found(
         query=args.query,
         project=project,
-        hits=_hits(may, order[: args.limit], best, scorer),
+        hits=_hits(may, order[: args.limit], best, scorer, outdated),
         more=len(order) > args.limit,
         weak=not order or (ranked.is_weak and not exact and not named),
         by_meaning=bool(ranked.by_meaning),
@@ -202,7 +206,9 @@ def _replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     return list(result)
 
 
-def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
+def _hits(
+    may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer, outdated: dict[int, newer.Decision]
+) -> list[Hit]:
     hits = []
     for record, item in describe.items(may, describe.in_brief(order)):
         passage = best.get(record.pk) or candidates.first_passage(record)
@@ -210,4 +216,6 @@ def _hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Score
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None
         citation = record.ref + passage.place if passage and passage.place else None
         hits.append(Hit(**item, snippet=text, entry=entry, citation=citation))
+        if record.pk in outdated:
+            hits[-1].newer = outdated[record.pk].described()
     return hits

@@ -1,0 +1,48 @@
+import pytest
+
+
+@pytest.fixture
+def old(codex):
+    return codex.note("Minimum Python version is 3.9", kind="decision", body="The oldest Debian has it.")
+
+
+@pytest.fixture
+def new(codex, old):
+    codex.note("We support Python 3.10 and newer", kind="decision")
+    return codex.note("Require Python 3.11 or later", kind="decision")
+
+
+def test_an_outdated_hit_names_the_newest_decision_and_stands_behind_it(codex, old, new):
+    hits = codex.search(query="minimum Python version").hits
+    assert [(hit.ref, hit.newer and hit.newer.ref) for hit in hits] == [(new, None), (old, new), ("SHOP-N2", new)]
+    assert f"newer decision on its subject: {new}" in codex.text("search", query="minimum Python version")
+
+
+def test_the_newer_one_is_brought_in_unless_certain_records_were_asked_for(codex, old, new):
+    assert codex.found("Debian") == [new, old]
+    assert codex.found(old) == codex.found('"oldest Debian"') == [old]
+    codex.update_note(ref=old, tags="os")
+    [hit] = codex.search(query="Debian", tags="os").hits
+    assert hit.newer.ref == new
+
+
+def test_nothing_is_said_of_a_pair_that_was_kept(codex, old, new):
+    codex.settle(how="keep", notes=[old, "SHOP-N2", new])
+    hits = codex.search(query="minimum Python version").hits
+    assert hits[0].ref == old
+    assert not any(hit.newer for hit in hits)
+
+
+def test_only_a_live_decision_of_the_same_project_counts(owner, codex, old):
+    owner.note("Require Python 3.11", kind="decision", project="FARM")
+    codex.note("Require Python 3.12", kind="hypothesis")
+    codex.update_note(ref=codex.note("Require Python 3.13", kind="decision"), deleted=True)
+    assert not any(hit.newer for hit in owner.search(query="Python").hits)
+
+
+def test_it_goes_by_stored_vectors_and_embeds_only_the_query(owner, endpoint):
+    old, new = (owner.note(title, kind="decision") for title in ("Purchase the automobile", "Buy the car"))
+    owner.reindex()
+    endpoint.embedded.clear()
+    assert owner.found("purchase automobile") == [new, old]
+    assert len(endpoint.embedded) == 1
