@@ -76,9 +76,9 @@ def fill():
     judged = [{"criterion": n, "result": result, "evidence": "Seen"} for n, result in ((1, "pass"), (2, "unobserved"))]
     owner.review_work(task=sowing, verdicts=judged)
     owner.note("Sow early", project="FARM", tier="pinned", paths="fields")
-    owner.settle(
-        how="keep", notes=[owner.note(f"Water at {hour}", project="FARM", kind="decision") for hour in (6, 18)]
-    )
+    waterings = [owner.note(f"Water at {hour}", project="FARM", kind="decision") for hour in (6, 18)]
+    for how in ("keep", "reopen", "keep"):
+        owner.settle(how=how, notes=waterings)
     owner.note("Fence", project="FARM", body="- [ ] The gate")
     owner.note("The old well", project="FARM", tier="archive")
     farmer.briefing(project="FARM")
