@@ -237,3 +237,10 @@ def test_no_note_is_twice_in_a_briefing(owner, codex, is_first):
     assert [starts.count(ref) for ref in refs] == [1] * len(refs)
     assert "Pinned (created by owner)" in said
     assert "> Its reason" in said
+
+
+def test_a_keep_names_no_note_that_the_reader_may_not_read(owner, outsider):
+    ours, hidden = outsider.note("Ours"), owner.note("Hidden")
+    owner.settle(how="keep", notes=[ours, hidden])
+    assert "SHOP" not in outsider.history().model_dump_json()
+    assert outsider.update_note(ref=ours, clear="keep").outcome == "unchanged"
