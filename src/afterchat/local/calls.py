@@ -52,6 +52,10 @@ class Calls(Context):
             from afterchat.local import movement
 
             movement.annotate(result, self.folder, worktrees=operation.compares == "worktrees")
+        if operation.tidies and checkout:
+            from afterchat.local import gone
+
+            gone.annotate(result, self.folder)
         if not checkout and hasattr(result, "notices") and (advice := git.distrust(self.folder)):
             result.notices.append(advice)
         if why_behind and name in ("search", "why") and hasattr(result, "notices"):

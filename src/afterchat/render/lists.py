@@ -2,7 +2,7 @@
 
 from afterchat.domain.times import age
 from afterchat.domain.vocabulary import some_of
-from afterchat.render import commits, history, lines, workspaces
+from afterchat.render import commits, history, lines, tidy, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.reading import Listed, ListedProject, Listing
@@ -39,6 +39,8 @@ def row(item: Listed) -> str:
 
 @text_form
 def listing(result: Listing, room: int | None) -> str:
+    if result.tidy:
+        return tidy.untidy(result.tidy, room)
     rows = list(map(row, result.items))
     shown = lines.fitting(rows, room)
     text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]
@@ -75,7 +77,8 @@ def found(result: Found, room: int | None) -> str:
 
 
 def hit(one: Hit) -> str:
-    line = lines.item(one, age(one.updated_at), width=100, tags=False)
+    newer = [f"newer {one.newer.kind} on its subject: {one.newer.ref}"] if one.newer else []
+    line = lines.item(one, *newer, age(one.updated_at), width=100, tags=False)
     line += f" at {one.citation}" if one.citation else ""
     kind = f"{one.source} " if one.source in ("handover", "checkpoint") else ""
     where = f"in {kind}{one.entry}: " if one.entry else ""

@@ -1,4 +1,6 @@
+import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -7,11 +9,12 @@ from django.db.models import Q
 from afterchat.domain import citations, refs
 from afterchat.domain.advice import FIND_IN_A_FILE
 from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import VERIFY_TAG
 from afterchat.messages import say
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import repair
-from afterchat.ops.records import describe
+from afterchat.ops.records import describe, newer
 from afterchat.ops.search import behind, commit_hits, ranking
 from afterchat.ops.search import exact as literal
 from afterchat.ops.search.commit_hits import InCommits
@@ -55,6 +58,8 @@ def search(caller: Caller, args: Search) -> Found:
     notices = _upkeep()
     state = words.state()
     query = queries.parse(args.query, state.languages)
+    if not _asks_for_verify_logs(args, query):
+        within = filters.without_verify_logs(within)
     query = _completed(query, within) if args.partial else query
     deep = InBlocks(query, within)
     # A log's blocks must not make a word common for the notes. One that only they have counts as rare.
@@ -79,7 +84,11 @@ def search(caller: Caller, args: Search) -> Found:
         best.setdefault(passage.record, passage)
     sure = [*named, *at_path.notes, *(one.record for one in exact), *at_path.tasks]
     rest = [record for record in dict.fromkeys([*sure, *best]) if record not in named][: args.limit + 1]
-    order = list(dict.fromkeys([*named, *replacements_first([*named, *rest], within)]))
+    order = replacements_first([*named, *rest], within)
+    outdated = newer.decisions(may, order)
+    # A ref or a quoted phrase asks for certain records, so no other is brought in.
+    order = newer.first(order, outdated, None if exact or only_refs else within)
+    order = list(dict.fromkeys([*named, *order]))
     # An index that has lost its rows raises no error. It only knows no words, or finds nothing with them.
     if query.groups and not (scorer.weights and order) and args.types != ["commit"]:
         with engine.unless_busy():
@@ -91,7 +100,7 @@ def search(caller: Caller, args: Search) -> Found:
     return Found(
         query=args.query,
         project=project,
-        hits=hits(may, order[: args.limit], best, scorer),
+        hits=hits(may, order[: args.limit], best, scorer, outdated),
         commits=commits.hits,
         limit=args.limit,
         more=len(order) + len(commits.hits) > args.limit or commits.has_more,
@@ -111,6 +120,11 @@ def _literally(found: Found, in_commits: InCommits, limit: int) -> Found:
     found.limit = limit
     found.notices += commit_hits.partial(in_commits.indexes)
     return found
+
+
+def _asks_for_verify_logs(args: Search, query: Query) -> bool:
+    names_one = re.search(r"verify[ .]log", query.text, re.IGNORECASE)
+    return bool(VERIFY_TAG in args.tags or args.types == ["file"] or query.has_quotes or names_one)
 
 
 def _at_path(may: Rights, project: str | None, within: RecordQuerySet, args: Search) -> behind.Behind:
@@ -233,7 +247,9 @@ def replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
     return list(result)
 
 
-def hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer) -> list[Hit]:
+def hits(
+    may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer, outdated: Mapping[int, newer.Decision]
+) -> list[Hit]:
     found = []
     for record, item in describe.items(may, describe.in_brief(order)):
         passage = best.get(record.pk) or candidates.first_passage(record)
@@ -241,4 +257,6 @@ def hits(may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None
         citation = record.ref + passage.place if passage and passage.place else None
         found.append(Hit(**item, snippet=text, entry=entry, citation=citation))
+        if record.pk in outdated:
+            found[-1].newer = outdated[record.pk].described()
     return found

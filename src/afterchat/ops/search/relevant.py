@@ -3,14 +3,18 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from afterchat.domain import commits as messages
 from afterchat.ops.core import filters
 from afterchat.ops.core.access import Rights
-from afterchat.ops.search import ranking
+from afterchat.ops.records import newer
+from afterchat.ops.search import commits, ranking
 from afterchat.search import query as queries
 from afterchat.search import relevance
 from afterchat.search.bm25 import Scorer
-from afterchat.store.index import words
+from afterchat.search.relevance import Fit
+from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
+from afterchat.store.models import Record
 
 # Fewer state no goal: "go on", "fix the typo".
 _FEWEST_WORDS = 3
@@ -37,5 +41,24 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
         return []
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
     ranked = ranking.rank(may, query, scorer, state, within, relevance.COMPARED + 1, [])
-    fits = {one: ranked.fits[one.record] for one in ranked.passages if one.record != but}
-    return list(relevance.standing_out(fits, len(query.groups), state.chunks))
+    fits: dict[Passage | RelevantCommit, Fit] = {
+        one: ranked.fits[one.record] for one in ranked.passages if one.record != but
+    }
+    indexes = commits.indexes(may, project)
+    for commit, fit in commits.best(indexes, query, ranked.by_meaning, relevance.COMPARED):
+        body = messages.without_signatures(commit.body)
+        fits[RelevantCommit(commit.hash, commit.subject, body, commit.time)] = fit
+    compared = state.chunks + sum(index.commits for index in indexes)
+    return _newer_decisions_first(may, relevance.standing_out(fits, len(query.groups), compared))
+
+
+def _newer_decisions_first(may: Rights, found: list[Passage | RelevantCommit]) -> list[Passage | RelevantCommit]:
+    """Lead with what may have overruled a decision, since the model would otherwise follow the old one."""
+    outdated = newer.decisions(may, [one.record for one in found if isinstance(one, Passage)])
+    result: list[Passage | RelevantCommit] = []
+    for one in found:
+        if isinstance(one, Passage):
+            *later, _ = newer.first([one.record], outdated, filters.searched(may, None))
+            result += filter(None, (candidates.first_passage(Record(pk=pk)) for pk in later))
+        result.append(one)
+    return result

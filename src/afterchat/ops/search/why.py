@@ -6,6 +6,7 @@ from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import commits as indexing
 from afterchat.ops.records import commits as described
+from afterchat.ops.records import newer
 from afterchat.ops.search import behind, commit_hits, commits, finding
 from afterchat.schemas.why import Reason, Reasons, Why
 from afterchat.search import query as queries
@@ -40,7 +41,7 @@ def why(caller: Caller, args: Why) -> Reasons:
 
     def reasons(records: list[int]) -> list[Reason]:
         shown = records[: args.limit]
-        hits = finding.hits(may, shown, mentions, _scorer(found.names[0]))
+        hits = finding.hits(may, shown, mentions, _scorer(found.names[0]), newer.decisions(may, shown))
         return [
             Reason(**vars(hit), because=because.get(pk, "replacement")) for pk, hit in zip(shown, hits, strict=True)
         ]
