@@ -36,6 +36,12 @@ DESK_ENTRIES = 15  # Entries of the desk in a briefing
 DESK_DAYS = 45  # How long an untouched record stays on the desk
 START_TOKENS = 18_000  # The audit's budget for a client's start-up, in tokens
 
+## Recall
+RECALLED = 3  # Records that are recalled for a prompt, a file or a runbook
+RECALL_CHARS = 2000  # Their text together
+DECISION_PATHS = 8  # Files that a decision gets from its task's changes
+OPENED_AFTER_S = 3600  # How soon a record must be opened, for the audit to count that as following its offer
+
 ## Work
 CHECKPOINT_CHARS = 600  # A checkpoint
 LOOSE_ENDS = 50  # Tasks in `loose_ends` of one finish; `files` of a new workspace
