@@ -16,6 +16,7 @@ EXPORTED: dict[str, tuple[str, ...]] = {
     "project": ("key",),
     **dict.fromkeys(("record", "event"), ("project",)),
     **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "placement", "opened"), ("record__project",)),
+    "offered": ("record__project",),
     **dict.fromkeys(("run", "verdict", "delivery"), ("task__project",)),
     "link": ("source__project", "target__project"),
     "part": ("file__record__project",),

@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import time
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from afterchat import config
+from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, BadArgument, Unavailable, UnknownArgument, UnknownTool
 
@@ -35,7 +38,12 @@ def _note(*words: str | int) -> None:
 
 
 def opened(record: int) -> None:
-    _note(record)
+    _note(record, int(time.time()))
+
+
+def offered(records: Iterable[int], moment: str) -> None:
+    for record in records:
+        _note(record, int(time.time()), moment)
 
 
 def called(caller: Caller, tool: str, error: AfterchatError | None = None) -> None:
@@ -84,23 +92,56 @@ def fold() -> None:
             return
         with suppress(FileNotFoundError):
             _journal().rename(_journal().with_suffix(f".{uuid.uuid4().hex}.folding"))
-        for file in config.home().glob("usage.*.folding"):
-            counts: Counter[tuple[str | int, ...]] = Counter()
-            for line, times in Counter(file.read_bytes().splitlines()).items():
-                with suppress(ValueError, TypeError):  # A full disk can leave half a line.
-                    counts[tuple(json.loads(line))] += times
+        for file in sorted(config.home().glob("usage.*.folding"), key=os.path.getmtime):
+            notes = list(_notes_in(file))
             with transaction.atomic():
-                _add(counts)
+                _add(Counter(notes))
+                _add_offers([note for note in notes if isinstance(note[0], int) and len(note) > 1])
             file.unlink()
 
 
-def _add(counts: Counter[tuple[str | int, ...]]) -> None:
+def _notes_in(file: Path) -> Iterator[tuple[Any, ...]]:
+    for line in file.read_bytes().splitlines():
+        with suppress(ValueError):  # A full disk can leave half a line.
+            words = json.loads(line)
+            if words and isinstance(words, list) and all(isinstance(word, str | int) for word in words):
+                yield tuple(words)
+
+
+def _add_offers(notes: list[tuple[Any, ...]]) -> None:
+    """Go through offers and reads in their order. A read counts for its record's last offer, if that is recent."""
+    from afterchat.store.batches import batched
+    from afterchat.store.models import Offered, Record
+
+    rows: dict[int, dict[str, Offered]] = {}
+    for batch in batched({note[0] for note in notes}, _BATCH):
+        rows |= {pk: {} for pk in Record.objects.filter(pk__in=batch).values_list("pk", flat=True)}
+        for row in Offered.objects.filter(record__in=batch):
+            rows[row.record_id][row.moment] = row
+    for record, at, *moment in (note for note in notes if note[0] in rows):
+        for row in rows[record].values():
+            if not moment and row.waiting_since and at - row.waiting_since <= limits.OPENED_AFTER_S:
+                row.opened += 1
+            row.waiting_since = None
+        if moment:
+            row = rows[record].setdefault(moment[0], Offered(record_id=record, moment=moment[0]))
+            row.count += 1
+            row.waiting_since = at
+    for by_moment in rows.values():
+        for row in by_moment.values():
+            row.save()
+
+
+def _add(counts: Counter[tuple[Any, ...]]) -> None:
     from django.db.models import F
 
     from afterchat.store.batches import batched
     from afterchat.store.models import Opened, Record, Tally
 
-    reads = {key[0]: times for key, times in counts.items() if len(key) == 1 and isinstance(key[0], int)}
+    reads: Counter[int] = Counter()
+    for key, times in counts.items():
+        if len(key) <= 2 and isinstance(key[0], int):
+            reads[key[0]] += times
     for batch in batched(reads, _BATCH):
         known = Record.objects.filter(pk__in=batch).values_list("pk", "opened__count")
         rows = [Opened(record_id=pk, count=(before or 0) + reads[pk]) for pk, before in known]

@@ -2,7 +2,7 @@ from afterchat.store.models.actors import Actor, Grant, KnownApp, Offer, Token
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
-from afterchat.store.models.memory import LastSeen, Opened, Placement, Tally, Visit
+from afterchat.store.models.memory import LastSeen, Offered, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.work import Delivery, Run, Verdict
@@ -28,6 +28,7 @@ __all__ = [
     "LastSeen",
     "Link",
     "Offer",
+    "Offered",
     "Opened",
     "Origin",
     "Output",

@@ -61,6 +61,22 @@ class Opened(models.Model):
         return str(self.count)
 
 
+class Offered(models.Model):
+    """How often a record was put before a model unasked at one kind of moment, and how often it was then opened."""
+
+    record = models.ForeignKey("Record", models.PROTECT, related_name="offers", db_index=False)
+    moment = models.CharField(max_length=12)
+    count = models.PositiveIntegerField(default=0)
+    opened = models.PositiveIntegerField(default=0)
+    waiting_since = models.BigIntegerField(null=True, help_text="The last offer's Unix time, until it is opened.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["record", "moment"], name="one_count_per_moment")]
+
+    def __str__(self) -> str:
+        return f"{self.moment} {self.count}"
+
+
 class Tally(models.Model):
     """How often a client has called a tool, rightly or with one kind of mistake."""
 
