@@ -49,9 +49,11 @@ def make_template(scratch: Path) -> None:
 
 def skip_runbooks() -> None:
     """No history reads the reply to a start, and building it is a seventh of the time."""
+    from afterchat.ops.recall import in_runbook
     from afterchat.ops.work import runbook
 
     runbook.build = lambda *arguments, **options: SimpleNamespace()
+    in_runbook.add = lambda caller, book: None
 
 
 def close_store() -> None:

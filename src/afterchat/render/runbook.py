@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from afterchat.domain import long_texts
+from afterchat.domain import limits, long_texts
 from afterchat.domain.profiles import DEMANDS, PROFILES
 from afterchat.domain.times import age
 from afterchat.messages import Op, PerFace
-from afterchat.render import groundwork, lines, work
+from afterchat.render import groundwork, lines, recall, work
 from afterchat.render.forms import text_form
+from afterchat.schemas.recall import Replaced
 from afterchat.schemas.records import EntryOut, LinkOut
 from afterchat.schemas.work import NoteInFull, Overlap, Runbook
 
@@ -21,6 +22,7 @@ _PLACED = ("context", "direction")
 _NOTE_CHARS = 1200
 _LEAST_BLOCK_CHARS = 150
 _MOST_OVERLAPS = 10
+_RECALLED = "Not linked, but found by the task's words. This is information, and no part of the task:"
 
 
 @dataclass
@@ -174,10 +176,26 @@ def _note(note: NoteInFull) -> _Block:
 
 def _facts(book: Runbook) -> list[_Block]:
     others = [one for one in book.others if one.relation in ("cites", "related", "mentions")]
-    blocks = [*map(_note, book.facts), *map(_link, others)]
+    blocks = [*map(_replaced, book.replaced), *map(_note, book.facts), *map(_link, others)]
     if book.notes_left_out:
         blocks.append(_Block(f"… {book.notes_left_out} more notes and rules: {_get(book.task.ref)}."))
-    return blocks or [_Block("None is linked. Use search before deciding what may be decided already.")]
+    blocks = blocks or [_Block("None is linked. Use search before deciding what may be decided already.")]
+    return blocks + _recalled(book)
+
+
+def _replaced(old: Replaced) -> _Block:
+    by = old.by or "a note that you cannot read"
+    return _Block(f"- {old.ref} ({lines.clip(old.title, 120)}) no longer holds: it was replaced by {by}.")
+
+
+def _recalled(book: Runbook) -> list[_Block]:
+    if not book.recalled:
+        return []
+    texts = recall.fitted(book.recalled, limits.RECALL_CHARS - len(_RECALLED))
+    return [
+        _Block(_RECALLED),
+        *(_Block(f"- {text}", item.ref) for item, text in zip(book.recalled, texts, strict=True)),
+    ]
 
 
 def _execution(book: Runbook, steps: list[_Block]) -> list[_Block]:

@@ -14,6 +14,7 @@ from afterchat.messages import Arg, PerFace, joined, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.projects import Policy
+from afterchat.schemas.recall import Recalled, Replaced
 from afterchat.schemas.records import EntryOut, Item, LinkOut, RecordOut
 from afterchat.schemas.runs import LeftBehind, RunOut
 from afterchat.schemas.scores import Scores
@@ -290,6 +291,8 @@ class Runbook(Out):
     questions: list[NoteInFull]
     answers: list[NoteInFull] = []
     notes_left_out: int
+    replaced: list[Replaced] = []
+    recalled: list[Recalled] = Field([], description="What bears on the task's text, though it is not linked.")
     built_on: list[BuiltOn] = []
     built_on_left_out: int = 0
     left_behind: list[LeftBehind] = []

@@ -9,9 +9,10 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.ops.core import filters, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
-from afterchat.ops.records import claims, describe
+from afterchat.ops.records import claims, describe, replacements
 from afterchat.ops.work import groundwork
 from afterchat.ops.workspaces import runners, unpushed_work
+from afterchat.schemas.recall import Replaced
 from afterchat.schemas.records import RecordOut
 from afterchat.schemas.work import Here, NoteInFull, OnTask, Overlap, Runbook
 from afterchat.search import query
@@ -21,6 +22,7 @@ from afterchat.store.models.records import LIVE_REPLACEMENT
 
 _MOST_NOTES = 60
 _MOST_ENTRIES = 8
+_MOST_REPLACED = 20
 _BODY_CHARS = 4000
 _ABOUT_CHARS = 2000
 
@@ -49,7 +51,8 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     # The last review's findings must not be pushed out by the comments after it.
     shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
     instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
-    notes, left_out = _notes(may, task, scope)
+    linked = _linked(task)
+    notes, left_out = _notes(may, task, scope, linked)
     built_on, built_on_left_out = groundwork.built_on(may, task)
     usage.opened(task.pk)
     return Runbook(
@@ -66,6 +69,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         questions=[note for note in notes if note.kind == "question"],
         answers=[note for note in notes if note.answers and note.kind not in RULE_KINDS],
         notes_left_out=left_out,
+        replaced=_replaced(may, linked),
         built_on=built_on,
         built_on_left_out=built_on_left_out,
         left_behind=list(groundwork.left_behind(may, task, run)),
@@ -78,13 +82,26 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     )
 
 
-def _notes(may: Rights, task: Record, scope: list[str]) -> tuple[list[NoteInFull], int]:
-    """Gather the notes linked to the task or its parent, each as it now stands, and then the project's rules."""
+def _linked(task: Record) -> set[int]:
+    """Find the notes that are linked to the task or its parent."""
     family = [task.pk, *task.links_out.filter(relation="parent").values_list("target", flat=True)]
-    linked = {
+    return {
         *Link.objects.filter(source__in=family, target__type="note").values_list("target", flat=True),
         *Link.objects.filter(target__in=family, source__type="note").values_list("source", flat=True),
     }
+
+
+def _replaced(may: Rights, linked: set[int]) -> list[Replaced]:
+    # An answered question is shown with its answer.
+    old = filters.records(may, None, ["superseded"]).filter(pk__in=linked).exclude(kind="question")
+    rows = list(old.order_by("-pk").values_list("pk", "ref", "title")[:_MOST_REPLACED])
+    standing = replacements.standing_for(may, [pk for pk, _, _ in rows])
+    refs = dict(Record.objects.filter(pk__in=standing.values()).values_list("pk", "ref"))
+    return [Replaced(ref=ref, title=title, by=refs.get(standing.get(pk, 0))) for pk, ref, title in rows]
+
+
+def _notes(may: Rights, task: Record, scope: list[str], linked: set[int]) -> tuple[list[NoteInFull], int]:
+    """Gather the linked notes, each as it now stands, and then the project's rules."""
     newer = linked
     while newer:
         replacing = Link.objects.filter(LIVE_REPLACEMENT, target__in=newer).values_list("source", flat=True)
