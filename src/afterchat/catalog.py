@@ -24,6 +24,7 @@ from afterchat.schemas import (
     people,
     projects,
     reading,
+    recall,
     records,
     search,
     tasks,
@@ -74,6 +75,8 @@ class Operation:
     asks_at_a_terminal: bool = True
     # Whether a client's shell must say which agent it is.
     needs_a_known_shell: bool = False
+    # A function within `afterchat.ops` that adds to the result, after the write and its receipt have been committed.
+    afterwards: str = ""
     tool: Tool | None = None
 
     @property
@@ -249,6 +252,7 @@ _ALL = (
         "write",
         gathers="evidence",
         compares="commits",
+        afterwards="recall.in_runbook.add",
         tool=Tool(
             "Claim a task before working on it. Returns its runbook: all that you need to do it.", unlisted=("project",)
         ),
@@ -356,7 +360,16 @@ _ALL = (
     Operation("files.read.get_picture", files.GetPicture, files.Excerpt, "read", takes_long=True),
     Operation("files.transfer.sign_download", files.SignDownload, files.SignedLink, "read"),
     Operation("files.transfer.sign_upload", files.NewFile, files.SignedLink, "read"),
-    Operation("work.runbook.get_runbook", work.OnTask, work.Runbook, "read", gathers="facts", compares="commits"),
+    Operation(
+        "work.runbook.get_runbook",
+        work.OnTask,
+        work.Runbook,
+        "read",
+        gathers="facts",
+        compares="commits",
+        afterwards="recall.in_runbook.add",
+    ),
+    Operation("recall.recall.recall", recall.Recall, recall.Recollection, "read"),
     Operation("work.contract.get_contract", work.GetContract, work.Contract, "read"),
     Operation("work.contract.check_work", work.OnTask, work.Checked, "read", gathers="evidence"),
     Operation("work.lookout.get_lookout", lookout.GetLookout, lookout.Lookout, "read"),

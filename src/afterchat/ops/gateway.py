@@ -60,8 +60,12 @@ def warm_up() -> None:
 
 def function_of(operation: catalog.Operation) -> Callable[[Caller, Any], Out]:
     """Import an operation's function. Django must be loaded."""
-    module = import_module(f"afterchat.ops.{operation.path.rpartition('.')[0]}")
-    return cast(Callable[[Caller, Any], Out], getattr(module, operation.name))
+    return cast(Callable[[Caller, Any], Out], _at(operation.path))
+
+
+def _at(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"afterchat.ops.{module}"), name)
 
 
 def open_store() -> None:
@@ -129,7 +133,10 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
         with _in_a_call(), explaining_faults():
             if operation.effect == "write":
                 _before_writing(caller, args)
-            return repair.with_repair(attempt)
+            result = repair.with_repair(attempt)
+            if operation.afterwards:
+                _at(operation.afterwards)(caller, result)
+            return result
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":
