@@ -47,6 +47,12 @@ def each(usual, **changes):
 AIMED = {
     "briefing": [{}, {"project": "all"}, {"project": "VAULT"}],
     "preview_briefing": [{"agent": "builder", "project": "VAULT"}, {"agent": "outsider", "project": "VAULT"}],
+    "recall": [
+        *({"project": "VAULT", name: value} for name, value in (("query", "The plan"), ("files", SECRET))),
+        *each({"pinned": True}, project="VAULT"),
+        {"project": "FARM", "query": f"A plan for {PRIVATE[:3]}"},
+        {"pinned": True},
+    ],
     "catch_up": [{}, {"project": "VAULT"}],
     "list_waiting": [{}, {"project": "VAULT"}, {"ref": HELD}, {"ref": "FARM-2"}],
     "wait_for_change": [{"activity": True}],
@@ -197,7 +203,7 @@ AIMED = {
     "revoke_runner": [{"name": "RN-2"}],
 }
 CALLS = [(name, arguments) for name, calls in AIMED.items() for arguments in calls]
-USAGE = ("Visit", "LastSeen", "Opened", "Tally")
+USAGE = ("Visit", "LastSeen", "Offered", "Opened", "Tally")
 # They need a runner, change a file that is not rolled back, or have no call here.
 UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "enroll_runner")
 # Nobody is offered a role here.

@@ -21,6 +21,8 @@ CASES = {
     "briefing, of all": Case({"project": "all"}, "codex"),
     "briefing, of a small project": Case({"project": "DOCK"}, "outsider"),
     "preview_briefing": Case({"agent": "gemini", **SHOP}),
+    "recall, for a file": Case({"files": "src/app.py", **SHOP}, "codex"),
+    "recall, for a subagent": Case({"pinned": True, **SHOP}, "codex"),
     "catch_up": Case({"peek": True}),
     "list_waiting": Case(),
     "wait_for_change": Case({"activity": True}),
