@@ -2,7 +2,7 @@ from afterchat.domain.tiers import page_bytes
 from afterchat.domain.vocabulary import some_of
 from afterchat.render import lines
 from afterchat.render.forms import text_form
-from afterchat.schemas.audit import Audited, ProjectAudit, StartCost, Stray, WrongCalls
+from afterchat.schemas.audit import Audited, OfferedAt, ProjectAudit, StartCost, Stray, WrongCalls
 from afterchat.text.plurals import counted
 
 _MOST_SHOWN = 10
@@ -26,6 +26,7 @@ def audit(result: Audited) -> str:
         "Closed with loose ends": _first(_one_row(result.loose), unlisted_loose),
         f"Near-duplicates, among {compared}": _first(groups, unlisted_groups),
         f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": costs,
+        "Offered unasked, and then opened": _first([*map(_offered, result.offered)]),
         "Agents that never got a briefing": _first(_one_row(result.never_briefed)),
         strays: _first([*map(_stray, result.strays)]),
         "Wrong calls": _first([*map(_wrong, result.wrong_calls)]),
@@ -48,6 +49,10 @@ def _project(one: ProjectAudit) -> str:
     page = f"{one.pinned_bytes:,} of {page_bytes(one.project):,} bytes"
     tiers = f"{one.pinned:,} pinned ({page}), {one.desk:,} desk, {one.archive:,} archive, {one.queued:,} queued"
     return f"{one.project}: {tiers}; {one.old:,} older than two months, {one.never_opened:,} never opened"
+
+
+def _offered(one: OfferedAt) -> str:
+    return f"{one.moment}: {one.offered:,} offered ({counted(one.records, 'record')}), {one.opened:,} then opened"
 
 
 def _stray(one: Stray) -> str:

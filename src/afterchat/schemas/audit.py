@@ -45,6 +45,15 @@ class WrongCalls(Out):
     mistakes: dict[str, int]
 
 
+class OfferedAt(Out):
+    """The records that were put before a model unasked, at one kind of moment."""
+
+    moment: str = Field(description="`prompt`, `tool` or `runbook`.")
+    records: int = Field(description="How many different ones.")
+    offered: int
+    opened: int = Field(description="The offers after which the record was soon read in full.")
+
+
 class StartCost(Out):
     """In tokens, estimated from the characters."""
 
@@ -68,5 +77,6 @@ class Audited(Out):
     strays: list[Stray]
     strays_since: datetime | None = Field(None, description="Set if earlier writes were not looked at.")
     wrong_calls: list[WrongCalls]
+    offered: list[OfferedAt] = []
     start_costs: list[StartCost] = Field([], description="Filled in by the command, for the clients of its folder.")
     start_budget: int

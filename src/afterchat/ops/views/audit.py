@@ -16,6 +16,7 @@ from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.ops.core import event_queries, filters, lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import placements, tiers
+from afterchat.ops.views import audit_recall
 from afterchat.schemas.audit import Audit, Audited, ProjectAudit, Stray, WrongCalls
 from afterchat.search import near_duplicates
 from afterchat.store import engine, upgrade
@@ -56,6 +57,7 @@ def audit(caller: Caller, args: Audit) -> Audited:
     )
     if not args.findings_only:
         result.projects = _projects(may, key, live, loose)
+        result.offered = audit_recall.counts(live)
         result.loose = list(loose.order_by("-updated_at").values_list("ref", flat=True)[:_MOST_LISTED])
     if not args.counts_only:
         current = filters.records(may, None, ["open"]).filter(scope)
