@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from afterchat import catalog
+from afterchat.domain import decision_paths
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
-from afterchat.errors import Conflict, Refused
-from afterchat.local import checkouts, evidence, files, git, sent, verify, worktrees
+from afterchat.errors import AfterchatError, Conflict, Refused
+from afterchat.local import checkouts, code, evidence, files, git, sent, verify, worktrees
 from afterchat.local.basis import basis_of
 from afterchat.local.context import Context
 from afterchat.messages import Op, say
@@ -34,6 +35,8 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
     args = cast(OnTask, catalog.find(name).args.parse(arguments))
     if isinstance(args, StartWork):
         return _start(context, top, args, arguments)
+    if isinstance(args, LogWork) and args.kind == "decision":
+        return context.send(_with_changes_so_far(context, top, args), name, arguments)
     if isinstance(args, LogWork) and args.kind != "handover":
         return context.send(context.caller, name, arguments)
     is_judged = name == "check_work" or (isinstance(args, FinishWork) and args.outcome in CLOSING_OUTCOMES)
@@ -55,6 +58,16 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
         if is_judged:
             raise
     return _send(context, caller, name, arguments)
+
+
+def _with_changes_so_far(context: Context, top: Path, args: LogWork) -> Caller:
+    """Add what the work here has changed, from which a decision takes its paths. It is logged without that too."""
+    with suppress(AfterchatError):
+        contract = _contract(context, {"task": args.task})
+        run, checkout = contract.run, context.caller.checkout
+        if run and checkout and not run.ending and run.worktree == checkout.worktree:
+            return _with_evidence(context.caller, top, contract, None, is_judged=False)
+    return context.caller
 
 
 def _send(context: Context, caller: Caller, name: str, arguments: dict[str, Any]) -> Out:
@@ -129,8 +142,10 @@ def _with_evidence(
     caller: Caller, top: Path, contract: Contract, ran: Verification | None, *, is_judged: bool
 ) -> Caller:
     found = replace(evidence.now(top, basis_of(contract), is_judged=is_judged), verification=ran)
+    paths = decision_paths.candidates(found.changed)
+    digests = code.digests(top, paths) if paths else {}
     # The facts were taken before a command that may have run for an hour.
-    return replace(caller, evidence=found, checkout=checkouts.of(top, with_facts=True))
+    return replace(caller, evidence=found, code=digests, checkout=checkouts.of(top, with_facts=True))
 
 
 def _store_output(context: Context, caller: Caller, contract: Contract, job: verify.Job) -> str:

@@ -11,7 +11,7 @@ from afterchat.messages import Op, PerFace, say
 from afterchat.ops.core import receipts
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, deliveries, describe, editing, links, tasks
-from afterchat.ops.work import bases, contract, log, product, proof, start
+from afterchat.ops.work import bases, contract, decisions, log, product, proof, start
 from afterchat.ops.work.checks import failed as failed_checks
 from afterchat.ops.work.checks import named as named_files
 from afterchat.ops.work.product import Product
@@ -149,6 +149,7 @@ def _end(
             write.notices.append(f"Not committed: {named_files(list(evidence.files))}.")
         task.verdicts.update(passed=False)
     claims.end(write, run, args.outcome, facts.get("proof", ""))
+    decisions.place_all(write, may, task, run)
     facts["strings"] = _strings(write, run) | ({"named": named[:_MOST_NAMED]} if named else {})
     report = f"{args.outcome}: {text}" if text else args.outcome
     appendix = "\n".join(filter(None, [check_lines(checks), *kept]))

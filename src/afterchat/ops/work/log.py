@@ -8,6 +8,7 @@ from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import answers, claims, describe, editing, links, notes, revisions
+from afterchat.ops.work import decisions
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.notes import CreateNote
 from afterchat.schemas.runs import NEXT
@@ -50,7 +51,10 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
                 how = PerFace(say(", which {} gives", Op("review_work")), web="")
                 write.notices.append(say("{} is still waiting for a verdict{}.", task.ref, how))
         else:
-            ref = note(write, may, task, args.kind, text).ref
+            made = note(write, may, task, args.kind, text)
+            ref = made.ref
+            if args.kind == "decision":
+                decisions.place_new(write, may, task, made)
         claims.touch(write, task)
         claims.moved_to(write, task, task.status)
         return Logged(ref=ref, kind=args.kind, task=describe.item(may, task), notices=write.notices)
@@ -66,6 +70,7 @@ def entry(write: Write, may: Rights, task: Record, kind: str, text: str, appendi
 
 def hand_over(write: Write, may: Rights, task: Record, run: Run, text: str, ending: str) -> Entry:
     claims.end(write, run, ending)
+    decisions.place_all(write, may, task, run)
     if waits := describe.item(may, task).waits:
         state = f"not ready: {'; '.join(waits)}"
     else:
