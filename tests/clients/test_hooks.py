@@ -78,3 +78,15 @@ def test_init_offers_a_rule_against_drift_and_pins_it_once(desk, owner, tmp_path
 
 def test_wrong_usage_does_not_block_the_client(desk):
     assert desk.run("hook", "stop", "--agent").stdout == "{}\n"
+
+
+def test_the_stop_hook_leaves_a_stopped_agent_alone_and_has_the_forms_of_vscode_and_vibe(desk, codex):
+    def stop(client, **said):
+        said = json.dumps({"session_id": client} | said)
+        return json.loads(desk.run("hook", "stop", "--client", client, "--agent", "codex", stdin=said).stdout)
+
+    InCheckout(codex, desk.shop).started()
+    assert stop("cursor", status="aborted") == stop("vibe", parent_session_id="parent") == {}
+    assert "You still hold" in stop("cursor", status="completed")["followup_message"]
+    assert stop("vscode")["hookSpecificOutput"]["decision"] == "block"
+    assert stop("vibe")["decision"] == "deny"

@@ -9,6 +9,7 @@ import pytest
 
 from afterchat.catalog import TOOLS
 from afterchat.clients import CLIENTS
+from tests.support import recalls
 from tests.support.processes import COMMAND, git, repository
 from tests.support.scripted_model import Call, scripted_model
 from tests.support.work import InCheckout, write
@@ -51,14 +52,15 @@ def connect(desk, name, *options):
         approve_in_codex(desk)
 
 
-def chat(desk, name, tmp_path, *answers, cwd=None, more=()):
+def chat(desk, name, tmp_path, *answers, cwd=None, more=(), prompt="hi"):
     with scripted_model(*answers) as model, pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(desk.home))
         run = CLIENTS[name].probe(model.url, tmp_path, desk.shop)
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 180}
         folder = cwd or desk.shop
         variables = environment(desk) | run.environment | {"PWD": str(folder)}
-        done = subprocess.run([*run.arguments, *more], cwd=folder, env=variables, **options)
+        arguments = [prompt if word == "hi" else word for word in run.arguments]
+        done = subprocess.run([*arguments, *more], cwd=folder, env=variables, **options)
     assert done.returncode == 0 and model.requests, done.stdout + done.stderr
     return model.requests
 
@@ -127,7 +129,7 @@ def test_the_probe_passes_for_each(desk, owner):
     for name in NAMES:
         connect(desk, name)
     said, results = probed(desk, 0)
-    assert results == [("pass", name) for name in NAMES for _ in ("tools", "briefing")], said
+    assert results == [("pass", name) for name in NAMES for _ in ("tools", "briefing", "prompt hook")], said
     assert "[warn]" not in said and len(owner.audit().never_briefed) == len(NAMES)
 
 
@@ -140,7 +142,7 @@ def test_without_its_setting_the_tools_are_really_missing_and_doctor_names_it(de
     write(desk.home, file, re.sub(f'omit_tools_from.*|,\\s*"{setting}": true', "", read(desk.home / file)))
     said, results = probed(desk, 1)
     assert re.search(rf"\[FAIL\] {name} loading: .*{setting}", said)
-    assert results == [("FAIL", name), ("pass", name)], said
+    assert results == [("FAIL", name), ("pass", name), ("pass", name)], said
 
 
 @pytest.mark.parametrize("name", NAMES[:3])
@@ -148,3 +150,44 @@ def test_the_stop_hook_has_the_model_asked_once(desk, owner, tmp_path, name):
     connect(desk, name, "--stop-hook")
     InCheckout(type(owner)(f"{name}-shop", is_agent=True), desk.shop).started()
     assert ["with no handover" in request for request in chat(desk, name, tmp_path)] == [False, True]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_is_told_of_its_goal_and_of_a_file_once(endpoint, desk, owner, tmp_path, name):
+    for title, body, paths in (recalls.CENTS, recalls.CARTS):
+        owner.note(title, body=body, kind="decision", tier="archive", paths=paths)
+    write(desk.shop, "src/cart.py")
+    connect(desk, name)
+    file = str(desk.shop / "src/cart.py")
+    call, allowing = {
+        "claude": (Call(None, "Read", {"file_path": file}), []),
+        "codex": (Call(None, "exec_command", {"cmd": "sed -n 1,9p src/cart.py"}), ["-s", "danger-full-access"]),
+        "gemini": (Call(None, "read_file", {"file_path": file}), []),
+        "opencode": (Call(None, "read", {"filePath": file}), []),
+    }[name]
+    requests = chat(desk, name, tmp_path, call, call, more=allowing, prompt=recalls.GOAL)
+    counts = [(request.count(recalls.CENTS[1]), request.count(recalls.CARTS[1])) for request in requests]
+    assert counts == [(1, 0), (1, 1), (1, 1)], requests[-1][-3000:]
+
+
+def test_codex_is_told_of_a_file_that_it_patches(desk, owner, tmp_path):
+    title, body, paths = recalls.CARTS
+    owner.note(title, body=body, kind="decision", tier="archive", paths=paths)
+    connect(desk, "codex")
+    patch = "*** Begin Patch\n*** Add File: src/cart.py\n+pass\n*** End Patch"
+    call = Call(None, "exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
+    requests = chat(desk, "codex", tmp_path, call, more=["-s", "danger-full-access"])
+    assert [body in request for request in requests] == [False, True], requests[-1][-3000:]
+
+
+def test_a_subagent_of_claude_gets_the_pinned_rules_and_its_own_notes_on_files(desk, owner, tmp_path):
+    title, body, paths = recalls.CARTS
+    owner.note(title, body=body, kind="decision", tier="archive", paths=paths)
+    owner.note("Never deploy on Fridays", kind="rule", tier="pinned")
+    write(desk.shop, "src/cart.py")
+    connect(desk, "claude")
+    read_it = Call(None, "Read", {"file_path": str(desk.shop / "src/cart.py")})
+    job = {"description": "Look", "prompt": "Look around", "subagent_type": "Explore", "run_in_background": False}
+    requests = chat(desk, "claude", tmp_path, read_it, Call(None, "Agent", job), read_it)
+    own = [request for request in requests if "# Briefing on" not in request]
+    assert [(one.count("Never deploy on Fridays"), one.count(body)) for one in own] == [(1, 0), (1, 1)]

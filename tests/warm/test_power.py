@@ -70,9 +70,7 @@ def test_only_marked_functions_can_be_called(owner, name):
         channel.call(name, (), {})
 
 
-@pytest.mark.parametrize(
-    "name", ["subprocess:Popen", "afterchat.local.git:subprocess.Popen", "afterchat.local.git:run"]
-)
+@pytest.mark.parametrize("name", ["subprocess:Popen", "afterchat.local.git:socket.socket", "afterchat.local.git:run"])
 def test_only_our_records_can_be_built(name):
     with pytest.raises((LookupError, ValueError, TypeError)):
         codec.decode(["object", name, {"args": "true"}], [])

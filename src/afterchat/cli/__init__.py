@@ -10,12 +10,11 @@ def main() -> None:
     # Loading makes many objects and no garbage. Looking through them, then and at the exit, is a third of a start.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    from afterchat.cli import quick
     from afterchat.system import streams
 
     streams.prepare()
     arguments = [_as_utf8(argument) for argument in sys.argv[1:]]
-    if (status := quick.status_of(arguments)) is not None:
+    if (status := _without_click(arguments)) is not None:
         if "django" not in sys.modules:
             # The warm process has answered, and all is printed. There is nothing to close, and no need to tear down.
             os._exit(status)
@@ -23,6 +22,20 @@ def main() -> None:
     from afterchat.cli import top
 
     top.afterchat(arguments, prog_name="afterchat")
+
+
+def _without_click(arguments: list[str]) -> int | None:
+    """Run a hook or a quick command, and give its exit status. None if it must be run as any other."""
+    if arguments[:1] != ["hook"]:
+        from afterchat.cli import quick
+
+        return quick.status_of(arguments)
+    from afterchat.cli.hooks import call, responding
+
+    if not (hook := call.as_connect_wrote_it(arguments)):
+        return None
+    responding.respond(hook)
+    return 0
 
 
 def _as_utf8(argument: str) -> str:

@@ -11,7 +11,7 @@ from afterchat.messages import Arg, Op, Wording
 from afterchat.warm import client, sides
 
 if TYPE_CHECKING:
-    from afterchat.domain.caller import Caller
+    from afterchat.domain.caller import Caller, Checkout
     from afterchat.schemas.base import Out
 
 
@@ -100,6 +100,10 @@ def load() -> None:
 
 @client.in_warm_process
 def get_ready(operation: str) -> None:
+    load_for(operation)
+
+
+def load_for(operation: str) -> None:
     """Load all that a call of this operation will need, so that only the store can keep it waiting."""
     load()
     from afterchat import catalog, render  # noqa: F401
@@ -110,12 +114,16 @@ def get_ready(operation: str) -> None:
 
 
 def caller_for(who: Who, *, writes: bool) -> "Caller":
-    """Add the checkout, and the name of an agent that goes by its client. A server finds that name by itself."""
-    from afterchat.domain.caller import OWNER, Caller
     from afterchat.local import checkouts
+
+    return caller_in(who, checkouts.here(with_facts=writes))
+
+
+def caller_in(who: Who, checkout: "Checkout | None") -> "Caller":
+    """Add the name of an agent that goes by its client. A server finds that name by itself."""
+    from afterchat.domain.caller import OWNER, Caller
     from afterchat.ops import gateway
 
-    checkout = checkouts.here(with_facts=writes)
     if who.client:
         actor = "" if config.server_url() else gateway.agent_for_client(who.client)
         return Caller(actor, who.client, checkout, is_agent=True, writes_to_folder=True)

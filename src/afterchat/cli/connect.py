@@ -30,6 +30,9 @@ _HOSTED = ("chatgpt", "claude-ai")
     help="This repository with its worktrees (the default), or all your folders.",
 )
 @click.option("--stop-hook/--no-stop-hook", default=None, help="Ask once for a handover when claimed work has none.")
+@click.option("--prompt-hook/--no-prompt-hook", default=None, help="Recall what bears on a chat's goal. Default: on.")
+@click.option("--tool-hook/--no-tool-hook", default=None, help="Recall the notes on a chat's files. Default: on.")
+@click.option("--subagent-hook/--no-subagent-hook", default=None, help="Give subagents the pinned notes. Default: on.")
 @click.option("--trust", is_flag=True, help="For gemini: skip its confirmations, without which -p hides the tools.")
 @click.option("--remove", is_flag=True, help="Take out all that connect put in.")
 @click.option("--dry-run", is_flag=True, help="Only show the change.")
@@ -82,7 +85,12 @@ def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     asked |= {"token": settings.saved(file).get("AFTERCHAT_TOKEN")}
     enlisted = ask("enlist_client", asked)
     stop_hook = set_up.has_stop_hook() if options["stop_hook"] is None else options["stop_hook"]
-    how = Launch(enlisted.agent, file, stop_hook, bool(options["trust"]))
+    wishes = {
+        "prompt": options["prompt_hook"],
+        "tool": options["tool_hook"],
+        "subagent-start": options["subagent_hook"],
+    }
+    how = Launch(enlisted.agent, file, stop_hook, bool(options["trust"]), turned_off=set_up.turned_off(wishes))
     set_up.add(how)
     if is_applied := _is_agreed(changes, options):
         enlisted = ask("enlist_client", asked | {"apply": True})

@@ -2,9 +2,11 @@
 
 import click
 
-from afterchat.cli import hook_answers, options
+from afterchat.cli import options
 from afterchat.cli.base import Command
 from afterchat.cli.flags import shared
+from afterchat.cli.hooks import responding
+from afterchat.cli.hooks.call import Hook
 
 
 class _NeverFailing(Command):
@@ -25,10 +27,10 @@ class _NeverFailing(Command):
 @options.settings
 @options.connections
 def hook(event: str | None, client: str, settings: str | None, connections: str | None) -> None:
-    """Answer a client's hook: session-start gives the briefing, and stop asks once for a handover.
+    """Answer a client's hook: session-start, prompt, tool, subagent-start, compact or stop.
 
-    `afterchat connect` sets these up. They always end with status 0.
+    session-start gives the briefing. prompt and tool give the records that bear on a goal or a file, each once until
+    a compact. subagent-start gives the pinned notes, and stop asks once for a handover. `afterchat connect` sets these
+    up. They read the client's JSON, and always end with status 0.
     """
-    hook_answers.respond(
-        hook_answers.Hook(event, client, shared("agent"), settings, connections, bool(shared("as_owner")))
-    )
+    responding.respond(Hook(event, client, shared("agent"), settings, connections, bool(shared("as_owner"))))

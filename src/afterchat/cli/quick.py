@@ -32,8 +32,6 @@ class Ending(NamedTuple):
 
 def status_of(arguments: list[str]) -> int | None:
     """Run a quick command, and give its exit status. None if it must be run as any other."""
-    if arguments[:1] == ["hook"]:
-        return _hook(arguments)
     if not (sockets.ARE_THERE and arguments and arguments[0] in COMMANDS):
         return None
     # Who is acting decides which store is meant, and so which warm process.
@@ -45,15 +43,6 @@ def status_of(arguments: list[str]) -> int | None:
     except KeyboardInterrupt:
         print("\nAborted!", file=sys.stderr)
         return 1
-
-
-def _hook(arguments: list[str]) -> int | None:
-    from afterchat.cli import hook_answers
-
-    if not (hook := hook_answers.as_connect_wrote_it(arguments)):
-        return None
-    hook_answers.respond(hook)
-    return 0
 
 
 def _ending(arguments: list[str]) -> Ending | None:

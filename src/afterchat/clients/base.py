@@ -30,6 +30,14 @@ has none, skip this section.
 - With no Afterchat briefing in this chat, or after a compaction, call `briefing`. Call `search` before deciding.
 - Save decisions with `create_note` and work to do with `create_task`. Claim a task with `start_work`, and end with \
 `finish_work` or a `log_work` handover."""
+# Claude Code's names for our hooks' events, which other clients have taken over.
+USUAL_EVENTS = {
+    "session-start": "SessionStart",
+    "prompt": "UserPromptSubmit",
+    "tool": "PostToolUse",
+    "subagent-start": "SubagentStart",
+    "stop": "Stop",
+}
 # What is connected: one repository, or all of the user's folders.
 Scope = Literal["project", "user"]
 # Whose files: the user's for one repository, those that its team commits, or the user's for all folders.
@@ -116,6 +124,8 @@ class Client(ABC):
     layers: ClassVar[tuple[Layer, ...]] = ("project", "user")
     # Our hooks' events, and the client's names for them.
     events: ClassVar[dict[str, str]] = {}
+    # By our event, what limits a hook to the tools that touch files. The others run every time.
+    matchers: ClassVar[dict[str, str]] = {}
     # The table in the hooks' file or the servers' that sets variables in the model's shell.
     shell_table: ClassVar[tuple[str, ...]] = ()
     # Whether no setting is known that puts the tools in the first request.
@@ -257,6 +267,10 @@ class Client(ABC):
         named = launch.option(entry.command, "--connections") if entry else ""
         return Path(named) if named else config.settings_folder() / f"{self.name}.connections.json"
 
+    def recalls_at(self) -> list[str]:
+        """The events at which it can be told something unasked."""
+        return [event for event in connections.RECALL_HOOKS if event in self.events]
+
     def hook(self, command: str) -> dict[str, Any]:
         return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT_S}
 
@@ -265,17 +279,20 @@ class Client(ABC):
         for event, event_name in self.events.items():
             with files.tree(self.hooks_file(place)) as tree:
                 hook = None
-                if how and (event == "session-start" or how.stop_hook):
+                matcher = self.matchers.get(event, "")
+                if how and how.wants(event):
                     hook = self.hook(shell.for_any(how.hook(event, self.name)))
                 found = self._hooks_at(tree, event_name)
                 if place.layer == "project":
                     # One that names no private file works on every machine, and is the team's own.
                     found = [at for at in found if "--settings" in tree.get(*at, "command")]
                 # In its place, since Codex knows an approved hook by where it stands.
-                if hook and found and not _matcher(tree, found[0]):
-                    tree.set(found.pop(0), hook)
+                limit = {"matcher": matcher} if matcher else {}
+                if hook and found and _matcher(tree, found[0]) == matcher:
+                    at = found.pop(0)
+                    tree.set(at, hook if len(at) > 3 else limit | hook)
                 elif hook:
-                    tree.append(["hooks", event_name], self.group(hook))
+                    tree.append(["hooks", event_name], limit | self.group(hook))
                 for at in reversed(found):
                     is_alone = len(at) > 3 and len(tree.get(*at[:-1])) == 1
                     tree.remove(*(at[:3] if is_alone else at))
@@ -292,7 +309,7 @@ class Client(ABC):
 
     def start_matcher(self, files: Changes, place: Place) -> str:
         """What limits the start hook to some starts, if anything does."""
-        if not self.events:
+        if "session-start" not in self.events:
             return ""
         tree = files.read(self.hooks_file(place))
         return next((_matcher(tree, at) for at in self._hooks_at(tree, self.events["session-start"])), "")
@@ -308,10 +325,10 @@ class Client(ABC):
                 found.append(shell.words(tree.get(*at, "command")))
         return found
 
-    def start_hooks_in_force(self, files: Changes, place: Place) -> list[list[str]]:
-        """The start hooks, without those whose list of connections has nothing for this folder."""
+    def hooks_in_force(self, files: Changes, place: Place, event: str = "session-start") -> list[list[str]]:
+        """The event's hooks, without those whose list of connections has nothing for this folder."""
         found = []
-        for command in self.hooks(files, place, "session-start") or ():
+        for command in self.hooks(files, place, event) or ():
             named = launch.option(command, "--connections")
             if not named or _connection(files, Path(named), place.top):
                 found.append(command)

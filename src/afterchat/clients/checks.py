@@ -9,6 +9,7 @@ from afterchat.clients import CLIENTS, committed_settings, probe, running, setti
 from afterchat.clients.base import SERVER, Client, Entry
 from afterchat.clients.editing.changes import Changes
 from afterchat.errors import Refused, Unavailable
+from afterchat.local.connections import RECALL_HOOKS
 from afterchat.schemas.health import Finding
 
 _OPENING = re.compile(r"# Briefing on (?P<project>\S+)(?P<facts>.*)\nYou are (?P<agent>[^\s,]+?)[,.] ")
@@ -45,7 +46,7 @@ def _check_client(client: Client, top: Path, project: str | None, probing: bool)
     entries = client.entries(files, top)
     if not entries:
         for place in client.places(top):
-            if client.start_hooks_in_force(files, place):
+            if client.hooks_in_force(files, place) or client.hooks_in_force(files, place, "tool"):
                 detail = f"{client.hooks_file(place)} has the hook, but {client.servers_file(place)} has no server"
                 yield client.fail("tools", detail, client.again("project"))
         return
@@ -69,8 +70,23 @@ def _check_client(client: Client, top: Path, project: str | None, probing: bool)
     elif not any(fault.name.endswith("loading") for fault in faults):
         yield client.passes("loading", "its settings put the tools in the first request")
     yield from _check_start_hook(client, files, entry, top, seen.briefing if seen else "")
+    running_hooks = yield from _check_recall_hooks(client, files, entry, top)
     if probing and seen:
-        yield from probe.findings(client, entry, top, seen.tools)
+        yield from probe.findings(client, entry, top, seen.tools, has_prompt_hook="prompt" in running_hooks)
+
+
+def _check_recall_hooks(client: Client, files: Changes, entry: Entry, top: Path) -> Generator[Finding, None, list[str]]:
+    """Report the hooks that are neither there nor turned off. Give those that are there."""
+    possible = [event for event in RECALL_HOOKS if client.hooks(files, entry.place, event) is not None]
+    wanted = [event for event in possible if not entry.connection or entry.connection.wants(event)]
+    there = [event for event in wanted if any(client.hooks_in_force(files, one, event) for one in client.places(top))]
+    if lacking := [event for event in wanted if event not in there]:
+        detail = f"these hooks are missing, so the model must think of searching by itself: {', '.join(lacking)}"
+        yield client.warn("recall", detail, client.again(entry.scope))
+    elif possible:
+        states = [f"{event} {'on' if event in there else 'turned off'}" for event in possible]
+        yield client.passes("recall", f"its hooks: {', '.join(states)}")
+    return there
 
 
 def _check_server(
@@ -125,9 +141,11 @@ def _check_start_hook(client: Client, files: Changes, entry: Entry, top: Path, b
     if client.hooks(files, entry.place, "session-start") is None:
         return
     again = client.again(entry.scope)
-    commands = [command for place in places.values() for command in client.start_hooks_in_force(files, place)]
+    commands = [command for place in places.values() for command in client.hooks_in_force(files, place)]
     if not commands:
-        yield client.fail("briefing", "it has no start hook, so a chat begins with no briefing", again)
+        # Such a client's instruction file tells the model to ask for one.
+        report = client.warn if client.is_always_lazy and client.instructions_file(entry.place) else client.fail
+        yield report("briefing", "it has no start hook, so a chat begins with no briefing", again)
         return
     for matcher in filter(None, (client.start_matcher(files, place) for place in places.values())):
         yield client.fail("briefing", f"its start hook runs only on {matcher}, and not at every start", again)

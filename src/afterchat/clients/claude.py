@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
+from afterchat.clients.base import SERVER, USUAL_EVENTS, Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
@@ -36,7 +36,8 @@ def _exclude_file(top: Path) -> Path:
 class Claude(Client):
     name, title = "claude", "Claude Code"
     layers = ("local", "project", "user")
-    events = {"session-start": "SessionStart", "stop": "Stop"}
+    events = USUAL_EVENTS
+    matchers = {"tool": "Read|Edit|MultiEdit|Write|NotebookEdit|Bash|PowerShell"}
     shell_table = ("env",)
     follows_imports = True
 
@@ -123,7 +124,7 @@ class Claude(Client):
                         detail = f"permissions.deny in {file} has {rule}"
                         yield self.fail("approval", detail, "Take it out of that list.")
             if tree.get(*steps, "disableAllHooks") is True:
-                yield self.fail("approval", f"disableAllHooks in {file} stops the start hook", "Remove that setting.")
+                yield self.fail("approval", f"disableAllHooks in {file} stops its hooks", "Remove that setting.")
 
     def unreadable(self, files: Changes, place: Place) -> Iterator["Finding"]:
         file = self.servers_file(place)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from afterchat.clients.base import SERVER, Client, Entry, Place, Probe, folder, project_key
+from afterchat.clients.base import SERVER, USUAL_EVENTS, Client, Entry, Place, Probe, folder, project_key
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
@@ -30,7 +30,8 @@ def _home() -> Path:
 class Codex(Client):
     name, title = "codex", "Codex"
     servers_key = "mcp_servers"
-    events = {"session-start": "SessionStart", "stop": "Stop"}
+    events = USUAL_EVENTS
+    matchers = {"tool": "Bash|apply_patch"}
     shell_table = ("shell_environment_policy", "set")
 
     def servers_file(self, place: Place) -> Path:
@@ -98,9 +99,20 @@ class Codex(Client):
             detail = f'{top} has no trust_level = "trusted" in Codex\'s own settings, so it ignores {entry.file}'
             yield self.fail("approval", detail, "Start Codex here, and trust the project when it asks.")
         hooks = str(self.hooks_file(entry.place))
-        if not any(key.startswith(hooks) and values.get("trusted_hash") for key, values in own.items("hooks", "state")):
+        states = own.items("hooks", "state")
+        approved = [key for key, values in states if key.startswith(hooks) and values.get("trusted_hash")]
+        if not approved:
             detail = f"no hook of {hooks} is approved, so Codex skips them"
             yield self.warn("approval", detail, "Approve them in /hooks.")
+        elif skipped := self._unapproved(files, entry.place, approved):
+            detail = f"these hooks of {hooks} are not approved, so Codex skips them: {', '.join(skipped)}"
+            yield self.warn("approval", detail, "Approve them in /hooks.")
+
+    def _unapproved(self, files: Changes, place: Place, approved: list[str]) -> list[str]:
+        # A key is FILE:post_tool_use:GROUP:HOOK.
+        events = {key.split(":")[-3].replace("_", "") for key in approved if key.count(":") >= 3}
+        ours = [name for event, name in self.events.items() if self.hooks(files, place, event)]
+        return [name for name in ours if name.lower() not in events]
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe:
         provider = f'{{name="stand-in", base_url="{url}/v1", env_key="AFTERCHAT_STAND_IN", wire_api="responses"}}'

@@ -9,7 +9,7 @@ from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
 from afterchat.local import connections, git
-from afterchat.local.connections import Connection
+from afterchat.local.connections import RECALL_HOOKS, Connection
 
 
 class SetUp:
@@ -48,10 +48,16 @@ class SetUp:
             return self.current.stop_hook
         return self.scope == "project" and committed_settings.has_stop_hook(self.client, self.top)
 
+    def turned_off(self, wishes: dict[str, bool | None]) -> tuple[str, ...]:
+        """List the hooks to leave out. One for which there is no wish stays as it is."""
+        before = (self.current and self.current.turned_off) or []
+        return tuple(one for one in RECALL_HOOKS if (one in before if wishes[one] is None else not wishes[one]))
+
     def add(self, how: Launch) -> None:
         how = how._replace(connections=self.list_file)
         is_local = self.scope == "project" and self.client.can_use_local_files(self.top)
         new = Connection(str(how.settings), self.repository, self.repository_id, how.stop_hook, is_local)
+        new = new._replace(turned_off=list(how.turned_off))
         after = [one for one in self.before if not self._is_meant(one)] + [new]
         if self.scope == "project" and not is_local:
             self._require_no_entry_by_hand()
@@ -118,7 +124,8 @@ class SetUp:
         needing = [one for one in after if not one.has_local_files]
         if needing:
             stop_hook = any(one.stop_hook for one in needing)
-            self.client.connect(self.files, self.user, Launch("", Path(), stop_hook, trust, self.list_file))
+            turned_off = tuple(event for event in RECALL_HOOKS if not any(one.wants(event) for one in needing))
+            self.client.connect(self.files, self.user, Launch("", Path(), stop_hook, trust, self.list_file, turned_off))
             self.client.add_instructions(self.files, self.user)
         elif self.scope == "user" or self._has_our_entry() or any(not one.has_local_files for one in self.before):
             self.client.remove(self.files, self.user)
@@ -142,6 +149,8 @@ class SetUp:
             notices.append(f"Your setting of {options} now holds in every repository that you connect.")
         if how.stop_hook and "stop" not in client.events:
             notices.append(f"{client.title} has no stop hook, so none was added.")
+        if lacking := [event for event in RECALL_HOOKS if how.wants(event) and event not in client.recalls_at()]:
+            notices.append(f"{client.title} takes no text from these hooks, which were left out: {', '.join(lacking)}.")
         if how.trust and client.name != "gemini":
             notices.append("--trust is only for gemini, and changed nothing.")
         notices += [f"{fault.detail}. {fault.fix}" for fault in client.unreadable(self.files, place)]

@@ -1,14 +1,15 @@
 from pathlib import Path
 from typing import Any
 
-from afterchat.clients.base import HOOK_TIMEOUT_S, Client, Place
-from afterchat.clients.editing.changes import Changes
+from afterchat.clients.base import HOOK_TIMEOUT_S, Place
+from afterchat.clients.flat_hooks import WithFlatHooks
 from afterchat.clients.launch import Launch
 
 
-class Cursor(Client):
+class Cursor(WithFlatHooks):
     name, title = "cursor", "Cursor"
-    events = {"session-start": "sessionStart", "stop": "stop"}
+    events = {"session-start": "sessionStart", "tool": "postToolUse", "compact": "preCompact", "stop": "stop"}
+    matchers = {"tool": "Read|Write|Shell"}
     is_always_lazy = True
 
     def servers_file(self, place: Place) -> Path:
@@ -23,18 +24,6 @@ class Cursor(Client):
 
     def hook(self, command: str) -> dict[str, Any]:
         return {"command": command, "timeout": HOOK_TIMEOUT_S}
-
-    def group(self, hook: dict[str, Any]) -> dict[str, Any]:
-        return hook
-
-    def set_hooks(self, files: Changes, place: Place, how: Launch | None) -> None:
-        with files.tree(self.hooks_file(place)) as tree:
-            if how:
-                tree.set(["version"], tree.get("version") or 1)
-        super().set_hooks(files, place, how)
-        with files.tree(self.hooks_file(place)) as tree:
-            if tree.data() == {"version": 1}:
-                tree.remove("version")
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
         return ["Enable the server afterchat in Cursor's MCP settings."]

@@ -20,7 +20,15 @@ def home() -> Path:
 
 class Gemini(Client):
     name, title = "gemini", "Gemini CLI"
-    events = {"session-start": "SessionStart", "stop": "AfterAgent"}
+    events = {
+        "session-start": "SessionStart",
+        "prompt": "BeforeAgent",
+        "tool": "AfterTool",
+        "compact": "PreCompress",
+        "stop": "AfterAgent",
+    }
+    # With the trigger "auto", PreCompress runs before every turn, whether or not the chat is then compressed.
+    matchers = {"tool": "^(read_file|read_many_files|write_file|replace|run_shell_command)$", "compact": "manual"}
     follows_imports = True
 
     def servers_file(self, place: Place) -> Path:

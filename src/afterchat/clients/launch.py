@@ -5,6 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from afterchat.local.connections import HOOKS, is_wanted
 from afterchat.system import shell
 
 
@@ -26,7 +27,7 @@ def event_of(command: object) -> str | None:
         return None
     arguments = arguments_of(words) or []
     is_alone = not any(set(word) <= set("();<>|&") for word in words)
-    return arguments[1] if is_alone and arguments[:2] in (["hook", "session-start"], ["hook", "stop"]) else None
+    return arguments[1] if is_alone and any(arguments[:2] == ["hook", event] for event in HOOKS) else None
 
 
 def arguments_of(command: list[str]) -> list[str] | None:
@@ -51,6 +52,10 @@ class Launch(NamedTuple):
     trust: bool = False
     # With this list, the commands look the agent and the private file up by the folder that they are started in.
     connections: Path | None = None
+    turned_off: tuple[str, ...] = ()
+
+    def wants(self, event: str) -> bool:
+        return is_wanted(event, self.stop_hook, self.turned_off)
 
     def mcp(self) -> list[str]:
         return [*program(), "mcp", *self._options()]

@@ -7,9 +7,12 @@ from afterchat.clients.base import Client, Place, Probe, folder
 from afterchat.clients.editing.changes import Changes
 from afterchat.clients.launch import Launch
 from afterchat.errors import Refused
+from afterchat.local.connections import RECALL_HOOKS
 
 _OURS = "// `afterchat connect opencode` writes"
-_START = re.compile(r'(?m)^const START = (\["(?:[^"\\]|\\.)*"(?:, "(?:[^"\\]|\\.)*")*\])$')
+_COMMAND = r'(?m)^const {} = (\["(?:[^"\\]|\\.)*"(?:, "(?:[^"\\]|\\.)*")*\])$'
+# The plugin's constant for each event. A subagent gets the whole briefing, as any session does.
+_CONSTANTS = {"session-start": "START", "prompt": "PROMPT", "tool": "TOOL"}
 _QUIET = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 
 
@@ -18,7 +21,7 @@ def _home() -> Path:
 
 
 class OpenCode(Client):
-    """OpenCode has no hooks, so a plugin gives the briefing."""
+    """OpenCode has no hooks, so a plugin runs ours."""
 
     name, title = "opencode", "OpenCode"
     servers_key = "mcp"
@@ -45,13 +48,19 @@ class OpenCode(Client):
         plugin = Path(__file__).with_name("opencode_plugin.js").read_text()
         if files.text(file) and not files.text(file).startswith(_OURS):
             raise Refused(f"{file} is not Afterchat's own. Nothing was changed. Rename it, and run this again.")
-        start = json.dumps(how.hook("session-start", self.name)) if how else ""
-        files.put(file, plugin.replace("__START__", start) if how else "")
+        for event, constant in _CONSTANTS.items():
+            command = how.hook(event, self.name) if how and how.wants(event) else None
+            plugin = plugin.replace(f"__{constant}__", json.dumps(command))
+        files.put(file, plugin if how else "")
+
+    def recalls_at(self) -> list[str]:
+        return list(RECALL_HOOKS)
 
     def hooks(self, files: Changes, place: Place, event: str) -> list[list[str]] | None:
-        if event != "session-start":
+        if event not in _CONSTANTS:
             return None
-        return [json.loads(command) for command in _START.findall(files.text(self.hooks_file(place)))]
+        commands = re.findall(_COMMAND.format(_CONSTANTS[event]), files.text(self.hooks_file(place)))
+        return [json.loads(command) for command in commands]
 
     def probe(self, url: str, scratch: Path, top: Path) -> Probe:
         options = {"baseURL": f"{url}/v1", "apiKey": "stand-in"}

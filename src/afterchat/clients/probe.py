@@ -23,9 +23,12 @@ from afterchat.system import processes, shell
 
 _PATIENCE_S = 90
 _BRIEFING = "# Briefing on "
+_RECALLED = "# From Afterchat's memory"
 
 
-def findings(client: Client, entry: Entry, top: Path, offered: list[dict[str, Any]]) -> Iterator[Finding]:
+def findings(
+    client: Client, entry: Entry, top: Path, offered: list[dict[str, Any]], *, has_prompt_hook: bool
+) -> Iterator[Finding]:
     try:
         request = first_request(client, top)
     except Refused as error:
@@ -41,6 +44,13 @@ def findings(client: Client, entry: Entry, top: Path, offered: list[dict[str, An
         yield client.passes("probe", "the first request has the briefing")
     else:
         yield client.fail("probe", "the first request has no briefing", fix)
+    if not has_prompt_hook:
+        return
+    # In a probe, the hook says that it has nothing to say.
+    if any(_RECALLED in text for text in texts):
+        yield client.passes("probe", "the first request has the prompt hook's text")
+    else:
+        yield client.fail("probe", "the first request has no text from the prompt hook", fix)
 
 
 def _texts(value: Any) -> Iterator[str]:

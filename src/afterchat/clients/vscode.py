@@ -1,22 +1,34 @@
 from pathlib import Path
 from typing import Any
 
-from afterchat.clients.base import Client, Place
+from afterchat.clients.base import Place
 from afterchat.clients.editing.changes import Changes
+from afterchat.clients.flat_hooks import WithFlatHooks
 from afterchat.clients.launch import Launch
 
 _FOR_EVERY_CHAT = '---\napplyTo: "**"\n---\n'
 
 
-class VSCode(Client):
+class VSCode(WithFlatHooks):
     name, title = "vscode", "VS Code"
     servers_key = "servers"
+    # It has no matchers, so the tool hook runs after every tool.
+    events = {
+        "session-start": "SessionStart",
+        "tool": "PostToolUse",
+        "subagent-start": "SubagentStart",
+        "compact": "PreCompact",
+        "stop": "Stop",
+    }
     is_always_lazy = True
 
     def servers_file(self, place: Place) -> Path:
         from platformdirs import user_config_path
 
         return place.pick(".vscode", user_config_path("Code", appauthor=False, roaming=True) / "User") / "mcp.json"
+
+    def hooks_file(self, place: Place) -> Path:
+        return place.pick(".github", Path.home() / ".copilot") / "hooks" / "afterchat.json"
 
     def instructions_file(self, place: Place) -> Path:
         copilots = place.top / ".github" / "copilot-instructions.md"

@@ -37,15 +37,19 @@ def of(folder: Path, *, with_facts: bool) -> Checkout | None:
     """Describe the folder's checkout, if it has one. Facts cost a `git status`, so only writes ask for them."""
     if not (location := git.locate(folder)):
         return None
+    return at(location, folder if with_facts else None)
+
+
+def at(location: git.Location, facts_of: Path | None = None) -> Checkout:
     repository = _repository(location.git_dir)
     return Checkout(
         repository.own_marks,
         _origin_marks(repository),
-        facts(folder) if with_facts else None,
+        facts(facts_of) if facts_of else None,
         machine=location.machine,
         worktree=location.top,
         worktree_id=location.worktree_id,
-        within=of(location.outer, with_facts=with_facts) if location.outer else None,
+        within=of(location.outer, with_facts=bool(facts_of)) if location.outer else None,
     )
 
 

@@ -6,13 +6,22 @@ hooks look up the repository that they are started in. So its subfolders and wor
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from afterchat import config
 from afterchat.errors import Refused
-from afterchat.local import git
+from afterchat.local import git, own_repository
+
+RECALL_HOOKS = ("prompt", "tool", "subagent-start")
+HOOKS = ("session-start", "stop", "compact", *RECALL_HOOKS)
+
+
+def is_wanted(event: str, stop_hook: bool, turned_off: Collection[str]) -> bool:
+    if event == "compact":
+        return not {"prompt", "tool"} <= set(turned_off)
+    return stop_hook if event == "stop" else event not in turned_off
 
 
 class Connection(NamedTuple):
@@ -25,6 +34,11 @@ class Connection(NamedTuple):
     stop_hook: bool = False
     # Whether the client has personal files for this repository alone, so that those for all folders are not needed.
     has_local_files: bool = False
+    # Those of `RECALL_HOOKS` that the user does not want. None in a connection from before there were any.
+    turned_off: list[str] | None = None
+
+    def wants(self, event: str) -> bool:
+        return is_wanted(event, self.stop_hook, self.turned_off or ())
 
     def is_of(self, repository: str, repository_id: str) -> bool:
         if self.repository == repository:
@@ -64,12 +78,20 @@ def read(file: Path) -> list[Connection]:
 
 def serving(connections: list[Connection], folder: Path) -> Connection | None:
     """Find the connection of the folder's repository, or else the one for every folder."""
-    repository, repository_id = git.identity(folder)
-    own = [one for one in connections if one.repository and one.is_of(repository, repository_id)]
+    repository = str(own_repository.common_dir(folder) or "")
+    own = [one for one in connections if one.repository and one.repository == repository]
+    # Only a repository that has moved is known by its id, and reading that takes a run of git.
+    if not own and any(one.repository and not Path(one.repository).exists() for one in connections):
+        identity = git.identity(folder)
+        own = [one for one in connections if one.repository and one.is_of(*identity)]
     if not own and (outer := git.superproject(folder)):
         return serving(connections, outer)
     others = [one for one in connections if not one.repository]
     return next(iter(own + others), None)
+
+
+def beside(file: Path, client: str) -> Path:
+    return file.with_name(f"{client}.connections.json")
 
 
 def is_harness_turn() -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 from afterchat.content.git import printable as printable
 from afterchat.errors import Refused
 from afterchat.local import worktrees
-from afterchat.system import shell
 from afterchat.warm.sides import in_callers_process
 
 ID_SETTING = "afterchat.repository"
@@ -50,6 +48,8 @@ def distrust(folder: Path) -> str:
             output(folder, "rev-parse", "--git-dir")
     except Failed as error:
         if "safe.directory" in str(error):
+            from afterchat.system import shell
+
             command = shell.for_any(["git", "config", "--global", "--add", "safe.directory", top])
             return f"Git refuses the repository here, which belongs to another user. If you trust it, run `{command}`."
     return ""
@@ -143,6 +143,11 @@ def raw_output(
     timeout: float = _TIMEOUT_S,
     environment: dict[str, str] | None = None,
 ) -> bytes:
+    # Not at the top, since a hook that starts no git would spend a tenth of its time on them.
+    import subprocess
+
+    from afterchat.system import shell
+
     inherited = {k: v for k, v in os.environ.items() if k not in HOOK_VARIABLES}
     try:
         done = subprocess.run(
