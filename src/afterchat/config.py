@@ -5,12 +5,14 @@ import re
 import sys
 from contextlib import suppress
 from contextvars import ContextVar
-from datetime import tzinfo
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from afterchat.errors import Invalid, Unavailable
+
+if TYPE_CHECKING:
+    from datetime import tzinfo
 
 _OFF = ("off", "none", "false", "no", "0")
 VARIABLES = (
@@ -149,7 +151,7 @@ def has_other_certificates() -> bool:
     return theirs is not None and any(theirs.get(name) != certificates().get(name) for name in _CERTIFICATES)
 
 
-def time_zone() -> tzinfo | None:
+def time_zone() -> "tzinfo | None":
     """Give the caller's time zone, or None for this process's own. Raises for one that only the C library can read."""
     name = _callers("TZ")
     if name == os.environ.get("TZ"):

@@ -4,7 +4,6 @@ A number alone would not do: it is used again, and means another process in a co
 """
 
 import os
-import signal
 import socket
 import sys
 import time
@@ -54,6 +53,8 @@ def is_busy(pid: int) -> bool:
 def end(process: str, *, patience_s: float) -> None:
     """Ask it to end, kill it when the patience is up, and wait until it is gone. Not on Windows."""
     pid = int(process.split("|")[2])
+    import signal
+
     for signals, seconds in (((signal.SIGTERM, signal.SIGCONT), patience_s), ((signal.SIGKILL,), _KILL_S)):
         deadline = time.monotonic() + seconds
         for number in signals:

@@ -7,7 +7,6 @@ import binascii
 import io
 import os
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,14 +34,15 @@ def encode(value: Any, files: list[IO[bytes]]) -> Any:
             return ["bytes", binascii.b2a_base64(value).decode()]
         case Path():
             return ["path", str(value)]
-        case datetime():
-            return ["time", value.isoformat()]
         case io.BufferedReader():
             files.append(value)
             return ["file"]
         case OSError():
             return ["os error", value.errno, value.strerror or str(value), value.filename and str(value.filename)]
     name = f"{kind.__module__}:{kind.__qualname__}"
+    # By its name, since a hook would load the module for nothing.
+    if name == "datetime:datetime":
+        return ["time", value.isoformat()]
     if name.startswith(_PACKAGES) and isinstance(value, Exception):
         return ["error", name, encode(value.args, files), encode(vars(value), files)]
     if name.startswith(_PACKAGES) and (fields := _fields_of(kind)) is not None:
@@ -66,6 +66,8 @@ def decode(value: Any, descriptors: list[int]) -> Any:
         case ["path", text]:
             return Path(text)
         case ["time", text]:
+            from datetime import datetime
+
             return datetime.fromisoformat(text)
         case ["file"]:
             return os.fdopen(descriptors.pop(0), "rb")
