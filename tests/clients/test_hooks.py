@@ -94,3 +94,15 @@ def test_an_interrupted_hook_prints_no_traceback(tmp_path):
     with hook, settings.open("w"):
         hook.send_signal(signal.SIGINT)
         assert hook.communicate(timeout=60)[1] == b"\nAborted!\n"
+
+
+def test_the_stop_hook_leaves_a_stopped_agent_alone_and_has_the_forms_of_vscode_and_vibe(desk, codex):
+    def stop(client, **said):
+        said = json.dumps({"session_id": client} | said)
+        return json.loads(desk.run("hook", "stop", "--client", client, "--agent", "codex", stdin=said).stdout)
+
+    InCheckout(codex, desk.shop).started()
+    assert stop("cursor", status="aborted") == stop("vibe", parent_session_id="parent") == {}
+    assert "You still hold" in stop("cursor", status="completed")["followup_message"]
+    assert stop("vscode")["hookSpecificOutput"]["decision"] == "block"
+    assert stop("vibe")["decision"] == "deny"

@@ -32,30 +32,17 @@ class Ending(NamedTuple):
 
 def status_of(arguments: list[str]) -> int | None:
     """Run a quick command, and give its exit status. None if it must be run as any other."""
-    try:
-        return _hook(arguments) if arguments[:1] == ["hook"] else _command(arguments)
-    except KeyboardInterrupt:
-        print("\nAborted!", file=sys.stderr)
-        return 1
-
-
-def _command(arguments: list[str]) -> int | None:
     if not (sockets.ARE_THERE and arguments and arguments[0] in COMMANDS):
         return None
     # Who is acting decides which store is meant, and so which warm process.
     if any(one in ("-h", "--help") or one.startswith("--agent") for one in arguments):
         return None
-    ending = _ending(arguments)
-    return ending and _show(ending)
-
-
-def _hook(arguments: list[str]) -> int | None:
-    from afterchat.cli import hook_answers
-
-    if not (hook := hook_answers.as_connect_wrote_it(arguments)):
-        return None
-    hook_answers.respond(hook)
-    return 0
+    try:
+        ending = _ending(arguments)
+        return ending and _show(ending)
+    except KeyboardInterrupt:
+        print("\nAborted!", file=sys.stderr)
+        return 1
 
 
 def _ending(arguments: list[str]) -> Ending | None:

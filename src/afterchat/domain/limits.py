@@ -54,6 +54,12 @@ TIDY_RECENT_NOTES = 500  # Notes that the Memory page compares, or `tidy` with `
 TIDY_GROUP = 10  # Notes in one finding
 NEWER_AMONG = 1000  # A project's latest decisions, and as many rules and constraints, that a hit is compared with
 
+## Recall
+RECALLED = 3  # Records that are recalled for a prompt, a file or a runbook
+RECALL_CHARS = 2000  # Their text together
+DECISION_PATHS = 8  # Files that a decision gets from its task's changes
+OPENED_AFTER_S = 3600  # How soon a record must be opened, for the audit to count that as following its offer
+
 ## Work
 CHECKPOINT_CHARS = 600  # A checkpoint
 LOOSE_ENDS = 50  # Tasks in `loose_ends` of one finish; `files` of a new workspace

@@ -3,7 +3,7 @@ from afterchat.store.models.commits import Clone, Commit, CommitIndex, CommitPar
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
-from afterchat.store.models.memory import LastSeen, Opened, Placement, Tally, Visit
+from afterchat.store.models.memory import LastSeen, Offered, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.tidying import Kept
@@ -37,6 +37,7 @@ __all__ = [
     "LastSeen",
     "Link",
     "Offer",
+    "Offered",
     "Opened",
     "Origin",
     "Output",

@@ -1,0 +1,79 @@
+"""From a client's call of a hook to the answer on standard output."""
+
+import json
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from afterchat import config
+from afterchat.cli.hooks import forms
+from afterchat.cli.hooks.call import Hook
+from afterchat.errors import AfterchatError
+
+
+def respond(hook: Hook) -> None:
+    hook.read_input()
+    try:
+        with suppress(OSError, ValueError):
+            os.chdir(hook.folder)
+        text = _text(hook)
+    except Exception as error:  # noqa: BLE001
+        why = str(error) if isinstance(error, AfterchatError | TimeoutError) else "It failed through a fault."
+        advice = "Try its briefing tool, and tell your user if that fails too."
+        text = f"Afterchat gave no briefing. {why} {advice}" if hook.event == "session-start" else ""
+    try:
+        print(json.dumps(forms.answer(hook, text)), flush=True)
+    except OSError:  # The client has stopped waiting.
+        os._exit(0)
+    if threading.active_count() > 1:
+        # What is still waiting for input, the store or the server must not hold the client up.
+        os._exit(0)
+
+
+def _text(hook: Hook) -> str:
+    if hook.event == "tool":
+        from afterchat.cli.hooks import touched
+
+        # Most tools touch no file, and then nothing more is loaded.
+        if not (files := touched.files(hook.said("tool_name", "toolName"), hook.input)):
+            return ""
+    if not _use_settings(hook):
+        return ""
+    if hook.event in ("session-start", "stop"):
+        from afterchat.cli.hooks import start, stop
+
+        return start.text(hook) if hook.event == "session-start" else stop.text(hook)
+    from afterchat.cli.hooks import moments
+
+    match hook.event:
+        case "prompt":
+            return moments.at_a_prompt(hook)
+        case "tool":
+            return moments.at_files(hook, files)
+        case "subagent-start":
+            return moments.for_a_subagent(hook)
+        case "compact":
+            moments.forget(hook)
+    return ""
+
+
+def _use_settings(hook: Hook) -> bool:
+    """Load the settings for this folder. Return False if the hook is not wanted here."""
+    if not hook.connections:
+        config.use_settings(hook.settings)
+        return True
+    from afterchat.local import connections, git
+
+    file = Path(hook.connections)
+    connection = connections.serving(connections.read(file), git.here())
+    if not connection or connections.is_harness_turn() or not connection.wants(hook.event or ""):
+        return False
+    if hook.borrower:
+        its_own = connections.serving(connections.read(connections.beside(file, hook.borrower)), git.here())
+        # Its own hooks run too, as its own agent. Cursor has had a start hook for longer than the others.
+        if its_own and (its_own.turned_off is not None or hook.borrower == "cursor"):
+            return False
+    connection.use()
+    hook.expects_prompts = connection.wants("prompt")
+    return True
