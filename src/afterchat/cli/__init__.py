@@ -14,7 +14,11 @@ def main() -> None:
 
     streams.prepare()
     arguments = [_as_utf8(argument) for argument in sys.argv[1:]]
-    if (status := _without_click(arguments)) is not None:
+    try:
+        status = _without_click(arguments)
+    except KeyboardInterrupt:
+        sys.exit("\nAborted!")
+    if status is not None:
         if "django" not in sys.modules:
             # The warm process has answered, and all is printed. There is nothing to close, and no need to tear down.
             os._exit(status)

@@ -37,12 +37,8 @@ def status_of(arguments: list[str]) -> int | None:
     # Who is acting decides which store is meant, and so which warm process.
     if any(one in ("-h", "--help") or one.startswith("--agent") for one in arguments):
         return None
-    try:
-        ending = _ending(arguments)
-        return ending and _show(ending)
-    except KeyboardInterrupt:
-        print("\nAborted!", file=sys.stderr)
-        return 1
+    ending = _ending(arguments)
+    return ending and _show(ending)
 
 
 def _ending(arguments: list[str]) -> Ending | None:
