@@ -21,6 +21,7 @@ from afterchat.errors import Refused
 from afterchat.local import git
 
 _MOST_HOPS = 5
+_LATEST = 200
 _FORMAT_SETTING = "core.repositoryformatversion"
 
 
@@ -109,8 +110,22 @@ def _id_and_origin(git_dir: Path, *stamps: object) -> tuple[str | None, str | Pa
 def _first_commit(git_dir: Path, *stamps: object) -> str | None:
     # A history that is too long to walk in time is not tried again, or every call would wait for it.
     with suppress(git.NoAnswer):
-        return git.in_git_dir(git_dir, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
+        latest = git.in_git_dir(git_dir, "rev-list", f"--max-count={_LATEST}", "--first-parent", "HEAD", "--").split()
+        if len(latest) < _LATEST:
+            return latest[-1]
+        # Each commit changes the stamps, and a walk of 100,000 commits takes half a second.
+        roots = _known_roots(git_dir, git.stamp_of(git_dir / "shallow"))
+        root = next((roots[one] for one in latest if one in roots), None)
+        root = root or git.in_git_dir(git_dir, "rev-list", "--max-parents=0", "--first-parent", latest[-1], "--")
+        roots[latest[_LATEST // 2]] = root
+        return root
     return None
+
+
+@lru_cache(maxsize=256)
+def _known_roots(git_dir: Path, shallow_stamp: object) -> dict[str, str]:
+    """Give the first commit of each commit that has been walked from. The caller adds to it."""
+    return {}
 
 
 def _origin_marks(repository: _Repository) -> tuple[str, ...]:
