@@ -46,7 +46,13 @@ def judge(label: str, group: sets.Group, ids: dict[str, str], **filters: Any) ->
     rows = []
     for question in group.questions:
         found = [ids.get(one.title, "") for one in call("search", query=question.text, **filters).in_order()]
-        rows.append((question.ndcg(list(dict.fromkeys(found))), question.recall(found), bool(found) and found[0] in question.answers))
+        rows.append(
+            (
+                question.ndcg(list(dict.fromkeys(found))),
+                question.recall(found),
+                bool(found) and found[0] in question.answers,
+            )
+        )
     figures = " | ".join(f"{100 * fmean(column):.0f}" for column in zip(*rows, strict=True))
     print(f"| {label} | {figures} |", flush=True)
 

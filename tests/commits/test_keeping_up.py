@@ -8,7 +8,8 @@ from django.db import connections
 from django.db.models import F
 
 from afterchat.domain import limits
-from afterchat.local import checkouts, commit_sync
+from afterchat.local import checkouts, commit_log, commit_sync
+from afterchat.local.git import NoAnswer
 from afterchat.ops import gateway
 from afterchat.store import engine
 from afterchat.store.index import words, writer
@@ -253,3 +254,27 @@ def test_terms_of_an_older_format_are_made_again(owner, here, shop, monkeypatch)
     owner.reindex()
     assert titles(owner, "start") == ["Start"]
     assert CommitIndex.objects.get().version == writer.VERSION
+
+
+@pytest.mark.sqlite
+def test_a_long_history_keeps_its_first_commit_as_it_grows(shop):
+    root = f"root:{git(shop, 'rev-parse', 'HEAD')}"
+    for count in (250, 1, 250):
+        many(shop, steps(count))
+        assert root in checkouts.of(shop, with_facts=False).own_marks
+    git(shop, "switch", "--orphan", "other")
+    many(shop, steps(250), "other")
+    assert root not in checkouts.of(shop, with_facts=False).own_marks
+
+
+def test_a_commit_that_is_slow_to_compare_holds_up_no_other(here, shop, monkeypatch):
+    ask = commit_log.ask
+
+    def slow_to_compare(folder, *arguments, **how):
+        if "-M" in arguments:
+            raise NoAnswer
+        return ask(folder, *arguments, **how)
+
+    monkeypatch.setattr(commit_log, "ask", slow_to_compare)
+    commit = committed(shop, "Add the reader", "reader.py")
+    assert here.read(commit).paths == ["reader.py"]

@@ -10,7 +10,6 @@ from django.db import connection
 
 from afterchat.background import rest
 from afterchat.background.faults import rest_after
-from afterchat.ops import gateway
 from afterchat.ops.core import usage
 from afterchat.ops.indexing import commit_repair, commit_vectors, embedding, repair
 from afterchat.search.meaning import provider
@@ -27,7 +26,6 @@ _POLL_S = 0.5
 # A process that has neither written nor loaded the model leaves the work to others for so long, and stays small.
 _BYSTANDER_WAIT_S = 3
 _AFTER_A_FAULT_S = 30
-_GIVING_WAY_S = 1
 
 
 def run(stopping: threading.Event) -> None:
@@ -90,8 +88,6 @@ class _Indexer:
             self._mirror(source)
             return True
         if projects := commit_vectors.projects_behind(space):
-            # A history takes minutes, in which searches should not share the processor with it.
-            gateway.wait_for_calls(_GIVING_WAY_S)
             commit_vectors.embed_some(model, space, projects[0])
         return bool(projects)
 

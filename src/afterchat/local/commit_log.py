@@ -82,11 +82,17 @@ def is_gone(folder: Path) -> bool:
 
 
 @in_callers_process
-def read(folder: Path, commits: Sequence[str], message_chars: int, timeout: float) -> list[Logged]:
-    """Read these commits, or only the first ones if they change very many files. A merge has no paths."""
+def read(
+    folder: Path, commits: Sequence[str], message_chars: int, timeout: float, *, is_in_a_hurry: bool = False
+) -> list[Logged]:
+    """Read these commits, or only the first ones if they change very many files. A merge has no paths.
+
+    In a hurry, no files' contents are compared.
+    """
+    ways = _WAYS_TO_FIND_RENAMES[1:] if is_in_a_hurry else _WAYS_TO_FIND_RENAMES
     found = []
     paths = 0
-    for one in _parse(_diffs(folder, commits, timeout), message_chars) if commits else ():
+    for one in _parse(_diffs(folder, commits, ways, timeout), message_chars) if commits else ():
         found.append(one)
         paths += len(one.paths)
         if paths >= _PATHS_IN_A_BATCH:
@@ -94,10 +100,10 @@ def read(folder: Path, commits: Sequence[str], message_chars: int, timeout: floa
     return found
 
 
-def _diffs(folder: Path, commits: Sequence[str], timeout: float) -> bytes:
+def _diffs(folder: Path, commits: Sequence[str], ways: Sequence[Sequence[str]], timeout: float) -> bytes:
     form = ("--stdin", "-z", "--encoding=UTF-8", "--format=" + "".join(f"%x00{field}" for field in _FIELDS))
     diff = ("diff-tree", "-r", "--root", "--always", "--name-status")
-    for renames in _WAYS_TO_FIND_RENAMES:
+    for renames in ways:
         try:
             return ask(folder, *diff, *form, *renames, given=commits, timeout=timeout)
         except git.NoAnswer:

@@ -24,6 +24,7 @@ PATIENCE_S = 0.3
 _GIT_S, _PATIENT_GIT_S = 2, 600
 # So many new tips go ahead of all other commits, whatever their dates.
 _TIPS_AHEAD = 20
+_FEW = 10
 Progress = Callable[[str, int, int], None]
 
 
@@ -33,7 +34,7 @@ def keep_up(store: Store, caller: Caller, folder: Path, patience_s: float = PATI
     try:
         for state in _Sync(store, caller, folder, _GIT_S).steps():
             if state.was_busy:
-                return "the store is busy"
+                return "the store is busy or read-only"
             if time.monotonic() > deadline:
                 break
     except _MayNotWrite:
@@ -191,7 +192,8 @@ class _Sync:
     def _read(self, commits: list[str]) -> list[commit_log.Logged]:
         if not commits:
             return []
+        timeout = self.timeout / 2
         with suppress(git.NoAnswer):
-            return commit_log.read(self.folder, commits, SENT_MESSAGE_CHARS, self.timeout / 2)
-        # Some commit is very large. The newest ones should not wait for it.
-        return commit_log.read(self.folder, commits[: len(commits) // 20 + 1], SENT_MESSAGE_CHARS, self.timeout / 2)
+            return commit_log.read(self.folder, commits, SENT_MESSAGE_CHARS, timeout)
+        # Some commit is very large, and must not hold up all others for good.
+        return commit_log.read(self.folder, commits[:_FEW], SENT_MESSAGE_CHARS, timeout, is_in_a_hurry=True)

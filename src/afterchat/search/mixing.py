@@ -7,11 +7,13 @@ from afterchat.search import relevance
 from afterchat.search.relevance import Fit
 
 _SHARE_OF_PLACES = 0.3
-# Among thousands of commits, some have a good part of any query's words by chance.
-_GOOD_SHARE_OF_WORDS = 0.6
-_WEIGHT_OF_WORDS = 0.3
-# By so much a commit must fit better than a record to go ahead of it: with meaning, and by words alone.
-_LEAD, _LEAD_IN_WORDS = 0.08, 0.2
+_MOST_OF_THE_WORDS = 2 / 3
+_BY_WORDS = 0.3
+# By so much a commit must fit better than a record to go ahead of it. The best of many is often close by chance, so one
+# that neither matches well nor leads the other commits needs twice that.
+_LEAD = 0.08
+# Without vectors, it needs so many times the record's share of the words.
+_TIMES_THE_WORDS = 1.25
 
 
 def room(limit: int, records: int) -> int:
@@ -19,22 +21,27 @@ def room(limit: int, records: int) -> int:
     return max(math.ceil(limit * _SHARE_OF_PLACES), limit - records)
 
 
-def good(commits: Sequence[Fit]) -> set[int]:
-    """Give the positions of the commits that match well."""
-    by_words = {at for at, fit in enumerate(commits) if fit.words >= _GOOD_SHARE_OF_WORDS}
-    return by_words.union(relevance.standing_out(dict(enumerate(commits))))
+def good(commits: Sequence[Fit], words: int, among: int) -> set[int]:
+    """Give the positions of the commits that match well, for a query of so many `words` and `among` so many."""
+    by_words = {at for at, fit in enumerate(commits) if fit.words >= _MOST_OF_THE_WORDS}
+    return by_words.union(relevance.standing_out(dict(enumerate(commits)), words, among))
 
 
-def place(commit: Fit, records: Sequence[Fit | None], *, is_good: bool) -> int:
-    """Count the records that go ahead of a commit. One without a fit is there for a surer reason, and always does."""
-    ahead = sum(not (record and _beats(commit, record)) for record in records)
-    # A poor match takes no record's place, unless the records are all poorer still.
-    return ahead if is_good or not ahead else len(records)
+def places(commits: Sequence[Fit], well: set[int], records: Sequence[Fit | None]) -> list[int]:
+    """Count for each commit the records that go ahead of it. One without a fit is there for a surer reason."""
+    found = []
+    for at, commit in enumerate(commits):
+        is_clear = at in well or all(_beats(commit, other, _LEAD) for other in commits[1:])
+        lead = _LEAD if is_clear else 2 * _LEAD
+        ahead = sum(not (record and _beats(commit, record, lead)) for record in records)
+        # Of the poor matches, only the best may take a record's place.
+        found.append(ahead if at in well or not at else len(records))
+    return found
 
 
-def _beats(commit: Fit, record: Fit) -> bool:
+def _beats(commit: Fit, record: Fit, lead: float) -> bool:
     # A short text with the words in its title scores over 1, and is no better an answer for that.
-    in_words = min(commit.words, 1) - min(record.words, 1)
+    its_words, their_words = min(commit.words, 1), min(record.words, 1)
     if commit.closeness is None or record.closeness is None:
-        return in_words > _LEAD_IN_WORDS
-    return commit.closeness - record.closeness + _WEIGHT_OF_WORDS * in_words > _LEAD
+        return its_words > _TIMES_THE_WORDS * their_words and (its_words >= _MOST_OF_THE_WORDS or not record.closeness)
+    return commit.closeness - record.closeness + _BY_WORDS * (its_words - their_words) > lead

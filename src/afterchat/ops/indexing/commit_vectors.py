@@ -14,6 +14,8 @@ from afterchat.store.prepared import Prepared
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
 
+# A new note waits for the batch that is under way.
+_BATCH = 16
 _progress = Prepared(lambda: CommitIndex.objects.only("commits", "embedded").order_by("commits"))
 
 
@@ -33,7 +35,7 @@ def embed_some(model: "Model", space: Space, project: str, most: int | None = No
     from afterchat.search.meaning.model import BATCH_TIMEOUT_S, QUERY_TIMEOUT_S
 
     # With nothing to embed, saving still records that the project is complete.
-    batch = list(vectors.missing(project, space).defer("terms")[: most or model.embedder.batch_size])
+    batch = list(vectors.missing(project, space).defer("terms")[: most or min(model.embedder.batch_size, _BATCH)])
     made = model.packed(list(map(text_of, batch)), QUERY_TIMEOUT_S if most else BATCH_TIMEOUT_S)
     packed = {commit: (pack(one.vector[None])[0], one.signs) for commit, one in zip(batch, made, strict=True)}
     with writing(UPKEEP):

@@ -22,7 +22,7 @@ from afterchat.store.ledger import writing
 from afterchat.store.models import Clone, Commit, CommitIndex
 from afterchat.store.prepared import Prepared
 
-_PATIENCE_S = 1
+_PATIENCE_S = 0.5
 # A clone in which nothing changes still says now and then that it is there.
 _REPORT_AGAIN = timedelta(days=1)
 _CUT = "\n[The rest of this message is only in git.]"

@@ -12,7 +12,7 @@ from afterchat.ops.search import commits
 from afterchat.ops.search.meaning import Meaning
 from afterchat.schemas.commits import CommitHit
 from afterchat.schemas.search import Search
-from afterchat.search import mixing
+from afterchat.search import mixing, relevance
 from afterchat.search.query import Query
 from afterchat.search.relevance import Fit
 from afterchat.search.snippets import snippet
@@ -20,8 +20,6 @@ from afterchat.store.index.commits import vectors
 from afterchat.store.models import Commit, CommitIndex
 from afterchat.text.plurals import counted
 
-# Whether a commit stands out is judged against so many.
-_COMPARED = 12
 _MOST_HASHES = 20
 
 
@@ -76,17 +74,17 @@ class InCommits:
         places |= {one: exact_place for one in self.exact if one not in places}
         good = set(places)
         if ranks and self.indexes:
-            ranked = commits.best(self.indexes, query, meaning, max(limit + 1, _COMPARED), self.args.since)
-            well = mixing.good([fit for _, fit in ranked])
+            ranked = commits.best(self.indexes, query, meaning, max(limit + 1, relevance.COMPARED), self.args.since)
+            fits = [fit for _, fit in ranked]
+            well = mixing.good(fits, len(query.groups), sum(index.commits for index in self.indexes))
             good |= {ranked[at][0] for at in well}
-            for at, (commit, fit) in enumerate(ranked):
-                place = mixing.place(fit, records, is_good=at in well)
+            for (commit, _), place in zip(ranked, mixing.places(fits, well, records), strict=True):
                 places.setdefault(commit, max(place, sure))
         order = sorted(places, key=places.__getitem__)
         shown = [one for at, one in enumerate(order[: max(room, len(self.named))]) if places[one] + at < limit]
         chosen = Chosen(is_good=bool(good.intersection(shown)), notices=self._notices(meaning))
         chosen.has_more = bool(good.difference(shown)) or (not records and len(order) > len(shown))
-        if chosen.has_more and records:
+        if good.difference(shown) and records:
             chosen.notices.append(say("More commits match. {} gives only commits.", Arg("types", "commit")))
         chosen.hits = hits(self.may, shown, dict.fromkeys(query.groups, 1.0))
         for hit, commit in zip(chosen.hits, shown, strict=True):

@@ -57,6 +57,8 @@ def best(
     searched: list[CommitIndex], query: Query, meaning: Meaning | None, most: int, since: datetime | None = None
 ) -> list[tuple[Commit, Fit]]:
     judged = [one for index in searched if index.commits for one in _judge(index, query, meaning, since)]
+    if meaning and meaning.query.tokens is not None:
+        _match_tokens(judged, meaning)
     fused = fusion.gated(
         [
             fusion.Candidate(
@@ -70,9 +72,7 @@ def best(
     matches = [one for one in judged if one.fit.words or (one.fit.closeness or 0) > max(closest, 0) / 2]
     matches.sort(key=lambda one: (fused[one.commit.pk], one.fit.words, one.commit.committed_at), reverse=True)
     fits = {one.commit: one.fit for one in matches}
-    chosen = without_copies(list(fits))[:most]
-    tokens = _token_matches(chosen, meaning) if meaning else {}
-    return [(commit, fits[commit]._replace(tokens=tokens.get(commit.pk))) for commit in chosen]
+    return [(commit, fits[commit]) for commit in without_copies(list(fits))[:most]]
 
 
 def without_copies(commits: list[Commit]) -> list[Commit]:
@@ -162,11 +162,14 @@ def _by_meaning(
     return dict(zip(ids, scores[rows].tolist(), strict=True)), dict(zip(ids, closeness.tolist(), strict=True))
 
 
-def _token_matches(commits: list[Commit], meaning: Meaning) -> dict[int, float]:
-    if meaning.query.tokens is None:
-        return {}
-    signs = vectors.signs_of(meaning.space, [commit.pk for commit in commits])
-    return meaning.model.token_matches(meaning.query, signs)
+def _match_tokens(judged: list[_Judged], meaning: Meaning) -> None:
+    scores = {one.commit.pk: one.meaning for one in judged if one.meaning is not None}
+    worth_it = fusion.worth_matching(scores, {one.commit.pk: one.fit.words for one in judged})
+    matches = meaning.model.token_matches(meaning.query, vectors.signs_of(meaning.space, worth_it))
+    scores = fusion.with_tokens(scores, matches)
+    for one in judged:
+        one.fit = one.fit._replace(tokens=matches.get(one.commit.pk))
+        one.meaning = scores.get(one.commit.pk)
 
 
 def _caught_up(index: CommitIndex, meaning: Meaning) -> CommitIndex:
