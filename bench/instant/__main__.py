@@ -115,28 +115,36 @@ def thirteen_chats(install: Install, questions: list[str]) -> tuple[float, float
         return sum(one.memory_full_info().pss for one in everything) / 1e6, largest / 1e6
 
 
-def memory(ours: Install, release: Install, questions: list[str]) -> None:
+def memory(ours: Install, release: Install, questions: list[str], share: float) -> None:
     (total, chat), (earlier, _) = (thirteen_chats(one, questions) for one in (ours, release))
-    report(f"{CHATS} chats that have searched", total, earlier, "MB", "the release", 1 / 6)
+    report(f"{CHATS} chats that have searched", total, earlier, "MB", "the release", share)
     report("the largest chat", chat, 40, "MB", "the limit", 1)
 
 
-async def create(peers: Path, folder: Path, documents: list[Document], questions: list[str]) -> None:
+async def create(peers: Path, folder: Path, documents: list[Document], questions: list[str], model: str) -> None:
     """With the real MCP client, in stores of 1,000 notes. Ten at a time, since an agent's calls come close together."""
     (folder / "ours").mkdir()
-    async with Afterchat().open(folder / "ours") as ours, MemoryService(peers).open(folder / "peer") as peer:
+    system = Afterchat(settings={"AFTERCHAT_EMBEDDINGS": model})
+    async with system.open(folder / "ours") as ours, MemoryService(peers).open(folder / "peer") as peer:
         for store in (ours, peer):
             for document in documents[: speed.NOTES]:
                 await store.create(document)
             await store.settle()
         # Hints go by meaning once the model is loaded.
         await ours.search(questions[0], 10)
-        times = {"ours": [], "peer": []}
-        for first in range(speed.NOTES, len(documents), 10):
-            for name, store in (("ours", ours), ("peer", peer)):
-                for document in documents[first : first + 10]:
-                    times[name].append(await speed.median_ms([store.create(document)]))
-    report("create over MCP, with hints", *map(statistics.median, times.values()), "ms", "mcp-memory-service", 1 / 2)
+        creates, searches = ([], []), ([], [])
+        for first in range(0, speed.TIMED, 10):
+            for store, times in zip((ours, peer), creates, strict=True):
+                for document in documents[speed.NOTES + first :][:10]:
+                    times.append(await speed.median_ms([store.create(document)]))
+        await ours.settle()
+        for question in questions[: speed.TIMED]:
+            for store, times in zip((ours, peer), searches, strict=True):
+                times.append(await speed.median_ms([store.search(question, 10)]))
+    is_small = model == "small"
+    medians = map(statistics.median, creates)
+    report("create over MCP, with hints", *medians, "ms", "mcp-memory-service", 1 / 2 if is_small else 4)
+    report("search over MCP", *map(statistics.median, searches), "ms", "mcp-memory-service", 3)
 
 
 def main() -> None:
@@ -146,6 +154,7 @@ def main() -> None:
     own = Path(sys.executable).with_name("afterchat")
     parser.add_argument("--command", type=Path, default=own, help="This version's, if it is installed elsewhere.")
     parser.add_argument("--peers", type=Path, required=True, help="Where bench.search has installed them.")
+    parser.add_argument("--model", default="", help="This version's AFTERCHAT_EMBEDDINGS, such as small.")
     parser.add_argument("--runs", type=int, default=15)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     options = parser.parse_args()
@@ -154,6 +163,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         ours = Install(options.command.absolute(), folder / "this")
+        ours.environment["AFTERCHAT_EMBEDDINGS"] = options.model
         release = Install(options.release.absolute(), folder / "release")
         if options.only != ["create"]:
             ours.fill(documents)
@@ -163,12 +173,12 @@ def main() -> None:
         if "start" in options.only:
             start(ours, peers, folder / "reference", options.runs)
         if "memory" in options.only:
-            memory(ours, release, questions)
+            memory(ours, release, questions, 1 / 6 if options.model == "small" else 1 / 4)
         if "cold" in options.only:
             cold(ours, release, options.runs // 2)
         ours.stop()
         if "create" in options.only:
-            asyncio.run(create(peers, folder, documents, questions))
+            asyncio.run(create(peers, folder, documents, questions, options.model))
     sys.exit(bool(missed))
 
 

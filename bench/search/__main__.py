@@ -12,6 +12,7 @@ from bench.search import quality, sets, speed
 from bench.search.ours import Afterchat
 from bench.search.system import System
 
+SMALL = {"AFTERCHAT_EMBEDDINGS": "small"}
 WORDS_ONLY = {"AFTERCHAT_EMBEDDINGS": "off"}
 
 
@@ -31,7 +32,11 @@ def arguments() -> argparse.Namespace:
 
 
 def systems(given: argparse.Namespace) -> list[System]:
-    found: list[System] = [Afterchat(), Afterchat("Afterchat, words only", WORDS_ONLY)]
+    found: list[System] = [
+        Afterchat(),
+        Afterchat("Afterchat, small model", SMALL),
+        Afterchat("Afterchat, words only", WORDS_ONLY),
+    ]
     if given.rrf:
         found.append(Afterchat("Afterchat, RRF", {"AFTERCHAT_FUSION": "rrf"}))
     if given.postgres:
