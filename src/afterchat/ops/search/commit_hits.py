@@ -10,13 +10,14 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import commits as described
 from afterchat.ops.search import commits
 from afterchat.ops.search.meaning import Meaning
+from afterchat.ops.search.ranking import Ranking
 from afterchat.schemas.commits import CommitHit
 from afterchat.schemas.search import Search
 from afterchat.search import mixing, relevance
 from afterchat.search.query import Query
 from afterchat.search.relevance import Fit
 from afterchat.search.snippets import snippet
-from afterchat.store.index.commits import vectors
+from afterchat.store.index.commits import vectors, words
 from afterchat.store.models import Commit, CommitIndex
 from afterchat.text.plurals import counted
 
@@ -62,23 +63,23 @@ class InCommits:
             self.exact += literal if literally else [*literal, *found]
         self.exact = commits.without_copies(list(dict.fromkeys(self.exact)))
 
-    def choose(
-        self, query: Query, meaning: Meaning | None, records: Sequence[Fit | None], sure: int, *, ranks: bool
-    ) -> Chosen:
-        """Place the best commits. The first `sure` records are named or exact, and keep ahead of all but a hash."""
+    def choose(self, query: Query, ranked: Ranking | None, records: Sequence[int], sure: int) -> Chosen:
+        """Place the best commits. The first `sure` records are named or exact, and keep ahead of all but a hash.
+
+        Where the records were not ranked, only named and exact commits count.
+        """
         limit = self.args.limit
+        meaning = ranked.by_meaning if ranked else None
         room = mixing.room(limit, len(records))
         places = dict.fromkeys(self.named, 0)
         # However many records have a path, its latest commits are shown too.
         exact_place = min(sure, max(limit - min(room, len(self.exact)), 1))
         places |= {one: exact_place for one in self.exact if one not in places}
         good = set(places)
-        if ranks and self.indexes:
-            ranked = commits.best(self.indexes, query, meaning, max(limit + 1, relevance.COMPARED), self.args.since)
-            fits = [fit for _, fit in ranked]
-            well = mixing.good(fits, len(query.groups), sum(index.commits for index in self.indexes))
-            good |= {ranked[at][0] for at in well}
-            for (commit, _), place in zip(ranked, mixing.places(fits, well, records), strict=True):
+        if ranked and (best := self._best(query, meaning)):
+            well = mixing.good([fit for _, fit in best], len(query.groups), sum(one.commits for one in self.indexes))
+            good |= {best[at][0] for at in well}
+            for (commit, _), place in zip(best, self._places(query, best, well, ranked, records), strict=True):
                 places.setdefault(commit, max(place, sure))
         order = sorted(places, key=places.__getitem__)
         shown = [one for at, one in enumerate(order[: max(room, len(self.named))]) if places[one] + at < limit]
@@ -100,6 +101,24 @@ class InCommits:
         texts = found.order_by("-committed_at", "-pk").values_list("pk", "subject", "body").iterator()
         matching = (pk for pk, subject, body in texts if needle in f"{subject}\n\n{body}".casefold())
         return hits(self.may, commits.in_order(list(islice(matching, most))), {frozenset(needle.split()): 1})
+
+    def _best(self, query: Query, meaning: Meaning | None) -> list[tuple[Commit, Fit]]:
+        most = max(self.args.limit + 1, relevance.COMPARED)
+        return commits.best(self.indexes, query, meaning, most, self.args.since)
+
+    def _places(
+        self, query: Query, best: list[tuple[Commit, Fit]], well: set[int], ranked: Ranking, records: Sequence[int]
+    ) -> list[int]:
+        if not records:
+            return [0] * len(best)
+        scorer = commits.shared_scorer(self.indexes, query, ranked.passages)
+        of_records = {
+            one.record: ranked.fits[one.record]._replace(words=scorer.share(one.terms, one.length))
+            for one in ranked.passages
+            if one.record in records
+        }
+        of_commits = [fit._replace(words=scorer.share(words.plain_terms(one), one.length)) for one, fit in best]
+        return mixing.places(of_commits, well, list(map(of_records.get, records)))
 
     def _notices(self, meaning: Meaning | None) -> list[str]:
         notices = partial(self.indexes)

@@ -1,6 +1,7 @@
 """The best commits for a query, by words and by meaning."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -15,6 +16,7 @@ from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.search.query import Query
 from afterchat.search.relevance import Fit
 from afterchat.store import engine
+from afterchat.store.index.candidates import Passage
 from afterchat.store.index.commits import vectors, words
 from afterchat.store.models import Commit, CommitIndex
 from afterchat.store.prepared import Prepared
@@ -99,6 +101,23 @@ def with_phrases(searched: list[CommitIndex], query: Query, since: datetime | No
             if all(analysis.has_phrase(terms, phrase) for phrase in query.phrases):
                 found.append(commit)
     return sorted(found, key=lambda commit: (commit.committed_at, commit.pk), reverse=True)
+
+
+def shared_scorer(searched: list[CommitIndex], query: Query, passages: Sequence[Passage]) -> Scorer:
+    """Weigh the query's words over the commits and these passages together, so that their shares can be compared.
+
+    A word that every note has weighs nothing among the notes, and much among commits of which one has it.
+    """
+    holders: Counter[frozenset[str]] = Counter()
+    for index in searched:
+        holders.update(words.holders(index.project, query.groups))
+    for passage in passages:
+        terms = set(passage.terms.split())
+        holders.update(group for group in query.groups if not group.isdisjoint(terms))
+    frequencies = {term: count for group, count in holders.items() for term in group}
+    texts = len(passages) + sum(index.commits for index in searched)
+    length = sum(passage.length for passage in passages) + sum(index.words for index in searched)
+    return Scorer(query, frequencies, texts, length)
 
 
 def _judge(index: CommitIndex, query: Query, meaning: Meaning | None, since: datetime | None) -> list[_Judged]:

@@ -85,9 +85,8 @@ def search(caller: Caller, args: Search) -> Found:
         with engine.unless_busy():
             if repair.check():
                 return search(caller, args)
-    fits = [ranked.fits.get(record) for record in order]
     last_sure = max((at + 1 for at, record in enumerate(order) if record in sure), default=0)
-    commits = in_commits.choose(query, ranked.by_meaning, fits, last_sure, ranks=ranks)
+    commits = in_commits.choose(query, ranked if ranks else None, order, last_sure)
     return Found(
         query=args.query,
         project=project,
