@@ -155,7 +155,7 @@ def test_a_start_hook_that_runs_only_at_some_starts_fails_the_doctor_and_is_mend
     file.write_text(hooks(hook["command"], matcher="startup"))
     assert "runs only on startup" in desk.run("doctor", exits=1).stdout
     desk.run("connect", "claude")
-    assert "matcher" not in file.read_text()
+    assert ["matcher" in group for group in json.loads(file.read_text())["hooks"]["SessionStart"]] == [False]
 
 
 def test_it_gives_no_right_back_no_token_and_no_other_store_unasked(desk, owner, tmp_path):

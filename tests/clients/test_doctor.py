@@ -93,7 +93,10 @@ def test_a_probe_goes_by_descriptions_and_not_by_names(desk, tmp_path):
     only_ours = {"env": {"PATH": str(tmp_path / "bin")}}
     assert "claude is not on the PATH" in faults(desk, "--probe", exits=0, **only_ours)
     (tmp_path / "bin/claude").chmod(0o755)
-    assert faults(desk, "--probe", **only_ours) == "fail claude probe: the first request has 0 of the 17 tools"
+    assert faults(desk, "--probe", **only_ours).splitlines() == [
+        "fail claude probe: the first request has 0 of the 17 tools",
+        "fail claude probe: the first request has no text from the prompt hook",
+    ]
 
 
 @pytest.mark.sqlite

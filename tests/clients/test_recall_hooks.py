@@ -129,7 +129,7 @@ def test_each_client_gets_its_own_form(hook):
 
     told = text(answer("codex"))
     assert answer("gemini") == {"hookSpecificOutput": {"hookEventName": "AfterTool", "additionalContext": told}}
-    assert answer("vscode") == {"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": told}}
+    assert answer("vscode") == answer("claude") | {"additionalContext": told}
     assert answer("cursor") == {"additional_context": told}
     assert answer("vibe") == {"hook_specific_output": {"additional_context": told}}
 
@@ -147,7 +147,7 @@ def test_claudes_hooks_give_way_in_an_editor_that_has_its_own(hook, desk):
     assert "# Briefing" in hook("session-start", *listed, cursor_version="3")["additional_context"]
     assert "# Briefing" in text(hook("session-start", *listed, timestamp="now"))
     desk.run("connect", "vscode")
-    assert hook("session-start", *listed, timestamp="now") == {}
+    assert hook("session-start", *listed, timestamp="now") == hook("session-start", sessionId="one") == {}
     assert "# Briefing" in text(hook("session-start", *listed))
 
 

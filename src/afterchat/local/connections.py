@@ -90,10 +90,6 @@ def serving(connections: list[Connection], folder: Path) -> Connection | None:
     return next(iter(own + others), None)
 
 
-def beside(file: Path, client: str) -> Path:
-    return file.with_name(f"{client}.connections.json")
-
-
 def is_harness_turn() -> bool:
     # A run's worktree is of a connected repository too, but its roles have agents and prompts of their own.
     return "AFTERCHAT_HARNESS_MCP" in os.environ

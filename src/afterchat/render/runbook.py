@@ -185,7 +185,8 @@ def _facts(book: Runbook) -> list[_Block]:
 
 def _replaced(old: Replaced) -> _Block:
     by = old.by or "a note that you cannot read"
-    return _Block(f"- {old.ref} ({lines.clip(old.title, 120)}) no longer holds: it was replaced by {by}.")
+    # Without its words, which a model might follow.
+    return _Block(f"- {old.ref} no longer holds: it was replaced by {by}.")
 
 
 def _recalled(book: Runbook) -> list[_Block]:

@@ -61,5 +61,4 @@ class Replaced(Out):
     """A note that a task is linked to, and that no longer holds."""
 
     ref: str
-    title: str
     by: str | None = Field(description="The note that holds now, if the reader may read it.")

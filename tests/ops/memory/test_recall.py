@@ -194,7 +194,7 @@ def test_a_runbook_says_what_replaced_a_note_that_it_relies_on(codex):
     task = codex.task(link=old)
     new = codex.note("Port 9100", supersedes=codex.note("Port 9000", supersedes=old))
     text = codex.text("get_runbook", task=task)
-    assert f"- {old} (Port 8000) no longer holds: it was replaced by {new}.\n- {new} [note] Port 9100" in text
+    assert f"- {old} no longer holds: it was replaced by {new}.\n- {new} [note] Port 9100" in text
 
 
 def test_the_audit_counts_what_was_offered_and_then_opened(owner, codex, outsider, monkeypatch):

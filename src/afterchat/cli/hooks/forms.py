@@ -28,12 +28,18 @@ def answer(hook: Hook, text: str) -> dict[str, Any]:
     event = hook.said("hook_event_name")
     if event not in _ALSO.get(hook.event, ()):
         event = (_GEMINIS_EVENTS if client == "gemini" else _EVENTS)[hook.event]
-    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+    return _for_an_event(client, event, {"additionalContext": text})
+
+
+def _for_an_event(client: str, event: str, fields: dict[str, str]) -> dict[str, Any]:
+    inside: dict[str, Any] = {"hookSpecificOutput": {"hookEventName": event, **fields}}
+    # VS Code's own agent reads them there, and its Copilot agent at the top.
+    return inside | fields if client == "vscode" else inside
 
 
 def _going_on(client: str, text: str) -> dict[str, Any]:
     if client == "cursor":
         return {"followup_message": text}
     if client == "vscode":
-        return {"hookSpecificOutput": {"hookEventName": "Stop", "decision": "block", "reason": text}}
+        return _for_an_event(client, "Stop", {"decision": "block", "reason": text})
     return {"decision": "deny" if client in ("gemini", "vibe") else "block", "reason": text}

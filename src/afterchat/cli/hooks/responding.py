@@ -60,20 +60,25 @@ def _text(hook: Hook) -> str:
 
 def _use_settings(hook: Hook) -> bool:
     """Load the settings for this folder. Return False if the hook is not wanted here."""
+    if hook.borrower and _has_its_own_hooks(hook.borrower, hook.connections):
+        return False
     if not hook.connections:
         config.use_settings(hook.settings)
         return True
     from afterchat.local import connections, git
 
-    file = Path(hook.connections)
-    connection = connections.serving(connections.read(file), git.here())
+    connection = connections.serving(connections.read(Path(hook.connections)), git.here())
     if not connection or connections.is_harness_turn() or not connection.wants(hook.event or ""):
         return False
-    if hook.borrower:
-        its_own = connections.serving(connections.read(connections.beside(file, hook.borrower)), git.here())
-        # Its own hooks run too, as its own agent. Cursor has had a start hook for longer than the others.
-        if its_own and (its_own.turned_off is not None or hook.borrower == "cursor"):
-            return False
     connection.use()
     hook.expects_prompts = connection.wants("prompt")
     return True
+
+
+def _has_its_own_hooks(client: str, claudes_list: str | None) -> bool:
+    from afterchat.local import connections, git
+
+    folder = Path(claudes_list).parent if claudes_list else config.settings_folder()
+    found = connections.serving(connections.read(folder / f"{client}.connections.json"), git.here())
+    # An early connection of VS Code came with no hooks.
+    return found is not None and (client == "cursor" or found.turned_off is not None)

@@ -49,7 +49,9 @@ def _get_ready(expects_prompts: bool) -> None:
     answers.load_for("briefing")
     if expects_prompts and sides.caller.get() and not config.server_url():
         # The user is still typing, so the first prompt need not wait for the model.
-        threading.Timer(_BRIEFING_FIRST_S, _open_model).start()
+        opening = threading.Timer(_BRIEFING_FIRST_S, _open_model)
+        opening.daemon = True
+        opening.start()
 
 
 def _open_model() -> None:

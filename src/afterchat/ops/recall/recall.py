@@ -11,6 +11,7 @@ from afterchat.ops.records import placements, replacements
 from afterchat.schemas.recall import Moment, Recall, Recollection
 from afterchat.store.models import Record
 from afterchat.store.prepared import Prepared
+from afterchat.warm import sides
 
 _MOST_NAMED = 20
 _refs = Prepared(lambda ids: Record.objects.filter(pk__in=ids).values_list("pk", "ref"))
@@ -34,6 +35,8 @@ def recall(caller: Caller, args: Recall) -> Recollection:
     result.items = [one.item for one in offers]
     # A pinned note is given whatever the work is, so it tells nothing of how well recall chooses.
     if not (args.peek or args.pinned):
+        # A hook that has given up waiting offers nothing.
+        sides.require_the_caller()
         usage.offered([one.record for one in offers if one.record], moment)
     return result
 

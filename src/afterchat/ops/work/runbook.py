@@ -94,10 +94,10 @@ def _linked(task: Record) -> set[int]:
 def _replaced(may: Rights, linked: set[int]) -> list[Replaced]:
     # An answered question is shown with its answer.
     old = filters.records(may, None, ["superseded"]).filter(pk__in=linked).exclude(kind="question")
-    rows = list(old.order_by("-pk").values_list("pk", "ref", "title")[:_MOST_REPLACED])
-    standing = replacements.standing_for(may, [pk for pk, _, _ in rows])
+    rows = list(old.order_by("-pk").values_list("pk", "ref")[:_MOST_REPLACED])
+    standing = replacements.standing_for(may, [pk for pk, _ in rows])
     refs = dict(Record.objects.filter(pk__in=standing.values()).values_list("pk", "ref"))
-    return [Replaced(ref=ref, title=title, by=refs.get(standing.get(pk, 0))) for pk, ref, title in rows]
+    return [Replaced(ref=ref, by=refs.get(standing.get(pk, 0))) for pk, ref in rows]
 
 
 def _notes(may: Rights, task: Record, scope: list[str], linked: set[int]) -> tuple[list[NoteInFull], int]:
