@@ -51,6 +51,7 @@ AIMED = {
         *({"project": "VAULT", name: value} for name, value in (("query", "The plan"), ("files", SECRET))),
         *each({"pinned": True}, project="VAULT"),
         {"project": "FARM", "query": f"A plan for {PRIVATE[:3]}"},
+        {"project": "FARM", "files": TASK, "known": NOTE, "earlier": NOTE},
         {"pinned": True},
     ],
     "catch_up": [{}, {"project": "VAULT"}],

@@ -76,6 +76,7 @@ def fill():
     judged = [{"criterion": n, "result": result, "evidence": "Seen"} for n, result in ((1, "pass"), (2, "unobserved"))]
     owner.review_work(task=sowing, verdicts=judged)
     owner.note("Sow early", project="FARM", tier="pinned", paths="fields")
+    owner.recall(project="FARM", files="fields/north.txt")
     owner.note("Fence", project="FARM", body="- [ ] The gate")
     owner.note("The old well", project="FARM", tier="archive")
     farmer.briefing(project="FARM")
