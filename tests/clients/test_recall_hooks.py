@@ -201,6 +201,7 @@ def test_the_files_that_a_tool_touches(tmp_path, monkeypatch, given, expected):
         ("/fix the refunds", "the refunds"),
         ("/src/cart.py is slow", "/src/cart.py is slow"),
         ("<hook_context># Briefing</hook_context>\n\nFix it", "Fix it"),
+        ("# Context from my IDE setup:\n- cart.py\n## My request for Codex:\nFix it", "Fix it"),
         ("<task-notification>Done</task-notification>", ""),
     ],
 )

@@ -7,6 +7,8 @@ from afterchat.text.controls import UNSTORABLE
 
 # What a client puts into a prompt by itself, such as the briefing or the news of a finished job.
 _TAGS = ("hook_context", "session_context", "system-reminder", "task-notification", "ide_opened_file", "ide_selection")
+# In an editor, Codex lists the open files before this line.
+_REQUEST = "## My request for Codex:"
 _COMMAND = re.compile(r"/([\w:.-]+)(?:\s+|$)")
 # Their arguments are no goal. Those of a user's own command, such as /fix, usually are.
 _HOUSEKEEPING = ("clear", "compact", "compress", "config", "export", "help", "model", "rename", "resume", "status")
@@ -25,7 +27,7 @@ def of(prompt: str) -> str:
     """Give the text to search for. It is empty if the prompt has none of the user's words."""
     for tag in _TAGS:
         prompt = _without(tag, prompt)
-    prompt = prompt.strip()
+    prompt = prompt.rpartition(_REQUEST)[2].strip()
     if command := _COMMAND.match(prompt):
         prompt = "" if command[1] in _HOUSEKEEPING else prompt[command.end() :]
     if len(prompt) > QUERY_CHARS:
