@@ -9,7 +9,6 @@ value is plain text, which no face changes. As a string, a message has the tools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from string import Formatter
 from typing import Any, LiteralString, Self
 
 
@@ -69,6 +68,9 @@ def _parts_of(part: Part) -> tuple[Part, ...]:
 
 def say(template: LiteralString, *values: object) -> Message:
     """Fill each {} of the template, as `str.format` does."""
+    # Not at the top, since a hook loads this module and says nothing with it.
+    from string import Formatter
+
     parts: list[Part] = []
     left = iter(values)
     for text, field, spec, _ in Formatter().parse(template):

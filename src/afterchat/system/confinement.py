@@ -2,7 +2,6 @@
 
 import os
 import socket
-import struct
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +36,8 @@ def peer_differs(connection: socket.socket, *, may_be_freer: bool) -> bool:
     """
     if sys.platform != "linux":
         return False
+    import struct
+
     pid, user, _ = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     kinds = ("net",) if may_be_freer else ("net", "mnt")
     try:

@@ -4,7 +4,6 @@ Each fact is an empty file in the chat's folder. Only one of several hooks that 
 """
 
 import os
-import re
 import time
 import zlib
 from contextlib import suppress
@@ -27,7 +26,7 @@ class Chat:
         if chat:
             # Beside the lock, which is the one place that a local store, PostgreSQL and a server all have.
             lock = place.lock_file()
-            plain = re.sub("[^0-9A-Za-z]", "", chat)[-40:] + re.sub("[^0-9A-Za-z]", "", subagent)[-40:]
+            plain = _plain(chat) + _plain(subagent)
             self.folder = lock.with_name("chats") / f"{plain}-{short(ascii([lock.name, chat, subagent]))}"
 
     def marked(self, kind: Kind) -> list[str]:
@@ -66,6 +65,10 @@ class Chat:
 
 def short(text: str) -> str:
     return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def _plain(name: str) -> str:
+    return "".join(letter for letter in name[-40:] if letter.isascii() and letter.isalnum())
 
 
 def _make(folder: Path) -> None:
