@@ -79,6 +79,7 @@ def fill():
     waterings = [owner.note(f"Water at {hour}", project="FARM", kind="decision") for hour in (6, 18)]
     for how in ("keep", "reopen", "keep"):
         owner.settle(how=how, notes=waterings)
+    owner.recall(project="FARM", files="fields/north.txt")
     owner.note("Fence", project="FARM", body="- [ ] The gate")
     owner.note("The old well", project="FARM", tier="archive")
     farmer.briefing(project="FARM")
