@@ -263,6 +263,7 @@ _ALL = (
         "write",
         gathers="evidence",
         compares="commits",
+        reads_commits=True,
         afterwards="recall.in_runbook.add",
         tool=Tool(
             "Claim a task before working on it. Returns its runbook: all that you need to do it.", unlisted=("project",)
@@ -379,6 +380,7 @@ _ALL = (
         "read",
         gathers="facts",
         compares="commits",
+        reads_commits=True,
         afterwards="recall.in_runbook.add",
     ),
     Operation("recall.recall.recall", recall.Recall, recall.Recollection, "read"),

@@ -221,6 +221,15 @@ def fill_merges():
         for step in (("merge", "crane"), ("revert", "--no-edit", "HEAD")):
             git(folder, *step)
             docker.read(ref)
+        docker.search(query="crane")
+
+
+def fill_token_signs():
+    """The stand-in for a model gives no tokens."""
+    from afterchat.store.models import TokenSigns, Vector
+
+    vector = Vector.objects.earliest("pk")
+    TokenSigns.objects.create(space=vector.space, chunk=vector.chunk, packed=bytes(range(64)))
 
 
 def answers(owner):
@@ -256,6 +265,7 @@ def main():
         fill_offers_and_masks(owner)
         fill_kept_work(owner)
         fill_merges()
+        fill_token_signs()
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}
         recorded["files"] = {

@@ -11,7 +11,7 @@ GATE = 0.25
 # The most of a query that a passage in another language is supposed to have, had it been in the same.
 SUPPOSED = 2 / 3
 _RRF_K = 60
-# So many of the best passages by meaning, and by words, are matched token by token. That is then this part of meaning.
+# So many of the best passages by meaning, and by words, are matched token by token, for at most this weight.
 _MATCHED_BY_MEANING, _MATCHED_BY_WORDS = 24, 8
 _BY_TOKENS = 1 / 2
 
@@ -29,24 +29,33 @@ class Candidate:
     same_language: bool
 
 
-def worth_matching(meaning: Mapping[int, float], words: Mapping[int, float]) -> set[int]:
-    """Choose the passages whose tokens are to be matched, which costs too much for all."""
+def with_tokens(
+    meaning: Mapping[int, float], words: Mapping[int, float], match: Callable[[set[int]], Mapping[int, float]]
+) -> dict[int, float]:
+    """Mix into the scores of meaning how well the best passages match token by token, which `match` tells.
+
+    Tokens do for a paraphrase what words do for other queries, so they count only as far as words do not.
+    """
+    mixed = dict(meaning)
+    if not (weight := _BY_TOKENS * (1 - _trust_in_words(max(words.values(), default=0)))):
+        return mixed
     by_meaning = sorted(meaning, key=meaning.__getitem__, reverse=True)[:_MATCHED_BY_MEANING]
     by_words = sorted(meaning, key=words.__getitem__, reverse=True)[:_MATCHED_BY_WORDS]
-    return {*by_meaning, *by_words}
-
-
-def with_tokens(meaning: Mapping[int, float], matches: Mapping[int, float]) -> dict[int, float]:
-    """Mix the tokens' matches into the scores of meaning, on whose scale they are first put."""
-    mixed = dict(meaning)
+    matches = match({*by_meaning, *by_words})
     if len(matches) < 2 or not (spread := pstdev(matches.values())):
         return mixed
+    # The matches are first put on the scores' scale.
     scores = [meaning[chunk] for chunk in matches]
     scale = pstdev(scores) / spread
     shift = fmean(scores) - scale * fmean(matches.values())
-    for chunk, match in matches.items():
-        mixed[chunk] += _BY_TOKENS * (scale * match + shift - meaning[chunk])
+    for chunk, matched in matches.items():
+        mixed[chunk] += weight * (scale * matched + shift - meaning[chunk])
     return mixed
+
+
+def _trust_in_words(coverage: float) -> float:
+    """From 0 to 1, by the share of the query that the best passage has."""
+    return min(max(coverage / GATE - 1, 0), 1)
 
 
 def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
@@ -54,7 +63,7 @@ def gated(candidates: Sequence[Candidate]) -> dict[int, float]:
     words = _spread({one.chunk: one.words for one in candidates})
     meaning = _spread({one.chunk: one.meaning for one in candidates if one.meaning is not None})
     coverage = max((one.words for one in candidates), default=0)
-    weight = MOST_BY_WORDS * min(max(coverage / GATE - 1, 0), 1)
+    weight = MOST_BY_WORDS * _trust_in_words(coverage)
     best: dict[int, tuple[float, float]] = {}
     for one in candidates:
         # A side that cannot judge a passage, which has no vector yet or is in another language, follows the other.

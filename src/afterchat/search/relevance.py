@@ -27,8 +27,6 @@ class Fit(NamedTuple):
     words: float
     # From 0 for unrelated text to 1 for the same. None without a vector.
     closeness: float | None
-    # How well its tokens match. None if the model's are not matched.
-    tokens: float | None = None
 
 
 def standing_out(fits: Mapping[K, Fit], words: int, passages: int) -> list[K]:

@@ -6,8 +6,6 @@ from afterchat.ops.recall import describe
 from afterchat.ops.search import relevant
 from afterchat.schemas.recall import Recalled
 
-_HASH_CHARS = 7
-
 
 def about(may: Rights, project: str, text: str, *, but: int | None = None) -> list[describe.Offer]:
     hits = relevant.to(may, project, text, but=but)
@@ -24,7 +22,7 @@ def about(may: Rights, project: str, text: str, *, but: int | None = None) -> li
 
 def _commit(commit: relevant.RelevantCommit) -> Recalled:
     return Recalled(
-        ref=commit.hash[:_HASH_CHARS],
+        ref=commit.short_hash,
         type="commit",
         state="commit",
         title=commit.subject,

@@ -183,11 +183,13 @@ def _by_meaning(
 
 def _match_tokens(judged: list[_Judged], meaning: Meaning) -> None:
     scores = {one.commit.pk: one.meaning for one in judged if one.meaning is not None}
-    worth_it = fusion.worth_matching(scores, {one.commit.pk: one.fit.words for one in judged})
-    matches = meaning.model.token_matches(meaning.query, vectors.signs_of(meaning.space, worth_it))
-    scores = fusion.with_tokens(scores, matches)
+    shares = {one.commit.pk: one.fit.words for one in judged}
+
+    def match(best: set[int]) -> dict[int, float]:
+        return meaning.model.token_matches(meaning.query, vectors.signs_of(meaning.space, best))
+
+    scores = fusion.with_tokens(scores, shares, match)
     for one in judged:
-        one.fit = one.fit._replace(tokens=matches.get(one.commit.pk))
         one.meaning = scores.get(one.commit.pk)
 
 

@@ -48,7 +48,6 @@ def rank(
 
     scores: dict[int, float] = {}
     closeness: dict[int, float] = {}
-    by_tokens: dict[int, float] = {}
     if scanning and isinstance(failure := scanning.exception(), EmbeddingsUnavailable):
         ranking.notices.append(f"By words only: {failure}.")
     elif scanning:
@@ -60,8 +59,9 @@ def rank(
         scores = dict(zip(chunks, scanned.tolist(), strict=True))
         closeness = dict(zip(chunks, model.closeness(scan.vector, cosines).tolist(), strict=True))
         if asked.tokens is not None:
-            by_tokens = model.token_matches(asked, vectors.signs_of(space, fusion.worth_matching(scores, shares)))
-            scores = fusion.with_tokens(scores, by_tokens)
+            scores = fusion.with_tokens(
+                scores, shares, lambda best: model.token_matches(asked, vectors.signs_of(space, best))
+            )
     judged = [
         fusion.Candidate(p.id, p.record, shares[p.id], scores.get(p.id), p.language == query.language)
         for p in passages.values()
@@ -86,9 +86,7 @@ def rank(
         if passage.place and not shown.text and _words_in(passage, scorer) - _words_in(shown, scorer):
             best[one.record] = passage
     ranking.passages = list(best.values())
-    ranking.fits = {
-        one.record: Fit(shares[one.id], closeness.get(one.id), by_tokens.get(one.id)) for one in best.values()
-    }
+    ranking.fits = {one.record: Fit(shares[one.id], closeness.get(one.id)) for one in best.values()}
     ranking.is_weak = not relevance.any_matches_well(ranking.fits, len(query.groups), state.chunks)
     return ranking
 

@@ -23,7 +23,7 @@ _LONGEST_TEXT = 1500
 
 
 class RelevantCommit(NamedTuple):
-    hash: str
+    short_hash: str
     subject: str
     body: str
     time: datetime
@@ -45,11 +45,11 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
         one: ranked.fits[one.record] for one in ranked.passages if one.record != but
     }
     indexes = commits.indexes(may, project)
+    among = sum(index.commits for index in indexes)
     for commit, fit in commits.best(indexes, query, ranked.by_meaning, relevance.COMPARED):
         body = messages.without_signatures(commit.body)
-        fits[RelevantCommit(commit.hash, commit.subject, body, commit.time)] = fit
-    compared = state.chunks + sum(index.commits for index in indexes)
-    return _newer_decisions_first(may, relevance.standing_out(fits, len(query.groups), compared))
+        fits[RelevantCommit(messages.short(commit.hash, among), commit.subject, body, commit.time)] = fit
+    return _newer_decisions_first(may, relevance.standing_out(fits, len(query.groups), state.chunks + among))
 
 
 def _newer_decisions_first(may: Rights, found: list[Passage | RelevantCommit]) -> list[Passage | RelevantCommit]:

@@ -1,3 +1,5 @@
+"""The index of commits, the signs of tokens, the notes that are kept, and the counts of what was offered."""
+
 import django.db.models.deletion
 from django.apps.registry import Apps
 from django.db import migrations, models
@@ -27,9 +29,15 @@ def drop_commit_words(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
         editor.execute("DROP TABLE store_commit_words", None)
 
 
+def index_finishes_again(apps: Apps, editor: BaseDatabaseSchemaEditor) -> None:
+    """Their checks' lines leave the index."""
+    finishes = apps.get_model("store", "Entry").objects.filter(kind="finish")
+    apps.get_model("store", "Record").objects.filter(pk__in=finishes.values("record")).update(index_version=0)
+
+
 class Migration(migrations.Migration):
     dependencies = [
-        ("store", "0014_token_signs"),
+        ("store", "0013_quick_totals"),
     ]
 
     operations = [
@@ -164,5 +172,87 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.CreateModel(
+            name="Kept",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "seal",
+                    models.CharField(
+                        help_text="Of the note's text at the time: its length, and a digest.", max_length=48
+                    ),
+                ),
+                (
+                    "other_seal",
+                    models.CharField(help_text="The same of the other note, or else of the paths.", max_length=48),
+                ),
+                (
+                    "note",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="store.record"
+                    ),
+                ),
+                (
+                    "other",
+                    models.ForeignKey(
+                        help_text="The note itself, for its files.",
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="store.record",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("note", "other"), name="kept_once")],
+            },
+        ),
+        migrations.CreateModel(
+            name="Offered",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("moment", models.CharField(max_length=12)),
+                ("count", models.PositiveIntegerField(default=0)),
+                ("opened", models.PositiveIntegerField(default=0)),
+                (
+                    "waiting_since",
+                    models.BigIntegerField(help_text="The last offer's Unix time, until it is opened.", null=True),
+                ),
+                (
+                    "record",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="offers",
+                        to="store.record",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("record", "moment"), name="one_count_per_moment")],
+            },
+        ),
+        migrations.CreateModel(
+            name="TokenSigns",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("packed", models.BinaryField(help_text="For each token, a bit for each dimension.")),
+                (
+                    "chunk",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="store.chunk"
+                    ),
+                ),
+                (
+                    "space",
+                    models.ForeignKey(
+                        db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="store.space"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("chunk", "space"), name="one_set_of_signs_per_model")],
+            },
+        ),
         migrations.RunPython(index_commit_words, drop_commit_words),
+        migrations.RunPython(index_finishes_again, migrations.RunPython.noop),
     ]
