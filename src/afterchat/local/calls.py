@@ -37,7 +37,7 @@ class Calls(Context):
         if fetches and config.has_other_certificates():
             sides.leave_to_the_caller()
         checkout = self.caller.checkout
-        reads_commits = operation.reads_commits or _is_about_commits(name, arguments)
+        reads_commits = operation.reads_commits or (name in ("get", "purge") and _names_a_hash(arguments))
         if operation.looks or ((operation.gathers or reads_commits) and checkout and checkout.within):
             self._look(is_in_a_hurry=name == "briefing")
         why_behind = self._report_commits(name) if checkout and reads_commits else ""
@@ -110,13 +110,6 @@ class Calls(Context):
             afresh = Reindex.parse(arguments).afresh
             commit_sync.complete(self.store, self.caller, self.folder, self.on_progress, afresh=afresh)
         return self.send(self.caller, operation.name, arguments)
-
-
-def _is_about_commits(name: str, arguments: dict[str, Any]) -> bool:
-    # Recall for a file runs after each tool, and has no time to spare.
-    if name == "recall":
-        return bool(arguments.get("query"))
-    return name in ("get", "purge") and _names_a_hash(arguments)
 
 
 def _names_a_hash(arguments: dict[str, Any]) -> bool:

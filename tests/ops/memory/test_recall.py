@@ -8,7 +8,7 @@ from afterchat.ops import gateway
 from afterchat.ops.core import usage
 from tests.support.recalls import CENTS, GOAL
 
-COMMIT = ("3f9a1c27" * 5, "Round refunds down", "The bank rejects half cents.", datetime(2020, 1, 1, tzinfo=UTC))
+COMMIT = ("3f9a1c2", "Round refunds down", "The bank rejects half cents.", datetime(2020, 1, 1, tzinfo=UTC))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A hook's call of `recall`. This is the part that the warm process does for it."""
 
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 from afterchat.errors import AfterchatError, Unavailable
@@ -36,8 +37,11 @@ def ask(
 
     who = answers.Who(consent="as_owner") if as_owner else situation.agent_or_owner(agent, shell)
     caller = answers.caller_in(who, checkouts.at(here) if here else None)
+    store = calls.chosen(gateway)
+    # Only a prompt has the time to report the checkout's new commits first.
+    call = calls.Calls(store, caller).call if "query" in arguments else partial(store.call, caller)
     try:
-        result = cast(Recollection, calls.chosen(gateway).call(caller, "recall", arguments))
+        result = cast(Recollection, call("recall", arguments))
     except AfterchatError:
         raise
     except Exception as error:  # noqa: BLE001
