@@ -6,7 +6,7 @@ from django.test import Client
 
 from afterchat.store.models import Actor
 from tests.support.commits import committed, stored, titles
-from tests.support.processes import afterchat, http, repository, serving
+from tests.support.processes import afterchat, http, http_chat, repository, serving, stdio_chat
 
 
 @pytest.mark.sqlite
@@ -56,3 +56,18 @@ def test_a_backup_has_commits_and_an_export_has_none(owner, here, shop, tmp_path
     afterchat("backup", tmp_path / "backup.zip")
     afterchat("restore", tmp_path / "backup.zip", "--as-owner")
     assert titles(owner, "reader") == ["Add the reader"]
+
+
+@pytest.mark.sqlite
+@pytest.mark.anyio
+async def test_a_chat_in_the_checkout_indexes_for_hosted_chats(shop, codex):
+    commit = committed(shop, "Add the reader\n\nIt streams.")
+    async with stdio_chat(cwd=shop) as chat:
+        assert f"\n{commit[:7]} [commit]" in await chat.search(query="reader")
+    with serving() as server:
+        async with http_chat(server.url, codex.token) as chat:
+            assert f"\n{commit[:7]} [commit]" in await chat.search(query="reader", types=["commit"])
+        async with http_chat(server.url, codex.token, path="/mcp/research") as chat:
+            [found] = (await chat.client.call_tool("search", {"query": "reader"})).structured_content["results"]
+            fetched = await chat.client.call_tool("fetch", {"id": found["id"]})
+            assert "It streams." in fetched.structured_content["text"]

@@ -1,8 +1,12 @@
 import pytest
 
 from afterchat.domain import limits
+from afterchat.ops.core.access import rights
+from afterchat.ops.search import commits, meaning
+from afterchat.search import query as queries
 from afterchat.store.index.commits import words
-from afterchat.store.models import CommitVector
+from afterchat.store.models import CommitVector, IndexState, Record
+from tests.support import tiny_modernbert
 from tests.support.commits import committed, many, ranking, titles
 from tests.support.embeddings import eventually
 from tests.support.processes import git, serving
@@ -139,3 +143,15 @@ def test_the_background_embeds_records_and_then_commits(here, shop, endpoint):
     with serving():
         eventually(lambda: CommitVector.objects.count() == 41)
     assert endpoint.embedded.index("A note") < endpoint.embedded.index("Step 39")
+
+
+def test_candidates_come_with_their_fit_in_words_meaning_and_tokens(here, shop, use_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    use_model(tiny_modernbert.write(tmp_path / "model"))
+    committed(shop, "red fox runs"), committed(shop, "green dog runs")
+    here.reindex()
+    query = queries.parse("red fox runs", [])
+    by_meaning = meaning.begin(query, IndexState(), Record.objects.all(), []).result()
+    (best, fit), (_, other) = commits.candidates(rights(here.caller), "SHOP", query, by_meaning, 2)
+    assert best.subject == "red fox runs"
+    assert all(ours > theirs for ours, theirs in zip(fit, other, strict=True))

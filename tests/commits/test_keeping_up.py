@@ -278,3 +278,13 @@ def test_a_commit_that_is_slow_to_compare_holds_up_no_other(here, shop, monkeypa
     monkeypatch.setattr(commit_log, "ask", slow_to_compare)
     commit = committed(shop, "Add the reader", "reader.py")
     assert here.read(commit).paths == ["reader.py"]
+
+
+def test_a_damaged_repository_stops_neither_a_search_nor_the_rest_of_reindex(here, shop):
+    lost = committed(shop, "Lost")
+    committed(shop, "Kept")
+    (shop / ".git/objects" / lost[:2] / lost[2:]).unlink()
+    note = here.note("Lost and found")
+    assert here.found("lost") == [note]
+    assert "may not be indexed" in here.text("search", query="lost")
+    assert "complete, but for some commits" in here.refused("reindex")

@@ -8,7 +8,7 @@ from typing import Any
 
 from afterchat import catalog, config
 from afterchat.domain.commits import is_hash
-from afterchat.errors import Refused
+from afterchat.errors import Refused, Unavailable
 from afterchat.local import git
 from afterchat.local.context import Context, Store
 from afterchat.messages import say
@@ -101,11 +101,19 @@ class Calls(Context):
 
             return why.call(self, Path(top), arguments)
         if operation.name == "reindex" and not arguments.get("file"):
-            from afterchat.local import commit_sync
-
-            afresh = Reindex.parse(arguments).afresh
-            commit_sync.complete(self.store, self.caller, self.folder, self.on_progress, afresh=afresh)
+            return self._reindex(arguments)
         return self.send(self.caller, operation.name, arguments)
+
+    def _reindex(self, arguments: dict[str, Any]) -> Out:
+        from afterchat.local import commit_sync
+
+        afresh = Reindex.parse(arguments).afresh
+        # First, so that the store embeds them too.
+        faults = commit_sync.complete(self.store, self.caller, self.folder, self.on_progress, afresh=afresh)
+        result = self.send(self.caller, "reindex", arguments)
+        if faults:
+            raise Unavailable(" ".join(["The indexes are complete, but for some commits.", *faults[:10]]))
+        return result
 
 
 def _names_a_hash(arguments: dict[str, Any]) -> bool:

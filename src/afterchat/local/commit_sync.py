@@ -46,16 +46,17 @@ def keep_up(store: Store, caller: Caller, folder: Path, patience_s: float = PATI
     return ""
 
 
-def complete(store: Store, caller: Caller, folder: Path, progress: Progress, *, afresh: bool) -> None:
-    """Report all commits of this checkout, and of the other clones that the store knows on this machine."""
+def complete(store: Store, caller: Caller, folder: Path, progress: Progress, *, afresh: bool) -> list[str]:
+    """Report all commits of this checkout, and of the other clones on this machine. Returns what git failed on."""
     try:
         known = cast(CommitIndexOut, store.call(looking.quietly(caller), "get_commit_index", {"folders": True}))
     except Invalid:  # The server is from before this operation.
-        return
+        return []
     places = [(folder, caller)] if known.project and known.may_write else []
     own = clone_key(git.top_folder(folder)) if places else ""
     places += [(path, its) for key, path, its in others(caller, known.clones) if key != own]
     started_again = set()
+    faults = []
     for path, its_caller in places:
         sync = _Sync(store, its_caller, path, _PATIENT_GIT_S)
         try:
@@ -68,7 +69,8 @@ def complete(store: Store, caller: Caller, folder: Path, progress: Progress, *, 
         except _MayNotWrite:
             continue
         except git.Failed as error:
-            raise Unavailable(f"Git cannot read the commits in {path}: {error} Fix that, and run this again.") from None
+            faults.append(f"Git cannot read the commits in {path}: {error}")
+    return faults
 
 
 def others(caller: Caller, clones: list[LocalClone]) -> Iterator[tuple[str, Path, Caller]]:
