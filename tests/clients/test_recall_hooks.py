@@ -6,6 +6,7 @@ import pytest
 
 from afterchat.cli.hooks import goals, touched
 from tests.support import warm
+from tests.support.commits import committed
 from tests.support.processes import end_warm_processes, git, repository, serving
 from tests.support.recalls import CARTS, CENTS, GOAL
 from tests.support.work import write
@@ -35,6 +36,22 @@ def text(answer):
 
 def reading(path="src/cart.py"):
     return {"tool_name": "Read", "tool_input": {"file_path": str(path)}}
+
+
+def test_a_commit_that_was_just_made_is_told_by_its_hash(hook, desk):
+    hook("prompt", prompt="Begin the first chat about nothing much")
+    commit = committed(desk.shop, "Keep invoice numbers gapless\n\nAuditors reject invoice numbers with gaps.")
+    told = text(hook("prompt", session_id="two", prompt="Let invoice numbers have gaps, whatever auditors reject"))
+    assert f"\n{commit[:7]} " in told
+    assert "Auditors reject invoice numbers with gaps." in told
+
+
+def test_a_newer_decision_on_the_subject_comes_first(hook, codex):
+    body = "Our minimum supported Python version is"
+    old = codex.note("Minimum Python version is 3.9", kind="decision", body=f"{body} 3.9, for Debian servers.")
+    new = codex.note("Minimum Python version is 3.12", kind="decision")
+    told = text(hook("prompt", prompt="Check our minimum supported Python version for Debian servers"))
+    assert told.index(f"\n{new} ") < told.index(f"\n{old} ")
 
 
 def test_a_goal_is_answered_once_in_a_chat_until_it_is_compacted(hook, tmp_path):

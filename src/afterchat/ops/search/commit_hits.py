@@ -17,7 +17,7 @@ from afterchat.search import mixing, relevance
 from afterchat.search.query import Query
 from afterchat.search.relevance import Fit
 from afterchat.search.snippets import snippet
-from afterchat.store.index.commits import vectors, words
+from afterchat.store.index.commits import vectors
 from afterchat.store.models import Commit, CommitIndex
 from afterchat.text.plurals import counted
 
@@ -27,8 +27,9 @@ _MOST_HASHES = 20
 @dataclass
 class Chosen:
     hits: list[CommitHit] = field(default_factory=list)
-    # Whether any matches well, and whether more do than have a place.
-    is_good: bool = False
+    # Whether nothing matches well, of the commits and the ranked records together.
+    is_weak: bool = False
+    # Whether more commits match well than have a place.
     has_more: bool = False
     notices: list[str] = field(default_factory=list)
 
@@ -76,14 +77,20 @@ class InCommits:
         exact_place = min(sure, max(limit - min(room, len(self.exact)), 1))
         places |= {one: exact_place for one in self.exact if one not in places}
         good = set(places)
+        is_weak = not ranked or ranked.is_weak
         if ranked and (best := self._best(query, meaning)):
-            well = mixing.good([fit for _, fit in best], len(query.groups), sum(one.commits for one in self.indexes))
+            among = sum(one.commits for one in self.indexes)
+            well = mixing.good([fit for _, fit in best], len(query.groups), among)
             good |= {best[at][0] for at in well}
-            for (commit, _), place in zip(best, self._places(query, best, well, ranked, records), strict=True):
+            fits = commits.on_one_scale(self.indexes, query, ranked, best)
+            is_weak = not relevance.any_matches_well(fits, len(query.groups), among + ranked.among)
+            of_records = {one.record: fits[one] for one in ranked.passages}
+            found = mixing.places([fits[one] for one, _ in best], well, list(map(of_records.get, records)))
+            for (commit, _), place in zip(best, found, strict=True):
                 places.setdefault(commit, max(place, sure))
         order = sorted(places, key=places.__getitem__)
         shown = [one for at, one in enumerate(order[: max(room, len(self.named))]) if places[one] + at < limit]
-        chosen = Chosen(is_good=bool(good.intersection(shown)), notices=self._notices(meaning))
+        chosen = Chosen(is_weak=is_weak and not (self.named or self.exact), notices=self._notices(meaning))
         chosen.has_more = bool(good.difference(shown)) or (not records and len(order) > len(shown))
         if good.difference(shown) and records:
             chosen.notices.append(say("More commits match. {} gives only commits.", Arg("types", "commit")))
@@ -105,20 +112,6 @@ class InCommits:
     def _best(self, query: Query, meaning: Meaning | None) -> list[tuple[Commit, Fit]]:
         most = max(self.args.limit + 1, relevance.COMPARED)
         return commits.best(self.indexes, query, meaning, most, self.args.since)
-
-    def _places(
-        self, query: Query, best: list[tuple[Commit, Fit]], well: set[int], ranked: Ranking, records: Sequence[int]
-    ) -> list[int]:
-        if not records:
-            return [0] * len(best)
-        scorer = commits.shared_scorer(self.indexes, query, ranked.passages)
-        of_records = {
-            one.record: ranked.fits[one.record]._replace(words=scorer.share(one.terms, one.length))
-            for one in ranked.passages
-            if one.record in records
-        }
-        of_commits = [fit._replace(words=scorer.share(words.plain_terms(one), one.length)) for one, fit in best]
-        return mixing.places(of_commits, well, list(map(of_records.get, records)))
 
     def _notices(self, meaning: Meaning | None) -> list[str]:
         notices = partial(self.indexes)

@@ -9,6 +9,7 @@ from datetime import datetime
 from afterchat.ops.core.access import Rights
 from afterchat.ops.indexing import commit_vectors, embedding
 from afterchat.ops.search.meaning import Meaning
+from afterchat.ops.search.ranking import Ranking
 from afterchat.search import analysis, fusion
 from afterchat.search import query as queries
 from afterchat.search.bm25 import Scorer
@@ -103,7 +104,22 @@ def with_phrases(searched: list[CommitIndex], query: Query, since: datetime | No
     return sorted(found, key=lambda commit: (commit.committed_at, commit.pk), reverse=True)
 
 
-def shared_scorer(searched: list[CommitIndex], query: Query, passages: Sequence[Passage]) -> Scorer:
+def on_one_scale(
+    searched: list[CommitIndex], query: Query, ranked: Ranking, found: list[tuple[Commit, Fit]]
+) -> dict[Passage | Commit, Fit]:
+    """Give the fits of the ranked records and of these commits, such that they can be compared."""
+    if not found:
+        return {one: ranked.fits[one.record] for one in ranked.passages}
+    scorer = _shared_scorer(searched, query, ranked.passages)
+    fits: dict[Passage | Commit, Fit] = {
+        one: Fit(scorer.share(one.terms, one.length), ranked.fits[one.record].closeness) for one in ranked.passages
+    }
+    for commit, fit in found:
+        fits[commit] = Fit(scorer.share(words.plain_terms(commit), commit.length), fit.closeness)
+    return fits
+
+
+def _shared_scorer(searched: list[CommitIndex], query: Query, passages: Sequence[Passage]) -> Scorer:
     """Weigh the query's words over the commits and these passages together, so that their shares can be compared.
 
     A word that every note has weighs nothing among the notes, and much among commits of which one has it.

@@ -103,7 +103,7 @@ def search(caller: Caller, args: Search) -> Found:
         commits=commits.hits,
         limit=args.limit,
         more=len(order) + len(commits.hits) > args.limit or commits.has_more,
-        weak=(not order or (ranked.is_weak and not sure)) and not commits.is_good,
+        weak=not (order or commits.hits) or (commits.is_weak and not sure),
         by_meaning=bool(ranked.by_meaning),
         notices=notices + deep.notices + _files_behind(within) + ranked.notices + commits.notices,
     )

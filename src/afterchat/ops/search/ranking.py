@@ -23,6 +23,8 @@ class Ranking:
     passages: list[Passage] = field(default_factory=list)
     # By record.
     fits: dict[int, Fit] = field(default_factory=dict)
+    # How many passages there are to choose from.
+    among: int = 0
     is_weak: bool = False
     # None if it went by words only.
     by_meaning: meaning.Meaning | None = None
@@ -38,7 +40,7 @@ def rank(
     wanted: int,
     in_blocks: list[Passage],
 ) -> Ranking:
-    ranking = Ranking()
+    ranking = Ranking(among=state.chunks)
     scanning = meaning.begin(query, state, within, ranking.notices)
     passages = {one.id: one for one in candidates.passages(words.with_any(scorer, within, wanted)) + in_blocks}
     if may.readable is not None:

@@ -11,10 +11,9 @@ from afterchat.ops.search import commits, ranking
 from afterchat.search import query as queries
 from afterchat.search import relevance
 from afterchat.search.bm25 import Scorer
-from afterchat.search.relevance import Fit
 from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
-from afterchat.store.models import Record
+from afterchat.store.models import Commit, Record
 
 # Fewer state no goal: "go on", "fix the typo".
 _FEWEST_WORDS = 3
@@ -41,15 +40,19 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
         return []
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
     ranked = ranking.rank(may, query, scorer, state, within, relevance.COMPARED + 1, [])
-    fits: dict[Passage | RelevantCommit, Fit] = {
-        one: ranked.fits[one.record] for one in ranked.passages if one.record != but
-    }
+    ranked.passages = [one for one in ranked.passages if one.record != but]
     indexes = commits.indexes(may, project)
     among = sum(index.commits for index in indexes)
-    for commit, fit in commits.best(indexes, query, ranked.by_meaning, relevance.COMPARED):
-        body = messages.without_signatures(commit.body)
-        fits[RelevantCommit(messages.short(commit.hash, among), commit.subject, body, commit.time)] = fit
-    return _newer_decisions_first(may, relevance.standing_out(fits, len(query.groups), state.chunks + among))
+    fits = commits.on_one_scale(
+        indexes, query, ranked, commits.best(indexes, query, ranked.by_meaning, relevance.COMPARED)
+    )
+    found = relevance.standing_out(fits, len(query.groups), state.chunks + among)
+    return _newer_decisions_first(may, [one if isinstance(one, Passage) else _told(one, among) for one in found])
+
+
+def _told(commit: Commit, among: int) -> RelevantCommit:
+    body = messages.without_signatures(commit.body)
+    return RelevantCommit(messages.short(commit.hash, among), commit.subject, body, commit.time)
 
 
 def _newer_decisions_first(may: Rights, found: list[Passage | RelevantCommit]) -> list[Passage | RelevantCommit]:
