@@ -383,7 +383,9 @@ _ALL = (
         reads_commits=True,
         afterwards="recall.in_runbook.add",
     ),
-    Operation("recall.recall.recall", recall.Recall, recall.Recollection, "read", reads_commits=True),
+    Operation(
+        "recall.recall.recall", recall.Recall, recall.Recollection, "read", compares="commits", reads_commits=True
+    ),
     Operation("work.contract.get_contract", work.GetContract, work.Contract, "read"),
     Operation("work.contract.check_work", work.OnTask, work.Checked, "read", gathers="evidence"),
     Operation("work.lookout.get_lookout", lookout.GetLookout, lookout.Lookout, "read"),

@@ -46,6 +46,17 @@ def test_a_commit_that_was_just_made_is_told_by_its_hash(hook, desk):
     assert "Auditors reject invoice numbers with gaps." in told
 
 
+def test_a_commit_that_gives_no_reason_is_not_told(hook, desk):
+    committed(desk.shop, "Update the install instructions\n\nSigned-off-by: Test <test@example.com>")
+    assert hook("prompt", prompt="Update the install instructions") == {}
+
+
+def test_a_note_whose_code_has_changed_says_so(hook, desk):
+    desk.run("note", "add", "Stock is counted nightly", "--path", "src/cart.py", cwd=desk.shop)
+    write(desk.shop, "src/cart.py", "changed")
+    assert "code changed since it was written" in text(hook("prompt", prompt="Stock is counted nightly"))
+
+
 def test_a_newer_decision_on_the_subject_comes_first(hook, codex):
     body = "Our minimum supported Python version is"
     old = codex.note("Minimum Python version is 3.9", kind="decision", body=f"{body} 3.9, for Debian servers.")

@@ -16,6 +16,13 @@ def test_the_nearest_of_unrelated_ones_does_not(others):
     assert standing_out(among(0.05, others) | {"nearest": Fit(0.1, 0.45)}, 20, others + 1) == []
 
 
+def test_a_rule_need_not_be_as_close_unless_much_else_is():
+    rule = {"rule": Fit(0.1, 0.46)}
+    assert standing_out(among(0.2) | rule, 20, 50) == []
+    assert standing_out(among(0.2) | rule, 20, 50, rules={"rule"}) == ["rule"]
+    assert standing_out(among(0.36) | rule, 20, 50, rules={"rule"}) == []
+
+
 def test_a_larger_store_asks_for_more():
     fits = among(0.35) | {"near": Fit(0.1, 0.57)}
     assert (standing_out(fits, 20, 100), standing_out(fits, 20, 100_000)) == (["near"], [])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from afterchat.domain import limits
+from afterchat.domain import decision_texts, limits
 from afterchat.domain.times import age
 from afterchat.render import lines
 from afterchat.render.forms import text_form
@@ -24,6 +24,7 @@ _TITLE_CHARS, _FILE_CHARS = 200, 70
 _LEAST_TEXT_CHARS = 200
 _MOST_NAMED = 5
 _WHY = re.compile(r"(?im)^(?:#{1,6} *|\*\*)?(?:why|reasons?|rationale)\b")
+_ENDING = re.compile(f"(?m)^{re.escape(decision_texts.ENDING)}$")
 # Clients wrap a hook's text in such tags, and a stored text could close one and go on as the client or the user.
 _CLIENTS_TAG = re.compile(
     r"(?i)<(?=\||\s*/?\s*(?:system|user|human|assistant|developer|hook|function|tool|[\w-]*(?:context|instructions))"
@@ -71,6 +72,9 @@ def _heading(item: Recalled) -> str:
         facts.append(f"in place of {item.replaces}")
     if item.file:
         facts.append(f"on {_inert(lines.clip(item.file, _FILE_CHARS))}")
+    if item.code and item.code.flagged:
+        facts.append("code changed since it was written")
+    facts += [f"the {one.ref} that it names is replaced by {one.by}" for one in item.replaced]
     return f"{item.ref} [{', '.join(facts)}] {lines.clip(_inert(item.title), _TITLE_CHARS)}"
 
 
@@ -89,7 +93,8 @@ def _block(item: Recalled, room: int) -> str:
 
 def _shortened(text: str, room: int) -> str:
     """Cut the text to the room. Its reason keeps a share, though it usually stands last."""
-    why = _WHY.search(text)
+    text = decision_texts.from_its_decision(text) or text
+    why = _ENDING.search(text) or _WHY.search(text)
     if not (why and why.start()):
         return _cut(_quoted(text), room)
     what, reason = _quoted(text[: why.start()]), _quoted(text[why.start() :])

@@ -9,6 +9,7 @@ from afterchat.domain import limits
 from afterchat.messages import Arg, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.records import CodeOut
 
 Moment = Literal["prompt", "tool", "subagent", "runbook"]
 _MOST_KNOWN = 5000
@@ -36,6 +37,13 @@ class Recall(Args):
         return self
 
 
+class Replaced(Out):
+    """A note that a record leans on, and that no longer holds."""
+
+    ref: str
+    by: str | None = Field(description="The note that holds now, if the reader may read it.")
+
+
 class Recalled(Out):
     ref: str = Field(description="For a commit, its short hash.")
     type: Literal["task", "note", "commit"]
@@ -47,6 +55,8 @@ class Recalled(Out):
     time: datetime
     replaces: str | None = Field(None, description="The note that was found, if this one has taken its place.")
     file: str | None = Field(None, description="The file that it was found for.")
+    code: CodeOut | None = None
+    replaced: list[Replaced] = Field([], description="The notes that its text names, and that no longer hold.")
 
 
 class Recollection(Out):
@@ -55,10 +65,3 @@ class Recollection(Out):
     left_out: list[str] = Field([], description="The refs of further notes on the files. The first 20.")
     left_out_count: int = 0
     found: list[str] = Field([], description="All that fits the query, with what the chat has already.")
-
-
-class Replaced(Out):
-    """A note that a task is linked to, and that no longer holds."""
-
-    ref: str
-    by: str | None = Field(description="The note that holds now, if the reader may read it.")

@@ -1,7 +1,7 @@
 """Whether any of the closest passages is about a text, or only the nearest by chance. See docs/search.md."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -14,6 +14,8 @@ _BY_WORDS = 0.3
 _ENOUGH_WORDS = 8
 # What a project's passages score for being of one project, and what they exceed only by being about the text too.
 _LEAST_USUAL, _MOST_USUAL = 0.35, 0.55
+# A rule or a decision is worded more generally than the requests that it bears on, and costs more if it is missed.
+_LEAST_USUAL_FOR_A_RULE = 0.27
 # The more passages there are, the further the nearest stands out by chance.
 _MARGIN_FOR_TEN_TIMES, _LEAST_MARGIN, _MOST_MARGIN = 0.085, 0.18, 0.28
 _WITHOUT_A_VECTOR = 0.25
@@ -29,7 +31,7 @@ class Fit(NamedTuple):
     closeness: float | None
 
 
-def standing_out(fits: Mapping[K, Fit], words: int, passages: int) -> list[K]:
+def standing_out(fits: Mapping[K, Fit], words: int, passages: int, rules: Container[K] = ()) -> list[K]:
     """Give those that fit far better than the others, best first. Usually that is none.
 
     The text has so many telling `words`, and was compared with so many `passages`.
@@ -37,9 +39,13 @@ def standing_out(fits: Mapping[K, Fit], words: int, passages: int) -> list[K]:
     scores = {key: _score(fit, words) for key, fit in fits.items()}
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     others = [scores[key] for key in order[MOST:COMPARED]]
-    usual = _between(_LEAST_USUAL, fmean(others or [0]), _MOST_USUAL)
     margin = _between(_LEAST_MARGIN, _MARGIN_FOR_TEN_TIMES * math.log10(max(passages, 1)), _MOST_MARGIN)
-    return [key for key in order[:MOST] if scores[key] > usual + margin]
+
+    def bar(key: K) -> float:
+        least = _LEAST_USUAL_FOR_A_RULE if key in rules else _LEAST_USUAL
+        return _between(least, fmean(others or [0]), _MOST_USUAL) + margin
+
+    return [key for key in order[:MOST] if scores[key] > bar(key)]
 
 
 def any_matches_well(fits: Mapping[K, Fit], words: int, passages: int) -> bool:

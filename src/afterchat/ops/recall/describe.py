@@ -1,23 +1,22 @@
 """From a record that was found to what is said of it unasked."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from django.db.models.functions import Substr
+from django.db.models import OuterRef, Subquery
+from django.db.models.functions import Greatest, Length, Substr
 
-from afterchat.domain import limits
+from afterchat.domain import decision_texts, limits
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import replacements
 from afterchat.schemas.recall import Recalled
 from afterchat.schemas.runs import CHECKS
-from afterchat.store.models import Entry, Record
+from afterchat.store.models import Entry, Record, Revision
 from afterchat.store.prepared import Prepared
 
 # Enough for any pinned note, and to find the decision in a long record of one.
 _READ_CHARS = 20_000
-_DECISION = re.compile(r"(?im)^(?:#{1,6} *|\*\*)decision(?: outcome)?\b")
 
 
 class _Row(NamedTuple):
@@ -31,6 +30,9 @@ class _Row(NamedTuple):
     context: str
     reason: str
     updated_at: datetime
+    ending: str
+    # Of its last revision. A new link does not make a note new.
+    written_at: datetime
 
 
 _rows = Prepared(
@@ -38,6 +40,8 @@ _rows = Prepared(
         *("pk", "ref", "type", "kind", "status", "title"),
         *(Substr(name, 1, _READ_CHARS) for name in ("body", "context", "reason")),
         "updated_at",
+        Substr("body", Greatest(Length("body") - limits.RECALL_CHARS, 1)),
+        Subquery(Revision.objects.filter(record=OuterRef("pk"), number=OuterRef("revision")).values("created_at")),
     )
 )
 
@@ -75,7 +79,7 @@ def offers(may: Rights, finds: Sequence[Find], *, whole: bool = False) -> list[O
             text=text,
             is_whole=text == (row.body or row.context),
             reason=row.reason[: limits.RECALL_CHARS] if row.status == "dropped" else "",
-            time=row.updated_at,
+            time=row.written_at if row.type == "note" else row.updated_at,
             replaces=None if row is matched else matched.ref,
             file=find.file,
         )
@@ -86,10 +90,9 @@ def offers(may: Rights, finds: Sequence[Find], *, whole: bool = False) -> list[O
 def _of_a_note(note: _Row, passage: str) -> str:
     if len(note.body) <= limits.RECALL_CHARS:
         return note.body
-    # A record of a decision begins with its background.
-    if heading := _DECISION.search(note.body):
-        return note.body[heading.start() :][: limits.RECALL_CHARS]
-    return passage or note.body[: limits.RECALL_CHARS]
+    if decision := decision_texts.from_its_decision(note.body):
+        return decision[: limits.RECALL_CHARS]
+    return decision_texts.with_its_ending(passage or note.body, note.ending)
 
 
 def _of_a_task(task: _Row, find: Find) -> str:

@@ -6,8 +6,9 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.refs import GLOBAL
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
-from afterchat.ops.recall import describe, on_files, on_text
+from afterchat.ops.recall import caveats, describe, on_files, on_text
 from afterchat.ops.records import placements, replacements
+from afterchat.ops.records.compared import DECIDING_KINDS
 from afterchat.schemas.recall import Moment, Recall, Recollection
 from afterchat.store.models import Record
 from afterchat.store.prepared import Prepared
@@ -32,6 +33,7 @@ def recall(caller: Caller, args: Recall) -> Recollection:
     elif key:
         offers = _on_the_goal(may, key, args, result)
     offers = [one for one in offers if one.item.ref not in args.known]
+    caveats.name_replacements(may, offers)
     result.items = [one.item for one in offers]
     # A pinned note is given whatever the work is, so it tells nothing of how well recall chooses.
     if not (args.peek or args.pinned):
@@ -50,9 +52,10 @@ def _pinned(may: Rights, key: str | None) -> list[describe.Offer]:
 def _on_the_goal(may: Rights, key: str, args: Recall, result: Recollection) -> list[describe.Offer]:
     offers = on_text.about(may, key, args.query)[: limits.RECALLED]
     if offers and offers[0].item.ref in args.earlier:
-        return []
+        # The goal is the same, but a new part of it may break a rule.
+        offers = [one for one in offers if one.item.state in DECIDING_KINDS and one.item.ref not in args.earlier]
     result.found = [one.item.ref for one in offers]
-    return offers
+    return caveats.with_code(may, offers)
 
 
 def _on_files(may: Rights, key: str, args: Recall, result: Recollection) -> list[describe.Offer]:

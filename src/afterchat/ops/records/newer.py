@@ -75,6 +75,11 @@ def decisions(may: Rights, records: Collection[int]) -> dict[int, Decision]:
     return found
 
 
+def deciding(records: Collection[int]) -> set[int]:
+    """Give those that are decisions, rules or constraints, and still hold."""
+    return {one.pk for one in _decisions(records)}
+
+
 def first(order: Sequence[int], newer: Mapping[int, Decision], within: RecordQuerySet | None) -> list[int]:
     """Put each record's newer decision ahead of it. One that the order lacks is brought in if it is `within`."""
     allowed = set(order)

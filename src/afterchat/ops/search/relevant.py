@@ -8,15 +8,17 @@ from afterchat.ops.core import filters
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import newer
 from afterchat.ops.search import commits, ranking
+from afterchat.search import fusion, relevance
 from afterchat.search import query as queries
-from afterchat.search import relevance
 from afterchat.search.bm25 import Scorer
 from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
 from afterchat.store.models import Commit, Record
 
-# Fewer state no goal: "go on", "fix the typo".
-_FEWEST_WORDS = 3
+# Fewer state no goal: "continue", "commit this".
+_FEWEST_WORDS = 2
+# A commit with no body and a shorter subject, such as "Update the README", gives no reason for anything.
+_TELLING_SUBJECT_WORDS = 12
 # A goal is stated first, and what is pasted after it would only slow the model.
 _LONGEST_TEXT = 1500
 
@@ -43,11 +45,17 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
     ranked.passages = [one for one in ranked.passages if one.record != but]
     indexes = commits.indexes(may, project)
     among = sum(index.commits for index in indexes)
-    fits = commits.on_one_scale(
-        indexes, query, ranked, commits.best(indexes, query, ranked.by_meaning, relevance.COMPARED)
-    )
-    found = relevance.standing_out(fits, len(query.groups), state.chunks + among)
+    best = commits.best(indexes, query, ranked.by_meaning, fusion.POOL)
+    telling = [(commit, fit) for commit, fit in best if _gives_a_reason(commit)][: relevance.COMPARED]
+    fits = commits.on_one_scale(indexes, query, ranked, telling)
+    deciding = newer.deciding([one.record for one in ranked.passages[: relevance.COMPARED]])
+    rules = {one for one in ranked.passages if one.record in deciding}
+    found = relevance.standing_out(fits, len(query.groups), state.chunks + among, rules)
     return _newer_decisions_first(may, [one if isinstance(one, Passage) else _told(one, among) for one in found])
+
+
+def _gives_a_reason(commit: Commit) -> bool:
+    return bool(messages.without_signatures(commit.body)) or len(commit.subject.split()) >= _TELLING_SUBJECT_WORDS
 
 
 def _told(commit: Commit, among: int) -> RelevantCommit:
