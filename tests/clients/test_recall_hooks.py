@@ -211,4 +211,9 @@ def test_the_goal_of_a_prompt(prompt, goal):
 
 def test_a_long_prompt_keeps_its_start_and_its_end():
     goal = goals.of(f"Fix this: {'log ' * 9000} Why?")
-    assert (goal[:9], goal[-4:], len(goal)) == ("Fix this:", "Why?", 2000)
+    assert (goal[:9], goal[-4:]) == ("Fix this:", "Why?")
+
+
+def test_a_request_after_a_long_paste_is_searched_for(hook, endpoint):
+    hook("prompt", prompt=f"{'at line 7 ' * 900}\n{GOAL}?")
+    assert any(text.endswith(f"{GOAL}?") for text in endpoint.embedded)

@@ -57,6 +57,7 @@ NEWER_AMONG = 1000  # A project's latest decisions, and as many rules and constr
 ## Recall
 RECALLED = 3  # Records that are recalled for a prompt, a file or a runbook
 RECALL_CHARS = 2000  # Their text together
+RECALL_QUERY_CHARS = 1500  # What is searched for of a prompt or a task. More would only slow the model
 DECISION_PATHS = 8  # Files that a decision gets from its task's changes
 OPENED_AFTER_S = 3600  # How soon a record must be opened, for the audit to count that as following its offer
 

@@ -2,7 +2,7 @@
 
 import re
 
-from afterchat.domain.limits import QUERY_CHARS
+from afterchat.domain.limits import RECALL_QUERY_CHARS
 from afterchat.text.controls import UNSTORABLE
 
 # What a client puts into a prompt by itself, such as the briefing or the news of a finished job.
@@ -13,7 +13,7 @@ _COMMAND = re.compile(r"/([\w:.-]+)(?:\s+|$)")
 # Their arguments are no goal. Those of a user's own command, such as /fix, usually are.
 _HOUSEKEEPING = ("clear", "compact", "compress", "config", "export", "help", "model", "rename", "resume", "status")
 # The request usually stands before a pasted log, and sometimes after it.
-_END_CHARS = QUERY_CHARS // 4
+_END_CHARS = RECALL_QUERY_CHARS // 4
 _MOST_WORDS_OF_A_FOLLOW_UP = 15
 _LEAST_GOAL_CHARS = 16
 _GOING_ON = re.compile(
@@ -30,8 +30,8 @@ def of(prompt: str) -> str:
     prompt = prompt.rpartition(_REQUEST)[2].strip()
     if command := _COMMAND.match(prompt):
         prompt = "" if command[1] in _HOUSEKEEPING else prompt[command.end() :]
-    if len(prompt) > QUERY_CHARS:
-        prompt = f"{prompt[: QUERY_CHARS - _END_CHARS - 1]}\n{prompt[-_END_CHARS:]}"
+    if len(prompt) > RECALL_QUERY_CHARS:
+        prompt = f"{prompt[: RECALL_QUERY_CHARS - _END_CHARS - 1]}\n{prompt[-_END_CHARS:]}"
     return UNSTORABLE.sub(" ", prompt).strip()
 
 

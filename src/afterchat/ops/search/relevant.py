@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from afterchat.domain import commits as messages
+from afterchat.domain import limits
 from afterchat.ops.core import filters
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import newer
@@ -18,8 +19,6 @@ from afterchat.store.models import Record
 
 # Fewer state no goal: "go on", "fix the typo".
 _FEWEST_WORDS = 3
-# A goal is stated first, and what is pasted after it would only slow the model.
-_LONGEST_TEXT = 1500
 
 
 class RelevantCommit(NamedTuple):
@@ -36,7 +35,7 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
     """
     within = filters.searched(may, project, types=("task", "note"))
     state = words.state()
-    query = queries.parse(text[:_LONGEST_TEXT], state.languages)
+    query = queries.parse(text[: limits.RECALL_QUERY_CHARS], state.languages)
     if len(query.groups) < _FEWEST_WORDS:
         return []
     scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
