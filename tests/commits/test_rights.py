@@ -99,3 +99,16 @@ def test_a_purged_message_never_comes_back(here, shop, codex, endpoint):
     assert here.read(commit).purged
     assert "swordfish" not in str(list(Commit.objects.values()))
     assert git(shop, "log", "-1", "--format=%s") == "The password is swordfish"
+
+
+def test_a_purge_reaches_the_copies_that_a_search_hides(here, shop):
+    git(shop, "switch", "-c", "side")
+    commit = committed(shop, "The password is swordfish", "a.py")
+    git(shop, "switch", "main")
+    committed(shop, "Go on", "b.py")
+    git(shop, "cherry-pick", "-x", commit)
+    git(shop, "switch", "-c", "third", "main~1")
+    git(shop, "cherry-pick", commit)
+    here.search(query="swordfish")
+    here.purge(ref=commit)
+    assert stored() == {"Start", "Go on", ""}

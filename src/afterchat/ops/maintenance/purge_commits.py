@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from django.db.models import Q
+
 from afterchat.domain import commits
 from afterchat.domain.caller import Caller
 from afterchat.ops.core.access import rights
@@ -21,8 +23,7 @@ def erase(caller: Caller, start: str) -> str:
         may.require_person("purge")
         commit = described.one(may, start)
         may.require_admin(commit.project, "purge")
-        # A fork has the same commit.
-        for copy in Commit.objects.filter(hash=commit.hash):
+        for copy in _with_its_copies(commit):
             if may.administers(copy.project):
                 index = CommitIndex.objects.get(project=copy.project)
                 index.purged = sorted({*index.purged, copy.hash})
@@ -31,6 +32,12 @@ def erase(caller: Caller, start: str) -> str:
                 index.save()
         words.forget_removed()
         return str(described.items(may, [commit])[0]["ref"])
+
+
+def _with_its_copies(commit: Commit) -> list[Commit]:
+    """Find it in forks too, and its rebased and cherry-picked forms, of which a search shows only one."""
+    alike = Commit.objects.filter(Q(hash=commit.hash) | Q(time=commit.time, author=commit.author))
+    return [one for one in alike if one.hash == commit.hash or (commit.message and commit.message in one.message)]
 
 
 def mask(caller: Caller, project: str, hide: Callable[[str], str]) -> list[str]:
