@@ -7,6 +7,7 @@ import pytest
 
 from afterchat import config
 from afterchat.search.meaning import cache, provider
+from afterchat.search.meaning.embedder import EmbeddingsUnavailable
 from afterchat.store.models import Space, TokenSigns
 from tests.support import tiny_model, tiny_modernbert
 from tests.support.processes import afterchat, afterchat_json
@@ -77,6 +78,20 @@ def test_after_a_change_of_model_the_earlier_one_answers_until_the_new_one_has_i
     assert owner.reindex().embedded == 20
     found = owner.search(query="dog")
     assert (found.by_meaning, found.notices, Space.objects.count()) == (True, [], 1)
+
+
+def test_the_earlier_model_does_not_hide_that_the_new_one_cannot_be_had(owner, use_model, tmp_path):
+    use_model(tiny_model.write(tmp_path / "earlier"))
+    owner.note("red fox")
+    owner.reindex()
+    use_model(folder := tiny_model.write(tmp_path / "later", seed=1))
+    (folder / "tokenizer.json").unlink()
+    with pytest.raises(EmbeddingsUnavailable):
+        provider.current().fetch()
+    found = owner.search(query="dog")
+    assert (found.by_meaning, "it needs tokenizer.json" in found.notices[0]) == (True, True)
+    use_model("no such folder")
+    assert "AFTERCHAT_EMBEDDINGS takes" in owner.search(query="dog").notices[0]
 
 
 def test_the_models_that_were_measured_are_pinned(monkeypatch):

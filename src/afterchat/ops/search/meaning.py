@@ -50,7 +50,9 @@ def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list
     if not (space := _caught_up(source, model)):
         notices.append("By words only: the store is too busy to begin the index of meaning.")
         return None
-    if source is not chosen:
+    if source is not chosen and (failure := chosen.failure()):
+        notices.append(f"This went by the earlier model, since the new one has failed: {failure}.")
+    elif source is not chosen:
         notices.append(f"This went by the earlier model, since the new one lacks its vectors; {remedy}.")
     left = 0
     if vectors.may_be_behind(space):

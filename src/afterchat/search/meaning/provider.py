@@ -91,6 +91,15 @@ class Provider:
         """The model, if it is open and has not just failed."""
         return None if self._failure else self.model
 
+    def failure(self) -> str:
+        """Say why it cannot be used, as far as that is known without trying."""
+        if not self.key():
+            try:
+                cache.require_name(self.setting.source)
+            except EmbeddingsUnavailable as error:
+                return str(error)
+        return self._failure
+
     def is_resting(self) -> bool:
         """Whether it has just failed. It is then left alone, so that callers do not each wait for the next failure."""
         # Meanwhile `reindex` may have fetched it, in another process.
@@ -115,9 +124,8 @@ class Provider:
         if self.is_resting():
             raise EmbeddingsUnavailable(self._failure)
         if not self.key():
-            cache.require_name(self.setting.source)
-            if self._failure:
-                raise EmbeddingsUnavailable(self._failure)
+            if failure := self.failure():
+                raise EmbeddingsUnavailable(failure)
             if self.is_tended:
                 raise EmbeddingsUnavailable(f"the model is being downloaded ({self._percent or 0}%)")
             raise EmbeddingsUnavailable("the model is not on this machine yet; `afterchat reindex` fetches it")
