@@ -69,6 +69,8 @@ def _heading(item: Recalled) -> str:
     facts = [item.state, age(item.time)]
     if item.replaces:
         facts.append(f"in place of {item.replaces}")
+    if item.newer:
+        facts.append(f"newer decision on its subject: {item.newer}")
     if item.file:
         facts.append(f"on {_inert(lines.clip(item.file, _FILE_CHARS))}")
     return f"{item.ref} [{', '.join(facts)}] {lines.clip(_inert(item.title), _TITLE_CHARS)}"

@@ -46,6 +46,7 @@ class Recalled(Out):
     reason: str = Field("", description="Why a task was dropped.")
     time: datetime
     replaces: str | None = Field(None, description="The note that was found, if this one has taken its place.")
+    newer: str | None = Field(None, description="A newer decision on its subject, which may have overruled it.")
     file: str | None = Field(None, description="The file that it was found for.")
 
 

@@ -65,6 +65,16 @@ def test_a_replacement_that_the_caller_may_not_read_gives_nothing(owner, finding
     assert refs(owner.new_agent("reader", read="SHOP"), query="Port") == []
 
 
+def test_an_outdated_decision_names_the_newer_one(codex, finding):
+    old = codex.note("Minimum Python version is 3.9", kind="decision", paths="setup.py")
+    new = codex.note("Require Python 3.11 or later", kind="decision")
+    finding(old)
+    heading = f"{old} [decision, just now, newer decision on its subject: {new}"
+    assert heading in told(codex) and heading in told(codex, files="setup.py")
+    codex.settle(how="keep", notes=[old, new])
+    assert new not in told(codex)
+
+
 def test_a_dropped_task_says_why(codex, finding):
     ref = codex.task("Cache carts in Redis", context="It would be quick. " * 200)
     codex.update_task(ref=ref, status="dropped", reason="Redis lost them at each restart")

@@ -9,7 +9,7 @@ from django.db.models.functions import Substr
 
 from afterchat.domain import limits
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import replacements
+from afterchat.ops.records import newer, replacements
 from afterchat.schemas.recall import Recalled
 from afterchat.schemas.runs import CHECKS
 from afterchat.store.models import Entry, Record
@@ -81,6 +81,15 @@ def offers(may: Rights, finds: Sequence[Find], *, whole: bool = False) -> list[O
         )
         found[row.pk] = Offer(row.pk, item)
     return list(found.values())
+
+
+def with_newer_decisions(may: Rights, found: list[Offer]) -> list[Offer]:
+    """Name in each outdated decision the newer one, which a chat may not be told beside it."""
+    outdated = newer.decisions(may, [one.record for one in found if one.record])
+    for record, item in found:
+        if record in outdated:
+            item.newer = outdated[record].ref
+    return found
 
 
 def _of_a_note(note: _Row, passage: str) -> str:

@@ -17,7 +17,7 @@ def about(may: Rights, project: str, text: str, *, but: int | None = None) -> li
             offers = describe.offers(may, [describe.Find(hit.record, hit.text, hit.entry)])
         for offer in offers:
             found.setdefault(offer.item.ref, offer)
-    return list(found.values())
+    return describe.with_newer_decisions(may, list(found.values()))
 
 
 def _commit(commit: relevant.RelevantCommit) -> Recalled:

@@ -67,7 +67,8 @@ def _on_files(may: Rights, key: str, args: Recall, result: Recollection) -> list
     further = list(new)[limits.RECALLED :]
     result.left_out = further[:_MOST_NAMED]
     result.left_out_count = len(further)
-    return describe.offers(may, list(new.values())[: limits.RECALLED])
+    offers = describe.offers(may, list(new.values())[: limits.RECALLED])
+    return describe.with_newer_decisions(may, offers)
 
 
 def _from_the_top(caller: Caller, files: list[str]) -> Iterator[str]:
