@@ -189,11 +189,12 @@ def test_a_runbook_searches_outside_the_transaction_and_leaves_out_its_task(code
     assert seen == [(False, True)] * 2
 
 
-def test_a_start_does_not_fail_with_its_search(codex, monkeypatch):
+@pytest.mark.parametrize("fault", [Unavailable("Down"), RuntimeError("can't start new thread")])
+def test_a_start_does_not_fail_with_its_search(codex, monkeypatch, fault):
     from afterchat.ops.search import relevant
 
     def to(*_, **__):
-        raise Unavailable("Down")
+        raise fault
 
     monkeypatch.setattr(relevant, "to", to)
     assert "could not be looked for" in codex.text("start_work", task=codex.task())

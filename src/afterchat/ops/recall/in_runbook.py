@@ -1,5 +1,7 @@
 """Adding to a runbook what bears on its task, though nobody has linked it."""
 
+import logging
+
 from afterchat.domain import limits, refs
 from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError
@@ -10,6 +12,8 @@ from afterchat.ops.recall import on_text
 from afterchat.schemas.recall import Recalled
 from afterchat.schemas.work import Runbook
 
+logger = logging.getLogger(__name__)
+
 
 def add(caller: Caller, book: Runbook) -> None:
     """Search for the task's own text. The claim is made by now, so no failure here may fail the call."""
@@ -18,7 +22,9 @@ def add(caller: Caller, book: Runbook) -> None:
     try:
         with explaining_faults():
             _add(caller, book)
-    except AfterchatError:
+    except Exception as error:
+        if not isinstance(error, AfterchatError):
+            logger.exception("Recalling for %s failed", book.task.ref)
         book.notices.append("Related records could not be looked for. Use search before deciding.")
 
 
@@ -28,7 +34,7 @@ def _add(caller: Caller, book: Runbook) -> None:
     notes = (*book.facts, *book.constraints, *book.questions, *book.answers)
     has = {task.ref, *(one.ref for one in (*notes, *book.built_on))}
     has.update(link.ref for link in book.others)
-    found = on_text.about(may, task.project_id, task.written()[: limits.QUERY_CHARS], but=task.pk)
+    found = on_text.about(may, task.project_id, task.written(), but=task.pk)
     offers = [one for one in found if one.item.ref not in has and not _is_its_own_commit(one.item, task.ref)]
     book.recalled = [one.item for one in offers[: limits.RECALLED]]
     if book.started:
