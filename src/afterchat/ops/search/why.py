@@ -2,6 +2,7 @@ import posixpath
 import re
 
 from afterchat.domain.caller import Caller
+from afterchat.errors import Invalid
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import commits as indexing
@@ -25,6 +26,8 @@ _NAMES_LOOKED_FOR = 5
 def why(caller: Caller, args: Why) -> Reasons:
     """The notes, tasks and commits behind a file, a folder or some lines, through renames."""
     may = rights(caller)
+    if args.path == ".":
+        raise Invalid("That is the whole repository. Give a file or a folder in it, such as src/cart.")
     project = lookup.project_to_read(may, args.project)
     within = filters.searched(may, project, types=("task", "note"))
     found = behind.find(may, project, within, args.path)
