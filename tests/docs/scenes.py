@@ -8,6 +8,7 @@ import zipfile
 from pathlib import Path
 
 from tests.support import workspaces
+from tests.support.commits import committed
 from tests.support.processes import git, serving
 
 
@@ -20,6 +21,12 @@ def api(owner, stack, monkeypatch):
     Path("build.log").write_text("Build failed: out of memory\n")
     monkeypatch.setenv("TOKEN", owner.add_agent(name="script", write="SHOP").token)
     return stack.enter_context(serving("--no-runner")).url
+
+
+def commits(owner, stack, monkeypatch):
+    owner.create_task(project="SHOP", title="Import large exports")
+    message = "Add the jsonl reader\n\nExports of a gigabyte did not fit in memory. Closes SHOP-1."
+    committed(Path.cwd(), message, "src/reader.py", "pass\n" * 50)
 
 
 def copies(owner, stack, monkeypatch):
@@ -66,5 +73,5 @@ def in_a_workspace(owner, stack, monkeypatch):
     return stack.enter_context(workspaces.hosting()).url
 
 
-SCENES = {one.__name__: one for one in (access, api, copies, files, importing, runners, search, work)}
+SCENES = {one.__name__: one for one in (access, api, commits, copies, files, importing, runners, search, work)}
 SCENES["workspaces"] = in_a_workspace
