@@ -70,6 +70,8 @@ def _heading(item: Recalled) -> str:
     facts = [item.state, age(item.time)]
     if item.replaces:
         facts.append(f"in place of {item.replaces}")
+    if item.newer:
+        facts.append(f"newer decision on its subject: {item.newer}")
     if item.file:
         facts.append(f"on {_inert(lines.clip(item.file, _FILE_CHARS))}")
     if item.code and item.code.flagged:

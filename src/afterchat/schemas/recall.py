@@ -54,6 +54,7 @@ class Recalled(Out):
     reason: str = Field("", description="Why a task was dropped.")
     time: datetime
     replaces: str | None = Field(None, description="The note that was found, if this one has taken its place.")
+    newer: str | None = Field(None, description="A newer decision on its subject, which may have overruled it.")
     file: str | None = Field(None, description="The file that it was found for.")
     code: CodeOut | None = None
     replaced: list[Replaced] = Field([], description="The notes that its text names, and that no longer hold.")

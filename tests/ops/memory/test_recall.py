@@ -65,6 +65,16 @@ def test_a_replacement_that_the_caller_may_not_read_gives_nothing(owner, finding
     assert refs(owner.new_agent("reader", read="SHOP"), query="Port") == []
 
 
+def test_an_outdated_decision_names_the_newer_one(codex, finding):
+    old = codex.note("Minimum Python version is 3.9", kind="decision", paths="setup.py")
+    new = codex.note("Require Python 3.11 or later", kind="decision")
+    finding(old)
+    heading = f"{old} [decision, just now, newer decision on its subject: {new}"
+    assert heading in told(codex) and heading in told(codex, files="setup.py")
+    codex.settle(how="keep", notes=[old, new])
+    assert new not in told(codex)
+
+
 def test_a_dropped_task_says_why(codex, finding):
     ref = codex.task("Cache carts in Redis", context="It would be quick. " * 200)
     codex.update_task(ref=ref, status="dropped", reason="Redis lost them at each restart")
@@ -214,11 +224,12 @@ def test_a_runbook_searches_outside_the_transaction_and_leaves_out_its_task(code
     assert seen == [(False, True)] * 2
 
 
-def test_a_start_does_not_fail_with_its_search(codex, monkeypatch):
+@pytest.mark.parametrize("fault", [Unavailable("Down"), RuntimeError("can't start new thread")])
+def test_a_start_does_not_fail_with_its_search(codex, monkeypatch, fault):
     from afterchat.ops.search import relevant
 
     def to(*_, **__):
-        raise Unavailable("Down")
+        raise fault
 
     monkeypatch.setattr(relevant, "to", to)
     assert "could not be looked for" in codex.text("start_work", task=codex.task())
