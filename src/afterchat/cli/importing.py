@@ -93,7 +93,7 @@ def _import_backlog(backlog: "Backlog", project: str | None, name: str | None, *
     changed = sum(one.reason.startswith(CHANGED) for one in total.skipped)
     if "overlaps" in where and not name and changed and changed >= total.unchanged:
         total.notices.append("If this is not the source that was imported before, keep it apart with --source NAME.")
-    if not (changed or total.unchanged):
+    if not (changed or total.unchanged or total.updated):
         total.notices += backlog.reminders(total.project)
     for remarks in (total.skipped, total.adjusted):
         remarks.sort(key=lambda remark: (remark.file or "", remark.line))

@@ -4,7 +4,7 @@ import re
 
 from afterchat.domain import limits
 from afterchat.domain.vocabulary import CLOSED_STATUSES
-from afterchat.formats import markdown
+from afterchat.formats import adr, markdown
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import Document
@@ -56,6 +56,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
             _task(one)
         one.set_type_tag(one.pick("type"))
         drafts.append(one)
+    adr.read_statuses(documents, _finder(drafts))
     milestones = {one.id.lower(): one for one in drafts if "type:milestone" in one.tags}
     milestones |= {one.fields["title"].lower(): one for one in milestones.values()}
     for draft in drafts:

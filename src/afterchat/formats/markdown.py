@@ -4,6 +4,7 @@ import posixpath
 import re
 from urllib.parse import unquote
 
+from afterchat.formats import adr
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
@@ -50,6 +51,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
     find = finder(list(notes))
     for note in notes:
         note.pending_links = [_fitting(note, link, find(note, link.name)) for link in note.pending_links]
+    adr.read_statuses(notes, find)
     return assemble(backlog, "the front matter", list(notes), options, finder)
 
 
@@ -94,7 +96,7 @@ def _note(note: Document, options: Options) -> None:
         note.set_status("status")
         note.set_priority("priority")
     else:
-        note.fields |= {"type": "note", "kind": _kind(note, word)}
+        note.fields |= {"type": "note", "kind": _kind(note, word, options)}
     note.set_type_tag(word)
     note.set_author("author")
     note.parts = [note.pick("description") if is_claudes else "", note.body.strip("\n").rstrip()]
@@ -107,9 +109,9 @@ def _note(note: Document, options: Options) -> None:
     note.marks = [options.location, opening]
 
 
-def _kind(note: Document, word: str) -> str:
+def _kind(note: Document, word: str, options: Options) -> str:
     kind = kind_named(word)
-    if word.lower() in ("", "note") and {"decisions", "adr", "adrs"} & {part.lower() for part in note.path.parts}:
+    if word.lower() == "adr" or (word.lower() in ("", "note") and adr.is_record(note, options.folders)):
         return "decision"
     is_settled = squashed(note.rest.get("status")) in ("answered", "resolved", "closed", "done")
     return "note" if kind == "question" and is_settled else kind

@@ -13,3 +13,5 @@ class Options:
     title_column: str | None = None
     # Where it lies, as one sign that it is the source of an earlier import. Only a digest is kept.
     location: str = ""
+    # The names of the folder that is read, and of those above it in its repository.
+    folders: tuple[str, ...] = ()

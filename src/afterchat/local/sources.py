@@ -27,10 +27,11 @@ def read(path: Path, options: Options) -> Backlog:
         path, *others = _inside(path) if path.is_dir() else [path]
         where = Path(os.path.realpath(path))
         if path.is_dir():
-            backlog = _Walk(path).read(replace(options, location=str(where)))
+            backlog = _Walk(path).read(replace(options, location=str(where), folders=_folders(where)))
         else:
             # A note belongs with its folder, whether it is imported alone or with the rest.
             options = replace(options, location=str(where.parent if _is_note(path.name) else where))
+            options = replace(options, folders=_folders(where.parent))
             backlog = recognition.read(_content(path), str(path), options, _modified(path.stat()))
     except OSError as error:
         raise Refused(f"{_shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
@@ -40,6 +41,12 @@ def read(path: Path, options: Options) -> Backlog:
     if path != given and not others and backlog.source == "markdown":
         backlog.notices.append(f"Only {_shown(path)} was read.")
     return backlog
+
+
+def _folders(folder: Path) -> tuple[str, ...]:
+    """Name the folder, and those between it and the top of its repository."""
+    top = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)
+    return folder.relative_to(top).parts or (folder.name,)
 
 
 def _inside(folder: Path) -> list[Path]:

@@ -37,6 +37,8 @@ def imported(report: ImportReport) -> str:
     if report.archived:
         pin = " `afterchat note edit REF --tier pinned` puts a note in every briefing." if report.notes else ""
         text.append(f"Straight to the archive, which search covers: {counted(report.archived, 'record')}.{pin}")
+    if report.updated:
+        text.append(f"With a new status: {counted(report.updated, 'decision')}.")
     if report.unchanged:
         text.append(f"{counted(report.unchanged, 'record')} had been imported before.")
     for heading, remarks in (("Skipped", report.skipped), ("Adjusted", report.adjusted)):

@@ -40,6 +40,7 @@ Marks = Annotated[
     list[Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]],
     Field(max_length=3, description="Digests of what seldom changes, by which `match_import` knows it after an edit."),
 ]
+Standing = Literal["accepted", "proposed", "rejected", "deprecated", "superseded", "replaced"]
 
 
 class Placed(Args):
@@ -70,6 +71,9 @@ class RecordOutline(Placed):
     version: Version = ""
     marks: Marks = []
     archived: bool = Field(False, description="It is history, and stays off the desk until someone changes it.")
+    standing: Standing | None = Field(
+        None, description="Of a decision. `replaced` is superseded by a record whose link is sent too."
+    )
 
     @model_validator(mode="after")
     def _leaves_room_for_marks(self) -> Self:
@@ -95,6 +99,8 @@ class ImportedRecord(RecordOutline):
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
+        if self.standing and self.type != "note":
+            raise ValueError("Only a note has a standing. Give a task a status.")
         if self.type == "note" and (self.direction or self.acceptance or self.reason):
             raise ValueError("Only a task has a direction, acceptance or a reason. Put them in the note's text.")
         return self
@@ -165,6 +171,7 @@ class ImportReport(Out):
     links: int = 0
     archived: int = Field(0, description="Those of the tasks and notes that went straight to the archive.")
     unchanged: int = Field(0, description="Records that an earlier import brought in.")
+    updated: int = Field(0, description="Decisions of an earlier import whose status has changed.")
     skipped: list[Remark] = Field([], description="Records, comments and links that were left out.")
     adjusted: list[Remark] = Field([], description="What was brought in, but not quite as it was.")
     notices: list[Words] = Field([], description="What concerns the import as a whole.")
@@ -172,5 +179,6 @@ class ImportReport(Out):
     def absorb(self, batch: "ImportReport") -> None:
         self.project = batch.project
         self.project_created |= batch.project_created
+        self.updated += batch.updated
         for name in ("tasks", "notes", "comments", "links", "archived", "unchanged", "skipped", "adjusted", "notices"):
             setattr(self, name, getattr(self, name) + getattr(batch, name))

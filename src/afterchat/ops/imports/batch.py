@@ -5,6 +5,7 @@ from afterchat.domain.caller import Caller
 from afterchat.ops.actors import projects
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.imports import standings
 from afterchat.ops.imports.plan import Plan, Times
 from afterchat.ops.records import checkboxes, editing, links, origins, revisions, tasks, tiers
 from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
@@ -49,11 +50,13 @@ class _Writes:
 
     def add_record(self, item: ImportedRecord) -> Origin:
         write = self.write
-        record = editing.new(write, self.project, item.type, title=item.title, tags=editing.with_tags(item.tags))
+        title = standings.title(item.title, item.standing)
+        record = editing.new(write, self.project, item.type, title=title, tags=editing.with_tags(item.tags))
         record.created_at = item.created_at or item.updated_at or write.now
         record.updated_at = item.updated_at or item.closed_at or record.created_at
         if item.type == "note":
-            record.kind, record.body = item.kind, item.text
+            record.kind = standings.kind(item)
+            record.body = item.text
         else:
             record.context = item.text
             record.direction = item.direction
@@ -70,7 +73,7 @@ class _Writes:
         # Another tool's closed work is history, whatever was left unticked in it.
         elif (record.type == "note" or record.is_open) and "[ ]" in record.written():
             checkboxes.count(record)
-        return Origin.objects.create(
+        origin = Origin(
             record=record,
             project=self.project,
             source=self.source,
@@ -78,6 +81,16 @@ class _Writes:
             author=item.author,
             version=origins.stamp(item),
         )
+        if item.standing:
+            standings.remember(origin, standings.Applied(item.standing))
+        origin.save()
+        return origin
+
+    def change_standing(self, origin: Origin, item: ImportedRecord) -> None:
+        if not standings.is_edited(origin):
+            origin.version = origins.stamp(item)
+        standings.change(self.write, origin, item)
+        origin.save(update_fields=["version", "links"])
 
     def add_comment(self, origin: Origin, comment: ImportedComment) -> None:
         at = comment.created_at or origin.record.updated_at

@@ -88,7 +88,25 @@ def _moved(records: list[RecordOutline], earlier: dict[str, _Earlier]) -> dict[s
                 moved[item.id] = one.id
                 taken.add(one.id)
                 break
+    by_name = defaultdict(list)
+    for old in earlier.keys() - now.keys():
+        by_name[_name(old)].append(old)
+    # A decision's status may have changed, and another folder above it be named this time.
+    for item in records:
+        if item.standing and item.id not in earlier and item.id not in moved:
+            same = [old for old in by_name[_name(item.id)] if old not in taken and _is_same_file(old, item.id)]
+            if len(same) == 1:
+                moved[item.id] = same[0]
+                taken.add(same[0])
     return moved
+
+
+def _name(source_id: str) -> str:
+    return source_id.rpartition("/")[2]
+
+
+def _is_same_file(one: str, other: str) -> bool:
+    return one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
 def _keys(source_id: str, version: str, marks: frozenset[str]) -> list[tuple[str, str]]:

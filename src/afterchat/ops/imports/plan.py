@@ -8,7 +8,8 @@ from afterchat.domain import refs
 from afterchat.errors import Forbidden, Refused
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import origins
+from afterchat.ops.imports import standings
+from afterchat.ops.records import origins, placements
 from afterchat.schemas.imports import CHANGED, CommentOutline, Destination, ImportedLink, ImportReport, RecordOutline
 from afterchat.store.models import Origin, Record
 
@@ -20,6 +21,8 @@ Times = dict[str, set[datetime]]
 
 class Effects(Protocol[R, C]):
     def add_record(self, item: R) -> Origin: ...
+
+    def change_standing(self, origin: Origin, item: R) -> None: ...
 
     def add_comment(self, origin: Origin, comment: C) -> None: ...
 
@@ -61,6 +64,8 @@ class Plan(Generic[R, C]):
     def _record(self, item: R) -> str | None:
         report = self.report
         if origin := self.known.get(item.id):
+            if origin.pk and standings.has_changed(origin, item) and self.may.writes(origin.record.project_id):
+                return self._standing(origin, item)
             if origins.is_unchanged(origin, item):
                 report.unchanged += 1
                 return None
@@ -74,6 +79,20 @@ class Plan(Generic[R, C]):
         if (ref := refs.parse(item.id)) and ref.project == report.project and ref.record != now:
             reason = f"it is now {now}. Its old id reads like one of this project's refs, and as a ref means another"
             report.adjusted.append(item.remark(reason))
+        return None
+
+    def _standing(self, origin: Origin, item: R) -> str | None:
+        ref = origin.record.ref
+        if placements.tier_of(origin.record) == "pinned":
+            return f"{CHANGED} as {ref} and is now {item.standing}, but {ref} is pinned. Unpin it, and import again"
+        reason = f"{ref} is now {item.standing}, as its source says"
+        if standings.is_edited(origin):
+            reason += ". It has been edited here, so its text is kept"
+        if standings.applied(origin).standing == "replaced" and item.standing == "accepted":
+            reason += ". Unlink it from the note that replaced it, or it stays replaced"
+        self.effects.change_standing(origin, item)
+        self.report.adjusted.append(item.remark(reason))
+        self.report.updated += 1
         return None
 
     def _comment(self, comment: C) -> str | None:

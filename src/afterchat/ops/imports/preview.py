@@ -9,6 +9,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.refs import Ref
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.imports import standings
 from afterchat.ops.imports.plan import Plan
 from afterchat.ops.records import links, origins
 from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportReport, PreviewImport, RecordOutline
@@ -56,7 +57,13 @@ class _DryRun:
         number = getattr(self.project, f"last_{item.type}") + self.added[item.type]
         self.refs[self.last_pk] = ref = Ref(self.project.key, item.type, number).record
         record = Record(pk=self.last_pk, ref=ref, type=item.type, project=self.project)
-        return Origin(record=record, version=origins.stamp(item))
+        origin = Origin(record=record, version=origins.stamp(item))
+        if item.standing:
+            standings.remember(origin, standings.Applied(item.standing))
+        return origin
+
+    def change_standing(self, origin: Origin, item: RecordOutline) -> None:
+        pass
 
     def add_comment(self, origin: Origin, comment: CommentOutline) -> None:
         pass
