@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from tests.support.commits import committed, ranking
+from tests.support.importing import bring, save
 from tests.support.processes import git
 from tests.support.work import InCheckout, write
 
@@ -115,3 +116,32 @@ def test_a_search_for_a_path_gives_the_same(here, shop, history):
         found = ranking(here, query)
         assert found[0] == "Never load it whole"
         assert {"Move to src", "Raise the limit", "Add the reader"} <= set(found[:5])
+
+
+def test_a_search_for_a_known_path_leaves_out_the_unrelated(here, history):
+    here.note("By name", body="Mind reader.py.")
+    here.note("The reader in src is in py")
+    assert set(ranking(here, "src/reader.py")) == {"By name", "Move to src", "Raise the limit", "Add the reader"}
+    assert "The reader in src is in py" in ranking(here, "src/reader/py.txt")
+
+
+def test_the_top_has_everything_behind_it(here, history):
+    here.note("By folder", paths="src")
+    found = here.why(path=".")
+    assert titles(found.notes) == ["By folder"]
+    assert {"Add the writer", "Add the reader"} <= set(titles(found.commits))
+    assert here.text("why", path=".").startswith("Behind the repository")
+
+
+def test_line_zero_is_refused_in_plain_words(here, history):
+    assert here.refused("why", path="src/reader.py:0").startswith("There is no line 0.")
+
+
+@pytest.mark.parametrize("named", ["docs", "docs/adr"])
+def test_a_file_gives_the_note_that_was_imported_from_it(here, shop, named):
+    save(shop, {"docs/adr/0001-x.md": "# Use X\nWords.", "docs/adr/README.md": "# Our records\nWords."})
+    committed(shop, "Decide", "README.md")
+    bring(shop / named)
+    assert [(one.title, one.because) for one in here.why(path="docs/adr/0001-x.md").notes] == [("Use X", "import")]
+    assert titles(here.why(path="docs/adr").notes) == ["Use X", "Our records"]
+    assert here.why(path="README.md").notes == []

@@ -10,6 +10,8 @@ from afterchat.schemas.why import Reasons
 def reasons(result: Reasons) -> str:
     span = f"{result.line}" if result.line == result.last_line else f"{result.line}-{result.last_line}"
     place = lines.clip(result.path, 500) + (f":{span}" if result.line else "")
+    if result.path == ".":
+        place = "the repository"
     earlier = f"earlier {lines.listed(result.earlier_paths, 600)}" if result.earlier_paths else None
     what = "this line" if result.line == result.last_line else "these lines"
     sections = [

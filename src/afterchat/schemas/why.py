@@ -4,6 +4,7 @@ from pydantic import Field
 
 from afterchat.domain import limits
 from afterchat.domain.commits import split_lines
+from afterchat.errors import Invalid
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.commits import CommitHit, ReportedCommit
@@ -30,12 +31,15 @@ class Why(Args):
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
         path, lines = split_lines(str(given.get("path", "")).strip())
+        if lines and not lines[0]:
+            raise Invalid("There is no line 0. Count lines from 1, or give the path alone.")
         return {"line": lines[0], "last_line": lines[1], **given, "path": path} if lines else given
 
 
 class Reason(Hit):
-    because: Literal["paths", "mention", "changes", "replacement"] = Field(
-        description="Its paths cover the code, its text names it, it changed it, or it replaced a note that is here."
+    because: Literal["paths", "mention", "changes", "replacement", "import"] = Field(
+        description="Its paths cover the code, its text names it, it changed it, it replaced a note that is here, "
+        "or it was imported from it."
     )
 
 

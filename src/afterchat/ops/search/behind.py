@@ -11,12 +11,13 @@ from afterchat.domain import scopes
 from afterchat.domain.commits import split_lines
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import commits as described
-from afterchat.ops.search import commits
+from afterchat.ops.search import commits, imported_from
 from afterchat.search import analysis
 from afterchat.store.index.commits import paths, rows, words
-from afterchat.store.models import Delivery, Placement
+from afterchat.store.models import Commit, Delivery, Placement
 from afterchat.store.models.records import RecordQuerySet
 
+TOP = "."
 _READ_FOR_TASKS = 100
 _READ_FOR_A_NAME = 200
 
@@ -25,6 +26,10 @@ _READ_FOR_A_NAME = 200
 class Behind:
     # Its path, and then its earlier ones.
     names: list[str] = field(default_factory=list)
+    # Whether a commit, an import or a note has this very path, so that it is no mere word with a dot or a slash.
+    is_known: bool = False
+    # The records that were imported from it.
+    imported: list[int] = field(default_factory=list)
     # The notes whose paths cover it, the most exact first.
     notes: list[int] = field(default_factory=list)
     # The tasks whose finished work changed it, and then those that its commits name.
@@ -49,15 +54,25 @@ def path_in(may: Rights, query: str) -> str | None:
 def find(may: Rights, project: str | None, within: RecordQuerySet, path: str, since: datetime | None = None) -> Behind:
     found = Behind([path])
     is_known = False
-    for index in commits.indexes(may, project):
-        if whole := _whole_path(index.project, path):
+    indexes = commits.indexes(may, project)
+    for index in indexes:
+        if path == TOP:
+            found.commits += (
+                Commit.objects.filter(project=index.project)
+                .order_by("-committed_at", "-pk")
+                .values_list("pk", flat=True)
+            )
+        elif whole := _whole_path(index.project, path):
             names = paths.names(index.project, whole)
             found.names = [*(found.names if is_known else []), *(name.path for name in names)]
             found.commits += paths.commits_at(index.project, names, since)
             is_known = True
     found.names = list(dict.fromkeys(found.names))
     # "node.js" may be no file, and a note about *.js is then not about it.
-    found.notes = _notes(within, found.names, with_patterns=is_known or "/" in path)
+    found.notes = _notes(within, found.names, with_patterns=is_known or "/" in path or path == TOP)
+    found.imported = imported_from.records(within, [index.project for index in indexes], found.names)
+    is_named = "/" in path and bool(found.notes) and bool(_notes(within, found.names, with_patterns=False))
+    found.is_known = is_known or is_named or bool(found.imported)
     named = [
         task.pk
         for commit in commits.in_order(found.commits[:_READ_FOR_TASKS])
@@ -93,11 +108,13 @@ def _notes(within: RecordQuerySet, names: list[str], *, with_patterns: bool) -> 
 
 def _meets(pattern: str, names: list[str]) -> bool:
     """Whether a note's pattern covers one of these, or lies inside one that is a folder."""
-    return any(scopes.covers([pattern], name) or pattern.startswith(f"{name}/") for name in names)
+    return TOP in names or any(scopes.covers([pattern], name) or pattern.startswith(f"{name}/") for name in names)
 
 
 def _tasks(may: Rights, within: RecordQuerySet, names: list[str]) -> list[int]:
     finished = Delivery.objects.filter(may.visible(), task__in=within.values("pk"))
+    if TOP in names:
+        return [task for task, changed in finished.order_by("-event").values_list("task", "paths") if changed]
     endings = [posixpath.basename(name) for name in names]
     # This only spares reading the others. JSON may write any other character as an escape.
     if all(one.isascii() and '"' not in one for one in endings):

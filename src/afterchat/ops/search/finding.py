@@ -1,3 +1,4 @@
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -34,6 +35,7 @@ from afterchat.store.models.records import LIVE_REPLACEMENT, RecordQuerySet
 from afterchat.store.prepared import Prepared
 
 _MOST_REFS = 50
+_NAMES_LOOKED_FOR = 5
 _SHORTEST_START = 2
 _MOST_COMPLETIONS = 12
 _SENTENCE_WORDS = 4
@@ -75,19 +77,23 @@ def search(caller: Caller, args: Search) -> Found:
     if query.has_quotes and not has_exact:
         notices.append("Nothing has that exact phrase.")
     ranked = ranking.Ranking()
-    ranks = bool(query.groups) and not (only_refs or (query.quoted and has_exact))
+    # What only shares a word such as src with a known path is not about it.
+    only_a_path = at_path.is_known and not args.partial
+    if only_a_path:
+        exact += mentions(within, at_path.names).values()
+    ranks = bool(query.groups) and not (only_refs or only_a_path or (query.quoted and has_exact))
     if ranks:
         ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1, deep.passages)
         exact = exact or _sentence_in_files(query, scorer, within, ranked, deep.passages)
     best = {record: passage for record, passage in named.items() if passage}
     for passage in exact + ranked.passages:
         best.setdefault(passage.record, passage)
-    sure = [*named, *at_path.notes, *(one.record for one in exact), *at_path.tasks]
+    sure = [*named, *at_path.imported, *at_path.notes, *(one.record for one in exact), *at_path.tasks]
     rest = [record for record in dict.fromkeys([*sure, *best]) if record not in named][: args.limit + 1]
     order = replacements_first([*named, *rest], within)
     outdated = newer.decisions(may, order)
     # A ref or a quoted phrase asks for certain records, so no other is brought in.
-    order = newer.first(order, outdated, None if exact or only_refs else within)
+    order = newer.first(order, outdated, None if exact or only_refs or only_a_path else within)
     order = list(dict.fromkeys([*named, *order]))
     # An index that has lost its rows raises no error. It only knows no words, or finds nothing with them.
     if query.groups and not (scorer.weights and order) and args.types != ["commit"]:
@@ -259,3 +265,33 @@ def hits(
         if record.pk in outdated:
             found[-1].newer = outdated[record.pk].described()
     return found
+
+
+def scorer_of(text: str) -> Scorer:
+    state = words.state()
+    query = queries.parse(text, state.languages)
+    return Scorer(query, words.frequencies(query.terms, state) if query.terms else {}, state.chunks, state.words)
+
+
+def mentions(within: RecordQuerySet, names: list[str]) -> dict[int, Passage]:
+    """Find the records whose text names one of these paths, whole or by its end."""
+    found: dict[int, Passage] = {}
+    languages = words.state().languages
+    for name in names[:_NAMES_LOOKED_FOR]:
+        ending = posixpath.basename(name)
+        # The name of a folder, such as search, is also a word.
+        for text in dict.fromkeys([name, ending if "." in ending else name]):
+            query = queries.parse(f"`{text}`", languages)
+            for passage in with_phrases(query, scorer_of(text), within, POOL, [], literally=True):
+                if _names(f"{passage.title}\n{passage.text}", text, name):
+                    found.setdefault(passage.record, passage)
+    return found
+
+
+def _names(text: str, ending: str, path: str) -> bool:
+    """Whether the text has this ending of the path, and not as part of another path or word."""
+    for match in re.finditer(rf"(?<![\w./-])([\w./-]*/)?{re.escape(ending)}(?![\w-]|\.\w)", text):
+        written = "/" + match[0].removeprefix("./")
+        if f"/{path}".endswith(written) or ("/" in path and written.endswith(f"/{path}")):
+            return True
+    return False

@@ -1,6 +1,3 @@
-import posixpath
-import re
-
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
@@ -9,17 +6,10 @@ from afterchat.ops.records import commits as described
 from afterchat.ops.records import newer
 from afterchat.ops.search import behind, commit_hits, commits, finding
 from afterchat.schemas.why import Reason, Reasons, Why
-from afterchat.search import query as queries
-from afterchat.search.bm25 import Scorer
-from afterchat.search.fusion import POOL
 from afterchat.store import engine
-from afterchat.store.index import words
-from afterchat.store.index.candidates import Passage
 from afterchat.store.index.commits import graph
 from afterchat.store.models import Commit, Delivery
 from afterchat.store.models.records import RecordQuerySet
-
-_NAMES_LOOKED_FOR = 5
 
 
 def why(caller: Caller, args: Why) -> Reasons:
@@ -29,19 +19,22 @@ def why(caller: Caller, args: Why) -> Reasons:
     within = filters.searched(may, project, types=("task", "note"))
     found = behind.find(may, project, within, args.path)
     blamed = _blamed(may, args)
-    mentions = _mentions(within, found.names)
+    mentions = {} if args.path == behind.TOP else finding.mentions(within, found.names)
 
     because = dict.fromkeys(mentions, "mention") | dict.fromkeys(found.notes, "paths")
+    because |= dict.fromkeys(found.imported, "import")
     changers = [*_tasks_of(may, within, blamed), *found.tasks]
     because |= dict.fromkeys(changers, "changes")
-    order = finding.replacements_first(list(dict.fromkeys([*found.notes, *changers, *mentions])), within)
+    order = finding.replacements_first(
+        list(dict.fromkeys([*found.imported, *found.notes, *changers, *mentions])), within
+    )
     types = dict(within.filter(pk__in=engine.ids(order)).values_list("pk", "type"))
     notes = [pk for pk in order if types.get(pk) == "note"]
     tasks = [pk for pk in order if types.get(pk) == "task"]
 
     def reasons(records: list[int]) -> list[Reason]:
         shown = records[: args.limit]
-        hits = finding.hits(may, shown, mentions, _scorer(found.names[0]), newer.decisions(may, shown))
+        hits = finding.hits(may, shown, mentions, finding.scorer_of(found.names[0]), newer.decisions(may, shown))
         return [
             Reason(**vars(hit), because=because.get(pk, "replacement")) for pk, hit in zip(shown, hits, strict=True)
         ]
@@ -91,33 +84,3 @@ def _tasks_of(may: Rights, within: RecordQuerySet, blamed: list[Commit]) -> list
     found += (finished.filter(head__in=hashes) | finished.filter(commit__in=hashes)).values_list("task", flat=True)
     allowed = set(within.filter(pk__in=found).values_list("pk", flat=True))
     return [pk for pk in found if pk in allowed]
-
-
-def _scorer(text: str) -> Scorer:
-    state = words.state()
-    query = queries.parse(text, state.languages)
-    return Scorer(query, words.frequencies(query.terms, state) if query.terms else {}, state.chunks, state.words)
-
-
-def _mentions(within: RecordQuerySet, names: list[str]) -> dict[int, Passage]:
-    """Find the records whose text names one of these paths, whole or by its end."""
-    found: dict[int, Passage] = {}
-    languages = words.state().languages
-    for name in names[:_NAMES_LOOKED_FOR]:
-        ending = posixpath.basename(name)
-        # The name of a folder, such as search, is also a word.
-        for text in dict.fromkeys([name, ending if "." in ending else name]):
-            query = queries.parse(f"`{text}`", languages)
-            for passage in finding.with_phrases(query, _scorer(text), within, POOL, [], literally=True):
-                if _names(f"{passage.title}\n{passage.text}", text, name):
-                    found.setdefault(passage.record, passage)
-    return found
-
-
-def _names(text: str, ending: str, path: str) -> bool:
-    """Whether the text has this ending of the path, and not as part of another path or word."""
-    for match in re.finditer(rf"(?<![\w./-])([\w./-]*/)?{re.escape(ending)}(?![\w-]|\.\w)", text):
-        written = "/" + match[0].removeprefix("./")
-        if f"/{path}".endswith(written) or ("/" in path and written.endswith(f"/{path}")):
-            return True
-    return False

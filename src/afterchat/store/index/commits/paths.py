@@ -17,7 +17,7 @@ class Name(NamedTuple):
     until: datetime | None = None
 
 
-def _at(project: str, name: Name) -> QuerySet[CommitPath]:
+def at(project: str, name: Name) -> QuerySet[CommitPath]:
     folder = f"{name.path}/"
     # SQLite's LIKE ignores case and uses no index, and PostgreSQL's order of texts ignores punctuation.
     inside = Q(path__gte=folder, path__lt=f"{name.path}0") if engine.is_sqlite() else Q(path__startswith=folder)
@@ -26,14 +26,14 @@ def _at(project: str, name: Name) -> QuerySet[CommitPath]:
 
 
 def is_known(project: str, path: str) -> bool:
-    return _at(project, Name(path)).exists()
+    return at(project, Name(path)).exists()
 
 
 def names(project: str, path: str) -> list[Name]:
     """Give a file's path, and the paths that it was renamed from."""
     found = [Name(path)]
     for name in found:
-        renames = _at(project, name).filter(path=name.path).exclude(renamed_from="")
+        renames = at(project, name).filter(path=name.path).exclude(renamed_from="")
         for earlier, when in renames.order_by("-commit__committed_at").values_list(
             "renamed_from", "commit__committed_at"
         ):
@@ -46,6 +46,6 @@ def commits_at(project: str, names: list[Name], since: datetime | None = None) -
     """List the commits that changed any of these, the newest first."""
     found: set[tuple[datetime, int]] = set()
     for name in names:
-        rows = _at(project, name).filter(commit__time__gte=since) if since else _at(project, name)
+        rows = at(project, name).filter(commit__time__gte=since) if since else at(project, name)
         found.update(rows.values_list("commit__committed_at", "commit").distinct())
     return [commit for _, commit in sorted(found, reverse=True)]
