@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from afterchat.domain import scopes
 from afterchat.domain.vocabulary import RULE_KINDS
+from afterchat.ops.recall import renames
 from afterchat.store.models import Event, Placement, Record
 from afterchat.store.prepared import Prepared
 
@@ -18,16 +19,21 @@ _kinds = Prepared(
 
 
 def notes_on(project: str, files: Sequence[str]) -> dict[int, str]:
-    """Find the project's notes on these files, each with its file. The most exact come first. Some may be replaced."""
+    """Find the project's notes on these files, through renames, each with its file. The most exact come first.
+
+    Some may be replaced.
+    """
     if not (last := _last_naming.flat()):
         return {}
     by_start = _paths_by_start(last[0])
+    moves = renames.of(project, last[0])
     matches = [
         (len(start), pk, file)
         for file in files
-        for start in _starts_of(file)
+        for name in moves.names(file)
+        for start in _starts_of(name.path)
         for pk, path in by_start.get(start, ())
-        if scopes.covers([path], file)
+        if scopes.covers([path], name.path) and (path != name.path or moves.means(name, pk))
     ]
     # The project is asked for afresh, since a note can move.
     kinds = {pk: kind for pk, key, kind in _kinds({pk for _, pk, _ in matches}) if key == project}
