@@ -106,3 +106,9 @@ def test_the_stop_hook_leaves_a_stopped_agent_alone_and_has_the_forms_of_vscode_
     assert "You still hold" in stop("cursor", status="completed")["followup_message"]
     assert stop("vscode")["hookSpecificOutput"]["decision"] == "block"
     assert stop("vibe")["decision"] == "deny"
+
+
+def test_a_mistyped_event_is_told_the_events(desk):
+    done = desk.run("hook", "promt")
+    assert done.stdout == "{}\n"
+    assert "'promt'. Use one of: session-start, prompt, tool" in done.stderr

@@ -1,5 +1,6 @@
 """Messages in the words of the command line. Commands and flags are looked up, so each that is named exists."""
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -32,13 +33,19 @@ def commands_below(command: click.Command, path: str) -> Iterator[tuple[str, cli
         yield from commands_below(child, f"{path} {name}")
 
 
+def _label(usage: str) -> str:
+    """Name an argument by what it requires: PATH for PATH[:LINE], and REF for [REF]."""
+    required = re.sub(r"\[.*?\]", "", usage).strip(" .")
+    return required or re.sub(r"[\[\].]", "", usage)
+
+
 def _as_typed(command: click.Command, argument: Arg) -> str | None:
     """Give the flag or the word by which this command takes the argument, if it does."""
     parameter = next((one for one in command.params if one.name == argument.name), None)
     if parameter is None:
         return None
     if not isinstance(parameter, click.Option):
-        return argument.value or parameter.human_readable_name.strip("[].")
+        return argument.value or _label(parameter.human_readable_name)
     if parameter.is_flag and argument.value == "false":
         return next(iter(parameter.secondary_opts), None)
     flag = next(one for one in parameter.opts if one.startswith("--"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -11,8 +12,12 @@ from afterchat.cli.hooks import forms
 from afterchat.cli.hooks.call import Hook
 from afterchat.errors import AfterchatError
 
+_EVENTS = ("session-start", "prompt", "tool", "subagent-start", "compact", "stop")
+
 
 def respond(hook: Hook) -> None:
+    if hook.event not in _EVENTS:
+        _name_the_events(hook.event)
     hook.read_input()
     try:
         with suppress(OSError, ValueError):
@@ -29,6 +34,12 @@ def respond(hook: Hook) -> None:
     if threading.active_count() > 1:
         # What is still waiting for input, the store or the server must not hold the client up.
         os._exit(0)
+
+
+def _name_the_events(given: str | None) -> None:
+    fault = f"There is no hook event {given!a}." if given else "No hook event was named."
+    with suppress(OSError):
+        print(f"{fault} Use one of: {', '.join(_EVENTS)}.", file=sys.stderr, flush=True)
 
 
 def _text(hook: Hook) -> str:
