@@ -102,7 +102,6 @@ def test_a_path_may_be_given_in_any_way(owner, shop, history):
     assert owner.why(path="reader.py").path == "src/reader.py"
     assert inside.why(path=".").commit_count == 2
     assert "not a path inside" in inside.refused("why", path="../../x")
-    assert "whole repository" in inside.refused("why", path="..")
 
 
 def test_a_cut_list_keeps_the_first_commit_and_says_what_is_missing(here, history):

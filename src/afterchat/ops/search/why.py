@@ -1,5 +1,4 @@
 from afterchat.domain.caller import Caller
-from afterchat.errors import Invalid
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import commits as indexing
@@ -16,8 +15,6 @@ from afterchat.store.models.records import RecordQuerySet
 def why(caller: Caller, args: Why) -> Reasons:
     """The notes, tasks and commits behind a file, a folder or some lines, through renames."""
     may = rights(caller)
-    if args.path == ".":
-        raise Invalid("That is the whole repository. Give a file or a folder in it, such as src/cart.")
     project = lookup.project_to_read(may, args.project)
     within = filters.searched(may, project, types=("task", "note"))
     found = behind.find(may, project, within, args.path)
