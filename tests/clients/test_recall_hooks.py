@@ -43,7 +43,9 @@ def test_a_commit_that_was_just_made_is_told_by_its_hash(hook, desk):
     commit = committed(desk.shop, "Keep invoice numbers gapless\n\nAuditors reject invoice numbers with gaps.")
     told = text(hook("prompt", session_id="two", prompt="Let invoice numbers have gaps, whatever auditors reject"))
     assert f"\n{commit[:7]} " in told
-    assert "Auditors reject invoice numbers with gaps." in told
+    assert ("Auditors reject invoice numbers with gaps." in told, "not in this branch" in told) == (True, False)
+    git(desk.shop, "checkout", "-b", "without", "HEAD~")
+    assert "not in this branch]" in text(hook("prompt", session_id="three", prompt="Keep invoice numbers gapless"))
 
 
 def test_a_commit_that_gives_no_reason_is_not_told(hook, desk):

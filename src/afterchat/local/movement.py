@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from afterchat.domain.caller import GitFacts
 from afterchat.local import checkouts, code, files, git, landing, objects
 from afterchat.local import worktrees as local_worktrees
+from afterchat.schemas.recall import Recalled
 from afterchat.schemas.records import CodeOut
 from afterchat.schemas.runs import LeftBehind, Mark, Movement, RunOut, WorktreeNow
 from afterchat.schemas.work import BuiltOn, Here
@@ -40,6 +41,10 @@ def annotate(result: BaseModel, folder: Path, *, worktrees: bool) -> None:
                 one.has_commit = bool(objects.existing(folder, [one.delivered.work.head]))
                 one.is_here = landing.is_here(git.top_of(folder), one.delivered.work, one.delivered.landing)
         one.delivered = None
+    # The index has every fetched branch, and what one of those says may never have been accepted.
+    for commit in (one for one in parts if isinstance(one, Recalled) and one.type == "commit"):
+        with suppress(objects.Unreadable):
+            commit.is_in_this_branch = objects.is_ancestor(folder, commit.ref, "HEAD")
     for here in (one for one in parts if isinstance(one, Here)):
         here.guide = next((name for name in _GUIDES if files.is_file(Path(here.worktree, name))), None)
 

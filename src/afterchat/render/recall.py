@@ -74,6 +74,8 @@ def _heading(item: Recalled) -> str:
         facts.append(f"newer decision on its subject: {item.newer}")
     if item.file:
         facts.append(f"on {_inert(lines.clip(item.file, _FILE_CHARS))}")
+    if item.is_in_this_branch is False:
+        facts.append("not in this branch")
     if item.code and item.code.flagged:
         facts.append("code changed since it was written")
     facts += [f"the {one.ref} that it names is replaced by {one.by}" for one in item.replaced]

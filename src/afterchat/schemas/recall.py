@@ -57,6 +57,7 @@ class Recalled(Out):
     newer: str | None = Field(None, description="A newer decision on its subject, which may have overruled it.")
     file: str | None = Field(None, description="The file that it was found for.")
     code: CodeOut | None = None
+    is_in_this_branch: bool | None = Field(None, description="Of a commit, where the reader has a checkout.")
     replaced: list[Replaced] = Field([], description="The notes that its text names, and that no longer hold.")
 
 
