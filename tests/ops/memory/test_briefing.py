@@ -120,6 +120,24 @@ def test_it_tells_what_others_changed_since_the_last_one_and_only_once(owner, co
     assert news() == []
 
 
+def test_the_news_says_what_happened_in_plain_words(owner, codex):
+    def news_after(operation, **arguments):
+        codex.briefing(project="SHOP")
+        getattr(owner, operation)(**arguments)
+        [section] = [one for one in codex.briefing(project="SHOP").sections if one.name == "changes"]
+        return section.items[0].change
+
+    note, old, task, blocker = owner.note("New"), owner.note("Old"), owner.task("One"), owner.task("Two")
+    assert news_after("update_note", ref=note, paths="src") == "code paths set by owner"
+    assert news_after("update_note", ref=note, link=task) == "link added by owner"
+    assert news_after("update_note", ref=note, unlink=task) == "link removed by owner"
+    owner.settle(how="replace", notes=[note, old])
+    assert news_after("settle", how="reopen", notes=[note, old]) == "link to a note that it replaces removed by owner"
+    assert news_after("update_task", ref=task, blocked_by=blocker) == "blocker added by owner"
+    assert news_after("update_task", ref=task, needs_review=True) == "review required by owner"
+    assert news_after("update_task", ref=task, needs_review=False) == "need for a review lifted by owner"
+
+
 def test_a_briefing_does_not_wait_for_a_writer(owner, codex):
     with writing(owner.caller), ThreadPoolExecutor(1) as other:
         assert other.submit(codex.text, "briefing").result(timeout=20).startswith("# Briefing")

@@ -28,7 +28,25 @@ _NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "inst
 _NO_NEWS += ("harness_started", "harness_step", "harness_stopped", "harness_taken", "scope_widened")
 _LOGGED = ("decision", "question_opened", "question_resolved")
 _PART_OF_MAKING = ("linked", "shelved", "paths_named", "review_required")
-_DEEDS = {"handover": "handed over", "review": "reviewed", "check_overridden": "closed"}
+# For the kinds whose last word does not say what happened.
+_DEEDS = {
+    "handover": "handed over",
+    "review": "reviewed",
+    "check_overridden": "closed",
+    "checkpoint": "checkpoint logged",
+    "paths_named": "code paths set",
+    "moved": "moved from another project",
+    "undone": "an agent's changes undone",
+    "verdict_overruled": "review verdict overruled",
+}
+_LINKS = {
+    "related": "link",
+    "mention": "mention",
+    "blocked_by": "blocker",
+    "parent": "parent task",
+    "cites": "citation",
+    "supersedes": "link to a note that it replaces",
+}
 
 
 class Stretch(NamedTuple):
@@ -166,6 +184,12 @@ def _words(event: Event) -> str:
     deed = _DEEDS.get(event.kind) or _TIER_CHANGES.get(event.facts.get("tier")) or event.kind.split("_")[-1]
     if event.kind == "task_updated" and (status := event.facts.get("status")):
         deed = {"done": "closed", "dropped": "dropped"}.get(status, f"moved to {status}")
+    elif event.kind in ("linked", "unlinked"):
+        # The other record is not named, since the reader may have no right to it.
+        link = _LINKS.get(event.facts.get("relation"), "link")
+        deed = f"{link} added" if event.kind == "linked" else f"{link} removed"
+    elif event.kind == "review_required":
+        deed = "review required" if event.facts.get("required") else "need for a review lifted"
     elif event.facts.get("outcome") == "failed":
         deed = "given up"
     return f"{deed} by {event.actor}"
