@@ -127,9 +127,13 @@ def record(may: Rights, text: str, of_type: RecordType | None = None, *, role: s
     if entry and of_type:
         raise Refused(f"{entry.ref} is an entry, and entries are never edited. Its task is {found.ref}.")
     if of_type and found.type != of_type:
-        advice = say(" {} takes {}s; {} takes any ref.", Arg(role), of_type, Arg("link"))
         if role == "ref":
             advice = say(" Use {} for it.", Op(f"update_{found.type}"))
+        elif role in ("supersedes", "blocked_by", "parent"):
+            # Where these are taken, so is a plain link, which may be what was meant.
+            advice = say(" {} takes {}s; {} takes any ref.", Arg(role), of_type, Arg("link"))
+        else:
+            advice = say(" Name a {} instead.", of_type)
         raise Refused(say("{} is a {}, not a {}.{}", found.ref, found.type, of_type, PerFace(advice, web="")))
     return found
 
