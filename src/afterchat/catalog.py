@@ -144,8 +144,7 @@ _ALL = (
         "read",
         compares="worktrees",
         tool=Tool(
-            "Read tasks or notes in full by ref: text, links, cited passages, comments, revision, and how a "
-            "task stands."
+            "Read tasks or notes in full: text, links, cited passages, comments, revision, and how a task stands."
         ),
     ),
     Operation(
@@ -174,7 +173,7 @@ _ALL = (
         projects.CreateProject,
         projects.ProjectOut,
         "write",
-        tool=Tool("Start a project, which you may then write to. First check that briefing shows none that fits."),
+        tool=Tool("Start a project, which you may then write to. First see if briefing has one."),
     ),
     Operation(
         "records.tasks.create_task",
@@ -182,8 +181,8 @@ _ALL = (
         records.Saved,
         "write",
         tool=Tool(
-            "Save work to be done: what must become true, written so that someone without this chat can do "
-            "it. Knowledge belongs in a note instead."
+            "Save work to be done: what must become true, so that someone without this chat can do "
+            "it. Knowledge belongs in a note."
         ),
     ),
     Operation(
@@ -208,7 +207,7 @@ _ALL = (
         tool=Tool(
             "Remember what stays true: a decision and why, a constraint, finding, hypothesis, open question "
             "or rule. One point a note. When it outdates an older note, pass supersedes. Work to do belongs "
-            "in a task instead."
+            "in a task."
         ),
     ),
     Operation(
@@ -221,7 +220,7 @@ _ALL = (
             "Add to (append), correct (old_text, new_text), link, move or delete a note. Replacing the whole "
             "body needs if_revision. For a changed decision or an answered question, create a note that "
             "supersedes it.",
-            unlisted=("superseded_by", "merge", "keep"),
+            unlisted=("superseded_by",),
         ),
     ),
     Operation(
@@ -253,7 +252,7 @@ _ALL = (
         takes_long=True,
         tool=Tool(
             "Read a stored file's numbered lines, see an image, or list an archive. For a large one, search "
-            "or find first. To cite lines, put SHOP-F4#L10-20 in a note's or task's text or link."
+            "or find first. To cite, put SHOP-F4#L10-20 in a note or task."
         ),
     ),
     Operation(
@@ -266,7 +265,7 @@ _ALL = (
         reads_commits=True,
         afterwards="recall.in_runbook.add",
         tool=Tool(
-            "Claim a task before working on it. Returns its runbook: all that you need to do it.", unlisted=("project",)
+            "Claim a task before working on it. Returns its runbook: all you need to do it.", unlisted=("project",)
         ),
     ),
     Operation(
@@ -289,10 +288,7 @@ _ALL = (
         takes_long=True,
         gathers="evidence",
         reads_commits=True,
-        tool=Tool(
-            "End the work that you started. For completed, Afterchat runs the project's checks, and refuses "
-            "if one fails."
-        ),
+        tool=Tool("End your work on a task. completed runs the project's checks, and is refused if one fails."),
     ),
     Operation(
         "work.review.review_work",

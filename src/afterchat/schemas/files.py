@@ -114,7 +114,7 @@ class ReadFile(Args):
     lines: Annotated[str, _range("L")] | None = Field(None, description="10-20, or -50 for the last 50.")
     pages: Annotated[str, _range("p")] | None = Field(None, description="3 or 3-5. Also slides, or a sheet's name.")
     find: Annotated[str, Field(max_length=limits.TITLE_CHARS)] | None = Field(
-        None, description="Shows only the lines with this text; no regex."
+        None, description="Only lines with this text; no regex."
     )
     cursor: str | None = None
 

@@ -21,7 +21,7 @@ class CreateNote(Args):
     tier: fields.Tier | None = Field(
         None, description="pinned: every chat must know it. Default desk, which ages into archive."
     )
-    paths: fields.Paths = Field([], description="Code that it is about. It is flagged when that changes.")
+    paths: fields.Paths = Field([], description="Code that it is about. A change there flags it.")
     supersedes: fields.Refs = []
     link: fields.Refs = Field([], description="Refs, or citations: SHOP-F4#L10-20.")
 
@@ -37,7 +37,7 @@ class CreateNote(Args):
 
 class UpdateNote(UpdateRecord):
     append: fields.Text | None = Field(None, description="Adds to the body.")
-    old_text: fields.Text | None = Field(None, description="An exact passage that occurs once in the body.")
+    old_text: fields.Text | None = Field(None, description="Exact, and unique in the body.")
     new_text: fields.Text | None = None
     body: fields.Text | None = None
     kind: fields.NoteKind | None = None
@@ -45,14 +45,8 @@ class UpdateNote(UpdateRecord):
     paths: fields.Paths = Field([], description="Replaces; clears the flag.")
     supersedes: fields.Refs = []
     superseded_by: fields.Ref | None = None
-    merge: fields.Refs = Field(
-        [], max_length=limits.TIDY_GROUP, description="Notes whose texts it gains, and which it then supersedes."
-    )
-    keep: fields.Refs = Field(
-        [],
-        max_length=limits.TIDY_GROUP,
-        description="Notes that hold beside it. Its own ref alone: it holds although its files are gone.",
-    )
+    merge: fields.Refs = Field([], max_length=limits.TIDY_GROUP, description="Notes to absorb and supersede.")
+    keep: fields.Refs = Field([], max_length=limits.TIDY_GROUP, description="Notes that hold too, for tidy.")
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
         [], description="Fields to empty."
     )

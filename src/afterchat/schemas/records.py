@@ -190,12 +190,12 @@ class RecordDetail(RecordOut):
 
 class UpdateRecord(Args):
     ref: fields.Ref
-    if_revision: fields.RevisionNumber | None = Field(None, description="The revision that you read.")
+    if_revision: fields.RevisionNumber | None = Field(None, description="The revision you read.")
     title: fields.Title | None = None
     tags: fields.Tags = Field([], description="Adds.")
     untag: fields.Tags = []
     link: fields.Refs = Field([], description="Adds refs or citations.")
-    unlink: fields.Refs = Field([], description="Removes any link to these.")
+    unlink: fields.Refs = Field([], description="Removes links to these.")
     revert_to: fields.RevisionNumber | None = None
     move_to: fields.Key | None = Field(None, description="A project.")
     deleted: bool | None = Field(None, description="false restores it.")

@@ -44,7 +44,7 @@ Subtasks = Annotated[
 class NewTask(Args):
     title: fields.Title = Field(description="The outcome, in one line.")
     context: fields.Text = Field("", description="Why it matters and what is known.")
-    direction: fields.Text = Field("", description="The intended approach, and what to avoid.")
+    direction: fields.Text = Field("", description="The approach, and what to avoid.")
     acceptance: fields.Criteria = Field([], description="Checkable statements that make it done.")
     status: fields.Status = "todo"
     priority: fields.Priority = "normal"

@@ -48,7 +48,7 @@ Scope = Annotated[list[fields.Path], Field(max_length=limits.REFS), fields.BY_CO
 
 
 class OnTask(Args):
-    task: fields.Ref | None = Field(None, description="Default: the one that you started.")
+    task: fields.Ref | None = Field(None, description="Default: the one you started.")
 
     aliases = {"ref": "task"}
 
@@ -56,7 +56,7 @@ class OnTask(Args):
 class StartWork(OnTask):
     task: fields.Ref | None = Field(None, description="Default: the next ready one.")
     project: fields.Key | None = None
-    scope: Scope = Field([], description="Paths or globs that you will change.")
+    scope: Scope = Field([], description="Paths or globs you will change.")
     profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = None
     takeover: bool = Field(False, description="Take a live claim, even your own.")
 
@@ -149,7 +149,7 @@ class ReviewWork(OnTask):
         list[Verdict], Field(max_length=limits.CRITERIA), BeforeValidator(_verdicts), WithJsonSchema(_VERDICTS)
     ]
     summary: fields.Text = ""
-    scores: Scores = Field({}, description="If you were given a rubric: craft=7, depth=5.")
+    scores: Scores = Field({}, description="Given a rubric: craft=7, depth=5.")
     if_revision: fields.RevisionNumber | None = Field(None, description="Refuse it if the task has changed since.")
 
     @model_validator(mode="after")
