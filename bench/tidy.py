@@ -1,8 +1,8 @@
 """Hits and false alarms of `afterchat tidy`: python -m bench.tidy [--notes CORPUS.jsonl]
 
 It measures the model that AFTERCHAT_EMBEDDINGS names, and words alone. The decisions in tidy.txt are model-written and
-model-labelled. The thresholds were set on their first half only. A corpus has no labels, so its pairs are only listed:
-once with its notes taken as they are, and once as if all were decisions.
+model-labelled. The thresholds were set on the sets named "tuning" only. A corpus has no labels, so its pairs are only
+listed: once with its notes taken as they are, and once as if all were decisions.
 """
 
 import argparse
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from afterchat.domain import limits
 from afterchat.search import chunks, subject_groups
 from afterchat.search.meaning import provider
 from afterchat.search.subjects import Note
@@ -52,7 +53,12 @@ def with_vectors(notes: list[Note]) -> list[Note]:
         texts = [f"{note.title}\n{note.text}".strip() for note in notes]
         batches = [model.passages(texts[at : at + _BATCH], 600) for at in range(0, len(texts), _BATCH)]
     return [
-        replace(note, vector=vector, zero=float(model.closeness(vector, np.zeros(1, np.float32))[0]))
+        replace(
+            note,
+            vector=vector,
+            zero=float(model.closeness(vector, np.zeros(1, np.float32))[0]),
+            is_from_modernbert=model.has_tokens,
+        )
         for note, vector in zip(notes, np.concatenate(batches), strict=True)
     ]
 
@@ -61,11 +67,14 @@ def measured(half: Labelled, notes: list[Note]) -> str:
     found = {pair[:2]: pair.likeness for pair in subject_groups.pairs(notes)}
     as_plain_notes = {pair[:2] for pair in subject_groups.pairs([replace(note, decides=False) for note in notes])}
     others = len(notes) * (len(notes) - 1) // 2 - len(half.on_one_subject)
+    groups = subject_groups.groups(subject_groups.pairs(notes), limits.TIDY_GROUP)
+    grouped = {pair for group in groups for pair in combinations(group.ids, 2)}
     return (
         f"on one subject {len(half.on_one_subject & found.keys())} of {len(half.on_one_subject)}, "
         f"false alarms {len(found.keys() - half.on_one_subject)} in {others:,} other pairs; "
+        f"in one finding {len(half.on_one_subject & grouped)}, false alarms {len(grouped - half.on_one_subject)}; "
         f"duplicates {len(half.duplicates & as_plain_notes)} of {len(half.duplicates)}, "
-        f"false alarms {len(as_plain_notes - half.duplicates)}"
+        f"false alarms {len(as_plain_notes - half.on_one_subject)}"
     )
 
 

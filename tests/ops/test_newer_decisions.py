@@ -46,3 +46,29 @@ def test_it_goes_by_stored_vectors_and_embeds_only_the_query(owner, endpoint):
     endpoint.embedded.clear()
     assert owner.found("purchase automobile") == [new, old]
     assert len(endpoint.embedded) == 1
+
+
+def test_a_mark_follows_an_edit_of_the_other_decision(codex, old):
+    other = codex.note("Carts expire at midnight", kind="decision")
+    assert codex.found("Debian") == [old]
+    codex.update_note(ref=other, title="Require Python 3.11 or later")
+    assert codex.found("Debian") == [other, old]
+    codex.update_note(ref=other, deleted=True)
+    assert codex.found("Debian") == [old]
+
+
+def test_a_vector_that_is_stored_after_a_search_counts_in_the_next(owner, endpoint):
+    old = owner.note("Purchase the automobile", kind="decision")
+    owner.reindex()
+    new = owner.note("Buy the car", kind="decision")
+    owner.found(old)
+    owner.reindex()
+    assert owner.search(query=old).hits[0].newer.ref == new
+
+
+def test_a_hit_names_the_newest_of_its_finding_although_only_a_third_joins_them(codex):
+    titles = ("Carts expire nightly, invoices print weekly", "Carts expire nightly", "Invoices print weekly")
+    _, middle, newest = (codex.note(title, kind="decision") for title in titles)
+    [finding] = codex.tidy().findings
+    assert finding.notes[0].ref == newest
+    assert codex.search(query=middle).hits[0].newer.ref == newest

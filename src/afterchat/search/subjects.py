@@ -2,6 +2,7 @@
 
 Meaning alone cannot tell: "Logs are kept for 90 days" is closer to "Backups are kept for 90 days" than to "Reduce log
 retention to 30 days". So the titles must also agree in the words that are left without the choice that each makes.
+This judges two notes by themselves. `comparison.py` finds more pairs, by how they stand among the others.
 """
 
 import math
@@ -23,8 +24,6 @@ _SAME_SUBJECT = 1.05
 _DUPLICATE, _HELP = 0.85, 0.3
 # Where meaning is not known: the titles' agreement, and the share of all words.
 _SAME_SUBJECT_BY_WORDS, _DUPLICATE_BY_WORDS = 0.65, 0.55
-# A note that is on one subject with more than so many was written from a template, as they were.
-CROWD = 8
 
 _NUMBER = re.compile(r"(?<![\w.])v?(\d+(?:[.,]\d+)*)|\b(one|two|three|four|five|six|seven|eight|nine|ten|twelve)\b")
 _VERSION = re.compile(r"\s[v>=]*\d+\.\d+")
@@ -87,6 +86,17 @@ class Note:
     vector: "Vector | None" = None
     # What a cosine of 0 with its vector comes to as closeness.
     zero: float = 0
+    is_from_modernbert: bool = False
+    # Its first passage as the index has it, which saves analysing it again.
+    indexed: analysis.Analysed | None = None
+
+    @cached_property
+    def passage(self) -> analysis.Analysed:
+        return self.indexed or analysis.analyse(self.text, self.title)
+
+    @cached_property
+    def terms(self) -> set[str]:
+        return set(self.passage.terms)
 
     @cached_property
     def subject(self) -> Words:
@@ -119,9 +129,17 @@ def likeness(one: Note, other: Note) -> tuple[Likeness, float] | None:
         is_duplicate = close + _HELP * shared >= _DUPLICATE
         is_same_subject = close + agreement >= _SAME_SUBJECT
     strength = agreement + (shared if close is None else close)
-    if is_duplicate and not _differ_in_a_value(one, other):
+    if is_duplicate and not differ_in_a_value(one, other):
         return "duplicate", strength
     return ("same_subject", strength) if is_same_subject else None
+
+
+def one_names_the_other(one: Note, other: Note) -> bool:
+    """Whether a word of one's subject is in the other, outside its subject. A reason often names what is replaced."""
+    return any(
+        not named.subject.stems.isdisjoint(naming.words.stems - naming.subject.stems)
+        for named, naming in ((one, other), (other, one))
+    )
 
 
 def _shared_words(one: Words, other: Words) -> float:
@@ -155,7 +173,7 @@ def _covered(one: Note, other: Note) -> float:
     return len(one.subject.stems & other.words.stems) / (len(one.subject.stems) + lacks_a_figure)
 
 
-def _differ_in_a_value(one: Note, other: Note) -> bool:
+def differ_in_a_value(one: Note, other: Note) -> bool:
     """Whether each has a figure or a name of its own, or one denies the other. Such notes are close in every way."""
     if one.words.numbers - other.words.numbers and other.words.numbers - one.words.numbers:
         return True

@@ -1,13 +1,17 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 from django.db import connections
 
+from afterchat import config
 from afterchat.domain import limits
 from afterchat.errors import Conflict
+from afterchat.mcp.server import tool_list
 from afterchat.store.models import Kept
 from tests.support.copies import another_store
+from tests.support.embeddings import real_model
 from tests.support.processes import afterchat, afterchat_json, stdio_chat
 
 PYTHONS = ("Minimum Python version is 3.9", "We support Python 3.10 and newer", "Require Python 3.11 or later")
@@ -172,7 +176,8 @@ def test_of_two_who_settle_it_in_opposite_ways_at_once_one_wins(owner, codex, py
 def test_wrong_calls_say_what_to_do(codex, pythons):
     assert "two notes or more" in codex.refused("settle", how="merge", notes=[pythons[0], pythons[0]])
     assert "names no files" in codex.refused("settle", how="keep", notes=pythons[0])
-    assert "is a task" in codex.refused("settle", how="keep", notes=[pythons[0], codex.task()])
+    said = codex.refused("settle", how="replace", notes=[pythons[0], codex.task()])
+    assert said.endswith("is a task, not a note. Name a note instead.")
     assert "itself" in codex.refused("update_note", ref=pythons[0], merge=pythons[0])
 
 
@@ -207,6 +212,51 @@ async def test_a_model_sees_and_settles_it_with_the_tools_that_it_has(codex, pyt
         assert "update_note ref=SHOP-N3 keep=SHOP-N2,SHOP-N1" in await chat.list_items(type="tidy")
         assert "updated (keep)" in await chat.update_note(ref="SHOP-N3", keep="SHOP-N2,SHOP-N1")
         assert "Nothing to tidy" in await chat.list_items(type="tidy")
+
+
+def test_each_argument_in_the_advice_is_one_that_the_tool_lists(codex, pythons):
+    [tool] = [tool for tool in tool_list() if tool.name == "update_note"]
+    advised = set(re.findall(r"update_note ref=\S+ (\w+)=", codex.text("tidy")))
+    assert advised == {"supersedes", "merge", "keep"}
+    assert advised <= tool.input_schema["properties"].keys()
+
+
+@pytest.mark.parametrize("how", ["replace", "merge"])
+def test_to_replace_a_note_does_not_make_the_one_that_stays_newer(codex, pythons, how):
+    oldest, middle, newest = pythons
+    codex.settle(how=how, notes=[oldest, middle])
+    assert listed(codex) == [("same_subject", [newest, oldest])]
+    assert f"Only {newest} holds" in codex.text("tidy")
+    marks = {hit.ref: hit.newer.ref for hit in codex.search(query="Python").hits if hit.newer}
+    assert marks == {oldest: newest}
+
+
+@pytest.mark.parametrize("kind", ["finding", "decision"])
+def test_what_the_hint_calls_similar_is_listed(codex, kind):
+    for title in ("Ship with DHL", "Indent with tabs", "Prices include VAT", "Labels are ZPL", "Host in Prague"):
+        codex.note(title, kind=kind)
+    first = codex.note("Logs are kept for 90 days", kind=kind)
+    second = codex.create_note(project="SHOP", title="Backups are kept for 90 days", kind=kind)
+    assert [one.ref for one in second.similar] == [first]
+    assert [refs for _, refs in listed(codex)] == [[second.ref, first]]
+
+
+def test_the_default_model_finds_what_is_said_in_other_words(owner, use_model):
+    use_model(real_model(config.DEFAULT_MODEL))
+    decisions = {
+        "Minimum Python version is 3.9": "The warehouse machines run Debian 11.",
+        "We support Python 3.10 and newer": "We want match statements.",
+        "Drop interpreters older than 3.12": "Python 3.12 is on all the warehouse machines now.",
+    }
+    first, second, third = (owner.note(title, kind="decision", body=body) for title, body in decisions.items())
+    owner.note("Ship with DHL", kind="decision")
+    titles = ("The mail provider allows 10 messages a second", "Email sending is rate limited to 10 per second")
+    findings = [owner.note(title, kind="finding") for title in titles]
+    owner.reindex()
+    assert listed(owner) == [("same_subject", [third, second, first]), ("duplicate", findings[::-1])]
+    hits = owner.search(query="minimum Python version").hits
+    assert hits[0].ref == third
+    assert {hit.ref: hit.newer.ref for hit in hits if hit.newer} == {first: third, second: third}
 
 
 def test_replacing_a_note_names_the_open_tasks_that_rely_on_it(owner, codex, outsider):

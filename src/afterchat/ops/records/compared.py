@@ -9,6 +9,7 @@ from django.db.models.functions import Coalesce, Substr
 from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.ops.indexing import embedding
 from afterchat.search import chunks
+from afterchat.search.analysis import Analysed
 from afterchat.search.subjects import Note
 from afterchat.store.models import Chunk, Record, Vector
 from afterchat.store.prepared import Prepared
@@ -33,6 +34,7 @@ def _with_first_chunks(ids: Collection[int]) -> QuerySet[Record, Any]:
 
 
 _rows = Prepared(_with_first_chunks)
+_passages = Prepared(lambda ids: Chunk.objects.filter(pk__in=ids).values_list("pk", "terms", "length", "language"))
 _vectors = Prepared(lambda ids, space: Vector.objects.filter(chunk__in=ids, space=space).values_list("chunk", "packed"))
 
 
@@ -40,11 +42,13 @@ def notes(ids: Collection[int], model: "Model | None") -> list[Note]:
     """Load the notes, in the order of their ids. Nothing is embedded: one with no stored vector has none."""
     rows = _rows(ids)
     found = [Note(pk, title, text, kind in DECIDING_KINDS) for pk, title, text, kind, _ in rows]
+    note_with = {row[-1]: note for row, note in zip(rows, found, strict=True) if row[-1]}
+    for chunk, terms, length, language in _passages(list(note_with)):
+        note_with[chunk].indexed = Analysed(terms=terms.split(), length=length, language=language)
     space = embedding.stored_space(model.key) if model else None
     if model and space and space.dimensions == model.dimensions:
         from afterchat.search.meaning.matrix import unpack
 
-        note_with = {row[-1]: note for row, note in zip(rows, found, strict=True) if row[-1]}
         stored = _vectors(list(note_with), space.pk)
         vectors = unpack([bytes(packed) for _, packed in stored], space.dimensions)
         give_vectors([note_with[chunk] for chunk, _ in stored], vectors, model)
@@ -58,4 +62,5 @@ def give_vectors(found: Sequence[Note], vectors: "Array", model: "Model") -> Non
         # A text that the model would not take is stored as zeros.
         if vector.any():
             note.vector = vector
+            note.is_from_modernbert = model.has_tokens
             note.zero = float(model.closeness(vector, np.zeros(1, np.float32))[0])

@@ -1,10 +1,11 @@
 """The newer decision on a note's subject, where nobody has said which of the two holds."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from itertools import chain
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.db.models import Q
 
@@ -12,14 +13,24 @@ from afterchat.domain import limits
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import compared, keeping
 from afterchat.schemas.tidy import Newer
-from afterchat.search import subject_groups, subjects
+from afterchat.search import subject_groups
+from afterchat.search.comparison import Comparison, Pair
 from afterchat.search.meaning import provider
+from afterchat.search.subjects import Note
 from afterchat.store.models import Record
 from afterchat.store.models.records import RecordQuerySet, is_superseded
 from afterchat.store.prepared import Prepared
 
-# A newer decision may have a newer one in its turn.
-_MOST_STEPS = 3
+if TYPE_CHECKING:
+    from afterchat.search.meaning.model import Model
+
+# How far a group is followed from a hit, member by member.
+_MOST_STEPS = 4
+_PROJECTS_REMEMBERED = 8
+
+# A note's id, its revision, and when it was made: a restore uses the same ids for other notes.
+_Version = tuple[int, int, datetime]
+_VERSION = ("pk", "revision", "created_at")
 
 
 class Decision(NamedTuple):
@@ -43,36 +54,29 @@ def _standing(**which: object) -> RecordQuerySet:
 _among = Prepared(
     lambda ids: _standing(kind__in=compared.DECIDING_KINDS).among(Q(pk__in=ids)).values_list(*Decision._fields)
 )
+_versions = Prepared(lambda ids: Record.objects.filter(pk__in=ids).values_list(*_VERSION))
 # One kind at a time, since an index has only those in order.
-_latest_titles = Prepared(
+_latest_versions = Prepared(
     lambda project, kind: (
-        _standing(project=project, kind=kind).order_by("-pk").values_list("pk", "title")[: limits.NEWER_AMONG]
+        _standing(project=project, kind=kind).order_by("-pk").values_list(*_VERSION)[: limits.NEWER_AMONG]
     )
 )
 
 
 def decisions(may: Rights, records: Collection[int]) -> dict[int, Decision]:
-    """Give the newest decision on the subject of each record that has one, and so on for those decisions.
+    """Give the newest decision on the subject of each record that has one, and the same for the rest of its group.
 
-    The records may be of any type. Only decisions, rules and constraints of one project are compared. Nothing is
-    embedded and no model is loaded: where this process has none, it goes by words.
+    The records may be of any type. Only decisions, rules and constraints of one project are compared, and they are
+    grouped as `tidy` does it. Nothing is embedded and no model is loaded: where this process has none, words decide.
     """
     by_project = defaultdict(list)
     for decision in _decisions(records):
         if may.reads(decision.project):
             by_project[decision.project].append(decision.pk)
-    found: dict[int, Decision] = {}
+    pairs = []
     for project, asked in by_project.items():
-        titles = _Titles(project)
-        seen = set(asked)
-        for _ in range(_MOST_STEPS):
-            step = _newest(asked, seen, titles)
-            found |= step
-            asked = sorted({decision.pk for decision in step.values()} - seen)
-            if not asked:
-                break
-            seen.update(asked)
-    return found
+        pairs += _pairs_around(asked, _comparison(project, asked))
+    return _newest(subject_groups.groups(pairs, limits.TIDY_GROUP))
 
 
 def first(order: Sequence[int], newer: Mapping[int, Decision], within: RecordQuerySet | None) -> list[int]:
@@ -94,41 +98,62 @@ def _decisions(ids: Collection[int]) -> list[Decision]:
     return [Decision(*row) for row in _among(ids)]
 
 
-class _Titles:
-    """The titles of a project's latest decisions, by their words."""
+def _pairs_around(asked: list[int], comparison: Comparison) -> list[Pair]:
+    """Find the unsettled pairs that these decisions are in, then those of their partners, and so on."""
+    found: dict[keeping.Pair, Pair] = {}
+    seen = set(asked)
+    for _ in range(_MOST_STEPS):
+        step = {frozenset(pair[:2]): pair for pair in comparison.pairs(asked)}
+        unsettled = step.keys() - keeping.kept_among(step)
+        found |= {ends: step[ends] for ends in unsettled}
+        asked = sorted(set[int]().union(*unsettled) - seen)
+        seen.update(asked)
+    return list(found.values())
 
-    def __init__(self, project: str) -> None:
-        rows = chain.from_iterable(_latest_titles(project, kind) for kind in compared.DECIDING_KINDS)
-        self.stems = {pk: subjects.subject_of(title).stems for pk, title in rows}
 
-    def like(self, decision: Decision) -> list[int]:
-        own = subjects.subject_of(decision.title).stems
-        shared = Counter({pk: len(own & stems) for pk, stems in self.stems.items() if not own.isdisjoint(stems)})
-        del shared[decision.pk]
-        return subject_groups.likeliest(shared, lambda pk: len(self.stems[pk]))
+def _newest(groups: list[subject_groups.Group]) -> dict[int, Decision]:
+    known = {one.pk: one for one in _decisions([pk for group in groups for pk in group.ids])}
+    rivals: list[tuple[Decision, Decision]] = []
+    for group in groups:
+        oldest_first = sorted(known[pk] for pk in group.ids if pk in known)
+        rivals += combinations(oldest_first, 2)
+    kept = keeping.kept_among(frozenset((old.pk, new.pk)) for old, new in rivals)
+    # They are in order, so the newest is the one that stays.
+    return {old.pk: new for old, new in rivals if frozenset((old.pk, new.pk)) not in kept}
 
 
-def _newest(asked: list[int], beside: set[int], titles: _Titles) -> dict[int, Decision]:
-    own = _decisions(asked)
-    # Those that were found together are tried too, since they may share no word and yet say the same.
-    together = sorted(beside, reverse=True)[: subject_groups.TRIED]
-    tried = {one: {*titles.like(one), *together} - {one.pk} for one in own}
-    known = {one.pk: one for one in _decisions(set[int]().union(*tried.values()))}
-    rivals = {one: [known[pk] for pk in pks if pk in known] for one, pks in tried.items()}
-    rivals = {one: others for one, others in rivals.items() if others and max(others) > one}
-    if not rivals:
-        return {}
+def _comparison(project: str, asked: list[int]) -> Comparison:
+    versions = set(_versions(asked))
+    for kind in compared.DECIDING_KINDS:
+        versions.update(_latest_versions(project, kind))
     source = provider.current()
-    wanted = {each.pk for one, others in rivals.items() for each in (one, *others)}
-    notes = {note.id: note for note in compared.notes(wanted, source.ready() if source else None)}
-    pairs = [(one, other) for one, others in rivals.items() for other in _on_its_subject(one, others, notes)]
-    pairs = [(one, other) for one, other in pairs if other > one]
-    kept = keeping.kept_among(frozenset((one.pk, other.pk)) for one, other in pairs)
-    # They are sorted, so the newest is the one that stays.
-    return {one.pk: other for one, other in sorted(pairs) if frozenset((one.pk, other.pk)) not in kept}
+    model = source.ready() if source else None
+    return _remembered(project, model.key if model else None).brought_up_to(versions, model)
 
 
-def _on_its_subject(one: Decision, others: list[Decision], notes: Mapping[int, subjects.Note]) -> list[Decision]:
-    alike = {other: found[0] for other in others if (found := subjects.likeness(notes[one.pk], notes[other.pk]))}
-    duplicates = [other for other, likeness in alike.items() if likeness == "duplicate"]
-    return duplicates if len(alike) - len(duplicates) > subjects.CROWD else list(alike)
+class _Remembered:
+    """A project's decisions as they were last compared, so that a search loads only those that have changed."""
+
+    def __init__(self) -> None:
+        # One value, so that another thread never sees half of a change.
+        self._last: tuple[dict[_Version, Note], Comparison] = {}, Comparison([])
+
+    def brought_up_to(self, versions: set[_Version], model: "Model | None") -> Comparison:
+        before, comparison = self._last
+        notes = {version: before[version] for version in versions & before.keys()}
+        lacking = versions - notes.keys()
+        if model:
+            lacking |= {version for version, note in notes.items() if note.vector is None}
+        version_of = {version[0]: version for version in lacking}
+        loaded = {version_of[note.id]: note for note in compared.notes(list(version_of), model)} if lacking else {}
+        gained = {version: note for version, note in loaded.items() if version not in notes or note.vector is not None}
+        if gained or len(notes) < len(before):
+            notes |= gained
+            comparison = Comparison([notes[version] for version in sorted(notes)])
+            self._last = notes, comparison
+        return comparison
+
+
+@lru_cache(maxsize=_PROJECTS_REMEMBERED)
+def _remembered(project: str, model_key: str | None) -> _Remembered:
+    return _Remembered()
