@@ -138,6 +138,7 @@ async def create(peers: Path, folder: Path, documents: list[Document], questions
                 for document in documents[speed.NOTES + first :][:10]:
                     times.append(await speed.median_ms([store.create(document)]))
         await ours.settle()
+        peer.mode = "semantic"  # Its quickest.
         for question in questions[: speed.TIMED]:
             for store, times in zip((ours, peer), searches, strict=True):
                 times.append(await speed.median_ms([store.search(question, 10)]))

@@ -91,7 +91,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
         name: required.get(name, "x") for name, one in operation.args.model_fields.items() if one.is_required()
     }
     more = {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}
-    more |= {"write_workspace_file": {"source": "x"}, "update_credential": {"env": "A"}}
+    more |= {"write_workspace_file": {"source": "x"}, "update_credential": {"env": "A"}, "recall": {"query": "x"}}
     arguments |= (more | {"add_credential": {"env": "A", "secret": "xxxx"}}).get(operation.name, {})
     with pytest.raises(Unauthorized, match="revoked"):
         gateway.call(Actor("codex", checkout=Checkout(("id:x",))).caller, operation.name, arguments)
