@@ -23,6 +23,8 @@ def main() -> None:
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
     gc.set_threshold(50_000)
+    # After each product of matrices, numpy's threads would keep a core busy for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logs.start()
     idle_s = config.warm_idle_s()
     upkeep = warm.Upkeep()
