@@ -79,6 +79,7 @@ class Afterchat:
     @contextmanager
     def environment(self, folder: Path) -> Iterator[dict[str, str]]:
         environment = {name: value for name, value in os.environ.items() if not name.startswith("AFTERCHAT_")}
+        environment["AFTERCHAT_EMBEDDINGS"] = os.environ.get("AFTERCHAT_EMBEDDINGS", "")
         environment |= {"AFTERCHAT_HOME": str(folder), **self.settings}
         if not self.postgres:
             yield environment
