@@ -41,6 +41,8 @@ def pytest_configure(config):
     # The suite itself may be run from an AI client's shell.
     for name in (*VARIABLES, *shells.VARIABLES):
         os.environ.pop(name, None)
+    # numpy's threads would spin after each product, on cores that other tests need.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     scratch = Path(tempfile.mkdtemp(prefix="afterchat-tests-"))
     config.add_cleanup(lambda: shutil.rmtree(scratch))
     # No test may find a real client's settings. The cache stays, since it holds the models.
