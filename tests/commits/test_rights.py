@@ -6,7 +6,7 @@ from afterchat.store.models import Clone, Commit, CommitVector
 from tests.support import tokens
 from tests.support.cast import Actor
 from tests.support.commits import committed, stored, titles
-from tests.support.processes import git
+from tests.support.processes import afterchat, git
 from tests.support.work import InCheckout
 
 FORGED = {
@@ -87,6 +87,23 @@ def test_purging_secrets_reaches_commits(here, shop, store):
     if engine.is_sqlite():
         on_disk = b"".join(file.read_bytes() for file in store.glob("*.db*"))
         assert tokens.GITHUB[-20:].lower().encode() not in on_disk.lower()
+    with tokens.unscreened():
+        here.reindex(afresh=True)
+    assert here.read(commit).purged
+
+
+@pytest.mark.parametrize("kind", ["backup", "export"])
+def test_a_restore_does_not_bring_a_purged_message_back(here, shop, store, tmp_path, kind):
+    commit = committed(shop, "The password is swordfish")
+    committed(shop, "Add the reader")
+    here.search(query="swordfish")
+    afterchat(kind, tmp_path / "copy.zip")
+    here.purge(ref=commit[:7])
+    afterchat("restore", tmp_path / "copy.zip", "--as-owner")
+    assert (titles(here, "swordfish"), titles(here, "reader")) == ([], ["Add the reader"])
+    assert here.read(commit).purged
+    if engine.is_sqlite():
+        assert b"swordfish" not in b"".join(file.read_bytes() for file in store.glob("*.db*"))
 
 
 def test_a_purged_message_never_comes_back(here, shop, codex, endpoint):

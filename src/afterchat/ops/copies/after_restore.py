@@ -8,11 +8,12 @@ from django.utils import timezone
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import some_of
 from afterchat.ops.copies import on_disk, purging, revocations, sign_ins
+from afterchat.ops.indexing import commit_repair
 from afterchat.ops.records import erasing
 from afterchat.store import engine, latest_rights
 from afterchat.store.latest_rights import LatestRights, Purge
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Head
+from afterchat.store.models import CommitIndex, Head, Project
 
 # An app's tokens are replaced about so often.
 _MOVE_TAKES = timedelta(hours=1)
@@ -26,6 +27,8 @@ class SinceTheCopy:
 
     latest: LatestRights | None
     purges: list[Purge] = field(default_factory=list)
+    # By project, the commits whose messages were purged.
+    purged_commits: dict[str, list[str]] = field(default_factory=dict)
     # None unless the store that is replaced is the copy's own, and can be read.
     signed_in: sign_ins.Known | None = None
     is_damaged: bool = False
@@ -49,6 +52,7 @@ def gather(copy: on_disk.Reader, *, is_damaged: bool) -> SinceTheCopy:
     # Another store may have merged the same records, and purged them.
     for source in filter(None, (present, known.latest)):
         known.purges += source.purges.values()
+    known.purged_commits = dict(CommitIndex.objects.values_list("project", "purged"))
     is_fresh = abs(timezone.now() - manifest.created_at) < _MOVE_TAKES
     known.is_a_move = is_fresh and not (present or engine.is_sqlite())
     return known
@@ -61,6 +65,9 @@ def apply(caller: Caller, copy: on_disk.Reader, known: SinceTheCopy, *, revoke_a
         if refs := purging.refs_to_erase(copy, known.purges):
             notices.append(f"Purged since it was made, and so purged again: {some_of(refs, _MOST_NAMED)}.")
             erasing.erase(caller, *refs)
+        for project, hashes in known.purged_commits.items():
+            if hashes and Project.objects.filter(key=project).exists():
+                commit_repair.erase(project, hashes)
         if known.latest:
             notices += _revoke_again(write, known.latest, known)
         if known.may_be_behind:

@@ -1,7 +1,7 @@
 """Mending the index of commits from what it holds itself. None of this needs a checkout."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from django.db.models import Count, Sum
 from django.db.models.functions import Length
@@ -56,7 +56,28 @@ def mask(project: str, hide: Callable[[str], str]) -> list[Commit]:
             commit.subject, commit.body = split_message(hide(commit.message))
         _save(project, changed)
         masked += changed
+    if masked:
+        # Only this purge knew what to mask, so a checkout must not report those messages again.
+        with writing(UPKEEP):
+            _never_again(project, [commit.hash for commit in masked]).save()
     return masked
+
+
+def erase(project: str, hashes: Collection[str]) -> None:
+    """Erase these commits' messages for good, inside `writing`. They need not be stored yet."""
+    index = _never_again(project, hashes)
+    for batch in batched(sorted(hashes), _BATCH):
+        for commit in Commit.objects.filter(project=project, hash__in=batch):
+            commit.subject = commit.body = ""
+            rows.rewrite(index, commit, [])
+    index.save()
+    words.forget_removed()
+
+
+def _never_again(project: str, hashes: Collection[str]) -> CommitIndex:
+    index = CommitIndex.objects.filter(project=project).first() or CommitIndex(project=project, version=writer.VERSION)
+    index.purged = sorted({*index.purged, *hashes})
+    return index
 
 
 def _batches(project: str) -> Iterator[list[Commit]]:
@@ -72,7 +93,7 @@ def _save(project: str, commits: list[Commit]) -> None:
             index = CommitIndex.objects.get(project=project)
             for commit in write.share_of(left):
                 # It may have been purged since it was read.
-                if commit.hash not in index.purged:
+                if not Commit.objects.filter(pk=commit.pk, subject="", body="").exists():
                     rows.rewrite(index, commit, paths[commit.pk])
             index.save()
 

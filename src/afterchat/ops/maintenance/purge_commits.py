@@ -9,9 +9,9 @@ from afterchat.domain.caller import Caller
 from afterchat.ops.core.access import rights
 from afterchat.ops.indexing import commit_repair
 from afterchat.ops.records import commits as described
-from afterchat.store.index.commits import rows, words
+from afterchat.store.index.commits import words
 from afterchat.store.ledger import writing
-from afterchat.store.models import Commit, CommitIndex
+from afterchat.store.models import Commit
 
 OUT_OF_REACH = "The repository and its clones, until their history is rewritten, and the backups made before now."
 
@@ -25,12 +25,7 @@ def erase(caller: Caller, start: str) -> str:
         may.require_admin(commit.project, "purge")
         for copy in _with_its_copies(commit):
             if may.administers(copy.project):
-                index = CommitIndex.objects.get(project=copy.project)
-                index.purged = sorted({*index.purged, copy.hash})
-                copy.subject = copy.body = ""
-                rows.rewrite(index, copy, [])
-                index.save()
-        words.forget_removed()
+                commit_repair.erase(copy.project, [copy.hash])
         return str(described.items(may, [commit])[0]["ref"])
 
 

@@ -74,5 +74,5 @@ def whole(may: Rights, commit: Commit) -> CommitOut:
         paths=list(paths),
         renamed_from={path: earlier for path, earlier in paths.items() if earlier},
         path_count=commit.path_count,
-        purged=commit.hash in CommitIndex.objects.get(project=commit.project).purged,
+        purged=not commit.message and commit.hash in CommitIndex.objects.get(project=commit.project).purged,
     )
