@@ -14,6 +14,7 @@ from django.db import connection
 from mcp import Client, MCPError, StdioServerParameters
 
 import afterchat as package
+from afterchat.background.warm import Upkeep
 from afterchat.warm import place
 from tests.support import warm
 from tests.support.processes import Chat, afterchat, afterchat_json, serving, stdio_chat
@@ -92,6 +93,14 @@ def test_a_deleted_database_is_not_answered_from(unmade_store):
     for file in unmade_store.glob("afterchat.db*"):
         file.unlink() if file.is_file() else file.rmdir()
     assert "OLD" not in afterchat("project", "list").stdout
+
+
+@pytest.mark.sqlite
+def test_a_database_that_was_open_is_gone_though_its_file_was_never_seen(owner, store):
+    owner.note("Port")
+    (store / "afterchat.db").rename(store / "moved.db")
+    assert Upkeep().host().store_is_gone()
+    (store / "moved.db").rename(store / "afterchat.db")
 
 
 @pytest.mark.sqlite

@@ -81,7 +81,8 @@ class Upkeep:
         try:
             inode = self.database.stat().st_ino
         except OSError:
-            return self.inode is not None
+            # It may have been made and deleted between two looks.
+            return self.inode is not None or _is_open()
         self.inode = self.inode or inode
         return inode != self.inode
 

@@ -186,6 +186,8 @@ class Server:
                 # A laptop's time zone changes as it travels.
                 time.tzset()
                 channel.answer(*call)
+                # This call may have made the database, which is known by its file from the first look on.
+                self.host.store_is_gone()
             finally:
                 self.answering.discard(channel)
 
