@@ -111,7 +111,7 @@ def test_for_a_hosted_chat_it_checks_the_address_and_prints_the_steps(desk):
             "[FAIL] address",
             "[pass] server",
             "[pass] discovery",
-        ]
+        ], said
         assert f"{server.url}/mcp/research" in said
     with serving("--public-url", "https://memory.example") as server:
         assert "[FAIL] discovery" in desk.run("connect", "claude-ai", "--url", server.url, exits=1).stdout
