@@ -41,6 +41,7 @@ _FACTS: dict[str, Check] = {
     **dict.fromkeys(("revision", "reverted_to", "entry", "member", "size", "first", "last", "steps_from"), _is_int),
     **dict.fromkeys(("exit_code", "duration_ms", "judged_revision", "passed", "unmet", "unobserved"), _is_int),
     **dict.fromkeys(("run", "round", "event", "part_of", "cost_millionths", "criterion"), _is_int),
+    **dict.fromkeys(("night", "until", "done", "landed", "in_review", "parked", "not_attempted"), _is_int),
     **dict.fromkeys(("not_passed", "unobservable"), _list_of(_is_int)),
     **dict.fromkeys(("imported", "exec", "partial", "reverted"), lambda value: value is True),
     **dict.fromkeys(("reads_all", "uncommitted", "required", "edited", "native"), lambda value: type(value) is bool),
@@ -79,12 +80,14 @@ _FACTS: dict[str, Check] = {
     "step": _one_of(*get_args(harness_words.Step)),
     "progress": _one_of(*harness_words.PROGRESS),
     "stop": _one_of(*get_args(harness_words.Why)),
+    "ending": _one_of(*get_args(harness_words.NightEnding)),
 }
 
 # An event of work stands for all that was written with it: its entry, its note, and the task's new status.
 _ENTRY, _MOVED = ("entry", "digest"), ("status", "revision", "revision_digest")
 _PROVED = ("outcome", "uncommitted", "tree", "exit_code", "duration_ms", "ran_in", "output", "workspace")
 _JUDGED = ("passed", "unmet", "unobserved", "not_passed", "scores")
+_TALLIED = ("done", "landed", "in_review", "parked", "not_attempted", "duration_ms", "cost_millionths")
 WORK_KINDS: dict[str, tuple[str, ...]] = {
     "task_started": (*_MOVED, "profile", "takeover", "resumed_from"),
     "checkpoint": _ENTRY,
@@ -153,11 +156,20 @@ KINDS: dict[str, tuple[str, ...]] = {
     # A run is known by the number of the event that started it. A cost is in millionths of a US dollar.
     "harness_started": ("key", "mode", "agent", "part_of"),
     "harness_step": (
-        *("run", "step", "progress", "round", "agent", "event"),
+        *("run", "step", "progress", "round", "agent", "event", "night"),
         *("duration_ms", "cost_millionths", "exit_code", "note", "unobservable", "edited"),
     ),
-    "harness_stopped": ("run", "stop"),
+    # `until` is when a usage limit is reset, in seconds since 1970.
+    "harness_stopped": ("run", "stop", "night", "until"),
     "harness_taken": ("run", "round"),
+    # A dispatcher's night is known by the number of the event that started it.
+    "dispatch_started": ("key",),
+    "dispatch_resumed": ("night",),
+    # It has done what it could, and waits for more.
+    "dispatch_idle": ("night", *_TALLIED),
+    "dispatch_stopped": ("night", "ending", *_TALLIED),
+    "task_dispatched": ("night", "run"),
+    "stop_requested": ("night", "run"),
     "verdict_overruled": ("event", "criterion", "result", "note"),
     **dict.fromkeys(("runner_invited", "runner_enrolled", "runner_renamed", "runner_revoked"), ("runner",)),
 }

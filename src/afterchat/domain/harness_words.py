@@ -21,7 +21,11 @@ Why = Literal[
     "interrupted",
     "killed",
     "overruled",
+    "limit",
+    "stopped",
+    "unreleased",
 ]
+NightEnding = Literal["finished", "time", "cost", "stopped", "interrupted", "killed", "failed"]
 FAILURES: tuple[str, ...] = get_args(Failure)
 PROGRESS: tuple[str, ...] = (*get_args(get_args(Progress)[0]), *FAILURES)
 # After these, nothing is left to resume.
@@ -41,4 +45,16 @@ WHY: dict[Why, str] = {
     "interrupted": "it was interrupted",
     "killed": "its process was killed",
     "overruled": "the work was accepted, and a person has overruled that since",
+    "limit": "a role has reached its usage limit",
+    "stopped": "a person stopped it",
+    "unreleased": "its task was edited, and needs releasing again",
+}
+NIGHT_ENDINGS: dict[NightEnding, str] = {
+    "finished": "nothing more could be done",
+    "time": "it reached the limit of time",
+    "cost": "it reached the limit of cost",
+    "stopped": "a person stopped it",
+    "interrupted": "it was interrupted",
+    "killed": "its process was killed",
+    "failed": "the dispatcher failed",
 }
