@@ -153,6 +153,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("credential_added", "credential_updated"), ("credential", "fields", "allowed", "disallowed")),
     "credential_removed": ("credential",),
     "key_rotated": (),
+    **dict.fromkeys(("channel_added", "channel_removed"), ("key", "user")),
     # A run is known by the number of the event that started it. A cost is in millionths of a US dollar.
     "harness_started": ("key", "mode", "agent", "part_of"),
     "harness_step": (

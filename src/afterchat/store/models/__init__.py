@@ -1,4 +1,5 @@
 from afterchat.store.models.actors import Actor, Grant, KnownApp, Offer, Token
+from afterchat.store.models.channels import Channel
 from afterchat.store.models.commits import Clone, Commit, CommitIndex, CommitParent, CommitPath, CommitVector
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
@@ -14,6 +15,7 @@ __all__ = [
     "Actor",
     "Binding",
     "Block",
+    "Channel",
     "Chunk",
     "Clone",
     "Commit",
