@@ -105,7 +105,8 @@ def list_(**arguments: Any) -> None:
 @_name
 @_description
 @click.option("--verify", metavar="CMD", help="The shell command that must pass before a task is completed.")
-@click.option("--verify-minutes", type=float, metavar="N", help="When it is stopped. At first 60.")
+@click.option("--setup", metavar="CMD", help="The shell command that prepares a new worktree, such as `npm ci`.")
+@click.option("--verify-minutes", type=float, metavar="N", help="When either is stopped. At first 60.")
 @click.option("--require-proof/--no-require-proof", default=None, help="Never close a task unverified.")
 @click.option("--require-review/--no-require-review", default=None, help="Have every finished task reviewed.")
 @click.option("--idle-hours", type=float, metavar="N", help="When a silent claim lapses. At first 2.")

@@ -4,6 +4,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from afterchat.content import ignored_files
 from afterchat.domain.vocabulary import some_of
 from afterchat.errors import Refused
 from afterchat.local import git
@@ -38,6 +39,16 @@ def in_words(names: list[str]) -> str:
 
 def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def is_installed(path: Path) -> bool:
+    """Whether it is a folder of packages, or one that says that it is a cache."""
+    is_marked = any((path / mark).exists() for mark in ("pyvenv.cfg", "CACHEDIR.TAG")) if is_folder(path) else False
+    return is_marked or (is_folder(path) and ignored_files.is_installed(path.name))
+
+
+def is_bytecode(name: str) -> bool:
+    return name.endswith(".pyc") and Path(name).parent.name == "__pycache__"
 
 
 def occupant(top: Path, name: str) -> str | None:

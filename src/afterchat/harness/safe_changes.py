@@ -13,9 +13,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from afterchat.content.git import ignore_line
 from afterchat.errors import Refused
 from afterchat.harness import checkouts, excludes
-from afterchat.local import git
+from afterchat.local import git, prepared
 from afterchat.system import disk
 
 _LOOKED_AT = "looked-at"
@@ -92,15 +93,28 @@ class Keeper:
         """Copy the uncommitted changes before a builder's turn, since it may change direction and discard them."""
         self._keep_history(base)
         if names := checkouts.changes(self.worktree, "HEAD"):
-            place = self.new_place()
-            with _moving(self.worktree):
-                place.mkdir()
-                for name in self._occupants(names):
-                    _copy(self.worktree / name, place / name)
+            place = self.copy(names)
             self.say(
                 f"  The changes to {checkouts.in_words(names)} stay in the worktree, and become part of "
                 f"round {number}. A copy is in {place}."
             )
+
+    def copy(self, names: list[str]) -> Path:
+        place = self.new_place()
+        with _moving(self.worktree):
+            if names:
+                place.mkdir()
+            for name in self._occupants(names):
+                _copy(self.worktree / name, place / name)
+        return place
+
+    def restore(self, names: list[str], place: Path) -> None:
+        """Put back files that `copy` has copied to that place."""
+        with _moving(self.worktree):
+            for name in names:
+                if not checkouts.is_folder(self.worktree / name) and os.path.lexists(place / name):
+                    (self.worktree / name).unlink(missing_ok=True)
+                    _copy(place / name, self.worktree / name)
 
     def note_stop(self) -> None:
         """Record the time. An ignored file that is written from now on is a person's."""
@@ -110,11 +124,12 @@ class Keeper:
 
     def copy_ignored(self) -> None:
         """Copy new ignored files before a run goes on. They stay in place, where a role may overwrite them."""
-        looked_at = self.folder / _LOOKED_AT
-        since = looked_at.stat().st_mtime_ns if looked_at.exists() else 0
+        since = self._stopped_at()
+        put_there = prepared.read(self.worktree)
         with _moving(self.worktree):
             ignored = checkouts.ignored(self.worktree)
             files = {file for name in ignored for file in checkouts.files_at(self.worktree, name)}
+            files = {name for name in files if not put_there.is_untouched(name) and not checkouts.is_bytecode(name)}
             names = sorted(name for name in files if _changed_at(self.worktree / name) >= since)
             if names:
                 place = self.new_place()
@@ -122,11 +137,52 @@ class Keeper:
                     _copy(self.worktree / name, place / name)
                 place.with_suffix(".ignored").write_bytes(b"\0".join(map(os.fsencode, names)))
                 self.say(f"The ignored files {checkouts.in_words(names)} stay in the worktree. A copy is in {place}.")
-            excludes.put(self.worktree, self.private_files())
+            self.exclude(put_there)
             self._has_copied_ignored = True
             self.note_stop()
 
+    def _stopped_at(self) -> int:
+        looked_at = self.folder / _LOOKED_AT
+        return looked_at.stat().st_mtime_ns if looked_at.exists() else 0
+
+    def exclude(self, put_there: prepared.Prepared) -> None:
+        excludes.put(self.worktree, self._saved_files() | set(put_there.excluded))
+
     def private_files(self) -> set[str]:
+        """The names of the files that must stay out of commits: a person's ignored ones, and the set-up's."""
+        return self._saved_files() | set(prepared.read(self.worktree).files)
+
+    def only_copies(self) -> list[str]:
+        """What would be lost with the worktree. That is not what a set-up or a tool's cache would bring again."""
+        put_there = prepared.read(self.worktree)
+        stopped_at = self._stopped_at()
+        installed = tuple(f"{name}/" for name in put_there.excluded if checkouts.is_installed(self.worktree / name))
+
+        def is_replaceable(name: str) -> bool:
+            if put_there.is_untouched(name) or checkouts.is_bytecode(name):
+                return True
+            # Tools write among the packages that they have installed, but only a person does so after the stop.
+            return name.startswith(installed) and _changed_at(self.worktree / name) < stopped_at
+
+        tracked = {*checkouts.listed(self.worktree, "ls-files"), *checkouts.submodules(self.worktree, "HEAD")}
+        return [
+            name
+            for name in checkouts.only_copies(self.worktree)
+            if name in tracked or not all(map(is_replaceable, checkouts.files_at(self.worktree, name)))
+        ]
+
+    def are_left_by_the_run(self, names: list[str]) -> bool:
+        """Whether all are ignored files that a role or a command has written, and none is a person's."""
+        if not set(names) <= set(checkouts.ignored(self.worktree)):
+            return False
+        files = {file for name in names for file in checkouts.files_at(self.worktree, name)}
+        stopped_at = self._stopped_at()
+        is_old = all(_changed_at(self.worktree / name) < stopped_at for name in files)
+        put_there = prepared.read(self.worktree)
+        edited = {name for name in put_there.copies if not put_there.is_untouched(name)}
+        return is_old and files.isdisjoint(self._saved_files() | edited)
+
+    def _saved_files(self) -> set[str]:
         """The names of the files that `copy_ignored` has found."""
         lists = (one.read_bytes() for one in self.folder.glob("*.ignored"))
         return {os.fsdecode(name) for names in lists for name in names.split(b"\0")}
@@ -172,7 +228,8 @@ class Keeper:
             self._move(uncovered, place)
             names += uncovered
         # Only empty folders are left for it.
-        checkouts.run(self.worktree, "clean", "-d", "--force")
+        spared = [os.fsdecode(ignore_line(name)).rstrip("\n") for name in prepared.read(self.worktree).folders]
+        checkouts.run(self.worktree, "clean", "-d", "--force", *(f"--exclude={line}" for line in spared))
         return names
 
     def _markers(self) -> list[Path]:

@@ -13,7 +13,7 @@ from platformdirs import user_state_path
 from afterchat.errors import Refused
 from afterchat.harness import checkouts, excludes
 from afterchat.harness.safe_changes import Keeper
-from afterchat.local import git
+from afterchat.local import git, prepared
 from afterchat.system import disk, shell
 
 
@@ -107,6 +107,9 @@ class Worktree:
     def _unstage_private_files(self) -> None:
         """Unstage what `excludes` does not keep out: a `!` in .gitignore outranks it, and its room is limited."""
         added = checkouts.listed(self.path, "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=A")
+        if added and checkouts.commit_of(self.path, "MERGE_HEAD"):
+            # What a merge brings in is in a commit already.
+            added = list(set(added) - set(checkouts.listed(self.path, "ls-tree", "-r", "--name-only", "MERGE_HEAD")))
         if names := sorted(self.keeper.private_files().intersection(added)):
             listed = b"".join(os.fsencode(name) + b"\0" for name in names)
             checkouts.run(self.path, "update-index", "--force-remove", "-z", "--stdin", stdin=listed)
@@ -149,17 +152,25 @@ class Worktree:
         if not self.is_made():
             return
         self.put_back(self.head())
-        if names := checkouts.ignored(self.path):
+        if names := sorted(set(checkouts.ignored(self.path)).intersection(self.keeper.only_copies())):
             place = self.keeper.set_aside(names)
             self.say(f"  What git ignores in the worktree ({checkouts.in_words(names)}) is moved to {place}.")
 
-    def remove(self) -> None:
-        """Remove the worktree, unless git has no copy of something in it. Git itself would delete ignored files."""
+    def remove(self, *, moves_leftovers: bool = False) -> None:
+        """Remove the worktree, unless git has no copy of something in it. Git itself would delete ignored files.
+
+        With `moves_leftovers`, ignored files that the run itself has written are set aside, and do not keep it.
+        """
         if not self.is_made():
             return
         self.repair()
+        names = self.keeper.only_copies()
+        if names and moves_leftovers and self.keeper.are_left_by_the_run(names):
+            place = self.keeper.set_aside(names)
+            self.say(f"What git ignores in the run's worktree ({checkouts.in_words(names)}) is moved to {place}.")
+            names = []
         excludes.put(self.path, set())
-        if names := checkouts.only_copies(self.path):
+        if names:
             command = shell.for_the_system(["git", "worktree", "remove", "--force", str(self.path)])
             self.say(
                 f"The run's worktree stays, as it holds files of which git has no copy: {checkouts.in_words(names)}. "
@@ -167,8 +178,8 @@ class Worktree:
             )
             return
         self.keeper.keep_commits("HEAD", safe=("--branches",))
-        # Without it, git refuses any worktree that has submodules.
-        force = ["--force"] if (self.path / ".gitmodules").exists() else []
+        # Without it, git refuses any worktree that has submodules, or a set-up's files that it does not ignore.
+        force = ["--force"] if (self.path / ".gitmodules").exists() or prepared.read(self.path).files else []
         git.run(self.top, "worktree", "remove", *force, str(self.path), timeout=checkouts.PATIENCE_S)
 
     def remove_with_branch(self, base: str) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from afterchat.content import ignored_files
-from afterchat.local import git, objects
+from afterchat.local import git, objects, prepared
 
 _MOST_LOOKED_AT = 50_000
 _MOST_NAMED = 100
@@ -26,12 +26,15 @@ def of_a_run(top: Path, changed: Mapping[str, str], between: tuple[float, float]
     new = _newly_ignored(top, found, changed)
     files = ((path, entry in new) for entry in found for path in _files(top, entry, is_new=entry in new))
     named = []
+    # Any clone gets these in the same way.
+    put_there = prepared.read(top)
     for path, is_new in islice(files, _MOST_LOOKED_AT):
         with suppress(OSError):
             status = (top / path).lstat()
             written = max(status.st_mtime, status.st_ctime)
             # An older file counts if git had it before, or if it has come here with its folder.
             is_of_the_run = began <= written or (is_new and git.printable(path) not in older)
+            is_of_the_run = is_of_the_run and not put_there.is_untouched(path)
             if is_of_the_run and written < ended and ignored_files.may_be_work(path, is_newly_ignored=is_new):
                 named.append(git.printable(path))
     return sorted(named)[:_MOST_NAMED]

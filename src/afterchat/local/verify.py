@@ -35,6 +35,18 @@ def _folder(top: Path) -> Path:
     return top / (git.run(top, "rev-parse", "--git-path", "afterchat-verify") or ".git/afterchat-verify")
 
 
+def environment() -> dict[str, str]:
+    """Give the variables for a project's command, which must not get Afterchat's own secrets."""
+    return {name: value for name, value in os.environ.items() if name not in _WITHHELD}
+
+
+def last_lines(log: Path) -> str:
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
+        return "\n".join(shown(file.read()).splitlines()[-_LAST_LINES:])
+    return ""
+
+
 def leftovers(top: Path) -> dict[str, str]:
     """Give the hashes of the untracked files that the command last made. Until they change, they are nobody's work."""
     with suppress(OSError, ValueError):
@@ -108,10 +120,7 @@ class Job:
 
     @in_callers_process
     def last_lines(self) -> str:
-        with suppress(OSError), self.output.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _LAST_BYTES, 0))
-            return "\n".join(shown(file.read()).splitlines()[-_LAST_LINES:])
-        return ""
+        return last_lines(self.output)
 
     @in_callers_process
     def opened_output(self) -> IO[bytes]:
@@ -186,7 +195,7 @@ class Job:
         with (self.path / "errors").open("wb") as errors:
             process = processes.apart(
                 [sys.executable, "-P", "-m", "afterchat.local.verifier", str(self.path)],
-                env={name: value for name, value in os.environ.items() if name not in _WITHHELD},
+                env=environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=errors,
                 stderr=errors,

@@ -34,7 +34,12 @@ def is_here(top: str | None, worktree_id: str | None) -> bool:
 
 
 def _file(top: str) -> Path:
+    return git_folder(Path(top)) / _NAME
+
+
+def git_folder(top: Path) -> Path:
+    """Give the worktree's own part of `.git`."""
     folder = Path(top, ".git")
     if folder.is_file():
         folder = Path(top, os.fsdecode(folder.read_bytes().removeprefix(b"gitdir:").strip()))
-    return folder / _NAME
+    return folder

@@ -79,7 +79,8 @@ def policy(found: Policy) -> str:
     }
     takes = "; ".join(demand for demand, applies in demands.items() if applies) or "no proof or review"
     main = f" The main branch is {found.main_branch}." if found.main_branch else ""
-    return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours.{main}"
+    setup = f" New worktrees are set up with `{found.setup}`." if found.setup else ""
+    return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours.{main}{setup}"
 
 
 @text_form

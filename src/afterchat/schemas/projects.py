@@ -7,6 +7,7 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
 _BRANCH = r"^[^\s~^:?*\[\\-][^\s~^:?*\[\\]*$"
+CLEARABLE = ("description", "verify", "setup", "main_branch")
 
 
 class CreateProject(Args):
@@ -21,11 +22,14 @@ class UpdateProject(Args):
     description: fields.Text | None = None
     verify: Annotated[str, Field(max_length=10_000)] | None = Field(None, description="A shell command.")
     verify_minutes: Annotated[float, Field(gt=0, le=24 * 60)] | None = None
+    setup: Annotated[str, Field(max_length=10_000)] | None = Field(
+        None, description="A shell command that prepares a new worktree."
+    )
     require_proof: bool | None = None
     require_review: bool | None = None
     idle_hours: Annotated[float, Field(gt=0, le=24 * 365)] | None = None
     main_branch: Annotated[str, Field(max_length=200, pattern=_BRANCH)] | None = None
-    clear: Annotated[list[Annotated[str, fields.word(("description", "verify", "main_branch"))]], fields.BY_SPACES] = []
+    clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = []
 
 
 class BindProject(Args):
@@ -44,6 +48,7 @@ class Policy(Out):
     require_review: bool
     idle_hours: float
     main_branch: str | None = Field(None, description="None where git is asked.")
+    setup: str | None = Field(None, description="The command that prepares a new worktree.")
 
 
 class ProjectOut(Out):

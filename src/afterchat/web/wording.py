@@ -11,6 +11,7 @@ _LABELS = {
     "move_to": "Project",
     "parent": "Subtask of",
     "read": "Reads",
+    "setup": "Set-up command",
     "supersedes": "Replaces",
     "verify": "Verify command",
     "verify_minutes": "Time limit",

@@ -15,6 +15,7 @@ from afterchat.store.models import Actor, Grant, Project, Run
 from afterchat.store.models.work import ENDED_PROCESS
 
 _CHECKS = ("verify", "require_proof", "require_review")
+_COMMANDS = ("verify", "setup")
 
 
 def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
@@ -54,6 +55,8 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
             may.require_admin(project.key, "replace or lift a project's checks")
         elif "verify" in changed:
             may.require_admin(project.key, "choose the command that proves a project's work")
+        elif "setup" in changed:
+            may.require_admin(project.key, "choose the command that sets up a project's worktrees")
         else:
             may.require_admin(project.key, "change a project", consent=False)
         if changed:
@@ -62,7 +65,7 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
             if "main_branch" in changed:
                 project.looks = None
             project.save(update_fields=[*changed, "looks"])
-            strings: dict[str, object] = {"verify": project.verify} if "verify" in changed else {}
+            strings: dict[str, object] = {name: getattr(project, name) for name in _COMMANDS if name in changed}
             write.event("project_updated", project.key, strings=strings, fields=changed)
         if "idle_hours" in changed:
             for run in Run.objects.filter(task__project=project, ending="").exclude(process=ENDED_PROCESS):

@@ -18,6 +18,7 @@ EXPORTED: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "placement", "opened"), ("record__project",)),
     "offered": ("record__project",),
     **dict.fromkeys(("run", "verdict", "delivery"), ("task__project",)),
+    "diff": ("delivery__task__project",),
     "link": ("source__project", "target__project"),
     "kept": ("note__project", "other__project"),
     "part": ("file__record__project",),

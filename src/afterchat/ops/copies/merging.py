@@ -101,7 +101,7 @@ class _Merge:
                 theirs = about.get(key, {})
                 if write:
                     projects.create(write, may, key, theirs.get("name"), theirs.get("description", ""))
-                if any(theirs.get(name) for name in ("verify", "require_proof", "require_review")):
+                if any(theirs.get(name) for name in ("verify", "setup", "require_proof", "require_review")):
                     self.report.notices.append(f"{key}'s checks are not taken over. `afterchat project set` sets them.")
             settled = numbering.settle(self.copy.manifest.store, new, self.into, for_good=bool(write))
         self.refs |= settled

@@ -115,5 +115,5 @@ def stored_text(may: Rights, args: Args) -> str:
             return lookup.record(may, args.ref).written()
         if isinstance(args, UpdateProject):
             project = lookup.project(may, args.key)
-            return f"{project.description}\n{project.verify}"
+            return f"{project.description}\n{project.verify}\n{project.setup}"
     return ""

@@ -64,10 +64,11 @@ def _purge_secrets(caller: Caller, key: str) -> Purged:
         redactor = redacting.Redactor(project)
         # First, since once the commands are masked, a second try could not tell which logs had their passwords.
         digests |= _erase_logs(caller, project, redactor, result)
-        if redactor.finds(project.verify):
-            result.notices.append(
-                f"{project.key}'s verify command had one. Set it again, with a variable in its place."
-            )
+        for name, command in (("verify", project.verify), ("set-up", project.setup)):
+            if redactor.finds(command):
+                result.notices.append(
+                    f"{project.key}'s {name} command had one. Set it again, with a variable in its place."
+                )
         if in_commits := purge_commits.mask(caller, project.key, redactor.hidden):
             result.out_of_reach.append(purge_commits.OUT_OF_REACH)
         masked += [*redacting.redact(caller, project), *in_commits]

@@ -279,6 +279,7 @@ def policy(project: Project, task: Record | None = None) -> Policy:
         require_review=project.require_review or bool(task and task.needs_review),
         idle_hours=project.idle_hours,
         main_branch=project.main_branch or None,
+        setup=project.setup or None,
     )
 
 

@@ -11,14 +11,14 @@ from afterchat.store.ledger import writing
 from afterchat.store.models import Entry, EventStrings, File, Job, Project, Receipt, Record, Revision
 
 # The strings of an event that hold a command, or the reason for a decision on one.
-_COMMANDS = ("verify", "command", "why")
+_COMMANDS = ("verify", "setup", "command", "why")
 
 
 class Redactor:
     """Masks recognised tokens, passwords in URLs and traces, and those that one of the project's commands has set."""
 
     def __init__(self, project: Project) -> None:
-        commands = [project.verify]
+        commands = [project.verify, project.setup]
         with_commands = EventStrings.objects.filter(event__project=project.key, salted__has_any_keys=_COMMANDS)
         for strings in with_commands.iterator():
             for name in _COMMANDS:
@@ -151,6 +151,6 @@ def _redact_project(redactor: Redactor, key: str) -> bool:
             command, detail, facts = redactor.hidden(texts)
             Job.objects.filter(pk=pk).update(command=command, detail=detail, facts=facts)
     project = Project.objects.filter(key=key)
-    own = project.values("name", "description", "verify").get()
+    own = project.values("name", "description", "verify", "setup").get()
     project.update(**redactor.hidden(own))
     return redactor.finds(own)

@@ -1,5 +1,6 @@
-import django.db.models.deletion
 import uuid
+
+import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
 
@@ -10,6 +11,30 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Diff",
+            fields=[
+                (
+                    "delivery",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="diff",
+                        serialize=False,
+                        to="store.delivery",
+                    ),
+                ),
+                ("file_count", models.PositiveIntegerField(help_text="With those that are left out of `files`.")),
+                ("added", models.PositiveIntegerField()),
+                ("removed", models.PositiveIntegerField()),
+                ("files", models.JSONField(help_text="Each a `domain.diffs.FileDiff`.")),
+            ],
+        ),
+        migrations.AddField(
+            model_name="project",
+            name="setup",
+            field=models.TextField(db_default="", default="", help_text="Run in each new worktree, before any work."),
+        ),
         migrations.CreateModel(
             name="Channel",
             fields=[

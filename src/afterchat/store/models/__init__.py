@@ -8,7 +8,7 @@ from afterchat.store.models.memory import LastSeen, Offered, Opened, Placement, 
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
 from afterchat.store.models.tidying import Kept
-from afterchat.store.models.work import Delivery, Run, Verdict
+from afterchat.store.models.work import Delivery, Diff, Run, Verdict
 from afterchat.store.models.workspaces import Credential, Job, Output, Runner, Setting, Workspace
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "CommitVector",
     "Credential",
     "Delivery",
+    "Diff",
     "Entry",
     "Event",
     "EventStrings",

@@ -14,6 +14,7 @@ class Project(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     verify = models.TextField(default="")
     verify_minutes = models.FloatField(default=60)
+    setup = models.TextField(default="", db_default="", help_text="Run in each new worktree, before any work.")
     require_proof = models.BooleanField(default=False)
     require_review = models.BooleanField(default=False)
     idle_hours = models.FloatField(default=2)

@@ -67,6 +67,19 @@ class Delivery(models.Model):
         return self.state
 
 
+class Diff(models.Model):
+    """A finish's own changes, for readers who have no checkout. In no index, and apart because it is large."""
+
+    delivery = models.OneToOneField(Delivery, models.CASCADE, primary_key=True, related_name="diff")
+    file_count = models.PositiveIntegerField(help_text="With those that are left out of `files`.")
+    added = models.PositiveIntegerField()
+    removed = models.PositiveIntegerField()
+    files = models.JSONField(help_text="Each a `domain.diffs.FileDiff`.")
+
+    def __str__(self) -> str:
+        return f"diff {self.pk}"
+
+
 class Verdict(models.Model):
     """How a criterion stands in the review that is going on. The review's entry has the evidence."""
 

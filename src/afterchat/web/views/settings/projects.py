@@ -1,11 +1,12 @@
 from django.http import HttpRequest, HttpResponse, QueryDict
 
 from afterchat.errors import NotFound
+from afterchat.schemas.projects import CLEARABLE
 from afterchat.web import answers, conflicts
 from afterchat.web.calls import as_form, call, edits, posted
 from afterchat.web.views.settings import Settings, current_user
 
-_TEXTS = ("name", "description", "verify")
+_TEXTS = ("name", "description", "verify", "setup")
 
 
 @answers.reading_or_writing
@@ -27,7 +28,7 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
             return conflict
         edited = edits(request, now)
         given = posted(request, *edited)
-        emptied = [name for name in ("description", "verify", "main_branch") if not given.get(name, "-").strip()]
+        emptied = [name for name in CLEARABLE if not given.get(name, "-").strip()]
         demands = {name: name in request.POST for name in ("require_proof", "require_review") if name in edited}
         call(request, "update_project", key=key, clear=emptied, **given | demands)
         return answers.done(request, f"{key} is saved.", go=request.path)
