@@ -27,6 +27,7 @@ from afterchat.schemas import (
     reading,
     recall,
     records,
+    releases,
     search,
     tasks,
     tidy,
@@ -157,7 +158,7 @@ _ALL = (
         tool=Tool(
             "List tasks (in queue order), notes, files and more. ready=true: what to do next. type=tidy: notes that "
             "clash.",
-            unlisted=("priority", "order", "merged"),
+            unlisted=("priority", "order", "merged", "assignee"),
         ),
     ),
     Operation(
@@ -181,8 +182,8 @@ _ALL = (
         records.Saved,
         "write",
         tool=Tool(
-            "Save work to be done: what must become true, so that someone without this chat can do "
-            "it. Knowledge belongs in a note."
+            "Save work to be done, so that someone without this chat can do it. Knowledge belongs in a note.",
+            unlisted=("scope",),
         ),
     ),
     Operation(
@@ -193,7 +194,7 @@ _ALL = (
         tool=Tool(
             "Edit, comment on, drop, link, move or delete a task. To do or complete one, use start_work. "
             "Replacing context, direction or acceptance needs if_revision.",
-            unlisted=("after", "not_before"),
+            unlisted=("after", "not_before", "scope"),
         ),
         # A new status ends a claim, and its worktree's head must be on record by then.
         tells_of_work=True,
@@ -276,7 +277,7 @@ _ALL = (
         gathers="evidence",
         tool=Tool(
             "Record work on a task: a checkpoint (600 characters), decision, question, answer, or a handover, "
-            "which releases it. instructions (Steps:, Checks:, Stop:) are for whoever starts it next."
+            "which frees it. instructions (Steps:, Checks:, Stop:) are for whoever starts it next."
         ),
     ),
     Operation(
@@ -358,6 +359,8 @@ _ALL = (
     ),
     # These have no tool.
     Operation("views.briefing.preview_briefing", reading.PreviewBriefing, reading.BriefingOut, "read"),
+    Operation("records.releasing.preview_release", releases.PreviewRelease, releases.Release, "read"),
+    Operation("records.releasing.release_task", releases.ReleaseTask, releases.Release, "write"),
     Operation("views.news.catch_up", overview.CatchUp, overview.News, "read", tells_of_work=True),
     Operation("views.waiting.list_waiting", overview.ListWaiting, overview.Waiting, "read"),
     Operation("views.changes.wait_for_change", overview.WaitForChange, overview.ChangeMark, "read", takes_long=True),

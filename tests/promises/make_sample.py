@@ -224,6 +224,15 @@ def fill_merges():
         docker.search(query="crane")
 
 
+def fill_routing(owner):
+    """A task with an assignee, a scope and a mention, which is released; and an agent that needs no release."""
+    planner = owner.new_agent("planner", write="SHOP")
+    ref = planner.task("Sort the shelves", assignee="codex", scope="src/shelves")
+    planner.update_task(ref=ref, comment="@codex start with the top one")
+    owner.release_task(refs=ref)
+    owner.grant_agent(name="planner", dispatch=True)
+
+
 def fill_token_signs():
     """The stand-in for a model gives no tokens."""
     from afterchat.store.models import TokenSigns, Vector
@@ -265,6 +274,7 @@ def main():
         fill_offers_and_masks(owner)
         fill_kept_work(owner)
         fill_merges()
+        fill_routing(owner)
         fill_token_signs()
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}

@@ -1,11 +1,9 @@
-import sys
 from typing import Any
 
 import click
 
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Group, ask, run
-from afterchat.cli.flags import shared
 
 _rights = base.options(
     click.argument("name"),
@@ -13,6 +11,7 @@ _rights = base.options(
     options.projects("--read", help="A project to read."),
     click.option("--read-all", is_flag=True, help="Reading all that its person reads."),
     options.executes,
+    click.option("--dispatch", is_flag=True, help="Having a dispatcher run the tasks that it writes, unreleased."),
     options.several("--runner", "runners", metavar="NAME", help="A machine of yours that it may run commands on."),
     options.several("--credential", "credentials", metavar="NAME", help="A credential that it may bind."),
 )
@@ -44,8 +43,15 @@ def list_() -> None:
 
 @agent.command()
 @_rights
-def grant(**arguments: Any) -> None:
+@click.option("--no-dispatch", is_flag=True, help="Take --dispatch back.")
+def grant(no_dispatch: bool, **arguments: Any) -> None:
     """Give an agent more rights. They hold from its next call."""
+    if no_dispatch:
+        if any(value for name, value in arguments.items() if name != "name"):
+            raise click.UsageError("--no-dispatch takes a right away. Give the other rights in a command of their own.")
+        taken = {"name": arguments["name"], "dispatch": True}
+        run("revoke_agent", taken, question=f"Revoke {options.rights_in_words(taken)}?")
+        return
     run("grant_agent", arguments, question=f"Grant {options.rights_in_words(arguments)}?")
 
 
@@ -78,14 +84,10 @@ def change_token(name: str | None, expires: str | None, revoke: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Only show what would be reversed.")
 def undo(name: str, since: str, dry_run: bool) -> None:
     """Show what an agent changed, ask, and reverse it with new revisions. Others' later edits are left alone."""
-    from afterchat import render
-
     preview = ask("undo_agent", {"name": name, "since": since})
     if dry_run or not any(record.reversed for record in preview.records):
         output.show(preview)
         return
-    if not shared("as_owner"):
-        is_redirected = sys.stdin.isatty() and not sys.stdout.isatty()
-        output.echo(render.text(preview), err=bool(shared("json")) or is_redirected)
+    output.show_before_asking(preview)
     previewed = {"name": name, "since": preview.since, "through": preview.through, "apply": True}
     run("undo_agent", previewed, question="Reverse these?")

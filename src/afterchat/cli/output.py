@@ -32,6 +32,15 @@ def show(result: "Out") -> None:
     print_answer(Answer(result.model_dump_json(), answers.text(result, form(), WORDING)))
 
 
+def show_before_asking(preview: "Out") -> None:
+    """Show what a question is about, where the person who is asked will see it."""
+    from afterchat import render
+
+    if not shared("as_owner"):
+        is_redirected = sys.stdin.isatty() and not sys.stdout.isatty()
+        echo(render.text(preview), err=bool(shared("json")) or is_redirected)
+
+
 def print_answer(answer: Answer) -> None:
     # A terminal's text has been made harmless, before it got its colours.
     text = answer.json if shared("json") else answer.text

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, options, records
-from afterchat.cli.base import Group, run
+from afterchat.cli import base, options, output, records
+from afterchat.cli.base import Group, ask, run
 from afterchat.domain import vocabulary
 
 _ref = options.ref_argument("ref", "task")
@@ -14,6 +14,10 @@ _fields = base.options(
     ),
     options.word("-s", "--status", among=vocabulary.STATUSES),
     options.word("--priority", among=vocabulary.PRIORITIES),
+    click.option(
+        "--assignee", metavar="NAME", help="Who is to do it: a person, an agent, a name such as codex, or me."
+    ),
+    options.several("--scope", metavar="PATH", help="A path or glob that the work is to change."),
     click.option("--parent", metavar="REF", help="Make it a subtask of this one."),
     options.several("--blocked-by", "--depends-on", "blocked_by", metavar="REF", help="A task that must close first."),
     click.option(
@@ -25,6 +29,7 @@ _filters = base.options(
     options.project,
     options.tags,
     click.option("--parent", metavar="REF", help="Its subtasks."),
+    click.option("--assignee", metavar="NAME", help="Only this one's. Also me, or none."),
     options.limit,
     options.cursor,
 )
@@ -98,6 +103,22 @@ def done(**arguments: Any) -> None:
 def drop(ref: str, why: str | None, reason: str | None) -> None:
     """Close a task without doing it, and say why."""
     run("update_task", {"ref": ref, "status": "dropped", "reason": reason or why})
+
+
+@task.command(runs="release_task")
+@options.ref_argument("refs", "task", nargs=-1, required=True)
+@click.option("--dry-run", is_flag=True, help="Only show what was changed, and by whom.")
+def release(refs: tuple[str, ...], dry_run: bool) -> None:
+    """Let a dispatcher run tasks that an agent wrote or changed. It shows the changes, and asks.
+
+    Their open subtasks are released too.
+    """
+    preview = ask("preview_release", {"refs": refs})
+    if dry_run:
+        output.show(preview)
+        return
+    output.show_before_asking(preview)
+    run("release_task", {"refs": refs, "through": preview.through}, question="Let a dispatcher run this?")
 
 
 records.add_shared_commands(task, "task")

@@ -43,7 +43,7 @@ _FACTS: dict[str, Check] = {
     **dict.fromkeys(("run", "round", "event", "part_of", "cost_millionths", "criterion"), _is_int),
     **dict.fromkeys(("night", "until", "done", "landed", "in_review", "parked", "not_attempted"), _is_int),
     **dict.fromkeys(("not_passed", "unobservable"), _list_of(_is_int)),
-    **dict.fromkeys(("imported", "exec", "partial", "reverted"), lambda value: value is True),
+    **dict.fromkeys(("imported", "exec", "dispatch", "partial", "reverted"), lambda value: value is True),
     **dict.fromkeys(("reads_all", "uncommitted", "required", "edited", "native"), lambda value: type(value) is bool),
     **dict.fromkeys(("digest", "revision_digest", "note_digest"), _matching("[0-9a-f]{64}")),
     **dict.fromkeys(("fields", "failed"), _list_of(_matching("[a-z_]{1,20}"))),
@@ -107,6 +107,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "task_created": ("revision", "digest", "status", "imported"),
     "task_updated": ("revision", "digest", "status", "fields", "reverted_to"),
     "task_reordered": (),
+    "task_released": ("judged_revision",),
     "note_created": ("revision", "digest", "kind", "imported"),
     "note_updated": ("revision", "digest", "kind", "fields", "reverted_to"),
     "file_created": ("revision", "digest", "size", "source", "imported"),
@@ -134,7 +135,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "check_overridden": ("status",),
     **dict.fromkeys(
         ("agent_added", "agent_granted", "agent_revoked"),
-        ("agent", "write", "read", "reads_all", "exec", "credentials", "runners"),
+        ("agent", "write", "read", "reads_all", "exec", "dispatch", "credentials", "runners"),
     ),
     **dict.fromkeys(("user_added", "user_granted", "user_revoked"), ("user", "admin", "writer", "reader", "exec")),
     **dict.fromkeys(

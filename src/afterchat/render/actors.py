@@ -37,6 +37,8 @@ def rights(found: AgentOut) -> str:
     parts = [f"writes to {', '.join(found.write) or 'no project'}", f"reads {reads}"]
     if found.exec:
         parts.append("runs commands")
+    if found.dispatch:
+        parts.append("its tasks are dispatched without a release")
     if found.credentials:
         parts.append(f"may bind {', '.join(found.credentials)}")
     if found.runners:

@@ -16,6 +16,8 @@ from afterchat.render import lines, standing, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import BriefedItem, BriefingOut, Section
+from afterchat.schemas.records import MentionOut
+from afterchat.text.plurals import counted
 
 _SHORT, _TITLE, _FULL, _EXCERPT = range(4)
 _PROJECTS_FIRST_BYTES = 4500
@@ -26,6 +28,7 @@ _SECTIONS = {
     "pinned": ("Pinned", "list_items tier=pinned", "note list --tier pinned"),
     "handover": ("Last handover", "history event=handover", "history --event handover"),
     "answers": ("Answers to your questions", "history event=answer", "history --event answer"),
+    "mentions": ("You were mentioned", "history", "history"),
     "mine": ("Your unfinished work", "list_items status=doing", "task list --status doing"),
     "questions": ("Open questions", "list_items kind=question", "note list --kind question"),
     "changes": ("Changed by others", "history", "history"),
@@ -33,6 +36,8 @@ _SECTIONS = {
     "desk": ("Desk", "search, or list_items tier=desk", "task list --tier desk"),
     "rules": ("More rules, not pinned", "list_items kind=rule", "note list --kind rule"),
     "ready": ("Ready to start", "list_items ready=true", "task ready"),
+    "assigned": ("Also assigned to you", "list_items assignee=me", "task list --assignee me"),
+    "assigned_to_person": ("Assigned to your person (take one only if asked)", "list_items", "task list"),
 }
 # A note stands only in the first of these that has it.
 _FIRST_PLACES = ("pinned", "answers", "questions", "changes", "desk", "rules")
@@ -45,10 +50,13 @@ _PRIORITIES = (
     ("handover", 1, _SHORT),
     ("answers", 3, _SHORT),
     ("questions", 2, _SHORT),
+    # Nothing tells of these a second time.
+    ("mentions", _ALL, _SHORT),
     ("mine", 1, _SHORT),
     *((name, _ALL, _SHORT) for name in ("answers", "desk", "questions", "mine", "pinned")),
     (_OFF_THE_DESK, _ALL, _SHORT),
-    *((name, 1, _SHORT) for name in ("ready", "changes", "unmerged")),
+    *((name, 1, _SHORT) for name in ("ready", "assigned", "changes", "unmerged")),
+    ("mentions", 5, _TITLE),
     ("answers", _ALL, _TITLE),
     ("answers", 3, _EXCERPT),
     ("handover", 1, _TITLE),
@@ -56,6 +64,9 @@ _PRIORITIES = (
     ("mine", _ALL, _FULL),
     ("changes", 4, _TITLE),
     ("ready", 3, _TITLE),
+    ("assigned", 3, _FULL),
+    ("assigned_to_person", 2, _TITLE),
+    ("mentions", _ALL, _FULL),
     ("unmerged", 4, _TITLE),
     ("rules", 5, _TITLE),
     ("pinned", _ALL, _TITLE),
@@ -65,7 +76,7 @@ _PRIORITIES = (
     ("ready", 6, _FULL),
     ("rules", 10, _EXCERPT),
     *((name, _ALL, _EXCERPT) for name in ("answers", "desk", _OFF_THE_DESK, "mine")),
-    ("ready", _ALL, _FULL),
+    *((name, _ALL, _FULL) for name in ("ready", "assigned", "assigned_to_person")),
     ("rules", _ALL, _TITLE),
     ("projects", _ALL, _FULL),
     ("rules", _ALL, _EXCERPT),
@@ -157,6 +168,9 @@ def _parts(result: BriefingOut) -> dict[str, _Part]:
     news = {item.ref: item for item in _section(result, "changes").items if item.type == "note"}
     on_the_desk = {item.ref for name in ("desk", "rules") for item in _section(result, name).items} & news.keys()
     for name in list(_SECTIONS)[1:]:
+        if name == "mentions":
+            parts[name] = _Part(*_SECTIONS[name], len(result.mentions), [*map(_mention, result.mentions)])
+            continue
         section = _section(result, name)
         # Wherever a note stands, it says what has happened to it.
         items = [news.get(item.ref, item) for item in section.items if place_of.get(item.ref, name) == name]
@@ -186,15 +200,22 @@ def _opening(result: BriefingOut) -> str:
 
 
 def _closing(result: BriefingOut, *, is_empty: bool) -> str:
-    if is_empty and not result.archived:
+    if is_empty and not (result.archived or result.ready_for_others):
         return f"Nothing is saved here yet. Save work with {Op('create_task')} and {Op('create_note')}."
     archive = f"{result.archived:,} more in the archive, which search covers. " if result.archived else ""
-    return f"{archive}Read any ref with {Op('get')}, and claim a task with {Op('start_work')}."
+    count = result.ready_for_others
+    others = f"Ready, but assigned to others: {counted(count, 'task')}. " if count else ""
+    return f"{archive}{others}Read any ref with {Op('get')}, and claim a task with {Op('start_work')}."
 
 
 def _project(project: ProjectOut) -> _Line:
     line = lines.project(project)
     return _Line([line, f"{line}: {lines.clip(project.description, 100)}" if project.description else line])
+
+
+def _mention(found: MentionOut) -> _Line:
+    start = f"{found.ref} [{found.kind}] by {found.by}, {age(found.time)}"
+    return _Line([f"{start}\n  > {lines.clip_bytes(found.text, size)}" for size in (100, 300, 1000)])
 
 
 def _forms(item: BriefedItem, section: str) -> list[str]:
@@ -212,7 +233,11 @@ def _forms(item: BriefedItem, section: str) -> list[str]:
     short = f"{start} {lines.clip_bytes(item.title, 56)}{_asked(item, 80)}{flag}"
     title = f"{start} {lines.clip_bytes(item.title, 240)}{_asked(item, 240)}{flag}"
     told = standing.sentence(item, 0)
-    who = [] if section in ("rules", "ready") or told else [f"{item.updated_by}, {age(item.updated_at)}"]
+    who = (
+        []
+        if section in ("rules", "ready", "assigned", "assigned_to_person") or told
+        else [f"{item.updated_by}, {age(item.updated_at)}"]
+    )
     if item.change and item.changed_at:
         who = [f"{item.change}, {age(item.changed_at)}"]
     full = lines.item(item, *who, width=500 if item.kind in RULE_KINDS else 160, tags=False)

@@ -99,7 +99,7 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         ", ".join(f"{name} {facts[name]}" for name in ("criterion", "round", "run") if facts.get(name)),
         "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.listed(facts[right], 100)}" for right in _RIGHTS if facts.get(right)),
-        "exec" if facts.get("exec") else None,
+        *(right for right in ("exec", "dispatch") if facts.get(right)),
         f"{facts['executor']} on {facts['runner']}" if "executor" in facts else facts.get("why"),
         f"by a {facts['decided_by']}" if "decided_by" in facts else None,
         f"native is {'on' if facts['native'] else 'off'}" if "native" in facts.get("fields", ()) else None,

@@ -74,6 +74,7 @@ def state(item: Item) -> str:
     if item.run and item.status in ("done", "review") and not item.deleted:
         proof = item.run.proof or ""
         words.append("verified, uncommitted" if proof == "uncommitted" else proof.replace("_", " "))
+    words.append(f"@{item.assignee}" if item.assignee else None)
     words.append("pinned" if item.tier == "pinned" else None)
     if item.superseded:
         words.append(f"replaced by {', '.join(item.superseded_by[:5])}" if item.superseded_by else "replaced")

@@ -157,6 +157,11 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append(how_to_restore(record.type, record.ref))
     elif is_current and (record.status in ("backlog", "todo") or is_blocked):
         heading.append("Ready." if record.ready else f"Not ready: {record.not_ready}.")
+    if record.unreleased:
+        heading.append(
+            f"Not released ({record.unreleased}), so no dispatcher takes it. A person releases it with "
+            f"`afterchat task release {record.ref}`, or on its page."
+        )
     if told := standing.sentence(record, 200):
         heading.append(f"Latest: {told}.")
     if record.merge and is_current:
@@ -181,6 +186,8 @@ def _heading(record: RecordDetail) -> list[str]:
     if len(record.entries) > _LONG_TIMELINE:
         latest = record.entries[-1].ref
         heading.append(f"Its timeline is long. The latest entry is {latest}, and can be read by that ref.")
+    if record.scope:
+        heading.append(f"Scope: {', '.join(record.scope)}")
     if record.tags:
         heading.append(f"Tags: {', '.join(record.tags)}")
     if record.former_refs:

@@ -61,6 +61,8 @@ def runbook(book: Runbook, room: int | None) -> str:
     opening = f"{task.ref} [{lines.state(task)}]. Reading this claims nothing."
     if book.started:
         opening = f"{task.ref} is yours: started, with the {book.profile} profile."
+        if task.assignee:
+            opening += f" Its assignee is {task.assignee}."
     warnings = [*book.notices, *groundwork.warnings(book), *map(_overlap, book.overlaps[:_MOST_OVERLAPS])]
     if len(book.overlaps) > _MOST_OVERLAPS:
         warnings.append(f"And {len(book.overlaps) - _MOST_OVERLAPS} more live claims.")

@@ -16,6 +16,7 @@ class Granted(Args):
     write: fields.Keys = Field([], description="Projects to write to, each by its key.")
     read: fields.Keys = Field([], description="Projects to read, each by its key.")
     exec: bool = Field(False, description="The right to run commands in workspaces.")
+    dispatch: bool = Field(False, description="The right to write and release tasks that a dispatcher runs.")
     credentials: fields.Refs = Field([], description="Its person's credentials that it may bind, by name.")
     runners: fields.Refs = Field([], description="Its person's machines that it may run commands on, by name.")
     read_all: bool = Field(False, description="The right to read all that its person reads, now and later.")
@@ -77,6 +78,7 @@ class AgentOut(Out):
     read: list[str] = Field(description="With reads_all, only those that it was given by name to read.")
     reads_all: bool
     exec: bool = False
+    dispatch: bool = False
     credentials: list[str] = []
     runners: list[str] = []
     has_token: bool

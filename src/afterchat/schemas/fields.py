@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from afterchat.domain import limits, refs, scopes, tiers, times, vocabulary
+from afterchat.domain import limits, names, refs, scopes, tiers, times, vocabulary
 from afterchat.domain.vocabulary import choose, quoted
 from afterchat.text.controls import UNSTORABLE
 
@@ -86,6 +86,13 @@ def _actor_name(text: str) -> str:
     return name
 
 
+def _assignee(text: str) -> str:
+    name = "-".join(text.strip().removeprefix("@").lower().split())
+    if not re.fullmatch(refs.ACTOR_NAME, name):
+        raise ValueError(f"{quoted(text)} cannot be an assignee. Give one name, such as codex or ada, or me or none.")
+    return names.NOBODY if name in ("nobody", "no-one", "unassigned") else name
+
+
 def _criteria(texts: list[str]) -> list[str]:
     within_text_limit("".join(texts))
     return list(dict.fromkeys(one_line(text) for text in unnumbered(texts)))
@@ -146,12 +153,14 @@ Key = Annotated[Ref, AfterValidator(str.upper)]
 Keys = Annotated[list[Key], Field(max_length=limits.REFS), BY_SPACES]
 NewKey = Annotated[Key, AfterValidator(_new_key)]
 ActorName = Annotated[str, AfterValidator(_actor_name)]
+Assignee = Annotated[str, AfterValidator(_assignee)]
 RevisionNumber = Annotated[int, Field(ge=0, le=2**31 - 1)]
 BigNumber = Annotated[int, Field(ge=0, le=2**62)]
 
 Tier = Annotated[tiers.Tier, word(tiers.TIERS, tiers.TIER_SYNONYMS)]
 Path = Annotated[str, AfterValidator(scopes.normalised)]
 Paths = Annotated[list[Path], Field(max_length=limits.NOTE_PATHS), BY_COMMAS]
+Scope = Annotated[list[Path], Field(max_length=limits.REFS), BY_COMMAS]
 Status = Annotated[vocabulary.Status, word(vocabulary.STATUSES, vocabulary.STATUS_SYNONYMS)]
 Priority = Annotated[vocabulary.Priority, word(vocabulary.PRIORITIES, vocabulary.PRIORITY_SYNONYMS)]
 NoteKind = Annotated[vocabulary.NoteKind, word(vocabulary.NOTE_KINDS, vocabulary.KIND_SYNONYMS)]

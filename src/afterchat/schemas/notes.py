@@ -36,7 +36,7 @@ class CreateNote(Args):
 
 
 class UpdateNote(UpdateRecord):
-    append: fields.Text | None = Field(None, description="Adds to the body.")
+    append: fields.Text | None = None
     old_text: fields.Text | None = Field(None, description="Exact, and unique in the body.")
     new_text: fields.Text | None = None
     body: fields.Text | None = None

@@ -9,7 +9,7 @@ from afterchat.domain import limits
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 from afterchat.schemas.history import Story
-from afterchat.schemas.records import Criterion, EntryOut, Item
+from afterchat.schemas.records import Criterion, EntryOut, Item, MentionOut
 from afterchat.schemas.workspaces import HeldCommand
 
 _ALL = "Default: all that the caller may read."
@@ -66,6 +66,7 @@ class News(Out):
     more_stories: int
     changes: list[ChangedItem] = Field(description="The other records that somebody else has changed.")
     has_more_changes: bool
+    mentions: list[MentionOut] = Field([], description="Of the caller. The newest first.")
 
 
 class WaitForChange(Args):

@@ -12,7 +12,7 @@ from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.credentials import CredentialOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
-from afterchat.schemas.records import EntryOut, Item, RecordDetail
+from afterchat.schemas.records import EntryOut, Item, MentionOut, RecordDetail
 from afterchat.schemas.runs import Mark
 from afterchat.schemas.tidy import Untidy
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
@@ -33,6 +33,8 @@ SectionName = Literal[
     "changes",
     "answers",
     "unmerged",
+    "assigned",
+    "assigned_to_person",
 ]
 
 
@@ -68,6 +70,7 @@ class ListItems(Args):
     parent: fields.Ref | None = Field(None, description="Its subtasks.")
     tags: fields.Tags = Field([], description="Has all of these.")
     priority: fields.Priority | None = None
+    assignee: fields.Assignee | None = Field(None, description="A name, me, or none.")
     order: Annotated[Literal["usual", "recent"], fields.word(("usual", "recent"))] = Field(
         "usual", description="recent: the last changed first."
     )
@@ -146,6 +149,8 @@ class BriefingOut(Out):
     writes: list[str] | None = Field(None, description="The projects that it may write to. None stands for all.")
     last_here: datetime | None = None
     archived: int = 0
+    ready_for_others: int = Field(0, description="How many ready tasks are left out, as they are assigned to others.")
     project: ProjectOut | None
     projects: list[ProjectOut] = Field(description="Without a project: all that the caller may read.")
     sections: list[Section]
+    mentions: list[MentionOut] = Field([], description="Of the caller, since its last briefing. The newest first.")

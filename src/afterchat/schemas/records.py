@@ -68,6 +68,7 @@ class Item(Out):
     purged: bool
     status: Status | None = None
     priority: Priority | None = None
+    assignee: str = Field("", description="Who is to do a task. Empty for none.")
     parent: str | None = None
     ready: bool = False
     not_ready: str | None = Field(None, description="Why a task is not ready.")
@@ -137,6 +138,17 @@ class EntryOut(Out):
         return state, next_action
 
 
+class MentionOut(Out):
+    """An entry or a question that has the reader's `@name` in it."""
+
+    ref: str
+    kind: str
+    title: str = Field(description="Of its task, or of the question.")
+    by: str
+    time: datetime
+    text: str
+
+
 class RevisionOut(Out):
     number: int
     created_at: datetime
@@ -157,6 +169,7 @@ class RecordOut(Item):
     context: str
     direction: str
     acceptance: list[Criterion]
+    scope: list[str] = Field([], description="The paths that work on a task is to change.")
     reason: str
     closed_at: datetime | None
     needs_review: bool = Field(False, description="Whether the task itself asks for one, whatever its project does.")
@@ -185,6 +198,9 @@ class RecordDetail(RecordOut):
     entries: list[EntryOut]
     revisions: list[RevisionOut] = Field(description="The latest ten, up to the one shown.")
     current_revision: int
+    unreleased: str | None = Field(
+        None, description="Why a dispatcher will not take it. Only for an open task that is assigned or was dispatched."
+    )
     diff: str | None = Field(description="What the revision that was asked for changed.")
 
 

@@ -8,7 +8,8 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import UpdateRecord
 
-CLEARABLE = (*long_texts.names_of("task"), "acceptance", "tags", "parent", "blocked_by", "link", "reason", "not_before")
+_LINKS = ("parent", "blocked_by", "link")
+CLEARABLE = (*long_texts.names_of("task"), "acceptance", "tags", *_LINKS, "reason", "not_before", "assignee", "scope")
 _BLOCKERS = dict.fromkeys(("depends_on", "dependencies"), "blocked_by")
 _SUBTASKS = {"type": "array", "items": {"type": "object", "properties": {"title": {"type": "string"}}}}
 
@@ -41,6 +42,13 @@ Subtasks = Annotated[
 ]
 
 
+class Routing(Args):
+    """Who is to do a task and where, as an export has it."""
+
+    assignee: fields.ActorName | None = None
+    scope: fields.Scope = []
+
+
 class NewTask(Args):
     title: fields.Title = Field(description="The outcome, in one line.")
     context: fields.Text = Field("", description="Why it matters and what is known.")
@@ -48,6 +56,8 @@ class NewTask(Args):
     acceptance: fields.Criteria = Field([], description="Checkable statements that make it done.")
     status: fields.Status = "todo"
     priority: fields.Priority = "normal"
+    assignee: fields.Assignee | None = Field(None, description="Who does it: codex, me.")
+    scope: fields.Scope = Field([], description="Paths or globs that the work is to change.")
     tags: fields.Tags = []
     blocked_by: fields.Refs = Field([], description="Tasks that must close first.")
     not_before: fields.Ahead | None = Field(None, description="A date.")
@@ -85,11 +95,13 @@ class CreateTask(NewTask):
 class UpdateTask(UpdateRecord):
     status: fields.Status | None = None
     reason: fields.Text | None = Field(None, description="For a new status. dropped needs one.")
-    comment: fields.Text | None = Field(None, description="Adds to the timeline.")
+    comment: fields.Text | None = None
     context: fields.Text | None = None
     direction: fields.Text | None = None
     acceptance: fields.Criteria = Field([], description="The whole new list.")
     priority: fields.Priority | None = None
+    assignee: fields.Assignee | None = None
+    scope: fields.Scope = Field([], description="Paths or globs that the work is to change.")
     before: fields.Ref | None = Field(None, description="Queue it just ahead of this task.")
     after: fields.Ref | None = None
     parent: fields.Ref | None = None

@@ -44,9 +44,6 @@ def _verdicts(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
-Scope = Annotated[list[fields.Path], Field(max_length=limits.REFS), fields.BY_COMMAS]
-
-
 class OnTask(Args):
     task: fields.Ref | None = Field(None, description="Default: the one you started.")
 
@@ -56,7 +53,7 @@ class OnTask(Args):
 class StartWork(OnTask):
     task: fields.Ref | None = Field(None, description="Default: the next ready one.")
     project: fields.Key | None = None
-    scope: Scope = Field([], description="Paths or globs you will change.")
+    scope: fields.Scope = Field([], description="Paths or globs you will change.")
     profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = None
     takeover: bool = Field(False, description="Take a live claim, even your own.")
 
@@ -109,7 +106,7 @@ class FinishWork(OnTask):
         AfterValidator(fields.unnumbered),
     ] = Field([], description="Titles of follow-up tasks.")
     workspace: fields.Ref | None = Field(None, description="If the work is in one: WS-2.")
-    scope: Scope = Field([], description="Adds to it.")
+    scope: fields.Scope = Field([], description="Adds to it.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

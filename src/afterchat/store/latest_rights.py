@@ -207,6 +207,8 @@ def _of_an_actor(actor: Actor) -> Iterator[str]:
         yield "read all"
     if actor.executes:
         yield "exec"
+    if actor.dispatches:
+        yield "dispatch"
     if actor.has_usable_password():
         yield of_a_password(actor)
     yield from map(of_a_token, actor.tokens.exclude(purpose=Token.Purpose.SIGN_IN))

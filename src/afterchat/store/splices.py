@@ -14,8 +14,19 @@ from afterchat.text.differences import shared_ends
 
 State = dict[str, Any]
 
+# The fields of a task that its first revision may lack, since earlier versions did not have them.
+LATER_FIELDS = ("not_before", "assignee", "scope")
 FIELDS = {
-    "task": ("title", "status", "reason", "priority", "tags", *long_texts.names_of("task"), "acceptance", "not_before"),
+    "task": (
+        "title",
+        "status",
+        "reason",
+        "priority",
+        "tags",
+        *long_texts.names_of("task"),
+        "acceptance",
+        *LATER_FIELDS,
+    ),
     "note": ("title", "kind", "tags", *long_texts.names_of("note")),
     "file": ("title", "tags"),
 }
@@ -50,8 +61,8 @@ def replay(record: Record, number: int) -> tuple[State, State]:
 
 def first_state(record: Record, first_revision: State) -> State:
     """Give the fields of a first revision. One that a later version of Afterchat added was empty then."""
-    added = [name for name in FIELDS[record.type] if name in (*long_texts.NAMES, "not_before")]
-    return dict.fromkeys(added, "") | first_revision
+    added = [name for name in FIELDS[record.type] if name in (*long_texts.NAMES, *LATER_FIELDS)]
+    return {name: [] if name == "scope" else "" for name in added} | first_revision
 
 
 def states(record: Record, last: int) -> Iterator[State]:

@@ -47,7 +47,7 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
         agent.grants.all().delete()
         agent.credentials.clear()
         agent.runners.clear()
-        agent.executes = False
+        agent.executes = agent.dispatches = False
         _admit(write, may, agent, args, reads_all=args.read_all, strings={"app": args.client_id})
         ending.end_what_is_due()
         if not consent.exists():
@@ -61,7 +61,8 @@ def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
     """Give an agent more rights, within those of its person."""
     if not _names_rights(args):
         raise Invalid(
-            "Name what to grant: --write KEY, --read KEY, --read-all, --exec, --runner NAME or --credential NAME."
+            "Name what to grant: --write KEY, --read KEY, --read-all, --exec, --dispatch, --runner NAME or "
+            "--credential NAME."
         )
     with writing(caller) as write:
         may = rights(caller)
@@ -173,6 +174,7 @@ def _grant(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
             f"`afterchat user grant {agent.person_id} --exec`."
         )
     agent.executes |= args.exec
+    agent.dispatches |= args.dispatch
     agent.save()
     secrets = credentials.granted(may, agent, args.credentials)
     machines = runners.granted(may, agent, args.runners)
@@ -187,6 +189,7 @@ def _take(may: Rights, agent: Actor, args: Granted) -> dict[str, Any]:
     agent.grants.filter(project__in=args.read).delete()
     agent.reads_all &= not args.read_all
     agent.executes &= not args.exec
+    agent.dispatches &= not args.dispatch
     agent.save()
     secrets = credentials.granted(may, agent, args.credentials)
     machines = runners.granted(may, agent, args.runners)
@@ -203,6 +206,7 @@ def _stored(agent: Actor) -> Granted:
         read=list(grants),
         read_all=agent.reads_all,
         exec=agent.executes,
+        dispatch=agent.dispatches,
         credentials=[one.name for one in agent.credentials.all()],
         runners=[one.name for one in agent.runners.all()],
     )
@@ -213,7 +217,7 @@ def _beyond(these: Granted, those: Granted) -> Granted | None:
     more: dict[str, Any] = {}
     for name in ("write", "read", "credentials", "runners"):
         more[name] = sorted(set(getattr(these, name)) - set(getattr(those, name)))
-    for name in ("read_all", "exec"):
+    for name in ("read_all", "exec", "dispatch"):
         more[name] = getattr(these, name) and not getattr(those, name)
     return Granted.model_construct(name=these.name, **more) if any(more.values()) else None
 
@@ -222,11 +226,12 @@ def _names_rights(args: AgentRights) -> bool:
     if args.person or args.expires:
         fault = say("{} and {} go with {}", Arg("person"), Arg("expires"), Op("add_agent"))
         raise Invalid(say("{}. {} gives an agent a token with another end.", fault, Op("issue_token")))
-    return bool(args.write or args.read or args.exec or args.read_all or args.credentials or args.runners)
+    return any([args.write, args.read, args.exec, args.dispatch, args.read_all, args.credentials, args.runners])
 
 
 def _facts(args: Granted, secrets: list[Credential], machines: list[Runner]) -> dict[str, Any]:
-    more = {"exec": args.exec, "reads_all": args.read_all, "credentials": [one.ref for one in secrets]}
+    more: dict[str, Any] = {"exec": args.exec, "dispatch": args.dispatch, "reads_all": args.read_all}
+    more["credentials"] = [one.ref for one in secrets]
     more["runners"] = [one.ref for one in machines]
     return {"write": args.write, "read": args.read} | {name: value for name, value in more.items() if value}
 
@@ -246,6 +251,7 @@ def _describe(may: Rights, agent: Actor) -> AgentOut:
         read=sorted(read),
         reads_all=agent.reads_all,
         exec=agent.executes and limit.executes,
+        dispatch=agent.dispatches,
         credentials=sorted(one.name for one in agent.credentials.all()),
         runners=sorted(one.name for one in agent.runners.all()),
         has_token=bool(key),

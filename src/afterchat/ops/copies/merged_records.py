@@ -13,6 +13,7 @@ from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, citations, keeping, links, placements, revisions, tiers
 from afterchat.schemas.imports import ImportedRecord
+from afterchat.schemas.tasks import Routing
 from afterchat.store import hashing, splices, tables
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
@@ -28,8 +29,9 @@ class Arrival:
         self.more = more
         self.old_ref = row["ref"]
         self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": refs_here[row["ref"]]})
-        # Without a date that is not set, so that what came before tasks had one is still known.
-        state = {name: value for name, value in splices.state_of(record).items() if value or name != "not_before"}
+        # Without the later fields that are not set, so that what came before tasks had them is still known.
+        state = splices.state_of(record)
+        state = {name: value for name, value in state.items() if value or name not in splices.LATER_FIELDS}
         self.version = hashing.digest("", state)
         if record.type != "file":
             for name in ("title", *PROSE):
@@ -49,6 +51,8 @@ class Arrival:
         said |= {"id": self.old_ref, "line": 0, "created_at": record.created_at}
         for text in long_texts.filled(record).values() or [""]:
             ImportedRecord.parse(said | {"text": text})
+        routing = Routing.parse({"assignee": record.assignee, "scope": record.scope})
+        record.assignee, record.scope = routing.assignee or "", routing.scope
 
     def save(self, write: Write, may: Rights) -> str:
         """Save the record. Returns what could not stay as it was."""

@@ -98,7 +98,7 @@ def _page(record: Record) -> str:
     origin, placement, file = (getattr(record, name, None) for name in ("origin", "placement", "file"))
     facts = {name: getattr(record, name) for name in ("ref", "title", "type", "kind", "status", "tags", "revision")}
     facts |= {"priority": record.type == "task" and record.priority, "old_id": origin and origin.source_id}
-    facts["not_before"] = record.not_before
+    facts |= {"not_before": record.not_before, "assignee": record.assignee, "scope": record.scope}
     if placement:
         facts |= {"tier": placement.tier, "paths": placement.paths}
     if file:

@@ -118,11 +118,12 @@ def _take_rights(write: Write, actor: Actor, lost: set[str]) -> None:
     actor.runners.remove(*machines)
     actor.reads_all &= "read all" not in lost
     actor.executes &= "exec" not in lost
+    actor.dispatches &= "dispatch" not in lost
     actor.save()
 
     facts: dict[str, object] = {"exec": "exec" in lost}
     if actor.person_id:
-        facts |= {"write": writer, "read": reader, "reads_all": "read all" in lost}
+        facts |= {"write": writer, "read": reader, "reads_all": "read all" in lost, "dispatch": "dispatch" in lost}
         facts |= {"credentials": [one.ref for one in secrets], "runners": [one.ref for one in machines]}
         write.event("agent_revoked", agent=actor.name, **_those_set(facts))
     else:

@@ -151,6 +151,7 @@ def _item(record: Record, ends: _Ends, run: Run | None = None, waits: Sequence[s
     return item | {
         "status": record.status,
         "priority": record.priority,
+        "assignee": record.assignee,
         "parent": next(iter(ends[record.pk, "parent"]), None),
         "blocked_by": [ref for ref in blockers if ref],
         "ready": not_ready is None,
@@ -179,7 +180,7 @@ def whole(may: Rights, record: Record) -> dict[str, Any]:
         fields = _item(record, defaultdict(list)) | tiers.described(may, [record], set()).get(record.pk, {})
     else:
         [(_, fields)] = items(may, [record])
-    fields |= {name: getattr(record, name) for name in ("uuid", "closed_at", *TEXTS)}
+    fields |= {name: getattr(record, name) for name in ("uuid", "closed_at", "scope", *TEXTS)}
     file = _file(may, record.file) if record.type == "file" and not record.purged_at else None
     return fields | {"links": links or [], "file": file, "needs_review": bool(record.needs_review)}
 

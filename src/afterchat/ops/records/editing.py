@@ -12,7 +12,7 @@ from afterchat.errors import Invalid, Refused
 from afterchat.messages import Arg, PerFace, say
 from afterchat.ops.core import binding, consent, lookup
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import checkboxes, describe, links, placements, revisions
+from afterchat.ops.records import checkboxes, describe, links, mentions, placements, revisions
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import Saved, UpdateRecord
 from afterchat.store import hashing, splices
@@ -23,7 +23,7 @@ from afterchat.store.prepared import Prepared
 
 REPEAT_WINDOW = timedelta(minutes=1)
 _last_twin = Prepared(lambda mark: Record.objects.filter(fingerprint=mark).order_by("-pk")[:1])
-_NOT_INDEXED = {"status", "priority", "not_before"}
+_NOT_INDEXED = {"status", "priority", "not_before", "assignee", "scope"}
 
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
@@ -65,6 +65,8 @@ def create(write: Write, may: Rights, record: Record, file: File | None = None) 
     if record.project_id == may.folder_project:
         binding.add_new_marks(write, record.project_id)
     revisions.save(write, record, None, file)
+    if record.kind == "question":
+        mentions.note(write, record)
     writer.index_new(record)
     if not file:
         written(may, record, "", record.written())
@@ -108,6 +110,9 @@ def add_entry(
         text=text,
     )
     write.event(ENTRY_EVENTS[kind], record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts)
+    # An imported comment names the people of another place.
+    if kind in mentions.ENTRY_KINDS and not facts.get("imported"):
+        mentions.note(write, record, entry)
     writer.index_entry(entry)
     return entry
 

@@ -54,9 +54,9 @@ def _erase(write: Write, may: Rights, record: Record, entry: Entry | None) -> No
 
 
 def _erase_record(write: Write, record: Record) -> None:
-    for name in ("title", "fingerprint", *PROSE):
+    for name in ("title", "fingerprint", "assignee", *PROSE):
         setattr(record, name, "")
-    record.tags, record.acceptance = [], []
+    record.tags, record.acceptance, record.scope = [], [], []
     record.waits_until = None
     record.deleted_at = record.purged_at = write.now
     record.save()

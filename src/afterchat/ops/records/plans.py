@@ -24,10 +24,9 @@ def add(
     def add_level(above: Record, given: Sequence[Subtask]) -> None:
         siblings: list[Record] = []
         for one in given:
-            # A parent is not ready, so its priority would otherwise count for nothing.
-            task = make(
-                one if "priority" in one.model_fields_set else one.model_copy(update={"priority": above.priority})
-            )
+            # A parent is not ready, so its priority and its assignee would otherwise count for nothing.
+            inherited = {name: getattr(above, name) for name in {"priority", "assignee"} - one.model_fields_set}
+            task = make(one.model_copy(update=inherited))
             links.add(write, may, task, "parent", above)
             made.append(task)
             siblings.append(task)

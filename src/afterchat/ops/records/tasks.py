@@ -10,7 +10,19 @@ from afterchat.errors import Invalid, NeedsReason, Refused
 from afterchat.messages import Arg, Message, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import checkboxes, claims, describe, editing, links, plans, readiness, similar, task_guard
+from afterchat.ops.records import (
+    assignees,
+    checkboxes,
+    claims,
+    describe,
+    editing,
+    links,
+    plans,
+    readiness,
+    releases,
+    similar,
+    task_guard,
+)
 from afterchat.schemas.fields import unnumbered
 from afterchat.schemas.records import Item, Saved
 from afterchat.schemas.tasks import CreateTask, NewTask, UpdateTask
@@ -29,6 +41,9 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         mark = editing.fingerprint(write, project, args)
         if first := editing.repeat(write, may, project, mark):
             return first
+        if args.parent and args.assignee is None:
+            parent = lookup.live_record(may, args.parent, "task", role="parent")
+            args = args.model_copy(update={"assignee": parent.assignee})
         task = _create(write, may, project, args, fingerprint=mark)
         links.add_refs(write, may, task, "parent", [args.parent])
         links.add_refs(write, may, task, "blocked_by", args.blocked_by)
@@ -36,6 +51,7 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         for one in (task, *subtasks):
             if "linked" in write.kinds or "-" in one.written():
                 checkboxes.count_around(one)
+        _tell_of_assigning(write, may, [one for one in (task, *subtasks) if one.assignee])
         saved = describe.saved(write, may, task, "created")
         saved.subtasks = [Item(**item) for _, item in describe.items(may, subtasks)] if subtasks else []
     return similar.added_to(saved, may, task)
@@ -52,6 +68,8 @@ def _create(write: Write, may: Rights, project: Project, args: NewTask, fingerpr
     set_criteria(task, args.acceptance)
     task.needs_review = args.needs_review
     task.waits_until = args.not_before
+    task.assignee = assignees.meant(may, args.assignee or "")
+    task.scope = args.scope
     task_guard.require_no_shortcut(may, task, None, None)
     # A subtask has no fingerprint, and gets no hints.
     if fingerprint:
@@ -78,6 +96,8 @@ def updated(caller: Caller, args: UpdateTask, *, keeps_finish: bool) -> Saved:
         task = update.record
         task.priority = args.priority or task.priority
         task.waits_until = args.not_before or task.waits_until
+        task.assignee = assignees.meant(may, args.assignee) if args.assignee else task.assignee
+        task.scope = args.scope or task.scope
         if args.acceptance:
             set_criteria(task, args.acceptance)
         update.require_read()
@@ -109,7 +129,31 @@ def updated(caller: Caller, args: UpdateTask, *, keeps_finish: bool) -> Saved:
             write.notices.append(Message(PerFace(f"Comment {entry.ref} added.", web="")))
         if update.before["status"] in OPEN_STATUSES and not task.is_open:
             tell_what_follows(write, may, task)
+        if task.assignee and "assignee" in update.changed:
+            _tell_of_assigning(write, may, [task])
         return update.finish()
+
+
+def _tell_of_assigning(write: Write, may: Rights, tasks: list[Record]) -> None:
+    if not tasks:
+        return
+    assignees.warn_of_typos(write, may, tasks[0].project_id, {task.assignee for task in tasks})
+    reasons = releases.unreleased(may, [task for task in tasks if task.is_open])
+    held = [task for task in tasks if task.pk in reasons]
+    if not held:
+        return
+    named = some_of([task.ref for task in held], _MOST_NAMED)
+    command = f"`afterchat task release {held[0].ref if len(held) == 1 else 'REF'}`"
+    if releases.may_release(may):
+        how = PerFace(f"with {command}", web="on its page")
+        write.notices.append(
+            say("No dispatcher takes {} ({}) until it is released, {}.", named, reasons[held[0].pk], how)
+        )
+    else:
+        write.notices.append(
+            f"No dispatcher takes {named} until your person releases it ({command}, or on its page) or trusts what "
+            f"you write (`afterchat agent grant {may.caller.actor} --dispatch`)."
+        )
 
 
 def set_criteria(task: Record, texts: list[str]) -> None:

@@ -10,7 +10,7 @@ from afterchat.errors import Refused, Unauthorized
 from afterchat.ops.actors import agents
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
-from afterchat.ops.records import describe, stories, tiers
+from afterchat.ops.records import describe, mentions, stories, tiers
 from afterchat.ops.views import visits
 from afterchat.ops.views.briefing_selection import View
 from afterchat.schemas.reading import BriefedItem, Briefing, BriefingOut, PreviewBriefing, Section
@@ -52,7 +52,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     # Read first, so that what is written meanwhile is news the next time too.
     [head] = _head.flat()
     visit = visits.last(caller.actor, key)
-    news, has_more_news = visits.changes(may, key, visits.since(visit, head))
+    stretch = visits.since(visit, head)
+    news, has_more_news = visits.changes(may, key, stretch)
     view = View(may, key)
     chosen = view.sections(visit)
     # A first briefing has nothing to go by, and must not fill up with the archive. Later, a closed task is news.
@@ -84,6 +85,8 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
         project=projects[0] if key else None,
         projects=[] if key else projects,
         sections=sections,
+        mentions=mentions.of(may, view.own_names, view.shared, stretch.after, stretch.through),
+        ready_for_others=len(view.ready_for_others),
         last_here=visit.time if visit else None,
         archived=max(view.in_tiers() - in_view, 0),
     )

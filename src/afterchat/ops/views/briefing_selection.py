@@ -19,7 +19,7 @@ from afterchat.domain.vocabulary import (
 )
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import readiness, tiers
+from afterchat.ops.records import assignees, readiness, tiers
 from afterchat.ops.views import briefing_answers, census
 from afterchat.ops.views.census import AGED, LATELY, NOT_QUESTIONS, Group
 from afterchat.schemas.reading import SectionName
@@ -32,6 +32,7 @@ _MOST_ANSWERS = 20
 _MOST_QUESTIONS = 5
 _MOST_READY = 10
 _MOST_LATEST = 8
+_MOST_ASSIGNED = 8
 _NEWEST = ("-updated_at", "-pk")
 _PUT_AWAY = ("pinned", "archive")
 _WITHOUT_A_SECTION = tuple(kind for kind in NOT_QUESTIONS if kind not in (*RULE_KINDS, "decision"))
@@ -182,6 +183,12 @@ class View:
         self.census = census.take(self.shared, self.lately, self.cutoff)
         self.open_links = readiness.open_links()
         self.loose = tiers.with_loose_ends(self.open_links)
+        self.own_names = assignees.own_names(may)
+        self.assigned = assignees.open_assigned(self.keys)
+        self.held = readiness.held_back(self.keys, ("todo",), self.open_links)
+        ready = [one for one in self.assigned if one.status == "todo" and one.pk not in self.held]
+        self.ready_for_it = [one.pk for one in ready if one.assignee in self.own_names]
+        self.ready_for_others = [one.pk for one in ready if one.assignee not in self.own_names]
 
     def _count(self, keys: Keys, states: Collection[str], has: Callable[[Group], bool] = lambda group: True) -> int:
         found = self.census.items()
@@ -216,6 +223,8 @@ class View:
         tasks = _cut([pk for pk in started if pk not in kept and pk not in elsewhere], limits.DESK_ENTRIES)
         notes = self._notes(_touched, NOT_QUESTIONS, _is_touched, since)
         touched = _merged([notes, tasks], limits.DESK_ENTRIES)
+        ready = self._ready()
+        persons = set() if self.may.is_person else {self.may.person}
         return {
             "pinned": _cut(pinned, 300),
             "handover": (handover, len(handover)),
@@ -224,7 +233,9 @@ class View:
             "answers": _cut(briefing_answers.chosen(self.may, self.shared, visit), _MOST_ANSWERS),
             "unmerged": _cut(_unmerged.flat(self.keys), 8),
             "desk": ((ends[0] + touched[0])[: limits.DESK_ENTRIES], ends[1] + touched[1]),
-            "ready": self._ready(),
+            "ready": ready,
+            "assigned": self._assigned_to(self.own_names, but={*elsewhere, *ready[0]}),
+            "assigned_to_person": self._assigned_to(persons, but=elsewhere),
             "rules": self._notes(_rules, RULE_KINDS, _is_out_of_the_archive, since),
             # The text has these on the desk and among the changes. Programs read them.
             "in_progress": _cut(started, 12),
@@ -248,13 +259,22 @@ class View:
         return [pk for pk in _handed_over.flat(self.keys) if pk in in_view][:1]
 
     def _ready(self) -> Chosen:
-        held = readiness.held_back(self.keys, ("todo",), self.open_links)
+        """Give the caller's own first, and none that is somebody else's, as `start_work` takes them."""
+        left_out = {*self.held, *self.ready_for_others}
+        own = self.ready_for_it[:_MOST_READY]
         ours = [link for link in self.open_links if link.status == "todo" and link.project in self.keys]
         # The next step of work in progress goes before new work.
-        first = _under_started.flat({link.source for link in ours if link.target_status in STARTED_STATUSES} - held)
+        next_steps = {link.source for link in ours if link.target_status in STARTED_STATUSES}
+        first = own + _under_started.flat(next_steps.difference(left_out, own))
         # No record has the id 0, and a query with no ids at all is not run.
-        rest = _queue.flat(self.keys, [0, *held, *first])
-        return _with_total((first + rest)[:_MOST_READY], self._count(self.keys, ("todo",)) - len(held))
+        rest = _queue.flat(self.keys, [0, *left_out, *first])
+        return _with_total((first + rest)[:_MOST_READY], self._count(self.keys, ("todo",)) - len(left_out))
+
+    def _assigned_to(self, names: Collection[str], *, but: Collection[int]) -> Chosen:
+        """Leave out what is in review, which waits for somebody else."""
+        theirs = [one for one in self.assigned if one.assignee in names and one.status != "review"]
+        theirs.sort(key=lambda one: one.status == "backlog")
+        return _cut([one.pk for one in theirs if one.pk not in but], _MOST_ASSIGNED)
 
     def _others(self) -> Chosen:
         # With a key that no project has: see `in_projects`.

@@ -6,12 +6,13 @@ from afterchat.messages import Arg, joined, say
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.files import read
-from afterchat.ops.records import commits, describe, revisions, stories
+from afterchat.ops.records import commits, describe, releases, revisions, stories
 from afterchat.ops.workspaces import listing
 from afterchat.schemas.files import ReadFile
 from afterchat.schemas.reading import Get, Got, Readable
 from afterchat.schemas.records import OriginOut, RecordDetail, RevisionOut
-from afterchat.store.models import Entry, FormerRef, Origin, Record, Revision
+from afterchat.schemas.runs import RunOut
+from afterchat.store.models import Entry, Event, FormerRef, Origin, Record, Revision
 from afterchat.store.prepared import Prepared
 
 _OF_A_REVISION = ("number", "created_at", "created_by", "fields")
@@ -23,6 +24,7 @@ _latest_revisions = Prepared(
 _origin = Prepared(lambda pk: Origin.objects.filter(record=pk))
 _entries = Prepared(lambda pk: Entry.objects.filter(record=pk).order_by("number"))
 _former_refs = Prepared(lambda pk: FormerRef.objects.filter(record=pk).values_list("ref"))
+_kinds = Prepared(lambda refs: Event.objects.filter(ref__in=refs).values_list("kind").distinct())
 
 
 def get(caller: Caller, args: Get) -> Got:
@@ -72,6 +74,15 @@ def _one(may: Rights, ref: str, revision: int | None) -> Readable:
     return describe.entries(may, [entry])[0] if entry else _detail(may, record, revision)
 
 
+def _why_unreleased(may: Rights, task: Record, former_refs: list[str], run: RunOut | None) -> str | None:
+    """Say it only where a dispatcher is expected. Whoever is at work on the task must not take it for a halt."""
+    if not task.is_open or task.deleted_at or (run and run.state == "live"):
+        return None
+    if task.assignee or "task_dispatched" in _kinds.flat([task.ref, *former_refs]):
+        return releases.unreleased(may, [task]).get(task.pk)
+    return None
+
+
 def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
     current = record.revision
     diff = None
@@ -93,9 +104,12 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
     entries = _entries(record.pk)
     for entry in entries:
         entry.record = record
+    former_refs = _former_refs.flat(record.pk)
+    if record.revision == current:
+        fields["unreleased"] = _why_unreleased(may, record, former_refs, fields.get("run"))
     return RecordDetail(
         **fields,
-        former_refs=[ref for ref in _former_refs.flat(record.pk) if may.reads(ref.partition("-")[0])],
+        former_refs=[ref for ref in former_refs if may.reads(ref.partition("-")[0])],
         origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
         entries=describe.entries(may, entries),
         revisions=shown,

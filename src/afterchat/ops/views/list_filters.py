@@ -13,7 +13,7 @@ from afterchat.ops.records import readiness, tiers
 from afterchat.schemas.reading import ListItems
 from afterchat.store import engine
 from afterchat.store.models import Delivery, Link, Placement, Record, Tag
-from afterchat.store.models.records import DELETED, LIVE_REPLACEMENT, RecordQuerySet, in_projects, is_among
+from afterchat.store.models.records import ASSIGNED, DELETED, LIVE_REPLACEMENT, RecordQuerySet, in_projects, is_among
 
 _TASK_STATUSES = {"open": OPEN_STATUSES, "closed": CLOSED_STATUSES, "all": STATUSES}
 # So many records are read by their ids sooner than they are found by going through an index of all.
@@ -112,6 +112,10 @@ class Selection:
             plain = Q(pk__in=[])
         self._filter_with_exceptions(tiers.is_each_in(tier, kept), plain, engine.ids(kept), exceptions)
         self._may_be_sparse = True
+
+    def unassigned(self) -> None:
+        assigned = Record.objects.filter(ASSIGNED, project__in=self.keys, type="task")
+        self.filter(~is_among(assigned.values("pk")))
 
     def under(self, parent: Record) -> None:
         self._among_few(parent.links_in.filter(relation="parent").values("source"))

@@ -4,19 +4,20 @@ from datetime import UTC, datetime, timedelta
 
 from django.db.models import Q
 
+from afterchat.domain import names
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import FINISHED_STATUSES, STATUSES, quoted
 from afterchat.errors import Invalid
 from afterchat.messages import Arg, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import describe
+from afterchat.ops.records import assignees, describe
 from afterchat.ops.views import tidy
 from afterchat.ops.views.list_filters import Selection
 from afterchat.ops.workspaces import listing as workspaces
 from afterchat.schemas.reading import ListedProject, ListedRecord, Listing, ListItems
 from afterchat.store.models import Record
-from afterchat.store.models.records import URGENT_FIRST
+from afterchat.store.models.records import ASSIGNED, URGENT_FIRST
 
 # By the letter that their cursors begin with.
 _ORDERS = {"t": ("rank", "position", "pk"), "n": ("-pk",), "r": ("-updated_at", "-pk")}
@@ -36,10 +37,10 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     if args.type != "note" and args.kind:
         raise Invalid(say("Only notes have a kind. Pass {}, or leave {} out.", Arg("type", "note"), Arg("kind")))
     if args.type != "task" and (
-        args.ready or args.merged is not None or args.priority or set(args.status) & set(STATUSES)
+        args.ready or args.merged is not None or args.priority or args.assignee or set(args.status) & set(STATUSES)
     ):
         raise Invalid(
-            "Only tasks are ready or merged, or have a priority or such a status. "
+            "Only tasks are ready or merged, or have a priority, an assignee or such a status. "
             "For the others, status is open, superseded, deleted or all."
         )
     project = lookup.project_to_read(may, args.project)
@@ -52,6 +53,13 @@ def list_items(caller: Caller, args: ListItems) -> Listing:
     if args.priority:
         matching.filter(Q(rank=URGENT_FIRST.index(args.priority)))
         applied.append(f"priority {args.priority}")
+    if args.assignee == names.NOBODY:
+        matching.unassigned()
+        applied.append("unassigned")
+    elif args.assignee:
+        wanted = assignees.own_names(may) if args.assignee == names.ME else {args.assignee}
+        matching.filter(ASSIGNED & Q(assignee__in=sorted(wanted)))
+        applied.append(f"assigned to {' or '.join(sorted(wanted))}")
     if args.tier:
         matching.in_tier(args.tier)
         applied.append(f"tier {args.tier}")

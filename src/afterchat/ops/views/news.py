@@ -8,9 +8,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from afterchat.domain.caller import Caller
+from afterchat.domain.refs import GLOBAL
 from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import rights
-from afterchat.ops.records import claims, describe
+from afterchat.ops.records import assignees, claims, describe, mentions
 from afterchat.ops.views import summary, visits
 from afterchat.schemas.overview import CatchUp, ChangedItem, News
 from afterchat.store import engine
@@ -50,7 +51,9 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
     for record, item in describe.items(may, records):
         deed = deeds[changes[record.pk]]
         changed.append(ChangedItem(**item, change=deed.words, changed_at=deed.time))
+    keys = [key, GLOBAL] if key else lookup.project_keys(may)
     return News(
+        mentions=mentions.of(may, assignees.own_names(may), keys, stretch.after, stretch.through),
         since=args.since or look.news_since,
         is_first_look=look.news_after is None,
         through=head,

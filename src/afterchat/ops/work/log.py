@@ -7,7 +7,7 @@ from afterchat.errors import Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import answers, claims, describe, editing, links, notes, revisions
+from afterchat.ops.records import answers, claims, describe, editing, links, mentions, notes, revisions
 from afterchat.ops.work import decisions
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.notes import CreateNote
@@ -110,6 +110,8 @@ def note(write: Write, may: Rights, task: Record, kind: str, text: str, **facts:
     editing.written(may, made, "", made.written())
     event = {"decision": "decision", "question": "question_opened", "answer": "question_resolved"}[kind]
     write.event(event, task.ref, target=made.ref, note_digest=digest, **facts)
+    if kind == "question":
+        mentions.note(write, made)
     return made
 
 

@@ -10,7 +10,7 @@ from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.ops.core import filters, usage
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
 from afterchat.ops.records import claims, describe, replacements
-from afterchat.ops.work import groundwork
+from afterchat.ops.work import bases, groundwork
 from afterchat.ops.workspaces import runners, unpushed_work
 from afterchat.schemas.recall import Replaced
 from afterchat.schemas.records import RecordOut
@@ -40,11 +40,20 @@ def instructions_after(before: Run | None) -> int:
     return before.instructions_to if before.ending else before.instructions_after
 
 
+def next_scope(task: Record, before: Run | None) -> list[str]:
+    """Give the scope of a start that names none: the task's, with what the same work has had so far."""
+    if not task.scope:
+        return before.scope if before else []
+    carried = bases.carried(before)
+    earlier = carried.scope if carried else []
+    return [*task.scope, *(path for path in earlier if not scopes.covers(task.scope, path))]
+
+
 def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Runbook:
     may = without_unaccepted(may, task.project_id)
     whole = RecordOut(**describe.whole(may, task))
     run = claims.last_run(task)
-    scope = run.scope if run else []
+    scope = run.scope if run and not run.ending else next_scope(task, run)
     entries = task.entries.filter(withdrawn=None).exclude(salt="").order_by("-number")
     handover = entries.filter(kind="handover").first()
     later = entries.exclude(kind__in=("instructions", "handover"))

@@ -1,17 +1,22 @@
-from django.db.models import Exists, OuterRef
+from django.db.models import Case, Exists, OuterRef, When
 
 from afterchat.domain import limits, scopes
 from afterchat.domain.caller import Caller
 from afterchat.domain.times import age
+from afterchat.domain.vocabulary import some_of
 from afterchat.errors import Conflict, Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights, without_unaccepted
-from afterchat.ops.records import claims, readiness
+from afterchat.ops.records import assignees, claims, readiness
 from afterchat.ops.work import bases, runbook
 from afterchat.schemas.work import Runbook, StartWork
+from afterchat.store import engine
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Record, Run
+from afterchat.store.models.records import is_among
+
+_MOST_NAMED = 5
 
 
 def start_work(caller: Caller, args: StartWork) -> Runbook:
@@ -36,10 +41,22 @@ def next_ready(may: Rights, project: str | None) -> Record:
     tasks = Record.objects.live().filter(project__in=keys, type="task")
     # Or an agent that asks again and again would get the task that it has just given up.
     given_up = Run.objects.filter(task=OuterRef("pk"), is_last=True, ending__in=("blocked", "failed"))
-    order = (Exists(given_up.filter(actor__name=may.caller.actor)).asc(), "rank", "position", "pk")
-    if found := tasks.filter(readiness.ready_in(keys)).order_by(*order).first():
+    assigned = assignees.open_assigned(keys)
+    own_names = assignees.own_names(may)
+    is_own = is_among(engine.ids(one.pk for one in assigned if one.assignee in own_names))
+    is_others = is_among(engine.ids(one.pk for one in assigned if one.assignee not in own_names))
+    own_first = Case(When(is_own, then=0), default=1)
+    order = (Exists(given_up.filter(actor__name=may.caller.actor)).asc(), own_first, "rank", "position", "pk")
+    ready = tasks.filter(readiness.ready_in(keys))
+    if found := ready.exclude(is_others).order_by(*order).first():
         return found
     where = f"in {key}" if key else "in any project that you may write to"
+    if theirs := list(ready.order_by("rank", "position", "pk").values_list("ref", "assignee")):
+        named = some_of([f"{ref} ({assignee})" for ref, assignee in theirs], _MOST_NAMED)
+        raise Refused(
+            f"No task is ready for you {where}, so nothing was claimed. Those that are ready are assigned to others: "
+            f"{named}. Start one by its ref only if you were asked to."
+        )
     why = PerFace("list_items with ready=false", cli="`afterchat task list --not-ready`")
     raise Refused(say("No task is ready {}, so nothing was claimed. {} says what each open one waits for.", where, why))
 
@@ -69,6 +86,8 @@ def widen(write: Write, task: Record, run: Run, paths: list[str]) -> bool:
 def _claim(write: Write, may: Rights, task: Record, before: Run | None, args: StartWork) -> None:
     _require_free(write.caller, task, before, args)
     run = _next_run(write, may, task, before, args)
+    if task.assignee and task.assignee not in assignees.own_names(may):
+        write.notices.append(f"It is assigned to {task.assignee}, not to you. Go on only if you were asked to do it.")
     facts = claims.moved_to(write, task, "doing") | {"profile": run.profile}
     if before and not before.ending:
         facts["takeover" if claims.is_live(before) else "resumed_from"] = before.actor_id
@@ -106,7 +125,7 @@ def _next_run(write: Write, may: Rights, task: Record, before: Run | None, args:
     run.first_entry = task.last_entry + 1
     run.instructions_to = task.last_entry
     run.instructions_after = runbook.instructions_after(before)
-    run.scope = args.scope or (before.scope if before else [])
+    run.scope = args.scope or runbook.next_scope(task, before)
     run.profile = args.profile or (before.profile if before else "routine")
     if carried := bases.carried(before):
         run.first_entry, run.began_at = carried.first_entry, carried.began_at

@@ -74,16 +74,72 @@ class Migration(migrations.Migration):
                 ("failures", models.PositiveIntegerField(default=0, help_text="In a row.")),
                 ("failed_at", models.DateTimeField(null=True)),
                 ("error", models.TextField(default="")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Mention",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
-                    "person",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="channels",
-                        to=settings.AUTH_USER_MODEL,
-                        to_field="name",
+                    "event",
+                    models.PositiveBigIntegerField(
+                        db_index=True, help_text="The number of the one that made the text."
                     ),
                 ),
             ],
+        ),
+        migrations.AddField(
+            model_name="actor",
+            name="dispatches",
+            field=models.BooleanField(
+                db_default=False, default=False, help_text="Of an agent: a dispatcher runs the tasks that it writes."
+            ),
+        ),
+        migrations.AddField(
+            model_name="record",
+            name="assignee",
+            field=models.CharField(default="", help_text="Any name. Empty for none.", max_length=64),
+        ),
+        migrations.AddField(
+            model_name="record",
+            name="scope",
+            field=models.JSONField(default=list, help_text="The paths that work on the task is to change."),
+        ),
+        migrations.AddIndex(
+            model_name="record",
+            index=models.Index(
+                condition=models.Q(("assignee__gt", "")),
+                fields=["project", "type", "deleted_at", "status", "assignee", "rank", "position"],
+                name="record_assigned",
+            ),
+        ),
+        migrations.AddField(
+            model_name="channel",
+            name="person",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="channels",
+                to=settings.AUTH_USER_MODEL,
+                to_field="name",
+            ),
+        ),
+        migrations.AddField(
+            model_name="mention",
+            name="entry",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="store.entry",
+            ),
+        ),
+        migrations.AddField(
+            model_name="mention",
+            name="record",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="store.record"
+            ),
         ),
     ]

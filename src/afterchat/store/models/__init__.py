@@ -6,7 +6,7 @@ from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
 from afterchat.store.models.memory import LastSeen, Offered, Opened, Placement, Tally, Visit
 from afterchat.store.models.projects import Binding, Project
-from afterchat.store.models.records import Entry, FormerRef, Link, Origin, Record, Revision
+from afterchat.store.models.records import Entry, FormerRef, Link, Mention, Origin, Record, Revision
 from afterchat.store.models.tidying import Kept
 from afterchat.store.models.work import Delivery, Diff, Run, Verdict
 from afterchat.store.models.workspaces import Credential, Job, Output, Runner, Setting, Workspace
@@ -39,6 +39,7 @@ __all__ = [
     "KnownApp",
     "LastSeen",
     "Link",
+    "Mention",
     "Offer",
     "Offered",
     "Opened",

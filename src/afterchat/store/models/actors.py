@@ -19,6 +19,9 @@ class Actor(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     reads_all = models.BooleanField(default=True)
     executes = models.BooleanField(default=False, db_default=False)
+    dispatches = models.BooleanField(
+        default=False, db_default=False, help_text="Of an agent: a dispatcher runs the tasks that it writes."
+    )
     left_behind = models.BooleanField(
         default=False, db_default=False, help_text="An agent that was revoked with its person, and is not added again."
     )
@@ -46,7 +49,7 @@ class Actor(AbstractBaseUser):
 
     def shut_out(self) -> None:
         """Revoke the actor and all that it held, which opens nothing again even if its name is brought back."""
-        self.is_active = self.executes = False
+        self.is_active = self.executes = self.dispatches = False
         # Sessions are tied to the password's hash, and an unusable one is random.
         self.set_unusable_password()
         self.save()

@@ -18,6 +18,8 @@ _REFS_AT_ONCE = 500
 PROSE = ("reason", *long_texts.NAMES)
 TEXTS = (*PROSE, "acceptance")
 URGENT_FIRST = PRIORITIES[::-1]
+# A query must say it just so, to be answered from the index of assigned tasks.
+ASSIGNED = Q(assignee__gt="")
 
 
 def _actor() -> "models.ForeignKey[Any, Any]":
@@ -48,7 +50,7 @@ class RecordQuerySet(models.QuerySet["Record"]):
         return self.filter(project__in=Project.objects.values("pk"))
 
     def brief(self) -> Self:
-        return self.defer(*TEXTS, "needs_review", "is_archived")
+        return self.defer(*TEXTS, "needs_review", "is_archived", "scope")
 
 
 class Record(models.Model):
@@ -86,6 +88,8 @@ class Record(models.Model):
     needs_review = models.BooleanField(null=True)
     waits_until = models.DateTimeField(null=True)
     is_archived = _Mirror(null=True, help_text="True for a note whose placement is the archive, and else null.")  # type: ignore[misc]
+    assignee = models.CharField(max_length=64, default="", help_text="Any name. Empty for none.")
+    scope = models.JSONField(default=list, help_text="The paths that work on the task is to change.")
 
     objects = RecordQuerySet.as_manager()
 
@@ -103,6 +107,11 @@ class Record(models.Model):
             ),
             models.Index(fields=["project", "kind", "deleted_at", "id"], name="record_kind_newest"),
             models.Index(fields=["waits_until"], condition=Q(waits_until__isnull=False), name="record_dated"),
+            models.Index(
+                fields=["project", "type", "deleted_at", "status", "assignee", "rank", "position"],
+                condition=ASSIGNED,
+                name="record_assigned",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -204,6 +213,17 @@ class Entry(models.Model):
     @property
     def ref(self) -> str:
         return f"{self.record.ref}.{self.number}"
+
+
+class Mention(models.Model):
+    """An entry or a question that has an `@name` in it. The name stays in the text alone, where a purge reaches it."""
+
+    event = models.PositiveBigIntegerField(db_index=True, help_text="The number of the one that made the text.")
+    record = models.ForeignKey(Record, models.PROTECT, related_name="+", db_index=False)
+    entry = models.ForeignKey(Entry, models.PROTECT, null=True, related_name="+", db_index=False)
+
+    def __str__(self) -> str:
+        return f"mention in event {self.event}"
 
 
 class Link(models.Model):

@@ -1,0 +1,66 @@
+"""Whose a task is, and who answers to a name."""
+
+import difflib
+from collections.abc import Collection
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from afterchat.domain import names
+from afterchat.domain.vocabulary import OPEN_STATUSES
+from afterchat.ops.core.access import Rights
+from afterchat.store.ledger import Write
+from afterchat.store.models import Actor, Record
+from afterchat.store.models.records import ASSIGNED
+from afterchat.store.prepared import Prepared
+
+_TYPO_LIKENESS = 0.75
+_people_among = Prepared(lambda wanted: Actor.objects.filter(name__in=wanted, person=None).values_list("name"))
+_assigned = Prepared(
+    lambda keys: (
+        Record.objects.live()
+        .filter(ASSIGNED, project__in=keys, type="task", status__in=OPEN_STATUSES)
+        .values_list("rank", "position", "pk", "status", "assignee")
+    )
+)
+
+
+class Assigned(NamedTuple):
+    pk: int
+    status: str
+    assignee: str
+
+
+def names_of(actor: str, person: str) -> set[str]:
+    """Give the names that an actor answers to: its own, and for an agent its client's, unless a person has that."""
+    if actor == person:
+        return {actor}
+    plain = names.plain_names(actor, person)
+    return {actor} | plain - set(_people_among.flat(plain))
+
+
+def own_names(may: Rights) -> set[str]:
+    return names_of(may.caller.actor, may.person)
+
+
+def meant(may: Rights, given: str) -> str:
+    """Give the assignee as it is stored."""
+    return {names.ME: may.caller.actor, names.NOBODY: ""}.get(given, given)
+
+
+def open_assigned(keys: Collection[str]) -> list[Assigned]:
+    """List the projects' open tasks that have an assignee, in the order of the queue."""
+    return [Assigned(*row[2:]) for row in sorted(_assigned(keys))]
+
+
+def warn_of_typos(write: Write, may: Rights, project: str, given: Collection[str]) -> None:
+    """Tell of a name that is nearly a known one. Any name is accepted, since a dispatcher may map it to a role."""
+    if not given:
+        return
+    near = Q(is_owner=True) | Q(name=may.person) | Q(person=may.person) | Q(grants__project=project)
+    known: set[str] = set()
+    for actor, person in Actor.objects.filter(near, is_active=True).values_list("name", "person__name").distinct():
+        known |= {actor, *names.plain_names(actor, person)} if person else {actor}
+    for name in sorted(set(given) - known):
+        for guess in difflib.get_close_matches(name, sorted(known), n=1, cutoff=_TYPO_LIKENESS):
+            write.notices.append(f"Nobody here answers to {name} yet. Did you mean {guess}?")

@@ -1,0 +1,101 @@
+"""Releasing tasks to a dispatcher, and showing first what that vouches for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
+from afterchat.errors import Conflict, Forbidden, Refused
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import orders, releases, revisions
+from afterchat.ops.records.orders import Change
+from afterchat.schemas.releases import ChangedOrders, PreviewRelease, Release, ReleasedTask, ReleaseTask
+from afterchat.store import engine
+from afterchat.store.ledger import writing
+from afterchat.store.models import Head, Record
+
+_MOST_NAMED = 10
+
+
+def preview_release(caller: Caller, args: PreviewRelease) -> Release:
+    """Show what a release of these tasks would vouch for: what was changed, and by whom."""
+    may = rights(caller)
+    # Read first, so that whatever is written meanwhile makes the release fail.
+    through = Head.objects.get().number
+    tasks = _with_subtasks(may, args.refs)
+    judge = releases.Judge(may, [task.pk for task in tasks])
+    changes = defaultdict(set)
+    for task in tasks:
+        for pk, change in judge.untrusted(task.pk):
+            changes[pk].add(change)
+    shown = [one for pk, its in changes.items() for one in _shown(Record.objects.get(pk=pk), sorted(its))]
+    return Release(tasks=_described(judge, tasks), changes=shown, through=through, applied=False)
+
+
+def release_task(caller: Caller, args: ReleaseTask) -> Release:
+    """Let a dispatcher run these tasks and their open subtasks, as they now read."""
+    with writing(caller) as write:
+        may = rights(caller)
+        tasks = _with_subtasks(may, args.refs)
+        named = some_of([task.ref for task in tasks], _MOST_NAMED)
+        if not releases.may_release(may):
+            raise Forbidden(
+                f"The agent {caller.actor} may not release a task. Its person can run `afterchat task release "
+                f"{tasks[0].ref}`, or allow it with `afterchat agent grant {caller.actor} --dispatch`."
+            )
+        if may.is_person:
+            may.require_person(f"let a dispatcher run {named}")
+        judge = releases.Judge(may, [task.pk for task in tasks])
+        if args.through is not None:
+            _require_unchanged(judge, tasks, args.through)
+        for task in tasks:
+            write.event("task_released", task.ref, judged_revision=task.revision)
+        return Release(tasks=_described(judge, tasks), changes=[], through=write.head.number, applied=True)
+
+
+def _with_subtasks(may: Rights, refs: Sequence[str]) -> list[Record]:
+    named = [lookup.task_to_write(may, ref) for ref in refs]
+    for task in named:
+        if not task.is_open:
+            raise Refused(f"{task.ref} is {task.status}, so there is nothing to run. Reopen it first.")
+    below = [pk for _, pk in engine.links_from([task.pk for task in named], "parent", backwards=True)]
+    subtasks = Record.objects.live().brief().filter(pk__in=engine.ids(below), status__in=OPEN_STATUSES).order_by("pk")
+    return list(dict.fromkeys([*named, *(one for one in subtasks if may.writes(one.project_id))]))
+
+
+def _require_unchanged(judge: releases.Judge, tasks: Sequence[Record], through: int) -> None:
+    for task in tasks:
+        for pk, change in judge.since_release(task.pk):
+            if change.number > through:
+                raise Conflict(
+                    f"Nothing was released: {judge.pasts[pk].ref} was {change.words} after you looked. "
+                    "Read what has changed, and release it again."
+                )
+
+
+def _described(judge: releases.Judge, tasks: Sequence[Record]) -> list[ReleasedTask]:
+    return [
+        ReleasedTask(ref=task.ref, title=task.title, status=task.status, unreleased=judge.reason(task.pk) or None)
+        for task in tasks
+    ]
+
+
+def _shown(task: Record, changes: Sequence[Change]) -> Iterator[ChangedOrders]:
+    """Give each change with its words, whole: what is cut would be released unseen."""
+    same_words = defaultdict(list)
+    for change in changes:
+        same_words[change.place, 0 if change.place == "revision" else change.at].append(change)
+    for (place, at), alike in same_words.items():
+        words = ", ".join(dict.fromkeys(change.words for change in alike))
+        shown = ChangedOrders(ref=task.ref, change=words, time=alike[-1].time)
+        if place == "revision":
+            before = revisions.replay(task, alike[0].at)[0] if alike[0].at > 1 else {}
+            shown.diff = revisions.diff(before, {name: getattr(task, name) for name in orders.FIELDS})
+        elif place == "entry":
+            shown.ref, shown.text = f"{task.ref}.{at}", task.entries.get(number=at).text
+        elif place == "note":
+            note = Record.objects.get(pk=at)
+            asked = [f"To: {one.target.title}" for one in note.links_out.filter(relation="supersedes")[:1]]
+            shown.text = "\n".join([*asked, note.written()])
+        yield shown

@@ -1,0 +1,42 @@
+"""Releasing tasks to a dispatcher."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from afterchat.schemas import fields
+from afterchat.schemas.base import Args, Out
+
+
+class PreviewRelease(Args):
+    refs: fields.Refs = Field(min_length=1, description="Tasks. Their open subtasks are included.")
+
+    aliases = {"ref": "refs", "task": "refs"}
+
+
+class ReleaseTask(PreviewRelease):
+    through: fields.BigNumber | None = Field(
+        None, description="From the preview that was read. If their orders have changed since, nothing is released."
+    )
+
+
+class ReleasedTask(Out):
+    ref: str
+    title: str
+    status: str
+    unreleased: str | None = Field(description="Why it was not released before this call, if it was not.")
+
+
+class ChangedOrders(Out):
+    ref: str = Field(description="A task, an ancestor of one, or an entry.")
+    change: str = Field(description="What was done, and by whom.")
+    time: datetime
+    diff: str = Field("", description="Of the task's fields, from before the first such edit until now.")
+    text: str = Field("", description="Of a comment, instructions or an answer.")
+
+
+class Release(Out):
+    tasks: list[ReleasedTask]
+    changes: list[ChangedOrders] = Field(description="In a preview: all that nobody has vouched for yet.")
+    through: int = Field(description="The last event that was looked at.")
+    applied: bool
