@@ -130,6 +130,7 @@ AIMED = {
     "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}, {"ref": "WS-1"}],
     "sign_download": [{"ref": FILE}],
     "sign_upload": [{"project": "VAULT", "link": TASK}],
+    "list_assignees": [{}, {"project": "VAULT"}],
     "preview_release": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],
     "release_task": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],
     "start_work": [{"task": HELD, "takeover": True}, {"project": "VAULT"}],

@@ -71,6 +71,7 @@ CASES = {
     "update_task, deleting": Case(lambda s: {"ref": s.task(), "deleted": True}),
     "update_task, assigning": Case(lambda s: {"ref": s.task(), "assignee": "gemini"}, "codex"),
     "list_items, by assignee": Case({"assignee": "gemini", **SHOP}),
+    "list_assignees": Case(SHOP),
     "preview_release": Case(lambda s: {"refs": s.task()}),
     "release_task": Case(lambda s: {"refs": s.task()}),
     "create_note": Case(lambda s: {"title": s.text(7), "body": s.text(70), **SHOP}, "codex"),

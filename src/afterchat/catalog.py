@@ -359,7 +359,8 @@ _ALL = (
     ),
     # These have no tool.
     Operation("views.briefing.preview_briefing", reading.PreviewBriefing, reading.BriefingOut, "read"),
-    Operation("records.releasing.preview_release", releases.PreviewRelease, releases.Release, "read"),
+    Operation("records.assignees.list_assignees", releases.ListAssignees, releases.Assignees, "read"),
+    Operation("records.releasing.preview_release", releases.ReleaseTask, releases.Release, "read"),
     Operation("records.releasing.release_task", releases.ReleaseTask, releases.Release, "write"),
     Operation("views.news.catch_up", overview.CatchUp, overview.News, "read", tells_of_work=True),
     Operation("views.waiting.list_waiting", overview.ListWaiting, overview.Waiting, "read"),

@@ -63,6 +63,7 @@ class Task:
     note: str | None = None
     question: str | None = None
     has_reviewers_question: bool = False
+    assignee: str = ""
     is_deferred: bool = False
     is_deleted: bool = False
     # Whether it was ever started or closed. The summary and Today tell only of such tasks.
@@ -217,6 +218,10 @@ class Task:
         if self.is_deleted or not is_free:
             return False
         return not (self._is_blocked() or self.has_open_subtasks or self._is_held_from_above())
+
+    def is_offered_to(self, name):
+        """Whether that one's briefing shows it as ready. What is left to be resumed shows to all."""
+        return self.is_ready() and (self.status != "todo" or self.assignee in ("", name))
 
     def _group(self):
         if self.is_deleted or self.status == "dropped":

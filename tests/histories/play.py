@@ -1,6 +1,6 @@
 """Choosing a history's steps, and comparing the four faces with the model after the last."""
 
-from tests.histories import html_faces, steps, text_faces
+from tests.histories import cast, html_faces, steps, text_faces
 from tests.histories.history import Disagreement
 from tests.histories.model import BROKEN
 
@@ -74,6 +74,7 @@ def _of_a_status(task):
     if task.is_open:
         weights[steps.start] = 2 if task.outcome == "working" or task.status == "review" else 16
         weights[steps.defer] = 0.5
+        weights[steps.assign] = 0.5
     if task.status == "review" and not task.has_open_subtasks:
         weights[steps.review] = 16
     if task.deed and task.deed.review and not task.deed.closed_by:
@@ -101,6 +102,8 @@ def _is_counted_by_a_parent(task):
 def _compare(history):
     history.repository.before_reading()
     expected = {task.ref: task.facts(history.main) for task in history.tasks}
+    for task in history.tasks:
+        expected[task.ref]["offered"] = task.is_offered_to(cast.READER)
     faults = []
     # The first to be read is the one that has to notice a kill or a merge.
     for face in history.chance.sample(FACES, len(FACES)):

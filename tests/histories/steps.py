@@ -171,6 +171,13 @@ def defer(history, task):
     task.is_deferred = not task.is_deferred
 
 
+def assign(history, task):
+    name = history.chance.choice([one for one in ("", cast.READER, *cast.AGENTS) if one != task.assignee])
+    history.record(task, "assign", f"to {name}")
+    cast.actor("owner").update_task(ref=task.ref, assignee=name or "none")
+    task.assignee = name
+
+
 def land(history, task):
     repository, worktree = history.repository, task.worktree
     way = history.chance.choice(["merge", "squash", "rebase", "fast-forward"])

@@ -36,7 +36,7 @@ def briefing(history):
                 ready.add(ref)
     told = {ref for ref, facts in readings if "actor" in facts}
     readings += [(task.ref, {"actor": None}) for task in history.tasks if task.worktree and task.ref not in told]
-    return readings + [(task.ref, {"ready": task.ref in ready}) for task in history.tasks]
+    return readings + [(task.ref, {"offered": task.ref in ready}) for task in history.tasks]
 
 
 def _of_the_news(remarks, latest):

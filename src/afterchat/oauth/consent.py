@@ -82,7 +82,7 @@ def authorize(request: HttpRequest) -> HttpResponse:
         # These boxes are hidden while the first is ticked.
         "read": [] if "read_all" in request.POST else request.POST.getlist("read"),
         "write": [] if asked.only_reads else request.POST.getlist("write"),
-        "exec": "exec" in request.POST and not asked.only_reads,
+        **{right: right in request.POST and not asked.only_reads for right in ("exec", "dispatch")},
         **{kind: [] if asked.only_reads else request.POST.getlist(kind) for kind in ("credentials", "runners")},
     }
     try:

@@ -3,7 +3,8 @@
 from afterchat.domain.times import age
 from afterchat.render import lines
 from afterchat.render.forms import text_form
-from afterchat.schemas.releases import Release, ReleasedTask
+from afterchat.schemas.releases import Assignees, Release, ReleasedTask
+from afterchat.text.controls import visible
 
 
 @text_form
@@ -15,8 +16,14 @@ def release(result: Release) -> str:
         state = f"not released: {task.unreleased}" if task.unreleased else "released already"
         text.append(f"{task.ref} {lines.clip(task.title, lines.TITLE_WIDTH)} ({state})")
     for one in result.changes:
-        text += ["", f"## {one.ref}: {one.change}, {age(one.time)}", *lines.quoted_lines(one.diff or one.text)]
+        words = visible(one.diff or one.text)
+        text += ["", f"## {one.ref}: {one.change}, {age(one.time)}", *lines.quoted_lines(words)]
     return "\n".join(text)
+
+
+@text_form
+def assignees(result: Assignees) -> str:
+    return "\n".join(result.names)
 
 
 def _released(task: ReleasedTask) -> str:

@@ -1,4 +1,4 @@
-"""Releasing tasks to a dispatcher."""
+"""Assigning tasks, and releasing them to a dispatcher."""
 
 from datetime import datetime
 
@@ -8,16 +8,21 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
 
 
-class PreviewRelease(Args):
+class ListAssignees(Args):
+    project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
+
+
+class Assignees(Out):
+    names: list[str]
+
+
+class ReleaseTask(Args):
     refs: fields.Refs = Field(min_length=1, description="Tasks. Their open subtasks are included.")
-
-    aliases = {"ref": "refs", "task": "refs"}
-
-
-class ReleaseTask(PreviewRelease):
     through: fields.BigNumber | None = Field(
         None, description="From the preview that was read. If their orders have changed since, nothing is released."
     )
+
+    aliases = {"ref": "refs", "task": "refs"}
 
 
 class ReleasedTask(Out):
@@ -39,4 +44,5 @@ class Release(Out):
     tasks: list[ReleasedTask]
     changes: list[ChangedOrders] = Field(description="In a preview: all that nobody has vouched for yet.")
     through: int = Field(description="The last event that was looked at.")
+    changed_since: str | None = Field(None, description="In a preview with `through`: what was changed after that.")
     applied: bool

@@ -19,6 +19,7 @@ from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.schemas.runs import CHECKS
 from afterchat.web import assets
+from afterchat.text import controls
 from afterchat.web.text import highlights, links, markdown
 from afterchat.web.wording import WORDING
 
@@ -32,6 +33,7 @@ _DEEDS = {
     "task_started": "started",
     "task_finished": "finished",
     "task_reordered": "reordered",
+    "task_released": "released",
     "task_merged": "saw the landing of",
     "task_unmerged": "saw the main branch lose",
     "scope_widened": "widened the scope of",
@@ -154,10 +156,7 @@ def pairs(mapping: dict[Any, Any]) -> list[tuple[Any, Any]]:
     return list(mapping.items())
 
 
-@register.filter
-def visible(text: str) -> str:
-    """Escape control characters and changes of direction, so that what is to be approved hides nothing."""
-    return "".join(one if one.isprintable() or one in "\n\t" else ascii(one)[1:-1] for one in text)
+register.filter("visible", controls.visible)
 
 
 @register.filter

@@ -33,6 +33,7 @@ urlpatterns = [
     path("preview", editing.preview),
     path("r/<path:ref>", records.record),
     path("change/<path:ref>", records.change),
+    path("release/<ref>", records.release),
     path("runbook/<ref>", records.runbook),
     path("files", files.files),
     path("upload", files.upload),

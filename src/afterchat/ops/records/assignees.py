@@ -1,14 +1,18 @@
 """Whose a task is, and who answers to a name."""
 
 import difflib
+from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
 from django.db.models import Q
 
 from afterchat.domain import names
+from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import OPEN_STATUSES
-from afterchat.ops.core.access import Rights
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.schemas.releases import Assignees, ListAssignees
 from afterchat.store.ledger import Write
 from afterchat.store.models import Actor, Record
 from afterchat.store.models.records import ASSIGNED
@@ -53,11 +57,21 @@ def open_assigned(keys: Collection[str]) -> list[Assigned]:
     return [Assigned(*row[2:]) for row in sorted(_assigned(keys))]
 
 
+def list_assignees(caller: Caller, args: ListAssignees) -> Assignees:
+    """Suggest assignees: the caller's person, the names on open tasks by their use, and the person's clients."""
+    may = rights(caller)
+    key = lookup.project_to_read(may, args.project or "ALL")
+    used = Counter(one.assignee for one in open_assigned([key] if key else lookup.project_keys(may)))
+    agents = Actor.objects.filter(person=may.person, is_active=True).values_list("name", flat=True)
+    clients = {min({agent, *names.plain_names(agent, may.person)}, key=len) for agent in agents}
+    return Assignees(names=list(dict.fromkeys([may.person, *(name for name, _ in used.most_common()), *sorted(clients)])))
+
+
 def warn_of_typos(write: Write, may: Rights, project: str, given: Collection[str]) -> None:
     """Tell of a name that is nearly a known one. Any name is accepted, since a dispatcher may map it to a role."""
     if not given:
         return
-    near = Q(is_owner=True) | Q(name=may.person) | Q(person=may.person) | Q(grants__project=project)
+    near = Q(is_owner=True) | Q(name=may.person) | Q(person=may.person) | Q(grants__project=project, grants__writes=True)
     known: set[str] = set()
     for actor, person in Actor.objects.filter(near, is_active=True).values_list("name", "person__name").distinct():
         known |= {actor, *names.plain_names(actor, person)} if person else {actor}

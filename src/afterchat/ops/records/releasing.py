@@ -10,7 +10,7 @@ from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import orders, releases, revisions
 from afterchat.ops.records.orders import Change
-from afterchat.schemas.releases import ChangedOrders, PreviewRelease, Release, ReleasedTask, ReleaseTask
+from afterchat.schemas.releases import ChangedOrders, Release, ReleasedTask, ReleaseTask
 from afterchat.store import engine
 from afterchat.store.ledger import writing
 from afterchat.store.models import Head, Record
@@ -18,7 +18,7 @@ from afterchat.store.models import Head, Record
 _MOST_NAMED = 10
 
 
-def preview_release(caller: Caller, args: PreviewRelease) -> Release:
+def preview_release(caller: Caller, args: ReleaseTask) -> Release:
     """Show what a release of these tasks would vouch for: what was changed, and by whom."""
     may = rights(caller)
     # Read first, so that whatever is written meanwhile makes the release fail.
@@ -30,7 +30,8 @@ def preview_release(caller: Caller, args: PreviewRelease) -> Release:
         for pk, change in judge.untrusted(task.pk):
             changes[pk].add(change)
     shown = [one for pk, its in changes.items() for one in _shown(Record.objects.get(pk=pk), sorted(its))]
-    return Release(tasks=_described(judge, tasks), changes=shown, through=through, applied=False)
+    later = _changed_since(judge, tasks, args.through)
+    return Release(tasks=_described(judge, tasks), changes=shown, through=through, changed_since=later, applied=False)
 
 
 def release_task(caller: Caller, args: ReleaseTask) -> Release:
@@ -47,8 +48,8 @@ def release_task(caller: Caller, args: ReleaseTask) -> Release:
         if may.is_person:
             may.require_person(f"let a dispatcher run {named}")
         judge = releases.Judge(may, [task.pk for task in tasks])
-        if args.through is not None:
-            _require_unchanged(judge, tasks, args.through)
+        if later := _changed_since(judge, tasks, args.through):
+            raise Conflict(f"Nothing was released: {later} after you looked. Read what has changed, and release it again.")
         for task in tasks:
             write.event("task_released", task.ref, judged_revision=task.revision)
         return Release(tasks=_described(judge, tasks), changes=[], through=write.head.number, applied=True)
@@ -64,14 +65,14 @@ def _with_subtasks(may: Rights, refs: Sequence[str]) -> list[Record]:
     return list(dict.fromkeys([*named, *(one for one in subtasks if may.writes(one.project_id))]))
 
 
-def _require_unchanged(judge: releases.Judge, tasks: Sequence[Record], through: int) -> None:
+def _changed_since(judge: releases.Judge, tasks: Sequence[Record], through: int | None) -> str | None:
+    if through is None:
+        return None
     for task in tasks:
         for pk, change in judge.since_release(task.pk):
             if change.number > through:
-                raise Conflict(
-                    f"Nothing was released: {judge.pasts[pk].ref} was {change.words} after you looked. "
-                    "Read what has changed, and release it again."
-                )
+                return f"{judge.pasts[pk].ref} was {change.words}"
+    return None
 
 
 def _described(judge: releases.Judge, tasks: Sequence[Record]) -> list[ReleasedTask]:

@@ -12,8 +12,9 @@ from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.records import LinkOut, RecordDetail
+from afterchat.text.controls import visible
 from afterchat.web import answers
-from afterchat.web.calls import asked, call, get, posted
+from afterchat.web.calls import asked, call, get, number, posted
 from afterchat.web.frame import Frame
 from afterchat.web.text import links
 from afterchat.web.text.diffs import diff_rows
@@ -22,6 +23,8 @@ from afterchat.web.views import files, workspaces
 _SHARED = ("tags", "untag", "link", "unlink", "deleted")
 _OF_A_TEXT = (*_SHARED, "revert_to", "if_revision", "move_to")
 _OF_THE_QUEUE = ("priority", "before", "after")
+# A form with one of these fields left blank clears it.
+_EMPTIED = ("not_before", "assignee", "scope")
 _CHANGED = {
     "task": (
         *_OF_A_TEXT,
@@ -32,13 +35,14 @@ _CHANGED = {
         "parent",
         "blocked_by",
         "blocks",
-        "not_before",
+        *_EMPTIED,
     ),
     "note": (*_OF_A_TEXT, "tier", "kind", "supersedes", "superseded_by"),
     "file": (*_SHARED, "name"),
 }
 _ELSEWHERE = {"credential": "/settings/credentials", "runner": "/settings/runners"}
 _TIMELINE = 50
+_OFFERED_ASSIGNEES = 6
 _UNSHOWN = ("task_reordered", "linked", "unlinked", "harness_step")
 
 
@@ -75,7 +79,22 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
         context["waiting"] = call(request, "list_waiting", ref=found.ref)
     if found.type == "task":
         context |= _timeline(request, found, parsed.entry if parsed else None)
+    if found.type == "task" and context["may_edit"] and not found.closed_at:
+        if "release" in request.GET and not number(request, "release"):
+            # The address says what the reader has seen, since the page changes by itself while it is read.
+            through = call(request, "preview_release", refs=[found.ref]).through
+            return redirect(f"{links.address(found.ref)}?release={through}")
+        context |= _routing(request, found)
     return frame.show(f"{found.type}.html", context)
+
+
+def _routing(request: HttpRequest, task: RecordDetail) -> dict[str, Any]:
+    context = {"assignees": call(request, "list_assignees", project=task.project).names[:_OFFERED_ASSIGNEES]}
+    if through := number(request, "release"):
+        preview = call(request, "preview_release", refs=[task.ref], through=through)
+        changes = [(one, diff_rows(visible(one.diff))) for one in preview.changes]
+        context |= {"release": preview, "release_changes": changes}
+    return context
 
 
 def _commit(frame: Frame, commit: CommitOut) -> HttpResponse:
@@ -120,8 +139,8 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
     given = posted(request, *_CHANGED[parsed.type])
     if (relation := request.POST.get("relation")) in _CHANGED[parsed.type]:
         given[relation] = request.POST.get("other", "")
-    if not given.get("not_before", "-").strip():
-        given["clear"] = "not_before"
+    if blank := [name for name in _EMPTIED if name in given and not given[name].strip()]:
+        given["clear"] = " ".join(blank)
     if not any(value.strip() for value in given.values()):
         raise Invalid("Write something first.")
     if "status" in given:
@@ -130,6 +149,14 @@ def change(request: HttpRequest, ref: str) -> HttpResponse:
     result = call(request, f"update_{parsed.type}", ref=ref, **given)
     leaves = "revert_to" in given or "move_to" in given
     return answers.saved(request, _confirmation(result, given), result, go=links.address(result.ref) if leaves else "")
+
+
+@answers.writing
+def release(request: HttpRequest, ref: str) -> HttpResponse:
+    # Without a number, all of it counts as unseen.
+    through = request.POST.get("through", "").strip() or 0
+    task = call(request, "release_task", refs=[ref], through=through).tasks[0]
+    return answers.done(request, f"{task.ref} is released.", go=links.address(task.ref))
 
 
 def _confirmation(result: Any, given: dict[str, str]) -> str:

@@ -15,6 +15,8 @@ from afterchat.web import answers
 from afterchat.web.calls import as_form, call, edits, listed, posted, server_of
 from afterchat.web.views.settings import Settings
 
+_SINGLE_BOXES = ("read_all", "exec", "dispatch")
+
 
 def _page(request: HttpRequest, *, of_apps: bool, issued: Any = None) -> HttpResponse:
     frame = Settings(request, "Connected apps" if of_apps else "Agents")
@@ -82,7 +84,8 @@ def agent(request: HttpRequest, name: str) -> HttpResponse:
 def _as_form(found: Any, choices: dict[str, list[Any]]) -> QueryDict:
     named = {kind: [one.name for one in shown if one.name in getattr(found, kind)] for kind, shown in choices.items()}
     read = [key for key in found.read if key != GLOBAL]
-    return as_form({"write": found.write, "read": read, "read_all": found.reads_all, "exec": found.exec} | named)
+    boxes = {"read_all": found.reads_all, "exec": found.exec, "dispatch": found.dispatch}
+    return as_form({"write": found.write, "read": read} | boxes | named)
 
 
 def _edited(request: HttpRequest, now: QueryDict) -> dict[str, Any]:
@@ -97,7 +100,7 @@ def _edited(request: HttpRequest, now: QueryDict) -> dict[str, Any]:
     if ticked["read_all"]:
         # These boxes are then hidden, and what is hidden must not be saved.
         ticked["read"] = set()
-    return {name: bool(values) if name in ("read_all", "exec") else sorted(values) for name, values in ticked.items()}
+    return {name: bool(values) if name in _SINGLE_BOXES else sorted(values) for name, values in ticked.items()}
 
 
 @answers.writing
