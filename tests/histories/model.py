@@ -242,6 +242,7 @@ class Task:
         commit = self.worktree.head if self.is_claimed else deed.commit
         return {
             "status": self.status,
+            "assignee": self.assignee,
             "group": self._group(),
             "outcome": deed.outcome,
             "actor": deed.actor,

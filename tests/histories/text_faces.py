@@ -72,8 +72,10 @@ def found(pattern, text):
 
 
 def _of_the_line(state, remarks):
-    status, _, proof = state.removesuffix(", deleted").partition(", ")
+    state, _, assignee = state.removesuffix(", deleted").partition(", @")
+    status, _, proof = state.partition(", ")
     return {
+        "assignee": assignee,
         "status": status,
         "proof": proof.removeprefix("verified, ").replace(" ", "_") or None,
         "merged": merge_state(remarks),

@@ -18,8 +18,8 @@ from afterchat.render import harness, history, lines, standing, tidy, workspaces
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.schemas.runs import CHECKS
-from afterchat.web import assets
 from afterchat.text import controls
+from afterchat.web import assets
 from afterchat.web.text import highlights, links, markdown
 from afterchat.web.wording import WORDING
 

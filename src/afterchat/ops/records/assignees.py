@@ -62,16 +62,20 @@ def list_assignees(caller: Caller, args: ListAssignees) -> Assignees:
     may = rights(caller)
     key = lookup.project_to_read(may, args.project or "ALL")
     used = Counter(one.assignee for one in open_assigned([key] if key else lookup.project_keys(may)))
-    agents = Actor.objects.filter(person=may.person, is_active=True).values_list("name", flat=True)
+    agents = Actor.objects.filter(person__name=may.person, is_active=True).values_list("name", flat=True)
     clients = {min({agent, *names.plain_names(agent, may.person)}, key=len) for agent in agents}
-    return Assignees(names=list(dict.fromkeys([may.person, *(name for name, _ in used.most_common()), *sorted(clients)])))
+    return Assignees(
+        names=list(dict.fromkeys([may.person, *(name for name, _ in used.most_common()), *sorted(clients)]))
+    )
 
 
 def warn_of_typos(write: Write, may: Rights, project: str, given: Collection[str]) -> None:
     """Tell of a name that is nearly a known one. Any name is accepted, since a dispatcher may map it to a role."""
     if not given:
         return
-    near = Q(is_owner=True) | Q(name=may.person) | Q(person=may.person) | Q(grants__project=project, grants__writes=True)
+    near = (
+        Q(is_owner=True) | Q(name=may.person) | Q(person__name=may.person) | Q(grants__project=project, grants__writes=True)
+    )
     known: set[str] = set()
     for actor, person in Actor.objects.filter(near, is_active=True).values_list("name", "person__name").distinct():
         known |= {actor, *names.plain_names(actor, person)} if person else {actor}

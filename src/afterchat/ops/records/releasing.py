@@ -49,7 +49,9 @@ def release_task(caller: Caller, args: ReleaseTask) -> Release:
             may.require_person(f"let a dispatcher run {named}")
         judge = releases.Judge(may, [task.pk for task in tasks])
         if later := _changed_since(judge, tasks, args.through):
-            raise Conflict(f"Nothing was released: {later} after you looked. Read what has changed, and release it again.")
+            raise Conflict(
+                f"Nothing was released: {later} after you looked. Read what has changed, and release it again."
+            )
         for task in tasks:
             write.event("task_released", task.ref, judged_revision=task.revision)
         return Release(tasks=_described(judge, tasks), changes=[], through=write.head.number, applied=True)

@@ -20,7 +20,10 @@ _TEXTS = {
     "task": ("title", *long_texts.names_of("task"), "acceptance"),
     "note": ("title", *long_texts.names_of("note")),
 }
-_AT_FIRST = {"task": ("status", "priority", "assignee", "parent", "needs_review"), "note": ("kind", "tier", "supersedes", "link")}
+_AT_FIRST = {
+    "task": ("status", "priority", "assignee", "parent", "needs_review"),
+    "note": ("kind", "tier", "supersedes", "link"),
+}
 _SECTIONS = {"task": "Board", "note": "Notes"}
 
 
