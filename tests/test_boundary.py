@@ -25,6 +25,7 @@ from tests.support.files import image, zipped
 from tests.support.pages import PAGES
 from tests.support.processes import http, http_chat, serving, stdio_chat
 from tests.support.signing_in import App, browser
+from tests.support.work import finish_with_code
 from tests.support.workspaces import pretended_runner
 
 pytestmark = pytest.mark.anyio
@@ -33,6 +34,9 @@ SECRET, PRIVATE = "zanzibar", "quince"
 TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1", "VAULT-2", "VAULT-3", "VAULT-N2"
 # A run is known by its event's number.
 RUN = 6
+# It is done, with code.
+LANDING = "VAULT-7"
+SENDING_BACK = {"task": LANDING, "head": "a" * 40, "cause": "verify", "commit": "b" * 40, "why": "x"}
 CITED = f"{FILE}:a.log#L1"
 ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
 RIGHTS = {"write": "VAULT", "read": "VAULT"}
@@ -147,6 +151,8 @@ AIMED = {
     ],
     "finish_work": [{"task": HELD, "outcome": "failed", "summary": "x", "workspace": ref} for ref in (None, "WS-1")],
     "review_work": [{"task": IN_REVIEW, "verdicts": [{"result": "pass", "evidence": "x"}]}],
+    "plan_landing": [{"project": "VAULT"}, {"tasks": LANDING}, {"project": "FARM", "tasks": "FARM-2"}],
+    "send_back": each(SENDING_BACK, task=LANDING, output=FILE),
     "start_harness": [{"task": TASK, "key": "a" * 32}],
     "log_harness_step": [{"run": RUN, "task": TASK, "step": "plan", "result": "done", "note": NOTE}],
     "stop_harness": [{"run": RUN, "why": "time"}],
@@ -264,6 +270,9 @@ def cast(owner):
         )
 
     owner.enroll_runner(name=SECRET)
+    assert builder.task(f"{words} 7") == LANDING
+    finish_with_code(builder, LANDING, f"{SECRET}.py")
+    owner.review_work(task=LANDING, verdicts=[{"result": "pass", "evidence": words}])
 
     farmer = owner.new_person("farmer", admin="FARM", writer="VAULT", exec=True)
     outsider = farmer.new_agent("outsider", write=["FARM", "VAULT"], exec=True)

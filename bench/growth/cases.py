@@ -102,6 +102,8 @@ CASES = {
     "start_work, the next": Case(lambda s: s.task() and SHOP, "codex"),
     "list_items, unmerged": Case({"merged": False, **SHOP}),
     "check_work": Case(lambda s: {"task": s.started()}, "codex"),
+    "plan_landing": Case(lambda s: {"tasks": s.delivered()["task"]}, "at_the_checkout"),
+    "send_back": Case(lambda s: s.delivered() | {"cause": "conflict", "commit": "b" * 40, "why": "It conflicts."}),
     "start_harness": Case(lambda s: {"task": s.task(), "key": s.key()}),
     "log_harness_step": Case(lambda s: s.run() | {"task": "SHOP-10", "step": "plan", "result": "done"}),
     "stop_harness": Case(lambda s: s.run() | {"why": "time"}),

@@ -16,6 +16,7 @@ from bench.growth.cases import Case
 from bench.words import words
 from tests.support.cast import Actor
 from tests.support.files import image
+from tests.support.work import finish_with_code
 from tests.support.workspaces import Shell, faults, hosting
 
 
@@ -68,6 +69,10 @@ class Scene:
     def reviewed(self) -> str:
         self.claude.review_work(task=(task := self.in_review()), verdicts=[{"result": "pass", "evidence": "Seen"}])
         return task
+
+    def delivered(self) -> dict[str, object]:
+        task = self.task()
+        return {"task": task, "head": finish_with_code(self.at_the_checkout, task)}
 
     def run(self) -> dict[str, object]:
         number = self.owner.start_harness(task=(task := self.task()), key=self.key()).number

@@ -19,6 +19,7 @@ from afterchat.schemas import (
     health,
     history,
     imports,
+    landing,
     lookout,
     notes,
     overview,
@@ -396,6 +397,8 @@ _ALL = (
     Operation(
         "indexing.commits.index_commits", commits.IndexCommits, commits.CommitIndexOut, "write", knows_a_repeat=True
     ),
+    Operation("work.landing.plan_landing", landing.PlanLanding, landing.LandingPlan, "read", tells_of_work=True),
+    Operation("work.landing.send_back", landing.SendBack, work.Logged, "write"),
     Operation("harness.recording.start_harness", harness.StartHarness, harness.HarnessRun, "write"),
     Operation("harness.recording.log_harness_step", harness.LogHarnessStep, harness.HarnessRun, "write"),
     Operation("harness.recording.stop_harness", harness.StopHarness, harness.HarnessRun, "write"),

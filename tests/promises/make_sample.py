@@ -222,6 +222,12 @@ def fill_merges():
             git(folder, *step)
             docker.read(ref)
         docker.search(query="crane")
+        git(folder, "checkout", "-b", "hook")
+        docker.update_project(key="DOCK", setup="make tools")
+        sent_back = docker.worked("Hook")
+        docker.finish_work(outcome="completed", summary="It holds")
+        head, main = git(folder, "rev-parse", "hook", "main").split()
+        docker.send_back(task=sent_back, head=head, cause="conflict", commit=main, why="It conflicts.")
 
 
 def fill_routing(owner):

@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+from afterchat.domain.evidence import Evidence
+from afterchat.domain.landing import FileChange, Landing, Work
 from afterchat.local import checkouts
 from afterchat.local.calls import Calls
 from afterchat.ops import gateway
@@ -41,6 +43,23 @@ class InCheckout(Actor):
 
     def checks(self):
         return {check.name: check.result for check in self.check_work().checks}
+
+
+def finish_with_code(actor, task, path="a.py"):
+    """Start and finish a task as if a file had been committed for it, with no repository. Gives the commit."""
+    actor.start_work(task=task)
+    head = actor.caller.checkout.facts.head
+    work = Work(head, True, {path: FileChange("gone", f"100644 {head}")})
+    found = Evidence(actor.get_contract(task=task).run_id, head, head, {}, changed={path: "gone"}, work=work)
+    finisher = copy_of(actor, evidence=replace(found, landing=Landing("unmerged", "main")))
+    finisher.finish_work(task=task, outcome="completed", summary="Done")
+    return head
+
+
+def copy_of(actor, **changes):
+    other = Actor(actor.caller.actor, actor.home)
+    other.caller = replace(actor.caller, **changes)
+    return other
 
 
 def write(folder, path, text="words"):

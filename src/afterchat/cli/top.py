@@ -16,6 +16,7 @@ _SECTIONS = {
     "Doing a task": (
         *("work.start", "work.checkpoint", "work.decision", "work.question", "work.answer", "work.handover"),
         *("work.instructions", "work.finish", "work.check", "work.review", "work.runbook", "ledger.watch"),
+        "land.land",
     ),
     "Checking": ("health.doctor", "health.audit", "tidying.tidy", "status.status"),
     "Records and rights": ("task.task", "note.note", "file.file", "project.project", "agent.agent", "user.user"),

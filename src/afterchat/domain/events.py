@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import get_args
 
 from afterchat.domain import citations, harness_words, refs, workspace_refs
+from afterchat.domain.landing import CAUSES
 from afterchat.domain.profiles import PROFILES
 from afterchat.domain.tiers import TIERS
 from afterchat.domain.vocabulary import NOTE_KINDS, OUTCOMES, PROOFS, RELATIONS, SOURCES, STATUSES
@@ -63,6 +64,7 @@ _FACTS: dict[str, Check] = {
     "outcome": _one_of(*OUTCOMES),
     "proof": _one_of(*PROOFS),
     "result": _one_of("pass", "fail", "unobserved"),
+    "cause": _one_of(*CAUSES),
     "ran_in": _one_of("checkout", "workspace"),
     "scores": _are_scores,
     "workspace": _matching(workspace_refs.WORKSPACE),
@@ -98,6 +100,8 @@ WORK_KINDS: dict[str, tuple[str, ...]] = {
     "task_finished": (*_ENTRY, *_MOVED, *_PROVED, "proof"),
     "finish_refused": (*_PROVED, "failed"),
     "review": (*_ENTRY, *_MOVED, "result", "judged_revision", "commit", "tree", *_JUDGED),
+    # `commit` is the main branch's, with which the work was merged.
+    "land_refused": (*_ENTRY, *_MOVED, "cause", "commit", "output"),
 }
 
 KINDS: dict[str, tuple[str, ...]] = {
@@ -178,7 +182,7 @@ KINDS: dict[str, tuple[str, ...]] = {
 
 LANDINGS = ("task_merged", "task_unmerged")
 # The event that records each kind of entry.
-ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished"} | {
+ENTRY_EVENTS = {"comment": "commented", "finish": "task_finished", "landing": "land_refused"} | {
     kind: kind for kind in ("checkpoint", "handover", "review", "instructions")
 }
 

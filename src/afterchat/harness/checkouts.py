@@ -12,17 +12,22 @@ from afterchat.local import git
 PATIENCE_S = 600
 SUBMODULE_MODE = "160000"
 # A hook or a passphrase would wait for somebody who is not there.
-_UNATTENDED = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgsign=false")
+UNATTENDED = ("-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgsign=false")
 _MOST_NAMED = 20
 
 
-def run(folder: Path, *arguments: str, author: str = "afterchat", stdin: bytes = b"") -> str:
-    names = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), author)
-    names |= dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), f"{author}@afterchat.invalid")
+def run(
+    folder: Path, *arguments: str, author: str = "afterchat", stdin: bytes = b"", names: dict[str, str] | None = None
+) -> str:
+    """Run git. `names` has those of git's variables for names and addresses that are not to be the author's."""
+    own = dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), author)
+    own |= dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), f"{author}@afterchat.invalid")
+    names = own | (names or {})
     try:
-        return git.output(folder, *_UNATTENDED, *arguments, stdin=stdin, timeout=PATIENCE_S, environment=names)
+        return git.output(folder, *UNATTENDED, *arguments, stdin=stdin, timeout=PATIENCE_S, environment=names)
     except git.Failed as error:
-        raise Refused(f"`git {arguments[0]}` failed in {folder}: {error} Fix that, and try again.") from None
+        command = next(word for word in arguments if not word.startswith("-") and "=" not in word)
+        raise Refused(f"`git {command}` failed in {folder}: {error} Fix that, and try again.") from None
 
 
 def listed(folder: Path, command: str, *arguments: str) -> list[str]:

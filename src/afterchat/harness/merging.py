@@ -28,7 +28,7 @@ def merge(top: Path, commit: str) -> None:
 
 
 @contextmanager
-def still_ignoring(top: Path, say: Callable[[str], None]) -> Iterator[None]:
+def still_ignoring(top: Path, say: Callable[[str], None], what: str = "The round") -> Iterator[None]:
     """Keep ignored files ignored if a round rewrites .gitignore, or git might commit or clean a person's .env."""
     lines = checkouts.listed(top, "status", "--porcelain", "--no-renames", "--ignored=matching", "-unormal")
     ignored = {line[3:].removesuffix("/") for line in lines if line.startswith("!! ")}
@@ -41,7 +41,7 @@ def still_ignoring(top: Path, say: Callable[[str], None]) -> Iterator[None]:
         exclude.parent.mkdir(exist_ok=True)
         with exclude.open("ab") as file:
             file.write(b"\n" + b"".join(map(ignore_line, exposed)))
-        say(f"The round has stopped ignoring {checkouts.in_words(exposed)}. They are added to {exclude}.")
+        say(f"{what} has stopped ignoring {checkouts.in_words(exposed)}. They are added to {exclude}.")
     except OSError as error:
         say(f"{exclude} cannot be written: {error.strerror}.")
     # A `!` line in .gitignore comes first.
@@ -87,6 +87,14 @@ def _trial_merge(top: Path, commit: str) -> tuple[str, bool]:
 
 def require_nothing_lost(top: Path, tree: str) -> None:
     """Refuses if going from HEAD to that tree would overwrite or delete a file of which git has no copy."""
+    if lost := would_lose(top, tree):
+        raise Refused(
+            f"This round would overwrite or delete files of which git has no copy: {checkouts.in_words(lost)}. "
+            "Nothing was changed. Move them out of the checkout, and take it again."
+        )
+
+
+def would_lose(top: Path, tree: str) -> list[str]:
     ignores_case = git.run(top, "config", "--bool", "core.ignoreCase") == "true"
     spelling = str.casefold if ignores_case else str
     copied = {spelling(name) for name in checkouts.listed(top, "ls-files")}
@@ -106,9 +114,4 @@ def require_nothing_lost(top: Path, tree: str) -> None:
         elif name not in submodules:
             replaced.update(checkouts.files_at(top, occupant))
 
-    lost = [name for name in replaced if spelling(name) not in copied]
-    if lost:
-        raise Refused(
-            f"This round would overwrite or delete files of which git has no copy: {checkouts.in_words(lost)}. "
-            "Nothing was changed. Move them out of the checkout, and take it again."
-        )
+    return [name for name in replaced if spelling(name) not in copied]

@@ -17,6 +17,11 @@ from afterchat.local import git, prepared
 from afterchat.system import disk, shell
 
 
+def home() -> Path:
+    """Where worktrees are: not in .git, where clients refuse to write, nor where the checkout's tools look."""
+    return user_state_path("afterchat", appauthor=False).resolve() / "worktrees"
+
+
 def folder_of(top: Path, key: str) -> Path:
     return top / (git.run(top, "rev-parse", "--git-common-dir") or ".git") / "afterchat-harness" / key
 
@@ -30,9 +35,7 @@ class Worktree:
 
     @property
     def path(self) -> Path:
-        """The worktree's folder: not in .git, where clients refuse to write, nor where the checkout's tools look."""
-        name = f"{self.branch.partition('/')[2]}-{self.key[:6]}"
-        return user_state_path("afterchat", appauthor=False).resolve() / "worktrees" / name
+        return home() / f"{self.branch.partition('/')[2]}-{self.key[:6]}"
 
     @cached_property
     def keeper(self) -> Keeper:

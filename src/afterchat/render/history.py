@@ -1,6 +1,7 @@
 from afterchat.domain import times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.events import LANDINGS, WORK_KINDS
+from afterchat.domain.landing import CAUSES
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
 from afterchat.render import lines, standing, work
@@ -63,6 +64,9 @@ def subject(event: EventOut) -> str:
 def details(event: EventOut) -> str:
     if event.kind in LANDINGS:
         return _of_a_landing(event)
+    if event.kind == "land_refused":
+        output = f"; the output is {event.facts['output']}" if "output" in event.facts else ""
+        return f"sent back, for {CAUSES[event.facts['cause']]}{output}"
     parts = _of_work(event) if event.kind in (*WORK_KINDS, "instructions", "scope_widened") else _of_a_record(event)
     if event.as_owner:
         parts.append("as owner" if event.actor == OWNER else "unasked")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from afterchat.domain.landing import CAUSES
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import when as when
 from afterchat.domain.vocabulary import STARTED_STATUSES
@@ -89,6 +90,8 @@ def remarks(item: Item) -> list[str]:
         found.append(merge(item.merge))
     if item.run and item.status == "doing" and item.run.ending not in ("closed", "reopened"):
         found.append(_claim(item.run, is_ready=item.ready))
+    if cause := sent_back(item):
+        found.append(f"sent back from landing, for {cause}")
     if item.parent:
         found.append(f"subtask of {item.parent}")
     if item.code and item.code.flagged:
@@ -96,6 +99,12 @@ def remarks(item: Item) -> list[str]:
     if item.loose_ends and item.status not in STARTED_STATUSES:
         found.append(f"loose ends: {', '.join(item.loose_ends)}")
     return found
+
+
+def sent_back(item: Item) -> str:
+    """Why the task's last finish could not land, for as long as nobody has taken it up again."""
+    run = item.run
+    return CAUSES[run.sent_back] if run and run.sent_back and item.status in ("backlog", "todo") else ""
 
 
 def _claim(run: RunOut, *, is_ready: bool) -> str:

@@ -57,6 +57,8 @@ def sentence(task: Item, width: int) -> str:
         parts.append(verdict(review) + said(review.overruled or review))
     if found.moved:
         parts.append(moved(task, found.moved) + said(found.moved))
+    if found.sent_back:
+        parts.append(f"could not land, and was sent back by {found.sent_back.actor}{said(found.sent_back)}")
     if found.is_overridden:
         parts.append("a check was overridden")
     return "; ".join(filter(None, parts))

@@ -25,6 +25,7 @@ _KIND_SYNONYMS = synonyms(
     question_resolved="answer",
     task_merged="merged merge landed landing land",
     task_unmerged="unmerged reverted revert",
+    land_refused="sent_back",
     linked="link",
     moved="move",
     deleted="delete",

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from afterchat.domain.landing import Cause
 from afterchat.domain.vocabulary import Proof
 from afterchat.schemas.base import Out
 
@@ -71,6 +72,7 @@ class RunOut(Out):
     worktree_id: str | None = None
     branch: str | None = Field(None, description="Its worktree's, when that was last seen.")
     head: str | None = None
+    sent_back: Cause | None = Field(None, description="Why its finish could not be landed.")
     now: WorktreeNow | None = Field(None, description="Filled in for a run that has not ended, on its own machine.")
 
 

@@ -53,5 +53,6 @@ class Standing(Deed):
     output: str | None = None
     named: list[str] = Field([], description="What limits the proof: a changed check, ignored files, or the product.")
     review: Judged | None = Field(None, description="Of that finish.")
+    sent_back: Deed | None = Field(None, description="Who could not land that finish, and why.")
     moved: Deed | None = Field(None, description="Who has closed that finish by hand, or put it back in review.")
     is_overridden: bool = Field(False, description="Whether a person has set the status without the project's checks.")

@@ -27,6 +27,7 @@ register = template.Library()
 register.filter("worded", lambda message: WORDING.of(message))
 _INKS = 6
 _NAMES = {"todo": "To do", "doing": "Doing", "review": "In review", "finish": "Report"}
+_NAMES |= {"landing": "Sent back from landing"}
 _NAMES |= {"supersedes": "Replaces", "superseded_by": "Replaced by", "subtask": "Subtasks"}
 _DEEDS = {
     **{f"{kind}_{deed}": deed for kind in ("task", "note", "file") for deed in ("created", "updated")},
@@ -37,6 +38,7 @@ _DEEDS = {
     "task_merged": "saw the landing of",
     "task_unmerged": "saw the main branch lose",
     "scope_widened": "widened the scope of",
+    "land_refused": "could not land",
     "finish_refused": "tried to finish",
     "commented": "commented on",
     "checkpoint": "logged a checkpoint on",

@@ -74,7 +74,10 @@ def warn_of_typos(write: Write, may: Rights, project: str, given: Collection[str
     if not given:
         return
     near = (
-        Q(is_owner=True) | Q(name=may.person) | Q(person__name=may.person) | Q(grants__project=project, grants__writes=True)
+        Q(is_owner=True)
+        | Q(name=may.person)
+        | Q(person__name=may.person)
+        | Q(grants__project=project, grants__writes=True)
     )
     known: set[str] = set()
     for actor, person in Actor.objects.filter(near, is_active=True).values_list("name", "person__name").distinct():

@@ -47,7 +47,7 @@ def described(run: Run, ref: str) -> RunOut:
     return RunOut(
         **{name: getattr(run, name) for name in ("profile", "scope", "started_at", "seen_at", "pid")},
         **{name: getattr(run, name) or None for name in ("ending", "ended_by", "proof", "machine", "worktree")},
-        **{name: getattr(run, name) or None for name in ("worktree_id", "branch", "head")},
+        **{name: getattr(run, name) or None for name in ("worktree_id", "branch", "head", "sent_back")},
         task=ref,
         actor=run.actor_id,
         process_is_gone=run.process == ENDED_PROCESS and not run.ending,

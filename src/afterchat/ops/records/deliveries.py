@@ -9,8 +9,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import TypeAdapter
 
 from afterchat.domain.evidence import Evidence
-from afterchat.domain.landing import Delivered, Landing, State, Work
-from afterchat.domain.vocabulary import FINISHED_STATUSES
+from afterchat.domain.landing import CAUSES, Delivered, Landing, State, Work
+from afterchat.domain.vocabulary import FINISHED_STATUSES, OPEN_STATUSES
 from afterchat.ops.core.access import Rights
 from afterchat.schemas.standing import Merge
 from afterchat.store import engine
@@ -19,7 +19,7 @@ from afterchat.store.models import Delivery, Event, Record, Run
 from afterchat.store.prepared import Prepared
 
 _in_brief = Prepared(lambda ids: Delivery.objects.filter(task__in=ids).defer("paths", "work"))
-_WITHOUT_CODE = ("no_change", "no_code")
+WITHOUT_CODE = ("no_change", "no_code")
 _MOST_OTHERS = 100
 # A parent's state is the first of these that one of its subtasks has.
 _WORST_FIRST = ("reverted", "unmerged", "unknown", "merged")
@@ -28,7 +28,7 @@ _WORST_FIRST = ("reverted", "unmerged", "unknown", "merged")
 def described(may: Rights, tasks: Sequence[Record], runs: dict[int, Run]) -> dict[int, Merge]:
     """Say how each finished task stands to the main branch. One that has no code to merge is left out."""
     finished = [task for task in tasks if task.status in FINISHED_STATUSES and not task.deleted_at]
-    has_no_code = {pk for pk, run in runs.items() if run.proof in _WITHOUT_CODE}
+    has_no_code = {pk for pk, run in runs.items() if run.proof in WITHOUT_CODE}
     found = {task.pk: Merge(state="unknown") for task in finished if task.pk not in has_no_code}
     for one in _in_brief([task.pk for task in finished]):
         # A branch's name tells of the repository's project, from which the task may have moved.
@@ -126,13 +126,15 @@ def of_subtasks(task: Record) -> Landing | None:
     links = engine.links_from([task.pk], "parent", backwards=True)
     subtasks = Record.objects.live().filter(pk__in=engine.ids(subtask for _, subtask in links))
     finished = subtasks.filter(status__in=FINISHED_STATUSES)
-    has_no_code = Run.objects.filter(task=OuterRef("pk"), is_last=True, proof__in=_WITHOUT_CODE)
+    has_no_code = Run.objects.filter(task=OuterRef("pk"), is_last=True, proof__in=WITHOUT_CODE)
     # Another project's code is in another repository, whose branches and commits are not this one's to tell.
     unknown = finished.exclude(delivery__project=task.project_id).exclude(Q(Exists(has_no_code), delivery=None))
     ours = Delivery.objects.filter(task__in=finished, project=task.project_id, is_of_subtasks=False)
     found = [landing_of(one) for one in ours.defer("paths", "work").order_by("-event")]
     if unknown.exists():
         found.append(Landing("unknown"))
+    if subtasks.filter(status__in=OPEN_STATUSES, runs__sent_back__in=CAUSES, delivery__state="unmerged").exists():
+        found.append(Landing("unmerged"))
     worst = min(found, key=lambda one: _WORST_FIRST.index(one.state), default=None)
     if not worst or worst.state != "merged":
         return worst

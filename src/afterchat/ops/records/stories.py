@@ -18,7 +18,9 @@ from afterchat.store.models import Entry, Event, FormerRef, Record, Revision
 from afterchat.store.prepared import Prepared, Value
 
 _KINDS = ("task_started", "task_finished", "handover", "review", "verdict_overruled", "check_overridden")
-_TELLING = Q(kind__in=(*_KINDS, "deleted", "restored")) | Q(kind="task_updated", facts__has_key="status")
+_TELLING = Q(kind__in=(*_KINDS, "land_refused", "deleted", "restored")) | Q(
+    kind="task_updated", facts__has_key="status"
+)
 
 
 def _events_on(refs: list[str]) -> QuerySet[Event]:
@@ -127,6 +129,8 @@ class _Story:
         review = self.last("review", after=finish)
         overruling = review and self.last("verdict_overruled", after=review)
         moved = self.last("task_updated", after=overruling or review or finish)
+        if refusal := self.last("land_refused", after=finish):
+            found.sent_back = Deed(actor=refusal.actor, time=refusal.time, words=self._said(refusal)["words"])
         if moved:
             found.moved = self._moved(moved)
             found.is_overridden = self._is_overridden(moved)

@@ -32,6 +32,7 @@ _PART_OF_MAKING = ("linked", "shelved", "paths_named", "review_required")
 _DEEDS = {
     "handover": "handed over",
     "review": "reviewed",
+    "land_refused": "sent back from landing",
     "check_overridden": "closed",
     "checkpoint": "checkpoint logged",
     "paths_named": "code paths set",

@@ -59,6 +59,8 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     later = entries.exclude(kind__in=("instructions", "handover"))
     # The last review's findings must not be pushed out by the comments after it.
     shown = {*later[:_MOST_ENTRIES], *entries.filter(kind="review")[:1]}
+    if sent_back := entries.filter(kind="landing", number__gte=run.first_entry if run else 0).first():
+        shown.add(sent_back)
     instructions = entries.filter(kind="instructions", number__gt=instructions_after(run))
     linked = _linked(task)
     notes, left_out = _notes(may, task, scope, linked)

@@ -12,30 +12,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Diff",
-            fields=[
-                (
-                    "delivery",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        primary_key=True,
-                        related_name="diff",
-                        serialize=False,
-                        to="store.delivery",
-                    ),
-                ),
-                ("file_count", models.PositiveIntegerField(help_text="With those that are left out of `files`.")),
-                ("added", models.PositiveIntegerField()),
-                ("removed", models.PositiveIntegerField()),
-                ("files", models.JSONField(help_text="Each a `domain.diffs.FileDiff`.")),
-            ],
-        ),
-        migrations.AddField(
-            model_name="project",
-            name="setup",
-            field=models.TextField(db_default="", default="", help_text="Run in each new worktree, before any work."),
-        ),
-        migrations.CreateModel(
             name="Channel",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -77,6 +53,25 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Diff",
+            fields=[
+                (
+                    "delivery",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="diff",
+                        serialize=False,
+                        to="store.delivery",
+                    ),
+                ),
+                ("file_count", models.PositiveIntegerField(help_text="With those that are left out of `files`.")),
+                ("added", models.PositiveIntegerField()),
+                ("removed", models.PositiveIntegerField()),
+                ("files", models.JSONField(help_text="Each a `domain.diffs.FileDiff`.")),
+            ],
+        ),
+        migrations.CreateModel(
             name="Mention",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -96,6 +91,11 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="project",
+            name="setup",
+            field=models.TextField(db_default="", default="", help_text="Run in each new worktree, before any work."),
+        ),
+        migrations.AddField(
             model_name="record",
             name="assignee",
             field=models.CharField(default="", help_text="Any name. Empty for none.", max_length=64),
@@ -104,6 +104,11 @@ class Migration(migrations.Migration):
             model_name="record",
             name="scope",
             field=models.JSONField(default=list, help_text="The paths that work on the task is to change."),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="sent_back",
+            field=models.CharField(db_default="", default="", help_text="Why its finish could not land.", max_length=8),
         ),
         migrations.AddIndex(
             model_name="record",

@@ -33,6 +33,7 @@ class Run(models.Model):
     repository = models.TextField(default="", help_text="The main worktree, if that is on the store's own machine.")
     branch = models.TextField(default="", help_text="Its worktree's, when that was last seen.")
     head = models.CharField(max_length=64, default="")
+    sent_back = models.CharField(max_length=8, default="", db_default="", help_text="Why its finish could not land.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["task"], condition=Q(is_last=True), name="one_last_run")]
