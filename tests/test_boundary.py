@@ -217,6 +217,10 @@ AIMED = {
     "update_credential": [{"name": "CRED-1", "secret": "another"}],
     "remove_credential": [{"name": "CRED-1"}],
     "rotate_key": [{}],
+    "add_channel": [{"command": "exit 0"}],
+    "list_channels": [{}],
+    "try_channels": [{"channel": 1}],
+    "remove_channel": [{"channel": 1}],
     "enroll_runner": [],  # It names nothing of anybody else.
     "rename_runner": [{"name": "RN-2", "new_name": "mine"}],
     "revoke_runner": [{"name": "RN-2"}],
@@ -263,6 +267,7 @@ def cast(owner):
     builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
 
     owner.add_credential(name="of-the-vault", env="A", secret="a secret", description=SECRET, allow="builder")
+    owner.add_channel(command=f"echo {SECRET}")
     owner.grant_agent(name="builder", exec=True), owner.configure_workspaces(ask="plan")
     with pretended_runner():
         builder.exec(

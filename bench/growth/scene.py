@@ -102,6 +102,15 @@ class Scene:
     def credential(self) -> str:
         return self.owner.add_credential(name=self.name(), env="KEY", secret=self.key()).name
 
+    def channel_command(self) -> str:
+        """Make room for a channel, and give a command for it."""
+        for one in self.owner.list_channels().channels:
+            self.owner.remove_channel(channel=one.number)
+        return "exit 0"
+
+    def channel(self) -> int:
+        return self.owner.add_channel(command=self.channel_command()).channel.number
+
     def runner(self) -> str:
         invited = self.owner.enroll_runner(name=self.name())
         enrolment.enroll(Enrol(token=invited.token, digest=self.key() * 2))

@@ -22,6 +22,7 @@ from afterchat.schemas import (
     landing,
     lookout,
     notes,
+    notifications,
     overview,
     people,
     projects,
@@ -86,6 +87,8 @@ class Operation:
     needs_a_known_shell: bool = False
     # A function within `afterchat.ops` that adds to the result, after the write and its receipt have been committed.
     afterwards: str = ""
+    # One that is called last of all if the argument `wait` is given, and returns the result in its place.
+    then_waits: str = ""
     tool: Tool | None = None
 
     @property
@@ -145,8 +148,10 @@ _ALL = (
         reading.Got,
         "read",
         compares="worktrees",
+        then_waits="views.awaiting.after_reading",
         tool=Tool(
-            "Read tasks or notes in full: text, links, cited passages, comments, revision, and how a task stands."
+            "Read tasks or notes in full: text, links, cited passages, comments, revision, and how a task stands.",
+            unlisted=("wait",),
         ),
     ),
     Operation(
@@ -275,10 +280,12 @@ _ALL = (
         work.LogWork,
         work.Logged,
         "write",
+        then_waits="views.awaiting.after_asking",
         gathers="evidence",
         tool=Tool(
             "Record work on a task: a checkpoint (600 characters), decision, question, answer, or a handover, "
-            "which frees it. instructions (Steps:, Checks:, Stop:) are for whoever starts it next."
+            "which frees it. instructions (Steps:, Checks:, Stop:) are for whoever starts it next.",
+            unlisted=("wait",),
         ),
     ),
     Operation(
@@ -438,6 +445,24 @@ _ALL = (
     # The key's file is changed between two transactions.
     Operation(
         "workspaces.credentials.rotate_key", credentials.RotateKey, credentials.Rotated, "write", takes_long=True
+    ),
+    Operation(
+        "notifications.channels.add_channel",
+        notifications.AddChannel,
+        notifications.ChannelChanged,
+        "write",
+        takes_long=True,
+    ),
+    Operation("notifications.channels.list_channels", notifications.ListChannels, notifications.Channels, "read"),
+    Operation(
+        "notifications.channels.try_channels",
+        notifications.TryChannels,
+        notifications.ChannelsTried,
+        "write",
+        takes_long=True,
+    ),
+    Operation(
+        "notifications.channels.remove_channel", notifications.RemoveChannel, notifications.ChannelChanged, "write"
     ),
     Operation("maintenance.doctor.diagnose", health.Diagnose, health.Diagnosis, "read", has_no_deadline=True),
     Operation(

@@ -45,6 +45,7 @@ VARIABLES = (
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 # Set while the warm process answers a call, to what `of_this_caller` gave in the caller.
 callers_variables: ContextVar[dict[str, str | None] | None] = ContextVar("variables", default=None)
+DEFAULT_PORT = 8740
 DEFAULT_MODEL = "ibm-granite/granite-embedding-311m-multilingual-r2"
 SMALL_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
 
@@ -177,6 +178,17 @@ def warm_idle_s() -> float:
 
 def public_url() -> str:
     return _origin("AFTERCHAT_PUBLIC_URL")
+
+
+def last_address_file() -> Path:
+    return home() / "served"
+
+
+def served_at() -> str:
+    """Give the public address, or else the one at which this store was last served. Empty if it never was."""
+    with suppress(OSError, ValueError):
+        return public_url() or last_address_file().read_text().rstrip("/")
+    return ""
 
 
 def _origin(name: str) -> str:

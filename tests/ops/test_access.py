@@ -86,12 +86,14 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required |= {"workspace": "WS-1", "approve": True, "new_name": "y", "how": "keep"}
     required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
     required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
+    required["channel"] = 1
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {
         name: required.get(name, "x") for name, one in operation.args.model_fields.items() if one.is_required()
     }
     more = {"grant_agent": {"write": "SHOP"}, "grant_user": {"exec": True}, "create_file": {"text": "x"}}
     more |= {"write_workspace_file": {"source": "x"}, "update_credential": {"env": "A"}, "recall": {"query": "x"}}
+    more["add_channel"] = {"command": "x"}
     arguments |= (more | {"add_credential": {"env": "A", "secret": "xxxx"}}).get(operation.name, {})
     with pytest.raises(Unauthorized, match="revoked"):
         gateway.call(Actor("codex", checkout=Checkout(("id:x",))).caller, operation.name, arguments)

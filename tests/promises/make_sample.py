@@ -132,6 +132,9 @@ def fill_the_rest(owner):
     owner.issue_token(name="visitor"), owner.revoke_token(name="visitor"), owner.revoke_user(name="visitor")
     owner.add_credential(name="spare", file=".env", secret=PASSWORD)
     owner.update_credential(name="spare", description="Unused"), owner.remove_credential(name="spare")
+    owner.remove_channel(channel=owner.add_channel(command="exit 0").channel.number)
+    # They read no project, so nothing is ever sent there.
+    owner.new_person("listener").add_channel(url="https://hooks.invalid/sample")
     owner.rotate_key()
     enrolment.enroll(Enrol(token=owner.enroll_runner(name="desk").token, digest="c" * 64))
     owner.rename_runner(name="desk", new_name="attic"), owner.revoke_runner(name="attic")

@@ -6,15 +6,22 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from afterchat import config
+from afterchat.domain import limits
 from afterchat.warm import sides
+
+if TYPE_CHECKING:
+    from afterchat.background.notifications import Sender
 
 _EXIT_WAIT_S = 5
 # The call that has opened the store goes first.
 _FIRST_CALL_S = 0.3
 _are_running = threading.Event()
 _starting = threading.Lock()
+# Those of this process that are at work, for the warm process to ask before it ends.
+senders: list["Sender"] = []
 
 
 @contextmanager
@@ -28,6 +35,44 @@ def backing_up() -> Iterator[None]:
         yield
     finally:
         stopping.set()
+
+
+@contextmanager
+def notifying(*, retries_at_the_end: bool = True) -> Iterator[None]:
+    """Send notifications meanwhile, and at the end all that is due. A server sends those of its own store."""
+    if config.server_url():
+        yield
+        return
+    with sides.loading:
+        from afterchat.ops import gateway
+
+    stopping = threading.Event()
+
+    def send() -> None:
+        while not (gateway.opened.is_set() or stopping.wait(0.2)):
+            pass
+        stopping.wait(_FIRST_CALL_S)
+        if not gateway.opened.is_set():
+            return
+        with sides.loading:
+            from afterchat.background.notifications import Sender
+
+        sender = Sender()
+        senders.append(sender)
+        try:
+            sender.run(stopping)
+            sender.finish(retries_now=retries_at_the_end)
+        finally:
+            senders.remove(sender)
+            gateway.let_go_for_a_while()
+
+    thread = threading.Thread(target=send, name="afterchat-notifications", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join(limits.NOTIFY_LAST_S)
 
 
 def keep_running() -> None:
@@ -74,7 +119,8 @@ def running(*, is_server: bool = False) -> Iterator[None]:
         start("upkeep")
     _are_running.set()
     try:
-        with backing_up():
+        # A channel that is down must not slow the end of every chat.
+        with backing_up(), notifying(retries_at_the_end=False):
             yield
     finally:
         _are_running.clear()

@@ -28,6 +28,14 @@ def look_around() -> None:
                 looking.look(gateway, caller, folder, known, looking.SHORT_PATIENCE_S)
 
 
+def look_at_processes() -> None:
+    """Record which claims and harness runs have lost their process. It runs no git."""
+    caller = Caller(OWNER, "notifications")
+    with suppress(AfterchatError):
+        if known := looking.lookout(gateway, caller):
+            looking.look(gateway, caller, Path(), known, looking.SHORT_PATIENCE_S)
+
+
 def read_commits() -> None:
     """Index the new commits of the clones on this machine, and go on with a long history."""
     caller = Caller(OWNER, "serve")

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from afterchat import background, config
 from afterchat.background import rest
+from afterchat.domain import limits
 from afterchat.system import allocator, sockets
 from afterchat.warm import control, place, sameness
 from afterchat.warm.server import LINGER_S, Host, Server
@@ -55,7 +57,15 @@ class Upkeep:
             allocator.return_large_blocks()
             self.has_settled = True
 
+    def may_have_unsent(self, used_at: float) -> bool:
+        """Whether a notification is still to be sent, or the last call has not been looked at for one."""
+        if not _is_open() or time.monotonic() - used_at > limits.NOTIFY_WARM_S:
+            return False
+        return not background.senders or any(one.settled_at < used_at for one in background.senders)
+
     def end(self) -> None:
+        for sender in background.senders:
+            sender.wait_for_deliveries(control.LAST_CALLS_S)
         if cache := sys.modules.get("afterchat.search.meaning.cache"):
             cache.stop_preparing()
         if self.database and _is_open() and not self._store_is_gone():

@@ -85,8 +85,8 @@ def remove(name: str) -> None:
 
 
 @credential.command("rotate-key")
-@click.option("--lost", is_flag=True, help="The key is gone: remove every credential, and end every workspace.")
+@click.option("--lost", is_flag=True, help="The key is gone: remove all credentials and channels, and end workspaces.")
 def rotate_key(lost: bool) -> None:
     """Encrypt every secret again under a new key."""
-    question = "Remove every credential, and end every workspace?" if lost else "Change the key?"
+    question = "Remove every credential and channel, and end every workspace?" if lost else "Change the key?"
     run("rotate_key", {"lost": lost}, question=question)

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from afterchat.cli import base, options
+from afterchat.cli import base, options, waiting
 from afterchat.cli.base import Command, run
 
 
@@ -42,9 +42,11 @@ def why(**arguments: Any) -> None:
 @click.option(
     "-r", "--revision", type=click.IntRange(min=1), metavar="N", help="An earlier revision, with what it changed."
 )
-def show(**arguments: Any) -> None:
+@waiting.option
+def show(wait: int | None, **arguments: Any) -> None:
     """Show tasks, notes, files, commits, citations, entries or projects in full."""
-    if run("get", arguments)["missing"]:
+    result = waiting.show_when_answered(arguments, wait) if wait else run("get", arguments)
+    if result["missing"]:
         click.get_current_context().exit(1)
 
 

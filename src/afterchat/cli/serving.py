@@ -9,8 +9,7 @@ import click
 
 from afterchat import config
 from afterchat.cli.base import Command
-
-DEFAULT_PORT = 8740
+from afterchat.config import DEFAULT_PORT
 
 
 @click.command(cls=Command)
@@ -95,23 +94,18 @@ def _welcome(url: str, *, is_demo: bool) -> None:
             click.echo("To sign in from another browser, `afterchat user link` prints a link.")
     projects = gateway.call(Caller(OWNER, "cli"), "list_items", {"type": "project", "limit": 1}).model_dump()["total"]
     # Until a project exists, every start is a first one.
-    if not is_demo and (projects == 1 or not _last_address().exists()):
+    if not is_demo and (projects == 1 or not config.last_address_file().exists()):
         click.echo(_first_steps(url))
     with suppress(OSError):  # With PostgreSQL, nothing else needs the folder.
         config.home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        _last_address().write_text(url)
-
-
-def _last_address() -> Path:
-    return config.home() / "served"
+        config.last_address_file().write_text(url)
 
 
 def at_the_server(link: str, server: str | None = None) -> str:
     """Make a link absolute. A local store gives only its path."""
     if not (server or link.startswith("/")):
         return link
-    with suppress(OSError, ValueError):
-        server = server or config.public_url() or _last_address().read_text()
+    server = server or config.served_at()
     return (server or f"http://127.0.0.1:{DEFAULT_PORT}").rstrip("/") + urlsplit(link).path
 
 

@@ -11,7 +11,7 @@ from afterchat.cli.base import Group
 
 # Each command as MODULE.NAME.
 _SECTIONS = {
-    "Setting up": ("project.init", "connect.connect", "serving.serve", "chat.mcp", "hook.hook"),
+    "Setting up": ("project.init", "connect.connect", "serving.serve", "notify.notify", "chat.mcp", "hook.hook"),
     "Reading": ("reading.briefing", "reading.search", "reading.why", "reading.show", "reading.history"),
     "Doing a task": (
         *("work.start", "work.checkpoint", "work.decision", "work.question", "work.answer", "work.handover"),

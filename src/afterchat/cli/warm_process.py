@@ -33,6 +33,8 @@ def main() -> None:
     def is_wanted() -> bool:
         unused_s = server.unused_s()
         upkeep.check_use(unused_s, server.calls)
+        if upkeep.may_have_unsent(server.used_at):
+            return True
         if unused_s > LINGER_S and place.used_since(server.path, _MOST_IDLE):
             return False
         # Its first caller may be slow to connect.

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from afterchat.cli import answers, base, ledger, options, output
+from afterchat.cli import answers, base, ledger, options, output, waiting
 from afterchat.cli.base import Command, fetch, run
 from afterchat.cli.wording import WORDING
 from afterchat.domain import refs, vocabulary
@@ -65,10 +65,15 @@ def decision(**arguments: Any) -> None:
 
 
 @click.command(cls=Command, context_settings=options.ANY_TEXT)
-@base.options(options.text_argument, _task)
-def question(**arguments: Any) -> None:
+@base.options(options.text_argument, _task, waiting.option)
+def question(wait: int | None, **arguments: Any) -> None:
     """Open a question. The task cannot be completed until it is answered."""
-    run("log_work", {"kind": "question", **arguments})
+    if not wait:
+        run("log_work", {"kind": "question", **arguments})
+        return
+    ref = fetch("log_work", {"kind": "question", **arguments})["ref"]
+    click.echo(f"{ref} is asked. Waiting up to {wait} s for its answer.", err=True)
+    waiting.show_when_answered({"refs": [ref]}, wait)
 
 
 @click.command(cls=Command, context_settings=options.ANY_TEXT)

@@ -121,6 +121,21 @@ OUTPUT_TAIL_BYTES = 1024**2  # What is kept of its end
 PRINTED_BYTES = 256 * 1024**2  # What a command, or a role of the harness in one turn, may print before it is killed
 CLASSIFIER_S = 10  # The risk classifier's time. After it, a person is asked
 
+## Notifications
+CHANNELS = 10  # Channels of one person
+CHANNEL_CHARS = 4000  # A channel's address or command
+NOTIFY_QUIET_S = 5  # How long nothing more must happen before a burst is sent
+NOTIFY_BURST_S = 30  # How long a burst that goes on is held back
+NOTIFY_ITEMS = 100  # Items in a message's JSON. The rest are counted
+NOTIFY_TEXT_CHARS = 300  # What a message quotes of a question, a title, an error or a held command
+NOTIFY_SEND_S = 20  # One attempt to send
+NOTIFY_RETRY_S = 10  # The pause before the first retry. It doubles with each failure
+NOTIFY_LONGEST_RETRY_S = 15 * 60  # The longest pause between retries
+NOTIFY_LAST_S = 30  # How long a process that ends goes on sending
+NOTIFY_WARM_S = 3600  # How long after its last call the warm process stays for an unsent message
+ANSWER_WAIT_S = 40  # How long one call waits for an answer. A larger `wait` counts as this
+WAITING_CALLS = 16  # Calls that wait for an answer in one process. Further ones return at once
+
 ## Signing in
 PASSWORD_CHARS = 1000  # A password
 SIGN_IN_LINK_S = 24 * 3600  # How long a sign-in link works

@@ -117,7 +117,9 @@ def build(
         if params.name not in TOOLS:
             return await answered(params.name, answer)
         operation = OPERATIONS[params.name]
-        return await answered(params.name, answer, writes=operation.writes, takes_long=operation.takes_long)
+        # A call that waits must not hold one of the few threads for quick calls.
+        takes_long = operation.takes_long or bool(operation.then_waits and (params.arguments or {}).get("wait"))
+        return await answered(params.name, answer, writes=operation.writes, takes_long=takes_long)
 
     return Server(
         "afterchat", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool

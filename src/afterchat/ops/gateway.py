@@ -136,7 +136,11 @@ def call(caller: Caller, name: str, arguments: object, *, idempotency_key: str |
             result = repair.with_repair(attempt)
             if operation.afterwards:
                 _at(operation.afterwards)(caller, result)
-            return result
+    if operation.then_waits and getattr(args, "wait", None):
+        # Outside the call, so that background work does not stand back for it.
+        with explaining_faults():
+            return cast(Out, _at(operation.then_waits)(caller, args, result))
+    return result
 
 
 def upload(caller: Caller, arguments: object, upload: "Upload") -> "Saved":

@@ -70,6 +70,8 @@ def _similar(other: Similar) -> str:
 def got(result: Got, room: int | None, go_on: Callable[[str], str] | None = None) -> str:
     """Give the records, or a page of them. `go_on` says how to use a cursor, as in `files.excerpt`."""
     whole = "\n\n---\n\n".join([*map(worded, result.missing), *map(_item, result.items)])
+    if result.unanswered:
+        whole += f"\n\nStill without an answer: {lines.listed(result.unanswered, 20)}."
     if room is None:
         return whole
     # The text is made anew for each page, so the cursor says which text it counts in.

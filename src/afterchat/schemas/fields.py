@@ -155,6 +155,7 @@ NewKey = Annotated[Key, AfterValidator(_new_key)]
 ActorName = Annotated[str, AfterValidator(_actor_name)]
 Assignee = Annotated[str, AfterValidator(_assignee)]
 RevisionNumber = Annotated[int, Field(ge=0, le=2**31 - 1)]
+WaitSeconds = Annotated[float, Field(ge=0, allow_inf_nan=False, description="Seconds to wait for a question's answer.")]
 BigNumber = Annotated[int, Field(ge=0, le=2**62)]
 
 Tier = Annotated[tiers.Tier, word(tiers.TIERS, tiers.TIER_SYNONYMS)]

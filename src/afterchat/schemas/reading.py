@@ -42,6 +42,7 @@ class Get(Args):
     refs: fields.Refs = Field(min_length=1, description="SHOP-12, SHOP-N3, SHOP-12.3 or a hash.")
     revision: fields.RevisionNumber | None = Field(None, description="Shows it, and what it changed.")
     cursor: str | None = None
+    wait: fields.WaitSeconds = 0
 
     aliases = {"ref": "refs"}
 
@@ -55,6 +56,7 @@ class Got(Out):
     items: list[Annotated[Readable, Field(discriminator="type")]]
     missing: list[Words] = Field(description="Why each of the other refs could not be read.")
     cursor: str | None = Field(description="As it was given. It pages the text form only: JSON is always whole.")
+    unanswered: list[str] = Field([], description="After a `wait`: the questions that are still open.")
 
 
 class ListItems(Args):

@@ -64,6 +64,7 @@ class LogWork(OnTask):
     why: fields.Text = Field("", description="Needed for a decision.")
     next_action: fields.Text = Field("", description="Needed for a handover.")
     question_ref: fields.Ref | None = None
+    wait: fields.WaitSeconds = 0
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -85,6 +86,8 @@ class LogWork(OnTask):
                     Arg("kind", "answer"),
                 )
             )
+        if self.wait and self.kind != "question":
+            raise ValueError(say("{} goes with {}.", Arg("wait"), Arg("kind", "question")))
         whole = self.text + self.why + self.next_action
         if self.kind == "checkpoint" and len(whole) > limits.CHECKPOINT_CHARS:
             raise ValueError(
@@ -218,6 +221,7 @@ class Logged(Out):
     ref: str = Field(description="The new entry or note.")
     kind: str
     task: Item | None = Field(description="None for the answer to a question that is on no task.")
+    answer: str | None = Field(None, description="The note that has answered the question during a `wait`.")
     notices: list[Words]
 
 

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from afterchat import config
 from afterchat.domain import events, workspace_refs
 from afterchat.store import backups
-from afterchat.store.models import Actor, Credential, Event, Head, Project, Record, Runner, Setting, Token
+from afterchat.store.models import Actor, Channel, Credential, Event, Head, Project, Record, Runner, Setting, Token
 from afterchat.store.models.records import FormerRef, records_named
 from afterchat.system import disk
 
@@ -26,6 +26,7 @@ SETTINGS = "settings"
 _ABOUT_RIGHTS = ("agent_", "user_", "role_", "token_", "password_", "credential_", "runner_", "workspaces_configured")
 # A new project changes nobody's rights much, but so every store that is in use has the file.
 KINDS = {kind for kind in events.KINDS if kind.startswith(_ABOUT_RIGHTS)} | {"purged", "project_created"}
+KINDS |= {"channel_added", "channel_removed"}
 _is_paused = ContextVar("is_paused", default=False)
 
 
@@ -152,7 +153,9 @@ def _purged_by(event: Event) -> Iterator[tuple[str, Purge]]:
             yield f"{record.uuid} {entry.number} {entry.created_at.isoformat()}", purge
 
 
-def name_of(holder: Actor | Credential | Runner) -> str:
+def name_of(holder: Actor | Channel | Credential | Runner) -> str:
+    if isinstance(holder, Channel):
+        return f"channel {holder.uuid.hex}"
     if isinstance(holder, Credential):
         return f"credential {holder.person_id} {holder.name}"
     if isinstance(holder, Runner):
@@ -162,6 +165,9 @@ def name_of(holder: Actor | Credential | Runner) -> str:
 
 def _named_by(event: Event) -> Iterator[str]:
     facts = event.facts
+    if event.kind.startswith("channel_"):
+        yield f"channel {facts['key']}"
+        return
     if event.kind == "workspaces_configured":
         yield SETTINGS
     names = [facts.get("agent"), facts.get("user"), facts.get("holder"), *facts.get("disallowed", ())]
@@ -184,6 +190,8 @@ def rights_of(name: str) -> set[str]:
         case ["credential", person, credential]:
             live = Credential.objects.filter(person__name=person, name=credential).exclude(sealed="")
             return {right for one in live for right in _of_a_credential(one)}
+        case ["channel", uuid]:
+            return {"active"} if Channel.objects.filter(uuid=uuid).exists() else set()
         case ["runner", uuid]:
             return set(_of_a_runner(Runner.objects.get(uuid=uuid)))
     return {json.dumps(one.value, sort_keys=True) for one in Setting.objects.filter(name="workspaces")}

@@ -16,7 +16,7 @@ from afterchat.web.views import (
     today,
     workspaces,
 )
-from afterchat.web.views.settings import account, agents, credentials, people, projects, runners
+from afterchat.web.views.settings import account, agents, credentials, notifications, people, projects, runners
 
 urlpatterns = [
     path("", pages.index),
@@ -67,6 +67,8 @@ urlpatterns = [
     path("account", account.account),
     path("account/password", account.password),
     path("account/token", account.token),
+    path("account/channels", notifications.add),
+    path("account/channels/<int:number>", notifications.channel),
     path("account/agents/<name>", agents.agent),
     path("account/revoke", agents.revoke),
     path("sign-in", sign_in.with_password),

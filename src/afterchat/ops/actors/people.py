@@ -11,7 +11,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import ROLES, Role
 from afterchat.errors import Conflict, Invalid, NotFound, Refused
 from afterchat.ops.actors import identity, offers, roles, tokens
-from afterchat.ops.core import lookup
+from afterchat.ops.core import channels, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import credentials, ending
 from afterchat.schemas.people import Invited, ListUsers, Roles, SetPassword, SignInLink, UserOut, Users
@@ -107,6 +107,8 @@ def revoke_person(write: Write, person: Actor) -> None:
     roles.settle(write, person)
     for credential in Credential.objects.filter(person=person).exclude(sealed=""):
         credentials.erase(write, credential)
+    for channel in person.channels.all():
+        channels.erase(write, channel)
 
     names = [person.name, *person.agents.values_list("name", flat=True)]
     # Their claims lapse, so that anybody may resume those tasks.

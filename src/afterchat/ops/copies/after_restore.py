@@ -8,12 +8,13 @@ from django.utils import timezone
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import some_of
 from afterchat.ops.copies import on_disk, purging, revocations, sign_ins
+from afterchat.ops.core import channels
 from afterchat.ops.indexing import commit_repair
 from afterchat.ops.records import erasing
 from afterchat.store import engine, latest_rights
 from afterchat.store.latest_rights import LatestRights, Purge
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import CommitIndex, Head, Project
+from afterchat.store.models import Channel, CommitIndex, Head, Project
 
 # An app's tokens are replaced about so often.
 _MOVE_TAKES = timedelta(hours=1)
@@ -70,6 +71,7 @@ def apply(caller: Caller, copy: on_disk.Reader, known: SinceTheCopy, *, revoke_a
                 commit_repair.erase(project, hashes)
         if known.latest:
             notices += _revoke_again(write, known.latest, known)
+        notices += _drop_commands(write)
         if known.may_be_behind:
             notices.append(f"Repeat any revocation or purge that is later than the files in {copy.path.parent}.")
         if revoke_all or (known.is_damaged and not known.latest):
@@ -89,12 +91,22 @@ def apply(caller: Caller, copy: on_disk.Reader, known: SinceTheCopy, *, revoke_a
     return notices
 
 
+def _drop_commands(write: Write) -> list[str]:
+    """A copy may come from anywhere, and nobody can read what its commands would run on this machine."""
+    commands = list(Channel.objects.filter(is_command=True))
+    for channel in commands:
+        channels.erase(write, channel)
+    if not commands:
+        return []
+    return ["A command for notifications is never restored. Add it again with `afterchat notify add --command CMD`."]
+
+
 def _revoke_all(write: Write, *, is_asked: bool) -> list[str]:
     revocations.limit_to(write, revocations.nothing_for_anyone())
     sign_ins.end_all_but({})
     done = (
-        "Every other person, agent, runner, credential, token and password is revoked. `afterchat user link` signs "
-        "you in, and `afterchat agent add` and `afterchat user add` bring names back."
+        "Every other person, agent, runner, credential, channel, token and password is revoked. "
+        "`afterchat user link` signs you in, and `afterchat agent add` and `afterchat user add` bring names back."
     )
     if is_asked:
         return [done]

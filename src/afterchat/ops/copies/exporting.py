@@ -13,7 +13,7 @@ from afterchat.ops.core.access import rights
 from afterchat.ops.core.progress import report
 from afterchat.schemas.copies import Copied, Kind, Manifest
 from afterchat.store import blobs, bucket, engine, tables
-from afterchat.store.models import Credential, File, Head, Link, Record
+from afterchat.store.models import Channel, Credential, File, Head, Link, Record
 from afterchat.store.models.records import RecordQuerySet
 
 KEY = "credentials.key"
@@ -45,7 +45,7 @@ def backup(caller: Caller, path: Path, *, with_key: bool) -> Copied:
     made = make("backup", path, with_key=with_key)
     if with_key:
         made.notices.append("It holds the key for credentials, so whoever has it can read them.")
-    elif Credential.objects.exclude(sealed="").exists():
+    elif Credential.objects.exclude(sealed="").exists() or Channel.objects.exists():
         made.notices.append(
             f"The credentials in it are encrypted, and their key is not in it. Keep {config.key_file()} in another "
             "safe place, or pass --with-key."

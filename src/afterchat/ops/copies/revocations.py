@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from afterchat.ops.actors import people, roles
+from afterchat.ops.core import channels
 from afterchat.ops.workspaces import credentials, ending, enrolment, settings
 from afterchat.store import latest_rights
 from afterchat.store.latest_rights import LatestRights
 from afterchat.store.ledger import Write
-from afterchat.store.models import Actor, Credential, Event, Project, Runner, Setting, Token
+from afterchat.store.models import Actor, Channel, Credential, Event, Project, Runner, Setting, Token
 
 # The settings that let a workspace's commands reach the server's machine.
 _HOST_SETTINGS = ("native", "host_ports", "host_network")
@@ -27,7 +28,8 @@ def since_the_copy(latest: LatestRights) -> dict[str, set[str]]:
 
 def nothing_for_anyone() -> dict[str, set[str]]:
     """Give the rights for when nothing is known of what was revoked. The owner needs none at the store's machine."""
-    holders: list[Actor | Credential | Runner] = [*Actor.objects.all(), *Credential.objects.all()]
+    holders: list[Actor | Channel | Credential | Runner] = [*Actor.objects.all(), *Credential.objects.all()]
+    holders += Channel.objects.all()
     holders += Runner.objects.exclude(person=None)
     rights: dict[str, set[str]] = {latest_rights.name_of(one): set() for one in holders}
     rights[latest_rights.name_of(Actor.objects.get(is_owner=True))] = {"active", "read all", "exec"}
@@ -53,6 +55,10 @@ def limit_to(write: Write, rights: dict[str, set[str]]) -> list[str]:
         if name in rights and not (rights[name] and latest_rights.rights_of(name) <= rights[name]):
             credentials.erase(write, credential)
             taken.append(f"the credential {credential.name} of {credential.person_id}")
+    for channel in Channel.objects.all():
+        if rights.get(latest_rights.name_of(channel)) == set():
+            channels.erase(write, channel)
+            taken.append(f"the notification channel {channel.pk} of {channel.person_id}")
     for runner in Runner.objects.exclude(state="revoked").exclude(person=None):
         name = latest_rights.name_of(runner)
         if name in rights and not latest_rights.rights_of(name) <= rights[name]:

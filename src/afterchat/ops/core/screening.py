@@ -15,6 +15,7 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.schemas.base import Args
 from afterchat.schemas.commits import IndexCommits
 from afterchat.schemas.files import CreateFile, NewFile
+from afterchat.schemas.notifications import AddChannel
 from afterchat.schemas.projects import UpdateProject
 from afterchat.schemas.records import UpdateRecord
 
@@ -37,6 +38,8 @@ def check(caller: Caller, args: Args) -> None:
     """Refuse arguments that would store a secret. A file's bytes are checked once they have arrived."""
     if isinstance(args, IndexCommits):
         return  # Git has the messages already, so they are masked and not refused.
+    if isinstance(args, AddChannel):
+        return  # All of it is encrypted.
     found: dict[bytes, tuple[str, bytes, leaks.Leak]] = {}
     for name, text in texts(args):
         data = text.encode(errors="replace")

@@ -22,7 +22,7 @@ from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger, Validation
 from afterchat.store import backups, blobs, bucket, engine, sealing, upgrade
 from afterchat.store.index import pgvector
-from afterchat.store.models import Event, File, Head
+from afterchat.store.models import Channel, Event, File, Head
 
 _MOST_NAMED = 10
 _LITTLE_ROOM = 100 * 1024**2
@@ -38,11 +38,12 @@ _BY_HAND = "`afterchat backup FOLDER/`"
 
 def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
     """Check the database, the ledger, its guards, the files' bytes and the indexes. It fixes nothing."""
-    if rights(caller).readable is not None:
+    may = rights(caller)
+    if may.readable is not None:
         raise Forbidden("Checking the store takes the right to read every project. Ask the owner to run it.")
     # What a full check has found must not be missed by the next one, so that one is full too.
     is_full = args.full or _failure_note().exists() or not _can_leave_a_note()
-    findings = list(_findings(is_full))
+    findings = list(_findings(is_full, may.person))
     has_failed = any(one.result == "fail" and one.name in ("store", "files") for one in findings)
     _note_outcome(has_failed=has_failed, is_full=is_full)
     return Diagnosis(healthy=all(finding.result != "fail" for finding in findings), findings=findings)
@@ -69,7 +70,7 @@ def _database_bytes() -> int:
     return Path(connection.settings_dict["NAME"]).stat().st_size if engine.is_sqlite() else 0
 
 
-def _findings(is_full: bool) -> Iterator[Finding]:
+def _findings(is_full: bool, person: str) -> Iterator[Finding]:
     # A daily backup reads every page, and fails if one is damaged.
     if not (is_full or _last_failure()) and (size := _database_bytes()) > _ALL_PAGES_BYTES:
         yield _pass("store", f"it opens. Its {in_words(size)} of pages were not all read: {_IN_FULL} does that")
@@ -99,6 +100,8 @@ def _findings(is_full: bool) -> Iterator[Finding]:
     if not sealing.has_key():
         fix = "Put it back, or name it in AFTERCHAT_KEY_FILE. If it is lost: `afterchat credential rotate-key --lost`."
         yield _fail("key", f"the key for credentials is not in {config.key_file()}", fix)
+
+    yield from _check_channels(person)
 
     if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
         yield _pass("index", "the index of words is complete")
@@ -168,6 +171,16 @@ def _check_files(is_full: bool) -> Finding:
         detail = f"all {total:,} are there, and the {checked:,} that were read match their hashes: {_IN_FULL} reads all"
         return _pass("files", detail)
     return _pass("files", "their bytes match their hashes")
+
+
+def _check_channels(person: str) -> Iterator[Finding]:
+    for channel in Channel.objects.filter(person__name=person).order_by("pk"):
+        name = f"channel {channel.pk} ({channel.label})"
+        if channel.error and channel.failed_at:
+            detail = f"{name} failed {times.age(channel.failed_at)}: {channel.error}"
+            yield _warn("notify", detail, f"Fix that, and run `afterchat notify test {channel.pk}`. Or remove it.")
+        else:
+            yield _pass("notify", f"{name} has no error")
 
 
 def _check_clock() -> Iterator[Finding]:

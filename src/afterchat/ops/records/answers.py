@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from afterchat.domain import limits
 from afterchat.domain.times import age
 from afterchat.errors import Conflict
 from afterchat.messages import Arg, PerFace, say
@@ -85,6 +86,12 @@ def require_unanswered(may: Rights, question: Record, answer: Record | None = No
         say("create a note with {}", Arg("supersedes", first.ref)), web=f"replace {first.ref} with a new note"
     )
     raise Conflict(say("{}. Nothing was saved. To change the answer, {}.", told, how))
+
+
+def how_to_wait(ref: str) -> str:
+    most = limits.ANSWER_WAIT_S
+    how = PerFace(f'call get with refs="{ref}", wait={most}', cli=f"run `afterchat show {ref} --wait 600`")
+    return say("To wait for the answer, {}.", how)
 
 
 def tasks_of(question: Record) -> list[Record]:

@@ -55,6 +55,8 @@ def log_work(caller: Caller, args: LogWork) -> Logged:
             ref = made.ref
             if args.kind == "decision":
                 decisions.place_new(write, may, task, made)
+            elif not (may.is_person or args.wait):
+                write.notices.append(answers.how_to_wait(ref))
         claims.touch(write, task)
         claims.moved_to(write, task, task.status)
         return Logged(ref=ref, kind=args.kind, task=describe.item(may, task), notices=write.notices)

@@ -14,6 +14,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Conflict, Forbidden, Invalid, NotFound, Refused
 from afterchat.messages import Arg, say
+from afterchat.ops.core import channels
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.workspaces import ending, runners, secrets
 from afterchat.schemas.credentials import (
@@ -27,7 +28,7 @@ from afterchat.schemas.credentials import (
 )
 from afterchat.store import sealing
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Actor, Credential, Job, Workspace
+from afterchat.store.models import Actor, Channel, Credential, Job, Workspace
 
 
 def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
@@ -83,10 +84,12 @@ def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
                 ending.lose_secrets(rescue)
             for credential in _live():
                 erase(write, credential)
+            for channel in Channel.objects.all():
+                channels.erase(write, channel)
         else:
             sealing.require_key()
         sealing.add_key(afresh=args.lost)
-        models: list[Any] = [Credential, Workspace, Job]
+        models: list[Any] = [Credential, Workspace, Job, Channel]
         for model in models:
             for pk, sealed in model.objects.exclude(sealed="").values_list("pk", "sealed"):
                 model.objects.filter(pk=pk, sealed=sealed).update(sealed=sealing.seal(sealing.unseal(sealed)))

@@ -4,7 +4,7 @@ from django.contrib.auth import update_session_auth_hash
 from django.http import HttpRequest, HttpResponse
 
 from afterchat.errors import Invalid
-from afterchat.render import actors
+from afterchat.render import actors, notifications
 from afterchat.web import answers, sign_in
 from afterchat.web.calls import call, server_of
 from afterchat.web.views.settings import Settings, current_user
@@ -51,5 +51,6 @@ def _page(request: HttpRequest, issued: str | None = None) -> HttpResponse:
         "server": server_of(request),
         "needs_old": _needs_old(request),
         "token": issued,
+        "channels": [(one, notifications.state(one)) for one in call(request, "list_channels").channels],
     }
     return frame.show("settings/account.html", context, once=bool(issued))

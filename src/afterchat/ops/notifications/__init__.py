@@ -1,0 +1,1 @@
+"""Telling people what waits for them: their channels, what to tell, and when."""

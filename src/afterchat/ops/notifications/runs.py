@@ -1,0 +1,67 @@
+"""How the harness's runs and a dispatcher's nights stand, as far as that decides what is told."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from afterchat.ops.core import event_queries
+from afterchat.store.models import Event, Project, Record, Run
+
+OF_A_RUN = ("harness_step", "harness_stopped")
+OF_A_NIGHT = ("dispatch_resumed", "dispatch_idle", "dispatch_stopped", "task_dispatched", *OF_A_RUN)
+
+
+def of_run(number: int) -> QuerySet[Event]:
+    return Event.objects.filter(kind__in=OF_A_RUN, number__gt=number, facts__run=number).order_by("number")
+
+
+def of_night(number: int, kinds: tuple[str, ...] = OF_A_NIGHT) -> QuerySet[Event]:
+    return Event.objects.filter(kind__in=kinds, number__gt=number, facts__night=number).order_by("number")
+
+
+def last_step_on(task: Record, before: int | None = None) -> Event | None:
+    steps = event_queries.on(task).filter(kind="harness_step")
+    return (steps.filter(number__lt=before) if before else steps).order_by("number").last()
+
+
+def is_a_trial(run: int) -> bool:
+    """Whether it is one variant of a comparison, which then speaks for it."""
+    return Event.objects.filter(number=run, facts__has_key="part_of").exists()
+
+
+def night_of(stop: Event) -> int | None:
+    """Give the night in which a run was stopped. Whoever finds a run killed knows of no night, but its steps do."""
+    if "night" in stop.facts or stop.facts["stop"] != "killed":
+        return stop.facts.get("night")  # type: ignore[no-any-return]
+    step = of_run(stop.facts["run"]).filter(number__lt=stop.number).last()
+    return step.facts.get("night") if step else None
+
+
+def patience(project: str) -> timedelta:
+    return timedelta(hours=Project.objects.values_list("idle_hours", flat=True).get(key=project))
+
+
+def falls_silent_at(last: Event) -> datetime:
+    return last.time + patience(last.project)
+
+
+def is_run_silent(last: Event) -> bool:
+    """A builder keeps its claim alive through a long turn."""
+    return falls_silent_at(last) <= timezone.now() and not _is_claimed([last.ref])
+
+
+def is_night_silent(number: int, last: Event) -> bool:
+    if falls_silent_at(last) > timezone.now():
+        return False
+    events = of_night(number)
+    # A dispatcher that waits out a usage limit has nothing to say until then.
+    resets = [one.facts["until"] for one in events.filter(facts__has_key="until")]
+    if resets and max(resets) > (timezone.now() - patience(last.project)).timestamp():
+        return False
+    return not _is_claimed(list(events.order_by().values_list("ref", flat=True).distinct()))
+
+
+def _is_claimed(refs: list[str]) -> bool:
+    live = Run.objects.filter(ending="", live_until__gt=timezone.now()).values_list("task__ref", flat=True)
+    return not set(refs).isdisjoint(live)
