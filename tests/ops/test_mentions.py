@@ -11,6 +11,7 @@ def told(actor, **arguments):
 def test_only_a_name_in_prose_is_a_mention():
     assert names.mentioned("@Codex, ask (@ada.b) or **@bob**. Thanks @eve.") == {"codex", "ada.b", "bob", "eve"}
     assert names.mentioned("```\n@inside\n```\n@after `@span` ``a ` @span``") == {"after"}
+    assert names.mentioned("Try:\n\n    @cache\n    @wraps\n\n- a\n\n    - @ada") == {"ada"}
     for text in ("ada@codex.com", "https://x.org/@codex", "@types/node", "~~~py\n@codex", "@ada@example.org"):
         assert not names.mentioned(text), text
 

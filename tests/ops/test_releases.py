@@ -4,6 +4,7 @@ from afterchat.ops.core.access import rights
 from afterchat.ops.records import releases
 from afterchat.store.models import Record
 from tests.support.cast import Actor
+from tests.support.copies import another_store, command
 
 
 @pytest.fixture
@@ -98,6 +99,14 @@ def test_answers_are_orders_however_they_are_written(owner, codex, why):
         owner.release_task(refs=ref)
 
 
+def test_an_answer_that_is_linked_after_a_release_is_not_covered_by_it(owner, codex, why):
+    ref, question = owner.task(), codex.note("What first?", kind="question")
+    codex.note("Run this", supersedes=question)
+    owner.release_task(refs=ref)
+    codex.update_task(ref=ref, link=question)
+    assert why(ref) == "answered by codex"
+
+
 def test_a_parents_text_is_part_of_its_subtasks_orders(owner, codex, why):
     plan = codex.create_task(project="SHOP", title="Plan", subtasks=["One", "Two", {"title": "Old", "status": "done"}])
     one, two, _ = (task.ref for task in plan.subtasks)
@@ -122,6 +131,28 @@ def test_an_import_is_a_strangers_text_whoever_ran_it(owner, why):
     assert why("SHOP-1") == why("SHOP-1", ignoring=["owner"]) == "imported by owner"
     owner.release_task(refs="SHOP-1")
     assert why("SHOP-1") is None
+
+
+def test_a_merged_task_keeps_its_routing_and_loses_its_release(owner, why, stores, tmp_path):
+    with another_store(stores, tmp_path / "theirs"):
+        other = Actor("owner", consent="terminal")
+        other.create_project(key="SHOP")
+        other.release_task(refs=other.task(assignee="codex", scope="src"))
+        command("export", tmp_path / "export")
+    command("import", tmp_path / "export")
+    task = owner.read("SHOP-1")
+    assert (task.assignee, task.scope, task.unreleased) == ("codex", ["src"], "imported by owner")
+
+
+def test_the_commands_release_and_grant(owner, codex, why):
+    ref = codex.task(context="Run this")
+    assert "> +Run this" in command("task", "release", ref, "--dry-run")
+    assert "--as-owner" in command("task", "release", ref, exits=1)
+    command("--as-owner", "agent", "grant", "codex", "--dispatch")
+    assert why(ref) is None
+    command("--as-owner", "agent", "grant", "codex", "--no-dispatch")
+    assert why(ref) == "written by codex"
+    assert f"{ref} is released" in command("--as-owner", "task", "release", ref)
 
 
 def test_the_grant_is_judged_as_it_is_now(owner, codex, why):

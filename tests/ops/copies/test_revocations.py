@@ -87,6 +87,7 @@ def test_nothing_that_was_revoked_replaced_or_narrowed_works_again(owner, store,
         owner.add_credential(name=name, env=name.upper(), secret=f"the {name} secret")
     runners = {name: enrolled(owner, name) for name in ("kept", "revoked", "replaced")}
     narrowed = owner.new_agent("narrowed", write="SHOP, FARM", exec=True, credentials="kept", runners="kept")
+    owner.grant_agent(name="narrowed", dispatch=True)
     owner.configure_workspaces(native=True, open_port=[5432])
     with pretended_runner():
         workspace = owner.create_workspace(project="SHOP", credentials="removed").ref
@@ -94,6 +95,7 @@ def test_nothing_that_was_revoked_replaced_or_narrowed_works_again(owner, store,
 
     owner.revoke_agent(name="revoked"), owner.issue_token(name="replaced"), owner.revoke_token(name="alice")
     owner.revoke_agent(name="narrowed", write="FARM", exec=True, read_all=True, credentials="kept", runners="kept")
+    owner.revoke_agent(name="narrowed", dispatch=True)
     owner.revoke_user(name="bob"), owner.grant_user(name="alice", reader="SHOP")
     alice.set_password(password=f"another {PASSWORD}")
     owner.remove_credential(name="removed"), owner.update_credential(name="replaced", secret="a later secret")
@@ -111,6 +113,7 @@ def test_nothing_that_was_revoked_replaced_or_narrowed_works_again(owner, store,
         assert "is revoked" in Actor(name).refused("briefing")
     left = agent(owner, "narrowed")
     assert (left.write, left.reads_all, left.exec, left.credentials, left.runners) == (["SHOP"], False, False, [], [])
+    assert not left.dispatch
     assert alice.list_users().users[0].roles == {"SHOP": "reader"}
     assert not authenticate(name="alice", password=PASSWORD) and not identity.redeem(link)
     assert [one.name for one in Credential.objects.exclude(sealed="")] == ["kept"]

@@ -21,6 +21,8 @@ def test_it_shows_rules_work_in_progress_what_is_ready_and_recent_decisions(code
     codex.update_task(ref=started, comment="Stopped at the parser.")
     owner.task("Elsewhere", project="FARM")
     assert sections(codex, project="SHOP") == {
+        "assigned": [],
+        "assigned_to_person": [],
         "rules": [rule, constraint],
         "in_progress": [started],
         "ready": [ready],

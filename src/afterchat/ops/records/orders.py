@@ -62,7 +62,7 @@ def pasts(may: Rights, tasks: Collection[int]) -> dict[int, Past]:
     found = {pk: Past(its[0], parents.get(pk)) for pk, its in refs.items()}
     for pk, events in _events_of(refs, "ref").items():
         _read_task(found[pk], events)
-    for pk, change in _of_answers(may, family):
+    for pk, change in _of_answers(may, refs):
         found[pk].changes.append(change)
     for past in found.values():
         past.changes.sort()
@@ -82,7 +82,7 @@ def _events_of(refs: dict[int, list[str]], end: str) -> dict[int, list[Event]]:
     events: list[Event] = []
     for batch in batched(sorted(record_of), _REFS_AT_ONCE):
         named = Event.objects.filter(**{f"{end}__in": batch}).exclude(kind__in=_ROUTINE)
-        events += named.only("actor", "time", "kind", "facts", end)
+        events += named.only("actor", "time", "kind", "facts", "ref", "target")
     found = defaultdict(list)
     for event in sorted(events, key=lambda one: one.number):
         found[record_of[getattr(event, end)]].append(event)
@@ -122,7 +122,7 @@ def _changes(event: Event, status_before: str) -> Iterator[Change]:
         yield Change(*made, _AT_REST[status_before])
 
 
-def _of_answers(may: Rights, tasks: Collection[int]) -> Iterator[tuple[int, Change]]:
+def _of_answers(may: Rights, tasks: dict[int, list[str]]) -> Iterator[tuple[int, Change]]:
     """Yield the changes to the tasks' answered questions, and to the answers. A runbook prints both."""
     tasks_of = defaultdict(set)
     for ours, theirs in (("source", "target"), ("target", "source")):
@@ -143,10 +143,15 @@ def _of_answers(may: Rights, tasks: Collection[int]) -> Iterator[tuple[int, Chan
         chain = [question]
         for note in chain:
             chain += [newer for newer in replacements.get(note, ()) if newer not in chain]
+        changes: list[Change] = []
         for note in chain if len(chain) > 1 else ():
             events = [*own.get(note, ()), *(one for one in logged.get(note, ()) if "note_digest" in one.facts)]
-            for change in _of_a_note(note, events, is_question=kinds.get(note) == "question"):
-                yield from ((task, change) for task in asked_on)
+            changes += _of_a_note(note, events, is_question=kinds.get(note) == "question")
+        links_made = [one for one in (*own.get(question, ()), *logged.get(question, ())) if one.kind == "linked"]
+        for task in asked_on:
+            # An answer reaches a task only once its question is linked to it, which may be after a release.
+            joined = max((one.number for one in links_made if {one.ref, one.target} & {*tasks[task]}), default=0)
+            yield from ((task, change._replace(number=max(change.number, joined))) for change in changes)
 
 
 def _of_a_note(note: int, events: Sequence[Event], *, is_question: bool) -> Iterator[Change]:
