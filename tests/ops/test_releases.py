@@ -202,7 +202,7 @@ def test_nobody_releases_what_they_have_not_seen(owner, codex):
 def test_an_assigned_task_says_that_it_is_not_released(owner, codex):
     ref = codex.task()
     assert owner.read(ref).unreleased is None
-    assert "until your person releases it" in codex.text("update_task", ref=ref, assignee="claude")
+    assert "until your person releases the work" in codex.text("update_task", ref=ref, assignee="claude")
     assert "Not released (written by codex)" in owner.text("get", refs=ref)
     owner.release_task(refs=ref)
     assert "released" not in owner.text("get", refs=ref)

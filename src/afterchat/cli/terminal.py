@@ -95,6 +95,8 @@ def _listing(result: Listing) -> Table:
 def _title(item: ListedRecord) -> Text:
     is_marked = item.superseded or item.deleted or (item.run and item.run.proof)
     marks = lines.state(item).split(", ", 1)[1:] if is_marked else []
+    if item.assignee and not is_marked:
+        marks.append(f"@{item.assignee}")
     aside = lines.aside("; ".join([*marks, *lines.remarks(item)]))
     tags = "".join(f" #{tag}" for tag in item.tags)
     return Text.assemble(_text(item.title), _text(tags, "dim"), _text(aside, "yellow"))

@@ -87,7 +87,11 @@ def _described(judge: releases.Judge, tasks: Sequence[Record]) -> list[ReleasedT
 def _shown(task: Record, changes: Sequence[Change]) -> Iterator[ChangedOrders]:
     """Give each change with its words, whole: what is cut would be released unseen."""
     same_words = defaultdict(list)
+    is_new = any(change.place == "revision" and change.at == 1 for change in changes)
     for change in changes:
+        # All of a new task is shown, so how it was moved about says nothing more.
+        if is_new and not change.place:
+            continue
         same_words[change.place, 0 if change.place == "revision" else change.at].append(change)
     for (place, at), alike in same_words.items():
         words = ", ".join(dict.fromkeys(change.words for change in alike))

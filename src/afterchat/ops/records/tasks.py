@@ -151,7 +151,7 @@ def _tell_of_assigning(write: Write, may: Rights, tasks: list[Record]) -> None:
         )
     else:
         write.notices.append(
-            f"No dispatcher takes {named} until your person releases it ({command}, or on its page) or trusts what "
+            f"No dispatcher takes {named} until your person releases the work ({command}) or trusts what "
             f"you write (`afterchat agent grant {may.caller.actor} --dispatch`)."
         )
 
