@@ -1,8 +1,9 @@
 """Hits and false alarms of `afterchat tidy`: python -m bench.tidy [--notes CORPUS.jsonl]
 
-It measures the model that AFTERCHAT_EMBEDDINGS names, and words alone. The decisions in tidy.txt are model-written and
-model-labelled. The thresholds were set on the sets named "tuning" only. A corpus has no labels, so its pairs are only
-listed: once with its notes taken as they are, and once as if all were decisions.
+It measures the model that AFTERCHAT_EMBEDDINGS names, and words alone. The decisions in tidy.txt and tidy_small.txt are
+model-written and model-labelled. The thresholds were set on the sets named "tuning" only. A mark is what a hit says of
+a newer decision. A corpus has no labels, so its pairs are only listed: once with its notes taken as they are, and once
+as if all were decisions.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import numpy as np
 
 from afterchat.domain import limits
 from afterchat.search import chunks, subject_groups
+from afterchat.search.comparison import Comparison
 from afterchat.search.meaning import provider
 from afterchat.search.subjects import Note
 
@@ -28,9 +30,9 @@ class Labelled:
     duplicates: set[tuple[int, int]]
 
 
-def halves() -> dict[str, Labelled]:
+def labelled(file: str) -> dict[str, Labelled]:
     found = {}
-    for block in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").split("\n\n")[1:]:
+    for block in Path(__file__).with_name(file).read_text(encoding="utf-8").split("\n\n")[1:]:
         if block.startswith("["):
             half = found[block.strip("[]")] = Labelled([], set(), set())
             continue
@@ -63,18 +65,28 @@ def with_vectors(notes: list[Note]) -> list[Note]:
     ]
 
 
+def marks(notes: list[Note]) -> set[tuple[int, int]]:
+    """Pair each decision with the newer one that a search would name beside it. A later line is newer."""
+    comparison = Comparison(notes)
+    pairs = comparison.pairs(note.id for note in notes)
+    return set({pair.one: pair.other for pair in pairs if comparison.takes_up(pair.other, pair.one)}.items())
+
+
 def measured(half: Labelled, notes: list[Note]) -> str:
     found = {pair[:2]: pair.likeness for pair in subject_groups.pairs(notes)}
     as_plain_notes = {pair[:2] for pair in subject_groups.pairs([replace(note, decides=False) for note in notes])}
     others = len(notes) * (len(notes) - 1) // 2 - len(half.on_one_subject)
     groups = subject_groups.groups(subject_groups.pairs(notes), limits.TIDY_GROUP)
     grouped = {pair for group in groups for pair in combinations(group.ids, 2)}
+    marked = marks(notes)
+    outdated = {older for older, _ in half.on_one_subject}
     return (
         f"on one subject {len(half.on_one_subject & found.keys())} of {len(half.on_one_subject)}, "
         f"false alarms {len(found.keys() - half.on_one_subject)} in {others:,} other pairs; "
         f"in one finding {len(half.on_one_subject & grouped)}, false alarms {len(grouped - half.on_one_subject)}; "
         f"duplicates {len(half.duplicates & as_plain_notes)} of {len(half.duplicates)}, "
-        f"false alarms {len(as_plain_notes - half.on_one_subject)}"
+        f"false alarms {len(as_plain_notes - half.on_one_subject)}; "
+        f"marks {len(marked & half.on_one_subject)} of {len(outdated)}, false {len(marked - half.on_one_subject)}"
     )
 
 
@@ -90,7 +102,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--notes", type=Path, help="Lines of JSON, each with a title and a text.")
     corpus = parser.parse_args().notes
-    for name, half in halves().items():
+    for name, half in (labelled("tidy.txt") | labelled("tidy_small.txt")).items():
         print(f"{name}, by words: {measured(half, half.notes)}")
         print(f"{name}, with meaning: {measured(half, with_vectors(half.notes))}", flush=True)
     if corpus:

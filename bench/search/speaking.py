@@ -1,4 +1,4 @@
-"""When the prompt hook speaks: python -m bench.search.speaking SET...
+"""When the prompt hook speaks, and how a search is headed: python -m bench.search.speaking SET...
 
 Each question is a new chat's first prompt. It is asked with its answer in the store, and again with that removed. A
 document whose `metadata.kind` is `commit` becomes a commit of a real repository, and any other a note. The prompts in
@@ -13,6 +13,8 @@ import tempfile
 import uuid
 from pathlib import Path
 
+from afterchat.schemas.commits import CommitHit
+from afterchat.schemas.search import Found
 from bench.chat import Chat
 from bench.search import sets
 from bench.search.ours import COMMAND
@@ -57,8 +59,15 @@ class Checkout:
         answer = json.loads(self.run(COMMAND, "hook", "prompt", stdin=payload))
         return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
 
-    def is_weak(self, prompt: str) -> bool:
-        return json.loads(self.run(COMMAND, "search", "--json", "--", prompt))["weak"]
+    def search(self, prompt: str) -> Found:
+        return Found.model_validate_json(self.run(COMMAND, "search", "--json", "--", prompt))
+
+
+def headings(case: str, searches: list[Found]) -> dict[str, list[bool]]:
+    return {
+        f"{case}, none is a sure match": [one.unsure for one in searches],
+        f"{case}, nothing matches well": [one.weak for one in searches],
+    }
 
 
 def commit_ids(folder: Path) -> set[str]:
@@ -76,7 +85,7 @@ def measure(folder: Path, checkout: Checkout) -> dict[str, list[bool]]:
     checkout.run(COMMAND, "init", "SHOP")
     checkout.add_notes([one for one in group.documents if one.id not in of_commits])
     checkout.run(COMMAND, "reindex")
-    checkout.is_weak("This loads the model.")
+    checkout.search("This loads the model.")
 
     def brings_an_answer(question: sets.Question) -> bool:
         words = checkout.said_to(question.text).split()
@@ -86,12 +95,17 @@ def measure(folder: Path, checkout: Checkout) -> dict[str, list[bool]]:
             for word in words
         )
 
+    def lists_an_answer(question: sets.Question, search: Found) -> bool:
+        first = {hit.hash[:7] if isinstance(hit, CommitHit) else hit.ref for hit in search.in_order()[:5]}
+        return any(checkout.names[name] in first for name in question.answers)
+
+    searches = [(one, checkout.search(one.text)) for one in group.questions]
     found = {
         "brings the answer": [brings_an_answer(one) for one in group.questions],
-        "search says that nothing matches well": [checkout.is_weak(one.text) for one in group.questions],
+        **headings("answer in the first five", [search for one, search in searches if lists_an_answer(one, search)]),
         "speaks to small talk": [bool(checkout.said_to(one)) for one in SMALL_TALK],
     }
-    speaks, is_weak = [], []
+    speaks, without = [], []
     for question in group.questions:
         notes = [checkout.names[name] for name in question.answers if name not in of_commits]
         for ref in notes:
@@ -100,10 +114,10 @@ def measure(folder: Path, checkout: Checkout) -> dict[str, list[bool]]:
             checkout.write_history([one for one in commits if one.id not in question.answers])
             checkout.run(COMMAND, "reindex")
         speaks.append(bool(checkout.said_to(question.text)))
-        is_weak.append(checkout.is_weak(question.text))
+        without.append(checkout.search(question.text))
         for ref in notes:
             checkout.run(COMMAND, "note", "restore", ref)
-    return found | {"without the answer, speaks": speaks, "without the answer, nothing matches well": is_weak}
+    return found | {"without the answer, speaks": speaks} | headings("without the answer", without)
 
 
 def main() -> None:

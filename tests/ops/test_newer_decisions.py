@@ -1,5 +1,8 @@
 import pytest
 
+from afterchat import config
+from tests.support.embeddings import real_model
+
 
 @pytest.fixture
 def old(codex):
@@ -15,7 +18,7 @@ def new(codex, old):
 def test_an_outdated_hit_names_the_newest_decision_and_stands_behind_it(codex, old, new):
     hits = codex.search(query="minimum Python version").hits
     assert [(hit.ref, hit.newer and hit.newer.ref) for hit in hits] == [(new, None), (old, new), ("SHOP-N2", new)]
-    assert f"newer decision on its subject: {new}" in codex.text("search", query="minimum Python version")
+    assert f"compare with the newer decision {new}" in codex.text("search", query="minimum Python version")
 
 
 def test_the_newer_one_is_brought_in_unless_certain_records_were_asked_for(codex, old, new):
@@ -66,9 +69,37 @@ def test_a_vector_that_is_stored_after_a_search_counts_in_the_next(owner, endpoi
     assert owner.search(query=old).hits[0].newer.ref == new
 
 
-def test_a_hit_names_the_newest_of_its_finding_although_only_a_third_joins_them(codex):
+def test_a_decision_that_only_a_third_joins_to_a_newer_one_is_not_marked(codex):
     titles = ("Carts expire nightly, invoices print weekly", "Carts expire nightly", "Invoices print weekly")
-    _, middle, newest = (codex.note(title, kind="decision") for title in titles)
+    _, middle, _ = (codex.note(title, kind="decision") for title in titles)
     [finding] = codex.tidy().findings
-    assert finding.notes[0].ref == newest
-    assert codex.search(query=middle).hits[0].newer.ref == newest
+    assert len(finding.notes) == 3
+    assert codex.search(query=middle).hits[0].newer is None
+
+
+def test_a_decision_that_builds_on_a_choice_does_not_mark_it(codex):
+    choice = codex.note("Use PostgreSQL", kind="decision")
+    codex.note("Vacuum PostgreSQL", kind="decision")
+    assert len(codex.tidy().findings) == 1
+    assert codex.found(choice) == [choice]
+    assert codex.search(query=choice).hits[0].newer is None
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_in_a_small_project_only_a_reversed_decision_is_marked(owner, use_model, step):
+    use_model(real_model(config.DEFAULT_MODEL))
+    unrelated = [
+        ("No runtime dependencies", "The tool must install anywhere with nothing but Python and its standard library."),
+        ("Minimum Python version is 3.9", "Debian 11 ships Python 3.9, and many of our users run it."),
+    ]
+    reversals = [
+        ("Orders are kept in SQLite", "One file is easy to back up."),
+        ("Move to PostgreSQL", "SQLite locks up when two pickers save orders at once."),
+        ("Jobs are scheduled by cron", "There are only three of them."),
+        ("Schedule the jobs with Airflow", "Cron cannot express dependencies between jobs."),
+    ]
+    refs = [owner.note(title, kind="decision", body=body) for title, body in unrelated[::step] + reversals]
+    owner.reindex()
+    hits = owner.search(query=" ".join(refs)).hits
+    assert len(hits) == len(refs)
+    assert {hit.ref: hit.newer.ref for hit in hits if hit.newer} == {refs[2]: refs[3], refs[4]: refs[5]}

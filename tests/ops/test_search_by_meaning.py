@@ -140,6 +140,10 @@ def test_a_real_model_finds_what_was_meant(codex, use_model, model):
     assert codex.found("how long until shoppers are reimbursed")[0] == refunds
     assert codex.search(query="how do penguins stay warm").weak
     if model == config.DEFAULT_MODEL:
+        hint = "why remote execution must not become a scheduler"
+        heading, first, *_ = codex.text("search", query=hint, project="SHOP").splitlines()
+        assert heading == "The closest in SHOP. None is a sure match, but one may be the answer:"
+        assert first.startswith(runners)
         for question in ("когда покупателю вернут деньги", "kdy zákazník dostane peníze zpět", "退款需要多久"):
             assert codex.found(question)[0] == refunds
 

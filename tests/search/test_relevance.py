@@ -1,6 +1,6 @@
 import pytest
 
-from afterchat.search.relevance import Fit, any_matches_well, standing_out
+from afterchat.search.relevance import Fit, standing_out, verdict
 
 
 def among(closeness, count=12):
@@ -34,7 +34,23 @@ def test_many_on_the_subject_do_not_hide_one_another():
 
 def test_having_both_words_of_a_short_text_answers_a_search_and_is_no_reason_to_speak():
     fits = among(0.3) | {"has them": Fit(1.4, 0.4)}
-    assert (any_matches_well(fits, 2, 100), standing_out(fits, 2, 100)) == (True, [])
+    assert (verdict(fits, 2, 100), standing_out(fits, 2, 100)) == ("good", [])
+
+
+def test_a_search_is_unsure_of_a_fairly_close_hit_that_does_not_stand_out():
+    assert verdict(among(0.35) | {"paraphrase": Fit(0, 0.48)}, 8, 150) == "unsure"
+    assert verdict({"a general rule": Fit(0, 0.26)}, 3, 4) == "unsure"
+
+
+@pytest.mark.parametrize("fits", [{}, among(0.05) | {"nearest": Fit(0, 0.15)}])
+def test_a_search_is_weak_if_all_is_far_away(fits):
+    assert verdict(fits, 8, 150) == "weak"
+
+
+def test_a_long_description_is_weak_unless_a_hit_leads_the_rest():
+    near = {"near": Fit(0.1, 0.48)}
+    assert verdict(among(0.38) | near, 35, 2000) == "weak"
+    assert verdict(among(0.15) | near, 35, 2000) == "unsure"
 
 
 def test_without_vectors_it_goes_by_words():

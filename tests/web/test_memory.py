@@ -13,7 +13,7 @@ pytestmark = pytest.mark.sqlite
 
 
 def test_the_findings_offer_the_older_records_that_they_left_out(owner, monkeypatch):
-    twins = [owner.note(f"Carts are kept in PostgreSQL and never in Redis, {n}") for n in ("friends", "folks")]
+    twins = [owner.task(f"Carts are kept in PostgreSQL and never in Redis, {n}") for n in ("friends", "folks")]
     owner.note("Prices are in cents")
     settings.SECRET_KEY = "tests"
     browser = Client(headers={"Accept": "text/html"})

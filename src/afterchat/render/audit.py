@@ -26,7 +26,7 @@ def audit(result: Audited) -> str:
         "Tasks and notes": [*map(_project, result.projects)],
         "Closed with loose ends": _first(_one_row(result.loose), unlisted_loose),
         **({"To settle with `afterchat tidy`": _untidy(result.tidy)} if result.tidy else {}),
-        f"Near-duplicates, among {compared}": _first(groups, unlisted_groups),
+        f"Other near-duplicates, among {compared}": _first(groups, unlisted_groups),
         f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": costs,
         "Offered unasked, and then opened": _first([*map(_offered, result.offered)]),
         "Agents that never got a briefing": _first(_one_row(result.never_briefed)),

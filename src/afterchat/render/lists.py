@@ -68,16 +68,18 @@ def found(result: Found, room: int | None) -> str:
     heading = f"{shown} {'best' if result.more and not result.exact else 'found'} {scope}:"
     if result.weak:
         heading = f"Nothing matches well {scope}. The closest, which may still help:"
+    elif result.unsure:
+        heading = f"The closest {scope}. None is a sure match, but one may be the answer:"
     text = [heading, *blocks[:shown], *result.notices]
     if shown < len(blocks):
         text.append(f"{len(blocks) - shown} more did not fit. Narrow the search with filters or other words.")
-    elif result.more and not result.weak:
+    elif result.more and not (result.weak or result.unsure):
         text.append("More match: raise limit, or narrow the search.")
     return "\n".join(text)
 
 
 def hit(one: Hit) -> str:
-    newer = [f"newer {one.newer.kind} on its subject: {one.newer.ref}"] if one.newer else []
+    newer = [f"compare with the newer {one.newer.kind} {one.newer.ref}"] if one.newer else []
     line = lines.item(one, *newer, age(one.updated_at), width=100, tags=False)
     line += f" at {one.citation}" if one.citation else ""
     kind = f"{one.source} " if one.source in ("handover", "checkpoint") else ""

@@ -71,7 +71,7 @@ def _heading(item: Recalled) -> str:
     if item.replaces:
         facts.append(f"in place of {item.replaces}")
     if item.newer:
-        facts.append(f"newer decision on its subject: {item.newer}")
+        facts.append(f"compare with the newer {item.newer}")
     if item.file:
         facts.append(f"on {_inert(lines.clip(item.file, _FILE_CHARS))}")
     if item.is_in_this_branch is False:

@@ -70,7 +70,7 @@ class Audited(Out):
     projects: list[ProjectAudit]
     counted_since: datetime = Field(description="Reads, briefings and calls from before this are not known.")
     loose: list[str] = Field(description="The latest closed tasks that have loose ends.")
-    near_duplicates: list[list[str]] = Field(description="Groups of open records. The first 50.")
+    near_duplicates: list[list[str]] = Field(description="Groups of open records that tidy lacks. The first 50.")
     near_duplicate_groups: int
     compared: int = Field(description="How many of the latest open records were compared.")
     not_compared: int = Field(0, description="How many older ones were not.")

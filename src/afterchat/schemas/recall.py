@@ -54,7 +54,7 @@ class Recalled(Out):
     reason: str = Field("", description="Why a task was dropped.")
     time: datetime
     replaces: str | None = Field(None, description="The note that was found, if this one has taken its place.")
-    newer: str | None = Field(None, description="A newer decision on its subject, which may have overruled it.")
+    newer: str | None = Field(None, description="A newer decision to compare it with, which may overrule it.")
     file: str | None = Field(None, description="The file that it was found for.")
     code: CodeOut | None = None
     is_in_this_branch: bool | None = Field(None, description="Of a commit, where the reader has a checkout.")

@@ -41,7 +41,7 @@ class Hit(Item):
     entry: str | None = Field(description="The entry that holds the passage, when one does.")
     citation: str | None = Field(None, description="Where in a file the passage stands.")
     source: str | None = Field(None, description="With exact: handover, checkpoint, decision, question or record.")
-    newer: Newer | None = Field(None, description="A newer decision on its subject, unless both were kept.")
+    newer: Newer | None = Field(None, description="A newer decision to compare it with, unless both were kept.")
 
 
 class Found(Out):
@@ -54,6 +54,7 @@ class Found(Out):
     exact: bool = False
     more: bool = Field(description="Whether more records or commits match than were asked for.")
     weak: bool = Field(description="Whether even the best hit matches poorly.")
+    unsure: bool = Field(False, description="Whether no hit stands out, though one may be the answer. Never with weak.")
     by_meaning: bool
     notices: list[Words]
 

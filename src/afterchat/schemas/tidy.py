@@ -35,7 +35,7 @@ class Settle(Args):
 
 
 class Newer(Out):
-    """A newer decision, rule or constraint on a note's subject."""
+    """A newer decision, rule or constraint that seems to be on a note's subject."""
 
     ref: str
     kind: str

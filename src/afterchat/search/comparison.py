@@ -70,6 +70,10 @@ class Comparison:
                     found.setdefault((first, second), Pair(first, second, match.likeness, match.strength))
         return sorted(found.values())
 
+    def takes_up(self, newer: int, older: int) -> bool:
+        """Whether a pair, given by its ids, is sure enough to be mentioned to somebody who has not asked."""
+        return subjects.takes_up(self._notes[self._place_of[newer]], self._notes[self._place_of[older]])
+
     def _is_in_a_crowd(self, at: int) -> bool:
         return sum(not match.is_sure for match in self._matches(at).values()) > CROWD
 

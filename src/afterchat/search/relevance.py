@@ -3,9 +3,11 @@
 import math
 from collections.abc import Container, Mapping
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 K = TypeVar("K")
+# What may be said of a search's hits. Where it is unsure, the answer is often among them, and often not.
+Verdict = Literal["good", "unsure", "weak"]
 
 # So many may stand out, from those that follow them up to the last that is compared.
 MOST, COMPARED = 3, 12
@@ -20,6 +22,10 @@ _LEAST_USUAL_FOR_A_RULE = 0.27
 _MARGIN_FOR_TEN_TIMES, _LEAST_MARGIN, _MOST_MARGIN = 0.085, 0.18, 0.28
 _WITHOUT_A_VECTOR = 0.25
 _MOST_OF_THE_WORDS = 2 / 3
+# Hardly any answer scores less, however it is worded.
+_LEAST_FOR_AN_ANSWER = 0.2
+# About two sentences. A question may only hint at its subject, but a text of this length describes it.
+_WORDS_OF_A_DESCRIPTION = 20
 
 
 class Fit(NamedTuple):
@@ -39,7 +45,7 @@ def standing_out(fits: Mapping[K, Fit], words: int, passages: int, rules: Contai
     scores = {key: _score(fit, words) for key, fit in fits.items()}
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     others = [scores[key] for key in order[MOST:COMPARED]]
-    margin = _between(_LEAST_MARGIN, _MARGIN_FOR_TEN_TIMES * math.log10(max(passages, 1)), _MOST_MARGIN)
+    margin = _margin(passages)
 
     def bar(key: K) -> float:
         least = _LEAST_USUAL_FOR_A_RULE if key in rules else _LEAST_USUAL
@@ -48,9 +54,22 @@ def standing_out(fits: Mapping[K, Fit], words: int, passages: int, rules: Contai
     return [key for key in order[:MOST] if scores[key] > bar(key)]
 
 
-def any_matches_well(fits: Mapping[K, Fit], words: int, passages: int) -> bool:
-    """Judge a search. Whoever asks for some words is also answered by a passage that has them."""
-    return bool(standing_out(fits, words, passages)) or any(fit.words >= _MOST_OF_THE_WORDS for fit in fits.values())
+def verdict(fits: Mapping[K, Fit], words: int, passages: int) -> Verdict:
+    """Judge a search. Many answers do not stand out, so it takes more than that to call the hits weak."""
+    # Whoever asks for some words is also answered by a passage that has them.
+    if standing_out(fits, words, passages) or any(fit.words >= _MOST_OF_THE_WORDS for fit in fits.values()):
+        return "good"
+    scores = sorted((_score(fit, words) for fit in fits.values()), reverse=True)
+    if not scores or scores[0] < _LEAST_FOR_AN_ANSWER:
+        return "weak"
+    lead = scores[0] - fmean(scores[MOST:COMPARED] or [0])
+    if words >= _WORDS_OF_A_DESCRIPTION and lead <= _margin(passages):
+        return "weak"
+    return "unsure"
+
+
+def _margin(passages: int) -> float:
+    return _between(_LEAST_MARGIN, _MARGIN_FOR_TEN_TIMES * math.log10(max(passages, 1)), _MOST_MARGIN)
 
 
 def _score(fit: Fit, words: int) -> float:

@@ -24,6 +24,8 @@ _SAME_SUBJECT = 1.05
 _DUPLICATE, _HELP = 0.85, 0.3
 # Where meaning is not known: the titles' agreement, and the share of all words.
 _SAME_SUBJECT_BY_WORDS, _DUPLICATE_BY_WORDS = 0.65, 0.55
+# The share of an older decision's subject that a newer one has, and the closeness of meaning, added up.
+_TAKEN_UP = 1.35
 
 _NUMBER = re.compile(r"(?<![\w.])v?(\d+(?:[.,]\d+)*)|\b(one|two|three|four|five|six|seven|eight|nine|ten|twelve)\b")
 _VERSION = re.compile(r"\s[v>=]*\d+\.\d+")
@@ -132,6 +134,23 @@ def likeness(one: Note, other: Note) -> tuple[Likeness, float] | None:
     if is_duplicate and not differ_in_a_value(one, other):
         return "duplicate", strength
     return ("same_subject", strength) if is_same_subject else None
+
+
+def takes_up(newer: Note, older: Note) -> bool:
+    """Whether a decision that is like an older one repeats it, or speaks of all or nearly all of its subject.
+
+    Closeness cannot tell that. "No runtime dependencies" is as close to "Minimum Python version is 3.9" as most
+    reversals are to what they reverse, and in a small project nothing else is closer.
+    """
+    alike = likeness(older, newer)
+    if alike and alike[0] == "duplicate":
+        return True
+    # Whatever builds on "Use PostgreSQL" has all of that subject.
+    if len(older.subject.stems) < (1 if older.subject.numbers else 2):
+        return False
+    covered = _covered(older, newer)
+    close = closeness(older, newer)
+    return covered == 1 if close is None else covered + close >= _TAKEN_UP
 
 
 def one_names_the_other(one: Note, other: Note) -> bool:

@@ -19,8 +19,21 @@ def test_it_counts_tiers_age_reads_twins_and_loose_ends(owner, codex, store):
     result = owner.audit(project="SHOP")
     counts = {"pinned": 1, "pinned_bytes": 45, "desk": 3, "archive": 1, "queued": 1, "old": 1, "never_opened": 4}
     assert result.projects[0].model_dump() == {"project": "SHOP", "closed_with_loose_ends": 1, **counts}
-    assert (result.near_duplicates, result.loose) == ([twins], [loose])
+    assert (result.near_duplicates, result.loose) == ([], [loose])
+    assert [[note.ref for note in finding.notes] for finding in result.tidy.findings] == [twins[::-1]]
     assert owner.audit(project="SHOP") == result
+
+
+def test_a_duplicate_is_listed_once(codex):
+    title = "Carts are kept in PostgreSQL and never in Redis"
+    first, second = (codex.note(f"{title}, {whom}") for whom in ("friends", "folks"))
+    text = codex.text("audit")
+    assert (text.count(first), text.count(second)) == (1, 1)
+
+    task = codex.task(title)
+    result = codex.audit()
+    assert (result.near_duplicates, result.near_duplicate_groups) == ([[first, task]], 1)
+    assert codex.text("audit").count(second) == 1
 
 
 def test_it_names_agents_with_no_briefing_and_writes_that_went_astray(owner, codex, outsider):
@@ -38,7 +51,7 @@ def test_it_says_what_it_did_not_look_at(owner, codex, monkeypatch):
     in_farm = Checkout(("id:farm",), facts=GitFacts("main", "a" * 40, (), 0))
     Actor("owner", checkout=in_farm).bind_project(key="FARM")
     astray = Actor("codex", checkout=in_farm)
-    twins = [astray.note(f"Carts are kept in PostgreSQL and never in Redis, {n}") for n in ("friends", "folks")]
+    twins = [astray.task(f"Carts are kept in PostgreSQL and never in Redis, {n}") for n in ("friends", "folks")]
     codex.note("Prices are in cents")
     whole = owner.audit(recent_only=True, findings_only=True)
     assert (whole.near_duplicates, whole.not_compared, whole.strays_since, whole.projects) == ([twins], 0, None, [])

@@ -69,7 +69,7 @@ def test_an_outdated_decision_names_the_newer_one(codex, finding):
     old = codex.note("Minimum Python version is 3.9", kind="decision", paths="setup.py")
     new = codex.note("Require Python 3.11 or later", kind="decision")
     finding(old)
-    heading = f"{old} [decision, just now, newer decision on its subject: {new}"
+    heading = f"{old} [decision, just now, compare with the newer {new}"
     assert heading in told(codex) and heading in told(codex, files="setup.py")
     codex.settle(how="keep", notes=[old, new])
     assert new not in told(codex)

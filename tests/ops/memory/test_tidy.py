@@ -105,7 +105,7 @@ def test_what_is_kept_is_raised_again_only_once_it_is_rewritten(codex, pythons):
 
 def test_the_audit_does_not_count_kept_notes_as_near_duplicates(codex):
     twins = [codex.note(f"Carts are kept in PostgreSQL and never in Redis, {n}") for n in ("friends", "folks")]
-    assert codex.audit().near_duplicates == [twins]
+    assert (codex.audit().near_duplicates, len(codex.audit().tidy.findings)) == ([], 1)
     codex.settle(how="keep", notes=twins)
     assert (codex.audit().near_duplicates, codex.audit().tidy.findings) == ([], [])
 

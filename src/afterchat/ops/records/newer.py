@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
-from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from django.db.models import Q
@@ -13,8 +12,7 @@ from afterchat.domain import limits
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import compared, keeping
 from afterchat.schemas.tidy import Newer
-from afterchat.search import subject_groups
-from afterchat.search.comparison import Comparison, Pair
+from afterchat.search.comparison import Comparison
 from afterchat.search.meaning import provider
 from afterchat.search.subjects import Note
 from afterchat.store.models import Record
@@ -24,7 +22,7 @@ from afterchat.store.prepared import Prepared
 if TYPE_CHECKING:
     from afterchat.search.meaning.model import Model
 
-# How far a group is followed from a hit, member by member.
+# How far a line of ever newer decisions is followed from a hit.
 _MOST_STEPS = 4
 _PROJECTS_REMEMBERED = 8
 
@@ -64,19 +62,24 @@ _latest_versions = Prepared(
 
 
 def decisions(may: Rights, records: Collection[int]) -> dict[int, Decision]:
-    """Give the newest decision on the subject of each record that has one, and the same for the rest of its group.
+    """Give the newest decision that takes up the subject of each record that has one, and the same for those in turn.
 
-    The records may be of any type. Only decisions, rules and constraints of one project are compared, and they are
-    grouped as `tidy` does it. Nothing is embedded and no model is loaded: where this process has none, words decide.
+    The records may be of any type. Only decisions, rules and constraints of one project are compared. Nothing is
+    embedded and no model is loaded: where this process has none, words decide.
     """
     by_project = defaultdict(list)
     for decision in _decisions(records):
         if may.reads(decision.project):
             by_project[decision.project].append(decision.pk)
-    pairs = []
+    found: dict[int, Decision] = {}
     for project, asked in by_project.items():
-        pairs += _pairs_around(asked, _comparison(project, asked))
-    return _newest(subject_groups.groups(pairs, limits.TIDY_GROUP))
+        comparison = _comparison(project, asked)
+        waiting = set(asked)
+        for _ in range(_MOST_STEPS):
+            step = _newest(waiting, comparison)
+            found |= step
+            waiting = {one.pk for one in step.values()} - found.keys()
+    return found
 
 
 def deciding(records: Collection[int]) -> set[int]:
@@ -103,28 +106,14 @@ def _decisions(ids: Collection[int]) -> list[Decision]:
     return [Decision(*row) for row in _among(ids)]
 
 
-def _pairs_around(asked: list[int], comparison: Comparison) -> list[Pair]:
-    """Find the unsettled pairs that these decisions are in, then those of their partners, and so on."""
-    found: dict[keeping.Pair, Pair] = {}
-    seen = set(asked)
-    for _ in range(_MOST_STEPS):
-        step = {frozenset(pair[:2]): pair for pair in comparison.pairs(asked)}
-        unsettled = step.keys() - keeping.kept_among(step)
-        found |= {ends: step[ends] for ends in unsettled}
-        asked = sorted(set[int]().union(*unsettled) - seen)
-        seen.update(asked)
-    return list(found.values())
-
-
-def _newest(groups: list[subject_groups.Group]) -> dict[int, Decision]:
-    known = {one.pk: one for one in _decisions([pk for group in groups for pk in group.ids])}
-    rivals: list[tuple[Decision, Decision]] = []
-    for group in groups:
-        oldest_first = sorted(known[pk] for pk in group.ids if pk in known)
-        rivals += combinations(oldest_first, 2)
-    kept = keeping.kept_among(frozenset((old.pk, new.pk)) for old, new in rivals)
+def _newest(asked: set[int], comparison: Comparison) -> dict[int, Decision]:
+    """Go by the surest of `tidy`'s unsettled pairs, since a false mark casts doubt on a decision that holds."""
+    pairs = {frozenset(pair[:2]) for pair in comparison.pairs(asked)}
+    unsettled = pairs - keeping.kept_among(pairs)
+    known = {one.pk: one for one in _decisions(set[int]().union(*unsettled))}
+    rivals = sorted(sorted(known[pk] for pk in pair) for pair in unsettled if pair <= known.keys())
     # They are in order, so the newest is the one that stays.
-    return {old.pk: new for old, new in rivals if frozenset((old.pk, new.pk)) not in kept}
+    return {old.pk: new for old, new in rivals if old.pk in asked and comparison.takes_up(new.pk, old.pk)}
 
 
 def _comparison(project: str, asked: list[int]) -> Comparison:

@@ -27,8 +27,8 @@ _MOST_HASHES = 20
 @dataclass
 class Chosen:
     hits: list[CommitHit] = field(default_factory=list)
-    # Whether nothing matches well, of the commits and the ranked records together.
-    is_weak: bool = False
+    # Of the commits and the ranked records together.
+    verdict: relevance.Verdict = "good"
     # Whether more commits match well than have a place.
     has_more: bool = False
     notices: list[str] = field(default_factory=list)
@@ -77,20 +77,20 @@ class InCommits:
         exact_place = min(sure, max(limit - min(room, len(self.exact)), 1))
         places |= {one: exact_place for one in self.exact if one not in places}
         good = set(places)
-        is_weak = not ranked or ranked.is_weak
+        verdict = ranked.verdict if ranked else "weak"
         if ranked and (best := self._best(query, meaning)):
             among = sum(one.commits for one in self.indexes)
             well = mixing.good([fit for _, fit in best], len(query.groups), among)
             good |= {best[at][0] for at in well}
             fits = commits.on_one_scale(self.indexes, query, ranked, best)
-            is_weak = not relevance.any_matches_well(fits, len(query.groups), among + ranked.among)
+            verdict = relevance.verdict(fits, len(query.groups), among + ranked.among)
             of_records = {one.record: fits[one] for one in ranked.passages}
             found = mixing.places([fits[one] for one, _ in best], well, list(map(of_records.get, records)))
             for (commit, _), place in zip(best, found, strict=True):
                 places.setdefault(commit, max(place, sure))
         order = sorted(places, key=places.__getitem__)
         shown = [one for at, one in enumerate(order[: max(room, len(self.named))]) if places[one] + at < limit]
-        chosen = Chosen(is_weak=is_weak and not (self.named or self.exact), notices=self._notices(meaning))
+        chosen = Chosen(verdict="good" if self.named or self.exact else verdict, notices=self._notices(meaning))
         chosen.has_more = bool(good.difference(shown)) or (not records and len(order) > len(shown))
         if good.difference(shown) and records:
             chosen.notices.append(say("More commits match. {} gives only commits.", Arg("types", "commit")))

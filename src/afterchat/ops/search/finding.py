@@ -102,6 +102,9 @@ def search(caller: Caller, args: Search) -> Found:
                 return search(caller, args)
     last_sure = max((at + 1 for at, record in enumerate(order) if record in sure), default=0)
     commits = in_commits.choose(query, ranked if ranks else None, order, last_sure)
+    verdict = "good" if sure else commits.verdict
+    if not (order or commits.hits):
+        verdict = "weak"
     return Found(
         query=args.query,
         project=project,
@@ -109,7 +112,8 @@ def search(caller: Caller, args: Search) -> Found:
         commits=commits.hits,
         limit=args.limit,
         more=len(order) + len(commits.hits) > args.limit or commits.has_more,
-        weak=not (order or commits.hits) or (commits.is_weak and not sure),
+        weak=verdict == "weak",
+        unsure=verdict == "unsure",
         by_meaning=bool(ranked.by_meaning),
         notices=notices + deep.notices + _files_behind(within) + ranked.notices + commits.notices,
     )

@@ -25,7 +25,7 @@ class Ranking:
     fits: dict[int, Fit] = field(default_factory=dict)
     # How many passages there are to choose from.
     among: int = 0
-    is_weak: bool = False
+    verdict: relevance.Verdict = "good"
     # None if it went by words only.
     by_meaning: meaning.Meaning | None = None
     notices: list[str] = field(default_factory=list)
@@ -89,7 +89,7 @@ def rank(
             best[one.record] = passage
     ranking.passages = list(best.values())
     ranking.fits = {one.record: Fit(shares[one.id], closeness.get(one.id)) for one in best.values()}
-    ranking.is_weak = not relevance.any_matches_well(ranking.fits, len(query.groups), state.chunks)
+    ranking.verdict = relevance.verdict(ranking.fits, len(query.groups), state.chunks)
     return ranking
 
 

@@ -19,6 +19,7 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import keeping, placements, tiers
 from afterchat.ops.views import audit_recall, tidy
 from afterchat.schemas.audit import Audit, Audited, ProjectAudit, Stray, WrongCalls
+from afterchat.schemas.tidy import TidyFinding
 from afterchat.search import near_duplicates
 from afterchat.store import engine, upgrade
 from afterchat.store.index import candidates
@@ -62,8 +63,9 @@ def audit(caller: Caller, args: Audit) -> Audited:
         result.loose = list(loose.order_by("-updated_at").values_list("ref", flat=True)[:_MOST_LISTED])
     if not args.counts_only:
         current = filters.records(may, None, ["open"]).filter(scope)
-        _add_near_duplicates(result, current, _RECENT_RECORDS if args.recent_only else _MOST_COMPARED)
         result.tidy = tidy.findings(may, key, _MOST_LISTED, recent_only=args.recent_only)
+        most = _RECENT_RECORDS if args.recent_only else _MOST_COMPARED
+        _add_near_duplicates(result, current, most, result.tidy.findings)
         events = event_queries.visible(may)
         if args.recent_only:
             events, result.strays_since = _recent(events)
@@ -90,7 +92,7 @@ def _projects(may: Rights, key: str | None, live: RecordQuerySet, loose: RecordQ
     return found
 
 
-def _add_near_duplicates(result: Audited, records: RecordQuerySet, most: int) -> None:
+def _add_near_duplicates(result: Audited, records: RecordQuerySet, most: int, listed: list[TidyFinding]) -> None:
     """Group the latest records by the words of each one's first passage, which has its title too."""
     ids = list(candidates.listed(records).values_list("pk", flat=True))
     latest = heapq.nlargest(most, ids)
@@ -100,11 +102,24 @@ def _add_near_duplicates(result: Audited, records: RecordQuerySet, most: int) ->
     for pk, ref, terms in chunks.order_by("record", "pk").values_list("record", "record__ref", "terms").iterator():
         first.setdefault(ref, terms)
         id_of[ref] = pk
-    groups = _not_kept(near_duplicates.groups(first), id_of)
+    groups = _not_kept(_not_listed(near_duplicates.groups(first), listed), id_of)
     result.near_duplicates = groups[:_MOST_LISTED]
     result.near_duplicate_groups = len(groups)
     result.compared = len(latest)
     result.not_compared = len(ids) - len(latest)
+
+
+def _not_listed(groups: list[list[str]], findings: list[TidyFinding]) -> list[list[str]]:
+    """Let one note of a group stand for all that share a finding with it, and leave out a group that has no more."""
+    finding_of = {note.ref: finding.notes[0].ref for finding in findings for note in finding.notes}
+    found = []
+    for group in groups:
+        apart: dict[str, str] = {}
+        for ref in group:
+            apart.setdefault(finding_of.get(ref, ref), ref)
+        if len(apart) > 1:
+            found.append(list(apart.values()))
+    return found
 
 
 def _not_kept(groups: list[list[str]], id_of: dict[str, int]) -> list[list[str]]:

@@ -36,9 +36,10 @@ def as_one_types(request: HttpRequest) -> HttpResponse:
     query = request.GET.get("q", "").strip()
     named = _named(request, query)
     found = query and not named and call(request, "search", query=query, partial=True, limit=_LOOKED_AT)
-    hits = (
-        sorted(found.in_order(), key=lambda hit: _rank(hit, query))[: 3 if found.weak else _SUGGESTED] if found else []
-    )
+    hits = []
+    if found:
+        most = 3 if found.weak or found.unsure else _SUGGESTED
+        hits = sorted(found.in_order(), key=lambda hit: _rank(hit, query))[:most]
     return render(request, "parts/suggestions.html", {"query": query, "named": named, "found": found, "hits": hits})
 
 
