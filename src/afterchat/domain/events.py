@@ -174,7 +174,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     # It has done what it could, and waits for more.
     "dispatch_idle": ("night", *_TALLIED),
     "dispatch_stopped": ("night", "ending", *_TALLIED),
-    "task_dispatched": ("night", "run"),
+    "task_dispatched": ("night", "run", "agent"),
     "stop_requested": ("night", "run"),
     "verdict_overruled": ("event", "criterion", "result", "note"),
     **dict.fromkeys(("runner_invited", "runner_enrolled", "runner_renamed", "runner_revoked"), ("runner",)),

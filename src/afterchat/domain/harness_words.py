@@ -30,6 +30,8 @@ FAILURES: tuple[str, ...] = get_args(Failure)
 PROGRESS: tuple[str, ...] = (*get_args(get_args(Progress)[0]), *FAILURES)
 # After these, nothing is left to resume.
 FINAL: tuple[Why, ...] = ("accepted", "built", "planned", "compared")
+# After these, a dispatcher goes on with the run by itself.
+RESUMED_UNASKED: tuple[Why, ...] = ("killed", "interrupted", "limit", "time", "cost")
 WHY: dict[Why, str] = {
     "accepted": "the work was accepted",
     "built": "the work is finished, and was not reviewed",

@@ -74,6 +74,15 @@ WATCHED_MERGES = 200  # Merged tasks checked for a revert in a clone whose main 
 LANDING_RUNS = 5000  # The latest runs on unmerged tasks whose commits `land` looks for beneath a task
 LOOKED_PATHS = 5000  # New commits, or files changed, on the main branch since a clone last looked. More count as unlike
 
+## Dispatch
+JOBS = 64  # `--jobs` of one dispatcher
+STOP_DETAIL_CHARS = 500  # What is kept of the error that stopped a run
+LANDING_TRIES = 3  # Landings of one task that may be refused before it is parked
+KILLS_IN_A_ROW = 3  # Kills during one step before its task is parked
+SILENT_RUN_HOURS = 3  # Silence after which a run on another machine can be replaced, by releasing its task
+NIGHT_GAP_HOURS = 12  # A dispatcher that is started again within this time goes on with its night and its budgets
+TOLD_NIGHTS = 50  # The latest nights that a summary looks at
+
 ## Files
 FILE_BYTES = 1024**3  # A file
 INLINE_BYTES = 20 * 1024**2  # A file given as `text` or `base64`; a workspace's file read in place or written as text

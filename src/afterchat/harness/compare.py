@@ -10,7 +10,7 @@ from afterchat.harness.options import Options
 from afterchat.harness.run import Desk, Stop
 from afterchat.schemas.harness import HarnessRun
 
-_UNFINISHED = (None, "interrupted")
+_UNFINISHED = (None, "interrupted", "killed", "limit", "stopped")
 _JUDGING = {"mode": "judge", "review": "each", "max_rounds": 1} | dict.fromkeys(("planner", "max_minutes", "max_cost"))
 _PARTS = "planner, contract, review, review=end, context, builder=COMMAND or reviewer=COMMAND"
 
@@ -67,6 +67,8 @@ def _run_variant(desk: Desk, whole: HarnessRun, variant: str, options: Options) 
         # A usage limit says nothing about a variant. One that fails again when it is resumed has lost.
         if part.stopped == "failed" and (options.mode == "judge" or before.stopped != "failed"):
             raise Stop("failed")
+        if part.stopped == "stopped":
+            raise Stop("stopped")
     _clear_away(desk, part)
     return part
 

@@ -1,27 +1,30 @@
 """Starting a run, and taking it from wherever the ledger says that it stands to its stop."""
 
+import math
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any, cast, get_args
 
 from filelock import FileLock, Timeout
 
-from afterchat.domain import limits
+from afterchat.domain import limits, times
 from afterchat.domain.harness_words import FINAL, Why
-from afterchat.errors import AfterchatError, Conflict, Refused
-from afterchat.harness import checkouts, contract, planning, processes, roles
-from afterchat.harness.options import Options, RoleName
+from afterchat.errors import AfterchatError, Conflict, Refused, Unavailable
+from afterchat.harness import checkouts, claiming, contract, groundwork, planning, preparing, processes, roles
+from afterchat.harness.options import Options, RoleName, Shift
 from afterchat.harness.roles import Role
 from afterchat.harness.rounds import Rounds
-from afterchat.harness.run import Desk, Run, Stop
+from afterchat.harness.run import Desk, Limited, Run, Stop
 from afterchat.harness.worktree import folder_of
 from afterchat.schemas.harness import HarnessRun
 from afterchat.system import disk
 
 
 def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
-    commands = {name: command for name in get_args(RoleName) if (command := getattr(options, name))}
+    commands = {name: command for name in get_args(RoleName) if (command := options.command_of(name))}
     for name, command in commands.items():
         roles.require_installed(name, command)
     project = task.partition("-")[0]
@@ -31,21 +34,26 @@ def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
 
 
 def begin(desk: Desk, options: Options, task: str, key: str | None = None, **more: Any) -> HarnessRun:
-    """Record the start of a run. The same key gives the same run."""
+    """Record the start of a run, or with a `night` that a dispatcher takes it. The same key gives the same run."""
     key = key or uuid.uuid4().hex
     enlisted = _roles(desk, options, task)
     if not (folder_of(desk.top, key) / "options.json").exists():
         save(desk, key, options)
     reviewer = enlisted["reviewer"].agent if "reviewer" in enlisted else None
-    asked = options.model_dump(include={"mode", "rubric"}) | {"reviewer": reviewer, "settings": _in_words(options)}
-    record: HarnessRun = desk.call("start_harness", task=task, key=key, **asked, **more)
+    asked = options.model_dump(include={"mode", "rubric"}) | {"reviewer": reviewer, "settings": in_words(options)}
+    if "night" in more:
+        asked["builder"] = enlisted["builder"].agent
+    operation = "dispatch_task" if "night" in more else "start_harness"
+    record: HarnessRun = desk.call(operation, task=task, key=key, **asked, **more)
     return record
 
 
-def _in_words(options: Options) -> list[str]:
+def in_words(options: Options) -> list[str]:
     told = [f"{name}: {roles.label(command)}" for name in get_args(RoleName) if (command := getattr(options, name))]
     if options.mode == "plan":
         return told
+    if options.fallback:
+        told.append(f"fallback: {roles.label(options.fallback)}")
     return [
         *told,
         f"contract: {'on' if options.contract and options.reviewer else 'off'}",
@@ -69,47 +77,115 @@ def options_of(desk: Desk, record: HarnessRun) -> Options:
 
 
 @contextmanager
-def task_lock(desk: Desk, task: str) -> Iterator[None]:
+def task_lock(desk: Desk, task: str, patience_s: float = 0) -> Iterator[None]:
     try:
-        with FileLock(folder_of(desk.top, f"{task}.lock"), blocking=False):
+        with FileLock(folder_of(desk.top, f"{task}.lock"), timeout=patience_s):
             yield
     except Timeout:
         raise Conflict(f"A run on {task} is going on in another process. `afterchat harness show` tells how.") from None
 
 
 def execute(desk: Desk, record: HarnessRun) -> HarnessRun:
-    options = options_of(desk, record)
     with task_lock(desk, record.task):
-        run = Run(desk, options, desk.call("get_harness_run", run=record.number), _roles(desk, options, record.task))
+        return execute_locked(desk, record, None)
+
+
+def execute_locked(desk: Desk, record: HarnessRun, shift: Shift | None) -> HarnessRun:
+    options = options_of(desk, record)
+    run = Run(desk, options, desk.call("get_harness_run", run=record.number), {}, shift)
+    processes.end_all(record.key)
+    if not shift:
+        run.limits.clear()
+    try:
+        run.roles = _roles(desk, options, record.task)
+        stop = _until_it_stops(run)
+    except (KeyboardInterrupt, AfterchatError) as error:
+        # A store that is away says nothing about the task, so a dispatcher must not park it.
+        is_passing = isinstance(error, KeyboardInterrupt) or (shift and isinstance(error, Unavailable))
+        stop = Stop("interrupted") if is_passing else Stop("failed", str(error))
         processes.end_all(record.key)
-        try:
-            run.worktree.make(options.base)
-            variant = f" ({record.variant})" if record.variant else ""
-            desk.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
-            run.worktree.keeper.copy_ignored()
-            with chdir(run.worktree.path):
-                why = _run_steps(run)
-        except Stop as stop:
-            why = stop.why
-            if stop.detail:
-                desk.say(stop.detail)
-        except (KeyboardInterrupt, AfterchatError) as error:
-            why = "failed" if isinstance(error, AfterchatError) else "interrupted"
-            with suppress(AfterchatError):
-                desk.store.call(desk.caller(), "stop_harness", {"run": record.number, "why": why})
-                _release(run, why)
-            with suppress(AfterchatError):
-                _hand_back(run)
+        with suppress(AfterchatError):
+            desk.store.call(desk.caller(), "stop_harness", _stop_in_words(run, stop))
+            claiming.release(run, stop.why)
+        with suppress(AfterchatError):
+            _hand_back(run)
+        if not shift:
             desk.say(f"`afterchat harness resume {record.number}` goes on from here.")
-            raise
-        _release(run, why)
-        run.record = cast(HarnessRun, desk.call("stop_harness", run=record.number, why=why))
-        _hand_back(run)
-        if options.mode in ("plan", "judge") and why in (*FINAL, "rounds", "person"):
-            if options.mode == "judge":
-                run.worktree.empty()
-            run.worktree.remove_with_branch(options.base)
+        raise
+    claiming.release(run, stop.why)
+    run.record = cast(HarnessRun, desk.call("stop_harness", **_stop_in_words(run, stop)))
+    _hand_back(run)
+    if options.mode in ("plan", "judge") and stop.why in (*FINAL, "rounds", "person"):
+        if options.mode == "judge":
+            run.worktree.empty()
+        run.worktree.remove_with_branch(options.base)
     return run.record
+
+
+def _stop_in_words(run: Run, stop: Stop) -> dict[str, Any]:
+    told: dict[str, Any] = {"run": run.record.number, "why": stop.why, "night": run.night}
+    told["detail"] = run.masked(" ".join(stop.detail.split()))[: limits.STOP_DETAIL_CHARS]
+    if isinstance(stop, Limited):
+        told["until"] = math.ceil(_next_reset(run, stop.role) or time.time())
+    return told
+
+
+def _until_it_stops(run: Run) -> Stop:
+    try:
+        _open_worktree(run)
+        while True:
+            try:
+                with chdir(run.worktree.path):
+                    return Stop(_run_steps(run))
+            except Limited as limited:
+                _get_past(run, limited)
+    except Stop as stop:
+        if stop.detail and not isinstance(stop, Limited):
+            run.desk.say(stop.detail)
+        return stop
+
+
+def _open_worktree(run: Run) -> None:
+    desk, record = run.desk, run.record
+    run.worktree.make(run.options.base)
+    variant = f" ({record.variant})" if record.variant else ""
+    desk.say(f"Run {record.number} on {record.task}{variant}, in {run.worktree.path}")
+    groundwork.merge_what_is_clean(run)
+    save(desk, record.key, run.options)
+    if run.shift and not (record.rounds or run.options.planner):
+        with chdir(run.worktree.path):
+            claiming.claim_ahead(run)
+    preparing.prepare(desk, run.worktree, desk.read(record.task.partition("-")[0]).policy, run.tick)
+    run.worktree.keeper.copy_ignored()
+
+
+def _next_reset(run: Run, role: RoleName) -> float:
+    """Say when the first of the role's choices can work again. 0 if one can now."""
+    return min(run.limits.until(command) for command in (getattr(run.options, role), run.options.fallback) if command)
+
+
+def _get_past(run: Run, limited: Limited) -> None:
+    """Wait for a limit's reset unless the role has another choice, and then give the role to whichever is free."""
+    desk, options, role = run.desk, run.options, limited.role
+    if reset := _next_reset(run, role):
+        until = times.when(datetime.fromtimestamp(reset, UTC))
+        if run.shift:
+            desk.say(f"The {role} is limited until {until}.")
+            raise limited
+        if reset - time.time() > run.seconds_left():
+            raise Stop("time", f"The {role} is limited until {until}, which is past --max-minutes.")
+        claiming.release(run, "limit")
+        run.record = desk.call("stop_harness", **_stop_in_words(run, limited))
+        desk.watcher.doing(f"The {role} is limited. Waiting until {until}")
+        run.wait_until(reset)
+    others = [one for one in options.falling_back if one != role]
+    wanted = [*others, role] if run.limits.until(getattr(options, role)) else others
+    if set(wanted) != set(options.falling_back):
+        claiming.release(run, "limit")
+        options.falling_back = wanted
+        save(desk, run.record.key, options)
+        run.roles = _roles(desk, options, run.record.task)
+        desk.say(f"The {role} is now {roles.label(run.roles[role].command)}.")
 
 
 def _run_steps(run: Run) -> Why:
@@ -178,17 +254,3 @@ def _hand_back(run: Run) -> None:
     last = next((one.commit for one in reversed(run.record.rounds) if one.commit), run.options.base)
     if names := checkouts.changes(worktree.path, last):
         run.desk.say(f"The changes to {checkouts.in_words(names)} are in no round. They stay in {worktree.path}.")
-
-
-def _release(run: Run, why: Why) -> None:
-    """Hand over the builder's task, so that it does not look as if it were being worked on."""
-    if not (run.record.steps and "builder" in run.roles):
-        return
-    task = run.desk.read(run.record.steps[-1].task)
-    builder = run.roles["builder"].agent
-    if task.run and task.run.state != "ended" and task.run.actor == builder:
-        text = f"The harness stopped in the middle of a round ({why}). Its work is in {run.worktree.path}."
-        resume = f"Run `afterchat harness resume {run.record.number}`."
-        run.desk.say(text)
-        with chdir(run.worktree.path):
-            run.desk.call("log_work", builder, task=task.ref, kind="handover", text=text, next_action=resume)

@@ -4,11 +4,10 @@ import time
 from functools import partial
 from typing import Any
 
-from afterchat import render
 from afterchat.domain.harness_words import Progress, Why
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Refused
-from afterchat.harness import brief, contract, processes
+from afterchat.harness import brief, checkouts, claiming, contract, groundwork, processes
 from afterchat.harness.replies import Reply, uncited
 from afterchat.harness.run import Run, Stop
 from afterchat.local import git
@@ -82,7 +81,8 @@ class Rounds:
             return "person"
         self._require_open(task)
         if last and "questions" in last.failed_checks and (asked := self._questions()):
-            raise Stop("person", f"Answer the open question of {self.task} ({asked}), and resume.")
+            raise Stop("person", f"Answer the open question of {self.task} ({asked}).")
+        rounds = [one for one in rounds if one.number > self.run.options.rounds_before]
         if len(rounds) >= self.run.options.max_rounds:
             raise Stop("rounds")
         best = max(rounds, key=lambda one: one.merit, default=None)
@@ -99,15 +99,12 @@ class Rounds:
         return list(self.desk.call("history", ref=self.task, event=kinds, after=after, actor=actor).events)
 
     def _claim(self, starts_from: str | None = None) -> str:
-        """Claim the task for the builder, and return the runbook. Somebody else's live claim is never taken."""
         task = self.desk.read(self.task)
         if task.status in ("done", "dropped") and task.updated_by == self.builder.agent:
             # Its own finish was not of the round's commit, nor with the run's checks.
             task = self.desk.call("update_task", ref=self.task, status="todo")
         self._require_open(task)
-        is_ours = not task.run or task.run.state == "ended" or task.run.actor == self.builder.agent
-        how = {"starts_from": starts_from}
-        return render.text(self.desk.call("start_work", self.builder.agent, how, task=self.task, takeover=is_ours))
+        return claiming.claim(self.run, task, starts_from)
 
     def _build(self, number: int) -> None:
         run, task = self.run, self.task
@@ -116,18 +113,28 @@ class Rounds:
 
         def prompt() -> tuple[str, dict[str, Any]]:
             earlier = [one for one in self.all() if one.number < number]
+            runbook = self._claim()
+            groundwork.merge_the_rest(run)
+            findings = f"What came of the last:\n\n{earlier[-1].findings}" if earlier else ""
+            merged = groundwork.for_the_builder(run, is_first_round=number == 1)
             return "build", {
                 "round": len(earlier) + 1,
-                "runbook": self._claim(),
+                "runbook": runbook,
                 "contract": contract.text_of(run, task),
                 "rounds": "\n".join(map(in_words.round_line, earlier)) or "None.",
-                "findings": f"What came of the last:\n\n{earlier[-1].findings}" if earlier else "",
+                "findings": "\n\n".join(filter(None, [findings, merged])),
                 "rubric": run.options.rubric_text if self.reviews and run.options.rubric else "There is none.",
             }
 
+        def what_is_missing(_: Reply) -> str:
+            names = groundwork.unresolved(run)
+            if not names or self._questions():
+                return ""
+            return f"Conflict markers are left in {checkouts.in_words(names)}."
+
         run.worktree.keeper.bring_back()
         run.worktree.keeper.copy_changes(run.options.base, number)
-        reply = run.turn(f"build-{number}", self.builder, task, "build", prompt, lambda _: "", number)
+        reply = run.turn(f"build-{number}", self.builder, task, "build", prompt, what_is_missing, number)
         before = run.steps(task, "build", "started", number=number)[0]
         self._keep_criteria(before.number)
         title = lines.clip(self.desk.read(task).title, 60)
@@ -175,7 +182,7 @@ class Rounds:
                 self._claim(self._first_commit())
             try:
                 with processes.marking(run.record.key):
-                    how = {"more_verify": tuple(run.options.verify)}
+                    how = {"more_verify": tuple(run.options.verify), "while_verifying": run.tick}
                     summary = report or ("Nothing had to change." if outcome == "no_change" else "")
                     self.desk.call("finish_work", agent, how, task=task, outcome=outcome, summary=summary)
             except Refused as error:
@@ -221,7 +228,8 @@ class Rounds:
         if {*failed} <= {"questions", "changes"}:
             del parts[0]
         text = uncited(run.masked("\n\n".join([questions or "A question is open.", *parts])))
-        next_action = f"Answer {self._questions()}, and then run `afterchat harness resume {run.record.number}`."
+        resume = f"run `afterchat harness resume {run.record.number}`"
+        next_action = f"Answer {self._questions()}, and then {'a dispatcher goes on' if run.shift else resume}."
         self.desk.call("finish_work", agent, task=task, outcome="blocked", summary=text, next_action=next_action)
 
     def _holds_claim(self) -> bool:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -21,11 +21,11 @@ _LOOKED_AT = 50
 
 
 def _given(given: dict[str, Any]) -> dict[str, Any]:
-    given = given | {role: roles.anchored(given[role]) for role in get_args(RoleName) if given.get(role)}
+    given = given | {role: roles.anchored(given[role]) for role in (*get_args(RoleName), "fallback") if given.get(role)}
     return {name: list(one) if isinstance(one, tuple) else one for name, one in given.items() if one is not None}
 
 
-def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
+def checked_options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     if not (base := checkouts.commit_of(desk.top, "HEAD")):
         raise Refused("This repository has no commit yet, and a branch needs one to start from. Make one.")
     names = given.pop("rubric", None) or ["product"]
@@ -48,6 +48,7 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
         raise Invalid("--browser is not a command. Check its quotes.") from None
     options.prompts = prompts.prompts(desk.top)
     options.rubric, options.rubric_text = prompts.rubric(desk.top, names)
+    roles.require_installed("fallback", options.fallback or "")
     variants = compare.variants(options) if mode == "compare" else {"baseline": {}}
     for changes in variants.values():
         for role in get_args(RoleName):
@@ -57,7 +58,7 @@ def _options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
 
 def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRun:
     """Start a run on a task or a request. Nothing is written before all is checked."""
-    options = _options(desk, mode, given)
+    options = checked_options(desk, mode, given)
     if not words.strip():
         raise Invalid("The request is empty. Say what you want, or name a task.")
     if refs.parse(words):
@@ -87,7 +88,8 @@ def start(desk: Desk, mode: str, words: str, given: dict[str, Any]) -> HarnessRu
     for ref in filter(None, (task.ref, task.parent)):
         with loop.task_lock(desk, ref):
             _require_taken(desk, ref, task.ref)
-    _warn(desk, options, has_verify=bool(found.policy.verify or options.verify))
+    builders = [options.builder] if options.builder else []
+    warn(desk, options, builders, has_verify=bool(found.policy.verify or options.verify))
     return loop.begin(desk, options, task.ref)
 
 
@@ -105,13 +107,15 @@ def _require_taken(desk: Desk, plan: str, task: str) -> None:
             )
 
 
-def _warn(desk: Desk, options: Options, *, has_verify: bool) -> None:
-    used = {presets.preset_in(one)[0] for one in (options.planner, options.builder, options.reviewer) if one}
+def warn(desk: Desk, options: Options, builders: Collection[str], *, has_verify: bool) -> None:
+    used = {
+        presets.preset_in(one)[0] for one in (options.planner, *builders, options.reviewer, options.fallback) if one
+    }
     if git.run(desk.top, "status", "--porcelain", "-uno"):
         desk.say("Your uncommitted changes are not part of the run.")
-    if options.builder and not has_verify:
+    if builders and not has_verify:
         desk.say("There is no verify command. `afterchat project set KEY --verify CMD` sets one.")
-    if options.builder and options.allow == "own" and used - {None}:
+    if builders and options.allow == "own" and used - {None}:
         desk.say("What the clients would ask you about is denied. --allow, or their own settings, change that.")
     if options.max_cost and used & {"codex", "gemini"}:
         desk.say("Codex and Gemini report no cost, so --max-cost does not count theirs.")
@@ -145,6 +149,8 @@ def to_resume(desk: Desk, which: str | None, given: dict[str, Any]) -> HarnessRu
     if record.stopped in FINAL:
         raise Refused(f"Run {record.number} is over: {WHY[record.stopped]}. `afterchat harness run` starts another.")
     options = loop.options_of(desk, record).model_copy(update=_given(given))
+    if record.stopped not in (None, "killed", "interrupted") or any(given.get(role) for role in get_args(RoleName)):
+        options.falling_back = []
     if options.planner and not loop.options_of(desk, record).planner:
         raise Invalid(f"Run {record.number} has no planner to replace. Leave --planner out.")
     with loop.task_lock(desk, record.task):

@@ -27,6 +27,8 @@ class Context:
     patience_s: float = math.inf
     more_verify: Sequence[str] = ()
     on_verifying: Callable[[Sequence[str]], object] = lambda commands: None
+    # Called every second or so. If it raises, the wait ends and the command goes on.
+    while_verifying: Callable[[], object] | None = None
     on_progress: Callable[[str, int, int], None] = lambda stage, done, total: None
     # For a start: the commit from which the run's changes count, where the work was begun before the claim.
     starts_from: str | None = None

@@ -102,8 +102,10 @@ def _verified(
     deadline = time.monotonic() + context.patience_s
     if not job.is_kept():
         context.on_verifying(job.commands)
+    pause_s = 1 if context.while_verifying else _HEARTBEAT_S
+    heard_at = time.monotonic()
     while True:
-        job, ran = verify.waited_for(job, min(deadline - time.monotonic(), _HEARTBEAT_S))
+        job, ran = verify.waited_for(job, min(deadline - time.monotonic(), pause_s))
         if ran:
             break
         if time.monotonic() >= deadline:
@@ -111,7 +113,11 @@ def _verified(
             return Verifying(
                 task=contract.task, seconds=job.seconds(), last_lines=job.last_lines(), restarted_for=changed
             )
-        _contract(context, asked)
+        if context.while_verifying:
+            context.while_verifying()
+        if time.monotonic() - heard_at >= _HEARTBEAT_S:
+            heard_at = time.monotonic()
+            _contract(context, asked)
     caller = _with_evidence(context.caller, job.top, contract, ran, is_judged=True)
     if name == "finish_work" and caller.evidence:
         ran = replace(ran, output=_store_output(context, caller, contract, job))

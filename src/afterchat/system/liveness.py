@@ -50,6 +50,15 @@ def is_busy(pid: int) -> bool:
     return False
 
 
+def ask_to_end(process: str) -> None:
+    """Ask it to end, and do not wait. Not on Windows."""
+    import signal
+
+    if is_running(process):
+        with suppress(OSError):
+            os.kill(int(process.split("|")[2]), signal.SIGTERM)
+
+
 def end(process: str, *, patience_s: float) -> None:
     """Ask it to end, kill it when the patience is up, and wait until it is gone. Not on Windows."""
     pid = int(process.split("|")[2])
