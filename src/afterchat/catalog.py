@@ -14,6 +14,7 @@ from afterchat.schemas import (
     audit,
     commits,
     credentials,
+    dispatch,
     files,
     harness,
     health,
@@ -414,6 +415,19 @@ _ALL = (
         "harness.reading.list_harness_runs", harness.ListHarnessRuns, harness.HarnessRuns, "read", tells_of_work=True
     ),
     Operation("harness.reading.get_harness_run", harness.OfARun, harness.HarnessDetail, "read", tells_of_work=True),
+    Operation("harness.stopping.check_harness_run", harness.CheckHarnessRun, harness.RunCheck, "read"),
+    Operation("harness.stopping.request_stop", dispatch.RequestStop, dispatch.StopRequested, "write"),
+    Operation(
+        "harness.dispatching.get_dispatch_queue",
+        dispatch.GetDispatchQueue,
+        dispatch.DispatchQueue,
+        "read",
+        tells_of_work=True,
+    ),
+    Operation("harness.dispatching.get_groundwork", dispatch.GetGroundwork, dispatch.Groundwork, "read"),
+    Operation("harness.dispatching.start_night", dispatch.StartNight, dispatch.Night, "write"),
+    Operation("harness.dispatching.dispatch_task", dispatch.DispatchTask, harness.HarnessRun, "write"),
+    Operation("harness.dispatching.end_night", dispatch.EndNight, dispatch.Account, "write", tells_of_work=True),
     Operation("harness.overruling.overrule_verdict", harness.OverruleVerdict, work.Logged, "write"),
     Operation("workspaces.approvals.list_held", workspaces.ListHeld, workspaces.HeldCommands, "read"),
     Operation(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from afterchat import config
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Group, run
 from afterchat.cli.flags import shared
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from afterchat.harness.run import Desk
     from afterchat.schemas.harness import HarnessRun
 
-_ROLE = "claude, codex, gemini or opencode, with any of its flags or as claude:MODEL; or any command."
+ROLE = "claude, codex, gemini or opencode, with any of its flags or as claude:MODEL; or any command."
 _ROLES = ("planner", "builder", "reviewer")
 _POSITIVE = click.FloatRange(0, 10**6, min_open=True)
 _which = click.argument("which", metavar="[RUN_OR_TASK]", required=False)
@@ -26,7 +27,7 @@ _allow = click.option(
     help="Let the presets edit files unasked, or switch all their checks off. Default: their own settings hold.",
 )
 _limits = base.options(
-    click.option("--max-minutes", type=_POSITIVE, metavar="N", help="Of work in all."),
+    click.option("--max-minutes", type=_POSITIVE, metavar="N", help="In all."),
     click.option("--max-cost", type=_POSITIVE, metavar="USD", help="As far as the roles' programs report it."),
     click.option("--role-minutes", type=_POSITIVE, metavar="N", help="When a role's turn is timed out. Default 120."),
     click.option("--retries", type=click.IntRange(0, 10), metavar="N", help="Of a turn that fails. Default 2."),
@@ -36,6 +37,7 @@ _limits = base.options(
         metavar="SECONDS",
         help="After a first rate limit. Default 60.",
     ),
+    click.option("--fallback", metavar="ROLE", help="The second choice for a role that reaches its usage limit."),
     _allow,
 )
 _rounds = base.options(
@@ -47,9 +49,7 @@ _rounds = base.options(
         help="Stop after so many rounds that are no better. Default 3; 0 never.",
     ),
 )
-_run = base.options(
-    options.ref_argument("task", "task", metavar="TASK"),
-    click.option("--builder", required=True, metavar="ROLE", help=_ROLE),
+how_it_runs = base.options(
     click.option("--reviewer", metavar="ROLE", help="The same. Another vendor's model finds other faults."),
     _planner,
     click.option("--contract/--no-contract", default=True, help="Agree first what done means."),
@@ -71,6 +71,11 @@ _run = base.options(
     _rounds,
     _limits,
 )
+_run = base.options(
+    options.ref_argument("task", "task", metavar="TASK"),
+    click.option("--builder", required=True, metavar="ROLE", help=ROLE),
+    how_it_runs,
+)
 
 
 @click.group(cls=Group)
@@ -89,15 +94,27 @@ def _top() -> Path:
     return top
 
 
+def _stop_at_signals() -> None:
+    """Turn the first of these signals into an interrupt, so that the role is stopped too and the ledger says why."""
+
+    def stop(*_: object) -> None:
+        # A job gets Ctrl+C from the terminal and a signal from its dispatcher. The second must not cut its stop short.
+        for number in numbers:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    known = (getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name))
+    numbers = [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
+    for number in numbers:
+        signal.signal(number, stop)
+
+
 @contextmanager
-def _desk() -> Iterator["Desk"]:
+def open_desk() -> Iterator["Desk"]:
     from afterchat import background
     from afterchat.harness.run import Desk
 
-    # So that the role is stopped too, and the ledger says why.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    _stop_at_signals()
     with output.run_progress() as watcher, background.backing_up():
         yield Desk(base.store(), _top(), watcher)
 
@@ -105,7 +122,7 @@ def _desk() -> Iterator["Desk"]:
 def _start(mode: str, task: str, given: dict[str, Any]) -> None:
     from afterchat.harness import starting
 
-    with _desk() as desk:
+    with open_desk() as desk:
         record = starting.start(desk, mode, task, given)
         starting.go_on(desk, record)
     _report(record)
@@ -120,7 +137,7 @@ def _report(record: "HarnessRun") -> None:
 
 @harness.command()
 @click.argument("request", callback=options.text_or_stdin)
-@click.option("--planner", metavar="ROLE", help=f"{_ROLE} Default: the first of those that is installed.")
+@click.option("--planner", metavar="ROLE", help=f"{ROLE} Default: the first of those that is installed.")
 @_limits
 def plan(request: str, **given: Any) -> None:
     """Turn a request, or a task, into a spec and ordered subtasks with acceptance criteria."""
@@ -157,7 +174,7 @@ def resume(which: str | None, **given: Any) -> None:
     """Go on with a run from where it stopped or was killed. The default is this repository's latest that can."""
     from afterchat.harness import starting
 
-    with _desk() as desk:
+    with open_desk() as desk:
         record = starting.to_resume(desk, which, given)
         starting.go_on(desk, record)
     _report(record)
@@ -170,7 +187,7 @@ def take(which: str | None, number: int | None) -> None:
     """Merge a round into the branch that you are on."""
     from afterchat.harness import starting
 
-    with _desk() as desk:
+    with open_desk() as desk:
         taken = starting.take(desk, which, number)
     output.show(taken)
 
@@ -183,6 +200,31 @@ def show(which: str | None) -> None:
 
     runs = starting.named(lambda name, **arguments: base.ask(name, arguments), which)
     run("get_harness_run", {"run": runs[0].number})
+
+
+@harness.command()
+@_which
+def stop(which: str | None) -> None:
+    """Ask a run to stop, on whichever machine it is. The default is the latest that is going on."""
+    from afterchat.harness import starting
+
+    runs = starting.named(lambda name, **arguments: base.ask(name, arguments), which)
+    going_on = next((one for one in runs if one.stopped in (None, "limit")), runs[0])
+    run("request_stop", {"run": going_on.number})
+
+
+@harness.command(hidden=True)
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
+def job(file: Path) -> None:
+    """Do one job of a dispatcher."""
+    from afterchat.cli.shared_model import SharedModel
+    from afterchat.dispatch import worker
+    from afterchat.harness.run import Desk
+
+    _stop_at_signals()
+    store = base.store() if config.server_url() else SharedModel(base.store())
+    status = worker.work(Desk(store, _top(), output.RunProgress(None)), file)
+    click.get_current_context().exit(status)
 
 
 @harness.command("list")

@@ -20,7 +20,13 @@ _SECTIONS = {
     ),
     "Checking": ("health.doctor", "health.audit", "tidying.tidy", "status.status"),
     "Records and rights": ("task.task", "note.note", "file.file", "project.project", "agent.agent", "user.user"),
-    "Running things": ("workspace.workspace", "credential.credential", "runner.runner", "harness.harness"),
+    "Running things": (
+        "workspace.workspace",
+        "credential.credential",
+        "runner.runner",
+        "harness.harness",
+        "dispatch.dispatch",
+    ),
     "Moving in and out": ("importing.import_", "copies.export", "copies.backup", "copies.restore"),
     "Upkeep and scripts": (
         *("maintenance.purge", "maintenance.reindex", "status.stop", "maintenance.call", "maintenance.completion"),

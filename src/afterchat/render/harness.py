@@ -1,8 +1,8 @@
 from afterchat.domain.harness_words import FINAL, WHY
-from afterchat.domain.times import age
+from afterchat.domain.times import age, when
 from afterchat.render import lines
 from afterchat.render.forms import text_form
-from afterchat.schemas.harness import HarnessDetail, HarnessRound, HarnessRun, HarnessRuns, HarnessStep, Trial
+from afterchat.schemas.harness import HarnessDetail, HarnessRound, HarnessRun, HarnessRuns, HarnessStep, RunCheck, Trial
 
 _RESULTS = {
     "timeout": "timed out",
@@ -38,6 +38,8 @@ def cost(run: HarnessRun) -> str:
 
 
 def state(run: HarnessRun) -> str:
+    if run.limited_until:
+        return f"waits, as {WHY['limit']}, until {when(run.limited_until)}"
     if run.stopped:
         return f"stopped, as {WHY[run.stopped]}"
     return f"{'silent' if run.is_silent else 'not stopped'}; last heard {age(run.last_at)}" + (
@@ -82,6 +84,8 @@ def run(found: HarnessRun) -> str:
     text = [f"Run {found.number} on {found.task} ({lines.clip(found.title, 80)}): {state(found)}."]
     if isinstance(found, HarnessDetail) and found.mode == "compare":
         return "\n".join([*text, *_table(found.trials), *_next(found)])
+    if found.stop_detail:
+        text.append(f"  {found.stop_detail}")
     text += [f"  {round_line(one)}; {duration(one.duration_ms)}, cost {money(one.cost_usd)}" for one in found.rounds]
     text += [f"  {step(one)}" for one in found.steps if one.result in _RESULTS or one.unobservable or one.edited]
     return "\n".join([*text, f"Time: {duration(found.duration_ms)}. Cost: {cost(found)}.", *_next(found)])
@@ -122,6 +126,13 @@ def _table(trials: list[Trial]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
     return [*table, "Each ran once, so a small difference may be chance. Time and cost are without the final review."]
+
+
+@text_form
+def check(found: RunCheck) -> str:
+    if found.stop:
+        return "It is asked to stop."
+    return f"{found.unreleased}." if found.unreleased else "It may go on."
 
 
 @text_form

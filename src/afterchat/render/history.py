@@ -4,7 +4,7 @@ from afterchat.domain.events import LANDINGS, WORK_KINDS
 from afterchat.domain.landing import CAUSES
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
-from afterchat.render import lines, standing, work
+from afterchat.render import dispatch, lines, standing, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, GitOut, Story, Validation
 from afterchat.text.plurals import counted
@@ -16,7 +16,9 @@ _RIGHTS = ("write", "read", "admin", "writer", "reader", "credentials", "runners
 @text_form
 def events(result: Events, room: int | None) -> str:
     if result.stories is not None:
-        return _summary(result, result.stories, room)
+        share = room and room // (2 * len(result.accounts) or 1)
+        accounts = "".join(f"{dispatch.account(one, share)}\n\n" for one in result.accounts)
+        return accounts + _summary(result, result.stories, room and room - len(accounts))
     if not result.events:
         return "No events match."
     rows = [line(event) for event in result.events]
@@ -99,8 +101,10 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         f"member {facts['member']}" if "member" in facts else None,
         facts.get("range"),
         f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,
-        " ".join(str(facts[name]) for name in ("mode", "step", "progress", "stop", "result") if name in facts),
-        ", ".join(f"{name} {facts[name]}" for name in ("criterion", "round", "run") if facts.get(name)),
+        " ".join(
+            str(facts[name]) for name in ("mode", "step", "progress", "stop", "ending", "result") if name in facts
+        ),
+        ", ".join(f"{name} {facts[name]}" for name in ("criterion", "round", "run", "night") if facts.get(name)),
         "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.listed(facts[right], 100)}" for right in _RIGHTS if facts.get(right)),
         *(right for right in ("exec", "dispatch") if facts.get(right)),

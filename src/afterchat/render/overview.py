@@ -1,5 +1,5 @@
 from afterchat.domain.times import age
-from afterchat.render import history, lines, workspaces
+from afterchat.render import dispatch, history, lines, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.overview import ChangeMark, News, Waiting
 from afterchat.schemas.workspaces import HeldCommands
@@ -8,6 +8,7 @@ from afterchat.schemas.workspaces import HeldCommands
 @text_form
 def news(result: News) -> str:
     text = [
+        *(dispatch.account(one, None) for one in result.accounts),
         *map(history.story, result.stories),
         *(lines.item(one, f"{one.change}, {age(one.changed_at)}") for one in result.changes),
     ]

@@ -14,11 +14,12 @@ from afterchat.schemas.scores import MOST_DIMENSIONS, Dimension
 from afterchat.schemas.work import Result
 
 EXAMPLE_TAG = "review-example"
+RunKey = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 
 
 class StartHarness(Args):
     task: fields.Ref
-    key: Annotated[str, Field(pattern="^[0-9a-f]{32}$")] = Field(description="The same key gives the same run.")
+    key: RunKey = Field(description="The same key gives the same run.")
     mode: Mode = "run"
     reviewer: fields.ActorName | None = Field(None, description="The agent whose reviews are held to the rubric.")
     rubric: list[Dimension] = Field([], max_length=MOST_DIMENSIONS)
@@ -44,10 +45,24 @@ class LogHarnessStep(OfARun):
     note: fields.Ref | None = Field(None, description="The spec or the contract.")
     unobservable: list[fields.BigNumber] = Field([], max_length=limits.CRITERIA)
     edited: bool = Field(False, description="The reviewer changed tracked files.")
+    night: fields.BigNumber | None = Field(None, description="The dispatcher's, if one has started the step.")
 
 
 class StopHarness(OfARun):
     why: Why
+    detail: Annotated[str, Field(max_length=limits.STOP_DETAIL_CHARS)] = Field("", description="Such as the error.")
+    until: Annotated[int, Field(ge=0, le=2**33)] | None = Field(None, description="A limit's reset, in Unix time.")
+    night: fields.BigNumber | None = None
+
+
+class CheckHarnessRun(OfARun):
+    night: fields.BigNumber | None = None
+    task: fields.Ref | None = Field(None, description="One that must be released.")
+
+
+class RunCheck(Out):
+    stop: Why | None = Field(description="Set if a person has asked for the run, or its night, to stop.")
+    unreleased: str | None
 
 
 class TakeHarnessRound(OfARun):
@@ -83,6 +98,7 @@ class HarnessStep(Out):
     note: str | None
     unobservable: list[int]
     edited: bool
+    night: int | None = None
 
 
 class HarnessRound(Out):
@@ -124,6 +140,10 @@ class HarnessRun(Out):
     started_by: str
     last_at: datetime
     stopped: Why | None
+    stop_detail: str = Field("", description="Such as the client's error.")
+    limited_until: datetime | None = None
+    is_asked_to_stop: bool = False
+    night: int | None = Field(None, description="The dispatcher's that last took it.")
     is_silent: bool = Field(False, description="It has not stopped, and was last heard longer ago than a claim lasts.")
     steps: list[HarnessStep]
     rounds: list[HarnessRound]
@@ -133,6 +153,11 @@ class HarnessRun(Out):
     cost_usd: float | None = Field(description="As far as the roles' programs have reported it.")
     is_cost_whole: bool
     parts: list[int] = Field(description="The runs of a comparison.")
+
+    @property
+    def agents(self) -> set[str]:
+        """Those that have had a role in it."""
+        return {one.agent for one in self.steps if one.agent}
 
 
 class HarnessRuns(Out):

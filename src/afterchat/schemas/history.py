@@ -9,6 +9,7 @@ from afterchat.domain.times import age
 from afterchat.domain.vocabulary import synonyms
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.dispatch import Account
 from afterchat.schemas.reading import READ_PROJECT
 from afterchat.schemas.records import Item
 from afterchat.schemas.runs import RunOut
@@ -94,6 +95,7 @@ class Events(Out):
     next_cursor: str | None = Field(description="Goes on with the earlier ones.")
     unfinished: list[RunOut] = Field([], description="The claims on these events' tasks that have not ended.")
     stories: list[Story] | None = Field(None, description="With summary, in place of the events.")
+    accounts: list[Account] = Field([], description="With summary: what dispatchers have done, for each project.")
     since: datetime | None = None
 
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from afterchat.domain import limits
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out
+from afterchat.schemas.dispatch import Account
 from afterchat.schemas.history import Story
 from afterchat.schemas.records import Criterion, EntryOut, Item, MentionOut
 from afterchat.schemas.workspaces import HeldCommand
@@ -62,6 +63,7 @@ class News(Out):
     since: datetime
     is_first_look: bool
     through: int = Field(description="The last event that was looked at.")
+    accounts: list[Account] = Field([], description="What dispatchers have done, for each project.")
     stories: list[Story] = Field(description="Work that ended since, or that has not ended. The latest first.")
     more_stories: int
     changes: list[ChangedItem] = Field(description="The other records that somebody else has changed.")

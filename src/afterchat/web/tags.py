@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString, mark_safe
 from afterchat.domain import limits, long_texts, times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.harness_words import WHY, Why
-from afterchat.render import harness, history, lines, standing, tidy, workspaces
+from afterchat.render import dispatch, harness, history, lines, standing, tidy, workspaces
 from afterchat.schemas.history import EventOut
 from afterchat.schemas.records import EntryOut
 from afterchat.schemas.runs import CHECKS
@@ -64,6 +64,12 @@ _DEEDS = {
     "harness_step": "ran a step of the harness on",
     "harness_stopped": "saw the harness stop on",
     "harness_taken": "took a round of",
+    "dispatch_started": "started a dispatcher in",
+    "dispatch_resumed": "restarted a dispatcher in",
+    "dispatch_idle": "saw a dispatcher run out of work in",
+    "dispatch_stopped": "saw a dispatcher end in",
+    "task_dispatched": "dispatched",
+    "stop_requested": "asked to stop the work on",
     "verdict_overruled": "overruled a verdict on",
     "command_held": "has to wait with",
 }
@@ -81,6 +87,10 @@ register.filter("details", history.details)
 register.filter("subject", history.subject)
 register.filter("command_state", workspaces.state)
 register.filter("duration", harness.duration)
+register.filter("tally", dispatch.tally)
+register.filter("spending", dispatch.spending)
+register.filter("night", dispatch.night)
+register.filter("by_outcome", dispatch.by_outcome)
 register.filter("money", harness.money)
 register.filter("cost", harness.cost)
 register.filter("outcome", harness.outcome)

@@ -48,6 +48,7 @@ urlpatterns = [
     path("memory/settle", memory.settle),
     path("harness", harness.runs),
     path("harness/<int:number>", harness.run),
+    path("stop", harness.stop),
     path("overrule/<ref>", harness.overrule),
     path("workspaces", workspaces.workspaces),
     path("workspaces/<ref>/cancel", workspaces.cancel),

@@ -9,7 +9,7 @@ from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound
 from afterchat.ops.core import event_lines, event_queries, filters, lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.harness import overruling
+from afterchat.ops.harness import attempts, overruling
 from afterchat.ops.work import review
 from afterchat.schemas import scores
 from afterchat.schemas.harness import (
@@ -71,7 +71,7 @@ def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
 
 def described(may: Rights, start: Event) -> HarnessRun:
     later = event_queries.visible(may).filter(project=start.project, number__gt=start.number)
-    kinds = ("harness_step", "harness_stopped", "harness_taken")
+    kinds = ("harness_step", "harness_stopped", "harness_taken", "task_dispatched")
     events = sorted(later.filter(kind__in=kinds, facts__run=start.number), key=lambda one: one.number)
     steps = [one for one in events if one.kind == "harness_step"]
     rubric = review.rubric_of(start)
@@ -101,6 +101,10 @@ def described(may: Rights, start: Event) -> HarnessRun:
         started_by=start.actor,
         last_at=last.time,
         stopped=stopped,
+        stop_detail=event_lines.strings_of(last).get("detail", "") if stopped else "",
+        limited_until=attempts.limited_until(last),
+        is_asked_to_stop=stopped in (None, "limit", "killed") and is_asked_to_stop(may, start),
+        night=next((one.facts["night"] for one in reversed(events) if one.kind == "task_dispatched"), None),
         is_silent=not stopped and _is_silent(task, last, parts),
         steps=[_step(one) for one in steps],
         rounds=rounds,
@@ -110,6 +114,12 @@ def described(may: Rights, start: Event) -> HarnessRun:
         parts=sorted(one.number for one in parts) if start.facts["mode"] == "compare" else [],
         **_spent(steps),
     )
+
+
+def is_asked_to_stop(may: Rights, start: Event) -> bool:
+    events = event_queries.on(lookup.record(may, start.ref)).filter(number__gt=start.number)
+    found = events.filter(kind__in=("stop_requested", "harness_stopped", "task_released"))
+    return attempts.is_asked_to_stop(start.number, sorted(found, key=lambda one: one.number))
 
 
 def _is_silent(task: Record, last: Event, parts: QuerySet[Event]) -> bool:
@@ -149,7 +159,7 @@ def _step(event: Event) -> HarnessStep:
         commit=event.git and event.git["head"],
         unobservable=facts.get("unobservable", []),
         edited=facts.get("edited", False),
-        **{name: facts.get(name) for name in ("step", "round", "agent", "exit_code", "note")},
+        **{name: facts.get(name) for name in ("step", "round", "agent", "exit_code", "note", "night")},
         **_spent([event]),
     )
 

@@ -29,12 +29,12 @@ def start_harness(caller: Caller, args: StartHarness) -> HarnessRun:
         if args.part_of:
             facts["part_of"] = _own(may, args.part_of).number
             task = _copy(caller, task, args.key)
-        strings = args.model_dump(include={"rubric", "settings", "variant"}) | _process(caller)
+        strings = args.model_dump(include={"rubric", "settings", "variant"}) | process_of(caller)
         write.event("harness_started", task.ref, strings=strings, key=args.key, mode=args.mode, **facts)
         return reading.described(may, reading.start_of(may, write.head.number))
 
 
-def _process(caller: Caller) -> dict[str, object]:
+def process_of(caller: Caller) -> dict[str, object]:
     """Name the harness's process, so that a run that is killed does not seem to go on."""
     return {"process": caller.process} if caller.process else {}
 
@@ -78,7 +78,7 @@ def log_harness_step(caller: Caller, args: LogHarnessStep) -> HarnessRun:
             facts["cost_millionths"] = round(args.cost_usd * 1e6)
         if args.note and (note := lookup.record(may, args.note, "note", role="note")).project_id == start.project:
             facts["note"] = note.ref
-        write.event("harness_step", task.ref, strings=_process(caller), **facts)
+        write.event("harness_step", task.ref, strings=process_of(caller), **facts)
         return reading.described(may, start)
 
 
@@ -87,7 +87,10 @@ def stop_harness(caller: Caller, args: StopHarness) -> HarnessRun:
     with writing(caller) as write:
         may = rights(caller)
         start = _own(may, args.run)
-        write.event("harness_stopped", lookup.record(may, start.ref).ref, run=start.number, stop=args.why)
+        facts = args.model_dump(include={"until", "night"}, exclude_none=True)
+        strings: dict[str, object] = {"detail": args.detail} if args.detail else {}
+        task = lookup.record(may, start.ref)
+        write.event("harness_stopped", task.ref, strings=strings, run=start.number, stop=args.why, **facts)
         return reading.described(may, start)
 
 

@@ -228,6 +228,18 @@ def waits(
     return found
 
 
+def only_waits_on(may: Rights, task: Record) -> list[str]:
+    """Name the open tasks whose closing would make this one ready. None, if it waits for anything else too."""
+    hold = _Ancestry([task.pk]).holds().get(task.pk)
+    is_dated = task.waits_until and task.waits_until > timezone.now()
+    if is_dated or (hold and hold.how != "waits on") or _unanswered(_left_blocked.flat([task.pk])):
+        return []
+    refs = [ref for *_, ref in _open_blockers([task.pk])]
+    refs += [one.ref for one in open_subtasks([task.pk])[task.pk]]
+    refs += hold.on if hold else ()
+    return list(dict.fromkeys(refs)) if all(may.reads(ref.partition("-")[0]) for ref in refs) else []
+
+
 def _named(may: Rights, refs: Sequence[str]) -> str:
     return (
         some_of([ref for ref in refs if may.reads(ref.partition("-")[0])], _MOST_NAMED) or "work that you cannot read"

@@ -25,6 +25,10 @@ def unreleased(may: Rights, tasks: Sequence[Record], *, ignoring: Collection[str
     return {pk: reason for pk, reason in reasons.items() if reason}
 
 
+def sentence(subject: str, reason: str) -> str:
+    return f"{subject} {'is' if reason.startswith('part of') else 'was'} {reason}"
+
+
 def may_release(may: Rights) -> bool:
     return may.is_person or Actor.objects.filter(name=may.caller.actor, dispatches=True).exists()
 

@@ -9,11 +9,14 @@ from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Forbidden, Invalid, NotFound
 from afterchat.ops.core import event_lines, event_queries, lookup
 from afterchat.ops.core.access import rights
+from afterchat.ops.harness import account
 from afterchat.ops.records import claims
 from afterchat.ops.views import summary
 from afterchat.schemas.history import MOST_COUNTED, Events, History, ValidateLedger, Validation
 from afterchat.store import validated_head
 from afterchat.store.models import Actor, Event, Head
+
+_LEAST_ACCOUNTED = 50
 
 
 def history(caller: Caller, args: History) -> Events:
@@ -57,7 +60,10 @@ def history(caller: Caller, args: History) -> Events:
     if args.actor:
         unended = unended.filter(actor__name=args.actor)
     if args.summary:
-        return summary.summary(may, matching, list(unended), project, since, args.limit)
+        told = summary.summary(may, matching, list(unended), project, since, args.limit)
+        if since and not (record or args.actor):
+            told.accounts = account.since(may, project, since, max(args.limit, _LEAST_ACCOUNTED))
+        return told
 
     numbers = event_queries.latest(matching, args.event, args.limit + MOST_COUNTED)
     events = event_lines.described(may, numbers[: args.limit][::-1])

@@ -11,6 +11,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.refs import GLOBAL
 from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import rights
+from afterchat.ops.harness import account
 from afterchat.ops.records import assignees, claims, describe, mentions
 from afterchat.ops.views import summary, visits
 from afterchat.schemas.overview import CatchUp, ChangedItem, News
@@ -57,6 +58,7 @@ def catch_up(caller: Caller, args: CatchUp) -> News:
         since=args.since or look.news_since,
         is_first_look=look.news_after is None,
         through=head,
+        accounts=account.since(may, key, args.since or look.news_since, args.limit),
         stories=stories,
         more_stories=told.earlier,
         changes=changed,

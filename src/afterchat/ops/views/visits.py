@@ -26,6 +26,7 @@ _TIER_CHANGES: dict[str | None, str] = {
 }
 _NO_NEWS: tuple[str, ...] = ("task_reordered", "purged", "finish_refused", "instructions", "kept", "unkept")
 _NO_NEWS += ("harness_started", "harness_step", "harness_stopped", "harness_taken", "scope_widened")
+_NO_NEWS += ("task_dispatched", "stop_requested")
 _LOGGED = ("decision", "question_opened", "question_resolved")
 _PART_OF_MAKING = ("linked", "shelved", "paths_named", "review_required")
 # For the kinds whose last word does not say what happened.

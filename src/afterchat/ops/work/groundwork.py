@@ -15,7 +15,7 @@ _MOST_BUILT_ON = 30
 _MOST_LEFT_BEHIND = 5
 
 
-def built_on(may: Rights, task: Record) -> tuple[list[BuiltOn], int]:
+def built_on(may: Rights, task: Record, most: int | None = _MOST_BUILT_ON) -> tuple[list[BuiltOn], int]:
     """List the task's blockers and its ancestors', and the subtasks that hold their code or its own.
 
     Also count those that are left out.
@@ -30,12 +30,10 @@ def built_on(may: Rights, task: Record) -> tuple[list[BuiltOn], int]:
     # What is not merged matters most.
     subtasks = [pk for _, pk in sorted((state == "merged", pk) for state, pk in parts.values_list("state", "pk"))]
     wanted = list(dict.fromkeys([*blockers, *subtasks]))
-    described = describe.items(may, describe.in_brief(wanted[:_MOST_BUILT_ON]))
+    described = describe.items(may, describe.in_brief(wanted[:most]))
     stories.add(may, described)
-    reasons = dict(
-        Record.objects.filter(pk__in=blockers[:_MOST_BUILT_ON], status="dropped").values_list("pk", "reason")
-    )
-    code = deliveries.standing().filter(may.visible(), is_of_subtasks=False).in_bulk(wanted[:_MOST_BUILT_ON])
+    reasons = dict(Record.objects.filter(pk__in=blockers[:most], status="dropped").values_list("pk", "reason"))
+    code = deliveries.standing().filter(may.visible(), is_of_subtasks=False).in_bulk(wanted[:most])
     found = []
     for record, item in described:
         found.append(one := BuiltOn(**item, is_blocker=record.pk in blockers, reason=reasons.get(record.pk, "")))

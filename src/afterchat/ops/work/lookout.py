@@ -24,7 +24,7 @@ from afterchat.store.prepared import Prepared
 _KEPT_LOOKS = 16
 _PATIENCE_S = 1
 _RUNS_FOR_FOLDERS = 500
-_HARNESS_KINDS = ("harness_started", "harness_step", "harness_stopped")
+_HARNESS_KINDS = ("harness_started", "harness_step", "harness_stopped", "task_dispatched")
 _HARNESS_EVENTS = 40
 _HELD = ("id", "process", "machine", "worktree", "worktree_id", "branch", "head")
 _unended = Prepared(lambda ending: Run.objects.filter(ending=ending).values_list("task__project", *_HELD))
@@ -51,7 +51,7 @@ def get_lookout(caller: Caller, args: GetLookout) -> Lookout:
         last_finish=last_finish,
         looks=looks or [],
         claims=claims,
-        harness_processes=[process for _, process in _harness_at_work(may)],
+        harness_processes=[process for _, process in (*_harness_at_work(may), *_nights_at_work(may))],
     )
 
 
@@ -75,6 +75,26 @@ def _harness_at_work(may: Rights) -> list[tuple[Event, str]]:
         events = list(event_queries.visible(may).filter(number__in=numbers).select_related("strings"))
     found = [(one, event_lines.strings_of(one).get("process")) for one in events if _may_report(may, one.project)]
     return [(event, process) for event, process in found if process and not _has_gone_on(event)]
+
+
+def _nights_at_work(may: Rights) -> list[tuple[Event, str]]:
+    """Give the event by which each recent dispatcher that has not ended last started, with its process."""
+    last = {number: number for number, _ in _last_of_kind("dispatch_started")}
+    if not last:
+        return []
+    for number, facts in _last_of_kind("dispatch_resumed"):
+        last[facts["night"]] = max(last.get(facts["night"], 0), number)
+    stops = {facts["night"]: number for number, facts in reversed(_last_of_kind("dispatch_stopped"))}
+    if not (numbers := [number for night, number in last.items() if number > stops.get(night, 0)]):
+        return []
+    found = []
+    for event in event_queries.visible(may).filter(number__in=numbers).select_related("strings"):
+        later = Event.objects.filter(kind="dispatch_stopped", number__gt=event.number)
+        process = event_lines.strings_of(event).get("process")
+        is_over = later.filter(facts__night=event.facts.get("night", event.number)).exists()
+        if process and not is_over and _may_report(may, event.project):
+            found.append((event, process))
+    return found
 
 
 def _has_gone_on(event: Event) -> bool:
@@ -133,7 +153,11 @@ def _note_harness(write: Write, may: Rights, seen: Sightings) -> list[str]:
     for event in killed:
         start = Event.objects.get(number=event.facts.get("run", event.number))
         refs.append(Record.objects.values_list("ref", flat=True).get(pk=records_named([start.ref])[start.ref]))
-        write.event("harness_stopped", refs[-1], run=start.number, stop="killed")
+        night = {"night": event.facts["night"]} if "night" in event.facts else {}
+        write.event("harness_stopped", refs[-1], run=start.number, stop="killed", **night)
+    for event, process in _nights_at_work(may) if seen.gone else ():
+        if process in seen.gone:
+            write.event("dispatch_stopped", event.ref, night=event.facts.get("night", event.number), ending="killed")
     return refs
 
 

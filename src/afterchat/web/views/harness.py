@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 
+from afterchat import render
 from afterchat.web import answers
 from afterchat.web.calls import call, get, number, posted
 from afterchat.web.frame import Frame
@@ -22,7 +23,13 @@ def run(request: HttpRequest, number: int) -> HttpResponse:
     reviews = [entry.ref for entry in task.entries if entry.kind == "review"]
     may_overrule = task.project in frame.writable_keys and not task.deleted
     context = {"run": found, "task": task, "to_overrule": reviews[-1] if reviews and may_overrule else ""}
+    context["may_stop"] = task.project in frame.writable_keys and found.stopped in (None, "limit")
     return frame.show("harness_run.html", context)
+
+
+@answers.writing
+def stop(request: HttpRequest) -> HttpResponse:
+    return answers.done(request, render.text(call(request, "request_stop", **posted(request, "run", "night"))))
 
 
 @answers.writing

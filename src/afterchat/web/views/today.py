@@ -61,6 +61,8 @@ def _headline(groups: dict[str, list[Story]], news: News, waiting: int) -> str:
         parts.append(f"{done} or more finished" if news.more_stories else f"{done} finished")
     elif live:
         parts.append(f"{live} at work")
+    if parked := sum(one.counts.get("parked", 0) for one in news.accounts):
+        parts.append(f"{parked:,} parked")
     if silent:
         parts.append(f"{silent} went silent")
     if waiting:

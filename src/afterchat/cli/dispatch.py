@@ -1,0 +1,41 @@
+from typing import Any
+
+import click
+
+from afterchat.cli import harness, options, output
+from afterchat.cli.base import Command
+from afterchat.cli.flags import shared
+from afterchat.domain import limits
+
+
+@click.command(cls=Command)
+@options.ref_argument("refs", "task", metavar="[REF]...", nargs=-1, required=False)
+@click.option("--ready", is_flag=True, help="Work on the ready queue, also on what becomes ready meanwhile.")
+@click.option("--once", is_flag=True, help="End when nothing more can be done. Default: wait for more.")
+@click.option("--for", "routes", multiple=True, metavar="NAME=ROLE", help="The builder for an assignee. Repeatable.")
+@click.option("--builder", metavar="ROLE", help=f"For tasks with no assignee: {harness.ROLE}")
+@click.option(
+    "--jobs", type=click.IntRange(1, limits.JOBS), default=1, metavar="N", help="How many tasks at once. Default 1."
+)
+@click.option("--land", is_flag=True, help="Merge each finished task into the main branch, as `afterchat land` does.")
+@click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
+@harness.how_it_runs
+def dispatch(refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, **given: Any) -> None:
+    """Work through tasks unattended, each on a branch of its own, with your own agent programs.
+
+    --max-minutes and --max-cost hold for the whole night. It exits with 0 if no task is parked and no limit has ended
+    the night.
+    """
+    from afterchat.dispatch import dry_run as planning
+    from afterchat.dispatch import loop, orders
+
+    with harness.open_desk() as desk:
+        told = orders.checked(desk, list(refs), list(routes), given)
+        if dry_run:
+            output.show(planning.plan(desk, told))
+            return
+        orders.warn(desk, told)
+        account = loop.dispatch(desk, told, ["--as-owner"] if shared("as_owner") else [])
+    output.show(account)
+    if account.counts.get("parked") or account.nights[-1].ending != "finished":
+        click.get_current_context().exit(1)

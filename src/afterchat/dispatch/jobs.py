@@ -1,0 +1,96 @@
+"""From a task in the queue to the options of its run: where it starts from, and what it goes on with."""
+
+import uuid
+from collections.abc import Collection
+
+from afterchat.errors import Refused
+from afterchat.harness import checkouts, loop, planning
+from afterchat.harness.options import Options
+from afterchat.harness.run import Desk
+from afterchat.harness.worktree import folder_of
+from afterchat.local import main_branch, objects
+from afterchat.schemas.dispatch import Attempt, Groundwork, Queued
+from afterchat.schemas.work import BuiltOn
+
+# These stay as the run began, or it would be judged otherwise than before.
+_OF_THE_RUN = ("base", "builds_on", "earlier_work", "planner", "prompts", "rubric", "rubric_text", "rubric_names")
+
+
+class Held(Refused):
+    """The task cannot be taken yet, for a reason that only this machine knows."""
+
+
+def is_here(desk: Desk, attempt: Attempt) -> bool:
+    return (folder_of(desk.top, attempt.key) / "options.json").exists()
+
+
+def options_for(desk: Desk, queued: Queued, wanted: Options, unsettled: Collection[str]) -> tuple[str, Options]:
+    """Give the key of the run to begin or to go on with, and its options.
+
+    `unsettled` has the finished tasks that may yet be opened again, by their run or by their landing.
+    """
+    attempt = queued.attempt
+    if attempt and queued.resumes and is_here(desk, attempt):
+        return attempt.key, _to_go_on(desk, attempt, wanted)
+    if attempt and queued.resumes and not attempt.is_retried:
+        how = f"`afterchat task release {queued.task.ref}` begins another here"
+        raise Held(f"its run {attempt.run} is in another clone; {how}")
+    if queued.task.status not in ("todo", "doing"):
+        raise Held(f"its status is {queued.task.status}, and its run is in another clone")
+    return uuid.uuid4().hex, _to_begin(desk, queued, wanted, unsettled)
+
+
+def _to_go_on(desk: Desk, attempt: Attempt, wanted: Options) -> Options:
+    record = desk.peek("get_harness_run", run=attempt.run)
+    before = loop.options_of(desk, record)
+    options = wanted.model_copy(update={name: getattr(before, name) for name in _OF_THE_RUN})
+    options.rounds_before = len(record.rounds) if attempt.is_retried else before.rounds_before
+    # A step that was cut off is finished by the agent that began it.
+    has_same_roles = (wanted.builder, wanted.fallback) == (before.builder, before.fallback)
+    if has_same_roles and attempt.stopped in ("killed", "interrupted"):
+        options.falling_back = before.falling_back
+    return options
+
+
+def _to_begin(desk: Desk, queued: Queued, wanted: Options, unsettled: Collection[str]) -> Options:
+    ref = queued.task.ref
+    found: Groundwork = desk.call("get_groundwork", task=ref)
+    if waited_for := [one.ref for one in found.built_on if one.ref in unsettled]:
+        raise Held(f"it waits until {waited_for[0]} is settled")
+    base = _main_tip(desk, found.main_branch)
+    commits = [commit for one in found.built_on if (commit := _code_of(desk, one, base))]
+    options = wanted.model_copy(update={"base": base, "builds_on": list(dict.fromkeys(commits))})
+    last = queued.task.run
+    if last and last.head and last.ending != "failed" and objects.existing(desk.top, [last.head]):
+        options.earlier_work = None if objects.is_ancestor(desk.top, last.head, base) else last.head
+    if options.planner and (options.earlier_work or planning.subtasks(desk, ref) or queued.task.parent):
+        options.planner = None
+    return options
+
+
+def _main_tip(desk: Desk, named: str | None) -> str:
+    """The person may be on any branch, and may switch while the dispatcher runs. So work starts from the main one."""
+    main = main_branch.find(desk.top, named)
+    newest = main_branch.newest(desk.top, main)
+    if len(newest) > 1 and main.local in main.refs:
+        return main.refs[main.local]
+    return newest[0] if newest else checkouts.run(desk.top, "rev-parse", "HEAD")
+
+
+def _code_of(desk: Desk, blocker: BuiltOn, base: str) -> str | None:
+    """Give the commit that has a blocker's code, if the base lacks that."""
+    if not blocker.delivered:
+        return None
+    work, landing = blocker.delivered.work, blocker.delivered.landing
+    if landing.state == "reverted":
+        raise Held(f"the code of {blocker.ref}, which it builds on, was reverted in {landing.main}")
+    if landing.state != "merged" and not work.is_committed:
+        raise Held(f"the code of {blocker.ref}, which it builds on, is not committed")
+    commit = landing.commit if landing.state == "merged" else work.head
+    if commit and objects.existing(desk.top, [commit]):
+        # Where main has most of it in another form, the commit as it was would only conflict.
+        is_wanted = landing.state != "unknown" or not landing.main
+        return commit if is_wanted and not objects.is_ancestor(desk.top, commit, base) else None
+    if landing.state == "unknown":
+        return None
+    raise Held(f"this clone lacks the code of {blocker.ref}, which it builds on. Fetch that")

@@ -1,0 +1,91 @@
+"""What a dispatcher was told: which tasks, which role for each assignee, and within what limits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from afterchat.errors import Invalid, Refused
+from afterchat.harness import loop, presets, roles, starting
+from afterchat.harness.options import Options
+from afterchat.harness.run import Desk
+from afterchat.local import looking
+from afterchat.render import harness as in_words
+from afterchat.schemas.dispatch import Selection
+
+
+@dataclass
+class Orders:
+    selection: Selection
+    # By assignee. The empty name is for tasks that have none.
+    builders: dict[str, str]
+    # For each run. The budgets are taken out of them, since those are the night's.
+    options: Options
+    max_minutes: float | None
+    max_cost: float | None
+    jobs: int
+    once: bool
+    lands: bool
+
+    def builder_for(self, assignee: str | None) -> str:
+        return self.builders[assignee or ""]
+
+    def in_words(self) -> list[str]:
+        told = [f"{name or 'unassigned'}: {roles.label(command)}" for name, command in self.builders.items()]
+        told = [*told[:30], *loop.in_words(self.options), f"jobs: {self.jobs}"]
+        if self.max_minutes:
+            told.append(f"time: at most {in_words.duration(round(self.max_minutes * 60_000))}")
+        if self.max_cost:
+            told.append(f"cost: at most {in_words.money(self.max_cost)}")
+        return [*told, "lands what is done"] if self.lands else told
+
+
+def checked(desk: Desk, refs: list[str], routes: list[str], given: dict[str, Any]) -> Orders:
+    """Read a person's words. Nothing is written here."""
+    ready, jobs, once, lands = (given.pop(name) for name in ("ready", "jobs", "once", "land"))
+    if not (refs or ready):
+        raise Invalid("Name the tasks, or pass --ready for the ready queue.")
+    known = looking.lookout(desk.store, desk.caller())
+    if not (known and known.project):
+        raise Refused("This repository belongs to no project. Go to a project's checkout, or run `afterchat init`.")
+    options = starting.checked_options(desk, "run", given)
+    builders = _builders(options.builder, routes)
+    selection = Selection(
+        project=known.project,
+        refs=refs,
+        ready=ready,
+        assignees=[name for name in builders if name],
+        takes_unassigned="" in builders,
+    )
+    of_a_run = options.model_copy(update={"builder": None, "max_minutes": None, "max_cost": None})
+    return Orders(selection, builders, of_a_run, options.max_minutes, options.max_cost, jobs, once, lands)
+
+
+def _builders(usual: str | None, routes: list[str]) -> dict[str, str]:
+    builders = {}
+    for route in routes:
+        name, has_role, command = route.partition("=")
+        name = name.strip().removeprefix("@").lower()
+        if not has_role and name in presets.PRESETS:
+            command = name
+        if not (name and command.strip()):
+            raise Invalid("--for takes NAME=ROLE, such as --for codex=codex or --for docs=claude:sonnet.")
+        if name in builders:
+            raise Invalid(f"--for names {name} twice. Give it one role; --fallback names a second choice.")
+        builders[name] = roles.anchored(command)
+        roles.require_installed(f"role for {name}", builders[name])
+    if usual:
+        builders[""] = usual
+        if preset := presets.preset_in(usual)[0]:
+            builders.setdefault(preset, usual)
+    if not builders:
+        raise Invalid("Name a --builder for the tasks with no assignee, or map assignees with --for NAME=ROLE.")
+    return builders
+
+
+def warn(desk: Desk, orders: Orders) -> None:
+    """Say now what the person would otherwise find out in the morning."""
+    policy = desk.read(orders.selection.project).policy
+    options = orders.options.model_copy(update={"max_cost": orders.max_cost})
+    starting.warn(desk, options, orders.builders.values(), has_verify=bool(policy.verify or options.verify))
+    for one in desk.call("get_dispatch_queue", **orders.selection.model_dump()).tasks:
+        if one.needs_release:
+            desk.say(f"{one.task.ref} is not taken: {one.why}.")

@@ -1,0 +1,131 @@
+from afterchat.domain.harness_words import NIGHT_ENDINGS
+from afterchat.domain.times import age
+from afterchat.render import harness, lines
+from afterchat.render.forms import text_form
+from afterchat.schemas.dispatch import (
+    Account,
+    DispatchPlan,
+    DispatchQueue,
+    Groundwork,
+    Night,
+    Outcome,
+    StopRequested,
+    Told,
+)
+from afterchat.text.plurals import counted
+
+# What needs the person comes first.
+_HEADINGS: dict[Outcome, str] = {
+    "parked": "Parked",
+    "in_review": "Waiting for review",
+    "done": "Done, and not landed",
+    "landed": "Landed",
+    "running": "At work",
+    "not_attempted": "Not attempted",
+}
+_COUNTED: dict[Outcome, str] = {
+    "landed": "landed",
+    "done": "done",
+    "in_review": "in review",
+    "running": "at work",
+    "parked": "parked",
+    "not_attempted": "not attempted",
+}
+
+
+def tally(found: Account) -> str:
+    counts = [f"{found.counts[outcome]:,} {word}" for outcome, word in _COUNTED.items() if found.counts.get(outcome)]
+    return ", ".join(counts) or "no task to take"
+
+
+def spending(found: Account) -> str:
+    cost = harness.money(found.cost_usd)
+    if found.cost_usd is not None and not found.is_cost_whole:
+        cost += " and some unknown"
+    return f"Time: {harness.duration(found.duration_ms)} of work. Cost: {cost}."
+
+
+def state(found: Night) -> str:
+    if found.ending:
+        length = harness.duration(round((found.last_at - found.started_at).total_seconds() * 1000))
+        return f"ended after {length}, as {NIGHT_ENDINGS[found.ending]}"
+    if found.is_asked_to_stop:
+        return "is asked to stop"
+    return f"{'waits for work' if found.is_idle else 'goes on'}; last heard {age(found.last_at)}"
+
+
+@text_form
+def night(found: Night) -> str:
+    return f"The dispatcher that {found.started_by} started at {lines.when(found.started_at)} {state(found)}."
+
+
+def by_outcome(found: Account, most: int | None = None) -> list[tuple[Outcome, str, list[Told], int]]:
+    """Give each outcome that has tasks, with its heading, those tasks, and how many of them are left out."""
+    groups = []
+    for outcome, heading in _HEADINGS.items():
+        if count := found.counts.get(outcome):
+            rows = [one for one in found.tasks if one.outcome == outcome][:most]
+            groups.append((outcome, heading, rows, count - len(rows)))
+    return groups
+
+
+def _row(one: Told) -> str:
+    cost = harness.money(one.cost_usd) if one.cost_usd else None
+    why = f": {lines.clip(one.why, 400)}" if one.why else ""
+    return f"    {one.task.ref} [{lines.state(one.task)}] {lines.clip(one.task.title, 60)}{lines.aside(cost)}{why}"
+
+
+@text_form
+def account(found: Account, room: int | None) -> str:
+    """With `room`, fewer tasks of each outcome are named until it fits."""
+    most = max(found.counts.values(), default=0)
+    while len(text := _account(found, most)) > (room or len(text)) and most:
+        most //= 2
+    return text
+
+
+def _account(found: Account, most: int) -> str:
+    text = [f"Dispatched in {found.project}: {tally(found)}. {spending(found)}"]
+    text += [f"  {night(one)}" for one in found.nights[-3:]]
+    for _, heading, rows, more in by_outcome(found, most):
+        text += [f"  {heading}:", *map(_row, rows)]
+        if more:
+            text.append(f"    And {more:,} more, which a list of the tasks shows.")
+    if found.counts.get("parked"):
+        text.append("  An answer resumes a task that asked. For any other, `afterchat task release REF` tries again.")
+    if any(one.outcome == "done" and one.task.merge for one in found.tasks):
+        text.append("  `afterchat land --all` merges what is done.")
+    return "\n".join(text)
+
+
+@text_form
+def plan(found: DispatchPlan) -> str:
+    taken = [one for one in found.tasks if one.builder]
+    left = [one for one in found.tasks if not one.builder]
+    lands = ", and land each" if found.lands else ""
+    text = [f"It would take {counted(len(taken), 'task')}, {found.jobs} at a time{lands}. Nothing was started."]
+    text += [
+        f"{one.task.ref} {lines.clip(one.task.title, 60)}: by {one.builder}{lines.aside(one.why)}" for one in taken
+    ]
+    if left:
+        text.append("It would not attempt:")
+        text += [f"{one.task.ref} {lines.clip(one.task.title, 60)}: {one.why}" for one in left]
+    return "\n".join(text)
+
+
+@text_form
+def queue(found: DispatchQueue) -> str:
+    rows = [
+        f"{one.task.ref} {lines.clip(one.task.title, 60)}: {one.state}{lines.aside(one.why)}" for one in found.tasks
+    ]
+    return "\n".join(rows) or "No task is in that queue."
+
+
+@text_form
+def groundwork(found: Groundwork) -> str:
+    return "\n".join(map(lines.item, found.built_on)) or "It builds on no other task."
+
+
+@text_form
+def stop_requested(found: StopRequested) -> str:
+    return f"{f'Run {found.run}' if found.run else 'The dispatcher'} is asked to stop, and does in a few seconds."
