@@ -2,10 +2,11 @@ from typing import Any
 
 import click
 
-from afterchat.cli import harness, options, output
+from afterchat.cli import base, harness, options, output
 from afterchat.cli.base import Command
 from afterchat.cli.flags import shared
 from afterchat.domain import limits
+from afterchat.errors import Refused
 
 
 @click.command(cls=Command)
@@ -29,6 +30,8 @@ def dispatch(refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, **gi
     from afterchat.dispatch import dry_run as planning
     from afterchat.dispatch import loop, orders
 
+    if base.is_agent() and not dry_run:
+        raise Refused("Dispatching is a person's to start, and this shell is an agent's. Ask them, or pass --as-owner.")
     with harness.open_desk() as desk:
         told = orders.checked(desk, list(refs), list(routes), given)
         if dry_run:

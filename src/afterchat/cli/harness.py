@@ -115,7 +115,7 @@ def open_desk() -> Iterator["Desk"]:
     from afterchat.harness.run import Desk
 
     _stop_at_signals()
-    with output.run_progress() as watcher, background.backing_up():
+    with output.run_progress() as watcher, background.backing_up(), background.notifying():
         yield Desk(base.store(), _top(), watcher)
 
 
