@@ -133,6 +133,7 @@ def test_others_cannot_use_local_services_or_files(owner, inbox):
     ann = owner.new_person("ann")
     assert "only the owner" in ann.refused("add_channel", url="syslog://")
     assert "only the owner" in ann.refused("add_channel", url=f"discord://{'1' * 18}/{'t' * 64}?Template=mine.json")
+    assert "only the owner" in ann.refused("add_channel", url="tgram://123456789:abcdefg/100?%20template=mine.json")
     assert "AFTERCHAT_FETCH_HOSTS" in ann.refused("add_channel", url=inbox.url)
 
 

@@ -1,10 +1,11 @@
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from afterchat.ops import gateway
 from afterchat.ops.workspaces import waiting
-from tests.support.processes import afterchat
+from tests.support.processes import afterchat, http_chat, serving
 
 
 @pytest.fixture
@@ -59,3 +60,19 @@ def test_the_command_waits_and_prints_the_answer(owner, codex, task):
         assert waiting.until(lambda: owner.list_waiting().total, 30)
         owner.log_work(kind="answer", task=task, text="Euro, always")
     assert "Euro, always" in str(command.result())
+
+
+@pytest.mark.anyio
+@pytest.mark.sqlite
+async def test_chats_that_wait_leave_the_server_its_threads(owner, codex, task):
+    with serving("--no-runner") as server:
+        async with http_chat(server.url, codex.token) as chat:
+            asking = [
+                asyncio.ensure_future(chat.log_work(kind="question", text=f"Question {number}?", wait=40))
+                for number in range(6)
+            ]
+            while (await chat.list_items(type="note")).count("Question ") < 6:
+                assert not any(one.done() for one in asking)
+            for number in range(1, 7):
+                await chat.log_work(kind="answer", question_ref=f"SHOP-N{number}", text="Yes")
+            assert all("has answered" in reply for reply in await asyncio.gather(*asking))

@@ -55,7 +55,7 @@ def watch(project: str | None, interval: float, once: bool) -> None:
     from afterchat import background
 
     watcher = _Watcher(project or "all")
-    with suppress(KeyboardInterrupt), background.backing_up():
+    with suppress(KeyboardInterrupt), background.backing_up(), background.notifying():
         watcher.poll()
         while not once:
             time.sleep(interval)

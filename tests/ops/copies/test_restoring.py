@@ -129,6 +129,7 @@ def test_every_table_is_exported_or_is_known_to_be_secret_derived_or_passing():
     assert left == {
         "token",
         "signingkey",
+        "channel",
         "receipt",
         "job",
         "output",
