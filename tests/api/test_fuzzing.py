@@ -36,7 +36,7 @@ def before_call(context, case, kwargs):
             case.body = {n: one for n, one in case.body.items() if n in wild or (n in model and model[n].is_required())}
             for name in model.keys() & REAL.keys() & {*case.body, "project"}:
                 case.body[name] = REAL[name][dice // 4 % len(REAL[name])]
-        for name in ("url", "attachment", "classifier"):
+        for name in ("url", "attachment", "classifier", "wait"):
             case.body.pop(name, None)
         if case.path.endswith("create_workspace"):  # Or it would wait for one.
             case.body["runner"] = "server"
