@@ -77,6 +77,7 @@ AIMED = {
             "VAULT",
             TASK,
             f"{HELD}.1",
+            f"{LANDING}:diff",
             NOTE,
             FILE,
             CITED,

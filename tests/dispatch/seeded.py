@@ -12,7 +12,7 @@ from tests.support.workspaces import processes_with, sleeper
 TASKS, JOBS = 30, 4
 HANG = sleeper()
 FIRST_TIME = 'mkdir "$HERE/$TASK.once" 2>/dev/null'
-ASK = f"if grep -q 'Go ahead' \"$HERE/$TASK.build.prompt\"; then {WORK}; else afterchat question \"May $TASK?\"; fi"
+ASK = f'if grep -q \'Go ahead\' "$HERE/$TASK.build.prompt"; then {WORK}; else afterchat question "May $TASK?"; fi'
 # A turn that is cut off is taken again, so each script goes by what it finds, and not by the number of its turn.
 SCRIPTS = {
     "plain": f"{WORK}; {costing(0.25)}",

@@ -54,6 +54,11 @@ class Yard:
     def branches(self):
         return git(self.top, "branch", "--format=%(refname:short)").split()
 
+    def diff(self, ref):
+        """Give each file's added and removed lines."""
+        files = self.read(f"{ref}:diff").files
+        return {one.path: [line for line in one.text.split("\n") if line.startswith(("+", "-"))] for one in files}
+
     def read(self, ref):
         return self.here.get(refs=[ref]).items[0]
 

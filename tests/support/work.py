@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
+from afterchat.domain.diffs import Diff, FileDiff
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import FileChange, Landing, Work
 from afterchat.local import checkouts
@@ -51,7 +52,8 @@ def finish_with_code(actor, task, path="a.py"):
     head = actor.caller.checkout.facts.head
     work = Work(head, True, {path: FileChange("gone", f"100644 {head}")})
     found = Evidence(actor.get_contract(task=task).run_id, head, head, {}, changed={path: "gone"}, work=work)
-    finisher = copy_of(actor, evidence=replace(found, landing=Landing("unmerged", "main")))
+    diff = Diff((FileDiff(path, "added", added=1, text=f"@@ -0,0 +1 @@\n+{path}"),))
+    finisher = copy_of(actor, evidence=replace(found, landing=Landing("unmerged", "main"), diff=diff))
     finisher.finish_work(task=task, outcome="completed", summary="Done")
     return head
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from afterchat.domain.diffs import Diff
 from afterchat.domain.landing import Landing, Work
 from afterchat.domain.scopes import require_inside
 
@@ -56,6 +57,7 @@ class Evidence:
     landing: Landing | None = None
     # The subtasks whose code this checkout lacks.
     lacks: tuple[str, ...] = ()
+    diff: Diff | None = None
 
     def __post_init__(self) -> None:
         require_inside([*self.files, *self.changed])

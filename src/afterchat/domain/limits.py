@@ -71,6 +71,9 @@ KEPT_PASS_S = 3600  # How long a pass of the verify command serves after a finis
 SUBTASKS = 200  # `subtasks` in one `create_task`, on all levels together
 RECOGNISED_FILES = 200  # Changed files by which a task's code is recognised after a squash
 WATCHED_MERGES = 200  # Merged tasks checked for a revert in a clone whose main branch is unlike any seen before
+DIFF_BYTES = 1024**2  # The diff that is kept of a finish. Its longest files are cut first, and it says by how much
+DIFF_FILES = 1000  # Files of that diff
+DIFF_FILE_BYTES = 4 * 1024**2  # A file that is compared for it. A larger one is only named, as a binary one is
 LANDING_RUNS = 5000  # The latest runs on unmerged tasks whose commits `land` looks for beneath a task
 LOOKED_PATHS = 5000  # New commits, or files changed, on the main branch since a clone last looked. More count as unlike
 

@@ -12,6 +12,8 @@ from afterchat.errors import Refused
 from afterchat.local import git, objects
 
 _SLOW_S = 30
+# None of these is meant for a scratch index.
+SCRATCH_SETTINGS = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,22 @@ class Snapshot:
 
 
 def _git(top: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, str] | None = None) -> str:
-    # The index is a scratch one, which none of these is meant for.
-    settings = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "core.fsmonitor=false")
-    command = settings + arguments if environment else arguments
+    command = SCRATCH_SETTINGS + arguments if environment else arguments
     try:
         return git.output(top, *command, stdin=stdin, timeout=_SLOW_S, environment=environment)
     except git.Failed as error:
         why = git.printable(str(error))
         raise Refused(f"`git {arguments[0]}` failed in {top}: {why} Can all its changed files be read?") from None
+
+
+def scratch_environment(top: Path, scratch: Path) -> dict[str, str]:
+    """The variables with which git reads the repository's objects, and writes its index and new ones to that folder."""
+    stored = (top / _git(top, "rev-parse", "--git-path", "objects")).resolve()
+    return {
+        "GIT_INDEX_FILE": str(scratch / "index"),
+        "GIT_OBJECT_DIRECTORY": str(scratch),
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"' + str(stored).replace("\\", "\\\\").replace('"', '\\"') + '"',
+    }
 
 
 def take(top: Path, leftovers: Mapping[str, str] | None = None) -> Snapshot:
@@ -51,12 +61,7 @@ def _snapshot(top: Path, head: str | None, states: dict[str, str]) -> Snapshot:
         return Snapshot(head, head and _git(top, "rev-parse", f"{head}^{{tree}}"))
     gone = {path for path in states if not os.path.lexists(top / path) or _is_behind_a_link(top, path)}
     with tempfile.TemporaryDirectory() as scratch:
-        stored = (top / _git(top, "rev-parse", "--git-path", "objects")).resolve()
-        scratch_env = {
-            "GIT_INDEX_FILE": str(Path(scratch, "index")),
-            "GIT_OBJECT_DIRECTORY": scratch,
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": '"' + str(stored).replace("\\", "\\\\").replace('"', '\\"') + '"',
-        }
+        scratch_env = scratch_environment(top, Path(scratch))
         _git(top, "read-tree", head or "--empty", environment=scratch_env)
         # An untracked repository that lies inside is shown as a folder, and has no blob.
         there = [path for path in states if path not in gone and not path.endswith("/")]

@@ -12,7 +12,7 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES, VERIFY_TAG
 from afterchat.errors import AfterchatError, Conflict, Refused
-from afterchat.local import checkouts, code, evidence, files, git, sent, verify, worktrees
+from afterchat.local import checkouts, code, diffs, evidence, files, git, sent, verify, worktrees
 from afterchat.local.basis import basis_of
 from afterchat.local.context import Context
 from afterchat.messages import Op, say
@@ -57,6 +57,8 @@ def call(context: Context, name: str, arguments: dict[str, Any]) -> Out:
         # Whatever state git is in, it must be possible to say so and stop.
         if is_judged:
             raise
+    if name == "finish_work" and is_judged:
+        caller = _with_diff(caller, top, contract)
     return _send(context, caller, name, arguments)
 
 
@@ -122,6 +124,8 @@ def _verified(
     if name == "finish_work" and caller.evidence:
         ran = replace(ran, output=_store_output(context, caller, contract, job))
         caller = replace(caller, evidence=replace(caller.evidence, verification=ran))
+        if not (ran.exit_code or ran.changed):
+            caller = _with_diff(caller, job.top, contract)
     try:
         result = _send(context, caller, name, arguments)
     except Refused:
@@ -152,6 +156,13 @@ def _with_evidence(
     digests = code.digests(top, paths) if paths else {}
     # The facts were taken before a command that may have run for an hour.
     return replace(caller, evidence=found, code=digests, checkout=checkouts.of(top, with_facts=True))
+
+
+def _with_diff(caller: Caller, top: Path, contract: Contract) -> Caller:
+    found = caller.evidence
+    if not (found and found.work and contract.is_projects_checkout):
+        return caller
+    return replace(caller, evidence=replace(found, diff=diffs.of_a_finish(top, found, basis_of(contract))))
 
 
 def _store_output(context: Context, caller: Caller, contract: Contract, job: verify.Job) -> str:

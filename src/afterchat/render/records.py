@@ -11,10 +11,11 @@ from afterchat.domain.times import age
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.errors import Conflict, Invalid
 from afterchat.messages import Op, PerFace, worded
-from afterchat.render import commits, files, lines, lists, standing, work, workspaces
+from afterchat.render import commits, diffs, files, lines, lists, standing, work, workspaces
 from afterchat.render.forms import text_form
 from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.credentials import CredentialOut
+from afterchat.schemas.diffs import DiffOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.reading import Got, Readable
@@ -103,6 +104,8 @@ def _item(item: Readable) -> str:
         return f"$ {item.command}\n{workspaces.command(item)}"
     if isinstance(item, CredentialOut | RunnerOut):
         return lists.row(item)
+    if isinstance(item, DiffOut):
+        return diffs.whole(item)
     if isinstance(item, CommitOut):
         return commits.whole(item)
     if isinstance(item, Excerpt):
@@ -168,6 +171,9 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append(f"Latest: {told}.")
     if record.merge and is_current:
         heading.append(work.merge(record.merge))
+    if changes := record.changes:
+        how = PerFace(f"get {changes.ref}", cli=f"`afterchat show {changes.ref}`")
+        heading.append(f"Its last finish changed {diffs.size(changes)}. Read the diff with {how}.")
     if record.answers:
         heading.append(f"It {lines.question(record.answers, 500)}.")
     if record.run and record.run.state != "ended":

@@ -10,6 +10,7 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.commits import CommitOut
 from afterchat.schemas.credentials import CredentialOut
+from afterchat.schemas.diffs import DiffOut
 from afterchat.schemas.files import Excerpt
 from afterchat.schemas.projects import ProjectOut
 from afterchat.schemas.records import EntryOut, Item, MentionOut, RecordDetail
@@ -48,7 +49,16 @@ class Get(Args):
 
 
 Readable = (
-    RecordDetail | CommitOut | EntryOut | ProjectOut | Excerpt | WorkspaceOut | CommandOut | CredentialOut | RunnerOut
+    RecordDetail
+    | DiffOut
+    | CommitOut
+    | EntryOut
+    | ProjectOut
+    | Excerpt
+    | WorkspaceOut
+    | CommandOut
+    | CredentialOut
+    | RunnerOut
 )
 
 

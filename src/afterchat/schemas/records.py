@@ -10,6 +10,7 @@ from afterchat.domain.tiers import Tier
 from afterchat.domain.vocabulary import NoteKind, Priority, RecordType, Source, Status
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
+from afterchat.schemas.diffs import DiffSummary
 from afterchat.schemas.runs import NEXT, Mark, RunOut
 from afterchat.schemas.standing import Merge, Standing
 
@@ -201,6 +202,7 @@ class RecordDetail(RecordOut):
     unreleased: str | None = Field(
         None, description="Why a dispatcher will not take it. Only for an open task that is assigned or was dispatched."
     )
+    changes: DiffSummary | None = Field(None, description="The diff of a task's last finish.")
     diff: str | None = Field(description="What the revision that was asked for changed.")
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from afterchat.domain import limits, refs
 from afterchat.domain.caller import Checkout
+from afterchat.domain.diffs import Diff
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import MOST_COMMITS, MOST_LINES, Sightings, Work
 from afterchat.errors import Invalid
@@ -122,10 +123,21 @@ def _fits_evidence(evidence: Evidence) -> bool:
         and 0 <= ran.duration_ms <= _LARGEST
     ):
         return False
+    if evidence.diff and not _fits_diff(evidence.diff):
+        return False
     if (work := evidence.work) and not _fits_work(work):
         return False
     landed = evidence.landing.commit if evidence.landing else None
     return all(map(_is_object, [evidence.head, evidence.tree, landed, *evidence.tips]))
+
+
+def _fits_diff(diff: Diff) -> bool:
+    numbers = [diff.files_cut, *(number for one in diff.files for number in (one.added, one.removed, one.lines_cut))]
+    names = [name for one in diff.files for name in (one.path, one.renamed_from, one.modes)]
+    # A mask may be longer than what it hides.
+    fits = len(diff.files) <= limits.DIFF_FILES and sum(len(one.text) for one in diff.files) <= 2 * limits.DIFF_BYTES
+    fits = fits and all(len(name) <= _NAME_CHARS for name in names)
+    return fits and min(numbers) >= 0 and sum(numbers) <= _LARGEST - limits.DIFF_FILES
 
 
 def _fits_work(work: Work) -> bool:

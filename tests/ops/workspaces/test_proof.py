@@ -45,6 +45,19 @@ def test_the_command_runs_there_and_the_facts_come_from_there(builder, shell, or
     assert shell("git status --porcelain", cwd="shop") == "?? junk"
 
 
+def test_its_diff_is_kept_without_what_main_has_brought(builder, shell, origin):
+    commit(origin, "app.txt", "broken\n" + "same\n" * 9 + "old\n")
+    task = builder.task()
+    InCheckout(builder, origin).start_work(task=task)
+    shell(f"git clone -q {origin} .; git checkout -qb fix; sed -i s/broken/fixed/ app.txt; git commit -qam Fix")
+    commit(origin, "app.txt", "broken\n" + "same\n" * 9 + "new\n")
+    commit(origin, "of-main")
+    shell("git pull -q --no-rebase --no-edit origin main; echo draft >'a note'")
+    finish(builder)
+    files = builder.get(refs=[f"{task}:diff"]).items[0].files
+    assert [(one.path, one.added, one.removed) for one in files] == [("a note", 1, 0), ("app.txt", 1, 1)]
+
+
 def test_another_repository_proves_nothing_and_nor_does_a_command_that_edits(owner, builder, shell, origin):
     builder.start_work(task=builder.task())
     shell(f"git clone -q {origin} shop; git init -q fake; cd fake; echo fixed >app.txt; git add .; git commit -qm A")

@@ -12,6 +12,7 @@ from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import CAUSES, Delivered, Landing, State, Work
 from afterchat.domain.vocabulary import FINISHED_STATUSES, OPEN_STATUSES
 from afterchat.ops.core.access import Rights
+from afterchat.ops.records import diffs
 from afterchat.schemas.standing import Merge
 from afterchat.store import engine
 from afterchat.store.ledger import Write
@@ -97,6 +98,8 @@ def record(write: Write, task: Record, event: int, evidence: Evidence | None) ->
     Delivery.objects.filter(task=task).delete()
     if landing:
         made.save(force_insert=True)
+        if made.work and evidence and evidence.diff:
+            diffs.keep(made, evidence.diff)
         _save(write, made, landing)
     update_parents(write, task)
 

@@ -3,12 +3,16 @@
 import re
 from typing import Any
 
+from django.db.models import Q
+
 from afterchat.content import leaks, variables
 from afterchat.domain.caller import Caller
+from afterchat.domain.diffs import SUFFIX as DIFF_SUFFIX
+from afterchat.ops.records import diffs
 from afterchat.store import checked_bytes, engine, hashing, splices
 from afterchat.store.index import words, writer
 from afterchat.store.ledger import writing
-from afterchat.store.models import Entry, EventStrings, File, Job, Project, Receipt, Record, Revision
+from afterchat.store.models import Diff, Entry, EventStrings, File, Job, Project, Receipt, Record, Revision
 
 # The strings of an event that hold a command, or the reason for a decision on one.
 _COMMANDS = ("verify", "setup", "command", "why")
@@ -64,6 +68,8 @@ def redact(caller: Caller, project: Project) -> list[str]:
     records = [one.pk for one in project.records.filter(purged_at=None).iterator() if _has_secret(redactor, one)]
     texts = Entry.objects.filter(record__project=project).values_list("pk", "text")
     entries = [pk for pk, text in texts.iterator() if redactor.finds(text)]
+    changes = Diff.objects.filter(Q(delivery__project=project.key) | Q(delivery__task__project=project))
+    in_diffs = [one.pk for one in changes.iterator(10) if diffs.masked(one, redactor.hidden) != one.files]
     of_project = EventStrings.objects.filter(event__project=project.key)
     events = [one.pk for one in of_project.iterator() if redactor.finds([value for _, value in one.salted.values()])]
 
@@ -77,6 +83,10 @@ def redact(caller: Caller, project: Project) -> list[str]:
             entry = Entry.objects.get(pk=pk)
             digests += _redact_entry(redactor, entry)
             refs.append(entry.ref)
+        for diff in Diff.objects.filter(pk__in=engine.ids(in_diffs)).select_related("delivery__task"):
+            diff.files = diffs.masked(diff, redactor.hidden)
+            diff.save(update_fields=["files"])
+            refs.append(diff.delivery.task.ref + DIFF_SUFFIX)
         for pk in events:
             digests += _redact_strings(redactor, EventStrings.objects.get(pk=pk))
         if _redact_project(redactor, project.key) or events:

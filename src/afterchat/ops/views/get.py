@@ -1,12 +1,13 @@
 from afterchat.domain import citations, refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.commits import is_hash
+from afterchat.domain.diffs import SUFFIX as DIFF_SUFFIX
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.messages import Arg, joined, say
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.files import read
-from afterchat.ops.records import commits, describe, releases, revisions, stories
+from afterchat.ops.records import commits, describe, diffs, releases, revisions, stories
 from afterchat.ops.workspaces import listing
 from afterchat.schemas.files import ReadFile
 from afterchat.schemas.reading import Get, Got, Readable
@@ -61,6 +62,8 @@ def _one(may: Rights, ref: str, revision: int | None) -> Readable:
             return read.read(may, ReadFile(ref=ref))
         except Refused as error:
             raise NotFound(str(error)) from None
+    if ref.lower().endswith(DIFF_SUFFIX):
+        return diffs.whole(may, ref[: -len(DIFF_SUFFIX)])
     if refs.is_key(ref):
         return describe.projects(may, [lookup.project(may, ref.upper())])[0]
     try:
@@ -115,4 +118,5 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
         revisions=shown,
         current_revision=current,
         diff=diff,
+        changes=diffs.summary(may, record) if fields.get("run") and record.revision == current else None,
     )

@@ -16,6 +16,7 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records.files import upload_file
 from afterchat.ops.workspaces import (
     commands,
+    diffs,
     doubts,
     files,
     finding,
@@ -69,7 +70,8 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     spared &= now.untracked
     if spared:
         now = snapshot.take(caller, workspace, now.top, run, spared)
-    caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran))
+    diff = diffs.take(caller, workspace, run, now) if is_judged and not (ran and ran.exit_code) else None
+    caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran, diff=diff))
     left_out = f"Left out, as the verify command's own or a credential: {', '.join(sorted(spared))[:300]}."
     return Gathered(caller, now.base, [left_out] if spared else [])
 

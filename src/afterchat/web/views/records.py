@@ -11,12 +11,13 @@ from afterchat.domain import citations, refs, workspace_refs
 from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.commits import CommitOut
+from afterchat.schemas.diffs import DiffOut
 from afterchat.schemas.records import LinkOut, RecordDetail
 from afterchat.text.controls import visible
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, get, number, posted
 from afterchat.web.frame import Frame
-from afterchat.web.text import links
+from afterchat.web.text import changes, links
 from afterchat.web.text.diffs import diff_rows
 from afterchat.web.views import files, workspaces
 
@@ -57,6 +58,9 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
     found = get(request, citation.file if citation else own, **asked(request, "revision"))
     if isinstance(found, CommitOut):
         return _commit(frame, found)
+    if isinstance(found, DiffOut):
+        frame.project = found.project
+        return frame.show("changes.html", {"diff": found, "changes": changes.shown(found)})
     if not isinstance(found, RecordDetail):
         return redirect(_ELSEWHERE.get(found.type) or f"/board?project={found.ref}")
     frame.project = found.project
@@ -77,6 +81,8 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
         return frame.show("file.html", context | files.view(request, found, citation or citations.Citation(found.ref)))
     if found.type == "task" or found.kind == "question":
         context["waiting"] = call(request, "list_waiting", ref=found.ref)
+    if found.changes:
+        context["changes"] = changes.shown(get(request, found.changes.ref), changes.ON_A_TASKS_PAGE)
     if found.type == "task":
         context |= _timeline(request, found, parsed.entry if parsed else None)
     if found.type == "task" and context["may_edit"] and not found.closed_at:
@@ -92,8 +98,8 @@ def _routing(request: HttpRequest, task: RecordDetail) -> dict[str, Any]:
     context = {"assignees": call(request, "list_assignees", project=task.project).names[:_OFFERED_ASSIGNEES]}
     if through := number(request, "release"):
         preview = call(request, "preview_release", refs=[task.ref], through=through)
-        changes = [(one, diff_rows(visible(one.diff))) for one in preview.changes]
-        context |= {"release": preview, "release_changes": changes}
+        edits = [(one, diff_rows(visible(one.diff))) for one in preview.changes]
+        context |= {"release": preview, "release_changes": edits}
     return context
 
 
