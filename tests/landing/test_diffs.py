@@ -39,12 +39,30 @@ def test_after_it_was_sent_back_it_has_all_its_work_and_nothing_of_main(yard, me
     assert yard.land(ref, exits=1) == [(ref, "sent_back")]
 
     worker = yard.worker("again", "cards")
-    steps = [lambda: git(worker.folder, "merge", "-X", "ours", yard.main), lambda: worker.start_work(task=ref)]
+    steps = [
+        lambda: git(worker.folder, "merge", "-X", "ours", yard.main),
+        lambda: worker.start_work(task=ref, takeover=True),
+    ]
     for step in steps if merges_first else reversed(steps):
         step()
     commit(worker.folder, "more", "more\n")
     worker.finish_work(outcome="completed", summary="Merged")
     assert yard.diff(ref) == {"README": ["-theirs", "+ours"], "more": ["+more"], "shared": ["-line 3", "+ours"]}
+
+
+@pytest.mark.sqlite
+def test_what_main_has_brought_is_not_taken_for_a_sign_that_the_work_is_merged(yard):
+    ref = yard.finished("cards", {"README": "ours\n"})
+    commit(yard.top, "README", "".join(LINES))
+    yard.land(ref, exits=1)
+    worker = yard.worker("again", "cards")
+    git(worker.folder, "merge", "-X", "theirs", yard.main)
+    worker.start_work(task=ref, takeover=True)
+    commit(worker.folder, "README", "".join(["ours\n", *LINES]))
+    worker.finish_work(outcome="completed", summary="Merged")
+
+    commit(yard.top, "README", "".join([*LINES, "theirs again\n"]))
+    assert yard.land("--all") == [(ref, "landed")]
 
 
 @pytest.mark.sqlite

@@ -20,9 +20,11 @@ HTML = {"Accept": "text/html"}
 def test_settings_change_projects_people_agents_and_runners(owner):
     with serving("--no-runner") as server, browser(server, owner) as person:
         person.submit("/settings/projects", key="web", name="The site")
-        person.submit("/settings/projects/WEB", name="Site", verify="make\r\ntest", require_review="on", idle_hours="3")
+        commands = {"verify": "make\r\ntest", "setup": "npm ci"}
+        person.submit("/settings/projects/WEB", name="Site", **commands, require_review="on", idle_hours="3")
         assert owner.read("WEB").policy.model_dump(exclude={"verify_minutes"}) == {
             "verify": "make\ntest",
+            "setup": "npm ci",
             "require_review": True,
             "require_proof": False,
             "idle_hours": 3,

@@ -35,6 +35,7 @@ class Basis:
     is_elsewhere: bool
     other_heads: list[str]
     subtasks: list[Delivered]
+    finished_at: str | None = None
 
 
 def basis_of(contract: "Contract") -> Basis:
@@ -51,4 +52,5 @@ def basis_of(contract: "Contract") -> Basis:
         is_elsewhere=contract.is_elsewhere,
         other_heads=contract.other_heads,
         subtasks=contract.subtasks,
+        finished_at=contract.finished_at,
     )

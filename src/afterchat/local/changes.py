@@ -12,7 +12,7 @@ from pathlib import Path
 from afterchat.content.git import GONE
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import Work
-from afterchat.local import fingerprints, git, landing, main_branch, objects
+from afterchat.local import fingerprints, foundations, git, landing, main_branch, objects
 from afterchat.local.basis import Base, Basis
 from afterchat.local.main_branch import Main
 from afterchat.local.snapshot import Snapshot
@@ -39,6 +39,8 @@ def evidence(top: Path, now: Snapshot, basis: Basis) -> Evidence:
         own = history.own_paths()
         changed = {path: was for path, was in changed.items() if path in own}
         changed |= history.brought_in(changed, today)
+    newer = foundations.newer_versions(top, now.head, changed, basis)
+    changed |= {path: blob for path, blob in newer.items() if blob != today.get(path, GONE)}
     descends = history.descends or history.was_rebased() or history.has_branched_anew() or _has_work_of(top, base.head)
     return replace(found, changed=changed, descends=descends, has_earlier_work=_has_work_of(top, base.follows))
 

@@ -12,13 +12,12 @@ from afterchat.domain import limits
 from afterchat.domain.diffs import Change, Diff, FileDiff
 from afterchat.domain.evidence import Evidence
 from afterchat.errors import AfterchatError
-from afterchat.local import git, main_branch, objects, snapshot
+from afterchat.local import foundations, git, objects, snapshot
 from afterchat.local.basis import Basis
 from afterchat.warm.sides import in_callers_process
 
 # Comparing more would slow the finish, and nearly all of it would be cut.
 _MOST_COMPARED_BYTES = 32 * 1024**2
-_MOST_COMMITS = 2000
 
 
 def of_a_finish(top: Path, found: Evidence, basis: Basis) -> Diff | None:
@@ -47,42 +46,19 @@ def _without_known_secrets(top: Path, found: Evidence, basis: Basis) -> Diff:
 
 
 def _before(top: Path, found: Evidence, basis: Basis, paths: list[str]) -> dict[str, str]:
-    """Give each file as it would be without the work.
-
-    What an earlier run has changed counts from that run's start. Since then, main or a blocker may have been merged in.
-    """
+    """Give each file as it would be without the work."""
     before = {path: found.changed[path] for path in paths}
-    base = basis.base
-    carried = [path for path in paths if base and path in base.files]
-    if not (base and carried and found.head):
-        return before
-    for commit in _foundations(top, found.head, basis):
-        if base.follows and objects.is_ancestor(top, base.follows, commit):
-            continue
-        theirs = objects.files_at(top, commit, carried)
-        if differing := [path for path in carried if theirs.get(path, GONE) != before[path]]:
-            changes = objects.log(top, f"--max-count={_MOST_COMMITS}", commit, "--", *differing)
-            replaced = {pair for change in changes for pair in change.before.items()}
-            before |= {path: theirs.get(path, GONE) for path in differing if (path, before[path]) in replaced}
+    if not (found.landing and found.landing.state == "merged"):
+        # Where a conflict was settled wholly for the other side, nothing of the work is left to show.
+        before |= foundations.newer_versions(top, found.head, before, basis)
     # Of a file that was uncommitted at the start, git has only the hash.
-    known = _sizes(top, [before[path] for path in carried])
-    if lost := [path for path in carried if _is_a_blob(before[path]) and before[path] not in known]:
-        committed = objects.files_at(top, base.head, lost)
+    base = basis.base
+    doubtful = [path for path in paths if base and path in base.files and _is_a_blob(before[path])]
+    known = _sizes(top, [before[path] for path in doubtful])
+    if base and (lost := [path for path in doubtful if before[path] not in known]):
+        committed = objects.files_at(top, base.head)
         before |= {path: committed.get(path, GONE) for path in lost}
     return before
-
-
-def _foundations(top: Path, head: str, basis: Basis) -> list[str]:
-    """The latest commits of other tasks and of the main branch that the head has in its history."""
-    main = main_branch.find(top, basis.main_branch)
-    is_on_main = git.run(top, "symbolic-ref", "--quiet", "HEAD") == main.local
-    tips = [commit for ref, commit in main.refs.items() if not (is_on_main and ref == main.local)]
-    finished = objects.existing(top, basis.other_heads)
-
-    def shared(others: list[str]) -> list[str]:
-        return (objects.ask(top, "merge-base", "--all", head, *others) or "").split() if others else []
-
-    return [one for one in (*filter(finished.__contains__, shared(finished)), *shared(tips)) if one != head]
 
 
 def _is_a_blob(entry: str) -> bool:

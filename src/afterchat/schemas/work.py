@@ -187,6 +187,7 @@ class Contract(Out):
     is_projects_checkout: bool
     began_at: datetime | None = Field(None, description="When the first run of this work was started.")
     is_elsewhere: bool = Field(False, description="For a start: whether the base is of another worktree.")
+    finished_at: str | None = Field(None, description="The commit of its own last finish, if it has had one.")
     other_heads: list[str] = Field([], description="The commits at which other tasks were lately finished.")
     subtasks: list[Delivered] = []
     unreviewed: dict[str, tuple[str, str]] = Field(

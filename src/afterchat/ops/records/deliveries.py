@@ -68,6 +68,11 @@ def standing() -> QuerySet[Delivery]:
     return Delivery.objects.filter(task__status__in=FINISHED_STATUSES, task__deleted_at=None)
 
 
+def head_of(task: Record) -> str | None:
+    found = Delivery.objects.filter(task=task, project=task.project_id, is_of_subtasks=False)
+    return found.values_list("head", flat=True).first() or None
+
+
 def other_heads(task: Record) -> list[str]:
     """Give the commits at which the project's other tasks were lately finished. Merging one is not this task's work."""
     others = Delivery.objects.filter(project=task.project_id, is_of_subtasks=False, task__deleted_at=None)

@@ -49,6 +49,7 @@ def get_contract(caller: Caller, args: GetContract) -> Contract:
     if run:
         found.began_at = run.began_at
         found.other_heads = deliveries.other_heads(task)
+        found.finished_at = deliveries.head_of(task)
         found.is_elsewhere = args.starting and not claims.is_here(run, caller)
         if found.is_elsewhere and found.base:
             found.base.follows = run.head or None
