@@ -108,7 +108,7 @@ def _left_to_a_person(task: Record, event: Event) -> datetime | None:
         if not runs.is_run_silent(last):
             raise NotYet
         return event.time
-    night = runs.night_of(last)
+    night = last.facts.get("night")
     if night and last.facts["stop"] in _PAUSES and last.number > event.number:
         latest = runs.of_night(night).last() or last
         if latest.kind != "dispatch_stopped" and not runs.is_night_silent(night, latest):
@@ -121,7 +121,7 @@ def _stop(listener: Listener, event: Event) -> Notice | None:
     run = event.facts["run"]
     if why in harness_words.FINAL or why in _BY_THE_PERSON or runs.is_a_trial(run):
         return None
-    if why in _FOR_THE_DISPATCHER and runs.night_of(event):
+    if why in _FOR_THE_DISPATCHER and "night" in event.facts:
         return None
     task = listener.record(event.ref)
     if not task or runs.of_run(run).filter(number__gt=event.number).exists():

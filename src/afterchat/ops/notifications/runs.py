@@ -8,16 +8,16 @@ from django.utils import timezone
 from afterchat.ops.core import event_queries
 from afterchat.store.models import Event, Project, Record, Run
 
-OF_A_RUN = ("harness_step", "harness_stopped")
-OF_A_NIGHT = ("dispatch_resumed", "dispatch_idle", "dispatch_stopped", "task_dispatched", *OF_A_RUN)
+OF_A_RUN = ("harness_step", "harness_stopped", "task_dispatched")
+OF_A_NIGHT = ("dispatch_resumed", "dispatch_idle", "dispatch_stopped", *OF_A_RUN)
 
 
 def of_run(number: int) -> QuerySet[Event]:
     return Event.objects.filter(kind__in=OF_A_RUN, number__gt=number, facts__run=number).order_by("number")
 
 
-def of_night(number: int, kinds: tuple[str, ...] = OF_A_NIGHT) -> QuerySet[Event]:
-    return Event.objects.filter(kind__in=kinds, number__gt=number, facts__night=number).order_by("number")
+def of_night(number: int) -> QuerySet[Event]:
+    return Event.objects.filter(kind__in=OF_A_NIGHT, number__gt=number, facts__night=number).order_by("number")
 
 
 def last_step_on(task: Record, before: int | None = None) -> Event | None:
@@ -28,14 +28,6 @@ def last_step_on(task: Record, before: int | None = None) -> Event | None:
 def is_a_trial(run: int) -> bool:
     """Whether it is one variant of a comparison, which then speaks for it."""
     return Event.objects.filter(number=run, facts__has_key="part_of").exists()
-
-
-def night_of(stop: Event) -> int | None:
-    """Give the night in which a run was stopped. Whoever finds a run killed knows of no night, but its steps do."""
-    if "night" in stop.facts or stop.facts["stop"] != "killed":
-        return stop.facts.get("night")  # type: ignore[no-any-return]
-    step = of_run(stop.facts["run"]).filter(number__lt=stop.number).last()
-    return step.facts.get("night") if step else None
 
 
 def patience(project: str) -> timedelta:

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from afterchat.domain.notifications import Notice
 from afterchat.domain.times import age
-from afterchat.ops.harness import reading
+from afterchat.ops.harness import nights, reading
 from afterchat.ops.notifications import runs
 from afterchat.ops.notifications.listener import Listener
 from afterchat.ops.records import claims
@@ -77,12 +77,10 @@ def _of_runs(listener: Listener) -> Keyed:
 def _of_nights(listener: Listener) -> Keyed:
     starts = Event.objects.filter(listener.may.visible(), kind="dispatch_started").order_by("-number")
     for start in starts[:_LATEST_NIGHTS]:
-        # These few are asked first, since a night has thousands of steps.
-        turn = runs.of_night(start.number, ("dispatch_resumed", "dispatch_stopped")).last()
-        if turn and turn.kind == "dispatch_stopped":
+        if nights.last_turn(start).kind == "dispatch_stopped":
             continue
-        last = runs.of_night(start.number).last() or start
-        if last.kind in ("dispatch_idle", "dispatch_stopped") or not runs.is_night_silent(start.number, last):
+        last = nights.last_heard(start)
+        if last.kind == "dispatch_idle" or not runs.is_night_silent(start.number, last):
             continue
         headline = f"The dispatcher of {start.ref} has gone silent, last heard {age(last.time)}"
         how = (f"/?project={start.project}", "afterchat history --summary")
