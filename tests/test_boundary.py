@@ -32,11 +32,13 @@ pytestmark = pytest.mark.anyio
 # Every text, name and fact of VAULT has SECRET in it, and of FARM, which VAULT's readers may not read, PRIVATE.
 SECRET, PRIVATE = "zanzibar", "quince"
 TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1", "VAULT-2", "VAULT-3", "VAULT-N2"
-# A run is known by its event's number.
-RUN = 6
+# A run and a night are known by their events' numbers.
+RUN, NIGHT = 6, 8
+SELECTED = {"project": "VAULT", "ready": True, "takes_unassigned": True}
 # It is done, with code.
 LANDING = "VAULT-7"
 SENDING_BACK = {"task": LANDING, "head": "a" * 40, "cause": "verify", "commit": "b" * 40, "why": "x"}
+QUEUED = "VAULT-8"
 CITED = f"{FILE}:a.log#L1"
 ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
 RIGHTS = {"write": "VAULT", "read": "VAULT"}
@@ -160,6 +162,13 @@ AIMED = {
     "take_harness_round": [{"run": RUN, "round": 1}],
     "list_harness_runs": [{}, {"project": "VAULT"}, {"task": TASK}],
     "get_harness_run": [{"run": RUN}],
+    "check_harness_run": [{"run": RUN, "night": NIGHT, "task": TASK}],
+    "request_stop": [{"run": RUN}, {"night": NIGHT}],
+    "get_dispatch_queue": [SELECTED, {"project": "FARM", "refs": TASK}, {"project": "FARM", "night": NIGHT}],
+    "get_groundwork": [{"task": TASK}, {"task": "FARM-1"}],
+    "start_night": [SELECTED | {"key": "c" * 32}, {"project": "FARM", "refs": TASK, "key": "d" * 32}],
+    "dispatch_task": [{"task": QUEUED, "night": NIGHT, "key": "e" * 32, "builder": "builder"}],
+    "end_night": [{"night": NIGHT}],
     "overrule_verdict": [{"task": IN_REVIEW, "result": "pass", "why": "x"}],
     "get_runbook": [{}, {"task": HELD}, {"task": "FARM-1"}],
     "get_contract": [{"project": "VAULT", "starting": True}, {"task": HELD}, {"task": HELD, "finishing": True}],
@@ -245,6 +254,7 @@ def cast(owner):
     plan.task(f"The plan for {SECRET}", tags=["plan", SECRET])
     assert plan.start_harness(task=TASK, key="b" * 32, settings=[SECRET]).number == RUN
     plan.log_harness_step(run=RUN, task=TASK, step="build", result="done", round=1)
+    assert plan.start_night(**SELECTED, key="b" * 32, settings=[SECRET]).number == NIGHT
     owner.update_project(key="VAULT", description=SECRET, require_review=True)
     owner.new_person("keeper", admin="VAULT")
     owner.add_agent(name="builder", write=["VAULT", "FARM"])
@@ -279,6 +289,7 @@ def cast(owner):
     assert builder.task(f"{words} 7") == LANDING
     finish_with_code(builder, LANDING, f"{SECRET}.py")
     owner.review_work(task=LANDING, verdicts=[{"result": "pass", "evidence": words}])
+    assert plan.task(f"{words} 8") == QUEUED
 
     farmer = owner.new_person("farmer", admin="FARM", writer="VAULT", exec=True)
     outsider = farmer.new_agent("outsider", write=["FARM", "VAULT"], exec=True)

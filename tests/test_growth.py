@@ -21,6 +21,7 @@ FLAT = (
     *("update_task, reordering", "update_task, moving", "update_task, deleting", "get_contract", "list_items, files"),
     *("add_agent", "grant_agent", "revoke_agent", "connect_app", "add_user", "grant_user", "revoke_user"),
     *("get_harness_run", "preview_import", "history, of a task", "create_file", "update_note, pinning"),
+    *("check_harness_run", "get_dispatch_queue", "dispatch_task", "end_night"),
 )
 
 

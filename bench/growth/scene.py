@@ -79,6 +79,15 @@ class Scene:
         self.at_the_checkout.log_harness_step(run=number, task=task, step="build", result="done", round=1)
         return {"run": number}
 
+    def selection(self) -> dict[str, object]:
+        return {"project": "SHOP", "refs": self.task(), "takes_unassigned": True}
+
+    def night(self) -> dict[str, object]:
+        return {"night": self.owner.start_night(**self.selection(), key=self.key()).number}
+
+    def to_dispatch(self) -> dict[str, object]:
+        return self.night() | {"task": self.owner.task(self.name()), "key": self.key(), "builder": "codex"}
+
     def key(self) -> str:
         return f"{next(self.numbers):032x}"
 

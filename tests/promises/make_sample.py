@@ -128,6 +128,16 @@ def fill_the_rest(owner):
     owner.update_task(ref=task, status="done", reason="Seen from the yard")
     gateway.call(owner.caller, "create_note", {"project": "BARN", "title": "Sent twice"}, idempotency_key="sample")
 
+    selection = {"project": "BARN", "ready": True, "takes_unassigned": True, "key": "c" * 32}
+    night = owner.start_night(**selection).number
+    task = owner.task("Whitewash", project="BARN")
+    run = owner.dispatch_task(task=task, night=night, key="d" * 32, builder="codex").number
+    owner.stop_harness(run=run, why="limit", night=night, until=2**31, detail="The session's limit is reached")
+    owner.end_night(night=night)
+    owner.start_night(**selection)
+    owner.request_stop(night=night)
+    owner.end_night(night=night, ending="stopped")
+
     owner.add_user(name="visitor"), owner.grant_user(name="visitor", reader="BARN")
     owner.issue_token(name="visitor"), owner.revoke_token(name="visitor"), owner.revoke_user(name="visitor")
     owner.add_credential(name="spare", file=".env", secret=PASSWORD)
