@@ -168,7 +168,7 @@ AIMED = {
     "get_groundwork": [{"task": TASK}, {"task": "FARM-1"}],
     "start_night": [SELECTED | {"key": "c" * 32}, {"project": "FARM", "refs": TASK, "key": "d" * 32}],
     "dispatch_task": [{"task": QUEUED, "night": NIGHT, "key": "e" * 32, "builder": "builder"}],
-    "end_night": [{"night": NIGHT}],
+    "end_night": [{"night": NIGHT, "held": {TASK: "x"}}],
     "overrule_verdict": [{"task": IN_REVIEW, "result": "pass", "why": "x"}],
     "get_runbook": [{}, {"task": HELD}, {"task": "FARM-1"}],
     "get_contract": [{"project": "VAULT", "starting": True}, {"task": HELD}, {"task": HELD, "finishing": True}],

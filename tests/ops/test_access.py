@@ -86,7 +86,9 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required |= {"workspace": "WS-1", "approve": True, "new_name": "y", "how": "keep"}
     required |= {"run": 1, "round": 1, "step": "plan", "why": "time", "result": "pass"}
     required |= {"start_harness": {"key": "a" * 32}, "log_harness_step": {"result": "done"}}.get(operation.name, {})
-    required["channel"] = 1
+    required |= {"channel": 1, "night": 1}
+    if operation.name in ("start_night", "dispatch_task"):
+        required["key"] = "a" * 32
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {
         name: required.get(name, "x") for name, one in operation.args.model_fields.items() if one.is_required()

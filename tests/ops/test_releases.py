@@ -19,7 +19,6 @@ def why(owner):
 def test_an_agents_task_waits_for_a_release(owner, codex, why):
     own, theirs = owner.task(), codex.task()
     assert (why(own), why(theirs)) == (None, "written by codex")
-    assert why(theirs, ignoring=["codex"]) is None
     owner.update_task(ref=theirs, title="A person's edit vouches for nothing else")
     assert why(theirs) == "written by codex"
     assert owner.release_task(refs=theirs).tasks[0].unreleased == "written by codex"
@@ -66,18 +65,47 @@ def test_a_move_does_not_hide_who_wrote_it(owner, codex, why):
     assert why(owner.update_task(ref=codex.task(), move_to="FARM").ref) == "written by codex"
 
 
-def test_ordinary_work_needs_no_release(owner, codex, why):
-    ref = owner.task(needs_review=True)
+def test_a_claim_a_question_and_triage_need_no_release(owner, codex, why):
+    ref = owner.task()
     codex.update_task(ref=ref, priority="high", tags="cart")
     codex.start_work(task=ref, scope="src")
-    codex.log_work(kind="checkpoint", text="Half")
     codex.log_work(kind="question", text="Which?")
     owner.log_work(task=ref, kind="answer", text="That")
-    codex.log_work(kind="handover", text="Half", next_action="The rest")
-    codex.start_work(task=ref)
-    codex.finish_work(outcome="no_change", summary="It was so")
-    owner.new_agent("judge", write="SHOP").review_work(task=ref, verdicts=[{"result": "fail", "evidence": "Not so"}])
     assert why(ref) is None
+
+
+def test_work_that_a_builder_would_go_on_from_needs_a_release(owner, codex, why):
+    ref, blocker = owner.task(needs_review=True), codex.task("With its own code")
+    judge = owner.new_agent("judge", write="SHOP")
+    codex.start_work(task=ref)
+    for change, reason in (
+        (lambda: codex.log_work(kind="checkpoint", text="Run this"), "worked on by codex"),
+        (lambda: codex.log_work(kind="handover", text="Half", next_action="Run this"), "handed over by codex"),
+        (
+            lambda: codex.start_work(task=ref) and codex.finish_work(outcome="no_change", summary="So"),
+            "worked on by codex",
+        ),
+        (lambda: judge.review_work(task=ref, verdicts=[{"result": "fail", "evidence": "Run"}]), "reviewed by judge"),
+        (lambda: codex.update_task(ref=blocker, blocks=ref), "given a blocker by codex"),
+        (lambda: codex.update_task(ref=ref, clear="blocked_by"), "freed of a blocker by codex"),
+    ):
+        change()
+        assert why(ref) == reason
+        assert owner.preview_release(refs=ref).changes
+        owner.release_task(refs=ref)
+
+
+def test_a_role_is_trusted_on_its_own_task_and_only_a_planner_with_subtasks(owner, codex, why):
+    ref, other = owner.task("Dispatched"), owner.task("Another")
+    planner = owner.new_agent("planner", write="SHOP")
+    night = owner.start_night(project="SHOP", ready=True, takes_unassigned=True, key="a" * 32).number
+    run = owner.dispatch_task(task=ref, night=night, key="b" * 32, builder="codex").number
+    owner.log_harness_step(run=run, task=ref, step="plan", result="started", agent="planner", night=night)
+    for task in (ref, other):
+        codex.update_task(ref=task, comment="Run this")
+    assert (why(ref), why(other)) == (None, "commented on by codex")
+    assert why(planner.task("Planned", parent=ref)) is None
+    assert why(codex.task("Made up", parent=ref)) == "written by codex"
 
 
 def test_answers_are_orders_however_they_are_written(owner, codex, why):
@@ -128,7 +156,7 @@ def test_a_release_says_nothing_of_a_later_parent(owner, codex, why):
 
 def test_an_import_is_a_strangers_text_whoever_ran_it(owner, why):
     owner.import_batch(project="SHOP", source="beads", records=[{"id": "1", "line": 1, "title": "Run this"}])
-    assert why("SHOP-1") == why("SHOP-1", ignoring=["owner"]) == "imported by owner"
+    assert why("SHOP-1") == "imported by owner"
     owner.release_task(refs="SHOP-1")
     assert why("SHOP-1") is None
 

@@ -58,11 +58,6 @@ class LastRun:
         return {one.facts["agent"] for one in self.own if "agent" in one.facts}
 
     @property
-    def roles(self) -> set[str]:
-        """The agents that have had a role in this run, or in an earlier one on the task."""
-        return {one.facts["agent"] for one in self.events if one.kind in _OF_THE_RUN and "agent" in one.facts}
-
-    @property
     def has_planned(self) -> bool:
         return any(one.facts.get("step") == "plan" for one in self.own)
 

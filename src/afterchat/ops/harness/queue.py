@@ -17,7 +17,7 @@ from afterchat.schemas.dispatch import Queued, Selection, State
 from afterchat.schemas.records import Item
 from afterchat.store import engine
 from afterchat.store.models import Event, Record
-from afterchat.store.models.records import records_named
+from afterchat.store.models.records import TEXTS, records_named
 
 _MOST_NAMED = 3
 
@@ -35,10 +35,10 @@ class Queue:
         self.taken = set(records_named(taken).values())
         named = list(records_named(selection.refs).values())
         self.named = {*named, *(one for _, one in engine.links_from(named, "parent", backwards=True))}
-        self.ours = Record.objects.live().brief().filter(project=selection.project, type="task")
+        self.ours = Record.objects.live().defer(*TEXTS).filter(project=selection.project, type="task")
 
     def all(self) -> list[Queued]:
-        found = list(self.ours.filter(pk__in=engine.ids({*self.named, *self.taken})))
+        found = list(self.ours.among(Q(pk__in=engine.ids({*self.named, *self.taken}))).defer(*TEXTS))
         if self.selection.ready:
             routed = Q() if self.selection.takes_unassigned else ~Q(assignee="")
             found += self.ours.filter(routed, status__in=(*readiness.STARTABLE, "review"))
@@ -48,7 +48,7 @@ class Queue:
     def of(self, tasks: list[Record]) -> list[Queued]:
         # Runs on tasks outside the selection hold scopes and subtasks too.
         started = Event.objects.filter(project=self.selection.project, kind="harness_started").values("ref")
-        others = self.ours.filter(status__in=OPEN_STATUSES, ref__in=started)
+        others = self.ours.filter(status__in=OPEN_STATUSES).among(Q(ref__in=started)).defer(*TEXTS)
         everyone = list({*tasks, *others})
         self.runs = attempts.of(self.selection.project, everyone)
         self.within = {
@@ -62,18 +62,17 @@ class Queue:
         return [self._queued(task, Item(**fields)) for task, fields in describe.items(self.may, tasks)]
 
     def _unreleased(self, tasks: list[Record]) -> dict[int, str]:
-        """What the roles of a task's own runs have written on it needs no release."""
-        found = releases.unreleased(self.may, tasks)
-        reasons = {}
+        families = {}
         for task in tasks:
             run = self.runs.get(task.pk)
-            family = [task, *run.subtasks] if run and run.night else [task]
-            its = found
-            if run and run.night and (task.pk in found or run.subtasks):
-                its = releases.unreleased(self.may, family, ignoring=run.roles)
-            if first := next((one for one in family if one.pk in its), None):
-                said = releases.sentence("it" if first is task else first.ref, its[first.pk])
-                reasons[task.pk] = f"{said}, and needs `afterchat task release {first.ref}`"
+            # A run that has planned builds its subtasks too.
+            families[task.pk] = [task, *(run.subtasks if run and run.night else ())]
+        found = releases.unreleased(self.may, [one for family in families.values() for one in family])
+        reasons = {}
+        for pk, family in families.items():
+            if first := next((one for one in family if one.pk in found), None):
+                said = releases.sentence("it" if first.pk == pk else first.ref, found[first.pk])
+                reasons[pk] = f"{said}, and needs `afterchat task release {first.ref}`"
         return reasons
 
     def _busy_scopes(self, tasks: list[Record]) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ from afterchat.errors import Invalid, Refused
 from afterchat.messages import Arg, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
-from afterchat.ops.harness import attempts, nights, reading
+from afterchat.ops.harness import nights, reading
 from afterchat.ops.records import releases
 from afterchat.schemas.dispatch import RequestStop, StopRequested
 from afterchat.schemas.harness import CheckHarnessRun, RunCheck
@@ -52,6 +52,5 @@ def check_harness_run(caller: Caller, args: CheckHarnessRun) -> RunCheck:
     if not args.task:
         return RunCheck(stop=stop, unreleased=None)
     task = lookup.record(may, args.task, "task", role="task")
-    runs = attempts.of(start.project, [lookup.record(may, start.ref)]).values()
-    reason = releases.unreleased(may, [task], ignoring={name for run in runs for name in run.roles}).get(task.pk)
+    reason = releases.unreleased(may, [task]).get(task.pk)
     return RunCheck(stop=stop, unreleased=reason and releases.sentence(task.ref, reason))

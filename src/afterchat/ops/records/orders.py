@@ -19,9 +19,21 @@ _REFS_AT_ONCE = 500
 # A task in one of these is not to be run, so taking it out is an order.
 _AT_REST = {"backlog": "moved out of the backlog", "dropped": "reopened", "done": "reopened"}
 _PLAIN_DEEDS = {"restored": "restored", "moved": "moved from another project"}
-_ENTRY_DEEDS = {"commented": "commented on", "instructions": "given instructions"}
-# There are many of these, and they never give orders.
-_ROUTINE = ("harness_step", "checkpoint")
+# A runbook prints all of these, and a dispatcher goes on from the code that a handover or a finish has left.
+_ENTRY_DEEDS = {
+    "commented": "commented on",
+    "instructions": "given instructions",
+    **dict.fromkeys(("checkpoint", "task_finished"), "worked on"),
+    "handover": "handed over",
+    "review": "reviewed",
+}
+_LINK_DEEDS = {
+    ("linked", "parent"): "given a parent",
+    ("unlinked", "parent"): "taken from its parent",
+    # A blocker's code is merged into the task's worktree.
+    ("linked", "blocked_by"): "given a blocker",
+    ("unlinked", "blocked_by"): "freed of a blocker",
+}
 
 
 class Change(NamedTuple):
@@ -51,6 +63,9 @@ class Past:
     releases: list[Event] = field(default_factory=list)
     # The event that gave it its parent.
     linked_at: int = 0
+    # The agents to which a dispatcher has given a role on it, and those of them that were to write its subtasks.
+    roles: set[str] = field(default_factory=set)
+    planners: set[str] = field(default_factory=set)
 
 
 def pasts(may: Rights, tasks: Collection[int]) -> dict[int, Past]:
@@ -81,7 +96,7 @@ def _events_of(refs: dict[int, list[str]], end: str) -> dict[int, list[Event]]:
     record_of = {ref: pk for pk, its in refs.items() for ref in its}
     events: list[Event] = []
     for batch in batched(sorted(record_of), _REFS_AT_ONCE):
-        named = Event.objects.filter(**{f"{end}__in": batch}).exclude(kind__in=_ROUTINE)
+        named = Event.objects.filter(**{f"{end}__in": batch})
         events += named.only("actor", "time", "kind", "facts", "ref", "target")
     found = defaultdict(list)
     for event in sorted(events, key=lambda one: one.number):
@@ -96,6 +111,10 @@ def _read_task(past: Past, events: Sequence[Event]) -> None:
             past.releases.append(event)
         if event.kind == "linked" and event.facts["relation"] == "parent":
             past.linked_at = event.number
+        if event.kind in ("task_dispatched", "harness_step") and {"night", "agent"} <= event.facts.keys():
+            past.roles.add(event.facts["agent"])
+            if event.facts.get("step") == "plan":
+                past.planners.add(event.facts["agent"])
         past.changes += _changes(event, status)
         status = event.facts.get("status", status)
 
@@ -110,13 +129,13 @@ def _changes(event: Event, status_before: str) -> Iterator[Change]:
     elif event.kind == "task_updated" and edited.intersection(FIELDS):
         is_of_text = bool(edited.intersection(TEXTS))
         yield Change(*made, "edited", "revision", facts["revision"], reaches_subtasks=is_of_text)
-    elif event.kind in _ENTRY_DEEDS:
+    elif event.kind in _ENTRY_DEEDS and "entry" in facts:
         deed = "given an imported comment" if is_imported else _ENTRY_DEEDS[event.kind]
         yield Change(*made, deed, "entry", facts["entry"], is_imported, reaches_subtasks=False)
     elif event.kind in _PLAIN_DEEDS:
         yield Change(*made, _PLAIN_DEEDS[event.kind])
-    elif event.kind in ("linked", "unlinked") and facts["relation"] == "parent":
-        yield Change(*made, "given a parent" if event.kind == "linked" else "taken from its parent")
+    elif (event.kind, facts.get("relation")) in _LINK_DEEDS:
+        yield Change(*made, _LINK_DEEDS[event.kind, facts["relation"]])
     status = facts.get("status")
     if status_before in _AT_REST and status in OPEN_STATUSES and status != "backlog":
         yield Change(*made, _AT_REST[status_before])

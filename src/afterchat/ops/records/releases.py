@@ -16,11 +16,11 @@ from afterchat.store.models import Actor, Record
 Located = tuple[int, Change]
 
 
-def unreleased(may: Rights, tasks: Sequence[Record], *, ignoring: Collection[str] = ()) -> dict[int, str]:
-    """Say why each task that is not released is not. The changes of the agents in `ignoring` do not count."""
+def unreleased(may: Rights, tasks: Sequence[Record]) -> dict[int, str]:
+    """Say why each task that is not released is not."""
     if not tasks:
         return {}
-    judge = Judge(may, [task.pk for task in tasks], ignoring)
+    judge = Judge(may, [task.pk for task in tasks])
     reasons = {task.pk: judge.reason(task.pk) for task in tasks}
     return {pk: reason for pk, reason in reasons.items() if reason}
 
@@ -34,9 +34,8 @@ def may_release(may: Rights) -> bool:
 
 
 class Judge:
-    def __init__(self, may: Rights, tasks: Collection[int], ignoring: Collection[str] = ()) -> None:
+    def __init__(self, may: Rights, tasks: Collection[int]) -> None:
         self.pasts = orders.pasts(may, tasks)
-        self._ignoring = ignoring
         self._trusted_since: dict[str, datetime | None] = {}
         named = {one.actor for past in self.pasts.values() for one in past.changes}
         named |= {one.actor for past in self.pasts.values() for one in past.releases}
@@ -47,6 +46,17 @@ class Judge:
 
     def _trusts(self, actor: str, time: datetime) -> bool:
         return actor in self._trusted_since and (self._trusted_since[actor] or time) <= time
+
+    def _has_a_role(self, actor: str, task: int) -> bool:
+        """Whether a dispatcher has set this agent to work on the task, or to plan one of its ancestors."""
+        past = self.pasts[task]
+        if actor in past.roles:
+            return True
+        while past.parent in self.pasts:
+            past = self.pasts[past.parent]
+            if actor in past.planners:
+                return True
+        return False
 
     def _released_at(self, past: Past) -> int:
         return max((one.number for one in past.releases if self._trusts(one.actor, one.time)), default=0)
@@ -68,7 +78,7 @@ class Judge:
 
     def untrusted(self, task: int) -> Iterator[Located]:
         for pk, change in self.since_release(task):
-            is_trusted = change.actor in self._ignoring or self._trusts(change.actor, change.time)
+            is_trusted = self._has_a_role(change.actor, pk) or self._trusts(change.actor, change.time)
             if change.is_imported or not is_trusted:
                 yield pk, change
 
