@@ -1,4 +1,4 @@
-"""A whole night of mishaps, drawn from a seed. The tests play one, and `bench.dispatch --nights` more."""
+"""A whole night of mishaps, drawn from a seed. The tests play one, and `bench.dispatch --night SEED` any other."""
 
 import random
 from collections import Counter

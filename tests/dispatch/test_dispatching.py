@@ -1,5 +1,6 @@
 """The dispatcher as a real process. What it may take is tested without one, in tests/ops/test_dispatch_queue.py."""
 
+import json
 import time
 
 import pytest
@@ -134,7 +135,7 @@ def test_a_limited_role_falls_to_its_second_choice_and_is_not_asked_again(night,
     assert night.turns() == [(tasks[0], "usual"), (tasks[0], "second"), (tasks[1], "second")]
 
 
-def test_jobs_together_keep_to_the_cost_of_the_night_and_the_next_night_goes_on(night, owner):
+def test_jobs_together_keep_to_the_cost_of_the_night(night, owner):
     night.script("usual", f"{WORK}; {costing(4)}")
     tasks = [night.task() for _ in range(4)]
     told = night.dispatch("--ready", "--once", "--jobs", 4, "--max-cost", 10, exits=1).stdout
@@ -200,3 +201,46 @@ def test_an_interrupt_ends_the_jobs_and_the_same_command_goes_on_with_the_night(
     assert "going on with the night" in night.dispatch(task).stderr
     assert len(owner.list_harness_runs().runs) == len(night.account().nights) == 1
     assert "1 done" in afterchat("history", "--summary").stdout
+
+
+def test_the_person_is_told_of_the_question_the_failure_and_the_end_before_the_dispatcher_exits(night, owner, tmp_path):
+    owner.add_channel(command=f"(cat; echo) >>'{tmp_path}/told'")
+    night.task("afterchat question 'Which colour?'")
+    failing = night.task("echo Invalid API key >&2; exit 1")
+    night.dispatch("--ready", "--once", "--retries", 0, exits=1)
+    messages = [json.loads(line) for line in (tmp_path / "told").read_text().splitlines() if line]
+    items = [item for message in messages for item in message["items"]]
+    assert sorted(item["kind"] for item in items) == ["night", "question", "stop"]
+    told = {item["kind"]: item for item in items}
+    assert "Invalid API key" in told["stop"]["text"]
+    assert told["stop"]["command"] == f"afterchat task release {failing}"
+    assert told["night"]["text"] == "2 parked"
+
+
+def test_a_planners_subtasks_are_built_and_reviewed_in_their_run_and_by_no_other(night, owner):
+    task = night.task(acceptance=["All of it"])
+    parts = "; ".join(f"afterchat task add {name} --parent $TASK --acceptance Works" for name in ("One", "Other"))
+    night.script(task, f"afterchat note add Spec --body All --link $TASK; {parts}", step="plan")
+    night.script("usual", "afterchat review $TASK --pass 1 Seen", step="review")
+    night.script("SHOP-3", "afterchat question 'Which?'", WORK)
+    roles = ("--planner", night.role(), "--reviewer", night.role(), "--review", "each", "--no-contract")
+    words = ("--ready", "--once", "--jobs", 2, "--rubric", "none", "--land", *roles)
+    night.dispatch(*words, exits=1)
+    assert "Which?" in night.why(task)
+    owner.log_work(task="SHOP-3", kind="answer", text="That")
+    night.dispatch(*words)
+    assert night.built() == ["SHOP-2", "SHOP-3", "SHOP-3"]
+    assert len(owner.list_harness_runs().runs) == 1
+    assert night.files("main") == ["README", "SHOP-2.txt", "SHOP-3.txt"]
+
+
+def test_conflicting_blockers_are_left_to_the_builder_until_no_marker_is_left(night, owner):
+    blockers = [night.task("echo $TASK >shared") for _ in range(2)]
+    task = night.task(WORK, "echo both >shared", blocked_by=blockers)
+    night.dispatch("--ready", "--once", "--jobs", 2)
+    assert "Merging left conflicts in shared" in night.prompt(task)
+    assert "Conflict markers are left in shared" in night.prompt(task)
+    branch = night.run_of(task).branch
+    assert git(night.top, "show", f"{branch}:shared") == "both"
+    for blocker in blockers:
+        git(night.top, "merge-base", "--is-ancestor", night.run_of(blocker).branch, branch)

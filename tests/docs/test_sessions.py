@@ -28,7 +28,7 @@ RUN = rf"afterchat |git |echo |curl [^:]*{re.escape(ADDRESS)}/"
 # These are only parsed, for the reasons given.
 NOT_RUN = {
     r"afterchat (serve|runner start)": "it needs a public address",
-    r"afterchat (doctor --probe|harness)": "it needs an AI client",
+    r"afterchat (doctor --probe|harness|dispatch .*claude)": "it needs an AI client",
     r"afterchat credential add [^<]*$": "it reads a real terminal",
     r"tailscale |cloudflared |gh ": "it needs an account elsewhere",
     r"docker |printf .*>\.env": "it needs images from a registry",

@@ -169,9 +169,9 @@ def test_an_unobserved_criterion_gives_one_message(owner, codex):
 
 
 def test_which_stops_are_told(codex):
-    quiet = [(why, {}) for why in ("accepted", "built", "interrupted", "stopped")]
+    quiet = [(why, {}) for why in ("accepted", "built", "interrupted", "stopped", "limit")]
     quiet += [(why, {"night": 1}) for why in ("limit", "time", "cost", "killed")]
-    loud = [("failed", {"night": 1}), *((why, {}) for why in ("limit", "killed", "plateau", "person"))]
+    loud = [("failed", {"night": 1}), *((why, {}) for why in ("killed", "plateau", "person"))]
     for why, facts in quiet + loud:
         task = codex.task(f"{why} {facts}")
         record("harness_stopped", task, run=run_on(task), stop=why, **facts)

@@ -19,6 +19,12 @@ class Call:
         return form.format(self.server, self.tool) if self.server else self.tool
 
 
+@dataclass
+class Refusal:
+    status: int
+    body: dict
+
+
 def anthropic(answer, key):
     if isinstance(answer, Call):
         block = {"type": "tool_use", "id": key, "name": answer.name("mcp__{}__{}"), "input": {}}
@@ -71,7 +77,7 @@ PROTOCOLS = {"/messages": anthropic, "/responses": responses, "Content": gemini,
 
 @contextmanager
 def scripted_model(*answers):
-    """Each is a text or a Call; after them it says "Done". `requests` has the bodies that offered tools, as text."""
+    """Each is a text, a Call or a Refusal; then it says "Done". `requests` has the bodies that offered tools."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -79,10 +85,16 @@ def scripted_model(*answers):
             has_tools, at = json.loads(body).get("tools") or '"additional_tools"' in body, len(server.requests)
             protocol = next((one for end, one in PROTOCOLS.items() if self.path.partition("?")[0].endswith(end)), None)
             server.requests += [json.dumps(json.loads(body), ensure_ascii=False)] * bool(has_tools and protocol)
+            answer = answers[at] if has_tools and at < len(answers) else "Done"
+            if protocol and isinstance(answer, Refusal):
+                self.send_response(answer.status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(answer.body).encode())
+                return
             self.send_response(200 if protocol else 404)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            answer = answers[at] if has_tools and at < len(answers) else "Done"
             for event in protocol(answer, f"call_{at}") if protocol else ():
                 name = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())

@@ -18,7 +18,7 @@ _INTO_REVIEW = Q(kind__in=("task_finished", "task_updated", "task_created"), fac
 _AS_A_QUESTION = Q(kind__in=("note_created", "note_updated"), facts__kind="question")
 _ALWAYS = ("question_opened", "command_held", "harness_stopped", "dispatch_idle", "dispatch_stopped")
 _BY_THE_PERSON = ("interrupted", "stopped")
-_FOR_THE_DISPATCHER = ("limit", "time", "cost", "killed")
+_FOR_THE_DISPATCHER = ("time", "cost", "killed")
 # After these, the dispatcher takes the run up again.
 _PAUSES = ("limit", "killed")
 _COUNTS = {
@@ -121,7 +121,9 @@ def _stop(listener: Listener, event: Event) -> Notice | None:
     run = event.facts["run"]
     if why in harness_words.FINAL or why in _BY_THE_PERSON or runs.is_a_trial(run):
         return None
-    if why in _FOR_THE_DISPATCHER and "night" in event.facts:
+    is_dispatched = "night" in event.facts
+    # Any run waits out a limit by itself.
+    if why == "limit" or (is_dispatched and why in _FOR_THE_DISPATCHER):
         return None
     task = listener.record(event.ref)
     if not task or runs.of_run(run).filter(number__gt=event.number).exists():
@@ -133,6 +135,11 @@ def _stop(listener: Listener, event: Event) -> Notice | None:
     headline = f"Run {run} on {task.ref} stopped: {harness_words.WHY[why]}"
     detail = event_lines.strings_of(event).get("detail")
     text = f"{task.title[:100]}: {detail}" if detail else task.title
+    if is_dispatched:
+        # Its page has the button that releases it, and so has it tried again.
+        return Notice(
+            "stop", task.ref, event.time, headline, text, f"/r/{task.ref}", f"afterchat task release {task.ref}"
+        )
     return Notice("stop", task.ref, event.time, headline, text, f"/harness/{run}", f"afterchat harness resume {run}")
 
 

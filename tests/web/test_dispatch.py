@@ -1,0 +1,34 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.pages import looking
+
+pytestmark = pytest.mark.sqlite
+
+
+def test_today_tells_of_the_night_and_a_run_and_the_dispatcher_are_stopped_there(owner):
+    failed, running = owner.task("<b>Failed</b>"), owner.task("Running")
+    night = owner.start_night(project="SHOP", ready=True, takes_unassigned=True, key="a" * 32).number
+    first, second = (
+        owner.dispatch_task(task=task, night=night, key=key * 32, builder="builder").number
+        for task, key in ((failed, "b"), (running, "c"))
+    )
+    owner.log_harness_step(run=first, task=failed, step="build", result="crash", night=night, cost_usd=2)
+    owner.stop_harness(run=first, why="failed", detail="No <i>key</i>", night=night)
+    with looking(owner, "/") as page:
+        expect(page.locator("h1")).to_have_text("1 parked.")
+        expect(page.locator("#account-SHOP")).to_contain_text("Cost: $2.00")
+        expect(page.locator(f"#told-{failed}")).to_contain_text("<b>Failed</b>")
+        expect(page.locator(f"#told-{failed}")).to_contain_text("No <i>key</i>")
+        assert not Axe().run(page).violations_count
+
+        page.get_by_role("link", name=f"run {second}").click()
+        page.get_by_role("button", name="Stop this run").click()
+        expect(page.locator("#stopping")).to_be_visible()
+        assert owner.check_harness_run(run=second).stop == "stopped"
+
+        page.go_back()
+        page.get_by_role("button", name="Stop the dispatcher").click()
+        expect(page.locator(f"#night-{night}")).to_contain_text("is asked to stop")
+        assert owner.get_dispatch_queue(project="SHOP", night=night).is_asked_to_stop
