@@ -217,12 +217,12 @@ def stop(which: str | None) -> None:
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
 def job(file: Path) -> None:
     """Do one job of a dispatcher."""
-    from afterchat.cli.shared_model import SharedModel
+    from afterchat.cli.warm_store import WarmStore
     from afterchat.dispatch import worker
     from afterchat.harness.run import Desk
 
     _stop_at_signals()
-    store = base.store() if config.server_url() else SharedModel(base.store())
+    store = base.store() if config.server_url() else WarmStore(base.store())
     status = worker.work(Desk(store, _top(), output.RunProgress(None)), file)
     click.get_current_context().exit(status)
 

@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Protocol
 
-from afterchat import config
+from afterchat import catalog, config
 from afterchat.content import masking
 from afterchat.domain.caller import OWNER, Caller
 from afterchat.domain.harness_words import Progress, Step, Why
@@ -64,8 +64,8 @@ class Desk:
     top: Path
     watcher: Watcher
 
-    def caller(self, agent: str | None = None) -> Caller:
-        checkout = checkouts.of(git.here(), with_facts=True)
+    def caller(self, agent: str | None = None, *, with_facts: bool = True) -> Caller:
+        checkout = checkouts.of(git.here(), with_facts=with_facts)
         return Caller(agent or OWNER, "harness", checkout, is_agent=bool(agent), process=liveness.this_process())
 
     def call(
@@ -75,13 +75,19 @@ class Desk:
 
         `how` has further fields of the call's `Context`.
         """
+        declared = catalog.find(operation)
+
+        def attempt() -> Any:
+            caller = self.caller(agent, with_facts=declared.writes or bool(declared.gathers))
+            return Calls(self.store, caller, **how or {}).call(operation, arguments)
+
         for wait in _STORE_WAITS_S:
             try:
-                return Calls(self.store, self.caller(agent), **how or {}).call(operation, arguments)
+                return attempt()
             except Unavailable as error:
                 self.say(f"{error} Trying again in {wait} s.")
                 time.sleep(wait)
-        return Calls(self.store, self.caller(agent), **how or {}).call(operation, arguments)
+        return attempt()
 
     def peek(self, operation: str, **arguments: Any) -> Any:
         """Read as the person, without asking git and without a retry. It is for what is asked every few seconds."""

@@ -1,4 +1,4 @@
-"""A job's way to a local store. What needs the search model goes to the warm process, so that no job loads its own."""
+"""A job's way to a local store. The warm process answers, so that no job loads the search model for itself."""
 
 import os
 from contextlib import AbstractContextManager
@@ -20,12 +20,11 @@ def _call(caller: Caller, name: str, arguments: object, key: str) -> str:
 
 
 @dataclass
-class SharedModel:
+class WarmStore:
+    # For a file, whose bytes cannot be passed on.
     store: Store
 
     def call(self, caller: Caller, name: str, arguments: object, *, idempotency_key: str | None = None) -> Out:
-        if name not in ("start_work", "get_runbook", "create_note"):
-            return self.store.call(caller, name, arguments, idempotency_key=idempotency_key)
         answer = _call(caller, name, arguments, idempotency_key or os.urandom(16).hex())
         return catalog.find(name).result.model_validate_json(answer)
 
