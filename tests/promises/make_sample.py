@@ -245,7 +245,7 @@ def fill_merges():
 
 def fill_routing(owner):
     """A task with an assignee, a scope and a mention, which is released; and an agent that needs no release."""
-    planner = owner.new_agent("planner", write="SHOP")
+    planner = owner.new_agent("planner", home="BARN", write="BARN")
     ref = planner.task("Sort the shelves", assignee="codex", scope="src/shelves")
     planner.update_task(ref=ref, comment="@codex start with the top one")
     owner.release_task(refs=ref)
