@@ -97,6 +97,17 @@ def test_typing_on_while_a_new_note_is_saved_edits_that_note(owner):
     assert (owner.read("SHOP-N1").body, owner.read("SHOP-N1").tags) == ("Web: 80\nMail: 25", ["net"])
 
 
+def test_a_live_update_leaves_the_cursor_where_it_is(owner):
+    with looking(owner, "/notes/new?project=SHOP") as page:
+        expect(page.get_by_label("Title")).to_be_focused()
+        page.get_by_label("Tags").fill("net")
+        page.evaluate("document.addEventListener('refreshed', () => (document.body.dataset.refreshed = 'yes'))")
+        owner.task()
+        expect(page.locator("body")).to_have_attribute("data-refreshed", "yes")
+        page.keyboard.type("work")
+        expect(page.get_by_label("Tags")).to_have_value("network")
+
+
 def test_an_answer_and_a_review_outlast_what_they_were_for(owner, codex):
     question, task = codex.note("Which port?", kind="question"), codex.task(needs_review=True)
     codex.start_work(task=task)

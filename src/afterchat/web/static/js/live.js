@@ -79,7 +79,8 @@ function steady(slip, hasMoved) {
 document.addEventListener("htmx:before:swap", ({ detail: { ctx, tasks } }) => {
   if (ctx.swap !== "outerMorph") return;
   const { fragment } = tasks[0];
-  for (const field of $$("[autofocus]", fragment)) field.removeAttribute("autofocus");
+  // htmx would move the cursor there, also in a form that the morph leaves alone.
+  for (const field of [...$$("[autofocus]", fragment), ...$$("#app [autofocus]")]) field.removeAttribute("autofocus");
   for (const kept of $$("[data-kept]")) delete kept.dataset.kept;
   // Its draft brings back what was typed.
   for (const form of $$("form[data-outdated]").filter(({ id }) => fragment.getElementById(id))) delete form.dataset.typed;
