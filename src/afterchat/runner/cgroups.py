@@ -37,7 +37,7 @@ def _scope_options() -> tuple[str, ...]:
     for options in ((*usual, "--property=OOMPolicy=continue"), usual):
         trial = [*_scope(options, _TRIAL_MB, 64), "sh", "-c", _OWN_LIMIT]
         with suppress(OSError, subprocess.TimeoutExpired):
-            done = subprocess.run(trial, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+            done = subprocess.run(trial, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
             if done.stdout.strip() == b"%d" % (_TRIAL_MB * 1024**2):
                 return options
     return ()

@@ -75,7 +75,7 @@ def _sandbox_fault() -> str:
         return "install bubblewrap, which needs Linux"
     try:
         trial = [*_bubblewrap(program), "true"]
-        done = subprocess.run(trial, env={"PATH": _PATH}, stdin=subprocess.DEVNULL, capture_output=True, timeout=10)
+        done = subprocess.run(trial, env={"PATH": _PATH}, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
     except (OSError, subprocess.TimeoutExpired) as error:
         return f"bubblewrap cannot be run: {error}"
     said = done.stderr.decode(errors="replace").strip()[-300:]
