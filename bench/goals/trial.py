@@ -14,7 +14,7 @@ from bench.goals import recorder, world
 from bench.goals.goals import GOALS
 from bench.goals.players import Agent, Chat, Endpoint
 from bench.goals.state import State
-from tests.support.processes import COMMAND, afterchat, repository
+from tests.support.processes import FORKED_COMMAND, afterchat, repository
 
 
 def attempt(name: str, player: Agent | Endpoint, seconds: float) -> dict:
@@ -50,4 +50,4 @@ def _server(log: Path, folder: Path) -> list[str]:
     """Clients pass few variables on to a server, so the command itself sets them."""
     kept = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("AFTERCHAT_", "XDG_CACHE"))]
     recording = [sys.executable, "-I", recorder.__file__, str(log), str(folder)]
-    return ["env", *kept, *recording, *COMMAND, "mcp", "--agent", world.MODEL]
+    return ["env", *kept, *recording, *FORKED_COMMAND, "mcp", "--agent", world.MODEL]

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -103,7 +104,14 @@ def serving(*arguments, env=None, cold=False, **options):
 
 def http(url, token=None, headers=None, **options):
     headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
+    options.setdefault("verify", _authorities())
     return httpx2.Client(base_url=url, headers=headers, trust_env=False, timeout=60, **options)
+
+
+@cache
+def _authorities():
+    """Each client would read the system's certificates anew, which takes longer than most tests."""
+    return httpx2.create_ssl_context(trust_env=False)
 
 
 class Chat:
@@ -143,10 +151,9 @@ async def http_chat(url, token, *, name="test-client", mode="auto", path="/mcp",
     from mcp.client.streamable_http import streamable_http_client
 
     info = types.Implementation(name=name, version="1")
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
     async with (
-        httpx2.AsyncClient(
-            headers={"Authorization": f"Bearer {token}"} if token else {}, auth=auth, trust_env=False, timeout=60
-        ) as session,
+        httpx2.AsyncClient(headers=headers, auth=auth, verify=_authorities(), trust_env=False, timeout=60) as session,
         Client(streamable_http_client(url + path, http_client=session), client_info=info, mode=mode) as client,
     ):
         yield Chat(client)

@@ -103,8 +103,9 @@ class Laptop:
 
     def start(self, *arguments, env=None, **options):
         offers = [] if "--executor" in arguments else [f"--executor={one}" for one in self.offers]
-        program = [*self.network.enter, *COMMAND] if self.network.enter else FORKED_COMMAND
-        command = [*program, "runner", "start", *map(str, arguments), *offers]
+        # A forked process can join another network, but not other mounts.
+        program = COMMAND if "--mount" in self.network.enter else FORKED_COMMAND
+        command = [*self.network.enter, *program, "runner", "start", *map(str, arguments), *offers]
         options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(command, env=self.env | engine_variables() | (env or {}), text=True, **options)
 

@@ -1,6 +1,7 @@
 """Loads Afterchat at the first call, and forks for each. It ends when its standard input does."""
 
 import atexit
+import ctypes
 import gc
 import io
 import marshal
@@ -25,7 +26,8 @@ from tests.support.forked import preload
 FOLDER = Path(sys.argv[1])
 # Python reads these as it starts, so a call that changes one needs a cold start.
 READ_AT_THE_START = (b"PYTHON", b"LD_", b"DJANGO_")
-HARMLESS = (b"PYTHONUNBUFFERED=", b"PYTHONDONTWRITEBYTECODE=", b"PYTHONIOENCODING=utf-8")
+# The first is only for scripts/setup. CI sets it, and clients and runners are started without it.
+HARMLESS = (b"PYTHON=", b"PYTHONUNBUFFERED=", b"PYTHONDONTWRITEBYTECODE=", b"PYTHONIOENCODING=utf-8")
 LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE, resource.RLIMIT_CPU)
 
 
@@ -36,6 +38,14 @@ def circumstances(pid, environment):
     locale = environment.get(b"LC_ALL") or environment.get(b"LC_CTYPE") or environment.get(b"LANG", b"")
     spaces = [Path(f"/proc/{pid}/ns/{kind}").readlink() for kind in ("net", "mnt", "user")]
     return variables, locale.partition(b".")[2], spaces, [resource.prlimit(pid, limit) for limit in LIMITS]
+
+
+def join_network(pid):
+    """Move to that process's network namespace. If that fails, the circumstances still differ."""
+    theirs = Path(f"/proc/{pid}/ns/net")
+    if theirs.readlink() != Path("/proc/self/ns/net").readlink():
+        with theirs.open() as space:
+            ctypes.CDLL(None).setns(space.fileno(), 0)
 
 
 def set_environment(environment):
@@ -91,6 +101,7 @@ def take_over(client):
     _, streams, _, _ = socket.recv_fds(client, 1, 3)
     with client.makefile("rb") as request:
         caller, arguments, environment, folder, mask = marshal.load(request)
+    join_network(caller)
     is_alike = circumstances(caller, environment) == circumstances(os.getpid(), os.environb)
     if not is_alike or any(map(os.isatty, streams)):
         client.sendall(bytes(4))
