@@ -278,7 +278,6 @@ def cast(owner):
     builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
 
     owner.add_credential(name="of-the-vault", env="A", secret="a secret", description=SECRET, allow="builder")
-    owner.add_channel(command=f"echo {SECRET}")
     owner.grant_agent(name="builder", exec=True), owner.configure_workspaces(ask="plan")
     with pretended_runner():
         builder.exec(
@@ -297,6 +296,8 @@ def cast(owner):
     revoked, stranger = owner.new_agent("revoked", write="VAULT"), Actor("stranger", is_agent=True)
     owner.revoke_agent(name="revoked")
     stranger.token = "afc_" + "x" * 43
+    # Last, so that the server has nothing to send, and leaves its row alone.
+    owner.add_channel(command=f"echo {SECRET}")
     of_vault, of_farm = ("VAULT", SECRET), ("FARM", PRIVATE)
     return {
         "stranger": (stranger, of_vault + of_farm),

@@ -29,6 +29,7 @@ RUN = rf"afterchat |git |echo |curl [^:]*{re.escape(ADDRESS)}/"
 NOT_RUN = {
     r"afterchat (serve|runner start)": "it needs a public address",
     r"afterchat (doctor --probe|harness|dispatch .*claude)": "it needs an AI client",
+    r"afterchat notify ": "it would send to a real service",
     r"afterchat credential add [^<]*$": "it reads a real terminal",
     r"tailscale |cloudflared |gh ": "it needs an account elsewhere",
     r"docker |printf .*>\.env": "it needs images from a registry",
