@@ -252,3 +252,22 @@ def test_the_nights_end_is_told_once(owner):
 def test_which_endings_are_told(owner, ending, count):
     record("dispatch_stopped", "SHOP", night=record("dispatch_started", "SHOP", key="b" * 32), ending=ending)
     assert len(told()) == count
+
+
+def test_a_dispatcher_that_has_found_no_work_is_not_silent(owner):
+    night = record("dispatch_started", "SHOP", key="b" * 32)
+    with hours_later(3):
+        assert told() == []
+    record("dispatch_resumed", "SHOP", night=night)
+    with hours_later(6):
+        assert told() == []
+
+
+def test_a_reviewers_long_turn_is_no_silence(codex):
+    night = record("dispatch_started", "SHOP", key="b" * 32)
+    task = codex.task("Ship it")
+    record("harness_step", task, run=run_on(task, night=night), night=night, step="review", progress="started", round=1)
+    with hours_later(3):
+        assert told() == []
+    with hours_later(5):
+        assert kinds_told() == [("silence", "SHOP")]

@@ -10,6 +10,8 @@ from afterchat.store.models import Event, Project, Record, Run
 
 OF_A_RUN = ("harness_step", "harness_stopped", "task_dispatched")
 OF_A_NIGHT = ("dispatch_resumed", "dispatch_idle", "dispatch_stopped", *OF_A_RUN)
+# The default of --role-minutes.
+_LONG_TURN = timedelta(hours=2)
 
 
 def of_run(number: int) -> QuerySet[Event]:
@@ -35,7 +37,9 @@ def patience(project: str) -> timedelta:
 
 
 def falls_silent_at(last: Event) -> datetime:
-    return last.time + patience(last.project)
+    # Only a builder has a claim, by which it shows that it is alive.
+    is_anothers_turn = last.facts.get("progress") == "started" and last.facts.get("step") not in ("build", "verify")
+    return last.time + patience(last.project) + (_LONG_TURN if is_anothers_turn else timedelta())
 
 
 def is_run_silent(last: Event) -> bool:

@@ -15,6 +15,8 @@ from afterchat.store.models.work import ENDED_PROCESS
 
 _LATEST_STARTS = 200
 _LATEST_NIGHTS = 20
+# After these, a dispatcher records nothing until there is a task to take.
+_WITHOUT_WORK = ("dispatch_started", "dispatch_resumed", "dispatch_idle")
 Keyed = Iterator[tuple[str, Notice]]
 
 
@@ -80,7 +82,7 @@ def _of_nights(listener: Listener) -> Keyed:
         if nights.last_turn(start).kind == "dispatch_stopped":
             continue
         last = nights.last_heard(start)
-        if last.kind == "dispatch_idle" or not runs.is_night_silent(start.number, last):
+        if last.kind in _WITHOUT_WORK or not runs.is_night_silent(start.number, last):
             continue
         headline = f"The dispatcher of {start.ref} has gone silent, last heard {age(last.time)}"
         how = (f"/?project={start.project}", "afterchat history --summary")
