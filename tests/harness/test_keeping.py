@@ -79,7 +79,7 @@ def test_a_persons_ignored_files_outlast_a_builder_and_are_not_committed(shop, o
     commit(shop.top, ".gitignore", ".env\nlocal/\n")
     first = "mkdir local; touch local/cache; echo 41 >answer"
     own_commit = "git add --all; git -c user.name=a -c user.email=a@example.com commit -m Own"
-    usual_excludes = (shop.top / ".git/info/exclude").read_text()
+    usual_config = (shop.top / ".git/config").read_text()
     shop.script(build=[first, f"rm -r local .gitignore; echo more >>.env; echo 42 >answer; {own_commit}"])
     shop.harness("run", owner.task(), "--builder", shop.role, "--review", "none", "--max-rounds", 1, exits=1)
     write(worktree_of(shop), ".env", "mine\n")
@@ -94,7 +94,7 @@ def test_a_persons_ignored_files_outlast_a_builder_and_are_not_committed(shop, o
     assert "Own" in git(shop.top, "log", shop.run().branch)
     assert git(shop.top, "log", "--all", "--", ".env") == ""
     shop.harness("take")
-    assert (shop.top / ".git/info/exclude").read_text() == usual_excludes
+    assert (shop.top / ".git/config").read_text() == usual_config
 
 
 def test_what_is_saved_while_the_planner_runs_is_kept(shop, owner):

@@ -91,7 +91,7 @@ def test_what_the_set_up_made_outlasts_a_step_that_is_undone(run):
 
 
 def test_prepared_files_are_not_kept_and_do_not_keep_the_worktree(shop, run):
-    before = (shop.top / ".git/info/exclude").read_text()
+    before = (shop.top / ".git/config").read_text()
     run.prepare(f"{INSTALL}; echo lock >package.lock")
     write(run.path, "node_modules/.cache/by-the-tests")
     run.worktree.commit("Round 1", "builder", 1)
@@ -100,7 +100,7 @@ def test_prepared_files_are_not_kept_and_do_not_keep_the_worktree(shop, run):
     run.worktree.remove()
     assert kept(shop) == []
     assert not run.path.exists()
-    assert (shop.top / ".git/info/exclude").read_text() == before
+    assert (shop.top / ".git/config").read_text() == before
 
 
 def test_a_copy_that_a_person_has_edited_is_kept(shop, run):
@@ -177,3 +177,42 @@ def test_only_an_admin_who_consents_chooses_the_command(shop, owner, codex):
         gateway.call(replace(owner.caller, consent=None), "update_project", {"key": "SHOP", "setup": "true"})
     assert owner.update_project(key="SHOP", setup="npm ci").policy.setup == "npm ci"
     assert owner.update_project(key="SHOP", clear="setup").policy.setup is None
+
+
+def test_the_set_ups_names_are_ignored_in_no_other_checkout(shop, run, tmp_path):
+    write(tmp_path, "ignore", "*.swp")
+    git(shop.top, "config", "core.excludesFile", tmp_path / "ignore")
+    run.prepare("echo lock >package.lock")
+    for folder in (shop.top, run.path):
+        write(folder, "README.swp")
+    write(shop.top, "package.lock")
+    assert "?? package.lock" in git(shop.top, "status", "--porcelain")
+    assert git(run.path, "status", "--porcelain") == ""
+
+
+def test_a_copy_is_taken_out_of_a_builders_own_commits(shop, run):
+    git(shop.top, "commit", "--allow-empty", "-m", "Meanwhile")
+    run.prepare()
+    git(run.path, "add", "--force", ".env")
+    commit(run.path, "work.py")
+    git(run.path, "merge", "-m", "Merged", git(shop.top, "rev-parse", "HEAD"))
+    history = git(run.path, "log", "--format=%an %at %s")
+    run.worktree.commit("Round 1", "builder", 1)
+
+    assert git(run.path, "log", "--format=%h", "--full-history", "--", ".env") == ""
+    assert git(run.path, "log", "--format=%an %at %s", "HEAD^") == history
+    assert "work.py" in git(run.path, "ls-files") and (run.path / ".env").exists()
+
+
+def test_a_diff_shows_nothing_of_a_copy(shop, run, owner):
+    write(shop.top, "keys/signing", "Wq83hfk2Lp0x")
+    write(shop.top, "keys/.env", "API_PASSWORD=Zr71mcn4Vb8y\n")
+    worker = InCheckout(owner, run.path)
+    ref = worker.started()
+    run.prepare()
+    git(run.path, "add", "--force", "keys/signing")
+    commit(run.path, "answer", "42, Zr71mcn4Vb8y")
+    worker.finish_work(outcome="completed", summary="Done")
+    answer, key = owner.get(refs=[f"{ref}:diff"]).items[0].files
+    assert "+42, ***" in answer.text
+    assert (key.path, key.omitted, key.text) == ("keys/signing", "secret", "")

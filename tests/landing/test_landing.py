@@ -2,7 +2,7 @@ import pytest
 
 from afterchat import render
 from afterchat.errors import Conflict, Forbidden
-from tests.support.processes import git
+from tests.support.processes import git, repository
 from tests.support.work import InCheckout, commit, write
 
 
@@ -220,3 +220,34 @@ def test_a_worktree_with_a_persons_file_stays(yard, shop, owner):
     write(worktree, "my-notes")
     assert "git has no copy: my-notes" in yard.run(ref).stdout
     assert (worktree / "my-notes").exists() and shop.run().branch in yard.branches()
+
+
+@pytest.mark.sqlite
+def test_a_private_file_does_not_land_even_if_a_later_commit_removes_it(yard):
+    write(yard.top, ".worktreeinclude", ".env")
+    commit(yard.top, ".gitignore", ".env")
+    write(yard.top, ".env", "DB_PASSWORD=Xk29fjq8Lm3z\n")
+    worker, before = yard.worker("cards"), yard.tip()
+    ref = worker.started()
+    write(worker.folder, ".env", "DB_PASSWORD=Xk29fjq8Lm3z\n")
+    git(worker.folder, "add", "--force", ".env")
+    commit(worker.folder, "cards")
+    git(worker.folder, "rm", ".env")
+    commit(worker.folder, "more")
+    worker.finish_work(outcome="completed", summary="Done")
+    assert yard.land(ref, exits=1) == [(ref, "waits")] and yard.tip() == before
+    assert "commits have .env" in yard.why[ref]
+
+
+@pytest.mark.sqlite
+def test_submodules_are_checked_out_for_each_merge(yard, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    repository(tmp_path / "library")
+    commit(tmp_path / "library", "code")
+    git(yard.top, "submodule", "add", tmp_path / "library", "library")
+    git(yard.top, "commit", "-m", "Use the library")
+    refs = [yard.finished("one"), yard.finished("two")]
+    write(yard.top, "library/mine")
+    yard.checked_by("test -e library/code; mkdir library/built")
+    assert yard.land("--all") == [(ref, "landed") for ref in refs]
+    assert (yard.top / "library/mine").exists() and len(git(yard.top, "worktree", "list").splitlines()) == 1

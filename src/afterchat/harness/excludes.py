@@ -1,42 +1,66 @@
-"""Having git go on ignoring a person's files in a run's worktree, whatever a builder does to .gitignore."""
+"""Having git go on ignoring a person's files in a run's worktree, whatever a builder does to .gitignore.
 
-import re
-import shutil
+All worktrees share info/exclude, where a name would hide a new file in the others. So a run's worktree gets a
+`core.excludesFile` of its own, which the repository's config includes for that worktree alone.
+"""
+
+import os
+import time
+from contextlib import suppress
 from pathlib import Path
-
-from filelock import FileLock
 
 from afterchat.content.git import ignore_line
 from afterchat.harness import checkouts
+from afterchat.local import git, worktrees
+from afterchat.system import disk
 
 # Git tries every line on every file. Those nearest the top come first, before an installed package's thousands.
 _MOST = 500
+_TRIES = 20
+_PAUSE_S = 0.1
 
 
-def put(worktree: Path, names: set[str], top: Path | None = None) -> None:
-    """Exclude these names, in place of those that this worktree had excluded. Pass `top` if it may be gone."""
-    top = top or worktree
-    # All the repository's worktrees share it.
-    file = top / checkouts.run(top, "rev-parse", "--git-path", "info/exclude")
-    file.parent.mkdir(exist_ok=True)
-    # Several runs may go on at once.
-    with FileLock(file.with_name("afterchat-exclude.lock")):
-        _replace(file, worktree, names)
+def put(worktree: Path, names: set[str]) -> None:
+    """Exclude these names, in place of those that this worktree had excluded."""
+    if not names:
+        remove(worktree, worktree)
+        return
+    folder = worktrees.git_folder(worktree).resolve()
+    nearest = sorted(names, key=lambda name: (name.count("/"), name))[:_MOST]
+    file = folder / "afterchat-exclude"
+    disk.write_private(file, _persons_own(worktree, folder) + b"\n" + b"".join(map(ignore_line, nearest)))
+    settings = folder / "afterchat-config"
+    quoted = os.fsencode(file).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+    disk.write_private(settings, b'[core]\n\texcludesFile = "' + quoted + b'"\n')
+    key, included = f"{_section(worktree)}.path", f"worktrees/{folder.name}/{settings.name}"
+    if git.run(worktree, "config", "--local", key) != included:
+        _configure(worktree, key, included)
 
 
-def _replace(file: Path, worktree: Path, names: set[str]) -> None:
-    begin, end = (f"# {word} afterchat's run {worktree.name}\n".encode() for word in ("For", "End of"))
-    before = file.read_bytes() if file.exists() else b""
-    after = re.sub(re.escape(begin) + b".*?" + re.escape(end), b"", before, flags=re.DOTALL)
-    if names:
-        nearest = sorted(names, key=lambda name: (name.count("/"), name))[:_MOST]
-        line_break = b"\n" if after and not after.endswith(b"\n") else b""
-        after += line_break + begin + b"".join(map(ignore_line, nearest)) + end
-    if after != before:
-        # In one step, so that another run's `git add` never reads half of it.
-        target = file.resolve()
-        new = target.with_name("afterchat-exclude.new")
-        new.write_bytes(after)
-        if target.exists():
-            shutil.copymode(target, new)
-        new.replace(target)
+def remove(top: Path, worktree: Path) -> None:
+    """Take the worktree, which may be gone, out of the repository's config."""
+    if git.run(top, "config", "--local", f"{_section(worktree)}.path"):
+        _configure(top, "--remove-section", _section(worktree))
+
+
+def _section(worktree: Path) -> str:
+    # Git adds a number to a name that is taken.
+    return f"includeIf.gitdir:worktrees/{worktree.name}*"
+
+
+def _persons_own(worktree: Path, folder: Path) -> bytes:
+    """Read the excludes file that ours replaces."""
+    named = git.run(folder.parent.parent, "--git-dir=.", "config", "--path", "core.excludesFile")
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    with suppress(OSError):
+        return (worktree / (named or usual)).read_bytes()
+    return b""
+
+
+def _configure(top: Path, *arguments: str) -> None:
+    # Git does not wait while another process writes the config.
+    for _ in range(_TRIES):
+        if git.run(top, "config", "--local", *arguments) is not None:
+            return
+        time.sleep(_PAUSE_S)
+    checkouts.run(top, "config", "--local", *arguments)

@@ -40,8 +40,6 @@ class Site:
     def run(self, command: str, log: Path, tick: Callable[[], None] = lambda: None) -> commands.Ended:
         """Run a command, and keep its masked output in the log. None of its processes is left."""
         secrets = [*commands.secrets_of(self.path, [command]), *masking.secrets_in_env_files(self.top)]
-        for folder in {(self.path / name).parent for name in prepared.read(self.path).copies if ".env" in name}:
-            secrets += masking.secrets_in_env_files(folder)
         environment = verify.environment() | {processes.MARK: self.key, "PWD": str(self.path)}
         log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with log.open("wb") as file:

@@ -11,7 +11,7 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from afterchat.errors import Refused
-from afterchat.harness import checkouts, excludes
+from afterchat.harness import checkouts, excludes, rewriting
 from afterchat.harness.safe_changes import Keeper
 from afterchat.local import git, prepared
 from afterchat.system import disk, shell
@@ -118,11 +118,23 @@ class Worktree:
             checkouts.run(self.path, "update-index", "--force-remove", "-z", "--stdin", stdin=listed)
             self.say(f"  Not committed, since git ignored them when they were saved: {checkouts.in_words(names)}.")
 
+    def _uncommit_copies(self) -> None:
+        """A builder may commit the person's `.env` by itself, and removing it later would leave it in the history."""
+        copied = set(prepared.read(self.path).copies)
+        if not (copied and (head := checkouts.commit_of(self.path, "HEAD"))):
+            return
+        shared = [f"--glob=refs/afterchat/{self.branch}/[0-9]*", f"--exclude={self.branch}", "--branches", "--remotes"]
+        rewritten, names = rewriting.without(self.path, copied, [head, "--not", *shared])
+        if names:
+            self._git("update-ref", "HEAD", rewritten[head], head)
+            self.say(f"  Taken out of the builder's commits, as they are private: {checkouts.in_words(list(names))}.")
+
     def head(self) -> str:
         return self._git("rev-parse", "HEAD")
 
     def commit(self, message: str, author: str, number: int) -> None:
         """Commit a round. Doing it again after a kill makes no second commit."""
+        self._uncommit_copies()
         self._absorb_repositories()
         self._git("add", "--all")
         self._unstage_private_files()
@@ -172,7 +184,7 @@ class Worktree:
             place = self.keeper.set_aside(names)
             self.say(f"What git ignores in the run's worktree ({checkouts.in_words(names)}) is moved to {place}.")
             names = []
-        excludes.put(self.path, set())
+        excludes.remove(self.top, self.path)
         if names:
             command = shell.for_the_system(["git", "worktree", "remove", "--force", str(self.path)])
             self.say(

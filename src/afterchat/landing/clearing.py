@@ -48,7 +48,7 @@ class Clearing:
         if not worktree.path.exists():
             # In case its folder was deleted by hand, and git still takes the branch for checked out.
             git.run(self.top, "worktree", "remove", "--force", str(worktree.path))
-            excludes.put(worktree.path, set(), self.top)
+            excludes.remove(self.top, worktree.path)
             git.run(self.top, "branch", "-D", run.branch)
 
     def _branch(self, branch: str) -> None:

@@ -8,7 +8,7 @@ from typing import cast
 from afterchat.domain.landing import Landing, Sighted, Sightings
 from afterchat.domain.vocabulary import VERIFY_TAG
 from afterchat.errors import AfterchatError, Refused
-from afterchat.harness import checkouts
+from afterchat.harness import checkouts, including
 from afterchat.harness.run import Desk
 from afterchat.landing.moving import MainBranch
 from afterchat.landing.trial import Fault, Trial
@@ -52,6 +52,7 @@ class Lander:
             return self._send_back(task, old, Fault("conflict", f"it conflicts in {checkouts.in_words(new)}"))
         if new == old:
             return Outcome(task=task.task, result="already", why=f"{name} has {task.head[:7]}.", commit=old)
+        self._require_nothing_private(old, new)
         if self.policy.verify or self.policy.setup:
             # Also now, since the commands may take an hour.
             self.main.require_room(old, new)
@@ -63,6 +64,18 @@ class Lander:
         self._report(task, new)
         proof = "verified" if self.policy.verify else "unverified, as there is no verify command"
         return Outcome(task=task.task, result="landed", why=f"{name} is at {new[:7]}, {proof}.", commit=new)
+
+    def _require_nothing_private(self, old: str, new: str) -> None:
+        """Every commit counts, since a file that a later one removes is still pushed with the history."""
+        top = self.desk.top
+        if not (private := set(including.listed(top))):
+            return
+        how = ("--format=", "--name-only", "--no-renames", "--no-show-signature", "--diff-filter=A", "-c")
+        if names := private.intersection(checkouts.listed(top, "log", *how, f"{old}..{new}", "--")):
+            raise Refused(
+                f"its commits have {checkouts.in_words(list(names))}, which git ignores here and {including.LIST} "
+                "lists. Reopen the task, rewrite its commits without that, and finish it again."
+            )
 
     def _is_as_asked(self, task: Candidate) -> bool:
         """Whether the project's commands are still those that were run. It refuses if the task has changed."""

@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from afterchat.content import masking
 from afterchat.domain import limits
+from afterchat.local import prepared
 from afterchat.system import processes, shell
 from afterchat.text import scripts
 
@@ -65,9 +66,10 @@ class Output:
 
 
 def secrets_of(top: Path, commands: list[str]) -> list[bytes]:
+    copied = {(top / name).parent for name in prepared.read(top).copies if ".env" in name}
     return [
         *masking.secrets_in(os.environ),
-        *masking.secrets_in_env_files(top),
+        *(secret for folder in {top, *copied} for secret in masking.secrets_in_env_files(folder)),
         *masking.secrets_in_commands(*commands),
     ]
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from afterchat.content import masking, patches
@@ -12,7 +13,7 @@ from afterchat.domain import limits
 from afterchat.domain.diffs import Change, Diff, FileDiff
 from afterchat.domain.evidence import Evidence
 from afterchat.errors import AfterchatError
-from afterchat.local import foundations, git, objects, snapshot
+from afterchat.local import commands, foundations, git, objects, prepared, snapshot
 from afterchat.local.basis import Basis
 from afterchat.warm.sides import in_callers_process
 
@@ -35,9 +36,11 @@ def _without_known_secrets(top: Path, found: Evidence, basis: Basis) -> Diff:
     paths = sorted(found.changed)[: limits.DIFF_FILES]
     after = objects.files_at(top, found.head) | found.files
     before = _before(top, found, basis, paths)
-    files = patches.within_limit(_compared(top, before, after, found))
-    secrets = [*masking.secrets_in(os.environ), *masking.secrets_in_env_files(top)]
-    masker = masking.Masker(secrets)
+    private = {git.printable(name) for name in prepared.read(top).copies}
+    compared = _compared(top, before, after, found)
+    shown = [replace(one, text="", omitted="secret") if one.path in private else one for one in compared]
+    files = patches.within_limit(shown)
+    masker = masking.Masker(commands.secrets_of(top, []))
 
     def hide(text: str) -> str:
         return (masker.feed(text.encode()) + masker.rest()).decode(errors="replace")
