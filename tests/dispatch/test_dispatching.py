@@ -3,12 +3,13 @@
 import json
 import time
 
+import psutil
 import pytest
 
 from tests.support.embeddings import eventually
 from tests.support.night import WORK, costing, until
 from tests.support.processes import afterchat, git, serving
-from tests.support.work import commit, write
+from tests.support.work import InCheckout, commit, write
 from tests.support.workspaces import processes_with, sleeper
 
 pytestmark = pytest.mark.sqlite
@@ -244,3 +245,40 @@ def test_conflicting_blockers_are_left_to_the_builder_until_no_marker_is_left(ni
     assert git(night.top, "show", f"{branch}:shared") == "both"
     for blocker in blockers:
         git(night.top, "merge-base", "--is-ancestor", night.run_of(blocker).branch, branch)
+
+
+def test_a_commit_at_which_somebody_only_claimed_the_task_is_not_merged_into_its_run(night, owner, codex):
+    task = night.task()
+    git(night.top, "switch", "-c", "theirs")
+    commit(night.top, "unreleased")
+    InCheckout(codex, night.top).start_work(task=task)
+    codex.update_task(ref=task, status="todo")
+    git(night.top, "switch", "main")
+    night.dispatch(task, "--once")
+    assert night.files(night.run_of(task).branch) == ["README", f"{task}.txt"]
+
+
+def test_a_reassigned_task_ends_its_turn_and_a_killed_job_leaves_no_process(night, owner):
+    handed, orphaned = sleeper(), sleeper()
+    first, second = night.task(handed), night.task(orphaned)
+    with night.dispatching("--ready", "--once", "--jobs", 2) as dispatcher:
+        eventually(lambda: processes_with(handed) and processes_with(orphaned))
+        [file] = night.top.glob(f".git/afterchat-harness/nights/*/{second}.process")
+        job = psutil.Process(int(file.read_text().split("|")[2]))
+        job.suspend()
+        owner.update_task(ref=second, deleted=True)
+        job.kill()
+        owner.update_task(ref=first, assignee="alice")
+        dispatcher.wait(20)
+    assert not processes_with(handed) + processes_with(orphaned)
+    assert "assigned to alice" in night.why(first)
+    assert owner.read(first).run.state == "ended"
+
+
+def test_a_dry_run_knows_the_night_that_would_go_on(night, owner):
+    task = night.task("exit 1")
+    with night.dispatching(task, "--retries", 0):
+        eventually(lambda: "dispatch_idle" in owner.kinds())
+    assert "It would take 0 tasks" in night.dispatch(task, "--dry-run").stdout
+    assert f"`afterchat task release {task}` tries it again" in night.dispatch(task, "--once", exits=1).stderr
+    assert "It would take 1 task" in night.dispatch(task, "--dry-run").stdout

@@ -214,3 +214,73 @@ def test_a_night_whose_process_is_gone_is_seen_as_killed(owner, tmp_path):
     Dispatcher(Actor("owner", process=f"{boot}|{namespace}|{pid}|1"))
     [account] = InCheckout(owner, tmp_path).history(summary=True).accounts
     assert account.nights[0].ending == "killed"
+
+
+def test_a_night_goes_on_with_the_roles_that_it_is_started_with_again(night, owner):
+    docs, coded = owner.task("Docs", assignee="docs"), owner.task("Code", assignee="codex")
+    night.selection["assignees"] = ["docs"]
+    assert owner.start_night(**night.selection, key=night.key).number == night.number
+    assert (night.state(docs), night.state(coded)) == ("ready", "waits")
+    night.take(docs)
+
+
+def test_an_agent_without_the_grant_cannot_have_a_stopped_run_go_on(night, owner, codex):
+    night.stopped(task := owner.task(), "stopped")
+    codex.update_task(ref=task, not_before="2099-01-01")
+    codex.update_task(ref=task, clear=["not_before"])
+    assert night.state(task) == "parked"
+
+
+def test_it_leaves_alone_a_run_that_was_stopped_by_hand_and_a_comparisons_copy(night, owner):
+    task = owner.task()
+    owner.stop_harness(run=owner.start_harness(task=task, key=next(KEYS)).number, why="stopped")
+    whole = owner.start_harness(task=task, key=next(KEYS), mode="compare")
+    variant = owner.start_harness(task=task, key=next(KEYS), part_of=whole.number)
+    owner.stop_harness(run=variant.number, why="interrupted")
+    assert (night.state(task), night.state(variant.task)) == ("parked", "waits")
+    owner.release_task(refs=task)
+    assert night.state(task) == "ready"
+
+
+@pytest.mark.parametrize(
+    ("change", "stop"),
+    [
+        ({"status": "dropped", "reason": "Not wanted"}, "closed"),
+        ({"deleted": True}, "closed"),
+        ({"move_to": "FARM"}, "closed"),
+        ({"status": "backlog"}, "interrupted"),
+        ({"assignee": "alice"}, "interrupted"),
+    ],
+)
+def test_a_run_stops_when_its_task_is_taken_away(night, owner, change, stop):
+    run = night.take(task := owner.task())
+    assert owner.check_harness_run(run=run, night=night.number).stop is None
+    owner.update_task(ref=task, **change)
+    assert owner.check_harness_run(run=run, night=night.number).stop == stop
+    assert owner.stop_harness(run=run, why=stop).stopped == stop
+    assert "ready" not in [one.state for one in night.queue().values()]
+
+
+def test_the_last_account_of_a_weekend_has_all_its_cost(night, owner):
+    friday, sunday = owner.task("Friday"), owner.task("Sunday")
+    night.turn(night.take(friday), friday, cost_usd=2)
+    with time_machine.travel(timezone.now() + timedelta(days=2)):
+        night.turn(night.take(sunday), sunday, cost_usd=1)
+        assert owner.end_night(night=night.number, ending="cost").cost_usd == 3
+
+
+def test_a_task_that_a_stranger_has_closed_needs_a_release_when_it_is_reopened(night, owner, codex):
+    codex.start_work(task=(task := owner.task()))
+    codex.update_task(ref=task, status="done", reason="It is on my branch")
+    owner.update_task(ref=task, status="todo")
+    assert "closed by codex" in night.queue()[task].why
+
+
+def test_the_queue_of_an_old_dispatcher_has_none_of_what_was_closed_long_ago(night, owner):
+    done, failed = owner.task("Done"), owner.task("Failed")
+    night.stopped(done, "built")
+    night.stopped(failed, "failed")
+    owner.update_task(ref=done, status="done")
+    assert set(night.queue()) == {done, failed}
+    with time_machine.travel(timezone.now() + timedelta(days=2)):
+        assert set(night.queue()) == {failed}

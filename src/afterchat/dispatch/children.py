@@ -105,7 +105,13 @@ def end(desk: Desk, jobs: Iterable[Running]) -> None:
         if one.process and one.process.poll() is None:
             one.process.kill()
             one.process.wait()
-        processes.end_all(one.job.key)
+        end_leftovers(desk, one.job.task, one.job.key)
+
+
+def end_leftovers(desk: Desk, task: str, key: str) -> None:
+    """End what a killed job has left running. If the task is locked, those processes are another job's."""
+    with suppress(Conflict), loop.task_lock(desk, task):
+        processes.end_all(key)
 
 
 def without_time(line: str) -> str:

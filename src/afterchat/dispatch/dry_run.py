@@ -1,7 +1,7 @@
 """What a dispatcher would do, if every task that it takes were finished."""
 
 from afterchat.dispatch import jobs
-from afterchat.dispatch.orders import Orders
+from afterchat.dispatch.orders import Orders, first_queue
 from afterchat.domain import scopes
 from afterchat.harness import roles
 from afterchat.harness.run import Desk
@@ -9,7 +9,7 @@ from afterchat.schemas.dispatch import DispatchPlan, Planned, Queued
 
 
 def plan(desk: Desk, orders: Orders) -> DispatchPlan:
-    queue: list[Queued] = desk.call("get_dispatch_queue", **orders.selection.model_dump()).tasks
+    queue = first_queue(desk, orders)
     left = {one.task.ref: one for one in queue if one.state not in ("done", "closed") or one.is_of_the_night}
     held = {ref: why for ref, one in left.items() if one.state == "ready" and (why := _held(desk, orders, one))}
     taken: dict[str, Planned] = {}

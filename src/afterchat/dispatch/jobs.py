@@ -14,6 +14,8 @@ from afterchat.schemas.work import BuiltOn
 
 # These stay as the run began, or it would be judged otherwise than before.
 _OF_THE_RUN = ("base", "builds_on", "earlier_work", "planner", "prompts", "rubric", "rubric_text", "rubric_names")
+# A claim with one of these endings names only where its holder happened to stand, and no release covers that.
+_LEAVE_NO_WORK = (None, "", "closed", "taken_over")
 
 
 class Held(Refused):
@@ -60,12 +62,21 @@ def _to_begin(desk: Desk, queued: Queued, wanted: Options, unsettled: Collection
     base = _main_tip(desk, found.main_branch)
     commits = [commit for one in found.built_on if (commit := _code_of(desk, one, base))]
     options = wanted.model_copy(update={"base": base, "builds_on": list(dict.fromkeys(commits))})
-    last = queued.task.run
-    if last and last.head and last.ending != "failed" and objects.existing(desk.top, [last.head]):
-        options.earlier_work = None if objects.is_ancestor(desk.top, last.head, base) else last.head
+    earlier = _earlier_work(desk, queued)
+    if earlier and objects.existing(desk.top, [earlier]) and not objects.is_ancestor(desk.top, earlier, base):
+        options.earlier_work = earlier
     if options.planner and (options.earlier_work or planning.subtasks(desk, ref) or queued.task.parent):
         options.planner = None
     return options
+
+
+def _earlier_work(desk: Desk, queued: Queued) -> str | None:
+    """Give the commit that a finish or a handover has left, or else the last round of an earlier run."""
+    claim = queued.task.run
+    if claim and claim.ending not in _LEAVE_NO_WORK:
+        return None if claim.ending == "failed" else claim.head
+    rounds = desk.peek("get_harness_run", run=queued.attempt.run).rounds if queued.attempt else []
+    return next((one.commit for one in reversed(rounds) if one.commit), None)
 
 
 def _main_tip(desk: Desk, named: str | None) -> str:

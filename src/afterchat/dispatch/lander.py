@@ -61,6 +61,7 @@ class Lander:
             # The others may have waited for just that.
             self.waiting.clear()
         for ref in self.refs:
+            self.waiting.pop(ref, None)
             item = items.get(ref, {"result": "waits", "why": self.log.last_line or "its landing was cut off"})
             if item["result"] not in ("landed", "sent_back"):
                 self.waiting[ref] = item["why"], time.time()

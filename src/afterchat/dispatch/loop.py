@@ -13,7 +13,7 @@ from afterchat.dispatch.orders import Orders
 from afterchat.dispatch.worker import OUT_OF_DATE, Job
 from afterchat.domain import limits, scopes
 from afterchat.domain.harness_words import WHY, NightEnding
-from afterchat.errors import AfterchatError, Conflict, Forbidden, Unavailable
+from afterchat.errors import AfterchatError, Conflict, Forbidden, NotFound, Refused, Unavailable
 from afterchat.harness import loop, processes, roles
 from afterchat.harness.options import Shift
 from afterchat.harness.run import Desk
@@ -28,6 +28,8 @@ _LEDGER_S = 1
 _LOOK_S = 30
 # A job that ended without taking its task, for instance since its role is not installed any more.
 _RETRY_S = 300
+# With --once, for a server that is away. A machine that has just woken has no network yet.
+_PATIENCE_S = 600
 
 
 def dispatch(desk: Desk, orders: Orders, identity: list[str]) -> Account:
@@ -35,12 +37,13 @@ def dispatch(desk: Desk, orders: Orders, identity: list[str]) -> Account:
     with nights.opened(desk.top, orders.selection) as folder:
         asked = orders.selection.model_dump() | {"key": folder.name, "settings": orders.in_words()}
         dispatcher = Dispatcher(desk, orders, folder, desk.call("start_night", **asked), identity)
+        nights.note_number(folder, dispatcher.night.number)
         try:
             ending = dispatcher.work()
-        except (KeyboardInterrupt, AfterchatError) as error:
+        except (KeyboardInterrupt, Exception) as error:
             dispatcher.end_children()
             with suppress(AfterchatError):
-                cut_off = dispatcher.record("failed" if isinstance(error, AfterchatError) else "interrupted")
+                cut_off = dispatcher.record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
                 desk.say(f"So far: {in_words.tally(cut_off)}. The same command goes on from here.")
             raise
         account = dispatcher.record(ending)
@@ -52,7 +55,6 @@ class Dispatcher:
     def __init__(self, desk: Desk, orders: Orders, folder: Path, night: Night, identity: list[str]) -> None:
         self.desk, self.orders, self.folder, self.night, self.identity = desk, orders, folder, night, identity
         self.deadline = night.started_at.timestamp() + 60 * orders.max_minutes if orders.max_minutes else None
-        self.began = time.time()
         self.limits = UsageLimits(folder / "limits")
         self.lander = Lander(desk, folder, identity)
         self.running: dict[str, Running] = {}
@@ -62,20 +64,27 @@ class Dispatcher:
         # What the last pass has found that it waits for.
         self.next_reset: float | None = None
         self.lacks_money = self.was_late = False
-        self.has_news = False
         self.mark = self.shown = ""
+        # How the night stood when it was last recorded as idle.
+        self.recorded: object = None
+        # The last events of the killed runs whose processes have been ended.
+        self.cleared: set[int] = set()
 
     def work(self) -> NightEnding:
         # Whoever starts it again may have raised the limit.
         self.limits.clear()
         is_new = self.night.last_at == self.night.started_at
         self.desk.say(f"Dispatching in {self.night.project}{'' if is_new else self._going_on()}. Ctrl+C stops it.")
+        away_since = None
         while True:
             try:
                 if ending := self._pass():
                     return ending
+                away_since = None
             except Unavailable as error:
-                if self._is_late() or (self.orders.once and not self.running):
+                away_since = away_since or time.monotonic()
+                gives_up = self.orders.once and not self.running and time.monotonic() - away_since > _PATIENCE_S
+                if self._is_late() or gives_up:
                     raise
                 self.desk.say(f"{error} The dispatcher waits for it.")
             self._wait()
@@ -88,11 +97,12 @@ class Dispatcher:
 
     def _pass(self) -> NightEnding | None:
         nights.note_alive(self.folder)
+        # Before anything can fail, or a reset that is past would end every wait at once.
+        self.next_reset = None
         queue = self._queue()
         if self._take_stock(queue):
             queue = self._queue()
         self.was_late = self._is_late()
-        self.next_reset = None
         is_ending = queue.is_asked_to_stop or self.was_late
         if not is_ending:
             to_land = self.lander.due(queue.tasks) if self.orders.lands else []
@@ -102,7 +112,6 @@ class Dispatcher:
         if queue.is_asked_to_stop:
             self.lander.end()
         if self.running or self.lander.process:
-            self.has_news = True
             return None
         if is_ending:
             return "stopped" if queue.is_asked_to_stop else "time"
@@ -113,10 +122,18 @@ class Dispatcher:
         is_all_closed = all(one.state in ("done", "closed") for one in queue.tasks)
         if self.orders.once or (is_all_closed and not self.orders.selection.ready):
             return "finished"
-        if self.has_news:
-            self.desk.say(f"So far: {in_words.tally(self.record(None))}.")
-            self.has_news = False
+        self._note_idle(queue)
         return None
+
+    def _note_idle(self, queue: DispatchQueue) -> None:
+        """Record that there is nothing to do, unless that is no news. A try that fails as before is none."""
+        ours = [one for one in queue.tasks if one.is_of_the_night and one.attempt]
+        landed = sum(bool(one.task.merge and one.task.merge.state == "merged") for one in ours)
+        last_event = max((one.attempt.last_event for one in ours if one.attempt), default=0)
+        standing = (last_event, landed, self._reasons())
+        if standing != self.recorded:
+            self.desk.say(f"So far: {in_words.tally(self.record(None))}.")
+            self.recorded = standing
 
     def _queue(self) -> DispatchQueue:
         # Before the queue is read, so that no change falls between the two.
@@ -130,7 +147,13 @@ class Dispatcher:
         found_dead = False
         for one in queue.tasks:
             ref, attempt = one.task.ref, one.attempt
-            if one.state != "running" or ref in self.running or not (attempt and jobs.is_here(self.desk, attempt)):
+            if ref in self.running or not attempt:
+                continue
+            # Any command may have recorded the kill, and the run may not be taken again.
+            if attempt.stopped == "killed" and attempt.last_event not in self.cleared:
+                self.cleared.add(attempt.last_event)
+                children.end_leftovers(self.desk, ref, attempt.key)
+            if one.state != "running" or not jobs.is_here(self.desk, attempt):
                 continue
             try:
                 with loop.task_lock(self.desk, ref):
@@ -159,12 +182,16 @@ class Dispatcher:
         ready = [one for one in queue.tasks if one.state == "ready" and one.task.ref not in self.running]
         # What is begun is finished first, since its money is spent already.
         for one in sorted(ready, key=lambda one: not one.resumes):
-            if len(self.running) >= self.orders.jobs:
-                break
             try:
+                # Also when every job is busy, so that the account has these reasons whenever the night ends.
+                self._require_no_repeat(one)
+                self._require_no_limit(one)
+                if len(self.running) >= self.orders.jobs:
+                    continue
                 job = self._job_for(one, queue, unsettled)
-            except jobs.Held as held:
-                self.held[one.task.ref] = str(held)
+            except (Refused, NotFound) as error:
+                # The task may have been deleted since the queue was read. That is no reason to end the others.
+                self.held[one.task.ref] = str(error)
                 continue
             self.desk.say(f"{job.task}: {lines.clip(one.task.title, 60)}, by {roles.label(job.options.builder or '')}")
             self.running[job.task] = Running.started(self.folder, job, self.identity)
@@ -172,8 +199,6 @@ class Dispatcher:
     def _job_for(self, one: Queued, queue: DispatchQueue, unsettled: set[str]) -> Job:
         builder = self.orders.builder_for(one.task.assignee)
         last_event = one.attempt.last_event if one.attempt else 0
-        self._require_no_repeat(one.task.ref, last_event)
-        self._require_no_limit(one, builder)
         for other in queue.tasks:
             if other.task.ref in self.running and scopes.overlap(one.scope, other.scope):
                 raise jobs.Held(f"its scope overlaps that of {other.task.ref}, which is being worked on")
@@ -191,15 +216,18 @@ class Dispatcher:
         )
         return Job(task=one.task.ref, key=key, last_event=last_event, options=options, shift=shift)
 
-    def _require_no_repeat(self, ref: str, last_event: int) -> None:
-        if ref in self.untaken:
-            ended, at = self.untaken[ref]
+    def _require_no_repeat(self, one: Queued) -> None:
+        if one.task.ref in self.untaken:
+            ended, at = self.untaken[one.task.ref]
+            last_event = one.attempt.last_event if one.attempt else 0
             if ended.job.last_event == last_event and time.time() - at < _RETRY_S:
                 raise jobs.Held(f"its job could not start: {children.without_time(ended.log.last_line)}")
 
-    def _require_no_limit(self, one: Queued, builder: str) -> None:
+    def _require_no_limit(self, one: Queued) -> None:
         attempt = one.attempt
-        if attempt and attempt.limited_until and attempt.last_at.timestamp() > self.began and not attempt.is_retried:
+        builder = self.orders.builder_for(one.task.assignee)
+        # Both times are the store's, whose clock may differ from ours.
+        if attempt and attempt.limited_until and attempt.last_at > self.night.last_at and not attempt.is_retried:
             until = attempt.limited_until.timestamp()
         elif one.resumes:
             until = 0
@@ -264,8 +292,10 @@ class Dispatcher:
             if is_over:
                 has_ended = True
                 del self.running[ref]
-                # If it has taken its task, the run's last event is another by now.
-                if one.process and one.process.returncode != OUT_OF_DATE:
+                status = one.process.returncode if one.process else None
+                if status not in (0, OUT_OF_DATE):
+                    children.end_leftovers(self.desk, ref, one.job.key)
+                    # If it has taken its task, the run's last event is another by now.
                     self.untaken[ref] = one, time.time()
         return has_ended
 
@@ -274,8 +304,10 @@ class Dispatcher:
         children.end(self.desk, self.running.values())
         self._follow()
 
-    def record(self, ending: NightEnding | None) -> Account:
+    def _reasons(self) -> dict[str, str]:
         reasons = self.held | {ref: why for ref, (why, _) in self.lander.waiting.items()}
-        held = {ref: why[: limits.STOP_DETAIL_CHARS] for ref, why in list(reasons.items())[: limits.REFS]}
-        account: Account = self.desk.call("end_night", night=self.night.number, ending=ending, held=held)
+        return {ref: why[: limits.STOP_DETAIL_CHARS] for ref, why in list(reasons.items())[: limits.REFS]}
+
+    def record(self, ending: NightEnding | None) -> Account:
+        account: Account = self.desk.call("end_night", night=self.night.number, ending=ending, held=self._reasons())
         return account

@@ -17,6 +17,7 @@ from afterchat.schemas.dispatch import Selection
 
 # It is in the folder of a night that is not over. Its time is when that night was last heard.
 _UNFINISHED = "unfinished"
+_NUMBER = "number"
 _KEPT_S = 30 * 86_400
 
 
@@ -25,9 +26,7 @@ def opened(top: Path, selection: Selection) -> Iterator[Path]:
     """Lock and give the folder of the unfinished night with these tasks, or else a new one. Its name is the key."""
     nights = folder_of(top, "nights")
     nights.mkdir(parents=True, exist_ok=True)
-    store = config.server_url() or config.database_url() or config.home()
-    tasks = (str(store), selection.project, sorted(ref.upper() for ref in selection.refs), selection.ready)
-    mark = hashlib.sha256(repr(tasks).encode()).hexdigest()
+    mark = _mark(selection)
     with ExitStack() as stack:
         folder = next((one for one in _unfinished(nights, mark) if _lock(stack, one)), None)
         if not folder:
@@ -37,6 +36,25 @@ def opened(top: Path, selection: Selection) -> Iterator[Path]:
             (folder / _UNFINISHED).write_text(mark)
         _drop_old(nights)
         yield folder
+
+
+def to_go_on_with(top: Path, selection: Selection) -> int | None:
+    """Give the number of the night that a dispatcher would now go on with."""
+    with ExitStack() as stack, suppress(OSError, ValueError):
+        for folder in _unfinished(folder_of(top, "nights"), _mark(selection)):
+            if _lock(stack, folder):
+                return int((folder / _NUMBER).read_text())
+    return None
+
+
+def note_number(folder: Path, number: int) -> None:
+    (folder / _NUMBER).write_text(str(number))
+
+
+def _mark(selection: Selection) -> str:
+    store = config.server_url() or config.database_url() or config.home()
+    tasks = (str(store), selection.project, sorted(ref.upper() for ref in selection.refs), selection.ready)
+    return hashlib.sha256(repr(tasks).encode()).hexdigest()
 
 
 def _unfinished(nights: Path, mark: str) -> list[Path]:

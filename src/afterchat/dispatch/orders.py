@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from afterchat.errors import Invalid, Refused
+from afterchat.dispatch import nights
+from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.harness import loop, presets, roles, starting
 from afterchat.harness.options import Options
 from afterchat.harness.run import Desk
 from afterchat.local import looking
 from afterchat.render import harness as in_words
-from afterchat.schemas.dispatch import Selection
+from afterchat.schemas.dispatch import Queued, Selection
+
+_TRIED_AGAIN_BY_A_RELEASE = ("failed", "rounds", "plateau", "stopped")
 
 
 @dataclass
@@ -81,11 +84,25 @@ def _builders(usual: str | None, routes: list[str]) -> dict[str, str]:
     return builders
 
 
+def first_queue(desk: Desk, orders: Orders) -> list[Queued]:
+    """Read the queue as a dispatcher would find it that started now, which may go on with an earlier night."""
+    asked = orders.selection.model_dump()
+    try:
+        queue = desk.call("get_dispatch_queue", **asked, night=nights.to_go_on_with(desk.top, orders.selection))
+    except NotFound:
+        # A store that was restored may not know that night.
+        queue = desk.call("get_dispatch_queue", **asked)
+    return list(queue.tasks)
+
+
 def warn(desk: Desk, orders: Orders) -> None:
     """Say now what the person would otherwise find out in the morning."""
     policy = desk.read(orders.selection.project).policy
     options = orders.options.model_copy(update={"max_cost": orders.max_cost})
     starting.warn(desk, options, orders.builders.values(), has_verify=bool(policy.verify or options.verify))
-    for one in desk.call("get_dispatch_queue", **orders.selection.model_dump()).tasks:
+    for one in first_queue(desk, orders):
+        ref, why = one.task.ref, one.why.removesuffix(".")
         if one.needs_release:
-            desk.say(f"{one.task.ref} is not taken: {one.why}.")
+            desk.say(f"{ref} is not taken: {why}.")
+        elif one.state == "parked" and one.attempt and one.attempt.stopped in _TRIED_AGAIN_BY_A_RELEASE:
+            desk.say(f"{ref} stays parked: {why}. `afterchat task release {ref}` tries it again.")

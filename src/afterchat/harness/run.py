@@ -256,6 +256,9 @@ class Run:
             self.require_budget()
             if self.limits.until(role.command):
                 raise Limited(role.name)
+            if self.shift:
+                # Before the prompt too, since making that claims the task and so takes it out of the backlog.
+                self.require_leave()
             self.log(task, step, "started", **where)
             template, values = prompt()
             # After the prompt is made, so that no edit can come between this check and what the role is told.

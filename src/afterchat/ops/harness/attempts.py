@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 
+from django.db.models import Q
+
 from afterchat.domain.harness_words import FINAL
 from afterchat.ops.core import event_lines
 from afterchat.schemas.dispatch import Attempt
 from afterchat.store import engine
 from afterchat.store.batches import batched
-from afterchat.store.models import Event, Record
+from afterchat.store.models import Actor, Event, Record
 
 _OF_THE_RUN = ("harness_started", "task_dispatched", "harness_step", "harness_stopped")
 _ASKING_AGAIN = ("task_released", "task_updated", "instructions", "review", "verdict_overruled")
@@ -27,6 +29,8 @@ class LastRun:
     # All of the task's events of the kinds above, the oldest first. For a plan they include the steps on its subtasks.
     events: list[Event]
     subtasks: list[Record]
+    # Another try costs money, so only those who may release a task can ask for one.
+    may_ask: set[str]
 
     @cached_property
     def own(self) -> list[Event]:
@@ -69,10 +73,11 @@ class LastRun:
     @cached_property
     def asked_again_at(self) -> int:
         """The number of the last event by which somebody has asked for another try."""
-        asking = (one for one in reversed(self.events) if one.kind in _ASKING_AGAIN and one.actor not in self.agents)
+        asking = [one for one in self.events if one.kind in _ASKING_AGAIN and one.actor not in self.agents]
         # `land` reopens a task in a person's name, in the same write, and that must not go on for ever.
         sent_back_at = {one.time for one in self.events if one.kind == "land_refused"}
-        return next((one.number for one in asking if _asks_again(one) and one.time not in sent_back_at), 0)
+        asking = [one for one in asking if _asks_again(one) and one.time not in sent_back_at]
+        return max((one.number for one in asking if one.actor in self.may_ask), default=0)
 
     @property
     def kills_in_a_row(self) -> int:
@@ -129,11 +134,14 @@ def of(project: str, tasks: Sequence[Record]) -> dict[int, LastRun]:
     by_ref = {task.ref: task for task in tasks}
     started = Event.objects.filter(project=project, kind="harness_started").values_list("ref", flat=True)
     events = _events_on(sorted(by_ref.keys() & set(started)))
+    if not events:
+        return {}
+    may_ask = set(Actor.objects.filter(Q(person=None) | Q(dispatches=True)).values_list("name", flat=True))
     found = {}
     for ref, its in events.items():
         starts = [one for one in its if one.kind == "harness_started" and one.facts["mode"] == "run"]
         if starts:
-            found[by_ref[ref].pk] = _with_its_plan(by_ref[ref], LastRun(starts[-1], its, []))
+            found[by_ref[ref].pk] = _with_its_plan(by_ref[ref], LastRun(starts[-1], its, [], may_ask))
     return found
 
 
@@ -153,4 +161,4 @@ def _with_its_plan(task: Record, run: LastRun) -> LastRun:
     below = [subtask for _, subtask in engine.links_from([task.pk], "parent", backwards=True)]
     subtasks = list(Record.objects.live().brief().filter(pk__in=engine.ids(below))) if below else []
     theirs = [one for its in _events_on([one.ref for one in subtasks]).values() for one in its]
-    return LastRun(run.start, sorted([*run.events, *theirs], key=lambda one: one.number), subtasks)
+    return LastRun(run.start, sorted([*run.events, *theirs], key=lambda one: one.number), subtasks, run.may_ask)

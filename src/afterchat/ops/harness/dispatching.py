@@ -27,7 +27,9 @@ from afterchat.schemas.harness import HarnessRun
 from afterchat.store.ledger import writing
 from afterchat.store.models import Event
 
-_SELECTED = {"refs", "ready", "assignees", "takes_unassigned"}
+# A night may go on with other roles, but not with other tasks.
+_ROUTING = {"assignees", "takes_unassigned"}
+_SELECTED = {"refs", "ready", *_ROUTING}
 
 
 def _resolve_refs(may: Rights, selection: Selection) -> None:
@@ -45,9 +47,10 @@ def get_dispatch_queue(caller: Caller, args: GetDispatchQueue) -> DispatchQueue:
         _resolve_refs(may, args)
         return DispatchQueue(tasks=queue.Queue(may, args, None, ()).all(), spent=Spent(), is_asked_to_stop=False)
     start = nights.start_of(may, args.night)
-    taken = queue.taken_by(start.project, [start.number], start.number)
+    taken = queue.unsettled(start.project, queue.taken_by(start.project, [start.number], start.number))
+    selection = nights.selection_of(start).model_copy(update=args.model_dump(include=_ROUTING))
     return DispatchQueue(
-        tasks=queue.Queue(may, nights.selection_of(start), start.number, taken).all(),
+        tasks=queue.Queue(may, selection, start.number, taken).all(),
         spent=nights.spent(start.project, [start.number], start.number),
         is_asked_to_stop=nights.is_asked_to_stop(start),
     )
@@ -69,6 +72,7 @@ def start_night(caller: Caller, args: StartNight) -> Night:
         strings = {"settings": args.settings} | recording.process_of(caller)
         starts = event_queries.visible(may).filter(project=key, kind="dispatch_started", actor=caller.actor)
         if start := starts.filter(facts__key=args.key).first():
+            strings["selection"] = args.model_dump(include=_ROUTING)
             write.event("dispatch_resumed", key, strings=strings, night=start.number)
             return nights.described(start)
         _resolve_refs(may, args)
@@ -109,8 +113,11 @@ def dispatch_task(caller: Caller, args: DispatchTask) -> HarnessRun:
 def end_night(caller: Caller, args: EndNight) -> Account:
     """Record that a dispatcher has ended, or has run out of work."""
     may = rights(caller)
+    start = _own(may, args.night)
+    # Its last account is of all that its budgets have paid for, also after a weekend.
+    since = start.time if args.ending else None
     # Outside the transaction, since it takes as long as the night was.
-    told = account.of(may, [_own(may, args.night)], None, limits.PAGE_ITEMS)
+    told = account.of(may, [start], since, limits.PAGE_ITEMS)
     counts = Counter(told.counts)
     counts["done"] += counts["landed"]
     facts: dict[str, Any] = {name: count for name, count in counts.items() if name != "running"}
@@ -124,4 +131,4 @@ def end_night(caller: Caller, args: EndNight) -> Account:
             write.event("dispatch_stopped", start.ref, strings=strings, night=args.night, ending=args.ending, **facts)
         else:
             write.event("dispatch_idle", start.ref, strings=strings, night=args.night, **facts)
-    return account.of(may, [start], None, limits.PAGE_ITEMS)
+    return account.of(may, [start], since, limits.PAGE_ITEMS)

@@ -47,8 +47,12 @@ def is_asked_to_stop(start: Event) -> bool:
 
 
 def selection_of(start: Event) -> Selection:
-    # A purge of the project's events may have erased it.
-    return Selection.model_construct(project=start.project, **event_lines.strings_of(start).get("selection", {}))
+    """Give the tasks that the night began with, and the assignees that it was last started for."""
+    # A purge of the project's events may have erased these.
+    selection = event_lines.strings_of(start).get("selection", {})
+    if resumed := _last(start, "dispatch_resumed"):
+        selection = selection | event_lines.strings_of(resumed).get("selection", {})
+    return Selection.model_construct(project=start.project, **selection)
 
 
 def described(start: Event) -> Night:

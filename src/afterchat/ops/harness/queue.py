@@ -16,15 +16,32 @@ from afterchat.ops.records import claims, describe, readiness, releases
 from afterchat.schemas.dispatch import Queued, Selection, State
 from afterchat.schemas.records import Item
 from afterchat.store import engine
-from afterchat.store.models import Event, Record
+from afterchat.store.models import Delivery, Event, Record
 from afterchat.store.models.records import TEXTS, records_named
 
 _MOST_NAMED = 3
+_SETTLED = timedelta(days=1)
 
 
 def taken_by(project: str, nights: Collection[int], after: int) -> set[str]:
     events = Event.objects.filter(project=project, kind="task_dispatched", number__gt=after)
     return {ref for ref, facts in events.values_list("ref", "facts") if facts["night"] in nights}
+
+
+def unsettled(project: str, refs: set[str]) -> set[str]:
+    """Leave out the tasks that were closed long ago and have nothing to land. A dispatcher may run for months."""
+    unmerged = Delivery.objects.filter(project=project, state="unmerged").values("task")
+    closed = Record.objects.filter(project=project, type="task", status__in=("done", "dropped"))
+    settled = closed.filter(updated_at__lt=timezone.now() - _SETTLED).exclude(pk__in=unmerged)
+    return refs.difference(settled.values_list("ref", flat=True))
+
+
+def not_routed(selection: Selection, task: Record) -> str:
+    if task.assignee and task.assignee not in selection.assignees:
+        return f"it is assigned to {task.assignee}, and no --for names a role for that"
+    if not (task.assignee or selection.takes_unassigned):
+        return "it has no assignee, and there is no --builder"
+    return ""
 
 
 class Queue:
@@ -54,7 +71,7 @@ class Queue:
         self.within = {
             part.pk: run
             for run in self.runs.values()
-            if self._is_running(run) or (run.night and not run.is_over)
+            if self._is_running(run) or (run.night and not run.is_over) or "part_of" in run.start.facts
             for part in run.subtasks
         }
         self.busy_scopes = self._busy_scopes(everyone)
@@ -107,7 +124,7 @@ class Queue:
             task=item,
             state=state,
             why=why,
-            needs_release=state == "waits" and not self._not_routed(task) and task.pk in self.unreleased,
+            needs_release=state == "waits" and not not_routed(self.selection, task) and task.pk in self.unreleased,
             after=self._after(task, item) if state == "waits" else [],
             scope=scope,
             attempt=run.described(is_retried=self._is_retried(task, run)) if run else None,
@@ -119,6 +136,8 @@ class Queue:
     def _of_a_run(self, task: Record, item: Item, run: LastRun) -> tuple[State, str]:
         """Say whether the task's last run keeps it from being taken. If it does not, the state is `ready`."""
         is_retried = self._is_retried(task, run)
+        if "part_of" in run.start.facts:
+            return "waits", f"it is a copy for comparison {run.start.facts['part_of']}"
         if self._is_running(run):
             # Its machine may be gone for good, and then nothing else would free the task.
             is_silent = run.last.time < timezone.now() - timedelta(hours=limits.SILENT_RUN_HOURS)
@@ -127,7 +146,8 @@ class Queue:
         if task.status == "dropped":
             return "closed", ""
         if not run.night:
-            return "ready", ""
+            is_stopped = run.stopped == "stopped" and task.is_open and not is_retried
+            return ("parked", WHY["stopped"]) if is_stopped else ("ready", "")
         if run.is_over:
             sent_back = 0 if task.status in FINISHED_STATUSES or is_retried else run.sent_back_after(run.asked_again_at)
             if sent_back >= limits.LANDING_TRIES:
@@ -161,7 +181,7 @@ class Queue:
             return "closed", ""
         if task.status in FINISHED_STATUSES and not run:
             return ("done" if task.status == "done" else "review"), ""
-        if why := self._not_routed(task) or self.unreleased.get(task.pk) or self._not_free(task, item, run):
+        if why := not_routed(self.selection, task) or self.unreleased.get(task.pk) or self._not_free(task, item, run):
             return ("parked" if run else "waits"), why
         for ref, theirs in self.busy_scopes.items():
             if ref != task.ref and scopes.overlap(scope, theirs):
@@ -170,16 +190,9 @@ class Queue:
 
     def _after(self, task: Record, item: Item) -> list[str]:
         """Name the tasks whose closing would let this one be taken."""
-        if self._not_routed(task) or task.pk in self.unreleased or item.not_ready != "; ".join(item.waits):
+        if not_routed(self.selection, task) or task.pk in self.unreleased or item.not_ready != "; ".join(item.waits):
             return []
         return readiness.only_waits_on(self.may, task)
-
-    def _not_routed(self, task: Record) -> str:
-        if task.assignee and task.assignee not in self.selection.assignees:
-            return f"it is assigned to {task.assignee}, and no --for names a role for that"
-        if not (task.assignee or self.selection.takes_unassigned):
-            return "it has no assignee, and there is no --builder"
-        return ""
 
     def _not_free(self, task: Record, item: Item, run: LastRun | None) -> str:
         if whole := self.within.get(task.pk):

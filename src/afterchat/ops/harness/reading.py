@@ -70,7 +70,9 @@ def get_harness_run(caller: Caller, args: OfARun) -> HarnessDetail:
 
 
 def described(may: Rights, start: Event) -> HarnessRun:
-    later = event_queries.visible(may).filter(project=start.project, number__gt=start.number)
+    task = lookup.record(may, start.ref)
+    # The task may have been moved before the run stopped.
+    later = event_queries.visible(may).filter(project__in={start.project, task.project_id}, number__gt=start.number)
     kinds = ("harness_step", "harness_stopped", "harness_taken", "task_dispatched")
     events = sorted(later.filter(kind__in=kinds, facts__run=start.number), key=lambda one: one.number)
     steps = [one for one in events if one.kind == "harness_step"]
@@ -85,7 +87,6 @@ def described(may: Rights, start: Event) -> HarnessRun:
     final = {one.task: one for one in rounds}.values()
     if stopped == "accepted" and any(one.overruled_by and one.result != "pass" for one in final):
         stopped = "overruled"
-    task = lookup.record(may, start.ref)
     strings = event_lines.strings_of(start)
     return HarnessRun(
         number=start.number,

@@ -4,13 +4,14 @@ from afterchat.domain.caller import Caller
 from afterchat.domain.harness_words import WHY, Why
 from afterchat.errors import Invalid, Refused
 from afterchat.messages import Arg, say
-from afterchat.ops.core import lookup
+from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import rights
-from afterchat.ops.harness import nights, reading
+from afterchat.ops.harness import nights, queue, reading
 from afterchat.ops.records import releases
 from afterchat.schemas.dispatch import RequestStop, StopRequested
 from afterchat.schemas.harness import CheckHarnessRun, RunCheck
 from afterchat.store.ledger import writing
+from afterchat.store.models import Event, Record
 
 
 def request_stop(caller: Caller, args: RequestStop) -> StopRequested:
@@ -38,14 +39,26 @@ def request_stop(caller: Caller, args: RequestStop) -> StopRequested:
     return StopRequested(run=args.run, night=args.night)
 
 
+def _of_a_night(night: Event, run: Event, task: Record) -> Why | None:
+    """Say why a dispatcher's run is to stop: its night has, or its task was taken away. Nobody watches it."""
+    if task.deleted_at or task.project_id != night.project:
+        return "closed"
+    if task.status == "dropped":
+        # What a builder has closed itself is opened again and verified.
+        by_a_role = event_queries.on(task).filter(facts__run=run.number, facts__agent=task.updated_by_id)
+        return None if by_a_role.exists() else "closed"
+    is_taken_back = task.status == "backlog" or queue.not_routed(nights.selection_of(night), task)
+    # After an interrupt, a dispatcher goes on with it as soon as it may.
+    return "interrupted" if is_taken_back or nights.is_asked_to_stop(night) else None
+
+
 def check_harness_run(caller: Caller, args: CheckHarnessRun) -> RunCheck:
     """Whether a run may go on."""
     may = rights(caller)
     start = reading.start_of(may, args.run)
     stop: Why | None = None
-    if args.night and nights.is_asked_to_stop(nights.start_of(may, args.night)):
-        # The next night goes on with it.
-        stop = "interrupted"
+    if args.night:
+        stop = _of_a_night(nights.start_of(may, args.night), start, lookup.record(may, start.ref))
     comparison = reading.start_of(may, start.facts["part_of"]) if "part_of" in start.facts else None
     if any(reading.is_asked_to_stop(may, one) for one in (start, comparison) if one):
         stop = "stopped"

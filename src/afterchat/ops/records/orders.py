@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from afterchat.domain import long_texts
-from afterchat.domain.vocabulary import OPEN_STATUSES
+from afterchat.domain.vocabulary import FINISHED_STATUSES, OPEN_STATUSES
 from afterchat.ops.core.access import Rights
 from afterchat.store import engine
 from afterchat.store.batches import batched
@@ -139,6 +139,9 @@ def _changes(event: Event, status_before: str) -> Iterator[Change]:
     status = facts.get("status")
     if status_before in _AT_REST and status in OPEN_STATUSES and status != "backlog":
         yield Change(*made, _AT_REST[status_before])
+    # Like a finish, this names a commit to go on from.
+    if event.kind == "task_updated" and status in FINISHED_STATUSES and status_before not in FINISHED_STATUSES:
+        yield Change(*made, "closed", reaches_subtasks=False)
 
 
 def _of_answers(may: Rights, tasks: dict[int, list[str]]) -> Iterator[tuple[int, Change]]:
