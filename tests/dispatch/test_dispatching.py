@@ -38,9 +38,9 @@ def test_a_dry_run_shows_the_order_and_writes_nothing(night, owner, codex):
     events = owner.validate_ledger().events
     assert night.dispatch("--ready", "--dry-run").stdout.splitlines() == [
         "It would take 3 tasks, 1 at a time. Nothing was started.",
-        f"{first} Job 2: by a command",
-        f"{other} Job 3: by a command (not at once with {first}, for its scope)",
-        f"{last} Job 1: by a command (after {first})",
+        f"{first} Job 2: by {night.role()}",
+        f"{other} Job 3: by {night.role()} (not at once with {first}, for its scope)",
+        f"{last} Job 1: by {night.role()} (after {first})",
         "It would not attempt:",
         f"{theirs} Job 4: it was written by codex, and needs `afterchat task release {theirs}`",
     ]
@@ -215,6 +215,7 @@ def test_the_person_is_told_of_the_question_the_failure_and_the_end_before_the_d
     told = {item["kind"]: item for item in items}
     assert "Invalid API key" in told["stop"]["text"]
     assert told["stop"]["command"] == f"afterchat task release {failing}"
+    assert "Parked in the middle of a round. The builder failed" in owner.read(failing).standing.words
     assert told["night"]["text"] == "2 parked"
 
 
@@ -282,3 +283,41 @@ def test_a_dry_run_knows_the_night_that_would_go_on(night, owner):
     assert "It would take 0 tasks" in night.dispatch(task, "--dry-run").stdout
     assert f"`afterchat task release {task}` tries it again" in night.dispatch(task, "--once", exits=1).stderr
     assert "It would take 1 task" in night.dispatch(task, "--dry-run").stdout
+
+
+def test_a_run_that_goes_on_with_a_reviewer_is_reviewed(night, owner):
+    task = night.task("touch broken", f"rm broken; {WORK}")
+    night.script("judge", "afterchat review $TASK --pass 1 Seen", step="review")
+    night.dispatch(task, "--once", "--max-rounds", 1, "--rubric", "none", exits=1)
+    night.dispatch(task, "--once", "--reviewer", night.role("judge"), "--review", "each", "--rubric", "none")
+    assert night.turns("review") == [(task, "judge")]
+
+
+def test_an_edit_during_a_build_gets_another_turn_before_the_finish(night, owner):
+    task = night.task(f"{WORK}; {until('edited')}", "touch more")
+    with night.dispatching(task, "--retries", 0) as dispatcher:
+        eventually(night.built)
+        owner.update_task(ref=task, acceptance=["It has more"])
+        night.allow("edited")
+        assert dispatcher.wait(60) == 0
+    assert "It has more" in night.prompt(task)
+    assert night.files(night.run_of(task).branch) == ["README", f"{task}.txt", "more"]
+
+
+def test_a_further_verify_command_guards_the_landing_too(night, owner):
+    night.task(f"touch a; {until('b')}")
+    night.task('touch b "$HERE/b"')
+    owner.update_project(key="SHOP", clear="verify")
+    options = ("--jobs", 2, "--land", "--max-rounds", 1, "--verify", "! test -f a -a -f b")
+    night.dispatch("--ready", "--once", *options, exits=1)
+    assert len({"a", "b"} & set(night.files("main"))) == 1
+
+
+def test_roles_that_have_worked_locally_get_their_tokens_before_a_night_through_a_server(night, owner):
+    night.dispatch(night.task())
+    task = night.task()
+    with serving("--no-runner") as server:
+        night.env |= {"AFTERCHAT_URL": server.url, "AFTERCHAT_TOKEN": owner.issue_token().token}
+        assert "pass --as-owner" in night.dispatch(task, exits=1).stderr
+        night.dispatch(task, "--as-owner")
+    assert owner.read(task).status == "done"

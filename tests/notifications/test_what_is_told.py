@@ -235,8 +235,9 @@ def test_a_silent_night_speaks_for_its_runs_once_a_limit_is_over(codex):
 
 def test_the_nights_end_is_told_once(owner):
     night = record("dispatch_started", "SHOP", key="b" * 32)
-    record("dispatch_idle", "SHOP", night=night, done=0)
+    record("dispatch_idle", "SHOP", night=night, not_attempted=4)
     assert told() == []
+    record("task_dispatched", owner.task(), night=night)
     tally = {"done": 3, "landed": 2, "parked": 1}
     record("dispatch_idle", "SHOP", night=night, duration_ms=4_000_000, cost_millionths=1_500_000, **tally)
     [item] = told()
@@ -250,7 +251,9 @@ def test_the_nights_end_is_told_once(owner):
 
 @pytest.mark.parametrize(("ending", "count"), [("finished", 1), ("killed", 1), ("interrupted", 0), ("stopped", 0)])
 def test_which_endings_are_told(owner, ending, count):
-    record("dispatch_stopped", "SHOP", night=record("dispatch_started", "SHOP", key="b" * 32), ending=ending)
+    night = record("dispatch_started", "SHOP", key="b" * 32)
+    record("task_dispatched", owner.task(), night=night)
+    record("dispatch_stopped", "SHOP", night=night, ending=ending)
     assert len(told()) == count
 
 

@@ -133,7 +133,7 @@ def test_only_an_answer_that_is_released_resumes_a_task(night, owner, builder, c
     builder.log_work(task=task, kind="question", text="Which?")
     owner.stop_harness(run=run, why="person")
     assert night.queue()[task].why == "it waits for an answer to SHOP-N1 (Which?)"
-    codex.log_work(task=task, kind="answer", text="Run this")
+    assert f"No dispatcher takes {task} until" in codex.text("log_work", task=task, kind="answer", text="Run this")
     assert "answered by codex" in night.queue()[task].why
     owner.grant_agent(name="codex", dispatch=True)
     assert night.state(task) == "ready"
@@ -186,7 +186,7 @@ def test_the_summary_and_today_give_one_account_of_several_nights(night, owner, 
     assert told[0] == (
         "Dispatched in SHOP: 1 done, 1 parked, 1 not attempted. Time: 2 min 0 s of work. Cost: $1.50 and some unknown."
     )
-    assert told[3:9] == [
+    assert told[2:8] == [
         "  Parked:",
         f"    {failed} [todo] Failed: The builder failed at each attempt: No key",
         "  Done, and not landed:",
@@ -198,6 +198,15 @@ def test_the_summary_and_today_give_one_account_of_several_nights(night, owner, 
     assert not outsider.history(summary=True).accounts
     with time_machine.travel(timezone.now() + timedelta(days=2)):
         assert not owner.history(summary=True).accounts
+
+
+def test_the_latest_night_that_has_a_role_for_a_task_gives_its_reason(night, owner):
+    night.stopped(task := owner.task(), "failed")
+    owner.update_task(ref=task, assignee="gemini")
+    later = Dispatcher(owner, assignees=["gemini"])
+    owner.end_night(night=later.number, held={task: "its job could not start"})
+    Dispatcher(owner)
+    assert owner.history(summary=True).accounts[0].tasks[0].why == "its job could not start"
 
 
 def test_a_long_account_fits_a_models_answer_and_says_what_it_leaves_out(night, owner):

@@ -24,8 +24,8 @@ from afterchat.errors import Refused
 def dispatch(refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, **given: Any) -> None:
     """Work through tasks unattended, each on a branch of its own, with your own agent programs.
 
-    --max-minutes and --max-cost hold for the whole night. It exits with 0 if no task is parked and no limit has ended
-    the night.
+    --max-minutes and --max-cost hold for the whole night. It exits with 1 if a task is parked or needs a release, or if
+    the night was cut short.
     """
     from afterchat.dispatch import dry_run as planning
     from afterchat.dispatch import loop, orders
@@ -37,8 +37,10 @@ def dispatch(refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, **gi
         if dry_run:
             output.show(planning.plan(desk, told))
             return
+        orders.enlist(desk, told)
         orders.warn(desk, told)
         account = loop.dispatch(desk, told, ["--as-owner"] if shared("as_owner") else [])
     output.show(account)
-    if account.counts.get("parked") or account.nights[-1].ending != "finished":
+    needs_a_person = account.counts.get("parked") or any(one.needs_release for one in account.tasks)
+    if needs_a_person or account.nights[-1].ending != "finished":
         click.get_current_context().exit(1)

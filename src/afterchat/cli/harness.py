@@ -10,9 +10,10 @@ from afterchat import config
 from afterchat.cli import base, options, output
 from afterchat.cli.base import Group, run
 from afterchat.cli.flags import shared
-from afterchat.errors import Refused
+from afterchat.errors import NeedsConsent, Refused
 
 if TYPE_CHECKING:
+    from afterchat.domain.caller import Consent
     from afterchat.harness.run import Desk
     from afterchat.schemas.harness import HarnessRun
 
@@ -116,7 +117,12 @@ def open_desk() -> Iterator["Desk"]:
 
     _stop_at_signals()
     with output.run_progress() as watcher, background.backing_up(), background.notifying():
-        yield Desk(base.store(), _top(), watcher)
+
+        def ask_consent(error: NeedsConsent) -> "Consent | None":
+            with watcher.paused():
+                return base.caller(writes=False, question=f"That is to {error.deed}, and is logged. Go on?").consent
+
+        yield Desk(base.store(), _top(), watcher, ask_consent)
 
 
 def _start(mode: str, task: str, given: dict[str, Any]) -> None:

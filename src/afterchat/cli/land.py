@@ -11,7 +11,8 @@ from afterchat.errors import Invalid, Refused
 @click.argument("tasks", metavar="[REF]...", nargs=-1, shell_complete=options.completing("task"))
 @click.option("--all", "is_all", is_flag=True, help="Every task of this project that is done and not merged.")
 @click.option("--dry-run", is_flag=True, help="Show the order and what would wait. Nothing is merged or run.")
-def land(tasks: tuple[str, ...], is_all: bool, dry_run: bool) -> None:
+@options.verify
+def land(tasks: tuple[str, ...], is_all: bool, dry_run: bool, verify: tuple[str, ...]) -> None:
     """Merge finished tasks into the main branch, each verified in a clean worktree first.
 
     A conflict or a failure sends that task back. Nothing is pushed. It exits with 1 if a task is sent back or waits.
@@ -31,7 +32,7 @@ def land(tasks: tuple[str, ...], is_all: bool, dry_run: bool) -> None:
     # So that the verify command is stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with output.run_progress() as watcher:
-        landed = queue.land(Desk(base.store(), top, watcher), refs, dry_run=dry_run)
+        landed = queue.land(Desk(base.store(), top, watcher), refs, dry_run=dry_run, verify=verify)
     output.show(landed)
     if not landed.is_whole:
         click.get_current_context().exit(1)

@@ -109,6 +109,15 @@ class RunProgress:
         else:
             echo(line, err=True)
 
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the terminal free, for a question."""
+        if self.bar:
+            self.bar.stop()
+        yield
+        if self.bar:
+            self.bar.start()
+
     def doing(self, text: str) -> None:
         if self.bar:
             for earlier in self.bar.task_ids:

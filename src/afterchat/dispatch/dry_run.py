@@ -1,10 +1,11 @@
 """What a dispatcher would do, if every task that it takes were finished."""
 
+from afterchat.content import masking
 from afterchat.dispatch import jobs
 from afterchat.dispatch.orders import Orders, first_queue
 from afterchat.domain import scopes
-from afterchat.harness import roles
 from afterchat.harness.run import Desk
+from afterchat.render import lines
 from afterchat.schemas.dispatch import DispatchPlan, Planned, Queued
 
 
@@ -15,7 +16,7 @@ def plan(desk: Desk, orders: Orders) -> DispatchPlan:
     taken: dict[str, Planned] = {}
     while wave := [one for ref, one in left.items() if ref not in held and _comes_next(one, taken)]:
         for place, one in enumerate(wave):
-            builder = roles.label(orders.builder_for(one.task.assignee))
+            builder = lines.clip(masking.shown_command(orders.builder_for(one.task.assignee)), 200)
             taken[one.task.ref] = Planned(task=one.task, builder=builder, why=_remark(one, wave[:place]))
             del left[one.task.ref]
     others = [Planned(task=one.task, builder=None, why=held.get(ref) or _why_not(one)) for ref, one in left.items()]

@@ -47,6 +47,10 @@ def _to_go_on(desk: Desk, attempt: Attempt, wanted: Options) -> Options:
     before = loop.options_of(desk, record)
     options = wanted.model_copy(update={name: getattr(before, name) for name in _OF_THE_RUN})
     options.rounds_before = len(record.rounds) if attempt.is_retried else before.rounds_before
+    if any(one.is_finished for one in record.rounds):
+        # Whether that finish waits for a review was settled then.
+        options.review = before.review
+        options.reviewer = wanted.reviewer or before.reviewer
     # A step that was cut off is finished by the agent that began it.
     has_same_roles = (wanted.builder, wanted.fallback) == (before.builder, before.fallback)
     if has_same_roles and attempt.stopped in ("killed", "interrupted"):

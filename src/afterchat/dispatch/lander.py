@@ -20,7 +20,7 @@ _RETRY_S = 300
 class Lander:
     desk: Desk
     folder: Path
-    identity: list[str]
+    flags: list[str]
     process: "subprocess.Popen[bytes] | None" = None
     refs: list[str] = field(default_factory=list)
     # By task: why it did not land, and when.
@@ -39,7 +39,7 @@ class Lander:
     def start(self, refs: list[str]) -> None:
         self.refs = refs
         self.log = Log(self.log.file)
-        self.process = children.start(["land", *refs, "--json", *self.identity], self.log, output=self.output)
+        self.process = children.start(["land", *refs, "--json", *self.flags], self.log, output=self.output)
 
     def follow(self) -> bool:
         """Show what the landing has said. Returns whether it has just ended."""

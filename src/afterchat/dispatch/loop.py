@@ -56,7 +56,7 @@ class Dispatcher:
         self.desk, self.orders, self.folder, self.night, self.identity = desk, orders, folder, night, identity
         self.deadline = night.started_at.timestamp() + 60 * orders.max_minutes if orders.max_minutes else None
         self.limits = UsageLimits(folder / "limits")
-        self.lander = Lander(desk, folder, identity)
+        self.lander = Lander(desk, folder, [*identity, *(f"--verify={one}" for one in orders.options.verify)])
         self.running: dict[str, Running] = {}
         # By task. Why the last pass has left it, and the job that has last ended without taking it.
         self.held: dict[str, str] = {}

@@ -62,7 +62,7 @@ def _unfinished(nights: Path, mark: str) -> list[Path]:
     for file in nights.glob(f"*/{_UNFINISHED}"):
         with suppress(FileNotFoundError):
             heard_at = file.stat().st_mtime
-            if file.read_text() == mark and time.time() - heard_at < limits.NIGHT_GAP_HOURS * 3600:
+            if file.read_text() == mark and time.time() - heard_at < limits.NIGHT_GAP_S:
                 found.append((heard_at, file.parent))
     return [folder for _, folder in sorted(found, reverse=True)]
 

@@ -6,7 +6,7 @@ from typing import Any
 from afterchat.dispatch import nights
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.harness import loop, presets, roles, starting
-from afterchat.harness.options import Options
+from afterchat.harness.options import Options, RoleName
 from afterchat.harness.run import Desk
 from afterchat.local import looking
 from afterchat.render import harness as in_words
@@ -82,6 +82,21 @@ def _builders(usual: str | None, routes: list[str]) -> dict[str, str]:
     if not builders:
         raise Invalid("Name a --builder for the tasks with no assignee, or map assignees with --for NAME=ROLE.")
     return builders
+
+
+def enlist(desk: Desk, orders: Orders) -> None:
+    """Make each role's agent now, while the person is there to be asked, and before two jobs can both try."""
+    options = orders.options
+    choices: dict[RoleName, list[str | None]] = {
+        "builder": [*orders.builders.values()],
+        "reviewer": [options.reviewer],
+        "planner": [options.planner],
+    }
+    for name, commands in choices.items():
+        # Commands of one program share an agent.
+        by_program = {presets.preset_in(one)[0]: one for one in (*commands, options.fallback) if one}
+        for command in by_program.values() if any(commands) else ():
+            loop.enlisted(desk, name, command, orders.selection.project)
 
 
 def first_queue(desk: Desk, orders: Orders) -> list[Queued]:

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from afterchat.domain.evidence import Evidence
     from afterchat.domain.landing import Sightings
 
+Consent = Literal["terminal", "as_owner", "page", "api"]
 OWNER = "owner"
 # Stands among a clone's marks when the repository that its history began in cannot be looked at.
 UNSEEN_ORIGIN = "origin:unseen"
@@ -70,7 +71,7 @@ class Caller:
     # An agent that is named after its MCP client may write to the project of the folder that it was started in.
     writes_to_folder: bool = False
     # How a person showed that they mean what only a person may do.
-    consent: Literal["terminal", "as_owner", "page", "api"] | None = None
+    consent: Consent | None = None
     # Over HTTP, the address at which the caller reached this server.
     server: str | None = None
     # Of a process that lasts as long as its chat does.

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 Mode = Literal["plan", "run", "compare", "judge"]
 Step = Literal["plan", "contract", "build", "verify", "review"]
 Failure = Literal["timeout", "crash", "rate_limit", "no_answer"]
-Progress = Literal["started", "done", "proposed", "agreed", "refused"] | Failure
+Progress = Literal["started", "done", "proposed", "agreed", "refused", "outdated"] | Failure
 Why = Literal[
     "accepted",
     "built",

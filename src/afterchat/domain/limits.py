@@ -82,8 +82,8 @@ JOBS = 64  # `--jobs` of one dispatcher
 STOP_DETAIL_CHARS = 500  # What is kept of the error that stopped a run
 LANDING_TRIES = 3  # Landings of one task that may be refused before it is parked
 KILLS_IN_A_ROW = 3  # Kills during one step before its task is parked
-SILENT_RUN_HOURS = 3  # Silence after which a run on another machine can be replaced, by releasing its task
-NIGHT_GAP_HOURS = 12  # A dispatcher that is started again within this time goes on with its night and its budgets
+SILENT_RUN_S = 3 * 3600  # Silence after which a run on another machine can be replaced, by releasing its task
+NIGHT_GAP_S = 12 * 3600  # A dispatcher that is started again within this time goes on with its night and its budgets
 TOLD_NIGHTS = 50  # The latest nights that a summary looks at
 
 ## Files

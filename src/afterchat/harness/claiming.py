@@ -4,7 +4,9 @@ import json
 from contextlib import chdir
 
 from afterchat import render
-from afterchat.domain.harness_words import RESUMED_UNASKED, Why
+from afterchat.domain import limits
+from afterchat.domain.harness_words import RESUMED_UNASKED, WHY, Why
+from afterchat.harness.replies import uncited
 from afterchat.harness.run import Run
 from afterchat.schemas.records import EntryOut, RecordOut
 from afterchat.schemas.work import Runbook
@@ -45,15 +47,18 @@ def _all_instructions(run: Run, book: Runbook) -> list[EntryOut]:
     return found
 
 
-def release(run: Run, why: Why) -> None:
+def release(run: Run, why: Why, detail: str = "") -> None:
     """Hand over the builder's task, so that it does not look as if it were being worked on."""
     if "builder" not in run.roles:
         return
     task = run.desk.read(run.record.steps[-1].task if run.record.steps else run.record.task)
     builder = run.roles["builder"].agent
     if task.run and task.run.state != "ended" and task.run.actor == builder:
-        text = f"The harness stopped in the middle of a round ({why}). Its work is in {run.worktree.path}."
-        run.desk.say(text)
+        where = f"Its work is in {run.worktree.path}."
+        run.desk.say(f"The harness stopped in the middle of a round ({why}). {where}")
+        lead = "Parked" if run.shift and why not in RESUMED_UNASKED else "The harness stopped"
+        cause = uncited(run.masked(" ".join(detail.split()))) or f"{WHY[why].capitalize()}."
+        text = f"{lead} in the middle of a round. {cause[: limits.STOP_DETAIL_CHARS]}\n{where}"
         with chdir(run.worktree.path):
             run.desk.call("log_work", builder, task=task.ref, kind="handover", text=text, next_action=_next(run, why))
 
@@ -63,4 +68,4 @@ def _next(run: Run, why: Why) -> str:
         return f"Run `afterchat harness resume {run.record.number}`."
     if why in RESUMED_UNASKED:
         return "Nothing. A dispatcher goes on with it."
-    return f"Fix the cause, and run `afterchat task release {run.record.task}` to have it dispatched again."
+    return f"Release it to try again: `afterchat task release {run.record.task}`."

@@ -5,14 +5,16 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, cast, get_args
 
 from filelock import FileLock, Timeout
 
 from afterchat.domain import limits, times
+from afterchat.domain.caller import Consent
 from afterchat.domain.harness_words import FINAL, Why
-from afterchat.errors import AfterchatError, Conflict, Refused, Unavailable
+from afterchat.errors import AfterchatError, Conflict, NeedsConsent, Refused, Unavailable
 from afterchat.harness import checkouts, claiming, contract, groundwork, planning, preparing, processes, roles
 from afterchat.harness.options import Options, RoleName, Shift
 from afterchat.harness.roles import Role
@@ -27,22 +29,30 @@ def _roles(desk: Desk, options: Options, task: str) -> dict[RoleName, Role]:
     commands = {name: command for name in get_args(RoleName) if (command := options.command_of(name))}
     for name, command in commands.items():
         roles.require_installed(name, command)
-    project = task.partition("-")[0]
-    return {
-        name: Role.enlisted(name, command, desk.store, desk.caller(), project) for name, command in commands.items()
-    }
+    return {name: enlisted(desk, name, command, task.partition("-")[0]) for name, command in commands.items()}
+
+
+def enlisted(desk: Desk, name: RoleName, command: str, project: str) -> Role:
+    def attempt(consent: Consent | None) -> Role:
+        return Role.enlisted(name, command, desk.store, replace(desk.caller(), consent=consent), project)
+
+    try:
+        return attempt(None)
+    except NeedsConsent as error:
+        # A server needs it to give a token to an agent that has so far worked without one.
+        return attempt(desk.ask_consent(error))
 
 
 def begin(desk: Desk, options: Options, task: str, key: str | None = None, **more: Any) -> HarnessRun:
     """Record the start of a run, or with a `night` that a dispatcher takes it. The same key gives the same run."""
     key = key or uuid.uuid4().hex
-    enlisted = _roles(desk, options, task)
+    given = _roles(desk, options, task)
     if not (folder_of(desk.top, key) / "options.json").exists():
         save(desk, key, options)
-    reviewer = enlisted["reviewer"].agent if "reviewer" in enlisted else None
+    reviewer = given["reviewer"].agent if "reviewer" in given else None
     asked = options.model_dump(include={"mode", "rubric"}) | {"reviewer": reviewer, "settings": in_words(options)}
     if "night" in more:
-        asked["builder"] = enlisted["builder"].agent
+        asked["builder"] = given["builder"].agent
     operation = "dispatch_task" if "night" in more else "start_harness"
     record: HarnessRun = desk.call(operation, task=task, key=key, **asked, **more)
     return record
@@ -106,13 +116,13 @@ def execute_locked(desk: Desk, record: HarnessRun, shift: Shift | None) -> Harne
         processes.end_all(record.key)
         with suppress(AfterchatError):
             desk.store.call(desk.caller(), "stop_harness", _stop_in_words(run, stop))
-            claiming.release(run, stop.why)
+            claiming.release(run, stop.why, stop.detail)
         with suppress(AfterchatError):
             _hand_back(run)
         if not shift:
             desk.say(f"`afterchat harness resume {record.number}` goes on from here.")
         raise
-    claiming.release(run, stop.why)
+    claiming.release(run, stop.why, stop.detail)
     run.record = cast(HarnessRun, desk.call("stop_harness", **_stop_in_words(run, stop)))
     _hand_back(run)
     if options.mode in ("plan", "judge") and stop.why in (*FINAL, "rounds", "person"):
@@ -224,11 +234,11 @@ def _run_with_subtasks(run: Run, task: str, *, reviews: bool) -> Why:
 
 def _run_task(run: Run, task: str, *, reviews: bool, is_built: bool = False) -> Why:
     rounds = Rounds(run, task, reviews=reviews, is_built=is_built)
-    if not rounds.all():
-        if reviews:
-            run.desk.call("update_task", ref=task, needs_review=True)
-        if run.options.contract and "reviewer" in run.roles and not is_built:
-            contract.agree(run, task)
+    # Also after the first round, since a run may go on with a reviewer that it did not have.
+    if reviews and not any(one.is_finished for one in rounds.all()):
+        run.desk.call("update_task", ref=task, needs_review=True)
+    if not rounds.all() and run.options.contract and "reviewer" in run.roles and not is_built:
+        contract.agree(run, task)
     return rounds.play()
 
 

@@ -4,6 +4,7 @@ import time
 from functools import partial
 from typing import Any
 
+from afterchat.domain import long_texts
 from afterchat.domain.harness_words import Progress, Why
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES
 from afterchat.errors import Refused
@@ -16,6 +17,8 @@ from afterchat.render import lines
 from afterchat.schemas.harness import HarnessRound
 from afterchat.schemas.history import EventOut
 
+_ORDERS = {"title", *long_texts.names_of("task"), "acceptance"}
+_CHANGED = "The task was changed during your last turn. That work is still here: bring it in line with the task above."
 _BROWSER = "For pages, use the playwright tools: click through them, and look at screenshots."
 
 
@@ -117,12 +120,13 @@ class Rounds:
             groundwork.merge_the_rest(run)
             findings = f"What came of the last:\n\n{earlier[-1].findings}" if earlier else ""
             merged = groundwork.for_the_builder(run, is_first_round=number == 1)
+            changed = _CHANGED if run.steps(task, "build", "outdated", number=number) else ""
             return "build", {
                 "round": len(earlier) + 1,
                 "runbook": runbook,
                 "contract": contract.text_of(run, task),
                 "rounds": "\n".join(map(in_words.round_line, earlier)) or "None.",
-                "findings": "\n\n".join(filter(None, [findings, merged])),
+                "findings": "\n\n".join(filter(None, [findings, merged, changed])),
                 "rubric": run.options.rubric_text if self.reviews and run.options.rubric else "There is none.",
             }
 
@@ -134,7 +138,11 @@ class Rounds:
 
         run.worktree.keeper.bring_back()
         run.worktree.keeper.copy_changes(run.options.base, number)
-        reply = run.turn(f"build-{number}", self.builder, task, "build", prompt, what_is_missing, number)
+        while True:
+            reply = run.turn(self._build_turn(number), self.builder, task, "build", prompt, what_is_missing, number)
+            if not self._was_changed_since(run.steps(task, "build", "started", number=number)[-1].number):
+                break
+            run.log(task, "build", "outdated", reply, round=number, agent=self.builder.agent)
         before = run.steps(task, "build", "started", number=number)[0]
         self._keep_criteria(before.number)
         title = lines.clip(self.desk.read(task).title, 60)
@@ -145,6 +153,16 @@ class Rounds:
             self.desk.say(
                 f" {said} It changed no file. If its client would not let it, start the run with --allow edits."
             )
+
+    def _build_turn(self, number: int) -> str:
+        return f"build-{number}" + "-again" * len(self.run.steps(self.task, "build", "outdated", number=number))
+
+    def _was_changed_since(self, event: int) -> bool:
+        """Whether somebody has changed what is wanted. The work would be finished against words that it never saw."""
+        changes = self._events(event, "task_updated instructions")
+        # The harness's own edits are the person's too.
+        theirs = [one for one in changes if one.actor not in self.run.record.agents and one.client != "harness"]
+        return any(one.kind == "instructions" or not _ORDERS.isdisjoint(one.facts["fields"]) for one in theirs)
 
     def _keep_criteria(self, since: int) -> None:
         updates = self._events(since, "task_updated", self.builder.agent)
@@ -175,7 +193,7 @@ class Rounds:
         """Finish the task as the builder, with its checks. Returns the event of the finish or of its refusal."""
         run, task, agent = self.run, self.task, self.builder.agent
         refusal = ""
-        report = uncited((run.kept(f"build-{number}") or Reply()).text)
+        report = uncited((run.kept(self._build_turn(number)) or Reply()).text)
         if not self._attempts(since):
             outcome = "no_change" if self._needs_no_change(number) else "completed"
             if not self._holds_claim():

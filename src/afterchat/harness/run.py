@@ -13,9 +13,9 @@ from typing import Any, Protocol
 
 from afterchat import catalog, config
 from afterchat.content import masking
-from afterchat.domain.caller import OWNER, Caller
+from afterchat.domain.caller import OWNER, Caller, Consent
 from afterchat.domain.harness_words import Progress, Step, Why
-from afterchat.errors import AfterchatError, Unavailable
+from afterchat.errors import AfterchatError, NeedsConsent, Unavailable
 from afterchat.harness import processes, prompts, replies, streams, usage_limits
 from afterchat.harness.options import Options, RoleName, Shift
 from afterchat.harness.replies import Reply
@@ -56,6 +56,10 @@ class Limited(Stop):
         self.role = role
 
 
+def _nobody_to_ask(error: NeedsConsent) -> None:
+    raise error
+
+
 @dataclass
 class Desk:
     """What runs are started from: the store, the person's checkout, and where progress is shown."""
@@ -63,6 +67,8 @@ class Desk:
     store: Store
     top: Path
     watcher: Watcher
+    # Gives the person's consent to what the error names, or raises.
+    ask_consent: Callable[[NeedsConsent], Consent | None] = _nobody_to_ask
 
     def caller(self, agent: str | None = None, *, with_facts: bool = True) -> Caller:
         checkout = checkouts.of(git.here(), with_facts=with_facts)

@@ -53,7 +53,7 @@ class Lander:
         if new == old:
             return Outcome(task=task.task, result="already", why=f"{name} has {task.head[:7]}.", commit=old)
         self._require_nothing_private(old, new)
-        if self.policy.verify or self.policy.setup:
+        if self.policy.verify or self.policy.setup or self.trial.more_verify:
             # Also now, since the commands may take an hour.
             self.main.require_room(old, new)
             self.desk.watcher.doing(f"Verifying {task.task} on {name}")
@@ -62,7 +62,9 @@ class Lander:
         if not (self._is_as_asked(task) and self.main.move(old, new, f"afterchat land {task.task}")):
             return None
         self._report(task, new)
-        proof = "verified" if self.policy.verify else "unverified, as there is no verify command"
+        proof = "unverified, as there is no verify command"
+        if self.policy.verify or self.trial.more_verify:
+            proof = "verified" if self.policy.verify else "and passed --verify"
         return Outcome(task=task.task, result="landed", why=f"{name} is at {new[:7]}, {proof}.", commit=new)
 
     def _require_nothing_private(self, old: str, new: str) -> None:

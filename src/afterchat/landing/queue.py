@@ -1,6 +1,6 @@
 """Taking the tasks that were asked for in the order of their dependencies, one lander at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
@@ -27,14 +27,14 @@ _STATES = {"sent_back": "sent back", "waits": "waiting itself", "nothing": "not 
 _WORST_FIRST = ("sent_back", "waits", "would_land", "landed", "already", "nothing")
 
 
-def land(desk: Desk, tasks: list[str], *, dry_run: bool = False) -> Landed:
+def land(desk: Desk, tasks: list[str], *, dry_run: bool = False, verify: Sequence[str] = ()) -> Landed:
     """Land these tasks, or with none, all that are done and not merged."""
     common = desk.top / checkouts.run(desk.top, "rev-parse", "--git-common-dir")
     folder = (common / "afterchat-landing").resolve()
     if dry_run:
         return _Queue(desk, _plan(desk, tasks), folder, dry_run=True).run()
     with _turn(desk, folder):
-        queue = _Queue(desk, _plan(desk, tasks), folder, dry_run=False)
+        queue = _Queue(desk, _plan(desk, tasks), folder, dry_run=False, verify=verify)
         try:
             queue.clear_up_after_a_kill()
             return queue.run()
@@ -77,11 +77,13 @@ def _main(desk: Desk, plan: LandingPlan) -> str:
 
 
 class _Queue:
-    def __init__(self, desk: Desk, plan: LandingPlan, folder: Path, *, dry_run: bool) -> None:
+    def __init__(
+        self, desk: Desk, plan: LandingPlan, folder: Path, *, dry_run: bool, verify: Sequence[str] = ()
+    ) -> None:
         self.desk, self.plan, self.dry_run = desk, plan, dry_run
         self.notices: list[str] = []
         self.main = MainBranch(desk.top, _main(desk, plan), self.notices.append)
-        self.lander = Lander(desk, self.main, Trial(desk.top, folder, desk.say), plan.policy)
+        self.lander = Lander(desk, self.main, Trial(desk.top, folder, desk.say, verify), plan.policy)
         self.clearing = Clearing(desk, self.main.name, self.notices.append)
         # It names the task in hand. Once that is merged, `--all` would not come back to clear up after it.
         self.in_hand = folder / "task"

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,8 +26,9 @@ class Fault:
 
 
 class Trial:
-    def __init__(self, top: Path, folder: Path, say: Callable[[str], None]) -> None:
+    def __init__(self, top: Path, folder: Path, say: Callable[[str], None], more_verify: Sequence[str] = ()) -> None:
         self.top, self.folder, self.say = top, folder, say
+        self.more_verify = more_verify
         self.key = hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]
         self.path = worktree.home() / f"landing-{self.key[:12]}"
         # The content of its .git file, once it is made.
@@ -78,7 +79,7 @@ class Trial:
 
     def fault(self, policy: Policy, name: str) -> Fault | None:
         """Set up what is checked out, and verify it. The logs are called by that name."""
-        if not (policy.setup or policy.verify):
+        if not (policy.setup or policy.verify or self.more_verify):
             return None
         if (self.path / ".gitmodules").exists():
             self._git("submodule", "update", "--init", "--recursive")
@@ -95,12 +96,12 @@ class Trial:
             if not self._is_at(head):
                 return Fault("setup", "the set-up command moved git's HEAD", policy.setup, log)
             preparing.undo_changes(self.path, spared=[])
-        if policy.verify:
-            ended = site.run(policy.verify, log)
+        for command in filter(None, [policy.verify, *self.more_verify]):
+            ended = site.run(command, log)
             if ended.exit_code:
-                return Fault("verify", site.failure("the verify", ended), policy.verify, log)
+                return Fault("verify", site.failure("the verify", ended), command, log)
             if changed := self._changed(head):
-                return Fault("verify", f"the verify command changed {checkouts.in_words(changed)}", policy.verify, log)
+                return Fault("verify", f"the verify command changed {checkouts.in_words(changed)}", command, log)
         return None
 
     def _is_at(self, commit: str) -> bool:

@@ -39,10 +39,15 @@ def tally(found: Account) -> str:
 
 
 def spending(found: Account) -> str:
-    cost = harness.money(found.cost_usd)
+    cost = "none" if found.cost_usd is None and found.is_cost_whole else harness.money(found.cost_usd)
     if found.cost_usd is not None and not found.is_cost_whole:
         cost += " and some unknown"
     return f"Time: {harness.duration(found.duration_ms)} of work. Cost: {cost}."
+
+
+def current(found: Account) -> list[Night]:
+    """Give the last night, and any other that has not ended."""
+    return [one for one in found.nights if one is found.nights[-1] or not one.ending]
 
 
 def state(found: Night) -> str:
@@ -86,13 +91,13 @@ def account(found: Account, room: int | None) -> str:
 
 def _account(found: Account, most: int) -> str:
     text = [f"Dispatched in {found.project}: {tally(found)}. {spending(found)}"]
-    text += [f"  {night(one)}" for one in found.nights[-3:]]
+    text += [f"  {night(one)}" for one in current(found)]
     for _, heading, rows, more in by_outcome(found, most):
         text += [f"  {heading}:", *map(_row, rows)]
         if more:
             text.append(f"    And {more:,} more, which a list of the tasks shows.")
-    if found.counts.get("parked"):
-        text.append("  An answer resumes a task that asked. For any other, `afterchat task release REF` tries again.")
+    if stuck := [one.task.ref for one in found.tasks if one.needs_release]:
+        text.append(f"  `afterchat task release {' '.join(stuck[:20])}` lets a dispatcher try.")
     if any(one.outcome == "done" and one.task.merge for one in found.tasks):
         text.append("  `afterchat land --all` merges what is done.")
     return "\n".join(text)

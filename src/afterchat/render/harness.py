@@ -8,6 +8,7 @@ _RESULTS = {
     "timeout": "timed out",
     "crash": "crashed",
     "rate_limit": "hit a rate limit",
+    "outdated": "ended, but the task was changed meanwhile",
     "no_answer": "ended without its answer",
 }
 _HOW_TO_RESUME: dict[str | None, str] = {

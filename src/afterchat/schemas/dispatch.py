@@ -71,6 +71,7 @@ class Attempt(Out):
     last_at: datetime
     stopped: Why | None
     limited_until: datetime | None
+    detail: str = Field("", description="Of a usage limit: the client's notice.")
     is_retried: bool = Field(description="Whether a person has asked since its stop for the task to be tried again.")
 
 
@@ -78,6 +79,7 @@ class Queued(Out):
     task: Item
     state: State
     why: str = Field("", description="Why it is parked, or what it waits for.")
+    is_routed: bool = Field(True, description="Whether the dispatcher has a role for its assignee.")
     needs_release: bool = False
     after: list[str] = Field([], description="The tasks that it waits for, if it waits for nothing else.")
     scope: list[str] = []
@@ -133,6 +135,7 @@ class Told(Out):
     why: str
     run: int | None
     cost_usd: float | None
+    needs_release: bool = Field(False, description="Whether only a release lets a dispatcher take it, or try it again.")
 
 
 class Account(Out):

@@ -14,6 +14,7 @@ from afterchat.store.models import Event
 
 # A night is told whole, also where it began before the time that is asked about. A dispatcher may run for months.
 _WHOLE = timedelta(hours=24)
+_REFUSALS = {"conflict": "had a conflict", "verify": "failed the verify command", "setup": "failed the set-up"}
 
 
 def since(may: Rights, project: str | None, moment: datetime, most: int) -> list[Account]:
@@ -44,7 +45,7 @@ def of(may: Rights, starts: list[Event], moment: datetime | None, most: int) -> 
         for one in queue.Queue(may, nights.selection_of(start), start.number, own).all():
             found = _told(one, night, held.get(one.task.ref, ""), spent, was_taken=one.task.ref in taken)
             # A later night that has no role for a task says nothing new of it.
-            if found and (one.task.ref not in told or one.task.ref in own or one.task.ref not in taken):
+            if found and (one.is_routed or one.task.ref in own or one.task.ref not in told):
                 told[one.task.ref] = found
     counts: Counter[Outcome] = Counter()
     shown = []
@@ -62,7 +63,9 @@ def _told(one: Queued, night: Night, held: str, spent: Spent, *, was_taken: bool
         return None
     run = one.attempt.run if one.attempt else None
     cost = sum(spent.by_run[str(number)] for number in one.runs if str(number) in spent.by_run)
-    return Told(task=one.task, outcome=outcome, why=why, run=run, cost_usd=cost or None)
+    has_failed = one.state == "parked" and one.is_routed and one.attempt and one.attempt.stopped != "person"
+    needs_release = one.needs_release or bool(has_failed and not one.task.waits)
+    return Told(task=one.task, outcome=outcome, why=why, run=run, cost_usd=cost or None, needs_release=needs_release)
 
 
 def _of_one_taken(one: Queued, night: Night, held: str) -> tuple[Outcome | None, str]:
@@ -75,18 +78,21 @@ def _of_one_taken(one: Queued, night: Night, held: str) -> tuple[Outcome | None,
         return ("landed", "") if is_merged else ("done", held)
     if one.state == "review":
         return "in_review", ""
-    return "parked", one.why or held or _why_it_stands(one, night)
+    is_limited = one.attempt and one.attempt.limited_until
+    return "parked", one.why or ("" if is_limited else held) or _why_it_stands(one, night)
 
 
 def _why_it_stands(one: Queued, night: Night) -> str:
     """Say why a task that was begun, and could be taken again, is not at work."""
     attempt = one.attempt
     if attempt and attempt.limited_until:
-        return f"{WHY['limit']}, until {when(attempt.limited_until)}"
+        notice = f": {attempt.detail}" if attempt.detail else ""
+        return f"{WHY['limit']}, until {when(attempt.limited_until)}{notice}"
     goes_on = "the next dispatcher goes on with it" if night.ending else "it is next in line"
     if attempt and attempt.stopped in ("time", "cost", "killed", "interrupted"):
         return f"{WHY[attempt.stopped]}; {goes_on}"
-    return goes_on if one.resumes else f"it was sent back; {goes_on}"
+    cause = one.task.run and one.task.run.sent_back
+    return f"its landing {_REFUSALS[cause]}; {goes_on}" if cause else goes_on
 
 
 def _of_one_left(one: Queued, night: Night, held: str) -> tuple[Outcome | None, str]:

@@ -102,6 +102,7 @@ class LastRun:
             last_at=self.last.time,
             stopped=self.stopped,
             limited_until=limited_until(self.last),
+            detail=self.detail if self.stopped == "limit" else "",
             is_retried=is_retried,
         )
 

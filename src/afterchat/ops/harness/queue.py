@@ -107,7 +107,7 @@ class Queue:
             return not run.stopped
         # One that was started by hand waits out a limit in its own process.
         heard_at = attempts.limited_until(run.last) or run.last.time
-        return run.stopped in (None, "limit") and heard_at > timezone.now() - timedelta(hours=limits.SILENT_RUN_HOURS)
+        return run.stopped in (None, "limit") and heard_at > timezone.now() - timedelta(seconds=limits.SILENT_RUN_S)
 
     def _is_retried(self, task: Record, run: LastRun) -> bool:
         is_named_anew = task.pk in self.named and (self.night is None or self.night > run.last.number)
@@ -124,7 +124,10 @@ class Queue:
             task=item,
             state=state,
             why=why,
-            needs_release=state == "waits" and not not_routed(self.selection, task) and task.pk in self.unreleased,
+            is_routed=not not_routed(self.selection, task),
+            needs_release=state in ("waits", "parked")
+            and not not_routed(self.selection, task)
+            and task.pk in self.unreleased,
             after=self._after(task, item) if state == "waits" else [],
             scope=scope,
             attempt=run.described(is_retried=self._is_retried(task, run)) if run else None,
@@ -140,7 +143,7 @@ class Queue:
             return "waits", f"it is a copy for comparison {run.start.facts['part_of']}"
         if self._is_running(run):
             # Its machine may be gone for good, and then nothing else would free the task.
-            is_silent = run.last.time < timezone.now() - timedelta(hours=limits.SILENT_RUN_HOURS)
+            is_silent = run.last.time < timezone.now() - timedelta(seconds=limits.SILENT_RUN_S)
             is_held = item.run and item.run.state == "live"
             return ("ready", "") if is_silent and is_retried and not is_held else ("running", "")
         if task.status == "dropped":

@@ -130,6 +130,8 @@ def _stop(listener: Listener, event: Event) -> Notice | None:
         return None
     if task.closed_at and task.closed_at > event.time:
         return None
+    if why == "closed" and task.updated_by_id == listener.may.person:
+        return None
     if why == "person" and _has_asked(listener, event):
         return None
     headline = f"Run {run} on {task.ref} stopped: {harness_words.WHY[why]}"
@@ -177,11 +179,12 @@ def _is_news_of_a_night(event: Event) -> bool:
         return False
     if ending in ("killed", "failed"):
         return True
-    idle = runs.of_night(event.facts.get("night", 0)).filter(kind="dispatch_idle", number__lt=event.number).last()
-    if idle:
-        return _counts(event) != _counts(idle)
-    # A dispatcher that begins with an empty queue is idle at once.
-    return event.kind == "dispatch_stopped" or bool(_counts(event))
+    # Whoever has just started it sees that it has nothing to take.
+    earlier = runs.of_night(event.facts.get("night", 0)).filter(number__lt=event.number)
+    if not earlier.filter(kind="task_dispatched").exists():
+        return False
+    idle = earlier.filter(kind="dispatch_idle").last()
+    return not idle or _counts(event) != _counts(idle)
 
 
 def _counts(event: Event) -> dict[str, int]:

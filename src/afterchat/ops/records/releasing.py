@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from afterchat.domain.caller import Caller
 from afterchat.domain.vocabulary import OPEN_STATUSES, some_of
 from afterchat.errors import Conflict, Forbidden, Refused
+from afterchat.messages import PerFace, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import orders, releases, revisions
 from afterchat.ops.records.orders import Change
 from afterchat.schemas.releases import ChangedOrders, Release, ReleasedTask, ReleaseTask
 from afterchat.store import engine
-from afterchat.store.ledger import writing
+from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Head, Record
 
 _MOST_NAMED = 10
@@ -55,6 +56,25 @@ def release_task(caller: Caller, args: ReleaseTask) -> Release:
         for task in tasks:
             write.event("task_released", task.ref, judged_revision=task.revision)
         return Release(tasks=_described(judge, tasks), changes=[], through=write.head.number, applied=True)
+
+
+def tell_if_unreleased(write: Write, may: Rights, tasks: Sequence[Record]) -> None:
+    reasons = releases.unreleased(may, [task for task in tasks if task.is_open])
+    held = [task for task in tasks if task.pk in reasons]
+    if not held:
+        return
+    named = some_of([task.ref for task in held], _MOST_NAMED)
+    command = f"`afterchat task release {held[0].ref if len(held) == 1 else 'REF'}`"
+    if releases.may_release(may):
+        how = PerFace(f"with {command}", web="on its page")
+        write.notices.append(
+            say("No dispatcher takes {} ({}) until it is released, {}.", named, reasons[held[0].pk], how)
+        )
+    else:
+        write.notices.append(
+            f"No dispatcher takes {named} until your person releases the work ({command}) or trusts what "
+            f"you write (`afterchat agent grant {may.caller.actor} --dispatch`)."
+        )
 
 
 def _with_subtasks(may: Rights, refs: Sequence[str]) -> list[Record]:

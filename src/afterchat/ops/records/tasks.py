@@ -19,7 +19,7 @@ from afterchat.ops.records import (
     links,
     plans,
     readiness,
-    releases,
+    releasing,
     similar,
     task_guard,
 )
@@ -138,22 +138,7 @@ def _tell_of_assigning(write: Write, may: Rights, tasks: list[Record]) -> None:
     if not tasks:
         return
     assignees.warn_of_typos(write, may, tasks[0].project_id, {task.assignee for task in tasks})
-    reasons = releases.unreleased(may, [task for task in tasks if task.is_open])
-    held = [task for task in tasks if task.pk in reasons]
-    if not held:
-        return
-    named = some_of([task.ref for task in held], _MOST_NAMED)
-    command = f"`afterchat task release {held[0].ref if len(held) == 1 else 'REF'}`"
-    if releases.may_release(may):
-        how = PerFace(f"with {command}", web="on its page")
-        write.notices.append(
-            say("No dispatcher takes {} ({}) until it is released, {}.", named, reasons[held[0].pk], how)
-        )
-    else:
-        write.notices.append(
-            f"No dispatcher takes {named} until your person releases the work ({command}) or trusts what "
-            f"you write (`afterchat agent grant {may.caller.actor} --dispatch`)."
-        )
+    releasing.tell_if_unreleased(write, may, tasks)
 
 
 def set_criteria(task: Record, texts: list[str]) -> None:

@@ -5,9 +5,9 @@ from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Refused
 from afterchat.messages import Arg, Op, PerFace, say
-from afterchat.ops.core import lookup
+from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import answers, claims, describe, editing, links, mentions, notes, revisions
+from afterchat.ops.records import answers, claims, describe, editing, links, mentions, notes, releasing, revisions
 from afterchat.ops.work import decisions
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.notes import CreateNote
@@ -124,6 +124,8 @@ def answer(write: Write, may: Rights, task: Record, question: Record, text: str)
     made = note(write, may, task, "answer", text, question=question.ref)
     Link.objects.create(source=made, relation="supersedes", target=question)
     write.notices.append(f"{question.ref} is answered.")
+    if event_queries.on(task).filter(kind="task_dispatched").exists():
+        releasing.tell_if_unreleased(write, may, [task])
     return made
 
 
