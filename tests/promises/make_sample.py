@@ -236,7 +236,9 @@ def fill_merges():
             docker.read(ref)
         docker.search(query="crane")
         git(folder, "checkout", "-b", "hook")
-        Actor("owner", consent="terminal").update_project(key="DOCK", setup="make tools")
+        Actor("owner", consent="terminal").update_project(
+            key="DOCK", setup="make tools", repository="https://git.example/dock.git", credentials=["git"]
+        )
         sent_back = docker.worked("Hook")
         docker.finish_work(outcome="completed", summary="It holds")
         head, main = git(folder, "rev-parse", "hook", "main").split()

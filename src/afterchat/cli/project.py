@@ -31,11 +31,13 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
 
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
     """
+    from afterchat.domain import repositories
     from afterchat.local import checkouts, commit_sync, git
 
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
     arguments = {"key": key, "name": name or folder, "suggested_key": _key_from(folder), "rebind": rebind}
+    arguments["repository"] = repositories.clone_address(git.run(git.here(), "remote", "get-url", "origin") or "")
 
     def bind(question: str | None) -> Any:
         who = caller(writes=False, question=question)
@@ -105,12 +107,14 @@ def list_(**arguments: Any) -> None:
 @_name
 @_description
 @click.option("--verify", metavar="CMD", help="The shell command that must pass before a task is completed.")
-@click.option("--setup", metavar="CMD", help="The shell command that prepares a new worktree, such as `npm ci`.")
+@click.option("--setup", metavar="CMD", help="The shell command that prepares a new checkout, such as `npm ci`.")
 @click.option("--verify-minutes", type=float, metavar="N", help="When either is stopped. At first 60.")
 @click.option("--require-proof/--no-require-proof", default=None, help="Never close a task unverified.")
 @click.option("--require-review/--no-require-review", default=None, help="Have every finished task reviewed.")
 @click.option("--idle-hours", type=float, metavar="N", help="When a silent claim lapses. At first 2.")
 @click.option("--main-branch", metavar="NAME", help="The branch into which work is merged. By default git is asked.")
+@click.option("--repository", metavar="URL", help="The address that workspaces clone. At first `init` takes origin's.")
+@options.several("--credential", "credentials", metavar="NAME", help="One that a task's workspace needs.")
 @options.several("--clear", metavar="FIELD", help="A field to empty.")
 def set_(**arguments: Any) -> None:
     """Change a project's name or description, or what it demands of work."""

@@ -20,10 +20,14 @@ def project_saved(project: ProjectOut) -> str:
     if not isinstance(project, Bound):
         policy = project.policy
         is_strict = policy and (policy.verify or policy.require_proof or policy.require_review)
-        advice = work.policy(policy) if policy and is_strict else "To write to it, pass it as the project."
+        has_recipe = policy and (policy.repository or policy.credentials)
+        advice = (
+            work.policy(policy) if policy and (is_strict or has_recipe) else "To write to it, pass it as the project."
+        )
         return f"{project.ref} is saved. {advice}"
     start = {"created": "is created, and bound", "bound": "is bound", "unchanged": "was bound already"}[project.outcome]
-    return f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
+    bound = f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
+    return "\n".join([bound, *project.notices])
 
 
 @text_form

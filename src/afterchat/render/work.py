@@ -1,7 +1,7 @@
 """Claims, git's movement, and the answers of the work tools."""
 
 from afterchat.domain.times import age
-from afterchat.messages import worded
+from afterchat.messages import Op, worded
 from afterchat.render import lines
 from afterchat.render.forms import text_form
 from afterchat.schemas.health import Diagnosis
@@ -80,7 +80,21 @@ def policy(found: Policy) -> str:
     takes = "; ".join(demand for demand, applies in demands.items() if applies) or "no proof or review"
     main = f" The main branch is {found.main_branch}." if found.main_branch else ""
     setup = f" New worktrees are set up with `{found.setup}`." if found.setup else ""
-    return f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours.{main}{setup}"
+    return (
+        f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours.{main}{setup}{_recipe(found)}"
+    )
+
+
+def _recipe(found: Policy) -> str:
+    text = f" Its workspaces need the credentials: {', '.join(found.credentials)}." if found.credentials else ""
+    if found.repository:
+        text += f" Its repository is {found.repository}. Without a checkout, {for_the_code('REF')} clones it."
+    return text
+
+
+def for_the_code(task: str) -> str:
+    """Name the one call that gives a task's code to a caller who has no checkout."""
+    return str(Op("create_workspace", task=task))
 
 
 @text_form

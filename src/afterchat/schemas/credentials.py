@@ -15,7 +15,7 @@ from afterchat.schemas.base import Args, Out, Words
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]{0,199}"
 
 
-def _name(text: str) -> str:
+def credential_name(text: str) -> str:
     name = text.strip().lower()
     if not re.fullmatch(refs.ACTOR_NAME, name) or workspace_refs.number_in("CRED", name):
         raise ValueError("use up to 64 of a-z, 0-9, '.', '_' and '-', as in github, and no ref.")
@@ -67,7 +67,7 @@ class WithASecret(Args):
 
 
 class AddCredential(WithASecret):
-    name: Annotated[str, AfterValidator(_name)]
+    name: Annotated[str, AfterValidator(credential_name)]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

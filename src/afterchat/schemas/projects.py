@@ -1,13 +1,31 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from afterchat.domain import limits, repositories
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args, Out
+from afterchat.schemas.base import Args, Out, Words
+from afterchat.schemas.credentials import credential_name
 
 _BRANCH = r"^[^\s~^:?*\[\\-][^\s~^:?*\[\\]*$"
-CLEARABLE = ("description", "verify", "setup", "main_branch")
+CLEARABLE = ("description", "verify", "setup", "main_branch", "repository", "credentials")
+
+
+def _address(text: str) -> str:
+    # The message does not repeat it, as it may hold a password.
+    if len(text) > limits.REF_CHARS or not (address := repositories.clone_address(text)):
+        raise ValueError(
+            "give an address that another machine can clone, such as https://HOST/shop.git or git@HOST:shop.git. "
+            "A folder is none."
+        )
+    return address
+
+
+_Address = Annotated[str, AfterValidator(_address)]
+_Names = Annotated[
+    list[Annotated[str, AfterValidator(credential_name)]], Field(max_length=limits.BOUND_CREDENTIALS), fields.BY_SPACES
+]
 
 
 class CreateProject(Args):
@@ -29,6 +47,8 @@ class UpdateProject(Args):
     require_review: bool | None = None
     idle_hours: Annotated[float, Field(gt=0, le=24 * 365)] | None = None
     main_branch: Annotated[str, Field(max_length=200, pattern=_BRANCH)] | None = None
+    repository: _Address | None = Field(None, description="The address to clone. Any password is left out.")
+    credentials: _Names = Field([], description="The names of those that its workspaces need. They replace the list.")
     clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = []
 
 
@@ -37,6 +57,7 @@ class BindProject(Args):
     name: fields.Title | None = None
     suggested_key: fields.NewKey | None = Field(None, description="Without `key`: the key for a new project.")
     rebind: bool = Field(False, description="Take the repository from the project that has it.")
+    repository: _Address | None = Field(None, description="Its origin, for a project that has never had an address.")
 
 
 class Policy(Out):
@@ -49,6 +70,8 @@ class Policy(Out):
     idle_hours: float
     main_branch: str | None = Field(None, description="None where git is asked.")
     setup: str | None = Field(None, description="The command that prepares a new worktree.")
+    repository: str | None = Field(None, description="The address that a workspace clones.")
+    credentials: list[str] = Field([], description="The names of those that a workspace for a task is given.")
 
 
 class ProjectOut(Out):
@@ -66,3 +89,4 @@ class ProjectOut(Out):
 
 class Bound(ProjectOut):
     outcome: Literal["created", "bound", "unchanged"]
+    notices: list[Words] = []

@@ -1,3 +1,4 @@
+import shlex
 from typing import Literal
 
 from afterchat.domain.caller import OWNER, Caller
@@ -15,7 +16,7 @@ from afterchat.store.models import Actor, Grant, Project, Run
 from afterchat.store.models.work import ENDED_PROCESS
 
 _CHECKS = ("verify", "require_proof", "require_review")
-_COMMANDS = ("verify", "setup")
+_LOGGED = ("verify", "setup", "repository", "credentials")
 
 
 def create_project(caller: Caller, args: CreateProject) -> ProjectOut:
@@ -47,7 +48,11 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.key)
-        wanted = dict.fromkeys(args.clear, "") | args.model_dump(exclude={"key", "clear"}, exclude_none=True)
+        wanted = dict.fromkeys(args.clear, "") | args.model_dump(
+            exclude={"key", "clear", "credentials"}, exclude_none=True
+        )
+        if args.credentials:
+            wanted["credentials"] = " ".join(dict.fromkeys(args.credentials))
         changed = [name for name, value in wanted.items() if value != getattr(project, name)]
         # An agent with a shell is taken for its person, and must not be able to lift a check in passing.
         is_laxer = any(name in _CHECKS and getattr(project, name) for name in changed)
@@ -57,6 +62,8 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
             may.require_admin(project.key, "choose the command that proves a project's work")
         elif "setup" in changed:
             may.require_admin(project.key, "choose the command that sets up a project's worktrees")
+        elif "repository" in changed or "credentials" in changed:
+            may.require_admin(project.key, "choose where a project's workspaces send code and credentials")
         else:
             may.require_admin(project.key, "change a project", consent=False)
         if changed:
@@ -65,7 +72,7 @@ def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
             if "main_branch" in changed:
                 project.looks = None
             project.save(update_fields=[*changed, "looks"])
-            strings: dict[str, object] = {name: getattr(project, name) for name in _COMMANDS if name in changed}
+            strings: dict[str, object] = {name: getattr(project, name) for name in _LOGGED if name in changed}
             write.event("project_updated", project.key, strings=strings, fields=changed)
         if "idle_hours" in changed:
             for run in Run.objects.filter(task__project=project, ending="").exclude(process=ENDED_PROCESS):
@@ -105,7 +112,21 @@ def bind_project(caller: Caller, args: BindProject) -> Bound:
             outcome = "created"
         project = lookup.project_to_write(may, key)
         binding.bind(write, caller.checkout, key, take=args.rebind)
-        return Bound(**describe.projects(may, [project])[0].model_dump(), outcome=outcome)
+        if args.repository and project.repository is None:
+            _record_address(write, may, project, args.repository, is_new=outcome == "created")
+        return Bound(**describe.projects(may, [project])[0].model_dump(), outcome=outcome, notices=write.notices)
+
+
+def _record_address(write: Write, may: Rights, project: Project, address: str, *, is_new: bool) -> None:
+    # Any writer may bind a clone, and must not thereby choose the code that others' workspaces run.
+    if not (is_new or (may.administers(project.key) and may.caller.consent)):
+        command = f"afterchat project set {project.key} --repository {shlex.quote(address)}"
+        write.notices.append(f"Workspaces do not know its address yet. An admin can set it: `{command}`.")
+        return
+    project.repository = address
+    project.save(update_fields=["repository"])
+    write.event("project_updated", project.key, strings={"repository": address}, fields=["repository"])
+    write.notices.append(f"Workspaces will clone {address}.")
 
 
 def _free_key(suggested: str | None) -> str:

@@ -281,6 +281,8 @@ def policy(project: Project, task: Record | None = None) -> Policy:
         idle_hours=project.idle_hours,
         main_branch=project.main_branch or None,
         setup=project.setup or None,
+        repository=project.repository or None,
+        credentials=project.credentials.split(),
     )
 
 

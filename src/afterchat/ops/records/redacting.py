@@ -161,6 +161,6 @@ def _redact_project(redactor: Redactor, key: str) -> bool:
             command, detail, facts = redactor.hidden(texts)
             Job.objects.filter(pk=pk).update(command=command, detail=detail, facts=facts)
     project = Project.objects.filter(key=key)
-    own = project.values("name", "description", "verify", "setup").get()
+    own = project.values("name", "description", "verify", "setup", "repository").get()
     project.update(**redactor.hidden(own))
     return redactor.finds(own)

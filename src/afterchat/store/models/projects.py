@@ -15,6 +15,8 @@ class Project(models.Model):
     verify = models.TextField(default="")
     verify_minutes = models.FloatField(default=60)
     setup = models.TextField(default="", db_default="", help_text="Run in each new worktree, before any work.")
+    repository = models.TextField(null=True, help_text="Its address. Null until it is set, and empty once cleared.")  # noqa: DJ001
+    credentials = models.TextField(default="", db_default="", help_text="Names for its workspaces, parted by spaces.")
     require_proof = models.BooleanField(default=False)
     require_review = models.BooleanField(default=False)
     idle_hours = models.FloatField(default=2)

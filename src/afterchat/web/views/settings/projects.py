@@ -22,7 +22,8 @@ def project(request: HttpRequest, key: str) -> HttpResponse:
     frame = Settings(request, "Projects")
     if not (found := next((one for one in frame.projects if one.ref == key), None)):
         raise NotFound(f"No project {key}.")
-    now = as_form(found.model_dump(include={"name", "description"}) | found.policy.model_dump())
+    values = found.model_dump(include={"name", "description"}) | found.policy.model_dump()
+    now = as_form(values | {"credentials": " ".join(found.policy.credentials)})
     if request.method == "POST":
         if conflict := _conflict(request, now):
             return conflict

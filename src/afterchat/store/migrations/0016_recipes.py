@@ -1,0 +1,20 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("store", "0015_dispatch"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="project",
+            name="credentials",
+            field=models.TextField(db_default="", default="", help_text="Names for its workspaces, parted by spaces."),
+        ),
+        migrations.AddField(
+            model_name="project",
+            name="repository",
+            field=models.TextField(help_text="Its address. Null until it is set, and empty once cleared.", null=True),
+        ),
+    ]
