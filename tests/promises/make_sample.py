@@ -140,6 +140,7 @@ def fill_the_rest(owner):
 
     owner.add_user(name="visitor"), owner.grant_user(name="visitor", reader="BARN")
     owner.issue_token(name="visitor"), owner.revoke_token(name="visitor"), owner.revoke_user(name="visitor")
+    owner.add_credential(name="forge", git="git.example.com:8443", git_user="deploy", secret=PASSWORD)
     owner.add_credential(name="spare", file=".env", secret=PASSWORD)
     owner.update_credential(name="spare", description="Unused"), owner.remove_credential(name="spare")
     owner.remove_channel(channel=owner.add_channel(command="exit 0").channel.number)

@@ -11,7 +11,7 @@ def test_a_credential_is_stored_and_a_command_approved_watched_and_cancelled(own
     codex = owner.new_agent("codex", write="SHOP", exec=True)
     owner.configure_workspaces(ask="deploy")
     with looking(owner, "/settings/credentials", server=hosting) as page:
-        for label, value in {"Name": "host", "Variable or path": "TOKEN", "Secret": SECRET}.items():
+        for label, value in {"Name": "host", "Variable, path or host": "TOKEN", "Secret": SECRET}.items():
             page.get_by_label(label, exact=True).fill(value)
         page.get_by_label("codex").check()
         page.get_by_role("button", name="Store it").click()

@@ -13,7 +13,9 @@ from afterchat.system import streams
 
 _about = base.options(
     click.argument("name"),
-    click.option("--env", metavar="VAR", help="The variable in which commands get it."),
+    click.option("--git", metavar="HOST", help="The host that git gives it to, such as github.com, or a URL there."),
+    click.option("--git-user", metavar="NAME", help="The user name, if that host needs one."),
+    click.option("--env", metavar="VAR", help="Or the variable in which commands get it."),
     click.option("--file", metavar="PATH", help="Or the file: in the workspace, or in its home as '~/.netrc'."),
     click.option("--mode", help="The file's. Default 600."),
     click.option("--description", help="What models are told that it is for."),
@@ -56,8 +58,8 @@ def _save(operation: str, arguments: dict[str, Any], question: str, *, has_secre
 @_about
 def add(**arguments: Any) -> None:
     """Keep a secret, which is read from standard input or asked for."""
-    if not (arguments["env"] or arguments["file"]):
-        raise click.UsageError("Say how commands get it: --env VAR, or --file PATH.")
+    if not (arguments["git"] or arguments["env"] or arguments["file"]):
+        raise click.UsageError("Say how commands get it: --git HOST, --env VAR, or --file PATH.")
     _save("add_credential", arguments, f"Keep the credential {options.rights_in_words(arguments)}?", has_secret=True)
 
 

@@ -36,7 +36,15 @@ def _executor(name: str) -> str:
 
 
 def _binding(one: BoundCredential) -> str:
-    return f"${one.env}" if one.env else f"the file {one.file}"
+    if one.git:
+        return f"git's login at {one.git}" + (f" as {one.git_user}" if one.git_user else "")
+    return f"in ${one.env}" if one.env else f"in the file {one.file}"
+
+
+def _how_to_use(one: BoundCredential) -> str:
+    if one.git:
+        return f"{one.name} is {_binding(one)}: plain git clone, fetch and push work there, with no token in the URL."
+    return f"{one.name} is {_binding(one)}; output shows it as ***."
 
 
 def workspace_line(found: WorkspaceOut) -> str:
@@ -59,7 +67,7 @@ def workspace(found: WorkspaceOut) -> str:
         text.append(f"Commands start in {found.folder or '/workspace'}. {_EXECUTOR_NOTES[found.executor]}")
         if found.is_remote and found.executor == "native":
             text.append("The home and the tools are the user's own.")
-        text += [f"{one.name} is in {_binding(one)}; output shows it as ***." for one in found.credentials]
+        text += map(_how_to_use, found.credentials)
         if any(one.file and one.file[0] != "~" for one in found.credentials):
             text.append("Git ignores a credential's file. Never copy it, or add it by force.")
     folder = f"opened in the user's folder {found.directory}"
@@ -175,7 +183,7 @@ def credential_line(found: CredentialOut) -> str:
     if found.removed:
         return f"{found.ref} [removed] {found.name}"
     what = f": {lines.clip(found.description, 200)}" if found.description else ""
-    return f"{found.ref} {found.name}{what} (in {_binding(found)}; for {', '.join(found.allowed) or 'no agent yet'})"
+    return f"{found.ref} {found.name}{what} ({_binding(found)}; for {', '.join(found.allowed) or 'no agent yet'})"
 
 
 @text_form

@@ -44,6 +44,8 @@ _UNATTENDED = {
     "PYTHONUNBUFFERED": "1",
     "LANG": "C.UTF-8",
 }
+# A desktop's own ways to ask for a password open a window, which nobody may be there to see.
+_NO_DIALOGS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class Start:
 
     def variables(self) -> dict[str, str]:
         if self.is_users_home:
-            return _UNATTENDED | {"WORKSPACE": self.top, "LANG": self.environment.get("LANG", _UNATTENDED["LANG"])}
+            language = self.environment.get("LANG", _UNATTENDED["LANG"])
+            return _UNATTENDED | _NO_DIALOGS | {"WORKSPACE": self.top, "LANG": language}
         own = {"HOME": self.home, "WORKSPACE": self.top, "NPM_CONFIG_PREFIX": f"{self.home}/.local"}
         return _UNATTENDED | own | ({"PIP_BREAK_SYSTEM_PACKAGES": "1"} if self.home == _HOME else {})
 

@@ -17,7 +17,7 @@ from afterchat.content import leaks
 from afterchat.content.masking import MASK, Masker, masked, secrets_in, secrets_in_commands, secrets_in_env_files
 from afterchat.domain import limits
 from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
-from afterchat.runner import credential_files, executors, fingerprints, helper
+from afterchat.runner import credential_files, executors, fingerprints, git_credentials, helper
 from afterchat.runner.confinement import Confinement
 from afterchat.runner.disk_use import DiskUse
 from afterchat.runner.link import Link
@@ -134,13 +134,15 @@ class Workspace:
         try:
             pipe.load()
             confinement = self._confine(spec, pipe)
-            variables = {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
+            variables = start.variables() | self.spec.env
+            variables |= {one.env: bytes.fromhex(one.hex).decode() for one in self.spec.bindings if one.env}
+            variables |= self._for_git(start.environment | variables if start.is_users_home else variables)
             files = [dict(one, is_among_users=not path.is_relative_to(self.folder)) for path, one in bound.items()]
             about: Said = {"top": start.top, "home": start.home, "is_users_home": start.is_users_home, "is_new": is_new}
             own_home = self.folder / "home" if start.is_users_home else Path(start.home)
             about["cleared"] = str(own_home / credential_files.DONE)
             about["most_processes"] = executors.most_processes(spec)
-            answer, _ = pipe.ask("start", env=start.variables() | self.spec.env | variables, files=files, **about)
+            answer, _ = pipe.ask("start", env=variables, files=files, **about)
         except AfterchatError as error:
             self._stop_helper(pipe, _HELPER_ENDED)
             raise Refused(f"the {self.spec.executor} did not start: {error}") from None
@@ -152,6 +154,10 @@ class Workspace:
             confinement.limit_disk(self.disk, lambda: not self.own.isdisjoint(self.spools.copy()), stop_all)
             self.notices = confinement.notices
         return pipe
+
+    def _for_git(self, inherited: dict[str, str]) -> dict[str, str]:
+        is_users_home = self.spec.executor == "native" and bool(self.machine.login)
+        return git_credentials.variables(self.spec.bindings, inherited, has_users_keys=is_users_home)
 
     def _confine(self, spec: Spec, pipe: Pipe) -> Confinement | None:
         if spec.executor == "native":
@@ -298,6 +304,8 @@ class Workspace:
         fingerprints.note(self.folder, (value.encode() for value in order.secret_env.values()))
         asked = order.model_dump(include={"name", "command", "cwd", "timeout_s", "close_stdin"})
         asked |= {"env": order.env | order.secret_env, "most_output": limits.PRINTED_BYTES}
+        if git_credentials.SETTINGS in asked["env"]:
+            asked["env"] |= self._for_git(asked["env"])
         if self.disk:
             asked["most_file_bytes"] = self.disk.most_for_a_file()
         self.spools[order.name] = spool

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from afterchat.domain import limits, refs, workspace_refs
+from afterchat.domain import git_hosts, limits, refs, workspace_refs
 from afterchat.messages import Arg, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
@@ -41,6 +41,12 @@ def _mode(value: object) -> str:
     return text[-3:]
 
 
+def _git_user(text: str) -> str:
+    if not re.fullmatch(r"[\w.@+=~-]{1,200}", text):
+        raise ValueError("a user name may have letters, digits and any of ._@+=~-, and no password.")
+    return text
+
+
 _Names = Annotated[list[fields.ActorName], Field(max_length=limits.REFS), fields.BY_SPACES]
 
 
@@ -52,6 +58,10 @@ class WithASecret(Args):
     env: Annotated[str, AfterValidator(_variable)] | None = Field(None, description="The variable that holds it.")
     file: Annotated[fields.Title, AfterValidator(_path)] | None = Field(None, description="Such as ~/.netrc or .env.")
     mode: Annotated[str, BeforeValidator(_mode)] | None = Field(None, description="The file's. Default 600.")
+    git: Annotated[str, Field(max_length=2000), AfterValidator(git_hosts.declared)] | None = Field(
+        None, description="The host that git gives it to, such as github.com. Plain HTTP needs http:// before it."
+    )
+    git_user: Annotated[str, AfterValidator(_git_user)] | None = Field(None, description="If that host needs one.")
     description: fields.Title | None = Field(None, description="What models are told that it is for.")
     allow: _Names = Field([], description="The agents that may bind it.")
 
@@ -63,6 +73,10 @@ class WithASecret(Args):
             raise ValueError(
                 say("Pass {} or {}, but not both. {} goes with {}.", Arg("env"), Arg("file"), Arg("mode"), Arg("file"))
             )
+        if (self.git or self.git_user) and (self.env or self.file or self.mode):
+            raise ValueError(
+                say("A credential for git is only git's. Add a second one for {} or {}.", Arg("env"), Arg("file"))
+            )
         return self
 
 
@@ -71,8 +85,10 @@ class AddCredential(WithASecret):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if not (self.env or self.file):
-            raise ValueError("Say how commands get it: env, such as GITHUB_TOKEN, or file, such as '~/.netrc'.")
+        if not (self.env or self.file or self.git):
+            raise ValueError(
+                "Say how commands get it: git, such as github.com; env, such as API_KEY; or file, such as '~/.netrc'."
+            )
         if not (self.secret or self.secret_base64):
             raise ValueError("The secret is empty.")
         return self
@@ -97,6 +113,8 @@ class BoundCredential(Out):
     env: str | None
     file: str | None
     mode: str | None
+    git: str | None = Field(None, description="The host that git gives it to.")
+    git_user: str | None = None
 
 
 class CredentialOut(BoundCredential):

@@ -10,7 +10,7 @@ POLL_S = 5
 # In base64 it is still under the 1 MB that proxies usually take.
 REPORT_BYTES = 512 * 1024
 # Raise it only for a change that an older runner cannot ignore.
-PROTOCOL = "2"
+PROTOCOL = "3"
 # Each request says which protocol, and which of a runner's processes, it is from.
 PROTOCOL_HEADER, PROCESS_HEADER = "Afterchat-Protocol", "Afterchat-Process"
 # Where the server's guard leaves the `Calling` in a request's ASGI scope.
@@ -67,11 +67,13 @@ class Poll(Message):
 
 
 class Binding(Message):
-    """One with neither `env` nor `path` is only masked."""
+    """One with no `env`, `path` or `git` is only masked."""
 
     env: str = ""
     path: str = ""
     mode: int = 0o600
+    git: str = ""
+    git_user: str = ""
     hex: str = Field(repr=False)
 
 

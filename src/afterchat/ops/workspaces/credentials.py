@@ -32,7 +32,7 @@ from afterchat.store.models import Actor, Channel, Credential, Job, Workspace
 
 
 def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
-    """Keep a secret for workspaces, as a variable or as a file."""
+    """Keep a secret for workspaces, for git, as a variable or as a file."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("add a credential")
@@ -48,7 +48,7 @@ def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
 def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
     """Replace a credential's secret, or change where it goes and who may bind it."""
     if args.model_fields_set == {"name"}:
-        raise Invalid("Name what to change: the secret, env, file, mode, description, allow or disallow.")
+        raise Invalid("Name what to change: the secret, git, env, file, mode, description, allow or disallow.")
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("change a credential")
@@ -155,12 +155,29 @@ def _for_a_variable(secret: bytes) -> bytes:
     raise Invalid("A variable can hold only text in UTF-8. Keep this secret as a file.")
 
 
+def _for_git(secret: bytes) -> bytes:
+    token = _for_a_variable(secret).strip()
+    if len(token.splitlines()) > 1:
+        raise Invalid("Git takes a token or a password of one line. Keep an ssh key as a file, in '~/.ssh/'.")
+    return token
+
+
+def _set_place(credential: Credential, args: WithASecret) -> None:
+    if args.env or args.file or args.git:
+        credential.env = args.env or ""
+        credential.path = args.file or ""
+        credential.git = args.git or ""
+        credential.git_user = ""
+    if args.git_user and not credential.git:
+        raise Invalid(say("{} goes with {}, which names the host.", Arg("git_user"), Arg("git")))
+    credential.git_user = args.git_user or credential.git_user
+    credential.mode = args.mode or credential.mode
+
+
 def _save(
     write: Write, may: Rights, credential: Credential, args: WithASecret, kind: str, disallow: Iterable[str] = ()
 ) -> None:
-    if args.env or args.file:
-        credential.env, credential.path = args.env or "", args.file or ""
-    credential.mode = args.mode or credential.mode
+    _set_place(credential, args)
     credential.updated_at = write.now
     credential.description = args.description or credential.description
     sealing.require_key()
@@ -169,8 +186,12 @@ def _save(
         secret = sealing.unseal(credential.sealed)
     if credential.env:
         secret = _for_a_variable(secret)
+    if credential.git:
+        secret = _for_git(secret)
     if not masking.SHORTEST <= len(secret.strip()) <= len(secret) <= limits.SECRET_BYTES:
         raise Invalid(f"A secret has from {masking.SHORTEST} bytes, so that it can be masked, to 64 KB.")
+    if credential.git and secret.lower() in (credential.git.encode(), credential.git_user.lower().encode()):
+        raise Invalid("The host and the user name are shown to others, so neither may be the secret.")
     credential.description = masking.masked(credential.description, [secret])
     credential.sealed = sealing.seal(secret)
     credential.save()

@@ -124,7 +124,7 @@ def _require_no_backlog(name: str, room: int) -> None:
 
 
 def _seal(chosen: list[Credential]) -> str:
-    for place, times in Counter(one.env or one.path for one in chosen).items():
+    for place, times in Counter(one.place for one in chosen).items():
         if times > 1:
             raise Refused(f"Two of those credentials go to {place}. Leave one of them out.")
     return secrets.sealed(map(secrets.binding_of, chosen))

@@ -27,12 +27,14 @@ def sealed(given: Iterable[Binding]) -> str:
 
 def binding_of(credential: Credential) -> Binding:
     secret = sealing.unseal(credential.sealed)
-    return Binding(env=credential.env, path=credential.path, mode=int(credential.mode, 8), hex=secret.hex())
+    git = {"git": credential.git, "git_user": credential.git_user}
+    return Binding(env=credential.env, path=credential.path, mode=int(credential.mode, 8), hex=secret.hex(), **git)
 
 
 def bound(credential: Credential) -> BoundCredential:
     file = {"file": credential.path, "mode": credential.mode} if credential.path else {"file": None, "mode": None}
-    return BoundCredential(ref=credential.ref, name=credential.name, env=credential.env or None, **file)
+    git = {"git": credential.git or None, "git_user": credential.git_user or None}
+    return BoundCredential(ref=credential.ref, name=credential.name, env=credential.env or None, **file, **git)
 
 
 def _numbers(workspace: Workspace) -> list[int]:
@@ -56,7 +58,7 @@ def renew(workspace: Workspace) -> bool:
     current = allowed(workspace)
     by_place: dict[str, Credential] = {}
     for credential in (current[one["ref"]] for one in workspace.bound if one["ref"] in current):
-        by_place.setdefault(credential.env or credential.path, credential)
+        by_place.setdefault(credential.place, credential)
     now = [binding_of(one) for one in by_place.values()]
     if now == before[: len(workspace.bound)]:
         return False

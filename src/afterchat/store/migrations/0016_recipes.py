@@ -8,6 +8,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="credential",
+            name="git",
+            field=models.TextField(default="", help_text="The host that git gives it to."),
+        ),
+        migrations.AddField(
+            model_name="credential",
+            name="git_user",
+            field=models.TextField(default=""),
+        ),
+        migrations.AddField(
             model_name="project",
             name="credentials",
             field=models.TextField(db_default="", default="", help_text="Names for its workspaces, parted by spaces."),

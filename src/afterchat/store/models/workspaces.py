@@ -4,6 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from afterchat.domain import git_hosts
 from afterchat.store.models.actors import Actor
 
 
@@ -24,6 +25,8 @@ class Credential(models.Model):
     env = models.CharField(max_length=200, default="")
     path = models.TextField(default="")
     mode = models.CharField(max_length=3, default="600")
+    git = models.TextField(default="", help_text="The host that git gives it to.")
+    git_user = models.TextField(default="")
     sealed = models.TextField(help_text="Empty once it is removed.")
     allowed = models.ManyToManyField(Actor, related_name="credentials")
     updated_at = models.DateTimeField()
@@ -39,6 +42,11 @@ class Credential(models.Model):
     @property
     def ref(self) -> str:
         return f"CRED-{self.pk}"
+
+    @property
+    def place(self) -> str:
+        """Where it goes. No two of a workspace's credentials may have the same."""
+        return self.env or self.path or f"git for {git_hosts.authority(self.git)}"
 
 
 class Runner(models.Model):

@@ -13,8 +13,9 @@ def credentials(request: HttpRequest) -> HttpResponse:
         mine = [one for one in call(request, "list_agents").agents if one.person == request.user.get_username()]
         context = {"credentials": listed(request, "credential"), "agents": [one for one in mine if not one.revoked]}
         return Settings(request, "Credentials").show("settings/credentials.html", context)
-    place = {"file" if request.POST.get("as") == "file" else "env": request.POST.get("place")}
-    given = posted(request, "name", "description", "secret")
+    kind = request.POST.get("as", "")
+    place = {kind if kind in ("git", "file") else "env": request.POST.get("place")}
+    given = posted(request, "name", "description", "secret", "git_user")
     added = call(request, "add_credential", allow=request.POST.getlist("allow"), **place, **given)
     return answers.saved(request, f"{added.name} is stored. Nobody can read it back.", added)
 
