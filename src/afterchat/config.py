@@ -27,6 +27,7 @@ VARIABLES = (
     "AFTERCHAT_URL",
     "AFTERCHAT_TOKEN",
     "AFTERCHAT_PUBLIC_URL",
+    "AFTERCHAT_PREVIEW_URL",
     "AFTERCHAT_PROXIES",
     "AFTERCHAT_RATE_LIMIT",
     "AFTERCHAT_EMBEDDINGS",
@@ -178,6 +179,20 @@ def warm_idle_s() -> float:
 
 def public_url() -> str:
     return _origin("AFTERCHAT_PUBLIC_URL")
+
+
+def preview_url() -> str:
+    """Give the address under which each preview has a name, behind a public URL."""
+    if not (url := _origin("AFTERCHAT_PREVIEW_URL")):
+        return ""
+    # Names that differ in their last two parts can share no cookie, whatever the list of public suffixes says.
+    theirs, ours = ((urlsplit(one).hostname or "").rstrip(".").split(".")[-2:] for one in (url, public_url()))
+    if not (public_url().startswith("https:") and url.startswith("https:")) or theirs == ours:
+        raise Invalid(
+            "AFTERCHAT_PREVIEW_URL and the public URL must both be https addresses, and their last two parts must "
+            "differ, as in https://example.net beside https://memory.example.com."
+        )
+    return url
 
 
 def last_address_file() -> Path:

@@ -42,6 +42,7 @@ def _serve(host: str, port: int, public_url: str | None, no_runner: bool, drain:
     if public_url:
         os.environ["AFTERCHAT_PUBLIC_URL"] = public_url
     public = config.public_url()
+    config.preview_url()
     config.rate_limit()
     gateway.open_for_the_web()
     from afterchat.serving import app

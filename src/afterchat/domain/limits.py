@@ -133,6 +133,15 @@ OUTPUT_TAIL_BYTES = 1024**2  # What is kept of its end
 PRINTED_BYTES = 256 * 1024**2  # What a command, or a role of the harness in one turn, may print before it is killed
 CLASSIFIER_S = 10  # The risk classifier's time. After it, a person is asked
 
+## Previews
+PREVIEW_LINK_S = 60  # How long the link that opens a preview works, once
+PREVIEW_COOKIE_S = 12 * 3600  # How long a preview then stays open
+PREVIEW_REQUEST_BYTES = 1024**2  # A request's body
+PREVIEW_RESPONSE_BYTES = 20 * 1024**2  # A response
+PREVIEW_S = 30  # A response's time
+PREVIEW_REQUESTS = 6  # Requests at a time to one workspace, on each node. Others wait
+PREVIEW_REQUESTS_OF_A_NODE = 18  # Requests at a time to all workspaces, on each node
+
 ## Notifications
 CHANNELS = 10  # Channels of one person
 CHANNEL_CHARS = 4000  # A channel's address or command

@@ -78,6 +78,7 @@ def workspace(found: WorkspaceOut) -> str:
     if found.state in _LIVE and not found.commands:
         how = PerFace(f"workspace={found.ref}", cli=f"--workspace {found.ref}")
         text.append(f"If a task's work is done here, pass {how} to {Op('finish_work')}.")
+        text.append(f"A person can open a dev server that runs here: in the web app, at /r/{found.ref}?port=PORT.")
     text += [f"{one.ref} [{state(one)}] {lines.clip(one.command, 200)}" for one in found.commands]
     text += found.kept[:_MOST_KEPT]
     if len(found.kept) > _MOST_KEPT:

@@ -50,6 +50,7 @@ class Runner:
             version=__version__,
             faults=faults,
             roots=list(map(str, self.machine.roots)),
+            has_previews=True,
         )
 
     def _poll(self) -> None:

@@ -23,6 +23,7 @@ from afterchat.runner.disk_use import DiskUse
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.pipe import Pipe, Said
+from afterchat.runner.previews import Fetching
 from afterchat.runner.spool import Spool
 from afterchat.schemas.runners import Binding, Ending, Order, Report, Spec
 
@@ -327,6 +328,16 @@ class Workspace:
     def _follow(self, spool: Spool, on_overdue: Callable[[], None], timeout_s: float) -> None:
         spool.send(self.link.report, on_overdue, timeout_s + _OVERDUE_S)
         self.on_done(spool.job)
+
+    def _fetch(self, order: Order, secrets: list[bytes]) -> None:
+        pipe = self._helper()
+        fetching = Fetching(order, secrets)
+        self.spools[fetching.name] = fetching
+        try:
+            fetching.start(self.given, pipe, self.link.report, partial(self.on_done, order.job))
+        except AfterchatError:
+            self.spools.pop(fetching.name, None)
+            raise
 
     def _control(self, order: Order, secrets: list[bytes]) -> Ending:
         asked = order.model_dump(include={"name", "cancel", "close_stdin"})

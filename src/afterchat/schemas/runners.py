@@ -17,7 +17,7 @@ PROTOCOL_HEADER, PROCESS_HEADER = "Afterchat-Protocol", "Afterchat-Process"
 RUNNER = "afterchat.runner"
 DISK_MB = 20 * 1024
 Executor = Literal["sandbox", "container", "native"]
-Kind = Literal["open", "run", "control", "read", "write", "close", "keep", "rescue", "rebind"]
+Kind = Literal["open", "run", "control", "read", "write", "close", "keep", "rescue", "rebind", "fetch"]
 _Short = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 _Number = Annotated[int, Field(ge=0, le=2**53)]
 
@@ -51,6 +51,7 @@ class Hello(Message):
     version: _Short
     faults: dict[Executor, _Short] = Field(description="Why each cannot be used. Empty where it can.")
     roots: Annotated[list[_Short], Field(max_length=100)] = []
+    has_previews: bool = Field(False, description="An older runner could not read an order to fetch.")
 
 
 class Welcome(Enrolled):
@@ -114,6 +115,18 @@ class Asked(Message):
     only_if_new: bool = False
     most_bytes: int = 0
     is_masked: bool = Field(True, description="False for the server's own commands, which print no secret.")
+
+
+class Fetch(Message):
+    """A preview's request. It travels as a job's `text`."""
+
+    port: Annotated[int, Field(ge=1, le=65535)]
+    request: bytes = Field(repr=False)
+
+
+class ResponseHead(Message):
+    status: Annotated[int, Field(ge=200, le=599)]
+    headers: list[tuple[str, str]]
 
 
 class Order(Asked):

@@ -27,6 +27,7 @@ from afterchat.ops.workspaces import waiting
 from afterchat.request_limits import bodies
 from afterchat.serving.guard import SIGNED_IN, Guard
 from afterchat.serving.monitoring import Monitored
+from afterchat.serving.previews import Previews
 from afterchat.system import allocator
 from afterchat.web import assets
 
@@ -48,11 +49,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
+    monitored: Monitored
     runner: OwnRunner | None = None
     drain_s: float = 0
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        cast(Monitored, self.config.app).draining.set()
+        self.monitored.draining.set()
         await asyncio.sleep(self.drain_s)
         # While requests are still taken, so that the runner can say what became of its commands.
         if self.runner:
@@ -63,8 +65,9 @@ class _Server(uvicorn.Server):
 
 def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float = 0) -> None:
     """Serve until stopped. `runner_calls` is the address at which the server's own runner reaches it, if any."""
+    monitored = Monitored(application(loopback_only=is_loopback(listener.getsockname()[0])))
     settings = uvicorn.Config(
-        Monitored(application(loopback_only=is_loopback(listener.getsockname()[0]))),
+        Previews(monitored),
         log_config=None,
         # An address can hold a secret.
         access_log=False,
@@ -74,6 +77,7 @@ def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float =
         ws="none",
     )
     server = _Server(settings)
+    server.monitored = monitored
     server.drain_s = drain_s
     if runner_calls:
         server.runner = OwnRunner(runner_calls)

@@ -53,6 +53,7 @@ urlpatterns = [
     path("workspaces", workspaces.workspaces),
     path("workspaces/<ref>/cancel", workspaces.cancel),
     path("workspaces/<ref>/decide", workspaces.decide),
+    path("workspaces/<ref>/preview", workspaces.preview),
     path("workspaces/<ref>/destroy", workspaces.destroy),
     path("settings", RedirectView.as_view(url="/settings/projects")),
     path("settings/projects", projects.projects),

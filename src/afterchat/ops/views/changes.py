@@ -33,7 +33,7 @@ def wait_for_change(caller: Caller, args: WaitForChange) -> ChangeMark:
 
 def _activity(may: Rights) -> str:
     live = finding.visible(may).filter(state__in=ending.LIVE).order_by("pk")
-    jobs = Job.objects.filter(state__in=OPEN_STATES, workspace__in=live).order_by("pk")
+    jobs = Job.objects.filter(state__in=OPEN_STATES, workspace__in=live).exclude(kind="fetch").order_by("pk")
     seen = (
         list(live.values_list("pk", "state", "last_command")),
         list(jobs.values_list("pk", "state", "size")),

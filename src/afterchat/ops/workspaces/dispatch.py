@@ -104,7 +104,7 @@ def report(calling: Calling, said: Report) -> Taken:
         job = unended.select_for_update(of=["self"]).defer("sealed", "command").filter(pk=said.job).first()
         if not job:
             return Taken(is_wanted=False)
-        sends_a_file = job.kind in ("read", *unpushed_work.KINDS)
+        sends_a_file = job.kind in ("read", "fetch", *unpushed_work.KINDS)
         if job.kind == "run" or (sends_a_file and job.size < 2 * limits.WORKSPACE_FILE_BYTES):
             output.append(job, said.offset, said.data)
         job.state = "running"

@@ -1,12 +1,13 @@
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 
 from afterchat import render as as_text
 from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.domain.workspace_refs import Place
-from afterchat.errors import Forbidden, NotFound, Refused
-from afterchat.web import answers
+from afterchat.errors import Forbidden, Invalid, NotFound, Refused
+from afterchat.web import answers, preview_access
 from afterchat.web.calls import asked, call, get, posted
 from afterchat.web.frame import Frame
 
@@ -30,10 +31,12 @@ def place(request: HttpRequest, ref: str, where: Place) -> HttpResponse:
     frame = Frame(request, "Workspaces", activity=True)
     workspace = get(request, where.workspace)
     frame.project = workspace.project
+    context: dict[str, Any] = {"workspace": workspace}
+    if not preview_access.base_url(request):
+        context["why_no_preview"] = preview_access.OFF
     if where.path:
         text = as_text.text(call(request, "read_file", ref=ref))
-        return frame.show("workspace.html", {"workspace": workspace, "path": where.path, "text": text}, once=True)
-    context: dict[str, Any] = {"workspace": workspace}
+        return frame.show("workspace.html", context | {"path": where.path, "text": text}, once=True)
     if shown := ref if where.command else workspace.commands and workspace.commands[-1].ref:
         try:
             if offset := asked(request, "offset"):
@@ -57,6 +60,16 @@ def decide(request: HttpRequest, ref: str) -> HttpResponse:
     approves = "approve" in request.POST
     call(request, "decide_command", ref=ref, approve=approves, **posted(request, "reason"))
     return answers.done(request, f"{ref} is {'approved, and runs now' if approves else 'refused'}.")
+
+
+@answers.writing
+def preview(request: HttpRequest, ref: str) -> HttpResponse:
+    port = request.POST.get("port", "").strip()
+    if not (port.isascii() and port.isdigit() and len(port) <= 5 and 1 <= int(port) <= 65535):
+        raise Invalid("A port is a number from 1 to 65535, such as 5173.")
+    link = preview_access.link(request, ref, int(port))
+    # Not a redirect, since our forms may lead only to our own origin.
+    return render(request, "preview.html", {"link": link})
 
 
 @answers.writing
