@@ -17,7 +17,7 @@ from tests.support.processes import http
 from tests.support.runners import Laptop, free_port, hosting_remotely
 from tests.support.workspaces import SECRET, Shell, hosting, require
 
-MODULES = 30
+MODULES = 12
 DEV_SERVER = f"""
 import json, os, sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer

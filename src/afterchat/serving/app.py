@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -32,6 +33,8 @@ from afterchat.system import allocator
 from afterchat.web import assets
 
 _GC_THRESHOLD = 2000
+# A dev server's page asks for a WebSocket at each load. It is told why not, and installing a library would not help.
+_UPGRADE_WARNINGS = ("Unsupported upgrade request", "No supported WebSocket library")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -76,6 +79,7 @@ def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float =
         timeout_graceful_shutdown=CALL_S + 5 if drain_s else 10,
         ws="none",
     )
+    logging.getLogger("uvicorn.error").addFilter(lambda record: not str(record.msg).startswith(_UPGRADE_WARNINGS))
     server = _Server(settings)
     server.monitored = monitored
     server.drain_s = drain_s
