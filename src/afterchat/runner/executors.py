@@ -125,6 +125,14 @@ def has_own_network(spec: Spec) -> bool:
     return spec.executor == "sandbox" or not _container_options()[1]
 
 
+def shares_machines_network(spec: Spec) -> bool:
+    """Whether a sandbox or a container is on the machine's own network, by our setting or by the engine's."""
+    if not spec.network or spec.executor == "native":
+        return False
+    named = _container_options()[1] if spec.executor == "container" else []
+    return spec.host_network or any(word.rpartition("=")[2] == "host" for word in named)
+
+
 def _resolver(folder: Path) -> Path:
     (folder / "resolv.conf").write_text(network.resolver())
     return folder / "resolv.conf"

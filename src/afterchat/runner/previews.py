@@ -12,7 +12,7 @@ from typing import Any
 from afterchat.content.masking import Masker
 from afterchat.domain import limits
 from afterchat.errors import Refused
-from afterchat.runner import preview_client
+from afterchat.runner import executors, preview_client
 from afterchat.runner.pipe import Pipe
 from afterchat.runner.spool import Spool
 from afterchat.schemas.runners import Ending, Fetch, Order, Report, ResponseHead, Spec
@@ -44,7 +44,7 @@ class Fetching(Spool):
         if sys.platform != "linux":
             raise Refused("only a runner on Linux can tell a workspace's servers from its machine's")
         # Cookies ignore ports. Its page could send the browser to a port of its own, beside the web app's.
-        if spec.network and spec.host_network and spec.executor != "native":
+        if executors.shares_machines_network(spec):
             raise Refused(
                 "it shares its machine's network, where it could catch your sign-in cookie. "
                 "Give workspaces a network of their own, and open the ports that they need"
