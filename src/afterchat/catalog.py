@@ -343,8 +343,7 @@ _ALL = (
         "destructive",
         asks_at_a_terminal=False,
         tool=Tool(
-            "Follow a command that is still running or was cut short: wait for it, read its output by offset, "
-            "send it input, or cancel it.",
+            "Wait for a command, read more of its output, send it input, or cancel it.",
             reaches_out=True,
         ),
     ),
@@ -354,7 +353,7 @@ _ALL = (
         workspaces.Written,
         "destructive",
         asks_at_a_terminal=False,
-        tool=Tool("Create or replace a whole file in a workspace, from text or a stored file. It makes the folders."),
+        tool=Tool("Write a workspace's file whole (text or source), or edit it (old_text, new_text)."),
     ),
     _workspace_operation(
         "workspaces.lifecycle.destroy_workspace",

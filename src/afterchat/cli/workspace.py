@@ -4,6 +4,7 @@ import shlex
 import signal
 import stat
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from afterchat.cli.base import Group, ask, run
 from afterchat.cli.flags import shared
 from afterchat.cli.wording import WORDING
 from afterchat.domain import limits
-from afterchat.errors import Refused
+from afterchat.errors import Conflict, Refused
+from afterchat.system import streams
 from afterchat.text.controls import harmless
 
 _INTERRUPTED = 130
@@ -63,6 +65,7 @@ def show(ref: str) -> None:
 @click.option("--env", multiple=True, metavar="NAME=VALUE", help="For this command. Repeatable.")
 @click.option("--secret-env", multiple=True, metavar="NAME", help="A variable of yours to pass on, masked. Repeatable.")
 @click.option("--stdin", is_flag=True, help="Give it this standard input, read to its end first.")
+@click.option("--tty", is_flag=True, help="Run it under a terminal, and pass on the lines that you type.")
 @click.option("--timeout", "timeout_s", metavar="SECONDS", help="When to kill it. Default 1800.")
 @click.option("--detach", is_flag=True, help="Only print its ref.")
 def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, detach: bool, **arguments: Any) -> None:
@@ -78,13 +81,15 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
     with suppress(OSError, ValueError):
         if not stdin and select.select([sys.stdin], [], [], 0)[0] and stat.S_ISFIFO(os.fstat(0).st_mode):
             output.echo("Standard input is not passed on without --stdin.", err=True)
-    started = ask("exec", arguments | {"wait_s": 0, "close_stdin": not detach})
+    is_typed_to = arguments["tty"] and not stdin and sys.stdin.isatty() and sys.platform != "win32"
+    started = ask("exec", arguments | {"wait_s": 0, "close_stdin": not (detach or is_typed_to)})
     if detach:
         click.echo(started.model_dump_json() if shared("json") else started.ref)
         return
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # As `timeout` sends.
     try:
-        _follow(started.ref, 0)
+        with streams.keys_unseen() if is_typed_to else nullcontext(str) as typed:
+            _follow(started.ref, 0, typed)
     except KeyboardInterrupt:
         ask("exec_control", {"ref": started.ref, "cancel": True})
         sys.exit(_INTERRUPTED)
@@ -98,11 +103,14 @@ def follow(ref: str, offset: int) -> None:
     _follow(ref, offset)
 
 
-def _follow(ref: str, offset: int) -> None:
+def _follow(ref: str, offset: int, typed: Callable[[], str] = str) -> None:
     from afterchat.render import workspaces
 
     state = ""
     while True:
+        if state == "running" and (keys := typed()):
+            with suppress(Conflict):  # It has ended meanwhile.
+                ask("exec_control", {"ref": ref, "stdin": keys, "wait_s": 0})
         now = ask("exec_control", {"ref": ref, "offset": offset, "wait_s": 0.5})
         is_newly_held = now.state == "held" and state != "held"
         ref, offset, state = now.ref, now.next_offset, now.state
@@ -141,10 +149,17 @@ def cancel(ref: str) -> None:
 @workspace.command(runs="write_workspace_file")
 @click.argument("target", metavar="REF:PATH")
 @click.argument("source", default="-")
-def write(target: str, source: str) -> None:
+@click.option("--old-text", help="Edit in place: an exact passage that occurs once.")
+@click.option("--new-text", help="What replaces it.")
+def write(target: str, source: str, **edit: str | None) -> None:
     """Write a file, such as WS-2:src/a.py. SOURCE is a stored file's ref, a text file here, or - for standard input."""
     from afterchat.domain import citations
 
+    if any(text is not None for text in edit.values()):
+        if source != "-":
+            raise click.UsageError("Give SOURCE for a whole file, or --old-text and --new-text, but not both.")
+        run("write_workspace_file", {"workspace": target, **edit})
+        return
     if citations.parse(source) and not os.path.lexists(source):
         run("write_workspace_file", {"workspace": target, "source": source})
         return

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from afterchat.content import leaks, variables
+from afterchat.content.projection import Projection
 
 MASK = leaks.MASK.encode()
 # Anything shorter is found in ordinary text all the time.
@@ -45,7 +46,7 @@ _MOST_HELD = 16 * 1024
 _CONTEXT = 200
 
 
-def _forms(secret: bytes) -> set[bytes]:
+def forms_of(secret: bytes) -> set[bytes]:
     """A secret as it is, as it is commonly encoded, and those of its parts that may be printed alone."""
     values = [value.strip() for pattern in _VALUES for value in pattern.findall(secret)]
     wholes = {secret.strip(), *(one for one in values if len(one) >= _SHORTEST_PART)}
@@ -62,7 +63,7 @@ def _forms(secret: bytes) -> set[bytes]:
     return {one for one in wholes if len(one) >= SHORTEST} | {one for one in parts if len(one) >= _SHORTEST_PART}
 
 
-class _Sieve:
+class Sieve:
     """Tells in one pass which forms may be in some data. A long secret has thousands."""
 
     def __init__(self, forms: set[bytes]) -> None:
@@ -96,7 +97,7 @@ class _TokenMasker:
         at = len(self.given)
         end = len(text) if is_last else max(_open_end(text), at)
         pieces = []
-        for start, stop in sorted(leaks.spans_in_output(text)):
+        for start, stop in _token_spans(text):
             if start >= end or stop <= at:
                 continue
             if stop >= end and not is_last and len(text) - start < _MOST_HELD:
@@ -113,8 +114,32 @@ class _TokenMasker:
         return b"".join(pieces)
 
 
+def _token_spans(text: bytes) -> list[tuple[int, int]]:
+    """Find the tokens, also those that colour codes split, as grep's do. Spans that overlap are one."""
+    spans = list(leaks.spans_in_output(text))
+    if b"\x1b" in text:
+        seen = Projection(text)
+        spans += [seen.span(*span) for span in leaks.spans_in_output(seen.text)]
+    joined: list[tuple[int, int]] = []
+    for start, stop in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(stop, joined[-1][1]))
+        else:
+            joined.append((start, stop))
+    return joined
+
+
 def _open_end(text: bytes) -> int:
     """Where the text may end in the middle of a secret, or else its length."""
+    end = _open_end_as_it_is(text)
+    if b"\x1b" in text[-_MOST_HELD:]:
+        seen = Projection(text[-_MOST_HELD:])
+        if open_bytes := len(seen.text) - _open_end_as_it_is(seen.text):
+            end = min(end, len(text) - len(seen.filled) + seen.place_of_last(open_bytes))
+    return end
+
+
+def _open_end_as_it_is(text: bytes) -> int:
     patterns = [_OPEN_KEY, _OPEN_URL, _OPEN_TRACE]
     if not text.endswith(b".."):  # Dots that show progress.
         patterns.append(_OPEN_WORD)
@@ -127,7 +152,7 @@ class Masker:
 
     def __init__(self, secrets: Iterable[bytes], *, tokens: bool = False) -> None:
         self.tokens = _TokenMasker() if tokens else None
-        self.sieve = _Sieve(set[bytes]().union(*map(_forms, secrets)))
+        self.sieve = Sieve(set[bytes]().union(*map(forms_of, secrets)))
         self.held = b""
         self.has_masked = False
         # So many of the held bytes belong to a secret whose mask has been given.
@@ -137,7 +162,7 @@ class Masker:
         """Mask more data. What may be the start of a secret is held back until what follows tells."""
         data = self.held + data
         forms = self.sieve.likely(data)
-        end = min((_start_of(form, data) for form in forms), default=len(data))
+        end = min((start_of(form, data) for form in forms), default=len(data))
         return self._without_tokens(self._release(data, forms, end), is_last=False)
 
     def rest(self) -> bytes:
@@ -154,7 +179,7 @@ class Masker:
     def _release(self, data: bytes, forms: set[bytes], end: int) -> bytes:
         pieces = []
         at = self.covered
-        for start, stop in sorted(span for form in forms for span in _spans(form, data) if span[0] < end):
+        for start, stop in sorted(span for form in forms for span in spans_of(form, data) if span[0] < end):
             if start >= at:
                 pieces += [data[at:start], MASK]
             at = max(at, stop)
@@ -164,13 +189,13 @@ class Masker:
         return b"".join([*pieces, data[at:end]])
 
 
-def _spans(form: bytes, data: bytes) -> Iterable[tuple[int, int]]:
+def spans_of(form: bytes, data: bytes) -> Iterable[tuple[int, int]]:
     at = -1
     while (at := data.find(form, at + 1)) >= 0:
         yield at, at + len(form)
 
 
-def _start_of(form: bytes, data: bytes) -> int:
+def start_of(form: bytes, data: bytes) -> int:
     """Where the data ends in the form's beginning, or else its end."""
     at = max(len(data) - len(form), -1)
     while (at := data.find(form[:1], at + 1)) >= 0:

@@ -141,7 +141,19 @@ def held(result: HeldCommands) -> str:
 
 @text_form
 def written(result: Written) -> str:
-    return f"{result.ref} {'replaced' if result.replaced else 'written'} ({in_words(result.size)})"
+    if result.lines is None:
+        return f"{result.ref} {'replaced' if result.replaced else 'written'} ({in_words(result.size)})"
+    if not result.replaced:
+        return f"{result.ref} is unchanged: the new text is the same as the old. An edit keeps the file's line ends."
+    about = ", ".join(filter(None, [in_words(result.size), result.encoding]))
+    text = [f"{result.ref} edited ({about})"]
+    expected = None
+    for number, line in result.lines:
+        if expected and number > expected:
+            text.append(f"[lines {expected} to {number - 1} are left out]")
+        text.append(f"{number}| {line}")
+        expected = number + 1
+    return "\n".join(text)
 
 
 @text_form

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from afterchat.runner import git_excludes, helper
+from afterchat.runner import git_excludes, helper_files
 from afterchat.runner.fingerprints import salted_digest
 from afterchat.schemas.runners import Binding
 
@@ -58,4 +58,4 @@ def _take_back(folder: Path, path: Path, size: int, whole: str, lines: list[str]
         rest = content[size:] if salted_digest(folder, content[:size]) == whole else content
         return b"".join(line for line in rest.splitlines(True) if salted_digest(folder, line.strip()) not in lines)
 
-    helper.take_back(str(path), without_the_secret)
+    helper_files.take_back(str(path), without_the_secret)

@@ -17,7 +17,7 @@ import psutil
 
 from afterchat import config
 from afterchat.errors import Refused
-from afterchat.runner import cgroups, network
+from afterchat.runner import cgroups, network, short_paths
 from afterchat.schemas.runners import Executor, Spec
 
 MARK = "AFTERCHAT_WORKSPACE_ID"
@@ -43,6 +43,13 @@ _UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PYTHONUNBUFFERED": "1",
     "LANG": "C.UTF-8",
+}
+# Under a terminal a prompt can be answered, but a pager would only wait.
+AT_A_TERMINAL = {
+    "TERM": "xterm",
+    "GIT_TERMINAL_PROMPT": "1",
+    "PYTHON_BASIC_REPL": "1",
+    **dict.fromkeys(("GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER", "GH_PAGER", "AWS_PAGER", "PSQL_PAGER"), "cat"),
 }
 # A desktop's own ways to ask for a password open a window, which nobody may be there to see.
 _NO_DIALOGS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
@@ -95,13 +102,16 @@ def start(spec: Spec, folder: Path, files: Path, login: dict[str, str] | None, *
         for name in ("files", "home/.config/git", "tmp"):
             (folder / name).mkdir(parents=True, exist_ok=True)
         author = f"[user]\n\tname = {spec.creator}\n\temail = {spec.creator}@afterchat.invalid\n"
-        (folder / "home/.config/git/config").write_text(author)
+        # Root in a container does not own the folders of a runner that is not root, and git would refuse them.
+        trust = "" if spec.executor == "native" else "[safe]\n\tdirectory = *\n"
+        (folder / "home/.config/git/config").write_text(author + trust)
     if spec.executor == "native" and login:
         home = login.get("HOME") or str(Path.home())
         return Start([sys.executable], login | {MARK: spec.id}, str(files), home, is_users_home=True)
     if spec.executor == "native":
-        environment = {"PATH": os.environ.get("PATH", _PATH), "TMPDIR": str(folder / "tmp"), MARK: spec.id}
-        return Start([sys.executable], environment, str(files), str(folder / "home"))
+        temporary, own_home = short_paths.lend(folder)
+        environment = {"PATH": os.environ.get("PATH", _PATH), "TMPDIR": str(temporary), MARK: spec.id}
+        return Start([sys.executable], environment, str(files), str(own_home))
     return (_sandbox if spec.executor == "sandbox" else _container)(spec, folder, files)
 
 
@@ -272,6 +282,12 @@ def end_processes(spec: Spec) -> None:
 
 def remove(spec: Spec | None, folder: Path) -> None:
     """Remove a workspace's folder. `shutil.rmtree` stops at one that is unreadable, or nested very deeply."""
+    if short := short_paths.existing(folder):
+        _remove(None, short)
+    _remove(spec, folder)
+
+
+def _remove(spec: Spec | None, folder: Path) -> None:
     for _ in range(2):
         # Only folders: a file may be a hard link to one of the user's, as those of a local clone are.
         opening = ["find", str(folder), "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]

@@ -1,6 +1,7 @@
 """The one process that stays inside a workspace. It gets commands and secrets over a pipe, which leaves no trace.
 
-Its source is sent down that pipe to whichever Python 3.8 or later is there, so it may use only the standard library.
+Its source, with that of the `helper_` modules, is sent down that pipe to whichever Python 3.8 or later is there. So
+they may use only the standard library.
 It has one thread, so that it still answers when no further process or thread may be made.
 """
 
@@ -10,7 +11,6 @@ import json
 import os
 import selectors
 import signal
-import stat
 import struct
 import sys
 import time
@@ -18,28 +18,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from afterchat.runner.helper_commands import Command, TerminalCommand, open_terminal, take_the_terminal
+from afterchat.runner.helper_files import PIECE, Changed, Draft, Unusable, read, take_back, within, without
+from afterchat.runner.helper_processes import processes
+
 if sys.platform != "win32":  # The server imports this module there too.
     import resource
 
 HEADER = struct.Struct(">II")
-PIECE = 1024 * 1024
-_GRACE_S = 2
 _SLOWED_FROM = 8 * 1024**2
-_MOST_LISTED = 10_000
 _SET_NAME, _SET_CHILD_SUBREAPER = 15, 36
 # The command is in no argument, so no other user can read it, and `pkill -f` does not hit the shell that runs it.
 _SHELL = 'eval "unset AFTERCHAT_COMMAND; $AFTERCHAT_COMMAND"'
 
 TYPE_CHECKING = False  # Importing these would add a third to a sandbox's start.
 if TYPE_CHECKING:
-    import subprocess
     from typing import Any
 
     Said = dict[str, Any]
-
-
-class Unusable(Exception):
-    pass
 
 
 def frame(said: Said, data: bytes = b"") -> bytes:
@@ -62,42 +58,6 @@ def _read_exactly(size: int) -> bytes:
     return bytes(data)
 
 
-def _within(top: str, given: str) -> str:
-    is_named = (given + "/").startswith("/workspace/") and not (given + "/").startswith(top + "/")
-    real = os.path.realpath(os.path.join(top, given[len("/workspace/") :].lstrip("/") if is_named else given))
-    if given.startswith("~") or not (real + "/").startswith(top + "/"):
-        raise Unusable("it is outside the workspace's folder, or a link leads out. Use /workspace, or a command")
-    return real
-
-
-class Command:
-    def __init__(self, name: str, process: subprocess.Popen[bytes], asked: Said) -> None:
-        assert process.stdin and process.stdout
-        self.name, self.process, self.stdin, self.stdout = name, process, process.stdin, process.stdout
-        self.deadline: float = time.monotonic() + asked["timeout_s"]
-        self.most: int = asked["most_output"]
-        self.printed = 0
-        self.unsent = b""
-        self.closes_stdin = False
-        self.why = ""
-
-    @property
-    def is_running(self) -> bool:
-        return self.process.returncode is None
-
-    def signal(self, number: int) -> bool:
-        try:
-            os.killpg(self.process.pid, number)
-        except OSError:
-            return False
-        return True
-
-    def stop(self, why: str) -> None:
-        self.signal(signal.SIGKILL if self.why else signal.SIGTERM)
-        self.why = self.why or why
-        self.deadline = time.monotonic() + _GRACE_S
-
-
 class Helper:
     def __init__(self) -> None:
         self.selector = selectors.DefaultSelector()
@@ -105,7 +65,8 @@ class Helper:
         self.commands: dict[str, Command] = {}
         # With the secret, where the file lies among the user's own.
         self.secret_files: dict[str, bytes] = {}
-        self.top = self.home = self.partial = self.cleared = ""
+        self.top = self.home = self.cleared = ""
+        self.draft = Draft()
         self.environment = dict(os.environ)
 
     def serve(self) -> None:
@@ -121,8 +82,10 @@ class Helper:
             running = [one for one in self.commands.values() if one.is_running]
             for command in (one for one in running if one.deadline <= time.monotonic()):
                 command.stop("timed_out")
-            wait = min((one.deadline for one in running), default=time.monotonic() + 3600) - time.monotonic()
-            for key, _ in self.selector.select(max(wait, 0)):
+            for command in (one for one in running if one.input_due <= time.monotonic()):
+                self.write_stdin(command)
+            due = min((min(one.deadline, one.input_due) for one in running), default=time.monotonic() + 3600)
+            for key, _ in self.selector.select(max(due - time.monotonic(), 0)):
                 if self.selector.get_map().get(key.fd) is key:
                     key.data()
 
@@ -159,11 +122,11 @@ class Helper:
 
     def resolve(self, given: str) -> str:
         """The real path within the workspace's folder. A user's folder may be named from their home."""
-        return _within(self.top, self.home + given[1:] if (given + "/").startswith("~/") else given)
+        return within(self.top, self.home + given[1:] if (given + "/").startswith("~/") else given)
 
     def place(self, file: Said) -> None:
         given = file["path"]
-        path = _within(self.home, given[2:]) if given.startswith("~/") else _within(self.top, given)
+        path = within(self.home, given[2:]) if given.startswith("~/") else within(self.top, given)
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         with suppress(FileNotFoundError):
             if not file["is_among_users"]:
@@ -180,26 +143,34 @@ class Helper:
         if not os.path.isdir(folder):
             raise Unusable("it is not a folder")
         bash = next((one for one in ("/bin/bash", "/usr/bin/bash") if os.path.exists(one)), "/bin/sh")
-        most = asked.get("most_file_bytes")
+        most, has_terminal = asked.get("most_file_bytes"), asked.get("tty", False)
+        ends = None
         try:
+            # Input that is given in advance may hold a password, and cannot know when its prompt comes.
+            ends = open_terminal(echoes=not data) if has_terminal else None
             process = subprocess.Popen(
                 [bash, "-c", _SHELL, os.path.basename(bash)],
                 cwd=folder,
                 env={**self.environment, "PWD": folder, **asked["env"], "AFTERCHAT_COMMAND": asked["command"]},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=ends[1] if ends else subprocess.PIPE,
+                stdout=ends[1] if ends else subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
                 start_new_session=True,
-                preexec_fn=partial(_lower_limit, "RLIMIT_FSIZE", most) if most else None,
+                preexec_fn=partial(_prepare, has_terminal, most) if has_terminal or most else None,
             )
-        except BlockingIOError:
-            return {"crowded_by": list(self.commands)}, b""
         except OSError as error:
+            for end in ends or ():
+                end.close()
+            if isinstance(error, BlockingIOError):
+                return {"crowded_by": list(self.commands)}, b""
             return {"unstarted": error.strerror}, b""
-        self.commands[asked["name"]] = command = Command(asked["name"], process, asked)
-        for pipe in (command.stdin, command.stdout):
-            os.set_blocking(pipe.fileno(), False)
+        if ends:
+            command: Command = TerminalCommand(process, *ends, asked)
+        else:
+            assert process.stdin and process.stdout
+            command = Command(process, process.stdin, process.stdout, asked)
+        self.commands[command.name] = command
         self.selector.register(command.stdout, selectors.EVENT_READ, partial(self.read_output, command))
         self.write_stdin(command, data, asked["close_stdin"])
         return {}, b""
@@ -218,65 +189,43 @@ class Helper:
 
     def do_read(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
         path = self.resolve(asked["path"])
-        about = os.stat(path)
-        answer = {"path": os.path.relpath(path, self.top), "size": about.st_size}
-        if stat.S_ISDIR(about.st_mode):
-            names = sorted(one.name + "/" if one.is_dir() else one.name for one in os.scandir(path))
-            if len(names) > _MOST_LISTED:
-                names[_MOST_LISTED:] = [f"[and {len(names) - _MOST_LISTED} more]"]
-            listed = os.fsencode("".join(name.replace("\n", "\\n") + "\n" for name in names))
-            return {**answer, "size": len(listed), "is_folder": True}, listed[asked["offset"] :][:PIECE]
-        if not stat.S_ISREG(about.st_mode):
-            raise Unusable("it is not an ordinary file")
-        with open(path, "rb") as file:
-            file.seek(asked["offset"])
-            return answer, file.read(PIECE)
+        about, piece = read(path, asked["offset"])
+        return {"path": os.path.relpath(path, self.top), **about}, piece
 
     def do_write(self, asked: Said, data: bytes) -> tuple[Said, bytes]:
-        """Write one piece beside the file, which is replaced only by a whole one."""
+        """Write one piece. An edit names the digest that the file must still have."""
         path = self.resolve(asked["path"])
         if os.path.isdir(path):
             raise Unusable("it is a folder. Name a file in it")
-        if asked["is_first"]:
-            self.drop_partial()
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            self.partial = os.path.join(os.path.dirname(path), f".afterchat-{os.urandom(8).hex()}")
+        was_there = os.path.exists(path)
         try:
-            with open(self.partial, "ab") as file:
-                file.write(data)
-            if was_there := os.path.exists(path):
-                os.chmod(self.partial, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IWUSR)
-            size = os.path.getsize(self.partial)
-            if asked["is_last"]:
-                os.replace(self.partial, path)
-        except OSError:
-            self.drop_partial()
+            if asked["is_first"]:
+                self.draft.begin(path)
+            size = self.draft.add(data)
+            if asked["is_last"] and "if_digest" in asked:
+                self.draft.replace_if_unchanged(path, asked["if_digest"])
+            elif asked["is_last"]:
+                self.draft.replace(path)
+        except Changed:
+            self.draft.drop()
+            return {"has_changed": True}, b""
+        except (OSError, Unusable):
+            self.draft.drop()
             raise
         return {"path": os.path.relpath(path, self.top), "size": size, "replaced": was_there}, b""
 
-    def drop_partial(self) -> None:
-        with suppress(OSError):
-            os.unlink(self.partial)
-
     def write_stdin(self, command: Command, data: bytes = b"", closes: bool = False) -> None:
-        command.unsent += data
+        if data:
+            command.add_input(data)
         command.closes_stdin |= closes
         with suppress(KeyError):
             self.selector.unregister(command.stdin)
-        try:
-            command.unsent = command.unsent[os.write(command.stdin.fileno(), command.unsent) :]
-        except BlockingIOError:
-            pass
-        except OSError:
-            command.unsent, command.closes_stdin = b"", True
-        if command.unsent:
+        if command.send_input():
             self.selector.register(command.stdin, selectors.EVENT_WRITE, partial(self.write_stdin, command))
-        elif command.closes_stdin:
-            command.stdin.close()
 
     def read_output(self, command: Command) -> None:
         """Send on a command's output. After it has ended, that is dropped, or a background process would block."""
-        if (data := command.stdout.read(PIECE)) == b"":
+        if (data := command.read(PIECE)) == b"":
             self.selector.unregister(command.stdout)
             command.stdout.close()
         elif data:
@@ -306,18 +255,19 @@ class Helper:
         if not command.stdout.closed:
             self.read_output(command)
         if not command.stdin.closed:
-            command.unsent = b""
-            self.write_stdin(command, closes=True)
+            with suppress(KeyError):
+                self.selector.unregister(command.stdin)
+            command.close_input()
         command.process.returncode = exit_code
         _send({"ended": command.name, "exit_code": exit_code, "why": command.why})
 
     def leave_nothing(self) -> None:
         for command in self.commands.values():
             command.signal(signal.SIGKILL)
-        self.drop_partial()
+        self.draft.drop()
         for path, secret in self.secret_files.items():
             with suppress(OSError):
-                take_back(path, partial(_without, secret)) if secret else os.unlink(path)
+                take_back(path, partial(without, secret)) if secret else os.unlink(path)
         with suppress(OSError):
             if self.secret_files:
                 os.close(os.open(self.cleared, os.O_CREAT | os.O_EXCL, 0o600))
@@ -329,33 +279,16 @@ class Helper:
                     os.waitpid(pid, 0)
 
 
-def _without(secret: bytes, content: bytes) -> bytes:
-    lines = {line.strip() for line in secret.splitlines()}
-    return b"".join(line for line in content.replace(secret, b"", 1).splitlines(True) if line.strip() not in lines)
-
-
-def take_back(path: str, without_the_secret: Callable[[bytes], bytes]) -> None:
-    """Remove a secret from a credential's file. What else it holds now may be the user's. No link is followed."""
-    if os.path.realpath(path) != path or not os.path.isfile(path) or os.path.getsize(path) > 16 * PIECE:
-        return
-    with open(path, "rb") as file:
-        content = file.read()
-    rest = without_the_secret(content)
-    if not rest.strip():
-        os.unlink(path)
-    elif rest != content:
-        os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IWUSR)
-        with open(path, "wb") as rewritten:
-            rewritten.write(rest)
-
-
 def _children() -> list[int]:
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(name))
-    return found
+    return [one.pid for one in processes() if one.parent == os.getpid()]
+
+
+def _prepare(has_terminal: bool, most_file_bytes: int | None) -> None:
+    """Prepare a command's own process, before it becomes the shell."""
+    if has_terminal:
+        take_the_terminal()
+    if most_file_bytes:
+        _lower_limit("RLIMIT_FSIZE", most_file_bytes)
 
 
 def _prctl(option: int, value: int | bytes) -> None:

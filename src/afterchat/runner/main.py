@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterchat import __version__
 from afterchat.errors import AfterchatError, Fault, Refused
-from afterchat.runner import credential_files, executors, unpushed_work
+from afterchat.runner import credential_files, executors, short_paths, unpushed_work
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.workspace import Workspace, recorded
@@ -122,6 +122,9 @@ class Runner:
             self.link.stopping.set()
             for workspace in self.workspaces.values():
                 threads.submit(workspace.stop, _STOPPED)
+        if self.machine.is_ours():
+            for workspace in self.workspaces.values():
+                short_paths.take_back(workspace.folder)
         with suppress(AfterchatError):
             self.link.once("goodbye", Goodbye(), Goodbye)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from afterchat.errors import NotFound, Refused, Unavailable
-from afterchat.runner import helper
+from afterchat.runner import helper, helper_commands, helper_files, helper_processes
 from afterchat.runner.executors import Start
 
 Said = dict[str, Any]
@@ -19,7 +19,18 @@ _ANSWER_S = 30
 _START_S = 15 * 60
 _LEAVE_S = 5
 _MOST_ERRORS = 2000
-_SOURCE = Path(helper.__file__).read_bytes()
+
+
+def _source() -> bytes:
+    """One program that makes the helper's modules, each after those that it imports, and then runs the helper."""
+    lines = []
+    for module in (helper_processes, helper_files, helper_commands):
+        name, text = module.__name__, Path(str(module.__file__)).read_bytes()
+        lines.append(f"sys.modules[{name!r}] = part = type(sys)({name!r}); exec({text!r}, vars(part))")
+    return "\n".join([*lines, f"exec({Path(helper.__file__).read_bytes()!r})"]).encode()
+
+
+_SOURCE = _source()
 
 
 class Pipe:
@@ -79,7 +90,7 @@ class Pipe:
         with stream, suppress(Exception):
             while len(head := stream.read(helper.HEADER.size)) == helper.HEADER.size:
                 sizes = helper.HEADER.unpack(head)
-                if max(sizes) > helper.PIECE:
+                if max(sizes) > helper_files.PIECE:
                     break
                 said, data = json.loads(stream.read(sizes[0])), stream.read(sizes[1])
                 if "answer" not in said and "ready" not in said:

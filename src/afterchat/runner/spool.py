@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from afterchat.content.masking import Masker
 from afterchat.domain import limits
+from afterchat.runner.screen import Screen
 from afterchat.schemas.runners import Ending, Report
 
 _GATHER_S, _FLOOD_GATHER_S = 0.1, 1.0
@@ -13,8 +14,27 @@ _GATHER_S, _FLOOD_GATHER_S = 0.1, 1.0
 _LEAD_BYTES = 32 * 1024
 
 
+class Terminal:
+    """Makes a terminal's output plain text, and masks that again: the cursor's moves may put a secret together."""
+
+    def __init__(self, masker: Masker) -> None:
+        self.screen, self.masker = Screen(), masker
+
+    def feed(self, data: bytes) -> bytes:
+        return self.masker.feed(self.screen.feed(data))
+
+    def news(self) -> bytes:
+        return self.masker.feed(self.screen.news())
+
+    def rest(self) -> bytes:
+        return self.masker.feed(self.screen.news(is_last=True)) + self.masker.rest()
+
+
 class Spool:
-    def __init__(self, job: int, masker: Masker, *, masks_tokens: bool = False) -> None:
+    def __init__(
+        self, job: int, masker: Masker, *, masks_tokens: bool = False, terminal: Terminal | None = None
+    ) -> None:
+        self.terminal = terminal
         self.job, self.masker, self.lock = job, masker, threading.Lock()
         # Tokens are slow to look for, so of a flood only what is sent is looked through.
         self.masks_tokens = masks_tokens
@@ -30,18 +50,23 @@ class Spool:
     def write(self, data: bytes) -> None:
         with self.lock:
             if not self.ending:
-                self._take(self.masker.feed(data))
+                self._draw(self.masker.feed(data))
         self.has_news.set()
 
     def end(self, ending: Ending) -> None:
         with self.lock:
             if not self.ending:
-                self._take(self.masker.rest())
+                self._draw(self.masker.rest())
+                if self.terminal:
+                    self._take(self.terminal.rest())
                 self._scan()
                 self._keep(self.tokens.rest())
                 self.ending = ending.model_copy(update={"duration_ms": round(1000 * (time.monotonic() - self.started))})
         self.has_ended.set()
         self.has_news.set()
+
+    def _draw(self, data: bytes) -> None:
+        self._take(self.terminal.feed(data) if self.terminal else data)
 
     def _take(self, data: bytes) -> None:
         self.unscanned += data
@@ -72,10 +97,14 @@ class Spool:
 
     def send(self, report: Callable[[Report], bool], on_overdue: Callable[[], object], overdue_s: float) -> None:
         """Report until all is sent, or the server wants no more. The first report says that the command has started."""
+        has_reported = False
         while True:
             self.has_ended.wait(_FLOOD_GATHER_S if (self.tail or self.unscanned) and not self.head else _GATHER_S)
             self.has_news.clear()
             with self.lock:
+                if self.terminal and not self.ending:
+                    self._take(self.terminal.news())
+                is_drawing = bool(self.terminal and self.terminal.screen.has_news)
                 self._scan()
                 is_head = bool(self.head)
                 unsent = self.head if is_head else self.tail
@@ -83,9 +112,11 @@ class Spool:
                 ending = None if is_head and self.tail else self.ending
                 said = Report(job=self.job, offset=end - len(unsent), data=bytes(unsent), ending=ending)
                 unsent.clear()
-            if not report(said) or ending:
+            is_idle = is_drawing and has_reported and not (said.data or ending)
+            if (not is_idle and not report(said)) or ending:
                 return
-            if not (self.tail or self.unscanned or self.ending):
+            has_reported = True
+            if not (self.tail or self.unscanned or self.ending or is_drawing):
                 self.has_news.wait(max(self.started + overdue_s - time.monotonic(), 0))
             if time.monotonic() >= self.started + overdue_s and not self.ending:
                 on_overdue()

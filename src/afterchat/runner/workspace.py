@@ -14,17 +14,19 @@ from itertools import chain
 from pathlib import Path
 
 from afterchat.content import leaks
-from afterchat.content.masking import MASK, Masker, masked, secrets_in, secrets_in_commands, secrets_in_env_files
+from afterchat.content.masking import MASK, masked, secrets_in, secrets_in_commands, secrets_in_env_files
+from afterchat.content.split_masking import SplitMasker
 from afterchat.domain import limits
 from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
-from afterchat.runner import credential_files, executors, fingerprints, git_credentials, helper
+from afterchat.runner import credential_files, edits, executors, fingerprints, git_credentials
 from afterchat.runner.confinement import Confinement
 from afterchat.runner.disk_use import DiskUse
+from afterchat.runner.helper_files import PIECE
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.pipe import Pipe, Said
 from afterchat.runner.previews import Fetching
-from afterchat.runner.spool import Spool
+from afterchat.runner.spool import Spool, Terminal
 from afterchat.schemas.runners import Binding, Ending, Order, Report, Spec
 
 logger = logging.getLogger(__name__)
@@ -299,12 +301,14 @@ class Workspace:
 
     def _run(self, order: Order, secrets: list[bytes]) -> Ending | None:
         pipe = self._helper()
-        spool = Spool(order.job, Masker(secrets), masks_tokens=order.is_masked)
+        terminal = Terminal(SplitMasker(secrets)) if order.tty else None
+        spool = Spool(order.job, SplitMasker(secrets), masks_tokens=order.is_masked, terminal=terminal)
         if order.name in self.cancelled:
             return Ending(state="cancelled", detail="It never ran.")
         fingerprints.note(self.folder, (value.encode() for value in order.secret_env.values()))
-        asked = order.model_dump(include={"name", "command", "cwd", "timeout_s", "close_stdin"})
-        asked |= {"env": order.env | order.secret_env, "most_output": limits.PRINTED_BYTES}
+        asked = order.model_dump(include={"name", "command", "cwd", "timeout_s", "close_stdin", "tty"})
+        usual = executors.AT_A_TERMINAL if order.tty else {}
+        asked |= {"env": usual | order.env | order.secret_env, "most_output": limits.PRINTED_BYTES}
         if git_credentials.SETTINGS in asked["env"]:
             asked["env"] |= self._for_git(asked["env"])
         if self.disk:
@@ -346,7 +350,7 @@ class Workspace:
 
     def _read(self, order: Order, secrets: list[bytes]) -> Ending:
         pipe = self._helper()
-        masker = Masker(secrets)
+        masker = SplitMasker(secrets, wraps=False)
         offset = sent = 0
         while True:
             answer, piece = pipe.ask("read", path=order.path, offset=offset)
@@ -354,7 +358,7 @@ class Workspace:
             if max(offset, answer["size"]) > order.most_bytes:
                 most = limits.in_words(order.most_bytes)
                 raise TooLarge(f"it is over the limit of {most}. Take a part of it with a command")
-            is_last = len(piece) < helper.PIECE
+            is_last = len(piece) < PIECE
             if data := masker.feed(piece) + (masker.rest() if is_last else b""):
                 if not self.link.report(Report(job=order.job, offset=sent, data=data)):
                     raise Refused("nobody waits for it")
@@ -369,17 +373,25 @@ class Workspace:
                 raise Refused("the user has a file of that name. To replace it, write that file afterwards")
             if _would_lose_a_secret(content, order.text, secrets):
                 raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with a command")
-        if self.disk and self.disk.is_full():
-            raise Refused(f"{self.disk.why_full}. Delete some files with a command")
+        self._require_room()
         write = partial(self._helper().ask, "write", path=order.path)
         is_first = True
         if order.source:
-            for piece in self.link.bytes_for(order.job, helper.PIECE):
+            for piece in self.link.bytes_for(order.job, PIECE):
                 write(piece, is_first=is_first, is_last=False)
                 is_first = False
         answer, _ = write(order.text.encode(), is_first=is_first, is_last=True)
         facts = {"size": int(answer["size"]), "replaced": bool(answer["replaced"])}
         return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
+
+    def _edit(self, order: Order, secrets: list[bytes]) -> Ending:
+        self._require_room()
+        facts = edits.edit(self._helper(), order, secrets)
+        return Ending(facts=facts | {"path": _plain(facts["path"], secrets)})
+
+    def _require_room(self) -> None:
+        if self.disk and self.disk.is_full():
+            raise Refused(f"{self.disk.why_full}. Delete some files with a command")
 
     def _start_of(self, path: str) -> bytes | None:
         with suppress(NotFound):
@@ -388,7 +400,7 @@ class Workspace:
 
 
 def _would_lose_a_secret(content: bytes, replacement: str, secrets: list[bytes]) -> bool:
-    masker = Masker(secrets)
+    masker = SplitMasker(secrets, wraps=False)
     if masker.feed(content) + masker.rest() != content:
         return True
     # A command's output shows a token as ***, though reading the file does not.

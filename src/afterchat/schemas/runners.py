@@ -17,7 +17,7 @@ PROTOCOL_HEADER, PROCESS_HEADER = "Afterchat-Protocol", "Afterchat-Process"
 RUNNER = "afterchat.runner"
 DISK_MB = 20 * 1024
 Executor = Literal["sandbox", "container", "native"]
-Kind = Literal["open", "run", "control", "read", "write", "close", "keep", "rescue", "rebind", "fetch"]
+Kind = Literal["open", "run", "control", "read", "write", "edit", "close", "keep", "rescue", "rebind", "fetch"]
 _Short = Annotated[str, Field(max_length=2000, pattern=r"^[^\x00]*$")]
 _Number = Annotated[int, Field(ge=0, le=2**53)]
 
@@ -109,8 +109,10 @@ class Asked(Message):
     timeout_s: float = 0
     text: str = Field("", repr=False, description="For a command's input, or for a file.")
     close_stdin: bool = False
+    tty: bool = False
     cancel: bool = False
     path: str = ""
+    old_text: str = Field("", repr=False, description="The passage that `text` replaces.")
     source: str = Field("", description="The stored file to write, whose bytes are asked for by the job's number.")
     only_if_new: bool = False
     most_bytes: int = 0

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 
 from afterchat.domain import limits, refs
 from afterchat.domain.vocabulary import synonyms
-from afterchat.messages import Op, say
+from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.credentials import VARIABLE, BoundCredential
@@ -64,7 +64,8 @@ def _ttl(minutes: float) -> float:
 class InAWorkspace(Args):
     # Models bring the names of other shells' tools, and each of ours takes `ref` for its workspace, or the reverse.
     aliases = {"cmd": "command", "timeout": "timeout_s", "wait": "wait_s", "workdir": "cwd", "content": "text"}
-    aliases |= {"ref": "workspace", "workspace": "ref"}
+    aliases |= {"ref": "workspace", "workspace": "ref", "pty": "tty"}
+    aliases |= {"old_string": "old_text", "new_string": "new_text", "old_str": "old_text", "new_str": "new_text"}
 
 
 class Seed(InAWorkspace):
@@ -130,7 +131,8 @@ class Exec(InAWorkspace):
     secret_env: Variables = Field({}, description="The same, masked in output and never kept.")
     stdin: fields.Text | None = Field(None, description="Its whole input.")
     close_stdin: bool = Field(False, description="With no stdin: give it no input, instead of waiting for some.")
-    wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="How long to wait for it: default 15, at most 40.")
+    tty: bool = Field(False, description="Use a terminal, for prompts and REPLs.")
+    wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="Default 15, at most 40.")
     timeout_s: Annotated[_Seconds, fields.up_to(60 * limits.MOST_WORKSPACE_MINUTES)] = Field(
         0, description="When to kill it: default 1800."
     )
@@ -148,7 +150,7 @@ class ExecControl(InAWorkspace):
     ref: fields.Ref = Field(description="A command, such as WS-2.5.")
     offset: Annotated[int, Field(ge=0, le=2**53)] | None = Field(None, description="Read output from this byte.")
     wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="As in exec.")
-    stdin: fields.Text = Field("", description="Input to send; end a line with \\n.")
+    stdin: fields.Text = Field("", description="End a line with \\n. In a tty, \\u0003 is Ctrl+C.")
     close_stdin: bool = False
     cancel: bool = Field(False, description="Kill it, or what it left running.")
 
@@ -158,10 +160,33 @@ class ExecControl(InAWorkspace):
 
 class WriteWorkspaceFile(Seed):
     workspace: fields.Ref
+    old_text: fields.Text | None = Field(None, description="Exact, and unique in the file.")
+    new_text: fields.Text | None = None
+
+    # Blank lines and indentation are passages too.
+    may_be_empty = ("text", "old_text", "new_text", "old_string", "new_string", "old_str", "new_str")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        old, new, text = Arg("old_text"), Arg("new_text"), Arg("text")
+        if self.old_text is not None and self.new_text is None:
+            empty = PerFace('new_text=""', cli='--new-text ""')
+            raise ValueError(say("{} needs {}. To remove the passage, pass {}.", old, new, empty))
+        if self.old_text is None and self.new_text is not None:
+            raise ValueError(say("{} needs {}, the passage to replace. For a whole file, pass {}.", new, old, text))
+        if [self.text, self.source, self.old_text].count(None) != 2:
+            raise ValueError(say("Pass exactly one of {}, {} and {} (with {}).", text, Arg("source"), old, new))
+        if not (self.path or self.source):
+            raise ValueError("path is required: where to write it, such as src/a.py.")
+        return self
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
         given = super().reread(given)
+        # Clients fill in what a model left out.
+        for name in ("text",) if given.get("old_text") else ("old_text", "new_text"):
+            if given.get(name) == "":
+                del given[name]
         if "workspace" not in given and re.match(r"(?i)WS-\d+:", str(given.get("path"))):
             given["workspace"] = given["path"].partition(":")[0]
         if "path" not in given and ":" in str(given.get("workspace")):
@@ -264,6 +289,8 @@ class Written(Out):
     ref: str
     size: int
     replaced: bool
+    lines: list[tuple[int, str]] | None = Field(None, description="Of an edit: those at and around it, by number.")
+    encoding: str = Field("", description="Of an edited file, unless it is UTF-8.")
 
 
 class RunnerOut(Out):

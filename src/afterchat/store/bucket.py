@@ -1,5 +1,6 @@
 """The files' bytes in an S3-compatible store."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,7 +32,9 @@ def _storage(named: str, wait_s: int) -> Any:
     checks = dict.fromkeys(("request_checksum_calculation", "response_checksum_validation"), "when_required")
     patience = Config(connect_timeout=3, read_timeout=wait_s, retries={"mode": "standard", "max_attempts": 2}, **checks)
     name, _, prefix = named.partition("/")
-    return S3Storage(bucket_name=name, location=prefix, client_config=patience)
+    # AWS's other tools and its containers use the second name, which boto3 does not read.
+    region = os.environ.get("AWS_DEFAULT_REGION") or os.environ.get("AWS_REGION") or None
+    return S3Storage(bucket_name=name, location=prefix, client_config=patience, region_name=region)
 
 
 @contextmanager
@@ -106,7 +109,16 @@ def check(*, may_make: bool = False) -> None:
         except client.exceptions.ClientError as error:
             if error.response["Error"]["Code"] != "404" or not may_make:
                 raise
-            storage.bucket.create()
+            _make(client, storage.bucket_name)
+
+
+def _make(client: Any, name: str) -> None:
+    region = client.meta.region_name
+    # S3 wants every region named but its first, whose name it refuses.
+    is_first = region in (None, "us-east-1", "aws-global")
+    where = {} if is_first else {"CreateBucketConfiguration": {"LocationConstraint": region}}
+    with suppress(client.exceptions.BucketAlreadyOwnedByYou):  # Another node was quicker.
+        client.create_bucket(Bucket=name, **where)
 
 
 def put(name: str, path: Path) -> None:

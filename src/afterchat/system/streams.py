@@ -3,8 +3,8 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import BinaryIO, TextIO
 
 _PASTE_S = 0.3
@@ -76,6 +76,29 @@ def pieces_of(stream: BinaryIO, lock: AbstractContextManager[object]) -> Iterato
 def terminal() -> TextIO:
     """Open the terminal, whatever standard input is, or raise OSError."""
     return open("CON" if sys.platform == "win32" else "/dev/tty")  # noqa: PTH123
+
+
+@contextmanager
+def keys_unseen() -> Iterator[Callable[[], str]]:
+    """Turn the terminal's echo off, and give a function that returns the lines typed since, or Ctrl+D."""
+    if sys.platform == "win32":
+        yield str
+    else:
+        import select
+        import termios
+
+        def typed() -> str:
+            if not select.select([0], [], [], 0)[0]:
+                return ""
+            return os.read(0, _PIECE).decode(errors="replace") or "\x04"
+
+        usual, quiet = termios.tcgetattr(0), termios.tcgetattr(0)
+        try:
+            quiet[3] &= ~termios.ECHO
+            termios.tcsetattr(0, termios.TCSANOW, quiet)
+            yield typed
+        finally:
+            termios.tcsetattr(0, termios.TCSAFLUSH, usual)
 
 
 def typed_unseen(prompt: str, most: int) -> bytes | None:

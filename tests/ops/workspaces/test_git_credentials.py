@@ -153,3 +153,9 @@ def test_bad_input_is_explained_without_being_repeated(owner):
     ]:
         message = owner.refused("add_credential", **{"name": "a", "secret": SECRET} | given)
         assert said in message and SECRET[:10] not in message
+
+
+def test_git_in_a_container_takes_a_folder_that_root_does_not_own(builder, server):
+    shell = Shell(builder, executor=require("container"))
+    assert shell("chown 1234 . && git init -q && git commit -q --allow-empty -m One && git clone -q . /tmp/copy") == ""
+    assert len(builder.destroy_workspace(ref="WS-1").kept) >= 1

@@ -32,7 +32,7 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
     workspace = finding.workspace(may, args.workspace)
     consent.require_to_use(may, workspace)
     secrets = jobs.secrets(workspace, *args.secret_env.values())
-    asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env"}), text=args.stdin or "")
+    asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env", "tty"}), text=args.stdin or "")
     command = risk.masked(asked.command, asked, secrets)
     if not (job := jobs.repeated(caller, workspace, "run")):
         asked.cwd = path_in(workspace, args.cwd)
@@ -152,7 +152,7 @@ def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
     if runners.is_online(workspace.runner):
         jobs.wait(workspace, has_enough, deadline - time.monotonic())
     result = _shown(job, args.offset)
-    if result.takes_input and args.stdin and not args.stdin.endswith("\n"):
+    if result.takes_input and args.stdin and args.stdin[-1].isprintable():
         notices.append("The input was sent with no line end. If it waits for a line, send \\n.")
     result.notices += notices
     return result

@@ -24,16 +24,26 @@ _READ_S = 30
 
 
 def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
-    """Write a text, or a stored file, to a path in a workspace."""
+    """Write a text, or a stored file, to a path in a workspace, or replace a passage of a file there."""
     may = rights(caller)
     workspace = finding.workspace(may, args.workspace)
     consent.require_to_use(may, workspace)
     commands.require_executor(workspace)
+    if args.old_text is not None:
+        return _edit(caller, workspace, args)
     asked = to_write(may, args)
     asked.path = commands.path_in(workspace, asked.path)
     with jobs.done(caller, workspace, "write", asked, f"{workspace.ref}:{asked.path} was not written") as job:
         facts = job.facts
         return Written(ref=f"{workspace.ref}:{facts['path']}", size=facts["size"], replaced=facts["replaced"])
+
+
+def _edit(caller: Caller, workspace: Workspace, args: WriteWorkspaceFile) -> Written:
+    path = commands.path_in(workspace, args.path or "")
+    asked = Asked(path=path, old_text=args.old_text or "", text=args.new_text or "")
+    with jobs.done(caller, workspace, "edit", asked, f"{workspace.ref}:{path} was not edited") as job:
+        facts = {name: job.facts[name] for name in ("size", "replaced", "lines", "encoding")}
+        return Written(ref=f"{workspace.ref}:{job.facts['path']}", **facts)
 
 
 def to_write(may: Rights, seed: Seed) -> Asked:

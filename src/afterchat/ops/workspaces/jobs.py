@@ -10,7 +10,7 @@ from django.db.models import F
 
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
-from afterchat.errors import NotFound, Offline, Refused
+from afterchat.errors import Conflict, NotFound, Offline, Refused
 from afterchat.messages import say
 from afterchat.ops.workspaces import ending, finding, runners, waiting
 from afterchat.ops.workspaces.secrets import bindings
@@ -113,10 +113,14 @@ def done(
 ) -> Iterator[Job]:
     """Run a job to its end, and delete it after the block."""
     runners.require_online(workspace.runner)
-    with changing(workspace, files=kind in ("write", "control")):
-        key = request_key(caller) if kind == "control" else ""
+    with changing(workspace, files=kind in ("write", "edit", "control")):
+        # These must not be done twice, so their jobs stay for a repeat to find.
+        key = request_key(caller) if kind in ("edit", "control") else ""
+        digest = hashing.digest(caller.request_key or "", asked.model_dump()) if key and kind == "edit" else ""
         earlier = repeated(caller, workspace, kind) if key else None
-        job = earlier or add(caller, workspace, kind, asked, request_key=key)
+        if earlier and earlier.command != digest:
+            raise Conflict("This Idempotency-Key was used for a different edit. Send a new key for each new request.")
+        job = earlier or add(caller, workspace, kind, asked, request_key=key, command=digest)
     try:
         if not wait(workspace, lambda: has_ended(job), seconds):
             late = f"Its runner did not finish in {seconds:.0f} s."

@@ -1,0 +1,35 @@
+import stat
+from pathlib import Path
+
+import pytest
+
+from afterchat.runner import short_paths
+from tests.support.embeddings import eventually
+from tests.support.workspaces import Shell, hosting
+
+pytestmark = pytest.mark.sqlite
+
+BINDS = """python3 -c 'import os, socket
+for folder in os.path.realpath(os.environ["TMPDIR"]), os.environ["HOME"]:
+    socket.socket(socket.AF_UNIX).bind(folder + "/" + "s" * 60)'"""
+
+
+def test_a_native_workspace_has_room_for_sockets_and_its_temporary_work_is_kept(owner, builder):
+    owner.configure_workspaces(native=True)
+    with hosting():
+        shell = Shell(builder, executor="native")
+        shell(f"{BINDS} && git init -q $TMPDIR/trial && echo work >$TMPDIR/trial/a")
+        short = Path(shell("echo $TMPDIR")).parent
+        assert stat.S_IMODE(short.stat().st_mode) == 0o700
+    assert not short.exists()
+    with hosting():
+        assert shell(f"cat {short}/tmp/trial/a") == "work"
+        assert len(builder.destroy_workspace(ref="WS-1").kept) == 1
+        eventually(lambda: not short.exists())
+
+
+def test_a_name_that_another_has_taken_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(short_paths, "_ROOTS", [tmp_path])
+    (folder := tmp_path / "0123456789abcdef").mkdir()
+    (tmp_path / "ac-0123456789ab").symlink_to(tmp_path)
+    assert short_paths.lend(folder) == (folder / "tmp", folder / "home") and not short_paths.existing(folder)
