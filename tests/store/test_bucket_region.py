@@ -26,8 +26,15 @@ def test_a_missing_bucket_is_made_in_its_region(variable, region, is_named, stor
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.delenv("AWS_DEFAULT_REGION", raising=False)
-        settings = {"AFTERCHAT_BUCKET": f"s3://{region}/a", "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}"}
-        settings |= {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": "tests", "AWS_EC2_METADATA_DISABLED": "true"}
+        settings = {
+            "AFTERCHAT_BUCKET": f"s3://{region}/a",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.server_port}",
+        }
+        settings |= {
+            "AWS_ACCESS_KEY_ID": "tests",
+            "AWS_SECRET_ACCESS_KEY": "tests",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
         for name, value in (settings | {variable: region, "NO_PROXY": "127.0.0.1"}).items():
             monkeypatch.setenv(name, value)
         bucket.check(may_make=True)

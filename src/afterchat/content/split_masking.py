@@ -39,7 +39,7 @@ class _Pass:
         # Many a line ends in a secret's first letter, and must not wait for the next line.
         is_slight = open_bytes < SHORTEST and bool(set(data[keep_from:]) & set(_SPACES))
         end = len(data) if is_last or is_slight or not open_bytes else keep_from
-        pieces = []
+        pieces: list[bytes] = []
         at = self.given
         for start, stop in sorted(seen.span(*span) for form in forms for span in spans_of(form, seen.text)):
             if start >= end or stop <= self.given:

@@ -88,7 +88,7 @@ TOLD_NIGHTS = 50  # The latest nights that a summary looks at
 
 ## Files
 FILE_BYTES = 1024**3  # A file
-INLINE_BYTES = 20 * 1024**2  # A file given as `text` or `base64`; a workspace's file read in place or written as text
+INLINE_BYTES = 20 * 1024**2  # A file given as `text` or `base64`; a workspace's file read or edited in place, or written as text
 URL_BYTES = 100 * 1024**2  # A file from a URL
 FETCH_S = 40  # Fetching a URL
 NAME_CHARS = 255  # A file's name

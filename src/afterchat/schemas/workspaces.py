@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
@@ -73,7 +73,7 @@ class Seed(InAWorkspace):
     text: Annotated[str, Field(max_length=limits.INLINE_BYTES)] | None = None
     source: fields.Ref | None = Field(None, description="A stored file, such as SHOP-F4.")
 
-    may_be_empty = ("text",)
+    may_be_empty: ClassVar[tuple[str, ...]] = ("text",)
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -31,7 +31,9 @@ def test_a_repeat_edits_once(builder, shell):
 
     shell.write("a", "one\n")
     asked = {"workspace": "WS-1", "path": "a", "old_text": "one", "new_text": "one more"}
-    first, second = (gateway.call(builder.caller, "write_workspace_file", asked, idempotency_key="key") for _ in range(2))
+    first, second = (
+        gateway.call(builder.caller, "write_workspace_file", asked, idempotency_key="key") for _ in range(2)
+    )
     assert first == second and shell("cat a") == "one more"
     with pytest.raises(Conflict):
         gateway.call(builder.caller, "write_workspace_file", asked | {"new_text": "two"}, idempotency_key="key")
