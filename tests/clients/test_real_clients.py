@@ -100,6 +100,17 @@ def test_it_is_connected_in_subfolders_and_new_worktrees_and_nowhere_else(desk, 
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_titles_prompts_and_resources_are_not_in_the_first_request(desk, owner, tmp_path, name):
+    owner.task("One that would be listed")
+    connect(desk, name)
+    [first] = chat(desk, name, tmp_path)
+    assert missing_tools(first) == []
+    assert not re.search("Get the briefing|Catch me up|save_decisions|afterchat://", first)
+    # Codex has its tools for resources, or not, whatever a server declares.
+    assert name == "codex" or not re.search("mcp_?resource", first, re.IGNORECASE)
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_its_shell_is_its_agent(desk, owner, tmp_path, name):
     connect(desk, name)
     command = f"{COMMAND[0]} note add 'From its shell'"

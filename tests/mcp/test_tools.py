@@ -33,6 +33,7 @@ def test_schemas_are_flat():
 def test_each_tool_is_an_operation_and_is_annotated_as_what_it_does():
     for tool in tool_list():
         operation = OPERATIONS[tool.name]
+        assert tool.title and tool.title == tool.annotations.title
         assert tool.annotations.read_only_hint == (operation.effect == "read")
         assert tool.annotations.destructive_hint == (operation.effect == "destructive")
 

@@ -25,8 +25,10 @@ def test_a_stranger_is_led_to_the_metadata_of_the_address_that_it_asked(server):
     with http(server.url) as stranger:
         for path in ("/mcp", "/mcp/research"):
             challenge = stranger.post(path).headers["WWW-Authenticate"]
-            assert challenge == f'Bearer resource_metadata="{server.url}/.well-known/oauth-protected-resource{path}"'
+            metadata = f"{server.url}/.well-known/oauth-protected-resource{path}"
+            assert challenge == f'Bearer resource_metadata="{metadata}", scope="mcp"'
             resource = stranger.get(challenge.split('"')[1]).json()
+            assert resource["scopes_supported"] == ["mcp"]
             assert (resource["resource"], resource["authorization_servers"]) == (server.url + path, [server.url])
         said = stranger.get("/.well-known/oauth-authorization-server").json()
     assert (said["issuer"], said["code_challenge_methods_supported"]) == (server.url, ["S256"])

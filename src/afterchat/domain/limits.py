@@ -13,6 +13,8 @@ NOTE_PATHS = 50  # Paths that a note names
 ## Requests
 PAGE_ITEMS = 1000  # Items on a page of a list or of history
 RESULT_CHARS = 20_000  # An MCP answer. A cursor gives the rest
+RESOURCES_PAGE = 50  # Records on a page of MCP's list of resources
+PROGRESS_S = 1  # Between two progress notifications of a slow call over MCP
 # Room for a task whose every text is at its limit and written in JSON's longest escapes.
 REQUEST_BYTES = 32 * 1024 * 1024  # An HTTP request other than an upload
 # An import's fullest batch has a third as many.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from afterchat import catalog
-from afterchat.domain import decision_paths
+from afterchat.domain import decision_paths, progress
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.vocabulary import CLOSING_OUTCOMES, VERIFY_TAG
@@ -104,6 +104,7 @@ def _verified(
     deadline = time.monotonic() + context.patience_s
     if not job.is_kept():
         context.on_verifying(job.commands)
+    progress.waiting_for(f"the verify command of {contract.task}")
     pause_s = 1 if context.while_verifying else _HEARTBEAT_S
     heard_at = time.monotonic()
     while True:

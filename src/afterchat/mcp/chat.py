@@ -8,13 +8,14 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+from contextlib import nullcontext, suppress
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
 from afterchat import config
 from afterchat.errors import AfterchatError, Unavailable
+from afterchat.mcp import progress
 from afterchat.mcp.requests import Chat, Request
 from afterchat.system import liveness, streams
 from afterchat.warm import client, sides
@@ -81,7 +82,7 @@ class _Session:
             del self.unread[: end + 1]
             self._take(line, os.urandom(16).hex())
 
-    def _take(self, line: str, key: str) -> None:
+    def _take(self, line: str, key: str, *, is_resumed: bool = False) -> None:
         try:
             message = json.loads(line)
         except json.JSONDecodeError:
@@ -97,7 +98,11 @@ class _Session:
             return
         is_opening = message["method"] == "initialize"
         is_extra = self.running >= _LASTING_THREADS
-        request = Request(self.chat, None if is_opening else self.opening, line, key, is_extra)
+        # A resumed call's count would begin again, and progress may only increase.
+        token = (
+            progress.token_in(message.get("params")) if message["method"] == "tools/call" and not is_resumed else None
+        )
+        request = Request(self.chat, None if is_opening else self.opening, line, key, is_extra, token is not None)
         self.pending[key] = line, message["id"]
         self.running += 1
         if is_opening:
@@ -105,18 +110,20 @@ class _Session:
             if "result" in json.loads(self._answer(request, message["id"]) or "{}"):
                 self.opening = line
         elif is_extra:
-            threading.Thread(target=self._answer, args=[request, message["id"]]).start()
+            threading.Thread(target=self._answer, args=[request, message["id"], token]).start()
         else:
-            self.threads.submit(self._answer, request, message["id"])
+            self.threads.submit(self._answer, request, message["id"], token)
 
     def _take_notice(self, message: dict[str, Any]) -> None:
         # The work goes on, since some clients cancel each call that has handed a job off. Only its answer is dropped.
         if message["method"] == "notifications/cancelled" and isinstance(params := message.get("params"), dict):
             self.pending = {key: one for key, one in self.pending.items() if one[1] != params.get("requestId")}
 
-    def _answer(self, request: Request, request_id: Any) -> str | None:
+    def _answer(self, request: Request, request_id: Any, token: progress.Token | None = None) -> str | None:
+        notify = partial(self._notify, request.key)
         try:
-            reply = self._reply(request)
+            with nullcontext() if token is None else progress.in_a_thread(request.key, token, notify):
+                reply = self._reply(request)
         except Exception as error:  # noqa: BLE001
             if not isinstance(error, AfterchatError):
                 sys.excepthook(type(error), error, error.__traceback__)
@@ -128,6 +135,13 @@ class _Session:
                 self.output.write(reply.encode() + b"\n")
                 self.output.flush()
         return reply
+
+    def _notify(self, key: str, notification: bytes) -> None:
+        with self.lock, suppress(OSError):
+            # None may follow the answer, or a cancel.
+            if key in self.pending:
+                self.output.write(notification + b"\n")
+                self.output.flush()
 
     def _reply(self, request: Request) -> str | None:
         self._require_the_store()
@@ -176,5 +190,5 @@ class _Session:
                 state = json.load(file)
                 self.opening, self.unread = state["opening"], bytearray.fromhex(state["unread"])
                 for key, line in state["pending"].items():
-                    self._take(line, key)
+                    self._take(line, key, is_resumed=True)
                 self._take_lines()

@@ -17,6 +17,7 @@ from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
 from afterchat import __version__
+from afterchat.mcp import offers
 
 Message = dict[str, Any]
 
@@ -24,6 +25,12 @@ Message = dict[str, Any]
 _REVISION = "2025-11-25"
 _ROOTS_ID = "afterchat-roots"
 _NO_SUCH_METHOD = -32601
+_LISTS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
 
 
 def serve_no_tools() -> None:
@@ -86,9 +93,13 @@ def _answer(message: Message, instructions: str = "") -> None:
             "serverInfo": {"name": "afterchat", "version": __version__},
         }
         if instructions:
+            # A server may take the session over, and cannot declare anything then.
             result["instructions"] = instructions
-    elif message["method"] == "tools/list":
-        result = {"tools": []}
+            result["capabilities"] |= {"prompts": {}, "completions": {}}
+            if offers.has_resources(offers.client_in(message.get("params"))):
+                result["capabilities"]["resources"] = {}
+    elif str(message["method"]) in _LISTS:
+        result = {_LISTS[message["method"]]: []}
     elif message["method"] == "ping":
         result = {}
     else:

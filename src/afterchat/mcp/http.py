@@ -9,7 +9,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from afterchat.domain.caller import HOLDER, Caller
 from afterchat.domain.limits import REQUEST_BYTES
-from afterchat.mcp import research, server
+from afterchat.mcp import research, server, streaming
 from afterchat.ops import gateway
 from afterchat.request_limits import bodies
 from afterchat.schemas import reported
@@ -26,6 +26,7 @@ def endpoints() -> dict[str, "Endpoint"]:
 
 class Endpoint:
     def __init__(self, app: Server[Any]) -> None:
+        app.middleware.append(streaming.with_progress)
         self.manager = StreamableHTTPSessionManager(
             app, stateless=True, json_response=True, max_request_body_size=REQUEST_BYTES
         )
@@ -41,7 +42,8 @@ class Endpoint:
             message = await receive()
             return {**message, "body": json_text.surrogates_as_nuls(message["body"])} if "body" in message else message
 
-        await self.manager.handle_request(scope, receive_cleaned, send)
+        reply = streaming.Reply(send)
+        await self.manager.handle_request({**scope, streaming.REPLY: reply}, receive_cleaned, reply.send)
 
 
 def _executes(context: server.Context) -> bool:

@@ -19,3 +19,4 @@ class Request(NamedTuple):
     key: str
     # Whether its thread ends with it.
     is_extra: bool
+    wants_progress: bool = False

@@ -107,7 +107,13 @@ def build(identify: server.Identify) -> Server[Any]:
 
     async def list_tools(context: server.Context, params: object) -> types.ListToolsResult:
         tools = [
-            types.Tool(name=name, description=description, input_schema=input_schema(args), annotations=annotations)
+            types.Tool(
+                name=name,
+                title=name.capitalize(),
+                description=description,
+                input_schema=input_schema(args),
+                annotations=annotations,
+            )
             for name, (_, args, description) in _TOOLS.items()
         ]
         return types.ListToolsResult(tools=tools)

@@ -15,9 +15,11 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from afterchat import background, config
+from afterchat.domain import progress
 from afterchat.domain.caller import BY_PROJECT, OWNER, Caller, usual_name
 from afterchat.local import checkouts
 from afterchat.mcp import server
+from afterchat.mcp.progress import note
 from afterchat.mcp.requests import Request
 from afterchat.ops import gateway
 from afterchat.text import json_text
@@ -40,6 +42,8 @@ def answer(request: Request) -> str | None:
 
 def _exchange(request: Request) -> str | None:
     _request.set(request)
+    if request.wants_progress:
+        progress.listener.set(partial(note, request.key))
     line = _cleaned(request.line)
     if not _gets_a_reply(line):
         return None

@@ -9,6 +9,9 @@ from afterchat.errors import Unauthorized
 from afterchat.ops.actors import identity
 from afterchat.ops.core import keys
 
+# The only one. What an app may do is chosen at its consent.
+SCOPE = "mcp"
+
 
 def holder_of(token: str, url: str) -> Holder | None:
     """The agent that an app's token stands for. None if it is another kind of token."""
@@ -27,4 +30,4 @@ def holder_of(token: str, url: str) -> Holder | None:
 def challenge(server: str, endpoint: str, *, had_token: bool) -> dict[str, str]:
     fault = ', error="invalid_token"' if had_token else ""
     metadata = f"{server}/.well-known/oauth-protected-resource{endpoint}"
-    return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"{fault}'}
+    return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}", scope="{SCOPE}"{fault}'}

@@ -3,8 +3,9 @@
 import threading
 from functools import lru_cache
 
-from afterchat.domain import limits
+from afterchat.domain import limits, progress
 from afterchat.domain.caller import Caller
+from afterchat.domain.vocabulary import some_of
 from afterchat.messages import say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
@@ -63,6 +64,7 @@ def _wait(questions: list[Record], seconds: float) -> None:
 
     if questions and _places.acquire(blocking=False):
         try:
+            progress.waiting_for(f"an answer to {some_of([one.ref for one in questions], 5)}")
             waiting.until(is_over, min(seconds, limits.ANSWER_WAIT_S), _PAUSE_S)
         finally:
             _places.release()

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from afterchat.content import masking
-from afterchat.domain import limits, workspace_refs
+from afterchat.domain import limits, progress, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Forbidden, Refused
 from afterchat.messages import say
@@ -42,6 +42,7 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
         job = start(caller, workspace, asked, judged, command=command, cwd=risk.masked(asked.cwd, asked, secrets))
     if job.command != command:
         raise Conflict("This Idempotency-Key was used for a different command. Send a new key for each new request.")
+    progress.waiting_for(f"{job.ref} to be approved and run" if job.state == "held" else f"the command {job.ref}")
     jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic())
     result = _shown(job, None)
     if any(0 < len(value.strip().encode()) < masking.SHORTEST for value in args.secret_env.values()):

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from afterchat.domain import limits, workspace_refs
+from afterchat.domain import limits, progress, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Verification
 from afterchat.domain.uploads import Upload
@@ -57,9 +57,11 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     ran = None
     if is_judged and task.project.verify:
         job = _verify_job(caller, workspace, task, run, now)
+        progress.waiting_for(f"the verify command, {job.ref}")
         if not jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic()):
             runners.require_online(workspace.runner)
             raise _still_running(task, jobs.reloaded(job))
+        progress.waiting_for(f"git's facts from {workspace.ref}")
         job = jobs.reloaded(job)
         now, ran = _verify_result(caller, job, task, run)
         workspace = job.workspace
@@ -93,6 +95,7 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
     stays = f"It stays in {workspace.ref}, whose end keeps it or leaves its files."
     if not runners.is_online(workspace.runner):
         return [f"Its unpushed work is not kept yet, as its runner is offline. {stays}"]
+    progress.waiting_for(f"the unpushed work in {workspace.ref} to be kept")
     jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic())
     now = jobs.by_number(job.pk)
     if not now or now.state in OPEN_STATES:
