@@ -18,6 +18,11 @@ class Migration(migrations.Migration):
             field=models.TextField(default=""),
         ),
         migrations.AddField(
+            model_name="delivery",
+            name="is_pushed",
+            field=models.BooleanField(help_text="To `branch`, at the finish. Known only of a workspace.", null=True),
+        ),
+        migrations.AddField(
             model_name="project",
             name="credentials",
             field=models.TextField(db_default="", default="", help_text="Names for its workspaces, parted by spaces."),

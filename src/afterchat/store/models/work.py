@@ -55,6 +55,7 @@ class Delivery(models.Model):
     commit = models.CharField(max_length=64, default="", help_text="On the main branch: the landing, or the revert.")
     branch = models.TextField(default="")
     head = models.CharField(max_length=64, default="")
+    is_pushed = models.BooleanField(null=True, help_text="To `branch`, at the finish. Known only of a workspace.")
     paths = models.JSONField(default=list)
     work = models.JSONField(null=True, help_text="A `domain.landing.Work`.")
 
