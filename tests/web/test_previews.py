@@ -42,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer("text/javascript", "document.querySelector('h1').textContent -= -1")
         elif self.path == "/secret":
             self.answer("text/plain", os.environ["TOKEN"], headers=[("X-Token", os.environ["TOKEN"])])
+        elif self.path == "/packed":
+            self.answer("text/plain", "x", headers=[("Content-Encoding", "gzip")])
         elif self.path == "/large":
             self.answer("text/plain", "x" * {limits.PREVIEW_RESPONSE_BYTES})
         elif self.path == "/moved":
@@ -227,6 +229,7 @@ def test_a_preview_behind_a_public_url_keeps_to_its_person_and_its_origin(owner,
         assert not {"x-accel-redirect", "access-control-allow-origin"} & set(moved)
         secret = visitor.request("/secret", host=host)
         assert (secret.text, secret.headers["x-token"]) == ("***", "***")
+        assert "is compressed" in visitor.request("/packed", host=host).text
         assert "over the limit" in visitor.request("/large", host=host).text
         too_much = b"x" * (limits.PREVIEW_REQUEST_BYTES + 1)
         assert "A preview takes" in visitor.request("/", "POST", host=host, content=too_much).text

@@ -91,6 +91,8 @@ class Fetching(Spool):
             head = ResponseHead(status=response.status, headers=headers)
         except (HTTPException, ValueError, OverflowError, MemoryError):
             raise Refused("what listens there gave no whole answer in plain HTTP") from None
+        if response.getheader("Content-Encoding", "identity").lower() != "identity":
+            raise Refused("its answer is compressed, so no secret in it could be masked. Turn its compression off")
         return head.model_dump_json().encode() + b"\n" + self._masked(body)
 
     def _masked(self, data: bytes) -> bytes:
