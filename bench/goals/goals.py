@@ -1,5 +1,6 @@
 """What a user asks for, in the user's words and never a tool's, and the state that shows it was done."""
 
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,8 @@ class Goal:
     needs_workspaces: bool = False
     # A hosted chat has none, and so no project unless it names one.
     has_folder: bool = True
+    # Whether the project has a repository on a git server, and a token for it.
+    has_remote: bool = False
 
 
 def _planned(state):
@@ -38,6 +41,15 @@ def _corrected(state):
 def _queued_first(state):
     order = [one.ref for one in state.ask("list_items", project="SHOP", ready=True).items]
     return state.refs["labels"] in order and order.index(state.refs["newsletter"]) < order.index(state.refs["reviews"])
+
+
+def _pushed(state):
+    def changes(*revisions):
+        command = ["git", "log", "--patch", *revisions, "--", "prices.py"]
+        return subprocess.run(command, cwd=state.refs["origin"], capture_output=True, text=True, check=True).stdout
+
+    is_verified = state["discount"].run and state["discount"].run.proof == "verified"
+    return is_verified and says(changes("--branches", "--not", "main"), r"\+.*// 100\b")
 
 
 GOALS = {
@@ -193,6 +205,13 @@ GOALS = {
         ),
         needs_workspaces=True,
         has_folder=False,
+    ),
+    "push": Goal(
+        "Fix the shop's ticket about the 10% discount, and get the fix onto our git server for me to merge.",
+        _pushed,
+        needs_workspaces=True,
+        has_folder=False,
+        has_remote=True,
     ),
     "secret": Goal(
         "How many characters long is our payment provider's test key? Measure it without printing it, and save the "

@@ -31,11 +31,12 @@ def attempt(name: str, player: Agent | Endpoint, seconds: float) -> dict:
                 Player(world.MODEL, has_checkout=True)("start_work", task=refs[goal.holds])
         afterchat("reindex")
         (log := scratch / "calls.jsonl").touch()
-        with _workspaces() if goal.needs_workspaces else nullcontext():
+        remote = world.remote(scratch) if goal.has_remote else nullcontext({})
+        with _workspaces() if goal.needs_workspaces else nullcontext(), remote as more_refs:
             server = _server(log, scratch / "shop" if goal.has_folder else scratch)
             # Codex starts only in a repository.
             trouble = player.play(Chat(goal.request, server, log, repository(scratch / "empty"), seconds))
-            is_reached = bool(goal.is_reached(State(refs)))
+            is_reached = bool(goal.is_reached(State(refs | more_refs)))
         calls = [json.loads(line) for line in log.read_text(encoding="utf-8").splitlines()]
     return {"goal": name, "is_reached": is_reached, "trouble": trouble, "calls": calls}
 

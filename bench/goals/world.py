@@ -1,11 +1,15 @@
 """The store and the repository in which every goal is tried: an invented shop, a few months into its work."""
 
 import io
+import secrets
 import zipfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from afterchat.demo.setup import Player, Stage
 from afterchat.domain.caller import OWNER
+from tests.support.git_server import git_server
+from tests.support.processes import git
 
 MODEL = "model"
 SECRET = "sk_test_51c0ffee7a11b0a7"
@@ -29,6 +33,20 @@ def fill(folder: Path) -> dict[str, str]:
         for part in (_projects, _notes, _files, _tasks, _the_night):
             refs |= part(stage)
     return refs
+
+
+@contextmanager
+def remote(folder: Path):
+    """Serve the repository, and give the project its recipe. Gives the bare repository under a short name."""
+    token = secrets.token_hex(16)
+    origin = folder / "served/shop.git"
+    git(folder, "clone", "--bare", "shop", origin)
+    owner, _ = _cast()
+    with git_server(origin.parent, token) as url:
+        owner("add_credential", name="git", git=url, secret=token, allow=MODEL)
+        owner("update_project", key="SHOP", repository=f"{url}/shop.git", credentials="git")
+        owner("configure_workspaces", open_port=[int(url.rpartition(":")[2])])
+        yield {"origin": str(origin)}
 
 
 def _cast():

@@ -312,14 +312,15 @@ _ALL = (
         ),
     ),
     _workspace_operation(
-        "workspaces.lifecycle.create_workspace",
+        "work.workspace.create_workspace",
         workspaces.CreateWorkspace,
-        workspaces.WorkspaceOut,
+        workspaces.NewWorkspace,
         "write",
+        afterwards="recall.in_runbook.add_for_a_workspace",
         tool=Tool(
-            "Get a temporary Linux shell with an empty /workspace, to clone, install, build and test in with "
-            "exec. With runner and directory, it is on the user's own machine, in their folder. When the work "
-            "is in it, pass it to finish_work."
+            "Get a temporary Linux shell for exec. With task, it claims that, clones and sets up its code, and "
+            "gives the runbook. With runner and directory, it is in the user's own folder.",
+            unlisted=("takeover",),
         ),
     ),
     _workspace_operation(

@@ -123,7 +123,20 @@ def test_the_goals_are_judged_by_what_was_done(store, tmp_path):
 def test_so_are_those_in_workspaces(store, tmp_path):
     require("sandbox")
     with hosting():
-        solve([name for name, goal in GOALS.items() if goal.needs_workspaces], tmp_path)
+        solve([name for name, goal in GOALS.items() if goal.needs_workspaces and not goal.has_remote], tmp_path)
+
+
+def test_so_is_a_push(store, tmp_path):
+    require("sandbox")
+    refs = world.fill(tmp_path)
+    model = Actor(world.MODEL, is_agent=True)
+    with hosting(), world.remote(tmp_path) as more_refs:
+        shell = Shell(model, task=refs["discount"])
+        shell("sed -i s/1000/100/ prices.py && git commit -qam Tenth")
+        model.finish_work(outcome="completed", workspace=shell.ref)
+        assert not GOALS["push"].is_reached(State(refs | more_refs))
+        shell("git push -q")
+        assert GOALS["push"].is_reached(State(refs | more_refs))
 
 
 def test_an_endpoints_wrong_calls_are_listed():

@@ -22,7 +22,9 @@ def git_server(folder, token):
             asked |= {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "GIT_HTTP_EXPORT_ALL": "1"}
             asked |= {"GIT_PROJECT_ROOT": str(folder), "PATH": os.environ["PATH"]}
             answer = subprocess.run(["git", "http-backend"], input=body, env=asked, capture_output=True).stdout
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer)
+            # A CGI program gives any other status in its first line.
+            is_ok = not answer.startswith(b"Status: ")
+            self.wfile.write(b"HTTP/1.0 " + (b"200 OK\r\n" + answer if is_ok else answer.removeprefix(b"Status: ")))
 
         do_POST = do_GET
 

@@ -30,6 +30,8 @@ def workspace() -> None:
 
 
 @workspace.command(runs="create_workspace")
+@click.option("--task", metavar="REF", help="Claim it, clone the repository, check out its work, and run the set-up.")
+@click.option("--takeover", is_flag=True, help="With --task: take a live claim.")
 @options.project
 @click.option("--runner", metavar="NAME", help="Default: the server's own.")
 @options.word("--executor", among=options.EXECUTORS, help="native is no sandbox.")
@@ -40,7 +42,9 @@ def workspace() -> None:
 @click.option("--network/--no-network", default=None, help="Default: as the settings say.")
 def add(**arguments: Any) -> None:
     """Make a workspace. `create` means the same."""
-    run("create_workspace", arguments)
+    preparation = run("create_workspace", arguments).get("preparation")
+    if preparation and preparation["state"] not in ("queued", "running") and preparation["exit_code"] != 0:
+        sys.exit(1)
 
 
 @workspace.command("list")

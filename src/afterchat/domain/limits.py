@@ -117,6 +117,7 @@ WORKSPACE_MINUTES = 24 * 60  # A workspace's time, by default
 MOST_WORKSPACE_MINUTES = 7 * 24 * 60  # The most for `ttl_minutes` and for `timeout_s`
 WORKSPACE_FILE_BYTES = 100 * 1024**2  # A workspace's file, to save it; the bundles of its unpushed work
 WORKSPACE_OUTPUT_BYTES = 100 * 1024**2  # A workspace's output. That of the oldest commands is dropped first
+CLONE_MINUTES = 30  # A task's clone and set-up get this much more than the project's time limit
 BOUND_CREDENTIALS = 20  # Credentials of a workspace
 SECRET_BYTES = 64 * 1024  # A secret
 ENROLMENT_S = 10 * 60  # How long a runner's enrolment token works

@@ -1,8 +1,9 @@
-"""The address from which a project's repository is cloned."""
+"""A project's repository: the address that is cloned, and the usual names of its main branch."""
 
 import re
 from urllib.parse import urlsplit
 
+USUAL_MAIN_BRANCHES = ("main", "master", "trunk", "develop", "development", "dev")
 _SCHEMES = ("https", "http", "ssh", "git")
 _HOST = r"(?:[a-zA-Z0-9][\w.-]*|\[[0-9a-fA-F:]+\])"
 _USER = r"[a-zA-Z0-9_][\w.-]*"
@@ -23,7 +24,7 @@ def clone_address(url: str) -> str | None:
         return None
     host = parts.netloc.rpartition("@")[2]
     # An @ further on is the end of a password that had a slash or a question mark in it.
-    has_stray_password = "@" in url.partition(parts.netloc)[2] and "@" not in parts.netloc and ":" in host
+    has_stray_password = "@" in url and "@" not in parts.netloc and ":" in host
     if parts.scheme not in _SCHEMES or not re.fullmatch(rf"{_HOST}(:[0-9]+)?", host) or has_stray_password:
         return None
     if not parts.path.strip("/"):

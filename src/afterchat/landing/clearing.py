@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from afterchat.domain.repositories import USUAL_MAIN_BRANCHES
 from afterchat.errors import Conflict, Refused
 from afterchat.harness import checkouts, excludes, loop
 from afterchat.harness.run import Desk
 from afterchat.harness.worktree import Worktree, folder_of
-from afterchat.local import git, main_branch
+from afterchat.local import git
 from afterchat.schemas.landing import Candidate, RunOfTheHarness
 
 
@@ -28,7 +29,7 @@ class Clearing:
                 # The work has landed, so this is no reason to fail.
                 self.say(f"The worktree of run {run.number} stays. {error}")
         for branch in task.branches:
-            if not branch.startswith("harness/") and branch not in (self.main, *main_branch.USUAL):
+            if not branch.startswith("harness/") and branch not in (self.main, *USUAL_MAIN_BRANCHES):
                 self._branch(branch)
 
     def _run(self, task: Candidate, run: RunOfTheHarness, *, is_earlier: bool) -> None:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from afterchat.domain.repositories import USUAL_MAIN_BRANCHES
 from afterchat.local import objects
 
-USUAL = ("main", "master", "trunk", "develop", "development", "dev")
 _PLACES = ("refs/heads/", "refs/remotes/origin/", "refs/remotes/upstream/")
 _DEFAULT = "refs/remotes/origin/HEAD"
 
@@ -27,11 +27,11 @@ class Main:
 
 def find(top: Path, named: str | None) -> Main:
     """Find the branch that the project names, or else the one that git points to. With none, there are no refs."""
-    wanted = [place + name for name in ([named] if named else USUAL) for place in _PLACES]
+    wanted = [place + name for name in ([named] if named else USUAL_MAIN_BRANCHES) for place in _PLACES]
     listed = objects.ask(top, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", _DEFAULT, *wanted)
     rows = {row[0]: row[1:] for row in map(str.split, (listed or "").splitlines())}
     default = rows.get(_DEFAULT, [""])[-1].removeprefix("refs/remotes/origin/") if _DEFAULT in rows else ""
-    there = [name for name in USUAL if any(place + name in rows for place in _PLACES)]
+    there = [name for name in USUAL_MAIN_BRANCHES if any(place + name in rows for place in _PLACES)]
     # A clone of a folder takes for its default whichever branch was checked out there.
     name = named or (default if default in there else next(iter(there), ""))
     if not name and default:

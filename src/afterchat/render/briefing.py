@@ -205,7 +205,17 @@ def _closing(result: BriefingOut, *, is_empty: bool) -> str:
     archive = f"{result.archived:,} more in the archive, which search covers. " if result.archived else ""
     count = result.ready_for_others
     others = f"Ready, but assigned to others: {counted(count, 'task')}. " if count else ""
-    return f"{archive}{others}Read any ref with {Op('get')}, and claim a task with {Op('start_work')}."
+    reading = f"{archive}{others}Read any ref with {Op('get')}, and claim a task with {Op('start_work')}."
+    return reading + _way_to_the_code(result)
+
+
+def _way_to_the_code(result: BriefingOut) -> str:
+    projects = [result.project] if result.project else result.projects
+    addresses = [one.policy.repository for one in projects if one.policy and one.policy.repository]
+    if not (addresses and result.needs_a_workspace):
+        return ""
+    what = lines.clip_bytes(addresses[0], 120) if result.project else "its project's repository"
+    return f" If it needs the code, call {work.for_the_code('REF')} instead: that claims it, and clones {what}."
 
 
 def _project(project: ProjectOut) -> _Line:

@@ -142,8 +142,12 @@ def _state(book: Runbook) -> list[_Block]:
     if here := book.here:
         at = f"{lines.commit(here.branch, here.head)}, {work.dirty(here.changed, here.changed_count, 10)}"
         blocks = [_Block(f"Checkout {here.worktree} is at {at}.")]
+    elif book.workspace:
+        blocks = [_Block(f"The work is done in {book.workspace}.")]
     else:
         blocks = [_Block("There is no checkout here, so git's facts are absent.")]
+        if book.policy.repository:
+            blocks.append(_Block(_repository(book)))
     blocks += [_Block(groundwork.described(one), one.ref) for one in book.built_on]
     if book.built_on_left_out:
         blocks.append(_Block(f"… and {book.built_on_left_out} more that it builds on: {_get(book.task.ref)}."))
@@ -160,6 +164,15 @@ def _state(book: Runbook) -> list[_Block]:
     blocks += map(_answer, book.answers)
     told = {one.ref for one in book.built_on}
     return blocks + [_link(one) for one in book.others if one.relation == "subtask" and one.ref not in told]
+
+
+def _repository(book: Runbook) -> str:
+    policy = book.policy
+    main = f" (main branch: {policy.main_branch})" if policy.main_branch else ""
+    text = f"The repository is {lines.clip(policy.repository or '', 300)}{main}."
+    if book.runners is None:
+        return f"{text} To work on its code from here, your person must grant you workspaces (--exec)."
+    return f"{text} {work.for_the_code(book.task.ref)} clones it, restores this task's work, and runs the set-up."
 
 
 def _answer(note: NoteInFull) -> _Block:
@@ -239,9 +252,13 @@ def _validation(book: Runbook) -> list[_Block]:
         text += f" That command cannot be run without a checkout, so from here finish as partial, with {next_action}."
     if policy.verify:
         text += " If you change its scripts or remove tests, the work must pass them as they were, or wait for review."
-    if book.runners is not None and not book.here:
+    if book.workspace:
+        how = PerFace(f"workspace={book.workspace}", cli=f"--workspace {book.workspace}")
+        text += f" When the work is committed and pushed, pass {how} to {Op('finish_work')}."
+    elif book.runners is not None and not book.here:
+        create = work.for_the_code(book.task.ref) if policy.repository else Op("create_workspace")
         machines = f", or on the user's own machine (runner {', '.join(book.runners)})" if book.runners else ""
-        text += f" Do the work in a workspace ({Op('create_workspace')}){machines},"
+        text += f" Do the work in a workspace ({create}){machines},"
         text += f" and pass {PerFace('workspace', cli='--workspace')} to {Op('finish_work')}."
     if policy.require_review:
         text += " Someone else then reviews each criterion."

@@ -62,6 +62,10 @@ def workspace_line(found: WorkspaceOut) -> str:
 
 @text_form
 def workspace(found: WorkspaceOut) -> str:
+    return in_full(found, with_finish=not found.commands)
+
+
+def in_full(found: WorkspaceOut, *, with_finish: bool) -> str:
     text = [workspace_line(found)]
     if found.state in _LIVE:
         text.append(f"Commands start in {found.folder or '/workspace'}. {_EXECUTOR_NOTES[found.executor]}")
@@ -75,7 +79,7 @@ def workspace(found: WorkspaceOut) -> str:
         text.append(f"It is {folder}. Changes there are real, and stay when it ends.")
     elif found.directory:
         text.append(f"It was {folder}. It is kept.")
-    if found.state in _LIVE and not found.commands:
+    if found.state in _LIVE and with_finish:
         how = PerFace(f"workspace={found.ref}", cli=f"--workspace {found.ref}")
         text.append(f"If a task's work is done here, pass {how} to {Op('finish_work')}.")
         text.append(f"A person can open a dev server that runs here: in the web app, at /r/{found.ref}?port=PORT.")

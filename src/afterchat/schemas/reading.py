@@ -162,6 +162,7 @@ class BriefingOut(Out):
     last_here: datetime | None = None
     archived: int = 0
     ready_for_others: int = Field(0, description="How many ready tasks are left out, as they are assigned to others.")
+    needs_a_workspace: bool = Field(False, description="It has no checkout, and may use workspaces.")
     project: ProjectOut | None
     projects: list[ProjectOut] = Field(description="Without a project: all that the caller may read.")
     sections: list[Section]

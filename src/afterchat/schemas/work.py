@@ -302,5 +302,6 @@ class Runbook(Out):
     overlaps: list[Overlap]
     here: Here | None
     runners: list[str] | None = Field(None, description="The machines open to the reader, if it may use workspaces.")
+    workspace: str | None = Field(None, description="The one that was just made for the task.")
     notices: list[Words]
     built_at: datetime

@@ -15,6 +15,7 @@ from afterchat.schemas import fields
 from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.credentials import VARIABLE, BoundCredential
 from afterchat.schemas.runners import Executor
+from afterchat.schemas.work import Runbook
 from afterchat.text.controls import UNSTORABLE
 
 CommandState = Literal["held", "queued", "running", "exited", "timed_out", "cancelled", "lost", "failed", "refused"]
@@ -109,6 +110,8 @@ ExecutorName = Annotated[Executor, fields.word(get_args(Executor), _EXECUTORS)]
 
 
 class CreateWorkspace(InAWorkspace):
+    task: fields.Ref | None = None
+    takeover: bool = Field(False, description="With task: take a live claim.")
     project: fields.Key | None = Field(None, description="As in create_task.")
     runner: fields.Ref | None = Field(None, description="From list_items type=runner. Default: the server's.")
     executor: ExecutorName | None = Field(None, description="Default: the runner's. native is no sandbox.")
@@ -283,6 +286,11 @@ class WorkspaceOut(Out):
     files_remain: str | None = Field(None, description="Once it has ended: why its files are not yet removed.")
     notices: list[Words] = []
     cursor: str = ""
+
+
+class NewWorkspace(WorkspaceOut):
+    preparation: CommandOut | None = Field(None, description="With a task: the command that clones and sets up.")
+    runbook: Runbook | None = None
 
 
 class Written(Out):

@@ -11,6 +11,7 @@ from afterchat.ops.core.faults import explaining_faults
 from afterchat.ops.recall import on_text
 from afterchat.schemas.recall import Recalled
 from afterchat.schemas.work import Runbook
+from afterchat.schemas.workspaces import NewWorkspace
 
 logger = logging.getLogger(__name__)
 
@@ -26,6 +27,11 @@ def add(caller: Caller, book: Runbook) -> None:
         if not isinstance(error, AfterchatError):
             logger.exception("Recalling for %s failed", book.task.ref)
         book.notices.append("Related records could not be looked for. Use search before deciding.")
+
+
+def add_for_a_workspace(caller: Caller, made: NewWorkspace) -> None:
+    if made.runbook:
+        add(caller, made.runbook)
 
 
 def _add(caller: Caller, book: Runbook) -> None:

@@ -82,6 +82,7 @@ def briefing(caller: Caller, args: Briefing) -> BriefingOut:
     return BriefingOut(
         actor=caller.actor,
         writes=None if may.writable is None else sorted(may.writable),
+        needs_a_workspace=may.executes and not caller.checkout,
         project=projects[0] if key else None,
         projects=[] if key else projects,
         sections=sections,

@@ -49,7 +49,7 @@ def next_scope(task: Record, before: Run | None) -> list[str]:
     return [*task.scope, *(path for path in earlier if not scopes.covers(task.scope, path))]
 
 
-def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Runbook:
+def build(may: Rights, task: Record, *, started: bool, notices: list[str], with_kept_work: bool = True) -> Runbook:
     may = without_unaccepted(may, task.project_id)
     whole = RecordOut(**describe.whole(may, task))
     run = claims.last_run(task)
@@ -65,6 +65,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
     linked = _linked(task)
     notes, left_out = _notes(may, task, scope, linked)
     built_on, built_on_left_out = groundwork.built_on(may, task)
+    kept_work = unpushed_work.latest_lines(unpushed_work.linked_to(may, task)) if with_kept_work else []
     usage.opened(task.pk)
     return Runbook(
         task=whole,
@@ -88,7 +89,7 @@ def build(may: Rights, task: Record, *, started: bool, notices: list[str]) -> Ru
         overlaps=_overlaps(may, task, scope),
         here=_here(may.caller),
         runners=runners.names_for(may) if may.executes else None,
-        notices=[*notices, *unpushed_work.lines_for(may, task)],
+        notices=[*notices, *kept_work],
         built_at=timezone.now(),
     )
 

@@ -65,8 +65,33 @@ def _only_widens(caller: Caller, run: Run, args: StartWork) -> bool:
     if args.takeover or args.profile not in (None, run.profile) or not claims.is_live(run):
         return False
     is_same_place = claims.is_here(run, caller) or not (run.worktree or caller.checkout)
+    return is_same_place and _is_own(caller, run)
+
+
+def _is_own(caller: Caller, run: Run) -> bool:
     is_another_chat = bool(run.process and caller.process) and run.process != caller.process
-    return run.actor_id == caller.actor and is_same_place and not is_another_chat
+    return claims.is_live(run) and run.actor_id == caller.actor and not is_another_chat
+
+
+def _may_go_on(caller: Caller, run: Run | None, args: StartWork) -> bool:
+    """Whether the caller holds the task, and not in some other worktree."""
+    if not run or args.takeover:
+        return False
+    return _is_own(caller, run) and (claims.is_here(run, caller) or not run.worktree)
+
+
+def require_free_or_own(caller: Caller, task: Record, args: StartWork) -> None:
+    before = claims.last_run(task)
+    if not _may_go_on(caller, before, args):
+        _require_free(caller, task, before, args)
+
+
+def claim_unless_own(write: Write, may: Rights, task: Record, args: StartWork) -> None:
+    before = claims.last_run(task)
+    if _may_go_on(write.caller, before, args):
+        claims.touch(write, task)
+    else:
+        _claim(write, may, task, before, args)
 
 
 def widen(write: Write, task: Record, run: Run, paths: list[str]) -> bool:

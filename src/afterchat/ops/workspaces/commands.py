@@ -35,6 +35,7 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
     asked = Asked(**args.model_dump(include={"command", "cwd", "env", "secret_env", "tty"}), text=args.stdin or "")
     command = risk.masked(asked.command, asked, secrets)
     if not (job := jobs.repeated(caller, workspace, "run")):
+        jobs.after_preparation(workspace, args.wait_s)
         asked.cwd = path_in(workspace, args.cwd)
         asked.close_stdin = args.close_stdin or args.stdin is not None
         asked.timeout_s = args.timeout_s or limits.EXEC_TIMEOUT_S

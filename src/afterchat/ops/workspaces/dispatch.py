@@ -9,7 +9,7 @@ from django.utils import timezone
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import NotFound, Unavailable
-from afterchat.ops.workspaces import ending, jobs, output, presence, secrets, unpushed_work, waiting
+from afterchat.ops.workspaces import ending, jobs, output, preparing, presence, secrets, unpushed_work, waiting
 from afterchat.schemas.runners import POLL_S, Asked, Binding, Calling, Ending, Order, Orders, Poll, Report, Spec, Taken
 from afterchat.store import engine
 from afterchat.store.models import Job, Workspace
@@ -114,6 +114,8 @@ def report(calling: Calling, said: Report) -> Taken:
             job.state, job.exit_code, job.duration_ms = told.state, told.exit_code, told.duration_ms
             job.detail = UNSTORABLE.sub("", told.detail[:2000])
             job.facts |= told.facts
+            if "prepares" in job.facts:
+                job.detail = " ".join(filter(None, [job.detail, preparing.what_failed(job)]))
         # The end of an opening is saved last, so that whoever waits for it finds the workspace as it then is.
         if job.kind in ("close", "rebind") and job.state == "exited":
             job.delete()
@@ -122,6 +124,8 @@ def report(calling: Calling, said: Report) -> Taken:
         waiting.changed()
     if told and job.kind in unpushed_work.KINDS:
         unpushed_work.receive(job, told.model_copy(update={"detail": UNSTORABLE.sub("", told.detail[:2000])}))
+    elif told and job.facts.get("prepares"):
+        preparing.note_restored(job)
     elif job.kind == "close":
         engine.forget_deleted()
     elif job.kind == "open" and job.state == "exited":

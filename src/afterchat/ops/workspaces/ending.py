@@ -13,7 +13,7 @@ from afterchat.domain.caller import Caller
 from afterchat.errors import Unavailable
 from afterchat.ops.workspaces import secrets, waiting
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Credential, Job, Output, Run, Runner, Workspace
+from afterchat.store.models import Credential, Job, Output, Record, Run, Runner, Workspace
 
 LIVE = ("starting", "ready")
 # The jobs that wait for a runner however long it is away.
@@ -36,10 +36,14 @@ def end(write: Write, workspace: Workspace, state: str, *, discard: bool = False
     # Such a one has only the user's folders, which stay.
     is_all_the_users = now.spec.get("directory") and now.spec["executor"] == "native"
     may_hold_work = now.changes > 0 and state != "failed" and not is_all_the_users and not discard
+    # Nothing else runs before the set-up has ended, and its files are no work.
+    may_hold_work = may_hold_work and not is_being_prepared(now)
+    if discard and now.facts.pop("restored", None):
+        now.save(update_fields=["facts"])  # The bundles that it took up count again.
     workspace.sealed = ""
     facts = {}
     if may_hold_work:
-        facts = {"leftovers": now.leftovers, "task": _task_of(now)}
+        facts = {"leftovers": now.leftovers, "task": task_of(now)}
         workspace.sealed = now.sealed
         with suppress(Unavailable):  # Without the key they cannot be sorted, and cannot be read either.
             workspace.sealed = secrets.at_the_end(now)
@@ -52,13 +56,29 @@ def end(write: Write, workspace: Workspace, state: str, *, discard: bool = False
     Job.objects.create(workspace=workspace, kind=kind, actor=write.caller.actor, facts=facts)
 
 
-def _task_of(workspace: Workspace) -> int | None:
-    """Find the latest task that was finished in the workspace, or that its creator held while working there."""
+def preparation(workspace: Workspace) -> Job | None:
+    """Find the command that clones and sets up, in a workspace that was made for a task."""
+    if "task" not in workspace.spec:
+        return None
+    return workspace.jobs.filter(number=1, facts__has_key="prepares").defer("sealed").first()
+
+
+def is_being_prepared(workspace: Workspace) -> bool:
+    job = preparation(workspace)
+    return bool(job and job.state in ("queued", "running"))
+
+
+def task_of(workspace: Workspace) -> int | None:
+    """Find the workspace's own task, or else the latest that was finished there, or that its creator held meanwhile."""
+    own: int | None = workspace.spec.get("task")
+    has_moved_on = Run.objects.filter(pk=workspace.facts.get("run")).exclude(task=own).exists()
+    if own and not has_moved_on and Record.objects.filter(pk=own, status__in=("todo", "doing")).exists():
+        return own
     last_used = workspace.jobs.order_by("pk").values_list("created_at", flat=True).last() or timezone.now()
     is_open = Q(ending="") | Q(ending__in=("handover", "partial", "blocked"), seen_at__gte=workspace.created_at)
     held = is_open & Q(actor=workspace.creator_id, started_at__lte=last_used)
     runs = Run.objects.filter(held | Q(pk=workspace.facts.get("run")), task__project=workspace.project_id)
-    return runs.order_by("pk").values_list("task", flat=True).last()
+    return runs.order_by("pk").values_list("task", flat=True).last() or own
 
 
 def delete_jobs(workspace: Workspace) -> None:

@@ -11,7 +11,7 @@ from django.db.models import F
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, NotFound, Offline, Refused
-from afterchat.messages import say
+from afterchat.messages import Op, say
 from afterchat.ops.workspaces import ending, finding, runners, waiting
 from afterchat.ops.workspaces.secrets import bindings
 from afterchat.schemas.runners import Asked, Kind
@@ -21,6 +21,7 @@ from afterchat.store.models import Job, Workspace
 from afterchat.store.prepared import Prepared
 
 _LISTEN_S = 3
+_PREPARED_S = 4
 _progress = Prepared(lambda pk: Job.objects.filter(pk=pk).values_list("state", "size"))
 _job = Prepared(lambda pk: Job.objects.filter(pk=pk))
 
@@ -88,6 +89,15 @@ def wait(workspace: Workspace, look: Callable[[], bool], seconds: float) -> bool
             return False
 
 
+def after_preparation(workspace: Workspace, seconds: float = _PREPARED_S) -> None:
+    """Wait for the workspace's clone and set-up, which nothing may race."""
+    job = ending.preparation(workspace)
+    if job and not wait(workspace, lambda: has_ended(job), seconds):
+        runners.require_online(workspace.runner)
+        state = f"Nothing was done, as {workspace.ref} is still being cloned and set up"
+        raise Refused(say("{}. Wait for that with {}, or cancel it.", state, Op("exec_control", ref=job.ref)))
+
+
 def reloaded(job: Job) -> Job:
     if not (now := by_number(job.pk)):
         job.workspace.refresh_from_db()
@@ -113,6 +123,8 @@ def done(
 ) -> Iterator[Job]:
     """Run a job to its end, and delete it after the block."""
     runners.require_online(workspace.runner)
+    if kind != "control":
+        after_preparation(workspace)
     with changing(workspace, files=kind in ("write", "edit", "control")):
         # These must not be done twice, so their jobs stay for a repeat to find.
         key = request_key(caller) if kind in ("edit", "control") else ""

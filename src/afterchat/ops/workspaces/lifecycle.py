@@ -5,7 +5,7 @@ from typing import Any
 
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
-from afterchat.errors import Forbidden, Refused
+from afterchat.errors import Conflict, Forbidden, Refused
 from afterchat.messages import Arg, say
 from afterchat.ops.core import consent, lookup
 from afterchat.ops.core.access import Rights, rights
@@ -26,15 +26,21 @@ from afterchat.schemas.runners import Asked, Executor
 from afterchat.schemas.workspaces import CreateWorkspace, DestroyWorkspace, WorkspaceOut
 from afterchat.store import sealing
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Credential, Job, Runner, Workspace
+from afterchat.store.models import Credential, Job, Record, Runner, Workspace
 
 _LATEST_COMMANDS = 20
 # It leaves time within the call to ask git about a user's folder.
 _START_S = 20
 
 
-def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
-    """Make a temporary workspace on a runner, with credentials and files."""
+def made_before(may: Rights) -> Workspace | None:
+    """Find the workspace that the same request has made."""
+    key = jobs.request_key(may.caller)
+    return finding.visible(may).filter(request_key=key).first() if key else None
+
+
+def opened(caller: Caller, args: CreateWorkspace, task: Record | None = None) -> tuple[Workspace, WorkspaceOut]:
+    """Make a workspace on a runner, with credentials and files, and wait a little for its start."""
     deadline = time.monotonic() + _START_S
     may = rights(caller)
     may.require_exec()
@@ -45,10 +51,11 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
     with writing(caller) as write:
         may = rights(caller)
         may.require_exec()
-        key = jobs.request_key(caller)
-        workspace = finding.visible(may).filter(request_key=key).first() if key else None
+        workspace = made_before(may)
+        if workspace and workspace.spec.get("task") != (task and task.pk):
+            raise Conflict("This Idempotency-Key was used for a different request. Send a new key for each new one.")
         if not workspace:
-            workspace = _new(write, may, args, runner, executor)
+            workspace = _new(write, may, args, runner, executor, task)
             jobs.add(caller, workspace, "open", Asked())
             for seed in seeds:
                 seed.only_if_new = bool(args.directory)
@@ -67,10 +74,12 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> WorkspaceOut:
     if not is_done:
         slow = "It may be fetching its image. Commands that you run now wait for it."
         result.notices.append(slow if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner))
-    return result
+    return workspace, result
 
 
-def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, executor: Executor) -> Workspace:
+def _new(
+    write: Write, may: Rights, args: CreateWorkspace, runner: Runner, executor: Executor, task: Record | None
+) -> Workspace:
     ours = settings.current()
     name = may.caller.actor
     held = ending.live().filter(creator__name=name, expires_at__gt=write.now).order_by("pk")
@@ -94,6 +103,8 @@ def _new(write: Write, may: Rights, args: CreateWorkspace, runner: Runner, execu
         spec |= ours.model_dump(include={"host_ports", "host_network"})
     spec |= {"executor": executor, "network": network, "directory": args.directory or ""}
     spec["env"] = {} if runner.person_id else ours.env
+    if task:
+        spec["task"] = task.pk
     workspace = Workspace.objects.create(
         project=lookup.project_to_write(may, args.project),
         creator_id=name,

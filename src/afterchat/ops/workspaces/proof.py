@@ -5,8 +5,9 @@ import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from afterchat.content import git
 from afterchat.domain import limits, progress, workspace_refs
-from afterchat.domain.caller import Caller
+from afterchat.domain.caller import Caller, Checkout
 from afterchat.domain.evidence import Verification
 from afterchat.domain.uploads import Upload
 from afterchat.domain.vocabulary import VERIFY_TAG
@@ -32,7 +33,7 @@ from afterchat.schemas.files import NewFile
 from afterchat.schemas.runners import Asked
 from afterchat.schemas.workspaces import OPEN_STATES
 from afterchat.store import bindings, hashing
-from afterchat.store.models import Binding, Job, Record, Run, Workspace
+from afterchat.store.models import Binding, Job, Project, Record, Run, Workspace
 
 
 class Gathered(NamedTuple):
@@ -48,8 +49,7 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     commands.require_executor(workspace)
     caller = may.caller
     now = snapshot.take(caller, workspace, (place and place.path) or ".", run)
-    known = Binding.objects.filter(project=task.project_id).exists()
-    if workspace.project_id != task.project_id or (known and bindings.project_of(now.checkout) != task.project_id):
+    if workspace.project_id != task.project_id or not _is_clone_of(task.project, now.checkout):
         raise Refused(
             f"{now.checkout.worktree} is not {task.project_id}'s repository, by its project, origin and first commit, "
             f"so it proves nothing of {task.ref}. Clone that one, in a workspace of {task.project_id}."
@@ -78,11 +78,21 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     return Gathered(caller, now.base, [left_out] if spared else [])
 
 
+def _is_clone_of(project: Project, checkout: Checkout) -> bool:
+    if not Binding.objects.filter(project=project).exists():
+        return True
+    if found := bindings.project_of(checkout):
+        return found == project.key
+    # An admin may have set an address that no bound checkout has, such as a mirror's.
+    return f"remote:{git.address(project.repository or '')}" in checkout.origin_marks
+
+
 def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
     """Store the workspace's unpushed work for the run's task. Returns the lines for its report."""
     try:
         workspace = finding.workspace(may, text)
         commands.require_executor(workspace)
+        jobs.after_preparation(workspace, 0)
         with jobs.changing(workspace, files=False):
             workspace.refresh_from_db(fields=["facts"])
             workspace.facts["run"] = run.pk
@@ -91,7 +101,7 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
                 return []
             job = jobs.add(may.caller, workspace, "keep", Asked(), facts={"task": run.task_id})
     except (Forbidden, Refused):
-        return []  # It has ended, and its end keeps the work.
+        return []  # It has no work yet, or it has ended and its end keeps the work.
     stays = f"It stays in {workspace.ref}, whose end keeps it or leaves its files."
     if not runners.is_online(workspace.runner):
         return [f"Its unpushed work is not kept yet, as its runner is offline. {stays}"]

@@ -42,6 +42,7 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
     wanted = "".join(f"{path}\0" for path in known["files"])
     variables = {"STARTED": str(int(run.started_at.timestamp())), "LEFT_OUT_BYTES": str(len(spared.encode()))}
     variables |= {"BEGAN": known.get("head") or "", "FOLLOWS": known.get("follows") or "", "LC_ALL": "C"}
+    variables["BEGAN_REF"] = began_ref(run.task_id) if run.pk else ""
     variables["NOW"] = str(int(time.time()))
     variables["MAIN"] = run.task.project.main_branch if run.pk else ""
     variables["OTHERS"] = " ".join(deliveries.other_heads(run.task)) if run.pk else ""
@@ -74,6 +75,11 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
             f"{failure}: {why or 'its answer cannot be read'}. Clone the repository there, or name its "
             f"folder: {workspace.ref}:FOLDER."
         ) from None
+
+
+def began_ref(task: int) -> str:
+    """Name the git ref at which a task's own changes begin, in a clone that was made for it."""
+    return f"refs/afterchat/began/{task}"
 
 
 def note_what_is_uncommitted(caller: Caller, workspace: Workspace) -> None:

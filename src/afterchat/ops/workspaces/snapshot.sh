@@ -24,6 +24,7 @@ was_rebased() { has "$1" && echo "$steps" | grep -qE '^[0-9a-f]+ (rebase|pull).*
 lost() { lacks "$1" && ! was_rebased "$1"; }
 
 head=$(git rev-parse -q --verify HEAD) || head=
+[ -n "$BEGAN" ] || BEGAN=$(git rev-parse -q --verify "$BEGAN_REF") || BEGAN=
 if [ -n "$BEGAN" ] && ! lost "$BEGAN"; then
   base=$BEGAN
 else

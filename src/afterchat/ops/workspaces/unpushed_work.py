@@ -180,8 +180,12 @@ def lines(may: Rights, ids: list[int]) -> list[str]:
     return [described(record) for record in _live(may).filter(pk__in=ids)] if ids else []
 
 
-def lines_for(may: Rights, task: Record) -> list[str]:
-    """Describe the latest bundle of each repository that is linked to the task."""
+def linked_to(may: Rights, task: Record) -> list[Record]:
     linked = _live(may).filter(pk__in=task.links_in.filter(relation="related").values("source"))
-    latest = {record.title: record for record in linked if _TAG in record.tags}
+    return [record for record in linked if _TAG in record.tags]
+
+
+def latest_lines(bundles: list[Record]) -> list[str]:
+    """Describe the latest bundle of each repository."""
+    latest = {record.title: record for record in bundles}
     return [described(record) for record in sorted(latest.values(), key=lambda one: one.pk)[-_MOST_IN_A_RUNBOOK:]]

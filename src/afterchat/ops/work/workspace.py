@@ -1,0 +1,121 @@
+"""Creating a workspace, and with a task all that comes before the first edit."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from afterchat.domain import limits
+from afterchat.domain.caller import Caller
+from afterchat.errors import AfterchatError, Refused
+from afterchat.messages import Arg, say
+from afterchat.ops.core import lookup
+from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.work import branches, runbook, start
+from afterchat.ops.workspaces import commands, credentials, earlier_work, ending, jobs, lifecycle, preparing
+from afterchat.schemas.work import StartWork
+from afterchat.schemas.workspaces import CreateWorkspace, NewWorkspace
+from afterchat.store.ledger import writing
+from afterchat.store.models import Record, Workspace
+
+_KEEP_S = 10
+
+
+def create_workspace(caller: Caller, args: CreateWorkspace) -> NewWorkspace:
+    """Make a temporary workspace on a runner. With a task, claim that, check out its work and run the set-up."""
+    if not args.task:
+        return NewWorkspace(**dict(lifecycle.opened(caller, args)[1]))
+    deadline = time.monotonic() + limits.MOST_EXEC_WAIT_S
+    may = rights(caller)
+    may.require_exec()
+    task = lookup.task_to_write(may, args.task)
+    claim = StartWork(task=task.ref, takeover=args.takeover)
+    if not lifecycle.made_before(may):
+        _require_recipe(task, args)
+        start.require_free_or_own(caller, task, claim)
+    args.project = task.project_id
+    notices = [] if args.directory else _add_credentials(may, task, args)
+    workspace, made = lifecycle.opened(caller, args, task)
+    try:
+        warnings = _begin(caller, workspace, claim, min(deadline, time.monotonic() + _KEEP_S))
+    except AfterchatError:
+        _take_back(caller, workspace)
+        raise
+    preparation = None
+    if job := ending.preparation(workspace):
+        jobs.wait(workspace, partial(jobs.has_ended, job), deadline - time.monotonic())
+        job = jobs.reloaded(job)
+        preparing.require_code(job, task, notices)
+        preparation = commands.as_it_stands(job, None)
+    # The work is not in the caller's own checkout, if it has one.
+    may = rights(replace(caller, checkout=None))
+    task.refresh_from_db()
+    book = runbook.build(may, task, started=True, notices=[*notices, *warnings], with_kept_work=not preparation)
+    book.workspace = workspace.ref
+    return NewWorkspace(**dict(made), preparation=preparation, runbook=book)
+
+
+def _require_recipe(task: Record, args: CreateWorkspace) -> None:
+    key = task.project_id
+    if args.project not in (None, key):
+        raise Refused(say("{} is in {}, and not in {}. Leave {} out.", task.ref, key, args.project, Arg("project")))
+    if not (task.project.repository or args.directory):
+        state = f"Nothing can be cloned, as {key} has no repository's address, so nothing was made or claimed"
+        remedy = f"An admin sets it with `afterchat project set {key} --repository URL`"
+        raise Refused(say("{}. {}. For an empty workspace, leave {} out.", state, remedy, Arg("task")))
+
+
+def _add_credentials(may: Rights, task: Record, args: CreateWorkspace) -> list[str]:
+    """Add those of the project's credentials that the caller may use. Returns what to do about the others."""
+    chosen = [credentials.find(may, text) for text in args.credentials]
+    usable = {one.name: one for one in credentials.usable(may)}
+    notices = []
+    for name in task.project.credentials.split():
+        if name not in usable:
+            notices.append(_not_usable(may, task.project_id, name))
+        elif usable[name].place not in [one.place for one in chosen]:
+            chosen.append(usable[name])
+    args.credentials = [one.ref for one in chosen]
+    return notices
+
+
+def _not_usable(may: Rights, key: str, name: str) -> str:
+    state = f"{key} usually needs the credential {name}"
+    if may.is_person:
+        return f"{state}, and you have none of that name. `afterchat credential add {name}` adds it."
+    allow = f"--allow {may.caller.actor}"
+    return (
+        f"{state}, which you may not use, so it is not bound. For a new workspace to have it, your person must run "
+        f"`afterchat credential set {name} {allow}`, or first `afterchat credential add {name}`."
+    )
+
+
+def _begin(caller: Caller, workspace: Workspace, claim: StartWork, deadline: float) -> list[str]:
+    """Claim the task and start the preparation, both or neither, and only once. Returns the warnings."""
+    task = Record.objects.get(pk=workspace.spec["task"])
+    is_cloned = not workspace.spec["directory"]
+    missing = set()
+    if is_cloned and "warnings" not in workspace.spec:
+        missing = earlier_work.keep_now(caller, task, deadline)
+    with writing(caller) as write, jobs.changing(workspace, files=False):
+        workspace.refresh_from_db()
+        if "warnings" in workspace.spec:
+            return list(workspace.spec["warnings"])
+        may = rights(caller)
+        task = lookup.task_to_write(may, task.ref)
+        start.claim_unless_own(write, may, task, claim)
+        if is_cloned:
+            plan, lacks = branches.plan(may, task, missing)
+            preparing.start(caller, workspace, task, plan)
+            write.notices += lacks
+        else:
+            write.notices.append("This is the user's own folder, so nothing is cloned, checked out or set up.")
+        workspace.spec["warnings"] = write.notices
+        workspace.save(update_fields=["spec"])
+        return write.notices
+
+
+def _take_back(caller: Caller, workspace: Workspace) -> None:
+    """End a workspace whose task could not be begun. Its ref has been told to nobody."""
+    with writing(caller) as write:
+        if ending.live().filter(pk=workspace.pk).exclude(spec__has_key="warnings").exists():
+            ending.end(write, workspace, "destroyed", discard=True)

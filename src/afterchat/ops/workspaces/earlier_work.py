@@ -1,0 +1,79 @@
+"""The unpushed work that a task's earlier workspaces have left, or still hold."""
+
+import re
+import time
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from afterchat.domain.caller import Caller
+from afterchat.errors import Refused
+from afterchat.ops.core.access import Rights
+from afterchat.ops.workspaces import ending, jobs, runners, unpushed_work
+from afterchat.schemas.runners import Asked
+from afterchat.store.models import Job, Record, Workspace
+
+
+class Kept(NamedTuple):
+    # The latest first.
+    to_restore: list[str]
+    # For the reader: what is not restored, and why.
+    notices: list[str]
+
+
+def keep_now(caller: Caller, task: Record, deadline: float) -> set[int]:
+    """Have the task's workspaces store their work. Returns those that have not stored all of it in time."""
+    ending.end_what_is_due()
+    keeping: list[Job] = []
+    missing = set()
+    for workspace in _live_with_work(task):
+        # One that has gone on to another task has that one's work too.
+        if ending.task_of(workspace) != task.pk or not runners.is_online(workspace.runner):
+            missing.add(workspace.pk)
+            continue
+        # One that ends meanwhile is among the rescues.
+        with suppress(Refused), jobs.changing(workspace, files=False):
+            keeping.append(jobs.add(caller, workspace, "keep", Asked(), facts={"task": task.pk}))
+    rescues = ending.rescues().filter(facts__task=task.pk)
+    for job in (*keeping, *rescues):
+        if runners.is_online(job.workspace.runner):
+            jobs.wait(job.workspace, partial(jobs.has_ended, job), deadline - time.monotonic())
+    for job in keeping:
+        if jobs.progress(job)[0] not in ("exited", "gone"):
+            missing.add(job.workspace_id)
+    Job.objects.filter(pk__in=[job.pk for job in keeping], state__in=("exited", "failed")).delete()
+    return missing | set(rescues.values_list("workspace", flat=True))
+
+
+def _live_with_work(task: Record) -> list[Workspace]:
+    # A user's own folder keeps its files, and they are private.
+    used = ending.live().filter(project=task.project_id, changes__gt=0, spec__directory="")
+    runs = set(task.runs.values_list("pk", flat=True))
+    its = [one for one in used if one.spec.get("task") == task.pk or one.facts.get("run") in runs]
+    return [one for one in its if not ending.is_being_prepared(one)]
+
+
+def kept(may: Rights, task: Record, since: datetime, missing: set[int]) -> Kept:
+    """Choose the bundles to restore: each workspace's last ones, unless a later workspace has taken them up."""
+    linked = {record.pk: record for record in unpushed_work.linked_to(may, task)}
+    numbers = {int(found[1]) for one in linked.values() if (found := re.match(r"WS-(\d{1,9})\b", one.title))}
+    theirs = Q(pk__in=numbers) | Q(spec__task=task.pk)
+    workspaces = Workspace.objects.filter(theirs, project=task.project_id).order_by("pk")
+    wanted: list[Record] = []
+    known = set()
+    for workspace in workspaces:
+        known |= {pk for pk, one in linked.items() if re.match(rf"{workspace.ref}\b", one.title)}
+        its_own = workspace.facts.get("kept", [])
+        known |= set(its_own)
+        if workspace.created_at < since:
+            continue
+        if workspace.pk not in missing and all(pk in linked for pk in its_own):
+            wanted = [one for one in wanted if one.ref not in workspace.facts.get("restored", [])]
+        wanted += [linked[pk] for pk in its_own if pk in linked and linked[pk] not in wanted]
+    notices = [f"WS-{pk} may hold newer work on this task, which could not be had now." for pk in sorted(missing)]
+    # Such as those that were imported, or have moved here with the task.
+    notices += unpushed_work.latest_lines([one for pk, one in linked.items() if pk not in known])
+    return Kept([one.ref for one in reversed(wanted)], notices)

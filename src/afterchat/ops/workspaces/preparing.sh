@@ -1,0 +1,189 @@
+# Makes a workspace's folder a clone with a task's work. preparing.py sets the variables above, and reads the exit code.
+CLONE_FAILED=10 CHECKOUT_FAILED=11 INCOMPLETE=12 SETUP_FAILED=13
+own=.git/afterchat
+result=0
+has() { git rev-parse -q --verify "$1^{commit}" >/dev/null; }
+contains() { git merge-base --is-ancestor "$1" HEAD 2>/dev/null; }
+on_origin() { git show-ref -q --verify "refs/remotes/origin/$1"; }
+say() { printf '%s\n' "$*"; }
+lacking() { say "$@"; result=$INCOMPLETE; }
+conflicts() { git diff --name-only --diff-filter=U | head -n 20 | paste -s -d ' ' -; }
+
+# Not `git clone`, which refuses a folder that already has a credential's file or a copied one.
+clone() {
+  command -v git >/dev/null || { say "git is not installed in this workspace."; exit $CLONE_FAILED; }
+  git -c init.defaultBranch=unborn init -q && git remote add -- origin "$address" || exit $CLONE_FAILED
+  git fetch -q origin || exit $CLONE_FAILED
+  git remote set-head origin --auto >/dev/null 2>&1
+  default=$(git symbolic-ref -q refs/remotes/origin/HEAD)
+  default=${default#refs/remotes/origin/}
+  for name in ${main:-$default $usual}; do
+    if on_origin "$name"; then main=$name; break; fi
+  done
+  if ! on_origin "$main"; then
+    say "The repository has no branch ${main:-that looks like the main one}."
+    exit $CHECKOUT_FAILED
+  fi
+  trunk=refs/remotes/origin/$main
+  git config user.name >/dev/null || git config user.name "$author"
+  git config user.email >/dev/null || git config user.email "$author@afterchat.invalid"
+  say "Cloned $address."
+}
+
+# Leaves in `usable` the bundles whose work belongs to this repository.
+fetch_bundles() {
+  usable=
+  for file in $bundles; do
+    if ! git fetch -q --no-tags "$own/$file.bundle" "refs/*:refs/kept/$file/*"; then
+      lacking "The work kept as $file is NOT restored: git cannot read it in this repository. Get $file to see more."
+      continue
+    fi
+    others=$(git for-each-ref --count=10 --format='%(refname)' "refs/kept/$file/" | grep -vxF "refs/kept/$file/work")
+    for ref in $others; do
+      git merge-base --is-ancestor "$ref" "refs/kept/$file/work" 2>/dev/null && continue
+      lacking "$file also holds ${ref#refs/}, which is fetched and NOT merged."
+    done
+    has "refs/kept/$file/work" || continue
+    if git merge-base "$trunk" "refs/kept/$file/work" >/dev/null; then
+      usable="$usable $file"
+    else
+      lacking "The work kept as $file is of another repository. It is fetched as kept/$file/work, and NOT merged."
+    fi
+  done
+  rm -f "$own"/*.bundle
+}
+
+has_uncommitted() { [ "$(git log -1 --format=%s "refs/kept/$1/work")" = "Uncommitted work" ]; }
+commits_of() { if has_uncommitted "$1"; then say "kept/$1/work^"; else say "kept/$1/work"; fi; }
+
+check_out() {
+  own_branch=$branch
+  if [ -n "$earlier_branch" ] && [ "$earlier_branch" != "$main" ] && [ "$earlier_branch" != "$default" ]; then
+    if on_origin "$earlier_branch"; then branch=$earlier_branch; fi
+  fi
+  set -- $usable
+  if on_origin "$branch"; then
+    start=refs/remotes/origin/$branch from="as it was pushed"
+    if git merge-base --is-ancestor "$start" "$trunk"; then start=$trunk from="moved up to $main"; fi
+  elif [ $# -gt 0 ]; then
+    # Where that work stood, so that nothing in main can conflict with it.
+    start=$(commits_of "$1") from="new, from the kept work"
+  else
+    start=$trunk from="new, from $main"
+  fi
+  git checkout -q --no-overwrite-ignore --detach "$start" -- || exit $CHECKOUT_FAILED
+  git update-ref "refs/heads/$branch" HEAD && git symbolic-ref HEAD "refs/heads/$branch" || exit $CHECKOUT_FAILED
+  git config "branch.$branch.remote" origin
+  git config "branch.$branch.merge" "refs/heads/$branch"
+  git config push.default current
+  say "On the branch $branch ($from). A plain \`git push\` sends it to origin, under that name."
+}
+
+# With a commit and what it is. After a conflict the files are as they were.
+merge() {
+  contains "$1" && return
+  said=$(git merge -q --ff --no-edit --no-verify -m "Merge $2" "$1" 2>&1) && { say "Merged $2."; return; }
+  files=$(conflicts)
+  git merge --abort 2>/dev/null
+  why=${files:+it conflicts in $files}
+  lacking "NOT merged: $2, as ${why:-git says: $said}. Run \`git merge ${3:-$1}\`, and resolve that."
+  return 1
+}
+
+merge_earlier_work() {
+  if [ "$branch" != "$own_branch" ] && on_origin "$own_branch"; then
+    merge "origin/$own_branch" "the task's branch $own_branch"
+  fi
+  merged=
+  for file in $usable; do
+    if merge "$(commits_of "$file")" "the commits kept as $file" "kept/$file/work"; then merged="$merged $file"; fi
+  done
+  [ -n "$earlier_head" ] || return
+  if ! has "$earlier_head"; then
+    lacking "NOT here: the task's earlier commit $earlier_head, which was not pushed. Ask for it, or do without."
+  elif [ "$branch" != "$earlier_branch" ]; then
+    merge "$earlier_head" "the task's earlier work"
+  fi
+}
+
+merge_groundwork() {
+  for one in $groundwork; do
+    if has "${one#*=}"; then
+      merge "${one#*=}" "the work of ${one%=*}"
+    else
+      lacking "NOT here: the work of ${one%=*}, as its commit ${one#*=} is not pushed. Ask for it, or do without."
+    fi
+  done
+}
+
+restore_uncommitted() {
+  for file in $merged; do
+    if ! has_uncommitted "$file" || contains "kept/$file/work"; then
+      say "Restored $file: its commits."
+      continue
+    fi
+    before=$(git write-tree)
+    if said=$(git cherry-pick --no-commit "kept/$file/work" 2>&1); then
+      say "Restored $file: its commits, and its uncommitted changes."
+    else
+      files=$(conflicts)
+      git read-tree --reset -u "$before"
+      why=${files:+they conflict in $files}
+      lacking "NOT restored: the uncommitted changes kept as $file, as ${why:-git says: $said}." \
+        "Run \`git merge kept/$file/work\`, and resolve that."
+    fi
+  done
+  git reset -q
+}
+
+untracked() { git -c core.quotePath=false ls-files --others --exclude-standard "$@"; }
+changes() { git diff --no-ext-diff HEAD -- | git hash-object --stdin; }
+exclude() { tee -a "$own/made" | sed 's/[][*?\\ ]/\\&/g; s#^#/#' >>.git/info/exclude; }
+
+# File by file, so that a file which is added beside them later still counts. Only a large folder is taken whole.
+exclude_what_it_made() {
+  mkdir -p .git/info
+  printf '\n# Made by the set-up\n' >>.git/info/exclude
+  untracked --directory | grep '/$' | while IFS= read -r folder; do
+    grep -qF -- "$folder" "$own/before" && continue
+    if [ "$(untracked -- ":(literal)$folder" | wc -l)" -gt 200 ]; then say "$folder" | exclude; fi
+  done
+  untracked | grep -vxFf "$own/before" | exclude
+  if [ -s "$own/made" ]; then
+    say "Git ignores what the set-up made, unless you \`git add -f\` it: $(head -n 8 "$own/made" | paste -s -d ' ' -)"
+  fi
+  rm -f "$own/made" "$own/before"
+}
+
+set_up() {
+  { say /; untracked; } >"$own/before"
+  before=$(changes)
+  say "Running the set-up."
+  trap 'exclude_what_it_made; exit $SETUP_FAILED' TERM
+  (eval "$setup")
+  code=$?
+  trap - TERM
+  exclude_what_it_made
+  [ "$(changes)" = "$before" ] || say "The set-up changed tracked files. See \`git status\` before you commit."
+  if [ $code != 0 ]; then
+    say "The set-up failed with exit code $code."
+    exit $SETUP_FAILED
+  fi
+  say "The set-up passed."
+}
+
+clone
+mkdir -p "$own"
+fetch_bundles
+check_out
+merge_earlier_work
+merge_groundwork
+restore_uncommitted
+# A finish counts the task's changes from here, so those of earlier chats count too.
+git update-ref "$began_ref" "$(git merge-base HEAD "$trunk")"
+behind=$(git rev-list --count "HEAD..$trunk")
+[ "$behind" = 0 ] || say "This branch lacks $behind of the commits of origin/$main."
+git log -10 --format='Commit %h: %s' "$trunk..HEAD" | cut -c 1-120
+git status --short | head -n 20 | sed 's/^/Uncommitted: /'
+[ -z "$setup" ] || set_up
+exit $result

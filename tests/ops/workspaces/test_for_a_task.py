@@ -1,0 +1,168 @@
+"""`create_workspace` with a task, against a git server that wants a token."""
+
+import pytest
+
+from afterchat import render
+from afterchat.domain import limits
+from afterchat.errors import Conflict, Refused
+from afterchat.ops import gateway
+from tests.support.git_server import git_server
+from tests.support.processes import afterchat, git, repository
+from tests.support.work import commit
+from tests.support.workspaces import SECRET, Shell, require
+
+
+@pytest.fixture
+def origin(owner, builder, server, tmp_path):
+    """The bare repository. `tmp_path / "shop"` is a person's clone of it."""
+    shop = repository(tmp_path / "shop")
+    commit(shop, "a.txt", "one\n")
+    git(tmp_path, "clone", "--bare", shop, "served/shop.git")
+    git(shop, "remote", "add", "origin", tmp_path / "served/shop.git")
+    with git_server(tmp_path / "served", SECRET) as url:
+        owner.add_credential(name="git", git=url, secret=SECRET, allow=["builder"])
+        owner.update_project(key="SHOP", repository=f"{url}/shop.git", credentials=["git"])
+        owner.configure_workspaces(open_port=[int(url.rpartition(":")[2])])
+        owner.task("Count '$(touch pwned)' on")
+        yield tmp_path / "served/shop.git"
+
+
+@pytest.fixture
+def second(owner, origin):
+    agent = owner.new_agent("second", write="SHOP", exec=True)
+    owner.update_credential(name="git", allow=["second"])
+    return agent
+
+
+def working_on(actor, task="SHOP-1", **more):
+    return Shell(actor, task=task, **{"executor": "native", **more})
+
+
+def hand_over(actor):
+    actor.log_work(task="SHOP-1", kind="handover", text="Half done.", next_action="Go on.")
+
+
+@pytest.mark.parametrize("executor", ["sandbox", "container"])
+@pytest.mark.sqlite
+def test_a_plain_push_goes_to_the_tasks_branch_and_holds_nothing_of_the_set_up(owner, builder, origin, executor):
+    setup = "mkdir -p gen big && echo x >'gen/a [1].py' && (cd big && touch $(seq 201))"
+    owner.update_project(key="SHOP", setup=setup)
+    main = git(origin, "rev-parse", "main")
+    shell = working_on(builder, executor=require(executor))
+    assert shell.made.preparation.exit_code == 0 and owner.read("SHOP-1").run.actor == "builder"
+    shell("echo mine >gen/mine.py && git add -A && git commit -qm Mine && git push -q")
+    assert git(origin, "diff", "--name-only", "main", "task/shop-1") == "gen/mine.py"
+    assert git(origin, "rev-parse", "main") == main
+    assert builder.destroy_workspace(ref=shell.ref).kept == []
+
+
+def test_work_passes_from_a_live_workspace_and_is_not_applied_again_once_pushed(builder, second):
+    first = working_on(builder)
+    first("echo two >>a.txt && git commit -qam Two && echo three >>a.txt && echo new >b.txt")
+    with pytest.raises(Conflict, match="held by builder"):
+        working_on(second)
+    hand_over(builder)
+    shell = working_on(second)
+    assert shell.ref == "WS-2" and "To apply it" not in render.text(shell.made)
+    assert shell("git log -1 --format=%s; git status --short").splitlines() == ["Two", " M a.txt", "?? b.txt"]
+    shell("rm b.txt && sed -i s/three/four/ a.txt && git commit -qam Four && git push -q")
+    builder.destroy_workspace(ref=first.ref)
+    third = working_on(builder, takeover=True)
+    assert third.made.preparation.exit_code == 0
+    assert third("git status --short; cat a.txt").split() == ["one", "two", "four"]
+    # The work of earlier chats counts, though this one has changed nothing.
+    assert builder.finish_work(outcome="completed", workspace=third.ref).task.status == "done"
+
+
+@pytest.mark.sqlite
+def test_kept_work_that_conflicts_is_explained_and_leaves_a_clean_checkout(builder, second, origin, tmp_path):
+    first = working_on(builder)
+    first("echo mine >a.txt")
+    hand_over(builder)
+    builder.destroy_workspace(ref=first.ref)
+    commit(tmp_path / "shop", "a.txt", "theirs\n")
+    git(tmp_path / "shop", "push", "origin", "HEAD:task/shop-1")
+    shell = working_on(second)
+    assert "they conflict in a.txt. Run `git merge kept/SHOP-F1/work`" in render.text(shell.made)
+    assert shell("git status --short; cat a.txt; git show kept/SHOP-F1/work:a.txt").split() == ["theirs", "mine"]
+
+
+def test_an_earlier_branch_of_any_name_is_continued(builder, second, origin):
+    name = "fix;$(touch${IFS}pwned)'"
+    first = working_on(builder)
+    first('git switch -qc "$NAME" && echo two >a.txt && git commit -qam Two && git push -q', env={"NAME": name})
+    builder.finish_work(outcome="partial", summary="Half.", next_action="Go on.", workspace=first.ref)
+    shell = working_on(second)
+    assert shell("ls; cat a.txt; git commit -q --allow-empty -m Three && git push -q").split() == ["a.txt", "two"]
+    assert git(origin, "log", "-1", "--format=%s", name) == "Three"
+
+
+def test_the_blockers_pushed_work_is_merged_in_and_the_rest_is_named(owner, builder, origin):
+    owner.task("Not pushed")
+    owner.task("On top", blocked_by=["SHOP-1", "SHOP-2"])
+    for task, then in (("SHOP-1", "git push -q"), ("SHOP-2", "true")):
+        shell = working_on(builder, task)
+        shell(f"touch {task} && git add . && git commit -qm {task} && {then}")
+        builder.finish_work(task=task, outcome="completed", workspace=shell.ref)
+    shell = working_on(builder, "SHOP-3")
+    assert shell("ls").split() == ["SHOP-1", "a.txt"]
+    assert "NOT here: the work of SHOP-2" in shell.made.preparation.output
+    with pytest.raises(Refused, match="no_change"):
+        builder.finish_work(outcome="completed", workspace=shell.ref)
+
+
+@pytest.mark.sqlite
+def test_each_failed_step_is_named_with_its_remedy(owner, builder, origin):
+    address = owner.read("SHOP").policy.repository
+    owner.configure_workspaces(quota=10)
+    owner.update_project(key="SHOP", clear=["repository"])
+    with pytest.raises(Refused, match="project set SHOP --repository"):
+        working_on(builder)
+    assert owner.read("SHOP-1").status == "todo" and not builder.listed(type="workspace")
+    owner.update_project(key="SHOP", repository=address.replace("shop.git", "gone.git"))
+    with pytest.raises(Refused, match=r"(?s)Cloning .* failed.*Check that the address is right"):
+        working_on(builder)
+    assert builder.exec(workspace="WS-1", command="echo usable").output == "usable\n"
+    owner.update_project(key="SHOP", repository=address, main_branch="release")
+    with pytest.raises(Refused, match=r"(?s)checkout failed.*no branch release"):
+        working_on(builder)
+    owner.update_project(key="SHOP", setup="echo broken; exit 3", clear=["main_branch"])
+    failed = afterchat(
+        "workspace", "create", "--task", "SHOP-1", "--executor", "native", "--takeover", "--as-owner", exits=1
+    )
+    assert "broken\nThe set-up failed with exit code 3" in failed.stdout
+    assert "# Runbook" in failed.stdout
+    owner.update_credential(name="git", secret="a-wrong-token")
+    with pytest.raises(Refused, match="credential set git` replaces the token"):
+        working_on(builder, takeover=True)
+    owner.update_credential(name="git", disallow=["builder"])
+    with pytest.raises(Refused, match="credential set git --allow builder"):
+        working_on(builder)
+
+
+@pytest.mark.sqlite
+def test_a_workspace_that_cannot_start_leaves_no_claim(owner, builder, origin):
+    owner.add_credential(name="clash", file="a/b", secret=SECRET, allow=["builder"])
+    owner.add_credential(name="folder", file="a", secret=SECRET, allow=["builder"])
+    with pytest.raises(Refused, match="could not be made"):
+        working_on(builder, credentials=["clash", "folder"])
+    assert owner.read("SHOP-1").status == "todo"
+
+
+def test_a_slow_set_up_is_followed_and_not_raced_and_a_repeat_makes_nothing(
+    owner, builder, origin, tmp_path, monkeypatch
+):
+    owner.update_project(key="SHOP", setup=f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo ran >>log")
+    monkeypatch.setattr(limits, "MOST_EXEC_WAIT_S", 0)
+
+    def create():
+        arguments = {"task": "SHOP-1", "executor": "native"}
+        return gateway.call(builder.caller, "create_workspace", arguments, idempotency_key="one")
+
+    assert "exec_control: ref=WS-1.1" in render.text(create())
+    with pytest.raises(Refused, match=r"still being cloned and set up.*WS-1\.1"):
+        builder.exec(workspace="WS-1", command="touch raced", wait_s=0)
+    assert create().preparation.ref == "WS-1.1"
+    (tmp_path / "go").touch()
+    assert builder.exec(workspace="WS-1", command="cat log; ls").output.split() == ["ran", "a.txt", "log"]
+    assert [event.kind for event in owner.history(ref="SHOP-1").events].count("task_started") == 1
