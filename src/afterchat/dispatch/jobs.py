@@ -9,6 +9,7 @@ from afterchat.harness.options import Options
 from afterchat.harness.run import Desk
 from afterchat.harness.worktree import folder_of
 from afterchat.local import main_branch, objects
+from afterchat.render import lines
 from afterchat.schemas.dispatch import Attempt, Groundwork, Queued
 from afterchat.schemas.work import BuiltOn
 
@@ -108,4 +109,6 @@ def _code_of(desk: Desk, blocker: BuiltOn, base: str) -> str | None:
         return commit if is_wanted and not objects.is_ancestor(desk.top, commit, base) else None
     if landing.state == "unknown":
         return None
-    raise Held(f"this clone lacks the code of {blocker.ref}, which it builds on. Fetch that")
+    branch = landing.main if landing.state == "merged" else blocker.merge and blocker.merge.branch
+    wanted = f"the branch {lines.clip(branch, 100)}" if branch else f"the commit {(commit or '')[:12]}"
+    raise Held(f"this clone lacks the code of {blocker.ref}, which it builds on. Fetch {wanted}, or land {blocker.ref}")

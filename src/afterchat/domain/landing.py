@@ -13,6 +13,11 @@ MOST_LINES = 24
 MOST_COMMITS = 50
 
 
+def branch_to_push(task: str, branch: str, main: str) -> str:
+    """Name the remote's branch for work that was finished on this one. Only a landing is to move the main branch."""
+    return branch if branch not in ("", main) else task.lower()
+
+
 @dataclass(frozen=True)
 class FileChange:
     """A file's mode and blob before and after the work. `after` is empty where it was not recorded."""

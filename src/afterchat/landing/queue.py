@@ -12,6 +12,7 @@ from afterchat.harness import checkouts
 from afterchat.harness.run import Desk
 from afterchat.landing.beneath import Unmerged
 from afterchat.landing.clearing import Clearing
+from afterchat.landing.fetching import Fetcher
 from afterchat.landing.lander import Lander, require_a_check
 from afterchat.landing.moving import MainBranch
 from afterchat.landing.trial import Trial
@@ -85,9 +86,12 @@ class _Queue:
         self.main = MainBranch(desk.top, _main(desk, plan), self.notices.append)
         self.lander = Lander(desk, self.main, Trial(desk.top, folder, desk.say, verify), plan.policy)
         self.clearing = Clearing(desk, self.main.name, self.notices.append)
+        self.fetcher = Fetcher(desk, self.main.name, plan.addresses)
         # It names the task in hand. Once that is merged, `--all` would not come back to clear up after it.
         self.in_hand = folder / "task"
         self.outcomes: dict[str, Outcome] = {}
+        # The tasks whose commits a dry run lacks. It fetches nothing.
+        self.unfetched: set[str] = set()
 
     def clear_up_after_a_kill(self) -> None:
         self.lander.trial.remove()
@@ -100,8 +104,10 @@ class _Queue:
     def run(self) -> Landed:
         for task in self.plan.candidates:
             if task.settled:
-                self._settle(task, task.settled)
+                self._settle(task, self._with_advice(task.settled))
         pending = [one for one in self.plan.candidates if not one.settled and not one.subtasks]
+        # First, since the order depends on whose commits lie beneath whose.
+        pending = [one for one in pending if self._fetch(one)]
         self._take(pending)
         # One of them may have fixed a main branch that was red.
         while any(commit != self.main.tip() for commit in self.lander.held_by_red.values()):
@@ -111,6 +117,25 @@ class _Queue:
         for task in parents.values():
             self._follow_subtasks(task, parents)
         return Landed(items=list(self.outcomes.values()), main=self.main.name, notices=[*dict.fromkeys(self.notices)])
+
+    def _with_advice(self, settled: Outcome) -> Outcome:
+        if settled.result == "already" and not objects.existing(self.desk.top, [settled.commit]):
+            settled.why += " This clone is behind: `git pull` gets it."
+        return settled
+
+    def _fetch(self, task: Candidate) -> bool:
+        """Whether its commit is here, or could be got. If not, the task is settled."""
+        if self.dry_run:
+            if not (commit := self.fetcher.here(task)):
+                self.unfetched.add(task.task)
+            task.head = commit or task.finished_at
+            return True
+        try:
+            task.head = self.fetcher.get(task)
+        except Refused as error:
+            self._settle(task, Outcome(task=task.task, result="waits", why=str(error)))
+            return False
+        return True
 
     def _take(self, tasks: list[Candidate]) -> None:
         pending = {one.task: one for one in tasks}
@@ -154,10 +179,7 @@ class _Queue:
         return needs
 
     def _obstacle(self, task: Candidate, needs: dict[str, str]) -> Outcome | None:
-        if not objects.existing(self.desk.top, [task.head]):
-            where = lines.commit(task.branch, task.head)
-            why = f"this repository lacks its commit, {where}. Fetch that, or land it where the work was done."
-        elif needs:
+        if needs:
             why = f"{'; '.join(needs.values())}. Land that first."
         else:
             try:
@@ -170,6 +192,8 @@ class _Queue:
     def _land(self, task: Candidate) -> Outcome:
         if self.dry_run:
             commits = counted(len(self._unmerged(task).history(task.head)), "commit")
+            if task.task in self.unfetched:
+                commits = "once it is fetched"
             why = f"{lines.commit(task.branch, task.head)}, {commits}, if it merges and passes."
             return Outcome(task=task.task, result="would_land", why=why)
         disk.write_private(self.in_hand, task.task.encode())

@@ -200,7 +200,7 @@ async def _or_an_error(context: Context, answer: Callable[[], T], *, takes_long:
             return MCPError(code, str(error)[:RESULT_CHARS])
         except sides.NotHere:
             raise
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             return MCPError(types.INTERNAL_ERROR, _explained(context.method, error))
 
     running = _in_a_slow_thread(caught) if takes_long else workers.get().readers.submit(caught)
@@ -226,7 +226,7 @@ async def answered(
             return _failure(str(error))
         except sides.NotHere:
             raise
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001
             return _failure(_explained(name, error))
 
     ours = workers.get()

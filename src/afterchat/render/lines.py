@@ -57,6 +57,10 @@ def merge(found: Merge) -> str:
         return "merge unknown" + (f", from {commit(found.branch, found.head)}" if found.head else "")
     if found.is_of_subtasks:
         return "unmerged, in its subtasks"
+    if found.is_pushed:
+        return f"unmerged, pushed to {commit(found.branch, found.head)}"
+    if found.is_pushed is False:
+        return f"unmerged, on {commit(found.branch, found.head)} in a workspace, not pushed at its finish"
     if found.branch and found.branch == found.main:
         return f"unmerged, as {main} has no commit with it"
     return f"unmerged, on {commit(found.branch, found.head)}"

@@ -44,6 +44,10 @@ class Candidate(Out):
     event: int = Field(0, description="That of its finish.")
     head: str = ""
     branch: str = ""
+    finished_at: str = Field("", description="The head at its finish. Its work was committed only if that is `head`.")
+    tree: str = Field("", description="For work that a workspace left uncommitted: the files that were verified.")
+    is_pushed: bool | None = None
+    bundles: list[str] = Field([], description="The files that keep its unpushed work, the latest first.")
     landing: Landing | None = None
     subtasks: list[str] = Field([], description="If it has no code of its own, its result follows theirs.")
     after: dict[str, str] = Field({}, description="The unmerged tasks that it builds on, each with how it stands.")
@@ -64,6 +68,7 @@ class LandingPlan(Out):
     project: str
     is_projects_checkout: bool
     policy: Policy
+    addresses: list[str] = Field([], description="As `host/path`, to recognise a clone's own remotes by.")
     candidates: list[Candidate] = Field(description="In the order of their finishes.")
     lines: list[Line]
 

@@ -37,7 +37,11 @@ def described(may: Rights, tasks: Sequence[Record], runs: dict[int, Run]) -> dic
             named = {name: getattr(one, name) or None for name in ("main", "commit", "branch", "head")}
             state = "unmerged" if one.state == "reverted" else one.state
             found[one.pk] = Merge(
-                state=state, reverted=one.state == "reverted", is_of_subtasks=one.is_of_subtasks, **named
+                state=state,
+                is_pushed=one.is_pushed,
+                reverted=one.state == "reverted",
+                is_of_subtasks=one.is_of_subtasks,
+                **named,
             )
     return found
 

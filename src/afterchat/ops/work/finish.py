@@ -16,10 +16,11 @@ from afterchat.ops.work.checks import failed as failed_checks
 from afterchat.ops.work.checks import named as named_files
 from afterchat.ops.work.product import Product
 from afterchat.ops.workspaces import proof as workspace_proof
+from afterchat.ops.workspaces import way_home
 from afterchat.schemas.runs import NEXT
 from afterchat.schemas.work import Check, Finished, FinishWork, check_lines
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Entry, Record, Run
+from afterchat.store.models import Delivery, Entry, Record, Run
 
 _MOST_NAMED = 20
 
@@ -53,9 +54,13 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         task = claims.task_meant(may, args.task)
         run = claims.held(may, task)
         write.notices += without_facts
+        whereabouts = None
+        git_facts = None
         if found and found.caller.evidence and found.caller.evidence.run_id == run.pk:
             run.base = found.base
             write.notices += found.notices
+            whereabouts = found.whereabouts
+            git_facts = found.caller.checkout and found.caller.checkout.facts
         if start.widen(write, task, run, args.scope):
             write.notices.append(f"The scope is widened to {', '.join(run.scope)[:500]}.")
         checks, made = _judged(may, task, run, args)
@@ -63,8 +68,14 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
         facts = {"outcome": args.outcome} | _facts(evidence, caller.checkout.workspace if caller.checkout else "")
         failed = failed_checks(checks)
         if not failed:
-            write.notices += kept
             entry = _end(write, may, task, run, args, checks, made, facts, kept)
+            if git_facts:
+                run.branch = whereabouts.branch if whereabouts else git_facts.branch or ""
+                run.head = git_facts.head or ""
+                run.save(update_fields=["branch", "head"])
+            if whereabouts:
+                _note_where_it_is(write, task, entry, whereabouts)
+            write.notices += kept
             loose_ends = [_loose_end(write, may, task, title) for title in dict.fromkeys(args.loose_ends)]
             checkboxes.count_around(task)
             if task.status == "done":
@@ -85,6 +96,13 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
     next_action = PerFace("a next_action", cli="--next")
     advice = say("Fix the failing check and finish again, or finish as partial or blocked with {}.", next_action)
     raise Refused(say("{}\n{}\n{}", state, check_lines(checks), advice))
+
+
+def _note_where_it_is(write: Write, task: Record, entry: Entry, found: way_home.Whereabouts) -> None:
+    """Record the branch from which others get a workspace's work, and tell the caller what is left to do."""
+    delivery = Delivery.objects.filter(task=task, event=entry.event, is_of_subtasks=False)
+    is_delivered = bool(entry.event and delivery.update(branch=found.branch, is_pushed=found.is_pushed))
+    write.notices.insert(0, way_home.in_words(found, task, is_delivered=is_delivered))
 
 
 def _judged(may: Rights, task: Record, run: Run, args: FinishWork) -> tuple[list[Check], Product | None]:

@@ -5,12 +5,14 @@ from typing import Any
 
 from django.db.models import F, Q
 
+from afterchat.content import git
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Conflict, Invalid
 from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import checkboxes, claims, deliveries, describe, editing, links
+from afterchat.ops.workspaces import unpushed_work
 from afterchat.schemas.landing import (
     Candidate,
     LandingPlan,
@@ -24,7 +26,7 @@ from afterchat.schemas.landing import (
 from afterchat.schemas.work import Logged
 from afterchat.store import engine
 from afterchat.store.ledger import writing
-from afterchat.store.models import Delivery, Link, Record, Run
+from afterchat.store.models import Binding, Delivery, Event, Link, Project, Record, Run
 
 _STATES = {"review": "in review", "done": "done, and not asked for", "dropped": "dropped"}
 
@@ -52,13 +54,20 @@ def plan_landing(caller: Caller, args: PlanLanding) -> LandingPlan:
         project=project.key,
         is_projects_checkout=may.folder_project == project.key,
         policy=describe.policy(project),
+        addresses=_addresses(project),
         candidates=candidates,
         lines=[one for one in lines if one.task not in unlandable],
     )
 
 
+def _addresses(project: Project) -> list[str]:
+    marks = Binding.objects.filter(project=project, mark__startswith="remote:").values_list("mark", flat=True)
+    found = {git.address(project.repository or ""), *(mark.removeprefix("remote:") for mark in marks)}
+    return sorted(filter(None, found))
+
+
 def _is_done_without(task: Record, found: Candidate) -> bool:
-    return task.status == "done" and not found.head
+    return task.status == "done" and not (found.head or found.tree)
 
 
 def _candidate(may: Rights, key: str, task: Record, *, is_named: bool) -> Candidate:
@@ -84,13 +93,19 @@ def _candidate(may: Rights, key: str, task: Record, *, is_named: bool) -> Candid
         return found if found.subtasks else settle("nothing", "no code was recorded when it was closed.")
     found.event, found.landing, found.branch = delivery.event, deliveries.landing_of(delivery), delivery.branch
     found.head = delivery.head if delivery.work["is_committed"] else ""
+    found.finished_at, found.is_pushed = delivery.head, delivery.is_pushed
+    if delivery.is_pushed is False and delivery.state != "merged":
+        found.bundles = unpushed_work.refs_for(may, task)
+        if delivery.head and not found.head:
+            finish = Event.objects.filter(number=delivery.event).first()
+            found.tree = finish.facts.get("tree", "") if finish else ""
     found.branches = sorted({delivery.branch, *task.runs.values_list("branch", flat=True)} - {""})
     if delivery.state == "merged":
         return settle("already", f"it is in {delivery.main}, since {delivery.commit[:7]}.", delivery.commit)
     if delivery.state == "reverted":
         how = "A merge would not bring it back: revert that commit, or reopen the task."
         return settle("waits", f"it was reverted in {delivery.main}, at {delivery.commit[:7]}. {how}")
-    if not found.head:
+    if not (found.head or found.tree):
         how = "Commit it and merge it yourself, or reopen the task and finish it at a commit."
         return settle("waits", f"its work was not committed when it was finished. {how}")
     if in_review := [one.ref for one in parents if one.status == "review"]:

@@ -27,6 +27,7 @@ from afterchat.ops.workspaces import (
     runners,
     snapshot,
     unpushed_work,
+    way_home,
 )
 from afterchat.ops.workspaces.snapshot import Snapshot
 from afterchat.schemas.files import NewFile
@@ -40,6 +41,7 @@ class Gathered(NamedTuple):
     caller: Caller
     base: dict[str, Any]
     notices: list[str]
+    whereabouts: way_home.Whereabouts | None
 
 
 def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -> Gathered:
@@ -73,9 +75,13 @@ def gather(may: Rights, text: str, task: Record, run: Run, *, is_judged: bool) -
     if spared:
         now = snapshot.take(caller, workspace, now.top, run, spared)
     diff = diffs.take(caller, workspace, run, now) if is_judged and not (ran and ran.exit_code) else None
-    caller = replace(caller, checkout=now.checkout, evidence=replace(now.evidence, verification=ran, diff=diff))
+    evidence = replace(now.evidence, verification=ran, diff=diff)
+    whereabouts = None if ran and ran.exit_code else way_home.find(caller, workspace, now, spared)
+    if whereabouts:
+        evidence = whereabouts.applied_to(evidence)
+    caller = replace(caller, checkout=now.checkout, evidence=evidence)
     left_out = f"Left out, as the verify command's own or a credential: {', '.join(sorted(spared))[:300]}."
-    return Gathered(caller, now.base, [left_out] if spared else [])
+    return Gathered(caller, now.base, [left_out] if spared else [], whereabouts)
 
 
 def _is_clone_of(project: Project, checkout: Checkout) -> bool:

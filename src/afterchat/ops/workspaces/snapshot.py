@@ -34,6 +34,9 @@ class Snapshot:
     untracked: frozenset[str]
     # The run's, which one that began in no checkout gets here.
     base: dict[str, Any]
+    # The main branch's name, if the repository has one.
+    main: str
+    has_origin: bool
 
 
 def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: Iterable[str] = ()) -> Snapshot:
@@ -143,7 +146,8 @@ def _read(said: str, workspace: Workspace, run: Run, known: dict[str, Any]) -> S
     after = {path: blob for path, _, blob in git.read_diff(worked_on)}
     after = {path: after.get(path) or now.get(path, git.GONE) for path in changed}
     evidence = _with_work(evidence, after, main, fork, run) if changed else evidence
-    return Snapshot(checkout, evidence, top, frozenset(_each(untracked)), {"head": base or None} | known)
+    new_base = {"head": base or None} | known
+    return Snapshot(checkout, evidence, top, frozenset(_each(untracked)), new_base, main, has_origin=bool(origin))
 
 
 def _with_work(evidence: Evidence, after: dict[str, str], main: str, fork: str, run: Run) -> Evidence:

@@ -189,3 +189,9 @@ def latest_lines(bundles: list[Record]) -> list[str]:
     """Describe the latest bundle of each repository."""
     latest = {record.title: record for record in bundles}
     return [described(record) for record in sorted(latest.values(), key=lambda one: one.pk)[-_MOST_IN_A_RUNBOOK:]]
+
+
+def refs_for(may: Rights, task: Record) -> list[str]:
+    """Name the last few bundles that are linked to the task, the latest first."""
+    linked = _live(may).filter(pk__in=task.links_in.filter(relation="related").values("source"))
+    return [record.ref for record in linked.reverse() if _TAG in record.tags][:_MOST_IN_A_RUNBOOK]
