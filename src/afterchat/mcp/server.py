@@ -178,10 +178,10 @@ def build(
     return app
 
 
-async def _declaring_by_client(context: Context, call_next: CallNext) -> Any:
-    result: Any = await call_next(context)
-    if context.method in ("initialize", "server/discover"):
-        client = offers.client_in(context.params) or client_name(context) or ""
+async def _declaring_by_client(ctx: Context, call_next: CallNext) -> Any:
+    result: Any = await call_next(ctx)
+    if ctx.method in ("initialize", "server/discover"):
+        client = offers.client_in(ctx.params) or client_name(ctx) or ""
         if not offers.has_resources(client):
             result["capabilities"].pop("resources")
     return result

@@ -54,17 +54,18 @@ class Reply:
         await self._send({"type": "http.response.body", "body": body, "more_body": True})
 
 
-async def with_progress(context: Context, call_next: CallNext) -> Any:
+async def with_progress(ctx: Context, call_next: CallNext) -> Any:
     """A middleware of the SDK's server."""
-    token = token_in(context.params) if context.method == "tools/call" else None
-    if token is None or "text/event-stream" not in context.request.headers.get("accept", ""):
-        return await call_next(context)
+    assert ctx.request is not None
+    token = token_in(ctx.params) if ctx.method == "tools/call" else None
+    if token is None or "text/event-stream" not in ctx.request.headers.get("accept", ""):
+        return await call_next(ctx)
     call = Progress(token)
     ended: asyncio.Future[None] = asyncio.Future()
-    reporting = asyncio.create_task(context.request.scope[REPLY].report(call, ended))
+    reporting = asyncio.create_task(ctx.request.scope[REPLY].report(call, ended))
     try:
         with progress.told_to(call.note):
-            return await call_next(context)
+            return await call_next(ctx)
     finally:
         ended.set_result(None)
         await reporting

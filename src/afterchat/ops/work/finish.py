@@ -100,8 +100,8 @@ def finish_work(caller: Caller, args: FinishWork) -> Finished:
 
 def _note_where_it_is(write: Write, task: Record, entry: Entry, found: way_home.Whereabouts) -> None:
     """Record the branch from which others get a workspace's work, and tell the caller what is left to do."""
-    delivery = Delivery.objects.filter(task=task, event=entry.event, is_of_subtasks=False)
-    is_delivered = bool(entry.event and delivery.update(branch=found.branch, is_pushed=found.is_pushed))
+    delivery = Delivery.objects.filter(task=task, event=entry.event or 0, is_of_subtasks=False)
+    is_delivered = bool(delivery.update(branch=found.branch, is_pushed=found.is_pushed))
     write.notices.insert(0, way_home.in_words(found, task, is_delivered=is_delivered))
 
 
