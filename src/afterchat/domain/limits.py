@@ -78,7 +78,7 @@ DIFF_FILES = 1000  # Files of that diff
 DIFF_FILE_BYTES = 4 * 1024**2  # A file that is compared for it. A larger one is only named, as a binary one is
 ASKING_ORIGIN_S = 5  # For a workspace's origin to say at a finish whether it has the commit
 ASKING_REMOTE_S = 30  # For a remote to list its branches to `land`
-FETCH_S = 300  # For `land` to fetch a branch
+LANDING_FETCH_S = 300  # For `land` to fetch a branch
 LANDING_RUNS = 5000  # The latest runs on unmerged tasks whose commits `land` looks for beneath a task
 LOOKED_PATHS = 5000  # New commits, or files changed, on the main branch since a clone last looked. More count as unlike
 
@@ -93,9 +93,7 @@ TOLD_NIGHTS = 50  # The latest nights that a summary looks at
 
 ## Files
 FILE_BYTES = 1024**3  # A file
-INLINE_BYTES = (
-    20 * 1024**2
-)  # A file given as `text` or `base64`; a workspace's file read or edited in place, or written as text
+INLINE_BYTES = 20 * 1024**2  # A file given as `text` or `base64`; a workspace's file read, edited or written as text
 URL_BYTES = 100 * 1024**2  # A file from a URL
 FETCH_S = 40  # Fetching a URL
 NAME_CHARS = 255  # A file's name

@@ -99,7 +99,7 @@ class Fetcher:
         command = [shell.program("git"), "-C", str(self.top), *checkouts.UNATTENDED, *_NO_UPKEEP, *arguments]
         variables = {name: value for name, value in os.environ.items() if name not in git.HOOK_VARIABLES}
         variables |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never"}
-        seconds = limits.FETCH_S if arguments[0] == "fetch" else limits.ASKING_REMOTE_S
+        seconds = limits.LANDING_FETCH_S if arguments[0] == "fetch" else limits.ASKING_REMOTE_S
         with tempfile.TemporaryFile() as printed, tempfile.TemporaryFile() as complaint:
             with processes.group(
                 command, env=variables, stdin=subprocess.DEVNULL, stdout=printed, stderr=complaint
@@ -120,7 +120,7 @@ class Fetcher:
         with self.desk.store.download(self.desk.caller(with_facts=False), bundle) as found:
             try:
                 # This stores its commits, and makes no branch.
-                git.output(self.top, "bundle", "unbundle", str(found.path), timeout=limits.FETCH_S)
+                git.output(self.top, "bundle", "unbundle", str(found.path), timeout=limits.LANDING_FETCH_S)
             except git.Failed:
                 raise Refused(f"Its bundle {bundle} builds on commits that are not here: run `git fetch`.") from None
         if not (commit := self.here(task)):
