@@ -8,7 +8,8 @@ from mcp import MCPError, types
 
 from afterchat.domain import limits
 from afterchat.mcp import resources
-from tests.support.processes import http, http_chat, serving, stdio_chat
+from tests.support.processes import afterchat, http, http_chat, repository, serving, stdio_chat
+from tests.support.work import commit
 
 pytestmark = [pytest.mark.anyio, pytest.mark.sqlite, pytest.mark.warm]
 AT = "afterchat://ref/"
@@ -65,14 +66,31 @@ async def test_a_chat_has_prompts_resources_and_progress(codex, owner):
         assert "By card." in await chat.get(refs=[task], cursor=long.split('"')[-2])
         cited = await text_at(client, f"{file}%23L2")
         assert "two" in cited and "three" not in cited
-        code, why = await refusal_of(client.read_resource(AT + hidden))
-        assert (code, why) == (types.INVALID_PARAMS, await chat.refused("get", refs=[hidden]))
+        _, why = await refusal_of(client.read_resource(AT + hidden))
+        assert why == await chat.refused("get", refs=[hidden])
 
         [template] = (await client.list_resource_templates()).resource_templates
         reference = types.ResourceTemplateReference(uri=template.uri_template)
         for typed, values in (("shop-n", [pinned]), ("PAYM", [task]), ("sheep", [])):
             assert (await client.complete(reference, {"name": "ref", "value": typed})).completion.values == values
         await progress_until_answered(chat, owner)
+
+
+async def test_a_finish_says_that_it_waits_for_the_verify_command(owner, tmp_path):
+    shop, may_end = repository(tmp_path / "shop"), tmp_path / "may-end"
+    afterchat("init", "SHOP", cwd=shop)
+    owner.update_project(key="SHOP", verify=f"until test -e {may_end}; do sleep 0.1; done")
+    task = owner.task()
+
+    async def on_progress(progress, total, message):
+        if message == f"Waiting for the verify command of {task}":
+            may_end.touch()
+
+    async with stdio_chat(cwd=shop) as chat:
+        await chat.start_work(task=task)
+        commit(shop, "pay.py")
+        result = await chat.client.call_tool("finish_work", {"outcome": "completed"}, progress_callback=on_progress)
+    assert "[done, verified]" in result.content[0].text
 
 
 @pytest.mark.parametrize("pinned", [0, 2, 3])

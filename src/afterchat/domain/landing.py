@@ -15,7 +15,7 @@ MOST_COMMITS = 50
 
 def branch_to_push(task: str, branch: str, main: str) -> str:
     """Name the remote's branch for work that was finished on this one. Only a landing is to move the main branch."""
-    return branch if branch not in ("", main) else task.lower()
+    return branch if branch not in ("", main) else f"task/{task.lower()}"
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,8 @@ def _last_place(may: Rights, task: Record, since: datetime) -> tuple[str, str]:
     # Where nothing was committed, the branch is only the one that happened to be checked out.
     starts = {run.base.get("head") for run in runs if run.base}
     worked_at = [place for place in places if git.is_object(place[2]) and place[2] not in starts]
-    return max(worked_at)[1:] if worked_at else ("", "")
+    # At a tie the run's counts, which names the branch as it was pushed.
+    return max(worked_at, key=lambda place: place[0])[1:] if worked_at else ("", "")
 
 
 def _is_shared(task: Record, branch: str) -> bool:

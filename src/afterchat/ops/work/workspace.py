@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from afterchat.domain import limits
+from afterchat.domain import limits, progress
 from afterchat.domain.caller import Caller
 from afterchat.errors import AfterchatError, Refused
 from afterchat.messages import Arg, say
@@ -42,6 +42,7 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> NewWorkspace:
         raise
     preparation = None
     if job := ending.preparation(workspace):
+        progress.waiting_for(f"the clone and the set-up, {job.ref}")
         jobs.wait(workspace, partial(jobs.has_ended, job), deadline - time.monotonic())
         job = jobs.reloaded(job)
         preparing.require_code(job, task, notices)
