@@ -215,7 +215,9 @@ AIMED = {
     "set_password": [{"name": "owner", "password": "a long enough kettle"}],
     "reindex": [{}, {"file": FILE}],
     "purge": [{"ref": TASK}],
-    "create_workspace": each({"project": "FARM"}, project="VAULT", runner="RN-2", credentials="VAULT", files=FILE),
+    "create_workspace": each(
+        {"project": "FARM"}, project="VAULT", runner="RN-2", credentials="VAULT", files=FILE, task=TASK
+    ),
     "exec": each({"workspace": "WS-1", "command": "true", "wait_s": 0}, workspace="WS-1", cwd="VAULT"),
     "exec_control": [{"ref": "WS-1.1", "wait_s": 0}, {"ref": "WS-1.1", "cancel": True}],
     "write_workspace_file": [{"workspace": "WS-1", "path": "VAULT", "source": FILE}],

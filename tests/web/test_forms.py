@@ -20,7 +20,8 @@ HTML = {"Accept": "text/html"}
 def test_settings_change_projects_people_agents_and_runners(owner):
     with serving("--no-runner") as server, browser(server, owner) as person:
         person.submit("/settings/projects", key="web", name="The site")
-        commands = {"verify": "make\r\ntest", "setup": "npm ci"}
+        commands = {"verify": "make\r\ntest", "setup": "npm ci", "credentials": "git, npm"}
+        commands["repository"] = "https://ann@git.example/site.git"
         person.submit("/settings/projects/WEB", name="Site", **commands, require_review="on", idle_hours="3")
         assert owner.read("WEB").policy.model_dump(exclude={"verify_minutes"}) == {
             "verify": "make\ntest",
@@ -29,8 +30,11 @@ def test_settings_change_projects_people_agents_and_runners(owner):
             "require_proof": False,
             "idle_hours": 3,
             "main_branch": None,
+            "repository": "https://git.example/site.git",
+            "credentials": ["git", "npm"],
         }
-        person.submit("/settings/projects/WEB", verify="")
+        person.submit("/settings/projects/WEB", verify="", repository="", credentials="")
+        assert (owner.read("WEB").policy.repository, owner.read("WEB").policy.credentials) == (None, [])
         assert (owner.read("WEB").policy.verify, owner.read("WEB").policy.require_review) == (None, False)
 
         assert "/sign-in/afc_" in person.submit("/settings/people", name="ada", role="writer", project="WEB").text

@@ -96,6 +96,7 @@ def _begin(caller: Caller, workspace: Workspace, claim: StartWork, deadline: flo
     is_cloned = not workspace.spec["directory"]
     missing = set()
     if is_cloned and "warnings" not in workspace.spec:
+        progress.waiting_for(f"earlier work on {task.ref} to be kept")
         missing = earlier_work.keep_now(caller, task, deadline)
     with writing(caller) as write, jobs.changing(workspace, files=False):
         workspace.refresh_from_db()
