@@ -123,8 +123,8 @@ def _remedy(workspace: Workspace, said: str) -> str:
         return "The owner must install git on the runner, or choose an image that has it."
     if any(words in said for words in _ASKS_FOR_A_LOGIN) and names:
         return (
-            f"The server refused the login. A person must check that {', '.join(names)} is for this host and may read "
-            f"the repository. `afterchat credential set {names[0]}` replaces the token."
+            f"The server refused the login. A person must check that the credential {' or '.join(names)} is for this "
+            f"host and may read the repository. `afterchat credential set {names[0]}` replaces the token."
         )
     if any(words in said for words in (*_ASKS_FOR_A_LOGIN, *_REFUSES_A_KEY)):
         return f"The server wants a login, and git has none for it. A person gives one with {add} and {name_it}."
