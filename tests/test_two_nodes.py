@@ -36,6 +36,8 @@ def nodes(owner, endpoint, tmp_path, monkeypatch):
             own = {"AFTERCHAT_HOME": str(tmp_path / name), "AFTERCHAT_LOG": "json", "AFTERCHAT_DATABASE_POOL": "6"}
             log = stack.enter_context((tmp_path / f"{name}.log").open("w"))
             servers.append(stack.enter_context(serving("--drain", "1.5", env=own, stderr=log)))
+            # The first runner to enrol gets the name "server".
+            eventually(lambda: sql("SELECT count(*) FROM store_runner")[0][0])
         yield SimpleNamespace(a=servers[0], b=servers[1], s3=s3)
 
 

@@ -43,7 +43,7 @@ def test_a_comparison_changes_one_part_at_a_time_and_judges_all_alike(shop, owne
     task = owner.task("Answer it", acceptance=["It is explained"])
     judge = f"if [ -f why ]; then {shop.verdict(True, 9)}; else {shop.verdict(False, 4)}; fi"
     build = "echo 42 >answer; [ $AFTERCHAT_HARNESS_ROUND = 1 ] || touch why"
-    shop.script(build=[build], review=[judge, judge, "echo Usage limit >&2; exit 1", judge])
+    shop.script(build=[build], review=[judge, judge, "echo No key >&2; exit 1", judge])
     assert "kept failing" in shop.harness("compare", task, *shop.roles, "--vary", "review", "--retries", 0, exits=1)
     said = shop.harness("resume")
     assert [(one.run.variant, len(one.run.rounds), one.final.result, one.final.score) for one in shop.run().trials] == [

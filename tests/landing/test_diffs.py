@@ -156,5 +156,5 @@ def test_it_is_read_as_text_on_a_phone(yard, owner):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert faults(page) == []
         page.get_by_role("link", name="Read it").click()
-        page.get_by_text("z.lock").click()
+        page.locator("#change-2 summary").click()
         expect(page.locator("#change-2 ins")).to_be_visible()

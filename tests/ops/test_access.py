@@ -89,6 +89,7 @@ def test_every_operation_turns_away_a_revoked_agent(codex, owner, operation):
     required |= {"channel": 1, "night": 1}
     if operation.name in ("start_night", "dispatch_task"):
         required["key"] = "a" * 32
+    required |= {"head": "a" * 40, "commit": "a" * 40, "cause": "conflict"}
     required["verdicts"] = [{"result": "pass", "evidence": "x"}]
     arguments = {
         name: required.get(name, "x") for name, one in operation.args.model_fields.items() if one.is_required()

@@ -73,7 +73,7 @@ def test_the_pairs_that_are_judged_grow_as_the_notes_do(monkeypatch):
 
 
 def test_words_alone_raise_few_false_alarms_among_the_tuning_decisions():
-    half = tidy.halves()["tuning"]
+    half = tidy.labelled("tidy.txt")["tuning"]
     found = {pair[:2] for pair in subject_groups.pairs(half.notes)}
     assert len(found - half.on_one_subject) <= 1
     assert len(found) >= len(half.on_one_subject) / 2

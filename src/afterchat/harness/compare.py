@@ -64,7 +64,7 @@ def _run_variant(desk: Desk, whole: HarnessRun, variant: str, options: Options) 
     if part.stopped in _UNFINISHED or (part.stopped == "failed" and not desk.read(part.task).deleted):
         loop.save(desk, key, options)
         part = loop.execute(desk, part)
-        # A usage limit says nothing about a variant. One that fails again when it is resumed has lost.
+        # A client that is logged out says nothing about a variant. One that fails again when it is resumed has lost.
         if part.stopped == "failed" and (options.mode == "judge" or before.stopped != "failed"):
             raise Stop("failed")
         if part.stopped == "stopped":
