@@ -105,6 +105,7 @@ class Runner:
             if folder.name in live:
                 continue
             if self._has_work(folder):
+                short_paths.take_back(folder)
                 logger.warning("%s is left, as it may hold unpushed work. Remove it once that is safe.", folder)
                 continue
             try:
@@ -123,8 +124,10 @@ class Runner:
             for workspace in self.workspaces.values():
                 threads.submit(workspace.stop, _STOPPED)
         if self.machine.is_ours():
-            for workspace in self.workspaces.values():
-                short_paths.take_back(workspace.folder)
+            # Also of those that a killed runner has left, and that had no job since.
+            with suppress(FileNotFoundError):
+                for folder in self._folders():
+                    short_paths.take_back(folder)
         with suppress(AfterchatError):
             self.link.once("goodbye", Goodbye(), Goodbye)
 

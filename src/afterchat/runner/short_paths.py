@@ -28,8 +28,14 @@ def _is_ours(short: Path) -> bool:
     return False
 
 
+def _serves_another(short: Path, folder: Path) -> bool:
+    """A copy of a store, such as a restored backup, has workspaces of the same names."""
+    home = short / "home"
+    return home.is_symlink() and home.exists() and home.resolve() != (folder / "home").resolve()
+
+
 def existing(folder: Path) -> Path | None:
-    return next(filter(_is_ours, _candidates(folder)), None)
+    return next((one for one in _candidates(folder) if _is_ours(one) and not _serves_another(one, folder)), None)
 
 
 def _made(folder: Path) -> Path | None:
@@ -61,6 +67,7 @@ def take_back(folder: Path) -> None:
     if not (own.is_symlink() and (short := existing(folder))):
         return
     with suppress(OSError, Refused):
+        (short / "tmp").mkdir(exist_ok=True)  # A command may have removed it.
         _move(short / "tmp", own)
         _run("rm", "-rf", "--", short)
 
@@ -88,4 +95,6 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _run(*command: str | Path) -> bool:
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+    # A service may be started with hardly a PATH.
+    env = {"PATH": os.environ.get("PATH", os.defpath) + os.pathsep + os.defpath}
+    return subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
