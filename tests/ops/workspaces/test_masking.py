@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 
 import pytest
 
@@ -42,7 +43,9 @@ def test_a_verify_command_that_an_earlier_release_stored_spreads_no_further(owne
         builder.finish_work(outcome="completed")
     with pytest.raises(Refused, match=r"printf \*\*\* .* exited 1"):
         builder.finish_work(outcome="completed", workspace="WS-1")
-    shell(f"echo {len(GITHUB)} >length; git add .; git commit -qm Length")
+    # A first commit in the very second of the start cannot be told from one before it.
+    later = {"GIT_COMMITTER_DATE": f"{int(time.time()) + 1} +0000"}
+    shell(f"echo {len(GITHUB)} >length; git add .; git commit -qm Length", env=later)
     assert builder.finish_work(outcome="completed", workspace="WS-1").task.run.proof == "verified"
     assert "printf ***" in owner.text("get", refs=task) and "printf ***" in owner.text("read_file", ref="SHOP-F1")
     assert rows_with(GITHUB) == ["Project"]
