@@ -287,6 +287,8 @@ def _prepare(has_terminal: bool, most_file_bytes: int | None) -> None:
     """Prepare a command's own process, before it becomes the shell."""
     if has_terminal:
         take_the_terminal()
+        # Or the shell's end would kill what it has started, even with nohup, which by then has hardly begun.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if most_file_bytes:
         _lower_limit("RLIMIT_FSIZE", most_file_bytes)
 

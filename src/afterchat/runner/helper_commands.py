@@ -26,6 +26,8 @@ _PACED_LINES = 8
 # A terminal drops what is beyond 4,096 bytes of a line, and on macOS beyond 1,024.
 _TYPED_BYTES = 1000
 _MOST_ENDS = 100
+# Places in the list that tcgetattr gives.
+_INPUT_MODES, _LOCAL_MODES = 0, 3
 _END = b"\x04"
 _SIGNAL_KEYS = (b"\x03", b"\x1a", b"\x1c")
 _WHERE_IS_THE_CURSOR = b"\x1b[6n"
@@ -99,7 +101,7 @@ def open_terminal(*, echoes: bool) -> tuple[IO[bytes], IO[bytes]]:
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
     if not echoes:
         modes = termios.tcgetattr(theirs)
-        modes[3] &= ~termios.ECHO
+        modes[_LOCAL_MODES] &= ~termios.ECHO
         termios.tcsetattr(theirs, termios.TCSANOW, modes)
     return open(ours, "r+b", buffering=0), open(theirs, "r+b", buffering=0)
 
@@ -190,7 +192,7 @@ class TerminalCommand(Command):
         keys = self.unsent[:_TYPED_BYTES]
         keys = keys[: (keys.find(b"\r") if is_paced else keys.rfind(b"\r")) + 1] or keys
         is_by_lines = self._has(termios.ICANON)
-        keeps_returns = not termios.tcgetattr(self.stdin)[0] & termios.ICRNL
+        keeps_returns = not self._has(termios.ICRNL, among=_INPUT_MODES)
         typed = self._type(keys.replace(b"\r", b"\n") if is_by_lines and keeps_returns else keys)
         self.unsent = self.unsent[typed:]
         self.paced_lines -= 1
@@ -198,8 +200,10 @@ class TerminalCommand(Command):
             # In the middle of a line, this hands over the part so far, and is itself not read.
             self._type(_END)
 
-    def _has(self, mode: int) -> bool:
-        return bool(termios.tcgetattr(self.stdin)[3] & mode)
+    def _has(self, mode: int, among: int = _LOCAL_MODES) -> bool:
+        with suppress(termios.error):  # A terminal that was hung up has none.
+            return bool(termios.tcgetattr(self.stdin)[among] & mode)
+        return False
 
     def _type(self, keys: bytes) -> int:
         with suppress(OSError, ValueError):

@@ -1,5 +1,6 @@
 import pytest
 
+from afterchat.runner.helper_commands import TerminalCommand, open_terminal
 from tests.support.embeddings import eventually
 from tests.support.workspaces import EXECUTORS, SECRET, Shell, processes_with, require, rows_with, sleeper
 
@@ -54,3 +55,19 @@ def test_no_pager_waits_and_no_colour_splits_a_secret(builder, shell):
     for tty in (True, False):
         assert shell(grep, tty=tty, secret_env={"A": SECRET}) == "***"
     assert shell.lines("log") == ["***"]
+
+
+def test_a_background_process_outlasts_the_terminal(shell):
+    shell(f"{(job := sleeper())} &", tty=True)
+    eventually(lambda: processes_with(job))
+    shell(f"nohup {(job := sleeper())} >log &", tty=True)
+    eventually(lambda: processes_with(job))
+
+
+def test_a_key_for_a_terminal_that_was_hung_up_harms_nothing():
+    ours, theirs = open_terminal(echoes=True)
+    command = TerminalCommand(None, ours, theirs, {"name": "a", "timeout_s": 1, "most_output": 1})
+    with theirs:
+        ours.close()
+        command.add_input(b"\x03")
+    assert command.unsent == b"\x03"
