@@ -19,6 +19,8 @@ ADDRESS = "https://git.example/shop.git"
         ("https://hunter2@git.example/shop.git?token=hunter2#hunter2", ADDRESS),
         ("https://ann:hun/ter2@git.example/shop.git", None),
         ("https://ann:12/ter2@git.example/shop.git", None),
+        ("https://ann:h@un/ter2@git.example/shop.git", None),
+        ("https://hun/ter2@git.example/shop.git", None),
         ("ssh://git:hunter2@git.example:2222/shop.git", "ssh://git@git.example:2222/shop.git"),
         ("git@git.example:a/shop.git", "git@git.example:a/shop.git"),
         ("ann:hunter2@git.example:shop.git", None),

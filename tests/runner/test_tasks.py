@@ -26,7 +26,7 @@ def test_it_is_cloned_there_and_the_users_own_folder_is_left_as_it_is(owner, bui
         assert own("git status -sb") == "## main" and own.made.runbook.started and not own.made.credentials
         first = Shell(builder, task=task, runner="laptop")
         first("echo two >>a.txt")
-        second = Shell(builder, task=task, runner="laptop")
+        second = Shell(builder, task=task, runner="laptop", takeover=True)
         assert second("git commit -qam Two && git push -q && git log -1 --format=%an") == "Test"
         assert builder.finish_work(outcome="completed", workspace=second.ref).task.status == "done"
         assert not files_with(SECRET, laptop.home)

@@ -1,5 +1,6 @@
 """Finished code, and whether it is in the main branch. `local/` finds these out; no argument can set any of them."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,7 +16,16 @@ MOST_COMMITS = 50
 
 def branch_to_push(task: str, branch: str, main: str) -> str:
     """Name the remote's branch for work that was finished on this one. Only a landing is to move the main branch."""
-    return branch if branch not in ("", main) else f"task/{task.lower()}"
+    if branch in ("", main) or is_another_tasks(branch, task):
+        return f"task/{task.lower()}"
+    return branch
+
+
+def is_another_tasks(branch: str, task: str) -> bool:
+    """Whether a branch has the name that a workspace gives to another task of the same project."""
+    key, _, number = task.lower().partition("-")
+    found = re.fullmatch(rf"task/{re.escape(key)}-(\d+)(-\d+)?", branch)
+    return bool(found and found[1] != number)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ def clone_address(url: str) -> str | None:
         return None
     host = parts.netloc.rpartition("@")[2]
     # An @ further on is the end of a password that had a slash or a question mark in it.
-    has_stray_password = "@" in url and "@" not in parts.netloc and ":" in host
+    rest = url.partition("://")[2].removeprefix(parts.netloc)
+    has_stray_password = "@" in (rest if ":" in parts.netloc else rest.replace("/@", ""))
     if parts.scheme not in _SCHEMES or not re.fullmatch(rf"{_HOST}(:[0-9]+)?", host) or has_stray_password:
         return None
     if not parts.path.strip("/"):

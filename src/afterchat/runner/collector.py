@@ -99,6 +99,13 @@ class Repository:
             found += (self.common / "shallow").read_text().split()
         return found
 
+    def last_pushed(self) -> str:
+        """The latest commit of the checkout that was pushed from here."""
+        pushes = ("--walk-reflogs", "--remotes", "--grep-reflog=^update by push")
+        pushed = set(self.try_git("log", *pushes, "--format=%H").split())
+        history = self.try_git("rev-list", "--topo-order", "HEAD", "--").split() if pushed else []
+        return next((commit for commit in history if commit in pushed), "")
+
     def cloned_tags(self) -> dict[str, str]:
         """The tags that came with a clone: packed, and not made here. Git does not note which a remote has."""
         if not self.try_git("config", "remote.origin.url"):
@@ -266,6 +273,7 @@ class Collector:
     def __init__(self, asked: dict[str, Any]) -> None:
         self.asked, self.room = asked, asked["room"]
         self.top = Path.cwd()
+        self.pushed = ""
         self.credential_files = {self.top / path for path in asked["credential_files"]}
 
     def say(self, **said: object) -> None:
@@ -317,7 +325,10 @@ class Collector:
             label = str(Path(prefix, folder.relative_to(top)))
             try:
                 with tempfile.TemporaryDirectory(prefix=".afterchat-") as scratch:
-                    Repository(folder, Path(scratch), self).send(label)
+                    repository = Repository(folder, Path(scratch), self)
+                    if label == ".":
+                        self.pushed = repository.last_pushed()
+                    repository.send(label)
             except (NotKept, OSError) as error:
                 self.say(folder=label, problem=str(error))
         try:
@@ -333,7 +344,7 @@ def main() -> None:
             collector.collect(Path(top).resolve(), prefix)
         except (OSError, RecursionError) as error:
             collector.say(folder=prefix or ".", problem=getattr(error, "strerror", None) or "it is nested too deeply")
-    collector.say(is_done=True)
+    collector.say(is_done=True, pushed=collector.pushed)
 
 
 if __name__ == "__main__":

@@ -205,4 +205,4 @@ def _pack(source: IO[bytes], target: IO[bytes], secrets: list[bytes], most_bytes
             if objects.has_lfs_files:
                 problems.append(f"{where}: a bundle does not hold the content of Git LFS files")
         source.seek(objects.end)
-    return Packed(bundles=bundles, problems=problems[:MOST_BUNDLES])
+    return Packed(bundles=bundles, problems=problems[:MOST_BUNDLES], pushed=said.get("pushed", ""))

@@ -21,9 +21,7 @@ class Merge(Out):
     commit: str | None = Field(None, description="The commit on it that brought the work in, or that reverted it.")
     branch: str | None = Field(None, description="On which the task was finished.")
     head: str | None = None
-    is_pushed: bool | None = Field(
-        None, description="For work in a workspace: whether `branch` was pushed at the finish."
-    )
+    is_pushed: bool | None = Field(None, description="For work in a workspace: whether `branch` is known to be pushed.")
     is_of_subtasks: bool = Field(False, description="Whether all its code is that of its subtasks.")
 
 

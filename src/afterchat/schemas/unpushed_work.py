@@ -38,3 +38,4 @@ class Packed(Message):
 
     bundles: Annotated[list[Bundle], Field(max_length=MOST_BUNDLES)] = []
     problems: _Texts = Field([], description="Why the bundles are not all of the work.")
+    pushed: str = Field("", pattern=r"^[0-9a-f]{0,64}$", description="The checkout's last commit that it has pushed.")

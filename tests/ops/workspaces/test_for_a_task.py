@@ -6,10 +6,12 @@ from afterchat import render
 from afterchat.domain import limits
 from afterchat.errors import Conflict, Refused
 from afterchat.ops import gateway
+from afterchat.ops.workspaces import ending
+from afterchat.store.models import Workspace
 from tests.support.git_server import git_server
 from tests.support.processes import afterchat, git, repository
 from tests.support.work import commit
-from tests.support.workspaces import SECRET, Shell, require
+from tests.support.workspaces import SECRET, Shell, pretended_runner, require
 
 
 @pytest.fixture
@@ -166,3 +168,59 @@ def test_a_slow_set_up_is_followed_and_not_raced_and_a_repeat_makes_nothing(
     (tmp_path / "go").touch()
     assert builder.exec(workspace="WS-1", command="cat log; ls").output.split() == ["ran", "a.txt", "log"]
     assert [event.kind for event in owner.history(ref="SHOP-1").events].count("task_started") == 1
+
+
+@pytest.mark.sqlite
+def test_a_push_to_another_branch_is_found_without_a_finish_and_only_until_it_is_rewritten(owner, builder, second):
+    owner.configure_workspaces(quota=10)
+    first = working_on(builder)
+    first("git switch -qc other && echo two >a.txt && git commit -qam Two && git push -q")
+    hand_over(builder)
+    builder.destroy_workspace(ref=first.ref)
+    assert working_on(second)("cat a.txt") == "two"
+    shell = working_on(builder, takeover=True)
+    shell("grep two a.txt && echo three >a.txt && git commit -q --amend -am Three && git push -q")
+    shell = working_on(second, takeover=True)
+    assert shell.made.preparation.exit_code == 0 and shell("cat a.txt") == "three"
+
+
+def test_a_push_after_the_finish_is_recorded_and_built_on(owner, builder, origin):
+    owner.task("On top", blocked_by=["SHOP-1"])
+    shell = working_on(builder)
+    shell("echo two >a.txt")
+    builder.finish_work(outcome="completed", workspace=shell.ref)
+    shell("git push -q; git commit -qam Two")
+    assert owner.read("SHOP-1").merge.is_pushed is False
+    shell("git push -q")
+    merge = owner.read("SHOP-1").merge
+    assert (merge.is_pushed, merge.head) == (True, git(origin, "rev-parse", "task/shop-1"))
+    assert working_on(builder, "SHOP-2")("cat a.txt") == "two"
+
+
+@pytest.mark.sqlite
+def test_a_workspace_that_goes_on_to_a_newer_task_keeps_and_pushes_for_that_one(owner, builder, second):
+    first = working_on(builder)
+    hand_over(builder)
+    builder.start_work(task=owner.task("Newer"))
+    first("echo newer >b.txt")
+    builder.log_work(task="SHOP-2", kind="handover", text="Half done.", next_action="Go on.")
+    assert working_on(second, "SHOP-2")("git status --short") == "?? b.txt"
+    builder.start_work(task="SHOP-2", takeover=True)
+    said = builder.finish_work(task="SHOP-2", outcome="completed", workspace=first.ref).notices[0]
+    assert "git push origin HEAD:refs/heads/task/shop-2" in said
+
+
+@pytest.mark.sqlite
+def test_a_second_chat_of_the_same_agent_is_told_of_the_first(builder, origin):
+    working_on(builder)
+    with pytest.raises(Conflict, match=r"WS-1.*takeover"):
+        working_on(builder)
+
+
+def test_a_workspace_that_fails_after_the_answer_frees_its_task(owner, builder, codex):
+    owner.update_project(key="SHOP", repository="https://git.example/shop.git")
+    task = owner.task()
+    with pretended_runner():
+        builder.create_workspace(task=task)
+        ending.fail(Workspace.objects.get(), "its image cannot be fetched")
+    assert "WS-1 could not be made" in render.text(codex.start_work(task=task))

@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from afterchat.content import git
 from afterchat.domain import repositories
+from afterchat.domain.landing import is_another_tasks
 from afterchat.ops.core import event_lines, event_queries
 from afterchat.ops.core.access import Rights
 from afterchat.ops.work import groundwork
@@ -26,8 +27,20 @@ def plan(may: Rights, task: Record, missing: set[int]) -> tuple[Plan, list[str]]
     elif _is_shared(task, earlier_branch):
         earlier_branch = ""
     commits, notices = _groundwork(may, task)
-    kept = earlier_work.kept(may, task, since, missing)
-    return Plan(branch, earlier_branch, earlier_head, commits, kept.to_restore), notices + kept.notices
+    kept = earlier_work.kept(may, task, landings[-1] if landings else None, missing)
+    made = Plan(branch, earlier_branch, earlier_head, commits, kept.to_restore, kept.pushed, _refused_at(task))
+    return made, notices + kept.notices
+
+
+def _refused_at(task: Record) -> str:
+    """Find the main branch's commit with which `land` has refused the task's last delivery."""
+    delivery = Delivery.objects.filter(task=task, project=task.project_id).exclude(state="merged").first()
+    if not delivery:
+        return ""
+    refusals = event_queries.on(task).filter(kind="land_refused", number__gt=delivery.event)
+    last = refusals.order_by("number").last()
+    commit = last.facts.get("commit", "") if last else ""
+    return commit if git.is_object(commit) else ""
 
 
 def _last_place(may: Rights, task: Record, since: datetime) -> tuple[str, str]:
@@ -47,22 +60,27 @@ def _last_place(may: Rights, task: Record, since: datetime) -> tuple[str, str]:
 
 def _is_shared(task: Record, branch: str) -> bool:
     """Whether a push to the branch could reach more than this task's work."""
-    if branch in repositories.USUAL_MAIN_BRANCHES:
+    if branch in repositories.USUAL_MAIN_BRANCHES or is_another_tasks(branch, task.ref):
         return True
     of_others = Q(task__project=task.project_id, branch=branch) & ~Q(task=task)
     return Run.objects.filter(of_others).exists() or Delivery.objects.filter(of_others).exists()
 
 
-def _groundwork(may: Rights, task: Record) -> tuple[dict[str, str], list[str]]:
+def _groundwork(may: Rights, task: Record) -> tuple[dict[str, list[str]], list[str]]:
     commits = {}
     notices = []
     built_on, _ = groundwork.built_on(may, task, most=None)
     refs = [one.ref for one in built_on if one.merge]
-    delivered = Delivery.objects.filter(task__ref__in=refs, project=task.project_id, is_of_subtasks=False)
+    # A task that is reopened after its landing builds on itself.
+    wanted = Q(task__ref__in=refs) | Q(task=task, state="merged")
+    delivered = Delivery.objects.filter(wanted, project=task.project_id, is_of_subtasks=False)
     for one in delivered.exclude(state="reverted").select_related("task").order_by("event"):
-        commit = one.commit if one.state == "merged" else one.head
-        if git.is_object(commit):
-            commits[one.task.ref] = commit
+        # `land` pushes nothing, so origin may have only the task's own branch.
+        either = [one.commit] if one.state == "merged" else []
+        if one.state != "merged" or (one.work or {}).get("is_committed"):
+            either.append(one.head)
+        if usable := list(filter(git.is_object, either)):
+            commits[one.task.ref] = usable
         if one.state != "merged" and not (one.work or {}).get("is_committed"):
             notices.append(f"{one.task.ref} was finished with uncommitted changes, which are not here.")
     return commits, notices

@@ -102,6 +102,8 @@ def _note_where_it_is(write: Write, task: Record, entry: Entry, found: way_home.
     """Record the branch from which others get a workspace's work, and tell the caller what is left to do."""
     delivery = Delivery.objects.filter(task=task, event=entry.event or 0, is_of_subtasks=False)
     is_delivered = bool(delivery.update(branch=found.branch, is_pushed=found.is_pushed))
+    if is_delivered and found.is_pushed is False:
+        way_home.expect_a_push(found, entry.event or 0)
     write.notices.insert(0, way_home.in_words(found, task, is_delivered=is_delivered))
 
 

@@ -86,12 +86,14 @@ def require_free_or_own(caller: Caller, task: Record, args: StartWork) -> None:
         _require_free(caller, task, before, args)
 
 
-def claim_unless_own(write: Write, may: Rights, task: Record, args: StartWork) -> None:
+def claim_unless_own(write: Write, may: Rights, task: Record, args: StartWork) -> bool:
+    """Claim a task that the caller does not hold yet. Returns whether it did."""
     before = claims.last_run(task)
     if _may_go_on(write.caller, before, args):
         claims.touch(write, task)
-    else:
-        _claim(write, may, task, before, args)
+        return False
+    _claim(write, may, task, before, args)
+    return True
 
 
 def widen(write: Write, task: Record, run: Run, paths: list[str]) -> bool:

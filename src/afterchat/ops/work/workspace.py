@@ -4,12 +4,15 @@ import time
 from dataclasses import replace
 from functools import partial
 
+from django.utils import timezone
+
 from afterchat.domain import limits, progress
 from afterchat.domain.caller import Caller
-from afterchat.errors import AfterchatError, Refused
+from afterchat.errors import AfterchatError, Conflict, Refused
 from afterchat.messages import Arg, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
+from afterchat.ops.records import claims
 from afterchat.ops.work import branches, runbook, start
 from afterchat.ops.workspaces import commands, credentials, earlier_work, ending, jobs, lifecycle, preparing
 from afterchat.schemas.work import StartWork
@@ -32,6 +35,7 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> NewWorkspace:
     if not lifecycle.made_before(may):
         _require_recipe(task, args)
         start.require_free_or_own(caller, task, claim)
+        _require_no_other_workspace(task, claim)
     args.project = task.project_id
     notices = [] if args.directory else _add_credentials(may, task, args)
     workspace, made = lifecycle.opened(caller, args, task)
@@ -61,8 +65,24 @@ def _require_recipe(task: Record, args: CreateWorkspace) -> None:
         raise Refused(say("{} is in {}, and not in {}. Leave {} out.", task.ref, key, args.project, Arg("project")))
     if not (task.project.repository or args.directory):
         state = f"Nothing can be cloned, as {key} has no repository's address, so nothing was made or claimed"
-        remedy = f"An admin sets it with `afterchat project set {key} --repository URL`"
+        remedy = (
+            f"Ask an admin of {key} to run `afterchat project set {key} --repository URL` in a terminal, "
+            "with the address that `git remote get-url origin` prints in their clone"
+        )
         raise Refused(say("{}. {}. For an empty workspace, leave {} out.", state, remedy, Arg("task")))
+
+
+def _require_no_other_workspace(task: Record, claim: StartWork) -> None:
+    """Hosted chats of one agent cannot be told apart, so its workspace is the sign that one is at work."""
+    run = claims.last_run(task)
+    if claim.takeover or not (run and claims.is_live(run)):
+        return
+    for other in ending.live().filter(spec__run=run.pk, expires_at__gt=timezone.now()):
+        if preparing.has_code(other):
+            state = f"{task.ref} is held by {claims.holder(run)}, with the workspace {other.ref}"
+            advice = "If that is this chat's, go on there. If another chat is at work, choose another task"
+            how = say("To move the work to a new workspace, pass {}", Arg("takeover", "true"))
+            raise Conflict(say("{}. {}. {}.", state, advice, how))
 
 
 def _add_credentials(may: Rights, task: Record, args: CreateWorkspace) -> list[str]:
@@ -104,7 +124,10 @@ def _begin(caller: Caller, workspace: Workspace, claim: StartWork, deadline: flo
             return list(workspace.spec["warnings"])
         may = rights(caller)
         task = lookup.task_to_write(may, task.ref)
-        start.claim_unless_own(write, may, task, claim)
+        start.require_free_or_own(caller, task, claim)
+        _require_no_other_workspace(task, claim)
+        workspace.spec["has_claimed"] = start.claim_unless_own(write, may, task, claim)
+        workspace.spec["run"] = task.runs.get(is_last=True).pk
         if is_cloned:
             plan, lacks = branches.plan(may, task, missing)
             preparing.start(caller, workspace, task, plan)

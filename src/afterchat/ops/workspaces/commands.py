@@ -11,7 +11,7 @@ from afterchat.errors import Conflict, Forbidden, Refused
 from afterchat.messages import say
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import rights
-from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings
+from afterchat.ops.workspaces import finding, jobs, output, risk, runners, settings, way_home
 from afterchat.schemas.runners import Asked
 from afterchat.schemas.workspaces import OPEN_STATES, CommandOut, Exec, ExecControl
 from afterchat.store.ledger import Write, writing
@@ -46,6 +46,7 @@ def exec(caller: Caller, args: Exec) -> CommandOut:
     progress.waiting_for(f"{job.ref} to be approved and run" if job.state == "held" else f"the command {job.ref}")
     jobs.wait(workspace, lambda: jobs.has_ended(job), deadline - time.monotonic())
     result = _shown(job, None)
+    result.notices += way_home.note_a_push(caller, workspace, job)
     if any(0 < len(value.strip().encode()) < masking.SHORTEST for value in args.secret_env.values()):
         result.notices.append(f"A secret of fewer than {masking.SHORTEST} bytes is not masked.")
     return result
@@ -156,7 +157,7 @@ def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
     result = _shown(job, args.offset)
     if result.takes_input and args.stdin and args.stdin[-1].isprintable():
         notices.append("The input was sent with no line end. If it waits for a line, send \\n.")
-    result.notices += notices
+    result.notices += notices + way_home.note_a_push(caller, workspace, job)
     return result
 
 

@@ -20,6 +20,8 @@ from afterchat.store.models import Job, Record, Workspace
 class Kept(NamedTuple):
     # The latest first.
     to_restore: list[str]
+    # The commits that those workspaces have pushed, to whichever branch.
+    pushed: list[str]
     # For the reader: what is not restored, and why.
     notices: list[str]
 
@@ -52,28 +54,39 @@ def _live_with_work(task: Record) -> list[Workspace]:
     # A user's own folder keeps its files, and they are private.
     used = ending.live().filter(project=task.project_id, changes__gt=0, spec__directory="")
     runs = set(task.runs.values_list("pk", flat=True))
-    its = [one for one in used if one.spec.get("task") == task.pk or one.facts.get("run") in runs]
-    return [one for one in its if not ending.is_being_prepared(one)]
+
+    def has_worked_on_it(one: Workspace) -> bool:
+        return one.spec.get("task") == task.pk or one.facts.get("run") in runs or ending.task_of(one) == task.pk
+
+    return [one for one in used if has_worked_on_it(one) and not ending.is_being_prepared(one)]
 
 
-def kept(may: Rights, task: Record, since: datetime, missing: set[int]) -> Kept:
-    """Choose the bundles to restore: each workspace's last ones, unless a later workspace has taken them up."""
+def kept(may: Rights, task: Record, landed_at: datetime | None, missing: set[int]) -> Kept:
+    """Choose the work to restore: each workspace's last, unless a later workspace has taken it up."""
     linked = {record.pk: record for record in unpushed_work.linked_to(may, task)}
     numbers = {int(found[1]) for one in linked.values() if (found := re.match(r"WS-(\d{1,9})\b", one.title))}
-    theirs = Q(pk__in=numbers) | Q(spec__task=task.pk)
+    theirs = Q(pk__in=numbers) | Q(spec__task=task.pk) | Q(facts__pushed__task=task.pk)
     workspaces = Workspace.objects.filter(theirs, project=task.project_id).order_by("pk")
     wanted: list[Record] = []
-    known = set()
+    commits: list[str] = []
+    known = {pk for pk, one in linked.items() if landed_at and one.created_at < landed_at}
     for workspace in workspaces:
+        # Its work may hold what has landed in another form. So what it has kept since then is only named.
+        if landed_at and workspace.created_at < landed_at:
+            continue
         known |= {pk for pk, one in linked.items() if re.match(rf"{workspace.ref}\b", one.title)}
         its_own = workspace.facts.get("kept", [])
         known |= set(its_own)
-        if workspace.created_at < since:
-            continue
+        pushed = workspace.facts.get("pushed", {})
+        its_commits = [pushed["commit"]] if pushed.get("task") == task.pk else []
+        restored = workspace.facts.get("restored", [])
         if workspace.pk not in missing and all(pk in linked for pk in its_own):
-            wanted = [one for one in wanted if one.ref not in workspace.facts.get("restored", [])]
+            wanted = [one for one in wanted if one.ref not in restored]
+            if its_own or its_commits:
+                commits = [one for one in commits if one not in restored]
         wanted += [linked[pk] for pk in its_own if pk in linked and linked[pk] not in wanted]
+        commits += its_commits
     notices = [f"WS-{pk} may hold newer work on this task, which could not be had now." for pk in sorted(missing)]
     # Such as those that were imported, or have moved here with the task.
     notices += unpushed_work.latest_lines([one for pk, one in linked.items() if pk not in known])
-    return Kept([one.ref for one in reversed(wanted)], notices)
+    return Kept([one.ref for one in reversed(wanted)], list(dict.fromkeys(reversed(commits))), notices)

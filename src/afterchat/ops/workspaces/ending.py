@@ -11,9 +11,10 @@ from django.utils import timezone
 
 from afterchat.domain.caller import Caller
 from afterchat.errors import Unavailable
+from afterchat.ops.records import editing
 from afterchat.ops.workspaces import secrets, waiting
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Credential, Job, Output, Record, Run, Runner, Workspace
+from afterchat.store.models import Credential, Job, Output, Run, Runner, Workspace
 
 LIVE = ("starting", "ready")
 # The jobs that wait for a runner however long it is away.
@@ -71,14 +72,21 @@ def is_being_prepared(workspace: Workspace) -> bool:
 def task_of(workspace: Workspace) -> int | None:
     """Find the workspace's own task, or else the latest that was finished there, or that its creator held meanwhile."""
     own: int | None = workspace.spec.get("task")
-    has_moved_on = Run.objects.filter(pk=workspace.facts.get("run")).exclude(task=own).exists()
-    if own and not has_moved_on and Record.objects.filter(pk=own, status__in=("todo", "doing")).exists():
-        return own
+    finished_here = Q(pk=workspace.facts.get("run"))
     last_used = workspace.jobs.order_by("pk").values_list("created_at", flat=True).last() or timezone.now()
     is_open = Q(ending="") | Q(ending__in=("handover", "partial", "blocked"), seen_at__gte=workspace.created_at)
     held = is_open & Q(actor=workspace.creator_id, started_at__lte=last_used)
-    runs = Run.objects.filter(held | Q(pk=workspace.facts.get("run")), task__project=workspace.project_id)
-    return runs.order_by("pk").values_list("task", flat=True).last() or own
+    runs = Run.objects.filter(task__project=workspace.project_id).order_by("pk")
+    if own:
+        its_run = runs.filter(task=own, actor__name=workspace.creator_id).last()
+        if its_run and not its_run.ending and not runs.filter(finished_here).exclude(task=own).exists():
+            return own
+        # It has gone on only to a task that was claimed after its own was left, and that has no workspace of its own.
+        others = Workspace.objects.filter(creator__name=workspace.creator_id, pk__gt=workspace.pk)
+        have_their_own = [spec["task"] for spec in others.values_list("spec", flat=True) if "task" in spec]
+        left_at = its_run.seen_at if its_run else workspace.created_at
+        held &= Q(task=own) | (Q(started_at__gte=left_at) & ~Q(task__in=have_their_own))
+    return runs.filter(held | finished_here).values_list("task", flat=True).last() or own
 
 
 def delete_jobs(workspace: Workspace) -> None:
@@ -108,6 +116,17 @@ def fail(workspace: Workspace, why: str) -> None:
     with writing(Caller(workspace.creator_id, "afterchat")) as write:
         if live().filter(pk=workspace.pk).update(facts={"detail": why.rstrip(".")}):
             end(write, workspace, "failed")
+            _release_claim(write, Workspace.objects.get(pk=workspace.pk))
+
+
+def _release_claim(write: Write, workspace: Workspace) -> None:
+    """Free the task that was claimed with a workspace that has failed. Its creator may never call again."""
+    run = Run.objects.filter(pk=workspace.spec.get("run"), ending="").first()
+    if not (run and workspace.spec["has_claimed"]) or live().filter(spec__run=run.pk).exists():
+        return
+    # Not its reason, which is for those who may use the workspace.
+    editing.add_entry(write, run.task, f"{workspace.ref} could not be made, so its claim is released.")
+    Run.objects.filter(pk=run.pk).update(live_until=write.now)
 
 
 def end_what_is_due() -> None:

@@ -27,10 +27,14 @@ class Plan:
     # Where the task was last worked on, if that was on another branch.
     earlier_branch: str
     earlier_head: str
-    # The commit of each task that this one builds on, by its ref.
-    groundwork: dict[str, str]
+    # For each task that this one builds on, by its ref: the commits that have its work, the best first.
+    groundwork: dict[str, list[str]]
     # The refs of the stored bundles, the latest first.
     bundles: list[str]
+    # The commits that its earlier workspaces have pushed, the latest first.
+    pushed: list[str]
+    # The main branch's commit with which `land` has refused it.
+    refused_at: str
 
 
 def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan) -> None:
@@ -45,8 +49,10 @@ def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan) -> Non
         "branch": plan.branch,
         "earlier_branch": plan.earlier_branch,
         "earlier_head": plan.earlier_head,
-        "groundwork": " ".join(f"{ref}={commit}" for ref, commit in plan.groundwork.items()),
+        "groundwork": " ".join(f"{ref}={','.join(commits)}" for ref, commits in plan.groundwork.items()),
         "bundles": " ".join(plan.bundles),
+        "pushed": " ".join(plan.pushed),
+        "refused_at": plan.refused_at,
         "began_ref": snapshot.began_ref(task.pk),
     }
     lines = [f"{name}={shlex.quote(value)}" for name, value in values.items()]
@@ -54,7 +60,7 @@ def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan) -> Non
     seconds = 60 * (limits.CLONE_MINUTES + project.verify_minutes)
     asked = Asked(command="\n".join(lines), timeout_s=seconds, close_stdin=True)
     shown = risk.masked(f"# Clone, and check out {task.ref}\n{project.setup}", asked, jobs.secrets(workspace))
-    facts = {"prepares": plan.bundles}
+    facts = {"prepares": [*plan.bundles, *plan.pushed]}
     commands.start(caller, workspace, asked, risk.Judgement("allow"), command=shown.strip(), cwd=".", facts=facts)
 
 
@@ -72,8 +78,16 @@ def _address(workspace: Workspace) -> str:
     return https if https and any(https.startswith(f"https://{host}/") for host in hosts) else address
 
 
+def has_code(workspace: Workspace) -> bool:
+    """Whether it has its task's checkout, or is still getting that."""
+    job = ending.preparation(workspace)
+    if not job or job.state not in ("queued", "running", "exited"):
+        return False
+    return job.exit_code not in (_CLONE_FAILED, _CHECKOUT_FAILED)
+
+
 def note_restored(job: Job) -> None:
-    """Record the bundles that the command has taken up, since the workspace's own work now replaces them."""
+    """Record the bundles and commits that the command has taken up. The workspace's own work now replaces them."""
     printed = b"".join(data for _, data in output.pieces(job, 0, limits.OUTPUT_HEAD_BYTES))
     restored = re.findall(r"(?m)^Restored (\S+):", printed.decode(errors="replace"))
     with transaction.atomic():

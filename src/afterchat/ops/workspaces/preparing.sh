@@ -94,6 +94,12 @@ merge_earlier_work() {
   if [ "$branch" != "$own_branch" ] && on_origin "$own_branch"; then
     merge "origin/$own_branch" "the task's branch $own_branch"
   fi
+  for commit in $pushed; do
+    # One that origin has lost was rewritten or deleted on purpose.
+    has "$commit" && ! git merge-base --is-ancestor "$commit" "$trunk" || continue
+    contains "$commit" || where=$(git for-each-ref --count=1 --contains "$commit" --format='%(refname:short)' refs/remotes)
+    merge "$commit" "the work that was pushed to $where" && say "Restored $commit: pushed from an earlier workspace."
+  done
   merged=
   for file in $usable; do
     if merge "$(commits_of "$file")" "the commits kept as $file" "kept/$file/work"; then merged="$merged $file"; fi
@@ -108,11 +114,13 @@ merge_earlier_work() {
 
 merge_groundwork() {
   for one in $groundwork; do
-    if has "${one#*=}"; then
-      merge "${one#*=}" "the work of ${one%=*}"
-    else
-      lacking "NOT here: the work of ${one%=*}, as its commit ${one#*=} is not pushed. Ask for it, or do without."
-    fi
+    for commit in $(say "${one#*=}" | tr , ' '); do
+      if has "$commit"; then
+        merge "$commit" "the work of ${one%=*}"
+        continue 2
+      fi
+    done
+    lacking "NOT here: the work of ${one%=*}, as its commit $commit is not pushed. Ask for it, or do without."
   done
 }
 
@@ -183,6 +191,10 @@ restore_uncommitted
 git update-ref "$began_ref" "$(git merge-base HEAD "$trunk")"
 behind=$(git rev-list --count "HEAD..$trunk")
 [ "$behind" = 0 ] || say "This branch lacks $behind of the commits of origin/$main."
+if [ -n "$refused_at" ] && ! git merge-base --is-ancestor "$refused_at" "$trunk" 2>/dev/null; then
+  lacking "NOT here: $main at $refused_at, with which this task could not land. To merge that," \
+    "ask your user to push $main. Then run \`git fetch\` and \`git merge origin/$main\`."
+fi
 git log -10 --format='Commit %h: %s' "$trunk..HEAD" | cut -c 1-120
 git status --short | head -n 20 | sed 's/^/Uncommitted: /'
 [ -z "$setup" ] || set_up

@@ -58,7 +58,7 @@ def receive(job: Job, told: Ending) -> None:
                 blobs.keep(one)
             with writing(caller) as write:
                 extraction.keep_if_dropped(staged)
-                _conclude(write, may, job, zip(packed.bundles, staged, strict=True), packed.problems)
+                _conclude(write, may, job, zip(packed.bundles, staged, strict=True), packed.problems, packed.pushed)
     except AfterchatError as error:
         with writing(caller) as write:
             _conclude(write, may, job, [], [str(error)])
@@ -91,7 +91,12 @@ def _staged(job: Job, packed: Packed, stack: ExitStack) -> list[blobs.Staged]:
 
 
 def _conclude(
-    write: Write, may: Rights, job: Job, bundles: Iterable[tuple[Bundle, blobs.Staged]], problems: list[str]
+    write: Write,
+    may: Rights,
+    job: Job,
+    bundles: Iterable[tuple[Bundle, blobs.Staged]],
+    problems: list[str],
+    pushed: str = "",
 ) -> None:
     workspace = Workspace.objects.select_for_update().get(pk=job.workspace_id)
     if not Job.objects.select_for_update().filter(pk=job.pk, state="running").exists():
@@ -108,6 +113,8 @@ def _conclude(
             news.append(described(record))
     if files or not problems:
         workspace.facts["kept"] = [record.pk for record in files]
+        # No bundle has this commit, and its branch may have any name.
+        workspace.facts["pushed"] = {"task": task.pk, "commit": pushed} if task and pushed else {}
         workspace.save(update_fields=["facts"])
     why = "; ".join(problem.rstrip(".") for problem in problems)[:2000]
     job.pieces.all().delete()

@@ -5,15 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterchat.domain import limits
+from afterchat.content import git
+from afterchat.domain import limits, workspace_refs
 from afterchat.domain.caller import Caller
 from afterchat.domain.evidence import Evidence
 from afterchat.domain.landing import Landing, branch_to_push
 from afterchat.errors import AfterchatError
-from afterchat.ops.workspaces import jobs, output
+from afterchat.ops.records import deliveries
+from afterchat.ops.workspaces import ending, jobs, output
 from afterchat.ops.workspaces.snapshot import Snapshot
 from afterchat.schemas.runners import Asked
-from afterchat.store.models import Record, Workspace
+from afterchat.store.ledger import writing
+from afterchat.store.models import Job, Record, Workspace
 
 
 @dataclass(frozen=True)
@@ -64,25 +67,64 @@ def find(caller: Caller, workspace: Workspace, now: Snapshot, spared: set[str]) 
     found = Whereabouts(workspace.ref, now, work.is_committed, is_in_own_folder, "", frozenset(spared))
     if is_in_own_folder or not (work.is_committed and work.head and now.has_origin):
         return found
-    branches = _branches_with(caller, workspace, now.top, work.head)
-    preferred = [name for name in (now.main, found.own_branch) if name in branches]
-    return replace(found, pushed_to=next(iter([*preferred, *branches]), ""))
+    _, branch = _ask_origin(caller, workspace, now.top, work.head, "", [now.main, found.own_branch])
+    return replace(found, pushed_to=branch)
 
 
-def _branches_with(caller: Caller, workspace: Workspace, top: str, commit: str) -> list[str]:
+def expect_a_push(found: Whereabouts, event: int) -> None:
+    """Remember in the workspace what a finish has left to push. Call it while writing."""
+    place = workspace_refs.parse(found.workspace)
+    workspace = ending.live().select_for_update().filter(pk=place.number).first() if place else None
+    if workspace and found.now.has_origin:
+        tree = "" if found.is_committed else found.now.evidence.tree
+        workspace.facts["to_push"] = {"event": event, "top": found.now.top, "tree": tree or ""}
+        workspace.save(update_fields=["facts"])
+
+
+def note_a_push(caller: Caller, workspace: Workspace, job: Job) -> list[str]:
+    """Record it if this command has pushed what the workspace's last finish left. Returns what to tell the caller."""
+    left = workspace.facts.get("to_push")
+    if not (left and "push" in job.command and jobs.has_ended(job)):
+        return []
+    waiting = deliveries.standing().filter(event=left["event"], project=workspace.project_id, is_pushed=False)
+    waiting = waiting.filter(state__in=("unmerged", "unknown"))
+    if not (was := waiting.first()) or not (was.work["is_committed"] or left["tree"]):
+        return []
+    commit, branch = _ask_origin(caller, workspace, left["top"], was.head, left["tree"], [was.main, was.branch])
+    if not branch:
+        return []
+    with writing(caller) as write:
+        if not (delivery := waiting.first()):
+            return []
+        delivery.branch, delivery.head, delivery.is_pushed = branch, commit, True
+        delivery.work |= {"head": commit, "is_committed": True}
+        delivery.save(update_fields=["branch", "head", "is_pushed", "work"])
+        delivery.task.runs.filter(is_last=True).update(branch=branch, head=commit)
+        if branch == delivery.main:
+            deliveries.move(write, delivery, Landing("merged", branch, commit))
+    return [f"The finished work of {delivery.task.ref} is now pushed to origin, on {branch[:200]} at {commit[:7]}."]
+
+
+def _ask_origin(
+    caller: Caller, workspace: Workspace, top: str, commit: str, tree: str, preferred: list[str]
+) -> tuple[str, str]:
+    """Give the commit, or the later one with that tree, and a branch of origin that has it."""
     seconds = limits.ASKING_ORIGIN_S + 5
     asked = Asked(
         command=Path(__file__).with_suffix(".sh").read_text(),
         cwd=top,
-        env={"COMMIT": commit, "PATIENCE_S": str(limits.ASKING_ORIGIN_S)},
+        env={"COMMIT": commit, "TREE": tree, "PATIENCE_S": str(limits.ASKING_ORIGIN_S)},
         close_stdin=True,
         timeout_s=seconds,
     )
     # The finish stands without this, and `land` looks at origin by itself.
     with suppress(AfterchatError), jobs.done(caller, workspace, "run", asked, "Origin cannot be asked", seconds) as job:
         if not job.exit_code and job.size <= limits.OUTPUT_HEAD_BYTES:
-            return sorted(b"".join(output.whole(job)).decode(errors="backslashreplace").split())
-    return []
+            words = b"".join(output.whole(job)).decode(errors="backslashreplace").split()
+            branches = sorted(words[1:])
+            if branches and git.is_object(words[0]):
+                return words[0], next((name for name in preferred if name in branches), branches[0])
+    return commit, ""
 
 
 def in_words(found: Whereabouts, task: Record, *, is_delivered: bool) -> str:

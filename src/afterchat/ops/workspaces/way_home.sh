@@ -1,5 +1,11 @@
-# Prints the branches of origin that have the commit $COMMIT, for way_home.py. It changes no repository.
+# Prints the commit $COMMIT and the branches of origin that have it, for way_home.py. It changes no repository.
 scratch=$(mktemp -d); trap 'rm -rf "$scratch"' EXIT; exec 2>/dev/null
+# With $TREE, the commit is the first since then that has exactly those files.
+if [ -n "$TREE" ]; then
+  COMMIT=$(git log --ancestry-path --reverse --format='%H %T' "$COMMIT..HEAD" -- | sed -n "s/ $TREE\$//p" | head -n 1)
+  [ -n "$COMMIT" ] || exit 1
+fi
+echo "$COMMIT"
 known=$(git for-each-ref --contains "$COMMIT" --format='%(refname:lstrip=3)' refs/remotes/origin | grep -vx HEAD)
 
 # A push leaves no trace in a shallow clone, or if it names an address. So origin is asked, in a group that can be ended.
