@@ -143,7 +143,7 @@ def _state(book: Runbook) -> list[_Block]:
         at = f"{lines.commit(here.branch, here.head)}, {work.dirty(here.changed, here.changed_count, 10)}"
         blocks = [_Block(f"Checkout {here.worktree} is at {at}.")]
     elif book.workspace:
-        blocks = [_Block(f"The work is done in {book.workspace}.")]
+        blocks = [_Block(f"Work in {book.workspace}.")]
     else:
         blocks = [_Block("There is no checkout here, so git's facts are absent.")]
         if book.policy.repository:

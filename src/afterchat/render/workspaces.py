@@ -43,7 +43,7 @@ def _binding(one: BoundCredential) -> str:
 
 def _how_to_use(one: BoundCredential) -> str:
     if one.git:
-        return f"{one.name} is {_binding(one)}: plain git clone, fetch and push work there, with no token in the URL."
+        return f"The credential {one.name} is {_binding(one)}: plain git clone, fetch and push work there."
     return f"{one.name} is {_binding(one)}; output shows it as ***."
 
 

@@ -134,7 +134,7 @@ def in_words(found: Whereabouts, task: Record, *, is_delivered: bool) -> str:
         return f"The work is pushed to origin's main branch, {at}. Nothing is left to land: `git pull` gets it."
     then = "whoever goes on with the task can fetch it"
     if is_delivered:
-        then = f"your user runs `afterchat land {task.ref}` in their clone, which merges it"
+        then = f"your user runs `afterchat land {task.ref}` in their clone, or merges it as they like"
     if is_delivered and task.status == "review":
         then = f"after its review {then}"
     if found.is_in_own_folder:
