@@ -1,5 +1,7 @@
 """Output under a terminal, and secrets that control codes split."""
 
+from functools import partial
+
 import pytest
 
 from afterchat.content.split_masking import SplitMasker
@@ -87,4 +89,24 @@ def test_a_token_that_grep_has_coloured_is_masked(size, tty):
 def test_other_output_is_neither_changed_nor_held_back():
     masker = SplitMasker([SECRET.encode()])
     for piece in (b"\x1b[1mset up\x1b[m\r\n", b"\0\xff\b\x1b[", b"0m> "):
-        assert masker.feed(piece) == piece
+        assert masker.feed(piece) + masker.at_a_pause() == piece
+
+
+@pytest.mark.parametrize("tty", [False, True])
+@pytest.mark.parametrize("cut", [1, 2, 3])
+def test_a_secret_that_wraps_after_its_first_letters_shows_none_of_them(cut, tty):
+    assert spooled(f"is {SECRET[:cut]}\r\n{SECRET[cut:]}.\n", 1, tty=tty) == "is ***.\n"
+
+
+@pytest.mark.parametrize("tty", [False, True])
+def test_a_line_that_ends_in_a_secrets_first_letter_is_sent_once_the_output_pauses(tty):
+    secrets, line, sent = [SECRET.encode()], f"ends in {SECRET[0]}\n".encode(), bytearray()
+    spool = Spool(1, SplitMasker(secrets), terminal=Terminal(SplitMasker(secrets)) if tty else None)
+    spool.write(line)
+
+    def report(said):
+        sent.extend(said.data)
+        return sent != line
+
+    spool.send(report, partial(pytest.fail, "It was held back."), 5)
+    assert sent == line

@@ -165,6 +165,10 @@ class Masker:
         end = min((start_of(form, data) for form in forms), default=len(data))
         return self._without_tokens(self._release(data, forms, end), is_last=False)
 
+    def at_a_pause(self) -> bytes:
+        """Give what was held back only in case more followed at once."""
+        return b""
+
     def rest(self) -> bytes:
         data = self._release(self.held, self.sieve.likely(self.held), len(self.held))
         return self._without_tokens(data, is_last=True)

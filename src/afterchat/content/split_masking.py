@@ -26,7 +26,7 @@ class _Pass:
         self.given = 0
         self.has_masked = False
 
-    def feed(self, data: bytes, *, is_last: bool) -> bytes:
+    def feed(self, data: bytes, *, is_last: bool, has_paused: bool) -> bytes:
         data = self.held + data
         seen = Projection(data, self.gaps, erases=self.erases)
         forms = self.sieve.likely(seen.text)
@@ -37,7 +37,7 @@ class _Pass:
             open_bytes = max(open_bytes, before_it + 1 if before_it >= SHORTEST else 0)
         keep_from = self._keep_from(data, seen, open_bytes)
         # Many a line ends in a secret's first letter, and must not wait for the next line.
-        is_slight = open_bytes < SHORTEST and bool(set(data[keep_from:]) & set(_SPACES))
+        is_slight = has_paused and open_bytes < SHORTEST and bool(set(data[keep_from:]) & set(_SPACES))
         end = len(data) if is_last or is_slight or not open_bytes else keep_from
         pieces: list[bytes] = []
         at = self.given
@@ -79,13 +79,16 @@ class SplitMasker(Masker):
             self.passes.insert(0, _Pass(forms, _CONTROLS + _SPACES, _SHORTEST_WRAPPED, erases=True))
 
     def feed(self, data: bytes) -> bytes:
-        return super().feed(self._through_passes(data, is_last=False))
+        return super().feed(self._through_passes(data))
+
+    def at_a_pause(self) -> bytes:
+        return super().feed(self._through_passes(b"", has_paused=True))
 
     def rest(self) -> bytes:
         return super().feed(self._through_passes(b"", is_last=True)) + super().rest()
 
-    def _through_passes(self, data: bytes, *, is_last: bool) -> bytes:
+    def _through_passes(self, data: bytes, *, is_last: bool = False, has_paused: bool = False) -> bytes:
         for one in self.passes:
-            data = one.feed(data, is_last=is_last)
+            data = one.feed(data, is_last=is_last, has_paused=has_paused)
             self.has_masked |= one.has_masked
         return data
