@@ -61,6 +61,7 @@ def test_a_stray_byte_stays():
         ("Grüße aus München".encode("cp1252"), "aus", "→", "has no U\\+2192"),
         (ENV.encode(), SECRET[:9], "x", "not in it"),
         (ENV.encode(), "A=***\n", "Z='***'\n", "line 1 is a secret"),
+        (ENV.encode(), "A=***\n", "A=***\nZ=***\n", "a copy would hold only stars"),
         (ENV.encode(), "A=*", "A=", "line 1 is a secret"),
     ],
 )

@@ -84,6 +84,7 @@ def edited(content: bytes, old_text: str, new_text: str, secrets: list[bytes]) -
         old, new = old[:-1], new.removesuffix(b"\n")
     changes = list(_changes(at, old, new))
     _require_whole_secrets(view, changes)
+    _require_no_copied_mask(view, (at, at + len(old)), changes)
     result = _applied(text, view, changes)
     return Edit(
         content=_recoded(mark + result, "utf-8", encoding),
@@ -182,6 +183,14 @@ def _require_whole_secrets(view: _View, changes: list[tuple[int, int, bytes]]) -
         for mask in view.masks[bisect_left(view.masks, start - len(MASK) + 1) : bisect_left(view.masks, stop)]:
             if puts_a_mask or mask < start or stop < mask + len(MASK):
                 raise Refused(f"the *** at line {view.line_at(mask)} is a secret, which would be lost. {_AROUND_IT}")
+
+
+def _require_no_copied_mask(view: _View, passage: Span, changes: list[tuple[int, int, bytes]]) -> None:
+    """The answer would show the copy as if it held the secret."""
+    masks = view.masks[bisect_left(view.masks, passage[0]) : bisect_left(view.masks, passage[1])]
+    if masks and any(MASK in put for _, _, put in changes):
+        line = view.line_at(masks[0])
+        raise Refused(f"the *** at line {line} is a secret, and a copy would hold only stars. Copy it with a command")
 
 
 def _applied(text: bytes, view: _View, changes: list[tuple[int, int, bytes]]) -> bytes:
