@@ -6,11 +6,13 @@ from contextlib import asynccontextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import get_args
+from urllib.parse import quote
 
 import pytest
 from click.testing import CliRunner
 from django.apps import apps
 from django.db import transaction
+from mcp import MCPError, types
 
 from afterchat.catalog import OPERATIONS, TOOLS
 from afterchat.cli import top
@@ -40,6 +42,7 @@ LANDING = "VAULT-7"
 SENDING_BACK = {"task": LANDING, "head": "a" * 40, "cause": "verify", "commit": "b" * 40, "why": "x"}
 QUEUED = "VAULT-8"
 CITED = f"{FILE}:a.log#L1"
+ATTACHED = ["VAULT", TASK, NOTE, FILE, CITED, f"{LANDING}:diff", "WS-1", "CRED-1", "FARM-1", "FARM-F1"]
 ROLES = {"admin": "VAULT", "writer": "VAULT", "reader": "VAULT"}
 RIGHTS = {"write": "VAULT", "read": "VAULT"}
 OF_VAULT = ("VAULT", "WS-1", "CRED-1", "RN-2")
@@ -365,13 +368,17 @@ async def by_mcp(server, actor, patch, transport):
                 )
             )
         return
+    async with chat_over(transport, server, actor) as chat:
+        yield chat.client.call_tool
+
+
+def chat_over(transport, server, actor):
     chats = {
         "http": partial(http_chat, server.url, actor.token),
         "stdio": partial(stdio_chat, "--agent", actor.caller.actor),
         "relayed": partial(stdio_chat, env={"AFTERCHAT_URL": server.url, "AFTERCHAT_TOKEN": actor.token}),
     }
-    async with chats[transport]() as chat:
-        yield chat.client.call_tool
+    return chats[transport]()
 
 
 # Each with the operations that it has, and whether a person other than the owner can use it.
@@ -446,6 +453,33 @@ async def test_nor_through_bytes_research_pages_or_an_apps_token(cast, server):
                 (await chat.client.call_tool(name, arguments)).content[0].text, cast["outsider"][1], arguments
             )
     assert off_the_loop(stored) == before
+
+
+async def offered_besides_tools(client):
+    """The list of resources, each kind of completion, and the reading of each kind of ref, as one text."""
+    template = types.ResourceTemplateReference(uri="afterchat://ref/{ref}")
+    answers = [await client.list_resources()]
+    assert not answers[0].next_cursor
+    answers.append(await client.complete(template, {"name": "ref", "value": ""}))
+    answers.append(await client.complete(types.PromptReference(name="catch_up"), {"name": "project", "value": ""}))
+    for ref in ATTACHED:
+        try:
+            answers.append(await client.read_resource(f"afterchat://ref/{quote(ref)}"))
+        except MCPError as error:
+            answers.append(error.message)
+    return " ".join(map(str, answers))
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("transport", ["http", "stdio", "relayed"])
+async def test_nor_through_resources_or_completions(cast, server, transport):
+    for who in ("reader", "writer"):
+        actor, hidden = cast[who]
+        async with chat_over(transport, server, actor) as chat:
+            said = await offered_besides_tools(chat.client)
+        assert not leaks(said, hidden, ATTACHED), who
+        assert "a fault in Afterchat" not in said
+        assert [word in said for word in (SECRET, PRIVATE)] == [word not in hidden for word in (SECRET, PRIVATE)]
 
 
 def outcome(actor, name, arguments):
