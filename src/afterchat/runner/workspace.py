@@ -13,15 +13,13 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from afterchat.content import leaks
-from afterchat.content.masking import MASK, masked, secrets_in, secrets_in_commands, secrets_in_env_files
+from afterchat.content.masking import masked, secrets_in, secrets_in_commands, secrets_in_env_files
 from afterchat.content.split_masking import SplitMasker
 from afterchat.domain import limits
-from afterchat.errors import AfterchatError, NotFound, Refused, TooLarge, Unavailable
-from afterchat.runner import credential_files, edits, executors, fingerprints, git_credentials
+from afterchat.errors import AfterchatError, NotFound, Refused, Unavailable
+from afterchat.runner import credential_files, executors, file_jobs, fingerprints, git_credentials
 from afterchat.runner.confinement import Confinement
 from afterchat.runner.disk_use import DiskUse
-from afterchat.runner.helper_files import PIECE
 from afterchat.runner.link import Link
 from afterchat.runner.machine import Machine
 from afterchat.runner.pipe import Pipe, Said
@@ -349,68 +347,19 @@ class Workspace:
         return Ending(facts={"had_processes": bool(answer["had_processes"])})
 
     def _read(self, order: Order, secrets: list[bytes]) -> Ending:
-        pipe = self._helper()
-        masker = SplitMasker(secrets, wraps=False)
-        offset = sent = 0
-        while True:
-            answer, piece = pipe.ask("read", path=order.path, offset=offset)
-            offset += len(piece)
-            if max(offset, answer["size"]) > order.most_bytes:
-                most = limits.in_words(order.most_bytes)
-                raise TooLarge(f"it is over the limit of {most}. Take a part of it with a command")
-            is_last = len(piece) < PIECE
-            if data := masker.feed(piece) + (masker.rest() if is_last else b""):
-                if not self.link.report(Report(job=order.job, offset=sent, data=data)):
-                    raise Refused("nobody waits for it")
-                sent += len(data)
-            if is_last:
-                facts = {"is_folder": "is_folder" in answer, "is_masked": masker.has_masked}
-                return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
+        return file_jobs.read(self._helper(), self.link, order, secrets)
 
     def _write(self, order: Order, secrets: list[bytes]) -> Ending:
-        if (order.only_if_new or MASK.decode() in order.text) and (content := self._start_of(order.path)) is not None:
-            if order.only_if_new:
-                raise Refused("the user has a file of that name. To replace it, write that file afterwards")
-            if _would_lose_a_secret(content, order.text, secrets):
-                raise Refused("it holds a secret that was shown as ***, and would lose it. Edit it with a command")
         self._require_room()
-        write = partial(self._helper().ask, "write", path=order.path)
-        is_first = True
-        if order.source:
-            for piece in self.link.bytes_for(order.job, PIECE):
-                write(piece, is_first=is_first, is_last=False)
-                is_first = False
-        answer, _ = write(order.text.encode(), is_first=is_first, is_last=True)
-        facts = {"size": int(answer["size"]), "replaced": bool(answer["replaced"])}
-        return Ending(facts=facts | {"path": _plain(answer["path"], secrets)})
+        return file_jobs.write(self._helper(), self.link, order, secrets)
 
     def _edit(self, order: Order, secrets: list[bytes]) -> Ending:
         self._require_room()
-        facts = edits.edit(self._helper(), order, secrets)
-        return Ending(facts=facts | {"path": _plain(facts["path"], secrets)})
+        return file_jobs.edit(self._helper(), order, secrets)
 
     def _require_room(self) -> None:
         if self.disk and self.disk.is_full():
             raise Refused(f"{self.disk.why_full}. Delete some files with a command")
-
-    def _start_of(self, path: str) -> bytes | None:
-        with suppress(NotFound):
-            return self._helper().ask("read", path=path, offset=0)[1]
-        return None
-
-
-def _would_lose_a_secret(content: bytes, replacement: str, secrets: list[bytes]) -> bool:
-    masker = SplitMasker(secrets, wraps=False)
-    if masker.feed(content) + masker.rest() != content:
-        return True
-    # A command's output shows a token as ***, though reading the file does not.
-    encoded = replacement.encode(errors="replace")
-    is_dropped = any(content[start:stop] not in encoded for start, stop in leaks.spans_in_output(content))
-    return is_dropped and encoded.count(MASK) > content.count(MASK)
-
-
-def _plain(path: object, secrets: list[bytes]) -> str:
-    return masked(str(path)[: limits.REF_CHARS], secrets)
 
 
 def _why_unstarted(answer: Said) -> str:
