@@ -2,7 +2,7 @@ import pytest
 
 from afterchat.content.file_edits import edited
 from afterchat.errors import Refused
-from tests.support.tokens import GITHUB
+from tests.support.tokens import GITHUB, PRIVATE_KEY
 from tests.support.workspaces import SECRET
 
 pytestmark = pytest.mark.sqlite
@@ -75,3 +75,9 @@ def test_the_answer_has_the_changed_lines_masked_and_bounded():
     assert len(edit(b"a\n", "a", "b\n" * 500).lines) == 40
     [(_, line)] = edit(b"x " * 5000 + b"old" + b" y" * 5000, "old", "new").lines
     assert "x new y" in line and len(line) < 310
+
+
+def test_the_answer_has_no_line_of_a_private_key():
+    done = edit(f"a\n{PRIVATE_KEY}\nz\n".encode(), "\nz\n", "\ny\n")
+    assert done.content.decode() == f"a\n{PRIVATE_KEY}\ny\n"
+    assert done.lines[0] == (6, "***") and done.lines[-1] == (8, "y")

@@ -212,7 +212,7 @@ def _changed_lines(before: bytes, after: bytes, secrets: list[bytes]) -> list[tu
     head, tail = shared_ends(old, new)
     first = new.count(b"\n", 0, head)
     last = new.count(b"\n", 0, max(len(new) - tail - 1, head))
-    lines = new.removesuffix(b"\n").split(b"\n") if new else []
+    lines = _without_keys(new).removesuffix(b"\n").split(b"\n") if new else []
     rows = list(range(max(first - _CONTEXT_LINES, 0), min(last + _CONTEXT_LINES + 1, len(lines))))
     if len(rows) > _MOST_LINES:
         del rows[_MOST_LINES // 2 : -_MOST_LINES // 2]
@@ -223,6 +223,20 @@ def _changed_lines(before: bytes, after: bytes, secrets: list[bytes]) -> list[tu
 def _masked(text: bytes, secrets: list[bytes]) -> bytes:
     masker = SplitMasker(secrets, wraps=False)
     return masker.feed(text) + masker.rest()
+
+
+def _without_keys(text: bytes) -> bytes:
+    """Mask each line of a private key. It is not known by one line alone, as a token is."""
+    if b"PRIVATE KEY" not in text:
+        return text
+    pieces = []
+    at = 0
+    for start, stop in sorted(leaks.spans_in_output(text)):
+        start = max(start, at)
+        at_its_end = max(stop, at)
+        pieces += [text[at:start], re.sub(rb"[^\n]+", MASK, text[start:at_its_end])]
+        at = at_its_end
+    return b"".join([*pieces, text[at:]])
 
 
 def _clipped(line: bytes, column: int) -> str:
