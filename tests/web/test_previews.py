@@ -41,7 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         elif self.path.endswith(".js"):
             self.answer("text/javascript", "document.querySelector('h1').textContent -= -1")
         elif self.path == "/secret":
-            self.answer("text/plain", os.environ["TOKEN"], headers=[("X-Token", os.environ["TOKEN"])])
+            token = os.environ["TOKEN"]
+            self.answer("text/plain", token[:5] + "\\x1b[31m" + token[5:], headers=[("X-Token", token)])
         elif self.path == "/packed":
             self.answer("text/plain", "x", headers=[("Content-Encoding", "gzip")])
         elif self.path == "/large":

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from afterchat.content.masking import Masker
+from afterchat.content.split_masking import SplitMasker
 from afterchat.domain import limits
 from afterchat.errors import Refused
 from afterchat.runner import executors, preview_client
@@ -96,7 +97,7 @@ class Fetching(Spool):
         return head.model_dump_json().encode() + b"\n" + self._masked(body)
 
     def _masked(self, data: bytes) -> bytes:
-        masker = Masker(self.secrets)
+        masker = SplitMasker(self.secrets, wraps=False)
         return masker.feed(data) + masker.rest()
 
     def _masked_text(self, value: str) -> str:
