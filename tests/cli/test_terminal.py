@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.processes import COMMAND
+from tests.support.processes import COMMAND, git, repository
 
 pty = pytest.importorskip("pty")
 pytestmark = [pytest.mark.sqlite, pytest.mark.warm]
@@ -37,6 +37,15 @@ def test_a_terminal_gets_a_coloured_table_in_which_text_stays_text(owner):
         assert "[red]Plain[/red]" in screen
         assert "\x1b]" not in screen
     assert re.search("Ref.*Status.*Priority.*Title", at_terminal("task", "list"))
+
+
+def test_init_offers_to_record_the_address_of_an_older_project(owner, tmp_path, monkeypatch):
+    monkeypatch.chdir(shop := repository(tmp_path / "shop"))
+    git(shop, "remote", "add", "origin", "https://ann:hunter2@git.example/shop.git")
+    assert "project set SHOP --repository" in at_terminal("init", "SHOP", typed=b"n\n")
+    assert not owner.read("SHOP").policy.repository
+    at_terminal("init", typed=b"y\n")
+    assert owner.read("SHOP").policy.repository == "https://git.example/shop.git"
 
 
 def test_a_person_is_asked_before_a_purge(owner):

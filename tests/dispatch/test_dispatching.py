@@ -6,6 +6,7 @@ import time
 import psutil
 import pytest
 
+from afterchat.store.models import Run
 from tests.support.embeddings import eventually
 from tests.support.night import WORK, costing, until
 from tests.support.processes import afterchat, git, serving
@@ -321,3 +322,18 @@ def test_roles_that_have_worked_locally_get_their_tokens_before_a_night_through_
         assert "pass --as-owner" in night.dispatch(task, exits=1).stderr
         night.dispatch(task, "--as-owner")
     assert owner.read(task).status == "done"
+
+
+def test_work_that_a_workspace_has_left_is_waited_for_and_not_begun_again(night, owner, codex, tmp_path):
+    task = night.task()
+    git(tmp_path, "clone", night.top, "elsewhere")
+    commit(tmp_path / "elsewhere", "half")
+    codex.start_work(task=task)
+    codex.finish_work(outcome="partial", summary="Half.", next_action="Go on.")
+    # As a finish in a workspace records it.
+    Run.objects.update(branch="task/shop-1", head=git(tmp_path / "elsewhere", "rev-parse", "HEAD"))
+    afterchat("task", "release", task, "--as-owner")
+    assert "Fetch the branch task/shop-1" in night.dispatch(task, "--dry-run").stdout
+    git(night.top, "fetch", tmp_path / "elsewhere", "HEAD:task/shop-1")
+    night.dispatch(task, "--once")
+    assert night.files(night.run_of(task).branch) == ["README", f"{task}.txt", "half"]

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from afterchat import render
+from afterchat.errors import Refused
 from tests.landing.test_from_a_workspace import forge as forge
 from tests.ops.workspaces.conftest import builder as builder
 from tests.ops.workspaces.conftest import server as server
@@ -42,3 +43,5 @@ def test_after_a_refusal_and_after_a_landing_that_is_not_pushed(owner, yard, for
     owner.update_task(ref=task, status="todo")
     shell = Shell(builder, task=task, executor="native")
     assert shell("git branch --show-current; cat clash").split() == [f"task/{task.lower()}-2", "mine"]
+    with pytest.raises(Refused, match="no_change"):
+        builder.finish_work(task=task, outcome="completed", workspace=shell.ref)

@@ -45,6 +45,12 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
             return store().call(replace(who, checkout=checkout), "bind_project", arguments)
 
     bound = base.with_consent(bind)
+    # There is a notice if the address was not recorded, which takes an admin's consent.
+    is_unrecorded = bound.notices and not bound.policy.repository
+    question = f"Let {bound.ref}'s workspaces clone {arguments['repository']}?"
+    if is_unrecorded and _can_ask() and click.confirm(question, default=True, err=True):
+        arguments["rebind"] = False
+        bound = bind("").model_copy(update={"outcome": bound.outcome})
     output.show(bound)
     # So that the web app and hosted chats have them before any search is made here.
     commit_sync.keep_up(store(), caller(writes=False), git.here())
@@ -52,9 +58,13 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
         _offer_rule(bound.ref, is_wanted=bool(drift_rule))
 
 
+def _can_ask() -> bool:
+    at_a_terminal = sys.stdin.isatty() and sys.stderr.isatty() and not base.is_agent()
+    return at_a_terminal and not (shared("json") or shared("as_owner"))
+
+
 def _offer_rule(project: str, *, is_wanted: bool) -> None:
-    can_ask = sys.stdin.isatty() and sys.stderr.isatty() and not base.is_agent()
-    if not is_wanted and (shared("json") or shared("as_owner") or not can_ask):
+    if not is_wanted and not _can_ask():
         output.echo("Memory keeps old mistakes too. `afterchat init --drift-rule` pins a rule against that.", err=True)
         return
     answer = "y"

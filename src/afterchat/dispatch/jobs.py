@@ -68,7 +68,14 @@ def _to_begin(desk: Desk, queued: Queued, wanted: Options, unsettled: Collection
     commits = [commit for one in found.built_on if (commit := _code_of(desk, one, base))]
     options = wanted.model_copy(update={"base": base, "builds_on": list(dict.fromkeys(commits))})
     earlier = _earlier_work(desk, queued)
-    if earlier and objects.existing(desk.top, [earlier]) and not objects.is_ancestor(desk.top, earlier, base):
+    is_in_this_clone = bool(earlier and objects.existing(desk.top, [earlier]))
+    claim = queued.task.run
+    # A claim with a commit and no worktree was finished in a workspace. Going on without it would do its work twice.
+    if earlier and not is_in_this_clone and claim and claim.head == earlier and not claim.worktree:
+        wanted_here = f"the branch {lines.clip(claim.branch, 100)}" if claim.branch else f"the commit {earlier[:12]}"
+        how = f"Fetch {wanted_here}, or the bundle that `afterchat show {ref}` names"
+        raise Held(f"this clone lacks the work that {claim.actor} did in a workspace. {how}")
+    if earlier and is_in_this_clone and not objects.is_ancestor(desk.top, earlier, base):
         options.earlier_work = earlier
     if options.planner and (options.earlier_work or planning.subtasks(desk, ref) or queued.task.parent):
         options.planner = None

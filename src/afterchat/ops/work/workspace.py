@@ -66,8 +66,8 @@ def _require_recipe(task: Record, args: CreateWorkspace) -> None:
     if not (task.project.repository or args.directory):
         state = f"Nothing can be cloned, as {key} has no repository's address, so nothing was made or claimed"
         remedy = (
-            f"Ask an admin of {key} to run `afterchat project set {key} --repository URL` in a terminal, "
-            "with the address that `git remote get-url origin` prints in their clone"
+            f"Ask an admin of {key} to run `afterchat init {key}` at a terminal in their clone, which offers to record "
+            f"its origin, or `afterchat project set {key} --repository URL`"
         )
         raise Refused(say("{}. {}. For an empty workspace, leave {} out.", state, remedy, Arg("task")))
 

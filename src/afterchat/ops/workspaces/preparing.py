@@ -53,6 +53,7 @@ def start(caller: Caller, workspace: Workspace, task: Record, plan: Plan) -> Non
         "bundles": " ".join(plan.bundles),
         "pushed": " ".join(plan.pushed),
         "refused_at": plan.refused_at,
+        "task": task.ref,
         "began_ref": snapshot.began_ref(task.pk),
     }
     lines = [f"{name}={shlex.quote(value)}" for name, value in values.items()]

@@ -113,10 +113,11 @@ merge_earlier_work() {
 }
 
 merge_groundwork() {
+  landed=
   for one in $groundwork; do
     for commit in $(say "${one#*=}" | tr , ' '); do
       if has "$commit"; then
-        merge "$commit" "the work of ${one%=*}"
+        merge "$commit" "the work of ${one%=*}" && [ "${one%=*}" = "$task" ] && landed=$commit
         continue 2
       fi
     done
@@ -188,7 +189,9 @@ merge_earlier_work
 merge_groundwork
 restore_uncommitted
 # A finish counts the task's changes from here, so those of earlier chats count too.
+# What has landed does not, even if origin's main branch still lacks it.
 git update-ref "$began_ref" "$(git merge-base HEAD "$trunk")"
+if [ -n "$landed" ] && ! git merge-base --is-ancestor "$landed" "$trunk"; then git update-ref "$began_ref" "$landed"; fi
 behind=$(git rev-list --count "HEAD..$trunk")
 [ "$behind" = 0 ] || say "This branch lacks $behind of the commits of origin/$main."
 if [ -n "$refused_at" ] && ! git merge-base --is-ancestor "$refused_at" "$trunk" 2>/dev/null; then
