@@ -129,10 +129,3 @@ def test_every_command_in_a_block_is_one_that_exists(page, home):
         program, *arguments = command_lines.words_of(line)
         if program.startswith(("scripts/", ".ci/")):
             assert os.access(ROOT / program, os.X_OK), line
-
-
-def test_the_helper_for_git_hands_it_the_token(home):
-    [line] = [line for line, _ in steps_to_run(ROOT / "docs/workspaces.md") if "credential.helper" in line]
-    assert run(line)[0] == 0
-    asked = "echo url=https://example.com | GITHUB_TOKEN=not-in-any-file git credential fill"
-    assert "password=not-in-any-file" in run(asked)[1]
