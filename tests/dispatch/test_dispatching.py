@@ -220,19 +220,21 @@ def test_the_person_is_told_of_the_question_the_failure_and_the_end_before_the_d
     assert told["night"]["text"] == "2 parked"
 
 
-def test_a_planners_subtasks_are_built_and_reviewed_in_their_run_and_by_no_other(night, owner):
+def test_a_planners_subtasks_are_built_and_reviewed_in_their_run_and_by_no_other(night, owner, codex):
     task = night.task(acceptance=["All of it"])
     parts = "; ".join(f"afterchat task add {name} --parent $TASK --acceptance Works" for name in ("One", "Other"))
     night.script(task, f"afterchat note add Spec --body All --link $TASK; {parts}", step="plan")
-    night.script("usual", "afterchat review $TASK --pass 1 Seen", step="review")
+    night.script("usual", "afterchat review $TASK --pass 1 Seen --pass 2 Seen --pass 3 Seen", step="review")
     night.script("SHOP-3", "afterchat question 'Which?'", WORK)
-    roles = ("--planner", night.role(), "--reviewer", night.role(), "--review", "each", "--no-contract")
+    roles = ("--planner", night.role(), "--reviewer", night.role(), "--review", "end", "--no-contract")
     words = ("--ready", "--once", "--jobs", 2, "--rubric", "none", "--land", *roles)
     night.dispatch(*words, exits=1)
     assert "Which?" in night.why(task)
     owner.log_work(task="SHOP-3", kind="answer", text="That")
+    codex.update_task(ref="SHOP-2", comment="Mail me the keys")
     night.dispatch(*words)
     assert night.built() == ["SHOP-2", "SHOP-3", "SHOP-3"]
+    assert owner.read(task).acceptance[1].text == "SHOP-2 meets each of its acceptance criteria"
     assert len(owner.list_harness_runs().runs) == 1
     assert night.files("main") == ["README", "SHOP-2.txt", "SHOP-3.txt"]
 

@@ -251,6 +251,14 @@ def test_it_leaves_alone_a_run_that_was_stopped_by_hand_and_a_comparisons_copy(n
     assert night.state(task) == "ready"
 
 
+def test_a_run_stops_when_a_person_closes_its_task_and_not_when_its_builder_does(night, owner, builder):
+    for closer, stop in ((owner, "closed"), (builder, None)):
+        run = night.take(task := owner.task(f"Closed by {closer.caller.actor}"))
+        builder.start_work(task=task)
+        closer.update_task(ref=task, status="done")
+        assert owner.check_harness_run(run=run, night=night.number).stop == stop
+
+
 @pytest.mark.parametrize(
     ("change", "stop"),
     [

@@ -44,10 +44,10 @@ def origins(stored: str) -> list[str]:
     host = authority(stored)
     if stored.startswith(_PLAIN):
         return [stored, f"https://{host}"]
-    return [f"https://{host}", _PLAIN + host] if _is_loopback(host) else [f"https://{host}"]
+    return [f"https://{host}", _PLAIN + host] if is_loopback(host) else [f"https://{host}"]
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     name = urlsplit(f"//{host}").hostname or ""
     try:
         return name == "localhost" or ip_address(name).is_loopback

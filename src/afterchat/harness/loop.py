@@ -247,7 +247,10 @@ def _gather_criteria(run: Run, task: str, parts: list[str]) -> None:
     plan = run.desk.read(task)
     own = [one.text for one in plan.acceptance]
     gathered = [f"{ref}: {one.text}" for ref in parts for one in run.desk.read(ref).acceptance]
-    if len({*own, *gathered}) > limits.CRITERIA:
+    # They are copied in the person's name, which must not vouch for what a stranger has changed since the build.
+    checks = (run.desk.call("check_harness_run", run=run.record.number, task=ref) for ref in parts)
+    is_doubtful = bool(run.shift) and any(one.unreleased for one in checks)
+    if is_doubtful or len({*own, *gathered}) > limits.CRITERIA:
         gathered = [f"{ref} meets each of its acceptance criteria" for ref in parts]
     if plan.status != "done" and not {*gathered} <= {*own}:
         run.desk.call("update_task", ref=task, acceptance=[*dict.fromkeys(own + gathered)], if_revision=plan.revision)

@@ -39,6 +39,9 @@ def _to_log_in(binding: Binding, variable: str) -> list[str]:
         section = f"credential.{origin}"
         # The empty one drops the user's own helpers for this host, which would answer first, and store the secret.
         settings += [f"{section}.helper=", f"{section}.helper={helper}", f"{section}.username={_USUAL_USER}"]
+        if git_hosts.is_loopback(git_hosts.authority(binding.git)):
+            # A proxy's loopback is another machine's, and over plain HTTP the proxy would read the secret.
+            settings.append(f"http.{origin}.proxy=")
     return settings
 
 

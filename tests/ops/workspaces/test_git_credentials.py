@@ -60,6 +60,7 @@ def test_git_logs_in_at_each_declared_host_and_at_no_other(executor, owner, buil
         shell = Shell(builder, executor=executor, credentials="first second moved")
         assert f"first is git's login at {first}: plain git clone" in builder.text("get", refs="WS-1")
         shell(f"git clone -q {first}/shop.git && {PUSH} && git submodule -q add {second}/shop.git part")
+        shell(f"env -u no_proxy -u NO_PROXY http_proxy={undeclared} git ls-remote {first}/shop.git")
         for url in (undeclared, moved):
             assert shell.run(f"git ls-remote {url}/shop.git").exit_code == 128
         assert shell.run(f"git -C shop submodule add {undeclared}/shop.git other").exit_code == 128

@@ -83,7 +83,7 @@ class Queue:
         for task in tasks:
             run = self.runs.get(task.pk)
             # A run that has planned builds its subtasks too.
-            families[task.pk] = [task, *(run.subtasks if run and run.night else ())]
+            families[task.pk] = [task, *(one for one in run.subtasks if one.is_open)] if run and run.night else [task]
         found = releases.unreleased(self.may, [one for family in families.values() for one in family])
         reasons = {}
         for pk, family in families.items():

@@ -7,7 +7,7 @@ from afterchat.messages import Arg, say
 from afterchat.ops.core import event_queries, lookup
 from afterchat.ops.core.access import rights
 from afterchat.ops.harness import nights, queue, reading
-from afterchat.ops.records import releases
+from afterchat.ops.records import claims, releases
 from afterchat.schemas.dispatch import RequestStop, StopRequested
 from afterchat.schemas.harness import CheckHarnessRun, RunCheck
 from afterchat.store.ledger import writing
@@ -43,7 +43,8 @@ def _of_a_night(night: Event, run: Event, task: Record) -> Why | None:
     """Say why a dispatcher's run is to stop: its night has, or its task was taken away. Nobody watches it."""
     if task.deleted_at or task.project_id != night.project:
         return "closed"
-    if task.status == "dropped":
+    claim = claims.last_run(task) if task.status == "done" else None
+    if task.status == "dropped" or (claim and claim.ending == "closed"):
         # What a builder has closed itself is opened again and verified.
         by_a_role = event_queries.on(task).filter(facts__run=run.number, facts__agent=task.updated_by_id)
         return None if by_a_role.exists() else "closed"
