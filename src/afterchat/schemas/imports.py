@@ -92,6 +92,8 @@ class ImportedRecord(RecordOutline):
     reason: fields.Text = ""
     priority: fields.Priority = "normal"
     tags: fields.Tags = []
+    assignee: fields.Assignee | None = Field(None, description="A name, taken as it is: me is not the caller.")
+    not_before: Time | None = Field(None, description="The task is not ready until then.")
     author: fields.Title = ""
     created_at: Time | None = None
     updated_at: Time | None = None

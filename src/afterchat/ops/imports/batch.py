@@ -64,6 +64,8 @@ class _Writes:
             record.status = item.status
             record.reason = item.reason or (f"Dropped in {self.source}." if item.status == "dropped" else "")
             record.closed_at = item.closed_at
+            record.assignee = item.assignee or ""
+            record.waits_until = item.not_before
             tasks.set_criteria(record, item.acceptance)
         # Its text is not read for refs: whatever looks like one there belongs to the other tool.
         revisions.save(write, record, None, imported=True)
