@@ -97,3 +97,28 @@ def test_what_cannot_be_read_is_named():
     with pytest.raises(Refused, match="Save the sheet as CSV"):
         read(b"PK\x03\x04")
     assert read("Úkol;Stav\nJedna;\n", title_column="úkol").records[0].title == "Jedna"
+
+
+@pytest.mark.parametrize(
+    ("given", "assignee"),
+    [
+        ("José Núñez", "jose-nunez"),
+        ("Иван Петров", "ivan-petrov"),
+        ("ada@example.com", "ada"),
+        ("Ada King <ada@example.com>", "ada-king"),
+        ("ada; bob", "ada"),
+        ("x" * 100, "x" * 64),
+        *((nobody, None) for nobody in ("Unassigned", "Nicht zugewiesen", "me", "-", "🙂")),
+    ],
+)
+def test_any_name_is_assigned_as_it_can_be_and_kept_whole(given, assignee):
+    [task] = read(f"Title,Assignee\nPay,{given}\n").records
+    assert (task.assignee, task.text) == (assignee, f"From the sheet:\n- assignee: {given}")
+
+
+def test_only_a_start_in_the_future_holds_an_open_task_back():
+    backlog = read("Title,Status,Start date\nA,Todo,2999-01-02\nB,Todo,01/02/2020\nC,Done,2999-01-02\nD,Todo,soon\n")
+    assert [one.not_before and one.not_before.year for one in backlog.records] == [2999, None, None, None]
+    assert [one.line for one in backlog.adjusted] == [5]
+    with pytest.raises(Refused, match="--dates"):
+        read("Title,Start date\nA,01/02/2999\n")

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from afterchat.domain import limits, vocabulary
 from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.entry import EMPTY, Entry, digest, meant, paragraphs
+from afterchat.formats.people import assignee_in
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.text.controls import UNSTORABLE
@@ -84,6 +85,7 @@ class Draft(Entry):
         # Of records that share an id, one that is put away is the last to keep it.
         self.is_archived = False
         self.fallback_times: dict[str, str] = {}
+        self.start_field = ""
 
     def keep(self, label: str, value: Any) -> None:
         """Add a field. A name that comes twice, as a sheet's column may, gathers its values."""
@@ -138,6 +140,19 @@ class Draft(Entry):
         if len(self.peek(self.first(names))) <= limits.TITLE_CHARS:
             self.fields["author"] = self.pick(names)
 
+    def set_assignee(self, names: str) -> None:
+        """Assign it to the first person named. The field stays in the text, unless the assignee says all of it."""
+        name = self.first(names)
+        given = self.peek(name)
+        if assignee := assignee_in(given):
+            self.fields["assignee"] = assignee
+            if assignee == given.removeprefix("@").lower():
+                del self.rest[name]
+
+    def set_start(self, names: str) -> None:
+        """Name the field of its start date. One in the future holds the task back. Any stays in the text."""
+        self.start_field = self.first(names)
+
     def set_criteria(self, names: str) -> None:
         if name := self.first(names):
             self.rest[name] = "\n".join(map(self.plain, as_list(self.rest[name])))
@@ -182,6 +197,8 @@ class Draft(Entry):
 
     def times(self) -> list[tuple[str, str]]:
         found = [(name, self.plain(value)) for name, value in self.rest.items() if is_time(name)]
+        if self.start_field:
+            found.append((self.start_field, self.peek(self.start_field)))
         return found + [("comment", at) for _, _, at in self.raw_comments]
 
     def where(self) -> str:
@@ -189,6 +206,7 @@ class Draft(Entry):
 
     def read_dates(self, dates: DateReader) -> None:
         """Read its dates, and make its version, which ignores their spelling and white space."""
+        self._read_start(dates)
         for field, names in TIMES.items():
             if name := self.first(names):
                 given = self.peek(name)
@@ -207,6 +225,26 @@ class Draft(Entry):
                 if name in source:
                     source[name] = f"{time:%Y-%m-%d}"
         self.fields["version"] = digest({name: _canonical(value) for name, value in source.items()})[:32]
+
+    def _read_start(self, dates: DateReader) -> None:
+        name = self.start_field
+        given = self.peek(name)
+        if not given or self.fields["type"] != "task" or self.fields.get("status") in vocabulary.CLOSED_STATUSES:
+            return
+        now = datetime.now(UTC)
+        try:
+            start = dates.read(name, given, self.where())
+        except Ambiguous:
+            # Which comes first, the day or the month, does not matter if both days have passed.
+            readings = (DateReader([], order).read(name, given, "") for order in ("dmy", "mdy"))
+            if any(time and time > now for time in readings):
+                raise
+            return
+        if not start:
+            label = self.labels.get(name, name)
+            self.adjust(f"{label} {vocabulary.quoted(given)} is not a date, so it does not hold the task back")
+        elif start > now:
+            self.fields["not_before"] = start
 
     def _optional_time(self, dates: DateReader, name: str, given: str) -> datetime | None:
         try:

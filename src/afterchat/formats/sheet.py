@@ -155,6 +155,8 @@ def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> N
     draft.set_priority(_COLUMNS["priority"])
     draft.set_criteria(_COLUMNS["criteria"])
     draft.set_author(_COLUMNS["author"])
+    draft.set_assignee("assignee assignees assignedto owner")
+    draft.set_start("startdate start")
     draft.tags = draft.many(_COLUMNS["tags"])
     draft.set_type_tag(draft.pick(_COLUMNS["type"]))
 
