@@ -1,6 +1,7 @@
 """The one shape into which every importer turns its source."""
 
 import re
+import secrets
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
@@ -16,6 +17,7 @@ YEARS = range(1900, 3000)
 _SOURCE = r"^[a-z][a-z0-9-]{0,29}$"
 Source = Annotated[str, Field(pattern=_SOURCE, description="The format's name, such as beads.")]
 SourceId = Annotated[str, Field(max_length=200)]
+ImportId = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
 def source_named(source_format: str, name: str) -> str:
@@ -25,6 +27,10 @@ def source_named(source_format: str, name: str) -> str:
         most = 29 - len(source_format)
         raise Invalid(f"{quoted(name)} cannot name a source. Use up to {most} letters, digits and hyphens: sales-2025.")
     return source
+
+
+def new_import_id() -> str:
+    return secrets.token_hex(16)
 
 
 def _plausible(time: datetime) -> datetime:
@@ -117,6 +123,7 @@ class Destination(Args):
     project: fields.NewKey | None = Field(None, description="Created if there is none.")
     source: Source
     overlaps: list[Source] = Field([], fail_fast=True, description="Earlier sources that hold some of these records.")
+    import_id: ImportId | None = Field(None, description="Batches that share it are one import, and are undone as one.")
 
 
 class ImportBatch(Destination):
@@ -166,6 +173,7 @@ class ImportReport(Out):
     project_created: bool = False
     dry_run: bool = Field(False, description="Nothing was written; the rest tells what would be.")
     source: str | None = Field(None, description="The name under which the project knows this source.")
+    import_number: int | None = Field(None, description="For `undo_import`. None if nothing was written.")
     tasks: int = 0
     notes: int = 0
     files: int = 0
@@ -181,6 +189,7 @@ class ImportReport(Out):
     def absorb(self, batch: "ImportReport") -> None:
         self.project = batch.project
         self.project_created |= batch.project_created
+        self.import_number = self.import_number or batch.import_number
         self.updated += batch.updated
         for name in ("tasks", "notes", "comments", "links", "archived", "unchanged", "skipped", "adjusted", "notices"):
             setattr(self, name, getattr(self, name) + getattr(batch, name))

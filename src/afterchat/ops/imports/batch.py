@@ -5,11 +5,10 @@ from afterchat.domain.caller import Caller
 from afterchat.ops.actors import projects
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.imports import standings
+from afterchat.ops.imports import adding, standings
 from afterchat.ops.imports.plan import Plan, Times
-from afterchat.ops.records import checkboxes, editing, links, origins, revisions, tasks, tiers
+from afterchat.ops.records import editing, links, origins
 from afterchat.schemas.imports import ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
-from afterchat.store.index import writer
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Origin, Project, Record
 
@@ -49,44 +48,7 @@ class _Writes:
     source: str
 
     def add_record(self, item: ImportedRecord) -> Origin:
-        write = self.write
-        title = standings.title(item.title, item.standing)
-        record = editing.new(write, self.project, item.type, title=title, tags=editing.with_tags(item.tags))
-        record.created_at = item.created_at or item.updated_at or write.now
-        record.updated_at = item.updated_at or item.closed_at or record.created_at
-        if item.type == "note":
-            record.kind = standings.kind(item)
-            record.body = item.text
-        else:
-            record.context = item.text
-            record.direction = item.direction
-            record.priority = item.priority
-            record.status = item.status
-            record.reason = item.reason or (f"Dropped in {self.source}." if item.status == "dropped" else "")
-            record.closed_at = item.closed_at
-            record.assignee = item.assignee or ""
-            record.waits_until = item.not_before
-            tasks.set_criteria(record, item.acceptance)
-        # Its text is not read for refs: whatever looks like one there belongs to the other tool.
-        revisions.save(write, record, None, imported=True)
-        writer.index_new(record, item.id)
-        if item.archived:
-            tiers.put_to_rest(record)
-        # Another tool's closed work is history, whatever was left unticked in it.
-        elif (record.type == "note" or record.is_open) and "[ ]" in record.written():
-            checkboxes.count(record)
-        origin = Origin(
-            record=record,
-            project=self.project,
-            source=self.source,
-            source_id=item.id,
-            author=item.author,
-            version=origins.stamp(item),
-        )
-        if item.standing:
-            standings.remember(origin, standings.Applied(item.standing))
-        origin.save()
-        return origin
+        return adding.add_record(self.write, self.project, self.source, item)
 
     def change_standing(self, origin: Origin, item: ImportedRecord) -> None:
         if not standings.is_edited(origin):
