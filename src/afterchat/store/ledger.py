@@ -36,12 +36,24 @@ class Write:
     kinds: set[str] = field(default_factory=set)
     _began: float = field(default_factory=time.monotonic)
     _has_worked: bool = False
+    _held: list[EventStrings] | None = None
 
     def share_of(self, left: deque[T]) -> Iterator[T]:
         """Take a bulk job's next items, until this transaction has had its time. It gets at least one."""
         while left and not (self._has_worked and time.monotonic() - self._began >= TURN_S):
             self._has_worked = True
             yield left.popleft()
+
+    @contextmanager
+    def events_in_bulk(self) -> Iterator[None]:
+        """Insert this block's events together at its end. Nothing in the block may read them."""
+        self._held = held = []
+        try:
+            yield
+        finally:
+            self._held = None
+        Event.objects.bulk_create(strings.event for strings in held)
+        EventStrings.objects.bulk_create(held)
 
     @cached_property
     def _checkout_project(self) -> str | None:
@@ -78,8 +90,11 @@ class Write:
             previous_hash=self.head.hash,
         )
         event.hash = hashing.event_hash(event)
-        event.save(force_insert=True)
-        EventStrings.objects.create(event=event, salted=salted)
+        if self._held is None:
+            event.save(force_insert=True)
+            EventStrings.objects.create(event=event, salted=salted)
+        else:
+            self._held.append(EventStrings(event=event, salted=salted))
         self.kinds.add(kind)
         self.head.number, self.head.hash = event.number, event.hash
 

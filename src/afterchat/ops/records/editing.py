@@ -28,18 +28,21 @@ _NOT_INDEXED = {"status", "priority", "not_before", "assignee", "scope"}
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
     """Make an unsaved record, with its ref."""
+    return numbered(write, project, record_type, project.next_number(record_type), **fields)
+
+
+def numbered(write: Write, project: Project, record_type: RecordType, number: int, **fields: Any) -> Record:
+    """Make an unsaved record, with a number that has been taken from the project."""
     actor = write.caller.actor
     record = Record(type=record_type, created_by_id=actor, updated_by_id=actor, index_version=writer.VERSION, **fields)
     record.created_at = record.updated_at = write.now
-    _place(record, project)
+    _place(record, project, number)
     return record
 
 
-def _place(record: Record, project: Project) -> None:
-    record_type = cast(RecordType, record.type)
-    number = project.next_number(record_type)
+def _place(record: Record, project: Project, number: int) -> None:
     record.project = project
-    record.ref = Ref(project.key, record_type, number).record
+    record.ref = Ref(project.key, cast(RecordType, record.type), number).record
     record.position = number
 
 
@@ -128,7 +131,7 @@ def set_deleted(write: Write, record: Record, deleted: bool) -> None:
 
 def move(write: Write, record: Record, project: Project) -> None:
     former = FormerRef.objects.create(ref=record.ref, record=record)
-    _place(record, project)
+    _place(record, project, project.next_number(cast(RecordType, record.type)))
     record.save(update_fields=["project", "ref", "position"])
     # A branch's name tells of the project that it has left.
     record.runs.update(branch="", head="")

@@ -1,5 +1,6 @@
 """Every earlier text can be read."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from afterchat.domain.times import age
@@ -27,19 +28,45 @@ def store(write: Write, record: Record, before: State | None, file: File | None 
     """Save the record with a revision, but no event. Returns the facts that an event must record."""
     if not (changes := splices.changes(before, splices.state_of(record))):
         return {}
-    record.revision += 1
-    facts = {name: value for name, value in changes.items() if name in ("status", "kind")}
-    if before:
-        record.updated_at, record.updated_by_id = write.now, write.caller.actor
-        facts["fields"] = list(changes)
-    record.closed_at = (record.closed_at or record.updated_at) if record.status in CLOSED_STATUSES else None
+    facts = _advance(write, record, changes, is_new=not before)
     record.save()
     if file:
         file.record = record
         file.save(force_insert=True)
         changes |= {name: getattr(file, name) for name in splices.FILE_FACTS}
         facts |= {"size": file.size, "source": file.source}
-    revision = Revision.objects.create(
+    revision = _revision(write, record, changes, facts)
+    revision.save(force_insert=True)
+    return _identity(revision) | facts
+
+
+def save_all_new(write: Write, records: Sequence[Record], **facts: Any) -> None:
+    """Like `save`, for many new tasks and notes in a few statements."""
+    made = []
+    with write.events_in_bulk():
+        for record in records:
+            changes = splices.state_of(record)
+            own_facts = _advance(write, record, changes, is_new=True)
+            revision = _revision(write, record, changes, own_facts)
+            write.event(f"{record.type}_created", record.ref, **_identity(revision), **own_facts, **facts)
+            made.append(revision)
+    Record.objects.bulk_create(records)
+    Revision.objects.bulk_create(made)
+
+
+def _advance(write: Write, record: Record, changes: State, *, is_new: bool) -> dict[str, Any]:
+    """Move the unsaved record to its next revision, and give the facts for the event."""
+    record.revision += 1
+    facts = {name: value for name, value in changes.items() if name in ("status", "kind")}
+    if not is_new:
+        record.updated_at, record.updated_by_id = write.now, write.caller.actor
+        facts["fields"] = list(changes)
+    record.closed_at = (record.closed_at or record.updated_at) if record.status in CLOSED_STATUSES else None
+    return facts
+
+
+def _revision(write: Write, record: Record, changes: State, facts: dict[str, Any]) -> Revision:
+    return Revision(
         record=record,
         number=record.revision,
         created_at=write.now,
@@ -48,7 +75,10 @@ def store(write: Write, record: Record, before: State | None, file: File | None 
         salt=hashing.new_salt(),
         changes=changes,
     )
-    return {"revision": revision.number, "digest": hashing.digest(revision.salt, changes), **facts}
+
+
+def _identity(revision: Revision) -> dict[str, Any]:
+    return {"revision": revision.number, "digest": hashing.digest(revision.salt, revision.changes)}
 
 
 def replay(record: Record, number: int) -> tuple[State, State]:

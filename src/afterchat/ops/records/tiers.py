@@ -66,9 +66,9 @@ def is_resting() -> Q:
     return Q(Exists(Placement.objects.filter(pk=OuterRef("pk"), written_at=OuterRef("updated_at"), **_RESTING)))
 
 
-def put_to_rest(record: Record) -> None:
-    Placement.objects.create(record=record, written_at=record.updated_at, **_RESTING)
-    mark_archived(record, True)
+def put_to_rest(*records: Record) -> None:
+    Placement.objects.bulk_create(Placement(record=one, written_at=one.updated_at, **_RESTING) for one in records)
+    Record.objects.filter(pk__in=[one.pk for one in records if one.type == "note"]).update(is_archived=True)
 
 
 def mark_archived(record: Record, is_archived: bool) -> None:

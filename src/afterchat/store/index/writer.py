@@ -33,8 +33,16 @@ class _Source(NamedTuple):
 
 
 def index_new(record: Record, old_id: str = "") -> None:
-    _change(record, _own_sources(record, old_id), [])
-    _add_tags(record)
+    index_all_new([(record, old_id)])
+
+
+def index_all_new(records: Sequence[tuple[Record, str]]) -> None:
+    """Index new records, each given with the id that it had in another tool."""
+    new = []
+    for record, old_id in records:
+        new += [_chunk(record, source) for source in dict.fromkeys(_own_sources(record, old_id))]
+    write_chunks(new)
+    _add_tags(record for record, _ in records)
 
 
 def index_entry(entry: Entry) -> None:
@@ -61,7 +69,7 @@ def index_again(record: Record, *, checking: bool = False) -> None:
             _mend(chunk, _chunk(record, source))
     _change(record, wanted.values(), stale)
     Tag.objects.filter(record=record).delete()
-    _add_tags(record)
+    _add_tags([record])
     if record.type == "file" and checking and (record.index_version < VERSION or _has_lost_rows(record)):
         start_text_again(record)
     if record.index_version < VERSION:
@@ -100,8 +108,8 @@ def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
     return (_Source(record.title, "", passage, entry.number) for passage in chunks.split(text))
 
 
-def _add_tags(record: Record) -> None:
-    Tag.objects.bulk_create(Tag(record=record, name=name) for name in record.tags)
+def _add_tags(records: Iterable[Record]) -> None:
+    Tag.objects.bulk_create(Tag(record=record, name=name) for record in records for name in record.tags)
 
 
 def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) -> None:

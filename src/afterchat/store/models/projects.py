@@ -34,12 +34,15 @@ class Project(models.Model):
         return self.key
 
     def next_number(self, record_type: RecordType) -> int:
-        """Take the next number for a record. Call it inside `writing`, on a project that was read there."""
+        return self.next_numbers(record_type, 1)[0]
+
+    def next_numbers(self, record_type: RecordType, count: int) -> range:
+        """Take the next numbers for records. Call it inside `writing`, on a project that was read there."""
         counter = f"last_{record_type}"
-        number: int = getattr(self, counter) + 1
-        setattr(self, counter, number)
+        last: int = getattr(self, counter)
+        setattr(self, counter, last + count)
         self.save(update_fields=[counter])
-        return number
+        return range(last + 1, last + count + 1)
 
 
 class Binding(models.Model):
