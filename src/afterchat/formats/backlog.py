@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from afterchat.content import leaks
+from afterchat.domain import limits
 from afterchat.domain.tiers import unchecked_boxes
 from afterchat.domain.vocabulary import STARTED_STATUSES
 from afterchat.formats.entry import Entry
@@ -16,8 +17,7 @@ from afterchat.schemas.imports import (
     Remark,
 )
 
-# One batch is one transaction, for which every other writer waits.
-_BATCH_ITEMS = 40
+_BATCH_ITEMS = limits.IMPORT_BATCH
 _BATCH_CHARS = 500_000
 _MASKED = "what looks like a secret became ***; revoke it if it is live, or import with --not-a-secret"
 _NOT_TEXT = ("id", "file", "version", "marks")

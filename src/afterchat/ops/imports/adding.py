@@ -1,5 +1,8 @@
-"""Adding the records that no earlier import brought in."""
+"""Adding the records that no earlier import brought in. For speed, many share each statement."""
 
+from collections import Counter
+
+from afterchat.domain.vocabulary import RecordType
 from afterchat.ops.imports import source_fields
 from afterchat.ops.records import checkboxes, editing, revisions, tiers
 from afterchat.schemas.imports import ImportedRecord
@@ -7,20 +10,52 @@ from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Origin, Project
 
+# The time of a writer's turn is checked between records, so little work may be put off until after that.
+_MOST_HELD_CHARS = 60_000
 
-def add_record(write: Write, project: Project, source: str, item: ImportedRecord) -> Origin:
-    record = editing.new(write, project, item.type)
-    record.created_at = item.created_at or item.updated_at or write.now
-    record.updated_at = item.updated_at or item.closed_at or record.created_at
-    source_fields.fill(record, item, source)
-    # Its text is not read for refs: whatever looks like one there belongs to the other tool.
-    revisions.save(write, record, None, imported=True)
-    writer.index_new(record, item.id)
-    if item.archived:
-        tiers.put_to_rest(record)
-    # Another tool's closed work is history, whatever was left unticked in it.
-    elif (record.type == "note" or record.is_open) and "[ ]" in record.written():
-        checkboxes.count(record)
-    origin = source_fields.new_origin(record, item, source)
-    origin.save()
-    return origin
+
+class NewRecords:
+    """Records that have their refs, and are stored by `flush`."""
+
+    def __init__(self, write: Write, project: Project, source: str) -> None:
+        self.write = write
+        self.project = project
+        self.source = source
+        self.held: list[tuple[ImportedRecord, Origin]] = []
+        self.counts: Counter[RecordType] = Counter()
+        self.chars = 0
+
+    def add(self, item: ImportedRecord) -> Origin:
+        self.counts[item.type] += 1
+        number = getattr(self.project, f"last_{item.type}") + self.counts[item.type]
+        record = editing.numbered(self.write, self.project, item.type, number)
+        record.created_at = item.created_at or item.updated_at or self.write.now
+        record.updated_at = item.updated_at or item.closed_at or record.created_at
+        source_fields.fill(record, item, self.source)
+        origin = source_fields.new_origin(record, item, self.source)
+        self.held.append((item, origin))
+        self.chars += len(record.written())
+        if self.chars > _MOST_HELD_CHARS:
+            self.flush()
+        return origin
+
+    def flush(self) -> None:
+        held = self.held
+        if not held:
+            return
+        for record_type, count in self.counts.items():
+            self.project.next_numbers(record_type, count)
+        # Their texts are not read for refs: whatever looks like one there belongs to the other tool.
+        revisions.save_all_new(self.write, [origin.record for _, origin in held], imported=True)
+        writer.index_all_new([(origin.record, item.id) for item, origin in held])
+        tiers.put_to_rest(*(origin.record for item, origin in held if item.archived))
+        for item, origin in held:
+            record = origin.record
+            # Another tool's closed work is history, whatever was left unticked in it.
+            is_current = not item.archived and (record.type == "note" or record.is_open)
+            if is_current and "[ ]" in record.written():
+                checkboxes.count(record)
+        Origin.objects.bulk_create(origin for _, origin in held)
+        self.held = []
+        self.counts.clear()
+        self.chars = 0

@@ -1,5 +1,6 @@
 from collections import deque
 from dataclasses import dataclass
+from functools import cached_property
 
 from afterchat.domain.caller import Caller
 from afterchat.ops.actors import projects
@@ -47,8 +48,15 @@ class _Writes:
     project: Project
     source: str
 
+    @cached_property
+    def new(self) -> adding.NewRecords:
+        return adding.NewRecords(self.write, self.project, self.source)
+
     def add_record(self, item: ImportedRecord) -> Origin:
-        return adding.add_record(self.write, self.project, self.source, item)
+        return self.new.add(item)
+
+    def store_records(self) -> None:
+        self.new.flush()
 
     def change_standing(self, origin: Origin, item: ImportedRecord) -> None:
         if not standings.is_edited(origin):

@@ -22,6 +22,8 @@ Times = dict[str, set[datetime]]
 class Effects(Protocol[R, C]):
     def add_record(self, item: R) -> Origin: ...
 
+    def store_records(self) -> None: ...
+
     def change_standing(self, origin: Origin, item: R) -> None: ...
 
     def add_comment(self, origin: Origin, comment: C) -> None: ...
@@ -52,6 +54,7 @@ class Plan(Generic[R, C]):
         for item in records:
             if why_not := self._record(item):
                 skipped.append(item.remark(why_not))
+        self.effects.store_records()
         for comment in comments:
             if why_not := self._comment(comment):
                 skipped.append(comment.remark(f"its comment {comment.number} is left out: {why_not}"))

@@ -62,6 +62,9 @@ class _DryRun:
             standings.remember(origin, standings.Applied(item.standing))
         return origin
 
+    def store_records(self) -> None:
+        pass
+
     def change_standing(self, origin: Origin, item: RecordOutline) -> None:
         pass
 
