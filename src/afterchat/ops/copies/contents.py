@@ -16,7 +16,7 @@ EXPORTED: dict[str, tuple[str, ...]] = {
     "project": ("key",),
     **dict.fromkeys(("record", "event"), ("project",)),
     **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "placement", "opened"), ("record__project",)),
-    **dict.fromkeys(("offered", "mention"), ("record__project",)),
+    **dict.fromkeys(("offered", "mention", "mergestep"), ("record__project",)),
     **dict.fromkeys(("run", "verdict", "delivery"), ("task__project",)),
     "diff": ("delivery__task__project",),
     "link": ("source__project", "target__project"),

@@ -5,6 +5,7 @@ from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
 from afterchat.store.models.memory import LastSeen, Offered, Opened, Placement, Tally, Visit
+from afterchat.store.models.merges import MergeStep
 from afterchat.store.models.projects import Binding, Project
 from afterchat.store.models.records import Entry, FormerRef, Link, Mention, Origin, Record, Revision
 from afterchat.store.models.tidying import Kept
@@ -40,6 +41,7 @@ __all__ = [
     "LastSeen",
     "Link",
     "Mention",
+    "MergeStep",
     "Offer",
     "Offered",
     "Opened",
