@@ -14,7 +14,7 @@ from afterchat.store.tables import Table
 # Each with the ways from a row to its projects. With none, it is only in an export of the whole store.
 EXPORTED: dict[str, tuple[str, ...]] = {
     "project": ("key",),
-    **dict.fromkeys(("record", "event"), ("project",)),
+    **dict.fromkeys(("record", "event", "importstep"), ("project",)),
     **dict.fromkeys(("formerref", "revision", "entry", "origin", "file", "placement", "opened"), ("record__project",)),
     **dict.fromkeys(("offered", "mention", "mergestep"), ("record__project",)),
     **dict.fromkeys(("run", "verdict", "delivery"), ("task__project",)),

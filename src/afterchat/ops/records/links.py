@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from itertools import groupby
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
@@ -50,7 +51,7 @@ def cite(write: Write, source: Record, cited: citations.Target) -> None:
         write.event("linked", source.ref, target=cited.record.ref, relation="cites", **cited.facts())
 
 
-def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record) -> bool:
+def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record, **facts: Any) -> bool:
     """Add a link, and return whether it is new. A refusal comes before anything is written."""
     refuse_itself(source, target)
     same = _between(source, target) if relation == "related" else Q(source=source, target=target)
@@ -61,9 +62,9 @@ def add(write: Write, may: Rights, source: Record, relation: Relation, target: R
         may.require_write(target.project_id)
         _refuse_circle(may, source, relation, target)
     if relation == "parent":
-        remove(write, may, source.links_out.filter(relation="parent"))
+        remove(write, may, source.links_out.filter(relation="parent"), **facts)
     Link.objects.create(source=source, relation=relation, target=target)
-    write.event("linked", source.ref, target=target.ref, relation=relation)
+    write.event("linked", source.ref, target=target.ref, relation=relation, **facts)
     if relation == "supersedes":
         placements.pass_pin_on(write, source, target)
     return True
@@ -96,7 +97,7 @@ def clear(write: Write, may: Rights, record: Record, relation: Relation) -> None
     remove(write, may, Link.objects.filter(ends, seen, relation__in=relations))
 
 
-def remove(write: Write, may: Rights, links: QuerySet[Link]) -> list[str]:
+def remove(write: Write, may: Rights, links: QuerySet[Link], **facts: Any) -> list[str]:
     ends = ("source__ref", "target__ref", "source__project", "target__project")
     rows = list(links.values_list("pk", "relation", "place", *ends))
     for pk, relation, place, source, target, *projects in rows:
@@ -108,7 +109,7 @@ def remove(write: Write, may: Rights, links: QuerySet[Link]) -> list[str]:
             may.require_write(projects[0])
         Link.objects.filter(pk=pk).delete()
         cited = {"range": place.rpartition("#")[2]} if "#" in place else {}
-        write.event("unlinked", source, target=target, relation=relation, **cited)
+        write.event("unlinked", source, target=target, relation=relation, **cited, **facts)
         checkboxes.count_again(Q(ref__in=(source, target)))
     return sorted(row[1] for row in rows)
 

@@ -128,17 +128,18 @@ def _changes(event: Event, status_before: str) -> Iterator[Change]:
         yield Change(*made, "imported" if is_imported else "written", "revision", 1, is_imported)
     elif event.kind == "task_updated" and edited.intersection(FIELDS):
         is_of_text = bool(edited.intersection(TEXTS))
-        yield Change(*made, "edited", "revision", facts["revision"], reaches_subtasks=is_of_text)
+        deed = "edited in an import" if is_imported else "edited"
+        yield Change(*made, deed, "revision", facts["revision"], is_imported, reaches_subtasks=is_of_text)
     elif event.kind in _ENTRY_DEEDS and "entry" in facts:
         deed = "given an imported comment" if is_imported else _ENTRY_DEEDS[event.kind]
         yield Change(*made, deed, "entry", facts["entry"], is_imported, reaches_subtasks=False)
     elif event.kind in _PLAIN_DEEDS:
         yield Change(*made, _PLAIN_DEEDS[event.kind])
     elif (event.kind, facts.get("relation")) in _LINK_DEEDS:
-        yield Change(*made, _LINK_DEEDS[event.kind, facts["relation"]])
+        yield Change(*made, _LINK_DEEDS[event.kind, facts["relation"]], is_imported=is_imported)
     status = facts.get("status")
     if status_before in _AT_REST and status in OPEN_STATUSES and status != "backlog":
-        yield Change(*made, _AT_REST[status_before])
+        yield Change(*made, _AT_REST[status_before], is_imported=is_imported)
     # Like a finish, this names a commit to go on from.
     if event.kind == "task_updated" and status in FINISHED_STATUSES and status_before not in FINISHED_STATUSES:
         yield Change(*made, "closed", reaches_subtasks=False)

@@ -3,6 +3,7 @@ from afterchat.store.models.channels import Channel
 from afterchat.store.models.commits import Clone, Commit, CommitIndex, CommitParent, CommitPath, CommitVector
 from afterchat.store.models.events import Event, EventStrings, Head, Receipt
 from afterchat.store.models.files import File, Part, SigningKey
+from afterchat.store.models.imports import ImportStep
 from afterchat.store.models.index import Block, Chunk, IndexState, Space, Tag, TokenSigns, Vector
 from afterchat.store.models.memory import LastSeen, Offered, Opened, Placement, Tally, Visit
 from afterchat.store.models.merges import MergeStep
@@ -34,6 +35,7 @@ __all__ = [
     "FormerRef",
     "Grant",
     "Head",
+    "ImportStep",
     "IndexState",
     "Job",
     "Kept",

@@ -256,6 +256,12 @@ class Origin(models.Model):
     version = models.CharField(max_length=64)
     comments = models.PositiveIntegerField(default=0, help_text="The source's number of the last one brought in.")
     links = models.JSONField(default=list, help_text="Those made so far; a repeat must not undo a later unlink.")
+    # These are nullable so that SQLite can add them without copying the table.
+    updated_at = models.DateTimeField(null=True, help_text="When the source says that the record last changed.")
+    saved_at = models.DateTimeField(null=True, help_text="When the file that it last followed was saved.")
+    base = models.JSONField(null=True, help_text="What was last imported, as `ops/imports/bases.py` spells it.")
+    clashes = models.JSONField(null=True, help_text="For each field that clashes, a digest of the source's value.")
+    earlier = models.JSONField(null=True, help_text="This row as it was before each import that changed it.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["source_id", "source", "project"], name="one_import_per_id")]
