@@ -49,6 +49,9 @@ class Leak(NamedTuple):
 
 def find(text: bytes) -> list[Leak]:
     """Find the secrets, in order and each once."""
+    # Every secret has one, and most texts have none.
+    if not _LONG_WORD.search(text):
+        return []
     leaks: list[Leak] = []
     for leak in sorted([*_by_own_shapes(text), *_by_scanner(text)], key=lambda one: (one.start, -one.end)):
         secret = text[leak.start : leak.end]

@@ -87,12 +87,18 @@ def forms(word: str, language_of: dict[str, str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+@lru_cache(maxsize=50_000)
+def _forms_in(word: str, spoken: tuple[tuple[str, str], ...]) -> list[str]:
+    return forms(word, dict(spoken))
+
+
 def analyse(text: str, title: str = "", labels: str = "") -> Analysed:
     """Turn a passage into index terms. The words of the title and of the labels count twice."""
     heading, body, marks = words(title), words(text), words(labels)
     written = heading + body + marks
     language_of = languages.detect(word.lower() for word in written)
-    forms_of = {word: forms(word, language_of) for word in set(written)}
+    spoken = tuple(language_of.items())
+    forms_of = {word: _forms_in(word, spoken) for word in set(written)}
     terms = [*map(fold, heading), _GAP, *map(fold, body), _GAP, *map(fold, marks)]
     terms += [form for word in written for form in forms_of[word][1:]]
     terms += [form for word in heading + marks for form in forms_of[word]]

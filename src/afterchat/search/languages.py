@@ -53,8 +53,8 @@ def _vote(script: str, words: list[str], expected: Collection[str]) -> str:
     votes: Counter[str] = Counter()
     for word in set(words):
         # Lone Latin letters are as often variables and flags as words.
-        if len(word) > 1 or not word.isascii():
-            votes.update(_BY_WORD.get(word, ()))
+        if word in _BY_WORD and (len(word) > 1 or not word.isascii()):
+            votes.update(_BY_WORD[word])
         if not word.isascii():
             votes.update({language for letter in word for language in _BY_LETTER.get(letter, ())})
     best, most = default, float(votes[default])

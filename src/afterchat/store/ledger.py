@@ -16,6 +16,7 @@ from django.utils import timezone
 from afterchat.domain import events
 from afterchat.domain.caller import Caller
 from afterchat.store import bindings, engine, hashing, latest_rights
+from afterchat.store.inserts import insert
 from afterchat.store.models import Event, EventStrings, Head
 from afterchat.store.upgrade import require_current_schema
 from afterchat.warm import sides
@@ -47,13 +48,14 @@ class Write:
     @contextmanager
     def events_in_bulk(self) -> Iterator[None]:
         """Insert this block's events together at its end. Nothing in the block may read them."""
-        self._held = held = []
+        held: list[EventStrings] = []
+        self._held = held
         try:
             yield
         finally:
             self._held = None
-        Event.objects.bulk_create(strings.event for strings in held)
-        EventStrings.objects.bulk_create(held)
+        insert([strings.event for strings in held])
+        insert(held)
 
     @cached_property
     def _checkout_project(self) -> str | None:
@@ -91,8 +93,8 @@ class Write:
         )
         event.hash = hashing.event_hash(event)
         if self._held is None:
-            event.save(force_insert=True)
-            EventStrings.objects.create(event=event, salted=salted)
+            insert([event])
+            insert([EventStrings(event=event, salted=salted)])
         else:
             self._held.append(EventStrings(event=event, salted=salted))
         self.kinds.add(kind)

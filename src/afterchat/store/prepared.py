@@ -1,7 +1,7 @@
 """Queries that are compiled once and run many times.
 
 This uses Django's private API, so it is only for the calls that are made all day: a briefing, `get`, a create, a list,
-a search, `exec`, a token's check and the ledger's validation. There small costs add up: prepare a query if
+a search, `exec`, a token's check, an import and the ledger's validation. There small costs add up: prepare a query if
 `bench/prepared.py` shows that it saves 2 or 3% of one.
 """
 

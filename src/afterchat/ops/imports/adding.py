@@ -7,6 +7,7 @@ from afterchat.ops.imports import source_fields
 from afterchat.ops.records import checkboxes, editing, revisions, tiers
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.store.index import writer
+from afterchat.store.inserts import insert
 from afterchat.store.ledger import Write
 from afterchat.store.models import Origin, Project
 
@@ -55,7 +56,7 @@ class NewRecords:
             is_current = not item.archived and (record.type == "note" or record.is_open)
             if is_current and "[ ]" in record.written():
                 checkboxes.count(record)
-        Origin.objects.bulk_create(origin for _, origin in held)
+        insert([origin for _, origin in held])
         self.held = []
         self.counts.clear()
         self.chars = 0

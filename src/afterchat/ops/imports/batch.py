@@ -72,7 +72,7 @@ class _Writes:
         return links.add(self.write, self.may, source, link.relation, target)
 
     def has_another_parent(self, task: Record, parent: Record) -> bool:
-        return task.links_out.filter(relation="parent").exclude(target=parent).exists()
+        return links.parent_of(task) not in (None, parent.pk)
 
     def remember(self, origin: Origin) -> None:
         origin.save(update_fields=["comments", "links"])

@@ -16,8 +16,10 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, citations, placements
 from afterchat.store import engine
 from afterchat.store.batches import batched
+from afterchat.store.inserts import insert
 from afterchat.store.ledger import Write
 from afterchat.store.models import FormerRef, Link, Record
+from afterchat.store.prepared import Prepared
 
 # These change what the other end is, so they need write on both projects, and none may go round in a circle.
 _STRUCTURAL: dict[str, tuple[RecordType, str]] = {
@@ -26,6 +28,13 @@ _STRUCTURAL: dict[str, tuple[RecordType, str]] = {
     "supersedes": ("note", "supersede"),
 }
 _BATCH = 500
+_same_link = Prepared(
+    lambda source, relation, target: Link.objects.filter(source=source, relation=relation, target=target).values_list(
+        "pk"
+    )
+)
+_any_link_to = Prepared(lambda relation, pk: Link.objects.filter(relation=relation, target=pk).values_list("pk")[:1])
+_parents = Prepared(lambda pk: Link.objects.filter(source=pk, relation="parent").values_list("target"))
 
 
 def add_refs(
@@ -54,20 +63,25 @@ def cite(write: Write, source: Record, cited: citations.Target) -> None:
 def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record, **facts: Any) -> bool:
     """Add a link, and return whether it is new. A refusal comes before anything is written."""
     refuse_itself(source, target)
-    same = _between(source, target) if relation == "related" else Q(source=source, target=target)
-    if Link.objects.filter(same, relation=relation).exists():
+    if _same_link(source.pk, relation, target.pk):
+        return False
+    if relation == "related" and _same_link(target.pk, relation, source.pk):
         return False
     if relation in _STRUCTURAL:
         may.require_write(source.project_id)
         may.require_write(target.project_id)
         _refuse_circle(may, source, relation, target)
-    if relation == "parent":
+    if relation == "parent" and parent_of(source):
         remove(write, may, source.links_out.filter(relation="parent"), **facts)
-    Link.objects.create(source=source, relation=relation, target=target)
+    insert([Link(source=source, relation=relation, target=target)])
     write.event("linked", source.ref, target=target.ref, relation=relation, **facts)
     if relation == "supersedes":
         placements.pass_pin_on(write, source, target)
     return True
+
+
+def parent_of(task: Record) -> int | None:
+    return next(iter(_parents.flat(task.pk)), None)
 
 
 def refuse_itself(source: Record, target: Record) -> None:
@@ -143,7 +157,7 @@ def _between(one: Record, other: Record) -> Q:
 
 def _refuse_circle(may: Rights, source: Record, relation: Relation, target: Record) -> None:
     # Deleted records count too, so that restoring one can never close a circle.
-    if not source.links_in.filter(relation=relation).exists():
+    if not _any_link_to(relation, source.pk):
         return
     onward = defaultdict(list)
     for here, there in engine.links_from([target.pk], relation):

@@ -8,6 +8,7 @@ from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.errors import Conflict, NotFound
 from afterchat.messages import Arg, say
 from afterchat.store import hashing, splices
+from afterchat.store.inserts import insert
 from afterchat.store.ledger import Write
 from afterchat.store.models import File, Record, Revision
 from afterchat.store.splices import State
@@ -36,7 +37,7 @@ def store(write: Write, record: Record, before: State | None, file: File | None 
         changes |= {name: getattr(file, name) for name in splices.FILE_FACTS}
         facts |= {"size": file.size, "source": file.source}
     revision = _revision(write, record, changes, facts)
-    revision.save(force_insert=True)
+    insert([revision])
     return _identity(revision) | facts
 
 
@@ -50,8 +51,8 @@ def save_all_new(write: Write, records: Sequence[Record], **facts: Any) -> None:
             revision = _revision(write, record, changes, own_facts)
             write.event(f"{record.type}_created", record.ref, **_identity(revision), **own_facts, **facts)
             made.append(revision)
-    Record.objects.bulk_create(records)
-    Revision.objects.bulk_create(made)
+    insert(records)
+    insert(made)
 
 
 def _advance(write: Write, record: Record, changes: State, *, is_new: bool) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import readiness
 from afterchat.schemas.records import CodeOut
 from afterchat.store import engine
+from afterchat.store.inserts import insert
 from afterchat.store.models import Link, Placement, Record
 from afterchat.store.models.records import is_among, is_superseded, live_replacements
 from afterchat.store.prepared import Prepared
@@ -67,7 +68,7 @@ def is_resting() -> Q:
 
 
 def put_to_rest(*records: Record) -> None:
-    Placement.objects.bulk_create(Placement(record=one, written_at=one.updated_at, **_RESTING) for one in records)
+    insert([Placement(record=one, written_at=one.updated_at, **_RESTING) for one in records])
     Record.objects.filter(pk__in=[one.pk for one in records if one.type == "note"]).update(is_archived=True)
 
 

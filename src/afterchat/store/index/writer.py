@@ -9,6 +9,7 @@ from afterchat.search import analysis, chunks
 from afterchat.store.batches import batched
 from afterchat.store.index import words
 from afterchat.store.index.memory import memory
+from afterchat.store.inserts import insert
 from afterchat.store.models import Chunk, Entry, File, Origin, Record, Tag
 
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
@@ -109,7 +110,7 @@ def _entry_sources(record: Record, entry: Entry) -> Iterator[_Source]:
 
 
 def _add_tags(records: Iterable[Record]) -> None:
-    Tag.objects.bulk_create(Tag(record=record, name=name) for record in records for name in record.tags)
+    insert([Tag(record=record, name=name) for record in records for name in record.tags])
 
 
 def _change(record: Record, added: Iterable[_Source], removed: Sequence[int]) -> None:
@@ -126,7 +127,7 @@ def write_chunks(new: Sequence[Chunk], removed: Sequence[int] = ()) -> None:
         words.backend().remove((pk, terms) for pk, terms, _ in rows)
         more_words -= sum(length for _, _, length in rows)
         old.delete()
-    Chunk.objects.bulk_create(new, batch_size=_BATCH)
+    insert(new)
     words.backend().add((chunk.pk, chunk.terms) for chunk in new)
     count(len(new) - len(removed), more_words, (chunk.language for chunk in new))
     memory().wrote = True
