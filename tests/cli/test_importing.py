@@ -129,12 +129,12 @@ def test_history_stays_off_the_desk_until_it_is_changed(owner, codex, tmp_path):
 
 
 @pytest.mark.sqlite
-def test_a_project_folder_leads_to_its_source_and_names_the_others(owner, tmp_path):
+def test_a_project_folder_leads_to_its_sources(owner, tmp_path):
     task = "---\nid: task-1\ntitle: One\nstatus: Done\ncreated_date: 2025-01-02\n---\n"
     files = {".taskmaster/tasks/tasks.json": '{"tasks": [{"id": 1, "title": "One"}]}', "backlog/tasks/a.md": task}
     top = save(tmp_path / "shop", files | {"README.md": "Words"})
     report = bring(top)
-    assert (report.source, "tasks.json too" in report.notices[0]) == ("backlog-md", True)
+    assert (report.source, report.tasks, report.notes) == ("backlog-md", 2, 0)
     assert bring(top / ".taskmaster").source == "task-master"
     assert bring(top / "backlog/tasks/a.md").unchanged == 1
 

@@ -5,11 +5,14 @@ import click
 
 from afterchat.cli import copies, output
 from afterchat.cli.base import Command, caller, store, with_consent
-from afterchat.errors import Unavailable
+from afterchat.errors import Invalid, Refused, TooLarge, Unavailable
 from afterchat.messages import say
 
 if TYPE_CHECKING:
     from afterchat.formats.backlog import Backlog
+    from afterchat.local.sources import Source
+    from afterchat.local.sources.finding import Reading
+    from afterchat.schemas.folder_imports import FolderReport
     from afterchat.schemas.imports import ImportReport
 
 
@@ -28,26 +31,94 @@ def import_(path: Path, project: str | None, dry_run: bool, source: str | None, 
     server's file, Markdown notes, Claude Code's memory, GitHub issues as JSON, CSV with a title column, or an export of
     Afterchat.
 
+    Every source in a folder is imported. One that cannot be read is named, and the exit code is then 1.
+
     Importing again changes nothing, and completes an import that was cut short.
     """
     from afterchat.formats.options import Options
-    from afterchat.local import sources
+    from afterchat.local.sources import finding
     from afterchat.ops.copies.opening import is_one
+    from afterchat.schemas.folder_imports import FolderReport
 
     try:
         if is_one(path):
             report = copies.merged(path, project, dry_run=dry_run)
         else:
-            backlog = sources.read(path, Options(**how_to_read))
-            report = _import_backlog(backlog, project, source, dry_run=dry_run)
+            contents = finding.at(path)
+            readings = list(finding.read_all(contents.sources, Options(**how_to_read)))
+            report = _import_path(readings, project, source, dry_run=dry_run)
+            report.notices += contents.notices
     except Unavailable as error:
         if dry_run:
             raise
         raise Unavailable(say("{} The same import again adds only what is missing.", error)) from None
     output.show(report)
+    if isinstance(report, FolderReport) and report.left_out:
+        click.get_current_context().exit(1)
 
 
-def _import_backlog(backlog: "Backlog", project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
+def _import_path(readings: list["Reading"], project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
+    from afterchat.schemas.imports import new_import_id
+
+    formats = [one.backlog.source for one in readings if one.backlog is not None]
+    if not formats:
+        errors = [one.error for one in readings if one.error]
+        if len(errors) == 1:
+            raise errors[0]
+        reasons = [f"{short_path(one.source.path)}: {why_left_out(one)}" for one in readings]
+        raise Refused("\n".join(["Nothing here can be imported.", *reasons]))
+    if name and len(set(formats)) < len(formats):
+        raise Refused("--source names one source, and this folder has several of one format. Import them one by one.")
+    if len(readings) == 1 and readings[0].backlog is not None:
+        return _import_backlog(readings[0].backlog, project, name, new_import_id(), dry_run=dry_run)
+    return import_all(readings, project, name, dry_run=dry_run)
+
+
+def import_all(readings: list["Reading"], project: str | None, name: str | None, *, dry_run: bool) -> "FolderReport":
+    """Import these sources as one import, which is undone as one."""
+    from afterchat.schemas.folder_imports import FolderReport, LeftOut, SourceReport
+    from afterchat.schemas.imports import new_import_id
+
+    import_id = new_import_id()
+    total = FolderReport(project=project or "", dry_run=dry_run)
+    for reading in readings:
+        path = short_path(reading.source.path)
+        if reading.backlog is None:
+            total.left_out.append(LeftOut(path=path, reason=why_left_out(reading)))
+            continue
+        try:
+            report = _import_backlog(reading.backlog, project, name, import_id, dry_run=dry_run)
+        except (Invalid, TooLarge) as error:
+            # Any other failure is of the project or the store, and each source would meet it.
+            reason = say("{} Then run `{}`.", error, command_for(reading.source))
+            total.left_out.append(LeftOut(path=path, reason=reason))
+            continue
+        total.add(SourceReport(**dict(report), path=path, kind=reading.source.kind))
+    return total
+
+
+def why_left_out(reading: "Reading") -> str:
+    return reading.source.obstacle or say("{} Then run `{}`.", reading.error, command_for(reading.source))
+
+
+def command_for(source: "Source") -> str:
+    from afterchat.system import shell
+
+    path = short_path(source.path)
+    return shell.for_any(["afterchat", "import", f"./{path}" if path.startswith("-") else path])
+
+
+def short_path(path: Path) -> str:
+    """Spell a path from the current folder, if it lies in that."""
+    from afterchat.local import git
+
+    here = git.here().resolve()
+    return git.printable(str(path.relative_to(here) if path.is_relative_to(here) else path))
+
+
+def _import_backlog(
+    backlog: "Backlog", project: str | None, name: str | None, import_id: str, *, dry_run: bool
+) -> "ImportReport":
     from afterchat.schemas.imports import CHANGED, ImportReport, source_named
 
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
@@ -65,7 +136,7 @@ def _import_backlog(backlog: "Backlog", project: str | None, name: str | None, *
         return with_consent(attempt)
 
     source = source_named(backlog.source, name) if name else None
-    where: dict[str, Any] = {"project": project, "source": source or backlog.source}
+    where: dict[str, Any] = {"project": project, "source": source or backlog.source, "import_id": import_id}
     total = ImportReport(
         project="", dry_run=dry_run, skipped=backlog.skipped, adjusted=backlog.adjusted, notices=backlog.notices
     )

@@ -39,6 +39,11 @@ _CLAUSES = re.compile(r"[,;→]|\. |->")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
+def is_folder(name: str) -> bool:
+    """Whether a folder of this name holds ADRs."""
+    return squashed(name) in _FOLDERS
+
+
 def is_record(note: Document, folders: Iterable[str]) -> bool:
     """Whether it lies in a folder of ADRs, or has the name and the status of one."""
     if _NO_RECORD.fullmatch(note.path.stem):

@@ -28,6 +28,10 @@ _JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
+class UnknownFormat(Refused):
+    """No reader takes it, as against one that needs to be told more."""
+
+
 def read(content: bytes, name: str, options: Options | None = None, modified: datetime | None = None) -> Backlog:
     """Read one file by its content. Only Markdown, which any text may be, is also known by its name."""
     options = options or Options()
@@ -35,7 +39,7 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
         raise Refused(f"{name} is a workbook or an archive. Save the sheet as CSV, or unpack it, and import that.")
     as_unicode = decode(content, is_json=True)
     if not as_unicode.strip():
-        raise Refused(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
+        raise UnknownFormat(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
     text, warning = readable(content, options.encoding) or ("", None)
     is_markdown = name.lower().endswith(SUFFIXES)
     as_folder = [File(PurePath(name).name, content, modified)]
@@ -149,4 +153,4 @@ def _unknown(name: str, text: str, options: Options) -> Refused:
     message = f"{name} is not in a format that Afterchat imports. {FORMATS}"
     if first:
         message += f" If it is a sheet, name its column of titles with --title-column; it begins {quoted(first)}."
-    return Refused(message)
+    return UnknownFormat(message)

@@ -5,6 +5,7 @@ from afterchat.messages import worded
 from afterchat.render import work
 from afterchat.render.forms import text_form
 from afterchat.schemas.copies import Copied
+from afterchat.schemas.folder_imports import FolderReport
 from afterchat.schemas.imports import CHANGED, ImportMatch, ImportReport, Remark
 from afterchat.schemas.projects import Bound, ProjectOut
 from afterchat.schemas.records import Purged
@@ -32,9 +33,7 @@ def project_saved(project: ProjectOut) -> str:
 
 @text_form
 def imported(report: ImportReport) -> str:
-    counts = {"task": report.tasks, "note": report.notes, "file": report.files}
-    counts |= {"comment": report.comments, "link": report.links}
-    brought = ", ".join(counted(number, noun) for noun, number in counts.items() if number) or "nothing new"
+    brought = _brought(report)
     verb = "Would import" if report.dry_run else "Imported"
     project = f"the new project {report.project}" if report.project_created else report.project
     text = [f"{verb} {brought} into {project}."]
@@ -54,6 +53,31 @@ def imported(report: ImportReport) -> str:
     if report.dry_run:
         source = f" It was read as {report.source}." if report.source else ""
         text.append(f"This was a dry run: nothing was written.{source}")
+    return "\n".join(text)
+
+
+def _brought(report: ImportReport) -> str:
+    counts = {"task": report.tasks, "note": report.notes, "file": report.files}
+    counts |= {"comment": report.comments, "link": report.links}
+    return ", ".join(counted(number, noun) for noun, number in counts.items() if number) or "nothing new"
+
+
+@text_form
+def imported_folder(report: FolderReport) -> str:
+    """Give the sums once, and each source with its own remarks."""
+    notices = list(dict.fromkeys(report.notices))
+    sums = report.model_copy(update={"skipped": [], "adjusted": [], "notices": notices, "source": None})
+    outcome, *closing = imported(sums).split("\n")
+    text = [outcome]
+    for source in report.sources:
+        text.append(f"- {source.path} ({source.kind}): {_brought(source)}")
+        for heading, remarks in (("Skipped", source.skipped), ("Adjusted", source.adjusted)):
+            if remarks:
+                text += [f"  {heading} ({len(remarks):,}):", *(f"  {_remark(one)}" for one in remarks)]
+    if len(report.skipped) + len(report.adjusted) > _REMARKS_IN_VIEW:
+        text.append(f"\n{outcome} {_in_all(report)}")
+    text += closing
+    text += [f"Not imported: {one.path}. {worded(one.reason)}" for one in report.left_out]
     return "\n".join(text)
 
 
