@@ -201,7 +201,8 @@ def test_a_push_after_the_finish_is_recorded_and_built_on(owner, builder, origin
 def test_a_workspace_that_goes_on_to_a_newer_task_keeps_and_pushes_for_that_one(owner, builder, second):
     first = working_on(builder)
     hand_over(builder)
-    builder.start_work(task=owner.task("Newer"))
+    warned = render.text(builder.start_work(task=owner.task("Newer")))
+    assert "WS-1 was made for another task, so a push there adds to that task's branch" in warned
     first("echo newer >b.txt")
     builder.log_work(task="SHOP-2", kind="handover", text="Half done.", next_action="Go on.")
     assert working_on(second, "SHOP-2")("git status --short") == "?? b.txt"
