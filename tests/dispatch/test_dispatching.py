@@ -279,6 +279,10 @@ def test_a_reassigned_task_ends_its_turn_and_a_killed_job_leaves_no_process(nigh
     assert owner.read(first).run.state == "ended"
 
 
+def test_a_dry_run_says_that_a_budget_may_end_the_night(night):
+    assert "stop earlier" in night.dispatch(night.task(), "--dry-run", "--max-minutes", 5).stdout
+
+
 def test_a_dry_run_knows_the_night_that_would_go_on(night, owner):
     task = night.task("exit 1")
     with night.dispatching(task, "--retries", 0):

@@ -168,6 +168,15 @@ def test_only_its_person_adds_to_a_night(night, owner, codex):
     assert "only they" in other.refused("end_night", night=night.number)
 
 
+def test_the_account_of_a_long_night_says_where_it_begins(night, owner):
+    early, late = owner.task("Early"), owner.task("Late")
+    night.turn(night.take(early), early, cost_usd=5)
+    assert "All of this is since" not in owner.text("history", summary=True)
+    with time_machine.travel(timezone.now() + timedelta(days=3)):
+        night.turn(night.take(late), late, cost_usd=1.5)
+        assert "Cost: $1.50. All of this is since " in owner.text("history", summary=True)
+
+
 def test_the_summary_and_today_give_one_account_of_several_nights(night, owner, outsider):
     done, failed, left = owner.task("Done"), owner.task("Failed"), owner.task("Left")
     run = night.take(done)

@@ -20,7 +20,8 @@ def plan(desk: Desk, orders: Orders) -> DispatchPlan:
             taken[one.task.ref] = Planned(task=one.task, builder=builder, why=_remark(one, wave[:place]))
             del left[one.task.ref]
     others = [Planned(task=one.task, builder=None, why=held.get(ref) or _why_not(one)) for ref, one in left.items()]
-    return DispatchPlan(tasks=[*taken.values(), *others], jobs=orders.jobs, lands=orders.lands)
+    has_budget = bool(orders.max_minutes or orders.max_cost)
+    return DispatchPlan(tasks=[*taken.values(), *others], jobs=orders.jobs, lands=orders.lands, has_budget=has_budget)
 
 
 def _held(desk: Desk, orders: Orders, one: Queued) -> str:

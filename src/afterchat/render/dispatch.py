@@ -42,7 +42,8 @@ def spending(found: Account) -> str:
     cost = "none" if found.cost_usd is None and found.is_cost_whole else harness.money(found.cost_usd)
     if found.cost_usd is not None and not found.is_cost_whole:
         cost += " and some unknown"
-    return f"Time: {harness.duration(found.duration_ms)} of work. Cost: {cost}."
+    since = f" All of this is since {lines.when(found.since)}." if found.since else ""
+    return f"Time: {harness.duration(found.duration_ms)} of work. Cost: {cost}.{since}"
 
 
 def current(found: Account) -> list[Night]:
@@ -112,6 +113,8 @@ def plan(found: DispatchPlan) -> str:
     text += [
         f"{one.task.ref} {lines.clip(one.task.title, 60)}: by {one.builder}{lines.aside(one.why)}" for one in taken
     ]
+    if taken and found.has_budget:
+        text.append("It would stop earlier if its time or cost limit were reached.")
     if left:
         text.append("It would not attempt:")
         text += [f"{one.task.ref} {lines.clip(one.task.title, 60)}: {one.why}" for one in left]

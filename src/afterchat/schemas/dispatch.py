@@ -148,6 +148,7 @@ class Account(Out):
     duration_ms: int = Field(description="Of all steps together, also those that ran at once.")
     cost_usd: float | None
     is_cost_whole: bool
+    since: datetime | None = Field(None, description="Where the account begins, if a dispatcher started earlier.")
 
 
 class Planned(Out):
@@ -160,3 +161,4 @@ class DispatchPlan(Out):
     tasks: list[Planned] = Field(description="Those that would be taken come first, in their order.")
     jobs: int
     lands: bool
+    has_budget: bool = Field(False, description="Time or cost is limited, so the night may end before the last task.")

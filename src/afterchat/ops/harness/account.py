@@ -35,7 +35,8 @@ def of(may: Rights, starts: list[Event], moment: datetime | None, most: int) -> 
     project = starts[0].project
     described = [nights.described(start) for start in starts]
     earliest = max(one.last_at for one in described) - _WHOLE
-    after = max(event_queries.last_before(min(earliest, moment or earliest)) or 0, starts[0].number)
+    earliest = min(earliest, moment or earliest)
+    after = max(event_queries.last_before(earliest) or 0, starts[0].number)
     spent = nights.spent(project, {start.number for start in starts}, after)
     taken = queue.taken_by(project, {start.number for start in starts}, after)
     told: dict[str, Told] = {}
@@ -54,7 +55,8 @@ def of(may: Rights, starts: list[Event], moment: datetime | None, most: int) -> 
         if counts[found.outcome] <= most:
             shown.append(found)
     totals = spent.model_dump(include={"duration_ms", "cost_usd", "is_cost_whole"})
-    return Account(project=project, nights=described, tasks=shown, counts=counts, **totals)
+    begins = earliest if after > starts[0].number else None
+    return Account(project=project, nights=described, tasks=shown, counts=counts, since=begins, **totals)
 
 
 def _told(one: Queued, night: Night, held: str, spent: Spent, *, was_taken: bool) -> Told | None:
