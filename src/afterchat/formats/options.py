@@ -15,3 +15,5 @@ class Options:
     location: str = ""
     # The names of the folder that is read, and of those above it in its repository.
     folders: tuple[str, ...] = ()
+    # The folder is the top of its repository, and so has another name in another clone.
+    is_top_folder: bool = False

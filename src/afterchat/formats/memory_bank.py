@@ -1,0 +1,52 @@
+"""The memory-bank folder of Cline, Roo Code and their kin, whose active context says where the work stands."""
+
+import re
+import textwrap
+
+from afterchat.domain.tiers import ACTIVE_CONTEXT
+from afterchat.formats.documents import Document
+from afterchat.formats.draft import squashed
+from afterchat.text import prose
+
+# The sections that a new chat needs first, and each one's share of the excerpt that a briefing shows.
+_FIRST = (
+    (re.compile(r"focus|current (?:work|task|goal|objective|stat)|working on|焦点", re.I), 450),
+    (re.compile(r"next|upcoming|下一步", re.I), 300),
+    (re.compile(r"blocker|open (?:question|issue)|known issue", re.I), 150),
+)
+_HEADING = re.compile(r"(#{1,6})\s+(.*)")
+
+
+def is_active_context(note: Document) -> bool:
+    return squashed(note.path.stem) == "activecontext"
+
+
+def bring_forward(note: Document) -> None:
+    """Keep the note on the desk, and open it with its own words on the focus and the next steps."""
+    note.tags.insert(0, ACTIVE_CONTEXT)
+    # By its file's time it could be off the desk before anyone has read it.
+    note.fallback_times.clear()
+    for name in ("updated", "updatedat", "lastupdated", "modified", "created", "date"):
+        if name in note.rest:
+            note.keep(f"{note.labels[name]} in the file", note.rest.pop(name))
+    lines = [line for line, is_code in prose.marked(note.body) if not is_code]
+    sections = (_section(lines, heading, width) for heading, width in _FIRST)
+    if opening := "\n".join(filter(None, dict.fromkeys(sections))):
+        note.parts.insert(0, f"{opening}\n\n---")
+
+
+def _section(lines: list[str], wanted: re.Pattern[str], width: int) -> str:
+    level = 0
+    found = []
+    for line in lines:
+        heading = _HEADING.match(line)
+        if heading and len(heading[1]) <= level:
+            break
+        if heading and not level and len(heading[1]) > 1 and wanted.search(heading[2]):
+            level = len(heading[1])
+        if level:
+            found.append(f"{heading[2].rstrip(':')}:" if heading else line.replace("**", ""))
+    words = " ".join(" ".join(found).split())
+    shortened = textwrap.shorten(words[: 2 * width], width, placeholder=" …")
+    # A text with no spaces has no word to break at.
+    return shortened if len(shortened) > width // 2 or len(words) <= width else words[:width] + "…"

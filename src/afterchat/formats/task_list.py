@@ -1,0 +1,146 @@
+"""Lists of tasks in Markdown: TODO.md in its many dialects, and the tasks.md of spec-kit, Kiro and OpenSpec."""
+
+import re
+from collections import Counter, defaultdict
+
+from afterchat.domain import limits
+from afterchat.formats import columns, front_matter, list_names, list_order
+from afterchat.formats.assembly import assemble, by_id, too_many
+from afterchat.formats.backlog import Backlog
+from afterchat.formats.draft import Draft, folded
+from afterchat.formats.entry import digest
+from afterchat.formats.list_items import ListedTask, legend_in, plain
+from afterchat.formats.options import Options
+from afterchat.formats.outline import Item, Outline
+
+_SPEC_KIT = re.compile(r"^[-*] \[[ xX]\] \**T\d{3}\b", re.M)
+_EXAMPLES = re.compile(r"\W*(?:(?:status |task )?(?:legend|key|template)|table of contents|contents)\W*", re.I)
+_PROSE = re.compile(
+    r"\W*(?:[\w-]+ )?(?:notes?|references?|links|resources|see also|usage|conventions|guidelines|thoughts|overview"
+    r"|background|context|principles|relevant files)\W*",
+    re.I,
+)
+
+
+def recognises(name: str, text: str) -> bool:
+    return list_names.is_task_list(name) or (name.lower().endswith(".md") and len(_SPEC_KIT.findall(text)) > 1)
+
+
+def read(text: str, name: str, options: Options) -> Backlog | None:
+    """Read the tasks, and keep the rest of the file as a note. None if it holds no task."""
+    page = front_matter.split(text)
+    # Empty lines in place of the front matter keep the lines' numbers.
+    outline = Outline("\n" * page.offset + page.body)
+    if len(outline.items) > limits.IMPORT_RECORDS:
+        raise too_many()
+    items = _tasks_among(outline.items, takes_bullets=list_names.is_todo(name))
+    if not items:
+        return None
+    place = list_names.place(name, options)
+    lines = _lines_by_task(outline, items)
+    taken = {number for item, numbers in lines.items() for number in (item.line, *numbers)}
+    rest = outline.text([number for number in range(len(outline.lines)) if number not in taken])
+    legend = legend_in(rest)
+    if ".kiro" in options.folders:
+        legend.setdefault("-", "doing")
+    tasks = {item: ListedTask(item, outline.text(lines[item]), legend) for item in items}
+    _nest(tasks)
+    listed = list(tasks.values())
+    # Its checklists, which have no ids, may outnumber its tasks.
+    is_spec_kit = 4 * sum(task.key.startswith("T") for task in listed) >= sum(not task.parent for task in listed)
+    _set_ids(listed, place, options, has_ids=is_spec_kit)
+    list_order.link(listed, rest, is_in_order=is_spec_kit)
+
+    backlog = Backlog("spec-kit" if is_spec_kit else "todo")
+    if all(item.mark is None for item in items):
+        backlog.notices.append(f"{place} has no boxes, so its outer bullets became tasks.")
+    if is_spec_kit and options.folders and not options.is_top_folder:
+        for task in listed:
+            task.tags.insert(0, options.folders[-1][: limits.TAG_CHARS])
+    drafts: list[Draft] = [*listed]
+    if page.fields or any(re.match(r"(?!#)\W*\w", line) for line in rest.split("\n")):
+        drafts.append(_note(page, rest, outline.title, place, options))
+    return assemble(backlog, "the list", drafts, options, by_id)
+
+
+def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
+    items = [item for item in items if re.search(r"\w", item.words) and not _is_example(item)]
+    boxed = [item for item in items if item.mark is not None]
+    # A tick beside a bullet does not make the other bullets mere text, as a box does.
+    has_boxes = any(item.mark not in ("✅", "✔", "✓") for item in boxed)
+    if not (takes_bullets or has_boxes):
+        return []
+    groups = {above for item in boxed for above in item.ancestors()}
+    runs = {item.run for item in boxed if not item.parent}
+
+    def is_task(item: Item) -> bool:
+        if item.mark is not None:
+            return True
+        if not takes_bullets or item.parent or item in groups or any(map(_PROSE.fullmatch, item.sections)):
+            return False
+        return not has_boxes or item.run in runs or any(map(columns.status, item.sections[-1:]))
+
+    return list(filter(is_task, items))
+
+
+def _is_example(item: Item) -> bool:
+    """Whether it only explains the list, as `- [x] = done` does."""
+    return item.words.startswith("= ") or any(map(_EXAMPLES.fullmatch, item.sections))
+
+
+def _lines_by_task(outline: Outline, tasks: list[Item]) -> dict[Item, list[int]]:
+    """Give each task the lines under it, with those of the bullets there that are no tasks."""
+    lines = {task: list(task.below) for task in tasks}
+    for item in outline.items:
+        holder = next((above for above in item.ancestors() if above in lines), None)
+        if holder and item not in lines:
+            lines[holder] += [item.line, *item.below]
+    return lines
+
+
+def _nest(tasks: dict[Item, ListedTask]) -> None:
+    numbered: dict[str, ListedTask] = {}
+    for item, task in tasks.items():
+        above = item.ancestors()
+        # Kiro's 2.1 is a part of 2, and is not always indented.
+        by_number = numbered.get(task.key.rpartition(".")[0])
+        task.parent = next((tasks[one] for one in above if one in tasks), by_number)
+        if task.key:
+            numbered[task.key] = task
+        groups = [plain(one.words).rstrip(":") for one in reversed(above) if one not in tasks]
+        task.place_in([*map(plain, item.sections), *groups])
+
+
+def _set_ids(tasks: list[ListedTask], place: str, options: Options, *, has_ids: bool) -> None:
+    by_name = defaultdict(list)
+    for task in tasks:
+        has_id = has_ids and task.key.startswith("T")
+        by_name[task.key if has_id else list_names.slug(task.gist)].append(task)
+    for name, namesakes in by_name.items():
+        seen: Counter[str] = Counter()
+        for task in namesakes:
+            around = digest([task.sections, task.parent and task.parent.gist])[:6]
+            seen[around] += 1
+            suffix = f"~{around}{seen[around]}" if len(namesakes) > 1 else ""
+            task.set_id(f"{place}:{name}{suffix}")
+            task.keep("file", place)
+            task.given["file"] = place
+            task.marks = [_whereabouts(place, options), [place, folded(task.gist)], [place, around, task.gist]]
+    for task in tasks:
+        if task.parent:
+            task.link_to("parent", [task.parent.id])
+
+
+def _whereabouts(place: str, options: Options) -> list[str]:
+    return [options.location, place]
+
+
+def _note(page: front_matter.Page, rest: str, title: str, place: str, options: Options) -> Draft:
+    note = Draft(1, page.fields)
+    note.set_id(place)
+    note.fields["type"] = "note"
+    note.set_title("title", f"{plain(title)} ({place})" if title else place)
+    note.parts = [re.sub(r"\n{3,}", "\n\n", rest)]
+    note.given |= {"file": place, " body": rest}
+    note.marks = [_whereabouts(place, options), place]
+    return note
