@@ -11,6 +11,8 @@ from afterchat.text import prose
 Tier = Literal["pinned", "desk", "archive"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 TIER_SYNONYMS = synonyms(pinned="pin core always", desk="unpin unpinned normal active", archive="archived cold")
+# The tag of a note that says where the work stands. A briefing quotes more of it.
+ACTIVE_CONTEXT = "active-context"
 _BOX = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]+\[ \][ \t]+(\S.*)")
 
 

@@ -2,41 +2,57 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePath
 from urllib.parse import unquote
 
-from afterchat.domain.vocabulary import quoted, synonyms
+from afterchat.domain.vocabulary import quoted
+from afterchat.formats import adr_text, adr_words
+from afterchat.formats.adr_text import LINE_CHARS
+from afterchat.formats.adr_words import BY, IN_PART, SUPERSEDED, SUPERSEDES
 from afterchat.formats.assembly import Finder
+from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.documents import Document
-from afterchat.formats.draft import Draft, PendingLink, folded, squashed
-from afterchat.text import prose
+from afterchat.formats.draft import TIMES, Draft, PendingLink, squashed
+from afterchat.formats.options import Options
 
 _FOLDERS = {"adr", "adrs", "decisions", "decisionrecords", "architecturedecisions", "architecturedecisionrecords"}
-_STANDINGS = synonyms(
-    accepted="accepted approved adopted active decided agreed implemented done final amended aceptado aceptada "
-    "aceito aceita accepté acceptée akzeptiert angenommen",
-    proposed="proposed proposal draft pending open wip rfc deferred postponed undecided under_review in_review "
-    "in_progress on_hold propuesto propuesta proposto proposta proposé proposée vorgeschlagen entwurf",
-    rejected="rejected declined withdrawn abandoned cancelled canceled dead not_accepted rechazado rechazada "
-    "rejeitado rejeitada rejeté rejetée abgelehnt",
-    deprecated="deprecated obsolete outdated retired reverted revoked obsoleto obsoleta déprécié veraltet",
-    superseded="superseded superceded replaced reemplazado reemplazada substituído remplacé remplacée ersetzt",
+_FOLDERS |= {"madr", "decisionlog", "architecturaldecisions", "architecturaldecisionrecords", "designdecisions"}
+OTHER_SUFFIXES = (".rst", ".adoc", ".asciidoc")
+_NAME = re.compile(r"adr[-_ ]?\d+|0\d{2,4}[-_ ]", re.I)
+_NO_RECORD = re.compile(
+    r"[\W\d_nx]*(?:(?:m?adr|decision)s?[\W\d_nx]*)?(?:readme(?:\.\w+)?|index|toc|template(?:-(?:bare|minimal))*)", re.I
 )
-_LINE_CHARS = 1000
-_NAME = re.compile(r"(?:adr[-_ ]?\d+|0\d{2,4})[-_ ]", re.I)
-_NO_RECORD = re.compile(r"readme|_?index|[\W\d_]*(?:m?adr[-_ ])?template(?:-(?:bare|minimal))*", re.I)
-_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
-_UNDERLINE = re.compile(r"(?:-{3,}|={3,})\s*$")
-_STATUS = re.compile(r"[\W\d]*(?:status|statut|estado)\s*(?:[:|：](.*)|$)", re.I)
-_NOT_SHOWN = re.compile(r"<!--.{0,2000}?-->|~~[^~\n]{1,500}~~", re.S)
-_RELATION = re.compile(r"\b(?:(?P<by>(?:super[sc]eded|replaced)[ _-]?by)|super[sc]edes|replaces)\b", re.I)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ANY_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?\w{0,2}[ -]\w{3,9}[ ,-]+\d{4}|\w{3,9}\.? \d\d?\w{0,2},? \d{4}"
+)
+_BY = rf"(?:{SUPERSEDED})(?: (?:on |in )?\(?{_DATE.pattern}\)?)?(?:[ _,(—–-]*(?:{BY}|see)\b|(?=[\s:→]*(?:\[|adr)))"
+_RELATION = re.compile(rf"\b(?:(?P<by>{_BY})|(?:{SUPERSEDES})\b)", re.I)
+_THIS = r"(?:(?:note|warning|update|important)\W+)?(?:this \w+(?: record)? (?:is|was|has been) (?:now )?)?"
 # Outside the status, it must plainly name a record, as "Replaces 2 servers" does not.
-_LISTED = re.compile(r"[\s+>|-]*super[sc]ede(?:s|d[ _-]?by)[\s:|]*(?:\[|adr|0\d)", re.I)
-_IN_PART = re.compile(r"\b(?:partial(?:ly)?|partly|parts?|not|(?:may|will|to) be)\b", re.I)
+_LISTED = re.compile(rf"\W*{_THIS}(?:super[sc]edes|{_BY})[\s:|]*(?:\[|adr|0\d)", re.I)
+_IN_PART = re.compile(rf"\b(?:{IN_PART}|not|(?:may|will|to) be|sections?|points?|clauses?|items?)\b|§", re.I)
+_PART_OF_IT = re.compile(rf"['’]s|\W*(?:in part|{IN_PART}|only|sections?\b|points?\b)|\s*\(?§", re.I)
+# What may stand before "superseded by" when the whole record is meant.
+_WHOLE = re.compile(
+    r"status|this|adr|decision|record|it|is|was|has|been|now|later|then|since|and|but|fully|entirely|completely|on|in"
+    r"|note|warning|update|important"
+)
 _LINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]|\[([^\[\]]*)\]\(<?([^()<>#]*)[^()]*\)")
 _NUMBER = re.compile(r"\W*(?:(?:adr|decision|dr)[-_ #]*)?(\d{1,8})(?!\d|-\d\d-\d\d)", re.I)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_CLAUSES = re.compile(r"[,;→]|\. |->")
-_WORD = re.compile(r"[^\W\d_]+")
+_CLAUSES = re.compile(r"[,;→(]|\. |->| [—–] ")
+_IN_TITLE = re.compile(r"[(\[](\w+)[)\]]\s*$|^(?:\S*\d\S* )?[(\[](\w+)[)\]]")
+
+
+def is_in_other_markup(path: str | PurePath) -> bool:
+    """Whether it is a decision record in reStructuredText or AsciiDoc. No other such file is imported."""
+    path = PurePath(path)
+    is_placed = _is_in_folder(path.parent.parts) or path.name.lower().startswith("adr")
+    return path.suffix.lower() in OTHER_SUFFIXES and is_placed and not _NO_RECORD.fullmatch(path.stem)
+
+
+def _is_in_folder(folders: Iterable[str]) -> bool:
+    return any(squashed(name).lstrip("0123456789") in _FOLDERS for name in folders)
 
 
 def is_folder(name: str) -> bool:
@@ -45,12 +61,48 @@ def is_folder(name: str) -> bool:
 
 
 def is_record(note: Document, folders: Iterable[str]) -> bool:
-    """Whether it lies in a folder of ADRs, or has the name and the status of one."""
+    """Whether it lies in a folder of ADRs, or has the status of one, and its name or its sections."""
     if _NO_RECORD.fullmatch(note.path.stem):
         return False
-    if not _FOLDERS.isdisjoint(map(squashed, (*folders, *note.path.parent.parts))):
+    if _is_in_folder((*folders, *note.path.parent.parts)):
         return True
-    return bool(_NAME.match(note.path.name) and _standing(_status_lines(note)))
+    is_named = bool(_NAME.match(note.path.name) or re.match(r"ADR\b", note.fields.get("title", "")))
+    if not (is_named or note.path.name[0].isdigit()):
+        return False
+    lines = adr_text.lines(note)
+    has_decision = any(re.match(rf"#+\W*(?:{adr_words.DECISION})\b", line, re.I) for line in lines)
+    return (is_named or has_decision) and bool(_standing(_status_lines(note, lines)))
+
+
+def read_dates(notes: list[Document], options: Options) -> None:
+    """Date each decision by its text, where its front matter has no date."""
+    undated = [note for note in notes if note.fields.get("kind") == "decision" and not note.first(TIMES["created_at"])]
+    given = {note: date for note in undated if (date := _date(note))}
+    dates = DateReader((("date", date) for date in given.values()), options.dates)
+    for note, date in given.items():
+        try:
+            time = dates.read("date", date, note.where())
+        except Ambiguous:
+            note.adjust(f"its date {quoted(date)} may have the day or the month first, and is not used; pass --dates")
+            continue
+        if time:
+            # The time of its file is only that of the checkout.
+            note.fallback_times = {"created_at": time.isoformat()}
+        else:
+            note.adjust(f"its date {quoted(date)} cannot be read, and is not used")
+
+
+def _date(note: Document) -> str:
+    lines = adr_text.lines(note)
+    stated = re.sub(r"(\d)[年月]\s*", r"\1-", " ".join(adr_text.value(lines, adr_words.DATE)[:1]))
+    if found := _ANY_DATE.search(stated):
+        return found[0]
+    # log4brains names its files by their day.
+    if found := re.match(r"((?:19|20)\d\d)-?([01]\d)-?([0-3]\d)\b", note.path.name):
+        return "-".join(found.groups())
+    status = _LINK.sub("", " ".join(_status_lines(note, lines)[:1]))
+    found = None if _RELATION.search(status) else _ANY_DATE.search(status)
+    return found[0] if found else ""
 
 
 def read_statuses(notes: list[Document], find: Finder) -> None:
@@ -76,9 +128,12 @@ def read_statuses(notes: list[Document], find: Finder) -> None:
 
 
 def _read_status(note: Document, named: Callable[[Document, str], Draft | None], find: Finder) -> None:
-    status = _status_lines(note)
-    relations = list(_relations(note, status))
+    lines = adr_text.lines(note)
+    status = _status_lines(note, lines)
+    relations = list(_relations(note, status, lines))
     standing = _standing(status) if status else "accepted"
+    if standing == "accepted":
+        standing = _put_aside(note) or standing
     if any(is_reversed for is_reversed, _ in relations):
         standing = "superseded"
     for is_reversed, names in relations:
@@ -100,37 +155,17 @@ def _read_status(note: Document, named: Callable[[Document, str], Draft | None],
         note.adjust(f"its status {quoted(status[0].strip())} is unknown, so it counts as a decision that holds")
 
 
-def _lines(note: Document) -> list[str]:
-    shown = _NOT_SHOWN.sub("", note.body)
-    lines = [line for line, is_code in prose.marked(shown) if not is_code]
-    return [re.sub(r"[*`]|\b__?|__?\b", "", line[:_LINE_CHARS]) for line in lines]
+def _status_lines(note: Document, lines: list[str]) -> list[str]:
+    given = note.peek(note.first("status adrstatus decisionstatus state estado statut"))
+    return [given[:LINE_CHARS]] if given else adr_text.value(lines, adr_words.STATUS)
 
 
-def _status_lines(note: Document) -> list[str]:
-    """Find the status in the front matter, in a line such as `* Status: accepted`, or in a section of its own."""
-    if given := note.peek("status"):
-        return [given[:_LINE_CHARS]]
-    lines = _lines(note)
-    is_at_the_top = True
-    for number, line in enumerate(lines):
-        heading = _HEADING.match(line)
-        status = _STATUS.match(line)
-        # Further down, a line of that form is about an option or a task.
-        if status and (is_at_the_top or heading):
-            value = (status[1] or "").strip(" |\t")
-            if section := [value] if value else list(_section(lines[number + 1 :])):
-                return section
-        if heading and re.match(r"\W*(?:\d\W*)?(?:context|considered|options|alternatives)\b", heading[2], re.I):
-            is_at_the_top = is_at_the_top and heading[1] == "#"
-    return []
-
-
-def _section(lines: list[str]) -> Iterator[str]:
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if _HEADING.match(line) or (following.startswith("===") and line.strip()):
-            return
-        if line.strip() and not _UNDERLINE.match(line):
-            yield line
+def _put_aside(note: Document) -> str | None:
+    """Read a folder such as `rejected/`, or a title such as "Use Redis (deprecated)"."""
+    label = _IN_TITLE.search(note.fields.get("title", ""))
+    words = [note.path.parent.name, label[1] or label[2] if label else ""]
+    standings = (adr_words.standing([word.lower()]) for word in words)
+    return next((one for one in standings if one in ("rejected", "deprecated", "superseded")), None)
 
 
 def _standing(status: list[str]) -> str | None:
@@ -138,10 +173,13 @@ def _standing(status: list[str]) -> str | None:
     steps: list[tuple[str, str]] = []
     for line in status:
         for clause in _CLAUSES.split(_LINK.sub("", line)):
-            words = _WORD.findall(folded(clause))
-            standing = _STANDINGS.get("_".join(words[:2])) or _STANDINGS.get("".join(words[:1]))
+            words = adr_words.words_of(clause)
+            standing = adr_words.standing(words)
             date = _DATE.search(clause) or _DATE.search(line)
-            if _IN_PART.search(clause) and re.search("super[sc]eded", clause, re.I):
+            # "Accepted (proposed 2024-01-05)" tells of an earlier step.
+            if steps and standing == "proposed" and ")" in clause:
+                continue
+            if _IN_PART.search(clause) and re.search(SUPERSEDED, clause, re.I):
                 standing = "accepted"
             # After the status, "Proposed by Ann" is only prose.
             if standing and (not steps or len(words) == 1 or _DATE.search(clause)):
@@ -151,42 +189,44 @@ def _standing(status: list[str]) -> str | None:
     return steps[-1][1] if steps else None
 
 
-def _relations(note: Document, status: list[str]) -> Iterator[tuple[bool, list[str]]]:
+def _relations(note: Document, status: list[str], lines: list[str]) -> Iterator[tuple[bool, list[str]]]:
     """Yield each record that it says it supersedes or is superseded by: whether the latter, and its possible names."""
-    fields = [f"{name}: {note.peek(name)}"[:_LINE_CHARS] for name in note.rest if _RELATION.fullmatch(name)]
+    fields = [f"{name}: {note.peek(name)}"[:LINE_CHARS] for name in note.rest if _RELATION.fullmatch(name)]
     # MADR and log4brains list them under Links.
-    listed = [line for line in _lines(note) if _LISTED.match(line)]
+    listed = [line for line in lines if _LISTED.match(line) and not _is_of_another(line)]
+    for verb in ("Superseded by", "Supersedes"):
+        listed += [f"{verb} {line.lstrip('-+ ')}" for line in adr_text.value(lines, verb)]
     for line in dict.fromkeys([*status, *fields, *listed]):
-        before, *parts = _split(line)
-        for verb, rest in zip(parts[::2], parts[1::2], strict=True):
-            if not _IN_PART.search(_CLAUSES.split(before)[-1]):
-                is_reversed = verb.lower().endswith("by")
-                yield from ((is_reversed, names) for names in _targets(rest))
-            before = rest
+        at = 0
+        # A verb in the title of a linked record is none.
+        for verb in _RELATION.finditer(_LINK.sub(lambda link: "[" + "_" * (len(link[0]) - 1), line)):
+            before = _CLAUSES.split(line[at : verb.start()])[-1]
+            at = verb.end()
+            if not _IN_PART.search(before) and (not verb["by"] or _means_the_whole(before)):
+                yield from ((bool(verb["by"]), names) for names in _targets(line[at:]))
 
 
-def _split(line: str) -> list[str]:
-    """Split a line at its verbs, and keep them. One in the title of a linked record is none."""
-    outside_links = _LINK.sub(lambda link: "_" * len(link[0]), line)
-    parts = []
-    at = 0
-    for verb in _RELATION.finditer(outside_links):
-        parts += [line[at : verb.start()], verb[0]]
-        at = verb.end()
-    return [*parts, line[at:]]
+def _is_of_another(line: str) -> bool:
+    """Whether it is such a sentence as "Replaced by [Redis](https://redis.io)", which may be about anything."""
+    return not re.search("super[sc]e|adr", line, re.I) and "://" in line
+
+
+def _means_the_whole(before: str) -> bool:
+    """Tell "Accepted, now superseded by" from "Accepted, the cache's size superseded by"."""
+    return all(_WHOLE.fullmatch(word) or adr_words.standing([word]) for word in adr_words.words_of(before))
 
 
 def _targets(text: str) -> Iterator[list[str]]:
     """Yield the names of each record in the list with which the text begins."""
-    while text := re.sub(r"^(?:[\s:|,&\"']|and\b)+", "", text):
+    while text := re.sub(r"^(?:[\s:|,&\"→]|'(?!s\b)|(?:and|the|el|la|o)\b)+", "", text):
         if link := _LINK.match(text):
             path = unquote(link[3] or "")
             names = [link[1], path, path.rpartition("/")[2], link[2]]
-        elif link := re.match(r"\[?((?:(?:adr|decision|dr)[- #]*)?\d[\w.-]*|[\w./-]+\.md)\]?", text, re.I):
+        elif link := re.match(r"\[?((?:(?:adr|decision|dr)[-_ #]*)?#?\d[\w.-]*|[\w./-]+\.md)\]?", text, re.I):
             names = [link[1].rstrip(".")]
         else:
             return
         text = text[link.end() :]
-        if re.match(r"\W*(?:in part|partial|partly)", text, re.I):
+        if _PART_OF_IT.match(text):
             return
         yield [name for name in names if name and "://" not in name]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from afterchat.domain import limits
+from afterchat.domain.tiers import ACTIVE_CONTEXT
 from afterchat.domain.vocabulary import CLOSED_STATUSES, STARTED_STATUSES, quoted
 from afterchat.errors import Invalid, Refused
 from afterchat.formats.backlog import Backlog
@@ -118,7 +119,9 @@ def archive_inactive(backlog: Backlog) -> None:
     cutoff = datetime.now(UTC) - timedelta(days=limits.DESK_DAYS)
     started = questions = 0
     for record in sorted(backlog.records, key=last_touched, reverse=True):
-        if record.type == "note":
+        if record.type == "note" and ACTIVE_CONTEXT in record.tags:
+            record.archived = False
+        elif record.type == "note":
             questions += record.kind == "question"
             record.archived = record.kind != "question" or questions > _MOST_ON_THE_DESK
         elif record.status in STARTED_STATUSES:

@@ -75,6 +75,8 @@ def _task(task: Document) -> None:
     was = task.rest.get("status")
     task.set_status("status", "done" if "completed" in task.path.parts else None)
     task.set_priority("priority")
+    task.set_assignee("assignee assignees")
+    task.set_start("startdate")
     if task.fields["status"] not in CLOSED_STATUSES:
         if task.is_archived:
             task.fields |= {"status": "dropped", "reason": "Archived in Backlog.md."}

@@ -1,5 +1,8 @@
 """The issues.jsonl of beads (https://github.com/steveyegge/beads)."""
 
+import json
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
@@ -12,11 +15,16 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.dates import in_utc
 from afterchat.formats.entry import EARLIEST, EMPTY, Entry, digest, meant, paragraphs
 from afterchat.formats.json_values import Unreadable
+from afterchat.formats.people import assignee_in
 from afterchat.schemas.imports import YEARS, ImportedRecord
 
 _STATUSES = vocabulary.STATUS_SYNONYMS | {"hooked": "doing", "pinned": "backlog"}
 # Every other type of edge becomes a plain link.
 _RELATIONS = {"parent-child": "parent", "blocks": "blocked_by", "blocked-by": "blocked_by"}
+_CONDITIONAL = "conditional-blocks"
+_GATE = "waits-for"
+# By these words in a close reason, beads takes an issue to have failed.
+_FAILURE = re.compile("failed|rejected|wontfix|won't fix|cancell?ed|abandoned|blocked|error|timeout|aborted", re.I)
 _OWN_FIELDS = {"issue_type", "priority", "dependencies", "close_reason", "created_at", "acceptance_criteria", "status"}
 # Bookkeeping that says nothing once the issue has left beads.
 _DISCARDED = {"_type", "content_hash", "source_repo", "dependency_count", "dependent_count", "comment_count"}
@@ -51,10 +59,46 @@ def read(values: Iterable[tuple[int, object]]) -> Backlog:
                 twin, line = sorted((twin, line), key=lambda one: one.record.updated_at or EARLIEST)
                 backlog.skip(twin, f"line {line.number} has the same id, and is no older")
             kept[line.id] = line
+    _hold_back(kept)
     for line in sorted(kept.values(), key=lambda one: one.record.created_at or EARLIEST):
         backlog.add(line)
     assembly.archive_inactive(backlog)
     return backlog
+
+
+def _hold_back(lines: dict[str, "_Line"]) -> None:
+    """Apply the edges whose meaning depends on other issues."""
+    children = defaultdict(list)
+    for line in lines.values():
+        for link in line.links:
+            if link.relation == "parent":
+                children[link.target].append(line)
+    for line in lines.values():
+        for target, gate in line.gates:
+            others = [child for child in children[target] if child is not line]
+            if gate.get("gate") == "any-children" and any(child.record.status == "done" for child in others):
+                others = [child for child in others if child.record.status == "done"]
+            for child in others:
+                line.add_link("blocked_by", child.id)
+            # An open issue with no children has yet to make them.
+            line.add_link("blocked_by" if gate.get("also_blocks") or not children[target] else "related", target)
+        for target in line.conditions:
+            other = lines[target].record if target in lines else None
+            has_failed = other and other.status in vocabulary.CLOSED_STATUSES and _FAILURE.search(other.reason)
+            # A blocker alone would free it when the other succeeds.
+            if not has_failed and line.record.status == "todo":
+                line.record.status = "backlog"
+                line.adjust(f"it is needed only if {target} fails, so it is in the backlog")
+
+
+def _metadata(edge: dict[str, Any]) -> dict[str, Any]:
+    """Read an edge's metadata, which is JSON in a string."""
+    given = edge.get("metadata")
+    try:
+        given = json.loads(given) if isinstance(given, str) else given
+    except (ValueError, RecursionError):
+        return {}
+    return given if isinstance(given, dict) else {}
 
 
 class _Line(Entry):
@@ -62,6 +106,9 @@ class _Line(Entry):
 
     def __init__(self, number: int, value: dict[str, Any]) -> None:
         super().__init__(number, {name.lower(): item for name, item in value.items() if item not in EMPTY})
+        # The issues whose children it waits for, and those that must fail first.
+        self.gates: list[tuple[str, dict[str, Any]]] = []
+        self.conditions: list[str] = []
         is_memory = self.rest.get("_type") == "memory"
         # An id outlives a purge, and a memory's key is its title.
         self.id = f"memory-{digest(self.rest.get('key'))[:16]}" if is_memory else self.take("id").strip()
@@ -94,6 +141,8 @@ class _Line(Entry):
             "acceptance": self.take_criteria("acceptance_criteria"),
             "reason": self.take("close_reason"),
             "author": self.take("created_by"),
+            "assignee": self._assignee(),
+            "not_before": self._time(dict(self.rest), "defer_until"),
             **{name: self._time(self.rest, name) for name in ("created_at", "updated_at", "closed_at")},
         }
         description = self.take("description")
@@ -107,10 +156,17 @@ class _Line(Entry):
             self.rest.pop("status", None)
         if given == "blocked":
             # Without a blocker to wait on, todo would put it in the ready queue.
-            return "todo" if any(link.relation == "blocked_by" for link in self.links) else "backlog"
+            return "todo" if self.gates or any(link.relation == "blocked_by" for link in self.links) else "backlog"
         if not (status := meant(given, vocabulary.STATUSES, _STATUSES)):
             self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is in the backlog")
         return status or "backlog"
+
+    def _assignee(self) -> str | None:
+        given = self.text(self.rest.get("assignee"))
+        assignee = assignee_in(given)
+        if assignee == given:
+            del self.rest["assignee"]
+        return assignee
 
     def _priority(self) -> str:
         given = self.text(self.rest.get("priority", 2)).removesuffix(".0")
@@ -147,7 +203,13 @@ class _Line(Entry):
         for edge in self._objects("dependencies"):
             kind = self.text(edge.get("type") or edge.get("dependency_type") or "blocks").lower().replace("_", "-")
             target = self.text(edge.get("depends_on_id") or edge.get("id")).strip()
-            self.add_link(_RELATIONS.get(kind, "related"), target)
+            if kind == _GATE:
+                self.gates.append((target, _metadata(edge)))
+            elif kind == _CONDITIONAL:
+                self.conditions.append(target)
+                self.add_link("blocked_by", target)
+            else:
+                self.add_link(_RELATIONS.get(kind, "related"), target)
             if kind not in (*_RELATIONS, "related"):
                 others.append(f"{kind} {target}")
         if others:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from afterchat.domain.vocabulary import some_of
 from afterchat.formats.assembly import assemble, by_id
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, as_list, squashed
@@ -11,6 +12,7 @@ from afterchat.formats.json_document import field
 from afterchat.formats.options import Options
 from afterchat.text import prose
 
+_MOST_LISTED_COMMENTS = 100
 _ADDRESS = re.compile(r"/([\w.-]{1,100}/[\w.-]{1,100})/(?:issues|pull)/(\d+)$")
 _MENTION = re.compile(r"(?<![\w&/])#(\d{1,9})\b")
 # The API's own plumbing, and sums of what is imported anyway.
@@ -54,6 +56,12 @@ def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options) -> Back
         backlog.notices.append(
             f"The file counts comments but does not hold them ({absent:,} of its issues have some). To bring them "
             "in, import the output of `gh issue list --json` with the field comments."
+        )
+    if cut := [draft.id for draft in drafts if len(draft.raw_comments) == _MOST_LISTED_COMMENTS]:
+        backlog.notices.append(
+            f"`gh issue list` gives only the first {_MOST_LISTED_COMMENTS} comments of an issue, so later ones may be "
+            f"missing from {some_of(cut, 10)}. To add them, import the output of `gh issue view NUMBER --json` with "
+            "the same fields."
         )
     return assemble(backlog, "GitHub", drafts, options, by_id)
 
@@ -121,6 +129,7 @@ def _issue(draft: Draft) -> None:
     draft.set_type_tag(draft.pick("type issuetype"))
     draft.tags += [f"milestone:{name}" for name in draft.many("milestone", "\n")]
     draft.set_author("user author")
+    draft.set_assignee("assignees assignee")
     draft.set_status("state", "done" if "closedat" in rest else None)
     reason = squashed(rest.get("statereason"))
     if draft.fields["status"] == "done" and reason in ("notplanned", "duplicate"):

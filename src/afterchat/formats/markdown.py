@@ -4,7 +4,7 @@ import posixpath
 import re
 from urllib.parse import unquote
 
-from afterchat.formats import adr
+from afterchat.formats import adr, adr_text, memory_bank
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
@@ -52,6 +52,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
     for note in notes:
         note.pending_links = [_fitting(note, link, find(note, link.name)) for link in note.pending_links]
     adr.read_statuses(notes, find)
+    adr.read_dates(notes, options)
     return assemble(backlog, "the front matter", list(notes), options, finder)
 
 
@@ -90,6 +91,8 @@ def _note(note: Document, options: Options) -> None:
         note.keep("title template", note.rest.pop("title"))
     heading = _HEADING.match(note.body)
     own_title = heading[1] if heading and "{{" not in heading[1] else note.path.stem
+    if note.path.suffix.lower() not in SUFFIXES:
+        own_title = adr_text.title(note.body) or own_title
     note.set_title("title name" if is_claudes else "title", note.text(own_title))
     note.tags = [tag for given in note.many("tags tag") for tag in re.split(r"\s(?=#)", given)]
     if word.lower() in ("task", "todo"):
@@ -104,6 +107,8 @@ def _note(note: Document, options: Options) -> None:
     note.pending_links += links_in(note)
     if note.modified and not note.first("created createdat createddate date"):
         note.fallback_times["updated_at"] = note.modified.isoformat()
+    if memory_bank.is_active_context(note):
+        memory_bank.bring_forward(note)
     # Its title is mostly its file's name again, and so no further evidence.
     opening = one_line(note.body[heading.end() if heading else 0 :][:2000])[:300]
     note.marks = [options.location, opening]
@@ -146,7 +151,7 @@ def _fitting(note: Draft, link: PendingLink, target: Draft | str | None) -> Pend
 def _key(name: str) -> str:
     name = in_form("NFC", name).casefold().removeprefix("memory://").strip("/")
     stem, suffix = posixpath.splitext(name)
-    return stem if suffix in SUFFIXES else name
+    return stem if suffix in (*SUFFIXES, *adr.OTHER_SUFFIXES) else name
 
 
 def finder(drafts: list[Draft]) -> Finder:

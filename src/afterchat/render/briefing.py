@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from afterchat.domain.limits import BRIEFING_BYTES
 from afterchat.domain.refs import GLOBAL
-from afterchat.domain.tiers import on_the_page
+from afterchat.domain.tiers import ACTIVE_CONTEXT, on_the_page
 from afterchat.domain.times import age, today
 from afterchat.domain.vocabulary import RULE_KINDS, STARTED_STATUSES, some_of
 from afterchat.messages import Op, PerFace
@@ -256,6 +256,9 @@ def _forms(item: BriefedItem, section: str) -> list[str]:
         return [_handover(item, line, size) for line, size in ((short, 110), (title, 260), (full, 900))]
     if item.handover:
         full += f"\n  handover by {item.handed_over_by}, {lines.clip(work.mark(item.handover), 240)}"
+    if ACTIVE_CONTEXT in item.tags and item.excerpt:
+        # As with a handover, its title alone says nothing.
+        return [short, *(f"{title}\n  > {lines.clip_bytes(item.excerpt, size)}" for size in (300, 600, 1000))]
     excerpt = lines.clip(item.excerpt, 600 if item.kind in RULE_KINDS else 200)
     return [short, title, full, f"{full}\n  > {excerpt}" if excerpt and excerpt != item.title else full]
 

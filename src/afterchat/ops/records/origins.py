@@ -10,7 +10,7 @@ from afterchat.store.batches import batched
 from afterchat.store.models import Origin, Record
 
 # In these formats an id may be a file's or an entity's name, which is as telling as a title. A merge keeps them.
-_NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat")
+_NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat", "todo", "spec-kit", "ralph")
 _AT_ONCE = 400
 
 
