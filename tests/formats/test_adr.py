@@ -39,6 +39,18 @@ def pair(old, new="Accepted"):
         ("# Title\n\n| Status | Rejected |\n", "rejected"),
         ("Title\n=====\n\nStatus\n------\n\nRejected\n", "rejected"),
         ("# Title\n\n## Considered options\n\n- Status: rejected\n", "accepted"),
+        ("| Status | Date |\n|:--|:--|\n| Rejected | 2024-05-01 |\n", "rejected"),
+        ("| Status | Rejected |\n|--|--|\n| Date | 2024-05-01 |\n", "rejected"),
+        ("# Title\n\nStatus\n: Rejected\n", "rejected"),
+        ("# Title\n\n**Date:** 2024-05-01 | **Status:** Rejected | **By:** Ann\n", "rejected"),
+        ("# Title\n\n##Status\nRejected\n", "rejected"),
+        ("# Title (deprecated)\n\nWords.", "deprecated"),
+        ("# Title\n\n- Статус: отклонено\n", "rejected"),
+        ("# Title\n\n## ステータス\n\n却下\n", "rejected"),
+        (section("- [x] Accepted\n- [ ] Rejected"), "accepted"),
+        (section("Accepted (proposed)"), "accepted"),
+        (section(f"Accepted; the cache's size superseded by {LINK}"), "accepted"),
+        (section(f"Accepted. Points 2 and 4 superseded by {LINK}"), "accepted"),
         ("# Title\n\n- Replaced by 3 workers\n", "accepted"),
         ("# Title\n\n```\nStatus: rejected\n```\n", "accepted"),
     ],
@@ -55,6 +67,13 @@ def test_a_status_is_read(text, standing):
         section(f"Superseded by {LINK}"),
         section(f"Accepted\n\nSuperceded by {LINK}"),
         section("Superseded by [ADR 3](0003-sqlite.html)"),
+        section(f"Superseded by\n{LINK}"),
+        section("Superseded on 2024-06-01 by ADR-3"),
+        section("Superseded (see ADR 3)"),
+        section(f"Reemplazado por {LINK}"),
+        section(f"Заменено {LINK}"),
+        f"# Title\n\n> **Note:** This ADR has been superseded by {LINK}.\n",
+        f"# Title\n\n## Superseded by\n\n- {LINK}\n",
         section("Deprecated, replaced by ADR 3."),
         '---\nstatus: "superseded by ADR-0003"\n---\n# Title\nWords.',
         '---\nstatus: superseded\nsuperseded_by: "0003"\n---\n# Title\nWords.',
@@ -98,3 +117,48 @@ def test_backlog_mds_decisions_have_a_status():
     backlog = read_folder(files | {"tasks/task-1 - A.md": file("task-1", "To Do")})
     assert [by_id(backlog)[name].standing for name in statuses] == ["replaced", "accepted", "rejected"]
     assert edges(backlog) == {("decision-2", "supersedes", "decision-1")}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Date: 2019-03-01",
+        "* **Date**: 1st March 2019 (revised 2020-01-01)",
+        "## Date\n\nMarch 1, 2019",
+        "| Date | 2019/03/01 |",
+        "| Status | Date |\n|--|--|\n| Accepted | 2019-03-01 |",
+        "Datum: 01.03.2019",
+        "日付: 2019年3月1日",
+        "Status: Accepted (2019-03-01)",
+    ],
+)
+def test_a_date_is_read(text):
+    record = by_id(pair(f"# Title\n\n{text}\n"))[OLD]
+    assert record.created_at.date().isoformat() == "2019-03-01"
+
+
+def test_an_ambiguous_date_is_reported():
+    backlog = pair("# Title\n\nDate: 01/03/2019\n")
+    assert by_id(backlog)[OLD].created_at is None
+    assert "--dates" in backlog.adjusted[0].reason
+
+
+def test_a_replaced_section_leaves_the_record():
+    assert (NEW, "supersedes", OLD) not in edges(pair(section("Accepted"), "Accepted\n\nSupersedes ADR-2's cache"))
+
+
+def test_log4brains_records_are_known_in_any_folder():
+    [record] = read_folder({"20190301-a.md": "# A\n\n- Status: rejected\n\n## Decision Outcome\n"}).records
+    assert (record.standing, record.created_at.year) == ("rejected", 2019)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("rst", "=====\nCarts\n=====\n\nStatus\n~~~~~~\n\nSuperseded by :doc:`0003-b`\n\nContext\n~~~~~~~\n"),
+        ("adoc", "= Carts\n\n== Status\n\nSuperseded by link:0003-b.adoc[B]\n\n== Context\n"),
+    ],
+)
+def test_other_markup_is_read(suffix, text):
+    old, _ = read_folder({f"adr/0002-a.{suffix}": text, f"adr/0003-b.{suffix}": "Words."}).records
+    assert (old.title, old.standing) == ("Carts", "replaced")

@@ -24,7 +24,8 @@ _NO_RECORD = re.compile(
 )
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ANY_DATE = re.compile(
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?\w{0,2}[ -]\w{3,9}[ ,-]+\d{4}|\w{3,9}\.? \d\d?\w{0,2},? \d{4}"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}"
+    r"|\d\d?\w{0,2}[ -]\w{3,9}[ ,-]+\d{4}|\w{3,9}\.? \d\d?\w{0,2},? \d{4}"
 )
 _BY = rf"(?:{SUPERSEDED})(?: (?:on |in )?\(?{_DATE.pattern}\)?)?(?:[ _,(—–-]*(?:{BY}|see)\b|(?=[\s:→]*(?:\[|adr)))"
 _RELATION = re.compile(rf"\b(?:(?P<by>{_BY})|(?:{SUPERSEDES})\b)", re.I)

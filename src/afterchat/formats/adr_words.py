@@ -5,10 +5,13 @@ import re
 from afterchat.domain.vocabulary import synonyms
 from afterchat.formats.draft import folded
 
-STATUS = r"(?:(?:adr|decision|current) )?(?:status|state|statut|état|estado|estatus|stato|stav|статус|ステータス|状態|状态|狀態|상태)"
+STATUS = (
+    r"(?:(?:adr|decision|current) )?"
+    r"(?:status|state|statut|état|estado|estatus|stato|stav|статус|ステータス|状態|状态|狀態|상태)"
+)
 DATE = (
-    r"(?:(?:decision|creation) date|date(?: of decision| decided| accepted| created)?|decided(?: on)?|created(?: on| at)?"
-    r"|datum|fecha|data|дата(?: решения)?|日付|決定日|日期|날짜|일자)"
+    r"(?:(?:decision|creation) date|date(?: of decision| decided| accepted| created)?|decided(?: on)?"
+    r"|created(?: on| at)?|datum|fecha|data|дата(?: решения)?|日付|決定日|日期|날짜|일자)"
 )
 CONTEXT = r"context[eo]?|kontext|considered|options|alternatives|контекст|コンテキスト|背景|배경"
 DECISION = r"d[eé]cisi[oó]n|decisão|entscheidung|решение|決定|决策|决定|결정"
@@ -22,8 +25,8 @@ SUPERSEDES = r"super[sc]ee?des|replaces|obsoletes|reemplaza(?: a)?|sustituye(?: 
 IN_PART = r"partial(?:ly)?|partly|parts?|parcial(?:mente)?|partiellement|teilweise|частично"
 
 _STANDINGS = synonyms(
-    accepted="accepted approved adopted active decided agreed implemented done final amended completed complete ratified "
-    "current aceptado aceptada aprobado aprobada aceito aceita aprovado aprovada accepté acceptée adopté adoptée "
+    accepted="accepted approved adopted active decided agreed implemented done final amended completed complete "
+    "ratified current aceptado aceptada aprobado aprobada aceito aceita aprovado aprovada accepté acceptée adopté adoptée "
     "akzeptiert angenommen beschlossen accettato accettata geaccepteerd принято принят принята утверждено",
     proposed="proposed proposal draft pending open wip rfc deferred postponed undecided under_review in_review "
     "under_discussion in_discussion under_consideration not_yet awaiting suspended tbd "

@@ -91,7 +91,7 @@ def _note(note: Document, options: Options) -> None:
         note.keep("title template", note.rest.pop("title"))
     heading = _HEADING.match(note.body)
     own_title = heading[1] if heading and "{{" not in heading[1] else note.path.stem
-    if note.path.suffix.lower() not in SUFFIXES:
+    if note.path.suffix.lower() in adr.OTHER_SUFFIXES:
         own_title = adr_text.title(note.body) or own_title
     note.set_title("title name" if is_claudes else "title", note.text(own_title))
     note.tags = [tag for given in note.many("tags tag") for tag in re.split(r"\s(?=#)", given)]

@@ -10,7 +10,21 @@ from typing import Any
 from afterchat.domain import limits
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Refused
-from afterchat.formats import backlog_md, beads, github, json_document, markdown, mcp_memory, sheet, task_master
+from afterchat.formats import (
+    adr,
+    backlog_md,
+    beads,
+    github,
+    json_document,
+    list_names,
+    markdown,
+    mcp_memory,
+    ralph,
+    sheet,
+    task_list,
+    task_master,
+    trello,
+)
 from afterchat.formats.assembly import too_many
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document, File
@@ -22,9 +36,10 @@ from afterchat.schemas.imports import Remark
 
 FORMATS = (
     "It reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's memory, "
-    "GitHub issues as JSON, and CSV with a title column."
+    "TODO lists, spec-kit, Ralph's prd.json, GitHub issues and Trello boards as JSON, and CSV with a title column."
 )
 _JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7}|/[/*])')
+_BOARD_OR_STORIES = re.compile(r'"(?:id_?list|passes|user_?stories)"\s*:', re.I)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -41,22 +56,24 @@ def read(content: bytes, name: str, options: Options | None = None, modified: da
     if not as_unicode.strip():
         raise UnknownFormat(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
     text, warning = readable(content, options.encoding) or ("", None)
-    is_markdown = name.lower().endswith(SUFFIXES)
+    is_markdown = name.lower().endswith(SUFFIXES) or adr.is_in_other_markup(PurePath(*options.folders, name))
     as_folder = [File(PurePath(name).name, content, modified)]
     # What is copied from a chat comes in a fence.
     if not is_markdown and text.startswith("```") and text.rstrip().endswith("\n```"):
         text = text.rstrip()[text.index("\n") : -3]
     # MDX's comments begin like those in JSON.
     is_json = bool(_JSON.match(text)) and not (is_markdown and re.match(r"\s*(\{\s*)?/", text))
-    if not is_json and (is_markdown or (re.match(r"---\s*\n", text) and "\n---" in text)):
+    if (listed := _listed(text, name, options, is_json=is_json)) is not None:
+        backlog = listed
+    elif not is_json and (is_markdown or (re.match(r"---\s*\n", text) and "\n---" in text)):
         return read_folder(as_folder, options)
-    if not is_json and (top := sheet.header(text, options)):
+    elif not is_json and (top := sheet.header(text, options)):
         backlog = sheet.read(text, top, options)
     elif _is_beads(text or as_unicode):
         return beads.read(values(text if options.encoding else as_unicode))
     elif (found := _json(text, name, options, is_json=is_json)) is not None:
         backlog = found
-    elif re.match(r"# \S", text):
+    elif re.match(r"# \S", text) or list_names.is_task_list(name):
         return read_folder(as_folder, options)
     else:
         raise _unknown(name, "" if is_json else text, options)
@@ -82,6 +99,30 @@ def read_folder(files: list[File], options: Options) -> Backlog:
     return backlog
 
 
+def _listed(text: str, name: str, options: Options, *, is_json: bool) -> Backlog | None:
+    """Read a list of tasks, a Trello board or Ralph's stories. The last would pass for beads or Task Master."""
+    if not is_json:
+        return task_list.read(text, name, options) if task_list.recognises(name, text) else None
+    if not (_BOARD_OR_STORIES.search(text) or name.lower().endswith("prd.json")):
+        return None
+    try:
+        document, *others = json_document.parse(text)
+    except json.JSONDecodeError as error:
+        if name.lower().endswith(".jsonl"):
+            return None
+        raise _not_json(name, error) from None
+    if not others and trello.recognises(document):
+        return trello.read(document, options)
+    return ralph.read(document, name, options) if not others and ralph.recognises(document, name) else None
+
+
+def _not_json(name: str, error: json.JSONDecodeError) -> Refused:
+    return Refused(
+        f"{name} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
+        "Mend it there, or export it again."
+    )
+
+
 def _is_beads(text: str) -> bool:
     # Line by line, the tasks in a damaged tasks.json would pass for issues.
     is_damaged = isinstance(next(values(text), (0, None))[1], Unreadable)
@@ -96,10 +137,7 @@ def _json(text: str, name: str, options: Options, *, is_json: bool) -> Backlog |
         # With one object a line, a damaged line costs only itself.
         documents = _by_line(text, skipped)
         if not documents and is_json:
-            raise Refused(
-                f"{name} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
-                "Mend it there, or export it again."
-            ) from None
+            raise _not_json(name, error) from None
     if len(documents) == 1 and task_master.recognises(documents[0]):
         return task_master.read(documents[0], options)
     objects: list[tuple[int, dict[str, Any]]] = []

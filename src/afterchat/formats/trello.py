@@ -67,7 +67,7 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
         )
     if board.absent_comments:
         backlog.notices.append(
-            f"The file lacks {board.absent_comments:,} of the comments, since Trello exports only the last 1,000 actions."
+            f"The file lacks {board.absent_comments:,} of the comments: Trello exports only the last 1,000 actions."
         )
     return assemble(backlog, "Trello", drafts, options, by_id)
 

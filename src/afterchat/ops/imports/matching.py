@@ -7,6 +7,7 @@ from typing import NamedTuple
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
+from afterchat.ops.imports import rewording
 from afterchat.ops.records import origins
 from afterchat.schemas.imports import ImportMatch, MatchImport, RecordOutline
 from afterchat.store.models import Origin, Project
@@ -38,16 +39,21 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         source_id = plain_ids.get(stored_id, stored_id)
         sources[source][source_id] = _Earlier(source, source_id, version, frozenset(marks))
 
+    is_list = args.format in rewording.FORMATS
     same: Counter[str] = Counter()
     overlaps, rivals, moves = [], [], {}
     for source, earlier in sources.items():
         moves[source] = moved = _moved(args.records, earlier)
+        if is_list:
+            moved |= _reworded(args.records, earlier, moved)
         shared = [(one, item) for item in args.records if (one := earlier.get(moved.get(item.id, item.id)))]
         agreeing = sum(one.agrees(item) for one, item in shared)
-        if args.source or (agreeing and 2 * agreeing >= min(len(earlier), len(args.records))):
+        has_half = agreeing > 0 and 2 * agreeing >= min(len(earlier), len(args.records))
+        is_same = _is_same_list(args, earlier, agreeing) if is_list else has_half
+        if args.source or is_same:
             # Of two sources that began alike, the one with fewer differences is this one.
             same[source] = 2 * agreeing - len(shared) + sum(one.version == item.version for one, item in shared)
-        elif shared and agreeing == len(shared):
+        elif shared and agreeing == len(shared) and not is_list:
             overlaps.append(source)
         elif shared:
             rivals.append(source)
@@ -60,6 +66,20 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         ids=_settled(args.records, [(sources[other], moves[other]) for other in matched]),
         rivals=[] if same else rivals,
     )
+
+
+def _is_same_list(args: MatchImport, earlier: dict[str, _Earlier], agreeing: int) -> bool:
+    """Two lists may both say "Write tests", so they never overlap, and it takes more than half to make them one."""
+    # The first mark of a Markdown list is its place on disk. Ralph puts each new plan in the same place.
+    places = set() if args.format == "ralph" else {mark for item in args.records for mark in item.marks[:1]}
+    is_in_place = any(not places.isdisjoint(one.marks) for one in earlier.values())
+    return is_in_place or 2 * agreeing > min(len(earlier), len(args.records))
+
+
+def _reworded(records: list[RecordOutline], earlier: dict[str, _Earlier], moved: dict[str, str]) -> dict[str, str]:
+    new = {item.id: item.marks for item in records if item.id not in earlier and item.id not in moved}
+    present = {moved.get(item.id, item.id) for item in records}
+    return rewording.pairs(new, {one.id: one.marks for one in earlier.values() if one.id not in present})
 
 
 def _stem(source_id: str) -> str:
