@@ -147,6 +147,11 @@ def test_a_replaced_section_leaves_the_record():
     assert (NEW, "supersedes", OLD) not in edges(pair(section("Accepted"), "Accepted\n\nSupersedes ADR-2's cache"))
 
 
+def test_a_record_that_says_it_is_replaced_in_part_still_holds():
+    backlog = pair(section(f"Partially superseded by {LINK}"), "Accepted. Supersedes ADR-2")
+    assert (NEW, "supersedes", OLD) not in edges(backlog)
+
+
 def test_log4brains_records_are_known_in_any_folder():
     [record] = read_folder({"20190301-a.md": "# A\n\n- Status: rejected\n\n## Decision Outcome\n"}).records
     assert (record.standing, record.created_at.year) == ("rejected", 2019)

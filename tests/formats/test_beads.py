@@ -58,7 +58,8 @@ def test_each_field_finds_its_home_and_the_rest_is_kept_in_the_text():
         "Mended",
     )
     assert (record.direction, record.acceptance, record.author) == ("Mend it.", ["Works", "Tested"], "bob")
-    assert record.text == "Broken.\n\nNotes:\nSeen twice.\n\nFrom beads:\n- assignee: ann"
+    assert record.text == "Broken.\n\nNotes:\nSeen twice."
+    assert record.assignee == "ann"
     assert (record.created_at.isoformat(), record.closed_at) == ("2025-10-01T19:00:00.123456+00:00", None)
     assert (comment.author, comment.text) == ("cy", "Me too")
 

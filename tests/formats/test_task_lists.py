@@ -70,6 +70,7 @@ def test_a_list_is_known_by_its_name():
         ("- [~] Pay", "doing"),
         ("- [-] Pay", "dropped"),
         ("`[-]` = in progress\n\n- [-] Pay", "doing"),
+        ("- [ ] Not started\n- [-] In progress\n\n## Cart\n- [-] Pay", "doing"),
         ("- [?] Pay", "backlog"),
         ("- [ ] ~~Pay~~", "dropped"),
         ("- ~~Pay~~", "done"),

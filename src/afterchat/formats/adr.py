@@ -33,7 +33,8 @@ _THIS = r"(?:(?:note|warning|update|important)\W+)?(?:this \w+(?: record)? (?:is
 # Outside the status, it must plainly name a record, as "Replaces 2 servers" does not.
 _LISTED = re.compile(rf"\W*{_THIS}(?:super[sc]edes|{_BY})[\s:|]*(?:\[|adr|0\d)", re.I)
 _IN_PART = re.compile(rf"\b(?:{IN_PART}|not|(?:may|will|to) be|sections?|points?|clauses?|items?)\b|§", re.I)
-_PART_OF_IT = re.compile(rf"['’]s|\W*(?:in part|{IN_PART}|only|sections?\b|points?\b)|\s*\(?§", re.I)
+_PARTLY = re.compile(rf"\W*(?:in part|{IN_PART})\b", re.I)
+_PART_OF_IT = re.compile(r"['’]s|[\s(]*(?:§|(?:only|sections?|points?|decision \d|regarding|for the)\b)", re.I)
 # What may stand before "superseded by" when the whole record is meant.
 _WHOLE = re.compile(
     r"status|this|adr|decision|record|it|is|was|has|been|now|later|then|since|and|but|fully|entirely|completely|on|in"
@@ -140,7 +141,7 @@ def _read_status(note: Document, named: Callable[[Document, str], Draft | None],
     for is_reversed, names in relations:
         found = (named(note, name) for name in names)
         other = next((one for one in found if isinstance(one, Draft)), None)
-        if other and other is not note:
+        if other and other is not note and (is_reversed or not _holds_in_part(other)):
             plain = [link for link in note.pending_links if link.relation == "related"]
             repeats = {link for link in plain if link.name in names or find(note, link.name) is other}
             note.pending_links = [link for link in note.pending_links if link not in repeats]
@@ -159,6 +160,13 @@ def _read_status(note: Document, named: Callable[[Document, str], Draft | None],
 def _status_lines(note: Document, lines: list[str]) -> list[str]:
     given = note.peek(note.first("status adrstatus decisionstatus state estado statut"))
     return [given[:LINE_CHARS]] if given else adr_text.value(lines, adr_words.STATUS)
+
+
+def _holds_in_part(note: Draft) -> bool:
+    """Whether it says itself that only a part of it is superseded. That counts for more than the newer one's word."""
+    status = _status_lines(note, adr_text.lines(note)) if isinstance(note, Document) else []
+    said = _LINK.sub("", " ".join(status))
+    return bool(re.search(rf"(?:{IN_PART}) (?:{SUPERSEDED})|(?:{SUPERSEDED}) in part", said, re.I))
 
 
 def _put_aside(note: Document) -> str | None:
@@ -204,7 +212,7 @@ def _relations(note: Document, status: list[str], lines: list[str]) -> Iterator[
             before = _CLAUSES.split(line[at : verb.start()])[-1]
             at = verb.end()
             if not _IN_PART.search(before) and (not verb["by"] or _means_the_whole(before)):
-                yield from ((bool(verb["by"]), names) for names in _targets(line[at:]))
+                yield from ((bool(verb["by"]), names) for names in _targets(line[at:], is_older=not verb["by"]))
 
 
 def _is_of_another(line: str) -> bool:
@@ -217,7 +225,7 @@ def _means_the_whole(before: str) -> bool:
     return all(_WHOLE.fullmatch(word) or adr_words.standing([word]) for word in adr_words.words_of(before))
 
 
-def _targets(text: str) -> Iterator[list[str]]:
+def _targets(text: str, *, is_older: bool) -> Iterator[list[str]]:
     """Yield the names of each record in the list with which the text begins."""
     while text := re.sub(r"^(?:[\s:|,&\"→]|'(?!s\b)|(?:and|the|el|la|o)\b)+", "", text):
         if link := _LINK.match(text):
@@ -228,6 +236,6 @@ def _targets(text: str) -> Iterator[list[str]]:
         else:
             return
         text = text[link.end() :]
-        if _PART_OF_IT.match(text):
+        if _PARTLY.match(text) or (is_older and _PART_OF_IT.match(text)):
             return
         yield [name for name in names if name and "://" not in name]

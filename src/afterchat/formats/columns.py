@@ -10,7 +10,7 @@ _WHOLE_NAMES = {
     "done": "done|completed?|finished|closed|resolved|fixed|shipped|released|deployed|implemented|archived?"
     "|erledigt|fertig|hecho|terminad[oa]s?|completad[oa]s?|finalizad[oa]s?|feito|conclu[ií]d[oa]s?|fait|terminée?s?"
     "|fatto|klaar|hotovo|zrobione|готово|сделано|выполнено|完了|已完成|完成|완료",
-    "dropped": "cancell?ed|dropped|rejected|abandoned|obsolete|wont ?(?:do|fix)|will not do|not planned|not doing"
+    "dropped": "cancell?ed|dropped|rejected|abandoned|obsolete|deprecated|skipped|wont ?(?:do|fix)|will not do|not planned|not doing"
     "|out of scope|non goals",
     "doing": "in progress|doing|wip|started|ongoing|underway|working on(?: it)?|in development|in arbeit|in bearbeitung"
     "|en (?:curso|progreso|proceso|cours)|haciendo|em (?:andamento|progresso)|fazendo|in corso|в работе|в процессе"

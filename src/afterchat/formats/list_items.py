@@ -15,8 +15,10 @@ _MARKS = dict.fromkeys(" ☐⬜🔲", "todo") | dict.fromkeys("xv✓✔✅☑☒
 # Tools and people disagree on these. None of the readings puts a task in the ready queue.
 _DOUBTFUL_MARKS = dict.fromkeys("~*^.o🔄🚧", "doing") | dict.fromkeys("-❌", "dropped")
 _LEGEND = re.compile(r"\[([^\]])\]`?[\s=:|–—-]*([^\W\d][\w' ]{1,30})")
-_KEY = re.compile(r"\[?(T-?\d{2,4}[a-z]?(?:\.\d+)*)\b\]?[:.]?\s*|(\d{1,3}(?:\.\d{1,3})+|\d{1,3}(?=\.))\.?\s+")
-_FLAG = re.compile(r"\[(P|US-?\d+\w?)\]\s*")
+_KEY = re.compile(
+    r"\[?(T-?\d{2,4}[a-z]?(?:\.\d+)*)\b\]?[:.]?\s*(?:[—–-] )?|(\d{1,3}(?:\.\d{1,3})+|\d{1,3}(?=\.))\.?\s+"
+)
+_FLAG = re.compile(r"`?\[(P|US-?\d+\w?)\]`?\s*")
 _STRUCK = re.compile(r"~~(.+?)~~")
 _TRAILING = re.compile(r"\s(\(?@[\w.-]+\)?|#[^\W\d][\w/-]*|~\d+\w{1,3}|(?:[📅⏳🛫✅➕] ?)?\d{4}-\d\d-\d\d)$")
 # After these, "@override" is what the task is about.

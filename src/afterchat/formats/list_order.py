@@ -13,7 +13,7 @@ _LINE_CHARS = 2000
 _ID = r"T-?\d{2,4}[a-z]?|\d+(?:\.\d+)+"
 _RANGE = re.compile(rf"\b({_ID})\b(?:\s*(?:[-–—]|\.\.|to|through)\s*({_ID}|\d{{3}})\b)?")
 _WAITS = re.compile(
-    r"\b(?P<surely>depends? on|dependent on|blocked (?:by|on)|waiting (?:for|on)|waits (?:for|on)"
+    r"\b(?P<surely>depends? on|dependent on|blocked[ _](?:by|on)|waiting (?:for|on)|waits (?:for|on)"
     r"|(?:depends|dependenc(?:y|ies)|deps?|blocker|prerequisites?)\W{0,2}:)|\b(?:after|requires|needs)\b",
     re.I,
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from itertools import groupby
 
 from afterchat.domain import limits
 from afterchat.formats import columns, front_matter, list_names, list_order
@@ -64,7 +65,8 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
 
 
 def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
-    items = [item for item in items if re.search(r"\w", item.words) and not _is_example(item)]
+    legends = {run for run, group in groupby(items, lambda item: item.run) if _is_legend(list(group))}
+    items = [item for item in items if item.run not in legends and not _is_example(item)]
     boxed = [item for item in items if item.mark is not None]
     # A tick beside a bullet does not make the other bullets mere text, as a box does.
     has_boxes = any(item.mark not in ("✅", "✔", "✓") for item in boxed)
@@ -84,8 +86,14 @@ def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
 
 
 def _is_example(item: Item) -> bool:
-    """Whether it only explains the list, as `- [x] = done` does."""
-    return item.words.startswith("= ") or any(map(_EXAMPLES.fullmatch, item.sections))
+    """Whether it is empty, or only explains the list, as `- [x] = done` does."""
+    is_empty = not re.search(r"\w", item.words)
+    return is_empty or item.words.startswith("= ") or any(map(_EXAMPLES.fullmatch, item.sections))
+
+
+def _is_legend(items: list[Item]) -> bool:
+    has_each_mark_once = 1 < len(items) == len({item.mark for item in items})
+    return has_each_mark_once and all(columns.status(item.words) for item in items)
 
 
 def _lines_by_task(outline: Outline, tasks: list[Item]) -> dict[Item, list[int]]:
