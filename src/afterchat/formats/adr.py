@@ -49,24 +49,20 @@ _IN_TITLE = re.compile(r"[(\[](\w+)[)\]]\s*$|^(?:\S*\d\S* )?[(\[](\w+)[)\]]")
 def is_in_other_markup(path: str | PurePath) -> bool:
     """Whether it is a decision record in reStructuredText or AsciiDoc. No other such file is imported."""
     path = PurePath(path)
-    is_placed = _is_in_folder(path.parent.parts) or path.name.lower().startswith("adr")
+    is_placed = any(map(is_folder, path.parent.parts)) or path.name.lower().startswith("adr")
     return path.suffix.lower() in OTHER_SUFFIXES and is_placed and not _NO_RECORD.fullmatch(path.stem)
-
-
-def _is_in_folder(folders: Iterable[str]) -> bool:
-    return any(squashed(name).lstrip("0123456789") in _FOLDERS for name in folders)
 
 
 def is_folder(name: str) -> bool:
     """Whether a folder of this name holds ADRs."""
-    return squashed(name) in _FOLDERS
+    return squashed(name).lstrip("0123456789") in _FOLDERS
 
 
 def is_record(note: Document, folders: Iterable[str]) -> bool:
     """Whether it lies in a folder of ADRs, or has the status of one, and its name or its sections."""
     if _NO_RECORD.fullmatch(note.path.stem):
         return False
-    if _is_in_folder((*folders, *note.path.parent.parts)):
+    if any(map(is_folder, (*folders, *note.path.parent.parts))):
         return True
     is_named = bool(_NAME.match(note.path.name) or re.match(r"ADR\b", note.fields.get("title", "")))
     if not (is_named or note.path.name[0].isdigit()):

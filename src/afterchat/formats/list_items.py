@@ -104,12 +104,14 @@ class ListedTask(Draft):
     def _status_in_words(self) -> str | None:
         if _HELD.search(self.words) or _HELD.match(self.words.lower()):
             return "backlog"
-        if self.item.mark is None and self.words.rstrip("\ufe0f").endswith(("✅", "✔", "✓")):
+        if self.item.mark is None and self.words.rstrip("\ufe0f").endswith(("✅", "✔", "✓", " DONE")):
             return "done"
         found = _STATE_IN_WORDS.search(self.words[-1000:])
         said = next(filter(None, found.groups())) if found else ""
         # What "blocked by T003" names is read with the order of the list.
-        return None if re.search(r"\d| by ", said) else columns.status(said)
+        status = None if re.search(r"\d| by ", said) else columns.status(said)
+        # "Make the header (fixed)" is not done while its box is empty.
+        return None if status in ("done", "review") and self.item.mark else status
 
     def _without_metadata(self, words: str) -> str:
         """Take the tags, people, estimates and dates that todo.md and Obsidian put after a title."""

@@ -8,13 +8,15 @@ from afterchat.domain import limits
 from afterchat.formats import columns, front_matter, list_names, list_order
 from afterchat.formats.assembly import assemble, by_id, too_many
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.draft import Draft, folded
+from afterchat.formats.draft import Draft, folded, kind_named
 from afterchat.formats.entry import digest
 from afterchat.formats.list_items import ListedTask, legend_in, plain
 from afterchat.formats.options import Options
 from afterchat.formats.outline import Item, Outline
 
 _SPEC_KIT = re.compile(r"^[-*] \[[ xX]\] \**T\d{3}\b", re.M)
+# In Emacs' outlines a star begins a heading.
+_ORG_MODE = re.compile(r"^\*\*\*? \w[^*\n]*$", re.M)
 _EXAMPLES = re.compile(r"\W*(?:(?:status |task )?(?:legend|key|template)|table of contents|contents)\W*", re.I)
 _PROSE = re.compile(
     r"\W*(?:[\w-]+ )?(?:notes?|references?|links|resources|see also|usage|conventions|guidelines|thoughts|overview"
@@ -30,6 +32,8 @@ def recognises(name: str, text: str) -> bool:
 def read(text: str, name: str, options: Options) -> Backlog | None:
     """Read the tasks, and keep the rest of the file as a note. None if it holds no task."""
     page = front_matter.split(text)
+    if _is_one_record(page) or _ORG_MODE.search(text):
+        return None
     # Empty lines in place of the front matter keep the lines' numbers.
     outline = Outline("\n" * page.offset + page.body)
     if len(outline.items) > limits.IMPORT_RECORDS:
@@ -64,6 +68,12 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     return assemble(backlog, "the list", drafts, options, by_id)
 
 
+def _is_one_record(page: front_matter.Page) -> bool:
+    """Whether its front matter says that the whole file is a task, a rule or the like."""
+    words = [str(value).lower() for name, value in page.fields if name.lower() in ("kind", "type")]
+    return any(word == "task" or kind_named(word) != "note" for word in words)
+
+
 def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
     legends = {run for run, group in groupby(items, lambda item: item.run) if _is_legend(list(group))}
     items = [item for item in items if item.run not in legends and not _is_example(item)]
@@ -87,7 +97,8 @@ def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
 
 def _is_example(item: Item) -> bool:
     """Whether it is empty, or only explains the list, as `- [x] = done` does."""
-    is_empty = not re.search(r"\w", item.words)
+    # A line such as `*  TODO  *` is the frame of a title.
+    is_empty = not re.search(r"\w", item.words) or item.words.endswith("  *")
     return is_empty or item.words.startswith("= ") or any(map(_EXAMPLES.fullmatch, item.sections))
 
 

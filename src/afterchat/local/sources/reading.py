@@ -43,7 +43,7 @@ def read(source: Source | Path, options: Options) -> Backlog:
         else:
             # A note belongs with its folder, whether it is imported alone or with the rest.
             options = replace(options, location=str(where.parent if is_note(path.name) else where))
-            options = replace(options, folders=_folders(where.parent))
+            options = replace(options, folders=_folders(where.parent), is_top_folder=(where.parent / ".git").exists())
             backlog = recognition.read(content_of(path), str(path), options, modified(path.stat()))
     except OSError as error:
         raise Refused(f"{shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
