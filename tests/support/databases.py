@@ -50,7 +50,7 @@ class Stores:
                 self.folder.mkdir()
                 if self.url:
                     _admin(self.url, f"CREATE DATABASE {self.template}")
-                with pytest.MonkeyPatch.context() as patch, self._pointing_at(self.folder, self.template, patch):
+                with pytest.MonkeyPatch.context() as patch, self.pointing_at(self.folder, self.template, patch):
                     gateway.open_store()
                 done.touch()
         gateway.opened.set()
@@ -64,7 +64,7 @@ class Stores:
         elif migrated:
             shutil.copytree(self.folder, home)
         try:
-            with self._pointing_at(home, name, patch):
+            with self.pointing_at(home, name, patch):
                 try:
                     yield
                 finally:
@@ -74,7 +74,7 @@ class Stores:
                 _admin(self.url, f"DROP DATABASE {name} WITH (FORCE)")
 
     @contextmanager
-    def _pointing_at(self, home, name, patch):
+    def pointing_at(self, home, name, patch):
         from django.db import connection
 
         connection.close()

@@ -115,7 +115,7 @@ KINDS: dict[str, tuple[str, ...]] = {
     "note_created": ("revision", "digest", "kind", "imported"),
     "note_updated": ("revision", "digest", "kind", "fields", "reverted_to", "imported"),
     "file_created": ("revision", "digest", "size", "source", "imported"),
-    "file_updated": ("revision", "digest", "fields"),
+    "file_updated": ("revision", "digest", "fields", "imported"),
     "commented": ("entry", "digest", "imported"),
     "linked": ("relation", "member", "range", "imported"),
     "unlinked": ("relation", "range", "imported"),
@@ -124,9 +124,9 @@ KINDS: dict[str, tuple[str, ...]] = {
     # The target is the note beside which it is kept. With none, it is kept although its files are gone.
     "kept": (),
     "unkept": (),
-    "moved": (),
+    "moved": ("imported",),
     "deleted": (),
-    "restored": (),
+    "restored": ("imported",),
     # `masked` vouches for each text in which a secret was masked, by a digest of what was recorded and what is left.
     "purged": ("entry", "masked"),
     **WORK_KINDS,

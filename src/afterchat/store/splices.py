@@ -4,7 +4,7 @@ It holds only the fields that changed, as {field: value}. A changed text is the 
 characters, so that a thousand appends do not store the text a thousand times.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from afterchat.domain import long_texts
@@ -67,8 +67,13 @@ def first_state(record: Record, first_revision: State) -> State:
 
 def states(record: Record, last: int) -> Iterator[State]:
     """Its fields at each revision, from the first."""
+    return replayed(record, (changed for (changed,) in _changes_up_to(record.pk, last)))
+
+
+def replayed(record: Record, revisions: Iterable[State]) -> Iterator[State]:
+    """The fields after each of these revisions' changes."""
     state = first_state(record, {})
-    for (changed,) in _changes_up_to(record.pk, last):
+    for changed in revisions:
         state = dict(state)
         for name, value in changed.items():
             if isinstance(value, dict):

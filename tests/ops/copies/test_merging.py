@@ -47,9 +47,8 @@ def test_another_stores_work_gets_new_refs_everywhere_and_a_kill_loses_nothing(t
         command("import", tmp_path / "first", "--as-owner")
     assert owner.task("Meanwhile") == "SHOP-5"
     report = command("import", tmp_path / "first", "--json", "--as-owner")
-    assert report == preview | {"dry_run": False} and [one["reason"] for one in report["skipped"]] == [
-        "it was deleted there"
-    ]
+    assert report == preview | {"dry_run": False, "import_number": report["import_number"]}
+    assert [one["reason"] for one in report["skipped"]] == ["it was deleted there"]
 
     plan = owner.read("SHOP-3")
     assert (plan.context, plan.created_at) == (
@@ -65,8 +64,8 @@ def test_another_stores_work_gets_new_refs_everywhere_and_a_kill_loses_nothing(t
     assert "nothing new" in command("import", tmp_path / "first") + command("import", tmp_path / "barn")
     assert owner.validate_ledger().events == events
     later = command("import", tmp_path / "second.zip", "--json")
-    assert (later["tasks"], later["comments"], len(later["skipped"])) == (1, 1, 2)
-    assert (owner.read("SHOP-6").context, owner.read("SHOP-3").title) == ("After SHOP-3", "Plan")
+    assert (later["tasks"], later["comments"], later["updated"]) == (1, 1, 1)
+    assert (owner.read("SHOP-6").context, owner.read("SHOP-3").title) == ("After SHOP-3", "Renamed")
 
 
 @pytest.mark.sqlite

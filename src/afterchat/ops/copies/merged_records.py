@@ -1,47 +1,38 @@
-"""One record or link of an export, as it enters this store."""
+"""A record of an export, as it enters this store."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from django.db.models import Q
 
 from afterchat.domain import long_texts, refs
-from afterchat.domain.vocabulary import Relation
 from afterchat.errors import NotFound, Refused
-from afterchat.ops.copies import numbering
+from afterchat.ops.copies import past_reading, pasts
 from afterchat.ops.copies.on_disk import Row
+from afterchat.ops.copies.pasts import SOURCE, Past
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import checkboxes, citations, keeping, links, placements, revisions, tiers
+from afterchat.ops.records import checkboxes, citations, keeping, placements, revisions, tiers
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.schemas.tasks import Routing
-from afterchat.store import hashing, splices, tables
+from afterchat.store import splices, tables
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, File, Link, Origin, Part, Record
-from afterchat.store.models.records import PROSE
-
-SOURCE = "afterchat"
 
 
 class Arrival:
-    def __init__(self, row: Row, more: dict[str, list[Row]], refs_here: dict[str, str]) -> None:
-        # `more` has the record's rows in other tables.
-        self.more = more
+    def __init__(
+        self, row: Row, more: dict[str, list[Row]], past: Past, ref: str, reword: Callable[[str], str]
+    ) -> None:
+        # `more` has a file's rows in other tables.
+        self.more, self.past = more, past
         self.old_ref = row["ref"]
-        self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": refs_here[row["ref"]]})
-        # Without the later fields that are not set, so that what came before tasks had them is still known.
+        self.record = record = Record(**tables.values(Record, row) | {"id": None, "ref": ref})
         state = splices.state_of(record)
-        state = {name: value for name, value in state.items() if value or name not in splices.LATER_FIELDS}
-        self.version = hashing.digest("", state)
-        if record.type != "file":
-            for name in ("title", *PROSE):
-                setattr(record, name, numbering.rewritten(getattr(record, name), refs_here))
-            record.acceptance = [
-                one | {"text": numbering.rewritten(one["text"], refs_here)} for one in record.acceptance
-            ]
-
-    def is_as_it_came(self, ours: Record) -> bool:
-        return hasattr(ours, "origin") and ours.origin.version == self.version
+        self.version = pasts.digest_of(record.type, state)
+        for name, value in pasts.in_our_words(record.type, state, reword).items():
+            setattr(record, name, value)
+        past.record, past.reword = record, reword
 
     def check(self) -> None:
         """Check the record by the rules of any import."""
@@ -56,15 +47,23 @@ class Arrival:
 
     def save(self, write: Write, may: Rights) -> str:
         """Save the record. Returns what could not stay as it was."""
+        wanted = {name: self.past.history(name).version for name in pasts.all_fields(self.record.type)}
+        self.record.revision = self.record.last_entry = 0
+        with past_reading.step(write, Past(self.record), wanted):
+            self._store(write)
+            if change := self._place(write, may, self.past.placement):
+                del wanted["tier"]
+        return change
+
+    def _store(self, write: Write) -> None:
         record = self.record
-        theirs = next(iter(self.more.get("origin", ())), {})
+        theirs = self.past.origin
         old, new = refs.parse(self.old_ref), refs.parse(record.ref)
         assert old and new
         author = theirs.get("author") or record.created_by_id
         record.project_id = new.project
         record.position = record.position + new.number - old.number
         record.created_by_id = record.updated_by_id = write.caller.actor
-        record.revision = record.last_entry = 0
         record.fingerprint = ""
         record.index_version = writer.VERSION
         file = next((File(**tables.values(File, row)) for row in self.more.get("file", ())), None)
@@ -83,7 +82,6 @@ class Arrival:
             rows = (tables.values(Part, row) | {"id": None, "file_id": file.pk} for row in self.more.get("part", ()))
             Part.objects.bulk_create(Part(**one) for one in rows)
             writer.start_text_again(record)
-        return self._place(write, may, next(iter(self.more.get("shelf", ())), {}))
 
     def _place(self, write: Write, may: Rights, placement: Row) -> str:
         record = self.record
@@ -103,33 +101,13 @@ class Arrival:
 
 
 def mention(may: Rights, source: Record, target: Record, place: str) -> None:
-    """Link a mention, if the text that has it has not changed since it came."""
-    if source.revision == 1 and may.writes(source.project_id) and may.reads(target.project_id):
+    """Link a mention whose target came after the text that has it."""
+    is_written = source.revision == 1 or target.ref in refs.mentioned(source.written())
+    if is_written and may.writes(source.project_id) and may.reads(target.project_id):
         with suppress(NotFound, Refused):
             if place:
                 citations.fix_text(citations.target(may, target.ref + place).record)
             Link.objects.get_or_create(source=source, relation="mention", target=target, place=place)
-
-
-def link(write: Write | None, may: Rights, source: Record, relation: str, target: Record, place: str) -> bool:
-    """Add a link, and return whether it is new. One that was taken away here stays away."""
-    ours, theirs = source.all_refs(), target.all_refs()
-    removed = Event.objects.filter(Q(ref__in=ours, target__in=theirs) | Q(ref__in=theirs, target__in=ours))
-    ends = Q(source=source, target=target) | Q(source=target, target=source, relation="related")
-    if Link.objects.filter(ends, relation=relation, place=place).exists():
-        return False
-    if removed.filter(kind="unlinked", facts__relation=relation).exists():
-        return False
-    may.require_write(source.project_id)
-    if not may.reads(target.project_id):
-        raise Refused("it leads to a record that you cannot read")
-    if relation == "parent" and source.links_out.filter(relation="parent").exists():
-        raise Refused("it has another parent")
-    if write and relation == "cites":
-        links.cite(write, source, citations.target(may, target.ref + place))
-    elif write:
-        links.add(write, may, source, cast(Relation, relation), target)
-    return True
 
 
 def kept(write: Write, may: Rights, note: Record, other: Record, row: Row) -> None:

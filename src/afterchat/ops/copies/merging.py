@@ -1,34 +1,46 @@
-"""Merging an export into a store in use. A record is known by its UUID, and one that is here is kept as it is."""
+"""Merging an export into a store in use. A record is known by its UUID, and follows the changes that it lacks."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 from afterchat.domain import refs
 from afterchat.domain.caller import Caller
-from afterchat.errors import AfterchatError, Invalid, Unavailable
-from afterchat.messages import say
+from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, Unavailable
+from afterchat.messages import Message, say
 from afterchat.ops.actors import projects
-from afterchat.ops.copies import merged_records, numbering, on_disk, restoring
+from afterchat.ops.copies import (
+    merged_fields,
+    merged_records,
+    merging_links,
+    numbering,
+    on_disk,
+    past_reading,
+    restoring,
+)
+from afterchat.ops.copies.merge_state import BATCH, MergeState, share
 from afterchat.ops.copies.on_disk import Row
+from afterchat.ops.copies.pasts import SOURCE, Past
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.core.progress import report
 from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files
 from afterchat.ops.records import editing
-from afterchat.schemas.imports import Destination, ImportReport, Remark
-from afterchat.store import blobs, latest_rights, splices, tables
+from afterchat.schemas.imports import Destination, ImportReport
+from afterchat.store import blobs, latest_rights, tables
 from afterchat.store.batches import batched
-from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Entry, Head, Project, Record
+from afterchat.store.ledger import Write
+from afterchat.store.models import Entry, Head, Project, Record, Setting
 
-_BATCH = 40
 _NAMED = 10
+_PURGED_TEXT = "(Purged.)"
+# What is known of the records that never came, since they were deleted there. An older export must not bring them.
+_LEFT_OUT = "merge-deleted"
 
 
 def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
-    into = Destination.parse({"project": project, "source": merged_records.SOURCE}).project
+    into = Destination.parse({"project": project, "source": SOURCE}).project
     tables.require_known(copy.manifest.migrations)
     copy.verify()
     try:
@@ -38,61 +50,56 @@ def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run:
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    return batched((row | {"line": line} for line, row in enumerate(rows, 1)), _BATCH)
+    return batched((row | {"line": line} for line, row in enumerate(rows, 1)), BATCH)
 
 
-def _share(write: Write | None, left: deque[Row]) -> Iterator[Row]:
-    """Take the rows for one step. A dry run keeps nobody waiting, and takes them all."""
-    if write:
-        yield from write.share_of(left)
-        return
-    while left:
-        yield left.popleft()
-
-
-class _Merge:
+class _Merge(MergeState):
     def __init__(self, caller: Caller, copy: on_disk.Reader, into: str | None, dry_run: bool) -> None:
-        self.caller, self.copy, self.into = caller, copy, into
-        self.report = ImportReport(project=into or "", dry_run=dry_run, source=merged_records.SOURCE)
-        # By their ids in the export: each record's ref there, and its UUID.
-        self.theirs = {row["id"]: (row["ref"], row["uuid"]) for row in copy.rows("record")}
-        self.refs: dict[str, str] = {}
-        # Those that a dry run would bring in, and those that are here as they are there.
-        self.pending: set[int] = set()
+        super().__init__(caller, copy, into, dry_run)
+        # Those that are here as they are there.
         self.alike: set[int] = set()
         self.seen_entries: Counter[tuple[int, Any]] = Counter()
+        self.entries_here: dict[int, tuple[int, Counter[Any]]] = {}
+        self.left_out = Setting.objects.filter(name=_LEFT_OUT).values_list("value", flat=True).first() or {}
         # A restore may have taken away the tombstones of these.
         known = latest_rights.saved(Head.objects.get().uuid)
         self.purged = {(str(one.record), one.entry_written_at) for one in known.purges.values()} if known else set()
-
-    @contextmanager
-    def _step(self) -> Iterator[tuple[Write | None, Rights]]:
-        with nullcontext() if self.report.dry_run else writing(self.caller) as write:
-            yield write, rights(self.caller)
-
-    def _here(self, ids: Iterable[int]) -> dict[int, Record]:
-        id_of = {self.theirs[one][1]: one for one in ids}
-        return {id_of[str(one.uuid)]: one for one in Record.objects.filter(uuid__in=id_of).select_related("origin")}
-
-    def _remark(self, table: str, row: Row, record: int, reason: str) -> Remark:
-        return Remark(file=on_disk.table_path(table), line=row["line"], id=self.theirs[record][0], reason=reason)
 
     def run(self) -> ImportReport:
         self._settle_refs()
         self._records()
         self._each("entry", ("record_id",), self._entry)
-        self._each("link", ("source_id", "target_id"), self._link)
+        merging_links.merge(self)
+        self._each("link", ("source_id", "target_id"), self._mention)
         self._each("kept", ("note_id", "other_id"), self._kept)
         return self.report
 
+    def _moves_here(self, ours: Record, row_id: int) -> bool:
+        """Whether the export moves the record to another project, so that it needs a new ref."""
+        ref, uuid = self.theirs[row_id]
+        key = ref.partition("-")[0]
+        if self.into or ours.project_id == key or ours.purged_at or row_id in self.purged_there:
+            return False
+        self.pasts[uuid].record = Record(type=ours.type, project_id=key)
+        here = past_reading.of_this_store([ours])[uuid]
+        if merged_fields.joined(here, self.pasts[uuid], "project").value != key:
+            return False
+        try:
+            merged_fields.require_right_to_move(rights(self.caller), ours, key)
+        except NeedsConsent:
+            raise
+        except Forbidden:
+            return False  # The record's own step reports it.
+        return True
+
     def _settle_refs(self) -> None:
-        for batch in batched(self.theirs.values(), 500):
-            ref_of = {uuid: ref for ref, uuid in batch}
-            here = Record.objects.filter(uuid__in=ref_of).values_list("uuid", "ref")
-            self.refs |= {ref_of[str(uuid)]: ref for uuid, ref in here}
+        for batch in batched(self.theirs, 500):
+            for one, record in self.here(batch).items():
+                if not self._moves_here(record, one):
+                    self.refs[self.theirs[one][0]] = record.ref
         new = [parsed for ref, _ in self.theirs.values() if ref not in self.refs and (parsed := refs.parse(ref))]
         about = {row["key"]: row for row in self.copy.rows("project")}
-        with self._step() as (write, may):
+        with self.step() as (write, may):
             for key in sorted({self.into or one.project for one in new}):
                 if Project.objects.filter(key=key).exists():
                     may.require_write(key)
@@ -121,27 +128,32 @@ class _Merge:
 
     def _records(self) -> None:
         more: dict[int, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for table in ("file", "part", "shelf", "origin"):
+        for table in ("file", "part"):
             for row in self.copy.rows(table):
                 more[row.get("record_id") or row["file_id"]][table].append(row)
         moved = []
+        left_out = dict(self.left_out)
         for batch in _batches(self.copy.rows("record")):
             report("Importing", batch[-1]["line"], len(self.theirs))
-            known = self._here(row["id"] for row in batch)
+            known = self.here(row["id"] for row in batch)
             coming = [row for row in batch if row["id"] not in known and not row["deleted_at"]]
             coming = [row for row in coming if (row["uuid"], None) not in self.purged]
             with ExitStack() as stack:
                 needed = self._keep_bytes(stack, [file for row in coming for file in more[row["id"]]["file"]])
                 left = deque(batch)
                 while left:
-                    with self._step() as (write, may):
+                    with self.step() as (write, may):
                         extraction.keep_if_dropped(needed)
-                        known = self._here(row["id"] for row in left)
-                        for row in _share(write, left):
-                            if self._record(write, may, row, known.get(row["id"]), more.pop(row["id"], {})):
+                        known = self.here(row["id"] for row in left)
+                        ours = past_reading.of_this_store(known.values())
+                        for row in share(write, left):
+                            if self._record(write, may, row, ours.get(row["uuid"]), more.pop(row["id"], {})):
                                 moved.append(row["ref"])
-            for record in self._here(row["id"] for row in coming if row["type"] == "file").values():
+            for record in self.here(row["id"] for row in coming if row["type"] == "file").values():
                 files.index(record.pk)
+        if self.left_out != left_out and not self.report.dry_run:
+            with self.step():
+                Setting.objects.update_or_create(name=_LEFT_OUT, defaults={"value": self.left_out})
         if moved := [f"{ref} is {self.refs[ref]}" for ref in moved if self.refs[ref] != ref]:
             told = f"Other refs were given to {len(moved):,}, also where texts name them: {', '.join(moved[:_NAMED])}"
             self.report.notices.append(told + (", and so on." if len(moved) > _NAMED else "."))
@@ -156,20 +168,26 @@ class _Merge:
         return needed
 
     def _record(
-        self, write: Write | None, may: Rights, row: Row, ours: Record | None, more: dict[str, list[Row]]
+        self, write: Write | None, may: Rights, row: Row, ours: Past | None, more: dict[str, list[Row]]
     ) -> bool:
-        """Bring in one record, and return whether it is new here."""
-        theirs = merged_records.Arrival(row, more, self.refs)
-        why_not = ""
-        if ours and (theirs.is_as_it_came(ours) or splices.state_of(ours) == splices.state_of(theirs.record)):
-            self.report.unchanged += 1
-            self.alike.add(row["id"])
+        """Bring in one record or its changes, and return whether it is new here."""
+        ref = self.refs[row["ref"]]
+        theirs = merged_records.Arrival(row, more, self.pasts[row["uuid"]], ref, self.rewording(ref))
+        if ours and not ours.record.purged_at:
+            self._follow(write, may, row, ours, theirs)
             return False
+        if ours and row["purged_at"]:
+            self.report.unchanged += 1
+            return False
+        why_not = ""
         if ours:
-            ref = ours.ref if may.reads(ours.project_id) else "another record"
-            why_not = f"it is here as {ref}, and one of the two has changed since; the one that is here is kept"
+            why_not = "it was purged here"
         elif row["deleted_at"]:
             why_not = f"it was {'purged' if row['purged_at'] else 'deleted'} there"
+            if theirs.past.history("deleted").version.edits:
+                self.left_out[row["uuid"]] = sorted({*self.left_out.get(row["uuid"], ()), *_all_edits(theirs.past)})
+        elif row["uuid"] in self.left_out and _all_edits(theirs.past) < set(self.left_out[row["uuid"]]):
+            why_not = "it was deleted in a later export"
         elif (row["uuid"], None) in self.purged:
             why_not = "it was purged here"
         elif any(one["sha256"] in self.copy.manifest.missing for one in more.get("file", ())):
@@ -180,14 +198,49 @@ class _Merge:
             except Invalid as error:
                 why_not = str(error)
         if why_not:
-            self.report.skipped.append(self._remark("record", row, row["id"], why_not))
+            self.report.skipped.append(self.remark("record", row, row["id"], why_not))
             return False
         if write and (change := theirs.save(write, may)):
-            self.report.adjusted.append(self._remark("record", row, row["id"], change))
+            self.report.adjusted.append(self.remark("record", row, row["id"], change))
         (self.alike if write else self.pending).add(row["id"])
         counter = f"{row['type']}s"
         setattr(self.report, counter, getattr(self.report, counter) + 1)
         return True
+
+    def _follow(self, write: Write | None, may: Rights, row: Row, ours: Past, theirs: merged_records.Arrival) -> None:
+        plan = merged_fields.Plan(ours, theirs.past, theirs.record.ref)
+        ref = ours.record.ref
+        if not may.reads(ours.record.project_id):
+            self._skip(row, "it is here in a project that you cannot read")
+            return
+        plan.make(may, follows_moves=not self.into)
+        changes = plan.changes
+        try:
+            if changes and not row["purged_at"]:
+                theirs.check()
+        except Invalid as error:
+            self._skip(row, str(error))
+            return
+        if write and may.writes(ours.record.project_id):
+            plan.carry_out(write, may)
+        if changes.get("deleted") and ours.record.type == "file":
+            self.files_in_doubt.add(row["uuid"])
+        if changes:
+            self.report.updated += 1
+        elif not (plan.kept or plan.refusals):
+            self.report.unchanged += 1
+        if not plan.kept:
+            self.alike.add(row["id"])
+        self.report.adjusted += [self.remark("record", row, row["id"], clash) for clash in plan.clashes]
+        for refusal in plan.refusals:
+            self._skip(row, refusal)
+        if row["purged_at"]:
+            self._skip(row, f"it was purged there, and its text is still here. `afterchat purge {ref}` erases it")
+        elif plan.kept and not changes and not plan.clashes:
+            self._skip(row, f"it is here as {ref}, with a later change that is kept: {', '.join(plan.kept)}")
+
+    def _skip(self, row: Row, reason: str | Message) -> None:
+        self.report.skipped.append(self.remark("record", row, row["id"], reason))
 
     def _each(self, table: str, ends: tuple[str, ...], bring: Callable[..., None]) -> None:
         for batch in _batches(self.copy.rows(table)):
@@ -196,11 +249,11 @@ class _Merge:
                 self._some(table, ends, bring, left)
 
     def _some(self, table: str, ends: tuple[str, ...], bring: Callable[..., None], left: deque[Row]) -> None:
-        with self._step() as (write, may):
-            here = self._here({row[end] for row in left for end in ends})
-            live = {one for one, record in here.items() if not record.deleted_at}
-            for row in _share(write, left):
-                # What belongs to a record that was left out, or is deleted here, goes unsaid with it.
+        with self.step() as (write, may):
+            here = self.here({row[end] for row in left for end in ends})
+            live = {one for one, record in here.items() if not record.purged_at} - self.purged_there
+            for row in share(write, left):
+                # What belongs to a record that was left out, or purged, goes unsaid with it.
                 if all(row[end] in self.pending or row[end] in live for end in ends):
                     try:
                         bring(write, may, row, *(here.get(row[end]) for end in ends))
@@ -208,14 +261,16 @@ class _Merge:
                         raise
                     except AfterchatError as error:
                         reason = say("its {} is left out: {}", table, error)
-                        self.report.skipped.append(self._remark(table, row, row[ends[0]], reason))
+                        self.report.skipped.append(self.remark(table, row, row[ends[0]], reason))
 
     def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:
         # An entry is known by its time, which a purge leaves and a merge keeps.
         entry = Entry(**tables.values(Entry, row))
         mark = (row["record_id"], entry.created_at)
         self.seen_entries[mark] += 1
-        if task and task.entries.filter(created_at=entry.created_at).count() >= self.seen_entries[mark]:
+        if task and self._entry_times(task)[entry.created_at] >= self.seen_entries[mark]:
+            if not entry.salt and may.reads(task.project_id):
+                self._tell_of_purge(row, task, entry)
             return
         if task:
             may.require_write(task.project_id)
@@ -224,18 +279,39 @@ class _Merge:
             withdrawn = ", withdrawn" if entry.withdrawn else ""
             label = f"{entry.kind.title()}{withdrawn}: ".removeprefix("Comment: ")
             is_purged = not entry.salt or (str(task.uuid), entry.created_at) in self.purged
-            text = label + ("(Purged.)" if is_purged else numbering.rewritten(entry.text, self.refs))
+            text = label + (_PURGED_TEXT if is_purged else self.rewording(task.ref)(entry.text))
             author = entry.source_author or entry.created_by_id
             editing.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
+            times = self.entries_here[task.pk][1]
+            times[entry.created_at] += 1
+            self.entries_here[task.pk] = (task.last_entry, times)
+            if task.revision > 1:
+                editing.written(may, task, "", text, is_new=False)
         self.report.comments += 1
 
+    def _entry_times(self, task: Record) -> Counter[Any]:
+        """Count a task's entries by their times. They are read again only if someone else has added one."""
+        if task.pk not in self.entries_here or self.entries_here[task.pk][0] != task.last_entry:
+            self.entries_here[task.pk] = (task.last_entry, Counter(task.entries.values_list("created_at", flat=True)))
+        return self.entries_here[task.pk][1]
+
+    def _tell_of_purge(self, row: Row, task: Record, theirs: Entry) -> None:
+        same = task.entries.filter(created_at=theirs.created_at).order_by("number")
+        ours = same[self.seen_entries[row["record_id"], theirs.created_at] - 1]
+        if ours.salt and not ours.text.endswith(_PURGED_TEXT):
+            reason = f"an entry was purged there, and its text is still here. `afterchat purge {ours.ref}` erases it"
+            self.report.skipped.append(self.remark("entry", row, row["record_id"], reason))
+
     def _kept(self, write: Write | None, may: Rights, row: Row, note: Record | None, other: Record | None) -> None:
-        if write and note and other:
+        if write and note and other and not (note.deleted_at or other.deleted_at):
             merged_records.kept(write, may, note, other, row)
 
-    def _link(self, write: Write | None, may: Rights, row: Row, source: Record | None, target: Record | None) -> None:
-        if row["relation"] == "mention":
-            if write and source and target and row["source_id"] in self.alike:
-                merged_records.mention(may, source, target, row["place"])
-        elif not (source and target) or merged_records.link(write, may, source, row["relation"], target, row["place"]):
-            self.report.links += 1
+    def _mention(
+        self, write: Write | None, may: Rights, row: Row, source: Record | None, target: Record | None
+    ) -> None:
+        if write and source and target and row["relation"] == "mention" and row["source_id"] in self.alike:
+            merged_records.mention(may, source, target, row["place"])
+
+
+def _all_edits(past: Past) -> set[str]:
+    return past.work() | past.history("deleted").version.edits

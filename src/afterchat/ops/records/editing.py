@@ -120,22 +120,23 @@ def add_entry(
     return entry
 
 
-def set_deleted(write: Write, record: Record, deleted: bool) -> None:
+def set_deleted(write: Write, record: Record, deleted: bool, **facts: Any) -> None:
     record.deleted_at = write.now if deleted else None
     record.save(update_fields=["deleted_at"])
-    write.event("deleted" if deleted else "restored", record.ref)
+    write.event("deleted" if deleted else "restored", record.ref, **facts)
     checkboxes.count_around(record)
     if deleted:
         placements.tell_of_lost_pin(write, record)
 
 
-def move(write: Write, record: Record, project: Project) -> None:
+def move(write: Write, record: Record, project: Project, number: int = 0, **facts: Any) -> None:
+    """Move a record. `number` is one that was set aside for it there."""
     former = FormerRef.objects.create(ref=record.ref, record=record)
-    _place(record, project, project.next_number(cast(RecordType, record.type)))
+    _place(record, project, number or project.next_number(cast(RecordType, record.type)))
     record.save(update_fields=["project", "ref", "position"])
     # A branch's name tells of the project that it has left.
     record.runs.update(branch="", head="")
-    write.event("moved", record.ref, target=former.ref)
+    write.event("moved", record.ref, target=former.ref, **facts)
     write.notices.append(f"Moved from {former.ref}, which still resolves to it.")
 
 

@@ -62,6 +62,14 @@ def cite(write: Write, source: Record, cited: citations.Target) -> None:
 
 def add(write: Write, may: Rights, source: Record, relation: Relation, target: Record, **facts: Any) -> bool:
     """Add a link, and return whether it is new. A refusal comes before anything is written."""
+    is_new = connect(write, may, source, relation, target, **facts)
+    if is_new and relation == "supersedes":
+        placements.pass_pin_on(write, source, target)
+    return is_new
+
+
+def connect(write: Write, may: Rights, source: Record, relation: Relation, target: Record, **facts: Any) -> bool:
+    """Like `add`, but a pin stays where it is."""
     refuse_itself(source, target)
     if _same_link(source.pk, relation, target.pk):
         return False
@@ -75,8 +83,6 @@ def add(write: Write, may: Rights, source: Record, relation: Relation, target: R
         remove(write, may, source.links_out.filter(relation="parent"), **facts)
     insert([Link(source=source, relation=relation, target=target)])
     write.event("linked", source.ref, target=target.ref, relation=relation, **facts)
-    if relation == "supersedes":
-        placements.pass_pin_on(write, source, target)
     return True
 
 

@@ -134,7 +134,7 @@ def _changes(event: Event, status_before: str) -> Iterator[Change]:
         deed = "given an imported comment" if is_imported else _ENTRY_DEEDS[event.kind]
         yield Change(*made, deed, "entry", facts["entry"], is_imported, reaches_subtasks=False)
     elif event.kind in _PLAIN_DEEDS:
-        yield Change(*made, _PLAIN_DEEDS[event.kind])
+        yield Change(*made, _PLAIN_DEEDS[event.kind], is_imported=is_imported)
     elif (event.kind, facts.get("relation")) in _LINK_DEEDS:
         yield Change(*made, _LINK_DEEDS[event.kind, facts["relation"]], is_imported=is_imported)
     status = facts.get("status")
