@@ -139,7 +139,7 @@ def _events_about(refs: list[str]) -> list[Row]:
 
 
 def _uuids_of(refs: set[str]) -> dict[str, str]:
-    found = {}
+    found: dict[str, Any] = {}
     for batch in batched(sorted(refs), _REFS_AT_ONCE):
         found.update(Record.objects.filter(ref__in=batch).values_list("ref", "uuid"))
         found.update(FormerRef.objects.filter(ref__in=batch).values_list("ref", "record__uuid"))
