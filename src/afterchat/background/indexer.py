@@ -62,7 +62,7 @@ class _Indexer:
         for _ in commit_repair.upkeep():
             if self.stopping.wait(0.01):
                 return
-        if self.source and not self.source.is_resting():
+        if self.source and not (self.source.lacks_runtime or self.source.is_resting()):
             with suppress(EmbeddingsUnavailable):
                 self._embed(self.source)
             self._mirror(self.source)

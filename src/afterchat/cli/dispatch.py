@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -20,8 +21,12 @@ from afterchat.errors import Refused
 )
 @click.option("--land", is_flag=True, help="Merge each finished task into the main branch, as `afterchat land` does.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
+# `service install` passes it. A service manager starts the command again after a failure, and at each boot.
+@click.option("--service", "night_file", type=click.Path(path_type=Path), hidden=True)
 @harness.how_it_runs
-def dispatch(refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, **given: Any) -> None:
+def dispatch(
+    refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, night_file: Path | None, **given: Any
+) -> None:
     """Work through tasks unattended, each on a branch of its own, with your own agent programs.
 
     --max-minutes and --max-cost hold for the whole night. It exits with 1 if a task is parked or needs a release, or if
@@ -37,10 +42,21 @@ def dispatch(refs: tuple[str, ...], routes: tuple[str, ...], dry_run: bool, **gi
         if dry_run:
             output.show(planning.plan(desk, told))
             return
+        if night_file and loop.has_had_its_budget(desk, told, night_file):
+            desk.say("This service's night is over. For a new budget, run `afterchat service install` again.")
+            return
         orders.enlist(desk, told)
         orders.warn(desk, told)
-        account = loop.dispatch(desk, told, ["--as-owner"] if shared("as_owner") else [])
+        try:
+            account = loop.dispatch(desk, told, ["--as-owner"] if shared("as_owner") else [], night_file)
+        except KeyboardInterrupt:
+            # A service that stops when it is told to has not failed.
+            if night_file:
+                return
+            raise
     output.show(account)
+    if night_file:
+        return
     needs_a_person = account.counts.get("parked") or any(one.needs_release for one in account.tasks)
     if needs_a_person or account.nights[-1].ending != "finished":
         click.get_current_context().exit(1)

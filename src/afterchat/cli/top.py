@@ -26,6 +26,7 @@ _SECTIONS = {
         "runner.runner",
         "harness.harness",
         "dispatch.dispatch",
+        "service.service",
     ),
     "Moving in and out": ("importing.import_", "copies.export", "copies.backup", "copies.restore"),
     "Upkeep and scripts": (

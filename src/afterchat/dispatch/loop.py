@@ -21,6 +21,7 @@ from afterchat.harness.usage_limits import UsageLimits
 from afterchat.render import dispatch as in_words
 from afterchat.render import lines
 from afterchat.schemas.dispatch import Account, DispatchQueue, Night, Queued
+from afterchat.system import disk
 
 _PAUSE_S = 0.05
 _LEDGER_S = 1
@@ -32,12 +33,24 @@ _RETRY_S = 300
 _PATIENCE_S = 600
 
 
-def dispatch(desk: Desk, orders: Orders, identity: list[str]) -> Account:
-    """Work until the night ends. `identity` has the flags with which a child acts as the same person."""
+def has_had_its_budget(desk: Desk, orders: Orders, night_file: Path) -> bool:
+    """Whether a service has begun a night with a budget, and cannot go on with that same night."""
+    if not (orders.max_cost or orders.max_minutes) or not night_file.exists():
+        return False
+    return night_file.read_text() != str(nights.to_go_on_with(desk.top, orders.selection))
+
+
+def dispatch(desk: Desk, orders: Orders, identity: list[str], night_file: Path | None = None) -> Account:
+    """Work until the night ends. `identity` has the flags with which a child acts as the same person.
+
+    A service's `night_file` gets the night's number before anything is spent.
+    """
     with nights.opened(desk.top, orders.selection) as folder:
         asked = orders.selection.model_dump() | {"key": folder.name, "settings": orders.in_words()}
         dispatcher = Dispatcher(desk, orders, folder, desk.call("start_night", **asked), identity)
         nights.note_number(folder, dispatcher.night.number)
+        if night_file:
+            disk.write_private(night_file, str(dispatcher.night.number).encode())
         try:
             ending = dispatcher.work()
         except (KeyboardInterrupt, Exception) as error:

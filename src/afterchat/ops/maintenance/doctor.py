@@ -20,9 +20,11 @@ from afterchat.ops.indexing import files, repair
 from afterchat.ops.views import history
 from afterchat.schemas.health import Diagnose, Diagnosis, Finding
 from afterchat.schemas.history import ValidateLedger, Validation
+from afterchat.search.meaning import provider
 from afterchat.store import backups, blobs, bucket, engine, sealing, upgrade
 from afterchat.store.index import pgvector
 from afterchat.store.models import Channel, Event, File, Head
+from afterchat.system import synced
 
 _MOST_NAMED = 10
 _LITTLE_ROOM = 100 * 1024**2
@@ -71,6 +73,8 @@ def _database_bytes() -> int:
 
 
 def _findings(is_full: bool, person: str) -> Iterator[Finding]:
+    # First, since it may be the cause of any damage.
+    yield from _check_place()
     # A daily backup reads every page, and fails if one is damaged.
     if not (is_full or _last_failure()) and (size := _database_bytes()) > _ALL_PAGES_BYTES:
         yield _pass("store", f"it opens. Its {in_words(size)} of pages were not all read: {_IN_FULL} does that")
@@ -108,9 +112,36 @@ def _findings(is_full: bool, person: str) -> Iterator[Finding]:
     else:
         yield _warn("index", "the index of words is behind", "Run `afterchat reindex`.")
 
+    source = provider.current()
+    if source and source.lacks_runtime:
+        why, _, fix = source.failure().partition(". ")
+        yield _warn("search", f"it goes by words only: {why}", f"{fix}.")
+
     if not engine.is_sqlite() and config.embeddings():
         detail = "pgvector is on" if pgvector.is_on() else "pgvector is not on, so each process scans them in memory"
         yield _pass("vectors", detail)
+
+
+def _check_place() -> Iterator[Finding]:
+    if not engine.is_sqlite():
+        return
+    database = Path(connection.settings_dict["NAME"])
+    if found := synced.sync_program(database):
+        program, folder = found
+        detail = (
+            f"the store is in {folder}, which {program} syncs. A database that is synced while in use can be damaged "
+            "or lose writes"
+        )
+    elif kind := synced.network_file_system(database):
+        detail = f"the store is on a network file system ({kind}), where SQLite's locks fail and writes can be lost"
+    else:
+        return
+    fix = (
+        f"Close your chats, stop any server, and run `afterchat stop`. Move {database.resolve().parent} to a local "
+        "folder that is not synced, set AFTERCHAT_HOME to it, and run `afterchat connect CLIENT` again. "
+        "Backups and exports are safe to sync."
+    )
+    yield _warn("folder", detail, fix)
 
 
 def _pass(name: str, detail: str) -> Finding:

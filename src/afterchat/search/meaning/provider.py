@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,10 @@ FIRST_RETRY_S = 2.0
 _LAST_RETRY_S = 120.0
 # How long a caller waits for the model to open. It goes on opening after that.
 LOAD_WAIT_S, ENDPOINT_LOAD_WAIT_S = 20.0, 5.0
+_NO_RUNTIME = (
+    "the local model needs onnxruntime, which is not installed. Install Afterchat with Python 3.13, or set "
+    "AFTERCHAT_EMBEDDINGS to an embeddings endpoint, such as Ollama's"
+)
 _providers: dict[config.Embeddings, "Provider"] = {}
 
 
@@ -74,6 +79,11 @@ class Provider:
     def _folder(self) -> Path:
         return self.prepared or cache.folder_for(self.setting.source)
 
+    @cached_property
+    def lacks_runtime(self) -> bool:
+        """Whether it is a local model that nothing here can run. Some Macs have no onnxruntime for Python 3.14."""
+        return not self.is_endpoint and find_spec("onnxruntime") is None
+
     def key(self) -> str | None:
         """What its vectors are stored under. None until a local model is fetched."""
         if self.model:
@@ -93,6 +103,8 @@ class Provider:
 
     def failure(self) -> str:
         """Say why it cannot be used, as far as that is known without trying."""
+        if self.lacks_runtime:
+            return _NO_RUNTIME
         if not self.key():
             try:
                 cache.require_name(self.setting.source)
@@ -110,6 +122,7 @@ class Provider:
             self._percent = percent
             progress(percent)
 
+        self._require_runtime()
         if not self.key():
             try:
                 with self._recording_failure():
@@ -121,6 +134,7 @@ class Provider:
     @contextmanager
     def using(self, *, is_patient: bool = False) -> Iterator["Model"]:
         """Give the open model. Raises EmbeddingsUnavailable, at once if it is not here or has just failed."""
+        self._require_runtime()
         if self.is_resting():
             raise EmbeddingsUnavailable(self._failure)
         if not self.key():
@@ -132,6 +146,10 @@ class Provider:
         model = self.model or self._opened(is_patient)
         with self._recording_failure():
             yield model
+
+    def _require_runtime(self) -> None:
+        if self.lacks_runtime:
+            raise EmbeddingsUnavailable(_NO_RUNTIME)
 
     def _opened(self, is_patient: bool) -> "Model":
         """Open it in a thread of its own, so that a slow start is not given up when one caller stops waiting."""

@@ -1,0 +1,1 @@
+"""The files by which systemd or launchd keeps a server, a runner or a dispatcher running."""
