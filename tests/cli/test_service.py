@@ -215,8 +215,8 @@ def test_a_dispatcher_that_is_stopped_goes_on_with_the_same_budget(night):
     with started(file_of("dispatch-shop")) as dispatcher:
         next(line for line in dispatcher.stdout if f"{task}: Job 1" in line)
         dispatcher.terminate()
-        dispatcher.communicate(timeout=60)
-    assert dispatcher.returncode == 0
+        said = dispatcher.communicate(timeout=60)[0]
+    assert dispatcher.returncode == 0, said
     night.allow("go")
     assert "and with its budgets" in run_to_its_end(file_of("dispatch-shop"))
     assert night.outcomes() == {task: "done"}

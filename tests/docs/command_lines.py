@@ -54,6 +54,10 @@ def parse(arguments, *, is_whole=True):
         if not (arguments and (command := command.get_command(context, arguments[0]))):
             raise click.UsageError(f"No such command: {arguments[:1]}")
         arguments = arguments[1:]
+    if not command.context_settings.get("allow_interspersed_args", True):
+        # What follows its first argument is another command's.
+        command.make_context(command.name, arguments, context, resilient_parsing=not is_whole)
+        return
     # A command that takes any text would take a misspelt flag for that.
     for word in takewhile(lambda word: word != "--", arguments):
         if re.fullmatch("--[a-z-]+", word) and word not in flags_of(command):

@@ -33,7 +33,7 @@ NOT_RUN = {
     r"afterchat credential add [^<]*$": "it reads a real terminal",
     r"tailscale |cloudflared |gh ": "it needs an account elsewhere",
     r"docker |printf .*>\.env": "it needs images from a registry",
-    r"pipx? install |scripts/|\.ci/run|python -m bench\.": "it installs, tests or measures all of Afterchat",
+    r"(pipx?|uv tool) install |scripts/|\.ci/run|python -m bench\.": "it installs, tests or measures all of Afterchat",
     r"export ": "it sets up another machine, store or shell, so the rest of its block is not run either",
 }
 

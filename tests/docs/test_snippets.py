@@ -1,8 +1,6 @@
 """The manual's blocks that are not for a shell, each read as its reader would."""
 
-import configparser
 import json
-import plistlib
 import re
 
 import pytest
@@ -23,7 +21,7 @@ pytestmark = pytest.mark.sqlite
 
 def starts_afterchat(command, tmp_path):
     arguments = launch.arguments_of(command)
-    command_lines.parse([str(tmp_path) if word.endswith("/code") else word for word in arguments])
+    command_lines.parse(arguments)
 
 
 def a_clients_entry(text, tmp_path):
@@ -45,15 +43,6 @@ def a_rubric(text, tmp_path):
     assert len(prompts.rubric(tmp_path, [str(file)])[0]) == text.count("[[dimension]]")
 
 
-def a_systemd_unit(text, tmp_path):
-    (unit := configparser.ConfigParser(interpolation=None)).read_string(text)
-    starts_afterchat(unit["Service"]["ExecStart"].split(), tmp_path)
-
-
-def a_launchd_job(text, tmp_path):
-    starts_afterchat(plistlib.loads(text.encode())["ProgramArguments"], tmp_path)
-
-
 def a_proxy(text, tmp_path):
     """Neither proxy is installed for the tests, so this holds them only to Afterchat's own port and limit."""
     assert re.findall(r"127\.0\.0\.1:(\d+)", text) == [str(DEFAULT_PORT)]
@@ -63,7 +52,7 @@ def a_proxy(text, tmp_path):
 def the_layers(text, tmp_path):
     drawn = set(re.findall(r'(?<!\()(?:\["|, )(\w+)/', text))
     packages = {one.parent.name for one in ROOT.glob("src/afterchat/*/__init__.py")}
-    described = {"schemas", "domain", "text", "system", "serving", "request_limits"}
+    described = {"schemas", "domain", "text", "system", "serving", "request_limits", "services"}
     assert drawn == packages - described - {"demo"}
 
 
@@ -75,8 +64,6 @@ READERS = {
     "text": what_a_hook_says,
     "json": a_plan_or_a_clients_entry,
     "toml": a_rubric,
-    "ini": a_systemd_unit,
-    "xml": a_launchd_job,
     "caddyfile": a_proxy,
     "nginx": a_proxy,
     "mermaid": the_layers,

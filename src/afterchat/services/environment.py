@@ -10,14 +10,15 @@ from afterchat.errors import Invalid
 
 # These say who is at this shell. The settings file's values are in the environment by now.
 _OF_THE_SHELL = ("AFTERCHAT_AGENT", "AFTERCHAT_SETTINGS")
-_OF_THE_SYSTEM = ("LANG", "LC_ALL", "TZ", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "HF_HOME")
+_OF_THE_SYSTEM = ("LANG", "LC_ALL", "TZ", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_OF_THE_MODEL_HUB = ("HF_HOME", "HF_ENDPOINT", "HF_HUB_OFFLINE")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_MAY_BE_SECRET = re.compile(r"AFTERCHAT_(DATABASE_URL|TOKEN|EMBEDDINGS_KEY|CONTAINER_OPTIONS)")
+_MAY_BE_SECRET = re.compile(r"AFTERCHAT_(DATABASE_URL|TOKEN|EMBEDDINGS_KEY|CONTAINER_OPTIONS)|HF_ENDPOINT")
 
 
 def for_a_service(named: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
     """Give the plain variables, and those that may hold a secret. `named` are those that the user asks for."""
-    names = [name for name in (*config.VARIABLES, *_OF_THE_SYSTEM) if name not in _OF_THE_SHELL]
+    names = [name for name in (*config.VARIABLES, *_OF_THE_SYSTEM, *_OF_THE_MODEL_HUB) if name not in _OF_THE_SHELL]
     plain = {name: os.environ[name] for name in names if os.environ.get(name)}
     plain |= config.certificates() | _absolute_paths(plain)
 
