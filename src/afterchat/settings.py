@@ -39,6 +39,13 @@ def _postgresql(url: str) -> dict[str, Any]:
         raise wrong from None
     if parsed["ENGINE"] != "django.db.backends.postgresql" or not parsed["NAME"]:
         raise wrong
+    try:
+        import psycopg  # noqa: F401
+    except ImportError:
+        # Its wheel for Windows on Arm comes without that library.
+        raise Unavailable(
+            "PostgreSQL's client library, libpq, was not found. Install it, and put it on the PATH."
+        ) from None
     parsed["OPTIONS"] = {"connect_timeout": 10, **parsed.get("OPTIONS", {})}
     return parsed
 

@@ -213,7 +213,7 @@ def test_a_dispatcher_that_is_stopped_goes_on_with_the_same_budget(night):
     task = night.task(f"{until('go')}; {WORK}")
     service("install", "dispatch", task, "--max-minutes", "30", *night.usual)
     with started(file_of("dispatch-shop")) as dispatcher:
-        next(line for line in dispatcher.stdout if f"{task}: Job 1" in line)
+        next(line for line in dispatcher.stdout if task in line and "Job 1, by" not in line)
         dispatcher.terminate()
         said = dispatcher.communicate(timeout=60)[0]
     assert dispatcher.returncode == 0, said

@@ -34,6 +34,7 @@ NOT_RUN = {
     r"tailscale |cloudflared |gh ": "it needs an account elsewhere",
     r"docker |printf .*>\.env": "it needs images from a registry",
     r"(pipx?|uv tool) install |scripts/|\.ci/run|python -m bench\.": "it installs, tests or measures all of Afterchat",
+    r"cd .* && afterchat init": "the README's session runs it",
     r"export ": "it sets up another machine, store or shell, so the rest of its block is not run either",
 }
 

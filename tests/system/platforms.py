@@ -19,6 +19,8 @@ from packaging.requirements import Requirement
 
 UV = [sys.executable, "-m", "uv", "--quiet"]
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
+# For the others, uv's word that there is a wheel is taken, which saves a third of the time.
+DRY_RUNS = (PYTHONS[0], PYTHONS[-1])
 # It has no wheel there. Its own build falls back to plain Python where it finds no compiler.
 BUILDS_ITSELF = {("Windows, Arm", "3.11", "pyyaml")}
 
@@ -125,7 +127,9 @@ def faults_of(project, system, python, pip):
                     and (system.name, python, name) not in BUILDS_ITSELF
                     and not any(url.endswith("py3-none-any.whl") for url in urls)
                 }
-                if packages:
+                if lacking := [f"{name} {version}" for (name, version), urls in packages.items() if not urls]:
+                    raise Failed(f"No wheel for {', '.join(lacking)}.")
+                if packages and python in DRY_RUNS:
                     dry_run(packages, system, python, Path(folder), pip)
                 checked.update(packages)
             except Failed as error:
