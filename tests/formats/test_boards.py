@@ -55,7 +55,7 @@ def test_a_card_keeps_its_people_dates_checklists_and_comments():
         ],
     )
     card, item = backlog.records
-    assert (card.assignee, card.not_before.year, card.tags) == ("jose-nunez", 2999, ["bug", "list:to do"])
+    assert (card.assignee, card.not_before.year, card.tags) == ("jose-nunez", 2999, ["bug", "list:to-do"])
     assert "José Núñez, ada" in card.text
     assert (item.status, edges(backlog)) == ("done", {("c0:i", "parent", "c0")})
     assert [one.text for one in backlog.comments] == ["First", "Second"]

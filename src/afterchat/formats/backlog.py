@@ -74,8 +74,8 @@ class Backlog:
             lines.append(f"Rules, not pinned: {rules:,}. See `afterchat note list -p {project} --kind rule`.")
         if self.source == "markdown" and (boxed := sum(bool(unchecked_boxes(one.text)) for one in notes)):
             lines.append(
-                f"Notes with unticked boxes, which stay text: {boxed:,}. To have tasks, ask a model to make them, or "
-                "import a CSV with a title column."
+                f"Notes with unticked boxes, which stay text: {boxed:,}. To have tasks, move them to a TODO.md and "
+                "import that."
             )
         return lines
 

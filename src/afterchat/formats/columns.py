@@ -4,6 +4,8 @@ import re
 
 from afterchat.formats.draft import folded
 
+_TAG_WORDS = 5
+_TAG_CHARS = 60
 _FILLER = re.compile(r"\b(?:tasks?|items?|work|features?|list|cards|stuff|recently|already|currently|this week)\b")
 # These close or start a task, so the whole name must say it: "Done button" is a topic.
 _WHOLE_NAMES = {
@@ -35,6 +37,14 @@ def status(name: str) -> str | None:
         if re.fullmatch(names, words):
             return meaning
     return "backlog" if _WAITING.search(re.sub(r"[\W_]+", " ", name)) else None
+
+
+def tag(kind: str, name: str) -> str:
+    """Make a short tag, since every line of a list shows it: "Phase 2: Log in (P1)" gives section:phase-2."""
+    name = folded(name[:200])
+    short = re.sub(r"(?<=\d)\s*[:–—-].*|\([^()]*\)", "", name)
+    words = re.findall(r"\w+(?:\.\d+)?", short) or re.findall(r"\w+", name)
+    return f"{kind}:{'-'.join(words[:_TAG_WORDS])[:_TAG_CHARS]}".rstrip(":")
 
 
 def priority(name: str) -> str:

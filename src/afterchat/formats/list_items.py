@@ -2,7 +2,6 @@
 
 import re
 
-from afterchat.domain import limits
 from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.formats import columns
 from afterchat.formats.draft import Draft
@@ -24,6 +23,7 @@ _TRAILING = re.compile(r"\s(\(?@[\w.-]+\)?|#[^\W\d][\w/-]*|~\d+\w{1,3}|(?:[📅�
 # After these, "@override" is what the task is about.
 _BEFORE_A_TERM = re.compile(r"\b(?:use|using|with|to|of|for|the|from|remove|add|support|and|on|in)$", re.I)
 _STATE_IN_WORDS = re.compile(r"[(\[]([^()\[\]]{3,20})[)\]]$|^\[([^\[\]]{3,20})\]|\s[-–—]\s(\w[\w ]{2,12})$")
+_PRIORITY_ALONE = re.compile(r"\W*(?:\w+[ -]priority|p\d)\W*", re.I)
 _HELD = re.compile(r"^(?:blocked|deferred|on hold):|\bBLOCKED\b|\bDEFERRED\b")
 
 
@@ -72,8 +72,8 @@ class ListedTask(Draft):
     def place_in(self, sections: list[str]) -> None:
         """Take what the sections around it say. The innermost counts first."""
         self.sections = self.given["sections"] = sections
-        topics = [name for name in sections if not columns.status(name)]
-        self.tags += [f"section:{name.replace(',', '')}"[: limits.TAG_CHARS // 2].strip() for name in topics[:1]]
+        topics = [name for name in sections if not (columns.status(name) or _PRIORITY_ALONE.fullmatch(name))]
+        self.tags += [columns.tag("section", name) for name in topics[:1]]
         self.keep("section", " > ".join(sections))
         self.keep("priority", next(filter(None, map(columns.priority, reversed(sections))), ""))
         self.set_priority("priority")

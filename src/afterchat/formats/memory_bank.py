@@ -8,6 +8,7 @@ from afterchat.formats.documents import Document
 from afterchat.formats.draft import squashed
 from afterchat.text import prose
 
+_SHOWN_BYTES = 1000
 # The sections that a new chat needs first, and each one's share of the excerpt that a briefing shows.
 _FIRST = (
     (re.compile(r"focus|current (?:work|task|goal|objective|stat)|working on|焦点", re.I), 450),
@@ -22,13 +23,15 @@ def is_active_context(note: Document) -> bool:
 
 
 def bring_forward(note: Document) -> None:
-    """Keep the note on the desk, and open it with its own words on the focus and the next steps."""
+    """Keep the note on the desk, and open a long one with its own words on the focus and the next steps."""
     note.tags.insert(0, ACTIVE_CONTEXT)
     # By its file's time it could be off the desk before anyone has read it.
     note.fallback_times.clear()
     for name in ("updated", "updatedat", "lastupdated", "modified", "created", "date"):
         if name in note.rest:
             note.keep(f"{note.labels[name]} in the file", note.rest.pop(name))
+    if len(note.body.encode()) <= _SHOWN_BYTES:
+        return
     lines = [line for line, is_code in prose.marked(note.body) if not is_code]
     sections = (_section(lines, heading, width) for heading, width in _FIRST)
     if opening := "\n".join(filter(None, dict.fromkeys(sections))):

@@ -32,7 +32,7 @@ def recognises(name: str, text: str) -> bool:
 def read(text: str, name: str, options: Options) -> Backlog | None:
     """Read the tasks, and keep the rest of the file as a note. None if it holds no task."""
     page = front_matter.split(text)
-    if _is_one_record(page) or _ORG_MODE.search(text):
+    if _is_one_record(page) or (_ORG_MODE.search(text) and "[ ]" not in text):
         return None
     # Empty lines in place of the front matter keep the lines' numbers.
     outline = Outline("\n" * page.offset + page.body)

@@ -98,7 +98,7 @@ class _Board:
         column = draft.plain(field(self.list_of(card), "name"))
         labels = _all(card, "labels") or [self.labels.get(one, {}) for one in _ids(card, "idlabels")]
         names = (draft.plain(field(label, "name") or field(label, "color")) for label in labels)
-        draft.tags = [*filter(None, names), *([f"list:{column}"] if column else [])]
+        draft.tags = [*filter(None, names), *([columns.tag("list", column)] if column else [])]
         draft.keep("url", field(card, "shorturl") or field(card, "url"))
         draft.keep("due", field(card, "due"))
         draft.keep("start date", field(card, "start"))
