@@ -111,6 +111,14 @@ def test_bullets_are_tasks_only_in_a_todo_file():
     assert tasks(text, "tasks.md") == {}
 
 
+def test_a_summary_beside_boxes_stays_text():
+    assert list(tasks("- [ ] Pay\n\n## Review\n- It went well\n")) == ["Pay"]
+
+
+def test_ids_alone_put_no_todo_list_in_order():
+    assert links("- [ ] T001 Pay\n- [ ] T002 Ship\n", "blocked_by") == set()
+
+
 def test_people_tags_and_start_dates_follow_a_title():
     found = tasks("- [ ] Pay by card ~3d #shop @ada 🛫 2999-01-02\n- [ ] Stop using @override\n")
     pay = found["Pay by card"]

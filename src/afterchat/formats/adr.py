@@ -199,8 +199,8 @@ def _relations(note: Document, status: list[str], lines: list[str]) -> Iterator[
     fields = [f"{name}: {note.peek(name)}"[:LINE_CHARS] for name in note.rest if _RELATION.fullmatch(name)]
     # MADR and log4brains list them under Links.
     listed = [line for line in lines if _LISTED.match(line) and not _is_of_another(line)]
-    for verb in ("Superseded by", "Supersedes"):
-        listed += [f"{verb} {line.lstrip('-+ ')}" for line in adr_text.value(lines, verb)]
+    for name in ("Superseded by", "Supersedes"):
+        listed += [f"{name} {line.lstrip('-+ ')}" for line in adr_text.value(lines, name)]
     for line in dict.fromkeys([*status, *fields, *listed]):
         at = 0
         # A verb in the title of a linked record is none.

@@ -23,7 +23,9 @@ _NEXT_FIELD = re.compile(
 def lines(note: Document) -> list[str]:
     """Give its lines of prose without emphasis, and with headings and links as Markdown has them."""
     text = note.body if note.path.suffix.lower() in SUFFIXES else _as_markdown(note.body)
-    found = [line[:LINE_CHARS] for line, is_code in prose.marked(_NOT_SHOWN.sub("", text)) if not is_code]
+    # A table's padding would use up a line's length.
+    text = re.sub(r"[^\S\n]{2,}", "  ", _NOT_SHOWN.sub("", text).replace("\xa0", " "))
+    found = [line[:LINE_CHARS].rstrip() for line, is_code in prose.marked(text) if not is_code]
     for number, line in enumerate(found[1:]):
         # Above a rule of dashes, only a few bare words are meant as a heading.
         is_heading = line.startswith("===") or (line.startswith("---") and re.fullmatch(r"\w[\w ]*", found[number]))

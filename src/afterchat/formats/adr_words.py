@@ -27,7 +27,8 @@ IN_PART = r"partial(?:ly)?|partly|parts?|parcial(?:mente)?|partiellement|teilwei
 _STANDINGS = synonyms(
     accepted="accepted approved adopted active decided agreed implemented done final amended completed complete "
     "ratified current aceptado aceptada aprobado aprobada aceito aceita aprovado aprovada accepté acceptée "
-    "adopté adoptée akzeptiert angenommen beschlossen accettato accettata geaccepteerd принято принят принята утверждено",
+    "adopté adoptée akzeptiert angenommen beschlossen accettato accettata geaccepteerd "
+    "принято принят принята утверждено",
     proposed="proposed proposal draft pending open wip rfc deferred postponed undecided under_review in_review "
     "under_discussion in_discussion under_consideration not_yet awaiting suspended tbd "
     "in_progress on_hold propuesto propuesta borrador proposto proposta rascunho proposé proposée brouillon "

@@ -12,12 +12,12 @@ _WHOLE_NAMES = {
     "done": "done|completed?|finished|closed|resolved|fixed|shipped|released|deployed|implemented|archived?"
     "|erledigt|fertig|hecho|terminad[oa]s?|completad[oa]s?|finalizad[oa]s?|feito|conclu[ií]d[oa]s?|fait|terminée?s?"
     "|fatto|klaar|hotovo|zrobione|готово|сделано|выполнено|完了|已完成|完成|완료",
-    "dropped": "cancell?ed|dropped|rejected|abandoned|obsolete|deprecated|skipped|wont ?(?:do|fix)|will not do|not planned|not doing"
-    "|out of scope|non goals",
+    "dropped": "cancell?ed|dropped|rejected|abandoned|obsolete|deprecated|skipped|wont ?(?:do|fix)|will not do"
+    "|not planned|not doing|out of scope|non goals",
     "doing": "in progress|doing|wip|started|ongoing|underway|working on(?: it)?|in development|in arbeit|in bearbeitung"
     "|en (?:curso|progreso|proceso|cours)|haciendo|em (?:andamento|progresso)|fazendo|in corso|в работе|в процессе"
     "|進行中|作業中|进行中|진행 ?중",
-    "review": "(?:in |needs |code |under |ready for |awaiting )?review|in testing|in qa|en revisión|на проверке",
+    "review": "(?:in|needs|under|ready for|awaiting) review|in testing|in qa|en revisión|на проверке",
     "todo": "to ?dos?|open|pending|next|up next|next up|now|ready|not started|planned|remaining|sprint backlog"
     "|zu erledigen|offen|por hacer|pendientes?|[aà] fa[zi]e?re?|da fare|нужно сделать|сделать|待办|未着手|할 일",
 }
@@ -36,7 +36,9 @@ def status(name: str) -> str | None:
     for meaning, names in _WHOLE_NAMES.items():
         if re.fullmatch(names, words):
             return meaning
-    return "backlog" if _WAITING.search(re.sub(r"[\W_]+", " ", name)) else None
+    # A user story's name is about the product: "User Story 2 - Join the waiting list".
+    is_waiting = "user story" not in name and _WAITING.search(re.sub(r"[\W_]+", " ", name))
+    return "backlog" if is_waiting else None
 
 
 def tag(kind: str, name: str) -> str:

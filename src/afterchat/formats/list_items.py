@@ -115,7 +115,7 @@ class ListedTask(Draft):
 
     def _without_metadata(self, words: str) -> str:
         """Take the tags, people, estimates and dates that todo.md and Obsidian put after a title."""
-        people = []
+        people: list[str] = []
         while found := _TRAILING.search(words, max(len(words) - 120, 0)):
             token = found[1].strip("()")
             before = words[: found.start()]

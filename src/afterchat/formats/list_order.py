@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby, pairwise
 
 from afterchat.formats.draft import folded
@@ -36,8 +37,10 @@ def link(tasks: list[ListedTask], rest: str, *, is_in_order: bool) -> None:
             order.add(waiter, blocker)
     if is_in_order:
         order.follow_phases(_independent_stories(rest))
+    # Most of what is stated follows from the phases already.
+    implied = cache(order.waited_for)
     for waiter, blocker in stated:
-        if waiter.is_open and blocker.is_open and not order.waits(waiter, blocker):
+        if waiter.is_open and blocker.is_open and blocker not in implied(waiter):
             order.add(waiter, blocker)
 
 
@@ -54,13 +57,13 @@ class _Order:
             self.blockers[waiter].add(blocker)
             waiter.link_to("blocked_by", [blocker.id])
 
-    def waits(self, waiter: ListedTask, blocker: ListedTask) -> bool:
+    def waited_for(self, waiter: ListedTask) -> set[ListedTask]:
         reached = {waiter}
         new = {waiter}
-        while new and blocker not in reached:
+        while new:
             new = {other for one in new for other in self.blockers[one]} - reached
             reached |= new
-        return blocker in reached
+        return reached
 
     def named(self, words: str) -> list[ListedTask]:
         found = []

@@ -51,8 +51,7 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     tasks = {item: ListedTask(item, outline.text(lines[item]), legend) for item in items}
     _nest(tasks)
     listed = list(tasks.values())
-    # Its checklists, which have no ids, may outnumber its tasks.
-    is_spec_kit = 4 * sum(task.key.startswith("T") for task in listed) >= sum(not task.parent for task in listed)
+    is_spec_kit = _is_spec_kit(listed, name)
     _set_ids(listed, place, options, has_ids=is_spec_kit)
     list_order.link(listed, rest, is_in_order=is_spec_kit)
 
@@ -72,6 +71,14 @@ def _is_one_record(page: front_matter.Page) -> bool:
     """Whether its front matter says that the whole file is a task, a rule or the like."""
     words = [str(value).lower() for name, value in page.fields if name.lower() in ("kind", "type")]
     return any(word == "task" or kind_named(word) != "note" for word in words)
+
+
+def _is_spec_kit(tasks: list[ListedTask], name: str) -> bool:
+    """Whether its tasks have ids and go in order. A TODO list may have such ids too, and no order."""
+    with_id = [task for task in tasks if task.key.startswith("T")]
+    is_like_one = not list_names.is_todo(name) or any(task.flags for task in with_id)
+    # Its checklists, which have no ids, may outnumber its tasks.
+    return is_like_one and 4 * len(with_id) >= sum(not task.parent for task in tasks)
 
 
 def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
@@ -143,6 +150,7 @@ def _set_ids(tasks: list[ListedTask], place: str, options: Options, *, has_ids: 
             suffix = f"~{around}{seen[around]}" if len(namesakes) > 1 else ""
             task.set_id(f"{place}:{name}{suffix}")
             task.keep("file", place)
+            task.keep("id", task.key if task.key.startswith("T") else "")
             task.given["file"] = place
             task.marks = [_whereabouts(place, options), [place, folded(task.gist)], [place, around, task.gist]]
     for task in tasks:

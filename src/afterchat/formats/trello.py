@@ -14,8 +14,8 @@ from afterchat.formats.json_document import field, line_of
 from afterchat.formats.options import Options
 
 # A board's columns are its stages, so there these are no topics, as they may be in a TODO list.
-_STAGES = {"testing": "review", "test": "review", "qa": "review", "live": "done"}
-_DONE = re.compile(r"^\W*(?:done|completed|shipped)\b|\bdone\W*$(?<!of done)(?<!not done)(?<!be done)", re.I)
+_STAGES = dict.fromkeys(("review", "code review", "testing", "test", "qa"), "review") | {"live": "done"}
+_DONE = re.compile(r"^(?:done|completed|shipped)\b|(?<!of )(?<!not )(?<!be )(?<!almost )\bdone$")
 
 
 def recognises(document: object) -> bool:
@@ -116,7 +116,7 @@ class _Board:
         return draft
 
     def _status(self, draft: Draft, card: dict[str, Any], column: str) -> None:
-        status = columns.status(column) or _STAGES.get(column.lower()) or ("done" if _DONE.search(column) else None)
+        status = _status_of_list(column)
         is_archived = self.is_closed or True in (field(card, "closed"), field(self.list_of(card), "closed"))
         if field(card, "duecomplete") is True and status != "dropped":
             status = "done"
@@ -169,6 +169,11 @@ class _Board:
                 draft.link_to("parent", [parent.id])
                 drafts.append(draft)
         return drafts
+
+
+def _status_of_list(name: str) -> str | None:
+    words = " ".join(re.findall(r"\w+", name[:200].lower()))
+    return columns.status(name) or _STAGES.get(words) or ("done" if _DONE.search(words) else None)
 
 
 def _status_of_item(state: str, of_card: str) -> str:
