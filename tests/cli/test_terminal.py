@@ -42,9 +42,10 @@ def test_a_terminal_gets_a_coloured_table_in_which_text_stays_text(owner):
 def test_init_offers_to_record_the_address_of_an_older_project(owner, tmp_path, monkeypatch):
     monkeypatch.chdir(shop := repository(tmp_path / "shop"))
     git(shop, "remote", "add", "origin", "https://ann:hunter2@git.example/shop.git")
-    assert "project set SHOP --repository" in at_terminal("init", "SHOP", typed=b"n\n")
+    assert "project set SHOP --repository" in at_terminal("init", "SHOP", typed=b"n\nn\n")
     assert not owner.read("SHOP").policy.repository
-    at_terminal("init", typed=b"y\n")
+    # The second answer is for any client that this machine has.
+    at_terminal("init", typed=b"y\nn\n")
     assert owner.read("SHOP").policy.repository == "https://git.example/shop.git"
 
 

@@ -1,6 +1,8 @@
 import json
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -12,13 +14,20 @@ from afterchat.cli.serving import at_the_server
 from afterchat.errors import Refused
 
 if TYPE_CHECKING:
-    from afterchat.clients.base import Scope
+    from afterchat.clients.base import Client, Scope
     from afterchat.clients.connect import SetUp
     from afterchat.clients.editing.changes import Changes
 
 # Named here, so that --help loads none of them.
 _LOCAL = ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "vibe")
 _HOSTED = ("chatgpt", "claude-ai")
+
+
+class _Connected(NamedTuple):
+    agent: str
+    is_applied: bool
+    outcome: str
+    notices: list[str]
 
 
 @click.command(cls=Command)
@@ -59,7 +68,27 @@ def connect(client: str, scope: "Scope", remove: bool, url: str | None, **option
     change(SetUp(CLIENTS[client], top or git.here(), scope), options)
 
 
+def with_defaults(client: "Client", top: Path) -> list[str]:
+    """Connect a client to this repository without a question, and give what to tell the person."""
+    from afterchat.clients.connect import SetUp
+
+    options: dict[str, bool | None] = dict.fromkeys(("stop_hook", "prompt_hook", "tool_hook", "subagent_hook", "trust"))
+    done = _connect(SetUp(client, top, "project"), options, is_agreed=lambda: True)
+    return [done.outcome, *done.notices]
+
+
 def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
+    from afterchat.clients import settings
+
+    done = _connect(set_up, options, is_agreed=lambda: _is_agreed(set_up.files, options))
+    store = f"It uses {settings.our_store()}."
+    if not config.uses_warm_process():
+        store += " Its hooks and chats use no warm process, since AFTERCHAT_WARM is off here."
+    lines = [done.outcome, store, *done.notices, "`afterchat doctor --probe` checks what its model is really sent."]
+    _report(set_up.files, lines, agent=done.agent, applied=done.is_applied)
+
+
+def _connect(set_up: "SetUp", options: dict[str, bool | None], is_agreed: Callable[[], bool]) -> _Connected:
     from afterchat.clients import settings
     from afterchat.clients.launch import Launch
 
@@ -92,7 +121,7 @@ def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     }
     how = Launch(enlisted.agent, file, stop_hook, bool(options["trust"]), turned_off=set_up.turned_off(wishes))
     set_up.add(how)
-    if is_applied := _is_agreed(changes, options):
+    if is_applied := is_agreed():
         enlisted = ask("enlist_client", asked | {"apply": True})
         settings.save(file, how.agent, enlisted.token or config.token())
         changes.make()
@@ -100,15 +129,8 @@ def _add(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     state = "would be connected"
     if is_applied:
         state = "is connected" if changes.paths else "was connected already"
-    lines = [f"{client.title} {state}, as the agent {how.agent}, {writes}.", f"It uses {settings.our_store()}."]
-    if not config.uses_warm_process():
-        lines[-1] += " Its hooks and chats use no warm process, since AFTERCHAT_WARM is off here."
-    lines += [
-        *enlisted.notices,
-        *set_up.notices(how),
-        "`afterchat doctor --probe` checks what its model is really sent.",
-    ]
-    _report(changes, lines, agent=how.agent, applied=is_applied)
+    outcome = f"{client.title} {state}, as the agent {how.agent}, {writes}."
+    return _Connected(how.agent, is_applied, outcome, [*enlisted.notices, *set_up.notices(how)])
 
 
 def _remove(set_up: "SetUp", options: dict[str, bool | None]) -> None:

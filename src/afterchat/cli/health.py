@@ -23,7 +23,7 @@ def _diagnosis(full: bool) -> Any:
 def doctor(probe: bool, full: bool) -> None:
     """Check each connected client from its model's side, and the store: its ledger, files and indexes."""
     from afterchat.clients import checks
-    from afterchat.local import git
+    from afterchat.local import git, team_server
     from afterchat.schemas.health import Diagnosis, Finding
 
     project = None
@@ -39,6 +39,8 @@ def doctor(probe: bool, full: bool) -> None:
     findings += checks.findings(git.worktree(git.here()) or git.here(), project and project.ref, probing=probe)
     if advice := git.distrust(git.here()):
         findings.append(Finding(name="git", result="fail", detail="there is no checkout to work in", fix=advice))
+    if team := team_server.unused(git.here()):
+        findings.append(Finding(name="team", result="warn", detail=team.problem(), fix=team.advice()))
     is_healthy = all(one.result != "fail" for one in findings)
     output.show(Diagnosis(healthy=is_healthy, findings=findings))
     if not is_healthy:

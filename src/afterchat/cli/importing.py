@@ -6,7 +6,7 @@ import click
 from afterchat.cli import copies, output
 from afterchat.cli.base import Command, caller, store, with_consent
 from afterchat.errors import Invalid, Refused, TooLarge, Unavailable
-from afterchat.messages import say
+from afterchat.messages import joined, say
 
 if TYPE_CHECKING:
     from afterchat.formats.backlog import Backlog
@@ -36,6 +36,7 @@ def import_(path: Path, project: str | None, dry_run: bool, source: str | None, 
     Importing again changes nothing, and completes an import that was cut short.
     """
     from afterchat.formats.options import Options
+    from afterchat.local import git, team_server
     from afterchat.local.sources import finding
     from afterchat.ops.copies.opening import is_one
     from afterchat.schemas.folder_imports import FolderReport
@@ -52,6 +53,8 @@ def import_(path: Path, project: str | None, dry_run: bool, source: str | None, 
         if dry_run:
             raise
         raise Unavailable(say("{} The same import again adds only what is missing.", error)) from None
+    if team := team_server.unused(git.here()):
+        report.notices.append(team.notice())
     output.show(report)
     if isinstance(report, FolderReport) and report.left_out:
         click.get_current_context().exit(1)
@@ -65,8 +68,8 @@ def _import_path(readings: list["Reading"], project: str | None, name: str | Non
         errors = [one.error for one in readings if one.error]
         if len(errors) == 1:
             raise errors[0]
-        reasons = [f"{short_path(one.source.path)}: {why_left_out(one)}" for one in readings]
-        raise Refused("\n".join(["Nothing here can be imported.", *reasons]))
+        reasons = [say("{}: {}", short_path(one.source.path), why_left_out(one)) for one in readings]
+        raise Refused(joined("\n", ["Nothing here can be imported.", *reasons]))
     if name and len(set(formats)) < len(formats):
         raise Refused("--source names one source, and this folder has several of one format. Import them one by one.")
     if len(readings) == 1 and readings[0].backlog is not None:

@@ -1,14 +1,20 @@
+import json
 import re
 import sys
 import unicodedata
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from afterchat.cli import base, options, output, reading
 from afterchat.cli.base import Command, Group, ask, caller, run, store
 from afterchat.cli.flags import shared
+from afterchat.errors import Refused
+
+if TYPE_CHECKING:
+    from afterchat.cli.adoption import Plan
+    from afterchat.schemas.projects import Bound
 
 _RULE_TITLE = "Guard against drift"
 _RULE = """\
@@ -26,13 +32,49 @@ _description = options.text("--description", help="What the project is.")
 @_name
 @click.option("--rebind", is_flag=True, help="Take this repository from the project that has it.")
 @click.option("--drift-rule/--no-drift-rule", default=None, help="Pin a rule against drift. By default it asks.")
-def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | None) -> None:
-    """Bind this git repository to a project, creating it if need be.
+@click.option("-y", "--yes", is_flag=True, help="Import and connect all that is found, without asking.")
+@click.option("--ignore-server", is_flag=True, help="Use this store, though the repository names its team's server.")
+def init(
+    key: str | None, name: str | None, rebind: bool, drift_rule: bool | None, yes: bool, ignore_server: bool
+) -> None:
+    """Bind this git repository to a project, import what it already has, and connect your AI clients.
+
+    It shows the decision records, task lists, memory files, trackers and clients that it finds, and asks once. In a
+    script it only binds the repository and shows them, unless you pass --yes.
 
     KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
     """
+    from afterchat.cli import adoption
+    from afterchat.local import commit_sync, git, team_server
+
+    top = git.top_of(git.here())
+    team = team_server.unused(top)
+    if team and not ignore_server:
+        raise Refused(team.notice())
+    bound = _bind(key, name, rebind=rebind)
+    if team:
+        team_server.decline(top, team)
+    if not shared("json"):
+        output.show(bound)
+    # So that the web app and hosted chats have them before any search is made here.
+    commit_sync.keep_up(store(), caller(writes=False), git.here())
+    plan = adoption.survey(bound.ref, top, is_new=bound.outcome == "created")
+    outcome = adoption.carry_out(plan) if _is_agreed(plan, yes=yes) else None
+    if shared("json"):
+        adopted = {"found": plan.as_json(), "adopted": outcome and outcome.as_json()}
+        click.echo(json.dumps(bound.model_dump(mode="json") | adopted))
+    elif outcome:
+        output.echo("\n".join(["", *outcome.lines()]))
+    if drift_rule or (drift_rule is None and bound.outcome == "created"):
+        # One question is enough.
+        _offer_rule(bound.ref, is_wanted=bool(drift_rule), may_ask=_can_ask() and not (yes or plan.has_work()))
+    if outcome and outcome.has_failed():
+        click.get_current_context().exit(1)
+
+
+def _bind(key: str | None, name: str | None, *, rebind: bool) -> "Bound":
     from afterchat.domain import repositories
-    from afterchat.local import checkouts, commit_sync, git
+    from afterchat.local import checkouts, git
 
     top = git.top_folder(git.here())
     folder = top.name.encode(errors="replace").decode() if top else ""
@@ -44,18 +86,32 @@ def init(key: str | None, name: str | None, rebind: bool, drift_rule: bool | Non
         with checkouts.identified(git.here(), afresh=rebind) as checkout:
             return store().call(replace(who, checkout=checkout), "bind_project", arguments)
 
-    bound = base.with_consent(bind)
+    bound: Bound = base.with_consent(bind)
     # There is a notice if the address was not recorded, which takes an admin's consent.
     is_unrecorded = bound.notices and not bound.policy.repository
     question = f"Let {bound.ref}'s workspaces clone {arguments['repository']}?"
     if is_unrecorded and _can_ask() and click.confirm(question, default=True, err=True):
         arguments["rebind"] = False
         bound = bind("").model_copy(update={"outcome": bound.outcome})
-    output.show(bound)
-    # So that the web app and hosted chats have them before any search is made here.
-    commit_sync.keep_up(store(), caller(writes=False), git.here())
-    if drift_rule or (drift_rule is None and bound.outcome == "created"):
-        _offer_rule(bound.ref, is_wanted=bool(drift_rule))
+    return bound
+
+
+def _is_agreed(plan: "Plan", *, yes: bool) -> bool:
+    """Show what was found, and ask. Without a yes, name the commands that would do it."""
+    if shared("json"):
+        return yes and plan.has_work()
+    # Whoever is asked must see it.
+    is_redirected = _can_ask() and not sys.stdout.isatty()
+    if lines := plan.lines():
+        output.echo("\n".join(["", *lines]), err=is_redirected)
+    if not plan.has_work():
+        return False
+    if yes or (_can_ask() and click.confirm(plan.question(), default=True, err=True)):
+        return True
+    output.echo("None of that was done. `afterchat init --yes` does all of it.")
+    if commands := plan.commands():
+        output.echo("\n  ".join(["For a part of it:", *commands]))
+    return False
 
 
 def _can_ask() -> bool:
@@ -63,8 +119,8 @@ def _can_ask() -> bool:
     return at_a_terminal and not (shared("json") or shared("as_owner"))
 
 
-def _offer_rule(project: str, *, is_wanted: bool) -> None:
-    if not is_wanted and not _can_ask():
+def _offer_rule(project: str, *, is_wanted: bool, may_ask: bool) -> None:
+    if not is_wanted and not may_ask:
         output.echo("Memory keeps old mistakes too. `afterchat init --drift-rule` pins a rule against that.", err=True)
         return
     answer = "y"

@@ -119,6 +119,8 @@ class Probe(NamedTuple):
 class Client(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
+    # Its command, if that is not its name.
+    program: ClassVar[str] = ""
     servers_key: ClassVar[str] = "mcpServers"
     # The one that wins comes first.
     layers: ClassVar[tuple[Layer, ...]] = ("project", "user")
@@ -136,6 +138,13 @@ class Client(ABC):
 
     @abstractmethod
     def servers_file(self, place: Place) -> Path: ...
+
+    def is_installed(self) -> bool:
+        """Whether its program is on the PATH or it has made its settings, as a desktop app does. It is not run."""
+        return bool(shell.which(self.program or self.name)) or self.own_folder().is_dir()
+
+    def own_folder(self) -> Path:
+        return self.servers_file(Place(Path(), "user")).parent
 
     def hooks_file(self, place: Place) -> Path:
         return self.servers_file(place)

@@ -3,6 +3,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from afterchat.clients.base import SERVER, USUAL_EVENTS, Client, Entry, Place, P
 from afterchat.clients.editing.changes import Changes, is_tracked
 from afterchat.clients.editing.tree import Tree
 from afterchat.clients.launch import Launch
+from afterchat.errors import Refused
 from afterchat.local import git
 
 if TYPE_CHECKING:
@@ -29,6 +31,17 @@ def _main_worktree(top: Path) -> Path:
     return main if main and (main / ".git").is_dir() else top
 
 
+def memory_folder(top: Path) -> Path:
+    """The folder of what Claude Code remembers of this repository, for all its worktrees."""
+    main = _main_worktree(top)
+    with suppress(Refused):
+        chosen = Changes().read(main / _LOCAL).get("autoMemoryDirectory")
+        # A committed file could name any folder of the user's.
+        if chosen and isinstance(chosen, str) and not is_tracked(main / _LOCAL):
+            return main / os.path.expanduser(chosen)  # noqa: PTH111  Path's own raises for an unknown user.
+    return _home() / "projects" / re.sub("[^A-Za-z0-9]", "-", str(main)) / "memory"
+
+
 def _exclude_file(top: Path) -> Path:
     return Path(git.identity(top)[0], "info", "exclude")
 
@@ -43,6 +56,9 @@ class Claude(Client):
 
     def servers_file(self, place: Place) -> Path:
         return place.pick(".mcp.json", folder("CLAUDE_CONFIG_DIR", "") / ".claude.json")
+
+    def own_folder(self) -> Path:
+        return _home()
 
     def hooks_file(self, place: Place) -> Path:
         if place.layer == "local":
@@ -91,7 +107,7 @@ class Claude(Client):
 
     def read_at_start(self, top: Path) -> list[Path]:
         own = [folder / name for folder in (top, *top.parents) for name in ("CLAUDE.md", "CLAUDE.local.md")]
-        memory = _home() / "projects" / re.sub("[^A-Za-z0-9]", "-", str(top)) / "memory" / "MEMORY.md"
+        memory = memory_folder(top) / "MEMORY.md"
         return [*super().read_at_start(top), *own, *sorted(top.glob(".claude/rules/**/*.md")), memory]
 
     def entry(self, how: Launch) -> dict[str, Any]:

@@ -11,6 +11,7 @@ _FOR_EVERY_CHAT = '---\napplyTo: "**"\n---\n'
 
 class VSCode(WithFlatHooks):
     name, title = "vscode", "VS Code"
+    program = "code"
     servers_key = "servers"
     # It has no matchers, so the tool hook runs after every tool.
     events = {

@@ -8,8 +8,8 @@ from typing import Any
 
 from afterchat import catalog, config
 from afterchat.domain.commits import is_hash
-from afterchat.errors import Refused, Unavailable
-from afterchat.local import git
+from afterchat.errors import NotFound, Refused, Unavailable
+from afterchat.local import git, team_server
 from afterchat.local.context import Context, Store
 from afterchat.messages import say
 from afterchat.schemas.base import Out
@@ -47,7 +47,15 @@ class Calls(Context):
             # The refusal may be for want of a checkout, and would then advise the wrong thing.
             if not checkout and (advice := git.distrust(self.folder)):
                 raise type(error)(say("{} Without the checkout: {}", advice, error)) from None
+            if type(error) is Refused and (notice := self._of_the_teams_server()):
+                raise Refused(say("{} In this one: {}", notice, error)) from None
             raise
+        except NotFound as error:
+            if notice := self._of_the_teams_server():
+                raise NotFound(say("{} In this one: {}", notice, error)) from None
+            raise
+        if hasattr(result, "notices") and (notice := self._of_the_teams_server()):
+            result.notices.append(notice)
         if operation.compares:
             from afterchat.local import movement
 
@@ -61,6 +69,11 @@ class Calls(Context):
         if why_behind and name in ("search", "why") and hasattr(result, "notices"):
             result.notices.append(f"This checkout's latest commits may not be indexed: {why_behind}.")
         return result
+
+    def _of_the_teams_server(self) -> str:
+        """Say so if this is a clone whose team keeps its records elsewhere."""
+        team = team_server.unused(self.folder) if self.caller.checkout else None
+        return team.notice() if team else ""
 
     def _report_commits(self, name: str) -> str:
         from afterchat.local import commit_sync

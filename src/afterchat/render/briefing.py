@@ -110,7 +110,7 @@ class _Part:
 @text_form
 def briefing(result: BriefingOut) -> str:
     parts = _parts(result)
-    opening = _opening(result)
+    opening = "\n".join([_opening(result), *result.notices])
     closing = _closing(result, is_empty=not parts.keys() - {"projects"})
 
     def whole() -> str:

@@ -42,7 +42,7 @@ def listing(result: Listing, room: int | None) -> str:
     if result.tidy:
         return tidy.untidy(result.tidy, room)
     rows = list(map(row, result.items))
-    shown = lines.fitting(rows, room)
+    shown = lines.fitting(rows, room and room - sum(map(len, result.notices)))
     text = [listing_heading(result) + (":" if rows else "."), *rows[:shown]]
     if left := result.remaining + len(rows) - shown:
         text.append(f"Showing {shown}; {left:,} more. {lines.go_on(result.items[shown - 1].cursor, room)}")
@@ -50,7 +50,7 @@ def listing(result: Listing, room: int | None) -> str:
         text.append("Closed ones are listed with status all.")
     elif not result.total and result.type in _HOW_TO_GET_ONE:
         text.append(_HOW_TO_GET_ONE[result.type])
-    return "\n".join(text)
+    return "\n".join([*text, *result.notices])
 
 
 @text_form

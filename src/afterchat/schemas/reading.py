@@ -127,6 +127,7 @@ class Listing(Out):
     remaining: int = Field(description="Those after this page.")
     next_cursor: str | None
     tidy: Untidy | None = Field(None, description="For the type tidy, in place of the items.")
+    notices: list[Words] = []
 
 
 class Briefing(Args):
@@ -167,3 +168,4 @@ class BriefingOut(Out):
     projects: list[ProjectOut] = Field(description="Without a project: all that the caller may read.")
     sections: list[Section]
     mentions: list[MentionOut] = Field([], description="Of the caller, since its last briefing. The newest first.")
+    notices: list[Words] = []

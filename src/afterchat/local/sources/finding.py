@@ -18,11 +18,13 @@ from afterchat.local.sources.reading import Source, has_other_documents, read
 from afterchat.system import shell
 
 DECISIONS, TASK_LIST, MEMORY, EXPORT = "decision records", "task list", "memory", "export"
-_EXPORTS = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+_SHEETS = (".csv", ".tsv", ".xlsx")
+_EXPORTS = (*_SHEETS, ".json", ".jsonl")
 _MEMORY_BANKS = ("memory-bank", "memory_bank", ".memory-bank", "cline_docs", ".kilocode/rules/memory-bank")
 _MEMORY_FILES = ("memory.jsonl", "memory.json", ".aim/memory.jsonl")
 _DOCS = ("", "doc", "docs", ".github")
-_ADR_NAME = re.compile(r"(?:adr[-_ ]?\d+|0\d{2,4})[-_ ]", re.I)
+# A blog has thousands of numbered files. If none of a folder's first few is a decision, the rest are not read.
+_SAMPLE = 5
 _NUMBERED = re.compile(r"(?:adr[-_ ]?)?\d", re.I)
 _DECISION_LOG = re.compile(r"adrs?|(?:(?:architecture|design)[-_])?decisions|decision[-_]?log", re.I)
 _EXPORT_NAME = re.compile(r"(?:github[-_]?)?issues|tasks|todos?|backlog|(?:jira|linear|trello|asana)(?:[-_ ].*)?", re.I)
@@ -61,25 +63,36 @@ def at(path: Path) -> Contents:
     taken = _taken_by(found)
     rest = [one for one in files if not _is_hidden(one) and taken.isdisjoint(_with_parents(folder / one))]
     notes = [one for one in rest if is_note(one.name) and not _USUAL.fullmatch(one.stem)]
+    loose = [one for one in rest if len(one.parts) == 1 and one.suffix.lower() in _EXPORTS]
     code = [one for one in rest if not is_note(one.name) and one.suffix.lower() not in _ATTACHMENTS]
-    is_vault = (folder / ".obsidian").is_dir()
-    has_tracker = any(one.kind in trackers.KINDS and _is_real(one) for one in found)
-    is_repository = os.path.lexists(folder / ".git") and any(map(_is_real, found))
-    if (has_tracker or is_repository) and len(notes) <= len(code) and not is_vault:
-        return Contents(found, _not_read(folder, notes))
+    trackers_found = {one.kind for one in found if one.kind in trackers.KINDS and _is_real(one)}
+    if (folder / ".obsidian").is_dir():
+        return Contents(_with_notes(folder, found))
+    if os.path.lexists(folder / ".git"):
+        is_a_project = len(notes) <= len(code) and any(map(_is_real, found))
+    else:
+        is_a_project = bool(trackers_found) and len(code) - len(loose) >= max(len(notes), 1)
+    # The rest of a tool's own folder is its settings, or Claude Code's transcripts.
+    is_a_tools = folder.name in (".beads", ".taskmaster") or (trackers.CLAUDE_MEMORY in trackers_found and not notes)
+    if is_a_project or is_a_tools:
+        sheets = [one for one in loose if one.suffix.lower() in _SHEETS]
+        return Contents(found, _not_read(folder, [*sheets, *notes]))
 
-    apart = [one for one in found if not _is_among_notes(one, folder)]
-    has_notes = bool(notes) or len(apart) < len(found)
-    if not is_vault:
-        loose = [one for one in code if len(one.parts) == 1 and one.suffix.lower() in _EXPORTS]
-        apart += _safe([Source(folder / one, EXPORT, is_a_guess=True) for one in loose], folder)
-    if not has_notes and len(apart) == 1 and all(len(one.parts) == 1 for one in files):
+    found += _safe([Source(folder / one, EXPORT, is_a_guess=True) for one in loose], folder)
+    if notes or (not trackers_found and any(_is_among_notes(one, folder) for one in found)):
+        return Contents(_with_notes(folder, found))
+    if len(found) == 1 and found[0].kind != TASK_LIST and all(len(one.parts) == 1 for one in files):
         # If the only file cannot be read, the person needs to hear why.
-        return Contents([replace(apart[0], is_a_guess=False)])
-    if has_notes or not any(map(_is_real, apart)):
-        sure = frozenset(one.path for one in apart if _is_real(one))
-        return Contents([*apart, Source(folder, "notes", without=sure)])
-    return Contents(apart)
+        return Contents([replace(found[0], is_a_guess=False)])
+    return Contents(found if any(map(_is_real, found)) else [Source(folder, "notes")])
+
+
+def _with_notes(folder: Path, found: list[Source]) -> list[Source]:
+    """Read the folder's Markdown files as one source, but for those that another reader takes."""
+    apart = [one for one in found if not _is_among_notes(one, folder)]
+    # A list that turns out to have no task is one of the notes.
+    apart = [one for one in apart if one.kind != TASK_LIST or _is_real(one)]
+    return [*apart, Source(folder, "notes", without=frozenset(one.path for one in apart))]
 
 
 def read_all(sources: list[Source], options: Options) -> Iterator[Reading]:
@@ -106,14 +119,20 @@ def _is_real(source: Source) -> bool:
 
 
 def _files(folder: Path) -> list[PurePosixPath]:
+    vaults = (folder, *folder.parents)
+    inside = [one for vault in vaults for one in tool_settings.obsidian_templates(vault) if folder in one.parents]
+    templates = {one.relative_to(folder).as_posix().casefold() for one in inside}
     try:
-        return listing.files_in(folder)
+        files = listing.files_in(folder)
     except OSError as error:
         raise Refused(f"{shown(folder)} cannot be read: {error.strerror}. Check the path.") from None
+    if not templates:
+        return files
+    return [one for one in files if templates.isdisjoint(str(part).casefold() for part in (one, *one.parents))]
 
 
 def _in_usual_places(top: Path, files: list[PurePosixPath]) -> list[Source]:
-    notes = [one for one in files if is_note(one.name)]
+    notes = [one for one in files if is_note(one.name) or adr.is_in_other_markup(top.name / one)]
     candidates = [*trackers.find(top), *_memories(top), *_decisions(top, notes), *_task_lists(top, files)]
     exports = [one for one in files if len(one.parts) == 1 and one.suffix.lower() in _EXPORTS]
     candidates += [Source(top / one, EXPORT, is_a_guess=True) for one in exports if _EXPORT_NAME.fullmatch(one.stem)]
@@ -121,7 +140,10 @@ def _in_usual_places(top: Path, files: list[PurePosixPath]) -> list[Source]:
     taken: set[Path] = set()
     for source in _safe(candidates, top):
         own = _taken_by([source])
-        if all(taken.isdisjoint(_with_parents(path)) for path in own):
+        if source.only:
+            own = {path for path in own if taken.isdisjoint(_with_parents(path))}
+            source = replace(source, only=frozenset(path.name for path in own))
+        if own and all(taken.isdisjoint(_with_parents(path)) for path in own):
             inner = frozenset(path for path in taken if path.is_relative_to(source.path))
             found.append(replace(source, without=inner))
             taken |= own
@@ -164,18 +186,21 @@ def _decisions(top: Path, notes: list[PurePosixPath]) -> Iterator[Source]:
             yield from [Source(folder, DECISIONS, only=names)] if names else []
         elif any(folder.glob("*.md")):
             yield Source(folder, DECISIONS)
-    folders: dict[Path, None] = {}
-    scattered = defaultdict(set)
+    folders = set()
+    numbered = defaultdict(list)
     for note in notes:
         outermost = next((one for one in reversed(note.parents) if adr.is_folder(one.name)), None)
         if outermost:
-            folders |= {} if _USUAL.fullmatch(note.stem) else {top / outermost: None}
-        elif _ADR_NAME.match(note.name) and _is_a_decision(top / note):
-            scattered[top / note.parent].add(note.name)
+            if not _USUAL.fullmatch(note.stem):
+                folders.add(top / outermost)
+        elif _NUMBERED.match(note.name):
+            numbered[top / note.parent].append(top / note)
         elif _DECISION_LOG.fullmatch(note.stem) and _folder_of(note) in _DOCS:
             yield Source(top / note, DECISIONS)
-    yield from (Source(folder, DECISIONS) for folder in folders)
-    yield from (Source(folder, DECISIONS, only=frozenset(names)) for folder, names in scattered.items())
+    yield from (Source(folder, DECISIONS) for folder in sorted(folders))
+    for folder, files in numbered.items():
+        if any(map(_is_a_decision, files[:_SAMPLE])):
+            yield Source(folder, DECISIONS, only=frozenset(file.name for file in files if _is_a_decision(file)))
 
 
 def _is_a_decision(file: Path) -> bool:
@@ -193,8 +218,8 @@ def _task_lists(top: Path, files: list[PurePosixPath]) -> Iterator[Source]:
         if file.name == "prd.json" and (len(file.parts) == 1 or "ralph" in file.parent.name.lower()):
             yield Source(top / file, TASK_LIST, is_a_guess=True)
         elif list_names.is_task_list(file):
-            is_todo = file.stem.lower() in ("todo", "todos")
-            is_of_a_feature = file.name == "tasks.md" and file.parent.parent.name in ("specs", "changes")
+            is_todo = list_names.is_todo(file)
+            is_of_a_feature = file.name == "tasks.md" and (top / file).parent.parent.name in ("specs", "changes")
             # Further down, a file such as guide/tasks.md is more often a page of a manual.
             if is_todo or is_of_a_feature or _folder_of(file) in (*_DOCS, ".ralph", "tasks"):
                 is_plain = is_todo and len(file.parts) == 1 and is_note(file.name)
@@ -212,14 +237,12 @@ def _is_hidden(file: PurePosixPath | Path) -> bool:
 def _is_among_notes(source: Source, folder: Path) -> bool:
     """Whether it is read with the folder's other notes, so that links between them hold."""
     is_markdown = source.path.is_dir() or is_note(source.path.name)
-    is_apart = source.kind in trackers.KINDS or _is_hidden(source.path.relative_to(folder))
+    is_apart = source.kind in (*trackers.KINDS, TASK_LIST) or _is_hidden(source.path.relative_to(folder))
     return is_markdown and not is_apart
 
 
-def _not_read(folder: Path, notes: list[PurePosixPath]) -> list[str]:
-    if not notes:
+def _not_read(folder: Path, files: list[PurePosixPath]) -> list[str]:
+    if not files:
         return []
-    command = shell.for_any(["afterchat", "import", shown(folder / notes[0].parts[0])])
-    return [
-        f"Other Markdown files, which were not read: {len(notes):,}. To have some as notes, name them: `{command}`."
-    ]
+    command = shell.for_any(["afterchat", "import", shown(folder / files[0].parts[0])])
+    return [f"Other Markdown files and sheets, not read: {len(files):,}. Name any that you want: `{command}`."]

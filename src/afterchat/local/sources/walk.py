@@ -7,7 +7,7 @@ from pathlib import Path
 
 from afterchat.domain import limits
 from afterchat.errors import Refused
-from afterchat.formats import recognition
+from afterchat.formats import adr, recognition
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import File
 from afterchat.formats.options import Options
@@ -78,7 +78,7 @@ class Walk:
                         self._skip(name, f"it is over {limits.IMPORT_DEPTH} folders deep; import it by its own path")
                     elif stat.S_ISDIR(status.st_mode):
                         self._visit(f"{name}/", depth + 1)
-                    elif not (is_note(name) and stat.S_ISREG(status.st_mode)):
+                    elif not (self._is_read(name) and stat.S_ISREG(status.st_mode)):
                         others.append(entry.name)
                     elif status.st_size > _NOTE_BYTES:
                         self._skip(name, "it is over the limit of 1 MB for a text; store it with `afterchat file add`")
@@ -91,6 +91,9 @@ class Walk:
         if others:
             more = f", and neither are {len(others) - 1:,} more in its folder" if len(others) > 1 else ""
             self._skip(folder + min(others), f"it is not a Markdown file{more}")
+
+    def _is_read(self, name: str) -> bool:
+        return is_note(name) or adr.is_in_other_markup(Path(self.top.name, name))
 
     def _skip(self, name: str, reason: str) -> None:
         self.skipped.append(Remark(file=shown(name), line=0, id=None, reason=reason))

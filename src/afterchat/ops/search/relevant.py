@@ -9,7 +9,7 @@ from afterchat.ops.core import filters
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import newer
 from afterchat.ops.search import commits, ranking
-from afterchat.search import fusion, relevance
+from afterchat.search import fusion, questions, relevance
 from afterchat.search import query as queries
 from afterchat.search.bm25 import Scorer
 from afterchat.store.index import candidates, words
@@ -37,11 +37,20 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
     within = filters.searched(may, project, types=("task", "note"))
     state = words.state()
     query = queries.parse(text[: limits.RECALL_QUERY_CHARS], state.languages)
-    if len(query.groups) < _FEWEST_WORDS:
+    subject = questions.subject(query)
+    is_short = len(query.groups) < _FEWEST_WORDS
+    if is_short and not subject:
         return []
-    scorer = Scorer(query, words.frequencies(query.terms, state), state.chunks, state.words)
+    frequencies = words.frequencies(query.terms, state)
+    scorer = Scorer(query, frequencies, state.chunks, state.words)
     ranked = ranking.rank(may, query, scorer, state, within, relevance.COMPARED + 1, [])
     ranked.passages = [one for one in ranked.passages if one.record != but]
+    answers = []
+    if subject:
+        unjudged = [one for one in ranked.passages if is_short or ranked.fits[one.record].closeness is None]
+        answers = _answering(may, subject, Scorer(subject, frequencies, state.chunks, state.words), unjudged)
+    if is_short:
+        return _newer_decisions_first(may, [*answers])
     indexes = commits.indexes(may, project)
     among = sum(index.commits for index in indexes)
     best = commits.best(indexes, query, ranked.by_meaning, fusion.POOL)
@@ -50,7 +59,21 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
     deciding = newer.deciding([one.record for one in ranked.passages[: relevance.COMPARED]])
     rules = {one for one in ranked.passages if one.record in deciding}
     found = relevance.standing_out(fits, len(query.groups), state.chunks + among, rules)
+    found = [*answers, *(one for one in found if one not in answers)][: relevance.MOST]
     return _newer_decisions_first(may, [one if isinstance(one, Passage) else _told(one, among) for one in found])
+
+
+def _answering(may: Rights, subject: queries.Query, scorer: Scorer, passages: list[Passage]) -> list[Passage]:
+    """Find the notes that a question is about. It has too few words for any to stand out without a vector."""
+    if may.readable is not None:
+        # As in the ranking: the answer must not tell which words stand in other projects.
+        scorer.forget_all_but({term for passage in passages for term in passage.terms.split()})
+    notes = set(
+        Record.objects.filter(pk__in=[one.record for one in passages], type="note").values_list("pk", flat=True)
+    )
+    passages = [one for one in passages if one.record in notes]
+    judged = [(one.title, scorer.share(one.terms, one.length)) for one in passages]
+    return [passages[place] for place in questions.answering(subject, judged)]
 
 
 def _gives_a_reason(commit: Commit) -> bool:
