@@ -114,6 +114,7 @@ IMPORT_FOLDER_ENTRIES = 200_000  # Entries in a folder. More are refused before 
 IMPORT_DEPTH = 32  # Levels of folders. Deeper ones, and symbolic links, are skipped
 FRONT_MATTER_CHARS = 64 * 1024  # Front matter. A longer one is kept as it was typed
 IMPORT_BATCH = 200  # Records in one `import_batch`, and as many comments and links
+IMPORTS_LISTED = 20  # Imports in one answer of `list_imports`
 
 ## Workspaces
 WORKSPACE_MINUTES = 24 * 60  # A workspace's time, by default

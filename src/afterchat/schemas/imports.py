@@ -46,6 +46,10 @@ Marks = Annotated[
     list[Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]],
     Field(max_length=3, description="Digests of what seldom changes, by which `match_import` knows it after an edit."),
 ]
+Lacking = Literal[
+    "text", "direction", "acceptance", "status", "reason", "priority", "tags", "milestone", "type", "assignee",
+    "not_before", "parent", "blocked_by", "related",
+]  # fmt: skip
 Standing = Literal["accepted", "proposed", "rejected", "deprecated", "superseded", "replaced"]
 
 
@@ -76,6 +80,7 @@ class RecordOutline(Placed):
     type: RecordType = "task"
     version: Version = ""
     marks: Marks = []
+    updated_at: Time | None = Field(None, description="A state older than the one last imported is not followed.")
     archived: bool = Field(False, description="It is history, and stays off the desk until someone changes it.")
     standing: Standing | None = Field(
         None, description="Of a decision. `replaced` is superseded by a record whose link is sent too."
@@ -102,7 +107,6 @@ class ImportedRecord(RecordOutline):
     not_before: Time | None = Field(None, description="The task is not ready until then.")
     author: fields.Title = ""
     created_at: Time | None = None
-    updated_at: Time | None = None
     closed_at: Time | None = None
 
     @model_validator(mode="after")
@@ -119,10 +123,16 @@ class ImportedLink(Placed):
     target: SourceId
 
 
-class Destination(Args):
+class SourceInProject(Args):
     project: fields.NewKey | None = Field(None, description="Created if there is none.")
     source: Source
     overlaps: list[Source] = Field([], fail_fast=True, description="Earlier sources that hold some of these records.")
+
+
+class Destination(SourceInProject):
+    saved_at: Time | None = Field(None, description="Of the file. It stands in where a record has no `updated_at`.")
+    lacks: list[Lacking] = Field([], max_length=20, description="Fields that this file has no place for. They stay.")
+    prefer: Literal["source", "here"] | None = Field(None, description="The side that wins a clash.")
     import_id: ImportId | None = Field(None, description="Batches that share it are one import, and are undone as one.")
 
 
@@ -132,6 +142,8 @@ class ImportBatch(Destination):
     links: list[ImportedLink] = Field(
         [], max_length=limits.IMPORT_BATCH, description="Between records imported so far."
     )
+    unlinks: list[ImportedLink] = Field([], max_length=limits.IMPORT_BATCH, description="Links that the source lost.")
+    missing: list[Placed] = Field([], max_length=limits.IMPORT_BATCH, description="Tasks that it lost, to be dropped.")
 
 
 class PreviewImport(Destination):
@@ -141,6 +153,24 @@ class PreviewImport(Destination):
     records: list[RecordOutline] = Field([], fail_fast=True)
     comments: list[CommentOutline] = Field([], fail_fast=True)
     links: list[ImportedLink] = Field([], fail_fast=True)
+    unlinks: list[ImportedLink] = Field([], fail_fast=True)
+    missing: list[Placed] = Field([], fail_fast=True)
+    whole_records: list[ImportedRecord] = Field(
+        [], max_length=limits.IMPORT_BATCH, description="Imported before, and so to be compared field by field."
+    )
+
+
+class KnownRecord(Out):
+    id: str
+    ref: str
+    source: str
+    is_open: bool
+    links: list[list[str]] = Field(description="Those that the source had, each as a relation and a target's id.")
+
+
+class KnownRecords(Out):
+    project: str
+    records: list[KnownRecord] = []
 
 
 class MatchImport(Args):
@@ -181,7 +211,11 @@ class ImportReport(Out):
     links: int = 0
     archived: int = Field(0, description="Those of the tasks and notes that went straight to the archive.")
     unchanged: int = Field(0, description="Records that an earlier import brought in.")
-    updated: int = Field(0, description="Decisions of an earlier import whose status has changed.")
+    updated: int = Field(0, description="Records of an earlier import that have followed their source.")
+    unlinked: int = Field(0, description="Links that were removed, as the source has lost them.")
+    followed: list[Remark] = Field([], description="What changed in each of the updated records.")
+    clashes: list[Remark] = Field([], description="Changes of the source that were not taken. `prefer` settles them.")
+    older: list[str] = Field([], description="Ids of which a later state was imported. Send no links for them.")
     skipped: list[Remark] = Field([], description="Records, comments and links that were left out.")
     adjusted: list[Remark] = Field([], description="What was brought in, but not quite as it was.")
     notices: list[Words] = Field([], description="What concerns the import as a whole.")
@@ -190,6 +224,7 @@ class ImportReport(Out):
         self.project = batch.project
         self.project_created |= batch.project_created
         self.import_number = self.import_number or batch.import_number
-        self.updated += batch.updated
+        for name in ("updated", "unlinked", "followed", "clashes", "older"):
+            setattr(self, name, getattr(self, name) + getattr(batch, name))
         for name in ("tasks", "notes", "comments", "links", "archived", "unchanged", "skipped", "adjusted", "notices"):
             setattr(self, name, getattr(self, name) + getattr(batch, name))

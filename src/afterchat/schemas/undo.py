@@ -29,3 +29,37 @@ class Undone(Out):
     applied: bool
     records: list[UndoneRecord]
     notices: list[Words]
+
+
+class ListImports(Args):
+    project: fields.Key | None = Field(None, description="Default: this repository's project, or else all.")
+    before: fields.BigNumber | None = Field(None, description="Only imports with a lower number.")
+
+
+class ImportOut(Out):
+    number: int
+    time: datetime
+    actor: str
+    projects: list[str]
+    sources: list[str]
+    added: int = Field(description="How many records it made.")
+    is_undone: bool
+
+
+class Imports(Out):
+    imports: list[ImportOut] = Field(description="The newest first.")
+    more: int = Field(description="How many older ones there are.")
+
+
+class UndoImport(Args):
+    number: fields.BigNumber | None = Field(None, description="Default: the caller's last import that is not undone.")
+    project: fields.Key | None = Field(None, description="Where to look for that. Default: this repository's project.")
+    apply: bool = Field(False, description="Without it, this is a preview.")
+
+
+class ImportUndone(Out):
+    of: ImportOut
+    applied: bool
+    deleted: int = Field(description="Records that the import made, and that nobody has worked on.")
+    records: list[UndoneRecord] = Field(description="The others that it made or changed.")
+    notices: list[Words]

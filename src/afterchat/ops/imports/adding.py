@@ -1,6 +1,7 @@
 """Adding the records that no earlier import brought in. For speed, many share each statement."""
 
 from collections import Counter
+from datetime import datetime
 
 from afterchat.domain.vocabulary import RecordType
 from afterchat.ops.imports import source_fields
@@ -18,10 +19,11 @@ _MOST_HELD_CHARS = 60_000
 class NewRecords:
     """Records that have their refs, and are stored by `flush`."""
 
-    def __init__(self, write: Write, project: Project, source: str) -> None:
+    def __init__(self, write: Write, project: Project, source: str, saved_at: datetime) -> None:
         self.write = write
         self.project = project
         self.source = source
+        self.saved_at = saved_at
         self.held: list[tuple[ImportedRecord, Origin]] = []
         self.counts: Counter[RecordType] = Counter()
         self.chars = 0
@@ -33,7 +35,7 @@ class NewRecords:
         record.created_at = item.created_at or item.updated_at or self.write.now
         record.updated_at = item.updated_at or item.closed_at or record.created_at
         source_fields.fill(record, item, self.source)
-        origin = source_fields.new_origin(record, item, self.source)
+        origin = source_fields.new_origin(record, item, self.source, self.saved_at)
         self.held.append((item, origin))
         self.chars += len(record.written())
         if self.chars > _MOST_HELD_CHARS:

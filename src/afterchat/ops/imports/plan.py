@@ -1,6 +1,7 @@
 """What an import brings in and what it leaves out. A real one and a preview both decide here, so they agree."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Generic, Protocol, TypeVar
 
@@ -8,9 +9,9 @@ from afterchat.domain import refs
 from afterchat.errors import Forbidden, Refused
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
-from afterchat.ops.imports import standings
+from afterchat.ops.imports import comparing, standings, telling
 from afterchat.ops.records import origins, placements
-from afterchat.schemas.imports import CHANGED, CommentOutline, Destination, ImportedLink, ImportReport, RecordOutline
+from afterchat.schemas.imports import CHANGED, CommentOutline, Destination, ImportedLink, ImportedRecord, ImportReport, Placed, RecordOutline
 from afterchat.store.models import Origin, Record
 
 R = TypeVar("R", bound=RecordOutline, contravariant=True)
@@ -24,32 +25,40 @@ class Effects(Protocol[R, C]):
 
     def store_records(self) -> None: ...
 
-    def change_standing(self, origin: Origin, item: R) -> None: ...
+    def follow(self, origin: Origin, found: comparing.Comparison, item: ImportedRecord | None) -> None: ...
 
     def add_comment(self, origin: Origin, comment: C) -> None: ...
 
     def add_link(self, source: Record, link: ImportedLink, target: Record) -> bool: ...
 
+    def remove_link(self, source: Record, link: ImportedLink, target: Record) -> bool: ...
+
     def has_another_parent(self, task: Record, parent: Record) -> bool: ...
 
-    def remember(self, origin: Origin) -> None: ...
+    def changing(self, origin: Origin) -> AbstractContextManager[None]: ...
 
 
 class Plan(Generic[R, C]):
-    def __init__(self, may: Rights, effects: Effects[R, C], report: ImportReport, times: Times) -> None:
-        self.may, self.effects, self.report, self.times = may, effects, report, times
+    def __init__(
+        self, may: Rights, effects: Effects[R, C], where: Destination, report: ImportReport, times: Times
+    ) -> None:
+        self.may, self.effects, self.where, self.report, self.times = may, effects, where, report, times
         self.known: dict[str, Origin] = {}
 
-    def look_up(
-        self, where: Destination, records: Iterable[R], comments: Iterable[C], links: Sequence[ImportedLink]
-    ) -> None:
+    def look_up(self, items: Iterable[Placed], links: Iterable[ImportedLink]) -> None:
         """Find what earlier imports brought in of these. It comes before `run`."""
-        ids = {item.id for items in (records, comments, links) for item in items} | {link.target for link in links}
-        self.known = origins.find(self.report.project, where, ids)
         ends = {end for link in links for end in (link.id, link.target)}
+        self.known = origins.find(self.report.project, self.where, ends | {item.id for item in items})
         origins.load_records(self.known[end] for end in ends & self.known.keys())
 
-    def run(self, records: Iterable[R], comments: Iterable[C], links: Iterable[ImportedLink]) -> None:
+    def run(
+        self,
+        records: Iterable[R],
+        comments: Iterable[C],
+        missing: Iterable[Placed],
+        unlinks: Iterable[ImportedLink],
+        links: Iterable[ImportedLink],
+    ) -> None:
         skipped = self.report.skipped
         for item in records:
             if why_not := self._record(item):
@@ -58,6 +67,13 @@ class Plan(Generic[R, C]):
         for comment in comments:
             if why_not := self._comment(comment):
                 skipped.append(comment.remark(f"its comment {comment.number} is left out: {why_not}"))
+        for gone in missing:
+            if why_not := self._missing(gone):
+                skipped.append(gone.remark(why_not))
+        # Before the new links, since a task that has moved in the source must first lose its parent.
+        for link in unlinks:
+            if why_not := self._unlink(link):
+                skipped.append(link.remark(f"its link ({link.relation} {link.target}) is not removed: {why_not}"))
         for link in links:
             if why_not := self._link(link):
                 skipped.append(link.remark(f"its link ({link.relation} {link.target}) is left out: {why_not}"))
@@ -67,13 +83,7 @@ class Plan(Generic[R, C]):
     def _record(self, item: R) -> str | None:
         report = self.report
         if origin := self.known.get(item.id):
-            if origin.pk and standings.has_changed(origin, item) and self.may.writes(origin.record.project_id):
-                return self._standing(origin, item)
-            if origins.is_unchanged(origin, item):
-                report.unchanged += 1
-                return None
-            was = origin.record.ref if self.may.reads(origin.record.project_id) else "another record"
-            return f"{CHANGED} as {was} and has changed in the source since; {was} is left as it is"
+            return self._again(origin, item)
         self.known[item.id] = origin = self.effects.add_record(item)
         report.notes += item.type == "note"
         report.tasks += item.type != "note"
@@ -84,18 +94,74 @@ class Plan(Generic[R, C]):
             report.adjusted.append(item.remark(reason))
         return None
 
-    def _standing(self, origin: Origin, item: R) -> str | None:
-        ref = origin.record.ref
-        if placements.tier_of(origin.record) == "pinned":
-            return f"{CHANGED} as {ref} and is now {item.standing}, but {ref} is pinned. Unpin it, and import again"
-        reason = f"{ref} is now {item.standing}, as its source says"
-        if standings.is_edited(origin):
-            reason += ". It has been edited here, so its text is kept"
-        if standings.applied(origin).standing == "replaced" and item.standing == "accepted":
-            reason += ". Unlink it from the note that replaced it, or it stays replaced"
-        self.effects.change_standing(origin, item)
-        self.report.adjusted.append(item.remark(reason))
-        self.report.updated += 1
+    def _again(self, origin: Origin, item: RecordOutline) -> str | None:
+        where, report = self.where, self.report
+        # One that is not stored yet came earlier in this batch.
+        is_stored = origin.pk is not None
+        is_older = is_stored and comparing.is_older(origin, item.updated_at, where)
+        if is_older:
+            report.older.append(item.id)
+        if not (is_stored and comparing.may_differ(origin, item, where)):
+            report.unchanged += 1
+            return None
+        obstacle = "this is an older state of it" if is_older else self._obstacle(origin.record, item.type)
+        if obstacle and origins.is_unchanged(origin, item) and not standings.has_changed(origin, item):
+            report.unchanged += 1
+        elif obstacle:
+            was = origin.record.ref if self.may.reads(origin.record.project_id) else "another record"
+            return f"{CHANGED} as {was} and differs, but {obstacle}"
+        elif isinstance(item, ImportedRecord):
+            self._follow(origin, item, comparing.with_item(self.may, origin, item, where))
+        elif comparing.has_news(origin, item, where):
+            report.updated += 1
+        else:
+            report.unchanged += 1
+        return None
+
+    def _obstacle(self, record: Record, its_type: str) -> str | None:
+        if not self.may.writes(record.project_id):
+            return "you may not write to the project that it has moved to"
+        if record.deleted_at:
+            return "it is deleted here. To follow the source, restore it and import again"
+        if record.type != its_type:
+            return f"it is a {record.type} here, and cannot become a {its_type}"
+        if record.type == "note" and placements.tier_of(record) == "pinned":
+            return "it is pinned. Unpin it, and import again"
+        self.may.require_write(record.project_id)
+        return None
+
+    def _follow(self, origin: Origin, item: Placed, found: comparing.Comparison) -> None:
+        record, report = origin.record, self.report
+        report.clashes += [item.remark(telling.clash(record, found, name)) for name in found.clashes]
+        if found.settled:
+            report.adjusted.append(item.remark(f"{record.ref} keeps its own {', '.join(found.settled)}"))
+        if found.taken:
+            report.updated += 1
+            report.followed.append(item.remark(telling.changes(record, found)))
+        elif not found.clashes:
+            report.unchanged += 1
+        self.effects.follow(origin, found, item if isinstance(item, ImportedRecord) else None)
+
+    def _missing(self, item: Placed) -> str | None:
+        origin = self.known.get(item.id)
+        if not (origin and self.may.reads(origin.record.project_id) and origin.record.is_open):
+            return None
+        is_older = comparing.is_older(origin, None, self.where)
+        if obstacle := "a later file had it" if is_older else self._obstacle(origin.record, "task"):
+            return f"{origin.record.ref} is not dropped: {obstacle}"
+        self._follow(origin, item, comparing.with_absence(self.may, origin, self.where))
+        return None
+
+    def _unlink(self, link: ImportedLink) -> str | None:
+        origin, other = self.known.get(link.id), self.known.get(link.target)
+        fact = [link.relation, link.target]
+        if not (origin and other and fact in origin.links):
+            return None
+        if not (self.may.writes(origin.record.project_id) and self.may.writes(other.record.project_id)):
+            return "you may not write to both of its ends"
+        self.report.unlinked += self.effects.remove_link(origin.record, link, other.record)
+        with self.effects.changing(origin):
+            origin.links.remove(fact)
         return None
 
     def _comment(self, comment: C) -> str | None:
@@ -106,8 +172,8 @@ class Plan(Generic[R, C]):
         if not (origin and is_live_task and self.may.writes(origin.record.project_id)):
             return "it has no imported task that can be written to"
         self.effects.add_comment(origin, comment)
-        origin.comments = max(origin.comments, comment.number)
-        self.effects.remember(origin)
+        with self.effects.changing(origin):
+            origin.comments = max(origin.comments, comment.number)
         self.report.comments += 1
         return None
 
@@ -141,6 +207,6 @@ class Plan(Generic[R, C]):
             self.report.links += self.effects.add_link(source, link, target)
         except (Refused, Forbidden) as error:
             return str(error)
-        origin.links.append(fact)
-        self.effects.remember(origin)
+        with self.effects.changing(origin):
+            origin.links.append(fact)
         return None

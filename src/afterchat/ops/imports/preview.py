@@ -1,6 +1,7 @@
 """A dry run. It plays the import on a copy in memory, since a transaction rolled back would hold up every writer."""
 
 from collections import Counter, defaultdict
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from django.db.models import Max, Q
@@ -10,9 +11,10 @@ from afterchat.domain.refs import Ref
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.imports import standings
+from afterchat.ops.imports.comparing import Comparison
 from afterchat.ops.imports.plan import Plan
 from afterchat.ops.records import links, origins
-from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportReport, PreviewImport, RecordOutline
+from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportedRecord, ImportReport, PreviewImport, RecordOutline
 from afterchat.store.models import Link, Origin, Project, Record
 
 
@@ -31,9 +33,11 @@ def preview_import(caller: Caller, args: PreviewImport) -> ImportReport:
     else:
         project = lookup.project_to_write(may, args.project)
     report = ImportReport(project=project.key, project_created=is_new, source=args.source, dry_run=True)
-    plan = Plan(may, _DryRun(may, project, {link.relation for link in args.links}), report, {})
-    plan.look_up(args, args.records, args.comments, args.links)
-    plan.run(args.records, args.comments, args.links)
+    all_links = [*args.unlinks, *args.links]
+    records = [*args.whole_records, *args.records]
+    plan = Plan(may, _DryRun(may, project, {link.relation for link in all_links}), args, report, {})
+    plan.look_up([*records, *args.comments, *args.missing], all_links)
+    plan.run(records, args.comments, args.missing, args.unlinks, args.links)
     return report
 
 
@@ -65,7 +69,7 @@ class _DryRun:
     def store_records(self) -> None:
         pass
 
-    def change_standing(self, origin: Origin, item: RecordOutline) -> None:
+    def follow(self, origin: Origin, found: Comparison, item: ImportedRecord | None) -> None:
         pass
 
     def add_comment(self, origin: Origin, comment: CommentOutline) -> None:
@@ -84,8 +88,18 @@ class _DryRun:
         onward[source.pk].add(target.pk)
         return True
 
+    def remove_link(self, source: Record, link: ImportedLink, target: Record) -> bool:
+        onward = self.onward[link.relation]
+        ends = [(source.pk, target.pk)]
+        if link.relation == "related":
+            ends.append((target.pk, source.pk))
+        found = [(one, other) for one, other in ends if other in onward[one]]
+        for one, other in found:
+            onward[one].remove(other)
+        return bool(found)
+
     def has_another_parent(self, task: Record, parent: Record) -> bool:
         return bool(self.onward["parent"][task.pk] - {parent.pk})
 
-    def remember(self, origin: Origin) -> None:
-        pass
+    def changing(self, origin: Origin) -> AbstractContextManager[None]:
+        return nullcontext()

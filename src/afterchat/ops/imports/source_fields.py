@@ -1,5 +1,7 @@
 """What a record of another tool is here. Nothing in this file reads or writes the database."""
 
+from datetime import datetime
+
 from afterchat.ops.imports import standings
 from afterchat.ops.records import editing, origins, tasks
 from afterchat.schemas.imports import ImportedRecord
@@ -25,7 +27,7 @@ def fill(record: Record, item: ImportedRecord, source: str) -> None:
     tasks.set_criteria(record, item.acceptance)
 
 
-def new_origin(record: Record, item: ImportedRecord, source: str) -> Origin:
+def new_origin(record: Record, item: ImportedRecord, source: str, saved_at: datetime) -> Origin:
     """Make the unsaved origin of a new record."""
     origin = Origin(
         record=record,
@@ -34,6 +36,8 @@ def new_origin(record: Record, item: ImportedRecord, source: str) -> Origin:
         source_id=item.id,
         author=item.author,
         version=origins.stamp(item),
+        updated_at=item.updated_at,
+        saved_at=saved_at,
     )
     if item.standing:
         standings.remember(origin, standings.Applied(item.standing))

@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 from afterchat.domain import limits
-from afterchat.ops.records import revisions
 from afterchat.schemas.imports import ImportedRecord, RecordOutline
-from afterchat.store import splices
-from afterchat.store.index import writer
-from afterchat.store.ledger import Write
-from afterchat.store.models import Origin, Record
+from afterchat.store.models import Origin
+from afterchat.store.splices import State
 
 # A replaced decision needs none, since it is shown with its replacement.
 _LABELS = {one: f"{one.title()}: " for one in ("proposed", "rejected", "deprecated", "superseded")}
@@ -19,7 +16,7 @@ class Applied(NamedTuple):
     """What the last import made of a note. It is kept beside the links that were made, and for the same reason."""
 
     standing: str = "accepted"
-    # The last at which its title and body were the source's.
+    # The last at which its title and body were the source's, for an origin that has no base.
     revision: int = 1
 
 
@@ -46,7 +43,7 @@ def has_changed(origin: Origin, item: RecordOutline) -> bool:
         return False
     was = applied(origin)
     # An earlier version did not take it for a decision.
-    was_missed = origin.record.kind == "note" and origin.record.revision == 1 and _FACT not in _facts(origin)
+    was_missed = _FACT not in _facts(origin) and origin.record.kind == "note" and origin.record.revision == 1
     return item.standing != was.standing or was_missed
 
 
@@ -54,29 +51,12 @@ def _facts(origin: Origin) -> list[str]:
     return [fact[0] for fact in origin.links]
 
 
-def is_edited(origin: Origin) -> bool:
-    later = origin.record.revisions.filter(number__gt=applied(origin).revision)
-    return any({"title", "body"} & set(fields) for fields in later.values_list("fields", flat=True))
-
-
-def change(write: Write, origin: Origin, item: ImportedRecord) -> None:
-    """Give the note its new standing, and the source's text too unless the note has been edited."""
-    note: Record = origin.record
-    was = applied(origin)
-    keeps_text = is_edited(origin)
-    before = splices.state_of(note)
-    if keeps_text:
-        note.title = title(note.title.removeprefix(_LABELS.get(was.standing, "")), item.standing)
-        line = f"\n\nIts status in the source is now: {item.standing}."
-        if len((note.body + line).encode()) <= limits.TEXT_BYTES:
-            note.body += line
-    else:
-        note.title = title(item.title, item.standing)
-        note.body = item.text
+def carry_over(origin: Origin, item: RecordOutline, base: State, ours: State, theirs: State) -> None:
+    """Give the new standing to our fields and the base's, so that it holds whatever has been edited here."""
+    was = applied(origin).standing
+    for fields in (base, ours):
+        fields["title"] = title(fields["title"].removeprefix(_LABELS.get(was, "")), item.standing)
     # A kind that somebody chose stays, unless the note would then bind.
-    is_imports_kind = note.revision == 1 or (was.standing in _LABELS and note.kind == "note")
-    if is_imports_kind or (item.standing in _LABELS and note.kind == "decision"):
-        note.kind = kind(item)
-    if revisions.save(write, note, before):
-        writer.index_again(note)
-    remember(origin, Applied(item.standing or was.standing, was.revision if keeps_text else note.revision))
+    is_imports_kind = origin.record.revision == 1 or (was in _LABELS and ours["kind"] == "note")
+    if is_imports_kind or (item.standing in _LABELS and ours["kind"] == "decision"):
+        ours["kind"] = theirs["kind"]

@@ -1,17 +1,22 @@
 """What the store remembers of each imported record, and how a repeat finds it."""
 
 import hashlib
+import json
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from django.db.models import prefetch_related_objects
 
 from afterchat.schemas.imports import Destination, RecordOutline
+from afterchat.store import hashing, splices
 from afterchat.store.batches import batched
 from afterchat.store.models import Origin, Record
+from afterchat.store.splices import State
 
 # In these formats an id may be a file's or an entity's name, which is as telling as a title. A merge keeps them.
 _NAMED = ("markdown", "mcp-memory", "backlog-md", "afterchat", "todo", "spec-kit", "ralph")
 _AT_ONCE = 400
+_FOLLOWING = ("version", "comments", "links", "updated_at", "saved_at", "base", "clashes")
 
 
 def stamp(item: RecordOutline) -> str:
@@ -24,6 +29,41 @@ def is_unchanged(origin: Origin, item: RecordOutline) -> bool:
     return version in (item.version, "")
 
 
+def digest(value: object) -> str:
+    return hashing.digest("", value)[:16]
+
+
+def plain_state(state: State) -> State:
+    """Give a record's fields as a source has them: the criteria are their texts."""
+    if "acceptance" not in state:
+        return state
+    return state | {"acceptance": [one["text"] for one in state["acceptance"]]}
+
+
+def open_clashes(origin: Origin, record: Record) -> list[str]:
+    """Name the fields that clashed in the last import, and that nobody has given the source's value since."""
+    if not origin.clashes:
+        return []
+    state = plain_state(splices.state_of(record))
+    return sorted(name for name, theirs in origin.clashes.items() if digest(state[name]) != theirs)
+
+
+def keep_for_undo(origin: Origin, import_id: str) -> None:
+    """Note the origin as it is, before an import first changes it."""
+    earlier = origin.earlier or []
+    if all(key != import_id for key, _ in earlier):
+        values = {name: getattr(origin, name) for name in _FOLLOWING}
+        origin.earlier = [*earlier, [import_id, json.loads(json.dumps(values, default=datetime.isoformat))]]
+
+
+def put_back(origin: Origin, import_id: str) -> None:
+    """Make the origin what it was before an import."""
+    keys = [key for key, _ in origin.earlier or ()]
+    if origin.earlier and import_id in keys:
+        place = keys.index(import_id)
+        Origin.objects.filter(pk=origin.pk).update(**origin.earlier[place][1], earlier=origin.earlier[:place] or None)
+
+
 def purged_id(source_id: str) -> str:
     return f"purged-{hashlib.sha256(source_id.encode()).hexdigest()[:32]}"
 
@@ -32,7 +72,9 @@ def erase(record: Record) -> None:
     """Erase a record's origin, leaving enough for a repeated import not to bring it back."""
     for origin in Origin.objects.filter(record=record).exclude(source_id__startswith="purged-", version=""):
         source_id = purged_id(origin.source_id) if origin.source.startswith(_NAMED) else origin.source_id
-        Origin.objects.filter(pk=origin.pk).update(author="", version="", source_id=source_id)
+        Origin.objects.filter(pk=origin.pk).update(
+            author="", version="", source_id=source_id, base=None, clashes=None, earlier=None
+        )
 
 
 def find(project: str, where: Destination, ids: Collection[str]) -> dict[str, Origin]:

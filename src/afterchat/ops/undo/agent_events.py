@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from afterchat.domain.events import LANDINGS
 from afterchat.ops.core import event_queries
@@ -49,17 +50,21 @@ class Past:
         return standing, bool(mine) and not standing
 
 
-class Window:
-    """One agent's events between two moments."""
+def in_order(own: QuerySet[Event]) -> QuerySet[Event]:
+    # The actor of a landing has only seen what git says.
+    return own.exclude(kind__in=LANDINGS).order_by("number").only("kind", "ref", "target", "facts")
 
-    def __init__(self, agent: str, since: datetime, through: int) -> None:
-        own = event_queries.from_time(Event.objects.filter(actor=agent, number__lte=through), since).order_by("number")
-        # The actor of a landing has only seen what git says.
-        own = own.exclude(kind__in=LANDINGS)
-        self.events = list(own.only("kind", "ref", "target", "facts"))
+
+class Window:
+    """The events of one actor that are to be reversed."""
+
+    def __init__(self, events: list[Event], *, is_an_import: bool = False) -> None:
+        self.events = events
+        # What is put back then counts as imported too: it may be an earlier import's, which nobody has released.
+        self.facts: dict[str, Any] = {"imported": True} if is_an_import else {}
         self.numbers = {event.number for event in self.events}
-        self.start = min(self.numbers, default=through + 1)
-        undone = list(Event.objects.filter(kind="undone", number__gt=self.start))
+        self.start = min(self.numbers, default=0)
+        undone = list(Event.objects.filter(kind="undone", number__gt=self.start)) if events else []
         self.record_of = records_named([*map(subject, self.events), *(event.ref for event in undone)])
         self.steps = {n for event in undone for n in range(event.facts["steps_from"], event.number + 1)}
         self.reversed: defaultdict[int | None, list[Event]] = defaultdict(list)
@@ -70,6 +75,11 @@ class Window:
         """List the changed records, the latest first, since later changes may rest on earlier ones."""
         named = (self.record_of.get(subject(event)) for event in reversed(self.events))
         return [pk for pk in dict.fromkeys(named) if pk]
+
+    def records_then_files(self) -> list[int]:
+        """A file can only go once what cites it has gone."""
+        files = {pk for ref, pk in self.record_of.items() if ref.partition("-")[2].startswith("F")}
+        return sorted(self.records(), key=files.__contains__)
 
     def past(self, record: Record) -> Past:
         past = Past([], [])

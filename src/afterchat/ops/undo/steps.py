@@ -22,17 +22,17 @@ _MOST_NAMED = 10
 
 def of(may: Rights, window: Window, record: Record, past: Past) -> Iterator[Step]:
     removals, returns = link_steps.of(may, record, past)
-    if past.made_it and not (why := _why_needed(window, record, past)):
+    if past.made_it and not (why := why_needed(window, record, past)):
         # The links that it made are hidden with it.
         yield from (*_claim(record, past), *returns)
         if not record.deleted_at:
-            yield Step("delete it, as the agent made it", partial(_delete, may, record))
+            yield Step("delete it, as the agent made it", partial(delete, may, record))
         return
     if past.made_it:
         yield Step(f"the agent made it, but {why}")
     yield from _deletion(may, record, past)
     wanted, kept = fields.without(record, past)
-    yield from _fields(may, record, wanted, kept)
+    yield from _fields(may, window, record, wanted, kept)
     yield from (*_claim(record, past), *removals, *returns)
     yield from _placement(may, record, past)
     yield from kept_steps.of(may, record, past)
@@ -41,7 +41,7 @@ def of(may: Rights, window: Window, record: Record, past: Past) -> Iterator[Step
     yield from _timeline(record, past)
 
 
-def _why_needed(window: Window, record: Record, past: Past) -> str | None:
+def why_needed(window: Window, record: Record, past: Past) -> str | None:
     if past.theirs:
         return "others have changed or linked it since"
     naming = record.links_in.filter(relation__in=("mention", "cites"))
@@ -56,7 +56,7 @@ def _why_needed(window: Window, record: Record, past: Past) -> str | None:
     return None
 
 
-def _delete(may: Rights, record: Record, write: Write) -> None:
+def delete(may: Rights, record: Record, write: Write) -> None:
     citations.require_uncited(may, record)
     editing.set_deleted(write, record, True)
 
@@ -69,10 +69,10 @@ def _deletion(may: Rights, record: Record, past: Past) -> Iterator[Step]:
         if any(one.number > event.number for one in past.theirs):
             yield Step("the agent restored it, but others have changed it since")
         else:
-            yield Step("delete it again", partial(_delete, may, record))
+            yield Step("delete it again", partial(delete, may, record))
 
 
-def _fields(may: Rights, record: Record, wanted: State, kept: dict[str, int]) -> Iterator[Step]:
+def _fields(may: Rights, window: Window, record: Record, wanted: State, kept: dict[str, int]) -> Iterator[Step]:
     now = splices.state_of(record)
     judged = [name for name in ("status", "reason", "acceptance") if name in now and wanted[name] != now[name]]
     # Or a task could be closed where nothing is checked, and be undone into a project that does check.
@@ -81,17 +81,17 @@ def _fields(may: Rights, record: Record, wanted: State, kept: dict[str, int]) ->
         wanted |= {name: now[name] for name in judged}
     if changed := [name for name in now if wanted[name] != now[name]]:
         named = [f"{name} {wanted[name]}" if name in ("status", "priority", "kind") else name for name in changed]
-        yield Step(f"put back {', '.join(named)}", partial(_set_fields, may, record, wanted))
+        yield Step(f"put back {', '.join(named)}", partial(_set_fields, may, window, record, wanted))
     for name, revision in kept.items():
         yield Step(f"what others have changed since in its {name}; revision {revision} has what it was before")
 
 
-def _set_fields(may: Rights, record: Record, wanted: State, write: Write) -> None:
+def _set_fields(may: Rights, window: Window, record: Record, wanted: State, write: Write) -> None:
     before = splices.state_of(record)
     written = record.written()
     for name, value in wanted.items():
         setattr(record, name, value)
-    revisions.save(write, record, before)
+    revisions.save(write, record, before, **({} if record.type == "file" else window.facts))
     writer.index_again(record)
     if record.type != "file":
         links.follow_mentions(may, record, written, record.written())

@@ -4,13 +4,14 @@ from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NotFound, Refused
 from afterchat.messages import say
 from afterchat.ops.actors import agents
+from afterchat.ops.core import event_queries
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import placements
 from afterchat.ops.undo import steps
-from afterchat.ops.undo.agent_events import Window
+from afterchat.ops.undo.agent_events import Past, Step, Window, in_order
 from afterchat.schemas.undo import UndoAgent, Undone, UndoneRecord
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Head, Record
+from afterchat.store.models import Event, Head, Record
 
 
 def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
@@ -19,11 +20,10 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
     may.require_person("undo an agent's changes", consent=args.apply)
     agent = agents.managed(may, args.name)
     through = Head.objects.get().number if args.through is None else args.through
-    window = Window(agent.name, args.since, through)
-    # A file can only go once what cites it has gone.
-    files = {pk for ref, pk in window.record_of.items() if ref.partition("-")[2].startswith("F")}
+    own = event_queries.from_time(Event.objects.filter(actor=agent.name, number__lte=through), args.since)
+    window = Window(list(in_order(own)))
     found = []
-    for pk in sorted(window.records(), key=files.__contains__):
+    for pk in window.records_then_files():
         if args.apply:
             # A transaction for each, so that other writers go on and a repeat goes on where this one stopped.
             with writing(caller) as write:
@@ -52,13 +52,22 @@ def _record(may: Rights, window: Window, pk: int, write: Write | None) -> Undone
     record = Record.objects.filter(may.visible(), pk=pk, purged_at=None).first()
     if not (record and (past := window.past(record)).mine):
         return None
-    result = UndoneRecord(ref=record.ref, title=record.title, reversed=[], kept=[])
     if not may.writes(record.project_id):
-        result.kept.append(f"all of it, as you may not write to {record.project_id}")
-        return result
+        return left_alone(record, f"you may not write to {record.project_id}")
+    result, _ = take(window, record, past, list(steps.of(may, window, record, past)), write)
+    return result if result.reversed or result.kept else None
+
+
+def left_alone(record: Record, why: str) -> UndoneRecord:
+    return UndoneRecord(ref=record.ref, title=record.title, reversed=[], kept=[f"all of it, as {why}"])
+
+
+def take(window: Window, record: Record, past: Past, to_take: list[Step], write: Write | None) -> tuple[UndoneRecord, bool]:
+    """Take a record's steps, or with no `write` only tell of them. Also says whether some are left for later."""
+    result = UndoneRecord(ref=record.ref, title=record.title, reversed=[], kept=[])
     first_step = write.head.number + 1 if write else 0
     is_partial = False
-    for step in list(steps.of(may, window, record, past)):
+    for step in to_take:
         try:
             if write and step.take:
                 step.take(write)
@@ -69,11 +78,11 @@ def _record(may: Rights, window: Window, pk: int, write: Write | None) -> Undone
             (result.reversed if step.take else result.kept).append(step.words)
             is_partial |= step.is_barred
     if write and result.reversed:
-        Record.objects.filter(pk=pk).update(updated_at=write.now, updated_by=write.caller.actor)
+        Record.objects.filter(pk=record.pk).update(updated_at=write.now, updated_by=write.caller.actor)
         facts: dict[str, Any] = {"first": past.mine[0].number, "last": past.mine[-1].number, "steps_from": first_step}
         if is_partial:
             facts["partial"] = True
         write.event("undone", record.ref, agent=past.mine[0].actor, **facts)
         window.steps.update(range(first_step, write.head.number + 1))
     result.ref, result.title = record.ref, record.title
-    return result if result.reversed or result.kept else None
+    return result, is_partial

@@ -1,0 +1,168 @@
+"""What importing a record again would change in it. Nothing here writes, so a dry run decides the same."""
+
+from copy import copy
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.utils import timezone
+
+from afterchat.domain import field_merging, limits, long_texts
+from afterchat.domain.vocabulary import CLOSED_STATUSES
+from afterchat.errors import Forbidden
+from afterchat.ops.core.access import Rights
+from afterchat.ops.imports import source_fields, standings
+from afterchat.ops.imports.bases import Base
+from afterchat.ops.records import claims, origins, task_guard, tasks
+from afterchat.schemas.imports import Destination, ImportedRecord, RecordOutline
+from afterchat.store import splices
+from afterchat.store.models import Origin, Record
+from afterchat.store.splices import State
+
+_WORDS = ("title", "acceptance", *long_texts.NAMES)
+_MOST = {"tags": limits.TAGS, "acceptance": limits.CRITERIA}
+
+
+@dataclass
+class Comparison:
+    base: Base
+    ours: State
+    # Only the fields that the source speaks of.
+    theirs: State
+    merged: State = field(default_factory=dict)
+    # For each field that stays ours although the source has changed it: why, unless both have simply changed it.
+    clashes: dict[str, str] = field(default_factory=dict)
+    # The fields in which the caller has chosen ours.
+    settled: list[str] = field(default_factory=list)
+    # The source's new texts that no revision has, and that the record will not have word for word.
+    unseen: State = field(default_factory=dict)
+    overrides_a_check: bool = False
+
+    @property
+    def taken(self) -> list[str]:
+        return [name for name, value in self.merged.items() if value != self.ours[name]]
+
+    def hold(self, name: str, why: str = "") -> None:
+        self.clashes[name] = why
+        self.merged[name] = self.ours[name]
+        if name == "status":
+            self.merged["reason"] = self.ours["reason"]
+
+
+def is_older(origin: Origin, updated_at: datetime | None, where: Destination) -> bool:
+    """Whether a later state of the record has been imported. Its own date decides, and else that of the file."""
+    if where.prefer == "source":
+        return False
+    last_update, last_saved = origin.updated_at, origin.saved_at
+    if not last_saved:
+        record = origin.record
+        last_saved = record.revisions.values_list("created_at", flat=True).get(number=1)
+        # An origin may have no dates. The record then has the source's, until somebody changes it here.
+        given = [time for time in (record.updated_at, record.created_at) if time < last_saved]
+        last_update = last_update or max(given, default=None)
+    if updated_at and last_update and updated_at != last_update:
+        return updated_at < last_update
+    return bool(where.saved_at and where.saved_at < last_saved)
+
+
+def may_differ(origin: Origin, item: RecordOutline, where: Destination) -> bool:
+    if not origin.version and origin.record.purged_at:
+        return False
+    # A version does not cover every field: that of a GitHub issue leaves out who is assigned.
+    is_touched = item.type == "task" and item.updated_at and origin.updated_at and item.updated_at > origin.updated_at
+    return bool(is_touched) or has_news(origin, item, where)
+
+
+def has_news(origin: Origin, item: RecordOutline, where: Destination) -> bool:
+    if origin.clashes or where.prefer == "source":
+        return True
+    return not origins.is_unchanged(origin, item) or standings.has_changed(origin, item)
+
+
+def with_item(may: Rights, origin: Origin, item: ImportedRecord, where: Destination) -> Comparison:
+    record = origin.record
+    read = Record(type=item.type)
+    source_fields.fill(read, item, origin.source)
+    theirs = origins.plain_state(splices.state_of(read))
+    unsaid = {"scope", *where.lacks}
+    if "text" in unsaid:
+        unsaid |= {"context", "body"}
+    if "status" in unsaid:
+        unsaid.add("reason")
+    if not has_news(origin, item, where):
+        # Its words are the same in the source, however this reader spells them.
+        unsaid.update(_WORDS)
+    if "reason" in unsaid and record.status in CLOSED_STATUSES and read.status in CLOSED_STATUSES:
+        unsaid.add("status")
+    elif "status" not in unsaid:
+        unsaid.discard("reason")
+    # Readers leave out a start date that has passed.
+    if record.waits_until and not read.waits_until and record.waits_until <= timezone.now():
+        unsaid.add("not_before")
+    theirs = {name: value for name, value in theirs.items() if name not in unsaid}
+    return _compared(may, origin, theirs, where, item)
+
+
+def with_absence(may: Rights, origin: Origin, where: Destination) -> Comparison:
+    return _compared(may, origin, {"status": "dropped", "reason": f"It is no longer in {origin.source}."}, where, None)
+
+
+def _compared(may: Rights, origin: Origin, theirs: State, where: Destination, item: RecordOutline | None) -> Comparison:
+    record = origin.record
+    found = Comparison(Base(origin), origins.plain_state(splices.state_of(record)), theirs)
+    ours = dict(found.ours)
+    base = found.base.values(ours, theirs)
+    if item and standings.has_changed(origin, item):
+        standings.carry_over(origin, item, base, ours, theirs)
+    if "tags" in theirs:
+        unsaid = tuple(f"{name}:" for name in ("milestone", "type") if name in where.lacks)
+        theirs["tags"] = sorted({*theirs["tags"], *(tag for tag in base["tags"] if tag.startswith(unsaid))})
+    outcome = field_merging.merge(base, ours, theirs)
+    found.merged = outcome.merged
+    for name in (name for name in theirs if name in outcome.clashes or _is_too_long(name, outcome.merged[name])):
+        if name == "reason":
+            # Both sides agree on the status, and each has its own words for why.
+            found.merged[name] = ours[name]
+        elif where.prefer == "source":
+            found.merged[name] = theirs[name]
+            if name == "status":
+                found.merged["reason"] = theirs["reason"]
+        else:
+            found.hold(name)
+    if record.type == "task":
+        _respect_the_work(may, found, origin, where)
+    if where.prefer == "here":
+        found.settled, found.clashes = list(found.clashes), {}
+    for name in (name for name in long_texts.NAMES if name in theirs):
+        is_new = theirs[name] != base.get(name) and (name, origins.digest(theirs[name])) not in found.base.revisions
+        if is_new and found.merged[name] != theirs[name]:
+            found.unseen[name] = theirs[name]
+    return found
+
+
+def _is_too_long(name: str, value: str | list[str]) -> bool:
+    if isinstance(value, str):
+        return len(value.encode()) > limits.TEXT_BYTES
+    return name in _MOST and len(value) > _MOST[name]
+
+
+def _respect_the_work(may: Rights, found: Comparison, origin: Origin, where: Destination) -> None:
+    """Hold back what would end somebody's claim, or get round the project's checks."""
+    task = origin.record
+    if "status" in found.taken and where.prefer != "source":
+        run = claims.last_run(task)
+        if run and not run.ending:
+            found.hold("status", f"{run.actor_id} has claimed it")
+    before = splices.state_of(task)
+    trial = copy(task)
+    for name in (name for name in ("status", "acceptance") if name in found.taken):
+        if name == "status":
+            trial.status = found.merged[name]
+        else:
+            tasks.set_criteria(trial, found.merged[name])
+        try:
+            found.overrides_a_check |= task_guard.require_no_shortcut(may, trial, before, "The source says so.")
+        except Forbidden:
+            trial.status = task.status
+            found.hold(name, f"only an admin of {task.project_id} may take that past its checks, at a terminal")
+    if "status" in found.taken and found.merged["status"] == "done" and not found.merged["reason"]:
+        found.merged["reason"] = f"Closed in {origin.source}."
