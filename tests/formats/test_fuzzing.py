@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterchat.errors import Refused
+from afterchat.formats.backlog import in_batches
 from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.schemas.imports import ImportReport, PreviewImport
 from tests.support.importing import read, read_folder
@@ -40,7 +41,7 @@ def sound(backlog):
     """It can be sent, and no two records share an id. Returns the places that are accounted for."""
     PreviewImport.parse({"source": backlog.source, **backlog.outline()}).model_dump_json()
     ImportReport(project="", skipped=backlog.skipped, adjusted=backlog.adjusted).model_dump_json()
-    list(backlog.batches())
+    list(in_batches([*backlog.records, *backlog.comments, *backlog.links]))
     assert len({record.id for record in backlog.records}) == len(backlog.records)
     return {item.file or item.line for item in backlog.records + backlog.skipped}
 

@@ -49,5 +49,5 @@ def bring(path, *options, project="SHOP"):
     preview = ImportReport.model_validate_json(run(path, "--json", "--dry-run", *options, project=project))
     assert Head.objects.get().number == head
     report = ImportReport.model_validate_json(run(path, "--json", *options, project=project))
-    assert preview == report.model_copy(update={"dry_run": True})
+    assert preview == report.model_copy(update={"dry_run": True, "import_number": None})
     return report

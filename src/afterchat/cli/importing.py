@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from afterchat.cli import copies, output
-from afterchat.cli.base import Command, caller, store, with_consent
+from afterchat.cli.base import caller, store, with_consent
+from afterchat.cli.import_words import BY_DEFAULT, Following, ImportCommand, following_options
 from afterchat.errors import Invalid, Refused, TooLarge, Unavailable
 from afterchat.messages import joined, say
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from afterchat.schemas.imports import ImportReport
 
 
-@click.command("import", cls=Command)
+@click.command("import", cls=ImportCommand)
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
 @click.option("-p", "--project", metavar="KEY", help="Created if there is none. Default: this repository's project.")
 @click.option("--dry-run", is_flag=True, help="Report what would be imported, and write nothing.")
@@ -24,7 +25,16 @@ if TYPE_CHECKING:
 @click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1250. Default: detected.")
 @click.option("--title-column", metavar="NAME", help="The column of a sheet that has the titles.")
 @click.option("--source", metavar="NAME", help="Name this source yourself. Default: known by its content.")
-def import_(path: Path, project: str | None, dry_run: bool, source: str | None, **how_to_read: Any) -> None:
+@following_options
+def import_(
+    path: Path,
+    project: str | None,
+    dry_run: bool,
+    source: str | None,
+    prefer: str | None,
+    drop_missing: bool,
+    **how_to_read: Any,
+) -> None:
     """Import tasks and notes from another tool.
 
     PATH is a file, its folder, or the project folder that holds it: beads, Backlog.md, Task Master, the MCP memory
@@ -33,7 +43,10 @@ def import_(path: Path, project: str | None, dry_run: bool, source: str | None, 
 
     Every source in a folder is imported. One that cannot be read is named, and the exit code is then 1.
 
-    Importing again changes nothing, and completes an import that was cut short.
+    Importing again takes what the source has changed, keeps what was changed here, and reports a clash. It also
+    completes an import that was cut short.
+
+    See also `afterchat import github`, `afterchat import list` and `afterchat import undo`.
     """
     from afterchat.formats.options import Options
     from afterchat.local import git, team_server
@@ -47,7 +60,7 @@ def import_(path: Path, project: str | None, dry_run: bool, source: str | None, 
         else:
             contents = finding.at(path)
             readings = list(finding.read_all(contents.sources, Options(**how_to_read)))
-            report = _import_path(readings, project, source, dry_run=dry_run)
+            report = _import_path(readings, project, source, Following(prefer, drop_missing), dry_run=dry_run)
             report.notices += contents.notices
     except Unavailable as error:
         if dry_run:
@@ -60,7 +73,9 @@ def import_(path: Path, project: str | None, dry_run: bool, source: str | None, 
         click.get_current_context().exit(1)
 
 
-def _import_path(readings: list["Reading"], project: str | None, name: str | None, *, dry_run: bool) -> "ImportReport":
+def _import_path(
+    readings: list["Reading"], project: str | None, name: str | None, following: Following, *, dry_run: bool
+) -> "ImportReport":
     from afterchat.schemas.imports import new_import_id
 
     formats = [one.backlog.source for one in readings if one.backlog is not None]
@@ -73,11 +88,18 @@ def _import_path(readings: list["Reading"], project: str | None, name: str | Non
     if name and len(set(formats)) < len(formats):
         raise Refused("--source names one source, and this folder has several of one format. Import them one by one.")
     if len(readings) == 1 and readings[0].backlog is not None:
-        return _import_backlog(readings[0].backlog, project, name, new_import_id(), dry_run=dry_run)
-    return import_all(readings, project, name, dry_run=dry_run)
+        return import_backlog(readings[0].backlog, project, name, new_import_id(), following, dry_run=dry_run)
+    return import_all(readings, project, name, following, dry_run=dry_run)
 
 
-def import_all(readings: list["Reading"], project: str | None, name: str | None, *, dry_run: bool) -> "FolderReport":
+def import_all(
+    readings: list["Reading"],
+    project: str | None,
+    name: str | None,
+    following: Following = BY_DEFAULT,
+    *,
+    dry_run: bool,
+) -> "FolderReport":
     """Import these sources as one import, which is undone as one."""
     from afterchat.schemas.folder_imports import FolderReport, LeftOut, SourceReport
     from afterchat.schemas.imports import new_import_id
@@ -90,7 +112,7 @@ def import_all(readings: list["Reading"], project: str | None, name: str | None,
             total.left_out.append(LeftOut(path=path, reason=why_left_out(reading)))
             continue
         try:
-            report = _import_backlog(reading.backlog, project, name, import_id, dry_run=dry_run)
+            report = import_backlog(reading.backlog, project, name, import_id, following, dry_run=dry_run)
         except (Invalid, TooLarge) as error:
             # Any other failure is of the project or the store, and each source would meet it.
             reason = say("{} Then run `{}`.", error, command_for(reading.source))
@@ -119,9 +141,11 @@ def short_path(path: Path) -> str:
     return git.printable(str(path.relative_to(here) if path.is_relative_to(here) else path))
 
 
-def _import_backlog(
-    backlog: "Backlog", project: str | None, name: str | None, import_id: str, *, dry_run: bool
+def import_backlog(
+    backlog: "Backlog", project: str | None, name: str | None, import_id: str, following: Following, *, dry_run: bool
 ) -> "ImportReport":
+    from afterchat.cli.import_sending import Sending
+    from afterchat.domain.refs import GLOBAL
     from afterchat.schemas.imports import CHANGED, ImportReport, source_named
 
     # The state of this checkout says nothing about another tool's history, and would be stored with each event.
@@ -154,21 +178,17 @@ def _import_backlog(
             f"If the two are one source, say so with --source {rival}."
             for rival in match.rivals[:1]
         ]
-    if dry_run:
-        total.absorb(call("preview_import", where | backlog.outline()))
-    else:
-        done = 0
-        with output.progress() as show_progress:
-            for argument, items in backlog.batches():
-                total.absorb(call("import_batch", where | {argument: items}))
-                done += len(items)
-                show_progress("Importing", done, len(backlog))
+    known = call("list_imported", {key: value for key, value in where.items() if key != "import_id"})
+    if known.records and known.project != GLOBAL:
+        # A person who imports at a terminal means the source's closings to hold, also in a project with checks.
+        who = caller(writes=False, question="")
+    Sending(call, backlog, where, known.records, following).send(total)
     total.source = where["source"]
-    changed = sum(one.reason.startswith(CHANGED) for one in total.skipped)
-    if "overlaps" in where and not name and changed and changed >= total.unchanged:
+    changed = sum(one.reason.startswith(CHANGED) for one in total.skipped) + len({one.id for one in total.clashes})
+    if "overlaps" in where and not name and changed > 1 and changed >= total.unchanged + total.updated:
         total.notices.append("If this is not the source that was imported before, keep it apart with --source NAME.")
     if not (changed or total.unchanged or total.updated):
         total.notices += backlog.reminders(total.project)
-    for remarks in (total.skipped, total.adjusted):
+    for remarks in (total.skipped, total.adjusted, total.followed, total.clashes):
         remarks.sort(key=lambda remark: (remark.file or "", remark.line))
     return total

@@ -16,6 +16,7 @@ _LETTERS: dict[RecordType, str] = {"task": "", "note": "N", "file": "F"}
 _TYPES = {letter: record_type for record_type, letter in _LETTERS.items()}
 _NUMBER = r"[1-9][0-9]{0,8}"
 _REF = re.compile(rf"({KEY})-([NF]?)({_NUMBER})(?:\.({_NUMBER}))?", re.IGNORECASE | re.ASCII)
+_ISSUE = re.compile(rf"(?:(?:[\w.-]+/)?[\w.-]+)?#{_NUMBER}", re.ASCII)
 # A hyphen on either side makes it part of a longer name, such as a branch's.
 MENTION = re.compile(rf"(?<![A-Z0-9])(?<![A-Z0-9]-){KEY}-[NF]?{_NUMBER}(?!-?[A-Z0-9])", re.IGNORECASE | re.ASCII)
 
@@ -37,6 +38,11 @@ def parse(text: str) -> Ref | None:
         return None
     key, letter, number, entry = match.groups()
     return Ref(key.upper(), _TYPES[letter.upper()], int(number), int(entry) if entry else None)
+
+
+def is_issue(text: str) -> bool:
+    """Whether it names an issue of a tracker: #432, shop#432 or acme/shop#432."""
+    return _ISSUE.fullmatch(text.strip()) is not None and not parse(text.partition("#")[0])
 
 
 def is_key(text: str) -> bool:

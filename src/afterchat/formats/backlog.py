@@ -1,5 +1,6 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from afterchat.content import leaks
@@ -35,6 +36,10 @@ class Backlog:
     skipped: list[Remark] = field(default_factory=list)
     adjusted: list[Remark] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # When its newest file was saved, by which an older export is known where records have no dates.
+    saved_at: datetime | None = None
+    # The fields and relations that this export has no place for. Their absence does not mean that they were emptied.
+    lacks: set[str] = field(default_factory=set)
 
     def add(self, entry: Entry) -> None:
         self.records.append(entry.record)
@@ -88,20 +93,18 @@ class Backlog:
             found[name] = [one.model_dump(mode="json", include=fields, exclude_defaults=True) for one in items]
         return found
 
-    def batches(self) -> Iterator[tuple[str, list[Args]]]:
-        """Yield each batch with the name of its argument. Records come first, as the rest refers to them."""
-        for name in _OUTLINES:
-            batch: list[Args] = []
-            size = 0
-            for item in getattr(self, name):
-                batch.append(item)
-                size += len(item.model_dump_json())
-                if len(batch) == _BATCH_ITEMS or size > _BATCH_CHARS:
-                    yield name, batch
-                    batch, size = [], 0
-            # Even an empty source makes its project.
-            if batch or not len(self):
-                yield name, batch
-
     def __len__(self) -> int:
         return len(self.records) + len(self.comments) + len(self.links)
+
+
+def in_batches(items: Sequence[Args]) -> Iterator[list[Args]]:
+    batch: list[Args] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += len(item.model_dump_json())
+        if len(batch) == _BATCH_ITEMS or size > _BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

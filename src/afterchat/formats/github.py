@@ -20,6 +20,19 @@ _DISCARDED = (
     "id nodeid repositoryurl labelsurl commentsurl eventsurl timelineurl closed score authorassociation "
     "subissuessummary issuedependenciessummary"
 )
+# `gh` gives only the fields that it is asked for. These are the ones that each of ours is read from.
+_CARRIERS = {
+    "text": "body",
+    "related": "body",
+    "status": "state closedat",
+    "reason": "statereason",
+    "tags": "labels",
+    "milestone": "milestone",
+    "type": "type issuetype",
+    "assignee": "assignees assignee",
+    "parent": "parent parentissueurl subissues",
+    "blocked_by": "blockedby blocking",
+}
 _EDGES = (
     ("parent", "parent", False),
     ("parentissueurl", "parent", False),
@@ -33,11 +46,13 @@ def recognises(value: object) -> bool:
     return field(value, "title") is not None and (str(field(value, "number")).isdigit() or bool(_address(value)))
 
 
-def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options) -> Backlog:
+def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options, *, has_all_comments: bool = False) -> Backlog:
     backlog = Backlog("github")
+    given: set[str] = set()
     drafts = []
     for line, value in values:
         draft = Draft(line, value.items())
+        given.update(map(squashed, value))
         draft.set_id(_id(value, ""))
         if not draft.id:
             backlog.skip(draft, "it has no number")
@@ -46,6 +61,7 @@ def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options) -> Back
         else:
             _issue(draft)
             drafts.append(draft)
+    backlog.lacks = {name for name, fields in _CARRIERS.items() if given.isdisjoint(fields.split())}
     ids = {draft.id for draft in drafts}
     for draft in drafts:
         numbers = (number for _, line in prose.lines(draft.parts[0]) for number in _MENTION.findall(line))
@@ -57,11 +73,11 @@ def read(values: Iterable[tuple[int, dict[str, Any]]], options: Options) -> Back
             f"The file counts comments but does not hold them ({absent:,} of its issues have some). To bring them "
             "in, import the output of `gh issue list --json` with the field comments."
         )
-    if cut := [draft.id for draft in drafts if len(draft.raw_comments) == _MOST_LISTED_COMMENTS]:
+    cut = [draft.id for draft in drafts if len(draft.raw_comments) == _MOST_LISTED_COMMENTS]
+    if cut and not has_all_comments:
         backlog.notices.append(
             f"`gh issue list` gives only the first {_MOST_LISTED_COMMENTS} comments of an issue, so later ones may be "
-            f"missing from {some_of(cut, 10)}. To add them, import the output of `gh issue view NUMBER --json` with "
-            "the same fields."
+            f"missing from {some_of(cut, 10)}. `afterchat import github OWNER/REPO` brings them all."
         )
     return assemble(backlog, "GitHub", drafts, options, by_id)
 

@@ -202,6 +202,8 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append(f"Formerly: {', '.join(record.former_refs)}")
     if origin := record.origin:
         heading.append(f"Imported from {origin.source}: {origin.id}{f', by {origin.author}' if origin.author else ''}")
+        if origin.clashes:
+            heading.append(f"Changed in the source, and not taken over: {', '.join(origin.clashes)}")
     return heading
 
 

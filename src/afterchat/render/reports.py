@@ -41,19 +41,44 @@ def imported(report: ImportReport) -> str:
         pin = " `afterchat note edit REF --tier pinned` puts a note in every briefing." if report.notes else ""
         text.append(f"Straight to the archive, which search covers: {counted(report.archived, 'record')}.{pin}")
     if report.updated:
-        text.append(f"With a new status: {counted(report.updated, 'decision')}.")
+        text.append(f"Changed to follow the source: {counted(report.updated, 'record')}.")
+    if report.unlinked:
+        text.append(f"Removed, as in the source: {counted(report.unlinked, 'link')}.")
     if report.unchanged:
         text.append(f"{counted(report.unchanged, 'record')} had been imported before.")
-    for heading, remarks in (("Skipped", report.skipped), ("Adjusted", report.adjusted)):
-        if remarks:
-            text += [f"{heading} ({len(remarks):,}):", *map(_remark, remarks)]
+    text += _remarks(report)
     if len(report.skipped) + len(report.adjusted) > _REMARKS_IN_VIEW:
         text.append(f"\n{text[0]} {_in_all(report)}")
     text += report.notices
+    if report.clashes:
+        text.append(_how_to_settle(report))
+    if report.import_number:
+        text.append(f"To take it back: `afterchat import undo {report.import_number}`.")
     if report.dry_run:
         source = f" It was read as {report.source}." if report.source else ""
         text.append(f"This was a dry run: nothing was written.{source}")
     return "\n".join(text)
+
+
+def _remarks(report: ImportReport) -> list[str]:
+    text = []
+    lists = {
+        "Changed": report.followed,
+        "Skipped": report.skipped,
+        "Adjusted": report.adjusted,
+        "Clashes": report.clashes,
+    }
+    for heading, remarks in lists.items():
+        if remarks:
+            text += [f"{heading} ({len(remarks):,}):", *map(_remark, remarks)]
+    return text
+
+
+def _how_to_settle(report: ImportReport) -> str:
+    return (
+        f"In {counted(len(report.clashes), 'clash', 'clashes')}, the value here is kept for now. To settle that, import "
+        "again with --prefer source or --prefer here, or give the record the source's value."
+    )
 
 
 def _brought(report: ImportReport) -> str:
@@ -66,14 +91,15 @@ def _brought(report: ImportReport) -> str:
 def imported_folder(report: FolderReport) -> str:
     """Give the sums once, and each source with its own remarks."""
     notices = list(dict.fromkeys(report.notices))
-    sums = report.model_copy(update={"skipped": [], "adjusted": [], "notices": notices, "source": None})
+    if report.clashes:
+        notices.append(_how_to_settle(report))
+    without_remarks: dict[str, object] = {name: [] for name in ("followed", "skipped", "adjusted", "clashes")}
+    sums = report.model_copy(update=without_remarks | {"notices": notices, "source": None})
     outcome, *closing = imported(sums).split("\n")
     text = [outcome]
     for source in report.sources:
         text.append(f"- {source.path} ({source.kind}): {_brought(source)}")
-        for heading, remarks in (("Skipped", source.skipped), ("Adjusted", source.adjusted)):
-            if remarks:
-                text += [f"  {heading} ({len(remarks):,}):", *(f"  {_remark(one)}" for one in remarks)]
+        text += [f"  {line}" for line in _remarks(source)]
     if len(report.skipped) + len(report.adjusted) > _REMARKS_IN_VIEW:
         text.append(f"\n{outcome} {_in_all(report)}")
     text += closing
@@ -97,6 +123,8 @@ def _remark(remark: Remark) -> str:
     place = f"line {remark.line}"
     if remark.file:
         place = f"{remark.file}:{remark.line}" if remark.line else remark.file
+    elif remark.id and not remark.line:
+        return f"  {remark.id}: {worded(remark.reason)}"
     named = f" ({remark.id})" if remark.id and remark.id != remark.file else ""
     return f"  {place}{named}: {worded(remark.reason)}"
 

@@ -161,6 +161,7 @@ class OriginOut(Out):
     source: str
     id: str
     author: str | None
+    clashes: list[str] = Field([], description="Fields in which a change of the source was not taken.")
 
 
 class RecordOut(Item):

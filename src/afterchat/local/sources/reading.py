@@ -44,7 +44,9 @@ def read(source: Source | Path, options: Options) -> Backlog:
             # A note belongs with its folder, whether it is imported alone or with the rest.
             options = replace(options, location=str(where.parent if is_note(path.name) else where))
             options = replace(options, folders=_folders(where.parent), is_top_folder=(where.parent / ".git").exists())
-            backlog = recognition.read(content_of(path), str(path), options, modified(path.stat()))
+            saved_at = modified(path.stat())
+            backlog = recognition.read(content_of(path), str(path), options, saved_at)
+            backlog.saved_at = saved_at
     except OSError as error:
         raise Refused(f"{shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
     except MemoryError:

@@ -54,6 +54,7 @@ class Walk:
                 self._skip(name, f"it cannot be read: {error.strerror}")
         backlog = recognition.read_folder(files, options)
         backlog.skipped += self.skipped
+        backlog.saved_at = max((file.modified for file in files if file.modified), default=None)
         return backlog
 
     def _visit(self, folder: str, depth: int) -> None:

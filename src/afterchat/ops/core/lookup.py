@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from itertools import count
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from afterchat.domain import refs, workspace_refs
 from afterchat.domain.vocabulary import RecordType, quoted, some_of
 from afterchat.errors import Invalid, NotFound, Refused
 from afterchat.messages import Arg, Op, PerFace, say
 from afterchat.ops.core.access import Rights
-from afterchat.store.models import Entry, Project, Record
+from afterchat.store.models import Entry, Origin, Project, Record
 from afterchat.store.prepared import Prepared
 
 _MOST_CHOICES = 40
@@ -97,10 +97,38 @@ def find(may: Rights, text: str) -> Record | None:
 
 def imported_as(may: Rights, old_id: str) -> list[Record]:
     """Find records by another tool's id. Use it only for reads, since such an id can look like one of our refs."""
+    if refs.is_issue(old_id):
+        return _issues(may, old_id)
     return list(Record.objects.filter(may.visible(), origin__source_id=old_id).order_by("pk")[:10])
 
 
+def _issues(may: Rights, text: str) -> list[Record]:
+    """Find the records of an issue's number. Those of the folder's project hide the others, and live ones the deleted."""
+    name = text.strip()
+    ending = name if name.startswith("#") else f"/{name}"
+    named = Origin.objects.filter(Q(source_id__iexact=name) | Q(source_id__iendswith=ending))
+    records = Record.objects.filter(may.visible(), pk__in=named.values("record")).select_related("origin")
+    found = list(records.order_by("pk")[:_MOST_CHOICES])
+    found = [one for one in found if one.project_id == may.folder_project] or found
+    return [one for one in found if not one.deleted_at] or found
+
+
+def _issue(may: Rights, text: str) -> Record:
+    found = _issues(may, text)
+    if not found:
+        raise NotFound(f"No task was imported as {quoted(text)}. `afterchat import github` brings in new issues.")
+    # A bare number means this repository's issue, which may not have been imported yet.
+    is_foreign = text.strip().startswith("#") and may.folder_project not in (None, found[0].project_id)
+    if len(found) == 1 and not is_foreign:
+        return found[0]
+    named = " and ".join(f"{one.ref} ({one.origin.source_id})" for one in found)
+    start = f"{may.folder_project} has no {text.strip()}. Elsewhere it" if is_foreign else quoted(text)
+    raise NotFound(f"{start} was imported as {named}. Use the ref that you mean.")
+
+
 def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
+    if refs.is_issue(text):
+        return _issue(may, text), None
     ref = refs.parse(text)
     found = find(may, text)
     if ref and found and ref.entry is None:

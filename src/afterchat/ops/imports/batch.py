@@ -1,8 +1,8 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models import Q
@@ -15,7 +15,15 @@ from afterchat.ops.imports import adding, following, standings
 from afterchat.ops.imports.comparing import Comparison
 from afterchat.ops.imports.plan import Plan, Times
 from afterchat.ops.records import editing, import_steps, links, origins
-from afterchat.schemas.imports import new_import_id, Destination, ImportBatch, ImportedComment, ImportedLink, ImportedRecord, ImportReport
+from afterchat.schemas.imports import (
+    Destination,
+    ImportBatch,
+    ImportedComment,
+    ImportedLink,
+    ImportedRecord,
+    ImportReport,
+    new_import_id,
+)
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Link, Origin, Project, Record
 

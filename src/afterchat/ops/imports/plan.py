@@ -11,7 +11,16 @@ from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights
 from afterchat.ops.imports import comparing, standings, telling
 from afterchat.ops.records import origins, placements
-from afterchat.schemas.imports import CHANGED, CommentOutline, Destination, ImportedLink, ImportedRecord, ImportReport, Placed, RecordOutline
+from afterchat.schemas.imports import (
+    CHANGED,
+    CommentOutline,
+    Destination,
+    ImportedLink,
+    ImportedRecord,
+    ImportReport,
+    Placed,
+    RecordOutline,
+)
 from afterchat.store.models import Origin, Record
 
 R = TypeVar("R", bound=RecordOutline, contravariant=True)

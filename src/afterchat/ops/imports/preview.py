@@ -14,7 +14,14 @@ from afterchat.ops.imports import standings
 from afterchat.ops.imports.comparing import Comparison
 from afterchat.ops.imports.plan import Plan
 from afterchat.ops.records import links, origins
-from afterchat.schemas.imports import CommentOutline, ImportedLink, ImportedRecord, ImportReport, PreviewImport, RecordOutline
+from afterchat.schemas.imports import (
+    CommentOutline,
+    ImportedLink,
+    ImportedRecord,
+    ImportReport,
+    PreviewImport,
+    RecordOutline,
+)
 from afterchat.store.models import Link, Origin, Project, Record
 
 

@@ -184,7 +184,10 @@ def _named(
         if citation := citations.parse(token):
             token = citation.file
         ref = refs.parse(token)
-        if ref and (record := lookup.find(may, token)):
+        if not found and refs.is_issue(token) and (issues := lookup.imported_as(may, token)):
+            named |= dict.fromkeys(issues)
+            others -= 1
+        elif ref and (record := lookup.find(may, token)):
             named[record] = candidates.first_passage(record, ref.entry)
             others -= 1
         # "utf-8" has the form of a ref, so only one in a project that exists counts as missing.

@@ -46,7 +46,9 @@ class Reversal:
     def finish(self) -> bool:
         """Mark the import as undone, unless something is left for another try. Returns which."""
         if self.is_whole:
-            ImportStep.objects.filter(pk__range=(self.logged[0].pk, self.logged[-1].pk), number=self.logged[0].number).update(is_undone=True)
+            ImportStep.objects.filter(
+                pk__range=(self.logged[0].pk, self.logged[-1].pk), number=self.logged[0].number
+            ).update(is_undone=True)
         else:
             self.result.notices.append("Some of it is left. Undo it again once that is out of the way.")
         return self.is_whole

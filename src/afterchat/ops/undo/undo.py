@@ -62,7 +62,9 @@ def left_alone(record: Record, why: str) -> UndoneRecord:
     return UndoneRecord(ref=record.ref, title=record.title, reversed=[], kept=[f"all of it, as {why}"])
 
 
-def take(window: Window, record: Record, past: Past, to_take: list[Step], write: Write | None) -> tuple[UndoneRecord, bool]:
+def take(
+    window: Window, record: Record, past: Past, to_take: list[Step], write: Write | None
+) -> tuple[UndoneRecord, bool]:
     """Take a record's steps, or with no `write` only tell of them. Also says whether some are left for later."""
     result = UndoneRecord(ref=record.ref, title=record.title, reversed=[], kept=[])
     first_step = write.head.number + 1 if write else 0

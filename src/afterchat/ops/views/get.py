@@ -7,7 +7,7 @@ from afterchat.messages import Arg, joined, say
 from afterchat.ops.core import lookup, usage
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.files import read
-from afterchat.ops.records import commits, describe, diffs, releases, revisions, stories
+from afterchat.ops.records import commits, describe, diffs, origins, releases, revisions, stories
 from afterchat.ops.workspaces import listing
 from afterchat.schemas.files import ReadFile
 from afterchat.schemas.reading import Get, Got, Readable
@@ -70,7 +70,8 @@ def _one(may: Rights, ref: str, revision: int | None) -> Readable:
         record, entry = lookup.record_or_entry(may, ref)
     except NotFound:
         imported = lookup.imported_as(may, ref)
-        if len(imported) != 1:
+        # An issue's number has been looked for already, within the folder's project.
+        if len(imported) != 1 or refs.is_issue(ref):
             raise
         record, entry = imported[0], None
     usage.opened(record.pk)
@@ -84,6 +85,11 @@ def _why_unreleased(may: Rights, task: Record, former_refs: list[str], run: RunO
     if task.assignee or "task_dispatched" in _kinds.flat([task.ref, *former_refs]):
         return releases.unreleased(may, [task]).get(task.pk)
     return None
+
+
+def _origin_of(record: Record, origin: Origin) -> OriginOut:
+    clashes = origins.open_clashes(origin, record)
+    return OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None, clashes=clashes)
 
 
 def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
@@ -113,7 +119,7 @@ def _detail(may: Rights, record: Record, revision: int | None) -> RecordDetail:
     return RecordDetail(
         **fields,
         former_refs=[ref for ref in former_refs if may.reads(ref.partition("-")[0])],
-        origin=OriginOut(source=origin.source, id=origin.source_id, author=origin.author or None) if origin else None,
+        origin=_origin_of(record, origin) if origin else None,
         entries=describe.entries(may, entries),
         revisions=shown,
         current_revision=current,

@@ -1,0 +1,73 @@
+"""Sending one source to the store: its records, and then what it has lost and the links between them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from afterchat.cli import output
+from afterchat.cli.import_words import Following
+from afterchat.domain.vocabulary import some_of
+from afterchat.formats import losses
+from afterchat.formats.backlog import Backlog, in_batches
+from afterchat.schemas.imports import ImportReport, KnownRecord, Placed
+
+_MOST_NAMED = 10
+
+
+class Sending:
+    def __init__(
+        self,
+        call: Callable[[str, dict[str, Any]], Any],
+        backlog: Backlog,
+        where: dict[str, Any],
+        known: list[KnownRecord],
+        following: Following,
+    ) -> None:
+        self.call, self.backlog, self.known, self.following = call, backlog, known, following
+        self.where = where | {"saved_at": backlog.saved_at, "lacks": sorted(backlog.lacks), "prefer": following.prefer}
+        self.lost = losses.tasks(backlog, known, where["source"])
+
+    def send(self, total: ImportReport) -> None:
+        if total.dry_run:
+            self._preview(total)
+        else:
+            self._import(total)
+        if self.lost and not self.following.drop_missing:
+            total.notices.append(
+                f"No longer in the source, and still open here: {some_of([one.ref for one in self.lost], _MOST_NAMED)}. "
+                "If the source is complete and not filtered, import it with --drop-missing to drop them."
+            )
+
+    def _import(self, total: ImportReport) -> None:
+        done = 0
+        with output.progress() as show_progress:
+            for argument, items in self._batches(total):
+                total.absorb(self.call("import_batch", self.where | {argument: items}))
+                done += len(items)
+                show_progress("Importing", min(done, len(self.backlog)), len(self.backlog))
+
+    def _batches(self, total: ImportReport) -> Iterator[tuple[str, list[Any]]]:
+        # Even an empty source makes its project.
+        for batch in in_batches(self.backlog.records) if self.backlog.records else [[]]:
+            yield "records", batch
+        for argument, items in {"comments": self.backlog.comments, **self._after_records(total)}.items():
+            for batch in in_batches(items):
+                yield argument, batch
+
+    def _preview(self, total: ImportReport) -> None:
+        ids = {one.id for one in self.known}
+        for batch in in_batches([record for record in self.backlog.records if record.id in ids]):
+            total.absorb(self.call("preview_import", self.where | {"whole_records": batch}))
+        outline = self.backlog.outline()
+        outline["records"] = [one for one in outline["records"] if one["id"] not in ids]
+        for argument, items in self._after_records(total).items():
+            outline[argument] = [one.model_dump(mode="json", exclude_defaults=True) for one in items]
+        total.absorb(self.call("preview_import", self.where | outline))
+
+    def _after_records(self, total: ImportReport) -> dict[str, list[Any]]:
+        """Give what is sent once the store has said of which records it knows a later state."""
+        older = set(total.older)
+        return {
+            "missing": [Placed(id=one.id, line=0) for one in self.lost if self.following.drop_missing],
+            "unlinks": [link for link in losses.links(self.backlog, self.known) if link.id not in older],
+            "links": [link for link in self.backlog.links if link.id not in older],
+        }
