@@ -35,10 +35,22 @@ def save(top, files):
     return top
 
 
-def run(path, *options, project="SHOP", exits=0):
-    done = CliRunner().invoke(afterchat, ["import", str(path), "-p", project, *options], catch_exceptions=False)
+def issue(number, day=1, **fields):
+    """An issue as `gh issue list --json` gives it, last changed on that day of one month."""
+    plain = {"number": number, "title": f"Issue {number}", "body": "", "state": "OPEN"}
+    empty = {"labels": [], "assignees": [], "comments": []}
+    times = {"createdAt": "2026-03-01T00:00:00Z", "updatedAt": f"2026-03-{day:02}T00:00:00Z"}
+    return plain | empty | times | {"url": f"https://github.com/acme/shop/issues/{number}"} | fields
+
+
+def command(*words, exits=0):
+    done = CliRunner().invoke(afterchat, list(words), catch_exceptions=False)
     assert done.exit_code == exits, done.output
     return done.stderr if exits else done.stdout
+
+
+def run(path, *options, project="SHOP", exits=0):
+    return command("import", str(path), "-p", project, *options, exits=exits)
 
 
 def bring(path, *options, project="SHOP"):

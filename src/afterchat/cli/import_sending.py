@@ -32,8 +32,9 @@ class Sending:
         else:
             self._import(total)
         if self.lost and not self.following.drop_missing:
+            named = some_of([one.ref for one in self.lost], _MOST_NAMED)
             total.notices.append(
-                f"No longer in the source, and still open here: {some_of([one.ref for one in self.lost], _MOST_NAMED)}. "
+                f"No longer in the source, and still open here: {named}. "
                 "If the source is complete and not filtered, import it with --drop-missing to drop them."
             )
 

@@ -76,8 +76,8 @@ def _remarks(report: ImportReport) -> list[str]:
 
 def _how_to_settle(report: ImportReport) -> str:
     return (
-        f"In {counted(len(report.clashes), 'clash', 'clashes')}, the value here is kept for now. To settle that, import "
-        "again with --prefer source or --prefer here, or give the record the source's value."
+        f"In {counted(len(report.clashes), 'clash', 'clashes')}, the value here is kept for now. To settle that, "
+        "import again with --prefer source or --prefer here, or give the record the source's value."
     )
 
 

@@ -103,7 +103,7 @@ def imported_as(may: Rights, old_id: str) -> list[Record]:
 
 
 def _issues(may: Rights, text: str) -> list[Record]:
-    """Find the records of an issue's number. Those of the folder's project hide the others, and live ones the deleted."""
+    """Find an issue's records. Those of the folder's project hide the others, and live ones hide deleted ones."""
     name = text.strip()
     ending = name if name.startswith("#") else f"/{name}"
     named = Origin.objects.filter(Q(source_id__iexact=name) | Q(source_id__iendswith=ending))

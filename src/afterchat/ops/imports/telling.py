@@ -1,12 +1,12 @@
 """A comparison in words, for the report."""
 
 from itertools import zip_longest
-from os.path import commonprefix
 
 from afterchat.domain import long_texts
 from afterchat.ops.imports.comparing import Comparison
 from afterchat.ops.records import origins
 from afterchat.store.models import Record
+from afterchat.text.differences import shared_ends
 
 _SHOWN_CHARS = 80
 _SINGLE_WORDS = ("status", "priority", "kind", "assignee", "not_before")
@@ -35,7 +35,7 @@ def clash(record: Record, found: Comparison, name: str) -> str:
 def _first_difference(ours: str, theirs: str) -> tuple[str, str]:
     lines = zip_longest(ours.split("\n"), theirs.split("\n"), fillvalue="")
     here, there = next((pair for pair in lines if pair[0] != pair[1]), ("", ""))
-    start = max(len(commonprefix([here, there])) - _SHOWN_CHARS // 2, 0)
+    start = max(shared_ends(here, there)[0] - _SHOWN_CHARS // 2, 0)
     return _excerpt(here, start), _excerpt(there, start)
 
 

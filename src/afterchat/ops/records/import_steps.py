@@ -12,7 +12,7 @@ def log(write: Write, key: str, source: str, *, after: int) -> int | None:
     Call it last in each transaction, with the `write.head.number` that the transaction began with.
     """
     actor = write.caller.actor
-    steps = ImportStep.objects.filter(key=key, actor=actor, is_undone=False)
+    steps = ImportStep.objects.filter(key=key, actor__name=actor, is_undone=False)
     number = steps.values_list("number", flat=True).first()
     events = list(Event.objects.filter(number__gt=after).order_by("number").values_list("project", "kind"))
     # A project stays when its import is undone.

@@ -67,7 +67,7 @@ def _steps_of(may: Rights, number: int) -> list[ImportStep]:
 def _meant(may: Rights, args: UndoImport) -> list[ImportStep]:
     number = args.number
     if number is None:
-        own = _steps_in(may, args.project).filter(actor=may.caller.actor, is_undone=False)
+        own = _steps_in(may, args.project).filter(actor__name=may.caller.actor, is_undone=False)
         number = own.order_by("-number").values_list("number", flat=True).first()
     if number is None:
         raise NotFound(say("{} has no import to undo here. {} shows everyone's.", may.caller.actor, Op("list_imports")))
@@ -91,7 +91,7 @@ def _described(steps: Sequence[ImportStep]) -> ImportOut:
 def _require_right(may: Rights, made: ImportOut, *, apply: bool) -> None:
     if made.actor == may.caller.actor:
         return
-    is_own_agents = Actor.objects.filter(name=made.actor, person=may.caller.actor).exists()
+    is_own_agents = Actor.objects.filter(name=made.actor, person__name=may.caller.actor).exists()
     if not (is_own_agents or all(map(may.administers, made.projects))):
         others = f"an admin of {', '.join(made.projects)}"
         raise Forbidden(f"Import {made.number} is {made.actor}'s. Ask {made.actor} or {others} to undo it.")
