@@ -179,6 +179,9 @@ AIMED = {
     "import_batch": [{"project": "VAULT", "source": "x", "records": [{"id": "1", "line": 1, "title": "x"}]}],
     "match_import": [{"project": "VAULT", "format": "x", "records": [{"id": "old-1", "line": 1}]}],
     "preview_import": [{"project": "VAULT", "source": "x", "records": [{"id": "old-1", "line": 1}]}],
+    "list_imported": [{"project": "VAULT", "source": "x"}],
+    "list_imports": [{"project": "VAULT"}, {}],
+    "undo_import": [{"project": "VAULT"}, {"number": VAULTS_IMPORT, "apply": True}],
     "add_agent": [
         {"name": "new", **RIGHTS},
         {"name": "new", "credentials": "CRED-1", "runners": "RN-2"},
@@ -247,7 +250,7 @@ UNTRIED = ("create_workspace", "exec", "write_workspace_file", "rotate_key", "en
 # Nobody is offered a role here.
 FOR_THE_OFFERED = ("accept_role", "decline_role")
 # They tell that a key is taken, which cannot be helped.
-NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch", "match_import", "preview_import")
+NAMING_A_PROJECT = ("create_project", "bind_project", "import_batch", "match_import", "preview_import", "list_imported")
 
 
 @pytest.fixture

@@ -48,7 +48,7 @@ def test_it_brings_every_comment_and_follows_a_closing(owner, on_github):
 
 
 def test_an_issues_number_is_a_ref_unless_two_repositories_have_it(owner, codex, on_github):
-    on_github([issue(432), issue(43), issue(432, url="https://github.com/acme/site/issues/432")])
+    on_github([issue(43), issue(432), issue(432, url="https://github.com/acme/site/issues/432")])
     run("github")
     assert codex.read("#432").ref == codex.update_task(ref="#432", priority="high").ref == "SHOP-2"
     assert codex.found("#432") == codex.found("what about #432?")[:1] == ["SHOP-2"]

@@ -21,7 +21,7 @@ def undo(*words, **more):
 
 
 def live(actor):
-    return sorted(one.ref for one in actor.list_tasks(project="SHOP").items)
+    return sorted(one.ref for one in actor.list_items(project="SHOP", type="task").items)
 
 
 def test_a_folders_import_goes_whole_and_can_be_made_anew(owner, tmp_path):
@@ -38,7 +38,7 @@ def test_a_folders_import_goes_whole_and_can_be_made_anew(owner, tmp_path):
     assert "is left to undo" in undo(str(made.number))
     again = json.loads(run(folder, "--json"))
     assert (again["tasks"], again["comments"], again["links"]) == (3, 1, 1)
-    assert owner.validate_ledger().ok
+    assert owner.validate_ledger().valid
 
 
 def test_what_somebody_has_worked_on_stays_and_is_not_doubled(owner, codex, export):

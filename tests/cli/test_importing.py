@@ -73,7 +73,7 @@ def test_a_dry_run_makes_no_project_and_foretells_refs_and_circles(codex, tmp_pa
 def test_two_sheets_with_the_same_ids_stay_apart_and_a_repeat_of_either_is_known(owner, tmp_path):
     def sheet(text, *options):
         report = bring(save(tmp_path, {"export.csv": text}) / "export.csv", *options)
-        return report.source, report.tasks, report.unchanged, len(report.skipped)
+        return report.source, report.tasks, report.unchanged, len(report.clashes)
 
     assert sheet("id,title\n1,Plan\n2,Cut\n3,Glue\n") == ("csv", 3, 0, 0)
     assert sheet("id,title\n1,Plan\n2,Sow\n3,Reap\n") == ("csv-2", 3, 0, 0)
@@ -155,12 +155,12 @@ def test_a_folders_limits(owner, tmp_path, monkeypatch):
 def test_a_long_report_ends_with_its_outcome_and_names_what_the_briefing_will_not(owner, tmp_path):
     rows = "".join(f"{number},Task {number},Doing,gone-{number}\n" for number in range(11))
     (sheet := tmp_path / "tasks.csv").write_text(f"ID,Title,Status,Parent\n{rows}")
-    outcome, started = run(sheet).splitlines()[-2:]
+    outcome, started, _ = run(sheet).splitlines()[-3:]
     assert outcome == "Imported 11 tasks into SHOP. Listed above: 11 links left out."
     assert afterchat(*started.split("`")[1].split()[1:]).stdout.count("[doing]") == 11
 
     sheet.write_text(sheet.read_text().replace("Task 3,Doing", "Task 3,Done"))
-    assert "1 changed in the source" in (again := run(sheet)) and "--source" not in again
+    assert "Changed to follow the source: 1 record" in (again := run(sheet)) and "--source" not in again
 
     (notes := tmp_path / "TODO.md").write_text("---\nkind: rule\n---\n- [ ] Water the tea\n")
     assert all(one in run(notes, "--dry-run") for one in ("not pinned: 1", "stay text: 1", "read as markdown"))

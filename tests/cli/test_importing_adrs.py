@@ -60,7 +60,7 @@ def test_a_new_status_loses_no_edit(owner, adr):
     owner.update_note(ref="SHOP-N1", title="Proposed: Postgres 16", append="Ask Ann.")
     bring(adr("Rejected"))
     assert heading() == ("note", "Rejected: Postgres 16")
-    assert first().body.endswith("Ask Ann.\n\nIts status in the source is now: rejected.")
+    assert first().body.endswith("Ask Ann.") and "Rejected" in first().body
 
 
 def test_a_repeat_leaves_a_status_that_was_overruled(owner, adr):

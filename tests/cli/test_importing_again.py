@@ -20,7 +20,7 @@ def export(owner, tmp_path):
 
 
 def ready(actor):
-    return [one.ref for one in actor.list_tasks(project="SHOP", ready=True).items]
+    return [one.ref for one in actor.list_items(project="SHOP", type="task", ready=True).items]
 
 
 def test_an_issue_that_was_closed_leaves_the_queue_and_frees_what_it_blocked(owner, export):
@@ -46,7 +46,7 @@ def test_each_side_keeps_the_changes_that_only_it_made(owner, export):
     task = owner.read("SHOP-1")
     assert (task.title, task.priority, task.tags) == ("New", "high", ["bug", "new", "ours"])
     assert task.context.startswith("Our first line.\n\nSecond line.\n\nTheir last line.")
-    assert owner.validate_ledger().ok
+    assert owner.validate_ledger().valid
 
 
 def test_a_new_assignee_is_taken_though_the_version_is_the_same(owner, export):

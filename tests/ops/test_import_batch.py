@@ -41,11 +41,11 @@ def test_a_repeat_changes_nothing_and_undoes_no_later_edit(owner):
     assert owner.validate_ledger().head == head
 
 
-def test_a_record_that_changed_in_the_source_is_reported_and_kept(codex):
+def test_a_record_that_changed_in_the_source_follows_it(codex):
     bring(codex, [record("a-1", version="1")])
-    [skipped] = bring(codex, [record("a-1", status="done", version="2")]).skipped
-    assert "imported before as SHOP-1" in skipped.reason
-    assert codex.read("SHOP-1").status == "todo"
+    [followed] = bring(codex, [record("a-1", status="done", version="2")]).followed
+    assert followed.reason == "SHOP-1: status is now done"
+    assert codex.kinds(ref="SHOP-1") == ["task_created", "task_updated"]
 
 
 def test_a_link_that_cannot_be_made_is_reported_and_the_rest_are_made(codex):

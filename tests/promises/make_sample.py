@@ -59,6 +59,9 @@ def fill():
     }
     imported = {"id": "bd-1", "line": 1, "title": "Old", "created_at": "2020-01-01T00:00:00Z"}
     owner.import_batch(source="beads", records=[imported], comments=[comment])
+    owner.import_batch(source="beads", records=[imported | {"version": "2", "priority": "high"}])
+    owner.import_batch(source="csv", records=[{"id": "1", "line": 2, "title": "Imported by mistake"}])
+    owner.undo_import(project="SHOP", apply=True)
     archive = codex.file(zipped({"logs/my app.log": log(40, L7="A pangolin"), "../x": "out"}), "logs.zip", tags="ci")
     report = codex.file(sample("report.pdf"), "Отчёт.pdf", link=parent)
     codex.update_file(ref=codex.file("Ёж\r\n".encode("utf-16"), "draft.txt"), name="final.txt")
