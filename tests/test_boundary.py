@@ -34,8 +34,8 @@ pytestmark = pytest.mark.anyio
 # Every text, name and fact of VAULT has SECRET in it, and of FARM, which VAULT's readers may not read, PRIVATE.
 SECRET, PRIVATE = "zanzibar", "quince"
 TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1", "VAULT-2", "VAULT-3", "VAULT-N2"
-# A run and a night are known by their events' numbers.
-RUN, NIGHT = 6, 8
+# A run, a night and an import are known by their events' numbers.
+RUN, NIGHT, IMPORT = 6, 8, 0
 SELECTED = {"project": "VAULT", "ready": True, "takes_unassigned": True}
 # It is done, with code.
 LANDING = "VAULT-7"
@@ -181,7 +181,7 @@ AIMED = {
     "preview_import": [{"project": "VAULT", "source": "x", "records": [{"id": "old-1", "line": 1}]}],
     "list_imported": [{"project": "VAULT", "source": "x"}],
     "list_imports": [{"project": "VAULT"}, {}],
-    "undo_import": [{"project": "VAULT"}, {"number": VAULTS_IMPORT, "apply": True}],
+    "undo_import": [{"project": "VAULT", "apply": True}, {"number": IMPORT, "apply": True}],
     "add_agent": [
         {"name": "new", **RIGHTS},
         {"name": "new", "credentials": "CRED-1", "runners": "RN-2"},
@@ -283,7 +283,8 @@ def cast(owner):
     builder.update_task(ref="FARM-2", status="done", link=QUESTION)
     builder.task(f"{words} 5", parent="FARM-2")
     builder.create_file(project="FARM", source=builder.file("Shared", "shared.txt"))
-    builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
+    imported = builder.import_batch(project="VAULT", source="x", records=[{"id": "old-1", "line": 1, "title": words}])
+    assert imported.import_number == IMPORT
 
     owner.add_credential(name="of-the-vault", env="A", secret="a secret", description=SECRET, allow="builder")
     owner.grant_agent(name="builder", exec=True), owner.configure_workspaces(ask="plan")

@@ -128,6 +128,9 @@ class Scene:
     def outlines(self, **more: object) -> list[dict[str, object]]:
         return [{"id": self.name(), "line": line, **more} for line in range(10)]
 
+    def small_import(self) -> int:
+        return self.owner.import_batch(project="SHOP", source="list", records=self.outlines(title="One")).import_number
+
     @cached_property
     def shell(self) -> str:
         """It starts a server, for its runner."""

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from afterchat.ops.undo import imported_records
+from afterchat.ops.undo import steps
 from tests.support.importing import bring, command, issue, run, save
 
 COMMENT = {"author": {"login": "ann"}, "body": "Soon?", "createdAt": "2026-03-02T00:00:00Z"}
@@ -89,7 +89,7 @@ def test_an_agent_undoes_only_its_own_and_the_owner_anyones(owner, codex, export
 
 def test_an_undo_that_was_cut_short_is_completed(owner, export, monkeypatch):
     bring(export(issue(1), issue(2, parent={"number": 1}), issue(3)))
-    remove = imported_records._remove
+    remove = steps.delete
 
     def dying(may, record, write):
         if record.ref == "SHOP-1":
@@ -98,7 +98,7 @@ def test_an_undo_that_was_cut_short_is_completed(owner, export, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("afterchat.store.ledger.TURN_S", 0)
-        patch.setattr(imported_records, "_remove", dying)
+        patch.setattr(steps, "delete", dying)
         owner.undo_import(apply=True)
     assert live(owner) == ["SHOP-1"]
     assert (owner.undo_import(apply=True).deleted, live(owner)) == (1, [])

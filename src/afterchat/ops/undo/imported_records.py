@@ -1,13 +1,15 @@
 """What the undo of an import does to each record, and to what the store remembers of its source."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import origins, placements, tiers
-from afterchat.ops.undo import link_steps, steps, undo
+from afterchat.ops.undo import link_steps, merges, steps, undo
 from afterchat.ops.undo.agent_events import Past, Step, Window, in_order
 from afterchat.schemas.undo import ImportUndone, UndoneRecord
+from afterchat.store import engine
 from afterchat.store.ledger import Write
 from afterchat.store.models import Event, ImportStep, Origin, Placement, Record
 
@@ -27,16 +29,18 @@ class Reversal:
         self.window = Window([one for one in in_order(own) if one.number in numbers], is_an_import=True)
         others = ImportStep.objects.filter(last_event__gt=first.first_event, is_undone=False)
         self.later_imports = _events_of(others.exclude(number=first.number))
-        self.is_whole = True
+        self.is_a_merge = first.source == merges.SOURCE
+        # The records in which something is left for another try.
+        self.unfinished: set[int] = set()
 
     def reverse(self, may: Rights, pk: int, write: Write | None) -> None:
         record = Record.objects.get(pk=pk)
         if record.purged_at or not (past := self.window.past(record)).mine:
             return
         if not may.reads(record.project_id):
-            self.is_whole = False
+            self.unfinished.add(pk)
         elif why := self._obstacle(may, record, past):
-            self.is_whole = False
+            self.unfinished.add(pk)
             self.result.records.append(undo.left_alone(record, why))
         elif past.made_it:
             self._reverse_creation(may, record, past, write)
@@ -45,13 +49,11 @@ class Reversal:
 
     def finish(self) -> bool:
         """Mark the import as undone, unless something is left for another try. Returns which."""
-        if self.is_whole:
-            ImportStep.objects.filter(
-                pk__range=(self.logged[0].pk, self.logged[-1].pk), number=self.logged[0].number
-            ).update(is_undone=True)
-        else:
+        if self.unfinished:
             self.result.notices.append("Some of it is left. Undo it again once that is out of the way.")
-        return self.is_whole
+            return False
+        ImportStep.objects.filter(pk__in=engine.ids([step.pk for step in self.logged])).update(is_undone=True)
+        return True
 
     def _obstacle(self, may: Rights, record: Record, past: Past) -> str | None:
         if not may.writes(record.project_id):
@@ -80,8 +82,8 @@ class Reversal:
                 origin.links = [fact for fact in origin.links if fact[0] == "standing"]
                 origin.save(update_fields=["links"])
             return
-        to_take = [Step("delete it", partial(_remove, may, record))]
-        told = self._take(record, past, to_take, write)
+        to_take = [Step("delete it", partial(self._remove, may, record))]
+        told = self._take(record, past, to_take, write, is_removed=True)
         if told.kept:
             self.result.records.append(told)
         else:
@@ -89,25 +91,31 @@ class Reversal:
 
     def _reverse_changes(self, may: Rights, record: Record, past: Past, write: Write | None) -> None:
         was_resting = Record.objects.filter(tiers.is_resting(), pk=record.pk).exists()
-        told, is_partial = undo.take(self.window, record, past, list(steps.of(may, self.window, record, past)), write)
-        self.is_whole &= not is_partial
+        told = self._take(record, past, list(steps.of(may, self.window, record, past)), write)
         if told.reversed or told.kept:
             self.result.records.append(told)
         if not write:
             return
-        if not is_partial and (origin := Origin.objects.filter(record=record).first()):
+        if record.pk not in self.unfinished and (origin := Origin.objects.filter(record=record).first()):
             origins.put_back(origin, self.import_id)
         if was_resting and told.reversed and not record.is_open:
             Placement.objects.filter(record=record).update(written_at=write.now)
 
-    def _take(self, record: Record, past: Past, to_take: list[Step], write: Write | None) -> UndoneRecord:
-        told, is_partial = undo.take(self.window, record, past, to_take, write)
-        self.is_whole &= not is_partial
+    def _take(
+        self, record: Record, past: Past, to_take: list[Step], write: Write | None, *, is_removed: bool = False
+    ) -> UndoneRecord:
+        around: AbstractContextManager[None] = nullcontext()
+        if write and self.is_a_merge:
+            around = merges.unlearning(write, record, self.window.numbers, is_removed=is_removed)
+        with around:
+            told, is_partial = undo.take(self.window, record, past, to_take, write)
+        if is_partial:
+            self.unfinished.add(record.pk)
         return told
 
-
-def _remove(may: Rights, record: Record, write: Write) -> None:
-    if not record.deleted_at:
-        steps.delete(may, record, write)
-    # Without its origin, the next import of the source brings it in anew.
-    Origin.objects.filter(record=record).delete()
+    def _remove(self, may: Rights, record: Record, write: Write) -> None:
+        if not record.deleted_at:
+            steps.delete(may, record, write)
+        # Without its origin, the next import brings it in anew. A merge knows it by its UUID, and restores it.
+        if not self.is_a_merge:
+            Origin.objects.filter(record=record).delete()
