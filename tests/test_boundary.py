@@ -35,7 +35,7 @@ pytestmark = pytest.mark.anyio
 SECRET, PRIVATE = "zanzibar", "quince"
 TASK, NOTE, FILE, HELD, IN_REVIEW, QUESTION = "VAULT-1", "VAULT-N1", "VAULT-F1", "VAULT-2", "VAULT-3", "VAULT-N2"
 # A run, a night and an import are known by their events' numbers.
-RUN, NIGHT, IMPORT = 6, 8, 0
+RUN, NIGHT, IMPORT = 6, 8, 45
 SELECTED = {"project": "VAULT", "ready": True, "takes_unassigned": True}
 # It is done, with code.
 LANDING = "VAULT-7"
