@@ -137,9 +137,9 @@ def _check_place() -> Iterator[Finding]:
     else:
         return
     fix = (
-        f"Close your chats, stop any server, and run `afterchat stop`. Move {database.resolve().parent} to a local "
-        "folder that is not synced, set AFTERCHAT_HOME to it, and run `afterchat connect CLIENT` again. "
-        "Backups and exports are safe to sync."
+        "Close your chats, stop any service, and run `afterchat connect CLIENT --remove` and `afterchat stop`. "
+        f"Move {database.resolve().parent} to a local folder that is not synced, and set AFTERCHAT_HOME to it. "
+        "Then connect the clients and install the services again."
     )
     yield _warn("folder", detail, fix)
 
