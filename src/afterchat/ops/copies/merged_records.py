@@ -102,12 +102,14 @@ class Arrival:
 
 def mention(may: Rights, source: Record, target: Record, place: str) -> None:
     """Link a mention whose target came after the text that has it."""
+    if Link.objects.filter(source=source, relation="mention", target=target, place=place).exists():
+        return
     is_written = source.revision == 1 or target.ref in refs.mentioned(source.written())
     if is_written and may.writes(source.project_id) and may.reads(target.project_id):
         with suppress(NotFound, Refused):
             if place:
                 citations.fix_text(citations.target(may, target.ref + place).record)
-            Link.objects.get_or_create(source=source, relation="mention", target=target, place=place)
+            Link.objects.create(source=source, relation="mention", target=target, place=place)
 
 
 def kept(write: Write, may: Rights, note: Record, other: Record, row: Row) -> None:
