@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 
 from afterchat.domain import refs
+from afterchat.ops.copies.left_out import LeftOut
 from afterchat.store import splices
 from afterchat.store.models import Head, Link, Placement, Record
 from afterchat.store.models.records import records_named
@@ -74,7 +75,9 @@ class Machines(ExitStack):
 
 def _described(record):
     def named(found):
-        return str(Record.objects.get(pk=records_named([found[0]])[found[0]]).uuid)
+        absent = {ref: uuid for uuid, noted in LeftOut().noted.items() for ref in noted["refs"]}
+        pk = records_named([found[0]]).get(found[0])
+        return str(Record.objects.get(pk=pk).uuid) if pk else absent[found[0]]
 
     def plain(text):
         return refs.MENTION.sub(named, text) if isinstance(text, str) else text

@@ -103,6 +103,18 @@ def test_an_older_export_brings_back_nothing_that_a_later_one_had_deleted(two):
     assert two.picture(DESKTOP) == before
 
 
+def test_a_ref_to_a_record_that_never_came_still_names_it_on_the_way_back(two):
+    with two.on(LAPTOP) as me:
+        me.update_task(ref=me.task("Mistake"), deleted=True), me.task("Another")
+        me.update_note(ref="SHOP-N1", append="Not SHOP-3")
+    two.send(LAPTOP, DESKTOP)
+    with two.on(DESKTOP) as me:
+        me.update_note(ref="SHOP-N1", old_text="Not SHOP-4", new_text="Never SHOP-4")
+    two.send(DESKTOP, LAPTOP)
+    with two.on(LAPTOP) as me:
+        assert me.read("SHOP-N1").body.endswith("Never SHOP-3")
+
+
 def test_of_two_links_that_make_a_circle_both_machines_drop_the_later(two):
     with two.on(LAPTOP) as me:
         me.update_task(ref="SHOP-1", blocked_by="SHOP-2")

@@ -11,6 +11,7 @@ from afterchat.errors import AfterchatError, Forbidden, Invalid, NeedsConsent, U
 from afterchat.messages import Message, say
 from afterchat.ops.actors import projects
 from afterchat.ops.copies import (
+    left_out,
     merged_fields,
     merged_records,
     merging_links,
@@ -31,12 +32,10 @@ from afterchat.schemas.imports import Destination, ImportReport
 from afterchat.store import blobs, latest_rights, tables
 from afterchat.store.batches import batched
 from afterchat.store.ledger import Write
-from afterchat.store.models import Entry, Head, Project, Record, Setting
+from afterchat.store.models import Entry, Head, Project, Record
 
 _NAMED = 10
 _PURGED_TEXT = "(Purged.)"
-# What is known of the records that never came, since they were deleted there. An older export must not bring them.
-_LEFT_OUT = "merge-deleted"
 
 
 def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
@@ -60,7 +59,7 @@ class _Merge(MergeState):
         self.alike: set[int] = set()
         self.seen_entries: Counter[tuple[int, Any]] = Counter()
         self.entries_here: dict[int, tuple[int, Counter[Any]]] = {}
-        self.left_out = Setting.objects.filter(name=_LEFT_OUT).values_list("value", flat=True).first() or {}
+        self.left_out = left_out.LeftOut()
         # A restore may have taken away the tombstones of these.
         known = latest_rights.saved(Head.objects.get().uuid)
         self.purged = {(str(one.record), one.entry_written_at) for one in known.purges.values()} if known else set()
@@ -92,12 +91,29 @@ class _Merge(MergeState):
             return False  # The record's own step reports it.
         return True
 
+    def _absent_there(self) -> dict[str, tuple[str, set[str]]]:
+        """Settle the refs of what that store has left out. Returns those that are not here either, with what is known."""
+        absent = {}
+        for batch in batched(left_out.in_export(self.copy).items(), 500):
+            here = Record.objects.filter(uuid__in=[uuid for uuid, _ in batch]).values_list("uuid", "ref")
+            ref_of = {str(uuid): ref for uuid, ref in here}
+            for uuid, noted in batch:
+                if uuid in self.pasts:
+                    continue
+                if known := ref_of.get(uuid) or self.left_out.ref_of(uuid):
+                    self.refs |= dict.fromkeys(noted["refs"], known)
+                if uuid not in ref_of:
+                    absent |= dict.fromkeys(noted["refs"], (uuid, set(noted["edits"])))
+        return absent
+
     def _settle_refs(self) -> None:
         for batch in batched(self.theirs, 500):
             for one, record in self.here(batch).items():
                 if not self._moves_here(record, one):
                     self.refs[self.theirs[one][0]] = record.ref
-        new = [parsed for ref, _ in self.theirs.values() if ref not in self.refs and (parsed := refs.parse(ref))]
+        absent = self._absent_there()
+        named = [*(ref for ref, _ in self.theirs.values()), *absent]
+        new = [parsed for ref in named if ref not in self.refs and (parsed := refs.parse(ref))]
         about = {row["key"]: row for row in self.copy.rows("project")}
         with self.step() as (write, may):
             for key in sorted({self.into or one.project for one in new}):
@@ -117,6 +133,8 @@ class _Merge(MergeState):
             settled = numbering.settle(self.copy.manifest.store, new, self.into, for_good=bool(write))
         self.refs |= settled
         self.refs |= {row["ref"]: self.refs[self.theirs[row["record_id"]][0]] for row in self.copy.rows("formerref")}
+        for ref, (uuid, edits) in absent.items():
+            self.left_out.note(uuid, self.refs[ref], edits)
         keys = sorted({ref.partition("-")[0] for ref in self.refs.values()})
         self.report.project = ", ".join(keys) or self.into or refs.GLOBAL
         self.report.project_created &= len(keys) == 1
@@ -132,7 +150,6 @@ class _Merge(MergeState):
             for row in self.copy.rows(table):
                 more[row.get("record_id") or row["file_id"]][table].append(row)
         moved = []
-        left_out = dict(self.left_out)
         for batch in _batches(self.copy.rows("record")):
             report("Importing", batch[-1]["line"], len(self.theirs))
             known = self.here(row["id"] for row in batch)
@@ -151,9 +168,9 @@ class _Merge(MergeState):
                                 moved.append(row["ref"])
             for record in self.here(row["id"] for row in coming if row["type"] == "file").values():
                 files.index(record.pk)
-        if self.left_out != left_out and not self.report.dry_run:
+        if self.left_out.has_changed and not self.report.dry_run:
             with self.step():
-                Setting.objects.update_or_create(name=_LEFT_OUT, defaults={"value": self.left_out})
+                self.left_out.save()
         if moved := [f"{ref} is {self.refs[ref]}" for ref in moved if self.refs[ref] != ref]:
             told = f"Other refs were given to {len(moved):,}, also where texts name them: {', '.join(moved[:_NAMED])}"
             self.report.notices.append(told + (", and so on." if len(moved) > _NAMED else "."))
@@ -184,9 +201,7 @@ class _Merge(MergeState):
             why_not = "it was purged here"
         elif row["deleted_at"]:
             why_not = f"it was {'purged' if row['purged_at'] else 'deleted'} there"
-            if theirs.past.history("deleted").version.edits:
-                self.left_out[row["uuid"]] = sorted({*self.left_out.get(row["uuid"], ()), *_all_edits(theirs.past)})
-        elif row["uuid"] in self.left_out and _all_edits(theirs.past) < set(self.left_out[row["uuid"]]):
+        elif self.left_out.was_deleted_later(row["uuid"], theirs.past):
             why_not = "it was deleted in a later export"
         elif (row["uuid"], None) in self.purged:
             why_not = "it was purged here"
@@ -198,10 +213,15 @@ class _Merge(MergeState):
             except Invalid as error:
                 why_not = str(error)
         if why_not:
-            self.report.skipped.append(self.remark("record", row, row["id"], why_not))
+            self._skip(row, why_not)
+            if not ours:
+                is_deleted = row["deleted_at"] and theirs.past.history("deleted").version.edits
+                self.left_out.note(row["uuid"], ref, left_out.all_edits(theirs.past) if is_deleted else set())
             return False
         if write and (change := theirs.save(write, may)):
             self.report.adjusted.append(self.remark("record", row, row["id"], change))
+        if write:
+            self.left_out.welcome(theirs.record)
         (self.alike if write else self.pending).add(row["id"])
         counter = f"{row['type']}s"
         setattr(self.report, counter, getattr(self.report, counter) + 1)
@@ -311,7 +331,3 @@ class _Merge(MergeState):
     ) -> None:
         if write and source and target and row["relation"] == "mention" and row["source_id"] in self.alike:
             merged_records.mention(may, source, target, row["place"])
-
-
-def _all_edits(past: Past) -> set[str]:
-    return past.work() | past.history("deleted").version.edits
