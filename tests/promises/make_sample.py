@@ -218,6 +218,16 @@ def fill_kept_work(owner):
     assert owner.listed(type="file", project="BARN", tags="unpushed")
 
 
+def fill_merged_export():
+    with tempfile.TemporaryDirectory() as folder:
+        laptop = {"AFTERCHAT_HOME": f"{folder}/home", "AFTERCHAT_EMBEDDINGS": "off"}
+        afterchat("project", "add", "ATTIC", "--as-owner", env=laptop)
+        for number, step in enumerate((("add", "Sweep", "-p", "ATTIC"), ("edit", "ATTIC-1", "--title", "Sweep up"))):
+            afterchat("task", *step, env=laptop)
+            afterchat("export", f"{folder}/{number}", "--as-owner", env=laptop)
+            afterchat("import", f"{folder}/{number}", "--as-owner")
+
+
 def fill_merges():
     """A task with a date and a widened scope, whose code lands and is reverted."""
     from afterchat.local import git as local_git
@@ -300,6 +310,7 @@ def main():
         fill_kept_work(owner)
         fill_merges()
         fill_routing(owner)
+        fill_merged_export()
         fill_token_signs()
         [(name,)] = sql("SELECT max(name) FROM django_migrations WHERE app = 'store'")
         recorded = {"token": token, "queue": owner.listed(), "calls": answers(owner), **rest}

@@ -56,6 +56,8 @@ def import_(
 
     try:
         if is_one(path):
+            if prefer or drop_missing:
+                raise click.UsageError("--prefer and --drop-missing are not for an export. Leave them out.")
             report = copies.merged(path, project, dry_run=dry_run)
         else:
             contents = finding.at(path)

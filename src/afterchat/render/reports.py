@@ -50,7 +50,8 @@ def imported(report: ImportReport) -> str:
     if len(report.skipped) + len(report.adjusted) > _REMARKS_IN_VIEW:
         text.append(f"\n{text[0]} {_in_all(report)}")
     text += report.notices
-    if report.clashes:
+    # A merge of an export settles its clashes itself.
+    if report.clashes and report.source != "afterchat":
         text.append(_how_to_settle(report))
     if report.import_number:
         text.append(f"To take it back: `afterchat import undo {report.import_number}`.")

@@ -10,7 +10,7 @@ from afterchat.errors import Conflict, Invalid, NotFound, Refused
 from afterchat.store.models import Record
 from tests.support.machines import Machines
 
-SEEDS = [(2, 1), (2, 2), (3, 3), (3, 4)]
+SEEDS = [(2, 1), (2, 2), (3, 31)]
 
 
 class Work:

@@ -67,7 +67,11 @@ def test_a_clash_keeps_both_texts_on_both_machines(two, at_once):
     assert two.picture(LAPTOP) == two.picture(DESKTOP)
     with two.on(LAPTOP) as me:
         note = me.read("SHOP-N1")
-        assert (note.body, note.tags, me.read("SHOP-1").title) == ("Use 8002\nUse 8001", ["clash"], "Pay 8002 | Pay 8001")
+        assert (note.body, note.tags, me.read("SHOP-1").title) == (
+            "Use 8002\nUse 8001",
+            ["clash"],
+            "Pay 8002 | Pay 8001",
+        )
         me.update_note(ref="SHOP-N1", body="Use 8001", untag=["clash"], if_revision=note.revision)
     assert two.send(LAPTOP, DESKTOP)["clashes"] == []
     with two.on(DESKTOP) as me:

@@ -16,9 +16,10 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.records import import_steps
 from afterchat.ops.records.redacting import Redactor
 from afterchat.schemas.imports import ImportReport, Remark, new_import_id
+from afterchat.store import latest_rights
 from afterchat.store.batches import batched
 from afterchat.store.ledger import Write, writing
-from afterchat.store.models import Event, Project, Record
+from afterchat.store.models import Event, Head, Project, Record
 
 BATCH = 40
 T = TypeVar("T")
@@ -47,6 +48,10 @@ class MergeState:
             self.theirs[row["id"]] = (row["ref"], row["uuid"])
             if row["purged_at"]:
                 self.purged_there.add(row["id"])
+        # A restore may have taken away the tombstones of these.
+        known = latest_rights.saved(Head.objects.get().uuid)
+        purges = known.purges.values() if known else ()
+        self.purged_here = {(str(one.record), one.entry_written_at) for one in purges}
         shared = {str(one.uuid) for batch in batched(self.theirs, 500) for one in self.here(batch).values()}
         self.pasts = past_reading.of_an_export(copy, self.theirs, shared)
         # The ref here for each of the export's.

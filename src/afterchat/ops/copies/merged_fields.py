@@ -12,7 +12,7 @@ from afterchat.ops.copies import past_reading, pasts
 from afterchat.ops.copies.pasts import Past
 from afterchat.ops.core import consent
 from afterchat.ops.core.access import Rights
-from afterchat.ops.records import checkboxes, editing, placements, revisions, task_guard
+from afterchat.ops.records import checkboxes, claims, editing, placements, revisions, task_guard
 from afterchat.store import splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
@@ -66,6 +66,14 @@ class Plan:
                 self.refusals.append(say("the change of its {} is left out: {}", _spoken(name), error))
         self._note_clashes()
         self.kept = [_spoken(name) for name, one in self.wanted.items() if self._is_ahead(name, one)]
+
+    def changes_in_words(self) -> str:
+        record, changes = self.ours.record, self.changes
+        said = [_change_in_words(name, value, self.new_ref) for name, value in changes.items()]
+        ends_work = changes.get("deleted") or changes.get("status", [record.status])[0] != record.status
+        if ends_work and (run := claims.last_run(record)) and not run.ending:
+            said.append(f"which ends the claim of {run.actor_id}")
+        return f"{record.ref}: {', '.join(said)}"
 
     def _is_ahead(self, name: str, version: Version) -> bool:
         theirs = self.theirs.history(name).version
@@ -206,7 +214,15 @@ def _spoken(name: str) -> str:
     return words.get(name, name)
 
 
+def _change_in_words(name: str, value: Any, new_ref: str) -> str:
+    if name == "deleted":
+        return "deleted" if value else "restored"
+    if name == "project":
+        return f"moved to {new_ref}"
+    return f"{name} {_shown(name, value)}" if name in ("status", "priority", "kind", "tier") else _spoken(name)
+
+
 def _shown(name: str, value: Any) -> str:
     if name == "status":
         return str(value[0])
-    return ", ".join(value) or "none" if isinstance(value, list) else str(value) or "none"
+    return (", ".join(value) if isinstance(value, list) else str(value)) or "none"

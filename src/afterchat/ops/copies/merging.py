@@ -1,9 +1,8 @@
 """Merging an export into a store in use. A record is known by its UUID, and follows the changes that it lacks."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
 
 from afterchat.domain import refs
 from afterchat.domain.caller import Caller
@@ -12,6 +11,7 @@ from afterchat.messages import Message, say
 from afterchat.ops.actors import projects
 from afterchat.ops.copies import (
     left_out,
+    merged_entries,
     merged_fields,
     merged_records,
     merging_links,
@@ -27,15 +27,13 @@ from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.core.progress import report
 from afterchat.ops.file_contents import extraction
 from afterchat.ops.indexing import files
-from afterchat.ops.records import editing
 from afterchat.schemas.imports import Destination, ImportReport
-from afterchat.store import blobs, latest_rights, tables
+from afterchat.store import blobs, tables
 from afterchat.store.batches import batched
 from afterchat.store.ledger import Write
-from afterchat.store.models import Entry, Head, Project, Record
+from afterchat.store.models import Project, Record
 
 _NAMED = 10
-_PURGED_TEXT = "(Purged.)"
 
 
 def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run: bool = False) -> ImportReport:
@@ -57,17 +55,12 @@ class _Merge(MergeState):
         super().__init__(caller, copy, into, dry_run)
         # Those that are here as they are there.
         self.alike: set[int] = set()
-        self.seen_entries: Counter[tuple[int, Any]] = Counter()
-        self.entries_here: dict[int, tuple[int, Counter[Any]]] = {}
         self.left_out = left_out.LeftOut()
-        # A restore may have taken away the tombstones of these.
-        known = latest_rights.saved(Head.objects.get().uuid)
-        self.purged = {(str(one.record), one.entry_written_at) for one in known.purges.values()} if known else set()
 
     def run(self) -> ImportReport:
         self._settle_refs()
         self._records()
-        self._each("entry", ("record_id",), self._entry)
+        self._each("entry", ("record_id",), merged_entries.Entries(self).bring)
         merging_links.merge(self)
         self._each("link", ("source_id", "target_id"), self._mention)
         self._each("kept", ("note_id", "other_id"), self._kept)
@@ -154,7 +147,7 @@ class _Merge(MergeState):
             report("Importing", batch[-1]["line"], len(self.theirs))
             known = self.here(row["id"] for row in batch)
             coming = [row for row in batch if row["id"] not in known and not row["deleted_at"]]
-            coming = [row for row in coming if (row["uuid"], None) not in self.purged]
+            coming = [row for row in coming if (row["uuid"], None) not in self.purged_here]
             with ExitStack() as stack:
                 needed = self._keep_bytes(stack, [file for row in coming for file in more[row["id"]]["file"]])
                 left = deque(batch)
@@ -203,7 +196,7 @@ class _Merge(MergeState):
             why_not = f"it was {'purged' if row['purged_at'] else 'deleted'} there"
         elif self.left_out.was_deleted_later(row["uuid"], theirs.past):
             why_not = "it was deleted in a later export"
-        elif (row["uuid"], None) in self.purged:
+        elif (row["uuid"], None) in self.purged_here:
             why_not = "it was purged here"
         elif any(one["sha256"] in self.copy.manifest.missing for one in more.get("file", ())):
             why_not = "that store had lost its bytes"
@@ -234,7 +227,7 @@ class _Merge(MergeState):
             self._skip(row, "it is here in a project that you cannot read")
             return
         plan.make(may, follows_moves=not self.into)
-        changes = plan.changes
+        changes, told = plan.changes, plan.changes_in_words()
         try:
             if changes and not row["purged_at"]:
                 theirs.check()
@@ -247,11 +240,12 @@ class _Merge(MergeState):
             self.files_in_doubt.add(row["uuid"])
         if changes:
             self.report.updated += 1
+            self.report.followed.append(self.remark("record", row, row["id"], told))
         elif not (plan.kept or plan.refusals):
             self.report.unchanged += 1
         if not plan.kept:
             self.alike.add(row["id"])
-        self.report.adjusted += [self.remark("record", row, row["id"], clash) for clash in plan.clashes]
+        self.report.clashes += [self.remark("record", row, row["id"], clash) for clash in plan.clashes]
         for refusal in plan.refusals:
             self._skip(row, refusal)
         if row["purged_at"]:
@@ -282,45 +276,6 @@ class _Merge(MergeState):
                     except AfterchatError as error:
                         reason = say("its {} is left out: {}", table, error)
                         self.report.skipped.append(self.remark(table, row, row[ends[0]], reason))
-
-    def _entry(self, write: Write | None, may: Rights, row: Row, task: Record | None) -> None:
-        # An entry is known by its time, which a purge leaves and a merge keeps.
-        entry = Entry(**tables.values(Entry, row))
-        mark = (row["record_id"], entry.created_at)
-        self.seen_entries[mark] += 1
-        if task and self._entry_times(task)[entry.created_at] >= self.seen_entries[mark]:
-            if not entry.salt and may.reads(task.project_id):
-                self._tell_of_purge(row, task, entry)
-            return
-        if task:
-            may.require_write(task.project_id)
-        if write and task:
-            # Every one comes, so that they keep their numbers.
-            withdrawn = ", withdrawn" if entry.withdrawn else ""
-            label = f"{entry.kind.title()}{withdrawn}: ".removeprefix("Comment: ")
-            is_purged = not entry.salt or (str(task.uuid), entry.created_at) in self.purged
-            text = label + (_PURGED_TEXT if is_purged else self.rewording(task.ref)(entry.text))
-            author = entry.source_author or entry.created_by_id
-            editing.add_entry(write, task, text, at=entry.created_at, author=author, imported=True)
-            times = self.entries_here[task.pk][1]
-            times[entry.created_at] += 1
-            self.entries_here[task.pk] = (task.last_entry, times)
-            if task.revision > 1:
-                editing.written(may, task, "", text, is_new=False)
-        self.report.comments += 1
-
-    def _entry_times(self, task: Record) -> Counter[Any]:
-        """Count a task's entries by their times. They are read again only if someone else has added one."""
-        if task.pk not in self.entries_here or self.entries_here[task.pk][0] != task.last_entry:
-            self.entries_here[task.pk] = (task.last_entry, Counter(task.entries.values_list("created_at", flat=True)))
-        return self.entries_here[task.pk][1]
-
-    def _tell_of_purge(self, row: Row, task: Record, theirs: Entry) -> None:
-        same = task.entries.filter(created_at=theirs.created_at).order_by("number")
-        ours = same[self.seen_entries[row["record_id"], theirs.created_at] - 1]
-        if ours.salt and not ours.text.endswith(_PURGED_TEXT):
-            reason = f"an entry was purged there, and its text is still here. `afterchat purge {ours.ref}` erases it"
-            self.report.skipped.append(self.remark("entry", row, row["record_id"], reason))
 
     def _kept(self, write: Write | None, may: Rights, row: Row, note: Record | None, other: Record | None) -> None:
         if write and note and other and not (note.deleted_at or other.deleted_at):

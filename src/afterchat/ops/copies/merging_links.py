@@ -17,7 +17,6 @@ from afterchat.schemas.imports import Remark
 from afterchat.store.batches import batched
 from afterchat.store.ledger import Write
 from afterchat.store.models import Record
-from afterchat.text.plurals import counted
 
 _Act = Callable[[Write, Rights, Past, list[Planned], dict[str, Record]], None]
 
@@ -50,8 +49,6 @@ class _Links:
         plans = [plan for plan in plans if plan.is_news and self._is_allowed(may, plan)]
         for plan in plans:
             self._tell_of(plan)
-        if removed := sum(len(plan.removed) for plan in plans):
-            self.report.notices.append(f"Removed, as in the export: {counted(removed, 'link')}.")
         if not self.report.dry_run:
             self._each([plan for plan in plans if plan.removed], self._remove)
             self._each([plan for plan in plans if plan.added or not plan.removed], self._add)
@@ -87,11 +84,12 @@ class _Links:
 
     def _tell_of(self, plan: Planned) -> None:
         self.report.links += len(plan.added)
+        self.report.unlinked += len(plan.removed)
         if plan.closes_a_circle:
             reason = f"its {plan.relation} link is dropped: with the other store's links it would make a circle"
-            self._say(self.report.adjusted, plan, reason)
+            self._say(self.report.clashes, plan, reason)
         elif plan.wanted.has_clash:
-            self._say(self.report.adjusted, plan, "both stores gave it another parent, and the later one stands")
+            self._say(self.report.clashes, plan, "both stores gave it another parent, and the later one stands")
 
     def _say(self, remarks: list[Remark], plan: Planned, reason: str | Message) -> None:
         line, pk = self.places[plan.owner]
