@@ -142,6 +142,30 @@ def test_tracked_changes_read_as_accepted_and_form_fields_as_filled(extract):
     assert extract(saved.getvalue()).text == "Port 9000\nAmount\t12"
 
 
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (25, r"0\%", "25%"),
+        (25.5, '0.0" %"', "25.5%"),
+        (25, '0"%;"', "25%"),
+        (25, "0_%", "25"),
+        (0.25, "0%_)", "25%"),
+        (0.25, '0.00%" a year"', "25%"),
+        (-0.25, "0%;[Red](0%)", "-25%"),
+        (5, "0;0%", "5"),
+        (25, r"[>1]0\%;0%", "25%"),
+        (0.25, r"[>1]0\%;0%", "25%"),
+        (True, "0%", "True"),
+    ],
+)
+def test_only_a_bare_percent_sign_in_a_format_multiplies(extract, value, number_format, shown):
+    book = openpyxl.Workbook()
+    book.active.append([value])
+    book.active["A1"].number_format = number_format
+    book.save(saved := io.BytesIO())
+    assert extract(saved.getvalue()).text == f"# Sheet\nrow 1\t{shown}"
+
+
 def test_a_formula_that_was_never_worked_out_reads_as_itself(extract):
     book = openpyxl.Workbook()
     book.active.append([2, "=A1*2", 0.15])

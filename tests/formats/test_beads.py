@@ -154,7 +154,7 @@ def test_a_line_in_a_legacy_encoding_is_named_and_not_guessed_at():
 
 @pytest.mark.parametrize("content", [b"", b"colour,size\nx,9\n", b"\x89PNG\x00\xff", b'{"name": "x"}', b"[" * 100_000])
 def test_another_kind_of_file_is_refused(content):
-    with pytest.raises(Refused, match=r"beads|nested over"):
+    with pytest.raises(Refused, match=r"beads|nested over|--title-column"):
         recognition.read(content, "other")
 
 

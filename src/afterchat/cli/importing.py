@@ -21,9 +21,16 @@ if TYPE_CHECKING:
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
 @click.option("-p", "--project", metavar="KEY", help="Created if there is none. Default: this repository's project.")
 @click.option("--dry-run", is_flag=True, help="Report what would be imported, and write nothing.")
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2025, if no other date shows it.")
+@click.option(
+    "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/25, if no other date shows it."
+)
 @click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1250. Default: detected.")
 @click.option("--title-column", metavar="NAME", help="The column of a sheet that has the titles.")
+@click.option("--column", "columns", metavar="FIELD=NAME", multiple=True, help="A sheet's column, as in status=Fase.")
+@click.option(
+    "--value", "values", metavar="FIELD:VALUE=MEANING", multiple=True, help="A sheet's value, as in status:Live=done."
+)
+@click.option("--sheet", "sheets", metavar="NAME", multiple=True, help="A workbook's sheet. Default: those with tasks.")
 @click.option("--source", metavar="NAME", help="Name this source yourself. Default: known by its content.")
 @following_options
 def import_(
@@ -38,7 +45,7 @@ def import_(
     """Import tasks and notes from another tool.
 
     PATH is a file, its folder, or the project folder that holds it: beads, Backlog.md, Task Master, the MCP memory
-    server's file, Markdown notes, Claude Code's memory, GitHub issues as JSON, CSV with a title column, or an export of
+    server's file, Markdown notes, Claude Code's memory, GitHub issues as JSON, a CSV or xlsx sheet, or an export of
     Afterchat.
 
     Every source in a folder is imported. One that cannot be read is named, and the exit code is then 1.

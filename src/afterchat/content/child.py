@@ -16,6 +16,11 @@ def _run(job: str, source: str, target: str, **arguments: Any) -> object:
         from afterchat.content import pictures
 
         return pictures.scale(Path(source), Path(target), **arguments)
+    if job == "cells":
+        from afterchat.content import cells
+
+        cells.write(Path(source), Path(target))
+        return None
     from afterchat.content import extraction
 
     if job == "unpack":

@@ -62,6 +62,10 @@ def unpack(source: Path, target: Path, media_type: str, entry: int, seconds: flo
     _run("unpack", source, target, seconds, media_type=media_type, entry=entry)
 
 
+def read_cells(source: Path, target: Path, seconds: float) -> None:
+    _run("cells", source, target, seconds)
+
+
 def scale(source: Path, target: Path, page: int | None, seconds: float) -> Scaled:
     return Scaled(*_run("scale", source, target, seconds, page=page))
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import datetime, time
 from typing import IO, Any
 from zipfile import ZipFile
 
 from afterchat.content import media
+from afterchat.content.cells import as_text
 
 _MAIN_PARTS = {"word/document.xml": media.DOCX, "xl/workbook.xml": media.XLSX, "ppt/presentation.xml": media.PPTX}
 _W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -96,14 +96,7 @@ def _rows(sheet: Any, as_written: Any) -> Iterator[str]:
 
 def _cell(cell: Any, formula: object) -> str:
     # A file that no spreadsheet has opened has its formulas, and no results.
-    value = formula if cell.value is None else cell.value
-    if isinstance(value, int | float) and cell.number_format.endswith("%"):
-        return f"{100 * value:.13g}%"
-    if isinstance(value, datetime) and value.time() == time():
-        return str(value.date())
-    if isinstance(value, float):
-        return f"{value:.15g}"  # As many digits as Excel shows.
-    return "" if value is None else str(getattr(value, "text", value))
+    return as_text(formula if cell.value is None else cell.value, cell.number_format)
 
 
 def slides(stream: IO[bytes]) -> Iterator[list[str]]:

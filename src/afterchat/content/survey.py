@@ -9,7 +9,7 @@ from afterchat.content.pack import Part
 from afterchat.content.text import STRIDE, Text, packed
 
 # Raise it when extraction gets better. Files that nothing has cited are then read again.
-VERSION = 1
+VERSION = 2
 
 
 @dataclass

@@ -30,7 +30,7 @@ def assemble(
         if not draft.fields.get("title"):
             backlog.skip(draft, "it has no title")
     drafts = [draft for draft in drafts if draft.fields.get("title")]
-    dates = DateReader((time for draft in drafts for time in draft.times()), options.dates)
+    dates = DateReader((time for draft in drafts for time in draft.times()), options.dates, options.language)
     for draft in drafts:
         draft.read_dates(dates)
     ranked = _with_distinct_ids(drafts, backlog)

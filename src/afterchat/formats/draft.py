@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from afterchat.domain import limits, vocabulary
+from afterchat.formats import words
 from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.entry import EMPTY, Entry, digest, meant, paragraphs
 from afterchat.formats.people import assignee_in
@@ -25,23 +27,22 @@ _TIME_NAMES = frozenset(" ".join(TIMES.values()).split())
 _OTHER_TIMES = re.compile(
     r"(?!.*(?:up|candi|vali|man)date$).*date|due(?:on)?|deadline|started|triaged|archived|cycle(?:start|end)"
 )
-_STATUSES = vocabulary.STATUS_SYNONYMS | vocabulary.synonyms(
-    backlog="waiting paused idea",
-    todo="unstarted next selected_for_development",
-    doing="in_development in_dev",
-    review="code_review testing qa ready_for_review",
-    done="shipped released merged",
-    dropped="duplicate not_planned invalid",
-)
 _PLAIN_STATUSES = {*vocabulary.STATUSES, "open", "pending", "inprogress", "inreview", "closed", "completed"}
-_PRIORITIES = vocabulary.PRIORITY_SYNONYMS | {"no_priority": "normal", "none": "normal"}
+# Names and short values come again in every record, so what is made of them is kept.
+_SHORT = 100
 _NUMBER = re.compile(r"(-?[1-9]\d{0,2}(?:[ ,.]\d{3}){1,5}|-?\d{1,18})(?:[.,](\d{1,18}))?")
 _KINDS = vocabulary.KIND_SYNONYMS | {"feedback": "rule"}
 
 
 def squashed(name: object) -> str:
     """Normalise a field's name: createdAt, created_at and CREATED AT give the same."""
-    return re.sub(r"[\W_]+", "", in_form("NFKC", str(name)).casefold()) or str(name).strip()
+    text = str(name)
+    return _squashed(text) if len(text) <= _SHORT else _squashed.__wrapped__(text)
+
+
+@lru_cache(maxsize=10_000)
+def _squashed(name: str) -> str:
+    return re.sub(r"[\W_]+", "", in_form("NFKC", name).casefold()) or name.strip()
 
 
 def folded(text: str) -> str:
@@ -54,7 +55,12 @@ def kind_named(word: str) -> str:
 
 
 def is_time(name: str) -> bool:
-    return name in _TIME_NAMES or bool(_OTHER_TIMES.fullmatch(name[:100]))
+    return _is_time(name[:_SHORT])
+
+
+@lru_cache(maxsize=10_000)
+def _is_time(name: str) -> bool:
+    return name in _TIME_NAMES or bool(_OTHER_TIMES.fullmatch(name))
 
 
 class PendingLink(NamedTuple):
@@ -93,13 +99,17 @@ class Draft(Entry):
         if value in EMPTY:
             return
         name = squashed(label)
-        self.labels.setdefault(name, one_line(str(label)).lower())
+        if name not in self.labels:
+            self.labels[name] = one_line(str(label)).lower()
         before = self.rest.get(name, value)
         self.rest[name] = value if before == value else [*as_list(before), *as_list(value)]
 
     def first(self, names: str) -> str:
         """Which of these fields it has."""
-        return next((name for name in names.split() if name in self.rest), "")
+        for name in names.split():
+            if name in self.rest:
+                return name
+        return ""
 
     def pick(self, names: str) -> str:
         return self.plain(self.rest.pop(self.first(names), None))
@@ -113,6 +123,11 @@ class Draft(Entry):
             self.given.pop(name, None)
 
     def plain(self, value: object) -> str:
+        if value is None:
+            return ""
+        # It has neither a line end nor what cannot be stored.
+        if isinstance(value, str) and value.isprintable():
+            return value.strip()
         if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
             return ", ".join(map(self.plain, value))
         if isinstance(value, float) and value.is_integer():
@@ -162,26 +177,27 @@ class Draft(Entry):
         """Set the status. `implied` is what other fields say, for one that is missing or a team's own."""
         name = self.first(names)
         given = self.peek(name)
-        word = re.sub(r"^\W+|\W+$|’", "", folded(given[:100]))
-        status = meant(word, vocabulary.STATUSES, _STATUSES)
-        if not status:
-            status = implied or ("backlog" if given else "todo")
-            if word == "blocked":
-                # Without a blocker to wait on, todo would put it in the ready queue.
-                waits = any(link.relation == "blocked_by" and not link.is_reversed for link in self.pending_links)
-                status = "todo" if waits else "backlog"
-            elif given:
-                self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is {status}")
+        status = words.status_named(given) or implied or ("backlog" if given else "todo")
+        if given and not words.status_named(given):
+            self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is {status}")
+        self.put_status(status, name)
+
+    def put_status(self, status: str, name: str) -> None:
+        """Set a status that is decided, which may be `blocked`. Its field stays in the text if it says more."""
+        if status == "blocked":
+            # Without a blocker to wait on, todo would put it in the ready queue.
+            waits = any(link.relation == "blocked_by" and not link.is_reversed for link in self.pending_links)
+            status = "todo" if waits else "backlog"
         self.fields["status"] = status
-        if squashed(word) in _PLAIN_STATUSES:
+        given = self.peek(name)
+        if words.bare(given) in _PLAIN_STATUSES and words.status_named(given) == status:
             self.rest.pop(name, None)
 
     def set_priority(self, names: str) -> None:
         name = self.first(names)
         if not (given := self.peek(name)):
             return
-        word = re.sub(r"^\W+|\W+$", "", folded(given[:100]))
-        if priority := meant(word, vocabulary.PRIORITIES, _PRIORITIES):
+        if priority := words.priority_named(given):
             self.fields["priority"] = priority
         else:
             self.adjust(f"its priority {vocabulary.quoted(given)} is unknown; it is normal")
@@ -228,7 +244,8 @@ class Draft(Entry):
 
     def _read_start(self, dates: DateReader) -> None:
         name = self.start_field
-        given = self.peek(name)
+        # Notion writes a span of days with an arrow.
+        given = self.peek(name).partition("→")[0]
         if not given or self.fields["type"] != "task" or self.fields.get("status") in vocabulary.CLOSED_STATUSES:
             return
         now = datetime.now(UTC)
@@ -260,9 +277,9 @@ class Draft(Entry):
         text = paragraphs(*map(self.text, self.parts), self.listed(tool, left))
         marks = [digest(_canonical(mark))[:8] for mark in self.marks if mark][:3] or [self.fields["version"][:8]]
         self.record = ImportedRecord.parse(self.place() | self.fields | {"text": text, "tags": tags, "marks": marks})
-        for number, (words, author, at) in enumerate(self.raw_comments, 1):
+        for number, (comment, author, at) in enumerate(self.raw_comments, 1):
             time = dates.read("comment", at, self.where()) if at else None
-            self.add_comment(number, self.text(words), self.text(author), time)
+            self.add_comment(number, self.text(comment), self.text(author), time)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -270,11 +287,18 @@ def as_list(value: Any) -> list[Any]:
 
 
 def _canonical(value: object) -> object:
+    if isinstance(value, str):
+        return _canonical_text(value) if len(value) <= _SHORT else _canonical_text.__wrapped__(value)
     if isinstance(value, dict):
         return {squashed(name): _canonical(item) for name, item in value.items() if item not in EMPTY}
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
-    text = folded(str(value))
+    return _canonical(str(value))
+
+
+@lru_cache(maxsize=10_000)
+def _canonical_text(text: str) -> str:
+    text = folded(text)
     # A spreadsheet saves a number in the way of its locale.
     if found := _NUMBER.fullmatch(text):
         return re.sub(r"[ ,.]", "", found[1]) + f".{found[2] or ''}".rstrip("0").rstrip(".")

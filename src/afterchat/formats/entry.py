@@ -60,6 +60,8 @@ class Entry:
     def text(self, value: object) -> str:
         if value is None:
             return ""
+        if isinstance(value, str) and value.isprintable():
+            return value
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         text, replaced = UNSTORABLE.subn("\ufffd", text)
         if replaced and self.remark(_REPLACED) not in self.adjusted:

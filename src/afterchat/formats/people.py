@@ -7,7 +7,7 @@ from afterchat.domain import names
 
 _MOST_CHARS = 64
 _BETWEEN = re.compile(r"[,;\n|、，；]| [&/+] | and | (?=@)")
-_ADDRESS = re.compile(r"<[^<>]*>")
+_ADDRESS = re.compile(r"<[^<>]*>|\(\d+\)")
 _NOBODY = {
     *("none", "nobody", "no-one", "unassigned", "not-assigned", "no-assignee", "null", "nan", "n-a", "tbd"),
     *("sin-asignar", "nicht-zugewiesen", "non-attribue", "non-assigne", "nao-atribuido", "non-assegnato"),

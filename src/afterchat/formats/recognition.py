@@ -24,6 +24,7 @@ from afterchat.formats import (
     task_list,
     task_master,
     trello,
+    workbook,
 )
 from afterchat.formats.assembly import too_many
 from afterchat.formats.backlog import Backlog
@@ -36,11 +37,10 @@ from afterchat.schemas.imports import Remark
 
 FORMATS = (
     "It reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's memory, "
-    "TODO lists, spec-kit, Ralph's prd.json, GitHub issues and Trello boards as JSON, and CSV with a title column."
+    "TODO lists, spec-kit, Ralph's prd.json, GitHub issues and Trello boards as JSON, and CSV or xlsx sheets."
 )
 _JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7}|/[/*])')
 _BOARD_OR_STORIES = re.compile(r'"(?:id_?list|passes|user_?stories)"\s*:', re.I)
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class UnknownFormat(Refused):
@@ -50,8 +50,11 @@ class UnknownFormat(Refused):
 def read(content: bytes, name: str, options: Options | None = None, modified: datetime | None = None) -> Backlog:
     """Read one file by its content. Only Markdown, which any text may be, is also known by its name."""
     options = options or Options()
-    if content.startswith(_WORKBOOKS):
-        raise Refused(f"{name} is a workbook or an archive. Save the sheet as CSV, or unpack it, and import that.")
+    if workbook.recognises(content, name):
+        try:
+            return workbook.read(content, name, options)
+        except workbook.NoTasks as error:
+            raise UnknownFormat(str(error)) from None
     as_unicode = decode(content, is_json=True)
     if not as_unicode.strip():
         raise UnknownFormat(f"{name} is empty. Give the path of another tool's export. {FORMATS}")
@@ -186,8 +189,8 @@ def _unwrapped(items: list[Any]) -> list[Any]:
 
 def _unknown(name: str, text: str, options: Options) -> Refused:
     first = text.lstrip().partition("\n")[0]
-    if first.isprintable() and options.title_column:
-        return Refused(f"{name} has no column {quoted(options.title_column)}. Its first row is {quoted(first)}.")
+    if lack := sheet.why_unread(text, options):
+        return UnknownFormat(f"{name} {lack}")
     message = f"{name} is not in a format that Afterchat imports. {FORMATS}"
     if first:
         message += f" If it is a sheet, name its column of titles with --title-column; it begins {quoted(first)}."

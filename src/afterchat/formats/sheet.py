@@ -1,195 +1,218 @@
-"""CSV: Linear's export, or any sheet with a title column."""
+"""A sheet of tasks: the export of Jira, Linear, Asana and the like, or any table with a column of titles."""
 
-import csv
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from dataclasses import replace
 
 from afterchat.domain import limits
 from afterchat.domain.vocabulary import quoted, some_of
 from afterchat.errors import Refused
-from afterchat.formats.assembly import Finder, assemble, too_many
+from afterchat.formats import sheet_header, sheet_links, sheet_table, words
+from afterchat.formats.assembly import assemble
 from afterchat.formats.backlog import Backlog
-from afterchat.formats.draft import Draft, folded, is_time, squashed
+from afterchat.formats.draft import Draft, folded
 from afterchat.formats.entry import digest
 from afterchat.formats.options import Options
+from afterchat.formats.sheet_columns import Columns
+from afterchat.formats.sheet_comments import Comments
+from afterchat.formats.sheet_header import Header
+from afterchat.formats.sheet_layout import Item, Layout
+from afterchat.formats.sheet_mapping import Mapping
+from afterchat.formats.sheet_status import Statuses
+from afterchat.formats.sheet_table import Row, Table
+from afterchat.schemas.imports import Remark
 
-_TITLES = "title tasktitle issuetitle taskname summary subject name task issue item todo content"
-_COLUMNS = {
-    "id": "issuekey id key identifier taskid issueid ticketid ticket number no #",
-    "text": "description body details notes note",
-    "status": "status state stage",
-    "priority": "priority prio",
-    "tags": "labels label tags tag",
-    "type": "issuetype type",
-    "author": "creator createdby author reporter",
-    "criteria": "acceptancecriteria acceptance",
-    "parent": "parentissue parentkey parent parentid parenttask",
-    "blocked_by": "blockedby dependson dependencies",
-    "blocks": "blocks blocking",
-    "related": "relatedto related",
-    "comments": "comment comments",
-}
-_KNOWN = frozenset(" ".join([_TITLES, *_COLUMNS.values(), "assignee owner done"]).split())
-_ROWS_ABOVE = 50
-_HEAD_CHARS = 200_000
-# Excel saves TRUE and FALSE in its own language.
-_TRUE = "true wahr vrai verdadero verdadeiro vero waar pravda prawda igaz sant sann sand tosi истина істина"
-_FALSE = "false falsch faux falso onwaar nepravda fałsz hamis falskt usann falsk epätosi ложь хибність"
-_YES = f"{_TRUE} yes y x 1 ✓ ✔ checked done".split()
-_NO = f"{_FALSE} no n 0 unchecked".split()
 # A quote keeps a spreadsheet from taking a cell for a formula.
-_GUARD = re.compile(r"^'(?=[-+=@])")
-_END = "\ue000end"
-
-
-@dataclass(frozen=True)
-class Header:
-    delimiter: str
-    line: int
-    cells: list[str]
-    title: str
-
-
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield the rows that are not blank, with their lines. The last is `_END`, unless an open quote swallowed it."""
-    csv.field_size_limit(max(csv.field_size_limit(), limits.IMPORT_BYTES))
-    lines = (found[0] for found in re.finditer(r".*\n|.+", text))  # A StringIO would take four bytes a character.
-    reader = csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
-    line = 1
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells):
-            yield line, cells
-        line = reader.line_num + 1
+_GUARDED = ("'-", "'+", "'=", "'@")
+_TRELLO_COLOUR = re.compile(r" \([a-z_]+\)$")
+_YEAR_FIRST_LANGUAGES = ("ja", "zh", "ko")
+_SHORT_DATE = re.compile(r"\d\d([./-])\d\d?\1\d\d?(?!\d)")
 
 
 def header(text: str, options: Options) -> Header | None:
-    """The row near the top that has a title column and the most other columns that are known."""
-    titles = [squashed(options.title_column)] if options.title_column else _TITLES.split()
-    best = (0, False)
-    found = None
-    for delimiter in ",;\t|":
-        for number, (line, cells) in enumerate(islice(_rows(text[:_HEAD_CHARS], delimiter), _ROWS_ABOVE)):
-            names = {squashed(cell) for cell in cells if cell}
-            known = sum(name in _KNOWN or name in titles or is_time(name) for name in names)
-            title = next((one for one in titles if one in names), None)
-            # Far down, one such word is more likely a value or a line of prose.
-            if (known, len(cells) > 1) <= best or (number >= 5 and known < 2 and not options.title_column):
-                continue
-            if title:
-                best = (known, len(cells) > 1)
-                found = Header(delimiter, line, cells, title)
-            elif known > 1 and not (found or options.title_column):
-                # This is the header, and it has no title. A "Task" below it is a value.
-                best = known, True
-    return found
+    """Find the header of a CSV file that has a column of titles."""
+    found = _best_header(text, options)
+    return found if found and found.has_title else None
+
+
+def why_unread(text: str, options: Options) -> str | None:
+    """Say what a file lacks that has a table, and no header with a column of titles."""
+    found = _best_header(text, replace(options, title_column=None, columns=()))
+    tops = [sheet_table.top_of_csv(text, delimiter) for delimiter in sheet_table.DELIMITERS]
+    tables = [rows[0] for rows in tops if sheet_header.is_table(rows[:5])]
+    row = found.row if found and len(found.row.filled) > 1 else next(iter(tables), None)
+    if not row and Mapping(options).title:
+        row = next(iter(tops[0]), None)
+    return lacks_titles(row, options) if row else None
+
+
+def lacks_titles(row: Row, options: Options) -> str:
+    title = Mapping(options).title
+    if title:
+        return f"has no column {quoted(title)}. Line {row.line} has {sheet_header.shown(row)}."
+    return (
+        f"has no column that is known to hold titles. Line {row.line} has {sheet_header.shown(row)}. "
+        "Name the column with --title-column NAME. If the sheet has no header, add one."
+    )
+
+
+def _best_header(text: str, options: Options) -> Header | None:
+    title = Mapping(options).title
+    tops = {delimiter: sheet_table.top_of_csv(text, delimiter) for delimiter in sheet_table.DELIMITERS}
+    headers = []
+    for delimiter, rows in tops.items():
+        if found := sheet_header.find(rows, title):
+            headers.append(replace(found, delimiter=delimiter))
+    best = max(headers, key=lambda one: (one.known, len(one.row.cells) > 1), default=None)
+    if best and len(best.row.filled) == 1 and not title:
+        # One word above a table is its caption.
+        below = ([row for row in rows if row.line > best.row.line] for rows in tops.values())
+        if any(map(sheet_header.is_table, below)) and sheet_header.title_kind(best.row.filled[0]) != "title":
+            return None
+    return best
 
 
 def read(text: str, top: Header, options: Options) -> Backlog:
+    table = sheet_table.from_csv(text, top.delimiter)
+    # The top of the file may have been cut within the header.
+    row = next(row for row in table.rows if row.line == top.row.line)
+    return read_tables([(table, row)], options)
+
+
+def read_tables(tables: list[tuple[Table, Row]], options: Options) -> Backlog:
+    """Read tables, each with its header, as one source."""
     backlog = Backlog("csv")
-    names = [squashed(cell) for cell in top.cells]
-    rows = list(islice(_rows(text, top.delimiter), limits.IMPORT_RECORDS + _ROWS_ABOVE))
-    if len(rows) == limits.IMPORT_RECORDS + _ROWS_ABOVE:
-        raise too_many()
-    line, cells = rows.pop()
-    if cells != [_END]:
-        raise Refused(f"A quote that opens in the row at line {line} is never closed. Close it, and import again.")
-    if not rows or rows[-1][0] <= top.line:
-        raise Refused(f"The sheet has no rows below its header, at line {top.line}. Export it again, with its rows.")
-    id_column = next((name for name in _COLUMNS["id"].split() if name in names and name != top.title), "")
-    drafts = []
-    for line, cells in rows:
-        if line <= top.line:
-            continue
-        if [squashed(cell) for cell in cells] == names:
-            backlog.skip_line(line, "it repeats the header")
-            continue
-        if len(names) == 1:
-            cells = [f"{top.delimiter} ".join(filter(None, cells))]
-        pairs = enumerate(zip_longest(top.cells, cells, fillvalue=""), 1)
-        draft = Draft(line, ((name or f"column {n}", _GUARD.sub("", cell)) for n, (name, cell) in pairs))
-        _row(draft, top.title, id_column, options)
-        if any(cells[len(names) :]):
+    mapping = Mapping(options)
+    links = sheet_links.Links()
+    sheets = [_Sheet(table, row, mapping, options) for table, row in tables]
+    for sheet in sheets:
+        sheet.read_rows(links, is_one_of_several=len(sheets) > 1)
+    for sheet in sheets:
+        sheet.read_relations(links)
+        backlog.skipped += sheet.skipped()
+        backlog.notices += [notice for notice in sheet.notices() if notice not in backlog.notices]
+    backlog.notices += [f"No row has the value that --value {quoted(one)} names." for one in mapping.unused.values()]
+    drafts = [draft for sheet in sheets for draft in sheet.drafts]
+    columns = sheets[0].columns
+    assemble(backlog, columns.tool.name, drafts, replace(options, language=columns.language), links.finder)
+    sheet_links.drop_repeats(backlog)
+    return backlog
+
+
+class _Sheet:
+    def __init__(self, table: Table, top: Row, mapping: Mapping, options: Options) -> None:
+        self.name = table.name
+        self.mapping = mapping
+        self.options = options
+        self.layout = Layout(table, top)
+        if not self.layout.items:
+            raise Refused(
+                f"The sheet has no rows below its header, at line {top.line}. Export it again, with its rows."
+            )
+        rows = [Row(item.line, item.cells) for item in self.layout.items]
+        self.columns = Columns(self.layout.names, rows, mapping)
+        self.statuses = Statuses(self.columns, mapping)
+        self.comments = Comments(self.columns)
+        self.drafts: list[Draft] = []
+        self._require_known_order_of_dates()
+
+    def read_rows(self, links: sheet_links.Links, *, is_one_of_several: bool) -> None:
+        id_key = next(iter(f"{self.columns['key']} {self.columns['id']}".split()), "")
+        for item in self.layout.items:
+            draft = self._draft(item)
+            if is_one_of_several:
+                draft.keep("sheet", self.name)
+            self._identify(draft, id_key)
+            self._describe(draft, item)
+            links.know(draft, self.columns)
+            self.drafts.append(draft)
+
+    def read_relations(self, links: sheet_links.Links) -> None:
+        """Read the links, and then the status, which may depend on them."""
+        path: list[tuple[int, Draft]] = []
+        for item, draft in zip(self.layout.items, self.drafts, strict=True):
+            stated = draft.peek(draft.first(self.columns["level"]))
+            level = int(stated) if re.fullmatch(r"[0-9]{1,2}", stated) else item.level
+            while path and path[-1][0] >= level:
+                path.pop()
+            links.read(draft, self.columns, path[-1][1] if path else None)
+            if draft.fields["title"]:
+                path.append((level, draft))
+            self.statuses.set(draft)
+
+    def skipped(self) -> list[Remark]:
+        return [Remark(file=self.name, line=line, id=None, reason=reason) for line, reason in self.layout.left_out]
+
+    def notices(self) -> list[str]:
+        notices = self.columns.notices + self.statuses.notices()
+        unknown = [quoted(self.columns.names[place]) for place in self.columns.unknown()]
+        # A name that had to be given is a sign of a language that is not known.
+        if unknown and self.mapping.title and not words.column_named(self.mapping.title):
+            notices.append(
+                f"These columns are kept only in the text: {some_of(unknown, 10)}. "
+                "To have one as a field, pass --column FIELD=NAME."
+            )
+        return notices
+
+    def _require_known_order_of_dates(self) -> None:
+        if self.options.dates or self.columns.language not in _YEAR_FIRST_LANGUAGES:
+            return
+        for field in ("created", "updated", "done", "start", "due"):
+            if found := next(filter(None, map(_SHORT_DATE.match, self.columns.values(field))), None):
+                raise Refused(
+                    f"The date {quoted(found[0])} may have the year first or last. Pass --dates ymd, dmy or mdy."
+                )
+
+    def _draft(self, item: Item) -> Draft:
+        keys = self.columns.keys
+        empty = self.columns.tool.empty
+        draft = Draft(item.line, [], self.name)
+        draft.labels |= self.columns.labels
+        for place, cell in enumerate(item.cells):
+            if cell and cell not in empty:
+                key = keys[place] if place < len(keys) else f"column {place + 1}"
+                draft.keep(key, cell[1:] if cell.startswith(_GUARDED) else cell)
+        draft.given = dict(draft.rest)
+        if any(item.cells[len(keys) :]):
             draft.adjust("it has more cells than the header, so some may be in the wrong column; all are kept")
-        drafts.append(draft)
-    unknown = [cell for cell in top.cells if squashed(cell) not in (*_KNOWN, top.title, "")]
-    others = [quoted(cell) for cell in unknown if not is_time(squashed(cell))]
-    if others and top.title not in _KNOWN:
-        backlog.notices.append(
-            f"These columns are kept only in the text: {some_of(others, 10)}. To have one as a field, name it ID, "
-            "Description, Status, Priority, Tags or Created before the import."
-        )
-    tool = "Linear" if {"id", "team", "title", "cyclenumber"} <= set(names) else "the sheet"
-    return assemble(backlog, tool, drafts, options, _finder)
+        for key in self.columns["volatile"].split():
+            draft.given.pop(key, None)
+        # So that importing again with a mapping corrects what came in without it.
+        if self.options.columns or self.options.values:
+            draft.given["mapping"] = sorted(self.options.columns + self.options.values)
+        return draft
 
+    def _identify(self, draft: Draft, id_key: str) -> None:
+        title = draft.set_title(self.columns["title"]) if draft.first(self.columns["title"]) else ""
+        draft.fields["title"] = title
+        own_id = sheet_links.whole(draft.pick(id_key))
+        text = draft.pick(self.columns["text"])
+        draft.parts = [text]
+        draft.has_own_id = bool(own_id)
+        draft.set_id(own_id or (title and f"row-{digest(folded(title))[:12]}"))
+        # With no id of its own, its title is in its id, and is no further evidence.
+        draft.marks = [title] if own_id else [[title, text], self.options.location]
 
-def _row(draft: Draft, title_column: str, id_column: str, options: Options) -> None:
-    title = draft.set_title(title_column)
-    own_id = _whole(draft.pick(id_column))
-    text = draft.pick(_COLUMNS["text"])
-    draft.parts = [text]
-    draft.has_own_id = bool(own_id)
-    draft.set_id(own_id or (title and f"row-{digest(folded(title))[:12]}"))
-    # With no id of its own, its title is in its id, and is no further evidence.
-    draft.marks = [title] if own_id else [[title, text], options.location]
-    for relation in ("parent", "blocked_by", "related", "blocks"):
-        for name in _COLUMNS[relation].split():
-            draft.given.pop(name, None)
-        others = draft.many(_COLUMNS[relation], "\n" if relation == "parent" else r"[,;\n]")
-        is_reversed = relation == "blocks"
-        draft.link_to("blocked_by" if is_reversed else relation, map(_whole, others), is_reversed=is_reversed)
-    if "duplicateof" in draft.rest:
-        draft.link_to("related", [draft.peek("duplicateof")])
-    for name in _COLUMNS["comments"].split():
-        if not draft.plain(draft.rest.get(name, 0)).isdigit():
-            draft.raw_comments += [(words, "", "") for words in draft.many(name, r"\Z")]
-            draft.drop(name)
-    # It grows by the minute.
-    draft.given.pop("timeinstatusminutes", None)
-    implied = _implied_status(draft)
-    if not (implied or draft.first(_COLUMNS["status"])) and (mark := draft.peek("done")):
-        draft.adjust(f"its done {quoted(mark)} is neither yes nor no; it is todo")
-    draft.set_status(_COLUMNS["status"], implied)
-    draft.set_priority(_COLUMNS["priority"])
-    draft.set_criteria(_COLUMNS["criteria"])
-    draft.set_author(_COLUMNS["author"])
-    draft.set_assignee("assignee assignees assignedto owner")
-    draft.set_start("startdate start")
-    draft.tags = draft.many(_COLUMNS["tags"])
-    draft.set_type_tag(draft.pick(_COLUMNS["type"]))
-
-
-def _whole(source_id: str) -> str:
-    """Turn 12.0 back into 12, for a program that took the ids for numbers."""
-    return source_id.removesuffix(".0") if re.fullmatch(r"\d+\.0", source_id) else source_id
-
-
-def _implied_status(draft: Draft) -> str | None:
-    """The status that a ticked box or a date implies."""
-    for status, names in (
-        ("dropped", "canceled cancelled"),
-        ("done", "done complete completed completedat completeddate completedon closed closedat resolved"),
-        ("doing", "started"),
-    ):
-        for name in names.split():
-            value = draft.peek(name).lower()
-            if value in _YES + _NO:
-                del draft.rest[name]
-            if value in _YES or (value not in _NO and is_time(name) and re.search(r"\d", value)):
-                draft.given["implied"] = status
-                return status
-    return None
-
-
-def _finder(drafts: list[Draft]) -> Finder:
-    known: dict[str, Draft] = {}
-    for draft in drafts:
-        known.setdefault(draft.id.casefold(), draft)
-    # Some tools name a parent by a second id, or by its title.
-    for draft in drafts:
-        for name in (draft.rest.get("issueid"), draft.rest.get("uuid"), draft.fields["title"]):
-            if name:
-                known.setdefault(str(name).casefold(), draft)
-    return lambda _, name: known.get(name.casefold()) or known.get(name.removeprefix("#"), name)
+    def _describe(self, draft: Draft, item: Item) -> None:
+        columns = self.columns
+        self.comments.read(draft)
+        draft.raw_comments += [(comment, "", "") for comment in item.comments]
+        priority = draft.peek(draft.first(columns["priority"]))
+        known = self.mapping.meaning("priority", priority) or columns.tool.priorities.get(priority)
+        if known:
+            draft.fields["priority"] = known
+        else:
+            draft.set_priority(columns["priority"])
+        draft.set_criteria(columns["criteria"])
+        draft.set_author(columns["author"])
+        draft.set_assignee(columns["assignee"])
+        draft.set_start(columns["start"])
+        draft.tags = draft.many(columns["tags"])
+        if columns.tool.name == "ClickUp":
+            draft.tags = [tag.strip("[]") for tag in draft.tags]
+        if columns.tool.name == "Trello":
+            draft.tags = [_TRELLO_COLOUR.sub("", tag) for tag in draft.tags]
+        if section := item.section or draft.peek(draft.first(columns["section"])):
+            draft.tags.append(f"section:{section.replace(',', '')}"[: limits.TAG_CHARS // 2].strip())
+        kind = draft.pick(columns["type"])
+        if sheet_header.title_kind(kind) != "task":
+            draft.set_type_tag(kind)
