@@ -71,8 +71,13 @@ def test_a_column_of_statuses_under_another_name_is_used_and_named():
     assert tasks(sheet) == [("Pay", "done"), ("Book", "doing")]
     assert "'Where it stands'" in read(sheet).notices[0]
     assert tasks(sheet, columns=("status=",)) == [("Pay", "todo"), ("Book", "todo")]
-    with pytest.raises(Refused, match="'Front', 'Back'. Say which with --column status=NAME"):
+    with pytest.raises(Refused, match=r"'Front', 'Back'. Say which with --column status=NAME"):
         read("Task,Front,Back\nPay,Done,Todo\n")
+
+
+def test_phases_are_no_statuses_and_a_closing_date_does_not_hide_a_column_of_them():
+    assert tasks("Task,Phase\nPay,Development\nBook,Testing\n") == [("Pay", "todo"), ("Book", "todo")]
+    assert tasks("Task,Phase,Closed\nPay,Done,2025-01-02\nBook,In progress,\n") == [("Pay", "done"), ("Book", "doing")]
 
 
 def test_an_unknown_column_or_value_never_silently_means_todo():

@@ -42,6 +42,10 @@ def test_jiras_links_are_made_once_and_in_their_direction():
     assert "- outward issue link (cloners): S-4" in by_id(backlog)["S-3"].text
 
 
+def test_a_parent_that_is_not_in_the_file_is_named_by_its_key():
+    assert edges(read("Résumé,Clé de ticket,Parent,Clé parent\nPay,S-2,101,S-1\n")) == {("S-2", "parent", "S-1")}
+
+
 def test_a_blocking_link_of_unknown_direction_is_not_guessed_at():
     sheet = "Summary,Issue key,Bejövő (Blocks)\nPay,S-1,S-2\nKey,S-2,\n"
     with pytest.raises(Refused, match=r"--column 'blocked_by=Bejövő \(Blocks\)'"):
@@ -72,7 +76,8 @@ def test_jiras_status_resolution_and_category_decide_together(status, resolution
 def test_jiras_comments_have_their_date_and_author():
     backlog = read(
         "Summary,Issue key,Reporter,Reporter Id,Comment,Comment,Comment\n"
-        'Pay,S-1,Ada King,70:ab,"03/Dec/25 2:46 PM;70:ab;One; two\nthree",04/Dec/25 9:00 AM;bob;Yes,first;second;third\n'
+        'Pay,S-1,Ada King,70:ab,"03/Dec/25 2:46 PM;70:ab;One; two\nthree",'
+        "04/Dec/25 9:00 AM;bob;Yes,first;second;third\n"
     )
     assert [(one.text, one.author, one.created_at and one.created_at.hour) for one in backlog.comments] == [
         ("One; two\nthree", "Ada King", 14),
@@ -164,6 +169,7 @@ def test_asana():
         ("% Complete", ["0%", "1%", "100%"]),
         ("% Complete", ["0", "1", "100"]),
         ("% Completed", ["", "0.5", "1"]),
+        ("進捗率", ["０", "5.0E-01", "１００％"]),
         ("Status", ["0%", "50 %", "100%"]),
     ],
 )
@@ -178,7 +184,8 @@ def test_trello():
     backlog = read(
         "Card ID,Card Name,Labels,List Name,Archived,Due Complete\n"
         'a,Pay,"Cart (green), UI (sky_dark)",Doing,false,false\n'
-        "b,Book,,Doing,true,false\nc,Print,,Done 🎉,true,false\nd,Call,,Doing,false,true\ne,Read,,Marketing,false,false\n"
+        "b,Book,,Doing,true,false\nc,Print,,Done 🎉,true,false\n"
+        "d,Call,,Doing,false,true\ne,Read,,Marketing,false,false\n"
     )
     assert statuses(backlog) == ["doing", "dropped", "done", "done", "backlog"]
     assert (backlog.records[0].id, backlog.records[0].tags) == ("a", ["cart", "ui"])
@@ -187,7 +194,8 @@ def test_trello():
 def test_clickup():
     backlog = read(
         "Task ID,Task Name,Task Content,Status,Parent ID,Assignees,Tags,Priority,Comments\n"
-        'a,Pay,null,complete,null,"[Ada King,Bob]","[ui,cart]",1,"[{""text"":""Yes"",""by"":""bob"",""date"":1756890000000}]"\n'
+        'a,Pay,null,complete,null,"[Ada King,Bob]","[ui,cart]",1,'
+        '"[{""text"":""Yes"",""by"":""bob"",""date"":1756890000000}]"\n'
         "b,Book,,to do,a,[],[],null,[]\n"
     )
     pay, book = backlog.records
@@ -238,7 +246,8 @@ def test_gitlab():
 
 def test_mondays_groups_and_subitems():
     backlog = read(
-        "Launch,,,\nThis week,,,\nName,Person,Status,\nPay,ada,Working on it,\nSubitems,Name,Owner,Status\n,Form,bob,Done\n"
+        "Launch,,,\nThis week,,,\nName,Person,Status,\nPay,ada,Working on it,\n"
+        "Subitems,Name,Owner,Status\n,Form,bob,Done\n"
         "Book,,Stuck,\n,,,\nLater,,,\nName,Person,Status,\nPrint,,,\n"
     )
     assert [(one.title, one.status, one.assignee, one.tags) for one in backlog.records] == [

@@ -74,7 +74,7 @@ def test_the_sheet_of_tasks_is_read_and_the_others_are_named(in_this_process):
     assert titles(backlog) == ["Pay", "Book"]
     assert backlog.notices == ["These sheets were not read: 'Team', 'Old' (hidden). To import one, pass --sheet NAME."]
     assert titles(read(saved(book), sheets=("old",))) == ["Forget"]
-    with pytest.raises(Refused, match="no sheet 'New' with rows. Its sheets are 'Team', 'Tasks', 'Old'"):
+    with pytest.raises(Refused, match=r"no sheet 'New' with rows. Its sheets are 'Team', 'Tasks', 'Old'"):
         read(saved(book), sheets=("New",))
 
 
@@ -86,7 +86,7 @@ def test_sheets_with_the_same_columns_are_one_list_and_each_has_its_own_ids(in_t
 
 def test_between_different_sheets_of_tasks_the_person_chooses(in_this_process):
     content = saved(workbook(Tasks=TASKS, Risks=[["Title", "Chance"], ["Rain", "High"]]))
-    with pytest.raises(Refused, match="'Tasks', 'Risks'. Name each one to import with --sheet NAME"):
+    with pytest.raises(Refused, match=r"'Tasks', 'Risks'. Name each one to import with --sheet NAME"):
         read(content)
     assert titles(read(content, sheets=("Tasks", "Risks"))) == ["Pay", "Book", "Rain"]
 

@@ -90,7 +90,7 @@ def write(source: Path, target: Path) -> None:
 
 
 class _Room:
-    """What is left of an import's limits. A text that many cells share is stored once, so the file's size is no bound."""
+    """What is left of an import's limits. A file's size is no bound, as a text that cells share is stored once."""
 
     def __init__(self) -> None:
         self.rows = _MOST_ROWS

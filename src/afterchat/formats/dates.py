@@ -28,7 +28,8 @@ _SHAPES = [
     re.compile(f"{shape}(?P<rest>.*)")
     for shape in (
         # 03/dic/25, 3. Dezember 2025, 3 de diciembre de 2025, 03/12월/25
-        rf"{_WEEKDAY}(?P<day>\d\d?)(?:[-/ ]|\. ?)(?:de )?(?P<month>{_WORD}|\d\d?[月월])\.?(?:[-/]|,? )(?:del? )?{_YEAR}",
+        rf"{_WEEKDAY}(?P<day>\d\d?)(?:[-/ ]|\. ?)(?:de )?"
+        rf"(?P<month>{_WORD}|\d\d?[月월])\.?(?:[-/]|,? )(?:del? )?{_YEAR}",
         # 2025-12-03, 2025年12月3日, 2025. 12. 3.
         r"(?P<year>\d{4})[-/.年년] ?(?P<month>\d\d?)[-/.月월] ?(?P<day>\d\d?)(?!\d)[.日일]?",
         # December 3, 2025

@@ -7,7 +7,7 @@ from afterchat.formats import words
 
 _ENGLISH = "january february march april may june july august september october november december"
 _ROMAN = "i ii iii iv v vi vii viii ix x xi xii"
-# Croatian has the names of Czech and Polish months for other months, so those are read only where the language is known.
+# Croatian has the names of Czech and Polish months for other months, so those need a known language.
 _MORE_LOCALES = ("hr", "sk", "ro", "el", "id", "bg", "ca")
 # Java's older locale data, with which Jira Server writes dates.
 _OLDER = {"mrz": 3} | {name: month for month, name in enumerate(_ROMAN.split(), 1)}
@@ -56,7 +56,7 @@ def _months() -> dict[str, dict[str, int]]:
 def _halves() -> dict[str, str]:
     from babel.dates import get_period_names
 
-    found = {}
+    found: dict[str, str] = {}
     for language in words.languages():
         names = get_period_names("abbreviated", "format", language)
         found |= {words.bare(names[half]): half for half in ("am", "pm")}

@@ -19,10 +19,9 @@ _QUALIFIED = re.compile(r"([^()（）]{1,80})[(（](.{1,80})[)）]")
 _ISSUE_KEY = re.compile(r"[A-Z][A-Z0-9_]*-\d+")
 # A team's own field may be called Status or Title and be neither, so only these are taken from custom fields.
 _IN_CUSTOM_FIELDS = ("start", "epic", "criteria", "alias")
-_TITLE_KINDS = ("title", "summary", "task", "name", "topic")
 # The fields for which a column may come several times.
 _REPEATED = ("tags", "comments", "criteria", "assignee", "blocked_by", "blocks", "related", "other_link", "text", "")
-_STATUS_FIELDS = ("status", "category", "resolution", "progress", "done")
+_MOST_STATUSES = 12
 # The names under which a draft looks for these dates.
 _TIME_KEYS = {"created": "created", "updated": "updated", "done": "completed", "due": "due", "start": "startdate"}
 _DRAFT_TIMES = {"created": "created_at", "updated": "updated_at", "done": "closed_at"}
@@ -46,7 +45,8 @@ class Columns:
         self.rows = rows
         self.notices: list[str] = []
         self.known = [_known(name) for name in self.names]
-        self.fields = [column.field if column and column.field not in _TITLE_KINDS else "" for column in self.known]
+        self.fields = [column.field if column else "" for column in self.known]
+        self.fields = ["" if one in sheet_header.TITLE_KINDS else one for one in self.fields]
         self.tool = _tool(self.names, self.fields)
         spoken = Counter(column.language for column in self.known if column and column.language != "en")
         self.language = spoken.most_common(1)[0][0] if spoken else ""
@@ -58,7 +58,7 @@ class Columns:
         if "title" not in self.stated:
             self.fields[sheet_header.title_place(self.names, rows)] = "title"
         self._find_links()
-        if "status" not in self.stated and not any(map(self._has_values, _STATUS_FIELDS)):
+        if "status" not in self.stated and not self._tells_status():
             self._find_status(mapping)
 
         self.keys = self._keys()
@@ -84,9 +84,9 @@ class Columns:
     def _values_at(self, place: int) -> list[str]:
         return sheet_header.values_at(place, self.rows)
 
-    def _has_values(self, field_name: str) -> bool:
-        # An empty column of boxes or of closing dates says that nothing is done yet.
-        return field_name in self.fields if field_name == "done" else bool(self.values(field_name))
+    def _tells_status(self) -> bool:
+        has_boxes = any(words.is_ticked(value) is not None for value in self.values("done"))
+        return self.tool.box_decides or has_boxes or any(map(self.values, ("status", "category", "progress")))
 
     def _rank(self, place: int) -> int:
         column = self.known[place]
@@ -148,19 +148,23 @@ class Columns:
         if likely:
             self.fields[likely[0]] = "status"
             self.notices.append(f"The status was read from the column {shown}. To read none, pass --column status=.")
-        elif shown and not self.values("canceled") and not self.values("started"):
+        elif shown:
             self.notices.append(
-                f"No column is known as the status, so the tasks are todo. If the status is in {shown}, "
+                f"No column is known as the status, so the open tasks are todo. If the status is in {shown}, "
                 "import again with --column status=NAME."
             )
 
     def _holds_statuses(self, place: int, mapping: Mapping) -> bool:
         values = self._values_at(place)
-        known = sum(bool(words.status_named(value) or ("status", bare(value)) in mapping.values) for value in values)
-        # One Done among a board's own columns shows what they are. Among free texts it shows nothing.
-        has_few = len(set(values)) <= min(12, len(values) // 2)
-        has_done = any(words.status_named(value) == "done" for value in values)
-        return bool(values) and (2 * known >= len(values) or (has_few and has_done))
+        meanings = [mapping.values.get(("status", bare(value))) or words.status_named(value) for value in values]
+        known = [meaning for meaning in meanings if meaning]
+        # Development and Testing may be a plan's phases, and a lone New may be anything.
+        has_plain_word = bool({"todo", "done"} & set(known)) or "inprogress" in map(bare, values)
+        if not has_plain_word or (len(set(known)) == 1 and len(known) < len(values) and "done" not in known):
+            return False
+        # One Done among a board's few columns shows what they are. Among free texts it shows nothing.
+        has_few = len(set(values)) <= min(_MOST_STATUSES, len(values) // 2)
+        return 2 * len(known) >= len(values) or (has_few and "done" in known)
 
     def _keys(self) -> list[str]:
         """Name each column for a draft. Columns with one key gather their values."""

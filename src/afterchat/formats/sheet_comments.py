@@ -49,7 +49,7 @@ def _listed(cell: str) -> list[tuple[str, str, str]]:
 
 def _people(columns: Columns) -> dict[str, str]:
     """Find the name of each account. Jira follows a column of people with one of their ids."""
-    people = {}
+    people: dict[str, str] = {}
     for place, field in enumerate(columns.fields[:-1]):
         if field in ("assignee", "author") and _ID_COLUMN.search(columns.names[place + 1]):
             pairs = (row.cells[place : place + 2] for row in columns.rows)

@@ -10,7 +10,7 @@ from afterchat.formats.draft import is_time
 from afterchat.formats.sheet_table import TOP_ROWS, Row
 from afterchat.formats.words import bare
 
-_TITLES = ("title", "summary", "task", "name", "topic")
+TITLE_KINDS = ("title", "summary", "task", "name", "topic")
 # Of two columns that both could be the titles, the first of a pair is. Any other two leave it open.
 _WINS = {("task", "name"), ("task", "topic"), ("summary", "topic")}
 # Azure DevOps gives each level of its tree a column.
@@ -49,7 +49,7 @@ def title_kind(name: str) -> str | None:
     if LEVEL_TITLE.fullmatch(bare(name)):
         return "title"
     column = words.column_named(name)
-    return column.field if column and column.field in _TITLES else None
+    return column.field if column and column.field in TITLE_KINDS else None
 
 
 def is_table(rows: list[Row]) -> bool:
@@ -105,7 +105,7 @@ def values_at(place: int, rows: list[Row]) -> list[str]:
 def title_place(names: list[str], rows: list[Row]) -> int:
     """Choose the column of titles by the names and by what the columns hold, or refuse to guess."""
     kinds = {place: kind for place, name in enumerate(names) if (kind := title_kind(name))}
-    places = sorted(kinds, key=lambda place: (_TITLES.index(kinds[place]), _rank(names[place])))
+    places = sorted(kinds, key=lambda place: (TITLE_KINDS.index(kinds[place]), _rank(names[place])))
     values = {place: values_at(place, rows) for place in places}
     most = max(map(len, values.values()))
     places = [place for place in places if 2 * len(values[place]) > most] or places

@@ -8,6 +8,7 @@ from afterchat.formats.assembly import Finder
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, folded
 from afterchat.formats.sheet_columns import Columns
+from afterchat.schemas.imports import ImportedLink
 
 _NOTHING = ("none", "-", "–", "—", "n/a", "null", "no")
 # Notion follows each title with its page's address.
@@ -38,8 +39,8 @@ class Links:
         """Take a row's links, once every row is known. `above` is its parent by the sheet's layout."""
         parents = self._take(draft, columns["parent"]) or self._take(draft, columns["epic"])
         if parents:
-            # Jira names one parent twice, by key and by id.
-            draft.link_to("parent", [whole(parents[0])])
+            # Jira names one parent twice. Its key also finds a task of an earlier import, and its number does not.
+            draft.link_to("parent", [min(map(whole, parents), key=str.isdecimal)])
         elif above:
             self.parents[draft] = above
             draft.link_to("parent", [_above(above)])
@@ -114,7 +115,7 @@ def _nearest(draft: Draft, titled: list[Draft], name: str) -> Draft | None:
 
 def drop_repeats(backlog: Backlog) -> None:
     """Keep one of the two times that a link is listed, at each of its ends."""
-    links = {}
+    links: dict[object, ImportedLink] = {}
     for link in backlog.links:
         ends = (link.id, link.target)
         links.setdefault((link.relation, frozenset(ends) if link.relation == "related" else ends), link)

@@ -10,7 +10,7 @@ from afterchat.formats.draft import Draft
 from afterchat.formats.sheet_columns import Columns
 from afterchat.formats.sheet_mapping import Mapping
 
-_SHARE = re.compile(r"(\d{1,3}(?:[.,]\d{1,20})?)\s*(%?)")
+_SHARE = re.compile(r"(\d{1,3}(?:[.,．]\d{1,20})?(?:[eE][-+]\d\d?)?)\s*([%％]?)")
 _DATE = re.compile(r"\d.*\d")
 
 
@@ -149,7 +149,7 @@ class Statuses:
 
 
 def _number(found: re.Match[str]) -> float:
-    return float(found[1].replace(",", "."))
+    return float(re.sub("[,．]", ".", found[1]))
 
 
 def _of_share(share: float, whole: int) -> str:

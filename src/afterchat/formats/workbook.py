@@ -24,7 +24,7 @@ _OTHER_KINDS = {
     ".ods": "In LibreOffice, choose File > Save As",
     ".numbers": "In Numbers, choose File > Export To",
 }
-_VITAL = ("title", "summary", "task", "name", "topic", "key", "id", "status", "progress", "done")
+_VITAL = (*sheet_header.TITLE_KINDS, "key", "id", "status", "progress", "done")
 _OF_TASKS = ("title", "summary", "task", "status", "progress", "done", "priority", "assignee", "due")
 
 
