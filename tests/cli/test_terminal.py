@@ -49,6 +49,13 @@ def test_init_offers_to_record_the_address_of_an_older_project(owner, tmp_path, 
     assert owner.read("SHOP").policy.repository == "https://git.example/shop.git"
 
 
+def test_a_table_names_the_teams_server(owner, tmp_path, monkeypatch):
+    monkeypatch.chdir(shop := repository(tmp_path / "shop"))
+    (shop / ".afterchat.toml").write_text('server = "https://memory.example.com"')
+    owner.task()
+    assert "https://memory.example.com" in at_terminal("task", "list")
+
+
 def test_a_person_is_asked_before_a_purge(owner):
     ref = owner.task()
     assert "cannot be undone" in at_terminal("purge", ref, typed=b"n\n")

@@ -170,7 +170,7 @@ def _is_to_import(reading: Reading, plan: Plan) -> bool:
     except AfterchatError as error:
         plan.aside.append(f"{_named(reading.source)}: {WORDING.of(str(error))} Then run `{command}`.")
         return False
-    if preview.updated:
+    if preview.updated or preview.unlinked or preview.clashes:
         plan.aside.append(f"{_named(reading.source)} has changed since it was imported. `{command}` follows it.")
         return False
     return bool(preview.tasks or preview.notes or preview.comments or preview.links or preview.left_out)

@@ -8,6 +8,7 @@ from afterchat.domain import limits
 from afterchat.ops.core import filters
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import newer
+from afterchat.ops.records.compared import DECIDING_KINDS
 from afterchat.ops.search import commits, ranking
 from afterchat.search import fusion, questions, relevance
 from afterchat.search import query as queries
@@ -20,6 +21,8 @@ from afterchat.store.models import Commit, Record
 _FEWEST_WORDS = 2
 # A commit with no body and a shorter subject, such as "Update the README", gives no reason for anything.
 _TELLING_SUBJECT_WORDS = 12
+# An imported decision that does not hold is a plain note with such a title. It answers "why not?".
+_NOT_IN_FORCE = ("Rejected: ", "Deprecated: ", "Superseded: ", "Proposed: ")
 
 
 class RelevantCommit(NamedTuple):
@@ -64,14 +67,17 @@ def to(may: Rights, project: str | None, text: str, *, but: int | None = None) -
 
 
 def _answering(may: Rights, subject: queries.Query, scorer: Scorer, passages: list[Passage]) -> list[Passage]:
-    """Find the notes that a question is about. It has too few words for any to stand out without a vector."""
+    """Find the decisions that a question is about. It has too few words for any to stand out without a vector."""
     if may.readable is not None:
         # As in the ranking: the answer must not tell which words stand in other projects.
         scorer.forget_all_but({term for passage in passages for term in passage.terms.split()})
-    notes = set(
-        Record.objects.filter(pk__in=[one.record for one in passages], type="note").values_list("pk", flat=True)
-    )
-    passages = [one for one in passages if one.record in notes]
+    notes = Record.objects.filter(pk__in=[one.record for one in passages], type="note")
+    deciding = {
+        pk
+        for pk, kind, title in notes.values_list("pk", "kind", "title")
+        if kind in DECIDING_KINDS or title.startswith(_NOT_IN_FORCE)
+    }
+    passages = [one for one in passages if one.record in deciding]
     judged = [(one.title, scorer.share(one.terms, one.length)) for one in passages]
     return [passages[place] for place in questions.answering(subject, judged)]
 
