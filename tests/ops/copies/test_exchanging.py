@@ -2,6 +2,7 @@
 
 import pytest
 
+from afterchat.domain.tiers import page_bytes
 from afterchat.ops.copies import merged_fields
 from afterchat.store.models import MergeStep
 from tests.support.copies import command, every_row
@@ -78,6 +79,7 @@ def test_a_clash_keeps_both_texts_on_both_machines(two, at_once):
         assert (me.read("SHOP-N1").body, me.read("SHOP-N1").tags) == ("Use 8001", [])
 
 
+@pytest.mark.sqlite
 def test_an_edit_or_a_citation_outlasts_a_deletion(two):
     with two.on(LAPTOP) as me:
         me.file("It crashed\n")
@@ -92,6 +94,7 @@ def test_an_edit_or_a_citation_outlasts_a_deletion(two):
     settled(two)
 
 
+@pytest.mark.sqlite
 def test_an_older_export_brings_back_nothing_that_a_later_one_had_deleted(two):
     with two.on(LAPTOP) as me:
         mistake = me.task("Mistake")
@@ -107,6 +110,7 @@ def test_an_older_export_brings_back_nothing_that_a_later_one_had_deleted(two):
     assert two.picture(DESKTOP) == before
 
 
+@pytest.mark.sqlite
 def test_a_ref_to_a_record_that_never_came_still_names_it_on_the_way_back(two):
     with two.on(LAPTOP) as me:
         me.update_task(ref=me.task("Mistake"), deleted=True), me.task("Another")
@@ -129,6 +133,7 @@ def test_of_two_links_that_make_a_circle_both_machines_drop_the_later(two):
         assert (me.read("SHOP-2").blocked_by, me.read("SHOP-3").blocked_by) == (["SHOP-3"], [])
 
 
+@pytest.mark.sqlite
 def test_a_store_restored_from_the_others_backup_merges_from_there(two, tmp_path):
     with two.on(LAPTOP):
         command("backup", tmp_path / "backup.zip")
@@ -181,6 +186,7 @@ def test_purged_text_does_not_come_back_with_an_edit(two, monkeypatch):
     assert "`afterchat purge SHOP-1` erases it" in reasons(two.send(DESKTOP, LAPTOP)["skipped"])[0]
 
 
+@pytest.mark.sqlite
 def test_a_merge_is_no_way_round_checks_or_rights(two):
     with two.on(DESKTOP) as me:
         me.update_project(key="SHOP", verify="make test")
@@ -198,6 +204,7 @@ def test_a_merge_is_no_way_round_checks_or_rights(two):
         assert (standing.outcome, standing.proof, standing.is_overridden) == ("closed", None, True)
 
 
+@pytest.mark.sqlite
 def test_a_merged_edit_needs_a_new_release_for_dispatch(two):
     with two.on(DESKTOP) as me:
         me.update_task(ref="SHOP-3", assignee="codex"), me.release_task(ref="SHOP-3")
@@ -207,6 +214,21 @@ def test_a_merged_edit_needs_a_new_release_for_dispatch(two):
     two.send(LAPTOP, DESKTOP)
     with two.on(DESKTOP) as me:
         assert "edited in an import" in me.read("SHOP-3").unreleased
+
+
+@pytest.mark.sqlite
+def test_a_pin_with_no_room_waits_for_a_later_merge(two):
+    text = "x" * (page_bytes("SHOP") // 2)
+    with two.on(DESKTOP) as me:
+        ours = me.note("Ours", body=text, tier="pinned")
+    with two.on(LAPTOP) as me:
+        me.update_note(ref="SHOP-N1", append=text, tier="pinned")
+    export = two.export(LAPTOP)
+    preview = two.merge(DESKTOP, export, dry_run=True)
+    assert two.merge(DESKTOP, export)["skipped"] == preview["skipped"] and "no room" in reasons(preview["skipped"])[0]
+    with two.on(DESKTOP) as me:
+        me.update_note(ref=ours, tier="desk")
+    assert reasons(two.merge(DESKTOP, export)["followed"]) == ["SHOP-N1: tier pinned"]
 
 
 def test_a_merge_that_was_cut_short_goes_on(two, monkeypatch):

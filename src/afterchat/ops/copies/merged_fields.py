@@ -94,12 +94,11 @@ class Plan:
         record = self.ours.record
         _require_within_limits(name, value)
         if name in ("status", "acceptance"):
-            after = copy(record)
-            _set_field(after, "status", self.wanted.get("status", self.ours.history("status").version).value, record)
-            if name == "acceptance":
-                _set_field(after, name, value, self.theirs.record)
+            after = self._as_merged("status", name)
             # The other store's checks and their proof are not this one's.
             self.is_override |= task_guard.require_no_shortcut(may, after, splices.state_of(record), "Merged")
+        elif name == "tier" and value == "pinned" and placements.overflow(self._as_merged("title", "kind", "body")):
+            raise Refused("the pinned page has no room for it. Unpin another note, and merge again.")
         elif name == "needs_review" and not value:
             may.require_admin(record.project_id, "spare a task its review")
         elif name == "project" and self.new_ref == record.ref:
@@ -107,6 +106,14 @@ class Plan:
             raise Refused("it was moved during the merge. Merge again.")
         if record.type == "note" and "pinned" in (self.ours.value("tier"), value if name == "tier" else ""):
             consent.require_to_change_pinned(may)
+
+    def _as_merged(self, *names: str) -> Record:
+        """Give an unsaved copy of the record with these fields merged, in the project where it will be."""
+        after = copy(self.ours.record)
+        for name in self.wanted.keys() & names:
+            _set_field(after, name, self.wanted[name].value, self.theirs.record)
+        after.project = Project.objects.filter(key=self.new_ref.partition("-")[0]).first() or after.project
+        return after
 
     def _note_clashes(self) -> None:
         clashing = [name for name, one in self.wanted.items() if one.has_clash]
@@ -125,10 +132,6 @@ class Plan:
         now, here, there = (_shown(name, value) for value in values)
         return f"both stores changed its {_spoken(name)} (here {here}, there {there}); it is now {now}"
 
-    def leave_out(self, name: str, why: str) -> None:
-        del self.wanted[name]
-        self.refusals.append(say("the change of its {} is left out: {}", _spoken(name), why))
-
     def carry_out(self, write: Write, may: Rights) -> None:
         with past_reading.step(write, self.ours, self.wanted):
             if changes := self.changes:
@@ -146,10 +149,7 @@ class Plan:
         if "paths" in changes:
             placements.set_paths(write, may, record, changes["paths"])
         if "tier" in changes:
-            if changes["tier"] == "pinned" and placements.overflow(record):
-                self.leave_out("tier", "the pinned page has no room for it. Unpin another note, and merge again.")
-            else:
-                placements.place(write, record, changes["tier"])
+            placements.place(write, record, changes["tier"])
         if changes.get("deleted"):
             editing.set_deleted(write, record, True)
         Record.objects.filter(pk=record.pk).update(updated_at=write.now, updated_by=write.caller.actor)

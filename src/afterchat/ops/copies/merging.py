@@ -53,7 +53,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 class _Merge(MergeState):
     def __init__(self, caller: Caller, copy: on_disk.Reader, into: str | None, dry_run: bool) -> None:
         super().__init__(caller, copy, into, dry_run)
-        # Those that are here as they are there.
+        # Those that have the export's texts, and so its mentions.
         self.alike: set[int] = set()
         self.left_out = left_out.LeftOut()
 
@@ -85,7 +85,7 @@ class _Merge(MergeState):
         return True
 
     def _absent_there(self) -> dict[str, tuple[str, set[str]]]:
-        """Settle the refs of what that store has left out. Returns those that are not here either, with what is known."""
+        """Settle the refs of what that store has left out. Returns those that are not here either."""
         absent = {}
         for batch in batched(left_out.in_export(self.copy).items(), 500):
             here = Record.objects.filter(uuid__in=[uuid for uuid, _ in batch]).values_list("uuid", "ref")
@@ -243,7 +243,7 @@ class _Merge(MergeState):
             self.report.followed.append(self.remark("record", row, row["id"], told))
         elif not (plan.kept or plan.refusals):
             self.report.unchanged += 1
-        if not plan.kept:
+        if changes or not plan.kept:
             self.alike.add(row["id"])
         self.report.clashes += [self.remark("record", row, row["id"], clash) for clash in plan.clashes]
         for refusal in plan.refusals:
