@@ -106,7 +106,7 @@ def test_what_cannot_be_read_is_named():
         ("Ada King <ada@example.com>", "ada-king"),
         ("ada; bob", "ada"),
         ("x" * 100, "x" * 64),
-        *((nobody, None) for nobody in ("Unassigned", "Nicht zugewiesen", "me", "-", "🙂")),
+        *((nobody, None) for nobody in ("Unassigned", "Nicht zugewiesen", "me", "-", "2025-01-02", "🙂")),
     ],
 )
 def test_any_name_is_assigned_as_it_can_be_and_kept_whole(given, assignee):

@@ -35,6 +35,10 @@ def test_with_no_known_column_of_titles_it_stops_and_names_the_option(sheet):
         read(sheet)
 
 
+def test_the_last_task_before_a_repeated_header_is_no_heading():
+    assert tasks("Task,Status\nPay,\nTask,Status\nBook,Done\n") == [("Pay", "todo"), ("Book", "done")]
+
+
 def test_each_row_above_the_header_is_reported():
     backlog = read("Launch plan,,\nOwner,Ada,\nStatus,Green,\n\nTask,Status,Due\nPay,Done,\n")
     assert [record.title for record in backlog.records] == ["Pay"]

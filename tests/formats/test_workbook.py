@@ -67,6 +67,13 @@ def test_cells_are_read_as_they_are_shown():
     assert [(one.file, one.line) for one in backlog.skipped] == [("Plan", 1), ("Plan", 3)]
 
 
+def test_a_column_of_merged_cells_holds_tasks_and_not_headings(in_this_process):
+    book = workbook(Plan=[["Task", None, None, "Status"], ["Pay"], ["Book", None, None, "Done"]])
+    for number in (1, 2, 3):
+        book["Plan"].merge_cells(f"A{number}:C{number}")
+    assert titles(read(saved(book))) == ["Pay", "Book"]
+
+
 def test_the_sheet_of_tasks_is_read_and_the_others_are_named(in_this_process):
     book = workbook(Team=PEOPLE, Tasks=TASKS, Old=[["Task"], ["Forget"]], Empty=[])
     book["Old"].sheet_state = "hidden"

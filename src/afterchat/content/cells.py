@@ -145,7 +145,9 @@ def _spread_merged(rows: dict[int, list[str]], ranges: list[str], room: _Room) -
     """Repeat a cell that is merged downwards in each of its rows. Return the rows that are one wide cell."""
     from openpyxl.utils import range_boundaries
 
-    headings = []
+    wide = {}
+    # Where a cell that shares its row is merged so too, the merged cells are one wide column.
+    columns = set()
     last = max(rows, default=0)
     width = max(map(len, rows.values()), default=0)
     for left, top, right, bottom in map(range_boundaries, ranges):
@@ -153,14 +155,16 @@ def _spread_merged(rows: dict[int, list[str]], ranges: list[str], room: _Room) -
         text = first[left - 1] if left <= len(first) else ""
         if not text:
             continue
-        if right > left and 2 * (right - left + 1) > width and sum(map(bool, first)) == 1:
-            headings.append(top)
+        if sum(map(bool, first)) > 1:
+            columns.add((left, right))
+        elif right > left and 2 * (right - left + 1) > width:
+            wide[top] = (left, right)
         for number in range(top + 1, min(bottom, last) + 1):
             if number in rows:
                 room.spend(0, left + len(text))
                 rows[number] += [""] * (left - len(rows[number]))
                 rows[number][left - 1] = text
-    return headings
+    return [number for number, span in wide.items() if span not in columns]
 
 
 def _formulas_among(blanks: set[tuple[int, int]], source: Path, title: str) -> Iterator[tuple[int, int, str]]:

@@ -10,6 +10,7 @@ _BETWEEN = re.compile(r"[,;\n|、，；]| [&/+] | and | (?=@)")
 _ADDRESS = re.compile(r"<[^<>]*>|\(\d+\)")
 _NOBODY = {
     *("none", "nobody", "no-one", "unassigned", "not-assigned", "no-assignee", "null", "nan", "n-a", "tbd"),
+    *("tbc", "all", "anyone", "everyone", "true", "false", "yes", "no"),
     *("sin-asignar", "nicht-zugewiesen", "non-attribue", "non-assigne", "nao-atribuido", "non-assegnato"),
     *("ne-naznachen", "ne-naznacheno", "nieprzypisane", "neprirazeno", "niet-toegewezen"),
     *("未割り当て", "未分配", "할당되지 않음"),
@@ -28,7 +29,8 @@ def assignee_in(given: str) -> str | None:
     # Whoever wrote "me" may not be the one who imports.
     if name == names.ME or name in _NOBODY or person in _NOBODY:
         return None
-    return name or None
+    # A column named Assigned may hold dates.
+    return name if re.search("[a-z]", name) else None
 
 
 def _in_ascii(text: str) -> str:

@@ -34,13 +34,17 @@ class Layout:
     def _read(self, table: Table, header: Row) -> None:
         keys = [bare(cell) for cell in header.filled]
         repeats = {row.line for row in table.rows if _is_header(row, keys)}
+        # Where each group has the header again, the group's name stands above it.
+        lone = {row.line for row in table.rows if len(row.filled) == 1 < len(keys)}
+        has_groups = len(repeats) > 1 and header.line - 1 in lone
+        headings = {line - 1 for line in repeats if has_groups and line - 1 in lone}
+        if header.line not in table.headings:
+            headings |= {line for line in table.headings if line > header.line}
         section = ""
         # Where the cells of monday.com's subitems belong, while those last.
         places: list[int] = []
         for row in table.rows:
-            # Where each group has the header again, the group's name stands above it.
-            heads_a_group = len(repeats) > 1 and row.line + 1 in repeats and len(row.filled) == 1 < len(keys)
-            if heads_a_group or (row.line in table.headings and row.line > header.line):
+            if row.line in headings:
                 section = row.filled[0]
                 self.left_out.append((row.line, f"{quoted(section)} is a heading, and is a tag of the tasks below it"))
             elif row.line < header.line:

@@ -92,7 +92,10 @@ class Statuses:
         # In other sheets, a column of that name holds free text.
         if not resolution and self.columns.tool.name == "Jira":
             self._tell_unknown(draft, "resolution", self._value(draft, "resolution"), "done")
-        return "dropped" if resolution == "dropped" else "done"
+        if resolution != "dropped":
+            return "done"
+        draft.fields["reason"] = f"Its resolution in {self.columns.tool.name}: {self._value(draft, 'resolution')}"
+        return "dropped"
 
     def _progress(self, draft: Draft, marked: str | None) -> str | None:
         given = self._value(draft, "progress")
