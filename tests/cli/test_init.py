@@ -58,6 +58,14 @@ def test_one_yes_imports_and_connects_and_a_second_time_asks_nothing(shop, termi
     assert "[Y/n]" not in run("init")
 
 
+def test_all_that_it_imports_is_taken_back_as_one_and_offered_again(shop):
+    number = json.loads(run("init", "--yes", "--json"))["adopted"]["imported"]["import_number"]
+    run("import", "undo", str(number), "--as-owner")
+    assert total("task") == total("note") == 0
+    run("init", "--yes")
+    assert (total("task"), total("note")) == (3, 6)
+
+
 def test_a_no_does_nothing(shop, terminal):
     assert "afterchat import TODO.md" in run("init", typed="n\n")
     assert total("task") == 0
@@ -69,7 +77,7 @@ def test_the_first_prompt_is_answered_from_a_decision_before_there_is_a_model(sh
     command = hooks["UserPromptSubmit"][0]["hooks"][0]["command"]
     prompt = json.dumps({"session_id": "1", "cwd": str(shop), "prompt": "Why did we choose PostgreSQL?"})
     said = subprocess.run(command, shell=True, input=prompt, capture_output=True, text=True, check=True).stdout
-    assert "Carts are rows in a table" in said
+    assert "Carts are rows in a table" in said and "just now" not in said
     assert "Store carts in PostgreSQL" in run("search", "why did we choose postgresql").splitlines()[1]
 
 

@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from afterchat.formats.text import readable
+
 _MOST_BYTES = 1_000_000
 _OBSIDIAN_TEMPLATES = (
     ("templates.json", "folder"),
@@ -60,6 +62,7 @@ def _text(file: Path) -> str:
     try:
         if not file.is_file() or file.stat().st_size > _MOST_BYTES:
             return ""
-        return file.read_text(encoding="utf-8-sig", errors="replace")
+        decoded = readable(file.read_bytes(), None)
     except OSError:
         return ""
+    return decoded[0] if decoded else ""

@@ -79,7 +79,8 @@ def offers(may: Rights, finds: Sequence[Find], *, whole: bool = False) -> list[O
             text=text,
             is_whole=text == (row.body or row.context),
             reason=row.reason[: limits.RECALL_CHARS] if row.status == "dropped" else "",
-            time=row.written_at if row.type == "note" else row.updated_at,
+            # An imported note was last updated in its source, before its revision here.
+            time=min(row.written_at, row.updated_at) if row.type == "note" else row.updated_at,
             replaces=None if row is matched else matched.ref,
             file=find.file,
         )
