@@ -86,7 +86,7 @@ class _Merge(MergeState):
 
     def _absent_there(self) -> dict[str, tuple[str, set[str]]]:
         """Settle the refs of what that store has left out. Returns those that are not here either."""
-        absent = {}
+        absent: dict[str, tuple[str, set[str]]] = {}
         for batch in batched(left_out.in_export(self.copy).items(), 500):
             here = Record.objects.filter(uuid__in=[uuid for uuid, _ in batch]).values_list("uuid", "ref")
             ref_of = {str(uuid): ref for uuid, ref in here}
