@@ -32,6 +32,7 @@ def test_an_issue_that_was_closed_leaves_the_queue_and_frees_what_it_blocked(own
     task = owner.read("SHOP-1")
     assert (task.standing.outcome, task.standing.proof, task.reason) == ("closed", None, "Closed in github.")
     assert task.tier == "archive"
+    assert "closed in an import by owner" in owner.text("get", refs=["SHOP-1"])
     bring(export(issue(1, day=3), blocked))
     assert (ready(owner), owner.read("SHOP-1").reason) == (["SHOP-1"], "")
 
@@ -122,6 +123,14 @@ def test_a_sheet_with_fewer_columns_empties_none(owner, tmp_path):
     sheet.write_text("ID,Title,Status,Description\n1,Pay,Todo,\n")
     bring(sheet)
     assert (owner.read("SHOP-1").status, owner.read("SHOP-1").context) == ("todo", "")
+
+
+def test_a_new_meaning_for_a_value_reaches_the_rows_that_were_imported(owner, tmp_path):
+    sheet = save(tmp_path, {"tasks.csv": "ID,Title,Status\n1,Pay,Banked\n2,Ship,Todo\n"}) / "tasks.csv"
+    bring(sheet)
+    assert bring(sheet, "--value", "status:Banked=done").updated == 1
+    bring(sheet)
+    assert owner.read("SHOP-1").status == "done"
 
 
 def test_a_task_follows_to_another_parent(owner, export):

@@ -24,6 +24,7 @@ class Sending:
     ) -> None:
         self.call, self.backlog, self.known, self.following = call, backlog, known, following
         self.where = where | {"saved_at": backlog.saved_at, "lacks": sorted(backlog.lacks), "prefer": following.prefer}
+        self.where["is_read_anew"] = backlog.is_read_anew
         self.lost = losses.tasks(backlog, known, where["source"])
 
     def send(self, total: ImportReport) -> None:

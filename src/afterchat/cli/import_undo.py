@@ -24,10 +24,14 @@ def undo(number: int | None, project: str | None, dry_run: bool) -> None:
     NUMBER is in the import's report and in `afterchat import list`. The default is your last import. Whatever somebody
     has worked on since is kept.
     """
-    preview = ask("undo_import", {"number": number, "project": project})
-    if dry_run or preview.of.is_undone:
-        output.show(preview)
-        return
-    if flags.situation().reads_a_terminal and not is_agent():
-        output.show_before_asking(preview)
-    run("undo_import", {"number": preview.of.number, "apply": True}, question="Undo it?")
+    is_asked = flags.situation().reads_a_terminal and not is_agent()
+    # The last import is fixed by its number first, so that a call which is sent twice cannot undo two.
+    if dry_run or is_asked or number is None:
+        preview = ask("undo_import", {"number": number, "project": project})
+        if dry_run or preview.of.is_undone:
+            output.show(preview)
+            return
+        if is_asked:
+            output.show_before_asking(preview)
+        number = preview.of.number
+    run("undo_import", {"number": number, "apply": True}, question="Undo it?")

@@ -40,6 +40,8 @@ class Backlog:
     saved_at: datetime | None = None
     # The fields and relations that this export has no place for. Their absence does not mean that they were emptied.
     lacks: set[str] = field(default_factory=set)
+    # Whether the person has said how to read it, so that even an unchanged record may mean something else now.
+    is_read_anew: bool = False
 
     def add(self, entry: Entry) -> None:
         self.records.append(entry.record)

@@ -23,6 +23,20 @@ from afterchat.schemas.imports import Remark
 
 # A quote keeps a spreadsheet from taking a cell for a formula.
 _GUARDED = ("'-", "'+", "'=", "'@")
+# The columns that each of our fields is read from.
+_CARRIERS = {
+    "text": "text",
+    "acceptance": "criteria",
+    "status": "status category resolution progress done section",
+    "priority": "priority",
+    "tags": "tags",
+    "type": "type",
+    "assignee": "assignee",
+    "not_before": "start",
+    "parent": "parent epic level",
+    "blocked_by": "blocked_by blocks",
+    "related": "related duplicate other_link",
+}
 _TRELLO_COLOUR = re.compile(r" \([a-z_]+\)$")
 _YEAR_FIRST_LANGUAGES = ("ja", "zh", "ko")
 _SHORT_DATE = re.compile(r"\d\d([./-])\d\d?\1\d\d?(?!\d)")
@@ -95,6 +109,13 @@ def read_tables(tables: list[tuple[Table, Row]], options: Options) -> Backlog:
     columns = sheets[0].columns
     assemble(backlog, columns.tool.name, drafts, replace(options, language=columns.language), links.finder)
     sheet_links.drop_repeats(backlog)
+    present = {field for sheet in sheets for field in sheet.columns.fields}
+    backlog.lacks = {name for name, fields in _CARRIERS.items() if present.isdisjoint(fields.split())}
+    # A section, an indent or a closing date gives a status or a parent without a column.
+    if any(record.status != "todo" for record in backlog.records):
+        backlog.lacks.discard("status")
+    backlog.lacks -= {link.relation for link in backlog.links}
+    backlog.is_read_anew = bool(options.columns or options.values)
     return backlog
 
 
@@ -176,9 +197,6 @@ class _Sheet:
             draft.adjust("it has more cells than the header, so some may be in the wrong column; all are kept")
         for key in self.columns["volatile"].split():
             draft.given.pop(key, None)
-        # So that importing again with a mapping corrects what came in without it.
-        if self.options.columns or self.options.values:
-            draft.given["mapping"] = sorted(self.options.columns + self.options.values)
         return draft
 
     def _identify(self, draft: Draft, id_key: str) -> None:

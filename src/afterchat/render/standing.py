@@ -24,6 +24,8 @@ def deed(task: Item, found: Standing) -> str:
         state = "is at work" if found.outcome == "working" else "went silent"
         return f"{found.actor} {state}{at}, last heard {age(found.time)}"
     words = f"moved to {task.status}" if found.outcome == "moved" else _DEEDS.get(found.outcome, found.outcome)
+    if found.is_imported:
+        words = f"{words.removesuffix(' by hand')} in an import"
     return f"{words} by {found.actor}{at}, {age(found.time)}"
 
 

@@ -132,6 +132,7 @@ class SourceInProject(Args):
 class Destination(SourceInProject):
     saved_at: Time | None = Field(None, description="Of the file. It stands in where a record has no `updated_at`.")
     lacks: list[Lacking] = Field([], max_length=20, description="Fields that this file has no place for. They stay.")
+    is_read_anew: bool = Field(False, description="Compare the fields even of records whose version is the same.")
     prefer: Literal["source", "here"] | None = Field(None, description="The side that wins a clash.")
     import_id: ImportId | None = Field(None, description="Batches that share it are one import, and are undone as one.")
 

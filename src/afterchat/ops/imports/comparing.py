@@ -73,7 +73,7 @@ def may_differ(origin: Origin, item: RecordOutline, where: Destination) -> bool:
 
 
 def has_news(origin: Origin, item: RecordOutline, where: Destination) -> bool:
-    if origin.clashes or where.prefer == "source":
+    if origin.clashes or where.is_read_anew or where.prefer == "source":
         return True
     return not origins.is_unchanged(origin, item) or standings.has_changed(origin, item)
 

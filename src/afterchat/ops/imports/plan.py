@@ -27,6 +27,7 @@ R = TypeVar("R", bound=RecordOutline, contravariant=True)
 C = TypeVar("C", bound=CommentOutline, contravariant=True)
 # By a record's id in the source, when the entries that it had before this batch were written.
 Times = dict[str, set[datetime]]
+_OLDER = "this is an older state of it. To take it all the same, import it with --prefer source"
 
 
 class Effects(Protocol[R, C]):
@@ -113,7 +114,7 @@ class Plan(Generic[R, C]):
         if not (is_stored and comparing.may_differ(origin, item, where)):
             report.unchanged += 1
             return None
-        obstacle = "this is an older state of it" if is_older else self._obstacle(origin.record, item.type)
+        obstacle = _OLDER if is_older else self._obstacle(origin.record, item.type)
         if obstacle and origins.is_unchanged(origin, item) and not standings.has_changed(origin, item):
             report.unchanged += 1
         elif obstacle:

@@ -116,7 +116,9 @@ class _Story:
             outcome = "reopened"
         if event.kind == "restored" and status not in OPEN_STATUSES:
             event = self.last("task_updated") or event
-        return Standing(outcome=outcome, is_overridden=self._is_overridden(event), **dict(self._moved(event)))
+        found = Standing(outcome=outcome, is_overridden=self._is_overridden(event), **dict(self._moved(event)))
+        found.is_imported = "imported" in event.facts
+        return found
 
     def _add_proof(self, found: Standing, run: RunOut, finish: Event) -> None:
         found.proof = run.proof

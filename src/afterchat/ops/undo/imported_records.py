@@ -61,10 +61,11 @@ class Reversal:
         may.require_write(record.project_id)
         if later := [self.later_imports[one.number] for one in past.theirs if one.number in self.later_imports]:
             return f"import {max(later)} has changed it since. Undo that one first"
-        if past.made_it:
+        if past.made_it and past.theirs:
             return None
-        if record.type == "note" and placements.tier_of(record) == "pinned" and not may.caller.consent:
-            return "it is pinned. Unpin it first"
+        needs_consent = may.is_person and not may.caller.consent
+        if needs_consent and record.type == "note" and placements.tier_of(record) == "pinned":
+            return "it is pinned. Unpin it, or undo at a terminal"
         has_new_criteria = any("acceptance" in one.facts.get("fields", ()) for one in past.mine)
         was_judged = any(one.facts.get("status") == "review" for one in past.theirs)
         if has_new_criteria and was_judged and not may.administers(record.project_id):
