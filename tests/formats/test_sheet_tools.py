@@ -239,6 +239,12 @@ def test_notion_names_a_related_page_by_its_title_and_address():
     }
 
 
+@pytest.mark.parametrize("number", ["Task #", "S.No"])
+def test_a_link_may_name_a_row_by_its_running_number(number):
+    backlog = read(f"{number},Task,Dependencies\n1,Cut,None\n2,Glue,1\n")
+    assert edges_by_title(backlog) == {("Glue", "blocked_by", "Cut")}
+
+
 def test_gitlab():
     [task] = read("Title,Issue ID,State,Created At (UTC),Closed At (UTC)\nPay,7,Closed,2025-01-02,2025-03-04\n").records
     assert (task.id, task.status, task.created_at.month, task.closed_at.month) == ("7", "done", 1, 3)

@@ -29,7 +29,7 @@ class Column(NamedTuple):
 
 
 def bare(text: str) -> str:
-    """Reduce a name to its letters and digits, without accents. A percent sign counts, wherever it stands."""
+    """Reduce a name to its letters and digits, without accents. The signs of `% Done` and `Task #` count."""
     return _bare(text[:_MOST_CHARS])
 
 
@@ -39,6 +39,8 @@ def _bare(text: str) -> str:
     letters = _NOT_LETTERS.sub("", text)
     if letters and "%" in text:
         return f"%{letters}"
+    if letters and text.rstrip().endswith("#"):
+        return f"{letters}#"
     return letters or text.strip()
 
 
