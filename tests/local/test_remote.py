@@ -52,7 +52,7 @@ def test_the_command_line_binds_works_proves_and_moves_files(server, owner, code
     assert "Imported 1 task" in afterchat("import", "issues.jsonl", **there).stdout
     (shop / "sheet.csv").write_text("id,title,blocked by\n1,One,2\n2,Two,1\n")
     preview = afterchat_json("import", "sheet.csv", "--dry-run", **there)
-    assert preview | {"dry_run": False} == afterchat_json("import", "sheet.csv", **there)
+    assert preview == afterchat_json("import", "sheet.csv", **there) | {"dry_run": True, "import_number": None}
     assert afterchat_json("show", "SHOP-2", **there) == afterchat_json("show", "SHOP-2", cwd=shop)
     assert "Did you mean" in afterchat("task", "edit", "SHOP-2", "--status", "dong", exits=2, **there).stderr
     assert "cannot act as other" in afterchat("briefing", "--agent", "other", exits=1, **there).stderr

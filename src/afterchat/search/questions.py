@@ -1,4 +1,4 @@
-"""Which decision answers a short question, judged by words alone. A new store has no vectors until the model is there."""
+"""Which decision answers a short question, by words alone. A new store has no vectors until the model is there."""
 
 import re
 from dataclasses import replace
