@@ -41,8 +41,8 @@ def warnings_of_other_tasks(caller: Caller, task: Record) -> list[str]:
     if not made_for or task.pk in made_for.values():
         return []
     create = Op("create_workspace", task=task.ref)
-    text = "{} was made for another task, so a push there adds to that task's branch. For {}, use {}."
-    return [say(text, list(made_for)[-1], task.ref, create)]
+    risk = f"{list(made_for)[-1]} was made for another task, so a push there adds to that task's branch"
+    return [say("{}. For {}, use {}.", risk, task.ref, create)]
 
 
 def _refused_at(task: Record) -> str:
