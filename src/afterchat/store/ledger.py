@@ -16,8 +16,8 @@ from django.utils import timezone
 from afterchat.domain import events
 from afterchat.domain.caller import Caller
 from afterchat.store import bindings, engine, hashing, latest_rights
-from afterchat.store.inserts import insert
 from afterchat.store.models import Event, EventStrings, Head
+from afterchat.store.saving import insert
 from afterchat.store.upgrade import require_current_schema
 from afterchat.warm import sides
 

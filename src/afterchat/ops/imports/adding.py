@@ -8,9 +8,9 @@ from afterchat.ops.imports import source_fields
 from afterchat.ops.records import checkboxes, editing, revisions, tiers
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.store.index import writer
-from afterchat.store.inserts import insert
 from afterchat.store.ledger import Write
 from afterchat.store.models import Origin, Project
+from afterchat.store.saving import insert
 
 # The time of a writer's turn is checked between records, so little work may be put off until after that.
 _MOST_HELD_CHARS = 60_000

@@ -24,6 +24,7 @@ from afterchat.schemas.imports import (
     ImportReport,
     new_import_id,
 )
+from afterchat.store import saving
 from afterchat.store.ledger import Write, writing
 from afterchat.store.models import Link, Origin, Project, Record
 
@@ -118,4 +119,4 @@ class _Writes:
         yield
         if origin.saved_at and origin.links != links_before:
             origin.saved_at = max(origin.saved_at, self.saved_at)
-        origin.save()
+        saving.update(origin)

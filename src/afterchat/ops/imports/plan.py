@@ -1,6 +1,6 @@
 """What an import brings in and what it leaves out. A real one and a preview both decide here, so they agree."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Generic, Protocol, TypeVar
@@ -55,11 +55,15 @@ class Plan(Generic[R, C]):
         self.may, self.effects, self.where, self.report, self.times = may, effects, where, report, times
         self.known: dict[str, Origin] = {}
 
-    def look_up(self, items: Iterable[Placed], links: Iterable[ImportedLink]) -> None:
+    def look_up(self, items: Sequence[Placed], links: Iterable[ImportedLink]) -> None:
         """Find what earlier imports brought in of these. It comes before `run`."""
         ends = {end for link in links for end in (link.id, link.target)}
         self.known = origins.find(self.report.project, self.where, ends | {item.id for item in items})
-        origins.load_records(self.known[end] for end in ends & self.known.keys())
+        commented = {one.id for one in items if isinstance(one, CommentOutline) and self._is_later(one)}
+        origins.load_records(self.known[name] for name in (ends | commented) & self.known.keys())
+
+    def _is_later(self, comment: CommentOutline) -> bool:
+        return comment.id in self.known and comment.number > self.known[comment.id].comments
 
     def run(
         self,

@@ -15,7 +15,7 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, describe, links, mentions, placements, revisions
 from afterchat.schemas.base import Args
 from afterchat.schemas.records import Saved, UpdateRecord
-from afterchat.store import hashing, splices
+from afterchat.store import hashing, saving, splices
 from afterchat.store.index import writer
 from afterchat.store.ledger import Write
 from afterchat.store.models import Entry, File, FormerRef, Project, Record
@@ -100,8 +100,8 @@ def add_entry(
     **facts: Any,
 ) -> Entry:
     record.last_entry += 1
-    record.save(update_fields=["last_entry"])
-    entry = Entry.objects.create(
+    saving.update(record, "last_entry")
+    entry = Entry(
         record=record,
         number=record.last_entry,
         kind=kind,
@@ -112,6 +112,7 @@ def add_entry(
         salt=hashing.new_salt(),
         text=text,
     )
+    saving.insert([entry])
     write.event(ENTRY_EVENTS[kind], record.ref, entry=entry.number, digest=hashing.digest(entry.salt, text), **facts)
     # An imported comment names the people of another place.
     if kind in mentions.ENTRY_KINDS and not facts.get("imported"):

@@ -16,10 +16,10 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import checkboxes, citations, placements
 from afterchat.store import engine
 from afterchat.store.batches import batched
-from afterchat.store.inserts import insert
 from afterchat.store.ledger import Write
 from afterchat.store.models import FormerRef, Link, Record
 from afterchat.store.prepared import Prepared
+from afterchat.store.saving import insert
 
 # These change what the other end is, so they need write on both projects, and none may go round in a circle.
 _STRUCTURAL: dict[str, tuple[RecordType, str]] = {

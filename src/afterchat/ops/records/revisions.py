@@ -8,9 +8,9 @@ from afterchat.domain.vocabulary import CLOSED_STATUSES
 from afterchat.errors import Conflict, NotFound
 from afterchat.messages import Arg, say
 from afterchat.store import hashing, splices
-from afterchat.store.inserts import insert
 from afterchat.store.ledger import Write
 from afterchat.store.models import File, Record, Revision
+from afterchat.store.saving import insert
 from afterchat.store.splices import State
 from afterchat.text.differences import Matcher, shared_ends
 

@@ -15,10 +15,10 @@ from afterchat.ops.core.access import Rights
 from afterchat.ops.records import readiness
 from afterchat.schemas.records import CodeOut
 from afterchat.store import engine
-from afterchat.store.inserts import insert
 from afterchat.store.models import Link, Placement, Record
 from afterchat.store.models.records import is_among, is_superseded, live_replacements
 from afterchat.store.prepared import Prepared
+from afterchat.store.saving import insert
 from afterchat.text.plurals import counted
 
 _MOST_NAMED = 5

@@ -9,8 +9,8 @@ from afterchat.search import analysis, chunks
 from afterchat.store.batches import batched
 from afterchat.store.index import words
 from afterchat.store.index.memory import memory
-from afterchat.store.inserts import insert
 from afterchat.store.models import Chunk, Entry, File, Origin, Record, Tag
+from afterchat.store.saving import insert, update
 
 # Raise it whenever analysis or chunking gives other terms. Records in an older version are indexed again.
 VERSION = 2
@@ -147,7 +147,10 @@ def count(more_chunks: int, more_words: int, languages: Iterable[str]) -> None:
     state.chunks += more_chunks
     state.words += more_words
     state.languages = sorted({*state.languages, *languages})
-    state.save()
+    if state._state.adding:
+        state.save()
+    else:
+        update(state)
 
 
 def _chunk(record: Record, source: _Source) -> Chunk:
