@@ -225,7 +225,7 @@ class Dispatcher:
             deadline=self.deadline,
             max_cost=None if share is None else spent + share,
             turn_cost=queue.spent.turn_cost,
-            usage_limits=self.limits.folder,
+            usage_limits=str(self.limits.folder),
         )
         return Job(task=one.task.ref, key=key, last_event=last_event, options=options, shift=shift)
 

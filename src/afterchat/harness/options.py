@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -63,4 +62,5 @@ class Shift(BaseModel):
     max_cost: float | None
     # What a turn of the night has cost on average.
     turn_cost: float
-    usage_limits: Path
+    # A folder. Pydantic writes a Path through Python code, where it would turn a stop signal into an error of its own.
+    usage_limits: str

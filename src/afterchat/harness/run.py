@@ -122,7 +122,8 @@ class Run:
     def __post_init__(self) -> None:
         self.folder = folder_of(self.desk.top, self.record.key)
         self.worktree = self.desk.worktree(self.record)
-        self.limits = usage_limits.UsageLimits(self.shift.usage_limits if self.shift else self.folder / "limits")
+        limits_folder = Path(self.shift.usage_limits) if self.shift else self.folder / "limits"
+        self.limits = usage_limits.UsageLimits(limits_folder)
         self.night = self.shift.night if self.shift else None
         self._checked_at = self._heard_at = time.monotonic()
 
