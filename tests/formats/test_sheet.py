@@ -22,7 +22,7 @@ def test_each_column_finds_its_home_and_the_rest_is_kept_in_the_text():
 
 def test_a_box_is_read_in_excels_own_language_and_what_has_no_home_is_named():
     backlog = read("Teendő;Done;Leírás\nA;IGAZ;x\nB;HAMIS;\nC;félig;\n", title_column="Teendő")
-    assert [one.status for one in backlog.records] == ["done", "todo", "todo"]
+    assert [one.status for one in backlog.records] == ["done", "todo", "backlog"]
     assert [(one.line, "'félig' is neither" in one.reason) for one in backlog.adjusted] == [(4, True)]
     assert "only in the text: 'Leírás'." in backlog.notices[-1]
 

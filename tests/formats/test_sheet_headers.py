@@ -86,14 +86,59 @@ def test_phases_are_no_statuses_and_a_closing_date_does_not_hide_a_column_of_the
 
 def test_an_unknown_column_or_value_never_silently_means_todo():
     sheet = "Task,Állapot,Rang\nPay,Kész,A\nBook,Folyamatban,B\n"
-    assert "'Állapot', 'Rang', import again with --column status=NAME" in read(sheet).notices[0]
+    assert "It may be in 'Állapot', 'Rang', so" in read(sheet).notices[0]
     named = read(sheet, columns=("status=Állapot",))
     assert [record.status for record in named.records] == ["backlog", "backlog"]
     assert "--value 'status:Kész=done'" in named.notices[0]
     values = ("status:kész=done", "status:Folyamatban=in progress", "priority:A=high", "status:Soha=dropped")
     mapped = read(sheet, columns=("status=Állapot", "priority=Rang"), values=values)
     assert [(record.status, record.priority) for record in mapped.records] == [("done", "high"), ("doing", "normal")]
-    assert mapped.notices == ["No row has the value that --value 'status:Soha=dropped' names."]
+    assert mapped.notices == ["No task has the value that --value 'status:Soha=dropped' names."]
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "second"),
+    [
+        ("Állapot", "Kész", "Új"),
+        ("Selesai", "1", "0"),
+        ("finishedOn", "2025-01-02", "2025-01-03"),
+        ("Tila", "100%", "0%"),
+    ],
+)
+def test_work_that_may_be_finished_is_not_ready(column, first, second):
+    sheet = f"Task,{column}\nPay,{first}\nBook,{second}\nPrint,\n"
+    assert tasks(sheet) == [("Pay", "backlog"), ("Book", "backlog"), ("Print", "todo")]
+    assert {status for _, status in tasks(sheet, columns=("status=",))} == {"todo"}
+
+
+def test_columns_that_cannot_be_the_status_hold_nothing_back():
+    backlog = read(
+        "Name,Task,Epic,story_points,Wave,Priority\nAda,Pay,Money,3,Wave 1,Must\nBob,Book,Hall,5,Wave 2,Could\n"
+    )
+    assert [(record.status, record.priority) for record in backlog.records] == [("todo", "high"), ("todo", "low")]
+    assert not backlog.notices
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "WBS,Issue,Title,Dependencies\n1,3,Pay,N/A\n2,4,Book,#3\n3,5,Print,#4\n4,6,Post,#5\n",
+        "Kode,Title,Dependencies\nT1,Pay,无\nT2,Book,T1\nT3,Print,T2\nT4,Post,T3\n",
+    ],
+)
+def test_links_name_rows_by_the_column_of_ids_that_fits_them(sheet):
+    backlog = read(sheet)
+    titles = {record.id: record.title for record in backlog.records}
+    assert [(titles[link.id], titles[link.target]) for link in backlog.links][:2] == [
+        ("Book", "Pay"),
+        ("Print", "Book"),
+    ]
+
+
+@pytest.mark.parametrize("cell", ["T-1/T-2", "T-1 T-2", "T-1 | T-2", "T-1、T-2"])
+def test_ids_in_one_cell_are_each_a_link(cell):
+    backlog = read(f"ID,Title,Depends on\nT-1,Pay,\nT-2,Book,\nT-3,Print,{cell}\n")
+    assert [link.target for link in backlog.links] == ["T-1", "T-2"]
 
 
 def test_a_named_column_of_dates_takes_the_place_of_a_known_one():

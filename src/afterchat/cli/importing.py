@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from afterchat.schemas.folder_imports import FolderReport
     from afterchat.schemas.imports import ImportReport
 
+_ONLY_FOR = {
+    "title_column": "--title-column is for a CSV or xlsx sheet",
+    "columns": "--column is for a CSV or xlsx sheet",
+    "sheets": "--sheet is for an xlsx workbook",
+    "values": "--value is for a sheet, a Trello board, Backlog.md, Task Master or tasks in front matter",
+}
+
 
 @click.command("import", cls=ImportCommand)
 @click.argument("path", type=click.Path(path_type=Path, readable=False))
@@ -28,7 +35,7 @@ if TYPE_CHECKING:
 @click.option("--title-column", metavar="NAME", help="The column of a sheet that has the titles.")
 @click.option("--column", "columns", metavar="FIELD=NAME", multiple=True, help="A sheet's column, as in status=Fase.")
 @click.option(
-    "--value", "values", metavar="FIELD:VALUE=MEANING", multiple=True, help="A sheet's value, as in status:Live=done."
+    "--value", "values", metavar="FIELD:VALUE=MEANING", multiple=True, help="A word's meaning: status:Live=done."
 )
 @click.option("--sheet", "sheets", metavar="NAME", multiple=True, help="A workbook's sheet. Default: those with tasks.")
 @click.option("--source", metavar="NAME", help="Name this source yourself. Default: known by its content.")
@@ -65,10 +72,14 @@ def import_(
         if is_one(path):
             if prefer or drop_missing:
                 raise click.UsageError("--prefer and --drop-missing are not for an export. Leave them out.")
+            _require_options_used(how_to_read, [])
             report = copies.merged(path, project, dry_run=dry_run)
         else:
             contents = finding.at(path)
             readings = list(finding.read_all(contents.sources, Options(**how_to_read)))
+            backlogs = [one.backlog for one in readings if one.backlog is not None]
+            if backlogs:
+                _require_options_used(how_to_read, backlogs)
             report = _import_path(readings, project, source, Following(prefer, drop_missing), dry_run=dry_run)
             report.notices += contents.notices
     except Unavailable as error:
@@ -80,6 +91,13 @@ def import_(
     output.show(report)
     if isinstance(report, FolderReport) and report.left_out:
         click.get_current_context().exit(1)
+
+
+def _require_options_used(how_to_read: dict[str, Any], backlogs: list["Backlog"]) -> None:
+    used = {name for backlog in backlogs for name in backlog.options_used}
+    for name, purpose in _ONLY_FOR.items():
+        if how_to_read[name] and name not in used:
+            raise click.UsageError(f"{purpose}, and none was read here. Leave it out.")
 
 
 def _import_path(
@@ -181,6 +199,8 @@ def import_backlog(
         asked = {"project": project, "format": backlog.source, "source": source}
         match = call("match_import", asked | {"records": backlog.outline()["records"]})
         backlog.rename(match.ids)
+        # A sheet's rows have other ids when its columns are read in another way.
+        backlog.is_read_anew |= backlog.source == "csv" and bool(match.ids)
         where |= {"source": match.source, "overlaps": match.overlaps}
         total.notices += [
             f"{rival} has some of these ids for other records, so this is kept apart as {match.source}. "

@@ -42,6 +42,8 @@ class Backlog:
     lacks: set[str] = field(default_factory=set)
     # Whether the person has said how to read it, so that even an unchanged record may mean something else now.
     is_read_anew: bool = False
+    # Which of the options about columns, values and sheets its reader follows, by their names in `Options`.
+    options_used: set[str] = field(default_factory=set)
 
     def add(self, entry: Entry) -> None:
         self.records.append(entry.record)

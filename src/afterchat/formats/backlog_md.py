@@ -10,6 +10,7 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import Document
 from afterchat.formats.draft import Draft, squashed
 from afterchat.formats.options import Options
+from afterchat.formats.sheet_mapping import Mapping
 from afterchat.text import prose
 
 _ID = re.compile(r"(?:([^\W\d][\w-]{0,30})-)?(\d{1,9}(?:\.\d{1,9}){0,9})")
@@ -33,6 +34,7 @@ def _looks_like_a_task(document: Document) -> bool:
 
 def read(documents: list[Document], options: Options) -> Backlog:
     backlog = Backlog("backlog-md")
+    mapping = Mapping(options)
     drafts: list[Draft] = []
     for one in documents:
         if one.path.stem.lower() == "readme" and "id" not in one.rest:
@@ -53,6 +55,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
                 one.tags.append("type:milestone")
             one.pending_links += markdown.links_in(one)
         else:
+            one.mapping = mapping
             _task(one)
         one.set_type_tag(one.pick("type"))
         drafts.append(one)
@@ -64,6 +67,7 @@ def read(documents: list[Document], options: Options) -> Backlog:
             milestone = milestones.get(name.lower())
             draft.tags.append(f"milestone:{milestone.fields['title'] if milestone else name}")
             draft.link_to("related", [milestone.id] if milestone else [])
+    mapping.report_to(backlog)
     return assemble(backlog, "Backlog.md", drafts, options, _finder)
 
 

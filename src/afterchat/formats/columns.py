@@ -3,24 +3,11 @@
 import re
 
 from afterchat.formats.draft import folded
+from afterchat.formats.words import bare, table
 
 _TAG_WORDS = 5
 _TAG_CHARS = 60
 _FILLER = re.compile(r"\b(?:tasks?|items?|work|features?|list|cards|stuff|recently|already|currently|this week)\b")
-# These close or start a task, so the whole name must say it: "Done button" is a topic.
-_WHOLE_NAMES = {
-    "done": "done|completed?|finished|closed|resolved|fixed|shipped|released|deployed|implemented|archived?"
-    "|erledigt|fertig|hecho|terminad[oa]s?|completad[oa]s?|finalizad[oa]s?|feito|conclu[ií]d[oa]s?|fait|terminée?s?"
-    "|fatto|klaar|hotovo|zrobione|готово|сделано|выполнено|完了|已完成|完成|완료",
-    "dropped": "cancell?ed|dropped|rejected|abandoned|obsolete|deprecated|skipped|wont ?(?:do|fix)|will not do"
-    "|not planned|not doing|out of scope|non goals",
-    "doing": "in progress|doing|wip|started|ongoing|underway|working on(?: it)?|in development|in arbeit|in bearbeitung"
-    "|en (?:curso|progreso|proceso|cours)|haciendo|em (?:andamento|progresso)|fazendo|in corso|в работе|в процессе"
-    "|進行中|作業中|进行中|진행 ?중",
-    "review": "(?:in|needs|under|ready for|awaiting) review|in testing|in qa|en revisión|на проверке",
-    "todo": "to ?dos?|open|pending|next|up next|next up|now|ready|not started|planned|remaining|sprint backlog"
-    "|zu erledigen|offen|por hacer|pendientes?|[aà] fa[zi]e?re?|da fare|нужно сделать|сделать|待办|未着手|할 일",
-}
 _WAITING = re.compile(
     r"\b(?:backlog|later|someday|icebox|ideas?|future|maybe|nice to haves?|on hold|blocked|waiting|deferred|postponed"
     r"|wish ?list|parked|parking lot|paused|bloquead[oa]s?|en attente|später|отложено)\b"
@@ -32,10 +19,11 @@ _PRIORITY = re.compile(r"\b(critical|urgent|high|low)(?:est)? priority\b|^(criti
 def status(name: str) -> str | None:
     name = folded(name[:200])
     words = re.sub(r"[\W\d_]+", " ", re.sub("['’]", "", _ASIDE.sub("", name)))
-    words = " ".join(_FILLER.sub("", words).split())
-    for meaning, names in _WHOLE_NAMES.items():
-        if re.fullmatch(names, words):
-            return meaning
+    # The whole name must say it: "Done button" is a topic.
+    whole = bare(_FILLER.sub("", words))
+    meaning = table("sections").get(whole) or table("statuses").get(whole)
+    if meaning and meaning != "topic":
+        return "backlog" if meaning == "blocked" else meaning
     # A user story's name is about the product: "User Story 2 - Join the waiting list".
     is_waiting = "user story" not in name and _WAITING.search(re.sub(r"[\W_]+", " ", name))
     return "backlog" if is_waiting else None

@@ -11,6 +11,7 @@ from afterchat.formats import words
 from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.entry import EMPTY, Entry, digest, meant, paragraphs
 from afterchat.formats.people import assignee_in
+from afterchat.formats.sheet_mapping import Mapping
 from afterchat.schemas.fields import one_line
 from afterchat.schemas.imports import ImportedRecord
 from afterchat.text.controls import UNSTORABLE
@@ -92,6 +93,8 @@ class Draft(Entry):
         self.is_archived = False
         self.fallback_times: dict[str, str] = {}
         self.start_field = ""
+        # What the person says that the source's statuses and priorities mean.
+        self.mapping: Mapping | None = None
 
     def keep(self, label: str, value: Any) -> None:
         """Add a field. A name that comes twice, as a sheet's column may, gathers its values."""
@@ -177,10 +180,14 @@ class Draft(Entry):
         """Set the status. `implied` is what other fields say, for one that is missing or a team's own."""
         name = self.first(names)
         given = self.peek(name)
-        status = words.status_named(given) or implied or ("backlog" if given else "todo")
-        if given and not words.status_named(given):
+        known = self._stated("status", given) or words.status_named(given)
+        status = known or implied or ("backlog" if given else "todo")
+        if given and not known:
             self.adjust(f"its status {vocabulary.quoted(given)} is unknown; it is {status}")
         self.put_status(status, name)
+
+    def _stated(self, field: str, given: str) -> str | None:
+        return self.mapping.meaning(field, given) if self.mapping else None
 
     def put_status(self, status: str, name: str) -> None:
         """Set a status that is decided, which may be `blocked`. Its field stays in the text if it says more."""
@@ -197,7 +204,7 @@ class Draft(Entry):
         name = self.first(names)
         if not (given := self.peek(name)):
             return
-        if priority := words.priority_named(given):
+        if priority := self._stated("priority", given) or words.priority_named(given):
             self.fields["priority"] = priority
         else:
             self.adjust(f"its priority {vocabulary.quoted(given)} is unknown; it is normal")

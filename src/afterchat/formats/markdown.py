@@ -10,6 +10,7 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
 from afterchat.formats.draft import Draft, PendingLink, kind_named, squashed
 from afterchat.formats.options import Options
+from afterchat.formats.sheet_mapping import Mapping
 from afterchat.schemas.fields import one_line
 from afterchat.text import prose
 from afterchat.text.unicode import in_form
@@ -46,8 +47,12 @@ def read(documents: list[Document], options: Options) -> Backlog:
         if _distribute_index(index, notes):
             notes.remove(index)
             backlog.skip(index, "it is only an index; what it says of each note is kept in that note")
+    mapping = Mapping(options)
     for note in notes:
+        note.mapping = mapping
         _note(note, options)
+    if any(note.fields["type"] == "task" for note in notes):
+        mapping.report_to(backlog)
     find = finder(list(notes))
     for note in notes:
         note.pending_links = [_fitting(note, link, find(note, link.name)) for link in note.pending_links]

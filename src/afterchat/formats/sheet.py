@@ -104,7 +104,8 @@ def read_tables(tables: list[tuple[Table, Row]], options: Options) -> Backlog:
         sheet.read_relations(links)
         backlog.skipped += sheet.skipped()
         backlog.notices += [notice for notice in sheet.notices() if notice not in backlog.notices]
-    backlog.notices += [f"No row has the value that --value {quoted(one)} names." for one in mapping.unused.values()]
+    mapping.report_to(backlog)
+    backlog.options_used |= {"title_column", "columns"}
     drafts = [draft for sheet in sheets for draft in sheet.drafts]
     columns = sheets[0].columns
     assemble(backlog, columns.tool.name, drafts, replace(options, language=columns.language), links.finder)
@@ -112,10 +113,10 @@ def read_tables(tables: list[tuple[Table, Row]], options: Options) -> Backlog:
     present = {field for sheet in sheets for field in sheet.columns.fields}
     backlog.lacks = {name for name, fields in _CARRIERS.items() if present.isdisjoint(fields.split())}
     # A section, an indent or a closing date gives a status or a parent without a column.
-    if any(record.status != "todo" for record in backlog.records):
+    unsaid = ("todo", "backlog") if any(sheet.columns.doubtful for sheet in sheets) else ("todo",)
+    if "status" in mapping.columns or any(record.status not in unsaid for record in backlog.records):
         backlog.lacks.discard("status")
     backlog.lacks -= {link.relation for link in backlog.links}
-    backlog.is_read_anew = bool(options.columns or options.values)
     return backlog
 
 
@@ -220,7 +221,8 @@ class _Sheet:
             draft.fields["priority"] = known
         else:
             draft.set_priority(columns["priority"])
-        draft.set_criteria(columns["criteria"])
+        if not words.is_nothing(draft.peek(draft.first(columns["criteria"]))):
+            draft.set_criteria(columns["criteria"])
         draft.set_author(columns["author"])
         draft.set_assignee(columns["assignee"])
         draft.set_start(columns["start"])

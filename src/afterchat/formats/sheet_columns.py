@@ -22,6 +22,10 @@ _IN_CUSTOM_FIELDS = ("start", "epic", "criteria", "alias")
 # The fields for which a column may come several times.
 _REPEATED = ("tags", "comments", "criteria", "assignee", "blocked_by", "blocks", "related", "other_link", "text", "")
 _MOST_STATUSES = 12
+_STATUS_WORDS = 4
+_STATUS_CHARS = 30
+# The words of a column's name, also in isFinished and story_points.
+_WORD = re.compile(r"[A-Z][a-z]+(?![^\W\dA-Z_])|[a-z]+(?=[A-Z])|[^\W\d_]+")
 # The names under which a draft looks for these dates.
 _TIME_KEYS = {"created": "created", "updated": "updated", "done": "completed", "due": "due", "start": "startdate"}
 _DRAFT_TIMES = {"created": "created_at", "updated": "updated_at", "done": "closed_at"}
@@ -44,6 +48,8 @@ class Columns:
         self.names = [name or f"column {number}" for number, name in enumerate(names, 1)]
         self.rows = rows
         self.notices: list[str] = []
+        # The places of columns that may hold a status in words that are not known.
+        self.doubtful: list[int] = []
         self.known = [_known(name) for name in self.names]
         self.fields = [column.field if column else "" for column in self.known]
         self.fields = ["" if one in sheet_header.TITLE_KINDS else one for one in self.fields]
@@ -58,6 +64,7 @@ class Columns:
         if "title" not in self.stated:
             self.fields[sheet_header.title_place(self.names, rows)] = "title"
         self._find_links()
+        self._find_aliases()
         if "status" not in self.stated and not self._tells_status():
             self._find_status(mapping)
 
@@ -133,13 +140,22 @@ class Columns:
                     f"Pass --column {quoted(f'blocked_by={name}')} or --column {quoted(f'blocks={name}')}."
                 )
 
+    def _find_aliases(self) -> None:
+        """Let links name a row by a first column of ids, or by a column such as Issue that holds only ids."""
+        for place, name in enumerate(self.names):
+            if self.fields[place] or not (place == 0 or sheet_header.title_kind(name)):
+                continue
+            values = self._values_at(place)
+            if len(set(values)) == len(values) > 1 and all(map(sheet_header.ID.fullmatch, values)):
+                self.fields[place] = "alias"
+
     def _find_status(self, mapping: Mapping) -> None:
         """With no column of a known name, take the one that reads like statuses, and say so."""
         unknown = self.unknown()
         sections = [place for place, one in enumerate(self.fields) if one == "section"]
         likely = [place for place in unknown + sections if self._holds_statuses(place, mapping)]
         likely = likely or [place for place in unknown if _mentions_status(self.names[place])]
-        shown = some_of([quoted(self.names[place]) for place in likely or unknown + sections], 10)
+        shown = some_of([quoted(self.names[place]) for place in likely], 10)
         if len(likely) > 1:
             raise Refused(
                 f"The status may be in any of the columns {shown}. "
@@ -148,11 +164,32 @@ class Columns:
         if likely:
             self.fields[likely[0]] = "status"
             self.notices.append(f"The status was read from the column {shown}. To read none, pass --column status=.")
-        elif shown:
+        elif not (self.values("done") or self.values("resolution")):
+            self._doubt([place for place in unknown + sections if self._may_hold_statuses(place)])
+
+    def _doubt(self, places: list[int]) -> None:
+        self.doubtful = places
+        if places:
+            shown = some_of([quoted(self.names[place]) for place in places], 10)
             self.notices.append(
-                f"No column is known as the status, so the open tasks are todo. If the status is in {shown}, "
-                "import again with --column status=NAME."
+                f"No column is known as the status. It may be in {shown}, so the tasks with a value there are in the "
+                "backlog. Import again with --column status=NAME, or with --column status= if they are all to do."
             )
+
+    def _may_hold_statuses(self, place: int) -> bool:
+        """Whether a column could say that a task is finished: by its name, or as boxes, shares or a few short words."""
+        parts = _WORD.findall(self.names[place][:100])
+        if any(words.status_named(part) == "done" for part in parts):
+            return True
+        if sheet_header.title_kind(self.names[place]) or any(map(words.is_no_status, parts)):
+            return False
+        values = set(self._values_at(place))
+        if all(words.is_ticked(value) is not None or value.endswith("%") for value in values):
+            return bool(values)
+        if all(words.status_named(value) in ("todo", "doing", "review") for value in values):
+            return False
+        phrases = [value for value in values if _is_phrase(value)]
+        return 2 * len(phrases) > len(values) and len(values) <= _MOST_STATUSES
 
     def _holds_statuses(self, place: int, mapping: Mapping) -> bool:
         values = self._values_at(place)
@@ -215,8 +252,13 @@ def _direction(prefix: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
+def _is_phrase(value: str) -> bool:
+    is_short = len(value) <= _STATUS_CHARS and len(value.split()) <= _STATUS_WORDS
+    return is_short and not re.search(r"\d|@|://", re.sub(r"^\d\W+(?=\D)", "", value))
+
+
 def _mentions_status(name: str) -> bool:
-    columns = map(words.column_named, re.findall(r"\w+", name[:100]))
+    columns = map(words.column_named, _WORD.findall(name[:100]))
     return any(column and column.field == "status" for column in columns)
 
 

@@ -16,7 +16,7 @@ _WINS = {("task", "name"), ("task", "topic"), ("summary", "topic")}
 # Azure DevOps gives each level of its tree a column.
 LEVEL_TITLE = re.compile(r"title([1-9])")
 _NUMBER_OR_DATE = re.compile(r"[-+#]?\d[\d\s.,:/%TZ+-]*")
-_ID = re.compile(r"#?(?:[A-Za-z][A-Za-z0-9]{0,9}[-_]|[A-Z]{1,4})?\d[\d.]*")
+ID = re.compile(r"#?(?:[A-Za-z][A-Za-z0-9]{0,9}[-_]|[A-Z]{1,4})?\d[\d.]*")
 # Far down, one known word is more likely a value or a line of prose.
 _NEAR_THE_TOP = 5
 
@@ -109,7 +109,7 @@ def title_place(names: list[str], rows: list[Row]) -> int:
     values = {place: values_at(place, rows) for place in places}
     most = max(map(len, values.values()))
     places = [place for place in places if 2 * len(values[place]) > most] or places
-    places = [place for place in places if not all(map(_ID.fullmatch, values[place]))] or places
+    places = [place for place in places if not all(map(ID.fullmatch, values[place]))] or places
     if kinds[places[0]] == "title":
         return places[0]
     # People, subjects and features repeat, and titles seldom do.

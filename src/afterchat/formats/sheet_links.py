@@ -1,21 +1,22 @@
 """The links between a sheet's rows, which name each other by id or by title."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from afterchat.domain.vocabulary import quoted
+from afterchat.formats import sheet_header, words
 from afterchat.formats.assembly import Finder
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft, folded
 from afterchat.formats.sheet_columns import Columns
 from afterchat.schemas.imports import ImportedLink
 
-_NOTHING = ("none", "-", "–", "—", "n/a", "null", "no")
 # Notion follows each title with its page's address.
 _ADDRESS = re.compile(r" \((?:https?://[^\s()]+|[^\s()]+\.(?:md|csv|html))\)")
 # Microsoft Project's 3FS+2 days. Only after Finish to Start does a task wait for the other's end.
 _PREDECESSOR = re.compile(r"(\d+)(FS|SS|FF|SF)(?:\s*[-+].*)?")
 _BETWEEN = re.compile(r"([,;\n])")
+_BETWEEN_IDS = re.compile(r"[\s/|&+，、；]+")
 _MOST_COMMAS_IN_A_TITLE = 10
 
 
@@ -27,13 +28,13 @@ def whole(source_id: str) -> str:
 class Links:
     def __init__(self) -> None:
         self.by_title: defaultdict[str, list[Draft]] = defaultdict(list)
-        self.aliases: dict[Draft, list[str]] = {}
+        self.aliases: dict[Draft, dict[str, str]] = {}
         self.parents: dict[Draft, Draft] = {}
 
     def know(self, draft: Draft, columns: Columns) -> None:
         self.by_title[folded(draft.fields["title"])].append(draft)
         names = f"{columns['id']} {columns['alias']}".split()
-        self.aliases[draft] = [whole(draft.peek(name)) for name in names if name in draft.rest]
+        self.aliases[draft] = {name: whole(draft.peek(name)).casefold() for name in names if name in draft.rest}
 
     def read(self, draft: Draft, columns: Columns, above: Draft | None) -> None:
         """Take a row's links, once every row is known. `above` is its parent by the sheet's layout."""
@@ -60,7 +61,7 @@ class Links:
             return []
         for key in keys.split():
             draft.given.pop(key, None)
-        return [_ADDRESS.sub("", cell) for cell in draft.many(keys, r"\Z") if cell.lower() not in _NOTHING]
+        return [_ADDRESS.sub("", cell) for cell in draft.many(keys, r"\Z") if not words.is_nothing(cell)]
 
     def _names_in(self, cell: str) -> list[str]:
         """Split a list of names, but not within the title of a row."""
@@ -72,7 +73,22 @@ class Links:
             end = next((end for end in ends if folded("".join(pieces[start:end])) in self.by_title), start + 1)
             names.append("".join(pieces[start:end]).strip())
             start = end + 1
-        return [name for name in names if name]
+        return [one for name in names if name for one in self._ids_in(name)]
+
+    def _ids_in(self, name: str) -> list[str]:
+        """Split T-1/T-2 and T-1 T-2. Anything else, such as a title, stays whole."""
+        parts = _BETWEEN_IDS.split(name)
+        are_ids = all(map(sheet_header.ID.fullmatch, parts)) and folded(name) not in self.by_title
+        return parts if are_ids else [name]
+
+    def _alias_columns(self, drafts: list[Draft]) -> list[str]:
+        """List the columns of second ids. Where two both have a 7, links mean the one that has most of their names."""
+        named = {link.name.casefold().removeprefix("#") for draft in drafts for link in draft.pending_links}
+        hits: Counter[str] = Counter()
+        for draft in drafts:
+            for column, alias in self.aliases[draft].items():
+                hits[column] += alias.removeprefix("#") in named
+        return [column for column, _ in hits.most_common()]
 
     def finder(self, drafts: list[Draft]) -> Finder:
         kept = set(drafts)
@@ -82,9 +98,10 @@ class Links:
             for sheet in (draft.file, None):
                 by_id.setdefault((sheet, draft.id.partition("~")[0].casefold()), draft)
                 by_id.setdefault((sheet, draft.id.casefold()), draft)
-        for draft in drafts:
-            for alias in self.aliases[draft]:
-                by_id.setdefault((draft.file, alias.casefold()), draft)
+        for column in self._alias_columns(drafts):
+            for draft in drafts:
+                if alias := self.aliases[draft].get(column):
+                    by_id.setdefault((draft.file, alias), draft)
 
         def find(draft: Draft, name: str) -> Draft | str:
             above = self.parents.get(draft)

@@ -1,4 +1,4 @@
-"""What a person says of a sheet's columns and values, with --column and --value."""
+"""What a person says of a sheet's columns and of any source's values, with --column and --value."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections import defaultdict
 from afterchat.domain import vocabulary
 from afterchat.domain.vocabulary import quoted
 from afterchat.errors import Invalid
+from afterchat.formats.backlog import Backlog
 from afterchat.formats.entry import meant
 from afterchat.formats.options import Options
 from afterchat.formats.words import bare
@@ -52,6 +53,12 @@ class Mapping:
             return None
         self.unused.pop((field, bare(value)), None)
         return self.values.get((field, bare(value)))
+
+    def report_to(self, backlog: Backlog) -> None:
+        """Record that the source was read with these values, and name those that it does not have."""
+        backlog.options_used.add("values")
+        backlog.is_read_anew = bool(self.columns or self.values)
+        backlog.notices += [f"No task has the value that --value {quoted(one)} names." for one in self.unused.values()]
 
     def _add_column(self, given: str) -> None:
         word, has_sign, name = given.partition("=")

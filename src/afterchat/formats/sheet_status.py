@@ -135,9 +135,11 @@ class Statuses:
         given = self._value(draft, "done")
         status = self._meaning(given)
         if given not in ("", "-") and not status:
-            draft.adjust(f"its done {quoted(given)} is neither yes nor no; it is todo")
+            draft.adjust(f"its done {quoted(given)} is neither yes nor no; it is backlog")
             self.unknown[given] = None
-        return status or "todo"
+            return "backlog"
+        is_in_doubt = any(draft.peek(self.columns.keys[place]) for place in self.columns.doubtful)
+        return status or ("backlog" if is_in_doubt else "todo")
 
     def _is_archived(self, draft: Draft) -> bool:
         return bool(words.is_ticked(self._value(draft, "archived")))

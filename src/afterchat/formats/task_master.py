@@ -8,6 +8,7 @@ from afterchat.formats.draft import Draft, squashed
 from afterchat.formats.entry import digest
 from afterchat.formats.json_document import field, line_of
 from afterchat.formats.options import Options
+from afterchat.formats.sheet_mapping import Mapping
 
 # Task Master gives this tag to the tasks of a file from before there were tags.
 _DEFAULT_TAG = "master"
@@ -27,6 +28,7 @@ def recognises(document: object) -> bool:
 def read(document: dict[str, Any], options: Options) -> Backlog:
     backlog = Backlog("task-master")
     tags = _tags(document)
+    mapping = Mapping(options)
     drafts: list[Draft] = []
 
     def add(tag: str, items: list[Any], line: int, parent: Draft | None) -> None:
@@ -37,6 +39,7 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
                 backlog.skip_line(line, reason, parent.id if parent else None)
                 continue
             draft = Draft(line_of(item, line), item.items())
+            draft.mapping = mapping
             drafts.append(draft)
             subtasks = draft.rest.pop("subtasks") if isinstance(draft.rest.get("subtasks"), list) else []
             _task(draft, tag, parent, siblings)
@@ -53,6 +56,7 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
     for name, value in document.items():
         if has_tags and name not in tags and squashed(name) not in ("meta", "metadata"):
             backlog.skip_line(line_of(value, 1), f"{name!r} has no list of tasks")
+    mapping.report_to(backlog)
     return assemble(backlog, "Task Master", drafts, options, by_id)
 
 

@@ -12,6 +12,7 @@ from afterchat.formats.backlog import Backlog
 from afterchat.formats.draft import Draft
 from afterchat.formats.json_document import field, line_of
 from afterchat.formats.options import Options
+from afterchat.formats.sheet_mapping import Mapping
 
 # A board's columns are its stages, so there these are no topics, as they may be in a TODO list.
 _STAGES = dict.fromkeys(("review", "code review", "testing", "test", "qa"), "review") | {"live": "done"}
@@ -48,7 +49,8 @@ def _person(member: object) -> object:
 
 
 def read(document: dict[str, Any], options: Options) -> Backlog:
-    board = _Board(document)
+    mapping = Mapping(options)
+    board = _Board(document, mapping)
     backlog = Backlog("trello")
     drafts = []
     for card in sorted(_all(document, "cards"), key=lambda one: (_position(board.list_of(one)), _position(one))):
@@ -63,17 +65,19 @@ def read(document: dict[str, Any], options: Options) -> Backlog:
     if board.unknown_lists:
         backlog.notices.append(
             f"These lists name no status, so their cards are in the backlog: {some_of(list(board.unknown_lists), 10)}. "
-            "Each card has its list as a tag."
+            "Each card has its list as a tag. To say what a list means, import again with --value status:LIST=done."
         )
     if board.absent_comments:
         backlog.notices.append(
             f"The file lacks {board.absent_comments:,} of the comments: Trello exports only the last 1,000 actions."
         )
+    mapping.report_to(backlog)
     return assemble(backlog, "Trello", drafts, options, by_id)
 
 
 class _Board:
-    def __init__(self, document: dict[str, Any]) -> None:
+    def __init__(self, document: dict[str, Any], mapping: Mapping) -> None:
+        self.mapping = mapping
         self.is_closed = field(document, "closed") is True
         self.lists = _by_id(_all(document, "lists"))
         self.members = _by_id(_all(document, "members"))
@@ -92,6 +96,7 @@ class _Board:
         return self.lists.get(str(field(card, "idlist")), {})
 
     def task(self, draft: Draft, card: dict[str, Any]) -> Draft:
+        draft.mapping = self.mapping
         draft.set_title("name")
         draft.parts = [draft.plain(field(card, "desc"))]
         draft.marks = [draft.id]
@@ -116,7 +121,7 @@ class _Board:
         return draft
 
     def _status(self, draft: Draft, card: dict[str, Any], column: str) -> None:
-        status = _status_of_list(column)
+        status = self.mapping.meaning("status", column) or _status_of_list(column)
         is_archived = self.is_closed or True in (field(card, "closed"), field(self.list_of(card), "closed"))
         if field(card, "duecomplete") is True and status != "dropped":
             status = "done"

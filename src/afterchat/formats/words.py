@@ -99,6 +99,17 @@ def resolution_named(text: str) -> str | None:
     return meaning if meaning in ("done", "dropped", "none") else None
 
 
+def is_nothing(text: str) -> bool:
+    """Whether a cell only says that it is empty, as N/A does."""
+    return table("others").get(bare(text)) == "nothing"
+
+
+def is_no_status(word: str) -> bool:
+    """Whether a column with this word in its name holds something other than a status."""
+    word = bare(word)
+    return "no_status" in (table("others").get(word), table("others").get(word.removesuffix("s")))
+
+
 def is_ticked(text: str) -> bool | None:
     """Read a box. Excel saves TRUE and FALSE in its own language."""
     meaning = table("boxes").get(bare(text))

@@ -61,6 +61,7 @@ def read(content: bytes, name: str, options: Options) -> Backlog:
     chosen = found if options.sheets else _choose(found, name)
     notices = [_without_results(table, row, formulas[table.name], options) for table, row in chosen]
     backlog = sheet.read_tables(chosen, options)
+    backlog.options_used.add("sheets")
     backlog.notices += filter(None, notices)
     taken = [table.name for table, _ in chosen]
     others = [_shown(table, hidden) for table in tables if table.name not in taken]

@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from django.utils import timezone
 
@@ -48,7 +47,7 @@ class Comparison:
             self.merged["reason"] = self.ours["reason"]
 
 
-def is_older(origin: Origin, updated_at: datetime | None, where: Destination) -> bool:
+def is_older(origin: Origin, item: RecordOutline | None, where: Destination) -> bool:
     """Whether a later state of the record has been imported. Its own date decides, and else that of the file."""
     if where.prefer == "source":
         return False
@@ -59,8 +58,10 @@ def is_older(origin: Origin, updated_at: datetime | None, where: Destination) ->
         # An origin may have no dates. The record then has the source's, until somebody changes it here.
         given = [time for time in (record.updated_at, record.created_at) if time < last_saved]
         last_update = last_update or max(given, default=None)
-    if updated_at and last_update and updated_at != last_update:
-        return updated_at < last_update
+    if item and item.updated_at and last_update and item.updated_at != last_update:
+        return item.updated_at < last_update
+    if item and where.is_read_anew and origins.is_unchanged(origin, item):
+        return False
     return bool(where.saved_at and where.saved_at < last_saved)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import rights
-from afterchat.ops.imports import rewording
+from afterchat.ops.imports import rewording, sheet_rows
 from afterchat.ops.records import origins
 from afterchat.schemas.imports import ImportMatch, MatchImport, RecordOutline
 from afterchat.store.models import Origin, Project
@@ -46,8 +46,12 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
         moves[source] = moved = _moved(args.records, earlier)
         if is_list:
             moved |= _reworded(args.records, earlier, moved)
+        rows_found = {}
+        if args.format == sheet_rows.FORMAT:
+            rows_found = sheet_rows.pairs({item.id: item for item in args.records if item.id not in moved}, earlier)
+            moved |= rows_found
         shared = [(one, item) for item in args.records if (one := earlier.get(moved.get(item.id, item.id)))]
-        agreeing = sum(one.agrees(item) for one, item in shared)
+        agreeing = sum(one.agrees(item) or item.id in rows_found for one, item in shared)
         has_half = agreeing > 0 and 2 * agreeing >= min(len(earlier), len(args.records))
         is_same = _is_same_list(args, earlier, agreeing) if is_list else has_half
         if args.source or is_same:

@@ -112,7 +112,7 @@ class Plan(Generic[R, C]):
         where, report = self.where, self.report
         # One that is not stored yet came earlier in this batch.
         is_stored = origin.pk is not None
-        is_older = is_stored and comparing.is_older(origin, item.updated_at, where)
+        is_older = is_stored and comparing.is_older(origin, item, where)
         if is_older:
             report.older.append(item.id)
         if not (is_stored and comparing.may_differ(origin, item, where)):
