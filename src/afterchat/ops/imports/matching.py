@@ -13,6 +13,12 @@ from afterchat.schemas.imports import ImportMatch, MatchImport, RecordOutline
 from afterchat.store.models import Origin, Project
 
 _ISSUE = re.compile(r"#\d+$")
+_TASK_NUMBER = re.compile(r":T-?\d")
+# The marks of a task of spec-kit are its file, its title and its number.
+_LIST_MARKS = 3
+_TITLE = slice(1, 2)
+_NUMBER = slice(2, 3)
+_TITLE_AND_NUMBER = slice(1, 3)
 
 
 class _Earlier(NamedTuple):
@@ -44,6 +50,8 @@ def match_import(caller: Caller, args: MatchImport) -> ImportMatch:
     overlaps, rivals, moves = [], [], {}
     for source, earlier in sources.items():
         moves[source] = moved = _moved(args.records, earlier)
+        if args.format == "spec-kit":
+            moved |= _renumbered(args.records, earlier)
         if is_list:
             moved |= _reworded(args.records, earlier, moved)
         rows_found = {}
@@ -84,6 +92,35 @@ def _reworded(records: list[RecordOutline], earlier: dict[str, _Earlier], moved:
     new = {item.id: item.marks for item in records if item.id not in earlier and item.id not in moved}
     present = {moved.get(item.id, item.id) for item in records}
     return rewording.pairs(new, {one.id: one.marks for one in earlier.values() if one.id not in present})
+
+
+def _renumbered(records: list[RecordOutline], earlier: dict[str, _Earlier]) -> dict[str, str]:
+    """Find spec-kit's tasks by their titles, since it counts from T001 again whenever it writes the list anew."""
+    numbered = [item for item in records if _TASK_NUMBER.search(item.id) and len(item.marks) == _LIST_MARKS]
+    by_mark = defaultdict(list)
+    for one in earlier.values():
+        for mark in one.marks if _TASK_NUMBER.search(one.id) else ():
+            by_mark[mark].append(one)
+    found: dict[str, str] = {}
+    taken: set[str] = set()
+
+    def pair(wanted: slice) -> None:
+        for item in numbered:
+            marks = item.marks[wanted]
+            same = [one.id for one in by_mark[marks[0]] if one.id not in taken and one.marks.issuperset(marks)]
+            if same and item.id not in found:
+                found[item.id] = same[0]
+                taken.add(same[0])
+
+    pair(_TITLE_AND_NUMBER)
+    in_place = len(found)
+    pair(_TITLE)
+    # A number still means its task only if no task has another number now.
+    if len(found) == in_place:
+        pair(_NUMBER)
+    new = [item for item in numbered if item.id not in found and item.id in earlier]
+    found |= {item.id: f"{item.id[:190]}~{item.version[:6]}" for item in new}
+    return {now: old for now, old in found.items() if now != old}
 
 
 def _stem(source_id: str) -> str:
