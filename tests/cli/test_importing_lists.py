@@ -53,3 +53,28 @@ def test_a_long_active_context_reaches_the_briefing(repository):
     briefing = said("briefing")
     assert "Current Focus: Refunds Next Steps: - Call the bank" in briefing
     assert len(briefing.encode()) <= 8000
+
+
+def test_a_renumbered_task_is_found_by_its_title(repository):
+    def follow(*lines):
+        text = "".join(f"- [{line[0]}] T00{number} [P] {line[1:]}\n" for number, line in enumerate(lines, 1))
+        return bring(save(repository, {"specs/001-a/tasks.md": text}) / "specs/001-a/tasks.md").tasks
+
+    follow(" Create the project", " Add the form", " Send the mail")
+    assert follow(" Create the project", "xChoose a font", "xAdd the form", " Send the mail") == 1
+    ready = said("task", "ready")
+    assert "Send the mail" in ready
+    assert "Add the form" not in ready
+    assert follow(" Create the project", "xChoose a font", "xAdd the form", "xSend it by SMTP") == 0
+    assert "Send" not in said("task", "ready")
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        ("## Logins\n\n" + "It is slow. " * 100 + "\n\n- One cause\n- Another\n", 0),
+        ("- Upgrade\n- https://a.example\n", 1),
+    ],
+)
+def test_a_bullet_that_is_only_a_detail_is_no_task(repository, text, tasks):
+    assert bring(save(repository, {"TODO.md": text}) / "TODO.md").tasks == tasks

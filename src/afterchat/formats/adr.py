@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from afterchat.domain.vocabulary import quoted
 from afterchat.formats import adr_text, adr_words
 from afterchat.formats.adr_text import LINE_CHARS
-from afterchat.formats.adr_words import BY, IN_PART, SUPERSEDED, SUPERSEDES
+from afterchat.formats.adr_words import BY, IN_PART, PREFIX, SUPERSEDED, SUPERSEDES
 from afterchat.formats.assembly import Finder
 from afterchat.formats.dates import Ambiguous, DateReader
 from afterchat.formats.documents import Document
@@ -31,7 +31,7 @@ _BY = rf"(?:{SUPERSEDED})(?: (?:on |in )?\(?{_DATE.pattern}\)?)?(?:[ _,(—–-]
 _RELATION = re.compile(rf"\b(?:(?P<by>{_BY})|(?:{SUPERSEDES})\b)", re.I)
 _THIS = r"(?:(?:note|warning|update|important)\W+)?(?:this \w+(?: record)? (?:is|was|has been) (?:now )?)?"
 # Outside the status, it must plainly name a record, as "Replaces 2 servers" does not.
-_LISTED = re.compile(rf"\W*{_THIS}(?:super[sc]edes|{_BY})[\s:|]*(?:\[|adr|0\d)", re.I)
+_LISTED = re.compile(rf"\W*{_THIS}(?:super[sc]edes|{_BY})[\s:|]*(?:\[|adr|(?:{PREFIX})[- ]?\d|0\d)", re.I)
 _IN_PART = re.compile(rf"\b(?:{IN_PART}|not|(?:may|will|to) be|sections?|points?|clauses?|items?)\b|§", re.I)
 _PARTLY = re.compile(rf"\W*(?:in part|{IN_PART})\b", re.I)
 _PART_OF_IT = re.compile(r"['’]s|[\s(]*(?:§|(?:only|sections?|points?|decision \d|regarding|for the)\b)", re.I)
@@ -41,7 +41,7 @@ _WHOLE = re.compile(
     r"|note|warning|update|important"
 )
 _LINK = re.compile(r"\[\[([^\[\]|#]+)[^\[\]]*\]\]|\[([^\[\]]*)\]\(<?([^()<>#]*)[^()]*\)")
-_NUMBER = re.compile(r"\W*(?:(?:adr|decision|dr)[-_ #]*)?(\d{1,8})(?!\d|-\d\d-\d\d)", re.I)
+_NUMBER = re.compile(rf"\W*(?:(?:{PREFIX})[-_ #]*)?(\d{{1,8}})(?!\d|-\d\d-\d\d)", re.I)
 _CLAUSES = re.compile(r"[,;→(]|\. |->| [—–] ")
 _IN_TITLE = re.compile(r"[(\[](\w+)[)\]]\s*$|^(?:\S*\d\S* )?[(\[](\w+)[)\]]")
 
@@ -227,7 +227,7 @@ def _targets(text: str, *, is_older: bool) -> Iterator[list[str]]:
         if link := _LINK.match(text):
             path = unquote(link[3] or "")
             names = [link[1], path, path.rpartition("/")[2], link[2]]
-        elif link := re.match(r"\[?((?:(?:adr|decision|dr)[-_ #]*)?#?\d[\w.-]*|[\w./-]+\.md)\]?", text, re.I):
+        elif link := re.match(rf"\[?((?:(?:{PREFIX})[-_ #]*)?#?\d[\w.-]*|[\w./-]+\.md)\]?", text, re.I):
             names = [link[1].rstrip(".")]
         else:
             return

@@ -15,6 +15,8 @@ DATE = (
 )
 CONTEXT = r"context[eo]?|kontext|considered|options|alternatives|контекст|コンテキスト|背景|배경"
 DECISION = r"d[eé]cisi[oó]n|decisão|entscheidung|решение|決定|决策|决定|결정"
+# What stands before a record's number.
+PREFIX = r"adr|decision|dec|dr|ad|dd?"
 # "Superseded", as said of the older record, and the word that may lead to the newer one.
 SUPERSEDED = (
     r"super[sc]ee?ded|replaced|obsoleted|(?:reemplazad|sustituid|substitu[ií]d|superad|sostituit)[oa]|remplacée?"
@@ -47,8 +49,8 @@ _UNSPACED = {
     "superseded": "置き換え|置換|取代|替代|대체",
     "deprecated": "廃止|非推奨|废弃|弃用|폐기",
     "rejected": "却下|棄却|不採用|拒绝|否决|거부|기각",
-    "proposed": "提案|提议|草案|検討中|未承認|承認待ち|제안",
-    "accepted": "承認|採用|採択|接受|采纳|通过|批准|승인|채택|수락",
+    "proposed": "提案|提议|草案|検討中|未承認|未完成|承認待ち|제안",
+    "accepted": "承認|採用|採択|接受|完成|采纳|通过|批准|승인|채택|수락",
 }
 _WORD = re.compile(r"[^\W\d_]+")
 

@@ -57,7 +57,7 @@ class ListedTask(Draft):
         while flag := _FLAG.match(rest):
             self.flags.append(flag[1])
             rest = rest[flag.end() :]
-        short = _shortened(rest) or self.words
+        short = shortened(rest) or self.words
         self.gist = _STATE_IN_WORDS.sub("", short) if self._status_in_words() else short
         self.set_title("title", f"{self.key} {short}" if self.key[:1].isdigit() else short)
         self.parts = [rest if short != rest else "", below]
@@ -155,7 +155,7 @@ def _unwrapped(words: str, below: str) -> tuple[str, str]:
     return words, "\n".join(lines).strip("\n")
 
 
-def _shortened(words: str) -> str:
+def shortened(words: str) -> str:
     """Cut a paragraph to its first clause. The caller keeps the whole in the context."""
     if len(words) <= _TITLE_CHARS:
         return words

@@ -4,7 +4,7 @@ import posixpath
 import re
 from urllib.parse import unquote
 
-from afterchat.formats import adr, adr_text, memory_bank
+from afterchat.formats import adr, adr_text, decision_log, memory_bank
 from afterchat.formats.assembly import Finder, assemble
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.documents import SUFFIXES, Document
@@ -37,8 +37,8 @@ _CLAUDE_TYPES = ("user", "feedback", "project", "reference")
 def read(documents: list[Document], options: Options) -> Backlog:
     backlog = Backlog("markdown")
     notes = []
-    for document in documents:
-        document.set_id(str(document.path))
+    for document in (one for whole in documents for one in decision_log.split(whole)):
+        document.set_id(document.file or "")
         if not document.body.strip() and not document.rest:
             backlog.skip(document, "it is empty")
         else:

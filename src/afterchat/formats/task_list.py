@@ -14,6 +14,9 @@ from afterchat.formats.list_items import ListedTask, legend_in, plain
 from afterchat.formats.options import Options
 from afterchat.formats.outline import Item, Outline
 
+_INTRODUCTION_LETTERS = 700
+_PROSE_TO_BULLETS = 1.5
+_ADDRESS = re.compile(r"<?https?://\S+")
 _SPEC_KIT = re.compile(r"^[-*] \[[ xX]\] \**T\d{3}\b", re.M)
 # In Emacs' outlines a star begins a heading.
 _ORG_MODE = re.compile(r"^\*\*\*? \w[^*\n]*$", re.M)
@@ -45,6 +48,8 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     lines = _lines_by_task(outline, items)
     taken = {number for item, numbers in lines.items() for number in (item.line, *numbers)}
     rest = outline.text([number for number in range(len(outline.lines)) if number not in taken])
+    if _is_an_essay(items, outline.text(list(taken)), rest):
+        return None
     legend = legend_in(rest)
     if ".kiro" in options.folders:
         legend.setdefault("-", "doing")
@@ -73,6 +78,14 @@ def _is_one_record(page: front_matter.Page) -> bool:
     return any(word == "task" or kind_named(word) != "note" for word in words)
 
 
+def _is_an_essay(items: list[Item], listed: str, rest: str) -> bool:
+    """Whether the work is told in paragraphs, so that the few bullets among them are details and no tasks."""
+    has_boxes = any(item.mark is not None for item in items)
+    in_bullets = len(re.findall(r"\w", listed))
+    in_prose = len(re.findall(r"\w", rest))
+    return not has_boxes and in_prose > max(_INTRODUCTION_LETTERS, _PROSE_TO_BULLETS * in_bullets)
+
+
 def _is_spec_kit(tasks: list[ListedTask], name: str) -> bool:
     """Whether its tasks have ids and go in order. A TODO list may have such ids too, and no order."""
     with_id = [task for task in tasks if task.key.startswith("T")]
@@ -96,6 +109,8 @@ def _tasks_among(items: list[Item], *, takes_bullets: bool) -> list[Item]:
         if item.mark is not None:
             return True
         if not takes_bullets or item.parent or item in groups or any(map(_PROSE.fullmatch, item.sections)):
+            return False
+        if _ADDRESS.fullmatch(item.words):
             return False
         return not has_boxes or item.run in runs or any(map(columns.status, item.sections[-1:]))
 
@@ -152,7 +167,9 @@ def _set_ids(tasks: list[ListedTask], place: str, options: Options, *, has_ids: 
             task.keep("file", place)
             task.keep("id", task.key if task.key.startswith("T") else "")
             task.given["file"] = place
-            task.marks = [_whereabouts(place, options), [place, folded(task.gist)], [place, around, task.gist]]
+            # A later import finds a renumbered task by the second and third mark.
+            position = [place, task.key] if name == task.key else [place, around, task.gist]
+            task.marks = [_whereabouts(place, options), [place, folded(task.gist)], position]
     for task in tasks:
         if task.parent:
             task.link_to("parent", [task.parent.id])

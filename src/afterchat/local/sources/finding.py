@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from afterchat.errors import Refused
-from afterchat.formats import adr, list_names, recognition
+from afterchat.formats import adr, decision_log, list_names, recognition
 from afterchat.formats.backlog import Backlog
 from afterchat.formats.options import Options
 from afterchat.local.sources import listing, tool_settings, trackers
@@ -26,7 +26,6 @@ _DOCS = ("", "doc", "docs", ".github")
 # A blog has thousands of numbered files. If none of a folder's first few is a decision, the rest are not read.
 _SAMPLE = 5
 _NUMBERED = re.compile(r"(?:adr[-_ ]?)?\d", re.I)
-_DECISION_LOG = re.compile(r"adrs?|(?:(?:architecture|design)[-_])?decisions|decision[-_]?log", re.I)
 _EXPORT_NAME = re.compile(r"(?:github[-_]?)?issues|tasks|todos?|backlog|(?:jira|linear|trello|asana)(?:[-_ ].*)?", re.I)
 # Every repository has some of these, and they make no folder of notes. Clients read their instructions by themselves.
 _USUAL = re.compile(
@@ -195,7 +194,7 @@ def _decisions(top: Path, notes: list[PurePosixPath]) -> Iterator[Source]:
                 folders.add(top / outermost)
         elif _NUMBERED.match(note.name):
             numbered[top / note.parent].append(top / note)
-        elif _DECISION_LOG.fullmatch(note.stem) and _folder_of(note) in _DOCS:
+        elif decision_log.is_named_so(note) and _folder_of(note) in _DOCS:
             yield Source(top / note, DECISIONS)
     yield from (Source(folder, DECISIONS) for folder in sorted(folders))
     for folder, files in numbered.items():
