@@ -55,7 +55,7 @@ def test_a_second_import_is_reversed_and_then_the_first(owner, export):
     first = bring(export(issue(1, parent={"number": 2}), issue(2)))
     later = export(issue(1, day=2, title="New", state="CLOSED", comments=[COMMENT], parent=None), issue(2))
     second = bring(later)
-    undo()
+    assert f"What import {first.import_number} brought in of github before this one stays" in undo()
     task = owner.read("SHOP-1")
     assert (task.title, task.status, task.entries[0].withdrawn) == ("Issue 1", "todo", True)
     third = bring(later)

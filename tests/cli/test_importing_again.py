@@ -4,8 +4,9 @@ import json
 import os
 
 import pytest
+from django.utils import timezone
 
-from afterchat.store.models import Origin
+from afterchat.store.models import Origin, Record, Run
 from tests.support.importing import bring, issue, run, save
 
 BODY = "First line.\n\nSecond line.\n\nThird line."
@@ -139,14 +140,20 @@ def test_a_task_follows_to_another_parent(owner, export):
     assert (report.unlinked, report.links, report.skipped) == (1, 1, [])
 
 
-def test_a_task_that_the_source_lost_is_named_and_dropped_only_on_request(owner, tmp_path):
+def test_a_task_that_an_export_lacks_is_named_and_dropped_only_on_request(owner, export):
+    bring(export(issue(1), issue(2)))
+    assert any("still open here: SHOP-2" in notice for notice in bring(export(issue(1))).notices)
+    assert ready(owner) == ["SHOP-1", "SHOP-2"]
+    bring(export(issue(1)), "--drop-missing")
+    assert ready(owner) == ["SHOP-1"]
+
+
+def test_a_line_that_is_removed_from_a_list_leaves_the_queue_until_it_comes_back(owner, tmp_path):
     todo = tmp_path / "TODO.md"
     todo.write_text("- [ ] Pay by card\n- [ ] Book the venue\n- [ ] Print flyers\n")
     bring(todo)
     todo.write_text("- [x] Pay by card\n- [ ] Book the venue\n")
-    assert any("still open here: SHOP-3" in notice for notice in bring(todo).notices)
-    assert ready(owner) == ["SHOP-2", "SHOP-3"]
-    bring(todo, "--drop-missing")
+    assert "SHOP-3: status is now dropped" in [one.reason for one in bring(todo).followed]
     assert ready(owner) == ["SHOP-2"]
     todo.write_text("- [ ] Pay by card\n- [ ] Book the venue\n- [ ] Print flyers\n")
     bring(todo)
@@ -159,6 +166,10 @@ def test_a_claimed_task_is_not_closed_under_its_agent(owner, codex, export):
     [clash] = bring(export(issue(1, day=2, state="CLOSED"))).clashes
     assert "'doing' here and 'done' in the source" in clash.reason
     assert owner.read("SHOP-1").run.state == "live"
+    Run.objects.update(live_until=timezone.now())
+    assert ready(owner) == ["SHOP-1"]
+    assert bring(export(issue(1, day=2, state="CLOSED"))).clashes == []
+    assert (ready(owner), owner.read("SHOP-1").status) == ([], "done")
 
 
 def test_an_import_is_no_way_round_a_projects_checks(owner, codex, export):
@@ -167,8 +178,18 @@ def test_an_import_is_no_way_round_a_projects_checks(owner, codex, export):
     closed = export(issue(1, day=2, state="CLOSED"))
     for who in (["--agent", "codex"], ["--agent", "codex", "--prefer", "source"], []):
         assert "only an admin of SHOP" in bring(closed, *who).clashes[0].reason
+        assert ready(owner) == []
     bring(closed, "--as-owner")
     assert owner.read("SHOP-1").standing.is_overridden
+
+
+def test_a_task_that_waits_for_an_admin_is_ready_again_if_the_source_reopens_it(owner, export):
+    owner.update_project(key="SHOP", require_proof=True)
+    bring(export(issue(1)))
+    bring(export(issue(1, day=2, state="CLOSED")))
+    assert owner.read("SHOP-1").reason.startswith("Closed in github")
+    assert bring(export(issue(1, day=3))).clashes == []
+    assert (ready(owner), owner.read("SHOP-1").reason) == (["SHOP-1"], "")
 
 
 def test_an_edit_in_the_source_needs_a_new_release(owner, export):
@@ -190,6 +211,15 @@ def test_a_deleted_task_is_told_of_and_a_purged_one_leaves_no_trace(owner, expor
     assert "it is deleted here" in report.skipped[0].reason
     assert [one.reason for one in report.followed] == ["FARM-1: status is now done"]
     assert Origin.objects.values_list("base", "earlier").get(record__ref="SHOP-2") == (None, None)
+
+
+def test_a_decision_that_an_earlier_version_took_for_a_note_is_no_older_state(owner, tmp_path):
+    folder = save(tmp_path / "adr", {"0001-files.md": "# 1. Use files\n\n## Status\n\nAccepted\n"})
+    bring(folder)
+    Origin.objects.update(updated_at=None, saved_at=None, links=[])
+    Record.objects.update(kind="note")
+    assert bring(folder).skipped == []
+    assert owner.read("SHOP-N1").kind == "decision"
 
 
 def test_a_record_of_an_earlier_version_has_its_first_revision_for_a_base(owner, export):

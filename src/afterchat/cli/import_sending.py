@@ -22,18 +22,20 @@ class Sending:
         known: list[KnownRecord],
         following: Following,
     ) -> None:
-        self.call, self.backlog, self.known, self.following = call, backlog, known, following
+        self.call, self.backlog, self.known = call, backlog, known
         self.where = where | {"saved_at": backlog.saved_at, "lacks": sorted(backlog.lacks), "prefer": following.prefer}
         self.where["is_read_anew"] = backlog.is_read_anew
         self.lost = losses.tasks(backlog, known, where["source"])
+        self.to_drop = self.lost if following.drop_missing else losses.removed_lines(backlog, self.lost)
 
     def send(self, total: ImportReport) -> None:
         if total.dry_run:
             self._preview(total)
         else:
             self._import(total)
-        if self.lost and not self.following.drop_missing:
-            named = some_of([one.ref for one in self.lost], _MOST_NAMED)
+        dropped = {one.id for one in self.to_drop}
+        if still_open := [one.ref for one in self.lost if one.id not in dropped]:
+            named = some_of(still_open, _MOST_NAMED)
             total.notices.append(
                 f"No longer in the source, and still open here: {named}. "
                 "If the source is complete and not filtered, import it with --drop-missing to drop them."
@@ -69,7 +71,7 @@ class Sending:
         """Give what is sent once the store has said of which records it knows a later state."""
         older = set(total.older)
         return {
-            "missing": [Placed(id=one.id, line=0) for one in self.lost if self.following.drop_missing],
+            "missing": [Placed(id=one.id, line=0) for one in self.to_drop],
             "unlinks": [link for link in losses.links(self.backlog, self.known) if link.id not in older],
             "links": [link for link in self.backlog.links if link.id not in older],
         }

@@ -14,6 +14,18 @@ def tasks(backlog: Backlog, known: list[KnownRecord], source: str) -> list[Known
     return [one for one in known if one.is_open and one.source == source and one.id not in present]
 
 
+def removed_lines(backlog: Backlog, lost: list[KnownRecord]) -> list[KnownRecord]:
+    """Choose the lost tasks whose list was read. Unlike an export, a list is never filtered."""
+    if backlog.source not in ("todo", "spec-kit"):
+        return []
+    lists = {_list_of(record.id) for record in backlog.records if record.type == "task"}
+    return [one for one in lost if _list_of(one.id) in lists]
+
+
+def _list_of(source_id: str) -> str:
+    return source_id.rpartition(":")[0]
+
+
 def links(backlog: Backlog, known: list[KnownRecord]) -> Iterator[ImportedLink]:
     """Find the links that the source has removed. Only a file that has both ends can show that."""
     records = {record.id: record for record in backlog.records}

@@ -49,6 +49,7 @@ class Plan:
     def make(self, may: Rights, *, follows_moves: bool) -> None:
         pasts.infer_base(self.ours, self.theirs)
         pasts.infer_base(self.theirs, self.ours)
+        pasts.compare_imports(self.ours, self.theirs)
         names = ["deleted"] if self.theirs.record.purged_at else pasts.all_fields(self.ours.record.type)
         self.wanted = {
             name: joined(self.ours, self.theirs, name) for name in names if follows_moves or name != "project"

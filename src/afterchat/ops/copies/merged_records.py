@@ -8,6 +8,7 @@ from django.db.models import Q
 from afterchat.domain import long_texts, refs
 from afterchat.errors import NotFound, Refused
 from afterchat.ops.copies import past_reading, pasts
+from afterchat.ops.copies.merged_origins import Sources
 from afterchat.ops.copies.on_disk import Row
 from afterchat.ops.copies.pasts import SOURCE, Past
 from afterchat.ops.core.access import Rights
@@ -45,17 +46,17 @@ class Arrival:
         routing = Routing.parse({"assignee": record.assignee, "scope": record.scope})
         record.assignee, record.scope = routing.assignee or "", routing.scope
 
-    def save(self, write: Write, may: Rights) -> str:
+    def save(self, write: Write, may: Rights, sources: Sources) -> str:
         """Save the record. Returns what could not stay as it was."""
         wanted = {name: self.past.history(name).version for name in pasts.all_fields(self.record.type)}
         self.record.revision = self.record.last_entry = 0
         with past_reading.step(write, Past(self.record), wanted):
-            self._store(write)
+            self._store(write, sources)
             if change := self._place(write, may, self.past.placement):
                 del wanted["tier"]
         return change
 
-    def _store(self, write: Write) -> None:
+    def _store(self, write: Write, sources: Sources) -> None:
         record = self.record
         theirs = self.past.origin
         old, new = refs.parse(self.old_ref), refs.parse(record.ref)
@@ -73,9 +74,8 @@ class Arrival:
         source = SOURCE
         if Origin.objects.filter(project=new.project, source=source, source_id=old_id).exists():
             source += f"-{record.uuid.hex[:12]}"
-        Origin.objects.create(
-            record=record, project_id=new.project, source=source, source_id=old_id, author=author, version=self.version
-        )
+        columns = {"source": source, "version": self.version} | sources.columns(record, theirs)
+        Origin.objects.create(record=record, project_id=new.project, source_id=old_id, author=author, **columns)
         writer.index_new(record, old_id)
         if file:
             # With the text that it had, so that citations keep their words.

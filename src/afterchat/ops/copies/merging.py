@@ -13,12 +13,14 @@ from afterchat.ops.copies import (
     left_out,
     merged_entries,
     merged_fields,
+    merged_origins,
     merged_records,
     merging_links,
     numbering,
     on_disk,
     past_reading,
     restoring,
+    twins,
 )
 from afterchat.ops.copies.merge_state import BATCH, MergeState, share
 from afterchat.ops.copies.on_disk import Row
@@ -41,7 +43,7 @@ def merge(caller: Caller, copy: on_disk.Reader, project: str | None, *, dry_run:
     tables.require_known(copy.manifest.migrations)
     copy.verify()
     try:
-        return _Merge(caller, copy, into, dry_run).run()
+        return _Merge(caller, twins.WithOurUuids(copy, into), into, dry_run).run()
     except restoring.MALFORMED as error:
         raise copy.damaged(f"its rows do not fit together ({str(error)[:200]})") from None
 
@@ -56,6 +58,7 @@ class _Merge(MergeState):
         # Those that have the export's texts, and so its mentions.
         self.alike: set[int] = set()
         self.left_out = left_out.LeftOut()
+        self.sources = merged_origins.Sources(copy, into)
 
     def run(self) -> ImportReport:
         self._settle_refs()
@@ -211,7 +214,7 @@ class _Merge(MergeState):
                 is_deleted = row["deleted_at"] and theirs.past.history("deleted").version.edits
                 self.left_out.note(row["uuid"], ref, left_out.all_edits(theirs.past) if is_deleted else set())
             return False
-        if write and (change := theirs.save(write, may)):
+        if write and (change := theirs.save(write, may, self.sources)):
             self.report.adjusted.append(self.remark("record", row, row["id"], change))
         if write:
             self.left_out.welcome(theirs.record)

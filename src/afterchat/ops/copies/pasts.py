@@ -4,7 +4,7 @@ An edit is known by what no restore, move or purge changes: a revision's time an
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
@@ -87,6 +87,8 @@ class Past:
     reword: Callable[[str], str] = str
     # What was found out about a copy from an early release: for a field, further edits that a revision has.
     inferred: dict[str, tuple[int, frozenset[str]]] = field(default_factory=dict)
+    # The fields that the two stores have imported with different values, from two states of one source.
+    imported_apart: Collection[str] = ()
 
     def history(self, name: str) -> History:
         changes = self._changes(name)
@@ -139,6 +141,10 @@ class Past:
         return f"{versions.DERIVED}copy{self.origin['version'][:16]}"
 
     @property
+    def is_a_copy(self) -> bool:
+        return bool(self._first_step or self.copy_mark)
+
+    @property
     def first_written(self) -> int:
         return microseconds(self.revisions[0]["created_at"]) if self.revisions else 0
 
@@ -165,6 +171,9 @@ class Past:
             changes = []
         if self.copy_mark and is_revised:
             changes = [Change(frozenset([self.copy_mark]), versions.FIRST, 1)]
+        if name in self.imported_apart:
+            edit = f"{versions.DERIVED}import{self.first_written:x}"
+            changes = [Change(frozenset([edit]), (self.first_written, edit), 1)]
         for number, one in sorted(found, key=lambda pair: pair[0]):
             if isinstance(one, dict):
                 edits, (time, mark) = one["learned"][name]
@@ -201,6 +210,15 @@ class Past:
             if number == revision:
                 return _value(name, in_our_words(self.record.type, state, self.reword))
         raise ValueError(f"{self.record.ref} lacks its revision {revision}")
+
+
+def compare_imports(ours: Past, theirs: Past) -> None:
+    """If each store has imported the record by itself, count as edits the fields in which the imports differ."""
+    if ours.is_a_copy or theirs.is_a_copy or theirs.record.purged_at or ours.first_written == theirs.first_written:
+        return
+    here, there = next(ours.states()), next(theirs.states())
+    names = [name for name in revised_fields(ours.record.type) if _value(name, here) != _value(name, there)]
+    ours.imported_apart = theirs.imported_apart = names
 
 
 def infer_base(copy: Past, original: Past) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from afterchat.domain import long_texts
 from afterchat.domain.field_merging import LISTS
 from afterchat.ops.imports import standings
-from afterchat.ops.records.origins import digest, plain_state
+from afterchat.ops.records.origins import digest, digests, plain_state
 from afterchat.store import splices
 from afterchat.store.models import Origin
 from afterchat.store.splices import State
@@ -36,8 +36,7 @@ class Base:
                     self._values[mark] = state[name]
 
     def move_to(self, fields: State) -> None:
-        for name, value in fields.items():
-            self.digests[name] = [digest(one) for one in value] if name in LISTS else digest(value)
+        self.digests |= digests(fields)
 
     def values(self, ours: State, theirs: State) -> State:
         """Give the fields. A value that nobody has any more is stood in for by its digest, or left out if a text."""

@@ -35,6 +35,8 @@ class Comparison:
     # The source's new texts that no revision has, and that the record will not have word for word.
     unseen: State = field(default_factory=dict)
     overrides_a_check: bool = False
+    # Whether it goes to the backlog, because the source has finished it and the caller may not.
+    is_set_aside: bool = False
 
     @property
     def taken(self) -> list[str]:
@@ -60,7 +62,8 @@ def is_older(origin: Origin, item: RecordOutline | None, where: Destination) -> 
         last_update = last_update or max(given, default=None)
     if item and item.updated_at and last_update and item.updated_at != last_update:
         return item.updated_at < last_update
-    if item and where.is_read_anew and origins.is_unchanged(origin, item):
+    # What an earlier version imported, or what is now read in another way, may mean more though it is the same file.
+    if item and (where.is_read_anew or not origin.saved_at) and origins.is_unchanged(origin, item):
         return False
     return bool(where.saved_at and where.saved_at < last_saved)
 
@@ -117,6 +120,8 @@ def _compared(may: Rights, origin: Origin, theirs: State, where: Destination, it
     if "tags" in theirs:
         unsaid = tuple(f"{name}:" for name in ("milestone", "type") if name in where.lacks)
         theirs["tags"] = sorted({*theirs["tags"], *(tag for tag in base["tags"] if tag.startswith(unsaid))})
+    if _is_closed_after_a_lapse(record, base, theirs):
+        ours |= {name: base[name] for name in ("status", "reason")}
     outcome = field_merging.merge(base, ours, theirs)
     found.merged = outcome.merged
     for name in (name for name in theirs if name in outcome.clashes or _is_too_long(name, outcome.merged[name])):
@@ -140,6 +145,20 @@ def _compared(may: Rights, origin: Origin, theirs: State, where: Destination, it
     return found
 
 
+def _is_closed_after_a_lapse(record: Record, base: State, theirs: State) -> bool:
+    """Whether the source closes a task whose claim has lapsed. Such a task is ready, so it must not stay open."""
+    is_closed_now = theirs.get("status") in CLOSED_STATUSES and base["status"] not in CLOSED_STATUSES
+    if not (is_closed_now and record.status == "doing"):
+        return False
+    run = claims.last_run(record)
+    return bool(run and not claims.is_live(run))
+
+
+def _claimant(task: Record) -> str | None:
+    run = claims.last_run(task)
+    return run.actor_id if run and claims.is_live(run) else None
+
+
 def _is_too_long(name: str, value: str | list[str]) -> bool:
     if isinstance(value, str):
         return len(value.encode()) > limits.TEXT_BYTES
@@ -149,10 +168,9 @@ def _is_too_long(name: str, value: str | list[str]) -> bool:
 def _respect_the_work(may: Rights, found: Comparison, origin: Origin, where: Destination) -> None:
     """Hold back what would end somebody's claim, or get round the project's checks."""
     task = origin.record
-    if "status" in found.taken and where.prefer != "source":
-        run = claims.last_run(task)
-        if run and not run.ending:
-            found.hold("status", f"{run.actor_id} has claimed it")
+    claimant = _claimant(task) if "status" in found.taken else None
+    if claimant and where.prefer != "source":
+        found.hold("status", f"{claimant} has claimed it")
     before = splices.state_of(task)
     trial = copy(task)
     for name in (name for name in ("status", "acceptance") if name in found.taken):
@@ -165,5 +183,16 @@ def _respect_the_work(may: Rights, found: Comparison, origin: Origin, where: Des
         except Forbidden:
             trial.status = task.status
             found.hold(name, f"only an admin of {task.project_id} may take that past its checks, at a terminal")
+            could_be_started = task.status in ("todo", "doing") and not claimant
+            if name == "status" and could_be_started and where.prefer != "here":
+                _set_aside(found, origin)
     if "status" in found.taken and found.merged["status"] == "done" and not found.merged["reason"]:
         found.merged["reason"] = f"Closed in {origin.source}."
+
+
+def _set_aside(found: Comparison, origin: Origin) -> None:
+    """Take a task out of the ready queue, so that no agent does again what is finished in the source."""
+    verb = "Closed" if found.theirs["status"] == "done" else "In review"
+    found.merged["status"] = "backlog"
+    found.merged["reason"] = f"{verb} in {origin.source}. It has not passed this project's checks."
+    found.is_set_aside = True

@@ -18,6 +18,9 @@ def apply(write: Write, may: Rights, origin: Origin, found: Comparison, item: Im
         _change(write, may, origin.record, found, item)
     held = {*found.clashes, *(["reason"] if "status" in found.clashes else [])}
     found.base.move_to({name: value for name, value in found.theirs.items() if name not in held})
+    if found.is_set_aside:
+        # That is no change of ours, so the source's next status replaces it without a clash.
+        found.base.move_to({name: found.merged[name] for name in ("status", "reason")})
     origin.base = found.base.digests
     origin.clashes = {name: origins.digest(found.theirs[name]) for name in found.clashes} or None
 

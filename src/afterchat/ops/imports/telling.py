@@ -21,7 +21,7 @@ def changes(record: Record, found: Comparison) -> str:
 
 
 def clash(record: Record, found: Comparison, name: str) -> str:
-    ours, theirs = found.ours[name], found.theirs[name]
+    ours, theirs = found.merged[name], found.theirs[name]
     if name in long_texts.NAMES:
         # One that no revision has yet is about to be stored in the next.
         revision = found.base.revisions.get((name, origins.digest(theirs)), record.revision + 1)

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from django.db.models import prefetch_related_objects
 
+from afterchat.domain.field_merging import LISTS
 from afterchat.schemas.imports import Destination, RecordOutline
 from afterchat.store import hashing, splices
 from afterchat.store.batches import batched
@@ -31,6 +32,11 @@ def is_unchanged(origin: Origin, item: RecordOutline) -> bool:
 
 def digest(value: object) -> str:
     return hashing.digest("", value)[:16]
+
+
+def digests(fields: State) -> dict[str, str | list[str]]:
+    """Give a digest of each field, or of each of its elements if it is a list."""
+    return {name: [digest(one) for one in value] if name in LISTS else digest(value) for name, value in fields.items()}
 
 
 def plain_state(state: State) -> State:

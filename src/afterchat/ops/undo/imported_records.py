@@ -118,5 +118,8 @@ class Reversal:
         if not record.deleted_at:
             steps.delete(may, record, write)
         # Without its origin, the next import brings it in anew. A merge knows it by its UUID, and restores it.
-        if not self.is_a_merge:
-            Origin.objects.filter(record=record).delete()
+        origin = Origin.objects.filter(record=record)
+        if self.is_a_merge:
+            origin.exclude(source__startswith=merges.SOURCE).update(source=f"{merges.SOURCE}-{record.uuid.hex[:12]}")
+        else:
+            origin.delete()

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from afterchat.domain import limits
 from afterchat.domain.caller import Caller
 from afterchat.errors import Forbidden, NotFound
-from afterchat.messages import Op, say
+from afterchat.messages import Message, Op, say
 from afterchat.ops.core import lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.undo.imported_records import Reversal
@@ -37,6 +37,7 @@ def undo_import(caller: Caller, args: UndoImport) -> ImportUndone:
     result = ImportUndone(of=described, applied=args.apply, deleted=0, records=[], notices=[])
     if described.is_undone:
         return result
+    result.notices += _earlier_parts(may, steps)
     reversal = Reversal(steps, result)
     left = deque(reversal.window.records_then_files())
     if not args.apply:
@@ -52,6 +53,22 @@ def undo_import(caller: Caller, args: UndoImport) -> ImportUndone:
             if not left:
                 described.is_undone = reversal.finish()
                 return result
+
+
+def _earlier_parts(may: Rights, steps: Sequence[ImportStep]) -> list[Message]:
+    """Name the import before this one of the same source. If it was cut short, this one has only completed it."""
+    earlier = ImportStep.objects.filter(
+        may.visible(),
+        number__lt=steps[0].number,
+        project__in={step.project_id for step in steps},
+        source__in={step.source for step in steps},
+        is_undone=False,
+    )
+    last = earlier.order_by("-number").first()
+    if not last:
+        return []
+    template = "What import {} brought in of {} before this one stays. To take that back too, use {} with that number."
+    return [say(template, last.number, last.source, Op("undo_import"))]
 
 
 def _steps_in(may: Rights, project: str | None) -> QuerySet[ImportStep]:
