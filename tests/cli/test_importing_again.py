@@ -158,6 +158,9 @@ def test_a_line_that_is_removed_from_a_list_leaves_the_queue_until_it_comes_back
     todo.write_text("- [ ] Pay by card\n- [ ] Book the venue\n- [ ] Print flyers\n")
     bring(todo)
     assert ready(owner) == ["SHOP-1", "SHOP-2", "SHOP-3"]
+    todo.write_text("# To do\n")
+    bring(todo)
+    assert ready(owner) == []
 
 
 def test_a_claimed_task_is_not_closed_under_its_agent(owner, codex, export):

@@ -18,7 +18,8 @@ def removed_lines(backlog: Backlog, lost: list[KnownRecord]) -> list[KnownRecord
     """Choose the lost tasks whose list was read. Unlike an export, a list is never filtered."""
     if backlog.source not in ("todo", "spec-kit"):
         return []
-    lists = {_list_of(record.id) for record in backlog.records if record.type == "task"}
+    # A list's note has the list's name for its id.
+    lists = {_list_of(record.id) if record.type == "task" else record.id for record in backlog.records}
     return [one for one in lost if _list_of(one.id) in lists]
 
 

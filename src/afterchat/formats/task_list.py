@@ -42,9 +42,13 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
     if len(outline.items) > limits.IMPORT_RECORDS:
         raise too_many()
     items = _tasks_among(outline.items, takes_bullets=list_names.is_todo(name))
+    place = list_names.place(name, options)
+    if list_names.is_todo(name) and page.body.strip() and not _has_prose(page.body):
+        # Its last task may have been removed. The note is what tells an import that this is the same list.
+        note = _note(page, page.body, outline.title, place, options)
+        return assemble(Backlog("todo"), "the list", [note], options, by_id)
     if not items:
         return None
-    place = list_names.place(name, options)
     lines = _lines_by_task(outline, items)
     taken = {number for item, numbers in lines.items() for number in (item.line, *numbers)}
     rest = outline.text([number for number in range(len(outline.lines)) if number not in taken])
@@ -67,9 +71,14 @@ def read(text: str, name: str, options: Options) -> Backlog | None:
         for task in listed:
             task.tags.insert(0, options.folders[-1][: limits.TAG_CHARS])
     drafts: list[Draft] = [*listed]
-    if page.fields or any(re.match(r"(?!#)\W*\w", line) for line in rest.split("\n")):
+    if page.fields or _has_prose(rest):
         drafts.append(_note(page, rest, outline.title, place, options))
     return assemble(backlog, "the list", drafts, options, by_id)
+
+
+def _has_prose(text: str) -> bool:
+    """Whether it has any words besides its headings."""
+    return any(re.match(r"(?!#)\W*\w", line) for line in text.split("\n"))
 
 
 def _is_one_record(page: front_matter.Page) -> bool:
