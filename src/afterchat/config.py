@@ -14,41 +14,73 @@ from afterchat.errors import Invalid, Unavailable
 if TYPE_CHECKING:
     from datetime import tzinfo
 
-_OFF = ("off", "none", "false", "no", "0")
-VARIABLES = (
-    "AFTERCHAT_HOME",
-    "AFTERCHAT_DATABASE_URL",
-    "AFTERCHAT_DATABASE_POOL",
-    "AFTERCHAT_BACKUPS",
-    "AFTERCHAT_BUCKET",
-    "AFTERCHAT_LOG",
-    "AFTERCHAT_AGENT",
-    "AFTERCHAT_SETTINGS",
-    "AFTERCHAT_URL",
-    "AFTERCHAT_TOKEN",
-    "AFTERCHAT_PUBLIC_URL",
-    "AFTERCHAT_PREVIEW_URL",
-    "AFTERCHAT_PROXIES",
-    "AFTERCHAT_RATE_LIMIT",
-    "AFTERCHAT_EMBEDDINGS",
-    "AFTERCHAT_EMBEDDINGS_MODEL",
-    "AFTERCHAT_EMBEDDINGS_KEY",
-    "AFTERCHAT_EMBEDDINGS_QUERY_PREFIX",
-    "AFTERCHAT_EMBEDDINGS_PASSAGE_PREFIX",
-    "AFTERCHAT_FETCH_HOSTS",
-    "AFTERCHAT_FUSION",
-    "AFTERCHAT_KEY_FILE",
-    "AFTERCHAT_CONTAINER_ENGINE",
-    "AFTERCHAT_CONTAINER_OPTIONS",
-    "AFTERCHAT_WARM",
-    "AFTERCHAT_WARM_IDLE",
-)
-_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
-# Set while the warm process answers a call, to what `of_this_caller` gave in the caller.
-callers_variables: ContextVar[dict[str, str | None] | None] = ContextVar("variables", default=None)
 DEFAULT_PORT = 8740
 DEFAULT_MODEL = "ibm-granite/granite-embedding-311m-multilingual-r2"
 SMALL_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+_OFF = ("off", "none", "false", "no", "0")
+_POOL_SIZE = "20"
+_RATE_LIMIT = "6000"
+_WARM_IDLE = "900"
+_PROXIES = "127.0.0.1,::1"
+_FUSION = "gated"
+# By topic: each variable's default, and what it does. docs/settings.md is generated from this.
+SETTINGS = {
+    "The store": {
+        "AFTERCHAT_HOME": (
+            "~/.local/share/afterchat",
+            "The data folder. Give each store its own. macOS and Windows default to their usual folder for app data.",
+        ),
+        "AFTERCHAT_DATABASE_URL": ("", "Use PostgreSQL instead of SQLite: `postgresql://USER:PASSWORD@HOST/DATABASE`."),
+        "AFTERCHAT_DATABASE_POOL": (_POOL_SIZE, "The most connections that one node opens to PostgreSQL. At least 5."),
+        "AFTERCHAT_BUCKET": ("", "Keep stored files in S3 instead of the data folder: `s3://BUCKET/PREFIX`."),
+        "AFTERCHAT_KEY_FILE": ("credentials.key", "The key that encrypts credentials. By default in the data folder."),
+        "AFTERCHAT_BACKUPS": ("on", "`off` stops the daily backups of a SQLite store."),
+    },
+    "Commands and clients": {
+        "AFTERCHAT_AGENT": ("", "The agent that commands and `afterchat mcp` act as. The same as `--agent`."),
+        "AFTERCHAT_URL": ("", "The address of a server to use instead of a store on this machine."),
+        "AFTERCHAT_TOKEN": ("", "The token of a person or an agent on that server."),
+        "AFTERCHAT_SETTINGS": (
+            "",
+            "A settings file that `afterchat connect` wrote. It is ignored if other variables name another store.",
+        ),
+        "AFTERCHAT_WARM": ("on", "`off` stops commands from using the background process that makes them fast."),
+        "AFTERCHAT_WARM_IDLE": (_WARM_IDLE, "How many seconds that process stays running without a caller."),
+    },
+    "The server": {
+        "AFTERCHAT_PUBLIC_URL": ("", "The server's address behind a proxy or a tunnel. The same as `--public-url`."),
+        "AFTERCHAT_PROXIES": (_PROXIES, "The addresses or networks of proxies whose `X-Forwarded-For` is trusted."),
+        "AFTERCHAT_PREVIEW_URL": ("", "A second domain, for previews of dev servers when there is a public address."),
+        "AFTERCHAT_RATE_LIMIT": (_RATE_LIMIT, "How many requests one token may make in a minute."),
+        "AFTERCHAT_LOG": ("", "`json` writes the log as JSON lines, with one line for each call."),
+        "AFTERCHAT_FETCH_HOSTS": (
+            "",
+            "Private hosts that file downloads and notifications may reach, such as `wiki.lan,ci.lan:8080`.",
+        ),
+    },
+    "Search": {
+        "AFTERCHAT_EMBEDDINGS": (
+            DEFAULT_MODEL,
+            "The model for semantic search: `small`, a Hugging Face name, a folder, an endpoint's URL, or `off`.",
+        ),
+        "AFTERCHAT_EMBEDDINGS_MODEL": ("", "The name of the model at that endpoint, which must be OpenAI-compatible."),
+        "AFTERCHAT_EMBEDDINGS_KEY": ("", "The endpoint's API key, sent as a bearer token."),
+        "AFTERCHAT_EMBEDDINGS_QUERY_PREFIX": (
+            "",
+            "Text to put before each query instead of the model's own prefix. Include any final space, or use `none`.",
+        ),
+        "AFTERCHAT_EMBEDDINGS_PASSAGE_PREFIX": ("", "The same for stored text. After a change, all is embedded again."),
+        "AFTERCHAT_FUSION": (_FUSION, "`rrf` combines keyword and semantic results by reciprocal rank fusion."),
+    },
+    "Workspaces": {
+        "AFTERCHAT_CONTAINER_ENGINE": ("", "The command that runs containers. If unset, `podman`, or else `docker`."),
+        "AFTERCHAT_CONTAINER_OPTIONS": ("", "Extra options for the engine's `run`, such as `--network bridge`."),
+    },
+}
+VARIABLES = tuple(name for topic in SETTINGS.values() for name in topic)
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+# Set while the warm process answers a call, to what `of_this_caller` gave in the caller.
+callers_variables: ContextVar[dict[str, str | None] | None] = ContextVar("variables", default=None)
 
 
 class Embeddings(NamedTuple):
@@ -104,7 +136,7 @@ def database_url() -> str:
 
 
 def pool_size() -> int:
-    text = _value("AFTERCHAT_DATABASE_POOL") or "20"
+    text = _value("AFTERCHAT_DATABASE_POOL") or _POOL_SIZE
     if not re.fullmatch("[0-9]{1,4}", text) or int(text) < 5:
         raise Invalid("AFTERCHAT_DATABASE_POOL must be a number of connections, and at least 5.")
     return int(text)
@@ -171,7 +203,7 @@ def uses_warm_process() -> bool:
 
 
 def warm_idle_s() -> float:
-    text = _value("AFTERCHAT_WARM_IDLE") or "900"
+    text = _value("AFTERCHAT_WARM_IDLE") or _WARM_IDLE
     if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
         raise Invalid("AFTERCHAT_WARM_IDLE must be a number of seconds, such as 900.")
     return float(text)
@@ -224,11 +256,11 @@ def origin(text: str, name: str) -> str:
 
 
 def proxies() -> list[str]:
-    return _value("AFTERCHAT_PROXIES").replace(",", " ").split() or ["127.0.0.1", "::1"]
+    return _value("AFTERCHAT_PROXIES").replace(",", " ").split() or _PROXIES.split(",")
 
 
 def rate_limit() -> int:
-    text = _value("AFTERCHAT_RATE_LIMIT") or "6000"
+    text = _value("AFTERCHAT_RATE_LIMIT") or _RATE_LIMIT
     if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
         raise Invalid("AFTERCHAT_RATE_LIMIT must be a number of requests a minute, such as 6000.")
     return int(text)
@@ -308,7 +340,7 @@ def takes_backups() -> bool:
 
 
 def fusion() -> str:
-    return _value("AFTERCHAT_FUSION").lower() or "gated"
+    return _value("AFTERCHAT_FUSION").lower() or _FUSION
 
 
 def fetch_hosts() -> list[str]:
