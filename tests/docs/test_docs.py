@@ -9,8 +9,7 @@ import pytest
 from afterchat import config
 from afterchat.catalog import OPERATIONS
 from afterchat.cli import top
-from afterchat.domain.events import KINDS
-from tests.docs import command_lines, generate, manual
+from tests.docs import command_lines, generate, manual, operations_page
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.sqlite
@@ -30,9 +29,14 @@ def test_the_references_are_current():
         assert path.read_text() == text, "Run scripts/generate."
 
 
-def test_every_setting_operation_and_kind_of_event_is_documented():
+def test_every_operation_is_listed_once_as_public_or_internal():
+    listed = operations_page.public_names() + operations_page.internal_names()
+    assert sorted(listed) == sorted(OPERATIONS), "Name it in tests/docs/operations_page.py."
+
+
+def test_every_setting_is_documented():
     named = {span for page in manual.PAGES for span in manual.spans(page)}
-    assert [name for name in (*config.VARIABLES, *OPERATIONS, *KINDS) if name not in named] == []
+    assert [name for name in config.VARIABLES if name not in named] == []
 
 
 def test_the_readme_leads_to_every_page():

@@ -7,7 +7,7 @@ from string import Template
 
 import click
 
-from tests.docs import manual
+from tests.docs import manual, operations_page
 from tests.support.processes import git
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
@@ -75,7 +75,11 @@ def _references():
     from afterchat.mcp.server import tool_list
 
     yield from (f"setting {name}" for name in config.VARIABLES)
-    yield from (f"event {kind}" for kind in KINDS)
+    for kind, facts in KINDS.items():
+        yield f"event {kind}"
+        yield from (f"event {kind} fact {fact}" for fact in facts)
+    for name in operations_page.public_names():
+        yield from _arguments(f"route /api/{name} takes", operations_page.arguments_shown(name))
     yield from (f"harness preset {name}" for name in presets.PRESETS)
     # `afterchat harness prompts` hands these to the user, to be changed and kept.
     for name in prompts.NAMES:
@@ -91,7 +95,7 @@ def _references():
 
 
 def _operations():
-    """Yield the API's routes. An operation's arguments that its tool lists are held as the tool's."""
+    """Yield the API's routes. A result's field or an internal argument is promised only if a written page shows it."""
     from afterchat.api.routes import api
 
     spec = api.get_openapi_schema(path_prefix="/api/")

@@ -132,6 +132,18 @@ def _json_list(text: str) -> object:
         return text
 
 
+def details(text: str) -> Callable[[dict[str, Any]], None]:
+    """Add to an argument's description in the API's reference, and not in the MCP tools, which have no room.
+
+    Use it as `Field(description="For models.", json_schema_extra=details("For programmers."))`.
+    """
+
+    def extend(schema: dict[str, Any]) -> None:
+        schema["description"] = f"{schema.get('description', '')} {text}".strip()
+
+    return extend
+
+
 def word(choices: tuple[str, ...], others: Mapping[str, str] | None = None) -> BeforeValidator:
     return BeforeValidator(lambda value: choose(value, choices, others or {}))
 

@@ -30,7 +30,10 @@ from afterchat.store.models import Link, Origin, Project, Record
 
 
 def import_batch(caller: Caller, args: ImportBatch) -> ImportReport:
-    """Bring in one batch of another tool's records or links. Those that are known follow what the source changed."""
+    """Import one batch of another tool's records or links. Batches with the same `import_id` are undone as one.
+
+    Records that were imported before follow what the source changed. If the call fails, send it again.
+    """
     report = ImportReport(project="", source=args.source)
     import_id = args.import_id or new_import_id()
     records, comments, missing = deque(args.records), deque(args.comments), deque(args.missing)
