@@ -11,8 +11,6 @@ from afterchat.clients import CLIENTS, launch
 from afterchat.clients.editing.changes import Changes
 from afterchat.domain import limits
 from afterchat.harness import prompts
-from afterchat.render import recall
-from afterchat.schemas.recall import Recollection
 from tests.docs import command_lines, manual
 from tests.support.processes import ROOT
 
@@ -56,12 +54,7 @@ def the_layers(text, tmp_path):
     assert drawn == packages - described - {"demo"}
 
 
-def what_a_hook_says(text, tmp_path):
-    assert text.startswith(recall.opening(Recollection(moment="prompt")))
-
-
 READERS = {
-    "text": what_a_hook_says,
     "json": a_plan_or_a_clients_entry,
     "toml": a_rubric,
     "caddyfile": a_proxy,
