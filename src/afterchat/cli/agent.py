@@ -9,27 +9,28 @@ _rights = base.options(
     click.argument("name"),
     options.projects("--write", help="A project to write to."),
     options.projects("--read", help="A project to read."),
-    click.option("--read-all", is_flag=True, help="Reading all that its person reads."),
+    click.option("--read-all", is_flag=True, help='Permission to read everything that its person reads.'),
     options.executes,
-    click.option("--dispatch", is_flag=True, help="Having a dispatcher run the tasks that it writes, unreleased."),
+    click.option("--dispatch", is_flag=True, help="Permission to have its tasks dispatched without a person's release."),
     options.several("--runner", "runners", metavar="NAME", help="A machine of yours that it may run commands on."),
-    options.several("--credential", "credentials", metavar="NAME", help="A credential that it may bind."),
+    options.several("--credential", "credentials", metavar="NAME", help='A credential that it may use.'),
 )
 
 
 @click.group(cls=Group)
 def agent() -> None:
-    """Agents: the names under which models act, and their rights."""
+    """Agents: the names under which models act, and their permissions."""
 
 
 @agent.command(runs="add_agent")
 @_rights
 @options.expires
-@click.option("--person", metavar="NAME", help="Whose it is. Default: yours.")
+@click.option("--person", metavar="NAME", help='The person who owns the agent. Default: you.')
 def add(**arguments: Any) -> None:
     """Add an agent, and print its token once.
 
-    It reads all that its person reads, unless --read lists what it reads.
+    The agent reads everything that its person reads, unless you pass --read. A local client that has the same name acts
+    as this agent.
     """
     reads = "" if arguments["read"] else ", which will read all that its person reads"
     run("add_agent", arguments, question=f"Add the agent {options.rights_in_words(arguments)}{reads}?")
@@ -37,15 +38,15 @@ def add(**arguments: Any) -> None:
 
 @agent.command("list")
 def list_() -> None:
-    """List agents, their rights, and when each was last used."""
+    """List agents, their permissions, and when each was last used."""
     run("list_agents", {})
 
 
 @agent.command()
 @_rights
-@click.option("--no-dispatch", is_flag=True, help="Take --dispatch back.")
+@click.option("--no-dispatch", is_flag=True, help='Revoke --dispatch, also for tasks that it has already written.')
 def grant(no_dispatch: bool, **arguments: Any) -> None:
-    """Give an agent more rights. They hold from its next call."""
+    """Give an agent more permissions. They apply from its next call."""
     if no_dispatch:
         if any(value for name, value in arguments.items() if name != "name"):
             raise click.UsageError("--no-dispatch takes a right away. Give the other rights in a command of their own.")
@@ -58,7 +59,7 @@ def grant(no_dispatch: bool, **arguments: Any) -> None:
 @agent.command()
 @_rights
 def revoke(**arguments: Any) -> None:
-    """Take the named rights away; with none named, all of them and the token."""
+    """Remove the named permissions. With none named, revoke the agent and its token."""
     run("revoke_agent", arguments, question=f"Revoke {options.rights_in_words(arguments)}?")
 
 
@@ -66,7 +67,7 @@ def revoke(**arguments: Any) -> None:
 @click.argument("name")
 @options.token_changes
 def token(name: str, expires: str | None, revoke: bool) -> None:
-    """Print a new token for an agent, once. The earlier one stops working, and its rights stay."""
+    """Replace an agent's token, and print the new one once. Its permissions stay."""
     change_token(name, expires, revoke)
 
 
@@ -80,10 +81,10 @@ def change_token(name: str | None, expires: str | None, revoke: bool) -> None:
 
 @agent.command()
 @click.argument("name")
-@click.option("--since", required=True, metavar="TIME", help="12h, 7d, yesterday, an ISO time; 50y for all.")
+@click.option("--since", required=True, metavar="TIME", help='How far back: 12h, 7d, yesterday, an ISO time, or 50y for all.')
 @click.option("--dry-run", is_flag=True, help="Only show what would be reversed.")
 def undo(name: str, since: str, dry_run: bool) -> None:
-    """Show what an agent changed, ask, and reverse it with new revisions. Others' later edits are left alone."""
+    """Reverse an agent's changes, after showing them and asking. Others' later edits stay."""
     preview = ask("undo_agent", {"name": name, "since": since})
     if dry_run or not any(record.reversed for record in preview.records):
         output.show(preview)

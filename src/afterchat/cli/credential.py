@@ -13,13 +13,13 @@ from afterchat.system import streams
 
 _about = base.options(
     click.argument("name"),
-    click.option("--git", metavar="HOST", help="The host that git gives it to, such as github.com, or a URL there."),
+    click.option("--git", metavar="HOST", help="Use the secret as git's login at this host, such as github.com."),
     click.option("--git-user", metavar="NAME", help="The user name, if that host needs one."),
-    click.option("--env", metavar="VAR", help="Or the variable in which commands get it."),
-    click.option("--file", metavar="PATH", help="Or the file: in the workspace, or in its home as '~/.netrc'."),
-    click.option("--mode", help="The file's. Default 600."),
-    click.option("--description", help="What models are told that it is for."),
-    options.several("--allow", metavar="AGENT", help="An agent that may bind it."),
+    click.option("--env", metavar="VAR", help='Give the secret to commands in this environment variable.'),
+    click.option("--file", metavar="PATH", help="Give the secret to commands in this file, such as .env or '~/.netrc'."),
+    click.option("--mode", help="The file's mode. Default 600."),
+    click.option("--description", help='Tells models what the credential is for.'),
+    options.several("--allow", metavar="AGENT", help='An agent that may use it.'),
 )
 
 
@@ -57,7 +57,7 @@ def _save(operation: str, arguments: dict[str, Any], question: str, *, has_secre
 @credential.command()
 @_about
 def add(**arguments: Any) -> None:
-    """Keep a secret, which is read from standard input or asked for."""
+    """Store a secret, which is asked for or read from standard input. Pass one of --git, --env and --file."""
     if not (arguments["git"] or arguments["env"] or arguments["file"]):
         raise click.UsageError("Say how commands get it: --git HOST, --env VAR, or --file PATH.")
     _save("add_credential", arguments, f"Keep the credential {options.rights_in_words(arguments)}?", has_secret=True)
@@ -71,10 +71,10 @@ def list_() -> None:
 
 @credential.command("set")
 @_about
-@options.several("--disallow", metavar="AGENT", help="An agent that may no longer bind it.")
-@click.option("--secret", is_flag=True, help="Replace the secret too. With no other option, that is meant.")
+@options.several("--disallow", metavar="AGENT", help='An agent that may no longer use it.')
+@click.option("--secret", is_flag=True, help='Replace the secret too. This is the default with no other option.')
 def set_(secret: bool, **arguments: Any) -> None:
-    """Replace a secret, or change where it goes and who may bind it. A change reaches the live workspaces too."""
+    """Replace a secret, or change how commands get it and who may use it. This affects running workspaces too."""
     has_secret = secret or not any(value for name, value in arguments.items() if name != "name")
     _save("update_credential", arguments, f"Change {options.rights_in_words(arguments)}?", has_secret=has_secret)
 

@@ -130,11 +130,11 @@ editing = options(
 )
 
 EXECUTORS = ("sandbox", "container", "native")
-executes = click.option("--exec", is_flag=True, help="Running commands in workspaces.")
+executes = click.option("--exec", is_flag=True, help="Permission to run commands in workspaces.")
 expires = click.option(
     "--expires", metavar="TIME", help="When the token stops working: 30d, or a date. Default: never."
 )
-token_changes = options(expires, click.option("--revoke", is_flag=True, help="Only stop the earlier one."))
+token_changes = options(expires, click.option("--revoke", is_flag=True, help="Revoke the token without making a new one."))
 
 
 def rights_in_words(arguments: dict[str, Any]) -> str:

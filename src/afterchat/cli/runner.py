@@ -25,7 +25,7 @@ def list_() -> None:
 @runner.command()
 @click.argument("name")
 def enroll(name: str) -> None:
-    """Print a token with which a machine of yours becomes a runner. It works once, for ten minutes."""
+    """Print a token that makes a machine of yours a runner. It works once, for ten minutes."""
     question = "If that machine offers native commands, they have the full rights of your account there. Enrol it?"
     invitation = ask("enroll_runner", {"name": name}, question=question)
     invitation.url = at_the_server("/", config.server_url() or None).rstrip("/")
@@ -33,7 +33,7 @@ def enroll(name: str) -> None:
 
 
 @runner.command()
-@click.option("--url", help="The server's. Needed the first time.")
+@click.option("--url", help="The server's address. Needed the first time.")
 @click.option("--token", help="From `afterchat runner enroll`. Needed the first time.")
 @click.option(
     "--root",
@@ -60,7 +60,7 @@ def enroll(name: str) -> None:
     help="A TCP port here that sandboxes and containers may reach. Repeatable, and needed at each start.",
 )
 @click.option(
-    "--host-network", is_flag=True, help="Let them share this machine's network, with all that listens on it."
+    "--host-network", is_flag=True, help="Let sandboxes and containers share this machine's network, with every service on it."
 )
 @click.option("--allow-http", is_flag=True, help="Use plain HTTP beyond loopback, on a network that you trust.")
 def start(
@@ -72,9 +72,13 @@ def start(
     host_network: bool,
     allow_http: bool,
 ) -> None:
-    """Run workspaces on this machine, for a server. It only calls out, and needs no database.
+    """Host a server's workspaces on this machine. The runner only connects out, and needs no database.
 
-    A native command has no sandbox: it has the full rights of your account. So native is offered only if you choose it.
+    A native command has no sandbox: it has the full rights of your account, with your home and your login shell's
+    environment. So native is offered only if you choose it.
+
+    The first start stores an identity in runner/identity.json in the data folder. For a second runner on one machine,
+    set another AFTERCHAT_HOME. SSL_CERT_FILE and the usual proxy variables are used.
     """
     if os.name != "posix":
         raise Refused("A runner needs Linux or macOS. On Windows, start it in WSL.")
@@ -112,5 +116,5 @@ def rename(name: str, new_name: str) -> None:
 @runner.command()
 @click.argument("name")
 def revoke(name: str) -> None:
-    """Shut a runner out, and end its workspaces."""
+    """Revoke a runner, and end its workspaces."""
     run("revoke_runner", {"name": name}, question=f"Revoke {name}, and end its workspaces?")

@@ -19,7 +19,7 @@ _who = click.argument("name", required=False)
 
 @click.group(cls=Group)
 def user() -> None:
-    """People: their roles, and how they sign in. Where NAME may be left out, it is you."""
+    """People: their roles, and how they log in. An optional NAME defaults to you."""
 
 
 @user.command()
@@ -48,9 +48,9 @@ def grant(**arguments: Any) -> None:
 @user.command()
 @_roles
 def revoke(**arguments: Any) -> None:
-    """Take a role away, which leaves the one below it, or withdraw its offer.
+    """Lower a role by one step, or withdraw its offer. To remove someone from a project, pass --reader.
 
-    With none named, revoke the person, their agents and their runners, and erase their credentials.
+    With no role named, revoke the person, their agents and their runners, and erase their credentials.
     """
     whom = options.rights_in_words(arguments)
     if whom == arguments["name"]:

@@ -30,18 +30,18 @@ def workspace() -> None:
 
 
 @workspace.command(runs="create_workspace")
-@click.option("--task", metavar="REF", help="Claim it, clone the repository, check out its work, and run the set-up.")
-@click.option("--takeover", is_flag=True, help="With --task: take a live claim.")
+@click.option("--task", metavar="REF", help='Claim this task, check out its code, and run the setup command.')
+@click.option("--takeover", is_flag=True, help='With --task: take the task even if it is claimed.')
 @options.project
-@click.option("--runner", metavar="NAME", help="Default: the server's own.")
-@options.word("--executor", among=options.EXECUTORS, help="native is no sandbox.")
-@click.option("--directory", metavar="FOLDER", help="An existing one, within that runner's roots.")
-@options.several("--credential", "credentials", metavar="NAME", help="A credential to bind.")
+@click.option("--runner", metavar="NAME", help="The machine to run on. Default: the server's.")
+@options.word("--executor", among=options.EXECUTORS, help='How to isolate it. native has no isolation.')
+@click.option("--directory", metavar="FOLDER", help="Work in this existing folder, which must be under the runner's --root.")
+@options.several("--credential", "credentials", metavar="NAME", help='A credential that commands get.')
 @options.several("--file", "files", metavar="REF", help="A stored file to copy in.")
-@click.option("--ttl-minutes", metavar="N", help="Default 1440, at most 10080.")
-@click.option("--network/--no-network", default=None, help="Default: as the settings say.")
+@click.option("--ttl-minutes", metavar="N", help='Minutes until it expires. Default 1440, at most 10080.')
+@click.option("--network/--no-network", default=None, help="Whether it has a network. Default: the owner's setting.")
 def add(**arguments: Any) -> None:
-    """Make a workspace. `create` means the same."""
+    """Create a workspace. `create` is an alias."""
     preparation = run("create_workspace", arguments).get("preparation")
     if preparation and preparation["state"] not in ("queued", "running") and preparation["exit_code"] != 0:
         sys.exit(1)
@@ -65,17 +65,17 @@ def show(ref: str) -> None:
 @workspace.command("exec", context_settings=options.ANY_TEXT, runs="exec")
 @click.argument("workspace", metavar="REF")
 @click.argument("command", nargs=-1, required=True)
-@click.option("--cwd", metavar="FOLDER", help="Default /workspace.")
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help="For this command. Repeatable.")
-@click.option("--secret-env", multiple=True, metavar="NAME", help="A variable of yours to pass on, masked. Repeatable.")
-@click.option("--stdin", is_flag=True, help="Give it this standard input, read to its end first.")
+@click.option("--cwd", metavar="FOLDER", help='The folder to run in. Default: /workspace.')
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help='Set a variable for this command. Repeatable.')
+@click.option("--secret-env", multiple=True, metavar="NAME", help='Pass on one of your variables, and mask its value. Repeatable.')
+@click.option("--stdin", is_flag=True, help='Read standard input to its end, and give it to the command.')
 @click.option("--tty", is_flag=True, help="Run it under a terminal, and pass on the lines that you type.")
-@click.option("--timeout", "timeout_s", metavar="SECONDS", help="When to kill it. Default 1800.")
-@click.option("--detach", is_flag=True, help="Only print its ref.")
+@click.option("--timeout", "timeout_s", metavar="SECONDS", help='Kill the command after this time. Default 1800.')
+@click.option("--detach", is_flag=True, help="Print the command's ref, and do not wait.")
 def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, detach: bool, **arguments: Any) -> None:
-    """Run a command, print its output as it comes, and exit as it does. Ctrl+C cancels it.
+    """Run a command, stream its output, and exit with its exit code. Ctrl+C cancels it.
 
-    One word is a line for bash. Several, after --, are a program and its arguments.
+    A single COMMAND argument is a line for bash. Several arguments, after --, are a program and its arguments.
     """
     if any(name not in os.environ for name in secret_env):
         raise click.UsageError("--secret-env takes the name of a variable that is set here, and never its value.")
@@ -103,7 +103,7 @@ def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, de
 @_ref
 @click.option("--offset", default=0, type=click.IntRange(0), help="The byte to start from.")
 def follow(ref: str, offset: int) -> None:
-    """Print a command's output until it ends, and exit as it does. Ctrl+C leaves it running."""
+    """Stream a command's output, and exit with its exit code. Ctrl+C leaves the command running."""
     _follow(ref, offset)
 
 
@@ -189,7 +189,7 @@ def write(target: str, source: str, **edit: str | None) -> None:
 @click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this.")
 @options.cursor
 def read(**arguments: Any) -> None:
-    """Read a file or list a folder in a workspace, or read its transcript. `afterchat file add REF` keeps any."""
+    """Read a workspace's file, folder listing or transcript. To keep one, use `afterchat file add REF`."""
     run("read_file", arguments)
 
 
@@ -197,20 +197,20 @@ def read(**arguments: Any) -> None:
 @_ref
 @click.option("--discard", is_flag=True, help="Keep nothing: also delete work that is not pushed or stored.")
 def destroy(ref: str, discard: bool) -> None:
-    """End a workspace. Its unpushed work is first kept as a file."""
+    """End a workspace. Unpushed work is first saved as a git bundle."""
     run("destroy_workspace", {"ref": ref} | ({"discard": True} if discard else {}))
 
 
 @workspace.command()
 def approvals() -> None:
-    """List the commands that wait for a person."""
+    """List the commands that wait for your approval."""
     run("list_held", {})
 
 
 @workspace.command()
 @_ref
 def approve(ref: str) -> None:
-    """Let a held command run. It is shown first."""
+    """Show a held command, and let it run."""
     from afterchat.render import workspaces
     from afterchat.schemas.workspaces import HeldCommands
 
@@ -228,31 +228,31 @@ def deny(**arguments: Any) -> None:
 
 
 @workspace.command()
-@click.option("--native/--no-native", default=None, help="Whether commands may run with no sandbox on this server.")
-@options.word("--executor", among=options.EXECUTORS, help="The default.")
-@click.option("--network/--no-network", default=None, help="Whether new workspaces may have a network.")
-@click.option("--open-port", multiple=True, metavar="N", help="A TCP port here that sandboxes may reach. Repeatable.")
-@click.option("--close-port", multiple=True, metavar="N", help="Repeatable.")
+@click.option("--native/--no-native", default=None, help='Allow commands without any isolation on this server.')
+@options.word("--executor", among=options.EXECUTORS, help='The default executor.')
+@click.option("--network/--no-network", default=None, help='Whether workspaces may have a network.')
+@click.option("--open-port", multiple=True, metavar="N", help='Let workspaces reach this TCP port of this machine, on localhost. Repeatable.')
+@click.option("--close-port", multiple=True, metavar="N", help='Close an open port. Repeatable.')
 @click.option(
     "--host-network/--no-host-network",
     default=None,
-    help="Whether workspaces share this machine's network, and reach all that listens on it.",
+    help="Share this machine's network, with every service on it.",
 )
-@click.option("--quota", metavar="N", help="Workspaces at a time, for each actor.")
-@click.option("--image", help="For containers. It needs python3.")
-@click.option("--memory-mb", metavar="N", help="For each sandbox and container.")
-@click.option("--cpus", metavar="N", help="For each container.")
+@click.option("--quota", metavar="N", help='Workspaces at a time, for each person or agent.')
+@click.option("--image", help='The image for containers. It needs python3.')
+@click.option("--memory-mb", metavar="N", help='Memory for each sandbox and container.')
+@click.option("--cpus", metavar="N", help='CPUs for each container.')
 @click.option("--pids", metavar="N", help="Processes and threads, for each sandbox and container.")
-@click.option("--disk-mb", metavar="N", help="For each sandbox and container.")
+@click.option("--disk-mb", metavar="N", help='Disk for each sandbox and container.')
 @click.option(
-    "--env", multiple=True, metavar="NAME=VALUE", help="For new workspaces here; no secret. NAME= removes it."
+    "--env", multiple=True, metavar="NAME=VALUE", help='Set a variable in new workspaces on this machine. Not for secrets. NAME= removes it.'
 )
-@click.option("--ask", multiple=True, metavar="REGEX", help="A command that has it waits for a person. Repeatable.")
-@click.option("--refuse", multiple=True, metavar="REGEX", help="A command that has it is refused. Repeatable.")
-@click.option("--drop-rule", multiple=True, metavar="REGEX", help="Repeatable.")
-@click.option("--classifier", metavar="COMMAND", help="Prints allow, ask or refuse for each command. Or off.")
+@click.option("--ask", multiple=True, metavar="REGEX", help='Hold matching commands for approval. Repeatable.')
+@click.option("--refuse", multiple=True, metavar="REGEX", help='Refuse matching commands. Repeatable.')
+@click.option("--drop-rule", multiple=True, metavar="REGEX", help='Remove an --ask or --refuse rule. Repeatable.')
+@click.option("--classifier", metavar="COMMAND", help='A program that prints allow, ask or refuse for each command, or off.')
 def settings(**arguments: Any) -> None:
-    """Show or change the executors, limits and risk rules. For the owner."""
+    """Show or change the executors, limits, network and approval rules. Only the owner may."""
     question = "Change the settings of workspaces?"
     if arguments["host_network"]:
         question = "Commands will reach every service on this machine, such as a database with no password. Go on?"

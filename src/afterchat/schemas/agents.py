@@ -12,20 +12,18 @@ _EveryKey = Annotated[list[fields.Key], Field(max_length=limits.PAGE_ITEMS), fie
 
 
 class Granted(Args):
-    name: fields.ActorName
-    write: fields.Keys = Field([], description="Projects to write to, each by its key.")
+    name: fields.ActorName = Field(description="The agent's name: up to 64 of a-z, 0-9, '.', '_' and '-'.")
+    write: fields.Keys = Field([], description='The keys of projects to write to. GLOBAL needs a grant like any other.')
     read: fields.Keys = Field([], description="Projects to read, each by its key.")
     exec: bool = Field(False, description="The right to run commands in workspaces.")
     dispatch: bool = Field(False, description="The right to write and release tasks that a dispatcher runs.")
-    credentials: fields.Refs = Field([], description="Its person's credentials that it may bind, by name.")
+    credentials: fields.Refs = Field([], description="The names of its person's credentials that it may use.")
     runners: fields.Refs = Field([], description="Its person's machines that it may run commands on, by name.")
     read_all: bool = Field(False, description="The right to read all that its person reads, now and later.")
 
 
 class AgentRights(Granted):
-    person: fields.ActorName | None = Field(
-        None, description="When adding: whose it is. Only the owner may name another."
-    )
+    person: fields.ActorName | None = Field(None, description='When adding: the person who owns the agent. Only the owner may name another.')
     expires: fields.Until | None = Field(None, description=f"When adding. {_EXPIRES}")
 
 

@@ -11,7 +11,7 @@ from afterchat.schemas.base import Args, Out
 
 
 class Roles(Args):
-    name: fields.ActorName
+    name: fields.ActorName = Field(description="The person's name.")
     admin: fields.Keys = Field([], description="Projects in which to give roles, set checks, override them and purge.")
     writer: fields.Keys = Field([], description="Projects to write to.")
     reader: fields.Keys = Field([], description="Projects to read.")
@@ -65,7 +65,7 @@ class ListOffers(Args):
 
 
 class AnswerOffer(Args):
-    project: fields.Key
+    project: fields.Key = Field(description="The project's key.")
 
 
 class OfferOut(Out):

@@ -58,7 +58,10 @@ def connect_app(caller: Caller, args: Connect) -> AgentOut:
 
 
 def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
-    """Give an agent more rights, within those of its person."""
+    """Give an agent more permissions, within those of its person.
+
+    When a person loses a permission, so do their agents. If the person gets it back, it must be granted to them again.
+    """
     if not _names_rights(args):
         raise Invalid(
             "Name what to grant: --write KEY, --read KEY, --read-all, --exec, --dispatch, --runner NAME or "
@@ -74,7 +77,7 @@ def grant_agent(caller: Caller, args: AgentRights) -> AgentOut:
 
 
 def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
-    """Take the named rights from an agent. With none named, revoke the agent and its token."""
+    """Take the named permissions from an agent. If none is named, revoke the agent and its token."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("change an agent's rights")
@@ -96,7 +99,7 @@ def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
 
 
 def set_agent_rights(caller: Caller, args: ExactRights) -> AgentOut:
-    """Give an agent exactly these rights, and take all others. Its token stays."""
+    """Give an agent exactly these permissions, and remove all others. Its token stays valid."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("change an agent's rights")

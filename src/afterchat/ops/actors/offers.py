@@ -25,7 +25,12 @@ def list_offers(caller: Caller, args: ListOffers) -> Offers:
 
 
 def accept_role(caller: Caller, args: AnswerOffer) -> OfferOut:
-    """Accept a role. From then on the project's notes reach the caller's agents."""
+    """Accept an offered role. From then on, the project's notes reach the caller's agents.
+
+    The owner uses this to accept a project that another person created. Until then, the project is left out of the
+    briefings and runbooks of the owner and the owner's agents, and none of their folders belongs to it. They can still
+    search it or ask for it by key, and an agent that is granted the project by name has it at once.
+    """
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("accept a role")
@@ -39,7 +44,7 @@ def accept_role(caller: Caller, args: AnswerOffer) -> OfferOut:
 
 
 def decline_role(caller: Caller, args: AnswerOffer) -> OfferOut:
-    """Decline a role. One that the caller has there already stays."""
+    """Decline an offered role. Any role that the caller already has in the project stays."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("decline a role")

@@ -20,7 +20,7 @@ from afterchat.store.models import Actor, Credential, KnownApp, LastSeen, Receip
 
 
 def add_user(caller: Caller, args: Roles) -> Invited:
-    """Add a person with roles, and make the link that signs them in."""
+    """Add a person with roles, and return a link that signs them in. Only the owner may."""
     with writing(caller) as write:
         may = rights(caller)
         may.require_owner("add a person")
@@ -47,7 +47,11 @@ def add_user(caller: Caller, args: Roles) -> Invited:
 
 
 def grant_user(caller: Caller, args: Roles) -> UserOut:
-    """Give a person a role in each named project. Unless the owner gives it, a higher one waits for acceptance."""
+    """Give a person a role in each named project, in place of the role that they have there.
+
+    Unless the owner gives it, a new or higher role is an offer that the person must accept. An offer ends when its
+    maker stops being an admin of the project. A lower role applies at once.
+    """
     if not (args.by_project() or args.exec):
         raise Invalid("Name what to grant: --admin KEY, --writer KEY, --reader KEY or --exec.")
     with writing(caller) as write:
@@ -70,7 +74,12 @@ def grant_user(caller: Caller, args: Roles) -> UserOut:
 
 
 def revoke_user(caller: Caller, args: Roles) -> UserOut:
-    """Take a role or its offer, leaving the one below. With none named, revoke the person and all that is theirs."""
+    """Lower a person's role by one step, or withdraw its offer. If no role is named, revoke the person.
+
+    A revoked person's password, sessions, token, signed links, agents, apps and runners stop working at once. Their
+    credentials are erased, and their roles, offers, workspaces and claims end. What they wrote stays under their name.
+    A new person with the same name inherits nothing.
+    """
     with writing(caller) as write:
         may = rights(caller)
         is_whole = not (args.by_project() or args.exec)
@@ -139,7 +148,10 @@ def sign_in_link(caller: Caller, args: SignInLink) -> Invited:
 
 
 def set_password(caller: Caller, args: SetPassword) -> UserOut:
-    """Set a person's password, which signs them out of every browser."""
+    """Set a person's password, and sign them out of every browser.
+
+    A password must not be too short, common, all digits, or similar to the person's name.
+    """
 
     def checked() -> tuple[Rights, Actor]:
         may = rights(caller)

@@ -44,7 +44,7 @@ def create(write: Write, may: Rights, key: str, name: str | None = None, descrip
 
 
 def update_project(caller: Caller, args: UpdateProject) -> ProjectOut:
-    """Change a project's name or description, or what it demands of work."""
+    """Change a project's name, description, checks or workspace settings."""
     with writing(caller) as write:
         may = rights(caller)
         project = lookup.project_to_write(may, args.key)

@@ -11,7 +11,10 @@ _KEYS = (Token.Purpose.BEARER, Token.Purpose.APP)
 
 
 def issue_token(caller: Caller, args: IssueToken) -> Issued:
-    """Give an agent or a person a new token, in place of any earlier one or of an app's sign-in."""
+    """Give an agent or a person a new token.
+
+    The previous token or OAuth login stops working, and so do the signed links that were made with it.
+    """
     with writing(caller) as write:
         actor = _holder(rights(caller), args.name)
         replaced = actor.tokens.filter(purpose__in=_KEYS).delete()[0]
@@ -21,7 +24,7 @@ def issue_token(caller: Caller, args: IssueToken) -> Issued:
 
 
 def revoke_token(caller: Caller, args: TokenOf) -> Issued:
-    """Stop a token, and leave its holder's rights as they are."""
+    """Revoke a token. Its holder keeps their permissions."""
     with writing(caller) as write:
         actor = _holder(rights(caller), args.name)
         if replaced := actor.tokens.filter(purpose__in=_KEYS).delete()[0]:

@@ -38,13 +38,20 @@ def download(caller: Caller, ref: str) -> Iterator[Download]:
 
 
 def sign_download(caller: Caller, args: SignDownload) -> SignedLink:
-    """Make a link that downloads a file or a member without a token, for 15 minutes."""
+    """Make a link that downloads a file or an archive's member without a token, for 15 minutes.
+
+    The link can be used many times, and acts as the caller. It stops working if the caller loses access, or if the
+    token or login that made it ends. Over HTTP, `read_file` with only a `ref` also returns such a link.
+    """
     record, part = members.whole(rights(caller), args.ref)
     return download_link(caller, members.ref_of(record, part) if part else record.ref)
 
 
 def sign_upload(caller: Caller, args: NewFile) -> SignedLink:
-    """Make a link that stores what is PUT to it as this file, without a token, for 15 minutes."""
+    """Make a link that stores the body of a PUT as this file, without a token, for 15 minutes.
+
+    It ends as a link from `sign_download` does. The upload answers in plain text, unless `Accept` asks for JSON.
+    """
     project = lookup.project_to_write(rights(caller), args.project)
     return _link(caller, "upload", args.model_dump(include=set(NewFile.model_fields)) | {"project": project.key})
 

@@ -15,7 +15,19 @@ from afterchat.store.models import Event, Head, Record
 
 
 def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
-    """Preview or reverse what an agent changed, with new revisions and events. Others' later edits are left alone."""
+    """Preview or reverse an agent's changes, with new revisions and events. Others' later edits stay.
+
+    - A record that it created is deleted, unless others have since changed, linked, cited or mentioned it.
+    - Its edits to a text are taken out. Where others changed the same words, their version stays.
+    - A title, status, priority or kind is restored, unless someone has set it since.
+    - Its changes to tags, criteria, links, tiers and paths are reversed, as are deletes, restores and moves.
+    - Its claims are released.
+    - Its comments and log entries are marked as withdrawn. They stay readable, but reach no runbook or briefing.
+    - Changes to the order of the queue, new projects and bound repositories stay. The preview lists them.
+
+    It changes only projects that the caller may write to, and closing a task past its project's checks needs an admin.
+    If it is interrupted, run it again.
+    """
     may = rights(caller)
     may.require_person("undo an agent's changes", consent=args.apply)
     agent = agents.managed(may, args.name)

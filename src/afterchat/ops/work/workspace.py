@@ -24,7 +24,18 @@ _KEEP_S = 10
 
 
 def create_workspace(caller: Caller, args: CreateWorkspace) -> NewWorkspace:
-    """Make a temporary workspace on a runner. With a task, claim that, check out its work and run the set-up."""
+    """Create a temporary workspace on a runner, either empty or with a task's code.
+
+    With `task`, it claims the task as `start_work` does, binds those of the project's credentials that the caller may
+    use, clones the repository and runs the setup command. It continues the branch on which the task was last pushed,
+    unless another task has used that branch. Earlier work that conflicts, or was never pushed or saved, is left out and
+    named in the answer. An ssh address is cloned over HTTPS if a git credential for its host is bound.
+
+    The clone and the setup run as the first command, such as `WS-1.1`, and other commands are refused until it ends. If
+    it fails, the workspace and the claim stay. If the workspace cannot start at all, the claim is released.
+
+    A retry with the same `Idempotency-Key` returns the same workspace in its current state.
+    """
     if not args.task:
         return NewWorkspace(**dict(lifecycle.opened(caller, args)[1]))
     deadline = time.monotonic() + limits.MOST_EXEC_WAIT_S

@@ -31,7 +31,7 @@ def in_full(job: Job) -> HeldCommand:
 
 
 def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
-    """Approve a command that is held, which then runs as it was given, or refuse it."""
+    """Approve or refuse a held command. The person whose workspace it is may decide, and so may the owner."""
     may = rights(caller)
     may.require_person("approve or refuse a command")
     place = workspace_refs.parse(args.ref)

@@ -26,7 +26,22 @@ _open_numbers = Prepared(lambda pk: Job.objects.filter(workspace=pk, state__in=O
 
 
 def exec(caller: Caller, args: Exec) -> CommandOut:
-    """Run a shell command in a workspace, and wait a little for it."""
+    """Run a command in a workspace with `bash -c`, and wait up to `wait_s` for it to end.
+
+    The answer has a ref such as `WS-2.5`, which `exec_control` takes. Standard output and standard error are one
+    stream. Binary output is not shown, but `create_file` can save it. A background process's output is dropped once its
+    command ends, so redirect it to a file. A retry with the same `Idempotency-Key` returns the same command in its
+    current state.
+
+    The command's `state` is one of:
+
+    - `held` or `refused`: it waits for a person's approval, or was not allowed to run.
+    - `queued` or `running`: it has not ended.
+    - `exited`, `timed_out` or `cancelled`: it has ended. A signal shows as exit code 128 plus its number.
+    - `failed`: it could not start, or printed too much.
+    - `lost`: its runner stopped, or the workspace's processes were ended. It is never run again. The files stay, though
+      a container keeps only `/workspace` and the home folder.
+    """
     deadline = time.monotonic() + args.wait_s
     may = rights(caller)
     workspace = finding.workspace(may, args.workspace)
@@ -129,7 +144,7 @@ def as_it_stands(job: Job, offset: int | None) -> CommandOut:
 
 
 def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
-    """Follow a command's output, send it input, or cancel it."""
+    """Wait for a command, read more of its output, send it input, or cancel it."""
     deadline = time.monotonic() + args.wait_s
     may = rights(caller)
     workspace = finding.workspace(may, args.ref)

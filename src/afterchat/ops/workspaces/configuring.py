@@ -14,7 +14,12 @@ from afterchat.system import shell
 
 
 def configure_workspaces(caller: Caller, args: ConfigureWorkspaces) -> WorkspaceSettings:
-    """Show or change the executors, limits and risk rules of workspaces."""
+    """Show or change the executors, limits, network and approval rules of workspaces. Only the owner may.
+
+    New limits apply to new workspaces. Network changes also apply to running ones: a change of ports cuts their
+    connections to the host, and other changes end their processes. A workspace that has lost its network stays without
+    one.
+    """
     with writing(caller) as write:
         rights(caller).require_owner("see or change the settings of workspaces", consent=bool(args.model_fields_set))
         before = current()

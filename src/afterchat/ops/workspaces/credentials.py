@@ -32,7 +32,11 @@ from afterchat.store.models import Actor, Channel, Credential, Job, Workspace
 
 
 def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
-    """Keep a secret for workspaces, for git, as a variable or as a file."""
+    """Store a secret that workspaces receive as a git login, an environment variable or a file.
+
+    The credential belongs to the person who adds it. Allowed agents see only its name and description. The secret is
+    masked in output, commands, errors and files that are read or saved, also in its URL, JSON and base64 forms.
+    """
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("add a credential")
@@ -46,7 +50,10 @@ def add_credential(caller: Caller, args: AddCredential) -> CredentialOut:
 
 
 def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
-    """Replace a credential's secret, or change where it goes and who may bind it."""
+    """Replace a credential's secret, or change how commands receive it and which agents may use it.
+
+    Running workspaces that have the old secret lose it: their processes are ended, and their files stay.
+    """
     if args.model_fields_set == {"name"}:
         raise Invalid("Name what to change: the secret, git, env, file, mode, description, allow or disallow.")
     with writing(caller) as write:
@@ -60,7 +67,11 @@ def update_credential(caller: Caller, args: UpdateCredential) -> CredentialOut:
 
 
 def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
-    """Erase a credential's secret."""
+    """Erase a credential, and end the processes of the workspaces that have it.
+
+    A copy that a command made works until you revoke the secret where it was issued. PostgreSQL keeps the deleted,
+    encrypted value on disk until it reuses the space.
+    """
     with writing(caller) as write:
         may = rights(caller)
         may.require_person("remove a credential")
@@ -70,7 +81,10 @@ def remove_credential(caller: Caller, args: RemoveCredential) -> CredentialOut:
 
 
 def rotate_key(caller: Caller, args: RotateKey) -> Rotated:
-    """Encrypt every secret again under a new key."""
+    """Encrypt all secrets again with a new key. Only the owner may.
+
+    The previous key stays in the key file until the next rotation. Every process on the store needs the same key file.
+    """
     with writing(caller) as write:
         rights(caller).require_owner("change the key for credentials")
         counts = {"credentials": _live().count(), "workspaces": ending.live().count()}

@@ -22,7 +22,10 @@ _LAST_CHANCE_S = 20
 
 
 def enroll_runner(caller: Caller, args: EnrollRunner) -> Invitation:
-    """Get a token with which a machine of yours becomes a runner. It works once, for ten minutes."""
+    """Get a token that makes a machine of yours a runner. The token works once, for ten minutes.
+
+    Enrolling a second machine under the same name revokes the first, and gives its grants to the new one.
+    """
     token = f"afe_{secrets.token_urlsafe(24)}"
     with writing(caller) as write:
         may = rights(caller)
@@ -83,7 +86,11 @@ def rename_runner(caller: Caller, args: RenameRunner) -> RunnerOut:
 
 
 def revoke_runner(caller: Caller, args: RevokeRunner) -> RunnerOut:
-    """End a runner's workspaces, keep their work if it is online, and shut it out."""
+    """Revoke a runner and end its workspaces. If the runner is online, their unpushed work is saved first.
+
+    When the runner next calls the server, it deletes its identity and stops. It keeps, and lists, each folder whose
+    work was not saved.
+    """
     with writing(caller) as write:
         runner = _managed(rights(caller), args.name, "revoke a runner")
         runner.allowed.clear()

@@ -24,7 +24,11 @@ _READ_S = 30
 
 
 def write_workspace_file(caller: Caller, args: WriteWorkspaceFile) -> Written:
-    """Write a text, or a stored file, to a path in a workspace, or replace a passage of a file there."""
+    """Write a text or a stored file into a workspace, or replace a passage in one of its files.
+
+    An edit keeps the file's line endings, encoding, mode and masked secrets, and returns the changed lines. It is
+    refused while a process has the file open for writing.
+    """
     may = rights(caller)
     workspace = finding.workspace(may, args.workspace)
     consent.require_to_use(may, workspace)

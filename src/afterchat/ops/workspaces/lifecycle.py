@@ -142,7 +142,19 @@ def _seal(chosen: list[Credential]) -> str:
 
 
 def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
-    """End a workspace: its processes, files, secrets and output. Its unpushed work is first kept as a file."""
+    """End a workspace and remove its processes, files, secrets and output. Unpushed work is first saved as git bundles.
+
+    Each repository gets a bundle with the commits, branches, tags and stashes that no remote has, and one more commit
+    for changed and untracked files. This includes repositories up to two folders deep in the home folder or `/tmp`.
+    Files in `/workspace` outside any repository get a bundle too.
+
+    A bundle leaves out ignored files, `node_modules`, virtual environments, caches, what a verify command made,
+    unchanged copies of stored files, and credential files. A workspace in your own `directory` gets no bundle, and the
+    folder stays.
+
+    If not all work can be saved, the files stay on the runner and count against the quota. Call this again to retry.
+    The same happens when a workspace expires, or its creator or runner is revoked.
+    """
     with writing(caller) as write:
         may = rights(caller)
         workspace = finding.any_workspace(may, args.ref)
