@@ -414,7 +414,7 @@ async def test_nothing_is_written_and_nothing_leaks(cast, server, face, monkeypa
                     answer = call(name, arguments)
                     answers.append(answer if isinstance(answer, str) else (await answer).content[0].text)
                     assert not leaks(answers[-1], hidden, arguments), (who, name, arguments, answers[-1])
-                    assert "a fault in Afterchat" not in answers[-1], (who, name, arguments)
+                    assert "an internal error" not in answers[-1], (who, name, arguments)
             # The face did work: each saw what it may.
             assert [word in "".join(answers) for word in (SECRET, PRIVATE)] == [
                 word not in hidden for word in (SECRET, PRIVATE)
@@ -482,7 +482,7 @@ async def test_nor_through_resources_or_completions(cast, server, transport):
         async with chat_over(transport, server, actor) as chat:
             said = await offered_besides_tools(chat.client)
         assert not leaks(said, hidden, ATTACHED), who
-        assert "a fault in Afterchat" not in said
+        assert "an internal error" not in said
         assert [word in said for word in (SECRET, PRIVATE)] == [word not in hidden for word in (SECRET, PRIVATE)]
 
 

@@ -148,7 +148,7 @@ class Fault(AfterchatError):
     http_status = 500
 
     def __init__(self) -> None:
-        super().__init__("The request failed through a fault in Afterchat. The server's log has the details.")
+        super().__init__("The request failed with an internal error in Afterchat. The server's log has the details.")
 
 
 def from_json(answer: dict[str, dict[str, Any]]) -> AfterchatError:

@@ -133,7 +133,8 @@ def _type(field):
 
 def _default(field):
     default = field.get("default")
-    if default in (None, "", [], {}):
+    # A number's 0 stands for "not given", and its description has the real default.
+    if not default and default is not False:
         return ""
     return f"`{default if isinstance(default, str) else json.dumps(default)}`"
 

@@ -56,7 +56,7 @@ def test_the_command_line_binds_works_proves_and_moves_files(server, owner, code
     assert afterchat_json("show", "SHOP-2", **there) == afterchat_json("show", "SHOP-2", cwd=shop)
     assert "Did you mean" in afterchat("task", "edit", "SHOP-2", "--status", "dong", exits=2, **there).stderr
     assert "cannot act as other" in afterchat("briefing", "--agent", "other", exits=1, **there).stderr
-    assert "takes a person's token" in afterchat("purge", "SHOP-2", "--as-owner", exits=1, **there).stderr
+    assert "needs a person's token" in afterchat("purge", "SHOP-2", "--as-owner", exits=1, **there).stderr
 
 
 @pytest.mark.anyio

@@ -47,4 +47,10 @@ def test_each_schema_says_what_pydantic_would():
     for tool in tool_list():
         full, unlisted = OPERATIONS[tool.name].args.model_json_schema(), TOOLS[tool.name].unlisted
         expected = {name: flat(field) for name, field in full["properties"].items() if name not in unlisted}
+        for name, field in OPERATIONS[tool.name].args.model_fields.items():
+            # What `fields.details` adds is only for the API's reference.
+            if field.json_schema_extra and name in expected:
+                assert expected[name].pop("description").startswith(field.description or "")
+                if field.description:
+                    expected[name]["description"] = field.description
         assert (tool.input_schema["properties"], tool.input_schema.get("required")) == (expected, full.get("required"))

@@ -134,7 +134,7 @@ def test_it_is_no_way_round_a_check_and_what_a_writer_cannot_undo_an_admin_still
     def states():
         return [(one.project, one.status, one.title) for one in map(owner.read, (reopened, moved))]
 
-    assert all("takes an admin of SHOP" in one.kept[0] for one in undo("helper", ada).values())
+    assert all("needs an admin of SHOP" in one.kept[0] for one in undo("helper", ada).values())
     assert states() == [("SHOP", "todo", "A"), ("FARM", "done", "B")]
     undo("helper")
     assert states() == [("SHOP", "done", "A"), ("SHOP", "done", "B")]

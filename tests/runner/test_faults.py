@@ -104,7 +104,7 @@ def test_while_the_machine_is_away_its_work_goes_on_and_new_work_fails_at_once(o
     Runner.objects.update(seen_at=long_ago), Job.objects.update(queued_at=long_ago)
     assert "offline: it was last seen 3 h ago" in owner.refused("exec", workspace="WS-1", command="true")
     waiting = owner.exec_control(ref=running)
-    assert waiting.state == "running" and "the command goes on" in waiting.notices[0]
+    assert waiting.state == "running" and "the command keeps running" in waiting.notices[0]
 
     assert "on the user's own machine (runner laptop)" in owner.text("start_work", task=owner.task())
     handed = owner.finish_work(outcome="partial", summary="Half", next_action="Wake it", workspace="WS-1")
@@ -124,7 +124,7 @@ def test_an_order_that_has_lain_through_a_sleep_is_not_carried_out(owner, setup,
     setup.shell("true")
     setup.runner.send_signal(signal.SIGSTOP)
     try:
-        with pytest.raises(Offline, match="Look whether it was done"):
+        with pytest.raises(Offline, match="Check whether it was done"):
             setup.shell.write("late.txt", "words")
     finally:
         setup.runner.send_signal(signal.SIGCONT)

@@ -214,7 +214,7 @@ def test_a_preview_behind_a_public_url_keeps_to_its_person_and_its_origin(owner,
             assert "another site" in visitor.request(path, "POST", headers={"Origin": f"https://{host}"}).text
         for headers in ({"Sec-Fetch-Site": "same-site"}, {"Origin": f"https://{other_host}"}):
             assert visitor.request("/", host=host, headers=headers).status_code == 403
-        assert "no WebSockets" in visitor.request("/", host=host, headers={"Accept": "text/event-stream"}).text
+        assert "not support WebSockets" in visitor.request("/", host=host, headers={"Accept": "text/event-stream"}).text
 
         sent = {"Cookie": f"{pair}; afterchat_session=a; b=c", "Origin": f"https://{host}", "X-Forwarded-User": "me"}
         answer = visitor.request("/a%20b?c=%2F", "POST", host=host, headers=sent, content=bytes(range(256)))

@@ -53,7 +53,7 @@ def _before_the_bytes(pieces: Iterator[bytes]) -> tuple[Envelope, bytes]:
         start, end, rest = piece.partition(b"\n")
         line += start
         if len(line) > _UPLOAD_LINE_BYTES:
-            raise TooLarge(f"What is said of the file is over the limit of {in_words(_UPLOAD_LINE_BYTES)}. Send less.")
+            raise TooLarge(f"The upload's metadata is over the limit of {in_words(_UPLOAD_LINE_BYTES)}. Send less.")
         if end:
             break
     values = json_text.ValueCounter()
@@ -79,7 +79,7 @@ def _caller(request: Request, said: Envelope) -> Caller:
         with gateway.using_store():
             identity.require_agent_of(holder, said.agent)
     if holder.is_agent and said.consent == "as_owner":
-        raise Forbidden(f"--as-owner takes a person's token, and this one is the agent {holder.name}'s.")
+        raise Forbidden(f"--as-owner needs a person's token, and this one is the agent {holder.name}'s.")
     # A person's token gives each MCP client an agent of its own, as their own machine would.
     names_itself = said.named_after_client and not (holder.is_agent or said.agent)
     actor = gateway.agent_for_client(said.client, holder.name) if names_itself else said.agent or holder.name

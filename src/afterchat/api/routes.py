@@ -1,3 +1,4 @@
+import inspect
 from typing import Any, cast
 
 from django.core.handlers.asgi import ASGIRequest
@@ -100,11 +101,13 @@ def _add_route(operation: Operation) -> None:
         "schema": {"type": "string", "maxLength": 255},
         "description": "A request that is sent again with the same key within 24 hours gets the first answer.",
     }
+    summary, _, description = (inspect.getdoc(gateway.function_of(operation)) or "").partition("\n\n")
     api.post(
         f"/{operation.name}",
         operation_id=operation.name,
         url_name=operation.name,
-        summary=gateway.function_of(operation).__doc__,
+        summary=summary,
+        description=description,
         openapi_extra={
             "parameters": [key_header] if operation.effect == "write" or operation.knows_a_repeat else [],
             "requestBody": _content(operation.args),

@@ -34,7 +34,9 @@ def _route(takes: type[Message], operation: Callable[..., Message]) -> Route:
                 result = operation(calling, said) if calling else operation(said)
             return Response(result.model_dump_json(), media_type="application/json")
         except ValidationError:
-            failure: AfterchatError = Invalid("That is not what a runner of this version sends.")
+            failure: AfterchatError = Invalid(
+                "The runner's request is malformed. Install the server's version of Afterchat on it."
+            )
         except AfterchatError as error:
             failure = error
         except Exception:

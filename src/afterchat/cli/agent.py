@@ -9,11 +9,13 @@ _rights = base.options(
     click.argument("name"),
     options.projects("--write", help="A project to write to."),
     options.projects("--read", help="A project to read."),
-    click.option("--read-all", is_flag=True, help='Permission to read everything that its person reads.'),
+    click.option("--read-all", is_flag=True, help="Permission to read everything that its person reads."),
     options.executes,
-    click.option("--dispatch", is_flag=True, help="Permission to have its tasks dispatched without a person's release."),
+    click.option(
+        "--dispatch", is_flag=True, help="Permission to have its tasks dispatched without a person's release."
+    ),
     options.several("--runner", "runners", metavar="NAME", help="A machine of yours that it may run commands on."),
-    options.several("--credential", "credentials", metavar="NAME", help='A credential that it may use.'),
+    options.several("--credential", "credentials", metavar="NAME", help="A credential that it may use."),
 )
 
 
@@ -25,7 +27,7 @@ def agent() -> None:
 @agent.command(runs="add_agent")
 @_rights
 @options.expires
-@click.option("--person", metavar="NAME", help='The person who owns the agent. Default: you.')
+@click.option("--person", metavar="NAME", help="The person who owns the agent. Default: you.")
 def add(**arguments: Any) -> None:
     """Add an agent, and print its token once.
 
@@ -44,7 +46,7 @@ def list_() -> None:
 
 @agent.command()
 @_rights
-@click.option("--no-dispatch", is_flag=True, help='Revoke --dispatch, also for tasks that it has already written.')
+@click.option("--no-dispatch", is_flag=True, help="Revoke --dispatch, also for tasks that it has already written.")
 def grant(no_dispatch: bool, **arguments: Any) -> None:
     """Give an agent more permissions. They apply from its next call."""
     if no_dispatch:
@@ -81,7 +83,9 @@ def change_token(name: str | None, expires: str | None, revoke: bool) -> None:
 
 @agent.command()
 @click.argument("name")
-@click.option("--since", required=True, metavar="TIME", help='How far back: 12h, 7d, yesterday, an ISO time, or 50y for all.')
+@click.option(
+    "--since", required=True, metavar="TIME", help="How far back: 12h, 7d, yesterday, an ISO time, or 50y for all."
+)
 @click.option("--dry-run", is_flag=True, help="Only show what would be reversed.")
 def undo(name: str, since: str, dry_run: bool) -> None:
     """Reverse an agent's changes, after showing them and asking. Others' later edits stay."""

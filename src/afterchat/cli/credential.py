@@ -15,11 +15,13 @@ _about = base.options(
     click.argument("name"),
     click.option("--git", metavar="HOST", help="Use the secret as git's login at this host, such as github.com."),
     click.option("--git-user", metavar="NAME", help="The user name, if that host needs one."),
-    click.option("--env", metavar="VAR", help='Give the secret to commands in this environment variable.'),
-    click.option("--file", metavar="PATH", help="Give the secret to commands in this file, such as .env or '~/.netrc'."),
+    click.option("--env", metavar="VAR", help="Give the secret to commands in this environment variable."),
+    click.option(
+        "--file", metavar="PATH", help="Give the secret to commands in this file, such as .env or '~/.netrc'."
+    ),
     click.option("--mode", help="The file's mode. Default 600."),
-    click.option("--description", help='Tells models what the credential is for.'),
-    options.several("--allow", metavar="AGENT", help='An agent that may use it.'),
+    click.option("--description", help="Tells models what the credential is for."),
+    options.several("--allow", metavar="AGENT", help="An agent that may use it."),
 )
 
 
@@ -30,7 +32,7 @@ def credential() -> None:
 
 def _typed() -> bytes:
     if (secret := streams.typed_unseen("The secret (it is not shown): ", limits.SECRET_BYTES)) is None:
-        raise click.UsageError("A terminal may cut so long a line. Read the secret from a file: add <FILE.")
+        raise click.UsageError("The secret is too long to type at a terminal. Read it from a file: append <FILE.")
     return secret
 
 
@@ -71,8 +73,8 @@ def list_() -> None:
 
 @credential.command("set")
 @_about
-@options.several("--disallow", metavar="AGENT", help='An agent that may no longer use it.')
-@click.option("--secret", is_flag=True, help='Replace the secret too. This is the default with no other option.')
+@options.several("--disallow", metavar="AGENT", help="An agent that may no longer use it.")
+@click.option("--secret", is_flag=True, help="Replace the secret too. This is the default with no other option.")
 def set_(secret: bool, **arguments: Any) -> None:
     """Replace a secret, or change how commands get it and who may use it. This affects running workspaces too."""
     has_secret = secret or not any(value for name, value in arguments.items() if name != "name")

@@ -134,7 +134,9 @@ executes = click.option("--exec", is_flag=True, help="Permission to run commands
 expires = click.option(
     "--expires", metavar="TIME", help="When the token stops working: 30d, or a date. Default: never."
 )
-token_changes = options(expires, click.option("--revoke", is_flag=True, help="Revoke the token without making a new one."))
+token_changes = options(
+    expires, click.option("--revoke", is_flag=True, help="Revoke the token without making a new one.")
+)
 
 
 def rights_in_words(arguments: dict[str, Any]) -> str:

@@ -174,14 +174,18 @@ def list_(**arguments: Any) -> None:
 @_description
 @click.option("--verify", metavar="CMD", help="The shell command that must pass before a task is completed.")
 @click.option("--setup", metavar="CMD", help="The shell command that prepares a new checkout, such as `npm ci`.")
-@click.option("--verify-minutes", type=float, metavar="N", help='The timeout of the verify and setup commands. Initially 60.')
+@click.option(
+    "--verify-minutes", type=float, metavar="N", help="The timeout of the verify and setup commands. Initially 60."
+)
 @click.option("--require-proof/--no-require-proof", default=None, help="Never close a task unverified.")
 @click.option("--require-review/--no-require-review", default=None, help="Have every finished task reviewed.")
-@click.option("--idle-hours", type=float, metavar="N", help='Hours of silence after which a claim lapses. Initially 2.')
+@click.option("--idle-hours", type=float, metavar="N", help="Hours of silence after which a claim lapses. Initially 2.")
 @click.option("--main-branch", metavar="NAME", help="The branch into which work is merged. By default git is asked.")
-@click.option("--repository", metavar="URL", help='The URL that workspaces clone. `init` sets it from origin.')
-@options.several("--credential", "credentials", metavar="NAME", help="A credential that a task's workspace needs. Replaces the list.")
-@options.several("--clear", metavar="FIELD", help='A setting to remove, such as verify or repository.')
+@click.option("--repository", metavar="URL", help="The URL that workspaces clone. `init` sets it from origin.")
+@options.several(
+    "--credential", "credentials", metavar="NAME", help="A credential that a task's workspace needs. Replaces the list."
+)
+@options.several("--clear", metavar="FIELD", help="A setting to remove, such as verify or repository.")
 def set_(**arguments: Any) -> None:
     """Change a project's name, description, checks or workspace settings."""
     run("update_project", arguments)

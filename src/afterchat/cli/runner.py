@@ -60,7 +60,9 @@ def enroll(name: str) -> None:
     help="A TCP port here that sandboxes and containers may reach. Repeatable, and needed at each start.",
 )
 @click.option(
-    "--host-network", is_flag=True, help="Let sandboxes and containers share this machine's network, with every service on it."
+    "--host-network",
+    is_flag=True,
+    help="Let sandboxes and containers share this machine's network, with every service on it.",
 )
 @click.option("--allow-http", is_flag=True, help="Use plain HTTP beyond loopback, on a network that you trust.")
 def start(
@@ -88,7 +90,7 @@ def start(
 
     reach = Reach(tuple(sorted(set(ports))), host_network)
     if len(reach.ports) > MOST_PORTS:
-        raise Refused(f"{MOST_PORTS} ports may be open. Name fewer, or pass --host-network.")
+        raise Refused(f"At most {MOST_PORTS} ports may be open. Name fewer, or pass --host-network.")
     asking = _wants_native if sys.stdin.isatty() and not is_agent() else None
     try:
         remote.start(url, token, allow_http, roots=roots, named=offered, reach=reach, wants_native=asking)

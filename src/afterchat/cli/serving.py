@@ -15,16 +15,24 @@ from afterchat.config import DEFAULT_PORT
 @click.command(cls=Command)
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
-    "--port", default=DEFAULT_PORT, show_default=True, type=click.IntRange(0, 65535), help='The port to listen on. 0 picks a free one.'
+    "--port",
+    default=DEFAULT_PORT,
+    show_default=True,
+    type=click.IntRange(0, 65535),
+    help="The port to listen on. 0 picks a free one.",
 )
-@click.option("--public-url", metavar="URL", help='The address of the proxy or tunnel. Only this name and localhost are then served.')
+@click.option(
+    "--public-url",
+    metavar="URL",
+    help="The address of the proxy or tunnel. Only this name and localhost are then served.",
+)
 @click.option("--no-runner", is_flag=True, help="Host no workspaces on this machine.")
 @click.option(
     "--drain",
     default=0.0,
     type=click.FloatRange(0, 3600),
     metavar="SECONDS",
-    help='After SIGTERM, keep serving this long while /readyz answers 503, then let calls finish.',
+    help="After SIGTERM, keep serving this long while /readyz answers 503, then let calls finish.",
 )
 @click.option("--demo", is_flag=True, help="Serve a throwaway store with a made-up project, and leave yours alone.")
 def serve(demo: bool, **how: Any) -> None:

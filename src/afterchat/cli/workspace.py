@@ -30,15 +30,17 @@ def workspace() -> None:
 
 
 @workspace.command(runs="create_workspace")
-@click.option("--task", metavar="REF", help='Claim this task, check out its code, and run the setup command.')
-@click.option("--takeover", is_flag=True, help='With --task: take the task even if it is claimed.')
+@click.option("--task", metavar="REF", help="Claim this task, check out its code, and run the setup command.")
+@click.option("--takeover", is_flag=True, help="With --task: take the task even if it is claimed.")
 @options.project
 @click.option("--runner", metavar="NAME", help="The machine to run on. Default: the server's.")
-@options.word("--executor", among=options.EXECUTORS, help='How to isolate it. native has no isolation.')
-@click.option("--directory", metavar="FOLDER", help="Work in this existing folder, which must be under the runner's --root.")
-@options.several("--credential", "credentials", metavar="NAME", help='A credential that commands get.')
+@options.word("--executor", among=options.EXECUTORS, help="How to isolate it. native has no isolation.")
+@click.option(
+    "--directory", metavar="FOLDER", help="Work in this existing folder, which must be under the runner's --root."
+)
+@options.several("--credential", "credentials", metavar="NAME", help="A credential that commands get.")
 @options.several("--file", "files", metavar="REF", help="A stored file to copy in.")
-@click.option("--ttl-minutes", metavar="N", help='Minutes until it expires. Default 1440, at most 10080.')
+@click.option("--ttl-minutes", metavar="N", help="Minutes until it expires. Default 1440, at most 10080.")
 @click.option("--network/--no-network", default=None, help="Whether it has a network. Default: the owner's setting.")
 def add(**arguments: Any) -> None:
     """Create a workspace. `create` is an alias."""
@@ -65,12 +67,14 @@ def show(ref: str) -> None:
 @workspace.command("exec", context_settings=options.ANY_TEXT, runs="exec")
 @click.argument("workspace", metavar="REF")
 @click.argument("command", nargs=-1, required=True)
-@click.option("--cwd", metavar="FOLDER", help='The folder to run in. Default: /workspace.')
-@click.option("--env", multiple=True, metavar="NAME=VALUE", help='Set a variable for this command. Repeatable.')
-@click.option("--secret-env", multiple=True, metavar="NAME", help='Pass on one of your variables, and mask its value. Repeatable.')
-@click.option("--stdin", is_flag=True, help='Read standard input to its end, and give it to the command.')
+@click.option("--cwd", metavar="FOLDER", help="The folder to run in. Default: /workspace.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable for this command. Repeatable.")
+@click.option(
+    "--secret-env", multiple=True, metavar="NAME", help="Pass on one of your variables, and mask its value. Repeatable."
+)
+@click.option("--stdin", is_flag=True, help="Read standard input to its end, and give it to the command.")
 @click.option("--tty", is_flag=True, help="Run it under a terminal, and pass on the lines that you type.")
-@click.option("--timeout", "timeout_s", metavar="SECONDS", help='Kill the command after this time. Default 1800.')
+@click.option("--timeout", "timeout_s", metavar="SECONDS", help="Kill the command after this time. Default 1800.")
 @click.option("--detach", is_flag=True, help="Print the command's ref, and do not wait.")
 def exec_(command: tuple[str, ...], secret_env: tuple[str, ...], stdin: bool, detach: bool, **arguments: Any) -> None:
     """Run a command, stream its output, and exit with its exit code. Ctrl+C cancels it.
@@ -228,35 +232,45 @@ def deny(**arguments: Any) -> None:
 
 
 @workspace.command()
-@click.option("--native/--no-native", default=None, help='Allow commands without any isolation on this server.')
-@options.word("--executor", among=options.EXECUTORS, help='The default executor.')
-@click.option("--network/--no-network", default=None, help='Whether workspaces may have a network.')
-@click.option("--open-port", multiple=True, metavar="N", help='Let workspaces reach this TCP port of this machine, on localhost. Repeatable.')
-@click.option("--close-port", multiple=True, metavar="N", help='Close an open port. Repeatable.')
+@click.option("--native/--no-native", default=None, help="Allow commands without any isolation on this server.")
+@options.word("--executor", among=options.EXECUTORS, help="The default executor.")
+@click.option("--network/--no-network", default=None, help="Whether workspaces may have a network.")
+@click.option(
+    "--open-port",
+    multiple=True,
+    metavar="N",
+    help="Let workspaces reach this TCP port of this machine, on localhost. Repeatable.",
+)
+@click.option("--close-port", multiple=True, metavar="N", help="Close an open port. Repeatable.")
 @click.option(
     "--host-network/--no-host-network",
     default=None,
     help="Share this machine's network, with every service on it.",
 )
-@click.option("--quota", metavar="N", help='Workspaces at a time, for each person or agent.')
-@click.option("--image", help='The image for containers. It needs python3.')
-@click.option("--memory-mb", metavar="N", help='Memory for each sandbox and container.')
-@click.option("--cpus", metavar="N", help='CPUs for each container.')
+@click.option("--quota", metavar="N", help="Workspaces at a time, for each person or agent.")
+@click.option("--image", help="The image for containers. It needs python3.")
+@click.option("--memory-mb", metavar="N", help="Memory for each sandbox and container.")
+@click.option("--cpus", metavar="N", help="CPUs for each container.")
 @click.option("--pids", metavar="N", help="Processes and threads, for each sandbox and container.")
-@click.option("--disk-mb", metavar="N", help='Disk for each sandbox and container.')
+@click.option("--disk-mb", metavar="N", help="Disk for each sandbox and container.")
 @click.option(
-    "--env", multiple=True, metavar="NAME=VALUE", help='Set a variable in new workspaces on this machine. Not for secrets. NAME= removes it.'
+    "--env",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Set a variable in new workspaces on this machine. Not for secrets. NAME= removes it.",
 )
-@click.option("--ask", multiple=True, metavar="REGEX", help='Hold matching commands for approval. Repeatable.')
-@click.option("--refuse", multiple=True, metavar="REGEX", help='Refuse matching commands. Repeatable.')
-@click.option("--drop-rule", multiple=True, metavar="REGEX", help='Remove an --ask or --refuse rule. Repeatable.')
-@click.option("--classifier", metavar="COMMAND", help='A program that prints allow, ask or refuse for each command, or off.')
+@click.option("--ask", multiple=True, metavar="REGEX", help="Hold matching commands for approval. Repeatable.")
+@click.option("--refuse", multiple=True, metavar="REGEX", help="Refuse matching commands. Repeatable.")
+@click.option("--drop-rule", multiple=True, metavar="REGEX", help="Remove an --ask or --refuse rule. Repeatable.")
+@click.option(
+    "--classifier", metavar="COMMAND", help="A program that prints allow, ask or refuse for each command, or off."
+)
 def settings(**arguments: Any) -> None:
     """Show or change the executors, limits, network and approval rules. Only the owner may."""
     question = "Change the settings of workspaces?"
     if arguments["host_network"]:
         question = "Commands will reach every service on this machine, such as a database with no password. Go on?"
     if arguments["native"]:
-        question = "native is no sandbox: its commands can read and change all that the server can. Turn it on?"
+        question = "native has no sandbox: its commands can read and change all that the server can. Turn it on?"
     changes = any(value not in (None, ()) for value in arguments.values())
     run("configure_workspaces", arguments, question=question if changes else None)

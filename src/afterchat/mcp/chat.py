@@ -127,7 +127,11 @@ class _Session:
         except Exception as error:  # noqa: BLE001
             if not isinstance(error, AfterchatError):
                 sys.excepthook(type(error), error, error.__traceback__)
-            why = str(error) if isinstance(error, AfterchatError) else "It failed through a fault in Afterchat."
+            why = (
+                str(error)
+                if isinstance(error, AfterchatError)
+                else "The call failed with an internal error in Afterchat."
+            )
             reply = json.dumps({"jsonrpc": "2.0", "id": request_id, "error": {"code": _INTERNAL_ERROR, "message": why}})
         with self.lock, suppress(OSError):
             self.running -= 1

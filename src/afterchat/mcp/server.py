@@ -253,8 +253,8 @@ def _explained(name: str, error: Exception) -> str:
     # If the fault is not the warm process's own, it happens again there.
     sides.leave_to_the_caller()
     return (
-        f"{name} failed through a fault in Afterchat, and would again. Tell your user: the details are in the "
-        "server's log, and after an upgrade it must be restarted."
+        f"{name} failed with an internal error in Afterchat, so do not retry. Tell your user: the details are in the "
+        "server's log, and after an upgrade the server must be restarted."
     )
 
 

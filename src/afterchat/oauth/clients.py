@@ -96,7 +96,7 @@ def _document(client_id: str) -> bytes:
     body = bytearray()
     steps = client_id.partition("?")[0].split("/")[3:]
     if url.userinfo or "#" in client_id or not any(steps) or {".", ".."} & {*steps} or len(client_id) > 255:
-        raise Invalid("Such an address has a path, no password, fragment or dot step, and at most 255 characters.")
+        raise Invalid("Its URL needs a path, no password, fragment or dot segment, and at most 255 characters.")
 
     def take(piece: bytes) -> None:
         body.extend(piece)

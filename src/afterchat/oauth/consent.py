@@ -136,7 +136,10 @@ def _why_not(error: Any) -> str:
     if why := clients.last_fault.get():
         return f"The app's metadata document cannot be used. {why}"
     if isinstance(error, InvalidClientIdError):
-        return "This app is not registered here, or its metadata cannot be had. Remove it there, and add it again."
+        return (
+            "This app is not registered here, or its metadata cannot be fetched. "
+            "Remove Afterchat in the app, and add it again."
+        )
     return f"The app's request is not valid, so you are not sent back to it: {error.description} {_START_AGAIN}"
 
 

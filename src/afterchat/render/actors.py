@@ -64,7 +64,7 @@ def _until(expires_at: datetime | None) -> str:
 def issued(result: Issued) -> str:
     if not result.token:
         return f"{result.name}'s token no longer works." if result.replaced else f"{result.name} has no token."
-    earlier = "The earlier one no longer works. " if result.replaced else ""
+    earlier = "The earlier token no longer works. " if result.replaced else ""
     return f"{earlier}{result.name}'s token, shown only this once{_until(result.expires_at)}:\n{result.token}"
 
 
@@ -97,7 +97,7 @@ def roles(found: UserOut) -> str:
 @text_form
 def offers(result: Offers) -> str:
     if not result.offers:
-        return "Nothing waits for you to accept it."
+        return "You have no offers to accept."
     rows = [f"{one.project}: {one.role}, from {one.offered_by}, {age(one.created_at)}" for one in result.offers]
     return "\n".join([*rows, "`afterchat user accept KEY` lets a project's notes reach your agents' briefings."])
 

@@ -163,7 +163,7 @@ def written(result: Written) -> str:
 @text_form
 def runner(found: RunnerOut) -> str:
     if found.revoked:
-        line = f"{found.ref} [revoked] {found.name}. It clears up, and stops, when it next calls."
+        line = f"{found.ref} [revoked] {found.name}. It cleans up and stops when it next calls the server."
         if found.files_remain:
             line += f" Any unpushed work of {', '.join(found.files_remain[:50])} stays on that machine."
         return line
@@ -186,7 +186,7 @@ def invitation(result: Invitation) -> str:
     if result.replaces:
         replacing = f"\nThe machine that is {result.name} now is revoked, with its workspaces, once the token is used."
     if is_loopback(urlsplit(result.url or "").hostname):
-        reach = "\nFrom another machine, --url must be an address at which that reaches this server."
+        reach = "\nFrom another machine, --url must be an address of this server that it can reach."
     return f"""{result.ref} {result.name} can be enrolled once, within ten minutes. On that machine, run:
   afterchat runner start --url {result.url or "URL"} --token {result.token}{reach}
 Add --root FOLDER to let workspaces open in your own folders there. Then allow an agent:
@@ -213,7 +213,7 @@ def rotated(result: Rotated) -> str:
     counts = f"{counted(result.credentials, 'credential')} and {counted(result.workspaces, 'workspace')}"
     if result.lost:
         return f"A new key is in {result.key_file}. Removed with the old one: {counts}."
-    return f"A new key is in {result.key_file}, and holds for {counts}. Replace any copy of that file."
+    return f"A new key is in {result.key_file}, and encrypts {counts}. Replace any copy of that file."
 
 
 def _network(found: WorkspaceSettings) -> str:

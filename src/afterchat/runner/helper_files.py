@@ -77,7 +77,7 @@ class Draft:
         self._take_on(target)
         writer = writer_of(target)
         if writer:
-            raise Unusable(f"the process {writer} has it open for writing, and would lose what it writes. End that")
+            raise Unusable(f"the process {writer} has it open for writing, and would lose what it writes. End it first")
         before = _version(target)
         with open(target, "rb") as file:
             now = hashlib.sha256(file.read(before[1] + 1)).hexdigest()

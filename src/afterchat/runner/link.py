@@ -57,7 +57,7 @@ class Link:
     def _failure(self, answer: httpx2.Response) -> AfterchatError:
         with suppress(ValueError, KeyError, TypeError):
             return errors.from_json(answer.json())
-        return Unavailable(f"{self.url} answers {answer.status_code}, and not as Afterchat does.")
+        return Unavailable(f"{self.url} answers {answer.status_code}, and does not look like an Afterchat server.")
 
     def call(self, name: str, said: Message, gives: type[T]) -> T | None:
         """Call the server until it answers. Returns None only if the runner stops first."""

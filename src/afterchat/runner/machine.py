@@ -77,7 +77,7 @@ class Machine:
             raise NotFound(f"{spec.directory} is not a folder on that machine. Its roots are: {roots}")
         own = self.folder.parent
         if lies_in(found, own) or (spec.executor != "native" and lies_in(own, found)):
-            raise Refused(f"{found} would show it the runner's own files. Name a project's folder")
+            raise Refused(f"{found} would expose the runner's own files. Name a project's folder")
         return found
 
 

@@ -106,7 +106,7 @@ class Runner:
                 continue
             if self._has_work(folder):
                 short_paths.take_back(folder)
-                logger.warning("%s is left, as it may hold unpushed work. Remove it once that is safe.", folder)
+                logger.warning("%s was not deleted, as it may hold unpushed work. Remove it once that is safe.", folder)
                 continue
             try:
                 executors.remove(recorded(folder), folder)

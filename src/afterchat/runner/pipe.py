@@ -58,7 +58,7 @@ class Pipe:
         except Unavailable:
             self.listener.join(1)
             said = " ".join(self.errors.decode(errors="replace").split())[-600:]
-            raise Refused(said or "its first process ended without a word") from None
+            raise Refused(said or "its first process ended without any output") from None
 
     def ask(self, do: str, data: bytes = b"", **asked: Any) -> tuple[Said, bytes]:
         """Send a request and wait for its answer. Call it from one thread at a time."""

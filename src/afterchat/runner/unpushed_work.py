@@ -201,7 +201,7 @@ def _pack(source: IO[bytes], target: IO[bytes], secrets: list[bytes], most_bytes
             bundle.masked = [plain(path) for path in sorted(objects.masked_in)[:_MOST_NAMED]]
             bundles.append(bundle)
             if objects.is_lossy:
-                problems.append(f"{where}: what was masked may be the work's own words")
+                problems.append(f"{where}: text that was masked as a secret may be part of the work")
             if objects.has_lfs_files:
                 problems.append(f"{where}: a bundle does not hold the content of Git LFS files")
         source.seek(objects.end)

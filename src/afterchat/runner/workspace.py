@@ -97,7 +97,7 @@ class Workspace:
             ending = Ending(state="failed", detail=said, facts={"is_missing": isinstance(error, NotFound)})
         except Exception as error:  # noqa: BLE001  Its message might quote a secret.
             logger.error("A job of %s failed with %s", self.spec.ref, type(error).__name__)
-            ending = Ending(state="failed", detail="the runner failed through a fault in Afterchat")
+            ending = Ending(state="failed", detail="the runner failed with an internal error in Afterchat")
         if ending:
             self.link.report(Report(job=order.job, ending=ending))
             self.on_done(order.job)
@@ -257,7 +257,7 @@ class Workspace:
             ending.detail = " ".join(filter(None, remarks))
             if said["why"] == "too_much":
                 most = limits.in_words(limits.PRINTED_BYTES)
-                ending.detail = f"it was killed for printing more than {most}. Send such output to a file"
+                ending.detail = f"it was killed for printing more than {most}. Send long output to a file"
             spool.end(ending)
 
     def _remark_on_the_disk(self, exit_code: int) -> str:
@@ -367,4 +367,4 @@ def _why_unstarted(answer: Said) -> str:
         return f"it did not start: {str(answer.get('unstarted'))[:200]}"
     earlier = ", ".join(str(name)[:30] for name in answer["crowded_by"][-10:])
     fix = f"Cancel what left them ({earlier}), or destroy it" if earlier else "Destroy it"
-    return f"it did not start, as the workspace has as many processes as it may. {fix}"
+    return f"it did not start, as the workspace has reached its limit on processes. {fix}"

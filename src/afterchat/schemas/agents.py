@@ -13,7 +13,7 @@ _EveryKey = Annotated[list[fields.Key], Field(max_length=limits.PAGE_ITEMS), fie
 
 class Granted(Args):
     name: fields.ActorName = Field(description="The agent's name: up to 64 of a-z, 0-9, '.', '_' and '-'.")
-    write: fields.Keys = Field([], description='The keys of projects to write to. GLOBAL needs a grant like any other.')
+    write: fields.Keys = Field([], description="The keys of projects to write to. GLOBAL needs a grant like any other.")
     read: fields.Keys = Field([], description="Projects to read, each by its key.")
     exec: bool = Field(False, description="The right to run commands in workspaces.")
     dispatch: bool = Field(False, description="The right to write and release tasks that a dispatcher runs.")
@@ -23,7 +23,9 @@ class Granted(Args):
 
 
 class AgentRights(Granted):
-    person: fields.ActorName | None = Field(None, description='When adding: the person who owns the agent. Only the owner may name another.')
+    person: fields.ActorName | None = Field(
+        None, description="When adding: the person who owns the agent. Only the owner may name another."
+    )
     expires: fields.Until | None = Field(None, description=f"When adding. {_EXPIRES}")
 
 

@@ -24,7 +24,7 @@ def credential_name(text: str) -> str:
 
 def _variable(text: str) -> str:
     if not re.fullmatch(VARIABLE, text) or text.startswith("AFTERCHAT_COMMAND"):
-        raise ValueError("give only a variable's name, such as GITHUB_TOKEN. The secret itself goes apart.")
+        raise ValueError("give only a variable's name, such as GITHUB_TOKEN. Pass the secret separately.")
     return text
 
 
@@ -51,20 +51,32 @@ _Names = Annotated[list[fields.ActorName], Field(max_length=limits.REFS), fields
 
 
 class WithASecret(Args):
-    secret: Annotated[str, Field(max_length=limits.SECRET_BYTES)] | None = Field(None, repr=False, description='The secret, as text.')
+    secret: Annotated[str, Field(max_length=limits.SECRET_BYTES)] | None = Field(
+        None, repr=False, description="The secret, as text."
+    )
     secret_base64: Annotated[str, Field(max_length=2 * limits.SECRET_BYTES)] | None = Field(
         None, repr=False, description="In place of secret, for a file that is not text."
     )
-    env: Annotated[str, AfterValidator(_variable)] | None = Field(None, description='The environment variable in which commands get the secret.')
-    file: Annotated[fields.Title, AfterValidator(_path)] | None = Field(None, description='The file in which commands get it, such as `~/.netrc` or `.env`. It never overwrites a file, is'
-' excluded from `git add`, and is removed when the workspace ends. Until then, other workspaces '
-'in the same `directory` can read it.')
+    env: Annotated[str, AfterValidator(_variable)] | None = Field(
+        None, description="The environment variable in which commands get the secret."
+    )
+    file: Annotated[fields.Title, AfterValidator(_path)] | None = Field(
+        None,
+        description="The file in which commands get it, such as `~/.netrc` or `.env`. It never overwrites a file, is"
+        " excluded from `git add`, and is removed when the workspace ends. Until then, other workspaces "
+        "in the same `directory` can read it.",
+    )
     mode: Annotated[str, BeforeValidator(_mode)] | None = Field(None, description="The file's mode. Default 600.")
-    git: Annotated[str, Field(max_length=2000), AfterValidator(git_hosts.declared)] | None = Field(None, description='The only host at which git logs in with it, such as github.com. For plain HTTP beyond loopback,'
-' write `http://HOST`. Without ssh keys, `git@HOST:` addresses use it too.')
-    git_user: Annotated[str, AfterValidator(_git_user)] | None = Field(None, description='The user name, if the host needs one, as Bitbucket does.')
-    description: fields.Title | None = Field(None, description='Tells models what the credential is for.')
-    allow: _Names = Field([], description='The agents that may use it.')
+    git: Annotated[str, Field(max_length=2000), AfterValidator(git_hosts.declared)] | None = Field(
+        None,
+        description="The only host at which git logs in with it, such as github.com. For plain HTTP beyond loopback,"
+        " write `http://HOST`. Without ssh keys, `git@HOST:` addresses use it too.",
+    )
+    git_user: Annotated[str, AfterValidator(_git_user)] | None = Field(
+        None, description="The user name, if the host needs one, as Bitbucket does."
+    )
+    description: fields.Title | None = Field(None, description="Tells models what the credential is for.")
+    allow: _Names = Field([], description="The agents that may use it.")
 
     is_secret = True
 
@@ -76,13 +88,13 @@ class WithASecret(Args):
             )
         if (self.git or self.git_user) and (self.env or self.file or self.mode):
             raise ValueError(
-                say("A credential for git is only git's. Add a second one for {} or {}.", Arg("env"), Arg("file"))
+                say("A git credential is only for git. Add a second one for {} or {}.", Arg("env"), Arg("file"))
             )
         return self
 
 
 class AddCredential(WithASecret):
-    name: Annotated[str, AfterValidator(credential_name)] = Field(description='A name for it, such as github.')
+    name: Annotated[str, AfterValidator(credential_name)] = Field(description="A name for it, such as github.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -97,7 +109,7 @@ class AddCredential(WithASecret):
 
 class UpdateCredential(WithASecret):
     name: fields.Ref = Field(description="The credential's name or ref.")
-    disallow: _Names = Field([], description='The agents that may no longer use it.')
+    disallow: _Names = Field([], description="The agents that may no longer use it.")
 
 
 class RemoveCredential(Args):

@@ -38,17 +38,34 @@ class UpdateProject(Args):
     key: fields.Key = Field(description="The project's key.")
     name: fields.Title | None = None
     description: fields.Text | None = None
-    verify: Annotated[str, Field(max_length=10_000)] | None = Field(None, description='The shell command that must pass before a task is completed.')
-    verify_minutes: Annotated[float, Field(gt=0, le=24 * 60)] | None = Field(None, description='The timeout of the verify and setup commands.')
-    setup: Annotated[str, Field(max_length=10_000)] | None = Field(None, description='The shell command that prepares a new checkout, such as `npm ci`.')
-    require_proof: bool | None = Field(None, description='Never close a task whose work was not verified.')
-    require_review: bool | None = Field(None, description='Send every finished task to review.')
-    idle_hours: Annotated[float, Field(gt=0, le=24 * 365)] | None = Field(None, description='Hours of silence after which a claim lapses.')
-    main_branch: Annotated[str, Field(max_length=200, pattern=_BRANCH)] | None = Field(None, description='The branch into which work is merged.')
-    repository: _Address | None = Field(None, description='The URL that workspaces clone, not a folder. Any password in it is dropped. `afterchat init` '
-'sets it once, from `origin`, and merging an export never does.')
-    credentials: _Names = Field([], description="The names of the credentials that a task's workspace needs. They replace the list.")
-    clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field([], description='Settings to remove, such as `repository`.')
+    verify: Annotated[str, Field(max_length=10_000)] | None = Field(
+        None, description="The shell command that must pass before a task is completed."
+    )
+    verify_minutes: Annotated[float, Field(gt=0, le=24 * 60)] | None = Field(
+        None, description="The timeout of the verify and setup commands."
+    )
+    setup: Annotated[str, Field(max_length=10_000)] | None = Field(
+        None, description="The shell command that prepares a new checkout, such as `npm ci`."
+    )
+    require_proof: bool | None = Field(None, description="Never close a task whose work was not verified.")
+    require_review: bool | None = Field(None, description="Send every finished task to review.")
+    idle_hours: Annotated[float, Field(gt=0, le=24 * 365)] | None = Field(
+        None, description="Hours of silence after which a claim lapses."
+    )
+    main_branch: Annotated[str, Field(max_length=200, pattern=_BRANCH)] | None = Field(
+        None, description="The branch into which work is merged."
+    )
+    repository: _Address | None = Field(
+        None,
+        description="The URL that workspaces clone, not a folder. Any password in it is dropped. `afterchat init` "
+        "sets it once, from `origin`, and merging an export never does.",
+    )
+    credentials: _Names = Field(
+        [], description="The names of the credentials that a task's workspace needs. They replace the list."
+    )
+    clear: Annotated[list[Annotated[str, fields.word(CLEARABLE)]], fields.BY_SPACES] = Field(
+        [], description="Settings to remove, such as `repository`."
+    )
 
 
 class BindProject(Args):

@@ -9,8 +9,10 @@ from afterchat.schemas.base import Args, Out, Words
 class UndoAgent(Args):
     name: fields.ActorName = Field(description="The agent's name.")
     since: fields.Since = Field(description="12h, 7d, yesterday, or an ISO date or time.")
-    apply: bool = Field(False, description='Make the changes. Without it, this is a preview.')
-    through: fields.BigNumber | None = Field(None, description="The preview's `through`, so that only the changes that it showed are reversed.")
+    apply: bool = Field(False, description="Make the changes. Without it, this is a preview.")
+    through: fields.BigNumber | None = Field(
+        None, description="The preview's `through`, so that only the changes that it showed are reversed."
+    )
 
 
 class UndoneRecord(Out):

@@ -70,9 +70,17 @@ class InAWorkspace(Args):
 
 
 class Seed(InAWorkspace):
-    path: fields.Ref | None = Field(None, description="Such as src/a.py. Default: the source's name.", json_schema_extra=fields.details('`a.txt` and `/workspace/a.txt` are the same file. A path or link that leads out of the workspace is '
-'refused.'))
-    text: Annotated[str, Field(max_length=limits.INLINE_BYTES)] | None = Field(None, json_schema_extra=fields.details("The file's whole content."))
+    path: fields.Ref | None = Field(
+        None,
+        description="Such as src/a.py. Default: the source's name.",
+        json_schema_extra=fields.details(
+            "`a.txt` and `/workspace/a.txt` are the same file. A path or link that leads out of the workspace is "
+            "refused."
+        ),
+    )
+    text: Annotated[str, Field(max_length=limits.INLINE_BYTES)] | None = Field(
+        None, json_schema_extra=fields.details("The file's whole content.")
+    )
     source: fields.Ref | None = Field(None, description="A stored file, such as SHOP-F4.")
 
     may_be_empty: ClassVar[tuple[str, ...]] = ("text",)
@@ -111,34 +119,70 @@ ExecutorName = Annotated[Executor, fields.word(get_args(Executor), _EXECUTORS)]
 
 
 class CreateWorkspace(InAWorkspace):
-    task: fields.Ref | None = Field(None, json_schema_extra=fields.details('The task to claim and check out.'))
-    takeover: bool = Field(False, description='With task: take it from whoever has claimed it, or from another workspace.')
+    task: fields.Ref | None = Field(None, json_schema_extra=fields.details("The task to claim and check out."))
+    takeover: bool = Field(
+        False, description="With task: take it from whoever has claimed it, or from another workspace."
+    )
     project: fields.Key | None = Field(None, description="As in create_task.")
     runner: fields.Ref | None = Field(None, description="From list_items type=runner. Default: the server's.")
     executor: ExecutorName | None = Field(None, description="Default: the runner's. native is no sandbox.")
-    directory: fields.Title | None = Field(None, description="An existing folder within that runner's roots.", json_schema_extra=fields.details('Absolute, starting with `~`, or relative to a root. A sandbox or container sees it as `/workspace`. '
-'Nothing is cloned or set up, and only the credentials that you name are bound.'))
+    directory: fields.Title | None = Field(
+        None,
+        description="An existing folder within that runner's roots.",
+        json_schema_extra=fields.details(
+            "Absolute, starting with `~`, or relative to a root. A sandbox or container sees it as `/workspace`. "
+            "Nothing is cloned or set up, and only the credentials that you name are bound."
+        ),
+    )
     credentials: Annotated[list[fields.Ref], Field(max_length=limits.BOUND_CREDENTIALS), fields.BY_SPACES] = Field(
         [], description="Names from list_items type=credential. Commands get them; you never see them."
     )
-    files: Annotated[list[Seed], Field(max_length=limits.LOOSE_ENDS), BeforeValidator(_seeds), _STRINGS] = Field([], description="Stored files to copy in, such as SHOP-F4.", json_schema_extra=fields.details('They never overwrite a file in `directory`.'))
+    files: Annotated[list[Seed], Field(max_length=limits.LOOSE_ENDS), BeforeValidator(_seeds), _STRINGS] = Field(
+        [],
+        description="Stored files to copy in, such as SHOP-F4.",
+        json_schema_extra=fields.details("They never overwrite a file in `directory`."),
+    )
     ttl_minutes: Annotated[_Seconds, AfterValidator(_ttl)] = Field(0, description="Default 1440, at most 10080.")
     network: bool | None = Field(None, description="false turns it off.")
 
 
 class Exec(InAWorkspace):
     workspace: fields.Ref = Field(description="Such as WS-2.")
-    command: Annotated[str, BeforeValidator(_command)] = Field(json_schema_extra=fields.details('A line for bash.'))
+    command: Annotated[str, BeforeValidator(_command)] = Field(json_schema_extra=fields.details("A line for bash."))
     cwd: fields.Ref = Field(".", description="Default /workspace; a cd does not last.")
     env: Variables = Field({}, description="NAME=value, for this command.")
-    secret_env: Variables = Field({}, description="The same, masked in output and never kept.", json_schema_extra=fields.details('It is stored, encrypted, only until the command starts. The runner keeps its first three bytes and a'
-' digest, to keep it out of bundles.'))
-    stdin: fields.Text | None = Field(None, description="Its whole input.", json_schema_extra=fields.details('Without it, a command that reads input waits for `exec_control` to send some.'))
+    secret_env: Variables = Field(
+        {},
+        description="The same, masked in output and never kept.",
+        json_schema_extra=fields.details(
+            "It is stored, encrypted, only until the command starts. The runner keeps its first three bytes and a"
+            " digest, to keep it out of bundles."
+        ),
+    )
+    stdin: fields.Text | None = Field(
+        None,
+        description="Its whole input.",
+        json_schema_extra=fields.details(
+            "Without it, a command that reads input waits for `exec_control` to send some."
+        ),
+    )
     close_stdin: bool = Field(False, description="With no stdin: give it no input, instead of waiting for some.")
-    tty: bool = Field(False, description="Use a terminal, for prompts and REPLs.", json_schema_extra=fields.details('Output is still plain text, without colours or pagers. What you type appears in it, unless the '
-'program hides it.'))
+    tty: bool = Field(
+        False,
+        description="Use a terminal, for prompts and REPLs.",
+        json_schema_extra=fields.details(
+            "Output is still plain text, without colours or pagers. What you type appears in it, unless the "
+            "program hides it."
+        ),
+    )
     wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="Default 15, at most 40.")
-    timeout_s: Annotated[_Seconds, fields.up_to(60 * limits.MOST_WORKSPACE_MINUTES)] = Field(0, description="When to kill it: default 1800.", json_schema_extra=fields.details('In seconds. The whole process group is killed.'))
+    timeout_s: Annotated[_Seconds, fields.up_to(60 * limits.MOST_WORKSPACE_MINUTES)] = Field(
+        0,
+        description="When to kill it: default 1800.",
+        json_schema_extra=fields.details(
+            "In seconds, not counting time that the machine sleeps. The whole process group is killed."
+        ),
+    )
 
     is_secret = True
 
@@ -154,7 +198,7 @@ class ExecControl(InAWorkspace):
     offset: Annotated[int, Field(ge=0, le=2**53)] | None = Field(None, description="Read output from this byte.")
     wait_s: _Wait = Field(limits.EXEC_WAIT_S, description="As in exec.")
     stdin: fields.Text = Field("", description="End a line with \\n. In a tty, \\u0003 is Ctrl+C.")
-    close_stdin: bool = Field(False, json_schema_extra=fields.details('End its input. In a tty, this is Ctrl+D.'))
+    close_stdin: bool = Field(False, json_schema_extra=fields.details("End its input. In a tty, this is Ctrl+D."))
     cancel: bool = Field(False, description="Kill it, or what it left running.")
 
     may_be_empty = ("stdin",)
@@ -162,9 +206,9 @@ class ExecControl(InAWorkspace):
 
 
 class WriteWorkspaceFile(Seed):
-    workspace: fields.Ref = Field(json_schema_extra=fields.details('Such as WS-2.'))
+    workspace: fields.Ref = Field(json_schema_extra=fields.details("Such as WS-2."))
     old_text: fields.Text | None = Field(None, description="Exact, and unique in the file.")
-    new_text: fields.Text | None = Field(None, json_schema_extra=fields.details('What replaces `old_text`.'))
+    new_text: fields.Text | None = Field(None, json_schema_extra=fields.details("What replaces `old_text`."))
 
     # Blank lines and indentation are passages too.
     may_be_empty = ("text", "old_text", "new_text", "old_string", "new_string", "old_str", "new_str")
@@ -198,13 +242,13 @@ class WriteWorkspaceFile(Seed):
 
 
 class DestroyWorkspace(InAWorkspace):
-    ref: fields.Ref = Field(json_schema_extra=fields.details('Such as WS-2.'))
+    ref: fields.Ref = Field(json_schema_extra=fields.details("Such as WS-2."))
     discard: bool = Field(False, description="Keep nothing: also delete the work that is not pushed or stored.")
 
 
 class DecideCommand(InAWorkspace):
     ref: fields.Ref = Field(description="A command that is held, such as WS-2.5.")
-    approve: bool = Field(description='true runs the command as it was given, and false refuses it.')
+    approve: bool = Field(description="true runs the command as it was given, and false refuses it.")
     reason: fields.Title = Field("", description="What the model is told.")
 
 
@@ -216,7 +260,7 @@ def _runner_name(text: str) -> str:
 
 
 class EnrollRunner(Args):
-    name: Annotated[str, AfterValidator(_runner_name)] = Field(description='A name for the machine, such as laptop.')
+    name: Annotated[str, AfterValidator(_runner_name)] = Field(description="A name for the machine, such as laptop.")
 
 
 class RevokeRunner(Args):

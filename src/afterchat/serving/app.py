@@ -33,6 +33,7 @@ from afterchat.system import allocator
 from afterchat.web import assets
 
 _GC_THRESHOLD = 2000
+_UNDRAINED_STOP_S = 10
 # A dev server's page asks for a WebSocket at each load. It is told why not, and installing a library would not help.
 _UPGRADE_WARNINGS = ("Unsupported upgrade request", "No supported WebSocket library")
 
@@ -76,7 +77,7 @@ def serve(listener: socket.socket, *, runner_calls: str | None, drain_s: float =
         access_log=False,
         server_header=False,
         forwarded_allow_ips=config.proxies(),
-        timeout_graceful_shutdown=CALL_S + 5 if drain_s else 10,
+        timeout_graceful_shutdown=CALL_S + 5 if drain_s else _UNDRAINED_STOP_S,
         ws="none",
     )
     logging.getLogger("uvicorn.error").addFilter(lambda record: not str(record.msg).startswith(_UPGRADE_WARNINGS))

@@ -100,7 +100,7 @@ async def _body(request: Request) -> bytes:
 
 def _refuse_unfit(headers: Headers, origin: str) -> None:
     if "upgrade" in headers or headers.get("accept") == "text/event-stream":
-        raise Refused("A preview carries no WebSockets or event streams. Load the page again to see a change.")
+        raise Refused("Previews do not support WebSockets or event streams. Reload the page to see a change.")
     # SameSite is not enough, since previews under one domain count as one site.
     if headers.get("sec-fetch-site") not in ("same-origin", "none") or headers.get("origin", origin) != origin:
         raise Forbidden("A preview takes requests only from its own pages. Open it from its workspace's page.")

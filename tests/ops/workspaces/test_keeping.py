@@ -206,13 +206,13 @@ def test_the_files_stay_where_masking_may_have_changed_the_work(owner, builder, 
     owner.add_credential(name="database", env="PGPASSWORD", secret="postgres", allow="builder")
     shell = Shell(builder, executor="native", credentials="database")
     shell("echo import postgres >app.py")
-    assert "may be the work's own words" in builder.destroy_workspace(ref="WS-1").files_remain
+    assert "may be part of the work" in builder.destroy_workspace(ref="WS-1").files_remain
     assert Path(shell.made.folder, "app.py").read_text() == "import postgres\n"
 
     shell = Shell(builder, executor="native")
     shell(f"git init -qb {GITHUB}; echo token = {GITHUB} >.env; git add .; git commit -qm 'Add {GITHUB}'")
     ended = builder.destroy_workspace(ref="WS-2")
-    assert "may be the work's own words" in ended.files_remain and GITHUB in Path(shell.made.folder, ".env").read_text()
+    assert "may be part of the work" in ended.files_remain and GITHUB in Path(shell.made.folder, ".env").read_text()
     [command] = commands_in(ended.kept[0])
     assert files_of(fresh := applied(command, tmp_path / "fresh")) == {".env": "token = ***\n"}
     assert GITHUB.encode() not in all_objects(fresh) and not rows_with(GITHUB)
@@ -281,7 +281,7 @@ def test_work_that_cannot_be_kept_stays_until_it_is_kept_or_discarded(owner, bui
         assert not processes_with(lasting)
     assert not files_with(SECRET, *(folder / "home" for folder in folders_in(store)))
     assert "its files stay" in owner.text("get", refs=task) and owner.listed(type="workspace") == ["WS-1", "WS-2"]
-    with pytest.raises(Refused, match="could not be kept: WS-1, WS-2"):
+    with pytest.raises(Refused, match="could not be saved: WS-1, WS-2"):
         Shell(builder, executor="native")
 
     Path(shells[0].made.folder, "large").unlink()

@@ -25,7 +25,7 @@ def test_a_rule_holds_a_command_until_a_person_decides(owner, codex, builder, sh
 
     owner.decide_command(ref=held.ref, approve=True)
     assert builder.exec_control(ref=held.ref).exit_code == 0 and shell("cat pushed") == "push --force ***"
-    assert "No such command waits" in owner.refused("decide_command", ref=held.ref, approve=True)
+    assert "is not waiting for your approval" in owner.refused("decide_command", ref=held.ref, approve=True)
 
     denied, withdrawn = (shell.run("bash", stdin="echo push --force >>pushed", wait_s=0).ref for _ in range(2))
     owner.decide_command(ref=denied, approve=False, reason="Open a pull request")
@@ -76,7 +76,7 @@ def test_a_classifier_decides_and_one_that_fails_leaves_it_to_a_person(owner, bu
     assert "says so: too risky" in refusal(builder, "exec", workspace="WS-1", command=": refuse too risky")
     assert [shell.run(f": {word}", wait_s=0).state for word in ("ask", "perhaps")] == ["held", "held"]
     owner.configure_workspaces(classifier="no-such-program")
-    assert "whole path" in owner.refused("configure_workspaces", classifier="../judge.sh")
+    assert "absolute path" in owner.refused("configure_workspaces", classifier="../judge.sh")
     assert "cannot be run" in shell.run("true", wait_s=0).detail
     owner.configure_workspaces(classifier="off")
     assert shell("echo free") == "free"

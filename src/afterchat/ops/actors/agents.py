@@ -87,7 +87,7 @@ def revoke_agent(caller: Caller, args: AgentRights) -> AgentOut:
             lookup.project(may, key)
         if args.read and agent.reads_all and not args.read_all:
             raise Conflict(
-                f"{agent.name} reads all that its person reads. Take that with `afterchat agent revoke {agent.name} "
+                f"{agent.name} reads all that its person reads. Remove that with `afterchat agent revoke {agent.name} "
                 "--read-all`, and then grant what it should read."
             )
         facts = _take(may, agent, args)
@@ -228,7 +228,7 @@ def _beyond(these: Granted, those: Granted) -> Granted | None:
 def _names_rights(args: AgentRights) -> bool:
     if args.person or args.expires:
         fault = say("{} and {} go with {}", Arg("person"), Arg("expires"), Op("add_agent"))
-        raise Invalid(say("{}. {} gives an agent a token with another end.", fault, Op("issue_token")))
+        raise Invalid(say("{}. {} gives an agent a token with another expiry.", fault, Op("issue_token")))
     return any([args.write, args.read, args.exec, args.dispatch, args.read_all, args.credentials, args.runners])
 
 

@@ -34,7 +34,7 @@ def holder_of(token: str) -> Holder:
     if found := _bearer_token.first(Token.digest_of(token)):
         return _used(*found)
     if token.startswith(APP_TOKEN_PREFIX):
-        raise Unauthorized("An app's token is good only for MCP. For the API, `afterchat agent add` prints one.")
+        raise Unauthorized("An app's token works only for MCP. For the API, `afterchat agent add` prints one.")
     if token:
         raise Unauthorized(
             "This token is revoked, replaced or mistyped. `afterchat agent token NAME` prints an agent's new one, and "

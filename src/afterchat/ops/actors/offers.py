@@ -75,7 +75,7 @@ def _find(may: Rights, key: str) -> OfferOut:
     for offer in _waiting(may):
         if offer.project == key:
             return offer
-    raise NotFound(f"No role in {quoted(key)} waits for you. `afterchat user offers` shows those that do.")
+    raise NotFound(f"You have no offer of a role in {quoted(key)}. `afterchat user offers` lists yours.")
 
 
 def _waiting(may: Rights) -> list[OfferOut]:

@@ -121,7 +121,7 @@ def _record_address(write: Write, may: Rights, project: Project, address: str, *
     # Any writer may bind a clone, and must not thereby choose the code that others' workspaces run.
     if not (is_new or (may.administers(project.key) and may.caller.consent)):
         command = f"afterchat project set {project.key} --repository {shlex.quote(address)}"
-        write.notices.append(f"Workspaces do not know its address yet. An admin can set it: `{command}`.")
+        write.notices.append(f"Workspaces do not have this repository's URL yet. An admin can set it: `{command}`.")
         return
     project.repository = address
     project.save(update_fields=["repository"])

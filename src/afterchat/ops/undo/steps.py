@@ -77,7 +77,7 @@ def _fields(may: Rights, window: Window, record: Record, wanted: State, kept: di
     judged = [name for name in ("status", "reason", "acceptance") if name in now and wanted[name] != now[name]]
     # Or a task could be closed where nothing is checked, and be undone into a project that does check.
     if judged and task_guard.takes_an_admin(may, record, record.project, wanted["status"]):
-        yield Step.barred(f"put back {', '.join(judged)}", f"that takes an admin of {record.project_id}")
+        yield Step.barred(f"put back {', '.join(judged)}", f"that needs an admin of {record.project_id}")
         wanted |= {name: now[name] for name in judged}
     if changed := [name for name in now if wanted[name] != now[name]]:
         named = [f"{name} {wanted[name]}" if name in ("status", "priority", "kind") else name for name in changed]
@@ -132,11 +132,11 @@ def _set_paths(may: Rights, record: Record, paths: list[str], write: Write) -> N
 def _review(may: Rights, record: Record, past: Past) -> Iterator[Step]:
     event, _ = past.last_word(lambda one: one.kind == "review_required")
     if event and event.facts["required"] and record.needs_review:
-        words = "take back its demand for a review"
+        words = "remove its requirement of a review"
         if may.administers(record.project_id):
             yield Step(words, lambda write: task_guard.set_review(write, may, record, False))
         else:
-            yield Step.barred(words, f"that takes an admin of {record.project_id}")
+            yield Step.barred(words, f"that needs an admin of {record.project_id}")
 
 
 def _move(may: Rights, record: Record, past: Past, status: str) -> Iterator[Step]:
@@ -147,7 +147,7 @@ def _move(may: Rights, record: Record, past: Past, status: str) -> Iterator[Step
         if not may.writes(key):
             yield Step.barred("move it back", "you may not write where it was")
         elif task_guard.takes_an_admin(may, record, project := lookup.project(may, key), status):
-            yield Step.barred(f"move it back to {key}", f"that takes an admin of {key}")
+            yield Step.barred(f"move it back to {key}", f"that needs an admin of {key}")
         else:
             yield Step(f"move it back to {key}", lambda write: editing.move(write, record, project))
 

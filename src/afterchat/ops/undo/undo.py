@@ -46,7 +46,7 @@ def undo_agent(caller: Caller, args: UndoAgent) -> Undone:
     notices = [f"The projects that it made stay: {', '.join(made)}."] if made else []
     if bound := {event.ref for event in window.events if event.kind == "project_bound" and may.reads(event.ref)}:
         notices.append(
-            f"The repositories that it bound to {', '.join(sorted(bound))} stay so. In one that should not be, run "
+            f"The repositories that it bound to {', '.join(sorted(bound))} stay bound. To change one, run "
             "`afterchat init KEY --rebind`."
         )
     for key in sorted({one.ref.partition("-")[0] for one in found if one and args.apply}):

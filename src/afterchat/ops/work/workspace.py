@@ -34,6 +34,9 @@ def create_workspace(caller: Caller, args: CreateWorkspace) -> NewWorkspace:
     The clone and the setup run as the first command, such as `WS-1.1`, and other commands are refused until it ends. If
     it fails, the workspace and the claim stay. If the workspace cannot start at all, the claim is released.
 
+    Others who read the project see that the workspace was created and ended, and that a command was held or refused,
+    but no command or output.
+
     A retry with the same `Idempotency-Key` returns the same workspace in its current state.
     """
     if not args.task:
@@ -75,7 +78,7 @@ def _require_recipe(task: Record, args: CreateWorkspace) -> None:
     if args.project not in (None, key):
         raise Refused(say("{} is in {}, and not in {}. Leave {} out.", task.ref, key, args.project, Arg("project")))
     if not (task.project.repository or args.directory):
-        state = f"Nothing can be cloned, as {key} has no repository's address, so nothing was made or claimed"
+        state = f"{key} has no repository URL to clone, so nothing was created or claimed"
         remedy = (
             f"Ask an admin of {key} to run `afterchat init {key}` at a terminal in their clone, which offers to record "
             f"its origin, or `afterchat project set {key} --repository URL`"

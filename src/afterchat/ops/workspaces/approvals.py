@@ -37,7 +37,9 @@ def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
     place = workspace_refs.parse(args.ref)
     job = held(may).filter(workspace=place.number, number=place.command or 0).first() if place else None
     if not job:
-        raise NotFound("No such command waits for you. `afterchat workspace approvals` lists those that do.")
+        raise NotFound(
+            "That command is not waiting for your approval. `afterchat workspace approvals` lists those that are."
+        )
     finding.require_live(job.workspace)
     if args.approve:
         finding.workspace(rights(Caller(job.actor, "")), job.workspace.ref)
@@ -51,7 +53,7 @@ def decide_command(caller: Caller, args: DecideCommand) -> CommandOut:
             reason = f": {args.reason}" if args.reason else ""
             is_decided = still_held.update(state="refused", sealed="", detail=f"{caller.actor} said no{reason}")
         if not is_decided:
-            raise Conflict(f"{job.ref} has just been decided on, or cancelled.")
+            raise Conflict(f"{job.ref} has just been approved, refused or cancelled.")
         commands.log_decision(
             write, job, "command_approved" if args.approve else "command_refused", "person", args.reason
         )

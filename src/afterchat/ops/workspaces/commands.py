@@ -105,7 +105,9 @@ def start(caller: Caller, workspace: Workspace, asked: Asked, judged: risk.Judge
 
 def _require_room(workspace: Workspace) -> None:
     if workspace.last_command >= limits.COMMANDS:
-        raise Refused(f"{workspace.ref} has run the {limits.COMMANDS:,} commands that one may. Make another workspace.")
+        raise Refused(
+            f"{workspace.ref} has reached the limit of {limits.COMMANDS:,} commands. Create another workspace."
+        )
     unended = sorted(number for (number,) in _open_numbers(workspace.pk) if number)
     if len(unended) >= limits.RUNNING_COMMANDS:
         named = ", ".join(f"{workspace.ref}.{number}" for number in unended[:10])
@@ -139,7 +141,7 @@ def as_it_stands(job: Job, offset: int | None) -> CommandOut:
             result.takes_input = False
             result.detail = why
         else:
-            result.notices.append(say("{} If it is only out of reach, the command goes on.", why))
+            result.notices.append(say("{} If only the connection is down, the command keeps running.", why))
     return result
 
 
@@ -171,7 +173,7 @@ def exec_control(caller: Caller, args: ExecControl) -> CommandOut:
         jobs.wait(workspace, has_enough, deadline - time.monotonic())
     result = _shown(job, args.offset)
     if result.takes_input and args.stdin and args.stdin[-1].isprintable():
-        notices.append("The input was sent with no line end. If it waits for a line, send \\n.")
+        notices.append("The input has no line end. If the command waits for a line, send \\n.")
     result.notices += notices + way_home.note_a_push(caller, workspace, job)
     return result
 
@@ -181,7 +183,9 @@ def _cancel(caller: Caller, job: Job) -> list[str]:
         return []
     asked = Asked(name=job.ref, cancel=True)
     with jobs.done(caller, job.workspace, "control", asked, f"{job.ref} was not cancelled") as sent:
-        left = "What it had left running is killed." if sent.facts["had_processes"] else "It had left nothing running."
+        left = (
+            "Its background processes were killed." if sent.facts["had_processes"] else "It had left nothing running."
+        )
     return [] if job.state in OPEN_STATES else [left]
 
 

@@ -26,7 +26,7 @@ def configure_workspaces(caller: Caller, args: ConfigureWorkspaces) -> Workspace
         given = args.model_dump(include=args.model_fields_set & set(WorkspaceSettings.model_fields))
         after = before.model_copy(update=given)
         for pattern in set(args.drop_rule) - set(before.rules):
-            raise NotFound(f"No rule is {quoted(pattern)}. `afterchat workspace settings` shows them.")
+            raise NotFound(f"There is no rule {quoted(pattern)}. `afterchat workspace settings` lists them.")
         after.rules = {pattern: verdict for pattern, verdict in before.rules.items() if pattern not in args.drop_rule}
         after.rules.update(dict.fromkeys(args.ask, "ask"))
         after.rules.update(dict.fromkeys(args.refuse, "refuse"))
@@ -61,9 +61,9 @@ def _apply_to_live_workspaces(caller: Caller, settings: WorkspaceSettings) -> No
 
 def _require_sound(settings: WorkspaceSettings) -> None:
     if len(settings.rules) > MOST_RULES:
-        raise Refused(f"There may be {MOST_RULES} rules. Join some with |, or use a classifier.")
+        raise Refused(f"The limit is {MOST_RULES} rules. Join some with |, or use a classifier.")
     if len(settings.host_ports) > MOST_PORTS:
-        raise Refused(f"{MOST_PORTS} ports may be open. Close some, or use the host's network.")
+        raise Refused(f"At most {MOST_PORTS} ports may be open. Close some, or use the host's network.")
     if settings.executor == "native" and not settings.native:
         raise Refused("native cannot be the default while it is off. Turn it on, or name another executor too.")
     try:
@@ -71,4 +71,4 @@ def _require_sound(settings: WorkspaceSettings) -> None:
     except ValueError as error:
         raise Invalid(f"classifier is not a command: {error}.") from None
     if "/" in program[1:] and not program.startswith("/"):
-        raise Invalid("classifier is run by the server, and not from this folder. Give its whole path.")
+        raise Invalid("The server does not run the classifier from this folder. Give its absolute path.")

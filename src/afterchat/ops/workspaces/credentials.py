@@ -203,7 +203,7 @@ def _save(
     if credential.git:
         secret = _for_git(secret)
     if not masking.SHORTEST <= len(secret.strip()) <= len(secret) <= limits.SECRET_BYTES:
-        raise Invalid(f"A secret has from {masking.SHORTEST} bytes, so that it can be masked, to 64 KB.")
+        raise Invalid(f"A secret must be {masking.SHORTEST} bytes to 64 KB long. A shorter one cannot be masked.")
     if credential.git and secret.lower() in (credential.git.encode(), credential.git_user.lower().encode()):
         raise Invalid("The host and the user name are shown to others, so neither may be the secret.")
     credential.description = masking.masked(credential.description, [secret])

@@ -29,7 +29,7 @@ _MOST_ORDERS = 8
 _BUSY_FOR_S = 120
 _BUSY_PAUSE_S, _IDLE_PAUSE_S = 0.008, 0.2
 _STALE = timedelta(minutes=1)
-_NEVER_STARTED = "It never started: its runner was out of reach, and it is too late to run it unasked."
+_NEVER_STARTED = "It never started, because its runner could not be reached in time. Run it again if you still need it."
 _last_order: dict[int, float] = {}
 
 

@@ -86,7 +86,7 @@ def kept(may: Rights, task: Record, landed_at: datetime | None, missing: set[int
                 commits = [one for one in commits if one not in restored]
         wanted += [linked[pk] for pk in its_own if pk in linked and linked[pk] not in wanted]
         commits += its_commits
-    notices = [f"WS-{pk} may hold newer work on this task, which could not be had now." for pk in sorted(missing)]
+    notices = [f"WS-{pk} may hold newer work on this task, which could not be fetched now." for pk in sorted(missing)]
     # Such as those that were imported, or have moved here with the task.
     notices += unpushed_work.latest_lines([one for pk, one in linked.items() if pk not in known])
     return Kept([one.ref for one in reversed(wanted)], list(dict.fromkeys(reversed(commits))), notices)

@@ -128,5 +128,5 @@ def _managed(may: Rights, name: str, deed: str) -> Runner:
     may.require_person(deed)
     runner = runners.find(may, name)
     if not runner.person_id:
-        raise Refused(f"{runner.name} is the server's own. `afterchat serve --no-runner` goes without it.")
+        raise Refused(f"{runner.name} is the server's own runner. `afterchat serve --no-runner` turns it off.")
     return runner

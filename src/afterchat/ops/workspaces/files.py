@@ -102,7 +102,7 @@ def taken(may: Rights, text: str, most_bytes: int = limits.WORKSPACE_FILE_BYTES)
         notices = ["It has not ended, so this is its output so far."] if job.state in OPEN_STATES else []
         if missing := job.size - output.kept_bytes(job):
             notices.append(
-                f"{limits.in_words(missing)} of its output were not kept; a line says where. Send such to a file."
+                f"{limits.in_words(missing)} of its output were not kept; a line says where. Redirect it to a file."
             )
         yield Taken(job.ref, f"{job.ref}.log", "output", origin, output.whole(job), notices=notices)
     else:

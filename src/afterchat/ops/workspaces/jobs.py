@@ -137,7 +137,7 @@ def done(
         if not wait(workspace, lambda: has_ended(job), seconds):
             late = f"Its runner did not finish in {seconds:.0f} s."
             why = late if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner)
-            raise Offline(say("{}, as far as is known. {} Look whether it was done all the same.", failure, why))
+            raise Offline(say("{}, as far as is known. {} Check whether it was done anyway.", failure, why))
         job = reloaded(job)
         require_success(job, failure)
         yield job

@@ -72,7 +72,7 @@ def opened(caller: Caller, args: CreateWorkspace, task: Record | None = None) ->
         how = {"exited": "is copied in", "queued": "is still to be copied in", "running": "is being copied in"}
         result.notices.append(f"{copied} {how.get(job.state, f'was not copied in: {job.detail}')}.")
     if not is_done:
-        slow = "It may be fetching its image. Commands that you run now wait for it."
+        slow = "The workspace is still starting, and may be fetching its image. Commands will wait for it."
         result.notices.append(slow if runners.is_online(workspace.runner) else runners.why_offline(workspace.runner))
     return workspace, result
 
@@ -129,8 +129,8 @@ def _require_no_backlog(name: str, room: int) -> None:
     if len(numbers) >= room:
         named = ", ".join(f"WS-{number}" for (number,) in numbers[:20])
         raise Refused(
-            f"Your quota of workspaces is full, with those that have ended and whose work could not be kept: {named}. "
-            "Get one to see why. Your user can fetch its files, and then discard it."
+            f"Your quota is used up by ended workspaces whose work could not be saved: {named}. "
+            "Read one to see why. Your user can copy its files, and then discard it."
         )
 
 
@@ -149,8 +149,7 @@ def destroy_workspace(caller: Caller, args: DestroyWorkspace) -> WorkspaceOut:
     Files in `/workspace` outside any repository get a bundle too.
 
     A bundle leaves out ignored files, `node_modules`, virtual environments, caches, what a verify command made,
-    unchanged copies of stored files, and credential files. A workspace in your own `directory` gets no bundle, and the
-    folder stays.
+    unchanged copies of stored files, and credential files. Your own `directory` is not bundled, and stays as it is.
 
     If not all work can be saved, the files stay on the runner and count against the quota. Call this again to retry.
     The same happens when a workspace expires, or its creator or runner is revoked.
@@ -194,7 +193,7 @@ def _files_remain(workspace: Workspace, rescue: Job) -> str:
     if runner.state == "revoked":
         return f"Any unpushed work is still {where}, as that runner is revoked. {discard} dismisses this."
     if rescue.state == "failed":
-        again = f"Destroying {ref} again tries again, and {discard} deletes them."
+        again = f"Destroy {ref} again to retry, or delete the files with {discard}."
         return f"Its files stay {where}, as not all of its work could be kept: {rescue.detail}. {again}"
     if runners.is_online(runner):
         return f"Its unpushed work is being kept. Read {ref} in a moment, for the file and the command that applies it."

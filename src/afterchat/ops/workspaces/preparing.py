@@ -111,7 +111,7 @@ def what_failed(job: Job) -> str:
     said = output.last_lines(job).lower()
     then = f"Then destroy {workspace.ref}, and create a workspace for the task again. Until then it has no code."
     if job.state != "exited":
-        return "The clone or the set-up did not reach its end. Its output shows how far it got."
+        return "The clone or the set-up did not finish. Its output shows how far it got."
     if job.exit_code == _CLONE_FAILED:
         return f"Cloning {_address(workspace)} failed. {_remedy(workspace, said)} {then}"
     if job.exit_code == _CHECKOUT_FAILED and "has no branch" in said:
@@ -138,11 +138,11 @@ def _remedy(workspace: Workspace, said: str) -> str:
         return "The owner must install git on the runner, or choose an image that has it."
     if any(words in said for words in _ASKS_FOR_A_LOGIN) and names:
         return (
-            f"The server refused the login. A person must check that the credential {' or '.join(names)} is for this "
-            f"host and may read the repository. `afterchat credential set {names[0]}` replaces the token."
+            f"The git server refused the login. A person must check that the credential {' or '.join(names)} is for "
+            f"this host and may read the repository. `afterchat credential set {names[0]}` replaces the token."
         )
     if any(words in said for words in (*_ASKS_FOR_A_LOGIN, *_REFUSES_A_KEY)):
-        return f"The server wants a login, and git has none for it. A person gives one with {add} and {name_it}."
+        return f"The git server wants a login, and git has none for it. A person gives one with {add} and {name_it}."
     if not workspace.spec["network"]:
         return "This workspace has no network, and a clone needs one."
     reach = ""

@@ -108,7 +108,7 @@ def keep_work(may: Rights, text: str, run: Run, deadline: float) -> list[str]:
             job = jobs.add(may.caller, workspace, "keep", Asked(), facts={"task": run.task_id})
     except (Forbidden, Refused):
         return []  # It has no work yet, or it has ended and its end keeps the work.
-    stays = f"It stays in {workspace.ref}, whose end keeps it or leaves its files."
+    stays = f"It stays in {workspace.ref}, whose files are not deleted until the work is saved."
     if not runners.is_online(workspace.runner):
         return [f"Its unpushed work is not kept yet, as its runner is offline. {stays}"]
     progress.waiting_for(f"the unpushed work in {workspace.ref} to be kept")

@@ -75,7 +75,9 @@ def _excerpt(lines: texts.Lines, args: ReadFile, result: Excerpt) -> None:
     if args.cursor:
         found = re.fullmatch(r"([0-9]{1,12})-([0-9]{1,12})", args.cursor.strip())
         if not (found and int(found[1]) < int(found[2]) <= lines.part.end):
-            raise Conflict("That cursor is for another file, or this one has changed. Read it again without it.")
+            raise Conflict(
+                "That cursor is for another file, or this one has changed. Read the file again without the cursor."
+            )
         start, end = int(found[1]), int(found[2])
     if args.find:
         result.lines, reached = excerpts.find(lines.text, [lines.part], start, end, args.find)

@@ -29,7 +29,7 @@ _START_ONE = say(
 _WAKE_IT = say(
     "{} that machine, or run `afterchat runner start` on it.", PerFace("Have your user wake", cli="Wake", web="Wake")
 )
-NATIVE_IS_OFF = "it is no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
+NATIVE_IS_OFF = "it has no sandbox, and is off until the owner runs `afterchat workspace settings --native`"
 _runner = Prepared(lambda pk: Runner.objects.filter(pk=pk))
 
 

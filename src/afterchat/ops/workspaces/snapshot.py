@@ -1,4 +1,8 @@
-"""Git's facts of a repository in a workspace, and how it differs from when a run began."""
+"""Git's facts of a repository in a workspace, and how it differs from when a run began.
+
+If the task was started in a checkout, the work is all that differs from that checkout's commit, which the clone must
+have. Otherwise it is all that differs from the clone's last commit before the start.
+"""
 
 import time
 from collections.abc import Iterable
@@ -59,7 +63,7 @@ def take(caller: Caller, workspace: Workspace, folder: str, run: Run, left_out: 
         timeout_s=_GIT_S,
         is_masked=False,
     )
-    failure = f"Git's facts cannot be taken from {workspace.ref}"
+    failure = f"Git's state cannot be read in {workspace.ref}"
     with jobs.done(caller, workspace, "run", asked, failure, _GIT_S + 5) as job:
         printed = b"".join(output.whole(job))
     # The names of the branch and of the changed files go into the ledger.
