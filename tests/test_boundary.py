@@ -140,6 +140,7 @@ AIMED = {
     "read_file": [{"ref": FILE}, {"ref": CITED}, {"ref": FILE, "find": "plan"}, {"ref": "WS-1"}],
     "sign_download": [{"ref": FILE}],
     "sign_upload": [{"project": "VAULT", "link": TASK}],
+    "update_tasks": [{"refs": TASK, "tags": "x"}, {"refs": ["FARM-1", TASK], "status": "backlog"}],
     "list_assignees": [{}, {"project": "VAULT"}],
     "preview_release": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],
     "release_task": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],

@@ -70,6 +70,7 @@ CASES = {
     "update_task, moving": Case(lambda s: {"ref": s.task(), "move_to": "FARM"}),
     "update_task, deleting": Case(lambda s: {"ref": s.task(), "deleted": True}),
     "update_task, assigning": Case(lambda s: {"ref": s.task(), "assignee": "gemini"}, "codex"),
+    "update_tasks": Case(lambda s: {"refs": [s.task() for _ in range(5)], "priority": "low", "tags": "later"}),
     "list_items, by assignee": Case({"assignee": "gemini", **SHOP}),
     "list_assignees": Case(SHOP),
     "preview_release": Case(lambda s: {"refs": s.task()}),

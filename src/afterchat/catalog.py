@@ -206,6 +206,7 @@ _ALL = (
         # A new status ends a claim, and its worktree's head must be on record by then.
         tells_of_work=True,
     ),
+    Operation("records.several_tasks.update_tasks", tasks.UpdateTasks, tasks.UpdatedTasks, "write", tells_of_work=True),
     Operation(
         "records.notes.create_note",
         notes.CreateNote,

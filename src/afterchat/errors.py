@@ -23,6 +23,15 @@ class NeedsReason(Refused):
     """The request would be carried out if a reason were given."""
 
 
+class TasksRefused(Refused):
+    """Some of several tasks cannot be changed, so none was. `claimed` are those of `refs` that only a claim holds."""
+
+    def __init__(self, message: str, *, refs: list[str], claimed: list[str]) -> None:
+        super().__init__(message)
+        self.refs = refs
+        self.claimed = claimed
+
+
 class SecretFound(Refused):
     """A text holds what looks like a token or a private key. A person may say that it is none."""
 

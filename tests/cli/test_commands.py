@@ -177,3 +177,13 @@ def test_an_error_that_nobody_reads_keeps_its_status(owner):
     done = subprocess.run([*COMMAND, "task", "done", "SHOP-9"], stderr=writing, env=buffered, check=False)
     os.close(writing)
     assert done.returncode == 1
+
+
+def test_task_edit_takes_several_refs(owner):
+    refs = [owner.task("One"), owner.task("Two")]
+    assert afterchat_json("task", "edit", refs[0], "-t", "a")["tags"] == ["a"]
+    edited = afterchat("task", "edit", *refs, "--priority", "high")
+    assert edited.stdout == "2 tasks updated (priority): SHOP-1, SHOP-2\n"
+    assert "No task SHOP-9" in afterchat("task", "edit", *refs, "SHOP-9", "--priority", "low", exits=1).stderr
+    assert "--title is for one task" in afterchat("task", "edit", *refs, "--title", "Same", exits=2).stderr
+    assert owner.listed(priority="high") == refs

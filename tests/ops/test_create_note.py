@@ -41,3 +41,11 @@ def test_global_notes_show_in_every_project_and_need_their_own_grant(owner, code
         assert actor.listed(type="note", project=actor.home) == actor.found("english", project=actor.home) == [rule]
         assert rule in actor.text("briefing", project=actor.home)
     assert "--write GLOBAL" in codex.refused("create_note", project="GLOBAL", title="Mine")
+
+
+def test_a_replacing_note_keeps_the_tags_unless_it_has_its_own(owner):
+    old = [owner.note("Port 80", tags="net"), owner.note("Port 81", tags="web")]
+    elsewhere = owner.note("Port 82", project="FARM", tags="private")
+    new = owner.note("Port 443", supersedes=[*old, elsewhere])
+    assert owner.read(new).tags == ["net", "web"]
+    assert owner.read(owner.note("No port", supersedes=new, tags="tls")).tags == ["tls"]

@@ -4,8 +4,9 @@ import click
 
 from afterchat.cli import base, options, output, records
 from afterchat.cli.base import Group, ask, run
-from afterchat.domain import vocabulary
+from afterchat.domain import long_texts, vocabulary
 
+_FOR_ONE_TASK = ("title", *long_texts.names_of("task"), "acceptance", "if_revision", "edit", "before", "after")
 _ref = options.ref_argument("ref", "task")
 _fields = base.options(
     options.long_texts_of("task"),
@@ -68,15 +69,29 @@ def ready(**arguments: Any) -> None:
 
 
 @task.command(runs="update_task")
-@base.options(_ref, _fields, options.editing)
+@_ref
+@options.ref_argument("more", "task", nargs=-1, metavar="[REF]...")
+@base.options(_fields, options.editing)
 @options.several("--blocks", metavar="REF", help="A task that must wait for this one.")
 @click.option("--before", metavar="REF", help="Queue it just ahead of this task.")
 @click.option("--after", metavar="REF", help="Queue it just behind this task.")
 @options.text("--reason", help="Why the status changed.")
 @options.text("-m", "--comment", help="A comment to add.")
-def edit(**arguments: Any) -> None:
-    """Change a task. With --edit, its context opens in $EDITOR."""
-    records.save("update_task", arguments, "context")
+@click.option("--end-claims", is_flag=True, help="With several tasks: change the status even of claimed ones.")
+def edit(more: tuple[str, ...], end_claims: bool, **arguments: Any) -> None:
+    """Change a task, or several at once. With --edit, one task's context opens in $EDITOR.
+
+    If any of several tasks cannot be changed, none is changed, and the error names each one.
+    """
+    if not more:
+        records.save("update_task", arguments, "context")
+        return
+    for name in _FOR_ONE_TASK:
+        if arguments.pop(name):
+            flag = name.replace("_", "-")
+            raise click.UsageError(f"--{flag} is for one task at a time. Name only one task, or leave it out.")
+    refs = [arguments.pop("ref"), *more]
+    run("update_tasks", {"refs": refs, "end_claims": end_claims, **arguments})
 
 
 @task.command(context_settings=options.ANY_TEXT)

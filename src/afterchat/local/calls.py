@@ -113,7 +113,7 @@ class Calls(Context):
             from afterchat.local import notes
 
             return notes.call(self, Path(top), operation.name, arguments)
-        if top and operation.name in ("create_task", "update_task") and arguments.get("scope"):
+        if top and operation.name in ("create_task", "update_task", "update_tasks") and arguments.get("scope"):
             from afterchat.local import files
 
             arguments = files.with_scope_from_top(arguments, top=Path(top))

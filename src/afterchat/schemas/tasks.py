@@ -1,15 +1,16 @@
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from afterchat.domain import limits, long_texts, refs
 from afterchat.schemas import fields
-from afterchat.schemas.base import Args
+from afterchat.schemas.base import Args, Out, Words
 from afterchat.schemas.records import UpdateRecord
 
 _LINKS = ("parent", "blocked_by", "link")
 CLEARABLE = (*long_texts.names_of("task"), "acceptance", "tags", *_LINKS, "reason", "not_before", "assignee", "scope")
+_CLEARABLE_AT_ONCE = ("tags", *_LINKS, "not_before", "assignee", "scope")
 _BLOCKERS = dict.fromkeys(("depends_on", "dependencies"), "blocked_by")
 _SUBTASKS = {"type": "array", "items": {"type": "object", "properties": {"title": {"type": "string"}}}}
 
@@ -118,3 +119,43 @@ class UpdateTask(UpdateRecord):
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:
         return _with_both_names(super().reread(given))
+
+
+class UpdateTasks(Args):
+    """The arguments of `update_task` that make sense for several tasks. A title or a text belongs to one."""
+
+    refs: Annotated[list[fields.Ref], Field(min_length=1, max_length=limits.TASKS_AT_ONCE), fields.BY_SPACES]
+    status: fields.Status | None = None
+    reason: fields.Text | None = Field(None, description="For a new status. dropped needs one.")
+    end_claims: bool = Field(False, description="Change the status even of tasks that somebody else is at work on.")
+    priority: fields.Priority | None = None
+    assignee: fields.Assignee | None = Field(None, description="A name, me, or none.")
+    tags: fields.Tags = Field([], description="Adds.")
+    untag: fields.Tags = []
+    comment: fields.Text | None = None
+    scope: fields.Scope = []
+    parent: fields.Ref | None = None
+    blocked_by: fields.Refs = Field([], description="Adds.")
+    blocks: fields.Refs = Field([], description="Adds.")
+    link: fields.Refs = Field([], description="Adds.")
+    unlink: fields.Refs = []
+    not_before: fields.Ahead | None = None
+    needs_review: bool | None = None
+    clear: Annotated[list[Annotated[str, fields.word(_CLEARABLE_AT_ONCE)]], fields.BY_SPACES] = Field(
+        [], description="Fields to empty."
+    )
+
+    aliases = _BLOCKERS
+
+
+class UpdatedTask(Out):
+    ref: str
+    title: str
+    outcome: Literal["updated", "unchanged"]
+    changed: list[str] = Field(description="The fields that changed, and `links` if any did.")
+    notices: list[Words]
+
+
+class UpdatedTasks(Out):
+    tasks: list[UpdatedTask]
+    notices: list[Words]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from afterchat.domain import limits, long_texts
 from afterchat.domain.events import ENTRY_EVENTS
@@ -207,13 +207,19 @@ class Update:
         links.add_refs(write, may, record, "related", self.args.link)
 
     def finish(self) -> Saved:
+        changed = self.close()
+        outcome: Literal["updated", "unchanged"] = "updated" if self.write.kinds else "unchanged"
+        return describe.saved(self.write, self.may, self.record, outcome, changed)
+
+    def close(self) -> list[str]:
+        """Finish without describing the record. Returns the names of what changed."""
         write, record = self.write, self.record
         if self.args.move_to and self.args.move_to != record.project_id:
             move(write, record, lookup.project_to_write(self.may, self.args.move_to))
         if self.args.deleted and not record.deleted_at:
             set_deleted(write, record, True)
         if not write.kinds:
-            return describe.saved(write, self.may, record, "unchanged")
+            return []
         relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
         if relinked or self.changed:
             checkboxes.count_around(record)
@@ -227,5 +233,4 @@ class Update:
         if "restored" in write.kinds:
             write.notices.append("It is restored.")
         others = {"links": relinked, "tier": "shelved" in write.kinds, "paths": "paths_named" in write.kinds}
-        changed = self.changed + [name for name in others if others[name]]
-        return describe.saved(write, self.may, record, "updated", changed)
+        return self.changed + [name for name in others if others[name]]

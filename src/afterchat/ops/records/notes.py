@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from afterchat.domain import long_texts
 from afterchat.domain.caller import Caller
-from afterchat.domain.limits import DESK_DAYS
+from afterchat.domain.limits import DESK_DAYS, TAGS
 from afterchat.domain.vocabulary import RULE_KINDS
 from afterchat.errors import Conflict, Refused
 from afterchat.messages import Arg, PerFace, say
@@ -37,7 +37,8 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
         if first := editing.repeat(write, may, project, mark):
             return first
         fields = args.model_dump(include={"title", "kind", *long_texts.names_of("note")})
-        note = editing.new(write, project, "note", fingerprint=mark, tags=editing.with_tags(args.tags), **fields)
+        tags = editing.with_tags(args.tags or _inherited_tags(may, project.key, args))
+        note = editing.new(write, project, "note", fingerprint=mark, tags=tags, **fields)
         similar.prepare(note)
         editing.create(write, may, note)
         _supersede(write, may, note, args.supersedes)
@@ -51,6 +52,14 @@ def create_note(caller: Caller, args: CreateNote) -> Saved:
             checkboxes.count(note)
         saved = describe.saved(write, may, note, "created")
     return similar.added_to(_with_advice(saved, args.tier), may, note)
+
+
+def _inherited_tags(may: Rights, project: str, args: CreateNote) -> list[str]:
+    """Give the tags of the notes that a new one replaces, or a list by tag would lose the subject altogether."""
+    replaced = [lookup.live_record(may, ref, "note", role="supersedes") for ref in args.supersedes]
+    # Another project's tags may not be for this one's readers.
+    tags = {tag for old in replaced if old.project_id == project for tag in old.tags}
+    return sorted(tags)[:TAGS]
 
 
 def _supersede(write: Write, may: Rights, note: Record, refs: list[str]) -> None:

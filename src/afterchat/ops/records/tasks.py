@@ -51,7 +51,7 @@ def create_task(caller: Caller, args: CreateTask) -> Saved:
         for one in (task, *subtasks):
             if "linked" in write.kinds or "-" in one.written():
                 checkboxes.count_around(one)
-        _tell_of_assigning(write, may, [one for one in (task, *subtasks) if one.assignee])
+        tell_of_assigning(write, may, [one for one in (task, *subtasks) if one.assignee])
         saved = describe.saved(write, may, task, "created")
         saved.subtasks = [Item(**item) for _, item in describe.items(may, subtasks)] if subtasks else []
     return similar.added_to(saved, may, task)
@@ -92,49 +92,56 @@ def updated(caller: Caller, args: UpdateTask, *, keeps_finish: bool) -> Saved:
         raise Invalid(say("Pass {} or {}, but not both.", Arg("before"), Arg("after")))
     with writing(caller) as write:
         may = rights(caller)
-        update = editing.Update(write, may, "task", args, args.clear)
+        update = apply(write, may, args, keeps_finish=keeps_finish)
         task = update.record
-        task.priority = args.priority or task.priority
-        task.waits_until = args.not_before or task.waits_until
-        task.assignee = assignees.meant(may, args.assignee) if args.assignee else task.assignee
-        task.scope = args.scope or task.scope
-        if args.acceptance:
-            set_criteria(task, args.acceptance)
-        update.require_read()
-        if args.status == "doing" and task.status == "doing" and task.updated_by_id != caller.actor:
-            write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
-        _set_status(task, args)
-        if args.needs_review is not None:
-            task_guard.set_review(write, may, task, args.needs_review)
-        is_override = task_guard.require_no_shortcut(may, task, update.before, args.reason)
-        if args.move_to and args.move_to != task.project_id:
-            task_guard.require_fit_to_move(may, task, lookup.project_to_write(may, args.move_to))
-        if neighbour := args.before or args.after:
-            _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
-        update.save()
-        if is_override:
-            write.event("check_overridden", task.ref, status=task.status)
-        task_guard.follow(write, task, update.before, is_deleted=bool(args.deleted), keeps_finish=keeps_finish)
-
-        if "parent" in args.clear:
-            links.clear(write, may, task, "parent")
-        if "blocked_by" in args.clear:
-            links.clear(write, may, task, "blocked_by")
-        links.add_refs(write, may, task, "parent", [args.parent])
-        links.add_refs(write, may, task, "blocked_by", args.blocked_by)
-        links.add_refs(write, may, task, "blocked_by", args.blocks, reverse=True)
-        if args.comment:
-            entry = editing.add_entry(write, task, args.comment)
-            editing.written(may, task, "", entry.text)
-            write.notices.append(Message(PerFace(f"Comment {entry.ref} added.", web="")))
         if update.before["status"] in OPEN_STATUSES and not task.is_open:
             tell_what_follows(write, may, task)
         if task.assignee and "assignee" in update.changed:
-            _tell_of_assigning(write, may, [task])
+            tell_of_assigning(write, may, [task])
         return update.finish()
 
 
-def _tell_of_assigning(write: Write, may: Rights, tasks: list[Record]) -> None:
+def apply(write: Write, may: Rights, args: UpdateTask, *, keeps_finish: bool = False) -> editing.Update:
+    """Make the changes to one task. The caller finishes the update."""
+    update = editing.Update(write, may, "task", args, args.clear)
+    task = update.record
+    task.priority = args.priority or task.priority
+    task.waits_until = args.not_before or task.waits_until
+    task.assignee = assignees.meant(may, args.assignee) if args.assignee else task.assignee
+    task.scope = args.scope or task.scope
+    if args.acceptance:
+        set_criteria(task, args.acceptance)
+    update.require_read()
+    if args.status == "doing" and task.status == "doing" and task.updated_by_id != caller.actor:
+        write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
+    _set_status(task, args)
+    if args.needs_review is not None:
+        task_guard.set_review(write, may, task, args.needs_review)
+    is_override = task_guard.require_no_shortcut(may, task, update.before, args.reason)
+    if args.move_to and args.move_to != task.project_id:
+        task_guard.require_fit_to_move(may, task, lookup.project_to_write(may, args.move_to))
+    if neighbour := args.before or args.after:
+        _reorder(write, task, lookup.live_record(may, neighbour, "task", role="order"), args)
+    update.save()
+    if is_override:
+        write.event("check_overridden", task.ref, status=task.status)
+    task_guard.follow(write, task, update.before, is_deleted=bool(args.deleted), keeps_finish=keeps_finish)
+
+    if "parent" in args.clear:
+        links.clear(write, may, task, "parent")
+    if "blocked_by" in args.clear:
+        links.clear(write, may, task, "blocked_by")
+    links.add_refs(write, may, task, "parent", [args.parent])
+    links.add_refs(write, may, task, "blocked_by", args.blocked_by)
+    links.add_refs(write, may, task, "blocked_by", args.blocks, reverse=True)
+    if args.comment:
+        entry = editing.add_entry(write, task, args.comment)
+        editing.written(may, task, "", entry.text)
+        write.notices.append(Message(PerFace(f"Comment {entry.ref} added.", web="")))
+    return update
+
+
+def tell_of_assigning(write: Write, may: Rights, tasks: list[Record]) -> None:
     if not tasks:
         return
     assignees.warn_of_typos(write, may, tasks[0].project_id, {task.assignee for task in tasks})

@@ -1,0 +1,49 @@
+def test_several_tasks_change_together_and_each_gets_its_event(owner):
+    first, second = owner.task(tags="old"), owner.task("Done already", priority="high", tags="new", assignee="me")
+    change = {"priority": "high", "tags": "new", "untag": "old", "assignee": "me"}
+    result = owner.update_tasks(refs=[first, second, first.lower()], **change)
+    assert [(one.ref, one.outcome) for one in result.tasks] == [(first, "updated"), (second, "unchanged")]
+    task = owner.read(first)
+    assert (task.priority, task.tags, task.assignee) == ("high", ["new"], "owner")
+    assert owner.kinds(ref=first)[-1] == "task_updated"
+    assert owner.read(second).revision == 1
+
+
+def test_one_refusal_changes_nothing_and_every_refusal_is_named(owner, codex):
+    free, held, theirs = owner.task("Free"), owner.task("Held"), owner.task(project="FARM")
+    owner.start_work(task=held)
+    error = codex.refused("update_tasks", refs=[free, held, theirs, "SHOP-99"], status="backlog")
+    assert "Nothing was changed, because 3 of 4 tasks" in error
+    for words in (f"owner is at work on {held}", f"{theirs}: ", "may not write to FARM", "No task SHOP-99"):
+        assert words in error
+    assert owner.read(free).status == "todo"
+
+
+def test_a_claim_ends_only_when_that_is_asked_for(owner, codex):
+    refs = [owner.task("Free"), owner.task("Held")]
+    codex.start_work(task=refs[1])
+    owner.update_tasks(refs=refs, priority="low")
+    assert "end_claims" in owner.refused("update_tasks", refs=refs, status="backlog")
+    assert f"{refs[1]}: That ends the claim of codex" in owner.text(
+        "update_tasks", refs=refs, status="backlog", end_claims=True
+    )
+
+
+def test_checks_hold_for_several_tasks_as_for_one(owner, codex):
+    refs = [owner.task("One"), owner.task("Two")]
+    owner.update_project(key="SHOP", require_review=True)
+    assert "Only a person" in codex.refused("update_tasks", refs=refs, status="done", reason="Trust me")
+    assert f"The same goes for {refs[1]}" in owner.refused("update_tasks", refs=refs, status="done")
+    owner.update_tasks(refs=refs, status="done", reason="Seen by me")
+    assert owner.kinds().count("check_overridden") == 2
+
+
+def test_dropping_keeps_earlier_reasons_and_tells_only_of_what_is_ready_in_the_end(owner):
+    blocker, earlier = owner.task("Blocker"), owner.task("Earlier")
+    dropped_too, freed = owner.task("Dropped too", blocked_by=blocker), owner.task("Freed", blocked_by=blocker)
+    owner.update_task(ref=earlier, status="dropped", reason="A duplicate")
+    refs = [blocker, dropped_too, earlier]
+    assert "needs a reason" in owner.refused("update_tasks", refs=refs, status="dropped")
+    result = owner.update_tasks(refs=refs, status="dropped", reason="Out of scope")
+    assert result.tasks[0].notices == [f"Now ready: {freed}."]
+    assert [owner.read(ref).reason for ref in refs] == ["Out of scope", "Out of scope", "A duplicate"]
