@@ -16,7 +16,8 @@ PUBLIC = {
         briefing preview_briefing search get list_items history why recall catch_up list_waiting wait_for_change
     """,
     "Projects, tasks and notes": """
-        create_project update_project create_task update_task list_assignees create_note update_note audit tidy settle
+        create_project update_project create_task update_task update_tasks list_assignees create_note update_note
+        audit tidy settle
     """,
     "Files": "create_file update_file read_file get_picture sign_download sign_upload",
     "Working on a task": """
