@@ -24,6 +24,7 @@ from afterchat.store.prepared import Prepared
 REPEAT_WINDOW = timedelta(minutes=1)
 _last_twin = Prepared(lambda mark: Record.objects.filter(fingerprint=mark).order_by("-pk")[:1])
 _NOT_INDEXED = {"status", "priority", "not_before", "assignee", "scope"}
+_NOT_ABOUT_BOXES = {"priority", "not_before", "assignee", "scope", "tags"}
 
 
 def new(write: Write, project: Project, record_type: RecordType, **fields: Any) -> Record:
@@ -221,7 +222,7 @@ class Update:
         if not write.kinds:
             return []
         relinked = not {"linked", "unlinked"}.isdisjoint(write.kinds)
-        if relinked or self.changed:
+        if relinked or set(self.changed) - _NOT_ABOUT_BOXES:
             checkboxes.count_around(record)
         if record.type == "note":
             placements.require_room(record, unless_within=self.size_before)

@@ -112,7 +112,7 @@ def apply(write: Write, may: Rights, args: UpdateTask, *, keeps_finish: bool = F
     if args.acceptance:
         set_criteria(task, args.acceptance)
     update.require_read()
-    if args.status == "doing" and task.status == "doing" and task.updated_by_id != caller.actor:
+    if args.status == "doing" and task.status == "doing" and task.updated_by_id != write.caller.actor:
         write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
     _set_status(task, args)
     if args.needs_review is not None:
