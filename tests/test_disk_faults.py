@@ -95,7 +95,7 @@ def test_a_file_that_was_stored_is_not_said_to_have_failed_for_want_of_room_for_
 def test_an_import_that_runs_out_of_room_is_completed_by_the_next(owner, tmp_path):
     (sheet := tmp_path / "a.csv").write_text(f"title,description\nLong,{'word ' * 20_000}\n")
     stop_growth()
-    assert "The same import again" in command("import", sheet, "-p", "SHOP", exits=1)
+    assert "Run the import again" in command("import", sheet, "-p", "SHOP", exits=1)
     assert command("import", sheet, "-p", "SHOP", "--json")["tasks"] == 1
 
 

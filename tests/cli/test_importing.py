@@ -160,7 +160,7 @@ def test_a_long_report_ends_with_its_outcome_and_names_what_the_briefing_will_no
     assert afterchat(*started.split("`")[1].split()[1:]).stdout.count("[doing]") == 11
 
     sheet.write_text(sheet.read_text().replace("Task 3,Doing", "Task 3,Done"))
-    assert "Changed to follow the source: 1 record" in (again := run(sheet)) and "--source" not in again
+    assert "Updated 1 record from the source" in (again := run(sheet)) and "--source" not in again
 
     (notes := tmp_path / "TODO.md").write_text("---\nkind: rule\n---\n- [ ] Water the tea\n")
     assert all(one in run(notes, "--dry-run") for one in ("not pinned: 1", "stay text: 1", "read as markdown"))

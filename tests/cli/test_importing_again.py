@@ -92,7 +92,7 @@ def test_an_older_export_rolls_nothing_back(owner, export):
     bring(export(*old))
     assert bring(export(issue(1, day=2, state="CLOSED", parent=None), issue(2))).unlinked == 1
     report = bring(export(*old))
-    assert "an older state" in report.skipped[0].reason
+    assert "an older version" in report.skipped[0].reason
     assert (report.links, owner.read("SHOP-1").status) == (0, "done")
 
 

@@ -40,7 +40,7 @@ def test_connecting_twice_and_removing_leaves_every_file_as_it_was(desk, client)
     assert git(desk.shop, "status", "--porcelain") == ""
     assert all(b"Keep" in connected[file] for file in before if b"Keep" in before[file])
     assert "connected already" in desk.run("connect", client).stdout and desk.files() == connected
-    assert f"its writes reach SHOP, as {client}-shop" in desk.run("doctor", exits=int(client == "claude")).stdout
+    assert f"writes go to SHOP, as {client}-shop" in desk.run("doctor", exits=int(client == "claude")).stdout
     desk.run("connect", client, "--remove")
     assert desk.files() == before
 
@@ -82,7 +82,7 @@ def test_for_a_user_each_repository_gets_its_own_agent_and_project(desk, owner, 
     desk.run("init", "FARM", cwd=(farm := repository(tmp_path / "farm")))
     desk.run("connect", "codex", "--scope", "user", cwd=desk.home)
     for folder, key in ((desk.shop, "SHOP"), (farm, "FARM")):
-        assert f"its writes reach {key}, as codex-{key.lower()}" in desk.run("doctor", cwd=folder).stdout
+        assert f"writes go to {key}, as codex-{key.lower()}" in desk.run("doctor", cwd=folder).stdout
     desk.shell_of_codex("note", "add", "Soil", cwd=farm)
     assert owner.read("FARM-N1").created_by == "codex-farm"
     assert "may not write to SHOP" in desk.shell_of_codex("note", "add", "x", "-p", "SHOP", cwd=farm, exits=1).stderr
@@ -97,9 +97,9 @@ def test_for_a_server_the_token_is_the_agents_own_and_stays_out_of_the_repositor
         token = json.loads(private.read_text())["AFTERCHAT_TOKEN"]
         assert token != ada.token and private.stat().st_mode & 0o077 == 0
         assert not any(b"afc_" in content for content in desk.files().values())
-        assert "its writes reach SHOP, as ada-claude-shop" in desk.run("doctor", env=there).stdout
+        assert "writes go to SHOP, as ada-claude-shop" in desk.run("doctor", env=there).stdout
         assert "keeps your own token" in desk.run("connect", "gemini", "--scope", "user", env=there).stdout
-        assert "its writes reach SHOP, as ada-gemini-shop" in desk.run("doctor", env=there).stdout
+        assert "writes go to SHOP, as ada-gemini-shop" in desk.run("doctor", env=there).stdout
         # A second machine must not shut the first one out.
         assert "ada-claude-shop-2," in desk.run("connect", "claude", env=there | {"HOME": str(tmp_path)}).stdout
 

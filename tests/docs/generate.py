@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from afterchat.ops import gateway
-from tests.docs import limits_page, operations_page, settings_page
+from tests.docs import import_formats_page, limits_page, operations_page, settings_page
 from tests.promises import surface
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -20,6 +20,7 @@ def pages():
         DOCS / "operations.md": f"{NOTICE}\n\n{operations_page.text()}\n",
         DOCS / "limits.md": f"{NOTICE}\n\n{limits_page.text()}\n",
         DOCS / "settings.md": f"{NOTICE}\n\n{settings_page.text()}\n",
+        DOCS / "import-formats.md": f"{NOTICE}\n\n{import_formats_page.text()}\n",
     }
 
 

@@ -175,7 +175,7 @@ def test_doctor_says_which_files_it_has_not_read_and_forgets_none_that_was_damag
         assert "all 1 are there, and the 0 that were read" in files().detail
         assert files(full=True).result == "fail"
         assert files().result == "fail"
-    assert files().detail == "their bytes match their hashes"
+    assert files().detail == "all stored files match their hashes"
     assert "that were read" in files().detail
 
 

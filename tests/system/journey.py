@@ -65,7 +65,7 @@ def records():
     git("config", "user.name", "Test"), git("config", "user.email", "test@example.com")
     Path("check.py").write_text(CHECK)
     git("add", "."), git("commit", "-m", "Start")
-    has(afterchat("init", "SHOP"), "SHOP is created")
+    has(afterchat("init", "SHOP"), "Created the project SHOP")
     body = f"Redis lost them at each restart.\n{WORDS}"
     afterchat("note", "add", "Keep carts in PostgreSQL", "--kind", "decision", "--body", "-", stdin=body.encode())
     has(afterchat("task", "add", WORDS, "--context", "See SHOP-N1."), f"{WORDS}\nLinks: mentions SHOP-N1.\n")
@@ -114,7 +114,7 @@ def clients():
     for client in ("claude", "codex", "gemini", "opencode", "cursor", "vscode", "vibe"):
         afterchat("connect", client, "--yes")
         if client == "claude":
-            has(afterchat("doctor"), "the start hook gives", "its writes reach SHOP")
+            has(afterchat("doctor"), "the start hook gives", "writes go to SHOP")
             file = CLIENTS[client].hooks_file(Place(Path.cwd(), "user" if sys.platform == "win32" else "local"))
             [hook] = json.loads(file.read_bytes())["hooks"]["SessionStart"][0]["hooks"]
             answer = subprocess.run(shell.words(hook["command"]), input=b"{}", capture_output=True)
@@ -184,7 +184,7 @@ def copies():
     afterchat("restore", "../backup.zip", "--as-owner")
     for store in ({}, other):
         has(afterchat("show", "AUX-N1", **store), WORDS)
-        has(afterchat("doctor", **store), "events are valid", "their bytes match")
+        has(afterchat("doctor", **store), "events are valid", "all stored files match")
 
 
 def harness():

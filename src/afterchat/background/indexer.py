@@ -103,4 +103,4 @@ class _Indexer:
     def _log_progress(self, percent: int) -> None:
         if percent // 10 != self.logged_tenths:
             self.logged_tenths = percent // 10
-            logger.info("Downloading the model for search by meaning: %d%%", percent)
+            logger.info("Downloading the model for semantic search: %d%%", percent)

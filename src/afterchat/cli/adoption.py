@@ -49,9 +49,9 @@ class Plan:
         lines = ["To import:", *sources] if sources else []
         if self.clients:
             titles = ", ".join(client.title for client in self.clients)
-            lines.append(f"To connect, in your personal settings: {titles}")
+            lines.append(f"To connect: {titles} (changes only your personal settings)")
         if self.team:
-            lines.append(f"To write: {team_server.FILE}. Once committed, it tells each clone of {self.team.url}")
+            lines.append(f"To write: {team_server.FILE}. Once committed, it points teammates to {self.team.url}")
         if self.aside:
             lines += ["Also found:" if lines else "Found:", *(f"  {line}" for line in self.aside)]
         return lines
@@ -125,7 +125,7 @@ def carry_out(plan: Plan) -> Outcome:
         try:
             outcome.report = importing.import_all(plan.readings, plan.project, None, dry_run=False)
         except AfterchatError as error:
-            outcome.failures.append(f"The import stopped: {WORDING.of(str(error))} `afterchat init` completes it.")
+            outcome.failures.append(f"The import stopped: {WORDING.of(str(error))} Then run `afterchat init` again.")
     for client in plan.clients:
         try:
             lines = connect.with_defaults(client, plan.top)
@@ -136,7 +136,7 @@ def carry_out(plan: Plan) -> Outcome:
             outcome.connected.append(client.name)
             outcome.notices.append("\n- ".join(lines))
     if outcome.connected:
-        outcome.notices.append("Start a new chat here. `afterchat connect CLIENT --remove` disconnects a client.")
+        outcome.notices.append("Next, start a new chat in this repository.")
     if plan.team:
         try:
             team_server.write(plan.top, plan.team)
@@ -171,7 +171,7 @@ def _is_to_import(reading: Reading, plan: Plan) -> bool:
         plan.aside.append(f"{_named(reading.source)}: {WORDING.of(str(error))} Then run `{command}`.")
         return False
     if preview.updated or preview.unlinked or preview.clashes:
-        plan.aside.append(f"{_named(reading.source)} has changed since it was imported. `{command}` follows it.")
+        plan.aside.append(f"{_named(reading.source)} has changed since it was imported. `{command}` updates it.")
         return False
     return bool(preview.tasks or preview.notes or preview.comments or preview.links or preview.left_out)
 

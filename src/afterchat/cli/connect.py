@@ -38,12 +38,12 @@ class _Connected(NamedTuple):
     default="project",
     help="This repository with its worktrees (the default), or all your folders.",
 )
-@click.option("--stop-hook/--no-stop-hook", default=None, help="Ask once for a handover when claimed work has none.")
-@click.option("--prompt-hook/--no-prompt-hook", default=None, help="Recall what bears on a chat's goal. Default: on.")
-@click.option("--tool-hook/--no-tool-hook", default=None, help="Recall the notes on a chat's files. Default: on.")
+@click.option("--stop-hook/--no-stop-hook", default=None, help="Ask a model that stops mid-task for a handover.")
+@click.option("--prompt-hook/--no-prompt-hook", default=None, help="Give the model notes on its goal. Default: on.")
+@click.option("--tool-hook/--no-tool-hook", default=None, help="Give the model notes on its files. Default: on.")
 @click.option("--subagent-hook/--no-subagent-hook", default=None, help="Give subagents the pinned notes. Default: on.")
-@click.option("--trust", is_flag=True, help="For gemini: skip its confirmations, without which -p hides the tools.")
-@click.option("--remove", is_flag=True, help="Take out all that connect put in.")
+@click.option("--trust", is_flag=True, help="For gemini: skip its confirmations. `gemini -p` needs this.")
+@click.option("--remove", is_flag=True, help="Undo the connection, and leave your other settings.")
 @click.option("--dry-run", is_flag=True, help="Only show the change.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask at the terminal.")
 @click.option("--url", help="For a hosted chat. Default: where Afterchat was last served.")
@@ -52,6 +52,12 @@ def connect(client: str, scope: "Scope", remove: bool, url: str | None, **option
 
     CLIENT is claude, codex, gemini, opencode, cursor, vscode or vibe. For chatgpt and claude-ai, it checks the public
     address and prints the steps. With AFTERCHAT_URL, the client uses that server.
+
+    Your comments and other entries in the client's files are kept. If a file cannot be parsed, nothing is changed. In a
+    script the command does not ask. If the repository's own files, such as .mcp.json, have a set-up with one machine's
+    paths, that set-up moves to your personal files.
+
+    With --scope user and AFTERCHAT_URL, your own token is saved in the private settings file until you pass --remove.
     """
     if client in _HOSTED:
         _hosted(client, url)
@@ -102,12 +108,12 @@ def _connect(set_up: "SetUp", options: dict[str, bool | None], is_agreed: Callab
     if other := settings.other_store(old):
         raise Refused(
             f"{client.title} is connected to {other}, and this command would use {settings.our_store()}. To keep the "
-            f"first, run this with AFTERCHAT_SETTINGS={old}. To change over, first run it with --remove."
+            f"first, run this with AFTERCHAT_SETTINGS={old}. To switch, first run it with --remove."
         )
     key = None
     if set_up.scope == "project":
         if not (project := ask("briefing", {"peek": True}).project):
-            raise Refused("This repository is bound to no project. Run `afterchat init` first.")
+            raise Refused("This repository has no project yet. Run `afterchat init` first.")
         key = project.ref
     file = settings.path_for(client.name, key)
     asked = {"client": client.name, "project": key, "needs_token": bool(config.server_url())}
@@ -149,7 +155,7 @@ def _remove(set_up: "SetUp", options: dict[str, bool | None]) -> None:
     values = settings.saved(file) if file else {}
     agent = values.get("AFTERCHAT_AGENT", "NAME")
     holds = f" and its token in {file}" if "AFTERCHAT_TOKEN" in values else ""
-    stays = f"Its agent{holds} will stay, for other clones. `afterchat agent revoke {agent}` shuts it out."
+    stays = f"Its agent{holds} will stay, for other clones. `afterchat agent revoke {agent}` removes its access."
     if set_up.scope == "user":
         stays = "Its agents stay; `afterchat agent list` shows them. Its private file of settings goes too."
         if is_applied and file and file.parent == settings.path_for(client.name, None).parent:

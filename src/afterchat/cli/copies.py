@@ -41,9 +41,15 @@ def _show(result: "Copied") -> None:
 
 @click.command(cls=Command)
 @_path
-@options.several("-p", "--project", metavar="KEY", help="Only these. Such an export can be imported, and not restored.")
+@options.several(
+    "-p", "--project", metavar="KEY", help="Only this project. Such an export can be imported, but not restored."
+)
 def export(path: Path, project: list[str]) -> None:
-    """Write the store to a new folder that can be read without Afterchat. It has no secrets."""
+    """Export the store to a new folder of Markdown and JSON Lines, without passwords, tokens or credentials.
+
+    A PATH that ends in .zip gives one file. Nothing is overwritten. If the store has lost a file's bytes, the rest is
+    still written, and the exit code is 1.
+    """
     with _local_store("an export"):
         from afterchat.ops.copies import exporting
 
@@ -53,9 +59,13 @@ def export(path: Path, project: list[str]) -> None:
 
 @click.command(cls=Command)
 @click.argument("path", type=click.Path(readable=False))
-@click.option("--with-key", is_flag=True, help="Put the key for credentials in it too.")
+@click.option("--with-key", is_flag=True, help="Include the key, so anyone with the file can read credentials.")
 def backup(path: str, with_key: bool) -> None:
-    """Write everything to one file, while others go on working. In a folder, the file is named by the time."""
+    """Back up the whole store to one file. Others can keep working meanwhile.
+
+    If PATH is a folder, the file is named by the time. Nothing is overwritten. If the store has lost a file's bytes,
+    the rest is still written, and the exit code is 1.
+    """
     from afterchat.ops.copies import on_disk
 
     with _local_store("a backup", with_accounts=True):
@@ -69,7 +79,7 @@ def backup(path: str, with_key: bool) -> None:
 
 @click.command(cls=Command)
 @_path
-@click.option("--accept-damage", is_flag=True, help="Restore it even if its ledger is not valid.")
+@click.option("--accept-damage", is_flag=True, help="Restore even if the backup's ledger is not valid.")
 @click.option("--revoke-all", is_flag=True, help="Also revoke every agent, person, runner, credential and token in it.")
 def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
     """Replace the store with a backup or an export, from either database.
@@ -95,7 +105,7 @@ def restore(path: Path, accept_damage: bool, revoke_all: bool) -> None:
     except NeedsConsent as error:
         if not sys.stdin.isatty():
             raise
-        _show(attempt(f"That is to {error.deed}. Go on?"))
+        _show(attempt(f"This will {error.deed}. Continue?"))
 
 
 def merged(path: Path, project: str | None, *, dry_run: bool) -> "ImportReport":

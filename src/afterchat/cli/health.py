@@ -16,12 +16,14 @@ def _diagnosis(full: bool) -> Any:
 
 
 @click.command(cls=Command)
-@click.option(
-    "--probe", is_flag=True, help="Also run each client against a stand-in for its model. It spends no tokens."
-)
+@click.option("--probe", is_flag=True, help="Also run each client against a mock model. This spends no tokens.")
 @click.option("--full", is_flag=True, help="Read all of a large store too: every page, event and file.")
 def doctor(probe: bool, full: bool) -> None:
-    """Check each connected client from its model's side, and the store: its ledger, files and indexes."""
+    """Check the store and each connected AI client, and say how to fix any problem.
+
+    For the store: its ledger, files, indexes and backups. For a client: its tools, project, agent, hooks and approvals.
+    A large store is only sampled unless you pass --full. The exit code is 1 if a check fails.
+    """
     from afterchat.clients import checks
     from afterchat.local import git, team_server
     from afterchat.schemas.health import Diagnosis, Finding

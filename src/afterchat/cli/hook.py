@@ -23,14 +23,16 @@ class _NeverFailing(Command):
 
 @click.command(cls=_NeverFailing, context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
 @click.argument("event", required=False)
-@click.option("--client", default="claude", metavar="NAME", help="Whose form the answer takes.")
+@click.option("--client", default="claude", metavar="NAME", help="The client whose format to answer in.")
 @options.settings
 @options.connections
 def hook(event: str | None, client: str, settings: str | None, connections: str | None) -> None:
     """Answer a client's hook: session-start, prompt, tool, subagent-start, compact or stop.
 
-    session-start gives the briefing. prompt and tool give the records that bear on a goal or a file, each once until
-    a compact. subagent-start gives the pinned notes, and stop asks once for a handover. `afterchat connect` sets these
-    up. They read the client's JSON, and always end with status 0.
+    session-start gives the briefing. prompt and tool give the records that are relevant to a goal or a file, each
+    only once. compact makes them give those records again. subagent-start gives the pinned notes, and stop asks once
+    for a handover.
+
+    `afterchat connect` sets these hooks up. They read the client's JSON, and always exit with 0.
     """
     responding.respond(Hook(event, client, shared("agent"), settings, connections, bool(shared("as_owner"))))

@@ -15,7 +15,7 @@ from afterchat.messages import say
 def github(repository: str | None, project: str | None, dry_run: bool, prefer: str | None, drop_missing: bool) -> None:
     """Import a GitHub repository's issues and their comments, through your `gh`.
 
-    The default is the repository that `gh` uses in this folder. Run it again to follow what has changed on GitHub.
+    The default is the repository that `gh` uses in this folder. Run it again to pick up the changes on GitHub.
     Nothing is written to GitHub.
     """
     from afterchat.cli.importing import import_backlog
@@ -30,5 +30,5 @@ def github(repository: str | None, project: str | None, dry_run: bool, prefer: s
     except Unavailable as error:
         if dry_run:
             raise
-        raise Unavailable(say("{} The same import again adds only what is missing.", error)) from None
+        raise Unavailable(say("{} Run the import again to add what is missing.", error)) from None
     output.show(report)

@@ -19,7 +19,7 @@ def list_(project: str | None, before: int | None) -> None:
 @_PROJECT
 @click.option("--dry-run", is_flag=True, help="Only show what would be reversed.")
 def undo(number: int | None, project: str | None, dry_run: bool) -> None:
-    """Take an import back: delete what it added, and reverse what it changed.
+    """Undo an import or a merge: delete what it added, and reverse what it changed.
 
     NUMBER is in the import's report and in `afterchat import list`. The default is your last import. Whatever somebody
     has worked on since is kept.

@@ -31,14 +31,14 @@ _ONLY_FOR = {
 @click.option(
     "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read 01/02/25, if no other date shows it."
 )
-@click.option("--encoding", metavar="NAME", help="Of text that is not Unicode, such as cp1250. Default: detected.")
+@click.option("--encoding", metavar="NAME", help="The encoding, such as cp1250. Default: detected.")
 @click.option("--title-column", metavar="NAME", help="The column of a sheet that has the titles.")
-@click.option("--column", "columns", metavar="FIELD=NAME", multiple=True, help="A sheet's column, as in status=Fase.")
+@click.option("--column", "columns", metavar="FIELD=NAME", multiple=True, help="Map a column: status=Fase. Repeatable.")
 @click.option(
-    "--value", "values", metavar="FIELD:VALUE=MEANING", multiple=True, help="A word's meaning: status:Live=done."
+    "--value", "values", metavar="FIELD:VALUE=MEANING", multiple=True, help="Map a value: status:Live=done. Repeatable."
 )
 @click.option("--sheet", "sheets", metavar="NAME", multiple=True, help="A workbook's sheet. Default: those with tasks.")
-@click.option("--source", metavar="NAME", help="Name this source yourself. Default: known by its content.")
+@click.option("--source", metavar="NAME", help="Name this source. Default: recognised by its records.")
 @following_options
 def import_(
     path: Path,
@@ -60,7 +60,8 @@ def import_(
     Importing again takes what the source has changed, keeps what was changed here, and reports a clash. It also
     completes an import that was cut short.
 
-    See also `afterchat import github`, `afterchat import list` and `afterchat import undo`.
+    To import a file or folder named github, write ./github. See also `afterchat import github`,
+    `afterchat import list` and `afterchat import undo`.
     """
     from afterchat.formats.options import Options
     from afterchat.local import git, team_server
@@ -85,7 +86,7 @@ def import_(
     except Unavailable as error:
         if dry_run:
             raise
-        raise Unavailable(say("{} The same import again adds only what is missing.", error)) from None
+        raise Unavailable(say("{} Run the import again to add what is missing.", error)) from None
     if team := team_server.unused(git.here()):
         report.notices.append(team.notice())
     output.show(report)

@@ -23,26 +23,27 @@ _RULE = """\
 - Prefer the boring way.
 - Add no infrastructure without a pain that it cures.
 - Argue with the owner when you think that they are wrong."""
-_name = click.option("--name", help="A longer name.")
+_name = click.option("--name", help="The project's full name.")
 _description = options.text("--description", help="What the project is.")
 
 
 @click.command(cls=Command)
 @click.argument("key", required=False)
 @_name
-@click.option("--rebind", is_flag=True, help="Take this repository from the project that has it.")
-@click.option("--drift-rule/--no-drift-rule", default=None, help="Pin a rule against drift. By default it asks.")
-@click.option("-y", "--yes", is_flag=True, help="Import and connect all that is found, without asking.")
-@click.option("--ignore-server", is_flag=True, help="Use this store, though the repository names its team's server.")
+@click.option("--rebind", is_flag=True, help="Move this repository here from the project that it now uses.")
+@click.option("--drift-rule/--no-drift-rule", default=None, help="Pin a rule that tells models to question old notes.")
+@click.option("-y", "--yes", is_flag=True, help="Import and connect everything found, without asking.")
+@click.option("--ignore-server", is_flag=True, help="Use your own store, even if the repository names a team server.")
 def init(
     key: str | None, name: str | None, rebind: bool, drift_rule: bool | None, yes: bool, ignore_server: bool
 ) -> None:
-    """Bind this git repository to a project, import what it already has, and connect your AI clients.
+    """Set up this git repository: create its project, import its tasks and notes, and connect your AI clients.
 
-    It shows the decision records, task lists, memory files, trackers and clients that it finds, and asks once. In a
-    script it only binds the repository and shows them, unless you pass --yes.
+    The command shows the decision records, task lists, memory files, trackers and clients that it finds, and asks once.
+    In a script it imports and connects nothing unless you pass --yes. The repository's subfolders, worktrees and clones
+    all use the same project.
 
-    KEY is 2-10 letters or digits, and begins each of the project's refs. By default the folder's name suggests it.
+    KEY is 2-10 letters or digits, such as SHOP in the task ref SHOP-12. The default comes from the folder's name.
     """
     from afterchat.cli import adoption
     from afterchat.local import commit_sync, git, team_server
@@ -108,9 +109,9 @@ def _is_agreed(plan: "Plan", *, yes: bool) -> bool:
         return False
     if yes or (_can_ask() and click.confirm(plan.question(), default=True, err=True)):
         return True
-    output.echo("None of that was done. `afterchat init --yes` does all of it.")
+    output.echo("Nothing was imported or connected. To do all of this, run `afterchat init --yes`.")
     if commands := plan.commands():
-        output.echo("\n  ".join(["For a part of it:", *commands]))
+        output.echo("\n  ".join(["Or run only the steps that you want:", *commands]))
     return False
 
 
@@ -121,13 +122,15 @@ def _can_ask() -> bool:
 
 def _offer_rule(project: str, *, is_wanted: bool, may_ask: bool) -> None:
     if not is_wanted and not may_ask:
-        output.echo("Memory keeps old mistakes too. `afterchat init --drift-rule` pins a rule against that.", err=True)
+        output.echo("Optional: `afterchat init --drift-rule` tells every chat to question old notes.", err=True)
         return
     answer = "y"
     if not is_wanted:
-        output.echo(f"\nMemory keeps old mistakes too. A rule for every chat:\n\n{_RULE_TITLE}\n{_RULE}\n", err=True)
+        output.echo(
+            f"\nNotes can go out of date. This rule would warn every chat:\n\n{_RULE_TITLE}\n{_RULE}\n", err=True
+        )
         answers = click.Choice(["y", "n", "e", "yes", "no", "edit"], case_sensitive=False)
-        answer = click.prompt("Pin it? (yes, no, edit)", "y", type=answers, show_choices=False, err=True)[0]
+        answer = click.prompt("Add this rule? (yes, no, edit)", "y", type=answers, show_choices=False, err=True)[0]
     body = (click.edit(_RULE, extension=".md", require_save=False) or "") if answer == "e" else _RULE
     pinned = ask("list_items", {"project": project, "tier": "pinned"}).items
     if answer != "n" and body.strip() and all(note.title != _RULE_TITLE for note in pinned):

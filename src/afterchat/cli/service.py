@@ -25,7 +25,7 @@ def service() -> None:
 
 @service.command(context_settings={"allow_interspersed_args": False})
 @click.option("--name", help="Default: serve, runner or dispatch-PROJECT. A service of that name is replaced.")
-@click.option("--system", is_flag=True, help="Have the system start it at boot, under your account.")
+@click.option("--system", is_flag=True, help="Start at boot as a system service, under your account.")
 @click.option(
     "--env", "named", multiple=True, metavar="NAME", help="Also pass this variable, such as an API key. Repeatable."
 )
@@ -63,9 +63,7 @@ def install(
         folder = Path.cwd()
         notes.append("If a role needs a variable, such as an API key, install it again with --env NAME.")
         if given["max_cost"] or given["max_minutes"]:
-            notes.append(
-                "It spends its budget once, also across reboots. For a new budget, install and start it again."
-            )
+            notes.append("The budget is spent once, even across reboots. For a new budget, install and start it again.")
     stop_s = _STOP_S + round(given.get("drain", 0))
     wanted = Service([*launch.program(), *command], folder, variables, secrets, stop_s)
 
@@ -88,7 +86,7 @@ def install(
 
 def _checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
-        raise Invalid("--name takes up to 60 small letters, digits, hyphens and underscores.")
+        raise Invalid("--name takes up to 60 lowercase letters, digits, hyphens and underscores.")
     return name
 
 

@@ -128,7 +128,7 @@ def _first_steps(url: str) -> str:
     return f"""
 Next, in another terminal:
 
-1. Bind a git repository to a project. In its folder, run:
+1. Create a project for a git repository. In its folder, run:
      {command} init
 
 2. Connect a client there: claude, codex, gemini, opencode, cursor, vscode or vibe.

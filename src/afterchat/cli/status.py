@@ -17,7 +17,10 @@ from afterchat.text.plurals import counted
 
 @click.command(cls=Command)
 def status() -> None:
-    """Show the warm process, which answers commands, hooks and chats. This does not start it."""
+    """Show the warm process: the background process that makes commands, hooks and chats fast.
+
+    If commands cannot use it, this says why. It starts nothing.
+    """
     from afterchat.warm import control
 
     config.warm_idle_s()  # A wrong value stops every call, so say it.
@@ -32,7 +35,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
         started = age(datetime.fromtimestamp(found["started_at"], UTC))
         lines.append(f"Warm process: {kind}, pid {found['pid']}, version {found['version']}, started {started}.")
     elif found["not_used_because"]:
-        lines.append(f"Warm process: {'out of sight' if found['running'] else 'not running'}.")
+        lines.append(f"Warm process: {'not reachable' if found['running'] else 'not running'}.")
     else:
         lines.append("Warm process: not running. The next command starts it.")
     if "calls" in found:
@@ -42,7 +45,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
     if found["pid"] and not found["is_server"]:
         lines.append(f"It ends when it is idle, or with `afterchat stop`. Its log is {found['log']}.")
     if why := found["not_used_because"]:
-        lines.append(f"Commands here answer by themselves, and take longer: {why}.")
+        lines.append(f"Commands here do not use it, so they are slower: {why}.")
     if found["pid"] and found.get("is_for_others"):
         how = "start the server with these" if found["is_server"] else "run `afterchat stop` and call again from here"
         lines.append(f"Give all its callers the same settings, or {how}.")
@@ -51,7 +54,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
 
 @click.command(cls=Command)
 def stop() -> None:
-    """End the warm process. The next call starts another, unless AFTERCHAT_WARM is off."""
+    """Stop the background (warm) process. The next command starts another, unless AFTERCHAT_WARM is off."""
     from afterchat.warm import control, place
 
     holder = place.holder()

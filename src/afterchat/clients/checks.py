@@ -26,7 +26,7 @@ def findings(top: Path, project: str | None, *, probing: bool) -> Iterator[Findi
             has_findings = True
             report = client.fail if _names_us(client, top) else client.warn
             detail = str(error).partition(" Nothing was")[0]
-            yield report("settings", detail, "Mend it: the client may ignore all of it.")
+            yield report("settings", detail, "Fix the file, or the client may ignore all of it.")
     if not has_findings:
         fix = f"Run `afterchat connect CLIENT`, for one of {', '.join(CLIENTS)}."
         yield Finding(name="clients", result="warn", detail="none is connected here", fix=fix)
@@ -59,7 +59,7 @@ def _check_client(client: Client, top: Path, project: str | None, probing: bool)
             continue
         how = "hides the one" if other.name == entry.name else f"runs beside {other.name}"
         detail = f"the entry {entry.name} in {entry.file} {how} in {other.file}"
-        yield client.warn("shadowing", detail, "Remove the one that you do not mean.")
+        yield client.warn("shadowing", detail, "Remove the entry that you do not want.")
     if entry.values.get("enabled") is False or entry.values.get("disabled") is True:
         yield client.fail("tools", f"the entry in {entry.file} is turned off", client.again(entry.scope))
     seen = yield from _check_server(client, entry, top, project)
@@ -110,29 +110,29 @@ def _check_server(
     opening = _OPENING.match(seen.briefing)
     reached = opening["project"] if opening and opening["project"] != "all" else None
     if other := settings.other_store(entry.settings):
-        detail = f"its writes reach {reached or 'no project'} in {other}, and this command uses {settings.our_store()}"
+        detail = f"writes go to {reached or 'no project'} in {other}, and this command uses {settings.our_store()}"
         fix = f"To use and check that one here, set AFTERCHAT_SETTINGS={entry.settings}."
         yield client.warn("project", detail, fix)
     elif not project:
-        detail = "this folder is bound to no project, so each write must name one"
+        detail = "this folder has no project, so each write must name one"
         yield client.warn("project", detail, "Run `afterchat init`.")
     elif not opening or reached != project:
-        detail = f"its writes would reach {reached or 'no project'}, and this repository is {project}"
+        detail = f"writes would go to {reached or 'no project'}, and this repository is {project}"
         yield client.fail("project", detail, again)
     elif opening["facts"].endswith("read only)"):
         fix = f"Run `afterchat agent grant {opening['agent']} --write {project}`."
         yield client.fail("project", f"it acts as {opening['agent']}, which may not write to {project}", fix)
     else:
-        yield client.passes("project", f"its writes reach {project}, as {opening['agent']}, in {settings.our_store()}")
+        yield client.passes("project", f"writes go to {project}, as {opening['agent']}, in {settings.our_store()}")
     return seen
 
 
 def _named_in_instructions(client: Client, files: Changes, entry: Entry) -> Finding:
     file = client.instructions_file(entry.place)
     if file and "`briefing`" not in files.text(file):
-        detail = "it always loads tools lazily, and no instruction file names them"
+        detail = "the client hides tools until the model looks for them, and no instruction file names them"
         return client.fail("loading", detail, client.again(entry.scope))
-    detail = f"it always loads tools lazily, so it rests on {file or 'the start hook'} naming them"
+    detail = f"the client hides tools until the model looks for them, so {file or 'the start hook'} names them"
     return client.warn("loading", detail, "If the model does not call briefing, tell it to.")
 
 

@@ -114,7 +114,7 @@ class Claude(Client):
         return {"type": "stdio", **super().entry(how), "alwaysLoad": True}
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        return [f"It asks before each tool. To allow them all, add mcp__{SERVER} in /permissions."]
+        return [f"Claude Code asks before each tool call. To allow them all, add mcp__{SERVER} in /permissions."]
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         if entry.values.get("alwaysLoad") is not True:
@@ -131,14 +131,14 @@ class Claude(Client):
             for key in lists:
                 names = tree.get(*steps, key)
                 if isinstance(names, list) and entry.name in names:
-                    fix = "Take it out of that list, or enable it in /mcp."
+                    fix = "Remove it from that list, or enable it in /mcp."
                     yield self.fail("approval", f"{key} in {file} turns it off", fix)
             denied = tree.get(*steps, "permissions", "deny")
             if isinstance(denied, list):
                 for rule in denied:
                     if isinstance(rule, str) and rule.rstrip("_*") in ("mcp", f"mcp__{entry.name}"):
                         detail = f"permissions.deny in {file} has {rule}"
-                        yield self.fail("approval", detail, "Take it out of that list.")
+                        yield self.fail("approval", detail, "Remove it from that list.")
             if tree.get(*steps, "disableAllHooks") is True:
                 yield self.fail("approval", f"disableAllHooks in {file} stops its hooks", "Remove that setting.")
 

@@ -80,7 +80,7 @@ class Codex(Client):
         super().remove_server(files, place)
 
     def for_the_user(self, place: Place, how: Launch) -> list[str]:
-        return ["Approve Afterchat's hooks in /hooks. Until then Codex skips them without a word."]
+        return ["Approve Afterchat's hooks in /hooks. Until then, Codex silently skips them."]
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:
         own = files.read(self.servers_file(Place(top, "user")))

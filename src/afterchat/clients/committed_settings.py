@@ -1,4 +1,8 @@
-"""A set-up with one machine's paths in the files that a team commits. `connect` takes it out of them."""
+"""A set-up with one machine's paths in the files that a team commits. `connect` takes it out of them.
+
+Other servers, hooks and settings stay. So do an entry or a hook with no --settings, which work on every machine, and
+instructions that are committed. An entry's `env` moves to the personal files only if the entry is not committed.
+"""
 
 from contextlib import suppress
 from pathlib import Path

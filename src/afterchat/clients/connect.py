@@ -1,4 +1,8 @@
-"""Connecting a client, as a set of changes to its personal files."""
+"""Connecting a client, as a set of changes to its personal files.
+
+A client reads most of those files in every folder, so the commands in them name the list of connected repositories,
+with --connections. In any other folder the server offers no tools, the hooks say nothing, and no store is opened.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -85,7 +89,7 @@ class SetUp:
             raise Refused(
                 f"{old.file} sets {', '.join(self.shared_options)} for this repository alone, and your connected "
                 f"repositories share one entry, in {self.client.servers_file(self.user)}. Nothing was changed. "
-                "Say the same in that entry, or take it out of this one. Then run this again."
+                "Add the setting to that entry, or remove it from this one. Then run this again."
             )
 
     def remove(self) -> None:
@@ -162,8 +166,7 @@ class SetUp:
             first = client.entries(self.files, self.top)[0]
             if first.name != SERVER or (first.place.layer != place.layer and not first.connection):
                 notices.append(
-                    f"Here the entry {first.name} in {first.file} wins over this one. "
-                    "Remove it if you do not mean that."
+                    f"Here the entry {first.name} in {first.file} wins over this one. Remove it to use this one."
                 )
         return notices + self.to_commit()
 

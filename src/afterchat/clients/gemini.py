@@ -47,11 +47,9 @@ class Gemini(Client):
         notices = ["Trust this folder when Gemini CLI asks."]
         if not how.trust:
             notices.append(
-                "Under `gemini -p` it hides the tools, unless you connect with --trust, which skips its confirmations."
+                "`gemini -p` hides the tools, unless you connect with --trust, which skips its confirmations."
             )
-        notices.append(
-            "It does not run the start hook again after compressing a chat; GEMINI.md tells the model to ask."
-        )
+        notices.append("After Gemini CLI compresses a chat, GEMINI.md tells the model to ask for the briefing again.")
         return notices
 
     def faults(self, files: Changes, entry: Entry, top: Path) -> Iterator["Finding"]:

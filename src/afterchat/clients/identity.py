@@ -1,4 +1,9 @@
-"""Who a client's MCP server acts as, so that the client's shell can act as the same agent."""
+"""Who a client's MCP server acts as, so that the client's shell can act as the same agent.
+
+An entry that was written by hand gives its agent, and its store or token. A committed one gives only the agent's name,
+since it could name anyone's server. With no entry here, a single connection elsewhere gives the agent. With none at
+all, the shell acts as the agent that is named after the client.
+"""
 
 import os
 from collections.abc import Mapping

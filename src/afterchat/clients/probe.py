@@ -37,7 +37,7 @@ def findings(
     # A client may list the names of tools that it has not loaded, so only a description counts.
     texts = list(_texts(request))
     sent = [tool for tool in offered if any(tool["description"][:60] in text for text in texts)]
-    fix = f"Mend what is reported above, and give the approvals that connect names. {client.again(entry.scope)}"
+    fix = f"Fix what is reported above, and give the approvals that connect names. {client.again(entry.scope)}"
     detail = f"the first request has {len(sent)} of the {len(offered)} tools"
     yield client.passes("probe", detail) if sent and sent == offered else client.fail("probe", detail, fix)
     if any(_BRIEFING in text for text in texts):

@@ -58,7 +58,7 @@ def _trusted_program(command: list[str], top: Path) -> str:
     """The command's program, if it is Afterchat. Looking at a repository's settings must not run what they like."""
     arguments = launch.arguments_of(command)
     if arguments is None or arguments[:1] not in (["mcp"], ["hook"]) or command[1] == "-m":
-        raise Refused(f"its command, {shell.for_any(command)[:200] or 'none'}, is not ours, and was not run")
+        raise Refused(f"its command, {shell.for_any(command)[:200] or 'none'}, is not Afterchat, and was not run")
     program = shell.which(str(top / command[0]) if os.path.dirname(command[0]) else command[0])  # noqa: PTH120
     if not program:
         raise Refused(f"{command[0]} does not exist, or cannot be run")

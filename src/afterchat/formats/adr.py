@@ -1,4 +1,30 @@
-"""Architecture decision records (ADRs), as adr-tools, MADR, log4brains and Backlog.md write them."""
+"""Architecture decision records (ADRs), as adr-tools, MADR, log4brains and Backlog.md write them.
+
+These count as ADRs:
+
+- A file in a folder named `adr`, `adrs`, `decisions`, `decision-records`, `architecture-decisions` or
+  `architecture-decision-records`, or in one that `.adr-dir` or `.log4brains.yml` names. A README, an index and a
+  template stay plain notes.
+- A file with a status and a name such as `0007-use-sqlite.md` or `ADR-7-use-sqlite.md`.
+- A section of `DECISIONS.md` or `decision-log.md` with an id such as `D-7`, a number, a date or a line `Decision:`.
+- A file whose `type` is `decision` or `adr`, and a decision in Backlog.md.
+
+The status and the date come from the front matter, a section, a table or a line such as `* Status: accepted`. They may
+be in the main European languages, Chinese, Japanese or Korean. If there are several statuses, the last one counts.
+
+| Status | Becomes |
+|---|---|
+| Accepted, approved, partly superseded, or none | A decision |
+| Superseded by another record in the same import | A decision that the other one supersedes |
+| Superseded by anything else | A plain note, titled `Superseded: …` |
+| Proposed, draft | A plain note, titled `Proposed: …` |
+| Rejected, withdrawn | A plain note, titled `Rejected: …` |
+| Deprecated, obsolete | A plain note, titled `Deprecated: …` |
+| Any other | A decision. The report names the status |
+
+`Supersedes` in the newer record works too, unless that record is proposed or rejected. When you import again, a note
+gets its new status even if it was edited in Afterchat.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

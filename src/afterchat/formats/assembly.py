@@ -52,7 +52,9 @@ def assemble(
 
 
 def too_many() -> Refused:
-    return Refused(f"It has over {limits.IMPORT_RECORDS:,} records, the limit for an import. Import it in parts.")
+    return Refused(
+        f"The source has over {limits.IMPORT_RECORDS:,} records, the limit for an import. Import it in parts."
+    )
 
 
 def by_id(drafts: list[Draft]) -> Finder:

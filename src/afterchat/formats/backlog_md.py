@@ -1,4 +1,18 @@
-"""The backlog folder of Backlog.md (https://github.com/MrLesk/Backlog.md)."""
+"""The backlog folder of [Backlog.md](https://github.com/MrLesk/Backlog.md).
+
+Tasks become tasks. Decisions, docs and milestones become notes. Old ids look like `TASK-12`.
+
+| In Backlog.md | In Afterchat |
+|---|---|
+| Implementation Plan | The direction |
+| Acceptance Criteria, Comments | Criteria, comments |
+| Final Summary | A closed task's reason |
+| Any other section | The context |
+| `parent_task_id`, `dependencies` | The parent, blockers. Ids with an older prefix are understood |
+| `milestone` | A tag, and a link to the milestone's note |
+| A draft | `backlog` |
+| An archived task that is not done | `dropped` |
+"""
 
 import re
 

@@ -1,4 +1,31 @@
-"""The issues.jsonl of beads (https://github.com/steveyegge/beads)."""
+"""The `issues.jsonl` of [beads](https://github.com/steveyegge/beads), as JSON Lines or an array.
+
+Issues become tasks, oldest first, and memories become notes. Old ids look like `bd-a1b`.
+
+| In beads | In Afterchat |
+|---|---|
+| `description`, `notes` | The context |
+| `design` | The direction |
+| `acceptance_criteria` | One criterion for each line |
+| `close_reason` | The reason |
+| `open` | `todo` |
+| `in_progress`, `hooked` | `doing` |
+| `closed` | `done` |
+| `blocked` | `todo` if the task has a blocker, and otherwise `backlog` |
+| `deferred`, `pinned`, an unknown status | `backlog` |
+| Priority 0, 1, 2, 3, 4 | `urgent`, `high`, `normal`, `low`, `low` |
+| `labels`, `issue_type` | Tags, such as `type:bug` |
+| `parent-child` | The parent |
+| `blocks`, `blocked-by` | A blocker |
+| `waits-for` | The task waits for the other issue's subtasks, or for that issue if it has none |
+| `conditional-blocks` | A blocker. The task is in `backlog` unless the other issue was closed as failed |
+| Any other dependency | A plain link |
+| `assignee`, `defer_until` | The assignee, `not_before` |
+| A tombstone, an ephemeral issue, an issue with no id | Skipped |
+
+Dates must be ISO 8601. A line that is not Unicode is skipped unless you pass `--encoding`. All beads files count as
+one source.
+"""
 
 import json
 import re

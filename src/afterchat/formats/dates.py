@@ -1,4 +1,8 @@
-"""Dates as people and programs spell them."""
+"""Dates may be ISO 8601, JavaScript dates, spreadsheet serial numbers or Unix times, or have the month's name.
+
+A time with no offset is read as UTC. Whether the day or the month comes first is decided from the whole column, and
+then from the other columns. With dots, the day is first. If the order is still unclear, pass `--dates`.
+"""
 
 import re
 from collections import defaultdict

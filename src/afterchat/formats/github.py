@@ -1,4 +1,20 @@
-"""GitHub issues, as the REST API and `gh issue list --json` give them."""
+"""GitHub issues, from `afterchat import github`, `gh issue list --json` or the REST API.
+
+Issues become tasks, with old ids like `owner/repo#12`. Pull requests are skipped.
+
+| On GitHub | In Afterchat |
+|---|---|
+| Closed as not planned, or as a duplicate | `dropped` |
+| Labels, the type, the milestone | Tags |
+| Parents, sub-issues, blockers, `#12` in a body | Links |
+
+The REST API's pages contain no comments. To save a file that has them:
+
+```sh
+gh issue list --state all --limit 10000 > issues.json --json \\
+  number,title,body,state,stateReason,labels,milestone,author,assignees,comments,createdAt,updatedAt,closedAt,url
+```
+"""
 
 import re
 from collections.abc import Iterable

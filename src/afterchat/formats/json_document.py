@@ -30,7 +30,7 @@ def line_of(value: object, otherwise: int) -> int:
 
 def require_few(count: int) -> None:
     if count > _MOST_AT_A_LEVEL:
-        raise Refused(f"It has over {_MOST_AT_A_LEVEL:,} objects and lists at one level. Import it in parts.")
+        raise Refused(f"The file has over {_MOST_AT_A_LEVEL:,} objects and lists at one level. Import it in parts.")
 
 
 def parse(text: str) -> list[Any]:

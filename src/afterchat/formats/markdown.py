@@ -1,4 +1,22 @@
-"""Folders of Markdown notes: Obsidian's, basic-memory's, Claude Code's memory, or anyone's."""
+"""A folder of Markdown notes: Obsidian's, basic-memory's, Claude Code's memory, or your own.
+
+Each file becomes a note. Its old id is its path, such as `ideas/cart.md`.
+
+| In the file | In Afterchat |
+|---|---|
+| `title`, or else an opening heading, or else the file's name | The title |
+| `type` or `kind` | The note's kind, or else a tag such as `type:person`. The type `task` makes a task |
+| `tags`, and `#tags` in the text | Tags |
+| `created`, `date`, `updated`, `modified` | The dates. Without them, the file's time is used |
+| `[[wiki links]]`, links to Markdown files | Links, found by path, name, title, alias or permalink |
+| `supersedes`, `superseded_by`, and between tasks `depends_on` and `parent` | Those relations |
+
+Front matter may be missing, doubled or invalid YAML. Checkboxes stay text. Attachments, hidden files and folders,
+Obsidian's templates and `node_modules` are not imported.
+
+In Claude Code's memory, `name` is the title, `description` opens the text, and `feedback` becomes a rule. If
+`MEMORY.md` is only a list of links, each line is added to the note that it links to. Otherwise it becomes a note too.
+"""
 
 import posixpath
 import re

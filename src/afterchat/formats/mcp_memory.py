@@ -1,4 +1,9 @@
-"""The knowledge graph of the MCP reference memory server: entities and relations, one a line."""
+"""The knowledge graph of the MCP reference memory server, in `memory.jsonl` or `memory.json`.
+
+Each entity becomes a note, with its name as the old id and one line for each observation. Entities with the same name
+are merged. `entityType` becomes the note's kind if it names one, and otherwise a tag. A relation becomes a link, and
+its type and direction are kept in the text.
+"""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,8 @@
-"""The memory-bank folder of Cline, Roo Code and their kin, whose active context says where the work stands."""
+"""The `memory-bank/` folder of Cline, Roo Code and similar tools.
+
+Each file becomes a note. `activeContext.md` is not archived: it gets the tag `active-context`, and the briefing quotes
+its current focus and next steps.
+"""
 
 import re
 import textwrap

@@ -1,4 +1,9 @@
-"""The prd.json of a Ralph loop: user stories or features, each of which passes or does not yet."""
+"""The `prd.json` of a Ralph loop.
+
+Each story becomes a task, with an old id like `ralph/cart:US-001`. A story that `passes` is `done`. Its
+`acceptanceCriteria` or `steps` become the criteria. A story waits for those with a lower priority number, unless the
+file names dependencies itself.
+"""
 
 from itertools import groupby
 from typing import Any

@@ -36,8 +36,8 @@ from afterchat.formats.text import decode, readable
 from afterchat.schemas.imports import Remark
 
 FORMATS = (
-    "It reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's memory, "
-    "TODO lists, spec-kit, Ralph's prd.json, GitHub issues and Trello boards as JSON, and CSV or xlsx sheets."
+    "Afterchat reads beads, Backlog.md, Task Master, the MCP memory server's file, Markdown notes, Claude Code's "
+    "memory, TODO lists, spec-kit, Ralph's prd.json, GitHub issues and Trello boards as JSON, and CSV or xlsx sheets."
 )
 _JSON = re.compile(r'\s*(?:\{\s*["}\'/]|\[\s*[\[{\]]\s*["{}\[\]]|\[\s*\]\s*$|<{7}|/[/*])')
 _BOARD_OR_STORIES = re.compile(r'"(?:id_?list|passes|user_?stories)"\s*:', re.I)
@@ -122,7 +122,7 @@ def _listed(text: str, name: str, options: Options, *, is_json: bool) -> Backlog
 def _not_json(name: str, error: json.JSONDecodeError) -> Refused:
     return Refused(
         f"{name} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). "
-        "Mend it there, or export it again."
+        "Fix it there, or export it again."
     )
 
 

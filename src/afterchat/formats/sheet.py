@@ -1,4 +1,20 @@
-"""A sheet of tasks: the export of Jira, Linear, Asana and the like, or any table with a column of titles."""
+"""A CSV or xlsx sheet: the export of Jira, Linear, Asana and similar tools, or any table with a column of titles.
+
+Each row becomes a task. Save an xls, ods or Numbers file as xlsx first. A workbook's visible sheets of tasks are all
+read if they have the same columns. Otherwise, choose one with `--sheet`.
+
+| Field | How it is read |
+|---|---|
+| `status` | An unknown value becomes `backlog`. `--column status=` says that the sheet has no status column |
+| `resolution` | Won't Do, Duplicate and similar values make a closed task `dropped` |
+| `progress`, `done`, `section` | They give the status if the sheet has none |
+| `assignee` | The first person is assigned. José Núñez becomes `jose-nunez` |
+| `start` | The task is not ready before this date |
+| `parent`, `blocked_by`, `blocks`, `related` | They name other rows by id or by title. Jira's link columns work too |
+
+For names that are not listed below, pass `--column FIELD=NAME`, `--value status:WORD=done` or
+`--value priority:WORD=high`. Letter case, spaces, punctuation and accents do not matter.
+"""
 
 import re
 from dataclasses import replace
@@ -171,7 +187,7 @@ class _Sheet:
         if unknown and self.mapping.title and not words.column_named(self.mapping.title):
             notices.append(
                 f"These columns are kept only in the text: {some_of(unknown, 10)}. "
-                "To have one as a field, pass --column FIELD=NAME."
+                "To import one as a field, pass --column FIELD=NAME."
             )
         return notices
 

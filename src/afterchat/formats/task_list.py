@@ -1,4 +1,27 @@
-"""Lists of tasks in Markdown: TODO.md in its many dialects, and the tasks.md of spec-kit, Kiro and OpenSpec."""
+"""Markdown task lists: `TODO.md`, `BACKLOG.md`, `ROADMAP.md`, and the `tasks.md` of spec-kit, Kiro and OpenSpec.
+
+Each checkbox becomes a task, with an old id like `TODO.md:pay-by-card`. In a TODO file with no checkboxes, each outer
+bullet does, unless the file is mostly prose. The rest of the file becomes one note.
+
+| In the list | In Afterchat |
+|---|---|
+| `[ ]`, `[x]`, `[-]` | `todo`, `done`, `dropped` |
+| `[/]`, `[~]` | `doing` |
+| Another mark | `backlog`. The file's own legend overrides the meaning of any mark |
+| An indented checkbox | A subtask |
+| Other text under an item | The context |
+| A section such as In progress, Done, Later, Blocked or High priority | The status or priority |
+| Another section | A tag |
+| `#tag`, `@name` or `🛫 2030-01-31` after a title | A tag, the assignee, `not_before` |
+| `(depends on 2.1)`, `Blocked by: …` | A blocker. If it names no task in the list, the task is in `backlog` |
+
+When you import again, an item is still the same task if it was moved or ticked, or if words were added, removed or
+respelled. An item that was rewritten, or moved to another file, becomes a new task.
+
+A spec-kit list, with ids such as `T001`, goes in order. Each task waits for the one before it, and each phase for the
+phase before it. Neighbours marked `[P]` are ready together, and so are user stories that the file calls independent.
+A sentence such as `T003 blocks T008` adds a blocker. If the list is renumbered, its tasks are found by their titles.
+"""
 
 import re
 from collections import Counter, defaultdict

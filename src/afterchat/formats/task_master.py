@@ -1,4 +1,16 @@
-"""The tasks.json of Task Master (https://github.com/eyaltoledano/claude-task-master)."""
+"""The `tasks.json` of [Task Master](https://github.com/eyaltoledano/claude-task-master).
+
+Tasks and subtasks keep their structure. Old ids look like `master:12.3`.
+
+| In Task Master | In Afterchat |
+|---|---|
+| `details` | The direction |
+| `description`, `testStrategy` | The context |
+| A tag other than `master` | A tag |
+| A subtask's priority | Its parent's priority |
+| A bare number in a subtask's dependencies | The sibling with that number, if there is one |
+| A task with no dates | The dates of its tag |
+"""
 
 from typing import Any
 

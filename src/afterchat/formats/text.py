@@ -1,4 +1,7 @@
-"""From the bytes of a file, as people really save them, to text."""
+"""A source's text may be UTF-8, UTF-16 or UTF-32, with or without a byte order mark, and with any line endings.
+
+A legacy encoding is guessed, and the report names the guess. If the guess is wrong, pass `--encoding`.
+"""
 
 import io
 import json
@@ -31,5 +34,5 @@ def readable(content: bytes, stated: str | None) -> tuple[str, str | None] | Non
         text = content.decode(encoding, "replace")
         warning = f"bytes that are not {encoding} became U+FFFD"
     if not (stated or encoding.startswith("utf")):
-        warning = f"the file is not Unicode and was read as {encoding}; if its letters look wrong, pass --encoding"
+        warning = f"the file is not Unicode and was read as {encoding}; if the text looks wrong, pass --encoding"
     return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a"), warning

@@ -1,4 +1,16 @@
-"""A Trello board, as "Export as JSON" saves it."""
+"""A Trello board, as "Export as JSON" saves it.
+
+Cards become tasks, and checklists become subtasks. The old id is the card's short link.
+
+| In Trello | In Afterchat |
+|---|---|
+| The list's name | A tag, and the status. If the name is not a known status, `backlog` |
+| A card that is marked complete | `done` |
+| An archived card that is not complete | `dropped` |
+| Labels | Tags |
+| The first member | The assignee |
+| The start date | `not_before` |
+"""
 
 import re
 from collections import defaultdict

@@ -26,9 +26,12 @@ def project_saved(project: ProjectOut) -> str:
             work.policy(policy) if policy and (is_strict or has_recipe) else "To write to it, pass it as the project."
         )
         return f"{project.ref} is saved. {advice}"
-    start = {"created": "is created, and bound", "bound": "is bound", "unchanged": "was bound already"}[project.outcome]
-    bound = f"{project.ref} {start} to this repository. Its subfolders, worktrees and clones all write to it."
-    return "\n".join([bound, *project.notices])
+    outcomes = {
+        "created": f"Created the project {project.ref} for this repository.",
+        "bound": f"This repository now uses the project {project.ref}.",
+        "unchanged": f"This repository already uses the project {project.ref}.",
+    }
+    return "\n".join([outcomes[project.outcome], *project.notices])
 
 
 @text_form
@@ -38,10 +41,9 @@ def imported(report: ImportReport) -> str:
     project = f"the new project {report.project}" if report.project_created else report.project
     text = [f"{verb} {brought} into {project}."]
     if report.archived:
-        pin = " `afterchat note edit REF --tier pinned` puts a note in every briefing." if report.notes else ""
-        text.append(f"Straight to the archive, which search covers: {counted(report.archived, 'record')}.{pin}")
+        text.append(f"Archived {counted(report.archived, 'record')}: searchable, but not listed in the briefing.")
     if report.updated:
-        text.append(f"Changed to follow the source: {counted(report.updated, 'record')}.")
+        text.append(f"Updated {counted(report.updated, 'record')} from the source.")
     if report.unlinked:
         text.append(f"Removed, as in the source: {counted(report.unlinked, 'link')}.")
     if report.unchanged:
@@ -54,7 +56,7 @@ def imported(report: ImportReport) -> str:
     if report.clashes and report.source != "afterchat":
         text.append(_how_to_settle(report))
     if report.import_number:
-        text.append(f"To take it back: `afterchat import undo {report.import_number}`.")
+        text.append(f"To undo this import: `afterchat import undo {report.import_number}`.")
     if report.dry_run:
         source = f" It was read as {report.source}." if report.source else ""
         text.append(f"This was a dry run: nothing was written.{source}")

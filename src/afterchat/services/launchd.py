@@ -55,7 +55,7 @@ class Launchd:
     def how_to_run(self) -> dict[str, str]:
         start = f"{self._launchctl} bootstrap {self._domain} {shlex.quote(str(self.path))}"
         commands = {
-            "Start it, now and from now on (if it is loaded already, stop it first)": start,
+            "Start it, and enable it for later (if it is loaded already, stop it first)": start,
             "See its log": f"tail -f {shlex.quote(str(self._log))}",
         }
         if not self.is_system:

@@ -84,7 +84,7 @@ class Systemd:
         steps = ("daemon-reload", f"enable {self._unit}", f"restart {self._unit}")
         journal = "sudo journalctl --unit" if self.is_system else "journalctl --user-unit"
         commands = {
-            "Start it, now and from now on": " && ".join(f"{self._systemctl} {step}" for step in steps),
+            "Start it, and enable it for later": " && ".join(f"{self._systemctl} {step}" for step in steps),
             "See its log": f"{journal} {self._unit} --follow",
         }
         if not self.is_system:

@@ -255,7 +255,7 @@ def _disk_full() -> Unavailable:
 def require_room(folder: Path, size: int) -> None:
     if size > limits.FILE_BYTES:
         raise TooLarge(
-            f"It is over the limit of {limits.in_words(limits.FILE_BYTES)} for a file, and nothing was stored. "
+            f"The file is over the limit of {limits.in_words(limits.FILE_BYTES)} for a file, and nothing was stored. "
             "Compress it, or split it."
         )
     if size + _SPARE_BYTES > shutil.disk_usage(folder).free:

@@ -18,7 +18,7 @@ PROOF = "key_proof"
 def _wrong_key() -> Unavailable:
     return Unavailable(
         f"This store's secrets are encrypted with a key that is not in {config.key_file()}. Put that file back, or "
-        "name it in AFTERCHAT_KEY_FILE. If it is lost, `afterchat credential rotate-key --lost` starts afresh."
+        "name it in AFTERCHAT_KEY_FILE. If it is lost, `afterchat credential rotate-key --lost` makes a new key."
     )
 
 

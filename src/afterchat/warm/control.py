@@ -51,7 +51,7 @@ def _asked(*, is_running: bool) -> dict[str, Any]:
     except Broken:
         return {"not_used_because": "it does not answer, so the next call replaces it"}
     except (FileNotFoundError, ConnectionRefusedError):
-        return {"not_used_because": "its socket is out of reach"} if is_running or place.is_taken() else {}
+        return {"not_used_because": "its socket cannot be reached"} if is_running or place.is_taken() else {}
     except OSError as error:
         return {"not_used_because": error.strerror.lower() if error.strerror else str(error)}
     with closing(channel.socket):

@@ -105,7 +105,7 @@ def test_it_restores_onto_postgresql_where_doctor_says_what_to_do_instead(store,
 
 @pytest.mark.sqlite
 def test_one_is_taken_a_day_by_one_process_and_doctor_gives_its_age(owner, time_machine):
-    assert "no daily one has been taken" in findings(owner)[0].detail
+    assert "no daily backup has been taken" in findings(owner)[0].detail
     with backups.locked(0):
         assert backup_process.keep_backups() and numbers() == []
     backup_process.keep_backups(), owner.note(), backup_process.keep_backups()

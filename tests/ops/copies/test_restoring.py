@@ -165,9 +165,9 @@ def test_a_damaged_copy_changes_nothing(owner, tmp_path):
         manifest["files"][name] = hashlib.sha256(content).hexdigest()
         (export / "afterchat-export.json").write_text(json.dumps(manifest | more))
 
-    assert "exists already" in command("export", export, exits=1) + command("backup", backup, exits=1)
+    assert "already exists" in command("export", export, exits=1) + command("backup", backup, exits=1)
     backup.write_bytes(backup.read_bytes()[:-100])
-    assert "cut short" in refused(backup) and "nothing at" in refused(tmp_path / "typo")
+    assert "incomplete" in refused(backup) and "nothing at" in refused(tmp_path / "typo")
     (export / "projects/SHOP/files/SHOP-F1-a.log").write_text("Evidencf")
     assert "SHOP-F1-a.log has changed" in refused()
     (export / "projects/SHOP/files/SHOP-F1-a.log").write_text("Evidence")

@@ -58,7 +58,7 @@ def _explained(path: Path) -> Iterator[None]:
         yield
     except (Unusable, UnicodeError, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        raise Refused(f"{path} cannot be used: {why}. Nothing was changed. Mend it, and run this again.") from None
+        raise Refused(f"{path} cannot be used: {why}. Nothing was changed. Fix the file, and run this again.") from None
 
 
 class Changes:

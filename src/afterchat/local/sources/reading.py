@@ -50,7 +50,7 @@ def read(source: Source | Path, options: Options) -> Backlog:
     except OSError as error:
         raise Refused(f"{shown(error.filename or path)} cannot be read: {error.strerror}. Check the path.") from None
     except MemoryError:
-        raise Refused(f"{shown(path)} does not fit in memory. Nothing came in. Import it in parts.") from None
+        raise Refused(f"{shown(path)} does not fit in memory. Nothing was imported. Import it in parts.") from None
     if source.notice:
         backlog.notices.append(source.notice)
     return backlog

@@ -64,7 +64,7 @@ def apply(caller: Caller, copy: on_disk.Reader, known: SinceTheCopy, *, revoke_a
     notices = []
     with latest_rights.paused(), writing(caller) as write:
         if refs := purging.refs_to_erase(copy, known.purges):
-            notices.append(f"Purged since it was made, and so purged again: {some_of(refs, _MOST_NAMED)}.")
+            notices.append(f"Purged since the copy was made, and so purged again: {some_of(refs, _MOST_NAMED)}.")
             erasing.erase(caller, *refs)
         for project, hashes in known.purged_commits.items():
             if hashes and Project.objects.filter(key=project).exists():
@@ -120,8 +120,8 @@ def _revoke_again(write: Write, latest: LatestRights, known: SinceTheCopy) -> li
     notices = []
     if taken := revocations.limit_to(write, revocations.since_the_copy(latest)):
         notices.append(
-            f"Revoked or replaced since it was made, and so not restored: {some_of(taken, _MOST_NAMED)}. Give anew "
-            "what is still needed, as with `afterchat agent token NAME` or `afterchat user link NAME`."
+            f"Revoked or replaced since the copy was made, and so not restored: {some_of(taken, _MOST_NAMED)}. "
+            "Issue again what is still needed, with `afterchat agent token NAME` or `afterchat user link NAME`."
         )
     signed_in = known.signed_in
     if signed_in is None:

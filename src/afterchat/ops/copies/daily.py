@@ -1,4 +1,9 @@
-"""Taking the daily backup of a SQLite store. It runs in a process of its own, which `background/backups.py` starts."""
+"""Taking the daily backup of a SQLite store. It runs in a process of its own, which `background/backups.py` starts.
+
+Each backup is a SQLite database in backups/. They share one copy of each file's bytes, in backups/files/. After a day
+with no changes, the new backup replaces the one before. One with an invalid ledger never replaces a valid one. The
+backups of an earlier store, and any that a person put there, are never deleted.
+"""
 
 import shutil
 import sqlite3

@@ -44,7 +44,7 @@ def backup(caller: Caller, path: Path, *, with_key: bool) -> Copied:
     with_key &= config.key_file().exists()
     made = make("backup", path, with_key=with_key)
     if with_key:
-        made.notices.append("It holds the key for credentials, so whoever has it can read them.")
+        made.notices.append("The backup holds the key for credentials, so anyone who has the file can read them.")
     elif Credential.objects.exclude(sealed="").exists() or Channel.objects.exists():
         made.notices.append(
             f"The credentials in it are encrypted, and their key is not in it. Keep {config.key_file()} in another "
@@ -74,7 +74,7 @@ def make(kind: Kind, path: Path, projects: list[str] | None = None, *, with_key:
             out.finish(manifest)
             made.lost = lost(manifest)
             return made
-    raise Unavailable("Files were purged or read afresh during each attempt, and nothing was written. Try again.")
+    raise Unavailable("Files were purged or re-read during each attempt, and nothing was written. Try again.")
 
 
 def rows_and_pages(out: on_disk.Writer, kind: Kind, records: RecordQuerySet, projects: list[str] | None) -> Manifest:

@@ -121,10 +121,10 @@ class _Merge(MergeState):
                 if write:
                     projects.create(write, may, key, theirs.get("name"), theirs.get("description", ""))
                 if any(theirs.get(name) for name in ("verify", "setup", "require_proof", "require_review")):
-                    self.report.notices.append(f"{key}'s checks are not taken over. `afterchat project set` sets them.")
+                    self.report.notices.append(f"{key}'s checks are not merged. `afterchat project set` sets them.")
                 if theirs.get("repository") or theirs.get("credentials"):
                     self.report.notices.append(
-                        f"{key}'s repository and credentials are not taken over. `afterchat project set` sets them."
+                        f"{key}'s repository and credentials are not merged. `afterchat project set` sets them."
                     )
             settled = numbering.settle(self.copy.manifest.store, new, self.into, for_good=bool(write))
         self.refs |= settled

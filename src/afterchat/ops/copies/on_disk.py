@@ -78,7 +78,9 @@ def writing(path: Path, *, as_zip: bool) -> Iterator[Writer]:
     """Write a copy that appears whole or not at all, private to its owner, and never in the place of anything."""
     try:
         if os.path.lexists(path) and (as_zip or not path.is_dir() or any(path.iterdir())):
-            raise Refused(f"{path} exists already, and is left as it is. Name a new {'file' if as_zip else 'folder'}.")
+            raise Refused(
+                f"{path} already exists, and was not overwritten. Name a new {'file' if as_zip else 'folder'}."
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
         # A folder that is there may be a disk of its own.
         parent = path if path.exists() else path.parent

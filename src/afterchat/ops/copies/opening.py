@@ -115,7 +115,7 @@ def reading(path: Path) -> Iterator[Reader]:
             raise Refused(f"{path} has {len(within)} backups. Name one, such as {within[-1]}.")
         if not within:
             raise Refused(
-                f"{path} is no backup or export of Afterchat, or is cut short: it has no {MANIFEST}. Name another."
+                f"{path} is not an Afterchat backup or export, or is incomplete: it has no {MANIFEST}. Name another."
             )
         [path] = within
     with ExitStack() as stack:

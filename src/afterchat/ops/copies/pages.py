@@ -31,8 +31,21 @@ _ABOUT = f"""\
 - `data/` has all of it as JSON Lines, with every revision (`revision.jsonl`) and the ledger (`event.jsonl`).
 - `{MANIFEST}` has the format's version, and the checksums.
 
-It holds no password, token or credential. `afterchat import FOLDER` merges it into a store, and
-`afterchat restore FOLDER` replaces one with it. They take no notice of changes to these pages.
+This export holds no password, token or credential. `afterchat import FOLDER` merges it into a store, and
+`afterchat restore FOLDER` replaces a store with it. Both ignore any changes to the Markdown pages.
+
+In `data/`, times are ISO 8601, bytes are base64, and a column that ends in `_id` names a row of another table.
+
+| Table | One row is |
+|---|---|
+| `record` | A task, note or file as it is now. `rank` is its priority, from 0 for urgent |
+| `revision` | The `changes` of one edit. The first revision has every field |
+| `entry` | One line of a record's timeline |
+| `link` | A `relation` from a source to a target, with a citation's `place` |
+| `mergestep` | The revisions and events that a merge made, and the other store's edits that they stand for |
+| `event`, `eventstrings` | The ledger. Its hashes can be checked from these rows alone |
+
+In later revisions, a change to a long text is a splice: `at` this character, `cut` so many, and `put` this text.
 """
 
 

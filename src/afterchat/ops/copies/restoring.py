@@ -39,7 +39,7 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
     if caller.is_agent:
         raise Forbidden(f"Only a person may restore a store, and {caller.actor} is an agent. Ask your person to do it.")
     if copy.manifest.projects:
-        raise Refused(f"{copy.path} has only some projects, and so no whole ledger. Use `afterchat import`.")
+        raise Refused(f"{copy.path} has only some projects, so it cannot be restored. Use `afterchat import`.")
     tables.require_known(copy.manifest.migrations)
     notices: list[str] = []
     with ExitStack() as stack:
@@ -72,7 +72,9 @@ def restore(caller: Caller, copy: on_disk.Reader, *, accept_damage: bool = False
             engine.forget_deleted()
             _index(done)
     except Unavailable as error:
-        done.notices.append(f"It is restored, but not all searchable until `afterchat reindex` has run. {error}")
+        done.notices.append(
+            f"The store is restored, but search is incomplete until you run `afterchat reindex`. {error}"
+        )
     if copy.manifest.kind == "export":
         done.notices.append(
             "An export has no secrets, so sign in with `afterchat user link`, and give agents, credentials and runners "
@@ -116,7 +118,9 @@ def _back_up_the_store(caller: Caller, stack: ExitStack, notices: list[str]) -> 
         notices.append(f"The database that was here cannot be read. It is kept as {kept}.")
         return validation.FIRST_HASH, True
     but = f", but for the bytes of {', '.join(made.lost[:20])}, which it had lost" if made.lost else ""
-    notices.append(f"What was here is kept as {kept}{but}. Restart every server and client that has this store open.")
+    notices.append(
+        f"The previous store is saved as {kept}{but}. Restart every server and client that has this store open."
+    )
     return made.head, False
 
 
@@ -131,12 +135,14 @@ def _backed_up(kept: Path) -> Copied:
         if not isinstance(error.__cause__, OSError):
             raise
         why = f"{kept} cannot be written: {error.__cause__.strerror}"
-        raise Refused(f"What is here must be kept first, and {why}. Nothing was changed. Make room there.") from None
+        raise Refused(
+            f"The current store must be backed up first, and {why}. Nothing was changed. Make room there."
+        ) from None
 
 
 def _require_consent(caller: Caller) -> None:
     if not caller.consent:
-        raise NeedsConsent("replace all that this store holds")
+        raise NeedsConsent("replace everything in this store")
 
 
 def _unused(path: Path, suffix: str) -> Path:

@@ -1,4 +1,9 @@
-"""Whether a source has been imported before. Two sheets both have a row 1, and a path changes, so content decides."""
+"""Whether a source has been imported before. Two sheets both have a row 1, and a path changes, so content decides.
+
+An import repeats an earlier source if at least half the records of the smaller one have the same id, and also agree in
+a mark: the title for sheets and trackers, the repository or the title for GitHub, and the start of the text or the
+place on disk for notes. Two exports that overlap by less, but agree on every shared record, import those records once.
+"""
 
 import re
 from collections import Counter, defaultdict

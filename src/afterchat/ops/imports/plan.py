@@ -27,7 +27,7 @@ R = TypeVar("R", bound=RecordOutline, contravariant=True)
 C = TypeVar("C", bound=CommentOutline, contravariant=True)
 # By a record's id in the source, when the entries that it had before this batch were written.
 Times = dict[str, set[datetime]]
-_OLDER = "this is an older state of it. To take it all the same, import it with --prefer source"
+_OLDER = "the file has an older version. To use that version, import with --prefer source"
 
 
 class Effects(Protocol[R, C]):

@@ -108,14 +108,14 @@ def _findings(is_full: bool, person: str) -> Iterator[Finding]:
     yield from _check_channels(person)
 
     if repair.is_sound() and not (repair.is_outdated() or files.behind().exists() or extraction.due().exists()):
-        yield _pass("index", "the index of words is complete")
+        yield _pass("index", "the keyword index is complete")
     else:
-        yield _warn("index", "the index of words is behind", "Run `afterchat reindex`.")
+        yield _warn("index", "the keyword index is out of date", "Run `afterchat reindex`.")
 
     source = provider.current()
     if source and source.lacks_runtime:
         why, _, fix = source.failure().partition(". ")
-        yield _warn("search", f"it goes by words only: {why}", f"{fix}.")
+        yield _warn("search", f"search uses keywords only: {why}", f"{fix}.")
 
     if not engine.is_sqlite() and config.embeddings():
         detail = "pgvector is on" if pgvector.is_on() else "pgvector is not on, so each process scans them in memory"
@@ -201,7 +201,7 @@ def _check_files(is_full: bool) -> Finding:
     if checked < total:
         detail = f"all {total:,} are there, and the {checked:,} that were read match their hashes: {_IN_FULL} reads all"
         return _pass("files", detail)
-    return _pass("files", "their bytes match their hashes")
+    return _pass("files", "all stored files match their hashes")
 
 
 def _check_channels(person: str) -> Iterator[Finding]:
@@ -238,10 +238,10 @@ def _check_daily_backups() -> Iterator[Finding]:
     own = [one.path for one in valid if one.is_of(store)]
     if own:
         last = backups.made_at(own[-1])
-        detail = f"the last daily one was taken {times.age(last)}: {own[-1]}"
+        detail = f"the last daily backup was taken {times.age(last)}: {own[-1]}"
     else:
         last = upgrade.made_at()
-        detail = "no daily one has been taken yet"
+        detail = "no daily backup has been taken yet"
 
     if not config.takes_backups():
         yield _pass("backup", f"AFTERCHAT_BACKUPS is off, and {detail}")
