@@ -46,6 +46,7 @@ def importing(owner, stack, monkeypatch):
         {"id": "bd-c2d", "title": "Send receipts", "dependencies": [{"depends_on_id": "bd-a1b", "type": "blocks"}]},
         {"id": "bd-e3f", "title": "Use Redis", "status": "tombstone"},
     ]
+    (Path.home() / "plan.csv").write_text("Trabajo,Fase\nOpen the shop,Live\n")
     Path(".beads").mkdir()
     Path(".beads/issues.jsonl").write_text("".join(json.dumps(one) + "\n" for one in issues))
 
