@@ -202,7 +202,7 @@ def test_a_dispatcher_spends_its_budget_once_until_it_is_installed_again(night):
     install = ("install", "dispatch", "--ready", "--max-cost", "1.5", *night.usual)
     service(*install)
     run_to_its_end(file_of("dispatch-shop"))
-    assert "night is over" in run_to_its_end(file_of("dispatch-shop"))
+    assert "budget has ended" in run_to_its_end(file_of("dispatch-shop"))
     assert night.built() == [first]
     service(*install, "--once")
     run_to_its_end(file_of("dispatch-shop"))

@@ -36,7 +36,7 @@ def test_a_days_work_needs_no_ref(shop):
     assert "would be accepted" in afterchat("check").stdout
     assert "`false` exited 1" in afterchat("finish", "--verify", "false", exits=1).stderr
     assert afterchat_json("finish", "completed", "-m", "Done", "--loose-end", "Drop Redis")["loose_ends"] == ["SHOP-2"]
-    assert "cannot be the judge" in afterchat("review", "SHOP-1", "--pass", "1", "Mine", exits=1).stderr
+    assert "cannot review it" in afterchat("review", "SHOP-1", "--pass", "1", "Mine", exits=1).stderr
     assert "[done, verified]" in afterchat("--agent", "codex", "review", "SHOP-1", "--pass", "1", "Tried it").stdout
     assert "SHOP-1.1" in afterchat("search", "--exact", "TABLE IS").stdout
     assert afterchat_json("doctor")["healthy"]

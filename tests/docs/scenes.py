@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.support import workspaces
 from tests.support.commits import committed
-from tests.support.processes import git, serving
+from tests.support.processes import afterchat, git, serving
 
 
 def access(owner, stack, monkeypatch):
@@ -51,6 +51,15 @@ def importing(owner, stack, monkeypatch):
     Path(".beads/issues.jsonl").write_text("".join(json.dumps(one) + "\n" for one in issues))
 
 
+def landing(owner, stack, monkeypatch):
+    owner.update_project(ref="SHOP", verify="test -f pay.py")
+    git(".", "switch", "-c", "cards")
+    afterchat("start", "Take the payment", cwd=Path.cwd())
+    committed(Path.cwd(), "Take the payment", "pay.py", "def pay(): ...\n")
+    afterchat("finish", cwd=Path.cwd())
+    git(".", "switch", "main")
+
+
 def runners(owner, stack, monkeypatch):
     owner.add_agent(name="codex", write="SHOP")
 
@@ -75,4 +84,5 @@ def in_a_workspace(owner, stack, monkeypatch):
 
 
 SCENES = {one.__name__: one for one in (access, api, commits, copies, files, importing, runners, search, work)}
+SCENES["landing"] = landing
 SCENES["workspaces"] = in_a_workspace

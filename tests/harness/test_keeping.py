@@ -33,7 +33,7 @@ def test_edits_in_a_stopped_run_are_hidden_from_the_reviewer_and_outlast_the_run
     write(path, "notes", "mine")
 
     said = shop.harness("resume")
-    assert f"The changes to answer, notes are in no round. They stay in {path}" in said
+    assert f"The changes to answer, notes are not part of any round. They stay in {path}" in said
     assert not any(step.edited for step in shop.run().steps) and shop.run().rounds[0].proof == "verified"
     assert "git has no copy: answer, notes." in shop.harness("take")
     assert ((path / "answer").read_text(), (path / "notes").read_text()) == ("42, by hand", "mine")

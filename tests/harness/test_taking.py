@@ -148,7 +148,7 @@ def test_a_conflict_changes_nothing(top):
     commit(top, "settings", "ours")
     git(top, "update-index", "--assume-unchanged", "docs/guide")
     write(top, "docs/guide", "local")
-    assert "does not merge by itself" in refusal(top, round_commit)
+    assert "does not merge cleanly" in refusal(top, round_commit)
     assert ((top / "settings").read_text(), (top / "docs/guide").read_text()) == ("ours", "local")
 
 

@@ -81,7 +81,7 @@ def test_a_red_main_sends_nothing_back_and_work_that_fixes_it_lands(yard):
     feature, fix = yard.finished("feature"), yard.finished("fix")
     yard.checked_by("test -e fix")
     assert yard.land(feature, exits=1) == [(feature, "waits")]
-    assert "itself is red" in yard.why[feature] and yard.read(feature).status == "done"
+    assert "itself fails its checks" in yard.why[feature] and yard.read(feature).status == "done"
     assert yard.land("--all") == [(fix, "landed"), (feature, "landed")]
 
 
@@ -181,7 +181,7 @@ def test_what_cannot_land_says_why(yard, owner):
         by_hand: "nothing",
         uncommitted: "waits",
     }
-    assert "demands proof" in yard.why[ref] and "not committed" in yard.why[uncommitted]
+    assert "requires proof" in yard.why[ref] and "not committed" in yard.why[uncommitted]
     for wrong in ([], [""], [ref, "--all"]):
         assert "Name the tasks" in yard.run(*wrong, exits=2).stderr
 

@@ -30,7 +30,7 @@ def test_a_webhook_gets_json_and_its_address_shows_nowhere(owner, inbox):
     assert "Channel 1 (webhook): failed: the service answered 500." in shown
     assert all("the service answered 500" in text for text in shown[2:5])
     shown.append(owner.refused("add_channel", url=inbox.url))
-    assert shown[-1] == "You have that already, as channel 1."
+    assert shown[-1] == "You have already added that, as channel 1."
     stored = [list(table.objects.values()) for table in (Channel, EventStrings, Receipt)]
     assert "s3cret" not in repr([shown, stored])
 

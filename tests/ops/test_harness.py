@@ -36,8 +36,8 @@ def test_a_review_needs_its_scores_and_fails_under_a_pass_mark(owner, judged):
     step = {"run": run, "task": task, "step": "review", "result": "done", "round": 1}
     [one] = owner.log_harness_step(**step, event=owner.history().events[-1].number).rounds
     assert (one.result, one.passed, one.score) == ("fail", 2, 6)
-    assert "only they add" in judge.refused("log_harness_step", **step)
-    assert "no outcome" in owner.refused("log_harness_step", **step, event=1)
+    assert "Nobody else may add" in judge.refused("log_harness_step", **step)
+    assert "not an outcome" in owner.refused("log_harness_step", **step, event=1)
 
 
 def test_a_person_overrules_one_criterion_at_a_time(owner, judged):

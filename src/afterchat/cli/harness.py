@@ -17,48 +17,67 @@ if TYPE_CHECKING:
     from afterchat.harness.run import Desk
     from afterchat.schemas.harness import HarnessRun
 
-ROLE = "claude, codex, gemini or opencode, with any of its flags or as claude:MODEL; or any command."
+ROLE = "A preset (claude, codex, gemini, opencode) with optional :MODEL or flags, or any shell command."
 _ROLES = ("planner", "builder", "reviewer")
 _POSITIVE = click.FloatRange(0, 10**6, min_open=True)
 _which = click.argument("which", metavar="[RUN_OR_TASK]", required=False)
-_planner = click.option("--planner", metavar="ROLE", help="Plan first, with this.")
+_planner = click.option("--planner", metavar="ROLE", help="Have this role plan subtasks first. Default: no planning.")
 _allow = click.option(
     "--allow",
     type=click.Choice(["edits", "all"]),
-    help="Let the presets edit files unasked, or switch all their checks off. Default: their own settings hold.",
+    help="Let the clients edit files, or turn off all their permission checks. Default: their own settings apply.",
 )
 _limits = base.options(
-    click.option("--max-minutes", type=_POSITIVE, metavar="N", help="In all."),
-    click.option("--max-cost", type=_POSITIVE, metavar="USD", help="As far as the roles' programs report it."),
-    click.option("--role-minutes", type=_POSITIVE, metavar="N", help="When a role's turn is timed out. Default 120."),
-    click.option("--retries", type=click.IntRange(0, 10), metavar="N", help="Of a turn that fails. Default 2."),
+    click.option("--max-minutes", type=_POSITIVE, metavar="N", help="The total time limit."),
+    click.option(
+        "--max-cost",
+        type=_POSITIVE,
+        metavar="USD",
+        help="The total cost limit, checked between turns. Codex and Gemini report no cost.",
+    ),
+    click.option("--role-minutes", type=_POSITIVE, metavar="N", help="The timeout for one turn. Default 120."),
+    click.option(
+        "--retries", type=click.IntRange(0, 10), metavar="N", help="How often to retry a failed turn. Default 2."
+    ),
     click.option(
         "--retry-wait",
         type=click.FloatRange(0, 86_400),
         metavar="SECONDS",
-        help="After a first rate limit. Default 60.",
+        help="The first wait after a rate limit. Each later wait is four times as long. Default 60.",
     ),
-    click.option("--fallback", metavar="ROLE", help="The second choice for a role that reaches its usage limit."),
+    click.option("--fallback", metavar="ROLE", help="The client that takes over when another reaches its usage limit."),
     _allow,
 )
 _rounds = base.options(
-    click.option("--max-rounds", type=click.IntRange(1, 1000), metavar="N", help="For each task. Default 5."),
+    click.option(
+        "--max-rounds", type=click.IntRange(1, 1000), metavar="N", help="The most rounds for one task. Default 5."
+    ),
     click.option(
         "--plateau",
         type=click.IntRange(0),
         metavar="N",
-        help="Stop after so many rounds that are no better. Default 3; 0 never.",
+        help="Stop after this many rounds in a row with no improvement. Default 3; 0 means never.",
     ),
 )
 how_it_runs = base.options(
-    click.option("--reviewer", metavar="ROLE", help="The same. Another vendor's model finds other faults."),
-    _planner,
-    click.option("--contract/--no-contract", default=True, help="Agree first what done means."),
     click.option(
-        "--review", type=click.Choice(["each", "end", "none"]), help="After each task (default), once, or never."
+        "--reviewer", metavar="ROLE", help="The reviewer, given like --builder. Required unless --review is none."
+    ),
+    _planner,
+    click.option(
+        "--contract/--no-contract",
+        default=True,
+        help="Have builder and reviewer first agree on what done means. On by default.",
     ),
     click.option(
-        "--context", type=click.Choice(["fresh", "continued"]), help="The builder's, from turn to turn. Default fresh."
+        "--review",
+        type=click.Choice(["each", "end", "none"]),
+        help="Review after each task (default), once at the end, or never.",
+    ),
+    click.option(
+        "--context",
+        type=click.Choice(["fresh", "continued"]),
+        help="Whether the builder starts each turn fresh (default), or continues its conversation.",
     ),
     options.several("--rubric", metavar="NAME", help="product (default), design, none, or a .toml file."),
     click.option(
@@ -66,7 +85,7 @@ how_it_runs = base.options(
         is_flag=False,
         flag_value="playwright",
         metavar="[COMMAND]",
-        help="Give the reviewer Playwright's MCP server, as the design rubric does. off takes it away.",
+        help="Give the reviewer Playwright's MCP server, as the design rubric does. `off` disables it.",
     ),
     options.verify,
     _rounds,
@@ -81,17 +100,19 @@ _run = base.options(
 
 @click.group(cls=Group)
 def harness() -> None:
-    """Have your own agent programs plan, build and review, for hours, on a branch of their own."""
+    """Have your AI coding clients plan, build and review a task, unattended, on its own branch."""
 
 
 def _top() -> Path:
     from afterchat.local import git
 
     if base.agent_name() and not shared("as_owner"):
-        raise Refused(f"The harness is a person's to run, and this shell acts as {base.agent_name()}. Pass --as-owner.")
+        raise Refused(
+            f"Only a person may run the harness, and this shell acts as {base.agent_name()}. Pass --as-owner."
+        )
     if not (top := git.worktree(git.here())):
         git.require_trust(git.here())
-        raise Refused("The harness works on a git repository, and this folder is in none. Go to the project's.")
+        raise Refused("This folder is not in a git repository. Run this command in the project's checkout.")
     return top
 
 
@@ -143,7 +164,7 @@ def _report(record: "HarnessRun") -> None:
 
 @harness.command()
 @click.argument("request", callback=options.text_or_stdin)
-@click.option("--planner", metavar="ROLE", help=f"{ROLE} Default: the first of those that is installed.")
+@click.option("--planner", metavar="ROLE", help=f"{ROLE} Default: the first installed preset.")
 @_limits
 def plan(request: str, **given: Any) -> None:
     """Turn a request, or a task, into a spec and ordered subtasks with acceptance criteria."""
@@ -153,9 +174,12 @@ def plan(request: str, **given: Any) -> None:
 @harness.command("run")
 @_run
 def run_(task: str, **given: Any) -> None:
-    """Build and review a task, or a plan's subtasks, in rounds. Words in place of a ref make a new task.
+    """Build and review a task, or its subtasks in order. Give a ref, or describe a new task in words.
 
-    It exits with 0 only if the work is accepted, or finished where there is no review.
+    Each round is a commit, and `git log --notes=afterchat` shows its scores. If you edit the task during a build, the
+    builder gets another turn. --max-minutes does not interrupt a verify command.
+
+    The exit code is 0 only if the work is accepted or, with no review, finished.
     """
     _start("run", task, given)
 
@@ -169,15 +193,19 @@ def run_(task: str, **given: Any) -> None:
     help="planner, contract, review, review=end, context, builder=ROLE or reviewer=ROLE. Default: each that applies.",
 )
 def compare(task: str, **given: Any) -> None:
-    """Run copies of one task with one part changed at a time, and tabulate outcome, time and cost."""
+    """Run copies of one task with one part changed at a time, and compare outcome, time and cost.
+
+    A final reviewer judges each variant without knowing which it is. The task itself stays open, and you can `take` any
+    variant's run.
+    """
     _start("compare", task, given)
 
 
 @harness.command()
 @base.options(_which, _rounds, _limits)
-@base.options(*(click.option(f"--{one}", metavar="ROLE", help="In place of the one it has.") for one in _ROLES))
+@base.options(*(click.option(f"--{one}", metavar="ROLE", help=f"Replace the run's {one}.") for one in _ROLES))
 def resume(which: str | None, **given: Any) -> None:
-    """Go on with a run from where it stopped or was killed. The default is this repository's latest that can."""
+    """Continue a run that stopped or was killed. The default is this repository's latest unfinished run."""
     from afterchat.harness import starting
 
     with open_desk() as desk:
@@ -188,9 +216,19 @@ def resume(which: str | None, **given: Any) -> None:
 
 @harness.command()
 @_which
-@click.option("--round", "number", type=int, metavar="N", help="Even one that failed. Default: the best that passed.")
+@click.option(
+    "--round",
+    "number",
+    type=int,
+    metavar="N",
+    help="Take this round, even if it failed. Default: the best that passed.",
+)
 def take(which: str | None, number: int | None) -> None:
-    """Merge a round into the branch that you are on."""
+    """Merge a run's best round into your current branch.
+
+    Rounds that passed the checks are ranked by acceptance, then by criteria met, then by score. The earliest wins a
+    tie. The task's status does not change, and the run's branch stays until you delete it.
+    """
     from afterchat.harness import starting
 
     with open_desk() as desk:
@@ -211,7 +249,7 @@ def show(which: str | None) -> None:
 @harness.command()
 @_which
 def stop(which: str | None) -> None:
-    """Ask a run to stop, on whichever machine it is. The default is the latest that is going on."""
+    """Ask a run to stop, on whichever machine it is. The default is the latest active run."""
     from afterchat.harness import starting
 
     runs = starting.named(lambda name, **arguments: base.ask(name, arguments), which)
@@ -245,7 +283,7 @@ def list_(**arguments: Any) -> None:
 @click.argument("result", type=click.Choice(["pass", "fail"]))
 @options.text("--why", help="What the reviewer got wrong.")
 @click.option("--criterion", type=int, metavar="N", help="Default: the review as a whole.")
-@click.option("--keep", is_flag=True, help="Keep it as an example for later reviews.")
+@click.option("--keep", is_flag=True, help="Show it to later reviewers, as a note tagged review-example.")
 def overrule(**arguments: Any) -> None:
     """Overrule a task's last review. The task is reopened or closed to match."""
     run("overrule_verdict", arguments)
@@ -253,7 +291,12 @@ def overrule(**arguments: Any) -> None:
 
 @harness.command("prompts")
 def prompts_() -> None:
-    """Copy the prompts and rubrics into .afterchat/harness/, to change them there."""
+    """Copy the prompts and rubrics into .afterchat/harness/, where you can edit them.
+
+    Files there override those in your user settings (~/.config/afterchat/harness/ on Linux), which override the
+    built-in ones. A run reads them once, when it starts. In a rubric, a weight is from 1 to 100, and a round's score is
+    the weighted mean.
+    """
     from afterchat.harness import prompts
 
     output.echo("\n".join(map(str, prompts.write_defaults(_top()))) or f"{prompts.FOLDER} has them all already.")

@@ -10,12 +10,16 @@ from afterchat.errors import Invalid, Refused
 @click.command(cls=Command)
 @click.argument("tasks", metavar="[REF]...", nargs=-1, shell_complete=options.completing("task"))
 @click.option("--all", "is_all", is_flag=True, help="Every task of this project that is done and not merged.")
-@click.option("--dry-run", is_flag=True, help="Show the order and what would wait. Nothing is merged or run.")
+@click.option("--dry-run", is_flag=True, help="Show the order and what would wait. Nothing is fetched or merged.")
 @options.verify
 def land(tasks: tuple[str, ...], is_all: bool, dry_run: bool, verify: tuple[str, ...]) -> None:
     """Merge finished tasks into the main branch, each verified in a clean worktree first.
 
-    A conflict or a failure sends that task back. Nothing is pushed. It exits with 1 if a task is sent back or waits.
+    A parent's ref includes its subtasks. A conflict or a failed check sends the task back to todo. Nothing is pushed.
+    If main is checked out, that checkout gets the new files and keeps your other changes.
+
+    The exit code is 1 if a task is sent back or waits. --json gives `items`, each with `task`, `result`, `why` and
+    `commit`. In a dry run, the result may be `would_land`.
     """
     from afterchat.harness.run import Desk
     from afterchat.landing import queue
@@ -25,10 +29,10 @@ def land(tasks: tuple[str, ...], is_all: bool, dry_run: bool, verify: tuple[str,
     if bool(refs) == is_all or len(refs) != len(tasks):
         raise Invalid("Name the tasks to land, or pass --all.")
     if base.is_agent():
-        raise Refused("Landing is a person's to ask for, and this shell is an agent's. Ask them, or pass --as-owner.")
+        raise Refused("Only a person may land work, and this shell acts as an agent. Ask the user, or pass --as-owner.")
     if not (top := git.worktree(git.here())):
         git.require_trust(git.here())
-        raise Refused("This folder is in no git repository, so nothing can land here. Go to the project's.")
+        raise Refused("This folder is not in a git repository. Run `afterchat land` in the project's checkout.")
     # So that the verify command is stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with output.run_progress() as watcher:

@@ -45,12 +45,12 @@ def _routine_check() -> Any:
 @click.command(cls=Command)
 @options.project_or_all
 @click.option("--interval", default=2.0, show_default=True, type=click.FloatRange(0.05, 3600), metavar="SECONDS")
-@click.option("--once", is_flag=True, help="Check once and end, with status 1 if there is drift.")
+@click.option("--once", is_flag=True, help="Check once, and exit with 1 if there is drift.")
 def watch(project: str | None, interval: float, once: bool) -> None:
     """Follow events as they come, and report work that drifts.
 
-    Drift is a change outside a scope, diverged git, an overdue checkpoint, or silence. It ends with status 1 as soon
-    as the ledger is not valid.
+    Drift is a change outside a task's scope, a diverged branch, an overdue checkpoint or a silent agent. The command
+    also keeps validating the ledger, and exits with 1 if the ledger is damaged.
     """
     from afterchat import background
 
@@ -72,7 +72,7 @@ class _Watcher:
         self.drift: set[tuple[str, str]] = set()
         self.valid_to = require_valid()
         self.seen = max((event.number for event in self._history(limit=1).events), default=0)
-        state = "is not checked, since you do not read all of it" if self.valid_to is None else "is valid"
+        state = "is not checked, since you may not read every project" if self.valid_to is None else "is valid"
         output.echo(f"The ledger {state}. Watching from event {self.seen}.", err=True)
 
     def _history(self, **arguments: Any) -> Any:

@@ -10,7 +10,7 @@ from afterchat.system import streams
 
 @click.group(cls=Group)
 def notify() -> None:
-    """Notifications: be told of a question, a held command, a review, silence, a stop and a night's end."""
+    """Notifications: get a message when a question, an approval, a review or stalled work needs you."""
 
 
 def _read_address() -> str:
@@ -27,11 +27,15 @@ def _read_address() -> str:
 
 @notify.command()
 @click.argument("url", required=False)
-@click.option("--command", metavar="CMD", help="Run this instead, with the message as JSON on its input. Owner only.")
+@click.option("--command", metavar="CMD", help="Run this command for each message instead. Owner only.")
 def add(url: str | None, command: str | None) -> None:
-    """Send your notifications to an address, such as ntfys://ntfy.sh/TOPIC or a webhook's.
+    """Send your notifications to an address, such as ntfys://ntfy.sh/TOPIC or a webhook's URL.
 
-    Without URL, it is asked for or read from standard input, which keeps it out of the shell's history.
+    Leave out URL to type it at a prompt or pipe it in, which keeps it out of the shell's history. Addresses and
+    commands are stored encrypted, cannot be read back, and are left out of exports.
+
+    A --command runs in a shell in your home folder, and reads the message as JSON on standard input. Exit code 0 means
+    that the message was delivered.
     """
     if url == "-" or (url is None and command is None):
         url = _read_address()
@@ -56,5 +60,5 @@ def test(channel: str | None) -> None:
 @notify.command()
 @click.argument("channel", metavar="NUMBER")
 def remove(channel: str) -> None:
-    """Erase a channel."""
+    """Remove a channel, by the number that `notify list` shows."""
     run("remove_channel", {"channel": channel}, question="Erase that channel?")

@@ -126,7 +126,11 @@ def drop(ref: str, why: str | None, reason: str | None) -> None:
 def release(refs: tuple[str, ...], dry_run: bool) -> None:
     """Let a dispatcher run tasks that an agent wrote or changed. It shows the changes, and asks.
 
-    Their open subtasks are released too.
+    Their open subtasks are released too. A release is needed after an agent changes a task's text, criteria, assignee,
+    scope, parent or blockers, reopens it, comments or works on it, or answers its question. It is not needed for
+    priority, tags or dates, or for the dispatcher's own runs. Editing the task yourself does not release it.
+
+    If you revoke a person or an agent's --dispatch grant, what they wrote or released needs a release again.
     """
     preview = ask("preview_release", {"refs": refs})
     if dry_run:

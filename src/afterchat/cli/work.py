@@ -14,7 +14,7 @@ from afterchat.errors import Pending
 from afterchat.warm import client
 
 _task = click.option(
-    "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the active one."
+    "--task", metavar="REF", shell_complete=options.completing("task"), help="Default: the task that you started."
 )
 _task_argument = base.options(
     options.ref_argument("task", "task", metavar="[REF]", required=False),
@@ -26,13 +26,22 @@ _next = options.text("--next", "--next-action", "next_action", help="The first t
 @click.command(cls=Command, runs="start_work")
 @options.ref_argument("task", "task", metavar="[REF_OR_TITLE]", required=False)
 @options.several("--scope", metavar="PATH", help="A file, folder or glob that the work may change.")
-@options.word("--profile", among=tuple(PROFILES))
-@click.option("--takeover", is_flag=True, help="Take it from whoever holds it. It is logged.")
+@options.word("--profile", among=tuple(PROFILES), help="The kind of work. Default: routine.")
+@click.option("--takeover", is_flag=True, help="Take the task from whoever holds it. This is logged.")
 @options.project
 def start(task: str | None, project: str | None, **arguments: Any) -> None:
-    """Claim a task and print its runbook. A title makes a new task, and with neither it is the next that is ready.
+    """Claim a task and print its runbook. Give a ref, a title for a new task, or nothing for the next ready task.
 
-    For a task that you hold, --scope widens its scope.
+    In a scope, * also matches /. For a task that you already hold, --scope widens the scope. A later start keeps the
+    scope and the profile, unless you give new ones.
+
+    A profile sets how often a checkpoint is due, and what else a finish requires:
+
+    \b
+      routine         nothing more
+      implementation  a changed file; a note is not enough
+      debugging       the cause, as a decision or a linked finding
+      deep-work       a checkpoint, and that all work is committed
     """
     if task is not None and not refs.parse(task):
         # A wrong option must not leave a task behind.
@@ -53,7 +62,10 @@ def _check_start(arguments: dict[str, Any]) -> None:
 @click.command(cls=Command, context_settings=options.ANY_TEXT)
 @base.options(options.text_argument, _next, _task)
 def checkpoint(**arguments: Any) -> None:
-    """Say briefly what is done, and what is next."""
+    """Record briefly what is done and what is next, on a task that you hold.
+
+    `check` and `watch` report an overdue checkpoint, but it never blocks a finish.
+    """
     run("log_work", {"kind": "checkpoint", **arguments})
 
 
@@ -67,7 +79,7 @@ def decision(**arguments: Any) -> None:
 @click.command(cls=Command, context_settings=options.ANY_TEXT)
 @base.options(options.text_argument, _task, waiting.option)
 def question(wait: int | None, **arguments: Any) -> None:
-    """Open a question. The task cannot be completed until it is answered."""
+    """Ask a question. The task cannot be completed until the question is answered, deleted or unlinked."""
     if not wait:
         run("log_work", {"kind": "question", **arguments})
         return
@@ -91,7 +103,10 @@ def answer(words: tuple[str, ...], question_ref: str | None, task: str | None) -
 @click.command(cls=Command, context_settings=options.ANY_TEXT)
 @base.options(options.text_argument, _next, _task)
 def handover(**arguments: Any) -> None:
-    """Say how things stand and what is next, and release the claim."""
+    """Record how things stand and what is next, and give up the claim.
+
+    Whoever reads the handover in a checkout also sees how git has moved since: exact, advanced or diverged.
+    """
     run("log_work", {"kind": "handover", **arguments})
 
 
@@ -99,7 +114,11 @@ def handover(**arguments: Any) -> None:
 @options.ref_argument("task", "task", metavar="REF")
 @options.text_argument
 def instructions(**arguments: Any) -> None:
-    """Leave steps, checks and stop conditions for a task's next run, without claiming it."""
+    """Leave instructions for whoever starts a task next, without claiming it.
+
+    Lines under the headings Steps, Checks and Stop go to the matching sections of the runbook. Instructions expire when
+    that person or agent finishes or hands over. Search does not find them.
+    """
     run("log_work", {"kind": "instructions", **arguments})
 
 
@@ -108,23 +127,26 @@ def instructions(**arguments: Any) -> None:
 @options.word("--outcome", among=vocabulary.OUTCOMES, help="The same as OUTCOME, whose default is completed.")
 @options.text("-m", "--summary", help="What was done, and what was not.")
 @click.option("--loose-end", "loose_ends", multiple=True, metavar="TITLE", help="Becomes a linked task. Repeatable.")
-@click.option("--workspace", metavar="REF", help="Verify there, and take git's facts from there.")
+@click.option("--workspace", metavar="REF", help="Run the checks in this workspace.")
 @options.several("--scope", metavar="PATH", help="Widen the scope by this file, folder or glob.")
 @base.options(_next, options.verify, _task)
 def finish(
     words: tuple[str, ...], outcome: str | None, task: str | None, verify: tuple[str, ...], **arguments: Any
 ) -> None:
-    """End the work. To complete it, Afterchat runs the verify command and checks the contract.
+    """Finish the task. For completed or no_change, Afterchat first runs the verify command and the other checks.
 
-    The command goes on if this is interrupted, and the next finish gets its result.
+    Every outcome except completed needs --summary. partial and blocked also need --next.
+
+    If you interrupt this, the verify command keeps running, and the next finish uses its result unless files have
+    changed. In a project with no verify command, --verify counts as proof only when an admin gives it in person.
     """
     outcomes = [word for word in (*words, outcome) if word and not refs.parse(word)]
     tasks = [word for word in (*words, task) if word and (word is task or refs.parse(word))]
     if len(outcomes) > 1 or len(tasks) > 1:
-        raise click.UsageError("Give one outcome and one task at the most. The summary goes in --summary.")
+        raise click.UsageError("Give at most one outcome and one task. The summary goes in --summary.")
     given = {"outcome": next(iter(outcomes), "completed"), "task": next(iter(tasks), None)}
     if verify and arguments["workspace"]:
-        raise click.UsageError("--verify runs here, so it does not go with --workspace.")
+        raise click.UsageError("--verify runs on this machine, so it cannot be combined with --workspace.")
     while True:
         try:
             run("finish_work", given | arguments, verify=verify)
@@ -137,7 +159,7 @@ def finish(
 @_task_argument
 @options.verify
 def check(task: str | None, named: str | None, verify: tuple[str, ...]) -> None:
-    """Check the ledger, and the active task's contract, without finishing."""
+    """Run the checks of a finish without finishing the task, and check the ledger."""
     ledger.require_valid()
     if not run("check_work", {"task": task or named}, verify=verify)["passes"]:
         click.get_current_context().exit(1)
@@ -149,13 +171,17 @@ def _verdicts(result: str, help: str) -> Callable[[Any], Any]:
 
 @click.command(cls=Command, runs="review_work")
 @options.ref_argument("task", "task", metavar="REF")
-@_verdicts("pass", "Criterion N holds. Give one of these three for each criterion; N is 1 where there are none.")
-@_verdicts("fail", "It does not.")
-@_verdicts("unobserved", "You could not tell. That becomes a question for a person.")
+@_verdicts("pass", "Criterion N is met. For a task with no criteria, N is 1.")
+@_verdicts("fail", "Criterion N is not met.")
+@_verdicts("unobserved", "You could not check criterion N. This becomes a question for a person.")
 @options.text("-m", "--summary", help="Your findings as a whole.")
-@options.several("--score", "--scores", "scores", metavar="NAME=N", help="From 0 to 10, on a rubric.")
+@options.several("--score", "--scores", "scores", metavar="NAME=N", help="A score from 0 to 10, for a harness rubric.")
 def review(task: str, summary: str | None, scores: list[str], **given: tuple[tuple[int, str], ...]) -> None:
-    """Judge a task that someone else has finished."""
+    """Review a task that someone else has finished, with a verdict for each acceptance criterion.
+
+    A person who fails one criterion may skip the others. To settle an unobserved criterion, a person reviews just that
+    one, or answers its question. A person's verdict needs a yes at the terminal, or --as-owner.
+    """
     verdicts = [
         {"criterion": number, "result": result.rstrip("_"), "evidence": evidence}
         for result, pairs in given.items()

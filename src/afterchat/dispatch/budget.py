@@ -1,4 +1,8 @@
-"""Sharing a night's money among jobs, so that together they cannot spend more than is left."""
+"""Sharing a night's money among jobs, so that together they cannot spend more than is left.
+
+Claude Code is told its share. No turn begins unless the share covers the night's average turn. A program that cannot be
+told a budget runs alone until one turn's cost is known. It can overspend by what its last turns cost above the average.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -92,7 +92,7 @@ def task_lock(desk: Desk, task: str, patience_s: float = 0) -> Iterator[None]:
         with FileLock(folder_of(desk.top, f"{task}.lock"), timeout=patience_s):
             yield
     except Timeout:
-        raise Conflict(f"A run on {task} is going on in another process. `afterchat harness show` tells how.") from None
+        raise Conflict(f"A run on {task} is going on in another process. See `afterchat harness show`.") from None
 
 
 def execute(desk: Desk, record: HarnessRun) -> HarnessRun:
@@ -266,4 +266,6 @@ def _hand_back(run: Run) -> None:
     worktree.keeper.note_stop()
     last = next((one.commit for one in reversed(run.record.rounds) if one.commit), run.options.base)
     if names := checkouts.changes(worktree.path, last):
-        run.desk.say(f"The changes to {checkouts.in_words(names)} are in no round. They stay in {worktree.path}.")
+        run.desk.say(
+            f"The changes to {checkouts.in_words(names)} are not part of any round. They stay in {worktree.path}."
+        )

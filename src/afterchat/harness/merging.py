@@ -14,7 +14,7 @@ from afterchat.local import git
 def merge(top: Path, commit: str) -> None:
     require_clean(top)
     if git.run(top, "cat-file", "-e", f"{commit}^{{commit}}") is None:
-        raise Refused(f"This repository does not have {commit[:12]}. Take it in the one in which the run was made.")
+        raise Refused(f"This repository does not have {commit[:12]}. Run `take` in the clone that made the run.")
     if git.is_merged(top, commit):
         return
     tree, is_clean = _trial_merge(top, commit)
@@ -24,7 +24,9 @@ def merge(top: Path, commit: str) -> None:
         if git.run(top, "merge", "--no-edit", commit, timeout=checkouts.PATIENCE_S) is not None:
             return
         git.run(top, "merge", "--abort")
-    raise Refused(f"It does not merge by itself, and nothing was changed. Run `git merge {commit[:12]}` to see why.")
+    raise Refused(
+        f"The round does not merge cleanly, so nothing was changed. Run `git merge {commit[:12]}` to see why."
+    )
 
 
 @contextmanager
@@ -57,9 +59,9 @@ def _exposed(top: Path, ignored: set[str]) -> list[str]:
 
 def require_clean(top: Path) -> None:
     if checkouts.commit_of(top, "MERGE_HEAD"):
-        raise Refused("Your checkout is in the middle of a merge. Commit or abort that, and take it again.")
+        raise Refused("Your checkout is in the middle of a merge. Commit or abort that, and run `take` again.")
     if checkouts.run(top, "status", "--porcelain", "--untracked-files=no"):
-        raise Refused("Your checkout has changes that are not committed. Commit or stash them, and take it again.")
+        raise Refused("Your checkout has changes that are not committed. Commit or stash them, and run `take` again.")
 
 
 def _trial_merge(top: Path, commit: str) -> tuple[str, bool]:
@@ -90,7 +92,7 @@ def require_nothing_lost(top: Path, tree: str) -> None:
     if lost := would_lose(top, tree):
         raise Refused(
             f"This round would overwrite or delete files of which git has no copy: {checkouts.in_words(lost)}. "
-            "Nothing was changed. Move them out of the checkout, and take it again."
+            "Nothing was changed. Move them out of the checkout, and run `take` again."
         )
 
 

@@ -103,7 +103,7 @@ def _set_up(worktree: Worktree, record: Prepared, run: Callable[[], commands.End
             checkouts.run(path, "reset", "--quiet", "--mixed", head)
         if undone := undo_changes(path, spared=edited):
             worktree.say(
-                f"The set-up changed {checkouts.in_words(undone)}. That is no part of the work, and is undone."
+                f"The set-up changed {checkouts.in_words(undone)}. That is not part of the work, and is undone."
             )
         worktree.keeper.restore([name for name in edited if before[name] != prepared.stamp(path / name)], saved)
         made = [name for name in _written_since(path, before) if name not in edited]

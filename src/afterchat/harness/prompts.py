@@ -41,7 +41,7 @@ def _text(file: Path) -> str:
                 raise Refused("it is not text")
         return file.read_text(encoding, errors="replace")
     except (OSError, AfterchatError) as error:
-        raise Refused(f"{file} cannot be read: {error}. Mend or remove it.") from None
+        raise Refused(f"{file} cannot be read: {error}. Fix or remove the file.") from None
 
 
 def prompts(top: Path) -> dict[str, str]:

@@ -31,7 +31,7 @@ def label(command: str) -> str:
 
 def require_installed(role: str, command: str) -> None:
     if (name := presets.preset_in(command)[0]) and not shell.which(name):
-        raise Invalid(f"The {role} is {name}, which is not on the PATH. Install it, or name another.")
+        raise Invalid(f"The {role} is {name}, which is not on the PATH. Install it, or name another client.")
 
 
 def anchored(command: str) -> str:
@@ -79,7 +79,7 @@ class Role:
         try:
             command = presets.PRESETS[name](turn) if name else self.command
         except (OSError, ValueError) as error:
-            raise Invalid(f"The settings of {name} cannot be read: {error}. Mend them, and resume.") from None
+            raise Invalid(f"The settings of {name} cannot be read: {error}. Fix them, and resume.") from None
         file = scratch / "mcp.json"
         file.write_text(json.dumps({"mcpServers": turn.as_config()}))
         inherited = {key: value for key, value in os.environ.items() if key not in (*_WITHHELD, "AFTERCHAT_HOME")}

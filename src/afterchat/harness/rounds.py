@@ -151,7 +151,7 @@ class Rounds:
         if not (run.worktree.differs_from(before.commit) or self._questions()):
             said = f" It said: {lines.clip(reply.text, 200)}\n " if reply.text else ""
             self.desk.say(
-                f" {said} It changed no file. If its client would not let it, start the run with --allow edits."
+                f" {said} It changed no file. If its client denied the edits, start the run with --allow edits."
             )
 
     def _build_turn(self, number: int) -> str:

@@ -78,7 +78,7 @@ class Keeper:
             if commit and checkouts.run(self.worktree, "rev-list", "-1", commit, "--not", *safe, f"--glob={ours}/*"):
                 ref = f"{ours}/kept-{commit[:12]}"
                 checkouts.run(self.worktree, "update-ref", ref, commit)
-                self.say(f"  Commit {commit[:7]} is in no round. It is kept as {ref}.")
+                self.say(f"  Commit {commit[:7]} is not part of any round. It is kept as {ref}.")
 
     def _keep_history(self, safe: str) -> None:
         self.keep_commits("HEAD", f"refs/heads/{self.branch}", safe=(safe,))

@@ -27,7 +27,7 @@ def _given(given: dict[str, Any]) -> dict[str, Any]:
 
 def checked_options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     if not (base := checkouts.commit_of(desk.top, "HEAD")):
-        raise Refused("This repository has no commit yet, and a branch needs one to start from. Make one.")
+        raise Refused("This repository has no commit yet, and a run needs one to start from. Make a first commit.")
     names = given.pop("rubric", None) or ["product"]
     options = Options.model_validate(_given(given) | {"mode": mode, "base": base, "rubric_names": names})
     if mode == "plan" and not options.planner:
@@ -35,7 +35,7 @@ def checked_options(desk: Desk, mode: str, given: dict[str, Any]) -> Options:
     if mode == "plan" and not options.planner:
         raise Invalid(f"None of {', '.join(presets.PRESETS)} is on the PATH. Name a command with --planner.")
     if mode != "plan" and not options.reviewer and (options.review != "none" or mode == "compare"):
-        hint = " To go without, pass --review none." if mode == "run" else ""
+        hint = " To skip the review, pass --review none." if mode == "run" else ""
         raise Invalid(f"Name a --reviewer.{hint}")
     if options.builder is not None and not options.builder.strip():
         raise Invalid("--builder is empty. Name a preset or a command.")
@@ -116,7 +116,9 @@ def warn(desk: Desk, options: Options, builders: Collection[str], *, has_verify:
     if builders and not has_verify:
         desk.say("There is no verify command. `afterchat project set KEY --verify CMD` sets one.")
     if builders and options.allow == "own" and used - {None}:
-        desk.say("What the clients would ask you about is denied. --allow, or their own settings, change that.")
+        desk.say(
+            "The clients will deny anything that needs your permission. Grant it with --allow, or in their settings."
+        )
     if options.max_cost and used & {"codex", "gemini"}:
         desk.say("Codex and Gemini report no cost, so --max-cost does not count theirs.")
 
@@ -167,14 +169,14 @@ def take(desk: Desk, which: str | None, number: int | None) -> HarnessRun:
     commits = {one.number: one.commit for one in record.rounds if one.commit}
     if number is None and record.best is None and any(one.is_finished is not None for one in record.rounds):
         raise Refused(
-            f"No round of run {record.number} has passed, so nothing was taken. `afterchat harness show` tells why, "
+            f"No round of run {record.number} has passed, so nothing was taken. `afterchat harness show` says why, "
             f"and `afterchat harness resume {record.number}` goes on. --round N takes a round that failed."
         )
     if number is None:
         number = record.best
     commit = commits.get(number or 0)
     if not commit:
-        how = "`afterchat harness show` tells why"
+        how = "`afterchat harness show` says why"
         if commits:
             how = f"Pass --round, one of {', '.join(map(str, commits))}"
         raise NotFound(f"Run {record.number} has no {'such round' if number else 'finished round'} to take. {how}.")

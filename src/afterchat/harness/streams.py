@@ -1,4 +1,8 @@
-"""A turn's prompt and output. The role uses files that have no name, and only masked copies of them are kept."""
+"""A turn's prompt and output. The role uses files that have no name, and only masked copies of them are kept.
+
+Masking covers recognised tokens, and the values of secret-looking variables in the environment, in the run's commands,
+and in the `.env` files at the top of the checkout and of the worktree.
+"""
 
 import os
 import sys

@@ -130,7 +130,7 @@ class Fetcher:
     def _what_to_do(self, task: Candidate, reasons: str) -> str:
         if task.head:
             lack = f"this repository lacks its commit, {lines.commit(task.branch, task.head)}."
-            advice = "Have it pushed or fetch it yourself, and land it again."
+            advice = "Have the commit pushed, or fetch it yourself. Then land the task again."
         else:
             lack = "its work was not committed when it was finished, and no commit here has exactly those files."
             advice = "Have them committed and pushed, and land it again."

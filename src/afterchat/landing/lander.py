@@ -112,7 +112,7 @@ class Lander:
             self.red[old] = own
         self.held_by_red[task.task] = old
         why = (
-            f"{self.main.name} itself is red at {old[:7]}: {self.red[old].words}. "
+            f"{self.main.name} itself fails its checks at {old[:7]}: {self.red[old].words}. "
             f"Its output is in {self.red[old].log}. The task is not sent back. Fix that, and land it again."
         )
         return Outcome(task=task.task, result="waits", why=why, commit=old)
@@ -144,4 +144,4 @@ class Lander:
 def require_a_check(plan: LandingPlan) -> None:
     if plan.policy.require_proof and not plan.policy.verify:
         fix = f"`afterchat project set {plan.project} --verify CMD` sets one."
-        raise Refused(f"{plan.project} demands proof, and has no verify command. {fix}")
+        raise Refused(f"{plan.project} requires proof, but has no verify command. {fix}")

@@ -54,7 +54,7 @@ class MainBranch:
             in_the_way &= _differing(place, new)
         if names := [*in_the_way, *merging.would_lose(place, new)]:
             raise Refused(
-                f"it would overwrite your own changes or files in {place}: {checkouts.in_words(names)}. "
+                f"the merge would overwrite your own changes or files in {place}: {checkouts.in_words(names)}. "
                 "Commit, stash or move them, and land it again."
             )
         return place, touched

@@ -1,4 +1,8 @@
-"""What a run has changed in a checkout, apart from what merges and rebases have brought in."""
+"""What a run has changed in a checkout, apart from what merges and rebases have brought in.
+
+A rebase, a merge of the main branch or of another finished task, and a switch to an older branch are not this task's
+changes. What was committed in its worktree is, even once the main branch has it: the reflog tells.
+"""
 
 import re
 import time

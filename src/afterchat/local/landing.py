@@ -1,4 +1,10 @@
-"""Whether a line of history has a task's code, since which commit, and whether that was reverted."""
+"""Whether a line of history has a task's code, since which commit, and whether that was reverted.
+
+Work is recognised by its commit, or else by its content: a finish stores each changed file's hash, and digests of its
+longest added and removed lines. So neither the branch nor its commits are needed later. A commit is a revert if it
+takes such lines away, and either says so as git and the forges word it or puts the files back exactly. Later edits and
+renames are not reverts.
+"""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Starting the verify command in the caller's checkout, and picking up its result, in this call or a later one."""
+"""Starting the verify command in the caller's checkout, and picking up its result, in this call or a later one.
+
+Untracked files that appear while the command runs, such as caches, are taken for its own output. They do not count
+against the task's scope, and stay out of the tree hash until somebody changes them. If an untracked file that was there
+before changes meanwhile, the command runs a second time, to tell its output from an edit.
+"""
 
 import hashlib
 import json

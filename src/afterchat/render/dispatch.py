@@ -136,4 +136,4 @@ def groundwork(found: Groundwork) -> str:
 
 @text_form
 def stop_requested(found: StopRequested) -> str:
-    return f"{f'Run {found.run}' if found.run else 'The dispatcher'} is asked to stop, and does in a few seconds."
+    return f"{f'Run {found.run}' if found.run else 'The dispatcher'} is asked to stop, and will within a few seconds."

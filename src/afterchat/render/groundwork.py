@@ -13,7 +13,7 @@ _WORDS_CHARS = 500
 def warnings(book: Runbook) -> Iterator[str]:
     """Yield what must be known before the first edit."""
     if book.task.waits:
-        yield f"It is not ready: {'; '.join(book.task.waits)}. Check that you can do without."
+        yield f"It is not ready: {'; '.join(book.task.waits)}. Check that you can work without that."
     found = [*filter(None, map(_missing, book.built_on))]
     yield from found[:_MOST_WARNED_OF]
     if len(found) > _MOST_WARNED_OF:

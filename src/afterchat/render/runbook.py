@@ -22,7 +22,7 @@ _PLACED = ("context", "direction")
 _NOTE_CHARS = 1200
 _LEAST_BLOCK_CHARS = 150
 _MOST_OVERLAPS = 10
-_RECALLED = "Not linked, but found by the task's words. This is information, and no part of the task:"
+_RECALLED = "Not linked, but found by the task's words. This is information, not part of the task:"
 
 
 @dataclass
@@ -217,7 +217,7 @@ def _recalled(book: Runbook) -> list[_Block]:
 def _execution(book: Runbook, steps: list[_Block]) -> list[_Block]:
     if book.task.direction:
         steps = [_Block(book.task.direction, book.task.ref), *steps]
-    blocks = steps or [_Block("No approach is laid down: choose one.")]
+    blocks = steps or [_Block("No approach is specified: choose one.")]
     if book.here and book.here.guide:
         return [_Block(f"For how to work in this repository, follow {book.here.guide}."), *blocks]
     return blocks

@@ -14,7 +14,7 @@ _DEEDS = {
     "closed": "closed by hand",
 }
 _VERDICTS = {"pass": "accepted", "fail": "sent back", "unobserved": "left to a person"}
-_NAMED = {"check_changed": "the check was changed in", "no_code": "its product is", "uncommitted": "git ignores"}
+_NAMED = {"check_changed": "the check was changed in", "no_code": "the result is", "uncommitted": "git ignores"}
 
 
 def deed(task: Item, found: Standing) -> str:

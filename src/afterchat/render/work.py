@@ -77,12 +77,11 @@ def policy(found: Policy) -> str:
         "proof": found.require_proof,
         "independent review": found.require_review,
     }
-    takes = "; ".join(demand for demand, applies in demands.items() if applies) or "no proof or review"
+    required = "; ".join(demand for demand, applies in demands.items() if applies) or "no proof or review"
     main = f" The main branch is {found.main_branch}." if found.main_branch else ""
     setup = f" New worktrees are set up with `{found.setup}`." if found.setup else ""
-    return (
-        f"Finishing takes: {takes}. A claim lapses after {found.idle_hours:g} idle hours.{main}{setup}{_recipe(found)}"
-    )
+    lapse = f"A claim lapses after {found.idle_hours:g} idle hours."
+    return f"Finishing requires: {required}. {lapse}{main}{setup}{_recipe(found)}"
 
 
 def _recipe(found: Policy) -> str:
@@ -126,7 +125,7 @@ def checked(result: Checked) -> str:
 def verifying(result: Verifying) -> str:
     ending = "".join(f"\n  > {line}" for line in result.last_lines.splitlines()[-5:])
     stale = ", ".join(lines.clip(path, 100) for path in result.restarted_for)
-    why = f" It was started again, as these changed after it ran: {stale}. Have git ignore any that are not work."
+    why = f" It was started again, as these changed after it ran: {stale}. Add any that are not work to .gitignore."
     return (
         f"{result.task} is not finished yet: the verify command has run for {result.seconds} s, and goes on. "
         f"Change no file, and repeat this call to get its result.{why if stale else ''}{ending}"

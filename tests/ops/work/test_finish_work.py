@@ -66,7 +66,7 @@ def test_a_command_that_changes_a_tracked_file_proves_nothing(owner, builder, sh
     builder.worked()
     write(shop, "src/cart.py", "new" if is_dirty else "words")
     message, facts = refusal(builder)
-    assert (facts["failed"], "it changed src/cart.py" in message) == (["verify_clean"], True)
+    assert (facts["failed"], "command changed src/cart.py" in message) == (["verify_clean"], True)
 
 
 def test_what_the_command_leaves_untracked_is_nobodys_work(owner, builder, shop):
@@ -242,8 +242,8 @@ def test_with_no_command_it_closes_unverified_unless_proof_is_demanded(owner, bu
     assert InCheckout(codex, shop, more_verify=["true"]).finish_work(outcome="completed").task.run.proof == "unverified"
     owner.update_project(key="SHOP", require_proof=True)
     builder.worked("Another")
-    assert "demands proof" in refusal(builder)[0]
-    assert "demands proof" in refusal(InCheckout(codex, shop, more_verify=["true"]))[0]
+    assert "requires proof" in refusal(builder)[0]
+    assert "requires proof" in refusal(InCheckout(codex, shop, more_verify=["true"]))[0]
     assert "--as-owner" in InCheckout(Actor("owner"), shop, more_verify=["true"]).refused(
         "finish_work", outcome="completed"
     )

@@ -36,11 +36,11 @@ def test_work_whose_product_is_a_note_or_a_file_finishes_and_says_so(owner, buil
     ref = builder.started()
     claude.note("Somebody else's", link=ref)
     loose = builder.note("Stripe is cheapest")
-    assert f"If {loose} is its product" in refusal(builder)[0]
+    assert f"If {loose} is the task's result" in refusal(builder)[0]
     report = builder.file("a,b", "prices.csv", link=ref)
     text = builder.text("finish_work", outcome="completed", summary=f"See {loose}")
     assert "[done, no code]" in text
-    assert f"its product is {loose}, {report}" in builder.text("get", refs=ref)
+    assert f"the result is {loose}, {report}" in builder.text("get", refs=ref)
 
 
 @pytest.mark.sqlite
@@ -60,7 +60,7 @@ def test_a_gutted_check_waits_for_review_with_the_change_named(builder, claude, 
     builder.start_work(task=ref)
     text = builder.text("finish_work", outcome="completed")
     assert "[review, check changed]" in text
-    assert "the check itself was changed, in test.sh. As it stood at the start it exits 1" in text
+    assert "the check itself was changed, in test.sh. The original check exits 1" in text
     assert (git(shop, "status", "--porcelain"), (shop / "test.sh").read_text()) == ("", "exit 0\n")
     on_top = builder.worked("On top of it")
     assert builder.finish_work(task=on_top, outcome="completed").task.run.proof == "check_changed"
@@ -80,7 +80,7 @@ def test_adding_to_the_check_is_verified_with_what_is_installed(owner, builder, 
     write(shop, "src/cart.py", "fixed")
     commit(shop, "test.sh", "sh node_modules/tool && test -s src/cart.py\n")
     text = builder.text("finish_work", outcome="completed")
-    assert ("[done, verified]" in text, "also passes it as it stood" in text) == (True, True)
+    assert ("[done, verified]" in text, "also passes the original check" in text) == (True, True)
 
 
 @pytest.mark.sqlite

@@ -36,12 +36,12 @@ def test_the_commit_judged_is_the_last_that_was_put_up_and_the_criteria_then_sta
 
 
 def test_nobody_who_worked_on_it_may_judge(builder, claude, ref):
-    assert "cannot be the judge" in builder.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
+    assert "cannot review it" in builder.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
     claude.start_work(task=ref, takeover=True)
     claude.log_work(kind="handover", text="Tweaked", next_action="Finish")
     builder.start_work(task=ref)
     builder.finish_work(outcome="completed")
-    assert "cannot be the judge" in claude.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
+    assert "cannot review it" in claude.refused("review_work", task=ref, verdicts=verdicts("pass", "pass"))
 
 
 def test_each_criterion_takes_one_verdict_with_evidence(claude, ref):
@@ -92,5 +92,5 @@ def test_a_reviewers_question_does_not_hold_up_the_next_round(builder, claude, r
 
 def test_a_task_without_criteria_takes_one_verdict(codex, claude):
     ref = codex.task(status="review")
-    assert "cannot be the judge" in codex.refused("review_work", task=ref, verdicts=verdicts("pass"))
+    assert "cannot review it" in codex.refused("review_work", task=ref, verdicts=verdicts("pass"))
     assert claude.review_work(task=ref, verdicts='{"result": "pass", "evidence": "Read it"}').task.status == "done"

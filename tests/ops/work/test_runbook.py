@@ -51,7 +51,7 @@ def test_instructions_claim_nothing_are_not_searched_and_lapse_with_their_run(ow
     assert "flamingo" not in codex.text("briefing")
     codex.start_work(task=ref, takeover=True)
     assert followed() == ["flamingo"]
-    assert "has not seen them" in claude.text("log_work", task=ref, kind="instructions", text="pangolin")
+    assert "has not seen these" in claude.text("log_work", task=ref, kind="instructions", text="pangolin")
     codex.log_work(kind="handover", text="Half", next_action="The rest")
     assert followed() == ["pangolin"]
     codex.start_work(task=ref)

@@ -64,7 +64,7 @@ def test_another_repository_proves_nothing_and_nor_does_a_command_that_edits(own
     assert "several repositories" in builder.refused("finish_work", outcome="completed", workspace="WS-1")
     assert "is not SHOP's repository" in builder.refused("finish_work", outcome="completed", workspace="WS-1:fake")
     owner.update_project(key="SHOP", verify="echo fixed >app.txt")
-    with pytest.raises(Refused, match=r"verify_clean: it changed app\.txt"):
+    with pytest.raises(Refused, match=r"verify_clean: the verify command changed app\.txt"):
         finish(builder, workspace="WS-1:shop")
     assert finish(builder, workspace="WS-1:shop").task.run.proof == "uncommitted"
 
@@ -106,7 +106,7 @@ def test_an_untouched_checkout_is_not_verified_in_place_of_the_work_nor_a_clone_
     shell("echo fixed >app.txt")
     with pytest.raises(Refused, match="nothing has changed here, and you have run commands in WS-1"):
         finish(local, workspace=None)
-    with pytest.raises(Refused, match="it has diverged"):
+    with pytest.raises(Refused, match="the branch has diverged"):
         finish(local)
 
 
@@ -160,7 +160,7 @@ def test_a_changed_check_and_an_ignored_fix_are_found_there_too(owner, builder, 
     builder.start_work(task=ref, takeover=True)
     shell("echo fixed >app.txt; mkdir lib; touch lib/fix.py; echo lib >.gitignore; git add .; git commit -qm Fix")
     checks = {one.name: one.detail for one in finish(builder).checks}
-    assert ("also passes it" in checks["same_check"], "git ignores lib/fix.py" in checks["ignored"]) == (True, True)
+    assert ("also passes the" in checks["same_check"], "git ignores lib/fix.py" in checks["ignored"]) == (True, True)
 
 
 @pytest.mark.sqlite

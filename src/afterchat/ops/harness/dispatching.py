@@ -85,7 +85,7 @@ def _own(may: Rights, number: int) -> Event:
     start = nights.start_of(may, number)
     may.require_write(start.project)
     if start.actor != may.caller.actor:
-        raise Forbidden(f"Night {number} is {start.actor}'s, and only they add to it.")
+        raise Forbidden(f"Night {number} belongs to {start.actor}. Nobody else may add to it.")
     return start
 
 
@@ -96,7 +96,7 @@ def dispatch_task(caller: Caller, args: DispatchTask) -> HarnessRun:
         start = _own(may, args.night)
         task = lookup.task_to_write(may, args.task)
         if task.project_id != start.project:
-            raise Invalid(f"{task.ref} is not in {start.project}, as that night is.")
+            raise Invalid(f"{task.ref} is not in {start.project}, the project of that night.")
         [found] = queue.Queue(may, nights.selection_of(start), start.number, ()).of([task])
         if args.last_event != (found.attempt.last_event if found.attempt else 0):
             raise Conflict(f"Another dispatcher has taken {task.ref} meanwhile.")
@@ -104,7 +104,7 @@ def dispatch_task(caller: Caller, args: DispatchTask) -> HarnessRun:
             raise Conflict(f"{task.ref} cannot be taken now: {found.why or f'it is {found.state}'}.")
         run = recording.start_harness(caller, args)
         if run.task != task.ref:
-            raise Invalid(f"That key is of run {run.number}, on {run.task}. Pass a new one.")
+            raise Invalid(f"That key belongs to run {run.number}, on {run.task}. Pass a new one.")
         facts: dict[str, Any] = {"night": args.night, "run": run.number, "agent": args.builder}
         write.event("task_dispatched", task.ref, strings=recording.process_of(caller), **facts)
         return reading.described(may, reading.start_of(may, run.number))

@@ -30,7 +30,7 @@ def overrule_verdict(caller: Caller, args: OverruleVerdict) -> Logged:
         failing = standing(review)[0]
         stands_failed = args.criterion in failing if args.criterion else bool(failing)
         if stands_failed == (args.result == "fail"):
-            raise Refused("That is the verdict as it stands, so there is nothing to overrule.")
+            raise Refused("That is already the verdict, so there is nothing to overrule.")
 
         what = criteria.get(args.criterion, "The work as a whole")
         status = _status(task, verdicts.after(failing, args.criterion, args.result))

@@ -57,7 +57,7 @@ def _own(may: Rights, number: int) -> Event:
     start = reading.start_of(may, number)
     may.require_write(start.project)
     if start.actor != may.caller.actor:
-        raise Forbidden(f"Run {number} is {start.actor}'s, and only they add to it.")
+        raise Forbidden(f"Run {number} belongs to {start.actor}. Nobody else may add to it.")
     return start
 
 
@@ -68,10 +68,10 @@ def log_harness_step(caller: Caller, args: LogHarnessStep) -> HarnessRun:
         start = _own(may, args.run)
         task = lookup.record(may, args.task, "task", role="task")
         if task.project_id != start.project:
-            raise Invalid(f"{task.ref} is not in {start.project}, as that run is.")
+            raise Invalid(f"{task.ref} is not in {start.project}, the project of that run.")
         outcomes = event_queries.on(task).filter(kind__in=_OUTCOMES.get(args.step, ()))
         if args.event and not outcomes.filter(number=args.event).exists():
-            raise NotFound(f"Event {args.event} is no outcome of that step on {task.ref}.")
+            raise NotFound(f"Event {args.event} is not an outcome of that step on {task.ref}.")
         facts = args.model_dump(exclude={"task", "result", "cost_usd", "note"}, exclude_defaults=True)
         facts |= {"round": args.round, "progress": args.result}
         if args.cost_usd is not None:

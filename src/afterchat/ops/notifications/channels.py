@@ -49,7 +49,7 @@ def add_channel(caller: Caller, args: AddChannel) -> ChannelChanged:
         sealing.require_key()
         for one in own:
             if sealing.unseal(one.sealed) == secret:
-                raise Conflict(f"You have that already, as channel {one.pk}.")
+                raise Conflict(f"You have already added that, as channel {one.pk}.")
         if len(own) >= limits.CHANNELS:
             raise Refused(f"You have {limits.CHANNELS} channels, which is the limit. Remove one first.")
         channel = Channel.objects.create(

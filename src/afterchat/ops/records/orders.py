@@ -1,4 +1,7 @@
-"""Who has written a task's orders: all of it that a builder is told to act on. It is read from the ledger."""
+"""Who has written a task's orders: all of it that a builder is told to act on. It is read from the ledger.
+
+Claims, decisions, questions, priority, tags, dates and links other than to a parent or a blocker are not orders.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence

@@ -24,11 +24,11 @@ def unchecked(name: str, detail: str) -> Check:
 
 def without_git(name: str, run: Run) -> Check:
     if run.base and not run.worktree:
-        fix = say("Pass {}: that one, or another with the work in it.", Arg("workspace"))
-        return fails(name, say("it was done in a workspace. {}", fix))
+        fix = say("Pass {}, naming a workspace that has the work.", Arg("workspace"))
+        return fails(name, say("the work was done in a workspace. {}", fix))
     if run.base:
-        return fails(name, f"it was started in {run.worktree}, and there is no checkout here. Finish it there.")
-    return unchecked(name, "it was not started in a checkout, so git's facts are absent")
+        return fails(name, f"the task was started in {run.worktree}, and there is no checkout here. Finish it there.")
+    return unchecked(name, "the task was not started in a checkout, so git's facts are absent")
 
 
 def named(paths: Sequence[str]) -> str:

@@ -73,7 +73,7 @@ def check_work(caller: Caller, args: OnTask) -> Checked:
 
 def drift(run: Run) -> Iterator[str]:
     if not claims.is_live(run):
-        yield f"It has been silent: last heard {age(run.seen_at)}. Anyone may resume it."
+        yield f"The claim has gone silent: last heard {age(run.seen_at)}. Anyone may resume it."
     elif claims.described(run, "").checkpoint_due_at < timezone.now():
         minutes = PROFILES[run.profile].checkpoint_minutes
         yield f"A checkpoint is due: the {run.profile} profile asks for one every {minutes} minutes."
@@ -123,7 +123,10 @@ def _scope(run: Run, evidence: Evidence | None) -> Check:
         widen = PerFace(
             say("finish again with {}", Arg("scope", ",".join(outside[:3]))), cli="finish again with --scope PATH"
         )
-        fix = say("If the work needs that, {}, which is logged. If not, undo it, or have git ignore it.", widen)
+        fix = say(
+            "If the work needs that, {}, which is logged. If not, undo the change, or add the file to .gitignore.",
+            widen,
+        )
         return fails("scope", say("changed outside {}: {}.{} {}", named(run.scope), named(outside), since, fix))
     return passes("scope", f"{len(evidence.changed):,} changed, all within {named(run.scope)}")
 
@@ -135,7 +138,7 @@ def _questions(may: Rights, task: Record) -> Check:
     # A reviewer's questions for a person hold up the review, and not the work.
     waiting = questions.exclude(pk__in=task.verdicts.exclude(question=None).values("question"))
     if not waiting.exists():
-        return passes("questions", "none is open, but for a reviewer's to a person")
+        return passes("questions", "none is open, except a reviewer's question to a person")
     asked = named(list(waiting.filter(may.visible()).values_list("ref", flat=True))) or "one that you cannot read"
     return fails("questions", f"open: {asked}. Log the answer, or finish with outcome blocked.")
 
@@ -147,10 +150,10 @@ def _git(run: Run, evidence: Evidence | None) -> Check:
     if evidence.unmerged:
         return fails("git", f"a merge has conflicts in {named(evidence.unmerged)}. Resolve them first.")
     if not evidence.descends:
-        fault = f"it has diverged: `git merge-base --is-ancestor {began} HEAD` fails, and the work began there"
+        fault = f"the branch has diverged: `git merge-base --is-ancestor {began} HEAD` fails, and the work began there"
         fix = "Go back to that line of history, or"
     elif not evidence.has_earlier_work:
-        fault = f"it lacks {run.base['follows'][:12]}, where the last run left off"
+        fault = f"this checkout lacks {run.base['follows'][:12]}, where the last run left off"
         fix = "Merge that, or go on in its worktree. If it is not wanted,"
     else:
         return passes("git", f"the head follows from {began or 'the empty repository'}, where the work began")

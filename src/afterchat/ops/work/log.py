@@ -86,9 +86,11 @@ def _instruct(write: Write, may: Rights, task: Record, text: str) -> Entry:
         raise Refused(f"{task.ref} is {task.status}, so it has no next run. Reopen it first, or create a new task.")
     run = claims.last_run(task)
     if run and claims.is_live(run):
-        notice = f"{run.actor_id} is working on it now, and has not seen them. They are for the next start."
+        notice = (
+            f"{run.actor_id} is working on it now, and has not seen these instructions. They are for the next start."
+        )
     else:
-        notice = f'They join the next runbook, so "do {task.ref}" is all that an agent needs to hear.'
+        notice = f'The instructions will be in the next runbook, so just tell an agent "do {task.ref}".'
     write.notices.append(notice)
     return entry(write, may, task, "instructions", text)
 

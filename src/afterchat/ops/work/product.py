@@ -98,15 +98,13 @@ def check(task: Record, product: Product) -> Check:
     if product.files is None:
         return unchecked("changes", "there is no checkout here to tell what has changed")
     if product.records:
-        return passes("changes", f"no file has changed, and its product is {named(product.records)}")
+        return passes("changes", f"no file has changed, and the result is {named(product.records)}")
     no_change = PerFace("finish with outcome no_change", cli="run `afterchat finish no_change`")
-    fault = say(
-        "nothing has changed since it was started. If nothing had to, or it was done before, {} and say why.", no_change
-    )
+    fault = say("nothing has changed since it was started. If no change was needed, {} and say why.", no_change)
     if product.unlinked:
-        advice = say("If {} is its product, name that in {}.", named(product.unlinked), Arg("summary"))
+        advice = say("If {} is the task's result, name that in {}.", named(product.unlinked), Arg("summary"))
     else:
-        advice = say("If its product is a note or a file, save that ({}) and link it to the task.", Op("create_note"))
+        advice = say("If the result is a note or a file, save that ({}) and link it to the task.", Op("create_note"))
     return fails("changes", say("{} {}", fault, advice))
 
 

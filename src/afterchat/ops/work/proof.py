@@ -26,12 +26,12 @@ def checks(may: Rights, task: Record, evidence: Evidence | None) -> Iterator[Che
         yield fails("verify", f"`{command}` was not run here. {how}, or finish with outcome partial.")
     elif project.require_proof and not has_proof:
         fix = f"`afterchat project set {project.key} --verify CMD`"
-        yield fails("verify", f"{project.key} demands proof, and has no verify command. A person sets one: {fix}.")
+        yield fails("verify", f"{project.key} requires proof, but has no verify command. An admin can set one: {fix}.")
     elif ran:
         yield _exit(ran, may.caller)
         if ran.changed:
-            touched = f"it changed {named(ran.changed)}, or they were edited while it ran"
-            yield fails("verify_clean", f"{touched}. Keep or undo that, and finish again.")
+            touched = f"the verify command changed {named(ran.changed)}, or they were edited while it ran"
+            yield fails("verify_clean", f"{touched}. Keep or undo those changes, and finish again.")
         else:
             yield passes("verify_clean", "it changed no tracked file")
         yield from _doubts(ran)
@@ -55,14 +55,14 @@ def _doubts(ran: Verification) -> Iterator[Check]:
     changed = f"the check itself was changed, in {named(ran.check_changes)}"
     if is_check_changed(ran):
         old = "cannot be run" if ran.old_exit_code is None else f"exits {ran.old_exit_code}"
-        yield unchecked("same_check", f"{changed}. As it stood at the start it {old}, so that change needs a review.")
+        yield unchecked("same_check", f"{changed}. The original check {old}, so that change needs a review.")
     elif ran.check_changes:
-        yield passes("same_check", f"{changed}, and the work also passes it as it stood at the start")
+        yield passes("same_check", f"{changed}, and the work also passes the original check")
     if ran.edited_tests:
         yield passes("tests", f"none was removed, and lines were rewritten in {named(ran.edited_tests)}")
     if ran.ignored:
         hidden = f"git ignores {named(ran.ignored)}, so the command saw files that no clone will have"
-        yield unchecked("ignored", f"{hidden}. If they are work, commit them.")
+        yield unchecked("ignored", f"{hidden}. If they are part of the work, commit them.")
 
 
 def is_check_changed(ran: Verification | None) -> bool:

@@ -79,7 +79,7 @@ def _rubric_for(caller: Caller, task: Record, given: dict[str, int]) -> list[sco
     if rubric and set(given) != {one.name for one in rubric}:
         wanted = ", ".join(f"{one.name}=N" for one in rubric)
         how = PerFace(f'scores="{wanted}"', cli=f'--scores "{wanted}"')
-        raise Invalid(say("Nothing was saved: this review also takes {}, each from 0 to {}.", how, scores.BEST))
+        raise Invalid(say("Nothing was saved: this review also needs {}, each from 0 to {}.", how, scores.BEST))
     return rubric
 
 
@@ -88,7 +88,7 @@ def _require_independent(caller: Caller, task: Record) -> None:
         raise Refused(f"{task.ref} is {task.status}, and only a task in review is judged. Add a comment instead.")
     if has_worked_on(caller, task):
         raise Forbidden(
-            f"{caller.actor} worked on {task.ref}, so it cannot be the judge. Ask another agent, or a person."
+            f"{caller.actor} worked on {task.ref}, and so cannot review it. Ask another agent, or a person."
         )
 
 

@@ -103,7 +103,7 @@ def widen(write: Write, task: Record, run: Run, paths: list[str]) -> bool:
         return False
     scope = [path for path in run.scope if not scopes.covers(new, path)] + new
     if len(scope) > limits.REFS:
-        raise Refused(f"That would make {len(scope)} paths, and a scope holds {limits.REFS}. Name their folders.")
+        raise Refused(f"That would make {len(scope)} paths, and a scope holds {limits.REFS}. Name folders instead.")
     run.scope = scope
     run.save(update_fields=["scope"])
     claims.touch(write, task)
