@@ -52,7 +52,7 @@ def importing(owner, stack, monkeypatch):
 
 
 def landing(owner, stack, monkeypatch):
-    owner.update_project(ref="SHOP", verify="test -f pay.py")
+    owner.update_project(key="SHOP", verify="test -f pay.py")
     git(".", "switch", "-c", "cards")
     afterchat("start", "Take the payment", cwd=Path.cwd())
     committed(Path.cwd(), "Take the payment", "pay.py", "def pay(): ...\n")

@@ -164,8 +164,8 @@ def test_a_stop_is_asked_for_once_and_reaches_a_run_that_waits_out_a_limit(night
 def test_only_its_person_adds_to_a_night(night, owner, codex):
     other = owner.new_person("other", writer="SHOP")
     assert "Only a person" in codex.refused("start_night", **SELECTION, key=next(KEYS))
-    assert "only they" in other.refused("dispatch_task", **night.arguments(owner.task()))
-    assert "only they" in other.refused("end_night", night=night.number)
+    assert "Nobody else may add" in other.refused("dispatch_task", **night.arguments(owner.task()))
+    assert "Nobody else may add" in other.refused("end_night", night=night.number)
 
 
 def test_the_account_of_a_long_night_says_where_it_begins(night, owner):
