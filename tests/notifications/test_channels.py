@@ -125,7 +125,7 @@ def test_text_stays_text_in_chat_services(owner, codex, monkeypatch):
         services.find(url, is_owners=False).send(message)
     assert len(bodies) == 4
     for body in bodies:
-        assert "/r/SHOP-N1#slip-SHOP-N1" in body
+        assert "/r/SHOP-N1?notified=question#slip-SHOP-N1" in body
         assert not any(markup in body for markup in ("@everyone", "<!channel", "<@U", "](https", "<b>*now")), body
 
 

@@ -108,7 +108,7 @@ def test_a_server_takes_channels_from_afar_and_sends(owner, codex, inbox):
         afterchat("notify", "add", "--as-owner", stdin=f"{inbox.url}\n", env=remote)
         afterchat("notify", "add", "--as-owner", "--command", "exit 0", env=remote, exits=1)
         codex.note("Why?", kind="question")
-        assert inbox.next().json["url"] == f"{server.url}/r/SHOP-N1#slip-SHOP-N1"
+        assert inbox.next().json["url"] == f"{server.url}/r/SHOP-N1?notified=question#slip-SHOP-N1"
 
 
 @pytest.mark.warm

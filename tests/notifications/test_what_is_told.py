@@ -57,7 +57,10 @@ def test_a_question_is_told_once_with_its_link(codex, monkeypatch):
     codex.log_work(task=started(codex), kind="question", text="Which currency?\nEuro or\x1b dollar")
     [item] = told()
     assert (item["headline"], item["text"]) == ("codex asks SHOP-N1, on SHOP-1", "Which currency? Euro or dollar")
-    assert (item["url"], item["command"]) == ("https://memory.example.com/r/SHOP-N1#slip-SHOP-N1", None)
+    assert (item["url"], item["command"]) == (
+        "https://memory.example.com/r/SHOP-N1?notified=question#slip-SHOP-N1",
+        None,
+    )
     assert told() == []
 
 
@@ -66,7 +69,9 @@ def test_the_command_is_given_until_a_server_has_run(codex, store):
     assert told()[0]["command"] == "afterchat answer SHOP-N1 TEXT"
     (store / "served").write_text("http://127.0.0.1:9000")
     codex.note("When?", kind="question")
-    assert [(one["url"], one["command"]) for one in told()] == [("http://127.0.0.1:9000/r/SHOP-N2#slip-SHOP-N2", None)]
+    assert [(one["url"], one["command"]) for one in told()] == [
+        ("http://127.0.0.1:9000/r/SHOP-N2?notified=question#slip-SHOP-N2", None)
+    ]
 
 
 def test_a_note_is_told_when_it_becomes_a_question_and_not_at_each_edit(codex):
@@ -121,7 +126,7 @@ def test_a_held_command_is_told_to_who_may_approve_it(owner, codex):
         owner.decide_command(ref="WS-1.1", approve=False)
     [item] = told(1)
     assert (item["kind"], item["text"]) == ("held", "deploy two")
-    assert item["url"].endswith("/workspaces#slip-WS-1.2")
+    assert item["url"].endswith("/workspaces?notified=WS-1.2")
     assert told(hers) == []
 
 
@@ -165,7 +170,7 @@ def test_an_unobserved_criterion_gives_one_message(owner, codex):
     record("harness_stopped", task, run=run, stop="person")
     [item] = told()
     assert item["kind"] == "question"
-    assert item["url"].endswith(f"/r/{task}#slip-{task}")
+    assert item["url"].endswith(f"/r/{task}?notified=review#slip-{task}")
 
 
 def test_which_stops_are_told(codex):

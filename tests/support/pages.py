@@ -105,3 +105,8 @@ def faults(page, only=None):
     found = Axe().run(page, options=options).response["violations"]
     serious = [one for one in found if one["impact"] in ("serious", "critical")]
     return [(page.url, one["id"], one["nodes"][0]["html"][:200]) for one in serious]
+
+
+def too_wide(page):
+    is_wider = page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
+    return [(page.url, f"too wide at {page.viewport_size['width']} px")] if is_wider else []

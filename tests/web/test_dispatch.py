@@ -7,7 +7,7 @@ from tests.support.pages import looking
 pytestmark = pytest.mark.sqlite
 
 
-def test_today_tells_of_the_night_and_a_run_and_the_dispatcher_are_stopped_there(owner):
+def test_today_tells_of_the_night_and_a_run_and_the_dispatcher_are_stopped_there(owner, codex):
     failed, running = owner.task("<b>Failed</b>"), owner.task("Running")
     night = owner.start_night(project="SHOP", ready=True, takes_unassigned=True, key="a" * 32).number
     first, second = (
@@ -16,11 +16,18 @@ def test_today_tells_of_the_night_and_a_run_and_the_dispatcher_are_stopped_there
     )
     owner.log_harness_step(run=first, task=failed, step="build", result="crash", night=night, cost_usd=2)
     owner.stop_harness(run=first, why="failed", detail="No <i>key</i>", night=night)
+    built = owner.task("Built")
+    third = owner.dispatch_task(task=built, night=night, key="d" * 32, builder="codex").number
+    codex.start_work(task=built)
+    codex.finish_work(outcome="completed", summary="All there")
+    owner.stop_harness(run=third, why="built", night=night)
     with looking(owner, "/") as page:
-        expect(page.locator("h1")).to_have_text("1 parked.")
+        expect(page.locator("h1")).to_have_text("1 finished, 1 parked, 1 waits on you.")
         expect(page.locator("#account-SHOP")).to_contain_text("Cost: $2.00")
-        expect(page.locator(f"#told-{failed}")).to_contain_text("<b>Failed</b>")
-        expect(page.locator(f"#told-{failed}")).to_contain_text("No <i>key</i>")
+        expect(page.locator(f"#waiting #stalled-{failed}")).to_contain_text("No <i>key</i>")
+        for title in ("<b>Failed</b>", "Running", "Built"):
+            expect(page.locator("main").get_by_text(title, exact=True)).to_have_count(1)
+        expect(page.locator(f"#told-{built}")).to_contain_text("All there")
         assert not Axe().run(page).violations_count
 
         page.get_by_role("link", name=f"run {second}").click()

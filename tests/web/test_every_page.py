@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.files import zipped
-from tests.support.pages import PAGES, chromium, faults, looking
+from tests.support.pages import PAGES, chromium, faults, looking, too_wide
 from tests.support.processes import serving
 from tests.support.signing_in import App
 
@@ -29,15 +29,19 @@ def test_the_demo_leaves_no_trace_and_axe_finds_no_serious_fault_in_it(unmade_st
                 form={"name": "crew", "csrfmiddlewaretoken": page.get_attribute("#app", "data-csrf")},
             )
             for path in (*PAGES, *_OF_THE_DEMO, "/settings/people/crew", "/r/WS-1", App(server).consent_page()):
-                page.set_viewport_size({"width": 1360, "height": 900})
+                page.set_viewport_size({"width": 1280, "height": 900})
                 page.emulate_media(color_scheme="light")
                 page.goto(path)
-                found += faults(page)
+                found += faults(page) + too_wide(page)
                 page.set_viewport_size({"width": 360, "height": 800})
                 page.emulate_media(color_scheme="dark")
                 found += faults(page, "color-contrast")
-                found += [(path, "too wide")] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+                found += too_wide(page)
             page.goto("/board")
+            for width in (1024, 1280, 1366):
+                page.set_viewport_size({"width": width, "height": 900})
+                assert page.locator("#board").evaluate("board => board.scrollWidth <= board.clientWidth"), width
+            page.set_viewport_size({"width": 360, "height": 800})
             for keys, shown in (("?", "#keys"), ("jm", "#mover"), ("/deck", "#suggestion-1")):
                 page.keyboard.type(keys)
                 expect(page.locator(shown)).to_be_visible()

@@ -91,6 +91,8 @@ KILLS_IN_A_ROW = 3  # Kills during one step before its task is parked
 SILENT_RUN_S = 3 * 3600  # Silence after which a run on another machine can be replaced, by releasing its task
 NIGHT_GAP_S = 12 * 3600  # A dispatcher that is started again within this time goes on with its night and its budgets
 TOLD_NIGHTS = 50  # The latest nights that a summary looks at
+WAITING_NIGHTS = 3  # A project's latest nights, whose queues Today checks for tasks that need a release
+WAITING_RELEASES = 100  # Tasks at the head of those queues that Today checks
 
 ## Files
 FILE_BYTES = 1024**3  # A file

@@ -1,3 +1,6 @@
+from collections.abc import Mapping
+from typing import Any
+
 from afterchat.domain.harness_words import NIGHT_ENDINGS
 from afterchat.domain.times import age
 from afterchat.render import harness, lines
@@ -34,8 +37,12 @@ _COUNTED: dict[Outcome, str] = {
 
 
 def tally(found: Account) -> str:
-    counts = [f"{found.counts[outcome]:,} {word}" for outcome, word in _COUNTED.items() if found.counts.get(outcome)]
-    return ", ".join(counts) or "no task to take"
+    return counts(found.counts)
+
+
+def counts(by_outcome: Mapping[Any, int]) -> str:
+    parts = [f"{by_outcome[outcome]:,} {word}" for outcome, word in _COUNTED.items() if by_outcome.get(outcome)]
+    return ", ".join(parts) or "no task to take"
 
 
 def spending(found: Account) -> str:

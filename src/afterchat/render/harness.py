@@ -4,7 +4,7 @@ from afterchat.render import lines
 from afterchat.render.forms import text_form
 from afterchat.schemas.harness import HarnessDetail, HarnessRound, HarnessRun, HarnessRuns, HarnessStep, RunCheck, Trial
 
-_RESULTS = {
+RESULTS = {
     "timeout": "timed out",
     "crash": "crashed",
     "rate_limit": "hit a rate limit",
@@ -52,7 +52,7 @@ def step(one: HarnessStep) -> str:
     what = f"round {one.round} {one.step}" if one.round else one.step
     by = f" by {one.agent}" if one.agent else ""
     code = f" with exit code {one.exit_code}" if one.result == "crash" and one.exit_code else ""
-    line = f"{one.task} {what}{by}: {_RESULTS.get(one.result, one.result)}{code}{lines.aside(one.note)}"
+    line = f"{one.task} {what}{by}: {RESULTS.get(one.result, one.result)}{code}{lines.aside(one.note)}"
     if one.unobservable:
         line += f"; it cannot observe criterion {', '.join(map(str, one.unobservable))}"
     if one.edited:
@@ -88,7 +88,7 @@ def run(found: HarnessRun) -> str:
     if found.stop_detail:
         text.append(f"  {found.stop_detail}")
     text += [f"  {round_line(one)}; {duration(one.duration_ms)}, cost {money(one.cost_usd)}" for one in found.rounds]
-    text += [f"  {step(one)}" for one in found.steps if one.result in _RESULTS or one.unobservable or one.edited]
+    text += [f"  {step(one)}" for one in found.steps if one.result in RESULTS or one.unobservable or one.edited]
     return "\n".join([*text, f"Time: {duration(found.duration_ms)}. Cost: {cost(found)}.", *_next(found)])
 
 

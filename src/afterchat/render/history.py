@@ -4,7 +4,7 @@ from afterchat.domain.events import LANDINGS, WORK_KINDS
 from afterchat.domain.landing import CAUSES
 from afterchat.domain.limits import in_words
 from afterchat.domain.times import age
-from afterchat.render import dispatch, lines, standing, work
+from afterchat.render import dispatch, harness_events, lines, standing, work
 from afterchat.render.forms import text_form
 from afterchat.schemas.history import MOST_COUNTED, EventOut, Events, GitOut, Story, Validation
 from afterchat.text.plurals import counted
@@ -88,6 +88,8 @@ def _git_flags(git: GitOut) -> str:
 
 
 def _of_a_record(event: EventOut) -> list[str | None]:
+    if event.kind in harness_events.KINDS:
+        return [harness_events.details(event)]
     facts = event.facts
     changed = [name for name in facts.get("fields", ()) if name not in facts]
     git = event.git if event.git and event.git.head and not facts.get("imported") else None
@@ -101,10 +103,6 @@ def _of_a_record(event: EventOut) -> list[str | None]:
         f"member {facts['member']}" if "member" in facts else None,
         facts.get("range"),
         f"{in_words(facts['size'])} from {facts['source']}" if "source" in facts else None,
-        " ".join(
-            str(facts[name]) for name in ("mode", "step", "progress", "stop", "ending", "result") if name in facts
-        ),
-        ", ".join(f"{name} {facts[name]}" for name in ("criterion", "round", "run", "night") if facts.get(name)),
         "no longer" if facts.get("required") is False else None,
         *(f"{right} {lines.listed(facts[right], 100)}" for right in _RIGHTS if facts.get(right)),
         *(right for right in ("exec", "dispatch") if facts.get(right)),

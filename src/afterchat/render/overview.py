@@ -20,6 +20,7 @@ def news(result: News) -> str:
 @text_form
 def waiting(result: Waiting) -> str:
     text = [*map(lines.item, result.questions), *map(lines.item, result.reviews)]
+    text += [lines.item(one, lines.clip(one.why, 200)) for one in result.stalled]
     text += [workspaces.held(HeldCommands(commands=result.commands))] if result.commands else []
     return "\n".join([f"{result.total:,} waiting.", *text])
 

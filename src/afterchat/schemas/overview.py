@@ -37,11 +37,17 @@ class AwaitedReview(Item):
     may_judge: bool = Field(description="False for one who worked on it.")
 
 
+class StalledTask(Item):
+    why: str = Field(description="Why no dispatcher takes it.")
+    parked_run: int | None = Field(description="The run that has stopped. None for a task that was not begun.")
+
+
 class Waiting(Out):
     questions: list[OpenQuestion]
     reviews: list[AwaitedReview]
     commands: list[HeldCommand]
-    total: int = Field(description="Of all three, with those that are left out.")
+    stalled: list[StalledTask] = Field([], description="Tasks that are parked, or that need a release.")
+    total: int = Field(description="Of all four, with those that are left out.")
 
 
 class CatchUp(Args):

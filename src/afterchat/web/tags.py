@@ -35,8 +35,8 @@ _DEEDS = {
     "task_finished": "finished",
     "task_reordered": "reordered",
     "task_released": "released",
-    "task_merged": "saw the landing of",
-    "task_unmerged": "saw the main branch lose",
+    "task_merged": "recorded the merge of",
+    "task_unmerged": "found that the main branch no longer has",
     "scope_widened": "widened the scope of",
     "land_refused": "could not land",
     "finish_refused": "tried to finish",
@@ -44,7 +44,7 @@ _DEEDS = {
     "checkpoint": "logged a checkpoint on",
     "decision": "logged a decision on",
     "question_opened": "asked about",
-    "question_resolved": "answered about",
+    "question_resolved": "answered a question on",
     "handover": "handed over",
     "review": "reviewed",
     "instructions": "left instructions on",
@@ -60,18 +60,18 @@ _DEEDS = {
     "token_revoked": "revoked the token of",
     "agent_granted": "gave rights to",
     "user_granted": "gave rights to",
-    "harness_started": "started the harness on",
-    "harness_step": "ran a step of the harness on",
-    "harness_stopped": "saw the harness stop on",
-    "harness_taken": "took a round of",
+    "harness_started": "started a run on",
+    "harness_step": "ran a step on",
+    "harness_stopped": "ended a run on",
+    "harness_taken": "merged a round of",
     "dispatch_started": "started a dispatcher in",
     "dispatch_resumed": "restarted a dispatcher in",
-    "dispatch_idle": "saw a dispatcher run out of work in",
-    "dispatch_stopped": "saw a dispatcher end in",
+    "dispatch_idle": "has no more work to dispatch in",
+    "dispatch_stopped": "finished dispatching in",
     "task_dispatched": "dispatched",
     "stop_requested": "asked to stop the work on",
     "verdict_overruled": "overruled a verdict on",
-    "command_held": "has to wait with",
+    "command_held": "needs approval for",
 }
 
 register.filter("address", links.address)
@@ -91,7 +91,6 @@ register.filter("tally", dispatch.tally)
 register.filter("spending", dispatch.spending)
 register.filter("current_nights", dispatch.current)
 register.filter("night", dispatch.night)
-register.filter("by_outcome", dispatch.by_outcome)
 register.filter("money", harness.money)
 register.filter("cost", harness.cost)
 register.filter("outcome", harness.outcome)

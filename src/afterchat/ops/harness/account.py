@@ -8,7 +8,7 @@ from afterchat.domain.harness_words import NIGHT_ENDINGS, WHY
 from afterchat.domain.times import when
 from afterchat.ops.core import event_lines, event_queries
 from afterchat.ops.core.access import Rights
-from afterchat.ops.harness import nights, queue
+from afterchat.ops.harness import nights, queue, stalled
 from afterchat.schemas.dispatch import Account, Night, Outcome, Queued, Spent, Told
 from afterchat.store.models import Event
 
@@ -65,8 +65,7 @@ def _told(one: Queued, night: Night, held: str, spent: Spent, *, was_taken: bool
         return None
     run = one.attempt.run if one.attempt else None
     cost = sum(spent.by_run[str(number)] for number in one.runs if str(number) in spent.by_run)
-    has_failed = one.state == "parked" and one.is_routed and one.attempt and one.attempt.stopped != "person"
-    needs_release = one.needs_release or bool(has_failed and not one.task.waits)
+    needs_release = stalled.needs_release(one)
     return Told(task=one.task, outcome=outcome, why=why, run=run, cost_usd=cost or None, needs_release=needs_release)
 
 

@@ -59,7 +59,7 @@ def _question(listener: Listener, event: Event) -> Notice | None:
     headline = f"{event.actor} asks {note.ref}" + (f", on {tasks[0].ref}" if tasks else "")
     # A long first line is in the body again, whole.
     text = note.body if note.body.startswith(note.title.removesuffix("…")) else f"{note.title} {note.body}"
-    path = f"/r/{note.ref}#slip-{note.ref}"
+    path = f"/r/{note.ref}?notified=question#slip-{note.ref}"
     command = f"afterchat answer {note.ref} TEXT"
     # A reviewer's question is settled by the verdict.
     if verdict := Verdict.objects.filter(question=note, task__in=tasks, task__status="review").first():
@@ -68,7 +68,7 @@ def _question(listener: Listener, event: Event) -> Notice | None:
 
 
 def _to_judge(task: Record) -> tuple[str, str]:
-    return f"/r/{task.ref}#slip-{task.ref}", f"afterchat review {task.ref}"
+    return f"/r/{task.ref}?notified=review#slip-{task.ref}", f"afterchat review {task.ref}"
 
 
 def _held(listener: Listener, event: Event) -> Notice | None:
@@ -77,7 +77,7 @@ def _held(listener: Listener, event: Event) -> Notice | None:
     if not job:
         return None
     headline = f"{job.actor} needs approval for the command {job.ref}"
-    path = f"/workspaces#slip-{job.ref}"
+    path = f"/workspaces?notified={job.ref}"
     return Notice("held", job.ref, event.time, headline, job.command, path, f"afterchat workspace approve {job.ref}")
 
 
@@ -139,9 +139,8 @@ def _stop(listener: Listener, event: Event) -> Notice | None:
     text = f"{task.title[:100]}: {detail}" if detail else task.title
     if is_dispatched:
         # Its page has the button that releases it, and so has it tried again.
-        return Notice(
-            "stop", task.ref, event.time, headline, text, f"/r/{task.ref}", f"afterchat task release {task.ref}"
-        )
+        path = f"/r/{task.ref}?notified=stop#waiting"
+        return Notice("stop", task.ref, event.time, headline, text, path, f"afterchat task release {task.ref}")
     return Notice("stop", task.ref, event.time, headline, text, f"/harness/{run}", f"afterchat harness resume {run}")
 
 

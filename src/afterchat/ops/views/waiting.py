@@ -3,10 +3,11 @@ from django.db.models.functions import Substr
 from afterchat.domain.caller import Caller
 from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
-from afterchat.ops.records import claims, describe, stories
+from afterchat.ops.harness import stalled
+from afterchat.ops.records import claims, describe, releases, stories
 from afterchat.ops.work import review
 from afterchat.ops.workspaces import approvals
-from afterchat.schemas.overview import AwaitedReview, ListWaiting, OpenQuestion, Waiting
+from afterchat.schemas.overview import AwaitedReview, ListWaiting, OpenQuestion, StalledTask, Waiting
 from afterchat.store.models import Project, Record, Verdict
 from afterchat.store.models.records import is_superseded
 
@@ -14,13 +15,13 @@ _BODY_CHARS = 4000
 
 
 def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
-    """List what the caller could settle: open questions, tasks in review and held commands. The oldest come first."""
+    """List what the caller could settle: open questions, reviews, held commands, and tasks that need a release."""
     may = rights(caller)
     key = lookup.project_to_read(may, args.project or "ALL")
     keys = [one for one in ([key] if key else Project.objects.values_list("key", flat=True)) if may.writes(one)]
     ours = Record.objects.live().filter(project__in=keys)
-    if args.ref:
-        record = lookup.record(may, args.ref)
+    record = lookup.record(may, args.ref) if args.ref else None
+    if record:
         ours = ours.filter(pk__in=[record.pk, *claims.open_questions(record).values_list("pk", flat=True)])
     # A reviewer's question is settled by the verdict, and is not asked twice.
     reviewed = Record.objects.live().filter(project__in=Project.objects.values("pk"), type="task", status="review")
@@ -32,11 +33,13 @@ def list_waiting(caller: Caller, args: ListWaiting) -> Waiting:
     held_jobs = approvals.held(may).filter(workspace__project__in=[] if args.ref else keys)
     held = list(held_jobs.values_list("pk", flat=True))
     commands = approvals.held(may).filter(pk__in=held[: args.limit])
+    stalls = stalled.in_projects(may, keys, record) if releases.may_release(may) else []
     return Waiting(
         questions=_questions(may, asked[: args.limit]) if asked and args.limit else [],
         reviews=_reviews(may, finished[: args.limit]) if finished and args.limit else [],
         commands=[approvals.in_full(job) for job in commands],
-        total=len(asked) + len(finished) + len(held),
+        stalled=_stalled(may, stalls[: args.limit]) if stalls and args.limit else [],
+        total=len(asked) + len(finished) + len(held) + len(stalls),
     )
 
 
@@ -49,6 +52,11 @@ def _questions(may: Rights, ids: list[int]) -> list[OpenQuestion]:
         task, title = next((row[:2] for row in tasks if row[3] == "task" and may.writes(row[2])), (None, ""))
         found.append(OpenQuestion(**item, body=bodies[note.pk], task=task, task_title=title))
     return found
+
+
+def _stalled(may: Rights, stalls: list[stalled.Stall]) -> list[StalledTask]:
+    items = {task.pk: item for task, item in describe.items(may, [one.task for one in stalls])}
+    return [StalledTask(**items[one.task.pk], why=one.why, parked_run=one.run) for one in stalls]
 
 
 def _reviews(may: Rights, ids: list[int]) -> list[AwaitedReview]:

@@ -6,7 +6,7 @@ from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.history import Story
 from afterchat.schemas.overview import News
 from afterchat.schemas.records import Item
-from afterchat.web import answers
+from afterchat.web import answers, once_each
 from afterchat.web.calls import asked, call, get, number, posted, server_of
 from afterchat.web.frame import Frame
 
@@ -40,14 +40,14 @@ def today(request: HttpRequest) -> HttpResponse:
     if not (has_records or news.stories or call(request, "list_items", status="all", limit=1).total):
         return frame.show("welcome.html", {"server": server_of(request), "offers": offers})
     groups = {name: [story for story in news.stories if _group(story.task) == name] for name in _GROUPS}
-    shown = len(waiting.questions) + len(waiting.reviews) + len(waiting.commands)
+    shown = len(waiting.questions) + len(waiting.reviews) + len(waiting.commands) + len(waiting.stalled)
     context = {
         "news": news,
         "waiting": waiting,
         "more_waiting": waiting.total - shown,
         "headline": _headline(groups, news, waiting.total + len(offers)),
         "offers": offers,
-        "groups": [(name, _GROUPS[name], found) for name, found in groups.items() if found],
+        **once_each.arranged(news, waiting, groups, _GROUPS),
         "more": limit * 5,
         "open_tasks": sum(one.open_tasks for one in frame.projects if frame.project in (None, one.ref)),
     }

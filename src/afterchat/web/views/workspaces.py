@@ -4,14 +4,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from afterchat import render as as_text
+from afterchat.domain import workspace_refs
 from afterchat.domain.limits import PAGE_ITEMS
 from afterchat.domain.workspace_refs import Place
 from afterchat.errors import Forbidden, Invalid, NotFound, Refused
+from afterchat.schemas.history import EventOut
 from afterchat.web import answers, preview_access
 from afterchat.web.calls import asked, call, get, posted
 from afterchat.web.frame import Frame
 
 _ENDED = 10
+_DECISIONS = 200
 
 
 @answers.reading
@@ -19,12 +22,26 @@ def workspaces(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Workspaces", activity=True)
     live = call(request, "list_items", type="workspace", project=frame.project, limit=PAGE_ITEMS).items
     ended = call(request, "history", project=frame.project, event="workspace_ended", limit=_ENDED).events
+    held = call(request, "list_held").commands
+    notified = request.GET.get("notified", "")
     context = {
         "live": [get(request, one.ref) for one in live],
         "ended": ended[::-1],
-        "held": call(request, "list_held").commands,
+        "held": held,
     }
+    place = workspace_refs.parse(notified)
+    if place and place.command:
+        # Only that command, or the next one would slide under the finger that has just approved it.
+        context["held"] = [one for one in held if one.ref == notified]
+        context["other_held"] = len(held) - len(context["held"])
+        if not context["held"]:
+            context |= {"settled": notified, "decision": _decision_on(request, notified)}
     return frame.show("workspaces.html", context)
+
+
+def _decision_on(request: HttpRequest, command: str) -> EventOut | None:
+    decisions = call(request, "history", event="command_approved command_refused", limit=_DECISIONS).events
+    return next((one for one in decisions if one.facts["command"] == command), None)
 
 
 def place(request: HttpRequest, ref: str, where: Place) -> HttpResponse:

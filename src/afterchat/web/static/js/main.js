@@ -10,6 +10,7 @@ import "./uploads.js";
 import "./citing.js";
 import "./copying.js";
 import "./preferences.js";
+import "./notified.js";
 import "./live.js";
 import { announcePage } from "./page.js";
 
