@@ -139,7 +139,7 @@ def _stop(listener: Listener, event: Event) -> Notice | None:
     text = f"{task.title[:100]}: {detail}" if detail else task.title
     if is_dispatched:
         # Its page has the button that releases it, and so has it tried again.
-        path = f"/r/{task.ref}?notified=stop#waiting"
+        path = f"/r/{task.ref}?notified=stop#stalled-{task.ref}"
         return Notice("stop", task.ref, event.time, headline, text, path, f"afterchat task release {task.ref}")
     return Notice("stop", task.ref, event.time, headline, text, f"/harness/{run}", f"afterchat harness resume {run}")
 
