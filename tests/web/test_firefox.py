@@ -1,11 +1,10 @@
 """The main journeys, in the other engine."""
 
-import pytest
-from selenium.webdriver import Keys
-from selenium.webdriver.common.by import By
+from importlib.util import find_spec
 
-from tests.support.firefox import firefox
-from tests.support.processes import serving
+import pytest
+
+from tests.support.processes import needs, serving
 
 pytestmark = pytest.mark.sqlite
 # WebDriver's mouse does not complete a drag in a headless Firefox, so the drag's events are sent.
@@ -17,6 +16,13 @@ for (const [type, target] of [["dragstart", card], ["dragover", column], ["drop"
 
 
 def test_the_main_journeys_work_in_firefox(owner, codex, tmp_path):
+    needs(find_spec("selenium"), "Selenium")
+    # Here, or every process that collects the tests would load Selenium.
+    from selenium.webdriver import Keys
+    from selenium.webdriver.common.by import By
+
+    from tests.support.firefox import firefox
+
     first, second = owner.task("Paint the hull"), owner.task("Oil the winch")
     question = codex.note("Which port?", kind="question")
     with firefox(tmp_path) as browser, serving() as server:
