@@ -40,7 +40,7 @@ def test_cards_move_by_dragging_by_keys_and_by_the_dialog(owner):
         page.keyboard.press("Enter")
         eventually(lambda: owner.kinds()[-1] == "check_overridden")
 
-        page.get_by_label("Priority").select_option("high")
+        page.get_by_label("Priority", exact=True).select_option("high")
         expect(page).to_have_url("/board?project=SHOP&priority=high")
         expect(page.locator(".card")).to_have_count(0)
         page.locator("h1").click()

@@ -13,7 +13,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 from django_htmx.middleware import HtmxDetails
 
-from afterchat.errors import AfterchatError, NeedsReason, Refused, SecretFound
+from afterchat.errors import AfterchatError, NeedsReason, Refused, SecretFound, TasksRefused
 from afterchat.ops.core import faults
 from afterchat.render import lines
 from afterchat.web import resending
@@ -25,6 +25,7 @@ _FOR_PROGRAMS = re.compile(r"/(api|mcp|runner|\.well-known|oauth/(?!authorize)\w
 
 View = Callable[..., HttpResponse]
 RESTORE = "restore_it"
+_MOST_NOTICES = 3
 
 
 class Deleted(Refused):
@@ -52,7 +53,9 @@ def reading_or_writing(view: View) -> View:
 
 def done(request: HttpRequest, said: str, notices: Sequence[str] = (), *, go: str = "") -> HttpResponse:
     worded = [text for text in map(WORDING.of, notices) if text]
-    told = [said, *(lines.clip(text, 300) for text in worded[:3])]
+    told = [said, *(lines.clip(text, 300) for text in worded[:_MOST_NOTICES])]
+    if len(worded) > _MOST_NOTICES:
+        told.append(f"And {len(worded) - _MOST_NOTICES:,} more such notices.")
     if HtmxDetails(request) and not go:
         return JsonResponse({"said": told})
     messages.success(request, " ".join(told))
@@ -72,7 +75,9 @@ def refused(request: HttpRequest, error: AfterchatError) -> HttpResponse:
     offer = _OFFERS.get(type(error))
     response: HttpResponse
     if HtmxDetails(request) and request.method == "POST":
-        told = {"error": message, "needs_reason": isinstance(error, NeedsReason), "offer": offer}
+        told: dict[str, Any] = {"error": message, "needs_reason": isinstance(error, NeedsReason), "offer": offer}
+        if isinstance(error, TasksRefused):
+            told |= {"refused": error.refs, "claimed": error.claimed}
         response = JsonResponse(told, status=status)
     elif request.headers.get("HX-Request-Type") == "partial":
         response = render(request, "parts/error.html", {"message": message}, status=status)

@@ -26,6 +26,7 @@ urlpatterns = [
     path("review/<ref>", today.review),
     path("board", board.board),
     path("tasks", board.tasks),
+    path("tasks/change", board.change_several),
     path("tasks/new", editing.new, {"kind": "task"}),
     path("notes", notes.notes),
     path("notes/new", editing.new, {"kind": "note"}),

@@ -31,12 +31,27 @@ _SECTIONS = {"task": "Board", "note": "Notes"}
 def new(request: HttpRequest, kind: str) -> HttpResponse:
     names = (*_TEXTS[kind], *_AT_FIRST[kind], "project", "tags")
     if request.method != "POST":
-        context = {"type": kind, "values": asked(request, *names), "tiers": TIERS, "texts": _TEXTS[kind]}
-        return Frame(request, _SECTIONS[kind]).show("edit.html", context)
+        frame = Frame(request, _SECTIONS[kind])
+        values = asked(request, *names)
+        if old_note := _note_to_replace(request, values.get("supersedes", "")):
+            values.setdefault("tags", ", ".join(old_note.tags))
+        context = {"type": kind, "values": values, "tiers": TIERS, "texts": _TEXTS[kind], "old_note": old_note}
+        return frame.show("edit.html", context)
     made = call(request, f"create_{kind}", **_as_arguments(posted(request, *names)))
+    if made.tags and "tags_were_shown" in request.POST and not request.POST.get("tags", "").strip():
+        # A note without tags takes those of the note that it replaces, and here the person has removed them.
+        made = call(request, "update_note", ref=made.ref, clear="tags")
     if "stay" in request.POST:
-        return answers.saved(request, f"{made.ref} is added.", made)
+        response = answers.saved(request, f"{made.ref} is added.", made)
+        response["Afterchat-Added"] = made.ref
+        return response
     return _saved(request, f"{made.ref} is added.", made, {"if_revision": made.revision})
+
+
+def _note_to_replace(request: HttpRequest, ref: str) -> RecordDetail | None:
+    with suppress(NotFound):
+        return _read(request, ref) if ref else None
+    return None
 
 
 @answers.reading_or_writing
@@ -48,6 +63,8 @@ def edit(request: HttpRequest, ref: str) -> HttpResponse:
     frame.project = now.project
     frame.section = _SECTIONS[now.type]
     context = {"type": now.type, "record": now, "values": _texts(now), "texts": _TEXTS[now.type]}
+    if ref.upper() in now.former_refs:
+        context["former_ref"] = ref.upper()
     return frame.show("edit.html", context)
 
 

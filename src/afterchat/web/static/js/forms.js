@@ -4,8 +4,6 @@ import { refreshSoon } from "./live.js";
 import { $, UNREACHABLE, answerOf, buttonFor, choiceIn, emit, on, plain, post, toast } from "./page.js";
 import { hasTypedOn, takeConflict, takeSaved } from "./saving.js";
 
-const KEYED_MS = 900;
-
 const isTyped = (field) => {
   if (field.type === "checkbox") return field.checked !== field.defaultChecked;
   if (field.options) return field.selectedIndex !== Math.max(0, [...field.options].findIndex((one) => one.defaultSelected));
@@ -16,14 +14,6 @@ const isTyped = (field) => {
 on("input", "form", (_, form) => {
   form.toggleAttribute("data-typed", [...form.elements].some(isTyped) || "unsaved" in form.dataset);
   keep(form);
-});
-
-// An arrow key changes a closed list at once, and passes through choices that are not meant.
-on("keydown", "form[data-auto] select", (event, { form }) => (form.isKeyed = event.key.startsWith("Arrow")));
-on("change", "form[data-auto]", (event, form) => {
-  clearTimeout(form.timer);
-  if (!event.target.matches("[data-not-auto]")) form.timer = setTimeout(() => form.requestSubmit(), form.isKeyed ? KEYED_MS : 0);
-  form.isKeyed = false;
 });
 
 on("htmx:config:request", "form", (event, form) => {

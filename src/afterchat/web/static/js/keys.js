@@ -33,6 +33,9 @@ document.addEventListener("keydown", (event) => {
   else if (isTyping(event)) return key === "Escape" && !$("dialog[open]") && event.target.blur();
   else if (isCommand || (event.altKey && !event.ctrlKey) || key?.length !== 1) return;
 
+  // While a form's page is on its way, keys are meant as text.
+  if ($("a.htmx-request:is([data-key=e], [data-key=c], [data-key=n])")) return;
+
   if (event.timeStamp - leadAt < SEQUENCE_MS) key = `g${key}`;
   leadAt = key === "g" ? event.timeStamp : -Infinity;
   const element = $(`[data-key="${CSS.escape(key)}"]`);

@@ -53,6 +53,7 @@ async function refresh() {
   if (app !== $("#app") || asked !== version) return;
   isOwed = false;
   const focused = document.activeElement;
+  const nearby = rowsNear(focused);
   const places = new Map($$(".slip").map((slip) => [slip, topOf(slip)]));
   await htmx.swap({ text, target: app, swap: "outerMorph", select: "#app", sourceElement: app });
   for (const form of $$("form[data-auto]:not([data-typed])")) {
@@ -63,7 +64,17 @@ async function refresh() {
   }
   for (const slip of $$(".slip")) steady(slip, places.get(slip) !== topOf(slip));
   if (document.activeElement === document.body && focused.closest(".slip")) $(".slip [data-row]")?.focus({ preventScroll: true });
+  if (document.activeElement === document.body) nearby.map((id) => document.getElementById(id)).find(Boolean)?.focus({ preventScroll: true });
   emit("refreshed");
+}
+
+// The ids of the rows from which the keys go on if the focused one leaves the page: those below it, then those above.
+function rowsNear(focused) {
+  const item = focused.closest("li:has([data-row][id])");
+  if (!item) return [];
+  const ids = $$("#main [data-row][id]").map(({ id }) => id);
+  const at = ids.indexOf($("[data-row][id]", item).id);
+  return [...ids.slice(at), ...ids.slice(0, at).reverse()];
 }
 
 const topOf = (slip) => Math.round(slip.getBoundingClientRect().top);

@@ -1,30 +1,18 @@
 // What a save of a long text comes back with. The person may have typed on meanwhile, so the form is changed in place.
+import { noteCaret } from "./caret.js";
 import { keep, nameOf, showConflict, valuesOf } from "./drafts.js";
 import { refreshSoon } from "./live.js";
 import { $, $$, emit, on, toast } from "./page.js";
 
 export const hasTypedOn = (form, request) => JSON.stringify(valuesOf(form)) !== JSON.stringify(request.values);
 
-// Where a place in a text is once others' lines have been merged in: in the nearest line that reads the same.
-function placeAfterMerge(place, before, after) {
-  const linesAbove = before.slice(0, place).split("\n");
-  const column = linesAbove.pop().length;
-  const [oldLines, newLines] = [before.split("\n"), after.split("\n")];
-  const line = oldLines[linesAbove.length];
-  if (linesAbove.length === oldLines.length - 1 && newLines.at(-1) === line) return after.length - line.length + column;
-  const same = [...newLines.keys()].filter((row) => newLines[row] === line);
-  const row = same[linesAbove.filter((one) => one === line).length] ?? same.at(-1);
-  if (row === undefined) return Math.min(place, after.length);
-  return newLines.slice(0, row).reduce((sum, one) => sum + one.length + 1, column);
-}
-
 function fill(form, values) {
   for (const [name, value] of Object.entries(values)) {
     const field = form.elements[name];
-    const { value: before, selectionEnd: place } = field;
-    if (before === String(value)) continue;
+    if (field.value === String(value)) continue;
+    const putCaretBack = noteCaret(field);
     field.value = value;
-    if (place !== null) field.selectionStart = field.selectionEnd = placeAfterMerge(place, before, field.value);
+    putCaretBack();
     field.dispatchEvent(new Event("input", { bubbles: true }));
   }
 }
