@@ -287,4 +287,4 @@ def test_a_damaged_repository_stops_neither_a_search_nor_the_rest_of_reindex(her
     note = here.note("Lost and found")
     assert here.found("lost") == [note]
     assert "may not be indexed" in here.text("search", query="lost")
-    assert "complete, but for some commits" in here.refused("reindex")
+    assert "complete, except for some commits" in here.refused("reindex")

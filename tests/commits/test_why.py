@@ -90,8 +90,8 @@ def test_lines_that_git_cannot_explain(owner, here, shop, history):
     assert "has no line 99" in here.refused("why", path="src/reader.py:99")
     write(shop, "src/reader.py", text(line_1="new = 1")), write(shop, "untracked.py")
     assert "committed yet" in here.text("why", path="src/reader.py:1")
-    assert "Git cannot tell" in here.text("why", path="untracked.py:1")
-    assert "Only a checkout" in owner.text("why", path="src/reader.py:1")
+    assert "Git cannot find" in here.text("why", path="untracked.py:1")
+    assert "need a git checkout" in owner.text("why", path="src/reader.py:1")
     assert "Nothing is at nowhere.py" in here.text("why", path="nowhere.py")
 
 

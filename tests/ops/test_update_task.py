@@ -40,7 +40,7 @@ def test_a_new_task_comes_last_however_many_were_moved_to_the_end(codex):
         codex.update_task(ref=ref, after=last)
     d = codex.task("d")
     assert codex.listed() == [a, b, c, d]
-    assert "Leave one of them out" in codex.refused("update_task", ref=d, priority="urgent", before=a)
+    assert "a priority or a position" in codex.refused("update_task", ref=d, priority="urgent", before=a)
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_the_reply_says_what_changed_and_what_did_not(codex, owner):
     child = codex.task("Child", parent=parent, status="doing")
     assert "started already: codex" in owner.update_task(ref=child, status="doing").notices[0]
     assert codex.text("update_task", ref=child, blocks=parent, tags="x").startswith(f"{child} updated (tags, links)")
-    assert "leaves status, links" in codex.update_task(ref=child, revert_to=1).notices[0]
+    assert "does not change the status, links" in codex.update_task(ref=child, revert_to=1).notices[0]
     assert "(blocked_by, parent); all are removed" in codex.update_task(ref=child, unlink=parent).notices[0]
     codex.update_task(ref=child, status="dropped", reason="Too costly")
     assert "back to revision 1" in codex.text("history", ref=child)

@@ -147,7 +147,7 @@ def test_any_arguments_give_a_result_or_a_clear_error(owner, operation):
     ],
 )
 def test_arguments_that_leaked_into_a_text_are_refused_by_name(ending):
-    with pytest.raises(Invalid, match=r"body ends with the markup of other arguments, which so did not arrive: kind"):
+    with pytest.raises(Invalid, match=r"body ends with the markup of other arguments, so these did not arrive: kind"):
         CreateNote.parse({"title": "t", "body": f"Use `Stripe`.{ending}"})
 
 

@@ -16,19 +16,21 @@ _ref = options.ref_argument("ref", "file")
 
 @click.group(cls=Group)
 def file() -> None:
-    """Files: evidence that never changes."""
+    """Store, read and download files, such as logs and documents."""
 
 
 @file.command(runs="create_file")
 @click.argument("source", type=click.Path(readable=False, allow_dash=True))
-@click.option("--name", help="Default: the source's.")
+@click.option("--name", help="The name to store. Default: the source's name.")
 @base.options(options.project, options.tags, options.link)
-@click.option("--encoding", help="For a text whose encoding is guessed wrong.")
+@click.option("--encoding", help="The text's encoding, such as cp1251, if the guess is wrong.")
 @click.option("--no-wait", is_flag=True, help="Leave a large file's indexing to a running server, or to `reindex`.")
 def add(source: str, no_wait: bool, **arguments: Any) -> None:
     """Store a file. SOURCE is a path, a URL, an archive's member (SHOP-F4:logs/a.log), or - for standard input.
 
-    Of a workspace, it is a file (WS-2:a.py), a command's output (WS-2.5) or the transcript (WS-2).
+    From a workspace, SOURCE is a file (WS-2:a.py), a command's output (WS-2.5) or the transcript (WS-2).
+
+    Storing the same bytes under the same name again returns the first file.
     """
     from afterchat.schemas.records import Saved
 
@@ -72,11 +74,16 @@ def list_(**arguments: Any) -> None:
 @file.command(runs="read_file")
 @_ref
 @options.lines
-@click.option("--pages", metavar="RANGE", help="The same for pages, slides or sheets.")
-@click.option("-f", "--find", metavar="TEXT", help="Only the lines that have this. Capitals match only capitals.")
+@click.option("--pages", metavar="RANGE", help="Pages, slides or sheets: 3, 3-5, or a sheet's name.")
+@click.option(
+    "-f", "--find", metavar="TEXT", help="Only lines with this text. Case is ignored unless TEXT is all capitals."
+)
 @options.cursor
 def read(**arguments: Any) -> None:
-    """Read a file, a member or a citation, or list an archive."""
+    """Read a file, an archive's member or a citation.
+
+    An archive (SHOP-F4) or a folder in it (SHOP-F4:logs/) is listed, and --find searches all its members.
+    """
     run("read_file", arguments)
 
 
@@ -115,10 +122,10 @@ def url(ref: str, server: str | None) -> None:
 
 @file.command(runs="update_file")
 @_ref
-@click.option("--name")
+@click.option("--name", help="The new name.")
 @base.options(options.tags, options.untag, options.link, options.unlink)
 def edit(**arguments: Any) -> None:
-    """Rename, tag or link a file. With a citation as REF, what --link names cites it."""
+    """Rename, tag or link a file. If REF is a citation, the records in --link cite it."""
     run("update_file", arguments)
 
 

@@ -52,7 +52,11 @@ def doctor(probe: bool, full: bool) -> None:
 @click.command(cls=Command)
 @options.project_or_all
 def audit(project: str | None) -> None:
-    """Measure the memory before anyone tidies it: its size, its use, and what each client's start costs."""
+    """Report the memory's size and use, and each client's start-up cost in tokens.
+
+    A record counts as opened once it is read in full, so one that recall gave whole may never count. Tokens are
+    estimated at four bytes each, from the client's instruction files, Afterchat's tools and the briefing.
+    """
     from afterchat.clients import costs
     from afterchat.local import git
 

@@ -13,7 +13,10 @@ from afterchat.errors import Invalid
 @click.argument("ref")
 @click.option("--secrets", is_flag=True, help="REF is a project, or all. Mask every recognised token in it.")
 def purge(ref: str, secrets: bool) -> None:
-    """Erase a task, a note, a file, a comment or a commit's message for good. Only a person may."""
+    """Permanently erase a task, a note, a file, a comment or a commit's message.
+
+    Only a person who is the project's admin may do this. The reply lists the copies that a purge cannot reach.
+    """
     if secrets:
         question = f"Mask the tokens in {ref}'s texts and history, and erase logs that have one? This cannot be undone."
         run("purge", {"ref": ref, "secrets": True}, question=question)
@@ -24,14 +27,12 @@ def purge(ref: str, secrets: bool) -> None:
 
 
 @click.command(cls=Command)
-@click.option(
-    "--afresh", is_flag=True, help="Extract each uncited file's text, read all commits, and embed everything, again."
-)
+@click.option("--afresh", is_flag=True, help="Rebuild everything: the text of uncited files, commits and embeddings.")
 def reindex(afresh: bool) -> None:
-    """Complete the search indexes, fetching the model if need be.
+    """Check and complete the search indexes, downloading the model if needed.
 
-    It checks them against the records, makes what is wrong or missing again, and drops other models' vectors. It
-    reads all commits of this checkout, and of the others that the store knows on this machine.
+    This rebuilds what is wrong or missing, and deletes the embeddings of earlier models. It indexes all commits of
+    this checkout, and of the other known clones on this machine.
     """
     with output.operation_progress():
         result = ask("reindex", {"afresh": afresh})

@@ -8,19 +8,21 @@ from afterchat.domain import vocabulary
 
 _ref = options.ref_argument("ref", "note")
 _kind = options.word("-k", "--kind", among=vocabulary.NOTE_KINDS)
-_tier = options.word("--tier", among=("pinned", "desk", "archive"))
+_tier = options.word(
+    "--tier", among=("pinned", "desk", "archive"), help="Briefings have pinned notes in full, and no archived ones."
+)
 _fields = base.options(
     options.long_texts_of("note"),
     _kind,
     options.several("--supersedes", metavar="REF", help="A note that this one replaces."),
     _tier,
-    options.several("--path", "--paths", "paths", metavar="PATH", help="Code that it is about."),
+    options.several("--path", "--paths", "paths", metavar="PATH", help="A path or glob that the note is about."),
 )
 
 
 @click.group(cls=Group)
 def note() -> None:
-    """Notes: what stays true."""
+    """Save, list and change notes, such as decisions and rules."""
 
 
 @note.command(runs="create_note")
@@ -42,8 +44,8 @@ def list_(**arguments: Any) -> None:
 @note.command(runs="update_note")
 @base.options(_ref, _fields, options.editing)
 @options.text("--append", help="Text to add at the end.")
-@click.option("--old-text", help="An exact passage that occurs once.")
-@click.option("--new-text", help="What replaces it.")
+@click.option("--old-text", help="An exact passage to replace. It must occur once.")
+@click.option("--new-text", help="The text that replaces --old-text.")
 @click.option("--superseded-by", metavar="REF", help="The note that replaces this one.")
 def edit(**arguments: Any) -> None:
     """Change a note. With --edit, its body opens in $EDITOR."""

@@ -114,18 +114,18 @@ untag = several("--untag", metavar="TAG", help="A tag to remove.")
 unlink = several("--unlink", metavar="REF", help="Remove any link to this ref.")
 since = click.option("--since", metavar="TIME", help="12h, 7d, yesterday, or an ISO date or time.")
 limit = click.option("-n", "--limit", type=int, help="How many to show.")
-cursor = click.option("--cursor", help="From the last line of the page before.")
+cursor = click.option("--cursor", help="Continue from an earlier page. Its last line gives the cursor.")
 status_filter = word("-s", "--status", among=vocabulary.STATUS_FILTERS, help="Several may be joined by commas.")
 edit = click.option("-e", "--edit", is_flag=True, help="Write the text in $EDITOR.")
 
 editing = options(
-    click.option("--title"),
+    click.option("--title", help="The new title."),
     tags,
     untag,
     link,
     unlink,
     several("--clear", metavar="FIELD", help="A field to empty."),
-    click.option("--if-revision", type=int, metavar="N", help="The revision that you read; needed to replace a text."),
+    click.option("--if-revision", type=int, metavar="N", help="The revision that you read. Needed to replace a text."),
     edit,
 )
 

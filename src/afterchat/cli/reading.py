@@ -8,7 +8,7 @@ from afterchat.cli.base import Command, run
 
 @click.command(cls=Command)
 @options.project
-@click.option("--peek", is_flag=True, help="Do not count it as a visit, so that the next one has the same news.")
+@click.option("--peek", is_flag=True, help="Do not mark the changes as seen.")
 def briefing(**arguments: Any) -> None:
     """Show what a new chat is told: pinned notes, work in progress, news, what is ready."""
     run("briefing", arguments)
@@ -18,9 +18,13 @@ def briefing(**arguments: Any) -> None:
 @click.argument("query", nargs=-1, required=True)
 @options.several("--type", "--types", "types", metavar="TYPE", help="task, note, file, commit, or a note's kind.")
 @base.options(options.project, options.tags, options.status_filter, options.since, options.limit)
-@click.option("--exact", is_flag=True, help="Literal and unranked: handovers first, and the ledger last.")
+@click.option("--exact", is_flag=True, help="Match the literal text, unranked, in the ledger too.")
 def search(query: tuple[str, ...], **arguments: Any) -> None:
-    """Search tasks, comments, notes, files and commits, open and closed."""
+    """Search tasks, comments, notes, files and commits, open and closed.
+
+    QUERY is a question, some words, a ref, a path, a commit's hash or a "quoted phrase". Put -- before a query that
+    begins with a dash. --since uses the time of the last change. --tag and --status leave out commits.
+    """
     run("search", {"query": " ".join(query), **arguments})
 
 
@@ -56,11 +60,11 @@ def show(wait: int | None, **arguments: Any) -> None:
 @options.several("--event", metavar="KIND", help="A kind of event.")
 @click.option("--actor", metavar="NAME", help="A person or an agent.")
 @base.options(options.project, options.since, options.limit, options.cursor)
-@click.option("--summary", is_flag=True, help="One story per task, in all projects. By default, of the last 24 hours.")
+@click.option("--summary", is_flag=True, help="Summarise each task, in all projects. Default: the last 24 hours.")
 @click.option(
     "--head", metavar="NUMBER:HASH", help="Validate, and check that this earlier head is still in the ledger."
 )
-@click.option("--validate", is_flag=True, help="Check the whole ledger instead, and every text against it.")
+@click.option("--validate", is_flag=True, help="Check that no event or stored text has been altered.")
 def history(record: str | None, validate: bool, head: str | None, **arguments: Any) -> None:
     """Show who did what: the latest events, oldest first."""
     if not (validate or head):

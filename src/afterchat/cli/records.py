@@ -42,13 +42,13 @@ def add_shared_commands(group: click.Group, noun: str) -> None:
     operation = f"update_{noun}"
     ref = options.ref_argument("ref", noun)
 
-    @group.command(help=f"Move a {noun} to another project. Its old ref still resolves.")
+    @group.command(help=f"Move a {noun} to another project. It gets a new ref, and the old one still works.")
     @ref
     @options.ref_argument("key", "project")
     def move(ref: str, key: str) -> None:
         run(operation, {"ref": ref, "move_to": key})
 
-    @group.command(help=f"Take a {noun} back to an earlier revision, as a new one.")
+    @group.command(help=f"Go back to an earlier revision of a {noun}, saved as a new revision.")
     @ref
     @click.argument("revision", type=click.IntRange(min=1))
     def revert(ref: str, revision: int) -> None:

@@ -19,18 +19,18 @@ _fields = base.options(
         "--assignee", metavar="NAME", help="Who is to do it: a person, an agent, a name such as codex, or me."
     ),
     options.several("--scope", metavar="PATH", help="A path or glob that the work is to change."),
-    click.option("--parent", metavar="REF", help="Make it a subtask of this one."),
+    click.option("--parent", metavar="REF", help="Make the task a subtask of REF."),
     options.several("--blocked-by", "--depends-on", "blocked_by", metavar="REF", help="A task that must close first."),
     click.option(
-        "--not-before", metavar="TIME", help="It is not ready until then: a date, tomorrow, or a span such as 7d."
+        "--not-before", metavar="TIME", help="Do not start before then: a date, tomorrow, or a span such as 7d."
     ),
-    click.option("--needs-review/--no-needs-review", default=None, help="Have it reviewed before it is done."),
+    click.option("--needs-review/--no-needs-review", default=None, help="Require a review before the task is done."),
 )
 _filters = base.options(
     options.project,
     options.tags,
-    click.option("--parent", metavar="REF", help="Its subtasks."),
-    click.option("--assignee", metavar="NAME", help="Only this one's. Also me, or none."),
+    click.option("--parent", metavar="REF", help="Only the subtasks of REF."),
+    click.option("--assignee", metavar="NAME", help="Only tasks assigned to NAME, me, or none."),
     options.limit,
     options.cursor,
 )
@@ -38,7 +38,7 @@ _filters = base.options(
 
 @click.group(cls=Group)
 def task() -> None:
-    """Tasks: what must become true."""
+    """Create, list and change tasks."""
 
 
 @task.command(runs="create_task")
@@ -73,8 +73,8 @@ def ready(**arguments: Any) -> None:
 @options.ref_argument("more", "task", nargs=-1, metavar="[REF]...")
 @base.options(_fields, options.editing)
 @options.several("--blocks", metavar="REF", help="A task that must wait for this one.")
-@click.option("--before", metavar="REF", help="Queue it just ahead of this task.")
-@click.option("--after", metavar="REF", help="Queue it just behind this task.")
+@click.option("--before", metavar="REF", help="Queue the task just ahead of REF, with the same priority.")
+@click.option("--after", metavar="REF", help="Queue the task just behind REF, with the same priority.")
 @options.text("--reason", help="Why the status changed.")
 @options.text("-m", "--comment", help="A comment to add.")
 @click.option("--end-claims", is_flag=True, help="With several tasks: change the status even of claimed ones.")
@@ -105,7 +105,7 @@ def comment(ref: str, text: str) -> None:
 @task.command()
 @_ref
 @options.text("-m", "--comment", help="A closing comment.")
-@options.text("--reason", help="Why a person closes it without the project's checks.")
+@options.text("--reason", help="Why you close the task without the project's checks.")
 def done(**arguments: Any) -> None:
     """Close a task as done."""
     run("update_task", {"status": "done", **arguments})

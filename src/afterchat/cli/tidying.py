@@ -13,9 +13,10 @@ _notes = click.argument("notes", nargs=-1, required=True, metavar="NOTE...")
 @options.project
 @options.limit
 def tidy(**arguments: Any) -> None:
-    """List decisions on one subject, duplicates, and notes about files that are gone.
+    """Find conflicting decisions, duplicate notes, and notes about removed files.
 
-    Each comes with the commands that settle it. Nothing is asked, and nothing changes by itself.
+    This changes nothing, and prints the commands that resolve each finding. Notes are compared within each project,
+    archived ones included, by their title and first paragraph. Finding removed files needs a checkout.
     """
     if not click.get_current_context().invoked_subcommand:
         run("tidy", arguments)
@@ -25,7 +26,7 @@ def tidy(**arguments: Any) -> None:
 @click.argument("note")
 @_others
 def replace(note: str, others: tuple[str, ...]) -> None:
-    """Say that NOTE holds, and replaces the others."""
+    """Mark the other notes as replaced by NOTE."""
     run("settle", {"how": "replace", "notes": [note, *others]})
 
 
@@ -40,12 +41,15 @@ def merge(note: str, others: tuple[str, ...]) -> None:
 @tidy.command()
 @_notes
 def keep(notes: tuple[str, ...]) -> None:
-    """Keep the notes beside one another, or a single one although its files are gone."""
+    """Stop listing these notes as a finding, until one of them is rewritten.
+
+    Name a single note to keep it although its files are gone.
+    """
     run("settle", {"how": "keep", "notes": notes})
 
 
 @tidy.command()
 @_notes
 def reopen(notes: tuple[str, ...]) -> None:
-    """Take back a replace, a merge or a keep among these notes."""
+    """Undo a replace, a merge or a keep among these notes. Merged text stays."""
     run("settle", {"how": "reopen", "notes": notes})

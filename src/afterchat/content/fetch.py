@@ -65,7 +65,9 @@ def fetch(
         raise Refused(f"{url.host} did not send it all within {seconds} seconds. {_INSTEAD}") from None
     except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         fault = str(error)[:200] or type(error).__name__
-        raise Refused(f"It could not be fetched from {url.host} ({fault}). Nothing was stored. {_INSTEAD}") from None
+        raise Refused(
+            f"The file could not be fetched from {url.host} ({fault}). Nothing was stored. {_INSTEAD}"
+        ) from None
 
 
 async def _follow(
@@ -81,8 +83,8 @@ async def _follow(
                         return await _receive(response, url, write)
             url = url.join(response.headers["location"])
             if not _is_http(url):
-                raise Refused(f"It redirects to something that is not an http or https address. {_INSTEAD}")
-    raise Refused(f"It redirects more than {redirects} times. {_INSTEAD}")
+                raise Refused(f"The URL redirects to something that is not an http or https address. {_INSTEAD}")
+    raise Refused(f"The URL redirects more than {redirects} times. {_INSTEAD}")
 
 
 def _is_http(url: httpx2.URL) -> bool:
@@ -136,8 +138,8 @@ async def _receive(response: httpx2.Response, url: httpx2.URL, write: Callable[[
     if response.status_code != 200:
         raise Refused(f"{url.host} answered {response.status_code}, and nothing was stored. {_INSTEAD}")
     too_large = TooLarge(
-        f"It is over the limit of {limits.in_words(limits.URL_BYTES)} for a URL. Download it yourself, and store the "
-        f"file, which may have {limits.in_words(limits.FILE_BYTES)}."
+        f"The file is over the limit of {limits.in_words(limits.URL_BYTES)} for a URL. Download it yourself and "
+        f"store it, which works up to {limits.in_words(limits.FILE_BYTES)}."
     )
     if int(response.headers.get("content-length", 0)) > limits.URL_BYTES:
         raise too_large

@@ -133,7 +133,7 @@ class Calls(Context):
         faults = commit_sync.complete(self.store, self.caller, self.folder, self.on_progress, afresh=afresh)
         result = self.send(self.caller, "reindex", arguments)
         if faults:
-            raise Unavailable(" ".join(["The indexes are complete, but for some commits.", *faults[:10]]))
+            raise Unavailable(" ".join(["The indexes are complete, except for some commits.", *faults[:10]]))
         return result
 
 

@@ -33,7 +33,7 @@ def call(context: Context, top: Path, arguments: dict[str, Any]) -> Reasons:
             if "has only" in str(error):
                 raise Invalid(f"{args.path} has no line {args.line}. Give one that it has, or none.") from None
             blamed, is_uncommitted = [], False
-            notices.append(f"Git cannot tell that line's commits, so this is about the whole file: {error}")
+            notices.append(f"Git cannot find that line's commits, so this is about the whole file: {error}")
         if is_uncommitted:
             notices.append("Not all of that is committed yet.")
         arguments = arguments | {"blamed": blamed, "was_blamed": True}

@@ -28,7 +28,7 @@ def audit(result: Audited) -> str:
         **({"To settle with `afterchat tidy`": _untidy(result.tidy)} if result.tidy else {}),
         f"Other near-duplicates, among {compared}": _first(groups, unlisted_groups),
         f"Start-up cost in tokens (estimated), against a budget of {result.start_budget:,}": costs,
-        "Offered unasked, and then opened": _first([*map(_offered, result.offered)]),
+        "Recalled automatically, and then opened": _first([*map(_offered, result.offered)]),
         "Agents that never got a briefing": _first(_one_row(result.never_briefed)),
         strays: _first([*map(_stray, result.strays)]),
         "Wrong calls": _first([*map(_wrong, result.wrong_calls)]),

@@ -41,7 +41,7 @@ def facts(file: FileOut, media_type: str) -> list[str]:
     if file.text == "pending":
         text.append("Its text is still being extracted. It can be read, searched and cited once that is done.")
     elif file.why_no_text:
-        text.append(f"It is kept, but has no text: {file.why_no_text}.")
+        text.append(f"The file is stored, but has no text: {file.why_no_text}.")
     if file.indexed_size < file.text_size:
         done = 100 * file.indexed_size // file.text_size
         text.append(
@@ -121,12 +121,12 @@ def _found(result: Excerpt, next_step: str) -> list[str]:
     rows = [f"{file}{line.place}{f' (page {line.page})' if line.page else ''}| {_words(line)}" for line in result.lines]
     wanted = repr((result.find or "")[:100])
     if result.next_cursor:
-        return [*rows, f"[More may have {wanted}. {next_step}]"]
+        return [*rows, f"[More lines may have {wanted}. {next_step}]"]
     if rows:
-        return [*rows, f"[No more have {wanted}.]"]
+        return [*rows, f"[No more lines have {wanted}.]"]
     case = "and capitals match only capitals" if wanted.isupper() else "in any letter case"
     how = f"as it is written, with no regex, {case}"
-    return [f"No line has {wanted}. It is looked for {how}. Try fewer words, or search."]
+    return [f"No line has {wanted}. The text is matched {how}. Try fewer words, or search."]
 
 
 @text_form

@@ -43,7 +43,7 @@ def saved(result: Saved) -> str:
         text.append(f"Links: {', '.join(named)}{f' and {rest} more' if rest else ''}.")
     if result.code and (is_new or "paths" in result.changed):
         when = "are gone" if result.code.is_a_rule else "change"
-        text.append(f"It is flagged when these {when}: {lines.listed(result.code.paths, 600)}")
+        text.append(f"The note gets a warning when these files {when}: {lines.listed(result.code.paths, 600)}")
     text += [f"  {lines.item(one, width=60, tags=False)}" for one in result.subtasks[:_MOST_SUBTASKS]]
     if len(result.subtasks) > _MOST_SUBTASKS:
         text.append(f"  And {len(result.subtasks) - _MOST_SUBTASKS} more, up to {result.subtasks[-1].ref}.")
@@ -181,7 +181,7 @@ def _heading(record: RecordDetail) -> list[str]:
     if record.status == "doing" and record.ready:
         heading.append(f"Ready to resume, with {Op('start_work')}.")
     if record.tier == "archive" and record.type == "note" and is_current:
-        heading.append("It is in the archive, which no briefing loads.")
+        heading.append("This note is archived, so briefings leave it out.")
     if record.loose_ends:
         heading.append(f"Loose ends: {', '.join(record.loose_ends)}.")
     if record.code:
@@ -190,7 +190,7 @@ def _heading(record: RecordDetail) -> list[str]:
         heading.append("It needs an independent review before it is done.")
     if record.file:
         heading += [*files.facts(record.file, record.media_type or ""), files.provenance(record.file)]
-        heading.append(f"Its content is read with {Op('read_file')}.")
+        heading.append(f"Read its content with {Op('read_file')}.")
     if len(record.entries) > _LONG_TIMELINE:
         latest = record.entries[-1].ref
         heading.append(f"Its timeline is long. The latest entry is {latest}, and can be read by that ref.")
@@ -203,14 +203,14 @@ def _heading(record: RecordDetail) -> list[str]:
     if origin := record.origin:
         heading.append(f"Imported from {origin.source}: {origin.id}{f', by {origin.author}' if origin.author else ''}")
         if origin.clashes:
-            heading.append(f"Changed in the source, and not taken over: {', '.join(origin.clashes)}")
+            heading.append(f"Changed in the source, and not imported: {', '.join(origin.clashes)}")
     return heading
 
 
 def _code(code: CodeOut) -> str:
     paths = f"Paths: {lines.listed(code.paths, 1000)}"
     if code.changed and not code.flagged:
-        return f"{paths} (edited since, which leaves a rule standing)."
+        return f"{paths} (edited since, but the rule still applies)."
     if not code.changed:
         state = "no checkout is here to compare" if code.changed is None else "unchanged since it was written"
         return f"{paths} ({state})."

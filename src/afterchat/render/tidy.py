@@ -21,7 +21,7 @@ def untidy(result: Untidy, room: int | None) -> str:
     if result.total:
         opening = f"{counted(result.total, 'finding')} {scope}. Nothing changes until you settle one."
     if any(len(finding.notes) > 1 for finding in result.findings):
-        opening += " In a step, name first whichever note is to stay, and leave out any that does not belong."
+        opening += " Name the note that stays first, and leave out any that does not belong."
     closing = []
     if left := result.total - shown:
         closing.append(f"And {left:,} more, which are listed once these are settled.")

@@ -199,7 +199,7 @@ def _without_markup(name: str, value: object, missing: set[str]) -> object:
     # Not recovered, or a text that a model only quotes could set arguments.
     if lost := call_markup.swallowed(name, value, missing):
         fault = say(
-            "{} ends with the markup of other arguments, which so did not arrive: {}", Arg(name), ", ".join(lost[:10])
+            "{} ends with the markup of other arguments, so these did not arrive: {}", Arg(name), ", ".join(lost[:10])
         )
         advice = (
             "Nothing was done. Send each as an argument of its own. To keep such markup as text, put it in backticks."

@@ -48,7 +48,7 @@ class Found(Out):
     query: str
     project: str | None
     hits: list[Hit] = Field(description="The tasks, notes and files. Commits take no place from them here.")
-    commits: list[CommitHit] = Field([], description="Each with its place among the hits.")
+    commits: list[CommitHit] = Field([], description="Each has a `place`: how many of the hits rank ahead of it.")
     limit: int = Field(limits.SEARCH_HITS, description="So many of the hits and commits together are the answer.")
     events: list[EventOut] = Field([], description="With exact: those of the ledger that match, after the hits.")
     exact: bool = False

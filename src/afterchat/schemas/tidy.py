@@ -22,7 +22,7 @@ class Tidy(Args):
 
 class Settle(Args):
     how: Annotated[How, fields.word(get_args(How), _OTHER_HOWS)] = Field(
-        description="replace or merge: the first note stays. keep: all hold. reopen: take any of those back."
+        description="replace or merge: the first note stays. keep: all hold. reopen: undo any of those."
     )
     notes: fields.Refs = Field(
         min_length=1, max_length=limits.TIDY_GROUP, description="To keep a note whose files are gone, only that one."

@@ -48,7 +48,7 @@ class Reasons(Out):
     project: str | None
     line: int | None
     last_line: int | None
-    earlier_paths: list[str] = Field(description="Those that it was renamed from.")
+    earlier_paths: list[str] = Field(description="The paths that the file was renamed from.")
     line_commits: list[CommitHit] = Field(description="Those that changed the lines, the latest first.")
     notes: list[Reason]
     tasks: list[Reason]

@@ -1,4 +1,9 @@
-"""Each note's likes among a set of notes. Who is nearest, and which words are rare, depends on the whole set."""
+"""The notes that are like each note of a set. Which is nearest, and which words are rare, depends on the whole set.
+
+Two notes are paired if `subjects.py` finds them duplicates or on one subject, if they are decisions whose meaning
+stands out from the rest, or if saving one would name the other as similar. A decision is often missed if it is nearer
+in meaning to one on another subject, or shares no word with its rival: "We target Java 17" and "Require JDK 21".
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict

@@ -1,4 +1,10 @@
-"""One ranking from two: by words and by meaning. docs/search.md gives the reasons for its constants."""
+"""One ranking from two: by words (BM25) and by meaning (the cosine of embeddings).
+
+The database proposes passages by words, and a scan of the vectors by meaning. Both sides then score every proposed
+passage here, so that SQLite and PostgreSQL rank alike. Each side's scores are spread from 0 to 1, and a record takes
+its best passage's score on each side. The more of the query the best passage has, the more words count in the mix:
+words that match by chance cannot sink a paraphrase, and real matches lead.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

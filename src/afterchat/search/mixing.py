@@ -1,4 +1,8 @@
-"""Where commits go among the records of a search. docs/commits.md gives the reasons."""
+"""Where commits go among the records of a search.
+
+Commits far outnumber notes, and must not crowd them out. So they get only a few places, and a record wins a tie. They
+also have word statistics of their own, so that the records' order is the same with and without them.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""Whether any of the closest passages is about a text, or only the nearest by chance. See docs/search.md."""
+"""Whether any of the closest passages is about a text, or only the nearest by chance.
+
+Something is always nearest, so this decides whether a hook speaks, and which heading a search gets. A passage stands
+out if it beats the usual score, the mean of those that follow the best few, by a margin. The usual score is held
+between two bounds, so that a store of three notes needs a real match too, and twenty notes on one subject do not hide
+one another. The constants were chosen with the default model.
+"""
 
 import math
 from collections.abc import Container, Mapping

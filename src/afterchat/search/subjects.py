@@ -1,4 +1,4 @@
-"""Whether two notes are on one subject, or say the same. docs/memory.md has the hits and false alarms.
+"""Whether two notes are on one subject, or say the same. docs/measurements.md has the hits and false alarms.
 
 Meaning alone cannot tell: "Logs are kept for 90 days" is closer to "Backups are kept for 90 days" than to "Reduce log
 retention to 30 days". So the titles must also agree in the words that are left without the choice that each makes.

@@ -144,14 +144,14 @@ def test_a_member_is_saved_as_a_file_of_its_own(owner):
     assert (saved.file.source, saved.file.source_detail) == ("member", "SHOP-F1:docs/my%20report.pdf")
     assert saved.file.sha256 == hashlib.sha256(sample("report.pdf")).hexdigest()
     assert "leads out" in owner.refused("create_file", project="SHOP", source=f"{archive}:../x")
-    assert "Leave the range out" in owner.refused("create_file", project="SHOP", source=f"{archive}:a#L1")
+    assert "Leave out the range" in owner.refused("create_file", project="SHOP", source=f"{archive}:a#L1")
 
 
 def test_a_file_without_text_is_kept_and_says_why(owner):
     reply = owner.text(
         "create_file", project="SHOP", name="a.docx", base64=base64.b64encode(sample("locked.pdf")).decode()
     )
-    assert "It is kept, but has no text: it is encrypted" in reply
+    assert "The file is stored, but has no text: it is encrypted" in reply
     assert "It is named .docx, but its bytes are application/pdf" in reply
     assert "encrypted" in owner.text("read_file", ref="SHOP-F1")
     assert owner.found("a.docx") == ["SHOP-F1"]

@@ -65,4 +65,4 @@ def test_one_from_a_hosted_chat_goes_by_the_clock(codex, shop):
 
 
 def test_the_answer_to_a_write_names_the_paths(codex, shop):
-    assert "flagged when these change: src" in InCheckout(codex, shop).text("create_note", title="Carts", paths="src")
+    assert "when these files change: src" in InCheckout(codex, shop).text("create_note", title="Carts", paths="src")

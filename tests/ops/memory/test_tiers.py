@@ -35,7 +35,9 @@ def test_pinning_past_the_page_is_refused_with_what_to_unpin(owner, codex):
         ("update_note", {"ref": small, "append": "x" * 500}),
         ("update_note", {"ref": far, "move_to": "SHOP"}),
     ]:
-        assert f"first unpin with tier=desk: {large} (2,826 bytes) Large" in codex.refused(operation, **arguments)
+        assert f"first unpin another with tier=desk: {large} (2,826 bytes) Large" in codex.refused(
+            operation, **arguments
+        )
     codex.update_note(ref=large, deleted=True)
     assert codex.update_note(ref=other, tier="pinned").changed == ["tier"]
     assert "3,000 bytes" in codex.refused("update_note", ref=large, deleted=False)
@@ -106,7 +108,7 @@ def test_a_finish_makes_boxes_into_tasks_and_lists_those_that_are_left(codex):
 
 def test_a_note_with_a_box_or_a_question_does_not_age_and_imported_history_does(codex):
     notes = codex.note(body="* [ ] Ask"), codex.note("Why?", kind="question")
-    assert "stays on the desk" in codex.text("update_note", ref=notes[0], tier="archive")
+    assert "not archived until" in codex.text("update_note", ref=notes[0], tier="archive")
     codex.import_batch(
         project="SHOP", source="x", records=[{"id": 1, "line": 1, "title": "x", "status": "done", "text": "- [ ] a"}]
     )

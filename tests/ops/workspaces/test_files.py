@@ -61,7 +61,7 @@ def test_a_model_that_names_a_file_otherwise_is_understood_or_told(builder, shel
     assert builder.lines("/workspace/a.log") == builder.lines("WS-1/a.log") == ["one"]
     assert builder.create_file(project="SHOP", path="WS-1:a.log").ref == "SHOP-F1"
     assert "pass source" in builder.refused("create_file", project="SHOP", path="/workspace/a.log")
-    assert "Keep it with create_file" in builder.refused("create_note", project="SHOP", title="A", link="WS-1.1")
+    assert "Save it with create_file" in builder.refused("create_note", project="SHOP", title="A", link="WS-1.1")
 
 
 def test_a_secret_is_not_lost_to_its_mask_nor_the_work_to_a_secrets_file(owner, builder, server, store):

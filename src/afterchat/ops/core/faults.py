@@ -75,7 +75,7 @@ def of_a_disk(error: BaseException) -> Unavailable | None:
         return None
     return Unavailable(
         f"{error.filename or 'The output, or a temporary file,'} cannot be written: {error.strerror}. Make room on "
-        "that disk, or make it writable. If this was a write, look whether it was made before you repeat it."
+        "that disk, or make it writable. If this was a write, check whether it was saved before you repeat it."
     )
 
 

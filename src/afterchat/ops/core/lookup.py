@@ -141,12 +141,12 @@ def record_or_entry(may: Rights, text: str) -> tuple[Record, Entry | None]:
         look = PerFace(f"Get {found.ref}", cli=f"Run `afterchat show {found.ref}`", web=f"Open {found.ref}")
         raise NotFound(say("{} has no entry {}. {} to see its timeline.", found.ref, ref.entry, look))
     if workspace_refs.parse(text):
-        advice = say("Keep it with {}, as its source, and use that file's ref.", Op("create_file"))
-        raise NotFound(say("{} will not last. {}", quoted(text), advice))
+        advice = say("Save it with {}, as the source, and use the new file's ref.", Op("create_file"))
+        raise NotFound(say("{} is in a workspace, and will not last. {}", quoted(text), advice))
     if ref:
         raise NotFound(f"No {ref.type} {ref.record}. Find the right ref by searching or listing.")
     raise NotFound(
-        f"{quoted(text)} is not a ref. Give one whole, as in SHOP-12 (a task), SHOP-N3 (a note) or SHOP-F4 (a file)."
+        f"{quoted(text)} is not a ref. Use a full ref: SHOP-12 (a task), SHOP-N3 (a note) or SHOP-F4 (a file)."
     )
 
 

@@ -74,7 +74,7 @@ def whole(may: Rights, text: str) -> tuple[Record, Part | None]:
     record, citation = file(may, text)
     lookup.require_live(record)
     if citation.range:
-        raise Refused("That takes a whole file or member. Leave the range out; to point at it, cite it.")
+        raise Refused("This needs a whole file or member. Leave out the range, or use it in a citation.")
     return record, part(record, citation) if citation.member else None
 
 

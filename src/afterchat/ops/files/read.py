@@ -74,7 +74,7 @@ def _list_members(record: Record, folder: str, args: ReadFile, result: Excerpt) 
     if args.find:
         _find(record, list(parts), (0, record.file.text_size), args, result)
         if unread := parts.exclude(why_no_text="").count():
-            result.notices.append(f"{unread:,} of its members have no text, and were not looked through.")
+            result.notices.append(f"{unread:,} of its members have no text, and were not searched.")
         return
     if args.cursor and not re.fullmatch(r"m[0-9]{1,6}", args.cursor.strip()):
         raise Invalid("That is not a cursor of this list. Copy it from the last answer, or leave it out.")

@@ -1,4 +1,4 @@
-"""Mending the index of commits from what it holds itself. None of this needs a checkout."""
+"""Repairing the index of commits from what it holds itself. None of this needs a checkout."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterator

@@ -1,4 +1,4 @@
-"""Finding and mending what is wrong with the index of words."""
+"""Finding and repairing what is wrong with the index of words."""
 
 import time
 from collections import deque
@@ -38,7 +38,7 @@ def renew_some() -> bool:
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether a database's error may come from the index of words, and so be mended by making that again."""
+    """Whether a database's error may come from the index of words, and so be fixed by rebuilding that index."""
     code = getattr(error.__cause__, "sqlite_errorname", "")
     if code in ("SQLITE_CORRUPT_VTAB", "SQLITE_CONSTRAINT"):
         return True

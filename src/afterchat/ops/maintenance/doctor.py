@@ -42,7 +42,7 @@ def diagnose(caller: Caller, args: Diagnose) -> Diagnosis:
     """Check the database, the ledger, its guards, the files' bytes and the indexes. It fixes nothing."""
     may = rights(caller)
     if may.readable is not None:
-        raise Forbidden("Checking the store takes the right to read every project. Ask the owner to run it.")
+        raise Forbidden("Checking the store needs permission to read every project. Ask the owner to run it.")
     # What a full check has found must not be missed by the next one, so that one is full too.
     is_full = args.full or _failure_note().exists() or not _can_leave_a_note()
     findings = list(_findings(is_full, may.person))

@@ -98,7 +98,9 @@ def _erase_logs(caller: Caller, project: Project, redactor: redacting.Redactor, 
             blobs.doom(digests)
         result.notices.append(f"Commands' logs that had a secret are erased: {', '.join(logs)}.")
     if others:
-        result.out_of_reach.append(f"Files that have one. Erase each with `afterchat purge REF`: {', '.join(others)}.")
+        result.out_of_reach.append(
+            f"Files that still have a secret. Erase each with `afterchat purge REF`: {', '.join(others)}."
+        )
     if unread:
         result.out_of_reach.append(f"Files whose bytes cannot be read; see `afterchat doctor`: {', '.join(unread)}.")
     return digests

@@ -25,7 +25,7 @@ def require_ready() -> None:
 
 def require_overview(caller: Caller) -> None:
     if rights(caller).readable is not None:
-        raise Forbidden("Metrics are about the whole store, so they take a token that reads every project.")
+        raise Forbidden("Metrics are about the whole store, so they need a token that reads every project.")
 
 
 def gauges() -> dict[str, tuple[str, int]]:

@@ -42,7 +42,7 @@ def reindex(caller: Caller, args: Reindex) -> Reindexed:
         if index.gaps
     ]
     if faults:
-        raise Unavailable(" ".join(["The indexes are complete, but for some files.", *faults[:10]]))
+        raise Unavailable(" ".join(["The indexes are complete, except for some files.", *faults[:10]]))
     return result
 
 
@@ -75,8 +75,8 @@ def _embedded(records: int, afresh: bool) -> Reindexed:
         return Reindexed(records=records, embedded=_meaning(source, afresh), meaning=True)
     except EmbeddingsUnavailable as error:
         raise Unavailable(
-            f"The index of words is complete, but that of meaning is not: {error}. Run this again once that is mended, "
-            "or set AFTERCHAT_EMBEDDINGS=off."
+            f"The index of words is complete, but search by meaning is not ready: {error}. Fix that and run this "
+            "again, or set AFTERCHAT_EMBEDDINGS=off."
         ) from None
 
 

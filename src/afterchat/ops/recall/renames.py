@@ -1,4 +1,8 @@
-"""The renames in a project's index of commits. They are kept in memory until the index changes."""
+"""The renames in a project's index of commits. They are kept in memory until the index changes.
+
+The tool hook runs no git, so it knows a rename only once its commit is indexed, and a rename on any branch counts. On
+a branch that still has the old name, it therefore misses the earlier notes on that path.
+"""
 
 from collections import defaultdict
 from datetime import datetime, timedelta

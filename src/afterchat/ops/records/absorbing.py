@@ -34,4 +34,4 @@ def add_links_and_paths(write: Write, may: Rights, note: Record, others: Sequenc
         places = [ref + place for ref, place in cited.order_by("pk").values_list("target__ref", "place")]
         links.add_refs(write, may, note, "related", places)
         if other.project_id == note.project_id and not placements.take_over_paths(write, note, other):
-            write.notices.append(f"The paths of {other.ref} stay with it: a note has at most {limits.NOTE_PATHS}.")
+            write.notices.append(f"The paths of {other.ref} were not copied: a note has at most {limits.NOTE_PATHS}.")

@@ -170,7 +170,7 @@ class Update:
         self.written_before = record.written()
 
         if args.revert_to:
-            write.notices.append("Going back leaves status, links and comments as they are.")
+            write.notices.append("A revert does not change the status, links or comments.")
             for name, value in revisions.replay(record, args.revert_to)[1].items():
                 # Undoing an edit must not reopen a task that has been closed since.
                 if name not in ("status", "reason"):

@@ -46,7 +46,7 @@ def upload_file(caller: Caller, args: NewFile, upload: Upload) -> Saved:
     may = checked(caller, args)
     if upload.from_checkout and (key := lookup.project_to_write(may, args.project).key) != may.folder_project:
         raise Refused(
-            f"path takes only files in the checkout of {key}, and this folder is not that. Pass text or base64, or "
+            f"path takes only files in the checkout of {key}, and this is another folder. Pass text or base64, or "
             f"have your person run `afterchat init {key}` here, or `afterchat file add PATH --project {key}`."
         )
     with blobs.scratch() as folder, blobs.receiving(folder) as receiver:
@@ -105,7 +105,7 @@ def store(caller: Caller, args: NewFile, staged: blobs.Staged, arrival: Arrival,
         with explaining_faults():
             indexing.index(record.pk, min(time.monotonic() + _INDEXING_S, deadline))
     except AfterchatError as error:
-        write.notices.append(f"It is stored, but not yet searchable: {error}")
+        write.notices.append(f"The file is stored, but not yet searchable: {error}")
     return describe.saved(write, may, Record.objects.get(pk=record.pk), "created" if is_new else "repeated")
 
 
@@ -119,9 +119,9 @@ def _record(
     if record := same.order_by("-pk").first():
         write.notices.append("The same bytes are stored under this name already, so no second file was made.")
         editing.add_tags(write, record, args.tags)
-        is_mended = args.encoding and record.file.stated_encoding != file.stated_encoding
-        if found and found.parts and not record.file.cited and (is_mended or not record.file.parts.exists()):
-            write.notices.append("Its text is made again.")
+        is_corrected = args.encoding and record.file.stated_encoding != file.stated_encoding
+        if found and found.parts and not record.file.cited and (is_corrected or not record.file.parts.exists()):
+            write.notices.append("Its text was extracted again.")
             blobs.doom([record.file.text_sha256])
             record.file.stated_encoding = file.stated_encoding
             extraction.apply(record.file, found)

@@ -79,7 +79,7 @@ def _supersede(write: Write, may: Rights, note: Record, refs: list[str]) -> None
 def _with_advice(saved: Saved, tier: str | None) -> Saved:
     if tier == "archive" and saved.tier == "desk":
         ends = ", ".join(saved.loose_ends) or "its question"
-        saved.notices.append(f"It stays on the desk until this is settled: {ends}.")
+        saved.notices.append(f"The note is not archived until this is resolved: {ends}.")
     elif saved.outcome == "created" and saved.kind in RULE_KINDS and not tier and saved.tier == "desk":
         pin = PerFace(say("set {}", Arg("tier", "pinned")), web="pin it")
         saved.notices.append(
@@ -167,7 +167,7 @@ def _replace_passage(note: Record, old: str, new: str) -> None:
         # A model cannot see carriage returns, so it cannot copy them.
         old, new = (text.replace("\r\n", "\n").replace("\n", "\r\n") for text in (old, new))
     if (at := note.body.find(old)) < 0:
-        hint = say(" It stands in the title, which {} changes.", Arg("title")) if old in note.title else ""
+        hint = say(" That text is in the title: use {}.", Arg("title")) if old in note.title else ""
         fault = say("{} is not in the body of {} (revision {}).{}", Arg("old_text"), note.ref, note.revision, hint)
         raise Refused(say("{} Read the note again, and copy the passage exactly.", fault))
     if note.body.find(old, at + 1) >= 0:

@@ -91,7 +91,7 @@ def require_room(note: Record, *, unless_within: tuple[str, int] = ("", 0)) -> N
     if share <= (share_before if project_before == project else 0) or not (over := overflow(note)):
         return
     limit = page_bytes(project)
-    start = f"Nothing was saved: {project}'s pinned page holds {limit:,} bytes, and this would be {over:,} over."
+    start = f"Nothing was saved: {project}'s pinned notes may total {limit:,} bytes, and this would be {over:,} over."
     if size(note) > limit:
         how = PerFace(say(" ({})", Arg("tier", "desk")), web="")
         raise Refused(say("{} Pin a short note that refers to this one, and keep this one on the desk{}.", start, how))
@@ -100,11 +100,11 @@ def require_room(note: Record, *, unless_within: tuple[str, int] = ("", 0)) -> N
     others.sort(key=lambda one: (size(one) < over, one.updated_at))
     named = "; ".join(f"{one.ref} ({size(one):,} bytes) {one.title[:60]}" for one in others[:_MOST_NAMED])
     unpin = PerFace(
-        "unpin with tier=desk",
-        cli="unpin with `afterchat note edit REF --tier desk`",
-        web="unpin by moving it to the desk",
+        "unpin another with tier=desk",
+        cli="unpin another with `afterchat note edit REF --tier desk`",
+        web="unpin another by moving it to the desk",
     )
-    raise Refused(say("{} Shorten it, leave it on the desk, or first {}: {}.", start, unpin, named))
+    raise Refused(say("{} Shorten the note, leave it unpinned, or first {}: {}.", start, unpin, named))
 
 
 def paths_of(note: Record) -> list[str]:

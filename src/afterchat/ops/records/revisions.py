@@ -98,7 +98,7 @@ def require_read(record: Record, if_revision: int | None, replaced: list[str]) -
     instead = say("use {} or {}", Arg("append"), Arg("old_text")) if record.type == "note" else "add a comment"
     if if_revision:
         raise Conflict(say("{}, not {}. Read it again, or {}.", current, if_revision, instead))
-    advice = say("{}, the revision that you read. Read it and pass that, or {}", Arg("if_revision"), instead)
+    advice = say("{}. Read the {} and pass its revision, or {}", Arg("if_revision"), record.type, instead)
     raise Conflict(say("{}. Replacing its {} needs {}.", current, " and ".join(replaced), advice))
 
 

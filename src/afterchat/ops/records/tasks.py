@@ -113,7 +113,7 @@ def apply(write: Write, may: Rights, args: UpdateTask, *, keeps_finish: bool = F
         set_criteria(task, args.acceptance)
     update.require_read()
     if args.status == "doing" and task.status == "doing" and task.updated_by_id != write.caller.actor:
-        write.notices.append(f"It is started already: {task.updated_by_id} changed it {age(task.updated_at)}.")
+        write.notices.append(f"The task is already started: {task.updated_by_id} changed it {age(task.updated_at)}.")
     _set_status(task, args)
     if args.needs_review is not None:
         task_guard.set_review(write, may, task, args.needs_review)
@@ -171,7 +171,7 @@ def _set_status(task: Record, args: UpdateTask) -> None:
         if not args.comment:
             ask = PerFace(say("Pass {}", Arg("reason")), web="Give one")
             raise NeedsReason(
-                say("Dropping {} needs a reason. {}, so that nobody takes it up again unaware.", task.ref, ask)
+                say("Dropping {} needs a reason. {}, so that others know why not to try it again.", task.ref, ask)
             )
         # It is stored once, as the reason: a copy would outlive a purge of the comment.
         task.reason = args.comment
@@ -185,10 +185,11 @@ def _reorder(write: Write, task: Record, neighbour: Record, args: UpdateTask) ->
     if task.rank != neighbour.rank:
         if args.priority:
             raise Refused(
-                f"The queue goes by priority, and {neighbour.ref} is {neighbour.priority}. Leave one of them out."
+                f"The queue is sorted by priority, and {neighbour.ref} is {neighbour.priority}. "
+                "Give a priority or a position, but not both."
             )
         task.rank = neighbour.rank
-        write.notices.append(f"The queue goes by priority first, so it is now {task.priority} like {neighbour.ref}.")
+        write.notices.append(f"The queue is sorted by priority, so it is now {task.priority} like {neighbour.ref}.")
     others = Record.objects.filter(project=task.project_id, type="task").exclude(pk=task.pk)
     beyond = Q(position__lt=neighbour.position) if ahead else Q(position__gt=neighbour.position)
     # Every column of the queue's index is named, so that only the nearest of each status and priority is read.
@@ -227,7 +228,7 @@ def tell_what_follows(write: Write, may: Rights, task: Record) -> None:
     if len(ends) > _MOST_NAMED:
         listed += f"; and {len(ends) - _MOST_NAMED} more"
     link = PerFace(f"link={task.ref}", cli=f"--link {task.ref}", web=f"link it to {task.ref}")
-    how = say("Settle each, or for a box create a task with its words as title, and {}.", link)
+    how = say("Resolve each one. For a checkbox, you can create a task with its text as the title, and {}.", link)
     write.notices.append(say("It stays in the briefing for its loose ends{}. {}", listed, how))
 
 

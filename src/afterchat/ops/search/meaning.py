@@ -38,7 +38,7 @@ def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list
         return None
     if not state.chunks and not CommitIndex.objects.filter(commits__gt=0).exists():
         return None
-    remedy = "that is being caught up" if chosen.is_tended else "`afterchat reindex` catches up"
+    remedy = "indexing continues in the background" if chosen.is_tended else "`afterchat reindex` catches up"
     source = _earlier_model(chosen) or chosen
     try:
         with source.using() as model:
@@ -48,12 +48,12 @@ def begin(query: Query, state: IndexState, within: RecordQuerySet, notices: list
         notices.append(f"By words only: {error}.")
         return None
     if not (space := _caught_up(source, model)):
-        notices.append("By words only: the store is too busy to begin the index of meaning.")
+        notices.append("By words only: the store is too busy to start indexing by meaning.")
         return None
     if source is not chosen and (failure := chosen.failure()):
-        notices.append(f"This went by the earlier model, since the new one has failed: {failure}.")
+        notices.append(f"This search used the previous model, since the new one has failed: {failure}.")
     elif source is not chosen:
-        notices.append(f"This went by the earlier model, since the new one lacks its vectors; {remedy}.")
+        notices.append(f"This search used the previous model, since the new index is not ready; {remedy}.")
     left = 0
     if vectors.may_be_behind(space):
         left = vectors.missing(space).filter(record__in=within.values("pk"))[:_MOST_COUNTED].count()

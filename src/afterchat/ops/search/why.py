@@ -43,7 +43,7 @@ def why(caller: Caller, args: Why) -> Reasons:
     others = [pk for pk in found.commits if pk not in of_lines]
     notices = commit_hits.partial(commits.indexes(may, project))
     if args.line and not args.was_blamed:
-        notices.append("Only a checkout can tell a line's commits, so this is about the whole file.")
+        notices.append("A line's commits need a git checkout, so this is about the whole file.")
     return Reasons(
         path=found.names[0],
         project=project,

@@ -79,7 +79,7 @@ def history(caller: Caller, args: History) -> Events:
 def validate_ledger(caller: Caller, args: ValidateLedger) -> Validation:
     """Check the ledger's chain, and every revision and entry against it."""
     if rights(caller).readable is not None:
-        raise Forbidden("Validating the ledger takes the right to read every project. Ask the owner to run it.")
+        raise Forbidden("Validating the ledger needs permission to read every project. Ask the owner to run it.")
     return validated(args)
 
 

@@ -76,7 +76,9 @@ class Endpoint:
             free_at, status = _busy_until.get(self.url, (0, 0))
             wait = max(free_at - time.monotonic(), 0)
             if free_at > last_try_at:
-                raise EmbeddingsUnavailable(f"{self.name} is busy (HTTP {status}), and is left alone for {wait:.0f} s")
+                raise EmbeddingsUnavailable(
+                    f"{self.name} is busy (HTTP {status}), and is not asked again for {wait:.0f} s"
+                )
             time.sleep(wait)
             answer = self._post(texts, timeout)
             if answer.status_code not in _BUSY:

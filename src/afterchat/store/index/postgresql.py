@@ -1,4 +1,8 @@
-"""Finding chunks by their terms with a GIN index. PostgreSQL's own parsers and ranks are not used."""
+"""Finding chunks by their terms with a GIN index. PostgreSQL's own parsers and ranks are not used.
+
+In a large store this is approximate. It can miss a very short passage with few of the query's words, or one that
+repeats words which thousands of passages share.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
