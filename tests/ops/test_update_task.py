@@ -160,7 +160,7 @@ def test_a_moved_task_takes_everything_along_and_its_old_ref_resolves(owner):
 def test_the_reply_says_what_changed_and_what_did_not(codex, owner):
     parent = codex.task("Parent")
     child = codex.task("Child", parent=parent, status="doing")
-    assert "started already: codex" in owner.update_task(ref=child, status="doing").notices[0]
+    assert "already started: codex" in owner.update_task(ref=child, status="doing").notices[0]
     assert codex.text("update_task", ref=child, blocks=parent, tags="x").startswith(f"{child} updated (tags, links)")
     assert "does not change the status, links" in codex.update_task(ref=child, revert_to=1).notices[0]
     assert "(blocked_by, parent); all are removed" in codex.update_task(ref=child, unlink=parent).notices[0]

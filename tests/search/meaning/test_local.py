@@ -72,7 +72,7 @@ def test_after_a_change_of_model_the_earlier_one_answers_until_the_new_one_has_i
     use_model(tiny_model.write(tmp_path / "later", seed=1))
     for _ in ("not fetched", "fetched"):
         found = owner.search(query="dog", limit=30)
-        assert (found.by_meaning, "earlier model" in found.notices[0]) == (True, True)
+        assert (found.by_meaning, "previous model" in found.notices[0]) == (True, True)
         assert {hit.ref for hit in found.hits} <= set(refs)
         provider.current().fetch()
     assert owner.reindex().embedded == 20
