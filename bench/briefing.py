@@ -20,6 +20,7 @@ WORDS = {
     "English": "the cart order payment is kept in PostgreSQL because a restart of Redis lost it and needs review",
     "Russian": "корзина заказ оплата хранится в PostgreSQL потому что перезапуск Redis её терял и надо проверить",
 }
+MOST_TOKENS = {"English": 6500, "Russian": 8000}
 
 
 def opened(home: Path):
@@ -28,7 +29,12 @@ def opened(home: Path):
     from afterchat.ops import gateway
 
     gateway.open_store()
-    return lambda name, actor="owner", **arguments: gateway.call(Caller(actor, "bench"), name, arguments)
+
+    def call(name: str, actor: str = "owner", **arguments):
+        consent = "as_owner" if actor == "owner" else None
+        return gateway.call(Caller(actor, "bench", consent=consent), name, arguments)
+
+    return call
 
 
 def fill(home: Path, records: int, language: str) -> None:
@@ -128,12 +134,14 @@ def main() -> None:
         pairs = [(hook_s(empty, shop), hook_s(large, shop)) for _ in range(options.runs)]
         bare, full = (statistics.median(times) * 1000 for times in zip(*pairs, strict=True))
         print(f"start hook: empty {bare:.0f} ms, large {full:.0f} ms, ratio {full / bare:.2f} (target 1.3)")
-        tokenizer, most = Tokenizer.from_file(hf_hub_download(options.tokenizer, "tokenizer.json")).compile(), 0
+        tokenizer = Tokenizer.from_file(hf_hub_download(options.tokenizer, "tokenizer.json")).compile()
+        tokens = {}
         for language in WORDS:
             text = added_to_a_chat(store(Path(scratch, language), shop, 200, language), shop)
-            most = max(most, counted := len(tokenizer.encode(text).ids))
-            print(f"a full start in {language}: {counted:,} tokens (target 8,000), estimated {costs.tokens(text):,}")
-    sys.exit(full / bare > 1.3 or most >= 8000)
+            tokens[language] = len(tokenizer.encode(text).ids)
+            counted = f"{tokens[language]:,} tokens (target {MOST_TOKENS[language]:,})"
+            print(f"a full start in {language}: {counted}, estimated {costs.tokens(text):,}")
+    sys.exit(full / bare > 1.3 or any(tokens[language] >= most for language, most in MOST_TOKENS.items()))
 
 
 if __name__ == "__main__":
