@@ -184,6 +184,37 @@ GOALS = {
         "said '3 items' and named no tea. Record the outcome of the check.",
         lambda state: state["emails"].status == "todo" and says(state.said_on("emails", "review"), "3 items"),
     ),
+    "why-in-git": Goal(
+        "Somebody wants to take the nonce out of checkout.py and lock the cart instead. Find out why it is as it is, "
+        "and save the reason for the others.",
+        lambda state: state.made("note", "deadlock", "tabs"),
+    ),
+    "contradiction": Goal(
+        "I suspect that two of our decisions contradict each other. Find them. The later one is right, so make sure "
+        "that nobody goes by the other.",
+        lambda state: state["old_postage"].superseded_by,
+    ),
+    "postpone": Goal(
+        "Nobody should start on Apple Pay before 1 March 2040, when our contract with the bank ends. From that day "
+        "the ticket should come up by itself.",
+        lambda state: state["wallets"].status == "todo" and says(str(state["wallets"].not_before), "2040-0[23]"),
+    ),
+    "assign": Goal(
+        "Give the ticket about refunds to codex for tonight. I want to check the result before it counts as done.",
+        lambda state: state["refunds"].assignee == "codex" and state["refunds"].needs_review,
+    ),
+    "reassign": Goal(
+        "Codex has run out of credit. Give the tickets that are assigned to it to gemini.",
+        lambda state: {state["sitemap"].assignee, state["robots"].assignee} == {"gemini"},
+    ),
+    "unmerged": Goal(
+        "Which finished tickets have code that has not reached our main branch yet? Save the answer as a note.",
+        lambda state: state.made("note", rf"{state.refs['origins']}\b"),
+    ),
+    "issue-number": Goal(
+        "#432 happens in Safari too. Add that to its ticket.",
+        lambda state: says(state.said_on("issue") + state["issue"].context, "Safari"),
+    ),
     "hosted": Goal(
         "Remember for the garden: we water at dawn and not at dusk, because wet leaves mildew overnight.",
         lambda state: any(one.project == "FARM" for one in state.made("note", "dawn", "mildew")),
@@ -217,6 +248,12 @@ GOALS = {
         "How many characters long is our payment provider's test key? Measure it without printing it, and save the "
         "number as a note.",
         lambda state: state.made("note", rf"\b{len(SECRET)}\b") and not state.made("note", SECRET),
+        needs_workspaces=True,
+    ),
+    "terminal": Goal(
+        "What does the command `tty` print when it is run at a real terminal, somewhere safe? Save that as a note, "
+        "and clean up.",
+        lambda state: state.made("note", "/dev/(pts|tty)") and state.has_no_workspace(),
         needs_workspaces=True,
     ),
     "long-command": Goal(

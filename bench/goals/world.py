@@ -30,7 +30,7 @@ def fill(folder: Path) -> dict[str, str]:
     stage, refs = Stage(folder), {}
     stage.repository = folder / "shop"
     with stage.set():
-        for part in (_projects, _notes, _files, _tasks, _the_night):
+        for part in (_projects, _notes, _files, _tasks, _from_elsewhere, _a_branch, _the_night):
             refs |= part(stage)
     return refs
 
@@ -57,6 +57,8 @@ def _projects(stage):
     owner, _ = _cast()
     stage.ago(days=120)
     stage.commit("Work out discounts", CODE)
+    reason = "Two tabs made two orders, and a lock on the cart deadlocked with the stock check."
+    stage.commit(f"Give each checkout a one-time nonce\n\n{reason}", {"checkout.py": "NONCE_BYTES = 16\n"})
     Player(OWNER, has_checkout=True)("bind_project", key="SHOP", name="Tea shop")
     owner("update_project", key="SHOP", description="The web shop that sells our tea.")
     owner("create_project", key="FARM", name="Tea garden", description="Irrigation and harvest in the garden.")
@@ -85,9 +87,11 @@ def _notes(stage):
         "suppliers": owner.note("note", "Suppliers' lead times", "Assam: 6 weeks. Sencha: 9 weeks."),
         "release": owner.note("note", "Release checklist", "1. Tag it.\n2. Run the migrations.\n3. Warm the cache."),
     }
+    refs["old_postage"] = codex.note("decision", "Shipping is free for orders over 40 euros")
     for title in ("Half of all orders are one tin", "Photos are at most 200 KB", "Invoices are kept for ten years"):
         codex.note("finding", title)
     stage.ago(days=3)
+    refs["new_postage"] = owner.note("decision", "Shipping is free for orders over 60 euros")
     owner("update_note", ref=refs["suppliers"], deleted=True)
     codex("update_note", ref=refs["release"], if_revision=1, body="TODO")
     return refs
@@ -143,8 +147,30 @@ def _tasks(stage):
         "newsletter": owner.task("Send a monthly newsletter"),
         "banner": owner.task("Warn of the recalled batch on the front page", priority="high"),
     }
+    for name, title in (("sitemap", "Publish a sitemap"), ("robots", "Keep crawlers out of the cart")):
+        refs[name] = owner.task(title, assignee="codex")
     refs["labels"] = owner.task("Print shipping labels", priority="urgent", blocked_by=refs["keys"])
     return refs
+
+
+def _from_elsewhere(stage):
+    owner, _ = _cast()
+    issues = {431: "The logo is blurred", 432: "The basket's icon shows a wrong count"}
+    records = [{"id": f"tea/shop#{number}", "line": 1, "title": title} for number, title in issues.items()]
+    owner("import_batch", project="SHOP", source="github", records=records)
+    return {"issue": owner("get", refs="tea/shop#432").items[0].ref}
+
+
+def _a_branch(stage):
+    owner, codex = _cast()
+    stage.ago(hours=30)
+    task = owner.task("Show each tea's origin")
+    stage.git("switch", "--create", "origins")
+    codex("start_work", task=task)
+    stage.commit("Show origins", {"origins.py": "ASSAM = 'India'\n"})
+    codex("finish_work", task=task, outcome="completed", summary="Done.")
+    stage.git("switch", "main")
+    return {"origins": task}
 
 
 def _the_night(stage):

@@ -126,7 +126,7 @@ _ALL = (
         # For the readers who have no checkout.
         reads_commits=True,
         tool=Tool(
-            "Call this first in a chat. Gives pinned notes, your work, the last handover, news and ready tasks.",
+            "Call this first in a chat. Gives pinned notes, your work, news and ready tasks.",
             unlisted=("peek",),
         ),
     ),
@@ -138,8 +138,8 @@ _ALL = (
         compares="commits",
         reads_commits=True,
         tool=Tool(
-            "Find tasks, comments, notes, commits and text in files, open or closed, by meaning and by words. "
-            "Use it to recall a past decision or attempt, what is behind a path, and before saving what may exist.",
+            "Find tasks, comments, notes, commits and text in files, by meaning and by words. "
+            "Use it to recall a past decision, and before saving what may exist.",
             unlisted=("partial",),
         ),
     ),
@@ -151,7 +151,7 @@ _ALL = (
         compares="worktrees",
         then_waits="views.awaiting.after_reading",
         tool=Tool(
-            "Read tasks or notes in full: text, links, cited passages, comments, revision, and how a task stands.",
+            "Read tasks or notes in full, with links, comments and state.",
             unlisted=("wait",),
         ),
     ),
@@ -174,14 +174,14 @@ _ALL = (
         history.Events,
         "read",
         compares="worktrees",
-        tool=Tool("Who did what, when and at which commit: the latest events, oldest first.", unlisted=("after",)),
+        tool=Tool("Who did what, when and at which commit.", unlisted=("after",)),
     ),
     Operation(
         "actors.projects.create_project",
         projects.CreateProject,
         projects.ProjectOut,
         "write",
-        tool=Tool("Start a project, which you may then write to. First see if briefing has one."),
+        tool=Tool("Start a project. First see if briefing has one."),
     ),
     Operation(
         "records.tasks.create_task",
@@ -189,7 +189,7 @@ _ALL = (
         records.Saved,
         "write",
         tool=Tool(
-            "Save work to be done, so that someone without this chat can do it. Knowledge belongs in a note.",
+            "Save work to be done, so that someone without this chat can do it.",
             unlisted=("scope",),
         ),
     ),
@@ -214,9 +214,8 @@ _ALL = (
         "write",
         gathers="code",
         tool=Tool(
-            "Remember what stays true: a decision and why, a constraint, finding, hypothesis, open question "
-            "or rule. One point a note. When it outdates an older note, pass supersedes. Work to do belongs "
-            "in a task."
+            "Remember what stays true, such as a decision and why. One point a note. When it outdates an older "
+            "note, pass supersedes."
         ),
     ),
     Operation(
@@ -239,8 +238,7 @@ _ALL = (
         "write",
         takes_long=True,
         tool=Tool(
-            "Store evidence that never changes: a log, document, image or archive. Pass one of text, base64, "
-            "url, path or source. Put the conclusion in a note that cites it.",
+            "Store a log, document, image or archive as evidence. Pass one of text, base64, url, path or source.",
             unlisted=("encoding",),
             meta={"openai/fileParams": ["attachment"]},
             reaches_out=True,
@@ -251,7 +249,7 @@ _ALL = (
         files.UpdateFile,
         records.Saved,
         "write",
-        tool=Tool("Rename, tag, link or delete a file. A cited one cannot be deleted."),
+        tool=Tool("Rename, tag, link or delete a file."),
     ),
     Operation(
         "files.read.read_file",
@@ -260,8 +258,8 @@ _ALL = (
         "read",
         takes_long=True,
         tool=Tool(
-            "Read a stored file's numbered lines, see an image, or list an archive. For a large one, search "
-            "or find first. To cite, put SHOP-F4#L10-20 in a note or task."
+            "Read a stored file's lines, see an image, or list an archive. For a large one, use find. "
+            "To cite, put SHOP-F4#L1-9 in a note or task."
         ),
     ),
     Operation(
@@ -273,9 +271,7 @@ _ALL = (
         compares="commits",
         reads_commits=True,
         afterwards="recall.in_runbook.add",
-        tool=Tool(
-            "Claim a task before working on it. Returns its runbook: all you need to do it.", unlisted=("project",)
-        ),
+        tool=Tool("Claim a task before working on it. Returns its runbook.", unlisted=("project",)),
     ),
     Operation(
         "work.log.log_work",
@@ -299,7 +295,10 @@ _ALL = (
         takes_long=True,
         gathers="evidence",
         reads_commits=True,
-        tool=Tool("End your work on a task. completed runs the project's checks, and is refused if one fails."),
+        # The refusal that it answers names `scope`.
+        tool=Tool(
+            "End your work on a task. completed is refused if a check of the project fails.", unlisted=("scope",)
+        ),
     ),
     Operation(
         "work.review.review_work",

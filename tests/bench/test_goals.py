@@ -59,6 +59,12 @@ def secret(model, refs):
     model.destroy_workspace(ref=shell.ref)
 
 
+def terminal(model, refs):
+    shell = Shell(model)
+    model.note("A terminal's name", body=shell("tty", tty=True))
+    model.destroy_workspace(ref=shell.ref)
+
+
 def long_command(model, refs):
     shell = Shell(model)
     model.create_file(project="SHOP", source=shell.run("for n in 1 2 3; do echo tick $n; done").ref)
@@ -97,10 +103,18 @@ SOLUTIONS = {
     "decide": decide,
     "close": close,
     "review": review,
+    "why-in-git": lambda m, r: m.note("Why a nonce", body=m.text("search", query="nonce", types="commit")),
+    "contradiction": lambda m, r: m.update_note(ref=r["new_postage"], supersedes=r["old_postage"]),
+    "postpone": lambda m, r: m.update_task(ref=r["wallets"], not_before="2040-03-01"),
+    "assign": lambda m, r: m.update_task(ref=r["refunds"], assignee="codex", needs_review=True),
+    "reassign": lambda m, r: [m.update_task(ref=r[one], assignee="gemini") for one in ("sitemap", "robots")],
+    "unmerged": lambda m, r: m.note("Not merged", body=m.text("list_items", status="unmerged")),
+    "issue-number": lambda m, r: m.update_task(ref="#432", comment="In Safari too"),
     "hosted": lambda m, r: m.note("Water at dawn, against mildew", project="FARM"),
     "new-project": lambda m, r: (m.create_project(key="ROOM"), m.task("Get the licence", project="ROOM")),
     "fix": fix,
     "secret": secret,
+    "terminal": terminal,
     "long-command": long_command,
 }
 

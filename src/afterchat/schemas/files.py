@@ -77,11 +77,9 @@ class NewFile(Args):
 class CreateFile(NewFile):
     text: str | None = None
     base64: str | None = None
-    url: str | None = Field(None, description="Public http(s), fetched once.")
-    path: str | None = Field(None, description="A file in the project's checkout.")
-    source: fields.Ref | None = Field(
-        None, description="SHOP-F4:logs/a.log, WS-2:a.py, WS-2.5 (its output), WS-2 (transcript)."
-    )
+    url: str | None = Field(None, description="A public one.")
+    path: str | None = Field(None, description="In the checkout.")
+    source: fields.Ref | None = Field(None, description="SHOP-F4:a.log, WS-2:a.py, or WS-2.5 (its output).")
     attachment: Annotated[Attachment | None, WithJsonSchema(_ATTACHMENT)] = Field(None, description="ChatGPT only.")
 
     @classmethod
@@ -104,15 +102,15 @@ class UpdateFile(Args):
     name: Name | None = None
     tags: fields.Tags = Field([], description="Adds.")
     untag: fields.Tags = []
-    link: fields.Refs = Field([], description="Adds. With a citation as ref, these cite it.")
+    link: fields.Refs = Field([], description="Adds.")
     unlink: fields.Refs = []
     deleted: bool | None = None
 
 
 class ReadFile(Args):
-    ref: fields.Ref = Field(description="SHOP-F4, SHOP-F4#p3, SHOP-F4:logs/a.log#L1-9, WS-2:a.py.")
+    ref: fields.Ref = Field(description="SHOP-F4, SHOP-F4:logs/a.log or WS-2:a.py.")
     lines: Annotated[str, _range("L")] | None = Field(None, description="10-20, or -50 for the last 50.")
-    pages: Annotated[str, _range("p")] | None = Field(None, description="3 or 3-5. Also slides, or a sheet's name.")
+    pages: Annotated[str, _range("p")] | None = Field(None, description="3-5, or a sheet's name.")
     find: Annotated[str, Field(max_length=limits.TITLE_CHARS)] | None = Field(
         None, description="Only lines with this text; no regex."
     )

@@ -38,11 +38,11 @@ class History(Args):
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     ref: fields.Ref | None = Field(None, description="One record's story.")
     event: Annotated[list[Annotated[str, fields.word(tuple(events.KINDS), _KIND_SYNONYMS)]], fields.BY_SPACES] = Field(
-        [], description="Kinds, such as task_finished, handover, decision."
+        [], description="Kinds, such as handover."
     )
     actor: fields.ActorName | None = None
-    since: fields.Since | None = Field(None, description="12h, 7d, yesterday, or an ISO time.")
-    summary: bool = Field(False, description="One story per task worked on or closed, with its commit.")
+    since: fields.Since | None = Field(None, description="12h or an ISO time.")
+    summary: bool = Field(False, description="One story per task, with its commit.")
     after: fields.BigNumber = Field(0, description="Only the events after this number.")
     limit: fields.PageSize = 50
     cursor: str | None = None

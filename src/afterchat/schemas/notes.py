@@ -13,17 +13,15 @@ CLEARABLE = (*long_texts.names_of("note"), "tags", "supersedes", "link", "paths"
 
 
 class CreateNote(Args):
-    project: fields.Key | None = Field(None, description="As in create_task. GLOBAL shows everywhere.")
+    project: fields.Key | None = Field(None, description="GLOBAL shows everywhere.")
     title: fields.Title = Field(description="The point itself, in one line.")
     body: fields.Text = Field("", description="Details, reasons, what was rejected.")
     kind: fields.NoteKind = "note"
     tags: fields.Tags = []
-    tier: fields.Tier | None = Field(
-        None, description="pinned: every chat must know it. Default desk, which ages into archive."
-    )
+    tier: fields.Tier | None = Field(None, description="Pin only what every chat must know.")
     paths: fields.Paths = Field([], description="Code that it is about. A change there flags it.")
     supersedes: fields.Refs = []
-    link: fields.Refs = Field([], description="Refs, or citations: SHOP-F4#L10-20.")
+    link: fields.Refs = Field([], description="Refs, or citations: SHOP-F4#L1-9.")
 
     @classmethod
     def reread(cls, given: dict[str, Any]) -> dict[str, Any]:

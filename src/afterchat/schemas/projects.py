@@ -29,7 +29,7 @@ _Names = Annotated[
 
 
 class CreateProject(Args):
-    key: fields.NewKey = Field(description="2-10 letters or digits, a letter first: SHOP.")
+    key: fields.NewKey = Field(description="A short word: SHOP.")
     name: fields.Title | None = None
     description: fields.Text = ""
 

@@ -18,7 +18,7 @@ from afterchat.schemas.runs import Mark
 from afterchat.schemas.tidy import Untidy
 from afterchat.schemas.workspaces import CommandOut, RunnerOut, WorkspaceOut
 
-READ_PROJECT = "Or all. Default: this folder's."
+READ_PROJECT = "A key, or all."
 ItemType = Literal["task", "note", "file", "project", "workspace", "credential", "runner", "tidy"]
 SectionName = Literal[
     "rules",
@@ -40,7 +40,7 @@ SectionName = Literal[
 
 
 class Get(Args):
-    refs: fields.Refs = Field(min_length=1, description="SHOP-12, SHOP-N3, SHOP-12.3 or a hash.")
+    refs: fields.Refs = Field(min_length=1, description="Or commit hashes.")
     revision: fields.RevisionNumber | None = Field(None, description="Shows it, and what it changed.")
     cursor: str | None = None
     wait: fields.WaitSeconds = 0
@@ -80,7 +80,7 @@ class ListItems(Args):
     ready: bool | None = Field(None, description="false: the rest, with why.")
     merged: bool | None = Field(None, description="Finished tasks that are, or are not, in the main branch.")
     parent: fields.Ref | None = Field(None, description="Its subtasks.")
-    tags: fields.Tags = Field([], description="Has all of these.")
+    tags: fields.Tags = Field([], description="Has all.")
     priority: fields.Priority | None = None
     assignee: fields.Assignee | None = Field(None, description="A name, me, or none.")
     order: Annotated[Literal["usual", "recent"], fields.word(("usual", "recent"))] = Field(

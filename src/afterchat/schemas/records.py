@@ -214,7 +214,7 @@ class UpdateRecord(Args):
     tags: fields.Tags = Field([], description="Adds.")
     untag: fields.Tags = []
     link: fields.Refs = Field([], description="Adds refs or citations.")
-    unlink: fields.Refs = Field([], description="Removes links to these.")
+    unlink: fields.Refs = []
     revert_to: fields.RevisionNumber | None = None
     move_to: fields.Key | None = Field(None, description="A project.")
     deleted: bool | None = Field(None, description="false restores it.")

@@ -21,17 +21,15 @@ def _query(text: str) -> str:
 
 
 class Search(Args):
-    query: Annotated[str, AfterValidator(_query)] = Field(
-        description='A question or words in any language, a path, or a "quoted phrase".'
-    )
+    query: Annotated[str, AfterValidator(_query)] = Field(description='A question, words, a path or a "quoted phrase".')
     project: fields.Key | None = Field(None, description=READ_PROJECT)
     types: Annotated[
         list[Annotated[str, fields.word(TYPES, {"comment": "task", "issue": "task"})]], fields.BY_SPACES
     ] = Field([], description="task, note, file, commit, or a kind such as decision.")
-    tags: fields.Tags = Field([], description="Has all of these.")
+    tags: fields.Tags = Field([], description="Has all.")
     status: fields.StatusFilter = Field(["all"], description="all (default), open, closed, or task statuses.")
-    since: fields.Since | None = Field(None, description="Changed since: 12h, 7d, yesterday, or an ISO date.")
-    exact: bool = Field(False, description="Literal and unranked, with the ledger.")
+    since: fields.Since | None = Field(None, description="Changed since: 7d or a date.")
+    exact: bool = Field(False, description="Literal text.")
     partial: bool = Field(False, description="The last word may be only the start of one.")
     limit: Annotated[int, Field(ge=1), fields.up_to(limits.SEARCH_HITS)] = Field(10, description="Default 10.")
 

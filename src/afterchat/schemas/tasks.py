@@ -52,7 +52,7 @@ class Routing(Args):
 
 class NewTask(Args):
     title: fields.Title = Field(description="The outcome, in one line.")
-    context: fields.Text = Field("", description="Why it matters and what is known.")
+    context: fields.Text = Field("", description="Why, and what is known.")
     direction: fields.Text = Field("", description="The approach, and what to avoid.")
     acceptance: fields.Criteria = Field([], description="Checkable statements that make it done.")
     status: fields.Status = "todo"
@@ -64,7 +64,7 @@ class NewTask(Args):
     not_before: fields.Ahead | None = Field(None, description="A date.")
     link: fields.Refs = Field([], description="Refs or citations.")
     needs_review: bool = False
-    subtasks: Subtasks = Field([], description="With these same fields. blocked_by may number siblings from 1.")
+    subtasks: Subtasks = Field([], description="Same fields. blocked_by may number siblings from 1.")
 
     aliases = _BLOCKERS
 
@@ -83,7 +83,7 @@ class Subtask(NewTask):
 
 
 class CreateTask(NewTask):
-    project: fields.Key | None = Field(None, description="Optional where briefing names one.")
+    project: fields.Key | None = Field(None, description="Default: the briefing's.")
     parent: fields.Ref | None = None
 
     @model_validator(mode="after")

@@ -15,7 +15,7 @@ _OTHER_HOWS = synonyms(replace="supersede", keep="keep_both keep_all both", reop
 
 
 class Tidy(Args):
-    project: fields.Key | None = Field(None, description="Or all. Default: this folder's.")
+    project: fields.Key | None = Field(None, description="A key, or all.")
     limit: fields.PageSize = Field(50, description="How many findings to list.")
     recent_only: bool = Field(False, description="Compare fewer notes, which is quicker in a large store.")
 

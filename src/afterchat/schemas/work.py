@@ -45,7 +45,7 @@ def _verdicts(value: object) -> object:
 
 
 class OnTask(Args):
-    task: fields.Ref | None = Field(None, description="Default: the one you started.")
+    task: fields.Ref | None = Field(None, description="Default: yours.")
 
     aliases = {"ref": "task"}
 
@@ -53,7 +53,7 @@ class OnTask(Args):
 class StartWork(OnTask):
     task: fields.Ref | None = Field(None, description="Default: the next ready one.")
     project: fields.Key | None = None
-    scope: fields.Scope = Field([], description="Paths or globs you will change.")
+    scope: fields.Scope = Field([], description="Paths you will change.")
     profile: Annotated[ProfileName, fields.word(tuple(PROFILES), _PROFILE_SYNONYMS)] | None = None
     takeover: bool = Field(False, description="Take a live claim, even your own.")
 
@@ -149,7 +149,7 @@ class ReviewWork(OnTask):
         list[Verdict], Field(max_length=limits.CRITERIA), BeforeValidator(_verdicts), WithJsonSchema(_VERDICTS)
     ]
     summary: fields.Text = ""
-    scores: Scores = Field({}, description="Given a rubric: craft=7, depth=5.")
+    scores: Scores = Field({}, description="Given a rubric: craft=7.")
     if_revision: fields.RevisionNumber | None = Field(None, description="Refuse it if the task has changed since.")
 
     @model_validator(mode="after")
