@@ -1,4 +1,8 @@
-"""The threads that a long-lived process runs beside its calls. They end with the process."""
+"""The threads that a long-lived process runs beside its calls. They end with the process.
+
+One embeds and repairs the indexes, one extracts and indexes large files, one starts the daily backup, and one sends
+notifications. A server has a fifth, which ends expired workspaces and looks at the repositories on its machine.
+"""
 
 import atexit
 import threading

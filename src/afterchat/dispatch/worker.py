@@ -1,6 +1,9 @@
 """One job: taking a task, and running the harness on it until it stops. It is a process of its own.
 
 A job outlives a dispatcher that is killed, so no turn is lost by that. The next dispatcher finds it by its lock.
+
+A job takes the task's lock in the clone, and then calls `dispatch_task`. That is refused if the task's last run has
+changed since the queue was read. So a run that is not stopped, and whose lock is free, was killed.
 """
 
 from pathlib import Path

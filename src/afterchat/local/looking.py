@@ -1,4 +1,9 @@
-"""Before a read, telling the store what only a machine can see: landings, ended processes and worktrees' heads."""
+"""Before a read, telling the store what only a machine can see: landings, ended processes and worktrees' heads.
+
+`get_lookout` says what to look at, and `note_sightings` takes what differs. Each clone's last look is kept with the
+project. While the main branch and the last finish are the same, a look costs one `git for-each-ref`. Otherwise only the
+finishes that are new, or whose files the new commits touch, are compared.
+"""
 
 import time
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Answering one request of a chat on this machine: the SDK is run for that request alone."""
+"""Answering one request of a chat on this machine: the SDK is run for that request alone.
+
+So the warm process keeps no session. A chat sends its client's `initialize` with each request.
+"""
 
 import asyncio
 import threading

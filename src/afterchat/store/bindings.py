@@ -1,4 +1,15 @@
-"""Which project a git repository belongs to."""
+"""Which project a git repository belongs to.
+
+A repository is known by several marks, which `init` stores. The first that matches decides:
+
+1. The random id in the repository's git config.
+2. Its location together with its first commit.
+3. Its `origin`: host and path, the same over ssh and https. For a clone of a local folder, that repository's marks.
+4. Its first commit alone. Copies of one template share that, so it counts only for a clone whose source cannot be
+   looked at, when exactly one project has the commit and that project has no known address.
+
+A repository that was bound before it had a commit or a remote gains those marks at its next create.
+"""
 
 from collections import defaultdict
 from dataclasses import replace

@@ -2,6 +2,8 @@
 
 After each operation, Django builds all the models that are related to the changed one, and here nearly all are. That
 would be most of the time of a first start or a restore.
+
+This uses Django's private API, so check it when you raise Django's version.
 """
 
 from typing import Any

@@ -1,6 +1,10 @@
 """One connection between a caller and the warm process. Either side calls the other's marked functions over it.
 
 A message is its length and then JSON. An empty one only shows that the warm process is still at work.
+
+A connection begins with a greeting that every version can read: the installation, the settings, and the caller's time
+zone and token. A process that is at work sends an empty message four times a second. An open file travels as its
+descriptor.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""Where a store's warm process is found: by a file that it keeps locked, and by a socket that is named after that."""
+"""Where a store's warm process is found: by a file that it keeps locked, and by a socket that is named after that.
+
+`warm.lock` is locked for as long as the process lives. The first caller takes the lock, binds the socket, and hands
+both to the process that it starts, so others can connect at once.
+"""
 
 import json
 import os

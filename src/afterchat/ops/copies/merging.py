@@ -1,4 +1,8 @@
-"""Merging an export into a store in use. A record is known by its UUID, and follows the changes that it lacks."""
+"""Merging an export into a store in use. A record is known by its UUID, and follows the changes that it lacks.
+
+A `MergeStep` row says which revisions and events a merge wrote, and which edits they stand for, so they never count as
+new edits. No base text is stored.
+"""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator

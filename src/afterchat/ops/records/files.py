@@ -1,4 +1,9 @@
-"""Storing the bytes of a new file, with its text and its record."""
+"""Storing the bytes of a new file, with its text and its record.
+
+The bytes and the text are flushed and renamed into place first. Then one transaction writes the record, whose first
+revision holds the SHA-256. If that fails, bytes that nothing else uses are removed. After a kill, the next server,
+purge or `reindex` removes them.
+"""
 
 import time
 from collections.abc import Sequence

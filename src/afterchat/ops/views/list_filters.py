@@ -1,4 +1,8 @@
-"""The filters of a list, in forms that an index answers, so that a total is counted without reading the records."""
+"""The filters of a list, in forms that an index answers, so that a total is counted without reading the records.
+
+No running count is kept. Whether a note is replaced or a task is held back stands in other tables, so a total is a
+plain count, corrected for the few exceptions. An import archives all its notes, so that one fact is also a column.
+"""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property

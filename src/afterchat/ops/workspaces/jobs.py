@@ -1,4 +1,9 @@
-"""Leaving a job for a runner, and waiting for it. None of this takes the ledger's lock."""
+"""Leaving a job for a runner, and waiting for it. None of this takes the ledger's lock.
+
+A job is offered until the runner says that it has it, or reports on it. When a runner starts, its earlier jobs are
+marked `lost`, so none is run twice. Of two processes with one identity, only the later is handed any. Output is
+reported with its offset, so a report that is sent twice is kept once.
+"""
 
 import time
 from collections.abc import Callable, Iterator

@@ -1,4 +1,8 @@
-"""The chunks' vectors: which are missing, and storing them."""
+"""The chunks' vectors: which are missing, and storing them.
+
+They are int8 rows in an ordinary table. Each process that searches keeps them in memory and scans them all, unless
+pgvector has a copy. Only the process that holds a lock embeds, and a process that dies releases that lock.
+"""
 
 from collections.abc import Collection, Mapping
 
