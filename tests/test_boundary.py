@@ -141,6 +141,7 @@ AIMED = {
     "sign_download": [{"ref": FILE}],
     "sign_upload": [{"project": "VAULT", "link": TASK}],
     "update_tasks": [{"refs": TASK, "tags": "x"}, {"refs": ["FARM-1", TASK], "status": "backlog"}],
+    "list_tags": [{}, {"project": "VAULT"}],
     "list_assignees": [{}, {"project": "VAULT"}],
     "preview_release": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],
     "release_task": [{"refs": TASK}, {"refs": ["FARM-1", TASK]}],

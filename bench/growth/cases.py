@@ -72,6 +72,7 @@ CASES = {
     "update_task, assigning": Case(lambda s: {"ref": s.task(), "assignee": "gemini"}, "codex"),
     "update_tasks": Case(lambda s: {"refs": [s.task() for _ in range(5)], "priority": "low", "tags": "later"}),
     "list_items, by assignee": Case({"assignee": "gemini", **SHOP}),
+    "list_tags": Case({"type": "task", "like": "t", **SHOP}),
     "list_assignees": Case(SHOP),
     "preview_release": Case(lambda s: {"refs": s.task()}),
     "release_task": Case(lambda s: {"refs": s.task()}),

@@ -368,6 +368,7 @@ _ALL = (
     ),
     # These have no tool.
     Operation("views.briefing.preview_briefing", reading.PreviewBriefing, reading.BriefingOut, "read"),
+    Operation("views.tags.list_tags", reading.ListTags, reading.TagsInUse, "read"),
     Operation("records.assignees.list_assignees", releases.ListAssignees, releases.Assignees, "read"),
     Operation("records.releasing.preview_release", releases.ReleaseTask, releases.Release, "read"),
     Operation("records.releasing.release_task", releases.ReleaseTask, releases.Release, "write"),

@@ -1,7 +1,7 @@
 """Finding a literal in a stored text, as a reader sees it: across line ends, odd spaces and colour codes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from afterchat.content.text import COLOUR, Text, whole_characters
 
@@ -16,7 +16,7 @@ def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = F
 
     Case counts only where `wanted` is all capitals, so that ERROR does not find "errors=0".
     """
-    fold = str if wanted.isupper() and not any_case else _lower
+    fold = _folding(wanted, any_case)
     pattern = _pattern(fold(wanted))
     # Latin-1 is far quicker to decode and fold, and leaves ASCII as it is. But it cannot tell where a word ends.
     encoding = "latin-1" if wanted.isascii() and wanted == wanted.strip() else "utf-8"
@@ -35,6 +35,16 @@ def matches(text: Text, start: int, end: int, wanted: str, *, any_case: bool = F
         if not size:
             return
         start += size
+
+
+def spans_in(text: str, wanted: str, *, any_case: bool = False) -> list[tuple[int, int]]:
+    """Find the same in a text that is at hand, and give each match's span in characters."""
+    fold = _folding(wanted, any_case)
+    return [match.span(1) for match in _pattern(fold(wanted)).finditer(fold(text))]
+
+
+def _folding(wanted: str, any_case: bool) -> Callable[[str], str]:
+    return str if wanted.isupper() and not any_case else _lower
 
 
 def _pattern(wanted: str) -> re.Pattern[str]:

@@ -80,10 +80,18 @@ def found(result: Found, room: int | None) -> str:
 
 def hit(one: Hit) -> str:
     newer = [f"compare with the newer {one.newer.kind} {one.newer.ref}"] if one.newer else []
-    line = lines.item(one, *newer, age(one.updated_at), width=100, tags=False)
-    line += f" at {one.citation}" if one.citation else ""
     kind = f"{one.source} " if one.source in ("handover", "checkpoint") else ""
     where = f"in {kind}{one.entry}: " if one.entry else ""
+    needed = 0
+    if one.match and one.match in one.snippet:
+        needed = len(where) + one.snippet.index(one.match) + len(one.match) + len(" …")
+    # A long title gives way to the sentence that matched, whose last word may be the one that was asked for.
+    for width in (100, 80, 60):
+        line = lines.item(one, *newer, age(one.updated_at), width=width, tags=False)
+        line += f" at {one.citation}" if one.citation else ""
+        room = _HIT_CHARS - len(line) - len("\n  > ")
+        if room >= needed:
+            break
     # A member's name can be long, and a citation cannot be cut.
-    room = max(_HIT_CHARS - len(line) - len("\n  > "), 100 if one.citation else 0)
+    room = max(room, 100 if one.citation else 0)
     return f"{line}\n  > {lines.clip(where + one.snippet, room)}" if one.snippet and room > 20 else line

@@ -49,6 +49,7 @@ class CommitItem(Out):
 
 class CommitHit(CommitItem):
     snippet: str = Field(description="The part of its message that matched, or else the start of the body.")
+    match: str | None = Field(None, description="The sentence of the snippet that matched, if one did.")
     place: int = Field(0, description="So many of the hits rank ahead of it.")
 
 

@@ -69,6 +69,17 @@ class Got(Out):
     unanswered: list[str] = Field([], description="After a `wait`: the questions that are still open.")
 
 
+class ListTags(Args):
+    project: fields.Key | None = Field(None, description="Default: all that the caller may read.")
+    type: vocabulary.RecordType | None = Field(None, description="Only the tags of tasks, of notes or of files.")
+    like: str | None = Field(None, max_length=500, description="A part of a tag, or a misspelled one.")
+
+
+class TagsInUse(Out):
+    names: list[str]
+    total: int = Field(description="How many there are. If that is more than are named, narrow them with like.")
+
+
 class ListItems(Args):
     type: Annotated[ItemType, fields.word(get_args(ItemType), {"issue": "task", "secret": "credential"})] = "task"
     project: fields.Key | None = Field(None, description=READ_PROJECT)

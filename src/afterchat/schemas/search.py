@@ -36,6 +36,9 @@ class Search(Args):
 
 class Hit(Item):
     snippet: str = Field(description="The passage that matched.")
+    match: str | None = Field(
+        None, description="What matched: a sentence or line of the snippet, or the title. With exact, the literal."
+    )
     entry: str | None = Field(description="The entry that holds the passage, when one does.")
     citation: str | None = Field(None, description="Where in a file the passage stands.")
     source: str | None = Field(None, description="With exact: handover, checkpoint, decision, question or record.")

@@ -25,6 +25,8 @@ SECTIONS = {
     "Workspaces": ("/workspaces", "w"),
     "Settings": ("/settings/projects", "s"),
 }
+# These name a record or a place in a list, and so mean nothing in another project.
+_OF_ONE_PROJECT = ("project", "cursor", "parent", "ref")
 _WORDS = {"statuses": STATUSES, "priorities": PRIORITIES[::-1], "kinds": NOTE_KINDS}
 
 
@@ -46,6 +48,7 @@ class Frame:
         chosen = request.GET.get("project", "").strip().upper()
         self.project = None if chosen in ("", ALL) else chosen
         self.is_refresh = "Afterchat-Refresh" in request.headers
+        self.completed_tags: list[dict[str, Any]] = []
 
     def address(self, path: str) -> str:
         return f"{path}?{urlencode({'project': self.project})}" if self.project else path
@@ -57,6 +60,13 @@ class Frame:
     def switch_to(self) -> str:
         """Where choosing another project leads."""
         return SECTIONS.get(self.section, ("/search",))[0] if self.request.path != "/tasks" else "/tasks"
+
+    @property
+    def kept_on_switching(self) -> list[tuple[str, str]]:
+        """The query and the filters, which stay when another project is chosen."""
+        if self.request.path != self.switch_to:
+            return []
+        return [(name, self.request.GET.get(name, "")) for name in self.request.GET if name not in _OF_ONE_PROJECT]
 
     def show(self, template: str, context: dict[str, Any], status: int = 200, *, once: bool = False) -> HttpResponse:
         """Render a page. With `once` it never refreshes, since asking again would not give it, as with a new token."""

@@ -9,18 +9,21 @@ from typing import Any
 from django import template
 from django.utils import timezone
 from django.utils.html import escape, format_html
+from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
 from afterchat.domain import limits, long_texts, times
 from afterchat.domain.caller import OWNER
 from afterchat.domain.harness_words import WHY, Why
 from afterchat.render import dispatch, harness, history, lines, standing, tidy, workspaces
+from afterchat.schemas.commits import CommitHit
 from afterchat.schemas.history import EventOut
-from afterchat.schemas.records import EntryOut
+from afterchat.schemas.records import EntryOut, RecordDetail
 from afterchat.schemas.runs import CHECKS
+from afterchat.schemas.search import Hit
 from afterchat.text import controls
 from afterchat.web import assets
-from afterchat.web.text import highlights, links, markdown
+from afterchat.web.text import highlights, hits, links, markdown
 from afterchat.web.wording import WORDING
 
 register = template.Library()
@@ -76,6 +79,8 @@ _DEEDS = {
 
 register.filter("address", links.address)
 register.filter("highlighted", highlights.highlighted)
+register.filter("with_literal", highlights.with_literal)
+register.filter("marked", hits.marked)
 register.filter("size", limits.in_words)
 register.filter("clip", lines.clip)
 register.filter("merge_words", lines.merge)
@@ -120,6 +125,31 @@ def prose(text: str, keys: Collection[str]) -> SafeString:
 @register.filter
 def ref(text: str) -> SafeString:
     return format_html('<a class="ref" href="{}">{}</a>', links.address(text), text)
+
+
+@register.filter
+def hit_address(hit: Hit | CommitHit) -> str:
+    if isinstance(hit, CommitHit):
+        return hits.address(hit.hash, hit.match)
+    if hit.match == hit.title and not hit.citation:
+        return hits.address(hit.ref, hit.match)
+    return hits.address(hit.citation or hit.entry or hit.ref, hit.match)
+
+
+@register.filter
+def match_in(entry: EntryOut | None, matches: hits.Matches) -> hits.Match | None:
+    return matches.get(entry.ref) if entry else None
+
+
+@register.filter
+def tagged(record: RecordDetail, tag: str) -> str:
+    """Give the address of a list of what has this tag, with filters that the record itself passes."""
+    query = {"project": record.project, "tags": tag}
+    if record.deleted:
+        query["tier" if record.type == "note" else "status"] = "deleted"
+    elif record.closed_at:
+        query |= {"status": "all", "order": "recent"}
+    return f"/{record.type}s?{urlencode(query)}"
 
 
 @register.filter

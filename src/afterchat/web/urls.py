@@ -13,6 +13,7 @@ from afterchat.web.views import (
     notes,
     records,
     search,
+    tag_filter,
     today,
     workspaces,
 )
@@ -42,6 +43,7 @@ urlpatterns = [
     path("picture/<path:ref>", files.picture),
     path("search", search.search),
     path("search/suggestions", search.as_one_types),
+    path("tags", tag_filter.suggestions),
     path("history", history.history),
     path("history/validity", history.validity),
     path("memory", memory.memory),

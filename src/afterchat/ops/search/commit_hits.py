@@ -16,7 +16,7 @@ from afterchat.schemas.search import Search
 from afterchat.search import mixing, relevance
 from afterchat.search.query import Query
 from afterchat.search.relevance import Fit
-from afterchat.search.snippets import snippet
+from afterchat.search.snippets import by_words
 from afterchat.store.index.commits import vectors
 from afterchat.store.models import Commit, CommitIndex
 from afterchat.text.plurals import counted
@@ -137,10 +137,11 @@ def partial(indexes: list[CommitIndex]) -> list[str]:
 
 
 def hits(may: Rights, found: Sequence[Commit], weights: Mapping[frozenset[str], float]) -> list[CommitHit]:
-    return [
-        CommitHit(**item, snippet=snippet(messages.without_signatures(commit.body), commit.language, weights))
-        for commit, item in zip(found, described.items(may, found), strict=True)
-    ]
+    made = []
+    for commit, item in zip(found, described.items(may, found), strict=True):
+        snippet = by_words(messages.without_signatures(commit.body), commit.language, weights)
+        made.append(CommitHit(**item, snippet=snippet.text, match=snippet.match))
+    return made
 
 
 def _has_literals(commit: Commit, query: Query) -> bool:

@@ -17,6 +17,7 @@ from afterchat.ops.core import event_lines, event_queries
 from afterchat.ops.core.access import Rights
 from afterchat.ops.records import describe
 from afterchat.schemas.search import Found, Hit, Search
+from afterchat.search.snippets import Snippet
 from afterchat.store import texts
 from afterchat.store.batches import batched
 from afterchat.store.models import Entry, File, FormerRef
@@ -31,7 +32,7 @@ _EVENT_COLUMNS = ("actor", "kind", "ref", "target", "facts", "git", "strings__sa
 class _Match(NamedTuple):
     record: int
     source: str
-    snippet: str
+    snippet: Snippet
     entry: int | None = None
     place: str | None = None
 
@@ -69,7 +70,8 @@ def search(may: Rights, project: str | None, within: RecordQuerySet, args: Searc
         hits=[
             Hit(
                 **item,
-                snippet=hit.snippet,
+                snippet=hit.snippet.text,
+                match=hit.snippet.match,
                 source=hit.source,
                 entry=f"{item['ref']}.{hit.entry}" if hit.entry else None,
                 citation=item["ref"] + hit.place if hit.place else None,
@@ -107,14 +109,15 @@ class _Scan:
         if time.monotonic() > self.deadline:
             raise _OutOfTime
 
-    def _snippet(self, text: str) -> str | None:
+    def _snippet(self, text: str) -> Snippet | None:
         if (at := text.casefold().find(self.needle)) < 0:
             return None
         # Folding may have made the text before it longer.
         at = max(at - (len(text[:at].casefold()) - at), 0)
         start, end = max(at - _BEFORE, 0), at + len(self.query) + _AFTER
         words = " ".join(text[start:end].split())
-        return ("…" if start else "") + words + ("…" if end < len(text) else "")
+        around = ("…" if start else "") + words + ("…" if end < len(text) else "")
+        return Snippet(around, text[at : at + len(self.query)])
 
     def entries(self, source: str, which: Q) -> Iterator[_Match]:
         entries = Entry.objects.filter(which, record__in=self.within.values("pk"))
@@ -140,7 +143,8 @@ class _Scan:
                 if first < last and (part := file.parts.filter(start__lte=first, end__gte=last).first()):
                     around = whole_characters(text.read(max(first - _BEFORE, part.start), min(last + _AFTER, part.end)))
                     place = citations.place(part.name, texts.Lines(text, part).range_of(first, last))
-                    yield _Match(file.pk, "record", " ".join(shown(around).lstrip("\ufffd").split()), None, place)
+                    snippet = Snippet(" ".join(shown(around).lstrip("\ufffd").split()), shown(text.read(first, last)))
+                    yield _Match(file.pk, "record", snippet, None, place)
 
     def ledger(self, may: Rights, project: str | None, args: Search) -> Iterator[int]:
         events = event_queries.visible(may).filter(project=project) if project else event_queries.visible(may)

@@ -16,17 +16,18 @@ from afterchat.ops.core import filters, lookup
 from afterchat.ops.core.access import Rights, rights
 from afterchat.ops.indexing import repair
 from afterchat.ops.records import describe, newer
-from afterchat.ops.search import behind, commit_hits, ranking
+from afterchat.ops.search import behind, commit_hits, ranking, showing
 from afterchat.ops.search import exact as literal
 from afterchat.ops.search.commit_hits import InCommits
 from afterchat.ops.search.in_blocks import InBlocks
+from afterchat.ops.search.meaning import Meaning
 from afterchat.schemas.search import Found, Hit, Search
 from afterchat.search import analysis
 from afterchat.search import query as queries
 from afterchat.search.bm25 import Scorer
 from afterchat.search.fusion import POOL
 from afterchat.search.query import Query
-from afterchat.search.snippets import snippet
+from afterchat.search.snippets import Snippet
 from afterchat.store import engine
 from afterchat.store.index import candidates, words
 from afterchat.store.index.candidates import Passage
@@ -85,9 +86,10 @@ def search(caller: Caller, args: Search) -> Found:
     if ranks:
         ranked = ranking.rank(may, query, scorer, state, within, args.limit + 1, deep.passages)
         exact = exact or _sentence_in_files(query, scorer, within, ranked, deep.passages)
-    best = {record: passage for record, passage in named.items() if passage}
-    for passage in exact + ranked.passages:
-        best.setdefault(passage.record, passage)
+    # A record is shown by the surest way in which it was found.
+    best = {record: [passage] for record, passage in named.items() if passage}
+    for passages in (exact, ranked.passages + ranked.matches):
+        best |= {record: own for record, own in _by_record(passages).items() if record not in best}
     sure = [*named, *at_path.imported, *at_path.notes, *(one.record for one in exact), *at_path.tasks]
     rest = [record for record in dict.fromkeys([*sure, *best]) if record not in named][: args.limit + 1]
     order = replacements_first([*named, *rest], within)
@@ -108,7 +110,7 @@ def search(caller: Caller, args: Search) -> Found:
     return Found(
         query=args.query,
         project=project,
-        hits=hits(may, order[: args.limit], best, scorer, outdated),
+        hits=hits(may, order[: args.limit], best, scorer, outdated, ranked.by_meaning),
         commits=commits.hits,
         limit=args.limit,
         more=len(order) + len(commits.hits) > args.limit or commits.has_more,
@@ -117,6 +119,13 @@ def search(caller: Caller, args: Search) -> Found:
         by_meaning=bool(ranked.by_meaning),
         notices=notices + deep.notices + _files_behind(within) + ranked.notices + commits.notices,
     )
+
+
+def _by_record(passages: list[Passage]) -> dict[int, list[Passage]]:
+    grouped: dict[int, list[Passage]] = {}
+    for passage in dict.fromkeys(passages):
+        grouped.setdefault(passage.record, []).append(passage)
+    return grouped
 
 
 def _literally(found: Found, in_commits: InCommits, limit: int) -> Found:
@@ -260,18 +269,30 @@ def replacements_first(order: list[int], within: RecordQuerySet) -> list[int]:
 
 
 def hits(
-    may: Rights, order: list[int], best: dict[int, Passage], scorer: Scorer, outdated: Mapping[int, newer.Decision]
+    may: Rights,
+    order: list[int],
+    matched: dict[int, list[Passage]],
+    scorer: Scorer,
+    outdated: Mapping[int, newer.Decision],
+    meaning: Meaning | None = None,
 ) -> list[Hit]:
+    items = list(describe.items(may, describe.in_brief(order)))
+    passages = {record.pk: matched.get(record.pk) or _opening(record) for record, _ in items}
+    shown = showing.shown(passages, scorer, meaning)
     found = []
-    for record, item in describe.items(may, describe.in_brief(order)):
-        passage = best.get(record.pk) or candidates.first_passage(record)
-        text = snippet(passage.text, passage.language, scorer.weights) if passage else ""
+    for record, item in items:
+        passage, snippet = shown.get(record.pk, (None, Snippet("")))
         entry = f"{record.ref}.{passage.entry}" if passage and passage.entry else None
         citation = record.ref + passage.place if passage and passage.place else None
-        found.append(Hit(**item, snippet=text, entry=entry, citation=citation))
+        found.append(Hit(**item, snippet=snippet.text, match=snippet.match, entry=entry, citation=citation))
         if record.pk in outdated:
             found[-1].newer = outdated[record.pk].described()
     return found
+
+
+def _opening(record: Record) -> list[Passage]:
+    passage = candidates.first_passage(record)
+    return [passage] if passage else []
 
 
 def scorer_of(text: str) -> Scorer:

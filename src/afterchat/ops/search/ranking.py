@@ -21,6 +21,8 @@ from afterchat.store.models.records import RecordQuerySet
 class Ranking:
     # The best passage of each record, best first.
     passages: list[Passage] = field(default_factory=list)
+    # All the passages that matched, best first.
+    matches: list[Passage] = field(default_factory=list)
     # By record.
     fits: dict[int, Fit] = field(default_factory=dict)
     # How many passages there are to choose from.
@@ -88,6 +90,7 @@ def rank(
         if passage.place and not shown.text and _words_in(passage, scorer) - _words_in(shown, scorer):
             best[one.record] = passage
     ranking.passages = list(best.values())
+    ranking.matches = [passages[one.chunk] for one in matches]
     ranking.fits = {one.record: Fit(shares[one.id], closeness.get(one.id)) for one in best.values()}
     ranking.verdict = relevance.verdict(ranking.fits, len(query.groups), state.chunks)
     return ranking

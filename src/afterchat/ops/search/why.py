@@ -34,7 +34,8 @@ def why(caller: Caller, args: Why) -> Reasons:
 
     def reasons(records: list[int]) -> list[Reason]:
         shown = records[: args.limit]
-        hits = finding.hits(may, shown, mentions, finding.scorer_of(found.names[0]), newer.decisions(may, shown))
+        matched = {record: [passage] for record, passage in mentions.items()}
+        hits = finding.hits(may, shown, matched, finding.scorer_of(found.names[0]), newer.decisions(may, shown))
         return [
             Reason(**vars(hit), because=because.get(pk, "replacement")) for pk, hit in zip(shown, hits, strict=True)
         ]

@@ -32,6 +32,9 @@ class Embedder(Protocol):
     def embed(self, texts: Sequence[str], timeout: float) -> list[Embedding]:
         """Give one for each text. The timeout is for a server's answer."""
 
+    def count_tokens(self, text: str) -> int:
+        """Say how many rows of tokens the text's embedding has."""
+
 
 def prefixes_for(name: str) -> tuple[str, str]:
     return next((pair for family, pair in _PREFIXES.items() if family in name.lower()), ("", ""))

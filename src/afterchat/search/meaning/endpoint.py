@@ -48,6 +48,10 @@ class Endpoint:
     def close(self) -> None:
         self.client.close()
 
+    def count_tokens(self, text: str) -> int:
+        """Give none: an endpoint does not tell of its tokens."""
+        return 0
+
     def embed(self, texts: Sequence[str], timeout: float) -> list[Embedding]:
         return [Embedding(vector) for vector in self._vectors(texts, timeout)]
 

@@ -54,6 +54,9 @@ class Local:
         with ThreadPoolExecutor(_THREADS) as threads:
             return list(threads.map(self._one, texts))
 
+    def count_tokens(self, text: str) -> int:
+        return len(self.tokenizer.encode(text, padding=None, truncation=self.truncation).ids)
+
     def _one(self, text: str, *, is_waited_for: bool = False) -> Embedding:
         ids = np.array([self.tokenizer.encode(text, padding=None, truncation=self.truncation).ids], np.int64)
         if self.words is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +104,24 @@ class Model:
         # The first token stands for the whole text, which the vector has judged already.
         own = _unit(query.tokens[1:] - self._usual_token)
         return dict(zip(sound, tokens.matches(own, list(sound.values())).tolist(), strict=True))
+
+    def span_matches(self, query: Embedding, text: str, signs: bytes, cuts: Sequence[int]) -> list[float]:
+        """Say how well a passage matches the query between each cut and the next. Without its signs, say nothing."""
+        if not tokens.is_sound(signs, self.dimensions):
+            return []
+        rows = tokens.rows(signs, self.dimensions)
+        prefix = self.embedder.prefixes[1]
+        count = self.embedder.count_tokens
+        # The first token stands for the whole text. And a file's name in front may have changed since it was embedded.
+        shift = 1 - count("") + len(rows) - count(prefix + text)
+        places = [max(shift + count(prefix + text[:cut].rstrip()), 0) for cut in cuts]
+        stretches = [b"".join(rows[first:last]) for first, last in pairwise(places)]
+        scores = self.token_matches(query, dict(enumerate(stretches)))
+        lowest = min(scores.values(), default=0)
+        return [scores.get(number, lowest) for number in range(len(stretches))]
+
+    def cosines(self, query: Embedding, texts: Sequence[str]) -> list[float]:
+        return [float(vector @ query.vector) for vector in self.passages(texts, HINT_TIMEOUT_S)]
 
     def bias(self, words: int) -> Vector:
         """The part to take out of a query of a few words, which is close to any short text, whatever that says."""

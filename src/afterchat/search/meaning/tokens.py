@@ -20,6 +20,12 @@ def is_sound(packed: bytes, dimensions: int) -> bool:
     return bool(packed) and not len(packed) % -(-dimensions // 8)
 
 
+def rows(packed: bytes, dimensions: int) -> list[bytes]:
+    """Give each token's signs."""
+    width = -(-dimensions // 8)
+    return [packed[at : at + width] for at in range(0, len(packed), width)]
+
+
 def matches(query: Rows, passages: Sequence[bytes]) -> Rows:
     """Give for each passage the mean, over the query's tokens, of the best product with any of its own."""
     dimensions = query.shape[1]

@@ -1,8 +1,10 @@
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from afterchat.content.matching import spans_in
 from afterchat.search import analysis, languages
 from afterchat.search import query as queries
+from afterchat.web.text.hits import with_marks
 
 
 def highlighted(text: str, query: str) -> SafeString:
@@ -19,3 +21,8 @@ def highlighted(text: str, query: str) -> SafeString:
             parts += [escape(text[at:first]), format_html("<mark>{}</mark>", text[max(first, at) : first + len(word)])]
             at = first + len(word)
     return mark_safe("".join([*parts, escape(text[at:])]))
+
+
+def with_literal(text: str, literal: str) -> SafeString:
+    """Escape the text, and mark each place where it has the literal, also inside a word."""
+    return with_marks(text, spans_in(text, literal, any_case=True), tag="<mark>{}</mark>")

@@ -21,6 +21,7 @@ from afterchat.text.plurals import counted
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, number, posted
 from afterchat.web.frame import Frame
+from afterchat.web.views import tag_filter
 
 _FILTERS = ("priority", "tags", "ready", "parent", "assignee")
 _CARDS, _ROWS, _MORE = 20, 50, 100
@@ -94,7 +95,7 @@ def _limit(request: HttpRequest, name: str, usual: int) -> int:
 @answers.reading
 def board(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Board", looks=True)
-    filters = asked(request, *_FILTERS)
+    filters = tag_filter.completed(frame, "task", asked(request, *_FILTERS))
     touched = _just_touched(request)
     columns = []
     for status in (*OPEN_STATUSES, "done"):
@@ -109,7 +110,7 @@ def board(request: HttpRequest) -> HttpResponse:
 @answers.reading
 def tasks(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Board", looks=True)
-    filters = asked(request, *_FILTERS, "status", "order")
+    filters = tag_filter.completed(frame, "task", asked(request, *_FILTERS, "status", "order"))
     limit = _limit(request, "rows", _ROWS)
     found = call(request, "list_items", project=frame.project, limit=limit, **filters, **asked(request, "cursor"))
     context = _of_filters(request, frame, filters)

@@ -4,6 +4,7 @@ from afterchat.domain.tiers import TIERS
 from afterchat.web import answers
 from afterchat.web.calls import asked, call
 from afterchat.web.frame import Frame
+from afterchat.web.views import tag_filter
 
 _MEANINGS = {
     "pinned": "Every chat starts with these, word for word.",
@@ -16,11 +17,11 @@ _MEANINGS = {
 @answers.reading
 def notes(request: HttpRequest) -> HttpResponse:
     frame = Frame(request, "Notes")
-    filters = asked(request, "kind", "tags", "tier")
+    filters = tag_filter.completed(frame, "note", asked(request, "kind", "tags", "tier"))
     shelves = []
     for tier in [filters["tier"]] if "tier" in filters else TIERS:
         where = {"status": "deleted", "tier": None} if tier == "deleted" else {"status": "all", "tier": tier}
-        page = {"limit": 50, **asked(request, "cursor")} if "tier" in filters else {"limit": 15}
+        page = {"limit": 50, **asked(request, "cursor")} if "tier" in filters else {"limit": 50 if filters else 15}
         arguments = filters | where | page
         found = call(request, "list_items", type="note", project=frame.project, order="recent", **arguments)
         shelves.append({"tier": tier, "meaning": _MEANINGS.get(tier), "found": found})

@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 
 from afterchat import render as as_text
 from afterchat.background import looking
-from afterchat.domain import citations, refs, workspace_refs
+from afterchat.domain import citations, long_texts, refs, workspace_refs
 from afterchat.domain.tiers import TIERS
 from afterchat.errors import Invalid, NotFound
 from afterchat.schemas.commits import CommitOut
@@ -17,7 +17,7 @@ from afterchat.text.controls import visible
 from afterchat.web import answers
 from afterchat.web.calls import asked, call, get, number, posted
 from afterchat.web.frame import Frame
-from afterchat.web.text import changes, links
+from afterchat.web.text import changes, hits, links
 from afterchat.web.text.diffs import diff_rows
 from afterchat.web.views import files, workspaces
 
@@ -74,10 +74,13 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
         "diff": diff_rows(found.diff or ""),
         "links": _by_relation(found.links),
         "tiers": TIERS,
+        "matches": _matches(request, found, parsed.entry if parsed else None),
     }
     if found.purged:
         return frame.show("record.html", context)
     if found.type == "file":
+        if citation and citation.has_place:
+            context["matches"].clear()  # The match is in its lines, even if its name has the same words.
         return frame.show("file.html", context | files.view(request, found, citation or citations.Citation(found.ref)))
     if found.type == "task" or found.kind == "question":
         context["waiting"] = call(request, "list_waiting", ref=found.ref)
@@ -94,6 +97,19 @@ def record(request: HttpRequest, ref: str) -> HttpResponse:
     return frame.show(f"{found.type}.html", context)
 
 
+def _matches(request: HttpRequest, record: RecordDetail, entry: int | None) -> hits.Matches:
+    """Find what a search's hit points at, and name the part of the page that has it."""
+    fingerprint = request.GET.get("at", "")
+    if entry:
+        return hits.among(
+            fingerprint, {one.ref: one.text for one in record.entries if one.ref == f"{record.ref}.{entry}"}
+        )
+    texts = {"title": record.title, "reason": record.reason or ""}
+    texts |= {field.name: text for field, text in long_texts.filled(record).items()}
+    texts["acceptance"] = "\n".join(one.text for one in record.acceptance or ())
+    return hits.among(fingerprint, texts)
+
+
 def _routing(request: HttpRequest, task: RecordDetail) -> dict[str, Any]:
     context = {"assignees": call(request, "list_assignees", project=task.project).names[:_OFFERED_ASSIGNEES]}
     if through := number(request, "release"):
@@ -107,7 +123,9 @@ def _commit(frame: Frame, commit: CommitOut) -> HttpResponse:
     frame.project = commit.project
     frame.section = "Search"
     paths = [(path, commit.renamed_from.get(path)) for path in commit.paths]
-    return frame.show("commit.html", {"commit": commit, "paths": paths, "more_paths": commit.path_count - len(paths)})
+    context = {"commit": commit, "paths": paths, "more_paths": commit.path_count - len(paths)}
+    matches = hits.among(frame.request.GET.get("at", ""), {"body": commit.body})
+    return frame.show("commit.html", context | {"matches": matches})
 
 
 def _by_relation(found: list[LinkOut]) -> dict[str, list[LinkOut]]:

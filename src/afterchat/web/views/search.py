@@ -14,6 +14,7 @@ from afterchat.web.calls import asked, call, get, number
 from afterchat.web.frame import Frame
 from afterchat.web.text import links
 from afterchat.web.text.highlights import highlighted
+from afterchat.web.views import tag_filter
 
 _LOOKED_AT, _SUGGESTED = 24, 8
 
@@ -24,7 +25,7 @@ def search(request: HttpRequest) -> HttpResponse:
     query = request.GET.get("q", "").strip()
     if _named(request, query):
         return redirect(links.address(query))
-    filters = asked(request, "types", "status", "since", "exact")
+    filters = tag_filter.completed(frame, None, asked(request, "types", "status", "since", "tags", "exact"))
     limit = number(request, "show") or 20
     found = query and call(request, "search", query=query, project=frame.project, partial=True, limit=limit, **filters)
     context = {"query": query, "found": found, "filters": filters, "types": TYPES, "may_show_more": limit < 100}

@@ -10,6 +10,8 @@ import "./selecting.js";
 import "./editor.js";
 import "./uploads.js";
 import "./citing.js";
+import "./landing.js";
+import "./tags.js";
 import "./copying.js";
 import "./preferences.js";
 import "./notified.js";

@@ -58,7 +58,7 @@ export function announcePage() {
   emit("page");
   const row = document.getElementById(rowAt.get(location.href));
   if (!isFirst && document.activeElement === document.body) (row ?? $("#main"))?.focus({ preventScroll: true });
-  $("[data-here]")?.scrollIntoView({ block: "center" });
+  emit("landing");
 }
 
 document.addEventListener("htmx:after:swap", announcePage);
