@@ -37,7 +37,10 @@ SETTINGS = {
         "AFTERCHAT_BACKUPS": ("on", "`off` stops the daily backups of a SQLite store."),
     },
     "Commands and clients": {
-        "AFTERCHAT_AGENT": ("", "The agent that commands and `afterchat mcp` act as. The same as `--agent`."),
+        "AFTERCHAT_AGENT": (
+            "",
+            "The agent to act as, like `--agent`. `{project}` in it stands for the folder's project.",
+        ),
         "AFTERCHAT_URL": ("", "The address of a server to use instead of a store on this machine."),
         "AFTERCHAT_TOKEN": ("", "The token of a person or an agent on that server."),
         "AFTERCHAT_SETTINGS": (

@@ -41,7 +41,7 @@ def test_an_entry_that_shadows_ours_and_files_everything_under_another_project_i
     found = faults(desk)
     for words in (
         ".mcp.json hides the one in",
-        "would reach FARM, and this repository is SHOP",
+        "would go to FARM, and this repository is SHOP",
         '"alwaysLoad": true',
     ):
         assert words in found

@@ -41,9 +41,11 @@ def imported(report: ImportReport) -> str:
     project = f"the new project {report.project}" if report.project_created else report.project
     text = [f"{verb} {brought} into {project}."]
     if report.archived:
-        text.append(f"Archived {counted(report.archived, 'record')}: searchable, but not listed in the briefing.")
+        archived = "Would archive" if report.dry_run else "Archived"
+        text.append(f"{archived} {counted(report.archived, 'record')}: searchable, but not listed in the briefing.")
     if report.updated:
-        text.append(f"Updated {counted(report.updated, 'record')} from the source.")
+        updated = "Would update" if report.dry_run else "Updated"
+        text.append(f"{updated} {counted(report.updated, 'record')} from the source.")
     if report.unlinked:
         text.append(f"Removed, as in the source: {counted(report.unlinked, 'link')}.")
     if report.unchanged:

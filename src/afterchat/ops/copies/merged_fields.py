@@ -1,4 +1,8 @@
-"""A record that both stores have: which of the export's changes are taken, and writing them."""
+"""A record that both stores have: which of the export's changes are taken, and writing them.
+
+Where both stores changed a field, texts keep both edits, and lists get what each added without what each removed. A
+single value takes the later change. A task whose instructions change must be released again for dispatch.
+"""
 
 from copy import copy
 from dataclasses import dataclass, field
