@@ -48,6 +48,7 @@ def require_no_shortcut(may: Rights, task: Record, before: State | None, reason:
     if not reason:
         override = PerFace(
             ", or override that by giving a reason, which is logged",
+            cli=", or override that by giving a reason with --reason, which is logged",
             web=". To override that, give a reason. It is logged",
         )
         raise NeedsReason(say("{}. {}{}.", what, way, override))
